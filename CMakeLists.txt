@@ -1,0 +1,38 @@
+cmake_minimum_required(VERSION 3.18)
+project(wavesmith VERSION 0.1.0 LANGUAGES C)
+
+option(WAVESMITH_TESTS "Build the tests" ON)
+option(WAVESMITH_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(WAVESMITH_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_FLAGS_RELEASE "-O2")
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# Contraction would round differently from the generated kernels.
+add_compile_options(-Wall -Wextra -Wconversion -Wshadow -ffp-contract=off -fno-math-errno)
+add_compile_definitions(_GNU_SOURCE WAVESMITH_VERSION="${PROJECT_VERSION}")
+include_directories(${PROJECT_SOURCE_DIR})
+if(WAVESMITH_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(WAVESMITH_SANITIZE)
+  add_compile_options(-g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_package(OpenMP REQUIRED)
+find_package(Threads REQUIRED)
+include(templates/embed.cmake)
+
+add_subdirectory(codegen)
+add_subdirectory(runtime)
+if(WAVESMITH_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

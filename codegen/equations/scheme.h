@@ -1,0 +1,54 @@
+/* How equations are made discrete: the grid, the weights and the boundaries. */
+#ifndef WS_SCHEME_H
+#define WS_SCHEME_H
+
+#include "codegen/equations/equations.h"
+
+typedef enum {
+    WS_SIDE_ZERO,
+    WS_SIDE_ABSORB,
+    WS_SIDE_SPONGE,
+    WS_SIDE_FREE,
+    WS_SIDE_PERIODIC,
+    WS_SIDE_MIRROR,
+    WS_SIDE_FIXED
+} ws_side_kind;
+
+typedef struct {
+    int field;
+    double value;
+} ws_held_value;
+
+typedef struct {
+    ws_side_kind kind;
+    int cells;               /* absorb and sponge */
+    double speed, frequency; /* what a layer is tuned for; 0 takes it from the model or the wavelet */
+    const ws_held_value *held;
+    int held_count;
+    ws_place place;
+} ws_side;
+
+typedef enum { WS_STAGGERED, WS_CENTRED, WS_SECOND, WS_WEIGHT_FAMILIES } ws_weight_family;
+
+typedef struct {
+    /* Order / 2 weights a family, nearest pair of points first, for a spacing of 1. The middle weight of a
+     * second derivative follows from the others. A family whose first weight is 0 is computed. */
+    double given[WS_WEIGHT_FAMILIES][WS_MAX_ORDER / 2];
+    /* Computed weights are Taylor's if this is 0, else fitted for waves of at least this many points. */
+    double points_per_wavelength;
+} ws_weights;
+
+typedef struct {
+    int size[WS_AXES]; /* nodes, without layers */
+    double spacing[WS_AXES], origin[WS_AXES];
+} ws_grid;
+
+typedef struct {
+    ws_grid grid;
+    int order;
+    ws_weights weights;
+    bool float64;
+    ws_side sides[WS_AXES][2];
+} ws_scheme;
+
+#endif
