@@ -32,6 +32,7 @@ include(templates/embed.cmake)
 
 add_subdirectory(codegen)
 add_subdirectory(runtime)
+add_subdirectory(dsl)
 if(WAVESMITH_TESTS)
   enable_testing()
   add_subdirectory(tests)

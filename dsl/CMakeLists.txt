@@ -1,0 +1,26 @@
+find_path(LUA_INCLUDE_DIR lua.h PATH_SUFFIXES lua5.4 REQUIRED)
+find_library(LUA_LIBRARY NAMES liblua5.4.a lua5.4 REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS api/*.c binding/*.c)
+add_library(ws_dsl STATIC ${sources})
+target_include_directories(ws_dsl PUBLIC include)
+target_include_directories(ws_dsl SYSTEM PRIVATE ${LUA_INCLUDE_DIR})
+target_link_libraries(ws_dsl PUBLIC ws_runtime PRIVATE ${LUA_LIBRARY})
+
+# language/NAME.lua becomes the module wavesmith.NAME, and physics/NAME.lua wavesmith.physics.NAME.
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} language/*.lua physics/*.lua)
+foreach(module ${modules})
+  string(REGEX REPLACE "^language/|\\.lua$" "" name ${module})
+  string(REPLACE "/" "." name ${name})
+  string(MAKE_C_IDENTIFIER ws_module_${name} symbol)
+  wavesmith_embed(ws_dsl ${symbol} ${module})
+  string(APPEND declarations "extern const char ${symbol}[];\n")
+  string(APPEND entries "    {\"wavesmith.${name}\", ${symbol}},\n")
+endforeach()
+configure_file(binding/modules.c.in embedded/modules.c @ONLY)
+target_sources(ws_dsl PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded/modules.c)
+
+file(GLOB commands CONFIGURE_DEPENDS cli/*.c)
+add_executable(wavesmith EXCLUDE_FROM_ALL ${commands})
+target_link_libraries(wavesmith PRIVATE ws_dsl)
+set_target_properties(wavesmith PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

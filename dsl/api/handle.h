@@ -1,0 +1,54 @@
+/* What stands behind the public handle. */
+#ifndef WS_HANDLE_H
+#define WS_HANDLE_H
+
+#include "dsl/api/results.h"
+#include "dsl/api/settings.h"
+#include "dsl/include/wavesmith.h"
+
+#include <stdatomic.h>
+
+typedef struct ws_bound_array {
+    struct ws_bound_array *next;
+    ws_array values;
+    char name[];
+} ws_bound_array;
+
+/* One simulation on its way from the script's table to results. A zeroed one is empty. */
+typedef struct {
+    ws_arena arena; /* holds the problem's lists and names */
+    ws_equations equations;
+    ws_problem problem;
+    bool vtk, animation;
+    ws_run_record record;
+    int description; /* a reference that keeps the script's functions and arrays alive, or 0 */
+    ws_plan *plan;
+    wavesmith_report report;
+    ws_results results;
+} ws_job;
+
+struct wavesmith {
+    struct lua_State *lua;
+    size_t lua_bytes;
+    int simulation; /* a reference to what the script returned, or 0 */
+    ws_error error;
+    ws_error raised; /* the last fault that C threw into Lua, which keeps no status */
+    atomic_bool stopping;
+    wavesmith_callbacks callbacks;
+    ws_choices choices;
+    ws_bound_array *bound;
+    ws_job *job;
+    double busy_since; /* what a run's total time counts from; 0 between runs */
+    ws_text text;
+};
+
+double ws_seconds_now(void);
+const ws_bound_array *ws_find_bound(const wavesmith *w, const char *name);
+
+/* A job that is described already. */
+bool ws_job_plan(wavesmith *w, ws_job *job, const ws_choices *choices, ws_error *error);
+bool ws_job_run(wavesmith *w, ws_job *job, const ws_choices *choices, ws_error *error);
+/* Leaves it empty. */
+void ws_job_clear(wavesmith *w, ws_job *job);
+
+#endif

@@ -1,0 +1,152 @@
+#include "dsl/api/results.h"
+
+#include "dsl/api/spelling.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Copies one block of a shot. A shot with fewer receivers than the others leaves zeros behind. */
+static void store(ws_array *array, int shot, int block, const ws_array *values) {
+    size_t bytes = ws_array_bytes(values), shot_bytes = ws_array_bytes(array) / array->shape[0];
+    if (bytes > 0)
+        memcpy((char *)array->data + (size_t)shot * shot_bytes + (size_t)block * bytes, values->data, bytes);
+}
+
+static bool on_traces(void *context, int shot, int which, const ws_array *values, ws_error *error) {
+    ws_results *results = context;
+    store(&results->traces[which].values, shot, 0, values);
+    return !results->next.traces || results->next.traces(results->next.context, shot, which, values, error);
+}
+
+static bool on_snapshot(void *context, int shot, int which, int time, const ws_array *values,
+                        ws_error *error) {
+    ws_results *results = context;
+    store(&results->snapshots[which].values, shot, time, values);
+    return !results->next.snapshot ||
+           results->next.snapshot(results->next.context, shot, which, time, values, error);
+}
+
+static bool on_final(void *context, int shot, int which, const ws_array *values, ws_error *error) {
+    ws_results *results = context;
+    store(&results->finals[which].values, shot, 0, values);
+    return !results->next.final || results->next.final(results->next.context, shot, which, values, error);
+}
+
+static bool on_save_state(void *context, int shot, const void *bytes, size_t count, ws_error *error) {
+    const ws_sink *next = &((ws_results *)context)->next;
+    return next->save_state(next->context, shot, bytes, count, error);
+}
+
+static bool on_load_state(void *context, int shot, void **bytes, size_t *count, ws_error *error) {
+    const ws_sink *next = &((ws_results *)context)->next;
+    return next->load_state(next->context, shot, bytes, count, error);
+}
+
+static bool on_shot_done(void *context, int shot, ws_error *error) {
+    const ws_sink *next = &((ws_results *)context)->next;
+    return !next->shot_done || next->shot_done(next->context, shot, error);
+}
+
+typedef struct {
+    int rank;
+    size_t sizes[WS_MAX_RANK];
+} result_shape;
+
+static result_shape with_grid(result_shape shape, int dimensions, const int *size) {
+    for (int axis = 0; axis < WS_AXES; axis++)
+        if (ws_axis_used(dimensions, axis)) shape.sizes[shape.rank++] = (size_t)size[axis];
+    return shape;
+}
+
+static ws_array *add(ws_results *results, const char *prefix, const char *name, result_shape shape,
+                     bool float64, ws_error *error) {
+    ws_result *result = &results->all[results->count++];
+    result->name = ws_arena_format(&results->arena, "%s%s", prefix, name);
+    return ws_array_create(&result->values, shape.rank, shape.sizes, float64, error) ? &result->values : NULL;
+}
+
+static int point_count(const ws_shot *shot, bool sources) {
+    return sources ? shot->source_count : shot->receiver_count;
+}
+
+static const ws_array *add_points(ws_results *results, const ws_problem *problem, bool sources,
+                                  ws_error *error) {
+    int dimensions = problem->equations->dimensions, most = 0;
+    for (int s = 0; s < problem->shot_count; s++)
+        most = ws_max(most, point_count(&problem->shots[s], sources));
+    result_shape shape = {3, {(size_t)problem->shot_count, (size_t)most, (size_t)dimensions}};
+    ws_array *array = add(results, "", sources ? "sources" : "receivers", shape, true, error);
+    size_t next = 0;
+    for (const ws_shot *shot = problem->shots; array && shot < problem->shots + problem->shot_count; shot++)
+        for (int k = 0; k < most; k++)
+            for (int axis = 0; axis < WS_AXES; axis++) {
+                if (!ws_axis_used(dimensions, axis)) continue;
+                double at = NAN;
+                if (k < point_count(shot, sources))
+                    at = (sources ? shot->sources[k].point : shot->receivers[k]).at[axis];
+                ws_array_set(array, next++, at);
+            }
+    return array;
+}
+
+static bool make_room(ws_results *results, const ws_problem *problem, const ws_report *report,
+                      ws_error *error) {
+    const ws_equations *equations = problem->equations;
+    const ws_array *receivers = add_points(results, problem, false, error);
+    if (!receivers || !add_points(results, problem, true, error)) return false;
+    size_t shots = (size_t)problem->shot_count;
+    bool float64 = problem->scheme.float64, ok = true;
+
+    results->traces = results->all + results->count;
+    result_shape shape = {3, {shots, receivers->shape[1], (size_t)report->samples}};
+    for (int k = 0; ok && k < problem->record_count; k++)
+        ok = add(results, "", ws_quantity_name(equations, problem->record[k]), shape, float64, error);
+
+    results->snapshots = results->all + results->count;
+    shape = (result_shape){2, {shots, (size_t)report->snapshot_times}};
+    shape = with_grid(shape, equations->dimensions, report->snapshot_size);
+    for (int k = 0; ok && k < problem->snapshots.count; k++) {
+        const char *name = ws_quantity_name(equations, problem->snapshots.quantities[k]);
+        ok = add(results, "snapshots_", name, shape, float64, error);
+    }
+
+    results->finals = results->all + results->count;
+    shape = with_grid((result_shape){1, {shots}}, equations->dimensions, problem->scheme.grid.size);
+    for (int k = 0; ok && k < problem->final_count; k++)
+        ok = add(results, "final_", equations->fields[problem->final[k]].name, shape, float64, error);
+    return ok;
+}
+
+bool ws_results_collect(ws_results *results, const ws_problem *problem, const ws_report *report,
+                        ws_sink *sink, ws_error *error) {
+    int count = 2 + problem->record_count + problem->snapshots.count + problem->final_count;
+    results->all = WS_NEW(&results->arena, ws_result, count);
+    if (!results->all) return ws_out_of_memory(error);
+    if (!make_room(results, problem, report, error)) return false;
+    results->next = *sink;
+    *sink = (ws_sink){.traces = on_traces,
+                      .snapshot = on_snapshot,
+                      .final = on_final,
+                      .save_state = results->next.save_state ? on_save_state : NULL,
+                      .load_state = results->next.load_state ? on_load_state : NULL,
+                      .shot_done = on_shot_done,
+                      .context = results};
+    return true;
+}
+
+const ws_array *ws_results_find(const ws_results *results, const char *name, ws_error *error) {
+    ws_spelling spelling = {.word = name};
+    for (int k = 0; k < results->count; k++) {
+        if (strcmp(name, results->all[k].name) == 0) return &results->all[k].values;
+        ws_spelling_offer(&spelling, results->all[k].name);
+    }
+    ws_error_set(error, WS_BAD_INPUT, WS_NOWHERE, "the run has no result '%s'%s", name,
+                 ws_spelling_suggestion(&spelling).text);
+    return NULL;
+}
+
+void ws_results_free(ws_results *results) {
+    for (int k = 0; k < results->count; k++) ws_array_free(&results->all[k].values);
+    ws_arena_free(&results->arena);
+    *results = (ws_results){0};
+}

@@ -1,0 +1,27 @@
+/* The results of a run in memory, named and shaped like its files. */
+#ifndef WS_RESULTS_H
+#define WS_RESULTS_H
+
+#include "codegen/support/arena.h"
+#include "runtime/plan.h"
+
+typedef struct {
+    const char *name;
+    ws_array values;
+} ws_result;
+
+/* A zeroed one is empty. */
+typedef struct {
+    ws_result *all, *traces, *snapshots, *finals;
+    int count;
+    ws_sink next;
+    ws_arena arena;
+} ws_results;
+
+/* Makes room for everything, and gives a sink that fills it and then calls what `sink` held before. */
+bool ws_results_collect(ws_results *results, const ws_problem *problem, const ws_report *report,
+                        ws_sink *sink, ws_error *error);
+const ws_array *ws_results_find(const ws_results *results, const char *name, ws_error *error);
+void ws_results_free(ws_results *results);
+
+#endif

@@ -1,0 +1,168 @@
+#include "dsl/api/handle.h"
+#include "dsl/binding/interpreter.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+_Static_assert((int)WAVESMITH_MAX_RANK == (int)WS_MAX_RANK, "arrays are copied shape for shape");
+
+const char *wavesmith_version(void) { return WAVESMITH_VERSION; }
+const char *wavesmith_message(const wavesmith *w) { return w->error.message; }
+bool wavesmith_has_simulation(const wavesmith *w) { return w->simulation != 0; }
+
+/* Ends a call. A request to stop is spent on the call that it failed. */
+static wavesmith_status outcome(wavesmith *w, bool ok) {
+    if (ok) return WAVESMITH_OK;
+    w->stopping = false;
+    w->busy_since = 0;
+    return w->error.status == WS_BAD_INPUT ? WAVESMITH_BAD_INPUT : WAVESMITH_FAILED;
+}
+
+wavesmith *wavesmith_create(void) {
+    wavesmith *w = calloc(1, sizeof *w);
+    if (!w) return NULL;
+    w->job = calloc(1, sizeof *w->job);
+    if (w->job && ws_lua_open(w)) return w;
+    wavesmith_destroy(w);
+    return NULL;
+}
+
+void wavesmith_destroy(wavesmith *w) {
+    if (!w) return;
+    if (w->job) ws_job_clear(w, w->job);
+    ws_lua_close(w);
+    for (ws_bound_array *next; w->bound; w->bound = next) {
+        next = w->bound->next;
+        free(w->bound);
+    }
+    ws_choices_free(&w->choices);
+    ws_text_free(&w->text);
+    free(w->job);
+    free(w);
+}
+
+void wavesmith_set_callbacks(wavesmith *w, const wavesmith_callbacks *callbacks) {
+    w->callbacks = callbacks ? *callbacks : (wavesmith_callbacks){0};
+}
+
+void wavesmith_stop(wavesmith *w) { w->stopping = true; }
+
+wavesmith_status wavesmith_set(wavesmith *w, const char *setting, const char *value) {
+    ws_setting which;
+    bool ok =
+        ws_setting_named(setting, &which, &w->error) && ws_choices_set(&w->choices, which, value, &w->error);
+    if (ok && which < WS_SET_OUT) ws_job_clear(w, w->job);
+    return outcome(w, ok);
+}
+
+wavesmith_status wavesmith_set_option(wavesmith *w, const char *name, const char *value) {
+    return outcome(w, ws_lua_set_option(w, name, value, &w->error));
+}
+
+wavesmith_status wavesmith_load_text(wavesmith *w, const char *name, const char *text) {
+    ws_job_clear(w, w->job);
+    w->busy_since = ws_seconds_now();
+    return outcome(w, ws_lua_load_script(w, name, text, &w->error));
+}
+
+wavesmith_status wavesmith_load_file(wavesmith *w, const char *path) {
+    return wavesmith_load_text(w, path, NULL);
+}
+
+const ws_bound_array *ws_find_bound(const wavesmith *w, const char *name) {
+    const ws_bound_array *bound = w->bound;
+    while (bound && strcmp(bound->name, name) != 0) bound = bound->next;
+    return bound;
+}
+
+static bool bind(wavesmith *w, const char *name, const wavesmith_array *values) {
+    if (values && (!values->data || values->rank < 1 || values->rank > WS_AXES ||
+                   (values->type != WAVESMITH_FLOAT32 && values->type != WAVESMITH_FLOAT64)))
+        return ws_refuse(&w->error, WS_NOWHERE, "the array bound to '%s' needs data, a type and 1 to 3 axes",
+                         name);
+    ws_bound_array **link = &w->bound;
+    while (*link && strcmp((*link)->name, name) != 0) link = &(*link)->next;
+    ws_bound_array *bound = *link;
+    if (!bound != !values) ws_job_clear(w, w->job);
+    if (!values) {
+        if (bound) *link = bound->next;
+        free(bound);
+        return true;
+    }
+    if (!bound) {
+        bound = *link = calloc(1, sizeof *bound + strlen(name) + 1);
+        if (!bound) return ws_out_of_memory(&w->error);
+        memcpy(bound->name, name, strlen(name) + 1);
+    }
+    bound->values = (ws_array){
+        .rank = values->rank, .float64 = values->type == WAVESMITH_FLOAT64, .data = (void *)values->data};
+    memcpy(bound->values.shape, values->shape, sizeof values->shape);
+    return true;
+}
+
+wavesmith_status wavesmith_bind(wavesmith *w, const char *name, const wavesmith_array *values) {
+    return outcome(w, bind(w, name, values));
+}
+
+static bool describe(wavesmith *w) {
+    if (w->job->description) return true;
+    if (!w->simulation)
+        return ws_refuse(&w->error, WS_NOWHERE,
+                         "there is no simulation; load a script that ends with return simulation { ... }");
+    if (ws_lua_describe(w, w->job, &w->error)) return true;
+    ws_job_clear(w, w->job);
+    return false;
+}
+
+wavesmith_status wavesmith_plan(wavesmith *w) {
+    return outcome(w, w->job->plan || (describe(w) && ws_job_plan(w, w->job, &w->choices, &w->error)));
+}
+
+wavesmith_status wavesmith_run(wavesmith *w) {
+    if (w->busy_since == 0) w->busy_since = ws_seconds_now();
+    ws_results_free(&w->job->results);
+    bool ok = w->job->plan ? !w->bound || ws_plan_reload(w->job->plan, &w->error) : !wavesmith_plan(w);
+    ok = ok && ws_job_run(w, w->job, &w->choices, &w->error);
+    w->busy_since = 0;
+    return outcome(w, ok);
+}
+
+wavesmith_status wavesmith_result(wavesmith *w, const char *name, wavesmith_array *result) {
+    if (w->job->results.count == 0)
+        return outcome(w, ws_refuse(&w->error, WS_NOWHERE,
+                                    "no results are in memory; run first, with no folder or with keep set"));
+    const ws_array *values = ws_results_find(&w->job->results, name, &w->error);
+    if (!values) return outcome(w, false);
+    *result = (wavesmith_array){.data = values->data,
+                                .type = values->float64 ? WAVESMITH_FLOAT64 : WAVESMITH_FLOAT32,
+                                .rank = values->rank};
+    memcpy(result->shape, values->shape, sizeof result->shape);
+    return WAVESMITH_OK;
+}
+
+const wavesmith_report *wavesmith_get_report(const wavesmith *w) {
+    return w->job->plan ? &w->job->report : NULL;
+}
+
+static wavesmith_status give_text(wavesmith *w, const char **text) {
+    *text = ws_text_string(&w->text);
+    return outcome(w, !w->text.failed || ws_out_of_memory(&w->error));
+}
+
+wavesmith_status wavesmith_emit_kernels(wavesmith *w, const char *target, const char **source) {
+    bool cuda = strcmp(target, "cuda") == 0;
+    if (!cuda && strcmp(target, "c") != 0)
+        return outcome(w, ws_refuse(&w->error, WS_NOWHERE, "the target must be c or cuda, not '%s'", target));
+    ws_settings settings = ws_choices_for_plan(&w->choices, (ws_observer){0});
+    settings.backend = cuda ? WS_CUDA : WS_CPU;
+    ws_text_free(&w->text);
+    if (!describe(w) || !ws_emit_kernels(&w->job->problem, &settings, &w->text, &w->error))
+        return outcome(w, false);
+    return give_text(w, source);
+}
+
+wavesmith_status wavesmith_describe_devices(wavesmith *w, const char **description) {
+    ws_text_free(&w->text);
+    ws_describe_devices(&w->text);
+    return give_text(w, description);
+}

@@ -1,0 +1,87 @@
+/* What the commands that take a script share: settings, options, messages and signals. */
+#include "dsl/cli/cli.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+/* A signal handler has no other way to its handle. */
+static wavesmith *_Atomic running;
+
+static void on_signal(int number) {
+    (void)number;
+    wavesmith *w = running;
+    if (w) wavesmith_stop(w);
+}
+
+/* The first signal stops the run cleanly; a second one kills. */
+static void catch_signals(void) {
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    signal(SIGXFSZ, SIG_IGN); /* a write past the limit on file size then fails like one to a full disk */
+}
+
+static void on_note(void *progress, const char *message) {
+    cli_progress_erase(progress);
+    fprintf(stderr, "%s\n", message);
+}
+
+static void on_warning(void *progress, const char *message) {
+    cli_progress_erase(progress);
+    fprintf(stderr, "warning: %s\n", message);
+}
+
+static bool on_progress(void *progress, double done, double total) {
+    cli_progress_show(progress, done, total);
+    return true;
+}
+
+static int apply_flags(const cli_call *call, wavesmith *w) {
+    int status = wavesmith_set(w, "out", "out");
+    for (int k = 0; !status && call->command->flags[k].name; k++) {
+        const cli_flag *flag = &call->command->flags[k];
+        if (flag->setting && call->values[k])
+            status = wavesmith_set(w, flag->setting, flag->value ? call->values[k] : flag->switched);
+    }
+    return status;
+}
+
+static int load_script(const cli_call *call, wavesmith *w) {
+    for (int k = 1; k < call->word_count; k++) {
+        char *name = call->words[k], *value = strchr(name, '=');
+        if (!value || value == name)
+            return cli_refuse(call,
+                              "'%s' is not name=value; after the script come its options, with no spaces "
+                              "around the =",
+                              name);
+        *value++ = '\0';
+        int status = wavesmith_set_option(w, name, value);
+        if (status) return status;
+    }
+    return wavesmith_load_file(w, call->words[0]);
+}
+
+int cli_with_handle(const cli_call *call, int (*act)(const cli_call *call, wavesmith *w)) {
+    wavesmith *w = wavesmith_create();
+    if (!w) {
+        fputs("wavesmith: out of memory\n", stderr);
+        return WAVESMITH_FAILED;
+    }
+    cli_progress progress = {0};
+    bool quiet = cli_value(call, "quiet");
+    wavesmith_set_callbacks(w, &(wavesmith_callbacks){.note = quiet ? NULL : on_note,
+                                                      .warning = on_warning,
+                                                      .progress = quiet ? NULL : on_progress,
+                                                      .context = &progress});
+    running = w;
+    catch_signals();
+    int status = apply_flags(call, w);
+    if (!status && call->word_count > 0) status = load_script(call, w);
+    if (!status) status = act(call, w);
+    cli_progress_erase(&progress);
+    if (status && *wavesmith_message(w)) fprintf(stderr, "%s\n", wavesmith_message(w));
+    running = NULL;
+    wavesmith_destroy(w);
+    return status;
+}

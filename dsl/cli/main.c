@@ -1,0 +1,127 @@
+/* Finds the command, sorts its flags from its words, and writes --help from the same tables. */
+#include "dsl/api/spelling.h"
+#include "dsl/cli/cli.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static const cli_command *const commands[] = {&cli_run, &cli_emit, &cli_devices};
+enum { COMMAND_COUNT = sizeof commands / sizeof *commands };
+
+int cli_refuse(const cli_call *call, const char *format, ...) {
+    fprintf(stderr, "wavesmith %s: ", call->command->name);
+    va_list arguments;
+    va_start(arguments, format);
+    vfprintf(stderr, format, arguments);
+    va_end(arguments);
+    fputc('\n', stderr);
+    return WAVESMITH_BAD_INPUT;
+}
+
+int cli_print(const char *text) {
+    if (fputs(text, stdout) >= 0 && fflush(stdout) == 0) return WAVESMITH_OK;
+    fprintf(stderr, "wavesmith: cannot write to standard output: %s\n", strerror(errno));
+    return WAVESMITH_FAILED;
+}
+
+const char *cli_value(const cli_call *call, const char *flag) {
+    for (int k = 0; call->command->flags[k].name; k++)
+        if (strcmp(call->command->flags[k].name, flag) == 0) return call->values[k];
+    return NULL;
+}
+
+static void print_overview(FILE *stream) {
+    fputs("Wavesmith simulates waves from equations written in Lua.\n\n"
+          "Usage: wavesmith COMMAND ...\n\n",
+          stream);
+    for (int k = 0; k < COMMAND_COUNT; k++)
+        fprintf(stream, "  %-10s%s\n", commands[k]->name, commands[k]->summary);
+    fputs("\n'wavesmith COMMAND --help' explains one, and 'wavesmith --version' gives the version.\n"
+          "Exit status: 0 done; 2 a fault in the command, the script or an input; 1 the run failed.\n",
+          stream);
+}
+
+static int print_help(const cli_command *command) {
+    printf("Usage: wavesmith %s%s%s\n\n%s.\n", command->name, *command->usage ? " " : "", command->usage,
+           command->summary);
+    if (command->details) printf("%s\n", command->details);
+    if (command->flags[0].name) putchar('\n');
+    for (const cli_flag *flag = command->flags; flag->name; flag++) {
+        int width = printf("  --%s %s", flag->name, flag->value ? flag->value : "");
+        printf("%*s%s\n", width < 24 ? 24 - width : 2, "", flag->help);
+    }
+    return cli_print("");
+}
+
+static bool asks_for_help(const char *word) { return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0; }
+
+/* Takes --name, --name=value or --name value from `rest`, which ends with NULL. Gives the words used, or 0.
+ */
+static int take_flag(cli_call *call, char **rest) {
+    char *name = rest[0] + strspn(rest[0], "-"), *value = strchr(name, '=');
+    if (value) *value++ = '\0';
+    ws_spelling spelling = {.word = name};
+    for (int k = 0; call->command->flags[k].name; k++) {
+        const cli_flag *flag = &call->command->flags[k];
+        ws_spelling_offer(&spelling, flag->name);
+        if (strcmp(name, flag->name) != 0) continue;
+        bool takes_next = flag->value && !value;
+        if (takes_next && (!rest[1] || strncmp(rest[1], "--", 2) == 0))
+            return !cli_refuse(call, "--%s needs a value: --%s %s", name, name, flag->value);
+        if (!flag->value && value) return !cli_refuse(call, "--%s takes no value", name);
+        call->values[k] = takes_next ? rest[1] : value ? value : "";
+        return 1 + takes_next;
+    }
+    if (spelling.nearest)
+        return !cli_refuse(call, "there is no flag --%s; did you mean --%s?", name, spelling.nearest);
+    return !cli_refuse(call, "there is no flag --%s; see wavesmith %s --help", name, call->command->name);
+}
+
+static int dispatch(const cli_command *command, char **rest) {
+    cli_call call = {.command = command, .words = rest};
+    for (bool flags_end = false; *rest;) {
+        int used = 1;
+        if (flags_end || (*rest)[0] != '-' || !(*rest)[1])
+            call.words[call.word_count++] = *rest;
+        else if (strcmp(*rest, "--") == 0)
+            flags_end = true;
+        else if (asks_for_help(*rest))
+            return print_help(command);
+        else
+            used = take_flag(&call, rest);
+        if (!used) return WAVESMITH_BAD_INPUT;
+        rest += used;
+    }
+    bool too_many = command->most_words >= 0 && call.word_count > command->most_words;
+    if (too_many || call.word_count < command->least_words)
+        return cli_refuse(&call, "too %s arguments. Usage: wavesmith %s %s", too_many ? "many" : "few",
+                          command->name, command->usage);
+    return command->run(&call);
+}
+
+int main(int count, char **words) {
+    if (count < 2) {
+        print_overview(stderr);
+        return WAVESMITH_BAD_INPUT;
+    }
+    if (strcmp(words[1], "--version") == 0) {
+        printf("wavesmith %s\n", wavesmith_version());
+        return cli_print("");
+    }
+    bool help = asks_for_help(words[1]) || strcmp(words[1], "help") == 0;
+    if (help && count == 2) {
+        print_overview(stdout);
+        return cli_print("");
+    }
+    ws_spelling spelling = {.word = words[help ? 2 : 1]};
+    for (int k = 0; k < COMMAND_COUNT; k++) {
+        if (strcmp(spelling.word, commands[k]->name) == 0)
+            return help ? print_help(commands[k]) : dispatch(commands[k], words + 2);
+        ws_spelling_offer(&spelling, commands[k]->name);
+    }
+    fprintf(stderr, "wavesmith: there is no command '%s'%s\n", spelling.word,
+            spelling.nearest ? ws_spelling_suggestion(&spelling).text : "; see wavesmith --help");
+    return WAVESMITH_BAD_INPUT;
+}

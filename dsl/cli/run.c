@@ -1,0 +1,45 @@
+#include "dsl/cli/cli.h"
+
+#include <stdio.h>
+
+static void summarise(const wavesmith_report *report, const char *folder) {
+    fprintf(stderr,
+            "%d shot%s of %d steps of %.4g s, %.0f cells, on %s: %.3g s of stepping. Results are in %s\n",
+            report->shots, report->shots == 1 ? "" : "s", report->steps, report->dt, report->cells,
+            report->backend, report->stepping_seconds, folder ? folder : "out");
+}
+
+static int run_script(const cli_call *call, wavesmith *w) {
+    if (!wavesmith_has_simulation(w)) return WAVESMITH_OK; /* the script has done its own work */
+    int status = wavesmith_run(w);
+    if (!status && !cli_value(call, "quiet")) summarise(wavesmith_get_report(w), cli_value(call, "out"));
+    return status;
+}
+
+static int run(const cli_call *call) { return cli_with_handle(call, run_script); }
+
+const cli_command cli_run = {
+    .name = "run",
+    .usage = "SCRIPT [name=value ...] [FLAGS]",
+    .summary = "Run the simulation that a script returns",
+    .details =
+        "Each name=value sets an option(name, default) of the script. Ctrl-C stops the run and leaves\n"
+        "earlier results as they were. WAVESMITH_CACHE moves the cache of compiled code.",
+    .least_words = 1,
+    .most_words = -1,
+    .flags =
+        {
+            {"out", "DIR", "where results go (default: out)", "out", NULL},
+            {"format", "NAME", "of traces: npy (default), segy or su", "format", NULL},
+            {"backend", "NAME", "auto (default), cpu, tcc, cuda or reference", "backend", NULL},
+            {"threads", "N", "how many threads (default: all cores)", "threads", NULL},
+            {"device", "N", "which GPU, from 0", "device", NULL},
+            {"schedule", "TEXT", "force a schedule, as run.json gives it", "schedule", NULL},
+            {"resume", NULL, "skip the shots that an interrupted run finished", "resume", "true"},
+            {"save-state", NULL, "also write the full state after the last step", "save_state", "true"},
+            {"continue", "DIR", "start from the state that a run saved in DIR", "continue", NULL},
+            {"no-pictures", NULL, "write no pictures", "pictures", "false"},
+            {"quiet", NULL, "print only warnings and errors", NULL, NULL},
+        },
+    .run = run,
+};

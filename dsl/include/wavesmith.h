@@ -1,0 +1,121 @@
+/* Wavesmith: simulate waves from equations written in Lua.
+ *
+ *     wavesmith *w = wavesmith_create();
+ *     wavesmith_array vz;
+ *     if (wavesmith_load_file(w, "shot.lua") || wavesmith_run(w) || wavesmith_result(w, "vz", &vz))
+ *         fprintf(stderr, "%s\n", wavesmith_message(w));
+ *     wavesmith_destroy(w);
+ *
+ * The library never prints or exits, and has no global state: handles on different threads are independent.
+ * Strings are copied on the way in. */
+#ifndef WAVESMITH_H
+#define WAVESMITH_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* One script, with its settings, its plan and the results of its last run. */
+typedef struct wavesmith wavesmith;
+
+/* After any status but WAVESMITH_OK, wavesmith_message says what happened, and the handle is still usable. */
+typedef enum {
+    WAVESMITH_OK = 0,
+    WAVESMITH_FAILED = 1,   /* the run failed or was stopped */
+    WAVESMITH_BAD_INPUT = 2 /* a fault in the call, the script or an input, found before stepping */
+} wavesmith_status;
+
+typedef enum { WAVESMITH_FLOAT32, WAVESMITH_FLOAT64 } wavesmith_type;
+
+enum { WAVESMITH_MAX_RANK = 6 };
+
+/* A dense array in C order: (nx, [ny,] nz) for values on the grid. */
+typedef struct {
+    const void *data;
+    wavesmith_type type;
+    int rank;
+    size_t shape[WAVESMITH_MAX_RANK];
+} wavesmith_array;
+
+/* Any may be NULL. They come on the thread that called the library. */
+typedef struct {
+    void (*note)(void *context, const char *message);
+    void (*warning)(void *context, const char *message);
+    /* Work is counted in cell updates. Return false to stop the run. */
+    bool (*progress)(void *context, double done, double total);
+    void *context;
+} wavesmith_callbacks;
+
+/* Later versions add members at the end only. Times are in seconds, and cover the last run. */
+typedef struct {
+    const char *backend, *schedule, *device;
+    int threads, shots, steps, samples;
+    double dt, sample;
+    double stable_dt; /* 0 where no limit can be derived */
+    double cells;     /* of one shot, layers included */
+    double compile_seconds, stepping_seconds;
+} wavesmith_report;
+
+const char *wavesmith_version(void);
+
+/* NULL if memory ran out. */
+wavesmith *wavesmith_create(void);
+void wavesmith_destroy(wavesmith *w);
+/* Of the last call that did not succeed. */
+const char *wavesmith_message(const wavesmith *w);
+void wavesmith_set_callbacks(wavesmith *w, const wavesmith_callbacks *callbacks);
+
+/* How to run. A NULL value restores the default, which is given first.
+ *
+ *     backend     auto, cpu, tcc, cuda or reference
+ *     threads     0 (all cores), or how many
+ *     device      0, or which GPU
+ *     schedule    none (the tuned or default one), or a schedule as a report gives it
+ *     out         none, or the folder to write
+ *     keep        whether results stay in memory: true with no folder, false with one
+ *     format      npy, segy or su, for traces
+ *     pictures    true or false
+ *     resume      false or true: skip the shots that an interrupted run finished
+ *     save_state  false or true: write all that a later run needs to go on from the end of this one
+ *     continue    none, or the folder of such a run */
+wavesmith_status wavesmith_set(wavesmith *w, const char *setting, const char *value);
+
+/* What the script's option(name, default) will give. Call it before loading. */
+wavesmith_status wavesmith_set_option(wavesmith *w, const char *name, const char *value);
+
+/* Runs a script, and keeps the simulation that it returns. `name` stands for the text in messages. */
+wavesmith_status wavesmith_load_file(wavesmith *w, const char *path);
+wavesmith_status wavesmith_load_text(wavesmith *w, const char *name, const char *text);
+/* False after a script that returned nothing. */
+bool wavesmith_has_simulation(const wavesmith *w);
+
+/* Supplies a material or a field's initial values, in place of the script's. The data stay the caller's, and
+ * are read at each plan and run, so they may change in between. A NULL array undoes it. */
+wavesmith_status wavesmith_bind(wavesmith *w, const char *name, const wavesmith_array *values);
+
+/* Checks everything, fixes the time step and compiles. The plan serves every later run, until a script is
+ * loaded, another name is bound, or backend, threads, device or schedule is set. */
+wavesmith_status wavesmith_plan(wavesmith *w);
+/* Runs every shot, planning first if need be. */
+wavesmith_status wavesmith_run(wavesmith *w);
+/* Makes the load or run under way fail soon. Safe in a signal handler, and from another thread. */
+void wavesmith_stop(wavesmith *w);
+
+/* A result of the last run, named and shaped like its file: "vz", "snapshots_vz", "final_vz", "sources" or
+ * "receivers". Its data last until the next run or plan. */
+wavesmith_status wavesmith_result(wavesmith *w, const char *name, wavesmith_array *result);
+/* NULL while there is no plan. It lasts as long as the plan. */
+const wavesmith_report *wavesmith_get_report(const wavesmith *w);
+
+/* Each gives text that lasts until the next call of either. The target is "c" or "cuda". */
+wavesmith_status wavesmith_emit_kernels(wavesmith *w, const char *target, const char **source);
+wavesmith_status wavesmith_describe_devices(wavesmith *w, const char **description);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

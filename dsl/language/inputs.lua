@@ -1,0 +1,79 @@
+-- Values on the grid: the model and the initial fields. Nothing is read or evaluated until a run needs it.
+
+local check = require("wavesmith.check")
+local equations = require("wavesmith.equations")
+local files = require("wavesmith.files")
+local mistake = require("wavesmith.mistake")
+local native = require("wavesmith.native")
+
+--- Has one of `constant`, `file`, `formula`, `values` and `bound`, or none if it is missing.
+---@class Input
+---@field label string
+---@field place Place
+
+local inputs = {}
+
+---@param given Given
+---@param declared Declared
+---@param grid Grid
+---@return Input
+local function read_one(given, declared, grid)
+  local value, input = given.value
+  if value == nil then
+    input = { constant = declared.default or declared.noun == "field" and 0 or nil }
+  elseif type(value) == "number" then
+    input = { constant = given:number() }
+  elseif files.is_named(value) then
+    input = files.array_options(given, "resample", "spacing", "origin")
+  elseif native.is_array(value) or check.is_plain(value) then
+    input = { values = value }
+  elseif type(value) == "function" then
+    local shape = debug.getinfo(value, "u")
+    if shape.nparams > #grid.axes then
+      given:fail("takes %d arguments, but positions on this grid are (%s)", shape.nparams, table.concat(grid.axes, ", "))
+    end
+    input = { formula = value, spacing = grid.spacing, first = {} }
+    for k, axis in ipairs(grid.axes) do
+      input.first[k] = grid.origin[k] + ((declared.staggered or ""):find(axis) and grid.spacing[k] / 2 or 0)
+    end
+  else
+    given:expected("a number, a function of position, a file name or an array")
+  end
+  input.label, input.place = given:name(), given:place()
+  return input
+end
+
+--- One input for each of the materials, or of the fields.
+---@param given Given
+---@param list Declared[]
+---@param noun string
+---@param grid Grid
+---@return Input[]
+function inputs.read(given, list, noun, grid)
+  given:otherwise(nil, "table", equations.names(list), noun)
+  local result = {}
+  for k, declared in ipairs(list) do result[k] = read_one(given:at(declared.name), declared, grid) end
+  return result
+end
+
+--- The inputs with a C caller's arrays in place, once it is known which there are.
+---@param given Input[]
+---@param list Declared[]
+---@param bound table<string, true>
+---@return Input[]
+function inputs.complete(given, list, bound)
+  local result = {}
+  for k, input in ipairs(given) do
+    local name = list[k].name
+    if bound[name] then
+      input = { bound = name, label = ("the array bound to '%s'"):format(name) }
+    elseif not (input.constant or input.file or input.formula or input.values) then
+      mistake.raise_at(input.place, "%s is missing; give a number, a function of position, a file name or an array",
+        input.label)
+    end
+    result[k] = input
+  end
+  return result
+end
+
+return inputs

@@ -1,0 +1,106 @@
+-- Gives scripts their globals and runs them. The library calls the functions that this module returns.
+
+local check = require("wavesmith.check")
+local files = require("wavesmith.files")
+local mistake = require("wavesmith.mistake")
+local native = require("wavesmith.native")
+local options = require("wavesmith.options")
+local simulation = require("wavesmith.simulation")
+
+local STOCK = { "acoustic", "elastic", "scalar", "tti", "viscoacoustic", "viscoelastic", "vti" }
+
+local language = {
+  physics = setmetatable({}, {
+    __index = function(_, name)
+      if not check.find(STOCK, name) then mistake.raise("there is no physics.%s; %s", name, check.suggest(name, STOCK)) end
+      return (require("wavesmith.physics." .. name))
+    end,
+  }),
+}
+
+for _, module in ipairs { "equations", "expression", "files", "options", "scheme", "simulation", "survey", "wavelets" } do
+  for name, value in pairs(require("wavesmith." .. module).public) do
+    language[name] = type(value) == "function" and native.keep_caller(value) or value
+  end
+end
+
+-- The stock physics is written in the same language.
+for name, value in pairs(language) do _ENV[name] = value end
+
+--- The local variables of the function that read an unknown global, and the globals.
+---@return string[]
+local function names_in_scope()
+  local names, level = check.sorted_keys(_G), 3
+  for k = 1, 255 do table.insert(names, 1, (debug.getlocal(level, k)) or "") end
+  for k = 1, 255 do table.insert(names, 1, (debug.getupvalue(debug.getinfo(level, "f").func, k)) or "") end
+  return names
+end
+
+setmetatable(_G, {
+  __index = function(_, name)
+    local nearest = type(name) == "string" and native.nearest(name, names_in_scope())
+    mistake.raise("'%s' is not defined; %s", name, nearest and ("did you mean '%s'?"):format(nearest)
+      or "define it first, or put it in quotes if it is a name")
+  end,
+})
+
+rawset(os, "exit", function() mistake.raise("a script cannot end the program; use return, or error(message)") end)
+
+--- The text as Lua wants it, whichever way an editor saved it.
+---@param text string
+---@return string
+local function normalise(text)
+  local unit = ({ ["\xFF\xFE"] = "<I2", ["\xFE\xFF"] = ">I2" })[text:sub(1, 2)]
+  if unit then text = text:gsub("..", function(pair) return utf8.char((unit:unpack(pair))) end) end
+  return (text:gsub("^\xEF\xBB\xBF", ""):gsub("\r\n?", "\n"):gsub("^#", "--"))
+end
+
+---@param path string
+---@return string
+local function read_script(path)
+  local stream <close>, fault = io.open(path, "rb")
+  local text
+  if stream then text, fault = stream:read("a") end
+  if not text then
+    mistake.raise_at({ file = path, line = 0 }, "cannot read the script: %s", fault:match("[^:]*$"):match("%S.*"))
+  end
+  files.read[path] = true
+  return text
+end
+
+local script = { explain = mistake.explain, describe = simulation.describe }
+
+---@param name string
+---@param text? string nil takes the option back
+function script.set_option(name, text) options.given[name] = text end
+
+local search_path = package.path
+
+---@param name string
+---@param text? string nil reads the file `name`
+---@return Simulation?
+function script.load(name, text)
+  files.read, options.asked, simulation.script = {}, {}, name
+  mistake.scripts[name] = normalise(text or read_script(name))
+  local chunk, fault = load(mistake.scripts[name], "@" .. name, "t", _G)
+  if not chunk then
+    local hint = fault:find("near '<\\[12]%d%d>'") and "; is there a curly quote, a long dash or a no-break space?"
+    error(fault .. (hint or ""), 0)
+  end
+  for key, value in pairs(language) do rawset(_G, key, value) end
+  rawset(package, "path", (name:match("^.*/") or "") .. "?.lua;" .. search_path)
+  math.randomseed(0) -- the same script gives the same run
+
+  local whole_file = { file = name, line = 0 }
+  simulation.made, simulation.ran = false, false
+  local result = mistake.within(whole_file, chunk)
+  options.refuse_unasked(name, false)
+  if result ~= nil and not simulation.is(result) then
+    mistake.raise_at(whole_file, "the script returns %s; end it with return simulation { ... }", check.show(result))
+  elseif result == nil and simulation.made and not simulation.ran then
+    mistake.raise_at(simulation.made, "this simulation is neither returned nor run; put return before it")
+  end
+  return result
+end
+
+return script
