@@ -1,0 +1,61 @@
+/* Files as bytes: mapped for reading, and written so that a broken write leaves nothing behind. */
+#ifndef WS_DISK_H
+#define WS_DISK_H
+
+#include "codegen/support/error.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define WS_IN_FILE(path) ((ws_place){path, 0})
+
+typedef struct {
+    char text[4096];
+} ws_path;
+
+/* Too long a path becomes "", which no call accepts. */
+ws_path ws_path_format(const char *format, ...) WS_PRINTF(1);
+const char *ws_path_name(const char *path);
+/* Without the point; "" if there is none. */
+const char *ws_path_extension(const char *path);
+/* `name` in the folder that holds `path`. */
+ws_path ws_path_beside(const char *path, const char *name);
+bool ws_path_exists(const char *path);
+bool ws_same_file(const char *a, const char *b);
+/* With its parents. */
+bool ws_make_folder(const char *path, ws_error *error);
+
+/* Private: changing the bytes leaves the file alone. */
+typedef struct {
+    const char *path;
+    unsigned char *bytes;
+    size_t size;
+} ws_mapping;
+
+/* Refuses an empty file. */
+bool ws_map(const char *path, ws_mapping *file, ws_error *error);
+void ws_unmap(ws_mapping *file);
+
+/* CRC-32, as zlib and gzip compute it. */
+uint32_t ws_checksum(const void *bytes, size_t count);
+
+/* A file that takes its name only once it is whole. After a failed write it takes no more. */
+typedef struct {
+    ws_path path, temporary;
+    int descriptor, failure;
+    size_t size;
+} ws_writer;
+
+bool ws_writer_open(ws_writer *writer, const char *path, ws_error *error);
+void ws_writer_add(ws_writer *writer, const void *bytes, size_t count);
+/* Either of these ends the writer. */
+bool ws_writer_commit(ws_writer *writer, ws_error *error);
+void ws_writer_discard(ws_writer *writer);
+
+/* A whole file from a head and a body, either of which may be empty. */
+bool ws_write_file(const char *path, const void *head, size_t head_size, const void *body, size_t body_size,
+                   ws_error *error);
+/* Changes part of a file in place, and creates the file if need be. */
+bool ws_write_at(const char *path, size_t offset, const void *bytes, size_t count, ws_error *error);
+
+#endif

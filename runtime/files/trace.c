@@ -1,0 +1,93 @@
+/* One sampled trace, such as a wavelet. */
+#include "runtime/files/disk.h"
+#include "runtime/files/read.h"
+#include "runtime/files/reshape.h"
+#include "runtime/files/words.h"
+
+#include <math.h>
+
+static bool split_times(const char *path, double seconds, double scale, ws_trace *trace, ws_error *error) {
+    ws_array *table = &trace->samples;
+    size_t count = table->shape[0];
+    double start = ws_array_get(table, 0), step = (ws_array_get(table, 2 * count - 2) - start) / (double)(count - 1);
+    for (size_t k = 0; k < count; k++) {
+        double time = ws_array_get(table, 2 * k);
+        /* Printed times are rounded, but a missing row moves some by half a step. */
+        if (!(step > 0 && fabs(time - start - (double)k * step) <= 0.2 * step))
+            return ws_refuse(error, WS_IN_FILE(path),
+                             "of two columns the first must be evenly rising times, but row %zu has %g; resample "
+                             "the trace, or give one column (with decimal points) and its interval",
+                             k + 1, time);
+        ws_array_set(table, k, ws_array_get(table, 2 * k + 1) * scale);
+    }
+    trace->start = start * seconds;
+    trace->interval = step * seconds;
+    return true;
+}
+
+static bool interpret(const char *path, const ws_file_axis *axes, double scale, ws_trace *trace,
+                      ws_error *error) {
+    ws_array *samples = &trace->samples;
+    size_t count = ws_array_count(samples);
+    int along = 0;
+    while (along < samples->rank && samples->shape[along] != count) along++;
+    if (along < samples->rank) {
+        trace->interval = fmax(axes[along].spacing, 0);
+        trace->start = axes[along].origin;
+        for (size_t k = 0; k < count; k++) ws_array_set(samples, k, ws_array_get(samples, k) * scale);
+    } else if (samples->rank == 2 && samples->shape[1] == 2 && axes[1].spacing == 0) {
+        double seconds = ws_seconds_in(ws_span_of(axes[0].unit));
+        if (!split_times(path, seconds > 0 ? seconds : 1, scale, trace, error)) return false;
+        count /= 2;
+    } else {
+        return ws_refuse(error, WS_IN_FILE(path),
+                         "it holds %s values; a trace is one row or column, or two columns of times and values",
+                         ws_shape_name(samples->rank, samples->shape).text);
+    }
+    samples->rank = 1;
+    samples->shape[0] = count;
+    for (size_t k = 0; k < count; k++)
+        if (!isfinite(ws_array_get(samples, k)))
+            return ws_refuse(error, WS_IN_FILE(path), "sample %zu is not a finite number", k);
+    return true;
+}
+
+bool ws_read_trace(const char *path, const ws_read_options *options, ws_trace *trace, ws_error *error) {
+    ws_read_options unscaled = options ? *options : (ws_read_options){0};
+    double scale = unscaled.scale != 0 ? unscaled.scale : 1;
+    unscaled.scale = 0; /* it must not reach a column of times */
+    ws_file_axis axes[WS_MAX_RANK];
+    *trace = (ws_trace){0};
+    bool ok = ws_read_array(path, &unscaled, &trace->samples, axes, error) &&
+              interpret(path, axes, scale, trace, error);
+    if (!ok) ws_array_free(&trace->samples);
+    return ok;
+}
+
+/* A sinc under a Blackman-Harris window: flat to 1e-5 up to 70% of the Nyquist frequency. */
+enum { HALF_WIDTH = 16 };
+
+static double kernel(double distance) {
+    double phase = M_PI * distance, c = cos(phase / HALF_WIDTH);
+    double window = 0.35875 + 0.48829 * c + 0.14128 * (2 * c * c - 1) + 0.01168 * c * (4 * c * c - 3);
+    return fabs(phase) < 1e-9 ? 1 : window * sin(phase) / phase;
+}
+
+void ws_trace_sample(const ws_trace *trace, double first, double step, size_t count, double *values) {
+    double last = (double)trace->samples.shape[0] - 1;
+    /* Where the new samples are further apart, the kernel widens, so that nothing is aliased. */
+    double width = step > trace->interval * (1 + 1e-9) ? step / trace->interval : 1;
+    for (size_t k = 0; k < count; k++) {
+        double at = (first + (double)k * step - trace->start) / trace->interval;
+        values[k] = 0;
+        if (!(at > -1e-6 && at < last + 1e-6)) continue;
+        if (width == 1 && fabs(at - round(at)) < 1e-9) {
+            values[k] = ws_array_get(&trace->samples, (size_t)round(fabs(at)));
+            continue;
+        }
+        size_t low = (size_t)fmax(ceil(at - HALF_WIDTH * width), 0);
+        size_t high = (size_t)fmin(floor(at + HALF_WIDTH * width), last);
+        for (size_t j = low; j <= high; j++)
+            values[k] += ws_array_get(&trace->samples, j) * kernel((at - (double)j) / width) / width;
+    }
+}
