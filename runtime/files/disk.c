@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -83,6 +84,22 @@ bool ws_map(const char *path, ws_mapping *file, ws_error *error) {
 void ws_unmap(ws_mapping *file) {
     if (file->bytes) munmap(file->bytes, file->size);
     file->bytes = NULL;
+}
+
+bool ws_read_file(const char *path, void **bytes, size_t *count, ws_error *error) {
+    enum { STRETCH = 1 << 24 };
+    ws_mapping file;
+    if (!ws_map(path, &file, error)) return false;
+    *count = file.size;
+    *bytes = malloc(file.size);
+    /* Pages are let go as they are copied, so that the file is never in memory twice. */
+    for (size_t at = 0; *bytes && at < file.size; at += STRETCH) {
+        size_t size = file.size - at < STRETCH ? file.size - at : STRETCH;
+        memcpy((char *)*bytes + at, file.bytes + at, size);
+        madvise(file.bytes + at, size, MADV_DONTNEED);
+    }
+    ws_unmap(&file);
+    return *bytes || ws_out_of_memory(error);
 }
 
 uint32_t ws_checksum(const void *bytes, size_t count) {

@@ -35,6 +35,8 @@ typedef struct {
 /* Refuses an empty file. */
 bool ws_map(const char *path, ws_mapping *file, ws_error *error);
 void ws_unmap(ws_mapping *file);
+/* The whole file, in a block for the caller to free. */
+bool ws_read_file(const char *path, void **bytes, size_t *count, ws_error *error);
 
 /* CRC-32, as zlib and gzip compute it. */
 uint32_t ws_checksum(const void *bytes, size_t count);

@@ -29,7 +29,8 @@ static void add_escaped(ws_text *text, const char *string, const char *special, 
     while (*string) {
         const char *start = string;
         int code = ws_next_character(&string);
-        if (!json && (code < ' ' || code == 0xfffe || code == 0xffff)) code = REPLACEMENT; /* not in XML 1.0 */
+        if (!json && (code < ' ' || code == 0xfffe || code == 0xffff))
+            code = REPLACEMENT; /* not in XML 1.0 */
         if (code < ' ' || code == REPLACEMENT || (code < 0x80 && strchr(special, code)))
             ws_text_format(text, json ? "\\u%04x" : "&#x%x;", code);
         else

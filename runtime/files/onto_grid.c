@@ -44,7 +44,8 @@ static bool adopt_shape(const char *path, const nodes *target, bool transposed, 
     size_t flat = ws_shape_count(rank, shape), columns[] = {flat / shape[rank - 1], shape[rank - 1]};
     size_t reversed[WS_AXES] = {0};
     for (int k = 0; k < rank; k++) reversed[k] = shape[rank - 1 - k];
-    if (same_shape(values, rank, shape) || (!transposed && (same_shape(values, 1, &flat) || same_shape(values, 2, columns)))) {
+    if (same_shape(values, rank, shape) ||
+        (!transposed && (same_shape(values, 1, &flat) || same_shape(values, 2, columns)))) {
         values->rank = rank;
         memcpy(values->shape, shape, (size_t)rank * sizeof *shape);
         return true;
@@ -55,7 +56,11 @@ static bool adopt_shape(const char *path, const nodes *target, bool transposed, 
                           : "the axes look swapped, so set transpose = true";
     return ws_refuse(error, WS_IN_FILE(path), "the array is %s%s, but the grid is %s (%s); %s",
                      ws_shape_name(values->rank, values->shape).text, transposed ? " once transposed" : "",
-                     ws_shape_name(rank, shape).text, rank == 1 ? "nx" : rank == 2 ? "nx, nz" : "nx, ny, nz", cure);
+                     ws_shape_name(rank, shape).text,
+                     rank == 1   ? "nx"
+                     : rank == 2 ? "nx, nz"
+                                 : "nx, ny, nz",
+                     cure);
 }
 
 /* A node lies `share` of the way from file index `low` to the next. */
@@ -67,20 +72,20 @@ typedef struct {
 static bool find_brackets(const char *path, const nodes *target, int k, size_t size, const ws_file_axis *axis,
                           bracket *brackets, ws_error *error) {
     if (axis->spacing == 0 || !isfinite(axis->spacing))
-        return ws_refuse(error, WS_IN_FILE(path), "resampling needs the file's spacing along %c; give spacing",
-                         target->letter[k]);
+        return ws_refuse(error, WS_IN_FILE(path),
+                         "resampling needs the file's spacing along %c; give spacing", target->letter[k]);
     double last = (double)size - 1;
     for (size_t node = 0; node < target->shape[k]; node++) {
         double at = target->origin[k] + (double)node * target->spacing[k];
         double index = (at - axis->origin) / axis->spacing;
         /* Each value stands for a cell, so the grid may pass the last one by less than a spacing. */
         if (!(index > -1 + 1e-6 && index < last + 1 - 1e-6))
-            return ws_refuse(error, WS_IN_FILE(path),
-                             "it covers %c = %g to %g m, but the grid runs from %g to %g m; shrink or move the "
-                             "grid, or check the file's spacing and origin",
-                             target->letter[k], axis->origin, axis->origin + last * axis->spacing,
-                             target->origin[k],
-                             target->origin[k] + (double)(target->shape[k] - 1) * target->spacing[k]);
+            return ws_refuse(
+                error, WS_IN_FILE(path),
+                "it covers %c = %g to %g m, but the grid runs from %g to %g m; shrink or move the "
+                "grid, or check the file's spacing and origin",
+                target->letter[k], axis->origin, axis->origin + last * axis->spacing, target->origin[k],
+                target->origin[k] + (double)(target->shape[k] - 1) * target->spacing[k]);
         index = fmin(fmax(index, 0), last);
         if (fabs(index - round(index)) < 1e-6) index = round(index); /* a shared node keeps its exact value */
         brackets[node] = (bracket){(size_t)index, index - floor(index)};

@@ -58,7 +58,8 @@ static int by_shot(const void *left, const void *right) {
 static void group_rows(shot_key *keys, size_t count) {
     qsort(keys, count, sizeof *keys, by_shot);
     for (size_t k = 0; k < count; k++)
-        keys[k].first_row = k && compare_shots(&keys[k - 1], &keys[k]) == 0 ? keys[k - 1].first_row : keys[k].row;
+        keys[k].first_row =
+            k && compare_shots(&keys[k - 1], &keys[k]) == 0 ? keys[k - 1].first_row : keys[k].row;
     qsort(keys, count, sizeof *keys, by_first_row);
 }
 
@@ -97,7 +98,8 @@ static bool points_of_table(const ws_table *table, int dimensions, const ws_poin
         return false;
     double scales[WS_AXES];
     for (int axis = 0; axis < WS_AXES; axis++) {
-        double unit = columns.axes[axis] < 0 ? 0 : ws_metres_in(ws_table_unit(table, (size_t)columns.axes[axis]));
+        double unit =
+            columns.axes[axis] < 0 ? 0 : ws_metres_in(ws_table_unit(table, (size_t)columns.axes[axis]));
         scales[axis] = options->scale != 0 ? options->scale : unit > 0 ? unit : 1;
     }
     points->by_shot = columns.shot >= 0;
@@ -130,10 +132,11 @@ static bool points_of_array(const char *path, const ws_array *array, int dimensi
         k++;
     }
     if (!fits)
-        return ws_refuse(error, WS_IN_FILE(path),
-                         "the array is %s, but positions are (points, %d) or (shots, points, %d); its columns "
-                         "can be chosen only by number, and only for the axes",
-                         ws_shape_name(array->rank, array->shape).text, dimensions, dimensions);
+        return ws_refuse(
+            error, WS_IN_FILE(path),
+            "the array is %s, but positions are (points, %d) or (shots, points, %d); its columns "
+            "can be chosen only by number, and only for the axes",
+            ws_shape_name(array->rank, array->shape).text, dimensions, dimensions);
     size_t count = ws_array_count(array) / width, each = array->rank == 3 ? array->shape[1] : count;
     if (!reserve(path, count, points, error)) return false;
     points->by_shot = array->rank == 3;
@@ -168,17 +171,20 @@ static bool key_traces(const ws_segy *segy, int dimensions, shot_key *keys, ws_e
     for (size_t trace = 0; trace < segy->traces; trace++) {
         ws_trace_geometry at = ws_segy_geometry(segy, trace);
         if (at.angular)
-            return ws_refuse(error, place, "its coordinates are latitudes and longitudes; project them to metres");
+            return ws_refuse(error, place,
+                             "its coordinates are latitudes and longitudes; project them to metres");
         if (dimensions < 3 && (at.receiver[1] != line || (at.source[1] != line && at.source[1] != 0)))
             return ws_refuse(error, place,
                              "trace %zu leaves the line y = %g m, but the grid has no y axis; give distances "
                              "along the line in a table, or use a 3D grid",
                              trace, line);
         for (int k = 0; k < 3; k++) any_position |= at.source[k] != 0 || at.receiver[k] != 0;
-        keys[trace] = (shot_key){.numbers = {at.shot, at.source[0], at.source[1], at.source[2]}, .row = trace};
+        keys[trace] =
+            (shot_key){.numbers = {at.shot, at.source[0], at.source[1], at.source[2]}, .row = trace};
     }
-    return any_position || ws_refuse(error, place, "its trace headers hold no source or receiver positions; "
-                                                   "give them in a table");
+    return any_position || ws_refuse(error, place,
+                                     "its trace headers hold no source or receiver positions; "
+                                     "give them in a table");
 }
 
 static bool survey_of(const ws_mapping *file, ws_format format, int dimensions, ws_points *sources,
@@ -187,7 +193,8 @@ static bool survey_of(const ws_mapping *file, ws_format format, int dimensions, 
     if (format != WS_SEGY && format != WS_SU)
         return ws_refuse(error, WS_IN_FILE(file->path), "a survey is read from a .sgy, .segy or .su file");
     if (!ws_segy_open(file, format == WS_SU, WS_ORDER_UNSTATED, &segy, error) ||
-        !reserve(file->path, segy.traces, sources, error) || !reserve(file->path, segy.traces, receivers, error))
+        !reserve(file->path, segy.traces, sources, error) ||
+        !reserve(file->path, segy.traces, receivers, error))
         return false;
     shot_key *keys = calloc(segy.traces, sizeof *keys);
     bool ok = keys ? key_traces(&segy, dimensions, keys, error) : ws_out_of_memory(error);

@@ -9,7 +9,8 @@ static bool read_seismic(const ws_mapping *file, bool su, const char *byte_order
                          ws_file_axis *axes, ws_error *error) {
     ws_byte_order order;
     ws_segy segy;
-    if (!ws_byte_order_named(file->path, byte_order, &order, error) || !ws_segy_open(file, su, order, &segy, error))
+    if (!ws_byte_order_named(file->path, byte_order, &order, error) ||
+        !ws_segy_open(file, su, order, &segy, error))
         return false;
     axes[0] = (ws_file_axis){.label = "trace"};
     axes[1] = (ws_file_axis){segy.interval, segy.start, "time", "s"};
@@ -40,7 +41,8 @@ static bool apply_shape(const char *path, const ws_read_options *options, ws_arr
     size_t bytes = (size_t)options->rank * sizeof(size_t);
     if (!options->rank || (options->rank == array->rank && memcmp(options->shape, array->shape, bytes) == 0))
         return true;
-    if (options->rank == array->rank || ws_shape_count(options->rank, options->shape) != ws_array_count(array))
+    if (options->rank == array->rank ||
+        ws_shape_count(options->rank, options->shape) != ws_array_count(array))
         return ws_refuse(error, WS_IN_FILE(path), "it holds %s values, but the shape given is %s",
                          ws_shape_name(array->rank, array->shape).text,
                          ws_shape_name(options->rank, options->shape).text);
@@ -53,8 +55,8 @@ static bool apply_shape(const char *path, const ws_read_options *options, ws_arr
     return true;
 }
 
-static bool apply_options(const char *path, const ws_read_options *options, ws_array *array, ws_file_axis *axes,
-                          ws_error *error) {
+static bool apply_options(const char *path, const ws_read_options *options, ws_array *array,
+                          ws_file_axis *axes, ws_error *error) {
     size_t count = ws_array_count(array);
     if (count == 0) return ws_refuse(error, WS_IN_FILE(path), "the array has no values");
     if (!apply_shape(path, options, array, axes, error)) return false;

@@ -55,7 +55,8 @@ bool ws_array_permute(ws_array *array, const int *order, ws_error *error) {
             target += rest % shape[k] * ws_shape_count(last - k, shape + k + 1);
             rest /= shape[k];
         }
-        copy_plane(array, source, steps, &result, target, ws_shape_count(last - inner, shape + inner + 1), size);
+        copy_plane(array, source, steps, &result, target, ws_shape_count(last - inner, shape + inner + 1),
+                   size);
     }
     ws_array_free(array);
     *array = result;

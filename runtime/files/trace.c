@@ -9,15 +9,17 @@
 static bool split_times(const char *path, double seconds, double scale, ws_trace *trace, ws_error *error) {
     ws_array *table = &trace->samples;
     size_t count = table->shape[0];
-    double start = ws_array_get(table, 0), step = (ws_array_get(table, 2 * count - 2) - start) / (double)(count - 1);
+    double start = ws_array_get(table, 0),
+           step = (ws_array_get(table, 2 * count - 2) - start) / (double)(count - 1);
     for (size_t k = 0; k < count; k++) {
         double time = ws_array_get(table, 2 * k);
         /* Printed times are rounded, but a missing row moves some by half a step. */
         if (!(step > 0 && fabs(time - start - (double)k * step) <= 0.2 * step))
-            return ws_refuse(error, WS_IN_FILE(path),
-                             "of two columns the first must be evenly rising times, but row %zu has %g; resample "
-                             "the trace, or give one column (with decimal points) and its interval",
-                             k + 1, time);
+            return ws_refuse(
+                error, WS_IN_FILE(path),
+                "of two columns the first must be evenly rising times, but row %zu has %g; resample "
+                "the trace, or give one column (with decimal points) and its interval",
+                k + 1, time);
         ws_array_set(table, k, ws_array_get(table, 2 * k + 1) * scale);
     }
     trace->start = start * seconds;
@@ -40,9 +42,10 @@ static bool interpret(const char *path, const ws_file_axis *axes, double scale, 
         if (!split_times(path, seconds > 0 ? seconds : 1, scale, trace, error)) return false;
         count /= 2;
     } else {
-        return ws_refuse(error, WS_IN_FILE(path),
-                         "it holds %s values; a trace is one row or column, or two columns of times and values",
-                         ws_shape_name(samples->rank, samples->shape).text);
+        return ws_refuse(
+            error, WS_IN_FILE(path),
+            "it holds %s values; a trace is one row or column, or two columns of times and values",
+            ws_shape_name(samples->rank, samples->shape).text);
     }
     samples->rank = 1;
     samples->shape[0] = count;

@@ -2,9 +2,14 @@
 
 #include "runtime/files/words.h"
 
-static const char *const spellings[] = {
-    [WS_RAW] = "raw bin", [WS_NPY] = "npy", [WS_TEXT] = "text txt csv tsv asc", [WS_SEGY] = "segy sgy seg-y",
-    [WS_SU] = "su",       [WS_RSF] = "rsf", [WS_VTI] = "vti",                   [WS_VTK] = "vtk"};
+static const char *const spellings[] = {[WS_RAW] = "raw bin",
+                                        [WS_NPY] = "npy",
+                                        [WS_TEXT] = "text txt csv tsv asc",
+                                        [WS_SEGY] = "segy sgy seg-y",
+                                        [WS_SU] = "su",
+                                        [WS_RSF] = "rsf",
+                                        [WS_VTI] = "vti",
+                                        [WS_VTK] = "vtk"};
 
 bool ws_format_choose(const char *path, const char *word, ws_format *format, ws_error *error) {
     ws_span name = ws_span_of(word ? word : ws_path_extension(path));
@@ -15,8 +20,8 @@ bool ws_format_choose(const char *path, const char *word, ws_format *format, ws_
         return ws_refuse(error, WS_IN_FILE(path), "unknown format '%s'; use npy, raw, text, segy, su or rsf",
                          word);
     if (!ws_span_among(name, "npz gz zip xz bz2 h5 hdf5 nc mat xls xlsx ods png jpg tif tiff")) return true;
-    return ws_refuse(error, WS_IN_FILE(path), "Wavesmith does not handle .%s files as arrays; use .npy or .csv",
-                     name.start);
+    return ws_refuse(error, WS_IN_FILE(path),
+                     "Wavesmith does not handle .%s files as arrays; use .npy or .csv", name.start);
 }
 
 static bool looks_like_text(const ws_mapping *file) {

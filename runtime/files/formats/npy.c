@@ -50,7 +50,8 @@ static bool describe(const char *header, ws_place place, description *found, ws_
     found->fortran_order = strncmp(order, "True", 4) == 0;
     if (!*type || (!found->fortran_order && strncmp(order, "False", 5) != 0) ||
         !parse_shape(value_of(header, "shape"), found))
-        return ws_refuse(error, place, "the .npy header is damaged, or has over %d axes; save the array again",
+        return ws_refuse(error, place,
+                         "the .npy header is damaged, or has over %d axes; save the array again",
                          WS_MAX_RANK);
     if (parse_type(type, &found->element)) return true;
     return ws_refuse(error, place,
@@ -79,7 +80,8 @@ bool ws_npy_read(ws_mapping *file, ws_array *array, ws_error *error) {
     free(header);
     if (!ok) return false;
     size_t stored[WS_MAX_RANK];
-    for (int k = 0; k < found.rank; k++) stored[k] = found.shape[found.fortran_order ? found.rank - 1 - k : k];
+    for (int k = 0; k < found.rank; k++)
+        stored[k] = found.shape[found.fortran_order ? found.rank - 1 - k : k];
     return ws_elements_load(file, start + length, found.element, found.rank, stored, array, error) &&
            (!found.fortran_order || ws_array_transpose(array, error));
 }

@@ -14,8 +14,8 @@ static inline size_t ws_npy_header(char header[WS_NPY_HEADER_ROOM], int rank, co
                                    bool float64) {
     const size_t room = WS_NPY_HEADER_ROOM;
     size_t used = 10;
-    used += (size_t)snprintf(header + used, room - used, "{'descr': '<f%d', 'fortran_order': False, 'shape': (",
-                             float64 ? 8 : 4);
+    used += (size_t)snprintf(header + used, room - used,
+                             "{'descr': '<f%d', 'fortran_order': False, 'shape': (", float64 ? 8 : 4);
     for (int k = 0; k < rank; k++)
         used += (size_t)snprintf(header + used, room - used, k ? ", %zu" : "%zu", shape[k]);
     used += (size_t)snprintf(header + used, room - used, rank == 1 ? ",), }" : "), }");

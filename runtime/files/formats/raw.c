@@ -28,17 +28,17 @@ static bool type_named(const char *path, const char *word, ws_element *element, 
         *element = types[k].element;
         if (ws_span_among(ws_span_of(word), types[k].names)) return true;
     }
-    return ws_refuse(error, WS_IN_FILE(path),
-                     "unknown type '%s'; use float16, float32, float64, ibm, int8 to int64 or uint8 to uint64",
-                     word);
+    return ws_refuse(
+        error, WS_IN_FILE(path),
+        "unknown type '%s'; use float16, float32, float64, ibm, int8 to int64 or uint8 to uint64", word);
 }
 
 static ws_shape_text likely_cause(const ws_mapping *file, size_t size, int rank, const size_t *shape) {
     size_t count = ws_shape_count(rank, shape), column = shape[rank - 1] * size;
     ws_shape_text cause = {"check the sizes, and that the file is not truncated"};
-    const char *known = file->size == count * 8          ? "it looks like float64: set type to float64"
-                        : file->size == count * 4        ? "it looks like float32: set type to float32"
-                        : file->size == count * 2        ? "it is cut in half, or holds 16-bit values: set type"
+    const char *known = file->size == count * 8   ? "it looks like float64: set type to float64"
+                        : file->size == count * 4 ? "it looks like float32: set type to float32"
+                        : file->size == count * 2 ? "it is cut in half, or holds 16-bit values: set type"
                         : file->size == count * size + 8 ? "it looks like a Fortran record: write it with "
                                                            "access='stream'"
                         : file->size == count * size + count / shape[rank - 1] * 240
@@ -47,9 +47,10 @@ static ws_shape_text likely_cause(const ws_mapping *file, size_t size, int rank,
     if (known)
         snprintf(cause.text, sizeof cause.text, "%s", known);
     else if (rank == 2 && column && file->size % column == 0)
-        snprintf(cause.text, sizeof cause.text, "it would fit %zu x %zu: check the sizes, and that it is not truncated",
-                 file->size / column, shape[1]);
-    else if (rank == 2 && shape[0] * size && file->size % (shape[0] * size) == 0)
+        snprintf(cause.text, sizeof cause.text,
+                 "it would fit %zu x %zu: check the sizes, and that it is not truncated", file->size / column,
+                 shape[1]);
+    else if (rank == 2 && shape[0] && file->size % (shape[0] * size) == 0)
         snprintf(cause.text, sizeof cause.text, "it would fit %zu x %zu: check the sizes", shape[0],
                  file->size / (shape[0] * size));
     return cause;
@@ -95,8 +96,8 @@ bool ws_raw_read(ws_mapping *file, const ws_read_options *options, ws_array *arr
         return ws_refuse(error, place, "%zu bytes are no whole number of %s values; is the file truncated?",
                          file->size, type);
     if (expected != file->size)
-        return ws_refuse(error, place, "expected %zu bytes for %s %s values, but found %zu bytes; %s", expected,
-                         ws_shape_name(rank, shape).text, type, file->size,
+        return ws_refuse(error, place, "expected %zu bytes for %s %s values, but found %zu bytes; %s",
+                         expected, ws_shape_name(rank, shape).text, type, file->size,
                          likely_cause(file, element.size, rank, shape).text);
     double as_read = 0, swapped = 0;
     if (!order && element.kind == 'f' && seems_swapped(file, element, &as_read, &swapped))
@@ -111,7 +112,8 @@ bool ws_raw_write(const char *path, const ws_array *array, const char *type, ws_
     ws_element element;
     if (!type_named(path, type ? type : "float32", &element, error)) return false;
     if (element.kind != 'f' || element.size < 4)
-        return ws_refuse(error, WS_IN_FILE(path), "raw files are written as float32 or float64, not %s", type);
+        return ws_refuse(error, WS_IN_FILE(path), "raw files are written as float32 or float64, not %s",
+                         type);
     ws_writer writer;
     if (!ws_writer_open(&writer, path, error)) return false;
     if (element.size == 4) {

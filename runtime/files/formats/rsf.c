@@ -1,4 +1,5 @@
-/* Madagascar's RSF: a history of key=value words, in which the last wins, and values elsewhere or after it. */
+/* Madagascar's RSF: a history of key=value words, in which the last wins, and values elsewhere or after it.
+ */
 #include "codegen/support/text.h"
 #include "runtime/files/formats/elements.h"
 #include "runtime/files/formats/formats.h"
@@ -63,9 +64,12 @@ static bool read_element(ws_span header, ws_place place, ws_element *element, ws
         const char *names;
         char kind;
         size_t size;
-    } types[] = {{"native_float xdr_float ascii_float", 'f', 4}, {"native_double xdr_double", 'f', 8},
-                 {"native_int xdr_int ascii_int", 'i', 4},       {"native_short xdr_short", 'i', 2},
-                 {"native_long xdr_long", 'i', 8},               {"native_char xdr_char", 'i', 1},
+    } types[] = {{"native_float xdr_float ascii_float", 'f', 4},
+                 {"native_double xdr_double", 'f', 8},
+                 {"native_int xdr_int ascii_int", 'i', 4},
+                 {"native_short xdr_short", 'i', 2},
+                 {"native_long xdr_long", 'i', 8},
+                 {"native_char xdr_char", 'i', 1},
                  {"native_uchar xdr_uchar", 'u', 1}};
     ws_span name = lookup(header, "data_format", 0);
     if (!name.start) name = ws_span_of("native_float");
@@ -124,7 +128,8 @@ bool ws_rsf_read(ws_mapping *file, ws_array *array, ws_file_axis *axes, ws_error
         if (!read_axis(header, place, k + 1, &sizes[k], &found[k], error)) return false;
         if (sizes[k] > 1) rank = k + 1;
     }
-    if (rank > WS_MAX_RANK) return ws_refuse(error, place, "it has %d axes; at most %d are read", rank, WS_MAX_RANK);
+    if (rank > WS_MAX_RANK)
+        return ws_refuse(error, place, "it has %d axes; at most %d are read", rank, WS_MAX_RANK);
     for (int k = 0; k < rank; k++) {
         shape[k] = sizes[rank - 1 - k];
         axes[k] = found[rank - 1 - k];
@@ -170,7 +175,8 @@ bool ws_rsf_write(const char *path, const ws_array *array, const ws_file_axis *a
     }
     if (array->rank == 0) ws_text_add(&header, "\tn1=1\n");
     ws_text_add(&header, "\tdata_format=\"native_float\" esize=4 in=\"stdin\"\n");
-    while (!header.failed && (header.length + strlen(end_of_header)) % sizeof(float)) ws_text_add(&header, "\n");
+    while (!header.failed && (header.length + strlen(end_of_header)) % sizeof(float))
+        ws_text_add(&header, "\n");
     ws_text_add(&header, end_of_header);
     ws_writer writer;
     bool ok = header.failed ? ws_out_of_memory(error) : ws_writer_open(&writer, path, error);

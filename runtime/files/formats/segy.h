@@ -52,9 +52,9 @@ size_t ws_segy_offset(const ws_segy_layout *layout, size_t trace);
 ws_trace_header ws_segy_make_header(const ws_segy_layout *layout, size_t trace,
                                     const ws_trace_geometry *geometry);
 
-/* Creates or empties the file, and writes what precedes the traces. `title` goes in the text header. */
-bool ws_segy_begin(const char *path, const ws_segy_layout *layout, const char *title, size_t traces_a_shot,
-                   ws_error *error);
+/* Writes what precedes the traces, before or after them. `title` goes in the text header. */
+bool ws_segy_seal(const char *path, const ws_segy_layout *layout, const char *title, size_t traces_a_shot,
+                  ws_error *error);
 
 /* Gives the header of row `row` of the values being written. */
 typedef ws_trace_header ws_header_source(const void *context, size_t row);

@@ -63,11 +63,12 @@ static bool lengths_agree(const ws_segy *segy) {
 }
 
 static bool refuse_length(const ws_segy *segy, ws_error *error) {
-    return ws_refuse(error, WS_IN_FILE(segy->file->path),
-                     "after %zu traces of %zu samples, %zu bytes are left, where a trace takes %zu; the file is "
-                     "truncated, or its traces differ in length",
-                     segy->traces, segy->samples, (segy->file->size - segy->first_trace) % segy->trace_size,
-                     segy->trace_size);
+    return ws_refuse(
+        error, WS_IN_FILE(segy->file->path),
+        "after %zu traces of %zu samples, %zu bytes are left, where a trace takes %zu; the file is "
+        "truncated, or its traces differ in length",
+        segy->traces, segy->samples, (segy->file->size - segy->first_trace) % segy->trace_size,
+        segy->trace_size);
 }
 
 /* How ordinary the first trace looks, for the rare length that fits in both byte orders. */
@@ -83,8 +84,8 @@ static size_t plausibility(const ws_segy *segy) {
 
 static bool open_su(ws_segy *segy, ws_byte_order order, ws_error *error) {
     if (segy->file->size <= WS_TRACE_HEADER_SIZE)
-        return ws_refuse(error, WS_IN_FILE(segy->file->path), "%zu bytes hold no SU trace; the file is truncated",
-                         segy->file->size);
+        return ws_refuse(error, WS_IN_FILE(segy->file->path),
+                         "%zu bytes hold no SU trace; the file is truncated", segy->file->size);
     ws_segy tries[2] = {*segy, *segy};
     bool fits[2];
     for (int big = 0; big < 2; big++) {
@@ -99,18 +100,19 @@ static bool open_su(ws_segy *segy, ws_byte_order order, ws_error *error) {
 
 static bool find_element(ws_segy *segy, ws_byte_order order, ws_error *error) {
     static const ws_element codes[] = {
-        [1] = {'m', 4, 0},  [2] = {'i', 4, 0},  [3] = {'i', 2, 0},  [5] = {'f', 4, 0},  [6] = {'f', 8, 0},
-        [7] = {'i', 3, 0},  [8] = {'i', 1, 0},  [9] = {'i', 8, 0},  [10] = {'u', 4, 0}, [11] = {'u', 2, 0},
+        [1] = {'m', 4, 0},  [2] = {'i', 4, 0},  [3] = {'i', 2, 0}, [5] = {'f', 4, 0},  [6] = {'f', 8, 0},
+        [7] = {'i', 3, 0},  [8] = {'i', 1, 0},  [9] = {'i', 8, 0}, [10] = {'u', 4, 0}, [11] = {'u', 2, 0},
         [12] = {'u', 8, 0}, [15] = {'u', 3, 0}, [16] = {'u', 1, 0}};
     /* Every code is under 256, so its zero byte tells the order. */
     bool big = order ? order == WS_BIG_ENDIAN : segy->file->bytes[SEGY_BIN_FORMAT - 1] == 0;
     segy->element.big_endian = big;
     size_t code = count_at(segy, SEGY_BIN_FORMAT);
     if (code >= sizeof codes / sizeof *codes || !codes[code].size)
-        return ws_refuse(error, WS_IN_FILE(segy->file->path),
-                         "the sample format code %zu is not one that can be read; if the file is SU or raw, give "
-                         "it the extension .su or .bin",
-                         code);
+        return ws_refuse(
+            error, WS_IN_FILE(segy->file->path),
+            "the sample format code %zu is not one that can be read; if the file is SU or raw, give "
+            "it the extension .su or .bin",
+            code);
     segy->element = (ws_element){codes[code].kind, codes[code].size, big};
     return true;
 }
@@ -120,7 +122,8 @@ static size_t find_first_trace(const ws_segy *segy) {
     const ws_mapping *file = segy->file;
     double count = number_at(segy, SEGY_BIN_EXT_HEADERS, 'i', 2);
     if (count != -1) return WS_SEGY_HEADER_SIZE + (size_t)fmax(count, 0) * SEGY_TEXT_HEADER_SIZE;
-    for (size_t at = WS_SEGY_HEADER_SIZE; at + SEGY_TEXT_HEADER_SIZE <= file->size; at += SEGY_TEXT_HEADER_SIZE)
+    for (size_t at = WS_SEGY_HEADER_SIZE; at + SEGY_TEXT_HEADER_SIZE <= file->size;
+         at += SEGY_TEXT_HEADER_SIZE)
         if (memmem(file->bytes + at, SEGY_TEXT_HEADER_SIZE, "EndText", 7) ||
             memmem(file->bytes + at, SEGY_TEXT_HEADER_SIZE, "\xc5\x95\x84\xe3\x85\xa7\xa3", 7))
             return at + SEGY_TEXT_HEADER_SIZE;
@@ -144,7 +147,8 @@ static bool open_segy(ws_segy *segy, ws_byte_order order, ws_error *error) {
     if (file->bytes[SEGY_BIN_SEGY_REVISION - 1] == 2) {
         if (number_at(segy, EXTRA_TRACE_HEADERS, 'u', 4) > 0)
             return ws_refuse(error, place, "its traces have extra headers; write it as SEG-Y revision 1");
-        double many = number_at(segy, EXTENDED_SAMPLES, 'u', 4), fine = number_at(segy, EXTENDED_INTERVAL, 'f', 8);
+        double many = number_at(segy, EXTENDED_SAMPLES, 'u', 4),
+               fine = number_at(segy, EXTENDED_INTERVAL, 'f', 8);
         if (many > 0) samples = (size_t)many;
         if (fine > 0 && isfinite(fine)) segy->interval = fine / 1e6;
         promised = number_at(segy, TRACE_COUNT, 'u', 8);
@@ -157,8 +161,9 @@ static bool open_segy(ws_segy *segy, ws_byte_order order, ws_error *error) {
         *segy = by_traces;
     }
     return promised <= (double)segy->traces ||
-           ws_refuse(error, place, "the header promises %.0f traces, but there are %zu; the file is truncated",
-                     promised, segy->traces);
+           ws_refuse(error, place,
+                     "the header promises %.0f traces, but there are %zu; the file is truncated", promised,
+                     segy->traces);
 }
 
 bool ws_segy_open(const ws_mapping *file, bool su, ws_byte_order order, ws_segy *segy, ws_error *error) {
@@ -192,7 +197,8 @@ ws_trace_geometry ws_segy_geometry(const ws_segy *segy, size_t trace) {
         .channel = field(h, SEGY_TR_NUMBER_ORIG_FIELD),
         .source = {field(h, SEGY_TR_SOURCE_X), field(h, SEGY_TR_SOURCE_Y),
                    (double)field(h, SEGY_TR_SOURCE_DEPTH) - field(h, SEGY_TR_SOURCE_SURF_ELEV)},
-        .receiver = {field(h, SEGY_TR_GROUP_X), field(h, SEGY_TR_GROUP_Y), 0.0 - field(h, SEGY_TR_RECV_GROUP_ELEV)},
+        .receiver = {field(h, SEGY_TR_GROUP_X), field(h, SEGY_TR_GROUP_Y),
+                     0.0 - field(h, SEGY_TR_RECV_GROUP_ELEV)},
         .angular = units >= 2 && units <= 4};
     double unit = segy->in_feet ? 0.3048 : 1;
     for (int k = 0; k < 3; k++) {

@@ -13,9 +13,10 @@ bool ws_segy_plan(bool su, size_t samples, double interval, double reach, ws_pla
                   ws_segy_layout *layout, ws_error *error) {
     const char *name = su ? "SU" : "SEG-Y";
     if (samples > INT16_MAX)
-        return ws_refuse(error, place,
-                         "%s holds at most %d samples a trace, but there are %zu; sample less often, or use npy",
-                         name, INT16_MAX, samples);
+        return ws_refuse(
+            error, place,
+            "%s holds at most %d samples a trace, but there are %zu; sample less often, or use npy", name,
+            INT16_MAX, samples);
     double microseconds = interval * 1e6, whole = round(microseconds);
     if (!(whole >= 1 && whole <= INT16_MAX && fabs(microseconds - whole) <= 1e-7 * whole))
         return ws_refuse(error, place,
@@ -24,8 +25,8 @@ bool ws_segy_plan(bool su, size_t samples, double interval, double reach, ws_pla
                          name, INT16_MAX, ws_number(microseconds, true).text,
                          ws_number(fmin(fmax(floor(microseconds), 1), INT16_MAX) / 1e6, false).text);
     if (!(reach < INT32_MAX / 4))
-        return ws_refuse(error, place, "%s cannot hold a coordinate of %g m; move the origin, or use npy", name,
-                         reach);
+        return ws_refuse(error, place, "%s cannot hold a coordinate of %g m; move the origin, or use npy",
+                         name, reach);
     int divisor = 10000; /* the finest that the standard allows */
     while (divisor > 1 && reach * divisor > INT32_MAX) divisor /= 10;
     *layout = (ws_segy_layout){
@@ -44,7 +45,8 @@ size_t ws_segy_offset(const ws_segy_layout *layout, size_t trace) {
 ws_trace_header ws_segy_make_header(const ws_segy_layout *layout, size_t trace,
                                     const ws_trace_geometry *geometry) {
     const double *source = geometry->source, *receiver = geometry->receiver;
-    double unit = abs(layout->scalar), along = receiver[0] - source[0], number = (double)(trace % INT32_MAX + 1);
+    double unit = abs(layout->scalar), along = receiver[0] - source[0],
+           number = (double)(trace % INT32_MAX + 1);
     const struct {
         int name;
         double value;
@@ -81,13 +83,14 @@ static void fill_text_header(char *text, const char *title) {
                              "SOURCE DEPTH IN 49-52, RECEIVER ELEVATION (-Z) IN 41-44, SCALAR IN 69-70",
                              [38] = "SEG Y REV1",
                              "END TEXTUAL HEADER"};
-    for (size_t k = 0; k < 40; k++) snprintf(text + 80 * k, 81, "C%2zu %-76.76s", k + 1, lines[k] ? lines[k] : "");
+    for (size_t k = 0; k < 40; k++)
+        snprintf(text + 80 * k, 81, "C%2zu %-76.76s", k + 1, lines[k] ? lines[k] : "");
     for (char *c = text; *c; c++)
         if (*c < ' ' || *c > '~') *c = '?';
 }
 
-bool ws_segy_begin(const char *path, const ws_segy_layout *layout, const char *title, size_t traces_a_shot,
-                   ws_error *error) {
+bool ws_segy_seal(const char *path, const ws_segy_layout *layout, const char *title, size_t traces_a_shot,
+                  ws_error *error) {
     char text[SEGY_TEXT_HEADER_SIZE + 1], binary[SEGY_BINARY_HEADER_SIZE] = {0};
     fill_text_header(text, title);
     const int fields[][2] = {{SEGY_BIN_TRACES, traces_a_shot <= INT16_MAX ? (int)traces_a_shot : 0},
@@ -100,9 +103,11 @@ bool ws_segy_begin(const char *path, const ws_segy_layout *layout, const char *t
                              {SEGY_BIN_TRACE_FLAG, 1}};
     for (size_t k = 0; k < sizeof fields / sizeof *fields; k++)
         segy_set_bfield(binary, fields[k][0], fields[k][1]);
-    segy_file *file = segy_open(path, "w+b");
-    bool ok = file && (layout->su || (segy_write_textheader(file, 0, text) == SEGY_OK &&
-                                      segy_write_binheader(file, binary) == SEGY_OK));
+    if (!ws_write_at(path, 0, NULL, 0, error)) return false; /* with no traces there is no file yet */
+    if (layout->su) return true;
+    segy_file *file = segy_open(path, "r+b");
+    bool ok = file && segy_write_textheader(file, 0, text) == SEGY_OK &&
+              segy_write_binheader(file, binary) == SEGY_OK && segy_flush(file, true) == SEGY_OK;
     if (file && segy_close(file) != SEGY_OK) ok = false;
     return ok || ws_fail(error, "%s: cannot write it: %s", path, strerror(errno));
 }

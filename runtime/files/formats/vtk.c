@@ -82,7 +82,8 @@ bool ws_vtk_write(const char *path, bool legacy, const char *name, const ws_arra
     while (array->rank - skipped > 3 && array->shape[skipped] == 1) skipped++;
     int rank = array->rank - skipped;
     if (rank > 3)
-        return ws_refuse(error, WS_IN_FILE(path), "VTK takes up to three axes, but the array is %s; pick one entry",
+        return ws_refuse(error, WS_IN_FILE(path),
+                         "VTK takes up to three axes, but the array is %s; pick one entry",
                          ws_shape_name(array->rank, array->shape).text);
     lattice grid = {{1, 1, 1}, {1, 1, 1}, {0, 0, 0}};
     for (int k = 0; k < rank; k++) {
@@ -97,7 +98,8 @@ bool ws_vtk_write(const char *path, bool legacy, const char *name, const ws_arra
     ws_array slab = {0};
     ws_writer writer;
     bool ok = (!head.failed || ws_out_of_memory(error)) &&
-              ws_array_create(&slab, 3, slab_shape, array->float64, error) && ws_writer_open(&writer, path, error);
+              ws_array_create(&slab, 3, slab_shape, array->float64, error) &&
+              ws_writer_open(&writer, path, error);
     if (ok) {
         const char *tail = legacy ? "\n" : "\n</AppendedData>\n</VTKFile>\n";
         ws_writer_add(&writer, head.data, head.length);

@@ -34,12 +34,14 @@ static int find_heading(const ws_table *table, const char *words, const int *tak
     return NONE;
 }
 
-static bool refuse_columns(const ws_table *table, const char *complaint, const char *subject, ws_error *error) {
+static bool refuse_columns(const ws_table *table, const char *complaint, const char *subject,
+                           ws_error *error) {
     ws_span headings = table->headings.length ? ws_span_trim(table->headings) : ws_span_of("none");
-    return ws_refuse(error, ((ws_place){table->path, table->rows[0].number}),
-                     "%s %s (the table has %zu columns; its headings: %.*s); choose the columns by name or number",
-                     complaint, subject, table->column_count, headings.length < 300 ? (int)headings.length : 300,
-                     headings.start);
+    return ws_refuse(
+        error, ((ws_place){table->path, table->rows[0].number}),
+        "%s %s (the table has %zu columns; its headings: %.*s); choose the columns by name or number",
+        complaint, subject, table->column_count, headings.length < 300 ? (int)headings.length : 300,
+        headings.start);
 }
 
 static bool is_chosen(ws_column choice) { return choice.name || choice.number; }
@@ -93,11 +95,14 @@ static bool choose_by_position(const ws_table *table, int dimensions, ws_columns
         }
         ws_span heading = ws_table_heading(table, (size_t)numeric[k]);
         if (columns->axes[axis] == NONE && has_word(heading, "elevation elev height altitude"))
-            return refuse_columns(table, "z points down, so a column of heights is not taken for", letter, error);
-        if (columns->axes[axis] == NONE && has_word(heading, "id no number index station shot lat lon latitude longitude"))
+            return refuse_columns(table, "z points down, so a column of heights is not taken for", letter,
+                                  error);
+        if (columns->axes[axis] == NONE &&
+            has_word(heading, "id no number index station shot lat lon latitude longitude"))
             return refuse_columns(table, "no column is headed", letter, error);
         if (columns->axes[axis] != NONE && columns->axes[axis] != numeric[k])
-            return refuse_columns(table, "the other headings are unknown, and out of order with", letter, error);
+            return refuse_columns(table, "the other headings are unknown, and out of order with", letter,
+                                  error);
         columns->axes[axis] = numeric[k++];
     }
     return true;
@@ -106,8 +111,8 @@ static bool choose_by_position(const ws_table *table, int dimensions, ws_columns
 bool ws_choose_columns(const ws_table *table, int dimensions, const ws_points_options *options,
                        ws_columns *columns, ws_error *error) {
     if (table->column_count > MOST_COLUMNS)
-        return ws_refuse(error, WS_IN_FILE(table->path), "it has %zu columns; give each point a row of its own",
-                         table->column_count);
+        return ws_refuse(error, WS_IN_FILE(table->path),
+                         "it has %zu columns; give each point a row of its own", table->column_count);
     bool complete = true, any_chosen = false;
     for (int axis = 0; axis < WS_AXES; axis++) {
         int *column = &columns->axes[axis];
@@ -126,7 +131,8 @@ bool ws_choose_columns(const ws_table *table, int dimensions, const ws_points_op
         columns->shot = find_heading(table, "shot shotid shotno ffid fldr", columns->axes, WS_AXES);
     else if (!resolve(table, options->shot, &columns->shot, error))
         return false;
-    if (columns->shot == SEVERAL) return refuse_columns(table, "several columns could hold", "the shot", error);
+    if (columns->shot == SEVERAL)
+        return refuse_columns(table, "several columns could hold", "the shot", error);
     if (!complete) return choose_by_position(table, dimensions, columns, error);
     int y = dimensions < 3 && !any_chosen ? find_heading(table, names_of('y'), columns->axes, WS_AXES) : NONE;
     return y < 0 || !varies(table, (size_t)y) ||

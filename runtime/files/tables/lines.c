@@ -128,7 +128,8 @@ static const char *skip_blanks(const char *c, const char *end) {
 static bool ends_cell(const ws_cells *cells, const char *c) {
     if (cells->separator != ' ') return *c == cells->separator;
     const char *after = skip_blanks(c, cells->end);
-    return after > c && (after == cells->end || (*after != '(' && *after != '[')); /* "x (m)" is one heading */
+    return after > c &&
+           (after == cells->end || (*after != '(' && *after != '[')); /* "x (m)" is one heading */
 }
 
 bool ws_cells_next(ws_cells *cells, ws_span *cell) {

@@ -109,9 +109,8 @@ static size_t read_preamble(ws_table *table, line_shape row, double *promised) {
         ws_span text = lines[first].text;
         line_shape line = shape_of(text, table->separator);
         size_t next = first + 1;
-        bool headings_follow =
-            next < table->source.count && row.width > 1 && line.numbers < row.numbers &&
-            could_be_headings(shape_of(lines[next].text, table->separator), row);
+        bool headings_follow = next < table->source.count && row.width > 1 && line.numbers < row.numbers &&
+                               could_be_headings(shape_of(lines[next].text, table->separator), row);
         double count;
         if (row.width > 1 && *promised < 0 && !table->headings.length &&
             ws_parse_number(ws_span_trim(text), '.', &count) && line.cells == 1 && count >= 0 &&
@@ -165,18 +164,20 @@ static void weigh_cell(ws_span cell, int line, mark_evidence *evidence) {
 static bool choose_decimal_mark(ws_table *table, const mark_evidence *evidence, ws_error *error) {
     sighting point = evidence->needs_point, comma = evidence->needs_comma, doubt = {0};
     if (point.line && comma.line)
-        return ws_refuse(error, ((ws_place){table->path, comma.line}),
-                         "'%.*s' has a decimal comma, but '%.*s' on line %d has a decimal point; use one of them",
-                         ws_span_shown(comma.cell), comma.cell.start, ws_span_shown(point.cell), point.cell.start,
-                         point.line);
+        return ws_refuse(
+            error, ((ws_place){table->path, comma.line}),
+            "'%.*s' has a decimal comma, but '%.*s' on line %d has a decimal point; use one of them",
+            ws_span_shown(comma.cell), comma.cell.start, ws_span_shown(point.cell), point.cell.start,
+            point.line);
     bool by_separator = !point.line && table->separator == ';' && evidence->either_comma.line;
     table->decimal_mark = comma.line || by_separator ? ',' : '.';
     if (table->decimal_mark == ',' && !evidence->points_part_thousands) doubt = evidence->either_point;
     if (table->decimal_mark == '.' && !point.line) doubt = evidence->either_comma;
-    return !doubt.line || ws_refuse(error, ((ws_place){table->path, doubt.line}),
-                                    "'%.*s' is ambiguous: its mark could start the decimals or part thousands; "
-                                    "save the table with decimal points and no thousands separators",
-                                    ws_span_shown(doubt.cell), doubt.cell.start);
+    return !doubt.line ||
+           ws_refuse(error, ((ws_place){table->path, doubt.line}),
+                     "'%.*s' is ambiguous: its mark could start the decimals or part thousands; "
+                     "save the table with decimal points and no thousands separators",
+                     ws_span_shown(doubt.cell), doubt.cell.start);
 }
 
 /* Drops headings that are repeated where files were joined, and checks the rest. */
@@ -194,12 +195,12 @@ static bool read_rows(ws_table *table, size_t first, ws_error *error) {
             weigh_cell(cell, line.number, &evidence);
         }
         if (width > table->column_count || count < table->column_count)
-            return ws_refuse(error, ((ws_place){table->path, line.number}),
-                             "'%.*s' has %zu columns, where the table has %zu; mend the row, or start it with # "
-                             "if it is a comment%s",
-                             ws_span_shown(line.text), line.text.start, width, table->column_count,
-                             table->separator == ',' ? " (commas part the columns here, so decimals need points)"
-                                                     : "");
+            return ws_refuse(
+                error, ((ws_place){table->path, line.number}),
+                "'%.*s' has %zu columns, where the table has %zu; mend the row, or start it with # "
+                "if it is a comment%s",
+                ws_span_shown(line.text), line.text.start, width, table->column_count,
+                table->separator == ',' ? " (commas part the columns here, so decimals need points)" : "");
         table->rows[table->row_count++] = line;
     }
     return choose_decimal_mark(table, &evidence, error);
@@ -208,7 +209,8 @@ static bool read_rows(ws_table *table, size_t first, ws_error *error) {
 /* Under one heading, "0,5" is one number and not two. */
 static bool is_one_column_with_commas(const ws_lines *source) {
     line_shape heading = shape_of(source->lines[0].text, ',');
-    if (heading.cells != 1 || heading.numbers || shape_of(source->lines[0].text, ' ').cells != 1) return false;
+    if (heading.cells != 1 || heading.numbers || shape_of(source->lines[0].text, ' ').cells != 1)
+        return false;
     bool leading_zero = false;
     for (size_t k = 1; k < source->count; k++) {
         ws_span text = ws_span_trim(source->lines[k].text);
@@ -229,7 +231,8 @@ bool ws_table_read(const ws_mapping *file, ws_table *table, ws_error *error) {
     size_t first = row.numbers ? read_preamble(table, row, &promised) : table->source.count;
     if (first == table->source.count)
         return ws_refuse(error, WS_IN_FILE(file->path), "it holds no rows of numbers");
-    table->column_count = table->headings.length ? shape_of(table->headings, table->separator).width : row.width;
+    table->column_count =
+        table->headings.length ? shape_of(table->headings, table->separator).width : row.width;
     if (!read_rows(table, first, error)) return false;
     table->counted = promised >= 0;
     if (!table->counted || promised == (double)table->row_count) return true;
@@ -253,7 +256,9 @@ ws_span ws_table_cell(const ws_table *table, size_t row, size_t column) {
     return cell_of(table, table->rows[row].text, column);
 }
 
-ws_span ws_table_heading(const ws_table *table, size_t column) { return cell_of(table, table->headings, column); }
+ws_span ws_table_heading(const ws_table *table, size_t column) {
+    return cell_of(table, table->headings, column);
+}
 
 ws_span ws_table_unit(const ws_table *table, size_t column) {
     if (table->units.length) return without_brackets(cell_of(table, table->units, column));
@@ -270,7 +275,8 @@ bool ws_table_number(const ws_table *table, size_t row, size_t column, ws_span c
                      ws_error *error) {
     if (ws_parse_number(cell, table->decimal_mark, value)) return true;
     ws_place place = {table->path, table->rows[row].number};
-    if (!cell.length) return ws_refuse(error, place, "column %zu is empty; fill it, or remove the row", column + 1);
+    if (!cell.length)
+        return ws_refuse(error, place, "column %zu is empty; fill it, or remove the row", column + 1);
     return ws_refuse(error, place,
                      "'%.*s' in column %zu is not a number; write it plainly, with no unit or thousands "
                      "separator, or start the line with # if it is a comment",

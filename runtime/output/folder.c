@@ -1,0 +1,202 @@
+#include "runtime/output/folder.h"
+
+#include "runtime/output/results.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+
+struct ws_folder {
+    ws_results results;
+    ws_folder_options options;
+    ws_path continue_from;
+    ws_sink sink;
+    bool published;
+};
+
+static bool wants_shot(void *context, int shot) {
+    return shot >= ((ws_folder *)context)->results.resumed_shots;
+}
+
+static bool put(void *context, ws_result_kind kind, int which, int shot, int time, const ws_array *values,
+                ws_error *error) {
+    ws_results *results = &((ws_folder *)context)->results;
+    return ws_result_write(results, &results->list[results->first[kind] + which], shot, time, values, error);
+}
+
+static bool put_traces(void *context, int shot, int which, const ws_array *values, ws_error *error) {
+    return put(context, WS_TRACES, which, shot, 0, values, error);
+}
+
+static bool put_snapshot(void *context, int shot, int which, int time, const ws_array *values,
+                         ws_error *error) {
+    return put(context, WS_SNAPSHOTS, which, shot, time, values, error);
+}
+
+static bool put_final(void *context, int shot, int which, const ws_array *values, ws_error *error) {
+    return put(context, WS_FINAL, which, shot, 0, values, error);
+}
+
+static bool shot_done(void *context, int shot, ws_error *error) {
+    return ws_results_end_shot(&((ws_folder *)context)->results, shot, error);
+}
+
+static bool save_state(void *context, int shot, const void *bytes, size_t count, ws_error *error) {
+    ws_staging *staging = &((ws_folder *)context)->results.staging;
+    return ws_staging_begin(staging, error) &&
+           ws_write_file(ws_staging_path(staging, ws_state_name(shot).text).text, NULL, 0, bytes, count,
+                         error);
+}
+
+static ws_path saved_state(const ws_folder *folder, int shot) {
+    return ws_path_format("%s/%s", folder->continue_from.text, ws_state_name(shot).text);
+}
+
+static bool load_state(void *context, int shot, void **bytes, size_t *count, ws_error *error) {
+    ws_path path = saved_state(context, shot);
+    return ws_read_file(path.text, bytes, count, error);
+}
+
+static bool check_states(const ws_folder *folder, ws_error *error) {
+    for (int shot = 0; folder->options.continue_from && shot < folder->results.problem->shot_count; shot++) {
+        ws_path path = saved_state(folder, shot);
+        if (!ws_path_exists(path.text))
+            return ws_refuse(error, WS_IN_FILE(path.text),
+                             "there is no saved state to continue shot %d from; run the first part with "
+                             "--save-state",
+                             shot);
+    }
+    return true;
+}
+
+/* The model may be costly to fetch, so one look serves both the identity and the picture. */
+static bool look_at_model(ws_folder *folder, ws_error *error) {
+    ws_results *results = &folder->results;
+    const ws_problem *problem = results->problem;
+    uint32_t sums[WS_MAX_MATERIALS] = {0};
+    bool resumable = problem->shot_count > 1;
+    for (int k = 0; k < problem->equations->material_count; k++) {
+        const ws_input *input = &problem->model[k];
+        if (!input->fetch || !resumable) continue;
+        ws_array values = {0};
+        if (!input->fetch(input->context, &values, error)) return false;
+        sums[k] = ws_checksum(values.data, ws_array_bytes(&values));
+        ws_array_free(&values);
+    }
+    return !resumable || ws_problem_identity(results, sums, &folder->options, &results->identity, error);
+}
+
+/* The name of a file that lacks some of that many shots, or NULL. */
+static const char *short_file(const ws_results *results, int shots) {
+    for (const ws_result *result = results->list; result < results->list + results->first[WS_RESULT_KINDS];
+         result++) {
+        struct stat status;
+        size_t needed = ws_result_bytes(results, result, shots);
+        if (needed > ws_result_bytes(results, result, 0) &&
+            (stat(ws_staging_path(&results->staging, result->file).text, &status) != 0 ||
+             (size_t)status.st_size < needed))
+            return result->file;
+    }
+    return NULL;
+}
+
+static bool resume(ws_folder *folder, ws_error *error) {
+    ws_results *results = &folder->results;
+    if (!ws_staging_resume(&results->staging, results->identity, &folder->published, error)) return false;
+    int done = results->staging.finished_shots, all = results->problem->shot_count;
+    const char *damaged = done > all ? "progress" : folder->published ? NULL : short_file(results, done);
+    for (int k = 0; folder->published && k < results->first[WS_RESULT_KINDS]; k++)
+        if (!ws_path_exists(ws_path_format("%s/%s", results->staging.path.text, results->list[k].file).text))
+            damaged = results->list[k].file;
+    if (damaged)
+        return ws_refuse(error, WS_IN_FILE(results->staging.path.text),
+                         "cannot resume: %s is missing or truncated; run without --resume", damaged);
+    results->resumed_shots = done;
+    const ws_observer *observer = &folder->options.observer;
+    if (observer->note)
+        observer->note(observer->context,
+                       ws_path_format("resuming with %d of %d shots finished", done, all).text);
+    return true;
+}
+
+static bool check_room(const ws_folder *folder, ws_error *error) {
+    const ws_results *results = &folder->results;
+    double needed = 0, room = ws_staging_room(&results->staging);
+    for (const ws_result *result = results->list; result < results->list + results->first[WS_RESULT_KINDS];
+         result++)
+        needed += (double)ws_result_bytes(results, result, results->problem->shot_count) *
+                  (folder->options.vtk && result->kind == WS_SNAPSHOTS ? 2 : 1);
+    return folder->published || needed <= room ||
+           ws_refuse(error, WS_IN_FILE(results->staging.path.text),
+                     "the results need %.3g GB, but the disk has %.3g GB of space left; free some, choose "
+                     "another folder, or write less (snapshots take a stride and a window)",
+                     needed / 1e9, room / 1e9);
+}
+
+ws_folder *ws_folder_open(const ws_problem *problem, const ws_plan *plan, const ws_folder_options *options,
+                          ws_error *error) {
+    ws_folder *folder = calloc(1, sizeof *folder);
+    if (!folder) {
+        (void)ws_out_of_memory(error);
+        return NULL;
+    }
+    folder->options = *options;
+    if (options->continue_from) folder->continue_from = ws_path_format("%s", options->continue_from);
+    folder->sink = (ws_sink){.wants_shot = wants_shot,
+                             .traces = put_traces,
+                             .snapshot = put_snapshot,
+                             .final = put_final,
+                             .save_state = options->save_state ? save_state : NULL,
+                             .load_state = options->continue_from ? load_state : NULL,
+                             .shot_done = shot_done,
+                             .context = folder};
+    if (ws_results_plan(&folder->results, problem, plan, options->trace_format, error) &&
+        check_states(folder, error) && look_at_model(folder, error) &&
+        ws_staging_open(&folder->results.staging, options->path, error) &&
+        (!options->resume || resume(folder, error)) && check_room(folder, error))
+        return folder;
+    ws_folder_close(folder);
+    return NULL;
+}
+
+const ws_sink *ws_folder_sink(ws_folder *folder) { return &folder->sink; }
+
+bool ws_folder_add_array(ws_folder *folder, const char *name, const ws_array *values, ws_error *error) {
+    ws_staging *staging = &folder->results.staging;
+    ws_stem stem = ws_file_stem(name);
+    if (!stem.text[0]) return ws_fail(error, "the name '%.60s' is empty or too long for a file", name);
+    return ws_staging_begin(staging, error) &&
+           ws_npy_write(ws_staging_path(staging, ws_path_format("%s.npy", stem.text).text).text, values,
+                        error);
+}
+
+static double seconds_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+bool ws_folder_finish(ws_folder *folder, const ws_run_record *record, ws_error *error) {
+    static const ws_run_record no_record = {0};
+    if (folder->published) return true;
+    if (!record) record = &no_record;
+    ws_results *results = &folder->results;
+    const char *unfinished = short_file(results, results->problem->shot_count);
+    if (unfinished) return ws_fail(error, "%s: the run ended before all of it was written", unfinished);
+    double start = seconds_now();
+    ws_text json = {0};
+    folder->published =
+        ws_results_seal(results, error) && (!folder->options.vtk || ws_export_vtk(results, error)) &&
+        ws_compose_run_json(results, record, seconds_now() - start, &json, error) &&
+        ws_staging_publish(&results->staging, &json, record->inputs, record->input_count, error);
+    ws_text_free(&json);
+    if (!folder->published) error->status = WS_FAILED;
+    return folder->published;
+}
+
+void ws_folder_close(ws_folder *folder) {
+    if (!folder) return;
+    ws_results_free(&folder->results);
+    free(folder);
+}

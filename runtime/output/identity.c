@@ -1,0 +1,115 @@
+/* A hash of all that decides a run's results, so that no run resumes the folder of another.
+ * Back end, schedule and threads are left out: they give the same bits. */
+#include "runtime/output/results.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void mix(uint64_t *hash, const void *bytes, size_t count) {
+    for (size_t k = 0; k < count; k++)
+        *hash = (*hash ^ ((const unsigned char *)bytes)[k]) * 0x100000001b3; /* FNV-1a */
+}
+
+#define MIX(hash, ...) mix(hash, (const double[]){__VA_ARGS__}, sizeof((const double[]){__VA_ARGS__}))
+
+static void mix_text(uint64_t *hash, const char *text) { mix(hash, text, strlen(text) + 1); }
+
+static void mix_equations(uint64_t *hash, const ws_equations *equations) {
+    MIX(hash, equations->dimensions, equations->form);
+    for (const ws_node *node = equations->graph.nodes; node < equations->graph.nodes + equations->graph.count;
+         node++)
+        MIX(hash, node->value, node->op, node->operand[0], node->operand[1], node->operand[2], node->index,
+            node->axis, node->offset[0], node->offset[1], node->offset[2]);
+    for (int k = 0; k < equations->field_count; k++) {
+        mix_text(hash, equations->fields[k].name);
+        MIX(hash, equations->fields[k].position, equations->fields[k].traction);
+    }
+    for (int k = 0; k < equations->statement_count; k++)
+        MIX(hash, equations->statements[k].field, equations->statements[k].right);
+    for (int k = 0; k < equations->observable_count; k++) {
+        mix_text(hash, equations->observables[k].name);
+        MIX(hash, equations->observables[k].value);
+    }
+}
+
+static void mix_scheme(uint64_t *hash, const ws_scheme *scheme) {
+    MIX(hash, scheme->order, scheme->float64, scheme->weights.points_per_wavelength);
+    mix(hash, scheme->weights.given, sizeof scheme->weights.given);
+    for (int axis = 0; axis < WS_AXES; axis++) {
+        MIX(hash, scheme->grid.size[axis], scheme->grid.spacing[axis], scheme->grid.origin[axis]);
+        for (const ws_side *side = scheme->sides[axis]; side < scheme->sides[axis] + 2; side++) {
+            MIX(hash, side->kind, side->cells, side->speed, side->frequency);
+            for (int k = 0; k < side->held_count; k++) MIX(hash, side->held[k].field, side->held[k].value);
+        }
+    }
+}
+
+static bool mix_shots(uint64_t *hash, const ws_problem *problem, const ws_report *report, ws_error *error) {
+    size_t count = (size_t)report->steps + 1;
+    double *samples = calloc(count, sizeof *samples);
+    const ws_wavelet *sampled = NULL;
+    uint32_t sum = 0;
+    bool ok = samples || ws_out_of_memory(error);
+    for (const ws_shot *shot = problem->shots; ok && shot < problem->shots + problem->shot_count; shot++) {
+        MIX(hash, shot->source_count, shot->receiver_count,
+            ws_checksum(shot->receivers, (size_t)shot->receiver_count * sizeof(ws_point)));
+        for (int number = 0; ok && number < shot->source_count; number++) {
+            const ws_source *source = &shot->sources[number];
+            const ws_wavelet *wavelet = &source->wavelet;
+            if (!sampled || sampled->sample != wavelet->sample || sampled->context != wavelet->context) {
+                ok = wavelet->sample(wavelet->context, 0, report->dt, count, samples, error);
+                sum = ws_checksum(samples, count * sizeof *samples);
+                sampled = wavelet;
+            }
+            MIX(hash, source->point.at[0], source->point.at[1], source->point.at[2], source->delay,
+                wavelet->frequency, sum);
+            for (int k = 0; k < source->term_count; k++)
+                MIX(hash, source->terms[k].field, source->terms[k].coefficient);
+        }
+    }
+    free(samples);
+    return ok;
+}
+
+static bool mix_initial(uint64_t *hash, const ws_input *input, ws_error *error) {
+    ws_array values = {0};
+    if (input->fetch && !input->fetch(input->context, &values, error)) return false;
+    MIX(hash, input->fetch ? ws_checksum(values.data, ws_array_bytes(&values)) : input->constant);
+    ws_array_free(&values);
+    return true;
+}
+
+static bool mix_state(uint64_t *hash, const char *folder, int shot, ws_error *error) {
+    ws_path path = ws_path_format("%s/%s", folder, ws_state_name(shot).text);
+    ws_mapping file;
+    if (!ws_map(path.text, &file, error)) return false;
+    MIX(hash, ws_checksum(file.bytes, file.size));
+    ws_unmap(&file);
+    return true;
+}
+
+bool ws_problem_identity(const ws_results *results, const uint32_t *model_sums,
+                         const ws_folder_options *options, uint64_t *identity, ws_error *error) {
+    const ws_problem *problem = results->problem;
+    const ws_report *report = results->report;
+    *identity = 0xcbf29ce484222325;
+    mix_text(identity, WAVESMITH_VERSION);
+    mix_equations(identity, problem->equations);
+    mix_scheme(identity, &problem->scheme);
+    MIX(identity, report->dt, report->steps, report->sample, options->save_state, problem->aperture[0],
+        problem->aperture[1], problem->aperture[2]);
+    for (const ws_result *result = results->list; result < results->list + results->first[WS_RESULT_KINDS];
+         result++) {
+        mix_text(identity, result->file);
+        for (int k = 0; k < result->shape.rank; k++)
+            MIX(identity, (double)result->shape.shape[k], result->axes[k].origin, result->axes[k].spacing);
+    }
+    for (int k = 0; k < problem->equations->material_count; k++)
+        MIX(identity, problem->model[k].fetch ? model_sums[k] : problem->model[k].constant);
+    bool ok = mix_shots(identity, problem, report, error);
+    for (int k = 0; ok && k < problem->equations->field_count; k++)
+        ok = mix_initial(identity, &problem->initial[k], error);
+    for (int shot = 0; ok && options->continue_from && shot < problem->shot_count; shot++)
+        ok = mix_state(identity, options->continue_from, shot, error);
+    return ok;
+}
