@@ -134,7 +134,7 @@ end
 
 ---@return number
 function Given:number()
-  if type(self.value) ~= "number" or not (math.abs(self.value) < math.huge) then self:expected("a finite number") end
+  if type(self.value) ~= "number" or self.value - self.value ~= 0 then self:expected("a finite number") end
   return self.value
 end
 
@@ -256,6 +256,15 @@ function Given:per_axis(axes, read)
   local values = {}
   for k = 1, #axes do values[k] = read(self) end
   return values
+end
+
+--- The optional table of options of the function that the user is calling.
+---@param options any
+---@param user string
+---@param keys string[]
+---@return Given
+function check.options(options, user, keys)
+  return check.argument(options == nil and {} or options, user):table(keys, "option")
 end
 
 check.Given = Given

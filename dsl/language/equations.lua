@@ -72,7 +72,8 @@ local function declare(noun, name, options)
   if #name > 64 then mistake.raise("the name of the %s is longer than 64 bytes; shorten it", noun) end
   local earlier = system.named[name]
   if earlier then
-    mistake.raise("'%s' is the name of the %s at line %d already; choose another", name, earlier.noun, earlier.place.line)
+    mistake.raise("'%s' is the name of the %s at line %d already; choose another", name, earlier.noun,
+      earlier.place.line)
   end
   local declared = {
     name = name, noun = noun, index = #system[noun .. "s"], place = mistake.here(),
@@ -88,21 +89,13 @@ local function declare(noun, name, options)
   return declared, system
 end
 
----@param options? table
----@param noun string
----@param keys string[]
----@return Given
-local function options_of(options, noun, keys)
-  return check.argument(options == nil and {} or options, "the options of the " .. noun):table(keys)
-end
-
 ---@param name string
 ---@param staggered? string the axes along which it lies half a cell from the nodes, such as "xz"
 ---@param options? { unit?: string, default?: number }
 ---@return Expression
 function public.field(name, staggered, options)
   if options == nil and check.is_plain(staggered) and #staggered == 0 then staggered, options = nil, staggered end
-  local field = declare("field", name, options_of(options, "field", { "unit", "default" }))
+  local field = declare("field", name, check.options(options, "field", { "unit", "default" }))
   staggered = staggered or ""
   if type(staggered) ~= "string" or staggered:find("[^xyz]") or staggered:find("(.).*%1") then
     mistake.raise('the axes of the field %s must be letters such as "x" or "xz", not %s', name, check.show(staggered))
@@ -175,7 +168,7 @@ end
 function public.material(name, options)
   local earlier = expression.need_system("material").named[name]
   if earlier and earlier.noun == "material" and not options then return earlier.leaf end
-  local given = options_of(options, "material", { "unit", "default", "min", "above", "max", "plausible", "hint" })
+  local given = check.options(options, "material", { "unit", "default", "min", "above", "max", "plausible", "hint" })
   local material = declare("material", name, given)
   add_ranges(material, given)
   return material.leaf
@@ -186,7 +179,7 @@ end
 ---@param options? { unit?: string }
 ---@return Term value
 function public.observable(name, value, options)
-  local observable = declare("observable", name, options_of(options, "observable", { "unit" }))
+  local observable = declare("observable", name, check.options(options, "observable", { "unit" }))
   observable.value, observable.is_observable = expression.term(value, "the observable " .. name), true
   return value
 end
@@ -225,7 +218,8 @@ function public.source(kind, terms, options)
   end
   system.kinds[kind] = {
     terms = check.argument(terms, "the second argument of source"):callable(),
-    differentiate = options_of(options, "source", { "differentiate" }):at("differentiate"):otherwise(false, "boolean"),
+    differentiate = check.options(options, "source", { "differentiate" }):at("differentiate"):otherwise(false,
+      "boolean"),
   }
 end
 

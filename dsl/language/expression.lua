@@ -122,7 +122,8 @@ end
 function Expression.__unm(a) return branch({ a, op = operators.neg }, 1, "'-'") end
 
 function Expression.__lt()
-  mistake.raise("Lua's <, <=, > and >= cannot compare expressions; write where(lt(a, b), yes, no), or use le, min or max")
+  mistake.raise("Lua's <, <=, > and >= cannot compare expressions; write where(lt(a, b), yes, no), "
+    .. "or use le, min or max")
 end
 Expression.__le = Expression.__lt
 
@@ -164,7 +165,8 @@ end
 function Expression:__call(cells)
   local axes, steps = expression.need_system("a shift").axes, {}
   if not check.is_plain(cells) then
-    mistake.raise("%s is not a function; is a * missing? A neighbour is written u{ x = -1 }", self.name or "an expression")
+    mistake.raise("%s is not a function; is a * missing? A neighbour is written u{ x = -1 }",
+      self.name or "an expression")
   end
   local given = check.argument(cells, "the shift"):table(axes, "axis")
   for k, axis in ipairs(axes) do steps[k] = given:at(axis):otherwise(0, "integer", -limits.offset, limits.offset) end

@@ -30,7 +30,8 @@ local function read_one(given, declared, grid)
   elseif type(value) == "function" then
     local shape = debug.getinfo(value, "u")
     if shape.nparams > #grid.axes then
-      given:fail("takes %d arguments, but positions on this grid are (%s)", shape.nparams, table.concat(grid.axes, ", "))
+      given:fail("takes %d arguments, but positions on this grid are (%s)", shape.nparams,
+        table.concat(grid.axes, ", "))
     end
     input = { formula = value, spacing = grid.spacing, first = {} }
     for k, axis in ipairs(grid.axes) do

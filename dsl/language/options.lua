@@ -13,7 +13,9 @@ options.given = {}
 ---@type table<string, string|number|boolean>
 options.asked = {}
 
-local truths = { ["true"] = true, yes = true, on = true, ["1"] = true, ["false"] = false, no = false, off = false, ["0"] = false }
+local truths = {
+  ["true"] = true, yes = true, on = true, ["1"] = true, ["false"] = false, no = false, off = false, ["0"] = false,
+}
 
 ---@param name string
 ---@param text string
@@ -22,10 +24,14 @@ local truths = { ["true"] = true, yes = true, on = true, ["1"] = true, ["false"]
 local function convert(name, text, default)
   if type(default) == "number" then
     local number = tonumber(text)
-    if not number then mistake.raise("the option %s is a number, such as %s, but was given '%s'", name, default, text) end
+    if not number then
+      mistake.raise("the option %s is a number, such as %s, but was given '%s'", name, default, text)
+    end
     return number
   elseif type(default) == "boolean" then
-    if truths[text:lower()] == nil then mistake.raise("the option %s is true or false, but was given '%s'", name, text) end
+    if truths[text:lower()] == nil then
+      mistake.raise("the option %s is true or false, but was given '%s'", name, text)
+    end
     return truths[text:lower()]
   end
   return text
@@ -46,7 +52,8 @@ function options.public.option(name, default)
     value = convert(name, text, default)
   elseif default == nil then
     local typed = native.nearest(name, check.sorted_keys(options.given))
-    mistake.raise("this script needs %s=... on the command line%s", name, typed and (", and got %s=..."):format(typed) or "")
+    mistake.raise("this script needs %s=... on the command line%s", name,
+      typed and (", and got %s=..."):format(typed) or "")
   end
   options.asked[name] = value
   return value
@@ -60,7 +67,8 @@ function options.refuse_unasked(script, still_running)
   for _, name in ipairs(check.sorted_keys(options.given)) do
     local may_come = still_running and (mistake.scripts[script]:find(name, 1, true) or not native.nearest(name, asked))
     if options.asked[name] == nil and not may_come then
-      mistake.raise_at({ file = script, line = 0 }, "the script has no option '%s'; %s", name, check.suggest(name, asked))
+      mistake.raise_at({ file = script, line = 0 }, "the script has no option '%s'; %s", name,
+        check.suggest(name, asked))
     end
   end
 end

@@ -65,7 +65,7 @@ function scheme.weights(given, order)
   for _, family in ipairs { "staggered", "centred", "second" } do
     local list = given:at(family):otherwise(nil, "list", "a list of numbers", Given.number)
     if list and (#list ~= order // 2 or list[1] == 0) then
-      given:at(family):fail("must have %d weights at order %d: one for each pair of points, the nearest first and not 0",
+      given:at(family):fail("must have %d weights at order %d: one a pair of points, the nearest first and not 0",
         order // 2, order)
     end
     weights[family] = list
@@ -77,7 +77,7 @@ end
 ---@return fun(cells: integer, options?: { speed?: number, frequency?: number }): Side
 local function layer(kind)
   return function(cells, options)
-    local tuning = check.argument(options == nil and {} or options, "the options of " .. kind):table { "speed", "frequency" }
+    local tuning = check.options(options, kind, { "speed", "frequency" })
     return setmetatable({
       kind = native.sides[kind],
       cells = check.argument(cells, "the thickness of " .. kind .. ", in cells,"):integer(1, MAX_LAYER_CELLS),
@@ -173,7 +173,7 @@ end
 function scheme.aperture(given, axes)
   local by_axis, reach = check.is_plain(given.value) and given:table(axes, "axis"), {}
   for k, axis in ipairs(axes) do
-    reach[k] = by_axis and given:at(axis):otherwise(0, "positive") or axis == "z" and 0 or given:otherwise(0, "positive")
+    reach[k] = axis == "z" and not by_axis and 0 or (by_axis and given:at(axis) or given):otherwise(0, "positive")
   end
   return reach
 end

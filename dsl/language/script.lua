@@ -7,18 +7,21 @@ local native = require("wavesmith.native")
 local options = require("wavesmith.options")
 local simulation = require("wavesmith.simulation")
 
+local PUBLIC_MODULES = { "equations", "expression", "files", "options", "scheme", "simulation", "survey", "wavelets" }
 local STOCK = { "acoustic", "elastic", "scalar", "tti", "viscoacoustic", "viscoelastic", "vti" }
 
 local language = {
   physics = setmetatable({}, {
     __index = function(_, name)
-      if not check.find(STOCK, name) then mistake.raise("there is no physics.%s; %s", name, check.suggest(name, STOCK)) end
+      if not check.find(STOCK, name) then
+        mistake.raise("there is no physics.%s; %s", name, check.suggest(name, STOCK))
+      end
       return (require("wavesmith.physics." .. name))
     end,
   }),
 }
 
-for _, module in ipairs { "equations", "expression", "files", "options", "scheme", "simulation", "survey", "wavelets" } do
+for _, module in ipairs(PUBLIC_MODULES) do
   for name, value in pairs(require("wavesmith." .. module).public) do
     language[name] = type(value) == "function" and native.keep_caller(value) or value
   end

@@ -130,7 +130,9 @@ function methods:run(settings)
   local given, words = check.argument(settings == nil and {} or settings, "the settings of run"), {}
   if not check.is_plain(given.value) then given:expected('a table, such as { out = "folder" }') end
   for name, value in pairs(given.value) do
-    if check.find(KEYS, name) then mistake.raise("%s is a key of the simulation; write sim:with { %s = ... }:run()", name, name) end
+    if check.find(KEYS, name) then
+      mistake.raise("%s is a key of the simulation; write sim:with { %s = ... }:run()", name, name)
+    end
     if type(value) ~= "string" and type(value) ~= "boolean" then value = given:at(name):integer(0) end
     local is_path = name == "out" or name == "continue"
     words[tostring(name)] = not (is_path and value == false) and (is_path and given:at(name):text() or tostring(value))
@@ -166,7 +168,8 @@ function simulation.describe(self, bound)
   local names = equations.names(system.materials, system.fields)
   for _, name in ipairs(check.sorted_keys(bound)) do
     if not check.find(names, name) then
-      mistake.raise_at(nil, "an array is bound to '%s', which is no material or field; %s", name, check.suggest(name, names))
+      mistake.raise_at(nil, "an array is bound to '%s', which is no material or field; %s", name,
+        check.suggest(name, names))
     end
   end
   local description = setmetatable({

@@ -26,7 +26,9 @@ function public.line(first, last, count)
       :list("a point, such as { x, z }", check.Given.number)
   end
   first, last = read(first, "the start of line"), read(last, "the end of line")
-  if #first ~= #last then mistake.raise("the ends of line have %d and %d coordinates; give both the same", #first, #last) end
+  if #first ~= #last then
+    mistake.raise("the ends of line have %d and %d coordinates; give both the same", #first, #last)
+  end
   count = check.argument(count, "the count of line"):integer(1, MAX_LINE_POINTS)
   local points = {}
   for n = 1, count do
@@ -185,7 +187,8 @@ function survey.read(keys, system)
 
   for k, shot in ipairs(shots) do
     local own = shot:at("receivers")
-    local given, groups = own.value == nil and keys.receivers or own, once(read_receivers, own, system.axes, shared_receivers)
+    local given = own.value == nil and keys.receivers or own
+    local groups = once(read_receivers, own, system.axes, shared_receivers)
     if #groups > 1 and #groups ~= #shots then
       given:fail("has receivers for %d shots, but the simulation has %d", #groups, #shots)
     end

@@ -41,7 +41,8 @@ public.gaussian_derivative = pulse("gaussian_derivative", function(s) return -un
 ---@return Wavelet
 local function interpolated(samples, interval, start)
   local interpolate = native.interpolate_trace
-  return setmetatable({ value_at = function(t, step) return interpolate(samples, interval, start, t, step) end }, Wavelet)
+  local function value_at(t, step) return interpolate(samples, interval, start, t, step) end
+  return setmetatable({ value_at = value_at }, Wavelet)
 end
 
 ---@param given Given

@@ -148,7 +148,9 @@ function attenuation.read(name, options, has_shear)
   local count = listed and #listed or mechanisms:otherwise(3, "integer", 1, MAX_MECHANISMS)
   local band = given:at("band"):otherwise(nil, "list", "{ lowest, highest }, in Hz", angular)
   if band and (#band ~= 2 or band[1] > band[2]) then given:at("band"):fail("must be { lowest, highest }, in Hz") end
-  if not (band or reference) then given:fail("needs reference, the frequency in Hz at which the model's speeds hold") end
+  if not (band or reference) then
+    given:fail("needs reference, the frequency in Hz at which the model's speeds hold")
+  end
   -- One mechanism cannot be flat, so by default it is made exact at the reference.
   band = band or count == 1 and { reference, reference } or { reference / 5, reference * 5 }
   local rates = listed and mechanisms:list("a list of frequencies", angular) or spread(count, band)

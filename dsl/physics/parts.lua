@@ -38,7 +38,7 @@ end
 ---@return Expression vp, Expression vs, Expression rho
 function parts.isotropic_materials(axes)
   local vp, vs = parts.speed("vp"), parts.speed("vs", #axes == 1 and 0 or nil)
-  ensure(le(4 * vs^2, 3 * vp^2), "vs is too high for vp: above 0.866 vp the bulk modulus is negative; are they swapped?")
+  ensure(le(4 * vs^2, 3 * vp^2), "vs is too high: above 0.866 vp the bulk modulus is negative; are they swapped?")
   return vp, vs, parts.density()
 end
 
@@ -79,7 +79,9 @@ end
 ---@return Tensor
 function parts.tensor_field(axes, format, unit)
   local tensor = {}
-  for k, ab in ipairs(parts.components(axes)) do tensor[ab] = field(format:format(ab), k > #axes and ab or "", { unit = unit }) end
+  for k, ab in ipairs(parts.components(axes)) do
+    tensor[ab] = field(format:format(ab), k > #axes and ab or "", { unit = unit })
+  end
   return tensor
 end
 
@@ -110,15 +112,19 @@ function parts.motion(axes, rho, force_along)
   end
 
   observable("div", parts.sum(axes, function(a) return D[a](v[a]) end), { unit = "1/s" })
-  local curls = ({ {}, { { "curl", "z", "x" } }, { { "curlx", "y", "z" }, { "curly", "z", "x" }, { "curlz", "x", "y" } } })
-  for _, curl in ipairs(curls[#axes]) do
-    local name, a, b = table.unpack(curl)
-    observable(name, D[a](v[b]) - D[b](v[a]), { unit = "1/s" })
+  local function curl(name, a, b) observable(name, D[a](v[b]) - D[b](v[a]), { unit = "1/s" }) end
+  if #axes == 2 then curl("curl", "z", "x") end
+  if #axes == 3 then
+    curl("curlx", "y", "z")
+    curl("curly", "z", "x")
+    curl("curlz", "x", "y")
   end
 
   source("force", function(direction)
     local terms = {}
-    for k, amount in ipairs(check.argument(direction, "force"):vector(axes)) do terms[v[axes[k]]] = amount * buoyancy end
+    for k, amount in ipairs(check.argument(direction, "force"):vector(axes)) do
+      terms[v[axes[k]]] = amount * buoyancy
+    end
     return terms
   end)
   return v
@@ -152,7 +158,8 @@ end
 local function moment_tensor(axes, value)
   local given, tensor = check.argument(value, "moment_rate"), {}
   local is_fault = check.is_plain(value) and (value.strike or value.dip or value.rake)
-  local whole = is_fault and check.argument(double_couple(given), "") or given:table(parts.components(axes), "component")
+  local whole = is_fault and check.argument(double_couple(given), "the fault")
+    or given:table(parts.components(axes), "component")
   for _, ab in ipairs(parts.components(axes)) do tensor[ab] = whole:at(ab):otherwise(0, "number") end
   return tensor
 end
@@ -241,7 +248,8 @@ function parts.thomsen(axes)
   ensure(le(vs2, moveout), "delta is too low for this vp and vs: vp² (1 + 2 delta) must be at least vs²")
   -- The slack lets through a fluid, which lies on this bound.
   ensure(le(coupling^2, 1.00001 * vp2 * (#axes == 3 and across - sideways or across)),
-    "this stiffness is not positive, so waves would grow; raise epsilon, or lower delta" .. (#axes == 3 and " or gamma" or ""))
+    "this stiffness is not positive, so waves would grow; raise epsilon, or lower delta"
+    .. (#axes == 3 and " or gamma" or ""))
   return { c11 = rho * across, c13 = rho * coupling, c33 = rho * vp2, c55 = rho * vs2, c66 = rho * sideways }, rho
 end
 

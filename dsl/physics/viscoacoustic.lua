@@ -9,7 +9,8 @@ return function(options)
   local model = attenuation.read("physics.viscoacoustic", options, false)
   return equations(function(axes)
     local vp, rho = parts.speed("vp"), parts.density()
-    local strengths = model.strengths and model.strengths.p or attenuation.strengths(model, attenuation.quality("qp", vp))
+    local strengths = model.strengths and model.strengths.p
+      or attenuation.strengths(model, attenuation.quality("qp", vp))
     local bulk = attenuation.moduli(model, rho * vp^2, strengths)
     local p, divergence = parts.fluid(axes, rho)
 

@@ -1,4 +1,5 @@
--- Isotropic elastic waves with attenuation. Materials: vp, vs, rho, and qp and qs unless the relaxation times are given.
+-- Isotropic elastic waves with attenuation.
+-- Materials: vp, vs, rho, and qp and qs unless the relaxation times are given.
 
 local attenuation = require("wavesmith.physics.attenuation")
 local parts = require("wavesmith.physics.parts")
