@@ -1,6 +1,6 @@
 #include "runtime/output/folder.h"
 
-#include "runtime/output/results.h"
+#include "runtime/output/outputs.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +8,7 @@
 #include <time.h>
 
 struct ws_folder {
-    ws_results results;
+    ws_outputs outputs;
     ws_folder_options options;
     ws_path continue_from;
     ws_sink sink;
@@ -16,13 +16,13 @@ struct ws_folder {
 };
 
 static bool wants_shot(void *context, int shot) {
-    return shot >= ((ws_folder *)context)->results.resumed_shots;
+    return shot >= ((ws_folder *)context)->outputs.resumed_shots;
 }
 
-static bool put(void *context, ws_result_kind kind, int which, int shot, int time, const ws_array *values,
+static bool put(void *context, ws_output_kind kind, int which, int shot, int time, const ws_array *values,
                 ws_error *error) {
-    ws_results *results = &((ws_folder *)context)->results;
-    return ws_result_write(results, &results->list[results->first[kind] + which], shot, time, values, error);
+    ws_outputs *outputs = &((ws_folder *)context)->outputs;
+    return ws_output_write(outputs, &outputs->list[outputs->first[kind] + which], shot, time, values, error);
 }
 
 static bool put_traces(void *context, int shot, int which, const ws_array *values, ws_error *error) {
@@ -39,11 +39,11 @@ static bool put_final(void *context, int shot, int which, const ws_array *values
 }
 
 static bool shot_done(void *context, int shot, ws_error *error) {
-    return ws_results_end_shot(&((ws_folder *)context)->results, shot, error);
+    return ws_outputs_end_shot(&((ws_folder *)context)->outputs, shot, error);
 }
 
 static bool save_state(void *context, int shot, const void *bytes, size_t count, ws_error *error) {
-    ws_staging *staging = &((ws_folder *)context)->results.staging;
+    ws_staging *staging = &((ws_folder *)context)->outputs.staging;
     return ws_staging_begin(staging, error) &&
            ws_write_file(ws_staging_path(staging, ws_state_name(shot).text).text, NULL, 0, bytes, count,
                          error);
@@ -59,7 +59,7 @@ static bool load_state(void *context, int shot, void **bytes, size_t *count, ws_
 }
 
 static bool check_states(const ws_folder *folder, ws_error *error) {
-    for (int shot = 0; folder->options.continue_from && shot < folder->results.problem->shot_count; shot++) {
+    for (int shot = 0; folder->options.continue_from && shot < folder->outputs.problem->shot_count; shot++) {
         ws_path path = saved_state(folder, shot);
         if (!ws_path_exists(path.text))
             return ws_refuse(error, WS_IN_FILE(path.text),
@@ -72,8 +72,8 @@ static bool check_states(const ws_folder *folder, ws_error *error) {
 
 /* The model may be costly to fetch, so one look serves both the identity and the picture. */
 static bool look_at_model(ws_folder *folder, ws_error *error) {
-    ws_results *results = &folder->results;
-    const ws_problem *problem = results->problem;
+    ws_outputs *outputs = &folder->outputs;
+    const ws_problem *problem = outputs->problem;
     uint32_t sums[WS_MAX_MATERIALS] = {0};
     bool resumable = problem->shot_count > 1;
     for (int k = 0; k < problem->equations->material_count; k++) {
@@ -84,35 +84,35 @@ static bool look_at_model(ws_folder *folder, ws_error *error) {
         sums[k] = ws_checksum(values.data, ws_array_bytes(&values));
         ws_array_free(&values);
     }
-    return !resumable || ws_problem_identity(results, sums, &folder->options, &results->identity, error);
+    return !resumable || ws_problem_identity(outputs, sums, &folder->options, &outputs->identity, error);
 }
 
 /* The name of a file that lacks some of that many shots, or NULL. */
-static const char *short_file(const ws_results *results, int shots) {
-    for (const ws_result *result = results->list; result < results->list + results->first[WS_RESULT_KINDS];
-         result++) {
+static const char *short_file(const ws_outputs *outputs, int shots) {
+    for (const ws_output *output = outputs->list; output < outputs->list + outputs->first[WS_OUTPUT_KINDS];
+         output++) {
         struct stat status;
-        size_t needed = ws_result_bytes(results, result, shots);
-        if (needed > ws_result_bytes(results, result, 0) &&
-            (stat(ws_staging_path(&results->staging, result->file).text, &status) != 0 ||
+        size_t needed = ws_output_bytes(outputs, output, shots);
+        if (needed > ws_output_bytes(outputs, output, 0) &&
+            (stat(ws_staging_path(&outputs->staging, output->file).text, &status) != 0 ||
              (size_t)status.st_size < needed))
-            return result->file;
+            return output->file;
     }
     return NULL;
 }
 
 static bool resume(ws_folder *folder, ws_error *error) {
-    ws_results *results = &folder->results;
-    if (!ws_staging_resume(&results->staging, results->identity, &folder->published, error)) return false;
-    int done = results->staging.finished_shots, all = results->problem->shot_count;
-    const char *damaged = done > all ? "progress" : folder->published ? NULL : short_file(results, done);
-    for (int k = 0; folder->published && k < results->first[WS_RESULT_KINDS]; k++)
-        if (!ws_path_exists(ws_path_format("%s/%s", results->staging.path.text, results->list[k].file).text))
-            damaged = results->list[k].file;
+    ws_outputs *outputs = &folder->outputs;
+    if (!ws_staging_resume(&outputs->staging, outputs->identity, &folder->published, error)) return false;
+    int done = outputs->staging.finished_shots, all = outputs->problem->shot_count;
+    const char *damaged = done > all ? "progress" : folder->published ? NULL : short_file(outputs, done);
+    for (int k = 0; folder->published && k < outputs->first[WS_OUTPUT_KINDS]; k++)
+        if (!ws_path_exists(ws_path_format("%s/%s", outputs->staging.path.text, outputs->list[k].file).text))
+            damaged = outputs->list[k].file;
     if (damaged)
-        return ws_refuse(error, WS_IN_FILE(results->staging.path.text),
+        return ws_refuse(error, WS_IN_FILE(outputs->staging.path.text),
                          "cannot resume: %s is missing or truncated; run without --resume", damaged);
-    results->resumed_shots = done;
+    outputs->resumed_shots = done;
     const ws_observer *observer = &folder->options.observer;
     if (observer->note)
         observer->note(observer->context,
@@ -121,14 +121,14 @@ static bool resume(ws_folder *folder, ws_error *error) {
 }
 
 static bool check_room(const ws_folder *folder, ws_error *error) {
-    const ws_results *results = &folder->results;
-    double needed = 0, room = ws_staging_room(&results->staging);
-    for (const ws_result *result = results->list; result < results->list + results->first[WS_RESULT_KINDS];
-         result++)
-        needed += (double)ws_result_bytes(results, result, results->problem->shot_count) *
-                  (folder->options.vtk && result->kind == WS_SNAPSHOTS ? 2 : 1);
+    const ws_outputs *outputs = &folder->outputs;
+    double needed = 0, room = ws_staging_room(&outputs->staging);
+    for (const ws_output *output = outputs->list; output < outputs->list + outputs->first[WS_OUTPUT_KINDS];
+         output++)
+        needed += (double)ws_output_bytes(outputs, output, outputs->problem->shot_count) *
+                  (folder->options.vtk && output->kind == WS_SNAPSHOTS ? 2 : 1);
     return folder->published || needed <= room ||
-           ws_refuse(error, WS_IN_FILE(results->staging.path.text),
+           ws_refuse(error, WS_IN_FILE(outputs->staging.path.text),
                      "the results need %.3g GB, but the disk has %.3g GB of space left; free some, choose "
                      "another folder, or write less (snapshots take a stride and a window)",
                      needed / 1e9, room / 1e9);
@@ -151,9 +151,9 @@ ws_folder *ws_folder_open(const ws_problem *problem, const ws_plan *plan, const 
                              .load_state = options->continue_from ? load_state : NULL,
                              .shot_done = shot_done,
                              .context = folder};
-    if (ws_results_plan(&folder->results, problem, plan, options->trace_format, error) &&
+    if (ws_outputs_plan(&folder->outputs, problem, plan, options->trace_format, error) &&
         check_states(folder, error) && look_at_model(folder, error) &&
-        ws_staging_open(&folder->results.staging, options->path, error) &&
+        ws_staging_open(&folder->outputs.staging, options->path, error) &&
         (!options->resume || resume(folder, error)) && check_room(folder, error))
         return folder;
     ws_folder_close(folder);
@@ -163,7 +163,7 @@ ws_folder *ws_folder_open(const ws_problem *problem, const ws_plan *plan, const 
 const ws_sink *ws_folder_sink(ws_folder *folder) { return &folder->sink; }
 
 bool ws_folder_add_array(ws_folder *folder, const char *name, const ws_array *values, ws_error *error) {
-    ws_staging *staging = &folder->results.staging;
+    ws_staging *staging = &folder->outputs.staging;
     ws_stem stem = ws_file_stem(name);
     if (!stem.text[0]) return ws_fail(error, "the name '%.60s' is empty or too long for a file", name);
     return ws_staging_begin(staging, error) &&
@@ -181,15 +181,15 @@ bool ws_folder_finish(ws_folder *folder, const ws_run_record *record, ws_error *
     static const ws_run_record no_record = {0};
     if (folder->published) return true;
     if (!record) record = &no_record;
-    ws_results *results = &folder->results;
-    const char *unfinished = short_file(results, results->problem->shot_count);
+    ws_outputs *outputs = &folder->outputs;
+    const char *unfinished = short_file(outputs, outputs->problem->shot_count);
     if (unfinished) return ws_fail(error, "%s: the run ended before all of it was written", unfinished);
     double start = seconds_now();
     ws_text json = {0};
     folder->published =
-        ws_results_seal(results, error) && (!folder->options.vtk || ws_export_vtk(results, error)) &&
-        ws_compose_run_json(results, record, seconds_now() - start, &json, error) &&
-        ws_staging_publish(&results->staging, &json, record->inputs, record->input_count, error);
+        ws_outputs_seal(outputs, error) && (!folder->options.vtk || ws_export_vtk(outputs, error)) &&
+        ws_compose_run_json(outputs, record, seconds_now() - start, &json, error) &&
+        ws_staging_publish(&outputs->staging, &json, record->inputs, record->input_count, error);
     ws_text_free(&json);
     if (!folder->published) error->status = WS_FAILED;
     return folder->published;
@@ -197,6 +197,6 @@ bool ws_folder_finish(ws_folder *folder, const ws_run_record *record, ws_error *
 
 void ws_folder_close(ws_folder *folder) {
     if (!folder) return;
-    ws_results_free(&folder->results);
+    ws_outputs_free(&folder->outputs);
     free(folder);
 }

@@ -1,6 +1,6 @@
 /* A hash of all that decides a run's results, so that no run resumes the folder of another.
  * Back end, schedule and threads are left out: they give the same bits. */
-#include "runtime/output/results.h"
+#include "runtime/output/outputs.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -88,21 +88,21 @@ static bool mix_state(uint64_t *hash, const char *folder, int shot, ws_error *er
     return true;
 }
 
-bool ws_problem_identity(const ws_results *results, const uint32_t *model_sums,
+bool ws_problem_identity(const ws_outputs *outputs, const uint32_t *model_sums,
                          const ws_folder_options *options, uint64_t *identity, ws_error *error) {
-    const ws_problem *problem = results->problem;
-    const ws_report *report = results->report;
+    const ws_problem *problem = outputs->problem;
+    const ws_report *report = outputs->report;
     *identity = 0xcbf29ce484222325;
     mix_text(identity, WAVESMITH_VERSION);
     mix_equations(identity, problem->equations);
     mix_scheme(identity, &problem->scheme);
     MIX(identity, report->dt, report->steps, report->sample, options->save_state, problem->aperture[0],
         problem->aperture[1], problem->aperture[2]);
-    for (const ws_result *result = results->list; result < results->list + results->first[WS_RESULT_KINDS];
-         result++) {
-        mix_text(identity, result->file);
-        for (int k = 0; k < result->shape.rank; k++)
-            MIX(identity, (double)result->shape.shape[k], result->axes[k].origin, result->axes[k].spacing);
+    for (const ws_output *output = outputs->list; output < outputs->list + outputs->first[WS_OUTPUT_KINDS];
+         output++) {
+        mix_text(identity, output->file);
+        for (int k = 0; k < output->shape.rank; k++)
+            MIX(identity, (double)output->shape.shape[k], output->axes[k].origin, output->axes[k].spacing);
     }
     for (int k = 0; k < problem->equations->material_count; k++)
         MIX(identity, problem->model[k].fetch ? model_sums[k] : problem->model[k].constant);

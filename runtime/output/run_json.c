@@ -1,5 +1,5 @@
 /* run.json: what was run, what it took, and what the files beside it hold. */
-#include "runtime/output/results.h"
+#include "runtime/output/outputs.h"
 
 #include <inttypes.h>
 
@@ -54,7 +54,7 @@ static void add_inputs(ws_text *json, const ws_run_record *record) {
     ws_text_add(json, "]");
 }
 
-static void add_request(ws_text *json, const ws_results *results, const ws_run_record *record) {
+static void add_request(ws_text *json, const ws_outputs *outputs, const ws_run_record *record) {
     add_number(json, "format", top, RUN_JSON_VERSION);
     add_string(json, "version", top, WAVESMITH_VERSION);
     add_string(json, "command", top, record->command);
@@ -64,8 +64,8 @@ static void add_request(ws_text *json, const ws_results *results, const ws_run_r
         add_string(json, record->options[k].name, same_line, record->options[k].value);
     ws_text_add(json, "}");
     add_inputs(json, record);
-    if (results->identity)
-        add_string(json, "problem", top, ws_path_format("%016" PRIx64, results->identity).text);
+    if (outputs->identity)
+        add_string(json, "problem", top, ws_path_format("%016" PRIx64, outputs->identity).text);
 }
 
 static void add_axis(ws_text *json, const char *space, size_t size, const ws_file_axis *axis) {
@@ -99,9 +99,9 @@ static void add_scheme(ws_text *json, const ws_problem *problem, const ws_report
     add_number(json, "shots", top, problem->shot_count);
 }
 
-static void add_effort(ws_text *json, const ws_results *results, double seconds_before, double finishing) {
-    const ws_report *report = results->report;
-    add_number(json, "resumed_shots", top, results->resumed_shots);
+static void add_effort(ws_text *json, const ws_outputs *outputs, double seconds_before, double finishing) {
+    const ws_report *report = outputs->report;
+    add_number(json, "resumed_shots", top, outputs->resumed_shots);
     add_string(json, "backend", top, report->backend);
     add_string(json, "device", top, report->device);
     add_string(json, "schedule", top, report->schedule);
@@ -120,32 +120,32 @@ static void add_effort(ws_text *json, const ws_results *results, double seconds_
     ws_text_add(json, "}");
 }
 
-static void add_arrays(ws_text *json, const ws_results *results) {
+static void add_arrays(ws_text *json, const ws_outputs *outputs) {
     add_raw(json, "arrays", top, "{");
-    for (const ws_result *result = results->list; result < results->list + results->first[WS_RESULT_KINDS];
-         result++) {
-        add_raw(json, result->file, nested, "{");
-        add_string(json, "name", same_line, result->name);
-        add_string(json, "unit", same_line, result->unit);
+    for (const ws_output *output = outputs->list; output < outputs->list + outputs->first[WS_OUTPUT_KINDS];
+         output++) {
+        add_raw(json, output->file, nested, "{");
+        add_string(json, "name", same_line, output->name);
+        add_string(json, "unit", same_line, output->unit);
         add_raw(json, "axes", same_line, "[");
-        for (int k = 0; k < result->shape.rank; k++)
-            add_axis(json, "\n      ", result->shape.shape[k], &result->axes[k]);
+        for (int k = 0; k < output->shape.rank; k++)
+            add_axis(json, "\n      ", output->shape.shape[k], &output->axes[k]);
         ws_text_add(json, "]}");
     }
     ws_text_add(json, "}");
 }
 
-bool ws_compose_run_json(const ws_results *results, const ws_run_record *record, double finishing_seconds,
+bool ws_compose_run_json(const ws_outputs *outputs, const ws_run_record *record, double finishing_seconds,
                          ws_text *json, ws_error *error) {
     ws_text_add(json, "{");
-    add_request(json, results, record);
-    add_scheme(json, results->problem, results->report);
-    add_effort(json, results, record->total_seconds, finishing_seconds);
+    add_request(json, outputs, record);
+    add_scheme(json, outputs->problem, outputs->report);
+    add_effort(json, outputs, record->total_seconds, finishing_seconds);
     for (int k = 0; k < record->extra_count; k++)
         add_raw(json, record->extra[k].name, top, record->extra[k].value);
-    add_arrays(json, results);
+    add_arrays(json, outputs);
     ws_text files = {0};
-    bool ok = ws_staging_list(&results->staging, &files, error);
+    bool ok = ws_staging_list(&outputs->staging, &files, error);
     start(json, "files", top);
     ws_text_format(json, "[%s]\n}\n", ws_text_string(&files));
     ws_text_free(&files);

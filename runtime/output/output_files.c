@@ -1,0 +1,153 @@
+/* Puts each shot's arrays at their place in the files, so that none has to be kept in memory. */
+#include "runtime/files/formats/npy_header.h"
+#include "runtime/files/reshape.h"
+#include "runtime/output/outputs.h"
+
+#include <math.h>
+
+static size_t header_size(const ws_array *shape) {
+    char header[WS_NPY_HEADER_ROOM];
+    return ws_npy_header(header, shape->rank, shape->shape, shape->float64);
+}
+
+size_t ws_output_bytes(const ws_outputs *outputs, const ws_output *output, int shots) {
+    if (ws_output_is_seismic(outputs, output))
+        return ws_segy_offset(&outputs->layout, outputs->first_trace[shots]);
+    ws_array part = output->shape;
+    part.shape[0] = (size_t)shots;
+    return header_size(&output->shape) + ws_shape_count(part.rank, part.shape) * ws_real_size(part.float64);
+}
+
+/* The shape of what one call of the sink brings. */
+static ws_array share_of(const ws_outputs *outputs, const ws_output *output, int shot) {
+    int skipped = output->kind == WS_SNAPSHOTS ? 2 : 1;
+    ws_array share = {.rank = output->shape.rank - skipped, .float64 = output->shape.float64};
+    memcpy(share.shape, output->shape.shape + skipped, (size_t)share.rank * sizeof(size_t));
+    if (output->kind == WS_TRACES) share.shape[0] = (size_t)outputs->problem->shots[shot].receiver_count;
+    return share;
+}
+
+typedef struct {
+    const ws_outputs *outputs;
+    int shot;
+} shot_context;
+
+static void to_xyz(ws_point point, int dimensions, double *xyz) {
+    for (int axis = 0; axis < WS_AXES; axis++)
+        if (ws_axis_used(dimensions, axis)) xyz[ws_axis_letter(dimensions, axis) - 'x'] = point.at[axis];
+}
+
+static ws_trace_header header_of(const void *context, size_t row) {
+    const shot_context *at = context;
+    const ws_problem *problem = at->outputs->problem;
+    const ws_shot *shot = &problem->shots[at->shot];
+    ws_trace_geometry geometry = {.shot = at->shot + 1, .channel = (int)row + 1};
+    if (shot->source_count) to_xyz(shot->sources[0].point, problem->equations->dimensions, geometry.source);
+    to_xyz(shot->receivers[row], problem->equations->dimensions, geometry.receiver);
+    return ws_segy_make_header(&at->outputs->layout, at->outputs->first_trace[at->shot] + row, &geometry);
+}
+
+bool ws_output_write(ws_outputs *outputs, const ws_output *output, int shot, int time, const ws_array *values,
+                     ws_error *error) {
+    ws_array share = share_of(outputs, output, shot);
+    size_t bytes = ws_array_bytes(&share);
+    if (values->float64 != share.float64 || ws_array_bytes(values) != bytes)
+        return ws_fail(error, "%s: the run gave %s values where %s were planned", output->file,
+                       ws_shape_name(values->rank, values->shape).text,
+                       ws_shape_name(share.rank, share.shape).text);
+    if (!ws_staging_begin(&outputs->staging, error)) return false;
+    ws_path path = ws_staging_path(&outputs->staging, output->file);
+    if (ws_output_is_seismic(outputs, output))
+        return ws_segy_put(path.text, &outputs->layout, outputs->first_trace[shot], values, header_of,
+                           &(shot_context){outputs, shot}, error);
+    return ws_write_at(path.text, ws_output_bytes(outputs, output, shot) + (size_t)time * bytes, values->data,
+                       bytes, error);
+}
+
+bool ws_outputs_end_shot(ws_outputs *outputs, int shot, ws_error *error) {
+    const ws_problem *problem = outputs->problem;
+    if (!ws_staging_begin(&outputs->staging, error)) return false;
+    /* One zero at the end of a short shot's room makes the file system supply the others. */
+    if (outputs->trace_format == WS_NPY &&
+        (size_t)problem->shots[shot].receiver_count < outputs->most_receivers)
+        for (const ws_output *output = outputs->list; output < outputs->list + problem->record_count;
+             output++)
+            if (!ws_write_at(ws_staging_path(&outputs->staging, output->file).text,
+                             ws_output_bytes(outputs, output, shot + 1) - 1, "", 1, error))
+                return false;
+    return problem->shot_count == 1 ||
+           ws_staging_note_progress(&outputs->staging, outputs->identity, shot + 1, error);
+}
+
+static bool write_positions(const ws_outputs *outputs, bool sources, ws_error *error) {
+    const ws_problem *problem = outputs->problem;
+    int dimensions = problem->equations->dimensions;
+    size_t shape[] = {(size_t)problem->shot_count, sources ? outputs->most_sources : outputs->most_receivers,
+                      (size_t)dimensions};
+    ws_path path = ws_staging_path(&outputs->staging, sources ? "sources.npy" : "receivers.npy");
+    ws_array row;
+    ws_writer writer;
+    bool ok = ws_array_create(&row, 2, shape + 1, true, error) && ws_writer_open(&writer, path.text, error);
+    char header[WS_NPY_HEADER_ROOM];
+    if (ok) ws_writer_add(&writer, header, ws_npy_header(header, 3, shape, true));
+    for (const ws_shot *shot = problem->shots; ok && shot < problem->shots + problem->shot_count; shot++) {
+        size_t count = (size_t)(sources ? shot->source_count : shot->receiver_count), filled = 0;
+        for (size_t k = 0; k < shape[1]; k++) {
+            ws_point point = k >= count ? (ws_point){{NAN, NAN, NAN}}
+                             : sources  ? shot->sources[k].point
+                                        : shot->receivers[k];
+            for (int axis = 0; axis < WS_AXES; axis++)
+                if (ws_axis_used(dimensions, axis)) ws_array_set(&row, filled++, point.at[axis]);
+        }
+        ws_writer_add(&writer, row.data, ws_array_bytes(&row));
+    }
+    ws_array_free(&row);
+    return ok && ws_writer_commit(&writer, error);
+}
+
+static bool seal(const ws_outputs *outputs, const ws_output *output, ws_error *error) {
+    ws_path path = ws_staging_path(&outputs->staging, output->file);
+    if (ws_output_is_seismic(outputs, output)) {
+        ws_path title =
+            ws_path_format("QUANTITY %s, UNIT %s", output->name, output->unit ? output->unit : "SI");
+        return ws_segy_seal(path.text, &outputs->layout, title.text, outputs->most_receivers, error);
+    }
+    char header[WS_NPY_HEADER_ROOM];
+    size_t size = ws_npy_header(header, output->shape.rank, output->shape.shape, output->shape.float64);
+    return ws_write_at(path.text, 0, header, size, error);
+}
+
+bool ws_outputs_seal(ws_outputs *outputs, ws_error *error) {
+    bool ok = ws_staging_begin(&outputs->staging, error);
+    for (int k = 0; ok && k < outputs->first[WS_OUTPUT_KINDS]; k++)
+        ok = seal(outputs, &outputs->list[k], error);
+    return ok && write_positions(outputs, true, error) && write_positions(outputs, false, error);
+}
+
+bool ws_output_read(const ws_outputs *outputs, const ws_output *output, int shot, int time, ws_array *values,
+                    ws_error *error) {
+    ws_path path = ws_staging_path(&outputs->staging, output->file);
+    ws_mapping file;
+    if (!ws_map(path.text, &file, error)) return false;
+    size_t offset = ws_output_bytes(outputs, output, shot);
+    *values = share_of(outputs, output, shot);
+    if (file.size < ws_output_bytes(outputs, output, shot + 1)) {
+        ws_unmap(&file);
+        return ws_fail(error, "%s: it was cut short during the run", path.text);
+    }
+    if (!ws_output_is_seismic(outputs, output)) {
+        values->data = file.bytes + offset + (size_t)time * ws_array_bytes(values);
+        values->owned = file.bytes;
+        values->mapped_bytes = file.size;
+        return true;
+    }
+    ws_segy gather = {.file = &file,
+                      .element = {'f', sizeof(float), !outputs->layout.su},
+                      .first_trace = offset,
+                      .trace_size = ws_segy_offset(&outputs->layout, 1) - ws_segy_offset(&outputs->layout, 0),
+                      .traces = values->shape[0],
+                      .samples = values->shape[1]};
+    bool ok = ws_segy_samples(&gather, values, error);
+    ws_unmap(&file);
+    return ok;
+}
