@@ -83,6 +83,7 @@ static ws_expr take_expression(ws_reader *reader) {
         ws_node node = {.op = (ws_op)ws_lua_int(lua, "op"), .index = ws_lua_int(lua, "index")};
         const char *axis = ws_lua_string(lua, "axis");
         if (axis) node.axis = ws_axis_named(reader->dimensions, axis[0]);
+        if (node.axis < 0) luaL_error(lua, "the equations use d%s, but the grid has no axis %s", axis, axis);
         double offset[WS_AXES] = {0};
         ws_lua_axes(lua, "offset", reader->dimensions, offset);
         for (int k = 0; k < WS_AXES; k++) node.offset[k] = (int32_t)offset[k];

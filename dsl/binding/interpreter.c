@@ -98,8 +98,15 @@ static int nearest(lua_State *lua) {
     return 1;
 }
 
+static int warn(lua_State *lua) {
+    const wavesmith_callbacks *callbacks = &ws_lua_handle(lua)->callbacks;
+    if (callbacks->warning) callbacks->warning(callbacks->context, luaL_checkstring(lua, 1));
+    return 0;
+}
+
 static int open_native(lua_State *lua) {
-    static const luaL_Reg functions[] = {{"keep_caller", keep_caller}, {"nearest", nearest}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {
+        {"keep_caller", keep_caller}, {"nearest", nearest}, {"warn", warn}, {NULL, NULL}};
     lua_newtable(lua);
     luaL_setfuncs(lua, functions, 0);
     ws_lua_add_operators(lua);

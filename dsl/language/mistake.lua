@@ -1,5 +1,7 @@
 -- Mistakes are reported at the user's line, however deep in our own modules they are found.
 
+local native = require("wavesmith.native")
+
 ---@class Place
 ---@field file string
 ---@field line integer
@@ -64,6 +66,10 @@ function mistake.raise_at(place, format, ...) error(placed(place, format:format(
 
 ---@param format string
 function mistake.raise(format, ...) mistake.raise_at(mistake.here(), format, ...) end
+
+---@param place Place?
+---@param message string
+function mistake.warn_at(place, message) native.warn(placed(place, message)) end
 
 --- Lua shortens a long file name in its own messages to "...tail".
 ---@param message string

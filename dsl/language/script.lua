@@ -85,6 +85,11 @@ local search_path = package.path
 function script.load(name, text)
   files.read, options.asked, simulation.script = {}, {}, name
   mistake.scripts[name] = normalise(text or read_script(name))
+  local whole_file = { file = name, line = 0 }
+  if not mistake.scripts[name]:find("%S") then mistake.raise_at(whole_file, "the script is empty") end
+  if mistake.scripts[name]:sub(1, 64):find("[\0\27]") then
+    mistake.raise_at(whole_file, "this is not plain text, so it is no script; give the .lua file")
+  end
   local chunk, fault = load(mistake.scripts[name], "@" .. name, "t", _G)
   if not chunk then
     local hint = fault:find("near '<\\[12]%d%d>'") and "; is there a curly quote, a long dash or a no-break space?"
@@ -94,7 +99,6 @@ function script.load(name, text)
   rawset(package, "path", (name:match("^.*/") or "") .. "?.lua;" .. search_path)
   math.randomseed(0) -- the same script gives the same run
 
-  local whole_file = { file = name, line = 0 }
   simulation.made, simulation.ran = false, false
   local result = mistake.within(whole_file, chunk)
   options.refuse_unasked(name, false)

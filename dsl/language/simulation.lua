@@ -36,18 +36,6 @@ local KEYS = {
   "shots", "aperture", "record", "snapshots", "final",
 }
 
----@param description table
----@param record Given
-local function check_receivers(description, record)
-  local receivers = 0
-  for _, shot in ipairs(description.shots) do receivers = receivers + #shot.receivers end
-  if receivers == 0 and #description.record > 0 then
-    record:fail("needs receivers; add them, or use snapshots or final for whole fields")
-  elseif receivers > 0 and #description.record == 0 then
-    record:fail('must say what the receivers record, such as { "%s" }', description.equations.fields[1].name)
-  end
-end
-
 ---@param keys table<string, Given>
 ---@return table
 local function describe(keys)
@@ -58,7 +46,7 @@ local function describe(keys)
     condition.place = (condition.material and check.is_plain(keys.model.value) and keys.model:at(condition.material)
       or keys.model):place()
   end
-  local description = {
+  return {
     place = mistake.here(), dimensions = #grid.axes, grid = grid, order = order, equations = system,
     weights = scheme.weights(keys.weights, order),
     float64 = keys.precision:otherwise("float32", "one_of", { "float32", "float64" }) == "float64",
@@ -72,8 +60,6 @@ local function describe(keys)
     snapshots = outputs.snapshots(keys.snapshots, system, grid),
     final = outputs.quantities(keys.final, system, true),
   }
-  check_receivers(description, keys.record)
-  return description
 end
 
 ---@param given Given
@@ -158,6 +144,22 @@ function Simulation.__newindex(_, name)
   mistake.raise("a simulation cannot be changed; make another with sim:with { %s = ... }", name)
 end
 
+--- Traces need both receivers and something to record.
+---@param description table
+---@param record Given
+---@return Declared[]
+local function recorded(description, record)
+  local receivers = 0
+  for _, shot in ipairs(description.shots) do receivers = receivers + #shot.receivers end
+  if receivers == 0 and #description.record > 0 then
+    mistake.warn_at(record:place(), "record has no receivers, so there will be no traces; add receivers")
+  elseif receivers > 0 and #description.record == 0 then
+    mistake.warn_at(record:place(), ('the receivers record nothing; add, say, record = { "%s" }')
+      :format(description.equations.fields[1].name))
+  end
+  return receivers > 0 and description.record or {}
+end
+
 --- The description for one plan.
 ---@param self Simulation
 ---@param bound table<string, true> the names that a C caller has bound arrays to
@@ -175,6 +177,7 @@ function simulation.describe(self, bound)
   local description = setmetatable({
     model = inputs.complete(written.model, system.materials, bound),
     initial = inputs.complete(written.initial, system.fields, bound),
+    record = recorded(written, contents[self].keys.record),
     script = simulation.script, options = options.record(), lazy = {},
   }, { __index = written })
   local paths = {}
