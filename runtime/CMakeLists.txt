@@ -8,3 +8,6 @@ foreach(name segyio png16 z gif stb)
   target_link_libraries(ws_runtime PUBLIC ${WAVESMITH_${name}_LIBRARY})
 endforeach()
 target_link_libraries(ws_runtime PUBLIC m)
+
+find_file(WAVESMITH_FONT DejaVuSans.ttf PATHS /usr/share/fonts PATH_SUFFIXES truetype/dejavu dejavu TTF REQUIRED)
+set_source_files_properties(pictures/lettering.c PROPERTIES COMPILE_DEFINITIONS "WAVESMITH_FONT=\"${WAVESMITH_FONT}\"")

@@ -1,7 +1,7 @@
 /* Brings an array onto the grid's nodes: as it is if it has their shape, else by interpolation. */
 #include "runtime/files/formats/formats.h"
 #include "runtime/files/reshape.h"
-#include "runtime/files/words.h"
+#include "runtime/files/text/words.h"
 
 #include <math.h>
 #include <stdlib.h>

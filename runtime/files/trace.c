@@ -2,7 +2,7 @@
 #include "runtime/files/disk.h"
 #include "runtime/files/read.h"
 #include "runtime/files/reshape.h"
-#include "runtime/files/words.h"
+#include "runtime/files/text/words.h"
 
 #include <math.h>
 

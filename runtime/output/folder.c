@@ -11,6 +11,7 @@ struct ws_folder {
     ws_outputs outputs;
     ws_folder_options options;
     ws_path continue_from;
+    ws_model_notes *own_notes;
     ws_sink sink;
     bool published;
 };
@@ -70,21 +71,15 @@ static bool check_states(const ws_folder *folder, ws_error *error) {
     return true;
 }
 
-/* The model may be costly to fetch, so one look serves both the identity and the picture. */
-static bool look_at_model(ws_folder *folder, ws_error *error) {
+static bool identify(ws_folder *folder, ws_error *error) {
     ws_outputs *outputs = &folder->outputs;
-    const ws_problem *problem = outputs->problem;
-    uint32_t sums[WS_MAX_MATERIALS] = {0};
-    bool resumable = problem->shot_count > 1;
-    for (int k = 0; k < problem->equations->material_count; k++) {
-        const ws_input *input = &problem->model[k];
-        if (!input->fetch || !resumable) continue;
-        ws_array values = {0};
-        if (!input->fetch(input->context, &values, error)) return false;
-        sums[k] = ws_checksum(values.data, ws_array_bytes(&values));
-        ws_array_free(&values);
-    }
-    return !resumable || ws_problem_identity(outputs, sums, &folder->options, &outputs->identity, error);
+    ws_folder_options *options = &folder->options;
+    if (!options->model_notes)
+        options->model_notes = folder->own_notes =
+            ws_model_notes_create(outputs->problem, !options->no_pictures);
+    if (!options->model_notes) return ws_out_of_memory(error);
+    return outputs->problem->shot_count == 1 ||
+           ws_problem_identity(outputs, options, &outputs->identity, error);
 }
 
 /* The name of a file that lacks some of that many shots, or NULL. */
@@ -152,7 +147,7 @@ ws_folder *ws_folder_open(const ws_problem *problem, const ws_plan *plan, const 
                              .shot_done = shot_done,
                              .context = folder};
     if (ws_outputs_plan(&folder->outputs, problem, plan, options->trace_format, error) &&
-        check_states(folder, error) && look_at_model(folder, error) &&
+        check_states(folder, error) && identify(folder, error) &&
         ws_staging_open(&folder->outputs.staging, options->path, error) &&
         (!options->resume || resume(folder, error)) && check_room(folder, error))
         return folder;
@@ -177,6 +172,22 @@ static double seconds_now(void) {
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
+/* The arrays cost the most, so a picture that fails is a warning and does not take them with it. */
+static bool add_extras(const ws_folder *folder, ws_error *error) {
+    const ws_folder_options *options = &folder->options;
+    const ws_outputs *outputs = &folder->outputs;
+    if (options->vtk && !ws_export_vtk(outputs, error)) return false;
+    if (options->animation && !ws_animate_snapshots(outputs, error)) return false;
+    ws_error fault;
+    if (options->no_pictures ||
+        (ws_draw_model(outputs, options->model_notes, &fault) && ws_draw_outputs(outputs, &fault)))
+        return true;
+    if (options->observer.warning)
+        options->observer.warning(options->observer.context,
+                                  ws_path_format("some pictures are missing: %s", fault.message).text);
+    return true;
+}
+
 bool ws_folder_finish(ws_folder *folder, const ws_run_record *record, ws_error *error) {
     static const ws_run_record no_record = {0};
     if (folder->published) return true;
@@ -187,7 +198,7 @@ bool ws_folder_finish(ws_folder *folder, const ws_run_record *record, ws_error *
     double start = seconds_now();
     ws_text json = {0};
     folder->published =
-        ws_outputs_seal(outputs, error) && (!folder->options.vtk || ws_export_vtk(outputs, error)) &&
+        ws_outputs_seal(outputs, error) && add_extras(folder, error) &&
         ws_compose_run_json(outputs, record, seconds_now() - start, &json, error) &&
         ws_staging_publish(&outputs->staging, &json, record->inputs, record->input_count, error);
     ws_text_free(&json);
@@ -198,5 +209,6 @@ bool ws_folder_finish(ws_folder *folder, const ws_run_record *record, ws_error *
 void ws_folder_close(ws_folder *folder) {
     if (!folder) return;
     ws_outputs_free(&folder->outputs);
+    ws_model_notes_free(folder->own_notes);
     free(folder);
 }

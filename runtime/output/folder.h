@@ -8,6 +8,7 @@
 #ifndef WS_FOLDER_H
 #define WS_FOLDER_H
 
+#include "runtime/output/model_notes.h"
 #include "runtime/plan.h"
 
 /* Zeroed options, with a path, give .npy files and pictures. */
@@ -15,11 +16,12 @@ typedef struct {
     const char *path;
     const char *trace_format; /* the user's word: npy, segy or su; NULL is npy */
     bool no_pictures;
-    bool vtk, animation;       /* snapshots also as .vti files with a .pvd, and as a GIF */
-    bool resume;               /* skip the shots that an interrupted run of the same problem finished */
-    bool save_state;           /* write state_SHOT.bin */
-    const char *continue_from; /* a folder with saved states to start from, or NULL */
-    ws_observer observer;      /* for notes and warnings */
+    bool vtk, animation;         /* snapshots also as .vti files with a .pvd, and as a GIF */
+    bool resume;                 /* skip the shots that an interrupted run of the same problem finished */
+    bool save_state;             /* write state_SHOT.bin */
+    const char *continue_from;   /* a folder with saved states to start from, or NULL */
+    ws_model_notes *model_notes; /* attached before planning; without them the model is fetched again */
+    ws_observer observer;        /* for notes and warnings */
 } ws_folder_options;
 
 typedef struct {

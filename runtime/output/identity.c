@@ -88,8 +88,8 @@ static bool mix_state(uint64_t *hash, const char *folder, int shot, ws_error *er
     return true;
 }
 
-bool ws_problem_identity(const ws_outputs *outputs, const uint32_t *model_sums,
-                         const ws_folder_options *options, uint64_t *identity, ws_error *error) {
+bool ws_problem_identity(const ws_outputs *outputs, const ws_folder_options *options, uint64_t *identity,
+                         ws_error *error) {
     const ws_problem *problem = outputs->problem;
     const ws_report *report = outputs->report;
     *identity = 0xcbf29ce484222325;
@@ -104,8 +104,12 @@ bool ws_problem_identity(const ws_outputs *outputs, const uint32_t *model_sums,
         for (int k = 0; k < output->shape.rank; k++)
             MIX(identity, (double)output->shape.shape[k], output->axes[k].origin, output->axes[k].spacing);
     }
-    for (int k = 0; k < problem->equations->material_count; k++)
-        MIX(identity, problem->model[k].fetch ? model_sums[k] : problem->model[k].constant);
+    for (int k = 0; k < problem->equations->material_count; k++) {
+        const ws_material_note *note =
+            problem->model[k].fetch ? ws_note_of(options->model_notes, k, error) : NULL;
+        if (problem->model[k].fetch && !note) return false;
+        MIX(identity, note ? note->checksum : problem->model[k].constant);
+    }
     bool ok = mix_shots(identity, problem, report, error);
     for (int k = 0; ok && k < problem->equations->field_count; k++)
         ok = mix_initial(identity, &problem->initial[k], error);

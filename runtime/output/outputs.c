@@ -1,7 +1,7 @@
 /* Decides the name, shape and axes of every array that a run writes. */
 #include "runtime/output/outputs.h"
 
-#include "runtime/files/words.h"
+#include "runtime/files/text/words.h"
 
 #include <math.h>
 #include <stdio.h>

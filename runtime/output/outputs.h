@@ -2,8 +2,8 @@
 #ifndef WS_OUTPUTS_H
 #define WS_OUTPUTS_H
 
-#include "runtime/files/escape.h"
 #include "runtime/files/formats/segy.h"
+#include "runtime/files/text/escape.h"
 #include "runtime/output/folder.h"
 #include "runtime/output/staging.h"
 
@@ -55,14 +55,18 @@ bool ws_outputs_seal(ws_outputs *outputs, ws_error *error);
 bool ws_output_read(const ws_outputs *outputs, const ws_output *output, int shot, int time, ws_array *values,
                     ws_error *error);
 
-/* Changes with anything that changes the results. `model_sums` has the checksum of each material's values. */
-bool ws_problem_identity(const ws_outputs *outputs, const uint32_t *model_sums,
-                         const ws_folder_options *options, uint64_t *identity, ws_error *error);
+/* Changes with anything that changes the results. */
+bool ws_problem_identity(const ws_outputs *outputs, const ws_folder_options *options, uint64_t *identity,
+                         ws_error *error);
 
 bool ws_compose_run_json(const ws_outputs *outputs, const ws_run_record *record, double finishing_seconds,
                          ws_text *json, ws_error *error);
 
 /* Every snapshot as a .vti file, and for each shot a .pvd file that strings them together. */
 bool ws_export_vtk(const ws_outputs *outputs, ws_error *error);
+
+bool ws_draw_model(const ws_outputs *outputs, ws_model_notes *notes, ws_error *error);
+bool ws_draw_outputs(const ws_outputs *outputs, ws_error *error);
+bool ws_animate_snapshots(const ws_outputs *outputs, ws_error *error);
 
 #endif

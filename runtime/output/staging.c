@@ -1,7 +1,7 @@
 #include "runtime/output/staging.h"
 
-#include "runtime/files/escape.h"
-#include "runtime/files/json.h"
+#include "runtime/files/text/escape.h"
+#include "runtime/files/text/json.h"
 
 #include <dirent.h>
 #include <errno.h>

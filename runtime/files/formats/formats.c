@@ -1,6 +1,6 @@
 #include "runtime/files/formats/formats.h"
 
-#include "runtime/files/words.h"
+#include "runtime/files/text/words.h"
 
 static const char *const spellings[] = {[WS_RAW] = "raw bin",
                                         [WS_NPY] = "npy",

@@ -3,7 +3,7 @@
 #include "runtime/files/formats/formats.h"
 #include "runtime/files/formats/npy_header.h"
 #include "runtime/files/reshape.h"
-#include "runtime/files/words.h"
+#include "runtime/files/text/words.h"
 
 #include <stdlib.h>
 

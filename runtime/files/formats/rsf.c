@@ -4,7 +4,7 @@
 #include "runtime/files/formats/elements.h"
 #include "runtime/files/formats/formats.h"
 #include "runtime/files/reshape.h"
-#include "runtime/files/words.h"
+#include "runtime/files/text/words.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 /* VTK image data for ParaView. VTK wants x fastest, so the axes are reversed on the way out. */
 #include "codegen/support/text.h"
-#include "runtime/files/escape.h"
 #include "runtime/files/formats/formats.h"
 #include "runtime/files/reshape.h"
+#include "runtime/files/text/escape.h"
 
 #include <stdio.h>
 #include <string.h>

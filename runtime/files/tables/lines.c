@@ -1,6 +1,6 @@
 #include "runtime/files/tables/lines.h"
 
-#include "runtime/files/escape.h"
+#include "runtime/files/text/escape.h"
 
 #include <limits.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #define WS_LINES_H
 
 #include "runtime/files/disk.h"
-#include "runtime/files/words.h"
+#include "runtime/files/text/words.h"
 
 typedef struct {
     ws_span text;    /* without any comment */

@@ -1,6 +1,6 @@
-#include "runtime/files/escape.h"
+#include "runtime/files/text/escape.h"
 
-#include "runtime/files/words.h"
+#include "runtime/files/text/words.h"
 
 #include <math.h>
 #include <stdio.h>

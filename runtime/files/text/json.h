@@ -3,7 +3,7 @@
 #ifndef WS_JSON_H
 #define WS_JSON_H
 
-#include "runtime/files/words.h"
+#include "runtime/files/text/words.h"
 
 /* Escapes in keys are not undone. */
 ws_span ws_json_member(ws_span object, const char *key);

@@ -1,4 +1,4 @@
-#include "runtime/files/words.h"
+#include "runtime/files/text/words.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "runtime/files/json.h"
+#include "runtime/files/text/json.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,0 +1,131 @@
+#include "dsl/cli/array_flags.h"
+
+#include "runtime/files/reshape.h"
+#include "runtime/files/text/words.h"
+#include "runtime/pictures/rulers.h"
+
+#include <math.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+int cli_numbers(const cli_call *call, const char *flag, int least, int most, double *values,
+                ws_error *error) {
+    const char *text = cli_value(call, flag);
+    int count = 0;
+    for (const char *c = text; c; count++) {
+        ws_span word = {c, strcspn(c, ",x:")};
+        c = c[word.length] ? c + word.length + 1 : NULL;
+        if (count < most && ws_parse_number(ws_span_trim(word), '.', &values[count]) &&
+            isfinite(values[count]) && (c || count + 1 >= least))
+            continue;
+        ws_error_set(error, WS_BAD_INPUT, WS_NOWHERE, "--%s takes %s, not '%s'", flag,
+                     most == 1   ? "a number"
+                     : most == 2 ? "two numbers parted by a comma"
+                                 : "numbers parted by commas",
+                     text);
+        return -1;
+    }
+    return count;
+}
+
+static bool is_whole(double value, double least) {
+    return value >= least && value < 1e15 && value == floor(value);
+}
+
+static bool read_options(const cli_call *call, ws_read_options *options, ws_error *error) {
+    *options = (ws_read_options){.format = cli_value(call, "from"),
+                                 .type = cli_value(call, "type"),
+                                 .byte_order = cli_value(call, "byte-order"),
+                                 .transpose = cli_value(call, "transpose"),
+                                 .scale = 1};
+    double shape[WS_MAX_RANK];
+    options->rank = cli_numbers(call, "shape", 1, WS_MAX_RANK, shape, error);
+    for (int k = 0; k < options->rank; k++) {
+        if (!is_whole(shape[k], 1)) return ws_refuse(error, WS_NOWHERE, "--shape takes whole numbers from 1");
+        options->shape[k] = (size_t)shape[k];
+    }
+    return options->rank >= 0 && cli_numbers(call, "scale", 1, 1, &options->scale, error) >= 0 &&
+           (options->scale != 0 || ws_refuse(error, WS_NOWHERE, "--scale cannot be 0"));
+}
+
+/* Leaves `entry` alone if the flag is absent. */
+static bool read_index(const cli_call *call, const char *flag, size_t *entry, ws_error *error) {
+    double value;
+    int count = cli_numbers(call, flag, 1, 1, &value, error);
+    if (count <= 0) return count == 0;
+    if (!is_whole(value, 0)) return ws_refuse(error, WS_NOWHERE, "--%s takes a whole number from 0", flag);
+    *entry = (size_t)value;
+    return true;
+}
+
+static bool pick(const cli_call *call, bool one_picture, ws_dataset *dataset, ws_path *part,
+                 ws_error *error) {
+    const ws_array *values = &dataset->values;
+    bool has_shots = strcmp(dataset->axes[0].label, "shot") == 0 || values->rank > 3;
+    bool wants_snapshot = cli_value(call, "snapshot");
+    size_t shot = 0, shots = ws_dataset_shot_count(dataset);
+    *part = (ws_path){""};
+    if (cli_value(call, "shot") || (has_shots && wants_snapshot) ||
+        (one_picture && (has_shots || (values->rank == 2 && shots > 1 && cli_value(call, "dispersion"))))) {
+        if (!read_index(call, "shot", &shot, error) || !ws_dataset_pick_shot(dataset, shot, error))
+            return false;
+        if (shots > 1) *part = ws_path_format(", shot %zu", shot);
+    }
+    ws_file_axis time = dataset->axes[0];
+    bool has_times = strcmp(time.label, "time") == 0 && values->rank > 2;
+    if (!wants_snapshot && !(one_picture && (has_times || values->rank > 3))) return true;
+    size_t snapshot = values->shape[0] - 1;
+    if (!read_index(call, "snapshot", &snapshot, error) ||
+        !ws_dataset_pick(dataset, snapshot, "snapshot", error))
+        return false;
+    if (time.spacing != 0)
+        *part = ws_path_format("%s, t = %s s", part->text,
+                               ws_caption_number(time.origin + (double)snapshot * time.spacing).text);
+    return true;
+}
+
+/* Spacings and origins are for the last axes, time apart if an interval is given. */
+static bool set_axes(const cli_call *call, ws_dataset *dataset, ws_error *error) {
+    double interval = 0, spacing[WS_MAX_RANK], origin[WS_MAX_RANK];
+    int timed = cli_numbers(call, "interval", 1, 1, &interval, error), rank = dataset->values.rank;
+    int spacings = timed < 0 ? -1 : cli_numbers(call, "spacing", 1, WS_MAX_RANK, spacing, error);
+    int origins = spacings < 0 ? -1 : cli_numbers(call, "origin", 1, WS_MAX_RANK, origin, error);
+    if (origins < 0) return false;
+    if (timed && (interval <= 0 || rank == 0))
+        return ws_refuse(error, WS_NOWHERE, "--interval must be positive");
+    if (timed) dataset->axes[rank - 1] = (ws_file_axis){interval, 0, "time", "s"};
+    bool keeps_time =
+        timed || (rank && dataset->axes[rank - 1].spacing != 0 &&
+                  strcmp(dataset->axes[rank - 1].unit, "s") == 0 && spacings < rank && origins < rank);
+    int spatial = rank - keeps_time;
+    if (spacings > spatial || origins > spatial)
+        return ws_refuse(error, WS_IN_FILE(dataset->path),
+                         "the array is %s, so --spacing and --origin take at most %d values",
+                         ws_shape_name(rank, dataset->values.shape).text, spatial);
+    for (int back = 1; back <= spatial && back <= WS_AXES; back++) {
+        ws_file_axis *axis = &dataset->axes[spatial - back];
+        if (origins == 1 || back <= origins) axis->origin = origin[origins == 1 ? 0 : origins - back];
+        if (spacings != 1 && back > spacings) continue;
+        const char *letters = keeps_time ? "xys" : spatial == 1 ? "x" : spatial == 2 ? "zx" : "zyx";
+        *axis = (ws_file_axis){
+            spacing[spacings == 1 ? 0 : spacings - back], axis->origin, {letters[back - 1]}, "m"};
+        if (axis->spacing <= 0) return ws_refuse(error, WS_NOWHERE, "--spacing must be positive");
+    }
+    return true;
+}
+
+bool cli_read_dataset(const cli_call *call, bool one_picture, ws_dataset *dataset, ws_path *part,
+                      ws_error *error) {
+    ws_read_options options;
+    *dataset = (ws_dataset){0};
+    return read_options(call, &options, error) && ws_dataset_read(call->words[0], &options, dataset, error) &&
+           pick(call, one_picture, dataset, part, error) && set_axes(call, dataset, error);
+}
+
+void cli_guard_writes(void) { signal(SIGXFSZ, SIG_IGN); }
+
+int cli_conclude(bool ok, const ws_error *error) {
+    if (!ok) fprintf(stderr, "%s\n", error->message);
+    return ok ? WAVESMITH_OK : (int)error->status;
+}

@@ -1,0 +1,134 @@
+#include "dsl/cli/array_flags.h"
+#include "runtime/files/text/words.h"
+#include "runtime/pictures/dispersion.h"
+#include "runtime/pictures/figure.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* `path` with an ending in place of its extension. */
+static ws_path with_ending(const char *path, const char *ending) {
+    size_t extension = strlen(ws_path_extension(path));
+    return ws_path_format("%.*s%s", (int)(strlen(path) - extension - (extension > 0)), path, ending);
+}
+
+/* A name that ends in .png is the picture; one with no extension, or an existing folder, is a folder for it.
+ */
+static bool choose_path(const cli_call *call, const char *ending, ws_path *path, ws_error *error) {
+    const char *given = call->word_count > 1 ? call->words[1] : cli_value(call, "out");
+    *path = with_ending(call->words[0], ending);
+    /* Raw models often differ in their extension alone. */
+    ws_format format;
+    if (ws_format_choose(call->words[0], NULL, &format, error) && format == WS_RAW)
+        *path = ws_path_format("%s%s", call->words[0], ending);
+    if (!given) return true;
+    if (ws_span_among(ws_span_of(ws_path_extension(given)), "png")) {
+        *path = ws_path_format("%s", given);
+        return true;
+    }
+    if (*ws_path_extension(given) && !ws_path_exists(ws_path_format("%s/.", given).text))
+        return ws_refuse(error, WS_IN_FILE(given), "pictures are PNG files; end the name with .png");
+    *path = ws_path_format("%s/%s", given, ws_path_name(path->text));
+    return ws_make_folder(given, error);
+}
+
+static bool plot_dispersion(const cli_call *call, const ws_dataset *gather, const char *title,
+                            ws_error *error) {
+    ws_dispersion_options options = {0};
+    ws_dispersion result = {0};
+    ws_path picture;
+    bool ok = cli_numbers(call, "frequencies", 2, 2, options.frequencies, error) >= 0 &&
+              cli_numbers(call, "speeds", 2, 2, options.speeds, error) >= 0 &&
+              ws_dispersion_analyse(gather, &options, &result, error) &&
+              choose_path(call, "_dispersion.png", &picture, error);
+    ws_path curve = with_ending(ok ? picture.text : "", ".csv");
+    if (ok && ws_same_file(curve.text, gather->path))
+        ok = ws_refuse(error, WS_IN_FILE(curve.text),
+                       "the curve would replace the gather; name the picture otherwise");
+    ok = ok && ws_dispersion_draw(&result, title, picture.text, error) &&
+         ws_dispersion_write(&result, curve.text, error);
+    if (ok && result.picks == 0)
+        fputs("warning: no wave was coherent enough to pick; try --frequencies and --speeds, or a longer "
+              "spread\n",
+              stderr);
+    if (ok) fprintf(stderr, "Wrote %s and %s\n", picture.text, curve.text);
+    ws_dispersion_free(&result);
+    return ok;
+}
+
+static bool plot_field(const ws_dataset *dataset, const char *title, const char *quantity,
+                       const double range[2], const char *path, ws_error *error) {
+    ws_arena arena = {0};
+    ws_view views[WS_MOST_VIEWS];
+    ws_panel panels[WS_MOST_VIEWS];
+    int count = ws_views_of(&dataset->values, dataset->axes, NULL, &arena, views);
+    for (int k = 0; k < count; k++)
+        panels[k] = (ws_panel){
+            views[k], views[k].place, ws_caption_format("%s", quantity), range[0], range[1], NULL, 0};
+    if (count > 1 && range[0] == range[1]) ws_share_limits(panels, count, WS_AS_FIELD);
+    ws_figure figure = {ws_caption_format("%s", title), WS_AS_FIELD, panels, count, count};
+    bool ok = count ? ws_figure_save(&figure, path, error) : ws_out_of_memory(error);
+    ws_arena_free(&arena);
+    return ok;
+}
+
+static bool plot_values(const cli_call *call, ws_dataset *dataset, const char *title, ws_error *error) {
+    double range[2] = {0, 0};
+    int limits = cli_numbers(call, "range", 2, 2, range, error);
+    if (limits > 0 && range[0] >= range[1])
+        return ws_refuse(error, WS_NOWHERE, "--range must rise, as in -1,1");
+    ws_path path;
+    if (limits < 0 || !choose_path(call, ".png", &path, error)) return false;
+    ws_caption quantity = ws_caption_with_unit(dataset->name, dataset->unit);
+    bool is_gather =
+        dataset->values.rank == 2 && strcmp(dataset->axes[1].label, "time") == 0 && range[0] == -range[1];
+    if (is_gather && dataset->geometry && dataset->axes[0].spacing == 0)
+        dataset->axes[0] = ws_receiver_axis(dataset->geometry->receiver, sizeof *dataset->geometry,
+                                            dataset->values.shape[0], "xyz");
+    bool ok = is_gather ? ws_gather_save(path.text, &dataset->values, dataset->axes, title, quantity.text,
+                                         range[1], error)
+                        : plot_field(dataset, title, quantity.text, range, path.text, error);
+    if (ok) fprintf(stderr, "Wrote %s\n", path.text);
+    return ok;
+}
+
+static int plot(const cli_call *call) {
+    bool dispersion = cli_value(call, "dispersion");
+    if (call->word_count > 1 && cli_value(call, "out")) return cli_refuse(call, "name the picture once");
+    if (!dispersion && (cli_value(call, "frequencies") || cli_value(call, "speeds")))
+        return cli_refuse(call, "--frequencies and --speeds go with --dispersion");
+    ws_error error;
+    ws_dataset dataset;
+    ws_path part;
+    cli_guard_writes();
+    bool ok = cli_read_dataset(call, true, &dataset, &part, &error);
+    if (ok) {
+        ws_path title = cli_value(call, "title")
+                            ? ws_path_format("%s", cli_value(call, "title"))
+                            : ws_path_format("%s%s", ws_path_name(dataset.path), part.text);
+        ok = dispersion ? plot_dispersion(call, &dataset, title.text, &error)
+                        : plot_values(call, &dataset, title.text, &error);
+    }
+    ws_dataset_free(&dataset);
+    return cli_conclude(ok, &error);
+}
+
+const cli_command cli_plot = {
+    .name = "plot",
+    .usage = "FILE [PICTURE.png] [FLAGS]",
+    .summary = "Draw a model, a gather or a snapshot, or pick a dispersion curve",
+    .details =
+        "Reads all that convert does. Without flags it draws the first shot and the last snapshot, beside\n"
+        "the file. A line becomes a curve, and a cube three slices.",
+    .least_words = 1,
+    .most_words = 2,
+    .flags = {{"out", "PATH", "the picture, or a folder for it", NULL, NULL},
+              {"title", "TEXT", "in place of the file's name", NULL, NULL},
+              {"range", "LOW,HIGH", "the values at the ends of the colour bar", NULL, NULL},
+              {"dispersion", NULL,
+               "draw f-k and phase-shift images of a gather, and write the picked curve as CSV", NULL, NULL},
+              {"frequencies", "LOW,HIGH", "the band for --dispersion, in Hz", NULL, NULL},
+              {"speeds", "LOW,HIGH", "the phase speeds for --dispersion, in m/s", NULL, NULL},
+              CLI_ARRAY_FLAGS},
+    .run = plot,
+};
