@@ -20,6 +20,7 @@ typedef struct {
     ws_equations equations;
     ws_problem problem;
     bool vtk, animation;
+    ws_model_notes *model_notes;
     ws_run_record record;
     int description; /* a reference that keeps the script's functions and arrays alive, or 0 */
     ws_plan *plan;

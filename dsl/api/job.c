@@ -50,6 +50,9 @@ static void copy_report(ws_job *job) {
 
 bool ws_job_plan(wavesmith *w, ws_job *job, const ws_choices *choices, ws_error *error) {
     ws_settings settings = ws_choices_for_plan(choices, observer_of(w));
+    ws_folder_options folder = ws_choices_for_folder(choices, observer_of(w));
+    if (folder.path && !job->model_notes)
+        job->model_notes = ws_model_notes_attach(&job->problem, !folder.no_pictures);
     job->plan = ws_plan_create(&job->problem, &settings, error);
     if (job->plan) copy_report(job);
     return job->plan;
@@ -59,6 +62,7 @@ bool ws_job_run(wavesmith *w, ws_job *job, const ws_choices *choices, ws_error *
     ws_results_free(&job->results);
     if (!ws_choices_agree(choices, error)) return false;
     ws_folder_options options = ws_choices_for_folder(choices, observer_of(w));
+    options.model_notes = job->model_notes;
     options.vtk = job->vtk;
     options.animation = job->animation;
     ws_folder *folder = options.path ? ws_folder_open(&job->problem, job->plan, &options, error) : NULL;
@@ -80,6 +84,7 @@ bool ws_job_run(wavesmith *w, ws_job *job, const ws_choices *choices, ws_error *
 void ws_job_clear(wavesmith *w, ws_job *job) {
     if (job->plan) ws_plan_free(job->plan);
     ws_results_free(&job->results);
+    ws_model_notes_free(job->model_notes);
     ws_graph_free(&job->equations.graph);
     ws_arena_free(&job->arena);
     ws_lua_release(w, &job->description);
