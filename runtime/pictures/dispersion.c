@@ -11,8 +11,11 @@ enum { FREQUENCIES = 160, SPEEDS = 300, WAVENUMBERS = 400, LEAST_TRACES = 4, SPE
 
 /* The default band is where the spectrum has this share of its peak. */
 static const double band_floor = 0.1;
-/* A pick needs the traces to agree this well, and the spread to be this many wavelengths long. */
-static const double least_coherence = 0.5, least_wavelengths = 1.5;
+/* A pick needs the traces to agree this well. */
+static const double least_coherence = 0.5;
+/* Near the source, body waves bias a pick: by 1% where the spread is about four wavelengths long. Longer waves
+ * are picked only on request, or where the spread is too short for anything else. */
+static const double safe_wavelengths = 5, least_wavelengths = 1;
 
 typedef struct {
     const ws_array *traces;
@@ -162,7 +165,7 @@ static void make_images(const spread *line, double complex *spectra, ws_dispersi
 
 /* Follows the ridge both ways from the strongest frequency, so as to stay on one mode. */
 static void pick(const spread *line, const double complex *phases, double strongest, double speed,
-                 const double speeds[2], ws_dispersion *result) {
+                 const double speeds[2], double wavelengths, ws_dispersion *result) {
     int start = (int)lround((strongest - frequency_of(result, 0)) / result->image_axes[0].spacing);
     for (int direction = -1; direction <= 1; direction += 2) {
         double last = speed;
@@ -170,7 +173,7 @@ static void pick(const spread *line, const double complex *phases, double strong
             const double complex *at = phases + (size_t)row * line->count;
             double frequency = frequency_of(result, row), wavenumber = climb(line, at, frequency / last);
             double found = frequency / wavenumber, coherence = stack(line, at, wavenumber);
-            if (coherence < least_coherence || wavenumber * line->length < least_wavelengths ||
+            if (coherence < least_coherence || wavenumber * line->length < wavelengths ||
                 found < speeds[0] || found > speeds[1])
                 continue;
             last = result->speed[row] = found;
@@ -229,7 +232,8 @@ static bool analyse(const ws_dataset *gather, const ws_dispersion_options *optio
         return ws_refuse(error, place, "no range of speeds was found or given; give one that rises");
     if (!allocate(band, speeds, result, error)) return false;
     make_images(line, spectra, result);
-    pick(line, spectra, strongest, speed, speeds, result);
+    double wavelengths = options->frequencies[0] > 0 ? 0 : fmin(safe_wavelengths, 0.7 * line->length * strongest / speed);
+    pick(line, spectra, strongest, speed, speeds, fmax(wavelengths, least_wavelengths), result);
     return true;
 }
 

@@ -1,0 +1,126 @@
+#include "runtime/files/points.h"
+#include "runtime/files/text/words.h"
+#include "tests/unit/files/scratch.h"
+
+static void expect_clean_points(const char *path, const ws_points_options *options) {
+    static const double expected[3][2] = {{1000, 40.5}, {1250.25, -2}, {0.5, 300}};
+    ws_points points;
+    ws_error error;
+    assert_done(ws_read_points(path, 2, options, &points, &error), error);
+    assert_int_equal(points.count, 3);
+    assert_int_equal(points.group_count, 1);
+    for (int k = 0; k < 3; k++) {
+        assert_near(points.points[k].at[0], expected[k][0], 1e-12);
+        assert_near(points.points[k].at[2], expected[k][1], 1e-12);
+    }
+    ws_points_free(&points);
+}
+
+static void tables_as_people_save_them_give_the_same_points(void **state) {
+    (void)state;
+    static const char *const forms[] = {
+        "1000 40.5\n1250.25 -2\n0.5 300",
+        "\xef\xbb\xbfx,z\r\n1000,40.5\r\n1250.25,-2\r\n0.5,300\r\n",
+        "1000\t40.5\r1250.25\t-2\r.5\t300.\r",
+        "Survey 2024\n\nX  Z\n--- ---\n1000 40.5\n\n1250.25 -2  # moved\n% spare\n0.5 300\n",
+        "Line 7\n1000 40.5\n1250.25 -2\n0.5 300\n",
+        "sep=;\nReceivers;;\n;;\nx;z;\n1000;40,5;\n1250,25;-2;\n;;\n0,5;300;\n",
+        "1000 40,5\n1250,25 -2\n0,5 300\n",
+        "1000, 40.5\n1250.25, -2\n0.5, 300\n",
+        "1.0D+03 4.05d1\n1.25025E3 -2.0D+00\n5D-1 +3e2\n",
+        "Depth (m),Name,Easting (m)\n40.5,\"A, north\",1000\n-2,B,1250.25\n300,C,0.5\n",
+        "x (km) z (m)\n1 40.5\n1.25025 -2\n0.0005 300\n",
+        "x,z\nkm,m\n1,40.5\n1.25025,-2\n0.0005,300\n",
+        "# z x\n40.5 1000\n-2 1250.25\n300 0.5\n",
+        ",x,y,z\n0,1000,0,40.5\n1,1250.25,0,-2\n2,0.5,0,300\n",
+        "R1 1000 40.5\nR2 1250.25 -2\nR3 0.5 300\n",
+        "\"1,000\",\"40.5\"\n\"1,250.25\",\"\xe2\x88\x92" "2\"\n\"0.5\",\"300\"\n",
+        "1.000;40,5\n1.250,25;-2\n0,5;300\n",
+        "x y\n1000 40.5\nx y\n1250.25 -2\n0.5 300\n",
+        "3 \n1000 0 40.5 0 10 1 0 1\n1250.25 \t 0 \t -2 0 10 1 0 1\n0.5 0 300 0 10 1 0 1\n",
+    };
+    for (size_t k = 0; k < sizeof forms / sizeof *forms; k++) expect_clean_points(text_file("t.CSV", forms[k]), NULL);
+
+    char wide[128] = "\xff\xfe";
+    for (size_t k = 0; forms[0][k]; k++) wide[2 + 2 * k] = forms[0][k];
+    expect_clean_points(file_of("wide.txt", wide, 2 + 2 * strlen(forms[0])), NULL);
+}
+
+static void columns_are_chosen_by_name_or_number(void **state) {
+    (void)state;
+    text_file("t.csv", "a,B,c\n81,7,2000\n-4,8,2500.5\n600,9,1\n");
+    expect_clean_points("t.csv", &(ws_points_options){.axes = {{.name = "C"}, {0}, {.number = 1}}, .scale = 0.5});
+    ws_points points;
+    ws_error error;
+    assert_refused(ws_read_points("t.csv", 2, &(ws_points_options){.axes = {{.name = "d"}}}, &points, &error), error,
+                   "no column is headed d");
+    assert_refused(ws_read_points("t.csv", 2, &(ws_points_options){.axes = {{.number = 4}}}, &points, &error), error,
+                   "no column 4");
+}
+
+static void a_shot_column_groups_rows_in_order_of_appearance(void **state) {
+    (void)state;
+    const char *const forms[] = {"Shot,x\n9,1\n2,3\n9.0,2\n", "shot_id x\nnorth 1\neast 3\nnorth 2\n"};
+    for (int form = 0; form < 2; form++) {
+        ws_points points;
+        ws_error error;
+        assert_done(ws_read_points(text_file("t.txt", forms[form]), 1, NULL, &points, &error), error);
+        assert_true(points.by_shot);
+        assert_int_equal(points.group_count, 2);
+        assert_memory_equal(points.starts, ((int[]){0, 2, 3}), 3 * sizeof(int));
+        for (int k = 0; k < 3; k++) assert_near(points.points[k].at[WS_FAST], k + 1, 0);
+        ws_points_free(&points);
+    }
+}
+
+static void doubtful_tables_are_refused_with_the_line_and_the_cause(void **state) {
+    (void)state;
+    static const char *const cases[][2] = {
+        {"1 2\n3\n5 6\n", "t.txt:2: '3' has 1 columns"},
+        {"1O0 2\n3 4\n5 6\n", "t.txt:1: '1O0' in column 1 is not a number"},
+        {"x z\nabc 2\n3 4\n5 6\n", "t.txt:2: 'abc'"},
+        {"x,z\n1,\n3,4\n5,6\n", "t.txt:2: column 2 is empty"},
+        {"x,z\n1,2\n#N/A,4\n5,6\n", "t.txt:3: '#N/A'"},
+        {"x,z\n1,2\n3,4\n5,5,6\n", "decimals need points"},
+        {"1,234\t5\n2,500\t6\n", "'1,234' is ambiguous"},
+        {"1,5;2\n2.5;3\n", "decimal comma"},
+        {"3\n1 2\n3 4\n", "count of rows as 3, but 2 follow"},
+        {"1 2 3\n4 5 6\n", "cannot tell which column holds x"},
+        {"x y z\n1 2 3\n4 5 6\n", "differ in y"},
+        {"x elevation\n1 2\n", "z points down"},
+        {"src_x rec_x z\n1 2 3\n", "several columns could hold x"},
+        {"1 nan\n", "not a finite number"},
+        {"x z\n# nothing yet\n", "no rows"},
+        {"", "empty"},
+    };
+    for (size_t k = 0; k < sizeof cases / sizeof *cases; k++) {
+        ws_points points;
+        ws_error error;
+        assert_refused(ws_read_points(text_file("t.txt", cases[k][0]), 2, NULL, &points, &error), error, cases[k][1]);
+    }
+}
+
+static void numbers_are_rounded_as_strtod_rounds_them(void **state) {
+    (void)state;
+    unsigned seed = 1;
+    for (int k = 0; k < 20000; k++) {
+        double exact = ldexp(rand_r(&seed) - RAND_MAX / 2.0, rand_r(&seed) % 200 - 130), value;
+        ws_path text = ws_path_format("%.*g", 1 + k % 18, exact);
+        assert_true(ws_parse_number(ws_span_of(text.text), '.', &value));
+        assert_near(value, strtod(text.text, NULL), 0);
+    }
+    static const char *const others[] = {"", "-", ".", "1e", "e5", "1.2.3", "0x10", "12,34", "1 2", "nano"};
+    for (size_t k = 0; k < sizeof others / sizeof *others; k++)
+        assert_false(ws_parse_number(ws_span_of(others[k]), '.', &(double){0}));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(tables_as_people_save_them_give_the_same_points),
+        cmocka_unit_test(columns_are_chosen_by_name_or_number),
+        cmocka_unit_test(a_shot_column_groups_rows_in_order_of_appearance),
+        cmocka_unit_test(doubtful_tables_are_refused_with_the_line_and_the_cause),
+        cmocka_unit_test(numbers_are_rounded_as_strtod_rounds_them),
+    };
+    return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
+}
