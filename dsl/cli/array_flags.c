@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 int cli_numbers(const cli_call *call, const char *flag, int least, int most, double *values,
                 ws_error *error) {
@@ -107,7 +108,7 @@ static bool set_axes(const cli_call *call, ws_dataset *dataset, ws_error *error)
         ws_file_axis *axis = &dataset->axes[spatial - back];
         if (origins == 1 || back <= origins) axis->origin = origin[origins == 1 ? 0 : origins - back];
         if (spacings != 1 && back > spacings) continue;
-        const char *letters = keeps_time ? "xys" : spatial == 1 ? "x" : spatial == 2 ? "zx" : "zyx";
+        const char *letters = spatial == 1 ? "x" : spatial > 2 ? "zyx" : keeps_time ? "yx" : "zx";
         *axis = (ws_file_axis){
             spacing[spacings == 1 ? 0 : spacings - back], axis->origin, {letters[back - 1]}, "m"};
         if (axis->spacing <= 0) return ws_refuse(error, WS_NOWHERE, "--spacing must be positive");
@@ -123,7 +124,21 @@ bool cli_read_dataset(const cli_call *call, bool one_picture, ws_dataset *datase
            pick(call, one_picture, dataset, part, error) && set_axes(call, dataset, error);
 }
 
-void cli_guard_writes(void) { signal(SIGXFSZ, SIG_IGN); }
+/* A signal handler has no other way to it. */
+static ws_path half_written;
+
+static void clean_up_and_stop(int number) {
+    unlink(half_written.text);
+    raise(number);
+}
+
+void cli_guard_writing(const char *path) {
+    half_written = ws_writer_temporary(path, 0);
+    struct sigaction action = {.sa_handler = clean_up_and_stop, .sa_flags = (int)SA_RESETHAND};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    signal(SIGXFSZ, SIG_IGN); /* the write then fails, as on a full disk */
+}
 
 int cli_conclude(bool ok, const ws_error *error) {
     if (!ok) fprintf(stderr, "%s\n", error->message);

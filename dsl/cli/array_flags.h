@@ -29,8 +29,8 @@ int cli_numbers(const cli_call *call, const char *flag, int least, int most, dou
 bool cli_read_dataset(const cli_call *call, bool one_picture, ws_dataset *dataset, ws_path *part,
                       ws_error *error);
 
-/* Makes a write past the limit on file size fail like one to a full disk, so that it is cleaned up. */
-void cli_guard_writes(void);
+/* Makes sure that no half of `path` stays behind after Ctrl-C, SIGTERM or the limit on file size. */
+void cli_guard_writing(const char *path);
 /* Prints the message if `ok` is false, and gives the exit status. */
 int cli_conclude(bool ok, const ws_error *error);
 

@@ -20,7 +20,7 @@ static int convert(const cli_call *call) {
     ws_error error;
     ws_dataset dataset;
     ws_path part;
-    cli_guard_writes();
+    cli_guard_writing(call->words[1]);
     bool ok = cli_read_dataset(call, false, &dataset, &part, &error) && write_output(call, &dataset, &error);
     ws_dataset_free(&dataset);
     return cli_conclude(ok, &error);

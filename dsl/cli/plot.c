@@ -1,5 +1,5 @@
 #include "dsl/cli/array_flags.h"
-#include "runtime/files/text/words.h"
+#include "runtime/files/text/json.h"
 #include "runtime/pictures/dispersion.h"
 #include "runtime/pictures/figure.h"
 
@@ -12,23 +12,28 @@ static ws_path with_ending(const char *path, const char *ending) {
     return ws_path_format("%.*s%s", (int)(strlen(path) - extension - (extension > 0)), path, ending);
 }
 
+static const char *named_picture(const cli_call *call) {
+    return call->word_count > 1 ? call->words[1] : cli_value(call, "out");
+}
+
+static bool is_png(const char *path) { return ws_span_among(ws_span_of(ws_path_extension(path)), "png"); }
+
 /* A name that ends in .png is the picture; one with no extension, or an existing folder, is a folder for it.
  */
 static bool choose_path(const cli_call *call, const char *ending, ws_path *path, ws_error *error) {
-    const char *given = call->word_count > 1 ? call->words[1] : cli_value(call, "out");
+    const char *given = named_picture(call);
     *path = with_ending(call->words[0], ending);
     /* Raw models often differ in their extension alone. */
     ws_format format;
     if (ws_format_choose(call->words[0], NULL, &format, error) && format == WS_RAW)
         *path = ws_path_format("%s%s", call->words[0], ending);
-    if (!given) return true;
-    if (ws_span_among(ws_span_of(ws_path_extension(given)), "png")) {
-        *path = ws_path_format("%s", given);
-        return true;
-    }
+    cli_guard_writing(given ? given : path->text);
+    if (given && is_png(given)) *path = ws_path_format("%s", given);
+    if (!given || is_png(given)) return true;
     if (*ws_path_extension(given) && !ws_path_exists(ws_path_format("%s/.", given).text))
         return ws_refuse(error, WS_IN_FILE(given), "pictures are PNG files; end the name with .png");
     *path = ws_path_format("%s/%s", given, ws_path_name(path->text));
+    cli_guard_writing(path->text);
     return ws_make_folder(given, error);
 }
 
@@ -92,25 +97,52 @@ static bool plot_values(const cli_call *call, ws_dataset *dataset, const char *t
     return ok;
 }
 
-static int plot(const cli_call *call) {
-    bool dispersion = cli_value(call, "dispersion");
-    if (call->word_count > 1 && cli_value(call, "out")) return cli_refuse(call, "name the picture once");
-    if (!dispersion && (cli_value(call, "frequencies") || cli_value(call, "speeds")))
-        return cli_refuse(call, "--frequencies and --speeds go with --dispersion");
-    ws_error error;
+static bool plot_file(const cli_call *call, ws_error *error) {
     ws_dataset dataset;
     ws_path part;
-    cli_guard_writes();
-    bool ok = cli_read_dataset(call, true, &dataset, &part, &error);
+    bool ok = cli_read_dataset(call, true, &dataset, &part, error);
     if (ok) {
-        ws_path title = cli_value(call, "title")
-                            ? ws_path_format("%s", cli_value(call, "title"))
-                            : ws_path_format("%s%s", ws_path_name(dataset.path), part.text);
-        ok = dispersion ? plot_dispersion(call, &dataset, title.text, &error)
-                        : plot_values(call, &dataset, title.text, &error);
+        const char *given = cli_value(call, "title");
+        ws_path title = given ? ws_path_format("%s", given)
+                              : ws_path_format("%s%s", ws_path_name(dataset.path), part.text);
+        ok = cli_value(call, "dispersion") ? plot_dispersion(call, &dataset, title.text, error)
+                                           : plot_values(call, &dataset, title.text, error);
     }
     ws_dataset_free(&dataset);
-    return cli_conclude(ok, &error);
+    return ok;
+}
+
+/* Every array that the folder's run.json lists; for dispersion, every gather. */
+static bool plot_run(const cli_call *call, const char *report_path, ws_error *error) {
+    const char *target = named_picture(call);
+    if (target && is_png(target))
+        return ws_refuse(error, WS_IN_FILE(target),
+                         "a run gives several pictures; name a folder for them, or one file to plot");
+    ws_mapping report;
+    bool ok = ws_map(report_path, &report, error), any = false;
+    ws_span arrays = ws_json_member((ws_span){(const char *)report.bytes, report.size}, "arrays");
+    for (ws_span name; ok && (name = ws_json_string(ws_json_next(&arrays))).length;) {
+        ws_span entry = ws_json_next(&arrays);
+        if (cli_value(call, "dispersion") && !memmem(entry.start, entry.length, "\"receiver\"", 10)) continue;
+        ws_path file = ws_path_format("%s/%.*s", call->words[0], (int)name.length, name.start);
+        cli_call one = *call;
+        one.words = (char *[]){file.text, call->word_count > 1 ? call->words[1] : NULL};
+        ok = plot_file(&one, error);
+        any = true;
+    }
+    ws_unmap(&report);
+    return ok && (any || ws_refuse(error, WS_IN_FILE(call->words[0]),
+                                   "this run wrote nothing of that kind to plot"));
+}
+
+static int plot(const cli_call *call) {
+    if (call->word_count > 1 && cli_value(call, "out")) return cli_refuse(call, "name the picture once");
+    if (!cli_value(call, "dispersion") && (cli_value(call, "frequencies") || cli_value(call, "speeds")))
+        return cli_refuse(call, "--frequencies and --speeds go with --dispersion");
+    ws_error error;
+    ws_path report = ws_path_format("%s/run.json", call->words[0]);
+    return cli_conclude(
+        ws_path_exists(report.text) ? plot_run(call, report.text, &error) : plot_file(call, &error), &error);
 }
 
 const cli_command cli_plot = {
@@ -119,7 +151,8 @@ const cli_command cli_plot = {
     .summary = "Draw a model, a gather or a snapshot, or pick a dispersion curve",
     .details =
         "Reads all that convert does. Without flags it draws the first shot and the last snapshot, beside\n"
-        "the file. A line becomes a curve, and a cube three slices.",
+        "the file. A line becomes a curve, and a cube three slices. Given the folder of a run, it draws\n"
+        "each of its arrays.",
     .least_words = 1,
     .most_words = 2,
     .flags = {{"out", "PATH", "the picture, or a folder for it", NULL, NULL},

@@ -11,6 +11,9 @@
 #include <unistd.h>
 #include <zlib.h>
 
+/* How much of a large file is in memory at once while it is read through. */
+enum { STRETCH = 1 << 24 };
+
 ws_path ws_path_format(const char *format, ...) {
     ws_path path;
     va_list arguments;
@@ -87,7 +90,7 @@ void ws_unmap(ws_mapping *file) {
 }
 
 bool ws_read_file(const char *path, void **bytes, size_t *count, ws_error *error) {
-    enum { STRETCH = 1 << 24 };
+
     ws_mapping file;
     if (!ws_map(path, &file, error)) return false;
     *count = file.size;
@@ -114,6 +117,16 @@ uint32_t ws_checksum(const void *bytes, size_t count) {
     return (uint32_t)sum;
 }
 
+uint32_t ws_file_checksum(const ws_mapping *file) {
+    uLong sum = 0;
+    for (size_t at = 0; at < file->size; at += STRETCH) {
+        size_t size = file->size - at < STRETCH ? file->size - at : STRETCH;
+        sum = crc32_combine(sum, ws_checksum(file->bytes + at, size), (z_off_t)size);
+        madvise(file->bytes + at, size, MADV_DONTNEED);
+    }
+    return (uint32_t)sum;
+}
+
 /* Gives 0 or an errno. */
 static int write_all(int descriptor, size_t offset, const char *bytes, size_t count) {
     for (size_t done = 0; done < count;) {
@@ -129,14 +142,17 @@ static bool cannot_write(const char *path, int cause, ws_error *error) {
     return ws_fail(error, "%s: cannot write it: %s", path, strerror(cause));
 }
 
+ws_path ws_writer_temporary(const char *path, int attempt) {
+    return ws_path_beside(path, ws_path_format(".wavesmith-%ld-%d.part", (long)getpid(), attempt).text);
+}
+
 bool ws_writer_open(ws_writer *writer, const char *path, ws_error *error) {
     *writer = (ws_writer){.path = ws_path_format("%s", path), .descriptor = -1};
     struct stat status;
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return ws_refuse(error, WS_IN_FILE(path), "this is a folder, a pipe or a device; name a file");
     for (int attempt = 0; attempt < 1000; attempt++) {
-        ws_path name = ws_path_format(".wavesmith-%ld-%d.part", (long)getpid(), attempt);
-        writer->temporary = ws_path_beside(path, name.text);
+        writer->temporary = ws_writer_temporary(path, attempt);
         writer->descriptor = open(writer->temporary.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
         if (writer->descriptor >= 0) return true;
         if (errno != EEXIST) break;

@@ -40,6 +40,8 @@ bool ws_read_file(const char *path, void **bytes, size_t *count, ws_error *error
 
 /* CRC-32, as zlib and gzip compute it. */
 uint32_t ws_checksum(const void *bytes, size_t count);
+/* Of an unchanged mapping, little of which is in memory at a time. */
+uint32_t ws_file_checksum(const ws_mapping *file);
 
 /* A file that takes its name only once it is whole. After a failed write it takes no more. */
 typedef struct {
@@ -48,6 +50,8 @@ typedef struct {
     size_t size;
 } ws_writer;
 
+/* Where the file grows. The attempt is 0 unless this process writes several in one folder at once. */
+ws_path ws_writer_temporary(const char *path, int attempt);
 bool ws_writer_open(ws_writer *writer, const char *path, ws_error *error);
 void ws_writer_add(ws_writer *writer, const void *bytes, size_t count);
 /* Either of these ends the writer. */

@@ -78,7 +78,8 @@ static bool write_traces(const ws_dataset *dataset, const char *path, bool su, w
     const ws_file_axis *along = &dataset->axes[values->rank ? values->rank - 1 : 0];
     size_t samples = values->rank ? values->shape[values->rank - 1] : 1,
            rows = ws_array_count(values) / samples;
-    double seconds = strcmp(along->unit, "m") == 0 ? 1e-3 : 1, delay = along->origin * seconds * 1e3;
+    bool in_depth = along->unit[0] ? strcmp(along->unit, "m") == 0 : along->spacing > 0.1;
+    double seconds = in_depth ? 1e-3 : 1, delay = along->origin * seconds * 1e3;
     trace_export job = {.dataset = dataset,
                         .traces_a_shot = values->rank > 1 ? values->shape[values->rank - 2] : 1};
     if (!ws_segy_plan(su, samples, along->spacing * seconds, reach_of(dataset, rows), WS_IN_FILE(path),

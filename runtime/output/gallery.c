@@ -38,14 +38,14 @@ static bool draw_gather(const ws_outputs *outputs, const ws_output *output, ws_e
 }
 
 /* The panels of a final field, or of one snapshot. Gives their number, or 0 on a fault. */
-static int panels_of(const ws_outputs *outputs, const ws_output *output, int time, ws_arena *arena,
-                     ws_panel *panels, ws_error *error) {
+static int panels_of(const ws_outputs *outputs, const ws_output *output, int time, bool small,
+                     ws_arena *arena, ws_panel *panels, ws_error *error) {
     bool timed = output->kind == WS_SNAPSHOTS;
     ws_array values = {0};
     ws_view views[WS_MOST_VIEWS];
     if (!ws_output_read(outputs, output, shown_shot(outputs), time, &values, error)) return 0;
-    int count = ws_views_of(&values, output->axes + 1 + timed,
-                            ws_slicing_point(outputs->problem, shown_shot(outputs)), arena, views);
+    ws_view_request request = {ws_slicing_point(outputs->problem, shown_shot(outputs)), small, true};
+    int count = ws_views_of(&values, output->axes + 1 + timed, &request, arena, views);
     ws_array_free(&values);
     for (int k = 0; k < count; k++) {
         panels[k] = (ws_panel){.view = views[k],
@@ -73,7 +73,7 @@ static bool draw_sheet(const ws_outputs *outputs, const ws_output *output, ws_er
     ws_arena arena = {0};
     for (int k = 0; ok && k < shown; k++) {
         int time = shown == times ? k : (int)((k + 1L) * (times - 1) / shown);
-        int count = panels_of(outputs, output, time, &arena, panels + figure.panel_count, error);
+        int count = panels_of(outputs, output, time, shown > 2, &arena, panels + figure.panel_count, error);
         figure.panel_count += count;
         ok = count > 0;
     }
@@ -103,7 +103,7 @@ static bool paint_frame(void *context, int frame, ws_canvas *canvas, ws_error *e
     const animation *film = context;
     ws_panel panels[WS_MOST_VIEWS];
     ws_arena arena = {0};
-    int count = panels_of(film->outputs, film->output, frame * film->stride, &arena, panels, error);
+    int count = panels_of(film->outputs, film->output, frame * film->stride, false, &arena, panels, error);
     for (int k = 0; k < count; k++) {
         panels[k].low = film->low;
         panels[k].high = film->high;
@@ -127,7 +127,7 @@ static bool choose_scale(animation *film, int frames, ws_error *error) {
         ws_panel panels[WS_MOST_VIEWS];
         ws_arena arena = {0};
         int count = panels_of(film->outputs, film->output, probe * (frames - 1) / (PROBES - 1) * film->stride,
-                              &arena, panels, error);
+                              true, &arena, panels, error);
         if (count) ws_share_limits(panels, count, WS_AS_FIELD);
         ws_arena_free(&arena);
         if (!count) return false;

@@ -83,7 +83,7 @@ static bool mix_state(uint64_t *hash, const char *folder, int shot, ws_error *er
     ws_path path = ws_path_format("%s/%s", folder, ws_state_name(shot).text);
     ws_mapping file;
     if (!ws_map(path.text, &file, error)) return false;
-    MIX(hash, ws_checksum(file.bytes, file.size));
+    MIX(hash, ws_file_checksum(&file));
     ws_unmap(&file);
     return true;
 }

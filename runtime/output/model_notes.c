@@ -11,7 +11,7 @@ typedef struct {
     ws_input input;
     const ws_problem *problem;
     ws_arena arena;
-    bool wants_views, taken;
+    bool wants_views, shares_picture, taken;
 } watcher;
 
 struct ws_model_notes {
@@ -37,8 +37,8 @@ static bool fetch_and_note(void *context, ws_array *values, ws_error *error) {
     shaped.rank = ws_grid_axes(problem, 0, axes);
     for (int axis = 0, k = 0; axis < WS_AXES; axis++)
         if (ws_axis_used(shaped.rank, axis)) shaped.shape[k++] = (size_t)problem->scheme.grid.size[axis];
-    watch->note.view_count =
-        ws_views_of(&shaped, axes, ws_slicing_point(problem, 0), &watch->arena, watch->note.views);
+    ws_view_request request = {.through = ws_slicing_point(problem, 0), .small = watch->shares_picture};
+    watch->note.view_count = ws_views_of(&shaped, axes, &request, &watch->arena, watch->note.views);
     return true;
 }
 
@@ -48,6 +48,7 @@ ws_model_notes *ws_model_notes_create(const ws_problem *problem, bool with_views
         viewed += problem->model[k].fetch != NULL;
         notes->watchers[k] = (watcher){.input = problem->model[k],
                                        .problem = problem,
+                                       .shares_picture = viewed > 3,
                                        .wants_views = with_views && viewed <= MOST_VIEWED};
     }
     return notes;

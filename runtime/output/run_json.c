@@ -45,8 +45,7 @@ static void add_inputs(ws_text *json, const ws_run_record *record) {
         ws_error ignored; /* a pipe, or a file that has gone, is no reason to lose the run */
         if (ws_map(record->inputs[k], &file, &ignored)) {
             add_number(json, "bytes", same_line, (double)file.size);
-            add_string(json, "crc32", same_line,
-                       ws_path_format("%08" PRIx32, ws_checksum(file.bytes, file.size)).text);
+            add_string(json, "crc32", same_line, ws_path_format("%08" PRIx32, ws_file_checksum(&file)).text);
             ws_unmap(&file);
         }
         ws_text_add(json, "}");

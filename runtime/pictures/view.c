@@ -4,8 +4,16 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/mman.h>
 
-enum { MOST_COLUMNS = 860, MOST_ROWS = 620, MOST_SLICE_CELLS = 420, MOST_CURVE_POINTS = 4000 };
+enum {
+    MOST_COLUMNS = 860,
+    MOST_ROWS = 620,
+    SMALL_COLUMNS = 560,
+    SMALL_ROWS = 380,
+    MOST_SLICE_CELLS = 330,
+    MOST_CURVE_POINTS = 4000
+};
 
 static double coordinate(const ws_file_axis *axis, double index) {
     return axis->spacing != 0 ? axis->origin + index * axis->spacing : index;
@@ -46,12 +54,16 @@ static void spread(size_t size, int cells, int cell, size_t *indices) {
 }
 
 static bool view_plane(const ws_array *array, const ws_file_axis *axes, int across, int down, size_t start,
-                       bool slice, ws_arena *arena, ws_view *view) {
+                       const ws_view_request *request, bool slice, ws_arena *arena, ws_view *view) {
     size_t width = array->shape[across], height = array->shape[down];
     size_t column_step = ws_shape_count(array->rank - 1 - across, array->shape + across + 1);
     size_t row_step = ws_shape_count(array->rank - 1 - down, array->shape + down + 1);
-    *view = (ws_view){.columns = (int)fmin((double)width, slice ? MOST_SLICE_CELLS : MOST_COLUMNS),
-                      .rows = (int)fmin((double)height, slice ? MOST_SLICE_CELLS : MOST_ROWS),
+    *view = (ws_view){.columns = (int)fmin((double)width, slice            ? MOST_SLICE_CELLS
+                                                          : request->small ? SMALL_COLUMNS
+                                                                           : MOST_COLUMNS),
+                      .rows = (int)fmin((double)height, slice            ? MOST_SLICE_CELLS
+                                                        : request->small ? SMALL_ROWS
+                                                                         : MOST_ROWS),
                       .across = ruler_of(&axes[across], -0.5, (double)width - 0.5),
                       .down = ruler_of(&axes[down], (double)height - 0.5, -0.5),
                       .to_scale = strcmp(axes[across].unit, axes[down].unit) == 0 &&
@@ -62,6 +74,8 @@ static bool view_plane(const ws_array *array, const ws_file_axis *axes, int acro
     size_t rows[MOST_ROWS][2], columns[2];
     for (int row = 0; row < view->rows; row++) spread(height, view->rows, row, rows[row]);
     for (int column = 0; value && column < view->columns; column++) {
+        if (request->drop_pages && array->mapped_bytes && column % 16 == 0)
+            madvise(array->owned, array->mapped_bytes, MADV_DONTNEED);
         spread(width, view->columns, column, columns);
         for (int row = 0; row < view->rows; row++, value++)
             for (int k = 0; k < 4; k++)
@@ -72,13 +86,17 @@ static bool view_plane(const ws_array *array, const ws_file_axis *axes, int acro
     return view->values;
 }
 
-int ws_views_of(const ws_array *array, const ws_file_axis *axes, const double *through, ws_arena *arena,
-                ws_view *views) {
+int ws_views_of(const ws_array *array, const ws_file_axis *axes, const ws_view_request *request,
+                ws_arena *arena, ws_view *views) {
+    static const ws_view_request whole = {0};
+    if (!request) request = &whole;
+    const double *through = request->through;
     int long_axes[WS_MAX_RANK] = {0}, count = 0;
     for (int k = 0; k < array->rank; k++)
         if (array->shape[k] > 1) long_axes[count++] = k;
     if (count < 2) return view_curve(array, &axes[long_axes[0]], arena, views);
-    if (count == 2) return view_plane(array, axes, long_axes[0], long_axes[1], 0, false, arena, views);
+    if (count == 2)
+        return view_plane(array, axes, long_axes[0], long_axes[1], 0, request, false, arena, views);
     static const int slices[WS_MOST_VIEWS][3] = {{0, 2, 1}, {1, 2, 0}, {0, 1, 2}}; /* across, down, fixed */
     const int *last = long_axes + count - 3;
     for (int k = 0; k < WS_MOST_VIEWS; k++) {
@@ -88,7 +106,8 @@ int ws_views_of(const ws_array *array, const ws_file_axis *axes, const double *t
         if (through && axis->spacing != 0)
             index = fmin(fmax(round((through[fixed] - axis->origin) / axis->spacing), 0), size - 1);
         size_t start = (size_t)index * ws_shape_count(array->rank - 1 - fixed, array->shape + fixed + 1);
-        if (!view_plane(array, axes, last[slices[k][0]], last[slices[k][1]], start, true, arena, &views[k]))
+        if (!view_plane(array, axes, last[slices[k][0]], last[slices[k][1]], start, request, true, arena,
+                        &views[k]))
             return 0;
         views[k].place = ws_caption_format("%s = %.30s %s", axis->label[0] ? axis->label : "index",
                                            ws_caption_number(coordinate(axis, index)).text,

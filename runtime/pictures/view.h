@@ -18,9 +18,16 @@ typedef struct {
 
 enum { WS_MOST_VIEWS = 3 };
 
-/* One view of a line or a plane, or three slices of a cube through the point `through` (NULL: its middle).
- * Axes of one value are passed over. Gives the number of views, or 0 if memory ran out. */
-int ws_views_of(const ws_array *array, const ws_file_axis *axes, const double *through, ws_arena *arena,
-                ws_view *views);
+/* A zeroed request suits one picture of a whole array. */
+typedef struct {
+    const double *through; /* the point at which a cube is sliced; NULL is its middle */
+    bool small;            /* for one panel among several */
+    bool drop_pages;       /* the array is an unchanged mapping, which need not stay in memory */
+} ws_view_request;
+
+/* One view of a line or a plane, or three slices of a cube. Axes of one value are passed over. `request` may
+ * be NULL. Gives the number of views, or 0 if memory ran out. */
+int ws_views_of(const ws_array *array, const ws_file_axis *axes, const ws_view_request *request,
+                ws_arena *arena, ws_view *views);
 
 #endif

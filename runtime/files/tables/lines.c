@@ -84,7 +84,7 @@ static void cut_lines(ws_lines *lines) {
         if (mark) {
             ws_span words = {line.start + indent + mark, line.length - indent - mark};
             if (strspn(words.start, " \t#-=*%") < words.length) comment = words;
-        } else if (strspn(line.start, " \t\f,;|\"-=_+:") < line.length) {
+        } else if (strspn(line.start, " \t\f,;|\"-=_+:`") < line.length) {
             line.length = length_before_comment(line);
             lines->lines[lines->count++] = (ws_line){line, comment, number};
             comment = (ws_span){0};

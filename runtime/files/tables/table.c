@@ -1,6 +1,5 @@
 #include "runtime/files/tables/table.h"
 
-#include <math.h>
 #include <string.h>
 
 /* The layout is judged from the last lines, where no title or heading is. */
@@ -9,7 +8,7 @@ enum { SAMPLE_LINES = 64 };
 typedef struct {
     size_t cells, width; /* the width leaves out empty cells at the end */
     size_t filled, numbers, near_numbers, units;
-    bool starts_with_number;
+    bool starts_with_number, parted_by_blanks;
 } line_shape;
 
 static bool is_number(ws_span cell) {
@@ -32,7 +31,7 @@ static ws_span without_brackets(ws_span cell) {
 static bool is_unit(ws_span word) { return ws_metres_in(word) > 0 || ws_seconds_in(word) > 0; }
 
 static line_shape shape_of(ws_span line, char separator) {
-    line_shape shape = {0};
+    line_shape shape = {.parted_by_blanks = ws_cells_of(line, separator).separator == ' '};
     ws_span cell;
     for (ws_cells cells = ws_cells_of(line, separator); ws_cells_next(&cells, &cell);) {
         shape.cells++;
@@ -98,7 +97,15 @@ static bool could_be_row(const ws_table *table, line_shape line, line_shape row)
     if (!line.numbers) return false;
     if (line.width == row.width && line.numbers >= row.numbers) return true;
     return table->headings.length ||
-           (line.width == row.width && (line.starts_with_number || table->separator != ' '));
+           (line.width == row.width && (line.starts_with_number || !line.parted_by_blanks));
+}
+
+/* After a tab, a lone number is a row whose first cell is empty. */
+static bool is_count(ws_span line, double *count) {
+    ws_span word = ws_span_trim(line);
+    for (size_t k = 0; k < word.length; k++)
+        if (!ws_is_digit(word.start[k])) return false;
+    return line.start[0] != '\t' && ws_parse_number(word, '.', count);
 }
 
 /* Finds the headings and the first row. `promised` stays negative if no line gives the number of rows. */
@@ -112,9 +119,7 @@ static size_t read_preamble(ws_table *table, line_shape row, double *promised) {
         bool headings_follow = next < table->source.count && row.width > 1 && line.numbers < row.numbers &&
                                could_be_headings(shape_of(lines[next].text, table->separator), row);
         double count;
-        if (row.width > 1 && *promised < 0 && !table->headings.length &&
-            ws_parse_number(ws_span_trim(text), '.', &count) && line.cells == 1 && count >= 0 &&
-            count == floor(count))
+        if (row.width > 1 && *promised < 0 && !table->headings.length && is_count(text, &count))
             *promised = count;
         else if (table->headings.length && !line.numbers && 2 * line.units > line.filled)
             table->units = text;

@@ -48,7 +48,8 @@ static void a_cube_is_sliced_through_the_point(void **state) {
     ws_file_axis axes[] = {{10, 0, "x", "m"}, {10, 100, "y", "m"}, {10, 0, "z", "m"}};
     ws_arena arena = {0};
     ws_view views[WS_MOST_VIEWS];
-    assert_int_equal(ws_views_of(&cube, axes, (double[]){9, 121, -50}, &arena, views), 3);
+    assert_int_equal(
+        ws_views_of(&cube, axes, &(ws_view_request){.through = (double[]){9, 121, -50}}, &arena, views), 3);
     assert_string_equal(views[0].place.text, "y = 120 m");
     assert_memory_equal(views[0].values, ((double[]){4, 5, 10, 11, 16, 17, 22, 23}), 8 * sizeof(double));
     assert_memory_equal(views[1].values, ((double[]){6, 7, 8, 9, 10, 11}), 6 * sizeof(double));
@@ -61,7 +62,8 @@ static void extreme_values_and_text_still_give_a_picture(void **state) {
     const double extremes[] = {0, 1e-320, 1.7e308, INFINITY, NAN};
     for (size_t k = 0; k < 2 * sizeof extremes / sizeof *extremes; k++) {
         double size = extremes[k / 2], values[] = {size, -size, 0, size};
-        ws_array array = {.rank = 2, .shape = {k % 2 ? 4 : 2, k % 2 ? 1 : 2}, .float64 = true, .data = values};
+        ws_array array = {
+            .rank = 2, .shape = {k % 2 ? 4 : 2, k % 2 ? 1 : 2}, .float64 = true, .data = values};
         ws_file_axis axes[] = {{size, -size, "\xff\xe2", "m"}, {1, 1e18, "", "m"}};
         ws_arena arena = {0};
         ws_view views[WS_MOST_VIEWS];

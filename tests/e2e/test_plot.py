@@ -1,0 +1,125 @@
+"""Pictures of runs and of files, and the dispersion curve."""
+
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from driver import ROCK, names
+
+RAYLEIGH_SPEED = 1592.4  # of ROCK
+
+
+def pixels(path):
+    """(rows, columns, rgb) of a PNG with a palette and no filters."""
+    data, chunks, at = path.read_bytes(), {}, 8
+    while at < len(data):
+        size, kind = struct.unpack_from(">I4s", data, at)
+        chunks[kind] = chunks.get(kind, b"") + data[at + 8 : at + 8 + size]
+        at += size + 12
+    width, height = struct.unpack_from(">II", chunks[b"IHDR"])
+    rows = np.frombuffer(zlib.decompress(chunks[b"IDAT"]), "u1").reshape(height, width + 1)
+    assert not rows[:, 0].any()
+    return np.frombuffer(chunks[b"PLTE"], "u1").reshape(-1, 3)[rows[:, 1:]].astype(int)
+
+
+def centre_of(picture, colour):
+    rows, columns = np.nonzero((picture == colour).all(axis=2))
+    return np.median(columns), np.median(rows)
+
+
+def plot(ws, *words):
+    done = ws.call("plot", *words)
+    assert done.returncode == 0, done.stderr
+
+
+def curve(path):
+    return np.loadtxt(path, delimiter=",", skiprows=1, usecols=(0, 1), unpack=True)
+
+
+def test_x_runs_right_and_z_down(ws):
+    values = np.ones((2000, 1000), "f4")
+    values[:400, 800:], values[1600:, :200] = 0, 2
+    np.save(ws.folder / "a.npy", values)
+    plot(ws, "a.npy")
+    picture = pixels(ws.folder / "a.png")
+    (low_x, low_y), (high_x, high_y) = centre_of(picture, (0x44, 0x01, 0x54)), centre_of(picture, (0xFD, 0xE7, 0x25))
+    assert low_x < high_x
+    assert (high_x - low_x) / (low_y - high_y) == pytest.approx(2, rel=0.03)
+
+
+@pytest.mark.parametrize("sizes", [{"nx": 41}, {"nx": 41, "nz": 31}, {"nx": 21, "ny": 19, "nz": 23}])
+@pytest.mark.parametrize("vp", [2000, "function(x) return 2000 + x end"])
+def test_a_run_leaves_pictures(ws, sizes, vp):
+    script = ws.script(
+        equations="physics.acoustic",
+        grid={**sizes, "spacing": 10},
+        model={"vp": vp, "rho": 1000},
+        time={"steps": 100, "dt": 0.001},
+        sources=[{"at": [100] * len(sizes), "wavelet": "ricker(20, 0.05)", "pressure": 1}],
+        receivers=f"line({ws.lua([10] * len(sizes))}, {ws.lua([170] * len(sizes))}, {12 * len(sizes)})",
+        record=names("p"),
+        final=names("p"),
+        snapshots={"fields": names("p"), "every": 0.02, "animation": True},
+    )
+    folder = ws.run(script, pictures=True).folder
+    plot(ws, folder, "--out", "again")
+    drawn = [*folder.glob("*.png"), *(ws.folder / "again").iterdir()]
+    assert sorted(path.stem for path in drawn) == ["final_p"] * 2 + ["gather_p", "model", "p"] + ["snapshots_p"] * 2
+    for path in drawn:
+        assert (np.ptp(pixels(path), axis=2) > 60).sum() > 500, f"{path.name} has no colour"
+    assert (pixels(folder / "model.png") == (0xDC, 0x24, 0x28)).all(axis=2)[45:].any(), "the source is missing"
+    film = (folder / "snapshots_p.gif").read_bytes()
+    assert film.startswith(b"GIF89a")
+    assert film.count(b"\x21\xf9\x04\x00\x19") == 6
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+def test_a_dispersive_wave_is_picked_past_spatial_aliasing(ws, direction):
+    def speed(f):
+        return 180 + 220 * np.exp(-f / 20)
+
+    f, offsets = np.fft.rfftfreq(2048, 0.001), 10 + 3.0 * np.arange(48)[:, None]
+    spectra = (f / 22) ** 2 * np.exp(-((f / 22) ** 2) - 2j * np.pi * f * (0.1 + offsets / speed(f)))
+    np.save(ws.folder / "a.npy", np.fft.irfft(spectra)[::direction])
+    plot(ws, "a.npy", "--dispersion", "--interval", 0.001, "--spacing", 3)
+    frequencies, speeds = curve(ws.folder / "a_dispersion.csv")
+    assert frequencies[0] < 13
+    assert frequencies[-1] > 45  # a wavelength is two spacings at 36 Hz
+    np.testing.assert_allclose(speeds, speed(frequencies), rtol=1e-3)
+
+
+def test_the_rayleigh_speed_is_picked_from_a_run(ws):
+    script = ws.script(
+        grid={"nx": 251, "nz": 61, "spacing": 5},
+        model=ROCK,
+        boundary={"all": "absorb(20)", "top": '"free"'},
+        time={"duration": 1, "sample": 0.002},
+        sources=[{"at": [100, 0], "wavelet": "ricker(12)", "force": [0, 1]}],
+        receivers="line({ 200, 0 }, { 1150, 0 }, 96)",
+    )
+    for format_, name in ("npy", "vz.npy"), ("segy", "vz.sgy"):
+        plot(ws, ws.run(script, "--format", format_).folder / name, "picked.png", "--dispersion")
+        frequencies, speeds = curve(ws.folder / "picked.csv")
+        assert frequencies[0] < 10
+        assert frequencies[-1] > 25
+        np.testing.assert_allclose(speeds, RAYLEIGH_SPEED, rtol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--dispersion", "--interval"),
+        ("--dispersion --interval 0.001", "--spacing"),
+        ("--dispersion --interval 0.001 --spacing 2", "all zero"),
+        ("--shot 3", "no shot 3"),
+        ("--range 1", "two numbers"),
+        ("--out a.jpg", ".png"),
+    ],
+)
+def test_what_cannot_be_drawn_is_refused(ws, flags, cause):
+    np.save(ws.folder / "a.npy", np.zeros((10, 100)))
+    done = ws.call("plot", "a.npy", *flags.split())
+    assert done.returncode == 2
+    assert cause in done.stderr
+    assert [path.name for path in ws.folder.iterdir()] == ["a.npy"]
