@@ -212,7 +212,8 @@ static bool survey_of(const ws_mapping *file, ws_format format, int dimensions, 
 
 bool ws_read_survey(const char *path, int dimensions, ws_points *sources, ws_points *receivers,
                     ws_error *error) {
-    *sources = *receivers = (ws_points){0};
+    *sources = (ws_points){0};
+    *receivers = (ws_points){0};
     ws_mapping file;
     ws_format format;
     bool ok = ws_map(path, &file, error) && ws_format_choose(path, NULL, &format, error) &&

@@ -34,6 +34,11 @@ static bool interpret(const char *path, const ws_file_axis *axes, double scale, 
     int along = 0;
     while (along < samples->rank && samples->shape[along] != count) along++;
     if (along < samples->rank) {
+        if (count > 8 && ws_array_get(samples, 0) == (double)(count - 1) &&
+            fabs(ws_array_get(samples, 1)) < (double)count / 2)
+            return ws_refuse(error, WS_IN_FILE(path),
+                             "its first value, %zu, looks like a count of the samples that follow; remove it",
+                             count - 1);
         trace->interval = fmax(axes[along].spacing, 0);
         trace->start = axes[along].origin;
         for (size_t k = 0; k < count; k++) ws_array_set(samples, k, ws_array_get(samples, k) * scale);

@@ -71,7 +71,7 @@ static blend blend_at(int pixel, int pixels, int cells, bool smooth) {
 
 static void paint(ws_canvas *canvas, ws_rectangle area, const ws_view *view, ws_figure_style style,
                   const ws_ruler *colours) {
-    blend columns[WIDEST_AREA];
+    blend columns[WIDEST_AREA] = {{0}};
     for (int x = 0; x < area.width; x++)
         columns[x] = blend_at(x, area.width, view->columns, style == WS_AS_FIELD);
     double gain = 1 / (colours->to - colours->from);

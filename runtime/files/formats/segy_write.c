@@ -76,7 +76,7 @@ ws_trace_header ws_segy_make_header(const ws_segy_layout *layout, size_t trace,
 }
 
 static void fill_text_header(char *text, const char *title) {
-    const char *lines[40] = {"WRITTEN BY WAVESMITH " WAVESMITH_VERSION,
+    const char *lines[40] = {("WRITTEN BY WAVESMITH " WAVESMITH_VERSION),
                              title,
                              "IEEE FLOAT32 SAMPLES. SHOT IN BYTES 9-12, RECEIVER IN 13-16, BOTH FROM 1",
                              "SOURCE X, Y IN 73-80, RECEIVER X, Y IN 81-88, THEIR SCALAR IN 71-72",

@@ -77,7 +77,7 @@ static bool varies(const ws_table *table, size_t column) {
 
 /* Axes that no heading names take the columns of numbers in order, if those are just enough. */
 static bool choose_by_position(const ws_table *table, int dimensions, ws_columns *columns, ws_error *error) {
-    int numeric[MOST_COLUMNS], count = 0;
+    int numeric[MOST_COLUMNS] = {0}, count = 0;
     for (size_t column = 0; column < table->column_count; column++)
         if ((int)column != columns->shot && holds_numbers(table, column)) numeric[count++] = (int)column;
     /* DENISE's sources: a count, then rows of x, an unused y, depth, delay, frequency, amplitude... */

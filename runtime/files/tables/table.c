@@ -211,19 +211,18 @@ static bool read_rows(ws_table *table, size_t first, ws_error *error) {
     return choose_decimal_mark(table, &evidence, error);
 }
 
-/* Under one heading, "0,5" is one number and not two. */
+/* "0,5" is one number and not two if another row has no comma under a single heading, or is like "0,05". */
 static bool is_one_column_with_commas(const ws_lines *source) {
-    line_shape heading = shape_of(source->lines[0].text, ',');
-    if (heading.cells != 1 || heading.numbers || shape_of(source->lines[0].text, ' ').cells != 1)
-        return false;
-    bool leading_zero = false;
-    for (size_t k = 1; k < source->count; k++) {
+    ws_span top = ws_span_trim(source->lines[0].text);
+    bool headed = !is_number(top), shown = false;
+    if (headed && (shape_of(top, ',').cells != 1 || shape_of(top, ' ').cells != 1)) return false;
+    for (size_t k = headed; k < source->count; k++) {
         ws_span text = ws_span_trim(source->lines[k].text);
         const char *comma = memchr(text.start, ',', text.length);
-        if (!is_number(text)) return false;
-        leading_zero |= !comma || (comma[1] == '0' && ws_is_digit(comma[2]));
+        if (!is_number(text) || memchr(text.start, '.', text.length)) return false;
+        shown |= comma ? comma[1] == '0' && ws_is_digit(comma[2]) : headed;
     }
-    return leading_zero;
+    return shown;
 }
 
 bool ws_table_read(const ws_mapping *file, ws_table *table, ws_error *error) {

@@ -12,7 +12,7 @@ typedef struct {
 } ws_span;
 
 static inline bool ws_is_digit(char c) { return c >= '0' && c <= '9'; }
-static inline char ws_lower(char c) { return c >= 'A' && c <= 'Z' ? (char)(c - 'A' + 'a') : c; }
+static inline char ws_lower(char c) { return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c); }
 static inline bool ws_is_letter(char c) { return ws_lower(c) >= 'a' && ws_lower(c) <= 'z'; }
 /* How much of it a message quotes, for "%.*s". */
 static inline int ws_span_shown(ws_span span) { return span.length < 60 ? (int)span.length : 60; }

@@ -50,7 +50,8 @@ static void swapped_axes_are_refused_or_transposed(void **state) {
     ws_array array = sampled(values, 5, 3, 10, true);
     ws_error error;
     assert_true(ws_npy_write("a.npy", &array, &error) && ws_plain_text_write("a.dat", &array, ' ', &error));
-    expect_refusal("a.npy", (ws_read_options){0}, "is 3 x 5, but the grid is 5 x 3 (nx, nz); the axes look swapped");
+    expect_refusal("a.npy", (ws_read_options){0},
+                   "is 3 x 5, but the grid is 5 x 3 (nx, nz); the axes look swapped");
     const char *const paths[] = {"a.npy", "a.dat", file_of("a.bin", values, sizeof values)};
     for (int k = 0; k < 3; k++) expect_plane(paths[k], (ws_read_options){.transpose = true}, 1, false);
 }
@@ -67,7 +68,8 @@ static void a_raw_misfit_names_its_likely_cause(void **state) {
         swapped[k] = __builtin_bswap32(swapped[k]);
     }
     ws_read_options plain = {0};
-    expect_refusal(file_of("a", values, 59), plain, "expected 60 bytes for 5 x 3 float32 values, but found 59");
+    expect_refusal(file_of("a", values, 59), plain,
+                   "expected 60 bytes for 5 x 3 float32 values, but found 59");
     expect_refusal(file_of("a", values, 68), plain, "Fortran record");
     expect_refusal(file_of("a", values, 72), plain, "it would fit 6 x 3");
     expect_refusal(file_of("a", wide, sizeof wide), plain, "looks like float64");
@@ -86,8 +88,10 @@ static void resampling_is_exact_for_a_plane_and_never_pads(void **state) {
     expect_plane("a.rsf", (ws_read_options){.resample = true}, 1, false);
     expect_plane("a.npy", (ws_read_options){.spacing = {7, 7}}, 1, false);
     expect_refusal("a.npy", (ws_read_options){.resample = true}, "needs the file's spacing");
-    expect_refusal("a.npy", (ws_read_options){.spacing = {5, 7}}, "covers x = 0 to 30 m, but the grid runs from 0 to 40");
-    expect_refusal("a.rsf", (ws_read_options){.resample = true, .has_origin = true, .origin = {0, 8}}, "covers z = 8");
+    expect_refusal("a.npy", (ws_read_options){.spacing = {5, 7}},
+                   "covers x = 0 to 30 m, but the grid runs from 0 to 40");
+    expect_refusal("a.rsf", (ws_read_options){.resample = true, .has_origin = true, .origin = {0, 8}},
+                   "covers z = 8");
 }
 
 static void a_cube_labelled_z_x_y_is_reordered(void **state) {
@@ -98,7 +102,8 @@ static void a_cube_labelled_z_x_y_is_reordered(void **state) {
     ws_error error;
     assert_true(ws_rsf_write("a.rsf", &array, axes, &error));
     assert_done(ws_read_onto_grid("a.rsf", NULL, 3, &(ws_grid){.size = {3, 2, 2}}, &cube, &error), error);
-    assert_memory_equal(cube.data, ((float[]){0, 1, 10, 11, 100, 101, 110, 111, 200, 201, 210, 211}), sizeof values);
+    assert_memory_equal(cube.data, ((float[]){0, 1, 10, 11, 100, 101, 110, 111, 200, 201, 210, 211}),
+                        sizeof values);
     ws_array_free(&cube);
 }
 
@@ -107,16 +112,31 @@ static double pulse(double t) { return exp(-2500 * (t - 0.1) * (t - 0.1)) * sin(
 static void a_trace_is_interpolated_within_its_band(void **state) {
     (void)state;
     char text[4096] = "time (ms);amplitude\n";
-    for (int k = 0; k < 50; k++) snprintf(text + strlen(text), 40, "%d;%.9e\n", 4 + 4 * k, pulse(0.004 + 0.004 * k));
+    for (int k = 0; k < 50; k++)
+        snprintf(text + strlen(text), 40, "%d;%.9e\n", 4 + 4 * k, pulse(0.004 + 0.004 * k));
     ws_trace trace;
     ws_error error;
-    assert_done(ws_read_trace(text_file("w.csv", text), &(ws_read_options){.scale = 3}, &trace, &error), error);
+    assert_done(ws_read_trace(text_file("w.csv", text), &(ws_read_options){.scale = 3}, &trace, &error),
+                error);
     assert_near(trace.interval, 0.004, 1e-15);
     double values[400];
     ws_trace_sample(&trace, -0.01, 0.0007, 400, values);
     for (int k = 0; k < 400; k++) assert_near(values[k], 3 * pulse(-0.01 + 0.0007 * k), 1e-4);
     ws_array_free(&trace.samples);
-    assert_refused(ws_read_trace(text_file("w.txt", "0 1\n1 2\n3 1\n4 0\n"), NULL, &trace, &error), error, "evenly");
+    assert_refused(ws_read_trace(text_file("w.txt", "0 1\n1 2\n3 1\n4 0\n"), NULL, &trace, &error), error,
+                   "evenly");
+}
+
+static void one_column_may_have_decimal_commas_but_no_count(void **state) {
+    (void)state;
+    ws_trace trace;
+    ws_error error;
+    assert_done(ws_read_trace(text_file("w.txt", "0\n0,05\n-1,5\n"), NULL, &trace, &error), error);
+    assert_int_equal(trace.samples.shape[0], 3);
+    assert_memory_equal(trace.samples.data, ((double[]){0, 0.05, -1.5}), 3 * sizeof(double));
+    ws_array_free(&trace.samples);
+    text_file("w.txt", "9\n0\n0.1\n0.5\n1\n0.5\n0.1\n0\n0\n0\n");
+    assert_refused(ws_read_trace("w.txt", NULL, &trace, &error), error, "count of the samples");
 }
 
 int main(void) {
@@ -127,6 +147,7 @@ int main(void) {
         cmocka_unit_test(resampling_is_exact_for_a_plane_and_never_pads),
         cmocka_unit_test(a_cube_labelled_z_x_y_is_reordered),
         cmocka_unit_test(a_trace_is_interpolated_within_its_band),
+        cmocka_unit_test(one_column_may_have_decimal_commas_but_no_count),
     };
     return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
 }

@@ -34,12 +34,13 @@ static void tables_as_people_save_them_give_the_same_points(void **state) {
         "# z x\n40.5 1000\n-2 1250.25\n300 0.5\n",
         ",x,y,z\n0,1000,0,40.5\n1,1250.25,0,-2\n2,0.5,0,300\n",
         "R1 1000 40.5\nR2 1250.25 -2\nR3 0.5 300\n",
-        "\"1,000\",\"40.5\"\n\"1,250.25\",\"\xe2\x88\x92" "2\"\n\"0.5\",\"300\"\n",
+        "\"1,000\",\"40.5\"\n\"1,250.25\",\"\u22122\"\n\"0.5\",\"300\"\n",
         "1.000;40,5\n1.250,25;-2\n0,5;300\n",
         "x y\n1000 40.5\nx y\n1250.25 -2\n0.5 300\n",
         "3 \n1000 0 40.5 0 10 1 0 1\n1250.25 \t 0 \t -2 0 10 1 0 1\n0.5 0 300 0 10 1 0 1\n",
     };
-    for (size_t k = 0; k < sizeof forms / sizeof *forms; k++) expect_clean_points(text_file("t.CSV", forms[k]), NULL);
+    for (size_t k = 0; k < sizeof forms / sizeof *forms; k++)
+        expect_clean_points(text_file("t.CSV", forms[k]), NULL);
 
     char wide[128] = "\xff\xfe";
     for (size_t k = 0; forms[0][k]; k++) wide[2 + 2 * k] = forms[0][k];
@@ -49,13 +50,14 @@ static void tables_as_people_save_them_give_the_same_points(void **state) {
 static void columns_are_chosen_by_name_or_number(void **state) {
     (void)state;
     text_file("t.csv", "a,B,c\n81,7,2000\n-4,8,2500.5\n600,9,1\n");
-    expect_clean_points("t.csv", &(ws_points_options){.axes = {{.name = "C"}, {0}, {.number = 1}}, .scale = 0.5});
+    expect_clean_points("t.csv",
+                        &(ws_points_options){.axes = {{.name = "C"}, {0}, {.number = 1}}, .scale = 0.5});
     ws_points points;
     ws_error error;
-    assert_refused(ws_read_points("t.csv", 2, &(ws_points_options){.axes = {{.name = "d"}}}, &points, &error), error,
-                   "no column is headed d");
-    assert_refused(ws_read_points("t.csv", 2, &(ws_points_options){.axes = {{.number = 4}}}, &points, &error), error,
-                   "no column 4");
+    assert_refused(ws_read_points("t.csv", 2, &(ws_points_options){.axes = {{.name = "d"}}}, &points, &error),
+                   error, "no column is headed d");
+    assert_refused(ws_read_points("t.csv", 2, &(ws_points_options){.axes = {{.number = 4}}}, &points, &error),
+                   error, "no column 4");
 }
 
 static void a_shot_column_groups_rows_in_order_of_appearance(void **state) {
@@ -96,7 +98,8 @@ static void doubtful_tables_are_refused_with_the_line_and_the_cause(void **state
     for (size_t k = 0; k < sizeof cases / sizeof *cases; k++) {
         ws_points points;
         ws_error error;
-        assert_refused(ws_read_points(text_file("t.txt", cases[k][0]), 2, NULL, &points, &error), error, cases[k][1]);
+        assert_refused(ws_read_points(text_file("t.txt", cases[k][0]), 2, NULL, &points, &error), error,
+                       cases[k][1]);
     }
 }
 
