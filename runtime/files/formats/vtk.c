@@ -82,9 +82,10 @@ bool ws_vtk_write(const char *path, bool legacy, const char *name, const ws_arra
     while (array->rank - skipped > 3 && array->shape[skipped] == 1) skipped++;
     int rank = array->rank - skipped;
     if (rank > 3)
-        return ws_refuse(error, WS_IN_FILE(path),
-                         "VTK takes up to three axes, but the array is %s; pick one entry",
-                         ws_shape_name(array->rank, array->shape).text);
+        return ws_refuse(
+            error, WS_IN_FILE(path),
+            "VTK takes up to three axes, but the array is %s; pick one with --shot and --snapshot",
+            ws_shape_name(array->rank, array->shape).text);
     lattice grid = {{1, 1, 1}, {1, 1, 1}, {0, 0, 0}};
     for (int k = 0; k < rank; k++) {
         int axis = rank == 2 ? 2 * k : k;
