@@ -26,7 +26,7 @@ static void add_point(ws_points *points, ws_point point, bool starts_group) {
 void ws_points_free(ws_points *points) {
     free(points->points);
     free(points->starts);
-    *points = (ws_points){0};
+    memset(points, 0, sizeof *points);
 }
 
 /* What tells the shot of a row or trace from others. */
