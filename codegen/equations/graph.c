@@ -39,6 +39,9 @@ static const struct {
     [WS_SECOND_DERIVATIVE] = {"D", 1},
     [WS_INTERPOLATE] = {"interpolate", 1},
     [WS_HARMONIC] = {"harmonic", 1},
+    [WS_PARAMETER] = {"parameter", 0},
+    [WS_NAMED] = {"named", 1},
+    [WS_WEIGHT] = {"weight", 0},
     [WS_LOAD] = {"load", 0},
     [WS_STENCIL] = {"stencil", 0},
     [WS_PROFILE] = {"profile", 0},
@@ -109,8 +112,11 @@ ws_expr ws_graph_intern(ws_graph *graph, ws_node node) {
     ws_expr known = *find_bucket(graph, &node);
     if (known != WS_NONE) return known;
     node.depth = 0;
-    for (int k = 0; k < ws_op_arity(node.op); k++)
+    node.ops = WS_BIT(node.op);
+    for (int k = 0; k < ws_op_arity(node.op); k++) {
         node.depth = ws_max(node.depth, graph->nodes[node.operand[k]].depth + 1);
+        node.ops |= graph->nodes[node.operand[k]].ops;
+    }
     if (node.depth > WS_MAX_DEPTH || graph->count == WS_MAX_NODES) graph->failed = true;
     if (!graph->failed && graph->count == graph->capacity) graph->failed = !grow(graph, 2 * graph->capacity);
     if (graph->failed) return WS_ZERO;

@@ -51,22 +51,29 @@ typedef enum {
     WS_HARMONIC,
 
     /* Only in a discrete program. */
-    WS_LOAD,    /* index of an array, offset */
-    WS_STENCIL, /* index of an array; offset[0] is the stencil */
-    WS_PROFILE, /* index, axis, offset: a value that varies along one axis */
-    WS_UNIFORM, /* index: one value for all cells, known when the model is */
-    WS_UNKNOWN, /* index: stands for something while a pass solves for it */
-    WS_EDGE,    /* axis; index is a set of sides: the first operand on those edges, else the second */
-    WS_WITHIN,  /* axis: the first operand in rows offset[0] to offset[1] - 1, else the second */
+    WS_PARAMETER, /* index: a material given as one number */
+    WS_NAMED,     /* index of a label: its operand, kept whole by every pass */
+    WS_WEIGHT,    /* value, and the index of its label */
+    WS_LOAD,      /* index of an array, offset */
+    WS_STENCIL,   /* index of an array; offset[0] is the stencil */
+    WS_PROFILE,   /* index, axis: varies along that axis, and exists only on its edges */
+    WS_UNIFORM,   /* index: one value for all cells, known when the model is */
+    WS_UNKNOWN,   /* index: stands for something while a pass solves for it */
+    WS_EDGE,      /* axis; index is a set of sides: the first operand on those edges, else the second */
+    WS_WITHIN,    /* axis: the first operand in rows offset[0] to offset[1] - 1, else the second */
     WS_OP_COUNT
 } ws_op;
+
+#define WS_BIT(op) (UINT64_C(1) << (op))
 
 typedef struct {
     double value;
     ws_op op;
     ws_expr operand[3]; /* unused ones are 0 */
     int32_t index, axis, offset[WS_AXES];
-    int32_t depth; /* set by the graph */
+    /* Set by the graph. */
+    int32_t depth;
+    uint64_t ops; /* WS_BIT of every operator in the expression */
 } ws_node;
 
 typedef struct {
@@ -108,6 +115,10 @@ static inline ws_expr ws_add(ws_graph *graph, ws_expr a, ws_expr b) { return ws_
 static inline ws_expr ws_sub(ws_graph *graph, ws_expr a, ws_expr b) { return ws_binary(graph, WS_SUB, a, b); }
 static inline ws_expr ws_mul(ws_graph *graph, ws_expr a, ws_expr b) { return ws_binary(graph, WS_MUL, a, b); }
 static inline ws_expr ws_div(ws_graph *graph, ws_expr a, ws_expr b) { return ws_binary(graph, WS_DIV, a, b); }
+
+static inline bool ws_contains(const ws_graph *graph, ws_expr e, uint64_t ops) {
+    return (graph->nodes[e].ops & ops) != 0;
+}
 
 /* One arithmetic operator in double precision, with the functions that kernels use. */
 double ws_op_apply(ws_op op, double a, double b, double c);

@@ -1,0 +1,47 @@
+/* Linear equations acting on a plane wave, with the materials frozen: the source of the stable step, the wave
+ * speeds and the dispersion curves. Damping is left out, since the trapezoid rule cannot destabilise. */
+#ifndef WS_SYMBOL_H
+#define WS_SYMBOL_H
+
+#include "codegen/program/program.h"
+
+/* coefficient * operators(source), in the equation of `target`. */
+typedef struct {
+    int target, source;  /* counted among the fields that carry waves */
+    ws_expr coefficient; /* in the materials on one node */
+    signed char applied[WS_AXES][WS_FAMILY_COUNT];
+    int shift[WS_AXES];
+} ws_symbol_term;
+
+typedef struct {
+    const ws_program *program;
+    ws_pair_weights weights[WS_FAMILY_COUNT];
+    /* The wave matrix is `size` squared. In a leapfrog it is a product through `inner` more fields. */
+    int size, inner;
+    ws_symbol_term *terms;
+    int term_count;
+} ws_symbol;
+
+/* False where the equations are not linear Dt or Dtt ones. It lives as long as the program. */
+bool ws_find_symbol(ws_program *program, const bool *varies, ws_symbol *symbol);
+
+/* An expression in a node's materials that grows with the highest frequency there: it ranks nodes. */
+ws_expr ws_stiffness_score(ws_program *program, const ws_symbol *symbol);
+/* The square of the slowest speed along the fast axis that is not 0; infinite if all are. */
+ws_expr ws_slowest_speed_squared(ws_program *program, const ws_symbol *symbol);
+
+/* These take the terms' coefficients as numbers, and wavenumbers in radians a cell. */
+
+/* Fills the `size` squared matrix whose eigenvalues are the squared angular frequencies. With `exact`, the
+ * operators are the true ones and not the scheme's. */
+void ws_wave_matrix(const ws_symbol *symbol, const double *coefficients, const double *k, bool exact,
+                    double _Complex *matrix);
+double ws_highest_frequency_at(const ws_symbol *symbol, const double *coefficients, const double *k,
+                               bool exact);
+/* Angular, over all wavenumbers. A leapfrog step is stable below 2 over it. */
+double ws_highest_frequency(const ws_symbol *symbol, const double *coefficients);
+double ws_fastest_speed(const ws_symbol *symbol, const double *coefficients);
+
+enum { WS_MAX_WAVE_FIELDS = 32 };
+
+#endif

@@ -1,0 +1,182 @@
+/* The parts of generated code that follow from the layout. */
+#include "codegen/emit/coder.h"
+#include "codegen/equations/print.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static bool is_used(const ws_coder *coder, int axis) {
+    return ws_axis_used(coder->program->equations->dimensions, axis);
+}
+
+const char *ws_block_name(const ws_coder *coder, int variable) {
+    return coder->layout->blocks[coder->layout->storage[variable].block].name;
+}
+
+static void need_variable(const ws_coder *coder, int variable, ws_needs *needs) {
+    needs->variables[variable] = needs->blocks[coder->layout->storage[variable].block] = true;
+}
+
+void ws_add_needs(ws_coder *coder, const ws_update *updates, int count, ws_needs *needs) {
+    for (int k = 0; k < count; k++) {
+        int nodes;
+        ws_expr *order = ws_graph_order(&coder->program->graph, &updates[k].code, 1, &nodes);
+        for (int n = 0; n < nodes; n++) {
+            const ws_node *node = &coder->program->graph.nodes[order[n]];
+            if (node->op == WS_LOAD) need_variable(coder, node->index, needs);
+            if (node->op == WS_UNIFORM) needs->uniforms[node->index] = true;
+            if (node->op == WS_PROFILE) needs->profile_axes[node->axis] = true;
+        }
+        free(order);
+        need_variable(coder, ws_target_of(coder->program, &updates[k]), needs);
+    }
+}
+
+static void write_definition(ws_coder *coder, const char *name, ws_expr definition) {
+    ws_text words = {0};
+    ws_text_format(&words, "%s = ", name);
+    ws_print_expression(&words, coder->program->equations, &coder->program->graph, definition);
+    ws_write_comment(coder, ws_text_string(&words));
+    ws_text_free(&words);
+}
+
+static void write_opening(ws_coder *coder, const char *schedule) {
+    const ws_program *program = coder->program;
+    ws_text_format(coder->out, "/* Wavesmith kernels of order %d, in %s.\n *\n", program->scheme.order,
+                   program->scheme.float64 ? "float64" : "float32");
+    for (int k = 0; k < program->equations->statement_count; k++) {
+        if (program->variable_of[program->equations->statements[k].field] < 0) continue;
+        ws_text_add(coder->out, " *   ");
+        ws_print_statement(coder->out, program->equations, k);
+        ws_text_add(coder->out, "\n");
+    }
+    ws_text_format(
+        coder->out,
+        " *\n * Layout: %c is fastest. Arrays of one shape form a block, in which their rows lie side by "
+        "side, so\n"
+        " * that each access is the block's pointer plus a constant. Layer memory exists only on the edges.\n"
+        " * The step, the spacing and a stencil's first weight are folded into the coefficients.\n"
+        " * Schedule: %s.\n * Every rounding is written out, so compile without contraction or fast math. "
+        "*/\n\n",
+        ws_letter(coder, WS_FAST), schedule);
+}
+
+static void write_box(ws_coder *coder) {
+    ws_write_comment(coder,
+                     "Along each axis: the cells, layers included; where the middle starts and ends; and how "
+                     "much of it the edge arrays leave out.");
+    for (int axis = 0; axis < WS_AXES; axis++) {
+        const ws_extent *extent = &coder->program->extents[axis];
+        ws_put(coder, "enum { SIZE_%d = %d, MIDDLE_%d = %d, HIGH_%d = %d, SKIP_%d = %d };%s", axis,
+               extent->size, axis, extent->low_end, axis, extent->high_start, axis, coder->layout->skip[axis],
+               is_used(coder, axis) ? ws_code(coder, " /* %c */", ws_letter(coder, axis)) : " /* unused */");
+    }
+}
+
+static void write_block(ws_coder *coder, int b) {
+    const ws_program *program = coder->program;
+    const ws_block *block = &coder->layout->blocks[b];
+    ws_put(coder, "\n#define %s_origin %" PRId64 "L", block->name, block->origin);
+    for (int axis = 0; axis < WS_FAST; axis++)
+        if (is_used(coder, axis))
+            ws_put(coder, "#define %s_%c %" PRId64 "L", block->name, ws_letter(coder, axis),
+                   block->stride[axis]);
+    for (int v = 0; v < program->variable_count; v++) {
+        const ws_variable *variable = &program->variables[v];
+        if (coder->layout->storage[v].block != b) continue;
+        if (variable->role == WS_COEFFICIENT) write_definition(coder, variable->name, variable->definition);
+        ws_put(coder, "#define %s_%s %" PRId64 "L", variable->name, variable->twin < 0 ? "at" : "home",
+               coder->layout->storage[v].offset);
+    }
+}
+
+void ws_write_declarations(ws_coder *coder, const char *schedule) {
+    const ws_program *program = coder->program;
+    write_opening(coder, schedule);
+    ws_put(coder, "typedef %s real;\n#define REAL_BYTES %d\n", program->scheme.float64 ? "double" : "float",
+           program->scheme.float64 ? 8 : 4);
+    write_box(coder);
+    ws_put(coder, "\n/* Weights, as shares of each stencil's first. */");
+    ws_write_weights(coder);
+    for (int b = 0; b < coder->layout->block_count; b++) write_block(coder, b);
+    if (program->profile_count) ws_put(coder, "\n/* Values that vary along one axis, on its edges. */");
+    for (int p = 0; p < program->profile_count; p++)
+        ws_put(coder, "#define %s_line %" PRId64 "L", program->profiles[p].name, coder->layout->profiles[p]);
+    for (int k = 0; k < program->uniform_count; k++)
+        write_definition(coder, program->uniforms[k].name, program->uniforms[k].definition);
+    ws_put(coder, "%s", "");
+}
+
+void ws_write_uniforms(ws_coder *coder, const ws_needs *needs) {
+    for (int k = 0; k < coder->program->uniform_count; k++)
+        if (needs->uniforms[k])
+            ws_put(coder, "const vec %s_value = splat(shared[%d]);", coder->program->uniforms[k].name, k);
+}
+
+void ws_write_twins(ws_coder *coder, const ws_needs *needs, ws_phase phase, int done) {
+    const ws_variable *variables = coder->program->variables;
+    for (int v = 0; v < coder->program->variable_count; v++) {
+        if (!needs->variables[v] || variables[v].twin < 0) continue;
+        bool traded = ws_has_traded(coder->program, phase, done, v);
+        const char *own = variables[v].name, *other = variables[variables[v].twin].name;
+        ws_put(coder, "const long %s_at = odd ? %s_home : %s_home;", own, traded ? own : other,
+               traded ? other : own);
+    }
+}
+
+static const char *folded(ws_coder *coder, int axis) {
+    return ws_code(coder, "FOLD(%d, %s)", axis, coder->index[axis]);
+}
+
+const char *ws_block_address(ws_coder *coder, int b, const char *pool) {
+    const ws_block *block = &coder->layout->blocks[b];
+    const char *code = ws_code(coder, "%s + %s_origin", pool, block->name);
+    for (int axis = 0; axis < WS_AXES; axis++) {
+        if (!is_used(coder, axis)) continue;
+        const char *index =
+            block->edges && block->edge_axis == axis ? folded(coder, axis) : coder->index[axis];
+        code = axis == WS_FAST
+                   ? ws_code(coder, "%s + %s", code, index)
+                   : ws_code(coder, "%s + %s * %s_%c", code, index, block->name, ws_letter(coder, axis));
+    }
+    return code;
+}
+
+void ws_write_block_pointers(ws_coder *coder, const ws_needs *needs, ws_phase phase) {
+    for (int b = 0; b < coder->layout->block_count; b++) {
+        const ws_block *block = &coder->layout->blocks[b];
+        bool read_only =
+            block->pool == WS_POOL_SHARED || (block->pool == WS_POOL_TAPE && phase == WS_ADJOINT);
+        const char *pool = block->pool == WS_POOL_SHARED ? "shared"
+                           : block->pool == WS_POOL_TAPE ? "tape"
+                                                         : "state";
+        if (needs->blocks[b])
+            ws_put(coder, "%sreal *const %s = %s;", read_only ? "const " : "", block->name,
+                   ws_block_address(coder, b, pool));
+    }
+}
+
+const char *ws_cell_address(ws_coder *coder, const char *pointer, int variable, const int32_t *offset) {
+    const char *code = ws_code(coder, "%s + %s_at", pointer, coder->program->variables[variable].name);
+    for (int axis = 0; offset && axis < WS_AXES; axis++) {
+        int distance = abs(offset[axis]);
+        char sign = offset[axis] < 0 ? '-' : '+';
+        if (distance && axis == WS_FAST)
+            code = ws_code(coder, "%s %c %d", code, sign, distance);
+        else if (distance)
+            code = ws_code(coder, "%s %c %s%s_%c", code, sign,
+                           distance > 1 ? ws_code(coder, "%d * ", distance) : "",
+                           ws_block_name(coder, variable), ws_letter(coder, axis));
+    }
+    return code;
+}
+
+const char *ws_profile_address(ws_coder *coder, const ws_node *node) {
+    return ws_code(coder, "shared + %s_line + %s", coder->program->profiles[node->index].name,
+                   folded(coder, node->axis));
+}
+
+const char *ws_on_edges_code(ws_coder *coder, int axis, unsigned edges) {
+    const char *where = edges == WS_LOW_EDGE ? "LOW" : edges == WS_HIGH_EDGE ? "HIGH" : "EITHER";
+    return ws_code(coder, "ON_%s(%d, %s)", where, axis, coder->index[axis]);
+}

@@ -1,0 +1,170 @@
+/* C kernels: for each stage, one loop for each kind of region, so that the middle has no layer code. */
+#include "codegen/emit/coder.h"
+#include "codegen/emit/emit.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+extern const char ws_template_c_vectors[];
+
+/* Low edge, middle and high edge, in the order of their cells. */
+static const unsigned segments[3] = {WS_LOW_EDGE, WS_MIDDLE, WS_HIGH_EDGE};
+
+static const char *read_value(ws_coder *coder, const ws_node *node) {
+    if (node->op == WS_LOAD)
+        return ws_code(coder, "load(%s)",
+                       ws_cell_address(coder, ws_block_name(coder, node->index), node->index, node->offset));
+    return ws_code(coder, node->axis == WS_FAST ? "load(%s)" : "splat(*(%s))",
+                   ws_profile_address(coder, node));
+}
+
+static void store_value(ws_coder *coder, const ws_update *update, const char *value) {
+    int target = ws_target_of(coder->program, update);
+    ws_put(coder, "store(%s, %s);", ws_cell_address(coder, ws_block_name(coder, target), target, NULL),
+           value);
+}
+
+typedef struct {
+    ws_coder *coder;
+    const ws_stage *stage;
+    ws_phase phase;
+    int place; /* in its phase */
+    const char *name;
+    ws_update *updates, *others;
+} stage_coder;
+
+static int specialise_along(const stage_coder *s, int axis, unsigned along, ws_update *updates) {
+    ws_region region = WS_WHOLE_BOX;
+    region.segments[axis] = along;
+    return ws_specialise_stage(s->coder->program, s->stage, region, updates);
+}
+
+static bool is_like_middle(const stage_coder *s, int axis, unsigned segment) {
+    int count = specialise_along(s, axis, segment, s->updates);
+    bool same = count == specialise_along(s, axis, WS_MIDDLE, s->others);
+    for (int k = 0; same && k < count; k++) same = s->updates[k].code == s->others[k].code;
+    return same;
+}
+
+/* The two edges share code unless something exists on only one of them. */
+static bool edges_are_alike(const stage_coder *s, int axis) {
+    ws_program *program = s->coder->program;
+    int count = specialise_along(s, axis, WS_LOW_EDGE | WS_HIGH_EDGE, s->updates);
+    bool alike = true;
+    for (int k = 0; alike && k < count; k++) {
+        const ws_variable *variable = &program->variables[s->updates[k].variable];
+        alike = !variable->edges || variable->edge_axis != axis ||
+                variable->edges == (WS_LOW_EDGE | WS_HIGH_EDGE);
+        int nodes;
+        ws_expr *order = ws_graph_order(&program->graph, &s->updates[k].code, 1, &nodes);
+        for (int n = 0; n < nodes; n++)
+            alike &=
+                program->graph.nodes[order[n]].op != WS_EDGE || program->graph.nodes[order[n]].axis != axis;
+        free(order);
+    }
+    return alike;
+}
+
+/* For each segment, the set of segments that share its code; 0 if it has no cells. */
+static void group_segments(const stage_coder *s, int axis, unsigned *groups) {
+    unsigned present = ws_segments_present(&s->coder->program->extents[axis]), middle = present & WS_MIDDLE;
+    for (int k = 0; middle && k < 3; k += 2)
+        if (present & segments[k] && is_like_middle(s, axis, segments[k])) middle |= segments[k];
+    unsigned edges = present & ~middle;
+    bool together = edges == (WS_LOW_EDGE | WS_HIGH_EDGE) && edges_are_alike(s, axis);
+    for (int k = 0; k < 3; k++)
+        groups[k] = middle & segments[k] ? middle : together && k != 1 ? edges : present & segments[k];
+}
+
+static const char *span_name(const stage_coder *s, ws_region region) {
+    const char *name = s->name;
+    for (int axis = 0; axis < WS_AXES; axis++) {
+        unsigned along = region.segments[axis];
+        if (along & WS_MIDDLE) continue;
+        name = ws_code(s->coder, "%s_%c%s", name, ws_letter(s->coder, axis),
+                       along == WS_LOW_EDGE    ? "low"
+                       : along == WS_HIGH_EDGE ? "high"
+                                               : "edge");
+    }
+    return name == s->name ? ws_code(s->coder, "%s_middle", name) : name;
+}
+
+/* False if the stage does nothing there. */
+static bool write_span(const stage_coder *s, ws_region region) {
+    ws_coder *coder = s->coder;
+    int count = ws_specialise_stage(coder->program, s->stage, region, s->updates);
+    if (count == 0) return false;
+    ws_needs needs = {0};
+    ws_add_needs(coder, s->updates, count, &needs);
+    const char *fast = coder->index[WS_FAST];
+    ws_put(coder, "APART static void %s(SPAN_PARAMETERS) {", span_name(s, region));
+    ws_put(coder, "MAY_BE_UNUSED;");
+    ws_write_uniforms(coder, &needs);
+    ws_write_twins(coder, &needs, s->phase, s->place);
+    ws_put(coder, "for (long %s = first; %s < end; %s += LANES) {", fast, fast, fast);
+    ws_write_block_pointers(coder, &needs, s->phase);
+    ws_write_updates(coder, s->updates, count);
+    ws_put(coder, "}");
+    ws_put(coder, "}\n");
+    return true;
+}
+
+static void write_stage(const stage_coder *s) {
+    ws_coder *coder = s->coder;
+    unsigned groups[WS_AXES][3];
+    for (int axis = 0; axis < WS_AXES; axis++) group_segments(s, axis, groups[axis]);
+    /* The middle comes first, since it is the one to read. */
+    static const int order[3] = {1, 0, 2};
+    const char *names[8][8][8] = {{{0}}};
+    ws_text table = {0};
+    for (int n = 0; n < 27; n++) {
+        int i = order[n / 9], j = order[n / 3 % 3], k = order[n % 3];
+        ws_region region = {{groups[0][i], groups[1][j], groups[2][k]}};
+        if (!groups[0][i] || !groups[1][j] || !groups[2][k]) continue;
+        const char **name = &names[groups[0][i]][groups[1][j]][groups[2][k]];
+        if (!*name) *name = write_span(s, region) ? span_name(s, region) : "";
+        if (**name) ws_text_format(&table, "        [%d][%d][%d] = %s,\n", i, j, k, *name);
+    }
+    ws_put(coder, "static void %s(void *state, const void *shared, void *tape, int odd, const int *box) {",
+           s->name);
+    ws_text_format(coder->out, "    static span *const spans[3][3][3] = {\n%s    };\n",
+                   ws_text_string(&table));
+    ws_put(coder, "each_span(spans, state, shared, tape, odd, box);");
+    ws_put(coder, "}\n");
+    ws_text_free(&table);
+}
+
+bool ws_emit_c(ws_program *program, const ws_layout *layout, ws_text *out, ws_error *error) {
+    ws_coder coder = ws_open_coder(program, layout, out);
+    coder.read = read_value;
+    coder.store = store_value;
+    int dimensions = program->equations->dimensions;
+    ws_write_declarations(
+        &coder, "any. A stage's function updates one box of cells, and its caller orders the boxes");
+    ws_write_math(&coder);
+    ws_text_fill(out, ws_template_c_vectors,
+                 (ws_hole[]){{"x", dimensions > 1 ? "x" : "unused_0"},
+                             {"y", dimensions > 2 ? "y" : "unused_1"},
+                             {NULL, NULL}});
+    ws_put(&coder, "%s", "");
+    ws_text table = {0};
+    for (ws_phase phase = 0; phase < WS_PHASE_COUNT; phase++)
+        for (int place = 0; place < program->phases[phase].count; place++) {
+            int index = program->phases[phase].first + place;
+            const ws_stage *stage = &program->stages[index];
+            stage_coder s = {&coder,
+                             stage,
+                             phase,
+                             place,
+                             ws_code(&coder, "%s_stage%d", stage->name, index),
+                             WS_NEW(&coder.arena, ws_update, stage->count),
+                             WS_NEW(&coder.arena, ws_update, stage->count)};
+            if (s.updates && s.others) write_stage(&s);
+            ws_text_format(&table, "    %s,\n", s.name);
+        }
+    ws_text_format(
+        out, "void (*const wavesmith_stages[])(void *, const void *, void *, int, const int *) = {\n%s};\n",
+        ws_text_string(&table));
+    ws_text_free(&table);
+    return ws_close_coder(&coder, error);
+}

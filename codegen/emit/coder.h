@@ -1,0 +1,60 @@
+/* Writes a stage's updates as statements on vectors. Targets differ only in how they read and store. */
+#ifndef WS_CODER_H
+#define WS_CODER_H
+
+#include "codegen/equations/algebra.h"
+#include "codegen/program/layout.h"
+#include "codegen/program/regions.h"
+
+typedef struct ws_coder ws_coder;
+struct ws_coder {
+    ws_program *program;
+    const ws_layout *layout;
+    ws_text *out;
+    ws_arena arena;
+    int indent;
+    const char *index[WS_AXES]; /* the current cell's coordinates, as code */
+    /* The code for a WS_LOAD or WS_PROFILE. It may write declarations first. */
+    const char *(*read)(ws_coder *coder, const ws_node *node);
+    void (*store)(ws_coder *coder, const ws_update *update, const char *value);
+    void *context;
+};
+
+ws_coder ws_open_coder(ws_program *program, const ws_layout *layout, ws_text *out);
+bool ws_close_coder(ws_coder *coder, ws_error *error);
+
+/* One line. A closing brace at its start, or an opening one at its end, changes the indent. */
+void ws_put(ws_coder *coder, const char *format, ...) WS_PRINTF(2);
+void ws_write_comment(ws_coder *coder, const char *words);
+#define ws_code(coder, ...) ws_arena_format(&(coder)->arena, __VA_ARGS__)
+
+/* The elementary functions, if any stage uses them. */
+void ws_write_math(ws_coder *coder);
+void ws_write_weights(ws_coder *coder);
+void ws_write_updates(ws_coder *coder, const ws_update *updates, int count);
+
+/* What the updates use. */
+typedef struct {
+    bool variables[WS_MAX_VARIABLES], blocks[WS_MAX_BLOCKS], uniforms[WS_MAX_UNIFORMS], profile_axes[WS_AXES];
+} ws_needs;
+void ws_add_needs(ws_coder *coder, const ws_update *updates, int count, ws_needs *needs);
+
+/* A comment on the equations and the layout, the types, and a name for every offset and weight. */
+void ws_write_declarations(ws_coder *coder, const char *schedule);
+void ws_write_uniforms(ws_coder *coder, const ws_needs *needs);
+/* The offsets of twins, which depend on `odd`, at the start of a stage. */
+void ws_write_twins(ws_coder *coder, const ws_needs *needs, ws_phase phase, int done);
+/* A block's pointer to the current cell, counted from `pool`. */
+const char *ws_block_address(ws_coder *coder, int block, const char *pool);
+void ws_write_block_pointers(ws_coder *coder, const ws_needs *needs, ws_phase phase);
+/* `pointer` to the variable's block, moved to the variable and by `offset` cells, which may be NULL. */
+const char *ws_cell_address(ws_coder *coder, const char *pointer, int variable, const int32_t *offset);
+const char *ws_profile_address(ws_coder *coder, const ws_node *node);
+/* A condition: the current cell lies on those edges. */
+const char *ws_on_edges_code(ws_coder *coder, int axis, unsigned edges);
+/* The variable whose storage an update overwrites. */
+int ws_target_of(const ws_program *program, const ws_update *update);
+const char *ws_block_name(const ws_coder *coder, int variable);
+char ws_letter(const ws_coder *coder, int axis);
+
+#endif

@@ -1,0 +1,90 @@
+#include "codegen/emit/cuda.h"
+
+#include "codegen/emit/emit.h"
+
+#include <string.h>
+
+extern const char ws_template_launch[], ws_template_cuda_vectors[], ws_template_cuda_support[];
+
+static bool is_true(const char *condition) { return strcmp(condition, "true") == 0; }
+
+const char *ws_both(ws_coder *coder, const char *a, const char *b) {
+    return is_true(a) ? b : is_true(b) ? a : ws_code(coder, "%s && %s", a, b);
+}
+
+const char *ws_exists_code(ws_coder *coder, int v, ws_region region) {
+    const ws_variable *variable = &coder->program->variables[v];
+    unsigned here = region.segments[variable->edge_axis] &
+                    ws_segments_present(&coder->program->extents[variable->edge_axis]);
+    if (!variable->edges || !(here & ~variable->edges)) return "true";
+    return ws_on_edges_code(coder, variable->edge_axis, variable->edges);
+}
+
+const char *ws_cuda_read(ws_coder *coder, const char *verb, const char *condition, const char *address) {
+    if (is_true(condition)) return ws_code(coder, "%s(%s)", verb, address);
+    return ws_code(coder, "%s_if(%s, %s)", verb, condition, address);
+}
+
+const char *ws_cuda_profile(ws_coder *coder, const ws_node *node, const char *inside) {
+    const char *wanted =
+        ws_both(coder, inside, ws_on_edges_code(coder, node->axis, WS_LOW_EDGE | WS_HIGH_EDGE));
+    const char *address = ws_profile_address(coder, node);
+    if (node->axis == WS_FAST) return ws_cuda_read(coder, "fetch", wanted, address);
+    return ws_code(coder, "splat(%s ? __ldg(%s) : 0)", wanted, address);
+}
+
+void ws_cuda_store(ws_coder *coder, const char *condition, const char *address, const char *value) {
+    ws_put(coder, "%sstore(%s, %s);", is_true(condition) ? "" : ws_code(coder, "if (%s) ", condition),
+           address, value);
+}
+
+const char *ws_find_point_code(ws_coder *coder, const char *condition, int set) {
+    int dimensions = coder->program->equations->dimensions;
+    return ws_code(coder, "find_point(%s, maps, %d, %s, %s, %s)", condition, set,
+                   dimensions > 1 ? coder->index[0] : "0", dimensions > 2 ? coder->index[1] : "0",
+                   coder->index[WS_FAST]);
+}
+
+ws_schedule ws_sweep_of(const ws_program *program, const ws_schedule *schedule) {
+    ws_schedule sweep = *schedule;
+    if (schedule->kind != WS_SWEEP)
+        sweep = (ws_schedule){.kind = WS_SWEEP,
+                              .steps = 1,
+                              .tile = {1, 4, 32},
+                              .lanes = schedule->lanes,
+                              .resident = 8,
+                              .unroll = 1};
+    if (program->equations->dimensions == 1) sweep.tile[0] = sweep.tile[1] = 1;
+    return sweep;
+}
+
+bool ws_emit_cuda(ws_program *program, const ws_layout *layout, const ws_schedule *schedule, ws_text *out,
+                  ws_error *error) {
+    ws_coder coder = ws_open_coder(program, layout, out);
+    /* Tile rows and batches are not part of the code, so one compilation serves them all. */
+    ws_schedule shape = *schedule, sweep = ws_sweep_of(program, schedule);
+    char words[160];
+    shape.batch = 1;
+    if (shape.kind == WS_STREAM) shape.tile[0] = 1;
+    ws_format_schedule(&shape, words, sizeof words);
+    *strrchr(words, ',') = '\0';
+    char *rows = shape.kind == WS_STREAM ? strstr(words, ",x=1") : NULL;
+    if (rows) memmove(rows, rows + 4, strlen(rows + 4) + 1);
+    ws_write_declarations(&coder, words);
+
+    const char *real = program->scheme.float64 ? "double" : "float";
+    ws_put(&coder, "enum { LANES = %d };", schedule->lanes);
+    ws_put(&coder, "typedef %s PACKED;",
+           schedule->lanes == 1 ? real : ws_code(&coder, "%s%d", real, schedule->lanes));
+    ws_put(&coder, "#define WS_MATH [[maybe_unused]] static __device__\n");
+    ws_write_math(&coder);
+    ws_text_format(out, "%s\n%s\n", ws_template_launch, ws_template_cuda_vectors);
+    for (ws_phase phase = 0; phase < WS_PHASE_COUNT; phase++) {
+        for (int place = 0; place < program->phases[phase].count; place++)
+            ws_write_sweep(&coder, &sweep, phase, place);
+        if (schedule->kind == WS_STREAM && ws_is_stepping(phase) && program->phases[phase].count)
+            ws_write_stream(&coder, schedule, phase);
+    }
+    ws_text_add(out, ws_template_cuda_support);
+    return ws_close_coder(&coder, error);
+}

@@ -1,0 +1,223 @@
+/* Several whole steps of a 2D program as one CUDA kernel. A warp walks along x with a pipeline of register
+ * queues, gets z neighbours by shuffle, and goes through memory once, from one copy of the state to another.
+ * Tiles overlap, and each keeps only the cells that it owns. The walk has no branches, so that loads can be
+ * issued early; instead each kind of tile has a walk of its own. */
+#include "codegen/emit/cuda.h"
+#include "codegen/emit/pipeline.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+typedef struct {
+    const ws_schedule *schedule;
+    ws_phase phase;
+    int kind;
+    ws_region region;
+    ws_pipeline pipeline;
+    const ws_task *task;
+    ws_text windows; /* the names declared in this task */
+} stream;
+
+static const char *queue_name(ws_coder *coder, const stream *s, int version) {
+    const ws_version *v = &s->pipeline.versions[version];
+    return ws_code(coder, "%s_step%d", coder->program->variables[v->variable].name, v->level + 1);
+}
+
+static const char *inside_code(ws_coder *coder, const stream *s) {
+    return ws_both(coder, s->kind & WS_TILE_X_EDGE ? "INSIDE(0, x)" : "true",
+                   s->kind & WS_TILE_Z_EDGE ? "INSIDE(2, z)" : "true");
+}
+
+static const char *present_code(ws_coder *coder, const stream *s, int variable) {
+    return ws_both(coder, inside_code(coder, s), ws_exists_code(coder, variable, s->region));
+}
+
+/* `level` is the step of the pass at whose start the variable is meant. */
+static const char *address_of(ws_coder *coder, const stream *s, int v, int level, const char *state) {
+    const ws_program *program = coder->program;
+    const ws_variable *variable = &program->variables[v];
+    const char *pool = variable->role == WS_COEFFICIENT ? "shared" : state;
+    if (variable->role == WS_TAPE)
+        pool = ws_code(coder, "tape %c %d * %" PRId64 "L", s->phase == WS_ADJOINT ? '-' : '+', level,
+                       coder->layout->pool_size[WS_POOL_TAPE]);
+    const char *pointer = ws_block_address(coder, coder->layout->storage[v].block, pool);
+    if (variable->twin < 0) return ws_cell_address(coder, pointer, v, NULL);
+    return ws_code(coder, "%s + (%sodd ? %s_home : %s_home)", pointer, level % 2 ? "!" : "",
+                   program->variables[variable->twin].name, variable->name);
+}
+
+static const char *read_value(ws_coder *coder, const ws_node *node) {
+    stream *s = coder->context;
+    if (node->op == WS_PROFILE)
+        return ws_cuda_profile(coder, node,
+                               ws_code(coder, "INSIDE(%d, %s)", node->axis, coder->index[node->axis]));
+    int version = s->task->reads[node->index];
+    if (version < 0)
+        return ws_cuda_read(coder, "fetch", present_code(coder, s, node->index),
+                            address_of(coder, s, node->index, s->task->level, NULL));
+    int age = s->task->lag - node->offset[0] - s->pipeline.versions[version].lag;
+    const char *queue = queue_name(coder, s, version);
+    if (!node->offset[WS_FAST]) return ws_code(coder, "%s[%d]", queue, age);
+    const char *window = ws_code(coder, "%s_row%d", queue, age), *key = ws_code(coder, " %s ", window);
+    if (!strstr(ws_text_string(&s->windows), key)) {
+        ws_reach reach = ws_reach_of(coder->program, s->task->updates, s->task->count, node->index);
+        ws_put(coder, "const window<%d, %d> %s(%s[%d]);", reach.low[WS_FAST], reach.high[WS_FAST], window,
+               queue, age);
+        ws_text_add(&s->windows, key);
+    }
+    return ws_code(coder, "%s.at<%d>()", window, node->offset[WS_FAST]);
+}
+
+/* Whether the update's own masks already give 0 beyond both ends of an axis. */
+static bool is_masked(const ws_program *program, ws_expr code, int axis) {
+    for (const ws_node *node = &program->graph.nodes[code];; node = &program->graph.nodes[node->operand[0]]) {
+        if (node->op != WS_NAMED && (node->op != WS_WITHIN || node->operand[1] != WS_ZERO)) return false;
+        if (node->op == WS_WITHIN && node->axis == axis)
+            return node->offset[0] >= 0 && node->offset[1] <= program->extents[axis].size;
+    }
+}
+
+static void store_value(ws_coder *coder, const ws_update *update, const char *value) {
+    const stream *s = coder->context;
+    int version = s->task->first_written + (int)(update - s->task->updates);
+    int set = coder->layout->storage[update->variable].inject_set;
+    if (s->pipeline.versions[version].read_nearby) {
+        stream unmasked = {.kind = s->kind, .region = s->region};
+        if (is_masked(coder->program, update->code, 0)) unmasked.kind &= ~WS_TILE_X_EDGE;
+        if (is_masked(coder->program, update->code, WS_FAST)) unmasked.kind &= ~WS_TILE_Z_EDGE;
+        const char *present = present_code(coder, &unmasked, update->variable);
+        if (strcmp(present, "true") != 0) value = ws_code(coder, "choose(%s, %s, splat(0))", present, value);
+    }
+    if (update->takes_sources && s->kind != WS_TILE_QUIET)
+        value =
+            ws_code(coder, "inject(%s, amounts + %d * launch.amounts_per_step, %s)", value, s->task->level,
+                    ws_find_point_code(coder, ws_both(coder, "has_sources", inside_code(coder, s)), set));
+    ws_put(coder, "%s[0] = %s;", queue_name(coder, s, version), value);
+}
+
+static void write_outlets(ws_coder *coder, const stream *s, int version, int age) {
+    const ws_version *v = &s->pipeline.versions[version];
+    const char *value = ws_code(coder, "%s[%d]", queue_name(coder, s, version), age);
+    for (const ws_outlet *outlet = s->pipeline.outlets;
+         outlet < s->pipeline.outlets + s->pipeline.outlet_count; outlet++) {
+        if (outlet->version != version) continue;
+        int level =
+            coder->program->variables[outlet->variable].role == WS_TAPE ? v->level : s->schedule->steps;
+        if (outlet->level < 0)
+            ws_cuda_store(coder, ws_both(coder, "OWNED", ws_exists_code(coder, outlet->variable, s->region)),
+                          address_of(coder, s, outlet->variable, level, "next_state"), value);
+        else if (s->kind != WS_TILE_QUIET)
+            ws_put(coder, "sample(%s, samples + %d * launch.samples_per_step, %s);", value, outlet->level,
+                   ws_find_point_code(coder, "has_receivers && OWNED",
+                                      coder->layout->storage[outlet->variable].sample_set));
+    }
+}
+
+static void open_row(ws_coder *coder, int lag) {
+    ws_put(coder, "{");
+    ws_put(coder, "[[maybe_unused]] const int x = j %c %d;", lag < 0 ? '+' : '-', lag < 0 ? -lag : lag);
+}
+
+static void request_row(ws_coder *coder, const stream *s, int variable, int level) {
+    if (!s->schedule->ahead) return;
+    const char *pointer = address_of(coder, s, variable, level, "state");
+    ws_put(coder, "if (%s) request(%s + %d * %s_x);", present_code(coder, s, variable), pointer,
+           s->schedule->ahead, ws_block_name(coder, variable));
+}
+
+static void write_loads(ws_coder *coder, const stream *s) {
+    for (int k = 0; k < s->pipeline.version_count && s->pipeline.versions[k].level < 0; k++) {
+        const ws_version *v = &s->pipeline.versions[k];
+        if (!v->length) continue;
+        open_row(coder, v->lag);
+        ws_put(coder, "%s[0] = %s;", queue_name(coder, s, k),
+               ws_cuda_read(coder, "fetch", present_code(coder, s, v->variable),
+                            address_of(coder, s, v->variable, 0, "state")));
+        request_row(coder, s, v->variable, 0);
+        ws_put(coder, "}");
+    }
+    for (int k = 0; k < s->pipeline.version_count && s->pipeline.versions[k].level < 0; k++) {
+        bool leaves = false;
+        for (int o = 0; o < s->pipeline.outlet_count; o++)
+            leaves |= s->pipeline.outlets[o].version == k &&
+                      (s->pipeline.outlets[o].level < 0 || s->kind != WS_TILE_QUIET);
+        if (!leaves) continue;
+        open_row(coder, s->pipeline.versions[k].lag + WS_LOAD_LEAD);
+        write_outlets(coder, s, k, WS_LOAD_LEAD);
+        ws_put(coder, "}");
+    }
+}
+
+static void write_task(ws_coder *coder, stream *s, const ws_task *task) {
+    s->task = task;
+    ws_text_free(&s->windows);
+    open_row(coder, task->lag);
+    ws_needs needs = {0};
+    ws_add_needs(coder, task->updates, task->count, &needs);
+    for (int v = 0; v < coder->program->variable_count; v++) {
+        ws_role role = coder->program->variables[v].role;
+        bool from_memory =
+            role == WS_COEFFICIENT ? task->level == 0 : role == WS_TAPE && s->phase == WS_ADJOINT;
+        if (needs.variables[v] && from_memory) request_row(coder, s, v, task->level);
+    }
+    ws_write_updates(coder, task->updates, task->count);
+    for (int k = 0; k < task->count; k++) write_outlets(coder, s, task->first_written + k, 0);
+    ws_put(coder, "}");
+}
+
+static void write_walk(ws_coder *coder, stream *s) {
+    const ws_pipeline *pipeline = &s->pipeline;
+    s->region = ws_tile_region(s->kind);
+    if (!ws_plan_pipeline(coder->program, s->phase, s->schedule->steps, s->region, &coder->arena,
+                          &s->pipeline))
+        return;
+    ws_needs needs = {0};
+    for (int t = 0; t < pipeline->task_count; t++)
+        ws_add_needs(coder, pipeline->tasks[t].updates, pipeline->tasks[t].count, &needs);
+    ws_write_uniforms(coder, &needs);
+    for (int k = 0; k < pipeline->version_count; k++)
+        if (pipeline->versions[k].length)
+            ws_put(coder, "[[maybe_unused]] vec %s[%d] = {};", queue_name(coder, s, k),
+                   pipeline->versions[k].length);
+    /* The edges are a small share of the cells, and would be most of the code. */
+    ws_put(coder, "#pragma unroll %d", s->kind & WS_TILE_X_EDGE ? 1 : s->schedule->unroll);
+    ws_put(coder, "for (int j = tile.first_row - %d; j < tile.end_row + %d; j++) {",
+           pipeline->overlap.walk_before, pipeline->overlap.walk_after);
+    write_loads(coder, s);
+    for (int t = 0; t < pipeline->task_count; t++) write_task(coder, s, &pipeline->tasks[t]);
+    for (int k = 0; k < pipeline->version_count; k++)
+        if (pipeline->versions[k].length > 1) ws_put(coder, "age(%s);", queue_name(coder, s, k));
+    ws_put(coder, "}");
+    ws_text_free(&s->windows);
+}
+
+void ws_write_stream(ws_coder *coder, const ws_schedule *schedule, ws_phase phase) {
+    static const char *const descriptions[WS_TILE_KINDS] = {"In the middle, with sources or receivers.",
+                                                            "On an edge of z.", "On an edge of x.",
+                                                            "In a corner.", "In the middle."};
+    stream s = {.schedule = schedule, .phase = phase};
+    coder->read = read_value;
+    coder->store = store_value;
+    coder->context = &s;
+    ws_put(coder, "#define OWNED (owns_cells && x >= tile.first_row && x < tile.end_row)");
+    ws_put(coder,
+           "extern \"C\" __global__ void __launch_bounds__(%d, %d) stream_%d(const ws_launch launch) {",
+           32 * schedule->warps, ws_max(schedule->resident / schedule->warps, 1), (int)phase);
+    ws_put(coder, "const int number = blockIdx.x * %d + threadIdx.x / 32;", schedule->warps);
+    ws_put(coder, "if (number >= launch.tile_count) return;");
+    ws_put(coder, "const ws_tile tile = ((const ws_tile *)launch.tiles)[number];");
+    ws_put(coder, "const int z = tile.z + int(threadIdx.x %% 32) * LANES;");
+    ws_put(coder, "const bool owns_cells = z >= tile.first_owned && z < tile.end_owned;");
+    ws_put(coder,
+           "[[maybe_unused]] const bool has_sources = tile.points & 1, has_receivers = tile.points & 2;");
+    ws_put(coder, "SHOT_POINTERS(tile.shot);");
+    for (s.kind = WS_TILE_KINDS - 1; s.kind >= 0; s.kind--) {
+        if (!ws_tile_kind_occurs(coder->program, schedule->lanes, s.kind)) continue;
+        ws_put(coder, "if (tile.kind == %d) {", s.kind);
+        ws_write_comment(coder, descriptions[s.kind]);
+        write_walk(coder, &s);
+        ws_put(coder, "}");
+    }
+    ws_put(coder, "}");
+    ws_put(coder, "#undef OWNED\n");
+}

@@ -1,0 +1,20 @@
+/* A program as source text. */
+#ifndef WS_EMIT_H
+#define WS_EMIT_H
+
+#include "codegen/emit/schedule.h"
+#include "codegen/program/layout.h"
+
+/* C for TinyCC, gcc and clang alike. It defines `wavesmith_stages`, one function for each stage, which
+ * updates any box of cells, so that one text serves every processor schedule. */
+bool ws_emit_c(ws_program *program, const ws_layout *layout, ws_text *out, ws_error *error);
+
+/* CUDA for NVRTC and nvcc. It defines a kernel stage_N for each stage and, if the schedule streams,
+ * stream_P for each stepping phase P. */
+bool ws_emit_cuda(ws_program *program, const ws_layout *layout, const ws_schedule *schedule, ws_text *out,
+                  ws_error *error);
+
+/* The schedule of single stages, which is also what a streaming schedule uses for odd steps. */
+ws_schedule ws_sweep_of(const ws_program *program, const ws_schedule *schedule);
+
+#endif

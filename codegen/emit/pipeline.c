@@ -1,0 +1,205 @@
+#include "codegen/emit/pipeline.h"
+
+#include "codegen/equations/algebra.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+ws_region ws_tile_region(int kind) {
+    return (ws_region){{kind & WS_TILE_X_EDGE ? WS_EVERYWHERE : WS_MIDDLE, WS_MIDDLE,
+                        kind & WS_TILE_Z_EDGE ? WS_EVERYWHERE : WS_MIDDLE}};
+}
+
+typedef struct {
+    ws_program *program;
+    ws_phase phase;
+    ws_region region;
+    ws_arena *arena;
+    ws_pipeline *pipeline;
+    int *current;       /* the version of each variable, or -1 */
+    ws_reach **reaches; /* of each task, by variable */
+} planner;
+
+static int root_of(const int *leader, int k) {
+    while (leader[k] != k) k = leader[k];
+    return k;
+}
+
+/* Joins updates that have a computed value in common. */
+static void find_leaders(ws_graph *graph, const ws_update *updates, int count, int *leader) {
+    ws_memo owner = {0};
+    for (int k = 0; k < count; k++) {
+        leader[k] = k;
+        int nodes;
+        ws_expr *order = ws_graph_order(graph, &updates[k].code, 1, &nodes);
+        for (int n = 0; n < nodes; n++) {
+            if (graph->nodes[order[n]].depth == 0 || !ws_contains(graph, order[n], WS_BIT(WS_LOAD))) continue;
+            int other = ws_memo_get(&owner, order[n]);
+            if (other >= 0) leader[root_of(leader, other)] = root_of(leader, k);
+            ws_memo_set(&owner, graph, order[n], k);
+        }
+        free(order);
+    }
+    ws_memo_free(&owner);
+}
+
+static int add_version(ws_pipeline *pipeline, ws_version version) {
+    pipeline->versions[pipeline->version_count] = version;
+    return pipeline->version_count++;
+}
+
+static void add_task(planner *p, const ws_update *updates, int count, int level, const int *reads) {
+    ws_pipeline *pipeline = p->pipeline;
+    ws_reach *reaches = p->reaches[pipeline->task_count] =
+        WS_NEW(p->arena, ws_reach, p->program->variable_count);
+    if (!reaches) return;
+    int lag = INT_MIN, spoilt[2] = {0};
+    for (int v = 0; v < p->program->variable_count; v++) {
+        if (reads[v] < 0) continue;
+        ws_reach reach = reaches[v] = ws_reach_of(p->program, updates, count, v);
+        ws_version *read = &pipeline->versions[reads[v]];
+        if (!reach.any) continue;
+        if (read->level >= 0) lag = ws_max(lag, read->lag + reach.high[0]);
+        spoilt[0] = ws_max(spoilt[0], read->spoilt[0] - reach.low[WS_FAST]);
+        spoilt[1] = ws_max(spoilt[1], read->spoilt[1] + reach.high[WS_FAST]);
+        read->read_nearby |= ws_reach_along(reach, 0) || ws_reach_along(reach, WS_FAST);
+        pipeline->overlap.reach = ws_max(pipeline->overlap.reach, ws_reach_along(reach, WS_FAST));
+    }
+    if (lag == INT_MIN) lag = 0;
+    pipeline->tasks[pipeline->task_count++] =
+        (ws_task){level, lag, updates, count, reads, pipeline->version_count};
+    for (int k = 0; k < count; k++) {
+        int v = updates[k].variable;
+        if (updates[k].rotates) p->current[p->program->variables[v].twin] = reads[v];
+        int version = add_version(
+            pipeline,
+            (ws_version){.variable = v, .level = level, .lag = lag, .spoilt = {spoilt[0], spoilt[1]}});
+        if (p->program->variables[v].role == WS_TAPE)
+            pipeline->outlets[pipeline->outlet_count++] = (ws_outlet){version, v, -1};
+        else
+            p->current[v] = version;
+    }
+}
+
+static void add_stage(planner *p, int place, int level) {
+    ws_program *program = p->program;
+    const ws_stage *stage = &program->stages[program->phases[p->phase].first + place];
+    for (int v = 0; v < program->variable_count; v++)
+        if (program->variables[v].sampled_before == place && p->current[v] >= 0)
+            p->pipeline->outlets[p->pipeline->outlet_count++] = (ws_outlet){p->current[v], v, level};
+    ws_update *updates = WS_NEW(p->arena, ws_update, stage->count),
+              *sorted = WS_NEW(p->arena, ws_update, stage->count);
+    int *leader = WS_NEW(p->arena, int, stage->count),
+        *reads = WS_NEW(p->arena, int, program->variable_count);
+    if (p->arena->failed) return;
+    memcpy(reads, p->current, (size_t)program->variable_count * sizeof *reads);
+    int count = ws_specialise_stage(program, stage, p->region, updates);
+    find_leaders(&program->graph, updates, count, leader);
+    for (int root = 0; root < count; root++) {
+        int size = 0;
+        for (int k = 0; k < count; k++)
+            if (root_of(leader, k) == root) sorted[size++] = updates[k];
+        if (size) add_task(p, sorted, size, level, reads);
+        sorted += size;
+    }
+}
+
+static bool is_carried(const planner *p, const ws_variable *variable) {
+    return variable->role == WS_STATE && variable->adjoint == (p->phase == WS_ADJOINT) &&
+           (!variable->edges || variable->edges & p->region.segments[variable->edge_axis]);
+}
+
+/* A load lags as little as its first use allows. */
+static void place_loads(const planner *p) {
+    ws_pipeline *pipeline = p->pipeline;
+    for (int k = 0; k < pipeline->version_count && pipeline->versions[k].level < 0; k++) {
+        int lag = INT_MAX;
+        for (int t = 0; t < pipeline->task_count; t++)
+            for (int v = 0; v < p->program->variable_count; v++)
+                if (pipeline->tasks[t].reads[v] == k && p->reaches[t][v].any)
+                    lag = ws_min(lag, pipeline->tasks[t].lag - p->reaches[t][v].high[0]);
+        pipeline->versions[k].lag = (lag == INT_MAX ? 0 : lag) - WS_LOAD_LEAD;
+    }
+}
+
+static void trace_needs(const planner *p) {
+    ws_pipeline *pipeline = p->pipeline;
+    ws_overlap *overlap = &pipeline->overlap;
+    for (const ws_outlet *outlet = pipeline->outlets; outlet < pipeline->outlets + pipeline->outlet_count;
+         outlet++) {
+        ws_version *version = &pipeline->versions[outlet->version];
+        version->length = version->level < 0 ? 1 + WS_LOAD_LEAD : 1;
+        overlap->walk_after = ws_max(overlap->walk_after, version->lag + version->length - 1);
+        for (int end = 0; end < 2; end++)
+            overlap->spoilt[end] = ws_max(overlap->spoilt[end], version->spoilt[end]);
+    }
+    for (int t = pipeline->task_count - 1; t >= 0; t--) {
+        const ws_task *task = &pipeline->tasks[t];
+        int before = 0, after = 0;
+        for (int k = 0; k < task->count; k++) {
+            ws_version *written = &pipeline->versions[task->first_written + k];
+            written->length = ws_max(written->length, 1);
+            before = ws_max(before, written->rows_before);
+            after = ws_max(after, written->rows_after);
+        }
+        for (int v = 0; v < p->program->variable_count; v++) {
+            ws_reach reach = p->reaches[t][v];
+            if (!reach.any) continue;
+            ws_version *read = &pipeline->versions[task->reads[v]];
+            read->length = ws_max(read->length, task->lag - reach.low[0] - read->lag + 1);
+            read->rows_before = ws_max(read->rows_before, before - reach.low[0]);
+            read->rows_after = ws_max(read->rows_after, after + reach.high[0]);
+        }
+    }
+}
+
+static void measure_walk(ws_pipeline *pipeline) {
+    ws_overlap *overlap = &pipeline->overlap;
+    int least_lag = 0, most_lag = 0;
+    for (const ws_version *v = pipeline->versions; v < pipeline->versions + pipeline->version_count; v++) {
+        if (!v->length) continue;
+        overlap->walk_before = ws_max(overlap->walk_before, v->rows_before - v->lag);
+        least_lag = ws_min(least_lag, v->lag);
+        most_lag = ws_max(most_lag, v->lag);
+    }
+    overlap->touch_before = overlap->walk_before + most_lag;
+    overlap->touch_after = overlap->walk_after - least_lag;
+}
+
+bool ws_plan_pipeline(ws_program *program, ws_phase phase, int steps, ws_region region, ws_arena *arena,
+                      ws_pipeline *pipeline) {
+    int most = (steps + 1) * program->variable_count;
+    *pipeline = (ws_pipeline){.versions = WS_NEW(arena, ws_version, 2 * most),
+                              .tasks = WS_NEW(arena, ws_task, 2 * most),
+                              .outlets = WS_NEW(arena, ws_outlet, 2 * most)};
+    planner p = {program,
+                 phase,
+                 region,
+                 arena,
+                 pipeline,
+                 WS_NEW(arena, int, program->variable_count),
+                 WS_NEW(arena, ws_reach *, 2 * most)};
+    if (arena->failed) return false;
+    for (int v = 0; v < program->variable_count; v++)
+        p.current[v] = is_carried(&p, &program->variables[v])
+                           ? add_version(pipeline, (ws_version){.variable = v, .level = -1})
+                           : -1;
+    for (int level = 0; level < steps; level++)
+        for (int place = 0; place < program->phases[phase].count && !arena->failed; place++)
+            add_stage(&p, place, level);
+    if (arena->failed) return false;
+    for (int v = 0; v < program->variable_count; v++)
+        if (is_carried(&p, &program->variables[v]) && !ws_is_scratch_twin(program, v))
+            pipeline->outlets[pipeline->outlet_count++] = (ws_outlet){p.current[v], v, -1};
+    place_loads(&p);
+    trace_needs(&p);
+    measure_walk(pipeline);
+    return true;
+}
+
+bool ws_tile_kind_occurs(const ws_program *program, int lanes, int kind) {
+    const ws_extent *x = &program->extents[0], *z = &program->extents[WS_FAST];
+    return (kind & WS_TILE_X_EDGE || x->high_start > x->low_end) &&
+           (kind & WS_TILE_Z_EDGE || z->high_start - z->low_end >= 2 * 32 * lanes);
+}

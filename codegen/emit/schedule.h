@@ -1,0 +1,37 @@
+/* A schedule says in which order cells are done. It never changes a result. */
+#ifndef WS_SCHEDULE_H
+#define WS_SCHEDULE_H
+
+#include "codegen/support/axes.h"
+#include "codegen/support/error.h"
+
+#include <stddef.h>
+
+typedef enum {
+    WS_PLAIN,     /* processor: one pass over the box for each stage */
+    WS_WAVEFRONT, /* processor: skewed tiles, several steps a pass, in place */
+    WS_SWEEP,     /* GPU: one pass for each stage; threads walk along x */
+    WS_STREAM,    /* GPU, 2D: a warp walks along x and takes several steps in registers */
+} ws_schedule_kind;
+
+typedef struct {
+    ws_schedule_kind kind;
+    int steps;         /* in one pass */
+    int tile[WS_AXES]; /* cells; for a sweep, threads of a block along y and z */
+    int batch;         /* shots under way at once */
+    int lanes;         /* cells a GPU thread holds along z */
+    int warps;         /* in a streaming block */
+    int resident;      /* warps that a multiprocessor must have registers for */
+    int unroll;        /* of the walk along x */
+    int ahead;         /* rows that loads are requested in advance */
+} ws_schedule;
+
+static inline bool ws_is_gpu_schedule(ws_schedule_kind kind) { return kind == WS_SWEEP || kind == WS_STREAM; }
+
+/* Such as "wavefront:steps=8,x=4,z=512,batch=1". */
+void ws_format_schedule(const ws_schedule *schedule, char *text, size_t size);
+bool ws_parse_schedule_kind(const char *text, ws_schedule_kind *kind, ws_error *error);
+/* Sets the values that the text names, and leaves the others. */
+bool ws_parse_schedule(const char *text, ws_schedule *schedule, ws_error *error);
+
+#endif

@@ -1,0 +1,110 @@
+/* What the passes that build a program share. After a fault they run on harmlessly; ws_compile reports it. */
+#ifndef WS_BUILDER_H
+#define WS_BUILDER_H
+
+#include "codegen/equations/staggering.h"
+#include "codegen/program/program.h"
+
+#define WS_DYNAMIC                                                                                           \
+    (WS_BIT(WS_LOAD) | WS_BIT(WS_STENCIL) | WS_BIT(WS_PROFILE) | WS_BIT(WS_UNKNOWN) | WS_BIT(WS_EDGE) |      \
+     WS_BIT(WS_WITHIN) | WS_BIT(WS_NAMED) | WS_BIT(WS_UNIFORM))
+
+/* The ranges of WS_UNKNOWN's index while a program is built. */
+enum { WS_SOURCE_OF = 0, WS_NEW_VALUE_OF = WS_MAX_FIELDS, WS_NORMAL_DERIVATIVE = 2 * WS_MAX_FIELDS };
+
+/* A derivative across a free side, whose value on that side is settled once all equations are lowered. */
+typedef struct {
+    int variable, axis;
+} ws_normal;
+
+typedef struct {
+    ws_update update;
+    bool early; /* others read its new value, so it needs a stage before theirs */
+} ws_pending;
+
+/* The updates of one instant: a leapfrog group, a Next statement, or the work behind some outputs. */
+typedef struct {
+    const char *name;
+    bool stepping; /* layers and surface conditions apply */
+    bool solving[WS_MAX_FIELDS];
+    ws_memo lowered, stored;
+    int pending_count, normal_count;
+    ws_pending pending[WS_MAX_VARIABLES];
+    ws_normal normals[WS_MAX_FIELDS];
+} ws_instant;
+
+typedef struct {
+    ws_program *program;
+    ws_graph *graph;
+    const ws_equations *equations;
+    const ws_usage *usage;
+    ws_staggering staggering;
+    ws_closure closures[WS_MAX_FIELDS][WS_AXES][2];
+    ws_instant now;
+    const char *subject; /* names the temporaries of what is being lowered */
+    ws_place place;
+    ws_error *error;
+    bool failed;
+} ws_builder;
+
+/* builder.c */
+#define ws_build_refuse(builder, place, ...)                                                                 \
+    ((builder)->failed = (builder)->failed || !ws_refuse((builder)->error, place, __VA_ARGS__))
+/* The next free index of a table; at its limit the build fails and the last is given again. */
+int ws_claim(ws_builder *builder, int *count, int limit, const char *what);
+int ws_add_variable(ws_builder *builder, const char *stem, const char *suffix, ws_role role,
+                    ws_position position);
+int ws_add_profile(ws_builder *builder, ws_profile profile);
+ws_expr ws_profile_value(ws_builder *builder, int profile);
+ws_expr ws_named(ws_builder *builder, const char *stem, const char *suffix, ws_expr value);
+ws_expr ws_on_edges(ws_builder *builder, int axis, unsigned edges, ws_expr there, ws_expr elsewhere);
+ws_expr ws_within(ws_builder *builder, int axis, int first, int end, ws_expr there, ws_expr elsewhere);
+/* `sides` has bit WS_LOW or WS_HIGH set; a short axis is all one edge. */
+unsigned ws_edges_of(const ws_extent *extent, unsigned sides);
+unsigned ws_sides_of_kind(const ws_program *program, int axis, ws_side_kind kind);
+void ws_begin_instant(ws_builder *builder, const char *name, bool stepping);
+ws_update *ws_add_update(ws_builder *builder, int variable, ws_expr value, bool early);
+/* Turns the pending updates into stages. */
+void ws_end_instant(ws_builder *builder, double source_time);
+
+/* domain.c */
+void ws_plan_domain(ws_builder *builder);
+/* Keeps a variable at the values that its walls demand. */
+ws_expr ws_hold(ws_builder *builder, int variable, ws_expr value);
+
+/* stencils.c */
+typedef enum { WS_LEAN_INWARDS, WS_USE_WALL_SLOPE, WS_WALL_SLOPE_SHARE } ws_wall_formula;
+/* The operator of a family on a variable, divided by the family's first weight. */
+ws_expr ws_apply_stencil(ws_builder *builder, int variable, int axis, int family, ws_wall_formula formula);
+ws_expr ws_read_shifted(ws_builder *builder, int variable, const int32_t *offset);
+ws_expr ws_expand_stencil(ws_builder *builder, ws_expr e);
+
+/* lower.c */
+ws_expr ws_lower(ws_builder *builder, ws_expr e, ws_position position);
+/* A variable that holds a lowered expression. */
+int ws_store(ws_builder *builder, ws_expr value, ws_position position);
+
+/* layers.c */
+ws_expr ws_stretch(ws_builder *builder, ws_expr derivative, int variable, int axis, ws_position position);
+ws_expr ws_stretch_second(ws_builder *builder, ws_expr derivative, int variable, int axis);
+ws_expr ws_sponge(ws_builder *builder, ws_expr value, ws_position position);
+
+/* surface.c */
+ws_expr ws_normal_derivative(ws_builder *builder, int variable, int axis);
+/* `values` has each solved field's new value, before ws_hold. */
+void ws_close_surfaces(ws_builder *builder, const ws_expr *values);
+
+/* step.c */
+void ws_build_start(ws_builder *builder);
+void ws_build_step(ws_builder *builder);
+
+/* outputs.c */
+ws_output *ws_build_outputs(ws_builder *builder, const ws_quantity *quantities, int count, bool whole_grid);
+
+/* hoist.c */
+void ws_hoist(ws_builder *builder);
+
+/* rounding.c */
+void ws_fix_roundings(ws_builder *builder);
+
+#endif

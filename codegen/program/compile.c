@@ -1,0 +1,172 @@
+/* The passes from equations to a discrete program, in order. */
+#include "codegen/program/builder.h"
+#include "codegen/program/regions.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void need_quantities(ws_builder *builder, const ws_quantity *quantities, int count, bool *needed) {
+    for (int k = 0; k < count; k++) {
+        if (!quantities[k].is_observable) {
+            needed[quantities[k].index] = true;
+            continue;
+        }
+        int nodes;
+        ws_expr *order = ws_graph_order(
+            builder->graph, &builder->equations->observables[quantities[k].index].value, 1, &nodes);
+        for (int n = 0; n < nodes; n++) {
+            const ws_node *node = &builder->graph->nodes[order[n]];
+            if (node->op == WS_FIELD || node->op == WS_RATE) needed[node->index] = true;
+        }
+        free(order);
+    }
+}
+
+static void find_needed(ws_builder *builder, bool *needed) {
+    const ws_usage *usage = builder->usage;
+    bool any = false;
+    memcpy(needed, usage->is_saved, sizeof usage->is_saved);
+    need_quantities(builder, usage->records, usage->record_count, needed);
+    need_quantities(builder, usage->views, usage->view_count, needed);
+    for (int f = 0; f < builder->equations->field_count; f++) any |= needed[f];
+    /* A run with no output is there to be timed, so it steps the system of its first equation. */
+    if (!any) needed[builder->equations->statements[0].field] = true;
+    ws_close_needed(builder->equations, &builder->program->coupling, needed);
+}
+
+static int add_field_variable(ws_builder *builder, int f, const char *suffix) {
+    const ws_field *field = &builder->equations->fields[f];
+    int v = ws_add_variable(builder, field->name, suffix, WS_STATE, field->position);
+    ws_variable *variable = &builder->program->variables[v];
+    variable->field = f;
+    variable->half_step = builder->program->coupling.goes_first[f];
+    memcpy(variable->closure, builder->closures[f], sizeof variable->closure);
+    return v;
+}
+
+static void add_fields(ws_builder *builder) {
+    ws_program *program = builder->program;
+    ws_form form = builder->equations->form;
+    bool needed[WS_MAX_FIELDS];
+    find_needed(builder, needed);
+    for (int f = 0; f < builder->equations->field_count; f++) {
+        int v = program->variable_of[f] = needed[f] ? add_field_variable(builder, f, "") : -1;
+        bool reads_neighbours = program->coupling.reads[f][f] & (WS_READ_DERIVATIVE | WS_READ_NEARBY);
+        if (v < 0 || program->coupling.statement[f] < 0 || !(form == WS_FORM_DTT || reads_neighbours))
+            continue;
+        int twin = add_field_variable(builder, f, "_before");
+        program->variables[v].twin = twin;
+        program->variables[twin].twin = v;
+    }
+}
+
+/* Receivers read state as the step finds it, so no later than its update; a temporary, right after its own.
+ */
+static void mark_sampled(ws_program *program) {
+    ws_span step = program->phases[WS_STEP];
+    for (int c = 0; c < program->channel_count; c++)
+        for (int t = 0; t < program->channels[c].count; t++) {
+            int v = program->channels[c].terms[t].variable;
+            ws_variable *variable = &program->variables[v];
+            for (int s = step.first; s < step.first + step.count; s++)
+                if (ws_stage_writes(program, &program->stages[s], v))
+                    variable->sampled_before = s - step.first + (variable->role == WS_TEMPORARY);
+        }
+}
+
+static void end_phase(ws_program *program, ws_phase phase) {
+    int first = phase == WS_START ? 0 : program->phases[phase - 1].first + program->phases[phase - 1].count;
+    program->phases[phase] = (ws_span){first, program->stage_count - first};
+}
+
+static bool is_sound(const ws_builder *builder) {
+    return !builder->failed && !builder->graph->failed && !builder->program->arena.failed;
+}
+
+static bool build(ws_builder *builder) {
+    ws_program *program = builder->program;
+    const ws_usage *usage = builder->usage;
+    if (!ws_check_staggering(&builder->staggering, builder->error)) return false;
+    if (!ws_find_coupling(builder->equations, builder->graph, &program->coupling, builder->error))
+        return false;
+    ws_plan_domain(builder);
+    if (builder->failed) return false;
+    add_fields(builder);
+
+    ws_build_start(builder);
+    end_phase(program, WS_START);
+    program->records =
+        ws_build_outputs(builder, usage->records, program->record_count = usage->record_count, false);
+    ws_build_step(builder);
+    end_phase(program, WS_STEP);
+    mark_sampled(program);
+    program->views = ws_build_outputs(builder, usage->views, program->view_count = usage->view_count, true);
+    end_phase(program, WS_VIEW);
+
+    if (is_sound(builder)) ws_hoist(builder);
+    if (is_sound(builder)) ws_fix_roundings(builder);
+    if (is_sound(builder)) return ws_verify_program(program, builder->error);
+    if (builder->failed) return false;
+    if (program->arena.failed) return ws_out_of_memory(builder->error);
+    return ws_refuse(builder->error, builder->place,
+                     "these equations grow past the limit of %d operations, nested %d deep; simplify them",
+                     WS_MAX_NODES, WS_MAX_DEPTH);
+}
+
+static ws_builder *open_builder(ws_program *program, const ws_usage *usage, ws_error *error) {
+    ws_builder *builder = calloc(1, sizeof *builder);
+    if (!builder) return NULL;
+    builder->program = program;
+    builder->graph = &program->graph;
+    builder->equations = program->equations;
+    builder->usage = usage;
+    builder->staggering = (ws_staggering){.equations = program->equations, .graph = &program->graph};
+    builder->place = program->equations->statements[0].place;
+    builder->error = error;
+    return builder;
+}
+
+static void close_builder(ws_builder *builder) {
+    if (!builder) return;
+    ws_staggering_free(&builder->staggering);
+    ws_memo_free(&builder->now.lowered);
+    ws_memo_free(&builder->now.stored);
+    free(builder);
+}
+
+ws_program *ws_compile(const ws_equations *equations, const ws_scheme *scheme, const ws_usage *usage,
+                       ws_error *error) {
+    ws_program *program = calloc(1, sizeof *program);
+    ws_builder *builder = NULL;
+    if (program && ws_graph_copy(&program->graph, &equations->graph)) {
+        program->equations = equations;
+        program->scheme = *scheme;
+        builder = open_builder(program, usage, error);
+    }
+    bool ok = !builder ? ws_out_of_memory(error)
+              : equations->statement_count == 0
+                  ? ws_refuse(error, WS_NOWHERE, "the equations have no Dt, Dtt or Next statement")
+                  : build(builder);
+    close_builder(builder);
+    if (ok) return program;
+    ws_program_free(program);
+    return NULL;
+}
+
+ws_expr ws_lower_static(ws_program *program, const bool *varies, ws_expr e, ws_position position) {
+    ws_usage usage = {0};
+    ws_error unused;
+    memcpy(usage.varies, varies, sizeof usage.varies);
+    ws_builder *builder = open_builder(program, &usage, &unused);
+    program->graph.failed |= !builder;
+    ws_expr value = builder ? ws_lower(builder, e, position) : WS_ZERO;
+    close_builder(builder);
+    return value;
+}
+
+void ws_program_free(ws_program *program) {
+    if (!program) return;
+    ws_graph_free(&program->graph);
+    ws_arena_free(&program->arena);
+    free(program);
+}

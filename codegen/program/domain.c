@@ -1,0 +1,222 @@
+/* Lays out the box of cells, and decides what each wall does to each field. */
+#include "codegen/program/builder.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+/* The most temporaries that any chain of operators passes through. */
+static int nesting(ws_graph *graph, ws_memo *known, ws_expr e) {
+    if (!ws_contains(graph, e, WS_FIELD_READS)) return 0;
+    if (ws_memo_get(known, e) >= 0) return ws_memo_get(known, e);
+    ws_node node = graph->nodes[e];
+    int depth = 0;
+    for (int k = 0; k < ws_op_arity(node.op); k++)
+        depth = ws_max(depth, nesting(graph, known, node.operand[k]));
+    if (node.op >= WS_DERIVATIVE) {
+        const ws_node *operand = &graph->nodes[node.operand[0]];
+        bool bare =
+            operand->op == WS_FIELD && !operand->offset[0] && !operand->offset[1] && !operand->offset[2];
+        if (!bare) depth += node.op == WS_INTERPOLATE || depth > 0 ? 2 : 1;
+    }
+    return ws_memo_set(known, graph, e, depth);
+}
+
+static int deepest_nesting(ws_builder *builder) {
+    const ws_equations *equations = builder->equations;
+    ws_memo known = {0};
+    int depth = 0;
+    for (int k = 0; k < equations->statement_count; k++)
+        depth = ws_max(depth, nesting(builder->graph, &known, equations->statements[k].right));
+    for (int k = 0; k < equations->observable_count; k++)
+        depth = ws_max(depth, nesting(builder->graph, &known, equations->observables[k].value));
+    ws_memo_free(&known);
+    return depth;
+}
+
+static int layer_cells(const ws_side *side) {
+    return side->kind == WS_SIDE_ABSORB || side->kind == WS_SIDE_SPONGE ? side->cells : 0;
+}
+
+/* Cells from the wall inwards that differ from the middle. */
+static int edge_depth(const ws_builder *builder, int axis, int side) {
+    const ws_scheme *scheme = &builder->program->scheme;
+    const ws_side *wall = &scheme->sides[axis][side];
+    const ws_equations *equations = builder->equations;
+    bool second_derivatives = false, staggered = false;
+    for (int k = 0; k < equations->statement_count; k++)
+        second_derivatives |=
+            ws_contains(builder->graph, equations->statements[k].right, WS_BIT(WS_SECOND_DERIVATIVE));
+    for (int f = 0; f < equations->field_count; f++) staggered |= equations->fields[f].position >> axis & 1;
+    switch (wall->kind) {
+    case WS_SIDE_PERIODIC: return 0;
+    case WS_SIDE_ZERO: return side == WS_HIGH && staggered;
+    case WS_SIDE_SPONGE: return wall->cells + side;
+    /* A stretched second derivative differentiates the layer's memory, which is felt a radius away. */
+    case WS_SIDE_ABSORB: return wall->cells + side + (second_derivatives ? scheme->order / 2 : 0);
+    /* Deep enough for the transposed stencils too. */
+    default: return ws_max(scheme->order, 6) + side;
+    }
+}
+
+static void plan_extent(ws_builder *builder, int axis, int margin) {
+    const ws_scheme *scheme = &builder->program->scheme;
+    const ws_side *sides = scheme->sides[axis];
+    ws_extent *extent = &builder->program->extents[axis];
+    int nodes = scheme->grid.size[axis], unit = axis == WS_FAST ? WS_VECTOR_CELLS : 1;
+    if ((double)nodes + layer_cells(&sides[WS_LOW]) + layer_cells(&sides[WS_HIGH]) + 2.0 * margin >
+        INT_MAX / 2.0) {
+        ws_build_refuse(builder, builder->place, "the grid is too long: an axis holds at most %d cells",
+                        INT_MAX / 2);
+        return;
+    }
+    for (int side = 0; side < 2; side++) extent->margin[side] = sides[side].kind == WS_SIDE_ZERO ? margin : 0;
+    extent->period = sides[WS_LOW].kind == WS_SIDE_PERIODIC ? nodes : 0;
+    extent->wall[WS_LOW] = extent->margin[WS_LOW];
+    extent->grid_start = extent->wall[WS_LOW] + layer_cells(&sides[WS_LOW]);
+    extent->wall[WS_HIGH] = extent->grid_start + nodes - 1 + layer_cells(&sides[WS_HIGH]);
+    extent->size = ws_round_up(extent->wall[WS_HIGH] + 1 + extent->margin[WS_HIGH], unit);
+    extent->low_end = ws_round_up(extent->wall[WS_LOW] + edge_depth(builder, axis, WS_LOW), unit);
+    extent->high_start =
+        ws_max(extent->wall[WS_HIGH] + 1 - edge_depth(builder, axis, WS_HIGH), 0) / unit * unit;
+    if (extent->low_end >= extent->high_start) extent->low_end = extent->high_start = extent->size;
+}
+
+static bool is_half(const ws_builder *builder, int field, int axis) {
+    return builder->equations->fields[field].position >> axis & 1;
+}
+
+/* Whether one mirror image, or its negative, makes all `chosen` fields odd. If so, it sets the closures. */
+static bool try_images(ws_builder *builder, int axis, int side, const bool *chosen) {
+    const ws_coupling *coupling = &builder->program->coupling;
+    bool seen[2] = {false, false};
+    for (int f = 0; f < builder->equations->field_count; f++) seen[coupling->odd[axis][f]] |= chosen[f];
+    if (!coupling->symmetric[axis] || seen[false] == seen[true]) return false;
+    for (int f = 0; f < builder->equations->field_count; f++)
+        builder->closures[f][axis][side] = coupling->odd[axis][f] == seen[true] ? WS_ODD : WS_EVEN;
+    return true;
+}
+
+static void close_mirror(ws_builder *builder, int axis, int side) {
+    for (int f = 0; f < builder->equations->field_count; f++)
+        builder->closures[f][axis][side] = builder->program->coupling.odd[axis][f] ? WS_ODD : WS_EVEN;
+}
+
+static void close_free(ws_builder *builder, int axis, int side) {
+    const ws_equations *equations = builder->equations;
+    const ws_scheme *scheme = &builder->program->scheme;
+    ws_place place = scheme->sides[axis][side].place;
+    const char *name = ws_side_name(equations->dimensions, axis, side);
+    char letter = ws_axis_letter(equations->dimensions, axis);
+    bool traction[WS_MAX_FIELDS] = {0}, any = false, staggered = false;
+    for (int f = 0; f < equations->field_count; f++) {
+        any |= traction[f] = equations->fields[f].traction >> axis & 1;
+        staggered |= is_half(builder, f, axis);
+    }
+    if (!any)
+        ws_build_refuse(
+            builder, place,
+            "the %s side is \"free\", but the equations do not say which fields vanish there; add "
+            "traction(\"%c\", { ... }) to them",
+            name, letter);
+    if (equations->form != WS_FORM_DT) {
+        close_mirror(builder, axis, side);
+        for (int f = 0; f < equations->field_count; f++)
+            if (traction[f]) builder->closures[f][axis][side] = WS_ODD;
+        return;
+    }
+    if (try_images(builder, axis, side, traction)) return;
+    if (!staggered)
+        ws_build_refuse(
+            builder, place,
+            "a \"free\" %s side for these tractions needs fields staggered along %c; give field() "
+            "their axes",
+            name, letter);
+    int fewest = 2 * ws_max(scheme->order, 6);
+    const ws_extent *extent = &builder->program->extents[axis];
+    if (extent->wall[WS_HIGH] - extent->wall[WS_LOW] + 1 < fewest)
+        ws_build_refuse(builder, place, "a \"free\" %s side needs at least %d nodes along %c at order %d",
+                        name, fewest, letter, scheme->order);
+    for (int f = 0; f < equations->field_count; f++)
+        builder->closures[f][axis][side] = traction[f] ? WS_ONE_SIDED_ZERO : WS_ONE_SIDED;
+}
+
+static void close_fixed(ws_builder *builder, int axis, int side) {
+    const ws_side *wall = &builder->program->scheme.sides[axis][side];
+    bool held[WS_MAX_FIELDS] = {0}, on_nodes = true;
+    for (int k = 0; k < wall->held_count; k++) {
+        held[wall->held[k].field] = true;
+        on_nodes &= !is_half(builder, wall->held[k].field, axis);
+    }
+    /* Reflecting only some fields of a first-order system would break its energy balance. */
+    if (builder->equations->form == WS_FORM_DT && !(on_nodes && try_images(builder, axis, side, held)))
+        return;
+    for (int f = 0; f < builder->equations->field_count; f++)
+        if (held[f] && !is_half(builder, f, axis)) builder->closures[f][axis][side] = WS_ODD_ABOUT_WALL;
+}
+
+static void close_side(ws_builder *builder, int axis, int side) {
+    const ws_scheme *scheme = &builder->program->scheme;
+    const ws_side *wall = &scheme->sides[axis][side];
+    int dimensions = builder->equations->dimensions;
+    const char *name = ws_side_name(dimensions, axis, side);
+    if (wall->kind == WS_SIDE_PERIODIC && scheme->sides[axis][!side].kind != WS_SIDE_PERIODIC)
+        ws_build_refuse(builder, wall->place, "the %s side is periodic, so the %s side must be too", name,
+                        ws_side_name(dimensions, axis, !side));
+    if (wall->kind == WS_SIDE_ABSORB && builder->equations->form == WS_FORM_NEXT)
+        ws_build_refuse(builder, wall->place, "absorb() needs Dt or Dtt equations; with Next, use sponge()");
+    if (wall->kind != WS_SIDE_FREE && wall->kind != WS_SIDE_MIRROR && wall->kind != WS_SIDE_FIXED) return;
+    if (scheme->grid.size[axis] < 2)
+        ws_build_refuse(builder, wall->place, "the %s side needs at least 2 nodes across the grid", name);
+    (wall->kind == WS_SIDE_FREE     ? close_free
+     : wall->kind == WS_SIDE_MIRROR ? close_mirror
+                                    : close_fixed)(builder, axis, side);
+}
+
+void ws_plan_domain(ws_builder *builder) {
+    int margin = deepest_nesting(builder) * builder->program->scheme.order / 2;
+    for (int axis = 0; axis < WS_AXES; axis++) {
+        if (!ws_axis_used(builder->equations->dimensions, axis)) {
+            builder->program->extents[axis] = (ws_extent){.size = 1, .high_start = 1};
+            builder->program->scheme.sides[axis][WS_LOW] = builder->program->scheme.sides[axis][WS_HIGH] =
+                (ws_side){0};
+            continue;
+        }
+        plan_extent(builder, axis, margin);
+        for (int side = 0; side < 2; side++) close_side(builder, axis, side);
+    }
+}
+
+static ws_expr hold_fixed(ws_builder *builder, const ws_variable *variable, int axis, const int *live,
+                          ws_expr value) {
+    for (int side = 0; side < 2; side++) {
+        const ws_side *wall = &builder->program->scheme.sides[axis][side];
+        for (int k = 0; wall->kind == WS_SIDE_FIXED && k < wall->held_count; k++)
+            if (wall->held[k].field == variable->field)
+                value = ws_within(builder, axis, side == WS_LOW ? live[0] + 1 : 0,
+                                  side == WS_LOW ? builder->program->extents[axis].size : live[1] - 1, value,
+                                  ws_constant(builder->graph, wall->held[k].value));
+    }
+    return value;
+}
+
+ws_expr ws_hold(ws_builder *builder, int v, ws_expr value) {
+    const ws_variable *variable = &builder->program->variables[v];
+    int live[WS_AXES][2];
+    for (int axis = 0; axis < WS_AXES; axis++) {
+        const ws_extent *extent = &builder->program->extents[axis];
+        bool half = variable->position >> axis & 1;
+        live[axis][0] = extent->wall[WS_LOW];
+        live[axis][1] = extent->wall[WS_HIGH] + 1 - (half && !extent->period);
+        value = hold_fixed(builder, variable, axis, live[axis], value);
+        for (int side = 0; side < 2; side++) {
+            ws_closure closure = variable->closure[axis][side];
+            int inwards = variable->role == WS_TEMPORARY
+                              ? -extent->margin[side]
+                              : !half && (closure == WS_ODD || closure == WS_ONE_SIDED_ZERO);
+            live[axis][side] += side == WS_LOW ? inwards : -inwards;
+        }
+    }
+    for (int axis = 0; axis < WS_AXES; axis++)
+        value = ws_within(builder, axis, live[axis][0], live[axis][1], value, WS_ZERO);
+    return value;
+}

@@ -1,0 +1,232 @@
+/* From an equation's expression to reads of arrays at one position. Every operator ends up applied to a whole
+ * array, so its operand goes to a temporary unless it is a field. */
+#include "codegen/program/builder.h"
+#include "codegen/program/walls.h"
+
+#include <stdlib.h>
+
+static ws_expr move_material(ws_rewriter *rewriter, ws_expr e) {
+    ws_node node = rewriter->graph->nodes[e];
+    if (node.op != WS_MATERIAL) return WS_NONE;
+    for (int axis = 0; axis < WS_AXES; axis++)
+        node.offset[axis] += ((const int32_t *)rewriter->context)[axis];
+    return ws_graph_add(rewriter->graph, node);
+}
+
+static ws_expr shift_static(ws_graph *graph, ws_expr e, int32_t *offset) {
+    return ws_rewrite_once(
+        (ws_rewriter){
+            .graph = graph, .replace = move_material, .context = offset, .only = WS_BIT(WS_MATERIAL)},
+        e);
+}
+
+/* The values of `e`, which lies on the nodes, on those around `position`. */
+static int corner_values(ws_builder *builder, ws_expr e, ws_position position, ws_expr *values) {
+    int count = 0;
+    for (unsigned corner = 0; corner < 8; corner++) {
+        if (corner & ~position) continue;
+        int32_t offset[WS_AXES] = {(int32_t)(corner & 1), (int32_t)(corner >> 1 & 1), (int32_t)(corner >> 2)};
+        values[count++] = ws_contains(builder->graph, e, WS_DYNAMIC)
+                              ? ws_read_shifted(builder, ws_store(builder, e, 0), offset)
+                              : shift_static(builder->graph, e, offset);
+    }
+    return count;
+}
+
+/* In pairs, so that equal values keep their exact mean. */
+static ws_expr mean(ws_graph *graph, const ws_expr *values, int count) {
+    if (count == 1) return values[0];
+    ws_expr sum = ws_add(graph, mean(graph, values, count / 2), mean(graph, values + count / 2, count / 2));
+    return ws_mul(graph, sum, ws_constant(graph, 0.5));
+}
+
+static ws_expr lower_material(ws_builder *builder, ws_expr e, ws_position position) {
+    int material = builder->graph->nodes[e].index;
+    if (!builder->usage->varies[material]) return ws_leaf(builder->graph, WS_PARAMETER, material);
+    ws_expr values[8];
+    int count = corner_values(builder, e, position, values);
+    return mean(builder->graph, values, count);
+}
+
+static ws_expr harmonic_mean(ws_builder *builder, ws_expr on_nodes, ws_position position) {
+    ws_graph *graph = builder->graph;
+    if (!position || !ws_contains(graph, on_nodes, WS_DYNAMIC | WS_BIT(WS_MATERIAL))) return on_nodes;
+    ws_expr values[8], least = WS_NONE;
+    int count = corner_values(builder, on_nodes, position, values);
+    for (int k = 0; k < count; k++) {
+        ws_expr size = ws_unary(graph, WS_ABS, values[k]);
+        least = k == 0 ? size : ws_binary(graph, WS_MIN, least, size);
+        values[k] = ws_div(graph, WS_ONE, values[k]);
+    }
+    return ws_where(graph, least, ws_div(graph, WS_ONE, mean(graph, values, count)), WS_ZERO);
+}
+
+/* Whether a lowered expression changes sign in a wall's mirror; -1 if its arrays have no images there. */
+static int oddness(ws_builder *builder, ws_memo *known, ws_expr e, int axis, int side) {
+    if (!ws_contains(builder->graph, e, WS_BIT(WS_LOAD) | WS_BIT(WS_STENCIL) | WS_BIT(WS_UNKNOWN))) return 0;
+    if (ws_memo_get(known, e) >= 0) return ws_memo_get(known, e) - 1;
+    ws_node node = builder->graph->nodes[e];
+    int odd[3] = {0}, result = 0;
+    for (int k = 0; k < ws_op_arity(node.op); k++)
+        odd[k] = oddness(builder, known, node.operand[k], axis, side);
+    switch (node.op) {
+    case WS_UNKNOWN:
+    case WS_LOAD:
+    case WS_STENCIL: {
+        const ws_stencil *stencil =
+            node.op == WS_STENCIL ? &builder->program->stencils[node.offset[0]] : NULL;
+        bool flips = stencil && stencil->axis == axis &&
+                     (stencil->family == WS_STAGGERED || stencil->family == WS_CENTRED);
+        if (node.op == WS_UNKNOWN) {
+            if (node.index < WS_NORMAL_DERIVATIVE) break;
+            ws_normal normal = builder->now.normals[node.index - WS_NORMAL_DERIVATIVE];
+            node.index = normal.variable;
+            flips = normal.axis == axis;
+        }
+        ws_closure closure = builder->program->variables[node.index].closure[axis][side];
+        result = closure == WS_ZERO_BEYOND || ws_is_one_sided(closure) ? -1 : (closure != WS_EVEN) != flips;
+        break;
+    }
+    case WS_MUL:
+    case WS_DIV: result = odd[0] < 0 || odd[1] < 0 ? -1 : odd[0] != odd[1]; break;
+    case WS_ADD:
+    case WS_SUB: result = odd[0] < 0 || odd[1] < 0 ? -1 : odd[0] || odd[1]; break;
+    case WS_NEG:
+    case WS_SIN:
+    case WS_NAMED: result = odd[0]; break;
+    case WS_EDGE: result = odd[1]; break;
+    case WS_WITHIN: result = odd[0] ? odd[0] : odd[1]; break;
+    case WS_WHERE: result = odd[1] ? odd[1] : odd[2]; break;
+    default: result = odd[0] < 0 || odd[1] < 0 ? -1 : 0;
+    }
+    return ws_memo_set(known, builder->graph, e, result + 1) - 1;
+}
+
+static ws_closure closure_of(ws_builder *builder, ws_expr value, ws_position position, int axis, int side) {
+    ws_side_kind kind = builder->program->scheme.sides[axis][side].kind;
+    if (kind != WS_SIDE_FREE && kind != WS_SIDE_MIRROR && kind != WS_SIDE_FIXED) return WS_ZERO_BEYOND;
+    if (ws_is_one_sided(builder->closures[0][axis][side])) return WS_ONE_SIDED;
+    ws_memo known = {0};
+    int odd = oddness(builder, &known, value, axis, side);
+    ws_memo_free(&known);
+    if (odd <= 0) return odd < 0 ? WS_ZERO_BEYOND : WS_EVEN;
+    return kind == WS_SIDE_FIXED && !(position >> axis & 1) ? WS_ODD_ABOUT_WALL : WS_ODD;
+}
+
+int ws_store(ws_builder *builder, ws_expr value, ws_position position) {
+    ws_node node = builder->graph->nodes[value];
+    if (node.op == WS_LOAD && !node.offset[0] && !node.offset[1] && !node.offset[2]) return node.index;
+    int key = value * 8 + (int)position, v = ws_memo_get(&builder->now.stored, key);
+    if (v >= 0) return v;
+    v = ws_add_variable(builder, builder->subject, "_term", WS_TEMPORARY, position);
+    for (int axis = 0; axis < WS_AXES; axis++)
+        for (int side = 0; side < 2; side++)
+            builder->program->variables[v].closure[axis][side] =
+                closure_of(builder, value, position, axis, side);
+    ws_add_update(builder, v, ws_hold(builder, v, value), true);
+    return ws_memo_set(&builder->now.stored, builder->graph, key, v);
+}
+
+/* Materials go on unchanged past the grid, so their operators need no closure. */
+static ws_expr static_operator(ws_builder *builder, ws_expr operand, bool operand_half, int axis,
+                               int family) {
+    ws_graph *graph = builder->graph;
+    if (!ws_contains(graph, operand, WS_BIT(WS_MATERIAL))) return family == WS_MIDPOINT ? operand : WS_ZERO;
+    const ws_extent endless = {.wall = {-WS_MAX_ORDER, WS_MAX_ORDER}};
+    const ws_closure open[2] = {WS_ZERO_BEYOND, WS_ZERO_BEYOND};
+    ws_taps taps =
+        ws_operator_row(builder->program, (ws_line){&endless, open, operand_half}, family, 0, NULL);
+    ws_expr sum = WS_ZERO;
+    for (int k = 0; k < taps.count; k++) {
+        int32_t offset[WS_AXES] = {0};
+        offset[axis] = taps.cell[k];
+        sum = ws_add(graph, sum,
+                     ws_mul(graph, ws_constant(graph, taps.weight[k]), shift_static(graph, operand, offset)));
+    }
+    return sum;
+}
+
+/* For a spacing of 1. */
+static ws_expr apply_operator(ws_builder *builder, ws_expr operand, ws_position from, int axis, int family) {
+    ws_graph *graph = builder->graph;
+    if (!ws_contains(graph, operand, WS_DYNAMIC))
+        return static_operator(builder, operand, from >> axis & 1, axis, family);
+    int variable = ws_store(builder, operand, from);
+    ws_expr value = family == WS_STAGGERED ? ws_normal_derivative(builder, variable, axis) : WS_NONE;
+    if (value == WS_NONE) value = ws_apply_stencil(builder, variable, axis, family, WS_LEAN_INWARDS);
+    if (family == WS_SECOND)
+        value = ws_stretch_second(builder, value, variable, axis);
+    else if (family != WS_MIDPOINT)
+        value = ws_stretch(builder, value, variable, axis, family == WS_STAGGERED ? from ^ 1U << axis : from);
+    return ws_mul(graph, ws_constant(graph, ws_scheme_weights(&builder->program->scheme, family).pair[0]),
+                  value);
+}
+
+static ws_expr lower_operator(ws_builder *builder, ws_expr e, ws_position position) {
+    ws_graph *graph = builder->graph;
+    ws_node node = graph->nodes[e];
+    ws_position from = ws_operand_position(&builder->staggering, e, position);
+    ws_expr value = ws_lower(builder, node.operand[0], from);
+    if (node.op == WS_HARMONIC) return harmonic_mean(builder, value, position);
+    if (node.op == WS_INTERPOLATE) {
+        for (int axis = 0; axis < WS_AXES; axis++) {
+            if (!((from ^ position) >> axis & 1)) continue;
+            value = apply_operator(builder, value, from, axis, WS_MIDPOINT);
+            from ^= 1U << axis;
+        }
+        return value;
+    }
+    double spacing = builder->program->scheme.grid.spacing[node.axis];
+    bool second = node.op == WS_SECOND_DERIVATIVE;
+    value = apply_operator(builder, value, from, node.axis,
+                           second             ? WS_SECOND
+                           : from != position ? WS_STAGGERED
+                                              : WS_CENTRED);
+    return ws_div(graph, value, ws_constant(graph, second ? spacing * spacing : spacing));
+}
+
+static ws_expr lower_field(ws_builder *builder, const ws_node *node) {
+    ws_graph *graph = builder->graph;
+    int variable = builder->program->variable_of[node->index];
+    ws_expr old = ws_read_shifted(builder, variable, node->offset);
+    bool solving = builder->now.solving[node->index];
+    ws_expr new = ws_leaf(graph, WS_UNKNOWN, WS_NEW_VALUE_OF + node->index), half = ws_constant(graph, 0.5);
+    if (node->op == WS_FIELD)
+        return solving && builder->equations->form == WS_FORM_DT
+                   ? ws_mul(graph, half, ws_add(graph, old, new))
+                   : old;
+
+    int twin = builder->program->variables[variable].twin;
+    if (twin < 0 || builder->equations->form != WS_FORM_DTT) {
+        ws_build_refuse(builder, builder->place,
+                        "Dt[%s] can be read only where that field has a Dtt equation",
+                        builder->equations->fields[node->index].name);
+        return WS_ZERO;
+    }
+    /* Centred on this step inside an equation, and on the half step before it in an output. */
+    ws_expr change = ws_sub(graph, solving ? new : old, ws_leaf(graph, WS_LOAD, twin));
+    return ws_div(graph, solving ? ws_mul(graph, half, change) : change, ws_leaf(graph, WS_DT, 0));
+}
+
+ws_expr ws_lower(ws_builder *builder, ws_expr e, ws_position position) {
+    ws_graph *graph = builder->graph;
+    if (builder->failed || graph->failed) return WS_ZERO;
+    int key = e * 8 + (int)position;
+    ws_expr value = ws_memo_get(&builder->now.lowered, key);
+    if (value != WS_NONE) return value;
+    ws_node node = graph->nodes[e];
+    if (node.op == WS_SPACING) {
+        value = ws_constant(graph, builder->program->scheme.grid.spacing[node.axis]);
+    } else if (node.op == WS_MATERIAL) {
+        value = lower_material(builder, e, position);
+    } else if (node.op == WS_FIELD || node.op == WS_RATE) {
+        value = lower_field(builder, &node);
+    } else if (node.op >= WS_DERIVATIVE) {
+        value = lower_operator(builder, e, position);
+    } else {
+        for (int k = 0; k < ws_op_arity(node.op); k++)
+            node.operand[k] = ws_lower(builder, node.operand[k], position);
+        value = ws_graph_add(graph, node);
+    }
+    return ws_memo_set(&builder->now.lowered, graph, key, value);
+}

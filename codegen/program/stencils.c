@@ -1,0 +1,199 @@
+/* Difference operators as banded matrices, and their expansion into arithmetic. */
+#include "codegen/program/builder.h"
+#include "codegen/program/walls.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void fill_middle(ws_stencil *stencil, const ws_pair_weights *weights, bool operand_half) {
+    int family = stencil->family, radius = weights->radius;
+    stencil->first = ws_first_before(family, operand_half) - radius + 1;
+    stencil->count = 2 * radius + (family == WS_CENTRED || family == WS_SECOND);
+    for (int k = 0; k < radius; k++) {
+        double weight = weights->pair[k] / weights->pair[0];
+        stencil->weights[stencil->count - radius + k] = weight;
+        stencil->weights[radius - 1 - k] = family == WS_STAGGERED || family == WS_CENTRED ? -weight : weight;
+        if (family == WS_SECOND) stencil->weights[radius] -= 2 * weight;
+    }
+}
+
+static void fill_edges(const ws_program *program, ws_stencil *stencil, ws_line line, int family,
+                       ws_wall_formula formula) {
+    const ws_extent *extent = line.extent;
+    double leading = ws_scheme_weights(&program->scheme, family).pair[0];
+    for (int row = 0; row < ws_edge_rows(extent); row++) {
+        int cell = ws_edge_cell(extent, row);
+        if (!(ws_segment_of(extent, cell) & stencil->edges)) continue;
+        double share = 0;
+        ws_taps taps =
+            ws_operator_row(program, line, family, cell, formula == WS_LEAN_INWARDS ? NULL : &share);
+        if (formula == WS_WALL_SLOPE_SHARE) {
+            int wall = extent->wall[abs(cell - extent->wall[WS_HIGH]) < abs(cell - extent->wall[WS_LOW])];
+            if (share != 0) stencil->rows[row][WS_BAND + wall - cell] = share;
+            continue;
+        }
+        for (int k = 0; k < taps.count; k++)
+            stencil->rows[row][WS_BAND + taps.cell[k] - cell] = taps.weight[k] / leading;
+    }
+}
+
+static bool same_stencil(const ws_stencil *a, const ws_stencil *b, size_t row_bytes) {
+    return a->axis == b->axis && a->first == b->first && a->count == b->count && a->edges == b->edges &&
+           memcmp((const void *)a->weights, (const void *)b->weights, sizeof a->weights) == 0 &&
+           (!a->edges || memcmp((const void *)a->rows, (const void *)b->rows, row_bytes) == 0);
+}
+
+static void add_column_profiles(ws_builder *builder, int index) {
+    ws_program *program = builder->program;
+    ws_stencil *stencil = &program->stencils[index];
+    int rows = stencil->edges ? ws_edge_rows(&program->extents[stencil->axis]) : 0;
+    for (int column = 0; column < WS_BAND_WIDTH; column++) {
+        bool used = false;
+        for (int row = 0; row < rows; row++) used |= stencil->rows[row][column] != 0;
+        double *values = used ? WS_NEW(&program->arena, double, rows) : NULL;
+        stencil->profiles[column] = -1;
+        if (!values) continue;
+        for (int row = 0; row < rows; row++) values[row] = stencil->rows[row][column];
+        const char *name = ws_arena_format(&program->arena, "wall%d_%c%d", index,
+                                           column < WS_BAND ? 'm' : 'p', abs(column - WS_BAND));
+        stencil->profiles[column] =
+            ws_add_profile(builder, (ws_profile){.name = name, .axis = stencil->axis, .values = values});
+    }
+}
+
+static int intern_stencil(ws_builder *builder, const ws_stencil *stencil) {
+    ws_program *program = builder->program;
+    size_t row_bytes = (size_t)ws_edge_rows(&program->extents[stencil->axis]) * sizeof *stencil->rows;
+    for (int k = 0; k < program->stencil_count; k++)
+        if (same_stencil(&program->stencils[k], stencil, row_bytes)) return k;
+    int index = ws_claim(builder, &program->stencil_count, WS_MAX_STENCILS, "stencils");
+    program->stencils[index] = *stencil;
+    add_column_profiles(builder, index);
+    return index;
+}
+
+static ws_expr stencil_node(ws_builder *builder, int variable, const ws_stencil *stencil) {
+    int index = intern_stencil(builder, stencil);
+    return ws_graph_add(builder->graph, (ws_node){.op = WS_STENCIL, .index = variable, .offset = {index}});
+}
+
+static bool allocate_rows(ws_builder *builder, ws_stencil *stencil) {
+    size_t rows = (size_t)ws_edge_rows(&builder->program->extents[stencil->axis]);
+    stencil->rows = ws_arena_alloc(&builder->program->arena, rows, sizeof *stencil->rows);
+    return stencil->rows != NULL;
+}
+
+ws_expr ws_apply_stencil(ws_builder *builder, int variable, int axis, int family, ws_wall_formula formula) {
+    const ws_program *program = builder->program;
+    ws_line line = ws_line_of(program, variable, axis);
+    ws_stencil stencil = {.axis = axis, .family = -1};
+    unsigned sides = 0;
+    for (int side = 0; side < 2; side++)
+        if (formula == WS_WALL_SLOPE_SHARE ? ws_is_one_sided(line.closure[side])
+                                           : line.closure[side] != WS_ZERO_BEYOND)
+            sides |= 1U << side;
+    stencil.edges = ws_edges_of(line.extent, sides);
+    if (formula == WS_WALL_SLOPE_SHARE) {
+        line.half =
+            true; /* the shares are those of the derivative whose value on the wall this array holds */
+    } else {
+        stencil.family = family;
+        ws_pair_weights weights = ws_scheme_weights(&program->scheme, family);
+        fill_middle(&stencil, &weights, line.half);
+    }
+    if (builder->failed || (sides && !allocate_rows(builder, &stencil))) return WS_ZERO;
+    if (sides) fill_edges(program, &stencil, line, family, formula);
+    return stencil_node(builder, variable, &stencil);
+}
+
+static ws_expr load(ws_builder *builder, int variable, const int32_t *offset) {
+    return ws_graph_add(
+        builder->graph,
+        (ws_node){.op = WS_LOAD, .index = variable, .offset = {offset[0], offset[1], offset[2]}});
+}
+
+/* Reflects the read along `axis` and those after it, on the rows where it would leave the grid. */
+static ws_expr read_reflected(ws_builder *builder, int variable, const int32_t *offset, int axis) {
+    if (axis == WS_AXES) return load(builder, variable, offset);
+    ws_expr value = read_reflected(builder, variable, offset, axis + 1);
+    ws_line line = ws_line_of(builder->program, variable, axis);
+    int side = offset[axis] > 0;
+    if (line.closure[side] == WS_ZERO_BEYOND || ws_is_one_sided(line.closure[side])) return value;
+    for (int rank = 0; rank < abs(offset[axis]); rank++) {
+        int cell = line.extent->wall[side] + (side == WS_LOW ? rank : -rank - line.half);
+        ws_taps taps = {0};
+        ws_add_image(&taps, line, cell + offset[axis], 1);
+        ws_expr sum = WS_ZERO;
+        for (int k = 0; k < taps.count; k++) {
+            int32_t image[WS_AXES] = {offset[0], offset[1], offset[2]};
+            image[axis] = taps.cell[k] - cell;
+            ws_expr term = read_reflected(builder, variable, image, axis + 1);
+            sum = ws_add(builder->graph, sum,
+                         ws_mul(builder->graph, ws_constant(builder->graph, taps.weight[k]), term));
+        }
+        value = ws_within(builder, axis, cell, cell + 1, sum, value);
+    }
+    return value;
+}
+
+ws_expr ws_read_shifted(ws_builder *builder, int variable, const int32_t *offset) {
+    return read_reflected(builder, variable, offset, 0);
+}
+
+static ws_expr load_along(ws_builder *builder, int variable, int axis, int distance) {
+    int32_t offset[WS_AXES] = {0};
+    offset[axis] = distance;
+    return load(builder, variable, offset);
+}
+
+/* A weight that emitters define by name: its family, and its pair counted from 1. */
+static ws_expr named_weight(ws_builder *builder, int family, int pair, double weight) {
+    static const char *const families[WS_FAMILY_COUNT] = {"STAGGERED", "CENTRED", "SECOND", "MIDPOINT"};
+    ws_program *program = builder->program;
+    if (weight == 1) return WS_ONE;
+    const char *name = ws_arena_format(&program->arena, "%s_W%d", families[family], pair);
+    int label = 0;
+    while (label < program->label_count && strcmp(program->labels[label], name) != 0) label++;
+    if (label == program->label_count)
+        label = ws_claim(builder, &program->label_count, WS_MAX_LABELS, "named values");
+    program->labels[label] = name;
+    return ws_graph_add(builder->graph, (ws_node){.op = WS_WEIGHT, .index = label, .value = weight});
+}
+
+static ws_expr expand_middle(ws_builder *builder, int variable, const ws_stencil *stencil) {
+    ws_graph *graph = builder->graph;
+    int radius = stencil->count / 2;
+    ws_expr sum = WS_ZERO;
+    for (int pair = 0; pair < radius; pair++) {
+        int before = radius - 1 - pair, after = stencil->count - radius + pair;
+        double weight = stencil->weights[after];
+        ws_expr both = ws_binary(graph, stencil->weights[before] == weight ? WS_ADD : WS_SUB,
+                                 load_along(builder, variable, stencil->axis, stencil->first + after),
+                                 load_along(builder, variable, stencil->axis, stencil->first + before));
+        if (weight != 0)
+            sum = ws_add(graph, ws_mul(graph, named_weight(builder, stencil->family, pair + 1, weight), both),
+                         sum);
+    }
+    if (stencil->count % 2 == 0 || stencil->weights[radius] == 0) return sum;
+    ws_expr weight = named_weight(builder, stencil->family, 0, stencil->weights[radius]);
+    return ws_add(graph, ws_mul(graph, weight, load_along(builder, variable, stencil->axis, 0)), sum);
+}
+
+ws_expr ws_expand_stencil(ws_builder *builder, ws_expr e) {
+    ws_graph *graph = builder->graph;
+    int variable = graph->nodes[e].index;
+    const ws_stencil *stencil = &builder->program->stencils[graph->nodes[e].offset[0]];
+    ws_expr on_edge = WS_ZERO;
+    for (int column = 0; column < WS_BAND_WIDTH; column++) {
+        if (stencil->profiles[column] < 0) continue;
+        ws_expr value = load_along(builder, variable, stencil->axis, column - WS_BAND);
+        on_edge = ws_add(graph, ws_mul(graph, ws_profile_value(builder, stencil->profiles[column]), value),
+                         on_edge);
+    }
+    ws_expr value = ws_on_edges(builder, stencil->axis, stencil->edges, on_edge,
+                                expand_middle(builder, variable, stencil));
+    char letter = ws_axis_letter(builder->equations->dimensions, stencil->axis);
+    char suffix[5] = {'_', stencil->family == WS_MIDPOINT || stencil->family < 0 ? 'i' : 'd', letter};
+    if (stencil->family == WS_SECOND) suffix[3] = letter;
+    return ws_named(builder, builder->program->variables[variable].name, suffix, value);
+}

@@ -1,0 +1,152 @@
+/* A free side, derived from the equations: the adjusted one-sided scheme of Kristek, Moczo and Archuleta
+ * (2002). On the side itself, the derivatives across it are whatever keeps the tractions there at 0. The row
+ * below uses those slopes as data. */
+#include "codegen/program/builder.h"
+#include "codegen/program/walls.h"
+
+enum { MAX_TRACTIONS = 8 };
+
+static ws_expr placeholder(ws_builder *builder, int normal) {
+    return ws_leaf(builder->graph, WS_UNKNOWN, WS_NORMAL_DERIVATIVE + normal);
+}
+
+ws_expr ws_normal_derivative(ws_builder *builder, int variable, int axis) {
+    ws_line line = ws_line_of(builder->program, variable, axis);
+    if (!builder->now.stepping || !line.half ||
+        (line.closure[WS_LOW] != WS_ONE_SIDED && line.closure[WS_HIGH] != WS_ONE_SIDED))
+        return WS_NONE;
+    int normal =
+        ws_claim(builder, &builder->now.normal_count, WS_MAX_FIELDS, "derivatives across free sides");
+    builder->now.normals[normal] = (ws_normal){variable, axis};
+    return placeholder(builder, normal);
+}
+
+static ws_expr surface_rows(ws_builder *builder, int axis) {
+    ws_program *program = builder->program;
+    const ws_extent *extent = &program->extents[axis];
+    double *values = WS_NEW(&program->arena, double, ws_edge_rows(extent));
+    if (!values) return WS_ZERO;
+    for (int side = 0; side < 2; side++)
+        if (program->scheme.sides[axis][side].kind == WS_SIDE_FREE)
+            values[ws_edge_row(extent, extent->wall[side])] = 1;
+    const char *name =
+        ws_arena_format(&program->arena, "surface_%c", ws_axis_letter(builder->equations->dimensions, axis));
+    return ws_profile_value(
+        builder, ws_add_profile(builder, (ws_profile){.name = name, .axis = axis, .values = values}));
+}
+
+/* A void on the surface has no stiffness, and any slope will do. */
+static ws_expr divide_unless_void(ws_graph *graph, ws_expr numerator, ws_expr pivot) {
+    return ws_where(graph, pivot, ws_div(graph, numerator, pivot), WS_ZERO);
+}
+
+typedef struct {
+    int axis, count;
+    ws_expr tractions[MAX_TRACTIONS];
+    int normals[MAX_TRACTIONS];
+} conditions;
+
+static bool find_conditions(ws_builder *builder, const ws_expr *values, conditions *c) {
+    const ws_equations *equations = builder->equations;
+    int unknowns = 0;
+    for (int f = 0; f < equations->field_count; f++)
+        if (builder->now.solving[f] &&
+            (equations->fields[f].traction & ~equations->fields[f].position) >> c->axis & 1)
+            c->tractions[ws_claim(builder, &c->count, MAX_TRACTIONS, "tractions on a side")] = values[f];
+    for (int n = 0; n < builder->now.normal_count; n++) {
+        bool used = false;
+        for (int k = 0; k < c->count && builder->now.normals[n].axis == c->axis; k++)
+            used |= ws_depends_on(builder->graph, c->tractions[k], placeholder(builder, n));
+        if (used) c->normals[ws_claim(builder, &unknowns, MAX_TRACTIONS, "tractions on a side")] = n;
+    }
+    if (unknowns == 0 || unknowns == c->count) return unknowns > 0;
+    char letter = ws_axis_letter(equations->dimensions, c->axis);
+    ws_build_refuse(
+        builder, builder->place,
+        "a free side cannot be derived: traction(\"%c\", ...) names %d fields that lie on the side, but "
+        "their equations take D%c of %d staggered fields. Name one traction for each",
+        letter, c->count, letter, unknowns);
+    return false;
+}
+
+typedef struct {
+    int count;
+    ws_expr placeholders[WS_MAX_FIELDS], leaning[WS_MAX_FIELDS], closed[WS_MAX_FIELDS];
+} replacements;
+
+static void solve_slopes(ws_builder *builder, const conditions *c, const replacements *r, ws_expr *slopes) {
+    ws_graph *graph = builder->graph;
+    ws_expr on_surface = surface_rows(builder, c->axis), matrix[MAX_TRACTIONS * MAX_TRACTIONS],
+            without[WS_MAX_FIELDS];
+    /* Where two free sides meet, each takes the other's derivative as one-sided. */
+    for (int n = 0; n < r->count; n++) without[n] = r->leaning[n];
+    for (int j = 0; j < c->count; j++) without[c->normals[j]] = WS_ZERO;
+    for (int i = 0; i < c->count; i++) {
+        slopes[i] = ws_unary(graph, WS_NEG,
+                             ws_substitute(graph, c->tractions[i], r->placeholders, without, r->count));
+        for (int j = 0; j < c->count; j++) {
+            ws_expr stiffness = ws_differentiate(graph, c->tractions[i], r->placeholders[c->normals[j]]);
+            if (ws_contains(graph, stiffness, WS_BIT(WS_UNKNOWN)))
+                ws_build_refuse(builder, builder->place,
+                                "a free side needs tractions that are linear in the derivatives across it");
+            /* Picking the row here also keeps the division in the kernel, so that it costs no array. */
+            matrix[i * c->count + j] = ws_where(graph, on_surface, stiffness, WS_ZERO);
+        }
+    }
+    ws_solve_symbolic(graph, c->count, matrix, slopes, divide_unless_void);
+}
+
+/* The slope's part that is due to sources on the surface, which is no datum for the row below. */
+static ws_expr split_off_sources(ws_builder *builder, ws_expr *slope) {
+    ws_graph *graph = builder->graph;
+    ws_expr part = WS_ZERO, zero = WS_ZERO;
+    for (int f = 0; f < builder->equations->field_count; f++) {
+        if (!builder->usage->has_source[f]) continue;
+        ws_expr source = ws_leaf(graph, WS_UNKNOWN, WS_SOURCE_OF + f);
+        part = ws_add(graph, part, ws_mul(graph, ws_differentiate(graph, *slope, source), source));
+        *slope = ws_substitute(graph, *slope, &source, &zero, 1);
+    }
+    return part;
+}
+
+static void close_axis(ws_builder *builder, const conditions *c, replacements *r) {
+    ws_program *program = builder->program;
+    ws_graph *graph = builder->graph;
+    int axis = c->axis;
+    unsigned edges = ws_edges_of(&program->extents[axis], ws_sides_of_kind(program, axis, WS_SIDE_FREE));
+    ws_expr slopes[MAX_TRACTIONS];
+    solve_slopes(builder, c, r, slopes);
+    for (int j = 0; j < c->count; j++) {
+        int operand = builder->now.normals[c->normals[j]].variable;
+        const ws_variable *of = &program->variables[operand];
+        int v = ws_add_variable(builder, of->name, "_slope", WS_TEMPORARY, of->position ^ 1U << axis);
+        program->variables[v].edge_axis = axis;
+        program->variables[v].edges = edges;
+        for (int side = 0; side < 2; side++)
+            program->variables[v].closure[axis][side] = of->closure[axis][side];
+        ws_expr from_sources = split_off_sources(builder, &slopes[j]);
+        ws_add_update(builder, v, slopes[j], true);
+
+        ws_expr from_cells = ws_apply_stencil(builder, operand, axis, WS_STAGGERED, WS_USE_WALL_SLOPE);
+        ws_expr from_slope = ws_apply_stencil(builder, v, axis, WS_STAGGERED, WS_WALL_SLOPE_SHARE);
+        ws_expr sum = ws_add(graph, ws_add(graph, from_cells, from_slope), from_sources);
+        r->closed[c->normals[j]] = ws_on_edges(builder, axis, edges, sum, from_cells);
+    }
+}
+
+void ws_close_surfaces(ws_builder *builder, const ws_expr *values) {
+    ws_instant *now = &builder->now;
+    replacements r = {.count = now->normal_count};
+    for (int n = 0; n < r.count; n++) {
+        r.placeholders[n] = placeholder(builder, n);
+        r.leaning[n] = r.closed[n] = ws_apply_stencil(builder, now->normals[n].variable, now->normals[n].axis,
+                                                      WS_STAGGERED, WS_LEAN_INWARDS);
+    }
+    for (int axis = 0; axis < WS_AXES; axis++) {
+        conditions c = {.axis = axis};
+        if (find_conditions(builder, values, &c)) close_axis(builder, &c, &r);
+    }
+    for (int k = 0; k < now->pending_count; k++)
+        now->pending[k].update.value =
+            ws_substitute(builder->graph, now->pending[k].update.value, r.placeholders, r.closed, r.count);
+}

@@ -1,0 +1,145 @@
+#include "codegen/program/walls.h"
+
+#include <math.h>
+
+void ws_add_tap(ws_taps *taps, int cell, double weight) {
+    int k = 0;
+    while (k < taps->count && taps->cell[k] != cell) k++;
+    if (weight == 0 || k == WS_MAX_TAPS) return;
+    if (k == taps->count) taps->weight[taps->count++] = 0;
+    taps->cell[k] = cell;
+    taps->weight[k] += weight;
+}
+
+void ws_add_image(ws_taps *taps, ws_line line, int cell, double weight) {
+    const int *wall = line.extent->wall;
+    int side = cell < wall[WS_LOW] ? WS_LOW : WS_HIGH;
+    bool beyond = side == WS_LOW || cell + line.half > wall[WS_HIGH];
+    ws_closure closure = beyond ? line.closure[side] : WS_ZERO_BEYOND;
+    if (closure == WS_ZERO_BEYOND || ws_is_one_sided(closure)) {
+        ws_add_tap(taps, cell, weight);
+        return;
+    }
+    if (closure == WS_ODD_ABOUT_WALL) ws_add_tap(taps, wall[side], 2 * weight);
+    ws_add_image(taps, line, 2 * wall[side] - line.half - cell, closure == WS_EVEN ? weight : -weight);
+}
+
+static ws_taps centred_row(ws_line line, int family, const ws_pair_weights *weights, int cell) {
+    ws_taps taps = {0};
+    int before = cell + ws_first_before(family, line.half);
+    int after = before + (int)(2 * ws_pair_distance(family, 0));
+    for (int k = 0; k < weights->radius; k++) {
+        double weight = weights->pair[k];
+        ws_add_image(&taps, line, after + k, weight);
+        ws_add_image(&taps, line, before - k,
+                     family == WS_STAGGERED || family == WS_CENTRED ? -weight : weight);
+        if (family == WS_SECOND) ws_add_tap(&taps, cell, -2 * weight);
+    }
+    return taps;
+}
+
+/* The cell that is `rank` values in from a wall. */
+static int cell_from_wall(ws_line line, int side, int rank) {
+    return side == WS_LOW ? line.extent->wall[WS_LOW] + rank : line.extent->wall[WS_HIGH] - line.half - rank;
+}
+
+/* Fits a polynomial to the `count` data nearest a wall, one of which may be the wall's own. */
+static ws_taps leaning_row(ws_line line, int side, int count, ws_datum wanted, double *slope_share) {
+    ws_datum known[WS_MAX_SYSTEM] = {{0}};
+    double weights[WS_MAX_SYSTEM];
+    bool wall_datum = slope_share || (line.half && line.closure[side] == WS_ONE_SIDED_ZERO);
+    int cells = count - wall_datum;
+    for (int k = 0; k < cells; k++) known[k] = (ws_datum){cell_from_wall(line, side, k) + 0.5 * line.half, 0};
+    if (wall_datum) known[cells] = (ws_datum){line.extent->wall[side], slope_share != NULL};
+    ws_polynomial_weights(known, count, wanted, weights);
+    if (slope_share) *slope_share = weights[cells];
+    ws_taps taps = {0};
+    for (int k = 0; k < cells; k++) ws_add_tap(&taps, cell_from_wall(line, side, k), weights[k]);
+    return taps;
+}
+
+/* How many of the array's values lie strictly between a place and a wall, the wall included. */
+static int values_outside(ws_line line, int side, double at) {
+    double depth = side == WS_LOW ? at - line.extent->wall[WS_LOW] : line.extent->wall[WS_HIGH] - at;
+    return (int)ceil(depth - 0.5 * line.half);
+}
+
+ws_taps ws_operator_row(const ws_program *program, ws_line line, int family, int cell, double *slope_share) {
+    bool crosses = family == WS_STAGGERED || family == WS_MIDPOINT;
+    double at = cell + 0.5 * (line.half != crosses);
+    if (at < line.extent->wall[WS_LOW] - line.extent->margin[WS_LOW] ||
+        at > line.extent->wall[WS_HIGH] + line.extent->margin[WS_HIGH])
+        return (ws_taps){0};
+    ws_pair_weights weights = ws_scheme_weights(&program->scheme, family);
+    for (int side = 0; side < 2; side++) {
+        int room = values_outside(line, side, at), accurate = ws_min(weights.radius, 2);
+        if (!ws_is_one_sided(line.closure[side]) || room >= weights.radius) continue;
+        if (room < accurate) {
+            ws_datum wanted = {at, family == WS_MIDPOINT ? 0 : family == WS_SECOND ? 2 : 1};
+            return leaning_row(line, side, 2 * accurate + (family != WS_MIDPOINT), wanted, slope_share);
+        }
+        weights = ws_taylor_weights(family, room);
+    }
+    return centred_row(line, family, &weights, cell);
+}
+
+enum { POINT_RADIUS = 4, LEANING_POINTS = 4 };
+
+static ws_taps lagrange_taps(ws_line line, double at, int radius) {
+    ws_taps taps = {0};
+    double index = at - 0.5 * line.half;
+    int first = (int)floor(index) - radius + 1, period = line.extent->period;
+    for (int k = first; k < first + 2 * radius; k++) {
+        double weight = 1;
+        for (int j = first; j < first + 2 * radius; j++)
+            if (j != k) weight *= (index - j) / (k - j);
+        ws_add_image(&taps, line, period ? (k % period + period) % period : k, weight);
+    }
+    return taps;
+}
+
+ws_taps ws_point_taps(ws_line line, double at) {
+    const ws_extent *extent = line.extent;
+    if (fabs(2 * at - round(2 * at)) < 1e-8) at = round(2 * at) / 2;
+    int radius = POINT_RADIUS, values = extent->wall[WS_HIGH] - extent->wall[WS_LOW] + 1 - line.half;
+    bool on_a_value = at - 0.5 * line.half == floor(at);
+    for (int side = 0; side < 2 && !on_a_value && !extent->period; side++) {
+        if (line.closure[side] != WS_ZERO_BEYOND && !ws_is_one_sided(line.closure[side])) continue;
+        int room = values_outside(line, side, at);
+        if (room < LEANING_POINTS / 2)
+            return leaning_row(line, side, ws_min(LEANING_POINTS, values), (ws_datum){at, 0}, NULL);
+        radius = ws_min(radius, room);
+    }
+    return lagrange_taps(line, at, radius);
+}
+
+/* Rows near a one-sided wall weigh what makes the sum of a derivative equal its boundary terms. */
+static void find_quadrature(const ws_program *program, bool half, double *shares) {
+    enum { ROWS = WS_MAX_SYSTEM };
+    const ws_extent deep = {.size = 4 * ROWS, .wall = {0, 4 * ROWS - 1}};
+    const ws_closure closure[2] = {WS_ONE_SIDED_ZERO, WS_ZERO_BEYOND};
+    long double system[WS_MAX_SYSTEM][WS_MAX_SYSTEM + 1] = {{0}};
+    for (int row = 0; row < 2 * ROWS; row++) {
+        ws_taps taps = ws_operator_row(program, (ws_line){&deep, closure, !half}, WS_STAGGERED, row, NULL);
+        for (int k = 0; k < taps.count; k++) {
+            int equation = taps.cell[k] - half;
+            if (equation < 0 || equation >= ROWS) continue;
+            system[equation][ws_min(row, ROWS)] += row < ROWS ? taps.weight[k] : -taps.weight[k];
+        }
+    }
+    ws_solve_numeric(ROWS, system);
+    for (int row = 0; row < ROWS; row++) shares[row] = (double)system[row][ROWS];
+}
+
+void ws_divide_by_quadrature(const ws_program *program, ws_line line, ws_taps *taps) {
+    for (int side = 0; side < 2; side++) {
+        double shares[WS_MAX_SYSTEM] = {0};
+        for (int k = 0; k < taps->count; k++) {
+            int rank = (taps->cell[k] - cell_from_wall(line, side, 0)) * (side == WS_LOW ? 1 : -1);
+            if (line.closure[side] == WS_EVEN && rank == 0 && !line.half) taps->weight[k] *= 2;
+            if (!ws_is_one_sided(line.closure[side]) || rank < 0 || rank >= WS_MAX_ORDER) continue;
+            if (shares[0] == 0) find_quadrature(program, line.half, shares);
+            taps->weight[k] /= shares[rank];
+        }
+    }
+}

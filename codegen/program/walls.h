@@ -1,0 +1,49 @@
+/* The arithmetic of walls: images of cells beyond them, one-sided rows, and points near them. */
+#ifndef WS_WALLS_H
+#define WS_WALLS_H
+
+#include "codegen/program/program.h"
+
+/* One axis of one array. */
+typedef struct {
+    const ws_extent *extent;
+    const ws_closure *closure; /* low and high */
+    bool half;
+} ws_line;
+
+static inline ws_line ws_line_of(const ws_program *program, int variable, int axis) {
+    const ws_variable *v = &program->variables[variable];
+    return (ws_line){&program->extents[axis], v->closure[axis], v->position >> axis & 1};
+}
+
+static inline bool ws_is_one_sided(ws_closure closure) {
+    return closure == WS_ONE_SIDED || closure == WS_ONE_SIDED_ZERO;
+}
+
+/* A weighted sum of cells along one axis. */
+enum { WS_MAX_TAPS = 48 };
+typedef struct {
+    int count;
+    int cell[WS_MAX_TAPS];
+    double weight[WS_MAX_TAPS];
+} ws_taps;
+
+void ws_add_tap(ws_taps *taps, int cell, double weight);
+/* Adds a cell or, beyond a reflecting wall, the cells that it is an image of. */
+void ws_add_image(ws_taps *taps, ws_line line, int cell, double weight);
+
+/* The offset of the nearer of the two points of pair 0 that lies before the result. */
+static inline int ws_first_before(int family, bool operand_half) {
+    return (family == WS_STAGGERED || family == WS_MIDPOINT) && !operand_half ? 0 : -1;
+}
+
+/* The row that gives the result at `cell`. With `slope_share`, a derivative onto the nodes takes its value on
+ * a one-sided wall as known, and the weight of that value is returned there. */
+ws_taps ws_operator_row(const ws_program *program, ws_line line, int family, int cell, double *slope_share);
+
+/* The weights that read an array at a place, given in cells of the box. */
+ws_taps ws_point_taps(ws_line line, double at);
+/* The share of a cell's width that each of the cells stands for. */
+void ws_divide_by_quadrature(const ws_program *program, ws_line line, ws_taps *taps);
+
+#endif

@@ -1,0 +1,42 @@
+/* The arguments of kernels, as both the host and a GPU see them. */
+#ifndef WS_LAUNCH_H
+#define WS_LAUNCH_H
+
+/* Points are kept by quad: four cells of a row. A word of a map covers 32 quads; those in `present` have
+ * consecutive slots from `first` on, and a slot is four values of a step's sources or samples. */
+typedef struct {
+    unsigned present, first;
+} ws_map_word;
+
+enum { WS_QUAD = 4, WS_WORD_CELLS = 32 * WS_QUAD };
+
+/* A warp's share of a streaming pass: it holds the cells from `z` on, and keeps those it owns. */
+typedef struct {
+    int shot, kind, first_row, end_row, z, first_owned, end_owned;
+    int points; /* 1 if it may meet sources, plus 2 if receivers */
+} ws_tile;
+
+/* Addresses are the device's. Each `_stride` is in values, from one shot to the next. */
+typedef struct {
+    void *state, *next_state, *tape, *samples;
+    const void *shared, *maps, *amounts, *tiles;
+    long long state_stride, tape_stride, map_stride, amounts_stride, samples_stride;
+    int amounts_per_step, samples_per_step, odd, tile_count;
+    int source_box[6], sample_box[6]; /* hold all points, lows then highs */
+} ws_launch;
+
+/* Cells of an array: strides are in values. */
+typedef struct {
+    void *start;
+    long long stride[3];
+} ws_view;
+
+/* Rows of a sparse matrix, applied to each step's vector. */
+typedef struct {
+    const int *starts, *columns;
+    const void *weights, *in;
+    void *out;
+    int rows, in_per_step, out_per_step;
+} ws_product;
+
+#endif
