@@ -1,0 +1,53 @@
+/* Makes an engine for a program. Each gives NULL on a fault. What they are given must outlive the engine. */
+#ifndef WS_BACKENDS_H
+#define WS_BACKENDS_H
+
+#include "runtime/loop/engine.h"
+#include "runtime/plan.h"
+
+typedef struct {
+    ws_program *program;
+    const ws_layout *layout;
+    const ws_anatomy *anatomy;
+    ws_schedule schedule;
+    int threads, device;
+    const ws_observer *observer;
+} ws_engine_request;
+
+ws_engine *ws_open_reference(const ws_engine_request *request, ws_error *error);
+
+/* With `optimise`, TinyCC's code serves only until the system compiler's is ready. */
+ws_engine *ws_open_cpu(const ws_engine_request *request, bool optimise, ws_error *error);
+/* Waits for the system compiler. False if the engine will stay on TinyCC's code. */
+bool ws_await_optimised(ws_engine *engine);
+/* Whether the system compiler's code is, or may yet be, in use. */
+bool ws_is_optimising(const ws_engine *engine);
+/* The processor, its vector width and the compiler, for people and to tell machines apart. */
+void ws_describe_processor(ws_text *text);
+
+ws_engine *ws_open_cuda(const ws_engine_request *request, ws_error *error);
+
+typedef struct {
+    char name[128];
+    int major, minor, multiprocessors, driver_version, compiler_version;
+    int block_threads, block_size[3], grid_size[3], shared_bytes, registers, cache_bytes;
+    size_t memory, free_memory;
+} ws_gpu;
+
+/* Refuses, with the reason, if there is no such GPU or nothing to compile for it with. It keeps the GPU awake
+ * until ws_release_gpu, since waking one takes long. */
+typedef struct ws_cuda ws_cuda;
+ws_cuda *ws_acquire_gpu(int device, ws_gpu *gpu, ws_error *error);
+void ws_release_gpu(ws_cuda *cuda);
+
+typedef struct {
+    int registers, spilled_bytes; /* the most of any kernel */
+} ws_kernel_cost;
+
+/* A cubin, or PTX, from the cache or from NVRTC. Needs no GPU. `cost` may be NULL. */
+bool ws_compile_cuda(const char *source, int architecture, bool ptx, ws_text *image, ws_kernel_cost *cost,
+                     ws_error *error);
+
+bool ws_describe_anatomy(ws_program *program, const ws_layout *layout, ws_anatomy *anatomy);
+
+#endif

@@ -1,0 +1,41 @@
+/* The engine for a GPU. Everything stays on the device, and nothing waits for it between steps. */
+#ifndef WS_GPU_H
+#define WS_GPU_H
+
+#include "runtime/backends/cuda/driver.h"
+#include "runtime/backends/cuda/tiles.h"
+
+/* Compiled kernels and how they are launched. */
+typedef struct {
+    const void *image;
+    ws_schedule schedule, sweep;
+    int dimensions;
+    ws_tiling tilings[WS_PHASE_COUNT];
+} ws_gpu_code;
+
+typedef struct {
+    ws_engine engine;
+    ws_cuda *cuda;
+    ws_gpu_code code;
+    /* Downloads have a stream of their own, so that they overlap with stepping. */
+    void *module, *stream, *download_stream, *marked;
+    void *copy_cells, *scan_cells, *multiply, *streams[WS_PHASE_COUNT], *stages[WS_MAX_STAGES];
+} ws_gpu_engine;
+
+/* Takes over the GPU, even if it fails. */
+ws_engine *ws_open_gpu(ws_cuda *cuda, const ws_gpu_code *code, const ws_anatomy *anatomy, int threads,
+                       ws_error *error);
+
+/* For the engine's own files. */
+
+/* Makes the GPU's context current, unless the engine has failed. */
+bool ws_enter_gpu(ws_gpu_engine *gpu);
+/* Keeps the status of what was done as the engine's error. */
+void ws_leave_gpu(ws_gpu_engine *gpu, int status, const char *doing);
+int ws_launch_kernel(ws_gpu_engine *gpu, void *kernel, const int *grid, const int *block, void **arguments);
+
+void ws_index_gpu_batch(ws_engine *engine, ws_batch *batch);
+void ws_forget_gpu_batch(ws_engine *engine, ws_batch *batch);
+void ws_advance_on_gpu(ws_engine *engine, ws_batch *batch, ws_phase phase, int step, int count);
+
+#endif

@@ -1,0 +1,123 @@
+/* NVRTC, loaded at run time. */
+#include "runtime/backends/cuda/driver.h"
+#include "runtime/backends/jit/cache.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define CALLS(X)                                                                                             \
+    X(version, nvrtcVersion, (int *, int *))                                                                 \
+    X(create, nvrtcCreateProgram,                                                                            \
+      (void **, const char *, const char *, int, const char *const *, const char *const *))                  \
+    X(destroy, nvrtcDestroyProgram, (void **))                                                               \
+    X(compile, nvrtcCompileProgram, (void *, int, const char *const *))                                      \
+    X(log_size, nvrtcGetProgramLogSize, (void *, size_t *))                                                  \
+    X(log, nvrtcGetProgramLog, (void *, char *))                                                             \
+    X(cubin_size, nvrtcGetCUBINSize, (void *, size_t *))                                                     \
+    X(cubin, nvrtcGetCUBIN, (void *, char *))                                                                \
+    X(ptx_size, nvrtcGetPTXSize, (void *, size_t *))                                                         \
+    X(ptx, nvrtcGetPTX, (void *, char *))
+
+typedef struct {
+#define MEMBER(member, symbol, parameters) int(*member) parameters;
+    CALLS(MEMBER)
+} nvrtc;
+
+/* It is large and slow to load, so it stays loaded. */
+static void *open_library(void) {
+    const char *chosen = getenv("WAVESMITH_NVRTC"), *home = getenv("CUDA_HOME");
+    if (chosen && *chosen) return dlopen(chosen, RTLD_NOW | RTLD_LOCAL);
+    const char *names[] = {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2", "libnvrtc.so"};
+    const char *toolkits[] = {NULL, home && *home == '/' ? home : "/opt/cuda", "/usr/local/cuda"};
+    for (size_t k = 0; k < 12; k++) {
+        ws_path path = k < 4 ? ws_path_format("%s", names[k])
+                             : ws_path_format("%s/lib64/%s", toolkits[k / 4], names[k % 4]);
+        void *library = dlopen(path.text, RTLD_NOW | RTLD_LOCAL);
+        if (library) return library;
+    }
+    return NULL;
+}
+
+static bool load(nvrtc *n, int *version, ws_error *error) {
+    void *library = open_library();
+    if (!library)
+        return ws_refuse(error, WS_NOWHERE,
+                         "NVRTC, libnvrtc.so, was not found; install the CUDA toolkit, or name the file in "
+                         "WAVESMITH_NVRTC");
+#define LOAD(member, symbol, parameters)                                                                     \
+    if (!(*(void **)&n->member = dlsym(library, #symbol)))                                                   \
+        return ws_refuse(error, WS_NOWHERE, "NVRTC lacks %s; CUDA 11.4 or later is needed", #symbol);
+    CALLS(LOAD)
+    int major = 0, minor = 0;
+    if (n->version(&major, &minor) != 0)
+        return ws_refuse(error, WS_NOWHERE, "NVRTC does not give its version");
+    *version = 1000 * major + 10 * minor;
+    return true;
+}
+
+bool ws_nvrtc_version(int *version, ws_error *error) { return load(&(nvrtc){0}, version, error); }
+
+static void take(void *program, int (*size_of)(void *, size_t *), int (*get)(void *, char *), ws_text *text) {
+    size_t size = 0;
+    char *bytes = size_of(program, &size) == 0 ? calloc(size + 1, 1) : NULL;
+    if (bytes && get(program, bytes) == 0)
+        ws_text_append(text, bytes, size);
+    else
+        text->failed = true;
+    free(bytes);
+}
+
+/* The largest number in the log that `words` follow. */
+static int most_of(const char *log, const char *words) {
+    long most = 0;
+    for (const char *at = log; (at = strstr(at, words)); at++) {
+        const char *digits = at;
+        while (digits > log && digits[-1] >= '0' && digits[-1] <= '9') digits--;
+        if (strtol(digits, NULL, 10) > most) most = strtol(digits, NULL, 10);
+    }
+    return (int)most;
+}
+
+/* An entry is the cost, and then the image. */
+static bool compile(const nvrtc *n, const char *source, const char *const *flags, int flag_count, bool ptx,
+                    ws_text *entry, ws_error *error) {
+    void *program = NULL;
+    if (n->create(&program, source, "kernels.cu", 0, NULL, NULL) != 0) return ws_out_of_memory(error);
+    bool ok = n->compile(program, flag_count, flags) == 0;
+    ws_text log = {0};
+    take(program, n->log_size, n->log, &log);
+    const char *words = ws_text_string(&log), *complaint = strstr(words, "error");
+    if (!ok)
+        (void)ws_fail(error, "NVRTC refused the kernels: %.1500s",
+                      complaint && complaint > words + 40 ? complaint - 40 : words);
+    ws_kernel_cost cost = {most_of(words, " registers"), most_of(words, " bytes spill stores")};
+    ws_text_append(entry, (const char *)&cost, sizeof cost);
+    if (ok) take(program, ptx ? n->ptx_size : n->cubin_size, ptx ? n->ptx : n->cubin, entry);
+    ws_text_free(&log);
+    n->destroy(&program);
+    return ok && (!entry->failed || ws_out_of_memory(error));
+}
+
+bool ws_compile_cuda(const char *source, int architecture, bool ptx, ws_text *image, ws_kernel_cost *cost,
+                     ws_error *error) {
+    nvrtc n;
+    int version;
+    if (!load(&n, &version, error)) return false;
+    char target[32], identity[32];
+    snprintf(target, sizeof target, "--gpu-architecture=sm_%d", architecture);
+    snprintf(identity, sizeof identity, "NVRTC %d", version);
+    const char *parts[] = {
+        source, identity, target, "--std=c++17", "--fmad=false", "--ftz=true", "--ptxas-options=-v", NULL};
+    ws_cache_key key = ws_make_cache_key(ptx ? "ptx" : "cubin", parts);
+    ws_text entry = {0};
+    bool cached = ws_cache_find(&key, NULL, &entry) && entry.length > sizeof *cost;
+    if (!cached) ws_text_free(&entry);
+    bool ok = cached || compile(&n, source, parts + 2, 5, ptx, &entry, error);
+    if (ok && !cached) ws_cache_put(&key, entry.data, entry.length);
+    if (ok && cost) memcpy(cost, entry.data, sizeof *cost);
+    if (ok) ws_text_append(image, entry.data + sizeof *cost, entry.length - sizeof *cost);
+    ws_text_free(&entry);
+    return ok && (!image->failed || ws_out_of_memory(error));
+}

@@ -1,0 +1,179 @@
+/* Launches the steps of a batch. Where launches would take longer than the kernels, a chunk of steps that
+ * comes again is recorded as a graph and replayed. */
+#include "runtime/backends/cuda/gpu.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { GRAPHS = 4, LAUNCH_BOUND_CELLS = 1 << 21 };
+
+typedef struct {
+    const char *state, *tape;
+    ws_phase phase;
+    int odd, count;
+    void *launchable; /* NULL the first time that the chunk is seen */
+} graph;
+
+typedef struct {
+    ws_launch launch;
+    char *tiles[WS_PHASE_COUNT];
+    int tile_counts[WS_PHASE_COUNT];
+    graph graphs[GRAPHS];
+    int next_graph;
+} batch_index;
+
+static char *on_device(ws_engine *engine, const void *bytes, size_t count) {
+    if (!bytes) (void)ws_out_of_memory(&engine->error);
+    char *copy = engine->allocate(engine, count);
+    engine->upload(engine, copy, bytes, count);
+    return copy;
+}
+
+void ws_index_gpu_batch(ws_engine *engine, ws_batch *batch) {
+    ws_gpu_engine *gpu = (ws_gpu_engine *)engine;
+    batch_index *index = batch->index = calloc(1, sizeof *index);
+    ws_point_maps maps;
+    if (!index || !ws_map_points(engine->anatomy, batch, &maps)) {
+        (void)ws_out_of_memory(&engine->error);
+        return;
+    }
+    index->launch = (ws_launch){
+        .maps = on_device(engine, maps.words, (size_t)batch->count * maps.stride * sizeof *maps.words),
+        .state_stride = engine->anatomy->pool_size[batch->pool],
+        .map_stride = (long long)maps.stride,
+        .amounts_stride = batch->amounts_stride,
+        .samples_stride = batch->samples_stride,
+        .amounts_per_step = batch->amounts_per_step,
+        .samples_per_step = batch->samples_per_step};
+    memcpy(index->launch.source_box, maps.source_box, sizeof maps.source_box);
+    memcpy(index->launch.sample_box, maps.sample_box, sizeof maps.sample_box);
+    free(maps.words);
+    for (ws_phase phase = 0; phase < WS_PHASE_COUNT; phase++) {
+        if (!gpu->streams[phase] || (phase == WS_ADJOINT) != (batch->pool == WS_POOL_ADJOINT)) continue;
+        ws_tile *tiles = ws_cut_tiles(engine->anatomy, &engine->schedule, &gpu->code.tilings[phase], batch,
+                                      &index->tile_counts[phase]);
+        index->tiles[phase] = on_device(engine, tiles, (size_t)index->tile_counts[phase] * sizeof *tiles);
+        free(tiles);
+    }
+}
+
+static void forget_graph(ws_gpu_engine *gpu, graph *g) {
+    if (g->launchable) gpu->cuda->destroy_launchable(g->launchable);
+    *g = (graph){0};
+}
+
+void ws_forget_gpu_batch(ws_engine *engine, ws_batch *batch) {
+    batch_index *index = batch->index;
+    engine->release(engine, (void *)index->launch.maps);
+    for (ws_phase phase = 0; phase < WS_PHASE_COUNT; phase++) engine->release(engine, index->tiles[phase]);
+    for (int k = 0; k < GRAPHS; k++) forget_graph((ws_gpu_engine *)engine, &index->graphs[k]);
+    free(index);
+}
+
+static ws_launch launch_at(const ws_gpu_engine *gpu, const ws_batch *batch, ws_phase phase, int step,
+                           int level) {
+    const ws_anatomy *anatomy = gpu->engine.anatomy;
+    int64_t size = (int64_t)ws_value_size(anatomy);
+    ws_launch launch = ((const batch_index *)batch->index)->launch;
+    launch.state = batch->state;
+    launch.next_state = batch->spare_state;
+    launch.shared = gpu->engine.shared;
+    launch.amounts = batch->amounts + level * size * batch->amounts_per_step;
+    launch.samples = batch->samples + level * size * batch->samples_per_step;
+    launch.tape = batch->tape ? batch->tape + (phase == WS_ADJOINT ? -level : level) * size *
+                                                  anatomy->pool_size[WS_POOL_TAPE]
+                              : NULL;
+    launch.tape_stride = batch->tape_stride;
+    launch.odd = (step + level) % 2;
+    return launch;
+}
+
+static void exchange_states(ws_batch *batch) {
+    char *state = batch->state;
+    batch->state = batch->spare_state;
+    batch->spare_state = state;
+}
+
+static int launch_pass(ws_gpu_engine *gpu, ws_batch *batch, ws_phase phase, ws_launch launch) {
+    const batch_index *index = batch->index;
+    int warps = gpu->code.schedule.warps;
+    launch.tiles = index->tiles[phase];
+    launch.tile_count = index->tile_counts[phase];
+    exchange_states(batch);
+    return ws_launch_kernel(gpu, gpu->streams[phase], (int[]){(launch.tile_count + warps - 1) / warps, 1, 1},
+                            (int[]){32 * warps, 1}, (void *[]){&launch});
+}
+
+static int launch_step(ws_gpu_engine *gpu, const ws_batch *batch, ws_phase phase, ws_launch launch) {
+    const ws_anatomy *anatomy = gpu->engine.anatomy;
+    const ws_schedule *sweep = &gpu->code.sweep;
+    bool planar = gpu->code.dimensions < 3;
+    const int cells[WS_AXES] = {sweep->tile[0] * (planar ? sweep->tile[1] : 1), planar ? 1 : sweep->tile[1],
+                                sweep->tile[2] * sweep->lanes};
+    int blocks = 1, status = 0;
+    for (int axis = 0; axis < WS_AXES; axis++)
+        blocks *= (anatomy->size[axis] + cells[axis] - 1) / cells[axis];
+    for (int s = anatomy->phases[phase].first;
+         !status && s < anatomy->phases[phase].first + anatomy->phases[phase].count; s++) {
+        status = ws_launch_kernel(gpu, gpu->stages[s], (int[]){blocks, batch->count, 1},
+                                  (int[]){sweep->tile[2], sweep->tile[1]}, (void *[]){&launch});
+        ws_wrap(&gpu->engine, batch, anatomy->stages[s].wrapped, launch.odd);
+    }
+    return status;
+}
+
+static int passes_in(const ws_gpu_engine *gpu, ws_phase phase, int count) {
+    return gpu->streams[phase] ? count / gpu->code.schedule.steps : 0;
+}
+
+static int launch_steps(ws_gpu_engine *gpu, ws_batch *batch, ws_phase phase, int step, int count) {
+    int level = 0, status = 0;
+    for (int pass = 0; !status && pass < passes_in(gpu, phase, count);
+         pass++, level += gpu->code.schedule.steps)
+        status = launch_pass(gpu, batch, phase, launch_at(gpu, batch, phase, step, level));
+    for (; !status && level < count; level++)
+        status = launch_step(gpu, batch, phase, launch_at(gpu, batch, phase, step, level));
+    return status;
+}
+
+static int record_graph(ws_gpu_engine *gpu, ws_batch batch, graph *g) {
+    enum { THIS_THREAD_ONLY = 1 };
+    const ws_cuda *cuda = gpu->cuda;
+    void *recorded = NULL;
+    int status = cuda->begin_capture(gpu->stream, THIS_THREAD_ONLY);
+    if (status) return status;
+    status = launch_steps(gpu, &batch, g->phase, g->odd, g->count);
+    int ended = cuda->end_capture(gpu->stream, &recorded);
+    if (!status) status = ended ? ended : cuda->instantiate_graph(&g->launchable, recorded, 0);
+    if (recorded) cuda->destroy_graph(recorded);
+    return status;
+}
+
+static int launch_chunk(ws_gpu_engine *gpu, ws_batch *batch, ws_phase phase, int step, int count) {
+    batch_index *index = batch->index;
+    if (count < 8 || ws_box_cells(gpu->engine.anatomy) * batch->count > LAUNCH_BOUND_CELLS)
+        return launch_steps(gpu, batch, phase, step, count);
+    for (graph *g = index->graphs; g < index->graphs + GRAPHS; g++) {
+        if (g->state != batch->state || g->tape != batch->tape || g->phase != phase || g->odd != step % 2 ||
+            g->count != count)
+            continue;
+        int status = g->launchable ? 0 : record_graph(gpu, *batch, g);
+        if (passes_in(gpu, phase, count) % 2) exchange_states(batch);
+        return status ? status : gpu->cuda->launch_graph(g->launchable, gpu->stream);
+    }
+    graph *g = &index->graphs[index->next_graph++ % GRAPHS];
+    forget_graph(gpu, g);
+    *g = (graph){batch->state, batch->tape, phase, step % 2, count, NULL};
+    return launch_steps(gpu, batch, phase, step, count);
+}
+
+void ws_advance_on_gpu(ws_engine *engine, ws_batch *batch, ws_phase phase, int step, int count) {
+    static const char *const names[WS_PHASE_COUNT] = {"start", "steps", "snapshot", "taped steps",
+                                                      "adjoint steps"};
+    ws_gpu_engine *gpu = (ws_gpu_engine *)engine;
+    if (!engine->anatomy->phases[phase].count || !ws_enter_gpu(gpu)) return;
+    if (gpu->cuda->push_range) gpu->cuda->push_range(names[phase]);
+    int status = launch_chunk(gpu, batch, phase, step, count);
+    if (gpu->cuda->push_range) gpu->cuda->pop_range();
+    ws_leave_gpu(gpu, status, "launching the steps");
+}

@@ -1,0 +1,172 @@
+#include "runtime/backends/cuda/tiles.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+static void map_quads(const ws_anatomy *anatomy, const ws_points *points, ws_map_word *words, int *box) {
+    size_t per_row = ((size_t)anatomy->size[WS_FAST] + WS_WORD_CELLS - 1) / WS_WORD_CELLS;
+    for (int q = 0; q < points->count; q++) {
+        const int *cell = points->quads[q].cell;
+        size_t row = ((size_t)points->quads[q].set * (size_t)anatomy->size[0] + (size_t)cell[0]) *
+                         (size_t)anatomy->size[1] +
+                     (size_t)cell[1];
+        ws_map_word *word = &words[row * per_row + (size_t)cell[2] / WS_WORD_CELLS];
+        if (!word->present) word->first = (unsigned)q;
+        word->present |= 1U << cell[2] % WS_WORD_CELLS / WS_QUAD;
+        for (int axis = 0; axis < WS_AXES; axis++) {
+            box[axis] = ws_min(box[axis], cell[axis]);
+            box[WS_AXES + axis] = ws_max(box[WS_AXES + axis], cell[axis] + (axis == WS_FAST ? WS_QUAD : 1));
+        }
+    }
+}
+
+bool ws_map_points(const ws_anatomy *anatomy, const ws_batch *batch, ws_point_maps *maps) {
+    *maps =
+        (ws_point_maps){.source_box = {INT_MAX, INT_MAX, INT_MAX}, .sample_box = {INT_MAX, INT_MAX, INT_MAX}};
+    maps->stride = (size_t)anatomy->set_count * (size_t)anatomy->size[0] * (size_t)anatomy->size[1] *
+                   (((size_t)anatomy->size[WS_FAST] + WS_WORD_CELLS - 1) / WS_WORD_CELLS);
+    maps->words = calloc((size_t)batch->count * maps->stride + 1, sizeof *maps->words);
+    for (int shot = 0; maps->words && shot < batch->count; shot++) {
+        map_quads(anatomy, &batch->shots[shot].sources, maps->words + (size_t)shot * maps->stride,
+                  maps->source_box);
+        map_quads(anatomy, &batch->shots[shot].receivers, maps->words + (size_t)shot * maps->stride,
+                  maps->sample_box);
+    }
+    return maps->words != NULL;
+}
+
+bool ws_plan_tiling(ws_program *program, const ws_schedule *schedule, ws_phase phase, ws_tiling *tiling) {
+    ws_arena arena = {0};
+    bool ok = true;
+    for (int kind = 0; ok && kind < WS_TILE_KINDS; kind++) {
+        ws_pipeline pipeline;
+        ok = ws_plan_pipeline(program, phase, schedule->steps, ws_tile_region(kind), &arena, &pipeline);
+        tiling->overlaps[kind] = pipeline.overlap;
+        tiling->occurs[kind] = ws_tile_kind_occurs(program, schedule->lanes, kind);
+    }
+    for (int axis = 0; axis < WS_AXES; axis++) {
+        tiling->middle[axis][0] = program->extents[axis].low_end;
+        tiling->middle[axis][1] = program->extents[axis].high_start;
+    }
+    ws_arena_free(&arena);
+    return ok;
+}
+
+/* The overlap along z of the tiles in one column, which may be on an edge of x or not. */
+static int spoilt_cells(const ws_tiling *tiling, int z_kind, int end, int lanes) {
+    return ws_round_up(
+        ws_max(tiling->overlaps[z_kind].spoilt[end], tiling->overlaps[z_kind | WS_TILE_X_EDGE].spoilt[end]),
+        lanes);
+}
+
+int ws_narrowest_tile(const ws_tiling *tiling, int lanes) {
+    return 32 * lanes - spoilt_cells(tiling, WS_TILE_Z_EDGE, 0, lanes) -
+           spoilt_cells(tiling, WS_TILE_Z_EDGE, 1, lanes);
+}
+
+/* The column that owns cells from `first` on. Cells outside the box are exact zeros, so at the box's ends a
+ * tile need only hold those that are read. */
+static ws_tile column_from(const ws_tiling *tiling, int lanes, int size, int first) {
+    int width = 32 * lanes, z = first - spoilt_cells(tiling, 0, 0, lanes);
+    bool has_middle = tiling->occurs[0] || tiling->occurs[WS_TILE_X_EDGE];
+    if (has_middle && z >= tiling->middle[WS_FAST][0] && z + width <= tiling->middle[WS_FAST][1])
+        return (ws_tile){
+            .z = z, .first_owned = first, .end_owned = z + width - spoilt_cells(tiling, 0, 1, lanes)};
+    int reach = ws_round_up(tiling->overlaps[WS_TILE_Z_EDGE | WS_TILE_X_EDGE].reach, lanes);
+    z = ws_max(first - spoilt_cells(tiling, WS_TILE_Z_EDGE, 0, lanes), -reach);
+    int end = z + width >= size + reach
+                  ? size
+                  : ws_min(z + width - spoilt_cells(tiling, WS_TILE_Z_EDGE, 1, lanes), size);
+    return (ws_tile){.kind = WS_TILE_Z_EDGE, .z = z, .first_owned = first, .end_owned = end};
+}
+
+typedef struct {
+    ws_tile *tiles;
+    int count, capacity;
+    bool failed;
+} tile_list;
+
+/* Cuts rows into tiles of nearly equal length. */
+static void add_rows(tile_list *list, ws_tile tile, int first, int end, int rows) {
+    int pieces = (end - first + rows - 1) / rows;
+    for (int k = 0; k < pieces && !list->failed; k++) {
+        if (list->count == list->capacity) {
+            ws_tile *tiles =
+                realloc(list->tiles, (size_t)(list->capacity = 2 * list->capacity + 256) * sizeof *tiles);
+            if (tiles) list->tiles = tiles;
+            if ((list->failed = !tiles)) return;
+        }
+        tile.first_row = first + (int)((int64_t)(end - first) * k / pieces);
+        tile.end_row = first + (int)((int64_t)(end - first) * (k + 1) / pieces);
+        list->tiles[list->count++] = tile;
+    }
+}
+
+static void add_column(tile_list *list, const ws_tiling *tiling, ws_tile column, int size, int rows) {
+    const ws_overlap *overlap = &tiling->overlaps[column.kind];
+    int first = tiling->middle[0][0] + overlap->touch_before,
+        end = tiling->middle[0][1] - overlap->touch_after;
+    if (!tiling->occurs[column.kind] || first >= end) first = end = size;
+    add_rows(list, column, first, end, rows);
+    column.kind |= WS_TILE_X_EDGE;
+    add_rows(list, column, 0, first, rows);
+    add_rows(list, column, end, size, rows);
+}
+
+static bool meets_points(const ws_points *points, const ws_tile *tile, const ws_overlap *overlap, int width) {
+    for (int first = 0; first < points->count;) {
+        /* Quads are in order, so bisect to this set's first in the tile's rows. */
+        int set = points->quads[first].set, low = first, high = points->count;
+        while (low < high) {
+            const ws_quad *quad = &points->quads[(low + high) / 2];
+            if (quad->set == set && quad->cell[0] < tile->first_row - overlap->touch_before)
+                low = (low + high) / 2 + 1;
+            else
+                high = (low + high) / 2;
+        }
+        for (first = low; first < points->count && points->quads[first].set == set; first++) {
+            const int *cell = points->quads[first].cell;
+            if (cell[0] < tile->end_row + overlap->touch_after && cell[2] + WS_QUAD > tile->z &&
+                cell[2] < tile->z + width)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* Then by shot, rows and z, so that tiles that share cells run at the same time. */
+static int slowest_first(const void *left, const void *right) {
+    static const int rank[WS_TILE_KINDS] = {2, 1, 3, 3, 4};
+    const ws_tile *a = left, *b = right;
+    const int keys[] = {rank[a->kind] - rank[b->kind], a->shot - b->shot, a->first_row - b->first_row,
+                        a->z - b->z};
+    for (int k = 0; k < 4; k++)
+        if (keys[k]) return keys[k];
+    return 0;
+}
+
+ws_tile *ws_cut_tiles(const ws_anatomy *anatomy, const ws_schedule *schedule, const ws_tiling *tiling,
+                      const ws_batch *batch, int *count) {
+    tile_list list = {0};
+    for (int shot = 0; shot < batch->count; shot++)
+        for (int first = 0; first < anatomy->size[WS_FAST];) {
+            ws_tile column = column_from(tiling, schedule->lanes, anatomy->size[WS_FAST], first);
+            column.shot = shot;
+            add_column(&list, tiling, column, anatomy->size[0], schedule->tile[0]);
+            first = column.end_owned;
+        }
+    for (ws_tile *tile = list.tiles; !list.failed && tile < list.tiles + list.count; tile++) {
+        const ws_shot_points *points = &batch->shots[tile->shot];
+        const ws_overlap *overlap = &tiling->overlaps[tile->kind];
+        tile->points = meets_points(&points->sources, tile, overlap, 32 * schedule->lanes) +
+                       2 * meets_points(&points->receivers, tile, overlap, 32 * schedule->lanes);
+        if (!tile->kind && !tile->points) tile->kind = WS_TILE_QUIET;
+    }
+    if (list.failed || !list.tiles) {
+        free(list.tiles);
+        return NULL;
+    }
+    qsort(list.tiles, (size_t)list.count, sizeof *list.tiles, slowest_first);
+    *count = list.count;
+    return list.tiles;
+}

@@ -1,0 +1,32 @@
+/* What GPU kernels need to know of a batch: where its points are, and how a streaming pass is cut up. */
+#ifndef WS_TILES_H
+#define WS_TILES_H
+
+#include "codegen/emit/pipeline.h"
+#include "runtime/loop/engine.h"
+
+typedef struct {
+    ws_map_word *words;
+    size_t stride; /* words a shot */
+    int source_box[6], sample_box[6];
+} ws_point_maps;
+
+/* The caller frees the words. False if memory ran out. */
+bool ws_map_points(const ws_anatomy *anatomy, const ws_batch *batch, ws_point_maps *maps);
+
+/* How a streaming kernel's tiles overlap, by kind, and which kinds it has code for. */
+typedef struct {
+    ws_overlap overlaps[WS_TILE_KINDS];
+    bool occurs[WS_TILE_KINDS];
+    int middle[WS_AXES][2];
+} ws_tiling;
+
+bool ws_plan_tiling(ws_program *program, const ws_schedule *schedule, ws_phase phase, ws_tiling *tiling);
+/* The cells along z that a tile of the most overlapping kind owns; not positive if the schedule cannot work.
+ */
+int ws_narrowest_tile(const ws_tiling *tiling, int lanes);
+/* The slowest kinds come first. The caller frees the list; NULL if memory ran out. */
+ws_tile *ws_cut_tiles(const ws_anatomy *anatomy, const ws_schedule *schedule, const ws_tiling *tiling,
+                      const ws_batch *batch, int *count);
+
+#endif

@@ -1,0 +1,239 @@
+#include "runtime/backends/host/host.h"
+
+#include "runtime/loop/formula.h"
+
+#include <math.h>
+#include <omp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#ifdef __SSE__
+#include <xmmintrin.h>
+#endif
+
+#define REAL float
+#define NAME(name) name##32
+#define FMA fmaf
+#include "runtime/backends/host/cells.h"
+#define REAL double
+#define NAME(name) name##64
+#define FMA fma
+#include "runtime/backends/host/cells.h" // NOLINT(readability-duplicate-include)
+
+#ifdef __SSE__
+enum { FLUSH = 0x8040 };
+static unsigned float_mode(void) { return _mm_getcsr(); }
+void ws_leave_float_mode(unsigned mode) { _mm_setcsr(mode); }
+#elif defined __aarch64__
+enum { FLUSH = 1 << 24 };
+static unsigned float_mode(void) {
+    unsigned long mode;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+    return (unsigned)mode;
+}
+void ws_leave_float_mode(unsigned mode) { __asm__ volatile("msr fpcr, %0" ::"r"((unsigned long)mode)); }
+#else
+#error                                                                                                       \
+    "Wavesmith must flush denormals to give the same bits everywhere, and knows how only on x86-64 and AArch64"
+#endif
+
+unsigned ws_enter_float_mode(bool float64) {
+    unsigned mode = float_mode();
+    ws_leave_float_mode(float64 ? mode & ~(unsigned)FLUSH : mode | FLUSH);
+    return mode;
+}
+
+int ws_core_count(void) { return omp_get_max_threads(); }
+
+/* A block's size is kept in front of it. Large ones are mapped, to be returned whole and to get huge pages.
+ */
+enum { FRONT = 64, LARGE = 1 << 21 };
+
+static void zero(ws_engine *engine, void *memory, size_t bytes) {
+    size_t pieces = bytes / LARGE + 1;
+#pragma omp parallel for schedule(static) num_threads(pieces > 2 ? engine->threads : 1)
+    for (size_t k = 0; k < pieces; k++)
+        memset((char *)memory + k * LARGE, 0, k + 1 < pieces ? LARGE : bytes % LARGE);
+}
+
+static char *allocate(ws_engine *engine, size_t bytes) {
+    if (!ws_engine_ok(engine)) return NULL;
+    size_t total = (bytes + 2 * FRONT - 1) / FRONT * FRONT;
+    char *block = total < LARGE
+                      ? aligned_alloc(FRONT, total)
+                      : mmap(NULL, total, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (!block || block == MAP_FAILED) {
+        (void)ws_fail(&engine->error, "out of memory: %.3g GB more were needed", (double)bytes / 1e9);
+        return NULL;
+    }
+    if (total >= LARGE) madvise(block, total, MADV_HUGEPAGE);
+    /* This is also the first touch, which spreads the pages over the threads' memory banks. */
+    zero(engine, block, total);
+    memcpy(block, &total, sizeof total);
+    return block + FRONT;
+}
+
+static void release(ws_engine *engine, void *memory) {
+    (void)engine;
+    if (!memory) return;
+    char *block = (char *)memory - FRONT;
+    size_t total;
+    memcpy(&total, block, sizeof total);
+    if (total < LARGE)
+        free(block);
+    else
+        munmap(block, total);
+}
+
+static void transfer(ws_engine *engine, void *to, const void *from, size_t bytes) {
+    if (ws_engine_ok(engine) && bytes) memcpy(to, from, bytes);
+}
+
+static void nothing_to_wait_for(ws_engine *engine) { (void)engine; }
+
+static int threads_for(const ws_engine *engine, const int *size) {
+    return (double)size[0] * size[1] * size[2] > 1e5 && !omp_in_parallel() ? engine->threads : 1;
+}
+
+static void *row_of(ws_view view, int64_t row, const int *size, size_t value_size) {
+    return (char *)view.start +
+           (row / size[1] * view.stride[0] + row % size[1] * view.stride[1]) * (int64_t)value_size;
+}
+
+static void copy(ws_engine *engine, ws_view to, ws_view from, const int *size, double weight, bool add) {
+    bool float64 = engine->anatomy->float64;
+    size_t value_size = ws_value_size(engine->anatomy);
+    if (!ws_engine_ok(engine)) return;
+#pragma omp parallel num_threads(threads_for(engine, size))
+    {
+        unsigned mode = ws_enter_float_mode(float64);
+#pragma omp for schedule(static)
+        for (int64_t row = 0; row < (int64_t)size[0] * size[1]; row++) {
+            void *target = row_of(to, row, size, value_size), *source = row_of(from, row, size, value_size);
+            if (float64)
+                copy_row64(target, to.stride[2], source, from.stride[2], size[2], weight, add);
+            else
+                copy_row32(target, to.stride[2], source, from.stride[2], size[2], (float)weight, add);
+        }
+        ws_leave_float_mode(mode);
+    }
+}
+
+static void scan(ws_engine *engine, ws_view view, const int *size, int *flag, int mark) {
+    bool finite = true;
+#pragma omp parallel for schedule(static) reduction(&& : finite) num_threads(threads_for(engine, size))
+    for (int64_t row = 0; row < (int64_t)size[0] * size[1]; row++) {
+        const void *values = row_of(view, row, size, ws_value_size(engine->anatomy));
+        finite = finite && (engine->anatomy->float64 ? is_finite_row64(values, size[2])
+                                                     : is_finite_row32(values, size[2]));
+    }
+    if (!finite && *flag == 0) *flag = mark;
+}
+
+static void multiply(ws_engine *engine, const ws_product *products, int count, int most_rows, int in_step,
+                     int out_step, int steps) {
+    bool float64 = engine->anatomy->float64;
+#pragma omp parallel num_threads(threads_for(engine, (int[]){8 * count, most_rows, steps}))
+    {
+        unsigned mode = ws_enter_float_mode(float64);
+#pragma omp for schedule(static)
+        for (int k = 0; k < count * steps; k++)
+            (float64 ? multiply_step64 : multiply_step32)(&products[k / steps], in_step + k % steps,
+                                                          out_step + k % steps);
+        ws_leave_float_mode(mode);
+    }
+}
+
+static void forget_batch(ws_engine *engine, ws_batch *batch) {
+    (void)engine;
+    free(batch->index);
+}
+
+/* A thread's share of the box, cut along its slowest axis that is long enough. */
+static void share_of_box(const ws_anatomy *anatomy, int thread, int threads, int *box) {
+    int axis = anatomy->size[0] >= 2 * threads ? 0 : anatomy->size[1] >= 2 * threads ? 1 : WS_FAST;
+    int unit = axis == WS_FAST ? WS_VECTOR_CELLS : 1, units = anatomy->size[axis] / unit;
+    for (int k = 0; k < WS_AXES; k++) box[k] = 0, box[WS_AXES + k] = anatomy->size[k];
+    box[axis] = (int)((int64_t)units * thread / threads) * unit;
+    box[WS_AXES + axis] = (int)((int64_t)units * (thread + 1) / threads) * unit;
+}
+
+static void run_plain(const ws_march *march, int first_shot, int shots, int threads) {
+    ws_engine *engine = &march->host->engine;
+    const ws_anatomy *anatomy = engine->anatomy;
+    ws_span phase = anatomy->phases[march->phase];
+    ws_batch part = *march->batch;
+    part.state = ws_shot_state(engine, march->batch, first_shot);
+    part.count = shots;
+#pragma omp parallel num_threads(threads)
+    {
+        unsigned mode = ws_enter_float_mode(anatomy->float64);
+        int box[2 * WS_AXES];
+        share_of_box(anatomy, omp_get_thread_num(), omp_get_num_threads(), box);
+        for (int substep = 0; substep < march->count * phase.count; substep++) {
+            for (int shot = first_shot; shot < first_shot + shots; shot++)
+                ws_do_box(march, shot, substep, box);
+            ws_touches wrapped = anatomy->stages[phase.first + substep % phase.count].wrapped;
+#pragma omp barrier
+            if (!wrapped.count) continue;
+#pragma omp single
+            ws_wrap(engine, &part, wrapped, march->step + substep / phase.count);
+        }
+        ws_leave_float_mode(mode);
+    }
+}
+
+static bool run_shots(const ws_march *march, int first_shot, int shots, int threads) {
+    if (march->host->engine.schedule.kind == WS_WAVEFRONT && ws_is_stepping(march->phase))
+        return ws_run_wavefront(march, first_shot, shots, threads);
+    run_plain(march, first_shot, shots, threads);
+    return true;
+}
+
+static void advance(ws_engine *engine, ws_batch *batch, ws_phase phase, int step, int count) {
+    if (!ws_engine_ok(engine) || !engine->anatomy->phases[phase].count) return;
+    ws_march march = {(ws_host *)engine, batch, phase, step, count};
+    /* Whole shots need no waiting between threads, so each takes its own for as long as all have one. */
+    int whole = engine->threads > 1 ? batch->count / engine->threads * engine->threads : 0;
+    bool ok = true;
+#pragma omp parallel for schedule(static) reduction(&& : ok) num_threads(whole ? engine->threads : 1)
+    for (int shot = 0; shot < whole; shot++) ok = ok && run_shots(&march, shot, 1, 1);
+    double cells = ws_box_cells(engine->anatomy) * (batch->count - whole);
+    if (cells > 0)
+        ok = ok &&
+             run_shots(&march, whole, batch->count - whole, (int)fmin(engine->threads, ceil(cells / 2000)));
+    if (!ok) (void)ws_out_of_memory(&engine->error);
+}
+
+static void close_host(ws_engine *engine) {
+    ws_host *host = (ws_host *)engine;
+    if (host->close_context) host->close_context(host->context);
+    release(engine, engine->shared);
+    free(host);
+}
+
+ws_host *ws_open_host(const ws_anatomy *anatomy, const ws_schedule *schedule, int threads) {
+    ws_host *host = calloc(1, sizeof *host);
+    if (!host) return NULL;
+    host->engine = (ws_engine){.anatomy = anatomy,
+                               .schedule = *schedule,
+                               .on_host = true,
+                               .threads = threads,
+                               .allocate = allocate,
+                               .release = release,
+                               .allocate_staging = allocate,
+                               .release_staging = release,
+                               .zero = zero,
+                               .upload = transfer,
+                               .mark = nothing_to_wait_for,
+                               .download = transfer,
+                               .finish = nothing_to_wait_for,
+                               .copy = copy,
+                               .scan = scan,
+                               .multiply = multiply,
+                               .index_batch = ws_index_points,
+                               .forget_batch = forget_batch,
+                               .advance = advance,
+                               .close = close_host};
+    return host;
+}

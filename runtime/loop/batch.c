@@ -1,0 +1,181 @@
+#include "runtime/loop/batch.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static size_t state_bytes(const ws_flight *flight, int shots) {
+    const ws_anatomy *anatomy = flight->engine->anatomy;
+    return (size_t)shots * (size_t)anatomy->pool_size[flight->batch.pool] * ws_value_size(anatomy);
+}
+
+void ws_open_flight(ws_flight *flight, ws_engine *engine, ws_pool pool, int capacity) {
+    *flight = (ws_flight){.engine = engine, .batch.pool = pool, .capacity = capacity};
+    flight->batch.state = engine->allocate(engine, state_bytes(flight, capacity));
+    if (engine->schedule.kind == WS_STREAM)
+        flight->batch.spare_state = engine->allocate(engine, state_bytes(flight, capacity));
+    flight->flag = (int *)engine->allocate(engine, sizeof(int));
+}
+
+static void unboard(ws_flight *flight) {
+    ws_engine *engine = flight->engine;
+    if (flight->batch.index) engine->forget_batch(engine, &flight->batch);
+    engine->release(engine, flight->points);
+    engine->release(engine, flight->series);
+    engine->release(engine, flight->batch.amounts);
+    engine->release(engine, flight->batch.samples);
+    flight->points = flight->series = flight->batch.amounts = flight->batch.samples = flight->batch.index =
+        NULL;
+}
+
+/* Long enough that its cost is all stepping, and short enough to report progress and to keep buffers small.
+ */
+static int chunk_length(const ws_flight *flight) {
+    const ws_engine *engine = flight->engine;
+    const ws_batch *batch = &flight->batch;
+    double cells = ws_box_cells(engine->anatomy) * batch->count,
+           pace = engine->on_host ? 1.5e8 * engine->threads : 1e10;
+    double bytes = (double)(batch->amounts_per_step + batch->samples_per_step + 1) * batch->count *
+                   (double)ws_value_size(engine->anatomy);
+    int steps = (int)fmin(240, fmin(pace / cells, (engine->on_host ? 16e6 : 512e6) / bytes));
+    /* An even number of passes ends on the same copy of the state, and the same twin. */
+    int unit = engine->schedule.steps * (engine->on_host ? 1 : 2);
+    return ws_max(steps / unit, 1) * unit;
+}
+
+/* Copies into one block, which is first only measured. */
+typedef struct {
+    char *host, *device;
+    size_t used;
+} packer;
+
+static void *pack(packer *p, const void *bytes, size_t count) {
+    size_t at = p->used;
+    p->used += (count + 15) / 16 * 16;
+    if (!p->host) return NULL;
+    if (count) memcpy(p->host + at, bytes, count);
+    return p->device + at;
+}
+
+static ws_product pack_matrix(packer *p, const ws_sparse *matrix, size_t value_size) {
+    size_t entries = matrix->rows ? (size_t)matrix->starts[matrix->rows] : 0;
+    ws_product product = {.rows = matrix->rows};
+    product.starts = pack(p, matrix->starts, matrix->rows ? ((size_t)matrix->rows + 1) * sizeof(int) : 0);
+    product.columns = pack(p, matrix->columns, entries * sizeof(int));
+    product.weights = pack(p, matrix->weights, entries * value_size);
+    return product;
+}
+
+static void pack_points(ws_flight *flight, packer *p, ws_product *products) {
+    const ws_batch *batch = &flight->batch;
+    size_t value_size = ws_value_size(flight->engine->anatomy);
+    ws_product *in = products, *out = products + batch->count;
+    for (int k = 0; k < batch->count; k++) {
+        const ws_shot_points *shot = &batch->shots[k];
+        in[k] = pack_matrix(p, &shot->sources.matrix, value_size);
+        in[k].in = pack(p, shot->signals, (size_t)flight->steps * (size_t)shot->signal_count * value_size);
+        in[k].in_per_step = shot->signal_count;
+        in[k].out = batch->amounts + (size_t)(k * batch->amounts_stride) * value_size;
+        in[k].out_per_step = batch->amounts_per_step;
+        bool repeated = k > 0 && shot->receivers.matrix.starts == shot[-1].receivers.matrix.starts;
+        out[k] = repeated ? out[k - 1] : pack_matrix(p, &shot->receivers.matrix, value_size);
+        out[k].in = batch->samples + (size_t)(k * batch->samples_stride) * value_size;
+        out[k].in_per_step = batch->samples_per_step;
+        out[k].out = ws_series_of(flight, k);
+        out[k].out_per_step = out[k].rows;
+    }
+    flight->injections = pack(p, in, (size_t)batch->count * sizeof *in);
+    flight->recordings = pack(p, out, (size_t)batch->count * sizeof *out);
+}
+
+static void upload_points(ws_flight *flight) {
+    ws_engine *engine = flight->engine;
+    ws_product *products = calloc(2 * (size_t)flight->batch.count, sizeof *products);
+    packer p = {0};
+    if (products) pack_points(flight, &p, products);
+    p.device = flight->points = engine->allocate(engine, p.used);
+    p.host = engine->on_host ? p.device : calloc(p.used + 1, 1);
+    if (!products || !p.host) (void)ws_out_of_memory(&engine->error);
+    if (products && ws_engine_ok(engine)) {
+        p.used = 0;
+        pack_points(flight, &p, products);
+        if (!engine->on_host) engine->upload(engine, p.device, p.host, p.used);
+    }
+    if (!engine->on_host) free(p.host);
+    free(products);
+}
+
+void ws_board(ws_flight *flight, const ws_shot_points *shots, int count, int steps) {
+    ws_engine *engine = flight->engine;
+    ws_batch *batch = &flight->batch;
+    size_t value_size = ws_value_size(engine->anatomy);
+    if (batch->shots) engine->zero(engine, batch->state, state_bytes(flight, count));
+    unboard(flight);
+    batch->shots = shots;
+    batch->count = count;
+    flight->steps = steps;
+    batch->amounts_per_step = batch->samples_per_step = flight->most_rows = 0;
+    for (const ws_shot_points *shot = shots; shot < shots + count; shot++) {
+        batch->amounts_per_step = ws_max(batch->amounts_per_step, WS_QUAD * shot->sources.count);
+        batch->samples_per_step = ws_max(batch->samples_per_step, WS_QUAD * shot->receivers.count);
+        flight->most_rows = ws_max(flight->most_rows, shot->receivers.matrix.rows);
+    }
+    flight->chunk = chunk_length(flight);
+    batch->amounts_stride = (int64_t)flight->chunk * batch->amounts_per_step;
+    batch->samples_stride = (int64_t)flight->chunk * batch->samples_per_step;
+    flight->series_stride = (size_t)steps * (size_t)flight->most_rows * value_size;
+    batch->amounts = engine->allocate(engine, (size_t)(count * batch->amounts_stride) * value_size);
+    batch->samples = engine->allocate(engine, (size_t)(count * batch->samples_stride) * value_size);
+    flight->series = engine->allocate(engine, (size_t)count * flight->series_stride);
+    if (ws_engine_ok(engine)) upload_points(flight);
+    if (ws_engine_ok(engine)) engine->index_batch(engine, batch);
+}
+
+void ws_fly(ws_flight *flight, ws_phase phase, int step, int count) {
+    ws_engine *engine = flight->engine;
+    ws_batch *batch = &flight->batch;
+    if (!ws_engine_ok(engine)) return;
+    if (batch->amounts_per_step)
+        engine->multiply(engine, flight->injections, batch->count, batch->amounts_per_step, step, 0, count);
+    engine->advance(engine, batch, phase, step, count);
+    if (flight->most_rows)
+        engine->multiply(engine, flight->recordings, batch->count, flight->most_rows, 0, step, count);
+}
+
+void ws_look_for_blow_up(ws_flight *flight, int step, bool everywhere) {
+    ws_engine *engine = flight->engine;
+    const ws_anatomy *anatomy = engine->anatomy;
+    /* A blow-up spreads, so a sample of rows finds it a few steps later at a small share of the cost. */
+    int every[WS_AXES] = {everywhere ? 1 : 31, 1, 1},
+        first[WS_AXES] = {(anatomy->size[0] - 1) % every[0] / 2};
+    int size[WS_AXES] = {(anatomy->size[0] - 1) / every[0] + 1, anatomy->size[1], anatomy->size[2]};
+    /* Shots take turns, for the same reason. */
+    int turn = step / flight->chunk % flight->batch.count;
+    for (int shot = everywhere ? 0 : turn;
+         shot < (everywhere ? flight->batch.count : turn + 1) && ws_engine_ok(engine); shot++)
+        for (int a = 0; a < anatomy->array_count; a++) {
+            const ws_array_facts *array = &anatomy->arrays[a];
+            if (!array->whole || !array->carried || array->pool != flight->batch.pool) continue;
+            ws_view view = ws_array_view(anatomy, ws_storage_of(anatomy, a, false, step),
+                                         ws_shot_state(engine, &flight->batch, shot), first, every);
+            engine->scan(engine, view, size, flight->flag, 1 + shot * anatomy->array_count + a);
+        }
+}
+
+bool ws_has_blown_up(ws_flight *flight, int *shot, int *array) {
+    int mark = 0;
+    if (ws_engine_ok(flight->engine))
+        flight->engine->download(flight->engine, &mark, flight->flag, sizeof mark);
+    *shot = (mark - 1) / flight->engine->anatomy->array_count;
+    *array = (mark - 1) % flight->engine->anatomy->array_count;
+    return mark != 0;
+}
+
+void ws_close_flight(ws_flight *flight) {
+    if (!flight->engine) return;
+    unboard(flight);
+    flight->engine->release(flight->engine, flight->batch.state);
+    flight->engine->release(flight->engine, flight->batch.spare_state);
+    flight->engine->release(flight->engine, flight->flag);
+    *flight = (ws_flight){0};
+}

@@ -1,0 +1,37 @@
+/* A batch of shots in an engine's memory, with the signals that drive them and the series that they record.
+ */
+#ifndef WS_BATCH_H
+#define WS_BATCH_H
+
+#include "runtime/loop/engine.h"
+
+typedef struct {
+    ws_engine *engine;
+    ws_batch batch;
+    int capacity; /* shots */
+    int chunk;    /* the most steps in one advance */
+    int steps;    /* that signals and series cover */
+    char *points, *series;
+    ws_product *injections, *recordings;
+    int most_amounts, most_rows;
+    size_t series_stride; /* bytes */
+    int *flag;
+} ws_flight;
+
+/* Allocates state for `capacity` shots. */
+void ws_open_flight(ws_flight *flight, ws_engine *engine, ws_pool pool, int capacity);
+/* Starts `count` shots from rest. Their points must outlive the next call. */
+void ws_board(ws_flight *flight, const ws_shot_points *shots, int count, int steps);
+/* Takes at most `chunk` steps, whose signals and series have the same numbers. */
+void ws_fly(ws_flight *flight, ws_phase phase, int step, int count);
+/* Looks for values that are not finite: in every cell, or else on every few rows. */
+void ws_look_for_blow_up(ws_flight *flight, int step, bool everywhere);
+/* What the looks before the last mark found: false, or the shot and the array. */
+bool ws_has_blown_up(ws_flight *flight, int *shot, int *array);
+void ws_close_flight(ws_flight *flight);
+
+static inline char *ws_series_of(const ws_flight *flight, int shot) {
+    return flight->series + (size_t)shot * flight->series_stride;
+}
+
+#endif

@@ -1,0 +1,118 @@
+/* What all engines do alike. */
+#include "runtime/loop/engine.h"
+
+#include <time.h>
+
+double ws_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+ws_view ws_array_view(const ws_anatomy *anatomy, const ws_array_facts *array, char *pool, const int *first,
+                      const int *every) {
+    int64_t offset = array->origin + first[0] * array->stride[0] + first[1] * array->stride[1] + first[2];
+    ws_view view = {pool + offset * (int64_t)ws_value_size(anatomy), {array->stride[0], array->stride[1], 1}};
+    for (int axis = 0; every && axis < WS_AXES; axis++) view.stride[axis] *= every[axis];
+    return view;
+}
+
+ws_view ws_dense_view(void *start, const int *size) {
+    return (ws_view){start, {(long long)size[1] * size[2], size[2], 1}};
+}
+
+char *ws_shot_state(const ws_engine *engine, const ws_batch *batch, int shot) {
+    return batch->state +
+           (size_t)shot * (size_t)engine->anatomy->pool_size[batch->pool] * ws_value_size(engine->anatomy);
+}
+
+/* Axis by axis, each over the images of those before, so that corners are right. */
+static void wrap_array(ws_engine *engine, const ws_array_facts *array, char *state) {
+    const ws_anatomy *anatomy = engine->anatomy;
+    int first[WS_AXES] = {0}, size[WS_AXES] = {anatomy->size[0], anatomy->size[1], anatomy->size[2]};
+    for (int axis = 0; axis < WS_AXES; axis++) {
+        int period = anatomy->period[axis], halo = anatomy->halo[axis];
+        if (!period) continue;
+        for (int done = 0; done < halo; done += period)
+            for (int side = 0; side < 2; side++) {
+                size[axis] = ws_min(period, halo - done);
+                first[axis] = side == WS_LOW ? period - size[axis] : 0;
+                ws_view from = ws_array_view(anatomy, array, state, first, NULL);
+                first[axis] = side == WS_LOW ? -done - size[axis] : period + done;
+                engine->copy(engine, ws_array_view(anatomy, array, state, first, NULL), from, size, 1, false);
+            }
+        first[axis] = -halo;
+        size[axis] = period + 2 * halo;
+    }
+}
+
+void ws_wrap(ws_engine *engine, const ws_batch *batch, ws_touches wrapped, int step) {
+    for (int shot = 0; shot < batch->count; shot++)
+        for (const ws_touch *touch = wrapped.list; touch < wrapped.list + wrapped.count; touch++)
+            wrap_array(engine, ws_storage_of(engine->anatomy, touch->array, touch->traded, step),
+                       ws_shot_state(engine, batch, shot));
+}
+
+/* Transfers go in slabs along the slowest axis that has any length, so that they need little room. */
+typedef struct {
+    int axis, thickness;
+    size_t layer; /* values */
+} slabs;
+
+static slabs slabs_of(const int *size) {
+    enum { SLAB_VALUES = 1 << 21 };
+    slabs s = {.axis = size[0] > 1 ? 0 : size[1] > 1 ? 1 : 2, .layer = 1};
+    for (int axis = s.axis + 1; axis < WS_AXES; axis++) s.layer *= (size_t)size[axis];
+    s.thickness = ws_min(ws_max((int)(SLAB_VALUES / s.layer), 1), size[s.axis]);
+    return s;
+}
+
+static ws_view slab_view(const ws_engine *engine, ws_view view, slabs s, int at) {
+    view.start = (char *)view.start + at * view.stride[s.axis] * (long long)ws_value_size(engine->anatomy);
+    return view;
+}
+
+static void convert(void *to, const void *from, size_t count, bool to_float64) {
+    for (size_t k = 0; k < count; k++)
+        if (to_float64)
+            ((double *)to)[k] = ((const float *)from)[k];
+        else
+            ((float *)to)[k] = (float)((const double *)from)[k];
+}
+
+void ws_write_cells(ws_engine *engine, ws_view to, const void *values, bool float64, const int *size) {
+    slabs s = slabs_of(size);
+    size_t value_size = ws_value_size(engine->anatomy), room = s.layer * (size_t)s.thickness * value_size;
+    char *converted = float64 != engine->anatomy->float64 ? engine->allocate_staging(engine, room) : NULL;
+    char *dense = engine->on_host ? NULL : engine->allocate(engine, room);
+    int part[WS_AXES] = {size[0], size[1], size[2]};
+    for (int at = 0; at < size[s.axis] && ws_engine_ok(engine); at += s.thickness) {
+        part[s.axis] = ws_min(s.thickness, size[s.axis] - at);
+        size_t count = s.layer * (size_t)part[s.axis];
+        char *from = (char *)values + (size_t)at * s.layer * (float64 ? sizeof(double) : sizeof(float));
+        if (converted) convert(converted, from, count, !float64);
+        if (converted) from = converted;
+        if (dense) engine->upload(engine, dense, from, count * value_size);
+        engine->copy(engine, slab_view(engine, to, s, at), ws_dense_view(dense ? dense : from, part), part, 1,
+                     false);
+    }
+    engine->release(engine, dense);
+    engine->release_staging(engine, converted);
+}
+
+void ws_read_cells(ws_engine *engine, void *values, ws_view from, const int *size) {
+    slabs s = slabs_of(size);
+    size_t value_size = ws_value_size(engine->anatomy);
+    char *dense =
+        engine->on_host ? NULL : engine->allocate(engine, s.layer * (size_t)s.thickness * value_size);
+    int part[WS_AXES] = {size[0], size[1], size[2]};
+    for (int at = 0; at < size[s.axis] && ws_engine_ok(engine); at += s.thickness) {
+        part[s.axis] = ws_min(s.thickness, size[s.axis] - at);
+        char *to = (char *)values + (size_t)at * s.layer * value_size;
+        engine->copy(engine, ws_dense_view(dense ? dense : to, part), slab_view(engine, from, s, at), part, 1,
+                     false);
+        engine->mark(engine);
+        if (dense) engine->download(engine, to, dense, s.layer * (size_t)part[s.axis] * value_size);
+    }
+    engine->release(engine, dense);
+}

@@ -1,0 +1,195 @@
+/* The time loop. It keeps the engine one chunk of steps ahead of the host, so a GPU never waits for output.
+ */
+#include "runtime/loop/job.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    const ws_job *job;
+    ws_engine *engine;
+    const ws_sink *sink;
+    const ws_observer *observer;
+    ws_job_times *times;
+    ws_error *error;
+    ws_flight flight;
+    int *shots; /* those of the batch come first */
+    int wanted, finished;
+} run;
+
+bool ws_engine_status(const ws_engine *engine, ws_error *error) {
+    if (!ws_engine_ok(engine)) *error = engine->error;
+    return ws_engine_ok(engine);
+}
+
+ws_array ws_grid_array(const ws_job *job, const int *size, bool float64, void *data) {
+    ws_array array = {.float64 = float64, .data = data};
+    for (int axis = 0; axis < WS_AXES; axis++)
+        if (ws_axis_used(job->dimensions, axis)) array.shape[array.rank++] = (size_t)size[axis];
+    return array;
+}
+
+bool ws_report_blow_up(ws_flight *flight, const int *shots, int step, ws_error *error) {
+    int slot, array;
+    if (!ws_has_blown_up(flight, &slot, &array)) return ws_engine_status(flight->engine, error);
+    return ws_fail(
+        error,
+        "the run blew up: by step %d of shot %d, %s is no longer finite. Try a smaller dt; soften sharp "
+        "contrasts in the model; with tilted anisotropy, use sponge() in place of absorb()",
+        step, shots[slot], flight->engine->anatomy->arrays[array].name);
+}
+
+static bool deliver_finals(run *r) {
+    const ws_job *job = r->job;
+    const ws_anatomy *anatomy = r->engine->anatomy;
+    if (!r->sink->final || !job->final_count) return true;
+    ws_array values = ws_grid_array(job, job->grid_size, anatomy->float64, NULL);
+    values.data = malloc(ws_array_bytes(&values));
+    bool ok = values.data || ws_out_of_memory(r->error);
+    for (int slot = 0; slot < r->flight.batch.count; slot++)
+        for (int k = 0; ok && k < job->final_count; k++) {
+            const ws_array_facts *array = ws_storage_of(anatomy, job->finals[k], false, job->steps);
+            char *state = ws_shot_state(r->engine, &r->flight.batch, slot);
+            ws_read_cells(r->engine, values.data, ws_array_view(anatomy, array, state, job->grid_start, NULL),
+                          job->grid_size);
+            ok = ws_engine_status(r->engine, r->error) &&
+                 r->sink->final(r->sink->context, r->shots[slot], k, &values, r->error);
+        }
+    free(values.data);
+    return ok;
+}
+
+/* Waits for the engine, and makes sure that what it holds is fit to be written. */
+static bool settle(run *r, int step, double since) {
+    ws_look_for_blow_up(&r->flight, step, true);
+    r->engine->mark(r->engine);
+    r->engine->finish(r->engine);
+    r->times->stepping += ws_now() - since;
+    return ws_report_blow_up(&r->flight, r->shots, step, r->error);
+}
+
+static bool deliver_end(run *r) {
+    bool ok = deliver_finals(r);
+    for (int slot = 0; ok && r->sink->save_state && slot < r->flight.batch.count; slot++)
+        ok = ws_save_state(r->job, &r->flight, slot, r->shots[slot], r->sink, r->error);
+    return ok;
+}
+
+static bool report_progress(const run *r, int step) {
+    const ws_job *job = r->job;
+    double done = (double)r->finished * job->total_steps + (double)r->flight.batch.count * step;
+    if (!r->observer->progress || r->observer->progress(r->observer->context, done * job->cells,
+                                                        (double)r->wanted * job->total_steps * job->cells))
+        return true;
+    return ws_fail(r->error, "stopped at step %d of shot %d", step, r->shots[0]);
+}
+
+static bool step_batch(run *r, ws_album *album, int step) {
+    const ws_job *job = r->job;
+    ws_engine *engine = r->engine;
+    bool has_end = job->final_count || r->sink->save_state;
+    engine->finish(engine);
+    double since = ws_now();
+    if (r->times->first_step_at == 0) r->times->first_step_at = since;
+    for (int looked = step;;) {
+        ws_expose(album, step);
+        bool at_end = step == job->steps && has_end;
+        if (at_end || step == job->total_steps) {
+            if (!settle(r, step, since) || (at_end && !deliver_end(r))) return false;
+            since = ws_now();
+        } else if (step - looked >= ws_min(r->flight.chunk, 32)) {
+            ws_look_for_blow_up(&r->flight, looked = step, false);
+        }
+        engine->mark(engine);
+        int next = ws_min(ws_min(step + r->flight.chunk, job->total_steps), ws_next_exposure(album, step));
+        if (has_end && step < job->steps) next = ws_min(next, job->steps);
+        if (next > step) ws_fly(&r->flight, WS_STEP, step, next - step);
+        if (!ws_report_blow_up(&r->flight, r->shots, step, r->error)) return false;
+        if (!ws_deliver_snapshots(album, r->shots, r->sink, r->error) ||
+            !report_progress(r, engine->on_host ? next : step))
+            return false;
+        if (next == step) return true;
+        step = next;
+    }
+}
+
+static bool deliver_traces(run *r, int slot, char *staging) {
+    const ws_job *job = r->job;
+    const ws_shot_points *points = &r->flight.batch.shots[slot];
+    bool float64 = r->engine->anatomy->float64, ok = true;
+    char *series = ws_series_of(&r->flight, slot);
+    if (staging) r->engine->download(r->engine, staging, series, r->flight.series_stride);
+    ws_array traces;
+    size_t shape[2] = {(size_t)points->receiver_count, (size_t)job->to_samples.rows};
+    if (!ws_engine_status(r->engine, r->error) || !ws_array_create(&traces, 2, shape, float64, r->error))
+        return false;
+    for (int k = 0; ok && k < job->record_count; k++) {
+        ok = ws_make_traces(job, &job->records[k], staging ? staging : series, points->receivers.matrix.rows,
+                            r->engine->threads, &traces) ||
+             ws_out_of_memory(r->error);
+        ok = ok && r->sink->traces(r->sink->context, r->shots[slot], k, &traces, r->error);
+    }
+    ws_array_free(&traces);
+    return ok;
+}
+
+static bool deliver_shots(run *r) {
+    ws_engine *engine = r->engine;
+    bool records = r->sink->traces && r->job->record_count, ok = true;
+    char *staging =
+        records && !engine->on_host ? engine->allocate_staging(engine, r->flight.series_stride) : NULL;
+    for (int slot = 0; ok && slot < r->flight.batch.count; slot++) {
+        if (records) ok = deliver_traces(r, slot, staging);
+        ok = ok && (!r->sink->shot_done || r->sink->shot_done(r->sink->context, r->shots[slot], r->error));
+    }
+    engine->release_staging(engine, staging);
+    return ok;
+}
+
+static bool start_batch(run *r, int *step) {
+    if (r->sink->load_state) return ws_load_state(r->job, &r->flight, r->shots[0], r->sink, step, r->error);
+    if (!r->job->set_initial(r->job->context, &r->flight, r->error)) return false;
+    r->engine->advance(r->engine, &r->flight.batch, WS_START, 0, 1);
+    return ws_engine_status(r->engine, r->error);
+}
+
+static bool run_batch(run *r, int count) {
+    const ws_job *job = r->job;
+    ws_arena arena = {0};
+    ws_shot_points *points = WS_NEW(&arena, ws_shot_points, count);
+    bool ok = points || ws_out_of_memory(r->error);
+    for (int k = 0; ok && k < count; k++)
+        ok = job->find_points(job->context, r->shots[k], k ? r->shots[k - 1] : -1, &points[k], &arena,
+                              r->error);
+    if (ok) ws_board(&r->flight, points, count, job->total_steps);
+    int step = 0;
+    ok = ok && ws_engine_status(r->engine, r->error) && start_batch(r, &step);
+    ws_album *album = ok ? ws_open_album(job, &r->flight, step, r->observer) : NULL;
+    ok = ok && (album || ws_out_of_memory(r->error)) && step_batch(r, album, step) && deliver_shots(r);
+    ws_close_album(album);
+    ws_arena_free(&arena);
+    return ok;
+}
+
+bool ws_run_job(const ws_job *job, ws_engine *engine, const ws_sink *sink, const ws_observer *observer,
+                ws_job_times *times, ws_error *error) {
+    int *shots = malloc((size_t)job->shot_count * sizeof *shots);
+    if (!shots) return ws_out_of_memory(error);
+    run r = {
+        .job = job, .engine = engine, .sink = sink, .observer = observer, .times = times, .error = error};
+    *times = (ws_job_times){0};
+    for (int shot = 0; shot < job->shot_count; shot++)
+        if (!sink->wants_shot || sink->wants_shot(sink->context, shot)) shots[r.wanted++] = shot;
+    /* Saved states may be of different steps, so they cannot advance together. */
+    int capacity = ws_min(sink->load_state ? 1 : engine->schedule.batch, r.wanted);
+    if (capacity) ws_open_flight(&r.flight, engine, WS_POOL_STATE, capacity);
+    bool ok = ws_engine_status(engine, error);
+    while (ok && r.finished < r.wanted) {
+        int count = ws_min(capacity, r.wanted - r.finished);
+        r.shots = shots + r.finished;
+        ok = run_batch(&r, count);
+        r.finished += count;
+    }
+    ws_close_flight(&r.flight);
+    free(shots);
+    return ok;
+}

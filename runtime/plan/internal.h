@@ -1,0 +1,132 @@
+/* A plan's parts, for the files that make and use them. */
+#ifndef WS_PLAN_INTERNAL_H
+#define WS_PLAN_INTERNAL_H
+
+#include "codegen/analysis/symbol.h"
+#include "runtime/backends/backends.h"
+#include "runtime/loop/job.h"
+
+/* The materials, while they are held. */
+typedef struct {
+    ws_array values[WS_MAX_MATERIALS];
+} ws_model;
+
+/* What a pass over the model's nodes found. Each is 0 where it cannot be derived. */
+typedef struct {
+    double stable_dt, fastest_speed, slowest_speed;
+    int stiffest[WS_AXES]; /* the node that sets the stable step */
+} ws_model_facts;
+
+/* The expressions in the materials that a plan evaluates, so that a new model builds nothing. */
+typedef struct {
+    ws_formula survey;       /* score, slowest speed squared, materials, then conditions */
+    ws_formula terms;        /* the symbol's coefficients */
+    ws_formula coefficients; /* in the order of their variables */
+    ws_formula uniforms;
+    int coefficient_count, *coefficient_variables;
+} ws_model_formulas;
+
+typedef struct ws_source_cache ws_source_cache;
+
+struct ws_plan {
+    const ws_problem *problem;
+    ws_settings settings;
+    ws_backend backend; /* never WS_AUTO */
+    ws_report report;
+    double started;
+    ws_arena arena;
+
+    ws_usage usage;
+    ws_program *program;
+    ws_layout layout;
+    ws_anatomy anatomy;
+    bool has_symbol;
+    ws_symbol symbol;
+    ws_model_formulas formulas;
+
+    double parameters[WS_MAX_MATERIALS];
+    ws_model_facts facts;
+    double frequency;          /* the highest that any wavelet is centred on; 0 with no sources */
+    ws_side sides[WS_AXES][2]; /* with the layers' tuning filled in */
+    ws_job job;
+
+    ws_arena source_arena; /* renewed with the model */
+    ws_points *sources;    /* of each shot */
+    ws_source_cache *source_cache;
+
+    ws_cuda *cuda;
+    ws_gpu gpu;
+    ws_schedule schedule;
+    ws_engine *engine;
+    struct ws_aperture *aperture; /* set if shots run on windows of the model */
+};
+
+void ws_warn(const ws_plan *plan, ws_place place, const char *format, ...) WS_PRINTF(3);
+void ws_note(const ws_plan *plan, const char *format, ...) WS_PRINTF(2);
+
+/* plan.c, in the order of planning; each needs those before */
+/* Checks the problem and compiles its program. With `needs_device` false, WS_CUDA needs no GPU. */
+ws_plan *ws_begin_plan(const ws_problem *problem, const ws_settings *settings, bool needs_device,
+                       ws_error *error);
+/* Fixes the step and the layers from the model, and fills the job. */
+bool ws_settle_plan(ws_plan *plan, const ws_model *model, ws_error *error);
+ws_engine *ws_open_engine(ws_plan *plan, const ws_schedule *schedule, ws_error *error);
+bool ws_install_model(ws_plan *plan, const ws_model *model, ws_error *error);
+
+/* model.c */
+bool ws_fetch_model(ws_plan *plan, ws_model *model, ws_error *error);
+void ws_release_model(ws_model *model);
+bool ws_prepare_formulas(ws_plan *plan, ws_error *error);
+/* Refuses a model that breaks a condition. */
+bool ws_survey_model(ws_plan *plan, const ws_model *model, ws_model_facts *facts, ws_error *error);
+/* The symbol's coefficients on one node. */
+bool ws_terms_at(const ws_plan *plan, const ws_model *model, const int *node, double *coefficients);
+/* Reads the leaves of static expressions on a span of cells of the box. */
+typedef struct {
+    const ws_plan *plan;
+    const ws_model *model;
+    int cell[WS_AXES];
+} ws_model_reader;
+ws_leaf_reader ws_read_model;
+/* The node of the grid whose materials a cell of the box takes. */
+int ws_node_of(const ws_plan *plan, int axis, int cell);
+/* "cell (17, 42), at x = 170, z = 420" */
+const char *ws_describe_node(ws_plan *plan, const int *node);
+
+/* coefficients.c */
+double ws_profile_at(const ws_plan *plan, int profile, int cell);
+void ws_tune_layers(ws_plan *plan);
+/* Fills the engine's shared pool. */
+bool ws_write_coefficients(ws_plan *plan, ws_engine *engine, const ws_model *model, ws_error *error);
+bool ws_write_initial(void *plan, ws_flight *flight, ws_error *error);
+
+/* timing.c */
+bool ws_plan_time(ws_plan *plan, ws_error *error);
+bool ws_check_stable(ws_plan *plan, const ws_model_facts *facts, double dt, ws_error *error);
+bool ws_find_frequency(ws_plan *plan, ws_error *error);
+void ws_check_resolution(const ws_plan *plan);
+
+/* points.c */
+bool ws_check_points(ws_plan *plan, ws_error *error);
+bool ws_weigh_sources(ws_plan *plan, const ws_model *model, ws_error *error);
+bool ws_find_points(void *plan, int shot, int previous, ws_shot_points *points, ws_arena *arena,
+                    ws_error *error);
+
+/* schedules.c */
+ws_schedule ws_default_schedule(ws_plan *plan, ws_schedule_kind kind);
+/* Refuses a schedule that cannot run this plan, with the reason. */
+bool ws_check_schedule(ws_plan *plan, const ws_schedule *schedule, ws_error *error);
+bool ws_choose_schedule(ws_plan *plan, ws_error *error);
+void ws_remember_schedule(ws_plan *plan, const ws_schedule *schedule);
+/* Of the engine's memory. */
+double ws_bytes_needed(const ws_plan *plan, const ws_schedule *schedule);
+double ws_bytes_available(const ws_plan *plan);
+
+/* aperture.c */
+bool ws_has_aperture(const ws_problem *problem);
+ws_plan *ws_plan_apertures(const ws_problem *problem, const ws_settings *settings, ws_error *error);
+bool ws_reload_apertures(ws_plan *plan, ws_error *error);
+bool ws_run_apertures(ws_plan *plan, const ws_sink *sink, ws_error *error);
+void ws_free_aperture(struct ws_aperture *aperture);
+
+#endif

@@ -1,0 +1,170 @@
+#include "runtime/plan/taps.h"
+
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+void ws_add_entry(ws_entries *list, ws_entry entry) {
+    if (list->count == list->capacity && !list->failed) {
+        ws_entry *entries =
+            list->capacity < INT_MAX / 16
+                ? realloc(list->entries, (list->capacity = 2 * list->capacity + 256) * sizeof *entries)
+                : NULL;
+        if (entries) list->entries = entries;
+        list->failed = !entries;
+    }
+    if (!list->failed) list->entries[list->count++] = entry;
+}
+
+/* By set, cell and line; then by weight, which makes the order total whatever qsort does with ties. */
+static int compare_entries(const void *left, const void *right) {
+    const ws_entry *a = left, *b = right;
+    const int keys[] = {a->set - b->set, a->cell[0] - b->cell[0], a->cell[1] - b->cell[1],
+                        a->cell[2] - b->cell[2], a->line - b->line};
+    for (int k = 0; k < 5; k++)
+        if (keys[k]) return keys[k];
+    return (a->weight > b->weight) - (a->weight < b->weight);
+}
+
+static ws_quad quad_of(const ws_entry *entry) {
+    return (ws_quad){entry->set, {entry->cell[0], entry->cell[1], entry->cell[2] / WS_QUAD * WS_QUAD}};
+}
+
+static bool starts_quad(const ws_entry *entries, size_t k) {
+    if (k == 0) return true;
+    ws_quad own = quad_of(&entries[k]), before = quad_of(&entries[k - 1]);
+    return memcmp(&own, &before, sizeof own) != 0;
+}
+
+static size_t merge_entries(ws_entry *entries, size_t count) {
+    size_t kept = 0;
+    if (count) qsort(entries, count, sizeof *entries, compare_entries);
+    for (size_t k = 0; k < count; k++) {
+        ws_entry *last = &entries[kept ? kept - 1 : 0];
+        if (kept && last->set == entries[k].set && last->line == entries[k].line &&
+            memcmp(last->cell, entries[k].cell, sizeof last->cell) == 0)
+            last->weight += entries[k].weight;
+        else
+            entries[kept++] = entries[k];
+    }
+    return kept;
+}
+
+bool ws_build_points(ws_entries *list, bool into_cells, int lines, bool float64, ws_arena *arena,
+                     ws_points *points) {
+    const ws_entry *entries = list->entries;
+    size_t count = list->failed ? 0 : merge_entries(list->entries, list->count);
+    int quad_count = 0;
+    for (size_t k = 0; k < count; k++) quad_count += starts_quad(entries, k);
+    int rows = into_cells ? WS_QUAD * quad_count : lines;
+    ws_quad *quads = WS_NEW(arena, ws_quad, quad_count);
+    int *starts = WS_NEW(arena, int, rows + 2), *columns = WS_NEW(arena, int, count);
+    ws_array weights = {.float64 = float64, .data = ws_arena_alloc(arena, count, ws_real_size(float64))};
+    bool ok = !list->failed && !arena->failed;
+    /* Count each row's entries, and then deal them out. */
+    for (int pass = 0; ok && pass < 2; pass++) {
+        int quad = -1;
+        for (size_t k = 0; k < count; k++) {
+            if (starts_quad(entries, k)) quads[++quad] = quad_of(&entries[k]);
+            int value = WS_QUAD * quad + entries[k].cell[2] % WS_QUAD,
+                row = into_cells ? value : entries[k].line;
+            int at = starts[row + 2 - pass]++;
+            if (pass == 0) continue;
+            columns[at] = into_cells ? entries[k].line : value;
+            ws_array_set(&weights, (size_t)at, entries[k].weight);
+        }
+        for (int row = 0; pass == 0 && row < rows; row++) starts[row + 2] += starts[row + 1];
+    }
+    *points = (ws_points){quads, quad_count, {rows, starts, columns, weights.data}};
+    free(list->entries);
+    *list = (ws_entries){0};
+    return ok;
+}
+
+double ws_place_of(const ws_plan *plan, const ws_point *point, int axis) {
+    const ws_grid *grid = &plan->program->scheme.grid;
+    if (!ws_axis_used(plan->program->equations->dimensions, axis)) return 0;
+    return (point->at[axis] - grid->origin[axis]) / grid->spacing[axis] +
+           plan->program->extents[axis].grid_start;
+}
+
+static const ws_taps only_cell = {1, {0}, {1}};
+
+/* Drops cells that hold nothing, and brings periodic images home. */
+static ws_taps live_taps(ws_line line, const ws_taps *taps) {
+    ws_taps live = {0};
+    const ws_extent *extent = line.extent;
+    for (int k = 0; k < taps->count; k++) {
+        int cell = extent->period ? (taps->cell[k] % extent->period + extent->period) % extent->period
+                                  : taps->cell[k];
+        if (cell >= 0 && cell < extent->size) ws_add_tap(&live, cell, taps->weight[k]);
+    }
+    return live;
+}
+
+static ws_taps through_stencil(const ws_extent *extent, const ws_stencil *stencil, const ws_taps *taps) {
+    ws_taps spread = {0};
+    for (int k = 0; k < taps->count; k++) {
+        int cell = taps->cell[k];
+        bool on_edge = cell >= 0 && cell < extent->size && stencil->edges & ws_segment_of(extent, cell);
+        const double *weights = on_edge ? stencil->rows[ws_edge_row(extent, cell)] : stencil->weights;
+        for (int j = 0; j < (on_edge ? WS_BAND_WIDTH : stencil->count); j++)
+            ws_add_tap(&spread, cell + j + (on_edge ? -WS_BAND : stencil->first),
+                       taps->weight[k] * weights[j]);
+    }
+    return spread;
+}
+
+static ws_taps term_taps(const ws_plan *plan, const ws_channel *channel, const ws_channel_term *term,
+                         const ws_point *point, int axis) {
+    const ws_program *program = plan->program;
+    if (!ws_axis_used(program->equations->dimensions, axis)) return only_cell;
+    ws_line line = ws_line_of(program, term->variable, axis);
+    const ws_stencil *stencil = term->stencil >= 0 && program->stencils[term->stencil].axis == axis
+                                    ? &program->stencils[term->stencil]
+                                    : NULL;
+    /* A stencil's result has no images of its own, so it is read from inside the walls. */
+    static const ws_closure plain[2] = {WS_ZERO_BEYOND, WS_ZERO_BEYOND};
+    ws_taps taps =
+        ws_point_taps(stencil ? (ws_line){line.extent, plain, channel->position >> axis & 1} : line,
+                      ws_place_of(plan, point, axis));
+    if (stencil) taps = through_stencil(line.extent, stencil, &taps);
+    return live_taps(line, &taps);
+}
+
+void ws_list_receiver_taps(const ws_plan *plan, const ws_shot *shot, ws_entries *list) {
+    const ws_program *program = plan->program;
+    int channels = 0;
+    for (int k = 0; k < program->record_count; k++) channels += program->records[k].channels.count;
+    for (int line = 0; line < channels * shot->receiver_count; line++) {
+        const ws_channel *channel = &program->channels[line / shot->receiver_count];
+        for (const ws_channel_term *term = channel->terms; term < channel->terms + channel->count; term++) {
+            ws_taps taps[WS_AXES];
+            for (int axis = 0; axis < WS_AXES; axis++)
+                taps[axis] =
+                    term_taps(plan, channel, term, &shot->receivers[line % shot->receiver_count], axis);
+            for (int i = 0; i < taps[0].count; i++)
+                for (int j = 0; j < taps[1].count; j++)
+                    for (int k = 0; k < taps[2].count; k++)
+                        ws_add_entry(list, (ws_entry){plan->layout.storage[term->variable].sample_set,
+                                                      {taps[0].cell[i], taps[1].cell[j], taps[2].cell[k]},
+                                                      line,
+                                                      term->weight * taps[0].weight[i] * taps[1].weight[j] *
+                                                          taps[2].weight[k]});
+        }
+    }
+}
+
+void ws_source_taps(const ws_plan *plan, int variable, const ws_point *point, ws_taps taps[WS_AXES]) {
+    const ws_program *program = plan->program;
+    for (int axis = 0; axis < WS_AXES; axis++) {
+        taps[axis] = only_cell;
+        if (!ws_axis_used(program->equations->dimensions, axis)) continue;
+        ws_line line = ws_line_of(program, variable, axis);
+        ws_taps spread = ws_point_taps(line, ws_place_of(plan, point, axis));
+        taps[axis] = live_taps(line, &spread);
+        ws_divide_by_quadrature(program, line, &taps[axis]);
+        for (int k = 0; k < taps[axis].count; k++) taps[axis].weight[k] /= program->scheme.grid.spacing[axis];
+    }
+}
