@@ -35,23 +35,6 @@ bool ws_map_points(const ws_anatomy *anatomy, const ws_batch *batch, ws_point_ma
     return maps->words != NULL;
 }
 
-bool ws_plan_tiling(ws_program *program, const ws_schedule *schedule, ws_phase phase, ws_tiling *tiling) {
-    ws_arena arena = {0};
-    bool ok = true;
-    for (int kind = 0; ok && kind < WS_TILE_KINDS; kind++) {
-        ws_pipeline pipeline;
-        ok = ws_plan_pipeline(program, phase, schedule->steps, ws_tile_region(kind), &arena, &pipeline);
-        tiling->overlaps[kind] = pipeline.overlap;
-        tiling->occurs[kind] = ws_tile_kind_occurs(program, schedule->lanes, kind);
-    }
-    for (int axis = 0; axis < WS_AXES; axis++) {
-        tiling->middle[axis][0] = program->extents[axis].low_end;
-        tiling->middle[axis][1] = program->extents[axis].high_start;
-    }
-    ws_arena_free(&arena);
-    return ok;
-}
-
 /* The overlap along z of the tiles in one column, which may be on an edge of x or not. */
 static int spoilt_cells(const ws_tiling *tiling, int z_kind, int end, int lanes) {
     return ws_round_up(
