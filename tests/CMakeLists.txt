@@ -1,6 +1,7 @@
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 find_program(WAVESMITH_PYTHON python3 REQUIRED DOC "A Python with numpy, scipy, pytest, segyio and obspy")
 set(environment WAVESMITH_CACHE=${PROJECT_BINARY_DIR}/cache)
+add_subdirectory(shim)
 
 # Every unit/**/test_*.c is one cmocka program. What they share is in support/.
 file(GLOB support CONFIGURE_DEPENDS support/*.c)
