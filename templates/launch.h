@@ -31,6 +31,10 @@ typedef struct {
     long long stride[3];
 } ws_view;
 
+/* One cell's share of a digest. */
+#define WS_DIGEST(bits, place)                                                                               \
+    ((((bits)*0x9e3779b97f4a7c15ULL) >> 7 ^ (bits)) * (2ULL * (unsigned long long)(place) + 1))
+
 /* Rows of a sparse matrix, applied to each step's vector. */
 typedef struct {
     const int *starts, *columns;

@@ -117,6 +117,11 @@ static const char *operation_code(statements *s, const ws_node *node) {
     const char *operands[3] = {"", "", ""};
     for (int k = 0; k < ws_op_arity(node->op); k++) {
         operands[k] = code_of(s, node->operand[k]);
+        if (node->op != WS_NAMED && strlen(operands[k]) > LONGEST_INLINE) {
+            const char *name = ws_code(coder, "t%d", ++s->temporaries);
+            ws_put(coder, "const vec %s = %s;", name, operands[k]);
+            operands[k] = name;
+        }
         bool inlined = strpbrk(operands[k], " -") != NULL;
         if (is_infix(node->op) && is_infix(program->graph.nodes[node->operand[k]].op) && inlined)
             operands[k] = ws_code(coder, "(%s)", operands[k]);
@@ -168,8 +173,7 @@ static const char *code_of(statements *s, ws_expr e) {
     ws_node node = graph->nodes[e];
     const char *code = operation_code(s, &node);
     bool simple = ws_op_arity(node.op) == 0, result = is_result(s, e);
-    if (result ||
-        (!simple && (node.op == WS_NAMED || ws_memo_get(&s->uses, e) > 1 || strlen(code) > LONGEST_INLINE))) {
+    if (result || (!simple && (node.op == WS_NAMED || ws_memo_get(&s->uses, e) > 1))) {
         const char *name = node.op == WS_NAMED ? coder->program->labels[node.index]
                                                : ws_code(coder, "t%d", ++s->temporaries);
         ws_put(coder, "const vec %s = %s;", name, code);

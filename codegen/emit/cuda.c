@@ -76,7 +76,7 @@ bool ws_emit_cuda(ws_program *program, const ws_layout *layout, const ws_schedul
     ws_put(&coder, "enum { LANES = %d };", schedule->lanes);
     ws_put(&coder, "typedef %s PACKED;",
            schedule->lanes == 1 ? real : ws_code(&coder, "%s%d", real, schedule->lanes));
-    ws_put(&coder, "#define WS_MATH [[maybe_unused]] static __device__\n");
+    ws_put(&coder, "#define WS_MATH inline __device__\n");
     ws_write_math(&coder);
     ws_text_format(out, "%s\n%s\n", ws_template_launch, ws_template_cuda_vectors);
     for (ws_phase phase = 0; phase < WS_PHASE_COUNT; phase++) {

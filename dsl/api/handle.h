@@ -44,6 +44,7 @@ struct wavesmith {
 };
 
 double ws_seconds_now(void);
+ws_observer ws_observer_of(wavesmith *w);
 const ws_bound_array *ws_find_bound(const wavesmith *w, const char *name);
 
 /* A job that is described already. */

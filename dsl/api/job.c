@@ -27,7 +27,7 @@ static bool on_progress(void *context, double done, double total) {
            (!w->callbacks.progress || w->callbacks.progress(w->callbacks.context, done, total));
 }
 
-static ws_observer observer_of(wavesmith *w) {
+ws_observer ws_observer_of(wavesmith *w) {
     return (ws_observer){.note = on_note, .warning = on_warning, .progress = on_progress, .context = w};
 }
 
@@ -49,8 +49,8 @@ static void copy_report(ws_job *job) {
 }
 
 bool ws_job_plan(wavesmith *w, ws_job *job, const ws_choices *choices, ws_error *error) {
-    ws_settings settings = ws_choices_for_plan(choices, observer_of(w));
-    ws_folder_options folder = ws_choices_for_folder(choices, observer_of(w));
+    ws_settings settings = ws_choices_for_plan(choices, ws_observer_of(w));
+    ws_folder_options folder = ws_choices_for_folder(choices, ws_observer_of(w));
     if (folder.path && !job->model_notes)
         job->model_notes = ws_model_notes_attach(&job->problem, !folder.no_pictures);
     job->plan = ws_plan_create(&job->problem, &settings, error);
@@ -61,7 +61,7 @@ bool ws_job_plan(wavesmith *w, ws_job *job, const ws_choices *choices, ws_error 
 bool ws_job_run(wavesmith *w, ws_job *job, const ws_choices *choices, ws_error *error) {
     ws_results_free(&job->results);
     if (!ws_choices_agree(choices, error)) return false;
-    ws_folder_options options = ws_choices_for_folder(choices, observer_of(w));
+    ws_folder_options options = ws_choices_for_folder(choices, ws_observer_of(w));
     options.model_notes = job->model_notes;
     options.vtk = job->vtk;
     options.animation = job->animation;

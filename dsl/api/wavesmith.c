@@ -1,5 +1,6 @@
 #include "dsl/api/handle.h"
 #include "dsl/binding/interpreter.h"
+#include "runtime/files/disk.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -159,6 +160,21 @@ wavesmith_status wavesmith_emit_kernels(wavesmith *w, const char *target, const 
     if (!describe(w) || !ws_emit_kernels(&w->job->problem, &settings, &w->text, &w->error))
         return outcome(w, false);
     return give_text(w, source);
+}
+
+wavesmith_status wavesmith_tune(wavesmith *w, double seconds, const char **table) {
+    if (!(seconds > 0))
+        return outcome(w,
+                       ws_refuse(&w->error, WS_NOWHERE, "the budget must be a positive number of seconds"));
+    ws_settings settings = ws_choices_for_plan(&w->choices, ws_observer_of(w));
+    ws_folder_options folder = ws_choices_for_folder(&w->choices, settings.observer);
+    ws_path picture = ws_path_format("%s/tuning.png", folder.path ? folder.path : ".");
+    bool draws = folder.path && !folder.no_pictures;
+    ws_text_free(&w->text);
+    if (!describe(w) || (draws && !ws_make_folder(folder.path, &w->error)) ||
+        !ws_tune(&w->job->problem, &settings, seconds, draws ? picture.text : NULL, &w->text, &w->error))
+        return outcome(w, false);
+    return give_text(w, table);
 }
 
 wavesmith_status wavesmith_describe_devices(wavesmith *w, const char **description) {

@@ -32,7 +32,7 @@ struct cli_call {
     const char *values[CLI_MAX_FLAGS];
 };
 
-extern const cli_command cli_run, cli_emit, cli_convert, cli_plot, cli_devices;
+extern const cli_command cli_run, cli_tune, cli_emit, cli_convert, cli_plot, cli_devices;
 
 /* NULL if the flag was not given; "" for a switch that was. */
 const char *cli_value(const cli_call *call, const char *flag);

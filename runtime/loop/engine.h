@@ -69,6 +69,8 @@ struct ws_engine {
     void (*copy)(ws_engine *engine, ws_view to, ws_view from, const int *size, double weight, bool add);
     /* Sets a flag that is still 0 to `mark` if any cell is not finite. */
     void (*scan)(ws_engine *engine, ws_view view, const int *size, int *flag, int mark);
+    /* Adds to `sum` a hash of the cells' bits and places, which does not depend on the order of work. */
+    void (*digest)(ws_engine *engine, ws_view view, const int *size, unsigned long long *sum);
     /* One product for each shot, in the engine's memory, on `steps` steps. */
     void (*multiply)(ws_engine *engine, const ws_product *products, int count, int most_rows, int in_step,
                      int out_step, int steps);

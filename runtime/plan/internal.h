@@ -116,6 +116,11 @@ bool ws_find_points(void *plan, int shot, int previous, ws_shot_points *points, 
 ws_schedule ws_default_schedule(ws_plan *plan, ws_schedule_kind kind);
 /* Refuses a schedule that cannot run this plan, with the reason. */
 bool ws_check_schedule(ws_plan *plan, const ws_schedule *schedule, ws_error *error);
+/* From text, with defaults for what it leaves out; checked. */
+bool ws_read_schedule(ws_plan *plan, const char *text, ws_schedule *schedule, ws_error *error);
+/* The vectors that a streaming thread in the middle of the grid keeps between rows. */
+int ws_live_vectors(ws_plan *plan, int steps);
+bool ws_choose_default_schedule(ws_plan *plan, ws_error *error);
 bool ws_choose_schedule(ws_plan *plan, ws_error *error);
 void ws_remember_schedule(ws_plan *plan, const ws_schedule *schedule);
 /* Of the engine's memory. */

@@ -76,12 +76,11 @@ static void shape_wavefront(const ws_plan *plan, ws_schedule *schedule) {
     schedule->steps = dimensions == 1 ? 16 : dimensions == 2 ? ws_max(32 / reach, 2) : ws_max(12 / reach, 1);
 }
 
-/* The vectors that a thread keeps between rows. */
-static int live_vectors(ws_plan *plan, int steps, int kind) {
+int ws_live_vectors(ws_plan *plan, int steps) {
     ws_arena arena = {0};
     ws_pipeline pipeline;
     int live = 0;
-    if (ws_plan_pipeline(plan->program, WS_STEP, steps, ws_tile_region(kind), &arena, &pipeline))
+    if (ws_plan_pipeline(plan->program, WS_STEP, steps, ws_tile_region(0), &arena, &pipeline))
         for (int k = 0; k < pipeline.version_count; k++) live += ws_max(pipeline.versions[k].length - 1, 0);
     ws_arena_free(&arena);
     return live;
@@ -97,8 +96,8 @@ static void shape_stream(ws_plan *plan, ws_schedule *schedule) {
                               .unroll = 4,
                               .tile = {128, 1, 1},
                               .batch = 1};
-    if (live_vectors(plan, 2, 0) * 4 > 160) schedule->steps = 1;
-    while (schedule->lanes > 1 && live_vectors(plan, schedule->steps, 0) * schedule->lanes * words > 160)
+    if (ws_live_vectors(plan, 2) * 4 > 160) schedule->steps = 1;
+    while (schedule->lanes > 1 && ws_live_vectors(plan, schedule->steps) * schedule->lanes * words > 160)
         schedule->lanes /= 2;
     /* Small problems get shorter tiles, so that there are enough of them. */
     double warps = ws_box_cells(&plan->anatomy) * default_batch(plan, *schedule) / (28.0 * schedule->lanes);
@@ -195,13 +194,13 @@ void ws_remember_schedule(ws_plan *plan, const ws_schedule *schedule) {
                 "WAVESMITH_CACHE");
 }
 
-static bool read_schedule(ws_plan *plan, const char *text, ws_error *error) {
+bool ws_read_schedule(ws_plan *plan, const char *text, ws_schedule *schedule, ws_error *error) {
     ws_schedule_kind kind;
     if (!ws_parse_schedule_kind(text, &kind, error)) return false;
-    plan->schedule = ws_default_schedule(plan, kind);
-    if (!ws_parse_schedule(text, &plan->schedule, error)) return false;
-    plan->schedule.batch = ws_min(plan->schedule.batch, plan->problem->shot_count);
-    return ws_check_schedule(plan, &plan->schedule, error);
+    *schedule = ws_default_schedule(plan, kind);
+    if (!ws_parse_schedule(text, schedule, error)) return false;
+    schedule->batch = ws_min(schedule->batch, plan->problem->shot_count);
+    return ws_check_schedule(plan, schedule, error);
 }
 
 static bool recall_schedule(ws_plan *plan) {
@@ -210,12 +209,12 @@ static bool recall_schedule(ws_plan *plan) {
     ws_error ignored;
     bool found = tuning_key(plan, &key) && ws_cache_find(&key, NULL, &entry) &&
                  strncmp(ws_text_string(&entry), TUNING_FORMAT, strlen(TUNING_FORMAT)) == 0 &&
-                 read_schedule(plan, entry.data + strlen(TUNING_FORMAT), &ignored);
+                 ws_read_schedule(plan, entry.data + strlen(TUNING_FORMAT), &plan->schedule, &ignored);
     ws_text_free(&entry);
     return found;
 }
 
-static bool default_schedule(ws_plan *plan, ws_error *error) {
+bool ws_choose_default_schedule(ws_plan *plan, ws_error *error) {
     double cells = ws_box_cells(&plan->anatomy) * plan->problem->shot_count;
     /* What fits in cache, or cannot fill a GPU, gains nothing from blocking. */
     bool blocks = on_gpu(plan) ? plan->program->equations->dimensions == 2 && cells > 2e6
@@ -234,8 +233,9 @@ static bool default_schedule(ws_plan *plan, ws_error *error) {
 
 bool ws_choose_schedule(ws_plan *plan, ws_error *error) {
     plan->report.tuned = !plan->settings.schedule && plan->backend != WS_REFERENCE && recall_schedule(plan);
-    if (!plan->report.tuned && !(plan->settings.schedule ? read_schedule(plan, plan->settings.schedule, error)
-                                                         : default_schedule(plan, error)))
+    if (!plan->report.tuned &&
+        !(plan->settings.schedule ? ws_read_schedule(plan, plan->settings.schedule, &plan->schedule, error)
+                                  : ws_choose_default_schedule(plan, error)))
         return false;
     ws_format_schedule(&plan->schedule, plan->report.schedule, sizeof plan->report.schedule);
     return true;

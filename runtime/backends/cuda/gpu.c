@@ -97,7 +97,9 @@ static void finish(ws_engine *engine) {
 static void launch_on_cells(ws_gpu_engine *gpu, void *kernel, const int *size, void **arguments) {
     int width = size[2] <= 8 ? 8 : size[2] <= 32 ? 32 : 128, block[2] = {width, 256 / width};
     int64_t rows = ((int64_t)size[0] * size[1] + block[1] - 1) / block[1];
-    int grid[3] = {(size[2] + 4 * width - 1) / (4 * width), rows < 65535 ? (int)rows : 65535, 1};
+    int columns = ws_min((size[2] + 4 * width - 1) / (4 * width), 8192),
+        most_rows = 8192 / ws_max(columns, 1);
+    int grid[3] = {columns, rows < most_rows ? (int)rows : most_rows, 1};
     if (grid[0] && grid[1] && ws_enter_gpu(gpu))
         ws_leave_gpu(gpu, ws_launch_kernel(gpu, kernel, grid, block, arguments), "launching a kernel");
 }
@@ -112,6 +114,12 @@ static void scan(ws_engine *engine, ws_view view, const int *size, int *flag, in
     ws_gpu_engine *gpu = (ws_gpu_engine *)engine;
     int n[3] = {size[0], size[1], size[2]};
     launch_on_cells(gpu, gpu->scan_cells, size, (void *[]){&view, &n[0], &n[1], &n[2], &flag, &value});
+}
+
+static void digest(ws_engine *engine, ws_view view, const int *size, unsigned long long *sum) {
+    ws_gpu_engine *gpu = (ws_gpu_engine *)engine;
+    int n[3] = {size[0], size[1], size[2]};
+    launch_on_cells(gpu, gpu->digest_cells, size, (void *[]){&view, &n[0], &n[1], &n[2], &sum});
 }
 
 static void multiply(ws_engine *engine, const ws_product *products, int count, int most_rows, int in_step,
@@ -156,6 +164,7 @@ static int load_kernels(ws_gpu_engine *gpu) {
     if (!status) status = cuda->load_module(&gpu->module, gpu->code.image);
     if (!status) status = cuda->find_kernel(&gpu->copy_cells, gpu->module, "copy_cells");
     if (!status) status = cuda->find_kernel(&gpu->scan_cells, gpu->module, "scan_cells");
+    if (!status) status = cuda->find_kernel(&gpu->digest_cells, gpu->module, "digest_cells");
     if (!status) status = cuda->find_kernel(&gpu->multiply, gpu->module, "multiply");
     for (ws_phase phase = 0; phase < WS_PHASE_COUNT; phase++) {
         ws_span span = gpu->engine.anatomy->phases[phase];
@@ -189,6 +198,7 @@ ws_engine *ws_open_gpu(ws_cuda *cuda, const ws_gpu_code *code, const ws_anatomy 
                               .finish = finish,
                               .copy = copy,
                               .scan = scan,
+                              .digest = digest,
                               .multiply = multiply,
                               .index_batch = ws_index_gpu_batch,
                               .forget_batch = ws_forget_gpu_batch,

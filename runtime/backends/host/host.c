@@ -130,6 +130,24 @@ static void scan(ws_engine *engine, ws_view view, const int *size, int *flag, in
     if (!finite && *flag == 0) *flag = mark;
 }
 
+static void digest(ws_engine *engine, ws_view view, const int *size, unsigned long long *sum) {
+    bool float64 = engine->anatomy->float64;
+    unsigned long long total = 0;
+#pragma omp parallel for schedule(static) reduction(+ : total) num_threads(threads_for(engine, size))
+    for (int64_t row = 0; row < (int64_t)size[0] * size[1]; row++) {
+        const char *values = row_of(view, row, size, ws_value_size(engine->anatomy));
+        for (int k = 0; k < size[2]; k++) {
+            unsigned long long bits = 0;
+            if (float64)
+                memcpy(&bits, values + sizeof(double) * (size_t)k, sizeof(double));
+            else
+                memcpy(&bits, values + sizeof(float) * (size_t)k, sizeof(float));
+            total += WS_DIGEST(bits, row * size[2] + k);
+        }
+    }
+    *sum += total;
+}
+
 static void multiply(ws_engine *engine, const ws_product *products, int count, int most_rows, int in_step,
                      int out_step, int steps) {
     bool float64 = engine->anatomy->float64;
@@ -230,6 +248,7 @@ ws_host *ws_open_host(const ws_anatomy *anatomy, const ws_schedule *schedule, in
                                .finish = nothing_to_wait_for,
                                .copy = copy,
                                .scan = scan,
+                               .digest = digest,
                                .multiply = multiply,
                                .index_batch = ws_index_points,
                                .forget_batch = forget_batch,

@@ -1,0 +1,36 @@
+#include "dsl/cli/cli.h"
+
+#include <stdlib.h>
+
+static int search(const cli_call *call, wavesmith *w) {
+    const char *budget = cli_value(call, "budget"), *table;
+    char *end = "";
+    double seconds = budget ? strtod(budget, &end) : 30;
+    if (*end || !(seconds > 0))
+        return cli_refuse(call, "--budget takes a positive number of seconds, not '%s'", budget);
+    int status = wavesmith_tune(w, seconds, &table);
+    return status ? status : cli_print(table);
+}
+
+static int tune(const cli_call *call) { return cli_with_handle(call, search); }
+
+const cli_command cli_tune = {
+    .name = "tune",
+    .usage = "SCRIPT [name=value ...] [FLAGS]",
+    .summary = "Find the fastest schedule for a simulation, and remember it",
+    .details = "Later runs with the same equations and shape use it, on this machine and compiler.",
+    .least_words = 1,
+    .most_words = -1,
+    .flags =
+        {
+            {"budget", "SECONDS", "how long to search (default 30)", NULL, NULL},
+            {"backend", "NAME", "auto (default), cpu, tcc or cuda", "backend", NULL},
+            {"threads", "N", "how many (default: all cores)", "threads", NULL},
+            {"device", "N", "which GPU (default 0)", "device", NULL},
+            {"schedule", "TEXT", "schedules to try first, separated by semicolons", "schedule", NULL},
+            {"out", "DIR", "the folder for tuning.png (default out)", "out", NULL},
+            {"no-pictures", NULL, "draw nothing", "pictures", "false"},
+            {"quiet", NULL, "print only the table, warnings and errors", NULL, NULL},
+        },
+    .run = tune,
+};
