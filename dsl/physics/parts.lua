@@ -225,8 +225,10 @@ end
 ---@return Tensor
 function parts.hooke(axes, e, modulus, lam, shear)
   local rates = {}
+  -- All normal stresses add their terms in one order, so that in a fluid they round alike. Any difference between them
+  -- would stay for ever, and drive a flow that grows.
   for _, a in ipairs(axes) do
-    rates[a .. a] = modulus * e[a .. a] + lam * parts.sum(axes, function(b) return b == a and 0 or e[b .. b] end)
+    rates[a .. a] = parts.sum(axes, function(b) return (b == a and modulus or lam) * e[b .. b] end)
   end
   for _, ab in ipairs(parts.shear_pairs(axes)) do rates[ab] = shear * e[ab] end
   return rates
