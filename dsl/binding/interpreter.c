@@ -27,7 +27,9 @@ static void *allocate(void *context, void *block, size_t old_size, size_t size) 
 
 static void poll_for_stop(lua_State *lua, lua_Debug *event) {
     (void)event;
-    if (ws_lua_handle(lua)->stopping) luaL_error(lua, "stopped");
+    if (!ws_lua_handle(lua)->stopping) return;
+    lua_pushliteral(lua, "stopped");
+    lua_error(lua);
 }
 
 int ws_lua_raise(lua_State *lua, const ws_error *error) {
