@@ -1,0 +1,96 @@
+"""Every example runs, and gives what its physics says it should."""
+
+import re
+
+import numpy as np
+from driver import ROOT, misfit
+
+EXAMPLES = ROOT / "examples"
+
+
+def run(ws, name, *words, **how):
+    out = ws.run(EXAMPLES / f"{name}.lua", *words, **how)
+    assert "warning" not in out.stderr
+    return out
+
+
+def peak_speed(out, name, near, far, until=None):
+    """How fast the largest pulse passes from one receiver to another."""
+    traces, x = out[name][0, :, :until], out["receivers"][0, :, 0]
+    lag = np.argmax(np.correlate(traces[far].astype(float), traces[near], "full")) - traces.shape[1] + 1
+    return (x[far] - x[near]) / (lag * out.report["sample"])
+
+
+def test_each_example_has_a_test():
+    assert {f"test_{path.stem}" for path in EXAMPLES.glob("*.lua")} <= set(globals())
+
+
+def test_demo(ws):
+    out = run(ws, "demo", pictures=True)
+    assert len(list(out.folder.glob("*.png"))) >= 3
+    assert abs(peak_speed(out, "vz", 100, 150) / (0.919 * 1150) - 1) < 0.02
+
+
+def test_elastic(ws):
+    assert misfit(run(ws, "elastic")["vz"][0], run(ws, "elastic", "stock=true")["vz"][0]) < 1e-4
+
+
+def test_marmousi(ws):
+    for name, value in {"vp": 1500, "vs": 0, "rho": 1000}.items():
+        np.full((500, 174), value, "<f4").tofile(ws.folder / f"marmousi_II_marine.{name}")
+    out = run(ws, "marmousi", f"folder={ws.folder}", "shots=2", "duration=1.8")
+    assert out["p"].shape == (2, 400, 301)
+    assert abs(0.006 * np.abs(out["p"][0, 0]).argmax() - 0.5 - 460 / 1500) < 0.1
+    assert "folder=" in ws.refusal(EXAMPLES / "marmousi.lua")
+
+
+def test_collocated2d(ws):
+    out = run(ws, "collocated2d", "size=205", "steps=400")
+    snapshots = out["snapshots_vz"][0]
+    assert out["vz"].shape == (1, 402, 401) and snapshots.shape == (3, 201, 201)
+    assert misfit([out["vz"][0, :201, 200]], [snapshots[1, :, 0]]) < 0.02
+    assert misfit([snapshots[1]], [-snapshots[1, :, ::-1]]) < 1e-5
+
+
+def test_stencil1d(ws):
+    expected = np.eye(1001)[500]
+    for _ in range(100):
+        expected = np.convolve(expected, np.ones(7) / 7, "same")
+    assert misfit(run(ws, "stencil1d")["final_u"], [expected]) < 1e-5
+
+
+def test_heat(ws):
+    x, n = np.linspace(0, 1, 101), np.arange(1, 50)[:, None]
+    fading = 2 / (np.pi * n) * np.sin(np.pi * n * x) * np.exp(-1.1e-4 * (np.pi * n / 0.1) ** 2 * 20)
+    assert misfit(run(ws, "heat", "radius=0")["final_T"][0].T, [100 * (1 - x - fading.sum(axis=0))] * 61) < 1e-3
+
+
+def test_topography(ws):
+    last = run(ws, "topography")["snapshots_vz"][0, 5]
+    assert np.isfinite(last).all() and last[:, 50:].any()
+    assert not last[:, :6].any() and not last[255:266, 83:94].any()
+
+
+def test_sh(ws):
+    assert abs(peak_speed(run(ws, "sh", "thickness=0"), "vy", 20, 80) / 400 - 1) < 0.01
+
+
+def test_biot(ws):
+    alpha = 0.75
+    storage = 1 / (0.5 / 36e9 + 0.25 / 2.25e9)
+    stiffness = [[9e9 + 4 * 7e9 / 3 + alpha**2 * storage, alpha * storage], [alpha * storage, storage]]
+    slow = np.sqrt(np.linalg.eigvals(np.linalg.solve([[2237.5, 1000], [1000, 8000]], stiffness)).min())
+    free, damped = run(ws, "biot", "viscosity=0"), run(ws, "biot")
+    assert abs(peak_speed(free, "p", 5, 35) / slow - 1) < 0.01
+    assert np.abs(damped["p"][0, 35]).max() < 0.1 * np.abs(free["p"][0, 35]).max()
+
+
+def test_maxwell(ws):
+    """The ground's conductivity weakens the pipe's echo by exp(-sigma Z d / 2) over the d metres of its path."""
+    echoes = [np.abs(run(ws, "maxwell", f"conductivity={sigma}")["ey"][0, 57, 180:260]).max() for sigma in (0, 0.002)]
+    assert abs(echoes[1] / echoes[0] / np.exp(-0.002 * 376.7 / np.sqrt(6) * 1.92 / 2) - 1) < 0.03
+
+
+def test_convergence(ws):
+    errors = [float(text) for text in re.findall(r"([\d.]+)%", run(ws, "convergence").stdout)]
+    assert errors[0] > 10 * errors[1] > 100 * errors[2] > 0
