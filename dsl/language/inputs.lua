@@ -13,6 +13,18 @@ local native = require("wavesmith.native")
 
 local inputs = {}
 
+--- A function(x, z) on a 3D grid would take y for z in silence.
+---@param given Given
+---@param axes string[]
+local function check_parameters(given, axes)
+  for k = 1, debug.getinfo(given.value, "u").nparams do
+    local name = debug.getlocal(given.value, k)
+    if name ~= axes[k] and check.find(axes, name) then
+      given:fail("takes %s as argument %d, but positions on this grid are (%s)", name, k, table.concat(axes, ", "))
+    end
+  end
+end
+
 ---@param given Given
 ---@param declared Declared
 ---@param grid Grid
@@ -28,11 +40,7 @@ local function read_one(given, declared, grid)
   elseif native.is_array(value) or check.is_plain(value) then
     input = { values = value }
   elseif type(value) == "function" then
-    local shape = debug.getinfo(value, "u")
-    if shape.nparams > #grid.axes then
-      given:fail("takes %d arguments, but positions on this grid are (%s)", shape.nparams,
-        table.concat(grid.axes, ", "))
-    end
+    check_parameters(given, grid.axes)
     input = { formula = value, spacing = grid.spacing, first = {} }
     for k, axis in ipairs(grid.axes) do
       input.first[k] = grid.origin[k] + ((declared.staggered or ""):find(axis) and grid.spacing[k] / 2 or 0)
