@@ -38,7 +38,10 @@ template <class T> static inline T __ldg(const T *address) {
     return *address;
 }
 
-// Threads only give way at barriers and shuffles, so this is atomic as it stands.
+// Threads only give way at barriers and shuffles, so these are atomic as they stand.
+static inline unsigned long long atomicAdd(unsigned long long *address, unsigned long long value) {
+    return (*address += value) - value;
+}
 static inline int atomicCAS(int *address, int expected, int value) {
     int old = *address;
     if (old == expected) *address = value;

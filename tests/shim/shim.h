@@ -29,6 +29,6 @@ int shim_allocation_count(void);
 void shim_finish_streams(void);
 
 /* threads.c */
-void shim_run_grid(const shim_kernel *kernel, shim_index grid, shim_index block, void **arguments);
+void shim_run_grid(const shim_kernel *kernel, shim_index grid, shim_index size, void **arguments);
 
 #endif
