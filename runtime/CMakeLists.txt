@@ -11,3 +11,5 @@ target_link_libraries(ws_runtime PUBLIC m)
 
 find_file(WAVESMITH_FONT DejaVuSans.ttf PATHS /usr/share/fonts PATH_SUFFIXES truetype/dejavu dejavu TTF REQUIRED)
 set_source_files_properties(pictures/lettering.c PROPERTIES COMPILE_DEFINITIONS "WAVESMITH_FONT=\"${WAVESMITH_FONT}\"")
+
+include(standalone/bundle.cmake)

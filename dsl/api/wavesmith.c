@@ -1,6 +1,7 @@
 #include "dsl/api/handle.h"
 #include "dsl/binding/interpreter.h"
 #include "runtime/files/disk.h"
+#include "runtime/standalone/standalone.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -150,16 +151,27 @@ static wavesmith_status give_text(wavesmith *w, const char **text) {
     return outcome(w, !w->text.failed || ws_out_of_memory(&w->error));
 }
 
-wavesmith_status wavesmith_emit_kernels(wavesmith *w, const char *target, const char **source) {
+static bool aim_at(wavesmith *w, const char *target, ws_settings *settings) {
     bool cuda = strcmp(target, "cuda") == 0;
     if (!cuda && strcmp(target, "c") != 0)
-        return outcome(w, ws_refuse(&w->error, WS_NOWHERE, "the target must be c or cuda, not '%s'", target));
-    ws_settings settings = ws_choices_for_plan(&w->choices, (ws_observer){0});
-    settings.backend = cuda ? WS_CUDA : WS_CPU;
+        return ws_refuse(&w->error, WS_NOWHERE, "the target must be c or cuda, not '%s'", target);
+    *settings = ws_choices_for_plan(&w->choices, ws_observer_of(w));
+    settings->backend = cuda ? WS_CUDA : WS_CPU;
+    return describe(w);
+}
+
+wavesmith_status wavesmith_emit_kernels(wavesmith *w, const char *target, const char **source) {
+    ws_settings settings;
     ws_text_free(&w->text);
-    if (!describe(w) || !ws_emit_kernels(&w->job->problem, &settings, &w->text, &w->error))
+    if (!aim_at(w, target, &settings) || !ws_emit_kernels(&w->job->problem, &settings, &w->text, &w->error))
         return outcome(w, false);
     return give_text(w, source);
+}
+
+wavesmith_status wavesmith_emit_folder(wavesmith *w, const char *target, const char *folder) {
+    ws_settings settings;
+    return outcome(w, aim_at(w, target, &settings) &&
+                          ws_emit_folder(&w->job->problem, &settings, folder, &w->error));
 }
 
 wavesmith_status wavesmith_tune(wavesmith *w, double seconds, const char **table) {

@@ -1,24 +1,41 @@
 #include "dsl/cli/cli.h"
 
-static int print_kernels(const cli_call *call, wavesmith *w) {
-    const char *target = cli_value(call, "target"), *source;
-    int status = wavesmith_emit_kernels(w, target ? target : "c", &source);
-    return status ? status : cli_print(source);
+#include <stdio.h>
+
+static int emit_script(const cli_call *call, wavesmith *w) {
+    const char *target = cli_value(call, "target"), *folder = cli_value(call, "out"), *text;
+    if (!target) target = "c";
+    if (!folder) folder = "out";
+    if (cli_value(call, "kernel-only")) {
+        int status = wavesmith_emit_kernels(w, target, &text);
+        return status ? status : cli_print(text);
+    }
+    int status = wavesmith_emit_folder(w, target, folder);
+    if (!status && !cli_value(call, "quiet"))
+        fprintf(stderr, "The program is in %s. There, run: make && ./simulate\n", folder);
+    return status;
 }
 
-static int emit(const cli_call *call) { return cli_with_handle(call, print_kernels); }
+static int emit(const cli_call *call) { return cli_with_handle(call, emit_script); }
 
 const cli_command cli_emit = {
     .name = "emit",
     .usage = "SCRIPT [name=value ...] [FLAGS]",
-    .summary = "Print the kernels that a run would compile",
-    .details = "The CUDA kernels need no GPU to be printed.",
+    .summary = "Write a simulation as standalone C or CUDA",
+    .details =
+        "The folder holds the kernels that a run would use, a header for calling them from C or Fortran,\n"
+        "a driver, its inputs and a Makefile. Files that emit did not write, or that have changed since,\n"
+        "are never replaced. Emitting CUDA needs no GPU.",
     .least_words = 1,
     .most_words = -1,
     .flags =
         {
             {"target", "NAME", "c (default) or cuda", NULL, NULL},
+            {"out", "DIR", "the folder to write (default: out)", "out", NULL},
             {"schedule", "TEXT", "force a schedule, as run.json gives it", "schedule", NULL},
+            {"threads", "N", "how many threads to plan for (default: all cores)", "threads", NULL},
+            {"kernel-only", NULL, "print the kernels, and write nothing", NULL, NULL},
+            {"quiet", NULL, "print only warnings and errors", NULL, NULL},
         },
     .run = emit,
 };

@@ -114,6 +114,10 @@ const wavesmith_report *wavesmith_get_report(const wavesmith *w);
 wavesmith_status wavesmith_emit_kernels(wavesmith *w, const char *target, const char **source);
 wavesmith_status wavesmith_describe_devices(wavesmith *w, const char **description);
 
+/* Writes source, inputs and a Makefile that build and run without Wavesmith, and give a run's bits. Files
+ * that it did not write, or that have changed since, make it refuse. */
+wavesmith_status wavesmith_emit_folder(wavesmith *w, const char *target, const char *folder);
+
 /* Times schedules for about `seconds`, and remembers the fastest for later plans. The table lasts as those
  * texts do. With a folder set, it draws tuning.png there. */
 wavesmith_status wavesmith_tune(wavesmith *w, double seconds, const char **table);

@@ -79,6 +79,18 @@ bool ws_outputs_end_shot(ws_outputs *outputs, int shot, ws_error *error) {
            ws_staging_note_progress(&outputs->staging, outputs->identity, shot + 1, error);
 }
 
+void ws_list_positions(const ws_problem *problem, int number, bool sources, size_t room, double *values) {
+    const ws_shot *shot = &problem->shots[number];
+    size_t count = (size_t)(sources ? shot->source_count : shot->receiver_count);
+    for (size_t k = 0; k < room; k++) {
+        ws_point point = k >= count ? (ws_point){{NAN, NAN, NAN}}
+                         : sources  ? shot->sources[k].point
+                                    : shot->receivers[k];
+        for (int axis = 0; axis < WS_AXES; axis++)
+            if (ws_axis_used(problem->equations->dimensions, axis)) *values++ = point.at[axis];
+    }
+}
+
 static bool write_positions(const ws_outputs *outputs, bool sources, ws_error *error) {
     const ws_problem *problem = outputs->problem;
     int dimensions = problem->equations->dimensions;
@@ -90,15 +102,8 @@ static bool write_positions(const ws_outputs *outputs, bool sources, ws_error *e
     bool ok = ws_array_create(&row, 2, shape + 1, true, error) && ws_writer_open(&writer, path.text, error);
     char header[WS_NPY_HEADER_ROOM];
     if (ok) ws_writer_add(&writer, header, ws_npy_header(header, 3, shape, true));
-    for (const ws_shot *shot = problem->shots; ok && shot < problem->shots + problem->shot_count; shot++) {
-        size_t count = (size_t)(sources ? shot->source_count : shot->receiver_count), filled = 0;
-        for (size_t k = 0; k < shape[1]; k++) {
-            ws_point point = k >= count ? (ws_point){{NAN, NAN, NAN}}
-                             : sources  ? shot->sources[k].point
-                                        : shot->receivers[k];
-            for (int axis = 0; axis < WS_AXES; axis++)
-                if (ws_axis_used(dimensions, axis)) ws_array_set(&row, filled++, point.at[axis]);
-        }
+    for (int shot = 0; ok && shot < problem->shot_count; shot++) {
+        ws_list_positions(problem, shot, sources, shape[1], row.data);
         ws_writer_add(&writer, row.data, ws_array_bytes(&row));
     }
     ws_array_free(&row);

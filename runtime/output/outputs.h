@@ -49,6 +49,8 @@ int ws_grid_axes(const ws_problem *problem, ws_position position, ws_file_axis *
 bool ws_output_write(ws_outputs *outputs, const ws_output *output, int shot, int time, const ws_array *values,
                      ws_error *error);
 bool ws_outputs_end_shot(ws_outputs *outputs, int shot, ws_error *error);
+/* A shot's rows of sources.npy or receivers.npy, padded to `room` points. */
+void ws_list_positions(const ws_problem *problem, int number, bool sources, size_t room, double *values);
 /* Writes the headers, and the positions of sources and receivers. */
 bool ws_outputs_seal(ws_outputs *outputs, ws_error *error);
 /* Reads such a share back after sealing; of traces, only that shot's own. Free it soon: it may be mapped. */

@@ -51,8 +51,8 @@ def test_a_run_says_its_back_end_unless_quiet(ws):
 
 
 def test_emit_and_devices(ws):
-    assert "sxz" in ws.call("emit", ws.script()).stdout
-    assert "__global__" in ws.call("emit", ws.script(), "--target", "cuda").stdout
+    assert "sxz" in ws.call("emit", ws.script(), "--kernel-only").stdout
+    assert "__global__" in ws.call("emit", ws.script(), "--target", "cuda", "--kernel-only").stdout
     assert "core" in ws.call("devices").stdout
 
 

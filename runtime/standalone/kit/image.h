@@ -1,0 +1,25 @@
+/* An image is a file of structures as they lie in memory, with offsets in place of their pointers. It holds a
+ * header, the structures, and then the place of every pointer. The first structure is the root. */
+#ifndef WS_IMAGE_H
+#define WS_IMAGE_H
+
+#include "codegen/support/arena.h"
+
+#include <stdint.h>
+
+_Static_assert(sizeof(void *) == sizeof(uint64_t) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
+               "images are for little-endian 64-bit machines");
+
+#define WS_IMAGE_MAGIC "wavesmith image"
+
+typedef struct {
+    char magic[16];
+    uint64_t kernels;  /* a hash of those that it was made for */
+    uint64_t checksum; /* of all that follows the header */
+    uint64_t size, pointer_count;
+} ws_image_header;
+
+/* Gives the root, in the arena, or NULL. */
+void *ws_load_image(const char *path, uint64_t kernels, ws_arena *arena, ws_error *error);
+
+#endif

@@ -1,0 +1,13 @@
+/* Turns a plan's structures into images. They are copied whole, so only a new pointer needs code here. */
+#ifndef WS_PACK_H
+#define WS_PACK_H
+
+#include "runtime/standalone/kit/kit.h"
+
+/* `gpu_code_size` is that of the plan's `gpu_code`, which holds no pointers. */
+void ws_pack_plan(const ws_kit_plan *plan, size_t gpu_code_size, int parameter_count, uint64_t kernels,
+                  ws_text *image);
+void ws_pack_shot(const ws_shot_points *points, const ws_anatomy *anatomy, int steps, uint64_t kernels,
+                  ws_text *image);
+
+#endif

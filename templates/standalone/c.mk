@@ -1,0 +1,15 @@
+# make                   builds ./simulate
+# make example           builds a C program that calls the step; example_fortran is the same in Fortran
+# make CC=clang          takes another compiler
+# make ARCH=-mavx2       builds for other processors than this one
+
+ARCH ?= $(if $(filter aarch64 arm64,$(shell uname -m)),-mcpu=native,-march=native)
+
+all: simulate
+
+# Vectors never leave this file, so how they would be passed without AVX does not matter.
+objects/kernels.o: kernels.c
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(ARCH) -Wno-psabi $(EXACT) -c $< -o $@
+
+KERNELS = objects/kernels.o
