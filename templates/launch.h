@@ -13,13 +13,15 @@ enum { WS_QUAD = 4, WS_WORD_CELLS = 32 * WS_QUAD };
 /* A warp's share of a streaming pass: it holds the cells from `z` on, and keeps those it owns. */
 typedef struct {
     int shot, kind, first_row, end_row, z, first_owned, end_owned;
-    int points; /* 1 if it may meet sources, plus 2 if receivers */
+    /* Where its tables of sources and of samples start; 0 if it meets none. A table has an entry for each
+     * position of the walk, lookup and thread: an index into the pass's point values, or -1. */
+    int tables[2];
 } ws_tile;
 
 /* Addresses are the device's. Each `_stride` is in values, from one shot to the next. */
 typedef struct {
     void *state, *next_state, *tape, *samples;
-    const void *shared, *maps, *amounts, *tiles;
+    const void *shared, *maps, *amounts, *tiles, *tables;
     long long state_stride, tape_stride, map_stride, amounts_stride, samples_stride;
     int amounts_per_step, samples_per_step, odd, tile_count;
     int source_box[6], sample_box[6]; /* hold all points, lows then highs */

@@ -124,8 +124,23 @@ void ws_write_twins(ws_coder *coder, const ws_needs *needs, ws_phase phase, int 
     }
 }
 
-static const char *folded(ws_coder *coder, int axis) {
+static const char *edges_word(unsigned edges) {
+    return edges == WS_LOW_EDGE ? "LOW" : edges == WS_HIGH_EDGE ? "HIGH" : "EITHER";
+}
+
+static const char *folded(ws_coder *coder, int axis, unsigned edges) {
+    if (coder->clamped >> axis & 1)
+        return ws_code(coder, "NEAR_%s(%d, %s)", edges_word(edges), axis, coder->index[axis]);
     return ws_code(coder, "FOLD(%d, %s)", axis, coder->index[axis]);
+}
+
+/* A cell outside the box is read from the zeros after it, if there are any. */
+static const char *unfolded(ws_coder *coder, int axis, const ws_block *block) {
+    const char *index = coder->index[axis];
+    if (!(coder->clamped >> axis & 1)) return index;
+    bool zeros = block->padded && !block->edges && coder->layout->halo[axis];
+    return ws_code(coder, "(INSIDE(%d, %s) ? %s : %s)", axis, index, index,
+                   zeros ? ws_code(coder, "SIZE_%d", axis) : "0");
 }
 
 const char *ws_block_address(ws_coder *coder, int b, const char *pool) {
@@ -133,8 +148,8 @@ const char *ws_block_address(ws_coder *coder, int b, const char *pool) {
     const char *code = ws_code(coder, "%s + %s_origin", pool, block->name);
     for (int axis = 0; axis < WS_AXES; axis++) {
         if (!is_used(coder, axis)) continue;
-        const char *index =
-            block->edges && block->edge_axis == axis ? folded(coder, axis) : coder->index[axis];
+        const char *index = block->edges && block->edge_axis == axis ? folded(coder, axis, block->edges)
+                                                                     : unfolded(coder, axis, block);
         code = axis == WS_FAST
                    ? ws_code(coder, "%s + %s", code, index)
                    : ws_code(coder, "%s + %s * %s_%c", code, index, block->name, ws_letter(coder, axis));
@@ -173,10 +188,10 @@ const char *ws_cell_address(ws_coder *coder, const char *pointer, int variable, 
 
 const char *ws_profile_address(ws_coder *coder, const ws_node *node) {
     return ws_code(coder, "shared + %s_line + %s", coder->program->profiles[node->index].name,
-                   folded(coder, node->axis));
+                   folded(coder, node->axis, WS_LOW_EDGE | WS_HIGH_EDGE));
 }
 
 const char *ws_on_edges_code(ws_coder *coder, int axis, unsigned edges) {
-    const char *where = edges == WS_LOW_EDGE ? "LOW" : edges == WS_HIGH_EDGE ? "HIGH" : "EITHER";
-    return ws_code(coder, "ON_%s(%d, %s)", where, axis, coder->index[axis]);
+
+    return ws_code(coder, "ON_%s(%d, %s)", edges_word(edges), axis, coder->index[axis]);
 }

@@ -14,6 +14,7 @@ struct ws_coder {
     ws_arena arena;
     int indent;
     const char *index[WS_AXES]; /* the current cell's coordinates, as code */
+    unsigned clamped; /* axes along which an address moves to a cell that exists, in place of a condition */
     /* The code for a WS_LOAD or WS_PROFILE. It may write declarations first. */
     const char *(*read)(ws_coder *coder, const ws_node *node);
     void (*store)(ws_coder *coder, const ws_update *update, const char *value);

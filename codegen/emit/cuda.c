@@ -25,24 +25,17 @@ const char *ws_cuda_read(ws_coder *coder, const char *verb, const char *conditio
     return ws_code(coder, "%s_if(%s, %s)", verb, condition, address);
 }
 
-const char *ws_cuda_profile(ws_coder *coder, const ws_node *node, const char *inside) {
-    const char *wanted =
-        ws_both(coder, inside, ws_on_edges_code(coder, node->axis, WS_LOW_EDGE | WS_HIGH_EDGE));
+const char *ws_cuda_profile(ws_coder *coder, const ws_node *node) {
+    unsigned clamped = coder->clamped;
+    coder->clamped = 1U << node->axis;
     const char *address = ws_profile_address(coder, node);
-    if (node->axis == WS_FAST) return ws_cuda_read(coder, "fetch", wanted, address);
-    return ws_code(coder, "splat(%s ? __ldg(%s) : 0)", wanted, address);
+    coder->clamped = clamped;
+    return ws_code(coder, node->axis == WS_FAST ? "fetch(%s)" : "splat(__ldg(%s))", address);
 }
 
 void ws_cuda_store(ws_coder *coder, const char *condition, const char *address, const char *value) {
     ws_put(coder, "%sstore(%s, %s);", is_true(condition) ? "" : ws_code(coder, "if (%s) ", condition),
            address, value);
-}
-
-const char *ws_find_point_code(ws_coder *coder, const char *condition, int set) {
-    int dimensions = coder->program->equations->dimensions;
-    return ws_code(coder, "find_point(%s, maps, %d, %s, %s, %s)", condition, set,
-                   dimensions > 1 ? coder->index[0] : "0", dimensions > 2 ? coder->index[1] : "0",
-                   coder->index[WS_FAST]);
 }
 
 ws_schedule ws_sweep_of(const ws_program *program, const ws_schedule *schedule) {
@@ -53,7 +46,8 @@ ws_schedule ws_sweep_of(const ws_program *program, const ws_schedule *schedule) 
                               .tile = {1, 4, 32},
                               .lanes = schedule->lanes,
                               .resident = 8,
-                              .unroll = 1};
+                              .unroll = 1,
+                              .band = 64};
     if (program->equations->dimensions == 1) sweep.tile[0] = sweep.tile[1] = 1;
     return sweep;
 }

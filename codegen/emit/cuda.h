@@ -12,11 +12,10 @@ void ws_write_stream(ws_coder *coder, const ws_schedule *schedule, ws_phase phas
 const char *ws_both(ws_coder *coder, const char *a, const char *b);
 /* The condition under which a variable exists on the current cell of a region. */
 const char *ws_exists_code(ws_coder *coder, int variable, ws_region region);
-/* `inside` says that the current cell lies in the box. */
-const char *ws_cuda_profile(ws_coder *coder, const ws_node *node, const char *inside);
+/* Off its edges a profile gives some value that is not used. */
+const char *ws_cuda_profile(ws_coder *coder, const ws_node *node);
 /* A call of "load" or "fetch", under a condition unless that is "true". */
 const char *ws_cuda_read(ws_coder *coder, const char *verb, const char *condition, const char *address);
 void ws_cuda_store(ws_coder *coder, const char *condition, const char *address, const char *value);
-const char *ws_find_point_code(ws_coder *coder, const char *condition, int set);
 
 #endif

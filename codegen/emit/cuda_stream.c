@@ -46,15 +46,27 @@ static const char *address_of(ws_coder *coder, const stream *s, int v, int level
                    program->variables[variable->twin].name, variable->name);
 }
 
+/* Reads need no condition: where a variable does not exist they give 0 or, on an edge array, a value that is
+ * not used. */
+static const char *source_of(ws_coder *coder, const stream *s, int variable, int level) {
+    coder->clamped = (s->kind & WS_TILE_X_EDGE ? 1U : 0U) | (s->kind & WS_TILE_Z_EDGE ? 1U << WS_FAST : 0U);
+    const char *address = address_of(coder, s, variable, level, "state");
+    coder->clamped = 0;
+    return address;
+}
+
+static const char *lookup_code(ws_coder *coder, const stream *s, int which, int variable, int level) {
+    int k = 0;
+    while (s->pipeline.lookups[which][k].variable != variable || s->pipeline.lookups[which][k].level != level)
+        k++;
+    return ws_code(coder, "__ldg(%s + %d)", which == WS_SOURCES ? "source_table" : "sample_table", 32 * k);
+}
+
 static const char *read_value(ws_coder *coder, const ws_node *node) {
     stream *s = coder->context;
-    if (node->op == WS_PROFILE)
-        return ws_cuda_profile(coder, node,
-                               ws_code(coder, "INSIDE(%d, %s)", node->axis, coder->index[node->axis]));
+    if (node->op == WS_PROFILE) return ws_cuda_profile(coder, node);
     int version = s->task->reads[node->index];
-    if (version < 0)
-        return ws_cuda_read(coder, "fetch", present_code(coder, s, node->index),
-                            address_of(coder, s, node->index, s->task->level, NULL));
+    if (version < 0) return ws_code(coder, "fetch(%s)", source_of(coder, s, node->index, s->task->level));
     int age = s->task->lag - node->offset[0] - s->pipeline.versions[version].lag;
     const char *queue = queue_name(coder, s, version);
     if (!node->offset[WS_FAST]) return ws_code(coder, "%s[%d]", queue, age);
@@ -80,7 +92,7 @@ static bool is_masked(const ws_program *program, ws_expr code, int axis) {
 static void store_value(ws_coder *coder, const ws_update *update, const char *value) {
     const stream *s = coder->context;
     int version = s->task->first_written + (int)(update - s->task->updates);
-    int set = coder->layout->storage[update->variable].inject_set;
+
     if (s->pipeline.versions[version].read_nearby) {
         stream unmasked = {.kind = s->kind, .region = s->region};
         if (is_masked(coder->program, update->code, 0)) unmasked.kind &= ~WS_TILE_X_EDGE;
@@ -89,9 +101,8 @@ static void store_value(ws_coder *coder, const ws_update *update, const char *va
         if (strcmp(present, "true") != 0) value = ws_code(coder, "choose(%s, %s, splat(0))", present, value);
     }
     if (update->takes_sources && s->kind != WS_TILE_QUIET)
-        value =
-            ws_code(coder, "inject(%s, amounts + %d * launch.amounts_per_step, %s)", value, s->task->level,
-                    ws_find_point_code(coder, ws_both(coder, "has_sources", inside_code(coder, s)), set));
+        value = ws_code(coder, "inject(%s, amounts, %s)", value,
+                        lookup_code(coder, s, WS_SOURCES, update->variable, s->task->level));
     ws_put(coder, "%s[0] = %s;", queue_name(coder, s, version), value);
 }
 
@@ -107,9 +118,8 @@ static void write_outlets(ws_coder *coder, const stream *s, int version, int age
             ws_cuda_store(coder, ws_both(coder, "OWNED", ws_exists_code(coder, outlet->variable, s->region)),
                           address_of(coder, s, outlet->variable, level, "next_state"), value);
         else if (s->kind != WS_TILE_QUIET)
-            ws_put(coder, "sample(%s, samples + %d * launch.samples_per_step, %s);", value, outlet->level,
-                   ws_find_point_code(coder, "has_receivers && OWNED",
-                                      coder->layout->storage[outlet->variable].sample_set));
+            ws_put(coder, "sample(%s, samples, %s);", value,
+                   lookup_code(coder, s, WS_SAMPLES, outlet->variable, outlet->level));
     }
 }
 
@@ -119,10 +129,13 @@ static void open_row(ws_coder *coder, int lag) {
 }
 
 static void request_row(ws_coder *coder, const stream *s, int variable, int level) {
-    if (!s->schedule->ahead) return;
-    const char *pointer = address_of(coder, s, variable, level, "state");
-    ws_put(coder, "if (%s) request(%s + %d * %s_x);", present_code(coder, s, variable), pointer,
-           s->schedule->ahead, ws_block_name(coder, variable));
+    int ahead = s->schedule->ahead + (coder->program->variables[variable].role == WS_STATE &&
+                                              !coder->program->variables[variable].edges
+                                          ? 0
+                                          : 1);
+    if (s->schedule->ahead)
+        ws_put(coder, "request(%s + %d * %s_x);", source_of(coder, s, variable, level), ahead,
+               ws_block_name(coder, variable));
 }
 
 static void write_loads(ws_coder *coder, const stream *s) {
@@ -130,9 +143,10 @@ static void write_loads(ws_coder *coder, const stream *s) {
         const ws_version *v = &s->pipeline.versions[k];
         if (!v->length) continue;
         open_row(coder, v->lag);
+        bool needs_zeros = v->read_nearby && coder->program->variables[v->variable].edges;
         ws_put(coder, "%s[0] = %s;", queue_name(coder, s, k),
-               ws_cuda_read(coder, "fetch", present_code(coder, s, v->variable),
-                            address_of(coder, s, v->variable, 0, "state")));
+               ws_cuda_read(coder, "fetch", needs_zeros ? present_code(coder, s, v->variable) : "true",
+                            source_of(coder, s, v->variable, 0)));
         request_row(coder, s, v->variable, 0);
         ws_put(coder, "}");
     }
@@ -142,8 +156,8 @@ static void write_loads(ws_coder *coder, const stream *s) {
             leaves |= s->pipeline.outlets[o].version == k &&
                       (s->pipeline.outlets[o].level < 0 || s->kind != WS_TILE_QUIET);
         if (!leaves) continue;
-        open_row(coder, s->pipeline.versions[k].lag + WS_LOAD_LEAD);
-        write_outlets(coder, s, k, WS_LOAD_LEAD);
+        open_row(coder, s->pipeline.versions[k].lag + s->pipeline.versions[k].lead);
+        write_outlets(coder, s, k, s->pipeline.versions[k].lead);
         ws_put(coder, "}");
     }
 }
@@ -187,6 +201,10 @@ static void write_walk(ws_coder *coder, stream *s) {
     for (int t = 0; t < pipeline->task_count; t++) write_task(coder, s, &pipeline->tasks[t]);
     for (int k = 0; k < pipeline->version_count; k++)
         if (pipeline->versions[k].length > 1) ws_put(coder, "age(%s);", queue_name(coder, s, k));
+    if (s->kind != WS_TILE_QUIET) {
+        ws_put(coder, "source_table += tile.tables[0] ? %d : 0;", 32 * pipeline->lookup_counts[WS_SOURCES]);
+        ws_put(coder, "sample_table += tile.tables[1] ? %d : 0;", 32 * pipeline->lookup_counts[WS_SAMPLES]);
+    }
     ws_put(coder, "}");
     ws_text_free(&s->windows);
 }
@@ -203,13 +221,17 @@ void ws_write_stream(ws_coder *coder, const ws_schedule *schedule, ws_phase phas
     ws_put(coder,
            "extern \"C\" __global__ void __launch_bounds__(%d, %d) stream_%d(const ws_launch launch) {",
            32 * schedule->warps, ws_max(schedule->resident / schedule->warps, 1), (int)phase);
-    ws_put(coder, "const int number = blockIdx.x * %d + threadIdx.x / 32;", schedule->warps);
+    ws_write_comment(coder, "The shuffle tells the compiler that a warp has one tile.");
+    ws_put(coder, "const int number = blockIdx.x * %d + __shfl_sync(~0u, int(threadIdx.x / 32), 0);",
+           schedule->warps);
     ws_put(coder, "if (number >= launch.tile_count) return;");
     ws_put(coder, "const ws_tile tile = ((const ws_tile *)launch.tiles)[number];");
     ws_put(coder, "const int z = tile.z + int(threadIdx.x %% 32) * LANES;");
     ws_put(coder, "const bool owns_cells = z >= tile.first_owned && z < tile.end_owned;");
-    ws_put(coder,
-           "[[maybe_unused]] const bool has_sources = tile.points & 1, has_receivers = tile.points & 2;");
+    ws_put(coder, "[[maybe_unused]] const int *source_table = (const int *)launch.tables + tile.tables[0] + "
+                  "threadIdx.x %% 32;");
+    ws_put(coder, "[[maybe_unused]] const int *sample_table = (const int *)launch.tables + tile.tables[1] + "
+                  "threadIdx.x %% 32;");
     ws_put(coder, "SHOT_POINTERS(tile.shot);");
     for (s.kind = WS_TILE_KINDS - 1; s.kind >= 0; s.kind--) {
         if (!ws_tile_kind_occurs(coder->program, schedule->lanes, s.kind)) continue;

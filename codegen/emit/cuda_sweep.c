@@ -28,7 +28,7 @@ static const char *address_of(ws_coder *coder, int variable, const int32_t *offs
 static const char *read_value(ws_coder *coder, const ws_node *node) {
     const sweep *s = coder->context;
     const ws_program *program = coder->program;
-    if (node->op == WS_PROFILE) return ws_cuda_profile(coder, node, "true");
+    if (node->op == WS_PROFILE) return ws_cuda_profile(coder, node);
     int v = node->index;
     if (has_queue(s, v) && !node->offset[1] && !node->offset[2])
         return ws_code(coder, "%s_queue[%d]", program->variables[v].name, s->queue_high[v] - node->offset[0]);
@@ -44,6 +44,13 @@ static const char *in_box_code(ws_coder *coder, const char *box) {
     int dimensions = coder->program->equations->dimensions;
     return ws_code(coder, "in_box(launch.%s, %s, %s, %s)", box, dimensions > 1 ? "x" : "0",
                    dimensions > 2 ? "y" : "0", coder->index[WS_FAST]);
+}
+
+static const char *find_point_code(ws_coder *coder, const char *condition, int set) {
+    int dimensions = coder->program->equations->dimensions;
+    return ws_code(coder, "find_point(%s, maps, %d, %s, %s, %s)", condition, set,
+                   dimensions > 1 ? coder->index[0] : "0", dimensions > 2 ? coder->index[1] : "0",
+                   coder->index[WS_FAST]);
 }
 
 static void store_value(ws_coder *coder, const ws_update *update, const char *value) {
@@ -66,7 +73,7 @@ static void write_points(ws_coder *coder, const sweep *s) {
         int v = s->updates[k].variable, set = coder->layout->storage[v].inject_set;
         if (s->updates[k].takes_sources)
             ws_put(coder, "const int %s_source = %s;", program->variables[v].name,
-                   ws_find_point_code(coder, in_box_code(coder, "source_box"), set));
+                   find_point_code(coder, in_box_code(coder, "source_box"), set));
     }
     bool any = false;
     for (int v = 0; v < program->variable_count; v++) {
@@ -74,7 +81,7 @@ static void write_points(ws_coder *coder, const sweep *s) {
         if (!any) ws_put(coder, "if (%s) {", in_box_code(coder, "sample_box"));
         any = true;
         ws_put(coder, "sample(load(%s), samples, %s);", address_of(coder, v, NULL),
-               ws_find_point_code(coder, "true", coder->layout->storage[v].sample_set));
+               find_point_code(coder, "true", coder->layout->storage[v].sample_set));
     }
     if (any) ws_put(coder, "}");
 }
@@ -153,7 +160,8 @@ static void write_walk(ws_coder *coder, sweep *s) {
     if (walks) ws_put(coder, "}");
 }
 
-/* Blocks are numbered z fastest, then y, then x; blockIdx.y is the shot. In 2D threadIdx.y goes along x. */
+/* Blocks are numbered z fastest, then y within a band, then x, so that a band's neighbouring planes meet in
+ * cache; blockIdx.y is the shot. In 2D threadIdx.y goes along x. */
 static void write_thread_place(ws_coder *coder, const ws_schedule *schedule) {
     int dimensions = coder->program->equations->dimensions, rows = schedule->tile[0];
     const char *fast = coder->index[WS_FAST];
@@ -162,10 +170,11 @@ static void write_thread_place(ws_coder *coder, const ws_schedule *schedule) {
     ws_put(coder, "const int corner = blockIdx.x %% COLUMNS * WIDTH, %s = corner + threadIdx.x * LANES;",
            fast);
     if (dimensions == 3) {
-        ws_put(coder, "constexpr int DEPTH = %d, LINES = (SIZE_1 + DEPTH - 1) / DEPTH;", schedule->tile[1]);
-        ws_put(coder, "const int front = blockIdx.x / COLUMNS %% LINES * DEPTH, y = front + threadIdx.y;");
-        ws_put(coder,
-               "const int first = blockIdx.x / COLUMNS / LINES * %d, end = min(first + %d, int(SIZE_0));",
+        ws_put(coder, "constexpr int DEPTH = %d, LINES = %d, PLANES = (SIZE_0 + %d) / %d;", schedule->tile[1],
+               ws_band_lines(schedule, coder->program->extents[1].size), rows - 1, rows);
+        ws_put(coder, "const int line = blockIdx.x / COLUMNS, band = line / (LINES * PLANES);");
+        ws_put(coder, "const int front = (band * LINES + line %% LINES) * DEPTH, y = front + threadIdx.y;");
+        ws_put(coder, "const int first = line / LINES %% PLANES * %d, end = min(first + %d, int(SIZE_0));",
                rows, rows);
     } else if (dimensions == 2) {
         ws_put(coder,

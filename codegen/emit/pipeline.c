@@ -119,7 +119,10 @@ static void place_loads(const planner *p) {
             for (int v = 0; v < p->program->variable_count; v++)
                 if (pipeline->tasks[t].reads[v] == k && p->reaches[t][v].any)
                     lag = ws_min(lag, pipeline->tasks[t].lag - p->reaches[t][v].high[0]);
-        pipeline->versions[k].lag = (lag == INT_MAX ? 0 : lag) - WS_LOAD_LEAD;
+        /* The edges are short of registers as it is. */
+        ws_version *version = &pipeline->versions[k];
+        version->lead = !p->program->variables[version->variable].edges;
+        version->lag = (lag == INT_MAX ? 0 : lag) - version->lead;
     }
 }
 
@@ -129,7 +132,7 @@ static void trace_needs(const planner *p) {
     for (const ws_outlet *outlet = pipeline->outlets; outlet < pipeline->outlets + pipeline->outlet_count;
          outlet++) {
         ws_version *version = &pipeline->versions[outlet->version];
-        version->length = version->level < 0 ? 1 + WS_LOAD_LEAD : 1;
+        version->length = 1 + version->lead;
         overlap->walk_after = ws_max(overlap->walk_after, version->lag + version->length - 1);
         for (int end = 0; end < 2; end++)
             overlap->spoilt[end] = ws_max(overlap->spoilt[end], version->spoilt[end]);
@@ -167,12 +170,28 @@ static void measure_walk(ws_pipeline *pipeline) {
     overlap->touch_after = overlap->walk_after - least_lag;
 }
 
+static void list_lookups(ws_pipeline *pipeline) {
+    for (const ws_task *task = pipeline->tasks; task < pipeline->tasks + pipeline->task_count; task++)
+        for (int k = 0; k < task->count; k++)
+            if (task->updates[k].takes_sources)
+                pipeline->lookups[WS_SOURCES][pipeline->lookup_counts[WS_SOURCES]++] =
+                    (ws_lookup){task->updates[k].variable, task->level, task->lag};
+    for (const ws_outlet *outlet = pipeline->outlets; outlet < pipeline->outlets + pipeline->outlet_count;
+         outlet++) {
+        const ws_version *version = &pipeline->versions[outlet->version];
+        if (outlet->level >= 0)
+            pipeline->lookups[WS_SAMPLES][pipeline->lookup_counts[WS_SAMPLES]++] =
+                (ws_lookup){outlet->variable, outlet->level, version->lag + version->lead};
+    }
+}
+
 bool ws_plan_pipeline(ws_program *program, ws_phase phase, int steps, ws_region region, ws_arena *arena,
                       ws_pipeline *pipeline) {
     int most = (steps + 1) * program->variable_count;
     *pipeline = (ws_pipeline){.versions = WS_NEW(arena, ws_version, 2 * most),
                               .tasks = WS_NEW(arena, ws_task, 2 * most),
-                              .outlets = WS_NEW(arena, ws_outlet, 2 * most)};
+                              .outlets = WS_NEW(arena, ws_outlet, 2 * most),
+                              .lookups = {WS_NEW(arena, ws_lookup, most), WS_NEW(arena, ws_lookup, most)}};
     planner p = {program,
                  phase,
                  region,
@@ -195,6 +214,7 @@ bool ws_plan_pipeline(ws_program *program, ws_phase phase, int steps, ws_region 
     place_loads(&p);
     trace_needs(&p);
     measure_walk(pipeline);
+    list_lookups(pipeline);
     return true;
 }
 

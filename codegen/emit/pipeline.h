@@ -9,6 +9,7 @@
 typedef struct {
     int variable, level;         /* the step that writes it; -1 if it is loaded */
     int lag, length;             /* of its queue; the length is 0 if nothing uses it */
+    int lead;                    /* rows that its loads run ahead of their first use */
     int rows_before, rows_after; /* needed beyond those that the tile owns */
     int spoilt[2];               /* cells at each end of the warp that hold nothing useful */
     bool read_nearby;
@@ -28,6 +29,14 @@ typedef struct {
     int version, variable, level;
 } ws_outlet;
 
+/* At each position of the walk, a thread looks up whether its cells in row j - lag are a point of `variable`.
+ */
+typedef struct {
+    int variable, level, lag;
+} ws_lookup;
+
+enum { WS_SOURCES, WS_SAMPLES };
+
 /* The room that a tile needs around what it owns. */
 typedef struct {
     int walk_before, walk_after;   /* positions of the walk beyond the owned rows */
@@ -40,7 +49,8 @@ typedef struct {
     ws_version *versions;
     ws_task *tasks;
     ws_outlet *outlets;
-    int version_count, task_count, outlet_count;
+    ws_lookup *lookups[2];
+    int version_count, task_count, outlet_count, lookup_counts[2];
     ws_overlap overlap;
 } ws_pipeline;
 
@@ -49,9 +59,6 @@ enum { WS_TILE_Z_EDGE = 1, WS_TILE_X_EDGE = 2, WS_TILE_QUIET = 4, WS_TILE_KINDS 
 ws_region ws_tile_region(int kind);
 /* A middle too narrow for two warps gets no tiles of its own. */
 bool ws_tile_kind_occurs(const ws_program *program, int lanes, int kind);
-
-/* Loads run this many rows ahead of their first use. */
-enum { WS_LOAD_LEAD = 1 };
 
 bool ws_plan_pipeline(ws_program *program, ws_phase phase, int steps, ws_region region, ws_arena *arena,
                       ws_pipeline *pipeline);

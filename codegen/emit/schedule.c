@@ -19,6 +19,7 @@ static const struct key {
     {"x", offsetof(ws_schedule, tile[0]), WAVEFRONT | SWEEP | STREAM, 1, 1 << 24},
     {"y", offsetof(ws_schedule, tile[1]), WAVEFRONT | SWEEP, 1, 1 << 24},
     {"z", offsetof(ws_schedule, tile[2]), WAVEFRONT | SWEEP, 1, 1 << 24},
+    {"band", offsetof(ws_schedule, band), SWEEP, 1, 1 << 24},
     {"warps", offsetof(ws_schedule, warps), STREAM, 1, 16},
     {"resident", offsetof(ws_schedule, resident), SWEEP | STREAM, 1, 64},
     {"unroll", offsetof(ws_schedule, unroll), SWEEP | STREAM, 1, 16},

@@ -24,7 +24,15 @@ typedef struct {
     int resident;      /* warps that a multiprocessor must have registers for */
     int unroll;        /* of the walk along x */
     int ahead;         /* rows that loads are requested in advance */
+    int band;          /* cells along y that a 3D sweep takes through all of x before the next */
 } ws_schedule;
+
+/* Lines of blocks in a band, such that the bands of `size` cells are nearly equal. */
+static inline int ws_band_lines(const ws_schedule *schedule, int size) {
+    int lines = (size + schedule->tile[1] - 1) / schedule->tile[1],
+        bands = (size + schedule->band - 1) / schedule->band;
+    return (lines + bands - 1) / bands;
+}
 
 static inline bool ws_is_gpu_schedule(ws_schedule_kind kind) { return kind == WS_SWEEP || kind == WS_STREAM; }
 

@@ -94,14 +94,15 @@ static void upload_points(ws_flight *flight) {
     packer p = {0};
     if (products) pack_points(flight, &p, products);
     p.device = flight->points = engine->allocate(engine, p.used);
-    p.host = engine->on_host ? p.device : calloc(p.used + 1, 1);
+    char *staging = engine->on_host ? NULL : calloc(p.used + 1, 1);
+    p.host = engine->on_host ? p.device : staging;
     if (!products || !p.host) (void)ws_out_of_memory(&engine->error);
     if (products && ws_engine_ok(engine)) {
         p.used = 0;
         pack_points(flight, &p, products);
         if (!engine->on_host) engine->upload(engine, p.device, p.host, p.used);
     }
-    if (!engine->on_host) free(p.host);
+    free(staging);
     free(products);
 }
 

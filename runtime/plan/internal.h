@@ -94,7 +94,7 @@ int ws_node_of(const ws_plan *plan, int axis, int cell);
 const char *ws_describe_node(ws_plan *plan, const int *node);
 
 /* coefficients.c */
-double ws_profile_at(const ws_plan *plan, int profile, int cell);
+double ws_profile_at(const ws_plan *plan, int index, int cell);
 void ws_tune_layers(ws_plan *plan);
 /* Fills the engine's shared pool. */
 bool ws_write_coefficients(ws_plan *plan, ws_engine *engine, const ws_model *model, ws_error *error);

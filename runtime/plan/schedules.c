@@ -115,6 +115,7 @@ ws_schedule ws_default_schedule(ws_plan *plan, ws_schedule_kind kind) {
                                  .lanes = plan->anatomy.float64 ? 1 : 2,
                                  .resident = 16,
                                  .unroll = 1,
+                                 .band = 64,
                                  .batch = 1,
                                  .tile = {dimensions == 3 ? 16 : 1,
                                           dimensions == 3   ? 8
@@ -131,7 +132,10 @@ static bool check_stream(ws_plan *plan, const ws_schedule *schedule, ws_error *e
     for (ws_phase phase = 0; phase < WS_PHASE_COUNT; phase++) {
         ws_tiling tiling;
         if (!ws_is_stepping(phase) || !plan->anatomy.phases[phase].count) continue;
-        if (!ws_plan_tiling(plan->program, schedule, phase, &tiling)) return ws_out_of_memory(error);
+        ws_arena arena = {0};
+        bool planned = ws_plan_tiling(plan->program, &plan->layout, &arena, schedule, phase, &tiling);
+        ws_arena_free(&arena);
+        if (!planned) return ws_out_of_memory(error);
         if (ws_narrowest_tile(&tiling, schedule->lanes) < 4 * schedule->lanes)
             return ws_refuse(error, WS_NOWHERE,
                              "%d steps of these stencils reach too far for a warp of %d cells; use fewer "

@@ -134,6 +134,7 @@ void ws_propose_neighbours(ws_search *search, ws_schedule s) {
         VARY(tile[0], s.tile[0] / 2, s.tile[0] * 2);
         if (dimensions > 1) VARY(tile[1], s.tile[1] / 2, s.tile[1] * 2);
         VARY(tile[2], s.tile[2] / 2, s.tile[2] * 2);
+        if (dimensions == 3) VARY(band, s.band / 2, s.band * 2);
         ws_schedule wider = s, deeper = s;
         wider.tile[2] *= 2, wider.tile[1] /= 2, deeper.tile[2] /= 2, deeper.tile[1] *= 2;
         ws_propose(search, wider);

@@ -23,7 +23,8 @@ typedef struct {
 } ws_gpu_engine;
 
 /* All but the image. False if memory ran out. */
-bool ws_plan_launches(ws_program *program, const ws_schedule *schedule, ws_gpu_code *code);
+bool ws_plan_launches(ws_program *program, const ws_layout *layout, const ws_schedule *schedule,
+                      ws_gpu_code *code);
 
 /* Takes over the GPU, even if it fails. */
 ws_engine *ws_open_gpu(ws_cuda *cuda, const ws_gpu_code *code, const ws_anatomy *anatomy, int threads,

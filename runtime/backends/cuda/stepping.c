@@ -16,14 +16,14 @@ typedef struct {
 
 typedef struct {
     ws_launch launch;
-    char *tiles[WS_PHASE_COUNT];
+    char *tiles[WS_PHASE_COUNT], *tables[WS_PHASE_COUNT];
     int tile_counts[WS_PHASE_COUNT];
     graph graphs[GRAPHS];
     int next_graph;
 } batch_index;
 
 static char *on_device(ws_engine *engine, const void *bytes, size_t count) {
-    if (!bytes) (void)ws_out_of_memory(&engine->error);
+
     char *copy = engine->allocate(engine, count);
     engine->upload(engine, copy, bytes, count);
     return copy;
@@ -50,10 +50,14 @@ void ws_index_gpu_batch(ws_engine *engine, ws_batch *batch) {
     free(maps.words);
     for (ws_phase phase = 0; phase < WS_PHASE_COUNT; phase++) {
         if (!gpu->streams[phase] || (phase == WS_ADJOINT) != (batch->pool == WS_POOL_ADJOINT)) continue;
-        ws_tile *tiles = ws_cut_tiles(engine->anatomy, &engine->schedule, &gpu->code.tilings[phase], batch,
-                                      &index->tile_counts[phase]);
-        index->tiles[phase] = on_device(engine, tiles, (size_t)index->tile_counts[phase] * sizeof *tiles);
-        free(tiles);
+        ws_tiles tiles;
+        if (!ws_cut_tiles(engine->anatomy, &engine->schedule, &gpu->code.tilings[phase], batch, &tiles))
+            (void)ws_out_of_memory(&engine->error);
+        index->tile_counts[phase] = tiles.count;
+        index->tiles[phase] = on_device(engine, tiles.tiles, (size_t)tiles.count * sizeof *tiles.tiles);
+        index->tables[phase] = on_device(engine, tiles.tables, tiles.entries * sizeof *tiles.tables);
+        free(tiles.tiles);
+        free(tiles.tables);
     }
 }
 
@@ -65,7 +69,10 @@ static void forget_graph(ws_gpu_engine *gpu, graph *g) {
 void ws_forget_gpu_batch(ws_engine *engine, ws_batch *batch) {
     batch_index *index = batch->index;
     engine->release(engine, (void *)index->launch.maps);
-    for (ws_phase phase = 0; phase < WS_PHASE_COUNT; phase++) engine->release(engine, index->tiles[phase]);
+    for (ws_phase phase = 0; phase < WS_PHASE_COUNT; phase++) {
+        engine->release(engine, index->tiles[phase]);
+        engine->release(engine, index->tables[phase]);
+    }
     for (int k = 0; k < GRAPHS; k++) forget_graph((ws_gpu_engine *)engine, &index->graphs[k]);
     free(index);
 }
@@ -98,6 +105,7 @@ static int launch_pass(ws_gpu_engine *gpu, ws_batch *batch, ws_phase phase, ws_l
     const batch_index *index = batch->index;
     int warps = gpu->code.schedule.warps;
     launch.tiles = index->tiles[phase];
+    launch.tables = index->tables[phase];
     launch.tile_count = index->tile_counts[phase];
     exchange_states(batch);
     return ws_launch_kernel(gpu, gpu->streams[phase], (int[]){(launch.tile_count + warps - 1) / warps, 1, 1},
@@ -108,9 +116,10 @@ static int launch_step(ws_gpu_engine *gpu, const ws_batch *batch, ws_phase phase
     const ws_anatomy *anatomy = gpu->engine.anatomy;
     const ws_schedule *sweep = &gpu->code.sweep;
     bool planar = gpu->code.dimensions < 3;
-    const int cells[WS_AXES] = {sweep->tile[0] * (planar ? sweep->tile[1] : 1), planar ? 1 : sweep->tile[1],
-                                sweep->tile[2] * sweep->lanes};
-    int blocks = 1, status = 0;
+    int lines = planar ? 1 : ws_band_lines(sweep, anatomy->size[1]);
+    const int cells[WS_AXES] = {sweep->tile[0] * (planar ? sweep->tile[1] : 1),
+                                planar ? 1 : lines * sweep->tile[1], sweep->tile[2] * sweep->lanes};
+    int blocks = lines, status = 0;
     for (int axis = 0; axis < WS_AXES; axis++)
         blocks *= (anatomy->size[axis] + cells[axis] - 1) / cells[axis];
     for (int s = anatomy->phases[phase].first;

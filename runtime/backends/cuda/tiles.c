@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 
 static void map_quads(const ws_anatomy *anatomy, const ws_points *points, ws_map_word *words, int *box) {
     size_t per_row = ((size_t)anatomy->size[WS_FAST] + WS_WORD_CELLS - 1) / WS_WORD_CELLS;
@@ -63,14 +64,8 @@ static ws_tile column_from(const ws_tiling *tiling, int lanes, int size, int fir
     return (ws_tile){.kind = WS_TILE_Z_EDGE, .z = z, .first_owned = first, .end_owned = end};
 }
 
-typedef struct {
-    ws_tile *tiles;
-    int count, capacity;
-    bool failed;
-} tile_list;
-
 /* Cuts rows into tiles of nearly equal length. */
-static void add_rows(tile_list *list, ws_tile tile, int first, int end, int rows) {
+static void add_rows(ws_tiles *list, ws_tile tile, int first, int end, int rows) {
     int pieces = (end - first + rows - 1) / rows;
     for (int k = 0; k < pieces && !list->failed; k++) {
         if (list->count == list->capacity) {
@@ -85,7 +80,7 @@ static void add_rows(tile_list *list, ws_tile tile, int first, int end, int rows
     }
 }
 
-static void add_column(tile_list *list, const ws_tiling *tiling, ws_tile column, int size, int rows) {
+static void add_column(ws_tiles *list, const ws_tiling *tiling, ws_tile column, int size, int rows) {
     const ws_overlap *overlap = &tiling->overlaps[column.kind];
     int first = tiling->middle[0][0] + overlap->touch_before,
         end = tiling->middle[0][1] - overlap->touch_after;
@@ -96,25 +91,81 @@ static void add_column(tile_list *list, const ws_tiling *tiling, ws_tile column,
     add_rows(list, column, end, size, rows);
 }
 
-static bool meets_points(const ws_points *points, const ws_tile *tile, const ws_overlap *overlap, int width) {
-    for (int first = 0; first < points->count;) {
-        /* Quads are in order, so bisect to this set's first in the tile's rows. */
-        int set = points->quads[first].set, low = first, high = points->count;
-        while (low < high) {
-            const ws_quad *quad = &points->quads[(low + high) / 2];
-            if (quad->set == set && quad->cell[0] < tile->first_row - overlap->touch_before)
-                low = (low + high) / 2 + 1;
-            else
-                high = (low + high) / 2;
-        }
-        for (first = low; first < points->count && points->quads[first].set == set; first++) {
-            const int *cell = points->quads[first].cell;
-            if (cell[0] < tile->end_row + overlap->touch_after && cell[2] + WS_QUAD > tile->z &&
-                cell[2] < tile->z + width)
-                return true;
+/* The first of a set's quads in or after a row. */
+static int first_quad(const ws_points *points, int set, int row) {
+    int low = 0, high = points->count;
+    while (low < high) {
+        const ws_quad *quad = &points->quads[(low + high) / 2];
+        if (quad->set < set || (quad->set == set && quad->cell[0] < row))
+            low = (low + high) / 2 + 1;
+        else
+            high = (low + high) / 2;
+    }
+    return low;
+}
+
+/* A new table that lists no points; NULL if memory ran out. */
+static int *add_table(ws_tiles *list, size_t entries, int *start) {
+    if (list->entries + entries > list->room) {
+        list->room = 2 * (list->entries + entries);
+        int *tables = list->room < INT_MAX ? realloc(list->tables, list->room * sizeof *tables) : NULL;
+        if (tables) list->tables = tables;
+        list->failed |= !tables;
+    }
+    if (list->failed) return NULL;
+    *start = (int)list->entries;
+    list->entries += entries;
+    return memset(list->tables + *start, 0xff, entries * sizeof *list->tables);
+}
+
+/* Sources go into every copy of a cell, but only its owner samples it. */
+static void fill_table(ws_tiles *list, const ws_tiling *tiling, int lanes, const ws_batch *batch,
+                       ws_tile *tile, int which) {
+    const ws_points *points =
+        which == WS_SOURCES ? &batch->shots[tile->shot].sources : &batch->shots[tile->shot].receivers;
+    const ws_overlap *overlap = &tiling->overlaps[tile->kind];
+    int first = tile->first_row - overlap->walk_before, end = tile->end_row + overlap->walk_after,
+        count = tiling->lookup_counts[tile->kind][which];
+    int per_step = which == WS_SOURCES ? batch->amounts_per_step : batch->samples_per_step, *table = NULL;
+    for (int k = 0; k < count; k++) {
+        ws_point_lookup lookup = tiling->lookups[tile->kind][which][k];
+        int rows[2] = {first - lookup.lag, end - lookup.lag}, cells[2] = {tile->z, tile->z + 32 * lanes};
+        if (which == WS_SAMPLES)
+            rows[0] = tile->first_row, rows[1] = tile->end_row, cells[0] = tile->first_owned,
+            cells[1] = tile->end_owned;
+        for (int q = first_quad(points, lookup.set, rows[0]), last = first_quad(points, lookup.set, rows[1]);
+             q < last; q++) {
+            const int *cell = points->quads[q].cell;
+            for (int z = ws_max(cell[2], cells[0]); z < ws_min(cell[2] + WS_QUAD, cells[1]); z += lanes) {
+                if (!table && !(table = add_table(list, (size_t)(end - first) * (size_t)count * 32,
+                                                  &tile->tables[which])))
+                    return;
+                size_t entry = ((size_t)(cell[0] + lookup.lag - first) * (size_t)count + (size_t)k) * 32 +
+                               (size_t)((z - tile->z) / lanes);
+                table[entry] = lookup.level * per_step + q * WS_QUAD + z - cell[2];
+            }
         }
     }
-    return false;
+}
+
+static void fill_tables(ws_tiles *list, const ws_tiling *tiling, int lanes, const ws_batch *batch) {
+    int most = 1, per_shot = list->count / batch->count;
+    for (int kind = 0; kind < WS_TILE_KINDS; kind++)
+        most = ws_max(most, ws_max(tiling->lookup_counts[kind][0], tiling->lookup_counts[kind][1]));
+    add_table(list, (size_t)most * 32, &(int){0});
+    for (ws_tile *tile = list->tiles; !list->failed && tile < list->tiles + list->count; tile++)
+        for (int which = 0; which < 2; which++) {
+            const ws_shot_points *own = &batch->shots[tile->shot];
+            bool repeated =
+                tile->shot > 0 && (which == WS_SOURCES ? own->sources.quads == own[-1].sources.quads
+                                                       : own->receivers.quads == own[-1].receivers.quads);
+            if (repeated)
+                tile->tables[which] = tile[-per_shot].tables[which];
+            else
+                fill_table(list, tiling, lanes, batch, tile, which);
+        }
+    for (ws_tile *tile = list->tiles; tile < list->tiles + list->count; tile++)
+        if (!tile->kind && !tile->tables[WS_SOURCES] && !tile->tables[WS_SAMPLES]) tile->kind = WS_TILE_QUIET;
 }
 
 /* Then by shot, rows and z, so that tiles that share cells run at the same time. */
@@ -128,28 +179,18 @@ static int slowest_first(const void *left, const void *right) {
     return 0;
 }
 
-ws_tile *ws_cut_tiles(const ws_anatomy *anatomy, const ws_schedule *schedule, const ws_tiling *tiling,
-                      const ws_batch *batch, int *count) {
-    tile_list list = {0};
+bool ws_cut_tiles(const ws_anatomy *anatomy, const ws_schedule *schedule, const ws_tiling *tiling,
+                  const ws_batch *batch, ws_tiles *list) {
+    *list = (ws_tiles){0};
     for (int shot = 0; shot < batch->count; shot++)
         for (int first = 0; first < anatomy->size[WS_FAST];) {
             ws_tile column = column_from(tiling, schedule->lanes, anatomy->size[WS_FAST], first);
             column.shot = shot;
-            add_column(&list, tiling, column, anatomy->size[0], schedule->tile[0]);
+            add_column(list, tiling, column, anatomy->size[0], schedule->tile[0]);
             first = column.end_owned;
         }
-    for (ws_tile *tile = list.tiles; !list.failed && tile < list.tiles + list.count; tile++) {
-        const ws_shot_points *points = &batch->shots[tile->shot];
-        const ws_overlap *overlap = &tiling->overlaps[tile->kind];
-        tile->points = meets_points(&points->sources, tile, overlap, 32 * schedule->lanes) +
-                       2 * meets_points(&points->receivers, tile, overlap, 32 * schedule->lanes);
-        if (!tile->kind && !tile->points) tile->kind = WS_TILE_QUIET;
-    }
-    if (list.failed || !list.tiles) {
-        free(list.tiles);
-        return NULL;
-    }
-    qsort(list.tiles, (size_t)list.count, sizeof *list.tiles, slowest_first);
-    *count = list.count;
-    return list.tiles;
+    if (list->failed || !list->tiles) return false;
+    fill_tables(list, tiling, schedule->lanes, batch);
+    qsort(list->tiles, (size_t)list->count, sizeof *list->tiles, slowest_first);
+    return !list->failed;
 }

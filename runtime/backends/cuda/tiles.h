@@ -14,19 +14,36 @@ typedef struct {
 /* The caller frees the words. False if memory ran out. */
 bool ws_map_points(const ws_anatomy *anatomy, const ws_batch *batch, ws_point_maps *maps);
 
+typedef struct {
+    int set, level, lag;
+} ws_point_lookup;
+
 /* How a streaming kernel's tiles overlap, by kind, and which kinds it has code for. */
 typedef struct {
     ws_overlap overlaps[WS_TILE_KINDS];
+    const ws_point_lookup *lookups[WS_TILE_KINDS][2];
+    int lookup_counts[WS_TILE_KINDS][2];
     bool occurs[WS_TILE_KINDS];
     int middle[WS_AXES][2];
 } ws_tiling;
 
-bool ws_plan_tiling(ws_program *program, const ws_schedule *schedule, ws_phase phase, ws_tiling *tiling);
+/* Its lists come from the arena. */
+bool ws_plan_tiling(ws_program *program, const ws_layout *layout, ws_arena *arena,
+                    const ws_schedule *schedule, ws_phase phase, ws_tiling *tiling);
 /* The cells along z that a tile of the most overlapping kind owns; not positive if the schedule cannot work.
  */
 int ws_narrowest_tile(const ws_tiling *tiling, int lanes);
-/* The slowest kinds come first. The caller frees the list; NULL if memory ran out. */
-ws_tile *ws_cut_tiles(const ws_anatomy *anatomy, const ws_schedule *schedule, const ws_tiling *tiling,
-                      const ws_batch *batch, int *count);
+
+typedef struct {
+    ws_tile *tiles; /* the slowest kinds first */
+    int *tables;
+    int count, capacity;
+    size_t entries, room;
+    bool failed;
+} ws_tiles;
+
+/* The caller frees both lists. False if memory ran out. */
+bool ws_cut_tiles(const ws_anatomy *anatomy, const ws_schedule *schedule, const ws_tiling *tiling,
+                  const ws_batch *batch, ws_tiles *tiles);
 
 #endif

@@ -96,7 +96,8 @@ static bool load_kernels(kernels *k, const ws_engine_request *request, bool opti
         return true;
     }
     k->host->functions = k->instant.functions;
-    k->reported = k->failed = !optimise;
+    k->reported = !optimise;
+    atomic_store(&k->failed, !optimise);
     if (optimise) start_compiling(k, has_compiler);
     return true;
 }
