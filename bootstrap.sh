@@ -118,7 +118,7 @@ case $command in
     ;;
   test)
     build_with_tests "$@"
-    (cd build && ctest --output-on-failure --no-tests=error)
+    (cd build && ctest --output-on-failure --no-tests=error -j "$jobs")
     build build/sanitize -DWAVESMITH_SANITIZE=ON "$@"
     (cd build/sanitize && ctest --output-on-failure --no-tests=error -j "$jobs" -L unit)
     ;;

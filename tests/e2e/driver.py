@@ -98,7 +98,9 @@ class Driver:
 
     def run(self, script: Path, *words: object, pictures: bool = False) -> Results:
         out = self.folder / f"out{next(self._serial)}"
-        done = self.call("run", script, "--backend", BACKEND, "--out", out, *["--no-pictures"] * (not pictures), *words)
+        # One thread unless `words` ask for more: the grids are small, and the suites run side by side.
+        flags = ["--backend", BACKEND, "--threads", 1, "--out", out, *["--no-pictures"] * (not pictures)]
+        done = self.call("run", script, *flags, *words)
         assert done.returncode == 0, done.stderr
         return Results(out, done.stdout, done.stderr)
 

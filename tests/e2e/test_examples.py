@@ -9,7 +9,7 @@ EXAMPLES = ROOT / "examples"
 
 
 def run(ws, name, *words, **how):
-    out = ws.run(EXAMPLES / f"{name}.lua", *words, **how)
+    out = ws.run(EXAMPLES / f"{name}.lua", "--threads", 2, *words, **how)
     assert "warning" not in out.stderr
     return out
 
