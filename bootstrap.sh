@@ -70,6 +70,7 @@ install_modules() {
     update_lists
     local packages=(python3-venv)
     for module in "${missing[@]}"; do
+      [ "$module" != segyio ] || continue # Debian's misreads two-byte fields of little-endian headers
       [[ $(apt-cache policy "python3-$module") != *Candidate:\ [0-9]* ]] || packages+=("python3-$module")
     done
     install_packages "${packages[@]}"

@@ -51,7 +51,7 @@ def test_other_readers_find_the_traces_and_the_geometry(ws, format_, name):
         su = segyio.su
         header = {key: file.attributes(key)[:] for key in (su.fldr, su.sx, su.sdepth, su.gx, su.gelev, su.scalco)}
     assert header[su.fldr].tolist() == [1, 1, 1, 2, 3, 3]
-    unit = -header[su.scalco].astype(np.int16)  # segyio 1.8 drops the sign in little-endian files
+    unit = -header[su.scalco]
     np.testing.assert_array_equal(np.c_[header[su.gx] / unit, -header[su.gelev] / unit], plain["receivers"][live])
     assert (header[su.sx][-1] / unit[-1], header[su.sdepth][-1] / unit[-1]) == (102.5, 140)
     stream = obspy.read(path, format=format_.upper())
