@@ -1,6 +1,7 @@
 #include "runtime/standalone/pack.h"
 
 #include "codegen/support/hash.h"
+#include "runtime/backends/cuda/gpu.h"
 #include "runtime/standalone/kit/image.h"
 
 typedef struct {
@@ -94,6 +95,14 @@ static void pack_filter(packer *p, copy owner, const ws_filter *filter) {
             weights = FOLLOW(p, rows, filter->weights[row], filter->width);
 }
 
+static void pack_gpu_code(packer *p, copy owner) {
+    const ws_gpu_code *code = owner.original;
+    for (const ws_tiling *tiling = code->tilings; tiling < code->tilings + WS_PHASE_COUNT; tiling++)
+        for (int kind = 0; kind < WS_TILE_KINDS; kind++)
+            for (int which = 0; which < 2; which++)
+                FOLLOW(p, owner, tiling->lookups[kind][which], tiling->lookup_counts[kind][which]);
+}
+
 static void pack_results(packer *p, copy owner, const ws_kit_results *results) {
     copy list = FOLLOW(p, owner, results->list, results->count);
     for (const ws_kit_result *result = results->list; result < results->list + results->count; result++) {
@@ -102,8 +111,7 @@ static void pack_results(packer *p, copy owner, const ws_kit_results *results) {
     }
 }
 
-void ws_pack_plan(const ws_kit_plan *plan, size_t gpu_code_size, int parameter_count, uint64_t kernels,
-                  ws_text *image) {
+void ws_pack_plan(const ws_kit_plan *plan, int parameter_count, uint64_t kernels, ws_text *image) {
     packer p = {image, {0}};
     const ws_job *job = &plan->job;
     copy root = begin(&p, plan, sizeof *plan);
@@ -114,7 +122,7 @@ void ws_pack_plan(const ws_kit_plan *plan, size_t gpu_code_size, int parameter_c
     pack_filter(&p, root, &job->to_whole_steps);
     pack_filter(&p, root, &job->to_samples);
     FOLLOW(&p, root, job->finals, job->final_count);
-    follow(&p, root, &plan->gpu_code, gpu_code_size);
+    if (plan->gpu_code) pack_gpu_code(&p, follow(&p, root, &plan->gpu_code, sizeof(ws_gpu_code)));
     copy fields = FOLLOW(&p, root, plan->fields, plan->field_count);
     for (int f = 0; f < plan->field_count; f++) follow_text(&p, fields, &plan->fields[f].initial);
     pack_results(&p, root, &plan->results);

@@ -4,9 +4,7 @@
 
 #include "runtime/standalone/kit/kit.h"
 
-/* `gpu_code_size` is that of the plan's `gpu_code`, which holds no pointers. */
-void ws_pack_plan(const ws_kit_plan *plan, size_t gpu_code_size, int parameter_count, uint64_t kernels,
-                  ws_text *image);
+void ws_pack_plan(const ws_kit_plan *plan, int parameter_count, uint64_t kernels, ws_text *image);
 void ws_pack_shot(const ws_shot_points *points, const ws_anatomy *anatomy, int steps, uint64_t kernels,
                   ws_text *image);
 

@@ -27,7 +27,8 @@ static bool add_kernels(emission *e, ws_error *error) {
         return false;
     e->kernels = ws_hash_text(WS_HASH_START, ws_text_string(source));
     e->kit.gpu_code = cuda ? &e->gpu_code : NULL;
-    return !cuda || ws_plan_launches(plan->program, &plan->schedule, &e->gpu_code) || ws_out_of_memory(error);
+    return !cuda || ws_plan_launches(plan->program, &plan->layout, &plan->schedule, &e->gpu_code) ||
+           ws_out_of_memory(error);
 }
 
 static bool add_coefficients(emission *e, const ws_model *model, ws_error *error) {
@@ -105,7 +106,7 @@ static bool add_plan(emission *e, ws_error *error) {
     kit->job.context = NULL;
     kit->schedule = plan->schedule;
     if (!ws_list_kit_results(plan->problem, plan, &e->parcel.arena, &kit->results, error)) return false;
-    ws_pack_plan(kit, sizeof e->gpu_code, plan->program->equations->material_count, e->kernels,
+    ws_pack_plan(kit, plan->program->equations->material_count, e->kernels,
                  ws_parcel_add(&e->parcel, "inputs/" WS_KIT_PLAN));
     return true;
 }
