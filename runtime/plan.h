@@ -22,6 +22,7 @@ typedef struct {
     int device;           /* which GPU */
     const char *schedule; /* NULL: the tuned one if there is one, else the default */
     ws_observer observer;
+    const bool *differentiated; /* set only by ws_plan_gradient */
 } ws_settings;
 
 typedef struct {

@@ -33,6 +33,15 @@ typedef struct {
     long long stride[3];
 } ws_view;
 
+typedef union {
+    float value;
+    unsigned bits;
+} ws_float_bits;
+
+/* A float rounded to its leading 16 bits. Denormals, which a GPU may have flushed, become 0. */
+#define WS_LEADING_HALF(bits)                                                                                \
+    (unsigned short)((bits)&0x7f800000U ? ((bits) + 0x7fffU + ((bits) >> 16 & 1)) >> 16 : 0)
+
 /* One cell's share of a digest. */
 #define WS_DIGEST(bits, place)                                                                               \
     ((((bits)*0x9e3779b97f4a7c15ULL) >> 7 ^ (bits)) * (2ULL * (unsigned long long)(place) + 1))

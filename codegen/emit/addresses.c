@@ -138,7 +138,7 @@ static const char *folded(ws_coder *coder, int axis, unsigned edges) {
 static const char *unfolded(ws_coder *coder, int axis, const ws_block *block) {
     const char *index = coder->index[axis];
     if (!(coder->clamped >> axis & 1)) return index;
-    bool zeros = block->padded && !block->edges && coder->layout->halo[axis];
+    bool zeros = block->padded && coder->layout->halo[axis];
     return ws_code(coder, "(INSIDE(%d, %s) ? %s : %s)", axis, index, index,
                    zeros ? ws_code(coder, "SIZE_%d", axis) : "0");
 }

@@ -128,7 +128,7 @@ static void write_stage(const stage_coder *s) {
     ws_put(coder, "static void %s(void *state, const void *shared, void *tape, int odd, const int *box) {",
            s->name);
     ws_text_format(coder->out, "    static span *const spans[3][3][3] = {\n%s    };\n",
-                   ws_text_string(&table));
+                   table.length ? table.data : "        [0][0][0] = 0,\n");
     ws_put(coder, "each_span(spans, state, shared, tape, odd, box);");
     ws_put(coder, "}\n");
     ws_text_free(&table);

@@ -112,8 +112,9 @@ static void write_outlets(ws_coder *coder, const stream *s, int version, int age
     for (const ws_outlet *outlet = s->pipeline.outlets;
          outlet < s->pipeline.outlets + s->pipeline.outlet_count; outlet++) {
         if (outlet->version != version) continue;
-        int level =
-            coder->program->variables[outlet->variable].role == WS_TAPE ? v->level : s->schedule->steps;
+        int level = coder->program->variables[outlet->variable].role == WS_TAPE
+                        ? v->level
+                        : ws_steps_of(s->schedule, s->phase == WS_ADJOINT);
         if (outlet->level < 0)
             ws_cuda_store(coder, ws_both(coder, "OWNED", ws_exists_code(coder, outlet->variable, s->region)),
                           address_of(coder, s, outlet->variable, level, "next_state"), value);
@@ -182,8 +183,8 @@ static void write_task(ws_coder *coder, stream *s, const ws_task *task) {
 static void write_walk(ws_coder *coder, stream *s) {
     const ws_pipeline *pipeline = &s->pipeline;
     s->region = ws_tile_region(s->kind);
-    if (!ws_plan_pipeline(coder->program, s->phase, s->schedule->steps, s->region, &coder->arena,
-                          &s->pipeline))
+    if (!ws_plan_pipeline(coder->program, s->phase, ws_steps_of(s->schedule, s->phase == WS_ADJOINT),
+                          s->region, &coder->arena, &s->pipeline))
         return;
     ws_needs needs = {0};
     for (int t = 0; t < pipeline->task_count; t++)
@@ -194,7 +195,7 @@ static void write_walk(ws_coder *coder, stream *s) {
             ws_put(coder, "[[maybe_unused]] vec %s[%d] = {};", queue_name(coder, s, k),
                    pipeline->versions[k].length);
     /* The edges are a small share of the cells, and would be most of the code. */
-    ws_put(coder, "#pragma unroll %d", s->kind & WS_TILE_X_EDGE ? 1 : s->schedule->unroll);
+    ws_put(coder, "#pragma unroll %d", s->kind & (WS_TILE_X_EDGE | WS_TILE_Z_EDGE) ? 1 : s->schedule->unroll);
     ws_put(coder, "for (int j = tile.first_row - %d; j < tile.end_row + %d; j++) {",
            pipeline->overlap.walk_before, pipeline->overlap.walk_after);
     write_loads(coder, s);

@@ -25,7 +25,12 @@ typedef struct {
     int unroll;        /* of the walk along x */
     int ahead;         /* rows that loads are requested in advance */
     int band;          /* cells along y that a 3D sweep takes through all of x before the next */
+    int back;          /* steps in a streaming pass of an adjoint, which holds more */
 } ws_schedule;
+
+static inline int ws_steps_of(const ws_schedule *schedule, bool adjoint) {
+    return adjoint && schedule->kind == WS_STREAM ? schedule->back : schedule->steps;
+}
 
 /* Lines of blocks in a band, such that the bands of `size` cells are nearly equal. */
 static inline int ws_band_lines(const ws_schedule *schedule, int size) {

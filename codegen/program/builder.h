@@ -78,6 +78,10 @@ typedef enum { WS_LEAN_INWARDS, WS_USE_WALL_SLOPE, WS_WALL_SLOPE_SHARE } ws_wall
 ws_expr ws_apply_stencil(ws_builder *builder, int variable, int axis, int family, ws_wall_formula formula);
 ws_expr ws_read_shifted(ws_builder *builder, int variable, const int32_t *offset);
 ws_expr ws_expand_stencil(ws_builder *builder, ws_expr e);
+ws_expr ws_stencil_node(ws_builder *builder, int variable, const ws_stencil *stencil);
+
+/* transpose.c */
+ws_expr ws_apply_transpose(ws_builder *builder, int variable, int index);
 
 /* lower.c */
 ws_expr ws_lower(ws_builder *builder, ws_expr e, ws_position position);
@@ -103,6 +107,9 @@ ws_output *ws_build_outputs(ws_builder *builder, const ws_quantity *quantities, 
 
 /* hoist.c */
 void ws_hoist(ws_builder *builder);
+
+/* adjoint.c */
+void ws_build_adjoint(ws_builder *builder);
 
 /* rounding.c */
 void ws_fix_roundings(ws_builder *builder);

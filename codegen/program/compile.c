@@ -104,6 +104,7 @@ static bool build(ws_builder *builder) {
     end_phase(program, WS_VIEW);
 
     if (is_sound(builder)) ws_hoist(builder);
+    if (is_sound(builder) && usage->differentiated) ws_build_adjoint(builder);
     if (is_sound(builder)) ws_fix_roundings(builder);
     if (is_sound(builder)) return ws_verify_program(program, builder->error);
     if (builder->failed) return false;

@@ -70,7 +70,7 @@ static double place_block(const ws_program *program, ws_layout *layout, ws_block
         end[axis] = !folded                       ? extent->size
                     : block->edges & WS_HIGH_EDGE ? extent->size - layout->skip[axis]
                                                   : extent->low_end;
-        halo[axis] = block->padded && (folded || !block->edges) ? layout->halo[axis] : 0;
+        halo[axis] = block->padded ? layout->halo[axis] : 0;
     }
     /* The zeros after one row are also those before the next, unless they are periodic images. */
     block->row = end[WS_FAST] - first[WS_FAST] + halo[WS_FAST] * (program->extents[WS_FAST].period ? 2 : 1);

@@ -112,10 +112,13 @@ typedef struct {
 } ws_stage;
 
 /* START runs once. VIEW works out what snapshots need between steps. Only a program made for gradients has
- * TAPING, a step that also writes the tapes, and ADJOINT, the transpose of a step. */
-typedef enum { WS_START, WS_STEP, WS_VIEW, WS_TAPING, WS_ADJOINT, WS_PHASE_COUNT } ws_phase;
+ * the others: TAPING is a step that also writes the tapes, as its START does, and ADJOINT and UNSTART are the
+ * transposes of those two. */
+typedef enum { WS_START, WS_STEP, WS_VIEW, WS_TAPING, WS_ADJOINT, WS_UNSTART, WS_PHASE_COUNT } ws_phase;
 
-static inline bool ws_is_stepping(ws_phase phase) { return phase != WS_START && phase != WS_VIEW; }
+static inline bool ws_is_stepping(ws_phase phase) {
+    return phase == WS_STEP || phase == WS_TAPING || phase == WS_ADJOINT;
+}
 
 typedef struct {
     int first, count;
@@ -153,7 +156,9 @@ typedef struct {
     ws_arena arena;
     ws_coupling coupling;
     ws_extent extents[WS_AXES];
-    int variable_of[WS_MAX_FIELDS]; /* -1 for a field that nothing needs */
+    int variable_of[WS_MAX_FIELDS];   /* -1 for a field that nothing needs */
+    int adjoint_of[WS_MAX_VARIABLES]; /* in a program for gradients; -1 for none */
+    bool adjoint_needs_tapes;         /* not only the gradient does, because the equations are nonlinear */
     ws_span phases[WS_PHASE_COUNT];
     ws_output *records, *views;
     int record_count, view_count;
@@ -176,6 +181,7 @@ typedef struct {
     bool has_source[WS_MAX_FIELDS], has_initial[WS_MAX_FIELDS], is_saved[WS_MAX_FIELDS];
     const ws_quantity *records, *views;
     int record_count, view_count;
+    const bool *differentiated; /* by material; NULL for a program without gradients */
 } ws_usage;
 
 ws_program *ws_compile(const ws_equations *equations, const ws_scheme *scheme, const ws_usage *usage,

@@ -62,7 +62,11 @@ int ws_specialise_stage(ws_program *program, const ws_stage *stage, ws_region re
         const ws_variable *variable = &program->variables[stage->updates[k].variable];
         if (variable->edges && !(variable->edges & region.segments[variable->edge_axis])) continue;
         updates[count] = stage->updates[k];
-        updates[count++].code = ws_rewrite(&rewriter, stage->updates[k].code);
+        ws_expr code = updates[count].code = ws_rewrite(&rewriter, stage->updates[k].code);
+        /* Many adjoint updates change something only on an edge. */
+        bool idle = variable->adjoint && !stage->updates[k].takes_sources &&
+                    code == ws_leaf(&program->graph, WS_LOAD, stage->updates[k].variable);
+        count += !idle;
     }
     ws_memo_free(&rewriter.done);
     return count;

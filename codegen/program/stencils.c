@@ -72,7 +72,7 @@ static int intern_stencil(ws_builder *builder, const ws_stencil *stencil) {
     return index;
 }
 
-static ws_expr stencil_node(ws_builder *builder, int variable, const ws_stencil *stencil) {
+ws_expr ws_stencil_node(ws_builder *builder, int variable, const ws_stencil *stencil) {
     int index = intern_stencil(builder, stencil);
     return ws_graph_add(builder->graph, (ws_node){.op = WS_STENCIL, .index = variable, .offset = {index}});
 }
@@ -103,7 +103,7 @@ ws_expr ws_apply_stencil(ws_builder *builder, int variable, int axis, int family
     }
     if (builder->failed || (sides && !allocate_rows(builder, &stencil))) return WS_ZERO;
     if (sides) fill_edges(program, &stencil, line, family, formula);
-    return stencil_node(builder, variable, &stencil);
+    return ws_stencil_node(builder, variable, &stencil);
 }
 
 static ws_expr load(ws_builder *builder, int variable, const int32_t *offset) {

@@ -38,10 +38,9 @@ static ws_stage_facts stage_facts(ws_program *program, const ws_layout *layout, 
                 (ws_touch){v, layout->storage[v].sample_set, ws_has_traded(program, phase, place, v)};
     for (int k = 0; k < stage->count; k++) {
         int v = stage->updates[k].variable;
-        const ws_variable *variable = &program->variables[v];
         ws_touch touch = {v, layout->storage[v].inject_set, ws_has_traded(program, phase, place + 1, v)};
         if (stage->updates[k].takes_sources) injected[facts.injected.count++] = touch;
-        if (ws_is_periodic(program) && variable->role != WS_TAPE && !variable->edges)
+        if (ws_is_periodic(program) && layout->blocks[layout->storage[v].block].padded)
             wrapped[facts.wrapped.count++] = touch;
     }
     return facts;

@@ -14,7 +14,7 @@ typedef struct {
     double memory;
     /* These two change the result. Only every n-th step adds to the gradient, n times over; 0 is 1. */
     int every;
-    /* Checkpoints keep about three digits, in half the room of float32. */
+    /* Checkpoints keep eight bits of each value, in half the room of float32. */
     bool compressed;
 } ws_gradient_options;
 

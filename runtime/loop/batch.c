@@ -14,6 +14,12 @@ void ws_open_flight(ws_flight *flight, ws_engine *engine, ws_pool pool, int capa
     flight->batch.state = engine->allocate(engine, state_bytes(flight, capacity));
     if (engine->schedule.kind == WS_STREAM)
         flight->batch.spare_state = engine->allocate(engine, state_bytes(flight, capacity));
+    /* In a program for gradients the start writes tapes, even in a plain run. */
+    if (pool == WS_POOL_STATE && engine->anatomy->phases[WS_UNSTART].count) {
+        flight->batch.tape_stride = engine->anatomy->pool_size[WS_POOL_TAPE];
+        flight->batch.tape = flight->own_tape = engine->allocate(
+            engine, (size_t)(capacity * flight->batch.tape_stride) * ws_value_size(engine->anatomy));
+    }
     flight->flag = (int *)engine->allocate(engine, sizeof(int));
 }
 
@@ -38,6 +44,7 @@ static int chunk_length(const ws_flight *flight) {
     double bytes = (double)(batch->amounts_per_step + batch->samples_per_step + 1) * batch->count *
                    (double)ws_value_size(engine->anatomy);
     int steps = (int)fmin(240, fmin(pace / cells, (engine->on_host ? 16e6 : 512e6) / bytes));
+    if (flight->longest_chunk) steps = ws_min(steps, flight->longest_chunk);
     /* An even number of passes ends on the same copy of the state, and the same twin. */
     int unit = engine->schedule.steps * (engine->on_host ? 1 : 2);
     return ws_max(steps / unit, 1) * unit;
@@ -139,7 +146,7 @@ void ws_fly(ws_flight *flight, ws_phase phase, int step, int count) {
     if (batch->amounts_per_step)
         engine->multiply(engine, flight->injections, batch->count, batch->amounts_per_step, step, 0, count);
     engine->advance(engine, batch, phase, step, count);
-    if (flight->most_rows)
+    if (flight->most_rows && !flight->silent)
         engine->multiply(engine, flight->recordings, batch->count, flight->most_rows, 0, step, count);
 }
 
@@ -178,5 +185,6 @@ void ws_close_flight(ws_flight *flight) {
     flight->engine->release(flight->engine, flight->batch.state);
     flight->engine->release(flight->engine, flight->batch.spare_state);
     flight->engine->release(flight->engine, flight->flag);
+    flight->engine->release(flight->engine, flight->own_tape);
     *flight = (ws_flight){0};
 }

@@ -8,10 +8,12 @@
 typedef struct {
     ws_engine *engine;
     ws_batch batch;
-    int capacity; /* shots */
-    int chunk;    /* the most steps in one advance */
-    int steps;    /* that signals and series cover */
-    char *points, *series;
+    int capacity;      /* shots */
+    int chunk;         /* the most steps in one advance */
+    int longest_chunk; /* 0 for no limit */
+    bool silent;       /* leaves the series as they are */
+    int steps;         /* that signals and series cover */
+    char *points, *series, *own_tape;
     ws_product *injections, *recordings;
     int most_amounts, most_rows;
     size_t series_stride; /* bytes */

@@ -29,7 +29,9 @@ char *ws_shot_state(const ws_engine *engine, const ws_batch *batch, int shot) {
 /* Axis by axis, each over the images of those before, so that corners are right. */
 static void wrap_array(ws_engine *engine, const ws_array_facts *array, char *state) {
     const ws_anatomy *anatomy = engine->anatomy;
-    int first[WS_AXES] = {0}, size[WS_AXES] = {anatomy->size[0], anatomy->size[1], anatomy->size[2]};
+    int first[WS_AXES], size[WS_AXES];
+    for (int axis = 0; axis < WS_AXES; axis++)
+        size[axis] = array->stored.high[axis] - (first[axis] = array->stored.low[axis]);
     for (int axis = 0; axis < WS_AXES; axis++) {
         int period = anatomy->period[axis], halo = anatomy->halo[axis];
         if (!period) continue;

@@ -65,6 +65,9 @@ struct ws_engine {
     void (*download)(ws_engine *engine, void *to, const void *from, size_t bytes);
     void (*finish)(ws_engine *engine);
 
+    void (*duplicate)(ws_engine *engine, void *to, const void *from, size_t bytes);
+    /* Between values and their leading 16 bits as floats, rounded. */
+    void (*pack)(ws_engine *engine, void *packed, void *values, size_t count, bool packing);
     /* to = weight * from, plus itself if `add`. */
     void (*copy)(ws_engine *engine, ws_view to, ws_view from, const int *size, double weight, bool add);
     /* Sets a flag that is still 0 to `mark` if any cell is not finite. */
@@ -83,6 +86,8 @@ struct ws_engine {
     void (*advance)(ws_engine *engine, ws_batch *batch, ws_phase phase, int step, int count);
     void (*close)(ws_engine *engine);
 };
+
+static inline size_t ws_packed_bytes(size_t values) { return values * sizeof(uint16_t); }
 
 static inline bool ws_engine_ok(const ws_engine *engine) { return engine->error.status == WS_OK; }
 

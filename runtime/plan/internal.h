@@ -73,6 +73,11 @@ bool ws_settle_plan(ws_plan *plan, const ws_model *model, ws_error *error);
 ws_engine *ws_open_engine(ws_plan *plan, const ws_schedule *schedule, ws_error *error);
 bool ws_install_model(ws_plan *plan, const ws_model *model, ws_error *error);
 
+/* ws_plan_create and ws_plan_reload, which leave the model for the caller to release, even after a fault. */
+ws_plan *ws_create_plan(const ws_problem *problem, const ws_settings *settings, ws_model *model,
+                        ws_error *error);
+bool ws_reload_plan(ws_plan *plan, ws_model *model, ws_error *error);
+
 /* model.c */
 bool ws_fetch_model(ws_plan *plan, ws_model *model, ws_error *error);
 void ws_release_model(ws_model *model);
@@ -118,8 +123,8 @@ ws_schedule ws_default_schedule(ws_plan *plan, ws_schedule_kind kind);
 bool ws_check_schedule(ws_plan *plan, const ws_schedule *schedule, ws_error *error);
 /* From text, with defaults for what it leaves out; checked. */
 bool ws_read_schedule(ws_plan *plan, const char *text, ws_schedule *schedule, ws_error *error);
-/* The vectors that a streaming thread in the middle of the grid keeps between rows. */
-int ws_live_vectors(ws_plan *plan, int steps);
+/* The vectors that a streaming thread keeps between rows, in a kind of tile. */
+int ws_live_vectors(ws_plan *plan, int steps, int kind);
 bool ws_choose_default_schedule(ws_plan *plan, ws_error *error);
 bool ws_choose_schedule(ws_plan *plan, ws_error *error);
 void ws_remember_schedule(ws_plan *plan, const ws_schedule *schedule);

@@ -122,6 +122,7 @@ static bool outline_job(ws_plan *plan, ws_error *error) {
 static bool compile(ws_plan *plan, ws_error *error) {
     const ws_problem *problem = plan->problem;
     plan->usage = usage_of(problem);
+    plan->usage.differentiated = plan->settings.differentiated;
     if (!(plan->program = ws_compile(problem->equations, &problem->scheme, &plan->usage, error)))
         return false;
     if (!ws_lay_out(plan->program, plan->backend == WS_CUDA, &plan->layout)) {
@@ -187,18 +188,16 @@ static void name_backend(ws_plan *plan) {
     if (plan->backend == WS_CPU && !ws_is_optimising(plan->engine)) plan->report.backend = "tcc";
 }
 
-ws_plan *ws_plan_create(const ws_problem *problem, const ws_settings *settings, ws_error *error) {
-    if (ws_has_aperture(problem)) return ws_plan_apertures(problem, settings, error);
+ws_plan *ws_create_plan(const ws_problem *problem, const ws_settings *settings, ws_model *model,
+                        ws_error *error) {
     ws_plan *plan = ws_begin_plan(problem, settings, true, error);
     if (!plan) return NULL;
     /* The processor's kernels serve every schedule, so their compiler can work while the model is read. */
-    ws_model model = {0};
     bool early = plan->backend != WS_CUDA;
     bool ok = (!early || (plan->engine = ws_open_engine(plan, &plan->schedule, error))) &&
-              ws_fetch_model(plan, &model, error) && ws_settle_plan(plan, &model, error) &&
+              ws_fetch_model(plan, model, error) && ws_settle_plan(plan, model, error) &&
               (early || (plan->engine = ws_open_engine(plan, &plan->schedule, error))) &&
-              ws_install_model(plan, &model, error);
-    ws_release_model(&model);
+              ws_install_model(plan, model, error);
     if (!ok) {
         ws_plan_free(plan);
         return NULL;
@@ -209,17 +208,30 @@ ws_plan *ws_plan_create(const ws_problem *problem, const ws_settings *settings, 
     return plan;
 }
 
-bool ws_plan_reload(ws_plan *plan, ws_error *error) {
-    if (plan->aperture) return ws_reload_apertures(plan, error);
-    ws_model model;
+ws_plan *ws_plan_create(const ws_problem *problem, const ws_settings *settings, ws_error *error) {
+    if (ws_has_aperture(problem)) return ws_plan_apertures(problem, settings, error);
+    ws_model model = {0};
+    ws_plan *plan = ws_create_plan(problem, settings, &model, error);
+    ws_release_model(&model);
+    return plan;
+}
+
+bool ws_reload_plan(ws_plan *plan, ws_model *model, ws_error *error) {
     ws_model_facts facts;
     plan->started = ws_now();
-    bool ok = ws_fetch_model(plan, &model, error) && ws_survey_model(plan, &model, &facts, error) &&
-              ws_check_stable(plan, &facts, plan->job.dt, error) && ws_install_model(plan, &model, error);
-    ws_release_model(&model);
+    bool ok = ws_fetch_model(plan, model, error) && ws_survey_model(plan, model, &facts, error) &&
+              ws_check_stable(plan, &facts, plan->job.dt, error) && ws_install_model(plan, model, error);
     if (ok) plan->report.stable_dt = facts.stable_dt;
     plan->report.seconds.compile = 0;
     plan->report.seconds.setup = ws_now() - plan->started;
+    return ok;
+}
+
+bool ws_plan_reload(ws_plan *plan, ws_error *error) {
+    if (plan->aperture) return ws_reload_apertures(plan, error);
+    ws_model model;
+    bool ok = ws_reload_plan(plan, &model, error);
+    ws_release_model(&model);
     return ok;
 }
 

@@ -73,35 +73,59 @@ static void shape_wavefront(const ws_plan *plan, ws_schedule *schedule) {
     schedule->tile[1] = dimensions < 3 ? 1 : 16;
     schedule->tile[2] = dimensions == 1 ? 2048 : size[2] <= 768 ? size[2] : 1024;
     schedule->tile[0] = dimensions == 2 ? 4 : 1;
-    schedule->steps = dimensions == 1 ? 16 : dimensions == 2 ? ws_max(32 / reach, 2) : ws_max(12 / reach, 1);
+    schedule->steps = dimensions == 1 ? 16 : dimensions == 2 ? ws_max(64 / reach, 2) : ws_max(12 / reach, 1);
 }
 
-int ws_live_vectors(ws_plan *plan, int steps) {
+int ws_live_vectors(ws_plan *plan, int steps, int kind) {
     ws_arena arena = {0};
     ws_pipeline pipeline;
     int live = 0;
-    if (ws_plan_pipeline(plan->program, WS_STEP, steps, ws_tile_region(0), &arena, &pipeline))
+    if (ws_plan_pipeline(plan->program, WS_STEP, steps, ws_tile_region(kind), &arena, &pipeline))
         for (int k = 0; k < pipeline.version_count; k++) live += ws_max(pipeline.versions[k].length - 1, 0);
     ws_arena_free(&arena);
     return live;
 }
 
+/* As many steps as leave registers to work with, and half of a warp's cells to keep. On a narrow grid most
+ * tiles hold layers, and run best as more and smaller warps. */
 static void shape_stream(ws_plan *plan, ws_schedule *schedule) {
-    int words = plan->anatomy.float64 ? 2 : 1;
+    int words = plan->anatomy.float64 ? 4 : 2, reach = step_reach(plan, 0);
+    bool narrow = plan->anatomy.size[WS_FAST] < 1000;
+    int kind = narrow ? WS_TILE_Z_EDGE : 0, room = narrow ? 110 : 160, steps = 4;
+    while (steps > 1 &&
+           (ws_live_vectors(plan, steps, kind) * words > room || steps * step_reach(plan, WS_FAST) > 16))
+        steps--;
+    int live = ws_live_vectors(plan, steps, kind) * words;
     *schedule = (ws_schedule){.kind = WS_STREAM,
-                              .steps = 2,
-                              .lanes = 4 / words,
+                              .steps = steps,
+                              .back = 1,
+                              .lanes = live > 200 ? 1 : 2,
                               .warps = 4,
-                              .resident = 8,
-                              .unroll = 4,
-                              .tile = {128, 1, 1},
-                              .batch = 1};
-    if (ws_live_vectors(plan, 2) * 4 > 160) schedule->steps = 1;
-    while (schedule->lanes > 1 && ws_live_vectors(plan, schedule->steps) * schedule->lanes * words > 160)
-        schedule->lanes /= 2;
+                              .resident = live > 110 ? 8 : 12,
+                              .unroll = narrow ? 1 : ws_min(reach, 8),
+                              .ahead = 2,
+                              .tile = {1, 1, 1}};
     /* Small problems get shorter tiles, so that there are enough of them. */
-    double warps = ws_box_cells(&plan->anatomy) * default_batch(plan, *schedule) / (28.0 * schedule->lanes);
-    schedule->tile[0] = (int)fmax(16, fmin(128, warps / (16.0 * ws_max(plan->gpu.multiprocessors, 1))));
+    double rows = ws_box_cells(&plan->anatomy) * default_batch(plan, *schedule) / (24.0 * schedule->lanes);
+    schedule->tile[0] =
+        (int)fmax(24, fmin(128, rows / (1.5 * schedule->resident * ws_max(plan->gpu.multiprocessors, 1))));
+}
+
+static void shape_sweep(const ws_plan *plan, ws_schedule *schedule) {
+    int dimensions = plan->program->equations->dimensions, widest = plan->anatomy.float64 ? 2 : 4;
+    *schedule = (ws_schedule){.kind = WS_SWEEP,
+                              .steps = 1,
+                              .lanes = widest / 2,
+                              .resident = 16,
+                              .unroll = 1,
+                              .band = 128,
+                              .tile = {1, 4, 32}};
+    if (dimensions == 1) schedule->tile[1] = 1, schedule->tile[2] = 128;
+    if (dimensions < 3) return;
+    schedule->lanes = widest;
+    schedule->tile[1] = 8;
+    schedule->tile[2] = 16;
+    if (step_reach(plan, 0) <= 4) schedule->resident = 24;
 }
 
 ws_schedule ws_default_schedule(ws_plan *plan, ws_schedule_kind kind) {
@@ -109,19 +133,7 @@ ws_schedule ws_default_schedule(ws_plan *plan, ws_schedule_kind kind) {
     int dimensions = plan->program->equations->dimensions;
     if (kind == WS_WAVEFRONT) shape_wavefront(plan, &schedule);
     if (kind == WS_STREAM && dimensions == 2) shape_stream(plan, &schedule);
-    if (kind == WS_SWEEP)
-        schedule = (ws_schedule){.kind = kind,
-                                 .steps = 1,
-                                 .lanes = plan->anatomy.float64 ? 1 : 2,
-                                 .resident = 16,
-                                 .unroll = 1,
-                                 .band = 64,
-                                 .batch = 1,
-                                 .tile = {dimensions == 3 ? 16 : 1,
-                                          dimensions == 3   ? 8
-                                          : dimensions == 2 ? 4
-                                                            : 1,
-                                          dimensions == 1 ? 128 : 32}};
+    if (kind == WS_SWEEP) shape_sweep(plan, &schedule);
     schedule.batch = default_batch(plan, schedule);
     return schedule;
 }

@@ -33,7 +33,7 @@ double ws_bytes_an_update(const ws_plan *plan, const ws_schedule *schedule) {
 static bool is_too_large(ws_plan *plan, const ws_schedule *schedule) {
     int words = schedule->lanes * (plan->anatomy.float64 ? 2 : 1),
         allowed = ws_min(2048 / schedule->resident, 255);
-    return schedule->kind == WS_STREAM && ws_live_vectors(plan, schedule->steps) * words + 16 > allowed;
+    return schedule->kind == WS_STREAM && ws_live_vectors(plan, schedule->steps, 0) * words + 16 > allowed;
 }
 
 void ws_propose(ws_search *search, ws_schedule schedule) {
@@ -76,7 +76,7 @@ static void seed_streams(ws_search *search) {
             s.lanes = lanes;
             /* As many warps as still leave room to work beside the queues. */
             int registers =
-                ws_live_vectors(search->plan, steps) * lanes * (search->plan->anatomy.float64 ? 2 : 1) +
+                ws_live_vectors(search->plan, steps, 0) * lanes * (search->plan->anatomy.float64 ? 2 : 1) +
                 14 * lanes + 24;
             s.resident = ws_min(ws_max(2048 / registers / 4 * 4, 8), 32);
             if (lanes > 1 || search->plan->anatomy.float64) ws_propose(search, s);

@@ -47,14 +47,13 @@ void ws_close_bench(ws_bench *bench) {
 
 double ws_measure_bandwidth(ws_bench *bench) {
     ws_engine *engine = bench->plan->engine;
-    int size[WS_AXES] = {engine->on_host ? 1 << 13 : 1 << 15, 1, 1 << 12};
-    size_t bytes = (size_t)size[0] * (size_t)size[2] * ws_value_size(engine->anatomy);
+    size_t bytes = (size_t)(engine->on_host ? 128 : 1024) << 20;
     char *from = engine->allocate(engine, bytes), *to = engine->allocate(engine, bytes);
     double least = INFINITY;
     for (int k = 0; k < 3; k++) {
         engine->finish(engine);
         double start = ws_now();
-        engine->copy(engine, ws_dense_view(to, size), ws_dense_view(from, size), size, 1, false);
+        engine->duplicate(engine, to, from, bytes);
         engine->finish(engine);
         least = fmin(least, ws_now() - start);
     }

@@ -131,6 +131,12 @@ int cuMemcpyHtoDAsync_v2(void *to, const void *from, size_t bytes, queue *q) {
                   !shim_is_pinned(from, bytes));
 }
 
+int cuMemcpyDtoDAsync_v2(void *to, const void *from, size_t bytes, queue *q) {
+    shim_enter();
+    shim_check_device(from, bytes);
+    return submit(q, &(task){.kind = UPLOAD, .to = to, .from = from, .bytes = bytes}, false);
+}
+
 int cuMemcpyDtoHAsync_v2(void *to, const void *from, size_t bytes, queue *q) {
     shim_enter();
     return submit(q, &(task){.kind = DOWNLOAD, .to = to, .from = from, .bytes = bytes},

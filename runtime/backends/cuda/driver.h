@@ -26,6 +26,7 @@
     X(fill, cuMemsetD8Async, (void *, unsigned char, size_t, void *))                                        \
     X(upload, cuMemcpyHtoDAsync_v2, (void *, const void *, size_t, void *))                                  \
     X(download, cuMemcpyDtoHAsync_v2, (void *, const void *, size_t, void *))                                \
+    X(duplicate, cuMemcpyDtoDAsync_v2, (void *, const void *, size_t, void *))                               \
     X(load_module, cuModuleLoadData, (void **, const void *))                                                \
     X(unload_module, cuModuleUnload, (void *))                                                               \
     X(find_kernel, cuModuleGetFunction, (void **, void *, const char *))                                     \

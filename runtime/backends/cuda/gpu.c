@@ -74,6 +74,22 @@ static void upload(ws_engine *engine, void *to, const void *from, size_t bytes) 
     ws_leave_gpu(gpu, status ? status : gpu->cuda->finish_stream(gpu->stream), "uploading");
 }
 
+static void duplicate(ws_engine *engine, void *to, const void *from, size_t bytes) {
+    ws_gpu_engine *gpu = (ws_gpu_engine *)engine;
+    if (bytes && ws_enter_gpu(gpu))
+        ws_leave_gpu(gpu, gpu->cuda->duplicate(to, from, bytes, gpu->stream), "copying");
+}
+
+static void pack(ws_engine *engine, void *packed, void *values, size_t count, bool packing) {
+    ws_gpu_engine *gpu = (ws_gpu_engine *)engine;
+    int direction = packing, grid[3] = {count < 1 << 22 ? (int)(count / 1024 + 1) : 4096, 1, 1};
+    if (ws_enter_gpu(gpu))
+        ws_leave_gpu(gpu,
+                     ws_launch_kernel(gpu, gpu->pack_values, grid, (int[]){256, 1},
+                                      (void *[]){&packed, &values, &count, &direction}),
+                     "launching a kernel");
+}
+
 static void mark(ws_engine *engine) {
     ws_gpu_engine *gpu = (ws_gpu_engine *)engine;
     if (ws_enter_gpu(gpu))
@@ -165,6 +181,7 @@ static int load_kernels(ws_gpu_engine *gpu) {
     if (!status) status = cuda->find_kernel(&gpu->copy_cells, gpu->module, "copy_cells");
     if (!status) status = cuda->find_kernel(&gpu->scan_cells, gpu->module, "scan_cells");
     if (!status) status = cuda->find_kernel(&gpu->digest_cells, gpu->module, "digest_cells");
+    if (!status) status = cuda->find_kernel(&gpu->pack_values, gpu->module, "pack_values");
     if (!status) status = cuda->find_kernel(&gpu->multiply, gpu->module, "multiply");
     for (ws_phase phase = 0; phase < WS_PHASE_COUNT; phase++) {
         ws_span span = gpu->engine.anatomy->phases[phase];
@@ -196,6 +213,8 @@ ws_engine *ws_open_gpu(ws_cuda *cuda, const ws_gpu_code *code, const ws_anatomy 
                               .mark = mark,
                               .download = download,
                               .finish = finish,
+                              .duplicate = duplicate,
+                              .pack = pack,
                               .copy = copy,
                               .scan = scan,
                               .digest = digest,

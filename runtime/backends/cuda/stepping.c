@@ -132,13 +132,13 @@ static int launch_step(ws_gpu_engine *gpu, const ws_batch *batch, ws_phase phase
 }
 
 static int passes_in(const ws_gpu_engine *gpu, ws_phase phase, int count) {
-    return gpu->streams[phase] ? count / gpu->code.schedule.steps : 0;
+    return gpu->streams[phase] ? count / ws_steps_of(&gpu->code.schedule, phase == WS_ADJOINT) : 0;
 }
 
 static int launch_steps(ws_gpu_engine *gpu, ws_batch *batch, ws_phase phase, int step, int count) {
     int level = 0, status = 0;
     for (int pass = 0; !status && pass < passes_in(gpu, phase, count);
-         pass++, level += gpu->code.schedule.steps)
+         pass++, level += ws_steps_of(&gpu->code.schedule, phase == WS_ADJOINT))
         status = launch_pass(gpu, batch, phase, launch_at(gpu, batch, phase, step, level));
     for (; !status && level < count; level++)
         status = launch_step(gpu, batch, phase, launch_at(gpu, batch, phase, step, level));
@@ -177,8 +177,8 @@ static int launch_chunk(ws_gpu_engine *gpu, ws_batch *batch, ws_phase phase, int
 }
 
 void ws_advance_on_gpu(ws_engine *engine, ws_batch *batch, ws_phase phase, int step, int count) {
-    static const char *const names[WS_PHASE_COUNT] = {"start", "steps", "snapshot", "taped steps",
-                                                      "adjoint steps"};
+    static const char *const names[WS_PHASE_COUNT] = {"start",       "steps",         "snapshot",
+                                                      "taped steps", "adjoint steps", "adjoint start"};
     ws_gpu_engine *gpu = (ws_gpu_engine *)engine;
     if (!engine->anatomy->phases[phase].count || !ws_enter_gpu(gpu)) return;
     if (gpu->cuda->push_range) gpu->cuda->push_range(names[phase]);

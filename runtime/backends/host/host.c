@@ -89,6 +89,34 @@ static void transfer(ws_engine *engine, void *to, const void *from, size_t bytes
     if (ws_engine_ok(engine) && bytes) memcpy(to, from, bytes);
 }
 
+static void duplicate(ws_engine *engine, void *to, const void *from, size_t bytes) {
+    size_t pieces = ws_engine_ok(engine) ? bytes / LARGE + 1 : 0;
+#pragma omp parallel for schedule(static) num_threads(pieces > 1 ? engine->threads : 1)
+    for (size_t k = 0; k < pieces; k++)
+        memcpy((char *)to + k * LARGE, (const char *)from + k * LARGE,
+               k + 1 < pieces ? LARGE : bytes % LARGE);
+}
+
+static void pack(ws_engine *engine, void *packed, void *values, size_t count, bool packing) {
+    bool float64 = engine->anatomy->float64;
+    uint16_t *halves = packed;
+    if (!ws_engine_ok(engine)) return;
+#pragma omp parallel for schedule(static) num_threads(count > LARGE / 8 ? engine->threads : 1)
+    for (size_t k = 0; k < count; k++) {
+        ws_float_bits number;
+        if (packing) {
+            number.value = float64 ? (float)((double *)values)[k] : ((float *)values)[k];
+            halves[k] = WS_LEADING_HALF(number.bits);
+            continue;
+        }
+        number.bits = (unsigned)halves[k] << 16;
+        if (float64)
+            ((double *)values)[k] = number.value;
+        else
+            ((float *)values)[k] = number.value;
+    }
+}
+
 static void nothing_to_wait_for(ws_engine *engine) { (void)engine; }
 
 static int threads_for(const ws_engine *engine, const int *size) {
@@ -246,6 +274,8 @@ ws_host *ws_open_host(const ws_anatomy *anatomy, const ws_schedule *schedule, in
                                .mark = nothing_to_wait_for,
                                .download = transfer,
                                .finish = nothing_to_wait_for,
+                               .duplicate = duplicate,
+                               .pack = pack,
                                .copy = copy,
                                .scan = scan,
                                .digest = digest,

@@ -1,0 +1,286 @@
+/* The transpose of a program, stage by stage. Operators apply only to whole arrays, so a stage's transpose is
+ * two stages: one on each cell alone, which leaves what each operator received in a temporary, and one that
+ * applies the transposed operators. Forward values that it multiplies by are written to tapes. */
+#include "codegen/equations/reverse.h"
+#include "codegen/program/builder.h"
+#include "codegen/program/regions.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Temporaries and tapes are used again by other stages and phases. */
+typedef struct {
+    int variable;
+    ws_expr holds; /* WS_NONE while it is free */
+} slot;
+
+typedef struct {
+    ws_builder *builder;
+    ws_program *program;
+    ws_graph *graph;
+    int forward_count; /* variables */
+    bool stepping, is_zero[WS_MAX_VARIABLES];
+    int temporary_count, tape_count;
+    slot temporaries[WS_MAX_VARIABLES], tapes[WS_MAX_VARIABLES];
+    /* For the stage in hand: its updates with the tapes', and what each adjoint gains in the two new stages.
+     */
+    ws_stage *taping;
+    ws_expr here[WS_MAX_VARIABLES], nearby[WS_MAX_VARIABLES];
+    ws_memo reads;
+} transposer;
+
+typedef struct {
+    int axis;
+    unsigned edges;
+} zone;
+
+static ws_expr load(const transposer *t, int variable) { return ws_leaf(t->graph, WS_LOAD, variable); }
+
+static bool is_wanted(const transposer *t, const ws_variable *coefficient) {
+    for (int m = 0; m < t->program->equations->material_count; m++) {
+        if (!t->builder->usage->differentiated[m]) continue;
+        int nodes;
+        bool found = false;
+        ws_expr *order = ws_graph_order(t->graph, &coefficient->definition, 1, &nodes);
+        for (int n = 0; n < nodes; n++)
+            found |= t->graph->nodes[order[n]].op == WS_MATERIAL && t->graph->nodes[order[n]].index == m;
+        free(order);
+        if (found) return true;
+    }
+    return false;
+}
+
+/* A coefficient's adjoint is the gradient by it, summed over the steps. */
+static void add_adjoints(transposer *t) {
+    ws_program *program = t->program;
+    for (int v = 0; v < t->forward_count; v++) {
+        const ws_variable *forward = &program->variables[v];
+        bool used = forward->role == WS_COEFFICIENT ? is_wanted(t, forward) : !ws_is_scratch_twin(program, v);
+        int a = program->adjoint_of[v] =
+            used ? ws_add_variable(t->builder, forward->name, "_bar",
+                                   forward->role == WS_TEMPORARY ? WS_TEMPORARY : WS_STATE, forward->position)
+                 : -1;
+        if (a < 0) continue;
+        program->variables[a].adjoint = true;
+        program->variables[a].edge_axis = forward->edge_axis;
+        program->variables[a].edges = forward->edges;
+    }
+}
+
+enum { READS_FORWARD = 1, READS_ADJOINT = 2 };
+
+static int reads_of(transposer *t, ws_expr e) {
+    if (ws_memo_get(&t->reads, e) >= 0) return ws_memo_get(&t->reads, e);
+    ws_node node = t->graph->nodes[e];
+    int reads = 0;
+    if (node.op == WS_LOAD || node.op == WS_STENCIL)
+        reads = node.index >= t->forward_count                             ? READS_ADJOINT
+                : t->program->variables[node.index].role == WS_COEFFICIENT ? 0
+                                                                           : READS_FORWARD;
+    for (int k = 0; k < ws_op_arity(node.op); k++) reads |= reads_of(t, node.operand[k]);
+    return ws_memo_set(&t->reads, t->graph, e, reads);
+}
+
+/* A slot that holds `value` already, or else a free or a new one. Gives whether it was empty. */
+static bool take_slot(transposer *t, ws_role role, ws_expr value, zone where, int *variable) {
+    slot *slots = role == WS_TAPE ? t->tapes : t->temporaries;
+    int *count = role == WS_TAPE ? &t->tape_count : &t->temporary_count, free_slot = -1;
+    for (int k = 0; k < *count; k++) {
+        const ws_variable *v = &t->program->variables[ *variable = slots[k].variable];
+        bool same_zone = v->edges == where.edges && (!v->edges || v->edge_axis == where.axis);
+        if (slots[k].holds == value && (same_zone || !v->edges)) return false;
+        if (slots[k].holds == WS_NONE && same_zone && free_slot < 0) free_slot = k;
+    }
+    if (free_slot < 0) {
+        free_slot = ws_claim(t->builder, count, WS_MAX_VARIABLES, "arrays");
+        slots[free_slot].variable =
+            ws_add_variable(t->builder, role == WS_TAPE ? "tape" : "pull", "", role, 0);
+        ws_variable *v = &t->program->variables[slots[free_slot].variable];
+        v->adjoint = role != WS_TAPE;
+        v->edge_axis = where.edges ? where.axis : 0;
+        v->edges = where.edges;
+    }
+    slots[free_slot].holds = value;
+    *variable = slots[free_slot].variable;
+    return true;
+}
+
+typedef struct {
+    transposer *t;
+    zone where;
+} taper;
+
+static ws_expr put_on_tape(ws_rewriter *rewriter, ws_expr e) {
+    const taper *own = rewriter->context;
+    transposer *t = own->t;
+    int reads = reads_of(t, e), tape;
+    ws_node node = t->graph->nodes[e];
+    if (!(reads & READS_FORWARD)) return e;
+    if (reads == READS_FORWARD) {
+        if (take_slot(t, WS_TAPE, e, own->where, &tape) && !t->builder->failed)
+            t->taping->updates[t->taping->count++] =
+                (ws_update){.variable = tape, .value = e, .statement = -1};
+        return load(t, tape);
+    }
+    if (node.op != WS_EDGE || node.operand[1] != WS_ZERO || own->where.edges) return WS_NONE;
+    taper inner = {t, {node.axis, (unsigned)node.index}};
+    node.operand[0] = ws_rewrite_once(
+        (ws_rewriter){.graph = t->graph, .replace = put_on_tape, .context = &inner}, node.operand[0]);
+    return ws_graph_add(t->graph, node);
+}
+
+static ws_expr with_tapes(transposer *t, ws_expr e) {
+    return ws_rewrite_once(
+        (ws_rewriter){.graph = t->graph, .replace = put_on_tape, .context = &(taper){t, {0}}}, e);
+}
+
+/* What an operand gains from a read of its neighbours that received `pull`. */
+static ws_expr transposed_read(transposer *t, ws_node read, ws_expr pull) {
+    ws_graph *graph = t->graph;
+    ws_node top = graph->nodes[pull];
+    zone where = {0};
+    if (top.op == WS_EDGE && top.operand[1] == WS_ZERO) {
+        where = (zone){top.axis, (unsigned)top.index};
+        top = graph->nodes[pull = top.operand[0]];
+    }
+    /* Reads that differ only by a weight share a temporary. */
+    ws_expr weight = WS_ONE;
+    for (int k = 0; k < 2 && top.op == WS_MUL && weight == WS_ONE; k++) {
+        ws_op op = graph->nodes[top.operand[k]].op;
+        if (op == WS_CONSTANT || op == WS_UNIFORM) weight = top.operand[k], pull = top.operand[!k];
+    }
+    int temporary;
+    if (take_slot(t, WS_TEMPORARY, pull, where, &temporary))
+        ws_add_update(t->builder, temporary, pull, false);
+    ws_expr gain =
+        read.op == WS_STENCIL
+            ? ws_apply_transpose(t->builder, temporary, read.offset[0])
+            : ws_graph_add(graph, (ws_node){.op = WS_LOAD,
+                                            .index = temporary,
+                                            .offset = {-read.offset[0], -read.offset[1], -read.offset[2]}});
+    return ws_on_edges(t->builder, where.axis, where.edges, ws_mul(graph, weight, gain),
+                       where.edges ? WS_ZERO : ws_mul(graph, weight, gain));
+}
+
+static ws_expr current(const transposer *t, int adjoint) {
+    return adjoint < 0 || t->is_zero[adjoint] ? WS_ZERO : load(t, adjoint);
+}
+
+static int seed_stage(transposer *t, const ws_stage *stage, ws_seed *seeds) {
+    int count = 0;
+    for (const ws_update *update = stage->updates; update < stage->updates + stage->count; update++) {
+        const ws_variable *variable = &t->program->variables[update->variable];
+        ws_expr guard = variable->edges
+                            ? ws_on_edges(t->builder, variable->edge_axis, variable->edges, WS_ONE, WS_ZERO)
+                            : WS_NONE;
+        seeds[count++] =
+            (ws_seed){update->value, current(t, t->program->adjoint_of[update->variable]), guard};
+        if (update->rotates)
+            seeds[count++] = (ws_seed){load(t, update->variable),
+                                       current(t, t->program->adjoint_of[variable->twin]), WS_NONE};
+    }
+    return count;
+}
+
+static void pull_back(transposer *t, const ws_stage *stage) {
+    ws_program *program = t->program;
+    ws_seed *seeds = WS_NEW(&program->arena, ws_seed, 2 * stage->count);
+    int count = 0;
+    ws_partial *partials = seeds ? ws_reverse(t->graph, seeds, seed_stage(t, stage, seeds),
+                                              WS_BIT(WS_LOAD) | WS_BIT(WS_STENCIL), &count)
+                                 : NULL;
+    for (const ws_partial *p = partials; p && p < partials + count; p++) {
+        ws_node read = t->graph->nodes[p->leaf];
+        if (program->adjoint_of[read.index] < 0) continue;
+        ws_expr pull = with_tapes(t, p->derivative);
+        if (program->variables[read.index].role != WS_COEFFICIENT &&
+            reads_of(t, p->derivative) & READS_FORWARD)
+            program->adjoint_needs_tapes = true;
+        if (read.op == WS_LOAD && !read.offset[0] && !read.offset[1] && !read.offset[2])
+            t->here[read.index] = pull;
+        else
+            t->nearby[read.index] =
+                ws_add_on_edges(t->graph, t->nearby[read.index], transposed_read(t, read, pull));
+    }
+    free(partials);
+}
+
+static void set_adjoint(transposer *t, int forward, ws_expr value, bool takes_sources) {
+    int adjoint = t->program->adjoint_of[forward];
+    ws_add_update(t->builder, adjoint, value, false)->takes_sources = takes_sources;
+    t->program->variables[adjoint].injected |= takes_sources;
+    t->is_zero[adjoint] = false;
+}
+
+/* Where the forward stage samples, its transpose injects, and the other way round. */
+static void transpose_stage(transposer *t, const ws_stage *stage, int place) {
+    ws_program *program = t->program;
+    memset(t->here, 0, sizeof t->here);
+    memset(t->nearby, 0, sizeof t->nearby);
+    for (int k = 0; k < t->temporary_count; k++) t->temporaries[k].holds = WS_NONE;
+    /* The same expression means other values in another stage. */
+    for (int k = 0; k < t->tape_count; k++)
+        if (t->tapes[k].holds != WS_NONE) t->tapes[k].holds = WS_ZERO;
+    for (int k = 0; k < stage->count; k++)
+        if (stage->updates[k].takes_sources)
+            program->variables[program->adjoint_of[stage->updates[k].variable]].sampled_before =
+                program->stage_count - program->phases[WS_ADJOINT].first;
+
+    ws_begin_instant(t->builder, ws_arena_format(&program->arena, "undo_%s", stage->name), false);
+    pull_back(t, stage);
+    for (int v = 0; v < t->forward_count; v++) {
+        int adjoint = program->adjoint_of[v];
+        bool written = ws_stage_writes(program, stage, v),
+             sampled =
+                 t->stepping && program->variables[v].sampled_before == place && t->nearby[v] == WS_ZERO;
+        if (adjoint < 0 || (written && program->variables[v].role == WS_TEMPORARY) ||
+            (!written && !sampled && t->here[v] == WS_ZERO))
+            continue;
+        set_adjoint(t, v, ws_add_on_edges(t->graph, written ? WS_ZERO : current(t, adjoint), t->here[v]),
+                    sampled);
+    }
+    ws_end_instant(t->builder, 0);
+
+    ws_begin_instant(t->builder, ws_arena_format(&program->arena, "spread_%s", stage->name), false);
+    for (int v = 0; v < t->forward_count; v++)
+        if (t->nearby[v] != WS_ZERO)
+            set_adjoint(t, v, ws_add_on_edges(t->graph, current(t, program->adjoint_of[v]), t->nearby[v]),
+                        t->stepping && program->variables[v].sampled_before == place);
+    ws_end_instant(t->builder, 0);
+}
+
+/* Transposes the stages of `from` into a new phase, and adds the tapes' updates to them. */
+static void transpose_phase(transposer *t, ws_phase from, ws_phase into) {
+    ws_program *program = t->program;
+    t->stepping = ws_is_stepping(into);
+    for (int k = 0; k < t->tape_count; k++) t->tapes[k].holds = WS_NONE;
+    for (int v = 0; v < program->variable_count; v++)
+        t->is_zero[v] = program->variables[v].role == WS_TEMPORARY;
+    program->phases[into].first = program->stage_count;
+    for (int place = program->phases[from].count - 1; place >= 0 && !t->builder->failed; place--) {
+        ws_stage *stage = t->taping = &program->stages[program->phases[from].first + place], forward = *stage;
+        if (!(stage->updates = WS_NEW(&program->arena, ws_update, forward.count + WS_MAX_VARIABLES))) return;
+        memcpy(stage->updates, forward.updates, (size_t)forward.count * sizeof *forward.updates);
+        transpose_stage(t, &forward, place);
+    }
+    program->phases[into].count = program->stage_count - program->phases[into].first;
+}
+
+void ws_build_adjoint(ws_builder *builder) {
+    ws_program *program = builder->program;
+    transposer *t = WS_NEW(&program->arena, transposer, 1);
+    if (!t) return;
+    t->builder = builder;
+    t->program = program;
+    t->graph = builder->graph;
+    t->forward_count = program->variable_count;
+    add_adjoints(t);
+    ws_span step = program->phases[WS_STEP];
+    program->phases[WS_TAPING] = (ws_span){program->stage_count, step.count};
+    for (int k = 0; k < step.count; k++)
+        program->stages[ws_claim(builder, &program->stage_count, WS_MAX_STAGES, "stages")] =
+            program->stages[step.first + k];
+    if (!builder->failed) transpose_phase(t, WS_TAPING, WS_ADJOINT);
+    if (!builder->failed) transpose_phase(t, WS_START, WS_UNSTART);
+    ws_memo_free(&t->reads);
+}

@@ -1,0 +1,112 @@
+#include "runtime/gradient/internal.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A number that is differentiated by needs a value on every node. */
+struct ws_constant_input {
+    const ws_gradient *gradient;
+    const ws_input *given;
+};
+
+static bool fetch_constant(void *context, ws_array *values, ws_error *error) {
+    const struct ws_constant_input *input = context;
+    const int *size = input->gradient->problem.scheme.grid.size;
+    if (!ws_array_create(values, 3, (size_t[]){(size_t)size[0], (size_t)size[1], (size_t)size[2]}, true,
+                         error))
+        return false;
+    for (size_t k = 0, count = ws_array_count(values); k < count; k++)
+        ws_array_set(values, k, input->given->constant);
+    return true;
+}
+
+static void spread_constants(ws_gradient *gradient) {
+    for (int k = 0; k < WS_MAX_MATERIALS + WS_MAX_FIELDS; k++) {
+        int field = k - WS_MAX_MATERIALS;
+        ws_input *input = field < 0 ? &gradient->problem.model[k] : &gradient->problem.initial[field];
+        if (input->fetch || !(field < 0 ? gradient->options.materials[k] : gradient->options.initial[field]))
+            continue;
+        gradient->inputs[k] = (struct ws_constant_input){
+            gradient, field < 0 ? &gradient->given->model[k] : &gradient->given->initial[field]};
+        input->fetch = fetch_constant;
+        input->context = &gradient->inputs[k];
+    }
+}
+
+static bool plan_gradient(ws_gradient *gradient, const ws_settings *settings, ws_error *error) {
+    ws_problem *problem = &gradient->problem;
+    if (ws_has_aperture(problem))
+        return ws_refuse(error, problem->place,
+                         "gradients are taken on the whole model; leave out the aperture");
+    if (!problem->record_count && !problem->final_count)
+        return ws_refuse(error, problem->place,
+                         "a gradient needs something to compare: give record, or final");
+    if (!(gradient->inputs = calloc(WS_MAX_MATERIALS + WS_MAX_FIELDS, sizeof *gradient->inputs)))
+        return ws_out_of_memory(error);
+    problem->snapshots.count = 0;
+    spread_constants(gradient);
+    ws_settings own = *settings;
+    own.differentiated = gradient->options.materials;
+    if (!(gradient->plan = ws_create_plan(problem, &own, &gradient->model, error))) return false;
+    if (gradient->options.every > 1 && gradient->plan->program->adjoint_needs_tapes)
+        return ws_refuse(error, problem->place,
+                         "the adjoint of nonlinear equations needs every step, so the gradient cannot be "
+                         "subsampled in time");
+    if (!ws_prepare_trace_adjoints(gradient) || !ws_prepare_coefficient_chain(gradient))
+        return ws_out_of_memory(error);
+    return ws_plan_budget(gradient, error);
+}
+
+ws_gradient *ws_plan_gradient(const ws_problem *problem, const ws_settings *settings,
+                              const ws_gradient_options *options, ws_error *error) {
+    ws_gradient *gradient = calloc(1, sizeof *gradient);
+    if (gradient) {
+        gradient->problem = *problem;
+        gradient->given = problem;
+        gradient->options = *options;
+        gradient->options.every = ws_max(options->every, 1);
+    }
+    if (gradient ? plan_gradient(gradient, settings, error) : ws_out_of_memory(error)) return gradient;
+    ws_free_gradient(gradient);
+    return NULL;
+}
+
+bool ws_reload_gradient(ws_gradient *gradient, ws_error *error) {
+    ws_release_model(&gradient->model);
+    for (int m = 0; m < WS_MAX_MATERIALS; m++)
+        gradient->problem.model[m].constant = gradient->given->model[m].constant;
+    return ws_reload_plan(gradient->plan, &gradient->model, error);
+}
+
+bool ws_take_gradient(ws_gradient *gradient, const ws_loss *loss, ws_array *by_material, ws_error *error) {
+    ws_plan *plan = gradient->plan;
+    int materials = plan->program->equations->material_count;
+    ws_array shape = ws_grid_array(&plan->job, plan->job.grid_size, true, NULL);
+    ws_totals totals = {
+        calloc((size_t)plan->formulas.coefficient_count * (size_t)ws_box_cells(&plan->anatomy) + 1,
+               sizeof(double)),
+        by_material};
+    bool ok = totals.by_coefficient || ws_out_of_memory(error);
+    memset(by_material, 0, (size_t)materials * sizeof *by_material);
+    for (int m = 0; ok && m < materials; m++)
+        if (gradient->options.materials[m])
+            ok = ws_array_create(&by_material[m], shape.rank, shape.shape, true, error);
+    plan->engine->error.status = WS_OK;
+    ok = ok && ws_sweep_shots(gradient, loss, &totals, error) &&
+         (ws_pull_coefficients(gradient, &totals) || ws_out_of_memory(error));
+    free(totals.by_coefficient);
+    for (int m = 0; !ok && m < materials; m++) ws_array_free(&by_material[m]);
+    return ok;
+}
+
+ws_plan *ws_plan_of_gradient(const ws_gradient *gradient) { return gradient->plan; }
+
+const ws_gradient_budget *ws_budget_of_gradient(const ws_gradient *gradient) { return &gradient->budget; }
+
+void ws_free_gradient(ws_gradient *gradient) {
+    if (!gradient) return;
+    ws_release_model(&gradient->model);
+    ws_plan_free(gradient->plan);
+    free(gradient->inputs);
+    free(gradient);
+}
