@@ -83,7 +83,7 @@ static bool is_sound(const ws_builder *builder) {
     return !builder->failed && !builder->graph->failed && !builder->program->arena.failed;
 }
 
-static bool build(ws_builder *builder) {
+static bool build(ws_builder *builder, bool optimise) {
     ws_program *program = builder->program;
     const ws_usage *usage = builder->usage;
     if (!ws_check_staggering(&builder->staggering, builder->error)) return false;
@@ -103,6 +103,7 @@ static bool build(ws_builder *builder) {
     program->views = ws_build_outputs(builder, usage->views, program->view_count = usage->view_count, true);
     end_phase(program, WS_VIEW);
 
+    if (is_sound(builder) && !optimise) return true;
     if (is_sound(builder)) ws_hoist(builder);
     if (is_sound(builder) && usage->differentiated) ws_build_adjoint(builder);
     if (is_sound(builder)) ws_fix_roundings(builder);
@@ -135,8 +136,8 @@ static void close_builder(ws_builder *builder) {
     free(builder);
 }
 
-ws_program *ws_compile(const ws_equations *equations, const ws_scheme *scheme, const ws_usage *usage,
-                       ws_error *error) {
+static ws_program *compile(const ws_equations *equations, const ws_scheme *scheme, const ws_usage *usage,
+                           bool optimise, ws_error *error) {
     ws_program *program = calloc(1, sizeof *program);
     ws_builder *builder = NULL;
     if (program && ws_graph_copy(&program->graph, &equations->graph)) {
@@ -147,11 +148,21 @@ ws_program *ws_compile(const ws_equations *equations, const ws_scheme *scheme, c
     bool ok = !builder ? ws_out_of_memory(error)
               : equations->statement_count == 0
                   ? ws_refuse(error, WS_NOWHERE, "the equations have no Dt, Dtt or Next statement")
-                  : build(builder);
+                  : build(builder, optimise);
     close_builder(builder);
     if (ok) return program;
     ws_program_free(program);
     return NULL;
+}
+
+ws_program *ws_compile(const ws_equations *equations, const ws_scheme *scheme, const ws_usage *usage,
+                       ws_error *error) {
+    return compile(equations, scheme, usage, true, error);
+}
+
+ws_program *ws_lower_only(const ws_equations *equations, const ws_scheme *scheme, const ws_usage *usage,
+                          ws_error *error) {
+    return compile(equations, scheme, usage, false, error);
 }
 
 ws_expr ws_lower_static(ws_program *program, const bool *varies, ws_expr e, ws_position position) {

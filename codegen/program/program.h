@@ -186,6 +186,9 @@ typedef struct {
 
 ws_program *ws_compile(const ws_equations *equations, const ws_scheme *scheme, const ws_usage *usage,
                        ws_error *error);
+/* The same before hoisting and rounding: it can be printed, but not run. */
+ws_program *ws_lower_only(const ws_equations *equations, const ws_scheme *scheme, const ws_usage *usage,
+                          ws_error *error);
 void ws_program_free(ws_program *program);
 
 /* An expression in the materials alone, as it is evaluated at `position`. */

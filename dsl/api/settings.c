@@ -28,6 +28,7 @@ static const struct {
     [WS_SET_RESUME] = {.name = "resume", .words = {"false", "true"}},
     [WS_SET_SAVE_STATE] = {.name = "save_state", .words = {"false", "true"}},
     [WS_SET_CONTINUE] = {.name = "continue"},
+    [WS_SET_SCRIPT_RUNS] = {.name = "script_runs", .words = {"false", "true"}},
 };
 
 bool ws_setting_named(const char *name, ws_setting *setting, ws_error *error) {
@@ -90,6 +91,10 @@ void ws_choices_free(ws_choices *choices) {
 
 static int chosen(const ws_choices *choices, ws_setting setting, int fallback) {
     return choices->values[setting] ? meaning(setting, choices->values[setting]) : fallback;
+}
+
+bool ws_choices_let_scripts_run(const ws_choices *choices) {
+    return chosen(choices, WS_SET_SCRIPT_RUNS, true);
 }
 
 bool ws_choices_keep_results(const ws_choices *choices) {

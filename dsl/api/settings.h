@@ -18,6 +18,7 @@ typedef enum {
     WS_SET_RESUME,
     WS_SET_SAVE_STATE,
     WS_SET_CONTINUE,
+    WS_SET_SCRIPT_RUNS,
     WS_SETTING_COUNT
 } ws_setting;
 
@@ -33,6 +34,7 @@ void ws_choices_free(ws_choices *choices);
 
 /* Refuses choices that contradict each other. */
 bool ws_choices_agree(const ws_choices *choices, ws_error *error);
+bool ws_choices_let_scripts_run(const ws_choices *choices);
 bool ws_choices_keep_results(const ws_choices *choices);
 /* Both borrow their text from `choices`. */
 ws_settings ws_choices_for_plan(const ws_choices *choices, ws_observer observer);

@@ -1,8 +1,11 @@
 #include "dsl/api/handle.h"
+#include "dsl/api/sweeps.h"
 #include "dsl/binding/interpreter.h"
 #include "runtime/files/disk.h"
+#include "runtime/inspect/inspect.h"
 #include "runtime/standalone/standalone.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -116,6 +119,8 @@ static bool describe(wavesmith *w) {
     return false;
 }
 
+bool ws_describe_simulation(wavesmith *w) { return describe(w); }
+
 wavesmith_status wavesmith_plan(wavesmith *w) {
     return outcome(w, w->job->plan || (describe(w) && ws_job_plan(w, w->job, &w->choices, &w->error)));
 }
@@ -160,18 +165,50 @@ static bool aim_at(wavesmith *w, const char *target, ws_settings *settings) {
     return describe(w);
 }
 
-wavesmith_status wavesmith_emit_kernels(wavesmith *w, const char *target, const char **source) {
+wavesmith_status wavesmith_emit_stage(wavesmith *w, const char *target, const char *stage,
+                                      const char **text) {
     ws_settings settings;
     ws_text_free(&w->text);
-    if (!aim_at(w, target, &settings) || !ws_emit_kernels(&w->job->problem, &settings, &w->text, &w->error))
+    if (!aim_at(w, target, &settings) ||
+        !ws_show_pass(&w->job->problem, &settings, stage, &w->text, &w->error))
         return outcome(w, false);
-    return give_text(w, source);
+    return give_text(w, text);
+}
+
+wavesmith_status wavesmith_emit_kernels(wavesmith *w, const char *target, const char **source) {
+    return wavesmith_emit_stage(w, target, "kernels", source);
 }
 
 wavesmith_status wavesmith_emit_folder(wavesmith *w, const char *target, const char *folder) {
     ws_settings settings;
     return outcome(w, aim_at(w, target, &settings) &&
                           ws_emit_folder(&w->job->problem, &settings, folder, &w->error));
+}
+
+static ws_presentation presentation_of(const wavesmith *w, bool json) {
+    ws_folder_options folder = ws_choices_for_folder(&w->choices, (ws_observer){0});
+    return (ws_presentation){json, folder.no_pictures ? NULL : folder.path};
+}
+
+wavesmith_status wavesmith_check(wavesmith *w, double frequency, double accuracy, bool json,
+                                 const char **report) {
+    if (!(frequency >= 0 && isfinite(frequency) && accuracy >= 0 && accuracy < 1))
+        return outcome(w, ws_refuse(&w->error, WS_NOWHERE,
+                                    "the frequency must be 0 or more, and the accuracy from 0 to below 1"));
+    ws_settings settings = ws_choices_for_plan(&w->choices, ws_observer_of(w));
+    ws_text_free(&w->text);
+    if (!describe(w) || !ws_check_problem(&w->job->problem, &settings, frequency, accuracy,
+                                          presentation_of(w, json), &w->text, &w->error))
+        return outcome(w, false);
+    return give_text(w, report);
+}
+
+wavesmith_status wavesmith_compare(wavesmith *w, const char *path, const wavesmith_sweep *sweeps, int count,
+                                   int refinement, bool json, const char **table) {
+    ws_text_free(&w->text);
+    if (!ws_compare_sweeps(w, path, sweeps, count, refinement, presentation_of(w, json)))
+        return outcome(w, false);
+    return give_text(w, table);
 }
 
 wavesmith_status wavesmith_tune(wavesmith *w, double seconds, const char **table) {

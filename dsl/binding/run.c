@@ -19,6 +19,10 @@ static int close_run(lua_State *lua) {
 
 /* The handle's choices, changed by a table of text in which false restores a default. */
 static bool choose(lua_State *lua, int table, ws_choices *choices, ws_error *error) {
+    if (!ws_choices_let_scripts_run(&ws_lua_handle(lua)->choices))
+        return ws_refuse(
+            error, WS_NOWHERE,
+            "the script calls sim:run, but only wavesmith run lets it; return the simulation instead");
     if (!ws_choices_copy(choices, &ws_lua_handle(lua)->choices, error)) return false;
     for (lua_pushnil(lua); lua_next(lua, table); lua_pop(lua, 1)) {
         ws_setting setting;

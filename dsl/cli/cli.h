@@ -21,6 +21,8 @@ typedef struct {
     const char *name, *usage, *summary;
     const char *details;         /* for --help; may be NULL */
     int least_words, most_words; /* besides flags; a negative most is any number */
+    bool forbids_runs;           /* by the script itself */
+    bool loads_script;           /* itself, so its handle comes without one */
     cli_flag flags[CLI_MAX_FLAGS];
     int (*run)(const cli_call *call); /* gives the exit status */
 } cli_command;
@@ -32,7 +34,8 @@ struct cli_call {
     const char *values[CLI_MAX_FLAGS];
 };
 
-extern const cli_command cli_run, cli_tune, cli_emit, cli_convert, cli_plot, cli_devices;
+extern const cli_command cli_run, cli_check, cli_compare, cli_tune, cli_emit, cli_convert, cli_plot,
+    cli_devices;
 
 /* NULL if the flag was not given; "" for a switch that was. */
 const char *cli_value(const cli_call *call, const char *flag);

@@ -1,13 +1,18 @@
 #include "dsl/cli/cli.h"
 
 #include <stdio.h>
+#include <string.h>
 
 static int emit_script(const cli_call *call, wavesmith *w) {
     const char *target = cli_value(call, "target"), *folder = cli_value(call, "out"), *text;
-    if (!target) target = "c";
+    if (!target)
+        target = cli_value(call, "stage") && strcmp(cli_value(call, "stage"), "ptx") == 0 ? "cuda" : "c";
     if (!folder) folder = "out";
-    if (cli_value(call, "kernel-only")) {
-        int status = wavesmith_emit_kernels(w, target, &text);
+    const char *stage = cli_value(call, "stage");
+    if (stage && cli_value(call, "kernel-only"))
+        return cli_refuse(call, "give --stage or --kernel-only, not both");
+    if (stage || cli_value(call, "kernel-only")) {
+        int status = wavesmith_emit_stage(w, target, stage ? stage : "kernels", &text);
         return status ? status : cli_print(text);
     }
     int status = wavesmith_emit_folder(w, target, folder);
@@ -28,6 +33,7 @@ const cli_command cli_emit = {
         "are never replaced. Emitting CUDA needs no GPU.",
     .least_words = 1,
     .most_words = -1,
+    .forbids_runs = true,
     .flags =
         {
             {"target", "NAME", "c (default) or cuda", NULL, NULL},
@@ -35,6 +41,8 @@ const cli_command cli_emit = {
             {"schedule", "TEXT", "force a schedule, as run.json gives it", "schedule", NULL},
             {"threads", "N", "how many threads to plan for (default: all cores)", "threads", NULL},
             {"kernel-only", NULL, "print the kernels, and write nothing", NULL, NULL},
+            {"stage", "NAME",
+             "print the program after equations, lower, hoist, round, layout, kernels or ptx", NULL, NULL},
             {"quiet", NULL, "print only warnings and errors", NULL, NULL},
         },
     .run = emit,

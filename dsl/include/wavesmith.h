@@ -80,7 +80,8 @@ void wavesmith_set_callbacks(wavesmith *w, const wavesmith_callbacks *callbacks)
  *     pictures    true or false
  *     resume      false or true: skip the shots that an interrupted run finished
  *     save_state  false or true: write all that a later run needs to go on from the end of this one
- *     continue    none, or the folder of such a run */
+ *     continue    none, or the folder of such a run
+ *     script_runs true or false: whether a script may call sim:run while it loads */
 wavesmith_status wavesmith_set(wavesmith *w, const char *setting, const char *value);
 
 /* What the script's option(name, default) will give. Call it before loading. */
@@ -113,6 +114,31 @@ const wavesmith_report *wavesmith_get_report(const wavesmith *w);
 /* Each gives text that lasts until the next call of either. The target is "c" or "cuda". */
 wavesmith_status wavesmith_emit_kernels(wavesmith *w, const char *target, const char **source);
 wavesmith_status wavesmith_describe_devices(wavesmith *w, const char **description);
+
+/* The program after a pass: "equations", "lower", "hoist", "round", "layout", "kernels" or, for CUDA, "ptx".
+ * The text lasts as those above do, and so do the reports below. */
+wavesmith_status wavesmith_emit_stage(wavesmith *w, const char *target, const char *stage, const char **text);
+
+/* What a run would do and cost, for people or as JSON. It runs nothing; with a folder set, it draws there.
+ * A `frequency` in Hz replaces the wavelets' own. An `accuracy`, such as 0.01, asks for the cheapest order,
+ * spacing and step with that misfit. Either may be 0. */
+wavesmith_status wavesmith_check(wavesmith *w, double frequency, double accuracy, bool json,
+                                 const char **report);
+
+/* Values to try for an option, or for the setting threads, backend, schedule or device. A name among those
+ * four that the script does not ask for counts as the setting in any case. */
+typedef struct {
+    const char *name;
+    const char *const *values;
+    int count;
+    bool is_setting;
+} wavesmith_sweep;
+
+/* Runs the script in that file with every combination of the values, and measures each against a converged
+ * reference, whose grid is `refinement` times finer; 0 chooses. With a folder set, it draws there. Afterwards
+ * the swept options are unset. */
+wavesmith_status wavesmith_compare(wavesmith *w, const char *path, const wavesmith_sweep *sweeps, int count,
+                                   int refinement, bool json, const char **table);
 
 /* Writes source, inputs and a Makefile that build and run without Wavesmith, and give a run's bits. Files
  * that it did not write, or that have changed since, make it refuse. */

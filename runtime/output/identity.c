@@ -1,5 +1,7 @@
 /* A hash of all that decides a run's results, so that no run resumes the folder of another.
  * Back end, schedule and threads are left out: they give the same bits. */
+#include "runtime/output/identity.h"
+
 #include "runtime/output/outputs.h"
 
 #include <stdlib.h>
@@ -71,7 +73,7 @@ static bool mix_shots(uint64_t *hash, const ws_problem *problem, const ws_report
     return ok;
 }
 
-static bool mix_initial(uint64_t *hash, const ws_input *input, ws_error *error) {
+static bool mix_input(uint64_t *hash, const ws_input *input, ws_error *error) {
     ws_array values = {0};
     if (input->fetch && !input->fetch(input->context, &values, error)) return false;
     MIX(hash, input->fetch ? ws_checksum(values.data, ws_array_bytes(&values)) : input->constant);
@@ -86,6 +88,29 @@ static bool mix_state(uint64_t *hash, const char *folder, int shot, ws_error *er
     MIX(hash, ws_file_checksum(&file));
     ws_unmap(&file);
     return true;
+}
+
+bool ws_physics_identity(const ws_problem *problem, double seconds, uint64_t *identity, ws_error *error) {
+    enum { WAVELET_SAMPLES = 4096 };
+    ws_scheme scheme = {.grid = problem->scheme.grid};
+    for (int k = 0; k < 2 * WS_AXES; k++) {
+        const ws_side *side = &problem->scheme.sides[k / 2][k % 2];
+        scheme.sides[k / 2][k % 2] =
+            (ws_side){.kind = side->kind, .held = side->held, .held_count = side->held_count};
+    }
+    *identity = 0xcbf29ce484222325;
+    mix_equations(identity, problem->equations);
+    mix_scheme(identity, &scheme);
+    MIX(identity, problem->time.sample, problem->aperture[0], problem->aperture[1], problem->aperture[2]);
+    for (int k = 0; k < problem->record_count; k++)
+        MIX(identity, problem->record[k].is_observable, problem->record[k].index);
+    bool ok = mix_shots(identity, problem,
+                        &(ws_report){.dt = seconds / WAVELET_SAMPLES, .steps = WAVELET_SAMPLES}, error);
+    for (int k = 0; ok && k < problem->equations->material_count; k++)
+        ok = mix_input(identity, &problem->model[k], error);
+    for (int k = 0; ok && k < problem->equations->field_count; k++)
+        ok = mix_input(identity, &problem->initial[k], error);
+    return ok;
 }
 
 bool ws_problem_identity(const ws_outputs *outputs, const ws_folder_options *options, uint64_t *identity,
@@ -112,7 +137,7 @@ bool ws_problem_identity(const ws_outputs *outputs, const ws_folder_options *opt
     }
     bool ok = mix_shots(identity, problem, report, error);
     for (int k = 0; ok && k < problem->equations->field_count; k++)
-        ok = mix_initial(identity, &problem->initial[k], error);
+        ok = mix_input(identity, &problem->initial[k], error);
     for (int shot = 0; ok && options->continue_from && shot < problem->shot_count; shot++)
         ok = mix_state(identity, options->continue_from, shot, error);
     return ok;

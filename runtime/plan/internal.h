@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
     double stable_dt, fastest_speed, slowest_speed;
     int stiffest[WS_AXES]; /* the node that sets the stable step */
+    int slowest[WS_AXES];  /* the node with the slowest speed */
 } ws_model_facts;
 
 /* The expressions in the materials that a plan evaluates, so that a new model builds nothing. */

@@ -131,8 +131,8 @@ enum { PARTS = 32, CANDIDATES = 4 };
 
 typedef struct {
     double score, slowest;
-    int64_t stiffest;   /* nodes are numbered as in the model's arrays */
-    int64_t *first_bad; /* for each check, or -1 */
+    int64_t stiffest, slowest_node; /* nodes are numbered as in the model's arrays */
+    int64_t *first_bad;             /* for each check, or -1 */
 } part;
 
 static void node_numbered(const ws_plan *plan, int64_t number, int *node) {
@@ -156,7 +156,7 @@ WS_VECTORISED static void take_stock(const ws_formula *formula, double *register
     double least = p->slowest;
     for (int k = 0; k < count; k++) {
         if (score[k] > p->score) p->score = score[k], p->stiffest = at + k;
-        if (slowest[k] < least) least = slowest[k];
+        if (slowest[k] < least) least = slowest[k], p->slowest_node = at + k;
     }
     p->slowest = least;
     for (int c = 0; c < checks; c++) {
@@ -245,7 +245,10 @@ static bool find_limits(const ws_plan *plan, const ws_model *model, part *parts,
     double *coefficients = malloc((size_t)plan->symbol.term_count * sizeof *coefficients), slowest = INFINITY,
            highest = 0;
     bool ok = coefficients != NULL;
-    for (int k = 0; k < PARTS; k++) slowest = fmin(slowest, parts[k].slowest);
+    for (int k = 0; k < PARTS; k++) {
+        if (parts[k].slowest < slowest) node_numbered(plan, parts[k].slowest_node, facts->slowest);
+        slowest = fmin(slowest, parts[k].slowest);
+    }
     for (int tried = 0; ok && tried < CANDIDATES; tried++) {
         part best = {.score = -INFINITY};
         for (int k = 0; k < PARTS; k++)
@@ -280,7 +283,7 @@ bool ws_survey_model(ws_plan *plan, const ws_model *model, ws_model_facts *facts
     bool ok = true;
 #pragma omp parallel for schedule(dynamic) reduction(&& : ok) num_threads(nodes > 4096 ? plan->report.threads : 1)
     for (int k = 0; k < PARTS; k++) {
-        parts[k] = (part){-INFINITY, INFINITY, 0, first_bad + k * checks};
+        parts[k] = (part){-INFINITY, INFINITY, 0, 0, first_bad + k * checks};
         ok = survey_part(plan, model, nodes * k / PARTS, nodes * (k + 1) / PARTS, checks, &parts[k]) && ok;
     }
     if (!ok) (void)ws_out_of_memory(error);

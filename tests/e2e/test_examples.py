@@ -91,6 +91,10 @@ def test_maxwell(ws):
     assert abs(echoes[1] / echoes[0] / np.exp(-0.002 * 376.7 / np.sqrt(6) * 1.92 / 2) - 1) < 0.03
 
 
+def test_orders(ws):
+    assert abs(peak_speed(run(ws, "orders"), "p", 0, 2) / 2000 - 1) < 0.01
+
+
 def test_convergence(ws):
     errors = [float(text) for text in re.findall(r"([\d.]+)%", run(ws, "convergence").stdout)]
     assert errors[0] > 10 * errors[1] > 100 * errors[2] > 0

@@ -1,0 +1,49 @@
+#include "codegen/analysis/cost.h"
+
+#include "codegen/program/regions.h"
+
+#include <stdlib.h>
+
+static int flops_of(ws_op op) { return op == WS_FMA ? 2 : op > WS_NEG && op < WS_FMA; }
+
+/* An axis too short to have a middle counts whole. */
+static ws_region middle_of(const ws_program *program) {
+    ws_region region = WS_WHOLE_BOX;
+    for (int axis = 0; axis < WS_AXES; axis++)
+        if (ws_segments_present(&program->extents[axis]) & WS_MIDDLE) region.segments[axis] = WS_MIDDLE;
+    return region;
+}
+
+ws_cost ws_stage_cost(ws_program *program, const ws_stage *stage) {
+    ws_arena arena = {0};
+    ws_update *updates = WS_NEW(&arena, ws_update, stage->count);
+    ws_expr *roots = WS_NEW(&arena, ws_expr, stage->count);
+    bool read[WS_MAX_VARIABLES] = {0};
+    program->graph.failed |= arena.failed;
+    ws_cost cost = {.writes =
+                        arena.failed ? 0 : ws_specialise_stage(program, stage, middle_of(program), updates)};
+    for (int k = 0; k < cost.writes; k++) roots[k] = updates[k].code;
+    int count = 0;
+    ws_expr *order = cost.writes ? ws_graph_order(&program->graph, roots, cost.writes, &count) : NULL;
+    for (int n = 0; order && n < count; n++) {
+        const ws_node *node = &program->graph.nodes[order[n]];
+        cost.flops += flops_of(node->op);
+        if (node->op != WS_LOAD || read[node->index]) continue;
+        read[node->index] = true;
+        cost.reads++;
+    }
+    cost.bytes = (cost.reads + cost.writes) * (program->scheme.float64 ? 8 : 4);
+    free(order);
+    ws_arena_free(&arena);
+    return cost;
+}
+
+ws_cost ws_step_cost(ws_program *program) {
+    ws_cost sum = {0};
+    for (int s = 0; s < program->phases[WS_STEP].count; s++) {
+        ws_cost cost = ws_stage_cost(program, &program->stages[program->phases[WS_STEP].first + s]);
+        sum = (ws_cost){sum.flops + cost.flops, sum.reads + cost.reads, sum.writes + cost.writes,
+                        sum.bytes + cost.bytes};
+    }
+    return sum;
+}

@@ -1,0 +1,16 @@
+/* What one step costs on a cell in the middle of the grid, counted in the program. */
+#ifndef WS_COST_H
+#define WS_COST_H
+
+#include "codegen/program/program.h"
+
+typedef struct {
+    int flops;         /* a fused multiply-add counts as two, and any other operation but a sign as one */
+    int reads, writes; /* arrays, once for each stage that touches them */
+    int bytes;         /* of those */
+} ws_cost;
+
+ws_cost ws_stage_cost(ws_program *program, const ws_stage *stage);
+ws_cost ws_step_cost(ws_program *program);
+
+#endif

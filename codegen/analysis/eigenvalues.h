@@ -1,0 +1,9 @@
+#ifndef WS_EIGENVALUES_H
+#define WS_EIGENVALUES_H
+
+#include "codegen/analysis/symbol.h"
+
+/* Leaves the eigenvalues of a small n by n matrix on its diagonal. n is at most WS_MAX_WAVE_FIELDS. */
+void ws_triangularise(double _Complex *matrix, int n);
+
+#endif

@@ -1,0 +1,163 @@
+#include "dsl/api/sweeps.h"
+
+#include "dsl/binding/interpreter.h"
+
+#include <string.h>
+
+enum { MOST_SWEEPS = 32, MOST_VARIANTS = 256 };
+
+/* Options vary slowest and threads fastest, so that runs to be set against each other are neighbours. */
+typedef enum { OPTION, SETTING, THREADS, KIND_COUNT } sweep_kind;
+
+typedef struct {
+    wavesmith *w;
+    const char *script;
+    wavesmith_sweep sweeps[MOST_SWEEPS]; /* in order of kind */
+    int count, combinations[KIND_COUNT];
+    bool *loaded; /* by variant */
+    ws_arena arena;
+} sweeper;
+
+static sweep_kind kind_of(const wavesmith_sweep *sweep) {
+    return !sweep->is_setting ? OPTION : strcmp(sweep->name, "threads") == 0 ? THREADS : SETTING;
+}
+
+static const char *value_in(const sweeper *s, int variant, int sweep) {
+    for (int later = sweep + 1; later < s->count; later++) variant /= s->sweeps[later].count;
+    return s->sweeps[sweep].values[variant % s->sweeps[sweep].count];
+}
+
+static bool load_variant(void *context, int variant, const ws_problem **problem, ws_settings *settings,
+                         ws_error *error) {
+    const sweeper *s = context;
+    wavesmith *w = s->w;
+    wavesmith_status status = WAVESMITH_OK;
+    for (int k = 0; !status && k < s->count; k++)
+        status = (s->sweeps[k].is_setting ? wavesmith_set : wavesmith_set_option)(w, s->sweeps[k].name,
+                                                                                  value_in(s, variant, k));
+    /* A script's own warnings would come again with every load. */
+    wavesmith_callbacks callbacks = w->callbacks;
+    if (s->loaded[variant] || variant % (s->combinations[SETTING] * s->combinations[THREADS]))
+        w->callbacks.warning = NULL;
+    s->loaded[variant] = true;
+    bool ok = !status && !wavesmith_load_file(w, s->script) && ws_describe_simulation(w);
+    w->callbacks = callbacks;
+    *problem = &w->job->problem;
+    *settings = ws_choices_for_plan(&w->choices, ws_observer_of(w));
+    if (!ok) *error = w->error;
+    return ok;
+}
+
+static bool is_sweepable(const char *name) {
+    return strcmp(name, "threads") == 0 || strcmp(name, "backend") == 0 || strcmp(name, "schedule") == 0 ||
+           strcmp(name, "device") == 0;
+}
+
+/* threads=1,2 means the setting, unless the script asks for an option of that name. */
+static void find_settings(sweeper *s) {
+    wavesmith *w = s->w;
+    bool any = false;
+    for (wavesmith_sweep *sweep = s->sweeps; sweep < s->sweeps + s->count; sweep++) {
+        any |= !sweep->is_setting && is_sweepable(sweep->name);
+        if (!is_sweepable(sweep->name)) wavesmith_set_option(w, sweep->name, sweep->values[0]);
+    }
+    wavesmith_callbacks callbacks = w->callbacks;
+    w->callbacks.warning = NULL;
+    any = any && !wavesmith_load_file(w, s->script) && ws_describe_simulation(w);
+    w->callbacks = callbacks;
+    for (wavesmith_sweep *sweep = s->sweeps; any && sweep < s->sweeps + s->count; sweep++) {
+        bool asked = false;
+        for (int k = 0; k < w->job->record.option_count; k++)
+            asked |= strcmp(w->job->record.options[k].name, sweep->name) == 0;
+        sweep->is_setting |= is_sweepable(sweep->name) && !asked;
+    }
+}
+
+static bool check_sweep(const sweeper *s, const wavesmith_sweep *sweep, ws_error *error) {
+    if (sweep->count < 1) return ws_refuse(error, WS_NOWHERE, "%s has no values", sweep->name);
+    if (sweep->is_setting && !is_sweepable(sweep->name))
+        return ws_refuse(error, WS_NOWHERE,
+                         "of the settings, only threads, backend, schedule and device can be swept, not '%s'",
+                         sweep->name);
+    for (const wavesmith_sweep *other = s->sweeps; other < sweep; other++)
+        if (other->is_setting == sweep->is_setting && strcmp(other->name, sweep->name) == 0)
+            return ws_refuse(error, WS_NOWHERE, "%s is given twice; list its values once, with commas",
+                             sweep->name);
+    return true;
+}
+
+static bool check_sweeps(const sweeper *s, ws_error *error) {
+    double variants = 1;
+    for (int k = 0; k < s->count; k++) {
+        if (!check_sweep(s, &s->sweeps[k], error)) return false;
+        variants *= s->sweeps[k].count;
+    }
+    return variants <= MOST_VARIANTS ||
+           ws_refuse(error, WS_NOWHERE, "these values make %.0f runs, and at most %d can be compared",
+                     variants, MOST_VARIANTS);
+}
+
+static void sort_sweeps(sweeper *s) {
+    wavesmith_sweep sorted[MOST_SWEEPS];
+    for (int kind = 0, done = 0; kind < KIND_COUNT; kind++) {
+        s->combinations[kind] = 1;
+        for (int k = 0; k < s->count; k++) {
+            if ((int)kind_of(&s->sweeps[k]) != kind) continue;
+            sorted[done++] = s->sweeps[k];
+            s->combinations[kind] *= s->sweeps[k].count;
+        }
+    }
+    memcpy(s->sweeps, sorted, (size_t)s->count * sizeof *sorted);
+}
+
+/* Names only what varies. */
+static const char *label_of(sweeper *s, int variant, bool with_settings) {
+    const char *label = "";
+    for (int k = 0; k < s->count; k++)
+        if (s->sweeps[k].count > 1 && (with_settings || !s->sweeps[k].is_setting))
+            label = ws_arena_format(&s->arena, "%s%s%s=%s", label, *label ? " " : "", s->sweeps[k].name,
+                                    value_in(s, variant, k));
+    return *label ? label : "the script";
+}
+
+static bool compare(sweeper *s, int refinement, ws_presentation presentation, ws_error *error) {
+    wavesmith *w = s->w;
+    ws_variant variants[MOST_VARIANTS];
+    int threads = s->combinations[THREADS], settings = s->combinations[SETTING] * threads;
+    ws_settings own = ws_choices_for_plan(&w->choices, (ws_observer){0});
+    ws_contest contest = {
+        variants, s->combinations[OPTION] * settings, load_variant, s, own.backend, own.device, refinement};
+    for (int k = 0; k < contest.count; k++)
+        variants[k] =
+            (ws_variant){label_of(s, k, true), label_of(s, k, false), k - k % settings, k - k % threads};
+    return ws_compare_variants(&contest, presentation, &w->text, error);
+}
+
+bool ws_compare_sweeps(wavesmith *w, const char *script, const wavesmith_sweep *sweeps, int count,
+                       int refinement, ws_presentation presentation) {
+    enum { MOST_REFINEMENT = 8 };
+    if (count < 0 || count > MOST_SWEEPS)
+        return ws_refuse(&w->error, WS_NOWHERE, "at most %d names can be given values", MOST_SWEEPS);
+    if (refinement < 0 || refinement > MOST_REFINEMENT)
+        return ws_refuse(&w->error, WS_NOWHERE, "the reference's grid can be 1 to %d times finer, not %d",
+                         MOST_REFINEMENT, refinement);
+    bool loaded[MOST_VARIANTS] = {0};
+    sweeper s = {.w = w, .script = script, .count = count, .loaded = loaded};
+    for (int k = 0; k < count; k++) s.sweeps[k] = sweeps[k];
+    ws_choices before = {0};
+    ws_error error;
+    bool ok = ws_choices_copy(&before, &w->choices, &error) && check_sweeps(&s, &error);
+    if (ok) find_settings(&s);
+    ok = ok && check_sweeps(&s, &error);
+    if (ok) sort_sweeps(&s);
+    ok = ok && compare(&s, refinement, presentation, &error);
+
+    ws_job_clear(w, w->job);
+    for (int k = 0; k < count; k++)
+        if (!s.sweeps[k].is_setting) wavesmith_set_option(w, s.sweeps[k].name, NULL);
+    ws_choices_copy(&w->choices, &before, &w->error);
+    ws_choices_free(&before);
+    ws_arena_free(&s.arena);
+    w->error = ok ? (ws_error){0} : error;
+    return ok;
+}

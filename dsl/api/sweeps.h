@@ -1,0 +1,12 @@
+/* Loads a script once for every combination of some values, for a comparison. */
+#ifndef WS_SWEEPS_H
+#define WS_SWEEPS_H
+
+#include "dsl/api/handle.h"
+#include "runtime/inspect/inspect.h"
+
+/* The report goes to w->text, and a fault to w->error. The swept settings are restored afterwards. */
+bool ws_compare_sweeps(wavesmith *w, const char *script, const wavesmith_sweep *sweeps, int count,
+                       int refinement, ws_presentation presentation);
+
+#endif

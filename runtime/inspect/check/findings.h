@@ -1,0 +1,73 @@
+/* What check works out, for the files that find it and those that show it. */
+#ifndef WS_FINDINGS_H
+#define WS_FINDINGS_H
+
+#include "codegen/analysis/cost.h"
+#include "codegen/analysis/phase.h"
+#include "runtime/plan/internal.h"
+
+#include <math.h>
+
+/* Wavelets reach up to about this many times their dominant frequency. */
+#define WS_BAND_TOP 2.5
+
+/* At one frequency: each error at its largest, and the wave whose speed is furthest out with both. */
+typedef struct {
+    ws_wave wave;
+    ws_error_parts error;
+    double points_per_wavelength; /* the fewest of any wave, on the coarsest axis */
+} ws_worst_wave;
+
+/* A scheme that just meets the wanted accuracy. */
+typedef struct {
+    int order, size[WS_AXES];
+    double spacing[WS_AXES], dt, steps, cells, seconds, bytes;
+    ws_error_parts misfit;
+} ws_suggestion;
+
+typedef struct {
+    ws_plan *plan;
+    ws_cost cost;
+    double duration, frequency, bytes, seconds;
+
+    /* Waves are followed on the model's slowest node, and on the one that sets the stable step. */
+    double *coefficients[2];
+    ws_pulse *pulses;
+    int pulse_count;        /* 0 where no waves can be derived, or there is no frequency */
+    ws_worst_wave worst[2]; /* at the frequency, and at the top of its band */
+    ws_error_parts misfit;
+
+    double accuracy;
+    ws_suggestion suggestions[WS_MAX_ORDER / 2];
+    int suggestion_count, cheapest;
+} ws_findings;
+
+static inline double ws_phase_speed(const ws_wave *wave) {
+    return 2 * M_PI * wave->frequency / wave->wavenumber;
+}
+/* What a wave has gained by the end of the run, in degrees. */
+static inline double ws_phase_error(const ws_findings *f, const ws_wave *wave, double speed_error) {
+    return 360 * wave->frequency * f->duration * speed_error;
+}
+
+/* check.c */
+double ws_coarsest_spacing(const ws_program *program);
+/* Each part is that of the worst pulse. */
+ws_error_parts ws_worst_misfit(const ws_findings *findings, const ws_symbol *symbol, double dt);
+/* Of all shots, from nominal rates of the plan's device. */
+double ws_estimate_seconds(const ws_plan *plan, ws_cost cost, double cells, double steps);
+/* The families of weights that the step uses, as bits. */
+unsigned ws_families_used(const ws_program *program);
+
+/* suggest.c */
+bool ws_suggest_schemes(ws_findings *findings, ws_error *error);
+
+/* prose.c and json.c */
+void ws_tell_findings(const ws_findings *findings, ws_text *text);
+void ws_list_findings(const ws_findings *findings, ws_text *text);
+
+/* cell.c and curves.c */
+bool ws_draw_cell(const ws_program *program, const char *path, ws_error *error);
+bool ws_draw_speed_errors(const ws_findings *findings, const char *path, ws_error *error);
+
+#endif
