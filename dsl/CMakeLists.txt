@@ -24,3 +24,18 @@ file(GLOB commands CONFIGURE_DEPENDS cli/*.c)
 add_executable(wavesmith ${commands})
 target_link_libraries(wavesmith PRIVATE ws_dsl)
 set_target_properties(wavesmith PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# The program writes its own manual page and completion, so that they list every command.
+wavesmith_embed(wavesmith cli_manual_ending editor/manual_ending.roff)
+wavesmith_embed(wavesmith cli_completion_script editor/completion.bash)
+add_custom_command(
+  TARGET wavesmith POST_BUILD
+  COMMAND wavesmith --manual > wavesmith.1
+  COMMAND wavesmith --completion > wavesmith.bash)
+
+include(GNUInstallDirs)
+install(TARGETS wavesmith)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/wavesmith.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/wavesmith.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
+        RENAME wavesmith)
+install(FILES editor/wavesmith.lua DESTINATION ${CMAKE_INSTALL_DATADIR}/wavesmith/lua)

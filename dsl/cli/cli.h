@@ -44,6 +44,10 @@ int cli_refuse(const cli_call *call, const char *format, ...) WS_PRINTF(2);
 /* Writes to standard output, and gives the exit status. */
 int cli_print(const char *text);
 
+/* Each prints to standard output, and gives the exit status. */
+int cli_print_manual(const cli_command *const *commands, int count);
+int cli_print_completion(const cli_command *const *commands, int count);
+
 /* Runs `act` on a handle that talks to the terminal and that signals stop. The flags are its settings; the
  * first word, if any, is its script, and the others are options. Gives the exit status. */
 int cli_with_handle(const cli_call *call, int (*act)(const cli_call *call, wavesmith *w));

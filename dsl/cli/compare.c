@@ -79,7 +79,7 @@ const cli_command cli_compare = {
     .flags =
         {
             {"threads", "LIST", "counts of threads, such as 1,2,4", NULL, NULL},
-            {"backend", "LIST", "any of auto, cpu, tcc, cuda and reference", NULL, NULL},
+            {"backend", "LIST", "of auto, cpu, tcc, cuda or reference, with commas", NULL, NULL},
             {"schedule", "LIST", "schedules, separated by semicolons", NULL, NULL},
             {"device", "N", "which GPU, from 0", "device", NULL},
             {"refine", "N", "give the reference a grid N times finer (default: 2 if it needs it)", NULL,

@@ -40,6 +40,7 @@ static void print_overview(FILE *stream) {
     for (int k = 0; k < COMMAND_COUNT; k++)
         fprintf(stream, "  %-10s%s\n", commands[k]->name, commands[k]->summary);
     fputs("\n'wavesmith COMMAND --help' explains one, and 'wavesmith --version' gives the version.\n"
+          "'wavesmith --manual' prints the man page, and 'wavesmith --completion' the script for bash.\n"
           "Exit status: 0 done; 2 a fault in the command, the script or an input; 1 the run failed.\n",
           stream);
 }
@@ -111,6 +112,8 @@ int main(int count, char **words) {
         printf("wavesmith %s\n", wavesmith_version());
         return cli_print("");
     }
+    if (strcmp(words[1], "--manual") == 0) return cli_print_manual(commands, COMMAND_COUNT);
+    if (strcmp(words[1], "--completion") == 0) return cli_print_completion(commands, COMMAND_COUNT);
     bool help = asks_for_help(words[1]) || strcmp(words[1], "help") == 0;
     if (help && count == 2) {
         print_overview(stdout);

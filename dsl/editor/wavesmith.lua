@@ -1,0 +1,542 @@
+---@meta wavesmith
+-- The Wavesmith language, for the Lua Language Server. Add this folder to workspace.library; it is never run.
+-- Units are SI, and z points down.
+
+---@alias wavesmith.Axis "x"|"y"|"z"
+---@alias wavesmith.Point number[] metres: { x }, { x, z } or { x, y, z }
+---@alias wavesmith.PerAxis number|number[] one for all axes, or one for each
+
+-- Equations ----------------------------------------------------------------------------------------------------------
+
+--- Arithmetic on fields and materials. Call it to read a neighbour: u { x = -1, z = 2 }.
+--- Compare with lt, le and eq, since Lua's own < and == do not work on it.
+---@class wavesmith.Expression
+---@operator add(wavesmith.Value): wavesmith.Expression
+---@operator sub(wavesmith.Value): wavesmith.Expression
+---@operator mul(wavesmith.Value): wavesmith.Expression
+---@operator div(wavesmith.Value): wavesmith.Expression
+---@operator pow(wavesmith.Value): wavesmith.Expression
+---@operator unm: wavesmith.Expression
+---@overload fun(offsets: { x?: integer, y?: integer, z?: integer }): wavesmith.Expression
+
+---@alias wavesmith.Value wavesmith.Expression|number
+
+---@class wavesmith.Equations
+
+--- Makes a set of equations. The function is given the grid's axes, so one text can serve 1D, 2D and 3D.
+---@param define fun(axes: wavesmith.Axis[])
+---@return wavesmith.Equations
+function equations(define) end
+
+---@class (exact) wavesmith.FieldOptions
+---@field unit? string
+---@field default? number its initial value
+
+--- An unknown. It lies on the nodes, or half a cell further along each axis named, as in "xz".
+---@param name string
+---@param axes? string
+---@param options? wavesmith.FieldOptions
+---@return wavesmith.Expression
+---@overload fun(name: string, options: wavesmith.FieldOptions): wavesmith.Expression
+function field(name, axes, options) end
+
+---@class (exact) wavesmith.MaterialOptions
+---@field unit? string
+---@field default? number its value if the model leaves it out
+---@field min? number a model below this is refused
+---@field above? number a model at or below this is refused
+---@field max? number a model above this is refused
+---@field plausible? number[] { least, most }; a value outside these, other than 0, draws a warning
+---@field hint? string ends that warning
+
+--- Given on the nodes, by the model. Used between nodes, it is averaged arithmetically.
+---@param name string
+---@param options? wavesmith.MaterialOptions
+---@return wavesmith.Expression
+function material(name, options) end
+
+--- A quantity that can be recorded like a field.
+---@param name string
+---@param value wavesmith.Value
+---@param options? { unit?: string }
+function observable(name, value, options) end
+
+--- The fields that vanish on a "free" side normal to that axis.
+---@param axis wavesmith.Axis
+---@param fields wavesmith.Expression[]
+function traction(axis, fields) end
+
+--- A kind of source. With `differentiate`, the wavelet's time derivative is injected.
+---@param kind string the key that a source gives its value under
+---@param terms fun(value: any): table<wavesmith.Expression, wavesmith.Value> the coefficient for each field
+---@param options? { differentiate?: boolean }
+function source(kind, terms, options) end
+
+--- Refuses a model in which a condition on materials fails at any node.
+---@param condition wavesmith.Value
+---@param complaint string
+function ensure(condition, complaint) end
+
+--- Warns of a model in which a condition on materials fails at any node.
+---@param condition wavesmith.Value
+---@param complaint string
+function advise(condition, complaint) end
+
+--- Dt[u] = e steps u by leapfrog. In a Dtt equation, Dt[u] may be read linearly.
+---@type table<wavesmith.Expression, wavesmith.Value>
+Dt = {}
+
+--- Dtt[u] = e is u(n+1) = 2u(n) - u(n-1) + dt² e, starting at rest.
+---@type table<wavesmith.Expression, wavesmith.Value>
+Dtt = {}
+
+--- Next[u] = e is a plain stencil. e sees u as it was, and what earlier statements wrote.
+---@type table<wavesmith.Expression, wavesmith.Value>
+Next = {}
+
+--- The time step.
+---@type wavesmith.Expression
+dt = {}
+
+--- The spacing along x.
+---@type wavesmith.Expression
+dx = {}
+
+--- The spacing along y.
+---@type wavesmith.Expression
+dy = {}
+
+--- The spacing along z.
+---@type wavesmith.Expression
+dz = {}
+
+--- The derivative along x: staggered if e lies half a cell from the result, centred if it lies on it.
+---@param e wavesmith.Value
+---@return wavesmith.Expression
+function Dx(e) end
+
+--- The derivative along y: staggered if e lies half a cell from the result, centred if it lies on it.
+---@param e wavesmith.Value
+---@return wavesmith.Expression
+function Dy(e) end
+
+--- The derivative along z: staggered if e lies half a cell from the result, centred if it lies on it.
+---@param e wavesmith.Value
+---@return wavesmith.Expression
+function Dz(e) end
+
+--- The centred second derivative along x.
+---@param e wavesmith.Value
+---@return wavesmith.Expression
+function Dxx(e) end
+
+--- The centred second derivative along y.
+---@param e wavesmith.Value
+---@return wavesmith.Expression
+function Dyy(e) end
+
+--- The centred second derivative along z.
+---@param e wavesmith.Value
+---@return wavesmith.Expression
+function Dzz(e) end
+
+--- e evaluated on the nodes, then averaged harmonically; 0 if any of them is 0.
+---@param e wavesmith.Value
+---@return wavesmith.Expression
+function harmonic(e) end
+
+--- e carried to where it is used, by `order` points an axis.
+---@param e wavesmith.Value
+---@return wavesmith.Expression
+function interpolate(e) end
+
+--- The square root of a number or an expression.
+---@generic T: wavesmith.Value
+---@param value T
+---@return T
+function sqrt(value) end
+
+--- The exponential of a number or an expression.
+---@generic T: wavesmith.Value
+---@param value T
+---@return T
+function exp(value) end
+
+--- The natural logarithm of a number or an expression.
+---@generic T: wavesmith.Value
+---@param value T
+---@return T
+function log(value) end
+
+--- The sine, in radians, of a number or an expression.
+---@generic T: wavesmith.Value
+---@param value T
+---@return T
+function sin(value) end
+
+--- The cosine, in radians, of a number or an expression.
+---@generic T: wavesmith.Value
+---@param value T
+---@return T
+function cos(value) end
+
+--- The absolute value of a number or an expression.
+---@generic T: wavesmith.Value
+---@param value T
+---@return T
+function abs(value) end
+
+--- The least of numbers or expressions.
+---@generic T: wavesmith.Value
+---@param first T
+---@param ... wavesmith.Value
+---@return T
+function min(first, ...) end
+
+--- The greatest of numbers or expressions.
+---@generic T: wavesmith.Value
+---@param first T
+---@param ... wavesmith.Value
+---@return T
+function max(first, ...) end
+
+--- 1 where a < b, and else 0.
+---@param a wavesmith.Value
+---@param b wavesmith.Value
+---@return wavesmith.Value
+function lt(a, b) end
+
+--- 1 where a <= b, and else 0.
+---@param a wavesmith.Value
+---@param b wavesmith.Value
+---@return wavesmith.Value
+function le(a, b) end
+
+--- 1 where a == b, and else 0.
+---@param a wavesmith.Value
+---@param b wavesmith.Value
+---@return wavesmith.Value
+function eq(a, b) end
+
+--- `yes` where the condition is not 0, and else `no`.
+---@param condition wavesmith.Value
+---@param yes wavesmith.Value
+---@param no wavesmith.Value
+---@return wavesmith.Value
+function where(condition, yes, no) end
+
+-- Stock physics ------------------------------------------------------------------------------------------------------
+
+---@class (exact) wavesmith.Mechanism relaxation times, in seconds
+---@field tau_sigma number
+---@field tau_p? number
+---@field tau_bulk? number in place of tau_p
+---@field tau_s? number
+
+---@class (exact) wavesmith.Attenuation
+---@field reference? number Hz at which vp and vs are the phase speeds
+---@field band? number[] { lowest, highest } Hz over which Q is to be constant
+---@field mechanisms? integer|number[]|wavesmith.Mechanism[] 1 to 5 (default 3), their frequencies, or their times
+
+---@class (exact) wavesmith.Physics
+---@field scalar wavesmith.Equations vp
+---@field acoustic wavesmith.Equations vp, rho
+---@field elastic wavesmith.Equations vp, vs, rho
+---@field viscoacoustic fun(options: wavesmith.Attenuation): wavesmith.Equations vp, rho, qp
+---@field viscoelastic fun(options: wavesmith.Attenuation): wavesmith.Equations vp, vs, rho, qp, qs
+---@field vti wavesmith.Equations vp, vs, rho, epsilon, delta; in 3D gamma
+---@field tti wavesmith.Equations those of vti, and tilt; in 3D azimuth
+
+--- The stock equations, with the materials of each.
+---@type wavesmith.Physics
+physics = nil
+
+-- Files and options --------------------------------------------------------------------------------------------------
+
+--- Read-only nested lists of numbers, indexed from 1.
+---@class wavesmith.Array
+---@field shape integer[]
+---@field [integer] any
+
+---@class (exact) wavesmith.ArrayOptions
+---@field format? "npy"|"raw"|"text"|"segy"|"su"|"rsf" in place of the extension
+---@field type? string of a raw file, such as "float64"
+---@field byte_order? "little"|"big" of a raw file
+---@field shape? integer[] of a raw file
+---@field transpose? boolean reverses the axes
+---@field scale? number multiplies the values: 1000 for km/s
+
+---@class (exact) wavesmith.GridFile: wavesmith.ArrayOptions
+---@field file string
+---@field resample? boolean interpolates onto the grid
+---@field spacing? wavesmith.PerAxis of the file's own grid; implies resample
+---@field origin? wavesmith.PerAxis of the file's own grid
+
+---@alias wavesmith.Formula fun(...: number): number of the position: x, or x and z, or x, y and z
+---@alias wavesmith.Lists number[]|number[][]|number[][][]
+---@alias wavesmith.Values number|string|wavesmith.Formula|wavesmith.GridFile|wavesmith.Array|wavesmith.Lists
+
+---@param path string
+---@param options? wavesmith.ArrayOptions
+---@return wavesmith.Array
+function read_array(path, options) end
+
+--- Reads name=value from the command line, as a number, text or boolean like the default.
+--- With no default it is text, and must be given.
+---@param name string
+---@return string
+---@overload fun(name: string, default: number): number
+---@overload fun(name: string, default: string): string
+---@overload fun(name: string, default: boolean): boolean
+function option(name) end
+
+--- A path that starts at the script's folder.
+---@param path string
+---@return string
+function here(path) end
+
+-- Wavelets -----------------------------------------------------------------------------------------------------------
+
+---@class wavesmith.Wavelet
+---@overload fun(t: number): number
+
+---@class (exact) wavesmith.WaveletFile
+---@field file string
+---@field interval? number seconds between samples
+---@field start? number seconds
+---@field scale? number
+
+--- (1 - 2s²) exp(-s²), with s = π f0 (t - delay).
+---@param f0 number Hz
+---@param delay? number seconds; default 1.5 / f0
+---@return wavesmith.Wavelet
+function ricker(f0, delay) end
+
+--- exp(-s²), with s = π f0 (t - delay).
+---@param f0 number Hz
+---@param delay? number seconds; default 1.5 / f0
+---@return wavesmith.Wavelet
+function gaussian(f0, delay) end
+
+--- The derivative of gaussian, scaled to a peak of 1.
+---@param f0 number Hz
+---@param delay? number seconds; default 1.5 / f0
+---@return wavesmith.Wavelet
+function gaussian_derivative(f0, delay) end
+
+--- Samples, interpolated within their band and 0 outside their ends.
+---@param values number[]|wavesmith.Array|string a list, an array or a file
+---@param interval number seconds
+---@param start? number seconds; default 0
+---@return wavesmith.Wavelet
+function sampled(values, interval, start) end
+
+-- Surveys ------------------------------------------------------------------------------------------------------------
+
+---@class (exact) wavesmith.MomentRate a tensor, or slip on a fault in degrees
+---@field xx? number
+---@field yy? number
+---@field zz? number
+---@field xy? number
+---@field xz? number
+---@field yz? number
+---@field strike? number
+---@field dip? number
+---@field rake? number
+---@field moment? number
+
+--- One of into, force, pressure and moment_rate, or a kind that the equations define.
+---@class wavesmith.Signature
+---@field wavelet wavesmith.Wavelet|wavesmith.WaveletFile|string|fun(t: number): number
+---@field delay? number seconds by which the wavelet is late
+---@field into? table<string, number> added to the right-hand side of these fields' equations
+---@field force? number[]|number
+---@field pressure? number
+---@field moment_rate? wavesmith.MomentRate
+
+---@class wavesmith.Source: wavesmith.Signature
+---@field at wavesmith.Point
+
+---@class (exact) wavesmith.Columns each is a column's name or number
+---@field x? string|integer
+---@field y? string|integer
+---@field z? string|integer
+---@field shot? string|integer
+---@field scale? number
+
+---@class (exact) wavesmith.PointFile: wavesmith.Columns
+---@field file string
+
+---@class (exact) wavesmith.PointOptions: wavesmith.Columns
+---@field dimensions? integer default 2
+
+---@alias wavesmith.Receivers wavesmith.Point[]|wavesmith.PointFile|wavesmith.Array|string
+
+---@class (exact) wavesmith.Shot what it leaves out comes from the simulation
+---@field sources? wavesmith.Source[]
+---@field receivers? wavesmith.Receivers
+
+--- Evenly spaced points, both ends included.
+---@param first wavesmith.Point
+---@param last wavesmith.Point
+---@param count number
+---@return wavesmith.Point[]
+function line(first, last, count) end
+
+--- One shot a point.
+---@param points wavesmith.Point[]
+---@param source wavesmith.Signature
+---@return wavesmith.Shot[]
+function shots_at(points, source) end
+
+---@param path string
+---@param options? wavesmith.PointOptions
+---@return wavesmith.Point[] points
+---@return wavesmith.Point[][] by_shot
+function read_points(path, options) end
+
+--- The shots in the headers of a SEG-Y or SU file, each with its receivers.
+---@param path string
+---@param source wavesmith.Signature
+---@param options? { dimensions?: integer }
+---@return wavesmith.Shot[]
+function read_survey(path, source, options) end
+
+-- Boundaries ---------------------------------------------------------------------------------------------------------
+
+---@class wavesmith.Wall
+
+---@alias wavesmith.Side
+---| wavesmith.Wall
+---| "zero" # fields are 0 outside the grid
+---| "free" # no traction on the outermost nodes
+---| "periodic" # on both sides of an axis
+---| "mirror" # no flux
+
+--- A C-PML outside the grid. By default it is tuned for the model and the wavelet.
+---@param cells number
+---@param tuning? { speed?: number, frequency?: number }
+---@return wavesmith.Wall
+function absorb(cells, tuning) end
+
+--- A damping layer outside the grid. It reflects more than absorb, but is stable in any medium.
+---@param cells number
+---@param tuning? { speed?: number, frequency?: number }
+---@return wavesmith.Wall
+function sponge(cells, tuning) end
+
+--- Holds fields at these values on the outermost nodes.
+---@param values table<string, number>
+---@return wavesmith.Wall
+function fixed(values) end
+
+---@class (exact) wavesmith.Boundary
+---@field all? wavesmith.Side
+---@field left? wavesmith.Side
+---@field right? wavesmith.Side
+---@field front? wavesmith.Side
+---@field back? wavesmith.Side
+---@field top? wavesmith.Side
+---@field bottom? wavesmith.Side
+
+-- The simulation -----------------------------------------------------------------------------------------------------
+
+---@class (exact) wavesmith.Grid node i, from 0, is at origin + i * spacing
+---@field nx number
+---@field ny? number
+---@field nz? number
+---@field spacing wavesmith.PerAxis
+---@field origin? wavesmith.PerAxis
+
+---@class (exact) wavesmith.Time
+---@field duration? number seconds
+---@field steps? number in place of duration
+---@field dt? number default: the largest that divides sample and is at most 0.9 of the stable limit
+---@field sample? number seconds between samples; default dt
+
+---@class (exact) wavesmith.Weights lists have order / 2 weights, the nearest pair of points first
+---@field points_per_wavelength? number fits them for waves of at least that many points
+---@field staggered? number[]
+---@field centred? number[]
+---@field second? number[] the middle weight follows
+
+---@class (exact) wavesmith.Snapshots
+---@field fields string[] names of fields and observables
+---@field every number seconds
+---@field window? { x?: number[], y?: number[], z?: number[] } { from, to } in metres
+---@field slice? { x?: number, y?: number, z?: number } the nearest plane of nodes
+---@field stride? wavesmith.PerAxis
+---@field vtk? boolean also write files for ParaView
+---@field animation? boolean also write a GIF
+
+---@class (exact) wavesmith.Changes
+---@field equations? wavesmith.Equations
+---@field grid? wavesmith.Grid
+---@field time? wavesmith.Time
+---@field order? number|false even, from 2 to 16; default 4
+---@field weights? "taylor"|"optimised"|wavesmith.Weights|false
+---@field precision? "float32"|"float64"|false
+---@field model? table<string, wavesmith.Values>|false by material
+---@field initial? table<string, wavesmith.Values>|false by field; default 0
+---@field boundary? wavesmith.Boundary|false
+---@field sources? wavesmith.Source[]|false they fire together
+---@field receivers? wavesmith.Receivers|false
+---@field shots? wavesmith.Shot[]|false
+---@field aperture? number|{ x?: number, y?: number, z?: number }|false metres of model kept around each shot
+---@field record? string[]|false fields and observables to record at the receivers
+---@field snapshots? wavesmith.Snapshots|false
+---@field final? string[]|false fields to save after the last step
+
+---@class (exact) wavesmith.Keys: wavesmith.Changes
+---@field equations wavesmith.Equations
+---@field grid wavesmith.Grid
+---@field time wavesmith.Time
+
+---@class (exact) wavesmith.Settings
+---@field backend? "auto"|"cpu"|"tcc"|"cuda"|"reference"
+---@field threads? integer
+---@field device? integer which GPU, from 0
+---@field schedule? string
+---@field out? string|false the folder; false writes nothing
+---@field keep? boolean whether results stay in memory
+---@field format? "npy"|"segy"|"su" of traces
+---@field pictures? boolean
+---@field resume? boolean
+---@field save_state? boolean
+---@field continue? string|false the folder of a saved state
+
+---@class (exact) wavesmith.Report
+---@field backend string
+---@field schedule string
+---@field dt number
+---@field stable_dt number
+---@field steps integer
+---@field sample number
+---@field samples integer
+---@field cells number
+---@field compile_seconds number
+---@field stepping_seconds number
+
+--- Arrays named and shaped like the files, such as vz, snapshots_vz and final_vz.
+---@class wavesmith.Results
+---@field report wavesmith.Report
+---@field [string] wavesmith.Array
+
+--- Its keys can be read back, but not changed.
+---@class wavesmith.Simulation: wavesmith.Keys
+local Simulation = {}
+
+--- A copy with whole keys replaced; false removes one.
+---@param changes wavesmith.Changes
+---@return wavesmith.Simulation
+function Simulation:with(changes) end
+
+--- Runs now, with the command's settings but for these.
+---@param settings? wavesmith.Settings
+---@return wavesmith.Results
+function Simulation:run(settings) end
+
+--- A script returns one of these.
+---@param keys wavesmith.Keys
+---@return wavesmith.Simulation
+function simulation(keys) end
