@@ -1,16 +1,23 @@
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 find_program(WAVESMITH_PYTHON python3 REQUIRED DOC "A Python with numpy, scipy, pytest, segyio and obspy")
 set(environment WAVESMITH_CACHE=${PROJECT_BINARY_DIR}/cache)
-add_subdirectory(shim)
 
-# Every unit/**/test_*.c is one cmocka program. What they share is in support/.
+add_subdirectory(shim)
 file(GLOB support CONFIGURE_DEPENDS support/*.c)
+add_library(test_support STATIC ${support})
+target_link_libraries(test_support PUBLIC ws_dsl)
+target_compile_definitions(test_support PRIVATE SHIM_LIBRARY="$<TARGET_FILE:shim>")
+add_dependencies(test_support shim)
+add_executable(random_sweep support/random/sweep.c)
+target_link_libraries(random_sweep PRIVATE test_support)
+
+# Every unit/**/test_*.c is one cmocka program, run from the root. What they share is in support/.
 file(GLOB_RECURSE programs CONFIGURE_DEPENDS unit/test_*.c)
 foreach(program ${programs})
   get_filename_component(name ${program} NAME_WE)
-  add_executable(${name} ${program} ${support})
-  target_link_libraries(${name} PRIVATE ws_dsl ${CMOCKA_LIBRARY})
-  add_test(NAME ${name} COMMAND ${name})
+  add_executable(${name} ${program})
+  target_link_libraries(${name} PRIVATE test_support ${CMOCKA_LIBRARY})
+  add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES LABELS unit ENVIRONMENT "${environment}")
 endforeach()
 
@@ -21,3 +28,10 @@ foreach(suite ${suites})
   add_test(NAME e2e_${name} COMMAND ${WAVESMITH_PYTHON} -B -m pytest -q -p no:cacheprovider ${suite})
   set_tests_properties(e2e_${name} PROPERTIES LABELS e2e ENVIRONMENT "${environment};WAVESMITH=$<TARGET_FILE:wavesmith>")
 endforeach()
+
+# Few machines have a German locale installed, so the test of one gets its own.
+set(german ${PROJECT_BINARY_DIR}/locales/de_DE)
+file(MAKE_DIRECTORY ${german})
+add_custom_command(OUTPUT ${german}/LC_NUMERIC COMMAND localedef -i de_DE -f ISO-8859-1 ${german})
+target_sources(test_host_process PRIVATE ${german}/LC_NUMERIC)
+set_property(TEST test_host_process APPEND PROPERTY ENVIRONMENT LOCPATH=${PROJECT_BINARY_DIR}/locales)

@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <sys/mman.h>
 
-enum { STACK_BYTES = 2 << 20, GUARD_BYTES = 64 << 10 };
+enum { STACK_BYTES = 2 << 20, GUARD_BYTES = 64 << 10, PAGE_BYTES = 4096 };
 
 static _Noreturn void fiber_main(void);
 
@@ -64,16 +64,32 @@ static struct {
     shim_device device;
     const shim_kernel *kernel;
     void **arguments;
-    unsigned threads;
+    unsigned threads, unfinished, turn;
     bool backwards;
 } block;
 
-static void give_way(void) { shim_switch(&block.running->context, &block.scheduler); }
+/* The context of the next thread that can move in this round, or else the scheduler's. */
+static context *next_turn(void) {
+    while (block.turn < block.threads) {
+        unsigned k = block.turn++;
+        block.running = &block.fibers[block.backwards ? block.threads - 1 - k : k];
+        if (block.running->finished || block.running->waiting) continue;
+        block.device.thread = block.running->index;
+        return &block.running->context;
+    }
+    return &block.scheduler;
+}
+
+static void give_way(void) {
+    context *own = &block.running->context;
+    shim_switch(own, next_turn());
+}
 
 static void fiber_main(void) {
     for (;;) {
         block.kernel->run(&block.device, block.arguments);
         block.running->finished = true;
+        block.unfinished--;
         give_way();
     }
 }
@@ -98,11 +114,12 @@ static unsigned long long exchange(unsigned mask, unsigned long long value, unsi
 
 static void start_fiber(fiber *f, shim_index index) {
     if (!f->prepared) {
-        char *guard = mmap(NULL, GUARD_BYTES + STACK_BYTES, PROT_READ | PROT_WRITE,
+        char *guard = mmap(NULL, GUARD_BYTES + STACK_BYTES + PAGE_BYTES, PROT_READ | PROT_WRITE,
                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
         if (guard == MAP_FAILED) shim_fault("the host is out of memory");
         mprotect(guard, GUARD_BYTES, PROT_NONE);
-        prepare(&f->context, guard + GUARD_BYTES);
+        /* Staggered, or the tops of all stacks would share a few lines of the cache. */
+        prepare(&f->context, guard + GUARD_BYTES + (f - block.fibers) * 320 % PAGE_BYTES);
     }
     f->index = index;
     f->prepared = true;
@@ -118,17 +135,13 @@ static shim_index index_in(shim_index size, uint64_t number) {
 static void run_block(void) {
     for (unsigned k = 0; k < block.threads; k++)
         start_fiber(&block.fibers[k], index_in(block.device.block_size, k));
-    for (unsigned left = block.threads; left;) {
-        bool moved = false;
-        for (unsigned k = 0; k < block.threads; k++) {
-            block.running = &block.fibers[block.backwards ? block.threads - 1 - k : k];
-            if (block.running->finished || block.running->waiting) continue;
-            moved = true;
-            block.device.thread = block.running->index;
-            shim_switch(&block.scheduler, &block.running->context);
-            left -= block.running->finished;
-        }
-        for (unsigned k = 0; !moved && k < block.threads; k++) block.fibers[k].waiting = false;
+    for (block.unfinished = block.threads; block.unfinished;) {
+        block.turn = 0;
+        context *first = next_turn();
+        if (first != &block.scheduler)
+            shim_switch(&block.scheduler, first);
+        else
+            for (unsigned k = 0; k < block.threads; k++) block.fibers[k].waiting = false;
     }
 }
 

@@ -1,0 +1,61 @@
+/* The real NVRTC, where it is installed, takes the generated kernels. It needs no GPU. */
+#include "runtime/backends/cuda/driver.h"
+#include "tests/support/agreement.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+static void skip_without_nvrtc(void) {
+    ws_error error;
+    if (!ws_nvrtc_version(&(int){0}, &error)) skip();
+}
+
+static void assert_compiles(int seed, const char *dimensions, const char *schedule) {
+    wavesmith *w = wavesmith_create();
+    const char *source = NULL;
+    if (wavesmith_set(w, "schedule", schedule) ||
+        load_random_simulation(w, seed, (const char *[]){"dimensions", dimensions, NULL}) ||
+        wavesmith_emit_kernels(w, "cuda", &source))
+        fail_msg("seed %d: %s", seed, wavesmith_message(w));
+    ws_text image = {0};
+    ws_kernel_cost cost = {0};
+    ws_error error;
+    if (!ws_compile_cuda(source, 90, false, &image, &cost, &error))
+        fail_msg("seed %d: %s", seed, error.message);
+    assert_memory_equal(image.data, "\177ELF", 4);
+    assert_in_range(cost.registers, 8, 255);
+    ws_text_free(&image);
+    wavesmith_destroy(w);
+}
+
+static void sweeps_compile(void **state) {
+    (void)state;
+    skip_without_nvrtc();
+    assert_compiles(1, "1", "sweep");
+    assert_compiles(2, "2", "sweep:x=4,ahead=1");
+    assert_compiles(3, "3", "sweep");
+}
+
+static void streams_compile(void **state) {
+    (void)state;
+    skip_without_nvrtc();
+    assert_compiles(4, "2", "stream:steps=1,lanes=2,unroll=1,ahead=1");
+}
+
+static void a_refusal_quotes_the_compiler(void **state) {
+    (void)state;
+    skip_without_nvrtc();
+    ws_text image = {0};
+    ws_error error;
+    assert_false(ws_compile_cuda("__global__ void k() { missing(); }", 90, false, &image, NULL, &error));
+    assert_non_null(strstr(error.message, "\"missing\" is undefined"));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(sweeps_compile), cmocka_unit_test(streams_compile),
+                                       cmocka_unit_test(a_refusal_quotes_the_compiler)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

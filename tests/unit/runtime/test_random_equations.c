@@ -1,0 +1,52 @@
+/* Random equations under random schedules give the interpreter's bits on every back end. RANDOM_SEED is the
+ * first seed, and RANDOM_CASES takes the place of each test's own number of them. */
+#include "runtime/backends/jit/compilers.h"
+#include "tests/support/agreement.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include <cmocka.h>
+
+static void assert_agreement(const char *backend, int offset, int cases, int schedules) {
+    ws_text faults = {0};
+    int first = number_from_environment("RANDOM_SEED", 1) + offset;
+    for (int k = 0; k < number_from_environment("RANDOM_CASES", cases); k++)
+        compare_backends(first + k, backend, schedules, &faults);
+    if (faults.length) fail_msg("in tests/support/random/simulation.lua:\n%s", faults.data);
+}
+
+static void assert_agreement_with(const char *compiler, int offset, int cases) {
+    ws_path path;
+    if (!ws_find_program(compiler, &path)) skip();
+    setenv("WAVESMITH_CC", compiler, 1);
+    assert_agreement("cpu", offset, cases, 2);
+}
+
+static void tinycc_agrees(void **state) {
+    (void)state;
+    assert_agreement("tcc", 0, 24, 2);
+}
+
+static void gcc_agrees(void **state) {
+    (void)state;
+    assert_agreement_with("gcc", 1000, 8);
+}
+
+static void clang_agrees(void **state) {
+    (void)state;
+    assert_agreement_with("clang", 2000, 4);
+}
+
+static void cuda_agrees(void **state) {
+    (void)state;
+    assert_true(use_gpu_shim());
+    assert_agreement("cuda", 3000, 12, 1);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(tinycc_agrees), cmocka_unit_test(gcc_agrees),
+                                       cmocka_unit_test(clang_agrees), cmocka_unit_test(cuda_agrees)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
