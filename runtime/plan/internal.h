@@ -2,6 +2,7 @@
 #ifndef WS_PLAN_INTERNAL_H
 #define WS_PLAN_INTERNAL_H
 
+#include "codegen/analysis/patch.h"
 #include "codegen/analysis/symbol.h"
 #include "runtime/backends/backends.h"
 #include "runtime/loop/job.h"
@@ -24,6 +25,8 @@ typedef struct {
     ws_formula terms;        /* the symbol's coefficients */
     ws_formula coefficients; /* in the order of their variables */
     ws_formula uniforms;
+    ws_formula factors; /* of the patch */
+    ws_patch patch;     /* with no fields unless contrasts can lower the stable step */
     int coefficient_count, *coefficient_variables;
 } ws_model_formulas;
 
@@ -98,6 +101,10 @@ ws_leaf_reader ws_read_model;
 int ws_node_of(const ws_plan *plan, int axis, int cell);
 /* "cell (17, 42), at x = 170, z = 420" */
 const char *ws_describe_node(ws_plan *plan, const int *node);
+
+/* contrasts.c */
+/* Lowers the stable step where the model demands it. False if memory ran out. */
+bool ws_limit_step_at_contrasts(const ws_plan *plan, const ws_model *model, ws_model_facts *facts);
 
 /* coefficients.c */
 double ws_profile_at(const ws_plan *plan, int index, int cell);

@@ -99,6 +99,16 @@ static bool flatten_survey(ws_plan *plan) {
     return ws_flatten(graph, roots, count, &plan->arena, &plan->formulas.survey);
 }
 
+static bool flatten_patch(ws_plan *plan) {
+    ws_patch *patch = &plan->formulas.patch;
+    bool varies = false;
+    for (int m = 0; m < WS_MAX_MATERIALS; m++) varies |= plan->usage.varies[m];
+    if (!plan->has_symbol || !varies || !ws_find_patch(plan->program, plan->usage.varies, patch))
+        *patch = (ws_patch){0};
+    return ws_flatten(&plan->program->graph, patch->factors, patch->factor_count, &plan->arena,
+                      &plan->formulas.factors);
+}
+
 bool ws_prepare_formulas(ws_plan *plan, ws_error *error) {
     ws_program *program = plan->program;
     ws_model_formulas *formulas = &plan->formulas;
@@ -123,7 +133,8 @@ bool ws_prepare_formulas(ws_plan *plan, ws_error *error) {
         }
     ok = ok && ws_flatten(&program->graph, roots, formulas->coefficient_count, &plan->arena,
                           &formulas->coefficients);
-    return (ok && flatten_survey(plan) && !program->graph.failed) || ws_out_of_memory(error);
+    return (ok && flatten_survey(plan) && flatten_patch(plan) && !program->graph.failed) ||
+           ws_out_of_memory(error);
 }
 
 /* The model is surveyed in a fixed number of parts, so that the threads change nothing. */
@@ -267,6 +278,8 @@ static bool find_limits(const ws_plan *plan, const ws_model *model, part *parts,
     free(coefficients);
     facts->stable_dt = highest > 0 && isfinite(highest) ? 2 / highest : 0;
     facts->slowest_speed = isfinite(slowest) ? sqrt(slowest) : 0;
+    if (ok && facts->stable_dt > 0 && plan->formulas.patch.fields)
+        ok = ws_limit_step_at_contrasts(plan, model, facts);
     return ok;
 }
 

@@ -1,0 +1,223 @@
+/* The stable step at sharp contrasts. A wide stencil joins the stiffness of rock to the lightness of the air
+ * beside it, which rings faster than either would alone. So blocks of the model in which a material jumps are
+ * screened by a few power iterations on the discrete equations, and the worst are iterated to the end. */
+#include "runtime/plan/internal.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { HALO = 4, SCREENING = 6, TRIAL = 24, ITERATIONS = 120, FINALISTS = 4, LEAST_BUDGET = 1 << 20 };
+
+/* A smaller jump moves the limit by less than the margin that a chosen step keeps. A jump to 0 is ranked as
+ * the eighth that is left of a material in the corner of a void. */
+static const double SHARP = 2, JUMP_TO_ZERO = 8;
+/* Power iteration on a cut-out box approaches the squared frequency from below. */
+static const double SHORTFALL = 1.03;
+
+typedef struct {
+    int first[WS_AXES]; /* node */
+    double jump, signature, squared_frequency;
+} block;
+
+typedef struct {
+    const ws_plan *plan;
+    const ws_model *model;
+    int core[WS_AXES], counts[WS_AXES], size[WS_AXES], cells;
+    double frozen; /* the squared frequency that the symbol gives */
+    block *blocks;
+} search;
+
+WS_VECTORISED static void take_row(const ws_array *values, size_t at, int count, double weight, double *least,
+                                   double *most, double *sums) {
+#define TAKE_ROW(type)                                                                                       \
+    _Pragma("omp simd") for (int k = 0; k < count; k++) {                                                    \
+        double size = fabs((double)((const type *)values->data)[at + (size_t)k]);                            \
+        least[k] = size < least[k] ? size : least[k];                                                        \
+        most[k] = size > most[k] ? size : most[k];                                                           \
+        sums[k] += weight * size;                                                                            \
+    }
+    if (values->float64) {
+        TAKE_ROW(double)
+    } else {
+        TAKE_ROW(float)
+    }
+}
+
+/* One material in a column of blocks along the fast axis. A block takes in the next node, so that it sees a
+ * jump on its seam; `work` has room for three rows. */
+static void sieve_column(const search *s, const ws_array *values, block *column, double *work) {
+    const int *nodes = s->plan->program->scheme.grid.size, *start = s->plan->job.grid_start;
+    int count = nodes[WS_FAST], rows = 0;
+    double *least = work, *most = work + count, *sums = most + count;
+    ws_fill_span(least, count, INFINITY);
+    memset(most, 0, 2 * (size_t)count * sizeof *most);
+    for (int i = column->first[0];
+         i <= ws_min(column->first[0] + s->core[0], nodes[0] - !s->plan->program->extents[0].period); i++)
+        for (int j = column->first[1];
+             j <= ws_min(column->first[1] + s->core[1], nodes[1] - !s->plan->program->extents[1].period);
+             j++) {
+            size_t row = (size_t)(i % nodes[0]) * (size_t)nodes[1] + (size_t)(j % nodes[1]);
+            take_row(values, row * (size_t)count, count, sqrt(++rows), least, most, sums);
+        }
+    for (block *b = column; b < column + s->counts[WS_FAST]; b++) {
+        double low = INFINITY, high = 0;
+        for (int k = 0; k <= s->core[WS_FAST]; k++) {
+            int node = ws_node_of(s->plan, WS_FAST, start[WS_FAST] + b->first[WS_FAST] + k);
+            low = least[node] < low ? least[node] : low;
+            high = most[node] > high ? most[node] : high;
+            b->signature = 0.9 * b->signature + sums[node];
+        }
+        if (high > 0) b->jump = fmax(b->jump, low > 0 ? high / low : JUMP_TO_ZERO);
+    }
+}
+
+static bool sieve(const search *s) {
+    const ws_plan *plan = s->plan;
+    int columns = s->counts[0] * s->counts[1];
+    bool ok = true;
+#pragma omp parallel reduction(&& : ok) num_threads(columns > 64 ? plan->report.threads : 1)
+    {
+        double *work = malloc(3 * (size_t)plan->job.grid_size[WS_FAST] * sizeof *work);
+        ok = work != NULL;
+#pragma omp for schedule(dynamic)
+        for (int c = 0; c < columns; c++) {
+            block *column = s->blocks + (size_t)c * (size_t)s->counts[WS_FAST];
+            for (int k = 0; k < s->counts[WS_FAST]; k++)
+                column[k] = (block){.first = {c / s->counts[1] * s->core[0], c % s->counts[1] * s->core[1],
+                                              k * s->core[WS_FAST]}};
+            for (int m = 0; work && m < plan->program->equations->material_count; m++)
+                if (plan->usage.varies[m]) sieve_column(s, &s->model->values[m], column, work);
+        }
+        free(work);
+    }
+    return ok;
+}
+
+static int order_of(const block *a, const block *b, double a_key, double b_key) {
+    const double keys[] = {b_key - a_key, a->signature - b->signature, a->first[0] - b->first[0],
+                           a->first[1] - b->first[1], a->first[2] - b->first[2]};
+    for (int k = 0; k < 5; k++)
+        if (keys[k] < 0 || keys[k] > 0) return keys[k] < 0 ? -1 : 1;
+    return 0;
+}
+
+static int sharpest_first(const void *a, const void *b) {
+    return order_of(a, b, ((const block *)a)->jump, ((const block *)b)->jump);
+}
+
+static int fastest_first(const void *a, const void *b) {
+    return order_of(a, b, ((const block *)a)->squared_frequency, ((const block *)b)->squared_frequency);
+}
+
+/* Moves the blocks worth screening to the front: no two alike, and no more than is quick beside the rest of
+ * the set-up. */
+static int shortlist(const search *s, size_t total) {
+    const int *nodes = s->plan->job.grid_size;
+    size_t sharp = 0;
+    for (size_t k = 0; k < total; k++)
+        if (s->blocks[k].jump > SHARP) s->blocks[sharp++] = s->blocks[k];
+    qsort(s->blocks, sharp, sizeof *s->blocks, sharpest_first);
+    int count = 0, most = (int)(fmax(LEAST_BUDGET, (double)nodes[0] * nodes[1] * nodes[2] / 32) / s->cells);
+    for (size_t k = 0; k < sharp && count < most; k++)
+        if (!count || s->blocks[k].signature != s->blocks[count - 1].signature)
+            s->blocks[count++] = s->blocks[k];
+    return count;
+}
+
+static int halo_of(const search *s, int axis) { return (s->size[axis] - s->core[axis]) / 2; }
+
+static void load_factors(const search *s, const block *b, double *registers, double *factors) {
+    const ws_model_formulas *formulas = &s->plan->formulas;
+    for (int row = 0; row < s->size[0] * s->size[1]; row++) {
+        ws_model_reader reader = {s->plan, s->model, {row / s->size[1], row % s->size[1], 0}};
+        for (int axis = 0; axis < WS_AXES; axis++)
+            reader.cell[axis] += s->plan->job.grid_start[axis] + b->first[axis] - halo_of(s, axis);
+        ws_run_formula(&formulas->factors, registers, s->size[WS_FAST], ws_read_model, &reader);
+        for (int f = 0; f < formulas->patch.factor_count; f++)
+            memcpy(factors + f * s->cells + row * s->size[WS_FAST],
+                   ws_formula_result(&formulas->factors, registers, f),
+                   (size_t)s->size[WS_FAST] * sizeof *factors);
+    }
+}
+
+/* The shortest wave, roughened so that it has a share in every mode. */
+static void start_iterating(const search *s, int count, double *fields) {
+    for (int k = 0; k < count; k++) {
+        int cell = k % s->cells, row = cell / s->size[2],
+            parity = cell % s->size[2] + row % s->size[1] + row / s->size[1];
+        fields[k] = (parity % 2 ? -1 : 1) * (1 + 0.25 * ((unsigned)k * (unsigned)k * 2654435761U >> 30));
+    }
+}
+
+/* Scales the fields to a size of 1, and gives what it was. The peak shows a fast mode sooner; the root of
+ * the sum of squares is steadier. */
+static double normalise(double *fields, int count, bool by_peak, int *peak) {
+    double squares = 0, largest = 0;
+    for (int k = 0; k < count; k++) {
+        squares += fields[k] * fields[k];
+        if (fabs(fields[k]) > largest) largest = fabs(fields[ *peak = k]);
+    }
+    double size = by_peak ? largest : sqrt(squares), scale = size > 0 ? 1 / size : 0;
+    for (int k = 0; k < count; k++) fields[k] *= scale;
+    return size;
+}
+
+/* After the last iteration the block's `first` is the node where its mode is largest. */
+static bool iterate(const search *s, block *b, bool screening) {
+    const ws_model_formulas *formulas = &s->plan->formulas;
+    const ws_patch *patch = &formulas->patch;
+    double *arrays = calloc((size_t)((patch->array_count + patch->factor_count) * s->cells +
+                                     formulas->factors.register_count * WS_SPAN),
+                            sizeof *arrays);
+    if (!arrays) return false;
+    double *factors = arrays + patch->array_count * s->cells, growth = 0;
+    int count = patch->fields * s->cells, peak = 0;
+    load_factors(s, b, factors + patch->factor_count * s->cells, factors);
+    start_iterating(s, count, arrays);
+    for (int k = 0; k < (screening ? SCREENING : ITERATIONS) && (k < TRIAL || growth > s->frozen); k++) {
+        ws_apply_patch(patch, s->size, factors, arrays);
+        growth = normalise(arrays, count, screening, &peak);
+    }
+    b->squared_frequency = isfinite(growth) ? growth : 0;
+    for (int axis = WS_FAST; !screening && axis >= 0; peak /= s->size[axis--])
+        b->first[axis] = ws_node_of(s->plan, axis,
+                                    s->plan->job.grid_start[axis] + b->first[axis] - halo_of(s, axis) +
+                                        peak % s->size[axis]);
+    free(arrays);
+    return true;
+}
+
+static bool rank_blocks(const search *s, int count, bool screening) {
+    bool ok = true;
+#pragma omp parallel for schedule(dynamic) reduction(&& : ok) num_threads(count > 1 ? ws_min(s->plan->report.threads, 8) : 1)
+    for (int k = 0; k < count; k++) ok = iterate(s, &s->blocks[k], screening) && ok;
+    qsort(s->blocks, (size_t)count, sizeof *s->blocks, fastest_first);
+    return ok;
+}
+
+bool ws_limit_step_at_contrasts(const ws_plan *plan, const ws_model *model, ws_model_facts *facts) {
+    int dimensions = plan->program->equations->dimensions;
+    search s = {
+        .plan = plan, .model = model, .cells = 1, .frozen = 4 / (facts->stable_dt * facts->stable_dt)};
+    size_t total = 1;
+    for (int axis = 0; axis < WS_AXES; axis++) {
+        bool used = ws_axis_used(dimensions, axis);
+        s.core[axis] = !used ? 1 : dimensions == 1 ? 112 : dimensions == 2 ? 24 : 12;
+        s.cells *= s.size[axis] = s.core[axis] + 2 * HALO * used;
+        total *= (size_t)(s.counts[axis] = (plan->job.grid_size[axis] + s.core[axis] - 1) / s.core[axis]);
+    }
+    s.blocks = malloc(total * sizeof *s.blocks);
+    bool ok = s.blocks && sieve(&s);
+    int count = ok ? shortlist(&s, total) : 0, finalists = 0;
+    ok = ok && rank_blocks(&s, count, true);
+    while (finalists < ws_min(count, FINALISTS) && s.blocks[finalists].squared_frequency > 0.8 * s.frozen)
+        finalists++;
+    ok = ok && rank_blocks(&s, finalists, false);
+    if (ok && finalists && s.blocks->squared_frequency > s.frozen) {
+        facts->stable_dt = 2 / sqrt(SHORTFALL * s.blocks->squared_frequency);
+        memcpy(facts->stiffest, s.blocks->first, sizeof facts->stiffest);
+    }
+    free(s.blocks);
+    return ok;
+}
