@@ -225,8 +225,8 @@ static double fast_axis_gain(const ws_symbol *symbol, const ws_symbol_term *term
 
 ws_expr ws_slowest_speed_squared(ws_program *program, const ws_symbol *symbol) {
     ws_graph *g = &program->graph;
-    ws_expr matrix[WS_MAX_WAVE_FIELDS * WS_MAX_WAVE_FIELDS], none = ws_constant(g, INFINITY), least = none,
-                                                             total = WS_ZERO;
+    ws_expr matrix[WS_MAX_WAVE_FIELDS * WS_MAX_WAVE_FIELDS] = {0}, none = ws_constant(g, INFINITY),
+                                        least = none, total = WS_ZERO;
     real_wave_matrix(g, symbol, fast_axis_gain, matrix);
     int stride = symbol->size + symbol->inner + 1;
     for (int at = 0; at < symbol->size * stride; at += stride) total = ws_add(g, total, matrix[at]);

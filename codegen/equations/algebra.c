@@ -4,7 +4,7 @@
 #include <string.h>
 
 int ws_memo_set(ws_memo *memo, ws_graph *graph, int key, int value) {
-    if ((size_t)key >= memo->capacity) {
+    if (!memo->values || (size_t)key >= memo->capacity) {
         size_t capacity = 2 * (size_t)key + 64;
         int *values = realloc(memo->values, capacity * sizeof *values);
         if (!values) {

@@ -11,7 +11,7 @@ typedef struct {
 } ws_memo;
 
 static inline int ws_memo_get(const ws_memo *memo, int key) {
-    return (size_t)key < memo->capacity ? memo->values[key] : -1;
+    return memo->values && (size_t)key < memo->capacity ? memo->values[key] : -1;
 }
 /* Returns `value`. */
 int ws_memo_set(ws_memo *memo, ws_graph *graph, int key, int value);

@@ -8,7 +8,8 @@ typedef struct {
     const ws_equations *equations;
     ws_graph *graph;
     ws_coupling *coupling;
-    int field; /* whose equation is being walked */
+    int system[WS_MAX_FIELDS]; /* the first field of those whose groups follow from each other */
+    int field;                 /* whose equation is being walked */
     ws_memo seen;
     ws_error *error;
 } walk;
@@ -44,11 +45,12 @@ static bool placed_by_derivative(const walk *w, int field) {
     return false;
 }
 
-static void place(const walk *w, int *group, int field, int value) {
+static void place(walk *w, int *group, int field, int value, int system) {
     group[field] = value;
+    w->system[field] = system;
     for (int other = 0; other < w->equations->field_count; other++)
         if (group[other] < 0 && linked(w->coupling, field, other, WS_READ_DERIVATIVE))
-            place(w, group, other, !value);
+            place(w, group, other, !value, system);
 }
 
 /* Follows first reads to a field whose group is settled, or which may choose its own. */
@@ -60,13 +62,15 @@ static int leader_of(const walk *w, const int *group, int field) {
     return field;
 }
 
-static void find_groups(const walk *w) {
+static void find_groups(walk *w) {
     int group[WS_MAX_FIELDS];
     memset(group, 0xff, sizeof group);
+    memset(w->system, 0xff, sizeof w->system);
     for (int k = 0; k < w->equations->statement_count; k++) {
         int field = w->equations->statements[k].field, leader = leader_of(w, group, field);
-        if (group[leader] < 0) place(w, group, leader, 0);
+        if (group[leader] < 0) place(w, group, leader, 0, field);
         group[field] = group[leader];
+        w->system[field] = w->system[leader];
     }
     for (int f = 0; f < w->equations->field_count; f++) w->coupling->goes_first[f] = group[f] == 0;
 }
@@ -145,6 +149,32 @@ static bool check_statement(walk *w, const ws_statement *statement) {
                      name, form == WS_FORM_DT ? "the fields of its own leapfrog group" : "the rates Dt[...]");
 }
 
+static int count_misfits(walk *w) {
+    int count = 0;
+    for (int k = 0; k < w->equations->statement_count; k++)
+        count += !check_statement(w, &w->equations->statements[k]);
+    return count;
+}
+
+static void exchange_groups(const walk *w, int system) {
+    for (int f = 0; f < w->equations->field_count; f++) w->coupling->goes_first[f] ^= w->system[f] == system;
+}
+
+/* A system that no derivative ties to the first may have its groups either way round. */
+static void align_systems(walk *w) {
+    ws_error *error = w->error, ignored;
+    w->error = &ignored;
+    for (int k = 1, misfits = count_misfits(w); misfits && k < w->equations->statement_count; k++) {
+        int field = w->equations->statements[k].field;
+        if (w->system[field] != field) continue;
+        exchange_groups(w, field);
+        int exchanged = count_misfits(w);
+        if (exchanged >= misfits) exchange_groups(w, field);
+        misfits = ws_min(misfits, exchanged);
+    }
+    w->error = error;
+}
+
 /* Gives the signs that follow from one field's, and counts them. */
 static void spread_sign(const walk *w, int axis, int *sign, int field, int value, int *counts) {
     sign[field] = value;
@@ -198,7 +228,10 @@ bool ws_find_coupling(const ws_equations *equations, ws_graph *graph, ws_couplin
         coupling->statement[w.field] = k;
         note_reads(&w, equations->statements[k].right, 0, 0);
     }
-    if (equations->form == WS_FORM_DT) find_groups(&w);
+    if (equations->form == WS_FORM_DT) {
+        find_groups(&w);
+        align_systems(&w);
+    }
     for (int axis = 0; axis < WS_AXES; axis++) find_symmetry(&w, axis);
     bool ok = true;
     for (int k = 0; ok && k < equations->statement_count; k++)

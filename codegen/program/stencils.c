@@ -40,7 +40,7 @@ static void fill_edges(const ws_program *program, ws_stencil *stencil, ws_line l
 static bool same_stencil(const ws_stencil *a, const ws_stencil *b, size_t row_bytes) {
     return a->axis == b->axis && a->first == b->first && a->count == b->count && a->edges == b->edges &&
            memcmp((const void *)a->weights, (const void *)b->weights, sizeof a->weights) == 0 &&
-           (!a->edges || memcmp((const void *)a->rows, (const void *)b->rows, row_bytes) == 0);
+           (!b->rows || memcmp((const void *)a->rows, (const void *)b->rows, row_bytes) == 0);
 }
 
 static void add_column_profiles(ws_builder *builder, int index) {
