@@ -1,5 +1,6 @@
 /* Lays out the box of cells, and decides what each wall does to each field. */
 #include "codegen/program/builder.h"
+#include "codegen/program/walls.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -138,6 +139,7 @@ static void close_free(ws_builder *builder, int axis, int side) {
                         name, fewest, letter, scheme->order);
     for (int f = 0; f < equations->field_count; f++)
         builder->closures[f][axis][side] = traction[f] ? WS_ONE_SIDED_ZERO : WS_ONE_SIDED;
+    ws_find_duals(builder->program);
 }
 
 static void close_fixed(ws_builder *builder, int axis, int side) {

@@ -26,6 +26,8 @@ enum {
     /* An edge row's weights lie within this many cells of it. */
     WS_BAND = WS_MAX_RADIUS + 1,
     WS_BAND_WIDTH = 2 * WS_BAND + 1,
+    /* The powers of depth that a source near a one-sided wall gets right. */
+    WS_MOMENTS = 4,
 };
 
 /* Sets of an axis's segments. */
@@ -162,6 +164,7 @@ typedef struct {
     ws_span phases[WS_PHASE_COUNT];
     ws_output *records, *views;
     int record_count, view_count;
+    double duals[2][WS_MOMENTS][WS_MAX_SYSTEM + 1]; /* on nodes and between them; see walls.c */
 
     int variable_count, stencil_count, profile_count, uniform_count, label_count, stage_count, channel_count,
         response_count;

@@ -4,7 +4,7 @@
 #include "codegen/program/builder.h"
 #include "codegen/program/walls.h"
 
-enum { MAX_TRACTIONS = 8 };
+enum { MAX_TRACTIONS = 12 };
 
 static ws_expr placeholder(ws_builder *builder, int normal) {
     return ws_leaf(builder->graph, WS_UNKNOWN, WS_NORMAL_DERIVATIVE + normal);
@@ -35,38 +35,49 @@ static ws_expr surface_rows(ws_builder *builder, int axis) {
         builder, ws_add_profile(builder, (ws_profile){.name = name, .axis = axis, .values = values}));
 }
 
+static unsigned free_edges(const ws_program *program, int axis) {
+    return ws_edges_of(&program->extents[axis], ws_sides_of_kind(program, axis, WS_SIDE_FREE));
+}
+
+/* `there` on the free sides of an axis. */
+static ws_expr on_surface(ws_builder *builder, int axis, ws_expr there, ws_expr elsewhere) {
+    return ws_on_edges(builder, axis, free_edges(builder->program, axis),
+                       ws_where(builder->graph, surface_rows(builder, axis), there, elsewhere), elsewhere);
+}
+
 /* A void on the surface has no stiffness, and any slope will do. */
 static ws_expr divide_unless_void(ws_graph *graph, ws_expr numerator, ws_expr pivot) {
     return ws_where(graph, pivot, ws_div(graph, numerator, pivot), WS_ZERO);
 }
 
+/* Each traction with one derivative across its side. Where free sides meet, they all hold at once. */
 typedef struct {
-    int axis, count;
+    int count;
     ws_expr tractions[MAX_TRACTIONS];
-    int normals[MAX_TRACTIONS];
+    int normals[MAX_TRACTIONS], axes[MAX_TRACTIONS];
 } conditions;
 
-static bool find_conditions(ws_builder *builder, const ws_expr *values, conditions *c) {
+static void find_conditions(ws_builder *builder, const ws_expr *values, int axis, conditions *c) {
     const ws_equations *equations = builder->equations;
-    int unknowns = 0;
-    for (int f = 0; f < equations->field_count; f++)
+    int end = c->count, unknowns = c->count;
+    for (int f = 0; free_edges(builder->program, axis) && f < equations->field_count; f++)
         if (builder->now.solving[f] &&
-            (equations->fields[f].traction & ~equations->fields[f].position) >> c->axis & 1)
-            c->tractions[ws_claim(builder, &c->count, MAX_TRACTIONS, "tractions on a side")] = values[f];
+            (equations->fields[f].traction & ~equations->fields[f].position) >> axis & 1)
+            c->tractions[ws_claim(builder, &end, MAX_TRACTIONS, "tractions on free sides")] = values[f];
     for (int n = 0; n < builder->now.normal_count; n++) {
         bool used = false;
-        for (int k = 0; k < c->count && builder->now.normals[n].axis == c->axis; k++)
+        for (int k = c->count; k < end && builder->now.normals[n].axis == axis; k++)
             used |= ws_depends_on(builder->graph, c->tractions[k], placeholder(builder, n));
-        if (used) c->normals[ws_claim(builder, &unknowns, MAX_TRACTIONS, "tractions on a side")] = n;
+        if (used) c->normals[ws_claim(builder, &unknowns, MAX_TRACTIONS, "tractions on free sides")] = n;
     }
-    if (unknowns == 0 || unknowns == c->count) return unknowns > 0;
-    char letter = ws_axis_letter(equations->dimensions, c->axis);
+    while (unknowns == end && c->count < end) c->axes[c->count++] = axis;
+    if (unknowns == c->count) return;
+    char letter = ws_axis_letter(equations->dimensions, axis);
     ws_build_refuse(
         builder, builder->place,
         "a free side cannot be derived: traction(\"%c\", ...) names %d fields that lie on the side, but "
         "their equations take D%c of %d staggered fields. Name one traction for each",
-        letter, c->count, letter, unknowns);
-    return false;
+        letter, end - c->count, letter, unknowns - c->count);
 }
 
 typedef struct {
@@ -74,26 +85,50 @@ typedef struct {
     ws_expr placeholders[WS_MAX_FIELDS], leaning[WS_MAX_FIELDS], closed[WS_MAX_FIELDS];
 } replacements;
 
+typedef struct {
+    ws_builder *builder;
+    ws_memo labels_seen;
+} renaming;
+
+/* Each side has its own version of a named value, and they share a stage. */
+static ws_expr rename_repeats(ws_rewriter *rewriter, ws_expr e) {
+    renaming *r = rewriter->context;
+    ws_node node = rewriter->graph->nodes[e];
+    if (node.op != WS_NAMED) return WS_NONE;
+    bool repeated = ws_memo_get(&r->labels_seen, node.index) > 0;
+    ws_memo_set(&r->labels_seen, rewriter->graph, node.index, 1);
+    if (!repeated) return WS_NONE;
+    return ws_named(r->builder, r->builder->program->labels[node.index], "",
+                    ws_rewrite(rewriter, node.operand[0]));
+}
+
 static void solve_slopes(ws_builder *builder, const conditions *c, const replacements *r, ws_expr *slopes) {
     ws_graph *graph = builder->graph;
-    ws_expr on_surface = surface_rows(builder, c->axis), matrix[MAX_TRACTIONS * MAX_TRACTIONS],
-            without[WS_MAX_FIELDS];
-    /* Where two free sides meet, each takes the other's derivative as one-sided. */
-    for (int n = 0; n < r->count; n++) without[n] = r->leaning[n];
-    for (int j = 0; j < c->count; j++) without[c->normals[j]] = WS_ZERO;
+    ws_expr matrix[MAX_TRACTIONS * MAX_TRACTIONS], known[WS_MAX_FIELDS];
     for (int i = 0; i < c->count; i++) {
-        slopes[i] = ws_unary(graph, WS_NEG,
-                             ws_substitute(graph, c->tractions[i], r->placeholders, without, r->count));
+        for (int n = 0; n < r->count; n++) known[n] = r->leaning[n];
         for (int j = 0; j < c->count; j++) {
-            ws_expr stiffness = ws_differentiate(graph, c->tractions[i], r->placeholders[c->normals[j]]);
+            int n = c->normals[j];
+            ws_expr stiffness = ws_differentiate(graph, c->tractions[i], r->placeholders[n]);
             if (ws_contains(graph, stiffness, WS_BIT(WS_UNKNOWN)))
                 ws_build_refuse(builder, builder->place,
                                 "a free side needs tractions that are linear in the derivatives across it");
+            bool same_side = c->axes[j] == c->axes[i];
+            known[n] = same_side ? WS_ZERO : on_surface(builder, c->axes[j], WS_ZERO, known[n]);
+            if (!same_side) stiffness = on_surface(builder, c->axes[j], stiffness, WS_ZERO);
             /* Picking the row here also keeps the division in the kernel, so that it costs no array. */
-            matrix[i * c->count + j] = ws_where(graph, on_surface, stiffness, WS_ZERO);
+            matrix[i * c->count + j] = on_surface(builder, c->axes[i], stiffness, WS_ZERO);
         }
+        slopes[i] =
+            ws_unary(graph, WS_NEG, ws_substitute(graph, c->tractions[i], r->placeholders, known, r->count));
     }
     ws_solve_symbolic(graph, c->count, matrix, slopes, divide_unless_void);
+    renaming names = {.builder = builder};
+    ws_rewriter renamer = {
+        .graph = graph, .replace = rename_repeats, .context = &names, .only = WS_BIT(WS_NAMED)};
+    for (int i = 0; i < c->count; i++) slopes[i] = ws_rewrite(&renamer, slopes[i]);
+    ws_memo_free(&renamer.done);
+    ws_memo_free(&names.labels_seen);
 }
 
 /* The slope's part that is due to sources on the surface, which is no datum for the row below. */
@@ -109,29 +144,28 @@ static ws_expr split_off_sources(ws_builder *builder, ws_expr *slope) {
     return part;
 }
 
-static void close_axis(ws_builder *builder, const conditions *c, replacements *r) {
+static ws_expr closed_derivative(ws_builder *builder, const conditions *c, int j, ws_expr slope,
+                                 ws_expr leaning) {
     ws_program *program = builder->program;
     ws_graph *graph = builder->graph;
-    int axis = c->axis;
-    unsigned edges = ws_edges_of(&program->extents[axis], ws_sides_of_kind(program, axis, WS_SIDE_FREE));
-    ws_expr slopes[MAX_TRACTIONS];
-    solve_slopes(builder, c, r, slopes);
-    for (int j = 0; j < c->count; j++) {
-        int operand = builder->now.normals[c->normals[j]].variable;
-        const ws_variable *of = &program->variables[operand];
-        int v = ws_add_variable(builder, of->name, "_slope", WS_TEMPORARY, of->position ^ 1U << axis);
-        program->variables[v].edge_axis = axis;
-        program->variables[v].edges = edges;
-        for (int side = 0; side < 2; side++)
-            program->variables[v].closure[axis][side] = of->closure[axis][side];
-        ws_expr from_sources = split_off_sources(builder, &slopes[j]);
-        ws_add_update(builder, v, slopes[j], true);
+    int axis = c->axes[j], operand = builder->now.normals[c->normals[j]].variable;
+    unsigned edges = free_edges(program, axis);
+    const ws_variable *of = &program->variables[operand];
+    int v = ws_add_variable(builder, of->name, "_slope", WS_TEMPORARY, of->position ^ 1U << axis);
+    program->variables[v].edge_axis = axis;
+    program->variables[v].edges = edges;
+    for (int side = 0; side < 2; side++) program->variables[v].closure[axis][side] = of->closure[axis][side];
+    ws_expr from_sources = split_off_sources(builder, &slope);
+    ws_add_update(builder, v, slope, true);
 
-        ws_expr from_cells = ws_apply_stencil(builder, operand, axis, WS_STAGGERED, WS_USE_WALL_SLOPE);
-        ws_expr from_slope = ws_apply_stencil(builder, v, axis, WS_STAGGERED, WS_WALL_SLOPE_SHARE);
-        ws_expr sum = ws_add(graph, ws_add(graph, from_cells, from_slope), from_sources);
-        r->closed[c->normals[j]] = ws_on_edges(builder, axis, edges, sum, from_cells);
-    }
+    ws_expr from_cells = ws_apply_stencil(builder, operand, axis, WS_STAGGERED, WS_USE_WALL_SLOPE);
+    ws_expr from_slope = ws_apply_stencil(builder, v, axis, WS_STAGGERED, WS_WALL_SLOPE_SHARE);
+    ws_expr closed = ws_add(graph, ws_add(graph, from_cells, from_slope), from_sources), sum = closed;
+    /* Along another free side, this must be the derivative that its slope was solved with. */
+    for (int k = 0; k < c->count; k++)
+        if (c->axes[k] != axis)
+            sum = on_surface(builder, c->axes[k], on_surface(builder, axis, closed, leaning), sum);
+    return ws_on_edges(builder, axis, edges, sum, from_cells);
 }
 
 void ws_close_surfaces(ws_builder *builder, const ws_expr *values) {
@@ -142,10 +176,12 @@ void ws_close_surfaces(ws_builder *builder, const ws_expr *values) {
         r.leaning[n] = r.closed[n] = ws_apply_stencil(builder, now->normals[n].variable, now->normals[n].axis,
                                                       WS_STAGGERED, WS_LEAN_INWARDS);
     }
-    for (int axis = 0; axis < WS_AXES; axis++) {
-        conditions c = {.axis = axis};
-        if (find_conditions(builder, values, &c)) close_axis(builder, &c, &r);
-    }
+    conditions c = {0};
+    ws_expr slopes[MAX_TRACTIONS];
+    for (int axis = 0; axis < WS_AXES; axis++) find_conditions(builder, values, axis, &c);
+    solve_slopes(builder, &c, &r, slopes);
+    for (int j = 0; j < c.count; j++)
+        r.closed[c.normals[j]] = closed_derivative(builder, &c, j, slopes[j], r.leaning[c.normals[j]]);
     for (int k = 0; k < now->pending_count; k++)
         now->pending[k].update.value =
             ws_substitute(builder->graph, now->pending[k].update.value, r.placeholders, r.closed, r.count);

@@ -1,6 +1,7 @@
 #include "codegen/program/walls.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 void ws_add_tap(ws_taps *taps, int cell, double weight) {
     int k = 0;
@@ -64,6 +65,20 @@ static int values_outside(ws_line line, int side, double at) {
     return (int)ceil(depth - 0.5 * line.half);
 }
 
+/* One-sided rows conserve energy only nearly. Where free sides meet in 3D, or meet and also face each other,
+ * waves are trapped and some then grow; so above order 2 such a block takes images, which conserve it
+ * exactly. */
+static bool is_free_block(const ws_program *program) {
+    int axes = 0;
+    bool facing = false;
+    for (int axis = 0; axis < WS_AXES; axis++) {
+        const ws_side *sides = program->scheme.sides[axis];
+        axes += sides[WS_LOW].kind == WS_SIDE_FREE || sides[WS_HIGH].kind == WS_SIDE_FREE;
+        facing |= sides[WS_LOW].kind == WS_SIDE_FREE && sides[WS_HIGH].kind == WS_SIDE_FREE;
+    }
+    return axes > 1 && (facing || program->equations->dimensions == 3) && program->scheme.order > 2;
+}
+
 ws_taps ws_operator_row(const ws_program *program, ws_line line, int family, int cell, double *slope_share) {
     bool crosses = family == WS_STAGGERED || family == WS_MIDPOINT;
     double at = cell + 0.5 * (line.half != crosses);
@@ -71,8 +86,12 @@ ws_taps ws_operator_row(const ws_program *program, ws_line line, int family, int
         at > line.extent->wall[WS_HIGH] + line.extent->margin[WS_HIGH])
         return (ws_taps){0};
     ws_pair_weights weights = ws_scheme_weights(&program->scheme, family);
+    ws_closure closure[2] = {line.closure[WS_LOW], line.closure[WS_HIGH]};
+    line.closure = closure;
     for (int side = 0; side < 2; side++) {
         int room = values_outside(line, side, at), accurate = ws_min(weights.radius, 2);
+        if (ws_is_one_sided(closure[side]) && is_free_block(program) && (room || !slope_share))
+            closure[side] = closure[side] == WS_ONE_SIDED ? WS_EVEN : WS_ODD;
         if (!ws_is_one_sided(line.closure[side]) || room >= weights.radius) continue;
         if (room < accurate) {
             ws_datum wanted = {at, family == WS_MIDPOINT ? 0 : family == WS_SECOND ? 2 : 1};
@@ -113,33 +132,75 @@ ws_taps ws_point_taps(ws_line line, double at) {
     return lagrange_taps(line, at, radius);
 }
 
-/* Rows near a one-sided wall weigh what makes the sum of a derivative equal its boundary terms. */
-static void find_quadrature(const ws_program *program, bool half, double *shares) {
-    enum { ROWS = WS_MAX_SYSTEM };
-    const ws_extent deep = {.size = 4 * ROWS, .wall = {0, 4 * ROWS - 1}};
-    const ws_closure closure[2] = {WS_ONE_SIDED_ZERO, WS_ZERO_BEYOND};
+enum { DUAL_ROWS = WS_MAX_SYSTEM, CORRECTED_ROWS = 10 };
+
+/* One-sided rows are not symmetric, so by reciprocity a source near them does not meet the powers of depth,
+ * but what the transposed derivative makes of them: each power's dual is the integral of the one below. That
+ * of 1 is the quadrature rule. Even powers go with velocities, and odd ones with tractions. */
+static void find_dual(ws_program *program, bool half, int power) {
+    double *dual = program->duals[half][power];
+    const ws_extent deep = {.size = 4 * DUAL_ROWS, .wall = {0, 4 * DUAL_ROWS - 1}};
+    const ws_closure closure[2] = {power % 2 ? WS_ONE_SIDED : WS_ONE_SIDED_ZERO, WS_ZERO_BEYOND};
+    /* A traction on the wall is no unknown: it is 0. */
+    int first_row = power % 2 && !half, first_cell = power % 2 == 0 && half;
     long double system[WS_MAX_SYSTEM][WS_MAX_SYSTEM + 1] = {{0}};
-    for (int row = 0; row < 2 * ROWS; row++) {
-        ws_taps taps = ws_operator_row(program, (ws_line){&deep, closure, !half}, WS_STAGGERED, row, NULL);
+    for (int k = 0; power && k < DUAL_ROWS; k++)
+        system[k][DUAL_ROWS] = -power * program->duals[!half][power - 1][first_cell + k];
+    for (int row = first_row; row < 2 * DUAL_ROWS; row++) {
+        ws_taps taps = ws_operator_row(program, (ws_line){&deep, closure, !half}, WS_STAGGERED, row,
+                                       first_row ? &(double){0} : NULL);
+        int unknown = ws_min(row - first_row, DUAL_ROWS);
         for (int k = 0; k < taps.count; k++) {
-            int equation = taps.cell[k] - half;
-            if (equation < 0 || equation >= ROWS) continue;
-            system[equation][ws_min(row, ROWS)] += row < ROWS ? taps.weight[k] : -taps.weight[k];
+            int equation = taps.cell[k] - first_cell;
+            if (equation < 0 || equation >= DUAL_ROWS) continue;
+            system[equation][unknown] +=
+                taps.weight[k] * (unknown < DUAL_ROWS ? 1 : -pow(row + 0.5 * half, power));
         }
     }
-    ws_solve_numeric(ROWS, system);
-    for (int row = 0; row < ROWS; row++) shares[row] = (double)system[row][ROWS];
+    ws_solve_numeric(DUAL_ROWS, system);
+    dual[0] = 0;
+    dual[DUAL_ROWS] = pow(DUAL_ROWS + 0.5 * half, power);
+    for (int k = 0; k < DUAL_ROWS; k++) dual[first_row + k] = (double)system[k][DUAL_ROWS];
 }
 
-void ws_divide_by_quadrature(const ws_program *program, ws_line line, ws_taps *taps) {
-    for (int side = 0; side < 2; side++) {
-        double shares[WS_MAX_SYSTEM] = {0};
+void ws_find_duals(ws_program *program) {
+    for (int k = 0; k < 2 * WS_MOMENTS; k++) find_dual(program, k % 2, k / 2);
+}
+
+/* Divides by the quadrature rule, and then changes the cells around the source until it has its moments. */
+static void fit_to_wall(const ws_program *program, ws_line line, int side, double at, ws_taps *taps) {
+    double depth = fabs(at - line.extent->wall[side]);
+    const double(*duals)[WS_MAX_SYSTEM + 1] = program->duals[line.half];
+    if (depth > CORRECTED_ROWS) return;
+    int first = ws_max((int)floor(depth - 0.5 * line.half + 1 - WS_MOMENTS / 2.0), 0);
+    long double system[WS_MAX_SYSTEM][WS_MAX_SYSTEM + 1] = {{0}};
+    for (int power = 0; power < WS_MOMENTS; power++) {
+        system[power][WS_MOMENTS] = pow(depth, power);
         for (int k = 0; k < taps->count; k++) {
-            int rank = (taps->cell[k] - cell_from_wall(line, side, 0)) * (side == WS_LOW ? 1 : -1);
-            if (line.closure[side] == WS_EVEN && rank == 0 && !line.half) taps->weight[k] *= 2;
-            if (!ws_is_one_sided(line.closure[side]) || rank < 0 || rank >= WS_MAX_ORDER) continue;
-            if (shares[0] == 0) find_quadrature(program, line.half, shares);
-            taps->weight[k] /= shares[rank];
+            int rank = abs(taps->cell[k] - cell_from_wall(line, side, 0));
+            if (power == 0) taps->weight[k] /= duals[0][rank];
+            system[power][WS_MOMENTS] -= taps->weight[k] * duals[power][rank];
         }
+        for (int k = 0; k < WS_MOMENTS; k++) system[power][k] = duals[power][first + k];
     }
+    ws_solve_numeric(WS_MOMENTS, system);
+    for (int k = 0; k < WS_MOMENTS; k++)
+        ws_add_tap(taps, cell_from_wall(line, side, first + k), (double)system[k][WS_MOMENTS]);
+}
+
+ws_taps ws_delta_taps(const ws_program *program, ws_line line, double at) {
+    const int *wall = line.extent->wall;
+    int nearer = 2 * at > wall[WS_LOW] + wall[WS_HIGH];
+    int side = ws_is_one_sided(line.closure[nearer]) ? nearer : !nearer;
+    /* A traction's own zero on the wall is among the duals already. */
+    ws_closure closure[2];
+    for (int k = 0; k < 2; k++)
+        closure[k] = ws_is_one_sided(line.closure[k]) ? WS_ONE_SIDED : line.closure[k];
+    line.closure = closure;
+    ws_taps taps = ws_point_taps(line, at);
+    if (closure[side] == WS_ONE_SIDED) fit_to_wall(program, line, side, at, &taps);
+    for (int k = 0; k < taps.count; k++)
+        for (side = 0; side < 2; side++)
+            if (closure[side] == WS_EVEN && !line.half && taps.cell[k] == wall[side]) taps.weight[k] *= 2;
+    return taps;
 }

@@ -43,7 +43,9 @@ ws_taps ws_operator_row(const ws_program *program, ws_line line, int family, int
 
 /* The weights that read an array at a place, given in cells of the box. */
 ws_taps ws_point_taps(ws_line line, double at);
-/* The share of a cell's width that each of the cells stands for. */
-void ws_divide_by_quadrature(const ws_program *program, ws_line line, ws_taps *taps);
+/* Needed once, if any wall is one-sided. */
+void ws_find_duals(ws_program *program);
+/* The weights that stand for a Dirac function at such a place, for a spacing of 1. */
+ws_taps ws_delta_taps(const ws_program *program, ws_line line, double at);
 
 #endif

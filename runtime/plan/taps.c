@@ -162,9 +162,8 @@ void ws_source_taps(const ws_plan *plan, int variable, const ws_point *point, ws
         taps[axis] = only_cell;
         if (!ws_axis_used(program->equations->dimensions, axis)) continue;
         ws_line line = ws_line_of(program, variable, axis);
-        ws_taps spread = ws_point_taps(line, ws_place_of(plan, point, axis));
+        ws_taps spread = ws_delta_taps(program, line, ws_place_of(plan, point, axis));
         taps[axis] = live_taps(line, &spread);
-        ws_divide_by_quadrature(program, line, &taps[axis]);
         for (int k = 0; k < taps[axis].count; k++) taps[axis].weight[k] /= program->scheme.grid.spacing[axis];
     }
 }
