@@ -42,7 +42,7 @@ static void sweeps_compile(void **state) {
 static void streams_compile(void **state) {
     (void)state;
     skip_without_nvrtc();
-    assert_compiles(4, "2", "stream:steps=1,lanes=2,unroll=1,ahead=1");
+    assert_compiles(5, "2", "stream:steps=1,lanes=2,unroll=1,ahead=1");
 }
 
 static void a_refusal_quotes_the_compiler(void **state) {
