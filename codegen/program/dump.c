@@ -132,8 +132,10 @@ static void spell_nodes(dumper *d, const ws_expr *order, int count) {
     for (int n = 0; n < count && !graph->failed; n++) {
         const ws_node *node = &graph->nodes[order[n]];
         const char *spelt = spell(d, order[n]);
-        bool apart =
-            ws_op_arity(node->op) && (ws_memo_get(&d->uses, order[n]) > 1 || strlen(spelt) > LONGEST_INLINE);
+        bool named_next = n + 1 < count && graph->nodes[order[n + 1]].op == WS_NAMED &&
+                          graph->nodes[order[n + 1]].operand[0] == order[n];
+        bool apart = ws_op_arity(node->op) &&
+                     (ws_memo_get(&d->uses, order[n]) > 1 || (strlen(spelt) > LONGEST_INLINE && !named_next));
         if (node->op == WS_NAMED || apart) {
             const char *name = node->op == WS_NAMED ? d->program->labels[node->index]
                                                     : ws_arena_format(&d->arena, "t%d", ++d->temporaries);

@@ -44,8 +44,6 @@ struct wavesmith {
 };
 
 double ws_seconds_now(void);
-/* Fills the handle's job from its script, unless that is done. */
-bool ws_describe_simulation(wavesmith *w);
 ws_observer ws_observer_of(wavesmith *w);
 const ws_bound_array *ws_find_bound(const wavesmith *w, const char *name);
 

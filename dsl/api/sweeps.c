@@ -1,6 +1,6 @@
 #include "dsl/api/sweeps.h"
 
-#include "dsl/binding/interpreter.h"
+#include "dsl/api/problem.h"
 
 #include <string.h>
 
@@ -40,7 +40,7 @@ static bool load_variant(void *context, int variant, const ws_problem **problem,
     if (s->loaded[variant] || variant % (s->combinations[SETTING] * s->combinations[THREADS]))
         w->callbacks.warning = NULL;
     s->loaded[variant] = true;
-    bool ok = !status && !wavesmith_load_file(w, s->script) && ws_describe_simulation(w);
+    bool ok = !status && !wavesmith_load_file(w, s->script) && ws_problem_of(w);
     w->callbacks = callbacks;
     *problem = &w->job->problem;
     *settings = ws_choices_for_plan(&w->choices, ws_observer_of(w));
@@ -63,7 +63,7 @@ static void find_settings(sweeper *s) {
     }
     wavesmith_callbacks callbacks = w->callbacks;
     w->callbacks.warning = NULL;
-    any = any && !wavesmith_load_file(w, s->script) && ws_describe_simulation(w);
+    any = any && !wavesmith_load_file(w, s->script) && ws_problem_of(w);
     w->callbacks = callbacks;
     for (wavesmith_sweep *sweep = s->sweeps; any && sweep < s->sweeps + s->count; sweep++) {
         bool asked = false;

@@ -1,4 +1,5 @@
 #include "dsl/api/handle.h"
+#include "dsl/api/problem.h"
 #include "dsl/api/sweeps.h"
 #include "dsl/binding/interpreter.h"
 #include "runtime/files/disk.h"
@@ -119,7 +120,7 @@ static bool describe(wavesmith *w) {
     return false;
 }
 
-bool ws_describe_simulation(wavesmith *w) { return describe(w); }
+const ws_problem *ws_problem_of(wavesmith *w) { return describe(w) ? &w->job->problem : NULL; }
 
 wavesmith_status wavesmith_plan(wavesmith *w) {
     return outcome(w, w->job->plan || (describe(w) && ws_job_plan(w, w->job, &w->choices, &w->error)));

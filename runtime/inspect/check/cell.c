@@ -102,8 +102,10 @@ static void draw_captions(drawing *d) {
         if (letter == '-') continue;
         ws_caption label = ws_caption_format("%c + %s m", letter,
                                              ws_caption_number(program->scheme.grid.spacing[axis]).text);
-        ws_draw_text(&d->canvas, (int)pixel(d, end, 0), (int)pixel(d, end, 1) + (letter == 'z' ? 18 : -18),
-                     (ws_lettering){WS_TICK_SIZE, 0.5, false}, label.text);
+        bool beside = letter == 'x' && d->dimensions == 3; /* an edge passes above it */
+        ws_draw_text(&d->canvas, (int)pixel(d, end, 0) + 10 * beside,
+                     (int)pixel(d, end, 1) + (letter == 'z' || beside ? 18 : -18),
+                     (ws_lettering){WS_TICK_SIZE, beside ? 0 : 0.5, false}, label.text);
     }
     ws_series whole = style_of(false, "at whole steps"), half = style_of(true, "at half steps");
     int y = d->canvas.height - 22, x = LEFT + ws_draw_legend_entry(&d->canvas, LEFT, y, &whole, false);

@@ -23,7 +23,7 @@ unsigned ws_families_used(const ws_program *program) {
 /* Flops and bytes a second that the kernels reach on one thread, or on one of a GPU's multiprocessors. */
 static const struct {
     double flops, bytes;
-} rates[] = {[WS_CPU] = {1.6e10, 2.5e10},
+} rates[] = {[WS_CPU] = {4e10, 6e10},
              [WS_TCC] = {7e8, 1e10},
              [WS_REFERENCE] = {3e8, 1e10},
              [WS_CUDA] = {1.5e11, 2.4e10}};
@@ -40,6 +40,8 @@ double ws_estimate_seconds(const ws_plan *plan, ws_cost cost, double cells, doub
            traffic = cost.bytes / rates[plan->backend].bytes / (gpu ? plan->schedule.steps : 1);
     /* A processor's threads share its memory, so they gain less than their number. */
     double cell = gpu ? fmax(arithmetic, traffic) / units : arithmetic / units + traffic / pow(units, 0.7);
+    /* In 3D a stencil's rows no longer stay in the nearest cache, and more of the cells are layer. */
+    if (plan->backend == WS_CPU && plan->job.dimensions == 3) cell *= 3;
     double launches = gpu ? plan->program->phases[WS_STEP].count * ceil(shots / batch) : 0;
     return steps * (shots * cells * cell + launches * launch_seconds);
 }

@@ -1,0 +1,177 @@
+"""What check predicts, against formulas and against runs."""
+
+import json
+import math
+import shutil
+
+import numpy as np
+import pytest
+from driver import misfit, names
+
+LINE = {
+    "equations": "physics.acoustic",
+    "precision": '"float64"',
+    "order": 'option("order", 4)',
+    "grid": "{ nx = math.ceil(4000 / h) + 1, spacing = h }",
+    "model": {"vp": 2000, "rho": 1000},
+    "boundary": {"all": "absorb(30)"},
+    "time": {"duration": 2.2, "dt": 'option("dt", 0.001)'},
+    "sources": [{"at": [200], "wavelet": "ricker(10)", "pressure": 1}],
+    "receivers": [[400], [3800]],
+    "record": names("p"),
+}
+SPACING = 'local h = option("h", 10)'
+
+
+def check(ws, script, *words):
+    done = ws.call("check", script, "--json", "--no-pictures", "--backend", "cpu", *words)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def pulse(out, distance):
+    a = (np.pi * 10 * (np.arange(out["p"].shape[2]) * out.report["sample"] - 0.15 - distance / 2000)) ** 2
+    return (1 - 2 * a) * np.exp(-a) / (2 * 2000)
+
+
+def test_scheme_and_cost(ws):
+    script = ws.script(model={"vp": "function(x) return 3000 + x end", "vs": 1000, "rho": 2200})
+    found, ran = check(ws, script), ws.run(script).report
+    assert not (ws.folder / "out").exists()
+    for key in "dt", "steps", "cells", "schedule":
+        assert found[key] == ran[key]
+    fields = {field["name"]: (field["position"], field["time"]) for field in found["fields"] if field["stepped"]}
+    assert fields["vx"] == ([0.5, 0], 0.5) and fields["sxz"] == ([0.5, 0.5], 0) and len(fields) == 5
+    assert [stage["reach"] for stage in found["stages"]] == [[2, 2], [2, 2]]
+    assert found["stable_dt"] == pytest.approx(10 / 3400 / math.sqrt(2) / (9 / 8 + 1 / 24), rel=1e-5)
+    assert found["points_per_wavelength"] == pytest.approx(1000 / (2.5 * 15) / 10)
+    # Each group reads all five fields and writes its own; two moduli vary.
+    assert found["bytes_per_cell"] == 4 * (5 + 2 + 5 + 2 + 3)
+    assert 5 * 4 * found["cells"] < found["memory_bytes"] < 30 * 4 * found["cells"]
+
+
+def test_flops(ws):
+    """Each of two equations has two differences, and a fused multiply-add each to join and to apply them."""
+    assert check(ws, ws.script(SPACING, **LINE))["flops_per_cell"] == 2 * (2 + 2 + 2)
+
+
+@pytest.mark.parametrize(
+    ("weights", "origin", "fractions"),
+    [('"taylor"', "Taylor", ["9/8", "-1/24"]), ("{ staggered = { 8/7, -1/21 } }", "own", ["8/7", "-1/21"])],
+)
+def test_report_and_pictures(ws, weights, origin, fractions):
+    script = ws.script(weights=weights)
+    staggered = check(ws, script)["weights"]["staggered"]
+    assert (staggered["origin"], staggered["fractions"]) == (origin, fractions)
+    text = ws.call("check", script).stdout
+    for words in ", ".join(fractions), "(x+1/2, z)", "stable step", "wavelength", "phase error", "flops", "memory":
+        assert words in text
+    assert sorted(path.name for path in (ws.folder / "out").iterdir()) == ["check_cell.png", "check_dispersion.png"]
+
+
+@pytest.mark.parametrize(
+    ("order", "weights"), [(2, None), (4, None), (8, None), (4, '"optimised"'), (4, "{ staggered = { 8/7, -1/21 } }")]
+)
+def test_phase_error_of_a_pulse(ws, order, weights):
+    script = ws.script(SPACING, **LINE, weights=weights)
+    found, out = check(ws, script, f"order={order}"), ws.run(script, f"order={order}")
+    times = np.arange(out["p"].shape[2]) * out.report["sample"]
+    for wave in found["worst_waves"][: 1 if order == 2 else 2]:
+        omega = 2 * np.pi * wave["frequency"]
+        near, far = out["p"][0] @ np.exp(-1j * omega * times)
+        gained = np.degrees(np.angle(far / near * np.exp(1j * omega * 1.7)))
+        assert gained == pytest.approx(wave["phase_error_degrees"]["both"] * 1.7 / 2.2, rel=0.03)
+    if order > 2:
+        measured = misfit([out["p"][0, 1]], [pulse(out, 3600)])
+        assert measured == pytest.approx(found["misfit"]["both"] * 1.8 / 2.2, rel=0.05)
+
+
+@pytest.mark.parametrize("order", [2, 4, 8])
+def test_phase_error_of_a_standing_shear_wave(ws, order):
+    """Five points a wavelength, along an axis: the worst wave in a solid."""
+    script = ws.script(
+        order=order,
+        precision='"float64"',
+        grid={"nx": 20, "nz": 8, "spacing": 10},
+        boundary={"all": '"periodic"'},
+        time={"steps": 200, "dt": 0.0002},
+        initial={"vz": "function(x) return math.cos(2 * math.pi * x / 50) end"},
+        sources=None,
+        receivers=[[0, 15]],
+    )
+    wave = check(ws, script, "--frequency", 1732 / 50)["worst_waves"][0]
+    trace = ws.run(script)["vz"][0, 0, 10:]
+    cosine = (trace[2:] + trace[:-2]) @ trace[1:-1] / (2 * trace[1:-1] @ trace[1:-1])
+    assert wave["speed"] == pytest.approx(1732)
+    assert np.arccos(cosine) / 0.0002 / (2 * np.pi * 1732 / 50) - 1 == pytest.approx(wave["speed_error"]["both"], 1e-4)
+
+
+def test_optimised_weights_help_short_waves(ws):
+    taylor, optimised = (check(ws, ws.script(SPACING, **LINE, weights=w), "h=13") for w in ('"taylor"', '"optimised"'))
+    assert optimised["weights"]["staggered"]["origin"] == "optimised"
+    errors = [abs(found["worst_waves"][1]["speed_error"]["space"]) for found in (taylor, optimised)]
+    assert errors[1] < errors[0] / 2
+
+
+def test_suggestions_meet_the_accuracy_without_waste(ws):
+    script = ws.script(SPACING, **LINE)
+    found = check(ws, script, "--accuracy", "1%")
+    assert found["cheapest"] == min(found["suggestions"], key=lambda s: s["estimated_seconds"])
+    for s in *found["suggestions"][:2], found["cheapest"]:
+        out = ws.run(script, f"order={s['order']}", f"h={s['spacing'][0]}", f"dt={s['dt']}")
+        assert 0.001 < misfit([out["p"][0, 1]], [pulse(out, 3600)]) < 0.01
+
+
+def test_a_grid_too_large_to_run_is_still_costed(ws):
+    script = ws.script(grid={"nx": 1000000, "nz": 1000000, "spacing": 10})
+    assert check(ws, script)["memory_bytes"] == pytest.approx(5 * 4e12, rel=0.01)
+    assert "GB of memory" in ws.call("check", script, "--no-pictures").stderr
+
+
+def test_plain_stencils_and_awkward_names(ws):
+    script = ws.write("""return simulation {
+      equations = equations(function() local u = field('a"\\\\b'); Next[u] = u{ x = -3 } + u{ x = 1 } end),
+      grid = { nx = 30, spacing = 1 }, time = { steps = 3 } }""")
+    found = check(ws, script)
+    assert (found["fields"][0]["name"], found["stable_dt"], found["misfit"]) == ('a"\\b', None, None)
+    assert (found["stages"][0]["reach"], found["flops_per_cell"]) == ([3], 1)
+    assert "compare" in ws.call("check", script, "--accuracy", "1%").stderr
+
+
+@pytest.mark.parametrize(
+    ("changes", "words", "complaint"),
+    [
+        ({}, ["--accuracy", "5"], "such as 1%"),
+        ({}, ["--accuracy", "-1%"], "such as 1%"),
+        ({}, ["--frequency", "high"], "positive number"),
+        ({"sources": None}, ["--accuracy", "0.01"], "--frequency"),
+        ({"time": {"steps": 5, "dt": 1}}, [], "unstable"),
+        ({"ending": "sim:run()"}, [], "return the simulation"),
+    ],
+)
+def test_refusals(ws, changes, words, complaint):
+    done = ws.call("check", ws.script(**changes), *words)
+    assert (done.returncode, done.stdout) == (2, "") and complaint in done.stderr
+    assert not (ws.folder / "out").exists()
+
+
+def test_stages(ws):
+    script = ws.script(SPACING, **{**LINE, "boundary": None, "model": {"vp": "function() return 2000 end", "rho": 1}})
+
+    def stage(name):
+        return ws.call("emit", script, "--stage", name).stdout
+
+    assert "field vx at (x+1/2), time n+1/2" in stage("equations")
+    assert "stencil" in stage("lower") and "coefficient" not in stage("lower")
+    assert "stencil" in stage("hoist") and "coefficient" in stage("hoist")
+    assert "fma(STAGGERED_W2, vx{x=1} - vx{x=-2}, vx - vx{x=-1})" in stage("round")
+    assert "pool state" in stage("layout")
+    assert stage("kernels") == ws.call("emit", script, "--kernel-only").stdout
+    assert "hoist" in ws.call("emit", script, "--stage", "parse").stderr
+    assert not (ws.folder / "out").exists()
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs the CUDA toolkit")
+def test_ptx(ws):
+    text = ws.call("emit", ws.script(), "--stage", "ptx").stdout
+    assert ".entry stage_0" in text and int(text.split(" registers")[0].split()[-1]) > 8
