@@ -77,14 +77,14 @@ static bool suggest(const trial *t, ws_suggestion *s) {
     const ws_findings *f = t->findings;
     double shortest = f->worst[1].points_per_wavelength * ws_coarsest_spacing(f->plan->program);
     double spacing = largest_within(t, space_misfit, shortest / FEWEST_POINTS);
-    for (int tries = 0; spacing > 0 && tries < 20; tries++) {
+    for (int tries = 0; spacing > 0 && tries < 40; tries++) {
         set_spacing(t, spacing);
         *s = (ws_suggestion){.order = t->plan->program->scheme.order, .dt = step_for(t)};
         if (!(s->dt > 0)) break;
         s->misfit = ws_worst_misfit(f, &t->plan->symbol, s->dt);
         weigh(t, s);
         if (s->misfit.both <= f->accuracy && s->misfit.space <= f->accuracy) return true;
-        spacing = two_digits_below(0.9 * spacing);
+        spacing = two_digits_below(0.98 * spacing);
     }
     return false;
 }

@@ -82,13 +82,15 @@ static bool draw_traces(const gallery *g) {
 /* Each run is a star, with a line to where it would be without its step's error. */
 static bool draw_cost(const gallery *g) {
     const ws_comparison *c = g->c;
-    double seconds[MOST_SHOWN][2], misfits[MOST_SHOWN][2];
+    double seconds[MOST_SHOWN][2], misfits[MOST_SHOWN][2], least = INFINITY, most = 0;
     ws_series series[2 * MOST_SHOWN + 1];
     int count = 0;
     for (int k = 0; k < c->contest->count && count < MOST_SHOWN; k++) {
         if (!c->results[k].measured) continue;
         double *x = seconds[count], *y = misfits[count];
         x[0] = x[1] = c->results[k].wall_seconds;
+        least = fmin(least, x[0]);
+        most = fmax(most, x[0]);
         y[0] = 100 * c->results[k].total;
         y[1] = 100 * c->results[k].space;
         series[2 * count] = (ws_series){NULL, x, y, 2, (ws_ink)count, WS_DOT, .dashed = true};
@@ -97,8 +99,9 @@ static bool draw_cost(const gallery *g) {
         count++;
     }
     series[2 * count] = (ws_series){"as dt goes to 0", .ink = WS_GREY, .marker = WS_DOT, .dashed = true};
+    /* Fitted tightly, the axis would make much of differences that are only noise. */
     ws_chart chart = {"Error against cost",
-                      {.logarithmic = true, .label = {"wall time (s)"}},
+                      {least / 2, most * 2, .logarithmic = true, .label = {"wall time (s)"}},
                       {.logarithmic = true, .label = {"misfit (%)"}},
                       series,
                       2 * count + 1};

@@ -78,9 +78,10 @@ static void tell_references(const ws_comparison *c, ws_text *text) {
                        : "The reference is",
                    most.order, most.refinement > 1 ? "a finer" : "the same");
     if (most.refinement > 1) ws_text_format(text, " (1/%d of the spacing)", most.refinement);
-    ws_text_format(text, "%s.\nIt differs from order %d by %s, so misfits below that mean little.\n",
-                   most.extrapolated ? ", extrapolated to dt = 0" : "", ws_max(most.order - 4, 2),
-                   ws_percent(most.uncertainty).text);
+    ws_text_add(text, most.extrapolated ? ", extrapolated to dt = 0.\n" : ".\n");
+    if (most.uncertainty > 0)
+        ws_text_format(text, "It differs from order %d by %s, so misfits below that mean little.\n",
+                       ws_max(most.order - 4, 2), ws_percent(most.uncertainty).text);
     if (most.refinement == 1 && most.hides_errors)
         ws_text_add(
             text, "It shares the grid's error at interfaces and free surfaces; --refine 2 includes that.\n");
