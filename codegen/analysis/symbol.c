@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_TERMS = 4096, MAX_VISITS = 1 << 20 };
+enum { MAX_TERMS = 4096, MAX_VISITS = 1 << 20, MAX_NEW_NODES = 1 << 17 };
 
 typedef struct {
     ws_program *program;
@@ -15,7 +15,7 @@ typedef struct {
     ws_staggering staggering;
     ws_rewriter freezer;
     ws_symbol *symbol;
-    int visits;
+    int visits, first_node;
 } finder;
 
 static ws_expr freeze(ws_rewriter *rewriter, ws_expr e) {
@@ -36,7 +36,7 @@ static bool add_term(finder *f, const ws_symbol_term *term) {
             !memcmp(t->applied, term->applied, sizeof t->applied) &&
             !memcmp(t->shift, term->shift, sizeof t->shift)) {
             t->coefficient = ws_add(f->graph, t->coefficient, term->coefficient);
-            return true;
+            return f->graph->nodes[t->coefficient].depth < WS_MAX_DEPTH / 2;
         }
     if (symbol->term_count == MAX_TERMS) return false;
     symbol->terms[symbol->term_count++] = *term;
@@ -65,7 +65,7 @@ static bool expand_operator(finder *f, ws_expr e, ws_position position, ws_symbo
 static bool expand(finder *f, ws_expr e, ws_position position, ws_symbol_term term) {
     ws_graph *g = f->graph;
     if (!ws_contains(g, e, WS_BIT(WS_FIELD))) return true;
-    if (++f->visits > MAX_VISITS) return false;
+    if (++f->visits > MAX_VISITS || g->count - f->first_node > MAX_NEW_NODES) return false;
     ws_node node = g->nodes[e];
     ws_expr a = node.operand[0], b = node.operand[1], scale = term.coefficient;
     bool a_static = !ws_contains(g, a, WS_FIELD_READS), b_static = !ws_contains(g, b, WS_FIELD_READS);
@@ -138,7 +138,8 @@ bool ws_find_symbol(ws_program *program, const bool *varies, ws_symbol *symbol) 
     if (equations->form != WS_FORM_NEXT) symbol->terms = WS_NEW(&program->arena, ws_symbol_term, MAX_TERMS);
     for (int family = 0; family < WS_FAMILY_COUNT; family++)
         symbol->weights[family] = ws_scheme_weights(&program->scheme, family);
-    finder f = {.program = program, .graph = &program->graph, .symbol = symbol};
+    finder f = {
+        .program = program, .graph = &program->graph, .symbol = symbol, .first_node = program->graph.count};
     f.staggering = (ws_staggering){.equations = equations, .graph = f.graph};
     f.freezer = (ws_rewriter){.graph = f.graph, .replace = freeze};
     bool linear = symbol->terms != NULL;

@@ -1,5 +1,6 @@
 #include "codegen/program/builder.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -37,9 +38,16 @@ static bool is_label(const ws_program *program, const char *name) {
 static const char *unique_name(ws_program *program, const char *stem, const char *suffix,
                                bool (*taken)(const ws_program *, const char *)) {
     const char *name = ws_arena_format(&program->arena, "%s%s", safe_stem(stem), suffix);
-    for (int k = 2; *name && taken(program, name); k++)
-        name = ws_arena_format(&program->arena, "%s%s%d", safe_stem(stem), suffix, k);
-    return name;
+    if (!*name || !taken(program, name)) return name;
+    /* Numbers are taken in order, so the first free one is found by bisection. */
+    int used = 1, unused = 2 * WS_MAX_LABELS;
+    char numbered[96];
+    while (unused - used > 1) {
+        int k = ws_min(2 * used, (used + unused) / 2);
+        snprintf(numbered, sizeof numbered, "%s%d", name, k);
+        *(taken(program, numbered) ? &used : &unused) = k;
+    }
+    return ws_arena_format(&program->arena, "%s%d", name, unused);
 }
 
 int ws_add_variable(ws_builder *builder, const char *stem, const char *suffix, ws_role role,

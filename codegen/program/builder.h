@@ -41,6 +41,7 @@ typedef struct {
     ws_staggering staggering;
     ws_closure closures[WS_MAX_FIELDS][WS_AXES][2];
     ws_instant now;
+    int moved_nodes;
     const char *subject; /* names the temporaries of what is being lowered */
     ws_place place;
     ws_error *error;

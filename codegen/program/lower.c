@@ -5,18 +5,26 @@
 
 #include <stdlib.h>
 
+typedef struct {
+    const int32_t *offset;
+    int *moved;
+} shift;
+
+/* Operators nested on materials copy their operand again at every level, so the work has a limit. */
 static ws_expr move_material(ws_rewriter *rewriter, ws_expr e) {
+    const shift *by = rewriter->context;
     ws_node node = rewriter->graph->nodes[e];
+    rewriter->graph->failed |= ++*by->moved > 4 * WS_MAX_NODES;
     if (node.op != WS_MATERIAL) return WS_NONE;
-    for (int axis = 0; axis < WS_AXES; axis++)
-        node.offset[axis] += ((const int32_t *)rewriter->context)[axis];
+    for (int axis = 0; axis < WS_AXES; axis++) node.offset[axis] += by->offset[axis];
     return ws_graph_add(rewriter->graph, node);
 }
 
-static ws_expr shift_static(ws_graph *graph, ws_expr e, int32_t *offset) {
+static ws_expr shift_static(ws_builder *builder, ws_expr e, const int32_t *offset) {
+    shift by = {offset, &builder->moved_nodes};
     return ws_rewrite_once(
         (ws_rewriter){
-            .graph = graph, .replace = move_material, .context = offset, .only = WS_BIT(WS_MATERIAL)},
+            .graph = builder->graph, .replace = move_material, .context = &by, .only = WS_BIT(WS_MATERIAL)},
         e);
 }
 
@@ -28,7 +36,7 @@ static int corner_values(ws_builder *builder, ws_expr e, ws_position position, w
         int32_t offset[WS_AXES] = {(int32_t)(corner & 1), (int32_t)(corner >> 1 & 1), (int32_t)(corner >> 2)};
         values[count++] = ws_contains(builder->graph, e, WS_DYNAMIC)
                               ? ws_read_shifted(builder, ws_store(builder, e, 0), offset)
-                              : shift_static(builder->graph, e, offset);
+                              : shift_static(builder, e, offset);
     }
     return count;
 }
@@ -140,8 +148,9 @@ static ws_expr static_operator(ws_builder *builder, ws_expr operand, bool operan
     for (int k = 0; k < taps.count; k++) {
         int32_t offset[WS_AXES] = {0};
         offset[axis] = taps.cell[k];
-        sum = ws_add(graph, sum,
-                     ws_mul(graph, ws_constant(graph, taps.weight[k]), shift_static(graph, operand, offset)));
+        sum =
+            ws_add(graph, sum,
+                   ws_mul(graph, ws_constant(graph, taps.weight[k]), shift_static(builder, operand, offset)));
     }
     return sum;
 }

@@ -11,6 +11,7 @@ typedef struct {
     bool whole_grid;
     ws_position position;
     int first_channel;
+    ws_memo levels;
 } splitter;
 
 static ws_expr definition_of(const ws_builder *builder, int variable) {
@@ -81,11 +82,9 @@ static ws_expr add_channel(const splitter *s, const ws_channel_term *terms, int 
 }
 
 static ws_expr split(ws_rewriter *rewriter, ws_expr e) {
-    const splitter *s = rewriter->context;
+    splitter *s = rewriter->context;
     ws_builder *builder = s->builder;
-    ws_memo known = {0};
-    unsigned levels = time_levels(builder, &known, e);
-    ws_memo_free(&known);
+    unsigned levels = time_levels(builder, &s->levels, e);
     ws_op op = builder->graph->nodes[e].op;
     bool arithmetic = op >= WS_NEG && op <= WS_FMA;
     if (levels == (WHOLE_STEP | HALF_STEP)) {
@@ -113,8 +112,11 @@ ws_output *ws_build_outputs(ws_builder *builder, const ws_quantity *quantities, 
     ws_begin_instant(builder, whole_grid ? "view" : "observe", false);
     for (int k = 0; outputs && k < count; k++) {
         ws_quantity quantity = quantities[k];
-        splitter s = {builder, whole_grid, ws_quantity_position(&builder->staggering, quantity),
-                      program->channel_count};
+        splitter s = {builder,
+                      whole_grid,
+                      ws_quantity_position(&builder->staggering, quantity),
+                      program->channel_count,
+                      {0}};
         builder->subject = ws_quantity_name(builder->equations, quantity);
         ws_expr value = ws_leaf(builder->graph, WS_FIELD, quantity.index);
         if (quantity.is_observable) {
@@ -126,6 +128,7 @@ ws_output *ws_build_outputs(ws_builder *builder, const ws_quantity *quantities, 
                                 .context = &s,
                                 .only = WS_DYNAMIC | WS_BIT(WS_MATERIAL)};
         outputs[k].value = ws_rewrite_once(rewriter, ws_lower(builder, value, s.position));
+        ws_memo_free(&s.levels);
         outputs[k].channels = (ws_span){s.first_channel, program->channel_count - s.first_channel};
     }
     ws_end_instant(builder, 0);

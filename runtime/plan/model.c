@@ -133,8 +133,13 @@ bool ws_prepare_formulas(ws_plan *plan, ws_error *error) {
         }
     ok = ok && ws_flatten(&program->graph, roots, formulas->coefficient_count, &plan->arena,
                           &formulas->coefficients);
-    return (ok && flatten_survey(plan) && flatten_patch(plan) && !program->graph.failed) ||
-           ws_out_of_memory(error);
+    ok = ok && flatten_survey(plan) && flatten_patch(plan);
+    if (program->graph.failed)
+        return ws_refuse(
+            error, plan->problem->place,
+            "the equations' factors grow past the limit of %d operations, nested %d deep; simplify them",
+            WS_MAX_NODES, WS_MAX_DEPTH);
+    return ok || ws_out_of_memory(error);
 }
 
 /* The model is surveyed in a fixed number of parts, so that the threads change nothing. */
