@@ -46,17 +46,16 @@ WS_VECTORISED static void take_row(const ws_array *values, size_t at, int count,
 
 /* One material in a column of blocks along the fast axis. A block takes in the next node, so that it sees a
  * jump on its seam; `work` has room for three rows. */
-static void sieve_column(const search *s, const ws_array *values, block *column, double *work) {
+static void sieve_column(const search *s, const ws_array *values, int number, block *column, double *work) {
     const int *nodes = s->plan->program->scheme.grid.size, *start = s->plan->job.grid_start;
     int count = nodes[WS_FAST], rows = 0;
     double *least = work, *most = work + count, *sums = most + count;
     ws_fill_span(least, count, INFINITY);
     memset(most, 0, 2 * (size_t)count * sizeof *most);
-    for (int i = column->first[0];
-         i <= ws_min(column->first[0] + s->core[0], nodes[0] - !s->plan->program->extents[0].period); i++)
-        for (int j = column->first[1];
-             j <= ws_min(column->first[1] + s->core[1], nodes[1] - !s->plan->program->extents[1].period);
-             j++) {
+    const ws_extent *extents = s->plan->program->extents;
+    int x = number / s->counts[1] * s->core[0], y = number % s->counts[1] * s->core[1];
+    for (int i = x; i <= ws_min(x + s->core[0], nodes[0] - !extents[0].period); i++)
+        for (int j = y; j <= ws_min(y + s->core[1], nodes[1] - !extents[1].period); j++) {
             size_t row = (size_t)(i % nodes[0]) * (size_t)nodes[1] + (size_t)(j % nodes[1]);
             take_row(values, row * (size_t)count, count, sqrt(++rows), least, most, sums);
         }
@@ -87,7 +86,7 @@ static bool sieve(const search *s) {
                 column[k] = (block){.first = {c / s->counts[1] * s->core[0], c % s->counts[1] * s->core[1],
                                               k * s->core[WS_FAST]}};
             for (int m = 0; work && m < plan->program->equations->material_count; m++)
-                if (plan->usage.varies[m]) sieve_column(s, &s->model->values[m], column, work);
+                if (plan->usage.varies[m]) sieve_column(s, &s->model->values[m], c, column, work);
         }
         free(work);
     }
@@ -167,9 +166,9 @@ static double normalise(double *fields, int count, bool by_peak, int *peak) {
 static bool iterate(const search *s, block *b, bool screening) {
     const ws_model_formulas *formulas = &s->plan->formulas;
     const ws_patch *patch = &formulas->patch;
-    double *arrays = calloc((size_t)((patch->array_count + patch->factor_count) * s->cells +
-                                     formulas->factors.register_count * WS_SPAN),
-                            sizeof *arrays);
+    int values =
+        (patch->array_count + patch->factor_count) * s->cells + formulas->factors.register_count * WS_SPAN;
+    double *arrays = calloc((size_t)values, sizeof *arrays);
     if (!arrays) return false;
     double *factors = arrays + patch->array_count * s->cells, growth = 0;
     int count = patch->fields * s->cells, peak = 0;
