@@ -10,9 +10,10 @@ typedef struct {
 
 enum { WS_QUAD = 4, WS_WORD_CELLS = 32 * WS_QUAD };
 
-/* A warp's share of a streaming pass: it holds the cells from `z` on, and keeps those it owns. */
+/* A warp's share of a streaming pass: it walks from `start`, holds the cells from `z` on, and keeps those it
+ * owns. */
 typedef struct {
-    int shot, kind, first_row, end_row, z, first_owned, end_owned;
+    int shot, kind, start, first_row, end_row, z, first_owned, end_owned;
     /* Where its tables of sources and of samples start; 0 if it meets none. A table has an entry for each
      * position of the walk, lookup and thread: an index into the pass's point values, or -1. */
     int tables[2];

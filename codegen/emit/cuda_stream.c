@@ -6,6 +6,7 @@
 #include "codegen/emit/pipeline.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct {
@@ -15,6 +16,7 @@ typedef struct {
     ws_region region;
     ws_pipeline pipeline;
     const ws_task *task;
+    int lag;         /* of the row being written */
     ws_text windows; /* the names declared in this task */
 } stream;
 
@@ -32,41 +34,62 @@ static const char *present_code(ws_coder *coder, const stream *s, int variable) 
     return ws_both(coder, inside_code(coder, s), ws_exists_code(coder, variable, s->region));
 }
 
+static unsigned clamped_axes(const stream *s) {
+    return (s->kind & WS_TILE_X_EDGE ? 1U : 0U) | (s->kind & WS_TILE_Z_EDGE ? 1U << WS_FAST : 0U);
+}
+
+/* Reads need no condition: where a variable does not exist they give 0 or, on an edge array, a value that is
+ * not used. */
+static const char *block_pointer(ws_coder *coder, const stream *s, int block, bool writing) {
+    ws_pool pool = coder->layout->blocks[block].pool;
+    coder->clamped = writing ? 0 : clamped_axes(s);
+    const char *pointer = ws_block_address(coder, block,
+                                           pool == WS_POOL_SHARED ? "shared"
+                                           : pool == WS_POOL_TAPE ? "tape"
+                                           : writing              ? "next_state"
+                                                                  : "state");
+    coder->clamped = 0;
+    return pointer;
+}
+
+/* Away from the edges of x, each block has a pointer that follows the walk. */
+static const char *walker_name(ws_coder *coder, int block, bool writing) {
+    return ws_code(coder, "%s_%s", coder->layout->blocks[block].name, writing ? "out" : "in");
+}
+
 /* `level` is the step of the pass at whose start the variable is meant. */
-static const char *address_of(ws_coder *coder, const stream *s, int v, int level, const char *state) {
+static const char *address_of(ws_coder *coder, const stream *s, int v, int level, bool writing) {
     const ws_program *program = coder->program;
     const ws_variable *variable = &program->variables[v];
-    const char *pool = variable->role == WS_COEFFICIENT ? "shared" : state;
-    if (variable->role == WS_TAPE)
-        pool = ws_code(coder, "tape %c %d * %" PRId64 "L", s->phase == WS_ADJOINT ? '-' : '+', level,
-                       coder->layout->pool_size[WS_POOL_TAPE]);
-    const char *pointer = ws_block_address(coder, coder->layout->storage[v].block, pool);
+    int block = coder->layout->storage[v].block;
+    const char *pointer = s->kind & WS_TILE_X_EDGE ? block_pointer(coder, s, block, writing)
+                                                   : walker_name(coder, block, writing);
+    if (!(s->kind & WS_TILE_X_EDGE) && s->lag)
+        pointer = ws_code(coder, "%s %c %d * %s_x", pointer, s->lag < 0 ? '+' : '-', abs(s->lag),
+                          ws_block_name(coder, v));
+    if (variable->role == WS_TAPE && level)
+        pointer = ws_code(coder, "%s %c %d * %" PRId64 "L", pointer, s->phase == WS_ADJOINT ? '-' : '+',
+                          level, coder->layout->pool_size[WS_POOL_TAPE]);
     if (variable->twin < 0) return ws_cell_address(coder, pointer, v, NULL);
     return ws_code(coder, "%s + (%sodd ? %s_home : %s_home)", pointer, level % 2 ? "!" : "",
                    program->variables[variable->twin].name, variable->name);
 }
 
-/* Reads need no condition: where a variable does not exist they give 0 or, on an edge array, a value that is
- * not used. */
-static const char *source_of(ws_coder *coder, const stream *s, int variable, int level) {
-    coder->clamped = (s->kind & WS_TILE_X_EDGE ? 1U : 0U) | (s->kind & WS_TILE_Z_EDGE ? 1U << WS_FAST : 0U);
-    const char *address = address_of(coder, s, variable, level, "state");
-    coder->clamped = 0;
-    return address;
-}
+static const char *const point_kinds[2] = {"source", "sample"};
 
 static const char *lookup_code(ws_coder *coder, const stream *s, int which, int variable, int level) {
     int k = 0;
     while (s->pipeline.lookups[which][k].variable != variable || s->pipeline.lookups[which][k].level != level)
         k++;
-    return ws_code(coder, "__ldg(%s + %d)", which == WS_SOURCES ? "source_table" : "sample_table", 32 * k);
+    return ws_code(coder, "%s_point%d[1]", point_kinds[which], k);
 }
 
 static const char *read_value(ws_coder *coder, const ws_node *node) {
     stream *s = coder->context;
     if (node->op == WS_PROFILE) return ws_cuda_profile(coder, node);
     int version = s->task->reads[node->index];
-    if (version < 0) return ws_code(coder, "fetch(%s)", source_of(coder, s, node->index, s->task->level));
+    if (version < 0)
+        return ws_code(coder, "fetch(%s)", address_of(coder, s, node->index, s->task->level, false));
     int age = s->task->lag - node->offset[0] - s->pipeline.versions[version].lag;
     const char *queue = queue_name(coder, s, version);
     if (!node->offset[WS_FAST]) return ws_code(coder, "%s[%d]", queue, age);
@@ -117,47 +140,49 @@ static void write_outlets(ws_coder *coder, const stream *s, int version, int age
                         : ws_steps_of(s->schedule, s->phase == WS_ADJOINT);
         if (outlet->level < 0)
             ws_cuda_store(coder, ws_both(coder, "OWNED", ws_exists_code(coder, outlet->variable, s->region)),
-                          address_of(coder, s, outlet->variable, level, "next_state"), value);
+                          address_of(coder, s, outlet->variable, level, true), value);
         else if (s->kind != WS_TILE_QUIET)
             ws_put(coder, "sample(%s, samples, %s);", value,
                    lookup_code(coder, s, WS_SAMPLES, outlet->variable, outlet->level));
     }
 }
 
-static void open_row(ws_coder *coder, int lag) {
+static void open_row(ws_coder *coder, stream *s, int lag) {
+    s->lag = lag;
     ws_put(coder, "{");
     ws_put(coder, "[[maybe_unused]] const int x = j %c %d;", lag < 0 ? '+' : '-', lag < 0 ? -lag : lag);
 }
 
-static void request_row(ws_coder *coder, const stream *s, int variable, int level) {
-    int ahead = s->schedule->ahead + (coder->program->variables[variable].role == WS_STATE &&
-                                              !coder->program->variables[variable].edges
-                                          ? 0
-                                          : 1);
-    if (s->schedule->ahead)
-        ws_put(coder, "request(%s + %d * %s_x);", source_of(coder, s, variable, level), ahead,
-               ws_block_name(coder, variable));
+static void request_row(ws_coder *coder, const stream *s, int variable, int level, int lead) {
+    const ws_variable *v = &coder->program->variables[variable];
+    if (!s->schedule->ahead || (v->role == WS_COEFFICIENT && level > 0)) return;
+    ws_put(coder, "request(%s + %d * %s_x);", address_of(coder, s, variable, level, false),
+           s->schedule->ahead + 1 - lead, ws_block_name(coder, variable));
 }
 
-static void write_loads(ws_coder *coder, const stream *s) {
-    for (int k = 0; k < s->pipeline.version_count && s->pipeline.versions[k].level < 0; k++) {
+static void write_loads(ws_coder *coder, stream *s) {
+    for (int which = 0; which < 2 && s->kind != WS_TILE_QUIET; which++)
+        for (int k = 0; k < s->pipeline.lookup_counts[which]; k++)
+            ws_put(coder, "%s_point%d[0] = __ldg(%s_table + %d);", point_kinds[which], k, point_kinds[which],
+                   32 * k);
+    for (int k = 0; k < s->pipeline.version_count; k++) {
         const ws_version *v = &s->pipeline.versions[k];
-        if (!v->length) continue;
-        open_row(coder, v->lag);
+        if (!v->loaded || !v->length) continue;
+        open_row(coder, s, v->lag);
         bool needs_zeros = v->read_nearby && coder->program->variables[v->variable].edges;
         ws_put(coder, "%s[0] = %s;", queue_name(coder, s, k),
                ws_cuda_read(coder, "fetch", needs_zeros ? present_code(coder, s, v->variable) : "true",
-                            source_of(coder, s, v->variable, 0)));
-        request_row(coder, s, v->variable, 0);
+                            address_of(coder, s, v->variable, ws_max(v->level, 0), false)));
+        request_row(coder, s, v->variable, ws_max(v->level, 0), v->lead);
         ws_put(coder, "}");
     }
-    for (int k = 0; k < s->pipeline.version_count && s->pipeline.versions[k].level < 0; k++) {
+    for (int k = 0; k < s->pipeline.version_count; k++) {
         bool leaves = false;
-        for (int o = 0; o < s->pipeline.outlet_count; o++)
+        for (int o = 0; s->pipeline.versions[k].loaded && o < s->pipeline.outlet_count; o++)
             leaves |= s->pipeline.outlets[o].version == k &&
                       (s->pipeline.outlets[o].level < 0 || s->kind != WS_TILE_QUIET);
         if (!leaves) continue;
-        open_row(coder, s->pipeline.versions[k].lag + s->pipeline.versions[k].lead);
+        open_row(coder, s, s->pipeline.versions[k].lag + s->pipeline.versions[k].lead);
         write_outlets(coder, s, k, s->pipeline.versions[k].lead);
         ws_put(coder, "}");
     }
@@ -166,46 +191,77 @@ static void write_loads(ws_coder *coder, const stream *s) {
 static void write_task(ws_coder *coder, stream *s, const ws_task *task) {
     s->task = task;
     ws_text_free(&s->windows);
-    open_row(coder, task->lag);
+    open_row(coder, s, task->lag);
     ws_needs needs = {0};
     ws_add_needs(coder, task->updates, task->count, &needs);
     for (int v = 0; v < coder->program->variable_count; v++) {
         ws_role role = coder->program->variables[v].role;
         bool from_memory =
-            role == WS_COEFFICIENT ? task->level == 0 : role == WS_TAPE && s->phase == WS_ADJOINT;
-        if (needs.variables[v] && from_memory) request_row(coder, s, v, task->level);
+            task->reads[v] < 0 && (role == WS_COEFFICIENT || (role == WS_TAPE && s->phase == WS_ADJOINT));
+        if (needs.variables[v] && from_memory) request_row(coder, s, v, task->level, 0);
     }
     ws_write_updates(coder, task->updates, task->count);
     for (int k = 0; k < task->count; k++) write_outlets(coder, s, task->first_written + k, 0);
     ws_put(coder, "}");
 }
 
+/* Declares the walk's pointers, or moves them on by a row. */
+static void write_walkers(ws_coder *coder, const stream *s, const ws_needs *needs, bool declaring) {
+    for (int k = 0; k < 2 * coder->layout->block_count && !(s->kind & WS_TILE_X_EDGE); k++) {
+        const ws_block *block = &coder->layout->blocks[k / 2];
+        bool writing = k % 2, read_only = block->pool == WS_POOL_SHARED ||
+                                          (block->pool == WS_POOL_TAPE && s->phase == WS_ADJOINT);
+        if (!needs->blocks[k / 2] || (writing ? read_only : block->pool == WS_POOL_TAPE && !read_only))
+            continue;
+        if (!declaring) {
+            ws_put(coder, "%s += %s_x;", walker_name(coder, k / 2, writing), block->name);
+            continue;
+        }
+        coder->index[0] = "tile.start";
+        ws_put(coder, "[[maybe_unused]] %sreal *%s = %s;", writing ? "" : "const ",
+               walker_name(coder, k / 2, writing), block_pointer(coder, s, k / 2, writing));
+        coder->index[0] = "x";
+    }
+    for (int which = 0; which < 2 && s->kind != WS_TILE_QUIET; which++) {
+        for (int k = 0; k < s->pipeline.lookup_counts[which]; k++)
+            ws_put(coder, declaring ? "int %s_point%d[2] = {-1, -1};" : "age(%s_point%d);",
+                   point_kinds[which], k);
+        if (!declaring)
+            ws_put(coder, "%s_table += tile.tables[%d] ? %d : 0;", point_kinds[which], which,
+                   32 * s->pipeline.lookup_counts[which]);
+    }
+}
+
 static void write_walk(ws_coder *coder, stream *s) {
     const ws_pipeline *pipeline = &s->pipeline;
     s->region = ws_tile_region(s->kind);
-    if (!ws_plan_pipeline(coder->program, s->phase, ws_steps_of(s->schedule, s->phase == WS_ADJOINT),
-                          s->region, &coder->arena, &s->pipeline))
+    if (!ws_plan_pipeline(coder->program, s->phase, s->schedule, s->region, &coder->arena, &s->pipeline))
         return;
     ws_needs needs = {0};
     for (int t = 0; t < pipeline->task_count; t++)
         ws_add_needs(coder, pipeline->tasks[t].updates, pipeline->tasks[t].count, &needs);
+    for (int k = 0; k < pipeline->version_count; k++)
+        needs.blocks[coder->layout->storage[pipeline->versions[k].variable].block] |=
+            pipeline->versions[k].length > 0;
     ws_write_uniforms(coder, &needs);
+
+    write_walkers(coder, s, &needs, true);
     for (int k = 0; k < pipeline->version_count; k++)
         if (pipeline->versions[k].length)
             ws_put(coder, "[[maybe_unused]] vec %s[%d] = {};", queue_name(coder, s, k),
                    pipeline->versions[k].length);
-    /* The edges are a small share of the cells, and would be most of the code. */
-    ws_put(coder, "#pragma unroll %d", s->kind & (WS_TILE_X_EDGE | WS_TILE_Z_EDGE) ? 1 : s->schedule->unroll);
-    ws_put(coder, "for (int j = tile.first_row - %d; j < tile.end_row + %d; j++) {",
-           pipeline->overlap.walk_before, pipeline->overlap.walk_after);
+    /* Only the plain middle is worth much code, unless the grid is so narrow that most tiles are on an edge.
+     */
+    int unroll = s->kind == WS_TILE_QUIET                             ? s->schedule->unroll
+                 : s->kind & WS_TILE_X_EDGE || s->schedule->early < 2 ? 1
+                                                                      : ws_min(s->schedule->unroll, 2);
+    ws_put(coder, "#pragma unroll %d", unroll);
+    ws_put(coder, "for (int j = tile.start; j < tile.end_row + %d; j++) {", pipeline->overlap.walk_after);
     write_loads(coder, s);
     for (int t = 0; t < pipeline->task_count; t++) write_task(coder, s, &pipeline->tasks[t]);
     for (int k = 0; k < pipeline->version_count; k++)
         if (pipeline->versions[k].length > 1) ws_put(coder, "age(%s);", queue_name(coder, s, k));
-    if (s->kind != WS_TILE_QUIET) {
-        ws_put(coder, "source_table += tile.tables[0] ? %d : 0;", 32 * pipeline->lookup_counts[WS_SOURCES]);
-        ws_put(coder, "sample_table += tile.tables[1] ? %d : 0;", 32 * pipeline->lookup_counts[WS_SAMPLES]);
-    }
+    write_walkers(coder, s, &needs, false);
     ws_put(coder, "}");
     ws_text_free(&s->windows);
 }

@@ -19,6 +19,7 @@ typedef struct {
     ws_pipeline *pipeline;
     int *current;       /* the version of each variable, or -1 */
     ws_reach **reaches; /* of each task, by variable */
+    int early;
 } planner;
 
 static int root_of(const int *leader, int k) {
@@ -60,7 +61,7 @@ static void add_task(planner *p, const ws_update *updates, int count, int level,
         ws_reach reach = reaches[v] = ws_reach_of(p->program, updates, count, v);
         ws_version *read = &pipeline->versions[reads[v]];
         if (!reach.any) continue;
-        if (read->level >= 0) lag = ws_max(lag, read->lag + reach.high[0]);
+        if (!read->loaded) lag = ws_max(lag, read->lag + reach.high[0]);
         spoilt[0] = ws_max(spoilt[0], read->spoilt[0] - reach.low[WS_FAST]);
         spoilt[1] = ws_max(spoilt[1], read->spoilt[1] + reach.high[WS_FAST]);
         read->read_nearby |= ws_reach_along(reach, 0) || ws_reach_along(reach, WS_FAST);
@@ -110,18 +111,32 @@ static bool is_carried(const planner *p, const ws_variable *variable) {
            (!variable->edges || variable->edges & p->region.segments[variable->edge_axis]);
 }
 
+/* Coefficients and tapes that are loaded early get queues too. The others are read where they are used. */
+static void queue_constants(const planner *p, int level) {
+    for (int v = 0; v < p->program->variable_count; v++) {
+        ws_role role = p->program->variables[v].role;
+        bool is_tape = role == WS_TAPE && p->phase == WS_ADJOINT;
+        if ((!is_tape && role != WS_COEFFICIENT) || (!is_tape && level > 0 && p->early == 3)) continue;
+        bool early = p->early > (level > 0 && !is_tape);
+        p->current[v] =
+            early ? add_version(p->pipeline, (ws_version){.variable = v, .level = level, .loaded = true})
+                  : -1;
+    }
+}
+
 /* A load lags as little as its first use allows. */
 static void place_loads(const planner *p) {
     ws_pipeline *pipeline = p->pipeline;
-    for (int k = 0; k < pipeline->version_count && pipeline->versions[k].level < 0; k++) {
+    for (int k = 0; k < pipeline->version_count; k++) {
+        if (!pipeline->versions[k].loaded) continue;
         int lag = INT_MAX;
         for (int t = 0; t < pipeline->task_count; t++)
             for (int v = 0; v < p->program->variable_count; v++)
                 if (pipeline->tasks[t].reads[v] == k && p->reaches[t][v].any)
                     lag = ws_min(lag, pipeline->tasks[t].lag - p->reaches[t][v].high[0]);
-        /* The edges are short of registers as it is. */
+
         ws_version *version = &pipeline->versions[k];
-        version->lead = !p->program->variables[version->variable].edges;
+        version->lead = p->early || !p->program->variables[version->variable].edges;
         version->lag = (lag == INT_MAX ? 0 : lag) - version->lead;
     }
 }
@@ -162,10 +177,13 @@ static void measure_walk(ws_pipeline *pipeline) {
     int least_lag = 0, most_lag = 0;
     for (const ws_version *v = pipeline->versions; v < pipeline->versions + pipeline->version_count; v++) {
         if (!v->length) continue;
-        overlap->walk_before = ws_max(overlap->walk_before, v->rows_before - v->lag);
+        overlap->walk_before = ws_max(overlap->walk_before, v->rows_before - v->lag + (v->loaded ? 0 : 1));
+        overlap->need_before = ws_max(overlap->need_before, v->rows_before);
+        overlap->need_after = ws_max(overlap->need_after, v->rows_after);
         least_lag = ws_min(least_lag, v->lag);
         most_lag = ws_max(most_lag, v->lag);
     }
+    overlap->first_position = least_lag - 1;
     overlap->touch_before = overlap->walk_before + most_lag;
     overlap->touch_after = overlap->walk_after - least_lag;
 }
@@ -175,18 +193,19 @@ static void list_lookups(ws_pipeline *pipeline) {
         for (int k = 0; k < task->count; k++)
             if (task->updates[k].takes_sources)
                 pipeline->lookups[WS_SOURCES][pipeline->lookup_counts[WS_SOURCES]++] =
-                    (ws_lookup){task->updates[k].variable, task->level, task->lag};
+                    (ws_lookup){task->updates[k].variable, task->level, task->lag - 1};
     for (const ws_outlet *outlet = pipeline->outlets; outlet < pipeline->outlets + pipeline->outlet_count;
          outlet++) {
         const ws_version *version = &pipeline->versions[outlet->version];
         if (outlet->level >= 0)
             pipeline->lookups[WS_SAMPLES][pipeline->lookup_counts[WS_SAMPLES]++] =
-                (ws_lookup){outlet->variable, outlet->level, version->lag + version->lead};
+                (ws_lookup){outlet->variable, outlet->level, version->lag + version->lead - 1};
     }
 }
 
-bool ws_plan_pipeline(ws_program *program, ws_phase phase, int steps, ws_region region, ws_arena *arena,
-                      ws_pipeline *pipeline) {
+bool ws_plan_pipeline(ws_program *program, ws_phase phase, const ws_schedule *schedule, ws_region region,
+                      ws_arena *arena, ws_pipeline *pipeline) {
+    int steps = ws_steps_of(schedule, phase == WS_ADJOINT);
     int most = (steps + 1) * program->variable_count;
     *pipeline = (ws_pipeline){.versions = WS_NEW(arena, ws_version, 2 * most),
                               .tasks = WS_NEW(arena, ws_task, 2 * most),
@@ -198,15 +217,18 @@ bool ws_plan_pipeline(ws_program *program, ws_phase phase, int steps, ws_region 
                  arena,
                  pipeline,
                  WS_NEW(arena, int, program->variable_count),
-                 WS_NEW(arena, ws_reach *, 2 * most)};
+                 WS_NEW(arena, ws_reach *, 2 * most),
+                 schedule->early};
     if (arena->failed) return false;
     for (int v = 0; v < program->variable_count; v++)
         p.current[v] = is_carried(&p, &program->variables[v])
-                           ? add_version(pipeline, (ws_version){.variable = v, .level = -1})
+                           ? add_version(pipeline, (ws_version){.variable = v, .level = -1, .loaded = true})
                            : -1;
-    for (int level = 0; level < steps; level++)
+    for (int level = 0; level < steps; level++) {
+        queue_constants(&p, level);
         for (int place = 0; place < program->phases[phase].count && !arena->failed; place++)
             add_stage(&p, place, level);
+    }
     if (arena->failed) return false;
     for (int v = 0; v < program->variable_count; v++)
         if (is_carried(&p, &program->variables[v]) && !ws_is_scratch_twin(program, v))

@@ -4,10 +4,12 @@
 #ifndef WS_PIPELINE_H
 #define WS_PIPELINE_H
 
+#include "codegen/emit/schedule.h"
 #include "codegen/program/regions.h"
 
 typedef struct {
-    int variable, level;         /* the step that writes it; -1 if it is loaded */
+    int variable, level; /* the step that writes it, or whose tape or coefficient it is; else -1 */
+    bool loaded;
     int lag, length;             /* of its queue; the length is 0 if nothing uses it */
     int lead;                    /* rows that its loads run ahead of their first use */
     int rows_before, rows_after; /* needed beyond those that the tile owns */
@@ -30,6 +32,7 @@ typedef struct {
 } ws_outlet;
 
 /* At each position of the walk, a thread looks up whether its cells in row j - lag are a point of `variable`.
+ * It needs the answer at the next.
  */
 typedef struct {
     int variable, level, lag;
@@ -40,6 +43,8 @@ enum { WS_SOURCES, WS_SAMPLES };
 /* The room that a tile needs around what it owns. */
 typedef struct {
     int walk_before, walk_after;   /* positions of the walk beyond the owned rows */
+    int first_position;            /* of any use, since rows before the box are zeros */
+    int need_before, need_after;   /* rows that the owned ones depend on */
     int touch_before, touch_after; /* rows addressed beyond the owned ones */
     int spoilt[2];
     int reach; /* the most that one read goes along z */
@@ -60,7 +65,7 @@ ws_region ws_tile_region(int kind);
 /* A middle too narrow for two warps gets no tiles of its own. */
 bool ws_tile_kind_occurs(const ws_program *program, int lanes, int kind);
 
-bool ws_plan_pipeline(ws_program *program, ws_phase phase, int steps, ws_region region, ws_arena *arena,
-                      ws_pipeline *pipeline);
+bool ws_plan_pipeline(ws_program *program, ws_phase phase, const ws_schedule *schedule, ws_region region,
+                      ws_arena *arena, ws_pipeline *pipeline);
 
 #endif

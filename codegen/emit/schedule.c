@@ -25,6 +25,7 @@ static const struct key {
     {"resident", offsetof(ws_schedule, resident), SWEEP | STREAM, 1, 64},
     {"unroll", offsetof(ws_schedule, unroll), SWEEP | STREAM, 1, 16},
     {"ahead", offsetof(ws_schedule, ahead), SWEEP | STREAM, 0, 16},
+    {"early", offsetof(ws_schedule, early), STREAM, 0, 3},
     {"batch", offsetof(ws_schedule, batch), PLAIN | WAVEFRONT | SWEEP | STREAM, 1, 4096},
 };
 enum { KEY_COUNT = sizeof keys / sizeof *keys };

@@ -26,6 +26,10 @@ typedef struct {
     int ahead;         /* rows that loads are requested in advance */
     int band;          /* cells along y that a 3D sweep takes through all of x before the next */
     int back;          /* steps in a streaming pass of an adjoint, which holds more */
+    /* What a streaming thread loads a row before it needs it, besides the fields: 1, also layer memory and
+     * the first step's coefficients; 2, every step's; 3, the first step's, which it then keeps for the
+     * others. */
+    int early;
 } ws_schedule;
 
 static inline int ws_steps_of(const ws_schedule *schedule, bool adjoint) {

@@ -80,14 +80,15 @@ int ws_live_vectors(ws_plan *plan, int steps, int kind) {
     ws_arena arena = {0};
     ws_pipeline pipeline;
     int live = 0;
-    if (ws_plan_pipeline(plan->program, WS_STEP, steps, ws_tile_region(kind), &arena, &pipeline))
+    if (ws_plan_pipeline(plan->program, WS_STEP, &(ws_schedule){.steps = steps}, ws_tile_region(kind), &arena,
+                         &pipeline))
         for (int k = 0; k < pipeline.version_count; k++) live += ws_max(pipeline.versions[k].length - 1, 0);
     ws_arena_free(&arena);
     return live;
 }
 
 /* As many steps as leave registers to work with, and half of a warp's cells to keep. On a narrow grid most
- * tiles hold layers, and run best as more and smaller warps. */
+ * tiles hold layers, and wait for memory unless everything is loaded early. */
 static void shape_stream(ws_plan *plan, ws_schedule *schedule) {
     int words = plan->anatomy.float64 ? 4 : 2, reach = step_reach(plan, 0);
     bool narrow = plan->anatomy.size[WS_FAST] < 1000;
@@ -101,8 +102,9 @@ static void shape_stream(ws_plan *plan, ws_schedule *schedule) {
                               .back = 1,
                               .lanes = live > 200 ? 1 : 2,
                               .warps = 4,
-                              .resident = live > 110 ? 8 : 12,
-                              .unroll = narrow ? 1 : ws_min(reach, 8),
+                              .resident = live > 110 || narrow ? 8 : 12,
+                              .early = narrow ? 2 : reach <= 4,
+                              .unroll = narrow ? 2 : ws_min(reach, 8),
                               .ahead = 2,
                               .tile = {1, 1, 1}};
     /* Small problems get shorter tiles, so that there are enough of them. */

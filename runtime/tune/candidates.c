@@ -128,6 +128,7 @@ void ws_propose_neighbours(ws_search *search, ws_schedule s) {
         VARY(tile[0], s.tile[0] / 2, s.tile[0] * 3 / 4, s.tile[0] * 7 / 8, s.tile[0] * 8 / 7,
              s.tile[0] * 4 / 3, s.tile[0] * 2);
         VARY(steps, s.steps - 1, s.steps + 1);
+        VARY(early, 0, 1, 2, 3);
         VARY(warps, s.warps / 2, s.warps * 2);
     }
     if (s.kind == WS_SWEEP) {

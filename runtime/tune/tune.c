@@ -39,8 +39,15 @@ static bool is_hopeless(const tuner *t, const ws_candidate *candidate) {
            1.6 * t->search.bandwidth / ws_bytes_an_update(plan, &candidate->schedule) < t->best_rate;
 }
 
-/* Compiles as many waiting kernels as there are threads, into the cache. Many schedules share their text. */
-static void compile_some(tuner *t) {
+static bool shares_kernels(ws_schedule a, ws_schedule b) {
+    a.batch = b.batch;
+    if (a.kind == WS_STREAM) a.tile[0] = b.tile[0];
+    return memcmp(&a, &b, sizeof a) == 0;
+}
+
+/* Compiles as many waiting kernels as there are threads, into the cache. Many schedules share their text, so
+ * even with no time to compile, some can be tried. */
+static void compile_some(tuner *t, bool has_time) {
     ws_plan *plan = t->search.plan;
     ws_text sources[MOST_AT_ONCE + 1] = {{0}};
     ws_kernel_cost costs[MOST_AT_ONCE + 1];
@@ -50,7 +57,17 @@ static void compile_some(tuner *t) {
     for (int k = 0; k < t->search.count; k++) {
         ws_candidate *candidate = &t->search.candidates[k];
         source_of[k] = -1;
-        if (candidate->verdict != WS_WAITING || count == ws_min(plan->report.threads, MOST_AT_ONCE)) continue;
+        for (int j = 0; j < t->search.count && !candidate->compiled; j++)
+            if (t->search.candidates[j].compiled &&
+                shares_kernels(t->search.candidates[j].schedule, candidate->schedule)) {
+                candidate->compiled = true;
+                candidate->cost = t->search.candidates[j].cost;
+                if (candidate->verdict == WS_WAITING && t->search.candidates[j].verdict == WS_SPILLS)
+                    candidate->verdict = WS_SPILLS;
+            }
+        if (candidate->verdict != WS_WAITING || candidate->compiled || !has_time ||
+            count == ws_min(plan->report.threads, MOST_AT_ONCE))
+            continue;
         if (is_hopeless(t, candidate)) candidate->verdict = WS_PRUNED;
         ws_text_free(&sources[count]);
         if (candidate->verdict == WS_WAITING &&
@@ -75,7 +92,8 @@ static void compile_some(tuner *t) {
         if (source_of[k] < 0) continue;
         candidate->compiled = compiled[source_of[k]];
         if (candidate->compiled) candidate->cost = costs[source_of[k]];
-        if (!candidate->compiled || candidate->cost.spilled_bytes > MOST_SPILLED_BYTES)
+        if (!candidate->compiled ||
+            (candidate->cost.spilled_bytes > MOST_SPILLED_BYTES && !candidate->is_default))
             candidate->verdict = candidate->compiled ? WS_SPILLS : WS_FAULTY;
     }
     for (int k = 0; k <= count; k++) ws_text_free(&sources[k]);
@@ -130,10 +148,10 @@ static bool explore(tuner *t) {
             (is_hopeless(t, candidate) || one_pass > time_left(t)))
             candidate->verdict = WS_PRUNED;
         if (candidate->verdict == WS_WAITING && !plan->engine->on_host && !candidate->compiled) {
-            if (time_left(t) < 1.2 * t->longest_compile + t->longest_trial) break;
-            compile_some(t);
+            compile_some(t, time_left(t) > 1.2 * t->longest_compile + t->longest_trial);
         }
-        if (candidate->verdict == WS_WAITING) time_candidate(t, candidate);
+        if (candidate->verdict == WS_WAITING && (candidate->compiled || plan->engine->on_host))
+            time_candidate(t, candidate);
     }
     return t->best_rate > 0;
 }
@@ -201,9 +219,10 @@ static bool run_search(tuner *t, const char *listed) {
     if (!ws_choose_default_schedule(plan, t->error) || !(t->bench = ws_open_bench(plan, t->error)))
         return false;
     t->search.bandwidth = ws_measure_bandwidth(t->bench);
-    ws_propose(&t->search, plan->schedule);
-    t->search.candidates[0] = (ws_candidate){
-        .schedule = plan->schedule, .is_default = true, .compiled = time_left(t) < 2 * t->longest_compile};
+
+    t->search.candidates[0] = (ws_candidate){.schedule = plan->schedule, .is_default = true};
+    t->search.count = 1;
+    if (!plan->engine->on_host) compile_some(t, true);
     if (!propose_listed(t, listed)) return false;
     ws_propose_seeds(&t->search);
     return explore(t) && choose_winner(t);

@@ -20,8 +20,7 @@ bool ws_plan_tiling(ws_program *program, const ws_layout *layout, ws_arena *aren
     bool ok = true;
     for (int kind = 0; ok && kind < WS_TILE_KINDS; kind++) {
         ws_pipeline pipeline;
-        ok = ws_plan_pipeline(program, phase, ws_steps_of(schedule, phase == WS_ADJOINT),
-                              ws_tile_region(kind), &scratch, &pipeline);
+        ok = ws_plan_pipeline(program, phase, schedule, ws_tile_region(kind), &scratch, &pipeline);
         for (int which = 0; which < 2; which++) {
             tiling->lookups[kind][which] = lookups_of(layout, &pipeline, which, arena);
             tiling->lookup_counts[kind][which] = pipeline.lookup_counts[which];

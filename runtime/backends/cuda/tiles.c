@@ -82,8 +82,8 @@ static void add_rows(ws_tiles *list, ws_tile tile, int first, int end, int rows)
 
 static void add_column(ws_tiles *list, const ws_tiling *tiling, ws_tile column, int size, int rows) {
     const ws_overlap *overlap = &tiling->overlaps[column.kind];
-    int first = tiling->middle[0][0] + overlap->touch_before,
-        end = tiling->middle[0][1] - overlap->touch_after;
+    int first = ws_max(tiling->middle[0][0] + overlap->need_before, overlap->touch_before);
+    int end = ws_min(tiling->middle[0][1] - overlap->need_after, size - overlap->touch_after);
     if (!tiling->occurs[column.kind] || first >= end) first = end = size;
     add_rows(list, column, first, end, rows);
     column.kind |= WS_TILE_X_EDGE;
@@ -124,7 +124,7 @@ static void fill_table(ws_tiles *list, const ws_tiling *tiling, int lanes, const
     const ws_points *points =
         which == WS_SOURCES ? &batch->shots[tile->shot].sources : &batch->shots[tile->shot].receivers;
     const ws_overlap *overlap = &tiling->overlaps[tile->kind];
-    int first = tile->first_row - overlap->walk_before, end = tile->end_row + overlap->walk_after,
+    int first = tile->start, end = tile->end_row + overlap->walk_after,
         count = tiling->lookup_counts[tile->kind][which];
     int per_step = which == WS_SOURCES ? batch->amounts_per_step : batch->samples_per_step, *table = NULL;
     for (int k = 0; k < count; k++) {
@@ -159,6 +159,8 @@ static void fill_tables(ws_tiles *list, const ws_tiling *tiling, int lanes, cons
             bool repeated =
                 tile->shot > 0 && (which == WS_SOURCES ? own->sources.quads == own[-1].sources.quads
                                                        : own->receivers.quads == own[-1].receivers.quads);
+            const ws_overlap *overlap = &tiling->overlaps[tile->kind];
+            tile->start = ws_max(tile->first_row - overlap->walk_before, overlap->first_position);
             if (repeated)
                 tile->tables[which] = tile[-per_shot].tables[which];
             else
@@ -168,12 +170,16 @@ static void fill_tables(ws_tiles *list, const ws_tiling *tiling, int lanes, cons
         if (!tile->kind && !tile->tables[WS_SOURCES] && !tile->tables[WS_SAMPLES]) tile->kind = WS_TILE_QUIET;
 }
 
-/* Then by shot, rows and z, so that tiles that share cells run at the same time. */
+/* Roughly the instructions that a tile takes. */
+static int cost_of(const ws_tile *tile) {
+    static const int per_row[WS_TILE_KINDS] = {14, 18, 25, 32, 10};
+    return per_row[tile->kind] * ((tile->end_row - tile->start + 8) / 4);
+}
+
+/* Short tiles come last, to fill the gaps. Tiles that share cells or coefficients run at the same time. */
 static int slowest_first(const void *left, const void *right) {
-    static const int rank[WS_TILE_KINDS] = {2, 1, 3, 3, 4};
     const ws_tile *a = left, *b = right;
-    const int keys[] = {rank[a->kind] - rank[b->kind], a->shot - b->shot, a->first_row - b->first_row,
-                        a->z - b->z};
+    const int keys[] = {cost_of(b) - cost_of(a), a->first_row - b->first_row, a->z - b->z, a->shot - b->shot};
     for (int k = 0; k < 4; k++)
         if (keys[k]) return keys[k];
     return 0;

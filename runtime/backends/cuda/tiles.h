@@ -35,7 +35,7 @@ bool ws_plan_tiling(ws_program *program, const ws_layout *layout, ws_arena *aren
 int ws_narrowest_tile(const ws_tiling *tiling, int lanes);
 
 typedef struct {
-    ws_tile *tiles; /* the slowest kinds first */
+    ws_tile *tiles; /* the slowest first */
     int *tables;
     int count, capacity;
     size_t entries, room;
