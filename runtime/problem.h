@@ -20,6 +20,7 @@ typedef struct {
     bool (*sample)(void *context, double first, double step, size_t count, double *values, ws_error *error);
     void *context;
     double frequency; /* dominant; 0 has it measured from the samples */
+    bool differenced; /* `sample` gives the difference over a step of what the user wrote */
 } ws_wavelet;
 
 /* Adds coefficient * wavelet * delta to a field's right-hand side. The coefficient reads no field. */

@@ -31,7 +31,7 @@ static void note_reads(walk *w, ws_expr e, unsigned how, unsigned flips) {
     }
     if (node.op == WS_DERIVATIVE) flips ^= 1U << node.axis;
     if (node.op == WS_DERIVATIVE || node.op == WS_SECOND_DERIVATIVE) how |= WS_READ_DERIVATIVE;
-    if (node.op == WS_INTERPOLATE || node.op == WS_HARMONIC) how |= WS_READ_NEARBY;
+    if (ws_moves_operand(node.op)) how |= WS_READ_NEARBY;
     for (int k = 0; k < ws_op_arity(node.op); k++) note_reads(w, node.operand[k], how, flips);
 }
 

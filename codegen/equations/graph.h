@@ -49,6 +49,7 @@ typedef enum {
     WS_SECOND_DERIVATIVE, /* axis */
     WS_INTERPOLATE,
     WS_HARMONIC,
+    WS_HARMONIC_CHANGE, /* of harmonic(first operand), when that changes by the second */
 
     /* Only in a discrete program. */
     WS_PARAMETER, /* index: a material given as one number */

@@ -26,7 +26,7 @@ static preference prefer(ws_staggering *staggering, ws_expr e) {
     for (int k = 0; k < ws_op_arity(node.op); k++) p = merge(p, prefer(staggering, node.operand[k]));
     if (node.op == WS_FIELD || node.op == WS_RATE)
         p = (preference){ALL_AXES, ALL_AXES, staggering->equations->fields[node.index].position};
-    if (node.op == WS_INTERPOLATE || node.op == WS_HARMONIC) p.fixed = 0;
+    if (ws_moves_operand(node.op)) p.fixed = 0;
     if (node.op == WS_DERIVATIVE) {
         p.fixed &= ~(1U << node.axis);
         p.half ^= 1U << node.axis;
@@ -38,7 +38,7 @@ static preference prefer(ws_staggering *staggering, ws_expr e) {
 
 ws_position ws_operand_position(ws_staggering *staggering, ws_expr operator, ws_position result) {
     ws_node node = staggering->graph->nodes[operator];
-    if (node.op == WS_HARMONIC) return 0;
+    if (node.op == WS_HARMONIC || node.op == WS_HARMONIC_CHANGE) return 0;
     if (node.op == WS_INTERPOLATE) return prefer(staggering, node.operand[0]).half;
     if (node.op != WS_DERIVATIVE) return result;
     unsigned along = 1U << node.axis;

@@ -7,6 +7,10 @@
 
 #define WS_FIELD_READS (WS_BIT(WS_FIELD) | WS_BIT(WS_RATE))
 
+static inline bool ws_moves_operand(ws_op op) {
+    return op == WS_INTERPOLATE || op == WS_HARMONIC || op == WS_HARMONIC_CHANGE;
+}
+
 typedef struct {
     const ws_equations *equations;
     ws_graph *graph; /* holds the equations' nodes, and perhaps more */

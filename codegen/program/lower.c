@@ -69,6 +69,19 @@ static ws_expr harmonic_mean(ws_builder *builder, ws_expr on_nodes, ws_position 
     return ws_where(graph, least, ws_div(graph, WS_ONE, mean(graph, values, count)), WS_ZERO);
 }
 
+static ws_expr harmonic_change(ws_builder *builder, ws_expr on_nodes, ws_expr change, ws_position position) {
+    ws_graph *graph = builder->graph;
+    if (!position) return change;
+    ws_expr values[8], changes[8], whole = harmonic_mean(builder, on_nodes, position);
+    int count = corner_values(builder, on_nodes, position, values);
+    corner_values(builder, change, position, changes);
+    for (int k = 0; k < count; k++) {
+        ws_expr share = ws_div(graph, whole, values[k]);
+        changes[k] = ws_mul(graph, ws_mul(graph, share, share), changes[k]);
+    }
+    return ws_where(graph, whole, mean(graph, changes, count), WS_ZERO);
+}
+
 /* Whether a lowered expression changes sign in a wall's mirror; -1 if its arrays have no images there. */
 static int oddness(ws_builder *builder, ws_memo *known, ws_expr e, int axis, int side) {
     if (!ws_contains(builder->graph, e, WS_BIT(WS_LOAD) | WS_BIT(WS_STENCIL) | WS_BIT(WS_UNKNOWN))) return 0;
@@ -177,6 +190,8 @@ static ws_expr lower_operator(ws_builder *builder, ws_expr e, ws_position positi
     ws_position from = ws_operand_position(&builder->staggering, e, position);
     ws_expr value = ws_lower(builder, node.operand[0], from);
     if (node.op == WS_HARMONIC) return harmonic_mean(builder, value, position);
+    if (node.op == WS_HARMONIC_CHANGE)
+        return harmonic_change(builder, value, ws_lower(builder, node.operand[1], from), position);
     if (node.op == WS_INTERPOLATE) {
         for (int axis = 0; axis < WS_AXES; axis++) {
             if (!((from ^ position) >> axis & 1)) continue;

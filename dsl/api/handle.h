@@ -14,6 +14,8 @@ typedef struct ws_bound_array {
     char name[];
 } ws_bound_array;
 
+typedef struct ws_study ws_study;
+
 /* One simulation on its way from the script's table to results. A zeroed one is empty. */
 typedef struct {
     ws_arena arena; /* holds the problem's lists and names */
@@ -24,7 +26,9 @@ typedef struct {
     ws_run_record record;
     int description; /* a reference that keeps the script's functions and arrays alive, or 0 */
     ws_plan *plan;
+    ws_study *study;
     wavesmith_report report;
+    ws_report last_report; /* holds that one's text */
     ws_results results;
 } ws_job;
 
@@ -37,7 +41,7 @@ struct wavesmith {
     atomic_bool stopping;
     wavesmith_callbacks callbacks;
     ws_choices choices;
-    ws_bound_array *bound;
+    ws_bound_array *bound, *changes;
     ws_job *job;
     double busy_since; /* what a run's total time counts from; 0 between runs */
     ws_text text;
@@ -46,7 +50,13 @@ struct wavesmith {
 double ws_seconds_now(void);
 ws_observer ws_observer_of(wavesmith *w);
 const ws_bound_array *ws_find_bound(const wavesmith *w, const char *name);
+wavesmith_array ws_public_array(const ws_array *values);
+/* Reads the loaded script into the handle's job, unless that is done. */
+bool ws_describe_handle(wavesmith *w);
+/* Ends a call. A request to stop is spent on the call that it failed. */
+wavesmith_status ws_outcome(wavesmith *w, bool ok);
 
+void ws_job_keep_report(ws_job *job, const ws_plan *plan);
 /* A job that is described already. */
 bool ws_job_plan(wavesmith *w, ws_job *job, const ws_choices *choices, ws_error *error);
 bool ws_job_run(wavesmith *w, ws_job *job, const ws_choices *choices, ws_error *error);

@@ -1,5 +1,6 @@
 /* Takes a described simulation through planning and running, for the C API and for sim:run alike. */
 #include "dsl/api/handle.h"
+#include "dsl/api/study/study.h"
 #include "dsl/binding/interpreter.h"
 
 #include <string.h>
@@ -31,8 +32,9 @@ ws_observer ws_observer_of(wavesmith *w) {
     return (ws_observer){.note = on_note, .warning = on_warning, .progress = on_progress, .context = w};
 }
 
-static void copy_report(ws_job *job) {
-    const ws_report *report = ws_plan_report(job->plan);
+void ws_job_keep_report(ws_job *job, const ws_plan *plan) {
+    const ws_report *report = &job->last_report;
+    job->last_report = *ws_plan_report(plan);
     job->report = (wavesmith_report){.backend = report->backend,
                                      .schedule = report->schedule,
                                      .device = report->device,
@@ -54,7 +56,7 @@ bool ws_job_plan(wavesmith *w, ws_job *job, const ws_choices *choices, ws_error 
     if (folder.path && !job->model_notes)
         job->model_notes = ws_model_notes_attach(&job->problem, !folder.no_pictures);
     job->plan = ws_plan_create(&job->problem, &settings, error);
-    if (job->plan) copy_report(job);
+    if (job->plan) ws_job_keep_report(job, job->plan);
     return job->plan;
 }
 
@@ -72,7 +74,7 @@ bool ws_job_run(wavesmith *w, ws_job *job, const ws_choices *choices, ws_error *
     bool ok = !ws_choices_keep_results(choices) ||
               ws_results_collect(&job->results, &job->problem, ws_plan_report(job->plan), &sink, error);
     ok = ok && ws_plan_run(job->plan, &sink, error);
-    copy_report(job);
+    ws_job_keep_report(job, job->plan);
     job->record.command = "run";
     job->record.total_seconds = ws_seconds_now() - w->busy_since;
     ok = ok && (!folder || ws_folder_finish(folder, &job->record, error));
@@ -82,6 +84,7 @@ bool ws_job_run(wavesmith *w, ws_job *job, const ws_choices *choices, ws_error *
 }
 
 void ws_job_clear(wavesmith *w, ws_job *job) {
+    if (job->study) ws_close_derivatives(job->study->derivatives);
     if (job->plan) ws_plan_free(job->plan);
     ws_results_free(&job->results);
     ws_model_notes_free(job->model_notes);

@@ -29,7 +29,18 @@ static const struct {
     [WS_SET_SAVE_STATE] = {.name = "save_state", .words = {"false", "true"}},
     [WS_SET_CONTINUE] = {.name = "continue"},
     [WS_SET_SCRIPT_RUNS] = {.name = "script_runs", .words = {"false", "true"}},
+    [WS_SET_BY] = {.name = "by"},
+    [WS_SET_OBSERVED] = {.name = "observed"},
+    [WS_SET_SCATTERED] = {.name = "scattered", .words = {"false", "true"}},
+    [WS_SET_MISFIT] = {.name = "misfit", .words = {"l2", "correlation"}},
+    [WS_SET_MEMORY] = {.name = "memory"},
+    [WS_SET_EVERY] = {.name = "every", .is_count = true},
+    [WS_SET_COMPRESSED] = {.name = "compressed", .words = {"false", "true"}},
+    [WS_SET_ITERATIONS] = {.name = "iterations", .is_count = true},
+    [WS_SET_BATCH] = {.name = "batch", .is_count = true},
 };
+
+const char *ws_setting_name(ws_setting setting) { return known[setting].name; }
 
 bool ws_setting_named(const char *name, ws_setting *setting, ws_error *error) {
     ws_spelling spelling = {.word = name};
@@ -89,22 +100,22 @@ void ws_choices_free(ws_choices *choices) {
     *choices = (ws_choices){0};
 }
 
-static int chosen(const ws_choices *choices, ws_setting setting, int fallback) {
+int ws_chosen(const ws_choices *choices, ws_setting setting, int fallback) {
     return choices->values[setting] ? meaning(setting, choices->values[setting]) : fallback;
 }
 
 bool ws_choices_let_scripts_run(const ws_choices *choices) {
-    return chosen(choices, WS_SET_SCRIPT_RUNS, true);
+    return ws_chosen(choices, WS_SET_SCRIPT_RUNS, true);
 }
 
 bool ws_choices_keep_results(const ws_choices *choices) {
-    return chosen(choices, WS_SET_KEEP, !choices->values[WS_SET_OUT]);
+    return ws_chosen(choices, WS_SET_KEEP, !choices->values[WS_SET_OUT]);
 }
 
 bool ws_choices_agree(const ws_choices *choices, ws_error *error) {
-    bool resume = chosen(choices, WS_SET_RESUME, false);
+    bool resume = ws_chosen(choices, WS_SET_RESUME, false);
     bool needs_folder =
-        resume || chosen(choices, WS_SET_SAVE_STATE, false) || choices->values[WS_SET_CONTINUE];
+        resume || ws_chosen(choices, WS_SET_SAVE_STATE, false) || choices->values[WS_SET_CONTINUE];
     if (needs_folder && !choices->values[WS_SET_OUT])
         return ws_refuse(error, WS_NOWHERE, "resume, save_state and continue need a folder; set out");
     if (resume && ws_choices_keep_results(choices))
@@ -115,9 +126,9 @@ bool ws_choices_agree(const ws_choices *choices, ws_error *error) {
 }
 
 ws_settings ws_choices_for_plan(const ws_choices *choices, ws_observer observer) {
-    return (ws_settings){.backend = (ws_backend)chosen(choices, WS_SET_BACKEND, WS_AUTO),
-                         .threads = chosen(choices, WS_SET_THREADS, 0),
-                         .device = chosen(choices, WS_SET_DEVICE, 0),
+    return (ws_settings){.backend = (ws_backend)ws_chosen(choices, WS_SET_BACKEND, WS_AUTO),
+                         .threads = ws_chosen(choices, WS_SET_THREADS, 0),
+                         .device = ws_chosen(choices, WS_SET_DEVICE, 0),
                          .schedule = choices->values[WS_SET_SCHEDULE],
                          .observer = observer};
 }
@@ -125,9 +136,9 @@ ws_settings ws_choices_for_plan(const ws_choices *choices, ws_observer observer)
 ws_folder_options ws_choices_for_folder(const ws_choices *choices, ws_observer observer) {
     return (ws_folder_options){.path = choices->values[WS_SET_OUT],
                                .trace_format = choices->values[WS_SET_FORMAT],
-                               .no_pictures = !chosen(choices, WS_SET_PICTURES, true),
-                               .resume = chosen(choices, WS_SET_RESUME, false),
-                               .save_state = chosen(choices, WS_SET_SAVE_STATE, false),
+                               .no_pictures = !ws_chosen(choices, WS_SET_PICTURES, true),
+                               .resume = ws_chosen(choices, WS_SET_RESUME, false),
+                               .save_state = ws_chosen(choices, WS_SET_SAVE_STATE, false),
                                .continue_from = choices->values[WS_SET_CONTINUE],
                                .observer = observer};
 }

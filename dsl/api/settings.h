@@ -19,6 +19,16 @@ typedef enum {
     WS_SET_SAVE_STATE,
     WS_SET_CONTINUE,
     WS_SET_SCRIPT_RUNS,
+    /* Only derivatives and searches depend on these. */
+    WS_SET_BY,
+    WS_SET_OBSERVED,
+    WS_SET_SCATTERED,
+    WS_SET_MISFIT,
+    WS_SET_MEMORY,
+    WS_SET_EVERY,
+    WS_SET_COMPRESSED,
+    WS_SET_ITERATIONS,
+    WS_SET_BATCH,
     WS_SETTING_COUNT
 } ws_setting;
 
@@ -31,6 +41,10 @@ bool ws_setting_named(const char *name, ws_setting *setting, ws_error *error);
 bool ws_choices_set(ws_choices *choices, ws_setting setting, const char *value, ws_error *error);
 bool ws_choices_copy(ws_choices *copy, const ws_choices *choices, ws_error *error);
 void ws_choices_free(ws_choices *choices);
+
+const char *ws_setting_name(ws_setting setting);
+/* A count, or the index of a word among those that the setting takes. */
+int ws_chosen(const ws_choices *choices, ws_setting setting, int fallback);
 
 /* Refuses choices that contradict each other. */
 bool ws_choices_agree(const ws_choices *choices, ws_error *error);

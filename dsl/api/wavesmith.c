@@ -16,13 +16,14 @@ const char *wavesmith_version(void) { return WAVESMITH_VERSION; }
 const char *wavesmith_message(const wavesmith *w) { return w->error.message; }
 bool wavesmith_has_simulation(const wavesmith *w) { return w->simulation != 0; }
 
-/* Ends a call. A request to stop is spent on the call that it failed. */
 static wavesmith_status outcome(wavesmith *w, bool ok) {
     if (ok) return WAVESMITH_OK;
     w->stopping = false;
     w->busy_since = 0;
     return w->error.status == WS_BAD_INPUT ? WAVESMITH_BAD_INPUT : WAVESMITH_FAILED;
 }
+
+wavesmith_status ws_outcome(wavesmith *w, bool ok) { return outcome(w, ok); }
 
 wavesmith *wavesmith_create(void) {
     wavesmith *w = calloc(1, sizeof *w);
@@ -33,14 +34,19 @@ wavesmith *wavesmith_create(void) {
     return NULL;
 }
 
+static void free_bound(ws_bound_array *bound) {
+    for (ws_bound_array *next; bound; bound = next) {
+        next = bound->next;
+        free(bound);
+    }
+}
+
 void wavesmith_destroy(wavesmith *w) {
     if (!w) return;
     if (w->job) ws_job_clear(w, w->job);
     ws_lua_close(w);
-    for (ws_bound_array *next; w->bound; w->bound = next) {
-        next = w->bound->next;
-        free(w->bound);
-    }
+    free_bound(w->bound);
+    free_bound(w->changes);
     ws_choices_free(&w->choices);
     ws_text_free(&w->text);
     free(w->job);
@@ -81,15 +87,15 @@ const ws_bound_array *ws_find_bound(const wavesmith *w, const char *name) {
     return bound;
 }
 
-static bool bind(wavesmith *w, const char *name, const wavesmith_array *values) {
+static bool bind(wavesmith *w, ws_bound_array **list, const char *name, const wavesmith_array *values) {
     if (values && (!values->data || values->rank < 1 || values->rank > WS_AXES ||
                    (values->type != WAVESMITH_FLOAT32 && values->type != WAVESMITH_FLOAT64)))
         return ws_refuse(&w->error, WS_NOWHERE, "the array bound to '%s' needs data, a type and 1 to 3 axes",
                          name);
-    ws_bound_array **link = &w->bound;
+    ws_bound_array **link = list;
     while (*link && strcmp((*link)->name, name) != 0) link = &(*link)->next;
     ws_bound_array *bound = *link;
-    if (!bound != !values) ws_job_clear(w, w->job);
+    if (list == &w->bound && !bound != !values) ws_job_clear(w, w->job);
     if (!values) {
         if (bound) *link = bound->next;
         free(bound);
@@ -107,7 +113,11 @@ static bool bind(wavesmith *w, const char *name, const wavesmith_array *values) 
 }
 
 wavesmith_status wavesmith_bind(wavesmith *w, const char *name, const wavesmith_array *values) {
-    return outcome(w, bind(w, name, values));
+    return outcome(w, bind(w, &w->bound, name, values));
+}
+
+wavesmith_status wavesmith_bind_change(wavesmith *w, const char *name, const wavesmith_array *values) {
+    return outcome(w, bind(w, &w->changes, name, values));
 }
 
 static bool describe(wavesmith *w) {
@@ -120,6 +130,7 @@ static bool describe(wavesmith *w) {
     return false;
 }
 
+bool ws_describe_handle(wavesmith *w) { return describe(w); }
 const ws_problem *ws_problem_of(wavesmith *w) { return describe(w) ? &w->job->problem : NULL; }
 
 wavesmith_status wavesmith_plan(wavesmith *w) {
@@ -135,21 +146,26 @@ wavesmith_status wavesmith_run(wavesmith *w) {
     return outcome(w, ok);
 }
 
+wavesmith_array ws_public_array(const ws_array *values) {
+    wavesmith_array array = {.data = values->data,
+                             .type = values->float64 ? WAVESMITH_FLOAT64 : WAVESMITH_FLOAT32,
+                             .rank = values->rank};
+    memcpy(array.shape, values->shape, sizeof array.shape);
+    return array;
+}
+
 wavesmith_status wavesmith_result(wavesmith *w, const char *name, wavesmith_array *result) {
     if (w->job->results.count == 0)
         return outcome(w, ws_refuse(&w->error, WS_NOWHERE,
                                     "no results are in memory; run first, with no folder or with keep set"));
     const ws_array *values = ws_results_find(&w->job->results, name, &w->error);
     if (!values) return outcome(w, false);
-    *result = (wavesmith_array){.data = values->data,
-                                .type = values->float64 ? WAVESMITH_FLOAT64 : WAVESMITH_FLOAT32,
-                                .rank = values->rank};
-    memcpy(result->shape, values->shape, sizeof result->shape);
+    *result = ws_public_array(values);
     return WAVESMITH_OK;
 }
 
 const wavesmith_report *wavesmith_get_report(const wavesmith *w) {
-    return w->job->plan ? &w->job->report : NULL;
+    return w->job->report.backend ? &w->job->report : NULL;
 }
 
 static wavesmith_status give_text(wavesmith *w, const char **text) {

@@ -2,6 +2,7 @@
 #include "dsl/binding/binding.h"
 
 #include <limits.h>
+#include <math.h>
 #include <string.h>
 
 static const char type_name[] = "wavesmith.array";
@@ -82,6 +83,44 @@ static int to_array(lua_State *lua) {
     return 1;
 }
 
+static size_t list_length(lua_State *lua) {
+    return lua_istable(lua, -1) || ws_lua_to_array(lua, -1) ? (size_t)luaL_len(lua, -1) : 0;
+}
+
+/* From the value on top of the stack, which it pops. */
+static bool fill_dense(lua_State *lua, const ws_array *array, int depth, double **next) {
+    bool ok = depth < array->rank
+                  ? list_length(lua) == array->shape[depth]
+                  : lua_type(lua, -1) == LUA_TNUMBER && isfinite(*(*next)++ = lua_tonumber(lua, -1));
+    for (size_t k = 0; ok && depth < array->rank && k < array->shape[depth]; k++) {
+        lua_geti(lua, -1, (lua_Integer)k + 1);
+        ok = fill_dense(lua, array, depth + 1, next);
+    }
+    lua_pop(lua, 1);
+    return ok;
+}
+
+/* Takes nested lists or an array, and perhaps a shape. Gives a float64 array, or nothing if they do not fit.
+ */
+static int to_dense_array(lua_State *lua) {
+    size_t shape[WS_MAX_RANK];
+    int rank = 0;
+    bool given = lua_istable(lua, 2);
+    for (lua_pushvalue(lua, 1); given ? rank < ws_min((int)lua_rawlen(lua, 2), WS_MAX_RANK)
+                                      : rank < WS_MAX_RANK && list_length(lua) > 0;
+         rank++) {
+        if (!given) shape[rank] = list_length(lua);
+        lua_geti(lua, given ? 2 : -1, given ? rank + 1 : 1);
+        if (given) shape[rank] = (size_t)lua_tointeger(lua, -1);
+    }
+    ws_array *array = ws_lua_new_array(lua);
+    ws_error error;
+    if (!ws_array_create(array, rank, shape, true, &error)) return ws_lua_raise(lua, &error);
+    ws_lua_weigh_array(lua, array);
+    lua_pushvalue(lua, 1);
+    return rank > 0 && fill_dense(lua, array, 0, &(double *){array->data});
+}
+
 /* Takes the samples, their interval and start, a time, and the step at which it is being sampled. */
 static int interpolate_trace(lua_State *lua) {
     ws_trace trace = {.samples = *(const ws_array *)luaL_checkudata(lua, 1, type_name),
@@ -98,6 +137,7 @@ void ws_lua_add_arrays(lua_State *lua) {
         {"__index", get_item}, {"__newindex", set_item}, {"__len", length}, {"__gc", collect}, {NULL, NULL}};
     static const luaL_Reg functions[] = {{"is_array", is_array},
                                          {"to_array", to_array},
+                                         {"to_dense_array", to_dense_array},
                                          {"interpolate_trace", interpolate_trace},
                                          {NULL, NULL}};
     luaL_newmetatable(lua, type_name);

@@ -51,6 +51,8 @@ void *ws_reader_alloc(ws_reader *reader, int count, size_t size);
 /* Each reads the value on top of the stack, and leaves it there. */
 void ws_read_simulation(lua_State *lua, ws_job *job);
 void ws_read_equations(ws_reader *reader);
+/* Reads a member of the description, once the rest of it is read. */
+void ws_read_study(ws_reader *reader);
 ws_input ws_read_input(ws_reader *reader);
 ws_wavelet ws_read_wavelet(ws_reader *reader);
 ws_read_options ws_read_file_options(lua_State *lua);

@@ -225,6 +225,8 @@ static bool sample(void *context, double first, double step, size_t count, doubl
 }
 
 ws_wavelet ws_read_wavelet(ws_reader *reader) {
-    return (ws_wavelet){
-        .sample = sample, .context = read_lazy(reader), .frequency = ws_lua_number(reader->lua, "frequency")};
+    return (ws_wavelet){.sample = sample,
+                        .context = read_lazy(reader),
+                        .frequency = ws_lua_number(reader->lua, "frequency"),
+                        .differenced = ws_lua_flag(reader->lua, "differenced")};
 }

@@ -198,5 +198,6 @@ void ws_read_simulation(lua_State *lua, ws_job *job) {
     problem->final = read_list(&reader, "final", sizeof(int), read_field_index, &problem->final_count);
     read_snapshots(&reader, &problem->snapshots);
     read_record(&reader, &job->record);
+    ws_read_study(&reader);
     lua_pop(lua, 2);
 }

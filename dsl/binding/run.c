@@ -1,4 +1,5 @@
 /* sim:run{...}: a run that a script starts by itself. */
+#include "dsl/api/study/study.h"
 #include "dsl/binding/binding.h"
 
 #include <string.h>
@@ -72,10 +73,12 @@ static void push_results(lua_State *lua, ws_results *results) {
     }
 }
 
-/* Takes a simulation and its settings, and gives the results by name and the report. */
+/* Takes a simulation, its settings and perhaps a task's name, and gives the results by name and the report.
+ */
 static int run_simulation(lua_State *lua) {
     wavesmith *w = ws_lua_handle(lua);
     luaL_checktype(lua, 2, LUA_TTABLE);
+    int task = lua_isnoneornil(lua, 3) ? -1 : luaL_checkoption(lua, 3, NULL, ws_task_names);
     script_run *run = lua_newuserdatauv(lua, sizeof *run, 0);
     memset(run, 0, sizeof *run);
     luaL_setmetatable(lua, run_type);
@@ -86,8 +89,10 @@ static int run_simulation(lua_State *lua) {
     if (!choose(lua, 2, &run->choices, &error)) return ws_lua_raise(lua, &error);
     lua_pushvalue(lua, 1);
     ws_read_simulation(lua, &run->job);
-    if (!ws_job_plan(w, &run->job, &run->choices, &error) || !ws_job_run(w, &run->job, &run->choices, &error))
-        return ws_lua_raise(lua, &error);
+    bool ok = task >= 0 ? ws_job_study(w, &run->job, &run->choices, (ws_task_kind)task, NULL, &error)
+                        : ws_job_plan(w, &run->job, &run->choices, &error) &&
+                              ws_job_run(w, &run->job, &run->choices, &error);
+    if (!ok) return ws_lua_raise(lua, &error);
     push_results(lua, &run->job.results);
     push_report(lua, &run->job.report);
     return 2;

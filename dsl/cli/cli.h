@@ -34,6 +34,7 @@ struct cli_call {
     const char *values[CLI_MAX_FLAGS];
 };
 
+extern const cli_command cli_gradient, cli_migrate, cli_invert;
 extern const cli_command cli_run, cli_check, cli_compare, cli_tune, cli_emit, cli_convert, cli_plot,
     cli_devices;
 

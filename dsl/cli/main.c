@@ -7,8 +7,9 @@
 #include <stdio.h>
 #include <string.h>
 
-static const cli_command *const commands[] = {&cli_run,  &cli_check,   &cli_compare, &cli_tune,
-                                              &cli_emit, &cli_convert, &cli_plot,    &cli_devices};
+static const cli_command *const commands[] = {&cli_run,     &cli_check,    &cli_compare, &cli_tune,
+                                              &cli_emit,    &cli_gradient, &cli_migrate, &cli_invert,
+                                              &cli_convert, &cli_plot,     &cli_devices};
 enum { COMMAND_COUNT = sizeof commands / sizeof *commands };
 
 int cli_refuse(const cli_call *call, const char *format, ...) {

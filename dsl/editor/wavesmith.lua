@@ -460,6 +460,24 @@ function fixed(values) end
 ---@field centred? number[]
 ---@field second? number[] the middle weight follows
 
+---@class (exact) wavesmith.Stage
+---@field low_pass? number in Hz, of both kinds of traces
+---@field iterations? integer
+---@field smoothing? number|number[] of updates: a Gaussian's standard deviation, in metres
+---@field spacing? number|number[] of the grid that updates are interpolated from
+
+---@class (exact) wavesmith.Inversion: wavesmith.Stage
+---@field bounds? table<string, number[]> { lowest, highest } for each material to fit
+---@field mask? wavesmith.Values scales the gradient; cells where it is 0 never change
+---@field stages? (number|wavesmith.Stage)[] a number is a low_pass
+---@field batch? integer shots an iteration
+
+--- Gives one gather's misfit, and its derivative by the modelled traces.
+---@alias wavesmith.Misfit fun(modelled: wavesmith.Array, observed: wavesmith.Array, about: table): number, number[][]
+
+--- Gives one shot's loss, and its derivatives by the results that it reads.
+---@alias wavesmith.Loss fun(results: table<string, wavesmith.Array>, about: table): number, table<string, table>
+
 ---@class (exact) wavesmith.Snapshots
 ---@field fields string[] names of fields and observables
 ---@field every number seconds
@@ -474,7 +492,7 @@ function fixed(values) end
 ---@field grid? wavesmith.Grid
 ---@field time? wavesmith.Time
 ---@field order? number|false even, from 2 to 16; default 4
----@field weights? "taylor"|"optimised"|wavesmith.Weights|false
+---@field weights? "taylor"|"optimised"|wavesmith.Weights|table<string, number>|false also by quantity, for a misfit
 ---@field precision? "float32"|"float64"|false
 ---@field model? table<string, wavesmith.Values>|false by material
 ---@field initial? table<string, wavesmith.Values>|false by field; default 0
@@ -486,6 +504,9 @@ function fixed(values) end
 ---@field record? string[]|false fields and observables to record at the receivers
 ---@field snapshots? wavesmith.Snapshots|false
 ---@field final? string[]|false fields to save after the last step
+---@field misfit? "l2"|"correlation"|wavesmith.Misfit|false
+---@field loss? wavesmith.Loss|false what gradient differentiates where there are no observed data
+---@field inversion? wavesmith.Inversion|false
 
 ---@class (exact) wavesmith.Keys: wavesmith.Changes
 ---@field equations wavesmith.Equations
@@ -504,6 +525,20 @@ function fixed(values) end
 ---@field resume? boolean
 ---@field save_state? boolean
 ---@field continue? string|false the folder of a saved state
+
+---@class (exact) wavesmith.Study: wavesmith.Settings
+---@field observed? string|wavesmith.Results a folder, or the results of a run
+---@field scattered? boolean the data to migrate have had the model's own waves taken out
+---@field weights? table<string, number> of each recorded quantity's share of the misfit
+---@field misfit? "l2"|"correlation"|wavesmith.Misfit
+---@field loss? wavesmith.Loss
+---@field change? table<string, wavesmith.Values> by material, initial_FIELD or wavelets
+---@field by? string|string[] materials, initial_FIELD or wavelets
+---@field memory? string|number a cap, such as "200MB"
+---@field every? integer only every n-th step adds to a gradient
+---@field compressed? boolean checkpoints keep eight bits of each value
+
+---@class wavesmith.Search: wavesmith.Study, wavesmith.Inversion
 
 ---@class (exact) wavesmith.Report
 ---@field backend string
@@ -535,6 +570,31 @@ function Simulation:with(changes) end
 ---@param settings? wavesmith.Settings
 ---@return wavesmith.Results
 function Simulation:run(settings) end
+
+--- Gives misfit, and gradient_NAME for each of `by`.
+---@param keys? wavesmith.Study
+---@return wavesmith.Results
+function Simulation:gradient(keys) end
+
+--- The derivative of what a run gives, along `change`.
+---@param keys? wavesmith.Study
+---@return wavesmith.Results
+function Simulation:born(keys) end
+
+--- The Gauss-Newton Hessian times `change`, as hessian_NAME.
+---@param keys? wavesmith.Study
+---@return wavesmith.Results
+function Simulation:hessian(keys) end
+
+--- Reverse-time migration, least-squares with `iterations`. Gives image_MATERIAL.
+---@param keys? wavesmith.Search
+---@return wavesmith.Results
+function Simulation:migrate(keys) end
+
+--- Full-waveform inversion. Gives model_MATERIAL, initial_misfit, misfit and misfits.
+---@param keys? wavesmith.Search
+---@return wavesmith.Results
+function Simulation:invert(keys) end
 
 --- A script returns one of these.
 ---@param keys wavesmith.Keys

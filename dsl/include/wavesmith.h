@@ -148,6 +148,50 @@ wavesmith_status wavesmith_emit_folder(wavesmith *w, const char *target, const c
  * texts do. With a folder set, it draws tuning.png there. */
 wavesmith_status wavesmith_tune(wavesmith *w, double seconds, const char **table);
 
+/* Derivatives. They are exact for the discrete program, with dt and the layers' tuning held fixed. Each call
+ * plans if need be, reads bound arrays again, and replaces the last results. More settings apply:
+ *
+ *     by          every material, or a list such as "vp,rho,initial_vz,wavelets"
+ *     observed    none, or a folder as a run writes it
+ *     scattered   false or true: the observed data hold only what the background model does not explain
+ *     misfit      the script's, l2 or correlation
+ *     memory      half of what there is, or a cap such as "200MB"
+ *     every       1, or n: only every n-th step adds to a gradient, which changes it
+ *     compressed  false or true: checkpoints keep eight bits of each value, which changes it too
+ *     iterations  the script's, or how many: of least-squares migration, or of each stage of an inversion
+ *     batch       the script's, or how many shots each iteration of an inversion takes */
+
+/* One result of one shot, and room for a loss's derivative by it. */
+typedef struct {
+    const char *name;       /* such as "vz" or "final_vz" */
+    wavesmith_array values; /* (receivers, samples), or the grid */
+    double *derivative;     /* zeroed, and of the same shape */
+} wavesmith_loss_term;
+
+/* Gets the recorded quantities and then the final fields of each shot in turn. It fills their derivatives,
+ * and may set the shot's share of the loss. Return false to stop. */
+typedef bool wavesmith_loss(void *context, int shot, const wavesmith_loss_term *terms, int count,
+                            double *loss);
+
+/* With a NULL loss, it takes the script's, or else the misfit to the observed data. The results are "misfit"
+ * and, for each name in `by`, "gradient_NAME". Materials and initial fields are on the grid, and summed over
+ * the shots. "gradient_wavelets" is (shots, sources, samples): for a trace with the record's sampling that is
+ * added to each wavelet, so for the values of a wavelet sampled(values, sample). */
+wavesmith_status wavesmith_gradient(wavesmith *w, wavesmith_loss *loss, void *context);
+
+/* Supplies a change of a material, of "initial_FIELD" or of "wavelets", shaped like the gradient by it. The
+ * data stay the caller's. A NULL array undoes it. */
+wavesmith_status wavesmith_bind_change(wavesmith *w, const char *name, const wavesmith_array *values);
+/* Born modelling: the results are named like a run's, and are their derivatives along the changes. */
+wavesmith_status wavesmith_born(wavesmith *w);
+/* The Gauss-Newton Hessian of the weighted L2 misfit, times the changes: "hessian_NAME" for each of `by`. */
+wavesmith_status wavesmith_hessian(wavesmith *w);
+
+/* Reverse-time migration, or with iterations its least-squares form: "image_MATERIAL" and "misfit". */
+wavesmith_status wavesmith_migrate(wavesmith *w);
+/* Full-waveform inversion, as the script's `inversion` key lays it out: "model_MATERIAL" and "misfit". */
+wavesmith_status wavesmith_invert(wavesmith *w);
+
 #ifdef __cplusplus
 }
 #endif

@@ -29,7 +29,7 @@ end
 ---@param declared Declared
 ---@param grid Grid
 ---@return Input
-local function read_one(given, declared, grid)
+function inputs.read_one(given, declared, grid)
   local value, input = given.value
   if value == nil then
     input = { constant = declared.default or declared.noun == "field" and 0 or nil }
@@ -61,7 +61,7 @@ end
 function inputs.read(given, list, noun, grid)
   given:otherwise(nil, "table", equations.names(list), noun)
   local result = {}
-  for k, declared in ipairs(list) do result[k] = read_one(given:at(declared.name), declared, grid) end
+  for k, declared in ipairs(list) do result[k] = inputs.read_one(given:at(declared.name), declared, grid) end
   return result
 end
 

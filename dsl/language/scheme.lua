@@ -51,14 +51,15 @@ end
 
 ---@param given Given
 ---@param order integer
+---@param quantities string[] the keys that weigh a misfit instead
 ---@return table
-function scheme.weights(given, order)
+function scheme.weights(given, order, quantities)
   if not check.is_plain(given.value) then
     local name = given:otherwise("taylor", "one_of", { "taylor", "optimised" })
     -- About the fewest points that each order can be fitted for with a phase error under 0.5%.
     return { points_per_wavelength = name == "optimised" and 2 + 16 / order or nil }
   end
-  given:table { "points_per_wavelength", "staggered", "centred", "second" }
+  given:table { "points_per_wavelength", "staggered", "centred", "second", table.unpack(quantities) }
   local points = given:at("points_per_wavelength")
   local weights = { points_per_wavelength = points:otherwise(nil, "number") }
   if points.value and points.value <= 2 then points:fail("must be above 2, the fewest that can hold a wave") end

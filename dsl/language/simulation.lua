@@ -9,6 +9,7 @@ local native = require("wavesmith.native")
 local options = require("wavesmith.options")
 local outputs = require("wavesmith.outputs")
 local scheme = require("wavesmith.scheme")
+local study = require("wavesmith.study")
 local survey = require("wavesmith.survey")
 
 ---@class Array read-only nested lists of numbers, indexed from 1
@@ -33,7 +34,7 @@ simulation.made, simulation.ran = false, false
 
 local KEYS = {
   "equations", "order", "weights", "precision", "grid", "model", "initial", "boundary", "time", "sources", "receivers",
-  "shots", "aperture", "record", "snapshots", "final",
+  "shots", "aperture", "record", "snapshots", "final", "misfit", "loss", "inversion",
 }
 
 ---@param keys table<string, Given>
@@ -46,9 +47,10 @@ local function describe(keys)
     condition.place = (condition.material and check.is_plain(keys.model.value) and keys.model:at(condition.material)
       or keys.model):place()
   end
-  return {
+  local record = outputs.quantities(keys.record, system)
+  local description = {
     place = mistake.here(), dimensions = #grid.axes, grid = grid, order = order, equations = system,
-    weights = scheme.weights(keys.weights, order),
+    weights = scheme.weights(keys.weights, order, study.weighable(keys.weights, record, system)),
     float64 = keys.precision:otherwise("float32", "one_of", { "float32", "float64" }) == "float64",
     model = inputs.read(keys.model, system.materials, "material", grid),
     initial = inputs.read(keys.initial, system.fields, "field", grid),
@@ -56,10 +58,12 @@ local function describe(keys)
     time = scheme.time(keys.time),
     shots = survey.read(keys, system),
     aperture = scheme.aperture(keys.aperture, grid.axes),
-    record = outputs.quantities(keys.record, system),
+    record = record,
     snapshots = outputs.snapshots(keys.snapshots, system, grid),
     final = outputs.quantities(keys.final, system, true),
   }
+  description.study = study.read(keys, description)
+  return description
 end
 
 ---@param given Given
@@ -108,16 +112,24 @@ function Results:__index(name)
   mistake.raise("the run has no result '%s'; %s", name, check.suggest(name, check.sorted_keys(self)))
 end
 
---- Runs now, with the command's settings but for these. `out = false` writes nothing.
----@param settings? table<string, string|number|boolean> as wavesmith_set takes them
----@return table<string, Array> results named like their files, and `report`
-function methods:run(settings)
-  contents_of(self, "run")
-  local given, words = check.argument(settings == nil and {} or settings, "the settings of run"), {}
+---@param settings any
+---@param method string
+---@return Given
+local function settings_of(settings, method)
+  local given = check.argument(settings == nil and {} or settings, "the settings of " .. method)
   if not check.is_plain(given.value) then given:expected('a table, such as { out = "folder" }') end
+  return given
+end
+
+---@param self Simulation
+---@param given Given settings
+---@param task? string a run if nil
+---@return table<string, Array>
+local function carry_out(self, given, task)
+  local words = {}
   for name, value in pairs(given.value) do
-    if check.find(KEYS, name) then
-      mistake.raise("%s is a key of the simulation; write sim:with { %s = ... }:run()", name, name)
+    if check.find(KEYS, name) and not (task and name == "misfit") then
+      mistake.raise("%s is a key of the simulation; write sim:with { %s = ... }:%s()", name, name, task or "run")
     end
     if type(value) ~= "string" and type(value) ~= "boolean" then value = given:at(name):integer(0) end
     local is_path = name == "out" or name == "continue"
@@ -125,9 +137,33 @@ function methods:run(settings)
   end
   options.refuse_unasked(simulation.script, true)
   simulation.ran = true
-  local results, report = native.run(self, words)
+  local results, report = native.run(self, words, task)
   results.report = report
+  for _, name in ipairs(task and task ~= "born" and { "misfit", "initial_misfit" } or {}) do
+    results[name] = results[name] and results[name][1]
+  end
   return setmetatable(results, Results)
+end
+
+--- Runs now, with the command's settings but for these. `out = false` writes nothing.
+---@param settings? table<string, string|number|boolean> as wavesmith_set takes them
+---@return table<string, Array> results named like their files, and `report`
+function methods:run(settings)
+  contents_of(self, "run")
+  return carry_out(self, settings_of(settings, "run"))
+end
+
+-- gradient, born, hessian, migrate and invert take settings too, among keys of their own.
+for task in pairs(study.methods) do
+  methods[task] = function(self, keys)
+    local own, call = contents_of(self, task), settings_of(keys, task)
+    local settings = settings_of(study.settings(task, call), task)
+    call = check.keys(call.value, task)
+    local description = { study = study.read(own.keys, own.description, call) }
+    local subject = setmetatable({}, Simulation)
+    contents[subject] = { keys = own.keys, description = setmetatable(description, { __index = own.description }) }
+    return carry_out(subject, settings, task)
+  end
 end
 
 for name, method in pairs(methods) do methods[name] = native.keep_caller(method) end

@@ -141,7 +141,7 @@ local function read_source(given, system)
   return {
     at = given:at("at"):vector(system.axes), delay = given:at("delay"):otherwise(0, "number"), terms = terms,
     value_at = wavelet.value_at, frequency = wavelet.frequency, label = given:at("wavelet"):name(),
-    place = given:place(),
+    differenced = kind and kind.differentiate, place = given:place(),
   }
 end
 

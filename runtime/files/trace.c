@@ -81,21 +81,39 @@ static double kernel(double distance) {
     return fabs(phase) < 1e-9 ? 1 : window * sin(phase) / phase;
 }
 
-void ws_trace_sample(const ws_trace *trace, double first, double step, size_t count, double *values) {
-    double last = (double)trace->samples.shape[0] - 1;
+/* The samples from `low` up to, but without, `end` make the value at one time. */
+typedef struct {
+    size_t low, end;
+    double at, width;
+} footprint;
+
+static footprint footprint_at(const ws_trace *trace, double time, double step) {
+    double last = (double)trace->samples.shape[0] - 1, at = (time - trace->start) / trace->interval;
     /* Where the new samples are further apart, the kernel widens, so that nothing is aliased. */
     double width = step > trace->interval * (1 + 1e-9) ? step / trace->interval : 1;
+    if (!(at > -1e-6 && at < last + 1e-6)) return (footprint){0};
+    if (width == 1 && fabs(at - round(at)) < 1e-9)
+        return (footprint){(size_t)round(fabs(at)), (size_t)round(fabs(at)) + 1, round(at), 1};
+    return (footprint){(size_t)fmax(ceil(at - HALF_WIDTH * width), 0),
+                       (size_t)fmin(floor(at + HALF_WIDTH * width), last) + 1, at, width};
+}
+
+void ws_trace_sample(const ws_trace *trace, double first, double step, size_t count, double *values) {
     for (size_t k = 0; k < count; k++) {
-        double at = (first + (double)k * step - trace->start) / trace->interval;
+        footprint f = footprint_at(trace, first + (double)k * step, step);
         values[k] = 0;
-        if (!(at > -1e-6 && at < last + 1e-6)) continue;
-        if (width == 1 && fabs(at - round(at)) < 1e-9) {
-            values[k] = ws_array_get(&trace->samples, (size_t)round(fabs(at)));
-            continue;
-        }
-        size_t low = (size_t)fmax(ceil(at - HALF_WIDTH * width), 0);
-        size_t high = (size_t)fmin(floor(at + HALF_WIDTH * width), last);
-        for (size_t j = low; j <= high; j++)
-            values[k] += ws_array_get(&trace->samples, j) * kernel((at - (double)j) / width) / width;
+        for (size_t j = f.low; j < f.end; j++)
+            values[k] += ws_array_get(&trace->samples, j) * kernel((f.at - (double)j) / f.width) / f.width;
+    }
+}
+
+void ws_trace_spread(ws_trace *trace, double first, double step, size_t count, const double *values,
+                     double factor) {
+    for (size_t k = 0; k < count; k++) {
+        footprint f = footprint_at(trace, first + (double)k * step, step);
+        for (size_t j = f.low; j < f.end; j++)
+            ws_array_set(&trace->samples, j,
+                         ws_array_get(&trace->samples, j) +
+                             factor * values[k] * kernel((f.at - (double)j) / f.width) / f.width);
     }
 }

@@ -166,6 +166,10 @@ bool ws_folder_add_array(ws_folder *folder, const char *name, const ws_array *va
                         error);
 }
 
+ws_path ws_folder_file(const ws_folder *folder, const char *name) {
+    return ws_staging_path(&folder->outputs.staging, name);
+}
+
 static double seconds_now(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

@@ -8,6 +8,7 @@
 #ifndef WS_FOLDER_H
 #define WS_FOLDER_H
 
+#include "runtime/files/disk.h"
 #include "runtime/output/model_notes.h"
 #include "runtime/plan.h"
 
@@ -47,6 +48,8 @@ ws_folder *ws_folder_open(const ws_problem *problem, const ws_plan *plan, const 
 const ws_sink *ws_folder_sink(ws_folder *folder);
 /* Adds NAME.npy to the results, such as a gradient. */
 bool ws_folder_add_array(ws_folder *folder, const char *name, const ws_array *values, ws_error *error);
+/* Where to write another result, such as a picture, after the first array. */
+ws_path ws_folder_file(const ws_folder *folder, const char *name);
 /* Draws the pictures, writes run.json and moves everything into place. `record` may be NULL. */
 bool ws_folder_finish(ws_folder *folder, const ws_run_record *record, ws_error *error);
 /* Without ws_folder_finish, finished shots stay in `unfinished` for `resume`. Takes NULL. */

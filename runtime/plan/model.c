@@ -112,7 +112,8 @@ static bool flatten_patch(ws_plan *plan) {
 bool ws_prepare_formulas(ws_plan *plan, ws_error *error) {
     ws_program *program = plan->program;
     ws_model_formulas *formulas = &plan->formulas;
-    plan->has_symbol = ws_find_symbol(program, plan->usage.varies, &plan->symbol);
+    plan->has_symbol =
+        !program->equations->linearised && ws_find_symbol(program, plan->usage.varies, &plan->symbol);
     /* A limit that itself depends on the step is none that could choose it. */
     for (int t = 0; plan->has_symbol && t < plan->symbol.term_count; t++)
         if (ws_contains(&program->graph, plan->symbol.terms[t].coefficient, WS_BIT(WS_DT)) &&

@@ -1,0 +1,46 @@
+/* The public calls for derivatives and searches. */
+#include "dsl/api/study/study.h"
+
+static wavesmith_status carry_out(wavesmith *w, ws_task_kind kind, const ws_objective *loss) {
+    if (w->busy_since == 0) w->busy_since = ws_seconds_now();
+    bool ok = ws_describe_handle(w) && ws_job_study(w, w->job, &w->choices, kind, loss, &w->error);
+    w->busy_since = 0;
+    return ws_outcome(w, ok);
+}
+
+typedef struct {
+    const ws_problem *problem;
+    wavesmith_loss *loss;
+    void *context;
+} callers_loss;
+
+static bool ask_caller(void *context, const ws_shot_results *results, double *value, ws_error *error) {
+    const callers_loss *caller = context;
+    const ws_problem *problem = caller->problem;
+    int count = problem->record_count + problem->final_count;
+    ws_arena arena = {0};
+    wavesmith_loss_term *terms = WS_NEW(&arena, wavesmith_loss_term, count);
+    for (int k = 0; terms && k < problem->record_count; k++)
+        terms[k] = (wavesmith_loss_term){ws_quantity_name(problem->equations, problem->record[k]),
+                                         ws_public_array(&results->traces[k]), results->by_traces[k].data};
+    for (int k = 0; terms && k < problem->final_count; k++)
+        terms[problem->record_count + k] = (wavesmith_loss_term){
+            ws_arena_format(&arena, "final_%s", problem->equations->fields[problem->final[k]].name),
+            ws_public_array(&results->finals[k]), results->by_finals[k].data};
+    bool ok = arena.failed ? ws_out_of_memory(error)
+                           : caller->loss(caller->context, results->shot, terms, count, value) ||
+                                 ws_fail(error, "the loss stopped the gradient at shot %d", results->shot);
+    ws_arena_free(&arena);
+    return ok;
+}
+
+wavesmith_status wavesmith_gradient(wavesmith *w, wavesmith_loss *loss, void *context) {
+    ws_objective objective = {.judge = ask_caller,
+                              .context = &(callers_loss){&w->job->problem, loss, context}};
+    return carry_out(w, WS_TASK_GRADIENT, loss ? &objective : NULL);
+}
+
+wavesmith_status wavesmith_born(wavesmith *w) { return carry_out(w, WS_TASK_BORN, NULL); }
+wavesmith_status wavesmith_hessian(wavesmith *w) { return carry_out(w, WS_TASK_HESSIAN, NULL); }
+wavesmith_status wavesmith_migrate(wavesmith *w) { return carry_out(w, WS_TASK_MIGRATE, NULL); }
+wavesmith_status wavesmith_invert(wavesmith *w) { return carry_out(w, WS_TASK_INVERT, NULL); }

@@ -1,0 +1,175 @@
+/* Hands a task's results to the job and the folder. */
+#include "dsl/api/study/task.h"
+#include "runtime/files/text/escape.h"
+#include "runtime/inversion/pictures.h"
+
+#include <float.h>
+#include <string.h>
+
+enum { MOST_NUMBERS = 4, MOST_EXTRAS = 16 };
+
+bool ws_open_delivery(ws_task *task, ws_error *error) {
+    ws_job *job = task->job;
+    ws_folder_options options = ws_choices_for_folder(task->choices, task->observer);
+    options.resume = options.save_state = false;
+    options.continue_from = NULL;
+    options.vtk = job->vtk;
+    options.animation = job->animation;
+    task->written = job->problem;
+    if (task->kind != WS_TASK_BORN) {
+        task->written.record_count = task->written.final_count = task->written.snapshots.count = 0;
+        job->results.all = WS_NEW(&job->results.arena, ws_result, WS_UNKNOWN_COUNT + MOST_NUMBERS);
+        if (!job->results.all) return ws_out_of_memory(error);
+    }
+    if (options.path)
+        task->folder =
+            ws_folder_open(&task->written, ws_plan_of_derivatives(task->search.derivatives), &options, error);
+    return task->folder || !options.path;
+}
+
+static ws_result *add_result(ws_task *task, const char *prefix, const char *name) {
+    ws_results *results = &task->job->results;
+    ws_result *result = &results->all[results->count++];
+    result->name = ws_arena_format(&results->arena, "%s%s", prefix, name);
+    return result;
+}
+
+static bool draws(const ws_task *task) {
+    return task->folder && ws_chosen(task->choices, WS_SET_PICTURES, true);
+}
+
+static ws_path picture_path(const ws_task *task, const char *name) {
+    return ws_folder_file(task->folder, ws_path_format("%s.png", ws_file_stem(name).text).text);
+}
+
+/* The arrays cost the most, so a picture that fails does not take them with it. */
+static void warn_of_picture(const ws_task *task, const ws_error *fault) {
+    task->observer.warning(task->observer.context,
+                           ws_path_format("a picture is missing: %s", fault->message).text);
+}
+
+bool ws_deliver_unknown(ws_task *task, const char *prefix, int unknown, const ws_array *values,
+                        ws_error *error) {
+    const ws_problem *problem = &task->job->problem;
+    ws_result *result = add_result(task, prefix, ws_unknown_name(problem->equations, unknown).text);
+    double size = ws_largest_size(values);
+    bool too_wide = !problem->scheme.float64 && size != 0 && !(size >= FLT_MIN && size <= FLT_MAX);
+    if (too_wide)
+        task->observer.note(task->observer.context,
+                            ws_path_format("%s reaches %.3g, outside the range of float32, so it is float64",
+                                           result->name, size)
+                                .text);
+    if (!ws_scaled_copy(values, 1, problem->scheme.float64 || too_wide, &result->values, error) ||
+        (task->folder && !ws_folder_add_array(task->folder, result->name, &result->values, error)))
+        return false;
+    ws_error fault;
+    if (draws(task) && unknown != WS_WAVELETS && task->kind != WS_TASK_INVERT &&
+        !ws_draw_kernel(problem, result->name, values, picture_path(task, result->name).text, &fault))
+        warn_of_picture(task, &fault);
+    return true;
+}
+
+bool ws_deliver_number(ws_task *task, const char *name, double value, ws_error *error) {
+    ws_array number = {.rank = 1, .shape = {1}, .float64 = true, .data = &value};
+    return ws_scaled_copy(&number, 1, true, &add_result(task, "", name)->values, error);
+}
+
+static bool deliver_log(ws_task *task, ws_error *error) {
+    const ws_journal *journal = &task->search.journal;
+    ws_array *misfits = &add_result(task, "", "misfits")->values;
+    if (!ws_array_create(misfits, 1, &(size_t){(size_t)journal->count}, true, error)) return false;
+    for (int k = 0; k < journal->count; k++) ws_array_set(misfits, (size_t)k, journal->log[k].after);
+    if (!task->folder || journal->count == 0) return true;
+    ws_error fault;
+    if (draws(task) && !ws_draw_misfits(journal, picture_path(task, "misfit").text, &fault))
+        warn_of_picture(task, &fault);
+    return ws_write_log(journal, ws_folder_file(task->folder, "misfit.csv").text, error);
+}
+
+bool ws_deliver_search(ws_task *task, ws_error *error) {
+    const ws_search *search = &task->search;
+    const ws_results *results = &task->job->results;
+    bool inverts = task->kind == WS_TASK_INVERT;
+    for (int k = 0; k < search->space->count; k++) {
+        ws_array part = ws_part_of(search->space, search->space->model, k);
+        if (!ws_deliver_unknown(task, inverts ? "model_" : "image_", search->space->ranges[k].material, &part,
+                                error))
+            return false;
+        ws_error fault;
+        if (inverts && draws(task) &&
+            !ws_draw_search_model(search->space, k,
+                                  picture_path(task, results->all[results->count - 1].name).text, &fault))
+            warn_of_picture(task, &fault);
+    }
+    return ws_deliver_number(task, "initial_misfit", search->initial_misfit, error) &&
+           ws_deliver_number(task, "misfit", search->final_misfit, error) && deliver_log(task, error);
+}
+
+typedef struct {
+    ws_named_text items[MOST_EXTRAS];
+    int count;
+    ws_arena *arena;
+} extras;
+
+/* Takes the text over. */
+static void add_extra(extras *list, const char *name, ws_text *json) {
+    list->items[list->count++] =
+        (ws_named_text){name, ws_arena_format(list->arena, "%s", ws_text_string(json))};
+    list->arena->failed |= json->failed;
+    ws_text_free(json);
+}
+
+static void add_number(extras *list, const char *name, double value) {
+    ws_text json = {0};
+    ws_add_json_number(&json, value);
+    add_extra(list, name, &json);
+}
+
+/* What changes the result, and what it cost. */
+static void describe_task(const ws_task *task, extras *list) {
+    ws_text json = {0};
+    for (ws_setting setting = WS_SET_BY; setting <= WS_SET_BATCH; setting++) {
+        if (!task->choices->values[setting]) continue;
+        ws_text_format(&json, "%s\"%s\": ", json.length ? ", " : "{", ws_setting_name(setting));
+        ws_add_json_string(&json, task->choices->values[setting]);
+    }
+    ws_text_add(&json, json.length ? "}" : "{}");
+    add_extra(list, "settings", &json);
+    if (task->kind == WS_TASK_BORN) return;
+    const ws_gradient_budget *budget = ws_reverse_budget(task->search.derivatives);
+    ws_text_format(
+        &json,
+        "{\"bytes\": %.0f, \"batch\": %d, \"checkpoints\": %d, \"taped_steps\": %d, \"spills\": %s, "
+        "\"forward_runs\": %s}",
+        budget->bytes, budget->batch, budget->checkpoints, budget->taped_steps,
+        budget->spills ? "true" : "false", ws_number(budget->forward_runs, true).text);
+    add_extra(list, "memory", &json);
+    const ws_results *results = &task->job->results;
+    for (const ws_result *result = results->all; result < results->all + results->count; result++)
+        if (strcmp(result->name, "misfit") == 0 || strcmp(result->name, "initial_misfit") == 0)
+            add_number(list, result->name, ws_array_get(&result->values, 0));
+    if (task->search.space)
+        list->items[list->count++] =
+            (ws_named_text){"iterations", ws_arena_format(list->arena, "%d", task->search.journal.count)};
+}
+
+bool ws_finish_delivery(ws_task *task, ws_error *error) {
+    if (!task->folder) return true;
+    ws_run_record record = task->job->record;
+    int observed =
+        task->observed && ws_observed_path(task->observed, 0) ? task->job->problem.record_count : 0;
+    const char **inputs = WS_NEW(&task->arena, const char *, record.input_count + observed);
+    extras list = {.arena = &task->arena};
+    describe_task(task, &list);
+    if (task->arena.failed) return ws_out_of_memory(error);
+    for (int k = 0; k < record.input_count + observed; k++)
+        inputs[k] = k < record.input_count ? record.inputs[k]
+                                           : ws_observed_path(task->observed, k - record.input_count);
+    record.command = ws_task_names[task->kind];
+    record.inputs = inputs;
+    record.input_count += observed;
+    record.extra = list.items;
+    record.extra_count = list.count;
+    record.total_seconds = ws_seconds_now() - task->w->busy_since;
+    return ws_folder_finish(task->folder, &record, error);
+}

@@ -1,0 +1,154 @@
+#include "dsl/api/study/task.h"
+#include "runtime/inversion/derivatives/gauge.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+const char *const ws_task_names[] = {"gradient", "born", "hessian", "migrate", "invert", NULL};
+
+static void on_note(void *context, const char *message) {
+    wavesmith *w = ((ws_task *)context)->w;
+    ws_observer_of(w).note(w, message);
+}
+
+static void on_warning(void *context, const char *message) {
+    const ws_task *task = context;
+    if (!task->muted) ws_observer_of(task->w).warning(task->w, message);
+}
+
+static bool on_progress(void *context, double done, double total) {
+    wavesmith *w = ((ws_task *)context)->w;
+    return ws_observer_of(w).progress(w, done, total);
+}
+
+/* Runs and derivatives of one job share dt and the layers, whichever came first. */
+static bool keep_derivatives(ws_task *task, ws_error *error) {
+    ws_study *study = task->study;
+    ws_job *job = task->job;
+    bool same = memcmp(&study->by, &task->by, sizeof task->by) == 0 &&
+                study->options.memory == task->options.memory &&
+                study->options.every == task->options.every &&
+                study->options.compressed == task->options.compressed;
+    if (!study->derivatives || !same) {
+        ws_settings settings = ws_choices_for_plan(task->choices, ws_observer_of(task->w));
+        ws_close_derivatives(study->derivatives);
+        if (job->plan) ws_copy_tuning(job->plan, &job->problem);
+        study->by = task->by;
+        study->options = task->options;
+        study->derivatives = ws_open_derivatives(&job->problem, &settings, &task->by, &task->options, error);
+        if (!study->derivatives) return false;
+        ws_copy_tuning(ws_plan_of_derivatives(study->derivatives), &job->problem);
+    }
+    task->search.derivatives = study->derivatives;
+    return true;
+}
+
+/* Frees the arrays. */
+static bool deliver_all(ws_task *task, const char *prefix, ws_variation *arrays, ws_error *error) {
+    bool ok = true;
+    for (int unknown = 0; ok && unknown < WS_UNKNOWN_COUNT; unknown++)
+        ok = !task->by.has[unknown] || ws_deliver_unknown(task, prefix, unknown, &arrays->of[unknown], error);
+    ws_variation_free(arrays);
+    return ok;
+}
+
+static bool take_gradient(ws_task *task, const ws_objective *loss, ws_error *error) {
+    const ws_problem *problem = &task->job->problem;
+    if (!loss && task->study->loss.judge && !task->study->observed && !task->choices->values[WS_SET_OBSERVED])
+        loss = &task->study->loss;
+    if (loss && problem->record_count + problem->final_count == 0)
+        return ws_refuse(error, problem->place, "a loss needs results; add receivers and record, or final");
+    ws_objective objective = loss ? *loss : ws_objective_of(&task->search.misfit);
+    ws_variation gradient = {0};
+    double misfit;
+    return (loss || ws_request_observed(task, error)) && keep_derivatives(task, error) &&
+           ws_load_reverse(task->search.derivatives, error) && (loss || ws_request_misfit(task, error)) &&
+           ws_open_delivery(task, error) &&
+           ws_sum_over_shots(task->search.derivatives, &objective, &misfit, &gradient, error) &&
+           deliver_all(task, "gradient_", &gradient, error) &&
+           ws_deliver_number(task, "misfit", misfit, error);
+}
+
+static bool model_born(ws_task *task, ws_error *error) {
+    if (!ws_request_changes(task, error) || !keep_derivatives(task, error) ||
+        !ws_load_forward(task->search.derivatives, &task->changes, error) || !ws_open_delivery(task, error))
+        return false;
+    const ws_report *report = ws_plan_report(ws_plan_of_derivatives(task->search.derivatives));
+    ws_sink sink = task->folder ? *ws_folder_sink(task->folder) : (ws_sink){0};
+    return (!ws_choices_keep_results(task->choices) ||
+            ws_results_collect(&task->job->results, &task->job->problem, report, &sink, error)) &&
+           ws_run_forward(task->search.derivatives, &task->changes, &sink, error);
+}
+
+static bool apply_hessian(ws_task *task, ws_error *error) {
+    if (task->job->problem.record_count == 0)
+        return ws_refuse(error, task->job->problem.place, "a Hessian needs traces; add receivers and record");
+    ws_variation product = {0};
+    return ws_request_changes(task, error) && keep_derivatives(task, error) &&
+           ws_load_reverse(task->search.derivatives, error) && ws_open_delivery(task, error) &&
+           ws_gauss_newton(task->search.derivatives, task->study->misfit.weights, &task->changes, &product,
+                           error) &&
+           deliver_all(task, "hessian_", &product, error);
+}
+
+static void note_bounds(const ws_search *search) {
+    const ws_space *space = search->space;
+    for (const ws_range *range = space->ranges; range < space->ranges + space->count; range++)
+        ws_journal_note(&search->journal, "searching for %s from %g to %g",
+                        space->problem.equations->materials[range->material].name, range->low, range->high);
+}
+
+static bool run_search(ws_task *task, ws_error *error) {
+    ws_search *search = &task->search;
+    bool inverts = task->kind == WS_TASK_INVERT;
+    if (!ws_request_observed(task, error) || !ws_request_search(task, error) ||
+        (inverts && !ws_plan_for_bounds(search->space, &task->observer, error)))
+        return false;
+    ws_settings settings = ws_choices_for_plan(task->choices, task->observer);
+    search->derivatives =
+        ws_open_derivatives(&search->space->problem, &settings, &task->by, &task->options, error);
+    if (!search->derivatives || !ws_load_reverse(search->derivatives, error) ||
+        !ws_request_misfit(task, error) || !ws_open_delivery(task, error))
+        return false;
+    if (inverts) note_bounds(search);
+    task->muted = true;
+    bool ok = (inverts ? ws_invert : ws_migrate)(search, error);
+    task->muted = false;
+    return ok && ws_deliver_search(task, error);
+}
+
+static bool carry_out(ws_task *task, const ws_objective *loss, ws_error *error) {
+    bool ok =
+        ws_request_options(task, error) && (task->kind == WS_TASK_GRADIENT  ? take_gradient(task, loss, error)
+                                            : task->kind == WS_TASK_BORN    ? model_born(task, error)
+                                            : task->kind == WS_TASK_HESSIAN ? apply_hessian(task, error)
+                                                                            : run_search(task, error));
+    if (task->search.derivatives) ws_tally_stepping(task->search.derivatives);
+    if (!ok) return false;
+    ws_job_keep_report(task->job, ws_plan_of_derivatives(task->search.derivatives));
+    return ws_finish_delivery(task, error);
+}
+
+bool ws_job_study(wavesmith *w, ws_job *job, const ws_choices *choices, ws_task_kind kind,
+                  const ws_objective *loss, ws_error *error) {
+    ws_results_free(&job->results);
+    ws_task *task = malloc(sizeof *task);
+    if (!task) return ws_out_of_memory(error);
+    *task = (ws_task){.w = w,
+                      .job = job,
+                      .study = job->study,
+                      .choices = choices,
+                      .kind = kind,
+                      .observer = {on_note, on_warning, on_progress, task}};
+    bool ok = carry_out(task, loss, error);
+    if (!ok) ws_results_free(&job->results);
+    ws_folder_close(task->folder);
+    if (task->search.space) ws_close_derivatives(task->search.derivatives);
+    ws_close_space(task->search.space);
+    ws_close_journal(&task->search.journal);
+    ws_close_observed(task->observed);
+    ws_variation_free(&task->changes);
+    ws_arena_free(&task->arena);
+    free(task);
+    return ok;
+}

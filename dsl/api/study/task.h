@@ -1,0 +1,45 @@
+/* One call of ws_job_study, for the files that carry it out. */
+#ifndef WS_TASK_H
+#define WS_TASK_H
+
+#include "dsl/api/study/study.h"
+
+typedef struct {
+    wavesmith *w;
+    ws_job *job;
+    ws_study *study;
+    const ws_choices *choices;
+    ws_task_kind kind;
+    ws_observer observer;
+    bool muted; /* later models of a search would repeat the first one's warnings */
+
+    ws_unknowns by;
+    ws_gradient_options options;
+    ws_variation changes;
+    ws_observed *observed;
+    ws_search search; /* a gradient uses its derivatives and misfit too */
+
+    ws_problem written; /* says what the folder holds besides the results */
+    ws_folder *folder;
+    ws_arena arena;
+} ws_task;
+
+/* request.c: each fills its part of the task from the settings and the script */
+bool ws_request_options(ws_task *task, ws_error *error);
+bool ws_request_changes(ws_task *task, ws_error *error);
+/* Gives a problem with no sampling of its own that of the data. */
+bool ws_request_observed(ws_task *task, ws_error *error);
+/* Once the reverse mode is loaded. */
+bool ws_request_misfit(ws_task *task, ws_error *error);
+bool ws_request_search(ws_task *task, ws_error *error);
+
+/* delivery.c */
+bool ws_open_delivery(ws_task *task, ws_error *error);
+/* To the job's results and the folder. The name is a prefix and the unknown's. */
+bool ws_deliver_unknown(ws_task *task, const char *prefix, int unknown, const ws_array *values,
+                        ws_error *error);
+bool ws_deliver_number(ws_task *task, const char *name, double value, ws_error *error);
+bool ws_deliver_search(ws_task *task, ws_error *error);
+bool ws_finish_delivery(ws_task *task, ws_error *error);
+
+#endif

@@ -1,0 +1,26 @@
+/* What gradient, migrate and invert share. */
+#ifndef WS_CLI_STUDY_H
+#define WS_CLI_STUDY_H
+
+#include "dsl/cli/cli.h"
+
+/* clang-format off */
+#define CLI_STUDY_FLAGS \
+    {"observed", "DIR", "a folder as run writes it, with .npy, SEG-Y or SU traces", "observed", NULL}, \
+    {"misfit", "NAME", "l2 or correlation", "misfit", NULL}, \
+    {"memory", "SIZE", "a cap such as 200MB or 16GB (default: half of what there is)", "memory", NULL}, \
+    {"every", "N", "only every N-th step adds to the gradient; changes the result", "every", NULL}, \
+    {"compressed", NULL, "checkpoints keep eight bits a value; changes the result", "compressed", "true"}, \
+    {"out", "DIR", "where results go (default: out)", "out", NULL}, \
+    {"backend", "NAME", "auto (default), cpu, tcc, cuda or reference", "backend", NULL}, \
+    {"threads", "N", "how many threads (default: all cores)", "threads", NULL}, \
+    {"device", "N", "which GPU, from 0", "device", NULL}, \
+    {"schedule", "TEXT", "force a schedule, as run.json gives it", "schedule", NULL}, \
+    {"no-pictures", NULL, "write no pictures", "pictures", "false"}, \
+    {"quiet", NULL, "print only warnings and errors", NULL, NULL}
+/* clang-format on */
+
+/* Calls `act`, and prints the misfit that it leaves. Gives the exit status. */
+int cli_study(const cli_call *call, wavesmith *w, wavesmith_status (*act)(wavesmith *w));
+
+#endif

@@ -1,0 +1,316 @@
+#include "runtime/inversion/derivatives/derivatives.h"
+
+#include "runtime/files/read.h"
+#include "runtime/files/reshape.h"
+#include "runtime/inversion/derivatives/born.h"
+#include "runtime/inversion/derivatives/gauge.h"
+#include "runtime/plan/internal.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct ws_derivatives {
+    ws_problem problem;
+    ws_settings settings;
+    ws_unknowns by;
+    ws_gradient_options options;
+    ws_arena arena;
+    ws_plan *gauge, *latest;
+    ws_gradient *reverse;
+    ws_born *forward;
+    double stepping;
+};
+
+static bool prepare(ws_derivatives *d, ws_error *error) {
+    if (d->settings.schedule) d->settings.schedule = ws_arena_format(&d->arena, "%s", d->settings.schedule);
+    memcpy(d->options.materials, d->by.has, sizeof d->options.materials);
+    memcpy(d->options.initial, d->by.has + WS_FIRST_INITIAL, sizeof d->options.initial);
+    for (int unknown = 0; unknown < WS_WAVELETS; unknown++)
+        if (d->by.has[unknown]) ws_spread_over_grid(&d->problem, unknown, &d->arena);
+    if (d->arena.failed) return ws_out_of_memory(error);
+    d->latest = d->gauge = ws_open_gauge(&d->problem, error);
+    if (!d->gauge || !ws_settle_gauge(d->gauge, error)) return false;
+    ws_copy_tuning(d->gauge, &d->problem);
+    return true;
+}
+
+ws_derivatives *ws_open_derivatives(const ws_problem *problem, const ws_settings *settings,
+                                    const ws_unknowns *by, const ws_gradient_options *options,
+                                    ws_error *error) {
+    ws_derivatives *d = malloc(sizeof *d);
+    if (d) *d = (ws_derivatives){.problem = *problem, .settings = *settings, .by = *by, .options = *options};
+    if (d ? prepare(d, error) : ws_out_of_memory(error)) return d;
+    ws_close_derivatives(d);
+    return NULL;
+}
+
+void ws_close_derivatives(ws_derivatives *d) {
+    if (!d) return;
+    ws_free_born(d->forward);
+    if (d->reverse) ws_free_gradient(d->reverse);
+    ws_plan_free(d->gauge);
+    ws_arena_free(&d->arena);
+    free(d);
+}
+
+const ws_plan *ws_plan_of_derivatives(const ws_derivatives *d) { return d->latest; }
+const ws_gradient_budget *ws_reverse_budget(const ws_derivatives *d) {
+    return ws_budget_of_gradient(d->reverse);
+}
+
+void ws_tally_stepping(ws_derivatives *d) {
+    d->latest->report.seconds.stepping = d->stepping;
+    d->stepping = 0;
+}
+
+bool ws_load_reverse(ws_derivatives *d, ws_error *error) {
+    bool ok = d->reverse
+                  ? ws_reload_gradient(d->reverse, error)
+                  : (d->reverse = ws_plan_gradient(&d->problem, &d->settings, &d->options, error)) != NULL;
+    if (ok) d->latest = ws_plan_of_gradient(d->reverse);
+    return ok;
+}
+
+typedef struct {
+    const ws_derivatives *d;
+    const ws_objective *objective;
+    double total;
+    ws_variation *gradient;
+    /* A forward run gives a shot's results one by one, and they wait here: first traces, then final fields.
+     */
+    ws_array *held;
+} summation;
+
+static bool wants_shot(void *context, int shot) {
+    const ws_objective *objective = ((summation *)context)->objective;
+    return objective->batches == 0 || shot % objective->batches == objective->batch;
+}
+
+static bool judge(void *context, int shot, const ws_array *traces, ws_array *by_traces,
+                  const ws_array *finals, ws_array *by_finals, ws_error *error) {
+    summation *sum = context;
+    ws_shot_results results = {shot,     ws_plan_report(sum->d->gauge)->sample, traces, finals, by_traces,
+                               by_finals};
+    double value = 0;
+    if (!sum->objective->judge(sum->objective->context, &results, &value, error)) return false;
+    sum->total += value;
+    return true;
+}
+
+static bool add_by_wavelet(void *context, int shot, int source, double first, double step, size_t count,
+                           const double *values, ws_error *error) {
+    const summation *sum = context;
+    ws_array of_shot = ws_array_entry(&sum->gradient->of[WS_WAVELETS], (size_t)shot);
+    ws_trace trace = {.samples = ws_array_entry(&of_shot, (size_t)source),
+                      .interval = ws_plan_report(sum->d->gauge)->sample};
+    (void)error;
+    if (sum->d->problem.shots[shot].sources[source].wavelet.differenced) {
+        ws_trace_spread(&trace, first + step / 2, step, count, values, 1 / step);
+        ws_trace_spread(&trace, first - step / 2, step, count, values, -1 / step);
+    } else {
+        ws_trace_spread(&trace, first, step, count, values, 1);
+    }
+    return true;
+}
+
+static bool add_by_initial(void *context, int shot, int field, const ws_array *values, ws_error *error) {
+    const ws_array *total = &((summation *)context)->gradient->of[WS_FIRST_INITIAL + field];
+    (void)shot, (void)error;
+    for (size_t k = 0, count = total->data ? ws_array_count(total) : 0; k < count; k++)
+        ((double *)total->data)[k] += ws_array_get(values, k);
+    return true;
+}
+
+static bool sum_with_gradient(summation *sum, ws_error *error) {
+    const ws_derivatives *d = sum->d;
+    for (int unknown = WS_FIRST_INITIAL; unknown < WS_UNKNOWN_COUNT; unknown++) {
+        if (!d->by.has[unknown]) continue;
+        ws_array shape = ws_unknown_shape(&d->problem, ws_plan_report(d->gauge)->samples, unknown);
+        if (!ws_array_create(&sum->gradient->of[unknown], shape.rank, shape.shape, true, error)) return false;
+    }
+    ws_loss loss = {.wants_shot = wants_shot,
+                    .judge = judge,
+                    .by_wavelet = d->by.has[WS_WAVELETS] ? add_by_wavelet : NULL,
+                    .by_initial = add_by_initial,
+                    .context = sum};
+    return ws_take_gradient(d->reverse, &loss, sum->gradient->of, error);
+}
+
+static int results_a_shot(const ws_problem *problem) { return problem->record_count + problem->final_count; }
+
+static ws_array *held_of(const summation *sum, int shot) {
+    return sum->held + (size_t)shot * (size_t)results_a_shot(&sum->d->problem);
+}
+
+static bool hold_traces(void *context, int shot, int which, const ws_array *values, ws_error *error) {
+    return ws_scaled_copy(values, 1, values->float64, held_of(context, shot) + which, error);
+}
+
+static bool hold_final(void *context, int shot, int which, const ws_array *values, ws_error *error) {
+    return hold_traces(context, shot, ((summation *)context)->d->problem.record_count + which, values, error);
+}
+
+static bool judge_held(void *context, int shot, ws_error *error) {
+    summation *sum = context;
+    int count = results_a_shot(&sum->d->problem), traces = sum->d->problem.record_count;
+    ws_array *held = held_of(sum, shot), *unused = calloc((size_t)count + 1, sizeof *unused);
+    bool ok = unused || ws_out_of_memory(error);
+    for (int k = 0; ok && k < count; k++)
+        ok = ws_array_create(&unused[k], held[k].rank, held[k].shape, true, error);
+    ok = ok && judge(sum, shot, held, unused, held + traces, unused + traces, error);
+    for (int k = 0; unused && k < count; k++) {
+        ws_array_free(&held[k]);
+        ws_array_free(&unused[k]);
+    }
+    free(unused);
+    return ok;
+}
+
+static bool make_room_to_hold(summation *sum, ws_error *error) {
+    const ws_problem *problem = &sum->d->problem;
+    sum->held = calloc((size_t)problem->shot_count * (size_t)results_a_shot(problem) + 1, sizeof *sum->held);
+    return sum->held || ws_out_of_memory(error);
+}
+
+static void release_held(summation *sum) {
+    for (ws_array *array = sum->held; array && array < held_of(sum, sum->d->problem.shot_count); array++)
+        ws_array_free(array);
+    free(sum->held);
+}
+
+/* Every misfit and gradient is summed here, in float64 and in the order of the shots. */
+bool ws_sum_over_shots(ws_derivatives *d, const ws_objective *objective, double *value,
+                       ws_variation *gradient, ws_error *error) {
+    summation sum = {.d = d, .objective = objective, .gradient = gradient};
+    ws_plan *plan = ws_plan_of_gradient(d->reverse);
+    ws_sink sink = {.wants_shot = wants_shot,
+                    .traces = hold_traces,
+                    .final = hold_final,
+                    .shot_done = judge_held,
+                    .context = &sum};
+    bool ok = gradient ? sum_with_gradient(&sum, error)
+                       : make_room_to_hold(&sum, error) && ws_plan_run(plan, &sink, error);
+    release_held(&sum);
+    if (!ok && gradient) ws_variation_free(gradient);
+    d->stepping += ws_plan_report(plan)->seconds.stepping;
+    *value = sum.total;
+    return ok;
+}
+
+bool ws_load_forward(ws_derivatives *d, const ws_variation *changes, ws_error *error) {
+    const ws_report *report = ws_plan_report(d->gauge);
+    if (!ws_check_changes(&d->problem, report->samples, changes, error) || !ws_gauge_admits(d->gauge, error))
+        return false;
+    if (d->forward && !ws_born_serves(d->forward, changes)) {
+        d->latest = d->gauge;
+        ws_free_born(d->forward);
+        d->forward = NULL;
+    }
+    if (!d->forward) d->forward = ws_plan_born(&d->problem, report, &d->settings, changes, error);
+    if (d->forward) d->latest = ws_plan_of_born(d->forward);
+    return d->forward;
+}
+
+/* A power of two that brings the changes to the size of what they change, so that float32 keeps them. */
+static bool choose_factor(ws_derivatives *d, const ws_variation *changes, double *factor, ws_error *error) {
+    double largest = 0;
+    for (int unknown = 0; unknown < WS_UNKNOWN_COUNT; unknown++) {
+        if (!changes->of[unknown].data) continue;
+        ws_array values = {0};
+        if (unknown != WS_WAVELETS &&
+            !ws_fetch_input(&d->problem, ws_input_of(&d->problem, unknown), &values, error))
+            return false;
+        double size = values.data ? ws_largest_size(&values) : 0;
+        largest = fmax(largest, ws_largest_size(&changes->of[unknown]) / (size > 0 ? size : 1));
+        ws_array_free(&values);
+    }
+    *factor = isnormal(largest) ? ldexp(1, -ilogb(largest)) : 1;
+    return true;
+}
+
+static bool run_scaled(ws_derivatives *d, const ws_variation *changes, double *factor, const ws_sink *sink,
+                       ws_error *error) {
+    bool ok =
+        choose_factor(d, changes, factor, error) && ws_run_born(d->forward, changes, *factor, sink, error);
+    d->stepping += ws_plan_report(ws_plan_of_born(d->forward))->seconds.stepping;
+    return ok;
+}
+
+typedef struct {
+    const ws_sink *next;
+    double factor;
+    ws_array restored;
+} unscaler;
+
+static bool restore(unscaler *u, const ws_array *values, ws_error *error) {
+    ws_array_free(&u->restored);
+    return ws_scaled_copy(values, 1 / u->factor, values->float64, &u->restored, error);
+}
+
+static bool restore_traces(void *context, int shot, int which, const ws_array *values, ws_error *error) {
+    unscaler *u = context;
+    return restore(u, values, error) && u->next->traces(u->next->context, shot, which, &u->restored, error);
+}
+
+static bool restore_snapshot(void *context, int shot, int which, int time, const ws_array *values,
+                             ws_error *error) {
+    unscaler *u = context;
+    return restore(u, values, error) &&
+           u->next->snapshot(u->next->context, shot, which, time, &u->restored, error);
+}
+
+static bool restore_final(void *context, int shot, int which, const ws_array *values, ws_error *error) {
+    unscaler *u = context;
+    return restore(u, values, error) && u->next->final(u->next->context, shot, which, &u->restored, error);
+}
+
+static bool pass_shot_done(void *context, int shot, ws_error *error) {
+    const ws_sink *next = ((unscaler *)context)->next;
+    return next->shot_done(next->context, shot, error);
+}
+
+bool ws_run_forward(ws_derivatives *d, const ws_variation *changes, const ws_sink *sink, ws_error *error) {
+    unscaler u = {.next = sink};
+    bool ok = run_scaled(d, changes, &u.factor,
+                         &(ws_sink){.traces = sink->traces ? restore_traces : NULL,
+                                    .snapshot = sink->snapshot ? restore_snapshot : NULL,
+                                    .final = sink->final ? restore_final : NULL,
+                                    .shot_done = sink->shot_done ? pass_shot_done : NULL,
+                                    .context = &u},
+                         error);
+    ws_array_free(&u.restored);
+    return ok;
+}
+
+typedef struct {
+    summation born;
+    const double *weights;
+    double factor;
+} scattered_data;
+
+static bool weigh_scattered(void *context, const ws_shot_results *results, double *value, ws_error *error) {
+    const scattered_data *data = context;
+    const ws_array *traces = held_of(&data->born, results->shot);
+    (void)error;
+    for (int q = 0; q < data->born.d->problem.record_count; q++)
+        for (size_t k = 0, count = traces[q].data ? ws_array_count(&traces[q]) : 0; k < count; k++)
+            ws_array_set(&results->by_traces[q], k,
+                         data->weights[q] * ws_array_get(&traces[q], k) / data->factor);
+    *value = 0;
+    return true;
+}
+
+bool ws_gauss_newton(ws_derivatives *d, const double *weights, const ws_variation *changes,
+                     ws_variation *product, ws_error *error) {
+    scattered_data data = {.born.d = d, .weights = weights};
+    double unused;
+    bool ok = ws_load_forward(d, changes, error) && make_room_to_hold(&data.born, error) &&
+              run_scaled(d, changes, &data.factor, &(ws_sink){.traces = hold_traces, .context = &data.born},
+                         error) &&
+              ws_sum_over_shots(d, &(ws_objective){.judge = weigh_scattered, .context = &data}, &unused,
+                                product, error);
+    release_held(&data.born);
+    d->latest = ws_plan_of_gradient(d->reverse);
+    return ok;
+}

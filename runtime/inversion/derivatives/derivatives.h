@@ -1,0 +1,53 @@
+/* Both modes of derivative of one problem, planned when first needed and kept for later calls. */
+#ifndef WS_DERIVATIVES_H
+#define WS_DERIVATIVES_H
+
+#include "runtime/gradient/gradient.h"
+#include "runtime/inversion/derivatives/variation.h"
+
+/* One shot's results, and zeroed float64 arrays of their shapes for the derivatives by them. */
+typedef struct {
+    int shot;
+    double sample;
+    const ws_array *traces, *finals;
+    ws_array *by_traces, *by_finals;
+} ws_shot_results;
+
+/* A sum over the shots whose number leaves `batch` when divided by `batches`; over all if that is 0. */
+typedef struct {
+    bool (*judge)(void *context, const ws_shot_results *results, double *value, ws_error *error);
+    void *context;
+    int batch, batches;
+} ws_objective;
+
+typedef struct ws_derivatives ws_derivatives;
+
+/* Settles dt and the layers, unless the problem has them. It is copied, but not what it points to. The
+ * options' own lists of unknowns are ignored. NULL on a fault. */
+ws_derivatives *ws_open_derivatives(const ws_problem *problem, const ws_settings *settings,
+                                    const ws_unknowns *by, const ws_gradient_options *options,
+                                    ws_error *error);
+void ws_close_derivatives(ws_derivatives *derivatives);
+
+/* Plans the reverse mode, or has its plan read the model again. Call it before the next three. */
+bool ws_load_reverse(ws_derivatives *derivatives, ws_error *error);
+/* Creates a float64 array in `gradient` for each unknown. With a NULL `gradient` it only runs forwards. */
+bool ws_sum_over_shots(ws_derivatives *derivatives, const ws_objective *objective, double *value,
+                       ws_variation *gradient, ws_error *error);
+/* J' W J times the changes, where J is the traces' derivative and W has a weight for each quantity. */
+bool ws_gauss_newton(ws_derivatives *derivatives, const double *weights, const ws_variation *changes,
+                     ws_variation *product, ws_error *error);
+const ws_gradient_budget *ws_reverse_budget(const ws_derivatives *derivatives);
+
+/* Checks the changes, and plans the forward mode for them. Call it before the next. */
+bool ws_load_forward(ws_derivatives *derivatives, const ws_variation *changes, ws_error *error);
+/* Gives the sink the derivative of each of a run's results along the changes. */
+bool ws_run_forward(ws_derivatives *derivatives, const ws_variation *changes, const ws_sink *sink,
+                    ws_error *error);
+
+/* That of the mode loaded last; before any, one that only knows the step and the samples. */
+const ws_plan *ws_plan_of_derivatives(const ws_derivatives *derivatives);
+/* Makes that plan's report give all the stepping since the last tally. */
+void ws_tally_stepping(ws_derivatives *derivatives);
+
+#endif

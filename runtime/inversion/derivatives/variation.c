@@ -1,0 +1,124 @@
+#include "runtime/inversion/derivatives/variation.h"
+
+#include "runtime/files/reshape.h"
+
+#include <math.h>
+#include <string.h>
+
+ws_path ws_unknown_name(const ws_equations *equations, int unknown) {
+    int field = unknown - WS_FIRST_INITIAL;
+    if (unknown == WS_WAVELETS) return ws_path_format("wavelets");
+    if (field >= 0 && field < equations->field_count)
+        return ws_path_format("initial_%s", equations->fields[field].name);
+    return ws_path_format("%s",
+                          unknown < equations->material_count ? equations->materials[unknown].name : "");
+}
+
+ws_array ws_unknown_shape(const ws_problem *problem, int samples, int unknown) {
+    ws_array shape = {.float64 = true};
+    if (unknown == WS_WAVELETS) {
+        int sources = 0;
+        for (int k = 0; k < problem->shot_count; k++)
+            sources = ws_max(sources, problem->shots[k].source_count);
+        return (ws_array){.rank = 3,
+                          .shape = {(size_t)problem->shot_count, (size_t)sources, (size_t)samples},
+                          .float64 = true};
+    }
+    for (int axis = 0; axis < WS_AXES; axis++)
+        if (ws_axis_used(problem->equations->dimensions, axis))
+            shape.shape[shape.rank++] = (size_t)problem->scheme.grid.size[axis];
+    return shape;
+}
+
+bool ws_check_changes(const ws_problem *problem, int samples, const ws_variation *changes, ws_error *error) {
+    bool any = false;
+    for (int unknown = 0; unknown < WS_UNKNOWN_COUNT; unknown++) {
+        const ws_array *given = &changes->of[unknown];
+        if (!given->data) continue;
+        any = true;
+        ws_array wanted = ws_unknown_shape(problem, samples, unknown);
+        ws_path name = ws_unknown_name(problem->equations, unknown);
+        if (given->rank != wanted.rank ||
+            memcmp(given->shape, wanted.shape, (size_t)wanted.rank * sizeof(size_t)) != 0)
+            return ws_refuse(error, WS_NOWHERE, "the change of %s is %s, but must be %s: %s", name.text,
+                             ws_shape_name(given->rank, given->shape).text,
+                             ws_shape_name(wanted.rank, wanted.shape).text,
+                             unknown == WS_WAVELETS ? "shots, sources and samples" : "the grid");
+        if (!isfinite(ws_largest_size(given)))
+            return ws_refuse(error, WS_NOWHERE, "the change of %s holds a value that is not finite",
+                             name.text);
+    }
+    return any || ws_refuse(error, WS_NOWHERE,
+                            "nothing changes; give a change of a material, an initial field or the wavelets");
+}
+
+void ws_variation_free(ws_variation *variation) {
+    for (int unknown = 0; unknown < WS_UNKNOWN_COUNT; unknown++) ws_array_free(&variation->of[unknown]);
+    memset(variation, 0, sizeof *variation);
+}
+
+static bool fill_grid(const ws_problem *problem, double value, ws_array *values, ws_error *error) {
+    ws_array shape = ws_unknown_shape(problem, 0, 0);
+    if (!ws_array_create(values, shape.rank, shape.shape, true, error)) return false;
+    for (size_t k = 0, count = ws_array_count(values); k < count; k++) ws_array_set(values, k, value);
+    return true;
+}
+
+bool ws_fetch_input(const ws_problem *problem, const ws_input *input, ws_array *values, ws_error *error) {
+    if (!input->fetch) return fill_grid(problem, input->constant, values, error);
+    ws_array fetched = {0};
+    bool ok =
+        input->fetch(input->context, &fetched, error) && ws_scaled_copy(&fetched, 1, true, values, error);
+    ws_array_free(&fetched);
+    return ok;
+}
+
+static bool lend(void *context, ws_array *values, ws_error *error) {
+    (void)error;
+    *values = *(const ws_array *)context;
+    values->owned = NULL;
+    values->mapped_bytes = 0;
+    return true;
+}
+
+ws_input ws_input_lending(const ws_array *values, ws_place place) {
+    return (ws_input){.fetch = lend, .context = (void *)values, .place = place};
+}
+
+typedef struct {
+    const ws_problem *problem;
+    double value;
+} uniform;
+
+static bool fetch_uniform(void *context, ws_array *values, ws_error *error) {
+    const uniform *number = context;
+    return fill_grid(number->problem, number->value, values, error);
+}
+
+bool ws_spread_over_grid(ws_problem *problem, int unknown, ws_arena *arena) {
+    ws_input *input = ws_input_of(problem, unknown);
+    if (input->fetch) return true;
+    uniform *number = WS_NEW(arena, uniform, 1);
+    if (!number) return false;
+    *number = (uniform){problem, input->constant};
+    input->fetch = fetch_uniform;
+    input->context = number;
+    return true;
+}
+
+bool ws_scaled_copy(const ws_array *values, double factor, bool float64, ws_array *copy, ws_error *error) {
+    if (!ws_array_create(copy, values->rank, values->shape, float64, error)) return false;
+    for (size_t k = 0, count = ws_array_count(values); k < count; k++)
+        ws_array_set(copy, k, factor * ws_array_get(values, k));
+    return true;
+}
+
+double ws_largest_size(const ws_array *values) {
+    double largest = 0;
+    for (size_t k = 0, count = ws_array_count(values); k < count; k++) {
+        double size = fabs(ws_array_get(values, k));
+        if (isnan(size)) return size;
+        if (size > largest) largest = size;
+    }
+    return largest;
+}

@@ -1,0 +1,161 @@
+#include "runtime/inversion/search/journal.h"
+
+#include "codegen/support/hash.h"
+#include "runtime/files/formats/formats.h"
+#include "runtime/files/text/escape.h"
+
+#include <dirent.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { CHECKPOINT_VERSION = 1 };
+
+/* The log and the state follow it. */
+typedef struct {
+    char magic[24];
+    uint32_t version, iterations;
+    uint64_t identity, checksum;
+} checkpoint_header;
+
+static const char magic[] = "wavesmith checkpoint";
+
+static ws_path file_in(const ws_journal *journal, const char *name) {
+    return ws_path_format("%s/iterations/%s", journal->folder, name);
+}
+
+void ws_journal_note(const ws_journal *journal, const char *format, ...) {
+    char message[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    if (journal->observer.note) journal->observer.note(journal->observer.context, message);
+}
+
+static uint64_t checksum_of(const ws_journal *journal) {
+    uint64_t hash = ws_hash(WS_HASH_START, journal->log, (size_t)journal->count * sizeof *journal->log);
+    for (const ws_state_block *block = journal->state; block->bytes; block++)
+        hash = ws_hash(hash, &(uint32_t){ws_checksum(block->bytes, block->count)}, sizeof(uint32_t));
+    return hash;
+}
+
+static bool save_checkpoint(const ws_journal *journal, ws_error *error) {
+    checkpoint_header header = {"", CHECKPOINT_VERSION, (uint32_t)journal->count, journal->identity,
+                                checksum_of(journal)};
+    memcpy(header.magic, magic, sizeof magic);
+    ws_writer writer;
+    if (!ws_writer_open(&writer, file_in(journal, "checkpoint.bin").text, error)) return false;
+    ws_writer_add(&writer, &header, sizeof header);
+    ws_writer_add(&writer, journal->log, (size_t)journal->count * sizeof *journal->log);
+    for (const ws_state_block *block = journal->state; block->bytes; block++)
+        ws_writer_add(&writer, block->bytes, block->count);
+    return ws_writer_commit(&writer, error);
+}
+
+/* What is wrong with the checkpoint, or NULL. */
+static const char *load_checkpoint(ws_journal *journal, const ws_mapping *file) {
+    checkpoint_header header;
+    if (file->size < sizeof header) return "it is truncated";
+    memcpy(&header, file->bytes, sizeof header);
+    if (memcmp(header.magic, magic, sizeof magic) != 0) return "it is no checkpoint";
+    if (header.version != CHECKPOINT_VERSION) return "its format is from another version of Wavesmith";
+    if (header.identity != journal->identity)
+        return "it is from a different search (the script, the data or the settings differ)";
+    size_t log_bytes = header.iterations * sizeof *journal->log, at = sizeof header + log_bytes, size = at;
+    for (const ws_state_block *block = journal->state; block->bytes; block++) size += block->count;
+    if (size != file->size) return "it is truncated or damaged";
+    if (!(journal->log = malloc(log_bytes + 1))) return "memory ran out";
+    journal->count = (int)header.iterations;
+    memcpy(journal->log, file->bytes + sizeof header, log_bytes);
+    for (const ws_state_block *block = journal->state; block->bytes; at += block++->count)
+        memcpy(block->bytes, file->bytes + at, block->count);
+    return header.checksum == checksum_of(journal) ? NULL : "it is damaged";
+}
+
+bool ws_resume_journal(ws_journal *journal, ws_error *error) {
+    ws_path path = file_in(journal, "checkpoint.bin");
+    ws_mapping file;
+    if (!ws_path_exists(path.text)) {
+        ws_journal_note(journal, "there is no checkpoint in %s, so this starts from the beginning",
+                        journal->folder);
+        return true;
+    }
+    if (!ws_map(path.text, &file, error)) return false;
+    const char *fault = load_checkpoint(journal, &file);
+    ws_unmap(&file);
+    if (fault)
+        return ws_refuse(error, WS_IN_FILE(path.text),
+                         "cannot resume: %s; run without --resume, or choose another folder", fault);
+    ws_journal_note(journal, "resuming after iteration %d", journal->count);
+    return true;
+}
+
+bool ws_write_log(const ws_journal *journal, const char *path, ws_error *error) {
+    ws_text table = {0};
+    ws_text_add(&table, "iteration,stage,low_pass,evaluations,misfit_before,misfit\n");
+    for (int k = 0; k < journal->count; k++) {
+        const ws_iteration *row = &journal->log[k];
+        ws_text_format(&table, "%d,%d,%s,%d,%s,%s\n", k + 1, row->stage + 1,
+                       ws_number(row->low_pass, false).text, row->evaluations,
+                       ws_number(row->before, false).text, ws_number(row->after, false).text);
+    }
+    bool ok = table.failed ? ws_out_of_memory(error)
+                           : ws_write_file(path, table.data, table.length, NULL, 0, error);
+    ws_text_free(&table);
+    return ok;
+}
+
+/* Deletes only names like ours, NAME_0001.npy, in case the user keeps something there. */
+static void clear_models(const ws_journal *journal) {
+    unlink(file_in(journal, "checkpoint.bin").text);
+    DIR *folder = opendir(file_in(journal, "").text);
+    if (!folder) return;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        const char *ending = strrchr(entry->d_name, '_');
+        size_t digits = ending ? strspn(ending + 1, "0123456789") : 0;
+        if (digits >= 4 && strcmp(ending + 1 + digits, ".npy") == 0)
+            unlink(file_in(journal, entry->d_name).text);
+    }
+    closedir(folder);
+}
+
+static bool save_model(const ws_journal *journal, const ws_space *space, const double *model,
+                       ws_error *error) {
+    bool ok = true;
+    for (int k = 0; ok && k < space->count; k++) {
+        ws_stem stem = ws_file_stem(space->problem.equations->materials[space->ranges[k].material].name);
+        ws_array part = ws_part_of(space, model, k), rounded = {0};
+        ok =
+            ws_scaled_copy(&part, 1, space->problem.scheme.float64, &rounded, error) &&
+            ws_npy_write(file_in(journal, ws_path_format("%s_%04d.npy", stem.text, journal->count).text).text,
+                         &rounded, error);
+        ws_array_free(&rounded);
+    }
+    return ok;
+}
+
+bool ws_record_iteration(ws_journal *journal, ws_iteration iteration, const ws_space *space,
+                         const double *model, ws_error *error) {
+    ws_iteration *log = realloc(journal->log, (size_t)(journal->count + 1) * sizeof *log);
+    if (!log) return ws_out_of_memory(error);
+    journal->log = log;
+    log[journal->count++] = iteration;
+    if (journal->folder && journal->count == 1) clear_models(journal);
+    if (journal->folder &&
+        !(ws_make_folder(file_in(journal, "").text, error) && save_model(journal, space, model, error) &&
+          ws_write_log(journal, file_in(journal, "misfit.csv").text, error) &&
+          save_checkpoint(journal, error))) {
+        error->status = WS_FAILED;
+        return false;
+    }
+    ws_journal_note(journal, "iteration %d: misfit %.6g, from %.6g", journal->count, iteration.after,
+                    iteration.before);
+    return true;
+}
+
+void ws_close_journal(ws_journal *journal) {
+    free(journal->log);
+    *journal = (ws_journal){0};
+}

@@ -1,0 +1,40 @@
+/* What a search leaves after each iteration, in the subfolder `iterations` of its results: the model, a row
+ * of misfit.csv, and a checkpoint to resume from. */
+#ifndef WS_JOURNAL_H
+#define WS_JOURNAL_H
+
+#include "runtime/inversion/search/space.h"
+
+typedef struct {
+    int stage, evaluations;
+    double low_pass;
+    double before, after; /* the misfit of this iteration's shots and frequencies */
+} ws_iteration;
+
+/* Part of a search's state. */
+typedef struct {
+    void *bytes;
+    size_t count;
+} ws_state_block;
+
+/* Set the first two members, and zero the others. */
+typedef struct {
+    const char *folder; /* of the results; NULL writes nothing */
+    ws_observer observer;
+    uint64_t identity;           /* of all that decides the search's path */
+    const ws_state_block *state; /* ends with an empty block */
+    ws_iteration *log;
+    int count;
+} ws_journal;
+
+/* Fills the state and the log from the checkpoint, if there is one. Refuses that of another search. */
+bool ws_resume_journal(ws_journal *journal, ws_error *error);
+/* `model` is a vector of the space. The first iteration replaces the files of any earlier search. */
+bool ws_record_iteration(ws_journal *journal, ws_iteration iteration, const ws_space *space,
+                         const double *model, ws_error *error);
+void ws_journal_note(const ws_journal *journal, const char *format, ...) WS_PRINTF(2);
+/* The log as a table with a header. */
+bool ws_write_log(const ws_journal *journal, const char *path, ws_error *error);
+void ws_close_journal(ws_journal *journal);
+
+#endif

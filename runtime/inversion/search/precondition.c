@@ -1,0 +1,78 @@
+/* Along each axis in turn: onto the coarse grid, a Gaussian there, and back by linear interpolation. */
+#include "runtime/inversion/search/space.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_RADIUS = 1024 };
+
+typedef struct {
+    int nodes, coarse, radius;
+    double ratio; /* of the coarse spacing to the grid's */
+    double weights[MOST_RADIUS + 1];
+} line_filter;
+
+static void design(int nodes, double ratio, double deviation, line_filter *filter) {
+    filter->nodes = nodes;
+    filter->ratio = fmax(ratio, 1);
+    filter->coarse = (int)ceil((nodes - 1) / filter->ratio - 1e-9) + 1;
+    deviation /= filter->ratio * M_SQRT2; /* it is applied twice, which makes it positive */
+    filter->radius = (int)fmin(ceil(3 * deviation), MOST_RADIUS);
+    double sum = filter->weights[0] = 1;
+    for (int k = 1; k <= filter->radius; k++)
+        sum += 2 * (filter->weights[k] = exp(-0.5 * (k / deviation) * (k / deviation)));
+    for (int k = 0; k <= filter->radius; k++) filter->weights[k] /= sum;
+}
+
+/* Mirrored at the ends, which keeps it symmetric. */
+static void blur(const line_filter *filter, const double *from, double *to) {
+    int period = 2 * filter->coarse;
+    for (int at = 0; at < filter->coarse; at++) {
+        to[at] = 0;
+        for (int k = -filter->radius; k <= filter->radius; k++) {
+            int image = at + k;
+            if (image < 0 || image >= filter->coarse) image = (image % period + period) % period;
+            to[at] += filter->weights[abs(k)] * from[ws_min(image, period - 1 - image)];
+        }
+    }
+}
+
+static void filter_line(const line_filter *filter, double *values, size_t stride, double *coarse) {
+    double *spare = coarse + filter->coarse + 1;
+    memset(coarse, 0, (size_t)(filter->coarse + 1) * sizeof *coarse);
+    for (int node = 0; node < filter->nodes; node++) {
+        double at = node / filter->ratio, share = at - floor(at),
+               value = values[(size_t)node * stride] / filter->ratio;
+        coarse[(int)at] += (1 - share) * value;
+        coarse[(int)at + 1] += share * value;
+    }
+    blur(filter, coarse, spare);
+    blur(filter, spare, coarse);
+    for (int node = 0; node < filter->nodes; node++) {
+        double at = node / filter->ratio, share = at - floor(at);
+        values[(size_t)node * stride] = (1 - share) * coarse[(int)at] + share * coarse[(int)at + 1];
+    }
+}
+
+static void apply_mask(const ws_space *space, bool scaled, double *vector) {
+    const double *mask = space->mask.data;
+    for (int k = 0; k < space->count; k++)
+        for (size_t node = 0; node < space->nodes; node++)
+            *vector++ *= mask[node] * (scaled ? space->scales[k] : 1);
+}
+
+void ws_precondition(const ws_space *space, const ws_resolution *resolution, bool scaled, double *vector) {
+    const ws_grid *grid = &space->problem.scheme.grid;
+    apply_mask(space, scaled, vector);
+    size_t stride = 1;
+    for (int axis = WS_FAST; axis >= 0; stride *= (size_t)grid->size[axis--]) {
+        line_filter filter;
+        design(grid->size[axis], resolution->spacing[axis] / grid->spacing[axis],
+               resolution->smoothing[axis] / grid->spacing[axis], &filter);
+        if (filter.ratio == 1 && filter.radius == 0) continue;
+        for (size_t block = 0; block < space->size; block += stride * (size_t)filter.nodes)
+            for (size_t k = 0; k < stride; k++) filter_line(&filter, vector + block + k, stride, space->line);
+    }
+    apply_mask(space, scaled, vector);
+}
