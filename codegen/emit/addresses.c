@@ -1,6 +1,9 @@
 /* The parts of generated code that follow from the layout. */
+#include "codegen/analysis/cost.h"
+#include "codegen/analysis/fractions.h"
 #include "codegen/emit/coder.h"
 #include "codegen/equations/print.h"
+#include "codegen/program/dump.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -50,15 +53,41 @@ static void write_opening(ws_coder *coder, const char *schedule) {
         ws_print_statement(coder->out, program->equations, k);
         ws_text_add(coder->out, "\n");
     }
+    ws_cost cost = ws_step_cost(coder->program);
     ws_text_format(
         coder->out,
         " *\n * Layout: %c is fastest. Arrays of one shape form a block, in which their rows lie side by "
         "side, so\n"
         " * that each access is the block's pointer plus a constant. Layer memory exists only on the edges.\n"
         " * The step, the spacing and a stencil's first weight are folded into the coefficients.\n"
-        " * Schedule: %s.\n * Every rounding is written out, so compile without contraction or fast math. "
-        "*/\n\n",
-        ws_letter(coder, WS_FAST), schedule);
+        " * Schedule: %s.\n"
+        " * Cost: %d flops a cell and step away from the edges, and %d bytes if each stage is one pass.\n *\n"
+        " * Each stage has one loop for the middle of the grid, which is the one to read, and more for its "
+        "edges.\n"
+        " * A `vec` is a few neighbouring cells, splat(a) is a in each of them, and fused(a, b, c) is a * b "
+        "+ c.\n"
+        " * Every rounding is written out, so compile without contraction or fast math. */\n\n",
+        ws_letter(coder, WS_FAST), schedule, cost.flops, cost.bytes);
+}
+
+static void write_weights(ws_coder *coder) {
+    const ws_program *program = coder->program;
+    unsigned families = 0;
+    for (int k = 0; k < program->stencil_count; k++) {
+        int family = program->stencils[k].family;
+        if (family < 0 || families >> family & 1) continue;
+        const char *list = "";
+        for (int pair = 0; pair < program->scheme.order / 2; pair++)
+            list = ws_code(coder, "%s%s%s", list, pair ? ", " : "",
+                           ws_spell_weight(&program->scheme, family, pair).text);
+        if (!families) ws_put(coder, "%s", "");
+        ws_write_comment(coder, ws_code(coder, "Weights (%s), nearest pair of points first: %s.",
+                                        ws_family_name(family), list));
+        families |= 1U << family;
+    }
+    if (families && program->scheme.order > 2)
+        ws_write_comment(coder, "Here each is a share of its stencil's first.");
+    ws_write_weights(coder);
 }
 
 static void write_box(ws_coder *coder) {
@@ -96,8 +125,7 @@ void ws_write_declarations(ws_coder *coder, const char *schedule) {
     ws_put(coder, "typedef %s real;\n#define REAL_BYTES %d\n", program->scheme.float64 ? "double" : "float",
            program->scheme.float64 ? 8 : 4);
     write_box(coder);
-    ws_put(coder, "\n/* Weights, as shares of each stencil's first. */");
-    ws_write_weights(coder);
+    write_weights(coder);
     for (int b = 0; b < coder->layout->block_count; b++) write_block(coder, b);
     if (program->profile_count) ws_put(coder, "\n/* Values that vary along one axis, on its edges. */");
     for (int p = 0; p < program->profile_count; p++)

@@ -134,13 +134,17 @@ static void write_stage(const stage_coder *s) {
     ws_text_free(&table);
 }
 
-bool ws_emit_c(ws_program *program, const ws_layout *layout, ws_text *out, ws_error *error) {
+bool ws_emit_c_noting(ws_program *program, const ws_layout *layout, const char *schedule, ws_text *out,
+                      ws_error *error) {
     ws_coder coder = ws_open_coder(program, layout, out);
     coder.read = read_value;
     coder.store = store_value;
     int dimensions = program->equations->dimensions;
     ws_write_declarations(
-        &coder, "any. A stage's function updates one box of cells, and its caller orders the boxes");
+        &coder, ws_code(&coder,
+                        "%s. The caller carries it out:\n"
+                        " * a stage's function updates any box of cells, so this text serves every schedule",
+                        schedule));
     ws_write_math(&coder);
     ws_text_fill(out, ws_template_c_vectors,
                  (ws_hole[]){{"x", dimensions > 1 ? "x" : "unused_0"},
@@ -148,7 +152,8 @@ bool ws_emit_c(ws_program *program, const ws_layout *layout, ws_text *out, ws_er
                              {NULL, NULL}});
     ws_put(&coder, "%s", "");
     ws_text table = {0};
-    for (ws_phase phase = 0; phase < WS_PHASE_COUNT; phase++)
+    /* The step comes first, since it is the one to read. */
+    for (ws_phase k = 0, phase = WS_STEP; k < WS_PHASE_COUNT; k++, phase = (phase + 1) % WS_PHASE_COUNT)
         for (int place = 0; place < program->phases[phase].count; place++) {
             int index = program->phases[phase].first + place;
             const ws_stage *stage = &program->stages[index];
@@ -160,11 +165,15 @@ bool ws_emit_c(ws_program *program, const ws_layout *layout, ws_text *out, ws_er
                              WS_NEW(&coder.arena, ws_update, stage->count),
                              WS_NEW(&coder.arena, ws_update, stage->count)};
             if (s.updates && s.others) write_stage(&s);
-            ws_text_format(&table, "    %s,\n", s.name);
+            ws_text_format(&table, "    [%d] = %s,\n", index, s.name);
         }
     ws_text_format(
         out, "void (*const wavesmith_stages[])(void *, const void *, void *, int, const int *) = {\n%s};\n",
         ws_text_string(&table));
     ws_text_free(&table);
     return ws_close_coder(&coder, error);
+}
+
+bool ws_emit_c(ws_program *program, const ws_layout *layout, ws_text *out, ws_error *error) {
+    return ws_emit_c_noting(program, layout, "any", out, error);
 }

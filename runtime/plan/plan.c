@@ -270,10 +270,10 @@ bool ws_emit_kernels(const ws_problem *problem, const ws_settings *settings, ws_
                      ws_error *error) {
     ws_plan *plan = ws_begin_plan(problem, settings, false, error);
     ws_model model = {0};
-    bool ok =
-        plan && ws_fetch_model(plan, &model, error) && ws_settle_plan(plan, &model, error) &&
-        (plan->backend == WS_CUDA ? ws_emit_cuda(plan->program, &plan->layout, &plan->schedule, source, error)
-                                  : ws_emit_c(plan->program, &plan->layout, source, error));
+    bool ok = plan && ws_fetch_model(plan, &model, error) && ws_settle_plan(plan, &model, error) &&
+              (plan->backend == WS_CUDA
+                   ? ws_emit_cuda(plan->program, &plan->layout, &plan->schedule, source, error)
+                   : ws_emit_c_noting(plan->program, &plan->layout, plan->report.schedule, source, error));
     ws_release_model(&model);
     ws_plan_free(plan);
     return ok;

@@ -171,6 +171,16 @@ def test_stages(ws):
     assert not (ws.folder / "out").exists()
 
 
+@pytest.mark.parametrize(("target", "schedule"), [("c", "wavefront:steps=3"), ("cuda", "stream:steps=1")])
+def test_kernels_open_with_layout_schedule_cost_and_weights(ws, target, schedule):
+    script = ws.script()
+    text = ws.call("emit", script, "--kernel-only", "--target", target, "--schedule", schedule).stdout
+    opening = text.split("*/")[0]
+    for words in "Dt[sxz] = ", "Layout: ", schedule, f"Cost: {check(ws, script)['flops_per_cell']} flops":
+        assert words in opening
+    assert "9/8, -1/24" in text
+
+
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs the CUDA toolkit")
 def test_ptx(ws):
     text = ws.call("emit", ws.script(), "--stage", "ptx").stdout

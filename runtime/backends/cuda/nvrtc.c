@@ -80,6 +80,18 @@ static int most_of(const char *log, const char *words) {
     return (int)most;
 }
 
+/* What the assembler says of each kernel, as comments. */
+static void quote_resources(const char *log, ws_text *ptx) {
+    for (const char *line = log, *end; (end = strchr(line, '\n')); line = end + 1) {
+        const char *words = line + strcspn(line, ":.\n") + 1;
+        if (words > end) words = line;
+        if (memmem(line, (size_t)(end - line), "entry", 5) ||
+            memmem(line, (size_t)(end - line), "spill", 5) ||
+            memmem(line, (size_t)(end - line), "registers", 9))
+            ws_text_format(ptx, "//%.*s\n", (int)(end - words), words);
+    }
+}
+
 /* An entry is the cost, and then the image. */
 static bool compile(const nvrtc *n, const char *source, const char *const *flags, int flag_count, bool ptx,
                     ws_text *entry, ws_error *error) {
@@ -94,6 +106,7 @@ static bool compile(const nvrtc *n, const char *source, const char *const *flags
                       complaint && complaint > words + 40 ? complaint - 40 : words);
     ws_kernel_cost cost = {most_of(words, " registers"), most_of(words, " bytes spill stores")};
     ws_text_append(entry, (const char *)&cost, sizeof cost);
+    if (ok && ptx) quote_resources(words, entry);
     if (ok) take(program, ptx ? n->ptx_size : n->cubin_size, ptx ? n->ptx : n->cubin, entry);
     ws_text_free(&log);
     n->destroy(&program);
