@@ -154,11 +154,12 @@ void ws_look_for_blow_up(ws_flight *flight, int step, bool everywhere) {
     ws_engine *engine = flight->engine;
     const ws_anatomy *anatomy = engine->anatomy;
     /* A blow-up spreads, so a sample of rows finds it a few steps later at a small share of the cost. */
-    int every[WS_AXES] = {everywhere ? 1 : 31, 1, 1},
-        first[WS_AXES] = {(anatomy->size[0] - 1) % every[0] / 2};
-    int size[WS_AXES] = {(anatomy->size[0] - 1) / every[0] + 1, anatomy->size[1], anatomy->size[2]};
-    /* Shots take turns, for the same reason. */
-    int turn = step / flight->chunk % flight->batch.count;
+    int every[WS_AXES] = {everywhere ? 1 : ws_min(31, anatomy->size[0]), 1, 1},
+        first[WS_AXES] = {flight->looks / flight->batch.count % every[0]};
+    int size[WS_AXES] = {(anatomy->size[0] - 1 - first[0]) / every[0] + 1, anatomy->size[1],
+                         anatomy->size[2]};
+    /* Shots and rows take turns. */
+    int turn = flight->looks++ % flight->batch.count;
     for (int shot = everywhere ? 0 : turn;
          shot < (everywhere ? flight->batch.count : turn + 1) && ws_engine_ok(engine); shot++)
         for (int a = 0; a < anatomy->array_count; a++) {

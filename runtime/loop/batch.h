@@ -17,7 +17,7 @@ typedef struct {
     ws_product *injections, *recordings;
     int most_amounts, most_rows;
     size_t series_stride; /* bytes */
-    int *flag;
+    int *flag, looks;
 } ws_flight;
 
 /* Allocates state for `capacity` shots. */

@@ -1,0 +1,101 @@
+"""The same workloads in Devito and Deepwave. Each gives the seconds of stepping, after a warm-up."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import time
+from typing import Any
+
+import numpy as np
+from workloads import LAYER, Workload
+
+
+def optional(name: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        return None
+
+
+def ricker(work: Workload) -> Any:
+    a = (np.pi * work.frequency * (work.dt * np.arange(work.steps) - 1.5 / work.frequency)) ** 2
+    return ((1 - 2 * a) * np.exp(-a)).astype(np.float32)
+
+
+def moduli(work: Workload) -> list[Any]:
+    """Lambda, mu and buoyancy."""
+    vp, vs, rho = (work.model[name] for name in ("vp", "vs", "rho"))
+    return [rho * (vp**2 - 2 * vs**2), rho * vs**2, 1 / rho]
+
+
+def sponge(shape: tuple[int, ...]) -> Any:
+    factor = np.ones(shape, np.float32)
+    for axis, n in enumerate(shape):
+        depth = np.maximum(LAYER - np.minimum(np.arange(n), np.arange(n)[::-1]), 0) / LAYER
+        factor *= (1 - 0.05 * depth**2).reshape([n if k == axis else 1 for k in range(len(shape))])
+    return factor
+
+
+def devito_seconds(work: Workload) -> float | None:
+    """OpenMP on all cores, with damping layers as in Devito's own elastic example."""
+    os.environ.setdefault("DEVITO_LANGUAGE", "openmp")
+    os.environ.setdefault("DEVITO_LOGGING", "ERROR")
+    dv = optional("devito")
+    if dv is None or len(work.sources) > 1:
+        return None
+    shape = tuple(n + 2 * LAYER for n in work.shape)
+    grid = dv.Grid(shape, [work.spacing * (n - 1) for n in shape], [-LAYER * work.spacing] * len(shape))
+    v = dv.VectorTimeFunction(name="v", grid=grid, space_order=work.order, time_order=1)
+    tau = dv.TensorTimeFunction(name="tau", grid=grid, space_order=work.order, time_order=1)
+    lam, mu, b, damp = (
+        dv.Function(name=name, grid=grid, space_order=work.order) for name in ("lam", "mu", "b", "damp")
+    )
+    for function, values in zip((lam, mu, b), moduli(work), strict=True):
+        function.data[:] = np.pad(values, LAYER, "edge")
+    damp.data[:] = sponge(shape)
+    for component in v if work.initial is not None else ():
+        component.data[0] = np.pad(work.initial, LAYER)
+    source, receivers = (
+        dv.SparseTimeFunction(name=name, grid=grid, npoint=len(at), nt=work.steps, coordinates=np.array(at))
+        for name, at in (("source", work.sources), ("receivers", work.receivers))
+    )
+    source.data[:, 0] = ricker(work)
+    dt, strain = grid.stepping_dim.spacing, dv.grad(v.forward)
+    stress = lam * dv.diag(dv.div(v.forward)) + mu * (strain + strain.transpose(inner=False))
+    operator = dv.Operator(
+        [dv.Eq(v.forward, damp * (v + dt * b * dv.div(tau))), dv.Eq(tau.forward, damp * (tau + dt * stress))]
+        + source.inject(tau.forward.diagonal(), source * dt)
+        + receivers.interpolate(v[-1]),
+        subs=grid.spacing_map,
+    )
+    operator.apply(dt=work.dt, time_M=1)
+    start = time.monotonic()
+    operator.apply(dt=work.dt, time_M=work.steps - 1)
+    return time.monotonic() - start
+
+
+def deepwave_seconds(work: Workload, device: str) -> float | None:
+    """Points move to the nearest cell, and fields start at rest."""
+    torch, deepwave = optional("torch"), optional("deepwave")
+    if torch is None or deepwave is None:
+        return None
+    shots = len(work.sources)
+
+    def cells(points: list[list[float]]) -> Any:
+        return torch.tensor(np.rint(np.array(points) / work.spacing).astype(np.int64), device=device)
+
+    def run(steps: int) -> float:
+        start = time.monotonic()
+        result = deepwave.elastic(
+            *model, work.spacing, work.dt, accuracy=work.order, pml_width=LAYER, pml_freq=work.frequency,
+            source_amplitudes_p=wavelet[:steps].repeat(shots, 1, 1), source_locations_p=cells(work.sources)[:, None],
+            receiver_locations_x=torch.unique(cells(work.receivers), dim=0).repeat(shots, 1, 1),
+        )  # fmt: skip
+        result[0].sum().item()
+        return time.monotonic() - start
+
+    model = [torch.tensor(values, device=device) for values in moduli(work)]
+    wavelet = torch.tensor(ricker(work), device=device)
+    run(2)
+    return run(work.steps) - run(2)
