@@ -29,8 +29,8 @@ ws_figure_text ws_percent(double share) {
 ws_figure_text ws_bytes_text(double bytes) {
     static const char *const units[] = {" kB", " MB", " GB", " TB"};
     int unit = 0;
-    for (bytes /= 1000; bytes >= 999.5 && unit < 3; bytes /= 1000) unit++;
-    return with_unit(bytes, units[unit]);
+    while (unit < 3 && bytes >= 999.5 * pow(1000, unit + 1)) unit++;
+    return with_unit(bytes / pow(1000, unit + 1), units[unit]);
 }
 
 ws_figure_text ws_seconds_text(double seconds) {

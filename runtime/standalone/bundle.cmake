@@ -6,7 +6,7 @@ if(NOT CMAKE_SCRIPT_MODE_FILE)
 endif()
 file(GLOB templates RELATIVE ${root} ${watch} ${root}/templates/standalone/*)
 file(GLOB common RELATIVE ${root} ${watch} ${root}/runtime/loop/*.c ${root}/runtime/standalone/kit/*.c)
-list(APPEND common runtime/array.c codegen/support/arena.c codegen/support/error.c codegen/equations/graph.c)
+list(APPEND common LICENSE runtime/array.c codegen/support/arena.c codegen/support/error.c codegen/equations/graph.c)
 file(GLOB c RELATIVE ${root} ${watch} ${root}/runtime/backends/host/*.c)
 file(GLOB cuda RELATIVE ${root} ${watch} ${root}/runtime/backends/cuda/*.c)
 # These compile or interpret a program, where the folder has its kernels.

@@ -3,7 +3,7 @@
 # make CC=clang          takes another compiler
 # make ARCH=-mavx2       builds for other processors than this one
 
-ARCH ?= $(if $(filter aarch64 arm64,$(shell uname -m)),-mcpu=native,-march=native)
+ARCH = $(if $(filter aarch64 arm64,$(shell uname -m)),-mcpu=native,-march=native)
 
 all: simulate
 

@@ -3,10 +3,8 @@
 # make ARCH=sm_90        builds for a named GPU; where none is found, it is sm_75 and later
 
 NVCC ?= $(or $(shell command -v nvcc),$(or $(CUDA_HOME),/usr/local/cuda)/bin/nvcc)
-ifndef ARCH
 ARCH := $(or $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | \
                      sed -n '1s/^\([0-9][0-9]*\)\.\([0-9]\)$$/sm_\1\2/p'),sm_75)
-endif
 
 all: simulate
 

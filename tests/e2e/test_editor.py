@@ -7,9 +7,9 @@ import pytest
 from driver import PROGRAM, ROOT
 
 ANNOTATIONS = (ROOT / "dsl/editor/wavesmith.lua").read_text()
-LUA = """_G _VERSION assert collectgarbage coroutine debug dofile error getmetatable io ipairs load loadfile math next os
-package pairs pcall print rawequal rawget rawlen rawset require select setmetatable string table tonumber tostring type
-utf8 warn xpcall"""
+LUA = """_G _VERSION assert collectgarbage coroutine debug dofile error getmetatable io ipairs load loadfile math next
+os package pairs pcall print rawequal rawget rawlen rawset require select setmetatable string table tonumber
+tostring type utf8 warn xpcall"""
 
 
 def fields_of(name):

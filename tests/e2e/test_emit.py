@@ -10,7 +10,11 @@ import pytest
 from driver import PROGRAM, ROOT, names
 
 EXAMPLES = ROOT / "examples"
-SHORTER = {"collocated2d": ["size=205", "steps=100"], "marmousi": ["folder=.", "shots=2", "duration=0.5"]}
+SHORTER = {
+    "heat": ["duration=4"],
+    "collocated2d": ["size=205", "steps=100"],
+    "marmousi": ["folder=.", "shots=2", "duration=0.5"],
+}
 RETURNS_NOTHING = {"convergence"}
 
 SURVEY = {

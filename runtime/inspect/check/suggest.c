@@ -37,8 +37,11 @@ static double time_misfit(const trial *t, double dt) {
 static double largest_within(const trial *t, double (*misfit)(const trial *, double), double most) {
     enum { HALVINGS = 16, BISECTIONS = 6 };
     double good = most, bad = most;
-    for (int k = 0; !(misfit(t, good) <= t->findings->accuracy); k++, bad = good, good /= 2)
+    for (int k = 0; !(misfit(t, good) <= t->findings->accuracy); k++) {
         if (k == HALVINGS) return 0;
+        bad = good;
+        good /= 2;
+    }
     for (int k = 0; k < BISECTIONS && bad > good; k++) {
         double middle = sqrt(good * bad);
         *(misfit(t, middle) <= t->findings->accuracy ? &good : &bad) = middle;

@@ -109,7 +109,7 @@ static bool for_each_variant(ws_comparison *c, bool (*act)(ws_comparison *, int,
                              ws_error *error) {
     for (int k = 0; k < c->contest->count; k++)
         if (!act(c, k, error)) {
-            ws_blame(c->contest->variants[k].label, error);
+            if (c->contest->count > 1) ws_blame(c->contest->variants[k].label, error);
             return false;
         }
     return true;

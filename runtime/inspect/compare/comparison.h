@@ -96,10 +96,10 @@ bool ws_record_without_step(const ws_comparison *c, const ws_problem *problem, w
 bool ws_measure_against_reference(ws_comparison *c, int first, const ws_problem *problem, ws_error *error);
 
 /* table.c and pictures.c */
-/* Against the first variant with the same options. */
-double ws_speed_up(const ws_comparison *c, int variant);
+/* Of variant k, against the first with the same options. */
+double ws_speed_up(const ws_comparison *c, int k);
 /* The speed-up over the same run on the first count of threads, for each added thread; NaN on a GPU. */
-double ws_efficiency(const ws_comparison *c, int variant);
+double ws_efficiency(const ws_comparison *c, int k);
 bool ws_sweeps_settings(const ws_comparison *c);
 bool ws_sweeps_threads(const ws_comparison *c);
 void ws_tabulate_comparison(const ws_comparison *c, ws_text *text);

@@ -4,6 +4,7 @@
 #include "runtime/inspect/compare/comparison.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 static bool allocate(ws_recording *recording, ws_error *error) {
@@ -26,9 +27,11 @@ typedef struct {
 /* A sum, since batches change the order in which results come. */
 static bool on_snapshot(void *context, int shot, int which, int time, const ws_array *values,
                         ws_error *error) {
-    const int64_t parts[] = {shot, which, time, ws_checksum(values->data, ws_array_bytes(values))};
+    char parts[64];
+    snprintf(parts, sizeof parts, "%d %d %d %x", shot, which, time,
+             ws_checksum(values->data, ws_array_bytes(values)));
     (void)error;
-    ((recorder *)context)->hash += ws_hash(WS_HASH_START, parts, sizeof parts);
+    ((recorder *)context)->hash += ws_hash_text(WS_HASH_START, parts);
     return true;
 }
 

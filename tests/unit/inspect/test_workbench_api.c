@@ -24,7 +24,7 @@ static void expect(wavesmith *w, wavesmith_status status, const char *const *tex
 
 static wavesmith *loaded(void) {
     wavesmith *w = wavesmith_create();
-    wavesmith_set(w, "backend", "reference");
+    wavesmith_set(w, "backend", "tcc");
     wavesmith_set(w, "threads", "1");
     wavesmith_set(w, "out", ".");
     assert_int_equal(wavesmith_load_file(w, text_file("case.lua", script)), WAVESMITH_OK);
