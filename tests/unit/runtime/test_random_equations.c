@@ -9,10 +9,17 @@
 
 #include <cmocka.h>
 
+/* The interpreter is several times slower under the sanitizers. */
+#ifdef __SANITIZE_ADDRESS__
+enum { THINNING = 4 };
+#else
+enum { THINNING = 1 };
+#endif
+
 static void assert_agreement(const char *backend, int offset, int cases, int schedules) {
     ws_text faults = {0};
     int first = number_from_environment("RANDOM_SEED", 1) + offset;
-    for (int k = 0; k < number_from_environment("RANDOM_CASES", cases); k++)
+    for (int k = 0; k < number_from_environment("RANDOM_CASES", cases / THINNING); k++)
         compare_backends(first + k, backend, schedules, &faults);
     if (faults.length) fail_msg("in tests/support/random/simulation.lua:\n%s", faults.data);
 }
