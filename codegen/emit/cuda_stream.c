@@ -22,7 +22,12 @@ typedef struct {
 
 static const char *queue_name(ws_coder *coder, const stream *s, int version) {
     const ws_version *v = &s->pipeline.versions[version];
-    return ws_code(coder, "%s_step%d", coder->program->variables[v->variable].name, v->level + 1);
+    const char *name = ws_code(coder, "%s_step%d", coder->program->variables[v->variable].name, v->level + 1);
+    /* An adjoint array may be written several times a step. */
+    int earlier = 0;
+    for (const ws_version *other = s->pipeline.versions; other < v; other++)
+        earlier += other->variable == v->variable && other->level == v->level;
+    return earlier ? ws_code(coder, "%s_%d", name, earlier + 1) : name;
 }
 
 static const char *inside_code(ws_coder *coder, const stream *s) {
