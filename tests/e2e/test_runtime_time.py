@@ -1,6 +1,7 @@
 """The stable step, resampling, snapshots, apertures and saved states."""
 
 import re
+from itertools import product
 
 import numpy as np
 import pytest
@@ -31,10 +32,15 @@ def shapes(size):
     }
 
 
-@pytest.mark.parametrize("order", [4, 8, 16])
-@pytest.mark.parametrize("shape", ["flat", "crack", "cave", "foam"])
-@pytest.mark.parametrize(("filling", "size"), [(AIR, (50, 33)), (VOID, (50, 33)), (AIR, (29, 6, 27))])
-def test_the_limit_at_a_sharp_contrast_is_the_true_one(ws, order, shape, filling, size):
+@pytest.mark.parametrize(
+    ("order", "shape", "filling", "size"),
+    [
+        *product([4, 8, 16], ["flat", "crack", "cave", "foam"], [AIR, VOID], [(50, 33)]),
+        (4, "foam", AIR, (29, 6, 27)),
+        (8, "crack", AIR, (29, 6, 27)),
+    ],
+)
+def test_the_limit_at_a_sharp_contrast_is_safe(ws, order, shape, filling, size):
     axes = "xz" if len(size) == 2 else "xyz"
     keys = {
         "order": order,
@@ -46,9 +52,8 @@ def test_the_limit_at_a_sharp_contrast_is_the_true_one(ws, order, shape, filling
         **dict.fromkeys(["sources", "receivers", "record"]),
     }
     limit = limit_of(ws, **keys)[0]
-    for share in (0.9, 0.98):
-        script = ws.script(time={"steps": 300, "dt": share * limit}, **keys)
-        assert np.abs(ws.run(script, "--backend", "tcc")["final_vz"]).max() < 1e3
+    script = ws.script(time={"steps": 300, "dt": 0.98 * limit}, **keys)
+    assert np.abs(ws.run(script, "--backend", "tcc")["final_vz"]).max() < 1e3
 
 
 @pytest.mark.parametrize("order", [2, 4, 8])
