@@ -139,7 +139,12 @@ static ws_expr transposed_read(transposer *t, ws_node read, ws_expr pull) {
     ws_graph *graph = t->graph;
     ws_node top = graph->nodes[pull];
     zone where = {0};
-    if (top.op == WS_EDGE && top.operand[1] == WS_ZERO) {
+    /* What is pulled only on an edge stays there, unless the read crosses that edge into a whole array. */
+    const ws_variable *operand = &t->program->variables[read.index];
+    bool crosses = (read.op == WS_STENCIL ? t->program->stencils[read.offset[0]].axis == top.axis
+                                          : read.offset[top.axis] != 0) &&
+                   !(operand->edges && operand->edge_axis == top.axis);
+    if (top.op == WS_EDGE && top.operand[1] == WS_ZERO && !crosses) {
         where = (zone){top.axis, (unsigned)top.index};
         top = graph->nodes[pull = top.operand[0]];
     }

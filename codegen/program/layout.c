@@ -109,6 +109,7 @@ bool ws_lay_out(ws_program *program, bool for_gpu, ws_layout *layout) {
         const ws_variable *variable = &program->variables[v];
         ws_storage *storage = &layout->storage[v];
         storage->block = block_for(program, layout, variable, read_nearby[v]);
+        storage->read_nearby = read_nearby[v];
         storage->offset = layout->blocks[storage->block].members++;
         storage->inject_set = variable->injected ? layout->set_count++ : -1;
         storage->sample_set = variable->sampled_before >= 0 ? layout->set_count++ : -1;

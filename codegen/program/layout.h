@@ -24,6 +24,7 @@ typedef struct {
 typedef struct {
     int block;
     int64_t offset;
+    bool read_nearby;
     int inject_set, sample_set; /* its places among the arrays that points touch, or -1 */
 } ws_storage;
 

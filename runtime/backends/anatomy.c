@@ -40,8 +40,7 @@ static ws_stage_facts stage_facts(ws_program *program, const ws_layout *layout, 
         int v = stage->updates[k].variable;
         ws_touch touch = {v, layout->storage[v].inject_set, ws_has_traded(program, phase, place + 1, v)};
         if (stage->updates[k].takes_sources) injected[facts.injected.count++] = touch;
-        if (ws_is_periodic(program) && layout->blocks[layout->storage[v].block].padded)
-            wrapped[facts.wrapped.count++] = touch;
+        if (ws_is_periodic(program) && layout->storage[v].read_nearby) wrapped[facts.wrapped.count++] = touch;
     }
     return facts;
 }

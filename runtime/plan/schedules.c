@@ -69,9 +69,10 @@ static int default_batch(const ws_plan *plan, ws_schedule schedule) {
 /* A front should stay in cache while it passes through all the stages. */
 static void shape_wavefront(const ws_plan *plan, ws_schedule *schedule) {
     const int *size = plan->anatomy.size;
-    int dimensions = plan->program->equations->dimensions, reach = step_reach(plan, 0);
-    schedule->tile[1] = dimensions < 3 ? 1 : 16;
-    schedule->tile[2] = dimensions == 1 ? 2048 : size[2] <= 768 ? size[2] : 1024;
+    int dimensions = plan->program->equations->dimensions, reach = step_reach(plan, 0),
+        threads = plan->report.threads;
+    schedule->tile[1] = dimensions < 3 ? 1 : 8;
+    schedule->tile[2] = dimensions == 1 ? 2048 : size[2] <= 768 ? size[2] : threads > 4 ? 512 : 1024;
     schedule->tile[0] = dimensions == 2 ? 4 : 1;
     schedule->steps = dimensions == 1 ? 16 : dimensions == 2 ? ws_max(64 / reach, 2) : ws_max(12 / reach, 1);
 }
