@@ -68,6 +68,14 @@ static void solve_cycle(ws_builder *builder, implicit_system *s, const int *memb
     for (int i = 0; i < n; i++) s->values[members[i]] = right[i];
 }
 
+/* Fields that are solved together see each other before walls and sponges act, so their changes must too. */
+static bool changes_with(const ws_builder *builder, const implicit_system *s, int change, int k) {
+    int original = s->fields[change] - builder->equations->field_count / 2;
+    for (int j = 0; builder->equations->linearised && j < s->count; j++)
+        if (s->fields[j] == original) return s->needs[j][k] && s->needs[k][j];
+    return false;
+}
+
 static void add_field_update(ws_builder *builder, implicit_system *s, int k) {
     ws_program *program = builder->program;
     int v = program->variable_of[s->fields[k]];
@@ -79,7 +87,8 @@ static void add_field_update(ws_builder *builder, implicit_system *s, int k) {
     for (int other = 0; other < s->count; other++)
         if (!s->solved[other] && s->needs[other][k])
             s->values[other] =
-                ws_substitute(builder->graph, s->values[other], &s->unknowns[k], &update->value, 1);
+                ws_substitute(builder->graph, s->values[other], &s->unknowns[k],
+                              changes_with(builder, s, other, k) ? &s->values[k] : &update->value, 1);
 }
 
 static void solve_with_needs(ws_builder *builder, implicit_system *s, int k) {
