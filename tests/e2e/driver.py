@@ -96,19 +96,19 @@ class Driver:
         command = [str(PROGRAM), *map(str, words)]
         return subprocess.run(command, capture_output=True, text=True, cwd=self.folder, timeout=600, check=False)
 
-    def run(self, script: Path, *words: object, pictures: bool = False) -> Results:
+    def run(self, script: Path, *words: object, pictures: bool = False, command: str = "run") -> Results:
         out = self.folder / f"out{next(self._serial)}"
         # One thread unless `words` ask for more: the grids are small, and the suites run side by side.
         flags = ["--backend", BACKEND, "--threads", 1, "--out", out, *["--no-pictures"] * (not pictures)]
-        done = self.call("run", script, *flags, *words)
+        done = self.call(command, script, *flags, *words)
         assert done.returncode == 0, done.stderr
         return Results(out, done.stdout, done.stderr)
 
     def simulate(self, preamble: str = "", **changes: Any) -> Results:
         return self.run(self.script(preamble, **changes))
 
-    def refusal(self, script: Path, *words: object) -> str:
+    def refusal(self, script: Path, *words: object, command: str = "run") -> str:
         """The message with which a run is refused."""
-        done = self.call("run", script, "--backend", BACKEND, *words)
+        done = self.call(command, script, "--backend", BACKEND, *words)
         assert done.returncode == 2, done.stderr
         return done.stderr

@@ -98,3 +98,43 @@ def test_orders(ws):
 def test_convergence(ws):
     errors = [float(text) for text in re.findall(r"([\d.]+)%", run(ws, "convergence").stdout)]
     assert errors[0] > 10 * errors[1] > 100 * errors[2] > 0
+
+
+def test_kernel(ws):
+    """Speeds higher by a share everywhere take that share off the travel time, which ray theory gives."""
+    kernel = run(ws, "kernel", "--by", "vp", command="gradient", pictures=True)
+    vp = 2000 + 0.8 * 10 * np.arange(161)
+    assert abs(np.sum(kernel["gradient_vp"] * vp) / (-2 / 0.8 * np.arcsinh(0.8 * 1200 / 2320)) - 1) < 0.02
+    assert (kernel.folder / "gradient_vp.png").exists()
+
+
+def test_rtm(ws):
+    data = run(ws, "rtm", "reflectors=true", "shots=4")
+    image = run(ws, "rtm", "shots=4", "--observed", data.folder, "--by", "vp", command="migrate")["image_vp"]
+    assert abs(image[60, :42].argmax() - 32) <= 1
+    assert abs(55 + image[60, 55:].argmax() - 62) <= 1 and abs(55 + image[100, 55:].argmax() - 69) <= 1
+
+
+def before_and_after(text, label):
+    return tuple(map(float, re.search(rf"{label}: (\S+) -> ([\d.e+-]+)", text).groups()))
+
+
+def test_fwi(ws):
+    out = run(ws, "fwi", pictures=True)
+    (start, misfit_left), (error, error_left) = (before_and_after(out.stdout, name) for name in ("misfit", "error"))
+    assert misfit_left < 1e-3 * start and error_left < 0.7 * error
+    assert {"misfit.png", "model_vp.png"} <= set(out.report["files"])
+
+
+def test_marmousi_fwi(ws):
+    rock = np.arange(174) >= 22
+    for model, gain in {"marine": 1.04, "start_1D": 1}.items():
+        for name, water, value in ("vp", 1500, 2400 * gain), ("vs", 0, 1400 * gain), ("rho", 1000, 2000):
+            np.tile(np.where(rock, value, water), (500, 1)).astype("<f4").tofile(
+                ws.folder / f"marmousi_II_{model}.{name}"
+            )
+    out = run(ws, "marmousi_fwi", f"folder={ws.folder}", "coarsen=4", "shots=2", "iterations=1", "duration=5")
+    for label in "misfit", "vp error", "vs error":
+        before, after = before_and_after(out.stdout, label)
+        assert after < before
+    assert not out["model_vs"][:, :6].any()

@@ -1,0 +1,96 @@
+/* The gradient call as an embedding program uses it: again and again, with new values in its arrays. */
+#include "dsl/include/wavesmith.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdint.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+enum { NODES = 60 };
+
+static const char script[] =
+    "return simulation { equations = physics.acoustic, precision = 'float64', grid = { nx = 60, spacing = 10 "
+    "},"
+    "  model = { rho = 1000 }, boundary = { all = absorb(8) }, time = { duration = 0.2, sample = 0.004 },"
+    "  sources = { { at = 100, wavelet = ricker(20), pressure = 1 } }, receivers = { 400 }, record = 'p' }";
+
+static void fill(double *vp, double value) {
+    for (int k = 0; k < NODES; k++) vp[k] = value;
+}
+
+static wavesmith *load(const double *vp) {
+    wavesmith *w = wavesmith_create();
+    assert_false(wavesmith_set(w, "backend", "tcc") || wavesmith_load_text(w, "case.lua", script) ||
+                 wavesmith_bind(w, "vp", &(wavesmith_array){vp, WAVESMITH_FLOAT64, 1, {NODES}}));
+    return w;
+}
+
+static const double *result(wavesmith *w, const char *name) {
+    wavesmith_array array;
+    if (wavesmith_result(w, name, &array)) fail_msg("%s", wavesmith_message(w));
+    return array.data;
+}
+
+/* Refuses if it has a context. */
+static bool energy(void *context, int shot, const wavesmith_loss_term *terms, int count, double *loss) {
+    assert_true(shot == 0 && count == 1 && strcmp(terms[0].name, "p") == 0);
+    for (size_t k = 0; k < terms[0].values.shape[1]; k++) {
+        terms[0].derivative[k] = ((const double *)terms[0].values.data)[k];
+        *loss += terms[0].derivative[k] * terms[0].derivative[k] / 2;
+    }
+    return !context;
+}
+
+static void a_new_model_keeps_the_plan_and_its_step(void **state) {
+    (void)state;
+    double vp[NODES], first[NODES];
+    fill(vp, 3000);
+    wavesmith *w = load(vp);
+    assert_false(wavesmith_gradient(w, energy, NULL));
+    double dt = wavesmith_get_report(w)->dt;
+    memcpy(first, result(w, "gradient_vp"), sizeof first);
+
+    fill(vp, 1500);
+    assert_false(wavesmith_gradient(w, energy, NULL));
+    assert_true(wavesmith_get_report(w)->compile_seconds == 0);
+    assert_memory_not_equal(first, result(w, "gradient_vp"), sizeof first);
+    assert_false(wavesmith_run(w));
+    assert_true(wavesmith_get_report(w)->dt == dt);
+
+    fill(vp, 9000);
+    assert_int_equal(wavesmith_gradient(w, energy, NULL), WAVESMITH_BAD_INPUT);
+    assert_non_null(strstr(wavesmith_message(w), "unstable"));
+    assert_false(wavesmith_bind_change(w, "rho", &(wavesmith_array){vp, WAVESMITH_FLOAT64, 1, {NODES}}));
+    assert_int_equal(wavesmith_born(w), WAVESMITH_BAD_INPUT);
+    assert_non_null(strstr(wavesmith_message(w), "unstable"));
+
+    fill(vp, 3000);
+    assert_false(wavesmith_gradient(w, energy, NULL));
+    assert_memory_equal(first, result(w, "gradient_vp"), sizeof first);
+    wavesmith_destroy(w);
+}
+
+static void faults_leave_the_handle_usable(void **state) {
+    double vp[NODES];
+    fill(vp, 3000);
+    wavesmith *w = load(vp);
+    assert_int_equal(wavesmith_gradient(w, energy, state), WAVESMITH_FAILED);
+    assert_int_equal(wavesmith_result(w, "gradient_vp", &(wavesmith_array){0}), WAVESMITH_BAD_INPUT);
+    assert_int_equal(wavesmith_invert(w), WAVESMITH_BAD_INPUT);
+    assert_false(wavesmith_bind_change(w, "roh", &(wavesmith_array){vp, WAVESMITH_FLOAT64, 1, {NODES}}));
+    assert_int_equal(wavesmith_hessian(w), WAVESMITH_BAD_INPUT);
+    assert_non_null(strstr(wavesmith_message(w), "did you mean 'rho'"));
+    assert_false(wavesmith_gradient(w, energy, NULL));
+    assert_true(*result(w, "misfit") > 0);
+    wavesmith_destroy(w);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_new_model_keeps_the_plan_and_its_step),
+        cmocka_unit_test(faults_leave_the_handle_usable),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
