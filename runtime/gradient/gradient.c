@@ -54,7 +54,13 @@ static bool plan_gradient(ws_gradient *gradient, const ws_settings *settings, ws
                          "subsampled in time");
     if (!ws_prepare_trace_adjoints(gradient) || !ws_prepare_coefficient_chain(gradient))
         return ws_out_of_memory(error);
-    return ws_plan_budget(gradient, error);
+    if (!ws_plan_budget(gradient, error)) return false;
+    ws_plan *plan = gradient->plan;
+    plan->schedule.batch = gradient->budget.batch;
+    if (plan->schedule.kind == WS_STREAM && !settings->schedule) ws_fit_rows(plan, &plan->schedule);
+    plan->engine->schedule = plan->schedule;
+    ws_format_schedule(&plan->schedule, plan->report.schedule, sizeof plan->report.schedule);
+    return true;
 }
 
 ws_gradient *ws_plan_gradient(const ws_problem *problem, const ws_settings *settings,

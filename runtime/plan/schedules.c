@@ -88,6 +88,12 @@ int ws_live_vectors(ws_plan *plan, int steps, int kind) {
     return live;
 }
 
+void ws_fit_rows(const ws_plan *plan, ws_schedule *schedule) {
+    double rows = ws_box_cells(&plan->anatomy) * schedule->batch / (24.0 * schedule->lanes);
+    schedule->tile[0] =
+        (int)fmax(24, fmin(128, rows / (1.5 * schedule->resident * ws_max(plan->gpu.multiprocessors, 1))));
+}
+
 /* As many steps as leave registers to work with, and half of a warp's cells to keep. On a narrow grid most
  * tiles hold layers, and wait for memory unless everything is loaded early. */
 static void shape_stream(ws_plan *plan, ws_schedule *schedule) {
@@ -108,10 +114,8 @@ static void shape_stream(ws_plan *plan, ws_schedule *schedule) {
                               .unroll = narrow ? 2 : ws_min(reach, 8),
                               .ahead = 2,
                               .tile = {1, 1, 1}};
-    /* Small problems get shorter tiles, so that there are enough of them. */
-    double rows = ws_box_cells(&plan->anatomy) * default_batch(plan, *schedule) / (24.0 * schedule->lanes);
-    schedule->tile[0] =
-        (int)fmax(24, fmin(128, rows / (1.5 * schedule->resident * ws_max(plan->gpu.multiprocessors, 1))));
+    schedule->batch = default_batch(plan, *schedule);
+    ws_fit_rows(plan, schedule);
 }
 
 static void shape_sweep(const ws_plan *plan, ws_schedule *schedule) {

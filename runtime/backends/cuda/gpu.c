@@ -156,6 +156,8 @@ static void close_gpu(ws_engine *engine) {
     release(engine, engine->shared);
     if (cuda->push_context(cuda->context) == 0) {
         if (gpu->marked) cuda->destroy_event(gpu->marked);
+        if (gpu->handover) cuda->destroy_event(gpu->handover);
+        if (gpu->second_stream) cuda->destroy_stream(gpu->second_stream);
         if (gpu->stream) cuda->destroy_stream(gpu->stream);
         if (gpu->download_stream) cuda->destroy_stream(gpu->download_stream);
         if (gpu->module) cuda->unload_module(gpu->module);
@@ -176,6 +178,8 @@ static int load_kernels(ws_gpu_engine *gpu) {
     const ws_cuda *cuda = gpu->cuda;
     int status = cuda->create_stream(&gpu->stream, NON_BLOCKING);
     if (!status) status = cuda->create_stream(&gpu->download_stream, NON_BLOCKING);
+    if (!status) status = cuda->create_stream(&gpu->second_stream, NON_BLOCKING);
+    if (!status) status = cuda->create_event(&gpu->handover, WITHOUT_TIMING);
     if (!status) status = cuda->create_event(&gpu->marked, WITHOUT_TIMING);
     if (!status) status = cuda->load_module(&gpu->module, gpu->code.image);
     if (!status) status = cuda->find_kernel(&gpu->copy_cells, gpu->module, "copy_cells");

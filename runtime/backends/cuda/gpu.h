@@ -19,6 +19,8 @@ typedef struct {
     ws_gpu_code code;
     /* Downloads have a stream of their own, so that they overlap with stepping. */
     void *module, *stream, *download_stream, *marked;
+    /* Half of a batch streams here, so that each half's passes fill the ends of the other's. */
+    void *second_stream, *handover;
     void *copy_cells, *scan_cells, *digest_cells, *pack_values, *multiply, *streams[WS_PHASE_COUNT],
         *stages[WS_MAX_STAGES];
 } ws_gpu_engine;

@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
     ws_launch launch;
     char *tiles[WS_PHASE_COUNT], *tables[WS_PHASE_COUNT];
-    int tile_counts[WS_PHASE_COUNT];
+    int tile_counts[WS_PHASE_COUNT], first_halves[WS_PHASE_COUNT];
     graph graphs[GRAPHS];
     int next_graph;
 } batch_index;
@@ -54,6 +54,7 @@ void ws_index_gpu_batch(ws_engine *engine, ws_batch *batch) {
         if (!ws_cut_tiles(engine->anatomy, &engine->schedule, &gpu->code.tilings[phase], batch, &tiles))
             (void)ws_out_of_memory(&engine->error);
         index->tile_counts[phase] = tiles.count;
+        index->first_halves[phase] = tiles.first_half;
         index->tiles[phase] = on_device(engine, tiles.tiles, (size_t)tiles.count * sizeof *tiles.tiles);
         index->tables[phase] = on_device(engine, tiles.tables, tiles.entries * sizeof *tiles.tables);
         free(tiles.tiles);
@@ -101,15 +102,35 @@ static void exchange_states(ws_batch *batch) {
     batch->spare_state = state;
 }
 
-static int launch_pass(ws_gpu_engine *gpu, ws_batch *batch, ws_phase phase, ws_launch launch) {
+static int launch_tiles(ws_gpu_engine *gpu, ws_phase phase, ws_launch launch, int first, int end,
+                        void *stream) {
+    unsigned warps = (unsigned)gpu->code.schedule.warps;
+    launch.tiles = (const ws_tile *)launch.tiles + first;
+    launch.tile_count = end - first;
+    return gpu->cuda->launch(gpu->streams[phase], ((unsigned)launch.tile_count + warps - 1) / warps, 1, 1,
+                             32 * warps, 1, 1, 0, stream, (void *[]){&launch}, NULL);
+}
+
+static int hand_over(ws_gpu_engine *gpu, void *from, void *to) {
+    int status = gpu->cuda->record_event(gpu->handover, from);
+    return status ? status : gpu->cuda->await_event(to, gpu->handover, 0);
+}
+
+static int launch_passes(ws_gpu_engine *gpu, ws_batch *batch, ws_phase phase, int step, int passes,
+                         bool in_halves) {
     const batch_index *index = batch->index;
-    int warps = gpu->code.schedule.warps;
-    launch.tiles = index->tiles[phase];
-    launch.tables = index->tables[phase];
-    launch.tile_count = index->tile_counts[phase];
-    exchange_states(batch);
-    return ws_launch_kernel(gpu, gpu->streams[phase], (int[]){(launch.tile_count + warps - 1) / warps, 1, 1},
-                            (int[]){32 * warps, 1}, (void *[]){&launch});
+    int half = in_halves && passes ? index->first_halves[phase] : 0,
+        status = half ? hand_over(gpu, gpu->stream, gpu->second_stream) : 0;
+    for (int pass = 0; !status && pass < passes; pass++) {
+        ws_launch launch =
+            launch_at(gpu, batch, phase, step, pass * ws_steps_of(&gpu->code.schedule, phase == WS_ADJOINT));
+        launch.tiles = index->tiles[phase];
+        launch.tables = index->tables[phase];
+        exchange_states(batch);
+        status = launch_tiles(gpu, phase, launch, half, index->tile_counts[phase], gpu->stream);
+        if (!status && half) status = launch_tiles(gpu, phase, launch, 0, half, gpu->second_stream);
+    }
+    return status || !half ? status : hand_over(gpu, gpu->second_stream, gpu->stream);
 }
 
 static int launch_step(ws_gpu_engine *gpu, const ws_batch *batch, ws_phase phase, ws_launch launch) {
@@ -135,11 +156,11 @@ static int passes_in(const ws_gpu_engine *gpu, ws_phase phase, int count) {
     return gpu->streams[phase] ? count / ws_steps_of(&gpu->code.schedule, phase == WS_ADJOINT) : 0;
 }
 
-static int launch_steps(ws_gpu_engine *gpu, ws_batch *batch, ws_phase phase, int step, int count) {
-    int level = 0, status = 0;
-    for (int pass = 0; !status && pass < passes_in(gpu, phase, count);
-         pass++, level += ws_steps_of(&gpu->code.schedule, phase == WS_ADJOINT))
-        status = launch_pass(gpu, batch, phase, launch_at(gpu, batch, phase, step, level));
+static int launch_steps(ws_gpu_engine *gpu, ws_batch *batch, ws_phase phase, int step, int count,
+                        bool in_halves) {
+    int passes = passes_in(gpu, phase, count),
+        status = launch_passes(gpu, batch, phase, step, passes, in_halves);
+    int level = passes * ws_steps_of(&gpu->code.schedule, phase == WS_ADJOINT);
     for (; !status && level < count; level++)
         status = launch_step(gpu, batch, phase, launch_at(gpu, batch, phase, step, level));
     return status;
@@ -151,7 +172,7 @@ static int record_graph(ws_gpu_engine *gpu, ws_batch batch, graph *g) {
     void *recorded = NULL;
     int status = cuda->begin_capture(gpu->stream, THIS_THREAD_ONLY);
     if (status) return status;
-    status = launch_steps(gpu, &batch, g->phase, g->odd, g->count);
+    status = launch_steps(gpu, &batch, g->phase, g->odd, g->count, false);
     int ended = cuda->end_capture(gpu->stream, &recorded);
     if (!status) status = ended ? ended : cuda->instantiate_graph(&g->launchable, recorded, 0);
     if (recorded) cuda->destroy_graph(recorded);
@@ -161,7 +182,7 @@ static int record_graph(ws_gpu_engine *gpu, ws_batch batch, graph *g) {
 static int launch_chunk(ws_gpu_engine *gpu, ws_batch *batch, ws_phase phase, int step, int count) {
     batch_index *index = batch->index;
     if (count < 8 || ws_box_cells(gpu->engine.anatomy) * batch->count > LAUNCH_BOUND_CELLS)
-        return launch_steps(gpu, batch, phase, step, count);
+        return launch_steps(gpu, batch, phase, step, count, true);
     for (graph *g = index->graphs; g < index->graphs + GRAPHS; g++) {
         if (g->state != batch->state || g->tape != batch->tape || g->phase != phase || g->odd != step % 2 ||
             g->count != count)
@@ -173,7 +194,7 @@ static int launch_chunk(ws_gpu_engine *gpu, ws_batch *batch, ws_phase phase, int
     graph *g = &index->graphs[index->next_graph++ % GRAPHS];
     forget_graph(gpu, g);
     *g = (graph){batch->state, batch->tape, phase, step % 2, count, NULL};
-    return launch_steps(gpu, batch, phase, step, count);
+    return launch_steps(gpu, batch, phase, step, count, true);
 }
 
 void ws_advance_on_gpu(ws_engine *engine, ws_batch *batch, ws_phase phase, int step, int count) {

@@ -197,6 +197,9 @@ bool ws_cut_tiles(const ws_anatomy *anatomy, const ws_schedule *schedule, const 
         }
     if (list->failed || !list->tiles) return false;
     fill_tables(list, tiling, schedule->lanes, batch);
-    qsort(list->tiles, (size_t)list->count, sizeof *list->tiles, slowest_first);
+    list->first_half = list->count / batch->count * (batch->count / 2);
+    qsort(list->tiles, (size_t)list->first_half, sizeof *list->tiles, slowest_first);
+    qsort(list->tiles + list->first_half, (size_t)(list->count - list->first_half), sizeof *list->tiles,
+          slowest_first);
     return !list->failed;
 }

@@ -35,7 +35,8 @@ bool ws_plan_tiling(ws_program *program, const ws_layout *layout, ws_arena *aren
 int ws_narrowest_tile(const ws_tiling *tiling, int lanes);
 
 typedef struct {
-    ws_tile *tiles; /* the slowest first */
+    ws_tile *tiles; /* those of the first half of the shots, and then the others; the slowest first */
+    int first_half;
     int *tables;
     int count, capacity;
     size_t entries, room;
