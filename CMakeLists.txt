@@ -26,6 +26,7 @@ if(WAVESMITH_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
+include(GNUInstallDirs)
 find_package(OpenMP REQUIRED)
 find_package(Threads REQUIRED)
 include(templates/embed.cmake)

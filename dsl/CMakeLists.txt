@@ -33,9 +33,5 @@ add_custom_command(
   COMMAND wavesmith --manual > wavesmith.1
   COMMAND wavesmith --completion > wavesmith.bash)
 
-include(GNUInstallDirs)
-install(TARGETS wavesmith)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/wavesmith.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/wavesmith.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
-        RENAME wavesmith)
-install(FILES editor/wavesmith.lua DESTINATION ${CMAKE_INSTALL_DATADIR}/wavesmith/lua)
+include(package/library.cmake)
+include(package/install.cmake)

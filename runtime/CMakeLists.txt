@@ -1,4 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/tinycc_program\\.c$") # only libwavesmith takes it
 add_library(ws_runtime STATIC ${sources})
 target_link_libraries(ws_runtime PUBLIC ws_codegen OpenMP::OpenMP_C Threads::Threads ${CMAKE_DL_LIBS})
 

@@ -5,8 +5,12 @@
 #include "dsl/api/results.h"
 #include "dsl/api/settings.h"
 #include "dsl/include/wavesmith.h"
+#include "runtime/plan/stepper.h"
 
 #include <stdatomic.h>
+
+/* The name that binds every source's wavelet. */
+#define WS_BOUND_WAVELETS "wavelets"
 
 typedef struct ws_bound_array {
     struct ws_bound_array *next;
@@ -30,7 +34,18 @@ typedef struct {
     wavesmith_report report;
     ws_report last_report; /* holds that one's text */
     ws_results results;
+    /* Of the run under way. */
+    ws_folder *folder;
+    ws_sink sink;
+    ws_stepper *stepper;
 } ws_job;
+
+typedef struct {
+    wavesmith_watcher *call;
+    void *context;
+    int every;
+    bool busy;
+} ws_watcher;
 
 struct wavesmith {
     struct lua_State *lua;
@@ -40,6 +55,7 @@ struct wavesmith {
     ws_error raised; /* the last fault that C threw into Lua, which keeps no status */
     atomic_bool stopping;
     wavesmith_callbacks callbacks;
+    ws_watcher watcher;
     ws_choices choices;
     ws_bound_array *bound, *changes;
     ws_job *job;
@@ -48,6 +64,9 @@ struct wavesmith {
 };
 
 double ws_seconds_now(void);
+/* Ends a public call. */
+wavesmith_status ws_outcome(wavesmith *w, bool ok);
+wavesmith_array ws_public_array(const ws_array *values);
 ws_observer ws_observer_of(wavesmith *w);
 const ws_bound_array *ws_find_bound(const wavesmith *w, const char *name);
 wavesmith_array ws_public_array(const ws_array *values);
@@ -58,8 +77,15 @@ wavesmith_status ws_outcome(wavesmith *w, bool ok);
 
 void ws_job_keep_report(ws_job *job, const ws_plan *plan);
 /* A job that is described already. */
+bool ws_adjust_survey(const wavesmith *w, ws_job *job, const ws_choices *choices, ws_error *error);
 bool ws_job_plan(wavesmith *w, ws_job *job, const ws_choices *choices, ws_error *error);
 bool ws_job_run(wavesmith *w, ws_job *job, const ws_choices *choices, ws_error *error);
+bool ws_job_reload(ws_job *job, ws_error *error);
+/* What comes before and after the steps of a run. `ok` says whether they all went well. */
+bool ws_job_open_outputs(wavesmith *w, ws_job *job, const ws_choices *choices, ws_error *error);
+bool ws_job_close_outputs(wavesmith *w, ws_job *job, bool ok, ws_error *error);
+/* Drops a run that is being stepped. */
+void ws_job_abandon(ws_job *job);
 /* Leaves it empty. */
 void ws_job_clear(wavesmith *w, ws_job *job);
 

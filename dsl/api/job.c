@@ -60,30 +60,51 @@ bool ws_job_plan(wavesmith *w, ws_job *job, const ws_choices *choices, ws_error 
     return job->plan;
 }
 
-bool ws_job_run(wavesmith *w, ws_job *job, const ws_choices *choices, ws_error *error) {
+bool ws_job_reload(ws_job *job, ws_error *error) { return ws_plan_reload(job->plan, error); }
+
+bool ws_job_open_outputs(wavesmith *w, ws_job *job, const ws_choices *choices, ws_error *error) {
     ws_results_free(&job->results);
     if (!ws_choices_agree(choices, error)) return false;
     ws_folder_options options = ws_choices_for_folder(choices, ws_observer_of(w));
     options.model_notes = job->model_notes;
     options.vtk = job->vtk;
     options.animation = job->animation;
-    ws_folder *folder = options.path ? ws_folder_open(&job->problem, job->plan, &options, error) : NULL;
-    if (options.path && !folder) return false;
+    if (options.path && !(job->folder = ws_folder_open(&job->problem, job->plan, &options, error)))
+        return false;
+    job->sink = job->folder ? *ws_folder_sink(job->folder) : (ws_sink){0};
+    return !ws_choices_keep_results(choices) ||
+           ws_results_collect(&job->results, &job->problem, ws_plan_report(job->plan), &job->sink, error);
+}
 
-    ws_sink sink = folder ? *ws_folder_sink(folder) : (ws_sink){0};
-    bool ok = !ws_choices_keep_results(choices) ||
-              ws_results_collect(&job->results, &job->problem, ws_plan_report(job->plan), &sink, error);
-    ok = ok && ws_plan_run(job->plan, &sink, error);
+static void close_outputs(ws_job *job) {
+    ws_close_stepper(job->stepper);
+    ws_folder_close(job->folder);
+    job->stepper = NULL;
+    job->folder = NULL;
+}
+
+bool ws_job_close_outputs(wavesmith *w, ws_job *job, bool ok, ws_error *error) {
     ws_job_keep_report(job, job->plan);
     job->record.command = "run";
     job->record.total_seconds = ws_seconds_now() - w->busy_since;
-    ok = ok && (!folder || ws_folder_finish(folder, &job->record, error));
-    ws_folder_close(folder);
+    ok = ok && (!job->folder || ws_folder_finish(job->folder, &job->record, error));
+    close_outputs(job);
     if (!ok) ws_results_free(&job->results);
     return ok;
 }
 
+bool ws_job_run(wavesmith *w, ws_job *job, const ws_choices *choices, ws_error *error) {
+    bool ok = ws_job_open_outputs(w, job, choices, error) && ws_plan_run(job->plan, &job->sink, error);
+    return ws_job_close_outputs(w, job, ok, error);
+}
+
+void ws_job_abandon(ws_job *job) {
+    if (job->stepper) ws_results_free(&job->results);
+    close_outputs(job);
+}
+
 void ws_job_clear(wavesmith *w, ws_job *job) {
+    ws_job_abandon(job);
     if (job->study) ws_close_derivatives(job->study->derivatives);
     if (job->plan) ws_plan_free(job->plan);
     ws_results_free(&job->results);

@@ -21,6 +21,7 @@ static const struct {
     [WS_SET_THREADS] = {.name = "threads", .is_count = true},
     [WS_SET_DEVICE] = {.name = "device", .is_count = true},
     [WS_SET_SCHEDULE] = {.name = "schedule"},
+    [WS_SET_SHOT] = {.name = "shot", .is_count = true},
     [WS_SET_OUT] = {.name = "out"},
     [WS_SET_KEEP] = {.name = "keep", .words = {"false", "true"}},
     [WS_SET_FORMAT] = {.name = "format", .words = {"npy", "segy", "su"}},
@@ -107,6 +108,8 @@ int ws_chosen(const ws_choices *choices, ws_setting setting, int fallback) {
 bool ws_choices_let_scripts_run(const ws_choices *choices) {
     return ws_chosen(choices, WS_SET_SCRIPT_RUNS, true);
 }
+
+int ws_choices_only_shot(const ws_choices *choices) { return chosen(choices, WS_SET_SHOT, -1); }
 
 bool ws_choices_keep_results(const ws_choices *choices) {
     return ws_chosen(choices, WS_SET_KEEP, !choices->values[WS_SET_OUT]);

@@ -10,6 +10,7 @@ typedef enum {
     WS_SET_THREADS,
     WS_SET_DEVICE,
     WS_SET_SCHEDULE,
+    WS_SET_SHOT,
     /* Only a run depends on these. */
     WS_SET_OUT,
     WS_SET_KEEP,
@@ -49,6 +50,8 @@ int ws_chosen(const ws_choices *choices, ws_setting setting, int fallback);
 /* Refuses choices that contradict each other. */
 bool ws_choices_agree(const ws_choices *choices, ws_error *error);
 bool ws_choices_let_scripts_run(const ws_choices *choices);
+/* -1 for all. */
+int ws_choices_only_shot(const ws_choices *choices);
 bool ws_choices_keep_results(const ws_choices *choices);
 /* Both borrow their text from `choices`. */
 ws_settings ws_choices_for_plan(const ws_choices *choices, ws_observer observer);

@@ -16,14 +16,13 @@ const char *wavesmith_version(void) { return WAVESMITH_VERSION; }
 const char *wavesmith_message(const wavesmith *w) { return w->error.message; }
 bool wavesmith_has_simulation(const wavesmith *w) { return w->simulation != 0; }
 
-static wavesmith_status outcome(wavesmith *w, bool ok) {
+/* A request to stop is spent on the call that it failed. */
+wavesmith_status ws_outcome(wavesmith *w, bool ok) {
     if (ok) return WAVESMITH_OK;
     w->stopping = false;
     w->busy_since = 0;
     return w->error.status == WS_BAD_INPUT ? WAVESMITH_BAD_INPUT : WAVESMITH_FAILED;
 }
-
-wavesmith_status ws_outcome(wavesmith *w, bool ok) { return outcome(w, ok); }
 
 wavesmith *wavesmith_create(void) {
     wavesmith *w = calloc(1, sizeof *w);
@@ -64,17 +63,17 @@ wavesmith_status wavesmith_set(wavesmith *w, const char *setting, const char *va
     bool ok =
         ws_setting_named(setting, &which, &w->error) && ws_choices_set(&w->choices, which, value, &w->error);
     if (ok && which < WS_SET_OUT) ws_job_clear(w, w->job);
-    return outcome(w, ok);
+    return ws_outcome(w, ok);
 }
 
 wavesmith_status wavesmith_set_option(wavesmith *w, const char *name, const char *value) {
-    return outcome(w, ws_lua_set_option(w, name, value, &w->error));
+    return ws_outcome(w, ws_lua_set_option(w, name, value, &w->error));
 }
 
 wavesmith_status wavesmith_load_text(wavesmith *w, const char *name, const char *text) {
     ws_job_clear(w, w->job);
     w->busy_since = ws_seconds_now();
-    return outcome(w, ws_lua_load_script(w, name, text, &w->error));
+    return ws_outcome(w, ws_lua_load_script(w, name, text, &w->error));
 }
 
 wavesmith_status wavesmith_load_file(wavesmith *w, const char *path) {
@@ -113,11 +112,11 @@ static bool bind(wavesmith *w, ws_bound_array **list, const char *name, const wa
 }
 
 wavesmith_status wavesmith_bind(wavesmith *w, const char *name, const wavesmith_array *values) {
-    return outcome(w, bind(w, &w->bound, name, values));
+    return ws_outcome(w, bind(w, &w->bound, name, values));
 }
 
 wavesmith_status wavesmith_bind_change(wavesmith *w, const char *name, const wavesmith_array *values) {
-    return outcome(w, bind(w, &w->changes, name, values));
+    return ws_outcome(w, bind(w, &w->changes, name, values));
 }
 
 static bool describe(wavesmith *w) {
@@ -125,7 +124,8 @@ static bool describe(wavesmith *w) {
     if (!w->simulation)
         return ws_refuse(&w->error, WS_NOWHERE,
                          "there is no simulation; load a script that ends with return simulation { ... }");
-    if (ws_lua_describe(w, w->job, &w->error)) return true;
+    if (ws_lua_describe(w, w->job, &w->error) && ws_adjust_survey(w, w->job, &w->choices, &w->error))
+        return true;
     ws_job_clear(w, w->job);
     return false;
 }
@@ -134,16 +134,19 @@ bool ws_describe_handle(wavesmith *w) { return describe(w); }
 const ws_problem *ws_problem_of(wavesmith *w) { return describe(w) ? &w->job->problem : NULL; }
 
 wavesmith_status wavesmith_plan(wavesmith *w) {
-    return outcome(w, w->job->plan || (describe(w) && ws_job_plan(w, w->job, &w->choices, &w->error)));
+    return ws_outcome(w, w->job->plan || (describe(w) && ws_job_plan(w, w->job, &w->choices, &w->error)));
 }
 
-wavesmith_status wavesmith_run(wavesmith *w) {
-    if (w->busy_since == 0) w->busy_since = ws_seconds_now();
-    ws_results_free(&w->job->results);
-    bool ok = w->job->plan ? !w->bound || ws_plan_reload(w->job->plan, &w->error) : !wavesmith_plan(w);
-    ok = ok && ws_job_run(w, w->job, &w->choices, &w->error);
-    w->busy_since = 0;
-    return outcome(w, ok);
+wavesmith_status wavesmith_get_outline(wavesmith *w, wavesmith_outline *outline) {
+    if (!describe(w)) return ws_outcome(w, false);
+    const ws_problem *problem = &w->job->problem;
+    *outline =
+        (wavesmith_outline){.dimensions = problem->equations->dimensions, .shots = problem->shot_count};
+    for (const ws_shot *shot = problem->shots; shot < problem->shots + problem->shot_count; shot++) {
+        outline->sources = ws_max(outline->sources, shot->source_count);
+        outline->receivers = ws_max(outline->receivers, shot->receiver_count);
+    }
+    return WAVESMITH_OK;
 }
 
 wavesmith_array ws_public_array(const ws_array *values) {
@@ -154,14 +157,20 @@ wavesmith_array ws_public_array(const ws_array *values) {
     return array;
 }
 
+static int result_count(const wavesmith *w) { return w->job->stepper ? 0 : w->job->results.count; }
+
 wavesmith_status wavesmith_result(wavesmith *w, const char *name, wavesmith_array *result) {
-    if (w->job->results.count == 0)
-        return outcome(w, ws_refuse(&w->error, WS_NOWHERE,
+    if (result_count(w) == 0)
+        return ws_outcome(w,
+                          ws_refuse(&w->error, WS_NOWHERE,
                                     "no results are in memory; run first, with no folder or with keep set"));
     const ws_array *values = ws_results_find(&w->job->results, name, &w->error);
-    if (!values) return outcome(w, false);
-    *result = ws_public_array(values);
-    return WAVESMITH_OK;
+    if (values) *result = ws_public_array(values);
+    return ws_outcome(w, values);
+}
+
+const char *wavesmith_result_name(const wavesmith *w, int index) {
+    return index >= 0 && index < result_count(w) ? w->job->results.all[index].name : NULL;
 }
 
 const wavesmith_report *wavesmith_get_report(const wavesmith *w) {
@@ -170,7 +179,7 @@ const wavesmith_report *wavesmith_get_report(const wavesmith *w) {
 
 static wavesmith_status give_text(wavesmith *w, const char **text) {
     *text = ws_text_string(&w->text);
-    return outcome(w, !w->text.failed || ws_out_of_memory(&w->error));
+    return ws_outcome(w, !w->text.failed || ws_out_of_memory(&w->error));
 }
 
 static bool aim_at(wavesmith *w, const char *target, ws_settings *settings) {
@@ -188,7 +197,7 @@ wavesmith_status wavesmith_emit_stage(wavesmith *w, const char *target, const ch
     ws_text_free(&w->text);
     if (!aim_at(w, target, &settings) ||
         !ws_show_pass(&w->job->problem, &settings, stage, &w->text, &w->error))
-        return outcome(w, false);
+        return ws_outcome(w, false);
     return give_text(w, text);
 }
 
@@ -198,8 +207,8 @@ wavesmith_status wavesmith_emit_kernels(wavesmith *w, const char *target, const 
 
 wavesmith_status wavesmith_emit_folder(wavesmith *w, const char *target, const char *folder) {
     ws_settings settings;
-    return outcome(w, aim_at(w, target, &settings) &&
-                          ws_emit_folder(&w->job->problem, &settings, folder, &w->error));
+    return ws_outcome(w, aim_at(w, target, &settings) &&
+                             ws_emit_folder(&w->job->problem, &settings, folder, &w->error));
 }
 
 static ws_presentation presentation_of(const wavesmith *w, bool json) {
@@ -210,13 +219,14 @@ static ws_presentation presentation_of(const wavesmith *w, bool json) {
 wavesmith_status wavesmith_check(wavesmith *w, double frequency, double accuracy, bool json,
                                  const char **report) {
     if (!(frequency >= 0 && isfinite(frequency) && accuracy >= 0 && accuracy < 1))
-        return outcome(w, ws_refuse(&w->error, WS_NOWHERE,
+        return ws_outcome(w,
+                          ws_refuse(&w->error, WS_NOWHERE,
                                     "the frequency must be 0 or more, and the accuracy from 0 to below 1"));
     ws_settings settings = ws_choices_for_plan(&w->choices, ws_observer_of(w));
     ws_text_free(&w->text);
     if (!describe(w) || !ws_check_problem(&w->job->problem, &settings, frequency, accuracy,
                                           presentation_of(w, json), &w->text, &w->error))
-        return outcome(w, false);
+        return ws_outcome(w, false);
     return give_text(w, report);
 }
 
@@ -224,14 +234,14 @@ wavesmith_status wavesmith_compare(wavesmith *w, const char *path, const wavesmi
                                    int refinement, bool json, const char **table) {
     ws_text_free(&w->text);
     if (!ws_compare_sweeps(w, path, sweeps, count, refinement, presentation_of(w, json)))
-        return outcome(w, false);
+        return ws_outcome(w, false);
     return give_text(w, table);
 }
 
 wavesmith_status wavesmith_tune(wavesmith *w, double seconds, const char **table) {
     if (!(seconds > 0))
-        return outcome(w,
-                       ws_refuse(&w->error, WS_NOWHERE, "the budget must be a positive number of seconds"));
+        return ws_outcome(
+            w, ws_refuse(&w->error, WS_NOWHERE, "the budget must be a positive number of seconds"));
     ws_settings settings = ws_choices_for_plan(&w->choices, ws_observer_of(w));
     ws_folder_options folder = ws_choices_for_folder(&w->choices, settings.observer);
     ws_path picture = ws_path_format("%s/tuning.png", folder.path ? folder.path : ".");
@@ -239,7 +249,7 @@ wavesmith_status wavesmith_tune(wavesmith *w, double seconds, const char **table
     ws_text_free(&w->text);
     if (!describe(w) || (draws && !ws_make_folder(folder.path, &w->error)) ||
         !ws_tune(&w->job->problem, &settings, seconds, draws ? picture.text : NULL, &w->text, &w->error))
-        return outcome(w, false);
+        return ws_outcome(w, false);
     return give_text(w, table);
 }
 

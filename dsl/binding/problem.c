@@ -2,6 +2,8 @@
  * The problem borrows its strings from the description, which the job keeps alive. */
 #include "dsl/binding/binding.h"
 
+#include <string.h>
+
 void *ws_reader_alloc(ws_reader *reader, int count, size_t size) {
     void *block = ws_arena_alloc(&reader->job->arena, (size_t)count, size);
     if (!block) luaL_error(reader->lua, "out of memory");
@@ -165,6 +167,7 @@ static void read_record(ws_reader *reader, ws_run_record *record) {
 static void push_bound_names(lua_State *lua) {
     lua_newtable(lua);
     for (const ws_bound_array *bound = ws_lua_handle(lua)->bound; bound; bound = bound->next) {
+        if (strcmp(bound->name, WS_BOUND_WAVELETS) == 0) continue;
         lua_pushboolean(lua, true);
         lua_setfield(lua, -2, bound->name);
     }

@@ -89,6 +89,7 @@ static int run_simulation(lua_State *lua) {
     if (!choose(lua, 2, &run->choices, &error)) return ws_lua_raise(lua, &error);
     lua_pushvalue(lua, 1);
     ws_read_simulation(lua, &run->job);
+    if (!ws_adjust_survey(w, &run->job, &run->choices, &error)) return ws_lua_raise(lua, &error);
     bool ok = task >= 0 ? ws_job_study(w, &run->job, &run->choices, (ws_task_kind)task, NULL, &error)
                         : ws_job_plan(w, &run->job, &run->choices, &error) &&
                               ws_job_run(w, &run->job, &run->choices, &error);

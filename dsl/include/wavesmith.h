@@ -74,6 +74,7 @@ void wavesmith_set_callbacks(wavesmith *w, const wavesmith_callbacks *callbacks)
  *     threads     0 (all cores), or how many
  *     device      0, or which GPU
  *     schedule    none (the tuned or default one), or a schedule as a report gives it
+ *     shot        all, or the only one to run, from 0
  *     out         none, or the folder to write
  *     keep        whether results stay in memory: true with no folder, false with one
  *     format      npy, segy or su, for traces
@@ -93,21 +94,51 @@ wavesmith_status wavesmith_load_text(wavesmith *w, const char *name, const char 
 /* False after a script that returned nothing. */
 bool wavesmith_has_simulation(const wavesmith *w);
 
-/* Supplies a material or a field's initial values, in place of the script's. The data stay the caller's, and
- * are read at each plan and run, so they may change in between. A NULL array undoes it. */
+/* Supplies a material or a field's initial values, in place of the script's. "wavelets" supplies every
+ * source's, as (shots, sources, samples) from time 0 at the sampling of the traces. The data stay the
+ * caller's, and are read at each plan and run, so they may change in between. A NULL array undoes it. */
 wavesmith_status wavesmith_bind(wavesmith *w, const char *name, const wavesmith_array *values);
 
+/* What the script asks for; `sources` and `receivers` are the most in any shot. It needs no plan. */
+typedef struct {
+    int dimensions, shots, sources, receivers;
+} wavesmith_outline;
+wavesmith_status wavesmith_get_outline(wavesmith *w, wavesmith_outline *outline);
+
 /* Checks everything, fixes the time step and compiles. The plan serves every later run, until a script is
- * loaded, another name is bound, or backend, threads, device or schedule is set. */
+ * loaded, another name is bound, or a setting above `out` is set. */
 wavesmith_status wavesmith_plan(wavesmith *w);
 /* Runs every shot, planning first if need be. */
 wavesmith_status wavesmith_run(wavesmith *w);
 /* Makes the load or run under way fail soon. Safe in a signal handler, and from another thread. */
 void wavesmith_stop(wavesmith *w);
 
+/* Where a run stands. The fields of the first leapfrog group are half a step behind `time`. */
+typedef struct {
+    int shot, step;
+    double time;
+    bool finished; /* the results are ready, and there are no fields any more */
+} wavesmith_moment;
+
+/* Runs one shot at a time, for `steps` more steps or to the shot's end. The call after that goes on to the
+ * next shot, or finishes the run. With no run under way it starts one. The results are a whole run's, bit for
+ * bit. `now` may be NULL. */
+wavesmith_status wavesmith_step(wavesmith *w, int steps, wavesmith_moment *now);
+/* Drops the run under way, if there is one, and keeps the plan. */
+void wavesmith_rewind(wavesmith *w);
+/* A field on the grid, between steps or in a watcher. Its data last until the next step. */
+wavesmith_status wavesmith_field(wavesmith *w, const char *name, wavesmith_array *values);
+
+/* Has wavesmith_run call the watcher every so many steps, and at the end of each shot. It may read fields,
+ * and returns false to stop the run. A NULL watcher undoes it. */
+typedef bool wavesmith_watcher(void *context, wavesmith *w, const wavesmith_moment *now);
+void wavesmith_watch(wavesmith *w, int every, wavesmith_watcher *watcher, void *context);
+
 /* A result of the last run, named and shaped like its file: "vz", "snapshots_vz", "final_vz", "sources" or
  * "receivers". Its data last until the next run or plan. */
 wavesmith_status wavesmith_result(wavesmith *w, const char *name, wavesmith_array *result);
+/* Counts from 0, and gives NULL after the last. */
+const char *wavesmith_result_name(const wavesmith *w, int index);
 /* NULL while there is no plan. It lasts as long as the plan. */
 const wavesmith_report *wavesmith_get_report(const wavesmith *w);
 

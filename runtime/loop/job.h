@@ -59,6 +59,28 @@ typedef struct {
 bool ws_run_job(const ws_job *job, ws_engine *engine, const ws_sink *sink, const ws_observer *observer,
                 ws_job_times *times, ws_error *error);
 
+/* The same in pieces, for callers that act between steps. After a fault, only close it. */
+typedef struct ws_run ws_run;
+
+typedef struct {
+    ws_flight *flight; /* NULL between batches */
+    const int *shots;
+    int step, shots_left; /* those of the batch included */
+    ws_job_times times;
+} ws_run_state;
+
+ws_run *ws_open_run(const ws_job *job, ws_engine *engine, const ws_sink *sink, const ws_observer *observer,
+                    int most_shots, ws_error *error);
+bool ws_start_batch(ws_run *r, ws_error *error);
+/* Nothing of `step` itself is delivered yet, so the caller may still change the state. */
+bool ws_advance_batch(ws_run *r, int step, ws_error *error);
+/* Waits for the engine and looks for a blow-up. Time until the resumption does not count as stepping. */
+bool ws_pause_batch(ws_run *r, ws_error *error);
+void ws_resume_batch(ws_run *r);
+bool ws_finish_batch(ws_run *r, ws_error *error);
+ws_run_state ws_state_of_run(ws_run *r);
+void ws_close_run(ws_run *r);
+
 /* loop.c: for other drivers of a flight */
 ws_array ws_grid_array(const ws_job *job, const int *size, bool float64, void *data);
 bool ws_report_blow_up(ws_flight *flight, const int *shots, int step, ws_error *error);

@@ -2,19 +2,26 @@
  */
 #include "runtime/loop/job.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
-typedef struct {
+struct ws_run {
     const ws_job *job;
     ws_engine *engine;
     const ws_sink *sink;
     const ws_observer *observer;
-    ws_job_times *times;
+    ws_job_times times;
     ws_error *error;
     ws_flight flight;
-    int *shots; /* those of the batch come first */
+    int *wanted_shots, *shots; /* the latter from the batch on */
     int wanted, finished;
-} run;
+
+    /* Of the batch under way; there is none while `album` is NULL. */
+    ws_album *album;
+    ws_arena points;
+    int step, looked;
+    double since;
+};
 
 bool ws_engine_status(const ws_engine *engine, ws_error *error) {
     if (!ws_engine_ok(engine)) *error = engine->error;
@@ -38,7 +45,7 @@ bool ws_report_blow_up(ws_flight *flight, const int *shots, int step, ws_error *
         step, shots[slot], flight->engine->anatomy->arrays[array].name);
 }
 
-static bool deliver_finals(run *r) {
+static bool deliver_finals(ws_run *r) {
     const ws_job *job = r->job;
     const ws_anatomy *anatomy = r->engine->anatomy;
     if (!r->sink->final || !job->final_count) return true;
@@ -59,22 +66,22 @@ static bool deliver_finals(run *r) {
 }
 
 /* Waits for the engine, and makes sure that what it holds is fit to be written. */
-static bool settle(run *r, int step, double since) {
+static bool settle(ws_run *r, int step, double since) {
     ws_look_for_blow_up(&r->flight, step, true);
     r->engine->mark(r->engine);
     r->engine->finish(r->engine);
-    r->times->stepping += ws_now() - since;
+    r->times.stepping += ws_now() - since;
     return ws_report_blow_up(&r->flight, r->shots, step, r->error);
 }
 
-static bool deliver_end(run *r) {
+static bool deliver_end(ws_run *r) {
     bool ok = deliver_finals(r);
     for (int slot = 0; ok && r->sink->save_state && slot < r->flight.batch.count; slot++)
         ok = ws_save_state(r->job, &r->flight, slot, r->shots[slot], r->sink, r->error);
     return ok;
 }
 
-static bool report_progress(const run *r, int step) {
+static bool report_progress(const ws_run *r, int step) {
     const ws_job *job = r->job;
     double done = (double)r->finished * job->total_steps + (double)r->flight.batch.count * step;
     if (!r->observer->progress || r->observer->progress(r->observer->context, done * job->cells,
@@ -83,36 +90,35 @@ static bool report_progress(const run *r, int step) {
     return ws_fail(r->error, "stopped at step %d of shot %d", step, r->shots[0]);
 }
 
-static bool step_batch(run *r, ws_album *album, int step) {
+/* Up to step `stop`, or if that lies past the end, until all but the traces is delivered. */
+static bool step_batch(ws_run *r, int stop) {
     const ws_job *job = r->job;
     ws_engine *engine = r->engine;
     bool has_end = job->final_count || r->sink->save_state;
-    engine->finish(engine);
-    double since = ws_now();
-    if (r->times->first_step_at == 0) r->times->first_step_at = since;
-    for (int looked = step;;) {
-        ws_expose(album, step);
+    for (int step = r->step; step < stop; step = r->step) {
+        ws_expose(r->album, step);
         bool at_end = step == job->steps && has_end;
         if (at_end || step == job->total_steps) {
-            if (!settle(r, step, since) || (at_end && !deliver_end(r))) return false;
-            since = ws_now();
-        } else if (step - looked >= ws_min(r->flight.chunk, 32)) {
-            ws_look_for_blow_up(&r->flight, looked = step, false);
+            if (!settle(r, step, r->since) || (at_end && !deliver_end(r))) return false;
+            r->since = ws_now();
+        } else if (step - r->looked >= ws_min(r->flight.chunk, 32)) {
+            ws_look_for_blow_up(&r->flight, r->looked = step, false);
         }
         engine->mark(engine);
-        int next = ws_min(ws_min(step + r->flight.chunk, job->total_steps), ws_next_exposure(album, step));
-        if (has_end && step < job->steps) next = ws_min(next, job->steps);
+        int next = ws_min(ws_min(step + r->flight.chunk, job->total_steps), ws_next_exposure(r->album, step));
+        next = ws_min(next, has_end && step < job->steps ? ws_min(job->steps, stop) : stop);
         if (next > step) ws_fly(&r->flight, WS_STEP, step, next - step);
         if (!ws_report_blow_up(&r->flight, r->shots, step, r->error)) return false;
-        if (!ws_deliver_snapshots(album, r->shots, r->sink, r->error) ||
+        if (!ws_deliver_snapshots(r->album, r->shots, r->sink, r->error) ||
             !report_progress(r, engine->on_host ? next : step))
             return false;
-        if (next == step) return true;
-        step = next;
+        if (next == step) break;
+        r->step = next;
     }
+    return true;
 }
 
-static bool deliver_traces(run *r, int slot, char *staging) {
+static bool deliver_traces(ws_run *r, int slot, char *staging) {
     const ws_job *job = r->job;
     const ws_shot_points *points = &r->flight.batch.shots[slot];
     bool float64 = r->engine->anatomy->float64, ok = true;
@@ -132,7 +138,7 @@ static bool deliver_traces(run *r, int slot, char *staging) {
     return ok;
 }
 
-static bool deliver_shots(run *r) {
+static bool deliver_shots(ws_run *r) {
     ws_engine *engine = r->engine;
     bool records = r->sink->traces && r->job->record_count, ok = true;
     char *staging =
@@ -145,51 +151,104 @@ static bool deliver_shots(run *r) {
     return ok;
 }
 
-static bool start_batch(run *r, int *step) {
+static bool set_out(ws_run *r, int *step) {
     if (r->sink->load_state) return ws_load_state(r->job, &r->flight, r->shots[0], r->sink, step, r->error);
     if (!r->job->set_initial(r->job->context, &r->flight, r->error)) return false;
     r->engine->advance(r->engine, &r->flight.batch, WS_START, 0, 1);
     return ws_engine_status(r->engine, r->error);
 }
 
-static bool run_batch(run *r, int count) {
+ws_run *ws_open_run(const ws_job *job, ws_engine *engine, const ws_sink *sink, const ws_observer *observer,
+                    int most_shots, ws_error *error) {
+    ws_run *r = malloc(sizeof *r);
+    int *shots = malloc((size_t)job->shot_count * sizeof *shots);
+    if (!r || !shots) {
+        free(r);
+        free(shots);
+        (void)ws_out_of_memory(error);
+        return NULL;
+    }
+    *r = (ws_run){.job = job, .engine = engine, .sink = sink, .observer = observer, .wanted_shots = shots};
+    for (int shot = 0; shot < job->shot_count; shot++)
+        if (!sink->wants_shot || sink->wants_shot(sink->context, shot)) shots[r->wanted++] = shot;
+    /* Saved states may be of different steps, so they cannot advance together. */
+    int capacity = ws_min(sink->load_state ? 1 : ws_min(engine->schedule.batch, most_shots), r->wanted);
+    if (capacity) ws_open_flight(&r->flight, engine, WS_POOL_STATE, capacity);
+    if (ws_engine_status(engine, error)) return r;
+    ws_close_run(r);
+    return NULL;
+}
+
+bool ws_start_batch(ws_run *r, ws_error *error) {
     const ws_job *job = r->job;
-    ws_arena arena = {0};
-    ws_shot_points *points = WS_NEW(&arena, ws_shot_points, count);
-    bool ok = points || ws_out_of_memory(r->error);
+    int count = ws_min(r->flight.capacity, r->wanted - r->finished);
+    r->error = error;
+    r->shots = r->wanted_shots + r->finished;
+    r->step = 0;
+    ws_shot_points *points = WS_NEW(&r->points, ws_shot_points, count);
+    bool ok = points || ws_out_of_memory(error);
     for (int k = 0; ok && k < count; k++)
-        ok = job->find_points(job->context, r->shots[k], k ? r->shots[k - 1] : -1, &points[k], &arena,
-                              r->error);
+        ok = job->find_points(job->context, r->shots[k], k ? r->shots[k - 1] : -1, &points[k], &r->points,
+                              error);
     if (ok) ws_board(&r->flight, points, count, job->total_steps);
-    int step = 0;
-    ok = ok && ws_engine_status(r->engine, r->error) && start_batch(r, &step);
-    ws_album *album = ok ? ws_open_album(job, &r->flight, step, r->observer) : NULL;
-    ok = ok && (album || ws_out_of_memory(r->error)) && step_batch(r, album, step) && deliver_shots(r);
-    ws_close_album(album);
-    ws_arena_free(&arena);
+    if (!ok || !ws_engine_status(r->engine, error) || !set_out(r, &r->step)) return false;
+    if (!(r->album = ws_open_album(job, &r->flight, r->step, r->observer))) return ws_out_of_memory(error);
+    r->looked = r->step;
+    r->engine->finish(r->engine);
+    r->since = ws_now();
+    if (r->times.first_step_at == 0) r->times.first_step_at = r->since;
+    return true;
+}
+
+bool ws_advance_batch(ws_run *r, int step, ws_error *error) {
+    r->error = error;
+    return step_batch(r, ws_min(step, r->job->total_steps));
+}
+
+static void drop_batch(ws_run *r) {
+    ws_close_album(r->album);
+    ws_arena_free(&r->points);
+    r->album = NULL;
+    r->points = (ws_arena){0};
+}
+
+bool ws_finish_batch(ws_run *r, ws_error *error) {
+    r->error = error;
+    bool ok = step_batch(r, INT_MAX) && deliver_shots(r);
+    drop_batch(r);
+    r->finished += r->flight.batch.count;
     return ok;
+}
+
+bool ws_pause_batch(ws_run *r, ws_error *error) {
+    r->error = error;
+    return settle(r, r->step, r->since);
+}
+
+void ws_resume_batch(ws_run *r) { r->since = ws_now(); }
+
+ws_run_state ws_state_of_run(ws_run *r) {
+    return (ws_run_state){.flight = r->album ? &r->flight : NULL,
+                          .shots = r->shots,
+                          .step = r->step,
+                          .shots_left = r->wanted - r->finished,
+                          .times = r->times};
+}
+
+void ws_close_run(ws_run *r) {
+    if (!r) return;
+    drop_batch(r);
+    ws_close_flight(&r->flight);
+    free(r->wanted_shots);
+    free(r);
 }
 
 bool ws_run_job(const ws_job *job, ws_engine *engine, const ws_sink *sink, const ws_observer *observer,
                 ws_job_times *times, ws_error *error) {
-    int *shots = malloc((size_t)job->shot_count * sizeof *shots);
-    if (!shots) return ws_out_of_memory(error);
-    run r = {
-        .job = job, .engine = engine, .sink = sink, .observer = observer, .times = times, .error = error};
-    *times = (ws_job_times){0};
-    for (int shot = 0; shot < job->shot_count; shot++)
-        if (!sink->wants_shot || sink->wants_shot(sink->context, shot)) shots[r.wanted++] = shot;
-    /* Saved states may be of different steps, so they cannot advance together. */
-    int capacity = ws_min(sink->load_state ? 1 : engine->schedule.batch, r.wanted);
-    if (capacity) ws_open_flight(&r.flight, engine, WS_POOL_STATE, capacity);
-    bool ok = ws_engine_status(engine, error);
-    while (ok && r.finished < r.wanted) {
-        int count = ws_min(capacity, r.wanted - r.finished);
-        r.shots = shots + r.finished;
-        ok = run_batch(&r, count);
-        r.finished += count;
-    }
-    ws_close_flight(&r.flight);
-    free(shots);
+    ws_run *r = ws_open_run(job, engine, sink, observer, INT_MAX, error);
+    bool ok = r != NULL;
+    while (ok && r->finished < r->wanted) ok = ws_start_batch(r, error) && ws_finish_batch(r, error);
+    *times = r ? r->times : (ws_job_times){0};
+    ws_close_run(r);
     return ok;
 }

@@ -81,6 +81,7 @@ bool ws_install_model(ws_plan *plan, const ws_model *model, ws_error *error);
 ws_plan *ws_create_plan(const ws_problem *problem, const ws_settings *settings, ws_model *model,
                         ws_error *error);
 bool ws_reload_plan(ws_plan *plan, ws_model *model, ws_error *error);
+void ws_report_times(ws_plan *plan, ws_job_times times);
 
 /* model.c */
 bool ws_fetch_model(ws_plan *plan, ws_model *model, ws_error *error);

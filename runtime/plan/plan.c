@@ -235,14 +235,18 @@ bool ws_plan_reload(ws_plan *plan, ws_error *error) {
     return ok;
 }
 
+void ws_report_times(ws_plan *plan, ws_job_times times) {
+    plan->report.seconds.stepping = times.stepping;
+    plan->report.seconds.first_step = times.first_step_at > 0 ? times.first_step_at - plan->started : 0;
+    name_backend(plan);
+}
+
 bool ws_plan_run(ws_plan *plan, const ws_sink *sink, ws_error *error) {
     if (plan->aperture) return ws_run_apertures(plan, sink, error);
     ws_job_times times;
     plan->engine->error.status = WS_OK;
     bool ok = ws_run_job(&plan->job, plan->engine, sink, &plan->settings.observer, &times, error);
-    plan->report.seconds.stepping = times.stepping;
-    plan->report.seconds.first_step = times.first_step_at > 0 ? times.first_step_at - plan->started : 0;
-    name_backend(plan);
+    ws_report_times(plan, times);
     return ok;
 }
 

@@ -1,0 +1,96 @@
+/* Runs, whole or a few steps at a time. */
+#include "dsl/api/handle.h"
+#include "dsl/api/spelling.h"
+
+#include <string.h>
+
+/* Plans, or has the plan read the bound arrays again. */
+static bool get_ready(wavesmith *w) {
+    if (w->busy_since == 0) w->busy_since = ws_seconds_now();
+    ws_job_abandon(w->job);
+    ws_results_free(&w->job->results);
+    return w->job->plan ? !w->bound || ws_job_reload(w->job, &w->error) : !wavesmith_plan(w);
+}
+
+static bool start_stepping(wavesmith *w) {
+    ws_job *job = w->job;
+    return get_ready(w) && ws_job_open_outputs(w, job, &w->choices, &w->error) &&
+           (job->stepper = ws_open_stepper(job->plan, &job->sink, &w->error));
+}
+
+static bool step(wavesmith *w, int steps, wavesmith_moment *now) {
+    ws_job *job = w->job;
+    ws_moment moment = {0};
+    bool ok = (job->stepper || start_stepping(w)) && ws_take_steps(job->stepper, steps, &moment, &w->error);
+    *now = (wavesmith_moment){moment.shot, moment.step, moment.step * job->report.dt, moment.finished};
+    if (ok && !moment.finished) return true;
+    ok = job->plan && ws_job_close_outputs(w, job, ok, &w->error);
+    w->busy_since = 0;
+    return ok;
+}
+
+static bool refuse_in_watcher(wavesmith *w) {
+    return ws_refuse(&w->error, WS_NOWHERE, "a watcher may read fields, but not step or run");
+}
+
+wavesmith_status wavesmith_step(wavesmith *w, int steps, wavesmith_moment *now) {
+    if (w->watcher.busy) return ws_outcome(w, refuse_in_watcher(w));
+    if (steps < 0)
+        return ws_outcome(w, ws_refuse(&w->error, WS_NOWHERE, "steps must be 0 or more, not %d", steps));
+    wavesmith_moment ignored;
+    return ws_outcome(w, step(w, steps, now ? now : &ignored));
+}
+
+void wavesmith_rewind(wavesmith *w) {
+    if (!w->watcher.busy) ws_job_abandon(w->job);
+}
+
+void wavesmith_watch(wavesmith *w, int every, wavesmith_watcher *watcher, void *context) {
+    w->watcher.call = every > 0 ? watcher : NULL;
+    w->watcher.every = every;
+    w->watcher.context = context;
+}
+
+static bool run_watched(wavesmith *w) {
+    ws_watcher watcher = w->watcher;
+    ws_job_abandon(w->job);
+    for (wavesmith_moment now; step(w, watcher.every, &now);) {
+        if (now.finished) return true;
+        w->watcher.busy = true;
+        bool goes_on = watcher.call(watcher.context, w, &now);
+        w->watcher.busy = false;
+        if (goes_on && w->job->stepper) continue;
+        ws_job_abandon(w->job);
+        return ws_fail(&w->error, "stopped by the watcher at step %d of shot %d", now.step, now.shot);
+    }
+    return false;
+}
+
+wavesmith_status wavesmith_run(wavesmith *w) {
+    if (w->watcher.busy) return ws_outcome(w, refuse_in_watcher(w));
+    bool ok =
+        w->watcher.call ? run_watched(w) : get_ready(w) && ws_job_run(w, w->job, &w->choices, &w->error);
+    w->busy_since = 0;
+    return ws_outcome(w, ok);
+}
+
+static const ws_array *find_field(wavesmith *w, const char *name) {
+    const ws_equations *equations = &w->job->equations;
+    ws_spelling spelling = {.word = name};
+    for (int f = 0; f < equations->field_count; f++) {
+        if (strcmp(name, equations->fields[f].name) == 0) return ws_view_field(w->job->stepper, f, &w->error);
+        ws_spelling_offer(&spelling, equations->fields[f].name);
+    }
+    (void)ws_refuse(&w->error, WS_NOWHERE, "the equations have no field '%s'%s", name,
+                    ws_spelling_suggestion(&spelling).text);
+    return NULL;
+}
+
+wavesmith_status wavesmith_field(wavesmith *w, const char *name, wavesmith_array *values) {
+    if (!w->job->stepper)
+        return ws_outcome(w, ws_refuse(&w->error, WS_NOWHERE,
+                                       "no run is under way; read fields between steps, or in a watcher"));
+    const ws_array *found = find_field(w, name);
+    if (found) *values = ws_public_array(found);
+    return ws_outcome(w, found);
+}

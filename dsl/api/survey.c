@@ -1,0 +1,74 @@
+/* What a C caller may change in a script's survey: which shot runs, and the wavelets. */
+#include "dsl/api/handle.h"
+#include "runtime/files/read.h"
+
+typedef struct {
+    const wavesmith *w;
+    const ws_problem *problem;
+    size_t shot, source, most_sources;
+    bool differenced;
+} bound_wavelet;
+
+static bool sample(void *context, double first, double step, size_t count, double *values, ws_error *error) {
+    const bound_wavelet *wavelet = context;
+    const ws_array *all = &ws_find_bound(wavelet->w, WS_BOUND_WAVELETS)->values;
+    size_t shots = (size_t)wavelet->problem->shot_count;
+    if (all->rank != 3 || all->shape[0] != shots || all->shape[1] != wavelet->most_sources || !all->shape[2])
+        return ws_refuse(error, WS_NOWHERE,
+                         "the wavelets must be (shots, sources, samples), here %zu x %zu x n", shots,
+                         wavelet->most_sources);
+    size_t start = (wavelet->shot * all->shape[1] + wavelet->source) * all->shape[2];
+    ws_trace trace = {.samples = {.rank = 1,
+                                  .shape = {all->shape[2]},
+                                  .float64 = all->float64,
+                                  .data = (char *)all->data + start * ws_real_size(all->float64)},
+                      .interval = wavelet->problem->time.sample > 0 ? wavelet->problem->time.sample : step};
+    ws_trace_sample(&trace, first + (wavelet->differenced ? step / 2 : 0), step, count, values);
+    if (!wavelet->differenced) return true;
+    double before;
+    ws_trace_sample(&trace, first - step / 2, step, 1, &before);
+    for (size_t k = 0; k < count; k++) {
+        double after = values[k];
+        values[k] = (after - before) / step;
+        before = after;
+    }
+    return true;
+}
+
+/* Shots may share their sources, so each gets a copy. */
+static bool use_bound_wavelets(const wavesmith *w, ws_job *job) {
+    ws_problem *problem = &job->problem;
+    ws_shot *shots = WS_NEW(&job->arena, ws_shot, problem->shot_count);
+    int most = 0;
+    for (int k = 0; k < problem->shot_count; k++) most = ws_max(most, problem->shots[k].source_count);
+    for (int k = 0; k < problem->shot_count; k++) {
+        const ws_shot *shot = &problem->shots[k];
+        ws_source *sources = WS_NEW(&job->arena, ws_source, shot->source_count);
+        bound_wavelet *wavelets = WS_NEW(&job->arena, bound_wavelet, shot->source_count);
+        if (job->arena.failed) return false;
+        for (int s = 0; s < shot->source_count; s++) {
+            sources[s] = shot->sources[s];
+            bool differenced = sources[s].wavelet.differenced;
+            wavelets[s] = (bound_wavelet){w, problem, (size_t)k, (size_t)s, (size_t)most, differenced};
+            sources[s].wavelet =
+                (ws_wavelet){.sample = sample, .context = &wavelets[s], .differenced = differenced};
+        }
+        shots[k] = *shot;
+        shots[k].sources = sources;
+    }
+    problem->shots = shots;
+    return true;
+}
+
+bool ws_adjust_survey(const wavesmith *w, ws_job *job, const ws_choices *choices, ws_error *error) {
+    ws_problem *problem = &job->problem;
+    int shot = ws_choices_only_shot(choices);
+    if (shot >= problem->shot_count)
+        return ws_refuse(error, problem->place, "there is no shot %d: they count from 0 to %d", shot,
+                         problem->shot_count - 1);
+    if (shot >= 0) {
+        problem->shots += shot;
+        problem->shot_count = 1;
+    }
+    return !ws_find_bound(w, WS_BOUND_WAVELETS) || use_bound_wavelets(w, job) || ws_out_of_memory(error);
+}

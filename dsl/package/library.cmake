@@ -1,0 +1,54 @@
+# libwavesmith, shared and static. Both hold the same objects, and export only the names in the header.
+add_library(ws_library_only OBJECT ${PROJECT_SOURCE_DIR}/runtime/backends/jit/tinycc_program.c)
+set(archives -Wl,--whole-archive $<TARGET_FILE:ws_dsl> -Wl,--no-whole-archive $<TARGET_FILE:ws_runtime>
+             $<TARGET_FILE:ws_codegen>)
+set(whole ${CMAKE_CURRENT_BINARY_DIR}/libwavesmith.o)
+add_custom_command(
+  OUTPUT ${whole}
+  COMMAND ${CMAKE_C_COMPILER} -r -nostdlib -o ${whole} $<TARGET_OBJECTS:ws_library_only> ${archives}
+  COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=wavesmith_* ${whole}
+  DEPENDS ws_library_only $<TARGET_OBJECTS:ws_library_only> ws_dsl ws_runtime ws_codegen
+  VERBATIM)
+add_custom_target(ws_whole DEPENDS ${whole})
+
+# The archives that the program links are not position-independent, so the library takes shared ones.
+set(dependencies "")
+foreach(name lua5.4 segyio png16 gif stb z)
+  find_library(WAVESMITH_${name}_SHARED ${name} REQUIRED)
+  list(APPEND dependencies ${WAVESMITH_${name}_SHARED})
+endforeach()
+list(APPEND dependencies ${OpenMP_C_LIBRARIES} pthread ${CMAKE_DL_LIBS} m)
+
+foreach(kind SHARED STATIC)
+  string(TOLOWER ${kind} name)
+  add_library(wavesmith_${name} ${kind} ${whole})
+  add_library(wavesmith::${name} ALIAS wavesmith_${name})
+  add_dependencies(wavesmith_${name} ws_whole)
+  target_link_libraries(wavesmith_${name} PRIVATE ${dependencies})
+  target_include_directories(wavesmith_${name} INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+                                                         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  set_target_properties(wavesmith_${name} PROPERTIES OUTPUT_NAME wavesmith EXPORT_NAME ${name} LINKER_LANGUAGE C
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endforeach()
+set_target_properties(wavesmith_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+# OpenMP's threads outlive a call, so their code must stay loaded.
+target_link_options(wavesmith_shared PRIVATE LINKER:-z,nodelete)
+
+# The Python package as a plain folder. Its library finds those that a machine may lack beside itself.
+set(python_folder ${PROJECT_BINARY_DIR}/python/wavesmith)
+add_library(wavesmith_python MODULE ${whole})
+add_dependencies(wavesmith_python ws_whole)
+target_link_libraries(wavesmith_python PRIVATE ${dependencies})
+target_link_options(wavesmith_python PRIVATE LINKER:-z,nodelete)
+set_target_properties(wavesmith_python PROPERTIES OUTPUT_NAME wavesmith LINKER_LANGUAGE C BUILD_WITH_INSTALL_RPATH ON
+                      INSTALL_RPATH "$ORIGIN" LIBRARY_OUTPUT_DIRECTORY ${python_folder})
+foreach(name lua5.4 segyio png16 gif stb)
+  execute_process(COMMAND ${CMAKE_OBJDUMP} -p ${WAVESMITH_${name}_SHARED} OUTPUT_VARIABLE headers)
+  if(headers MATCHES "SONAME +([^\n]+)")
+    configure_file(${WAVESMITH_${name}_SHARED} ${python_folder}/${CMAKE_MATCH_1} COPYONLY)
+  endif()
+endforeach()
+file(GLOB python_files CONFIGURE_DEPENDS python/wavesmith/*.py python/wavesmith/py.typed)
+foreach(file ${python_files})
+  configure_file(${file} ${python_folder}/ COPYONLY)
+endforeach()

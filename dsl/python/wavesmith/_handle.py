@@ -1,0 +1,132 @@
+"""One handle of the C library: statuses become exceptions, and Ctrl-C stops a call."""
+
+from __future__ import annotations
+
+import logging
+import os
+import re
+import threading
+import warnings
+import weakref
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
+from itertools import count
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _library
+from ._errors import InputError, InputWarning, RunError
+from ._library import library
+
+# The name of a script that the package wrote. Its lines mean nothing to the user.
+GENERATED = "(python)"
+
+
+@cache
+def _worker() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(1, "wavesmith")
+
+
+os.register_at_fork(after_in_child=_worker.cache_clear)
+
+
+def _text(message: bytes) -> str:
+    return re.sub(rf"^{re.escape(GENERATED)}(:\d+)?: ", "", message.decode(errors="replace"))
+
+
+def encode(value: object) -> bytes:
+    """A setting, an option or a path, as the library reads it."""
+    if isinstance(value, (bool, np.bool_)):
+        return b"true" if value else b"false"
+    text = os.fsencode(value if isinstance(value, os.PathLike) else str(value))
+    if b"\0" in text:
+        raise InputError(f"{value!r} holds a null character")
+    return text
+
+
+def dense(name: str, values: ArrayLike) -> NDArray[Any]:
+    """The same memory if the library can read it, else a copy that it can."""
+    array = np.asarray(values)
+    if array.dtype.kind not in "fiub" or array.ndim == 0 or array.size == 0:
+        raise InputError(f"{name} must be an array of real numbers, not {array.dtype} of shape {array.shape}")
+    narrow = array.dtype.kind == "f" and array.dtype.itemsize <= 4
+    return np.require(array, np.float32 if narrow else np.float64, ["C", "A"])
+
+
+class Handle:
+    def __init__(self) -> None:
+        self.address = library.wavesmith_create()
+        if not self.address:
+            raise MemoryError
+        self.close = weakref.finalize(self, library.wavesmith_destroy, self.address)
+        self.close.atexit = False  # a daemon thread may still be in a call
+        self._bound: dict[str, NDArray[Any]] = {}
+        self._warnings: list[str] = []
+        pending = self._warnings  # so that the callbacks do not keep the handle alive
+        self._callbacks = _library.Callbacks(
+            _library.Listener(lambda _, message: logging.getLogger("wavesmith").info(_text(message))),
+            _library.Listener(lambda _, message: pending.append(_text(message))),
+        )
+        self.ask("set_callbacks", self._callbacks)
+
+    def ask(self, name: str, *arguments: Any) -> Any:
+        """What a call gives, as it is."""
+        if not self.close.alive:
+            raise InputError("the simulation is closed")
+        return getattr(library, f"wavesmith_{name}")(self.address, *arguments)
+
+    def call(self, name: str, *arguments: Any) -> None:
+        self._check(self.ask(name, *arguments))
+
+    def work(self, name: str, *arguments: Any) -> None:
+        """A call that may take long. Python takes signals only on the main thread, so that one just waits."""
+        if threading.current_thread() is not threading.main_thread():
+            return self.call(name, *arguments)
+        outcome = _worker().submit(self.ask, name, *arguments)
+        try:
+            status = outcome.result()
+        except BaseException:
+            self.ask("stop")
+            while not outcome.done():
+                try:
+                    wait([outcome])
+                except KeyboardInterrupt:
+                    continue  # the library still reads the caller's arrays
+            self.ask("step", -1, None)  # a refused call spends a stop that came too late
+            self._warnings.clear()
+            raise
+        return self._check(status)
+
+    def _check(self, status: int) -> None:
+        while self._warnings:
+            warnings.warn(self._warnings.pop(0), InputWarning, stacklevel=5)
+        if status:
+            raise (InputError if status == _library.BAD_INPUT else RunError)(_text(self.ask("message")))
+
+    def set(self, setting: str, value: object) -> None:
+        self.call("set", encode(setting), None if value is None else encode(value))
+
+    def bind(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+        """Makes these the only bound arrays."""
+        for name in self._bound.keys() - arrays.keys():
+            self.call("bind", encode(name), None)
+            del self._bound[name]
+        for name, values in arrays.items():
+            self.call("bind", encode(name), _library.Array.lend(values))
+            self._bound[name] = values
+
+    def copy_of(self, kind: str, name: bytes) -> NDArray[Any]:
+        array = _library.Array()
+        self.call(kind, name, array)
+        return array.view().copy()
+
+    def results(self) -> dict[str, NDArray[Any]]:
+        results = {}
+        for index in count():
+            if (name := self.ask("result_name", index)) is None:
+                break
+            results[name.decode()] = self.copy_of("result", name)
+        return results

@@ -1,0 +1,290 @@
+from __future__ import annotations
+
+import dataclasses
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _library, _lua
+from ._errors import InputError
+from ._handle import GENERATED, Handle, dense, encode
+
+Arrays = dict[str, NDArray[Any]]
+Loss = Callable[[int, Arrays], tuple[float, Mapping[str, ArrayLike]]]
+
+_SETTINGS = ("backend", "threads", "device", "schedule", "memory", "out")
+_AXES = {1: ("nx",), 2: ("nx", "nz"), 3: ("nx", "ny", "nz")}
+
+
+@dataclasses.dataclass(frozen=True)
+class Report:
+    """The plan, and the times of the last run in seconds."""
+
+    backend: str
+    schedule: str
+    device: str
+    threads: int
+    shots: int
+    steps: int
+    samples: int
+    dt: float
+    sample: float
+    stable_dt: float
+    cells: float
+    compile_seconds: float
+    stepping_seconds: float
+
+
+@dataclasses.dataclass(frozen=True)
+class Moment:
+    """Where a stepped run stands. moment["vz"] is a copy of a field, for as long as the run stands there."""
+
+    shot: int
+    step: int
+    time: float
+    _read: Callable[[Moment, str], NDArray[Any]] = dataclasses.field(repr=False, compare=False)
+
+    def __getitem__(self, field: str) -> NDArray[Any]:
+        return self._read(self, field)
+
+
+def _on_grid(value: object) -> bool:
+    return isinstance(value, (list, tuple)) or np.ndim(value) > 0  # type: ignore[arg-type]
+
+
+def _take_arrays(keys: dict[str, Any]) -> Arrays:
+    """Moves the arrays out of the model and the initial fields, and lets them give the grid its size."""
+    arrays = {}
+    for key, prefix in ("model", ""), ("initial", "initial_"):
+        if isinstance(given := keys.get(key), Mapping):
+            arrays |= {prefix + name: dense(name, value) for name, value in given.items() if _on_grid(value)}
+            keys[key] = {name: value for name, value in given.items() if not _on_grid(value)}
+    if arrays and isinstance(grid := keys.get("grid"), Mapping) and "nx" not in grid:
+        name, first = next(iter(arrays.items()))
+        if first.ndim not in _AXES:
+            raise InputError(f"{name} has {first.ndim} axes, but a grid has 1 to 3")
+        keys["grid"] = dict(zip(_AXES[first.ndim], first.shape, strict=True)) | dict(grid)
+    return arrays
+
+
+class _Judge:
+    """Carries a Python loss into the library, and its exceptions out again."""
+
+    def __init__(self, loss: Loss) -> None:
+        self.loss = loss
+        self.raised: BaseException | None = None
+
+    def __call__(self, _: object, shot: int, terms: Any, count: int, share: Any) -> bool:
+        try:
+            by_name = {term.name.decode(): term for term in terms[:count]}
+            values = {name: term.values.view().copy() for name, term in by_name.items()}
+            share[0], derivatives = self.loss(shot, dict(values))
+            for name, derivative in derivatives.items():
+                if name not in values or np.shape(derivative) != values[name].shape:
+                    shapes = ", ".join(f"{key} {array.shape}" for key, array in values.items())
+                    raise InputError(f"the loss gives a derivative {name} {np.shape(derivative)}, but got {shapes}")
+                _library.view(by_name[name].derivative, np.dtype(float), values[name].shape)[...] = derivative
+        except BaseException as error:
+            self.raised = error
+        return self.raised is None
+
+
+class Simulation:
+    """A simulation that is planned and compiled once, and then runs with any values.
+
+    The keywords are the keys of a script's `simulation { ... }`, and the settings backend, threads, device,
+    schedule, memory and out. `equations` may be the name of a stock physics. Arrays are indexed [x][y][z].
+
+    Each method takes arrays by keyword, which stand in for the simulation's own during that call: a material by its
+    name, initial_FIELD, and wavelets as (shots, sources, samples).
+    """
+
+    def __init__(self, equations: str | _lua.Lua, **keys: Any) -> None:
+        settings = {name: keys.pop(name) for name in _SETTINGS if name in keys}
+        arrays = _take_arrays(keys)
+        keys["equations"] = _lua.physics(equations) if isinstance(equations, str) else equations
+        self._open(GENERATED, f"return simulation {_lua.write(keys)}", {}, settings, arrays)
+
+    @classmethod
+    def from_script(
+        cls, path: str | os.PathLike[str], options: Mapping[str, object] | None = None, **settings: object
+    ) -> Simulation:
+        """`options` are what name=value is on the command line."""
+        simulation = cls.__new__(cls)
+        simulation._open(os.fspath(path), None, options or {}, settings, {})
+        return simulation
+
+    @classmethod
+    def from_text(cls, text: str, options: Mapping[str, object] | None = None, **settings: object) -> Simulation:
+        simulation = cls.__new__(cls)
+        simulation._open("script", text, options or {}, settings, {})
+        return simulation
+
+    def _open(
+        self, name: str, text: str | None, options: Mapping[str, object], settings: Mapping[str, object], own: Arrays
+    ) -> None:
+        self._script, self._settings, self._own = (name, text, dict(options)), dict(settings), own
+        self._handle, self._busy = Handle(), threading.Lock()
+        self._shots: dict[int, Simulation] = {}
+        self._moment: Moment | None = None
+        self._by: list[str] = []
+        for setting, value in {"keep": True, **settings}.items():
+            self._handle.set(setting, value)
+        for option, value in options.items():
+            self._handle.call("set_option", encode(option), encode(value))
+        self._handle.work("load_text", encode(name), None if text is None else encode(text))
+        if not self._handle.ask("has_simulation"):
+            raise InputError(f"{name} returns no simulation; end it with return simulation {{ ... }}")
+
+    @contextmanager
+    def _alone(self) -> Iterator[Handle]:
+        if not self._busy.acquire(blocking=False):
+            raise InputError("this simulation is in use; give each thread its own")
+        try:
+            yield self._handle
+        finally:
+            self._busy.release()
+
+    def _bind(self, arrays: Mapping[str, ArrayLike]) -> None:
+        self._moment = None
+        self._handle.ask("rewind")
+        merged = self._own | {name: dense(name, values) for name, values in arrays.items()}
+        self._handle.bind({name.removeprefix("initial_"): values for name, values in merged.items()})
+
+    def plan(self, **arrays: ArrayLike) -> Report:
+        """Fixes dt and the layers' tuning anew, from these values. Otherwise the first call does, for good."""
+        with self._alone() as handle:
+            self._bind(arrays)
+            handle.set("backend", self._settings.get("backend"))  # which drops the plan
+            self._shots.clear()
+            handle.work("plan")
+        return self.report
+
+    @property
+    def report(self) -> Report:
+        with self._alone() as handle:
+            if not (report := handle.ask("get_report")):
+                raise InputError("there is no plan yet; call plan or run first")
+            values = (getattr(report.contents, field.name) for field in dataclasses.fields(Report))
+            plain: list[Any] = [value.decode() if isinstance(value, bytes) else value for value in values]
+        return Report(*plain)
+
+    def run(self, **arrays: ArrayLike) -> Arrays:
+        """Runs every shot. The results are named and shaped like the files of `wavesmith run`."""
+        with self._alone() as handle:
+            self._bind(arrays)
+            handle.work("run")
+            return handle.results()
+
+    def steps(self, every: int = 1, **arrays: ArrayLike) -> Iterator[Moment]:
+        """Runs one shot at a time, pausing every so many steps and at its end. `results` then has the results."""
+        if not 1 <= every < 2**31:
+            raise InputError(f"every must be a positive number of steps, not {every}")
+        now, moment = _library.Moment(), None
+        while True:
+            with self._alone() as handle:
+                if moment is None:
+                    self._bind(arrays)
+                else:
+                    self._expect(moment)
+                self._moment = None
+                handle.work("step", every, now)
+            if now.finished:
+                return
+            moment = self._moment = Moment(now.shot, now.step, now.time, self._read_field)
+            yield moment
+
+    def _expect(self, moment: Moment) -> None:
+        if moment is not self._moment:
+            raise InputError(f"the simulation has moved on from step {moment.step} of shot {moment.shot}")
+
+    def _read_field(self, moment: Moment, name: str) -> NDArray[Any]:
+        with self._alone() as handle:
+            self._expect(moment)
+            return handle.copy_of("field", encode(name))
+
+    @property
+    def results(self) -> Arrays:
+        """Those of the last call that ran to its end."""
+        with self._alone() as handle:
+            return handle.results()
+
+    def gradient(
+        self, by: str | Sequence[str], loss: Loss | Mapping[str, ArrayLike], **arrays: ArrayLike
+    ) -> tuple[float, Arrays]:
+        """A loss, and its exact gradient by each material, initial_FIELD or wavelets that `by` names.
+
+        `loss` is either observed results, for half the sum of squared differences from them, or a function of a
+        shot's number and results that gives that shot's share of the loss and its derivatives by those results.
+        """
+        names = [by] if isinstance(by, str) else list(by)
+        judge = _Judge(loss if callable(loss) else _least_squares(loss))
+        with self._alone() as handle:
+            self._bind(arrays)
+            if self._by != names:
+                handle.set("by", ",".join(names))
+                self._by = names
+            try:
+                handle.work("gradient", _library.Loss(judge), None)
+            finally:
+                if judge.raised:
+                    raise judge.raised from None
+            results = handle.results()
+        return float(results["misfit"].sum()), {name: results[f"gradient_{name}"] for name in names}
+
+    def _outline(self, supplied: Iterable[str]) -> _library.Outline:
+        """`supplied` names the arrays that a call will give. Their values are not read."""
+        outline = _library.Outline()
+        with self._alone() as handle:
+            self._bind(dict.fromkeys(supplied, [0.0]))
+            handle.call("get_outline", outline)
+        return outline
+
+    def shot(self, number: int) -> Simulation:
+        """One shot as a simulation with a plan of its own, so that it can have its own model."""
+        if number not in self._shots:
+            simulation = type(self).__new__(type(self))
+            simulation._open(*self._script, {**self._settings, "shot": number, "out": None}, self._own)
+            self._shots[number] = simulation
+        return self._shots[number]
+
+    def close(self) -> None:
+        """Frees the memory now, not when the object is collected."""
+        with self._alone() as handle:
+            self._shots.clear()
+            handle.close()
+
+    def __enter__(self) -> Simulation:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _least_squares(observed: Mapping[str, ArrayLike]) -> Loss:
+    data = {name: np.asarray(values) for name, values in observed.items()}
+    # So that the results of a run can be given as they are.
+    data = {name: values for name, values in data.items() if name not in ("sources", "receivers")}
+    data = {name: values for name, values in data.items() if not name.startswith("snapshots_")}
+    if not data:
+        raise InputError("the observed data hold no traces and no final fields")
+
+    def loss(shot: int, results: Arrays) -> tuple[float, Arrays]:
+        residuals = {}
+        for name, values in data.items():
+            if name not in results:
+                raise InputError(f"{name} is observed, but the simulation gives only {', '.join(results)}")
+            own = results[name]
+            padded = not name.startswith("final_")  # to the shot with the most receivers
+            fits = values.ndim == own.ndim + 1 and shot < len(values)
+            if not fits or (wanted := values[shot, : len(own)] if padded else values[shot]).shape != own.shape:
+                raise InputError(f"the observed {name} is {values.shape}, but shot {shot} gives {own.shape}")
+            residuals[name] = own.astype(float) - wanted
+        return sum(0.5 * float(np.sum(residual**2)) for residual in residuals.values()), residuals
+
+    return loss
