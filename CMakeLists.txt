@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.18)
 project(wavesmith VERSION 0.1.0 LANGUAGES C)
 
 option(WAVESMITH_TESTS "Build the tests" ON)
+option(WAVESMITH_MPI "Support --split, with an MPI library that is loaded at run time" ON)
 option(WAVESMITH_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(WAVESMITH_WERROR "Treat warnings as errors" OFF)
 

@@ -7,6 +7,8 @@
 
 typedef enum { WS_AUTO, WS_CPU, WS_TCC, WS_CUDA, WS_REFERENCE } ws_backend;
 
+typedef enum { WS_UNSPLIT, WS_SPLIT_SHOTS, WS_SPLIT_DOMAIN } ws_split;
+
 /* Callbacks come on the calling thread, and any may be NULL. */
 typedef struct {
     void (*note)(void *context, const char *message);
@@ -23,6 +25,9 @@ typedef struct {
     const char *schedule; /* NULL: the tuned one if there is one, else the default */
     ws_observer observer;
     const bool *differentiated; /* set only by ws_plan_gradient */
+    /* Only what cluster/ plans is split. */
+    ws_split split;
+    struct ws_team *team;
 } ws_settings;
 
 typedef struct {

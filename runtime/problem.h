@@ -13,6 +13,8 @@ typedef struct {
     bool (*fetch)(void *context, ws_array *values, ws_error *error);
     void *context;
     ws_place place;
+    /* May be NULL. Gives `count` planes of x from `first` on, or else all of them. */
+    bool (*fetch_planes)(void *context, int first, int count, ws_array *values, ws_error *error);
 } ws_input;
 
 typedef struct {
@@ -82,6 +84,7 @@ typedef struct {
     const int *final; /* fields */
     int final_count;
     ws_place place;
+    const struct ws_slab *slab; /* set if this is one rank's piece of a larger problem */
 } ws_problem;
 
 #endif

@@ -5,6 +5,7 @@
 #include "dsl/api/results.h"
 #include "dsl/api/settings.h"
 #include "dsl/include/wavesmith.h"
+#include "runtime/cluster/split.h"
 #include "runtime/plan/stepper.h"
 
 #include <stdatomic.h>
@@ -30,6 +31,7 @@ typedef struct {
     ws_run_record record;
     int description; /* a reference that keeps the script's functions and arrays alive, or 0 */
     ws_plan *plan;
+    ws_split_plan *split; /* if set, it owns the plan */
     ws_study *study;
     wavesmith_report report;
     ws_report last_report; /* holds that one's text */
@@ -64,9 +66,6 @@ struct wavesmith {
 };
 
 double ws_seconds_now(void);
-/* Ends a public call. */
-wavesmith_status ws_outcome(wavesmith *w, bool ok);
-wavesmith_array ws_public_array(const ws_array *values);
 ws_observer ws_observer_of(wavesmith *w);
 const ws_bound_array *ws_find_bound(const wavesmith *w, const char *name);
 wavesmith_array ws_public_array(const ws_array *values);

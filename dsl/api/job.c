@@ -14,18 +14,18 @@ double ws_seconds_now(void) {
 
 static void on_note(void *context, const char *message) {
     const wavesmith_callbacks *callbacks = &((wavesmith *)context)->callbacks;
-    if (callbacks->note) callbacks->note(callbacks->context, message);
+    if (callbacks->note && wavesmith_rank(context) == 0) callbacks->note(callbacks->context, message);
 }
 
 static void on_warning(void *context, const char *message) {
     const wavesmith_callbacks *callbacks = &((wavesmith *)context)->callbacks;
-    if (callbacks->warning) callbacks->warning(callbacks->context, message);
+    if (callbacks->warning && wavesmith_rank(context) == 0) callbacks->warning(callbacks->context, message);
 }
 
 static bool on_progress(void *context, double done, double total) {
     wavesmith *w = context;
-    return !w->stopping &&
-           (!w->callbacks.progress || w->callbacks.progress(w->callbacks.context, done, total));
+    return !w->stopping && (!w->callbacks.progress || wavesmith_rank(w) > 0 ||
+                            w->callbacks.progress(w->callbacks.context, done, total));
 }
 
 ws_observer ws_observer_of(wavesmith *w) {
@@ -53,19 +53,32 @@ void ws_job_keep_report(ws_job *job, const ws_plan *plan) {
 bool ws_job_plan(wavesmith *w, ws_job *job, const ws_choices *choices, ws_error *error) {
     ws_settings settings = ws_choices_for_plan(choices, ws_observer_of(w));
     ws_folder_options folder = ws_choices_for_folder(choices, ws_observer_of(w));
-    if (folder.path && !job->model_notes)
+    bool in_slabs = ws_is_split(&settings) && settings.split == WS_SPLIT_DOMAIN;
+    if (folder.path && !job->model_notes && !in_slabs && ws_choices_lead(choices))
         job->model_notes = ws_model_notes_attach(&job->problem, !folder.no_pictures);
-    job->plan = ws_plan_create(&job->problem, &settings, error);
+    if (!ws_is_split(&settings))
+        job->plan = ws_plan_create(&job->problem, &settings, error);
+    else if ((job->split = ws_plan_split(&job->problem, &settings, error)))
+        job->plan = ws_plan_of_split(job->split);
+    else
+        ws_raise_alarm(choices->team, error);
     if (job->plan) ws_job_keep_report(job, job->plan);
     return job->plan;
 }
 
-bool ws_job_reload(ws_job *job, ws_error *error) { return ws_plan_reload(job->plan, error); }
+bool ws_job_reload(ws_job *job, ws_error *error) {
+    return job->split ? ws_reload_split(job->split, error) : ws_plan_reload(job->plan, error);
+}
 
 bool ws_job_open_outputs(wavesmith *w, ws_job *job, const ws_choices *choices, ws_error *error) {
     ws_results_free(&job->results);
     if (!ws_choices_agree(choices, error)) return false;
     ws_folder_options options = ws_choices_for_folder(choices, ws_observer_of(w));
+    const uint32_t *checksums = job->split ? ws_checksums_of_split(job->split) : NULL;
+    if (checksums && !job->model_notes && !(job->model_notes = ws_model_notes_create(&job->problem, false)))
+        return ws_out_of_memory(error);
+    if (checksums) ws_model_notes_give(job->model_notes, checksums);
+    if (!ws_choices_lead(choices)) options.path = NULL;
     options.model_notes = job->model_notes;
     options.vtk = job->vtk;
     options.animation = job->animation;
@@ -93,9 +106,22 @@ bool ws_job_close_outputs(wavesmith *w, ws_job *job, bool ok, ws_error *error) {
     return ok;
 }
 
+/* Results that stay in memory are every rank's, so that all can go on alike. */
+static bool run_split(ws_job *job, ws_team *team, ws_error *error) {
+    bool ok = ws_run_split(job->split, &job->sink, error);
+    for (int k = 0; ok && k < job->results.count; k++) {
+        const ws_array *values = &job->results.all[k].values;
+        ok = ws_broadcast(team, 0, values->data, ws_array_bytes(values), error);
+    }
+    return ok;
+}
+
 bool ws_job_run(wavesmith *w, ws_job *job, const ws_choices *choices, ws_error *error) {
-    bool ok = ws_job_open_outputs(w, job, choices, error) && ws_plan_run(job->plan, &job->sink, error);
-    return ws_job_close_outputs(w, job, ok, error);
+    bool ok = ws_job_open_outputs(w, job, choices, error) &&
+              (job->split ? run_split(job, choices->team, error) : ws_plan_run(job->plan, &job->sink, error));
+    ok = ws_job_close_outputs(w, job, ok, error) && (!job->split || ws_agree(choices->team, error));
+    if (!ok && job->split) ws_raise_alarm(choices->team, error);
+    return ok;
 }
 
 void ws_job_abandon(ws_job *job) {
@@ -106,7 +132,8 @@ void ws_job_abandon(ws_job *job) {
 void ws_job_clear(wavesmith *w, ws_job *job) {
     ws_job_abandon(job);
     if (job->study) ws_close_derivatives(job->study->derivatives);
-    if (job->plan) ws_plan_free(job->plan);
+    if (!job->split) ws_plan_free(job->plan);
+    ws_free_split(job->split);
     ws_results_free(&job->results);
     ws_model_notes_free(job->model_notes);
     ws_graph_free(&job->equations.graph);

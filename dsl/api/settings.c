@@ -1,6 +1,7 @@
 #include "dsl/api/settings.h"
 
 #include "dsl/api/spelling.h"
+#include "runtime/cluster/split.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -22,6 +23,9 @@ static const struct {
     [WS_SET_DEVICE] = {.name = "device", .is_count = true},
     [WS_SET_SCHEDULE] = {.name = "schedule"},
     [WS_SET_SHOT] = {.name = "shot", .is_count = true},
+    [WS_SET_SPLIT] =
+        {.name = "split",
+         .words = {[WS_UNSPLIT] = "none", [WS_SPLIT_SHOTS] = "shots", [WS_SPLIT_DOMAIN] = "domain"}},
     [WS_SET_OUT] = {.name = "out"},
     [WS_SET_KEEP] = {.name = "keep", .words = {"false", "true"}},
     [WS_SET_FORMAT] = {.name = "format", .words = {"npy", "segy", "su"}},
@@ -91,6 +95,7 @@ bool ws_choices_set(ws_choices *choices, ws_setting setting, const char *value, 
 }
 
 bool ws_choices_copy(ws_choices *copy, const ws_choices *choices, ws_error *error) {
+    copy->team = choices->team;
     for (ws_setting setting = 0; setting < WS_SETTING_COUNT; setting++)
         if (!ws_choices_set(copy, setting, choices->values[setting], error)) return false;
     return true;
@@ -129,11 +134,23 @@ bool ws_choices_agree(const ws_choices *choices, ws_error *error) {
 }
 
 ws_settings ws_choices_for_plan(const ws_choices *choices, ws_observer observer) {
-    return (ws_settings){.backend = (ws_backend)ws_chosen(choices, WS_SET_BACKEND, WS_AUTO),
-                         .threads = ws_chosen(choices, WS_SET_THREADS, 0),
-                         .device = ws_chosen(choices, WS_SET_DEVICE, 0),
-                         .schedule = choices->values[WS_SET_SCHEDULE],
-                         .observer = observer};
+    ws_settings settings = {.backend = (ws_backend)ws_chosen(choices, WS_SET_BACKEND, WS_AUTO),
+                            .threads = ws_chosen(choices, WS_SET_THREADS, 0),
+                            .device = ws_chosen(choices, WS_SET_DEVICE, 0),
+                            .schedule = choices->values[WS_SET_SCHEDULE],
+                            .observer = observer,
+                            .split = (ws_split)chosen(choices, WS_SET_SPLIT, WS_UNSPLIT),
+                            .team = choices->team};
+    if (ws_is_split(&settings)) ws_share_machine(&settings, choices->values[WS_SET_DEVICE]);
+    return settings;
+}
+
+bool ws_choices_split(const ws_choices *choices) {
+    return chosen(choices, WS_SET_SPLIT, WS_UNSPLIT) != WS_UNSPLIT && ws_ranks_of(choices->team).count > 1;
+}
+
+bool ws_choices_lead(const ws_choices *choices) {
+    return !ws_choices_split(choices) || ws_ranks_of(choices->team).rank == 0;
 }
 
 ws_folder_options ws_choices_for_folder(const ws_choices *choices, ws_observer observer) {

@@ -11,6 +11,7 @@ typedef enum {
     WS_SET_DEVICE,
     WS_SET_SCHEDULE,
     WS_SET_SHOT,
+    WS_SET_SPLIT,
     /* Only a run depends on these. */
     WS_SET_OUT,
     WS_SET_KEEP,
@@ -36,6 +37,7 @@ typedef enum {
 /* Checked text, or NULL for the default. A zeroed one is all defaults. */
 typedef struct {
     char *values[WS_SETTING_COUNT];
+    struct ws_team *team; /* the handle's, once it has joined one */
 } ws_choices;
 
 bool ws_setting_named(const char *name, ws_setting *setting, ws_error *error);
@@ -50,6 +52,10 @@ int ws_chosen(const ws_choices *choices, ws_setting setting, int fallback);
 /* Refuses choices that contradict each other. */
 bool ws_choices_agree(const ws_choices *choices, ws_error *error);
 bool ws_choices_let_scripts_run(const ws_choices *choices);
+/* Whether several ranks share the work; and whether this one writes and speaks, as any does that works alone.
+ */
+bool ws_choices_split(const ws_choices *choices);
+bool ws_choices_lead(const ws_choices *choices);
 /* -1 for all. */
 int ws_choices_only_shot(const ws_choices *choices);
 bool ws_choices_keep_results(const ws_choices *choices);

@@ -9,11 +9,17 @@ static bool get_ready(wavesmith *w) {
     if (w->busy_since == 0) w->busy_since = ws_seconds_now();
     ws_job_abandon(w->job);
     ws_results_free(&w->job->results);
-    return w->job->plan ? !w->bound || ws_job_reload(w->job, &w->error) : !wavesmith_plan(w);
+    if (!w->job->plan) return !wavesmith_plan(w);
+    if (!w->bound || ws_job_reload(w->job, &w->error)) return true;
+    if (w->job->split) ws_raise_alarm(w->choices.team, &w->error);
+    return false;
 }
 
 static bool start_stepping(wavesmith *w) {
     ws_job *job = w->job;
+    if (ws_choices_split(&w->choices))
+        return ws_refuse(&w->error, WS_NOWHERE,
+                         "a run that is split over ranks cannot be stepped or watched; use snapshots");
     return get_ready(w) && ws_job_open_outputs(w, job, &w->choices, &w->error) &&
            (job->stepper = ws_open_stepper(job->plan, &job->sink, &w->error));
 }

@@ -44,6 +44,7 @@ void wavesmith_destroy(wavesmith *w) {
     if (!w) return;
     if (w->job) ws_job_clear(w, w->job);
     ws_lua_close(w);
+    ws_leave_team(w->choices.team, &w->error);
     free_bound(w->bound);
     free_bound(w->changes);
     ws_choices_free(&w->choices);
@@ -56,12 +57,16 @@ void wavesmith_set_callbacks(wavesmith *w, const wavesmith_callbacks *callbacks)
     w->callbacks = callbacks ? *callbacks : (wavesmith_callbacks){0};
 }
 
+int wavesmith_rank(const wavesmith *w) { return ws_ranks_of(w->choices.team).rank; }
+
 void wavesmith_stop(wavesmith *w) { w->stopping = true; }
 
 wavesmith_status wavesmith_set(wavesmith *w, const char *setting, const char *value) {
     ws_setting which;
     bool ok =
         ws_setting_named(setting, &which, &w->error) && ws_choices_set(&w->choices, which, value, &w->error);
+    if (ok && which == WS_SET_SPLIT && value && strcmp(value, "none") != 0 && !w->choices.team)
+        ok = (w->choices.team = ws_join_team(&w->error)) != NULL;
     if (ok && which < WS_SET_OUT) ws_job_clear(w, w->job);
     return ws_outcome(w, ok);
 }

@@ -44,6 +44,7 @@ typedef struct {
     ws_array *values;
     int rank;
     size_t shape[WS_AXES], cell[WS_AXES], filled;
+    size_t first_plane, planes; /* a function is evaluated only on these; 0 planes is all */
     bool ok;
     ws_error *error;
 } grid_request;
@@ -154,8 +155,12 @@ static bool fill(lua_State *lua, grid_request *request) {
     lua_getfield(lua, -1, "values");
     if (ws_lua_to_array(lua, -1)) return borrow(request, ws_lua_to_array(lua, -1));
     bool float64 = request->lazy->job->problem.scheme.float64;
-    if (!ws_array_create(request->values, request->rank, request->shape, float64, request->error))
-        return false;
+    size_t shape[WS_AXES] = {request->shape[0], request->shape[1], request->shape[2]};
+    if (request->planes && lua_isnil(lua, -1)) {
+        shape[0] = request->planes;
+        request->cell[0] = request->first_plane;
+    }
+    if (!ws_array_create(request->values, request->rank, shape, float64, request->error)) return false;
     if (!lua_isnil(lua, -1)) return copy_lists(lua, request, 0);
     lua_pop(lua, 1);
     return evaluate(lua, request);
@@ -168,9 +173,13 @@ static int fetch_in_lua(lua_State *lua) {
     return 0;
 }
 
-static bool fetch(void *context, ws_array *values, ws_error *error) {
+static bool fetch_planes(void *context, int first, int count, ws_array *values, ws_error *error) {
     const lazy_value *lazy = context;
-    grid_request request = {.lazy = lazy, .values = values, .error = error};
+    grid_request request = {.lazy = lazy,
+                            .values = values,
+                            .first_plane = (size_t)first,
+                            .planes = (size_t)count,
+                            .error = error};
     for (int axis = 0; axis < WS_AXES; axis++)
         if (ws_axis_used(lazy->job->equations.dimensions, axis))
             request.shape[request.rank++] = (size_t)lazy->job->problem.scheme.grid.size[axis];
@@ -180,11 +189,16 @@ static bool fetch(void *context, ws_array *values, ws_error *error) {
     return false;
 }
 
+static bool fetch(void *context, ws_array *values, ws_error *error) {
+    return fetch_planes(context, 0, 0, values, error);
+}
+
 ws_input ws_read_input(ws_reader *reader) {
     ws_input input = {.constant = ws_lua_number(reader->lua, "constant"),
                       .place = ws_lua_place(reader->lua, "place")};
     if (!ws_lua_flag(reader->lua, "constant")) {
         input.fetch = fetch;
+        input.fetch_planes = fetch_planes;
         input.context = read_lazy(reader);
     }
     return input;

@@ -38,7 +38,9 @@ static bool on_progress(void *progress, double done, double total) {
 }
 
 static int apply_flags(const cli_call *call, wavesmith *w) {
-    int status = wavesmith_set(w, "out", "out");
+    /* First, so that any other fault is reported by one rank alone. */
+    int status = wavesmith_set(w, "split", cli_value(call, "split"));
+    if (!status) status = wavesmith_set(w, "out", "out");
     if (!status && call->command->forbids_runs) status = wavesmith_set(w, "script_runs", "false");
     for (int k = 0; !status && call->command->flags[k].name; k++) {
         const cli_flag *flag = &call->command->flags[k];
@@ -81,7 +83,8 @@ int cli_with_handle(const cli_call *call, int (*act)(const cli_call *call, waves
     if (!status && call->word_count > 0 && !call->command->loads_script) status = load_script(call, w);
     if (!status) status = act(call, w);
     cli_progress_erase(&progress);
-    if (status && *wavesmith_message(w)) fprintf(stderr, "%s\n", wavesmith_message(w));
+    if (status && *wavesmith_message(w) && wavesmith_rank(w) == 0)
+        fprintf(stderr, "%s\n", wavesmith_message(w));
     running = NULL;
     wavesmith_destroy(w);
     return status;

@@ -12,7 +12,8 @@ static void summarise(const wavesmith_report *report, const char *folder) {
 static int run_script(const cli_call *call, wavesmith *w) {
     if (!wavesmith_has_simulation(w)) return WAVESMITH_OK; /* the script has done its own work */
     int status = wavesmith_run(w);
-    if (!status && !cli_value(call, "quiet")) summarise(wavesmith_get_report(w), cli_value(call, "out"));
+    if (!status && !cli_value(call, "quiet") && wavesmith_rank(w) == 0)
+        summarise(wavesmith_get_report(w), cli_value(call, "out"));
     return status;
 }
 
@@ -35,6 +36,7 @@ const cli_command cli_run = {
             {"threads", "N", "how many threads (default: all cores)", "threads", NULL},
             {"device", "N", "which GPU, from 0", "device", NULL},
             {"schedule", "TEXT", "force a schedule, as run.json gives it", "schedule", NULL},
+            {"split", "HOW", "under mpiexec: shots or domain", "split", NULL},
             {"resume", NULL, "skip the shots that an interrupted run finished", "resume", "true"},
             {"save-state", NULL, "also write the full state after the last step", "save_state", "true"},
             {"continue", "DIR", "start from the state that a run saved in DIR", "continue", NULL},

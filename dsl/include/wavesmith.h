@@ -75,6 +75,7 @@ void wavesmith_set_callbacks(wavesmith *w, const wavesmith_callbacks *callbacks)
  *     device      0, or which GPU
  *     schedule    none (the tuned or default one), or a schedule as a report gives it
  *     shot        all, or the only one to run, from 0
+ *     split       none, shots or domain: how the ranks that mpiexec started share the work
  *     out         none, or the folder to write
  *     keep        whether results stay in memory: true with no folder, false with one
  *     format      npy, segy or su, for traces
@@ -84,6 +85,11 @@ void wavesmith_set_callbacks(wavesmith *w, const wavesmith_callbacks *callbacks)
  *     continue    none, or the folder of such a run
  *     script_runs true or false: whether a script may call sim:run while it loads */
 wavesmith_status wavesmith_set(wavesmith *w, const char *setting, const char *value);
+
+/* This process's rank, once split is set; else 0. Every rank makes the same calls and gets the same results,
+ * but only rank 0 writes the folder and gets callbacks. A fault on one rank fails the call on all, and later
+ * ones. */
+int wavesmith_rank(const wavesmith *w);
 
 /* What the script's option(name, default) will give. Call it before loading. */
 wavesmith_status wavesmith_set_option(wavesmith *w, const char *name, const char *value);

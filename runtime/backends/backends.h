@@ -39,6 +39,8 @@ typedef struct {
 typedef struct ws_cuda ws_cuda;
 ws_cuda *ws_acquire_gpu(int device, ws_gpu *gpu, ws_error *error);
 void ws_release_gpu(ws_cuda *cuda);
+/* 0 without a driver. It wakes none of them. */
+int ws_count_gpus(void);
 
 typedef struct {
     int registers, spilled_bytes; /* the most of any kernel */

@@ -58,10 +58,18 @@ ws_model_notes *ws_model_notes_attach(ws_problem *problem, bool with_views) {
     ws_model_notes *notes = ws_model_notes_create(problem, with_views);
     for (int k = 0; notes && k < problem->equations->material_count; k++) {
         if (!problem->model[k].fetch) continue;
+        problem->model[k].fetch_planes = NULL;
         problem->model[k].fetch = fetch_and_note;
         problem->model[k].context = &notes->watchers[k];
     }
     return notes;
+}
+
+void ws_model_notes_give(ws_model_notes *notes, const uint32_t *checksums) {
+    for (int k = 0; k < WS_MAX_MATERIALS; k++) {
+        notes->watchers[k].note = (ws_material_note){.checksum = checksums[k]};
+        notes->watchers[k].taken = true;
+    }
 }
 
 void ws_model_notes_free(ws_model_notes *notes) {

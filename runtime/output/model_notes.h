@@ -19,6 +19,8 @@ typedef struct ws_model_notes ws_model_notes;
 ws_model_notes *ws_model_notes_attach(ws_problem *problem, bool with_views);
 /* Notes that fetch for themselves. */
 ws_model_notes *ws_model_notes_create(const ws_problem *problem, bool with_views);
+/* For a model that this process must not fetch: each material's checksum, and no views. */
+void ws_model_notes_give(ws_model_notes *notes, const uint32_t *checksums);
 void ws_model_notes_free(ws_model_notes *notes);
 
 /* Of a material that has a `fetch`, which is called if no note was taken yet. NULL on a fault. */

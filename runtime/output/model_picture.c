@@ -87,7 +87,7 @@ bool ws_draw_model(const ws_outputs *outputs, ws_model_notes *notes, ws_error *e
             add_panels(problem, &equations->materials[k], note->views, note->view_count, &arena, panels,
                        &figure);
     }
-    if (ok && figure.panel_count == 0 && equations->material_count > 0) {
+    if (ok && figure.panel_count == 0 && equations->material_count > 0 && !problem->model[0].fetch) {
         ws_view views[WS_MOST_VIEWS];
         int count = uniform_views(problem, problem->model[0].constant, &arena, views);
         add_panels(problem, &equations->materials[0], views, count, &arena, panels, &figure);

@@ -71,6 +71,11 @@ static void sieve_column(const search *s, const ws_array *values, int number, bl
     }
 }
 
+/* Gives every rank the blocks as their owners found them. */
+static bool pool_blocks(const search *s, size_t count) {
+    return ws_pool_findings(s->model, s->blocks, count * sizeof *s->blocks);
+}
+
 static bool sieve(const search *s) {
     const ws_plan *plan = s->plan;
     int columns = s->counts[0] * s->counts[1];
@@ -86,11 +91,14 @@ static bool sieve(const search *s) {
                 column[k] = (block){.first = {c / s->counts[1] * s->core[0], c % s->counts[1] * s->core[1],
                                               k * s->core[WS_FAST]}};
             for (int m = 0; work && m < plan->program->equations->material_count; m++)
-                if (plan->usage.varies[m]) sieve_column(s, &s->model->values[m], c, column, work);
+                if (plan->usage.varies[m] && (columns == 1 || ws_owns_node(s->model, column->first)))
+                    sieve_column(s, &s->model->values[m], c, column, work);
+            for (int k = 0; k < s->counts[WS_FAST]; k++)
+                if (!ws_owns_node(s->model, column[k].first)) memset(&column[k], 0, sizeof *column);
         }
         free(work);
     }
-    return ok;
+    return ok && pool_blocks(s, (size_t)columns * (size_t)s->counts[WS_FAST]);
 }
 
 static int order_of(const block *a, const block *b, double a_key, double b_key) {
@@ -190,10 +198,19 @@ static bool iterate(const search *s, block *b, bool screening) {
 static bool rank_blocks(const search *s, int count, bool screening) {
     bool ok = true;
 #pragma omp parallel for schedule(dynamic) reduction(&& : ok) num_threads(count > 1 ? ws_min(s->plan->report.threads, 8) : 1)
-    for (int k = 0; k < count; k++) ok = iterate(s, &s->blocks[k], screening) && ok;
+    for (int k = 0; k < count; k++)
+        if (ws_owns_node(s->model, s->blocks[k].first))
+            ok = iterate(s, &s->blocks[k], screening) && ok;
+        else
+            memset(&s->blocks[k], 0, sizeof *s->blocks);
+    ok = ok && pool_blocks(s, (size_t)count);
     qsort(s->blocks, (size_t)count, sizeof *s->blocks, fastest_first);
     return ok;
 }
+
+static int core_of(int dimensions) { return dimensions == 1 ? 112 : dimensions == 2 ? 24 : 12; }
+
+int ws_survey_reach(const ws_plan *plan) { return core_of(plan->job.dimensions) + 2 * HALO; }
 
 bool ws_limit_step_at_contrasts(const ws_plan *plan, const ws_model *model, ws_model_facts *facts) {
     int dimensions = plan->program->equations->dimensions;
@@ -202,7 +219,7 @@ bool ws_limit_step_at_contrasts(const ws_plan *plan, const ws_model *model, ws_m
     size_t total = 1;
     for (int axis = 0; axis < WS_AXES; axis++) {
         bool used = ws_axis_used(dimensions, axis);
-        s.core[axis] = !used ? 1 : dimensions == 1 ? 112 : dimensions == 2 ? 24 : 12;
+        s.core[axis] = used ? core_of(dimensions) : 1;
         s.cells *= s.size[axis] = s.core[axis] + 2 * HALO * used;
         total *= (size_t)(s.counts[axis] = (plan->job.grid_size[axis] + s.core[axis] - 1) / s.core[axis]);
     }

@@ -7,10 +7,36 @@
 #include "runtime/backends/backends.h"
 #include "runtime/loop/job.h"
 
+/* One rank's part in surveying a model that no rank holds whole. */
+typedef struct {
+    int axis, first, end; /* its own nodes; it also holds those within ws_survey_reach of them */
+    int rank, ranks;
+    /* Each byte is 0 on all ranks but one, and is that one's on all afterwards. */
+    bool (*pool)(void *context, void *data, size_t bytes);
+    void *context;
+} ws_share;
+
 /* The materials, while they are held. */
 typedef struct {
     ws_array values[WS_MAX_MATERIALS];
+    const ws_share *share; /* NULL if they are whole */
 } ws_model;
+
+static inline bool ws_owns_node(const ws_model *model, const int *node) {
+    const ws_share *share = model->share;
+    return !share || (node[share->axis] >= share->first && node[share->axis] < share->end);
+}
+
+static inline bool ws_pool_findings(const ws_model *model, void *data, size_t bytes) {
+    return !model->share || model->share->pool(model->share->context, data, bytes);
+}
+
+/* A run of planes of a larger grid, whose plan has checked the model and the points, and places the points.
+ */
+typedef struct ws_slab {
+    const ws_plan *whole;
+    int axis, first_node; /* before the whole's first, if that axis is periodic */
+} ws_slab;
 
 /* What a pass over the model's nodes found. Each is 0 where it cannot be derived. */
 typedef struct {
@@ -104,6 +130,8 @@ int ws_node_of(const ws_plan *plan, int axis, int cell);
 const char *ws_describe_node(ws_plan *plan, const int *node);
 
 /* contrasts.c */
+/* How far past a node the survey may read. */
+int ws_survey_reach(const ws_plan *plan);
 /* Lowers the stable step where the model demands it. False if memory ran out. */
 bool ws_limit_step_at_contrasts(const ws_plan *plan, const ws_model *model, ws_model_facts *facts);
 

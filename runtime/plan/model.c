@@ -206,14 +206,18 @@ static bool survey_part(const ws_plan *plan, const ws_model *model, int64_t firs
 }
 
 const char *ws_describe_node(ws_plan *plan, const int *node) {
-    const ws_grid *grid = &plan->program->scheme.grid;
+    const ws_slab *slab = plan->problem->slab;
+    const ws_grid *grid = &(slab ? slab->whole : plan)->program->scheme.grid;
     const char *indices = "", *metres = "";
     for (int axis = 0; axis < WS_AXES; axis++) {
         char letter = ws_axis_letter(plan->program->equations->dimensions, axis);
         if (letter == '-') continue;
-        indices = ws_arena_format(&plan->arena, "%s%s%d", indices, *indices ? ", " : "", node[axis]);
+        int index = slab && axis == slab->axis
+                        ? (node[axis] + slab->first_node + grid->size[axis]) % grid->size[axis]
+                        : node[axis];
+        indices = ws_arena_format(&plan->arena, "%s%s%d", indices, *indices ? ", " : "", index);
         metres = ws_arena_format(&plan->arena, "%s%s%c = %g", metres, *metres ? ", " : "", letter,
-                                 grid->origin[axis] + node[axis] * grid->spacing[axis]);
+                                 grid->origin[axis] + index * grid->spacing[axis]);
     }
     return ws_arena_format(&plan->arena, "cell (%s), at %s", indices, metres);
 }
@@ -275,7 +279,11 @@ static bool find_limits(const ws_plan *plan, const ws_model *model, part *parts,
             if (parts[k].score == best.score) parts[k].score = -INFINITY;
         int node[WS_AXES];
         node_numbered(plan, best.stiffest, node);
-        if (!(ok = ws_terms_at(plan, model, node, coefficients))) break;
+        size_t bytes = (size_t)plan->symbol.term_count * sizeof *coefficients;
+        memset(coefficients, 0, bytes);
+        ok = (!ws_owns_node(model, node) || ws_terms_at(plan, model, node, coefficients)) &&
+             ws_pool_findings(model, coefficients, bytes);
+        if (!ok) break;
         double frequency = ws_highest_frequency(&plan->symbol, coefficients);
         if (frequency > highest) memcpy(facts->stiffest, node, sizeof node);
         highest = fmax(highest, frequency);
@@ -289,6 +297,31 @@ static bool find_limits(const ws_plan *plan, const ws_model *model, part *parts,
     return ok;
 }
 
+/* Merges the ranks' parts in the order of their nodes, which finds what one pass would. */
+static bool pool_parts(const ws_model *model, part *parts, int checks) {
+    const ws_share *share = model->share;
+    size_t ranks = (size_t)share->ranks, marks = PARTS * (size_t)checks;
+    part(*all)[PARTS] = calloc(ranks, sizeof *all);
+    int64_t *bad = calloc(ranks * marks + 1, sizeof *bad), *own_bad = parts[0].first_bad;
+    bool ok = all && bad;
+    if (ok) memcpy(all[share->rank], parts, sizeof *all);
+    if (ok) memcpy(bad + (size_t)share->rank * marks, own_bad, marks * sizeof *bad);
+    ok = ok && ws_pool_findings(model, all, ranks * sizeof *all) &&
+         ws_pool_findings(model, bad, ranks * marks * sizeof *bad);
+    for (size_t rank = ranks; ok && rank--;) {
+        for (part *p = parts, *other = all[rank]; p < parts + PARTS; p++, other++) {
+            if (other->score >= p->score) p->score = other->score, p->stiffest = other->stiffest;
+            if (other->slowest <= p->slowest)
+                p->slowest = other->slowest, p->slowest_node = other->slowest_node;
+        }
+        for (size_t k = 0; k < marks; k++)
+            if (bad[rank * marks + k] >= 0) own_bad[k] = bad[rank * marks + k];
+    }
+    free(all);
+    free(bad);
+    return ok;
+}
+
 bool ws_survey_model(ws_plan *plan, const ws_model *model, ws_model_facts *facts, ws_error *error) {
     const ws_equations *equations = plan->program->equations;
     const int *size = plan->program->scheme.grid.size;
@@ -298,18 +331,26 @@ bool ws_survey_model(ws_plan *plan, const ws_model *model, ws_model_facts *facts
     memset(first_bad, 0xff, PARTS * (size_t)(checks + 1) * sizeof *first_bad);
     for (int m = 0; m < equations->material_count; m++)
         if (plan->usage.varies[m]) nodes = (int64_t)size[0] * size[1] * size[2];
+    const ws_share *share = model->share;
+    int64_t plane = share && share->axis != WS_FAST ? (int64_t)size[1] * size[2] : 1;
+    int64_t own_first = share ? share->first * plane : 0, own_end = share ? share->end * plane : nodes;
     part parts[PARTS];
     bool ok = true;
 #pragma omp parallel for schedule(dynamic) reduction(&& : ok) num_threads(nodes > 4096 ? plan->report.threads : 1)
     for (int k = 0; k < PARTS; k++) {
         parts[k] = (part){-INFINITY, INFINITY, 0, 0, first_bad + k * checks};
-        ok = survey_part(plan, model, nodes * k / PARTS, nodes * (k + 1) / PARTS, checks, &parts[k]) && ok;
+        int64_t first = nodes * k / PARTS, end = nodes * (k + 1) / PARTS;
+        ok = survey_part(plan, model, first > own_first ? first : own_first, end < own_end ? end : own_end,
+                         checks, &parts[k]) &&
+             ok;
     }
+    ok = ok && (!share || pool_parts(model, parts, checks));
     if (!ok) (void)ws_out_of_memory(error);
     for (int c = 0; ok && c < checks; c++) {
         int k = 0;
         while (k < PARTS && parts[k].first_bad[c] < 0) k++;
-        if (k < PARTS) ok = report_check(plan, model, c, parts[k].first_bad[c], error);
+        if (k < PARTS && parts[k].first_bad[c] >= own_first && parts[k].first_bad[c] < own_end)
+            ok = report_check(plan, model, c, parts[k].first_bad[c], error);
     }
     free(first_bad);
     *facts = (ws_model_facts){0};

@@ -151,16 +151,16 @@ ws_plan *ws_begin_plan(const ws_problem *problem, const ws_settings *settings, b
     plan->settings = *settings;
     plan->started = ws_now();
     if (settings->schedule) plan->settings.schedule = ws_arena_format(&plan->arena, "%s", settings->schedule);
-    if (choose_backend(plan, needs_device, error) && compile(plan, error) && ws_check_points(plan, error) &&
-        (!needs_device || check_room(plan, error)))
+    if (choose_backend(plan, needs_device, error) && compile(plan, error) &&
+        (problem->slab || ws_check_points(plan, error)) && (!needs_device || check_room(plan, error)))
         return plan;
     ws_plan_free(plan);
     return NULL;
 }
 
 bool ws_settle_plan(ws_plan *plan, const ws_model *model, ws_error *error) {
-    if (!ws_survey_model(plan, model, &plan->facts, error) || !ws_plan_time(plan, error) ||
-        !ws_find_frequency(plan, error))
+    if ((!plan->problem->slab && !ws_survey_model(plan, model, &plan->facts, error)) ||
+        !ws_plan_time(plan, error) || !ws_find_frequency(plan, error))
         return false;
     ws_tune_layers(plan);
     ws_check_resolution(plan);
@@ -217,9 +217,10 @@ ws_plan *ws_plan_create(const ws_problem *problem, const ws_settings *settings, 
 }
 
 bool ws_reload_plan(ws_plan *plan, ws_model *model, ws_error *error) {
-    ws_model_facts facts;
+    ws_model_facts facts = {0};
     plan->started = ws_now();
-    bool ok = ws_fetch_model(plan, model, error) && ws_survey_model(plan, model, &facts, error) &&
+    bool ok = ws_fetch_model(plan, model, error) &&
+              (plan->problem->slab || ws_survey_model(plan, model, &facts, error)) &&
               ws_check_stable(plan, &facts, plan->job.dt, error) && ws_install_model(plan, model, error);
     if (ok) plan->report.stable_dt = facts.stable_dt;
     plan->report.seconds.compile = 0;

@@ -245,6 +245,7 @@ bool ws_find_points(void *context, int number, int previous, ws_shot_points *poi
         if (!ws_build_points(&list, false, channels * shot->receiver_count, plan->anatomy.float64, arena,
                              &points->receivers))
             return ws_out_of_memory(error);
+        ws_order_like_whole(plan, &points->receivers);
     }
     ws_array signals = {.float64 = plan->anatomy.float64};
     points->signals = signals.data = ws_arena_alloc(

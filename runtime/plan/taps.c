@@ -116,6 +116,24 @@ static ws_taps through_stencil(const ws_extent *extent, const ws_stencil *stenci
     return spread;
 }
 
+/* A slab takes the whole's taps, so that their weights have the same bits. */
+static const ws_plan *placing(const ws_plan *plan) {
+    return plan->problem->slab ? plan->problem->slab->whole : plan;
+}
+
+static ws_taps within_slab(const ws_plan *plan, int axis, const ws_taps *taps) {
+    const ws_slab *slab = plan->problem->slab;
+    if (!slab || axis != slab->axis) return *taps;
+    const ws_extent *own = &plan->program->extents[axis], *whole = &slab->whole->program->extents[axis];
+    ws_taps kept = {0};
+    for (int k = 0; k < taps->count; k++) {
+        int cell = taps->cell[k] - whole->grid_start - slab->first_node + own->grid_start;
+        if (whole->period) cell = (cell + whole->period) % whole->period;
+        if (cell >= own->wall[WS_LOW] && cell <= own->wall[WS_HIGH]) ws_add_tap(&kept, cell, taps->weight[k]);
+    }
+    return kept;
+}
+
 static ws_taps term_taps(const ws_plan *plan, const ws_channel *channel, const ws_channel_term *term,
                          const ws_point *point, int axis) {
     const ws_program *program = plan->program;
@@ -141,9 +159,11 @@ void ws_list_receiver_taps(const ws_plan *plan, const ws_shot *shot, ws_entries 
         const ws_channel *channel = &program->channels[line / shot->receiver_count];
         for (const ws_channel_term *term = channel->terms; term < channel->terms + channel->count; term++) {
             ws_taps taps[WS_AXES];
-            for (int axis = 0; axis < WS_AXES; axis++)
-                taps[axis] =
-                    term_taps(plan, channel, term, &shot->receivers[line % shot->receiver_count], axis);
+            for (int axis = 0; axis < WS_AXES; axis++) {
+                taps[axis] = term_taps(placing(plan), channel, term,
+                                       &shot->receivers[line % shot->receiver_count], axis);
+                taps[axis] = within_slab(plan, axis, &taps[axis]);
+            }
             for (int i = 0; i < taps[0].count; i++)
                 for (int j = 0; j < taps[1].count; j++)
                     for (int k = 0; k < taps[2].count; k++)
@@ -157,13 +177,44 @@ void ws_list_receiver_taps(const ws_plan *plan, const ws_shot *shot, ws_entries 
 }
 
 void ws_source_taps(const ws_plan *plan, int variable, const ws_point *point, ws_taps taps[WS_AXES]) {
-    const ws_program *program = plan->program;
+    const ws_program *program = placing(plan)->program;
     for (int axis = 0; axis < WS_AXES; axis++) {
         taps[axis] = only_cell;
         if (!ws_axis_used(program->equations->dimensions, axis)) continue;
         ws_line line = ws_line_of(program, variable, axis);
-        ws_taps spread = ws_delta_taps(program, line, ws_place_of(plan, point, axis));
+        ws_taps spread = ws_delta_taps(program, line, ws_place_of(placing(plan), point, axis));
         taps[axis] = live_taps(line, &spread);
         for (int k = 0; k < taps[axis].count; k++) taps[axis].weight[k] /= program->scheme.grid.spacing[axis];
+        taps[axis] = within_slab(plan, axis, &taps[axis]);
     }
+}
+
+/* Where the whole wraps round, its cells are in another order than the slab's. */
+static int64_t rank_in_whole(const ws_plan *plan, const ws_points *points, int column) {
+    const ws_slab *slab = plan->problem->slab;
+    const ws_quad *quad = &points->quads[column / WS_QUAD];
+    int period = slab->whole->anatomy.period[slab->axis];
+    int cell = quad->cell[slab->axis] + (slab->axis == WS_FAST ? column % WS_QUAD : 0);
+    return (int64_t)quad->set * period + (cell + slab->first_node + period) % period;
+}
+
+void ws_order_like_whole(const ws_plan *plan, const ws_points *receivers) {
+    const ws_slab *slab = plan->problem->slab;
+    if (!slab || !slab->whole->anatomy.period[slab->axis]) return;
+    const ws_sparse *matrix = &receivers->matrix;
+    int *columns = (int *)matrix->columns;
+    ws_array weights = {.float64 = plan->anatomy.float64, .data = (void *)matrix->weights};
+    for (int row = 0; row < matrix->rows; row++)
+        for (int next = matrix->starts[row]; next < matrix->starts[row + 1]; next++) {
+            int column = columns[next], at = next;
+            double weight = ws_array_get(&weights, (size_t)next);
+            for (; at > matrix->starts[row] &&
+                   rank_in_whole(plan, receivers, columns[at - 1]) > rank_in_whole(plan, receivers, column);
+                 at--) {
+                columns[at] = columns[at - 1];
+                ws_array_set(&weights, (size_t)at, ws_array_get(&weights, (size_t)at - 1));
+            }
+            columns[at] = column;
+            ws_array_set(&weights, (size_t)at, weight);
+        }
 }

@@ -27,6 +27,8 @@ bool ws_build_points(ws_entries *list, bool into_cells, int lines, bool float64,
 double ws_place_of(const ws_plan *plan, const ws_point *point, int axis);
 /* Adds the cells that each channel of each of a shot's receivers reads. */
 void ws_list_receiver_taps(const ws_plan *plan, const ws_shot *shot, ws_entries *list);
+/* Has a slab's receivers add their cells in the order that the whole's would. */
+void ws_order_like_whole(const ws_plan *plan, const ws_points *receivers);
 /* The cells that a source at `point` spreads over in a field, with weights that integrate to 1. */
 void ws_source_taps(const ws_plan *plan, int variable, const ws_point *point, ws_taps taps[WS_AXES]);
 

@@ -70,6 +70,13 @@ ws_cuda *ws_acquire_gpu(int device, ws_gpu *gpu, ws_error *error) {
     return NULL;
 }
 
+int ws_count_gpus(void) {
+    ws_cuda cuda = {0};
+    ws_error ignored;
+    int count = 0;
+    return load_driver(&cuda, &ignored) && !cuda.init(0) && !cuda.device_count(&count) ? count : 0;
+}
+
 void ws_release_gpu(ws_cuda *cuda) {
     if (cuda && cuda->context) cuda->release_context(cuda->device);
     free(cuda);

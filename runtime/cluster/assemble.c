@@ -1,0 +1,173 @@
+/* Runs the slabs in step, and puts their results together on rank 0, one array at a time. */
+#include "runtime/cluster/internal.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    ws_domain *domain;
+    const ws_order *order;
+    const ws_sink *sink;
+    int next; /* of the order's shots */
+} assembly;
+
+static bool wants_shot(void *context, int shot) {
+    assembly *a = context;
+    bool wanted = a->next < a->order->count && a->order->shots[a->next] == shot;
+    a->next += wanted;
+    return wanted;
+}
+
+static bool send_piece(const ws_domain *domain, const void *data, size_t bytes) {
+    ws_send(domain->team, 0, (ws_letter){.kind = WS_MAIL_PIECE, .bytes = bytes, .data = (void *)data});
+    return true;
+}
+
+/* Each rank's traces are in the order of the receivers, so each is put by counting. */
+static bool on_traces(void *context, int shot, int which, const ws_array *values, ws_error *error) {
+    const assembly *a = context;
+    const ws_domain *domain = a->domain;
+    if (domain->rank) return send_piece(domain, values->data, ws_array_bytes(values));
+    const ws_shot *given = &domain->whole->problem->shots[shot];
+    size_t trace = values->shape[1] * ws_real_size(values->float64);
+    int *owners = malloc(((size_t)given->receiver_count + 1) * sizeof *owners);
+    ws_array all = {0};
+    bool ok = owners ? ws_array_create(&all, 2, (size_t[]){(size_t)given->receiver_count, values->shape[1]},
+                                       values->float64, error)
+                     : ws_out_of_memory(error);
+    for (int r = 0; ok && r < given->receiver_count; r++)
+        owners[r] = ws_owner_of(domain->whole, &domain->cuts, &given->receivers[r]);
+    for (int rank = 0; ok && rank < domain->cuts.count; rank++) {
+        ws_letter letter = {.bytes = ws_array_bytes(values)};
+        ok = !rank || ws_receive(domain->team, rank, WS_MAIL_PIECE, &letter, error);
+        const char *from = rank ? letter.data : values->data;
+        size_t used = 0;
+        for (int r = 0; ok && r < given->receiver_count; r++) {
+            if (owners[r] != rank) continue;
+            ok = used + trace <= letter.bytes ||
+                 ws_fail(error, "rank %d has other receivers than rank 0", rank);
+            if (ok) memcpy((char *)all.data + (size_t)r * trace, from + used, trace);
+            used += trace;
+        }
+        free(letter.data);
+    }
+    ok = ok && a->sink->traces(a->sink->context, shot, which, &all, error);
+    ws_array_free(&all);
+    free(owners);
+    return ok;
+}
+
+static ws_span node_share(const ws_domain *domain, int rank) {
+    int first = ws_cut_at(&domain->cuts, rank);
+    return (ws_span){first, ws_cut_at(&domain->cuts, rank + 1) - first};
+}
+
+/* Creates `all` on rank 0. This rank's planes start at plane `first` of `values`. */
+static bool gather_planes(const ws_domain *domain, ws_span (*share_of)(const ws_domain *, int),
+                          const int *size, const ws_array *values, int first, ws_array *all,
+                          ws_error *error) {
+    size_t plane = ws_plane_values(&domain->cuts, size) * ws_real_size(values->float64);
+    size_t bytes = (size_t)share_of(domain, domain->rank).count * plane;
+    const char *own = (const char *)values->data + (size_t)first * plane;
+    if (domain->rank) return send_piece(domain, own, bytes);
+    ws_array shape = ws_grid_array(&domain->whole->job, size, values->float64, NULL);
+    if (!ws_array_create(all, shape.rank, shape.shape, shape.float64, error)) return false;
+    memcpy(all->data, own, bytes);
+    for (int rank = 1; rank < domain->cuts.count; rank++) {
+        ws_span share = share_of(domain, rank);
+        if (!ws_receive_into(domain->team, rank, WS_MAIL_PIECE,
+                             (char *)all->data + (size_t)share.first * plane, (size_t)share.count * plane,
+                             error))
+            return false;
+    }
+    return true;
+}
+
+static bool on_snapshot(void *context, int shot, int which, int time, const ws_array *values,
+                        ws_error *error) {
+    const assembly *a = context;
+    ws_array all = {0};
+    bool ok = gather_planes(a->domain, ws_snapshot_share, a->domain->whole->job.view_size, values, 0, &all,
+                            error) &&
+              (a->domain->rank || a->sink->snapshot(a->sink->context, shot, which, time, &all, error));
+    ws_array_free(&all);
+    return ok;
+}
+
+static bool on_final(void *context, int shot, int which, const ws_array *values, ws_error *error) {
+    const assembly *a = context;
+    const ws_domain *domain = a->domain;
+    ws_array all = {0};
+    bool ok = gather_planes(domain, node_share, domain->whole->job.grid_size, values,
+                            domain->own[WS_LOW] - domain->slab.first_node, &all, error) &&
+              (domain->rank || a->sink->final(a->sink->context, shot, which, &all, error));
+    ws_array_free(&all);
+    return ok;
+}
+
+static bool on_done(void *context, int shot, ws_error *error) {
+    const assembly *a = context;
+    return a->domain->rank || !a->sink->shot_done || a->sink->shot_done(a->sink->context, shot, error);
+}
+
+static bool run_batch(const ws_domain *domain, ws_run *run, ws_error *error) {
+    if (!ws_start_batch(run, error)) return false;
+    for (int step = 0, last = domain->plan->job.total_steps;;
+         step = ws_min(step + domain->cuts.interval, last)) {
+        if (!ws_advance_batch(run, step, error) ||
+            !ws_exchange_halos(domain, ws_state_of_run(run).flight, step, error))
+            return false;
+        if (step == last) return ws_finish_batch(run, error);
+    }
+}
+
+/* Slabs differ in size, so they may have chosen different batches. */
+static bool agree_on_batch(const ws_domain *domain, int *batch, ws_error *error) {
+    int ranks = ws_ranks_of(domain->team).count, *batches = calloc((size_t)ranks, sizeof *batches);
+    if (!batches) return ws_out_of_memory(error);
+    batches[domain->rank] = domain->plan ? domain->plan->schedule.batch : INT_MAX;
+    bool ok = ws_pool_bytes(domain->team, batches, (size_t)ranks * sizeof *batches, error);
+    *batch = INT_MAX;
+    for (int rank = 0; rank < ranks; rank++) *batch = ws_min(*batch, batches[rank]);
+    free(batches);
+    return ok;
+}
+
+static bool on_progress(void *context, double done, double total) {
+    const ws_domain *domain = context;
+    const ws_observer *observer = &domain->whole->settings.observer;
+    double scale = domain->whole->job.cells / domain->plan->job.cells;
+    return !observer->progress || observer->progress(observer->context, done * scale, total * scale);
+}
+
+bool ws_run_domain(ws_domain *domain, const ws_order *order, const ws_sink *sink, ws_error *error) {
+    if (order->saves || order->loads)
+        return ws_refuse(error, WS_NOWHERE,
+                         "--save-state and --continue do not work with --split domain; split the shots, or "
+                         "run in one piece");
+    int batch;
+    if (!agree_on_batch(domain, &batch, error)) return false;
+    ws_plan *plan = domain->plan;
+    if (!plan) return true;
+    assembly a = {domain, order, sink, 0};
+    ws_sink own = {.wants_shot = wants_shot,
+                   .traces = order->traces ? on_traces : NULL,
+                   .snapshot = order->snapshots ? on_snapshot : NULL,
+                   .final = order->finals ? on_final : NULL,
+                   .shot_done = on_done,
+                   .context = &a};
+    ws_observer observer = {.progress = on_progress, .context = domain};
+    plan->engine->error.status = WS_OK;
+    ws_run *run = ws_open_run(&plan->job, plan->engine, &own, &observer, batch, error);
+    bool ok = run != NULL;
+    while (ok && ws_state_of_run(run).shots_left) ok = run_batch(domain, run, error);
+    if (ok) ws_report_times(plan, ws_state_of_run(run).times);
+    ws_close_run(run);
+    ws_report *report = &domain->whole->report;
+    memcpy(report->schedule, plan->report.schedule, sizeof report->schedule);
+    report->backend = plan->report.backend;
+    report->tuned = plan->report.tuned;
+    report->seconds = plan->report.seconds;
+    return ok;
+}

@@ -1,0 +1,154 @@
+#include "runtime/cluster/mpi.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+
+/* Handles of both kinds travel in one register, and an int that is stored fills the low half of a zeroed one.
+ */
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(ws_mpi_handle) == 8, "see above");
+
+#define CALLS(X)                                                                                             \
+    X(start, MPI_Init_thread, (int *, char ***, int, int *))                                                 \
+    X(has_started, MPI_Initialized, (int *))                                                                 \
+    X(has_ended, MPI_Finalized, (int *))                                                                     \
+    X(end, MPI_Finalize, (void))                                                                             \
+    X(duplicate, MPI_Comm_dup, (ws_mpi_handle, ws_mpi_handle *))                                             \
+    X(forget, MPI_Comm_free, (ws_mpi_handle *))                                                              \
+    X(rank, MPI_Comm_rank, (ws_mpi_handle, int *))                                                           \
+    X(count, MPI_Comm_size, (ws_mpi_handle, int *))                                                          \
+    X(send, MPI_Issend, (const void *, int, ws_mpi_handle, int, int, ws_mpi_handle, ws_mpi_handle *))        \
+    X(receive, MPI_Irecv, (void *, int, ws_mpi_handle, int, int, ws_mpi_handle, ws_mpi_handle *))            \
+    X(test, MPI_Test, (ws_mpi_handle *, int *, void *))                                                      \
+    X(cancel, MPI_Cancel, (ws_mpi_handle *))
+
+struct ws_mpi {
+#define MEMBER(member, symbol, parameters) int(*member) parameters;
+    CALLS(MEMBER)
+    ws_mpi_handle world, own, byte;
+    int any_source;
+    bool started_here;
+};
+
+/* The same in both interfaces, and then MPICH's. */
+enum { THREAD_SERIALIZED = 2, MPICH_WORLD = 0x44000000, MPICH_BYTE = 0x4c00010d };
+
+/* The first of these that is set, or -1. */
+static int from_launcher(const char *const *names) {
+    for (; *names; names++) {
+        const char *value = getenv(*names);
+        if (value && *value) return (int)strtol(value, NULL, 10);
+    }
+    return -1;
+}
+
+/* Never unloaded: MPI starts threads, and its own plug-ins need its symbols. */
+static void *find_library(ws_error *error) {
+    static const char *const open_mpi[] = {"libmpi.so.40", "libmpich.so.12", "libmpi.so.12", "libmpi.so",
+                                           NULL};
+    static const char *const mpich[] = {"libmpich.so.12", "libmpi.so.12", "libmpi.so.40", "libmpi.so", NULL};
+    const char *chosen[] = {getenv("WAVESMITH_MPI"), NULL};
+    void *library = dlopen(NULL, RTLD_NOW);
+    if (library && dlsym(library, "MPI_Init_thread")) return library; /* the caller's own */
+    const char *const *names = chosen[0] && *chosen[0]                                 ? chosen
+                               : getenv("OMPI_COMM_WORLD_SIZE") || getenv("PMIX_RANK") ? open_mpi
+                                                                                       : mpich;
+    for (const char *const *name = names; *name; name++)
+        if ((library = dlopen(*name, RTLD_NOW | RTLD_GLOBAL))) return library;
+    (void)ws_refuse(
+        error, WS_NOWHERE,
+        "%s cannot be loaded; install Open MPI or MPICH, or name the launcher's library in WAVESMITH_MPI",
+        names[0]);
+    return NULL;
+}
+
+static bool load(ws_mpi *mpi, ws_error *error) {
+    void *library = find_library(error);
+    if (!library) return false;
+#define LOAD(member, symbol, parameters)                                                                     \
+    if (!(*(void **)&mpi->member = dlsym(library, #symbol)))                                                 \
+        return ws_refuse(error, WS_NOWHERE, "the MPI library lacks %s", #symbol);
+    CALLS(LOAD)
+    void *world = dlsym(library, "ompi_mpi_comm_world");
+    mpi->world = world ? (ws_mpi_handle)world : MPICH_WORLD;
+    mpi->byte = world ? (ws_mpi_handle)dlsym(library, "ompi_mpi_byte") : MPICH_BYTE;
+    mpi->any_source = world ? -1 : -2;
+    return true;
+}
+
+static bool start(ws_mpi *mpi, ws_ranks *ranks, ws_error *error) {
+    int started = 0, ended = 0, provided = 0;
+    mpi->has_started(&started);
+    mpi->has_ended(&ended);
+    if (ended)
+        return ws_refuse(
+            error, WS_NOWHERE,
+            "MPI has ended in this process; to split several handles in turn, call MPI_Init yourself");
+    mpi->started_here = !started;
+    if (!started && mpi->start(NULL, NULL, THREAD_SERIALIZED, &provided))
+        return ws_fail(error, "MPI did not start");
+    mpi->duplicate(mpi->world, &mpi->own);
+    mpi->rank(mpi->own, &ranks->rank);
+    mpi->count(mpi->own, &ranks->count);
+    return true;
+}
+
+bool ws_open_mpi(ws_mpi **mpi, ws_ranks *ranks, ws_error *error) {
+    int launched =
+        from_launcher((const char *[]){"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS", NULL});
+    *ranks = (ws_ranks){.count = 1, .local_count = 1};
+    *mpi = NULL;
+    if (launched == 1 || (launched < 0 && !getenv("PMIX_RANK") && !getenv("PMI_RANK"))) return true;
+#ifdef WAVESMITH_WITHOUT_MPI
+    return ws_refuse(error, WS_NOWHERE,
+                     "this Wavesmith was built without MPI; build it with -DWAVESMITH_MPI=ON");
+#endif
+    ws_mpi *opened = calloc(1, sizeof *opened);
+    if (!opened) return ws_out_of_memory(error);
+    if (!load(opened, error) || !start(opened, ranks, error)) {
+        free(opened);
+        return false;
+    }
+    if (launched > 1 && ranks->count == 1) {
+        ws_close_mpi(opened);
+        return ws_refuse(
+            error, WS_NOWHERE,
+            "%d ranks were launched, but MPI sees one; name the launcher's own library in WAVESMITH_MPI",
+            launched);
+    }
+    int local = from_launcher(
+        (const char *[]){"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID", NULL});
+    int neighbours = from_launcher((const char *[]){"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", NULL});
+    ranks->local_rank = local < 0 ? ranks->rank : local;
+    ranks->local_count = neighbours < 0 ? 0 : neighbours;
+    *mpi = opened;
+    return true;
+}
+
+void ws_close_mpi(ws_mpi *mpi) {
+    if (!mpi) return;
+    mpi->forget(&mpi->own);
+    if (mpi->started_here) mpi->end();
+    free(mpi);
+}
+
+void ws_mpi_send(ws_mpi *mpi, int to, int tag, const void *data, int bytes, ws_mpi_handle *request) {
+    mpi->send(data, bytes, mpi->byte, to, tag, mpi->own, request);
+}
+
+void ws_mpi_receive(ws_mpi *mpi, int from, int tag, void *data, int bytes, ws_mpi_handle *request) {
+    mpi->receive(data, bytes, mpi->byte, from == WS_ANY_RANK ? mpi->any_source : from, tag, mpi->own,
+                 request);
+}
+
+bool ws_mpi_is_done(ws_mpi *mpi, ws_mpi_handle *request) {
+    int64_t status[8]; /* room for either kind */
+    int done = 0;
+    mpi->test(request, &done, status);
+    return done;
+}
+
+void ws_mpi_cancel(ws_mpi *mpi, ws_mpi_handle *request) {
+    mpi->cancel(request);
+    while (!ws_mpi_is_done(mpi, request)) {
+    }
+}

@@ -1,0 +1,33 @@
+/* The few calls of MPI that a team needs. The library is loaded at run time, so that one program starts
+ * without it, and runs under either of its two binary interfaces: Open MPI's and MPICH's. */
+#ifndef WS_MPI_H
+#define WS_MPI_H
+
+#include "codegen/support/error.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct ws_mpi ws_mpi;
+/* A pointer in Open MPI, and an int in MPICH. Start with a zeroed one. */
+typedef intptr_t ws_mpi_handle;
+
+enum { WS_ANY_RANK = -1 };
+
+typedef struct {
+    int rank, count;
+    int local_rank,
+        local_count; /* among the ranks on this machine; the count is 0 if the launcher is silent */
+} ws_ranks;
+
+/* Joins the job that launched this process. Outside one, `mpi` is NULL and there is one rank. */
+bool ws_open_mpi(ws_mpi **mpi, ws_ranks *ranks, ws_error *error);
+void ws_close_mpi(ws_mpi *mpi);
+
+/* A send completes only once it is being received. A fault in any of these ends the job, as MPI does it. */
+void ws_mpi_send(ws_mpi *mpi, int to, int tag, const void *data, int bytes, ws_mpi_handle *request);
+void ws_mpi_receive(ws_mpi *mpi, int from, int tag, void *data, int bytes, ws_mpi_handle *request);
+bool ws_mpi_is_done(ws_mpi *mpi, ws_mpi_handle *request);
+void ws_mpi_cancel(ws_mpi *mpi, ws_mpi_handle *request);
+
+#endif

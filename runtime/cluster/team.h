@@ -1,0 +1,55 @@
+/* The ranks of a job, and the letters between them. A rank that waits takes in every letter, so sending
+ * cannot deadlock; and a fault on any rank ends every wait, with that rank's message. */
+#ifndef WS_TEAM_H
+#define WS_TEAM_H
+
+#include "runtime/cluster/mpi.h"
+
+typedef struct ws_team ws_team;
+
+/* Letters of one kind from one rank arrive in order. */
+typedef enum {
+    WS_MAIL_ALARM,
+    WS_MAIL_FAREWELL,
+    WS_MAIL_POOL,
+    WS_MAIL_WARNING,
+    WS_MAIL_WORK,
+    WS_MAIL_PIECE,
+    WS_MAIL_TOTALS,
+    WS_MAIL_HALO, /* and the next, for the other side */
+} ws_mail;
+
+typedef struct {
+    int kind, from;
+    int numbers[4];
+    size_t bytes;
+    void *data; /* the receiver frees it */
+} ws_letter;
+
+/* Outside a launcher, a team of one. NULL on a fault. */
+ws_team *ws_join_team(ws_error *error);
+/* Waits for the others. Any that still waits for this rank fails, with `last` if that holds a fault. */
+void ws_leave_team(ws_team *team, const ws_error *last);
+/* Takes NULL, for a team of one. */
+ws_ranks ws_ranks_of(const ws_team *team);
+
+/* Tells the team of this rank's fault. The team then does no more work. */
+void ws_raise_alarm(ws_team *team, const ws_error *error);
+/* Takes in what has come, and is false if any rank has failed. */
+bool ws_team_is_well(ws_team *team, ws_error *error);
+
+void ws_send(ws_team *team, int to, ws_letter letter);
+bool ws_receive(ws_team *team, int from, int kind, ws_letter *letter, ws_error *error);
+/* The same for a letter whose size is known. */
+bool ws_receive_into(ws_team *team, int from, int kind, void *data, size_t bytes, ws_error *error);
+/* Does not wait. */
+bool ws_take_letter(ws_team *team, int from, int kind, ws_letter *letter);
+
+/* Every rank calls these together. */
+bool ws_broadcast(ws_team *team, int from, void *data, size_t bytes, ws_error *error);
+/* Each byte is 0 on all ranks but its owner, and is the owner's on all afterwards. */
+bool ws_pool_bytes(ws_team *team, void *data, size_t bytes, ws_error *error);
+/* True once every rank has come this far. */
+bool ws_agree(ws_team *team, ws_error *error);
+
+#endif
