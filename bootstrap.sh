@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing on Debian or Ubuntu, builds build/wavesmith, and then does what it is asked.
+# Installs what is missing on Debian or Ubuntu, builds the program and the libraries, and then does what it is asked.
 set -euo pipefail
 cd "$(dirname "$0")"
 
@@ -16,9 +16,9 @@ END
 
 build_packages=(cmake ninja-build gcc libc6-dev pkg-config liblua5.4-dev libtcc-dev tcc libsegyio-dev libpng-dev
   zlib1g-dev libgif-dev libstb-dev fonts-dejavu-core)
-test_packages=(libcmocka-dev g++ python3 make clang libomp-dev gfortran locales)
+test_packages=(libcmocka-dev g++ python3 make clang libomp-dev gfortran locales mpich openmpi-bin git dpkg-dev file)
 lint_packages=(clang-format clang-tidy libomp-dev lua-check shellcheck git)
-test_modules=(numpy scipy pytest segyio obspy)
+test_modules=(numpy scipy pytest segyio obspy scikit_build_core)
 lint_modules=(ruff mypy)
 
 jobs=$(nproc)
@@ -101,7 +101,7 @@ sources() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
 lint() {
   sources '*.c' '*.h' | xargs -0 clang-format --dry-run --Werror
   sources '*.lua' | xargs -0 luacheck -q
-  shellcheck bootstrap.sh .ci/run
+  shellcheck bootstrap.sh .ci/run examples/cluster/*.sbatch
   "$python" -m ruff check .
   "$python" -m ruff format --check .
   sources '*.py' ':!:*/test_*.py' ':!:*/conftest.py' | xargs -0 "$python" -m mypy

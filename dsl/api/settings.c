@@ -114,7 +114,7 @@ bool ws_choices_let_scripts_run(const ws_choices *choices) {
     return ws_chosen(choices, WS_SET_SCRIPT_RUNS, true);
 }
 
-int ws_choices_only_shot(const ws_choices *choices) { return chosen(choices, WS_SET_SHOT, -1); }
+int ws_choices_only_shot(const ws_choices *choices) { return ws_chosen(choices, WS_SET_SHOT, -1); }
 
 bool ws_choices_keep_results(const ws_choices *choices) {
     return ws_chosen(choices, WS_SET_KEEP, !choices->values[WS_SET_OUT]);
@@ -139,14 +139,14 @@ ws_settings ws_choices_for_plan(const ws_choices *choices, ws_observer observer)
                             .device = ws_chosen(choices, WS_SET_DEVICE, 0),
                             .schedule = choices->values[WS_SET_SCHEDULE],
                             .observer = observer,
-                            .split = (ws_split)chosen(choices, WS_SET_SPLIT, WS_UNSPLIT),
+                            .split = (ws_split)ws_chosen(choices, WS_SET_SPLIT, WS_UNSPLIT),
                             .team = choices->team};
     if (ws_is_split(&settings)) ws_share_machine(&settings, choices->values[WS_SET_DEVICE]);
     return settings;
 }
 
 bool ws_choices_split(const ws_choices *choices) {
-    return chosen(choices, WS_SET_SPLIT, WS_UNSPLIT) != WS_UNSPLIT && ws_ranks_of(choices->team).count > 1;
+    return ws_chosen(choices, WS_SET_SPLIT, WS_UNSPLIT) != WS_UNSPLIT && ws_ranks_of(choices->team).count > 1;
 }
 
 bool ws_choices_lead(const ws_choices *choices) {

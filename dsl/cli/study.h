@@ -17,6 +17,7 @@
     {"device", "N", "which GPU, from 0", "device", NULL}, \
     {"schedule", "TEXT", "force a schedule, as run.json gives it", "schedule", NULL}, \
     {"no-pictures", NULL, "write no pictures", "pictures", "false"}, \
+    {"split", "HOW", "under mpiexec: shots or domain", "split", NULL}, \
     {"quiet", NULL, "print only warnings and errors", NULL, NULL}
 /* clang-format on */
 

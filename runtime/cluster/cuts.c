@@ -60,7 +60,9 @@ static int thinnest(const ws_cuts *cuts) {
 
 ws_cuts ws_choose_cuts(const ws_plan *whole, int ranks) {
     int axis = ws_axis_named(whole->job.dimensions, 'x'), fixed = fixed_halo(whole, axis);
-    int reach = ws_max(ws_max(reach_of(whole, WS_STEP, axis), reach_of(whole, WS_ADJOINT, axis)), 1);
+    /* An adjoint step reads tapes that forward steps wrote, so their errors add up. */
+    int forward = ws_max(reach_of(whole, WS_STEP, axis), reach_of(whole, WS_TAPING, axis));
+    int reach = ws_max(forward + reach_of(whole, WS_ADJOINT, axis), 1);
     const ws_extent *extent = &whole->program->extents[axis];
     ws_cuts cuts = {
         .axis = axis, .nodes = whole->job.grid_size[axis], .periodic = extent->period != 0, .interval = 1};

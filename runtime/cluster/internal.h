@@ -75,7 +75,8 @@ void ws_free_domain(ws_domain *domain);
 
 /* halos.c */
 /* Makes the halos of every shot's carried arrays right again, after `step` steps. */
-bool ws_exchange_halos(const ws_domain *domain, ws_flight *flight, int step, ws_error *error);
+bool ws_exchange_halos(const ws_domain *domain, const ws_plan *plan, ws_flight *flight, int step,
+                       ws_error *error);
 
 /* assemble.c */
 bool ws_run_domain(ws_domain *domain, const ws_order *order, const ws_sink *sink, ws_error *error);

@@ -1,7 +1,7 @@
 /* A model that no rank holds whole. Its arrays have the whole's addresses, so the survey of one process
  * serves as it is; but pages that nothing writes take no memory. */
+#include "codegen/support/hash.h"
 #include "runtime/cluster/internal.h"
-#include "runtime/output/outputs.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -97,12 +97,12 @@ static bool take_checksums(ws_domain *domain, ws_error *error) {
         size_t bytes = plane * ws_real_size(values->float64);
         if (values->data)
             all[m * ranks + (size_t)domain->rank] =
-                ws_checksum((char *)values->data + (size_t)domain->own[WS_LOW] * bytes,
-                            (size_t)(domain->own[WS_HIGH] - domain->own[WS_LOW]) * bytes);
+                (uint32_t)ws_hash(WS_HASH_START, (char *)values->data + (size_t)domain->own[WS_LOW] * bytes,
+                                  (size_t)(domain->own[WS_HIGH] - domain->own[WS_LOW]) * bytes);
     }
     bool ok = ws_pool_bytes(domain->team, all, materials * ranks * sizeof *all, error);
     for (size_t m = 0; m < materials; m++)
-        domain->checksums[m] = ws_checksum(all + m * ranks, ranks * sizeof *all);
+        domain->checksums[m] = (uint32_t)ws_hash(WS_HASH_START, all + m * ranks, ranks * sizeof *all);
     free(all);
     return ok;
 }

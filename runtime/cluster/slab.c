@@ -93,10 +93,6 @@ static bool plan_whole(ws_domain *domain, const ws_problem *problem, const ws_se
     domain->rank = ranks.rank;
     domain->cuts = ws_choose_cuts(whole, ranks.count);
     for (int side = 0; side < 2; side++) domain->own[side] = ws_cut_at(&domain->cuts, ranks.rank + side);
-    if (domain->cuts.count < ranks.count)
-        ws_note(whole, "only %d of the %d ranks have a slab, since each needs %d of the %d nodes along x",
-                domain->cuts.count, ranks.count, domain->cuts.halo * (1 + domain->cuts.periodic),
-                domain->cuts.nodes);
     if (!ws_survey_together(domain, &whole->facts, error) || !ws_plan_time(whole, error) ||
         !ws_find_frequency(whole, error))
         return false;
@@ -116,6 +112,11 @@ ws_domain *ws_cut_domain(const ws_problem *problem, const ws_settings *settings,
 }
 
 bool ws_plan_slab(ws_domain *domain, ws_error *error) {
+    int ranks = ws_ranks_of(domain->team).count;
+    if (domain->cuts.count < ranks)
+        ws_note(
+            domain->whole, "only %d of the %d ranks have a slab, since each needs %d of the %d nodes along x",
+            domain->cuts.count, ranks, domain->cuts.halo * (1 + domain->cuts.periodic), domain->cuts.nodes);
     if (domain->rank < domain->cuts.count) {
         if (!cut_receivers(domain)) return ws_out_of_memory(error);
         if (!(domain->plan = ws_plan_create(&domain->problem, &domain->whole->settings, error))) return false;

@@ -1,4 +1,4 @@
-#include "runtime/gradient/internal.h"
+#include "runtime/cluster/gradient.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -47,14 +47,15 @@ static bool plan_gradient(ws_gradient *gradient, const ws_settings *settings, ws
     spread_constants(gradient);
     ws_settings own = *settings;
     own.differentiated = gradient->options.materials;
-    if (!(gradient->plan = ws_create_plan(problem, &own, &gradient->model, error))) return false;
+    const ws_problem *part = ws_split_gradient(gradient, &own, error);
+    if (!part || !(gradient->plan = ws_create_plan(part, &own, &gradient->model, error))) return false;
     if (gradient->options.every > 1 && gradient->plan->program->adjoint_needs_tapes)
         return ws_refuse(error, problem->place,
                          "the adjoint of nonlinear equations needs every step, so the gradient cannot be "
                          "subsampled in time");
     if (!ws_prepare_trace_adjoints(gradient) || !ws_prepare_coefficient_chain(gradient))
         return ws_out_of_memory(error);
-    if (!ws_plan_budget(gradient, error)) return false;
+    if (!ws_plan_budget(gradient, error) || !ws_agree_on_budget(gradient, error)) return false;
     ws_plan *plan = gradient->plan;
     plan->schedule.batch = gradient->budget.batch;
     if (plan->schedule.kind == WS_STREAM && !settings->schedule) ws_fit_rows(plan, &plan->schedule);
@@ -81,7 +82,7 @@ bool ws_reload_gradient(ws_gradient *gradient, ws_error *error) {
     ws_release_model(&gradient->model);
     for (int m = 0; m < WS_MAX_MATERIALS; m++)
         gradient->problem.model[m].constant = gradient->given->model[m].constant;
-    return ws_reload_plan(gradient->plan, &gradient->model, error);
+    return ws_resurvey_gradient(gradient, error) && ws_reload_plan(gradient->plan, &gradient->model, error);
 }
 
 bool ws_take_gradient(ws_gradient *gradient, const ws_loss *loss, ws_array *by_material, ws_error *error) {
@@ -101,6 +102,8 @@ bool ws_take_gradient(ws_gradient *gradient, const ws_loss *loss, ws_array *by_m
     ok = ok && ws_sweep_shots(gradient, loss, &totals, error) &&
          (ws_pull_coefficients(gradient, &totals) || ws_out_of_memory(error));
     free(totals.by_coefficient);
+    for (int m = 0; ok && m < materials; m++)
+        ok = !by_material[m].data || ws_join_slabs(gradient, &by_material[m], error);
     for (int m = 0; !ok && m < materials; m++) ws_array_free(&by_material[m]);
     return ok;
 }
@@ -109,10 +112,13 @@ ws_plan *ws_plan_of_gradient(const ws_gradient *gradient) { return gradient->pla
 
 const ws_gradient_budget *ws_budget_of_gradient(const ws_gradient *gradient) { return &gradient->budget; }
 
+bool ws_is_in_slabs(const ws_gradient *gradient) { return gradient->domain; }
+
 void ws_free_gradient(ws_gradient *gradient) {
     if (!gradient) return;
     ws_release_model(&gradient->model);
     ws_plan_free(gradient->plan);
+    ws_unsplit_gradient(gradient);
     free(gradient->inputs);
     free(gradient);
 }

@@ -21,6 +21,8 @@ struct ws_gradient {
     ws_model model; /* held, for the chain rule */
     ws_gradient_budget budget;
     struct ws_constant_input *inputs;
+    struct ws_team *team;     /* if it is split */
+    struct ws_domain *domain; /* if that is into slabs; `plan` and `model` are then the slab's */
 
     ws_chain coefficients;   /* reads the gradient by coefficient c as WS_UNKNOWN c */
     ws_formula *by_channels; /* for each record: reads the derivative by it as WS_UNKNOWN channel_count */

@@ -1,9 +1,10 @@
 /* What the host does for a batch: it hands the results to the loss, turns the loss's derivatives into the
  * adjoint's sources, and adds up the gradients. */
-#include "runtime/gradient/sweep.h"
+#include "runtime/cluster/gradient.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 static ws_array new_array(ws_sweep *s, ws_array shape, bool float64) {
     shape.float64 = float64;
@@ -16,6 +17,17 @@ static ws_view grid_view(const ws_sweep *s, const ws_flight *flight, int slot, c
                          s->plan->job.grid_start, NULL);
 }
 
+static bool join_final(ws_sweep *s, ws_array *final) {
+    ws_array whole = *final;
+    bool ok = ws_join_slabs(s->gradient, &whole, s->error);
+    *final =
+        new_array(s, (ws_array){whole.rank, {whole.shape[0], whole.shape[1], whole.shape[2]}, .data = NULL},
+                  whole.float64);
+    if (ok && final->data) memcpy(final->data, whole.data, ws_array_bytes(&whole));
+    ws_array_free(&whole);
+    return ok;
+}
+
 bool ws_keep_finals(ws_sweep *s) {
     const ws_job *job = &s->plan->job;
     const ws_anatomy *anatomy = &s->plan->anatomy;
@@ -23,12 +35,14 @@ bool ws_keep_finals(ws_sweep *s) {
     s->by_finals = WS_NEW(&s->arena, ws_array, s->count * job->final_count);
     for (int k = 0; !s->arena.failed && k < s->count * job->final_count; k++) {
         s->finals[k] = new_array(s, ws_grid_array(job, job->grid_size, false, NULL), anatomy->float64);
-        s->by_finals[k] = new_array(s, s->finals[k], true);
+
         const ws_array_facts *array =
             ws_storage_of(anatomy, job->finals[k % job->final_count], false, job->steps);
         if (!s->arena.failed)
             ws_read_cells(s->engine, s->finals[k].data,
                           grid_view(s, &s->forward, k / job->final_count, array), job->grid_size);
+        if (!s->arena.failed && ws_is_in_slabs(s->gradient) && !join_final(s, &s->finals[k])) return false;
+        s->by_finals[k] = new_array(s, s->finals[k], true);
     }
     return !s->arena.failed || ws_out_of_memory(s->error);
 }
@@ -97,7 +111,9 @@ static bool judge_shot(ws_sweep *s, int slot, workspace *w, ws_shot_points *poin
         ws_array_free(&w->by_series);
         if (!ws_array_create(&w->by_series, 2, series.shape, true, s->error)) return false;
     }
-    if (!ws_engine_status(s->engine, s->error) || !ask_loss(s, slot, &series, w)) return false;
+    if (!ws_engine_status(s->engine, s->error) || !ws_join_series(s, s->shots[slot], &series) ||
+        !ask_loss(s, slot, &series, w))
+        return false;
 
     int threads = s->engine->threads;
     double forward = largest(&series, threads), adjoint = largest(&w->by_series, threads);
@@ -162,7 +178,7 @@ void ws_inject_finals(ws_sweep *s) {
     for (int k = 0; k < s->count * job->final_count && ws_engine_ok(engine); k++) {
         double *values = s->by_finals[k].data;
         for (size_t cell = 0; cell < cells; cell++) values[cell] *= s->scales[k / job->final_count];
-        ws_write_cells(engine, dense, values, true, job->grid_size);
+        ws_write_cells(engine, dense, ws_slab_within(s->gradient, &s->by_finals[k]), true, job->grid_size);
         const ws_array_facts *adjoint =
             &anatomy->arrays[s->plan->program->adjoint_of[job->finals[k % job->final_count]]];
         engine->copy(engine, grid_view(s, &s->backward, k / job->final_count, adjoint), dense, job->grid_size,
@@ -202,7 +218,7 @@ static bool collect_initial(ws_sweep *s, int slot, int field, const ws_array *bo
             job->grid_size);
     for (size_t k = 0, count = ws_array_count(&values); v >= 0 && k < count; k++)
         ws_array_set(&values, k, ws_array_get(box, k) / s->scales[slot]);
-    bool ok = ws_engine_status(s->engine, s->error) &&
+    bool ok = ws_engine_status(s->engine, s->error) && ws_join_slabs(s->gradient, &values, s->error) &&
               s->loss->by_initial(s->loss->context, s->shots[slot], field, &values, s->error);
     ws_array_free(&values);
     return ok;

@@ -1,5 +1,5 @@
 /* Points in reverse: receivers inject, and every cell of every source is sampled on its own. */
-#include "runtime/gradient/internal.h"
+#include "runtime/cluster/gradient.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -131,7 +131,7 @@ bool ws_pull_sources(ws_gradient *gradient, int number, const ws_shot_points *fo
         memset(p.used, 0, sizeof p.used);
         ok = ws_visit_source(plan, &shot->sources[s], s, pull_part, &p) || ws_out_of_memory(error);
         for (int half = 0; ok && by_signals && half < WS_SIGNALS_A_SOURCE; half++)
-            if (p.used[half])
+            if (p.used[half] && ws_owns_source(gradient, &shot->sources[s]))
                 ok = loss->by_wavelet(loss->context, number, s,
                                       0.5 * half * plan->job.dt - shot->sources[s].delay, plan->job.dt, steps,
                                       p.by_signals[half], error);

@@ -1,6 +1,6 @@
 /* The time loop of a gradient. Steps are numbered forwards; the adjoint's own step m undoes step total - 1 -
  * m. */
-#include "runtime/gradient/sweep.h"
+#include "runtime/cluster/gradient.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -12,7 +12,7 @@ static bool report_progress(ws_sweep *s, int steps) {
         !observer->progress(observer->context, fmin(s->done, s->total) * s->plan->job.cells,
                             s->total * s->plan->job.cells))
         return ws_fail(s->error, "stopped in the gradient of shot %d", s->shots[0]);
-    return ws_engine_status(s->engine, s->error);
+    return ws_engine_status(s->engine, s->error) && ws_sweep_is_well(s);
 }
 
 static char *frame_at(const ws_sweep *s, int frame) {
@@ -34,7 +34,7 @@ static bool restart(ws_sweep *s) {
     s->forward.batch.tape = frame_of(s, 0, 0);
     s->engine->advance(s->engine, &s->forward.batch, WS_START, 0, 1);
     s->step = 0;
-    return ws_engine_status(s->engine, s->error);
+    return ws_engine_status(s->engine, s->error) && ws_exchange(s, &s->forward, 0);
 }
 
 /* Steps to `end`, and tapes on the way if `first`, the start of the piece, is not negative. */
@@ -46,13 +46,16 @@ static bool go_forward(ws_sweep *s, int end, int first) {
         if (s->step == end) return true;
         int next = ws_min(s->step + s->forward.chunk,
                           !s->finals && job->final_count ? ws_min(end, job->steps) : end);
+        int exchange = ws_min(s->step + ws_steps_to_exchange(s, s->step, true), end);
+        next = ws_min(next, exchange);
         bool tapes = first >= 0 && s->step % every == 0;
         if (first >= 0 && every > 1) next = ws_min(next, tapes ? s->step + 1 : ws_round_up(s->step, every));
         s->forward.batch.tape = tapes ? frame_of(s, first, s->step) : NULL;
         /* The series are complete after the first time through. */
         s->forward.silent = s->judged;
         ws_fly(&s->forward, tapes ? WS_TAPING : WS_STEP, s->step, next - s->step);
-        if (!report_progress(s, next - s->step)) return false;
+        if (!report_progress(s, next - s->step) || (next == exchange && !ws_exchange(s, &s->forward, next)))
+            return false;
         s->step = next;
     }
 }
@@ -66,11 +69,15 @@ static bool go_back(ws_sweep *s, int first, int end) {
         if (step == first) return true;
         int next = ws_max(step - s->backward.chunk,
                           step > job->steps && job->final_count ? ws_max(first, job->steps) : first);
+        int exchange = ws_max(step - ws_steps_to_exchange(s, step, false), first);
+        next = ws_max(next, exchange);
         bool taped = (step - 1) % every == 0;
         if (every > 1) next = ws_max(next, taped ? step - 1 : (step - 1) / every * every + 1);
         s->backward.batch.tape = taped ? frame_of(s, first, step - 1) : frame_at(s, every - 2);
         ws_fly(&s->backward, WS_ADJOINT, job->total_steps - step, step - next);
-        if (!report_progress(s, step - next)) return false;
+        if (!report_progress(s, step - next) ||
+            (next == exchange && !ws_exchange(s, &s->backward, job->total_steps - next)))
+            return false;
         step = next;
     }
 }
@@ -127,7 +134,7 @@ static bool sweep_batch(ws_sweep *s) {
     s->engine->mark(s->engine);
     s->engine->finish(s->engine);
     s->plan->report.seconds.stepping += ws_now() - start - s->waited;
-    return ws_report_blow_up(&s->backward, s->shots, 0, s->error) && ws_collect_batch(s);
+    return ws_report_blow_up(&s->backward, s->shots, 0, s->error);
 }
 
 static bool open_sweep(ws_sweep *s, int capacity) {
@@ -158,13 +165,18 @@ bool ws_sweep_shots(ws_gradient *gradient, const ws_loss *loss, ws_totals *total
                   .totals = totals,
                   .error = error,
                   .total = (double)wanted * plan->job.total_steps * (gradient->budget.forward_runs + 1)};
-    int capacity = ws_min(gradient->budget.batch, wanted);
+    int capacity = ws_batch_size(gradient, wanted);
     bool ok = !wanted || open_sweep(&s, capacity);
     plan->report.seconds.stepping = 0;
     for (int done = 0; ok && done < wanted; done += s.count) {
         s.shots = shots + done;
         s.count = ws_min(capacity, wanted - done);
-        ok = sweep_batch(&s);
+        int batch = done / capacity;
+        if (ws_takes_batch(gradient, batch))
+            ok = sweep_batch(&s) && ws_await_totals(&s, batch) && ws_collect_batch(&s);
+        else
+            s.done += s.total * s.count / wanted;
+        ok = ok && ws_pass_totals(&s, batch, done + s.count == wanted);
         ws_arena_free(&s.arena);
     }
     ws_close_shelf(s.shelf);

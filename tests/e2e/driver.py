@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("WAVESMITH", ROOT / "build/wavesmith")).resolve()
+PACKAGE = PROGRAM.parent / "python"  # holds the Python package
 BACKEND = os.environ.get("BACKEND", "cpu")
 
 ROCK = {"vp": 3000, "vs": 1732, "rho": 2200}

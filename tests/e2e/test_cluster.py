@@ -87,7 +87,7 @@ def test_one_to_four_ranks_give_the_same_bits(ws, how):
     script = ws.script(**survey())
     expected = ws.run(script)
     for ranks in 1, 2, 3, 4:
-        got = split(ws, ranks, how, script, launcher=INSTALLED[ranks % len(INSTALLED)])
+        got = split(ws, ranks, how, script, "--backend", "tcc", launcher=INSTALLED[ranks % len(INSTALLED)])
         assert_same_files(got, expected)
         assert "only" not in got.stderr and got.stderr.count("Results are in") == 1
 
@@ -196,7 +196,7 @@ def bad_cell():
 GROWTH = "equations(function() local u = field('u'); Next[u] = 1e6 * u end)"
 FAULTS = {
     "every rank": ("shots", survey(order=5), 2, "order"),
-    "one rank's model": ("domain", survey(model=bad_cell()), 2, "rank 2: "),
+    "one rank's model": ("domain", survey(model=bad_cell(), record=names("vx")), 2, "rank 2: "),
     "one rank's shot": (
         "shots",
         {
@@ -238,3 +238,47 @@ def test_the_program_needs_no_mpi(ws, monkeypatch):
     assert ws.run(ws.script(), "--split", "domain", "--backend", "tcc").report["ranks"] == 1
     monkeypatch.setenv("PMI_SIZE", "2")
     assert "absent.so cannot be loaded" in ws.refusal(ws.script(), "--split", "domain")
+
+
+def observe(ws, keys, truth):
+    """The script of `keys`, and the flags that compare it with the data of another model."""
+    observed = ws.run(ws.script(**{**keys, "model": truth}))
+    return ws.script(**keys), ["--observed", observed.folder]
+
+
+STUDY = survey(snapshots=None, time={"duration": 0.12, "sample": 0.002})
+
+
+@needs_mpi
+@pytest.mark.parametrize("how", ["shots", "domain"])
+def test_gradients_have_the_same_bits(ws, how):
+    script, flags = observe(ws, STUDY, rough((120, 25), seed=2))
+    flags += ["--by", "vp,vs,rho,wavelets,initial_vz", "--backend", "tcc"]
+    expected = alone(ws, "gradient", script, *flags)
+    for ranks in 2, 3, 4:
+        memory = ["--memory", "5MB"] * (ranks == 3)
+        got = split(ws, ranks, how, script, *flags, *memory, verb="gradient")
+        assert "is split by shots" not in got.stderr
+        assert_same_files(got, expected)
+        assert got.report["misfit"] == expected.report["misfit"] > 0
+
+
+@needs_mpi
+def test_inversions_have_the_same_bits(ws):
+    keys = {**KINDS["functions"], "order": 4, "initial": None, "final": None, "sources": None}
+    keys["shots"] = [{"sources": [{"at": [x, 100], **PULSE}]} for x in (200, 590, 900)]
+    script, flags = observe(ws, keys, {"vp": 2300})
+    flags += ["--iterations", 2]
+    expected = alone(ws, "invert", script, *flags)
+    for ranks, how in (2, "shots"), (3, "domain"):
+        got = split(ws, ranks, how, script, *flags, verb="invert")
+        assert_same_files(got, expected)
+        assert got.report["misfit"] == expected.report["misfit"] < expected.report["initial_misfit"]
+
+
+@needs_mpi
+def test_a_gradient_that_slabs_cannot_take_goes_by_shots(ws):
+    script, flags = observe(ws, {"model": rough((41, 31))}, ROCK)
+    got = split(ws, 4, "domain", script, *flags, "--backend", "tcc", verb="gradient")
+    assert got.stderr.count("split by shots, because the grid is too narrow") == 1
+    assert_same_files(got, alone(ws, "gradient", script, *flags, "--backend", "tcc"))

@@ -13,6 +13,7 @@ bool ws_open_delivery(ws_task *task, ws_error *error) {
     ws_folder_options options = ws_choices_for_folder(task->choices, task->observer);
     options.resume = options.save_state = false;
     options.continue_from = NULL;
+    if (!ws_choices_lead(task->choices)) options.path = NULL;
     options.vtk = job->vtk;
     options.animation = job->animation;
     task->written = job->problem;

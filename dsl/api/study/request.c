@@ -182,6 +182,8 @@ bool ws_request_search(ws_task *task, ws_error *error) {
     search->stages = stages;
     search->batch = ws_chosen(task->choices, WS_SET_BATCH, study->batch);
     search->resume = ws_chosen(task->choices, WS_SET_RESUME, false);
-    search->journal = (ws_journal){.folder = task->choices->values[WS_SET_OUT], .observer = task->observer};
+    search->journal = (ws_journal){.folder = task->choices->values[WS_SET_OUT],
+                                   .observer = task->observer,
+                                   .read_only = !ws_choices_lead(task->choices)};
     return (search->space = ws_open_space(&task->job->problem, ranges, count, &study->mask, error)) != NULL;
 }

@@ -140,7 +140,9 @@ bool ws_job_study(wavesmith *w, ws_job *job, const ws_choices *choices, ws_task_
                       .choices = choices,
                       .kind = kind,
                       .observer = {on_note, on_warning, on_progress, task}};
-    bool ok = carry_out(task, loss, error);
+    bool split = ws_choices_split(choices);
+    bool ok = carry_out(task, loss, error) && (!split || ws_agree(choices->team, error));
+    if (!ok && split) ws_raise_alarm(choices->team, error);
     if (!ok) ws_results_free(&job->results);
     ws_folder_close(task->folder);
     if (task->search.space) ws_close_derivatives(task->search.derivatives);

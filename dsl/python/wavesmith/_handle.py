@@ -8,10 +8,13 @@ import re
 import threading
 import warnings
 import weakref
-from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from concurrent.futures import TimeoutError as Timeout
+from contextlib import suppress
 from functools import cache
 from itertools import count
+from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
@@ -25,9 +28,36 @@ from ._library import library
 GENERATED = "(python)"
 
 
+_Job = tuple[Future[int], Callable[[], int]]
+
+
+def _carry_out(outcome: Future[int], call: Callable[[], int]) -> None:
+    if outcome.set_running_or_notify_cancel():
+        try:
+            outcome.set_result(call())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+
 @cache
-def _worker() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(1, "wavesmith")
+def _worker() -> SimpleQueue[_Job]:
+    """One lasting thread, so that OpenMP keeps its own threads from call to call."""
+    jobs: SimpleQueue[_Job] = SimpleQueue()
+
+    def serve() -> None:
+        while True:
+            _carry_out(*jobs.get())
+
+    threading.Thread(target=serve, name="wavesmith", daemon=True).start()
+    return jobs
+
+
+def _await(outcome: Future[int]) -> int:
+    # A signal that lands on another thread does not wake this one.
+    while not outcome.done():
+        with suppress(Timeout):
+            outcome.exception(timeout=0.1)
+    return outcome.result()
 
 
 os.register_at_fork(after_in_child=_worker.cache_clear)
@@ -85,16 +115,15 @@ class Handle:
         """A call that may take long. Python takes signals only on the main thread, so that one just waits."""
         if threading.current_thread() is not threading.main_thread():
             return self.call(name, *arguments)
-        outcome = _worker().submit(self.ask, name, *arguments)
+        outcome: Future[int] = Future()
         try:
-            status = outcome.result()
+            _worker().put((outcome, lambda: self.ask(name, *arguments)))
+            status = _await(outcome)
         except BaseException:
-            self.ask("stop")
-            while not outcome.done():
-                try:
-                    wait([outcome])
-                except KeyboardInterrupt:
-                    continue  # the library still reads the caller's arrays
+            while not (outcome.cancel() or outcome.done()):
+                with suppress(KeyboardInterrupt):  # the library still reads the caller's arrays
+                    self.ask("stop")
+                    _await(outcome)
             self.ask("step", -1, None)  # a refused call spends a stop that came too late
             self._warnings.clear()
             raise

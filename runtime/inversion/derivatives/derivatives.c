@@ -1,5 +1,6 @@
 #include "runtime/inversion/derivatives/derivatives.h"
 
+#include "runtime/cluster/split.h"
 #include "runtime/files/read.h"
 #include "runtime/files/reshape.h"
 #include "runtime/inversion/derivatives/born.h"
@@ -75,7 +76,7 @@ bool ws_load_reverse(ws_derivatives *d, ws_error *error) {
 typedef struct {
     const ws_derivatives *d;
     const ws_objective *objective;
-    double total;
+    double *shares; /* of the value, by shot */
     ws_variation *gradient;
     /* A forward run gives a shot's results one by one, and they wait here: first traces, then final fields.
      */
@@ -94,7 +95,7 @@ static bool judge(void *context, int shot, const ws_array *traces, ws_array *by_
                                by_finals};
     double value = 0;
     if (!sum->objective->judge(sum->objective->context, &results, &value, error)) return false;
-    sum->total += value;
+    sum->shares[shot] = value;
     return true;
 }
 
@@ -133,8 +134,13 @@ static bool sum_with_gradient(summation *sum, ws_error *error) {
                     .judge = judge,
                     .by_wavelet = d->by.has[WS_WAVELETS] ? add_by_wavelet : NULL,
                     .by_initial = add_by_initial,
-                    .context = sum};
-    return ws_take_gradient(d->reverse, &loss, sum->gradient->of, error);
+                    .context = sum,
+                    .totals = sum->gradient->of + WS_FIRST_INITIAL,
+                    .total_count = WS_WAVELETS - WS_FIRST_INITIAL};
+    const ws_array *wavelets = &sum->gradient->of[WS_WAVELETS];
+    return ws_take_gradient(d->reverse, &loss, sum->gradient->of, error) &&
+           (!ws_is_split(&d->settings) || !wavelets->data ||
+            ws_pool_bytes(d->settings.team, wavelets->data, ws_array_bytes(wavelets), error));
 }
 
 static int results_a_shot(const ws_problem *problem) { return problem->record_count + problem->final_count; }
@@ -179,22 +185,39 @@ static void release_held(summation *sum) {
     free(sum->held);
 }
 
+/* With no gradient, ranks that split the shots take them in turn. */
+static bool wants_own_shot(void *context, int shot) {
+    const summation *sum = context;
+    ws_ranks ranks = ws_ranks_of(ws_is_split(&sum->d->settings) ? sum->d->settings.team : NULL);
+    return wants_shot(context, shot) && shot / ws_max(sum->objective->batches, 1) % ranks.count == ranks.rank;
+}
+
 /* Every misfit and gradient is summed here, in float64 and in the order of the shots. */
 bool ws_sum_over_shots(ws_derivatives *d, const ws_objective *objective, double *value,
                        ws_variation *gradient, ws_error *error) {
-    summation sum = {.d = d, .objective = objective, .gradient = gradient};
+    size_t shots = (size_t)d->problem.shot_count;
+    bool in_slabs = ws_is_in_slabs(d->reverse);
+    ws_variation unwanted = {0}; /* slabs step together only in a gradient */
+    summation sum = {
+        .d = d, .objective = objective, .gradient = !gradient && in_slabs ? &unwanted : gradient};
+    if (!(sum.shares = calloc(shots, sizeof *sum.shares))) return ws_out_of_memory(error);
     ws_plan *plan = ws_plan_of_gradient(d->reverse);
-    ws_sink sink = {.wants_shot = wants_shot,
+    ws_sink sink = {.wants_shot = wants_own_shot,
                     .traces = hold_traces,
                     .final = hold_final,
                     .shot_done = judge_held,
                     .context = &sum};
-    bool ok = gradient ? sum_with_gradient(&sum, error)
-                       : make_room_to_hold(&sum, error) && ws_plan_run(plan, &sink, error);
+    bool ok = sum.gradient ? sum_with_gradient(&sum, error)
+                           : make_room_to_hold(&sum, error) && ws_plan_run(plan, &sink, error);
     release_held(&sum);
+    ws_variation_free(&unwanted);
+    if (ok && ws_is_split(&d->settings) && !in_slabs)
+        ok = ws_pool_bytes(d->settings.team, sum.shares, shots * sizeof *sum.shares, error);
     if (!ok && gradient) ws_variation_free(gradient);
     d->stepping += ws_plan_report(plan)->seconds.stepping;
-    *value = sum.total;
+    *value = 0;
+    for (size_t shot = 0; shot < shots; shot++) *value += sum.shares[shot];
+    free(sum.shares);
     return ok;
 }
 

@@ -142,8 +142,9 @@ bool ws_record_iteration(ws_journal *journal, ws_iteration iteration, const ws_s
     if (!log) return ws_out_of_memory(error);
     journal->log = log;
     log[journal->count++] = iteration;
-    if (journal->folder && journal->count == 1) clear_models(journal);
-    if (journal->folder &&
+    bool writes = journal->folder && !journal->read_only;
+    if (writes && journal->count == 1) clear_models(journal);
+    if (writes &&
         !(ws_make_folder(file_in(journal, "").text, error) && save_model(journal, space, model, error) &&
           ws_write_log(journal, file_in(journal, "misfit.csv").text, error) &&
           save_checkpoint(journal, error))) {

@@ -17,10 +17,11 @@ typedef struct {
     size_t count;
 } ws_state_block;
 
-/* Set the first two members, and zero the others. */
+/* Set the first three members, and zero the others. */
 typedef struct {
     const char *folder; /* of the results; NULL writes nothing */
     ws_observer observer;
+    bool read_only;              /* another rank writes */
     uint64_t identity;           /* of all that decides the search's path */
     const ws_state_block *state; /* ends with an empty block */
     ws_iteration *log;

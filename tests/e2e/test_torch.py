@@ -1,0 +1,96 @@
+"""wavesmith.torch, where PyTorch is installed. With BACKEND=cuda the tensors are on the GPU too."""
+
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+from driver import BACKEND, PACKAGE, ROOT
+
+try:
+    import torch
+except ImportError:
+    torch = None
+else:
+    sys.path.insert(0, str(PACKAGE))
+    import wavesmith
+    from wavesmith.torch import Propagator, simulate
+
+pytestmark = pytest.mark.skipif(torch is None, reason="PyTorch is not installed")
+DEVICE = "cuda" if BACKEND == "cuda" else "cpu"
+SHAPE, SAMPLES = (9, 8), 13
+
+
+def tiny(equations="acoustic", **changes):
+    """In units that make every value about 1, which is what gradcheck's tolerances assume."""
+    source = {"wavelet": wavesmith.ricker(0.1), "pressure": 1}
+    keys = {
+        "grid": {"nx": SHAPE[0], "nz": SHAPE[1], "spacing": 1},
+        "precision": "float64",
+        "boundary": {"all": wavesmith.absorb(3, speed=1, frequency=0.1)},
+        "time": {"duration": 6, "dt": 0.25, "sample": 0.5},
+        "shots": [
+            {"sources": [{"at": (3.3, 2.6), **source}, {"at": (6, 5), **source}]},
+            {"sources": [{"at": (5.1, 4), **source}], "receivers": [(2, 2)]},
+        ],
+        "receivers": [(1.5, 6), (7, 3.2)],
+        "record": ["p"],
+    }
+    return wavesmith.Simulation(equations, **{"backend": BACKEND, "threads": 1, **keys, **changes})
+
+
+def near(value, *shape):
+    values = value * (1 + 0.1 * torch.rand(shape, dtype=torch.float64, generator=torch.Generator().manual_seed(1)))
+    return values.to(DEVICE).requires_grad_()
+
+
+def passes_gradcheck(simulation, fast, **tensors):
+    def function(*values):
+        results = simulate(simulation, **dict(zip(tensors, values, strict=True)))
+        assert all(result.abs().max() > 1e-3 and result.device.type == DEVICE for result in results.values())
+        return tuple(results.values())
+
+    return torch.autograd.gradcheck(function, tuple(tensors.values()), atol=1e-7, rtol=1e-5, fast_mode=fast)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")  # speeds of 1 m/s are not plausible
+class TestGradients:
+    def test_every_entry_of_the_jacobian(self):
+        tensors = {"vp": near(1, *SHAPE), "initial_p": near(1, *SHAPE), "wavelets": near(1, 2, 2, SAMPLES)}
+        assert passes_gradcheck(tiny("scalar"), False, **tensors)
+
+    def test_elastic_with_a_free_surface_and_final_fields(self):
+        sides = {"all": wavesmith.absorb(3, speed=1, frequency=0.1), "top": "free", "bottom": wavesmith.sponge(6)}
+        simulation = tiny("elastic", boundary=sides, record=["p", "vz"], final=["vx"])
+        model = {"vp": near(1, *SHAPE), "vs": near(0.5, *SHAPE), "rho": near(2, *SHAPE)}
+        assert passes_gradcheck(simulation, True, **model, initial_vz=near(1, *SHAPE), wavelets=near(1, 2, 2, SAMPLES))
+
+    def test_a_model_for_each_shot(self):
+        simulation, vp, rho, wavelets = tiny(), near(1, 2, *SHAPE), near(2, *SHAPE), near(1, 2, 2, SAMPLES)
+        together = simulate(simulation, vp=vp, rho=rho, wavelets=wavelets)["p"]
+        for shot in 0, 1:
+            assert torch.equal(together[shot], simulate(simulation, vp=vp[shot], rho=rho, wavelets=wavelets)["p"][shot])
+        assert passes_gradcheck(simulation, True, vp=vp, rho=rho, wavelets=wavelets)
+
+    def test_backward_uses_the_values_of_its_own_forward(self):
+        module = Propagator(tiny(), vp=near(1, *SHAPE), rho=near(2, *SHAPE).detach())
+        assert [name for name, _ in module.named_parameters()] == ["vp"] and set(module.state_dict()) == {"vp", "rho"}
+        (expected,) = torch.autograd.grad(module()["p"].abs().sum(), module.vp)
+        loss = module()["p"].abs().sum()
+        module(vp=near(0.8, *SHAPE), initial_p=near(1, *SHAPE))
+        assert expected.any() and torch.equal(torch.autograd.grad(loss, module.vp)[0], expected)
+
+    def test_shapes_that_do_not_fit_are_refused(self):
+        with pytest.raises(wavesmith.InputError, match="for 3 shots, but the simulation has 2"):
+            simulate(tiny("scalar"), vp=near(1, 3, *SHAPE))
+        with pytest.raises(wavesmith.InputError, match="5 samples, but the traces 13"):
+            simulate(tiny("scalar"), vp=near(1, *SHAPE), wavelets=near(1, 2, 2, 5))
+
+
+def test_the_example_inverts():
+    command = [sys.executable, ROOT / "examples/python/torch_fwi.py", "12"]
+    done = subprocess.run(command, capture_output=True, text=True, env={**os.environ, "PYTHONPATH": str(PACKAGE)})
+    assert done.returncode == 0, done.stderr
+    misfits = [float(value) for value in re.findall(r"misfit (\S+)", done.stdout)]
+    assert len(misfits) == 12 and misfits[-1] < 0.3 * misfits[0]
