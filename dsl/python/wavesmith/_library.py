@@ -31,7 +31,7 @@ def view(address: int, dtype: np.dtype[Any], shape: tuple[int, ...]) -> NDArray[
     if 0 in shape:
         return np.empty(shape, dtype)
     memory = (ctypes.c_char * (int(np.prod(shape)) * dtype.itemsize)).from_address(address)
-    return np.frombuffer(memory, dtype).reshape(shape)
+    return np.frombuffer(memoryview(memory), dtype).reshape(shape)
 
 
 class Moment(ctypes.Structure):

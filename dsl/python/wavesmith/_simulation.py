@@ -59,7 +59,7 @@ def _on_grid(value: object) -> bool:
 
 def _take_arrays(keys: dict[str, Any]) -> Arrays:
     """Moves the arrays out of the model and the initial fields, and lets them give the grid its size."""
-    arrays = {}
+    arrays: Arrays = {}
     for key, prefix in ("model", ""), ("initial", "initial_"):
         if isinstance(given := keys.get(key), Mapping):
             arrays |= {prefix + name: dense(name, value) for name, value in given.items() if _on_grid(value)}
