@@ -35,3 +35,7 @@ file(MAKE_DIRECTORY ${german})
 add_custom_command(OUTPUT ${german}/LC_NUMERIC COMMAND localedef -i de_DE -f ISO-8859-1 ${german})
 target_sources(test_host_process PRIVATE ${german}/LC_NUMERIC)
 set_property(TEST test_host_process APPEND PROPERTY ENVIRONMENT LOCPATH=${PROJECT_BINARY_DIR}/locales)
+
+# test_install.py builds the example as a user would; this holds it to the project's warnings and linter.
+add_executable(monte_carlo ../examples/embedding/monte_carlo.c)
+target_link_libraries(monte_carlo PRIVATE wavesmith::shared m)

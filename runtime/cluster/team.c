@@ -75,7 +75,7 @@ static bool take_in(ws_team *team) {
     if (!team->mpi || team->deaf || !ws_mpi_is_done(team->mpi, &team->listening)) return false;
     ws_letter letter = team->envelope;
     held_letter *held = malloc(sizeof *held);
-    letter.data = malloc(letter.bytes + 1);
+    letter.data = calloc(letter.bytes + 1, 1);
     if (!held || !letter.data) {
         free(held);
         free(letter.data);
