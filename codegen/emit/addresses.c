@@ -214,6 +214,29 @@ const char *ws_cell_address(ws_coder *coder, const char *pointer, int variable, 
     return code;
 }
 
+void ws_write_accessors(ws_coder *coder, const char *accessor) {
+    static const char *const offsets[] = {"", "k", "i, k", "i, j, k"};
+    int dimensions = coder->program->equations->dimensions;
+    ws_put(coder, "/* An array's values %s cells away from the current ones. */", offsets[dimensions]);
+    for (int v = 0; v < coder->program->variable_count; v++) {
+        const char *block = ws_block_name(coder, v), *row = ws_cell_address(coder, block, v, NULL);
+        if (dimensions > 1) row = ws_code(coder, "%s + (i) * %s_x", row, block);
+        if (dimensions > 2) row = ws_code(coder, "%s + (j) * %s_y", row, block);
+        ws_put(coder, "#define %s_(%s) %s(%s, k)", coder->program->variables[v].name, offsets[dimensions],
+               accessor, row);
+    }
+    ws_put(coder, "%s", "");
+}
+
+const char *ws_accessor_code(ws_coder *coder, int variable, const int32_t *offset) {
+    const char *code = ws_code(coder, "%s_(", coder->program->variables[variable].name);
+    for (int axis = 0; axis < WS_AXES; axis++)
+        if (is_used(coder, axis))
+            code = ws_code(coder, "%s%s%d%s", code, offset[axis] > 0 ? "+" : "", offset[axis],
+                           axis == WS_FAST ? ")" : ",");
+    return code;
+}
+
 const char *ws_profile_address(ws_coder *coder, const ws_node *node) {
     return ws_code(coder, "shared + %s_line + %s", coder->program->profiles[node->index].name,
                    folded(coder, node->axis, WS_LOW_EDGE | WS_HIGH_EDGE));

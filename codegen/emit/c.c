@@ -11,17 +11,14 @@ extern const char ws_template_c_vectors[];
 static const unsigned segments[3] = {WS_LOW_EDGE, WS_MIDDLE, WS_HIGH_EDGE};
 
 static const char *read_value(ws_coder *coder, const ws_node *node) {
-    if (node->op == WS_LOAD)
-        return ws_code(coder, "load(%s)",
-                       ws_cell_address(coder, ws_block_name(coder, node->index), node->index, node->offset));
+    if (node->op == WS_LOAD) return ws_accessor_code(coder, node->index, node->offset);
     return ws_code(coder, node->axis == WS_FAST ? "load(%s)" : "splat(*(%s))",
                    ws_profile_address(coder, node));
 }
 
 static void store_value(ws_coder *coder, const ws_update *update, const char *value) {
     int target = ws_target_of(coder->program, update);
-    ws_put(coder, "store(%s, %s);", ws_cell_address(coder, ws_block_name(coder, target), target, NULL),
-           value);
+    ws_put(coder, "%s = %s;", ws_accessor_code(coder, target, (int32_t[WS_AXES]){0}), value);
 }
 
 typedef struct {
@@ -151,6 +148,7 @@ bool ws_emit_c_noting(ws_program *program, const ws_layout *layout, const char *
                              {"y", dimensions > 2 ? "y" : "unused_1"},
                              {NULL, NULL}});
     ws_put(&coder, "%s", "");
+    ws_write_accessors(&coder, "CELLS");
     ws_text table = {0};
     /* The step comes first, since it is the one to read. */
     for (ws_phase k = 0, phase = WS_STEP; k < WS_PHASE_COUNT; k++, phase = (phase + 1) % WS_PHASE_COUNT)

@@ -50,6 +50,10 @@ const char *ws_block_address(ws_coder *coder, int block, const char *pool);
 void ws_write_block_pointers(ws_coder *coder, const ws_needs *needs, ws_phase phase);
 /* `pointer` to the variable's block, moved to the variable and by `offset` cells, which may be NULL. */
 const char *ws_cell_address(ws_coder *coder, const char *pointer, int variable, const int32_t *offset);
+/* For each variable, a macro such as vx_(+1, 0): the cells at that offset. Its body calls `accessor` with the
+ * address of their row and the offset along it. */
+void ws_write_accessors(ws_coder *coder, const char *accessor);
+const char *ws_accessor_code(ws_coder *coder, int variable, const int32_t *offset);
 const char *ws_profile_address(ws_coder *coder, const ws_node *node);
 /* A condition: the current cell lies on those edges. */
 const char *ws_on_edges_code(ws_coder *coder, int axis, unsigned edges);

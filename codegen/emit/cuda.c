@@ -73,6 +73,7 @@ bool ws_emit_cuda(ws_program *program, const ws_layout *layout, const ws_schedul
     ws_put(&coder, "#define WS_MATH inline __device__\n");
     ws_write_math(&coder);
     ws_text_format(out, "%s\n%s\n", ws_template_launch, ws_template_cuda_vectors);
+    ws_write_accessors(&coder, "FETCH_CELLS");
     for (ws_phase phase = 0; phase < WS_PHASE_COUNT; phase++) {
         for (int place = 0; place < program->phases[phase].count; place++)
             ws_write_sweep(&coder, &sweep, phase, place);

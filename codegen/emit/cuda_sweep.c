@@ -34,9 +34,10 @@ static const char *read_value(ws_coder *coder, const ws_node *node) {
         return ws_code(coder, "%s_queue[%d]", program->variables[v].name, s->queue_high[v] - node->offset[0]);
     const char *exists = ws_exists_code(coder, v, s->region);
     const char *address = address_of(coder, v, (int32_t[]){node->offset[0], node->offset[1], 0});
-    if (node->offset[2]) return ws_code(coder, "fetch_shifted<%d>(%s, %s)", node->offset[2], exists, address);
     bool overwritten = false;
     for (int k = 0; k < s->count; k++) overwritten |= ws_target_of(program, &s->updates[k]) == v;
+    if (!overwritten && strcmp(exists, "true") == 0) return ws_accessor_code(coder, v, node->offset);
+    if (node->offset[2]) return ws_code(coder, "fetch_shifted<%d>(%s, %s)", node->offset[2], exists, address);
     return ws_cuda_read(coder, overwritten ? "load" : "fetch", exists, address);
 }
 
