@@ -1,6 +1,17 @@
 #include "codegen/equations/linearise.h"
 
+#include "codegen/equations/staggering.h"
+
 #include <string.h>
+
+/* In a wall's mirror, lowering takes these functions of a field as even. Their changes must be too, which
+ * max(t, t) makes them without altering a value. */
+static ws_expr with_same_parity(ws_graph *graph, ws_expr e, ws_expr change) {
+    const uint64_t even = WS_BIT(WS_ABS) | WS_BIT(WS_SQRT) | WS_BIT(WS_EXP) | WS_BIT(WS_LOG) |
+                          WS_BIT(WS_COS) | WS_BIT(WS_POW) | WS_BIT(WS_MIN) | WS_BIT(WS_MAX);
+    bool is_even = WS_BIT(graph->nodes[e].op) & even && ws_contains(graph, e, WS_FIELD_READS);
+    return is_even ? ws_binary(graph, WS_MAX, change, change) : change;
+}
 
 static ws_expr replace_by_change(ws_rewriter *rewriter, ws_expr e) {
     const ws_linearised *linearised = rewriter->context;
@@ -23,7 +34,7 @@ static ws_expr replace_by_change(ws_rewriter *rewriter, ws_expr e) {
         node.op = WS_HARMONIC_CHANGE;
         node.operand[1] = change[0];
         break;
-    default: return ws_chain_rule(graph, e, change);
+    default: return with_same_parity(graph, e, ws_chain_rule(graph, e, change));
     }
     return ws_graph_add(graph, node);
 }

@@ -230,7 +230,7 @@ end
 function study.settings(method, call)
   local settings = {}
   for name, value in pairs(call.value) do
-    local is_setting = not check.find(study.methods[method], name) or name == "iterations" or name == "batch"
+    local is_setting = not check.find(study.methods[method], name)
       or (name == "observed" or name == "misfit") and type(value) == "string"
     if name == "by" and type(value) == "table" then
       value = table.concat(call:at(name):list("a list of names", check.Given.text), ",")

@@ -33,28 +33,53 @@ static void sweep(const section *sections, double *first, ptrdiff_t count, ptrdi
     }
 }
 
-static void low_pass(const ws_misfit *misfit, double sample, ws_array *traces) {
-    if (!(misfit->low_pass > 0) || misfit->low_pass * sample >= 0.5) return;
+typedef struct {
+    bool filters;
     section sections[SECTIONS];
-    design(misfit->low_pass, sample, sections);
-    ptrdiff_t rows = (ptrdiff_t)traces->shape[0], samples = (ptrdiff_t)traces->shape[1];
-#pragma omp parallel for num_threads(rows *samples > 50000 ? misfit->threads : 1)
-    for (ptrdiff_t row = 0; row < rows; row++) {
-        double *trace = (double *)traces->data + row * samples;
-        sweep(sections, trace, samples, 1);
-        sweep(sections, trace + samples - 1, samples, -1);
-    }
+} low_pass;
+
+static low_pass low_pass_of(const ws_misfit *misfit, double sample) {
+    low_pass filter = {.filters = misfit->low_pass > 0 && misfit->low_pass * sample < 0.5};
+    if (filter.filters) design(misfit->low_pass, sample, filter.sections);
+    return filter;
 }
 
-/* The filter is linear, so it need only see the difference. */
-static double least_squares(const ws_misfit *misfit, ws_gather_pair *pair) {
-    const double *modelled = pair->modelled.data, *observed = pair->observed.data;
-    double *difference = pair->derivative.data, total = 0;
-    size_t count = ws_array_count(&pair->modelled);
-    for (size_t k = 0; k < count; k++) difference[k] = (misfit->scattered ? 0 : modelled[k]) - observed[k];
-    low_pass(misfit, pair->sample, &pair->derivative);
-    for (size_t k = 0; k < count; k++) total += difference[k] * difference[k];
-    return total / 2;
+static void filter_trace(const low_pass *filter, double *trace, size_t samples) {
+    if (!filter->filters) return;
+    sweep(filter->sections, trace, (ptrdiff_t)samples, 1);
+    sweep(filter->sections, trace + samples - 1, (ptrdiff_t)samples, -1);
+}
+
+static void filter_gather(const low_pass *filter, const ws_array *traces, int threads) {
+#pragma omp parallel for num_threads(threads)
+    for (size_t row = 0; row < traces->shape[0]; row++)
+        filter_trace(filter, (double *)traces->data + row * traces->shape[1], traces->shape[1]);
+}
+
+/* Trace by trace and with no copies, since a GPU waits for it. The filter need only see the difference. */
+static bool least_squares(const ws_misfit *misfit, const ws_gather_pair *pair, int threads, double *value,
+                          ws_error *error) {
+    size_t rows = pair->modelled.shape[0], samples = pair->modelled.shape[1];
+    double *sums = malloc(rows * sizeof *sums), weight = misfit->weights[pair->which];
+    if (!sums) return ws_out_of_memory(error);
+    low_pass filter = low_pass_of(misfit, pair->sample);
+#pragma omp parallel for num_threads(threads)
+    for (size_t row = 0; row < rows; row++) {
+        double *difference = (double *)pair->derivative.data + row * samples, sum = 0;
+        for (size_t k = 0, at = row * samples; k < samples; k++, at++)
+            difference[k] = (misfit->scattered ? 0 : ws_array_get(&pair->modelled, at)) -
+                            ws_array_get(&pair->observed, at);
+        filter_trace(&filter, difference, samples);
+        for (size_t k = 0; k < samples; k++) {
+            sum += difference[k] * difference[k];
+            difference[k] *= weight;
+        }
+        filter_trace(&filter, difference, samples);
+        sums[row] = sum;
+    }
+    for (size_t row = 0; row < rows; row++) *value += weight * sums[row] / 2;
+    free(sums);
+    return true;
 }
 
 /* A silent trace has no direction: a dead observed one is left out, and a modelled one has no correlation. */
@@ -72,19 +97,36 @@ static double correlate_trace(const double *modelled, const double *observed, si
     return 1 - shared * scale;
 }
 
-static bool compare(const ws_misfit *misfit, ws_gather_pair *pair, double *value, ws_error *error) {
-    if (misfit->kind == WS_L2) {
-        *value = least_squares(misfit, pair);
-        return true;
+static double correlate(const ws_gather_pair *pair) {
+    double sum = 0;
+    for (size_t at = 0, samples = pair->modelled.shape[1]; at < ws_array_count(&pair->modelled);
+         at += samples)
+        sum += correlate_trace((double *)pair->modelled.data + at, (double *)pair->observed.data + at,
+                               samples, (double *)pair->derivative.data + at);
+    return sum;
+}
+
+static bool compare_filtered(const ws_misfit *misfit, const ws_gather_pair *given, int threads, double *value,
+                             ws_error *error) {
+    ws_gather_pair pair = *given;
+    pair.observed = (ws_array){0};
+    low_pass filter = low_pass_of(misfit, pair.sample);
+    double share = 0, weight = misfit->weights[pair.which];
+    bool ok = ws_scaled_copy(&given->modelled, 1, true, &pair.modelled, error) &&
+              ws_scaled_copy(&given->observed, 1, true, &pair.observed, error);
+    if (ok) {
+        filter_gather(&filter, &pair.modelled, threads);
+        filter_gather(&filter, &pair.observed, threads);
+        if (misfit->kind == WS_CORRELATION) share = correlate(&pair);
+        ok = misfit->kind == WS_CORRELATION || misfit->own(misfit->context, &pair, &share, error);
+        filter_gather(&filter, &pair.derivative, threads);
     }
-    low_pass(misfit, pair->sample, &pair->modelled);
-    low_pass(misfit, pair->sample, &pair->observed);
-    if (misfit->kind == WS_OWN_MISFIT) return misfit->own(misfit->context, pair, value, error);
-    size_t samples = pair->modelled.shape[1];
-    for (size_t at = 0; at < ws_array_count(&pair->modelled); at += samples)
-        *value += correlate_trace((double *)pair->modelled.data + at, (double *)pair->observed.data + at,
-                                  samples, (double *)pair->derivative.data + at);
-    return true;
+    for (size_t k = 0, count = ws_array_count(&pair.derivative); k < count; k++)
+        ((double *)pair.derivative.data)[k] *= weight;
+    *value += weight * share;
+    ws_array_free(&pair.modelled);
+    ws_array_free(&pair.observed);
+    return ok;
 }
 
 static bool judge(void *context, const ws_shot_results *results, double *value, ws_error *error) {
@@ -93,18 +135,11 @@ static bool judge(void *context, const ws_shot_results *results, double *value, 
     for (int q = 0; ok && q < misfit->count; q++) {
         size_t count = results->traces[q].data ? ws_array_count(&results->traces[q]) : 0;
         if (count == 0 || misfit->weights[q] == 0) continue;
-        ws_gather_pair pair = {.shot = results->shot,
-                               .which = q,
-                               .sample = results->sample,
-                               .derivative = results->by_traces[q]};
-        double share = 0;
-        ok = ws_scaled_copy(&results->traces[q], 1, true, &pair.modelled, error) &&
-             ws_read_observed(misfit->observed, q, results->shot, &pair.observed, error) &&
-             compare(misfit, &pair, &share, error);
-        low_pass(misfit, pair.sample, &pair.derivative);
-        for (size_t k = 0; k < count; k++) ((double *)pair.derivative.data)[k] *= misfit->weights[q];
-        *value += misfit->weights[q] * share;
-        ws_array_free(&pair.modelled);
+        ws_gather_pair pair = {results->shot,      q,   results->sample,
+                               results->traces[q], {0}, results->by_traces[q]};
+        ok = ws_read_observed(misfit->observed, q, results->shot, &pair.observed, error) &&
+             (misfit->kind == WS_L2 ? least_squares : compare_filtered)(
+                 misfit, &pair, count > 50000 ? misfit->threads : 1, value, error);
         ws_array_free(&pair.observed);
     }
     return ok;

@@ -11,7 +11,7 @@ typedef enum {
     WS_OWN_MISFIT
 } ws_misfit_kind;
 
-/* One quantity of one shot, as float64 arrays of (receivers, samples). `derivative` starts as zeros. */
+/* One quantity of one shot, as (receivers, samples). `own` gets float64, and a zeroed `derivative`. */
 typedef struct {
     int shot, which;
     double sample;

@@ -168,11 +168,7 @@ static bool gather_of(const ws_observed *observed, const record *r, int shot, ws
 }
 
 bool ws_read_observed(const ws_observed *observed, int which, int shot, ws_array *traces, ws_error *error) {
-    ws_array gather = {0};
-    bool ok = gather_of(observed, &observed->records[which], shot, &gather, error) &&
-              ws_scaled_copy(&gather, 1, true, traces, error);
-    ws_array_free(&gather);
-    return ok;
+    return gather_of(observed, &observed->records[which], shot, traces, error);
 }
 
 static bool check_shape(const ws_observed *observed, const record *r, const ws_report *report,

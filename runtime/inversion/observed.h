@@ -20,7 +20,7 @@ const char *ws_observed_path(const ws_observed *observed, int which);
 /* Refuses another shape or sampling than the plan's, and values that are not finite. */
 bool ws_check_observed(const ws_observed *observed, const ws_report *report, const ws_observer *observer,
                        ws_error *error);
-/* Creates a float64 array of (receivers, samples). */
+/* (receivers, samples), in the precision of the file. Read it only, and free it. */
 bool ws_read_observed(const ws_observed *observed, int which, int shot, ws_array *traces, ws_error *error);
 
 #endif

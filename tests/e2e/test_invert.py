@@ -47,6 +47,13 @@ def test_each_iteration_is_logged_and_saved(ws, observed):
     assert 0.5 * np.sum((again - np.load(observed / "p.npy")) ** 2) < 0.02 * out.report["initial_misfit"]
 
 
+def test_the_method_does_what_the_command_does(ws, observed):
+    keys = {"bounds": BOUNDS, "iterations": 2, "stages": [8, {"iterations": 1}], "batch": 2}
+    call = ws.lua({**keys, "observed": f"sim:with {{ model = {{ vp = {BUMP}, rho = 1800 }} }}:run {{ out = false }}"})
+    out = ws.run(ws.script(ending=f"print(#sim:invert {call}.misfits)", **CASE))
+    assert out.stdout == "3\n" and np.array_equal(out["model_vp"], invert(ws, observed, **keys)["model_vp"])
+
+
 def test_without_settings_it_fits_every_material(ws, observed):
     out = ws.run(ws.script(**CASE), "--observed", observed, "--iterations", 2, command="invert")
     assert "vp from 1500 to 2500" in out.stderr and np.ptp(out["model_rho"]) > 0

@@ -185,5 +185,6 @@ bool ws_request_search(ws_task *task, ws_error *error) {
     search->journal = (ws_journal){.folder = task->choices->values[WS_SET_OUT],
                                    .observer = task->observer,
                                    .read_only = !ws_choices_lead(task->choices)};
+    search->journal.identity = 2 * (uint64_t)task->options.every + task->options.compressed;
     return (search->space = ws_open_space(&task->job->problem, ranges, count, &study->mask, error)) != NULL;
 }

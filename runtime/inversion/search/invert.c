@@ -142,7 +142,8 @@ static bool measure_all(ws_search *search, double *misfit, ws_error *error) {
 
 /* The misfit at the start stands for the equations, the survey and the data. Iterations may be added. */
 static uint64_t identify(const ws_search *search) {
-    uint64_t hash = ws_hash(ws_space_identity(search->space), &search->initial_misfit, sizeof(double));
+    uint64_t hash = ws_hash(ws_space_identity(search->space, search->journal.identity),
+                            &search->initial_misfit, sizeof(double));
     for (const ws_search_stage *stage = search->stages; stage < search->stages + search->stage_count; stage++)
         hash = ws_hash(ws_hash(hash, &stage->low_pass, sizeof(double)), &stage->resolution,
                        sizeof stage->resolution);

@@ -17,12 +17,12 @@ typedef struct {
     size_t count;
 } ws_state_block;
 
-/* Set the first three members, and zero the others. */
+/* Set the first four members, and zero the others. */
 typedef struct {
     const char *folder; /* of the results; NULL writes nothing */
     ws_observer observer;
     bool read_only;              /* another rank writes */
-    uint64_t identity;           /* of all that decides the search's path */
+    uint64_t identity;           /* of all that decides the path; the search mixes in what it knows */
     const ws_state_block *state; /* ends with an empty block */
     ws_iteration *log;
     int count;

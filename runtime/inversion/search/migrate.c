@@ -49,7 +49,8 @@ static bool solve(migration *m, ws_error *error) {
     ws_search *search = m->search;
     const ws_search_stage *stage = &search->stages[0];
     size_t bytes = search->space->size * sizeof(double);
-    uint64_t hash = ws_hash(ws_space_identity(search->space), &search->initial_misfit, sizeof(double));
+    uint64_t hash = ws_hash(ws_space_identity(search->space, search->journal.identity),
+                            &search->initial_misfit, sizeof(double));
     search->journal.identity = ws_hash(hash, &stage->resolution, sizeof stage->resolution);
     search->journal.state = (const ws_state_block[]){{&m->alignment, sizeof(double)},
                                                      {&search->final_misfit, sizeof(double)},

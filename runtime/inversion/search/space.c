@@ -28,10 +28,11 @@ double ws_dot(const ws_space *space, const double *a, const double *b) {
     return sum;
 }
 
-uint64_t ws_space_identity(const ws_space *space) {
-    uint64_t hash = ws_hash(WS_HASH_START, space->start, space->size * sizeof(double));
+uint64_t ws_space_identity(const ws_space *space, uint64_t seed) {
+    uint64_t hash = ws_hash(WS_HASH_START + seed, space->start, space->size * sizeof(double));
     for (const ws_range *range = space->ranges; range < space->ranges + space->count; range++)
-        hash = ws_hash(hash, (double[]){range->material, range->low, range->high}, 3 * sizeof(double));
+        hash = ws_hash(ws_hash(hash + (uint64_t)range->material, &range->low, sizeof(double)), &range->high,
+                       sizeof(double));
     return ws_hash(hash, space->mask.data, ws_array_bytes(&space->mask));
 }
 

@@ -43,7 +43,7 @@ ws_array ws_part_of(const ws_space *space, const double *vector, int k);
 void ws_gather_gradient(const ws_space *space, ws_variation *gradient, double *vector);
 double ws_dot(const ws_space *space, const double *a, const double *b);
 /* Changes with the start, the bounds and the mask. */
-uint64_t ws_space_identity(const ws_space *space);
+uint64_t ws_space_identity(const ws_space *space, uint64_t seed);
 
 /* bounds.c */
 bool ws_prepare_conditions(ws_space *space, ws_error *error);

@@ -1,0 +1,200 @@
+#include "tests/support/derivatives.h"
+
+#include "codegen/support/hash.h"
+#include "codegen/support/text.h"
+#include "dsl/api/problem.h"
+#include "runtime/inversion/derivatives/variation.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { MOST_RESULTS = 32 };
+
+typedef struct {
+    const char *name, *bound_name;
+    ws_array start, now, change; /* wavelets have only a change */
+} unknown;
+
+typedef struct {
+    wavesmith *w;
+    ws_arena arena;
+    unknown unknowns[WS_UNKNOWN_COUNT]; /* the wavelets come last */
+    int count, result_count;
+    const char *results[MOST_RESULTS];
+    double weights[MOST_RESULTS]; /* bring each result to a size near 1 */
+    size_t per_shot[MOST_RESULTS];
+    uint64_t bits;
+} prober;
+
+static double noise(size_t k, int seed) {
+    uint64_t bits = ((k + 1) * 0x9e3779b97f4a7c15U) ^ (uint64_t)seed * 0xd1b54a32d192ed03U;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9U;
+    return (double)((bits ^ bits >> 31) * 0x9e3779b97f4a7c15U >> 11) * 0x1p-52 - 1;
+}
+
+static wavesmith_array lent(const ws_array *values) {
+    wavesmith_array array = {values->data, WAVESMITH_FLOAT64, values->rank, {0}};
+    memcpy(array.shape, values->shape, sizeof array.shape);
+    return array;
+}
+
+static ws_array borrowed(const wavesmith_array *values) {
+    ws_array array = {
+        .rank = values->rank, .float64 = values->type == WAVESMITH_FLOAT64, .data = (void *)values->data};
+    memcpy(array.shape, values->shape, sizeof array.shape);
+    return array;
+}
+
+static ws_array result_named(prober *p, const char *prefix, const char *name) {
+    wavesmith_array result;
+    if (wavesmith_result(p->w, ws_path_format("%s%s", prefix, name).text, &result)) abort();
+    ws_array array = borrowed(&result);
+    p->bits = ws_hash(p->bits, array.data, ws_array_bytes(&array));
+    return array;
+}
+
+/* Fields at rest would sit on the kinks of abs and max, so all start from noise. */
+static void list_unknowns(prober *p, ws_problem *problem) {
+    ws_error error;
+    for (int number = 0; number < WS_UNKNOWN_COUNT; number++) {
+        const char *name = ws_arena_format(&p->arena, "%s", ws_unknown_name(problem->equations, number).text);
+        if (!*name) continue;
+        unknown *u = &p->unknowns[p->count++];
+        bool is_field = number >= WS_FIRST_INITIAL;
+        u->name = name;
+        if (number == WS_WAVELETS) break;
+        u->bound_name = name + (is_field ? strlen("initial_") : 0);
+        if (!ws_fetch_input(problem, ws_input_of(problem, number), &u->start, &error) ||
+            !ws_scaled_copy(&u->start, 1, true, &u->now, &error) ||
+            !ws_scaled_copy(&u->start, 1, true, &u->change, &error))
+            abort();
+        for (size_t k = 0; k < ws_array_count(&u->start); k++) {
+            double value = ws_array_get(&u->start, k) + (is_field ? 0.01 * noise(k, -number) : 0);
+            ws_array_set(&u->start, k, value);
+            ws_array_set(&u->now, k, value);
+            ws_array_set(&u->change, k, (is_field ? 0.01 : value) * noise(k, 100 + number));
+        }
+    }
+    for (int k = 0; k < problem->record_count; k++)
+        p->results[p->result_count++] =
+            ws_arena_format(&p->arena, "%s", ws_quantity_name(problem->equations, problem->record[k]));
+    for (int k = 0; k < problem->final_count; k++)
+        p->results[p->result_count++] =
+            ws_arena_format(&p->arena, "final_%s", problem->equations->fields[problem->final[k]].name);
+}
+
+static wavesmith_status bind_unknowns(prober *p) {
+    ws_text by = {0};
+    wavesmith_status status = WAVESMITH_OK;
+    for (const unknown *u = p->unknowns; !status && u < p->unknowns + p->count; u++) {
+        wavesmith_array values = lent(&u->now);
+        ws_text_format(&by, "%s%s", by.length ? "," : "", u->name);
+        if (u->bound_name) status = wavesmith_bind(p->w, u->bound_name, &values);
+    }
+    if (!status) status = wavesmith_set(p->w, "by", ws_text_string(&by));
+    ws_text_free(&by);
+    return status;
+}
+
+static wavesmith_status bind_changes(prober *p) {
+    ws_array *wavelets = &p->unknowns[p->count - 1].change,
+             shape = ws_unknown_shape(ws_problem_of(p->w), wavesmith_get_report(p->w)->samples, WS_WAVELETS);
+    if (!ws_array_create(wavelets, shape.rank, shape.shape, true, &(ws_error){0})) abort();
+    for (size_t k = 0; k < ws_array_count(wavelets); k++) ws_array_set(wavelets, k, noise(k, 99));
+    wavesmith_status status = WAVESMITH_OK;
+    for (const unknown *u = p->unknowns; !status && u < p->unknowns + p->count; u++) {
+        wavesmith_array change = lent(&u->change);
+        status = wavesmith_bind_change(p->w, u->name, &change);
+    }
+    return status;
+}
+
+/* <y, results>, and the size that such a sum has when it does not happen to cancel. */
+static double weigh_results(prober *p, double *size) {
+    double sum = 0, squares = 0;
+    for (int r = 0; r < p->result_count; r++) {
+        ws_array values = result_named(p, "", p->results[r]);
+        size_t count = ws_array_count(&values);
+        if (p->weights[r] == 0) p->weights[r] = 1 / fmax(ws_largest_size(&values), 1e-9);
+        p->per_shot[r] = count / values.shape[0];
+        for (size_t k = 0; k < count; k++) {
+            double term = p->weights[r] * noise(k, r) * ws_array_get(&values, k);
+            sum += term;
+            squares += term * term;
+        }
+    }
+    *size = fmax(sqrt(squares), fabs(sum));
+    return sum;
+}
+
+static bool give_y(void *context, int shot, const wavesmith_loss_term *terms, int count, double *loss) {
+    const prober *p = context;
+    for (int r = 0; r < count; r++) {
+        ws_array values = borrowed(&terms[r].values);
+        for (size_t k = 0; k < ws_array_count(&values); k++) {
+            terms[r].derivative[k] = p->weights[r] * noise((size_t)shot * p->per_shot[r] + k, r);
+            *loss += terms[r].derivative[k] * ws_array_get(&values, k);
+        }
+    }
+    return count == p->result_count && strcmp(terms[count - 1].name, p->results[count - 1]) == 0;
+}
+
+static double along_change(prober *p, const char *prefix, const unknown *u) {
+    ws_array values = result_named(p, prefix, u->name);
+    double sum = 0;
+    for (size_t k = 0; k < ws_array_count(&values); k++)
+        sum += ws_array_get(&values, k) * ws_array_get(&u->change, k);
+    return sum;
+}
+
+static wavesmith_status run_moved(prober *p, double step, double *loss) {
+    for (unknown *u = p->unknowns; u->bound_name; u++)
+        for (size_t k = 0; k < ws_array_count(&u->now); k++)
+            ws_array_set(&u->now, k, ws_array_get(&u->start, k) + step * ws_array_get(&u->change, k));
+    wavesmith_status status = wavesmith_run(p->w);
+    if (!status) *loss = weigh_results(p, &(double){0});
+    return status;
+}
+
+static wavesmith_status measure(prober *p, double step, derivative_probe *probe) {
+    wavesmith_status status;
+    double loss, size, on_grid = 0, on_grid_size = 0;
+    if ((status = bind_unknowns(p)) || (status = run_moved(p, 0, &loss)) || (status = bind_changes(p)) ||
+        (status = wavesmith_born(p->w)))
+        return status;
+    double forward = weigh_results(p, &size);
+    if ((status = wavesmith_gradient(p->w, give_y, p))) return status;
+    for (const unknown *u = p->unknowns; u->bound_name; u++) {
+        double part = along_change(p, "gradient_", u);
+        on_grid += part;
+        on_grid_size += fabs(part);
+    }
+    double backward = on_grid + along_change(p, "gradient_", &p->unknowns[p->count - 1]), above, below;
+    *probe = (derivative_probe){.transpose = fabs(forward - backward) / size};
+    if (step > 0) {
+        if ((status = run_moved(p, step, &above)) || (status = run_moved(p, -step, &below))) return status;
+        probe->differences = fabs((above - below) / (2 * step) - on_grid) / on_grid_size;
+    } else {
+        if ((status = wavesmith_hessian(p->w))) return status;
+        for (const unknown *u = p->unknowns; u < p->unknowns + p->count; u++) along_change(p, "hessian_", u);
+    }
+    probe->bits = p->bits;
+    return WAVESMITH_OK;
+}
+
+wavesmith_status probe_derivatives(wavesmith *w, double step, derivative_probe *probe) {
+    if (!ws_problem_of(w)) return WAVESMITH_BAD_INPUT;
+    prober p = {.w = w, .bits = WS_HASH_START};
+    ws_problem problem = *ws_problem_of(w);
+    list_unknowns(&p, &problem);
+    wavesmith_status status = measure(&p, step, probe);
+    for (unknown *u = p.unknowns; u < p.unknowns + p.count; u++) {
+        if (u->bound_name) wavesmith_bind(w, u->bound_name, NULL);
+        wavesmith_bind_change(w, u->name, NULL);
+        ws_array_free(&u->start);
+        ws_array_free(&u->now);
+        ws_array_free(&u->change);
+    }
+    ws_arena_free(&p.arena);
+    return status;
+}
