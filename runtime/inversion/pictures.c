@@ -3,6 +3,9 @@
 #include "runtime/output/outputs.h"
 #include "runtime/pictures/figure.h"
 
+#include <math.h>
+#include <stdlib.h>
+
 /* One panel, or three for a cube. Gives their number. */
 static int add_panels(const ws_problem *problem, const ws_array *values, const char *title,
                       ws_caption quantity, ws_arena *arena, ws_panel *panels) {
@@ -20,11 +23,24 @@ static int add_panels(const ws_problem *problem, const ws_array *values, const c
 }
 
 static bool save(ws_figure figure, ws_panel *panels, ws_arena *arena, const char *path, ws_error *error) {
-    if (!arena->failed) ws_share_limits(panels, figure.panel_count, figure.style);
     figure.panels = panels;
     bool ok = arena->failed ? ws_out_of_memory(error) : ws_figure_save(&figure, path, error);
     ws_arena_free(arena);
     return ok;
+}
+
+static int by_size(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+/* Kernels peak sharply at sources and receivers, so the colours end below the largest hundredth. */
+static double clipping_size(const ws_view *view, ws_arena *arena) {
+    size_t count = (size_t)view->columns * (size_t)view->rows;
+    double *sizes = WS_NEW(arena, double, count);
+    if (!sizes || count == 0) return 0;
+    for (size_t k = 0; k < count; k++) sizes[k] = fabs(view->values[k]);
+    qsort(sizes, count, sizeof *sizes, by_size);
+    return sizes[count * 99 / 100];
 }
 
 bool ws_draw_kernel(const ws_problem *problem, const char *title, const ws_array *values, const char *path,
@@ -33,6 +49,9 @@ bool ws_draw_kernel(const ws_problem *problem, const char *title, const ws_array
     ws_arena arena = {0};
     ws_figure figure = {.title = ws_caption_format("%.100s", title), .style = WS_AS_FIELD};
     figure.panel_count = add_panels(problem, values, "", figure.title, &arena, panels);
+    double clip = 0;
+    for (int k = 0; k < figure.panel_count; k++) clip = fmax(clip, clipping_size(&panels[k].view, &arena));
+    for (int k = 0; k < figure.panel_count; k++) panels[k].low = -(panels[k].high = clip);
     return save(figure, panels, &arena, path, error);
 }
 
@@ -46,6 +65,7 @@ bool ws_draw_search_model(const ws_space *space, int k, const char *path, ws_err
     figure.columns = add_panels(&space->problem, &start, "start", quantity, &arena, panels);
     figure.panel_count = figure.columns + add_panels(&space->problem, &model, "inverted", quantity, &arena,
                                                      panels + figure.columns);
+    if (!arena.failed) ws_share_limits(panels, figure.panel_count, figure.style);
     return save(figure, panels, &arena, path, error);
 }
 
