@@ -21,6 +21,12 @@ static size_t move_planes(const ws_domain *domain, const ws_plan *plan, ws_fligh
         const ws_array_facts *array = ws_storage_of(anatomy, a, false, step);
         int first[WS_AXES], size[WS_AXES];
         for (int k = 0; k < WS_AXES; k++) size[k] = array->stored.high[k] - (first[k] = array->stored.low[k]);
+        /* The images along a periodic axis go with the cells. */
+        for (int k = 0; k < WS_AXES && plan->layout.storage[a].read_nearby; k++) {
+            if (!anatomy->period[k]) continue;
+            first[k] = -anatomy->halo[k];
+            size[k] = ws_max(anatomy->size[k], anatomy->period[k] + anatomy->halo[k]) + anatomy->halo[k];
+        }
         first[axis] = plan->job.grid_start[axis] + node - domain->slab.first_node;
         size[axis] = domain->cuts.halo;
         for (int shot = 0; shot < flight->batch.count; shot++) {
@@ -30,9 +36,6 @@ static size_t move_planes(const ws_domain *domain, const ws_plan *plan, ws_fligh
             if (bytes && !reading) ws_write_cells(engine, view, bytes + used, anatomy->float64, size);
             used += (size_t)size[0] * (size_t)size[1] * (size_t)size[2] * ws_value_size(anatomy);
         }
-        if (bytes && !reading && ws_is_periodic(plan->program) &&
-            plan->layout.blocks[plan->layout.storage[a].block].padded)
-            ws_wrap(engine, &flight->batch, (ws_touches){&(ws_touch){.array = a}, 1}, step);
     }
     return used;
 }

@@ -282,3 +282,12 @@ def test_a_gradient_that_slabs_cannot_take_goes_by_shots(ws):
     got = split(ws, 4, "domain", script, *flags, "--backend", "tcc", verb="gradient")
     assert got.stderr.count("split by shots, because the grid is too narrow") == 1
     assert_same_files(got, alone(ws, "gradient", script, *flags, "--backend", "tcc"))
+
+
+@needs_mpi
+def test_slabs_of_a_gradient_may_be_periodic_in_z(ws):
+    sides = {"all": "absorb(6)", "top": '"periodic"', "bottom": '"periodic"'}
+    script, flags = observe(ws, {**STUDY, "boundary": sides, "shots": STUDY["shots"][:1]}, ROCK)
+    got = split(ws, 2, "domain", script, *flags, "--backend", "tcc", verb="gradient")
+    assert "split by shots" not in got.stderr
+    assert_same_files(got, alone(ws, "gradient", script, *flags, "--backend", "tcc"))
