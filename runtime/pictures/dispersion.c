@@ -13,8 +13,8 @@ enum { FREQUENCIES = 160, SPEEDS = 300, WAVENUMBERS = 400, LEAST_TRACES = 4, SPE
 static const double band_floor = 0.1;
 /* A pick needs the traces to agree this well. */
 static const double least_coherence = 0.5;
-/* Near the source, body waves bias a pick: by 1% where the spread is about four wavelengths long. Longer waves
- * are picked only on request, or where the spread is too short for anything else. */
+/* Near the source, body waves bias a pick: by 1% where the spread is about four wavelengths long. Longer
+ * waves are picked only on request, or where the spread is too short for anything else. */
 static const double safe_wavelengths = 5, least_wavelengths = 1;
 
 typedef struct {
@@ -173,8 +173,8 @@ static void pick(const spread *line, const double complex *phases, double strong
             const double complex *at = phases + (size_t)row * line->count;
             double frequency = frequency_of(result, row), wavenumber = climb(line, at, frequency / last);
             double found = frequency / wavenumber, coherence = stack(line, at, wavenumber);
-            if (coherence < least_coherence || wavenumber * line->length < wavelengths ||
-                found < speeds[0] || found > speeds[1])
+            if (coherence < least_coherence || wavenumber * line->length < wavelengths || found < speeds[0] ||
+                found > speeds[1])
                 continue;
             last = result->speed[row] = found;
             result->coherence[row] = coherence;
@@ -232,7 +232,8 @@ static bool analyse(const ws_dataset *gather, const ws_dispersion_options *optio
         return ws_refuse(error, place, "no range of speeds was found or given; give one that rises");
     if (!allocate(band, speeds, result, error)) return false;
     make_images(line, spectra, result);
-    double wavelengths = options->frequencies[0] > 0 ? 0 : fmin(safe_wavelengths, 0.7 * line->length * strongest / speed);
+    double wavelengths =
+        options->frequencies[0] > 0 ? 0 : fmin(safe_wavelengths, 0.7 * line->length * strongest / speed);
     pick(line, spectra, strongest, speed, speeds, fmax(wavelengths, least_wavelengths), result);
     return true;
 }

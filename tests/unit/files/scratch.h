@@ -38,23 +38,26 @@ static inline const char *file_of(const char *name, const void *bytes, size_t co
     return name;
 }
 
-static inline const char *text_file(const char *name, const char *text) { return file_of(name, text, strlen(text)); }
+static inline const char *text_file(const char *name, const char *text) {
+    return file_of(name, text, strlen(text));
+}
 
-#define assert_near(got, expected, tolerance) \
-    do { \
-        if (!(fabs((got) - (expected)) <= (tolerance))) fail_msg("%.17g is not %.17g", (double)(got), (double)(expected)); \
+#define assert_near(got, expected, tolerance)                                                                \
+    do {                                                                                                     \
+        if (!(fabs((got) - (expected)) <= (tolerance)))                                                      \
+            fail_msg("%.17g is not %.17g", (double)(got), (double)(expected));                               \
     } while (0)
 
-#define assert_done(call, error) \
-    do { \
-        if (!(call)) fail_msg("%s", (error).message); \
+#define assert_done(call, error)                                                                             \
+    do {                                                                                                     \
+        if (!(call)) fail_msg("%s", (error).message);                                                        \
     } while (0)
 
-#define assert_refused(call, error, words) \
-    do { \
-        if (call) fail_msg("accepted, where '%s' was expected", words); \
-        if ((error).status != WS_BAD_INPUT || !strstr((error).message, words)) \
-            fail_msg("'%s' lacks '%s'", (error).message, words); \
+#define assert_refused(call, error, words)                                                                   \
+    do {                                                                                                     \
+        if (call) fail_msg("accepted, where '%s' was expected", words);                                      \
+        if ((error).status != WS_BAD_INPUT || !strstr((error).message, words))                               \
+            fail_msg("'%s' lacks '%s'", (error).message, words);                                             \
     } while (0)
 
 #endif

@@ -12,7 +12,9 @@ static unsigned char *sound_file(const char *name, size_t *size) {
                           .axes = {{0}, {10, 5, "x", "m"}, {0.004, 0, "time", "s"}}};
     ws_error error;
     void *bytes = NULL;
-    assert_done(ws_dataset_write(&dataset, name, NULL, NULL, &error) && ws_read_file(name, &bytes, size, &error), error);
+    assert_done(ws_dataset_write(&dataset, name, NULL, NULL, &error) &&
+                    ws_read_file(name, &bytes, size, &error),
+                error);
     return bytes;
 }
 
@@ -27,8 +29,8 @@ static void a_cut_file_is_refused(void **state) {
             if (format >= 2 && (size - kept) % TRACE_BYTES == 0) continue;
             ws_array array;
             ws_error error;
-            assert_refused(ws_read_array(file_of(names[format], bytes, kept), NULL, &array, NULL, &error), error,
-                           names[format]);
+            assert_refused(ws_read_array(file_of(names[format], bytes, kept), NULL, &array, NULL, &error),
+                           error, names[format]);
         }
         free(bytes);
     }
@@ -37,7 +39,8 @@ static void a_cut_file_is_refused(void **state) {
 static bool is_read(const char *name) {
     ws_error error = {0};
     ws_points points;
-    if (ws_read_points(name, 2, NULL, &points, &error)) assert_int_equal(points.starts[points.group_count], points.count);
+    if (ws_read_points(name, 2, NULL, &points, &error))
+        assert_int_equal(points.starts[points.group_count], points.count);
     ws_points_free(&points);
     ws_dataset dataset;
     bool ok = ws_dataset_read(name, NULL, &dataset, &error);
