@@ -86,6 +86,22 @@ static const char *span_name(const stage_coder *s, ws_region region) {
     return name == s->name ? ws_code(s->coder, "%s_middle", name) : name;
 }
 
+/* A 3D stage reads dozens of short rows at once, which defeats the processor's own prefetching. So it asks
+ * for the next row of every plane that it reads. */
+static void request_next_rows(const stage_coder *s, const ws_needs *needs, int count) {
+    ws_coder *coder = s->coder;
+    ws_text requests = {0};
+    for (int v = 0; v < coder->program->variable_count; v++) {
+        if (!needs->variables[v]) continue;
+        ws_reach reach = ws_reach_of(coder->program, s->updates, count, v);
+        for (int x = reach.low[0]; x <= reach.high[0]; x++)
+            ws_text_format(&requests, " REQUEST(%s);",
+                           ws_accessor_code(coder, v, (int32_t[]){x, 1 + (x ? 0 : reach.high[1]), 0}));
+    }
+    if (requests.length) ws_put(coder, "%s", requests.data + 1);
+    ws_text_free(&requests);
+}
+
 /* False if the stage does nothing there. */
 static bool write_span(const stage_coder *s, ws_region region) {
     ws_coder *coder = s->coder;
@@ -101,6 +117,7 @@ static bool write_span(const stage_coder *s, ws_region region) {
     ws_put(coder, "for (long %s = first; %s < end; %s += LANES) {", fast, fast, fast);
     ws_write_block_pointers(coder, &needs, s->phase);
     ws_write_updates(coder, s->updates, count);
+    if (coder->program->equations->dimensions == 3) request_next_rows(s, &needs, count);
     ws_put(coder, "}");
     ws_put(coder, "}\n");
     return true;

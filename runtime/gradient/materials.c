@@ -84,7 +84,10 @@ bool ws_pull_coefficients(const ws_gradient *gradient, ws_totals *totals) {
             for (cell[2] = 0; cell[2] < size[2]; cell[2] += WS_SPAN) {
                 int count = ws_min(WS_SPAN, size[2] - cell[2]);
                 ws_run_formula(&chain->formula, registers, count, read_leaf, &r);
-                ws_add_to_materials(gradient, chain, registers, cell, count, 1, totals->by_material);
+                /* Cells past a period are images, which must not count again. */
+                int period = gradient->plan->anatomy.period[WS_FAST];
+                ws_add_to_materials(gradient, chain, registers, cell,
+                                    period ? ws_min(count, period - cell[2]) : count, 1, totals->by_material);
                 r.by_coefficient += count;
             }
     free(registers);

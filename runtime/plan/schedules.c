@@ -71,10 +71,10 @@ static void shape_wavefront(const ws_plan *plan, ws_schedule *schedule) {
     const int *size = plan->anatomy.size;
     int dimensions = plan->program->equations->dimensions, reach = step_reach(plan, 0),
         threads = plan->report.threads;
-    schedule->tile[1] = dimensions < 3 ? 1 : 8;
+    schedule->tile[1] = dimensions < 3 ? 1 : ws_min(ws_max(size[1] / (2 * threads), 8), 32);
     schedule->tile[2] = dimensions == 1 ? 2048 : size[2] <= 768 ? size[2] : threads > 4 ? 512 : 1024;
     schedule->tile[0] = dimensions == 2 ? 4 : 1;
-    schedule->steps = dimensions == 1 ? 16 : dimensions == 2 ? ws_max(64 / reach, 2) : ws_max(12 / reach, 1);
+    schedule->steps = dimensions == 1 ? 16 : dimensions == 2 ? ws_max(64 / reach, 2) : ws_max(16 / reach, 1);
 }
 
 int ws_live_vectors(ws_plan *plan, int steps, int kind) {
@@ -94,11 +94,13 @@ void ws_fit_rows(const ws_plan *plan, ws_schedule *schedule) {
         (int)fmax(24, fmin(128, rows / (1.5 * schedule->resident * ws_max(plan->gpu.multiprocessors, 1))));
 }
 
-/* As many steps as leave registers to work with, and half of a warp's cells to keep. On a narrow grid most
- * tiles hold layers, and wait for memory unless everything is loaded early. */
+/* As many steps as leave registers to work with, and half of a warp's cells to keep. On a narrow or small
+ * grid the tiles that hold layers set the pace, and they wait for memory unless everything is loaded early.
+ */
 static void shape_stream(ws_plan *plan, ws_schedule *schedule) {
     int words = plan->anatomy.float64 ? 4 : 2, reach = step_reach(plan, 0);
-    bool narrow = plan->anatomy.size[WS_FAST] < 1000;
+    bool narrow = plan->anatomy.size[WS_FAST] < 1000 ||
+                  ws_box_cells(&plan->anatomy) * plan->problem->shot_count < 1.5e7;
     int kind = narrow ? WS_TILE_Z_EDGE : 0, room = narrow ? 110 : 160, steps = 4;
     while (steps > 1 &&
            (ws_live_vectors(plan, steps, kind) * words > room || steps * step_reach(plan, WS_FAST) > 16))

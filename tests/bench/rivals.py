@@ -54,8 +54,9 @@ def devito_seconds(work: Workload) -> float | None:
     for function, values in zip((lam, mu, b), moduli(work), strict=True):
         function.data[:] = np.pad(values, LAYER, "edge")
     damp.data[:] = sponge(shape)
-    for component in v if work.initial is not None else ():
-        component.data[0] = np.pad(work.initial, LAYER)
+    if work.initial is not None:
+        for component in v:
+            component.data[0] = np.pad(work.initial, LAYER)
     source, receivers = (
         dv.SparseTimeFunction(name=name, grid=grid, npoint=len(at), nt=work.steps, coordinates=np.array(at))
         for name, at in (("source", work.sources), ("receivers", work.receivers))

@@ -15,7 +15,7 @@ SHORTER = {
     "collocated2d": ["size=205", "steps=100"],
     "marmousi": ["folder=.", "shots=2", "duration=0.5"],
 }
-RETURNS_NOTHING = {"convergence"}
+RUN_BY_THEMSELVES = {"convergence", "fwi", "marmousi_fwi"}
 
 SURVEY = {
     "boundary": {"all": "absorb(8)", "top": '"free"'},
@@ -82,7 +82,7 @@ def assert_same_files(folder, expected):
     assert any(np.load(folder / "out" / name).any() for name in set(files) - {"sources.npy", "receivers.npy"})
 
 
-@pytest.mark.parametrize("name", sorted({path.stem for path in EXAMPLES.glob("*.lua")} - RETURNS_NOTHING))
+@pytest.mark.parametrize("name", sorted({path.stem for path in EXAMPLES.glob("*.lua")} - RUN_BY_THEMSELVES))
 def test_example(ws, build, name):
     for material, value in {"vp": 1500, "vs": 0, "rho": 1000}.items():
         np.full((500, 174), value, "<f4").tofile(ws.folder / f"marmousi_II_marine.{material}")

@@ -85,6 +85,10 @@ static const char damping_in_a_sponge[] =
     "boundary = { all = sponge(3) }, model = { a = 1 }, equations = equations(function() "
     "local v, s = field('vx', 'x'), field('s') Dt[v] = Dx(s) - material('a') * v Dt[s] = Dx(v) end)";
 
+static const char free_side_and_periodic_z[] =
+    "equations = physics.elastic, model = { vp = 2, vs = 1, rho = 1 }, "
+    "boundary = { right = 'free', top = 'periodic', bottom = 'periodic' }";
+
 static void random_equations_are_exact(void **state) {
     (void)state;
     int first = number_from_environment("RANDOM_SEED", 1), faults = 0;
@@ -142,6 +146,7 @@ int main(int count, char **words) {
         AWKWARD(vacuum_water_and_rock),
         AWKWARD(even_functions_in_a_mirror),
         AWKWARD(damping_in_a_sponge),
+        AWKWARD(free_side_and_periodic_z),
         cmocka_unit_test(random_equations_are_exact),
         CASE(every_way_to_run_gives_the_same_bits, "float32"),
         CASE(every_way_to_run_gives_the_same_bits, "float64"),
