@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import os
 import time
+import warnings
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,7 @@ def sponge(shape: tuple[int, ...]) -> Any:
 
 def devito_seconds(work: Workload) -> float | None:
     """OpenMP on all cores, with damping layers as in Devito's own elastic example."""
+    warnings.simplefilter("ignore", DeprecationWarning)
     os.environ.setdefault("DEVITO_LANGUAGE", "openmp")
     os.environ.setdefault("DEVITO_LOGGING", "ERROR")
     dv = optional("devito")
