@@ -1,6 +1,6 @@
 -- A hammer blow on three layers of rock. Leaves pictures of the model, the gathers and the wavefield.
 --
---   wavesmith run examples/demo.lua order=8 frequency=15
+--   wavesmith run examples/demo.lua order=8 frequency=12
 
 --- A model of three values: a surface layer, a dipping one, and a basement that rises in the middle.
 local function layered(surface, middle, basement)
@@ -13,11 +13,11 @@ end
 return simulation {
   equations = physics.elastic,
   order     = option("order", 4),
-  grid      = { nx = 401, nz = 201, spacing = 6 },
+  grid      = { nx = 301, nz = 151, spacing = 8 },
   model     = { vp = layered(2000, 2900, 4000), vs = layered(1150, 1650, 2300), rho = layered(1900, 2200, 2550) },
   boundary  = { all = absorb(20), top = "free" },
   time      = { duration = 1.4, sample = 0.002 },
-  sources   = { { at = { 900, 0 }, wavelet = ricker(option("frequency", 12)), force = { 0, 1e6 } } },
+  sources   = { { at = { 900, 0 }, wavelet = ricker(option("frequency", 10)), force = { 0, 1e6 } } },
   receivers = line({ 12, 0 }, { 2388, 0 }, 199),
   record    = { "vx", "vz" },
   snapshots = { fields = { "vz" }, every = 0.1 },

@@ -33,14 +33,14 @@ static header header_for(const ws_job *job, const ws_flight *flight, int slot, s
     *series = (size_t)receivers->matrix.rows * ws_value_size(anatomy);
     for (const ws_array_facts *array = anatomy->arrays; array < anatomy->arrays + anatomy->array_count;
          array++) {
-        int size[WS_AXES];
+        int size[WS_AXES] = {0};
         if (!is_saved(array)) continue;
         *arrays += box_size(array, size) * ws_value_size(anatomy);
         h.shape = ws_hash(ws_hash_text(h.shape, array->name), size, sizeof size);
     }
     for (int k = 0; k < receivers->count; k++)
         h.shape = ws_hash(h.shape, receivers->quads[k].cell, sizeof receivers->quads[k].cell);
-    h.shape = ws_hash(h.shape, (uint64_t[]){*arrays, *series}, 2 * sizeof(uint64_t));
+    h.shape = ws_hash(ws_hash(h.shape, arrays, sizeof *arrays), series, sizeof *series);
     return h;
 }
 

@@ -126,7 +126,7 @@ static bool fill_planes(ws_plan *plan, const ws_model *model, int first, int end
     const int *size = plan->anatomy.size;
     int64_t per_row = (size[2] + WS_SPAN - 1) / WS_SPAN, spans = (int64_t)(end - first) * size[1] * per_row;
     bad_value worst = {-1, {0}};
-#pragma omp parallel num_threads(spans > 64 ? plan->report.threads : 1)
+#pragma omp parallel num_threads(spans > WS_FEW_CELLS / WS_SPAN ? plan->report.threads : 1)
     {
         double *registers =
             malloc((size_t)plan->formulas.coefficients.register_count * WS_SPAN * sizeof *registers);

@@ -80,7 +80,7 @@ static bool sieve(const search *s) {
     const ws_plan *plan = s->plan;
     int columns = s->counts[0] * s->counts[1];
     bool ok = true;
-#pragma omp parallel reduction(&& : ok) num_threads(columns > 64 ? plan->report.threads : 1)
+#pragma omp parallel reduction(&& : ok) num_threads(plan->job.cells > WS_FEW_CELLS ? plan->report.threads : 1)
     {
         double *work = malloc(3 * (size_t)plan->job.grid_size[WS_FAST] * sizeof *work);
         ok = work != NULL;
@@ -197,7 +197,7 @@ static bool iterate(const search *s, block *b, bool screening) {
 
 static bool rank_blocks(const search *s, int count, bool screening) {
     bool ok = true;
-#pragma omp parallel for schedule(dynamic) reduction(&& : ok) num_threads(count > 1 ? ws_min(s->plan->report.threads, 8) : 1)
+#pragma omp parallel for schedule(dynamic) reduction(&& : ok) num_threads(count > 1 && s->plan->job.cells > WS_FEW_CELLS ? ws_min(s->plan->report.threads, 8) : 1)
     for (int k = 0; k < count; k++)
         if (ws_owns_node(s->model, s->blocks[k].first))
             ok = iterate(s, &s->blocks[k], screening) && ok;

@@ -16,6 +16,9 @@ typedef struct {
     void *context;
 } ws_share;
 
+/* Setting up this many takes less time than waking other threads may. */
+enum { WS_FEW_CELLS = 1 << 18 };
+
 /* The materials, while they are held. */
 typedef struct {
     ws_array values[WS_MAX_MATERIALS];

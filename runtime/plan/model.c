@@ -336,7 +336,7 @@ bool ws_survey_model(ws_plan *plan, const ws_model *model, ws_model_facts *facts
     int64_t own_first = share ? share->first * plane : 0, own_end = share ? share->end * plane : nodes;
     part parts[PARTS];
     bool ok = true;
-#pragma omp parallel for schedule(dynamic) reduction(&& : ok) num_threads(nodes > 4096 ? plan->report.threads : 1)
+#pragma omp parallel for schedule(dynamic) reduction(&& : ok) num_threads(nodes > WS_FEW_CELLS ? plan->report.threads : 1)
     for (int k = 0; k < PARTS; k++) {
         parts[k] = (part){-INFINITY, INFINITY, 0, 0, first_bad + k * checks};
         int64_t first = nodes * k / PARTS, end = nodes * (k + 1) / PARTS;

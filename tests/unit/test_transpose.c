@@ -126,7 +126,8 @@ static void check_transpose(void **state) {
     ws_problem problem = w->job->problem;
     ws_gradient_options options = {0};
     nudged materials[8];
-    for (int m = 0; m < problem.equations->material_count; m++) {
+    const int count = problem.equations->material_count;
+    for (int m = 0; m < count; m++) {
         materials[m] = (nudged){problem.model[m], 0};
         problem.model[m] = (ws_input){.fetch = fetch_nudged, .context = &materials[m]};
         options.materials[m] = true;
@@ -147,7 +148,7 @@ static void check_transpose(void **state) {
     products p = take(gradient, (products){.problem = &problem}, by_material);
     if (!(fabs(p.forward - p.backward) < 1e-12 * fabs(p.forward)))
         fail_msg("<F x, y> = %.17g, but <x, F' y> = %.17g", p.forward, p.backward);
-    for (int m = 0; m < problem.equations->material_count; m++) {
+    for (int m = 0; m < count; m++) {
         check_material(gradient, p, &materials[m], &by_material[m]);
         ws_array_free(&by_material[m]);
     }
