@@ -1,5 +1,5 @@
 /* The stages that start a run and take one step, for each form of equation. */
-#include "codegen/program/builder.h"
+#include "codegen/passes/builder.h"
 
 #include <stdlib.h>
 

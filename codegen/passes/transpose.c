@@ -1,5 +1,5 @@
 /* A stencil's transposed matrix. The edges are deep enough that its middle is the plain stencil reversed. */
-#include "codegen/program/builder.h"
+#include "codegen/passes/builder.h"
 
 static double entry(const ws_extent *extent, const ws_stencil *stencil, int row, int offset) {
     if (row < 0 || row >= extent->size) return 0;

@@ -1,6 +1,6 @@
 /* Absorbing layers as a transformation of any equations. C-PML stretches each derivative across a layer by a
  * recursive convolution, whose memory exists only on that edge. A sponge scales every field each step. */
-#include "codegen/program/builder.h"
+#include "codegen/passes/builder.h"
 
 static ws_expr layer_profile(ws_builder *builder, ws_profile_kind kind, int axis, bool half) {
     const char *stem = kind == WS_PROFILE_DECAY ? "decay" : kind == WS_PROFILE_GAIN ? "gain" : "sponge";

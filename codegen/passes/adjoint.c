@@ -2,7 +2,7 @@
  * two stages: one on each cell alone, which leaves what each operator received in a temporary, and one that
  * applies the transposed operators. Forward values that it multiplies by are written to tapes. */
 #include "codegen/equations/reverse.h"
-#include "codegen/program/builder.h"
+#include "codegen/passes/builder.h"
 #include "codegen/program/regions.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* Spells out every rounding: stencils become sums in a fixed order, and a product that feeds a sum is fused
  * with it. Nothing after this pass may reorder or contract arithmetic. */
-#include "codegen/program/builder.h"
+#include "codegen/passes/builder.h"
 
 static ws_expr expand(ws_rewriter *rewriter, ws_expr e) {
     return rewriter->graph->nodes[e].op == WS_STENCIL ? ws_expand_stencil(rewriter->context, e) : WS_NONE;

@@ -1,6 +1,6 @@
 /* From an equation's expression to reads of arrays at one position. Every operator ends up applied to a whole
  * array, so its operand goes to a temporary unless it is a field. */
-#include "codegen/program/builder.h"
+#include "codegen/passes/builder.h"
 #include "codegen/program/walls.h"
 
 #include <stdlib.h>

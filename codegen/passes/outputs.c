@@ -1,6 +1,6 @@
 /* Splits what is recorded into channels: sums of arrays that share a time level. Receivers read those
  * straight from the arrays, and the rest of an observable is worked out after interpolation. */
-#include "codegen/program/builder.h"
+#include "codegen/passes/builder.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,5 @@
 /* Difference operators as banded matrices, and their expansion into arithmetic. */
-#include "codegen/program/builder.h"
+#include "codegen/passes/builder.h"
 #include "codegen/program/walls.h"
 
 #include <stdlib.h>

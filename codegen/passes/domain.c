@@ -1,5 +1,5 @@
 /* Lays out the box of cells, and decides what each wall does to each field. */
-#include "codegen/program/builder.h"
+#include "codegen/passes/builder.h"
 #include "codegen/program/walls.h"
 
 #include <limits.h>

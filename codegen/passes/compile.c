@@ -1,5 +1,5 @@
 /* The passes from equations to a discrete program, in order. */
-#include "codegen/program/builder.h"
+#include "codegen/passes/builder.h"
 #include "codegen/program/regions.h"
 
 #include <stdlib.h>

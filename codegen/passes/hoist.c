@@ -1,7 +1,7 @@
 /* Moves all that depends on materials alone out of the stages. Each value is collected into a sum of
  * coefficient * atom; coefficients that differ by a common factor share an array, into which the step, the
  * spacing and the leading weight are folded. */
-#include "codegen/program/builder.h"
+#include "codegen/passes/builder.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "codegen/program/builder.h"
+#include "codegen/passes/builder.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,0 +1,49 @@
+"""The tuner and --schedule. How fast anything is, is left to the benchmarks."""
+
+import re
+
+import pytest
+from driver import BACKEND
+
+LARGER = {"grid": {"nx": 90, "nz": 70, "spacing": 10}, "time": {"steps": 24, "dt": 0.001}, "final": ['"vx"']}
+
+
+def test_the_winner_is_checked_remembered_and_changes_no_bit(ws, tmp_path, monkeypatch):
+    monkeypatch.setenv("WAVESMITH_CACHE", str(tmp_path / "cache"))
+    script = ws.script(**LARGER)
+    before = ws.run(script)
+    done = ws.call("tune", script, "--backend", BACKEND, "--threads", 1, "--budget", 3, "--out", "tuned")
+    assert done.returncode == 0, done.stderr
+    winner = re.search(r"^ +1 .* (\w+:\S+) .*\(bits checked\)$", done.stdout, re.MULTILINE)
+    assert winner and "(default)" in done.stdout
+    assert (ws.folder / "tuned/tuning.png").read_bytes().startswith(b"\x89PNG")
+
+    after = ws.run(script)
+    assert (before.report["tuned"], after.report["tuned"], after.report["schedule"]) == (False, True, winner[1])
+    assert before["final_vx"].any() and after["final_vx"].tobytes() == before["final_vx"].tobytes()
+    assert ws.run(ws.script(**LARGER, model={"vp": 2900, "vs": 1500, "rho": 2000})).report["tuned"]
+    assert not ws.run(ws.script(**LARGER, order=8)).report["tuned"]
+
+
+@pytest.mark.parametrize(
+    ("schedule", "complaint"),
+    [
+        ("fast", 'no schedule is called "fast"'),
+        ("wavefront:depth=4", 'no setting "depth=4"'),
+        ("wavefront:steps=0", "steps must be a whole number from 1"),
+        ("wavefront:steps=2.5", "steps must be a whole number from 1"),
+        ("stream", "takes the schedules plain and wavefront"),
+    ],
+)
+def test_a_bad_schedule_is_refused(ws, schedule, complaint):
+    done = ws.call("run", ws.script(), "--backend", "tcc", "--schedule", schedule)
+    assert done.returncode == 2 and complaint in done.stderr
+
+
+def test_a_periodic_axis_falls_back_and_says_so(ws):
+    out = ws.run(
+        ws.script(**{**LARGER, "grid": {"nx": 200, "nz": 200, "spacing": 10}}, boundary={"all": '"periodic"'}),
+        "--backend",
+        "tcc",
+    )
+    assert out.report["schedule"].startswith("plain") and "periodic axis cannot be blocked" in out.stderr
