@@ -138,9 +138,11 @@ int ws_survey_reach(const ws_plan *plan);
 /* Lowers the stable step where the model demands it. False if memory ran out. */
 bool ws_limit_step_at_contrasts(const ws_plan *plan, const ws_model *model, ws_model_facts *facts);
 
-/* coefficients.c */
-double ws_profile_at(const ws_plan *plan, int index, int cell);
+/* layers.c */
 void ws_tune_layers(ws_plan *plan);
+double ws_profile_at(const ws_plan *plan, int index, int cell);
+
+/* coefficients.c */
 /* Fills the engine's shared pool. */
 bool ws_write_coefficients(ws_plan *plan, ws_engine *engine, const ws_model *model, ws_error *error);
 bool ws_write_initial(void *plan, ws_flight *flight, ws_error *error);
