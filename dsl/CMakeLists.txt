@@ -20,7 +20,7 @@ endforeach()
 configure_file(binding/modules.c.in embedded/modules.c @ONLY)
 target_sources(ws_dsl PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded/modules.c)
 
-file(GLOB commands CONFIGURE_DEPENDS cli/*.c)
+file(GLOB_RECURSE commands CONFIGURE_DEPENDS cli/*.c)
 add_executable(wavesmith ${commands})
 target_link_libraries(wavesmith PRIVATE ws_dsl)
 set_target_properties(wavesmith PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

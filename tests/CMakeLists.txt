@@ -21,8 +21,8 @@ foreach(program ${programs})
   set_tests_properties(${name} PROPERTIES LABELS unit ENVIRONMENT "${environment}")
 endforeach()
 
-# Every e2e/test_*.py drives the program as a user would.
-file(GLOB suites CONFIGURE_DEPENDS e2e/test_*.py)
+# Every e2e/**/test_*.py drives the program as a user would.
+file(GLOB_RECURSE suites CONFIGURE_DEPENDS e2e/test_*.py)
 foreach(suite ${suites})
   get_filename_component(name ${suite} NAME_WE)
   add_test(NAME e2e_${name} COMMAND ${WAVESMITH_PYTHON} -B -m pytest -q -p no:cacheprovider ${suite})

@@ -2,7 +2,7 @@
 
 #include "runtime/files/reshape.h"
 #include "runtime/files/text/words.h"
-#include "runtime/pictures/rulers.h"
+#include "runtime/pictures/drawing/rulers.h"
 
 #include <math.h>
 #include <signal.h>

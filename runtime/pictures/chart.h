@@ -2,7 +2,7 @@
 #ifndef WS_CHART_H
 #define WS_CHART_H
 
-#include "runtime/pictures/rulers.h"
+#include "runtime/pictures/drawing/rulers.h"
 
 #include <stddef.h>
 

@@ -4,7 +4,7 @@
 
 #include "codegen/support/arena.h"
 #include "runtime/files/read.h"
-#include "runtime/pictures/rulers.h"
+#include "runtime/pictures/drawing/rulers.h"
 
 /* A plane, or a curve if it has no rows. The rulers run to the outer edges of a plane's cells. */
 typedef struct {

@@ -1,5 +1,5 @@
 #include "runtime/files/text/escape.h"
-#include "runtime/pictures/canvas.h"
+#include "runtime/pictures/drawing/canvas.h"
 
 #include <math.h>
 #include <stb/stb_truetype.h>

@@ -2,7 +2,7 @@
 #ifndef WS_RULERS_H
 #define WS_RULERS_H
 
-#include "runtime/pictures/canvas.h"
+#include "runtime/pictures/drawing/canvas.h"
 
 typedef struct {
     char text[160];

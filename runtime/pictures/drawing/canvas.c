@@ -1,4 +1,4 @@
-#include "runtime/pictures/canvas.h"
+#include "runtime/pictures/drawing/canvas.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "runtime/pictures/rulers.h"
+#include "runtime/pictures/drawing/rulers.h"
 
 #include "codegen/support/text.h"
 

@@ -1,6 +1,6 @@
 /* Canvases as PNG and GIF files. */
 #include "runtime/files/disk.h"
-#include "runtime/pictures/canvas.h"
+#include "runtime/pictures/drawing/canvas.h"
 
 #include <gif_lib.h>
 #include <png.h>
