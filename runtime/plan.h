@@ -18,6 +18,8 @@ typedef struct {
     void *context;
 } ws_observer;
 
+void ws_note(const ws_observer *observer, const char *format, ...) WS_PRINTF(2);
+
 typedef struct {
     ws_backend backend;
     int threads;          /* 0: all cores */

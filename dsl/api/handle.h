@@ -6,6 +6,7 @@
 #include "dsl/api/settings.h"
 #include "dsl/include/wavesmith.h"
 #include "runtime/cluster/split.h"
+#include "runtime/loop/clock.h"
 #include "runtime/plan/stepper.h"
 
 #include <stdatomic.h>
@@ -40,7 +41,7 @@ typedef struct {
     ws_folder *folder;
     ws_sink sink;
     ws_stepper *stepper;
-} ws_job;
+} ws_api_job;
 
 typedef struct {
     wavesmith_watcher *call;
@@ -60,12 +61,11 @@ struct wavesmith {
     ws_watcher watcher;
     ws_choices choices;
     ws_bound_array *bound, *changes;
-    ws_job *job;
+    ws_api_job *job;
     double busy_since; /* what a run's total time counts from; 0 between runs */
     ws_text text;
 };
 
-double ws_seconds_now(void);
 ws_observer ws_observer_of(wavesmith *w);
 const ws_bound_array *ws_find_bound(const wavesmith *w, const char *name);
 wavesmith_array ws_public_array(const ws_array *values);
@@ -74,18 +74,18 @@ bool ws_describe_handle(wavesmith *w);
 /* Ends a call. A request to stop is spent on the call that it failed. */
 wavesmith_status ws_outcome(wavesmith *w, bool ok);
 
-void ws_job_keep_report(ws_job *job, const ws_plan *plan);
+void ws_api_job_keep_report(ws_api_job *job, const ws_plan *plan);
 /* A job that is described already. */
-bool ws_adjust_survey(const wavesmith *w, ws_job *job, const ws_choices *choices, ws_error *error);
-bool ws_job_plan(wavesmith *w, ws_job *job, const ws_choices *choices, ws_error *error);
-bool ws_job_run(wavesmith *w, ws_job *job, const ws_choices *choices, ws_error *error);
-bool ws_job_reload(ws_job *job, ws_error *error);
+bool ws_adjust_survey(const wavesmith *w, ws_api_job *job, const ws_choices *choices, ws_error *error);
+bool ws_api_job_plan(wavesmith *w, ws_api_job *job, const ws_choices *choices, ws_error *error);
+bool ws_api_job_run(wavesmith *w, ws_api_job *job, const ws_choices *choices, ws_error *error);
+bool ws_api_job_reload(ws_api_job *job, ws_error *error);
 /* What comes before and after the steps of a run. `ok` says whether they all went well. */
-bool ws_job_open_outputs(wavesmith *w, ws_job *job, const ws_choices *choices, ws_error *error);
-bool ws_job_close_outputs(wavesmith *w, ws_job *job, bool ok, ws_error *error);
+bool ws_api_job_open_outputs(wavesmith *w, ws_api_job *job, const ws_choices *choices, ws_error *error);
+bool ws_api_job_close_outputs(wavesmith *w, ws_api_job *job, bool ok, ws_error *error);
 /* Drops a run that is being stepped. */
-void ws_job_abandon(ws_job *job);
+void ws_api_job_abandon(ws_api_job *job);
 /* Leaves it empty. */
-void ws_job_clear(wavesmith *w, ws_job *job);
+void ws_api_job_clear(wavesmith *w, ws_api_job *job);
 
 #endif

@@ -4,13 +4,6 @@
 #include "dsl/binding/interpreter.h"
 
 #include <string.h>
-#include <time.h>
-
-double ws_seconds_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
 
 static void on_note(void *context, const char *message) {
     const wavesmith_callbacks *callbacks = &((wavesmith *)context)->callbacks;
@@ -32,7 +25,7 @@ ws_observer ws_observer_of(wavesmith *w) {
     return (ws_observer){.note = on_note, .warning = on_warning, .progress = on_progress, .context = w};
 }
 
-void ws_job_keep_report(ws_job *job, const ws_plan *plan) {
+void ws_api_job_keep_report(ws_api_job *job, const ws_plan *plan) {
     const ws_report *report = &job->last_report;
     job->last_report = *ws_plan_report(plan);
     job->report = (wavesmith_report){.backend = report->backend,
@@ -50,7 +43,7 @@ void ws_job_keep_report(ws_job *job, const ws_plan *plan) {
                                      .stepping_seconds = report->seconds.stepping};
 }
 
-bool ws_job_plan(wavesmith *w, ws_job *job, const ws_choices *choices, ws_error *error) {
+bool ws_api_job_plan(wavesmith *w, ws_api_job *job, const ws_choices *choices, ws_error *error) {
     ws_settings settings = ws_choices_for_plan(choices, ws_observer_of(w));
     ws_folder_options folder = ws_choices_for_folder(choices, ws_observer_of(w));
     bool in_slabs = ws_is_split(&settings) && settings.split == WS_SPLIT_DOMAIN;
@@ -62,15 +55,15 @@ bool ws_job_plan(wavesmith *w, ws_job *job, const ws_choices *choices, ws_error 
         job->plan = ws_plan_of_split(job->split);
     else
         ws_raise_alarm(choices->team, error);
-    if (job->plan) ws_job_keep_report(job, job->plan);
+    if (job->plan) ws_api_job_keep_report(job, job->plan);
     return job->plan;
 }
 
-bool ws_job_reload(ws_job *job, ws_error *error) {
+bool ws_api_job_reload(ws_api_job *job, ws_error *error) {
     return job->split ? ws_reload_split(job->split, error) : ws_plan_reload(job->plan, error);
 }
 
-bool ws_job_open_outputs(wavesmith *w, ws_job *job, const ws_choices *choices, ws_error *error) {
+bool ws_api_job_open_outputs(wavesmith *w, ws_api_job *job, const ws_choices *choices, ws_error *error) {
     ws_results_free(&job->results);
     if (!ws_choices_agree(choices, error)) return false;
     ws_folder_options options = ws_choices_for_folder(choices, ws_observer_of(w));
@@ -89,17 +82,17 @@ bool ws_job_open_outputs(wavesmith *w, ws_job *job, const ws_choices *choices, w
            ws_results_collect(&job->results, &job->problem, ws_plan_report(job->plan), &job->sink, error);
 }
 
-static void close_outputs(ws_job *job) {
+static void close_outputs(ws_api_job *job) {
     ws_close_stepper(job->stepper);
     ws_folder_close(job->folder);
     job->stepper = NULL;
     job->folder = NULL;
 }
 
-bool ws_job_close_outputs(wavesmith *w, ws_job *job, bool ok, ws_error *error) {
-    ws_job_keep_report(job, job->plan);
+bool ws_api_job_close_outputs(wavesmith *w, ws_api_job *job, bool ok, ws_error *error) {
+    ws_api_job_keep_report(job, job->plan);
     job->record.command = "run";
-    job->record.total_seconds = ws_seconds_now() - w->busy_since;
+    job->record.total_seconds = ws_now() - w->busy_since;
     ok = ok && (!job->folder || ws_folder_finish(job->folder, &job->record, error));
     close_outputs(job);
     if (!ok) ws_results_free(&job->results);
@@ -107,7 +100,7 @@ bool ws_job_close_outputs(wavesmith *w, ws_job *job, bool ok, ws_error *error) {
 }
 
 /* Results that stay in memory are every rank's, so that all can go on alike. */
-static bool run_split(ws_job *job, ws_team *team, ws_error *error) {
+static bool run_split(ws_api_job *job, ws_team *team, ws_error *error) {
     bool ok = ws_run_split(job->split, &job->sink, error);
     for (int k = 0; ok && k < job->results.count; k++) {
         const ws_array *values = &job->results.all[k].values;
@@ -116,21 +109,21 @@ static bool run_split(ws_job *job, ws_team *team, ws_error *error) {
     return ok;
 }
 
-bool ws_job_run(wavesmith *w, ws_job *job, const ws_choices *choices, ws_error *error) {
-    bool ok = ws_job_open_outputs(w, job, choices, error) &&
+bool ws_api_job_run(wavesmith *w, ws_api_job *job, const ws_choices *choices, ws_error *error) {
+    bool ok = ws_api_job_open_outputs(w, job, choices, error) &&
               (job->split ? run_split(job, choices->team, error) : ws_plan_run(job->plan, &job->sink, error));
-    ok = ws_job_close_outputs(w, job, ok, error) && (!job->split || ws_agree(choices->team, error));
+    ok = ws_api_job_close_outputs(w, job, ok, error) && (!job->split || ws_agree(choices->team, error));
     if (!ok && job->split) ws_raise_alarm(choices->team, error);
     return ok;
 }
 
-void ws_job_abandon(ws_job *job) {
+void ws_api_job_abandon(ws_api_job *job) {
     if (job->stepper) ws_results_free(&job->results);
     close_outputs(job);
 }
 
-void ws_job_clear(wavesmith *w, ws_job *job) {
-    ws_job_abandon(job);
+void ws_api_job_clear(wavesmith *w, ws_api_job *job) {
+    ws_api_job_abandon(job);
     if (job->study) ws_close_derivatives(job->study->derivatives);
     if (!job->split) ws_plan_free(job->plan);
     ws_free_split(job->split);

@@ -6,31 +6,31 @@
 
 /* Plans, or has the plan read the bound arrays again. */
 static bool get_ready(wavesmith *w) {
-    if (w->busy_since == 0) w->busy_since = ws_seconds_now();
-    ws_job_abandon(w->job);
+    if (w->busy_since == 0) w->busy_since = ws_now();
+    ws_api_job_abandon(w->job);
     ws_results_free(&w->job->results);
     if (!w->job->plan) return !wavesmith_plan(w);
-    if (!w->bound || ws_job_reload(w->job, &w->error)) return true;
+    if (!w->bound || ws_api_job_reload(w->job, &w->error)) return true;
     if (w->job->split) ws_raise_alarm(w->choices.team, &w->error);
     return false;
 }
 
 static bool start_stepping(wavesmith *w) {
-    ws_job *job = w->job;
+    ws_api_job *job = w->job;
     if (ws_choices_split(&w->choices))
         return ws_refuse(&w->error, WS_NOWHERE,
                          "a run that is split over ranks cannot be stepped or watched; use snapshots");
-    return get_ready(w) && ws_job_open_outputs(w, job, &w->choices, &w->error) &&
+    return get_ready(w) && ws_api_job_open_outputs(w, job, &w->choices, &w->error) &&
            (job->stepper = ws_open_stepper(job->plan, &job->sink, &w->error));
 }
 
 static bool step(wavesmith *w, int steps, wavesmith_moment *now) {
-    ws_job *job = w->job;
+    ws_api_job *job = w->job;
     ws_moment moment = {0};
     bool ok = (job->stepper || start_stepping(w)) && ws_take_steps(job->stepper, steps, &moment, &w->error);
     *now = (wavesmith_moment){moment.shot, moment.step, moment.step * job->report.dt, moment.finished};
     if (ok && !moment.finished) return true;
-    ok = job->plan && ws_job_close_outputs(w, job, ok, &w->error);
+    ok = job->plan && ws_api_job_close_outputs(w, job, ok, &w->error);
     w->busy_since = 0;
     return ok;
 }
@@ -48,7 +48,7 @@ wavesmith_status wavesmith_step(wavesmith *w, int steps, wavesmith_moment *now) 
 }
 
 void wavesmith_rewind(wavesmith *w) {
-    if (!w->watcher.busy) ws_job_abandon(w->job);
+    if (!w->watcher.busy) ws_api_job_abandon(w->job);
 }
 
 void wavesmith_watch(wavesmith *w, int every, wavesmith_watcher *watcher, void *context) {
@@ -59,14 +59,14 @@ void wavesmith_watch(wavesmith *w, int every, wavesmith_watcher *watcher, void *
 
 static bool run_watched(wavesmith *w) {
     ws_watcher watcher = w->watcher;
-    ws_job_abandon(w->job);
+    ws_api_job_abandon(w->job);
     for (wavesmith_moment now; step(w, watcher.every, &now);) {
         if (now.finished) return true;
         w->watcher.busy = true;
         bool goes_on = watcher.call(watcher.context, w, &now);
         w->watcher.busy = false;
         if (goes_on && w->job->stepper) continue;
-        ws_job_abandon(w->job);
+        ws_api_job_abandon(w->job);
         return ws_fail(&w->error, "stopped by the watcher at step %d of shot %d", now.step, now.shot);
     }
     return false;
@@ -75,7 +75,7 @@ static bool run_watched(wavesmith *w) {
 wavesmith_status wavesmith_run(wavesmith *w) {
     if (w->watcher.busy) return ws_outcome(w, refuse_in_watcher(w));
     bool ok =
-        w->watcher.call ? run_watched(w) : get_ready(w) && ws_job_run(w, w->job, &w->choices, &w->error);
+        w->watcher.call ? run_watched(w) : get_ready(w) && ws_api_job_run(w, w->job, &w->choices, &w->error);
     w->busy_since = 0;
     return ws_outcome(w, ok);
 }

@@ -36,7 +36,7 @@ static bool sample(void *context, double first, double step, size_t count, doubl
 }
 
 /* Shots may share their sources, so each gets a copy. */
-static bool use_bound_wavelets(const wavesmith *w, ws_job *job) {
+static bool use_bound_wavelets(const wavesmith *w, ws_api_job *job) {
     ws_problem *problem = &job->problem;
     ws_shot *shots = WS_NEW(&job->arena, ws_shot, problem->shot_count);
     int most = 0;
@@ -60,7 +60,7 @@ static bool use_bound_wavelets(const wavesmith *w, ws_job *job) {
     return true;
 }
 
-bool ws_adjust_survey(const wavesmith *w, ws_job *job, const ws_choices *choices, ws_error *error) {
+bool ws_adjust_survey(const wavesmith *w, ws_api_job *job, const ws_choices *choices, ws_error *error) {
     ws_problem *problem = &job->problem;
     int shot = ws_choices_only_shot(choices);
     if (shot >= problem->shot_count)

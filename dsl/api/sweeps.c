@@ -152,7 +152,7 @@ bool ws_compare_sweeps(wavesmith *w, const char *script, const wavesmith_sweep *
     if (ok) sort_sweeps(&s);
     ok = ok && compare(&s, refinement, presentation, &error);
 
-    ws_job_clear(w, w->job);
+    ws_api_job_clear(w, w->job);
     for (int k = 0; k < count; k++)
         if (!s.sweeps[k].is_setting) wavesmith_set_option(w, s.sweeps[k].name, NULL);
     ws_choices_copy(&w->choices, &before, &w->error);

@@ -42,7 +42,7 @@ static void free_bound(ws_bound_array *bound) {
 
 void wavesmith_destroy(wavesmith *w) {
     if (!w) return;
-    if (w->job) ws_job_clear(w, w->job);
+    if (w->job) ws_api_job_clear(w, w->job);
     ws_lua_close(w);
     ws_leave_team(w->choices.team, &w->error);
     free_bound(w->bound);
@@ -67,7 +67,7 @@ wavesmith_status wavesmith_set(wavesmith *w, const char *setting, const char *va
         ws_setting_named(setting, &which, &w->error) && ws_choices_set(&w->choices, which, value, &w->error);
     if (ok && which == WS_SET_SPLIT && value && strcmp(value, "none") != 0 && !w->choices.team)
         ok = (w->choices.team = ws_join_team(&w->error)) != NULL;
-    if (ok && which < WS_SET_OUT) ws_job_clear(w, w->job);
+    if (ok && which < WS_SET_OUT) ws_api_job_clear(w, w->job);
     return ws_outcome(w, ok);
 }
 
@@ -76,8 +76,8 @@ wavesmith_status wavesmith_set_option(wavesmith *w, const char *name, const char
 }
 
 wavesmith_status wavesmith_load_text(wavesmith *w, const char *name, const char *text) {
-    ws_job_clear(w, w->job);
-    w->busy_since = ws_seconds_now();
+    ws_api_job_clear(w, w->job);
+    w->busy_since = ws_now();
     return ws_outcome(w, ws_lua_load_script(w, name, text, &w->error));
 }
 
@@ -99,7 +99,7 @@ static bool bind(wavesmith *w, ws_bound_array **list, const char *name, const wa
     ws_bound_array **link = list;
     while (*link && strcmp((*link)->name, name) != 0) link = &(*link)->next;
     ws_bound_array *bound = *link;
-    if (list == &w->bound && !bound != !values) ws_job_clear(w, w->job);
+    if (list == &w->bound && !bound != !values) ws_api_job_clear(w, w->job);
     if (!values) {
         if (bound) *link = bound->next;
         free(bound);
@@ -131,7 +131,7 @@ static bool describe(wavesmith *w) {
                          "there is no simulation; load a script that ends with return simulation { ... }");
     if (ws_lua_describe(w, w->job, &w->error) && ws_adjust_survey(w, w->job, &w->choices, &w->error))
         return true;
-    ws_job_clear(w, w->job);
+    ws_api_job_clear(w, w->job);
     return false;
 }
 
@@ -139,7 +139,7 @@ bool ws_describe_handle(wavesmith *w) { return describe(w); }
 const ws_problem *ws_problem_of(wavesmith *w) { return describe(w) ? &w->job->problem : NULL; }
 
 wavesmith_status wavesmith_plan(wavesmith *w) {
-    return ws_outcome(w, w->job->plan || (describe(w) && ws_job_plan(w, w->job, &w->choices, &w->error)));
+    return ws_outcome(w, w->job->plan || (describe(w) && ws_api_job_plan(w, w->job, &w->choices, &w->error)));
 }
 
 wavesmith_status wavesmith_get_outline(wavesmith *w, wavesmith_outline *outline) {

@@ -40,7 +40,7 @@ void ws_lua_set_integer(lua_State *lua, const char *key, int value);
 /* Reads a description, as language/simulation.lua makes it, into a job. */
 typedef struct {
     lua_State *lua;
-    ws_job *job;
+    ws_api_job *job;
     int dimensions;
     int seen; /* stack index of a table from what has been read already to what it became */
 } ws_reader;
@@ -49,7 +49,7 @@ void *ws_reader_alloc(ws_reader *reader, int count, size_t size);
 #define WS_READER_NEW(reader, type, count) ((type *)ws_reader_alloc(reader, count, sizeof(type)))
 
 /* Each reads the value on top of the stack, and leaves it there. */
-void ws_read_simulation(lua_State *lua, ws_job *job);
+void ws_read_simulation(lua_State *lua, ws_api_job *job);
 void ws_read_equations(ws_reader *reader);
 /* Reads a member of the description, once the rest of it is read. */
 void ws_read_study(ws_reader *reader);

@@ -8,7 +8,7 @@
 /* A table of the description, which keeps it alive. */
 typedef struct {
     wavesmith *w;
-    const ws_job *job;
+    const ws_api_job *job;
     int index; /* in the description's list `lazy` */
     const char *label;
     ws_place place;

@@ -197,12 +197,12 @@ bool ws_lua_load_script(wavesmith *w, const char *name, const char *text, ws_err
 }
 
 static int describe(lua_State *lua) {
-    ws_job *job = lua_touserdata(lua, 1);
+    ws_api_job *job = lua_touserdata(lua, 1);
     lua_rawgeti(lua, LUA_REGISTRYINDEX, ws_lua_handle(lua)->simulation);
     ws_read_simulation(lua, job);
     return 0;
 }
 
-bool ws_lua_describe(wavesmith *w, ws_job *job, ws_error *error) {
+bool ws_lua_describe(wavesmith *w, ws_api_job *job, ws_error *error) {
     return ws_lua_protect(w, describe, job, error);
 }

@@ -13,6 +13,6 @@ bool ws_lua_set_option(wavesmith *w, const char *name, const char *value, ws_err
 /* With no text, `name` is the file to read. Sets w->simulation. */
 bool ws_lua_load_script(wavesmith *w, const char *name, const char *text, ws_error *error);
 /* Fills an empty job from w->simulation. */
-bool ws_lua_describe(wavesmith *w, ws_job *job, ws_error *error);
+bool ws_lua_describe(wavesmith *w, ws_api_job *job, ws_error *error);
 
 #endif

@@ -173,7 +173,7 @@ static void push_bound_names(lua_State *lua) {
     }
 }
 
-void ws_read_simulation(lua_State *lua, ws_job *job) {
+void ws_read_simulation(lua_State *lua, ws_api_job *job) {
     lua_newtable(lua);
     ws_reader reader = {.lua = lua, .job = job, .seen = lua_gettop(lua)};
     ws_lua_push_entry(lua, "describe");

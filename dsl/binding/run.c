@@ -7,13 +7,13 @@
 static const char run_type[] = "wavesmith.run";
 
 typedef struct {
-    ws_job job;
+    ws_api_job job;
     ws_choices choices;
 } script_run;
 
 static int close_run(lua_State *lua) {
     script_run *run = luaL_checkudata(lua, 1, run_type);
-    ws_job_clear(ws_lua_handle(lua), &run->job);
+    ws_api_job_clear(ws_lua_handle(lua), &run->job);
     ws_choices_free(&run->choices);
     return 0;
 }
@@ -83,16 +83,16 @@ static int run_simulation(lua_State *lua) {
     memset(run, 0, sizeof *run);
     luaL_setmetatable(lua, run_type);
     lua_toclose(lua, -1);
-    w->busy_since = ws_seconds_now();
+    w->busy_since = ws_now();
 
     ws_error error;
     if (!choose(lua, 2, &run->choices, &error)) return ws_lua_raise(lua, &error);
     lua_pushvalue(lua, 1);
     ws_read_simulation(lua, &run->job);
     if (!ws_adjust_survey(w, &run->job, &run->choices, &error)) return ws_lua_raise(lua, &error);
-    bool ok = task >= 0 ? ws_job_study(w, &run->job, &run->choices, (ws_task_kind)task, NULL, &error)
-                        : ws_job_plan(w, &run->job, &run->choices, &error) &&
-                              ws_job_run(w, &run->job, &run->choices, &error);
+    bool ok = task >= 0 ? ws_api_job_study(w, &run->job, &run->choices, (ws_task_kind)task, NULL, &error)
+                        : ws_api_job_plan(w, &run->job, &run->choices, &error) &&
+                              ws_api_job_run(w, &run->job, &run->choices, &error);
     if (!ok) return ws_lua_raise(lua, &error);
     push_results(lua, &run->job.results);
     push_report(lua, &run->job.report);

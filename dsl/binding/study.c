@@ -6,7 +6,7 @@
 
 typedef struct {
     wavesmith *w;
-    const ws_job *job;
+    const ws_api_job *job;
 } script_function;
 
 typedef struct {

@@ -1,5 +1,5 @@
-#include "dsl/api/handle.h"
 #include "dsl/cli/cli.h"
+#include "runtime/loop/clock.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -14,7 +14,7 @@ void cli_progress_erase(cli_progress *progress) {
 }
 
 void cli_progress_show(cli_progress *progress, double done, double total) {
-    double now = ws_seconds_now();
+    double now = ws_now();
     if (progress->started == 0 || done < progress->last_done) {
         progress->started = now;
         progress->first_done = done;

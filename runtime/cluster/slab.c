@@ -114,9 +114,10 @@ ws_domain *ws_cut_domain(const ws_problem *problem, const ws_settings *settings,
 bool ws_plan_slab(ws_domain *domain, ws_error *error) {
     int ranks = ws_ranks_of(domain->team).count;
     if (domain->cuts.count < ranks)
-        ws_note(
-            domain->whole, "only %d of the %d ranks have a slab, since each needs %d of the %d nodes along x",
-            domain->cuts.count, ranks, domain->cuts.halo * (1 + domain->cuts.periodic), domain->cuts.nodes);
+        ws_note(&domain->whole->settings.observer,
+                "only %d of the %d ranks have a slab, since each needs %d of the %d nodes along x",
+                domain->cuts.count, ranks, domain->cuts.halo * (1 + domain->cuts.periodic),
+                domain->cuts.nodes);
     if (domain->rank < domain->cuts.count) {
         if (!cut_receivers(domain)) return ws_out_of_memory(error);
         if (!(domain->plan = ws_plan_create(&domain->problem, &domain->whole->settings, error))) return false;

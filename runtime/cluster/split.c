@@ -54,8 +54,9 @@ ws_split_plan *ws_plan_split(const ws_problem *problem, const ws_settings *setti
     }
     int ranks = split->plan->report.ranks = ws_ranks_of(split->team).count;
     if (!split->domain && problem->shot_count < ranks)
-        ws_note(split->plan, "only %d of the %d ranks have a shot; --split domain shares each one",
-                problem->shot_count, ranks);
+        ws_note(&split->plan->settings.observer,
+                "only %d of the %d ranks have a shot; --split domain shares each one", problem->shot_count,
+                ranks);
     return split;
 }
 

@@ -1,14 +1,6 @@
 /* What all engines do alike. */
 #include "runtime/loop/engine.h"
 
-#include <time.h>
-
-double ws_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
 ws_view ws_array_view(const ws_anatomy *anatomy, const ws_array_facts *array, char *pool, const int *first,
                       const int *every) {
     int64_t offset = array->origin + first[0] * array->stride[0] + first[1] * array->stride[1] + first[2];

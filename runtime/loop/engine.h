@@ -6,6 +6,7 @@
 
 #include "codegen/emit/schedule.h"
 #include "runtime/loop/anatomy.h"
+#include "runtime/loop/clock.h"
 #include "templates/launch.h"
 
 /* Four cells of a row, the first at a multiple of four. */
@@ -102,7 +103,5 @@ void ws_wrap(ws_engine *engine, const ws_batch *batch, ws_touches wrapped, int s
 /* Between a dense host array and an array's cells from `first` on. */
 void ws_write_cells(ws_engine *engine, ws_view to, const void *values, bool float64, const int *size);
 void ws_read_cells(ws_engine *engine, void *values, ws_view from, const int *size);
-
-double ws_now(void);
 
 #endif

@@ -108,10 +108,7 @@ static bool resume(ws_folder *folder, ws_error *error) {
         return ws_refuse(error, WS_IN_FILE(outputs->staging.path.text),
                          "cannot resume: %s is missing or truncated; run without --resume", damaged);
     outputs->resumed_shots = done;
-    const ws_observer *observer = &folder->options.observer;
-    if (observer->note)
-        observer->note(observer->context,
-                       ws_path_format("resuming with %d of %d shots finished", done, all).text);
+    ws_note(&folder->options.observer, "resuming with %d of %d shots finished", done, all);
     return true;
 }
 

@@ -95,7 +95,6 @@ struct ws_plan {
 };
 
 void ws_warn(const ws_plan *plan, ws_place place, const char *format, ...) WS_PRINTF(3);
-void ws_note(const ws_plan *plan, const char *format, ...) WS_PRINTF(2);
 
 /* plan.c, in the order of planning; each needs those before */
 /* Checks the problem and compiles its program. With `needs_device` false, WS_CUDA needs no GPU. */

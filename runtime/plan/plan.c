@@ -27,10 +27,10 @@ void ws_warn(const ws_plan *plan, ws_place place, const char *format, ...) {
     va_end(arguments);
 }
 
-void ws_note(const ws_plan *plan, const char *format, ...) {
+void ws_note(const ws_observer *observer, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    tell(plan->settings.observer.note, plan->settings.observer.context, WS_NOWHERE, format, arguments);
+    tell(observer->note, observer->context, WS_NOWHERE, format, arguments);
     va_end(arguments);
 }
 

@@ -252,7 +252,8 @@ bool ws_choose_default_schedule(ws_plan *plan, ws_error *error) {
     ws_error reason = *error;
     plan->schedule = ws_default_schedule(plan, on_gpu(plan) ? WS_SWEEP : WS_PLAIN);
     if (!ws_check_schedule(plan, &plan->schedule, error)) return false;
-    if (blocks) ws_note(plan, "taking one pass for each stage, because %s", reason.message);
+    if (blocks)
+        ws_note(&plan->settings.observer, "taking one pass for each stage, because %s", reason.message);
     return true;
 }
 

@@ -2,9 +2,9 @@
 #include "dsl/api/study/study.h"
 
 static wavesmith_status carry_out(wavesmith *w, ws_task_kind kind, const ws_objective *loss) {
-    if (w->busy_since == 0) w->busy_since = ws_seconds_now();
-    ws_job_abandon(w->job);
-    bool ok = ws_describe_handle(w) && ws_job_study(w, w->job, &w->choices, kind, loss, &w->error);
+    if (w->busy_since == 0) w->busy_since = ws_now();
+    ws_api_job_abandon(w->job);
+    bool ok = ws_describe_handle(w) && ws_api_job_study(w, w->job, &w->choices, kind, loss, &w->error);
     w->busy_since = 0;
     return ws_outcome(w, ok);
 }

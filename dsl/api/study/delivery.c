@@ -9,7 +9,7 @@
 enum { MOST_NUMBERS = 4, MOST_EXTRAS = 16 };
 
 bool ws_open_delivery(ws_task *task, ws_error *error) {
-    ws_job *job = task->job;
+    ws_api_job *job = task->job;
     ws_folder_options options = ws_choices_for_folder(task->choices, task->observer);
     options.resume = options.save_state = false;
     options.continue_from = NULL;
@@ -171,6 +171,6 @@ bool ws_finish_delivery(ws_task *task, ws_error *error) {
     record.input_count += observed;
     record.extra = list.items;
     record.extra_count = list.count;
-    record.total_seconds = ws_seconds_now() - task->w->busy_since;
+    record.total_seconds = ws_now() - task->w->busy_since;
     return ws_folder_finish(task->folder, &record, error);
 }

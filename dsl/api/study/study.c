@@ -24,7 +24,7 @@ static bool on_progress(void *context, double done, double total) {
 /* Runs and derivatives of one job share dt and the layers, whichever came first. */
 static bool keep_derivatives(ws_task *task, ws_error *error) {
     ws_study *study = task->study;
-    ws_job *job = task->job;
+    ws_api_job *job = task->job;
     bool same = memcmp(&study->by, &task->by, sizeof task->by) == 0 &&
                 study->options.memory == task->options.memory &&
                 study->options.every == task->options.every &&
@@ -94,8 +94,8 @@ static bool apply_hessian(ws_task *task, ws_error *error) {
 static void note_bounds(const ws_search *search) {
     const ws_space *space = search->space;
     for (const ws_range *range = space->ranges; range < space->ranges + space->count; range++)
-        ws_journal_note(&search->journal, "searching for %s from %g to %g",
-                        space->problem.equations->materials[range->material].name, range->low, range->high);
+        ws_note(&search->journal.observer, "searching for %s from %g to %g",
+                space->problem.equations->materials[range->material].name, range->low, range->high);
 }
 
 static bool run_search(ws_task *task, ws_error *error) {
@@ -125,12 +125,12 @@ static bool carry_out(ws_task *task, const ws_objective *loss, ws_error *error) 
                                                                             : run_search(task, error));
     if (task->search.derivatives) ws_tally_stepping(task->search.derivatives);
     if (!ok) return false;
-    ws_job_keep_report(task->job, ws_plan_of_derivatives(task->search.derivatives));
+    ws_api_job_keep_report(task->job, ws_plan_of_derivatives(task->search.derivatives));
     return ws_finish_delivery(task, error);
 }
 
-bool ws_job_study(wavesmith *w, ws_job *job, const ws_choices *choices, ws_task_kind kind,
-                  const ws_objective *loss, ws_error *error) {
+bool ws_api_job_study(wavesmith *w, ws_api_job *job, const ws_choices *choices, ws_task_kind kind,
+                      const ws_objective *loss, ws_error *error) {
     ws_results_free(&job->results);
     ws_task *task = malloc(sizeof *task);
     if (!task) return ws_out_of_memory(error);

@@ -1,4 +1,4 @@
-/* One call of ws_job_study, for the files that carry it out. */
+/* One call of ws_api_job_study, for the files that carry it out. */
 #ifndef WS_TASK_H
 #define WS_TASK_H
 
@@ -6,7 +6,7 @@
 
 typedef struct {
     wavesmith *w;
-    ws_job *job;
+    ws_api_job *job;
     ws_study *study;
     const ws_choices *choices;
     ws_task_kind kind;

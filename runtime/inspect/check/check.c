@@ -126,7 +126,8 @@ static bool find(ws_findings *f, ws_error *error) {
     f->bytes = ws_bytes_needed(plan, &plan->schedule);
     f->seconds = ws_estimate_seconds(plan, f->cost, plan->job.cells, plan->job.total_steps);
     if (ws_has_aperture(plan->problem))
-        ws_note(plan, "memory and time are those of the whole grid; with its aperture, each shot takes less");
+        ws_note(&plan->settings.observer,
+                "memory and time are those of the whole grid; with its aperture, each shot takes less");
     return !plan->program->graph.failed || ws_out_of_memory(error);
 }
 
@@ -137,7 +138,8 @@ static bool draw(const ws_findings *f, const char *folder, ws_error *error) {
         (has_waves &&
          !ws_draw_speed_errors(f, ws_path_format("%s/check_dispersion.png", folder).text, error)))
         return false;
-    ws_note(f->plan, "Drew check_cell.png%s in %s", has_waves ? " and check_dispersion.png" : "", folder);
+    ws_note(&f->plan->settings.observer, "Drew check_cell.png%s in %s",
+            has_waves ? " and check_dispersion.png" : "", folder);
     return true;
 }
 

@@ -4,18 +4,8 @@
 #include "runtime/output/identity.h"
 
 #include <math.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-
-void ws_tell_progress(const ws_comparison *c, const char *format, ...) {
-    char words[512];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(words, sizeof words, format, arguments);
-    va_end(arguments);
-    if (c->observer.note) c->observer.note(c->observer.context, words);
-}
 
 void ws_blame(const char *culprit, ws_error *error) {
     size_t used = strlen(error->message);
@@ -92,7 +82,7 @@ static bool time_variant(const loaded *l, ws_outcome *result, ws_error *error) {
 static bool run_variant(ws_comparison *c, int k, ws_error *error) {
     loaded l;
     if (!load(c, k, &l, error)) return false;
-    ws_tell_progress(c, "Running %s", c->contest->variants[k].label);
+    ws_note(&c->observer, "Running %s", c->contest->variants[k].label);
     l.settings.observer.note = l.settings.observer.warning = NULL;
     ws_outcome *result = &c->results[k];
     if (!time_variant(&l, result, error)) return false;
@@ -127,7 +117,7 @@ static bool measure_all(ws_comparison *c, ws_error *error) {
 static bool draw(ws_comparison *c, const char *folder, ws_error *error) {
     ws_text drawn = {0};
     bool ok = ws_draw_comparison(c, folder, &drawn, error);
-    if (ok && drawn.length) ws_tell_progress(c, "Drew %s in %s", ws_text_string(&drawn), folder);
+    if (ok && drawn.length) ws_note(&c->observer, "Drew %s in %s", ws_text_string(&drawn), folder);
     ws_text_free(&drawn);
     return ok;
 }

@@ -63,7 +63,6 @@ typedef struct {
 } ws_comparison;
 
 /* compare.c */
-void ws_tell_progress(const ws_comparison *c, const char *format, ...) WS_PRINTF(2);
 /* Adds to a message which run it is about. */
 void ws_blame(const char *culprit, ws_error *error);
 

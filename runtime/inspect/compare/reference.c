@@ -122,7 +122,7 @@ static bool record_reference(ws_comparison *c, int first, const ws_problem *give
     facts->order = problem.scheme.order;
     facts->extrapolated = ws_has_time_error(given);
     facts->dt = problem.time.dt / (facts->extrapolated ? 4 : 1);
-    ws_tell_progress(c, "Running the reference%s", facts->refinement > 1 ? ", on a finer grid" : "");
+    ws_note(&c->observer, "Running the reference%s", facts->refinement > 1 ? ", on a finer grid" : "");
 
     ws_recording highest = {0}, lower = {0};
     bool ok = record_limit(c, &problem, problem.time, &highest, reference, error);

@@ -109,9 +109,9 @@ static bool run_stage(inversion *v, ws_error *error) {
     const ws_search_stage *stage = &search->stages[v->at.stage];
     search->misfit.low_pass = stage->low_pass;
     if (stage->low_pass > 0 || search->stage_count > 1)
-        ws_journal_note(&search->journal, "stage %d of %d: %s", v->at.stage + 1, search->stage_count,
-                        stage->low_pass > 0 ? ws_path_format("below %g Hz", stage->low_pass).text
-                                            : "all frequencies");
+        ws_note(&search->journal.observer, "stage %d of %d: %s", v->at.stage + 1, search->stage_count,
+                stage->low_pass > 0 ? ws_path_format("below %g Hz", stage->low_pass).text
+                                    : "all frequencies");
     for (bool known = false; v->at.done < stage->iterations; known = v->objective.batches == 0) {
         choose_batch(v);
         if (!known && !evaluate(v, &v->misfit, v->gradient, error)) return false;
@@ -123,7 +123,7 @@ static bool run_stage(inversion *v, ws_error *error) {
             if (!search_line(v, &found, error)) return false;
         }
         if (!found && v->objective.batches == 0) {
-            ws_journal_note(&search->journal, "no step lowers the misfit further, so this stage ends");
+            ws_note(&search->journal.observer, "no step lowers the misfit further, so this stage ends");
             break;
         }
         v->at.done++;

@@ -5,7 +5,6 @@
 #include "runtime/files/text/escape.h"
 
 #include <dirent.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -23,15 +22,6 @@ static const char magic[] = "wavesmith checkpoint";
 
 static ws_path file_in(const ws_journal *journal, const char *name) {
     return ws_path_format("%s/iterations/%s", journal->folder, name);
-}
-
-void ws_journal_note(const ws_journal *journal, const char *format, ...) {
-    char message[512];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
-    if (journal->observer.note) journal->observer.note(journal->observer.context, message);
 }
 
 static uint64_t checksum_of(const ws_journal *journal) {
@@ -78,8 +68,8 @@ bool ws_resume_journal(ws_journal *journal, ws_error *error) {
     ws_path path = file_in(journal, "checkpoint.bin");
     ws_mapping file;
     if (!ws_path_exists(path.text)) {
-        ws_journal_note(journal, "there is no checkpoint in %s, so this starts from the beginning",
-                        journal->folder);
+        ws_note(&journal->observer, "there is no checkpoint in %s, so this starts from the beginning",
+                journal->folder);
         return true;
     }
     if (!ws_map(path.text, &file, error)) return false;
@@ -88,7 +78,7 @@ bool ws_resume_journal(ws_journal *journal, ws_error *error) {
     if (fault)
         return ws_refuse(error, WS_IN_FILE(path.text),
                          "cannot resume: %s; run without --resume, or choose another folder", fault);
-    ws_journal_note(journal, "resuming after iteration %d", journal->count);
+    ws_note(&journal->observer, "resuming after iteration %d", journal->count);
     return true;
 }
 
@@ -151,8 +141,8 @@ bool ws_record_iteration(ws_journal *journal, ws_iteration iteration, const ws_s
         error->status = WS_FAILED;
         return false;
     }
-    ws_journal_note(journal, "iteration %d: misfit %.6g, from %.6g", journal->count, iteration.after,
-                    iteration.before);
+    ws_note(&journal->observer, "iteration %d: misfit %.6g, from %.6g", journal->count, iteration.after,
+            iteration.before);
     return true;
 }
 

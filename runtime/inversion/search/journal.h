@@ -33,7 +33,6 @@ bool ws_resume_journal(ws_journal *journal, ws_error *error);
 /* `model` is a vector of the space. The first iteration replaces the files of any earlier search. */
 bool ws_record_iteration(ws_journal *journal, ws_iteration iteration, const ws_space *space,
                          const double *model, ws_error *error);
-void ws_journal_note(const ws_journal *journal, const char *format, ...) WS_PRINTF(2);
 /* The log as a table with a header. */
 bool ws_write_log(const ws_journal *journal, const char *path, ws_error *error);
 void ws_close_journal(ws_journal *journal);
