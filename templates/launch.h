@@ -25,6 +25,7 @@ typedef struct {
     const void *shared, *maps, *amounts, *tiles, *tables;
     long long state_stride, tape_stride, map_stride, amounts_stride, samples_stride;
     int amounts_per_step, samples_per_step, odd, tile_count;
+    int first_row, end_row;           /* of a sweep, in a program that steps in parts */
     int source_box[6], sample_box[6]; /* hold all points, lows then highs */
 } ws_launch;
 

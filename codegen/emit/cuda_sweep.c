@@ -166,21 +166,28 @@ static void write_walk(ws_coder *coder, sweep *s) {
 static void write_thread_place(ws_coder *coder, const ws_schedule *schedule) {
     int dimensions = coder->program->equations->dimensions, rows = schedule->tile[0];
     const char *fast = coder->index[WS_FAST];
+    if (dimensions > 1)
+        ws_put(coder, "%s",
+               coder->program->in_parts ? "const int FIRST_ROW = launch.first_row, END_ROW = launch.end_row;"
+                                        : "constexpr int FIRST_ROW = 0, END_ROW = SIZE_0;");
     ws_put(coder, "constexpr int WIDTH = %d * LANES, COLUMNS = (SIZE_2 + WIDTH - 1) / WIDTH;",
            schedule->tile[2]);
     ws_put(coder, "const int corner = blockIdx.x %% COLUMNS * WIDTH, %s = corner + threadIdx.x * LANES;",
            fast);
     if (dimensions == 3) {
-        ws_put(coder, "constexpr int DEPTH = %d, LINES = %d, PLANES = (SIZE_0 + %d) / %d;", schedule->tile[1],
-               ws_band_lines(schedule, coder->program->extents[1].size), rows - 1, rows);
+        ws_put(coder, "constexpr int DEPTH = %d, LINES = %d;", schedule->tile[1],
+               ws_band_lines(schedule, coder->program->extents[1].size));
+        ws_put(coder, "const int PLANES = (END_ROW - FIRST_ROW + %d) / %d;", rows - 1, rows);
         ws_put(coder, "const int line = blockIdx.x / COLUMNS, band = line / (LINES * PLANES);");
         ws_put(coder, "const int front = (band * LINES + line %% LINES) * DEPTH, y = front + threadIdx.y;");
-        ws_put(coder, "const int first = line / LINES %% PLANES * %d, end = min(first + %d, int(SIZE_0));",
+        ws_put(coder,
+               "const int first = FIRST_ROW + line / LINES %% PLANES * %d, end = min(first + %d, END_ROW);",
                rows, rows);
     } else if (dimensions == 2) {
         ws_put(coder,
-               "const int first = (blockIdx.x / COLUMNS * %d + threadIdx.y) * %d, end = min(first + %d, "
-               "int(SIZE_0));",
+               "const int first = FIRST_ROW + (blockIdx.x / COLUMNS * %d + threadIdx.y) * %d, end = "
+               "min(first + %d, "
+               "END_ROW);",
                schedule->tile[1], rows, rows);
     }
     ws_put(coder, "if (%s >= SIZE_2%s) return;", fast,

@@ -143,6 +143,7 @@ static ws_program *compile(const ws_equations *equations, const ws_scheme *schem
     if (program && ws_graph_copy(&program->graph, &equations->graph)) {
         program->equations = equations;
         program->scheme = *scheme;
+        program->in_parts = usage->in_parts;
         builder = open_builder(program, usage, error);
     }
     bool ok = !builder ? ws_out_of_memory(error)

@@ -161,6 +161,7 @@ typedef struct {
     int variable_of[WS_MAX_FIELDS];   /* -1 for a field that nothing needs */
     int adjoint_of[WS_MAX_VARIABLES]; /* in a program for gradients; -1 for none */
     bool adjoint_needs_tapes;         /* not only the gradient does, because the equations are nonlinear */
+    bool in_parts;
     ws_span phases[WS_PHASE_COUNT];
     ws_output *records, *views;
     int record_count, view_count;
@@ -185,6 +186,7 @@ typedef struct {
     const ws_quantity *records, *views;
     int record_count, view_count;
     const bool *differentiated; /* by material; NULL for a program without gradients */
+    bool in_parts;              /* steps may be taken on some rows at a time */
 } ws_usage;
 
 ws_program *ws_compile(const ws_equations *equations, const ws_scheme *scheme, const ws_usage *usage,

@@ -116,7 +116,7 @@ static bool run_batch(const ws_domain *domain, ws_run *run, ws_error *error) {
     for (int step = 0, last = domain->plan->job.total_steps;;
          step = ws_min(step + domain->cuts.interval, last)) {
         if (!ws_advance_batch(run, step, error) ||
-            !ws_exchange_halos(domain, domain->plan, ws_state_of_run(run).flight, step, error))
+            !ws_renew_halos(domain, domain->plan, ws_state_of_run(run).flight, error))
             return false;
         if (step == last) return ws_finish_batch(run, error);
     }

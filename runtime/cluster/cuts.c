@@ -38,7 +38,7 @@ static int fixed_halo(const ws_plan *whole, int axis) {
                       extent->grid_start + whole->job.grid_size[axis] - extent->high_start);
     int reads = ws_max(receiver_reach(whole->program, axis), reach_of(whole, WS_VIEW, axis));
     return edge + (axis == WS_FAST ? WS_VECTOR_CELLS : 0) + AVERAGING +
-           ws_max(reads, reach_of(whole, WS_START, axis));
+           ws_max(reads, reach_of(whole, WS_START, axis) + reach_of(whole, WS_UNSTART, axis));
 }
 
 /* Along the fast axis, slabs start on whole vectors, so that their edges do. */
@@ -62,7 +62,8 @@ ws_cuts ws_choose_cuts(const ws_plan *whole, int ranks) {
     int axis = ws_axis_named(whole->job.dimensions, 'x'), fixed = fixed_halo(whole, axis);
     /* An adjoint step reads tapes that forward steps wrote, so their errors add up. */
     int forward = ws_max(reach_of(whole, WS_STEP, axis), reach_of(whole, WS_TAPING, axis));
-    int reach = ws_max(forward + reach_of(whole, WS_ADJOINT, axis), 1);
+    int reach =
+        ws_max(forward + reach_of(whole, WS_ADJOINT, axis), ws_max(reach_of(whole, WS_START, axis), 1));
     const ws_extent *extent = &whole->program->extents[axis];
     ws_cuts cuts = {
         .axis = axis, .nodes = whole->job.grid_size[axis], .periodic = extent->period != 0, .interval = 1};

@@ -130,9 +130,9 @@ int ws_steps_to_exchange(const ws_sweep *sweep, int step, bool forwards) {
     return forwards ? interval - step % interval : (step + interval - 1) % interval + 1;
 }
 
-bool ws_exchange(const ws_sweep *sweep, ws_flight *flight, int count) {
+bool ws_exchange(const ws_sweep *sweep, ws_flight *flight) {
     const ws_domain *domain = sweep->gradient->domain;
-    return !domain || ws_exchange_halos(domain, sweep->plan, flight, count, sweep->error);
+    return !domain || ws_renew_halos(domain, sweep->plan, flight, sweep->error);
 }
 
 bool ws_join_series(const ws_sweep *sweep, int shot, const ws_array *series) {

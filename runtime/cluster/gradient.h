@@ -24,8 +24,8 @@ bool ws_pass_totals(const ws_sweep *sweep, int batch, bool last);
 
 /* Slabs. The most steps that may follow `step` before an exchange, forwards or backwards. */
 int ws_steps_to_exchange(const ws_sweep *sweep, int step, bool forwards);
-/* `count` is of the steps that the flight has taken. */
-bool ws_exchange(const ws_sweep *sweep, ws_flight *flight, int count);
+/* It takes place with the flight's next steps, so it also serves a checkpoint that is loaded before them. */
+bool ws_exchange(const ws_sweep *sweep, ws_flight *flight);
 bool ws_join_series(const ws_sweep *sweep, int shot, const ws_array *series);
 /* Puts an array of the whole grid in place of the slab's, and the other way round. */
 bool ws_join_slabs(const ws_gradient *gradient, ws_array *values, ws_error *error);

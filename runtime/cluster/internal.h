@@ -74,9 +74,9 @@ ws_span ws_snapshot_share(const ws_domain *domain, int rank);
 void ws_free_domain(ws_domain *domain);
 
 /* halos.c */
-/* Makes the halos of every shot's carried arrays right again, after `step` steps. */
-bool ws_exchange_halos(const ws_domain *domain, const ws_plan *plan, ws_flight *flight, int step,
-                       ws_error *error);
+/* Has the flight's next steps begin with right halos in all its carried arrays. Until then, only the part
+ * that steps do not use up is right. */
+bool ws_renew_halos(const ws_domain *domain, const ws_plan *plan, ws_flight *flight, ws_error *error);
 
 /* assemble.c */
 bool ws_run_domain(ws_domain *domain, const ws_order *order, const ws_sink *sink, ws_error *error);

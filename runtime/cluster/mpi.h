@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 typedef struct ws_mpi ws_mpi;
-/* A pointer in Open MPI, and an int in MPICH. Start with a zeroed one. */
+/* A pointer in Open MPI, and an int in MPICH. */
 typedef intptr_t ws_mpi_handle;
 
 enum { WS_ANY_RANK = -1 };
@@ -23,8 +23,14 @@ typedef struct {
 /* Joins the job that launched this process. Outside one, `mpi` is NULL and there is one rank. */
 bool ws_open_mpi(ws_mpi **mpi, ws_ranks *ranks, ws_error *error);
 void ws_close_mpi(ws_mpi *mpi);
+/* Whether a second thread may make these calls, while the first makes none. */
+bool ws_mpi_allows_threads(const ws_mpi *mpi);
+/* By the caller's own MPI_Finalize. No other call is allowed then. */
+bool ws_mpi_has_ended(const ws_mpi *mpi);
+bool ws_mpi_is_well(const ws_mpi *mpi, ws_error *error);
 
-/* A send completes only once it is being received. A fault in any of these ends the job, as MPI does it. */
+/* A send completes only once it is being received. After a fault these do nothing, and every request is done.
+ */
 void ws_mpi_send(ws_mpi *mpi, int to, int tag, const void *data, int bytes, ws_mpi_handle *request);
 void ws_mpi_receive(ws_mpi *mpi, int from, int tag, void *data, int bytes, ws_mpi_handle *request);
 bool ws_mpi_is_done(ws_mpi *mpi, ws_mpi_handle *request);

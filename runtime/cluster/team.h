@@ -45,6 +45,20 @@ bool ws_receive_into(ws_team *team, int from, int kind, void *data, size_t bytes
 /* Does not wait. */
 bool ws_take_letter(ws_team *team, int from, int kind, ws_letter *letter);
 
+/* Bytes for a rank, and room for as many from it. */
+typedef struct {
+    int rank, out_kind, in_kind;
+    size_t bytes;
+    void *out, *in;
+} ws_traded;
+
+enum { WS_MOST_TRADED = 2 };
+
+/* Does not wait. Until the end, the team takes no other call; `in_background`, a thread drives it meanwhile.
+ */
+void ws_begin_trade(ws_team *team, const ws_traded *items, int count, bool in_background);
+bool ws_end_trade(ws_team *team, ws_error *error);
+
 /* Every rank calls these together. */
 bool ws_broadcast(ws_team *team, int from, void *data, size_t bytes, ws_error *error);
 /* Each byte is 0 on all ranks but its owner, and is the owner's on all afterwards. */

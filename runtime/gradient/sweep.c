@@ -34,7 +34,7 @@ static bool restart(ws_sweep *s) {
     s->forward.batch.tape = frame_of(s, 0, 0);
     s->engine->advance(s->engine, &s->forward.batch, WS_START, 0, 1);
     s->step = 0;
-    return ws_engine_status(s->engine, s->error) && ws_exchange(s, &s->forward, 0);
+    return ws_engine_status(s->engine, s->error) && ws_exchange(s, &s->forward);
 }
 
 /* Steps to `end`, and tapes on the way if `first`, the start of the piece, is not negative. */
@@ -54,7 +54,7 @@ static bool go_forward(ws_sweep *s, int end, int first) {
         /* The series are complete after the first time through. */
         s->forward.silent = s->judged;
         ws_fly(&s->forward, tapes ? WS_TAPING : WS_STEP, s->step, next - s->step);
-        if (!report_progress(s, next - s->step) || (next == exchange && !ws_exchange(s, &s->forward, next)))
+        if (!report_progress(s, next - s->step) || (next == exchange && !ws_exchange(s, &s->forward)))
             return false;
         s->step = next;
     }
@@ -75,8 +75,7 @@ static bool go_back(ws_sweep *s, int first, int end) {
         if (every > 1) next = ws_max(next, taped ? step - 1 : (step - 1) / every * every + 1);
         s->backward.batch.tape = taped ? frame_of(s, first, step - 1) : frame_at(s, every - 2);
         ws_fly(&s->backward, WS_ADJOINT, job->total_steps - step, step - next);
-        if (!report_progress(s, step - next) ||
-            (next == exchange && !ws_exchange(s, &s->backward, job->total_steps - next)))
+        if (!report_progress(s, step - next) || (next == exchange && !ws_exchange(s, &s->backward)))
             return false;
         step = next;
     }

@@ -139,13 +139,33 @@ void ws_board(ws_flight *flight, const ws_shot_points *shots, int count, int ste
     if (ws_engine_ok(engine)) engine->index_batch(engine, batch);
 }
 
+static void advance_with_relay(ws_flight *flight, ws_phase phase, int step, int count) {
+    ws_engine *engine = flight->engine;
+    ws_relay *relay = flight->relay;
+    ws_batch *batch = &flight->batch;
+    relay->due = false;
+    relay->begin(flight, step);
+    batch->inner = relay->inner;
+    /* On a copy, so that the flight's state stays the one that the outer rows start from. */
+    ws_batch inner = *batch;
+    inner.part = WS_INNER_ROWS;
+    if (inner.inner.count) engine->advance(engine, &inner, phase, step, count);
+    relay->end(flight, step);
+    batch->part = inner.inner.count ? WS_OUTER_ROWS : WS_ALL_ROWS;
+    engine->advance(engine, batch, phase, step, count);
+    batch->part = WS_ALL_ROWS;
+}
+
 void ws_fly(ws_flight *flight, ws_phase phase, int step, int count) {
     ws_engine *engine = flight->engine;
     ws_batch *batch = &flight->batch;
     if (!ws_engine_ok(engine)) return;
     if (batch->amounts_per_step)
         engine->multiply(engine, flight->injections, batch->count, batch->amounts_per_step, step, 0, count);
-    engine->advance(engine, batch, phase, step, count);
+    if (flight->relay && flight->relay->due)
+        advance_with_relay(flight, phase, step, count);
+    else
+        engine->advance(engine, batch, phase, step, count);
     if (flight->most_rows && !flight->silent)
         engine->multiply(engine, flight->recordings, batch->count, flight->most_rows, 0, step, count);
 }
@@ -182,6 +202,7 @@ bool ws_has_blown_up(ws_flight *flight, int *shot, int *array) {
 
 void ws_close_flight(ws_flight *flight) {
     if (!flight->engine) return;
+    if (flight->relay) flight->relay->close(flight);
     unboard(flight);
     flight->engine->release(flight->engine, flight->batch.state);
     flight->engine->release(flight->engine, flight->batch.spare_state);

@@ -5,7 +5,19 @@
 
 #include "runtime/loop/engine.h"
 
-typedef struct {
+typedef struct ws_flight ws_flight;
+
+/* Renews the rows outside `inner` with values from elsewhere, while the rows inside take their steps. A fault
+ * becomes the engine's. */
+typedef struct ws_relay {
+    bool due; /* with the next steps */
+    ws_span inner;
+    void (*begin)(ws_flight *flight, int step);
+    void (*end)(ws_flight *flight, int step);
+    void (*close)(ws_flight *flight);
+} ws_relay;
+
+struct ws_flight {
     ws_engine *engine;
     ws_batch batch;
     int capacity;      /* shots */
@@ -18,7 +30,8 @@ typedef struct {
     int most_amounts, most_rows;
     size_t series_stride; /* bytes */
     int *flag, looks;
-} ws_flight;
+    ws_relay *relay; /* may be NULL */
+};
 
 /* Allocates state for `capacity` shots. */
 void ws_open_flight(ws_flight *flight, ws_engine *engine, ws_pool pool, int capacity);

@@ -18,6 +18,33 @@ char *ws_shot_state(const ws_engine *engine, const ws_batch *batch, int shot) {
            (size_t)shot * (size_t)engine->anatomy->pool_size[batch->pool] * ws_value_size(engine->anatomy);
 }
 
+/* Each stage keeps further from the outer rows than the one before, by as far as either of them reads. It
+ * then needs none of them, and overwrites nothing that they still need. */
+static int inset_of(const ws_anatomy *anatomy, ws_span phase, int substep) {
+    const ws_stage_facts *stages = anatomy->stages + phase.first;
+    int inset = 0;
+    for (int s = 0; s < phase.count; s++)
+        inset += ws_max(stages[s].reach[0], stages[(s + phase.count - 1) % phase.count].reach[0]) *
+                 (substep / phase.count + (s <= substep % phase.count));
+    return inset;
+}
+
+int ws_rows_of_part(const ws_anatomy *anatomy, const ws_batch *batch, ws_phase phase, int substep,
+                    ws_span *rows) {
+    int size = anatomy->size[0], count = 0;
+    rows[0] = (ws_span){0, size};
+    if (batch->part == WS_ALL_ROWS) return 1;
+    int inset = inset_of(anatomy, anatomy->phases[phase], substep), first = batch->inner.first,
+        end = first + batch->inner.count;
+    first += first > 0 ? inset : 0;
+    end -= end < size ? inset : 0;
+    if (first >= end) return batch->part == WS_OUTER_ROWS;
+    if (batch->part == WS_INNER_ROWS) rows[count++] = (ws_span){first, end - first};
+    if (batch->part == WS_OUTER_ROWS && first > 0) rows[count++] = (ws_span){0, first};
+    if (batch->part == WS_OUTER_ROWS && end < size) rows[count++] = (ws_span){end, size - end};
+    return count;
+}
+
 /* Axis by axis, each over the images of those before, so that corners are right. */
 static void wrap_array(ws_engine *engine, const ws_array_facts *array, char *state) {
     const ws_anatomy *anatomy = engine->anatomy;

@@ -34,6 +34,10 @@ typedef struct {
     const void *signals; /* by step */
 } ws_shot_points;
 
+/* Steps can be taken in two parts. The inner one does all that it can with only a span of rows, and leaves
+ * the others untouched, so that they may be replaced before the outer one does the rest. */
+typedef enum { WS_ALL_ROWS, WS_INNER_ROWS, WS_OUTER_ROWS } ws_part;
+
 /* Shots that advance together. Strides are in values, from one shot to the next. */
 typedef struct {
     int count;
@@ -43,6 +47,8 @@ typedef struct {
     int64_t amounts_stride, samples_stride, tape_stride;
     int amounts_per_step, samples_per_step;
     void *index; /* the engine's */
+    ws_part part;
+    ws_span inner; /* rows */
 } ws_batch;
 
 typedef struct ws_engine ws_engine;
@@ -64,6 +70,8 @@ struct ws_engine {
     /* A download waits only for what came before the last mark. */
     void (*mark)(ws_engine *engine);
     void (*download)(ws_engine *engine, void *to, const void *from, size_t bytes);
+    /* Likewise for an upload, into memory that nothing after the mark uses. */
+    void (*upload_ahead)(ws_engine *engine, void *to, const void *from, size_t bytes);
     void (*finish)(ws_engine *engine);
 
     void (*duplicate)(ws_engine *engine, void *to, const void *from, size_t bytes);
@@ -97,6 +105,10 @@ ws_view ws_array_view(const ws_anatomy *anatomy, const ws_array_facts *array, ch
                       const int *every);
 ws_view ws_dense_view(void *start, const int *size);
 char *ws_shot_state(const ws_engine *engine, const ws_batch *batch, int shot);
+/* The rows of the batch's part in the `substep`-th stage of an advance, as up to two spans. Gives their
+ * number. */
+int ws_rows_of_part(const ws_anatomy *anatomy, const ws_batch *batch, ws_phase phase, int substep,
+                    ws_span *rows);
 /* Refreshes the images beyond periodic ends, after a stage. */
 void ws_wrap(ws_engine *engine, const ws_batch *batch, ws_touches wrapped, int step);
 

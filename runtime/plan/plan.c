@@ -38,7 +38,8 @@ static ws_usage usage_of(const ws_problem *problem) {
     ws_usage usage = {.records = problem->record,
                       .views = problem->snapshots.quantities,
                       .record_count = problem->record_count,
-                      .view_count = problem->snapshots.count};
+                      .view_count = problem->snapshots.count,
+                      .in_parts = problem->slab != NULL};
     for (int m = 0; m < problem->equations->material_count; m++)
         usage.varies[m] = problem->model[m].fetch != NULL;
     for (int f = 0; f < problem->equations->field_count; f++)

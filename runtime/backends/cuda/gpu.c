@@ -105,6 +105,14 @@ static void download(ws_engine *engine, void *to, const void *from, size_t bytes
                  "running kernels or downloading");
 }
 
+static void upload_ahead(ws_engine *engine, void *to, const void *from, size_t bytes) {
+    ws_gpu_engine *gpu = (ws_gpu_engine *)engine;
+    if (!bytes || !ws_enter_gpu(gpu)) return;
+    int status = gpu->cuda->await_event(gpu->download_stream, gpu->marked, 0);
+    if (!status) status = gpu->cuda->upload(to, from, bytes, gpu->download_stream);
+    ws_leave_gpu(gpu, status ? status : gpu->cuda->finish_stream(gpu->download_stream), "uploading");
+}
+
 static void finish(ws_engine *engine) {
     ws_gpu_engine *gpu = (ws_gpu_engine *)engine;
     if (ws_enter_gpu(gpu)) ws_leave_gpu(gpu, gpu->cuda->finish_stream(gpu->stream), "running kernels");
@@ -216,6 +224,7 @@ ws_engine *ws_open_gpu(ws_cuda *cuda, const ws_gpu_code *code, const ws_anatomy 
                               .upload = upload,
                               .mark = mark,
                               .download = download,
+                              .upload_ahead = upload_ahead,
                               .finish = finish,
                               .duplicate = duplicate,
                               .pack = pack,

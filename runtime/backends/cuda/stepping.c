@@ -14,19 +14,56 @@ typedef struct {
     void *launchable; /* NULL the first time that the chunk is seen */
 } graph;
 
+/* A streaming pass on some rows. */
+typedef struct pass_tiles {
+    ws_phase phase;
+    ws_span rows[2];
+    char *tiles, *tables;
+    int count, first_half;
+    struct pass_tiles *next;
+} pass_tiles;
+
 typedef struct {
     ws_launch launch;
-    char *tiles[WS_PHASE_COUNT], *tables[WS_PHASE_COUNT];
-    int tile_counts[WS_PHASE_COUNT], first_halves[WS_PHASE_COUNT];
+    pass_tiles *passes;
     graph graphs[GRAPHS];
     int next_graph;
 } batch_index;
 
 static char *on_device(ws_engine *engine, const void *bytes, size_t count) {
-
     char *copy = engine->allocate(engine, count);
     engine->upload(engine, copy, bytes, count);
     return copy;
+}
+
+/* Of the batch's part in a pass; they are cut when first needed. NULL if it has no rows, or on a fault. */
+static const pass_tiles *tiles_of(ws_gpu_engine *gpu, const ws_batch *batch, ws_phase phase, int pass) {
+    ws_engine *engine = &gpu->engine;
+    batch_index *index = batch->index;
+    int depth = ws_steps_of(&gpu->code.schedule, phase == WS_ADJOINT) * engine->anatomy->phases[phase].count;
+    ws_span rows[2] = {{0}};
+    int spans = ws_rows_of_part(engine->anatomy, batch, phase, (pass + 1) * depth - 1, rows);
+    if (!spans || !ws_engine_ok(engine)) return NULL;
+    for (const pass_tiles *known = index->passes; known; known = known->next)
+        if (known->phase == phase && memcmp(known->rows, rows, sizeof rows) == 0) return known;
+    pass_tiles *made = malloc(sizeof *made);
+    ws_tiles tiles = {0};
+    if (!made || !ws_cut_tiles(engine->anatomy, &engine->schedule, &gpu->code.tilings[phase], batch, rows,
+                               spans, &tiles))
+        (void)ws_out_of_memory(&engine->error);
+    if (made) {
+        *made = (pass_tiles){phase,
+                             {rows[0], rows[1]},
+                             on_device(engine, tiles.tiles, (size_t)tiles.count * sizeof *tiles.tiles),
+                             on_device(engine, tiles.tables, tiles.entries * sizeof *tiles.tables),
+                             tiles.count,
+                             tiles.first_half,
+                             index->passes};
+        index->passes = made;
+    }
+    free(tiles.tiles);
+    free(tiles.tables);
+    return ws_engine_ok(engine) ? made : NULL;
 }
 
 void ws_index_gpu_batch(ws_engine *engine, ws_batch *batch) {
@@ -48,18 +85,9 @@ void ws_index_gpu_batch(ws_engine *engine, ws_batch *batch) {
     memcpy(index->launch.source_box, maps.source_box, sizeof maps.source_box);
     memcpy(index->launch.sample_box, maps.sample_box, sizeof maps.sample_box);
     free(maps.words);
-    for (ws_phase phase = 0; phase < WS_PHASE_COUNT; phase++) {
-        if (!gpu->streams[phase] || (phase == WS_ADJOINT) != (batch->pool == WS_POOL_ADJOINT)) continue;
-        ws_tiles tiles;
-        if (!ws_cut_tiles(engine->anatomy, &engine->schedule, &gpu->code.tilings[phase], batch, &tiles))
-            (void)ws_out_of_memory(&engine->error);
-        index->tile_counts[phase] = tiles.count;
-        index->first_halves[phase] = tiles.first_half;
-        index->tiles[phase] = on_device(engine, tiles.tiles, (size_t)tiles.count * sizeof *tiles.tiles);
-        index->tables[phase] = on_device(engine, tiles.tables, tiles.entries * sizeof *tiles.tables);
-        free(tiles.tiles);
-        free(tiles.tables);
-    }
+    for (ws_phase phase = 0; phase < WS_PHASE_COUNT; phase++)
+        if (gpu->streams[phase] && (phase == WS_ADJOINT) == (batch->pool == WS_POOL_ADJOINT))
+            tiles_of(gpu, batch, phase, 0);
 }
 
 static void forget_graph(ws_gpu_engine *gpu, graph *g) {
@@ -70,9 +98,11 @@ static void forget_graph(ws_gpu_engine *gpu, graph *g) {
 void ws_forget_gpu_batch(ws_engine *engine, ws_batch *batch) {
     batch_index *index = batch->index;
     engine->release(engine, (void *)index->launch.maps);
-    for (ws_phase phase = 0; phase < WS_PHASE_COUNT; phase++) {
-        engine->release(engine, index->tiles[phase]);
-        engine->release(engine, index->tables[phase]);
+    for (pass_tiles *next; index->passes; index->passes = next) {
+        next = index->passes->next;
+        engine->release(engine, index->passes->tiles);
+        engine->release(engine, index->passes->tables);
+        free(index->passes);
     }
     for (int k = 0; k < GRAPHS; k++) forget_graph((ws_gpu_engine *)engine, &index->graphs[k]);
     free(index);
@@ -118,36 +148,48 @@ static int hand_over(ws_gpu_engine *gpu, void *from, void *to) {
 
 static int launch_passes(ws_gpu_engine *gpu, ws_batch *batch, ws_phase phase, int step, int passes,
                          bool in_halves) {
-    const batch_index *index = batch->index;
-    int half = in_halves && passes ? index->first_halves[phase] : 0,
+    const pass_tiles *whole = in_halves && passes ? tiles_of(gpu, batch, phase, 0) : NULL;
+    int half = whole ? whole->first_half : 0,
         status = half ? hand_over(gpu, gpu->stream, gpu->second_stream) : 0;
     for (int pass = 0; !status && pass < passes; pass++) {
         ws_launch launch =
             launch_at(gpu, batch, phase, step, pass * ws_steps_of(&gpu->code.schedule, phase == WS_ADJOINT));
-        launch.tiles = index->tiles[phase];
-        launch.tables = index->tables[phase];
+        const pass_tiles *own = tiles_of(gpu, batch, phase, pass);
         exchange_states(batch);
-        status = launch_tiles(gpu, phase, launch, half, index->tile_counts[phase], gpu->stream);
+        if (!own) continue;
+        launch.tiles = own->tiles;
+        launch.tables = own->tables;
+        status = launch_tiles(gpu, phase, launch, half, own->count, gpu->stream);
         if (!status && half) status = launch_tiles(gpu, phase, launch, 0, half, gpu->second_stream);
     }
     return status || !half ? status : hand_over(gpu, gpu->second_stream, gpu->stream);
 }
 
-static int launch_step(ws_gpu_engine *gpu, const ws_batch *batch, ws_phase phase, ws_launch launch) {
+static int sweep_rows(ws_gpu_engine *gpu, int stage, ws_launch launch, ws_span rows, int shots) {
     const ws_anatomy *anatomy = gpu->engine.anatomy;
     const ws_schedule *sweep = &gpu->code.sweep;
     bool planar = gpu->code.dimensions < 3;
     int lines = planar ? 1 : ws_band_lines(sweep, anatomy->size[1]);
     const int cells[WS_AXES] = {sweep->tile[0] * (planar ? sweep->tile[1] : 1),
                                 planar ? 1 : lines * sweep->tile[1], sweep->tile[2] * sweep->lanes};
-    int blocks = lines, status = 0;
+    int blocks = lines;
     for (int axis = 0; axis < WS_AXES; axis++)
-        blocks *= (anatomy->size[axis] + cells[axis] - 1) / cells[axis];
-    for (int s = anatomy->phases[phase].first;
-         !status && s < anatomy->phases[phase].first + anatomy->phases[phase].count; s++) {
-        status = ws_launch_kernel(gpu, gpu->stages[s], (int[]){blocks, batch->count, 1},
-                                  (int[]){sweep->tile[2], sweep->tile[1]}, (void *[]){&launch});
-        ws_wrap(&gpu->engine, batch, anatomy->stages[s].wrapped, launch.odd);
+        blocks *= ((axis ? anatomy->size[axis] : rows.count) + cells[axis] - 1) / cells[axis];
+    launch.first_row = rows.first;
+    launch.end_row = rows.first + rows.count;
+    return ws_launch_kernel(gpu, gpu->stages[stage], (int[]){blocks, shots, 1},
+                            (int[]){sweep->tile[2], sweep->tile[1]}, (void *[]){&launch});
+}
+
+static int launch_step(ws_gpu_engine *gpu, const ws_batch *batch, ws_phase phase, int step, int level) {
+    const ws_anatomy *anatomy = gpu->engine.anatomy;
+    ws_span stages = anatomy->phases[phase], rows[2];
+    ws_launch launch = launch_at(gpu, batch, phase, step, level);
+    int status = 0;
+    for (int s = 0; !status && s < stages.count; s++) {
+        for (int k = ws_rows_of_part(anatomy, batch, phase, level * stages.count + s, rows); !status && k--;)
+            status = sweep_rows(gpu, stages.first + s, launch, rows[k], batch->count);
+        ws_wrap(&gpu->engine, batch, anatomy->stages[stages.first + s].wrapped, launch.odd);
     }
     return status;
 }
@@ -161,8 +203,7 @@ static int launch_steps(ws_gpu_engine *gpu, ws_batch *batch, ws_phase phase, int
     int passes = passes_in(gpu, phase, count),
         status = launch_passes(gpu, batch, phase, step, passes, in_halves);
     int level = passes * ws_steps_of(&gpu->code.schedule, phase == WS_ADJOINT);
-    for (; !status && level < count; level++)
-        status = launch_step(gpu, batch, phase, launch_at(gpu, batch, phase, step, level));
+    for (; !status && level < count; level++) status = launch_step(gpu, batch, phase, step, level);
     return status;
 }
 
@@ -181,6 +222,7 @@ static int record_graph(ws_gpu_engine *gpu, ws_batch batch, graph *g) {
 
 static int launch_chunk(ws_gpu_engine *gpu, ws_batch *batch, ws_phase phase, int step, int count) {
     batch_index *index = batch->index;
+    if (batch->part != WS_ALL_ROWS) return launch_steps(gpu, batch, phase, step, count, false);
     if (count < 8 || ws_box_cells(gpu->engine.anatomy) * batch->count > LAUNCH_BOUND_CELLS)
         return launch_steps(gpu, batch, phase, step, count, true);
     for (graph *g = index->graphs; g < index->graphs + GRAPHS; g++) {

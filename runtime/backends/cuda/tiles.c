@@ -80,15 +80,17 @@ static void add_rows(ws_tiles *list, ws_tile tile, int first, int end, int rows)
     }
 }
 
-static void add_column(ws_tiles *list, const ws_tiling *tiling, ws_tile column, int size, int rows) {
+static void add_column(ws_tiles *list, const ws_tiling *tiling, ws_tile column, int size, int rows,
+                       ws_span span) {
     const ws_overlap *overlap = &tiling->overlaps[column.kind];
     int first = ws_max(tiling->middle[0][0] + overlap->need_before, overlap->touch_before);
     int end = ws_min(tiling->middle[0][1] - overlap->need_after, size - overlap->touch_after);
     if (!tiling->occurs[column.kind] || first >= end) first = end = size;
-    add_rows(list, column, first, end, rows);
+    int low = span.first, high = span.first + span.count;
+    add_rows(list, column, ws_max(first, low), ws_min(end, high), rows);
     column.kind |= WS_TILE_X_EDGE;
-    add_rows(list, column, 0, first, rows);
-    add_rows(list, column, end, size, rows);
+    add_rows(list, column, low, ws_min(first, high), rows);
+    add_rows(list, column, ws_max(end, low), high, rows);
 }
 
 /* The first of a set's quads in or after a row. */
@@ -186,13 +188,14 @@ static int slowest_first(const void *left, const void *right) {
 }
 
 bool ws_cut_tiles(const ws_anatomy *anatomy, const ws_schedule *schedule, const ws_tiling *tiling,
-                  const ws_batch *batch, ws_tiles *list) {
+                  const ws_batch *batch, const ws_span *rows, int spans, ws_tiles *list) {
     *list = (ws_tiles){0};
     for (int shot = 0; shot < batch->count; shot++)
         for (int first = 0; first < anatomy->size[WS_FAST];) {
             ws_tile column = column_from(tiling, schedule->lanes, anatomy->size[WS_FAST], first);
             column.shot = shot;
-            add_column(list, tiling, column, anatomy->size[0], schedule->tile[0]);
+            for (int k = 0; k < spans; k++)
+                add_column(list, tiling, column, anatomy->size[0], schedule->tile[0], rows[k]);
             first = column.end_owned;
         }
     if (list->failed || !list->tiles) return false;

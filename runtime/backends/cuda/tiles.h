@@ -43,8 +43,8 @@ typedef struct {
     bool failed;
 } ws_tiles;
 
-/* The caller frees both lists. False if memory ran out. */
+/* Of one or more spans of rows. The caller frees both lists. False if memory ran out. */
 bool ws_cut_tiles(const ws_anatomy *anatomy, const ws_schedule *schedule, const ws_tiling *tiling,
-                  const ws_batch *batch, ws_tiles *tiles);
+                  const ws_batch *batch, const ws_span *rows, int spans, ws_tiles *tiles);
 
 #endif

@@ -71,7 +71,7 @@ static inline void visit_points(const ws_march *march, int shot, int level, ws_t
     }
 }
 
-void ws_do_box(const ws_march *march, int shot, int substep, const int *box) {
+static inline void do_cells(const ws_march *march, int shot, int substep, const int *box) {
     ws_host *host = march->host;
     const ws_anatomy *anatomy = host->engine.anatomy;
     const ws_batch *batch = march->batch;
@@ -91,4 +91,17 @@ void ws_do_box(const ws_march *march, int shot, int substep, const int *box) {
     else
         host->interpret(host->context, stage, state, host->engine.shared, tape, odd, box);
     visit_points(march, shot, level, anatomy->stages[stage].injected, true, box);
+}
+
+void ws_do_box(const ws_march *march, int shot, int substep, const int *box) {
+    if (march->batch->part == WS_ALL_ROWS) {
+        do_cells(march, shot, substep, box);
+        return;
+    }
+    ws_span rows[2];
+    for (int k = ws_rows_of_part(march->host->engine.anatomy, march->batch, march->phase, substep, rows);
+         k--;) {
+        int first = ws_max(box[0], rows[k].first), end = ws_min(box[WS_AXES], rows[k].first + rows[k].count);
+        if (first < end) do_cells(march, shot, substep, (int[]){first, box[1], box[2], end, box[4], box[5]});
+    }
 }

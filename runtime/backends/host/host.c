@@ -195,13 +195,14 @@ static void forget_batch(ws_engine *engine, ws_batch *batch) {
     free(batch->index);
 }
 
-/* A thread's share of the box, cut along its slowest axis that is long enough. */
-static void share_of_box(const ws_anatomy *anatomy, int thread, int threads, int *box) {
-    int axis = anatomy->size[0] >= 2 * threads ? 0 : anatomy->size[1] >= 2 * threads ? 1 : WS_FAST;
-    int unit = axis == WS_FAST ? WS_VECTOR_CELLS : 1, units = anatomy->size[axis] / unit;
-    for (int k = 0; k < WS_AXES; k++) box[k] = 0, box[WS_AXES + k] = anatomy->size[k];
-    box[axis] = (int)((int64_t)units * thread / threads) * unit;
-    box[WS_AXES + axis] = (int)((int64_t)units * (thread + 1) / threads) * unit;
+/* A thread's share of some rows, cut along the slowest axis that is long enough. */
+static void share_of_rows(const ws_anatomy *anatomy, ws_span rows, int thread, int threads, int *box) {
+    const int first[WS_AXES] = {rows.first}, size[WS_AXES] = {rows.count, anatomy->size[1], anatomy->size[2]};
+    int axis = size[0] >= 2 * threads ? 0 : size[1] >= 2 * threads ? 1 : WS_FAST;
+    int unit = axis == WS_FAST ? WS_VECTOR_CELLS : 1, units = size[axis] / unit;
+    for (int k = 0; k < WS_AXES; k++) box[k] = first[k], box[WS_AXES + k] = first[k] + size[k];
+    box[axis] = first[axis] + (int)((int64_t)units * thread / threads) * unit;
+    box[WS_AXES + axis] = first[axis] + (int)((int64_t)units * (thread + 1) / threads) * unit;
 }
 
 static void run_plain(const ws_march *march, int first_shot, int shots, int threads) {
@@ -214,11 +215,14 @@ static void run_plain(const ws_march *march, int first_shot, int shots, int thre
 #pragma omp parallel num_threads(threads)
     {
         unsigned mode = ws_enter_float_mode(anatomy->float64);
-        int box[2 * WS_AXES];
-        share_of_box(anatomy, omp_get_thread_num(), omp_get_num_threads(), box);
         for (int substep = 0; substep < march->count * phase.count; substep++) {
-            for (int shot = first_shot; shot < first_shot + shots; shot++)
-                ws_do_box(march, shot, substep, box);
+            ws_span rows[2];
+            for (int k = ws_rows_of_part(anatomy, march->batch, march->phase, substep, rows); k--;) {
+                int box[2 * WS_AXES];
+                share_of_rows(anatomy, rows[k], omp_get_thread_num(), omp_get_num_threads(), box);
+                for (int shot = first_shot; shot < first_shot + shots; shot++)
+                    ws_do_box(march, shot, substep, box);
+            }
             ws_touches wrapped = anatomy->stages[phase.first + substep % phase.count].wrapped;
 #pragma omp barrier
             if (!wrapped.count) continue;
@@ -273,6 +277,7 @@ ws_host *ws_open_host(const ws_anatomy *anatomy, const ws_schedule *schedule, in
                                .upload = transfer,
                                .mark = nothing_to_wait_for,
                                .download = transfer,
+                               .upload_ahead = transfer,
                                .finish = nothing_to_wait_for,
                                .duplicate = duplicate,
                                .pack = pack,

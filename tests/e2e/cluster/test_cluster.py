@@ -17,6 +17,8 @@ LAUNCHERS = {
 INSTALLED = [name for name, command in LAUNCHERS.items() if shutil.which(command.split()[0])]
 needs_mpi = pytest.mark.skipif(not INSTALLED, reason="no mpiexec")
 SHIM = PROGRAM.parent / "shim"
+ON_SHIM = {} if BACKEND == "cuda" else {"LD_LIBRARY_PATH": str(SHIM), "WAVESMITH_NVRTC": "libcuda.so.1"}
+needs_gpu = pytest.mark.skipif(bool(ON_SHIM) and not SHIM.is_dir(), reason="the CUDA shim is not built")
 
 
 def launch(ws, ranks, *words, launcher=None, **environment):
@@ -159,12 +161,12 @@ def test_slabs_keep_blocked_schedules_and_draw(ws):
 
 
 @needs_mpi
-@pytest.mark.skipif(not SHIM.is_dir(), reason="the CUDA shim is not built")
+@needs_gpu
 def test_two_ranks_share_a_gpu(ws):
     script = ws.script(**survey(shots=survey()["shots"][:2], time={"steps": 40}, snapshots=None))
-    expected, shim = ws.run(script), {"LD_LIBRARY_PATH": str(SHIM), "WAVESMITH_NVRTC": "libcuda.so.1"}
-    for how, schedule in ("shots", "sweep"), ("domain", "stream"):
-        got = split(ws, 2, how, script, "--backend", "cuda", "--schedule", schedule, **shim)
+    expected = ws.run(script)
+    for how, schedule in ("shots", "sweep"), ("domain", "stream"), ("domain", "sweep"):
+        got = split(ws, 2, how, script, "--backend", "cuda", "--schedule", schedule, **ON_SHIM)
         assert got.report["backend"] == "cuda"
         assert_same_files(got, expected)
 
@@ -291,3 +293,41 @@ def test_slabs_of_a_gradient_may_be_periodic_in_z(ws):
     got = split(ws, 2, "domain", script, *flags, "--backend", "tcc", verb="gradient")
     assert "split by shots" not in got.stderr
     assert_same_files(got, alone(ws, "gradient", script, *flags, "--backend", "tcc"))
+
+
+LONG = {
+    "equations": "physics.scalar",
+    "grid": {"nx": 900, "nz": 12, "spacing": 10},
+    "model": rough((900, 12), {"vp": 3000}),
+    "time": {"steps": 45},
+    "initial": {"p": "function(x, z) return math.sin(x / 70) * math.cos(z / 50) end"},
+    "sources": [{"at": [x, 50], **PULSE} for x in (2900, 3100, 4400, 4700)],
+    "receivers": "line({ 0, 0 }, { 8990, 100 }, 301)",
+    "record": names("p"),
+    "final": names("p"),
+}
+
+
+@needs_mpi
+@pytest.mark.parametrize(
+    ("backend", "schedule"),
+    [("tcc", "plain"), ("tcc", "wavefront"), pytest.param("cuda", "stream", marks=needs_gpu)],
+)
+def test_long_slabs_step_inside_while_halos_travel(ws, backend, schedule):
+    """Many steps lie between exchanges here, so the two parts of each meet on ever other rows."""
+    script, flags = observe(ws, LONG, {"vp": 3000})
+    flags += ["--by", "vp,initial_p"]
+    expected = alone(ws, "gradient", script, *flags, "--backend", "tcc")
+    flags += [
+        "--backend",
+        backend,
+        "--schedule",
+        schedule,
+        "--threads",
+        2,
+        "--memory",
+        "2.5MB" if backend == "cuda" else "1.2MB",
+    ]
+    got = split(ws, 3, "domain", script, *flags, verb="gradient", OMP_WAIT_POLICY="passive", **ON_SHIM)
+    assert got.report["schedule"].startswith(schedule) and got.report["memory"]["checkpoints"] > 0
+    assert_same_files(got, expected)
