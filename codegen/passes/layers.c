@@ -1,5 +1,6 @@
 /* Absorbing layers as a transformation of any equations. C-PML stretches each derivative across a layer by a
- * recursive convolution, whose memory exists only on that edge. A sponge scales every field each step. */
+ * recursive convolution, whose memory exists only on that edge. A sponge scales every field each step,
+ * and so does a C-PML that is damped. */
 #include "codegen/passes/builder.h"
 
 static ws_expr layer_profile(ws_builder *builder, ws_profile_kind kind, int axis, bool half) {
@@ -12,9 +13,17 @@ static ws_expr layer_profile(ws_builder *builder, ws_profile_kind kind, int axis
         ws_add_profile(builder, (ws_profile){.name = name, .kind = kind, .axis = axis, .half = half}));
 }
 
-static unsigned edges_of_kind(const ws_builder *builder, int axis, ws_side_kind kind) {
+static unsigned stretched_edges(const ws_builder *builder, int axis) {
     if (!builder->now.stepping) return 0;
-    return ws_edges_of(&builder->program->extents[axis], ws_sides_of_kind(builder->program, axis, kind));
+    return ws_edges_of(&builder->program->extents[axis],
+                       ws_sides_of_kind(builder->program, axis, WS_SIDE_ABSORB));
+}
+
+static unsigned damped_edges(const ws_builder *builder, int axis) {
+    unsigned sides = 0;
+    for (int side = 0; side < 2 && builder->now.stepping; side++)
+        if (ws_damps_fields(&builder->program->scheme.sides[axis][side])) sides |= 1U << side;
+    return ws_edges_of(&builder->program->extents[axis], sides);
 }
 
 /* Adds a memory of `input`, and gives its update. */
@@ -25,7 +34,7 @@ static ws_update *remember(ws_builder *builder, ws_expr input, int operand, int 
     int v = ws_add_variable(builder, builder->program->variables[operand].name, suffix, WS_STATE, position);
     ws_variable *memory = &builder->program->variables[v];
     memory->edge_axis = axis;
-    memory->edges = edges_of_kind(builder, axis, WS_SIDE_ABSORB);
+    memory->edges = stretched_edges(builder, axis);
     bool half = position >> axis & 1;
     ws_expr kept =
         ws_mul(graph, layer_profile(builder, WS_PROFILE_DECAY, axis, half), ws_leaf(graph, WS_LOAD, v));
@@ -35,7 +44,7 @@ static ws_update *remember(ws_builder *builder, ws_expr input, int operand, int 
 }
 
 ws_expr ws_stretch(ws_builder *builder, ws_expr derivative, int variable, int axis, ws_position position) {
-    unsigned edges = edges_of_kind(builder, axis, WS_SIDE_ABSORB);
+    unsigned edges = stretched_edges(builder, axis);
     if (!edges) return derivative;
     ws_expr memory = remember(builder, derivative, variable, axis, position, false)->value;
     return ws_on_edges(builder, axis, edges, ws_add(builder->graph, derivative, memory), derivative);
@@ -46,7 +55,7 @@ ws_expr ws_stretch(ws_builder *builder, ws_expr derivative, int variable, int ax
 ws_expr ws_stretch_second(ws_builder *builder, ws_expr derivative, int variable, int axis) {
     ws_graph *graph = builder->graph;
     const ws_scheme *scheme = &builder->program->scheme;
-    unsigned edges = edges_of_kind(builder, axis, WS_SIDE_ABSORB);
+    unsigned edges = stretched_edges(builder, axis);
     if (!edges) return derivative;
     ws_position position = builder->program->variables[variable].position;
     ws_expr slope = ws_apply_stencil(builder, variable, axis, WS_CENTRED, WS_LEAN_INWARDS);
@@ -62,7 +71,7 @@ ws_expr ws_stretch_second(ws_builder *builder, ws_expr derivative, int variable,
 
 ws_expr ws_sponge(ws_builder *builder, ws_expr value, ws_position position) {
     for (int axis = 0; axis < WS_AXES; axis++) {
-        unsigned edges = edges_of_kind(builder, axis, WS_SIDE_SPONGE);
+        unsigned edges = damped_edges(builder, axis);
         if (!edges) continue;
         ws_expr factor = layer_profile(builder, WS_PROFILE_SPONGE, axis, position >> axis & 1);
         value = ws_on_edges(builder, axis, edges, ws_mul(builder->graph, factor, value), value);

@@ -11,6 +11,9 @@ typedef enum { WS_POOL_STATE, WS_POOL_SHARED, WS_POOL_TAPE, WS_POOL_ADJOINT, WS_
 enum { WS_MAX_BLOCKS = 4 * (1 + 2 * 3 * WS_AXES) };
 
 /* Cell (x, y, z) lies at origin + x * stride[0] + y * stride[1] + z, after ws_fold along an edge axis. */
+/* Kernels read the first copy of the tables, which is filled from one of the others. */
+enum { WS_EARLY_TABLES = 1, WS_LATE_TABLES, WS_TABLE_COPIES };
+
 typedef struct {
     char name[32];
     ws_pool pool;
@@ -36,6 +39,7 @@ typedef struct {
     ws_storage storage[WS_MAX_VARIABLES];
     /* The shared pool starts with the uniforms, and then the profiles. */
     int64_t profiles[WS_MAX_PROFILES], tables_size;
+    int table_copies;                 /* 1, unless layers change late in a run */
     int64_t pool_size[WS_POOL_COUNT]; /* in values */
 } ws_layout;
 

@@ -16,6 +16,8 @@ static void read_side(ws_reader *reader, ws_side *side) {
                       .cells = ws_lua_int(lua, "cells"),
                       .speed = ws_lua_number(lua, "speed"),
                       .frequency = ws_lua_number(lua, "frequency"),
+                      .damping = ws_lua_number(lua, "damping"),
+                      .late_step = ws_lua_flag(lua, "undamped") ? WS_NEVER : 0,
                       .place = ws_lua_place(lua, "place")};
     side->held_count = ws_lua_enter(lua, "held");
     ws_held_value *held = WS_READER_NEW(reader, ws_held_value, side->held_count);

@@ -413,9 +413,10 @@ function read_survey(path, source, options) end
 ---| "periodic" # on both sides of an axis
 ---| "mirror" # no flux
 
---- A C-PML outside the grid. By default it is tuned for the model and the wavelet.
+--- A C-PML outside the grid. By default it is tuned for the model and the wavelet. A `damping` of 0.3 stops
+--- guided waves from growing in it.
 ---@param cells number
----@param tuning? { speed?: number, frequency?: number }
+---@param tuning? { speed?: number, frequency?: number, damping?: number }
 ---@return wavesmith.Wall
 function absorb(cells, tuning) end
 

@@ -75,15 +75,18 @@ function scheme.weights(given, order, quantities)
 end
 
 ---@param kind "absorb"|"sponge"
----@return fun(cells: integer, options?: { speed?: number, frequency?: number }): Side
+---@return fun(cells: integer, options?: { speed?: number, frequency?: number, damping?: number }): Side
 local function layer(kind)
   return function(cells, options)
-    local tuning = check.options(options, kind, { "speed", "frequency" })
+    local tuning = check.options(options, kind, { "speed", "frequency", kind == "absorb" and "damping" or nil })
+    local damping = tuning:at("damping"):otherwise(nil, "number")
+    if damping and damping < 0 then tuning:at("damping"):expected("0 or more") end
     return setmetatable({
       kind = native.sides[kind],
       cells = check.argument(cells, "the thickness of " .. kind .. ", in cells,"):integer(1, MAX_LAYER_CELLS),
       speed = tuning:at("speed"):otherwise(nil, "positive"),
       frequency = tuning:at("frequency"):otherwise(nil, "positive"),
+      damping = damping,
     }, Side)
   end
 end
@@ -124,7 +127,7 @@ local function read_side(given, system)
   end
   return {
     kind = side.kind, cells = side.cells, speed = side.speed, frequency = side.frequency, held = held,
-    place = given:place(),
+    damping = side.damping, undamped = side.damping == 0, place = given:place(),
   }
 end
 

@@ -52,6 +52,8 @@ bool ws_describe_anatomy(ws_program *program, const ws_layout *layout, ws_anatom
     *anatomy = (ws_anatomy){.float64 = program->scheme.float64,
                             .arrays = arrays,
                             .stages = stages,
+                            .tables_size = layout->tables_size,
+                            .late_step = ws_late_step(&program->scheme),
                             .array_count = program->variable_count,
                             .set_count = layout->set_count};
     for (int axis = 0; axis < WS_AXES; axis++) {

@@ -94,9 +94,8 @@ static bool plan_whole(ws_domain *domain, const ws_problem *problem, const ws_se
     domain->cuts = ws_choose_cuts(whole, ranks.count);
     for (int side = 0; side < 2; side++) domain->own[side] = ws_cut_at(&domain->cuts, ranks.rank + side);
     if (!ws_survey_together(domain, &whole->facts, error) || !ws_plan_time(whole, error) ||
-        !ws_find_frequency(whole, error))
+        !ws_find_frequency(whole, error) || !ws_tune_layers(whole, error))
         return false;
-    ws_tune_layers(whole);
     ws_check_resolution(whole);
     return true;
 }

@@ -83,6 +83,9 @@ static bool ask_loss(ws_sweep *s, int slot, const ws_array *series, workspace *w
              ws_array_create(&w->by_traces[k], 2, shape, true, s->error) &&
              (ws_make_traces(job, &job->records[k], series->data, rows, s->engine->threads, &w->traces[k]) ||
               ws_out_of_memory(s->error));
+    for (int k = 0; ok && k < job->record_count; k++)
+        ws_watch_for_growth(job, &s->forward, slot, s->shots[slot], &w->traces[k],
+                            &s->plan->settings.observer);
     ok = ok && s->loss->judge(s->loss->context, s->shots[slot], w->traces, w->by_traces,
                               s->finals + slot * job->final_count, s->by_finals + slot * job->final_count,
                               s->error);

@@ -30,7 +30,7 @@ static bool show_ptx(const ws_plan *plan, ws_text *text, ws_error *error) {
 
 static bool show_lowered(const ws_plan *plan, ws_text *text, ws_error *error) {
     ws_program *program =
-        ws_lower_only(plan->problem->equations, &plan->problem->scheme, &plan->usage, error);
+        ws_lower_only(plan->problem->equations, &plan->program->scheme, &plan->usage, error);
     if (program) ws_dump_program(program, false, text);
     bool ok = program != NULL;
     ws_program_free(program);

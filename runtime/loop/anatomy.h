@@ -36,6 +36,8 @@ typedef struct {
     bool float64;
     int size[WS_AXES], halo[WS_AXES], period[WS_AXES];
     int64_t pool_size[WS_POOL_COUNT];
+    int64_t tables_size;
+    int late_step; /* from which the late tables hold; 0 if there are none */
     ws_span phases[WS_PHASE_COUNT];
     const ws_array_facts *arrays;
     const ws_stage_facts *stages;

@@ -156,10 +156,14 @@ static void advance_with_relay(ws_flight *flight, ws_phase phase, int step, int 
     batch->part = WS_ALL_ROWS;
 }
 
-void ws_fly(ws_flight *flight, ws_phase phase, int step, int count) {
+static void take_steps(ws_flight *flight, ws_phase phase, int step, int count, bool late) {
     ws_engine *engine = flight->engine;
     ws_batch *batch = &flight->batch;
     if (!ws_engine_ok(engine)) return;
+    size_t tables = (size_t)engine->anatomy->tables_size * ws_value_size(engine->anatomy);
+    if (engine->anatomy->late_step)
+        engine->duplicate(engine, engine->shared,
+                          engine->shared + (late ? WS_LATE_TABLES : WS_EARLY_TABLES) * tables, tables);
     if (batch->amounts_per_step)
         engine->multiply(engine, flight->injections, batch->count, batch->amounts_per_step, step, 0, count);
     if (flight->relay && flight->relay->due)
@@ -168,6 +172,21 @@ void ws_fly(ws_flight *flight, ws_phase phase, int step, int count) {
         engine->advance(engine, batch, phase, step, count);
     if (flight->most_rows && !flight->silent)
         engine->multiply(engine, flight->recordings, batch->count, flight->most_rows, 0, step, count);
+}
+
+void ws_fly(ws_flight *flight, ws_phase phase, int step, int count) {
+    const ws_anatomy *anatomy = flight->engine->anatomy;
+    bool backwards = phase == WS_ADJOINT;
+    int turn = backwards ? flight->steps - anatomy->late_step : anatomy->late_step;
+    int before = anatomy->late_step ? ws_min(ws_max(turn - step, 0), count) : count;
+    if (before) take_steps(flight, phase, step, before, backwards);
+    if (before == count) return;
+    char *tape = flight->batch.tape;
+    if (tape && phase != WS_STEP)
+        flight->batch.tape += (backwards ? -before : before) * anatomy->pool_size[WS_POOL_TAPE] *
+                              (int64_t)ws_value_size(anatomy);
+    take_steps(flight, phase, step + before, count - before, !backwards);
+    flight->batch.tape = tape;
 }
 
 void ws_look_for_blow_up(ws_flight *flight, int step, bool everywhere) {

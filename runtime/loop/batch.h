@@ -30,6 +30,7 @@ struct ws_flight {
     int most_amounts, most_rows;
     size_t series_stride; /* bytes */
     int *flag, looks;
+    bool has_grown;  /* the user has been warned of it */
     ws_relay *relay; /* may be NULL */
 };
 

@@ -24,6 +24,7 @@ typedef struct {
 
 typedef struct {
     int dimensions, grid_start[WS_AXES], grid_size[WS_AXES];
+    bool absorbs[WS_AXES][2]; /* has a C-PML, in which waves might grow */
     double dt, cells;
     const double *parameters; /* the materials that are numbers */
     int steps;
@@ -96,6 +97,11 @@ bool ws_make_traces(const ws_job *job, const ws_recipe *recipe, const void *seri
                     ws_array *traces);
 /* Leaves of a recipe other than its channels. */
 void ws_read_job_constant(const ws_job *job, const ws_node *leaf, int count, double *values);
+
+/* growth.c */
+/* Warns, once a flight, if a finished shot's traces show waves that grow in a layer. */
+void ws_watch_for_growth(const ws_job *job, ws_flight *flight, int slot, int shot, const ws_array *traces,
+                         const ws_observer *observer);
 
 /* snapshots.c */
 typedef struct ws_album ws_album;

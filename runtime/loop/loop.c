@@ -41,7 +41,8 @@ bool ws_report_blow_up(ws_flight *flight, const int *shots, int step, ws_error *
     return ws_fail(
         error,
         "the run blew up: by step %d of shot %d, %s is no longer finite. Try a smaller dt; soften sharp "
-        "contrasts in the model; with tilted anisotropy, use sponge() in place of absorb()",
+        "contrasts in the model; with strong layering or anisotropy, use absorb(cells, { damping = 0.3 }) or "
+        "sponge()",
         step, shots[slot], flight->engine->anatomy->arrays[array].name);
 }
 
@@ -132,6 +133,7 @@ static bool deliver_traces(ws_run *r, int slot, char *staging) {
         ok = ws_make_traces(job, &job->records[k], staging ? staging : series, points->receivers.matrix.rows,
                             r->engine->threads, &traces) ||
              ws_out_of_memory(r->error);
+        if (ok) ws_watch_for_growth(job, &r->flight, slot, r->shots[slot], &traces, r->observer);
         ok = ok && r->sink->traces(r->sink->context, r->shots[slot], k, &traces, r->error);
     }
     ws_array_free(&traces);

@@ -40,7 +40,7 @@ static void mix_scheme(uint64_t *hash, const ws_scheme *scheme) {
     for (int axis = 0; axis < WS_AXES; axis++) {
         MIX(hash, scheme->grid.size[axis], scheme->grid.spacing[axis], scheme->grid.origin[axis]);
         for (const ws_side *side = scheme->sides[axis]; side < scheme->sides[axis] + 2; side++) {
-            MIX(hash, side->kind, side->cells, side->speed, side->frequency);
+            MIX(hash, side->kind, side->cells, side->speed, side->frequency, side->damping, side->late_step);
             for (int k = 0; k < side->held_count; k++) MIX(hash, side->held[k].field, side->held[k].value);
         }
     }

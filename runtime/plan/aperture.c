@@ -60,8 +60,7 @@ ws_plan *ws_plan_apertures(const ws_problem *problem, const ws_settings *setting
     bool ok = (plan->aperture || ws_out_of_memory(error)) &&
               ws_fetch_model(plan, &plan->aperture->model, error) &&
               ws_survey_model(plan, &plan->aperture->model, &plan->facts, error) &&
-              ws_plan_time(plan, error) && ws_find_frequency(plan, error);
-    if (ok) ws_tune_layers(plan);
+              ws_plan_time(plan, error) && ws_find_frequency(plan, error) && ws_tune_layers(plan, error);
     if (ok) ws_check_resolution(plan);
     if (ok && size_windows(plan, error)) return plan;
     ws_plan_free(plan);

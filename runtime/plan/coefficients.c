@@ -39,22 +39,23 @@ static bool refuse_coefficient(ws_plan *plan, ws_expr definition, const int *cel
     return false;
 }
 
-static bool fill_tables(ws_plan *plan, const ws_model *model, ws_array *pool, ws_error *error) {
+static bool fill_tables(ws_plan *plan, const ws_model *model, ws_array *pool, int copy, ws_error *error) {
     const ws_program *program = plan->program;
+    int64_t start = copy * plan->layout.tables_size;
     const ws_formula *formula = &plan->formulas.uniforms;
     double *registers = malloc((size_t)formula->register_count * WS_SPAN * sizeof *registers);
     bool ok = registers || ws_out_of_memory(error);
     if (ok) ws_run_formula(formula, registers, 1, ws_read_model, &(ws_model_reader){plan, model, {0}});
     for (int k = 0; ok && k < program->uniform_count; k++)
-        ok = store_span(pool, k, ws_formula_result(formula, registers, k), 1) ||
+        ok = store_span(pool, start + k, ws_formula_result(formula, registers, k), 1) ||
              refuse_coefficient(plan, program->uniforms[k].definition, NULL, error);
     free(registers);
     for (int p = 0; ok && p < program->profile_count; p++) {
         int axis = program->profiles[p].axis;
         for (int row = 0; row < ws_edge_rows(&program->extents[axis]); row++) {
             int cell = ws_edge_cell(&program->extents[axis], row);
-            store_span(pool, plan->layout.profiles[p] + ws_fold(program, &plan->layout, axis, cell),
-                       &(double){ws_profile_at(plan, p, cell)}, 1);
+            store_span(pool, start + plan->layout.profiles[p] + ws_fold(program, &plan->layout, axis, cell),
+                       &(double){ws_profile_at(plan, p, cell, copy == WS_LATE_TABLES)}, 1);
         }
     }
     return ok;
@@ -141,10 +142,12 @@ bool ws_write_coefficients(ws_plan *plan, ws_engine *engine, const ws_model *mod
         engine->shared =
             engine->allocate(engine, (size_t)anatomy->pool_size[WS_POOL_SHARED] * ws_value_size(anatomy));
     ws_array tables;
-    if (!ws_engine_status(engine, error) ||
-        !ws_array_create(&tables, 1, &(size_t){(size_t)plan->layout.tables_size}, anatomy->float64, error))
+    size_t count = (size_t)(plan->layout.table_copies * plan->layout.tables_size);
+    if (!ws_engine_status(engine, error) || !ws_array_create(&tables, 1, &count, anatomy->float64, error))
         return false;
-    bool ok = fill_tables(plan, model, &tables, error);
+    bool ok = true;
+    for (int copy = 0; ok && copy < plan->layout.table_copies; copy++)
+        ok = fill_tables(plan, model, &tables, copy, error);
     engine->upload(engine, engine->shared, tables.data, ws_array_bytes(&tables));
     ws_array_free(&tables);
     if (ok && plan->formulas.coefficient_count)

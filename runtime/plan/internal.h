@@ -46,6 +46,9 @@ typedef struct {
     double stable_dt, fastest_speed, slowest_speed;
     int stiffest[WS_AXES]; /* the node that sets the stable step */
     int slowest[WS_AXES];  /* the node with the slowest speed */
+    bool mixes_waves; /* of different speeds, as a solid does; if not, energy always follows the crests */
+    /* On the faces of an axis that meet a free side, how many times the slowest speed varies. */
+    double layering[WS_AXES];
 } ws_model_facts;
 
 /* The expressions in the materials that a plan evaluates, so that a new model builds nothing. */
@@ -137,9 +140,14 @@ int ws_survey_reach(const ws_plan *plan);
 /* Lowers the stable step where the model demands it. False if memory ran out. */
 bool ws_limit_step_at_contrasts(const ws_plan *plan, const ws_model *model, ws_model_facts *facts);
 
+/* guides.c */
+/* Finds `mixes_waves` and `layering`, given the other facts. False if memory ran out. */
+bool ws_survey_guides(ws_plan *plan, const ws_model *model, ws_model_facts *facts);
+
 /* layers.c */
-void ws_tune_layers(ws_plan *plan);
-double ws_profile_at(const ws_plan *plan, int index, int cell);
+bool ws_tune_layers(ws_plan *plan, ws_error *error);
+/* Before the late step, or from it on. */
+double ws_profile_at(const ws_plan *plan, int index, int cell, bool late);
 
 /* coefficients.c */
 /* Fills the engine's shared pool. */

@@ -72,7 +72,7 @@ void ws_read_model(void *context, const ws_node *leaf, int count, double *values
             values[k] = leaf->op == WS_EDGE     ? (segment & (unsigned)leaf->index) != 0
                         : leaf->op == WS_WITHIN ? cell >= leaf->offset[0] && cell < leaf->offset[1]
                         : segment == WS_MIDDLE  ? 0
-                                                : ws_profile_at(plan, leaf->index, cell);
+                                                : ws_profile_at(plan, leaf->index, cell, false);
         }
     }
 }
@@ -354,5 +354,7 @@ bool ws_survey_model(ws_plan *plan, const ws_model *model, ws_model_facts *facts
     }
     free(first_bad);
     *facts = (ws_model_facts){0};
-    return ok && (!plan->has_symbol || find_limits(plan, model, parts, facts) || ws_out_of_memory(error));
+    return ok && (!plan->has_symbol ||
+                  (find_limits(plan, model, parts, facts) && ws_survey_guides(plan, model, facts)) ||
+                  ws_out_of_memory(error));
 }

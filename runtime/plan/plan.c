@@ -114,18 +114,19 @@ static bool outline_job(ws_plan *plan, ws_error *error) {
         const ws_extent *extent = &program->extents[axis];
         job->grid_start[axis] = extent->grid_start;
         job->grid_size[axis] = problem->scheme.grid.size[axis];
+        for (int side = 0; side < 2; side++)
+            job->absorbs[axis][side] = program->scheme.sides[axis][side].kind == WS_SIDE_ABSORB;
         job->cells *= extent->wall[WS_HIGH] - extent->wall[WS_LOW] + 1;
     }
     plan->report.cells = job->cells;
     return true;
 }
 
-static bool compile(ws_plan *plan, ws_error *error) {
+static bool compile(ws_plan *plan, const ws_scheme *scheme, ws_error *error) {
     const ws_problem *problem = plan->problem;
     plan->usage = usage_of(problem);
     plan->usage.differentiated = plan->settings.differentiated;
-    if (!(plan->program = ws_compile(problem->equations, &problem->scheme, &plan->usage, error)))
-        return false;
+    if (!(plan->program = ws_compile(problem->equations, scheme, &plan->usage, error))) return false;
     if (!ws_lay_out(plan->program, plan->backend == WS_CUDA, &plan->layout)) {
         const int *size = problem->scheme.grid.size;
         return ws_refuse(error, problem->place, "a grid of %.3g cells needs more than 1e8 GB of memory",
@@ -152,18 +153,34 @@ ws_plan *ws_begin_plan(const ws_problem *problem, const ws_settings *settings, b
     plan->settings = *settings;
     plan->started = ws_now();
     if (settings->schedule) plan->settings.schedule = ws_arena_format(&plan->arena, "%s", settings->schedule);
-    if (choose_backend(plan, needs_device, error) && compile(plan, error) &&
+    if (choose_backend(plan, needs_device, error) && compile(plan, &problem->scheme, error) &&
         (problem->slab || ws_check_points(plan, error)) && (!needs_device || check_room(plan, error)))
         return plan;
     ws_plan_free(plan);
     return NULL;
 }
 
+/* Whether layers must damp is known only with the model and the step. Where none does, none pays for it. */
+static bool compile_damping(ws_plan *plan, ws_error *error) {
+    ws_scheme scheme = plan->problem->scheme;
+    memcpy(scheme.sides, plan->sides, sizeof scheme.sides);
+    bool same = ws_late_step(&scheme) == plan->anatomy.late_step;
+    for (int k = 0; k < 2 * WS_AXES; k++)
+        same &= ws_damps_fields(&scheme.sides[k / 2][k % 2]) ==
+                ws_damps_fields(&plan->program->scheme.sides[k / 2][k % 2]);
+    if (same) return true;
+    if (plan->engine) plan->engine->close(plan->engine);
+    plan->engine = NULL;
+    ws_program_free(plan->program);
+    plan->formulas = (ws_model_formulas){0};
+    return compile(plan, &scheme, error) && ws_plan_time(plan, error);
+}
+
 bool ws_settle_plan(ws_plan *plan, const ws_model *model, ws_error *error) {
     if ((!plan->problem->slab && !ws_survey_model(plan, model, &plan->facts, error)) ||
-        !ws_plan_time(plan, error) || !ws_find_frequency(plan, error))
+        !ws_plan_time(plan, error) || !ws_find_frequency(plan, error) || !ws_tune_layers(plan, error) ||
+        !compile_damping(plan, error))
         return false;
-    ws_tune_layers(plan);
     ws_check_resolution(plan);
     return ws_choose_schedule(plan, error);
 }
@@ -197,7 +214,7 @@ ws_plan *ws_create_plan(const ws_problem *problem, const ws_settings *settings, 
     bool early = plan->backend != WS_CUDA;
     bool ok = (!early || (plan->engine = ws_open_engine(plan, &plan->schedule, error))) &&
               ws_fetch_model(plan, model, error) && ws_settle_plan(plan, model, error) &&
-              (early || (plan->engine = ws_open_engine(plan, &plan->schedule, error))) &&
+              (plan->engine || (plan->engine = ws_open_engine(plan, &plan->schedule, error))) &&
               ws_install_model(plan, model, error);
     if (!ok) {
         ws_plan_free(plan);

@@ -57,9 +57,11 @@ def physics(name: str, **parameters: Any) -> Lua:
     return _call(stock, parameters) if parameters else Lua(stock)
 
 
-def absorb(cells: int, *, speed: float | None = None, frequency: float | None = None) -> Lua:
+def absorb(
+    cells: int, *, speed: float | None = None, frequency: float | None = None, damping: float | None = None
+) -> Lua:
     """A C-PML. What it is tuned for otherwise comes from the first model and the wavelets."""
-    return _call("absorb", cells, {"speed": speed, "frequency": frequency})
+    return _call("absorb", cells, {"speed": speed, "frequency": frequency, "damping": damping})
 
 
 def sponge(cells: int) -> Lua:

@@ -35,8 +35,7 @@ bool ws_settle_gauge(ws_plan *gauge, ws_error *error) {
     bool step_changes = !(gauge->problem->time.dt > 0) && gauge->report.stable_dt != gauge->facts.stable_dt;
     if ((step_changes && !ws_plan_time(gauge, error)) || !ws_find_frequency(gauge, error)) return false;
     gauge->report.stable_dt = gauge->facts.stable_dt;
-    ws_tune_layers(gauge);
-    return true;
+    return ws_tune_layers(gauge, error);
 }
 
 bool ws_gauge_admits(ws_plan *gauge, ws_error *error) {
@@ -51,5 +50,7 @@ void ws_copy_tuning(const ws_plan *plan, ws_problem *problem) {
         for (int side = 0; side < 2; side++) {
             problem->scheme.sides[axis][side].speed = plan->sides[axis][side].speed;
             problem->scheme.sides[axis][side].frequency = plan->sides[axis][side].frequency;
+            problem->scheme.sides[axis][side].damping = plan->sides[axis][side].damping;
+            problem->scheme.sides[axis][side].late_step = plan->sides[axis][side].late_step;
         }
 }

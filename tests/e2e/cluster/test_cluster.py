@@ -106,6 +106,14 @@ KINDS = {
     "periodic": survey(boundary={"all": '"periodic"'}, snapshots=None),
     "walls": survey(boundary={"left": '"free"', "right": '"mirror"', "bottom": "sponge(5)"}, precision='"float64"'),
     "contrast sets dt": survey(model=with_air(), time={"steps": 120}, snapshots=None),
+    "layers damp": survey(
+        model={**ROCK, "vs": "function(x, z) return (x > 900 and z < 50) and 1200 or 1700 end"},
+        time={"duration": 5.5},
+        shots=None,
+        sources=[{"at": [380, 100], **PULSE}],
+        receivers=[[10, 5], [1100, 5]],
+        snapshots=None,
+    ),
     "functions": survey(
         equations="physics.scalar",
         order=8,

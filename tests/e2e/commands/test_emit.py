@@ -99,6 +99,11 @@ def test_survey(ws, build, compiler, schedule):
     assert (folder / "kernels.c").read_text() == ws.call("emit", script, "--schedule", schedule, "--kernel-only").stdout
 
 
+def test_layers_that_damp_late(ws, build):
+    script = ws.script(time={"duration": 3}, final=names("vx"))
+    assert_same_files(build(ws, script), ws.run(script))
+
+
 def test_three_dimensions(ws, build):
     source = {"at": [55, 41, 38], "wavelet": "ricker(30, 0.02)", "pressure": 1}
     script = ws.script(

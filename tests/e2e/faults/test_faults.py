@@ -117,20 +117,43 @@ def test_pressure_on_a_free_surface_draws_a_warning(ws, keys, word):
     assert re.search(rf"warning.*{word}.*free", out.stderr)
 
 
-@pytest.mark.parametrize(
-    ("order", "side", "nx"), [(2, "absorb(15)", 41), (4, "absorb(15)", 201), (8, "sponge(30)", 41)]
-)
-def test_energy_leaves_water_over_rock(ws, order, side, nx):
-    """Above order 2, absorb() slowly amplifies a mode of the sea floor; docs/physics.md gives the figures."""
-    out = ws.simulate(
-        order=order,
-        grid={"nx": nx, "nz": 31, "spacing": 10, "origin": [-5 * (nx - 1), 0]},
-        model={name: np.tile(values[0], (nx, 1)) for name, values in SEA.items()},
-        boundary={"all": side},
-        time={"steps": 200000},
-        sources=explosion([0, 60]),
-        receivers=[[-150, 50], [150, 50], [-150, 250], [150, 250]],
-    )
-    energy = out["vz"][0].astype(float) ** 2
-    assert energy[:, 20000:].max() < 1e-6 * energy.max()
-    assert misfit(energy[[0, 2]], energy[[1, 3]]) < 1e-4
+@pytest.mark.parametrize("order", [2, 4, 8])
+def test_energy_leaves_water_over_rock(ws, order):
+    def simulate(steps, every):
+        return ws.simulate(
+            order=order,
+            model=SEA,
+            boundary={"all": "absorb(15)"},
+            time={"steps": steps, "dt": 0.0015},
+            sources=explosion([200, 60]),
+            receivers=[[50, 50], [350, 50], [50, 250], [350, 250]],
+            snapshots={"fields": names("vx", "vz"), "every": 0.0015 * every},
+        )
+
+    def kinetic(out):
+        return sum(SEA["rho"] * out[f"snapshots_{v}"][0].astype(float) ** 2 for v in ("vx", "vz")).sum(axis=(1, 2))
+
+    out = simulate(200000, 2000)
+    energy = kinetic(out)[2:] / kinetic(simulate(200, 10)).max()
+    print(f"\norder {order}: at most {energy.max():.0e}, and {energy[-25:].max():.0e} in the last quarter")
+    assert energy.max() < 1e-6 and energy[-25:].max() < energy[:25].max()
+    assert misfit(out["vz"][0, [0, 2]], out["vz"][0, [1, 3]]) < 1e-4
+
+
+@pytest.mark.parametrize("turn", ["flip", "transpose"])
+def test_all_sides_absorb_water_over_rock_alike(ws, turn):
+    def simulate(shape, move):
+        model = {name: shape(values) for name, values in SEA.items()}
+        nx, nz = model["vp"].shape
+        return ws.simulate(
+            grid={"nx": nx, "nz": nz, "spacing": 10},
+            model=model,
+            precision='"float64"',
+            time={"steps": 3000, "dt": 0.0015},
+            sources=explosion(move([153.7, 61])),
+            receivers=[move(point) for point in ([10, 10], [390, 50], [50, 290], [390, 280])],
+            record=names("p"),
+        )["p"][0]
+
+    turned = (np.fliplr, lambda p: [p[0], 300 - p[1]]) if turn == "flip" else (np.transpose, lambda p: p[::-1])
+    assert misfit(simulate(*turned), simulate(np.array, list)) < 1e-9

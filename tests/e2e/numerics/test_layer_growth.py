@@ -1,0 +1,186 @@
+"""Waves that absorbing layers would amplify: they are damped where they can be foreseen, and else reported."""
+
+import numpy as np
+import pytest
+from driver import PROGRAM, ROCK, misfit, names
+
+DEPTH = np.indices((41, 31))[1]
+
+
+def over_rock(cells, vp, vs, rho=1800):
+    return {
+        name: np.where(cells > DEPTH, float(top), ROCK[name]) for name, top in zip(ROCK, (vp, vs, rho), strict=True)
+    }
+
+
+def striped(swing):
+    factor = 1 + swing * np.sign(np.sin(np.pi * (DEPTH + 0.5) / 6))
+    return {"vp": 3000 * factor, "vs": 1732 * factor, "rho": 2200}
+
+
+SOIL, SEA = over_rock(6, 1600, 500), over_rock(10, 1500, 0, 1000)
+GUIDES = {
+    "soil": (SOIL, ["top"]),
+    "thin soil": (over_rock(4, 900, 300), ["top"]),
+    "soft rock": (over_rock(10, 1600, 800), ["top"]),
+    "stripes": (striped(0.1), ["top"]),
+    "plate": (ROCK, ["top", "bottom"]),
+}
+
+
+def guided(model, free, steps, options="", **changes):
+    return {
+        "model": model,
+        "boundary": {"all": f"absorb(15, {{ {options} }})", **dict.fromkeys(free, '"free"')},
+        "time": {"steps": steps},
+        "sources": [{"at": [153.7, 61], "wavelet": "ricker(6)", "force": [6e8, 8e8]}],
+        "receivers": [[100, 0], [300, 0], [400, 250]],
+        **changes,
+    }
+
+
+def last_over_first(out):
+    first, *_, last = np.array_split(np.abs(out["vz"]), 8, axis=-1)
+    return last.max() / first.max()
+
+
+@pytest.mark.parametrize("guide", GUIDES)
+def test_guided_waves_die_away_and_undamped_ones_draw_a_warning(ws, guide):
+    damped = ws.simulate(**guided(*GUIDES[guide], 6000))
+    bare = ws.simulate(**guided(*GUIDES[guide], 6000, "damping = 0"))
+    print(f"\n{guide}: {last_over_first(damped):.1e}, and undamped {last_over_first(bare):.1e}")
+    assert np.abs(damped["vz"]).max() == pytest.approx(np.abs(bare["vz"][..., :500]).max(), rel=0.02)
+    assert last_over_first(damped) < 0.01 and "grow" not in damped.stderr
+    assert last_over_first(bare) > 0.3 and "waves grow in the" in bare.stderr
+
+
+@pytest.fixture
+def shim(monkeypatch):
+    if (PROGRAM.parent / "shim").is_dir():
+        monkeypatch.setenv("LD_LIBRARY_PATH", str(PROGRAM.parent / "shim"))
+        monkeypatch.setenv("WAVESMITH_NVRTC", "libcuda.so.1")
+        monkeypatch.setenv("SHIM_OPTIMISE", "1")
+
+
+@pytest.mark.parametrize(("backend", "side"), [("tcc", "left"), ("cpu", "right"), ("cuda", "left")])
+def test_the_warning_names_the_layer_and_a_cure_that_works(ws, shim, backend, side):
+    """Without a free side nothing foresees this growth, and it comes before the late damping."""
+
+    def script(options):
+        boundary = {"all": "sponge(10)", side: f"absorb(15, {{ {options} }})"}
+        wavy = {name: ROCK[name] * (1 + 0.3 * np.sin(DEPTH)) for name in ("vp", "vs")}
+        return ws.script(**guided(ROCK | wavy, [], 1500, boundary=boundary))
+
+    message = ws.run(script(""), "--backend", backend).stderr
+    assert f"warning: waves grow in the {side} absorbing layer" in message and "damping = 0.3" in message
+    cured = ws.run(script("damping = 0.3"))
+    assert "grow" not in cured.stderr and np.abs(cured["vz"][..., -200:]).max() < 0.03 * np.abs(cured["vz"]).max()
+
+
+def test_growth_that_late_damping_ended_still_draws_a_warning(ws):
+    out = ws.simulate(**guided(SOIL, ["top"], 12000, "damping = 0.001"))
+    assert np.abs(out["vz"][..., -1000:]).max() < 0.1 * np.abs(out["vz"]).max()
+    assert "waves grow in an absorbing layer" in out.stderr
+
+
+def test_a_gradient_warns_of_growth(ws):
+    observed = ws.simulate(**guided(SOIL, ["top"], 1800))
+    script = ws.script(**guided(SOIL, ["top"], 1800, "damping = 0"))
+    assert "waves grow" in ws.run(script, "--observed", observed.folder, command="gradient").stderr
+
+
+def pushed(wavelet, **changes):
+    return {"sources": [{"at": [20, 20], "wavelet": wavelet, "force": [1, 1]}], "receivers": [[400, 300]], **changes}
+
+
+SWELLING = {
+    **{
+        f"arrival at {steps}": pushed("ricker(15)", time={"steps": steps, "dt": 0.001}) for steps in range(190, 400, 30)
+    },
+    "drift": pushed("function(t) return 1 - math.exp(-400 * t^2) end", time={"duration": 6}, record=names("uz")),
+    "crescendo": pushed("function(t) return math.exp(4 * t) * math.sin(60 * t) end", time={"duration": 4}),
+}
+
+
+@pytest.mark.parametrize("case", SWELLING)
+def test_traces_that_swell_for_good_reason_draw_no_warning(ws, case):
+    assert "grow" not in ws.simulate(**SWELLING[case]).stderr
+
+
+def test_late_damping_leaves_the_early_bits_and_spares_a_source_that_goes_on(ws):
+    def trace(wavelet, options):
+        source = [{"at": [200, 60], "wavelet": wavelet, "pressure": 1}]
+        return ws.simulate(**guided(SEA, [], 4000, options, sources=source))["vz"]
+
+    late, never = (trace("ricker(10)", options) for options in ("", "damping = 0"))
+    assert np.array_equal(late[..., :1500], never[..., :1500]) and not np.array_equal(late, never)
+    assert np.array_equal(*(trace("function(t) return math.sin(60 * t) end", o) for o in ("", "damping = 0")))
+
+
+# So small that the layers start to damp at step 384, while a mirror still holds much of the energy.
+TINY = {
+    "grid": {"nx": 14, "nz": 7, "spacing": 10},
+    "boundary": {"all": '"mirror"', "left": "absorb(3, { speed = 3300 })"},
+    "time": {"steps": 500, "dt": 0.0017},
+    "sources": [{"at": [63, 22], "wavelet": "ricker(30, 0.04)", "force": [1, 2]}],
+    "receivers": [[16, 34]],
+    "final": names("vx"),
+}
+
+
+@pytest.mark.parametrize(
+    ("backend", "schedule"), [("tcc", "plain"), ("cpu", "wavefront"), ("cuda", "sweep"), ("cuda", "stream")]
+)
+def test_late_damping_starts_on_the_same_step_everywhere(ws, shim, backend, schedule):
+    never = ws.simulate(**{**TINY, "boundary": {"all": '"mirror"', "left": "absorb(3, { speed = 3300, damping = 0 })"}})
+    script = ws.script(**TINY)
+    wanted = ws.run(script, "--backend", "reference")["final_vx"]
+    assert misfit(wanted, never["final_vx"]) > 0.01
+    assert np.array_equal(ws.run(script, "--backend", backend, "--schedule", schedule)["final_vx"], wanted)
+
+
+@pytest.mark.parametrize(
+    ("top", "words"), [('"mirror"', []), ('"free"', ["--memory", "1MB"]), ('"mirror"', ["--backend", "cuda"])]
+)
+def test_gradients_are_exact_through_damped_layers(ws, shim, words, top):
+    grid = {"nx": 14, "nz": 12, "spacing": 10}
+    vs = np.where(DEPTH[:14, :12] < 4, 1300, 1700.0)
+    change = np.random.default_rng(1).random(vs.shape) * 1e-3
+    keys = {**TINY, "grid": grid, "precision": '"float64"', "final": None, "time": {"steps": 800, "dt": 0.0017}}
+    keys["boundary"] = {**TINY["boundary"], "top": top}
+
+    def script(vs):
+        return ws.script(**keys, model={**ROCK, "vs": vs})
+
+    observed = ws.run(script(1.01 * vs))
+    plus, minus = (0.5 * np.sum((ws.run(script(vs + h))["vz"] - observed["vz"]) ** 2) for h in (change, -change))
+    gradient = ws.run(script(vs), "--observed", observed.folder, *words, command="gradient")["gradient_vs"]
+    assert np.sum(gradient * change) == pytest.approx((plus - minus) / 2, rel=1e-6, abs=0)
+
+
+@pytest.mark.parametrize(("damping", "limit"), [(0, 1e-4), (0.1, 1.5e-3), (0.3, 4e-3)])
+def test_what_damping_costs_in_echoes(ws, damping, limit):
+    def simulate(margin, damping):
+        sides = dict.fromkeys(["left", "right"], f"absorb(20, {{ damping = {damping} }})")
+        return ws.simulate(
+            grid={"nx": 81 + 2 * margin, "nz": 41 + margin, "spacing": 10, "origin": [-10 * margin, 0]},
+            boundary={"all": "absorb(20)", "top": '"free"', **sides},
+            time={"steps": 800, "dt": 0.0012},
+            sources=[{"at": [153.7, 41], "wavelet": "ricker(10)", "force": [0.6, 0.8]}],
+            receivers=[[20, 40], [400, 40], [750, 40], [700, 350]],
+            record=names("vx", "vz"),
+        ).vectors("vx", "vz")
+
+    echo = misfit(simulate(0, damping), simulate(120, 0))
+    print(f"\ndamping {damping}: {echo:.1e}")
+    assert echo < limit
+
+
+def test_a_fluid_is_never_damped(ws):
+    fluid = {"vp": SEA["vp"], "rho": SEA["rho"], "vs": 0}
+    assert np.array_equal(*(ws.simulate(**guided(fluid, ["top"], 4000, o))["vz"] for o in ("", "damping = 0")))
+
+
+def test_damping_is_checked(ws):
+    assert "0 or more" in ws.refusal(ws.script(boundary={"all": "absorb(8, { damping = -1 })"}))
+    assert "damping" in ws.refusal(ws.script(boundary={"all": "sponge(8, { damping = 1 })"}))
