@@ -56,8 +56,8 @@ static void write_opening(ws_coder *coder, const char *schedule) {
     ws_cost cost = ws_step_cost(coder->program);
     ws_text_format(
         coder->out,
-        " *\n * Layout: %c is fastest. Arrays of one shape form a block, in which their rows lie side by "
-        "side, so\n"
+        " *\n * Layout: %c is fastest. Arrays of one shape form a block, in which they lie interleaved, "
+        "so\n"
         " * that each access is the block's pointer plus a constant. Layer memory exists only on the edges.\n"
         " * The step, the spacing and a stencil's first weight are folded into the coefficients.\n"
         " * Schedule: %s.\n"

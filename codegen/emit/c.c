@@ -1,7 +1,9 @@
 /* C kernels: for each stage, one loop for each kind of region, so that the middle has no layer code. */
 #include "codegen/emit/coder.h"
 #include "codegen/emit/emit.h"
+#include "codegen/program/groups.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,6 +11,16 @@ extern const char ws_template_c_vectors[];
 
 /* Low edge, middle and high edge, in the order of their cells. */
 static const unsigned segments[3] = {WS_LOW_EDGE, WS_MIDDLE, WS_HIGH_EDGE};
+
+/* In 3D, more rows than this overflow the first cache and the prefetchers. In 2D the same rows come again at
+ * once, and splitting a stage only loses. */
+enum { MOST_ROWS = 16 };
+
+/* Spans start and end on multiples of WS_VECTOR_CELLS, so a wider vector may overhang them. */
+static bool overhangs(const ws_coder *coder) {
+    const ws_schedule *schedule = coder->context;
+    return schedule->vector > WS_VECTOR_CELLS * (coder->program->scheme.float64 ? 8 : 4);
+}
 
 static const char *read_value(ws_coder *coder, const ws_node *node) {
     if (node->op == WS_LOAD) return ws_accessor_code(coder, node->index, node->offset);
@@ -18,7 +30,8 @@ static const char *read_value(ws_coder *coder, const ws_node *node) {
 
 static void store_value(ws_coder *coder, const ws_update *update, const char *value) {
     int target = ws_target_of(coder->program, update);
-    ws_put(coder, "%s = %s;", ws_accessor_code(coder, target, (int32_t[WS_AXES]){0}), value);
+    ws_put(coder, overhangs(coder) ? "STORE_IN_SPAN(%s, %s);" : "%s = %s;",
+           ws_accessor_code(coder, target, (int32_t[WS_AXES]){0}), value);
 }
 
 typedef struct {
@@ -86,17 +99,22 @@ static const char *span_name(const stage_coder *s, ws_region region) {
     return name == s->name ? ws_code(s->coder, "%s_middle", name) : name;
 }
 
-/* A 3D stage reads dozens of short rows at once, which defeats the processor's own prefetching. So it asks
- * for the next row of every plane that it reads. */
-static void request_next_rows(const stage_coder *s, const ws_needs *needs, int count) {
+/* Asks for what lies ahead in the leading row of every plane. The short rows on an edge of the fast axis have
+ * nothing ahead, so there it asks for the next row. */
+static void request_ahead(const stage_coder *s, const ws_needs *needs, int count) {
     ws_coder *coder = s->coder;
+    const ws_schedule *schedule = coder->context;
+    int cells = schedule->ahead * (coder->program->scheme.float64 ? 8 : 16);
     ws_text requests = {0};
-    for (int v = 0; v < coder->program->variable_count; v++) {
+    for (int v = 0; cells && v < coder->program->variable_count; v++) {
         if (!needs->variables[v]) continue;
+        const ws_variable *variable = &coder->program->variables[v];
+        bool short_rows = variable->edges && variable->edge_axis == WS_FAST;
         ws_reach reach = ws_reach_of(coder->program, s->updates, count, v);
-        for (int x = reach.low[0]; x <= reach.high[0]; x++)
-            ws_text_format(&requests, " REQUEST(%s);",
-                           ws_accessor_code(coder, v, (int32_t[]){x, 1 + (x ? 0 : reach.high[1]), 0}));
+        for (int x = reach.low[0]; x <= reach.high[0]; x++) {
+            int32_t offset[WS_AXES] = {x, (x ? 0 : reach.high[1]) + short_rows, short_rows ? 0 : cells};
+            ws_text_format(&requests, " REQUEST(%s);", ws_accessor_code(coder, v, offset));
+        }
     }
     if (requests.length) ws_put(coder, "%s", requests.data + 1);
     ws_text_free(&requests);
@@ -114,74 +132,87 @@ static bool write_span(const stage_coder *s, ws_region region) {
     ws_put(coder, "MAY_BE_UNUSED;");
     ws_write_uniforms(coder, &needs);
     ws_write_twins(coder, &needs, s->phase, s->place);
-    ws_put(coder, "for (long %s = first; %s < end; %s += LANES) {", fast, fast, fast);
+    ws_put(coder, "for (long %s = first%s; %s < end; %s += LANES) {", fast,
+           overhangs(coder) ? " & -LANES" : "", fast, fast);
     ws_write_block_pointers(coder, &needs, s->phase);
     ws_write_updates(coder, s->updates, count);
-    if (coder->program->equations->dimensions == 3) request_next_rows(s, &needs, count);
+    request_ahead(s, &needs, count);
     ws_put(coder, "}");
     ws_put(coder, "}\n");
     return true;
 }
 
-static void write_stage(const stage_coder *s) {
-    ws_coder *coder = s->coder;
+/* Writes a part's spans, and adds their entries to the stage's table. */
+static void write_part(const stage_coder *s, int part, ws_text *table) {
     unsigned groups[WS_AXES][3];
     for (int axis = 0; axis < WS_AXES; axis++) group_segments(s, axis, groups[axis]);
     /* The middle comes first, since it is the one to read. */
     static const int order[3] = {1, 0, 2};
     const char *names[8][8][8] = {{{0}}};
-    ws_text table = {0};
     for (int n = 0; n < 27; n++) {
         int i = order[n / 9], j = order[n / 3 % 3], k = order[n % 3];
         ws_region region = {{groups[0][i], groups[1][j], groups[2][k]}};
         if (!groups[0][i] || !groups[1][j] || !groups[2][k]) continue;
         const char **name = &names[groups[0][i]][groups[1][j]][groups[2][k]];
         if (!*name) *name = write_span(s, region) ? span_name(s, region) : "";
-        if (**name) ws_text_format(&table, "        [%d][%d][%d] = %s,\n", i, j, k, *name);
+        if (**name) ws_text_format(table, "        [%d][%d][%d][%d] = %s,\n", part, i, j, k, *name);
     }
-    ws_put(coder, "static void %s(void *state, const void *shared, void *tape, int odd, const int *box) {",
-           s->name);
-    ws_text_format(coder->out, "    static span *const spans[3][3][3] = {\n%s    };\n",
-                   table.length ? table.data : "        [0][0][0] = 0,\n");
-    ws_put(coder, "each_span(spans, state, shared, tape, odd, box);");
-    ws_put(coder, "}\n");
-    ws_text_free(&table);
 }
 
-bool ws_emit_c_noting(ws_program *program, const ws_layout *layout, const char *schedule, ws_text *out,
-                      ws_error *error) {
+/* Gives the name of its function. */
+static const char *write_stage(ws_coder *coder, ws_phase phase, int place) {
+    ws_program *program = coder->program;
+    int index = program->phases[phase].first + place;
+    const ws_stage *stage = &program->stages[index];
+    const char *name = ws_code(coder, "%s_stage%d", stage->name, index);
+    ws_stage *parts = WS_NEW(&coder->arena, ws_stage, stage->count);
+    ws_update *updates = WS_NEW(&coder->arena, ws_update, 2 * stage->count);
+    int most_rows = program->equations->dimensions == 3 ? MOST_ROWS : INT_MAX;
+    int count = parts && updates ? ws_split_stage(program, stage, most_rows, &coder->arena, parts) : 0;
+    ws_text table = {0};
+    for (int k = 0; k < count; k++)
+        write_part(&(stage_coder){coder, &parts[k], phase, place,
+                                  count > 1 ? ws_code(coder, "%s_part%d", name, k) : name, updates,
+                                  updates + stage->count},
+                   k, &table);
+    ws_put(coder, "static void %s(void *state, const void *shared, void *tape, int odd, const int *box) {",
+           name);
+    ws_text_format(coder->out, "    static span *const spans[%d][3][3][3] = {\n%s    };\n", ws_max(count, 1),
+                   table.length ? table.data : "        [0][0][0][0] = 0,\n");
+    ws_put(coder, "each_span(spans, %d, state, shared, tape, odd, box);", count);
+    ws_put(coder, "}\n");
+    ws_text_free(&table);
+    return name;
+}
+
+static bool emit(ws_program *program, const ws_layout *layout, ws_schedule schedule, const char *note,
+                 ws_text *out, ws_error *error) {
     ws_coder coder = ws_open_coder(program, layout, out);
     coder.read = read_value;
     coder.store = store_value;
+    coder.context = &schedule;
     int dimensions = program->equations->dimensions;
     ws_write_declarations(
-        &coder, ws_code(&coder,
-                        "%s. The caller carries it out:\n"
-                        " * a stage's function updates any box of cells, so this text serves every schedule",
-                        schedule));
+        &coder,
+        ws_code(&coder,
+                "%s. The caller carries it out:\n"
+                " * a stage's function updates any box of cells, so this text serves any tiles and steps",
+                note));
     ws_write_math(&coder);
     ws_text_fill(out, ws_template_c_vectors,
                  (ws_hole[]){{"x", dimensions > 1 ? "x" : "unused_0"},
                              {"y", dimensions > 2 ? "y" : "unused_1"},
+                             {"z", coder.index[WS_FAST]},
+                             {"bytes", ws_code(&coder, "%d", schedule.vector)},
                              {NULL, NULL}});
     ws_put(&coder, "%s", "");
     ws_write_accessors(&coder, "CELLS");
     ws_text table = {0};
     /* The step comes first, since it is the one to read. */
     for (ws_phase k = 0, phase = WS_STEP; k < WS_PHASE_COUNT; k++, phase = (phase + 1) % WS_PHASE_COUNT)
-        for (int place = 0; place < program->phases[phase].count; place++) {
-            int index = program->phases[phase].first + place;
-            const ws_stage *stage = &program->stages[index];
-            stage_coder s = {&coder,
-                             stage,
-                             phase,
-                             place,
-                             ws_code(&coder, "%s_stage%d", stage->name, index),
-                             WS_NEW(&coder.arena, ws_update, stage->count),
-                             WS_NEW(&coder.arena, ws_update, stage->count)};
-            if (s.updates && s.others) write_stage(&s);
-            ws_text_format(&table, "    [%d] = %s,\n", index, s.name);
-        }
+        for (int place = 0; place < program->phases[phase].count; place++)
+            ws_text_format(&table, "    [%d] = %s,\n", program->phases[phase].first + place,
+                           write_stage(&coder, phase, place));
     ws_text_format(
         out, "void (*const wavesmith_stages[])(void *, const void *, void *, int, const int *) = {\n%s};\n",
         ws_text_string(&table));
@@ -189,6 +220,14 @@ bool ws_emit_c_noting(ws_program *program, const ws_layout *layout, const char *
     return ws_close_coder(&coder, error);
 }
 
-bool ws_emit_c(ws_program *program, const ws_layout *layout, ws_text *out, ws_error *error) {
-    return ws_emit_c_noting(program, layout, "any", out, error);
+bool ws_emit_c(ws_program *program, const ws_layout *layout, const ws_schedule *schedule, ws_text *out,
+               ws_error *error) {
+    return emit(program, layout, *schedule, "any", out, error);
+}
+
+bool ws_emit_c_noting(ws_program *program, const ws_layout *layout, const ws_schedule *schedule, ws_text *out,
+                      ws_error *error) {
+    char note[160];
+    ws_format_schedule(schedule, note, sizeof note);
+    return emit(program, layout, *schedule, note, out, error);
 }

@@ -6,11 +6,15 @@
 #include "codegen/program/layout.h"
 
 /* C for TinyCC, gcc and clang alike. It defines `wavesmith_stages`, one function for each stage, which
- * updates any box of cells, so that one text serves every processor schedule. */
-bool ws_emit_c(ws_program *program, const ws_layout *layout, ws_text *out, ws_error *error);
-/* The same, with a schedule named in its opening comment. */
-bool ws_emit_c_noting(ws_program *program, const ws_layout *layout, const char *schedule, ws_text *out,
+ * updates any box of cells, so that one text serves all schedules that share C kernels. */
+bool ws_emit_c(ws_program *program, const ws_layout *layout, const ws_schedule *schedule, ws_text *out,
+               ws_error *error);
+/* The same, with the schedule named in its opening comment. */
+bool ws_emit_c_noting(ws_program *program, const ws_layout *layout, const ws_schedule *schedule, ws_text *out,
                       ws_error *error);
+static inline bool ws_share_c_kernels(const ws_schedule *a, const ws_schedule *b) {
+    return a->vector == b->vector && a->ahead == b->ahead;
+}
 
 /* CUDA for NVRTC and nvcc. It defines a kernel stage_N for each stage and, if the schedule streams,
  * stream_P for each stepping phase P. */

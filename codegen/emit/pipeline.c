@@ -1,6 +1,7 @@
 #include "codegen/emit/pipeline.h"
 
 #include "codegen/equations/algebra.h"
+#include "codegen/program/groups.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -21,29 +22,6 @@ typedef struct {
     ws_reach **reaches; /* of each task, by variable */
     int early;
 } planner;
-
-static int root_of(const int *leader, int k) {
-    while (leader[k] != k) k = leader[k];
-    return k;
-}
-
-/* Joins updates that have a computed value in common. */
-static void find_leaders(ws_graph *graph, const ws_update *updates, int count, int *leader) {
-    ws_memo owner = {0};
-    for (int k = 0; k < count; k++) {
-        leader[k] = k;
-        int nodes;
-        ws_expr *order = ws_graph_order(graph, &updates[k].code, 1, &nodes);
-        for (int n = 0; n < nodes; n++) {
-            if (graph->nodes[order[n]].depth == 0 || !ws_contains(graph, order[n], WS_BIT(WS_LOAD))) continue;
-            int other = ws_memo_get(&owner, order[n]);
-            if (other >= 0) leader[root_of(leader, other)] = root_of(leader, k);
-            ws_memo_set(&owner, graph, order[n], k);
-        }
-        free(order);
-    }
-    ws_memo_free(&owner);
-}
 
 static int add_version(ws_pipeline *pipeline, ws_version version) {
     pipeline->versions[pipeline->version_count] = version;
@@ -91,16 +69,15 @@ static void add_stage(planner *p, int place, int level) {
             p->pipeline->outlets[p->pipeline->outlet_count++] = (ws_outlet){p->current[v], v, level};
     ws_update *updates = WS_NEW(p->arena, ws_update, stage->count),
               *sorted = WS_NEW(p->arena, ws_update, stage->count);
-    int *leader = WS_NEW(p->arena, int, stage->count),
-        *reads = WS_NEW(p->arena, int, program->variable_count);
+    int *group = WS_NEW(p->arena, int, stage->count), *reads = WS_NEW(p->arena, int, program->variable_count);
     if (p->arena->failed) return;
     memcpy(reads, p->current, (size_t)program->variable_count * sizeof *reads);
     int count = ws_specialise_stage(program, stage, p->region, updates);
-    find_leaders(&program->graph, updates, count, leader);
+    ws_group_updates(&program->graph, updates, count, group);
     for (int root = 0; root < count; root++) {
         int size = 0;
         for (int k = 0; k < count; k++)
-            if (root_of(leader, k) == root) sorted[size++] = updates[k];
+            if (group[k] == root) sorted[size++] = updates[k];
         if (size) add_task(p, sorted, size, level, reads);
         sorted += size;
     }

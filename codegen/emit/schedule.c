@@ -24,7 +24,8 @@ static const struct key {
     {"warps", offsetof(ws_schedule, warps), STREAM, 1, 16},
     {"resident", offsetof(ws_schedule, resident), SWEEP | STREAM, 1, 64},
     {"unroll", offsetof(ws_schedule, unroll), SWEEP | STREAM, 1, 16},
-    {"ahead", offsetof(ws_schedule, ahead), SWEEP | STREAM, 0, 16},
+    {"ahead", offsetof(ws_schedule, ahead), PLAIN | WAVEFRONT | SWEEP | STREAM, 0, 16},
+    {"vector", offsetof(ws_schedule, vector), PLAIN | WAVEFRONT, 32, 64},
     {"early", offsetof(ws_schedule, early), STREAM, 0, 3},
     {"batch", offsetof(ws_schedule, batch), PLAIN | WAVEFRONT | SWEEP | STREAM, 1, 4096},
 };

@@ -23,7 +23,8 @@ typedef struct {
     int warps;         /* in a streaming block */
     int resident;      /* warps that a multiprocessor must have registers for */
     int unroll;        /* of the walk along x */
-    int ahead;         /* rows that loads are requested in advance */
+    int ahead;         /* rows, or on a processor cache lines, that loads are requested in advance */
+    int vector;        /* bytes that a processor takes at once */
     int band;          /* cells along y that a 3D sweep takes through all of x before the next */
     int back;          /* steps in a streaming pass of an adjoint, which holds more */
     /* What a streaming thread loads a row before it needs it, besides the fields: 1, also layer memory and

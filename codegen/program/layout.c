@@ -73,15 +73,24 @@ static double place_block(const ws_program *program, ws_layout *layout, ws_block
         halo[axis] = block->padded ? layout->halo[axis] : 0;
     }
     /* The zeros after one row are also those before the next, unless they are periodic images. */
-    block->row = end[WS_FAST] - first[WS_FAST] + halo[WS_FAST] * (program->extents[WS_FAST].period ? 2 : 1);
+    int64_t row = end[WS_FAST] - first[WS_FAST] + halo[WS_FAST] * (program->extents[WS_FAST].period ? 2 : 1);
     bool short_rows = block->edges && block->edge_axis == WS_FAST;
-    if (!short_rows) block->row = whole_lines(block->row, line, !for_gpu);
-    double count = (double)block->row * block->members * (end[1] - first[1] + 2 * halo[1]) *
-                   (end[0] - first[0] + 2 * halo[0]);
+    if (!short_rows) row = whole_lines(row, line, !for_gpu);
+    double count =
+        (double)row * block->members * (end[1] - first[1] + 2 * halo[1]) * (end[0] - first[0] + 2 * halo[0]);
     if (count > 1e17) return count;
-    block->stride[1] =
-        short_rows ? block->row * block->members : whole_lines(block->row * block->members, line, !for_gpu);
-    block->stride[0] = block->stride[1] * (end[1] - first[1] + 2 * halo[1]);
+    int rows = end[1] - first[1] + 2 * halo[1];
+    if (!for_gpu && !short_rows && program->equations->dimensions == 3) {
+        /* A processor prefetches well only along long runs, so each array's rows follow each other. */
+        block->stride[1] = row;
+        block->spacing = whole_lines(row * rows, line, true);
+        block->stride[0] = block->spacing * block->members;
+    } else {
+        block->spacing = row;
+        block->stride[1] = row * block->members;
+        if (!short_rows) block->stride[1] = whole_lines(block->stride[1], line, !for_gpu);
+        block->stride[0] = block->stride[1] * rows;
+    }
     if (!short_rows) block->stride[0] = whole_lines(block->stride[0], line, !for_gpu);
     int64_t start = layout->pool_size[block->pool] + whole_lines(halo[WS_FAST], line, false);
     block->origin = start + (halo[0] - first[0]) * block->stride[0] +
@@ -119,7 +128,7 @@ bool ws_lay_out(ws_program *program, bool for_gpu, ws_layout *layout) {
     for (int b = 0; b < layout->block_count && total <= 1e17; b++)
         total += place_block(program, layout, &layout->blocks[b], line, for_gpu);
     for (int v = 0; v < program->variable_count; v++)
-        layout->storage[v].offset *= layout->blocks[layout->storage[v].block].row;
+        layout->storage[v].offset *= layout->blocks[layout->storage[v].block].spacing;
     return total <= 1e17;
 }
 

@@ -1,5 +1,5 @@
-/* Where a program's arrays lie in memory. Arrays of one shape form a block, in which row (x, y) of each lies
- * side by side, so that a kernel reaches them all from one pointer with constant offsets. */
+/* Where a program's arrays lie in memory. Arrays of one shape form a block, in which the same row or plane of
+ * each lies side by side, so that a kernel reaches them all from one pointer with constant offsets. */
 #ifndef WS_LAYOUT_H
 #define WS_LAYOUT_H
 
@@ -21,7 +21,8 @@ typedef struct {
     unsigned edges;
     bool padded; /* has zeros around it, for reads at offsets */
     int members;
-    int64_t origin, stride[2], row;
+    int64_t origin, stride[2];
+    int64_t spacing; /* from one member to the next */
 } ws_block;
 
 typedef struct {

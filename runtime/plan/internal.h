@@ -175,6 +175,8 @@ bool ws_read_schedule(ws_plan *plan, const char *text, ws_schedule *schedule, ws
 /* The vectors that a streaming thread keeps between rows, in a kind of tile. */
 int ws_live_vectors(ws_plan *plan, int steps, int kind);
 /* Gives a small streaming batch shorter tiles, so that there are enough of them. */
+/* In bytes, on this processor. */
+int ws_widest_vector(void);
 void ws_fit_rows(const ws_plan *plan, ws_schedule *schedule);
 bool ws_choose_default_schedule(ws_plan *plan, ws_error *error);
 bool ws_choose_schedule(ws_plan *plan, ws_error *error);

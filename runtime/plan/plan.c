@@ -210,12 +210,17 @@ ws_plan *ws_create_plan(const ws_problem *problem, const ws_settings *settings, 
                         ws_error *error) {
     ws_plan *plan = ws_begin_plan(problem, settings, true, error);
     if (!plan) return NULL;
-    /* The processor's kernels serve every schedule, so their compiler can work while the model is read. */
-    bool early = plan->backend != WS_CUDA;
-    bool ok = (!early || (plan->engine = ws_open_engine(plan, &plan->schedule, error))) &&
-              ws_fetch_model(plan, model, error) && ws_settle_plan(plan, model, error) &&
-              (plan->engine || (plan->engine = ws_open_engine(plan, &plan->schedule, error))) &&
-              ws_install_model(plan, model, error);
+    /* The processor's usual kernels serve most schedules, so their compiler can work while the model is read.
+     */
+    ws_schedule usual = ws_default_schedule(plan, WS_PLAIN);
+    bool ok = (plan->backend == WS_CUDA || (plan->engine = ws_open_engine(plan, &usual, error))) &&
+              ws_fetch_model(plan, model, error) && ws_settle_plan(plan, model, error);
+    if (ok && plan->engine && plan->engine->on_host && !ws_share_c_kernels(&usual, &plan->schedule)) {
+        plan->engine->close(plan->engine);
+        plan->engine = NULL;
+    }
+    ok = ok && (plan->engine || (plan->engine = ws_open_engine(plan, &plan->schedule, error))) &&
+         ws_install_model(plan, model, error);
     if (!ok) {
         ws_plan_free(plan);
         return NULL;
@@ -296,7 +301,7 @@ bool ws_emit_kernels(const ws_problem *problem, const ws_settings *settings, ws_
     bool ok = plan && ws_fetch_model(plan, &model, error) && ws_settle_plan(plan, &model, error) &&
               (plan->backend == WS_CUDA
                    ? ws_emit_cuda(plan->program, &plan->layout, &plan->schedule, source, error)
-                   : ws_emit_c_noting(plan->program, &plan->layout, plan->report.schedule, source, error));
+                   : ws_emit_c_noting(plan->program, &plan->layout, &plan->schedule, source, error));
     ws_release_model(&model);
     ws_plan_free(plan);
     return ok;

@@ -66,6 +66,19 @@ static int default_batch(const ws_plan *plan, ws_schedule schedule) {
     return on_gpu(plan) ? (shots + batches - 1) / batches : schedule.batch;
 }
 
+int ws_widest_vector(void) {
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx512f")) return 64;
+#endif
+    return 32;
+}
+
+/* A 3D stage reads more rows at once than the processor's own prefetching keeps up with. */
+static void shape_c_kernels(const ws_plan *plan, ws_schedule *schedule) {
+    schedule->vector = 32;
+    schedule->ahead = plan->program->equations->dimensions == 3 ? 4 : 0;
+}
+
 /* A front should stay in cache while it passes through all the stages. */
 static void shape_wavefront(const ws_plan *plan, ws_schedule *schedule) {
     const int *size = plan->anatomy.size;
@@ -140,6 +153,7 @@ static void shape_sweep(const ws_plan *plan, ws_schedule *schedule) {
 ws_schedule ws_default_schedule(ws_plan *plan, ws_schedule_kind kind) {
     ws_schedule schedule = {.kind = kind, .steps = 1, .tile = {1, 1, 1}, .batch = 1};
     int dimensions = plan->program->equations->dimensions;
+    if (!ws_is_gpu_schedule(kind)) shape_c_kernels(plan, &schedule);
     if (kind == WS_WAVEFRONT) shape_wavefront(plan, &schedule);
     if (kind == WS_STREAM && dimensions == 2) shape_stream(plan, &schedule);
     if (kind == WS_SWEEP) shape_sweep(plan, &schedule);
@@ -176,6 +190,8 @@ bool ws_check_schedule(ws_plan *plan, const ws_schedule *schedule, ws_error *err
     if (on_gpu(plan) &&
         (schedule->lanes == 3 || (size_t)schedule->lanes * ws_value_size(&plan->anatomy) > 16))
         return ws_refuse(error, WS_NOWHERE, "lanes must be 1, 2 or, in float32, 4");
+    if (!on_gpu(plan) && schedule->vector % 32)
+        return ws_refuse(error, WS_NOWHERE, "a vector has 32 or 64 bytes");
     if (schedule->kind == WS_SWEEP && (double)schedule->tile[1] * schedule->tile[2] > 1024)
         return ws_refuse(error, WS_NOWHERE, "a block has at most 1024 threads, but y * z is %.0f",
                          (double)schedule->tile[1] * schedule->tile[2]);
@@ -200,7 +216,7 @@ static bool tuning_key(ws_plan *plan, ws_cache_key *key) {
     snprintf(machine, sizeof machine, "%s %d %d, %d shots", plan->report.device,
              on_gpu(plan) ? plan->gpu.multiprocessors : plan->report.threads, plan->gpu.compiler_version,
              plan->problem->shot_count);
-    bool ok = ws_emit_c(plan->program, &plan->layout, &source, &ignored);
+    bool ok = ws_emit_c(plan->program, &plan->layout, &(ws_schedule){.vector = 32}, &source, &ignored);
     if (ok)
         *key = ws_make_cache_key("tuned", (const char *[]){source.data, machine, compiler.identity, NULL});
     ws_text_free(&source);

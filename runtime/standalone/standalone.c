@@ -23,7 +23,7 @@ static bool add_kernels(emission *e, ws_error *error) {
     bool cuda = plan->backend == WS_CUDA;
     ws_text *source = ws_parcel_add(&e->parcel, cuda ? "kernels.cu" : "kernels.c");
     if (!(cuda ? ws_emit_cuda(plan->program, &plan->layout, &plan->schedule, source, error)
-               : ws_emit_c_noting(plan->program, &plan->layout, plan->report.schedule, source, error)))
+               : ws_emit_c_noting(plan->program, &plan->layout, &plan->schedule, source, error)))
         return false;
     e->kernels = ws_hash_text(WS_HASH_START, ws_text_string(source));
     e->kit.gpu_code = cuda ? &e->gpu_code : NULL;

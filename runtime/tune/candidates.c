@@ -149,6 +149,8 @@ void ws_propose_neighbours(ws_search *search, ws_schedule s) {
         VARY(lanes, s.lanes / 2, s.lanes * 2);
         VARY(batch, (s.batch + 1) / 2, s.batch * 2);
     } else {
+        VARY(vector, 32, ws_widest_vector());
+        VARY(ahead, s.ahead ? 0 : 4);
         VARY(batch, 1, threads);
     }
 }

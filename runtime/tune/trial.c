@@ -1,4 +1,5 @@
 /* Runs a few steps of the real problem under a schedule. */
+#include "codegen/emit/emit.h"
 #include "runtime/tune/tuner.h"
 
 #include <math.h>
@@ -95,19 +96,27 @@ static void roughen(ws_bench *bench) {
         }
 }
 
+static bool take_engine(ws_bench *bench, const ws_schedule *schedule, ws_error *error) {
+    ws_plan *plan = bench->plan;
+    bool on_host = plan->engine->on_host;
+    if (on_host && ws_share_c_kernels(&bench->engine->schedule, schedule)) return true;
+    return_engine(bench);
+    if (on_host && ws_share_c_kernels(&plan->engine->schedule, schedule)) return true;
+    ws_engine *engine = ws_open_engine(plan, schedule, error);
+    if (!engine) return false;
+    engine->shared = plan->engine->shared;
+    bench->engine = engine;
+    if (plan->backend == WS_CPU) ws_await_optimised(engine);
+    return true;
+}
+
 static bool board(ws_bench *bench, const ws_schedule *schedule, ws_error *error) {
     ws_plan *plan = bench->plan;
     for (; bench->found < schedule->batch; bench->found++)
         if (!ws_find_points(plan, bench->found, bench->found - 1, &bench->points[bench->found], &bench->arena,
                             error))
             return false;
-    if (!plan->engine->on_host) {
-        return_engine(bench);
-        ws_engine *engine = ws_open_engine(plan, schedule, error);
-        if (!engine) return false;
-        engine->shared = plan->engine->shared;
-        bench->engine = engine;
-    }
+    if (!take_engine(bench, schedule, error)) return false;
     bench->engine->schedule = *schedule;
     bench->engine->error.status = WS_OK;
     if (bench->flight.capacity < schedule->batch) {

@@ -42,9 +42,11 @@ static void draw_schedule(uint64_t *state, bool on_gpu, int draw, char *text, si
     int steps = between(state, 1, on_gpu ? 4 : 12), x = between(state, 1, blocks && on_gpu ? 40 : 9);
     int y = between(state, 1, 9), z = between(state, 1, 70), warps = between(state, 1, 4);
     int unroll = between(state, 1, 3), ahead = between(state, 0, 2), band = between(state, 1, 4);
-    if (!on_gpu && !blocks) snprintf(text, size, "plain:batch=%d", batch);
+    int vector = 32 * between(state, 1, 2);
+    if (!on_gpu && !blocks) snprintf(text, size, "plain:ahead=%d,vector=%d,batch=%d", ahead, vector, batch);
     if (!on_gpu && blocks)
-        snprintf(text, size, "wavefront:steps=%d,x=%d,y=%d,z=%d,batch=%d", steps, x, y, z, batch);
+        snprintf(text, size, "wavefront:steps=%d,x=%d,y=%d,z=%d,ahead=%d,vector=%d,batch=%d", steps, x, y, z,
+                 ahead, vector, batch);
     if (on_gpu && !blocks)
         snprintf(text, size, "sweep:band=%d,lanes=%d,x=%d,y=%d,z=%d,unroll=%d,ahead=%d,batch=%d", band, lanes,
                  x, y, 2 << z % 5, unroll, ahead, batch);

@@ -82,7 +82,7 @@ static void start_compiling(kernels *k, bool has_compiler) {
 }
 
 static bool load_kernels(kernels *k, const ws_engine_request *request, bool optimise, ws_error *error) {
-    if (!ws_emit_c(request->program, request->layout, &k->source, error)) return false;
+    if (!ws_emit_c(request->program, request->layout, &request->schedule, &k->source, error)) return false;
     bool has_compiler = optimise && ws_find_compiler(&k->compiler);
     if (has_compiler && ws_load_cached(&k->compiler, k->source.data, &k->optimised)) {
         k->host->functions = k->optimised.functions;

@@ -45,7 +45,8 @@ unsigned ws_enter_float_mode(bool float64) {
 
 int ws_core_count(void) { return omp_get_max_threads(); }
 
-/* A block's size is kept in front of it. Large ones are mapped, to be returned whole and to get huge pages.
+/* A block's size is kept in front of it, and as much room behind lets a wide vector overhang. Large ones are
+ * mapped, to be returned whole and to get huge pages.
  */
 enum { FRONT = 64, LARGE = 1 << 21 };
 
@@ -58,7 +59,7 @@ static void zero(ws_engine *engine, void *memory, size_t bytes) {
 
 static char *allocate(ws_engine *engine, size_t bytes) {
     if (!ws_engine_ok(engine)) return NULL;
-    size_t total = (bytes + 2 * FRONT - 1) / FRONT * FRONT;
+    size_t total = (bytes + 3 * FRONT - 1) / FRONT * FRONT;
     char *block = total < LARGE
                       ? aligned_alloc(FRONT, total)
                       : mmap(NULL, total, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
