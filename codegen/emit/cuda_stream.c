@@ -160,8 +160,7 @@ static void open_row(ws_coder *coder, stream *s, int lag) {
 
 static void request_row(ws_coder *coder, const stream *s, int variable, int level, int lead) {
     const ws_variable *v = &coder->program->variables[variable];
-    /* An adjoint has so many loads in flight that requests only get in their way. */
-    if (!s->schedule->ahead || s->phase == WS_ADJOINT || (v->role == WS_COEFFICIENT && level > 0)) return;
+    if (!s->schedule->ahead || (v->role == WS_COEFFICIENT && level > 0)) return;
     ws_put(coder, "request(%s + %d * %s_x);", address_of(coder, s, variable, level, false),
            s->schedule->ahead + 1 - lead, ws_block_name(coder, variable));
 }
@@ -263,6 +262,7 @@ static void write_walk(ws_coder *coder, stream *s) {
                                                                       : ws_min(s->schedule->unroll, 2);
     ws_put(coder, "#pragma unroll %d", unroll);
     ws_put(coder, "for (int j = tile.start; j < tile.end_row + %d; j++) {", pipeline->overlap.walk_after);
+    if (ws_walks_abreast(s->phase)) ws_put(coder, "keep_abreast();");
     write_loads(coder, s);
     for (int t = 0; t < pipeline->task_count; t++) write_task(coder, s, &pipeline->tasks[t]);
     for (int k = 0; k < pipeline->version_count; k++)

@@ -18,6 +18,7 @@ bool ws_plan_tiling(ws_program *program, const ws_layout *layout, ws_arena *aren
                     const ws_schedule *schedule, ws_phase phase, ws_tiling *tiling) {
     ws_arena scratch = {0};
     bool ok = true;
+    tiling->abreast = ws_walks_abreast(phase);
     for (int kind = 0; ok && kind < WS_TILE_KINDS; kind++) {
         ws_pipeline pipeline;
         ok = ws_plan_pipeline(program, phase, schedule, ws_tile_region(kind), &scratch, &pipeline);

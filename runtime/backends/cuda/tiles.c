@@ -187,6 +187,16 @@ static int slowest_first(const void *left, const void *right) {
     return 0;
 }
 
+/* For warps that walk abreast: a block gets neighbours along z, whatever their kinds. */
+static int longest_first(const void *left, const void *right) {
+    const ws_tile *a = left, *b = right;
+    const int keys[] = {(b->end_row - b->first_row) / 8 - (a->end_row - a->first_row) / 8,
+                        a->first_row - b->first_row, a->shot - b->shot, a->z - b->z};
+    for (int k = 0; k < 4; k++)
+        if (keys[k]) return keys[k];
+    return 0;
+}
+
 bool ws_cut_tiles(const ws_anatomy *anatomy, const ws_schedule *schedule, const ws_tiling *tiling,
                   const ws_batch *batch, const ws_span *rows, int spans, ws_tiles *list) {
     *list = (ws_tiles){0};
@@ -201,8 +211,9 @@ bool ws_cut_tiles(const ws_anatomy *anatomy, const ws_schedule *schedule, const 
     if (list->failed || !list->tiles) return false;
     fill_tables(list, tiling, schedule->lanes, batch);
     list->first_half = list->count / batch->count * (batch->count / 2);
-    qsort(list->tiles, (size_t)list->first_half, sizeof *list->tiles, slowest_first);
+    int (*order)(const void *, const void *) = tiling->abreast ? longest_first : slowest_first;
+    qsort(list->tiles, (size_t)list->first_half, sizeof *list->tiles, order);
     qsort(list->tiles + list->first_half, (size_t)(list->count - list->first_half), sizeof *list->tiles,
-          slowest_first);
+          order);
     return !list->failed;
 }

@@ -23,7 +23,7 @@ typedef struct {
     ws_overlap overlaps[WS_TILE_KINDS];
     const ws_point_lookup *lookups[WS_TILE_KINDS][2];
     int lookup_counts[WS_TILE_KINDS][2];
-    bool occurs[WS_TILE_KINDS];
+    bool occurs[WS_TILE_KINDS], abreast;
     int middle[WS_AXES][2];
 } ws_tiling;
 
