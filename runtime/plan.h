@@ -30,6 +30,7 @@ typedef struct {
     /* Only what cluster/ plans is split. */
     ws_split split;
     struct ws_team *team;
+    const struct ws_portion *portion; /* fixes the slabs; NULL leaves them to the plan */
 } ws_settings;
 
 typedef struct {
@@ -57,6 +58,10 @@ typedef struct {
     bool (*traces)(void *context, int shot, int which, const ws_array *values, ws_error *error);
     bool (*snapshot)(void *context, int shot, int which, int time, const ws_array *values, ws_error *error);
     bool (*final)(void *context, int shot, int which, const ws_array *values, ws_error *error);
+    /* Takes a snapshot, or with a time of -1 a final field, in runs of planes along x. Slabs use it in place
+     * of those two, so that the array is never whole in memory. */
+    bool (*planes)(void *context, int shot, int which, int time, int first, const ws_array *values,
+                   ws_error *error);
     /* All that a longer run needs to go on from the end of this shot, as bytes with their own header. */
     bool (*save_state)(void *context, int shot, const void *bytes, size_t count, ws_error *error);
     /* Gives such bytes back, in a block that the plan frees. The shot then starts from them. */

@@ -99,19 +99,11 @@ bool ws_api_job_close_outputs(wavesmith *w, ws_api_job *job, bool ok, ws_error *
     return ok;
 }
 
-/* Results that stay in memory are every rank's, so that all can go on alike. */
-static bool run_split(ws_api_job *job, ws_team *team, ws_error *error) {
-    bool ok = ws_run_split(job->split, &job->sink, error);
-    for (int k = 0; ok && k < job->results.count; k++) {
-        const ws_array *values = &job->results.all[k].values;
-        ok = ws_broadcast(team, 0, values->data, ws_array_bytes(values), error);
-    }
-    return ok;
-}
-
 bool ws_api_job_run(wavesmith *w, ws_api_job *job, const ws_choices *choices, ws_error *error) {
     bool ok = ws_api_job_open_outputs(w, job, choices, error) &&
-              (job->split ? run_split(job, choices->team, error) : ws_plan_run(job->plan, &job->sink, error));
+              (job->split ? ws_run_split(job->split, &job->sink, error) &&
+                                ws_results_share(&job->results, choices->team, error)
+                          : ws_plan_run(job->plan, &job->sink, error));
     ok = ws_api_job_close_outputs(w, job, ok, error) && (!job->split || ws_agree(choices->team, error));
     if (!ok && job->split) ws_raise_alarm(choices->team, error);
     return ok;

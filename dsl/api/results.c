@@ -1,6 +1,7 @@
 #include "dsl/api/results.h"
 
 #include "dsl/api/spelling.h"
+#include "runtime/cluster/team.h"
 
 #include <math.h>
 #include <string.h>
@@ -132,6 +133,15 @@ bool ws_results_collect(ws_results *results, const ws_problem *problem, const ws
                       .shot_done = on_shot_done,
                       .context = results};
     return true;
+}
+
+bool ws_results_share(ws_results *results, struct ws_team *team, ws_error *error) {
+    bool ok = true;
+    for (int k = 0; ok && k < results->count; k++) {
+        const ws_array *values = &results->all[k].values;
+        ok = ws_broadcast(team, 0, values->data, ws_array_bytes(values), error);
+    }
+    return ok;
 }
 
 const ws_array *ws_results_find(const ws_results *results, const char *name, ws_error *error) {

@@ -1,4 +1,4 @@
-/* Runs the slabs in step, and puts their results together on rank 0, one array at a time. */
+/* Runs the slabs in step, and hands their results to rank 0. */
 #include "runtime/cluster/internal.h"
 
 #include <limits.h>
@@ -19,16 +19,15 @@ static bool wants_shot(void *context, int shot) {
     return wanted;
 }
 
-static bool send_piece(const ws_domain *domain, const void *data, size_t bytes) {
-    ws_send(domain->team, 0, (ws_letter){.kind = WS_MAIL_PIECE, .bytes = bytes, .data = (void *)data});
-    return true;
-}
-
 /* Each rank's traces are in the order of the receivers, so each is put by counting. */
 static bool on_traces(void *context, int shot, int which, const ws_array *values, ws_error *error) {
     const assembly *a = context;
     const ws_domain *domain = a->domain;
-    if (domain->rank) return send_piece(domain, values->data, ws_array_bytes(values));
+    if (domain->rank) {
+        ws_send(domain->team, 0,
+                (ws_letter){.kind = WS_MAIL_PIECE, .bytes = ws_array_bytes(values), .data = values->data});
+        return true;
+    }
     const ws_shot *given = &domain->whole->problem->shots[shot];
     size_t trace = values->shape[1] * ws_real_size(values->float64);
     int *owners = malloc(((size_t)given->receiver_count + 1) * sizeof *owners);
@@ -63,47 +62,70 @@ static ws_span node_share(const ws_domain *domain, int rank) {
     return (ws_span){first, ws_cut_at(&domain->cuts, rank + 1) - first};
 }
 
-/* Creates `all` on rank 0. This rank's planes start at plane `first` of `values`. */
-static bool gather_planes(const ws_domain *domain, ws_span (*share_of)(const ws_domain *, int),
-                          const int *size, const ws_array *values, int first, ws_array *all,
-                          ws_error *error) {
-    size_t plane = ws_plane_values(&domain->cuts, size) * ws_real_size(values->float64);
-    size_t bytes = (size_t)share_of(domain, domain->rank).count * plane;
-    const char *own = (const char *)values->data + (size_t)first * plane;
-    if (domain->rank) return send_piece(domain, own, bytes);
-    ws_array shape = ws_grid_array(&domain->whole->job, size, values->float64, NULL);
-    if (!ws_array_create(all, shape.rank, shape.shape, shape.float64, error)) return false;
-    memcpy(all->data, own, bytes);
-    for (int rank = 1; rank < domain->cuts.count; rank++) {
-        ws_span share = share_of(domain, rank);
-        if (!ws_receive_into(domain->team, rank, WS_MAIL_PIECE,
-                             (char *)all->data + (size_t)share.first * plane, (size_t)share.count * plane,
-                             error))
-            return false;
+/* A snapshot, or with a time of -1 a final field, on its way to rank 0's sink. */
+typedef struct {
+    const assembly *a;
+    int shot, which, time;
+    ws_array all; /* has data only if the sink cannot take planes */
+} picture;
+
+static ws_span share_of(const picture *p, int rank) {
+    return (p->time < 0 ? node_share : ws_snapshot_share)(p->a->domain, rank);
+}
+
+static const int *size_of(const picture *p) {
+    const ws_job *job = &p->a->domain->whole->job;
+    return p->time < 0 ? job->grid_size : job->view_size;
+}
+
+static size_t plane_bytes(const picture *p) {
+    return ws_plane_values(&p->a->domain->cuts, size_of(p)) * ws_real_size(p->all.float64);
+}
+
+static bool take_planes(void *context, int rank, const void *data, size_t bytes, ws_error *error) {
+    const picture *p = context;
+    const ws_sink *sink = p->a->sink;
+    ws_span share = share_of(p, rank);
+    if (bytes != (size_t)share.count * plane_bytes(p))
+        return ws_fail(error, "rank %d's results for shot %d have another shape than rank 0's", rank,
+                       p->shot);
+    if (p->all.data) {
+        memcpy((char *)p->all.data + (size_t)share.first * plane_bytes(p), data, bytes);
+        return true;
     }
-    return true;
+    ws_array planes = p->all;
+    planes.shape[0] = (size_t)share.count;
+    planes.data = (void *)data;
+    return !bytes || sink->planes(sink->context, p->shot, p->which, p->time, share.first, &planes, error);
+}
+
+/* This rank's planes start at plane `first` of `values`. */
+static bool hand_in(picture p, const ws_array *values, int first, ws_error *error) {
+    const ws_domain *domain = p.a->domain;
+    const ws_sink *sink = p.a->sink;
+    ws_array shape = p.all = ws_grid_array(&domain->whole->job, size_of(&p), values->float64, NULL);
+    bool assembles = domain->rank == 0 && !sink->planes;
+    bool ok =
+        (!assembles || ws_array_create(&p.all, shape.rank, shape.shape, shape.float64, error)) &&
+        ws_gather_in_turn(domain->team, domain->cuts.count,
+                          (const char *)values->data + (size_t)first * plane_bytes(&p),
+                          (size_t)share_of(&p, domain->rank).count * plane_bytes(&p), take_planes, &p, error);
+    if (ok && assembles)
+        ok = p.time < 0 ? sink->final(sink->context, p.shot, p.which, &p.all, error)
+                        : sink->snapshot(sink->context, p.shot, p.which, p.time, &p.all, error);
+    ws_array_free(&p.all);
+    return ok;
 }
 
 static bool on_snapshot(void *context, int shot, int which, int time, const ws_array *values,
                         ws_error *error) {
-    const assembly *a = context;
-    ws_array all = {0};
-    bool ok = gather_planes(a->domain, ws_snapshot_share, a->domain->whole->job.view_size, values, 0, &all,
-                            error) &&
-              (a->domain->rank || a->sink->snapshot(a->sink->context, shot, which, time, &all, error));
-    ws_array_free(&all);
-    return ok;
+    return hand_in((picture){context, shot, which, time, {0}}, values, 0, error);
 }
 
 static bool on_final(void *context, int shot, int which, const ws_array *values, ws_error *error) {
-    const assembly *a = context;
-    const ws_domain *domain = a->domain;
-    ws_array all = {0};
-    bool ok = gather_planes(domain, node_share, domain->whole->job.grid_size, values,
-                            domain->own[WS_LOW] - domain->slab.first_node, &all, error) &&
-              (domain->rank || a->sink->final(a->sink->context, shot, which, &all, error));
-    ws_array_free(&all);
-    return ok;
+    const ws_domain *domain = ((assembly *)context)->domain;
+    return hand_in((picture){context, shot, which, -1, {0}}, values,
+                   domain->own[WS_LOW] - domain->slab.first_node, error);
 }
 
 static bool on_done(void *context, int shot, ws_error *error) {

@@ -41,6 +41,12 @@ static int fixed_halo(const ws_plan *whole, int axis) {
            ws_max(reads, reach_of(whole, WS_START, axis) + reach_of(whole, WS_UNSTART, axis));
 }
 
+/* An adjoint step reads tapes that forward steps wrote, so their errors add up. */
+static int step_reach(const ws_plan *whole, int axis) {
+    int forward = ws_max(reach_of(whole, WS_STEP, axis), reach_of(whole, WS_TAPING, axis));
+    return ws_max(forward + reach_of(whole, WS_ADJOINT, axis), ws_max(reach_of(whole, WS_START, axis), 1));
+}
+
 /* Along the fast axis, slabs start on whole vectors, so that their edges do. */
 static int unit_of(const ws_cuts *cuts) { return cuts->axis == WS_FAST ? WS_VECTOR_CELLS : 1; }
 
@@ -60,10 +66,7 @@ static int thinnest(const ws_cuts *cuts) {
 
 ws_cuts ws_choose_cuts(const ws_plan *whole, int ranks) {
     int axis = ws_axis_named(whole->job.dimensions, 'x'), fixed = fixed_halo(whole, axis);
-    /* An adjoint step reads tapes that forward steps wrote, so their errors add up. */
-    int forward = ws_max(reach_of(whole, WS_STEP, axis), reach_of(whole, WS_TAPING, axis));
-    int reach =
-        ws_max(forward + reach_of(whole, WS_ADJOINT, axis), ws_max(reach_of(whole, WS_START, axis), 1));
+    int reach = step_reach(whole, axis);
     const ws_extent *extent = &whole->program->extents[axis];
     ws_cuts cuts = {
         .axis = axis, .nodes = whole->job.grid_size[axis], .periodic = extent->period != 0, .interval = 1};
@@ -84,6 +87,14 @@ ws_cuts ws_choose_cuts(const ws_plan *whole, int ranks) {
     return cuts;
 }
 
+bool ws_fit_cuts(const ws_plan *whole, int widest, ws_cuts *cuts) {
+    int fixed = fixed_halo(whole, cuts->axis), reach = step_reach(whole, cuts->axis);
+    cuts->halo = ws_max(cuts->halo, ws_round_up(fixed + reach, unit_of(cuts)));
+    cuts->interval = LONGEST_INTERVAL;
+    while (fixed + cuts->interval * reach > cuts->halo) cuts->interval /= 2;
+    return cuts->halo <= ws_min(widest, thinnest(cuts));
+}
+
 int ws_owner_of(const ws_plan *whole, const ws_cuts *cuts, const ws_point *point) {
     double node = floor(ws_place_of(whole, point, cuts->axis)) - whole->job.grid_start[cuts->axis];
     int low = 0;
@@ -98,4 +109,8 @@ int ws_neighbour(const ws_cuts *cuts, int rank, int side) {
     int other = side == WS_LOW ? rank - 1 : rank + 1;
     if (cuts->periodic && cuts->count > 1) return (other + cuts->count) % cuts->count;
     return other < cuts->count ? other : -1;
+}
+
+size_t ws_plane_values(const ws_cuts *cuts, const int *size) {
+    return cuts->axis == WS_FAST ? 1 : (size_t)size[1] * (size_t)size[2];
 }

@@ -21,11 +21,14 @@ typedef struct {
     int dealt, finished, delivered, working;
 } dealer;
 
-/* A batch at a time, and less towards the end, so that the ranks finish together. */
-static ws_span next_hand(dealer *d, int batch, int rivals) {
-    ws_span hand = {d->dealt, ws_min(ws_max(batch, 1), (d->order->count - d->dealt + rivals - 1) / rivals)};
-    d->dealt += hand.count;
+ws_span ws_next_hand(int *dealt, int shots, int batch, int rivals) {
+    ws_span hand = {*dealt, ws_min(ws_max(batch, 1), (shots - *dealt + rivals - 1) / rivals)};
+    *dealt += hand.count;
     return hand;
+}
+
+static ws_span next_hand(dealer *d, int batch, int rivals) {
+    return ws_next_hand(&d->dealt, d->order->count, batch, rivals);
 }
 
 static bool finish_shot(dealer *d, int shot, ws_error *error) {
@@ -75,15 +78,20 @@ static bool answer(dealer *d, const ws_letter *letter, ws_error *error) {
     return true;
 }
 
-/* With `to_the_end`, until every rank has been told that no shot is left. */
+/* With `to_the_end`, until every rank has been told that no shot is left. A rank at the end of its hand has
+ * several letters to send, and is heard out, since each would otherwise wait for a chunk of rank 0's steps.
+ */
 static bool serve(dealer *d, bool to_the_end, ws_error *error) {
-    while (d->working) {
+    for (int speaker = WS_ANY_RANK; d->working;) {
         ws_letter letter;
         if (!ws_team_is_well(d->team, error)) return false;
-        if (!ws_take_letter(d->team, WS_ANY_RANK, WS_MAIL_WORK, &letter)) {
-            if (!to_the_end) break;
-            if (!ws_receive(d->team, WS_ANY_RANK, WS_MAIL_WORK, &letter, error)) return false;
+        if (!ws_take_letter(d->team, speaker, WS_MAIL_WORK, &letter)) {
+            if (!to_the_end && speaker == WS_ANY_RANK) break;
+            if (!ws_receive(d->team, speaker, WS_MAIL_WORK, &letter, error)) return false;
         }
+        bool ends_hand = letter.numbers[0] == TRACES || letter.numbers[0] == DONE;
+        speaker =
+            ends_hand && !to_the_end && !d->order->loads && !d->plan->aperture ? letter.from : WS_ANY_RANK;
         bool ok = answer(d, &letter, error);
         free(letter.data);
         if (!ok) return false;

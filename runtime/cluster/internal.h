@@ -2,6 +2,7 @@
 #ifndef WS_CLUSTER_INTERNAL_H
 #define WS_CLUSTER_INTERNAL_H
 
+#include "runtime/cluster/portion.h"
 #include "runtime/cluster/split.h"
 #include "runtime/plan/internal.h"
 
@@ -13,24 +14,9 @@ typedef struct {
 } ws_order;
 
 /* deal.c */
+/* A batch at a time, and less towards the end, so that the ranks finish together. */
+ws_span ws_next_hand(int *dealt, int shots, int batch, int rivals);
 bool ws_deal_shots(ws_plan *plan, ws_team *team, const ws_order *order, const ws_sink *sink, ws_error *error);
-
-/* Where the grid is cut along x. Ranks from `count` on have no slab. */
-typedef struct {
-    int axis, nodes, count;
-    int low_layer, high_layer; /* cells, which weigh on the outer slabs */
-    int halo;                  /* nodes that a slab keeps beyond each cut */
-    int interval;              /* steps between exchanges */
-    bool periodic;
-} ws_cuts;
-
-/* cuts.c */
-ws_cuts ws_choose_cuts(const ws_plan *whole, int ranks);
-/* The first node that a rank owns. It owns those before the next rank's. */
-int ws_cut_at(const ws_cuts *cuts, int rank);
-int ws_owner_of(const ws_plan *whole, const ws_cuts *cuts, const ws_point *point);
-/* The rank across a cut, or -1. */
-int ws_neighbour(const ws_cuts *cuts, int rank, int side);
 
 typedef struct ws_domain ws_domain;
 
@@ -59,10 +45,10 @@ struct ws_domain {
 /* shared_model.c */
 /* Reads this rank's part of the model, and finds the whole's facts together with the others. */
 bool ws_survey_together(ws_domain *domain, ws_model_facts *facts, ws_error *error);
+/* The same for a plan that has no slab. */
+bool ws_survey_portions(ws_plan *whole, const ws_portion *portion, ws_model_facts *facts, ws_error *error);
 /* A ws_input's fetch, for a ws_slab_input. */
 bool ws_fetch_for_slab(void *context, ws_array *values, ws_error *error);
-/* The values in one plane across the axis of the cuts. */
-size_t ws_plane_values(const ws_cuts *cuts, const int *size);
 
 /* slab.c */
 /* Plans the whole, and describes this rank's slab in `problem`. */

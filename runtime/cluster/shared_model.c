@@ -7,10 +7,6 @@
 #include <string.h>
 #include <sys/mman.h>
 
-size_t ws_plane_values(const ws_cuts *cuts, const int *size) {
-    return cuts->axis == WS_FAST ? 1 : (size_t)size[1] * (size_t)size[2];
-}
-
 static bool reserve(const ws_plan *whole, bool float64, ws_array *array, ws_error *error) {
     *array = ws_grid_array(&whole->job, whole->job.grid_size, float64, NULL);
     void *pages = mmap(NULL, ws_array_bytes(array), PROT_READ | PROT_WRITE,
@@ -77,7 +73,9 @@ typedef struct {
 
 static bool pool(void *context, void *data, size_t bytes) {
     pooling *p = context;
-    return ws_pool_bytes(p->domain->team, data, bytes, &p->fault);
+    /* A rank that has refused its part of the model comes here once more, to say so. */
+    return p->fault.status == WS_OK && ws_agree_on_outcome(p->domain->team, true, &p->fault) &&
+           ws_pool_bytes(p->domain->team, data, bytes, &p->fault);
 }
 
 static void forward_warning(void *team, const char *message) {
@@ -134,9 +132,24 @@ bool ws_survey_together(ws_domain *domain, ws_model_facts *facts, ws_error *erro
     domain->model.share = NULL;
     whole->settings.observer = observer;
     if (p.fault.status != WS_OK) *error = p.fault;
-    ok = ok && take_checksums(domain, error);
+    ok = p.fault.status == WS_OK && ws_agree_on_outcome(domain->team, ok, error) &&
+         take_checksums(domain, error);
     for (ws_letter letter; ws_take_letter(domain->team, WS_ANY_RANK, WS_MAIL_WARNING, &letter);
          free(letter.data))
         ws_warn(whole, WS_NOWHERE, "%s", (const char *)letter.data);
+    return ok;
+}
+
+bool ws_survey_portions(ws_plan *whole, const ws_portion *portion, ws_model_facts *facts, ws_error *error) {
+    ws_domain *domain = calloc(1, sizeof *domain);
+    if (!domain) return ws_out_of_memory(error);
+    domain->team = portion->team;
+    domain->whole = whole;
+    domain->cuts = portion->cuts;
+    domain->rank = ws_ranks_of(portion->team).rank;
+    for (int side = 0; side < 2; side++) domain->own[side] = ws_cut_at(&domain->cuts, domain->rank + side);
+    bool ok = ws_survey_together(domain, facts, error);
+    ws_release_model(&domain->model);
+    free(domain);
     return ok;
 }

@@ -91,7 +91,12 @@ static bool plan_whole(ws_domain *domain, const ws_problem *problem, const ws_se
     if (!whole) return false;
     ws_ranks ranks = ws_ranks_of(domain->team = settings->team);
     domain->rank = ranks.rank;
-    domain->cuts = ws_choose_cuts(whole, ranks.count);
+    const ws_portion *portion = settings->portion;
+    domain->cuts = portion ? portion->cuts : ws_choose_cuts(whole, ranks.count);
+    if (portion && !ws_fit_cuts(whole, portion->margin, &domain->cuts))
+        return ws_refuse(error, problem->place,
+                         "these equations reach too far for %d slabs; use fewer ranks, or --split shots",
+                         ranks.count);
     for (int side = 0; side < 2; side++) domain->own[side] = ws_cut_at(&domain->cuts, ranks.rank + side);
     if (!ws_survey_together(domain, &whole->facts, error) || !ws_plan_time(whole, error) ||
         !ws_find_frequency(whole, error) || !ws_tune_layers(whole, error))

@@ -235,18 +235,19 @@ bool ws_receive(ws_team *team, int from, int kind, ws_letter *letter, ws_error *
     return true;
 }
 
-static bool receive_sized(ws_team *team, int from, int kind, size_t bytes, ws_letter *letter,
-                          ws_error *error) {
+bool ws_receive_sized(ws_team *team, int from, int kind, size_t bytes, ws_letter *letter, ws_error *error) {
     if (!ws_receive(team, from, kind, letter, error)) return false;
     if (letter->bytes == bytes) return true;
     free(letter->data);
-    return ws_fail(
-        error, "rank %d runs another simulation; give every rank the same script, options and files", from);
+    return report_fault(team, error) &&
+           ws_fail(error,
+                   "rank %d runs another simulation; give every rank the same script, options and files",
+                   from);
 }
 
 bool ws_receive_into(ws_team *team, int from, int kind, void *data, size_t bytes, ws_error *error) {
     ws_letter letter;
-    if (!receive_sized(team, from, kind, bytes, &letter, error)) return false;
+    if (!ws_receive_sized(team, from, kind, bytes, &letter, error)) return false;
     if (bytes) memcpy(data, letter.data, bytes);
     free(letter.data);
     return true;
@@ -325,27 +326,6 @@ bool ws_end_trade(ws_team *team, ws_error *error) {
     t->count = 0;
     return ok && report_fault(team, error);
 }
-
-bool ws_broadcast(ws_team *team, int from, void *data, size_t bytes, ws_error *error) {
-    if (team->ranks.rank != from) return ws_receive_into(team, from, WS_MAIL_POOL, data, bytes, error);
-    for (int to = 0; to < team->ranks.count; to++)
-        if (to != from) ws_send(team, to, (ws_letter){.kind = WS_MAIL_POOL, .bytes = bytes, .data = data});
-    return true;
-}
-
-bool ws_pool_bytes(ws_team *team, void *data, size_t bytes, ws_error *error) {
-    if (team->ranks.rank) ws_send(team, 0, (ws_letter){.kind = WS_MAIL_POOL, .bytes = bytes, .data = data});
-    for (int from = 1; !team->ranks.rank && from < team->ranks.count; from++) {
-        ws_letter letter;
-        if (!receive_sized(team, from, WS_MAIL_POOL, bytes, &letter, error)) return false;
-        for (size_t k = 0; k < bytes; k++)
-            ((unsigned char *)data)[k] |= ((const unsigned char *)letter.data)[k];
-        free(letter.data);
-    }
-    return ws_broadcast(team, 0, data, bytes, error);
-}
-
-bool ws_agree(ws_team *team, ws_error *error) { return ws_pool_bytes(team, NULL, 0, error); }
 
 /* Rank 0 goes last, so that it can give its message before the launcher sees any rank fail. */
 static void say_farewell(ws_team *team, const ws_error *last) {

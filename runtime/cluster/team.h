@@ -15,6 +15,8 @@ typedef enum {
     WS_MAIL_WARNING,
     WS_MAIL_WORK,
     WS_MAIL_PIECE,
+    WS_MAIL_TURN,
+    WS_MAIL_PLANES,
     WS_MAIL_TOTALS,
     WS_MAIL_HALO, /* and the next, for the other side */
 } ws_mail;
@@ -41,6 +43,7 @@ bool ws_team_is_well(ws_team *team, ws_error *error);
 void ws_send(ws_team *team, int to, ws_letter letter);
 bool ws_receive(ws_team *team, int from, int kind, ws_letter *letter, ws_error *error);
 /* The same for a letter whose size is known. */
+bool ws_receive_sized(ws_team *team, int from, int kind, size_t bytes, ws_letter *letter, ws_error *error);
 bool ws_receive_into(ws_team *team, int from, int kind, void *data, size_t bytes, ws_error *error);
 /* Does not wait. */
 bool ws_take_letter(ws_team *team, int from, int kind, ws_letter *letter);
@@ -65,5 +68,11 @@ bool ws_broadcast(ws_team *team, int from, void *data, size_t bytes, ws_error *e
 bool ws_pool_bytes(ws_team *team, void *data, size_t bytes, ws_error *error);
 /* True once every rank has come this far. */
 bool ws_agree(ws_team *team, ws_error *error);
+/* The same, but false on all with the error of the first that is not `ok`. The team can go on after that. */
+bool ws_agree_on_outcome(ws_team *team, bool ok, ws_error *error);
+/* Rank 0 takes the bytes of each of the first `ranks` in turn, and never holds those of two others. */
+typedef bool ws_taker(void *context, int rank, const void *data, size_t bytes, ws_error *error);
+bool ws_gather_in_turn(ws_team *team, int ranks, const void *data, size_t bytes, ws_taker *take,
+                       void *context, ws_error *error);
 
 #endif

@@ -44,6 +44,7 @@ static bool plan_gradient(ws_gradient *gradient, const ws_settings *settings, ws
     if (!(gradient->inputs = calloc(WS_MAX_MATERIALS + WS_MAX_FIELDS, sizeof *gradient->inputs)))
         return ws_out_of_memory(error);
     problem->snapshots.count = 0;
+    if (gradient->options.traces_only) problem->final_count = 0;
     spread_constants(gradient);
     ws_settings own = *settings;
     own.differentiated = gradient->options.materials;
@@ -82,7 +83,7 @@ bool ws_reload_gradient(ws_gradient *gradient, ws_error *error) {
     ws_release_model(&gradient->model);
     for (int m = 0; m < WS_MAX_MATERIALS; m++)
         gradient->problem.model[m].constant = gradient->given->model[m].constant;
-    return ws_resurvey_gradient(gradient, error) && ws_reload_plan(gradient->plan, &gradient->model, error);
+    return ws_reload_gradient_plan(gradient, error);
 }
 
 bool ws_take_gradient(ws_gradient *gradient, const ws_loss *loss, ws_array *by_material, ws_error *error) {
@@ -92,7 +93,7 @@ bool ws_take_gradient(ws_gradient *gradient, const ws_loss *loss, ws_array *by_m
     ws_totals totals = {
         calloc((size_t)plan->formulas.coefficient_count * (size_t)ws_box_cells(&plan->anatomy) + 1,
                sizeof(double)),
-        by_material};
+        by_material, NULL};
     bool ok = totals.by_coefficient || ws_out_of_memory(error);
     memset(by_material, 0, (size_t)materials * sizeof *by_material);
     for (int m = 0; ok && m < materials; m++)
@@ -103,7 +104,7 @@ bool ws_take_gradient(ws_gradient *gradient, const ws_loss *loss, ws_array *by_m
          (ws_pull_coefficients(gradient, &totals) || ws_out_of_memory(error));
     free(totals.by_coefficient);
     for (int m = 0; ok && m < materials; m++)
-        ok = !by_material[m].data || ws_join_slabs(gradient, &by_material[m], error);
+        ok = !by_material[m].data || ws_leave_slab(gradient, false, &by_material[m], error);
     for (int m = 0; !ok && m < materials; m++) ws_array_free(&by_material[m]);
     return ok;
 }

@@ -16,6 +16,7 @@ typedef struct {
     int every;
     /* Checkpoints keep eight bits of each value, in half the room of float32. */
     bool compressed;
+    bool traces_only; /* the loss is not shown the final fields */
 } ws_gradient_options;
 
 /* Callbacks come on the calling thread, in the order of the shots. All but `judge` may be NULL. */
@@ -31,7 +32,7 @@ typedef struct {
                        const double *values, ws_error *error);
     bool (*by_initial)(void *context, int shot, int field, const ws_array *values, ws_error *error);
     void *context;
-    /* What by_initial adds to. Ranks that split the shots pass these on with their own totals. */
+    /* What by_initial adds to. Ranks that split the shots add these up with their own totals. */
     const ws_array *totals;
     int total_count;
 } ws_loss;
@@ -56,7 +57,8 @@ bool ws_take_gradient(ws_gradient *gradient, const ws_loss *loss, ws_array *by_m
 /* For its report and positions, and for ws_plan_run: forward runs on the same model and kernels. */
 ws_plan *ws_plan_of_gradient(const ws_gradient *gradient);
 const ws_gradient_budget *ws_budget_of_gradient(const ws_gradient *gradient);
-/* Then every rank judges every shot. Under either split, one rank alone gets each call of by_wavelet. */
+/* Then every rank judges every shot, and gradients on the grid are of its portion. Under either split, one
+ * rank alone gets each call of by_wavelet. */
 bool ws_is_in_slabs(const ws_gradient *gradient);
 void ws_free_gradient(ws_gradient *gradient);
 

@@ -21,18 +21,25 @@ struct ws_gradient {
     ws_model model; /* held, for the chain rule */
     ws_gradient_budget budget;
     struct ws_constant_input *inputs;
-    struct ws_team *team;     /* if it is split */
-    struct ws_domain *domain; /* if that is into slabs; `plan` and `model` are then the slab's */
+    struct ws_team *team;             /* if it is split */
+    struct ws_domain *domain;         /* if that is into slabs; `plan` and `model` are then the slab's */
+    const struct ws_portion *portion; /* and then of the gradients */
 
     ws_chain coefficients;   /* reads the gradient by coefficient c as WS_UNKNOWN c */
     ws_formula *by_channels; /* for each record: reads the derivative by it as WS_UNKNOWN channel_count */
     struct ws_gain_chain *gains;
 };
 
+typedef struct {
+    size_t material, node;
+    double amount;
+} ws_addition;
+
 /* Sums over shots, in float64. */
 typedef struct {
     double *by_coefficient; /* each on the whole box */
     ws_array *by_material;
+    ws_text *additions; /* if set, lists what would be added to by_material, for later */
 } ws_totals;
 
 /* budget.c */
@@ -67,7 +74,7 @@ bool ws_pull_sources(ws_gradient *gradient, int shot, const ws_shot_points *forw
 bool ws_prepare_chain(ws_gradient *gradient, const ws_seed *seeds, int count, ws_chain *chain);
 /* Adds `weight` times a chain's results on a span of cells to the gradients by the materials. */
 void ws_add_to_materials(const ws_gradient *gradient, const ws_chain *chain, double *registers,
-                         const int *cell, int count, double weight, ws_array *by_material);
+                         const int *cell, int count, double weight, ws_totals *totals);
 bool ws_prepare_coefficient_chain(ws_gradient *gradient);
 bool ws_pull_coefficients(const ws_gradient *gradient, ws_totals *totals);
 

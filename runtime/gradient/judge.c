@@ -19,7 +19,7 @@ static ws_view grid_view(const ws_sweep *s, const ws_flight *flight, int slot, c
 
 static bool join_final(ws_sweep *s, ws_array *final) {
     ws_array whole = *final;
-    bool ok = ws_join_slabs(s->gradient, &whole, s->error);
+    bool ok = ws_leave_slab(s->gradient, true, &whole, s->error);
     *final =
         new_array(s, (ws_array){whole.rank, {whole.shape[0], whole.shape[1], whole.shape[2]}, .data = NULL},
                   whole.float64);
@@ -221,7 +221,7 @@ static bool collect_initial(ws_sweep *s, int slot, int field, const ws_array *bo
             job->grid_size);
     for (size_t k = 0, count = ws_array_count(&values); v >= 0 && k < count; k++)
         ws_array_set(&values, k, ws_array_get(box, k) / s->scales[slot]);
-    bool ok = ws_engine_status(s->engine, s->error) && ws_join_slabs(s->gradient, &values, s->error) &&
+    bool ok = ws_engine_status(s->engine, s->error) && ws_leave_slab(s->gradient, false, &values, s->error) &&
               s->loss->by_initial(s->loss->context, s->shots[slot], field, &values, s->error);
     ws_array_free(&values);
     return ok;
@@ -248,6 +248,7 @@ bool ws_collect_batch(ws_sweep *s) {
                              s->scales[slot], s->loss, s->totals, s->error);
         for (int f = 0; ok && s->loss->by_initial && f < s->plan->program->equations->field_count; f++)
             if (s->gradient->options.initial[f]) ok = collect_initial(s, slot, f, &box);
+        ok = ok && ws_hand_in_shot(s, slot);
     }
     return ok;
 }

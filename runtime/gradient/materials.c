@@ -25,7 +25,7 @@ bool ws_prepare_chain(ws_gradient *gradient, const ws_seed *seeds, int seed_coun
 }
 
 void ws_add_to_materials(const ws_gradient *gradient, const ws_chain *chain, double *registers,
-                         const int *cell, int count, double weight, ws_array *by_material) {
+                         const int *cell, int count, double weight, ws_totals *totals) {
     const ws_plan *plan = gradient->plan;
     const int *size = plan->job.grid_size;
     for (int k = 0; k < chain->count; k++) {
@@ -33,12 +33,18 @@ void ws_add_to_materials(const ws_gradient *gradient, const ws_chain *chain, dou
         const double *values = ws_formula_result(&chain->formula, registers, k);
         size_t row = (size_t)ws_node_of(plan, 0, cell[0] + offset[0]) * (size_t)size[1] +
                      (size_t)ws_node_of(plan, 1, cell[1] + offset[1]);
-        double *to = (double *)by_material[chain->leaves[k].index].data + row * (size_t)size[2];
+        size_t material = (size_t)chain->leaves[k].index;
+        double *to = totals->by_material[material].data;
         int first = cell[2] + offset[2] - plan->job.grid_start[2];
-        for (int j = 0; j < count; j++)
-            to[first + j >= 0 && first + j < size[2] ? first + j
-                                                     : ws_node_of(plan, 2, cell[2] + offset[2] + j)] +=
-                weight * values[j];
+        for (int j = 0; j < count; j++) {
+            int z = first + j >= 0 && first + j < size[2] ? first + j
+                                                          : ws_node_of(plan, 2, cell[2] + offset[2] + j);
+            ws_addition addition = {material, row * (size_t)size[2] + (size_t)z, weight * values[j]};
+            if (totals->additions)
+                ws_text_append(totals->additions, (const char *)&addition, sizeof addition);
+            else
+                to[addition.node] += addition.amount;
+        }
     }
 }
 
@@ -87,7 +93,7 @@ bool ws_pull_coefficients(const ws_gradient *gradient, ws_totals *totals) {
                 /* Cells past a period are images, which must not count again. */
                 int period = gradient->plan->anatomy.period[WS_FAST];
                 ws_add_to_materials(gradient, chain, registers, cell,
-                                    period ? ws_min(count, period - cell[2]) : count, 1, totals->by_material);
+                                    period ? ws_min(count, period - cell[2]) : count, 1, totals);
                 r.by_coefficient += count;
             }
     free(registers);

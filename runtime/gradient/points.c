@@ -104,8 +104,7 @@ static bool pull_part(void *context, const ws_source_part *part) {
         }
         if (by_gain == 0) continue;
         ws_run_formula(&chain->formula, registers, 1, ws_read_model, &reader);
-        ws_add_to_materials(p->gradient, chain, registers, reader.cell, 1, weight * by_gain,
-                            p->totals->by_material);
+        ws_add_to_materials(p->gradient, chain, registers, reader.cell, 1, weight * by_gain, p->totals);
     }
     free(registers);
     return true;

@@ -164,20 +164,15 @@ bool ws_sweep_shots(ws_gradient *gradient, const ws_loss *loss, ws_totals *total
                   .totals = totals,
                   .error = error,
                   .total = (double)wanted * plan->job.total_steps * (gradient->budget.forward_runs + 1)};
-    int capacity = ws_batch_size(gradient, wanted);
-    bool ok = !wanted || open_sweep(&s, capacity);
+    bool ok = !wanted || (open_sweep(&s, ws_batch_size(gradient, wanted)) && ws_open_tally(&s, wanted));
     plan->report.seconds.stepping = 0;
-    for (int done = 0; ok && done < wanted; done += s.count) {
-        s.shots = shots + done;
-        s.count = ws_min(capacity, wanted - done);
-        int batch = done / capacity;
-        if (ws_takes_batch(gradient, batch))
-            ok = sweep_batch(&s) && ws_await_totals(&s, batch) && ws_collect_batch(&s);
-        else
-            s.done += s.total * s.count / wanted;
-        ok = ok && ws_pass_totals(&s, batch, done + s.count == wanted);
+    for (ws_span hand = {0}; ok && (ok = ws_draw_batch(&s, wanted, &hand)) && hand.count;) {
+        s.shots = shots + hand.first;
+        s.count = hand.count;
+        ok = sweep_batch(&s) && ws_collect_batch(&s);
         ws_arena_free(&s.arena);
     }
+    ok = ws_close_tally(&s, ok);
     ws_close_shelf(s.shelf);
     plan->engine->release(plan->engine, s.tape);
     ws_close_flight(&s.backward);

@@ -13,6 +13,7 @@ typedef struct {
     ws_error *error;
     ws_flight forward, backward;
     ws_shelf *shelf;
+    struct ws_tally *tally; /* if ranks split the shots */
     char *tape;
     int frames;         /* of a shot's tape; blank ones for skipped steps come first */
     double waited;      /* seconds that were not stepping */

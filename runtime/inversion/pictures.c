@@ -55,15 +55,15 @@ bool ws_draw_kernel(const ws_problem *problem, const char *title, const ws_array
     return save(figure, panels, &arena, path, error);
 }
 
-bool ws_draw_search_model(const ws_space *space, int k, const char *path, ws_error *error) {
+bool ws_draw_search_model(const ws_space *space, int k, const ws_array *start, const ws_array *model,
+                          const char *path, ws_error *error) {
     const ws_material *material = &space->problem.equations->materials[space->ranges[k].material];
     ws_caption quantity = ws_caption_with_unit(material->name, material->unit);
-    ws_array start = ws_part_of(space, space->start, k), model = ws_part_of(space, space->model, k);
     ws_panel panels[2 * WS_MOST_VIEWS];
     ws_arena arena = {0};
     ws_figure figure = {.title = ws_caption_format("%.100s", material->name), .style = WS_AS_MODEL};
-    figure.columns = add_panels(&space->problem, &start, "start", quantity, &arena, panels);
-    figure.panel_count = figure.columns + add_panels(&space->problem, &model, "inverted", quantity, &arena,
+    figure.columns = add_panels(&space->problem, start, "start", quantity, &arena, panels);
+    figure.panel_count = figure.columns + add_panels(&space->problem, model, "inverted", quantity, &arena,
                                                      panels + figure.columns);
     if (!arena.failed) ws_share_limits(panels, figure.panel_count, figure.style);
     return save(figure, panels, &arena, path, error);

@@ -8,7 +8,8 @@
 bool ws_draw_kernel(const ws_problem *problem, const char *title, const ws_array *values, const char *path,
                     ws_error *error);
 /* The k-th material searched for: at the start, and now. */
-bool ws_draw_search_model(const ws_space *space, int k, const char *path, ws_error *error);
+bool ws_draw_search_model(const ws_space *space, int k, const ws_array *start, const ws_array *model,
+                          const char *path, ws_error *error);
 bool ws_draw_misfits(const ws_journal *journal, const char *path, ws_error *error);
 
 #endif

@@ -39,6 +39,14 @@ static bool put_final(void *context, int shot, int which, const ws_array *values
     return put(context, WS_FINAL, which, shot, 0, values, error);
 }
 
+static bool put_planes(void *context, int shot, int which, int time, int first, const ws_array *values,
+                       ws_error *error) {
+    ws_outputs *outputs = &((ws_folder *)context)->outputs;
+    return ws_output_write_planes(outputs,
+                                  &outputs->list[outputs->first[time < 0 ? WS_FINAL : WS_SNAPSHOTS] + which],
+                                  shot, ws_max(time, 0), first, values, error);
+}
+
 static bool shot_done(void *context, int shot, ws_error *error) {
     return ws_outputs_end_shot(&((ws_folder *)context)->outputs, shot, error);
 }
@@ -139,6 +147,7 @@ ws_folder *ws_folder_open(const ws_problem *problem, const ws_plan *plan, const 
                              .traces = put_traces,
                              .snapshot = put_snapshot,
                              .final = put_final,
+                             .planes = put_planes,
                              .save_state = options->save_state ? save_state : NULL,
                              .load_state = options->continue_from ? load_state : NULL,
                              .shot_done = shot_done,
@@ -154,13 +163,17 @@ ws_folder *ws_folder_open(const ws_problem *problem, const ws_plan *plan, const 
 
 const ws_sink *ws_folder_sink(ws_folder *folder) { return &folder->sink; }
 
-bool ws_folder_add_array(ws_folder *folder, const char *name, const ws_array *values, ws_error *error) {
+bool ws_folder_place_array(ws_folder *folder, const char *name, ws_path *path, ws_error *error) {
     ws_staging *staging = &folder->outputs.staging;
     ws_stem stem = ws_file_stem(name);
     if (!stem.text[0]) return ws_fail(error, "the name '%.60s' is empty or too long for a file", name);
-    return ws_staging_begin(staging, error) &&
-           ws_npy_write(ws_staging_path(staging, ws_path_format("%s.npy", stem.text).text).text, values,
-                        error);
+    *path = ws_staging_path(staging, ws_path_format("%s.npy", stem.text).text);
+    return ws_staging_begin(staging, error);
+}
+
+bool ws_folder_add_array(ws_folder *folder, const char *name, const ws_array *values, ws_error *error) {
+    ws_path path;
+    return ws_folder_place_array(folder, name, &path, error) && ws_npy_write(path.text, values, error);
 }
 
 ws_path ws_folder_file(const ws_folder *folder, const char *name) {

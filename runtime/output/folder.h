@@ -48,6 +48,8 @@ ws_folder *ws_folder_open(const ws_problem *problem, const ws_plan *plan, const 
 const ws_sink *ws_folder_sink(ws_folder *folder);
 /* Adds NAME.npy to the results, such as a gradient. */
 bool ws_folder_add_array(ws_folder *folder, const char *name, const ws_array *values, ws_error *error);
+/* The same for an array that the caller writes: gives its path. */
+bool ws_folder_place_array(ws_folder *folder, const char *name, ws_path *path, ws_error *error);
 /* Where to write another result, such as a picture, after the first array. */
 ws_path ws_folder_file(const ws_folder *folder, const char *name);
 /* Draws the pictures, writes run.json and moves everything into place. `record` may be NULL. */

@@ -73,11 +73,24 @@ static bool mix_shots(uint64_t *hash, const ws_problem *problem, const ws_report
     return ok;
 }
 
-static bool mix_input(uint64_t *hash, const ws_input *input, ws_error *error) {
-    ws_array values = {0};
-    if (input->fetch && !input->fetch(input->context, &values, error)) return false;
-    MIX(hash, input->fetch ? ws_checksum(values.data, ws_array_bytes(&values)) : input->constant);
-    ws_array_free(&values);
+/* In runs of planes where the input allows it, since the whole may be too large for one rank. */
+static bool mix_input(uint64_t *hash, const ws_problem *problem, const ws_input *input, ws_error *error) {
+    enum { RUN_VALUES = 1 << 20 };
+    const int *size = problem->scheme.grid.size;
+    int planes = size[ws_axis_named(problem->equations->dimensions, 'x')];
+    size_t nodes = (size_t)size[0] * (size_t)size[1] * (size_t)size[2];
+    int run = (int)(RUN_VALUES / (nodes / (size_t)planes)) + 1;
+    if (!input->fetch) MIX(hash, input->constant);
+    for (int first = 0, count; input->fetch && first < planes; first += count) {
+        ws_array values = {0};
+        count = ws_min(run, planes - first);
+        if (!(input->fetch_planes ? input->fetch_planes(input->context, first, count, &values, error)
+                                  : input->fetch(input->context, &values, error)))
+            return false;
+        if (ws_array_count(&values) == nodes) count = planes;
+        MIX(hash, ws_checksum(values.data, ws_array_bytes(&values)));
+        ws_array_free(&values);
+    }
     return true;
 }
 
@@ -107,9 +120,9 @@ bool ws_physics_identity(const ws_problem *problem, double seconds, uint64_t *id
     bool ok = mix_shots(identity, problem,
                         &(ws_report){.dt = seconds / WAVELET_SAMPLES, .steps = WAVELET_SAMPLES}, error);
     for (int k = 0; ok && k < problem->equations->material_count; k++)
-        ok = mix_input(identity, &problem->model[k], error);
+        ok = mix_input(identity, problem, &problem->model[k], error);
     for (int k = 0; ok && k < problem->equations->field_count; k++)
-        ok = mix_input(identity, &problem->initial[k], error);
+        ok = mix_input(identity, problem, &problem->initial[k], error);
     return ok;
 }
 
@@ -137,7 +150,7 @@ bool ws_problem_identity(const ws_outputs *outputs, const ws_folder_options *opt
     }
     bool ok = mix_shots(identity, problem, report, error);
     for (int k = 0; ok && k < problem->equations->field_count; k++)
-        ok = mix_input(identity, &problem->initial[k], error);
+        ok = mix_input(identity, problem, &problem->initial[k], error);
     for (int shot = 0; ok && options->continue_from && shot < problem->shot_count; shot++)
         ok = mix_state(identity, options->continue_from, shot, error);
     return ok;

@@ -64,6 +64,16 @@ bool ws_output_write(ws_outputs *outputs, const ws_output *output, int shot, int
                        bytes, error);
 }
 
+bool ws_output_write_planes(ws_outputs *outputs, const ws_output *output, int shot, int time, int first,
+                            const ws_array *values, ws_error *error) {
+    ws_array share = share_of(outputs, output, shot);
+    size_t bytes = ws_array_bytes(&share), at = (size_t)time * bytes + bytes / share.shape[0] * (size_t)first;
+    return ws_staging_begin(&outputs->staging, error) &&
+           ws_write_at(ws_staging_path(&outputs->staging, output->file).text,
+                       ws_output_bytes(outputs, output, shot) + at, values->data, ws_array_bytes(values),
+                       error);
+}
+
 bool ws_outputs_end_shot(ws_outputs *outputs, int shot, ws_error *error) {
     const ws_problem *problem = outputs->problem;
     if (!ws_staging_begin(&outputs->staging, error)) return false;

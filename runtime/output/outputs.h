@@ -48,6 +48,9 @@ int ws_grid_axes(const ws_problem *problem, ws_position position, ws_file_axis *
 /* Each shot's share of a result: one array of traces or of a final field, or one for each snapshot time. */
 bool ws_output_write(ws_outputs *outputs, const ws_output *output, int shot, int time, const ws_array *values,
                      ws_error *error);
+/* Part of such a share of a field: its planes along x from `first` on. */
+bool ws_output_write_planes(ws_outputs *outputs, const ws_output *output, int shot, int time, int first,
+                            const ws_array *values, ws_error *error);
 bool ws_outputs_end_shot(ws_outputs *outputs, int shot, ws_error *error);
 /* A shot's rows of sources.npy or receivers.npy, padded to `room` points. */
 void ws_list_positions(const ws_problem *problem, int number, bool sources, size_t room, double *values);

@@ -56,6 +56,7 @@ static ws_array result_named(prober *p, const char *prefix, const char *name) {
 /* Fields at rest would sit on the kinks of abs and max, so all start from noise. */
 static void list_unknowns(prober *p, ws_problem *problem) {
     ws_error error;
+    ws_portion whole = ws_whole_portion(problem);
     for (int number = 0; number < WS_UNKNOWN_COUNT; number++) {
         const char *name = ws_arena_format(&p->arena, "%s", ws_unknown_name(problem->equations, number).text);
         if (!*name) continue;
@@ -64,7 +65,7 @@ static void list_unknowns(prober *p, ws_problem *problem) {
         u->name = name;
         if (number == WS_WAVELETS) break;
         u->bound_name = name + (is_field ? strlen("initial_") : 0);
-        if (!ws_fetch_input(problem, ws_input_of(problem, number), &u->start, &error) ||
+        if (!ws_fetch_input(&whole, ws_input_of(problem, number), &u->start, &error) ||
             !ws_scaled_copy(&u->start, 1, true, &u->now, &error) ||
             !ws_scaled_copy(&u->start, 1, true, &u->change, &error))
             abort();

@@ -1,10 +1,12 @@
 /* Hands a task's results to the job and the folder. */
 #include "dsl/api/study/task.h"
+#include "runtime/files/read.h"
 #include "runtime/files/text/escape.h"
 #include "runtime/inversion/pictures.h"
 
 #include <float.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { MOST_NUMBERS = 4, MOST_EXTRAS = 16 };
 
@@ -16,6 +18,11 @@ bool ws_open_delivery(ws_task *task, ws_error *error) {
     if (!ws_choices_lead(task->choices)) options.path = NULL;
     options.vtk = job->vtk;
     options.animation = job->animation;
+    if (task->portion.team) {
+        if (!(options.model_notes = task->model_notes = ws_model_notes_create(&job->problem, false)))
+            return ws_out_of_memory(error);
+        ws_model_notes_give(task->model_notes, (const uint32_t[WS_MAX_MATERIALS]){0});
+    }
     task->written = job->problem;
     if (task->kind != WS_TASK_BORN) {
         task->written.record_count = task->written.final_count = task->written.snapshots.count = 0;
@@ -28,10 +35,10 @@ bool ws_open_delivery(ws_task *task, ws_error *error) {
     return task->folder || !options.path;
 }
 
-static ws_result *add_result(ws_task *task, const char *prefix, const char *name) {
+static ws_result *add_result(ws_task *task, const char *name) {
     ws_results *results = &task->job->results;
     ws_result *result = &results->all[results->count++];
-    result->name = ws_arena_format(&results->arena, "%s%s", prefix, name);
+    result->name = ws_arena_format(&results->arena, "%s", name);
     return result;
 }
 
@@ -49,35 +56,96 @@ static void warn_of_picture(const ws_task *task, const ws_error *fault) {
                            ws_path_format("a picture is missing: %s", fault->message).text);
 }
 
+/* The ranks write their portions, and rank 0 maps the file, for pictures. A `passing` one is then deleted. */
+static bool write_portions(const ws_task *task, const char *name, const ws_array *values, bool passing,
+                           ws_array *mapped, ws_error *error) {
+    ws_path path = {""};
+    if (task->folder && !ws_folder_place_array(task->folder, name, &path, error)) return false;
+    bool ok =
+        ws_write_planes_as_npy(&task->portion, values, path.text, error) &&
+        (!draws(task) || ws_read_array(path.text, &(ws_read_options){.format = "npy"}, mapped, NULL, error));
+    if (task->folder && passing) unlink(path.text);
+    return ok;
+}
+
+/* Portions are put together in memory only for a caller that keeps the results. */
+static bool store_portions(ws_task *task, const char *name, const ws_array *values, bool float64,
+                           ws_array *whole, ws_error *error) {
+    const ws_portion *portion = &task->portion;
+    ws_array rounded = {0};
+    bool ok =
+        ws_scaled_copy(values, 1, float64, &rounded, error) &&
+        (!ws_choices_keep_results(task->choices) ||
+         ws_join_planes(portion, &rounded, portion->held.first, &add_result(task, name)->values, error)) &&
+        (!task->choices->values[WS_SET_OUT] || write_portions(task, name, &rounded, false, whole, error));
+    ws_array_free(&rounded);
+    return ok;
+}
+
+/* Gives the whole array to a rank that draws, to be freed. */
+static bool store(ws_task *task, const char *name, int unknown, const ws_array *values, ws_array *whole,
+                  ws_error *error) {
+    bool float64 = task->job->problem.scheme.float64;
+    double size = ws_largest_of_ranks(&task->portion, ws_largest_size(values));
+    if (!float64 && size != 0 && !(size >= FLT_MIN && size <= FLT_MAX)) {
+        ws_note(&task->observer, "%s reaches %.3g, outside the range of float32, so it is float64", name,
+                size);
+        float64 = true;
+    }
+    if (task->portion.team && unknown != WS_WAVELETS)
+        return store_portions(task, name, values, float64, whole, error);
+    ws_array *result = &add_result(task, name)->values;
+    if (!ws_scaled_copy(values, 1, float64, result, error)) return false;
+    *whole = *result;
+    whole->owned = NULL;
+    return !task->folder || ws_folder_add_array(task->folder, name, result, error);
+}
+
+static ws_path name_of(const ws_task *task, const char *prefix, int unknown) {
+    return ws_path_format("%s%s", prefix, ws_unknown_name(task->job->problem.equations, unknown).text);
+}
+
 bool ws_deliver_unknown(ws_task *task, const char *prefix, int unknown, const ws_array *values,
                         ws_error *error) {
-    const ws_problem *problem = &task->job->problem;
-    ws_result *result = add_result(task, prefix, ws_unknown_name(problem->equations, unknown).text);
-    double size = ws_largest_size(values);
-    bool too_wide = !problem->scheme.float64 && size != 0 && !(size >= FLT_MIN && size <= FLT_MAX);
-    if (too_wide)
-        task->observer.note(task->observer.context,
-                            ws_path_format("%s reaches %.3g, outside the range of float32, so it is float64",
-                                           result->name, size)
-                                .text);
-    if (!ws_scaled_copy(values, 1, problem->scheme.float64 || too_wide, &result->values, error) ||
-        (task->folder && !ws_folder_add_array(task->folder, result->name, &result->values, error)))
-        return false;
+    ws_path name = name_of(task, prefix, unknown);
+    ws_array whole = {0};
     ws_error fault;
-    if (draws(task) && unknown != WS_WAVELETS && task->kind != WS_TASK_INVERT &&
-        !ws_draw_kernel(problem, result->name, values, picture_path(task, result->name).text, &fault))
+    bool ok = store(task, name.text, unknown, values, &whole, error);
+    if (ok && draws(task) && unknown != WS_WAVELETS &&
+        !ws_draw_kernel(&task->job->problem, name.text, &whole, picture_path(task, name.text).text, &fault))
         warn_of_picture(task, &fault);
-    return true;
+    ws_array_free(&whole);
+    return ok;
+}
+
+static bool deliver_model(ws_task *task, int k, ws_error *error) {
+    const ws_space *space = task->search.space;
+    int material = space->ranges[k].material;
+    ws_path name = name_of(task, "model_", material);
+    ws_array start = ws_part_of(space, space->start, k), model = ws_part_of(space, space->model, k),
+             whole = {0}, mapped = {0};
+    ws_error fault;
+    bool spools = task->portion.team && task->choices->values[WS_SET_OUT] &&
+                  ws_chosen(task->choices, WS_SET_PICTURES, true);
+    bool ok = store(task, name.text, material, &model, &whole, error) &&
+              (!spools || write_portions(task, "start", &start, true, &mapped, error));
+    if (ok && draws(task) &&
+        !ws_draw_search_model(space, k, spools ? &mapped : &start, &whole, picture_path(task, name.text).text,
+                              &fault))
+        warn_of_picture(task, &fault);
+    ws_array_free(&whole);
+    ws_array_free(&mapped);
+    return ok;
 }
 
 bool ws_deliver_number(ws_task *task, const char *name, double value, ws_error *error) {
     ws_array number = {.rank = 1, .shape = {1}, .float64 = true, .data = &value};
-    return ws_scaled_copy(&number, 1, true, &add_result(task, "", name)->values, error);
+    return ws_scaled_copy(&number, 1, true, &add_result(task, name)->values, error);
 }
 
 static bool deliver_log(ws_task *task, ws_error *error) {
     const ws_journal *journal = &task->search.journal;
-    ws_array *misfits = &add_result(task, "", "misfits")->values;
+    ws_array *misfits = &add_result(task, "misfits")->values;
     if (!ws_array_create(misfits, 1, &(size_t){(size_t)journal->count}, true, error)) return false;
     for (int k = 0; k < journal->count; k++) ws_array_set(misfits, (size_t)k, journal->log[k].after);
     if (!task->folder || journal->count == 0) return true;
@@ -89,18 +157,12 @@ static bool deliver_log(ws_task *task, ws_error *error) {
 
 bool ws_deliver_search(ws_task *task, ws_error *error) {
     const ws_search *search = &task->search;
-    const ws_results *results = &task->job->results;
-    bool inverts = task->kind == WS_TASK_INVERT;
     for (int k = 0; k < search->space->count; k++) {
         ws_array part = ws_part_of(search->space, search->space->model, k);
-        if (!ws_deliver_unknown(task, inverts ? "model_" : "image_", search->space->ranges[k].material, &part,
-                                error))
+        if (!(task->kind == WS_TASK_INVERT
+                  ? deliver_model(task, k, error)
+                  : ws_deliver_unknown(task, "image_", search->space->ranges[k].material, &part, error)))
             return false;
-        ws_error fault;
-        if (inverts && draws(task) &&
-            !ws_draw_search_model(search->space, k,
-                                  picture_path(task, results->all[results->count - 1].name).text, &fault))
-            warn_of_picture(task, &fault);
     }
     return ws_deliver_number(task, "initial_misfit", search->initial_misfit, error) &&
            ws_deliver_number(task, "misfit", search->final_misfit, error) && deliver_log(task, error);

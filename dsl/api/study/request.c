@@ -62,10 +62,26 @@ bool ws_request_options(ws_task *task, ws_error *error) {
     const char *memory = task->choices->values[WS_SET_MEMORY];
     task->options.every = ws_chosen(task->choices, WS_SET_EVERY, 1);
     task->options.compressed = ws_chosen(task->choices, WS_SET_COMPRESSED, false);
+    task->options.traces_only = task->job->problem.record_count > 0 && task->job->problem.final_count > 0;
     if (task->options.every == 0) return ws_refuse(error, WS_NOWHERE, "every must be 1 or more");
     if (ws_chosen(task->choices, WS_SET_RESUME, false) && !task->choices->values[WS_SET_OUT])
         return ws_refuse(error, WS_NOWHERE, "resume needs a folder; set out");
     return read_unknowns(task, error) && (!memory || read_memory(memory, &task->options.memory, error));
+}
+
+bool ws_request_portion(ws_task *task, ws_error *error) {
+    ws_settings settings = ws_choices_for_plan(task->choices, task->observer);
+    bool ok = ws_apportion_derivatives(&task->job->problem, &task->by, &task->options,
+                                       task->kind != WS_TASK_BORN, &settings, &task->portion, error);
+    task->split = settings.split;
+    return ok;
+}
+
+/* One of another shape is left for the check of the changes. */
+static ws_array held_part(const ws_portion *portion, const ws_array *values) {
+    bool fits = values->rank == portion->grid.rank &&
+                memcmp(values->shape, portion->grid.shape, (size_t)values->rank * sizeof(size_t)) == 0;
+    return fits ? ws_planes_of(portion, values, 0, portion->held) : *values;
 }
 
 bool ws_request_changes(ws_task *task, ws_error *error) {
@@ -73,11 +89,12 @@ bool ws_request_changes(ws_task *task, ws_error *error) {
     for (const ws_bound_array *bound = task->w->changes; bound; bound = bound->next) {
         int unknown;
         if (!find_unknown(task, ws_span_of(bound->name), "a change", &unknown, error)) return false;
-        task->changes.of[unknown] = bound->values;
+        task->changes.of[unknown] =
+            unknown == WS_WAVELETS ? bound->values : held_part(&task->portion, &bound->values);
     }
     for (int unknown = 0; unknown < WS_WAVELETS; unknown++)
         if (study->changed.has[unknown] &&
-            !ws_fetch_input(&task->job->problem, &study->changes[unknown], &task->changes.of[unknown], error))
+            !ws_fetch_input(&task->portion, &study->changes[unknown], &task->changes.of[unknown], error))
             return false;
     if (study->wavelet_change.data) task->changes.of[WS_WAVELETS] = study->wavelet_change;
     return true;
@@ -186,5 +203,6 @@ bool ws_request_search(ws_task *task, ws_error *error) {
                                    .observer = task->observer,
                                    .read_only = !ws_choices_lead(task->choices)};
     search->journal.identity = 2 * (uint64_t)task->options.every + task->options.compressed;
-    return (search->space = ws_open_space(&task->job->problem, ranges, count, &study->mask, error)) != NULL;
+    return (search->space = ws_open_space(&task->job->problem, &task->portion, ranges, count, &study->mask,
+                                          error)) != NULL;
 }

@@ -21,21 +21,32 @@ static bool on_progress(void *context, double done, double total) {
     return ws_observer_of(w).progress(w, done, total);
 }
 
+static ws_derivatives *open_derivatives(const ws_task *task, const ws_problem *problem, ws_observer observer,
+                                        ws_error *error) {
+    ws_settings settings = ws_choices_for_plan(task->choices, observer);
+    settings.split = task->split;
+    return ws_open_derivatives(problem, &settings, &task->portion, &task->by, &task->options, error);
+}
+
 /* Runs and derivatives of one job share dt and the layers, whichever came first. */
 static bool keep_derivatives(ws_task *task, ws_error *error) {
     ws_study *study = task->study;
     ws_api_job *job = task->job;
-    bool same = memcmp(&study->by, &task->by, sizeof task->by) == 0 &&
-                study->options.memory == task->options.memory &&
-                study->options.every == task->options.every &&
-                study->options.compressed == task->options.compressed;
+    bool same =
+        memcmp(&study->by, &task->by, sizeof task->by) == 0 &&
+        study->options.memory == task->options.memory && study->options.every == task->options.every &&
+        study->options.compressed == task->options.compressed &&
+        (study->options.traces_only == task->options.traces_only || task->kind == WS_TASK_BORN) &&
+        study->cuts.count == task->portion.cuts.count && study->cuts.halo == task->portion.cuts.halo &&
+        study->cuts.low_layer == task->portion.cuts.low_layer &&
+        study->cuts.high_layer == task->portion.cuts.high_layer;
     if (!study->derivatives || !same) {
-        ws_settings settings = ws_choices_for_plan(task->choices, ws_observer_of(task->w));
         ws_close_derivatives(study->derivatives);
         if (job->plan) ws_copy_tuning(job->plan, &job->problem);
         study->by = task->by;
         study->options = task->options;
-        study->derivatives = ws_open_derivatives(&job->problem, &settings, &task->by, &task->options, error);
+        study->cuts = task->portion.cuts;
+        study->derivatives = open_derivatives(task, &job->problem, ws_observer_of(task->w), error);
         if (!study->derivatives) return false;
         ws_copy_tuning(ws_plan_of_derivatives(study->derivatives), &job->problem);
     }
@@ -58,6 +69,7 @@ static bool take_gradient(ws_task *task, const ws_objective *loss, ws_error *err
         loss = &task->study->loss;
     if (loss && problem->record_count + problem->final_count == 0)
         return ws_refuse(error, problem->place, "a loss needs results; add receivers and record, or final");
+    if (loss) task->options.traces_only = false;
     ws_objective objective = loss ? *loss : ws_objective_of(&task->search.misfit);
     ws_variation gradient = {0};
     double misfit;
@@ -77,7 +89,9 @@ static bool model_born(ws_task *task, ws_error *error) {
     ws_sink sink = task->folder ? *ws_folder_sink(task->folder) : (ws_sink){0};
     return (!ws_choices_keep_results(task->choices) ||
             ws_results_collect(&task->job->results, &task->job->problem, report, &sink, error)) &&
-           ws_run_forward(task->search.derivatives, &task->changes, &sink, error);
+           ws_run_forward(task->search.derivatives, &task->changes, &sink, error) &&
+           (!ws_choices_split(task->choices) ||
+            ws_results_share(&task->job->results, task->choices->team, error));
 }
 
 static bool apply_hessian(ws_task *task, ws_error *error) {
@@ -104,9 +118,7 @@ static bool run_search(ws_task *task, ws_error *error) {
     if (!ws_request_observed(task, error) || !ws_request_search(task, error) ||
         (inverts && !ws_plan_for_bounds(search->space, &task->observer, error)))
         return false;
-    ws_settings settings = ws_choices_for_plan(task->choices, task->observer);
-    search->derivatives =
-        ws_open_derivatives(&search->space->problem, &settings, &task->by, &task->options, error);
+    search->derivatives = open_derivatives(task, &search->space->problem, task->observer, error);
     if (!search->derivatives || !ws_load_reverse(search->derivatives, error) ||
         !ws_request_misfit(task, error) || !ws_open_delivery(task, error))
         return false;
@@ -118,11 +130,11 @@ static bool run_search(ws_task *task, ws_error *error) {
 }
 
 static bool carry_out(ws_task *task, const ws_objective *loss, ws_error *error) {
-    bool ok =
-        ws_request_options(task, error) && (task->kind == WS_TASK_GRADIENT  ? take_gradient(task, loss, error)
-                                            : task->kind == WS_TASK_BORN    ? model_born(task, error)
-                                            : task->kind == WS_TASK_HESSIAN ? apply_hessian(task, error)
-                                                                            : run_search(task, error));
+    bool ok = ws_request_options(task, error) && ws_request_portion(task, error) &&
+              (task->kind == WS_TASK_GRADIENT  ? take_gradient(task, loss, error)
+               : task->kind == WS_TASK_BORN    ? model_born(task, error)
+               : task->kind == WS_TASK_HESSIAN ? apply_hessian(task, error)
+                                               : run_search(task, error));
     if (task->search.derivatives) ws_tally_stepping(task->search.derivatives);
     if (!ok) return false;
     ws_api_job_keep_report(task->job, ws_plan_of_derivatives(task->search.derivatives));
@@ -145,6 +157,7 @@ bool ws_api_job_study(wavesmith *w, ws_api_job *job, const ws_choices *choices, 
     if (!ok && split) ws_raise_alarm(choices->team, error);
     if (!ok) ws_results_free(&job->results);
     ws_folder_close(task->folder);
+    ws_model_notes_free(task->model_notes);
     if (task->search.space) ws_close_derivatives(task->search.derivatives);
     ws_close_space(task->search.space);
     ws_close_journal(&task->search.journal);

@@ -31,10 +31,11 @@ struct ws_study {
     int range_count, stage_count, batch;
     ws_input mask;
 
-    /* Kept from call to call, while these two stay the same. */
+    /* Kept from call to call, while the others stay the same. */
     ws_derivatives *derivatives;
     ws_unknowns by;
     ws_gradient_options options;
+    ws_cuts cuts;
 };
 
 /* Takes a job that is described already, and fills its results. `loss` may be NULL. */

@@ -15,17 +15,22 @@ typedef struct {
 
     ws_unknowns by;
     ws_gradient_options options;
+    ws_split split;
+    ws_portion portion;
     ws_variation changes;
     ws_observed *observed;
     ws_search search; /* a gradient uses its derivatives and misfit too */
 
     ws_problem written; /* says what the folder holds besides the results */
     ws_folder *folder;
+    ws_model_notes *model_notes; /* empty ones, where the folder must not fetch the model */
     ws_arena arena;
 } ws_task;
 
 /* request.c: each fills its part of the task from the settings and the script */
 bool ws_request_options(ws_task *task, ws_error *error);
+/* Once the options are complete. */
+bool ws_request_portion(ws_task *task, ws_error *error);
 bool ws_request_changes(ws_task *task, ws_error *error);
 /* Gives a problem with no sampling of its own that of the data. */
 bool ws_request_observed(ws_task *task, ws_error *error);

@@ -1,6 +1,7 @@
 #include "runtime/inversion/derivatives/born.h"
 
 #include "codegen/equations/linearise.h"
+#include "runtime/cluster/split.h"
 #include "runtime/files/read.h"
 #include "runtime/files/reshape.h"
 
@@ -13,7 +14,9 @@ struct ws_born {
     ws_unknowns changed;
     double sample;
     ws_arena arena;
+    const ws_portion *portion;
     ws_plan *plan;
+    ws_split_plan *split; /* if set, it owns the plan */
     /* Of the call under way. */
     const ws_variation *changes;
     double factor;
@@ -31,9 +34,16 @@ static part *new_part(ws_born *born, int unknown, int shot, int source) {
     return made;
 }
 
-static bool fetch_change(void *context, ws_array *values, ws_error *error) {
+static bool fetch_change_planes(void *context, int first, int count, ws_array *values, ws_error *error) {
     const part *p = context;
-    return ws_scaled_copy(&p->born->changes->of[p->unknown], p->born->factor, true, values, error);
+    ws_loan loan = {p->born->portion, &p->born->changes->of[p->unknown]};
+    ws_array planes;
+    return ws_input_lending(&loan, WS_NOWHERE).fetch_planes(&loan, first, count, &planes, error) &&
+           ws_scaled_copy(&planes, p->born->factor, true, values, error);
+}
+
+static bool fetch_change(void *context, ws_array *values, ws_error *error) {
+    return fetch_change_planes(context, 0, ((const part *)context)->born->portion->cuts.nodes, values, error);
 }
 
 static bool sample_change(void *context, double first, double step, size_t count, double *values,
@@ -64,6 +74,7 @@ static void add_inputs(ws_born *born) {
         inputs[count + index] = (ws_input){.place = inputs[index].place};
         if (!born->changed.has[unknown]) continue;
         inputs[count + index].fetch = fetch_change;
+        inputs[count + index].fetch_planes = fetch_change_planes;
         inputs[count + index].context = new_part(born, unknown, 0, 0);
     }
 }
@@ -150,20 +161,29 @@ static bool describe(ws_born *born, ws_error *error) {
     return !(born->arena.failed || born->linearised.equations.graph.failed) || ws_out_of_memory(error);
 }
 
+static bool plan_born(ws_born *born, const ws_settings *settings, ws_error *error) {
+    if (!ws_is_split(settings))
+        born->plan = ws_plan_create(&born->problem, settings, error);
+    else if ((born->split = ws_plan_split(&born->problem, settings, error)))
+        born->plan = ws_plan_of_split(born->split);
+    return born->plan;
+}
+
 ws_born *ws_plan_born(const ws_problem *problem, const ws_report *report, const ws_settings *settings,
-                      const ws_variation *changes, ws_error *error) {
+                      const ws_portion *portion, const ws_variation *changes, ws_error *error) {
     ws_born *born = calloc(1, sizeof *born);
     if (!born) {
         (void)ws_out_of_memory(error);
         return NULL;
     }
     born->original = problem;
+    born->portion = portion;
     born->problem = *problem;
     born->sample = report->sample;
     born->changes = changes; /* with a factor of 0 until a run gives one */
     for (int unknown = 0; unknown < WS_UNKNOWN_COUNT; unknown++)
         born->changed.has[unknown] = changes->of[unknown].data;
-    if (describe(born, error) && (born->plan = ws_plan_create(&born->problem, settings, error))) return born;
+    if (describe(born, error) && plan_born(born, settings, error)) return born;
     ws_free_born(born);
     return NULL;
 }
@@ -178,6 +198,7 @@ bool ws_run_born(ws_born *born, const ws_variation *changes, double factor, cons
                  ws_error *error) {
     born->changes = changes;
     born->factor = factor;
+    if (born->split) return ws_reload_split(born->split, error) && ws_run_split(born->split, sink, error);
     return ws_plan_reload(born->plan, error) && ws_plan_run(born->plan, sink, error);
 }
 
@@ -185,7 +206,8 @@ ws_plan *ws_plan_of_born(const ws_born *born) { return born->plan; }
 
 void ws_free_born(ws_born *born) {
     if (!born) return;
-    ws_plan_free(born->plan);
+    if (!born->split) ws_plan_free(born->plan);
+    ws_free_split(born->split);
     ws_linearised_free(&born->linearised);
     ws_arena_free(&born->arena);
     free(born);

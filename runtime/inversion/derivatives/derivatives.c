@@ -14,6 +14,7 @@
 struct ws_derivatives {
     ws_problem problem;
     ws_settings settings;
+    ws_portion portion;
     ws_unknowns by;
     ws_gradient_options options;
     ws_arena arena;
@@ -23,24 +24,44 @@ struct ws_derivatives {
     double stepping;
 };
 
+static bool spread_unknowns(ws_problem *problem, const ws_unknowns *by, ws_arena *arena, ws_error *error) {
+    for (int unknown = 0; unknown < WS_WAVELETS; unknown++)
+        if (by->has[unknown]) ws_spread_over_grid(problem, unknown, arena);
+    return !arena->failed || ws_out_of_memory(error);
+}
+
+bool ws_apportion_derivatives(const ws_problem *problem, const ws_unknowns *by,
+                              const ws_gradient_options *options, bool reverse, ws_settings *settings,
+                              ws_portion *portion, ws_error *error) {
+    ws_problem spread = *problem;
+    ws_arena arena = {0};
+    if (reverse) spread.snapshots.count = 0;
+    bool ok = spread_unknowns(&spread, by, &arena, error) &&
+              ws_apportion(&spread, reverse ? by->has : NULL, reverse && options->compressed, settings,
+                           portion, error);
+    ws_arena_free(&arena);
+    return ok;
+}
+
 static bool prepare(ws_derivatives *d, ws_error *error) {
     if (d->settings.schedule) d->settings.schedule = ws_arena_format(&d->arena, "%s", d->settings.schedule);
     memcpy(d->options.materials, d->by.has, sizeof d->options.materials);
     memcpy(d->options.initial, d->by.has + WS_FIRST_INITIAL, sizeof d->options.initial);
-    for (int unknown = 0; unknown < WS_WAVELETS; unknown++)
-        if (d->by.has[unknown]) ws_spread_over_grid(&d->problem, unknown, &d->arena);
-    if (d->arena.failed) return ws_out_of_memory(error);
-    d->latest = d->gauge = ws_open_gauge(&d->problem, error);
+    if (d->portion.team) d->settings.portion = &d->portion;
+    if (!spread_unknowns(&d->problem, &d->by, &d->arena, error)) return false;
+    d->latest = d->gauge = ws_open_gauge(&d->problem, &d->portion, error);
     if (!d->gauge || !ws_settle_gauge(d->gauge, error)) return false;
     ws_copy_tuning(d->gauge, &d->problem);
     return true;
 }
 
 ws_derivatives *ws_open_derivatives(const ws_problem *problem, const ws_settings *settings,
-                                    const ws_unknowns *by, const ws_gradient_options *options,
-                                    ws_error *error) {
+                                    const ws_portion *portion, const ws_unknowns *by,
+                                    const ws_gradient_options *options, ws_error *error) {
     ws_derivatives *d = malloc(sizeof *d);
-    if (d) *d = (ws_derivatives){.problem = *problem, .settings = *settings, .by = *by, .options = *options};
+    if (d)
+        *d = (ws_derivatives){
+            .problem = *problem, .settings = *settings, .portion = *portion, .by = *by, .options = *options};
     if (d ? prepare(d, error) : ws_out_of_memory(error)) return d;
     ws_close_derivatives(d);
     return NULL;
@@ -127,7 +148,9 @@ static bool sum_with_gradient(summation *sum, ws_error *error) {
     const ws_derivatives *d = sum->d;
     for (int unknown = WS_FIRST_INITIAL; unknown < WS_UNKNOWN_COUNT; unknown++) {
         if (!d->by.has[unknown]) continue;
-        ws_array shape = ws_unknown_shape(&d->problem, ws_plan_report(d->gauge)->samples, unknown);
+        ws_array shape = unknown == WS_WAVELETS
+                             ? ws_unknown_shape(&d->problem, ws_plan_report(d->gauge)->samples, unknown)
+                             : ws_held_shape(&d->portion);
         if (!ws_array_create(&sum->gradient->of[unknown], shape.rank, shape.shape, true, error)) return false;
     }
     ws_loss loss = {.wants_shot = wants_shot,
@@ -223,14 +246,16 @@ bool ws_sum_over_shots(ws_derivatives *d, const ws_objective *objective, double 
 
 bool ws_load_forward(ws_derivatives *d, const ws_variation *changes, ws_error *error) {
     const ws_report *report = ws_plan_report(d->gauge);
-    if (!ws_check_changes(&d->problem, report->samples, changes, error) || !ws_gauge_admits(d->gauge, error))
+    if (!ws_check_changes(&d->problem, &d->portion, report->samples, changes, error) ||
+        !ws_gauge_admits(d->gauge, error))
         return false;
     if (d->forward && !ws_born_serves(d->forward, changes)) {
         d->latest = d->gauge;
         ws_free_born(d->forward);
         d->forward = NULL;
     }
-    if (!d->forward) d->forward = ws_plan_born(&d->problem, report, &d->settings, changes, error);
+    if (!d->forward)
+        d->forward = ws_plan_born(&d->problem, report, &d->settings, &d->portion, changes, error);
     if (d->forward) d->latest = ws_plan_of_born(d->forward);
     return d->forward;
 }
@@ -242,10 +267,11 @@ static bool choose_factor(ws_derivatives *d, const ws_variation *changes, double
         if (!changes->of[unknown].data) continue;
         ws_array values = {0};
         if (unknown != WS_WAVELETS &&
-            !ws_fetch_input(&d->problem, ws_input_of(&d->problem, unknown), &values, error))
+            !ws_fetch_input(&d->portion, ws_input_of(&d->problem, unknown), &values, error))
             return false;
-        double size = values.data ? ws_largest_size(&values) : 0;
-        largest = fmax(largest, ws_largest_size(&changes->of[unknown]) / (size > 0 ? size : 1));
+        double size = ws_largest_of_ranks(&d->portion, values.data ? ws_largest_size(&values) : 0),
+               change = ws_largest_of_ranks(&d->portion, ws_largest_size(&changes->of[unknown]));
+        largest = fmax(largest, change / (size > 0 ? size : 1));
         ws_array_free(&values);
     }
     *factor = isnormal(largest) ? ldexp(1, -ilogb(largest)) : 1;
@@ -288,6 +314,13 @@ static bool restore_final(void *context, int shot, int which, const ws_array *va
     return restore(u, values, error) && u->next->final(u->next->context, shot, which, &u->restored, error);
 }
 
+static bool restore_planes(void *context, int shot, int which, int time, int first, const ws_array *values,
+                           ws_error *error) {
+    unscaler *u = context;
+    return restore(u, values, error) &&
+           u->next->planes(u->next->context, shot, which, time, first, &u->restored, error);
+}
+
 static bool pass_shot_done(void *context, int shot, ws_error *error) {
     const ws_sink *next = ((unscaler *)context)->next;
     return next->shot_done(next->context, shot, error);
@@ -299,6 +332,7 @@ bool ws_run_forward(ws_derivatives *d, const ws_variation *changes, const ws_sin
                          &(ws_sink){.traces = sink->traces ? restore_traces : NULL,
                                     .snapshot = sink->snapshot ? restore_snapshot : NULL,
                                     .final = sink->final ? restore_final : NULL,
+                                    .planes = sink->planes ? restore_planes : NULL,
                                     .shot_done = sink->shot_done ? pass_shot_done : NULL,
                                     .context = &u},
                          error);
@@ -324,6 +358,21 @@ static bool weigh_scattered(void *context, const ws_shot_results *results, doubl
     return true;
 }
 
+/* Rank 0 has got them, but any rank may be dealt any shot on the way back. */
+static bool share_scattered(const summation *born, ws_error *error) {
+    const ws_derivatives *d = born->d;
+    bool ok = true;
+    for (int shot = 0; ws_is_split(&d->settings) && shot < d->problem.shot_count; shot++) {
+        size_t shape[] = {(size_t)d->problem.shots[shot].receiver_count,
+                          (size_t)ws_plan_report(d->gauge)->samples};
+        for (ws_array *traces = held_of(born, shot);
+             ok && traces < held_of(born, shot) + d->problem.record_count; traces++)
+            ok = (traces->data || ws_array_create(traces, 2, shape, d->problem.scheme.float64, error)) &&
+                 ws_broadcast(d->settings.team, 0, traces->data, ws_array_bytes(traces), error);
+    }
+    return ok;
+}
+
 bool ws_gauss_newton(ws_derivatives *d, const double *weights, const ws_variation *changes,
                      ws_variation *product, ws_error *error) {
     scattered_data data = {.born.d = d, .weights = weights};
@@ -331,6 +380,7 @@ bool ws_gauss_newton(ws_derivatives *d, const double *weights, const ws_variatio
     bool ok = ws_load_forward(d, changes, error) && make_room_to_hold(&data.born, error) &&
               run_scaled(d, changes, &data.factor, &(ws_sink){.traces = hold_traces, .context = &data.born},
                          error) &&
+              share_scattered(&data.born, error) &&
               ws_sum_over_shots(d, &(ws_objective){.judge = weigh_scattered, .context = &data}, &unused,
                                 product, error);
     release_held(&data.born);

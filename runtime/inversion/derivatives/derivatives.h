@@ -22,11 +22,16 @@ typedef struct {
 
 typedef struct ws_derivatives ws_derivatives;
 
+/* Gives this rank's portion for such derivatives, and may change how the settings split. */
+bool ws_apportion_derivatives(const ws_problem *problem, const ws_unknowns *by,
+                              const ws_gradient_options *options, bool reverse, ws_settings *settings,
+                              ws_portion *portion, ws_error *error);
+
 /* Settles dt and the layers, unless the problem has them. It is copied, but not what it points to. The
  * options' own lists of unknowns are ignored. NULL on a fault. */
 ws_derivatives *ws_open_derivatives(const ws_problem *problem, const ws_settings *settings,
-                                    const ws_unknowns *by, const ws_gradient_options *options,
-                                    ws_error *error);
+                                    const ws_portion *portion, const ws_unknowns *by,
+                                    const ws_gradient_options *options, ws_error *error);
 void ws_close_derivatives(ws_derivatives *derivatives);
 
 /* Plans the reverse mode, or has its plan read the model again. Call it before the next three. */
@@ -41,7 +46,7 @@ const ws_gradient_budget *ws_reverse_budget(const ws_derivatives *derivatives);
 
 /* Checks the changes, and plans the forward mode for them. Call it before the next. */
 bool ws_load_forward(ws_derivatives *derivatives, const ws_variation *changes, ws_error *error);
-/* Gives the sink the derivative of each of a run's results along the changes. */
+/* Gives rank 0's sink the derivative of each of a run's results along the changes. */
 bool ws_run_forward(ws_derivatives *derivatives, const ws_variation *changes, const ws_sink *sink,
                     ws_error *error);
 

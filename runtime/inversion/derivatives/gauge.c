@@ -1,23 +1,25 @@
 #include "runtime/inversion/derivatives/gauge.h"
 
-#include "runtime/plan/internal.h"
+#include "runtime/cluster/internal.h"
 
 #include <math.h>
 
 static bool measure(ws_plan *gauge, ws_model_facts *facts, ws_error *error) {
+    const ws_portion *portion = gauge->settings.portion;
+    if (portion->team) return ws_survey_portions(gauge, portion, facts, error);
     ws_model model;
     bool ok = ws_fetch_model(gauge, &model, error) && ws_survey_model(gauge, &model, facts, error);
     ws_release_model(&model);
     return ok;
 }
 
-ws_plan *ws_open_gauge(const ws_problem *problem, ws_error *error) {
+ws_plan *ws_open_gauge(const ws_problem *problem, const ws_portion *portion, ws_error *error) {
     if (ws_has_aperture(problem)) {
         (void)ws_refuse(error, problem->place, "derivatives need the whole model; remove aperture");
         return NULL;
     }
-    ws_plan *gauge =
-        ws_begin_plan(problem, &(ws_settings){.backend = WS_REFERENCE, .threads = 1}, false, error);
+    ws_plan *gauge = ws_begin_plan(
+        problem, &(ws_settings){.backend = WS_REFERENCE, .threads = 1, .portion = portion}, false, error);
     if (gauge && measure(gauge, &gauge->facts, error) && ws_plan_time(gauge, error)) return gauge;
     ws_plan_free(gauge);
     return NULL;

@@ -3,10 +3,10 @@
 #ifndef WS_GAUGE_H
 #define WS_GAUGE_H
 
-#include "runtime/plan.h"
+#include "runtime/cluster/portion.h"
 
-/* Has measured the problem's present model. NULL on a fault. */
-ws_plan *ws_open_gauge(const ws_problem *problem, ws_error *error);
+/* Has measured the problem's present model. The portion must outlive it. NULL on a fault. */
+ws_plan *ws_open_gauge(const ws_problem *problem, const ws_portion *portion, ws_error *error);
 /* Makes the tuning serve the model that the problem gives now, too. */
 bool ws_gauge_also(ws_plan *gauge, ws_error *error);
 /* Chooses the step and tunes the layers. A dt that the problem gives need only suit the first model; the

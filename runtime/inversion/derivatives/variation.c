@@ -30,16 +30,18 @@ ws_array ws_unknown_shape(const ws_problem *problem, int samples, int unknown) {
     return shape;
 }
 
-bool ws_check_changes(const ws_problem *problem, int samples, const ws_variation *changes, ws_error *error) {
+bool ws_check_changes(const ws_problem *problem, const ws_portion *portion, int samples,
+                      const ws_variation *changes, ws_error *error) {
     bool any = false;
     for (int unknown = 0; unknown < WS_UNKNOWN_COUNT; unknown++) {
         const ws_array *given = &changes->of[unknown];
         if (!given->data) continue;
         any = true;
         ws_array wanted = ws_unknown_shape(problem, samples, unknown);
+        ws_array held = unknown == WS_WAVELETS ? wanted : ws_held_shape(portion);
         ws_path name = ws_unknown_name(problem->equations, unknown);
         if (given->rank != wanted.rank ||
-            memcmp(given->shape, wanted.shape, (size_t)wanted.rank * sizeof(size_t)) != 0)
+            memcmp(given->shape, held.shape, (size_t)wanted.rank * sizeof(size_t)) != 0)
             return ws_refuse(error, WS_NOWHERE, "the change of %s is %s, but must be %s: %s", name.text,
                              ws_shape_name(given->rank, given->shape).text,
                              ws_shape_name(wanted.rank, wanted.shape).text,
@@ -57,32 +59,43 @@ void ws_variation_free(ws_variation *variation) {
     memset(variation, 0, sizeof *variation);
 }
 
-static bool fill_grid(const ws_problem *problem, double value, ws_array *values, ws_error *error) {
-    ws_array shape = ws_unknown_shape(problem, 0, 0);
+static bool fill(ws_array shape, double value, ws_array *values, ws_error *error) {
     if (!ws_array_create(values, shape.rank, shape.shape, true, error)) return false;
     for (size_t k = 0, count = ws_array_count(values); k < count; k++) ws_array_set(values, k, value);
     return true;
 }
 
-bool ws_fetch_input(const ws_problem *problem, const ws_input *input, ws_array *values, ws_error *error) {
-    if (!input->fetch) return fill_grid(problem, input->constant, values, error);
+bool ws_fetch_input(const ws_portion *portion, const ws_input *input, ws_array *values, ws_error *error) {
+    if (!input->fetch) return fill(ws_held_shape(portion), input->constant, values, error);
+    ws_planes held = portion->held;
     ws_array fetched = {0};
-    bool ok =
-        input->fetch(input->context, &fetched, error) && ws_scaled_copy(&fetched, 1, true, values, error);
+    if (!(portion->team && input->fetch_planes
+              ? input->fetch_planes(input->context, held.first, held.count, &fetched, error)
+              : input->fetch(input->context, &fetched, error)))
+        return false;
+    bool is_whole = ws_array_count(&fetched) == ws_array_count(&portion->grid);
+    ws_array planes = ws_planes_of(portion, &fetched, is_whole ? 0 : held.first, held);
+    bool ok = ws_scaled_copy(&planes, 1, true, values, error);
     ws_array_free(&fetched);
     return ok;
 }
 
-static bool lend(void *context, ws_array *values, ws_error *error) {
-    (void)error;
-    *values = *(const ws_array *)context;
-    values->owned = NULL;
-    values->mapped_bytes = 0;
+static bool lend_planes(void *context, int first, int count, ws_array *values, ws_error *error) {
+    const ws_loan *loan = context;
+    ws_planes held = loan->portion->held;
+    if (first < held.first || first + count > held.first + held.count)
+        return ws_fail(error, "planes %d to %d were asked of a rank that does not hold them", first,
+                       first + count - 1);
+    *values = ws_planes_of(loan->portion, loan->values, held.first, (ws_planes){first, count});
     return true;
 }
 
-ws_input ws_input_lending(const ws_array *values, ws_place place) {
-    return (ws_input){.fetch = lend, .context = (void *)values, .place = place};
+static bool lend(void *context, ws_array *values, ws_error *error) {
+    return lend_planes(context, 0, ((const ws_loan *)context)->portion->cuts.nodes, values, error);
+}
+
+ws_input ws_input_lending(const ws_loan *loan, ws_place place) {
+    return (ws_input){.fetch = lend, .fetch_planes = lend_planes, .context = (void *)loan, .place = place};
 }
 
 typedef struct {
@@ -90,9 +103,16 @@ typedef struct {
     double value;
 } uniform;
 
-static bool fetch_uniform(void *context, ws_array *values, ws_error *error) {
+static bool fetch_uniform_planes(void *context, int first, int count, ws_array *values, ws_error *error) {
     const uniform *number = context;
-    return fill_grid(number->problem, number->value, values, error);
+    ws_array shape = ws_unknown_shape(number->problem, 0, 0);
+    (void)first;
+    if (count) shape.shape[0] = (size_t)count;
+    return fill(shape, number->value, values, error);
+}
+
+static bool fetch_uniform(void *context, ws_array *values, ws_error *error) {
+    return fetch_uniform_planes(context, 0, 0, values, error);
 }
 
 bool ws_spread_over_grid(ws_problem *problem, int unknown, ws_arena *arena) {
@@ -102,6 +122,7 @@ bool ws_spread_over_grid(ws_problem *problem, int unknown, ws_arena *arena) {
     if (!number) return false;
     *number = (uniform){problem, input->constant};
     input->fetch = fetch_uniform;
+    input->fetch_planes = fetch_uniform_planes;
     input->context = number;
     return true;
 }

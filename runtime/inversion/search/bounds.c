@@ -74,12 +74,14 @@ static bool check_start(const ws_space *space, ws_plan *gauge, ws_error *error) 
     const int *size = space->problem.scheme.grid.size;
     for (size_t at = 0; at < space->size; at++) {
         const ws_range *range = &space->ranges[at / space->nodes];
-        size_t number = at % space->nodes, row = number / (size_t)size[2];
+        size_t number = at % space->nodes;
         /* A model that was saved on a bound has been rounded. */
         double value = space->model[at], slack = 1e-7 * fabs(value);
         if (ws_array_get(&space->mask, number) == 0 ||
             (value >= range->low - slack && value <= range->high + slack))
             continue;
+        number += (size_t)space->portion.held.first * space->portion.plane;
+        size_t row = number / (size_t)size[2];
         int node[] = {(int)(row / (size_t)size[1]), (int)(row % (size_t)size[1]),
                       (int)(number % (size_t)size[2])};
         return ws_refuse(
@@ -110,9 +112,9 @@ static bool gauge_corners(ws_space *space, ws_plan *gauge, ws_error *error) {
 }
 
 bool ws_plan_for_bounds(ws_space *space, const ws_observer *observer, ws_error *error) {
-    ws_plan *gauge = ws_open_gauge(&space->problem, error);
-    bool ok = gauge && check_start(space, gauge, error) && gauge_corners(space, gauge, error) &&
-              ws_settle_gauge(gauge, error);
+    ws_plan *gauge = ws_open_gauge(&space->problem, &space->portion, error);
+    bool ok = gauge && ws_all_ok(&space->portion, check_start(space, gauge, error), error) &&
+              gauge_corners(space, gauge, error) && ws_settle_gauge(gauge, error);
     if (ok) {
         const ws_report *report = ws_plan_report(gauge);
         gauge->settings.observer = *observer;

@@ -47,10 +47,8 @@ static double choose_direction(inversion *v) {
     ws_lbfgs_apply(&v->lbfgs, &v->search->stages[v->at.stage].resolution, v->direction);
     ws_drop_bound_cells(space, v->gradient, v->direction);
     double move = 0;
-    for (int k = 0; k < space->count; k++) {
-        ws_array part = ws_part_of(space, v->direction, k);
-        move = fmax(move, ws_largest_size(&part) / space->scales[k]);
-    }
+    for (int k = 0; k < space->count; k++)
+        move = fmax(move, ws_largest_in_part(space, v->direction, k) / space->scales[k]);
     if (!(ws_dot(space, v->gradient, v->direction) < 0) || !isnormal(move)) return 0;
     return v->lbfgs.added > 0 ? fmin(1, LARGEST_MOVE / move) : v->at.first_move / move;
 }
@@ -73,9 +71,9 @@ static bool search_line(inversion *v, bool *found, ws_error *error) {
     *found = false;
     for (int tried = 0, refused = 0; length > 0 && tried < MOST_EVALUATIONS && refused < MOST_REFUSALS;) {
         ws_move_model(v->space, v->model, length, v->direction);
-        double slope = 0, misfit;
-        for (size_t k = 0; k < v->space->size; k++)
-            slope += v->gradient[k] * (v->space->model[k] - v->model[k]);
+        /* The trial's gradient comes later, so its room is free for the move. */
+        for (size_t k = 0; k < v->space->size; k++) v->trial_gradient[k] = v->space->model[k] - v->model[k];
+        double slope = ws_dot(v->space, v->gradient, v->trial_gradient), misfit;
         if (!(slope < 0) || !ws_load_reverse(v->search->derivatives, error)) {
             if (slope < 0 && error->status != WS_BAD_INPUT) return false;
             refused++;
@@ -152,7 +150,8 @@ static uint64_t identify(const ws_search *search) {
 
 static bool run_stages(inversion *v, ws_error *error) {
     ws_search *search = v->search;
-    if (search->resume && !(ws_resume_journal(&search->journal, error) && return_to_model(v, error)))
+    if (search->resume &&
+        !(ws_resume_journal(&search->journal, v->space, error) && return_to_model(v, error)))
         return false;
     for (; v->at.stage < search->stage_count; v->at.stage++) {
         if (!run_stage(v, error)) return false;
@@ -175,16 +174,15 @@ bool ws_invert(ws_search *search, ws_error *error) {
                    .direction = ws_new_vectors(space, 1),
                    .trial_gradient = ws_new_vectors(space, 1)};
     if (space->arena.failed) return ws_out_of_memory(error);
-    size_t bytes = vector_bytes(&v);
-    memcpy(v.model, space->start, bytes);
+    memcpy(v.model, space->start, vector_bytes(&v));
     if (!measure_all(search, &search->initial_misfit, error)) return false;
     search->journal.identity = identify(search);
-    search->journal.state = (const ws_state_block[]){{&v.at, sizeof v.at},
-                                                     {&v.lbfgs.added, sizeof v.lbfgs.added},
-                                                     {v.model, bytes},
-                                                     {v.lbfgs.steps, WS_LBFGS_PAIRS * bytes},
-                                                     {v.lbfgs.turns, WS_LBFGS_PAIRS * bytes},
-                                                     {NULL, 0}};
+    search->journal.state = (const ws_state_block[]){{&v.at, sizeof v.at, 0},
+                                                     {&v.lbfgs.added, sizeof v.lbfgs.added, 0},
+                                                     {v.model, 0, 1},
+                                                     {v.lbfgs.steps, 0, WS_LBFGS_PAIRS},
+                                                     {v.lbfgs.turns, 0, WS_LBFGS_PAIRS},
+                                                     {0}};
     bool ok = run_stages(&v, error);
     search->journal.state = NULL;
     return ok;

@@ -1,7 +1,6 @@
 #include "runtime/inversion/search/journal.h"
 
 #include "codegen/support/hash.h"
-#include "runtime/files/formats/formats.h"
 #include "runtime/files/text/escape.h"
 
 #include <dirent.h>
@@ -24,28 +23,53 @@ static ws_path file_in(const ws_journal *journal, const char *name) {
     return ws_path_format("%s/iterations/%s", journal->folder, name);
 }
 
-static uint64_t checksum_of(const ws_journal *journal) {
+static uint64_t checksum_of(const ws_journal *journal, const ws_space *space) {
     uint64_t hash = ws_hash(WS_HASH_START, journal->log, (size_t)journal->count * sizeof *journal->log);
-    for (const ws_state_block *block = journal->state; block->bytes; block++)
-        hash = ws_hash(hash, &(uint32_t){ws_checksum(block->bytes, block->count)}, sizeof(uint32_t));
+    for (const ws_state_block *block = journal->state; block->bytes; block++) {
+        hash = ws_hash(hash, block->bytes, block->count);
+        for (int k = 0; k < block->vectors * space->count; k++) {
+            ws_array part = ws_part_of(space, block->bytes, k);
+            hash = ws_hash_planes(&space->portion, hash, &part);
+        }
+    }
     return hash;
 }
 
-static bool save_checkpoint(const ws_journal *journal, ws_error *error) {
+/* It is the same file for any number of ranks. */
+static bool save_checkpoint(const ws_journal *journal, const ws_space *space, ws_error *error) {
     checkpoint_header header = {"", CHECKPOINT_VERSION, (uint32_t)journal->count, journal->identity,
-                                checksum_of(journal)};
+                                checksum_of(journal, space)};
     memcpy(header.magic, magic, sizeof magic);
+    bool writes = !journal->read_only, ok = true;
     ws_writer writer;
-    if (!ws_writer_open(&writer, file_in(journal, "checkpoint.bin").text, error)) return false;
-    ws_writer_add(&writer, &header, sizeof header);
-    ws_writer_add(&writer, journal->log, (size_t)journal->count * sizeof *journal->log);
-    for (const ws_state_block *block = journal->state; block->bytes; block++)
-        ws_writer_add(&writer, block->bytes, block->count);
-    return ws_writer_commit(&writer, error);
+    if (writes && !ws_writer_open(&writer, file_in(journal, "checkpoint.bin").text, error)) return false;
+    if (writes) ws_writer_add(&writer, &header, sizeof header);
+    if (writes) ws_writer_add(&writer, journal->log, (size_t)journal->count * sizeof *journal->log);
+    for (const ws_state_block *block = journal->state; block->bytes; block++) {
+        if (writes) ws_writer_add(&writer, block->bytes, block->count);
+        for (int k = 0; ok && k < block->vectors * space->count; k++) {
+            ws_array part = ws_part_of(space, block->bytes, k);
+            ok = ws_write_planes(&space->portion, &part, &writer, error);
+        }
+    }
+    if (writes && !ok) ws_writer_discard(&writer);
+    return ok && (!writes || ws_writer_commit(&writer, error));
+}
+
+static void load_state(const ws_journal *journal, const ws_space *space, unsigned char *from) {
+    const ws_portion *portion = &space->portion;
+    for (const ws_state_block *block = journal->state; block->bytes; from += block++->count) {
+        memcpy(block->bytes, from, block->count);
+        for (int k = 0; k < block->vectors * space->count; k++, from += ws_array_bytes(&portion->grid)) {
+            ws_array held =
+                ws_planes_of(portion, &(ws_array){.float64 = true, .data = from}, 0, portion->held);
+            memcpy(ws_part_of(space, block->bytes, k).data, held.data, ws_array_bytes(&held));
+        }
+    }
 }
 
 /* What is wrong with the checkpoint, or NULL. */
-static const char *load_checkpoint(ws_journal *journal, const ws_mapping *file) {
+static const char *load_checkpoint(ws_journal *journal, const ws_space *space, const ws_mapping *file) {
     checkpoint_header header;
     if (file->size < sizeof header) return "it is truncated";
     memcpy(&header, file->bytes, sizeof header);
@@ -54,17 +78,17 @@ static const char *load_checkpoint(ws_journal *journal, const ws_mapping *file) 
     if (header.identity != journal->identity)
         return "it is from a different search (the script, the data or the settings differ)";
     size_t log_bytes = header.iterations * sizeof *journal->log, at = sizeof header + log_bytes, size = at;
-    for (const ws_state_block *block = journal->state; block->bytes; block++) size += block->count;
+    for (const ws_state_block *block = journal->state; block->bytes; block++)
+        size += block->count + (size_t)(block->vectors * space->count) * ws_array_bytes(&space->portion.grid);
     if (size != file->size) return "it is truncated or damaged";
     if (!(journal->log = malloc(log_bytes + 1))) return "memory ran out";
     journal->count = (int)header.iterations;
     memcpy(journal->log, file->bytes + sizeof header, log_bytes);
-    for (const ws_state_block *block = journal->state; block->bytes; at += block++->count)
-        memcpy(block->bytes, file->bytes + at, block->count);
-    return header.checksum == checksum_of(journal) ? NULL : "it is damaged";
+    load_state(journal, space, file->bytes + at);
+    return header.checksum == checksum_of(journal, space) ? NULL : "it is damaged";
 }
 
-bool ws_resume_journal(ws_journal *journal, ws_error *error) {
+bool ws_resume_journal(ws_journal *journal, const ws_space *space, ws_error *error) {
     ws_path path = file_in(journal, "checkpoint.bin");
     ws_mapping file;
     if (!ws_path_exists(path.text)) {
@@ -73,7 +97,7 @@ bool ws_resume_journal(ws_journal *journal, ws_error *error) {
         return true;
     }
     if (!ws_map(path.text, &file, error)) return false;
-    const char *fault = load_checkpoint(journal, &file);
+    const char *fault = load_checkpoint(journal, space, &file);
     ws_unmap(&file);
     if (fault)
         return ws_refuse(error, WS_IN_FILE(path.text),
@@ -117,10 +141,10 @@ static bool save_model(const ws_journal *journal, const ws_space *space, const d
     for (int k = 0; ok && k < space->count; k++) {
         ws_stem stem = ws_file_stem(space->problem.equations->materials[space->ranges[k].material].name);
         ws_array part = ws_part_of(space, model, k), rounded = {0};
-        ok =
-            ws_scaled_copy(&part, 1, space->problem.scheme.float64, &rounded, error) &&
-            ws_npy_write(file_in(journal, ws_path_format("%s_%04d.npy", stem.text, journal->count).text).text,
-                         &rounded, error);
+        ok = ws_scaled_copy(&part, 1, space->problem.scheme.float64, &rounded, error) &&
+             ws_write_planes_as_npy(
+                 &space->portion, &rounded,
+                 file_in(journal, ws_path_format("%s_%04d.npy", stem.text, journal->count).text).text, error);
         ws_array_free(&rounded);
     }
     return ok;
@@ -132,12 +156,14 @@ bool ws_record_iteration(ws_journal *journal, ws_iteration iteration, const ws_s
     if (!log) return ws_out_of_memory(error);
     journal->log = log;
     log[journal->count++] = iteration;
-    bool writes = journal->folder && !journal->read_only;
-    if (writes && journal->count == 1) clear_models(journal);
-    if (writes &&
-        !(ws_make_folder(file_in(journal, "").text, error) && save_model(journal, space, model, error) &&
-          ws_write_log(journal, file_in(journal, "misfit.csv").text, error) &&
-          save_checkpoint(journal, error))) {
+    /* The ranks that hold portions hand them to the one that writes. */
+    bool writes = !journal->read_only;
+    if (journal->folder && writes && journal->count == 1) clear_models(journal);
+    if (journal->folder && (writes || space->portion.team) &&
+        !((!writes || ws_make_folder(file_in(journal, "").text, error)) &&
+          save_model(journal, space, model, error) &&
+          (!writes || ws_write_log(journal, file_in(journal, "misfit.csv").text, error)) &&
+          save_checkpoint(journal, space, error))) {
         error->status = WS_FAILED;
         return false;
     }

@@ -11,10 +11,11 @@ typedef struct {
     double before, after; /* the misfit of this iteration's shots and frequencies */
 } ws_iteration;
 
-/* Part of a search's state. */
+/* Part of a search's state: `count` bytes that are alike on all ranks, or some vectors of the space. */
 typedef struct {
     void *bytes;
     size_t count;
+    int vectors;
 } ws_state_block;
 
 /* Set the first four members, and zero the others. */
@@ -29,7 +30,7 @@ typedef struct {
 } ws_journal;
 
 /* Fills the state and the log from the checkpoint, if there is one. Refuses that of another search. */
-bool ws_resume_journal(ws_journal *journal, ws_error *error);
+bool ws_resume_journal(ws_journal *journal, const ws_space *space, ws_error *error);
 /* `model` is a vector of the space. The first iteration replaces the files of any earlier search. */
 bool ws_record_iteration(ws_journal *journal, ws_iteration iteration, const ws_space *space,
                          const double *model, ws_error *error);

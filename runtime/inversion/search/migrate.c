@@ -48,18 +48,17 @@ static bool iterate(migration *m, ws_error *error) {
 static bool solve(migration *m, ws_error *error) {
     ws_search *search = m->search;
     const ws_search_stage *stage = &search->stages[0];
-    size_t bytes = search->space->size * sizeof(double);
     uint64_t hash = ws_hash(ws_space_identity(search->space, search->journal.identity),
                             &search->initial_misfit, sizeof(double));
     search->journal.identity = ws_hash(hash, &stage->resolution, sizeof stage->resolution);
-    search->journal.state = (const ws_state_block[]){{&m->alignment, sizeof(double)},
-                                                     {&search->final_misfit, sizeof(double)},
-                                                     {m->image, bytes},
-                                                     {m->residual, bytes},
-                                                     {m->direction, bytes},
-                                                     {NULL, 0}};
+    search->journal.state = (const ws_state_block[]){{&m->alignment, sizeof(double), 0},
+                                                     {&search->final_misfit, sizeof(double), 0},
+                                                     {m->image, 0, 1},
+                                                     {m->residual, 0, 1},
+                                                     {m->direction, 0, 1},
+                                                     {0}};
     turn(m);
-    bool ok = !search->resume || ws_resume_journal(&search->journal, error);
+    bool ok = !search->resume || ws_resume_journal(&search->journal, search->space, error);
     while (ok && search->journal.count < stage->iterations && m->alignment > 0) ok = iterate(m, error);
     search->journal.state = NULL;
     return ok;

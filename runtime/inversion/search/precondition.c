@@ -11,6 +11,7 @@ typedef struct {
     int nodes, coarse, radius;
     double ratio; /* of the coarse spacing to the grid's */
     double weights[MOST_RADIUS + 1];
+    double *room;
 } line_filter;
 
 static void design(int nodes, double ratio, double deviation, line_filter *filter) {
@@ -38,8 +39,9 @@ static void blur(const line_filter *filter, const double *from, double *to) {
     }
 }
 
-static void filter_line(const line_filter *filter, double *values, size_t stride, double *coarse) {
-    double *spare = coarse + filter->coarse + 1;
+static void filter_line(const void *context, double *values, size_t stride) {
+    const line_filter *filter = context;
+    double *coarse = filter->room, *spare = coarse + filter->coarse + 1;
     memset(coarse, 0, (size_t)(filter->coarse + 1) * sizeof *coarse);
     for (int node = 0; node < filter->nodes; node++) {
         double at = node / filter->ratio, share = at - floor(at),
@@ -68,11 +70,16 @@ void ws_precondition(const ws_space *space, const ws_resolution *resolution, boo
     size_t stride = 1;
     for (int axis = WS_FAST; axis >= 0; stride *= (size_t)grid->size[axis--]) {
         line_filter filter;
+        filter.room = space->line;
         design(grid->size[axis], resolution->spacing[axis] / grid->spacing[axis],
                resolution->smoothing[axis] / grid->spacing[axis], &filter);
         if (filter.ratio == 1 && filter.radius == 0) continue;
-        for (size_t block = 0; block < space->size; block += stride * (size_t)filter.nodes)
-            for (size_t k = 0; k < stride; k++) filter_line(&filter, vector + block + k, stride, space->line);
+        if (axis == space->portion.cuts.axis)
+            for (size_t at = 0; at < space->size; at += space->nodes)
+                ws_change_lines(&space->portion, vector + at, filter_line, &filter);
+        else
+            for (size_t block = 0; block < space->size; block += stride * (size_t)filter.nodes)
+                for (size_t k = 0; k < stride; k++) filter_line(&filter, vector + block + k, stride);
     }
     apply_mask(space, scaled, vector);
 }

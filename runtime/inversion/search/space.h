@@ -1,4 +1,5 @@
-/* The models that a search may try, each a vector of its materials' values one after the other. */
+/* The models that a search may try, each a vector of its materials' values one after the other. A rank's
+ * vectors have only its portion's planes. */
 #ifndef WS_SPACE_H
 #define WS_SPACE_H
 
@@ -19,7 +20,9 @@ typedef struct {
 
 typedef struct {
     ws_problem problem; /* reads its model from `materials` */
+    ws_portion portion;
     ws_array materials[WS_MAX_MATERIALS];
+    ws_loan loans[WS_MAX_MATERIALS];
     int count; /* of materials searched for */
     ws_range ranges[WS_MAX_MATERIALS];
     double scales[WS_MAX_MATERIALS]; /* each one's typical size */
@@ -32,8 +35,8 @@ typedef struct {
 } ws_space;
 
 /* Starts at the problem's model. Cells where the mask is 0 never change. NULL on a fault. */
-ws_space *ws_open_space(const ws_problem *problem, const ws_range *ranges, int count, const ws_input *mask,
-                        ws_error *error);
+ws_space *ws_open_space(const ws_problem *problem, const ws_portion *portion, const ws_range *ranges,
+                        int count, const ws_input *mask, ws_error *error);
 void ws_close_space(ws_space *space);
 /* Zeroed, and freed with the space. NULL if memory ran out. */
 double *ws_new_vectors(ws_space *space, int count);
@@ -42,6 +45,8 @@ ws_array ws_part_of(const ws_space *space, const double *vector, int k);
 /* Moves a gradient by the materials into a vector, and frees it. */
 void ws_gather_gradient(const ws_space *space, ws_variation *gradient, double *vector);
 double ws_dot(const ws_space *space, const double *a, const double *b);
+/* The largest size in the k-th part. */
+double ws_largest_in_part(const ws_space *space, const double *vector, int k);
 /* Changes with the start, the bounds and the mask. */
 uint64_t ws_space_identity(const ws_space *space, uint64_t seed);
 
