@@ -32,7 +32,9 @@ static ws_expr surface_rows(ws_builder *builder, int axis) {
     const char *name =
         ws_arena_format(&program->arena, "surface_%c", ws_axis_letter(builder->equations->dimensions, axis));
     return ws_profile_value(
-        builder, ws_add_profile(builder, (ws_profile){.name = name, .axis = axis, .values = values}));
+        builder,
+        ws_add_profile(builder,
+                       (ws_profile){.name = name, .axis = axis, .marks_surface = true, .values = values}));
 }
 
 static unsigned free_edges(const ws_program *program, int axis) {

@@ -88,6 +88,7 @@ typedef struct {
     ws_profile_kind kind;
     int axis;
     bool half;            /* for values between nodes */
+    bool marks_surface;   /* 1 on free sides, and else 0 */
     const double *values; /* WS_PROFILE_GIVEN: by ws_edge_row */
 } ws_profile;
 
@@ -166,6 +167,7 @@ typedef struct {
     ws_output *records, *views;
     int record_count, view_count;
     double duals[2][WS_MOMENTS][WS_MAX_SYSTEM + 1]; /* on nodes and between them; see walls.c */
+    double wall_dipole[WS_MOMENTS];
 
     int variable_count, stencil_count, profile_count, uniform_count, label_count, stage_count, channel_count,
         response_count;

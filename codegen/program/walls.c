@@ -137,12 +137,11 @@ enum { DUAL_ROWS = WS_MAX_SYSTEM, CORRECTED_ROWS = 10 };
 /* One-sided rows are not symmetric, so by reciprocity a source near them does not meet the powers of depth,
  * but what the transposed derivative makes of them: each power's dual is the integral of the one below. That
  * of 1 is the quadrature rule. Even powers go with velocities, and odd ones with tractions. */
-static void find_dual(ws_program *program, bool half, int power) {
-    double *dual = program->duals[half][power];
+static void find_dual(const ws_program *program, bool half, int power, bool of_traction, double *dual) {
     const ws_extent deep = {.size = 4 * DUAL_ROWS, .wall = {0, 4 * DUAL_ROWS - 1}};
-    const ws_closure closure[2] = {power % 2 ? WS_ONE_SIDED : WS_ONE_SIDED_ZERO, WS_ZERO_BEYOND};
+    const ws_closure closure[2] = {of_traction ? WS_ONE_SIDED : WS_ONE_SIDED_ZERO, WS_ZERO_BEYOND};
     /* A traction on the wall is no unknown: it is 0. */
-    int first_row = power % 2 && !half, first_cell = power % 2 == 0 && half;
+    int first_row = of_traction && !half, first_cell = !of_traction && half;
     long double system[WS_MAX_SYSTEM][WS_MAX_SYSTEM + 1] = {{0}};
     for (int k = 0; power && k < DUAL_ROWS; k++)
         system[k][DUAL_ROWS] = -power * program->duals[!half][power - 1][first_cell + k];
@@ -163,8 +162,25 @@ static void find_dual(ws_program *program, bool half, int power) {
     for (int k = 0; k < DUAL_ROWS; k++) dual[first_row + k] = (double)system[k][DUAL_ROWS];
 }
 
+/* A velocity along the wall has a slope there too, whose dual differs from a traction's on the wall alone: it
+ * puts that row a little below the wall. The dipole takes this away, and leaves the other moments. */
+static void find_dipole(ws_program *program) {
+    double slope[DUAL_ROWS + 1];
+    find_dual(program, false, 1, false, slope);
+    long double system[WS_MAX_SYSTEM][WS_MAX_SYSTEM + 1] = {{0}};
+    for (int power = 0; power < WS_MOMENTS; power++)
+        for (int k = 0; k < WS_MOMENTS; k++)
+            system[power][k] = power == 1 ? slope[k] : program->duals[0][power][k];
+    system[1][WS_MOMENTS] = -slope[0];
+    ws_solve_numeric(WS_MOMENTS, system);
+    for (int k = 0; k < WS_MOMENTS; k++) program->wall_dipole[k] = (double)system[k][WS_MOMENTS];
+}
+
 void ws_find_duals(ws_program *program) {
-    for (int k = 0; k < 2 * WS_MOMENTS; k++) find_dual(program, k % 2, k / 2);
+    for (int power = 0; power < WS_MOMENTS; power++)
+        for (int half = 0; half < 2; half++)
+            find_dual(program, half, power, power % 2, program->duals[half][power]);
+    find_dipole(program);
 }
 
 /* Divides by the quadrature rule, and then changes the cells around the source until it has its moments. */
@@ -202,5 +218,15 @@ ws_taps ws_delta_taps(const ws_program *program, ws_line line, double at) {
     for (int k = 0; k < taps.count; k++)
         for (side = 0; side < 2; side++)
             if (closure[side] == WS_EVEN && !line.half && taps.cell[k] == wall[side]) taps.weight[k] *= 2;
+    return taps;
+}
+
+ws_taps ws_dipole_taps(const ws_program *program, ws_line line, const ws_taps *delta) {
+    ws_taps taps = {0};
+    for (int side = 0; side < 2 && !line.half; side++)
+        for (int k = 0; k < delta->count && ws_is_one_sided(line.closure[side]); k++)
+            for (int rank = 0; rank < WS_MOMENTS && delta->cell[k] == line.extent->wall[side]; rank++)
+                ws_add_tap(&taps, cell_from_wall(line, side, rank),
+                           delta->weight[k] * program->wall_dipole[rank]);
     return taps;
 }

@@ -47,5 +47,7 @@ ws_taps ws_point_taps(ws_line line, double at);
 void ws_find_duals(ws_program *program);
 /* The weights that stand for a Dirac function at such a place, for a spacing of 1. */
 ws_taps ws_delta_taps(const ws_program *program, ws_line line, double at);
+/* What must go with the weight that those put on a one-sided wall itself, in all but the tractions. */
+ws_taps ws_dipole_taps(const ws_program *program, ws_line line, const ws_taps *delta);
 
 #endif

@@ -99,47 +99,70 @@ bool ws_check_points(ws_plan *plan, ws_error *error) {
 /* The gain of a response to one term of a source. */
 struct ws_source_cache {
     ws_source_term term;
-    int response;
+    int response, dipole_axis;
     ws_expr gain;
     ws_formula formula;
     struct ws_source_cache *next;
 };
 
+/* A dipole belongs to what lands on the surface, so in each of its cells it gains as the surface does. */
+static ws_expr as_on_surface(ws_program *program, ws_expr gain, int axis) {
+    ws_expr one = WS_ONE;
+    for (int p = 0; p < program->profile_count; p++) {
+        if (!program->profiles[p].marks_surface || program->profiles[p].axis != axis) continue;
+        ws_expr mark = ws_graph_add(&program->graph, (ws_node){.op = WS_PROFILE, .index = p, .axis = axis});
+        gain = ws_substitute(&program->graph, gain, &mark, &one, 1);
+    }
+    return gain;
+}
+
 /* Surveys repeat a few terms many times, so the last few are kept. */
-static const ws_source_cache *gain_for(ws_plan *plan, ws_source_term term, int response) {
+static const ws_source_cache *gain_for(ws_plan *plan, ws_source_term term, int response, int dipole_axis) {
     enum { REMEMBERED = 256 };
     ws_program *program = plan->program;
     ws_source_cache *entry = plan->source_cache;
     for (int age = 0; entry && age < REMEMBERED; age++, entry = entry->next)
         if (entry->term.field == term.field && entry->term.coefficient == term.coefficient &&
-            entry->response == response)
+            entry->response == response && entry->dipole_axis == dipole_axis)
             return entry;
     if (!(entry = WS_NEW(&plan->source_arena, ws_source_cache, 1))) return NULL;
     ws_expr coefficient = ws_lower_static(program, plan->usage.varies, term.coefficient,
                                           program->equations->fields[term.field].position);
-    *entry = (ws_source_cache){term,
-                               response,
-                               ws_mul(&program->graph, program->responses[response].gain, coefficient),
-                               {0},
-                               plan->source_cache};
+    ws_expr gain = as_on_surface(program, program->responses[response].gain, dipole_axis);
+    *entry = (ws_source_cache){
+        term, response, dipole_axis, ws_mul(&program->graph, gain, coefficient), {0}, plan->source_cache};
     if (!ws_flatten(&program->graph, &entry->gain, 1, &plan->source_arena, &entry->formula)) return NULL;
     return plan->source_cache = entry;
 }
 
+/* A term itself, or with an axis, the dipole that it needs on that axis's free sides. */
+static bool visit_term(ws_plan *plan, const ws_source *source, ws_source_term term, int number,
+                       int dipole_axis, ws_source_visitor *visit, void *context) {
+    const ws_program *program = plan->program;
+    ws_taps taps[WS_AXES];
+    ws_source_taps(plan, program->variable_of[term.field], &source->point, dipole_axis, taps);
+    for (int r = 0; r < program->response_count; r++) {
+        const ws_response *response = &program->responses[r];
+        if (response->field != term.field) continue;
+        const ws_field *driven = &program->equations->fields[program->variables[response->variable].field];
+        if (dipole_axis >= 0 && (!taps[dipole_axis].count || driven->traction >> dipole_axis & 1)) continue;
+        const ws_source_cache *gain = gain_for(plan, term, r, dipole_axis);
+        int signal = WS_SIGNALS_A_SOURCE * number + (program->stages[response->stage].source_time > 0);
+        if (!gain ||
+            !visit(context, &(ws_source_part){response->variable, signal, gain->gain, &gain->formula, taps}))
+            return false;
+    }
+    return true;
+}
+
 bool ws_visit_source(ws_plan *plan, const ws_source *source, int number, ws_source_visitor *visit,
                      void *context) {
-    const ws_program *program = plan->program;
     for (const ws_source_term *term = source->terms; term < source->terms + source->term_count; term++) {
-        if (program->variable_of[term->field] < 0) continue;
-        ws_taps taps[WS_AXES];
-        ws_source_taps(plan, program->variable_of[term->field], &source->point, taps);
-        for (int r = 0; r < program->response_count; r++) {
-            const ws_response *response = &program->responses[r];
-            if (response->field != term->field) continue;
-            const ws_source_cache *gain = gain_for(plan, *term, r);
-            int signal = WS_SIGNALS_A_SOURCE * number + (program->stages[response->stage].source_time > 0);
-            if (!gain || !visit(context, &(ws_source_part){response->variable, signal, gain->gain,
-                                                           &gain->formula, taps}))
+        int variable = plan->program->variable_of[term->field];
+        for (int axis = -1; variable >= 0 && axis < WS_AXES; axis++) {
+            const ws_closure *closure = axis < 0 ? NULL : plan->program->variables[variable].closure[axis];
+            if ((!closure || ws_is_one_sided(closure[WS_LOW]) || ws_is_one_sided(closure[WS_HIGH])) &&
+                !visit_term(plan, source, *term, number, axis, visit, context))
                 return false;
         }
     }

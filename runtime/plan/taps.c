@@ -176,13 +176,15 @@ void ws_list_receiver_taps(const ws_plan *plan, const ws_shot *shot, ws_entries 
     }
 }
 
-void ws_source_taps(const ws_plan *plan, int variable, const ws_point *point, ws_taps taps[WS_AXES]) {
+void ws_source_taps(const ws_plan *plan, int variable, const ws_point *point, int dipole_axis,
+                    ws_taps taps[WS_AXES]) {
     const ws_program *program = placing(plan)->program;
     for (int axis = 0; axis < WS_AXES; axis++) {
         taps[axis] = only_cell;
         if (!ws_axis_used(program->equations->dimensions, axis)) continue;
         ws_line line = ws_line_of(program, variable, axis);
         ws_taps spread = ws_delta_taps(program, line, ws_place_of(placing(plan), point, axis));
+        if (axis == dipole_axis) spread = ws_dipole_taps(program, line, &spread);
         taps[axis] = live_taps(line, &spread);
         for (int k = 0; k < taps[axis].count; k++) taps[axis].weight[k] /= program->scheme.grid.spacing[axis];
         taps[axis] = within_slab(plan, axis, &taps[axis]);

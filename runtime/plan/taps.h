@@ -29,7 +29,9 @@ double ws_place_of(const ws_plan *plan, const ws_point *point, int axis);
 void ws_list_receiver_taps(const ws_plan *plan, const ws_shot *shot, ws_entries *list);
 /* Has a slab's receivers add their cells in the order that the whole's would. */
 void ws_order_like_whole(const ws_plan *plan, const ws_points *receivers);
-/* The cells that a source at `point` spreads over in a field, with weights that integrate to 1. */
-void ws_source_taps(const ws_plan *plan, int variable, const ws_point *point, ws_taps taps[WS_AXES]);
+/* The cells that a source at `point` spreads over in a field, with weights that integrate to 1. Unless
+ * `dipole_axis` is -1, it gives what ws_dipole_taps adds along that axis instead. */
+void ws_source_taps(const ws_plan *plan, int variable, const ws_point *point, int dipole_axis,
+                    ws_taps taps[WS_AXES]);
 
 #endif

@@ -68,12 +68,12 @@ def test_each_source_with_each_quantity_in_one_cell(ws, kind, top):
         grid={"nx": 15, "nz": 14, "spacing": 10},
         boundary={"all": "absorb(5, { speed = 3300 })", "top": top},
         time={"steps": 40, "dt": 0.001},
-        sources=[{"at": [63, 12], "wavelet": "ricker(40, 0.02)", **kind}],
-        receivers=[[66, 14]],
-        record=names("vx", "vz", "p", "sxz", "uz"),
+        sources=[{"at": [63, 2], "wavelet": "ricker(40, 0.02)", **kind}],
+        receivers=[[66, 4]],
+        record=names("vx", "vz", "sxx", "szz", "sxz", "p", "ux", "uz", "div", "curl"),
     )
     ratios = np.array(ws.run(script, "--backend", "tcc").stdout.split(), float)
-    assert len(ratios) == 5 and np.abs(ratios - 1).max() < 1e-6
+    assert len(ratios) == 10 and np.abs(ratios - 1).max() < 1e-6
 
 
 @pytest.mark.parametrize("physics", ["acoustic", "scalar"])

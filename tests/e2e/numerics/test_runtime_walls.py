@@ -69,9 +69,25 @@ def test_sources_on_and_just_under_a_free_surface(ws, order, kind, depth):
     at, receivers = [203.7, depth], [[700, 60], [404.2, 250]]
     out = half_space(ws, at, receivers, KINDS[kind][0], order)
     exact = analytic.half_space_2d(analytic.Medium(**ROCK), KINDS[kind][1](at), receivers, TIMES, WAVELET)
-    # The row on the surface also sets the slope that the next row uses, which a source there disturbs.
-    on_the_row = depth < 10 and kind in ("horizontal", "pressure")
-    assert misfit(out.vectors("vx", "vz"), exact.v) < (0.045 if on_the_row else 0.007)
+    error = misfit(out.vectors("vx", "vz"), exact.v)
+    print(f"\norder {order}, {kind} at {depth} m: {error:.2%}")
+    assert error < (0.006 if kind == "shear" else 0.003)
+
+
+@pytest.mark.parametrize(
+    ("physics", "extra"), [("elastic", {}), ("viscoelastic { reference = 10 }", {"qp": 30, "qs": 0})]
+)
+def test_an_explosion_just_under_the_sea_surface_leaves_no_shear(ws, physics, extra):
+    out = ws.simulate(
+        equations=f"physics.{physics}",
+        model={"vp": 1500, "vs": 0, "rho": 1000, **extra},
+        precision='"float64"',
+        boundary={"all": "absorb(8)", "top": '"free"'},
+        time={"steps": 70, "dt": 0.001},
+        sources=[{"at": [203.7, 3], "wavelet": "ricker(15, 0.08)", "pressure": 1}],
+        final=names("sxx", "szz"),
+    )
+    assert misfit(out["final_sxx"], out["final_szz"]) < 1e-12
 
 
 @pytest.mark.parametrize("order", [2, 4, 8, 16])
