@@ -159,9 +159,11 @@ bool ws_visit_source(ws_plan *plan, const ws_source *source, int number, ws_sour
                      void *context) {
     for (const ws_source_term *term = source->terms; term < source->terms + source->term_count; term++) {
         int variable = plan->program->variable_of[term->field];
-        for (int axis = -1; variable >= 0 && axis < WS_AXES; axis++) {
-            const ws_closure *closure = axis < 0 ? NULL : plan->program->variables[variable].closure[axis];
-            if ((!closure || ws_is_one_sided(closure[WS_LOW]) || ws_is_one_sided(closure[WS_HIGH])) &&
+        if (variable < 0) continue;
+        if (!visit_term(plan, source, *term, number, -1, visit, context)) return false;
+        for (int axis = 0; axis < WS_AXES; axis++) {
+            const ws_closure *closure = plan->program->variables[variable].closure[axis];
+            if ((ws_is_one_sided(closure[WS_LOW]) || ws_is_one_sided(closure[WS_HIGH])) &&
                 !visit_term(plan, source, *term, number, axis, visit, context))
                 return false;
         }
