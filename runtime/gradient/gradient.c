@@ -59,7 +59,8 @@ static bool plan_gradient(ws_gradient *gradient, const ws_settings *settings, ws
     if (!ws_plan_budget(gradient, error) || !ws_agree_on_budget(gradient, error)) return false;
     ws_plan *plan = gradient->plan;
     plan->schedule.batch = gradient->budget.batch;
-    if (plan->schedule.kind == WS_STREAM && !settings->schedule) ws_fit_rows(plan, &plan->schedule);
+    if (plan->schedule.kind == WS_STREAM && !(settings->schedule && strstr(settings->schedule, "x=")))
+        ws_fit_rows(plan, &plan->schedule);
     plan->engine->schedule = plan->schedule;
     ws_format_schedule(&plan->schedule, plan->report.schedule, sizeof plan->report.schedule);
     return true;
