@@ -50,17 +50,21 @@ static int chunk_length(const ws_flight *flight) {
     return ws_max(steps / unit, 1) * unit;
 }
 
-/* Copies into one block, which is first only measured. */
+/* Copies into one block, which is first only measured. Small pieces gather on the host to go up together;
+ * large ones, such as an adjoint's signals, go straight to their place behind those. */
 typedef struct {
+    ws_engine *engine;
     char *host, *device;
-    size_t used;
+    size_t small_end, large_end;
 } packer;
 
 static void *pack(packer *p, const void *bytes, size_t count) {
-    size_t at = p->used;
-    p->used += (count + 15) / 16 * 16;
+    bool large = count > 1 << 18;
+    size_t *end = large ? &p->large_end : &p->small_end, at = *end;
+    *end += (count + 15) / 16 * 16;
     if (!p->host) return NULL;
-    if (count) memcpy(p->host + at, bytes, count);
+    if (large) p->engine->upload(p->engine, p->device + at, bytes, count);
+    if (!large && count) memcpy(p->host + at, bytes, count);
     return p->device + at;
 }
 
@@ -98,16 +102,17 @@ static void pack_points(ws_flight *flight, packer *p, ws_product *products) {
 static void upload_points(ws_flight *flight) {
     ws_engine *engine = flight->engine;
     ws_product *products = calloc(2 * (size_t)flight->batch.count, sizeof *products);
-    packer p = {0};
+    packer p = {.engine = engine};
     if (products) pack_points(flight, &p, products);
-    p.device = flight->points = engine->allocate(engine, p.used);
-    char *staging = engine->on_host ? NULL : calloc(p.used + 1, 1);
+    p.device = flight->points = engine->allocate(engine, p.small_end + p.large_end);
+    char *staging = engine->on_host ? NULL : calloc(p.small_end + 1, 1);
     p.host = engine->on_host ? p.device : staging;
     if (!products || !p.host) (void)ws_out_of_memory(&engine->error);
     if (products && ws_engine_ok(engine)) {
-        p.used = 0;
+        p.large_end = p.small_end;
+        p.small_end = 0;
         pack_points(flight, &p, products);
-        if (!engine->on_host) engine->upload(engine, p.device, p.host, p.used);
+        if (!engine->on_host) engine->upload(engine, p.device, p.host, p.small_end);
     }
     free(staging);
     free(products);
