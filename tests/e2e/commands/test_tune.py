@@ -25,6 +25,16 @@ def test_the_winner_is_checked_remembered_and_changes_no_bit(ws, tmp_path, monke
     assert not ws.run(ws.script(**LARGER, order=8)).report["tuned"]
 
 
+def test_schedules_with_other_kernels_can_be_timed_and_forced(ws, tmp_path, monkeypatch):
+    monkeypatch.setenv("WAVESMITH_CACHE", str(tmp_path / "cache"))
+    script, words = ws.script(**LARGER), ["--backend", "tcc", "--threads", 1]
+    listed = "wavefront:vector=64;plain:vector=64,ahead=2"
+    done = ws.call("tune", script, *words, "--budget", 3, "--schedule", listed, "--out", "tuned")
+    assert done.returncode == 0 and "(bits checked)" in done.stdout and "; 0 could not run" in done.stdout
+    wide, narrow = (ws.run(script, *words, "--schedule", f"plain:vector={size}") for size in (64, 32))
+    assert "vector=64" in wide.report["schedule"] and wide["final_vx"].tobytes() == narrow["final_vx"].tobytes()
+
+
 @pytest.mark.parametrize(
     ("schedule", "complaint"),
     [
@@ -32,6 +42,7 @@ def test_the_winner_is_checked_remembered_and_changes_no_bit(ws, tmp_path, monke
         ("wavefront:depth=4", 'no setting "depth=4"'),
         ("wavefront:steps=0", "steps must be a whole number from 1"),
         ("wavefront:steps=2.5", "steps must be a whole number from 1"),
+        ("plain:vector=48", "32 or 64 bytes"),
         ("stream", "takes the schedules plain and wavefront"),
     ],
 )
