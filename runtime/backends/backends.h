@@ -46,7 +46,8 @@ typedef struct {
     int registers, spilled_bytes; /* the most of any kernel */
 } ws_kernel_cost;
 
-/* A cubin, or PTX, from the cache or from NVRTC. Needs no GPU. `cost` may be NULL. */
+/* A cubin, or PTX if that is asked for or the GPU is newer than NVRTC, from the cache or from NVRTC. Needs no
+ * GPU. `cost` may be NULL. */
 bool ws_compile_cuda(const char *source, int architecture, bool ptx, ws_text *image, ws_kernel_cost *cost,
                      ws_error *error);
 

@@ -38,6 +38,16 @@ int nvrtcVersion(int *major, int *minor) {
     return 0;
 }
 
+int nvrtcGetNumSupportedArchs(int *count) {
+    *count = 1;
+    return 0;
+}
+
+int nvrtcGetSupportedArchs(int *architectures) {
+    *architectures = 90;
+    return 0;
+}
+
 int nvrtcCreateProgram(program **made, const char *source, const char *name, int header_count,
                        const char *const *headers, const char *const *header_names) {
     (void)name, (void)headers, (void)header_names;

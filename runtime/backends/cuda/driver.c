@@ -39,8 +39,11 @@ static int describe(const ws_cuda *cuda, ws_gpu *gpu) {
     int status = cuda->device_name(gpu->name, sizeof gpu->name, cuda->device);
     for (size_t k = 0; !status && k < sizeof wanted / sizeof *wanted; k++)
         status = cuda->attribute(wanted[k].value, wanted[k].attribute, cuda->device);
-    if (!status) status = cuda->version(&gpu->driver_version);
-    if (!status) status = cuda->push_context(cuda->context);
+    return status ? status : cuda->version(&gpu->driver_version);
+}
+
+static int measure_memory(const ws_cuda *cuda, ws_gpu *gpu) {
+    int status = cuda->push_context(cuda->context);
     if (status) return status;
     status = cuda->memory_info(&gpu->free_memory, &gpu->memory);
     cuda->pop_context(&(void *){0});
@@ -52,11 +55,14 @@ static bool wake(ws_cuda *cuda, int device, ws_gpu *gpu, ws_error *error) {
     if (!status) status = cuda->device_count(&count);
     if (!status && device >= count)
         return ws_refuse(error, WS_NOWHERE, "there is no GPU %d: the driver sees %d", device, count);
-    if (!status && !ws_nvrtc_version(&gpu->compiler_version, error)) return false;
     if (!status) status = cuda->get_device(&cuda->device, device);
+    if (!status) status = describe(cuda, gpu);
+    if (!status &&
+        !ws_nvrtc_version(10 * gpu->major + gpu->minor, gpu->driver_version, &gpu->compiler_version, error))
+        return false;
     /* The primary context is also PyTorch's, so that its memory can be used in place. */
     if (!status) status = cuda->retain_context(&cuda->context, cuda->device);
-    if (!status) status = describe(cuda, gpu);
+    if (!status) status = measure_memory(cuda, gpu);
     return !status ||
            ws_refuse(error, WS_NOWHERE, "the NVIDIA driver says: %s", ws_cuda_error_text(cuda, status));
 }
@@ -68,6 +74,13 @@ ws_cuda *ws_acquire_gpu(int device, ws_gpu *gpu, ws_error *error) {
         return cuda;
     ws_release_gpu(cuda);
     return NULL;
+}
+
+int ws_driver_version(void) {
+    ws_cuda cuda = {0};
+    ws_error ignored;
+    int version = 0;
+    return load_driver(&cuda, &ignored) && !cuda.version(&version) ? version : 0;
 }
 
 int ws_count_gpus(void) {

@@ -61,7 +61,9 @@ struct ws_cuda {
 enum { WS_CUDA_OUT_OF_MEMORY = 2 };
 
 const char *ws_cuda_error_text(const ws_cuda *cuda, int status);
-/* As 1000 * major + 10 * minor. */
-bool ws_nvrtc_version(int *version, ws_error *error);
+/* Versions are 1000 * major + 10 * minor, and architectures 10 * major + minor. 0 without a driver. */
+int ws_driver_version(void);
+/* Refuses, with the reason, if no NVRTC suits that GPU and that version of the driver. */
+bool ws_nvrtc_version(int architecture, int driver, int *version, ws_error *error);
 
 #endif

@@ -35,8 +35,8 @@ static char *allocate_with(ws_gpu_engine *gpu, int (*call)(void **, size_t), siz
     int status = call(&memory, bytes ? bytes : 1);
     if (status == WS_CUDA_OUT_OF_MEMORY)
         (void)ws_fail(&gpu->engine.error,
-                      "out of GPU memory: %.3g GB more were needed; try a smaller batch in --schedule",
-                      (double)bytes / 1e9);
+                      "out of %s memory: %.3g GB more were needed; try a smaller batch in --schedule",
+                      call == gpu->cuda->allocate ? "GPU" : "page-locked host", (double)bytes / 1e9);
     ws_leave_gpu(gpu, status, "allocating memory");
     return status ? NULL : memory;
 }

@@ -9,6 +9,8 @@
 
 #define CALLS(X)                                                                                             \
     X(version, nvrtcVersion, (int *, int *))                                                                 \
+    X(target_count, nvrtcGetNumSupportedArchs, (int *))                                                      \
+    X(targets, nvrtcGetSupportedArchs, (int *))                                                              \
     X(create, nvrtcCreateProgram,                                                                            \
       (void **, const char *, const char *, int, const char *const *, const char *const *))                  \
     X(destroy, nvrtcDestroyProgram, (void **))                                                               \
@@ -23,41 +25,85 @@
 typedef struct {
 #define MEMBER(member, symbol, parameters) int(*member) parameters;
     CALLS(MEMBER)
+    int major, minor;
+    int target; /* the newest architecture that it knows and the GPU runs; 0 if there is none */
 } nvrtc;
 
-/* It is large and slow to load, so it stays loaded. */
-static void *open_library(void) {
-    const char *chosen = getenv("WAVESMITH_NVRTC"), *home = getenv("CUDA_HOME");
-    if (chosen && *chosen) return dlopen(chosen, RTLD_NOW | RTLD_LOCAL);
-    const char *names[] = {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2", "libnvrtc.so"};
-    const char *toolkits[] = {NULL, home && *home == '/' ? home : "/opt/cuda", "/usr/local/cuda"};
-    for (size_t k = 0; k < 12; k++) {
-        ws_path path = k < 4 ? ws_path_format("%s", names[k])
-                             : ws_path_format("%s/lib64/%s", toolkits[k / 4], names[k % 4]);
-        void *library = dlopen(path.text, RTLD_NOW | RTLD_LOCAL);
-        if (library) return library;
-    }
-    return NULL;
+static int newest_target(const nvrtc *n, int architecture) {
+    int count = 0, newest = 0,
+        *targets = n->target_count(&count) ? NULL : calloc((size_t)count + 1, sizeof *targets);
+    if (targets && n->targets(targets)) count = 0;
+    for (int k = 0; targets && k < count; k++)
+        if (targets[k] <= architecture) newest = ws_max(newest, targets[k]);
+    free(targets);
+    return newest;
 }
 
-static bool load(nvrtc *n, int *version, ws_error *error) {
-    void *library = open_library();
-    if (!library)
-        return ws_refuse(error, WS_NOWHERE,
-                         "NVRTC, libnvrtc.so, was not found; install the CUDA toolkit, or name the file in "
-                         "WAVESMITH_NVRTC");
+/* NVRTC opens its other half by name alone, so it misses the one in its own folder unless that is loaded. */
+static void load_builtins(const nvrtc *n) {
+    Dl_info found;
+    if (dladdr(*(void *const *)&n->version, &found) && found.dli_fname)
+        dlopen(ws_path_beside(found.dli_fname,
+                              ws_path_format("libnvrtc-builtins.so.%d.%d", n->major, n->minor).text)
+                   .text,
+               RTLD_NOW | RTLD_LOCAL);
+}
+
+static bool adopt(void *library, int architecture, int driver, nvrtc *n, ws_error *error) {
 #define LOAD(member, symbol, parameters)                                                                     \
     if (!(*(void **)&n->member = dlsym(library, #symbol)))                                                   \
         return ws_refuse(error, WS_NOWHERE, "NVRTC lacks %s; CUDA 11.4 or later is needed", #symbol);
     CALLS(LOAD)
-    int major = 0, minor = 0;
-    if (n->version(&major, &minor) != 0)
+    if (n->version(&n->major, &n->minor) != 0)
         return ws_refuse(error, WS_NOWHERE, "NVRTC does not give its version");
-    *version = 1000 * major + 10 * minor;
+    if (driver && n->major > driver / 1000)
+        return ws_refuse(error, WS_NOWHERE,
+                         "NVRTC %d.%d is too new for the driver; install CUDA %d, or update the driver",
+                         n->major, n->minor, driver / 1000);
+    if (!(n->target = newest_target(n, architecture)))
+        return ws_refuse(error, WS_NOWHERE,
+                         "NVRTC %d.%d no longer compiles for compute capability %d.%d; install an older CUDA",
+                         n->major, n->minor, architecture / 10, architecture % 10);
+    load_builtins(n);
     return true;
 }
 
-bool ws_nvrtc_version(int *version, ws_error *error) { return load(&(nvrtc){0}, version, error); }
+/* The newest whose code the driver can load, if there is a driver, and the GPU can run. The user's own choice
+ * is not held to the driver. It is large and slow to load, so it stays loaded. */
+static bool load(int architecture, int driver, nvrtc *n, ws_error *error) {
+    const char *chosen = getenv("WAVESMITH_NVRTC"), *home = getenv("CUDA_HOME");
+    if (chosen && *chosen) {
+        void *library = dlopen(chosen, RTLD_NOW | RTLD_LOCAL);
+        return library
+                   ? adopt(library, architecture, 0, n, error)
+                   : ws_refuse(error, WS_NOWHERE,
+                               "the NVRTC that WAVESMITH_NVRTC names was not found or cannot be loaded: %s",
+                               dlerror());
+    }
+    const char *names[] = {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2", "libnvrtc.so"};
+    const char *toolkits[] = {NULL, home && *home == '/' ? home : "/opt/cuda", "/usr/local/cuda"};
+    ws_error reason;
+    (void)ws_refuse(&reason, WS_NOWHERE,
+                    "NVRTC, libnvrtc.so, was not found; install the CUDA toolkit, or name the file in "
+                    "WAVESMITH_NVRTC");
+    for (size_t k = 0; k < 12; k++) {
+        ws_path path = k < 4 ? ws_path_format("%s", names[k])
+                             : ws_path_format("%s/lib64/%s", toolkits[k / 4], names[k % 4]);
+        void *library = dlopen(path.text, RTLD_NOW | RTLD_LOCAL);
+        if (library && adopt(library, architecture, driver, n, &reason)) return true;
+    }
+    *error = reason;
+    return false;
+}
+
+static int version_of(const nvrtc *n) { return 1000 * n->major + 10 * n->minor; }
+
+bool ws_nvrtc_version(int architecture, int driver, int *version, ws_error *error) {
+    nvrtc n;
+    if (!load(architecture, driver, &n, error)) return false;
+    *version = version_of(&n);
+    return true;
+}
 
 static void take(void *program, int (*size_of)(void *, size_t *), int (*get)(void *, char *), ws_text *text) {
     size_t size = 0;
@@ -97,12 +143,13 @@ static bool compile(const nvrtc *n, const char *source, const char *const *flags
                     ws_text *entry, ws_error *error) {
     void *program = NULL;
     if (n->create(&program, source, "kernels.cu", 0, NULL, NULL) != 0) return ws_out_of_memory(error);
-    bool ok = n->compile(program, flag_count, flags) == 0;
+    int status = n->compile(program, flag_count, flags);
+    bool ok = status == 0;
     ws_text log = {0};
     take(program, n->log_size, n->log, &log);
     const char *words = ws_text_string(&log), *complaint = strstr(words, "error");
     if (!ok)
-        (void)ws_fail(error, "NVRTC refused the kernels: %.1500s",
+        (void)ws_fail(error, "NVRTC refused the kernels, with status %d: %.1500s", status,
                       complaint && complaint > words + 40 ? complaint - 40 : words);
     ws_kernel_cost cost = {most_of(words, " registers"), most_of(words, " bytes spill stores")};
     ws_text_append(entry, (const char *)&cost, sizeof cost);
@@ -116,11 +163,14 @@ static bool compile(const nvrtc *n, const char *source, const char *const *flags
 bool ws_compile_cuda(const char *source, int architecture, bool ptx, ws_text *image, ws_kernel_cost *cost,
                      ws_error *error) {
     nvrtc n;
-    int version;
-    if (!load(&n, &version, error)) return false;
-    char target[32], identity[32];
-    snprintf(target, sizeof target, "--gpu-architecture=sm_%d", architecture);
-    snprintf(identity, sizeof identity, "NVRTC %d", version);
+    if (!load(architecture, ptx ? 0 : ws_driver_version(), &n, error)) return false;
+    /* A GPU that is newer than NVRTC gets PTX, which its driver compiles with the same rounding. */
+    bool for_driver = !ptx && n.target != architecture;
+    char target[40], identity[32];
+    snprintf(target, sizeof target, "--gpu-architecture=%s_%d", for_driver ? "compute" : "sm",
+             for_driver ? n.target : architecture);
+    snprintf(identity, sizeof identity, "NVRTC %d", version_of(&n));
+    ptx |= for_driver;
     const char *parts[] = {
         source, identity, target, "--std=c++17", "--fmad=false", "--ftz=true", "--ptxas-options=-v", NULL};
     ws_cache_key key = ws_make_cache_key(ptx ? "ptx" : "cubin", parts);

@@ -4,13 +4,14 @@
 
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include <cmocka.h>
 
 static void skip_without_nvrtc(void) {
     ws_error error;
-    if (!ws_nvrtc_version(&(int){0}, &error)) skip();
+    if (!ws_nvrtc_version(90, 0, &(int){0}, &error)) skip();
 }
 
 static void assert_compiles(int seed, const char *dimensions, const char *schedule) {
@@ -54,8 +55,35 @@ static void a_refusal_quotes_the_compiler(void **state) {
     assert_non_null(strstr(error.message, "\"missing\" is undefined"));
 }
 
+static void a_gpu_newer_than_nvrtc_gets_ptx(void **state) {
+    (void)state;
+    skip_without_nvrtc();
+    ws_text image = {0};
+    ws_error error;
+    if (!ws_compile_cuda("__global__ void k(float *v) { v[0] = v[1] * v[2] + v[3]; }", 990, false, &image,
+                         NULL, &error))
+        fail_msg("%s", error.message);
+    assert_non_null(strstr(image.data, "mul.rn.ftz.f32"));
+    assert_non_null(strstr(image.data, "add.rn.ftz.f32"));
+    assert_int_equal(image.data[image.length - 1], 0);
+    ws_text_free(&image);
+}
+
+static void too_old_a_gpu_or_driver_is_refused(void **state) {
+    (void)state;
+    skip_without_nvrtc();
+    ws_error error;
+    assert_false(ws_nvrtc_version(20, 0, &(int){0}, &error));
+    assert_non_null(strstr(error.message, "compute capability 2.0"));
+    if (getenv("WAVESMITH_NVRTC")) return;
+    assert_false(ws_nvrtc_version(90, 10020, &(int){0}, &error));
+    assert_non_null(strstr(error.message, "install CUDA 10,"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(sweeps_compile), cmocka_unit_test(streams_compile),
-                                       cmocka_unit_test(a_refusal_quotes_the_compiler)};
+                                       cmocka_unit_test(a_refusal_quotes_the_compiler),
+                                       cmocka_unit_test(a_gpu_newer_than_nvrtc_gets_ptx),
+                                       cmocka_unit_test(too_old_a_gpu_or_driver_is_refused)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
