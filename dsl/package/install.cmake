@@ -12,10 +12,15 @@ function(install_notices folder)
   endforeach()
 endfunction()
 
+write_basic_package_version_file(wavesmith-config-version.cmake COMPATIBILITY SameMajorVersion)
+
 if(SKBUILD)
   install(DIRECTORY ${python_folder} DESTINATION . PATTERN __pycache__ EXCLUDE)
   install(TARGETS wavesmith DESTINATION ${SKBUILD_SCRIPTS_DIR})
   install(DIRECTORY ${PROJECT_SOURCE_DIR}/examples DESTINATION wavesmith)
+  install(FILES include/wavesmith.h DESTINATION wavesmith/include)
+  install(FILES package/wheel-config.cmake DESTINATION wavesmith/cmake RENAME wavesmith-config.cmake)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/wavesmith-config-version.cmake DESTINATION wavesmith/cmake)
   install_notices(wavesmith)
   return()
 endif()
@@ -25,7 +30,6 @@ install(TARGETS wavesmith)
 install(TARGETS wavesmith_shared wavesmith_static EXPORT libraries)
 install(FILES include/wavesmith.h TYPE INCLUDE)
 install(EXPORT libraries NAMESPACE wavesmith:: FILE wavesmith-targets.cmake DESTINATION ${cmake_folder})
-write_basic_package_version_file(wavesmith-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES package/wavesmith-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/wavesmith-config-version.cmake
         DESTINATION ${cmake_folder})
 

@@ -117,6 +117,10 @@ def test_a_wheel_from_a_git_url_runs_without_its_checkout(tmp_path):
     shutil.rmtree(checkout)
     call(*pip, "install", *offline, "--target", site, *tmp_path.glob("wavesmith-*-py3-none-*.whl"))
     assert_runs_the_demo(site / "bin/wavesmith", site / "wavesmith/examples", tmp_path)
+    sampler = tmp_path / "sampler"
+    call("cmake", "-S", site / "wavesmith/examples/embedding", "-B", sampler, f"-DCMAKE_PREFIX_PATH={site}/wavesmith")
+    call("cmake", "--build", sampler)
+    assert "layer speed" in call(sampler / "monte_carlo", 4)
     assert str(site / "wavesmith/liblua") in call("ldd", site / "wavesmith/libwavesmith.so")
     assert "vz is" in call(
         sys.executable, site / "wavesmith/examples/python/gather.py", PYTHONPATH=str(site), cwd=tmp_path
