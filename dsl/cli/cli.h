@@ -1,4 +1,4 @@
-/* The command line. Each command is one file that defines a cli_command, listed in main.c. */
+/* The command line. Each command is one file of commands/ that defines a cli_command, listed in main.c. */
 #ifndef WS_CLI_H
 #define WS_CLI_H
 
@@ -14,6 +14,21 @@ typedef struct {
     /* The setting of wavesmith_set that it stands for, if any, and the value that a switch gives it. */
     const char *setting, *switched;
 } cli_flag;
+
+/* Rows that several commands have. */
+/* clang-format off */
+#define CLI_DEVICE_FLAG {"device", "N", "which GPU, from 0", "device", NULL}
+#define CLI_THREADS_FLAG {"threads", "N", "how many threads (default: all cores)", "threads", NULL}
+#define CLI_SCHEDULE_FLAG {"schedule", "TEXT", "force a schedule, as run.json gives it", "schedule", NULL}
+#define CLI_ENGINE_FLAGS \
+    {"backend", "NAME", "auto (default), cpu, tcc, cuda or reference", "backend", NULL}, \
+    CLI_THREADS_FLAG, CLI_DEVICE_FLAG, CLI_SCHEDULE_FLAG
+#define CLI_SPLIT_FLAG {"split", "HOW", "under mpiexec: shots or domain", "split", NULL}
+#define CLI_QUIET_FLAG {"quiet", NULL, "print no notes and no progress", NULL, NULL}
+#define CLI_OUTPUT_FLAGS(what) \
+    {"out", "DIR", "where " what " go (default: out)", "out", NULL}, \
+    {"no-pictures", NULL, "draw no pictures", "pictures", "false"}, CLI_QUIET_FLAG
+/* clang-format on */
 
 typedef struct cli_call cli_call;
 
@@ -32,12 +47,16 @@ struct cli_call {
     char **words;
     int word_count;
     const char *values[CLI_MAX_FLAGS];
+    bool wants_help;
 };
 
 extern const cli_command cli_gradient, cli_migrate, cli_invert;
 extern const cli_command cli_run, cli_check, cli_compare, cli_tune, cli_emit, cli_convert, cli_plot,
     cli_devices;
 
+/* `rest` is what follows the command's name, and ends with NULL. It is cut up and reordered in place. */
+bool cli_parse(const cli_command *command, char **rest, cli_call *call, ws_error *error);
+bool cli_asks_for_help(const char *word);
 /* NULL if the flag was not given; "" for a switch that was. */
 const char *cli_value(const cli_call *call, const char *flag);
 /* Prints a message about the command, and gives the exit status for bad input. */

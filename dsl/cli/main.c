@@ -1,4 +1,4 @@
-/* Finds the command, sorts its flags from its words, and writes --help from the same tables. */
+/* Finds the command, and writes --help from its table. */
 #include "dsl/api/spelling.h"
 #include "dsl/cli/cli.h"
 
@@ -28,12 +28,6 @@ int cli_print(const char *text) {
     return WAVESMITH_FAILED;
 }
 
-const char *cli_value(const cli_call *call, const char *flag) {
-    for (int k = 0; call->command->flags[k].name; k++)
-        if (strcmp(call->command->flags[k].name, flag) == 0) return call->values[k];
-    return NULL;
-}
-
 static void print_overview(FILE *stream) {
     fputs("Wavesmith simulates waves from equations written in Lua.\n\n"
           "Usage: wavesmith COMMAND ...\n\n",
@@ -58,50 +52,11 @@ static int print_help(const cli_command *command) {
     return cli_print("");
 }
 
-static bool asks_for_help(const char *word) { return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0; }
-
-/* Takes --name, --name=value or --name value from `rest`, which ends with NULL. Gives the words used, or 0.
- */
-static int take_flag(cli_call *call, char **rest) {
-    char *name = rest[0] + strspn(rest[0], "-"), *value = strchr(name, '=');
-    if (value) *value++ = '\0';
-    ws_spelling spelling = {.word = name};
-    for (int k = 0; call->command->flags[k].name; k++) {
-        const cli_flag *flag = &call->command->flags[k];
-        ws_spelling_offer(&spelling, flag->name);
-        if (strcmp(name, flag->name) != 0) continue;
-        bool takes_next = flag->value && !value;
-        if (takes_next && (!rest[1] || strncmp(rest[1], "--", 2) == 0))
-            return !cli_refuse(call, "--%s needs a value: --%s %s", name, name, flag->value);
-        if (!flag->value && value) return !cli_refuse(call, "--%s takes no value", name);
-        call->values[k] = takes_next ? rest[1] : value ? value : "";
-        return 1 + takes_next;
-    }
-    if (spelling.nearest)
-        return !cli_refuse(call, "there is no flag --%s; did you mean --%s?", name, spelling.nearest);
-    return !cli_refuse(call, "there is no flag --%s; see wavesmith %s --help", name, call->command->name);
-}
-
 static int dispatch(const cli_command *command, char **rest) {
-    cli_call call = {.command = command, .words = rest};
-    for (bool flags_end = false; *rest;) {
-        int used = 1;
-        if (flags_end || (*rest)[0] != '-' || !(*rest)[1])
-            call.words[call.word_count++] = *rest;
-        else if (strcmp(*rest, "--") == 0)
-            flags_end = true;
-        else if (asks_for_help(*rest))
-            return print_help(command);
-        else
-            used = take_flag(&call, rest);
-        if (!used) return WAVESMITH_BAD_INPUT;
-        rest += used;
-    }
-    bool too_many = command->most_words >= 0 && call.word_count > command->most_words;
-    if (too_many || call.word_count < command->least_words)
-        return cli_refuse(&call, "too %s arguments. Usage: wavesmith %s %s", too_many ? "many" : "few",
-                          command->name, command->usage);
-    return command->run(&call);
+    cli_call call;
+    ws_error error;
+    if (!cli_parse(command, rest, &call, &error)) return cli_refuse(&call, "%s", error.message);
+    return call.wants_help ? print_help(command) : command->run(&call);
 }
 
 int main(int count, char **words) {
@@ -115,7 +70,7 @@ int main(int count, char **words) {
     }
     if (strcmp(words[1], "--manual") == 0) return cli_print_manual(commands, COMMAND_COUNT);
     if (strcmp(words[1], "--completion") == 0) return cli_print_completion(commands, COMMAND_COUNT);
-    bool help = asks_for_help(words[1]) || strcmp(words[1], "help") == 0;
+    bool help = cli_asks_for_help(words[1]) || strcmp(words[1], "help") == 0;
     if (help && count == 2) {
         print_overview(stdout);
         return cli_print("");

@@ -11,14 +11,9 @@
     {"memory", "SIZE", "a cap such as 200MB or 16GB (default: half of what there is)", "memory", NULL}, \
     {"every", "N", "only every N-th step adds to the gradient; changes the result", "every", NULL}, \
     {"compressed", NULL, "checkpoints keep eight bits a value; changes the result", "compressed", "true"}, \
-    {"out", "DIR", "where results go (default: out)", "out", NULL}, \
-    {"backend", "NAME", "auto (default), cpu, tcc, cuda or reference", "backend", NULL}, \
-    {"threads", "N", "how many threads (default: all cores)", "threads", NULL}, \
-    {"device", "N", "which GPU, from 0", "device", NULL}, \
-    {"schedule", "TEXT", "force a schedule, as run.json gives it", "schedule", NULL}, \
-    {"no-pictures", NULL, "write no pictures", "pictures", "false"}, \
-    {"split", "HOW", "under mpiexec: shots or domain", "split", NULL}, \
-    {"quiet", NULL, "print only warnings and errors", NULL, NULL}
+    CLI_ENGINE_FLAGS, \
+    CLI_SPLIT_FLAG, \
+    CLI_OUTPUT_FLAGS("results")
 /* clang-format on */
 
 /* Calls `act`, and prints the misfit that it leaves. Gives the exit status. */

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 static bool write_output(const cli_call *call, ws_dataset *dataset, ws_error *error) {
-    const char *path = call->words[1], *word = cli_value(call, "to"), *type = cli_value(call, "out-type");
+    const char *path = call->words[1], *word = cli_value(call, "to"), *type = cli_value(call, "to-type");
     ws_format format;
     if (!ws_format_choose(path, word, &format, error)) return false;
     ws_file_axis *last = &dataset->axes[dataset->values.rank ? dataset->values.rank - 1 : 0];
@@ -38,6 +38,6 @@ const cli_command cli_convert = {
     .most_words = 2,
     .flags = {CLI_ARRAY_FLAGS,
               {"to", "FORMAT", "write as this format, whatever the extension", NULL, NULL},
-              {"out-type", "NAME", "of a raw output: float32 (default) or float64", NULL, NULL}},
+              {"to-type", "NAME", "of a raw output: float32 (default) or float64", NULL, NULL}},
     .run = convert,
 };

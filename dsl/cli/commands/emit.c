@@ -38,12 +38,12 @@ const cli_command cli_emit = {
         {
             {"target", "NAME", "c (default) or cuda", NULL, NULL},
             {"out", "DIR", "the folder to write (default: out)", "out", NULL},
-            {"schedule", "TEXT", "force a schedule, as run.json gives it", "schedule", NULL},
+            CLI_SCHEDULE_FLAG,
             {"threads", "N", "how many threads to plan for (default: all cores)", "threads", NULL},
             {"kernel-only", NULL, "print the kernels, and write nothing", NULL, NULL},
             {"stage", "NAME",
              "print the program after equations, lower, hoist, round, layout, kernels or ptx", NULL, NULL},
-            {"quiet", NULL, "print only warnings and errors", NULL, NULL},
+            CLI_QUIET_FLAG,
         },
     .run = emit,
 };

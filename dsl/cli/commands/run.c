@@ -30,18 +30,13 @@ const cli_command cli_run = {
     .most_words = -1,
     .flags =
         {
-            {"out", "DIR", "where results go (default: out)", "out", NULL},
             {"format", "NAME", "of traces: npy (default), segy or su", "format", NULL},
-            {"backend", "NAME", "auto (default), cpu, tcc, cuda or reference", "backend", NULL},
-            {"threads", "N", "how many threads (default: all cores)", "threads", NULL},
-            {"device", "N", "which GPU, from 0", "device", NULL},
-            {"schedule", "TEXT", "force a schedule, as run.json gives it", "schedule", NULL},
-            {"split", "HOW", "under mpiexec: shots or domain", "split", NULL},
+            CLI_ENGINE_FLAGS,
+            CLI_SPLIT_FLAG,
             {"resume", NULL, "skip the shots that an interrupted run finished", "resume", "true"},
             {"save-state", NULL, "also write the full state after the last step", "save_state", "true"},
             {"continue", "DIR", "start from the state that a run saved in DIR", "continue", NULL},
-            {"no-pictures", NULL, "write no pictures", "pictures", "false"},
-            {"quiet", NULL, "print only warnings and errors", NULL, NULL},
+            CLI_OUTPUT_FLAGS("results"),
         },
     .run = run,
 };

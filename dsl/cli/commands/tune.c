@@ -23,14 +23,12 @@ const cli_command cli_tune = {
     .most_words = -1,
     .flags =
         {
-            {"budget", "SECONDS", "how long to search (default 30)", NULL, NULL},
+            {"budget", "SECONDS", "how long to search (default: 30)", NULL, NULL},
             {"backend", "NAME", "auto (default), cpu, tcc or cuda", "backend", NULL},
-            {"threads", "N", "how many (default: all cores)", "threads", NULL},
-            {"device", "N", "which GPU (default 0)", "device", NULL},
+            CLI_THREADS_FLAG,
+            CLI_DEVICE_FLAG,
             {"schedule", "TEXT", "schedules to try first, separated by semicolons", "schedule", NULL},
-            {"out", "DIR", "the folder for tuning.png (default out)", "out", NULL},
-            {"no-pictures", NULL, "draw nothing", "pictures", "false"},
-            {"quiet", NULL, "print only the table, warnings and errors", NULL, NULL},
+            CLI_OUTPUT_FLAGS("pictures"),
         },
     .run = tune,
 };

@@ -108,7 +108,7 @@ def test_text_keeps_the_shape_and_suits_numpy(ws, shape):
 def test_raw_options(ws):
     VALUES.astype(">i2").tofile(ws.folder / "a.vp")
     flags = ["--shape", "35,70", "--type", "int16", "--byte-order", "big", "--transpose", "--scale", "0.5"]
-    path = convert(ws, "a.vp", "b.bin", *flags, "--out-type", "float64")
+    path = convert(ws, "a.vp", "b.bin", *flags, "--to-type", "float64")
     np.testing.assert_array_equal(np.fromfile(path).reshape(70, 35), VALUES.T / 2)
 
 
