@@ -8,27 +8,55 @@
 #include <stdlib.h>
 #include <string.h>
 
+_Static_assert(LUA_VERSION_NUM == 504, "the language is Lua 5.4");
+
 enum { MEMORY_LIMIT_MIB = 1024, INSTRUCTIONS_BETWEEN_POLLS = 100000 };
+static const size_t memory_limit = (size_t)MEMORY_LIMIT_MIB << 20;
 
-static const char entries_key[] = "wavesmith.entries";
+#define TOO_MUCH_MEMORY                                                                                      \
+    "the script needs more than the %d MiB of memory that it may have; look for a loop that never ends, "    \
+    "and give large models as files or functions, not as tables"
 
+static const char entries_key[] = "wavesmith.entries", script_key[] = "wavesmith.script_name";
+
+static void poll_script(lua_State *lua, lua_Debug *event);
+
+static void poll_every(lua_State *lua, int instructions) {
+    lua_sethook(lua, poll_script, LUA_MASKCOUNT, instructions);
+}
+
+/* A failed allocation has no line, so what doubles past the limit is granted, and the next instruction fails.
+ */
 static void *allocate(void *context, void *block, size_t old_size, size_t size) {
     wavesmith *w = context;
-    size_t others = w->lua_bytes - (block ? old_size : 0);
+    size_t before = w->lua_bytes, others = before - (block ? old_size : 0);
     if (size == 0) {
         free(block);
         w->lua_bytes = others;
         return NULL;
     }
-    void *moved = size <= ((size_t)MEMORY_LIMIT_MIB << 20) - others ? realloc(block, size) : NULL;
+    void *moved = size <= 3 * memory_limit - others ? realloc(block, size) : NULL;
     if (moved) w->lua_bytes = others + size;
+    if (w->lua_bytes > memory_limit && (before <= memory_limit || size > memory_limit / 1024))
+        poll_every(w->lua, 1);
     return moved;
 }
 
-static void poll_for_stop(lua_State *lua, lua_Debug *event) {
-    (void)event;
-    if (!ws_lua_handle(lua)->stopping) return;
-    lua_pushliteral(lua, "stopped");
+static void poll_script(lua_State *lua, lua_Debug *event) {
+    wavesmith *w = ws_lua_handle(lua);
+    if (w->stopping) {
+        /* From now on the script fails at each instruction, so that no pcall can go on. Our own modules may
+         * still tidy up. */
+        if (lua_gethookcount(lua) == 1 && lua_getinfo(lua, "S", event) && event->source[0] == '=') return;
+        poll_every(lua, 1);
+        poll_every(w->lua, 1);
+        lua_pushliteral(lua, "stopped");
+        lua_error(lua);
+    }
+    if (w->lua_bytes > memory_limit) lua_gc(lua, LUA_GCCOLLECT);
+    if (lua_gethookcount(lua) == 1) poll_every(lua, INSTRUCTIONS_BETWEEN_POLLS);
+    if (w->lua_bytes <= memory_limit) return;
+    lua_pushfstring(lua, TOO_MUCH_MEMORY, MEMORY_LIMIT_MIB);
     lua_error(lua);
 }
 
@@ -62,13 +90,13 @@ bool ws_lua_protect(wavesmith *w, lua_CFunction function, void *context, ws_erro
     if (code != LUA_OK) {
         const char *message = lua_type(lua, -1) == LUA_TSTRING ? lua_tostring(lua, -1) : "the script failed";
         bool failed = w->stopping || (w->raised.status == WS_FAILED && strstr(message, w->raised.message));
-        if (code == LUA_ERRMEM)
-            ws_error_set(error, WS_BAD_INPUT, WS_NOWHERE,
-                         "the script needs more than the %d MiB of memory that it may have; look for a loop "
-                         "that never ends, and give large models as files or functions, not as tables",
+        if (code == LUA_ERRMEM) {
+            lua_rawgetp(lua, LUA_REGISTRYINDEX, script_key);
+            ws_error_set(error, WS_BAD_INPUT, (ws_place){lua_tostring(lua, -1), 0}, TOO_MUCH_MEMORY,
                          MEMORY_LIMIT_MIB);
-        else
+        } else {
             ws_error_set(error, failed ? WS_FAILED : WS_BAD_INPUT, WS_NOWHERE, "%s", message);
+        }
     }
     lua_settop(lua, top);
     return code == LUA_OK;
@@ -132,6 +160,7 @@ static int open_module(lua_State *lua) {
 
 /* Our modules get a copy of the globals, so that nothing a script assigns can break them. */
 static int open_language(lua_State *lua) {
+    luaL_checkversion(lua);
     luaL_openlibs(lua);
     luaL_getsubtable(lua, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
     lua_pushcfunction(lua, open_native);
@@ -161,7 +190,7 @@ bool ws_lua_open(wavesmith *w) {
     w->lua = lua_newstate(allocate, w);
     if (!w->lua) return false;
     *(wavesmith **)lua_getextraspace(w->lua) = w;
-    lua_sethook(w->lua, poll_for_stop, LUA_MASKCOUNT, INSTRUCTIONS_BETWEEN_POLLS);
+    poll_every(w->lua, INSTRUCTIONS_BETWEEN_POLLS);
     lua_pushcfunction(w->lua, open_language);
     return lua_pcall(w->lua, 0, 0, 0) == LUA_OK;
 }
@@ -179,6 +208,10 @@ void ws_lua_release(wavesmith *w, int *reference) {
 /* The context is an entry's name and its two arguments. What it returns, if anything, is the simulation. */
 static int call_entry(lua_State *lua) {
     const char *const *words = lua_touserdata(lua, 1);
+    if (strcmp(words[0], "load") == 0) {
+        lua_pushstring(lua, words[1]);
+        lua_rawsetp(lua, LUA_REGISTRYINDEX, script_key);
+    }
     ws_lua_push_entry(lua, words[0]);
     lua_pushstring(lua, words[1]);
     lua_pushstring(lua, words[2]);

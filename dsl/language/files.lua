@@ -103,6 +103,9 @@ function files.point_groups(given, dimensions, ...)
     options.file, options.scale = given:at("file"):text(), scale_of(given)
     for _, key in ipairs { "x", "y", "z", "shot" } do
       local column = given:at(key)
+      if column.value ~= nil and (key == "y" and dimensions < 3 or key == "z" and dimensions < 2) then
+        column:fail("is no axis of a %dD grid, which has %s", dimensions, dimensions == 1 and "x" or "x and z")
+      end
       options[key] = type(column.value) == "string" and column:text() or column:otherwise(nil, "integer", 1)
     end
   end

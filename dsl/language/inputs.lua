@@ -37,6 +37,9 @@ function inputs.read_one(given, declared, grid)
     input = { constant = given:number() }
   elseif files.is_named(value) then
     input = files.array_options(given, "resample", "spacing", "origin")
+    for _, key in ipairs { "spacing", "origin" } do
+      if type(value) == "table" and type(value[key]) == "table" then given:at(key):vector(grid.axes) end
+    end
   elseif native.is_array(value) or check.is_plain(value) then
     input = { values = value }
   elseif type(value) == "function" then

@@ -1,7 +1,7 @@
 -- Gives scripts their globals and runs them. The library calls the functions that this module returns.
 
 local check = require("wavesmith.check")
-local files = require("wavesmith.files")
+local environment = require("wavesmith.environment")
 local mistake = require("wavesmith.mistake")
 local native = require("wavesmith.native")
 local options = require("wavesmith.options")
@@ -47,56 +47,21 @@ setmetatable(_G, {
   end,
 })
 
-rawset(os, "exit", function() mistake.raise("a script cannot end the program; use return, or error(message)") end)
-
---- The text as Lua wants it, whichever way an editor saved it.
----@param text string
----@return string
-local function normalise(text)
-  local unit = ({ ["\xFF\xFE"] = "<I2", ["\xFE\xFF"] = ">I2" })[text:sub(1, 2)]
-  if unit then text = text:gsub("..", function(pair) return utf8.char((unit:unpack(pair))) end) end
-  return (text:gsub("^\xEF\xBB\xBF", ""):gsub("\r\n?", "\n"):gsub("^#", "--"))
-end
-
----@param path string
----@return string
-local function read_script(path)
-  local stream <close>, fault = io.open(path, "rb")
-  local text
-  if stream then text, fault = stream:read("a") end
-  if not text then
-    mistake.raise_at({ file = path, line = 0 }, "cannot read the script: %s", fault:match("[^:]*$"):match("%S.*"))
-  end
-  files.read[path] = true
-  return text
-end
-
 local script = { explain = mistake.explain, describe = simulation.describe }
 
 ---@param name string
 ---@param text? string nil takes the option back
 function script.set_option(name, text) options.given[name] = text end
 
-local search_path = package.path
-
 ---@param name string
 ---@param text? string nil reads the file `name`
 ---@return Simulation?
 function script.load(name, text)
-  files.read, options.asked, simulation.script = {}, {}, name
-  mistake.scripts[name] = normalise(text or read_script(name))
-  local whole_file = { file = name, line = 0 }
+  options.asked, simulation.script = {}, name
+  environment.reset(name)
+  local chunk, whole_file = environment.compile(name, text), { file = name, line = 0 }
   if not mistake.scripts[name]:find("%S") then mistake.raise_at(whole_file, "the script is empty") end
-  if mistake.scripts[name]:sub(1, 64):find("[\0\27]") then
-    mistake.raise_at(whole_file, "this is not plain text, so it is no script; give the .lua file")
-  end
-  local chunk, fault = load(mistake.scripts[name], "@" .. name, "t", _G)
-  if not chunk then
-    local hint = fault:find("near '<\\[12]%d%d>'") and "; is there a curly quote, a long dash or a no-break space?"
-    error(fault .. (hint or ""), 0)
-  end
   for key, value in pairs(language) do rawset(_G, key, value) end
-  rawset(package, "path", (name:match("^.*/") or "") .. "?.lua;" .. search_path)
   math.randomseed(0) -- the same script gives the same run
 
   simulation.made, simulation.ran = false, false

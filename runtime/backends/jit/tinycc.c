@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 
 /* libtcc has global state, and does not guard the setting up of its own lock. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -43,7 +44,19 @@ static ws_stage_function *const *compile(TCCState *state, const char *source) {
     return tcc_get_symbol(state, "wavesmith_stages");
 }
 
+/* Hardened systems forbid it, and libtcc would then end the process. */
+static bool may_run_new_code(void) {
+    void *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (page == MAP_FAILED) return false;
+    bool allowed = mprotect(page, 1, PROT_READ | PROT_WRITE | PROT_EXEC) == 0;
+    munmap(page, 1);
+    return allowed;
+}
+
 bool ws_compile_with_tinycc(const char *source, ws_module *module, ws_error *error) {
+    if (!may_run_new_code())
+        return ws_fail(error, "this system forbids the executable memory that TinyCC needs; install gcc or "
+                              "clang, and use the cpu back end");
     ws_error complaint = {0};
     /* It reads numbers by the locale, so 1.5f would be 1 in German. */
     locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);

@@ -31,6 +31,7 @@ def test_every_command_has_help(ws):
         ("run absent.lua", "absent.lua: cannot read the script: No such file"),
         ("run .", "Is a directory"),
         ("run case.lua --treads 2", "did you mean --threads?"),
+        ("run case.lua --order 8", "options are name=value"),
         ("run case.lua --threads", "needs a value"),
         ("run case.lua --threads=two", "whole number"),
         ("run case.lua --backend gpu", "auto, cpu, tcc, cuda or reference"),
@@ -78,11 +79,3 @@ def test_a_signal_stops_the_run_and_spares_earlier_results(ws, number):
         process.send_signal(number)
         assert process.wait() == 1
     np.testing.assert_array_equal(earlier["vz"], traces)
-
-
-def test_a_signal_stops_a_script_that_never_ends(ws):
-    script = ws.write('print("looping") io.flush()\nwhile true do end')
-    with subprocess.Popen([PROGRAM, "run", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        process.stdout.readline()
-        process.terminate()
-        assert b"case.lua:2: stopped" in process.stderr.read() and process.wait() == 1

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from driver import ROCK, SMALL, misfit, names
+from driver import ROCK, ROOT, SMALL, misfit, names
 
 X, Z = 10.0 * np.indices((41, 31))
 ONLY_FIELDS = {"model": None, "boundary": None, "sources": None, "receivers": None, "record": None}
@@ -173,3 +173,11 @@ def test_modules_beside_the_script_and_globals_of_its_own(ws):
     (ws.folder / "lib/rock.lua").write_text(f"return {ws.lua(ROCK)}")
     script = ws.script("dt, max, sqrt = 1, 2, 3", model='require("rock")').rename(ws.folder / "lib/main.lua")
     np.testing.assert_array_equal(ws.run(script)["vz"], ws.simulate()["vz"])
+
+
+def test_a_module_sees_each_value_of_a_swept_option(ws):
+    (ws.folder / "chosen.lua").write_text('print("order", option("order", 4))', encoding="utf-16")
+    script = ws.write(f"require('chosen') return dofile({ws.lua(ROOT / 'tests/fixtures/line.lua')})")
+    done = ws.call("compare", script, "order=2,8", "--backend", "tcc", "--threads", 1, "--no-pictures")
+    assert done.returncode == 0, done.stderr
+    assert "order\t2" in done.stdout and "order\t8" in done.stdout

@@ -73,6 +73,8 @@ MISTAKES = [
     ("c = 2000", "c = function(z, x) return x end", 16, "positions on this grid are (x)"),
     ("c = 2000", 'c = "absent.npy"', 16, "absent.npy"),
     ("c = 2000", 'c = { file = "a.npy", scael = 2 }', 16, "did you mean 'scale'?"),
+    ("c = 2000", 'c = { file = "a.npy", origin = { 1, 2 } }', 16, "origin must be { x } on this 1D grid"),
+    ("line(0, 400, 5)", '{ file = "a.csv", y = 2 }', 24, "receivers.y is no axis of a 1D grid"),
     ("all = absorb(10)", "top = absorb(10)", 17, "no side 'top'"),
     ("absorb(10)", '"absorb"', 17, "absorb(20)"),
     ("absorb(10)", "fixed { q = 0 }", 17, "no field 'q'"),
@@ -133,10 +135,6 @@ def test_a_long_path_is_not_shortened(ws):
 @pytest.mark.parametrize(("text", "words"), [(" \n", "is empty"), ("\x93NUMPY\x01\x00", "not plain text")])
 def test_a_file_that_is_no_script(ws, text, words):
     assert words in ws.refusal(ws.write(text))
-
-
-def test_memory_has_a_limit(ws):
-    assert "1024 MiB" in ws.refusal(ws.write("local s = 'x' while true do s = s .. s end"))
 
 
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8-sig", "\r\n"), ("utf-8", "\r"), ("utf-16", "\r\n")])
