@@ -49,11 +49,6 @@ static ws_rewriter rewriter_for(ws_program *program, specialiser *s) {
                          .keep_bits = true};
 }
 
-ws_expr ws_specialise(ws_program *program, ws_expr code, ws_region region) {
-    specialiser s = {program, region};
-    return ws_rewrite_once(rewriter_for(program, &s), code);
-}
-
 int ws_specialise_stage(ws_program *program, const ws_stage *stage, ws_region region, ws_update *updates) {
     specialiser s = {program, region};
     ws_rewriter rewriter = rewriter_for(program, &s);

@@ -14,9 +14,8 @@ typedef struct {
 /* The segments that have any cells. */
 unsigned ws_segments_present(const ws_extent *extent);
 
-/* `code` without the choices that the region settles; the same bits there. */
-ws_expr ws_specialise(ws_program *program, ws_expr code, ws_region region);
-/* The stage's updates that apply anywhere in the region, specialised. `updates` has room for all. */
+/* The stage's updates that apply anywhere in the region, without the choices that it settles; the same bits
+ * there. `updates` has room for all. */
 int ws_specialise_stage(ws_program *program, const ws_stage *stage, ws_region region, ws_update *updates);
 
 /* The offsets read, as a closed range that includes 0. */

@@ -1,7 +1,7 @@
 #include "runtime/files/dataset.h"
 
 #include "runtime/files/reshape.h"
-#include "runtime/files/text/json.h"
+#include "runtime/files/text/report.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -75,10 +75,11 @@ static bool adopt_survey(ws_dataset *dataset, ws_error *error) {
 static bool adopt_run(ws_dataset *dataset, ws_error *error) {
     ws_path path = ws_path_beside(dataset->path, "run.json");
     ws_mapping file;
-    ws_error ignored;
-    if (!ws_map(path.text, &file, &ignored)) return true;
-    bool described = adopt_description((ws_span){(const char *)file.bytes, file.size}, dataset);
+    ws_span report;
+    bool known = ws_map_report(path.text, &file, &report, error),
+         described = known && adopt_description(report, dataset);
     ws_unmap(&file);
+    if (!known) return false;
     return !described || dataset->values.rank != 3 || strcmp(dataset->axes[1].label, "receiver") != 0 ||
            adopt_survey(dataset, error);
 }

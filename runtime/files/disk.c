@@ -90,7 +90,6 @@ void ws_unmap(ws_mapping *file) {
 }
 
 bool ws_read_file(const char *path, void **bytes, size_t *count, ws_error *error) {
-
     ws_mapping file;
     if (!ws_map(path, &file, error)) return false;
     *count = file.size;
@@ -167,7 +166,24 @@ void ws_writer_add(ws_writer *writer, const void *bytes, size_t count) {
     writer->size += count;
 }
 
+/* Gives 0 or an errno. Some file systems cannot sync, and are used without. */
+static int sync_descriptor(int descriptor) {
+    return fdatasync(descriptor) == 0 || errno == EINVAL || errno == ENOSYS || errno == ENOTSUP ? 0 : errno;
+}
+
+bool ws_sync_file(const char *path, bool wait, ws_error *error) {
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) return cannot_write(path, errno, error);
+    if (!wait) sync_file_range(descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
+    int failure = wait ? sync_descriptor(descriptor) : 0;
+    close(descriptor);
+    return !failure || cannot_write(path, failure, error);
+}
+
 bool ws_writer_commit(ws_writer *writer, ws_error *error) {
+    /* Else a power cut could take both the old file and the new. */
+    if (!writer->failure && ws_path_exists(writer->path.text))
+        writer->failure = sync_descriptor(writer->descriptor);
     if (close(writer->descriptor) != 0 && !writer->failure) writer->failure = errno;
     if (!writer->failure && rename(writer->temporary.text, writer->path.text) != 0) writer->failure = errno;
     if (!writer->failure) return true;

@@ -58,6 +58,9 @@ void ws_writer_add(ws_writer *writer, const void *bytes, size_t count);
 bool ws_writer_commit(ws_writer *writer, ws_error *error);
 void ws_writer_discard(ws_writer *writer);
 
+/* Puts a file or a folder's names on the disk itself. Without `wait` it only starts to. */
+bool ws_sync_file(const char *path, bool wait, ws_error *error);
+
 /* A whole file from a head and a body, either of which may be empty. */
 bool ws_write_file(const char *path, const void *head, size_t head_size, const void *body, size_t body_size,
                    ws_error *error);

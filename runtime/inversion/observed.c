@@ -3,7 +3,7 @@
 #include "runtime/files/formats/segy.h"
 #include "runtime/files/reshape.h"
 #include "runtime/files/text/escape.h"
-#include "runtime/files/text/json.h"
+#include "runtime/files/text/report.h"
 #include "runtime/inversion/derivatives/variation.h"
 
 #include <dirent.h>
@@ -75,33 +75,32 @@ static bool find_file(const char *folder, const char *name, ws_path *path, ws_er
 }
 
 /* What the run.json beside the file says, if it lists it. */
-static double stated_interval(const char *path) {
-    ws_path beside = ws_path_beside(path, "run.json");
+static bool read_stated_interval(record *r, ws_error *error) {
+    ws_path beside = ws_path_beside(r->path.text, "run.json");
     ws_mapping file;
-    ws_error ignored;
-    if (!ws_map(beside.text, &file, &ignored)) return 0;
-    ws_span report = {(const char *)file.bytes, file.size};
-    bool listed = ws_json_member(ws_json_member(report, "arrays"), ws_path_name(path)).length;
-    double interval = listed ? ws_json_number(ws_json_member(report, "sample")) : 0;
+    ws_span report;
+    bool ok = ws_map_report(beside.text, &file, &report, error),
+         listed = ws_json_member(ws_json_member(report, "arrays"), ws_path_name(r->path.text)).length;
+    r->interval = listed ? ws_json_number(ws_json_member(report, "sample")) : 0;
     ws_unmap(&file);
-    return interval;
+    return ok;
 }
 
 static bool open_record(record *r, ws_error *error) {
     ws_format format;
     if (!ws_format_choose(r->path.text, NULL, &format, error)) return false;
-    if (format == WS_NPY) {
-        r->interval = stated_interval(r->path.text);
-        return ws_read_array(r->path.text, NULL, &r->values, NULL, error);
-    }
+    if (format == WS_NPY)
+        return read_stated_interval(r, error) && ws_read_array(r->path.text, NULL, &r->values, NULL, error);
     if (!ws_map(r->path.text, &r->file, error) ||
         !ws_segy_open(&r->file, format == WS_SU, WS_ORDER_UNSTATED, &r->segy, error))
         return false;
     r->interval = r->segy.interval;
-    return r->segy.start == 0 ||
-           ws_refuse(error, WS_IN_FILE(r->path.text),
-                     "the traces start at %g s, but modelled ones start at 0; pad or cut them",
-                     r->segy.start);
+    for (size_t trace = 0; trace < r->segy.traces; trace++)
+        if (ws_segy_start(&r->segy, trace) != 0)
+            return ws_refuse(error, WS_IN_FILE(r->path.text),
+                             "trace %zu has its start at %g s, but modelled ones start at 0; pad or cut it",
+                             trace, ws_segy_start(&r->segy, trace));
+    return true;
 }
 
 ws_observed *ws_open_observed(const ws_problem *problem, const char *folder, ws_error *error) {

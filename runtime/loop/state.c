@@ -12,7 +12,21 @@ typedef struct {
     uint32_t version, step;
     uint64_t shape; /* a hash of the arrays and receivers */
     double dt;
+    uint64_t checksum; /* of the whole, with 0 here */
 } header;
+
+/* Eight bytes at a time, since a state may be gigabytes. */
+static uint64_t checksum_of(header h, const char *bytes, size_t count) {
+    h.checksum = 0;
+    uint64_t sum = ws_hash(WS_HASH_START, &h, sizeof h), word;
+    size_t at = sizeof h;
+    for (; at + sizeof word <= count; at += sizeof word) {
+        memcpy(&word, bytes + at, sizeof word);
+        sum = (sum ^ word) * 0x100000001b3;
+        sum ^= sum >> 29;
+    }
+    return ws_hash(sum, bytes + at, count - at);
+}
 
 static size_t box_size(const ws_array_facts *array, int *size) {
     size_t cells = 1;
@@ -28,7 +42,7 @@ static header header_for(const ws_job *job, const ws_flight *flight, int slot, s
                          size_t *series) {
     const ws_anatomy *anatomy = flight->engine->anatomy;
     const ws_points *receivers = &flight->batch.shots[slot].receivers;
-    header h = {"wavesmith state", STATE_VERSION, (uint32_t)job->steps, WS_HASH_START, job->dt};
+    header h = {"wavesmith state", STATE_VERSION, (uint32_t)job->steps, WS_HASH_START, job->dt, 0};
     *arrays = 0;
     *series = (size_t)receivers->matrix.rows * ws_value_size(anatomy);
     for (const ws_array_facts *array = anatomy->arrays; array < anatomy->arrays + anatomy->array_count;
@@ -69,17 +83,18 @@ bool ws_save_state(const ws_job *job, ws_flight *flight, int slot, int shot, con
     size_t count = sizeof h + arrays + series * h.step;
     char *bytes = malloc(count);
     if (!bytes) return ws_out_of_memory(error);
-    memcpy(bytes, &h, sizeof h);
     transfer_arrays(flight, slot, job->steps, bytes + sizeof h, true);
     flight->engine->download(flight->engine, bytes + sizeof h + arrays, ws_series_of(flight, slot),
                              series * h.step);
+    h.checksum = checksum_of(h, bytes, count);
+    memcpy(bytes, &h, sizeof h);
     bool ok =
         ws_engine_status(flight->engine, error) && sink->save_state(sink->context, shot, bytes, count, error);
     free(bytes);
     return ok;
 }
 
-static bool check_header(const header *found, const header *wanted, int shot, ws_error *error) {
+static bool check_header(const header *found, const header *wanted, bool whole, int shot, ws_error *error) {
     if (memcmp(found->magic, wanted->magic, sizeof found->magic) != 0)
         return ws_refuse(error, WS_NOWHERE, "the saved state of shot %d is not one that Wavesmith wrote",
                          shot);
@@ -87,6 +102,9 @@ static bool check_header(const header *found, const header *wanted, int shot, ws
         return ws_refuse(error, WS_NOWHERE,
                          "the saved state of shot %d has format %u, which needs a later Wavesmith", shot,
                          found->version);
+    if (!whole)
+        return ws_refuse(error, WS_NOWHERE,
+                         "the saved state of shot %d is truncated or damaged; copy or save it again", shot);
     if (found->shape != wanted->shape)
         return ws_refuse(error, WS_NOWHERE,
                          "the saved state of shot %d is of another simulation; keep the equations, grid, "
@@ -110,7 +128,8 @@ bool ws_load_state(const ws_job *job, ws_flight *flight, int shot, const ws_sink
     if (!sink->load_state(sink->context, shot, &bytes, &count, error)) return false;
     header wanted = header_for(job, flight, 0, &arrays, &series), found = {.version = 0};
     if (count >= sizeof found) memcpy(&found, bytes, sizeof found);
-    bool ok = check_header(&found, &wanted, shot, error);
+    bool whole = count >= sizeof found && found.checksum == checksum_of(found, bytes, count),
+         ok = check_header(&found, &wanted, whole, shot, error);
     if (ok && count != sizeof found + arrays + series * found.step)
         ok = ws_refuse(error, WS_NOWHERE, "the saved state of shot %d has %zu bytes, but should have %zu",
                        shot, count, sizeof found + arrays + series * found.step);

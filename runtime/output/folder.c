@@ -1,11 +1,12 @@
 #include "runtime/output/folder.h"
 
+#include "codegen/support/arena.h"
+#include "runtime/loop/clock.h"
 #include "runtime/output/outputs.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <time.h>
 
 struct ws_folder {
     ws_outputs outputs;
@@ -82,6 +83,7 @@ static bool check_states(const ws_folder *folder, ws_error *error) {
 static bool identify(ws_folder *folder, ws_error *error) {
     ws_outputs *outputs = &folder->outputs;
     ws_folder_options *options = &folder->options;
+    outputs->continued_from = options->continue_from ? folder->continue_from.text : NULL;
     if (!options->model_notes)
         options->model_notes = folder->own_notes =
             ws_model_notes_create(outputs->problem, !options->no_pictures);
@@ -180,12 +182,6 @@ ws_path ws_folder_file(const ws_folder *folder, const char *name) {
     return ws_staging_path(&folder->outputs.staging, name);
 }
 
-static double seconds_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
 /* The arrays cost the most, so a picture that fails is a warning and does not take them with it. */
 static bool add_extras(const ws_folder *folder, ws_error *error) {
     const ws_folder_options *options = &folder->options;
@@ -202,19 +198,37 @@ static bool add_extras(const ws_folder *folder, ws_error *error) {
     return true;
 }
 
-bool ws_folder_finish(ws_folder *folder, const ws_run_record *record, ws_error *error) {
-    static const ws_run_record no_record = {0};
+/* Adds the files that no script names: saved states, and the values of RSF headers. */
+static bool list_all_inputs(const ws_folder *folder, ws_run_record *record, ws_arena *arena,
+                            ws_error *error) {
+    int states = folder->options.continue_from ? folder->outputs.problem->shot_count : 0, count = 0;
+    const char **paths = WS_NEW(arena, const char *, 2 * record->input_count + states);
+    for (int k = 0; paths && k < record->input_count; k++) {
+        ws_path values = ws_rsf_values_of(paths[count++] = record->inputs[k]);
+        if (values.text[0]) paths[count++] = ws_arena_format(arena, "%s", values.text);
+    }
+    for (int shot = 0; paths && shot < states; shot++)
+        paths[count++] = ws_arena_format(arena, "%s", saved_state(folder, shot).text);
+    record->inputs = paths;
+    record->input_count = count;
+    return !arena->failed || ws_out_of_memory(error);
+}
+
+bool ws_folder_finish(ws_folder *folder, const ws_run_record *given, ws_error *error) {
     if (folder->published) return true;
-    if (!record) record = &no_record;
+    ws_run_record record = given ? *given : (ws_run_record){0};
     ws_outputs *outputs = &folder->outputs;
     const char *unfinished = short_file(outputs, outputs->problem->shot_count);
     if (unfinished) return ws_fail(error, "%s: the run ended before all of it was written", unfinished);
-    double start = seconds_now();
+    double start = ws_now();
     ws_text json = {0};
+    ws_arena arena = {0};
     folder->published =
         ws_outputs_seal(outputs, error) && add_extras(folder, error) &&
-        ws_compose_run_json(outputs, record, seconds_now() - start, &json, error) &&
-        ws_staging_publish(&outputs->staging, &json, record->inputs, record->input_count, error);
+        list_all_inputs(folder, &record, &arena, error) &&
+        ws_compose_run_json(outputs, &record, ws_now() - start, &json, error) &&
+        ws_staging_publish(&outputs->staging, &json, record.inputs, record.input_count, error);
+    ws_arena_free(&arena);
     ws_text_free(&json);
     if (!folder->published) error->status = WS_FAILED;
     return folder->published;

@@ -52,8 +52,8 @@ bool ws_folder_add_array(ws_folder *folder, const char *name, const ws_array *va
 bool ws_folder_place_array(ws_folder *folder, const char *name, ws_path *path, ws_error *error);
 /* Where to write another result, such as a picture, after the first array. */
 ws_path ws_folder_file(const ws_folder *folder, const char *name);
-/* Draws the pictures, writes run.json and moves everything into place. `record` may be NULL. */
-bool ws_folder_finish(ws_folder *folder, const ws_run_record *record, ws_error *error);
+/* Draws the pictures, writes run.json and moves everything into place. `given` may be NULL. */
+bool ws_folder_finish(ws_folder *folder, const ws_run_record *given, ws_error *error);
 /* Without ws_folder_finish, finished shots stay in `unfinished` for `resume`. Takes NULL. */
 void ws_folder_close(ws_folder *folder);
 

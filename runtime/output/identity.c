@@ -2,19 +2,16 @@
  * Back end, schedule and threads are left out: they give the same bits. */
 #include "runtime/output/identity.h"
 
+#include "codegen/support/hash.h"
 #include "runtime/output/outputs.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-static void mix(uint64_t *hash, const void *bytes, size_t count) {
-    for (size_t k = 0; k < count; k++)
-        *hash = (*hash ^ ((const unsigned char *)bytes)[k]) * 0x100000001b3; /* FNV-1a */
-}
+static void mix(uint64_t *hash, const void *bytes, size_t count) { *hash = ws_hash(*hash, bytes, count); }
 
 #define MIX(hash, ...) mix(hash, (const double[]){__VA_ARGS__}, sizeof((const double[]){__VA_ARGS__}))
 
-static void mix_text(uint64_t *hash, const char *text) { mix(hash, text, strlen(text) + 1); }
+static void mix_text(uint64_t *hash, const char *text) { *hash = ws_hash_text(*hash, text); }
 
 static void mix_equations(uint64_t *hash, const ws_equations *equations) {
     MIX(hash, equations->dimensions, equations->form);
@@ -111,7 +108,7 @@ bool ws_physics_identity(const ws_problem *problem, double seconds, uint64_t *id
         scheme.sides[k / 2][k % 2] =
             (ws_side){.kind = side->kind, .held = side->held, .held_count = side->held_count};
     }
-    *identity = 0xcbf29ce484222325;
+    *identity = WS_HASH_START;
     mix_equations(identity, problem->equations);
     mix_scheme(identity, &scheme);
     MIX(identity, problem->time.sample, problem->aperture[0], problem->aperture[1], problem->aperture[2]);
@@ -130,7 +127,7 @@ bool ws_problem_identity(const ws_outputs *outputs, const ws_folder_options *opt
                          ws_error *error) {
     const ws_problem *problem = outputs->problem;
     const ws_report *report = outputs->report;
-    *identity = 0xcbf29ce484222325;
+    *identity = WS_HASH_START;
     mix_text(identity, WAVESMITH_VERSION);
     mix_equations(identity, problem->equations);
     mix_scheme(identity, &problem->scheme);

@@ -28,6 +28,7 @@ typedef struct {
     size_t most_sources, most_receivers;
     uint64_t identity; /* 0 for a single shot, which is never resumed */
     int resumed_shots;
+    const char *continued_from; /* the folder of the saved states, or NULL */
     ws_staging staging;
 } ws_outputs;
 

@@ -1,9 +1,10 @@
 /* run.json: what was run, what it took, and what the files beside it hold. */
+#include "runtime/files/text/report.h"
 #include "runtime/output/outputs.h"
 
 #include <inttypes.h>
-
-enum { RUN_JSON_VERSION = 1 };
+#include <sys/stat.h>
+#include <time.h>
 
 /* Starts a member of the innermost open object, or with no name an item of a list. */
 static void start(ws_text *json, const char *name, const char *space) {
@@ -36,7 +37,17 @@ static void add_raw(ws_text *json, const char *name, const char *space, const ch
     ws_text_add(json, value);
 }
 
-static void add_inputs(ws_text *json, const ws_run_record *record) {
+static bool changed_within(const char *path, double seconds) {
+    struct stat status;
+    struct timespec now;
+    if (stat(path, &status) != 0 || !timespec_get(&now, TIME_UTC)) return false;
+    double age =
+        (double)(now.tv_sec - status.st_mtim.tv_sec) + 1e-9 * (double)(now.tv_nsec - status.st_mtim.tv_nsec);
+    return age >= 0 && age < seconds;
+}
+
+/* Hashing at the start would hold up the first step, so a file that has changed since is marked. */
+static void add_inputs(ws_text *json, const ws_run_record *record, double seconds) {
     add_raw(json, "inputs", top, "[");
     for (int k = 0; k < record->input_count; k++) {
         add_raw(json, NULL, nested, "{");
@@ -47,6 +58,8 @@ static void add_inputs(ws_text *json, const ws_run_record *record) {
             add_number(json, "bytes", same_line, (double)file.size);
             add_string(json, "crc32", same_line, ws_path_format("%08" PRIx32, ws_file_checksum(&file)).text);
             ws_unmap(&file);
+            if (changed_within(record->inputs[k], seconds))
+                add_raw(json, "changed_during_run", same_line, "true");
         }
         ws_text_add(json, "}");
     }
@@ -54,7 +67,7 @@ static void add_inputs(ws_text *json, const ws_run_record *record) {
 }
 
 static void add_request(ws_text *json, const ws_outputs *outputs, const ws_run_record *record) {
-    add_number(json, "format", top, RUN_JSON_VERSION);
+    add_number(json, "format", top, WS_REPORT_FORMAT);
     add_string(json, "version", top, WAVESMITH_VERSION);
     add_string(json, "command", top, record->command);
     add_string(json, "script", top, record->script);
@@ -62,7 +75,7 @@ static void add_request(ws_text *json, const ws_outputs *outputs, const ws_run_r
     for (int k = 0; k < record->option_count; k++)
         add_string(json, record->options[k].name, same_line, record->options[k].value);
     ws_text_add(json, "}");
-    add_inputs(json, record);
+    if (outputs->continued_from) add_string(json, "continue", top, outputs->continued_from);
     if (outputs->identity)
         add_string(json, "problem", top, ws_path_format("%016" PRIx64, outputs->identity).text);
 }
@@ -138,6 +151,7 @@ bool ws_compose_run_json(const ws_outputs *outputs, const ws_run_record *record,
                          ws_text *json, ws_error *error) {
     ws_text_add(json, "{");
     add_request(json, outputs, record);
+    add_inputs(json, record, record->total_seconds + finishing_seconds);
     add_scheme(json, outputs->problem, outputs->report);
     add_effort(json, outputs, record->total_seconds, finishing_seconds);
     for (int k = 0; k < record->extra_count; k++)

@@ -1,7 +1,8 @@
 #include "runtime/output/staging.h"
 
 #include "runtime/files/text/escape.h"
-#include "runtime/files/text/json.h"
+#include "runtime/files/text/report.h"
+#include "runtime/loop/clock.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -19,7 +20,8 @@
 static const char suffix[] = ".part";
 /* Staging's own files: the count of finished shots, the new run.json and the old one. */
 static const char progress_name[] = "progress", ready_name[] = "ready", previous_name[] = "previous";
-enum { PROGRESS_VERSION = 1 };
+/* Of a run's time, what waiting for the disk between shots may take. */
+static const double SYNCING_SHARE = 0.02;
 
 static ws_path inner(const ws_staging *staging, const char *name) {
     return ws_path_format("%s/unfinished/%s", staging->path.text, name);
@@ -81,6 +83,16 @@ static bool move_out(const ws_staging *staging, const char *name, void *context,
     return move(ws_staging_path(staging, name).text, outer(staging, name).text, error);
 }
 
+static bool sync_result(const ws_staging *staging, const char *name, void *wait, ws_error *error) {
+    return ws_sync_file(ws_staging_path(staging, name).text, *(const bool *)wait, error);
+}
+
+/* What vouches for the results must not reach the disk before they do. */
+static bool sync_results(const ws_staging *staging, ws_error *error) {
+    return visit_results(staging, sync_result, &(bool){false}, error) &&
+           visit_results(staging, sync_result, &(bool){true}, error);
+}
+
 static void delete_previous(const ws_staging *staging, const char *const *inputs, int input_count) {
     ws_path path = inner(staging, previous_name);
     ws_mapping file;
@@ -113,8 +125,20 @@ static bool complete(const ws_staging *staging, const char *const *inputs, int i
     return true;
 }
 
+/* A later version's results could not be replaced whole. */
+static bool is_known(ws_path report, ws_error *error) {
+    ws_mapping file;
+    ws_span text;
+    bool ok = ws_map_report(report.text, &file, &text, error);
+    ws_unmap(&file);
+    return ok;
+}
+
 bool ws_staging_open(ws_staging *staging, const char *path, ws_error *error) {
-    *staging = (ws_staging){.path = ws_path_format("%s", path), .lock = -1, .created = !ws_path_exists(path)};
+    *staging = (ws_staging){.path = ws_path_format("%s", path),
+                            .lock = -1,
+                            .created = !ws_path_exists(path),
+                            .opened_at = ws_now()};
     if (!*path) return ws_refuse(error, WS_NOWHERE, "the output folder's name is empty");
     if (!ws_make_folder(path, error)) return false;
     int folder = access(path, W_OK | X_OK) == 0 ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
@@ -128,6 +152,8 @@ bool ws_staging_open(ws_staging *staging, const char *path, ws_error *error) {
                          "another run is writing in this folder; wait for it, or choose another");
     }
     staging->lock = folder;
+    if (!is_known(outer(staging, "run.json"), error) || !is_known(inner(staging, progress_name), error))
+        return false;
     return !ws_path_exists(inner(staging, ready_name).text) || complete(staging, NULL, 0, error);
 }
 
@@ -141,8 +167,7 @@ bool ws_staging_resume(ws_staging *staging, uint64_t identity, bool *published, 
     ws_span text = {(const char *)file.bytes, file.size},
             found = ws_json_string(ws_json_member(text, "problem"));
     double shots = ws_json_number(ws_json_member(text, "shots"));
-    bool same = ws_span_same(found, ws_span_of(ws_path_format("%016" PRIx64, identity).text)) &&
-                (!unfinished || ws_json_number(ws_json_member(text, "format")) == PROGRESS_VERSION);
+    bool same = ws_span_same(found, ws_span_of(ws_path_format("%016" PRIx64, identity).text));
     ws_unmap(&file);
     /* Beside another problem's finished results, a run that got no shot done has nothing to take up. */
     if (!unfinished && (!found.length || (!same && ws_path_exists(inner(staging, "").text)))) return true;
@@ -151,7 +176,7 @@ bool ws_staging_resume(ws_staging *staging, uint64_t identity, bool *published, 
             error, WS_IN_FILE(staging->path.text),
             "cannot resume: this folder is from a different problem (the equations, model, survey, "
             "outputs or version differ); run without --resume, or choose another folder");
-    staging->finished_shots = (int)shots;
+    staging->finished_shots = staging->noted_shots = (int)shots;
     staging->begun = unfinished;
     *published = !unfinished;
     return true;
@@ -182,15 +207,26 @@ bool ws_staging_begin(ws_staging *staging, ws_error *error) {
     return staging->begun;
 }
 
-bool ws_staging_note_progress(ws_staging *staging, uint64_t identity, int finished_shots, ws_error *error) {
-    char text[128];
-    int length =
-        snprintf(text, sizeof text, "{\"format\": %d, \"problem\": \"%016" PRIx64 "\", \"shots\": %d}\n",
-                 PROGRESS_VERSION, identity, finished_shots);
-    if (!ws_write_file(inner(staging, progress_name).text, text, (size_t)length, NULL, 0, error))
+static bool write_progress(ws_staging *staging, ws_error *error) {
+    double start = ws_now();
+    ws_path text = ws_path_format("{\"format\": %d, \"problem\": \"%016" PRIx64 "\", \"shots\": %d}\n",
+                                  WS_REPORT_FORMAT, staging->identity, staging->finished_shots);
+    if (!sync_results(staging, error) ||
+        !ws_write_file(inner(staging, progress_name).text, text.text, strlen(text.text), NULL, 0, error))
         return false;
-    staging->finished_shots = finished_shots;
+    staging->noted_shots = staging->finished_shots;
+    staging->syncing_seconds += ws_now() - start;
     return true;
+}
+
+bool ws_staging_note_progress(ws_staging *staging, uint64_t identity, int finished_shots, ws_error *error) {
+    staging->identity = identity;
+    staging->finished_shots = finished_shots;
+    if (staging->syncing_seconds > SYNCING_SHARE * (ws_now() - staging->opened_at)) return true;
+    if (write_progress(staging, error)) return true;
+    staging->finished_shots =
+        staging->noted_shots; /* a sync that failed may pass the next time, with data lost */
+    return false;
 }
 
 static bool add_item(const ws_staging *staging, const char *name, void *context, ws_error *error) {
@@ -211,15 +247,22 @@ bool ws_staging_list(const ws_staging *staging, ws_text *items, ws_error *error)
 
 bool ws_staging_publish(ws_staging *staging, const ws_text *run_json, const char *const *inputs,
                         int input_count, ws_error *error) {
-    if (!ws_write_file(inner(staging, ready_name).text, run_json->data, run_json->length, NULL, 0, error))
+    ws_path draft = inner(staging, ".ready.part");
+    if (!ws_write_file(draft.text, run_json->data, run_json->length, NULL, 0, error) ||
+        !ws_sync_file(draft.text, false, error) || !sync_results(staging, error) ||
+        !ws_sync_file(draft.text, true, error) || !move(draft.text, inner(staging, ready_name).text, error)) {
+        staging->finished_shots = staging->noted_shots;
         return false;
+    }
     staging->begun = false;
     return complete(staging, inputs, input_count, error);
 }
 
 void ws_staging_close(ws_staging *staging) {
     if (staging->lock < 0) return;
-    if (staging->begun && staging->finished_shots == 0) clear(staging);
+    ws_error ignored;
+    if (staging->begun && staging->finished_shots > staging->noted_shots) write_progress(staging, &ignored);
+    if (staging->begun && staging->noted_shots == 0) clear(staging);
     if (staging->created) rmdir(staging->path.text); /* fails unless it is empty */
     close(staging->lock);
     staging->lock = -1;

@@ -14,7 +14,9 @@ typedef struct {
     int lock;     /* a descriptor of the folder; -1 if it is not held */
     bool created; /* the folder is ours alone, and goes again if nothing is written */
     bool begun;
-    int finished_shots;
+    int finished_shots, noted_shots; /* the second are safe on the disk */
+    uint64_t identity;
+    double opened_at, syncing_seconds;
 } ws_staging;
 
 /* Makes the folder and keeps other runs out of it. Close it either way. */
@@ -27,6 +29,7 @@ double ws_staging_room(const ws_staging *staging);
 /* Throws away what an earlier run left unfinished. Only the first call does anything. */
 bool ws_staging_begin(ws_staging *staging, ws_error *error);
 ws_path ws_staging_path(const ws_staging *staging, const char *name);
+/* Shots that end in quick succession are noted together, at the latest on closing. */
 bool ws_staging_note_progress(ws_staging *staging, uint64_t identity, int finished_shots, ws_error *error);
 /* The names of the files so far, as the items of a JSON list. */
 bool ws_staging_list(const ws_staging *staging, ws_text *items, ws_error *error);

@@ -36,7 +36,8 @@ static bool choose_step(ws_plan *plan, ws_error *error) {
     else
         return ws_refuse(error, time->place,
                          "give dt: a stable step can be derived only for linear equations whose waves move, "
-                         "and whose factors do not use dt");
+                         "whose factors do not use dt, and where derivatives couple at most %d fields",
+                         WS_MAX_WAVE_FIELDS);
     return ws_check_stable(plan, &plan->facts, plan->job.dt, error);
 }
 

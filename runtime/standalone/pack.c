@@ -1,6 +1,5 @@
 #include "runtime/standalone/pack.h"
 
-#include "codegen/support/hash.h"
 #include "runtime/backends/cuda/gpu.h"
 #include "runtime/standalone/kit/image.h"
 
@@ -56,7 +55,8 @@ static void finish(packer *p, uint64_t kernels) {
     ws_text_free(&p->pointers);
     if (p->bytes->failed) return;
     header.size = p->bytes->length;
-    header.checksum = ws_hash(WS_HASH_START, p->bytes->data + sizeof header, header.size - sizeof header);
+    memcpy(p->bytes->data, &header, sizeof header);
+    header.checksum = ws_image_checksum(p->bytes->data, header.size);
     memcpy(p->bytes->data, &header, sizeof header);
 }
 

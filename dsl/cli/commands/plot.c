@@ -1,5 +1,5 @@
 #include "dsl/cli/array_flags.h"
-#include "runtime/files/text/json.h"
+#include "runtime/files/text/report.h"
 #include "runtime/pictures/dispersion.h"
 #include "runtime/pictures/figure.h"
 
@@ -119,8 +119,9 @@ static bool plot_run(const cli_call *call, const char *report_path, ws_error *er
         return ws_refuse(error, WS_IN_FILE(target),
                          "a run gives several pictures; name a folder for them, or one file to plot");
     ws_mapping report;
-    bool ok = ws_map(report_path, &report, error), any = false;
-    ws_span arrays = ws_json_member((ws_span){(const char *)report.bytes, report.size}, "arrays");
+    ws_span text;
+    bool ok = ws_map_report(report_path, &report, &text, error), any = false;
+    ws_span arrays = ws_json_member(text, "arrays");
     for (ws_span name; ok && (name = ws_json_string(ws_json_next(&arrays))).length;) {
         ws_span entry = ws_json_next(&arrays);
         if (cli_value(call, "dispersion") && !memmem(entry.start, entry.length, "\"receiver\"", 10)) continue;

@@ -8,9 +8,12 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 /* A shorter run is not worth waiting for the compiler, just to fill the cache. */
 static const double WORTH_CACHING_SECONDS = 0.15;
+/* Nor is any run worth more, and an enormous expression can take the compiler hours. */
+enum { LONGEST_WAIT_SECONDS = 30 };
 
 typedef struct {
     ws_host *host;
@@ -61,7 +64,10 @@ static void advance(ws_engine *engine, ws_batch *batch, ws_phase phase, int step
 
 static void close_kernels(void *context) {
     kernels *k = context;
-    if (k->seconds_stepping < WORTH_CACHING_SECONDS) atomic_store(&k->cancel, true);
+    struct timespec deadline = {.tv_sec = time(NULL) + LONGEST_WAIT_SECONDS};
+    if (k->compiling && k->seconds_stepping >= WORTH_CACHING_SECONDS)
+        k->compiling = pthread_timedjoin_np(k->thread, NULL, &deadline) != 0;
+    atomic_store(&k->cancel, true);
     join(k);
     if (k->instant.handle) k->instant.unload(k->instant.handle);
     if (k->optimised.handle) k->optimised.unload(k->optimised.handle);

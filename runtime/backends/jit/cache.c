@@ -4,7 +4,9 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <inttypes.h>
+#include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -22,11 +24,22 @@ static bool is_private(const struct stat *status) {
     return status->st_uid == geteuid() && !(status->st_mode & (S_IWGRP | S_IWOTH));
 }
 
+/* Many systems give each user a group of the same name, and make folders that it can write. */
+static bool is_own_group(gid_t id) {
+    char user_text[4096], group_text[4096];
+    struct passwd user, *has_user = NULL;
+    struct group group, *has_group = NULL;
+    getpwuid_r(geteuid(), &user, user_text, sizeof user_text, &has_user);
+    getgrgid_r(id, &group, group_text, sizeof group_text, &has_group);
+    return has_user && has_group && strcmp(user.pw_name, group.gr_name) == 0 && !group.gr_mem[0];
+}
+
+/* Whoever can write in the folder could swap an entry between its check and its loading. */
 static bool find_folder(ws_path *folder) {
     const char *own = getenv("WAVESMITH_CACHE"), *shared = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
     if (own && *own)
         *folder = ws_path_format("%s", own);
-    else if (shared && *shared)
+    else if (shared && *shared == '/')
         *folder = ws_path_format("%s/wavesmith", shared);
     else if (home && *home)
         *folder = ws_path_format("%s/.cache/wavesmith", home);
@@ -36,7 +49,7 @@ static bool find_folder(ws_path *folder) {
     struct stat status;
     if (!ws_path_exists(folder->text) && ws_make_folder(folder->text, &ignored)) chmod(folder->text, 0700);
     return stat(folder->text, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
-           !(status.st_mode & S_IWOTH);
+           !(status.st_mode & S_IWOTH) && (!(status.st_mode & S_IWGRP) || is_own_group(status.st_gid));
 }
 
 ws_cache_key ws_make_cache_key(const char *extension, const char *const *parts) {

@@ -138,6 +138,14 @@ static bool report_log(const char *program, const ws_path *folder, ws_error *err
     return false;
 }
 
+/* Most often the cache is on a file system that is mounted noexec. */
+static bool refuse_loading(const char *program, ws_error *error) {
+    const char *cause = dlerror();
+    return ws_fail(error,
+                   "what %s made cannot be loaded (%s); WAVESMITH_CACHE moves the folder that it is in",
+                   program, cause ? cause : "it has no kernels");
+}
+
 static bool build(const char *program, const char *const *flags, const char *source,
                   const atomic_bool *cancel, const ws_cache_key *key, ws_module *module, ws_error *error) {
     ws_path folder;
@@ -155,7 +163,7 @@ static bool build(const char *program, const char *const *flags, const char *sou
     int failure = ok ? spawn((char *const *)words, &folder, &child) : 0;
     if (failure) ok = ws_fail(error, "%s cannot be started: %s", program, strerror(failure));
     ok = ok && (await(child, cancel) || report_log(program, &folder, error));
-    ok = ok && (load(output.text, module) || ws_fail(error, "what %s made cannot be loaded", program));
+    ok = ok && (load(output.text, module) || refuse_loading(program, error));
     void *bytes;
     ws_error ignored;
     if (ok && key && ws_read_file(output.text, &bytes, &count, &ignored)) {

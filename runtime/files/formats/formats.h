@@ -19,6 +19,8 @@ bool ws_byte_order_named(const char *path, const char *word, ws_byte_order *orde
 bool ws_npy_read(ws_mapping *file, ws_array *array, ws_error *error);
 bool ws_raw_read(ws_mapping *file, const ws_read_options *options, ws_array *array, ws_error *error);
 bool ws_rsf_read(ws_mapping *file, ws_array *array, ws_file_axis *axes, ws_error *error);
+/* The file that holds an RSF header's values; "" if there is none. */
+ws_path ws_rsf_values_of(const char *path);
 /* The first axis gets the unit of the first column, which may hold times. */
 bool ws_plain_text_read(const ws_mapping *file, ws_array *array, ws_file_axis *axes, ws_error *error);
 

@@ -114,11 +114,28 @@ static ws_path find_values(const char *header_path, ws_span in) {
     return ws_path_exists(moved.text) ? moved : stated;
 }
 
+static ws_span header_of(const ws_mapping *file) {
+    const unsigned char *mark = memmem(file->bytes, file->size, end_of_header, strlen(end_of_header));
+    return (ws_span){(const char *)file->bytes, mark ? (size_t)(mark - file->bytes) : file->size};
+}
+
+static bool names_a_file(ws_span in) { return in.start && !ws_span_among(in, "stdin"); }
+
+ws_path ws_rsf_values_of(const char *path) {
+    ws_mapping file;
+    ws_error ignored;
+    if (!ws_span_among(ws_span_of(ws_path_extension(path)), "rsf") || !ws_map(path, &file, &ignored))
+        return (ws_path){""};
+    ws_span in = lookup(header_of(&file), "in", 0);
+    ws_path values = names_a_file(in) ? find_values(path, in) : (ws_path){""};
+    ws_unmap(&file);
+    return values;
+}
+
 bool ws_rsf_read(ws_mapping *file, ws_array *array, ws_file_axis *axes, ws_error *error) {
     ws_place place = WS_IN_FILE(file->path);
-    const unsigned char *mark = memmem(file->bytes, file->size, end_of_header, strlen(end_of_header));
-    ws_span header = {(const char *)file->bytes, mark ? (size_t)(mark - file->bytes) : file->size};
-    ws_span in = lookup(header, "in", 0);
+    ws_span header = header_of(file), in = lookup(header, "in", 0);
+    bool mark = header.length < file->size;
     if (!lookup(header, "n", 1).start || (!in.start && !mark))
         return ws_refuse(error, place, "this is not an RSF header: it lacks n1= or in=");
     size_t sizes[RSF_AXES], shape[WS_MAX_RANK];
@@ -140,7 +157,7 @@ bool ws_rsf_read(ws_mapping *file, ws_array *array, ws_file_axis *axes, ws_error
     ws_path path;
     ws_mapping apart = {0}, *values = file;
     size_t offset = mark ? header.length + strlen(end_of_header) : file->size;
-    if (in.start && !ws_span_among(in, "stdin")) {
+    if (names_a_file(in)) {
         path = find_values(file->path, in);
         if (!ws_map(path.text, &apart, error))
             return ws_refuse(error, place, "its values are missing: %s; put that file beside the header",

@@ -26,13 +26,15 @@ typedef struct {
     ws_element element;
     size_t first_trace, trace_size, traces, samples;
     double interval, start; /* seconds; the interval is 0 if none is stated */
-    bool in_feet;
+    bool su, in_feet;
 } ws_segy;
 
 bool ws_segy_open(const ws_mapping *file, bool su, ws_byte_order order, ws_segy *segy, ws_error *error);
 /* (traces, samples). */
 bool ws_segy_samples(const ws_segy *segy, ws_array *array, ws_error *error);
 ws_trace_header ws_segy_header(const ws_segy *segy, size_t trace);
+/* The time of its first sample, in seconds. */
+double ws_segy_start(const ws_segy *segy, size_t trace);
 ws_trace_geometry ws_segy_geometry(const ws_segy *segy, size_t trace);
 /* Between the two byte orders. */
 void ws_trace_header_swap(ws_trace_header *header);

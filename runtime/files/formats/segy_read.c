@@ -166,13 +166,19 @@ static bool open_segy(ws_segy *segy, ws_byte_order order, ws_error *error) {
                      segy->traces);
 }
 
+double ws_segy_start(const ws_segy *segy, size_t trace) {
+    ws_trace_header header = ws_segy_header(segy, trace);
+    double delay = field(&header, SEGY_TR_DELAY_REC_TIME) / 1e3;
+    /* SU has no scalar for times. */
+    return segy->su ? delay : scaled(delay, field(&header, SEGY_TR_SCALAR_TRACE_HEADER));
+}
+
 bool ws_segy_open(const ws_mapping *file, bool su, ws_byte_order order, ws_segy *segy, ws_error *error) {
-    *segy = (ws_segy){.file = file};
+    *segy = (ws_segy){.file = file, .su = su};
     if (!(su ? open_su : open_segy)(segy, order, error)) return false;
     ws_trace_header first = ws_segy_header(segy, 0);
     if (segy->interval == 0) segy->interval = (field(&first, SEGY_TR_SAMPLE_INTER) & 0xffff) / 1e6;
-    segy->start = field(&first, SEGY_TR_DELAY_REC_TIME) / 1e3;
-    if (!su) segy->start = scaled(segy->start, field(&first, SEGY_TR_SCALAR_TRACE_HEADER));
+    segy->start = ws_segy_start(segy, 0);
     return true;
 }
 

@@ -138,10 +138,9 @@ static bool measure_all(ws_search *search, double *misfit, ws_error *error) {
     return ws_sum_over_shots(search->derivatives, &objective, misfit, NULL, error);
 }
 
-/* The misfit at the start stands for the equations, the survey and the data. Iterations may be added. */
+/* Iterations may be added. */
 static uint64_t identify(const ws_search *search) {
-    uint64_t hash = ws_hash(ws_space_identity(search->space, search->journal.identity),
-                            &search->initial_misfit, sizeof(double));
+    uint64_t hash = ws_space_identity(search->space, search->journal.identity);
     for (const ws_search_stage *stage = search->stages; stage < search->stages + search->stage_count; stage++)
         hash = ws_hash(ws_hash(hash, &stage->low_pass, sizeof(double)), &stage->resolution,
                        sizeof stage->resolution);
@@ -177,6 +176,7 @@ bool ws_invert(ws_search *search, ws_error *error) {
     memcpy(v.model, space->start, vector_bytes(&v));
     if (!measure_all(search, &search->initial_misfit, error)) return false;
     search->journal.identity = identify(search);
+    search->journal.initial_misfit = search->initial_misfit;
     search->journal.state = (const ws_state_block[]){{&v.at, sizeof v.at, 0},
                                                      {&v.lbfgs.added, sizeof v.lbfgs.added, 0},
                                                      {v.model, 0, 1},

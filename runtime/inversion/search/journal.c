@@ -4,6 +4,7 @@
 #include "runtime/files/text/escape.h"
 
 #include <dirent.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -15,6 +16,8 @@ typedef struct {
     char magic[24];
     uint32_t version, iterations;
     uint64_t identity, checksum;
+    char release[16];
+    double initial_misfit;
 } checkpoint_header;
 
 static const char magic[] = "wavesmith checkpoint";
@@ -37,8 +40,13 @@ static uint64_t checksum_of(const ws_journal *journal, const ws_space *space) {
 
 /* It is the same file for any number of ranks. */
 static bool save_checkpoint(const ws_journal *journal, const ws_space *space, ws_error *error) {
-    checkpoint_header header = {"", CHECKPOINT_VERSION, (uint32_t)journal->count, journal->identity,
-                                checksum_of(journal, space)};
+    checkpoint_header header = {"",
+                                CHECKPOINT_VERSION,
+                                (uint32_t)journal->count,
+                                journal->identity,
+                                checksum_of(journal, space),
+                                WAVESMITH_VERSION,
+                                journal->initial_misfit};
     memcpy(header.magic, magic, sizeof magic);
     bool writes = !journal->read_only, ok = true;
     ws_writer writer;
@@ -68,14 +76,20 @@ static void load_state(const ws_journal *journal, const ws_space *space, unsigne
     }
 }
 
+/* Another release may round otherwise. */
+static bool starts_alike(const checkpoint_header *header, double misfit) {
+    bool same_release = strncmp(header->release, WAVESMITH_VERSION, sizeof header->release) == 0;
+    return fabs(header->initial_misfit - misfit) <= (same_release ? 0 : 1e-3 * fabs(misfit));
+}
+
 /* What is wrong with the checkpoint, or NULL. */
 static const char *load_checkpoint(ws_journal *journal, const ws_space *space, const ws_mapping *file) {
     checkpoint_header header;
     if (file->size < sizeof header) return "it is truncated";
     memcpy(&header, file->bytes, sizeof header);
     if (memcmp(header.magic, magic, sizeof magic) != 0) return "it is no checkpoint";
-    if (header.version != CHECKPOINT_VERSION) return "its format is from another version of Wavesmith";
-    if (header.identity != journal->identity)
+    if (header.version != CHECKPOINT_VERSION) return "its format needs a later Wavesmith";
+    if (header.identity != journal->identity || !starts_alike(&header, journal->initial_misfit))
         return "it is from a different search (the script, the data or the settings differ)";
     size_t log_bytes = header.iterations * sizeof *journal->log, at = sizeof header + log_bytes, size = at;
     for (const ws_state_block *block = journal->state; block->bytes; block++)

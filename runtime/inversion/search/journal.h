@@ -24,6 +24,7 @@ typedef struct {
     ws_observer observer;
     bool read_only;              /* another rank writes */
     uint64_t identity;           /* of all that decides the path; the search mixes in what it knows */
+    double initial_misfit;       /* stands for the equations, the survey and the data */
     const ws_state_block *state; /* ends with an empty block */
     ws_iteration *log;
     int count;

@@ -48,8 +48,8 @@ static bool iterate(migration *m, ws_error *error) {
 static bool solve(migration *m, ws_error *error) {
     ws_search *search = m->search;
     const ws_search_stage *stage = &search->stages[0];
-    uint64_t hash = ws_hash(ws_space_identity(search->space, search->journal.identity),
-                            &search->initial_misfit, sizeof(double));
+    uint64_t hash = ws_space_identity(search->space, search->journal.identity);
+    search->journal.initial_misfit = search->initial_misfit;
     search->journal.identity = ws_hash(hash, &stage->resolution, sizeof stage->resolution);
     search->journal.state = (const ws_state_block[]){{&m->alignment, sizeof(double), 0},
                                                      {&search->final_misfit, sizeof(double), 0},

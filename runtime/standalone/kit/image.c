@@ -1,7 +1,5 @@
 #include "runtime/standalone/kit/image.h"
 
-#include "codegen/support/hash.h"
-
 #include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -28,7 +26,7 @@ void *ws_load_image(const char *path, uint64_t kernels, ws_arena *arena, ws_erro
     const ws_image_header *header = (const ws_image_header *)bytes;
     bool whole = size > sizeof *header && memcmp(header->magic, WS_IMAGE_MAGIC, sizeof header->magic) == 0 &&
                  header->size == size && header->pointer_count < (size - sizeof *header) / sizeof(uint64_t) &&
-                 header->checksum == ws_hash(WS_HASH_START, header + 1, size - sizeof *header);
+                 header->checksum == ws_image_checksum(bytes, size);
     if (!whole || header->kernels != kernels) {
         (void)ws_refuse(error, ((ws_place){path, 0}), "it %s; emit the folder again",
                         whole ? "was made for other kernels" : "is damaged");

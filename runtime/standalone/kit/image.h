@@ -4,6 +4,7 @@
 #define WS_IMAGE_H
 
 #include "codegen/support/arena.h"
+#include "codegen/support/hash.h"
 
 #include <stdint.h>
 
@@ -15,9 +16,14 @@ _Static_assert(sizeof(void *) == sizeof(uint64_t) && __BYTE_ORDER__ == __ORDER_L
 typedef struct {
     char magic[16];
     uint64_t kernels;  /* a hash of those that it was made for */
-    uint64_t checksum; /* of all that follows the header */
+    uint64_t checksum; /* of all that follows it */
     uint64_t size, pointer_count;
 } ws_image_header;
+
+static inline uint64_t ws_image_checksum(const char *image, size_t size) {
+    size_t start = offsetof(ws_image_header, size);
+    return ws_hash(WS_HASH_START, image + start, size - start);
+}
 
 /* Gives the root, in the arena, or NULL. */
 void *ws_load_image(const char *path, uint64_t kernels, ws_arena *arena, ws_error *error);

@@ -192,8 +192,10 @@ def test_inputs_are_checked(ws, build):
     assert ws.call("emit", ws.script(order=8), "--out", "other").returncode == 0
     assert "other kernels" in refusal("out", ws.folder / "other/inputs")
     shot = folder / "inputs/shot_0.bin"
-    shot.write_bytes(shot.read_bytes()[:-8] + b"damaged!")
-    assert "shot_0.bin: it is damaged" in refusal()
+    sound = shot.read_bytes()
+    for damaged in sound[:-8] + b"damaged!", sound[:40] + bytes([sound[40] + 1]) + sound[41:]:
+        shot.write_bytes(damaged)
+        assert "shot_0.bin: it is damaged" in refusal()
 
 
 def test_users_files_survive(ws):

@@ -1,9 +1,11 @@
 """The tuner and --schedule. How fast anything is, is left to the benchmarks."""
 
 import re
+import resource
+import subprocess
 
 import pytest
-from driver import BACKEND
+from driver import BACKEND, PROGRAM
 
 LARGER = {"grid": {"nx": 90, "nz": 70, "spacing": 10}, "time": {"steps": 24, "dt": 0.001}, "final": ['"vx"']}
 
@@ -33,6 +35,19 @@ def test_schedules_with_other_kernels_can_be_timed_and_forced(ws, tmp_path, monk
     assert done.returncode == 0 and "(bits checked)" in done.stdout and "; 0 could not run" in done.stdout
     wide, narrow = (ws.run(script, *words, "--schedule", f"plain:vector={size}") for size in (64, 32))
     assert "vector=64" in wide.report["schedule"] and wide["final_vx"].tobytes() == narrow["final_vx"].tobytes()
+
+
+def test_a_long_job_is_tuned_on_a_few_of_its_steps(ws, tmp_path, monkeypatch):
+    """One whole run would take many minutes of the processor, which the limit cuts short."""
+    monkeypatch.setenv("WAVESMITH_CACHE", str(tmp_path / "cache"))
+    script = ws.script(grid={"nx": 300, "nz": 300, "spacing": 10}, time={"steps": 100000, "dt": 0.001})
+    done = subprocess.run(
+        [PROGRAM, "tune", script, "--backend", "tcc", "--threads", "1", "--budget", "1", "--no-pictures"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CPU, (20, 20)),
+        capture_output=True,
+        check=False,
+    )
+    assert done.returncode == 0 and b"(default)" in done.stdout
 
 
 @pytest.mark.parametrize(

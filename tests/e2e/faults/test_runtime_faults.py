@@ -60,6 +60,21 @@ def test_a_cache_that_cannot_be_used_only_costs_time(ws, cache, kind):
     assert kind != "open to all" or not any(cache.iterdir())
 
 
+def test_the_cache_is_private_and_drops_its_oldest_entries(ws, cache):
+    script = ws.script(**LONG, equations="physics.scalar", model={"vp": 3000}, record=names("p"), sources=SOUND)
+    on_cpu(ws, script)
+    [entry] = cache.iterdir()
+    assert cache.stat().st_mode & 0o077 == entry.stat().st_mode & 0o077 == 0
+    for age, name in enumerate(["ws1-newer.so", "ws1-older.so", "not ours"]):
+        with open(cache / name, "wb") as file:
+            file.truncate(300 << 20)
+        os.utime(cache / name, (0, 1000 - age))
+    entry.chmod(0o666)
+    on_cpu(ws, script)
+    assert entry.stat().st_mode & 0o077 == 0
+    assert {path.name for path in cache.iterdir()} == {entry.name, "ws1-newer.so", "not ours"}
+
+
 @pytest.mark.parametrize("compiler", [None, "echo out of order >&2; exit 1", "exit 0"])
 def test_without_a_working_compiler_a_run_stays_on_tinycc(ws, cache, monkeypatch, compiler):
     script = ws.script(**LONG)
@@ -124,6 +139,21 @@ def test_cells_past_two_to_the_31_are_reached(ws):
         time={"steps": 2},
     )
     assert out["u"][0].tolist() == [[0, 3, 9], [0, 0, 0]]
+
+
+@pytest.mark.skipif("WAVESMITH_LARGE_TESTS" not in os.environ, reason="needs 18 GB; set WAVESMITH_LARGE_TESTS")
+def test_samples_past_two_to_the_31_are_recorded(ws):
+    out = ws.simulate(
+        **{**BARE, "receivers": "line(0, 32799, 32800)", "record": names("u")},
+        equations='equations(function() local u = field("u")  Next[u] = u + 1 end)',
+        grid={"nx": 32800, "spacing": 1},
+        initial={"u": "function(x) return 100 * x end"},
+        time={"steps": 65599},
+    )
+    traces = np.load(out.folder / "u.npy", mmap_mode="r")[0]
+    for receiver in 0, 16400, 32799:
+        assert np.array_equal(traces[receiver], 100 * receiver + np.arange(65600))
+    (out.folder / "u.npy").unlink()
 
 
 @pytest.mark.parametrize(

@@ -84,6 +84,23 @@ def test_run_json_can_repeat_the_run(ws):
     assert report["seconds"]["total"] >= report["seconds"]["stepping"]
 
 
+def test_run_json_lists_all_that_the_script_read_and_marks_what_changed(ws):
+    (ws.folder / "vp.rsf").write_text("n1=31 n2=41 in=values")
+    np.full((41, 31), 3000, "f4").tofile(ws.folder / "values")
+    for name, text in {"module.lua": "return 1732", "part.lua": "return 2200", "order": "2", "steps": "9"}.items():
+        (ws.folder / name).write_text(text)
+    script = ws.script(
+        'io.open("written", "w"):close()',
+        model={"vp": '"vp.rsf"', "vs": '(require("module"))', "rho": 'dofile("part.lua")'},
+        order='io.open("order"):read("n")',
+        time={"steps": 'io.lines("steps", "n")()', "dt": 0.001},
+        initial={"sxx": 'function(x, z) return x + z == 0 and os.execute("sleep 0.02; echo 4 >order") and 1 or 0 end'},
+    )
+    inputs = {entry["path"].split("/")[-1]: "changed_during_run" in entry for entry in ws.run(script).report["inputs"]}
+    unchanged = dict.fromkeys(["case.lua", "vp.rsf", "values", "module.lua", "part.lua", "steps"], False)
+    assert inputs == {**unchanged, "order": True}
+
+
 @pytest.mark.parametrize(("name", "stem"), [("../x", "%2E.%2Fx"), ('*/ "<&', "%2A%2F%20%22%3C%26"), ("σ", "σ")])
 def test_names_stay_inside_the_folder_and_out_of_the_syntax(ws, name, stem):
     quoted = json.dumps(name, ensure_ascii=False)

@@ -48,6 +48,20 @@ def test_x_runs_right_and_z_down(ws):
     assert (high_x - low_x) / (low_y - high_y) == pytest.approx(2, rel=0.03)
 
 
+def test_a_model_declared_with_its_sizes_swapped_looks_it(ws):
+    """The byte count is the same, so only the picture can tell: flat layers turn into hatching."""
+    (1500 + 500 * (np.indices((500, 174))[1] // 30)).astype("f4").tofile(ws.folder / "layers.vp")
+
+    def hatching(nx, nz):
+        keys = {"grid": {"nx": nx, "nz": nz, "spacing": 20}, "time": {"steps": 1, "dt": 0.001}}
+        out = ws.run(ws.script(model={"vp": '"layers.vp"', "vs": 0, "rho": 1000}, **keys), pictures=True)
+        picture = pixels(out.folder / "model.png")
+        coloured = np.ptp(picture, axis=2) > 40
+        return (np.abs(np.diff(picture, axis=1)).max(axis=2) > 10)[coloured[:, 1:]].mean()
+
+    assert hatching(500, 174) < 0.02 < 0.2 < hatching(174, 500)
+
+
 @pytest.mark.parametrize("sizes", [{"nx": 41}, {"nx": 41, "nz": 31}, {"nx": 21, "ny": 19, "nz": 23}])
 @pytest.mark.parametrize("vp", [2000, "function(x) return 2000 + x end"])
 def test_a_run_leaves_pictures(ws, sizes, vp):
