@@ -8,7 +8,8 @@ usage() {
 Usage: ./bootstrap.sh COMMAND [CMAKE OPTIONS]
 
   demo    build, and run a small elastic model that leaves pictures in out/demo
-  test    build, and run every test; then the C tests again under ASan and UBSan
+  test    build, and run every test; then the C tests again under ASan and UBSan, and the fuzzers briefly
+  fuzz    build the fuzzers, and run each for ten minutes
   lint    build, and run the formatters and linters
   build   only build
 END
@@ -22,6 +23,7 @@ test_modules=(numpy scipy pytest segyio obspy scikit_build_core)
 lint_modules=(ruff mypy)
 
 jobs=$(nproc)
+target=all
 python=python3
 lists_updated=false
 
@@ -87,7 +89,7 @@ build() {
   shift
   [ -f "$folder/CMakeCache.txt" ] || generator=(-G Ninja)
   cmake -S . -B "$folder" "${generator[@]}" --log-level=WARNING "$@"
-  cmake --build "$folder" -j "$jobs"
+  cmake --build "$folder" -j "$jobs" --target "$target"
 }
 
 build_with_tests() {
@@ -96,12 +98,20 @@ build_with_tests() {
   build build -DWAVESMITH_TESTS=ON -DWAVESMITH_PYTHON="$(command -v "$python")" "$@"
 }
 
+build_fuzzers() {
+  local folder=$1
+  shift
+  compgen -G "$(clang --print-runtime-dir)/libclang_rt.fuzzer*" >/dev/null || install_packages libclang-rt-dev
+  target=fuzzers build "$folder" -DWAVESMITH_PYTHON="$(command -v "$python")" "$@" -DWAVESMITH_FUZZ=ON \
+    -DCMAKE_C_COMPILER=clang
+}
+
 sources() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
 
 lint() {
   sources '*.c' '*.h' | xargs -0 clang-format --dry-run --Werror
   sources '*.lua' | xargs -0 luacheck -q
-  shellcheck bootstrap.sh .ci/run examples/cluster/*.sbatch
+  shellcheck bootstrap.sh .ci/run tests/fuzz/run.sh examples/cluster/*.sbatch
   "$python" -m ruff check .
   "$python" -m ruff format --check .
   sources '*.py' ':!:*/test_*.py' ':!:*/conftest.py' | xargs -0 "$python" -m mypy
@@ -122,6 +132,14 @@ case $command in
     (cd build && ctest --output-on-failure --no-tests=error -j "$jobs")
     build build/sanitize -DWAVESMITH_SANITIZE=ON "$@"
     (cd build/sanitize && ctest --output-on-failure --no-tests=error -j "$jobs" -L unit)
+    build_fuzzers build/fuzz-brief -DCMAKE_BUILD_TYPE=Debug "$@"
+    (cd build/fuzz-brief && ctest --output-on-failure --no-tests=error -j "$jobs")
+    ;;
+  fuzz)
+    install_packages "${build_packages[@]}" clang libomp-dev python3
+    install_modules numpy
+    build_fuzzers build/fuzz "$@"
+    printf '%s\0' build/fuzz/tests/fuzz/fuzz_* | xargs -0 -P "$jobs" -I FUZZER tests/fuzz/run.sh FUZZER 600
     ;;
   lint)
     build_with_tests "$@"

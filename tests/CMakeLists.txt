@@ -1,7 +1,12 @@
-find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 find_program(WAVESMITH_PYTHON python3 REQUIRED DOC "A Python with numpy, scipy, pytest, segyio and obspy")
 set(environment WAVESMITH_CACHE=${PROJECT_BINARY_DIR}/cache)
 
+add_subdirectory(fuzz)
+if(WAVESMITH_FUZZ)
+  return()
+endif()
+
+find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 add_subdirectory(shim)
 file(GLOB support CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support})

@@ -1,7 +1,6 @@
 /* The QR algorithm with Wilkinson's shift. The matrices are so small that a Hessenberg form gains nothing. */
 #include "codegen/analysis/eigenvalues.h"
 
-#include <complex.h>
 #include <math.h>
 
 #define AT(row, column) matrix[(row)*n + (column)]

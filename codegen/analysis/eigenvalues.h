@@ -3,6 +3,13 @@
 
 #include "codegen/analysis/symbol.h"
 
+#include <complex.h>
+
+/* Older versions of glibc define it only for gcc. */
+#ifndef CMPLX
+#define CMPLX(real, imaginary) __builtin_complex((double)(real), (double)(imaginary))
+#endif
+
 /* Leaves the eigenvalues of a small n by n matrix on its diagonal. n is at most WS_MAX_WAVE_FIELDS. */
 void ws_triangularise(double _Complex *matrix, int n);
 

@@ -1,7 +1,6 @@
 /* The frequencies of a symbol, as numbers. */
-#include "codegen/analysis/symbol.h"
+#include "codegen/analysis/eigenvalues.h"
 
-#include <complex.h>
 #include <math.h>
 #include <string.h>
 
