@@ -30,8 +30,13 @@ static const char *read_value(ws_coder *coder, const ws_node *node) {
 
 static void store_value(ws_coder *coder, const ws_update *update, const char *value) {
     int target = ws_target_of(coder->program, update);
-    ws_put(coder, overhangs(coder) ? "STORE_IN_SPAN(%s, %s);" : "%s = %s;",
-           ws_accessor_code(coder, target, (int32_t[WS_AXES]){0}), value);
+    const char *cells = ws_accessor_code(coder, target, (int32_t[WS_AXES]){0});
+    if (overhangs(coder))
+        ws_put(coder, "STORE_IN_SPAN(%s, %s);", cells, value);
+    else if (coder->program->variables[target].role == WS_TAPE)
+        ws_put(coder, "STORE_PAST_CACHE(%s, %s);", cells, value);
+    else
+        ws_put(coder, "%s = %s;", cells, value);
 }
 
 typedef struct {
@@ -107,8 +112,8 @@ static void request_ahead(const stage_coder *s, const ws_needs *needs, int count
     int cells = schedule->ahead * (coder->program->scheme.float64 ? 8 : 16);
     ws_text requests = {0};
     for (int v = 0; cells && v < coder->program->variable_count; v++) {
-        if (!needs->variables[v]) continue;
         const ws_variable *variable = &coder->program->variables[v];
+        if (!needs->variables[v] || (variable->role == WS_TAPE && s->phase != WS_ADJOINT)) continue;
         bool short_rows = variable->edges && variable->edge_axis == WS_FAST;
         ws_reach reach = ws_reach_of(coder->program, s->updates, count, v);
         for (int x = reach.low[0]; x <= reach.high[0]; x++) {
@@ -118,6 +123,23 @@ static void request_ahead(const stage_coder *s, const ws_needs *needs, int count
     }
     if (requests.length) ws_put(coder, "%s", requests.data + 1);
     ws_text_free(&requests);
+}
+
+/* No blocking keeps tapes in cache, and memory cannot keep up with the stages that read them. So those ask
+ * for their next row, and the stages after them for a row of the next tile. */
+static void request_tapes(const stage_coder *s, const ws_needs *needs) {
+    enum { NEXT_TILE = 8 };
+    ws_coder *coder = s->coder;
+    ws_program *program = coder->program;
+    if (s->phase != WS_ADJOINT || program->equations->dimensions != 2) return;
+    const ws_stage *before = &program->stages[program->phases[WS_ADJOINT].first + ws_max(s->place - 1, 0)];
+    for (int v = 0; v < program->variable_count; v++) {
+        if (program->variables[v].role != WS_TAPE || program->variables[v].edges) continue;
+        if (!needs->variables[v] && !ws_reach_of(program, before->updates, before->count, v).any) continue;
+        const char *block = ws_block_address(coder, coder->layout->storage[v].block, "tape");
+        int32_t offset[WS_AXES] = {needs->variables[v] ? 1 : NEXT_TILE};
+        ws_put(coder, "REQUEST(*(%s));", ws_cell_address(coder, block, v, offset));
+    }
 }
 
 /* False if the stage does nothing there. */
@@ -137,6 +159,7 @@ static bool write_span(const stage_coder *s, ws_region region) {
     ws_write_block_pointers(coder, &needs, s->phase);
     ws_write_updates(coder, s->updates, count);
     request_ahead(s, &needs, count);
+    request_tapes(s, &needs);
     ws_put(coder, "}");
     ws_put(coder, "}\n");
     return true;
