@@ -26,6 +26,7 @@ typedef struct {
     int device;           /* which GPU */
     const char *schedule; /* NULL: the tuned one if there is one, else the default */
     ws_observer observer;
+    bool reloads;               /* new models will come, so code that checks them is worth compiling */
     const bool *differentiated; /* set only by ws_plan_gradient */
     /* Only what cluster/ plans is split. */
     ws_split split;
@@ -38,7 +39,7 @@ typedef struct {
     char schedule[160], device[160];
     bool tuned;
     int threads, ranks;
-    double dt, stable_dt; /* the limit is 0 where none can be derived */
+    double dt, stable_dt; /* the limit is the first model's, or 0 where none can be derived */
     int steps;
     double sample;
     int samples;

@@ -2,10 +2,12 @@
 
 #include "codegen/equations/staggering.h"
 #include "codegen/program/walls.h"
+#include "codegen/support/vectorised.h"
 
+#include <math.h>
 #include <string.h>
 
-enum { MAX_STEPS = 2048, NOTHING = -1 };
+enum { MAX_STEPS = WS_MAX_PATCH_STEPS, NOTHING = -1 };
 
 /* Until arrays are assigned, a value is a field's number, or `fields` more than its step's. */
 typedef struct {
@@ -180,13 +182,21 @@ bool ws_find_patch(ws_program *program, const bool *varies, ws_patch *patch) {
 }
 
 /* In runs of four, which compilers vectorise at any level that vectorises at all. */
-static void add_scaled(double *restrict to, const double *restrict from, double weight, int count) {
+static inline void add_scaled(double *restrict to, const double *restrict from, double weight, int count) {
     for (; count >= 4; count -= 4, to += 4, from += 4)
         for (int k = 0; k < 4; k++) to[k] += weight * from[k];
     for (int k = 0; k < count; k++) to[k] += weight * from[k];
 }
 
-static void add_shifted(double *to, const double *from, double weight, const int *size, int axis, int shift) {
+WS_VECTORISED static void add_multiplied(double *restrict to, const double *restrict a,
+                                         const double *restrict b, int count) {
+    for (; count >= 4; count -= 4, to += 4, a += 4, b += 4)
+        for (int k = 0; k < 4; k++) to[k] += a[k] * b[k];
+    for (int k = 0; k < count; k++) to[k] += a[k] * b[k];
+}
+
+WS_VECTORISED static void add_shifted(double *to, const double *from, double weight, const int *size,
+                                      int axis, int shift) {
     int inner = 1, outer = 1;
     for (int k = 0; k < WS_AXES; k++) *(k < axis ? &outer : &inner) *= size[k];
     int away = shift * (inner / size[axis]), first = ws_max(-away, 0), end = ws_min(inner - away, inner);
@@ -194,7 +204,8 @@ static void add_shifted(double *to, const double *from, double weight, const int
         add_scaled(to + first, from + first + away, weight, end - first);
 }
 
-void ws_apply_patch(const ws_patch *patch, const int *size, const double *factors, double *arrays) {
+void ws_apply_patch(const ws_patch *patch, const int *size, const double *factors, double *arrays,
+                    bool unsigned_weights) {
     int cells = size[0] * size[1] * size[2];
     size_t bytes = (size_t)cells * sizeof *arrays;
     for (const ws_patch_step *step = patch->steps; step < patch->steps + patch->step_count; step++) {
@@ -203,13 +214,13 @@ void ws_apply_patch(const ws_patch *patch, const int *size, const double *factor
         if (step->addend == NOTHING) memset(result, 0, bytes);
         if (step->addend != NOTHING) memcpy(result, arrays + step->addend * cells, bytes);
         if (step->factor != NOTHING) {
-            const double *factor = factors + step->factor * cells;
-            for (int k = 0; k < cells; k++) result[k] += factor[k] * operand[k];
+            add_multiplied(result, factors + step->factor * cells, operand, cells);
             continue;
         }
         for (int k = 0; k < step->count; k++)
             if (step->weights[k] != 0)
-                add_shifted(result, operand, step->weights[k], size, step->axis, step->first + k);
+                add_shifted(result, operand, unsigned_weights ? fabs(step->weights[k]) : step->weights[k],
+                            size, step->axis, step->first + k);
     }
     for (int k = 0; k < patch->fields; k++)
         if (patch->outputs[k] == NOTHING)

@@ -6,6 +6,8 @@
 
 #include "codegen/program/program.h"
 
+enum { WS_MAX_PATCH_STEPS = 2048 };
+
 /* result = addend + the operand times a factor or, with none, through a stencil. -1 stands for none. */
 typedef struct {
     int result, operand, addend, factor;
@@ -25,6 +27,7 @@ typedef struct {
 bool ws_find_patch(ws_program *program, const bool *varies, ws_patch *patch);
 
 /* Replaces the fields by the result. Each array and factor is a dense box of `size`, and 0 beyond it. */
-void ws_apply_patch(const ws_patch *patch, const int *size, const double *factors, double *arrays);
+void ws_apply_patch(const ws_patch *patch, const int *size, const double *factors, double *arrays,
+                    bool unsigned_weights);
 
 #endif

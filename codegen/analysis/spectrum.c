@@ -63,15 +63,17 @@ static double norm_of(const double complex *matrix, int n) {
     return sum;
 }
 
-/* The 2^k-th root of the norm of the 2^k-th power, by repeated squaring. */
-static double spectral_radius(double complex *matrix, int n) {
+/* The 2^k-th root of the norm of the 2^k-th power, by repeated squaring. That only falls, so it is given up
+ * below `least`. */
+static double spectral_radius(double complex *matrix, int n, double least) {
     square other;
     double complex *from = matrix, *to = other;
-    double logarithm = 0, share = 1;
+    double logarithm = 0, share = 1, too_low = least > 0 ? log(least) : -INFINITY;
     for (int round = 0; round < (n == 1 ? 1 : 24); round++) {
         double norm = n == 1 ? cabs(*from) : norm_of(from, n);
         if (!(norm > 0)) return 0;
         logarithm += share * log(norm);
+        if (logarithm < too_low) break;
         share /= 2;
         square_corner(from, n, n, 1 / norm, to);
         double complex *swap = from;
@@ -81,11 +83,11 @@ static double spectral_radius(double complex *matrix, int n) {
     return exp(logarithm);
 }
 
-double ws_highest_frequency_at(const ws_symbol *symbol, const double *coefficients, const double *k,
-                               bool exact) {
+static double frequency_above(const ws_symbol *symbol, const double *coefficients, const double *k,
+                              bool exact, double least) {
     square matrix;
     ws_wave_matrix(symbol, coefficients, k, exact, matrix);
-    return sqrt(spectral_radius(matrix, symbol->size));
+    return sqrt(spectral_radius(matrix, symbol->size, least * least));
 }
 
 typedef struct {
@@ -95,7 +97,7 @@ typedef struct {
 } search;
 
 static bool try_wave(search *s, const double *k) {
-    double frequency = ws_highest_frequency_at(s->symbol, s->coefficients, k, false);
+    double frequency = frequency_above(s->symbol, s->coefficients, k, false, s->frequency);
     if (!(frequency > s->frequency * (1 + 1e-9))) return false;
     s->frequency = frequency;
     memcpy(s->k, k, sizeof s->k);
@@ -129,7 +131,7 @@ double ws_fastest_speed(const ws_symbol *symbol, const double *coefficients) {
         if (!ws_axis_used(symbol->program->equations->dimensions, axis)) continue;
         double k[WS_AXES] = {0};
         k[axis] = 1;
-        speed = fmax(speed, ws_highest_frequency_at(symbol, coefficients, k, true) *
+        speed = fmax(speed, frequency_above(symbol, coefficients, k, true, 0) *
                                 symbol->program->scheme.grid.spacing[axis]);
     }
     return speed;

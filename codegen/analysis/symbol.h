@@ -36,8 +36,6 @@ ws_expr ws_slowest_speed_squared(ws_program *program, const ws_symbol *symbol);
  * operators are the true ones and not the scheme's. */
 void ws_wave_matrix(const ws_symbol *symbol, const double *coefficients, const double *k, bool exact,
                     double _Complex *matrix);
-double ws_highest_frequency_at(const ws_symbol *symbol, const double *coefficients, const double *k,
-                               bool exact);
 /* Angular, over all wavenumbers. A leapfrog step is stable below 2 over it. */
 double ws_highest_frequency(const ws_symbol *symbol, const double *coefficients);
 double ws_fastest_speed(const ws_symbol *symbol, const double *coefficients);

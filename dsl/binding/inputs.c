@@ -8,10 +8,11 @@
 /* A table of the description, which keeps it alive. */
 typedef struct {
     wavesmith *w;
-    const ws_api_job *job;
+    ws_api_job *job;
     int index; /* in the description's list `lazy` */
     const char *label;
     ws_place place;
+    ws_array kept; /* what a file or a function gave, where runs are repeated with bound arrays */
 } lazy_value;
 
 static lazy_value *read_lazy(ws_reader *reader) {
@@ -22,8 +23,8 @@ static lazy_value *read_lazy(ws_reader *reader) {
     lua_pushvalue(lua, -3);
     lua_rawseti(lua, -2, index);
     lua_pop(lua, 2);
-    *lazy = (lazy_value){ws_lua_handle(lua), reader->job, index, ws_lua_string(lua, "label"),
-                         ws_lua_place(lua, "place")};
+    *lazy = (lazy_value){ws_lua_handle(lua),         reader->job, index, ws_lua_string(lua, "label"),
+                         ws_lua_place(lua, "place"), {0}};
     return lazy;
 }
 
@@ -189,8 +190,26 @@ static bool fetch_planes(void *context, int first, int count, ws_array *values, 
     return false;
 }
 
+/* Making a small array again would cost more than all else that a repeated run does before it steps. */
+static void keep_if_small(lazy_value *lazy, const ws_array *values) {
+    enum { MOST_BYTES = 1 << 24 };
+    size_t bytes = ws_array_bytes(values);
+    void *copy = lazy->w->bound && values->owned && bytes <= MOST_BYTES
+                     ? ws_arena_alloc(&lazy->job->arena, bytes, 1)
+                     : NULL;
+    if (!copy) return;
+    lazy->kept = (ws_array){
+        .rank = values->rank, .float64 = values->float64, .data = memcpy(copy, values->data, bytes)};
+    memcpy(lazy->kept.shape, values->shape, sizeof values->shape);
+}
+
 static bool fetch(void *context, ws_array *values, ws_error *error) {
-    return fetch_planes(context, 0, 0, values, error);
+    lazy_value *lazy = context;
+    *values = lazy->kept;
+    if (values->data) return true;
+    if (!fetch_planes(context, 0, 0, values, error)) return false;
+    keep_if_small(lazy, values);
+    return true;
 }
 
 ws_input ws_read_input(ws_reader *reader) {

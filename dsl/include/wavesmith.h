@@ -54,7 +54,7 @@ typedef struct {
     const char *backend, *schedule, *device;
     int threads, shots, steps, samples;
     double dt, sample;
-    double stable_dt; /* 0 where no limit can be derived */
+    double stable_dt; /* for the model that was planned with; 0 where no limit can be derived */
     double cells;     /* of one shot, layers included */
     double compile_seconds, stepping_seconds;
 } wavesmith_report;

@@ -12,6 +12,7 @@ typedef struct {
     ws_schedule schedule;
     int threads, device;
     const ws_observer *observer;
+    const char *more_c; /* compiled with the kernels for a processor; may be NULL */
 } ws_engine_request;
 
 ws_engine *ws_open_reference(const ws_engine_request *request, ws_error *error);
@@ -22,6 +23,8 @@ ws_engine *ws_open_cpu(const ws_engine_request *request, bool optimise, ws_error
 bool ws_await_optimised(ws_engine *engine);
 /* Whether the system compiler's code is, or may yet be, in use. */
 bool ws_is_optimising(const ws_engine *engine);
+/* A symbol of that code, or NULL while it is not ready. */
+void *ws_find_optimised(const ws_engine *engine, const char *name);
 /* The processor, its vector width and the compiler, for people and to tell machines apart. */
 void ws_describe_processor(ws_text *text);
 

@@ -136,7 +136,6 @@ bool ws_reload_domain(ws_domain *domain, ws_error *error) {
               ws_check_stable(domain->whole, &facts, domain->whole->job.dt, error) &&
               (!domain->plan || ws_plan_reload(domain->plan, error));
     ws_release_model(&domain->model);
-    if (ok) domain->whole->report.stable_dt = facts.stable_dt;
     return ok;
 }
 

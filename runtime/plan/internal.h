@@ -2,7 +2,7 @@
 #ifndef WS_PLAN_INTERNAL_H
 #define WS_PLAN_INTERNAL_H
 
-#include "codegen/analysis/patch.h"
+#include "codegen/analysis/ceiling.h"
 #include "codegen/analysis/symbol.h"
 #include "runtime/backends/backends.h"
 #include "runtime/loop/job.h"
@@ -51,15 +51,19 @@ typedef struct {
     double layering[WS_AXES];
 } ws_model_facts;
 
+enum { WS_SURVEY_SCORE, WS_SURVEY_SLOWEST, WS_SURVEY_FIRST_CHECK };
+
 /* The expressions in the materials that a plan evaluates, so that a new model builds nothing. */
 typedef struct {
     ws_formula survey;       /* score, slowest speed squared, materials, then conditions */
     ws_formula terms;        /* the symbol's coefficients */
     ws_formula coefficients; /* in the order of their variables */
+    ws_formula audit;        /* those, then the patch's factors, then whether all checks pass */
+    ws_formula staged_audit; /* what is left of that beside its compiled code */
     ws_formula uniforms;
     ws_formula factors; /* of the patch */
-    ws_patch patch;     /* with no fields unless contrasts can lower the stable step */
-    int coefficient_count, *coefficient_variables;
+    ws_patch patch;     /* with no fields unless the materials vary, and there is a symbol */
+    int coefficient_count, *coefficient_variables, check_count;
 } ws_model_formulas;
 
 typedef struct ws_source_cache ws_source_cache;
@@ -81,7 +85,8 @@ struct ws_plan {
     ws_model_formulas formulas;
 
     double parameters[WS_MAX_MATERIALS];
-    ws_model_facts facts;
+    ws_model_facts facts;      /* of the model that it was made with */
+    bool refused;              /* the last model was, so the engine holds none */
     double frequency;          /* the highest that any wavelet is centred on; 0 with no sources */
     ws_side sides[WS_AXES][2]; /* with the layers' tuning filled in */
     ws_job job;
@@ -114,10 +119,12 @@ ws_plan *ws_create_plan(const ws_problem *problem, const ws_settings *settings, 
 bool ws_reload_plan(ws_plan *plan, ws_model *model, ws_error *error);
 void ws_report_times(ws_plan *plan, ws_job_times times);
 
-/* model.c */
+/* model/formulas.c */
+bool ws_prepare_formulas(ws_plan *plan, ws_error *error);
+
+/* model/survey.c */
 bool ws_fetch_model(ws_plan *plan, ws_model *model, ws_error *error);
 void ws_release_model(ws_model *model);
-bool ws_prepare_formulas(ws_plan *plan, ws_error *error);
 /* Refuses a model that breaks a condition. */
 bool ws_survey_model(ws_plan *plan, const ws_model *model, ws_model_facts *facts, ws_error *error);
 /* The symbol's coefficients on one node. */
@@ -132,11 +139,19 @@ ws_leaf_reader ws_read_model;
 /* The node of the grid whose materials a cell of the box takes. */
 int ws_node_of(const ws_plan *plan, int axis, int cell);
 /* "cell (17, 42), at x = 170, z = 420" */
-const char *ws_describe_node(ws_plan *plan, const int *node);
+typedef struct {
+    char text[160];
+} ws_node_text;
+ws_node_text ws_describe_node(const ws_plan *plan, const int *node);
+bool ws_model_varies(const ws_plan *plan);
 
-/* contrasts.c */
+/* model/contrasts.c */
 /* How far past a node the survey may read. */
 int ws_survey_reach(const ws_plan *plan);
+/* Room for the patch's arrays on a box of cells, at most a span long, and after them its factors there. Free
+ * it; NULL if memory ran out. */
+double *ws_load_patch(const ws_plan *plan, const ws_model *model, const int *first, const int *size,
+                      double **factors);
 /* Lowers the stable step where the model demands it. False if memory ran out. */
 bool ws_limit_step_at_contrasts(const ws_plan *plan, const ws_model *model, ws_model_facts *facts);
 
@@ -149,9 +164,20 @@ bool ws_tune_layers(ws_plan *plan, ws_error *error);
 /* Before the late step, or from it on. */
 double ws_profile_at(const ws_plan *plan, int index, int cell, bool late);
 
-/* coefficients.c */
-/* Fills the engine's shared pool. */
-bool ws_write_coefficients(ws_plan *plan, ws_engine *engine, const ws_model *model, ws_error *error);
+/* model/proof.c */
+/* Whether the plan's step is certain to be stable. It spoils the peaks. With no model, they alone must show
+ * it. */
+bool ws_prove_stable(const ws_plan *plan, const ws_model *model, ws_factor_peaks *peaks);
+
+/* model/coefficients.c */
+/* What is seen of a model while its coefficients are worked out. */
+typedef struct {
+    bool doubtful; /* a condition fails somewhere */
+    ws_factor_peaks peaks;
+} ws_audit;
+/* Fills the engine's shared pool. `audit` may be NULL. */
+bool ws_write_coefficients(ws_plan *plan, ws_engine *engine, const ws_model *model, ws_audit *audit,
+                           ws_error *error);
 bool ws_write_initial(void *plan, ws_flight *flight, ws_error *error);
 
 /* timing.c */

@@ -3,7 +3,7 @@
 #include "codegen/equations/staggering.h"
 #include "runtime/backends/host/host.h"
 #include "runtime/plan/flatten.h"
-#include "runtime/plan/internal.h"
+#include "runtime/plan/model/audit.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -186,20 +186,30 @@ bool ws_settle_plan(ws_plan *plan, const ws_model *model, ws_error *error) {
 }
 
 ws_engine *ws_open_engine(ws_plan *plan, const ws_schedule *schedule, ws_error *error) {
-    ws_engine_request request = {
-        plan->program,        &plan->layout,         &plan->anatomy,          *schedule,
-        plan->report.threads, plan->settings.device, &plan->settings.observer};
+    ws_text audit = {0};
+    if (plan->settings.reloads && plan->backend == WS_CPU && ws_model_varies(plan))
+        ws_write_audit_in_c(plan, &audit);
+    ws_engine_request request = {plan->program,
+                                 &plan->layout,
+                                 &plan->anatomy,
+                                 *schedule,
+                                 plan->report.threads,
+                                 plan->settings.device,
+                                 &plan->settings.observer,
+                                 audit.failed ? NULL : audit.data};
     double start = ws_now();
     ws_engine *engine = plan->backend == WS_CUDA ? ws_open_cuda(&request, error)
                         : plan->backend == WS_REFERENCE
                             ? ws_open_reference(&request, error)
                             : ws_open_cpu(&request, plan->backend == WS_CPU, error);
     plan->report.seconds.compile += ws_now() - start;
+    ws_text_free(&audit);
     return engine;
 }
 
 bool ws_install_model(ws_plan *plan, const ws_model *model, ws_error *error) {
-    return ws_write_coefficients(plan, plan->engine, model, error) && ws_weigh_sources(plan, model, error);
+    return ws_write_coefficients(plan, plan->engine, model, NULL, error) &&
+           ws_weigh_sources(plan, model, error);
 }
 
 static void name_backend(ws_plan *plan) {
@@ -237,26 +247,6 @@ ws_plan *ws_plan_create(const ws_problem *problem, const ws_settings *settings, 
     ws_plan *plan = ws_create_plan(problem, settings, &model, error);
     ws_release_model(&model);
     return plan;
-}
-
-bool ws_reload_plan(ws_plan *plan, ws_model *model, ws_error *error) {
-    ws_model_facts facts = {0};
-    plan->started = ws_now();
-    bool ok = ws_fetch_model(plan, model, error) &&
-              (plan->problem->slab || ws_survey_model(plan, model, &facts, error)) &&
-              ws_check_stable(plan, &facts, plan->job.dt, error) && ws_install_model(plan, model, error);
-    if (ok) plan->report.stable_dt = facts.stable_dt;
-    plan->report.seconds.compile = 0;
-    plan->report.seconds.setup = ws_now() - plan->started;
-    return ok;
-}
-
-bool ws_plan_reload(ws_plan *plan, ws_error *error) {
-    if (plan->aperture) return ws_reload_apertures(plan, error);
-    ws_model model;
-    bool ok = ws_reload_plan(plan, &model, error);
-    ws_release_model(&model);
-    return ok;
 }
 
 void ws_report_times(ws_plan *plan, ws_job_times times) {

@@ -14,14 +14,13 @@ static double whole_above(double ratio) { return ceil(ratio - fmax(NEARLY, 4e-16
 
 bool ws_check_stable(ws_plan *plan, const ws_model_facts *facts, double dt, ws_error *error) {
     if (!(facts->stable_dt > 0) || dt <= facts->stable_dt * (1 + 1e-7)) return true;
-    bool varies = false;
-    for (int m = 0; m < WS_MAX_MATERIALS; m++) varies |= plan->usage.varies[m];
+    bool varies = ws_model_varies(plan);
     return ws_refuse(
         error, plan->problem->time.place,
         "dt = %g s is unstable: at order %d the limit for this model is %.5g s%s%s. Use a smaller step, or "
         "leave dt out to have one chosen",
         dt, plan->program->scheme.order, facts->stable_dt, varies ? ", set by " : "",
-        varies ? ws_describe_node(plan, facts->stiffest) : "");
+        varies ? ws_describe_node(plan, facts->stiffest).text : "");
 }
 
 static bool choose_step(ws_plan *plan, ws_error *error) {

@@ -7,20 +7,24 @@ import numpy as np
 
 import wavesmith as ws
 
-CALLS = 100
-MODELS = {
-    "scalar": {"vp": 3000},
-    "acoustic": {"vp": 3000, "rho": 2200},
-    "elastic": {"vp": 3000, "vs": 1700, "rho": 2200},
-}
+CALLS, SHAPE = 200, (200, 100)
+ROCK, WATER = {"vp": 3000, "vs": 1700, "rho": 2200}, {"vp": 1500, "vs": 0, "rho": 1000}
+# The physics, its materials, rows of water on top, and dt. The last is too near its limit for the quick proof.
+CASES = (
+    ("scalar", ["vp"], 0, 0.0016),
+    ("acoustic", ["vp", "rho"], 0, 0.0016),
+    ("elastic", ["vp", "vs", "rho"], 0, 0.0016),
+    ("elastic", ["vp", "vs", "rho"], 20, 0.001),
+    ("elastic", ["vp", "vs", "rho"], 20, 0.0016),
+)
 
 random = np.random.default_rng(1)
-for physics, materials in MODELS.items():
+for physics, materials, water, dt in CASES:
     simulation = ws.Simulation(
         physics,
-        grid={"nx": 200, "nz": 100, "spacing": 10},
+        grid={"nx": SHAPE[0], "nz": SHAPE[1], "spacing": 10},
         boundary={"all": ws.absorb(10)},
-        time={"steps": 500, "dt": 0.001},
+        time={"steps": 500, "dt": dt},
         sources=[{"at": (1003, 104), "wavelet": ws.ricker(15), "pressure": 1}],
         receivers=ws.line((100, 50), (1900, 50), 16),
         record=["p"],
@@ -29,10 +33,15 @@ for physics, materials in MODELS.items():
     )
     stepping, rest = [], []
     for _ in range(CALLS):
-        model = {name: value * (1 + 0.1 * random.random((200, 100), np.float32)) for name, value in materials.items()}
+        model = {name: ROCK[name] * (1 + 0.1 * random.random(SHAPE, np.float32)) for name in materials}
+        for name in materials:
+            model[name][:, :water] = WATER[name]
         start = time.perf_counter()
         simulation.run(**model)
         seconds = time.perf_counter() - start
         stepping.append(simulation.report.stepping_seconds)
         rest.append(seconds - stepping[-1])
-    print(f"{physics}: {1e3 * np.median(stepping):.1f} ms of stepping, and {1e3 * np.median(rest):.2f} ms on top")
+    print(
+        f"{physics}{' under water' * bool(water)}, at {dt / simulation.report.stable_dt:.0%} of the stable step:",
+        f"{1e3 * np.median(stepping):.1f} ms of stepping, and {1e3 * np.median(rest):.2f} ms on top",
+    )

@@ -6,6 +6,7 @@ import logging
 import os
 import re
 import threading
+import time
 import warnings
 import weakref
 from collections.abc import Callable, Mapping
@@ -27,6 +28,9 @@ from ._library import library
 # The name of a script that the package wrote. Its lines mean nothing to the user.
 GENERATED = "(python)"
 
+# Ctrl-C can wait this many seconds. Waking another thread would be much of what so short a run costs.
+_BRIEF = 0.2
+_PROCESS = os.getpid()
 
 _Job = tuple[Future[int], Callable[[], int]]
 
@@ -83,7 +87,8 @@ def dense(name: str, values: ArrayLike) -> NDArray[Any]:
     if array.dtype.kind not in "fiub" or array.ndim == 0 or array.size == 0:
         raise InputError(f"{name} must be an array of real numbers, not {array.dtype} of shape {array.shape}")
     narrow = array.dtype.kind == "f" and array.dtype.itemsize <= 4
-    return np.require(array, np.float32 if narrow else np.float64, ["C", "A"])
+    array = np.ascontiguousarray(array, np.float32 if narrow else np.float64)
+    return array if array.flags.aligned else array.copy()
 
 
 class Handle:
@@ -95,6 +100,7 @@ class Handle:
         self.close.atexit = False  # a daemon thread may still be in a call
         self._bound: dict[str, NDArray[Any]] = {}
         self._warnings: list[str] = []
+        self._runs_briefly = self._warned = False
         pending = self._warnings  # so that the callbacks do not keep the handle alive
         self._callbacks = _library.Callbacks(
             _library.Listener(lambda _, message: logging.getLogger("wavesmith").info(_text(message))),
@@ -129,7 +135,16 @@ class Handle:
             raise
         return self._check(status)
 
+    def run(self) -> None:
+        briefly, self._runs_briefly = self._runs_briefly, False
+        start = time.monotonic()
+        # After a fork, the main thread has lost OpenMP threads that it still counts on.
+        (self.call if briefly and os.getpid() == _PROCESS else self.work)("run")
+        # A callback would swallow Ctrl-C.
+        self._runs_briefly = time.monotonic() - start < _BRIEF and not self._warned
+
     def _check(self, status: int) -> None:
+        self._warned = bool(self._warnings)
         while self._warnings:
             warnings.warn(self._warnings.pop(0), InputWarning, stacklevel=5)
         if status:

@@ -178,7 +178,7 @@ class Simulation:
         """Runs every shot. The results are named and shaped like the files of `wavesmith run`."""
         with self._alone() as handle:
             self._bind(arrays)
-            handle.work("run")
+            handle.run()
             return handle.results()
 
     def steps(self, every: int = 1, **arrays: ArrayLike) -> Iterator[Moment]:

@@ -4,6 +4,7 @@
 #include "runtime/backends/backends.h"
 #include "runtime/backends/jit/compilers.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -89,6 +90,8 @@ static void start_compiling(kernels *k, bool has_compiler) {
 
 static bool load_kernels(kernels *k, const ws_engine_request *request, bool optimise, ws_error *error) {
     if (!ws_emit_c(request->program, request->layout, &request->schedule, &k->source, error)) return false;
+    if (request->more_c) ws_text_add(&k->source, request->more_c);
+    if (k->source.failed) return ws_out_of_memory(error);
     bool has_compiler = optimise && ws_find_compiler(&k->compiler);
     if (has_compiler && ws_load_cached(&k->compiler, k->source.data, &k->optimised)) {
         k->host->functions = k->optimised.functions;
@@ -131,6 +134,12 @@ bool ws_await_optimised(ws_engine *engine) {
 }
 
 bool ws_is_optimising(const ws_engine *engine) { return !atomic_load(&kernels_of(engine)->failed); }
+
+void *ws_find_optimised(const ws_engine *engine, const char *name) {
+    kernels *k = kernels_of(engine);
+    bool ready = atomic_load_explicit(&k->host->functions, memory_order_acquire) != k->instant.functions;
+    return ready ? dlsym(k->optimised.handle, name) : NULL;
+}
 
 void ws_describe_processor(ws_text *text) {
     char name[128];

@@ -91,7 +91,7 @@ static void tell_time(const ws_findings *f, ws_text *text) {
     ws_text_format(text, "\nTime\n" ROW, "stable step");
     if (report->stable_dt > 0)
         ws_text_format(text, "%s s%s%s\n", ws_digits(report->stable_dt, 5).text, varies ? ", set by " : "",
-                       varies ? ws_describe_node(plan, plan->facts.stiffest) : "");
+                       varies ? ws_describe_node(plan, plan->facts.stiffest).text : "");
     else
         ws_text_add(text, "unknown: it is derived only for linear Dt and Dtt equations\n");
     ws_text_format(text, ROW "%s s", "dt", ws_digits(report->dt, 5).text);

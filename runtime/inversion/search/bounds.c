@@ -87,8 +87,8 @@ static bool check_start(const ws_space *space, ws_plan *gauge, ws_error *error) 
         return ws_refuse(
             error, range->place,
             "%s = %g in %s, outside its bounds of %g to %g; widen them, or make the mask 0 there",
-            space->problem.equations->materials[range->material].name, value, ws_describe_node(gauge, node),
-            range->low, range->high);
+            space->problem.equations->materials[range->material].name, value,
+            ws_describe_node(gauge, node).text, range->low, range->high);
     }
     return true;
 }

@@ -134,18 +134,30 @@ static int shortlist(const search *s, size_t total) {
 
 static int halo_of(const search *s, int axis) { return (s->size[axis] - s->core[axis]) / 2; }
 
-static void load_factors(const search *s, const block *b, double *registers, double *factors) {
-    const ws_model_formulas *formulas = &s->plan->formulas;
-    for (int row = 0; row < s->size[0] * s->size[1]; row++) {
-        ws_model_reader reader = {s->plan, s->model, {row / s->size[1], row % s->size[1], 0}};
-        for (int axis = 0; axis < WS_AXES; axis++)
-            reader.cell[axis] += s->plan->job.grid_start[axis] + b->first[axis] - halo_of(s, axis);
-        ws_run_formula(&formulas->factors, registers, s->size[WS_FAST], ws_read_model, &reader);
-        for (int f = 0; f < formulas->patch.factor_count; f++)
-            memcpy(factors + f * s->cells + row * s->size[WS_FAST],
-                   ws_formula_result(&formulas->factors, registers, f),
-                   (size_t)s->size[WS_FAST] * sizeof *factors);
+double *ws_load_patch(const ws_plan *plan, const ws_model *model, const int *first, const int *size,
+                      double **factors) {
+    const ws_model_formulas *formulas = &plan->formulas;
+    size_t cells = (size_t)size[0] * (size_t)size[1] * (size_t)size[2];
+    double *arrays = malloc((size_t)(formulas->patch.array_count + formulas->patch.factor_count) * cells *
+                            sizeof *arrays),
+           *registers = ws_new_registers(&formulas->factors);
+    if (!arrays || !registers) {
+        free(arrays);
+        free(registers);
+        return NULL;
     }
+    *factors = arrays + (size_t)formulas->patch.array_count * cells;
+    for (int row = 0; row < size[0] * size[1]; row++) {
+        ws_model_reader reader = {
+            plan, model, {first[0] + row / size[1], first[1] + row % size[1], first[2]}};
+        ws_run_formula(&formulas->factors, registers, size[WS_FAST], ws_read_model, &reader);
+        for (int f = 0; f < formulas->patch.factor_count; f++)
+            memcpy(*factors + (size_t)f * cells + (size_t)row * (size_t)size[WS_FAST],
+                   ws_formula_result(&formulas->factors, registers, f),
+                   (size_t)size[WS_FAST] * sizeof *arrays);
+    }
+    free(registers);
+    return arrays;
 }
 
 /* The shortest wave, roughened so that it has a share in every mode. */
@@ -172,25 +184,20 @@ static double normalise(double *fields, int count, bool by_peak, int *peak) {
 
 /* After the last iteration the block's `first` is the node where its mode is largest. */
 static bool iterate(const search *s, block *b, bool screening) {
-    const ws_model_formulas *formulas = &s->plan->formulas;
-    const ws_patch *patch = &formulas->patch;
-    int values =
-        (patch->array_count + patch->factor_count) * s->cells + formulas->factors.register_count * WS_SPAN;
-    double *arrays = calloc((size_t)values, sizeof *arrays);
+    const ws_patch *patch = &s->plan->formulas.patch;
+    int first[WS_AXES], count = patch->fields * s->cells, peak = 0;
+    for (int axis = 0; axis < WS_AXES; axis++)
+        first[axis] = s->plan->job.grid_start[axis] + b->first[axis] - halo_of(s, axis);
+    double *factors, *arrays = ws_load_patch(s->plan, s->model, first, s->size, &factors), growth = 0;
     if (!arrays) return false;
-    double *factors = arrays + patch->array_count * s->cells, growth = 0;
-    int count = patch->fields * s->cells, peak = 0;
-    load_factors(s, b, factors + patch->factor_count * s->cells, factors);
     start_iterating(s, count, arrays);
     for (int k = 0; k < (screening ? SCREENING : ITERATIONS) && (k < TRIAL || growth > s->frozen); k++) {
-        ws_apply_patch(patch, s->size, factors, arrays);
+        ws_apply_patch(patch, s->size, factors, arrays, false);
         growth = normalise(arrays, count, screening, &peak);
     }
     b->squared_frequency = isfinite(growth) ? growth : 0;
     for (int axis = WS_FAST; !screening && axis >= 0; peak /= s->size[axis--])
-        b->first[axis] = ws_node_of(s->plan, axis,
-                                    s->plan->job.grid_start[axis] + b->first[axis] - halo_of(s, axis) +
-                                        peak % s->size[axis]);
+        b->first[axis] = ws_node_of(s->plan, axis, first[axis] + peak % s->size[axis]);
     free(arrays);
     return true;
 }

@@ -1,6 +1,5 @@
 /* Fetches the materials, checks them, and finds what they imply for the step. */
 #include "codegen/equations/algebra.h"
-#include "runtime/plan/flatten.h"
 #include "runtime/plan/internal.h"
 
 #include <math.h>
@@ -28,10 +27,24 @@ void ws_release_model(ws_model *model) {
     for (int m = 0; m < WS_MAX_MATERIALS; m++) ws_array_free(&model->values[m]);
 }
 
+bool ws_model_varies(const ws_plan *plan) {
+    return memchr(plan->usage.varies, true, sizeof plan->usage.varies);
+}
+
 int ws_node_of(const ws_plan *plan, int axis, int cell) {
     const ws_extent *extent = &plan->program->extents[axis];
     int node = cell - extent->grid_start, nodes = plan->program->scheme.grid.size[axis];
     return extent->period ? (node % nodes + nodes) % nodes : ws_min(ws_max(node, 0), nodes - 1);
+}
+
+/* Cells of a row that lie past one end of the grid. */
+static inline void read_beyond(const ws_plan *plan, const ws_array *array, size_t row, int cell, int count,
+                               double *values) {
+    if (plan->program->extents[WS_FAST].period)
+        for (int k = 0; k < count; k++)
+            values[k] = ws_array_get(array, row + (size_t)ws_node_of(plan, WS_FAST, cell + k));
+    else if (count)
+        ws_fill_span(values, count, ws_array_get(array, row + (size_t)ws_node_of(plan, WS_FAST, cell)));
 }
 
 WS_VECTORISED static void read_material(const ws_model_reader *reader, const ws_node *leaf, int count,
@@ -44,8 +57,7 @@ WS_VECTORISED static void read_material(const ws_model_reader *reader, const ws_
     row *= (size_t)size[2];
     int cell = reader->cell[2] + leaf->offset[2], first = cell - plan->program->extents[WS_FAST].grid_start;
     int begin = ws_min(ws_max(-first, 0), count), end = ws_max(ws_min(size[2] - first, count), begin);
-    for (int k = 0; k < begin; k++)
-        values[k] = ws_array_get(array, row + (size_t)ws_node_of(plan, 2, cell + k));
+    read_beyond(plan, array, row, cell, begin, values);
     if (array->float64 && begin < end)
         memcpy(values + begin, (const double *)array->data + row + (first + begin),
                (size_t)(end - begin) * sizeof *values);
@@ -54,8 +66,7 @@ WS_VECTORISED static void read_material(const ws_model_reader *reader, const ws_
 #pragma omp simd
         for (int k = begin; k < end; k++) values[k] = from[first + k];
     }
-    for (int k = end; k < count; k++)
-        values[k] = ws_array_get(array, row + (size_t)ws_node_of(plan, 2, cell + k));
+    read_beyond(plan, array, row, cell + end, count - end, values + end);
 }
 
 void ws_read_model(void *context, const ws_node *leaf, int count, double *values) {
@@ -75,72 +86,6 @@ void ws_read_model(void *context, const ws_node *leaf, int count, double *values
                                                 : ws_profile_at(plan, leaf->index, cell, false);
         }
     }
-}
-
-enum { SCORE, SLOWEST, FIRST_CHECK };
-
-static bool flatten_survey(ws_plan *plan) {
-    ws_program *program = plan->program;
-    ws_graph *graph = &program->graph;
-    const ws_equations *equations = program->equations;
-    ws_expr roots[FIRST_CHECK + WS_MAX_MATERIALS + WS_MAX_CONDITIONS] = {0};
-    int count = FIRST_CHECK;
-    if (plan->has_symbol) {
-        roots[SCORE] = ws_stiffness_score(program, &plan->symbol);
-        roots[SLOWEST] = ws_slowest_speed_squared(program, &plan->symbol);
-    }
-    for (int m = 0; m < equations->material_count; m++) {
-        ws_expr size =
-            ws_unary(graph, WS_ABS, ws_leaf(graph, plan->usage.varies[m] ? WS_MATERIAL : WS_PARAMETER, m));
-        roots[count++] = ws_binary(graph, WS_LT, size, ws_constant(graph, INFINITY));
-    }
-    for (int c = 0; c < equations->condition_count; c++)
-        roots[count++] = ws_lower_static(program, plan->usage.varies, equations->conditions[c].holds, 0);
-    return ws_flatten(graph, roots, count, &plan->arena, &plan->formulas.survey);
-}
-
-static bool flatten_patch(ws_plan *plan) {
-    ws_patch *patch = &plan->formulas.patch;
-    bool varies = false;
-    for (int m = 0; m < WS_MAX_MATERIALS; m++) varies |= plan->usage.varies[m];
-    if (!plan->has_symbol || !varies || !ws_find_patch(plan->program, plan->usage.varies, patch))
-        *patch = (ws_patch){0};
-    return ws_flatten(&plan->program->graph, patch->factors, patch->factor_count, &plan->arena,
-                      &plan->formulas.factors);
-}
-
-bool ws_prepare_formulas(ws_plan *plan, ws_error *error) {
-    ws_program *program = plan->program;
-    ws_model_formulas *formulas = &plan->formulas;
-    plan->has_symbol =
-        !program->equations->linearised && ws_find_symbol(program, plan->usage.varies, &plan->symbol);
-    /* A limit that itself depends on the step is none that could choose it. */
-    for (int t = 0; plan->has_symbol && t < plan->symbol.term_count; t++)
-        if (ws_contains(&program->graph, plan->symbol.terms[t].coefficient, WS_BIT(WS_DT)) &&
-            !(plan->problem->time.dt > 0))
-            plan->has_symbol = false;
-    int terms = plan->has_symbol ? plan->symbol.term_count : 0;
-    ws_expr *roots = WS_NEW(&plan->arena, ws_expr, terms + program->variable_count + program->uniform_count);
-    formulas->coefficient_variables = WS_NEW(&plan->arena, int, program->variable_count);
-    if (plan->arena.failed) return ws_out_of_memory(error);
-    for (int t = 0; t < terms; t++) roots[t] = plan->symbol.terms[t].coefficient;
-    bool ok = ws_flatten(&program->graph, roots, terms, &plan->arena, &formulas->terms);
-    for (int k = 0; k < program->uniform_count; k++) roots[k] = program->uniforms[k].definition;
-    ok = ok && ws_flatten(&program->graph, roots, program->uniform_count, &plan->arena, &formulas->uniforms);
-    for (int v = 0; v < program->variable_count; v++)
-        if (program->variables[v].role == WS_COEFFICIENT) {
-            roots[formulas->coefficient_count] = program->variables[v].definition;
-            formulas->coefficient_variables[formulas->coefficient_count++] = v;
-        }
-    ok = ok && ws_flatten(&program->graph, roots, formulas->coefficient_count, &plan->arena,
-                          &formulas->coefficients);
-    ok = ok && flatten_survey(plan) && flatten_patch(plan);
-    if (program->graph.failed)
-        return ws_refuse(
-            error, plan->problem->place,
-            "the equations' factors grow past the limit of %d operations, nested %d deep; simplify them",
-            WS_MAX_NODES, WS_MAX_DEPTH);
-    return ok || ws_out_of_memory(error);
 }
 
 /* The model is surveyed in a fixed number of parts, so that the threads change nothing. */
@@ -168,8 +113,8 @@ static ws_model_reader reader_at(const ws_plan *plan, const ws_model *model, con
 
 WS_VECTORISED static void take_stock(const ws_formula *formula, double *registers, int checks, int64_t at,
                                      int count, part *p) {
-    const double *score = ws_formula_result(formula, registers, SCORE),
-                 *slowest = ws_formula_result(formula, registers, SLOWEST);
+    const double *score = ws_formula_result(formula, registers, WS_SURVEY_SCORE),
+                 *slowest = ws_formula_result(formula, registers, WS_SURVEY_SLOWEST);
     double least = p->slowest;
     for (int k = 0; k < count; k++) {
         if (score[k] > p->score) p->score = score[k], p->stiffest = at + k;
@@ -177,7 +122,7 @@ WS_VECTORISED static void take_stock(const ws_formula *formula, double *register
     }
     p->slowest = least;
     for (int c = 0; c < checks; c++) {
-        const double *holds = ws_formula_result(formula, registers, FIRST_CHECK + c);
+        const double *holds = ws_formula_result(formula, registers, WS_SURVEY_FIRST_CHECK + c);
         double failures = 0;
 #pragma omp simd reduction(+ : failures)
         for (int k = 0; k < count; k++) failures += holds[k] == 0 ? 1.0 : 0.0;
@@ -189,7 +134,7 @@ WS_VECTORISED static void take_stock(const ws_formula *formula, double *register
 static bool survey_part(const ws_plan *plan, const ws_model *model, int64_t first, int64_t end, int checks,
                         part *p) {
     const ws_formula *formula = &plan->formulas.survey;
-    double *registers = malloc((size_t)formula->register_count * WS_SPAN * sizeof *registers);
+    double *registers = ws_new_registers(formula);
     for (int64_t at = first; registers && at < end;) {
         int node[WS_AXES];
         node_numbered(plan, at, node);
@@ -205,21 +150,26 @@ static bool survey_part(const ws_plan *plan, const ws_model *model, int64_t firs
     return ok;
 }
 
-const char *ws_describe_node(ws_plan *plan, const int *node) {
+ws_node_text ws_describe_node(const ws_plan *plan, const int *node) {
     const ws_slab *slab = plan->problem->slab;
     const ws_grid *grid = &(slab ? slab->whole : plan)->program->scheme.grid;
-    const char *indices = "", *metres = "";
+    ws_text indices = {0}, metres = {0};
     for (int axis = 0; axis < WS_AXES; axis++) {
         char letter = ws_axis_letter(plan->program->equations->dimensions, axis);
         if (letter == '-') continue;
         int index = slab && axis == slab->axis
                         ? (node[axis] + slab->first_node + grid->size[axis]) % grid->size[axis]
                         : node[axis];
-        indices = ws_arena_format(&plan->arena, "%s%s%d", indices, *indices ? ", " : "", index);
-        metres = ws_arena_format(&plan->arena, "%s%s%c = %g", metres, *metres ? ", " : "", letter,
-                                 grid->origin[axis] + index * grid->spacing[axis]);
+        ws_text_format(&indices, "%s%d", indices.length ? ", " : "", index);
+        ws_text_format(&metres, "%s%c = %g", metres.length ? ", " : "", letter,
+                       grid->origin[axis] + index * grid->spacing[axis]);
     }
-    return ws_arena_format(&plan->arena, "cell (%s), at %s", indices, metres);
+    ws_node_text result;
+    snprintf(result.text, sizeof result.text, "cell (%s), at %s", ws_text_string(&indices),
+             ws_text_string(&metres));
+    ws_text_free(&indices);
+    ws_text_free(&metres);
+    return result;
 }
 
 static bool report_check(ws_plan *plan, const ws_model *model, int check, int64_t number, ws_error *error) {
@@ -227,31 +177,34 @@ static bool report_check(ws_plan *plan, const ws_model *model, int check, int64_
     ws_graph *graph = &plan->program->graph;
     const ws_condition *condition =
         check < equations->material_count ? NULL : &equations->conditions[check - equations->material_count];
-    const char *values = "";
+    ws_text values = {0};
     bool varies = false;
     for (int m = 0; m < equations->material_count; m++) {
         if (condition ? !ws_depends_on(graph, condition->holds, ws_leaf(graph, WS_MATERIAL, m)) : m != check)
             continue;
         varies |= plan->usage.varies[m];
-        values = ws_arena_format(
-            &plan->arena, "%s%s%s = %g", values, *values ? ", " : "", equations->materials[m].name,
-            plan->usage.varies[m] ? ws_array_get(&model->values[m], (size_t)number) : plan->parameters[m]);
+        ws_text_format(&values, "%s%s = %g", values.length ? ", " : "", equations->materials[m].name,
+                       plan->usage.varies[m] ? ws_array_get(&model->values[m], (size_t)number)
+                                             : plan->parameters[m]);
     }
     int node[WS_AXES];
     node_numbered(plan, number, node);
-    if (varies) values = ws_arena_format(&plan->arena, "%s in %s", values, ws_describe_node(plan, node));
+    if (varies) ws_text_format(&values, " in %s", ws_describe_node(plan, node).text);
+    const char *text = ws_text_string(&values);
     if (!condition)
-        return ws_refuse(error, plan->problem->model[check].place,
-                         "%s; every value of the model must be a finite number", values);
-    if (!condition->only_warns)
-        return ws_refuse(error, condition->place, "%s: %s", values, condition->complaint);
-    ws_warn(plan, condition->place, "%s: %s", values, condition->complaint);
-    return true;
+        (void)ws_refuse(error, plan->problem->model[check].place,
+                        "%s; every value of the model must be a finite number", text);
+    else if (condition->only_warns)
+        ws_warn(plan, condition->place, "%s: %s", text, condition->complaint);
+    else
+        (void)ws_refuse(error, condition->place, "%s: %s", text, condition->complaint);
+    ws_text_free(&values);
+    return condition && condition->only_warns;
 }
 
 bool ws_terms_at(const ws_plan *plan, const ws_model *model, const int *node, double *coefficients) {
     const ws_formula *formula = &plan->formulas.terms;
-    double *registers = malloc((size_t)formula->register_count * WS_SPAN * sizeof *registers);
+    double *registers = ws_new_registers(formula);
     if (!registers) return false;
     ws_model_reader reader = reader_at(plan, model, node);
     ws_run_formula(formula, registers, 1, ws_read_model, &reader);
@@ -292,7 +245,7 @@ static bool find_limits(const ws_plan *plan, const ws_model *model, part *parts,
     free(coefficients);
     facts->stable_dt = highest > 0 && isfinite(highest) ? 2 / highest : 0;
     facts->slowest_speed = isfinite(slowest) ? sqrt(slowest) : 0;
-    if (ok && facts->stable_dt > 0 && plan->formulas.patch.fields)
+    if (ok && facts->stable_dt > 0 && plan->formulas.patch.fields && ws_model_varies(plan))
         ok = ws_limit_step_at_contrasts(plan, model, facts);
     return ok;
 }

@@ -1,0 +1,15 @@
+/* The audit formula as code, which is several times faster than the interpreter and gives its bits. */
+#ifndef WS_AUDIT_H
+#define WS_AUDIT_H
+
+#include "runtime/plan/internal.h"
+
+/* For the processor's kernels. It adds nothing where the formula is too long to be worth compiling. */
+void ws_write_audit_in_c(const ws_plan *plan, ws_text *source);
+/* The formula that only reads that code's leaves, and says where it leaves its results. */
+bool ws_stage_audit(const ws_formula *audit, ws_arena *arena, ws_formula *staged);
+
+#define WS_AUDIT_FUNCTION "wavesmith_audit"
+typedef void ws_audit_function(double *registers, int count, double (*apply)(ws_op, double, double, double));
+
+#endif

@@ -1,0 +1,291 @@
+/* Works out the values that kernels read: coefficient arrays, uniforms, layer profiles and initial fields.
+ * All are computed in double precision on the host and rounded once, so every back end gets the same bits. */
+#include "codegen/equations/print.h"
+#include "runtime/plan/model/audit.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Kernels may pass a value through without arithmetic, which would keep a denormal. */
+static inline float flushed(float value) { return fabsf(value) < FLT_MIN ? 0 : value; }
+
+/* False if any is too large for the precision. */
+WS_VECTORISED static bool store_span(ws_array *pool, int64_t at, const double *values, int count) {
+    double limit = pool->float64 ? DBL_MAX : FLT_MAX, bad[WS_RUN] = {0}, all_bad = 0;
+    WS_EACH_CELL(count, bad[lane] += fabs(values[k]) <= limit ? 0.0 : 1.0);
+#pragma omp simd reduction(+ : all_bad)
+    for (int lane = 0; lane < WS_RUN; lane++) all_bad += bad[lane];
+    if (pool->float64) {
+        memcpy((double *)pool->data + at, values, (size_t)count * sizeof *values);
+    } else {
+        float *to = (float *)pool->data + at;
+        WS_EACH_CELL(count, to[k] = flushed((float)values[k]));
+    }
+    return all_bad == 0;
+}
+
+static bool refuse_coefficient(const ws_plan *plan, ws_expr definition, const int *cell, ws_error *error) {
+    ws_text formula = {0};
+    int node[WS_AXES];
+    for (int axis = 0; cell && axis < WS_AXES; axis++) node[axis] = ws_node_of(plan, axis, cell[axis]);
+    ws_print_expression(&formula, plan->program->equations, &plan->program->graph, definition);
+    (void)ws_refuse(error, plan->problem->place,
+                    "the equations' factor %s is not finite%s%s; look for a material that is 0 in a divisor "
+                    "or negative under a "
+                    "root, or guard it with where()",
+                    ws_text_string(&formula), cell ? " near " : "",
+                    cell ? ws_describe_node(plan, node).text : "");
+    ws_text_free(&formula);
+    return false;
+}
+
+static bool fill_tables(ws_plan *plan, const ws_model *model, ws_array *pool, int copy, ws_error *error) {
+    const ws_program *program = plan->program;
+    int64_t start = copy * plan->layout.tables_size;
+    const ws_formula *formula = &plan->formulas.uniforms;
+    double *registers = malloc((size_t)formula->register_count * WS_SPAN * sizeof *registers);
+    bool ok = registers || ws_out_of_memory(error);
+    if (ok) ws_run_formula(formula, registers, 1, ws_read_model, &(ws_model_reader){plan, model, {0}});
+    for (int k = 0; ok && k < program->uniform_count; k++)
+        ok = store_span(pool, start + k, ws_formula_result(formula, registers, k), 1) ||
+             refuse_coefficient(plan, program->uniforms[k].definition, NULL, error);
+    free(registers);
+    for (int p = 0; ok && p < program->profile_count; p++) {
+        int axis = program->profiles[p].axis;
+        for (int row = 0; row < ws_edge_rows(&program->extents[axis]); row++) {
+            int cell = ws_edge_cell(&program->extents[axis], row);
+            store_span(pool, start + plan->layout.profiles[p] + ws_fold(program, &plan->layout, axis, cell),
+                       &(double){ws_profile_at(plan, p, cell, copy == WS_LATE_TABLES)}, 1);
+        }
+    }
+    return ok;
+}
+
+typedef struct {
+    int coefficient, cell[WS_AXES]; /* coefficient is -1 for none */
+} bad_value;
+
+static void keep_first(bad_value *first, bad_value other) {
+    int axis = 0;
+    while (axis < WS_FAST && other.cell[axis] == first->cell[axis]) axis++;
+    if (other.coefficient >= 0 && (first->coefficient < 0 || other.cell[axis] < first->cell[axis]))
+        *first = other;
+}
+
+/* One thread's part in filling a piece of the pool, which begins at `pool_start`. */
+typedef struct {
+    const ws_plan *plan;
+    const ws_model *model;
+    const ws_formula *formula;
+    ws_audit_function *compiled; /* if set, the formula only reads its leaves */
+    ws_array *pool;
+    int64_t pool_start;
+    const ws_factor_peaks *peaks; /* NULL without an audit */
+    double *registers;
+    double (*largest)[WS_SPAN]; /* each factor's, over the rows of a tile */
+    bad_value bad;
+    bool doubtful;
+} filler;
+
+WS_VECTORISED static void audit_span(filler *f, int count) {
+    const ws_model_formulas *formulas = &f->plan->formulas;
+    int root = formulas->coefficient_count;
+    for (int factor = 0; factor < formulas->patch.factor_count; factor++) {
+        const double *values = ws_formula_result(f->formula, f->registers, root++);
+        double *largest = f->largest[factor];
+        WS_EACH_CELL(count, largest[k] = fabs(values[k]) > largest[k] ? fabs(values[k]) : largest[k]);
+    }
+    const double *passes = ws_formula_result(f->formula, f->registers, root);
+    double passed = 0;
+#pragma omp simd reduction(+ : passed)
+    for (int k = 0; k < count; k++) passed += passes[k];
+    f->doubtful |= passed < count;
+}
+
+static void fill_span(filler *f, const int *cell, int count) {
+    const ws_plan *plan = f->plan;
+    ws_run_formula(f->formula, f->registers, count, ws_read_model,
+                   &(ws_model_reader){plan, f->model, {cell[0], cell[1], cell[2]}});
+    if (f->compiled) f->compiled(f->registers, count, ws_op_apply);
+    for (int c = 0; c < plan->formulas.coefficient_count; c++) {
+        const double *values = ws_formula_result(f->formula, f->registers, c);
+        int64_t at = ws_address(plan->program, &plan->layout, plan->formulas.coefficient_variables[c], cell);
+        if (store_span(f->pool, at - f->pool_start, values, count)) continue;
+        bad_value bad = {c, {cell[0], cell[1], cell[2]}};
+        for (int k = 0; k < count - 1 && fabs(values[k]) <= (f->pool->float64 ? DBL_MAX : FLT_MAX); k++)
+            bad.cell[WS_FAST]++;
+        keep_first(&f->bad, bad);
+    }
+    if (f->peaks) audit_span(f, count);
+}
+
+/* A tile is one span of the rows that share their blocks, so no two threads meet in a peak. */
+static void fill_tile(filler *f, const int *low, int end_plane) {
+    const int *size = f->plan->anatomy.size;
+    int count = ws_min(WS_SPAN, size[WS_FAST] - low[WS_FAST]),
+        factors = f->peaks ? f->plan->formulas.patch.factor_count : 0;
+    memset(f->largest, 0, (size_t)factors * sizeof *f->largest);
+    for (int x = low[0]; x < end_plane; x++)
+        for (int y = low[1]; y < ws_min(low[1] + WS_BLOCK_SIDE, size[1]); y++)
+            fill_span(f, (int[]){x, y, low[WS_FAST]}, count);
+    for (int factor = 0; factor < factors; factor++) {
+        size_t block = 0;
+        for (int axis = 0; axis < WS_AXES; axis++)
+            block = block * (size_t)f->peaks->counts[axis] + (size_t)(low[axis] / WS_BLOCK_SIDE);
+        double *peaks = f->peaks->sizes + (size_t)factor * f->peaks->total + block;
+        for (int k = 0; k < count; k++) {
+            double *peak = &peaks[k / WS_BLOCK_SIDE], seen = f->largest[factor][k];
+            *peak = seen > *peak ? seen : *peak;
+        }
+    }
+}
+
+/* Fills planes `first` to `end` - 1 along x. */
+static bool fill_planes(filler task, int first, int end, ws_audit *audit, ws_error *error) {
+    const ws_plan *plan = task.plan;
+    const int *size = plan->anatomy.size;
+    int first_block = first / WS_BLOCK_SIDE, across = (size[1] + WS_BLOCK_SIDE - 1) / WS_BLOCK_SIDE,
+        along = (size[2] + WS_SPAN - 1) / WS_SPAN;
+    int64_t tiles = (int64_t)((end - 1) / WS_BLOCK_SIDE + 1 - first_block) * across * along;
+    bool ok = true, is_large = (double)(end - first) * size[1] * size[2] > WS_FEW_CELLS;
+    bad_value worst = task.bad = (bad_value){.coefficient = -1};
+    if (audit && plan->backend == WS_CPU)
+        *(void **)&task.compiled = ws_find_optimised(plan->engine, WS_AUDIT_FUNCTION);
+    task.formula = task.compiled ? &plan->formulas.staged_audit
+                   : audit       ? &plan->formulas.audit
+                                 : &plan->formulas.coefficients;
+    task.peaks = audit ? &audit->peaks : NULL;
+#pragma omp parallel reduction(&& : ok) num_threads(is_large ? plan->report.threads : 1)
+    {
+        filler f = task;
+        f.registers = ws_new_registers(f.formula);
+        f.largest = aligned_alloc(64, (size_t)(plan->formulas.patch.factor_count + 1) * sizeof *f.largest);
+        ok = f.registers && f.largest;
+#pragma omp for schedule(static)
+        for (int64_t tile = 0; tile < tiles; tile++) {
+            int x = (first_block + (int)(tile / along / across)) * WS_BLOCK_SIDE;
+            int low[WS_AXES] = {ws_max(x, first), (int)(tile / along % across) * WS_BLOCK_SIDE,
+                                (int)(tile % along) * WS_SPAN};
+            if (ok) fill_tile(&f, low, ws_min(x + WS_BLOCK_SIDE, end));
+        }
+        free(f.registers);
+        free(f.largest);
+#pragma omp critical
+        {
+            keep_first(&worst, f.bad);
+            if (f.doubtful) audit->doubtful = true;
+        }
+    }
+    if (!ok) return ws_out_of_memory(error);
+    return worst.coefficient < 0 ||
+           refuse_coefficient(
+               plan,
+               plan->program->variables[plan->formulas.coefficient_variables[worst.coefficient]].definition,
+               worst.cell, error);
+}
+
+/* A GPU gets the pool in slabs of planes, through one pinned buffer. */
+static bool upload_planes(ws_plan *plan, ws_engine *engine, const ws_model *model, ws_audit *audit,
+                          ws_error *error) {
+    enum { SLAB_VALUES = 1 << 23 };
+    const ws_block *block =
+        &plan->layout.blocks[plan->layout.storage[plan->formulas.coefficient_variables[0]].block];
+    int size = plan->anatomy.size[0],
+        thickness = ws_min(ws_max((int)(SLAB_VALUES / block->stride[0]), 1), size);
+    size_t plane = (size_t)block->stride[0] * ws_value_size(&plan->anatomy);
+    ws_array slab = {.float64 = plan->anatomy.float64,
+                     .data = engine->allocate_staging(engine, (size_t)thickness * plane)};
+    bool ok = ws_engine_status(engine, error);
+    if (ok) memset(slab.data, 0, (size_t)thickness * plane);
+    for (int first = 0; ok && first < size; first += thickness) {
+        int end = ws_min(first + thickness, size);
+        int64_t start = block->origin + first * block->stride[0], values = (end - first) * block->stride[0];
+        ok = fill_planes((filler){.plan = plan, .model = model, .pool = &slab, .pool_start = start}, first,
+                         end, audit, error);
+        if (values > plan->anatomy.pool_size[WS_POOL_SHARED] - start)
+            values = plan->anatomy.pool_size[WS_POOL_SHARED] - start;
+        engine->upload(engine, engine->shared + (size_t)start * ws_value_size(&plan->anatomy), slab.data,
+                       (size_t)values * ws_value_size(&plan->anatomy));
+    }
+    engine->release_staging(engine, slab.data);
+    return ok;
+}
+
+bool ws_write_coefficients(ws_plan *plan, ws_engine *engine, const ws_model *model, ws_audit *audit,
+                           ws_error *error) {
+    const ws_anatomy *anatomy = &plan->anatomy;
+    if (!engine->shared)
+        engine->shared =
+            engine->allocate(engine, (size_t)anatomy->pool_size[WS_POOL_SHARED] * ws_value_size(anatomy));
+    ws_array tables;
+    size_t count = (size_t)(plan->layout.table_copies * plan->layout.tables_size);
+    if (!ws_engine_status(engine, error) || !ws_array_create(&tables, 1, &count, anatomy->float64, error))
+        return false;
+    bool ok = true;
+    for (int copy = 0; ok && copy < plan->layout.table_copies; copy++)
+        ok = fill_tables(plan, model, &tables, copy, error);
+    engine->upload(engine, engine->shared, tables.data, ws_array_bytes(&tables));
+    ws_array_free(&tables);
+    ws_array pool = {.float64 = anatomy->float64, .data = engine->shared};
+    if (ok && plan->formulas.coefficient_count && !engine->on_host)
+        ok = upload_planes(plan, engine, model, audit, error);
+    else if (ok && (plan->formulas.coefficient_count || audit))
+        ok = fill_planes((filler){.plan = plan, .model = model, .pool = &pool}, 0, anatomy->size[0], audit,
+                         error);
+    return ok && ws_engine_status(engine, error);
+}
+
+static bool check_initial(ws_plan *plan, int field, const ws_array *values, ws_error *error) {
+    const int *size = plan->job.grid_size;
+    const char *name = plan->program->equations->fields[field].name;
+    ws_place place = plan->problem->initial[field].place;
+    int64_t count = (int64_t)size[0] * size[1] * size[2], first_bad = count;
+    if (ws_array_count(values) != (size_t)count)
+        return ws_refuse(error, place, "initial %s does not have one value for each node of the grid", name);
+    double limit = plan->anatomy.float64 ? DBL_MAX : FLT_MAX;
+#pragma omp parallel for reduction(min : first_bad) num_threads(count > 100000 ? plan->report.threads : 1)
+    for (int64_t k = 0; k < count; k++)
+        if (!(fabs(ws_array_get(values, (size_t)k)) <= limit) && k < first_bad) first_bad = k;
+    if (first_bad == count) return true;
+    int node[WS_AXES] = {(int)(first_bad / size[2] / size[1]), (int)(first_bad / size[2] % size[1]),
+                         (int)(first_bad % size[2])};
+    return ws_refuse(error, place, "initial %s is %g in %s; it must be finite in this precision", name,
+                     ws_array_get(values, (size_t)first_bad), ws_describe_node(plan, node).text);
+}
+
+static bool write_initial_field(ws_plan *plan, ws_flight *flight, int field, ws_error *error) {
+    ws_engine *engine = flight->engine;
+    const ws_input *input = &plan->problem->initial[field];
+    const ws_array_facts *array = &plan->anatomy.arrays[plan->program->variable_of[field]];
+    const int *size = plan->job.grid_size;
+    ws_view first = ws_array_view(&plan->anatomy, array, flight->batch.state, plan->job.grid_start, NULL);
+    if (input->fetch) {
+        ws_array values = {0};
+        bool ok = input->fetch(input->context, &values, error) && check_initial(plan, field, &values, error);
+        if (ok) ws_write_cells(engine, first, values.data, values.float64, size);
+        ws_array_free(&values);
+        if (!ok) return false;
+    } else {
+        char *one = engine->allocate(engine, sizeof(double));
+        ws_write_cells(engine, (ws_view){one, {0}}, &input->constant, true, (int[]){1, 1, 1});
+        engine->copy(engine, first, (ws_view){one, {0}}, size, 1, false);
+        engine->release(engine, one);
+    }
+    for (int shot = 1; shot < flight->batch.count; shot++)
+        engine->copy(engine,
+                     ws_array_view(&plan->anatomy, array, ws_shot_state(engine, &flight->batch, shot),
+                                   plan->job.grid_start, NULL),
+                     first, size, 1, false);
+    return ws_engine_status(engine, error);
+}
+
+bool ws_write_initial(void *context, ws_flight *flight, ws_error *error) {
+    ws_plan *plan = context;
+    for (int f = 0; f < plan->program->equations->field_count; f++)
+        if (plan->usage.has_initial[f] && plan->program->variable_of[f] >= 0 &&
+            !write_initial_field(plan, flight, f, error))
+            return false;
+    return true;
+}

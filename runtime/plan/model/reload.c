@@ -1,0 +1,47 @@
+/* Gives a plan new values of its materials. */
+#include "runtime/plan/internal.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool is_admissible(ws_plan *plan, const ws_model *model, ws_error *error) {
+    ws_model_facts facts;
+    return ws_survey_model(plan, model, &facts, error) && ws_check_stable(plan, &facts, plan->job.dt, error);
+}
+
+/* One pass gives the coefficients, and usually shows that all is well. Any doubt goes to the survey, whose
+ * complaints are the clearer ones. */
+static bool replace_model(ws_plan *plan, const ws_model *model, ws_error *error) {
+    ws_audit audit = {0};
+    if (!ws_open_peaks(plan->program, &plan->formulas.patch, &audit.peaks)) return ws_out_of_memory(error);
+    bool written = ws_write_coefficients(plan, plan->engine, model, &audit, error);
+    bool cleared = written && !audit.doubtful && ws_prove_stable(plan, model, &audit.peaks);
+    free(audit.peaks.sizes);
+    return (cleared || is_admissible(plan, model, error)) && written && ws_weigh_sources(plan, model, error);
+}
+
+bool ws_reload_plan(ws_plan *plan, ws_model *model, ws_error *error) {
+    double before[WS_MAX_MATERIALS];
+    memcpy(before, plan->parameters, sizeof before);
+    plan->started = ws_now();
+    plan->engine->error.status = WS_OK;
+    bool ok = ws_fetch_model(plan, model, error);
+    if (ok && plan->problem->slab)
+        ok = ws_install_model(plan, model, error);
+    else if (ok && ws_model_varies(plan))
+        ok = replace_model(plan, model, error);
+    else if (ok && (plan->refused || memcmp((void *)before, (void *)plan->parameters, sizeof before) != 0))
+        ok = is_admissible(plan, model, error) && ws_install_model(plan, model, error);
+    plan->refused = !ok;
+    plan->report.seconds.compile = 0;
+    plan->report.seconds.setup = ws_now() - plan->started;
+    return ok;
+}
+
+bool ws_plan_reload(ws_plan *plan, ws_error *error) {
+    if (plan->aperture) return ws_reload_apertures(plan, error);
+    ws_model model;
+    bool ok = ws_reload_plan(plan, &model, error);
+    ws_release_model(&model);
+    return ok;
+}
