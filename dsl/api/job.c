@@ -7,17 +7,18 @@
 
 static void on_note(void *context, const char *message) {
     const wavesmith_callbacks *callbacks = &((wavesmith *)context)->callbacks;
-    if (callbacks->note && wavesmith_rank(context) == 0) callbacks->note(callbacks->context, message);
+    if (callbacks->note && wavesmith_mpi_rank(context) == 0) callbacks->note(callbacks->context, message);
 }
 
 static void on_warning(void *context, const char *message) {
     const wavesmith_callbacks *callbacks = &((wavesmith *)context)->callbacks;
-    if (callbacks->warning && wavesmith_rank(context) == 0) callbacks->warning(callbacks->context, message);
+    if (callbacks->warning && wavesmith_mpi_rank(context) == 0)
+        callbacks->warning(callbacks->context, message);
 }
 
 static bool on_progress(void *context, double done, double total) {
     wavesmith *w = context;
-    return !w->stopping && (!w->callbacks.progress || wavesmith_rank(w) > 0 ||
+    return !w->stopping && (!w->callbacks.progress || wavesmith_mpi_rank(w) > 0 ||
                             w->callbacks.progress(w->callbacks.context, done, total));
 }
 

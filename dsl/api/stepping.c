@@ -51,7 +51,7 @@ void wavesmith_rewind(wavesmith *w) {
     if (!w->watcher.busy) ws_api_job_abandon(w->job);
 }
 
-void wavesmith_watch(wavesmith *w, int every, wavesmith_watcher *watcher, void *context) {
+void wavesmith_set_watcher(wavesmith *w, int every, wavesmith_watcher *watcher, void *context) {
     w->watcher.call = every > 0 ? watcher : NULL;
     w->watcher.every = every;
     w->watcher.context = context;
@@ -92,7 +92,7 @@ static const ws_array *find_field(wavesmith *w, const char *name) {
     return NULL;
 }
 
-wavesmith_status wavesmith_field(wavesmith *w, const char *name, wavesmith_array *values) {
+wavesmith_status wavesmith_get_field(wavesmith *w, const char *name, wavesmith_array *values) {
     if (!w->job->stepper)
         return ws_outcome(w, ws_refuse(&w->error, WS_NOWHERE,
                                        "no run is under way; read fields between steps, or in a watcher"));

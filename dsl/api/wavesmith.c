@@ -57,7 +57,7 @@ void wavesmith_set_callbacks(wavesmith *w, const wavesmith_callbacks *callbacks)
     w->callbacks = callbacks ? *callbacks : (wavesmith_callbacks){0};
 }
 
-int wavesmith_rank(const wavesmith *w) { return ws_ranks_of(w->choices.team).rank; }
+int wavesmith_mpi_rank(const wavesmith *w) { return ws_ranks_of(w->choices.team).rank; }
 
 void wavesmith_stop(wavesmith *w) { w->stopping = true; }
 
@@ -164,7 +164,7 @@ wavesmith_array ws_public_array(const ws_array *values) {
 
 static int result_count(const wavesmith *w) { return w->job->stepper ? 0 : w->job->results.count; }
 
-wavesmith_status wavesmith_result(wavesmith *w, const char *name, wavesmith_array *result) {
+wavesmith_status wavesmith_get_result(wavesmith *w, const char *name, wavesmith_array *result) {
     if (result_count(w) == 0)
         return ws_outcome(w,
                           ws_refuse(&w->error, WS_NOWHERE,
@@ -204,10 +204,6 @@ wavesmith_status wavesmith_emit_stage(wavesmith *w, const char *target, const ch
         !ws_show_pass(&w->job->problem, &settings, stage, &w->text, &w->error))
         return ws_outcome(w, false);
     return give_text(w, text);
-}
-
-wavesmith_status wavesmith_emit_kernels(wavesmith *w, const char *target, const char **source) {
-    return wavesmith_emit_stage(w, target, "kernels", source);
 }
 
 wavesmith_status wavesmith_emit_folder(wavesmith *w, const char *target, const char *folder) {

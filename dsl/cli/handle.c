@@ -83,7 +83,7 @@ int cli_with_handle(const cli_call *call, int (*act)(const cli_call *call, waves
     if (!status && call->word_count > 0 && !call->command->loads_script) status = load_script(call, w);
     if (!status) status = act(call, w);
     cli_progress_erase(&progress);
-    if (status && *wavesmith_message(w) && wavesmith_rank(w) == 0)
+    if (status && *wavesmith_message(w) && wavesmith_mpi_rank(w) == 0)
         fprintf(stderr, "%s\n", wavesmith_message(w));
     running = NULL;
     wavesmith_destroy(w);

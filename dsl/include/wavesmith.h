@@ -2,7 +2,7 @@
  *
  *     wavesmith *w = wavesmith_create();
  *     wavesmith_array vz;
- *     if (wavesmith_load_file(w, "shot.lua") || wavesmith_run(w) || wavesmith_result(w, "vz", &vz))
+ *     if (wavesmith_load_file(w, "shot.lua") || wavesmith_run(w) || wavesmith_get_result(w, "vz", &vz))
  *         fprintf(stderr, "%s\n", wavesmith_message(w));
  *     wavesmith_destroy(w);
  *
@@ -89,7 +89,7 @@ wavesmith_status wavesmith_set(wavesmith *w, const char *setting, const char *va
 /* This process's rank, once split is set; else 0. Every rank makes the same calls and gets the same results,
  * but only rank 0 writes the folder and gets callbacks. A fault on one rank fails the call on all, and later
  * ones. */
-int wavesmith_rank(const wavesmith *w);
+int wavesmith_mpi_rank(const wavesmith *w);
 
 /* What the script's option(name, default) will give. Call it before loading. */
 wavesmith_status wavesmith_set_option(wavesmith *w, const char *name, const char *value);
@@ -100,9 +100,9 @@ wavesmith_status wavesmith_load_text(wavesmith *w, const char *name, const char 
 /* False after a script that returned nothing. */
 bool wavesmith_has_simulation(const wavesmith *w);
 
-/* Supplies a material or a field's initial values, in place of the script's. "wavelets" supplies every
- * source's, as (shots, sources, samples) from time 0 at the sampling of the traces. The data stay the
- * caller's, and are read at each plan and run, so they may change in between. A NULL array undoes it. */
+/* Supplies a material, "initial_FIELD" or "wavelets", in place of the script's. Wavelets are every source's,
+ * as (shots, sources, samples) from time 0 at the sampling of the traces. The data stay the caller's, and are
+ * read at each plan and run, so they may change in between. A NULL array undoes it. */
 wavesmith_status wavesmith_bind(wavesmith *w, const char *name, const wavesmith_array *values);
 
 /* What the script asks for; `sources` and `receivers` are the most in any shot. It needs no plan. */
@@ -133,27 +133,27 @@ wavesmith_status wavesmith_step(wavesmith *w, int steps, wavesmith_moment *now);
 /* Drops the run under way, if there is one, and keeps the plan. */
 void wavesmith_rewind(wavesmith *w);
 /* A field on the grid, between steps or in a watcher. Its data last until the next step. */
-wavesmith_status wavesmith_field(wavesmith *w, const char *name, wavesmith_array *values);
+wavesmith_status wavesmith_get_field(wavesmith *w, const char *name, wavesmith_array *values);
 
 /* Has wavesmith_run call the watcher every so many steps, and at the end of each shot. It may read fields,
  * and returns false to stop the run. A NULL watcher undoes it. */
 typedef bool wavesmith_watcher(void *context, wavesmith *w, const wavesmith_moment *now);
-void wavesmith_watch(wavesmith *w, int every, wavesmith_watcher *watcher, void *context);
+void wavesmith_set_watcher(wavesmith *w, int every, wavesmith_watcher *watcher, void *context);
 
 /* A result of the last run, named and shaped like its file: "vz", "snapshots_vz", "final_vz", "sources" or
  * "receivers". Its data last until the next run or plan. */
-wavesmith_status wavesmith_result(wavesmith *w, const char *name, wavesmith_array *result);
+wavesmith_status wavesmith_get_result(wavesmith *w, const char *name, wavesmith_array *result);
 /* Counts from 0, and gives NULL after the last. */
 const char *wavesmith_result_name(const wavesmith *w, int index);
 /* NULL while there is no plan. It lasts as long as the plan. */
 const wavesmith_report *wavesmith_get_report(const wavesmith *w);
 
-/* Each gives text that lasts until the next call of either. The target is "c" or "cuda". */
-wavesmith_status wavesmith_emit_kernels(wavesmith *w, const char *target, const char **source);
+/* The processor and each GPU, for people. This text, and that of the calls below, lasts until the next such
+ * call. */
 wavesmith_status wavesmith_describe_devices(wavesmith *w, const char **description);
 
 /* The program after a pass: "equations", "lower", "hoist", "round", "layout", "kernels" or, for CUDA, "ptx".
- * The text lasts as those above do, and so do the reports below. */
+ * The target is "c" or "cuda". */
 wavesmith_status wavesmith_emit_stage(wavesmith *w, const char *target, const char *stage, const char **text);
 
 /* What a run would do and cost, for people or as JSON. It runs nothing; with a folder set, it draws there.
@@ -181,8 +181,8 @@ wavesmith_status wavesmith_compare(wavesmith *w, const char *path, const wavesmi
  * that it did not write, or that have changed since, make it refuse. */
 wavesmith_status wavesmith_emit_folder(wavesmith *w, const char *target, const char *folder);
 
-/* Times schedules for about `seconds`, and remembers the fastest for later plans. The table lasts as those
- * texts do. With a folder set, it draws tuning.png there. */
+/* Times schedules for about `seconds`, and remembers the fastest for later plans. With a folder set, it draws
+ * tuning.png there. */
 wavesmith_status wavesmith_tune(wavesmith *w, double seconds, const char **table);
 
 /* Derivatives. They are exact for the discrete program, with dt and the layers' tuning held fixed. Each call

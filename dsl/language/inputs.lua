@@ -72,11 +72,12 @@ end
 ---@param given Input[]
 ---@param list Declared[]
 ---@param bound table<string, true>
+---@param prefix string of the names that arrays are bound to
 ---@return Input[]
-function inputs.complete(given, list, bound)
+function inputs.complete(given, list, bound, prefix)
   local result = {}
   for k, input in ipairs(given) do
-    local name = list[k].name
+    local name = prefix .. list[k].name
     if bound[name] then
       input = { bound = name, label = ("the array bound to '%s'"):format(name) }
     elseif not (input.constant or input.file or input.formula or input.values) then

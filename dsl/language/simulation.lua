@@ -203,16 +203,17 @@ end
 function simulation.describe(self, bound)
   local written = contents[self].description
   local system = written.equations
-  local names = equations.names(system.materials, system.fields)
+  local names = equations.names(system.materials)
+  for _, field in ipairs(system.fields) do names[#names + 1] = "initial_" .. field.name end
   for _, name in ipairs(check.sorted_keys(bound)) do
     if not check.find(names, name) then
-      mistake.raise_at(nil, "an array is bound to '%s', which is no material or field; %s", name,
-        check.suggest(name, names))
+      mistake.raise_at(nil, "an array is bound to '%s', which is no material or initial field; %s", name,
+        check.suggest(check.find(names, "initial_" .. name) and "initial_" .. name or name, names))
     end
   end
   local description = setmetatable({
-    model = inputs.complete(written.model, system.materials, bound),
-    initial = inputs.complete(written.initial, system.fields, bound),
+    model = inputs.complete(written.model, system.materials, bound, ""),
+    initial = inputs.complete(written.initial, system.fields, bound, "initial_"),
     record = recorded(written, contents[self].keys.record),
     script = simulation.script, options = options.record(), lazy = {},
   }, { __index = written })

@@ -52,7 +52,7 @@ static const float *simulate(experiment *e, double speed) {
         for (int k = 0; k < NZ; k++) e->vp[i][k] = k >= LAYER_TOP && k < LAYER_BOTTOM ? (float)speed : 3000;
     wavesmith_array vz;
     check(e, wavesmith_run(e->w));
-    check(e, wavesmith_result(e->w, "vz", &vz));
+    check(e, wavesmith_get_result(e->w, "vz", &vz));
     return vz.data;
 }
 

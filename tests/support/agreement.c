@@ -104,7 +104,7 @@ static bool is_telling(wavesmith *oracle) {
     bool moves = false, finite = true;
     wavesmith_array result;
     for (int k = 0; name_result(oracle, k, name, sizeof name); k++) {
-        if (wavesmith_result(oracle, name, &result)) return false;
+        if (wavesmith_get_result(oracle, name, &result)) return false;
         for (size_t at = 0; at < value_count(&result); at++) {
             moves |= value_at(&result, at) != 0;
             finite &= isfinite(value_at(&result, at)) != 0;
@@ -117,7 +117,7 @@ static void find_difference(wavesmith *oracle, wavesmith *w, ws_text *fault) {
     char name[96];
     wavesmith_array wanted, got;
     for (int k = 0; !fault->length && name_result(oracle, k, name, sizeof name); k++) {
-        if (wavesmith_result(oracle, name, &wanted) || wavesmith_result(w, name, &got) ||
+        if (wavesmith_get_result(oracle, name, &wanted) || wavesmith_get_result(w, name, &got) ||
             got.type != wanted.type || value_count(&got) != value_count(&wanted)) {
             ws_text_format(fault, "%s is missing or of another shape", name);
             return;

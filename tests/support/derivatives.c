@@ -11,7 +11,8 @@
 enum { MOST_RESULTS = 32 };
 
 typedef struct {
-    const char *name, *bound_name;
+    const char *name;
+    bool on_grid;
     ws_array start, now, change; /* wavelets have only a change */
 } unknown;
 
@@ -47,7 +48,7 @@ static ws_array borrowed(const wavesmith_array *values) {
 
 static ws_array result_named(prober *p, const char *prefix, const char *name) {
     wavesmith_array result;
-    if (wavesmith_result(p->w, ws_path_format("%s%s", prefix, name).text, &result)) abort();
+    if (wavesmith_get_result(p->w, ws_path_format("%s%s", prefix, name).text, &result)) abort();
     ws_array array = borrowed(&result);
     p->bits = ws_hash(p->bits, array.data, ws_array_bytes(&array));
     return array;
@@ -64,7 +65,7 @@ static void list_unknowns(prober *p, ws_problem *problem) {
         bool is_field = number >= WS_FIRST_INITIAL;
         u->name = name;
         if (number == WS_WAVELETS) break;
-        u->bound_name = name + (is_field ? strlen("initial_") : 0);
+        u->on_grid = true;
         if (!ws_fetch_input(&whole, ws_input_of(problem, number), &u->start, &error) ||
             !ws_scaled_copy(&u->start, 1, true, &u->now, &error) ||
             !ws_scaled_copy(&u->start, 1, true, &u->change, &error))
@@ -90,7 +91,7 @@ static wavesmith_status bind_unknowns(prober *p) {
     for (const unknown *u = p->unknowns; !status && u < p->unknowns + p->count; u++) {
         wavesmith_array values = lent(&u->now);
         ws_text_format(&by, "%s%s", by.length ? "," : "", u->name);
-        if (u->bound_name) status = wavesmith_bind(p->w, u->bound_name, &values);
+        if (u->on_grid) status = wavesmith_bind(p->w, u->name, &values);
     }
     if (!status) status = wavesmith_set(p->w, "by", ws_text_string(&by));
     ws_text_free(&by);
@@ -149,7 +150,7 @@ static double along_change(prober *p, const char *prefix, const unknown *u) {
 }
 
 static wavesmith_status run_moved(prober *p, double step, double *loss) {
-    for (unknown *u = p->unknowns; u->bound_name; u++)
+    for (unknown *u = p->unknowns; u->on_grid; u++)
         for (size_t k = 0; k < ws_array_count(&u->now); k++)
             ws_array_set(&u->now, k, ws_array_get(&u->start, k) + step * ws_array_get(&u->change, k));
     wavesmith_status status = wavesmith_run(p->w);
@@ -165,7 +166,7 @@ static wavesmith_status measure(prober *p, double step, derivative_probe *probe)
         return status;
     double forward = weigh_results(p, &size);
     if ((status = wavesmith_gradient(p->w, give_y, p))) return status;
-    for (const unknown *u = p->unknowns; u->bound_name; u++) {
+    for (const unknown *u = p->unknowns; u->on_grid; u++) {
         double part = along_change(p, "gradient_", u);
         on_grid += part;
         on_grid_size += fabs(part);
@@ -190,7 +191,7 @@ wavesmith_status probe_derivatives(wavesmith *w, double step, derivative_probe *
     list_unknowns(&p, &problem);
     wavesmith_status status = measure(&p, step, probe);
     for (unknown *u = p.unknowns; u < p.unknowns + p.count; u++) {
-        if (u->bound_name) wavesmith_bind(w, u->bound_name, NULL);
+        if (u->on_grid) wavesmith_bind(w, u->name, NULL);
         wavesmith_bind_change(w, u->name, NULL);
         ws_array_free(&u->start);
         ws_array_free(&u->now);

@@ -4,12 +4,12 @@
 
 static double number_named(wavesmith *w, const char *name, double fallback) {
     wavesmith_array number;
-    return wavesmith_result(w, name, &number) ? fallback : *(const double *)number.data;
+    return wavesmith_get_result(w, name, &number) ? fallback : *(const double *)number.data;
 }
 
 int cli_study(const cli_call *call, wavesmith *w, wavesmith_status (*act)(wavesmith *w)) {
     int status = act(w);
-    if (status || cli_value(call, "quiet") || wavesmith_rank(w) > 0) return status;
+    if (status || cli_value(call, "quiet") || wavesmith_mpi_rank(w) > 0) return status;
     const wavesmith_report *report = wavesmith_get_report(w);
     const char *folder = cli_value(call, "out");
     double misfit = number_named(w, "misfit", 0), initial = number_named(w, "initial_misfit", misfit);

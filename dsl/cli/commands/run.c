@@ -12,7 +12,7 @@ static void summarise(const wavesmith_report *report, const char *folder) {
 static int run_script(const cli_call *call, wavesmith *w) {
     if (!wavesmith_has_simulation(w)) return WAVESMITH_OK; /* the script has done its own work */
     int status = wavesmith_run(w);
-    if (!status && !cli_value(call, "quiet") && wavesmith_rank(w) == 0)
+    if (!status && !cli_value(call, "quiet") && wavesmith_mpi_rank(w) == 0)
         summarise(wavesmith_get_report(w), cli_value(call, "out"));
     return status;
 }

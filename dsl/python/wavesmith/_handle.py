@@ -172,5 +172,5 @@ class Handle:
         for index in count():
             if (name := self.ask("result_name", index)) is None:
                 break
-            results[name.decode()] = self.copy_of("result", name)
+            results[name.decode()] = self.copy_of("get_result", name)
         return results

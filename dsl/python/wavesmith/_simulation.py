@@ -17,7 +17,7 @@ from ._handle import GENERATED, Handle, dense, encode
 Arrays = dict[str, NDArray[Any]]
 Loss = Callable[[int, Arrays], tuple[float, Mapping[str, ArrayLike]]]
 
-_SETTINGS = ("backend", "threads", "device", "schedule", "memory", "out")
+_SETTINGS = ("backend", "threads", "device", "schedule", "out", "format", "pictures", "memory", "every", "compressed")
 _AXES = {1: ("nx",), 2: ("nx", "nz"), 3: ("nx", "ny", "nz")}
 
 
@@ -98,7 +98,8 @@ class Simulation:
     """A simulation that is planned and compiled once, and then runs with any values.
 
     The keywords are the keys of a script's `simulation { ... }`, and the settings backend, threads, device,
-    schedule, memory and out. `equations` may be the name of a stock physics. Arrays are indexed [x][y][z].
+    schedule, out, format, pictures, memory, every and compressed. `equations` may be the name of a stock physics.
+    Arrays are indexed [x][y][z].
 
     Each method takes arrays by keyword, which stand in for the simulation's own during that call: a material by its
     name, initial_FIELD, and wavelets as (shots, sources, samples).
@@ -154,7 +155,7 @@ class Simulation:
         self._moment = None
         self._handle.ask("rewind")
         merged = self._own | {name: dense(name, values) for name, values in arrays.items()}
-        self._handle.bind({name.removeprefix("initial_"): values for name, values in merged.items()})
+        self._handle.bind(merged)
 
     def plan(self, **arrays: ArrayLike) -> Report:
         """Fixes dt and the layers' tuning anew, from these values. Otherwise the first call does, for good."""
@@ -206,7 +207,7 @@ class Simulation:
     def _read_field(self, moment: Moment, name: str) -> NDArray[Any]:
         with self._alone() as handle:
             self._expect(moment)
-            return handle.copy_of("field", encode(name))
+            return handle.copy_of("get_field", encode(name))
 
     @property
     def results(self) -> Arrays:

@@ -47,7 +47,7 @@ static void expect_refusal(wavesmith *w, wavesmith_status status, const char *wo
 
 static float result_at(wavesmith *w, const char *name, size_t index) {
     wavesmith_array result = {0};
-    expect_ok(w, wavesmith_result(w, name, &result));
+    expect_ok(w, wavesmith_get_result(w, name, &result));
     assert_int_equal(result.type, WAVESMITH_FLOAT32);
     return ((const float *)result.data)[index];
 }
@@ -62,16 +62,16 @@ static void results_come_shaped_like_files(void **state) {
     assert_string_equal(wavesmith_get_report(w)->backend, "reference");
 
     wavesmith_array result;
-    expect_ok(w, wavesmith_result(w, "snapshots_u", &result));
+    expect_ok(w, wavesmith_get_result(w, "snapshots_u", &result));
     assert_memory_equal(result.shape, ((size_t[]){2, 4, 3, 3}), 4 * sizeof(size_t));
     assert_true(result_at(w, "snapshots_u", 2 * 4 * 9 - 1) == 27 * 8);
     assert_true(result_at(w, "final_u", 2 * NX * NZ - 1) == 27 * 9);
     assert_true(result_at(w, "u", 3) == 27 * 3 && result_at(w, "u", 7) == 0 &&
                 result_at(w, "u", 15) == 27 * 5);
-    expect_ok(w, wavesmith_result(w, "receivers", &result));
+    expect_ok(w, wavesmith_get_result(w, "receivers", &result));
     const double *points = result.data;
     assert_true(points[1] == 2 && isnan(points[2]) && points[7] == 3);
-    expect_refusal(w, wavesmith_result(w, "finl_u", &result), "did you mean 'final_u'?");
+    expect_refusal(w, wavesmith_get_result(w, "finl_u", &result), "did you mean 'final_u'?");
 }
 
 static void bound_arrays_are_read_at_each_run(void **state) {
@@ -97,13 +97,16 @@ static void bound_arrays_are_read_at_each_run(void **state) {
     assert_true(result_at(w, "final_u", 7) == 8 * 3);
     expect_ok(w, wavesmith_bind(w, "K", &array));
     expect_refusal(w, wavesmith_run(w), "did you mean 'k'?");
+    expect_ok(w, wavesmith_bind(w, "K", NULL));
+    expect_ok(w, wavesmith_bind(w, "u", &array));
+    expect_refusal(w, wavesmith_run(w), "did you mean 'initial_u'?");
 }
 
 static void a_handle_outlives_its_faults(void **state) {
     wavesmith *w = *state;
     wavesmith_array result;
     expect_refusal(w, wavesmith_run(w), "no simulation");
-    expect_refusal(w, wavesmith_result(w, "u", &result), "run first");
+    expect_refusal(w, wavesmith_get_result(w, "u", &result), "run first");
     expect_refusal(w, wavesmith_set(w, "thread", "2"), "did you mean 'threads'?");
     expect_refusal(w, wavesmith_set(w, "threads", "-2"), "whole number");
     expect_refusal(w, wavesmith_bind(w, "k", &(wavesmith_array){0}), "needs data");

@@ -94,8 +94,8 @@ static void make_model(setting *s, uint32_t seed, float speed) {
 
 static void assert_same_traces(wavesmith *a, wavesmith *b) {
     wavesmith_array traces[2];
-    expect_ok(a, wavesmith_result(a, "p", &traces[0]));
-    expect_ok(b, wavesmith_result(b, "p", &traces[1]));
+    expect_ok(a, wavesmith_get_result(a, "p", &traces[0]));
+    expect_ok(b, wavesmith_get_result(b, "p", &traces[1]));
     assert_true(((const float *)traces[0].data)[4] != 0);
     assert_memory_equal(traces[0].data, traces[1].data, 5 * sizeof(float));
 }

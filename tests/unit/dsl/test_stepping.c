@@ -38,7 +38,7 @@ static int destroy(void **state) {
 /* In the corner that the source does not touch. */
 static int corner(wavesmith *w) {
     wavesmith_array u = {0};
-    EXPECT_OK(w, wavesmith_field(w, "u", &u));
+    EXPECT_OK(w, wavesmith_get_field(w, "u", &u));
     assert_true(u.rank == 2 && u.shape[0] == 3 && u.shape[1] == 2);
     return u.data ? (int)((const float *)u.data)[5] : -1;
 }
@@ -52,14 +52,14 @@ static void steps_stop_at_the_end_of_each_shot(void **state) {
         EXPECT_OK(w, wavesmith_step(w, asked[k], &now));
         assert_true(now.shot == shots[k] && now.step == steps[k] && !now.finished);
         assert_int_equal(corner(w), 1 << steps[k]);
-        assert_int_equal(wavesmith_result(w, "u", &array), WAVESMITH_BAD_INPUT);
+        assert_int_equal(wavesmith_get_result(w, "u", &array), WAVESMITH_BAD_INPUT);
     }
-    assert_int_equal(wavesmith_field(w, "idle", &array), WAVESMITH_BAD_INPUT);
+    assert_int_equal(wavesmith_get_field(w, "idle", &array), WAVESMITH_BAD_INPUT);
     assert_non_null(strstr(wavesmith_message(w), "list it under final"));
     EXPECT_OK(w, wavesmith_step(w, 1, &now));
     assert_true(now.finished);
-    assert_int_equal(wavesmith_field(w, "u", &array), WAVESMITH_BAD_INPUT);
-    EXPECT_OK(w, wavesmith_result(w, "u", &array));
+    assert_int_equal(wavesmith_get_field(w, "u", &array), WAVESMITH_BAD_INPUT);
+    EXPECT_OK(w, wavesmith_get_result(w, "u", &array));
     assert_int_equal((int)((const float *)array.data)[11], 32);
 
     EXPECT_OK(w, wavesmith_step(w, 2, NULL));
@@ -82,7 +82,7 @@ static bool look(void *context, wavesmith *w, const wavesmith_moment *now) {
 static void a_watcher_sees_the_fields_and_can_stop_the_run(void **state) {
     wavesmith *w = *state;
     sightings s = {.most = 8};
-    wavesmith_watch(w, 2, look, &s);
+    wavesmith_set_watcher(w, 2, look, &s);
     EXPECT_OK(w, wavesmith_run(w));
     assert_memory_equal(s.seen, ((int[]){4, 16, 32, 104, 116, 132, 0}), 7 * sizeof(int));
     assert_non_null(wavesmith_result_name(w, 0));
@@ -103,13 +103,15 @@ static void repeated_runs_compile_nothing_and_keep_nothing(void **state) {
     wavesmith *w = *state;
     float k[6] = {0};
     size_t settled = 0;
-    EXPECT_OK(w, wavesmith_bind(w, "k", &(wavesmith_array){k, WAVESMITH_FLOAT32, 2, {3, 2}}));
+    EXPECT_OK(
+        w, wavesmith_bind(
+               w, "k", &(wavesmith_array){.data = k, .type = WAVESMITH_FLOAT32, .rank = 2, .shape = {3, 2}}));
     for (int run = 0; run < SETTLING + RUNS; run++) {
         wavesmith_array u;
         k[3] = (float)(run % 3);
         if (run == SETTLING) settled = heap_bytes();
         EXPECT_OK(w, wavesmith_run(w));
-        EXPECT_OK(w, wavesmith_result(w, "u", &u));
+        EXPECT_OK(w, wavesmith_get_result(w, "u", &u));
         assert_int_equal((int)((const float *)u.data)[2], run % 3 * (run % 3));
         assert_true(run == 0 || wavesmith_get_report(w)->compile_seconds == 0);
     }

@@ -22,14 +22,16 @@ static void fill(double *vp, double value) {
 
 static wavesmith *load(const double *vp) {
     wavesmith *w = wavesmith_create();
-    assert_false(wavesmith_set(w, "backend", "tcc") || wavesmith_load_text(w, "case.lua", script) ||
-                 wavesmith_bind(w, "vp", &(wavesmith_array){vp, WAVESMITH_FLOAT64, 1, {NODES}}));
+    assert_false(
+        wavesmith_set(w, "backend", "tcc") || wavesmith_load_text(w, "case.lua", script) ||
+        wavesmith_bind(
+            w, "vp", &(wavesmith_array){.data = vp, .type = WAVESMITH_FLOAT64, .rank = 1, .shape = {NODES}}));
     return w;
 }
 
 static const double *result(wavesmith *w, const char *name) {
     wavesmith_array array;
-    if (wavesmith_result(w, name, &array)) fail_msg("%s", wavesmith_message(w));
+    if (wavesmith_get_result(w, name, &array)) fail_msg("%s", wavesmith_message(w));
     return array.data;
 }
 
@@ -62,7 +64,8 @@ static void a_new_model_keeps_the_plan_and_its_step(void **state) {
     fill(vp, 9000);
     assert_int_equal(wavesmith_gradient(w, energy, NULL), WAVESMITH_BAD_INPUT);
     assert_non_null(strstr(wavesmith_message(w), "unstable"));
-    assert_false(wavesmith_bind_change(w, "rho", &(wavesmith_array){vp, WAVESMITH_FLOAT64, 1, {NODES}}));
+    assert_false(wavesmith_bind_change(
+        w, "rho", &(wavesmith_array){.data = vp, .type = WAVESMITH_FLOAT64, .rank = 1, .shape = {NODES}}));
     assert_int_equal(wavesmith_born(w), WAVESMITH_BAD_INPUT);
     assert_non_null(strstr(wavesmith_message(w), "unstable"));
 
@@ -77,9 +80,10 @@ static void faults_leave_the_handle_usable(void **state) {
     fill(vp, 3000);
     wavesmith *w = load(vp);
     assert_int_equal(wavesmith_gradient(w, energy, state), WAVESMITH_FAILED);
-    assert_int_equal(wavesmith_result(w, "gradient_vp", &(wavesmith_array){0}), WAVESMITH_BAD_INPUT);
+    assert_int_equal(wavesmith_get_result(w, "gradient_vp", &(wavesmith_array){0}), WAVESMITH_BAD_INPUT);
     assert_int_equal(wavesmith_invert(w), WAVESMITH_BAD_INPUT);
-    assert_false(wavesmith_bind_change(w, "roh", &(wavesmith_array){vp, WAVESMITH_FLOAT64, 1, {NODES}}));
+    assert_false(wavesmith_bind_change(
+        w, "roh", &(wavesmith_array){.data = vp, .type = WAVESMITH_FLOAT64, .rank = 1, .shape = {NODES}}));
     assert_int_equal(wavesmith_hessian(w), WAVESMITH_BAD_INPUT);
     assert_non_null(strstr(wavesmith_message(w), "did you mean 'rho'"));
     assert_false(wavesmith_gradient(w, energy, NULL));

@@ -22,7 +22,7 @@ static size_t count_nonzero(const char *backend, const char *precision, const ch
     wavesmith_array u = {0};
     if (wavesmith_set_option(w, "precision", precision) || wavesmith_set_option(w, "start", start) ||
         wavesmith_load_text(w, "tiny", tiny_fields) || plan_at_random(w, backend, 1) ||
-        wavesmith_set(w, "threads", "4") || wavesmith_run(w) || wavesmith_result(w, "final_u", &u))
+        wavesmith_set(w, "threads", "4") || wavesmith_run(w) || wavesmith_get_result(w, "final_u", &u))
         fail_msg("%s", wavesmith_message(w));
     size_t count = 0;
     for (size_t k = 0; k < u.shape[1] * u.shape[2]; k++)
@@ -60,7 +60,7 @@ static const char fractions[] =
 
 static void run_fractions(wavesmith *w, const char *backend, wavesmith_array *traces) {
     if (wavesmith_load_text(w, "fractions", fractions) || plan_at_random(w, backend, 2) || wavesmith_run(w) ||
-        wavesmith_result(w, "p", traces))
+        wavesmith_get_result(w, "p", traces))
         fail_msg("%s: %s", backend, wavesmith_message(w));
 }
 

@@ -19,7 +19,7 @@ static void assert_compiles(int seed, const char *dimensions, const char *schedu
     const char *source = NULL;
     if (wavesmith_set(w, "schedule", schedule) ||
         load_random_simulation(w, seed, (const char *[]){"dimensions", dimensions, NULL}) ||
-        wavesmith_emit_kernels(w, "cuda", &source))
+        wavesmith_emit_stage(w, "cuda", "kernels", &source))
         fail_msg("seed %d: %s", seed, wavesmith_message(w));
     ws_text image = {0};
     ws_kernel_cost cost = {0};
