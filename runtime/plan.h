@@ -20,13 +20,22 @@ typedef struct {
 
 void ws_note(const ws_observer *observer, const char *format, ...) WS_PRINTF(2);
 
+/* Inputs of a problem that lie on the plan's GPU already. Their `fetch` must still work. */
+typedef struct {
+    const ws_problem *problem;
+    /* False if this one does not. The values are ready once the work that is on the stream now is done. */
+    bool (*find)(void *context, const ws_input *input, ws_array *values, void **stream);
+    void *context;
+} ws_gpu_inputs;
+
 typedef struct {
     ws_backend backend;
     int threads;          /* 0: all cores */
     int device;           /* which GPU */
     const char *schedule; /* NULL: the tuned one if there is one, else the default */
     ws_observer observer;
-    bool reloads;               /* new models will come, so code that checks them is worth compiling */
+    bool reloads; /* new models will come, so code that checks them is worth compiling */
+    ws_gpu_inputs on_gpu;
     const bool *differentiated; /* set only by ws_plan_gradient */
     /* Only what cluster/ plans is split. */
     ws_split split;

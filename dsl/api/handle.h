@@ -2,23 +2,16 @@
 #ifndef WS_HANDLE_H
 #define WS_HANDLE_H
 
+#include "dsl/api/bound.h"
 #include "dsl/api/results.h"
 #include "dsl/api/settings.h"
 #include "dsl/include/wavesmith.h"
+#include "runtime/backends/foreign_memory.h"
 #include "runtime/cluster/split.h"
 #include "runtime/loop/clock.h"
 #include "runtime/plan/stepper.h"
 
 #include <stdatomic.h>
-
-/* The name that binds every source's wavelet. */
-#define WS_BOUND_WAVELETS "wavelets"
-
-typedef struct ws_bound_array {
-    struct ws_bound_array *next;
-    ws_array values;
-    char name[];
-} ws_bound_array;
 
 typedef struct ws_study ws_study;
 
@@ -61,13 +54,14 @@ struct wavesmith {
     ws_watcher watcher;
     ws_choices choices;
     ws_bound_array *bound, *changes;
+    ws_foreign_gpu gpu;
+    unsigned long long calls; /* that have ended */
     ws_api_job *job;
     double busy_since; /* what a run's total time counts from; 0 between runs */
     ws_text text;
 };
 
 ws_observer ws_observer_of(wavesmith *w);
-const ws_bound_array *ws_find_bound(const wavesmith *w, const char *name);
 wavesmith_array ws_public_array(const ws_array *values);
 /* Reads the loaded script into the handle's job, unless that is done. */
 bool ws_describe_handle(wavesmith *w);
@@ -76,7 +70,7 @@ wavesmith_status ws_outcome(wavesmith *w, bool ok);
 
 void ws_api_job_keep_report(ws_api_job *job, const ws_plan *plan);
 /* A job that is described already. */
-bool ws_adjust_survey(const wavesmith *w, ws_api_job *job, const ws_choices *choices, ws_error *error);
+bool ws_adjust_survey(wavesmith *w, ws_api_job *job, const ws_choices *choices, ws_error *error);
 bool ws_api_job_plan(wavesmith *w, ws_api_job *job, const ws_choices *choices, ws_error *error);
 bool ws_api_job_run(wavesmith *w, ws_api_job *job, const ws_choices *choices, ws_error *error);
 bool ws_api_job_reload(ws_api_job *job, ws_error *error);

@@ -3,7 +3,7 @@
 #include "runtime/files/read.h"
 
 typedef struct {
-    const wavesmith *w;
+    wavesmith *w;
     const ws_problem *problem;
     size_t shot, source, most_sources;
     bool differenced;
@@ -11,7 +11,9 @@ typedef struct {
 
 static bool sample(void *context, double first, double step, size_t count, double *values, ws_error *error) {
     const bound_wavelet *wavelet = context;
-    const ws_array *all = &ws_find_bound(wavelet->w, WS_BOUND_WAVELETS)->values;
+    ws_array given;
+    if (!ws_read_bound(wavelet->w, ws_find_bound(wavelet->w, WS_BOUND_WAVELETS), &given, error)) return false;
+    const ws_array *all = &given;
     size_t shots = (size_t)wavelet->problem->shot_count;
     if (all->rank != 3 || all->shape[0] != shots || all->shape[1] != wavelet->most_sources || !all->shape[2])
         return ws_refuse(error, WS_NOWHERE,
@@ -36,7 +38,7 @@ static bool sample(void *context, double first, double step, size_t count, doubl
 }
 
 /* Shots may share their sources, so each gets a copy. */
-static bool use_bound_wavelets(const wavesmith *w, ws_api_job *job) {
+static bool use_bound_wavelets(wavesmith *w, ws_api_job *job) {
     ws_problem *problem = &job->problem;
     ws_shot *shots = WS_NEW(&job->arena, ws_shot, problem->shot_count);
     int most = 0;
@@ -60,7 +62,7 @@ static bool use_bound_wavelets(const wavesmith *w, ws_api_job *job) {
     return true;
 }
 
-bool ws_adjust_survey(const wavesmith *w, ws_api_job *job, const ws_choices *choices, ws_error *error) {
+bool ws_adjust_survey(wavesmith *w, ws_api_job *job, const ws_choices *choices, ws_error *error) {
     ws_problem *problem = &job->problem;
     int shot = ws_choices_only_shot(choices);
     if (shot >= problem->shot_count)

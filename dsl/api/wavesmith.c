@@ -18,6 +18,7 @@ bool wavesmith_has_simulation(const wavesmith *w) { return w->simulation != 0; }
 
 /* A request to stop is spent on the call that it failed. */
 wavesmith_status ws_outcome(wavesmith *w, bool ok) {
+    w->calls++;
     if (ok) return WAVESMITH_OK;
     w->stopping = false;
     w->busy_since = 0;
@@ -33,20 +34,14 @@ wavesmith *wavesmith_create(void) {
     return NULL;
 }
 
-static void free_bound(ws_bound_array *bound) {
-    for (ws_bound_array *next; bound; bound = next) {
-        next = bound->next;
-        free(bound);
-    }
-}
-
 void wavesmith_destroy(wavesmith *w) {
     if (!w) return;
     if (w->job) ws_api_job_clear(w, w->job);
     ws_lua_close(w);
     ws_leave_team(w->choices.team, &w->error);
-    free_bound(w->bound);
-    free_bound(w->changes);
+    ws_free_bound(w->bound);
+    ws_free_bound(w->changes);
+    ws_leave_foreign_gpu(&w->gpu);
     ws_choices_free(&w->choices);
     ws_text_free(&w->text);
     free(w->job);
@@ -83,45 +78,6 @@ wavesmith_status wavesmith_load_text(wavesmith *w, const char *name, const char 
 
 wavesmith_status wavesmith_load_file(wavesmith *w, const char *path) {
     return wavesmith_load_text(w, path, NULL);
-}
-
-const ws_bound_array *ws_find_bound(const wavesmith *w, const char *name) {
-    const ws_bound_array *bound = w->bound;
-    while (bound && strcmp(bound->name, name) != 0) bound = bound->next;
-    return bound;
-}
-
-static bool bind(wavesmith *w, ws_bound_array **list, const char *name, const wavesmith_array *values) {
-    if (values && (!values->data || values->rank < 1 || values->rank > WS_AXES ||
-                   (values->type != WAVESMITH_FLOAT32 && values->type != WAVESMITH_FLOAT64)))
-        return ws_refuse(&w->error, WS_NOWHERE, "the array bound to '%s' needs data, a type and 1 to 3 axes",
-                         name);
-    ws_bound_array **link = list;
-    while (*link && strcmp((*link)->name, name) != 0) link = &(*link)->next;
-    ws_bound_array *bound = *link;
-    if (list == &w->bound && !bound != !values) ws_api_job_clear(w, w->job);
-    if (!values) {
-        if (bound) *link = bound->next;
-        free(bound);
-        return true;
-    }
-    if (!bound) {
-        bound = *link = calloc(1, sizeof *bound + strlen(name) + 1);
-        if (!bound) return ws_out_of_memory(&w->error);
-        memcpy(bound->name, name, strlen(name) + 1);
-    }
-    bound->values = (ws_array){
-        .rank = values->rank, .float64 = values->type == WAVESMITH_FLOAT64, .data = (void *)values->data};
-    memcpy(bound->values.shape, values->shape, sizeof values->shape);
-    return true;
-}
-
-wavesmith_status wavesmith_bind(wavesmith *w, const char *name, const wavesmith_array *values) {
-    return ws_outcome(w, bind(w, &w->bound, name, values));
-}
-
-wavesmith_status wavesmith_bind_change(wavesmith *w, const char *name, const wavesmith_array *values) {
-    return ws_outcome(w, bind(w, &w->changes, name, values));
 }
 
 static bool describe(wavesmith *w) {
@@ -172,6 +128,25 @@ wavesmith_status wavesmith_get_result(wavesmith *w, const char *name, wavesmith_
     const ws_array *values = ws_results_find(&w->job->results, name, &w->error);
     if (values) *result = ws_public_array(values);
     return ws_outcome(w, values);
+}
+
+wavesmith_status wavesmith_copy_result(wavesmith *w, const char *name, void *destination, size_t bytes,
+                                       wavesmith_memory memory) {
+    wavesmith_array result;
+    wavesmith_status status = wavesmith_get_result(w, name, &result);
+    if (status) return status;
+    size_t size = ws_array_bytes(ws_results_find(&w->job->results, name, &w->error));
+    if (bytes != size)
+        return ws_outcome(w,
+                          ws_refuse(&w->error, WS_NOWHERE, "%s takes %zu bytes, not %zu", name, size, bytes));
+    if ((bytes && !destination) || (memory != WAVESMITH_HOST && memory != WAVESMITH_CUDA))
+        return ws_outcome(w, ws_refuse(&w->error, WS_NOWHERE,
+                                       "the copy of %s needs a destination, on the host or a GPU", name));
+    if (memory == WAVESMITH_HOST && bytes) memcpy(destination, result.data, bytes);
+    return ws_outcome(w, memory == WAVESMITH_HOST ||
+                             (ws_check_foreign(&w->gpu, ws_chosen(&w->choices, WS_SET_DEVICE, 0), destination,
+                                               bytes, "the destination", &w->error) &&
+                              ws_write_foreign(&w->gpu, destination, result.data, bytes, &w->error)));
 }
 
 const char *wavesmith_result_name(const wavesmith *w, int index) {

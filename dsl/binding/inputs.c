@@ -152,7 +152,10 @@ static bool read_file(lua_State *lua, grid_request *request, const char *path) {
 static bool fill(lua_State *lua, grid_request *request) {
     const char *path = ws_lua_string(lua, "file"), *bound = ws_lua_string(lua, "bound");
     if (path) return read_file(lua, request, path);
-    if (bound) return borrow(request, &ws_find_bound(request->lazy->w, bound)->values);
+    wavesmith *w = request->lazy->w;
+    ws_array lent;
+    if (bound)
+        return ws_read_bound(w, ws_find_bound(w, bound), &lent, request->error) && borrow(request, &lent);
     lua_getfield(lua, -1, "values");
     if (ws_lua_to_array(lua, -1)) return borrow(request, ws_lua_to_array(lua, -1));
     bool float64 = request->lazy->job->problem.scheme.float64;

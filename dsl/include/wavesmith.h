@@ -30,14 +30,20 @@ typedef enum {
 
 typedef enum { WAVESMITH_FLOAT32, WAVESMITH_FLOAT64 } wavesmith_type;
 
+/* Where data lie. CUDA memory is that of the GPU which the setting `device` names, in its primary context:
+ * the one that the CUDA runtime, PyTorch and CuPy use. */
+typedef enum { WAVESMITH_HOST, WAVESMITH_CUDA } wavesmith_memory;
+
 enum { WAVESMITH_MAX_RANK = 6 };
 
-/* A dense array in C order: (nx, [ny,] nz) for values on the grid. */
+/* A dense array in C order: (nx, [ny,] nz) for values on the grid. Those that the library gives are on the
+ * host. */
 typedef struct {
     const void *data;
     wavesmith_type type;
     int rank;
     size_t shape[WAVESMITH_MAX_RANK];
+    wavesmith_memory memory;
 } wavesmith_array;
 
 /* Any may be NULL. They come on the thread that called the library. */
@@ -105,6 +111,11 @@ bool wavesmith_has_simulation(const wavesmith *w);
  * read at each plan and run, so they may change in between. A NULL array undoes it. */
 wavesmith_status wavesmith_bind(wavesmith *w, const char *name, const wavesmith_array *values);
 
+/* The CUstream or cudaStream_t that orders the caller's work on CUDA memory; at first NULL, the default
+ * stream. A call reads such memory after all that is on the stream, and has finished with it when it returns.
+ */
+void wavesmith_set_stream(wavesmith *w, void *stream);
+
 /* What the script asks for; `sources` and `receivers` are the most in any shot. It needs no plan. */
 typedef struct {
     int dimensions, shots, sources, receivers;
@@ -143,6 +154,9 @@ void wavesmith_set_watcher(wavesmith *w, int every, wavesmith_watcher *watcher, 
 /* A result of the last run, named and shaped like its file: "vz", "snapshots_vz", "final_vz", "sources" or
  * "receivers". Its data last until the next run or plan. */
 wavesmith_status wavesmith_get_result(wavesmith *w, const char *name, wavesmith_array *result);
+/* Copies it to the caller's memory, which must have exactly its size. */
+wavesmith_status wavesmith_copy_result(wavesmith *w, const char *name, void *destination, size_t bytes,
+                                       wavesmith_memory memory);
 /* Counts from 0, and gives NULL after the last. */
 const char *wavesmith_result_name(const wavesmith *w, int index);
 /* NULL while there is no plan. It lasts as long as the plan. */

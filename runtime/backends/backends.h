@@ -38,7 +38,7 @@ typedef struct {
 } ws_gpu;
 
 /* Refuses, with the reason, if there is no such GPU or nothing to compile for it with. It keeps the GPU awake
- * until ws_release_gpu, since waking one takes long. */
+ * until ws_release_gpu, since waking one takes long. With a NULL `gpu` it needs no compiler. */
 typedef struct ws_cuda ws_cuda;
 ws_cuda *ws_acquire_gpu(int device, ws_gpu *gpu, ws_error *error);
 void ws_release_gpu(ws_cuda *cuda);

@@ -19,10 +19,18 @@ typedef struct {
 /* Setting up this many takes less time than waking other threads may. */
 enum { WS_FEW_CELLS = 1 << 18 };
 
+/* A few values of a model that lies elsewhere, in the order of their keys. */
+typedef struct {
+    int64_t *keys;
+    const double *values;
+    size_t count;
+} ws_samples;
+
 /* The materials, while they are held. */
 typedef struct {
     ws_array values[WS_MAX_MATERIALS];
-    const ws_share *share; /* NULL if they are whole */
+    const ws_share *share;     /* NULL if they are whole */
+    const ws_samples *samples; /* if set, these are all that there is */
 } ws_model;
 
 static inline bool ws_owns_node(const ws_model *model, const int *node) {
@@ -99,6 +107,7 @@ struct ws_plan {
     ws_gpu gpu;
     ws_schedule schedule;
     ws_engine *engine;
+    struct ws_gpu_audit *gpu_audit;
     struct ws_aperture *aperture; /* set if shots run on windows of the model */
 };
 
@@ -123,6 +132,7 @@ void ws_report_times(ws_plan *plan, ws_job_times times);
 bool ws_prepare_formulas(ws_plan *plan, ws_error *error);
 
 /* model/survey.c */
+bool ws_fetch_material(const ws_plan *plan, int material, ws_array *values, ws_error *error);
 bool ws_fetch_model(ws_plan *plan, ws_model *model, ws_error *error);
 void ws_release_model(ws_model *model);
 /* Refuses a model that breaks a condition. */
@@ -136,6 +146,9 @@ typedef struct {
     int cell[WS_AXES];
 } ws_model_reader;
 ws_leaf_reader ws_read_model;
+/* Of the value that a WS_MATERIAL leaf has on a cell: its node's number * WS_MAX_MATERIALS + the material. */
+int64_t ws_sample_key(const ws_plan *plan, const ws_node *leaf, const int *cell);
+int ws_compare_keys(const void *a, const void *b);
 /* The node of the grid whose materials a cell of the box takes. */
 int ws_node_of(const ws_plan *plan, int axis, int cell);
 /* "cell (17, 42), at x = 170, z = 420" */
@@ -163,6 +176,17 @@ bool ws_survey_guides(ws_plan *plan, const ws_model *model, ws_model_facts *fact
 bool ws_tune_layers(ws_plan *plan, ws_error *error);
 /* Before the late step, or from it on. */
 double ws_profile_at(const ws_plan *plan, int index, int cell, bool late);
+
+/* model/on_gpu.c */
+bool ws_has_gpu_model(const ws_plan *plan);
+/* Compiles what the next needs, unless that is done. */
+bool ws_open_gpu_audit(ws_plan *plan, ws_error *error);
+/* Installs such a model where it lies. One that it has any doubt of is left `installed` false, for the host.
+ */
+bool ws_reload_on_gpu(ws_plan *plan, bool *installed, ws_error *error);
+void ws_close_gpu_audit(ws_plan *plan);
+/* False, with nothing done, unless the field lies on the GPU, in the run's precision, and is finite. */
+bool ws_copy_initial_on_gpu(ws_plan *plan, int field, ws_view to);
 
 /* model/proof.c */
 /* Whether the plan's step is certain to be stable. It spoils the peaks. With no model, they alone must show

@@ -230,7 +230,7 @@ ws_plan *ws_create_plan(const ws_problem *problem, const ws_settings *settings, 
         plan->engine = NULL;
     }
     ok = ok && (plan->engine || (plan->engine = ws_open_engine(plan, &plan->schedule, error))) &&
-         ws_install_model(plan, model, error);
+         ws_install_model(plan, model, error) && (!ws_has_gpu_model(plan) || ws_open_gpu_audit(plan, error));
     if (!ok) {
         ws_plan_free(plan);
         return NULL;
@@ -276,6 +276,7 @@ ws_position ws_plan_position(const ws_plan *plan, ws_quantity quantity) {
 void ws_plan_free(ws_plan *plan) {
     if (!plan) return;
     ws_free_aperture(plan->aperture);
+    ws_close_gpu_audit(plan);
     if (plan->engine) plan->engine->close(plan->engine);
     ws_release_gpu(plan->cuda);
     ws_program_free(plan->program);

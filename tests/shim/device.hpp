@@ -42,6 +42,11 @@ template <class T> static inline T __ldg(const T *address) {
 static inline unsigned long long atomicAdd(unsigned long long *address, unsigned long long value) {
     return (*address += value) - value;
 }
+static inline unsigned long long atomicMax(unsigned long long *address, unsigned long long value) {
+    unsigned long long old = *address;
+    if (value > old) *address = value;
+    return old;
+}
 static inline int atomicCAS(int *address, int expected, int value) {
     int old = *address;
     if (old == expected) *address = value;

@@ -107,6 +107,17 @@ int cuMemGetInfo_v2(size_t *available, size_t *total) {
     return shim_leave(0);
 }
 
+int cuPointerGetAttribute(int *value, int attribute, const void *address) {
+    enum { MEMORY_TYPE = 2, DEVICE_ORDINAL = 9, HOST_MEMORY = 1, DEVICE_MEMORY = 2 };
+    shim_enter();
+    const allocation *a = allocations;
+    while (a && !holds(a, address, 1)) a = a->next;
+    if (!a || (attribute != MEMORY_TYPE && attribute != DEVICE_ORDINAL))
+        return shim_leave(SHIM_INVALID_VALUE);
+    *value = attribute == DEVICE_ORDINAL ? 0 : a->pinned ? HOST_MEMORY : DEVICE_MEMORY;
+    return shim_leave(0);
+}
+
 int cuMemAlloc_v2(void **memory, size_t bytes) {
     shim_enter();
     return shim_leave(allocate(memory, bytes, false));

@@ -137,8 +137,12 @@ int cuMemcpyDtoDAsync_v2(void *to, const void *from, size_t bytes, queue *q) {
     return submit(q, &(task){.kind = UPLOAD, .to = to, .from = from, .bytes = bytes}, false);
 }
 
+/* For tests of what stays on the device. */
+size_t shim_bytes_downloaded;
+
 int cuMemcpyDtoHAsync_v2(void *to, const void *from, size_t bytes, queue *q) {
     shim_enter();
+    shim_bytes_downloaded += bytes;
     return submit(q, &(task){.kind = DOWNLOAD, .to = to, .from = from, .bytes = bytes},
                   !shim_is_pinned(to, bytes));
 }

@@ -86,11 +86,12 @@ static ws_array held_part(const ws_portion *portion, const ws_array *values) {
 
 bool ws_request_changes(ws_task *task, ws_error *error) {
     const ws_study *study = task->study;
-    for (const ws_bound_array *bound = task->w->changes; bound; bound = bound->next) {
+    for (ws_bound_array *bound = task->w->changes; bound; bound = bound->next) {
         int unknown;
         if (!find_unknown(task, ws_span_of(bound->name), "a change", &unknown, error)) return false;
-        task->changes.of[unknown] =
-            unknown == WS_WAVELETS ? bound->values : held_part(&task->portion, &bound->values);
+        ws_array values;
+        if (!ws_read_bound(task->w, bound, &values, error)) return false;
+        task->changes.of[unknown] = unknown == WS_WAVELETS ? values : held_part(&task->portion, &values);
     }
     for (int unknown = 0; unknown < WS_WAVELETS; unknown++)
         if (study->changed.has[unknown] &&

@@ -9,7 +9,7 @@ import threading
 import time
 import warnings
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from concurrent.futures import TimeoutError as Timeout
 from contextlib import suppress
@@ -19,9 +19,10 @@ from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from . import _library
+from ._arrays import Dense, OnGpu
 from ._errors import InputError, InputWarning, RunError
 from ._library import library
 
@@ -81,16 +82,6 @@ def encode(value: object) -> bytes:
     return text
 
 
-def dense(name: str, values: ArrayLike) -> NDArray[Any]:
-    """The same memory if the library can read it, else a copy that it can."""
-    array = np.asarray(values)
-    if array.dtype.kind not in "fiub" or array.ndim == 0 or array.size == 0:
-        raise InputError(f"{name} must be an array of real numbers, not {array.dtype} of shape {array.shape}")
-    narrow = array.dtype.kind == "f" and array.dtype.itemsize <= 4
-    array = np.ascontiguousarray(array, np.float32 if narrow else np.float64)
-    return array if array.flags.aligned else array.copy()
-
-
 class Handle:
     def __init__(self) -> None:
         self.address = library.wavesmith_create()
@@ -98,7 +89,8 @@ class Handle:
             raise MemoryError
         self.close = weakref.finalize(self, library.wavesmith_destroy, self.address)
         self.close.atexit = False  # a daemon thread may still be in a call
-        self._bound: dict[str, NDArray[Any]] = {}
+        self._bound: dict[str, Dense] = {}
+        self._stream: int | None = 0
         self._warnings: list[str] = []
         self._runs_briefly = self._warned = False
         pending = self._warnings  # so that the callbacks do not keep the handle alive
@@ -153,8 +145,14 @@ class Handle:
     def set(self, setting: str, value: object) -> None:
         self.call("set", encode(setting), None if value is None else encode(value))
 
-    def bind(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+    def bind(self, arrays: Mapping[str, Dense]) -> None:
         """Makes these the only bound arrays."""
+        streams = {values.stream for values in arrays.values() if isinstance(values, OnGpu)} - {None}
+        if len(streams) > 1:
+            raise InputError("the arrays on the GPU belong to different streams; use one")
+        if (stream := streams.pop() if streams else 0) != self._stream:
+            self.ask("set_stream", stream)
+            self._stream = stream
         for name in self._bound.keys() - arrays.keys():
             self.call("bind", encode(name), None)
             del self._bound[name]
@@ -162,15 +160,19 @@ class Handle:
             self.call("bind", encode(name), _library.Array.lend(values))
             self._bound[name] = values
 
-    def copy_of(self, kind: str, name: bytes) -> NDArray[Any]:
+    def view_of(self, kind: str, name: bytes) -> NDArray[Any]:
         array = _library.Array()
-        self.call(kind, name, array)
-        return array.view().copy()
+        self.call(f"get_{kind}", name, array)
+        return array.view()
 
-    def results(self) -> dict[str, NDArray[Any]]:
-        results = {}
+    def result_names(self) -> Iterator[str]:
         for index in count():
             if (name := self.ask("result_name", index)) is None:
-                break
-            results[name.decode()] = self.copy_of("get_result", name)
-        return results
+                return
+            yield name.decode()
+
+    def result(self, name: str) -> NDArray[Any]:
+        return self.view_of("result", name.encode()).copy()
+
+    def results(self) -> dict[str, NDArray[Any]]:
+        return {name: self.result(name) for name in self.result_names()}

@@ -11,17 +11,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ._arrays import Dense, OnGpu
+
 BAD_INPUT = 2
+HOST, CUDA = 0, 1
 MAX_RANK = 6
 _TYPES = (np.dtype(np.float32), np.dtype(np.float64))
 
 
 class Array(ctypes.Structure):
-    _fields_ = (("data", c_void_p), ("type", c_int), ("rank", c_int), ("shape", c_size_t * MAX_RANK))
+    _fields_ = (("data", c_void_p), ("type", c_int), ("rank", c_int), ("shape", c_size_t * MAX_RANK), ("memory", c_int))
 
     @classmethod
-    def lend(cls, values: NDArray[Any]) -> Array:
-        return cls(values.ctypes.data, _TYPES.index(values.dtype), values.ndim, values.shape[:MAX_RANK])
+    def lend(cls, values: Dense) -> Array:
+        address, memory = (values.address, CUDA) if isinstance(values, OnGpu) else (values.ctypes.data, HOST)
+        return cls(address, _TYPES.index(values.dtype), values.ndim, values.shape[:MAX_RANK], memory)
 
     def view(self) -> NDArray[Any]:
         """The library's memory itself."""
@@ -75,6 +79,7 @@ _CALLS: dict[str, tuple[Any, ...]] = {
     "has_simulation": (c_bool,),
     "get_outline": (c_int, POINTER(Outline)),
     "bind": (c_int, c_char_p, POINTER(Array)),
+    "set_stream": (None, c_void_p),
     "plan": (c_int,),
     "run": (c_int,),
     "step": (c_int, c_int, POINTER(Moment)),
@@ -82,6 +87,7 @@ _CALLS: dict[str, tuple[Any, ...]] = {
     "get_field": (c_int, c_char_p, POINTER(Array)),
     "stop": (None,),
     "get_result": (c_int, c_char_p, POINTER(Array)),
+    "copy_result": (c_int, c_char_p, c_void_p, c_size_t, c_int),
     "result_name": (c_char_p, c_int),
     "get_report": (POINTER(Report),),
     "gradient": (c_int, Loss, c_void_p),

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _library, _lua
+from ._arrays import Dense, dense
 from ._errors import InputError
-from ._handle import GENERATED, Handle, dense, encode
+from ._handle import GENERATED, Handle, encode
 
 Arrays = dict[str, NDArray[Any]]
 Loss = Callable[[int, Arrays], tuple[float, Mapping[str, ArrayLike]]]
@@ -54,12 +55,12 @@ class Moment:
 
 
 def _on_grid(value: object) -> bool:
-    return isinstance(value, (list, tuple)) or np.ndim(value) > 0  # type: ignore[arg-type]
+    return isinstance(value, (list, tuple)) or hasattr(value, "__cuda_array_interface__") or np.ndim(value) > 0  # type: ignore[arg-type]
 
 
-def _take_arrays(keys: dict[str, Any]) -> Arrays:
+def _take_arrays(keys: dict[str, Any]) -> dict[str, Dense]:
     """Moves the arrays out of the model and the initial fields, and lets them give the grid its size."""
-    arrays: Arrays = {}
+    arrays: dict[str, Dense] = {}
     for key, prefix in ("model", ""), ("initial", "initial_"):
         if isinstance(given := keys.get(key), Mapping):
             arrays |= {prefix + name: dense(name, value) for name, value in given.items() if _on_grid(value)}
@@ -102,7 +103,7 @@ class Simulation:
     Arrays are indexed [x][y][z].
 
     Each method takes arrays by keyword, which stand in for the simulation's own during that call: a material by its
-    name, initial_FIELD, and wavelets as (shots, sources, samples).
+    name, initial_FIELD, and wavelets as (shots, sources, samples). They may lie on the GPU, as CuPy's do.
     """
 
     def __init__(self, equations: str | _lua.Lua, **keys: Any) -> None:
@@ -127,7 +128,12 @@ class Simulation:
         return simulation
 
     def _open(
-        self, name: str, text: str | None, options: Mapping[str, object], settings: Mapping[str, object], own: Arrays
+        self,
+        name: str,
+        text: str | None,
+        options: Mapping[str, object],
+        settings: Mapping[str, object],
+        own: dict[str, Dense],
     ) -> None:
         self._script, self._settings, self._own = (name, text, dict(options)), dict(settings), own
         self._handle, self._busy = Handle(), threading.Lock()
@@ -151,7 +157,7 @@ class Simulation:
         finally:
             self._busy.release()
 
-    def _bind(self, arrays: Mapping[str, ArrayLike]) -> None:
+    def _bind(self, arrays: Mapping[str, object]) -> None:
         self._moment = None
         self._handle.ask("rewind")
         merged = self._own | {name: dense(name, values) for name, values in arrays.items()}
@@ -177,10 +183,15 @@ class Simulation:
 
     def run(self, **arrays: ArrayLike) -> Arrays:
         """Runs every shot. The results are named and shaped like the files of `wavesmith run`."""
+        with self._after_run(arrays) as handle:
+            return handle.results()
+
+    @contextmanager
+    def _after_run(self, arrays: Mapping[str, object]) -> Iterator[Handle]:
         with self._alone() as handle:
             self._bind(arrays)
             handle.run()
-            return handle.results()
+            yield handle
 
     def steps(self, every: int = 1, **arrays: ArrayLike) -> Iterator[Moment]:
         """Runs one shot at a time, pausing every so many steps and at its end. `results` then has the results."""
@@ -207,7 +218,7 @@ class Simulation:
     def _read_field(self, moment: Moment, name: str) -> NDArray[Any]:
         with self._alone() as handle:
             self._expect(moment)
-            return handle.copy_of("get_field", encode(name))
+            return handle.view_of("field", encode(name)).copy()
 
     @property
     def results(self) -> Arrays:
@@ -224,7 +235,12 @@ class Simulation:
         shot's number and results that gives that shot's share of the loss and its derivatives by those results.
         """
         names = [by] if isinstance(by, str) else list(by)
-        judge = _Judge(loss if callable(loss) else _least_squares(loss))
+        with self._after_gradient(names, loss if callable(loss) else _least_squares(loss), arrays) as handle:
+            return float(handle.result("misfit").sum()), {name: handle.result(f"gradient_{name}") for name in names}
+
+    @contextmanager
+    def _after_gradient(self, names: list[str], loss: Loss, arrays: Mapping[str, object]) -> Iterator[Handle]:
+        judge = _Judge(loss)
         with self._alone() as handle:
             self._bind(arrays)
             if self._by != names:
@@ -235,8 +251,17 @@ class Simulation:
             finally:
                 if judge.raised:
                     raise judge.raised from None
-            results = handle.results()
-        return float(results["misfit"].sum()), {name: results[f"gradient_{name}"] for name in names}
+            yield handle
+
+    def _prefer_gpu(self, number: int) -> int:
+        """Gives the GPU that it uses: this one, unless it was given another or has used one."""
+        if "device" not in self._settings:
+            self._settings["device"] = number
+            if number:
+                self._shots.clear()
+                with self._alone() as handle:
+                    handle.set("device", number)
+        return int(str(self._settings["device"] or 0))
 
     def _outline(self, supplied: Iterable[str]) -> _library.Outline:
         """`supplied` names the arrays that a call will give. Their values are not read."""

@@ -1,7 +1,4 @@
-"""Simulations as differentiable functions of PyTorch tensors.
-
-Tensors on a GPU are copied through the host, where the library checks the model and computes its coefficients.
-"""
+"""Simulations as differentiable functions of PyTorch tensors. Those on a GPU are used on the current stream."""
 
 from __future__ import annotations
 
@@ -13,10 +10,16 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from . import _library
+from ._arrays import OnGpu
 from ._errors import InputError
+from ._handle import Handle
 from ._simulation import Arrays, Simulation
 
 __all__ = ["Propagator", "simulate"]
+
+
+_TYPES = {torch.float32: np.dtype(np.float32), torch.float64: np.dtype(np.float64)}
 
 
 def _to_host(tensor: Tensor) -> NDArray[Any]:
@@ -24,12 +27,32 @@ def _to_host(tensor: Tensor) -> NDArray[Any]:
     return np.asarray((tensor.float() if tensor.dtype == torch.bfloat16 else tensor).cpu().numpy())
 
 
-def _arrays(names: Sequence[str], tensors: Sequence[Tensor]) -> Arrays:
-    return {name: _to_host(tensor) for name, tensor in zip(names, tensors, strict=True)}
+def _gpu_for(simulation: Simulation, tensors: Sequence[Tensor]) -> torch.device | None:
+    first = next((tensor for tensor in tensors if tensor.is_cuda), None)
+    return None if first is None else torch.device("cuda", simulation._prefer_gpu(first.device.index))
 
 
-def _is_differentiable(result: str) -> bool:
-    return result not in ("sources", "receivers") and not result.startswith("snapshots_")
+def _lend(tensor: Tensor, gpu: torch.device | None) -> NDArray[Any] | OnGpu:
+    """The tensor's own memory, if it is dense and of a type that the library reads."""
+    if not tensor.is_cuda or tensor.is_complex() or not tensor.ndim or not tensor.numel():
+        return _to_host(tensor)
+    dtype = torch.float32 if tensor.is_floating_point() and tensor.element_size() <= 4 else torch.float64
+    tensor = tensor.detach().to(gpu, dtype).contiguous()
+    stream = torch.cuda.current_stream(gpu).cuda_stream
+    return OnGpu(tensor.data_ptr(), _TYPES[dtype], tuple(tensor.shape), stream, tensor)
+
+
+def _arrays(names: Sequence[str], tensors: Sequence[Tensor], gpu: torch.device | None) -> dict[str, object]:
+    return {name: _lend(tensor, gpu) for name, tensor in zip(names, tensors, strict=True)}
+
+
+def _take(handle: Handle, name: str, gpu: torch.device | None) -> Tensor:
+    if gpu is None:
+        return torch.from_numpy(handle.result(name))
+    values = handle.view_of("result", name.encode())
+    tensor = torch.empty(values.shape, dtype=getattr(torch, values.dtype.name), device=gpu)
+    handle.call("copy_result", name.encode(), tensor.data_ptr(), values.nbytes, _library.CUDA)
+    return tensor
 
 
 class _Run(torch.autograd.Function):
@@ -37,18 +60,19 @@ class _Run(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, simulation: Simulation, names: list[str], outputs: list[str], *tensors: Tensor) -> Any:
-        results = simulation.run(**_arrays(names, tensors))
-        del results["sources"], results["receivers"]
+        gpu = _gpu_for(simulation, tensors)
+        device = next((tensor.device for tensor in tensors if tensor.device.type != "cpu"), "cpu")
+        with simulation._after_run(_arrays(names, tensors, gpu)) as handle:
+            wanted = (name for name in handle.result_names() if name not in ("sources", "receivers"))
+            results = {name: _take(handle, name, gpu).to(device) for name in wanted}
         if "wavelets" in names and (shape := tensors[names.index("wavelets")].shape)[2] != simulation.report.samples:
             raise InputError(f"the wavelets have {shape[2]} samples, but the traces {simulation.report.samples}")
         outputs.extend(results)
         ctx.simulation, ctx.names, ctx.outputs, ctx.dt = simulation, names, outputs, simulation.report.dt
         ctx.save_for_backward(*tensors)
         ctx.set_materialize_grads(False)
-        device = next((tensor.device for tensor in tensors if tensor.device.type != "cpu"), "cpu")
-        made = {name: torch.from_numpy(values).to(device) for name, values in results.items()}
-        ctx.mark_non_differentiable(*(tensor for name, tensor in made.items() if not _is_differentiable(name)))
-        return tuple(made.values())
+        ctx.mark_non_differentiable(*(tensor for name, tensor in results.items() if name.startswith("snapshots_")))
+        return tuple(results.values())
 
     @staticmethod
     @torch.autograd.function.once_differentiable
@@ -60,13 +84,16 @@ class _Run(torch.autograd.Function):
             return 0, {name: seeds[name][shot, : len(results[name])] for name in seeds.keys() & results.keys()}
 
         tensors = ctx.saved_tensors
-        _, gradients = ctx.simulation.gradient(wanted, pull_back, **_arrays(ctx.names, tensors))
+        gpu = _gpu_for(ctx.simulation, tensors)
+        with ctx.simulation._after_gradient(wanted, pull_back, _arrays(ctx.names, tensors, gpu)) as handle:
+            by_inputs = [
+                _take(handle, f"gradient_{name}", gpu if tensor.is_cuda else None).to(tensor)
+                if name in wanted
+                else None
+                for name, tensor in zip(ctx.names, tensors, strict=True)
+            ]
         if ctx.simulation.report.dt != ctx.dt:
             raise InputError("the simulation was planned again since the forward pass, with another dt; give dt")
-        by_inputs = (
-            torch.from_numpy(gradients[name]).to(tensor) if name in gradients else None
-            for name, tensor in zip(ctx.names, tensors, strict=True)
-        )
         return None, None, None, *by_inputs
 
 

@@ -56,20 +56,20 @@ static bool wake(ws_cuda *cuda, int device, ws_gpu *gpu, ws_error *error) {
     if (!status && device >= count)
         return ws_refuse(error, WS_NOWHERE, "there is no GPU %d: the driver sees %d", device, count);
     if (!status) status = cuda->get_device(&cuda->device, device);
-    if (!status) status = describe(cuda, gpu);
-    if (!status &&
+    if (!status && gpu) status = describe(cuda, gpu);
+    if (!status && gpu &&
         !ws_nvrtc_version(10 * gpu->major + gpu->minor, gpu->driver_version, &gpu->compiler_version, error))
         return false;
     /* The primary context is also PyTorch's, so that its memory can be used in place. */
     if (!status) status = cuda->retain_context(&cuda->context, cuda->device);
-    if (!status) status = measure_memory(cuda, gpu);
+    if (!status && gpu) status = measure_memory(cuda, gpu);
     return !status ||
            ws_refuse(error, WS_NOWHERE, "the NVIDIA driver says: %s", ws_cuda_error_text(cuda, status));
 }
 
 ws_cuda *ws_acquire_gpu(int device, ws_gpu *gpu, ws_error *error) {
     ws_cuda *cuda = calloc(1, sizeof *cuda);
-    *gpu = (ws_gpu){0};
+    if (gpu) *gpu = (ws_gpu){0};
     if (cuda ? load_driver(cuda, error) && wake(cuda, device, gpu, error) : ws_out_of_memory(error))
         return cuda;
     ws_release_gpu(cuda);

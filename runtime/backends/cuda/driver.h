@@ -19,6 +19,7 @@
     X(push_context, cuCtxPushCurrent_v2, (void *))                                                           \
     X(pop_context, cuCtxPopCurrent_v2, (void **))                                                            \
     X(memory_info, cuMemGetInfo_v2, (size_t *, size_t *))                                                    \
+    X(pointer_attribute, cuPointerGetAttribute, (void *, int, const void *))                                 \
     X(allocate, cuMemAlloc_v2, (void **, size_t))                                                            \
     X(release, cuMemFree_v2, (void *))                                                                       \
     X(allocate_pinned, cuMemAllocHost_v2, (void **, size_t))                                                 \

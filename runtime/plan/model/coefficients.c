@@ -261,17 +261,17 @@ static bool write_initial_field(ws_plan *plan, ws_flight *flight, int field, ws_
     const ws_array_facts *array = &plan->anatomy.arrays[plan->program->variable_of[field]];
     const int *size = plan->job.grid_size;
     ws_view first = ws_array_view(&plan->anatomy, array, flight->batch.state, plan->job.grid_start, NULL);
-    if (input->fetch) {
+    if (!input->fetch) {
+        char *one = engine->allocate(engine, sizeof(double));
+        ws_write_cells(engine, (ws_view){one, {0}}, &input->constant, true, (int[]){1, 1, 1});
+        engine->copy(engine, first, (ws_view){one, {0}}, size, 1, false);
+        engine->release(engine, one);
+    } else if (engine != plan->engine || !ws_copy_initial_on_gpu(plan, field, first)) {
         ws_array values = {0};
         bool ok = input->fetch(input->context, &values, error) && check_initial(plan, field, &values, error);
         if (ok) ws_write_cells(engine, first, values.data, values.float64, size);
         ws_array_free(&values);
         if (!ok) return false;
-    } else {
-        char *one = engine->allocate(engine, sizeof(double));
-        ws_write_cells(engine, (ws_view){one, {0}}, &input->constant, true, (int[]){1, 1, 1});
-        engine->copy(engine, first, (ws_view){one, {0}}, size, 1, false);
-        engine->release(engine, one);
     }
     for (int shot = 1; shot < flight->batch.count; shot++)
         engine->copy(engine,

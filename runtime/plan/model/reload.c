@@ -20,11 +20,21 @@ static bool replace_model(ws_plan *plan, const ws_model *model, ws_error *error)
     return (cleared || is_admissible(plan, model, error)) && written && ws_weigh_sources(plan, model, error);
 }
 
-bool ws_reload_plan(ws_plan *plan, ws_model *model, ws_error *error) {
+static void begin_reload(ws_plan *plan) {
+    plan->started = ws_now();
+    plan->report.seconds.compile = 0;
+    plan->engine->error.status = WS_OK;
+}
+
+static bool end_reload(ws_plan *plan, bool ok) {
+    plan->refused = !ok;
+    plan->report.seconds.setup = ws_now() - plan->started - plan->report.seconds.compile;
+    return ok;
+}
+
+static bool reload_on_host(ws_plan *plan, ws_model *model, ws_error *error) {
     double before[WS_MAX_MATERIALS];
     memcpy(before, plan->parameters, sizeof before);
-    plan->started = ws_now();
-    plan->engine->error.status = WS_OK;
     bool ok = ws_fetch_model(plan, model, error);
     if (ok && plan->problem->slab)
         ok = ws_install_model(plan, model, error);
@@ -32,16 +42,20 @@ bool ws_reload_plan(ws_plan *plan, ws_model *model, ws_error *error) {
         ok = replace_model(plan, model, error);
     else if (ok && (plan->refused || memcmp((void *)before, (void *)plan->parameters, sizeof before) != 0))
         ok = is_admissible(plan, model, error) && ws_install_model(plan, model, error);
-    plan->refused = !ok;
-    plan->report.seconds.compile = 0;
-    plan->report.seconds.setup = ws_now() - plan->started;
     return ok;
+}
+
+bool ws_reload_plan(ws_plan *plan, ws_model *model, ws_error *error) {
+    begin_reload(plan);
+    return end_reload(plan, reload_on_host(plan, model, error));
 }
 
 bool ws_plan_reload(ws_plan *plan, ws_error *error) {
     if (plan->aperture) return ws_reload_apertures(plan, error);
-    ws_model model;
-    bool ok = ws_reload_plan(plan, &model, error);
+    begin_reload(plan);
+    ws_model model = {0};
+    bool installed = false, ok = (!ws_has_gpu_model(plan) || ws_reload_on_gpu(plan, &installed, error)) &&
+                                 (installed || reload_on_host(plan, &model, error));
     ws_release_model(&model);
-    return ok;
+    return end_reload(plan, ok);
 }

@@ -7,18 +7,21 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool ws_fetch_model(ws_plan *plan, ws_model *model, ws_error *error) {
+bool ws_fetch_material(const ws_plan *plan, int material, ws_array *values, ws_error *error) {
     const ws_problem *problem = plan->problem;
+    const ws_input *input = &problem->model[material];
     const int *size = problem->scheme.grid.size;
+    return input->fetch(input->context, values, error) &&
+           (ws_array_count(values) == (size_t)size[0] * (size_t)size[1] * (size_t)size[2] ||
+            ws_refuse(error, input->place, "%s does not have one value for each node of the grid",
+                      problem->equations->materials[material].name));
+}
+
+bool ws_fetch_model(ws_plan *plan, ws_model *model, ws_error *error) {
     memset(model, 0, sizeof *model);
-    for (int m = 0; m < problem->equations->material_count; m++) {
-        const ws_input *input = &problem->model[m];
-        plan->parameters[m] = input->constant;
-        if (!plan->usage.varies[m]) continue;
-        if (!input->fetch(input->context, &model->values[m], error)) return false;
-        if (ws_array_count(&model->values[m]) != (size_t)size[0] * (size_t)size[1] * (size_t)size[2])
-            return ws_refuse(error, input->place, "%s does not have one value for each node of the grid",
-                             problem->equations->materials[m].name);
+    for (int m = 0; m < plan->problem->equations->material_count; m++) {
+        plan->parameters[m] = plan->problem->model[m].constant;
+        if (plan->usage.varies[m] && !ws_fetch_material(plan, m, &model->values[m], error)) return false;
     }
     return true;
 }
@@ -69,11 +72,32 @@ WS_VECTORISED static void read_material(const ws_model_reader *reader, const ws_
     read_beyond(plan, array, row, cell + end, count - end, values + end);
 }
 
+int64_t ws_sample_key(const ws_plan *plan, const ws_node *leaf, const int *cell) {
+    int64_t node = 0;
+    for (int axis = 0; axis < WS_AXES; axis++)
+        node = node * plan->job.grid_size[axis] + ws_node_of(plan, axis, cell[axis] + leaf->offset[axis]);
+    return node * WS_MAX_MATERIALS + leaf->index;
+}
+
+int ws_compare_keys(const void *a, const void *b) {
+    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
+}
+
+static void read_samples(const ws_model_reader *reader, const ws_node *leaf, int count, double *values) {
+    const ws_samples *samples = reader->model->samples;
+    for (int k = 0; k < count; k++) {
+        int64_t key =
+            ws_sample_key(reader->plan, leaf, (int[]){reader->cell[0], reader->cell[1], reader->cell[2] + k});
+        const int64_t *found = bsearch(&key, samples->keys, samples->count, sizeof key, ws_compare_keys);
+        values[k] = found ? samples->values[found - samples->keys] : NAN;
+    }
+}
+
 void ws_read_model(void *context, const ws_node *leaf, int count, double *values) {
     const ws_model_reader *reader = context;
     const ws_plan *plan = reader->plan;
     if (leaf->op == WS_MATERIAL) {
-        read_material(reader, leaf, count, values);
+        (reader->model->samples ? read_samples : read_material)(reader, leaf, count, values);
     } else if (leaf->op == WS_DT || leaf->op == WS_PARAMETER) {
         ws_fill_span(values, count, leaf->op == WS_DT ? plan->job.dt : plan->parameters[leaf->index]);
     } else {

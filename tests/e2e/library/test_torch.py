@@ -88,6 +88,21 @@ class TestGradients:
             simulate(tiny("scalar"), vp=near(1, *SHAPE), wavelets=near(1, 2, 2, 5))
 
 
+@pytest.mark.skipif(DEVICE != "cuda", reason="needs a GPU")
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_tensors_are_read_after_the_work_on_the_current_stream():
+    simulation, vp = tiny("scalar"), near(1, *SHAPE).detach()
+    expected = simulate(simulation, vp=vp.cpu())["p"]
+    for stream in torch.cuda.default_stream(), torch.cuda.Stream():
+        late = torch.full_like(vp, torch.nan)
+        torch.cuda.synchronize()
+        with torch.cuda.stream(stream):
+            torch.cuda._sleep(200_000_000)
+            late.copy_(vp)
+            assert torch.equal(simulate(simulation, vp=late)["p"].cpu(), expected)
+    assert torch.equal(simulate(simulation, vp=vp.T.contiguous().T)["p"].cpu(), expected)
+
+
 def test_the_example_inverts():
     command = [sys.executable, ROOT / "examples/python/torch_fwi.py", "12"]
     done = subprocess.run(command, capture_output=True, text=True, env={**os.environ, "PYTHONPATH": str(PACKAGE)})

@@ -1,0 +1,119 @@
+#include "dsl/api/handle.h"
+#include "runtime/files/disk.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+ws_bound_array *ws_find_bound(const wavesmith *w, const char *name) {
+    ws_bound_array *bound = w->bound;
+    while (bound && strcmp(bound->name, name) != 0) bound = bound->next;
+    return bound;
+}
+
+void ws_free_bound(ws_bound_array *list) {
+    for (ws_bound_array *next; list; list = next) {
+        next = list->next;
+        ws_array_free(&list->copy);
+        free(list);
+    }
+}
+
+static bool check_array(const char *name, const wavesmith_array *values, ws_error *error) {
+    if (!values->data || values->rank < 1 || values->rank > WS_AXES ||
+        (values->type != WAVESMITH_FLOAT32 && values->type != WAVESMITH_FLOAT64))
+        return ws_refuse(error, WS_NOWHERE, "the array bound to '%s' needs data, a type and 1 to 3 axes",
+                         name);
+    if (values->memory != WAVESMITH_HOST && values->memory != WAVESMITH_CUDA)
+        return ws_refuse(error, WS_NOWHERE,
+                         "the array bound to '%s' must be in WAVESMITH_HOST or WAVESMITH_CUDA memory", name);
+    return (uintptr_t)values->data % ws_real_size(values->type == WAVESMITH_FLOAT64) == 0 ||
+           ws_refuse(error, WS_NOWHERE, "the array bound to '%s' is not aligned for its type", name);
+}
+
+static bool bind(wavesmith *w, ws_bound_array **list, const char *name, const wavesmith_array *values) {
+    if (values && !check_array(name, values, &w->error)) return false;
+    ws_bound_array **link = list;
+    while (*link && strcmp((*link)->name, name) != 0) link = &(*link)->next;
+    ws_bound_array *bound = *link;
+    if (list == &w->bound && !bound != !values) ws_api_job_clear(w, w->job);
+    if (!values && bound) {
+        *link = bound->next;
+        bound->next = NULL;
+        ws_free_bound(bound);
+    }
+    if (!values) return true;
+    if (!bound) {
+        bound = *link = calloc(1, sizeof *bound + strlen(name) + 1);
+        if (!bound) return ws_out_of_memory(&w->error);
+        memcpy(bound->name, name, strlen(name) + 1);
+    }
+    bound->on_gpu = values->memory == WAVESMITH_CUDA;
+    bound->values = (ws_array){
+        .rank = values->rank, .float64 = values->type == WAVESMITH_FLOAT64, .data = (void *)values->data};
+    memcpy(bound->values.shape, values->shape, (size_t)values->rank * sizeof *values->shape);
+    return true;
+}
+
+wavesmith_status wavesmith_bind(wavesmith *w, const char *name, const wavesmith_array *values) {
+    return ws_outcome(w, bind(w, &w->bound, name, values));
+}
+
+wavesmith_status wavesmith_bind_change(wavesmith *w, const char *name, const wavesmith_array *values) {
+    return ws_outcome(w, bind(w, &w->changes, name, values));
+}
+
+void wavesmith_set_stream(wavesmith *w, void *stream) { w->gpu.stream = stream; }
+
+static bool check_on_gpu(wavesmith *w, const ws_bound_array *bound, ws_error *error) {
+    return ws_check_foreign(&w->gpu, ws_chosen(&w->choices, WS_SET_DEVICE, 0), bound->values.data,
+                            ws_array_bytes(&bound->values),
+                            ws_path_format("the array bound to '%s'", bound->name).text, error);
+}
+
+static bool copy_to_host(wavesmith *w, ws_bound_array *bound, ws_error *error) {
+    const ws_array *values = &bound->values;
+    if (!check_on_gpu(w, bound, error)) return false;
+    if (!bound->copy.data || ws_array_bytes(&bound->copy) != ws_array_bytes(values)) {
+        ws_array_free(&bound->copy);
+        if (!ws_array_create(&bound->copy, values->rank, values->shape, values->float64, error)) return false;
+    }
+    if (!ws_read_foreign(&w->gpu, bound->copy.data, values->data, ws_array_bytes(values), error))
+        return false;
+    bound->copied_in = w->calls + 1;
+    return true;
+}
+
+bool ws_read_bound(wavesmith *w, ws_bound_array *bound, ws_array *values, ws_error *error) {
+    if (bound->on_gpu && bound->copied_in != w->calls + 1 && !copy_to_host(w, bound, error)) return false;
+    *values = bound->values;
+    if (bound->on_gpu) values->data = bound->copy.data;
+    return true;
+}
+
+static const ws_bound_array *bound_to(const wavesmith *w, const ws_input *input) {
+    const ws_problem *problem = &w->job->problem;
+    for (int m = 0; m < problem->equations->material_count; m++)
+        if (input == &problem->model[m]) return ws_find_bound(w, problem->equations->materials[m].name);
+    return ws_find_bound(
+        w, ws_path_format("initial_%s", problem->equations->fields[input - problem->initial].name).text);
+}
+
+/* An array that is at fault is left for its `fetch` to complain of. */
+static bool find_on_gpu(void *context, const ws_input *input, ws_array *values, void **stream) {
+    wavesmith *w = context;
+    const ws_bound_array *bound = bound_to(w, input);
+    if (!bound || !bound->on_gpu) return false;
+    int dimensions = w->job->equations.dimensions;
+    bool fits = bound->values.rank == dimensions;
+    for (int axis = 0, k = 0; axis < WS_AXES; axis++)
+        if (ws_axis_used(dimensions, axis))
+            fits &= bound->values.shape[k++] == (size_t)w->job->problem.scheme.grid.size[axis];
+    ws_error ignored;
+    if (!fits || !check_on_gpu(w, bound, &ignored)) return false;
+    *values = bound->values;
+    *stream = w->gpu.stream;
+    return true;
+}
+
+ws_gpu_inputs ws_bound_on_gpu(wavesmith *w) { return (ws_gpu_inputs){&w->job->problem, find_on_gpu, w}; }

@@ -1,0 +1,27 @@
+/* The arrays that a caller binds, in the host's memory or a GPU's. */
+#ifndef WS_BOUND_H
+#define WS_BOUND_H
+
+#include "dsl/include/wavesmith.h"
+#include "runtime/plan.h"
+
+/* The name that binds every source's wavelet. */
+#define WS_BOUND_WAVELETS "wavelets"
+
+typedef struct ws_bound_array {
+    struct ws_bound_array *next;
+    ws_array values;
+    bool on_gpu;
+    ws_array copy;                /* of those, on the host */
+    unsigned long long copied_in; /* which call; 0 for none */
+    char name[];
+} ws_bound_array;
+
+ws_bound_array *ws_find_bound(const wavesmith *w, const char *name);
+/* Lends its values in the host's memory. Those on a GPU are fetched once in a call. */
+bool ws_read_bound(wavesmith *w, ws_bound_array *bound, ws_array *values, ws_error *error);
+/* Tells a plan of the handle's own problem which inputs it can use on the GPU. */
+ws_gpu_inputs ws_bound_on_gpu(wavesmith *w);
+void ws_free_bound(ws_bound_array *list);
+
+#endif

@@ -1,0 +1,158 @@
+"""Arrays that the caller keeps on the GPU: on the shim, or with BACKEND=cuda on a real one."""
+
+import ctypes
+import os
+import sys
+
+import numpy as np
+import pytest
+from driver import BACKEND, PACKAGE, PROGRAM
+
+ON_SHIM = BACKEND != "cuda"
+if ON_SHIM:
+    os.environ["WAVESMITH_NVRTC"] = str(PROGRAM.parent / "shim/libcuda.so.1")
+    ctypes.CDLL(os.environ["WAVESMITH_NVRTC"])
+sys.path.insert(0, str(PACKAGE))
+from gpu_arrays import GpuArray, driver  # noqa: E402
+
+import wavesmith  # noqa: E402
+
+RANDOM = np.random.default_rng(5)
+SHAPE = (61, 53)
+ROCK = {"vp": 3000, "vs": 1700, "rho": 2200}
+
+
+def rough(value, shape=SHAPE, dtype="f4"):
+    return (value * (1 + 0.1 * RANDOM.random(shape))).astype(dtype)
+
+
+def on_gpu(arrays):
+    return {name: GpuArray(values) for name, values in arrays.items()}
+
+
+def elastic(backend, **changes):
+    keys = {
+        "grid": {"nx": SHAPE[0], "nz": SHAPE[1], "spacing": 10},
+        "model": ROCK,
+        "boundary": {"all": wavesmith.absorb(4, speed=3300, frequency=15), "top": "free"},
+        "time": {"steps": 4, "dt": 0.001},
+        "shots": [
+            {"sources": [{"at": at, "wavelet": wavesmith.ricker(15, 0), "force": [0.6, 0.8]}]}
+            for at in ([153.7, 141.2], [2, 3])
+        ],
+        "receivers": [[161.5, 138.8], [5, 11]],
+        "record": ["vz"],
+        "schedule": "sweep" if backend == "cuda" else None,
+    }
+    return wavesmith.Simulation("elastic", **{"backend": backend, "threads": 1, **keys, **changes})
+
+
+def downloaded():
+    return ctypes.c_size_t.in_dll(driver, "shim_bytes_downloaded").value if ON_SHIM else 0
+
+
+def assert_same(got, expected, *names):
+    for name in names:
+        assert expected[name].any() and got[name].tobytes() == expected[name].tobytes(), name
+
+
+def test_models_and_initial_fields_stay_on_the_gpu():
+    gpu, host = elastic("cuda"), elastic("reference")
+    for call in range(3):
+        arrays = {"vp": rough(3000), "vs": rough(1700, dtype="f8"), "initial_vx": rough(1e-12)}
+        rho, before = rough(2200), downloaded()
+        got = gpu.run(**on_gpu(arrays), rho=rho if call == 1 else GpuArray(rho))
+        assert_same(got, host.run(**arrays, rho=rho), "vz")
+        if call:
+            assert gpu.report.compile_seconds == 0 and downloaded() - before < rho.nbytes
+
+
+@pytest.mark.parametrize(
+    ("shape", "side", "precision"),
+    [((37,), "periodic", "float32"), ((9, 10, 13), "zero", "float64"), ((11, 21), "periodic", "float32")],
+)
+def test_every_operation_gives_the_hosts_bits(shape, side, precision):
+    equations = wavesmith.Lua("""equations(function()
+        local u, v, w, a, b, c = field("u", "x"), field("v"), field("w"), material("a"), material("b"), material("c")
+        Next[u] = u * (harmonic(a) + exp(-a) * sqrt(abs(b)) + log(a) / c - sin(a) * cos(b) + a^1.3 * dt)
+        Next[v] = v * where(lt(a, 1.05) * le(b, 0) + eq(a, b), min(a, b), max(a, 2 * b))
+        Next[w] = w * (b * 1e30 * a) + v * (a * 1.12e-38)
+    end)""")
+    keys = {
+        "grid": {"spacing": 1},
+        "model": {"c": 3},
+        "initial": {"u": np.ones(shape), "v": 1e30, "w": 1},
+        "boundary": {"all": side},
+        "time": {"steps": 1, "dt": 0.3},
+        "final": ["u", "v", "w"],
+        "precision": precision,
+    }
+    gpu = wavesmith.Simulation(equations, backend="cuda", schedule="sweep", **keys)
+    model = {"a": rough(1, shape), "b": rough(1, shape) - np.float32(1.05)}
+    gpu.plan(**on_gpu(model))
+    model["b"].flat[::3] = 3e-41  # a denormal
+    expected = wavesmith.Simulation(equations, backend="reference", **keys).run(**model)
+    assert_same(gpu.run(**on_gpu(model)), expected, "final_u", "final_v", "final_w")
+
+
+def test_a_bad_model_is_refused_as_on_the_host():
+    gpu, host = elastic("cuda"), elastic("reference")
+    good = {name: rough(value) for name, value in ROCK.items()} | {"initial_vx": rough(1e-12)}
+    gpu.plan(**on_gpu(good))
+    host.plan(**good)
+    for name, cells, value in (
+        ("vp", np.s_[60, 52], np.nan),
+        ("rho", np.s_[0, 0], -1),
+        ("vs", np.s_[7, 8], 5000),
+        ("vp", np.s_[20:30, 45:], 7000),
+        ("rho", np.s_[:], 1e-44),
+        ("initial_vx", np.s_[3, 4], np.inf),
+    ):
+        bad = good | {name: good[name].copy()}
+        bad[name][cells] = value
+        messages = []
+        for simulation, arrays in (gpu, on_gpu(bad)), (host, bad):
+            with pytest.raises(wavesmith.InputError) as refusal:
+                simulation.run(**arrays)
+            messages.append(str(refusal.value))
+        assert messages[0] == messages[1]
+    assert_same(gpu.run(**on_gpu(good)), host.run(**good), "vz")
+
+
+def test_wavelets_gradients_and_other_back_ends_take_gpu_arrays():
+    arrays = {"vp": rough(3000), "wavelets": rough(1, (2, 1, 5)), "initial_vx": rough(1e-12, dtype="f8")}
+    observed = {"vz": np.zeros((2, 2, 5))}
+    _, expected = elastic("reference").gradient(list(arrays), observed, **arrays)
+    for backend in "cuda", "reference":
+        simulation = elastic(backend)
+        simulation.gradient(list(arrays), observed, **on_gpu(arrays | {"vp": rough(3000)}))
+        assert_same(simulation.gradient(list(arrays), observed, **on_gpu(arrays))[1], expected, *arrays)
+
+
+def test_results_go_to_the_gpu():
+    simulation = elastic("reference")
+    expected = simulation.run(vp=GpuArray(rough(3000)))["vz"]
+    got = np.zeros_like(expected)
+    target, copy = GpuArray(got), simulation._handle.call
+    copy("copy_result", b"vz", target.address, got.nbytes, 1)
+    target.read_into(got)
+    assert_same({"vz": got}, {"vz": expected}, "vz")
+    with pytest.raises(wavesmith.InputError, match="takes 80 bytes, not 76"):
+        copy("copy_result", b"vz", target.address, 76, 1)
+    with pytest.raises(wavesmith.InputError, match="knows no such memory"):
+        copy("copy_result", b"vz", got.ctypes.data, got.nbytes, 1)
+
+
+def test_arrays_that_cannot_be_read_are_refused():
+    simulation, vp = elastic("cuda"), rough(3000)
+    simulation.plan(vp=GpuArray(vp))
+    for changes, words in (
+        ({"data": (vp.ctypes.data, False)}, "knows no such memory"),
+        ({"shape": SHAPE[::-1]}, "53 x 61, but the grid is 61 x 53"),
+        ({"strides": (4, 4 * SHAPE[0])}, "contiguous"),
+        ({"typestr": "<i4"}, "float32 or float64"),
+    ):
+        array = GpuArray(vp)
+        array.__cuda_array_interface__ |= changes
+        with pytest.raises(wavesmith.InputError, match=words):
+            simulation.run(vp=array)
