@@ -168,7 +168,7 @@ double *ws_load_patch(const ws_plan *plan, const ws_model *model, const int *fir
 /* Lowers the stable step where the model demands it. False if memory ran out. */
 bool ws_limit_step_at_contrasts(const ws_plan *plan, const ws_model *model, ws_model_facts *facts);
 
-/* guides.c */
+/* model/guides.c */
 /* Finds `mixes_waves` and `layering`, given the other facts. False if memory ran out. */
 bool ws_survey_guides(ws_plan *plan, const ws_model *model, ws_model_facts *facts);
 

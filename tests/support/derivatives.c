@@ -34,7 +34,7 @@ static double noise(size_t k, int seed) {
 }
 
 static wavesmith_array lent(const ws_array *values) {
-    wavesmith_array array = {values->data, WAVESMITH_FLOAT64, values->rank, {0}};
+    wavesmith_array array = {.data = values->data, .type = WAVESMITH_FLOAT64, .rank = values->rank};
     memcpy(array.shape, values->shape, sizeof array.shape);
     return array;
 }
