@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import re
+import sys
 import threading
 import time
 import warnings
@@ -70,6 +71,14 @@ os.register_at_fork(after_in_child=_worker.cache_clear)
 
 def _text(message: bytes) -> str:
     return re.sub(rf"^{re.escape(GENERATED)}(:\d+)?: ", "", message.decode(errors="replace"))
+
+
+def _frames_to_caller() -> int:
+    """So that a warning names the user's line."""
+    level, frame = 1, sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").split(".")[0] in (__package__, "contextlib", "torch"):
+        level, frame = level + 1, frame.f_back
+    return level
 
 
 def encode(value: object) -> bytes:
@@ -138,7 +147,7 @@ class Handle:
     def _check(self, status: int) -> None:
         self._warned = bool(self._warnings)
         while self._warnings:
-            warnings.warn(self._warnings.pop(0), InputWarning, stacklevel=5)
+            warnings.warn(self._warnings.pop(0), InputWarning, stacklevel=_frames_to_caller())
         if status:
             raise (InputError if status == _library.BAD_INPUT else RunError)(_text(self.ask("message")))
 

@@ -19,7 +19,7 @@ from ._simulation import Arrays, Simulation
 __all__ = ["Propagator", "simulate"]
 
 
-_TYPES = {torch.float32: np.dtype(np.float32), torch.float64: np.dtype(np.float64)}
+_TYPES: dict[Any, np.dtype[Any]] = {torch.float32: np.dtype(np.float32), torch.float64: np.dtype(np.float64)}
 
 
 def _to_host(tensor: Tensor) -> NDArray[Any]:

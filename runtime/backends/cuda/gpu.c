@@ -1,4 +1,4 @@
-/* A GPU engine's memory, transfers and small kernels. */
+/* A GPU engine's transfers and small kernels. */
 #include "runtime/backends/cuda/gpu.h"
 
 #include <stdio.h>
@@ -29,42 +29,22 @@ static void zero(ws_engine *engine, void *memory, size_t bytes) {
         ws_leave_gpu(gpu, gpu->cuda->fill(memory, 0, bytes, gpu->stream), "clearing memory");
 }
 
-static char *allocate_with(ws_gpu_engine *gpu, int (*call)(void **, size_t), size_t bytes) {
-    void *memory = NULL;
-    if (!ws_enter_gpu(gpu)) return NULL;
-    int status = call(&memory, bytes ? bytes : 1);
-    if (status == WS_CUDA_OUT_OF_MEMORY)
-        (void)ws_fail(&gpu->engine.error,
-                      "out of %s memory: %.3g GB more were needed; try a smaller batch in --schedule",
-                      call == gpu->cuda->allocate ? "GPU" : "page-locked host", (double)bytes / 1e9);
-    ws_leave_gpu(gpu, status, "allocating memory");
-    return status ? NULL : memory;
-}
-
 static char *allocate(ws_engine *engine, size_t bytes) {
-    char *memory = allocate_with((ws_gpu_engine *)engine, ((ws_gpu_engine *)engine)->cuda->allocate, bytes);
+    char *memory = ws_take_gpu_memory((ws_gpu_engine *)engine, bytes, false);
     zero(engine, memory, bytes);
     return memory;
 }
 
 static char *allocate_staging(ws_engine *engine, size_t bytes) {
-    return allocate_with((ws_gpu_engine *)engine, ((ws_gpu_engine *)engine)->cuda->allocate_pinned, bytes);
-}
-
-/* Also after a fault, and only once no kernel can be using the memory. */
-static void release_with(ws_gpu_engine *gpu, int (*call)(void *), void *memory) {
-    if (!memory || gpu->cuda->push_context(gpu->cuda->context) != 0) return;
-    int status = gpu->cuda->finish_stream(gpu->stream);
-    call(memory);
-    ws_leave_gpu(gpu, status, "running kernels");
+    return ws_take_gpu_memory((ws_gpu_engine *)engine, bytes, true);
 }
 
 static void release(ws_engine *engine, void *memory) {
-    release_with((ws_gpu_engine *)engine, ((ws_gpu_engine *)engine)->cuda->release, memory);
+    ws_return_gpu_memory((ws_gpu_engine *)engine, memory, false);
 }
 
 static void release_staging(ws_engine *engine, void *memory) {
-    release_with((ws_gpu_engine *)engine, ((ws_gpu_engine *)engine)->cuda->release_pinned, memory);
+    ws_return_gpu_memory((ws_gpu_engine *)engine, memory, true);
 }
 
 static void upload(ws_engine *engine, void *to, const void *from, size_t bytes) {
@@ -163,6 +143,7 @@ static void close_gpu(ws_engine *engine) {
     const ws_cuda *cuda = gpu->cuda;
     release(engine, engine->shared);
     if (cuda->push_context(cuda->context) == 0) {
+        ws_free_idle_blocks(gpu);
         if (gpu->marked) cuda->destroy_event(gpu->marked);
         if (gpu->handover) cuda->destroy_event(gpu->handover);
         if (gpu->second_stream) cuda->destroy_stream(gpu->second_stream);

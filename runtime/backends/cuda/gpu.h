@@ -13,6 +13,16 @@ typedef struct {
     ws_tiling tilings[WS_PHASE_COUNT];
 } ws_gpu_code;
 
+/* Small blocks are kept for the next run, since the driver takes longer over each than a small run's steps
+ * do. */
+typedef struct {
+    void *memory; /* NULL for none */
+    size_t bytes;
+    bool pinned, idle;
+} ws_kept_block;
+
+enum { WS_KEPT_BLOCKS = 64 };
+
 typedef struct {
     ws_engine engine;
     ws_cuda *cuda;
@@ -23,6 +33,7 @@ typedef struct {
     void *second_stream, *handover;
     void *copy_cells, *scan_cells, *digest_cells, *pack_values, *multiply, *streams[WS_PHASE_COUNT],
         *stages[WS_MAX_STAGES];
+    ws_kept_block kept[WS_KEPT_BLOCKS];
 } ws_gpu_engine;
 
 /* All but the image. False if memory ran out. */
@@ -40,6 +51,12 @@ bool ws_enter_gpu(ws_gpu_engine *gpu);
 /* Keeps the status of what was done as the engine's error. */
 void ws_leave_gpu(ws_gpu_engine *gpu, int status, const char *doing);
 int ws_launch_kernel(ws_gpu_engine *gpu, void *kernel, const int *grid, const int *block, void **arguments);
+
+void *ws_take_gpu_memory(ws_gpu_engine *gpu, size_t bytes, bool pinned);
+/* Also after a fault, and only once no kernel can be using the memory. */
+void ws_return_gpu_memory(ws_gpu_engine *gpu, void *memory, bool pinned);
+/* With the context current. */
+void ws_free_idle_blocks(ws_gpu_engine *gpu);
 
 void ws_index_gpu_batch(ws_engine *engine, ws_batch *batch);
 void ws_forget_gpu_batch(ws_engine *engine, ws_batch *batch);

@@ -57,7 +57,8 @@ def assert_same(got, expected, *names):
 
 
 def test_models_and_initial_fields_stay_on_the_gpu():
-    gpu, host = elastic("cuda"), elastic("reference")
+    sides = {"top": "free", "left": "mirror"}  # a layer may be read back, to see whether waves grow in it
+    gpu, host = elastic("cuda", boundary=sides), elastic("reference", boundary=sides)
     for call in range(3):
         arrays = {"vp": rough(3000), "vs": rough(1700, dtype="f8"), "initial_vx": rough(1e-12)}
         rho, before = rough(2200), downloaded()
@@ -95,6 +96,7 @@ def test_every_operation_gives_the_hosts_bits(shape, side, precision):
     assert_same(gpu.run(**on_gpu(model)), expected, "final_u", "final_v", "final_w")
 
 
+@pytest.mark.filterwarnings("ignore:rho = ")
 def test_a_bad_model_is_refused_as_on_the_host():
     gpu, host = elastic("cuda"), elastic("reference")
     good = {name: rough(value) for name, value in ROCK.items()} | {"initial_vx": rough(1e-12)}

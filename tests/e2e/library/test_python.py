@@ -133,8 +133,9 @@ def test_failures_warnings_and_closing():
         assert not s.run(initial_u=0 * VP)["final_u"].any()
     with pytest.raises(wavesmith.InputError, match="closed"):
         s.run()
-    with pytest.warns(wavesmith.InputWarning, match="points per wavelength"):
-        small(sources=[{**SOURCE, "wavelet": wavesmith.ricker(90)}]).plan()
+    with pytest.warns(wavesmith.InputWarning, match="points per wavelength") as caught:
+        small(sources=[{**SOURCE, "wavelet": wavesmith.ricker(90)}]).run()
+    assert caught[0].filename == __file__
 
 
 def test_threads_run_their_own_simulations():
