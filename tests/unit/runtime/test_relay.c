@@ -5,6 +5,7 @@
 #include <math.h>
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include <cmocka.h>
@@ -67,7 +68,8 @@ static void the_inner_rows_finish_before_the_outer_ones_return(void **state) {
         float expected[ROWS][COLUMNS], got[ROWS][COLUMNS];
         ws_settings settings = {.backend = WS_TCC, .threads = 2, .schedule = schedules[k]};
         ws_plan *plan = ws_plan_create(ws_problem_of(w), &settings, &error);
-        if (!plan || !ws_plan_run(plan, &(ws_sink){.final = keep_final, .context = expected}, &error))
+        if (!plan) abort();
+        if (!ws_plan_run(plan, &(ws_sink){.final = keep_final, .context = expected}, &error))
             fail_msg("%s", error.message);
         ws_sink sink = {.final = keep_final, .context = got};
         thief t = {{true, {INNER_FIRST, INNER_END - INNER_FIRST}, take_rows, return_rows, leave},
