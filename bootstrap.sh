@@ -11,6 +11,7 @@ Usage: ./bootstrap.sh COMMAND [CMAKE OPTIONS]
   test    build, and run every test; then the C tests again under ASan and UBSan, and the fuzzers briefly
   fuzz    build the fuzzers, and run each for ten minutes
   lint    build, and run the formatters and linters
+  deb     build, and leave a Debian package in build/
   build   only build
 END
 }
@@ -121,11 +122,13 @@ lint() {
 command=${1:-}
 shift || true
 case $command in
-  build | demo)
+  build | demo | deb)
     install_packages "${build_packages[@]}"
     [ -f build/CMakeCache.txt ] || set -- -DWAVESMITH_TESTS=OFF "$@"
     build build "$@"
-    [ "$command" = build ] || build/wavesmith run examples/demo.lua --out out/demo
+    [ "$command" != demo ] || build/wavesmith run examples/demo.lua --out out/demo
+    [ "$command" != deb ] || install_packages dpkg-dev file
+    [ "$command" != deb ] || (cd build && cpack)
     ;;
   test)
     build_with_tests "$@"
