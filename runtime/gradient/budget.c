@@ -38,7 +38,7 @@ static costs costs_of(const ws_gradient *gradient) {
         const ws_sparse *sources = &plan->sources[k].matrix;
         lines = sources->starts[sources->rows];
         for (int r = 0; r < plan->job.record_count; r++)
-            lines += 2.0 * plan->job.records[r].channel_count * plan->problem->shots[k].receiver_count;
+            lines += (double)plan->job.records[r].channel_count * plan->problem->shots[k].receiver_count;
         most_lines = fmax(most_lines, lines);
     }
     double fields =

@@ -73,28 +73,34 @@ typedef struct {
     ws_array by_series;
 } workspace;
 
+/* Fresh pages cost more than the work on them, so shots of one shape share their arrays. */
+static bool reuse(ws_array *array, const size_t *shape, bool float64, ws_error *error) {
+    if (array->data && array->shape[0] == shape[0] && array->shape[1] == shape[1]) return true;
+    ws_array_free(array);
+    return ws_array_create(array, 2, shape, float64, error);
+}
+
 static bool ask_loss(ws_sweep *s, int slot, const ws_array *series, workspace *w) {
     const ws_job *job = &s->plan->job;
     int rows = (int)series->shape[1];
     size_t shape[2] = {(size_t)s->forward.batch.shots[slot].receiver_count, (size_t)job->to_samples.rows};
     bool ok = true;
     for (int k = 0; ok && k < job->record_count; k++)
-        ok = ws_array_create(&w->traces[k], 2, shape, series->float64, s->error) &&
-             ws_array_create(&w->by_traces[k], 2, shape, true, s->error) &&
+        ok = reuse(&w->traces[k], shape, series->float64, s->error) &&
+             reuse(&w->by_traces[k], shape, true, s->error) &&
              (ws_make_traces(job, &job->records[k], series->data, rows, s->engine->threads, &w->traces[k]) ||
               ws_out_of_memory(s->error));
+    for (int k = 0; ok && k < job->record_count; k++)
+        memset(w->by_traces[k].data, 0, ws_array_bytes(&w->by_traces[k]));
     for (int k = 0; ok && k < job->record_count; k++)
         ws_watch_for_growth(job, &s->forward, slot, s->shots[slot], &w->traces[k],
                             &s->plan->settings.observer);
     ok = ok && s->loss->judge(s->loss->context, s->shots[slot], w->traces, w->by_traces,
                               s->finals + slot * job->final_count, s->by_finals + slot * job->final_count,
                               s->error);
-    for (int k = 0; k < job->record_count; k++) {
-        ok = ok && (ws_pull_traces(s->gradient, k, series->data, rows, &w->by_traces[k], w->by_series.data) ||
-                    ws_out_of_memory(s->error));
-        ws_array_free(&w->traces[k]);
-        ws_array_free(&w->by_traces[k]);
-    }
+    for (int k = 0; ok && k < job->record_count; k++)
+        ok = ws_pull_traces(s->gradient, k, series->data, rows, &w->by_traces[k], w->by_series.data) ||
+             ws_out_of_memory(s->error);
     return ok;
 }
 
@@ -110,12 +116,8 @@ static bool judge_shot(ws_sweep *s, int slot, workspace *w, ws_shot_points *poin
                        0};
     if (w->staging)
         s->engine->download(s->engine, w->staging, ws_series_of(&s->forward, slot), ws_array_bytes(&series));
-    if (w->by_series.shape[1] != rows || !w->by_series.data) {
-        ws_array_free(&w->by_series);
-        if (!ws_array_create(&w->by_series, 2, series.shape, true, s->error)) return false;
-    }
-    if (!ws_engine_status(s->engine, s->error) || !ws_join_series(s, s->shots[slot], &series) ||
-        !ask_loss(s, slot, &series, w))
+    if (!reuse(&w->by_series, series.shape, true, s->error) || !ws_engine_status(s->engine, s->error) ||
+        !ws_join_series(s, s->shots[slot], &series) || !ask_loss(s, slot, &series, w))
         return false;
 
     int threads = s->engine->threads;
@@ -130,14 +132,16 @@ static bool judge_shot(ws_sweep *s, int slot, workspace *w, ws_shot_points *poin
             "the derivative of the misfit of shot %d is not finite; look for NaN in the observed data",
             s->shots[slot]);
     double scale = s->scales[slot] = scale_for(forward, adjoint);
-    ws_array signals = new_array(s, series, series.float64);
-    if (!signals.data) return ws_out_of_memory(s->error);
+    /* The forward series have served, so the adjoint's signals take their place. */
 #pragma omp parallel for num_threads(steps *rows > 100000 ? threads : 1)
     for (size_t step = 0; step < steps; step++)
         for (size_t row = 0; row < rows; row++)
-            ws_array_set(&signals, (steps - 1 - step) * rows + row,
+            ws_array_set(&series, (steps - 1 - step) * rows + row,
                          scale * ws_array_get(&w->by_series, step * rows + row));
-    points->signals = signals.data;
+    if (w->staging)
+        s->engine->upload(s->engine, ws_series_of(&s->forward, slot), w->staging, ws_array_bytes(&series));
+    points->signals = ws_series_of(&s->forward, slot);
+    points->signals_in_place = true;
     points->signal_count = (int)rows;
     bool repeated = slot > 0 && s->forward.batch.shots[slot].receivers.quads ==
                                     s->forward.batch.shots[slot - 1].receivers.quads;
@@ -163,6 +167,10 @@ bool ws_judge_batch(ws_sweep *s) {
     bool ok = (!s->arena.failed || ws_out_of_memory(s->error)) && ws_engine_status(engine, s->error);
     for (int slot = 0; ok && slot < s->count; slot++) ok = judge_shot(s, slot, &w, &points[slot]);
     engine->release_staging(engine, w.staging);
+    for (int k = 0; w.traces && w.by_traces && k < job->record_count; k++) {
+        ws_array_free(&w.traces[k]);
+        ws_array_free(&w.by_traces[k]);
+    }
     ws_array_free(&w.by_series);
     if (ok) ws_board(&s->backward, points, s->count, job->total_steps);
     engine->finish(engine);

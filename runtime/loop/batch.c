@@ -50,21 +50,17 @@ static int chunk_length(const ws_flight *flight) {
     return ws_max(steps / unit, 1) * unit;
 }
 
-/* Copies into one block, which is first only measured. Small pieces gather on the host to go up together;
- * large ones, such as an adjoint's signals, go straight to their place behind those. */
+/* Copies into one block, which is first only measured. */
 typedef struct {
-    ws_engine *engine;
     char *host, *device;
-    size_t small_end, large_end;
+    size_t used;
 } packer;
 
 static void *pack(packer *p, const void *bytes, size_t count) {
-    bool large = count > 1 << 18;
-    size_t *end = large ? &p->large_end : &p->small_end, at = *end;
-    *end += (count + 15) / 16 * 16;
+    size_t at = p->used;
+    p->used += (count + 15) / 16 * 16;
     if (!p->host) return NULL;
-    if (large) p->engine->upload(p->engine, p->device + at, bytes, count);
-    if (!large && count) memcpy(p->host + at, bytes, count);
+    if (count) memcpy(p->host + at, bytes, count);
     return p->device + at;
 }
 
@@ -84,7 +80,10 @@ static void pack_points(ws_flight *flight, packer *p, ws_product *products) {
     for (int k = 0; k < batch->count; k++) {
         const ws_shot_points *shot = &batch->shots[k];
         in[k] = pack_matrix(p, &shot->sources.matrix, value_size);
-        in[k].in = pack(p, shot->signals, (size_t)flight->steps * (size_t)shot->signal_count * value_size);
+        in[k].in =
+            shot->signals_in_place
+                ? shot->signals
+                : pack(p, shot->signals, (size_t)flight->steps * (size_t)shot->signal_count * value_size);
         in[k].in_per_step = shot->signal_count;
         in[k].out = batch->amounts + (size_t)(k * batch->amounts_stride) * value_size;
         in[k].out_per_step = batch->amounts_per_step;
@@ -102,17 +101,16 @@ static void pack_points(ws_flight *flight, packer *p, ws_product *products) {
 static void upload_points(ws_flight *flight) {
     ws_engine *engine = flight->engine;
     ws_product *products = calloc(2 * (size_t)flight->batch.count, sizeof *products);
-    packer p = {.engine = engine};
+    packer p = {0};
     if (products) pack_points(flight, &p, products);
-    p.device = flight->points = engine->allocate(engine, p.small_end + p.large_end);
-    char *staging = engine->on_host ? NULL : calloc(p.small_end + 1, 1);
+    p.device = flight->points = engine->allocate(engine, p.used);
+    char *staging = engine->on_host ? NULL : calloc(p.used + 1, 1);
     p.host = engine->on_host ? p.device : staging;
     if (!products || !p.host) (void)ws_out_of_memory(&engine->error);
     if (products && ws_engine_ok(engine)) {
-        p.large_end = p.small_end;
-        p.small_end = 0;
+        p.used = 0;
         pack_points(flight, &p, products);
-        if (!engine->on_host) engine->upload(engine, p.device, p.host, p.small_end);
+        if (!engine->on_host) engine->upload(engine, p.device, p.host, p.used);
     }
     free(staging);
     free(products);

@@ -31,7 +31,8 @@ typedef struct {
 typedef struct {
     ws_points sources, receivers;
     int signal_count, receiver_count;
-    const void *signals; /* by step */
+    const void *signals;   /* by step */
+    bool signals_in_place; /* in the engine's memory already */
 } ws_shot_points;
 
 /* Steps can be taken in two parts. The inner one does all that it can with only a span of rows, and leaves
