@@ -83,14 +83,24 @@ static bool move_out(const ws_staging *staging, const char *name, void *context,
     return move(ws_staging_path(staging, name).text, outer(staging, name).text, error);
 }
 
-static bool sync_result(const ws_staging *staging, const char *name, void *wait, ws_error *error) {
-    return ws_sync_file(ws_staging_path(staging, name).text, *(const bool *)wait, error);
+typedef struct {
+    bool wait;
+    off_t largest; /* files past this are left to the system */
+} syncing;
+
+static bool sync_result(const ws_staging *staging, const char *name, void *context, ws_error *error) {
+    const syncing *how = context;
+    ws_path path = ws_staging_path(staging, name);
+    struct stat status;
+    return (stat(path.text, &status) == 0 && status.st_size > how->largest) ||
+           ws_sync_file(path.text, how->wait, error);
 }
 
 /* What vouches for the results must not reach the disk before they do. */
-static bool sync_results(const ws_staging *staging, ws_error *error) {
-    return visit_results(staging, sync_result, &(bool){false}, error) &&
-           visit_results(staging, sync_result, &(bool){true}, error);
+static bool sync_results(const ws_staging *staging, bool all, ws_error *error) {
+    off_t largest = all ? INT64_MAX : 64 << 20;
+    return visit_results(staging, sync_result, &(syncing){false, largest}, error) &&
+           visit_results(staging, sync_result, &(syncing){true, largest}, error);
 }
 
 static void delete_previous(const ws_staging *staging, const char *const *inputs, int input_count) {
@@ -211,7 +221,7 @@ static bool write_progress(ws_staging *staging, ws_error *error) {
     double start = ws_now();
     ws_path text = ws_path_format("{\"format\": %d, \"problem\": \"%016" PRIx64 "\", \"shots\": %d}\n",
                                   WS_REPORT_FORMAT, staging->identity, staging->finished_shots);
-    if (!sync_results(staging, error) ||
+    if (!sync_results(staging, true, error) ||
         !ws_write_file(inner(staging, progress_name).text, text.text, strlen(text.text), NULL, 0, error))
         return false;
     staging->noted_shots = staging->finished_shots;
@@ -248,8 +258,11 @@ bool ws_staging_list(const ws_staging *staging, ws_text *items, ws_error *error)
 bool ws_staging_publish(ws_staging *staging, const ws_text *run_json, const char *const *inputs,
                         int input_count, ws_error *error) {
     ws_path draft = inner(staging, ".ready.part");
+    /* Waiting for large files can take longer than the run, and is worth it only if older ones are at stake.
+     */
+    bool replaces = ws_path_exists(outer(staging, "run.json").text);
     if (!ws_write_file(draft.text, run_json->data, run_json->length, NULL, 0, error) ||
-        !ws_sync_file(draft.text, false, error) || !sync_results(staging, error) ||
+        !ws_sync_file(draft.text, false, error) || !sync_results(staging, replaces, error) ||
         !ws_sync_file(draft.text, true, error) || !move(draft.text, inner(staging, ready_name).text, error)) {
         staging->finished_shots = staging->noted_shots;
         return false;
