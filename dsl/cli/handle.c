@@ -65,6 +65,15 @@ static int load_script(const cli_call *call, wavesmith *w) {
     return wavesmith_load_file(w, call->words[0]);
 }
 
+/* Such as out=results, which the script has just refused. */
+static void point_to_flags(const cli_call *call, const char *message) {
+    for (const cli_flag *flag = call->command->flags; flag->name; flag++) {
+        char complaint[64];
+        snprintf(complaint, sizeof complaint, "has no option '%s'", flag->name);
+        if (strstr(message, complaint)) cli_refuse(call, "did you mean the flag --%s?", flag->name);
+    }
+}
+
 int cli_with_handle(const cli_call *call, int (*act)(const cli_call *call, wavesmith *w)) {
     wavesmith *w = wavesmith_create();
     if (!w) {
@@ -83,8 +92,10 @@ int cli_with_handle(const cli_call *call, int (*act)(const cli_call *call, waves
     if (!status && call->word_count > 0 && !call->command->loads_script) status = load_script(call, w);
     if (!status) status = act(call, w);
     cli_progress_erase(&progress);
-    if (status && *wavesmith_message(w) && wavesmith_mpi_rank(w) == 0)
+    if (status && *wavesmith_message(w) && wavesmith_mpi_rank(w) == 0) {
         fprintf(stderr, "%s\n", wavesmith_message(w));
+        point_to_flags(call, wavesmith_message(w));
+    }
     running = NULL;
     wavesmith_destroy(w);
     return status;

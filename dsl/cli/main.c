@@ -82,6 +82,8 @@ int main(int count, char **words) {
         ws_spelling_offer(&spelling, commands[k]->name);
     }
     fprintf(stderr, "wavesmith: there is no command '%s'%s\n", spelling.word,
-            spelling.nearest ? ws_spelling_suggestion(&spelling).text : "; see wavesmith --help");
+            strstr(spelling.word, ".lua") ? "; put run before the script"
+            : spelling.nearest            ? ws_spelling_suggestion(&spelling).text
+                                          : "; see wavesmith --help");
     return WAVESMITH_BAD_INPUT;
 }

@@ -39,7 +39,8 @@ function environment.compile(name, text)
   end
   local chunk, fault = load(script, "@" .. name, "t", _G)
   if not chunk then
-    local hint = fault:find("near '<\\[12]%d%d>'") and "; is there a curly quote, a long dash or a no-break space?"
+    local hint = fault:find("near '<\\[12]%d%d>'")
+      and "; is there a curly quote, a long dash, a no-break space, or a name with letters other than A to Z?"
     error(fault .. (hint or ""), 0)
   end
   return chunk

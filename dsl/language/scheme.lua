@@ -163,11 +163,15 @@ function scheme.time(given)
   if (given.value.duration == nil) == (given.value.steps == nil) then
     given:fail("needs either duration or steps, and not both")
   end
-  return {
+  local time = {
     duration = given:at("duration"):otherwise(nil, "positive"), steps = given:at("steps"):otherwise(nil, "integer", 0),
     dt = given:at("dt"):otherwise(nil, "positive"), sample = given:at("sample"):otherwise(nil, "positive"),
     place = given:place(),
   }
+  if time.sample and time.duration and time.sample > time.duration then
+    mistake.warn_at(time.place, "time.sample is longer than the duration, so traces have one sample; both are seconds")
+  end
+  return time
 end
 
 --- Metres of model kept on each side of a shot, an axis; 0 keeps all. One number is for the horizontal axes.

@@ -14,7 +14,7 @@ struct ws_folder {
     ws_path continue_from;
     ws_model_notes *own_notes;
     ws_sink sink;
-    bool published;
+    bool published, recorded, heard; /* any traces; any that are not 0 */
 };
 
 static bool wants_shot(void *context, int shot) {
@@ -28,6 +28,11 @@ static bool put(void *context, ws_output_kind kind, int which, int shot, int tim
 }
 
 static bool put_traces(void *context, int shot, int which, const ws_array *values, ws_error *error) {
+    ws_folder *folder = context;
+    for (size_t k = ws_array_count(values); k > 0 && !folder->heard; k--) {
+        folder->recorded = true;
+        folder->heard = ws_array_get(values, k - 1) != 0;
+    }
     return put(context, WS_TRACES, which, shot, 0, values, error);
 }
 
@@ -220,6 +225,11 @@ bool ws_folder_finish(ws_folder *folder, const ws_run_record *given, ws_error *e
     ws_outputs *outputs = &folder->outputs;
     const char *unfinished = short_file(outputs, outputs->problem->shot_count);
     if (unfinished) return ws_fail(error, "%s: the run ended before all of it was written", unfinished);
+    const ws_observer *observer = &folder->options.observer;
+    if (folder->recorded && !folder->heard && !outputs->resumed_shots && observer->warning)
+        observer->warning(observer->context,
+                          "every recorded sample is 0; check the duration, and the sources "
+                          "with their delays and amplitudes");
     double start = ws_now();
     ws_text json = {0};
     ws_arena arena = {0};

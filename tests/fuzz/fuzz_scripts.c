@@ -1,6 +1,7 @@
 /* Scripts: their decoding, the search for the line of each key, every check of the language, and then the
  * compiler and a short run on whatever passes. */
 #include "dsl/api/problem.h"
+#include "runtime/files/text/words.h"
 #include "tests/fuzz/harness.h"
 
 #include <signal.h>
@@ -23,6 +24,41 @@ static bool is_small(const ws_problem *problem) {
         cells *= (double)problem->scheme.grid.size[axis] + problem->scheme.sides[axis][WS_LOW].cells +
                  problem->scheme.sides[axis][WS_HIGH].cells;
     return cells < 3000 && problem->shot_count < 5;
+}
+
+static bool is_in_word(uint8_t c) {
+    return ws_is_letter((char)c) || ws_is_digit((char)c) || c == '.' || c == '_';
+}
+
+/* The word around a random place; empty if there is none. */
+static ws_span pick_word(const uint8_t *bytes, size_t count, unsigned *seed) {
+    size_t start = (size_t)rand_r(seed) % count, end = start;
+    while (end < count && is_in_word(bytes[end])) end++;
+    while (start < end && start > 0 && is_in_word(bytes[start - 1])) start--;
+    return (ws_span){(const char *)bytes + start, end - start};
+}
+
+/* Changed bytes seldom leave valid Lua, so most changes put an extreme number for a number, or a word for
+ * one. */
+size_t LLVMFuzzerMutate(uint8_t *bytes, size_t count, size_t room);
+size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t count, size_t room, unsigned seed) {
+    static const char *const numbers[] = {"0",        "1",     "2",    "3",     "16",     "32",        "0.5",
+                                          "1e-9",     "1e9",   "1e18", "1e-40", "1e-320", "1e300",     "(-1)",
+                                          "(-1e300)", "(1/0)", "nil",  "{}",    "false",  "2000000000"};
+    int kind = rand_r(&seed) % 8;
+    for (int tries = 0; kind > 0 && count > 0 && tries < 100; tries++) {
+        ws_span old = pick_word(bytes, count, &seed), other = pick_word(bytes, count, &seed);
+        if (!old.length || !other.length || ws_is_digit(*old.start) != (kind > 2)) continue;
+        if (kind > 2) other = ws_span_of(numbers[(size_t)rand_r(&seed) % (sizeof numbers / sizeof *numbers)]);
+        char word[32];
+        if (other.length > sizeof word || count - old.length + other.length > room) continue;
+        size_t at = (size_t)(old.start - (const char *)bytes);
+        memcpy(word, other.start, other.length);
+        memmove(bytes + at + other.length, bytes + at + old.length, count - at - old.length);
+        memcpy(bytes + at, word, other.length);
+        return count - old.length + other.length;
+    }
+    return LLVMFuzzerMutate(bytes, count, room);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {

@@ -27,6 +27,8 @@ def test_every_command_has_help(ws):
     [
         ("", "Usage"),
         ("rnu case.lua", "did you mean 'run'?"),
+        ("case.lua", "put run before the script"),
+        ("run case.lua out=results", "did you mean the flag --out?"),
         ("run", "too few arguments"),
         ("run absent.lua", "absent.lua: cannot read the script: No such file"),
         ("run .", "Is a directory"),

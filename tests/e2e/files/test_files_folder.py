@@ -74,6 +74,12 @@ def test_what_segy_cannot_hold_is_refused_before_the_run(ws, times, cause):
     assert not (ws.folder / "out").exists()
 
 
+def test_a_silent_record_draws_a_warning(ws):
+    late = {"at": [150, 140], "wavelet": "ricker(15)", "force": [0, 1], "delay": 100}
+    assert "every recorded sample is 0" in ws.simulate(sources=[late]).stderr
+    assert "warning" not in ws.simulate(shots=[{}, {"sources": [late]}]).stderr
+
+
 def test_run_json_can_repeat_the_run(ws):
     model = ws.folder / 'a "b"\\.npy'
     np.save(model, np.full((41, 31), 3000, "f4"))
