@@ -35,8 +35,7 @@ install(FILES package/wavesmith-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/wavesmi
 
 # Paths in it are relative to itself, so that they hold under any prefix.
 file(RELATIVE_PATH headers_from_pkgconfig ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-list(TRANSFORM dependencies REPLACE "^(.*/lib)?([^/]+)$" "-l\\2" OUTPUT_VARIABLE private_libraries)
-list(TRANSFORM private_libraries REPLACE "\\.(so|a)$" "")
+list(TRANSFORM dependency_names PREPEND -l OUTPUT_VARIABLE private_libraries)
 list(JOIN private_libraries " " private_libraries)
 configure_file(package/wavesmith.pc.in wavesmith.pc @ONLY)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/wavesmith.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
@@ -57,5 +56,5 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "gcc | clang, libc6-dev, tcc")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "openmpi-bin | mpich")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "openmpi-bin | mpich, liblua5.4-dev, libsegyio-dev, libpng-dev, libgif-dev, libstb-dev")
 include(CPack)

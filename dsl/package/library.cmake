@@ -18,13 +18,16 @@ foreach(name lua5.4 segyio png16 gif stb z)
   list(APPEND dependencies ${WAVESMITH_${name}_SHARED})
 endforeach()
 list(APPEND dependencies ${OpenMP_C_LIBRARIES} pthread ${CMAKE_DL_LIBS} m)
+# What is installed names them, since they may lie elsewhere on the machine that links to it.
+list(TRANSFORM dependencies REPLACE "^.*/lib([^/]+)\\.(so|a)$" "\\1" OUTPUT_VARIABLE dependency_names)
 
 foreach(kind SHARED STATIC)
   string(TOLOWER ${kind} name)
   add_library(wavesmith_${name} ${kind} ${whole})
   add_library(wavesmith::${name} ALIAS wavesmith_${name})
   add_dependencies(wavesmith_${name} ws_whole)
-  target_link_libraries(wavesmith_${name} PRIVATE ${dependencies})
+  target_link_libraries(wavesmith_${name} PRIVATE "$<BUILD_INTERFACE:${dependencies}>"
+                                                  "$<INSTALL_INTERFACE:${dependency_names}>")
   target_include_directories(wavesmith_${name} INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                                                          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   set_target_properties(wavesmith_${name} PROPERTIES OUTPUT_NAME wavesmith EXPORT_NAME ${name} LINKER_LANGUAGE C

@@ -51,6 +51,15 @@ def test_find_package_builds_the_monte_carlo_example(prefix, tmp_path):
     assert 0 < spread < 50 and abs(mean - 3300) < 4 * spread
 
 
+def test_find_package_links_the_static_library(prefix, tmp_path):
+    source = shutil.copytree(prefix / "share/wavesmith/examples/embedding", tmp_path / "source") / "CMakeLists.txt"
+    source.write_text(source.read_text().replace("wavesmith::wavesmith", "wavesmith::static"))
+    call("cmake", "-S", source.parent, "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
+    call("cmake", "--build", tmp_path)
+    assert "libwavesmith" not in call("ldd", tmp_path / "monte_carlo")
+    assert "/usr/" not in next(prefix.rglob("wavesmith-targets.cmake")).read_text()
+
+
 def test_pkg_config_links_the_static_library(prefix, tmp_path):
     folder = next(prefix.rglob("pkgconfig"))
     flags = call("pkg-config", "--static", "--cflags", "--libs", "wavesmith", PKG_CONFIG_PATH=str(folder))
