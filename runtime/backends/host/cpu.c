@@ -84,8 +84,8 @@ static void start_compiling(kernels *k, bool has_compiler) {
         k->compiling = pthread_create(&k->thread, NULL, compile_in_background, k) == 0;
         if (!k->compiling) (void)ws_fail(&k->complaint, "no thread could be started for the compiler");
     }
+    /* The first step reports it, since planning may yet replace this engine. */
     if (!k->compiling) atomic_store(&k->failed, true);
-    report_failure(k);
 }
 
 static bool load_kernels(kernels *k, const ws_engine_request *request, bool optimise, ws_error *error) {

@@ -85,7 +85,7 @@ def test_without_a_working_compiler_a_run_stays_on_tinycc(ws, cache, monkeypatch
     monkeypatch.setenv("PATH", str(ws.folder))
     monkeypatch.delenv("WAVESMITH_CC", raising=False)
     out = on_cpu(ws, script)
-    assert out.report["backend"] == "tcc" and "staying on TinyCC" in out.stderr
+    assert out.report["backend"] == "tcc" and out.stderr.count("staying on TinyCC") == 1
     assert ("out of order" in out.stderr) == ("echo" in str(compiler))
     assert wanted.any() and np.array_equal(out["vz"], wanted)
 
