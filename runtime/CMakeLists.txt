@@ -14,7 +14,7 @@ find_file(WAVESMITH_FONT DejaVuSans.ttf PATHS /usr/share/fonts PATH_SUFFIXES tru
 set_source_files_properties(pictures/drawing/lettering.c PROPERTIES COMPILE_DEFINITIONS "WAVESMITH_FONT=\"${WAVESMITH_FONT}\"")
 
 if(NOT WAVESMITH_MPI)
-  set_source_files_properties(cluster/mpi.c PROPERTIES COMPILE_DEFINITIONS WAVESMITH_WITHOUT_MPI)
+  set_source_files_properties(cluster/team/mpi.c PROPERTIES COMPILE_DEFINITIONS WAVESMITH_WITHOUT_MPI)
 endif()
 
 include(standalone/bundle.cmake)

@@ -1,7 +1,7 @@
 #include "dsl/api/results.h"
 
 #include "dsl/api/spelling.h"
-#include "runtime/cluster/team.h"
+#include "runtime/cluster/team/team.h"
 
 #include <math.h>
 #include <string.h>

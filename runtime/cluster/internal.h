@@ -2,7 +2,7 @@
 #ifndef WS_CLUSTER_INTERNAL_H
 #define WS_CLUSTER_INTERNAL_H
 
-#include "runtime/cluster/portion.h"
+#include "runtime/cluster/slabs/portion.h"
 #include "runtime/cluster/split.h"
 #include "runtime/plan/internal.h"
 
@@ -42,7 +42,7 @@ struct ws_domain {
     ws_arena arena;
 };
 
-/* shared_model.c */
+/* slabs/shared_model.c */
 /* Reads this rank's part of the model, and finds the whole's facts together with the others. */
 bool ws_survey_together(ws_domain *domain, ws_model_facts *facts, ws_error *error);
 /* The same for a plan that has no slab. */
@@ -50,7 +50,7 @@ bool ws_survey_portions(ws_plan *whole, const ws_portion *portion, ws_model_fact
 /* A ws_input's fetch, for a ws_slab_input. */
 bool ws_fetch_for_slab(void *context, ws_array *values, ws_error *error);
 
-/* slab.c */
+/* slabs/slab.c */
 /* Plans the whole, and describes this rank's slab in `problem`. */
 ws_domain *ws_cut_domain(const ws_problem *problem, const ws_settings *settings, ws_error *error);
 bool ws_plan_slab(ws_domain *domain, ws_error *error);
@@ -59,12 +59,12 @@ bool ws_reload_domain(ws_domain *domain, ws_error *error);
 ws_span ws_snapshot_share(const ws_domain *domain, int rank);
 void ws_free_domain(ws_domain *domain);
 
-/* halos.c */
+/* slabs/halos.c */
 /* Has the flight's next steps begin with right halos in all its carried arrays. Until then, only the part
  * that steps do not use up is right. */
 bool ws_renew_halos(const ws_domain *domain, const ws_plan *plan, ws_flight *flight, ws_error *error);
 
-/* assemble.c */
+/* slabs/assemble.c */
 bool ws_run_domain(ws_domain *domain, const ws_order *order, const ws_sink *sink, ws_error *error);
 
 #endif

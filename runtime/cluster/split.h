@@ -3,7 +3,7 @@
 #ifndef WS_SPLIT_H
 #define WS_SPLIT_H
 
-#include "runtime/cluster/team.h"
+#include "runtime/cluster/team/team.h"
 #include "runtime/plan.h"
 
 typedef struct ws_split_plan ws_split_plan;

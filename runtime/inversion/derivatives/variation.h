@@ -3,7 +3,7 @@
 #define WS_VARIATION_H
 
 #include "codegen/support/arena.h"
-#include "runtime/cluster/portion.h"
+#include "runtime/cluster/slabs/portion.h"
 
 /* Unknowns are numbered: the materials, the initial fields, and then all wavelets as one. */
 enum {

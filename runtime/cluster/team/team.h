@@ -3,7 +3,7 @@
 #ifndef WS_TEAM_H
 #define WS_TEAM_H
 
-#include "runtime/cluster/mpi.h"
+#include "runtime/cluster/team/mpi.h"
 
 typedef struct ws_team ws_team;
 

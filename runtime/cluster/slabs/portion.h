@@ -3,8 +3,8 @@
 #ifndef WS_PORTION_H
 #define WS_PORTION_H
 
-#include "runtime/cluster/cuts.h"
-#include "runtime/cluster/team.h"
+#include "runtime/cluster/slabs/cuts.h"
+#include "runtime/cluster/team/team.h"
 #include "runtime/files/disk.h"
 
 typedef struct {

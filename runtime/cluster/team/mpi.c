@@ -1,4 +1,4 @@
-#include "runtime/cluster/mpi.h"
+#include "runtime/cluster/team/mpi.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

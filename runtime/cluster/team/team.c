@@ -1,4 +1,4 @@
-#include "runtime/cluster/team.h"
+#include "runtime/cluster/team/team.h"
 
 #include <pthread.h>
 #include <sched.h>

@@ -1,5 +1,5 @@
 /* What all ranks of a team do together. */
-#include "runtime/cluster/team.h"
+#include "runtime/cluster/team/team.h"
 
 #include <stdlib.h>
 #include <string.h>
