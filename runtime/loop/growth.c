@@ -18,14 +18,14 @@ static double largest(const double *values, int count) {
     return most;
 }
 
-/* At the end of the first `samples`, over stretches of at least `shortest` windows. */
-static bool swells(const ws_array *traces, size_t samples, int shortest) {
+/* At the end of `samples` from `first` on, over stretches of at least `shortest` windows. */
+static bool swells(const ws_array *traces, size_t first, size_t samples, int shortest) {
     size_t receivers = traces->shape[0];
     double peaks[WINDOWS] = {0};
     for (size_t r = 0; r < receivers; r += receivers / MOST_RECEIVERS + 1)
         for (size_t w = 0; w < WINDOWS; w++)
             for (size_t k = w * samples / WINDOWS, end = (w + 1) * samples / WINDOWS; k < end; k++) {
-                double size = fabs(ws_array_get(traces, r * traces->shape[1] + k));
+                double size = fabs(ws_array_get(traces, r * traces->shape[1] + first + k));
                 if (size > peaks[w]) peaks[w] = size;
             }
     for (int width = shortest; 4 * width <= WINDOWS; width *= 2) {
@@ -36,6 +36,14 @@ static bool swells(const ws_array *traces, size_t samples, int shortest) {
             return true;
     }
     return false;
+}
+
+/* Once nothing can still be arriving, the traces are evidence enough; late damping wipes out the rest. */
+static bool swells_when_drained(const ws_job *job, const ws_array *traces) {
+    if (!job->draining.count) return false;
+    size_t samples = traces->shape[1], first = samples * (size_t)job->draining.first / (size_t)job->steps;
+    return swells(traces, first, samples * (size_t)job->draining.count / (size_t)job->steps, WINDOWS / 8) ||
+           swells(traces, first, samples - first, WINDOWS / 8);
 }
 
 /* Which side's layer a cell lies in, as 2 * axis + side, or else 2 * WS_AXES. */
@@ -90,11 +98,8 @@ void ws_watch_for_growth(const ws_job *job, ws_flight *flight, int slot, int sho
     for (int axis = 0; axis < WS_AXES; axis++)
         absorbs |= job->absorbs[axis][WS_LOW] || job->absorbs[axis][WS_HIGH];
     if (!absorbs || flight->has_grown || !observer->warning) return;
-    size_t samples = traces->shape[1], late_step = (size_t)flight->engine->anatomy->late_step;
-    const char *side = swells(traces, samples, 1) ? fullest_side(job, flight, slot) : NULL;
-    /* Late damping wipes out the evidence in the layer, but by then nothing can still be arriving. */
-    if (!side && !(late_step && swells(traces, samples * late_step / (size_t)job->steps, WINDOWS / 8)))
-        return;
+    const char *side = swells(traces, 0, traces->shape[1], 1) ? fullest_side(job, flight, slot) : NULL;
+    if (!side && !swells_when_drained(job, traces)) return;
     flight->has_grown = true;
     char message[384];
     snprintf(

@@ -25,6 +25,8 @@ typedef struct {
 typedef struct {
     int dimensions, grid_start[WS_AXES], grid_size[WS_AXES];
     bool absorbs[WS_AXES][2]; /* has a C-PML, in which waves might grow */
+    ws_span draining; /* the steps from the end of the sources until all waves should have left, if the run
+                         lasts so long */
     double dt, cells;
     const double *parameters; /* the materials that are numbers */
     int steps;

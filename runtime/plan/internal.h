@@ -55,8 +55,8 @@ typedef struct {
     int stiffest[WS_AXES]; /* the node that sets the stable step */
     int slowest[WS_AXES];  /* the node with the slowest speed */
     bool mixes_waves; /* of different speeds, as a solid does; if not, energy always follows the crests */
-    /* On the faces of an axis that meet a free side, how many times the slowest speed varies. */
-    double layering[WS_AXES];
+    /* On the faces of an axis, the sharpest rise of the slowest speed away from a free side, as a ratio. */
+    double speed_step[WS_AXES];
 } ws_model_facts;
 
 enum { WS_SURVEY_SCORE, WS_SURVEY_SLOWEST, WS_SURVEY_FIRST_CHECK };
@@ -169,7 +169,7 @@ double *ws_load_patch(const ws_plan *plan, const ws_model *model, const int *fir
 bool ws_limit_step_at_contrasts(const ws_plan *plan, const ws_model *model, ws_model_facts *facts);
 
 /* model/guides.c */
-/* Finds `mixes_waves` and `layering`, given the other facts. False if memory ran out. */
+/* Finds `mixes_waves` and `speed_step`, given the other facts. False if memory ran out. */
 bool ws_survey_guides(ws_plan *plan, const ws_model *model, ws_model_facts *facts);
 
 /* layers.c */

@@ -16,10 +16,9 @@ static const double PML_REFLECTION = 1e-5, SPONGE_REFLECTION = 1e-3;
 /* Shares of a layer's strength. A sea floor's slow waves turn back in the first cells, so need a loss there.
  */
 static const double LATE_DAMPING = 0.3, LATE_FLOOR = 0.01;
-/* The least that kept soft ground over rock, and fine layering, stable. The limits are not round, so that no
+/* The least that kept soft ground over rock stable. The limits are not round, so that no
  * round model lies on one. */
-static const double MILD_LAYERING = 1.18921, MILD_DAMPING = 0.1, STRONG_LAYERING = 2.71828,
-                    STRONG_DAMPING = 0.3;
+static const double MILD_STEP = 1.64872, MILD_DAMPING = 0.1, STRONG_STEP = 2.71828, STRONG_DAMPING = 0.3;
 /* It is late when, since the sources ended, the fastest and the slowest wave have crossed the box this often.
  */
 static const double FAST_CROSSINGS = 10, SLOW_CROSSINGS = 3;
@@ -37,8 +36,8 @@ static double damping_needed(const ws_plan *plan, int axis) {
             reflects(&sides[WS_HIGH]))
             return STRONG_DAMPING;
     }
-    double layering = plan->facts.layering[axis];
-    return layering > STRONG_LAYERING ? STRONG_DAMPING : layering > MILD_LAYERING ? MILD_DAMPING : 0;
+    double step = plan->facts.speed_step[axis];
+    return step > STRONG_STEP ? STRONG_DAMPING : step > MILD_STEP ? MILD_DAMPING : 0;
 }
 
 static double seconds_to_drain(const ws_plan *plan, double fastest) {
@@ -84,7 +83,7 @@ static bool choose_late_step(ws_plan *plan, ws_error *error) {
     double fastest = 0, end = 0;
     for (int k = 0; k < 2 * WS_AXES; k++) {
         const ws_side *side = &plan->sides[k / 2][k % 2];
-        if (side->kind == WS_SIDE_ABSORB && !side->late_step) fastest = fmax(fastest, side->speed);
+        if (side->kind == WS_SIDE_ABSORB) fastest = fmax(fastest, side->speed);
     }
     double step =
         fastest > 0 && plan->facts.mixes_waves ? seconds_to_drain(plan, fastest) / plan->job.dt : INFINITY;
@@ -94,15 +93,19 @@ static bool choose_late_step(ws_plan *plan, ws_error *error) {
         double unit = fmax(ldexp(1, ilogb(step + end) - 2), 1);
         step = unit * ceil((step + end) / unit);
     }
+    bool lasts = step < plan->job.steps;
+    if (lasts) plan->job.draining = (ws_span){(int)end, (int)step - (int)end};
+    if (plan->problem->slab) plan->job.draining = plan->problem->slab->whole->job.draining;
     for (int k = 0; k < 2 * WS_AXES; k++) {
         ws_side *side = &plan->sides[k / 2][k % 2];
-        if (!side->late_step) side->late_step = step < plan->job.steps ? (int)step : WS_NEVER;
+        if (!side->late_step) side->late_step = lasts ? (int)step : WS_NEVER;
     }
     return true;
 }
 
 bool ws_tune_layers(ws_plan *plan, ws_error *error) {
     const ws_scheme *scheme = &plan->program->scheme;
+    double added = 0;
     for (int axis = 0; axis < WS_AXES; axis++)
         for (int s = 0; s < 2; s++) {
             ws_side *side = &plan->sides[axis][s];
@@ -115,8 +118,14 @@ bool ws_tune_layers(ws_plan *plan, ws_error *error) {
             if (!(side->frequency > 0))
                 side->frequency = plan->frequency > 0 ? plan->frequency : side->speed / (30 * spacing);
             if (side->kind == WS_SIDE_ABSORB && !side->late_step && side->damping == 0)
-                side->damping = damping_needed(plan, axis);
+                added = fmax(added, side->damping = damping_needed(plan, axis));
         }
+    if (added > 0)
+        ws_note(&plan->settings.observer,
+                "this model guides waves that could grow in absorb(), so the layers that they reach have "
+                "damping = %g, "
+                "and echo more; absorb(cells, { damping = 0 }) leaves it out",
+                added);
     return choose_late_step(plan, error);
 }
 

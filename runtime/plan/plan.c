@@ -173,7 +173,7 @@ static bool compile_damping(ws_plan *plan, ws_error *error) {
     plan->engine = NULL;
     ws_program_free(plan->program);
     plan->formulas = (ws_model_formulas){0};
-    return compile(plan, &scheme, error) && ws_plan_time(plan, error);
+    return compile(plan, &scheme, error) && ws_plan_time(plan, error) && ws_tune_layers(plan, error);
 }
 
 bool ws_settle_plan(ws_plan *plan, const ws_model *model, ws_error *error) {

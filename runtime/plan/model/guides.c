@@ -4,13 +4,12 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* An aperture may cut the model anywhere, so then planes are sampled right across it. */
 enum { MOST_PLANES = 17 };
-
-typedef struct {
-    double least, most; /* of the slowest speed, squared */
-} range;
+/* An interface between nodes is often smeared over one more. */
+enum { STEP_NODES = 2 };
 
 typedef struct {
     const ws_plan *plan;
@@ -18,16 +17,6 @@ typedef struct {
     ws_formula slowest;
     double *registers;
 } survey;
-
-static bool crosses_free_side(const ws_scheme *scheme, int axis) {
-    bool absorbs = false, crosses = false;
-    for (int k = 0; k < 2 * WS_AXES; k++) {
-        ws_side_kind kind = scheme->sides[k / 2][k % 2].kind;
-        absorbs |= k / 2 == axis && kind == WS_SIDE_ABSORB;
-        crosses |= k / 2 != axis && kind == WS_SIDE_FREE;
-    }
-    return absorbs && crosses;
-}
 
 static ws_model_reader reader_on(const ws_plan *plan, const ws_model *model, const int *node) {
     ws_model_reader reader = {plan, model, {0}};
@@ -51,44 +40,45 @@ static bool look_for_mixing(const survey *s, const int *node, bool *mixes) {
     return ok;
 }
 
-static range range_on_plane(const survey *s, int axis, int plane) {
+/* The largest ratio of the squared slowest speed, `reach` nodes along `across`, to that on a node. */
+static double step_on_plane(const survey *s, int axis, int plane, int across, int reach) {
     const int *size = s->plan->job.grid_size;
     int first[WS_AXES] = {0}, end[WS_AXES] = {size[0], size[1], size[2]}, node[WS_AXES];
     first[axis] = plane;
     end[axis] = plane + 1;
-    range found = {INFINITY, 0};
+    double found = 0, own[WS_SPAN];
     for (node[0] = first[0]; node[0] < end[0]; node[0]++)
         for (node[1] = first[1]; node[1] < end[1]; node[1]++)
             for (node[2] = first[2]; node[2] < end[2] && ws_owns_node(s->model, node); node[2] += WS_SPAN) {
                 ws_model_reader reader = reader_on(s->plan, s->model, node);
                 int count = ws_min(WS_SPAN, end[2] - node[2]);
                 ws_run_formula(&s->slowest, s->registers, count, ws_read_model, &reader);
-                const double *squares = ws_formula_result(&s->slowest, s->registers, 0);
+                memcpy(own, ws_formula_result(&s->slowest, s->registers, 0), (size_t)count * sizeof *own);
+                reader.cell[across] += reach;
+                ws_run_formula(&s->slowest, s->registers, count, ws_read_model, &reader);
+                const double *deeper = ws_formula_result(&s->slowest, s->registers, 0);
                 for (int k = 0; k < count; k++)
-                    if (isfinite(squares[k]))
-                        found = (range){fmin(found.least, squares[k]), fmax(found.most, squares[k])};
+                    if (isfinite(deeper[k])) found = fmax(found, deeper[k] / own[k]);
             }
     return found;
 }
 
-static bool survey_axis(const survey *s, int axis, double *layering) {
+static bool survey_axis(const survey *s, int axis, double *step) {
     const ws_plan *plan = s->plan;
-    const ws_model *model = s->model;
-    size_t ranks = model->share ? (size_t)model->share->ranks : 1;
+    const ws_share *share = s->model->share;
+    size_t ranks = share ? (size_t)share->ranks : 1;
     int planes = ws_has_aperture(plan->problem) ? MOST_PLANES : 2, last = plan->job.grid_size[axis] - 1;
-    range(*ranges)[MOST_PLANES] = calloc(ranks, sizeof *ranges);
-    bool ok = ranges != NULL;
-    for (int p = 0; ok && p < planes; p++)
-        ranges[model->share ? model->share->rank : 0][p] =
-            range_on_plane(s, axis, (int)((int64_t)last * p / (planes - 1)));
-    ok = ok && ws_pool_findings(model, ranges, ranks * sizeof *ranges);
-    for (int p = 0; ok && p < planes; p++) {
-        range all = ranges[0][p];
-        for (size_t rank = 1; rank < ranks; rank++)
-            all = (range){fmin(all.least, ranges[rank][p].least), fmax(all.most, ranges[rank][p].most)};
-        *layering = fmax(*layering, sqrt(all.most / all.least));
-    }
-    free(ranges);
+    double *found = calloc(ranks, sizeof *found);
+    if (!found) return false;
+    double *own = &found[share ? share->rank : 0];
+    for (int across = 0; across < WS_AXES; across++)
+        for (int side = 0; side < 2 && across != axis; side++)
+            for (int p = 0; p < planes && plan->program->scheme.sides[across][side].kind == WS_SIDE_FREE; p++)
+                *own = fmax(*own, step_on_plane(s, axis, (int)((int64_t)last * p / (planes - 1)), across,
+                                                side == WS_LOW ? STEP_NODES : -STEP_NODES));
+    bool ok = ws_pool_findings(s->model, found, ranks * sizeof *found);
+    for (size_t rank = 0; rank < ranks; rank++) *step = fmax(*step, sqrt(found[rank]));
+    free(found);
     return ok;
 }
 
@@ -97,13 +87,14 @@ bool ws_survey_guides(ws_plan *plan, const ws_model *model, ws_model_facts *fact
     ws_arena arena = {0};
     survey s = {.plan = plan, .model = model};
     ws_expr root = ws_slowest_speed_squared(plan->program, &plan->symbol);
-    bool ok = ws_flatten(&plan->program->graph, &root, 1, &arena, &s.slowest) &&
-              (s.registers = WS_NEW(&arena, double, s.slowest.register_count *WS_SPAN)) &&
-              look_for_mixing(&s, facts->stiffest, &facts->mixes_waves) &&
-              look_for_mixing(&s, facts->slowest, &facts->mixes_waves);
+    bool ok =
+        ws_flatten(&plan->program->graph, &root, 1, &arena, &s.slowest) &&
+        (s.registers = ws_arena_alloc(&arena, (size_t)s.slowest.register_count, sizeof(double[WS_SPAN]))) &&
+        look_for_mixing(&s, facts->stiffest, &facts->mixes_waves) &&
+        look_for_mixing(&s, facts->slowest, &facts->mixes_waves);
     for (int axis = 0; ok && facts->mixes_waves && axis < WS_AXES; axis++)
-        if (crosses_free_side(&plan->program->scheme, axis))
-            ok = survey_axis(&s, axis, &facts->layering[axis]);
+        if (plan->job.absorbs[axis][WS_LOW] || plan->job.absorbs[axis][WS_HIGH])
+            ok = survey_axis(&s, axis, &facts->speed_step[axis]);
     ws_arena_free(&arena);
     return ok;
 }

@@ -31,8 +31,8 @@ KINDS = {
     "walls": survey(boundary={"left": '"free"', "right": '"mirror"', "bottom": "sponge(5)"}, precision='"float64"'),
     "contrast sets dt": survey(model=with_air(), time={"steps": 120}, snapshots=None),
     "layers damp": survey(
-        model={**ROCK, "vs": "function(x, z) return (x > 900 and z < 50) and 1200 or 1700 end"},
-        time={"duration": 5.5},
+        model={**ROCK, "vs": "function(x, z) return (x > 900 and z < 50) and 1000 or 1700 end"},
+        time={"duration": 6},
         shots=None,
         sources=[{"at": [380, 100], **PULSE}],
         receivers=[[10, 5], [1100, 5]],

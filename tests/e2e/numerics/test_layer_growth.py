@@ -23,7 +23,6 @@ GUIDES = {
     "soil": (SOIL, ["top"]),
     "thin soil": (over_rock(4, 900, 300), ["top"]),
     "soft rock": (over_rock(10, 1600, 800), ["top"]),
-    "stripes": (striped(0.1), ["top"]),
     "plate": (ROCK, ["top", "bottom"]),
 }
 
@@ -50,7 +49,7 @@ def test_guided_waves_die_away_and_undamped_ones_draw_a_warning(ws, guide):
     bare = ws.simulate(**guided(*GUIDES[guide], 6000, "damping = 0"))
     print(f"\n{guide}: {last_over_first(damped):.1e}, and undamped {last_over_first(bare):.1e}")
     assert np.abs(damped["vz"]).max() == pytest.approx(np.abs(bare["vz"][..., :500]).max(), rel=0.02)
-    assert last_over_first(damped) < 0.01 and "grow" not in damped.stderr
+    assert last_over_first(damped) < 0.01 and "waves grow" not in damped.stderr
     assert last_over_first(bare) > 0.3 and "waves grow in the" in bare.stderr
 
 
@@ -74,13 +73,37 @@ def test_the_warning_names_the_layer_and_a_cure_that_works(ws, shim, backend, si
     message = ws.run(script(""), "--backend", backend).stderr
     assert f"warning: waves grow in the {side} absorbing layer" in message and "damping = 0.3" in message
     cured = ws.run(script("damping = 0.3"))
-    assert "grow" not in cured.stderr and np.abs(cured["vz"][..., -200:]).max() < 0.03 * np.abs(cured["vz"]).max()
+    assert "waves grow" not in cured.stderr and np.abs(cured["vz"][..., -200:]).max() < 0.03 * np.abs(cured["vz"]).max()
+
+
+def test_fine_layering_is_stopped_late_with_a_warning_or_at_once_by_damping(ws):
+    own, damped, bare = (
+        ws.simulate(**guided(striped(0.1), ["top"], 6000, options)) for options in ("", "damping = 0.1", "damping = 0")
+    )
+    print("\nstripes:", *(f"{last_over_first(out):.1e}" for out in (own, damped, bare)))
+    assert last_over_first(damped) < 1e-5 and last_over_first(own) < 1e-3 and last_over_first(bare) > 1
+    assert ["waves grow" in out.stderr for out in (own, damped, bare)] == [True, False, True]
 
 
 def test_growth_that_late_damping_ended_still_draws_a_warning(ws):
     out = ws.simulate(**guided(SOIL, ["top"], 12000, "damping = 0.001"))
     assert np.abs(out["vz"][..., -1000:]).max() < 0.1 * np.abs(out["vz"]).max()
     assert "waves grow in an absorbing layer" in out.stderr
+
+
+def test_slow_growth_that_fills_the_grid_draws_a_warning(ws):
+    vs = np.interp(DEPTH, [0, 10], [300, 1732])
+    out = ws.simulate(**guided({"vp": 1.8 * vs, "vs": vs, "rho": 2000}, ["top"], 8000, "damping = 0"))
+    assert last_over_first(out) > 1 and "waves grow" in out.stderr
+
+
+@pytest.mark.parametrize(
+    ("model", "damping"), [(SOIL, 0.3), (over_rock(10, 1600, 800), 0.1), (SEA, 0), (striped(0.1), 0)]
+)
+def test_only_sharp_steps_are_damped_from_the_start_and_a_note_says_so(ws, model, damping):
+    own, given = (ws.simulate(**guided(model, ["top"], 400, o)) for o in ("", f"damping = {damping}"))
+    assert (f"damping = {damping}," in own.stderr) == (damping > 0) and "damping" not in given.stderr
+    assert damping or np.array_equal(own["vz"], given["vz"])
 
 
 def test_a_gradient_warns_of_growth(ws):
@@ -98,13 +121,14 @@ SWELLING = {
         f"arrival at {steps}": pushed("ricker(15)", time={"steps": steps, "dt": 0.001}) for steps in range(190, 400, 30)
     },
     "drift": pushed("function(t) return 1 - math.exp(-400 * t^2) end", time={"duration": 6}, record=names("uz")),
+    "cut short": pushed("function(t) return t < 8 and math.exp(t) * math.sin(60 * t) or 0 end", time={"duration": 11}),
     "crescendo": pushed("function(t) return math.exp(4 * t) * math.sin(60 * t) end", time={"duration": 4}),
 }
 
 
 @pytest.mark.parametrize("case", SWELLING)
 def test_traces_that_swell_for_good_reason_draw_no_warning(ws, case):
-    assert "grow" not in ws.simulate(**SWELLING[case]).stderr
+    assert "waves grow" not in ws.simulate(**SWELLING[case]).stderr
 
 
 def test_late_damping_leaves_the_early_bits_and_spares_a_source_that_goes_on(ws):
@@ -144,9 +168,9 @@ def test_late_damping_starts_on_the_same_step_everywhere(ws, shim, backend, sche
 )
 def test_gradients_are_exact_through_damped_layers(ws, shim, words, top):
     grid = {"nx": 14, "nz": 12, "spacing": 10}
-    vs = np.where(DEPTH[:14, :12] < 4, 1300, 1700.0)
+    vs = np.where(DEPTH[:14, :12] < 4, 1000, 1700.0)
     change = np.random.default_rng(1).random(vs.shape) * 1e-3
-    keys = {**TINY, "grid": grid, "precision": '"float64"', "final": None, "time": {"steps": 800, "dt": 0.0017}}
+    keys = {**TINY, "grid": grid, "precision": '"float64"', "final": None, "time": {"steps": 900, "dt": 0.0017}}
     keys["boundary"] = {**TINY["boundary"], "top": top}
 
     def script(vs):
