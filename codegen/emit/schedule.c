@@ -15,6 +15,7 @@ static const struct key {
 } keys[] = {
     {"steps", offsetof(ws_schedule, steps), WAVEFRONT, 1, 256},
     {"steps", offsetof(ws_schedule, steps), STREAM, 1, 8},
+    {"passes", offsetof(ws_schedule, passes), WAVEFRONT, 1, 64},
     {"back", offsetof(ws_schedule, back), STREAM, 1, 8},
     {"lanes", offsetof(ws_schedule, lanes), SWEEP | STREAM, 1, 4},
     {"x", offsetof(ws_schedule, tile[0]), WAVEFRONT | SWEEP | STREAM, 1, 1 << 24},

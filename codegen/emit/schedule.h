@@ -17,6 +17,7 @@ typedef enum {
 typedef struct {
     ws_schedule_kind kind;
     int steps;         /* in one pass */
+    int passes;        /* of a wavefront that are under way together */
     int tile[WS_AXES]; /* cells; for a sweep, threads of a block along y and z */
     int batch;         /* shots under way at once */
     int lanes;         /* cells a GPU thread holds along z */
@@ -45,6 +46,12 @@ static inline int ws_band_lines(const ws_schedule *schedule, int size) {
 }
 
 static inline bool ws_is_gpu_schedule(ws_schedule_kind kind) { return kind == WS_SWEEP || kind == WS_STREAM; }
+
+/* Steps are best taken in multiples of this. On a GPU an even number of passes ends on the same copy of the
+ * state, and the same twin. */
+static inline int ws_steps_a_round(const ws_schedule *schedule) {
+    return schedule->steps * (ws_is_gpu_schedule(schedule->kind) ? 2 : ws_max(schedule->passes, 1));
+}
 
 /* Such as "wavefront:steps=8,x=4,z=512,batch=1". */
 void ws_format_schedule(const ws_schedule *schedule, char *text, size_t size);

@@ -45,8 +45,7 @@ static int chunk_length(const ws_flight *flight) {
                    (double)ws_value_size(engine->anatomy);
     int steps = (int)fmin(240, fmin(pace / cells, (engine->on_host ? 16e6 : 512e6) / bytes));
     if (flight->longest_chunk) steps = ws_min(steps, flight->longest_chunk);
-    /* An even number of passes ends on the same copy of the state, and the same twin. */
-    int unit = engine->schedule.steps * (engine->on_host ? 1 : 2);
+    int unit = ws_steps_a_round(&engine->schedule);
     return ws_max(steps / unit, 1) * unit;
 }
 

@@ -75,8 +75,9 @@ int ws_widest_vector(void) {
 
 /* A 3D stage reads more rows at once than the processor's own prefetching keeps up with. */
 static void shape_c_kernels(const ws_plan *plan, ws_schedule *schedule) {
-    schedule->vector = 32;
-    schedule->ahead = plan->program->equations->dimensions == 3 ? 4 : 0;
+    bool solid = plan->program->equations->dimensions == 3;
+    schedule->vector = solid ? ws_widest_vector() : 32;
+    schedule->ahead = solid ? 4 : 0;
 }
 
 /* A front should stay in cache while it passes through all the stages. */
@@ -88,6 +89,9 @@ static void shape_wavefront(const ws_plan *plan, ws_schedule *schedule) {
     schedule->tile[2] = dimensions == 1 ? 2048 : size[2] <= 768 ? size[2] : threads > 4 ? 512 : 1024;
     schedule->tile[0] = dimensions == 2 ? 4 : 1;
     schedule->steps = dimensions == 1 ? 16 : dimensions == 2 ? ws_max(64 / reach, 2) : ws_max(16 / reach, 1);
+    /* Many threads have little shared cache each, so they split the steps among them. */
+    schedule->passes = dimensions == 3 && threads > 4 ? 4 : 1;
+    if (schedule->passes > 1) schedule->steps = ws_max(schedule->steps / 2, 1);
 }
 
 int ws_live_vectors(ws_plan *plan, int steps, int kind) {

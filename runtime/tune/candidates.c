@@ -120,6 +120,7 @@ void ws_propose_neighbours(ws_search *search, ws_schedule s) {
     int dimensions = search->plan->program->equations->dimensions, threads = search->plan->report.threads;
     if (s.kind == WS_WAVEFRONT) {
         VARY(steps, s.steps * 2 / 3, (s.steps * 3 + 1) / 2);
+        if (dimensions == 3) VARY(passes, s.passes / 2, s.passes * 2);
         VARY(tile[2], s.tile[2] / 2, s.tile[2] * 2);
         VARY(tile[1], s.tile[1] * 2 / 3, (s.tile[1] * 3 + 1) / 2);
         VARY(tile[0], s.tile[0] / 2, s.tile[0] * 2);

@@ -133,8 +133,7 @@ bool ws_time_schedule(ws_bench *bench, const ws_schedule *schedule, double secon
     ws_engine *engine = bench->engine;
     if (!engine->on_host) roughen(bench);
     double cells = bench->plan->job.cells * schedule->batch, least = INFINITY, spent = 0;
-    /* Whole passes, and on a GPU an even number, as in a run. */
-    int unit = schedule->steps * (engine->on_host ? 1 : 2), most = ws_min(bench->flight.chunk, bench->steps);
+    int unit = ws_steps_a_round(schedule), most = ws_min(bench->flight.chunk, bench->steps);
     int steps =
         ws_min(unit * (int)fmax(1, fmin(seconds / 3 * expected_rate / cells / unit, MOST_STEPS)), most);
     for (int k = 0; k < 6 && (k < (engine->on_host ? 1 : 3) || spent + least < seconds); k++) {

@@ -140,12 +140,12 @@ static bool explore(tuner *t) {
         if (next == t->search.count) continue;
         ws_candidate *candidate = &t->search.candidates[next++];
         if (!keeps_going(t)) return false;
-        double one_pass = t->least_rate > 0 ? plan->job.cells * candidate->schedule.batch *
-                                                  candidate->schedule.steps / t->least_rate
-                                            : 0;
+        double one_round = t->least_rate > 0 ? plan->job.cells * candidate->schedule.batch *
+                                                   ws_steps_a_round(&candidate->schedule) / t->least_rate
+                                             : 0;
         if (t->best_rate > 0 && time_left(t) < t->longest_trial) break;
         if (candidate->verdict == WS_WAITING && t->best_rate > 0 &&
-            (is_hopeless(t, candidate) || one_pass > time_left(t)))
+            (is_hopeless(t, candidate) || one_round > time_left(t)))
             candidate->verdict = WS_PRUNED;
         if (candidate->verdict == WS_WAITING && !plan->engine->on_host && !candidate->compiled) {
             compile_some(t, time_left(t) > 1.2 * t->longest_compile + t->longest_trial);

@@ -45,8 +45,8 @@ static void draw_schedule(uint64_t *state, bool on_gpu, int draw, char *text, si
     int vector = 32 * between(state, 1, 2);
     if (!on_gpu && !blocks) snprintf(text, size, "plain:ahead=%d,vector=%d,batch=%d", ahead, vector, batch);
     if (!on_gpu && blocks)
-        snprintf(text, size, "wavefront:steps=%d,x=%d,y=%d,z=%d,ahead=%d,vector=%d,batch=%d", steps, x, y, z,
-                 ahead, vector, batch);
+        snprintf(text, size, "wavefront:passes=%d,steps=%d,x=%d,y=%d,z=%d,ahead=%d,vector=%d,batch=%d",
+                 unroll, steps, x, y, z, ahead, vector, batch);
     if (on_gpu && !blocks)
         snprintf(text, size, "sweep:band=%d,lanes=%d,x=%d,y=%d,z=%d,unroll=%d,ahead=%d,batch=%d", band, lanes,
                  x, y, 2 << z % 5, unroll, ahead, batch);

@@ -18,7 +18,8 @@ typedef struct {
     int depth;           /* substeps in a pass */
     int (*lag)[WS_AXES]; /* of each substep, and then of the next pass */
     int tile[WS_AXES], count[WS_AXES];
-    int lead[WS_AXES]; /* tiles by which the previous pass must be ahead */
+    int lead[WS_AXES];    /* tiles by which the previous pass must be ahead */
+    int passes, together; /* in all, and in a group */
     int first_shot, shots;
     progress *done; /* by pass, column and shot */
 } wavefront;
@@ -82,10 +83,21 @@ static void do_front(const wavefront *w, int shot, int pass, const int *place) {
     }
 }
 
+/* The passes of a group follow each other as closely along y as they may, so that one thread finds in the
+ * shared cache what another has just left. Some places on these diagonals lie outside the box. */
+static int diagonals(const wavefront *w) { return w->count[1] + (w->together - 1) * w->lead[1]; }
+
+static int take_digit(int64_t *number, int base) {
+    int digit = (int)(*number % base);
+    *number /= base;
+    return digit;
+}
+
 static void do_column(const wavefront *w, int64_t task) {
-    int shot = (int)(task % w->shots), k = (int)(task / w->shots % w->count[2]);
-    int j = (int)(task / w->shots / w->count[2] % w->count[1]),
-        pass = (int)(task / w->shots / w->count[2] / w->count[1]);
+    int shot = take_digit(&task, w->shots), k = take_digit(&task, w->count[2]);
+    int place = take_digit(&task, w->together), j = take_digit(&task, diagonals(w)) - place * w->lead[1];
+    int pass = (int)task * w->together + place;
+    if (j < 0 || j >= w->count[1] || pass >= w->passes) return;
     dependence before[3];
     int dependences = 0, fronts = w->count[0];
     if (j > 0) before[dependences++] = (dependence){progress_of(w, pass, j - 1, k, shot), 0, 0};
@@ -106,15 +118,18 @@ bool ws_run_wavefront(const ws_march *march, int first_shot, int shots, int thre
     int steps = ws_min(engine->schedule.steps, march->count), passes = (march->count + steps - 1) / steps;
     wavefront w = {.march = march,
                    .depth = steps * engine->anatomy->phases[march->phase].count,
+                   .passes = passes,
+                   .together = ws_min(engine->schedule.passes, passes),
                    .first_shot = first_shot,
                    .shots = shots};
     w.lag = calloc((size_t)w.depth + 1, sizeof *w.lag);
     if (!w.lag) return false;
     for (int axis = 0; axis < WS_AXES; axis++) plan_axis(&w, axis);
-    int64_t tasks = (int64_t)passes * w.count[1] * w.count[2] * shots;
-    w.done = aligned_alloc(sizeof *w.done, (size_t)tasks * sizeof *w.done);
+    int64_t columns = (int64_t)passes * w.count[1] * w.count[2] * shots,
+            tasks = (int64_t)ws_round_up(passes, w.together) * diagonals(&w) * w.count[2] * shots;
+    w.done = aligned_alloc(sizeof *w.done, (size_t)columns * sizeof *w.done);
     bool ok = w.done != NULL;
-    for (int64_t task = 0; ok && task < tasks; task++) atomic_init(&w.done[task].fronts_done, 0);
+    for (int64_t k = 0; ok && k < columns; k++) atomic_init(&w.done[k].fronts_done, 0);
     /* Tasks are taken in order and wait only for earlier ones, so some thread can always go on. */
     atomic_llong next = ok ? 0 : tasks;
 #pragma omp parallel num_threads(threads)
