@@ -17,7 +17,8 @@ typedef struct ws_study ws_study;
 
 /* One simulation on its way from the script's table to results. A zeroed one is empty. */
 typedef struct {
-    ws_arena arena; /* holds the problem's lists and names */
+    ws_arena arena;    /* holds the problem's lists and names */
+    size_t kept_bytes; /* in it, of what the script's functions and files gave */
     ws_equations equations;
     ws_problem problem;
     bool vtk, animation;

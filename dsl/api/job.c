@@ -47,7 +47,7 @@ void ws_api_job_keep_report(ws_api_job *job, const ws_plan *plan) {
 bool ws_api_job_plan(wavesmith *w, ws_api_job *job, const ws_choices *choices, ws_error *error) {
     ws_settings settings = ws_choices_for_plan(choices, ws_observer_of(w));
     settings.reloads = w->bound;
-    if (!ws_is_split(&settings)) settings.on_gpu = ws_bound_on_gpu(w);
+    if (w->bound && !ws_is_split(&settings)) settings.on_gpu = ws_bound_on_gpu(w);
     ws_folder_options folder = ws_choices_for_folder(choices, ws_observer_of(w));
     bool in_slabs = ws_is_split(&settings) && settings.split == WS_SPLIT_DOMAIN;
     if (folder.path && !job->model_notes && !in_slabs && ws_choices_lead(choices))

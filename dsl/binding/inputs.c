@@ -5,6 +5,14 @@
 #include <stdio.h>
 #include <string.h>
 
+typedef struct {
+    double first, step;
+    size_t count;
+    const double *values;
+} kept_samples;
+
+enum { KEPT_SAMPLINGS = 4, MOST_KEPT_BYTES = 32 << 20 };
+
 /* A table of the description, which keeps it alive. */
 typedef struct {
     wavesmith *w;
@@ -12,7 +20,9 @@ typedef struct {
     int index; /* in the description's list `lazy` */
     const char *label;
     ws_place place;
-    ws_array kept; /* what a file or a function gave, where runs are repeated with bound arrays */
+    /* What it gave before, where runs are repeated with bound arrays. */
+    ws_array kept;
+    kept_samples samplings[KEPT_SAMPLINGS];
 } lazy_value;
 
 static lazy_value *read_lazy(ws_reader *reader) {
@@ -23,8 +33,11 @@ static lazy_value *read_lazy(ws_reader *reader) {
     lua_pushvalue(lua, -3);
     lua_rawseti(lua, -2, index);
     lua_pop(lua, 2);
-    *lazy = (lazy_value){ws_lua_handle(lua),         reader->job, index, ws_lua_string(lua, "label"),
-                         ws_lua_place(lua, "place"), {0}};
+    *lazy = (lazy_value){.w = ws_lua_handle(lua),
+                         .job = reader->job,
+                         .index = index,
+                         .label = ws_lua_string(lua, "label"),
+                         .place = ws_lua_place(lua, "place")};
     return lazy;
 }
 
@@ -193,25 +206,26 @@ static bool fetch_planes(void *context, int first, int count, ws_array *values, 
     return false;
 }
 
-/* Making a small array again would cost more than all else that a repeated run does before it steps. */
-static void keep_if_small(lazy_value *lazy, const ws_array *values) {
-    enum { MOST_BYTES = 1 << 24 };
-    size_t bytes = ws_array_bytes(values);
-    void *copy = lazy->w->bound && values->owned && bytes <= MOST_BYTES
-                     ? ws_arena_alloc(&lazy->job->arena, bytes, 1)
-                     : NULL;
-    if (!copy) return;
-    lazy->kept = (ws_array){
-        .rank = values->rank, .float64 = values->float64, .data = memcpy(copy, values->data, bytes)};
-    memcpy(lazy->kept.shape, values->shape, sizeof values->shape);
+/* Asking Lua again would cost more than all else that a small repeated run does before it steps. NULL if the
+ * values are not kept. */
+static void *keep(const lazy_value *lazy, const void *values, size_t bytes) {
+    if (!lazy->w->bound || lazy->job->kept_bytes + bytes > MOST_KEPT_BYTES) return NULL;
+    lazy->job->kept_bytes += bytes;
+    void *copy = ws_arena_alloc(&lazy->job->arena, bytes, 1);
+    return copy ? memcpy(copy, values, bytes) : NULL;
 }
 
 static bool fetch(void *context, ws_array *values, ws_error *error) {
     lazy_value *lazy = context;
-    *values = lazy->kept;
-    if (values->data) return true;
+    if (lazy->kept.data) {
+        *values = lazy->kept;
+        return true;
+    }
     if (!fetch_planes(context, 0, 0, values, error)) return false;
-    keep_if_small(lazy, values);
+    lazy->kept = (ws_array){.rank = values->rank,
+                            .float64 = values->float64,
+                            .data = values->owned ? keep(lazy, values->data, ws_array_bytes(values)) : NULL};
+    memcpy(lazy->kept.shape, values->shape, sizeof values->shape);
     return true;
 }
 
@@ -256,8 +270,17 @@ static int sample_in_lua(lua_State *lua) {
 }
 
 static bool sample(void *context, double first, double step, size_t count, double *values, ws_error *error) {
-    wavelet_request request = {context, first, step, values, count};
-    return ws_lua_protect(request.lazy->w, sample_in_lua, &request, error);
+    lazy_value *lazy = context;
+    kept_samples *kept = lazy->samplings, *end = kept + KEPT_SAMPLINGS;
+    for (; kept < end && kept->values; kept++)
+        if (kept->first == first && kept->step == step && kept->count == count) {
+            memcpy(values, kept->values, count * sizeof *values);
+            return true;
+        }
+    if (!ws_lua_protect(lazy->w, sample_in_lua, &(wavelet_request){lazy, first, step, values, count}, error))
+        return false;
+    if (kept < end) *kept = (kept_samples){first, step, count, keep(lazy, values, count * sizeof *values)};
+    return true;
 }
 
 ws_wavelet ws_read_wavelet(ws_reader *reader) {

@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
     const ws_instruction *code;
     const int *results; /* the register of each root */
-    int count, result_count, register_count;
+    int count, register_count;
     bool single; /* rounds as float32 arithmetic does */
 } ws_formula;
 

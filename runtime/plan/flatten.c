@@ -79,11 +79,8 @@ bool ws_flatten(ws_graph *graph, const ws_expr *roots, int count, ws_arena *aren
     for (int n = 0; ok && n < nodes; n++)
         if (graph->nodes[order[n]].op != WS_NAMED) assemble(&a, graph, order[n]);
     for (int k = 0; ok && k < count; k++) results[k] = a.register_of[unnamed(graph, roots[k])];
-    *formula = (ws_formula){.code = a.code,
-                            .results = results,
-                            .count = a.count,
-                            .result_count = count,
-                            .register_count = ws_max(a.register_count, 1)};
+    *formula = (ws_formula){
+        .code = a.code, .results = results, .count = a.count, .register_count = ws_max(a.register_count, 1)};
     free(order);
     ws_arena_free(&scratch);
     return ok;

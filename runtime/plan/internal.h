@@ -67,7 +67,7 @@ typedef struct {
     ws_formula terms;        /* the symbol's coefficients */
     ws_formula coefficients; /* in the order of their variables */
     ws_formula audit;        /* those, then the patch's factors, then whether all checks pass */
-    ws_formula staged_audit; /* what is left of that beside its compiled code */
+    ws_formula staged_audit; /* reads the leaves of that, for its compiled code */
     ws_formula uniforms;
     ws_formula factors; /* of the patch */
     ws_patch patch;     /* with no fields unless the materials vary, and there is a symbol */
@@ -178,10 +178,10 @@ bool ws_tune_layers(ws_plan *plan, ws_error *error);
 double ws_profile_at(const ws_plan *plan, int index, int cell, bool late);
 
 /* model/on_gpu.c */
-bool ws_has_gpu_model(const ws_plan *plan);
+bool ws_audits_on_gpu(const ws_plan *plan);
 /* Compiles what the next needs, unless that is done. */
 bool ws_open_gpu_audit(ws_plan *plan, ws_error *error);
-/* Installs such a model where it lies. One that it has any doubt of is left `installed` false, for the host.
+/* Installs a new model. One that it has any doubt of is left `installed` false, for the host.
  */
 bool ws_reload_on_gpu(ws_plan *plan, bool *installed, ws_error *error);
 void ws_close_gpu_audit(ws_plan *plan);
@@ -196,7 +196,8 @@ bool ws_prove_stable(const ws_plan *plan, const ws_model *model, ws_factor_peaks
 /* model/coefficients.c */
 /* What is seen of a model while its coefficients are worked out. */
 typedef struct {
-    bool doubtful; /* a condition fails somewhere */
+    bool same_numbers; /* as in the last model, whose uniforms and profiles therefore stay */
+    bool doubtful;     /* a condition fails somewhere */
     ws_factor_peaks peaks;
 } ws_audit;
 /* Fills the engine's shared pool. `audit` may be NULL. */

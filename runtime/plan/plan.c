@@ -230,7 +230,7 @@ ws_plan *ws_create_plan(const ws_problem *problem, const ws_settings *settings, 
         plan->engine = NULL;
     }
     ok = ok && (plan->engine || (plan->engine = ws_open_engine(plan, &plan->schedule, error))) &&
-         ws_install_model(plan, model, error) && (!ws_has_gpu_model(plan) || ws_open_gpu_audit(plan, error));
+         ws_install_model(plan, model, error) && (!ws_audits_on_gpu(plan) || ws_open_gpu_audit(plan, error));
     if (!ok) {
         ws_plan_free(plan);
         return NULL;

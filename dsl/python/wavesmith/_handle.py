@@ -76,13 +76,15 @@ def _text(message: bytes) -> str:
 def _frames_to_caller() -> int:
     """So that a warning names the user's line."""
     level, frame = 1, sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__name__", "").split(".")[0] in (__package__, "contextlib", "torch"):
+    while frame.f_back and frame.f_globals.get("__name__", "").split(".")[0] in (__package__, "torch"):
         level, frame = level + 1, frame.f_back
     return level
 
 
 def encode(value: object) -> bytes:
     """A setting, an option or a path, as the library reads it."""
+    if isinstance(value, str) and value.isidentifier() and value.isascii():
+        return value.encode()
     if isinstance(value, (bool, np.bool_)):
         return b"true" if value else b"false"
     text = os.fsencode(value if isinstance(value, os.PathLike) else str(value))

@@ -36,7 +36,7 @@ def view(address: int, dtype: np.dtype[Any], shape: tuple[int, ...]) -> NDArray[
     if 0 in shape:
         return np.empty(shape, dtype)
     memory = (ctypes.c_char * (math.prod(shape) * dtype.itemsize)).from_address(address)
-    return np.frombuffer(memoryview(memory), dtype).reshape(shape)
+    return np.ndarray(shape, dtype, memoryview(memory))
 
 
 class Moment(ctypes.Structure):

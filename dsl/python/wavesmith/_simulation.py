@@ -4,8 +4,7 @@ import dataclasses
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,6 +16,7 @@ from ._handle import GENERATED, Handle, encode
 
 Arrays = dict[str, NDArray[Any]]
 Loss = Callable[[int, Arrays], tuple[float, Mapping[str, ArrayLike]]]
+_Collected = TypeVar("_Collected")
 
 _SETTINGS = ("backend", "threads", "device", "schedule", "out", "format", "pictures", "memory", "every", "compressed")
 _AXES = {1: ("nx",), 2: ("nx", "nz"), 3: ("nx", "ny", "nz")}
@@ -71,6 +71,21 @@ def _take_arrays(keys: dict[str, Any]) -> dict[str, Dense]:
             raise InputError(f"{name} has {first.ndim} axes, but a grid has 1 to 3")
         keys["grid"] = dict(zip(_AXES[first.ndim], first.shape, strict=True)) | dict(grid)
     return arrays
+
+
+class _Turn:
+    """Gives the handle to one caller at a time."""
+
+    def __init__(self, handle: Handle) -> None:
+        self._handle, self._busy = handle, threading.Lock()
+
+    def __enter__(self) -> Handle:
+        if not self._busy.acquire(blocking=False):
+            raise InputError("this simulation is in use; give each thread its own")
+        return self._handle
+
+    def __exit__(self, *_: object) -> None:
+        self._busy.release()
 
 
 class _Judge:
@@ -136,7 +151,8 @@ class Simulation:
         own: dict[str, Dense],
     ) -> None:
         self._script, self._settings, self._own = (name, text, dict(options)), dict(settings), own
-        self._handle, self._busy = Handle(), threading.Lock()
+        self._handle = Handle()
+        self._alone = _Turn(self._handle)
         self._shots: dict[int, Simulation] = {}
         self._moment: Moment | None = None
         self._by: list[str] = []
@@ -148,15 +164,6 @@ class Simulation:
         if not self._handle.ask("has_simulation"):
             raise InputError(f"{name} returns no simulation; end it with return simulation {{ ... }}")
 
-    @contextmanager
-    def _alone(self) -> Iterator[Handle]:
-        if not self._busy.acquire(blocking=False):
-            raise InputError("this simulation is in use; give each thread its own")
-        try:
-            yield self._handle
-        finally:
-            self._busy.release()
-
     def _bind(self, arrays: Mapping[str, object]) -> None:
         self._moment = None
         self._handle.ask("rewind")
@@ -165,7 +172,7 @@ class Simulation:
 
     def plan(self, **arrays: ArrayLike) -> Report:
         """Fixes dt and the layers' tuning anew, from these values. Otherwise the first call does, for good."""
-        with self._alone() as handle:
+        with self._alone as handle:
             self._bind(arrays)
             handle.set("backend", self._settings.get("backend"))  # which drops the plan
             self._shots.clear()
@@ -174,7 +181,7 @@ class Simulation:
 
     @property
     def report(self) -> Report:
-        with self._alone() as handle:
+        with self._alone as handle:
             if not (report := handle.ask("get_report")):
                 raise InputError("there is no plan yet; call plan or run first")
             values = (getattr(report.contents, field.name) for field in dataclasses.fields(Report))
@@ -183,15 +190,13 @@ class Simulation:
 
     def run(self, **arrays: ArrayLike) -> Arrays:
         """Runs every shot. The results are named and shaped like the files of `wavesmith run`."""
-        with self._after_run(arrays) as handle:
-            return handle.results()
+        return self._run(arrays, Handle.results)
 
-    @contextmanager
-    def _after_run(self, arrays: Mapping[str, object]) -> Iterator[Handle]:
-        with self._alone() as handle:
+    def _run(self, arrays: Mapping[str, object], collect: Callable[[Handle], _Collected]) -> _Collected:
+        with self._alone as handle:
             self._bind(arrays)
             handle.run()
-            yield handle
+            return collect(handle)
 
     def steps(self, every: int = 1, **arrays: ArrayLike) -> Iterator[Moment]:
         """Runs one shot at a time, pausing every so many steps and at its end. `results` then has the results."""
@@ -199,7 +204,7 @@ class Simulation:
             raise InputError(f"every must be a positive number of steps, not {every}")
         now, moment = _library.Moment(), None
         while True:
-            with self._alone() as handle:
+            with self._alone as handle:
                 if moment is None:
                     self._bind(arrays)
                 else:
@@ -216,14 +221,14 @@ class Simulation:
             raise InputError(f"the simulation has moved on from step {moment.step} of shot {moment.shot}")
 
     def _read_field(self, moment: Moment, name: str) -> NDArray[Any]:
-        with self._alone() as handle:
+        with self._alone as handle:
             self._expect(moment)
             return handle.view_of("field", encode(name)).copy()
 
     @property
     def results(self) -> Arrays:
         """Those of the last call that ran to its end."""
-        with self._alone() as handle:
+        with self._alone as handle:
             return handle.results()
 
     def gradient(
@@ -235,13 +240,17 @@ class Simulation:
         shot's number and results that gives that shot's share of the loss and its derivatives by those results.
         """
         names = [by] if isinstance(by, str) else list(by)
-        with self._after_gradient(names, loss if callable(loss) else _least_squares(loss), arrays) as handle:
+
+        def collect(handle: Handle) -> tuple[float, Arrays]:
             return float(handle.result("misfit").sum()), {name: handle.result(f"gradient_{name}") for name in names}
 
-    @contextmanager
-    def _after_gradient(self, names: list[str], loss: Loss, arrays: Mapping[str, object]) -> Iterator[Handle]:
+        return self._gradient(names, loss if callable(loss) else _least_squares(loss), arrays, collect)
+
+    def _gradient(
+        self, names: list[str], loss: Loss, arrays: Mapping[str, object], collect: Callable[[Handle], _Collected]
+    ) -> _Collected:
         judge = _Judge(loss)
-        with self._alone() as handle:
+        with self._alone as handle:
             self._bind(arrays)
             if self._by != names:
                 handle.set("by", ",".join(names))
@@ -251,7 +260,7 @@ class Simulation:
             finally:
                 if judge.raised:
                     raise judge.raised from None
-            yield handle
+            return collect(handle)
 
     def _prefer_gpu(self, number: int) -> int:
         """Gives the GPU that it uses: this one, unless it was given another or has used one."""
@@ -259,14 +268,14 @@ class Simulation:
             self._settings["device"] = number
             if number:
                 self._shots.clear()
-                with self._alone() as handle:
+                with self._alone as handle:
                     handle.set("device", number)
         return int(str(self._settings["device"] or 0))
 
     def _outline(self, supplied: Iterable[str]) -> _library.Outline:
         """`supplied` names the arrays that a call will give. Their values are not read."""
         outline = _library.Outline()
-        with self._alone() as handle:
+        with self._alone as handle:
             self._bind(dict.fromkeys(supplied, [0.0]))
             handle.call("get_outline", outline)
         return outline
@@ -281,7 +290,7 @@ class Simulation:
 
     def close(self) -> None:
         """Frees the memory now, not when the object is collected."""
-        with self._alone() as handle:
+        with self._alone as handle:
             self._shots.clear()
             handle.close()
 

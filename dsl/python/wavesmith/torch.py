@@ -62,9 +62,12 @@ class _Run(torch.autograd.Function):
     def forward(ctx: Any, simulation: Simulation, names: list[str], outputs: list[str], *tensors: Tensor) -> Any:
         gpu = _gpu_for(simulation, tensors)
         device = next((tensor.device for tensor in tensors if tensor.device.type != "cpu"), "cpu")
-        with simulation._after_run(_arrays(names, tensors, gpu)) as handle:
+
+        def collect(handle: Handle) -> dict[str, Tensor]:
             wanted = (name for name in handle.result_names() if name not in ("sources", "receivers"))
-            results = {name: _take(handle, name, gpu).to(device) for name in wanted}
+            return {name: _take(handle, name, gpu).to(device) for name in wanted}
+
+        results = simulation._run(_arrays(names, tensors, gpu), collect)
         if "wavelets" in names and (shape := tensors[names.index("wavelets")].shape)[2] != simulation.report.samples:
             raise InputError(f"the wavelets have {shape[2]} samples, but the traces {simulation.report.samples}")
         outputs.extend(results)
@@ -85,13 +88,16 @@ class _Run(torch.autograd.Function):
 
         tensors = ctx.saved_tensors
         gpu = _gpu_for(ctx.simulation, tensors)
-        with ctx.simulation._after_gradient(wanted, pull_back, _arrays(ctx.names, tensors, gpu)) as handle:
-            by_inputs = [
+
+        def collect(handle: Handle) -> list[Tensor | None]:
+            return [
                 _take(handle, f"gradient_{name}", gpu if tensor.is_cuda else None).to(tensor)
                 if name in wanted
                 else None
                 for name, tensor in zip(ctx.names, tensors, strict=True)
             ]
+
+        by_inputs = ctx.simulation._gradient(wanted, pull_back, _arrays(ctx.names, tensors, gpu), collect)
         if ctx.simulation.report.dt != ctx.dt:
             raise InputError("the simulation was planned again since the forward pass, with another dt; give dt")
         return None, None, None, *by_inputs

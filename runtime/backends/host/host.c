@@ -57,11 +57,34 @@ static void zero(ws_engine *engine, void *memory, size_t bytes) {
         memset((char *)memory + k * LARGE, 0, k + 1 < pieces ? LARGE : bytes % LARGE);
 }
 
+static size_t size_of_block(const char *block) {
+    size_t total;
+    memcpy(&total, block, sizeof total);
+    return total;
+}
+
+static char *take_small_block(ws_host *host, size_t total) {
+    for (int k = 0; k < WS_IDLE_BLOCKS; k++) {
+        char *block = host->idle[k];
+        if (!block || size_of_block(block) != total) continue;
+        host->idle[k] = NULL;
+        return block;
+    }
+    return aligned_alloc(FRONT, total);
+}
+
+static void keep_small_block(ws_host *host, char *block) {
+    for (int tried = 0; tried <= WS_IDLE_BLOCKS && host->idle[host->next_idle]; tried++)
+        host->next_idle = (host->next_idle + 1) % WS_IDLE_BLOCKS;
+    free(host->idle[host->next_idle]);
+    host->idle[host->next_idle] = block;
+}
+
 static char *allocate(ws_engine *engine, size_t bytes) {
     if (!ws_engine_ok(engine)) return NULL;
     size_t total = (bytes + 3 * FRONT - 1) / FRONT * FRONT;
     char *block = total < LARGE
-                      ? aligned_alloc(FRONT, total)
+                      ? take_small_block((ws_host *)engine, total)
                       : mmap(NULL, total, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (!block || block == MAP_FAILED) {
         (void)ws_fail(&engine->error, "out of memory: %.3g GB more were needed", (double)bytes / 1e9);
@@ -75,15 +98,12 @@ static char *allocate(ws_engine *engine, size_t bytes) {
 }
 
 static void release(ws_engine *engine, void *memory) {
-    (void)engine;
     if (!memory) return;
     char *block = (char *)memory - FRONT;
-    size_t total;
-    memcpy(&total, block, sizeof total);
-    if (total < LARGE)
-        free(block);
+    if (size_of_block(block) < LARGE)
+        keep_small_block((ws_host *)engine, block);
     else
-        munmap(block, total);
+        munmap(block, size_of_block(block));
 }
 
 static void transfer(ws_engine *engine, void *to, const void *from, size_t bytes) {
@@ -260,6 +280,7 @@ static void close_host(ws_engine *engine) {
     ws_host *host = (ws_host *)engine;
     if (host->close_context) host->close_context(host->context);
     release(engine, engine->shared);
+    for (int k = 0; k < WS_IDLE_BLOCKS; k++) free(host->idle[k]);
     free(host);
 }
 

@@ -10,6 +10,8 @@
 /* `box` has the lows, then the highs. */
 typedef void ws_stage_function(void *state, const void *shared, void *tape, int odd, const int *box);
 
+enum { WS_IDLE_BLOCKS = 16 };
+
 typedef struct ws_host {
     ws_engine engine;
     /* May be replaced at any moment by functions that give the same bits. */
@@ -19,6 +21,9 @@ typedef struct ws_host {
                       const int *box);
     void (*close_context)(void *context);
     void *context;
+    /* Small blocks wait here for the next run, since the system takes long to hand their pages back. */
+    char *idle[WS_IDLE_BLOCKS];
+    int next_idle;
 } ws_host;
 
 /* NULL if memory ran out. */

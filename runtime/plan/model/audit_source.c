@@ -20,15 +20,14 @@ static bool is_read(const ws_node *node) {
 
 bool ws_stage_audit(const ws_formula *audit, ws_arena *arena, ws_formula *staged) {
     ws_instruction *code = WS_NEW(arena, ws_instruction, audit->count);
-    int *results = WS_NEW(arena, int, audit->result_count), count = 0;
-    if (!code || !results) return false;
+    int count = 0;
+    if (!code) return false;
     for (const ws_instruction *step = audit->code; step < audit->code + audit->count; step++)
         if (is_read(&step->node)) {
             code[count] = (ws_instruction){.node = step->node, .result = count};
             count++;
         }
-    for (int k = 0; k < audit->result_count; k++) results[k] = count + k;
-    *staged = (ws_formula){code, results, count, audit->result_count, count + audit->result_count, false};
+    *staged = (ws_formula){.code = code, .count = count, .register_count = ws_max(count, 1)};
     return true;
 }
 
@@ -39,8 +38,8 @@ static void write_arithmetic(ws_text *out, const ws_node *node) {
                                                        [WS_SUB] = "r$a$ - r$b$",
                                                        [WS_MUL] = "r$a$ * r$b$",
                                                        [WS_DIV] = "r$a$ / r$b$",
-                                                       [WS_MIN] = "AUDIT_CHOOSE(r$a$ < r$b$, r$a$, r$b$)",
-                                                       [WS_MAX] = "AUDIT_CHOOSE(r$b$ < r$a$, r$a$, r$b$)",
+                                                       [WS_MIN] = "AUDIT_MIN(r$a$, r$b$)",
+                                                       [WS_MAX] = "AUDIT_MAX(r$a$, r$b$)",
                                                        [WS_LT] = "AUDIT_TRUTH(r$a$ < r$b$)",
                                                        [WS_LE] = "AUDIT_TRUTH(r$a$ <= r$b$)",
                                                        [WS_EQ] = "AUDIT_TRUTH(r$a$ == r$b$)",
@@ -60,8 +59,7 @@ static void write_arithmetic(ws_text *out, const ws_node *node) {
 
 typedef void leaf_writer(ws_text *out, const ws_node *leaf, int number);
 
-/* Gives how many leaves it read. */
-static int write_instructions(ws_text *out, const ws_plan *plan, leaf_writer *write_leaf) {
+static void write_instructions(ws_text *out, const ws_plan *plan, leaf_writer *write_leaf) {
     const ws_formula *formula = &plan->formulas.audit;
     int leaves = 0;
     for (int r = 0; r < formula->register_count; r++)
@@ -78,21 +76,25 @@ static int write_instructions(ws_text *out, const ws_plan *plan, leaf_writer *wr
             write_arithmetic(out, &step->node);
         ws_text_add(out, ";\n");
     }
-    return leaves;
 }
 
 static void write_staged_leaf(ws_text *out, const ws_node *leaf, int number) {
     (void)leaf;
-    ws_text_format(out, "AUDIT_SPAN(%d)", number);
+    ws_text_format(out, "AUDIT_SPAN(leaves, %d)", number);
 }
 
 void ws_write_audit_in_c(const ws_plan *plan, ws_text *source) {
     const ws_formula *formula = &plan->formulas.audit;
     if (formula->count > MOST_INSTRUCTIONS) return;
     ws_text body = {0};
-    int leaves = write_instructions(&body, plan, write_staged_leaf);
-    for (int k = 0; k < formula->result_count; k++)
-        ws_text_format(&body, "        AUDIT_SPAN(%d) = r%d;\n", leaves + k, formula->results[k]);
+    write_instructions(&body, plan, write_staged_leaf);
+    const int *result = formula->results;
+    for (int c = 0; c < plan->formulas.coefficient_count; c++)
+        ws_text_format(&body, "        sound &= audit_store_%s(rows[%d], k, r%d);\n",
+                       plan->anatomy.float64 ? "double" : "float", c, *result++);
+    for (int f = 0; f < plan->formulas.patch.factor_count; f++)
+        ws_text_format(&body, "        audit_raise(&AUDIT_SPAN(peaks, %d), r%d);\n", f, *result++);
+    ws_text_format(&body, "        sound &= (audit_bits)(r%d != 0.0);\n", *result);
     ws_text_fill(source, ws_template_audit_c,
                  (ws_hole[]){{"span", whole(WS_SPAN).text}, {"body", ws_text_string(&body)}, {0}});
     source->failed |= body.failed;

@@ -79,11 +79,11 @@ typedef struct {
     const ws_plan *plan;
     const ws_model *model;
     const ws_formula *formula;
-    ws_audit_function *compiled; /* if set, the formula only reads its leaves */
+    ws_audit_function *compiled; /* NULL if there is none */
     ws_array *pool;
     int64_t pool_start;
     const ws_factor_peaks *peaks; /* NULL without an audit */
-    double *registers;
+    double *registers, *leaves;
     double (*largest)[WS_SPAN]; /* each factor's, over the rows of a tile */
     bad_value bad;
     bool doubtful;
@@ -104,15 +104,31 @@ WS_VECTORISED static void audit_span(filler *f, int count) {
     f->doubtful |= passed < count;
 }
 
+static int64_t place_of(const filler *f, int coefficient, const int *cell) {
+    const ws_array_facts *array =
+        &f->plan->anatomy.arrays[f->plan->formulas.coefficient_variables[coefficient]];
+    return array->origin + cell[0] * array->stride[0] + cell[1] * array->stride[1] + cell[2] - f->pool_start;
+}
+
+/* False if anything is amiss, which the interpreter then finds. */
+static bool fill_compiled(filler *f, ws_model_reader *reader, int count) {
+    const ws_model_formulas *formulas = &f->plan->formulas;
+    void *rows[WS_MAX_VARIABLES];
+    for (int c = 0; c < formulas->coefficient_count; c++)
+        rows[c] =
+            (char *)f->pool->data + (size_t)place_of(f, c, reader->cell) * ws_real_size(f->pool->float64);
+    ws_run_formula(&formulas->staged_audit, f->leaves, count, ws_read_model, reader);
+    return f->compiled(f->leaves, count, rows, *f->largest, ws_op_apply);
+}
+
 static void fill_span(filler *f, const int *cell, int count) {
     const ws_plan *plan = f->plan;
-    ws_run_formula(f->formula, f->registers, count, ws_read_model,
-                   &(ws_model_reader){plan, f->model, {cell[0], cell[1], cell[2]}});
-    if (f->compiled) f->compiled(f->registers, count, ws_op_apply);
+    ws_model_reader reader = {plan, f->model, {cell[0], cell[1], cell[2]}};
+    if (f->compiled && fill_compiled(f, &reader, count)) return;
+    ws_run_formula(f->formula, f->registers, count, ws_read_model, &reader);
     for (int c = 0; c < plan->formulas.coefficient_count; c++) {
         const double *values = ws_formula_result(f->formula, f->registers, c);
-        int64_t at = ws_address(plan->program, &plan->layout, plan->formulas.coefficient_variables[c], cell);
-        if (store_span(f->pool, at - f->pool_start, values, count)) continue;
+        if (store_span(f->pool, place_of(f, c, cell), values, count)) continue;
         bad_value bad = {c, {cell[0], cell[1], cell[2]}};
         for (int k = 0; k < count - 1 && fabs(values[k]) <= (f->pool->float64 ? DBL_MAX : FLT_MAX); k++)
             bad.cell[WS_FAST]++;
@@ -135,9 +151,11 @@ static void fill_tile(filler *f, const int *low, int end_plane) {
         for (int axis = 0; axis < WS_AXES; axis++)
             block = block * (size_t)f->peaks->counts[axis] + (size_t)(low[axis] / WS_BLOCK_SIDE);
         double *peaks = f->peaks->sizes + (size_t)factor * f->peaks->total + block;
-        for (int k = 0; k < count; k++) {
-            double *peak = &peaks[k / WS_BLOCK_SIDE], seen = f->largest[factor][k];
-            *peak = seen > *peak ? seen : *peak;
+        for (int k = 0; k < count; k += WS_BLOCK_SIDE, peaks++) {
+            double peak = *peaks;
+            for (int j = k; j < k + WS_BLOCK_SIDE; j++)
+                peak = f->largest[factor][j] > peak ? f->largest[factor][j] : peak;
+            *peaks = peak;
         }
     }
 }
@@ -153,16 +171,15 @@ static bool fill_planes(filler task, int first, int end, ws_audit *audit, ws_err
     bad_value worst = task.bad = (bad_value){.coefficient = -1};
     if (audit && plan->backend == WS_CPU)
         *(void **)&task.compiled = ws_find_optimised(plan->engine, WS_AUDIT_FUNCTION);
-    task.formula = task.compiled ? &plan->formulas.staged_audit
-                   : audit       ? &plan->formulas.audit
-                                 : &plan->formulas.coefficients;
+    task.formula = audit ? &plan->formulas.audit : &plan->formulas.coefficients;
     task.peaks = audit ? &audit->peaks : NULL;
 #pragma omp parallel reduction(&& : ok) num_threads(is_large ? plan->report.threads : 1)
     {
         filler f = task;
         f.registers = ws_new_registers(f.formula);
+        f.leaves = ws_new_registers(&plan->formulas.staged_audit);
         f.largest = aligned_alloc(64, (size_t)(plan->formulas.patch.factor_count + 1) * sizeof *f.largest);
-        ok = f.registers && f.largest;
+        ok = f.registers && f.leaves && f.largest;
 #pragma omp for schedule(static)
         for (int64_t tile = 0; tile < tiles; tile++) {
             int x = (first_block + (int)(tile / along / across)) * WS_BLOCK_SIDE;
@@ -171,6 +188,7 @@ static bool fill_planes(filler task, int first, int end, ws_audit *audit, ws_err
             if (ok) fill_tile(&f, low, ws_min(x + WS_BLOCK_SIDE, end));
         }
         free(f.registers);
+        free(f.leaves);
         free(f.largest);
 #pragma omp critical
         {
@@ -213,21 +231,26 @@ static bool upload_planes(ws_plan *plan, ws_engine *engine, const ws_model *mode
     return ok;
 }
 
+static bool write_tables(ws_plan *plan, ws_engine *engine, const ws_model *model, ws_error *error) {
+    ws_array tables;
+    size_t count = (size_t)(plan->layout.table_copies * plan->layout.tables_size);
+    if (!ws_array_create(&tables, 1, &count, plan->anatomy.float64, error)) return false;
+    bool ok = true;
+    for (int copy = 0; ok && copy < plan->layout.table_copies; copy++)
+        ok = fill_tables(plan, model, &tables, copy, error);
+    engine->upload(engine, engine->shared, tables.data, ws_array_bytes(&tables));
+    ws_array_free(&tables);
+    return ok;
+}
+
 bool ws_write_coefficients(ws_plan *plan, ws_engine *engine, const ws_model *model, ws_audit *audit,
                            ws_error *error) {
     const ws_anatomy *anatomy = &plan->anatomy;
     if (!engine->shared)
         engine->shared =
             engine->allocate(engine, (size_t)anatomy->pool_size[WS_POOL_SHARED] * ws_value_size(anatomy));
-    ws_array tables;
-    size_t count = (size_t)(plan->layout.table_copies * plan->layout.tables_size);
-    if (!ws_engine_status(engine, error) || !ws_array_create(&tables, 1, &count, anatomy->float64, error))
-        return false;
-    bool ok = true;
-    for (int copy = 0; ok && copy < plan->layout.table_copies; copy++)
-        ok = fill_tables(plan, model, &tables, copy, error);
-    engine->upload(engine, engine->shared, tables.data, ws_array_bytes(&tables));
-    ws_array_free(&tables);
+    bool ok = ws_engine_status(engine, error) &&
+              ((audit && audit->same_numbers) || write_tables(plan, engine, model, error));
     ws_array pool = {.float64 = anatomy->float64, .data = engine->shared};
     if (ok && plan->formulas.coefficient_count && !engine->on_host)
         ok = upload_planes(plan, engine, model, audit, error);

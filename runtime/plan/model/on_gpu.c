@@ -1,5 +1,5 @@
-/* Inputs that lie on the GPU are used there. The host sees only the factors' peaks and the nodes under the
- * sources. */
+/* New models for a GPU are checked there, and inputs that lie there are used in place. The host sees only the
+ * factors' peaks and the nodes under the sources. */
 #include "runtime/backends/cuda/gpu.h"
 #include "runtime/plan/model/audit.h"
 #include "runtime/plan/sources.h"
@@ -24,10 +24,9 @@ static bool find_input(const ws_plan *plan, const ws_input *input, ws_array *val
            inputs->find(inputs->context, input, values, stream);
 }
 
-bool ws_has_gpu_model(const ws_plan *plan) {
-    for (int m = 0; m < plan->problem->equations->material_count; m++)
-        if (find_input(plan, &plan->problem->model[m], &(ws_array){0}, &(void *){0})) return true;
-    return false;
+bool ws_audits_on_gpu(const ws_plan *plan) {
+    return plan->backend == WS_CUDA && plan->settings.on_gpu.problem == plan->problem &&
+           ws_model_varies(plan);
 }
 
 /* What the engine does from now on comes after what is on the caller's stream. */

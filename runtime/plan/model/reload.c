@@ -11,8 +11,8 @@ static bool is_admissible(ws_plan *plan, const ws_model *model, ws_error *error)
 
 /* One pass gives the coefficients, and usually shows that all is well. Any doubt goes to the survey, whose
  * complaints are the clearer ones. */
-static bool replace_model(ws_plan *plan, const ws_model *model, ws_error *error) {
-    ws_audit audit = {0};
+static bool replace_model(ws_plan *plan, const ws_model *model, bool same_numbers, ws_error *error) {
+    ws_audit audit = {.same_numbers = same_numbers};
     if (!ws_open_peaks(plan->program, &plan->formulas.patch, &audit.peaks)) return ws_out_of_memory(error);
     bool written = ws_write_coefficients(plan, plan->engine, model, &audit, error);
     bool cleared = written && !audit.doubtful && ws_prove_stable(plan, model, &audit.peaks);
@@ -36,11 +36,13 @@ static bool reload_on_host(ws_plan *plan, ws_model *model, ws_error *error) {
     double before[WS_MAX_MATERIALS];
     memcpy(before, plan->parameters, sizeof before);
     bool ok = ws_fetch_model(plan, model, error);
+    bool same_numbers =
+        !plan->refused && memcmp((void *)before, (void *)plan->parameters, sizeof before) == 0;
     if (ok && plan->problem->slab)
         ok = ws_install_model(plan, model, error);
     else if (ok && ws_model_varies(plan))
-        ok = replace_model(plan, model, error);
-    else if (ok && (plan->refused || memcmp((void *)before, (void *)plan->parameters, sizeof before) != 0))
+        ok = replace_model(plan, model, same_numbers, error);
+    else if (ok && !same_numbers)
         ok = is_admissible(plan, model, error) && ws_install_model(plan, model, error);
     return ok;
 }
@@ -54,7 +56,7 @@ bool ws_plan_reload(ws_plan *plan, ws_error *error) {
     if (plan->aperture) return ws_reload_apertures(plan, error);
     begin_reload(plan);
     ws_model model = {0};
-    bool installed = false, ok = (!ws_has_gpu_model(plan) || ws_reload_on_gpu(plan, &installed, error)) &&
+    bool installed = false, ok = (!ws_audits_on_gpu(plan) || ws_reload_on_gpu(plan, &installed, error)) &&
                                  (installed || reload_on_host(plan, &model, error));
     ws_release_model(&model);
     return end_reload(plan, ok);

@@ -71,6 +71,17 @@ def test_wavelets_as_arrays(equations):
     np.testing.assert_allclose(got, expected, atol=1e-5 * abs(expected).max())
 
 
+@pytest.mark.filterwarnings("ignore:only")
+def test_repeated_runs_ask_the_script_once():
+    once = wavesmith.Lua("""(function() local asked = {}
+        return function(x, z) local key = x .. ',' .. tostring(z); assert(not asked[key]); asked[key] = true
+        return 2200 end end)()""")
+    pulse = {**SOURCE, "wavelet": wavesmith.Lua("function(t) return math.random() end")}
+    simulation = small(model={**ROCK, "vp": VP, "rho": once}, sources=[pulse])
+    first = simulation.run()["vz"]
+    assert first.any() and np.array_equal(simulation.run()["vz"], first)
+
+
 def test_steps_show_the_fields_and_change_nothing():
     simulation = small(final=["vx"], shots=[{}, {"sources": [{**SOURCE, "at": [60, 60]}]}])
     whole, seen = simulation.run(), {}

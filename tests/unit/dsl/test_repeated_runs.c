@@ -22,9 +22,10 @@ static const char script[] =
     "local layer = absorb(5, { speed = 3000, frequency = 10 })\n"
     "return simulation {\n"
     "  equations = stock, model = model, order = option('order', 4),\n"
+    "  precision = name == 'tti' and 'float64' or 'float32',\n"
     "  grid = { nx = nx, ny = ny > 0 and ny or nil, nz = nz > 0 and nz or nil, spacing = 10 },\n"
     "  boundary = side == 'free' and { all = layer, top = 'free' } or { all = side },\n"
-    "  time = { steps = option('steps', 4), dt = dt > 0 and dt or nil }, record = { 'p' },\n"
+    "  time = { steps = 4, dt = dt > 0 and dt or nil }, record = { 'p' },\n"
     "  sources = { { at = { 33, ny + nz > 0 and 24 or nil, ny > 0 and 21 or nil },\n"
     "    wavelet = ricker(10, 0), pressure = 1 } },\n"
     "  receivers = { { 41, ny + nz > 0 and 30 or nil, ny > 0 and 32 or nil } },\n"
@@ -96,8 +97,12 @@ static void assert_same_traces(wavesmith *a, wavesmith *b) {
     wavesmith_array traces[2];
     expect_ok(a, wavesmith_get_result(a, "p", &traces[0]));
     expect_ok(b, wavesmith_get_result(b, "p", &traces[1]));
-    assert_true(((const float *)traces[0].data)[4] != 0);
-    assert_memory_equal(traces[0].data, traces[1].data, 5 * sizeof(float));
+    ws_array got = {.rank = 1,
+                    .shape = {5},
+                    .float64 = traces[0].type == WAVESMITH_FLOAT64,
+                    .data = (void *)traces[0].data};
+    assert_true(ws_array_get(&got, 4) != 0);
+    assert_memory_equal(got.data, traces[1].data, ws_array_bytes(&got));
 }
 
 static double limit_of(setting *s) {
