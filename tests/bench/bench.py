@@ -20,7 +20,7 @@ import rivals
 from workloads import Workload, box, survey
 
 ROOT = Path(__file__).resolve().parents[2]
-NAMES = ["2d-4", "2d-8", "3d-4", "3d-8", "survey", "collocated"]
+NAMES = ["2d-4", "2d-8", "3d-4", "3d-8", "survey", "gradient", "collocated"]
 
 
 def output_of(*words: object, folder: Path | None = None) -> str:
@@ -39,13 +39,13 @@ class Bench:
         flags = ["--backend", self.settings.backend, "--out", self.folder / "out"]
         output_of(self.settings.wavesmith, verb, script, *words, *flags)
 
-    def run(self, script: Path, *words: object) -> tuple[dict[str, Any], float]:
+    def run(self, script: Path, *words: object, verb: str = "run") -> tuple[dict[str, Any], float]:
         """The report and the whole command's seconds, of the faster of two runs. The first fills the cache."""
         results = []
         for _ in range(2):
             shutil.rmtree(self.folder / "out", ignore_errors=True)
             start = time.monotonic()
-            self.wavesmith("run", script, *words)
+            self.wavesmith(verb, script, *words)
             results.append((json.loads((self.folder / "out/run.json").read_text()), time.monotonic() - start))
         return min(results, key=lambda result: result[1])
 
@@ -87,6 +87,17 @@ class Bench:
             show("Devito", rivals.devito_seconds(work))
         if "deepwave" in self.settings.against and (self.gpu or name == "survey"):
             show("Deepwave", rivals.deepwave_seconds(work, "cuda" if self.gpu else "cpu"))
+
+    def measure_gradient(self) -> None:
+        """Of the survey, at a smooth model."""
+        work = self.workload("survey")
+        forward, _ = self.run(work.write_script(self.folder))
+        observed = (self.folder / "out").rename(self.folder / "observed")
+        script = survey(self.settings.marmousi, len(work.sources), "smooth2").write_script(self.folder)
+        report, whole = self.run(script, "--observed", observed, "--memory", "16GB", verb="gradient")
+        seconds = report["seconds"]["stepping"]
+        runs = seconds / forward["seconds"]["stepping"]
+        print(f"  {'Wavesmith':26}{seconds:9.3f} s  {runs:.1f} forward runs; whole command {whole:.2f} s", flush=True)
 
     def measure_collocated(self) -> None:
         """Whole commands, output included."""
@@ -142,8 +153,10 @@ def main() -> None:
             bench = Bench(settings, Path(folder))
             if name == "collocated":
                 bench.measure_collocated()
-            elif name == "survey" and not settings.marmousi.is_dir():
+            elif name in ("survey", "gradient") and not settings.marmousi.is_dir():
                 print("  skipped: name Marmousi's folder with --marmousi")
+            elif name == "gradient":
+                bench.measure_gradient()
             else:
                 bench.measure(name, bench.workload(name))
 
