@@ -4,9 +4,11 @@
 
 #include <math.h>
 #include <omp.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 #ifdef __SSE__
 #include <xmmintrin.h>
 #endif
@@ -226,6 +228,18 @@ static void share_of_rows(const ws_anatomy *anatomy, ws_span rows, int thread, i
     box[WS_AXES + axis] = first[axis] + (int)((int64_t)units * (thread + 1) / threads) * unit;
 }
 
+/* OpenMP's barrier spins for milliseconds, which makes a small run crawl beside other work. This one soon
+ * gives up its core. `goal` is the thread's own count of the arrivals that it has waited for. */
+static void meet(atomic_llong *arrivals, long long *goal) {
+    *goal += omp_get_num_threads();
+    atomic_fetch_add(arrivals, 1);
+    for (int tries = 0; atomic_load(arrivals) < *goal; tries++) {
+        ws_relax();
+        if (tries > 500) sched_yield();
+        if (tries > 600) usleep(20);
+    }
+}
+
 static void run_plain(const ws_march *march, int first_shot, int shots, int threads) {
     ws_engine *engine = &march->host->engine;
     const ws_anatomy *anatomy = engine->anatomy;
@@ -233,9 +247,11 @@ static void run_plain(const ws_march *march, int first_shot, int shots, int thre
     ws_batch part = *march->batch;
     part.state = ws_shot_state(engine, march->batch, first_shot);
     part.count = shots;
+    atomic_llong arrivals = 0;
 #pragma omp parallel num_threads(threads)
     {
         unsigned mode = ws_enter_float_mode(anatomy->float64);
+        long long goal = 0;
         for (int substep = 0; substep < march->count * phase.count; substep++) {
             ws_span rows[2];
             for (int k = ws_rows_of_part(anatomy, march->batch, march->phase, substep, rows); k--;) {
@@ -245,10 +261,11 @@ static void run_plain(const ws_march *march, int first_shot, int shots, int thre
                     ws_do_box(march, shot, substep, box);
             }
             ws_touches wrapped = anatomy->stages[phase.first + substep % phase.count].wrapped;
-#pragma omp barrier
+            meet(&arrivals, &goal);
             if (!wrapped.count) continue;
-#pragma omp single
-            ws_wrap(engine, &part, wrapped, march->step + substep / phase.count);
+            if (omp_get_thread_num() == 0)
+                ws_wrap(engine, &part, wrapped, march->step + substep / phase.count);
+            meet(&arrivals, &goal);
         }
         ws_leave_float_mode(mode);
     }

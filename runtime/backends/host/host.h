@@ -46,6 +46,13 @@ void ws_index_points(ws_engine *engine, ws_batch *batch);
 /* By all threads together if `shared`, else by this one. False if memory ran out. */
 bool ws_run_wavefront(const ws_march *march, int first_shot, int shots, int threads);
 
+/* In a waiting loop, leaves the core to its other hardware thread. */
+static inline void ws_relax(void) {
+#ifdef __SSE2__
+    __builtin_ia32_pause();
+#endif
+}
+
 /* Float32 flushes denormals, as the GPU does. The mode belongs to a thread; the first gives the one to
  * restore. */
 unsigned ws_enter_float_mode(bool float64);

@@ -57,10 +57,7 @@ typedef struct {
 static void wait_for(dependence *d, int fronts) {
     for (int tries = 0; d->seen < fronts; tries++) {
         d->seen = atomic_load_explicit(&d->other->fronts_done, memory_order_acquire);
-#ifdef __SSE2__
-        /* Leaves the core to its other hardware thread. */
-        if (d->seen < fronts) __builtin_ia32_pause();
-#endif
+        if (d->seen < fronts) ws_relax();
         /* With more threads than cores, the one awaited may need this core. */
         if (tries > 2000) sched_yield();
     }
