@@ -184,6 +184,14 @@ static bool check_stream(ws_plan *plan, const ws_schedule *schedule, ws_error *e
     return true;
 }
 
+/* Each is made on the host, while the series that it comes from is still held. */
+static double bytes_of_a_gather(const ws_plan *plan) {
+    double receivers = 0;
+    for (int k = 0; plan->job.record_count && k < plan->problem->shot_count; k++)
+        receivers = fmax(receivers, plan->problem->shots[k].receiver_count);
+    return receivers * plan->report.samples * (double)ws_value_size(&plan->anatomy);
+}
+
 bool ws_check_schedule(ws_plan *plan, const ws_schedule *schedule, ws_error *error) {
     if (ws_is_gpu_schedule(schedule->kind) != on_gpu(plan))
         return ws_refuse(error, WS_NOWHERE, "this back end takes the schedules %s",
@@ -202,6 +210,7 @@ bool ws_check_schedule(ws_plan *plan, const ws_schedule *schedule, ws_error *err
     if (schedule->kind == WS_SWEEP && schedule->tile[0] > 1 << 16)
         return ws_refuse(error, WS_NOWHERE, "a sweep walks at most 65536 rows");
     double needed = ws_bytes_needed(plan, schedule), available = ws_bytes_available(plan);
+    if (!on_gpu(plan)) needed += bytes_of_a_gather(plan);
     return needed <= available ||
            ws_refuse(
                error, plan->problem->place,

@@ -122,6 +122,12 @@ def test_a_run_too_large_is_refused_with_its_memory(ws, keys):
     assert " GB of memory" in ws.refusal(ws.script(**keys))
 
 
+def test_traces_count_both_as_recorded_and_as_resampled(ws):
+    steps = int(0.6 * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE") / 4 / 50000)
+    script = ws.script(receivers="line({ 0, 0 }, { 400, 0 }, 50000)", time={"steps": steps, "dt": 0.001})
+    assert " GB of memory" in ws.refusal(script, "--backend", "tcc")
+
+
 def test_a_run_too_large_for_the_gpu_is_refused(ws, gpu, monkeypatch):
     monkeypatch.setenv("SHIM_MEGABYTES", "8")
     script = ws.script(grid={"nx": 1000, "nz": 1000, "spacing": 10})

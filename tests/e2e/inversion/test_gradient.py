@@ -131,6 +131,14 @@ def test_memory_cap_keeps_the_bits_and_the_other_options_come_close(ws):
         assert 0 < misfit([gradient(ws, observed, *words)["gradient_vp"]], [whole["gradient_vp"]]) < 0.03
 
 
+def test_200_megabytes_do_where_all_steps_would_take_5_gigabytes(ws):
+    keys = {"grid": {"nx": 400, "nz": 400, "spacing": 10}, "time": {"steps": 2500, "dt": 0.001}}
+    script = ws.script(**keys, loss="function(results) return 0, { vz = results.vz } end")
+    whole, capped = (ws.run(script, "--memory", size, command="gradient") for size in ("9GB", "200MB"))
+    assert capped.report["memory"]["bytes"] <= 200e6 < whole.report["memory"]["bytes"]
+    assert whole["gradient_vs"].any() and np.array_equal(whole["gradient_vs"], capped["gradient_vs"])
+
+
 def test_a_script_with_no_sampling_takes_that_of_the_data(ws):
     observed = simulate(ws, model=TRUTH, time={"duration": 0.2})
     assert gradient(ws, observed, time={"duration": 0.2}).report["sample"] == observed.report["sample"]
