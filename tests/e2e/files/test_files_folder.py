@@ -2,17 +2,19 @@
 
 import json
 import resource
+import shutil
 import signal
 import subprocess
 import time
 import xml.etree.ElementTree as ET
 import zlib
+from itertools import count
 
 import numpy as np
 import obspy
 import pytest
 import segyio
-from driver import BACKEND, PROGRAM, ROCK, names
+from driver import BACKEND, PROGRAM, ROCK, ROOT, names
 
 SPREADS = [[[301.5, 88.8], [90, 220], [10.25, 0]], [[50, 60]], [[70, 80], [90.125, 100]]]
 
@@ -204,3 +206,27 @@ def test_a_run_killed_while_publishing_is_completed_by_the_next(ws):
     (folder / "p.npy").rename(folder / "unfinished/p.npy.part")
     ws.run(ws.script(), "--out", folder)
     assert sorted(path.name for path in folder.iterdir()) == ["receivers.npy", "run.json", "sources.npy", "vz.npy"]
+
+
+@pytest.mark.parametrize(
+    "fault", ["/^rename:signal=KILL", "/^unlink:signal=KILL", "pwrite64:error=ENOSPC", "fdatasync:error=EIO"]
+)
+def test_a_fault_at_any_call_leaves_one_whole_run_or_no_run_json(ws, fault):
+    if not shutil.which("strace") or subprocess.run(["strace", "-o", "/dev/null", "true"], check=False).returncode:
+        pytest.skip("needs strace, and leave to trace")
+
+    def arrays(folder):
+        return {name: content for name, content in contents(folder).items() if name != "run.json"}
+
+    words = [ROOT / "tests/fixtures/line.lua", "shots=2", "--backend", "reference", "--threads", "1", "--no-pictures"]
+    old, new = ws.run(*words, "vp=2100", "--save-state").folder, ws.run(*words).folder
+    for call in count(1):
+        folder = shutil.copytree(old, ws.folder / f"fault{call}")
+        tracer = ["strace", "-o", "/dev/null", f"--inject={fault}:when={call}"]
+        done = subprocess.run([*tracer, PROGRAM, "run", *words, "--out", folder], capture_output=True, check=False)
+        if done.returncode == 0:
+            break
+        assert not (folder / "run.json").exists() or arrays(folder) in (arrays(old), arrays(new))
+        ws.run(*words, "--out", folder)
+        assert arrays(folder) == arrays(new)
+    assert call > 3 and arrays(folder) == arrays(new)
