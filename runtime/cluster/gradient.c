@@ -14,6 +14,12 @@ const ws_problem *ws_split_gradient(ws_gradient *gradient, const ws_settings *se
     return gradient->domain ? &gradient->domain->problem : NULL;
 }
 
+int ws_ranks_sharing_memory(const ws_gradient *gradient) {
+    int ranks = ws_max(ws_ranks_of(gradient->team).local_count, 1);
+    int devices = ranks > 1 && gradient->plan->backend == WS_CUDA ? ws_max(ws_count_gpus(), 1) : 1;
+    return (ranks + devices - 1) / devices;
+}
+
 bool ws_agree_on_budget(ws_gradient *gradient, ws_error *error) {
     if (!gradient->team) return true;
     ws_report *report = &gradient->plan->report;

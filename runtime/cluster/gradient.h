@@ -9,6 +9,8 @@
 
 /* The problem that this rank is to plan, or NULL on a fault. */
 const ws_problem *ws_split_gradient(ws_gradient *gradient, const ws_settings *settings, ws_error *error);
+/* Of this rank's machine, or of its GPU; this one included. */
+int ws_ranks_sharing_memory(const ws_gradient *gradient);
 /* Once the plan and its budget are made. */
 bool ws_agree_on_budget(ws_gradient *gradient, ws_error *error);
 /* Fetches and installs the model. If any slab refuses it, all do. */

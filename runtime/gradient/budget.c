@@ -1,6 +1,6 @@
 /* Fits a gradient into its memory. The run is cut into pieces short enough to tape; the pieces are reversed
  * from checkpoints, placed by Griewank's binomial rule, which recomputes the least for their number. */
-#include "runtime/gradient/internal.h"
+#include "runtime/cluster/gradient.h"
 
 #include <math.h>
 
@@ -67,8 +67,10 @@ bool ws_plan_budget(ws_gradient *gradient, ws_error *error) {
     double shared = (double)plan->anatomy.pool_size[WS_POOL_SHARED] * (double)ws_value_size(&plan->anatomy),
            available = ws_bytes_available(plan);
     double least = shared + c.fixed + c.frame * gradient->options.every;
-    double cap = gradient->options.memory > 0 ? fmin(gradient->options.memory, 0.95 * available)
-                                              : fmin(fmax(0.5 * available, 1.2 * least), 0.95 * available);
+    double cap =
+        gradient->options.memory > 0
+            ? fmin(gradient->options.memory, 0.95 * available)
+            : fmin(fmax(0.5 * available / ws_ranks_sharing_memory(gradient), 1.2 * least), 0.95 * available);
     if (cap < least)
         return ws_refuse(error, plan->problem->place,
                          "this gradient needs at least %.3g MB, but may use %.3g MB; raise --memory, or use "
