@@ -203,6 +203,8 @@ typedef struct {
 /* Fills the engine's shared pool. `audit` may be NULL. */
 bool ws_write_coefficients(ws_plan *plan, ws_engine *engine, const ws_model *model, ws_audit *audit,
                            ws_error *error);
+
+/* model/initial.c */
 bool ws_write_initial(void *plan, ws_flight *flight, ws_error *error);
 
 /* timing.c */

@@ -9,7 +9,7 @@ import wavesmith as ws
 
 CALLS, SHAPE = 200, (200, 100)
 ROCK, WATER = {"vp": 3000, "vs": 1700, "rho": 2200}, {"vp": 1500, "vs": 0, "rho": 1000}
-# The physics, its materials, rows of water on top, and dt. The last is too near its limit for the quick proof.
+# The physics, its materials, rows of water on top, and dt. In the last, the sea floor is proved stable cell by cell.
 CASES = (
     ("scalar", ["vp"], 0, 0.0016),
     ("acoustic", ["vp", "rho"], 0, 0.0016),

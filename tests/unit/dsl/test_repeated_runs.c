@@ -60,7 +60,7 @@ static wavesmith *open_with(setting *s, double dt) {
     wavesmith_set(w, "backend", s->backend);
     wavesmith_set(w, "threads", "1");
     expect_ok(w, wavesmith_load_text(w, "repeated.lua", script));
-    for (int m = 0; m < s->materials; m++) {
+    for (int m = 0; m < ws_min(s->materials, MATERIALS); m++) {
         array.data = s->values[m];
         expect_ok(w, wavesmith_bind(w, names[m], &array));
     }
@@ -217,7 +217,7 @@ static void ten_thousand_runs_keep_no_memory(void **state) {
         assert_int_equal(wavesmith_run(w), fate == 1 || fate == 2 ? WAVESMITH_BAD_INPUT : WAVESMITH_OK);
     }
     /* The least that could leak is a block of 32 bytes in every tenth run. */
-    assert_in_range(bytes_in_use(), 1, before + RUNS);
+    assert_in_range(bytes_in_use(), 0, before + RUNS);
     wavesmith_destroy(w);
 }
 

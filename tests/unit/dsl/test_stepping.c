@@ -1,7 +1,6 @@
-/* Stepping, watching and repeated runs, through the public header. */
+/* Stepping and watching, through the public header. */
 #include "wavesmith.h"
 
-#include <malloc.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdint.h>
@@ -92,37 +91,10 @@ static void a_watcher_sees_the_fields_and_can_stop_the_run(void **state) {
     assert_null(wavesmith_result_name(w, 0));
 }
 
-/* The sanitizer has its own heap, which this does not see; it looks for leaks itself. */
-static size_t heap_bytes(void) {
-    struct mallinfo2 heap = mallinfo2();
-    return heap.uordblks + heap.hblkhd;
-}
-
-static void repeated_runs_compile_nothing_and_keep_nothing(void **state) {
-    enum { SETTLING = 200, RUNS = 10000 };
-    wavesmith *w = *state;
-    float k[6] = {0};
-    size_t settled = 0;
-    EXPECT_OK(
-        w, wavesmith_bind(
-               w, "k", &(wavesmith_array){.data = k, .type = WAVESMITH_FLOAT32, .rank = 2, .shape = {3, 2}}));
-    for (int run = 0; run < SETTLING + RUNS; run++) {
-        wavesmith_array u;
-        k[3] = (float)(run % 3);
-        if (run == SETTLING) settled = heap_bytes();
-        EXPECT_OK(w, wavesmith_run(w));
-        EXPECT_OK(w, wavesmith_get_result(w, "u", &u));
-        assert_int_equal((int)((const float *)u.data)[2], run % 3 * (run % 3));
-        assert_true(run == 0 || wavesmith_get_report(w)->compile_seconds == 0);
-    }
-    assert_true(heap_bytes() < settled + RUNS);
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(steps_stop_at_the_end_of_each_shot, load, destroy),
         cmocka_unit_test_setup_teardown(a_watcher_sees_the_fields_and_can_stop_the_run, load, destroy),
-        cmocka_unit_test_setup_teardown(repeated_runs_compile_nothing_and_keep_nothing, load, destroy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
