@@ -40,12 +40,12 @@ def sponge(shape: tuple[int, ...]) -> Any:
 
 def devito_seconds(work: Workload) -> float | None:
     """OpenMP on all cores, with damping layers as in Devito's own elastic example."""
-    warnings.simplefilter("ignore", DeprecationWarning)
     os.environ.setdefault("DEVITO_LANGUAGE", "openmp")
     os.environ.setdefault("DEVITO_LOGGING", "ERROR")
     dv = optional("devito")
     if dv is None or len(work.sources) > 1:
         return None
+    warnings.simplefilter("ignore", DeprecationWarning)  # after SymPy has set its own filter
     shape = tuple(n + 2 * LAYER for n in work.shape)
     grid = dv.Grid(shape, [work.spacing * (n - 1) for n in shape], [-LAYER * work.spacing] * len(shape))
     v = dv.VectorTimeFunction(name="v", grid=grid, space_order=work.order, time_order=1)

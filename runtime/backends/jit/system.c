@@ -19,8 +19,10 @@
 #else
 #define THIS_PROCESSOR "-march=native"
 #endif
+/* With many prefetches in a loop, gcc 13 can take minutes to order its instructions, to no gain. */
 static const char *const optimising_flags[] = {
-    "-O2", THIS_PROCESSOR, "-std=c11", "-ffp-contract=off", "-fno-math-errno", "-w", "-pipe", "-fPIC", NULL};
+    "-O2",   THIS_PROCESSOR, "-std=c11", "-ffp-contract=off", "-fno-math-errno", "-fno-schedule-insns2", "-w",
+    "-pipe", "-fPIC",        NULL};
 
 void ws_identify_processor(char *name, size_t size, uint64_t *features) {
     FILE *file = fopen("/proc/cpuinfo", "re");
