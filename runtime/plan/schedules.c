@@ -85,7 +85,7 @@ static void shape_wavefront(const ws_plan *plan, ws_schedule *schedule) {
     const int *size = plan->anatomy.size;
     int dimensions = plan->program->equations->dimensions, reach = step_reach(plan, 0),
         threads = plan->report.threads;
-    schedule->tile[1] = dimensions < 3 ? 1 : ws_min(ws_max(size[1] / (2 * threads), 8), 32);
+    schedule->tile[1] = dimensions < 3 ? 1 : ws_min(ws_max(size[1] / (2 * threads), 12), 32);
     schedule->tile[2] = dimensions == 1 ? 2048 : size[2] <= 768 ? size[2] : threads > 4 ? 512 : 1024;
     schedule->tile[0] = dimensions == 2 ? 4 : 1;
     schedule->steps = dimensions == 1 ? 16 : dimensions == 2 ? ws_max(64 / reach, 2) : ws_max(16 / reach, 1);
@@ -105,10 +105,14 @@ int ws_live_vectors(ws_plan *plan, int steps, int kind) {
     return live;
 }
 
+/* A pass ends with its slowest tile. The halves of a batch fill each other's gaps, but one shot needs tiles
+ * enough to fill the GPU several times. */
 void ws_fit_rows(const ws_plan *plan, ws_schedule *schedule) {
+    double fills = schedule->batch > 1 ? 1.5 : 4.5;
+    int least = ws_max(2 * schedule->steps * step_reach(plan, 0), 16);
     double rows = ws_box_cells(&plan->anatomy) * schedule->batch / (24.0 * schedule->lanes);
-    schedule->tile[0] =
-        (int)fmax(24, fmin(128, rows / (1.5 * schedule->resident * ws_max(plan->gpu.multiprocessors, 1))));
+    schedule->tile[0] = (int)fmax(
+        least, fmin(128, rows / (fills * schedule->resident * ws_max(plan->gpu.multiprocessors, 1))));
 }
 
 /* As many steps as leave registers to work with, and half of a warp's cells to keep. On a narrow or small
@@ -116,9 +120,9 @@ void ws_fit_rows(const ws_plan *plan, ws_schedule *schedule) {
  */
 static void shape_stream(ws_plan *plan, ws_schedule *schedule) {
     int words = plan->anatomy.float64 ? 4 : 2, reach = step_reach(plan, 0);
-    bool narrow = plan->anatomy.size[WS_FAST] < 1000 ||
-                  ws_box_cells(&plan->anatomy) * plan->problem->shot_count < 1.5e7;
-    int kind = narrow ? WS_TILE_Z_EDGE : 0, room = narrow ? 110 : 160, steps = 4;
+    double cells = ws_box_cells(&plan->anatomy) * plan->problem->shot_count;
+    bool narrow = plan->anatomy.size[WS_FAST] < 1000 || cells < 4e6, large = !narrow && cells > 2e7;
+    int kind = narrow ? WS_TILE_Z_EDGE : 0, room = narrow ? 110 : 160, steps = narrow || large ? 4 : 3;
     while (steps > 1 &&
            (ws_live_vectors(plan, steps, kind) * words > room || steps * step_reach(plan, WS_FAST) > 16))
         steps--;
@@ -128,7 +132,7 @@ static void shape_stream(ws_plan *plan, ws_schedule *schedule) {
                               .back = 1,
                               .lanes = live > 200 ? 1 : 2,
                               .warps = 4,
-                              .resident = live > 110 || narrow ? 8 : 12,
+                              .resident = live > 110 || !large ? 8 : 12,
                               .early = narrow ? 2 : reach <= 4,
                               .unroll = narrow ? 2 : ws_min(reach, 8),
                               .ahead = 2,

@@ -11,7 +11,7 @@ double ws_bytes_an_update(const ws_plan *plan, const ws_schedule *schedule) {
     if (schedule->kind == WS_WAVEFRONT || schedule->kind == WS_STREAM) {
         double shared = (double)anatomy->pool_size[WS_POOL_SHARED] / schedule->batch;
         arrays = (2.0 * (double)anatomy->pool_size[WS_POOL_STATE] + shared) / ws_box_cells(anatomy) /
-                 schedule->steps;
+                 (schedule->steps * ws_max(schedule->passes, 1));
         return arrays * (double)ws_value_size(anatomy);
     }
     ws_program *program = plan->program;
