@@ -94,8 +94,23 @@ static int input_length(const ws_filter *filter) {
     return length;
 }
 
+/* The filters of a very long run take a while to make, so traces that cannot fit are refused first. */
+static bool check_long_traces(const ws_plan *plan, ws_error *error) {
+    const ws_job *job = &plan->job;
+    double receivers = 0, available = ws_bytes_available(plan);
+    for (int k = 0; k < plan->problem->shot_count; k++)
+        receivers = fmax(receivers, plan->problem->shots[k].receiver_count);
+    double needed = receivers * job->record_count * job->steps * (double)ws_value_size(&plan->anatomy);
+    return job->steps < 1e7 || needed <= available ||
+           ws_refuse(error, plan->problem->time.place,
+                     "the traces of %d steps need %.3g GB of memory, but there are %.3g GB; use fewer "
+                     "receivers or steps",
+                     job->steps, needed / 1e9, available / 1e9);
+}
+
 static bool plan_traces(ws_plan *plan, ws_error *error) {
     ws_job *job = &plan->job;
+    if (!check_long_traces(plan, error)) return false;
     bool half_steps = false;
     for (int k = 0; k < job->record_count; k++)
         for (int c = 0; c < job->records[k].channel_count; c++)

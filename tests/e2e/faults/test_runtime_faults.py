@@ -115,7 +115,7 @@ def test_a_blow_up_stops_every_back_end(ws, gpu, backend, schedule):
     [
         {"grid": {"nx": 70000, "nz": 2000000, "spacing": 10}},
         {"grid": {"nx": 10**9, "nz": 10**9, "spacing": 10}},
-        {"receivers": "line({ 0, 0 }, { 400, 0 }, 100000)", "time": {"steps": 20000000, "dt": 0.001}},
+        {"receivers": "line({ 0, 0 }, { 400, 0 }, 100000)", "time": {"steps": 500000000, "dt": 0.001}},
     ],
 )
 def test_a_run_too_large_is_refused_with_its_memory(ws, keys):
