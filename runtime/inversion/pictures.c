@@ -10,7 +10,7 @@
 static int add_panels(const ws_problem *problem, const ws_array *values, const char *title,
                       ws_caption quantity, ws_arena *arena, ws_panel *panels) {
     ws_file_axis axes[WS_AXES];
-    ws_view views[WS_MOST_VIEWS];
+    ws_picture_view views[WS_MOST_VIEWS];
     ws_grid_axes(problem, 0, axes);
     int count =
         ws_views_of(values, axes, &(ws_view_request){.through = ws_slicing_point(problem, 0)}, arena, views);
@@ -34,7 +34,7 @@ static int by_size(const void *a, const void *b) {
 }
 
 /* Kernels peak sharply at sources and receivers, so the colours end below the largest hundredth. */
-static double clipping_size(const ws_view *view, ws_arena *arena) {
+static double clipping_size(const ws_picture_view *view, ws_arena *arena) {
     size_t count = (size_t)view->columns * (size_t)view->rows;
     double *sizes = WS_NEW(arena, double, count);
     if (!sizes || count == 0) return 0;

@@ -42,7 +42,7 @@ static int panels_of(const ws_outputs *outputs, const ws_output *output, int tim
                      ws_arena *arena, ws_panel *panels, ws_error *error) {
     bool timed = output->kind == WS_SNAPSHOTS;
     ws_array values = {0};
-    ws_view views[WS_MOST_VIEWS];
+    ws_picture_view views[WS_MOST_VIEWS];
     if (!ws_output_read(outputs, output, shown_shot(outputs), time, &values, error)) return 0;
     ws_view_request request = {ws_slicing_point(outputs->problem, shown_shot(outputs)), small, true};
     int count = ws_views_of(&values, output->axes + 1 + timed, &request, arena, views);

@@ -7,7 +7,7 @@
 
 typedef struct {
     uint32_t checksum; /* only where there are several shots */
-    ws_view views[WS_MOST_VIEWS];
+    ws_picture_view views[WS_MOST_VIEWS];
     int view_count;
 } ws_material_note;
 

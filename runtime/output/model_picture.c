@@ -5,7 +5,8 @@
 enum { MOST_PANELS = 9, MOST_MARKS = 5000 };
 
 /* Shots that share a list of receivers show it once, and a huge survey is thinned. */
-static ws_series marks_of(const ws_problem *problem, const ws_view *view, bool sources, ws_arena *arena) {
+static ws_series marks_of(const ws_problem *problem, const ws_picture_view *view, bool sources,
+                          ws_arena *arena) {
     int dimensions = problem->equations->dimensions, axes[2];
     for (int k = 0; k < 2; k++)
         axes[k] = dimensions == 3 ? view->axes[k] : dimensions == 2 ? 2 * view->axes[k] : WS_FAST;
@@ -35,7 +36,7 @@ static ws_series marks_of(const ws_problem *problem, const ws_view *view, bool s
                        .points_only = true};
 }
 
-static void add_panels(const ws_problem *problem, const ws_material *material, const ws_view *views,
+static void add_panels(const ws_problem *problem, const ws_material *material, const ws_picture_view *views,
                        int count, ws_arena *arena, ws_panel *panels, ws_figure *figure) {
     for (int k = 0; k < count && figure->panel_count < MOST_PANELS; k++) {
         ws_series *marks = WS_NEW(arena, ws_series, 2);
@@ -56,7 +57,7 @@ static void add_panels(const ws_problem *problem, const ws_material *material, c
 }
 
 /* A uniform material, as two cells an axis that span the grid. */
-static int uniform_views(const ws_problem *problem, double value, ws_arena *arena, ws_view *views) {
+static int uniform_views(const ws_problem *problem, double value, ws_arena *arena, ws_picture_view *views) {
     double values[] = {value, value, value, value, value, value, value, value};
     ws_file_axis axes[WS_AXES];
     ws_array array = {
@@ -88,7 +89,7 @@ bool ws_draw_model(const ws_outputs *outputs, ws_model_notes *notes, ws_error *e
                        &figure);
     }
     if (ok && figure.panel_count == 0 && equations->material_count > 0 && !problem->model[0].fetch) {
-        ws_view views[WS_MOST_VIEWS];
+        ws_picture_view views[WS_MOST_VIEWS];
         int count = uniform_views(problem, problem->model[0].constant, &arena, views);
         add_panels(problem, &equations->materials[0], views, count, &arena, panels, &figure);
     }

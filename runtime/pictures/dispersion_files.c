@@ -3,7 +3,7 @@
 #include "runtime/pictures/figure.h"
 
 /* Views put the first row at the top, but frequency and speed rise upward. */
-static void turn_over(ws_view *view) {
+static void turn_over(ws_picture_view *view) {
     view->down = (ws_ruler){.from = view->down.to, .to = view->down.from, .label = view->down.label};
     for (double *column = view->values; column < view->values + view->columns * view->rows;
          column += view->rows) {
@@ -26,7 +26,7 @@ bool ws_dispersion_draw(const ws_dispersion *result, const char *title, const ch
     ws_panel panels[2];
     bool ok = wavenumbers;
     for (int k = 0; ok && k < 2; k++) {
-        ws_view views[WS_MOST_VIEWS];
+        ws_picture_view views[WS_MOST_VIEWS];
         ok = ws_views_of(k ? &result->image : &result->fk, k ? result->image_axes : result->fk_axes, NULL,
                          &arena, views);
         if (ok) turn_over(views);

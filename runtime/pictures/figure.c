@@ -28,7 +28,7 @@ static double size_exceeded_by(const double *values, size_t count, double peak, 
     return peak * exp2(-(double)bin / PER_OCTAVE);
 }
 
-void ws_view_limits(const ws_view *view, ws_figure_style style, double *low, double *high) {
+void ws_view_limits(const ws_picture_view *view, ws_figure_style style, double *low, double *high) {
     size_t count = (size_t)view->columns * (size_t)(view->rows ? view->rows : 1);
     range_of(view->values + (view->rows ? 0 : count), count, low, high);
     double peak = fmax(fabs(*low), fabs(*high));
@@ -69,7 +69,7 @@ static blend blend_at(int pixel, int pixels, int cells, bool smooth) {
     return (blend){low, smooth && low + 1 < cells ? low + 1 : low, smooth ? at - low : 0};
 }
 
-static void paint(ws_canvas *canvas, ws_rectangle area, const ws_view *view, ws_figure_style style,
+static void paint(ws_canvas *canvas, ws_rectangle area, const ws_picture_view *view, ws_figure_style style,
                   const ws_ruler *colours) {
     blend columns[WIDEST_AREA] = {{0}};
     for (int x = 0; x < area.width; x++)
@@ -95,7 +95,7 @@ static ws_ruler limits_of(const ws_panel *panel, ws_figure_style style) {
 }
 
 static void draw_curve(ws_canvas *canvas, ws_rectangle area, const ws_panel *panel) {
-    const ws_view *view = &panel->view;
+    const ws_picture_view *view = &panel->view;
     ws_series curve = {.x = view->values,
                        .y = view->values + view->columns,
                        .count = (size_t)view->columns,
@@ -130,7 +130,7 @@ static void draw_plane(ws_canvas *canvas, ws_rectangle area, const ws_panel *pan
 }
 
 /* Lengths keep their proportions, unless that would leave a sliver. */
-static ws_rectangle area_within(const ws_view *view, int width, int height) {
+static ws_rectangle area_within(const ws_picture_view *view, int width, int height) {
     if (!view->rows) return (ws_rectangle){0, 0, width, height / 2 + 30};
     if (!view->to_scale) return (ws_rectangle){0, 0, width, height};
     double ratio = fabs((view->across.to - view->across.from) / (view->down.to - view->down.from));

@@ -6,7 +6,7 @@
 #include "runtime/pictures/view.h"
 
 typedef struct {
-    ws_view view;
+    ws_picture_view view;
     ws_caption title, quantity;
     double low, high; /* of the colours, or of a curve's axis; equal ones are fitted to the values */
     const ws_series *overlays;
@@ -33,7 +33,7 @@ bool ws_figure_draw(const ws_figure *figure, ws_canvas *canvas, ws_error *error)
 bool ws_figure_save(const ws_figure *figure, const char *path, ws_error *error);
 
 /* The limits that a figure of that style would give to the view by itself. */
-void ws_view_limits(const ws_view *view, ws_figure_style style, double *low, double *high);
+void ws_view_limits(const ws_picture_view *view, ws_figure_style style, double *low, double *high);
 
 /* Gives the panels limits that cover all of theirs. */
 void ws_share_limits(ws_panel *panels, int count, ws_figure_style style);

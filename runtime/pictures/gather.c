@@ -19,7 +19,7 @@ static bool save_curves(const char *path, const ws_array *traces, const ws_file_
                       .series_count = count};
     for (int k = 0; k < count; k++) {
         ws_array trace = ws_array_entry(traces, (size_t)k);
-        ws_view view[WS_MOST_VIEWS];
+        ws_picture_view view[WS_MOST_VIEWS];
         if (!ws_views_of(&trace, axes + 1, NULL, arena, view)) return ws_out_of_memory(error);
         double *y = view->values + view->columns, low, high;
         ws_view_limits(view, WS_AS_MODEL, &low, &high);
@@ -44,7 +44,7 @@ static bool save_curves(const char *path, const ws_array *traces, const ws_file_
 bool ws_gather_save(const char *path, const ws_array *traces, const ws_file_axis *axes, const char *title,
                     const char *quantity, double clip, ws_error *error) {
     ws_arena arena = {0};
-    ws_view views[WS_MOST_VIEWS];
+    ws_picture_view views[WS_MOST_VIEWS];
     bool ok;
     if (traces->shape[0] <= MOST_WIGGLES) {
         ok = save_curves(path, traces, axes, title, quantity, &arena, error);

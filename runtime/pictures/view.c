@@ -30,11 +30,12 @@ static ws_ruler ruler_of(const ws_file_axis *axis, double first, double last) {
 }
 
 /* A long curve keeps the lowest and highest value of each stretch, so that no peak is lost. */
-static bool view_curve(const ws_array *array, const ws_file_axis *axis, ws_arena *arena, ws_view *view) {
+static bool view_curve(const ws_array *array, const ws_file_axis *axis, ws_arena *arena,
+                       ws_picture_view *view) {
     size_t count = ws_array_count(array), kept = count < MOST_CURVE_POINTS ? count : MOST_CURVE_POINTS;
-    *view = (ws_view){.columns = (int)kept,
-                      .values = WS_NEW(arena, double, 2 * kept),
-                      .across = ruler_of(axis, 0, (double)count - 1)};
+    *view = (ws_picture_view){.columns = (int)kept,
+                              .values = WS_NEW(arena, double, 2 * kept),
+                              .across = ruler_of(axis, 0, (double)count - 1)};
     for (size_t k = 0; view->values && k < kept; k++) {
         size_t best = k;
         if (kept < count) {
@@ -54,22 +55,22 @@ static void spread(size_t size, int cells, int cell, size_t *indices) {
 }
 
 static bool view_plane(const ws_array *array, const ws_file_axis *axes, int across, int down, size_t start,
-                       const ws_view_request *request, bool slice, ws_arena *arena, ws_view *view) {
+                       const ws_view_request *request, bool slice, ws_arena *arena, ws_picture_view *view) {
     size_t width = array->shape[across], height = array->shape[down];
     size_t column_step = ws_shape_count(array->rank - 1 - across, array->shape + across + 1);
     size_t row_step = ws_shape_count(array->rank - 1 - down, array->shape + down + 1);
-    *view = (ws_view){.columns = (int)fmin((double)width, slice            ? MOST_SLICE_CELLS
-                                                          : request->small ? SMALL_COLUMNS
-                                                                           : MOST_COLUMNS),
-                      .rows = (int)fmin((double)height, slice            ? MOST_SLICE_CELLS
-                                                        : request->small ? SMALL_ROWS
-                                                                         : MOST_ROWS),
-                      .across = ruler_of(&axes[across], -0.5, (double)width - 0.5),
-                      .down = ruler_of(&axes[down], (double)height - 0.5, -0.5),
-                      .to_scale = strcmp(axes[across].unit, axes[down].unit) == 0 &&
-                                  (axes[across].spacing == 0) == (axes[down].spacing == 0) &&
-                                  strcmp(axes[down].label, "time") != 0,
-                      .axes = {across, down}};
+    *view = (ws_picture_view){.columns = (int)fmin((double)width, slice            ? MOST_SLICE_CELLS
+                                                                  : request->small ? SMALL_COLUMNS
+                                                                                   : MOST_COLUMNS),
+                              .rows = (int)fmin((double)height, slice            ? MOST_SLICE_CELLS
+                                                                : request->small ? SMALL_ROWS
+                                                                                 : MOST_ROWS),
+                              .across = ruler_of(&axes[across], -0.5, (double)width - 0.5),
+                              .down = ruler_of(&axes[down], (double)height - 0.5, -0.5),
+                              .to_scale = strcmp(axes[across].unit, axes[down].unit) == 0 &&
+                                          (axes[across].spacing == 0) == (axes[down].spacing == 0) &&
+                                          strcmp(axes[down].label, "time") != 0,
+                              .axes = {across, down}};
     double *value = view->values = WS_NEW(arena, double, view->columns * view->rows);
     size_t rows[MOST_ROWS][2], columns[2];
     for (int row = 0; row < view->rows; row++) spread(height, view->rows, row, rows[row]);
@@ -87,7 +88,7 @@ static bool view_plane(const ws_array *array, const ws_file_axis *axes, int acro
 }
 
 int ws_views_of(const ws_array *array, const ws_file_axis *axes, const ws_view_request *request,
-                ws_arena *arena, ws_view *views) {
+                ws_arena *arena, ws_picture_view *views) {
     static const ws_view_request whole = {0};
     if (!request) request = &whole;
     const double *through = request->through;

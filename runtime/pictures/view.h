@@ -14,7 +14,7 @@ typedef struct {
     bool to_scale;    /* both axes are lengths */
     int axes[2];      /* which of the array's axes it shows */
     ws_caption place; /* of a slice, such as "y = 250 m" */
-} ws_view;
+} ws_picture_view;
 
 enum { WS_MOST_VIEWS = 3 };
 
@@ -28,6 +28,6 @@ typedef struct {
 /* One view of a line or a plane, or three slices of a cube. Axes of one value are passed over. `request` may
  * be NULL. Gives the number of views, or 0 if memory ran out. */
 int ws_views_of(const ws_array *array, const ws_file_axis *axes, const ws_view_request *request,
-                ws_arena *arena, ws_view *views);
+                ws_arena *arena, ws_picture_view *views);
 
 #endif

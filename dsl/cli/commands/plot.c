@@ -64,7 +64,7 @@ static bool plot_dispersion(const cli_call *call, const ws_dataset *gather, cons
 static bool plot_field(const ws_dataset *dataset, const char *title, const char *quantity,
                        const double range[2], const char *path, ws_error *error) {
     ws_arena arena = {0};
-    ws_view views[WS_MOST_VIEWS];
+    ws_picture_view views[WS_MOST_VIEWS];
     ws_panel panels[WS_MOST_VIEWS];
     int count = ws_views_of(&dataset->values, dataset->axes, NULL, &arena, views);
     for (int k = 0; k < count; k++)

@@ -30,7 +30,7 @@ static void a_long_curve_keeps_its_peaks(void **state) {
     ws_array_set(&array, 777777, 5);
     ws_array_set(&array, 1000002, -3);
     ws_arena arena = {0};
-    ws_view views[WS_MOST_VIEWS];
+    ws_picture_view views[WS_MOST_VIEWS];
     assert_int_equal(ws_views_of(&array, &(ws_file_axis){0}, NULL, &arena, views), 1);
     assert_in_range(views->columns, 1000, 10000);
     double low, high;
@@ -47,7 +47,7 @@ static void a_cube_is_sliced_through_the_point(void **state) {
     ws_array cube = {.rank = 3, .shape = {4, 3, 2}, .data = values};
     ws_file_axis axes[] = {{10, 0, "x", "m"}, {10, 100, "y", "m"}, {10, 0, "z", "m"}};
     ws_arena arena = {0};
-    ws_view views[WS_MOST_VIEWS];
+    ws_picture_view views[WS_MOST_VIEWS];
     assert_int_equal(
         ws_views_of(&cube, axes, &(ws_view_request){.through = (double[]){9, 121, -50}}, &arena, views), 3);
     assert_string_equal(views[0].place.text, "y = 120 m");
@@ -66,7 +66,7 @@ static void extreme_values_and_text_still_give_a_picture(void **state) {
             .rank = 2, .shape = {k % 2 ? 4 : 2, k % 2 ? 1 : 2}, .float64 = true, .data = values};
         ws_file_axis axes[] = {{size, -size, "\xff\xe2", "m"}, {1, 1e18, "", "m"}};
         ws_arena arena = {0};
-        ws_view views[WS_MOST_VIEWS];
+        ws_picture_view views[WS_MOST_VIEWS];
         assert_int_equal(ws_views_of(&array, axes, NULL, &arena, views), 1);
         ws_panel panel = {.view = views[0], .title = ws_caption_format("%0200d", 1)};
         ws_figure figure = {{"\xf0\x9f\x8c\x8a %s"}, WS_AS_FIELD, &panel, 1, 0};
