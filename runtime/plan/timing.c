@@ -134,7 +134,8 @@ static bool plan_snapshots(ws_plan *plan, double duration, ws_error *error) {
                          "snapshots every %g s are far closer than the step of %g s; every is in seconds",
                          snapshots->every, job->dt);
     plan->report.snapshot_times = job->view_times = (int)times;
-    job->view_every = snapshots->every / job->dt;
+    /* Any interval past the end gives the one snapshot at time 0, but 0 times infinity is no time. */
+    job->view_every = fmin(snapshots->every / job->dt, 2.0 * MOST_STEPS);
     for (int axis = 0; axis < WS_AXES; axis++) {
         int stride = job->view_stride[axis] = ws_max(snapshots->stride[axis], 1);
         job->view_first[axis] = job->grid_start[axis] + snapshots->window.low[axis];

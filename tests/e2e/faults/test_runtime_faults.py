@@ -122,6 +122,17 @@ def test_a_run_too_large_is_refused_with_its_memory(ws, keys):
     assert " GB of memory" in ws.refusal(ws.script(**keys))
 
 
+def test_snapshots_more_steps_apart_than_a_number_holds_give_the_first(ws):
+    out = ws.simulate(
+        **{**BARE, "snapshots": {"fields": names("u"), "every": 16}},
+        equations='equations(function() local u = field("u")  Next[u] = u + 1 end)',
+        grid={"nx": 3, "spacing": 1},
+        initial={"u": 7},
+        time={"steps": 4, "dt": 1e-320},
+    )
+    assert out["snapshots_u"].tolist() == [[[7, 7, 7]]]
+
+
 def test_traces_count_both_as_recorded_and_as_resampled(ws):
     steps = int(0.6 * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE") / 4 / 50000)
     script = ws.script(receivers="line({ 0, 0 }, { 400, 0 }, 50000)", time={"steps": steps, "dt": 0.001})
