@@ -1,23 +1,23 @@
 find_path(LUA_INCLUDE_DIR lua.h PATH_SUFFIXES lua5.4 REQUIRED)
 find_library(LUA_LIBRARY NAMES liblua5.4.a lua5.4 REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS api/*.c api/study/*.c binding/*.c)
+file(GLOB sources CONFIGURE_DEPENDS api/*.c api/study/*.c lua/binding/*.c)
 add_library(ws_dsl STATIC ${sources})
 target_include_directories(ws_dsl PUBLIC include)
 target_include_directories(ws_dsl SYSTEM PRIVATE ${LUA_INCLUDE_DIR})
 target_link_libraries(ws_dsl PUBLIC ws_runtime PRIVATE ${LUA_LIBRARY})
 
-# language/NAME.lua becomes the module wavesmith.NAME, and physics/NAME.lua wavesmith.physics.NAME.
-file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} language/*.lua physics/*.lua)
+# lua/language/NAME.lua becomes the module wavesmith.NAME, and physics/NAME.lua wavesmith.physics.NAME.
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} lua/language/*.lua physics/*.lua)
 foreach(module ${modules})
-  string(REGEX REPLACE "^language/|\\.lua$" "" name ${module})
+  string(REGEX REPLACE "^lua/language/|\\.lua$" "" name ${module})
   string(REPLACE "/" "." name ${name})
   string(MAKE_C_IDENTIFIER ws_module_${name} symbol)
   wavesmith_embed(ws_dsl ${symbol} ${module})
   string(APPEND declarations "extern const char ${symbol}[];\n")
   string(APPEND entries "    {\"wavesmith.${name}\", ${symbol}},\n")
 endforeach()
-configure_file(binding/modules.c.in embedded/modules.c @ONLY)
+configure_file(lua/binding/modules.c.in embedded/modules.c @ONLY)
 target_sources(ws_dsl PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded/modules.c)
 
 file(GLOB_RECURSE commands CONFIGURE_DEPENDS cli/*.c)

@@ -11,10 +11,10 @@ endforeach()
 target_link_libraries(ws_runtime PUBLIC m)
 
 find_file(WAVESMITH_FONT DejaVuSans.ttf PATHS /usr/share/fonts PATH_SUFFIXES truetype/dejavu dejavu TTF REQUIRED)
-set_source_files_properties(pictures/drawing/lettering.c PROPERTIES COMPILE_DEFINITIONS "WAVESMITH_FONT=\"${WAVESMITH_FONT}\"")
+set_source_files_properties(plot/drawing/lettering.c PROPERTIES COMPILE_DEFINITIONS "WAVESMITH_FONT=\"${WAVESMITH_FONT}\"")
 
 if(NOT WAVESMITH_MPI)
-  set_source_files_properties(cluster/team/mpi.c PROPERTIES COMPILE_DEFINITIONS WAVESMITH_WITHOUT_MPI)
+  set_source_files_properties(mpi/library.c PROPERTIES COMPILE_DEFINITIONS WAVESMITH_WITHOUT_MPI)
 endif()
 
-include(standalone/bundle.cmake)
+include(workbench/emit/bundle.cmake)

@@ -1,6 +1,6 @@
 #include "codegen/analysis/cost.h"
 
-#include "codegen/program/regions.h"
+#include "codegen/ir/regions.h"
 
 #include <stdlib.h>
 
@@ -32,7 +32,7 @@ ws_cost ws_stage_cost(ws_program *program, const ws_stage *stage) {
         read[node->index] = true;
         cost.reads++;
     }
-    cost.bytes = (cost.reads + cost.writes) * (program->scheme.float64 ? 8 : 4);
+    cost.bytes = (cost.reads + cost.writes) * (int)ws_type_size(program->scheme.type);
     free(order);
     ws_arena_free(&arena);
     return cost;

@@ -2,7 +2,7 @@
 #ifndef WS_COST_H
 #define WS_COST_H
 
-#include "codegen/program/program.h"
+#include "codegen/ir/program.h"
 
 typedef struct {
     int flops;         /* a fused multiply-add counts as two, and any other operation but a sign as one */

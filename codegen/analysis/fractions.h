@@ -1,7 +1,7 @@
 #ifndef WS_FRACTIONS_H
 #define WS_FRACTIONS_H
 
-#include "codegen/analysis/weights.h"
+#include "codegen/ir/weights.h"
 
 typedef struct {
     char text[48];

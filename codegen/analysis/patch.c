@@ -1,7 +1,7 @@
 #include "codegen/analysis/patch.h"
 
-#include "codegen/equations/staggering.h"
-#include "codegen/program/walls.h"
+#include "codegen/ir/staggering.h"
+#include "codegen/ir/walls.h"
 #include "codegen/support/vectorised.h"
 
 #include <math.h>

@@ -4,7 +4,7 @@
 #ifndef WS_PATCH_H
 #define WS_PATCH_H
 
-#include "codegen/program/program.h"
+#include "codegen/ir/program.h"
 
 enum { WS_MAX_PATCH_STEPS = 2048 };
 

@@ -1,7 +1,7 @@
 /* Finds the terms of the symbol, and builds expressions from them. */
 #include "codegen/analysis/symbol.h"
 
-#include "codegen/equations/staggering.h"
+#include "codegen/ir/staggering.h"
 
 #include <math.h>
 #include <stdlib.h>

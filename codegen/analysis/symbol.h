@@ -3,7 +3,7 @@
 #ifndef WS_SYMBOL_H
 #define WS_SYMBOL_H
 
-#include "codegen/program/program.h"
+#include "codegen/ir/program.h"
 
 /* coefficient * operators(source), in the equation of `target`. */
 typedef struct {

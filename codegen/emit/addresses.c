@@ -2,8 +2,8 @@
 #include "codegen/analysis/cost.h"
 #include "codegen/analysis/fractions.h"
 #include "codegen/emit/coder.h"
-#include "codegen/equations/print.h"
-#include "codegen/program/dump.h"
+#include "codegen/ir/dump.h"
+#include "codegen/ir/print.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -46,7 +46,7 @@ static void write_definition(ws_coder *coder, const char *name, ws_expr definiti
 static void write_opening(ws_coder *coder, const char *schedule) {
     const ws_program *program = coder->program;
     ws_text_format(coder->out, "/* Wavesmith kernels of order %d, in %s.\n *\n", program->scheme.order,
-                   program->scheme.float64 ? "float64" : "float32");
+                   ws_type_name(program->scheme.type));
     for (int k = 0; k < program->equations->statement_count; k++) {
         if (program->variable_of[program->equations->statements[k].field] < 0) continue;
         ws_text_add(coder->out, " *   ");
@@ -122,8 +122,8 @@ static void write_block(ws_coder *coder, int b) {
 void ws_write_declarations(ws_coder *coder, const char *schedule) {
     const ws_program *program = coder->program;
     write_opening(coder, schedule);
-    ws_put(coder, "typedef %s real;\n#define REAL_BYTES %d\n", program->scheme.float64 ? "double" : "float",
-           program->scheme.float64 ? 8 : 4);
+    ws_put(coder, "typedef %s real;\n#define REAL_BYTES %d\n", ws_type_c_name(program->scheme.type),
+           (int)ws_type_size(program->scheme.type));
     write_box(coder);
     write_weights(coder);
     for (int b = 0; b < coder->layout->block_count; b++) write_block(coder, b);

@@ -1,7 +1,7 @@
 /* C kernels: for each stage, one loop for each kind of region, so that the middle has no layer code. */
 #include "codegen/emit/coder.h"
 #include "codegen/emit/emit.h"
-#include "codegen/program/groups.h"
+#include "codegen/ir/groups.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -19,7 +19,7 @@ enum { MOST_ROWS = 16 };
 /* Spans start and end on multiples of WS_VECTOR_CELLS, so a wider vector may overhang them. */
 static bool overhangs(const ws_coder *coder) {
     const ws_schedule *schedule = coder->context;
-    return schedule->vector > WS_VECTOR_CELLS * (coder->program->scheme.float64 ? 8 : 4);
+    return schedule->vector > WS_VECTOR_CELLS * (int)ws_type_size(coder->program->scheme.type);
 }
 
 static const char *read_value(ws_coder *coder, const ws_node *node) {
@@ -109,7 +109,7 @@ static const char *span_name(const stage_coder *s, ws_region region) {
 static void request_ahead(const stage_coder *s, const ws_needs *needs, int count) {
     ws_coder *coder = s->coder;
     const ws_schedule *schedule = coder->context;
-    int cells = schedule->ahead * (coder->program->scheme.float64 ? 8 : 16);
+    int cells = schedule->ahead * (coder->program->scheme.type == WS_FLOAT64 ? 8 : 16);
     ws_text requests = {0};
     for (int v = 0; cells && v < coder->program->variable_count; v++) {
         const ws_variable *variable = &coder->program->variables[v];

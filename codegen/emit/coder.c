@@ -1,6 +1,6 @@
 #include "codegen/emit/coder.h"
 
-#include "codegen/equations/print.h"
+#include "codegen/ir/print.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -88,7 +88,7 @@ typedef struct {
 } statements;
 
 static const char *literal(ws_coder *coder, double value) {
-    bool single = !coder->program->scheme.float64;
+    bool single = coder->program->scheme.type == WS_FLOAT32;
     if (single) value = fabs(value) < 0x1p-126 ? 0 : (float)value;
     if (!isfinite(value))
         return isnan(value) ? "(real)(1e308 * 1e308 * 0)"

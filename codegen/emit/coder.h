@@ -2,9 +2,9 @@
 #ifndef WS_CODER_H
 #define WS_CODER_H
 
-#include "codegen/equations/algebra.h"
-#include "codegen/program/layout.h"
-#include "codegen/program/regions.h"
+#include "codegen/ir/algebra.h"
+#include "codegen/ir/layout.h"
+#include "codegen/ir/regions.h"
 
 typedef struct ws_coder ws_coder;
 struct ws_coder {

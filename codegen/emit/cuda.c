@@ -66,7 +66,7 @@ bool ws_emit_cuda(ws_program *program, const ws_layout *layout, const ws_schedul
     if (rows) memmove(rows, rows + 4, strlen(rows + 4) + 1);
     ws_write_declarations(&coder, words);
 
-    const char *real = program->scheme.float64 ? "double" : "float";
+    const char *real = ws_type_c_name(program->scheme.type);
     ws_put(&coder, "enum { LANES = %d };", schedule->lanes);
     ws_put(&coder, "typedef %s PACKED;",
            schedule->lanes == 1 ? real : ws_code(&coder, "%s%d", real, schedule->lanes));

@@ -3,7 +3,7 @@
 #define WS_EMIT_H
 
 #include "codegen/emit/schedule.h"
-#include "codegen/program/layout.h"
+#include "codegen/ir/layout.h"
 
 /* C for TinyCC, gcc and clang alike. It defines `wavesmith_stages`, one function for each stage, which
  * updates any box of cells, so that one text serves all schedules that share C kernels. */

@@ -1,7 +1,7 @@
 #include "codegen/emit/pipeline.h"
 
-#include "codegen/equations/algebra.h"
-#include "codegen/program/groups.h"
+#include "codegen/ir/algebra.h"
+#include "codegen/ir/groups.h"
 
 #include <limits.h>
 #include <stdlib.h>

@@ -5,7 +5,7 @@
 #define WS_PIPELINE_H
 
 #include "codegen/emit/schedule.h"
-#include "codegen/program/regions.h"
+#include "codegen/ir/regions.h"
 
 typedef struct {
     int variable, level; /* the step that writes it, or whose tape or coefficient it is; else -1 */

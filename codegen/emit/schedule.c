@@ -51,7 +51,7 @@ static bool starts_with_word(const char *text, const char *word, const char *end
 bool ws_parse_schedule_kind(const char *text, ws_schedule_kind *kind, ws_error *error) {
     for (*kind = WS_PLAIN; *kind <= WS_STREAM; (*kind)++)
         if (starts_with_word(text, kinds[*kind], ":, ")) return true;
-    return ws_refuse(
+    return ws_input_error(
         error, WS_NOWHERE,
         "no schedule is called \"%s\"; use plain or wavefront on the processor, and sweep or stream on a "
         "GPU, as in wavefront:steps=8,z=512",
@@ -68,15 +68,15 @@ bool ws_parse_schedule(const char *text, ws_schedule *schedule, ws_error *error)
         if (key == keys + KEY_COUNT || rest[strlen(key->name)] != '=') {
             char example[160];
             ws_format_schedule(schedule, example, sizeof example);
-            return ws_refuse(error, WS_NOWHERE, "the schedule has no setting \"%s\"; it takes those in %s",
-                             rest, example);
+            return ws_input_error(error, WS_NOWHERE,
+                                  "the schedule has no setting \"%s\"; it takes those in %s", rest, example);
         }
         char *end;
         const char *digits = rest + strlen(key->name) + 1;
         long value = strtol(digits, &end, 10);
         if (end == digits || !strchr(", ", *end) || value < key->least || value > key->most)
-            return ws_refuse(error, WS_NOWHERE, "the schedule's %s must be a whole number from %d to %d",
-                             key->name, key->least, key->most);
+            return ws_input_error(error, WS_NOWHERE, "the schedule's %s must be a whole number from %d to %d",
+                                  key->name, key->least, key->most);
         *(int *)((char *)schedule + key->offset) = (int)value;
         rest = end;
     }

@@ -1,9 +1,9 @@
 /* The transpose of a program, stage by stage. Operators apply only to whole arrays, so a stage's transpose is
  * two stages: one on each cell alone, which leaves what each operator received in a temporary, and one that
  * applies the transposed operators. Forward values that it multiplies by are written to tapes. */
-#include "codegen/equations/reverse.h"
+#include "codegen/ir/regions.h"
 #include "codegen/passes/builder.h"
-#include "codegen/program/regions.h"
+#include "codegen/rewrite/reverse.h"
 
 #include <stdlib.h>
 #include <string.h>

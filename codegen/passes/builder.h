@@ -2,8 +2,8 @@
 #ifndef WS_BUILDER_H
 #define WS_BUILDER_H
 
-#include "codegen/equations/staggering.h"
-#include "codegen/program/program.h"
+#include "codegen/ir/program.h"
+#include "codegen/ir/staggering.h"
 
 #define WS_DYNAMIC                                                                                           \
     (WS_BIT(WS_LOAD) | WS_BIT(WS_STENCIL) | WS_BIT(WS_PROFILE) | WS_BIT(WS_UNKNOWN) | WS_BIT(WS_EDGE) |      \
@@ -37,7 +37,7 @@ typedef struct {
     ws_program *program;
     ws_graph *graph;
     const ws_equations *equations;
-    const ws_usage *usage;
+    const ws_compile_options *usage;
     ws_staggering staggering;
     ws_closure closures[WS_MAX_FIELDS][WS_AXES][2];
     ws_instant now;
@@ -50,7 +50,7 @@ typedef struct {
 
 /* builder.c */
 #define ws_build_refuse(builder, place, ...)                                                                 \
-    ((builder)->failed = (builder)->failed || !ws_refuse((builder)->error, place, __VA_ARGS__))
+    ((builder)->failed = (builder)->failed || !ws_input_error((builder)->error, place, __VA_ARGS__))
 /* The next free index of a table; at its limit the build fails and the last is given again. */
 int ws_claim(ws_builder *builder, int *count, int limit, const char *what);
 int ws_add_variable(ws_builder *builder, const char *stem, const char *suffix, ws_role role,

@@ -1,6 +1,6 @@
 /* The passes from equations to a discrete program, in order. */
+#include "codegen/ir/regions.h"
 #include "codegen/passes/builder.h"
-#include "codegen/program/regions.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -23,7 +23,7 @@ static void need_quantities(ws_builder *builder, const ws_quantity *quantities, 
 }
 
 static void find_needed(ws_builder *builder, bool *needed) {
-    const ws_usage *usage = builder->usage;
+    const ws_compile_options *usage = builder->usage;
     bool any = false;
     memcpy(needed, usage->is_saved, sizeof usage->is_saved);
     need_quantities(builder, usage->records, usage->record_count, needed);
@@ -85,7 +85,7 @@ static bool is_sound(const ws_builder *builder) {
 
 static bool build(ws_builder *builder, bool optimise) {
     ws_program *program = builder->program;
-    const ws_usage *usage = builder->usage;
+    const ws_compile_options *usage = builder->usage;
     if (!ws_check_staggering(&builder->staggering, builder->error)) return false;
     if (!ws_find_coupling(builder->equations, builder->graph, &program->coupling, builder->error))
         return false;
@@ -110,12 +110,13 @@ static bool build(ws_builder *builder, bool optimise) {
     if (is_sound(builder)) return ws_verify_program(program, builder->error);
     if (builder->failed) return false;
     if (program->arena.failed) return ws_out_of_memory(builder->error);
-    return ws_refuse(builder->error, builder->place,
-                     "these equations grow past the limit of %d operations, nested %d deep; simplify them",
-                     WS_MAX_NODES, WS_MAX_DEPTH);
+    return ws_input_error(
+        builder->error, builder->place,
+        "these equations grow past the limit of %d operations, nested %d deep; simplify them", WS_MAX_NODES,
+        WS_MAX_DEPTH);
 }
 
-static ws_builder *open_builder(ws_program *program, const ws_usage *usage, ws_error *error) {
+static ws_builder *open_builder(ws_program *program, const ws_compile_options *usage, ws_error *error) {
     ws_builder *builder = calloc(1, sizeof *builder);
     if (!builder) return NULL;
     builder->program = program;
@@ -136,8 +137,8 @@ static void close_builder(ws_builder *builder) {
     free(builder);
 }
 
-static ws_program *compile(const ws_equations *equations, const ws_scheme *scheme, const ws_usage *usage,
-                           bool optimise, ws_error *error) {
+static ws_program *compile(const ws_equations *equations, const ws_scheme *scheme,
+                           const ws_compile_options *usage, bool optimise, ws_error *error) {
     ws_program *program = calloc(1, sizeof *program);
     ws_builder *builder = NULL;
     if (program && ws_graph_copy(&program->graph, &equations->graph)) {
@@ -148,7 +149,7 @@ static ws_program *compile(const ws_equations *equations, const ws_scheme *schem
     }
     bool ok = !builder ? ws_out_of_memory(error)
               : equations->statement_count == 0
-                  ? ws_refuse(error, WS_NOWHERE, "the equations have no Dt, Dtt or Next statement")
+                  ? ws_input_error(error, WS_NOWHERE, "the equations have no Dt, Dtt or Next statement")
                   : build(builder, optimise);
     close_builder(builder);
     if (ok) return program;
@@ -156,18 +157,18 @@ static ws_program *compile(const ws_equations *equations, const ws_scheme *schem
     return NULL;
 }
 
-ws_program *ws_compile(const ws_equations *equations, const ws_scheme *scheme, const ws_usage *usage,
-                       ws_error *error) {
+ws_program *ws_compile(const ws_equations *equations, const ws_scheme *scheme,
+                       const ws_compile_options *usage, ws_error *error) {
     return compile(equations, scheme, usage, true, error);
 }
 
-ws_program *ws_lower_only(const ws_equations *equations, const ws_scheme *scheme, const ws_usage *usage,
-                          ws_error *error) {
+ws_program *ws_lower_only(const ws_equations *equations, const ws_scheme *scheme,
+                          const ws_compile_options *usage, ws_error *error) {
     return compile(equations, scheme, usage, false, error);
 }
 
 ws_expr ws_lower_static(ws_program *program, const bool *varies, ws_expr e, ws_position position) {
-    ws_usage usage = {0};
+    ws_compile_options usage = {0};
     ws_error unused;
     memcpy(usage.varies, varies, sizeof usage.varies);
     ws_builder *builder = open_builder(program, &usage, &unused);

@@ -1,6 +1,6 @@
 /* Lays out the box of cells, and decides what each wall does to each field. */
+#include "codegen/ir/walls.h"
 #include "codegen/passes/builder.h"
-#include "codegen/program/walls.h"
 
 #include <limits.h>
 #include <stdlib.h>

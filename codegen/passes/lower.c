@@ -1,7 +1,7 @@
 /* From an equation's expression to reads of arrays at one position. Every operator ends up applied to a whole
  * array, so its operand goes to a temporary unless it is a field. */
+#include "codegen/ir/walls.h"
 #include "codegen/passes/builder.h"
-#include "codegen/program/walls.h"
 
 #include <stdlib.h>
 

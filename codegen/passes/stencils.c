@@ -1,6 +1,6 @@
 /* Difference operators as banded matrices, and their expansion into arithmetic. */
+#include "codegen/ir/walls.h"
 #include "codegen/passes/builder.h"
-#include "codegen/program/walls.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* A free side, derived from the equations: the adjusted one-sided scheme of Kristek, Moczo and Archuleta
  * (2002). On the side itself, the derivatives across it are whatever keeps the tractions there at 0. The row
  * below uses those slopes as data. */
+#include "codegen/ir/walls.h"
 #include "codegen/passes/builder.h"
-#include "codegen/program/walls.h"
 
 enum { MAX_TRACTIONS = 12 };
 

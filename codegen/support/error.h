@@ -25,8 +25,8 @@ typedef struct {
 void ws_error_set(ws_error *error, ws_status status, ws_place place, const char *format, ...) WS_PRINTF(4);
 
 /* Each is false, so that a caller can return it. */
-#define ws_refuse(error, place, ...) (ws_error_set(error, WS_BAD_INPUT, place, __VA_ARGS__), false)
-#define ws_fail(error, ...) (ws_error_set(error, WS_FAILED, WS_NOWHERE, __VA_ARGS__), false)
-#define ws_out_of_memory(error) ws_fail(error, "out of memory")
+#define ws_input_error(error, place, ...) (ws_error_set(error, WS_BAD_INPUT, place, __VA_ARGS__), false)
+#define ws_runtime_error(error, ...) (ws_error_set(error, WS_FAILED, WS_NOWHERE, __VA_ARGS__), false)
+#define ws_out_of_memory(error) ws_runtime_error(error, "out of memory")
 
 #endif

@@ -1,5 +1,5 @@
 #include "dsl/api/handle.h"
-#include "runtime/files/disk.h"
+#include "runtime/system/disk.h"
 
 #include <stdint.h>
 #include <stdlib.h>
@@ -22,13 +22,14 @@ void ws_free_bound(ws_bound_array *list) {
 static bool check_array(const char *name, const wavesmith_array *values, ws_error *error) {
     if (!values->data || values->rank < 1 || values->rank > WS_AXES ||
         (values->type != WAVESMITH_FLOAT32 && values->type != WAVESMITH_FLOAT64))
-        return ws_refuse(error, WS_NOWHERE, "the array bound to '%s' needs data, a type and 1 to 3 axes",
-                         name);
+        return ws_input_error(error, WS_NOWHERE, "the array bound to '%s' needs data, a type and 1 to 3 axes",
+                              name);
     if (values->memory != WAVESMITH_HOST && values->memory != WAVESMITH_CUDA)
-        return ws_refuse(error, WS_NOWHERE,
-                         "the array bound to '%s' must be in WAVESMITH_HOST or WAVESMITH_CUDA memory", name);
-    return (uintptr_t)values->data % ws_real_size(values->type == WAVESMITH_FLOAT64) == 0 ||
-           ws_refuse(error, WS_NOWHERE, "the array bound to '%s' is not aligned for its type", name);
+        return ws_input_error(error, WS_NOWHERE,
+                              "the array bound to '%s' must be in WAVESMITH_HOST or WAVESMITH_CUDA memory",
+                              name);
+    return (uintptr_t)values->data % ws_type_size(values->type == WAVESMITH_FLOAT64) == 0 ||
+           ws_input_error(error, WS_NOWHERE, "the array bound to '%s' is not aligned for its type", name);
 }
 
 static bool bind(wavesmith *w, ws_bound_array **list, const char *name, const wavesmith_array *values) {
@@ -49,8 +50,9 @@ static bool bind(wavesmith *w, ws_bound_array **list, const char *name, const wa
         memcpy(bound->name, name, strlen(name) + 1);
     }
     bound->on_gpu = values->memory == WAVESMITH_CUDA;
-    bound->values = (ws_array){
-        .rank = values->rank, .float64 = values->type == WAVESMITH_FLOAT64, .data = (void *)values->data};
+    bound->values = (ws_array){.rank = values->rank,
+                               .type = values->type == WAVESMITH_FLOAT64 ? WS_FLOAT64 : WS_FLOAT32,
+                               .data = (void *)values->data};
     memcpy(bound->values.shape, values->shape, (size_t)values->rank * sizeof *values->shape);
     return true;
 }
@@ -76,7 +78,7 @@ static bool copy_to_host(wavesmith *w, ws_bound_array *bound, ws_error *error) {
     if (!check_on_gpu(w, bound, error)) return false;
     if (!bound->copy.data || ws_array_bytes(&bound->copy) != ws_array_bytes(values)) {
         ws_array_free(&bound->copy);
-        if (!ws_array_create(&bound->copy, values->rank, values->shape, values->float64, error)) return false;
+        if (!ws_array_create(&bound->copy, values->rank, values->shape, values->type, error)) return false;
     }
     if (!ws_read_foreign(&w->gpu, bound->copy.data, values->data, ws_array_bytes(values), error))
         return false;

@@ -3,7 +3,7 @@
 #define WS_BOUND_H
 
 #include "dsl/include/wavesmith.h"
-#include "runtime/plan.h"
+#include "runtime/plan/plan.h"
 
 /* The name that binds every source's wavelet. */
 #define WS_BOUND_WAVELETS "wavelets"

@@ -6,10 +6,10 @@
 #include "dsl/api/results.h"
 #include "dsl/api/settings.h"
 #include "dsl/include/wavesmith.h"
-#include "runtime/backends/foreign_memory.h"
-#include "runtime/cluster/split.h"
-#include "runtime/loop/clock.h"
+#include "runtime/device/external_memory.h"
+#include "runtime/mpi/split.h"
 #include "runtime/plan/stepper.h"
+#include "runtime/system/clock.h"
 
 #include <stdatomic.h>
 
@@ -35,7 +35,7 @@ typedef struct {
     ws_folder *folder;
     ws_sink sink;
     ws_stepper *stepper;
-} ws_api_job;
+} ws_context;
 
 typedef struct {
     wavesmith_watcher *call;
@@ -57,7 +57,7 @@ struct wavesmith {
     ws_bound_array *bound, *changes;
     ws_foreign_gpu gpu;
     unsigned long long calls; /* that have ended */
-    ws_api_job *job;
+    ws_context *job;
     double busy_since; /* what a run's total time counts from; 0 between runs */
     ws_text text;
 };
@@ -69,18 +69,18 @@ bool ws_describe_handle(wavesmith *w);
 /* Ends a call. A request to stop is spent on the call that it failed. */
 wavesmith_status ws_outcome(wavesmith *w, bool ok);
 
-void ws_api_job_keep_report(ws_api_job *job, const ws_plan *plan);
+void ws_api_job_keep_report(ws_context *job, const ws_plan *plan);
 /* A job that is described already. */
-bool ws_adjust_survey(wavesmith *w, ws_api_job *job, const ws_choices *choices, ws_error *error);
-bool ws_api_job_plan(wavesmith *w, ws_api_job *job, const ws_choices *choices, ws_error *error);
-bool ws_api_job_run(wavesmith *w, ws_api_job *job, const ws_choices *choices, ws_error *error);
-bool ws_api_job_reload(ws_api_job *job, ws_error *error);
+bool ws_adjust_survey(wavesmith *w, ws_context *job, const ws_choices *choices, ws_error *error);
+bool ws_api_job_plan(wavesmith *w, ws_context *job, const ws_choices *choices, ws_error *error);
+bool ws_api_job_run(wavesmith *w, ws_context *job, const ws_choices *choices, ws_error *error);
+bool ws_api_job_reload(ws_context *job, ws_error *error);
 /* What comes before and after the steps of a run. `ok` says whether they all went well. */
-bool ws_api_job_open_outputs(wavesmith *w, ws_api_job *job, const ws_choices *choices, ws_error *error);
-bool ws_api_job_close_outputs(wavesmith *w, ws_api_job *job, bool ok, ws_error *error);
+bool ws_api_job_open_outputs(wavesmith *w, ws_context *job, const ws_choices *choices, ws_error *error);
+bool ws_api_job_close_outputs(wavesmith *w, ws_context *job, bool ok, ws_error *error);
 /* Drops a run that is being stepped. */
-void ws_api_job_abandon(ws_api_job *job);
+void ws_api_job_abandon(ws_context *job);
 /* Leaves it empty. */
-void ws_api_job_clear(wavesmith *w, ws_api_job *job);
+void ws_api_job_clear(wavesmith *w, ws_context *job);
 
 #endif

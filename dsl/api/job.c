@@ -1,7 +1,7 @@
 /* Takes a described simulation through planning and running, for the C API and for sim:run alike. */
 #include "dsl/api/handle.h"
 #include "dsl/api/study/study.h"
-#include "dsl/binding/interpreter.h"
+#include "dsl/lua/binding/interpreter.h"
 
 #include <string.h>
 
@@ -26,7 +26,7 @@ ws_observer ws_observer_of(wavesmith *w) {
     return (ws_observer){.note = on_note, .warning = on_warning, .progress = on_progress, .context = w};
 }
 
-void ws_api_job_keep_report(ws_api_job *job, const ws_plan *plan) {
+void ws_api_job_keep_report(ws_context *job, const ws_plan *plan) {
     const ws_report *report = &job->last_report;
     job->last_report = *ws_plan_report(plan);
     job->report = (wavesmith_report){.backend = report->backend,
@@ -44,7 +44,7 @@ void ws_api_job_keep_report(ws_api_job *job, const ws_plan *plan) {
                                      .stepping_seconds = report->seconds.stepping};
 }
 
-bool ws_api_job_plan(wavesmith *w, ws_api_job *job, const ws_choices *choices, ws_error *error) {
+bool ws_api_job_plan(wavesmith *w, ws_context *job, const ws_choices *choices, ws_error *error) {
     ws_settings settings = ws_choices_for_plan(choices, ws_observer_of(w));
     settings.reloads = w->bound;
     if (w->bound && !ws_is_split(&settings)) settings.on_gpu = ws_bound_on_gpu(w);
@@ -57,16 +57,16 @@ bool ws_api_job_plan(wavesmith *w, ws_api_job *job, const ws_choices *choices, w
     else if ((job->split = ws_plan_split(&job->problem, &settings, error)))
         job->plan = ws_plan_of_split(job->split);
     else
-        ws_raise_alarm(choices->team, error);
+        ws_raise_alarm(choices->communicator, error);
     if (job->plan) ws_api_job_keep_report(job, job->plan);
     return job->plan;
 }
 
-bool ws_api_job_reload(ws_api_job *job, ws_error *error) {
+bool ws_api_job_reload(ws_context *job, ws_error *error) {
     return job->split ? ws_reload_split(job->split, error) : ws_plan_reload(job->plan, error);
 }
 
-bool ws_api_job_open_outputs(wavesmith *w, ws_api_job *job, const ws_choices *choices, ws_error *error) {
+bool ws_api_job_open_outputs(wavesmith *w, ws_context *job, const ws_choices *choices, ws_error *error) {
     ws_results_free(&job->results);
     if (!ws_choices_agree(choices, error)) return false;
     ws_folder_options options = ws_choices_for_folder(choices, ws_observer_of(w));
@@ -85,14 +85,14 @@ bool ws_api_job_open_outputs(wavesmith *w, ws_api_job *job, const ws_choices *ch
            ws_results_collect(&job->results, &job->problem, ws_plan_report(job->plan), &job->sink, error);
 }
 
-static void close_outputs(ws_api_job *job) {
+static void close_outputs(ws_context *job) {
     ws_close_stepper(job->stepper);
     ws_folder_close(job->folder);
     job->stepper = NULL;
     job->folder = NULL;
 }
 
-bool ws_api_job_close_outputs(wavesmith *w, ws_api_job *job, bool ok, ws_error *error) {
+bool ws_api_job_close_outputs(wavesmith *w, ws_context *job, bool ok, ws_error *error) {
     ws_api_job_keep_report(job, job->plan);
     job->record.command = "run";
     job->record.total_seconds = ws_now() - w->busy_since;
@@ -102,22 +102,23 @@ bool ws_api_job_close_outputs(wavesmith *w, ws_api_job *job, bool ok, ws_error *
     return ok;
 }
 
-bool ws_api_job_run(wavesmith *w, ws_api_job *job, const ws_choices *choices, ws_error *error) {
+bool ws_api_job_run(wavesmith *w, ws_context *job, const ws_choices *choices, ws_error *error) {
     bool ok = ws_api_job_open_outputs(w, job, choices, error) &&
               (job->split ? ws_run_split(job->split, &job->sink, error) &&
-                                ws_results_share(&job->results, choices->team, error)
+                                ws_results_share(&job->results, choices->communicator, error)
                           : ws_plan_run(job->plan, &job->sink, error));
-    ok = ws_api_job_close_outputs(w, job, ok, error) && (!job->split || ws_agree(choices->team, error));
-    if (!ok && job->split) ws_raise_alarm(choices->team, error);
+    ok = ws_api_job_close_outputs(w, job, ok, error) &&
+         (!job->split || ws_agree(choices->communicator, error));
+    if (!ok && job->split) ws_raise_alarm(choices->communicator, error);
     return ok;
 }
 
-void ws_api_job_abandon(ws_api_job *job) {
+void ws_api_job_abandon(ws_context *job) {
     if (job->stepper) ws_results_free(&job->results);
     close_outputs(job);
 }
 
-void ws_api_job_clear(wavesmith *w, ws_api_job *job) {
+void ws_api_job_clear(wavesmith *w, ws_context *job) {
     ws_api_job_abandon(job);
     if (job->study) ws_close_derivatives(job->study->derivatives);
     if (!job->split) ws_plan_free(job->plan);

@@ -3,7 +3,7 @@
 #define WS_API_PROBLEM_H
 
 #include "dsl/include/wavesmith.h"
-#include "runtime/problem.h"
+#include "runtime/plan/problem.h"
 
 /* That of the loaded script, until the next load or setting. NULL on a fault, which the handle then has. */
 const ws_problem *ws_problem_of(wavesmith *w);

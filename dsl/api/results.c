@@ -1,7 +1,7 @@
 #include "dsl/api/results.h"
 
 #include "dsl/api/spelling.h"
-#include "runtime/cluster/team/team.h"
+#include "runtime/mpi/communicator.h"
 
 #include <math.h>
 #include <string.h>
@@ -60,10 +60,10 @@ static result_shape with_grid(result_shape shape, int dimensions, const int *siz
 }
 
 static ws_array *add(ws_results *results, const char *prefix, const char *name, result_shape shape,
-                     bool float64, ws_error *error) {
+                     ws_type type, ws_error *error) {
     ws_result *result = &results->all[results->count++];
     result->name = ws_arena_format(&results->arena, "%s%s", prefix, name);
-    return ws_array_create(&result->values, shape.rank, shape.sizes, float64, error) ? &result->values : NULL;
+    return ws_array_create(&result->values, shape.rank, shape.sizes, type, error) ? &result->values : NULL;
 }
 
 static int point_count(const ws_shot *shot, bool sources) {
@@ -76,7 +76,7 @@ static const ws_array *add_points(ws_results *results, const ws_problem *problem
     for (int s = 0; s < problem->shot_count; s++)
         most = ws_max(most, point_count(&problem->shots[s], sources));
     result_shape shape = {3, {(size_t)problem->shot_count, (size_t)most, (size_t)dimensions}};
-    ws_array *array = add(results, "", sources ? "sources" : "receivers", shape, true, error);
+    ws_array *array = add(results, "", sources ? "sources" : "receivers", shape, WS_FLOAT64, error);
     size_t next = 0;
     for (const ws_shot *shot = problem->shots; array && shot < problem->shots + problem->shot_count; shot++)
         for (int k = 0; k < most; k++)
@@ -96,25 +96,26 @@ static bool make_room(ws_results *results, const ws_problem *problem, const ws_r
     const ws_array *receivers = add_points(results, problem, false, error);
     if (!receivers || !add_points(results, problem, true, error)) return false;
     size_t shots = (size_t)problem->shot_count;
-    bool float64 = problem->scheme.float64, ok = true;
+    ws_type type = problem->scheme.type;
+    bool ok = true;
 
     results->traces = results->all + results->count;
     result_shape shape = {3, {shots, receivers->shape[1], (size_t)report->samples}};
     for (int k = 0; ok && k < problem->record_count; k++)
-        ok = add(results, "", ws_quantity_name(equations, problem->record[k]), shape, float64, error);
+        ok = add(results, "", ws_quantity_name(equations, problem->record[k]), shape, type, error);
 
     results->snapshots = results->all + results->count;
     shape = (result_shape){2, {shots, (size_t)report->snapshot_times}};
     shape = with_grid(shape, equations->dimensions, report->snapshot_size);
     for (int k = 0; ok && k < problem->snapshots.count; k++) {
         const char *name = ws_quantity_name(equations, problem->snapshots.quantities[k]);
-        ok = add(results, "snapshots_", name, shape, float64, error);
+        ok = add(results, "snapshots_", name, shape, type, error);
     }
 
     results->finals = results->all + results->count;
     shape = with_grid((result_shape){1, {shots}}, equations->dimensions, problem->scheme.grid.size);
     for (int k = 0; ok && k < problem->final_count; k++)
-        ok = add(results, "final_", equations->fields[problem->final[k]].name, shape, float64, error);
+        ok = add(results, "final_", equations->fields[problem->final[k]].name, shape, type, error);
     return ok;
 }
 
@@ -135,11 +136,11 @@ bool ws_results_collect(ws_results *results, const ws_problem *problem, const ws
     return true;
 }
 
-bool ws_results_share(ws_results *results, struct ws_team *team, ws_error *error) {
+bool ws_results_share(ws_results *results, struct ws_communicator *communicator, ws_error *error) {
     bool ok = true;
     for (int k = 0; ok && k < results->count; k++) {
         const ws_array *values = &results->all[k].values;
-        ok = ws_broadcast(team, 0, values->data, ws_array_bytes(values), error);
+        ok = ws_broadcast(communicator, 0, values->data, ws_array_bytes(values), error);
     }
     return ok;
 }

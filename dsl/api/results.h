@@ -3,7 +3,7 @@
 #define WS_RESULTS_H
 
 #include "codegen/support/arena.h"
-#include "runtime/plan.h"
+#include "runtime/plan/plan.h"
 
 typedef struct {
     const char *name;
@@ -22,7 +22,7 @@ typedef struct {
 bool ws_results_collect(ws_results *results, const ws_problem *problem, const ws_report *report,
                         ws_sink *sink, ws_error *error);
 /* Gives every rank those of rank 0, so that all can go on alike. */
-bool ws_results_share(ws_results *results, struct ws_team *team, ws_error *error);
+bool ws_results_share(ws_results *results, struct ws_communicator *communicator, ws_error *error);
 const ws_array *ws_results_find(const ws_results *results, const char *name, ws_error *error);
 void ws_results_free(ws_results *results);
 

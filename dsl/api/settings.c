@@ -1,7 +1,7 @@
 #include "dsl/api/settings.h"
 
 #include "dsl/api/spelling.h"
-#include "runtime/cluster/split.h"
+#include "runtime/mpi/split.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -53,8 +53,8 @@ bool ws_setting_named(const char *name, ws_setting *setting, ws_error *error) {
         if (strcmp(name, known[*setting].name) == 0) return true;
         ws_spelling_offer(&spelling, known[*setting].name);
     }
-    return ws_refuse(error, WS_NOWHERE, "there is no setting '%s'%s", name,
-                     ws_spelling_suggestion(&spelling).text);
+    return ws_input_error(error, WS_NOWHERE, "there is no setting '%s'%s", name,
+                          ws_spelling_suggestion(&spelling).text);
 }
 
 /* A count, or the index of a word; -1 if the text is neither. */
@@ -71,11 +71,11 @@ static int meaning(ws_setting setting, const char *value) {
 
 static bool check(ws_setting setting, const char *value, ws_error *error) {
     const char *name = known[setting].name, *const *words = known[setting].words;
-    if (!*value) return ws_refuse(error, WS_NOWHERE, "%s is empty; give it a value", name);
+    if (!*value) return ws_input_error(error, WS_NOWHERE, "%s is empty; give it a value", name);
     if (meaning(setting, value) >= 0 || !(known[setting].is_count || words[0])) return true;
     if (known[setting].is_count)
-        return ws_refuse(error, WS_NOWHERE, "%s must be a whole number from 0 to %d, not '%s'", name,
-                         MAX_COUNT, value);
+        return ws_input_error(error, WS_NOWHERE, "%s must be a whole number from 0 to %d, not '%s'", name,
+                              MAX_COUNT, value);
     ws_text list = {0};
     for (int k = 0; words[k]; k++)
         ws_text_format(&list, "%s%s", k == 0 ? "" : words[k + 1] ? ", " : " or ", words[k]);
@@ -95,7 +95,7 @@ bool ws_choices_set(ws_choices *choices, ws_setting setting, const char *value, 
 }
 
 bool ws_choices_copy(ws_choices *copy, const ws_choices *choices, ws_error *error) {
-    copy->team = choices->team;
+    copy->communicator = choices->communicator;
     for (ws_setting setting = 0; setting < WS_SETTING_COUNT; setting++)
         if (!ws_choices_set(copy, setting, choices->values[setting], error)) return false;
     return true;
@@ -125,9 +125,9 @@ bool ws_choices_agree(const ws_choices *choices, ws_error *error) {
     bool needs_folder =
         resume || ws_chosen(choices, WS_SET_SAVE_STATE, false) || choices->values[WS_SET_CONTINUE];
     if (needs_folder && !choices->values[WS_SET_OUT])
-        return ws_refuse(error, WS_NOWHERE, "resume, save_state and continue need a folder; set out");
+        return ws_input_error(error, WS_NOWHERE, "resume, save_state and continue need a folder; set out");
     if (resume && ws_choices_keep_results(choices))
-        return ws_refuse(
+        return ws_input_error(
             error, WS_NOWHERE,
             "a resumed run skips shots, so its results are only in its folder; set keep to false");
     return true;
@@ -140,17 +140,18 @@ ws_settings ws_choices_for_plan(const ws_choices *choices, ws_observer observer)
                             .schedule = choices->values[WS_SET_SCHEDULE],
                             .observer = observer,
                             .split = (ws_split)ws_chosen(choices, WS_SET_SPLIT, WS_UNSPLIT),
-                            .team = choices->team};
+                            .communicator = choices->communicator};
     if (ws_is_split(&settings)) ws_share_machine(&settings, choices->values[WS_SET_DEVICE]);
     return settings;
 }
 
 bool ws_choices_split(const ws_choices *choices) {
-    return ws_chosen(choices, WS_SET_SPLIT, WS_UNSPLIT) != WS_UNSPLIT && ws_ranks_of(choices->team).count > 1;
+    return ws_chosen(choices, WS_SET_SPLIT, WS_UNSPLIT) != WS_UNSPLIT &&
+           ws_ranks_of(choices->communicator).count > 1;
 }
 
 bool ws_choices_lead(const ws_choices *choices) {
-    return !ws_choices_split(choices) || ws_ranks_of(choices->team).rank == 0;
+    return !ws_choices_split(choices) || ws_ranks_of(choices->communicator).rank == 0;
 }
 
 ws_folder_options ws_choices_for_folder(const ws_choices *choices, ws_observer observer) {

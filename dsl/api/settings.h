@@ -37,7 +37,7 @@ typedef enum {
 /* Checked text, or NULL for the default. A zeroed one is all defaults. */
 typedef struct {
     char *values[WS_SETTING_COUNT];
-    struct ws_team *team; /* the handle's, once it has joined one */
+    struct ws_communicator *communicator; /* the handle's, once it has joined one */
 } ws_choices;
 
 bool ws_setting_named(const char *name, ws_setting *setting, ws_error *error);

@@ -11,21 +11,21 @@ static bool get_ready(wavesmith *w) {
     ws_results_free(&w->job->results);
     if (!w->job->plan) return !wavesmith_plan(w);
     if (!w->bound || ws_api_job_reload(w->job, &w->error)) return true;
-    if (w->job->split) ws_raise_alarm(w->choices.team, &w->error);
+    if (w->job->split) ws_raise_alarm(w->choices.communicator, &w->error);
     return false;
 }
 
 static bool start_stepping(wavesmith *w) {
-    ws_api_job *job = w->job;
+    ws_context *job = w->job;
     if (ws_choices_split(&w->choices))
-        return ws_refuse(&w->error, WS_NOWHERE,
-                         "a run that is split over ranks cannot be stepped or watched; use snapshots");
+        return ws_input_error(&w->error, WS_NOWHERE,
+                              "a run that is split over ranks cannot be stepped or watched; use snapshots");
     return get_ready(w) && ws_api_job_open_outputs(w, job, &w->choices, &w->error) &&
            (job->stepper = ws_open_stepper(job->plan, &job->sink, &w->error));
 }
 
 static bool step(wavesmith *w, int steps, wavesmith_moment *now) {
-    ws_api_job *job = w->job;
+    ws_context *job = w->job;
     ws_moment moment = {0};
     bool ok = (job->stepper || start_stepping(w)) && ws_take_steps(job->stepper, steps, &moment, &w->error);
     *now = (wavesmith_moment){moment.shot, moment.step, moment.step * job->report.dt, moment.finished};
@@ -36,13 +36,13 @@ static bool step(wavesmith *w, int steps, wavesmith_moment *now) {
 }
 
 static bool refuse_in_watcher(wavesmith *w) {
-    return ws_refuse(&w->error, WS_NOWHERE, "a watcher may read fields, but not step or run");
+    return ws_input_error(&w->error, WS_NOWHERE, "a watcher may read fields, but not step or run");
 }
 
 wavesmith_status wavesmith_step(wavesmith *w, int steps, wavesmith_moment *now) {
     if (w->watcher.busy) return ws_outcome(w, refuse_in_watcher(w));
     if (steps < 0)
-        return ws_outcome(w, ws_refuse(&w->error, WS_NOWHERE, "steps must be 0 or more, not %d", steps));
+        return ws_outcome(w, ws_input_error(&w->error, WS_NOWHERE, "steps must be 0 or more, not %d", steps));
     wavesmith_moment ignored;
     return ws_outcome(w, step(w, steps, now ? now : &ignored));
 }
@@ -67,7 +67,8 @@ static bool run_watched(wavesmith *w) {
         w->watcher.busy = false;
         if (goes_on && w->job->stepper) continue;
         ws_api_job_abandon(w->job);
-        return ws_fail(&w->error, "stopped by the watcher at step %d of shot %d", now.step, now.shot);
+        return ws_runtime_error(&w->error, "stopped by the watcher at step %d of shot %d", now.step,
+                                now.shot);
     }
     return false;
 }
@@ -87,15 +88,16 @@ static const ws_array *find_field(wavesmith *w, const char *name) {
         if (strcmp(name, equations->fields[f].name) == 0) return ws_view_field(w->job->stepper, f, &w->error);
         ws_spelling_offer(&spelling, equations->fields[f].name);
     }
-    (void)ws_refuse(&w->error, WS_NOWHERE, "the equations have no field '%s'%s", name,
-                    ws_spelling_suggestion(&spelling).text);
+    (void)ws_input_error(&w->error, WS_NOWHERE, "the equations have no field '%s'%s", name,
+                         ws_spelling_suggestion(&spelling).text);
     return NULL;
 }
 
 wavesmith_status wavesmith_get_field(wavesmith *w, const char *name, wavesmith_array *values) {
     if (!w->job->stepper)
-        return ws_outcome(w, ws_refuse(&w->error, WS_NOWHERE,
-                                       "no run is under way; read fields between steps, or in a watcher"));
+        return ws_outcome(w,
+                          ws_input_error(&w->error, WS_NOWHERE,
+                                         "no run is under way; read fields between steps, or in a watcher"));
     const ws_array *found = find_field(w, name);
     if (found) *values = ws_public_array(found);
     return ws_outcome(w, found);

@@ -1,6 +1,6 @@
 /* What a C caller may change in a script's survey: which shot runs, and the wavelets. */
 #include "dsl/api/handle.h"
-#include "runtime/files/read.h"
+#include "runtime/io/read.h"
 
 typedef struct {
     wavesmith *w;
@@ -16,14 +16,14 @@ static bool sample(void *context, double first, double step, size_t count, doubl
     const ws_array *all = &given;
     size_t shots = (size_t)wavelet->problem->shot_count;
     if (all->rank != 3 || all->shape[0] != shots || all->shape[1] != wavelet->most_sources || !all->shape[2])
-        return ws_refuse(error, WS_NOWHERE,
-                         "the wavelets must be (shots, sources, samples), here %zu x %zu x n", shots,
-                         wavelet->most_sources);
+        return ws_input_error(error, WS_NOWHERE,
+                              "the wavelets must be (shots, sources, samples), here %zu x %zu x n", shots,
+                              wavelet->most_sources);
     size_t start = (wavelet->shot * all->shape[1] + wavelet->source) * all->shape[2];
     ws_trace trace = {.samples = {.rank = 1,
                                   .shape = {all->shape[2]},
-                                  .float64 = all->float64,
-                                  .data = (char *)all->data + start * ws_real_size(all->float64)},
+                                  .type = all->type,
+                                  .data = (char *)all->data + start * ws_type_size(all->type)},
                       .interval = wavelet->problem->time.sample > 0 ? wavelet->problem->time.sample : step};
     ws_trace_sample(&trace, first + (wavelet->differenced ? step / 2 : 0), step, count, values);
     if (!wavelet->differenced) return true;
@@ -38,7 +38,7 @@ static bool sample(void *context, double first, double step, size_t count, doubl
 }
 
 /* Shots may share their sources, so each gets a copy. */
-static bool use_bound_wavelets(wavesmith *w, ws_api_job *job) {
+static bool use_bound_wavelets(wavesmith *w, ws_context *job) {
     ws_problem *problem = &job->problem;
     ws_shot *shots = WS_NEW(&job->arena, ws_shot, problem->shot_count);
     int most = 0;
@@ -62,12 +62,12 @@ static bool use_bound_wavelets(wavesmith *w, ws_api_job *job) {
     return true;
 }
 
-bool ws_adjust_survey(wavesmith *w, ws_api_job *job, const ws_choices *choices, ws_error *error) {
+bool ws_adjust_survey(wavesmith *w, ws_context *job, const ws_choices *choices, ws_error *error) {
     ws_problem *problem = &job->problem;
     int shot = ws_choices_only_shot(choices);
     if (shot >= problem->shot_count)
-        return ws_refuse(error, problem->place, "there is no shot %d: they count from 0 to %d", shot,
-                         problem->shot_count - 1);
+        return ws_input_error(error, problem->place, "there is no shot %d: they count from 0 to %d", shot,
+                              problem->shot_count - 1);
     if (shot >= 0) {
         problem->shots += shot;
         problem->shot_count = 1;

@@ -74,15 +74,16 @@ static void find_settings(sweeper *s) {
 }
 
 static bool check_sweep(const sweeper *s, const wavesmith_sweep *sweep, ws_error *error) {
-    if (sweep->count < 1) return ws_refuse(error, WS_NOWHERE, "%s has no values", sweep->name);
+    if (sweep->count < 1) return ws_input_error(error, WS_NOWHERE, "%s has no values", sweep->name);
     if (sweep->is_setting && !is_sweepable(sweep->name))
-        return ws_refuse(error, WS_NOWHERE,
-                         "of the settings, only threads, backend, schedule and device can be swept, not '%s'",
-                         sweep->name);
+        return ws_input_error(
+            error, WS_NOWHERE,
+            "of the settings, only threads, backend, schedule and device can be swept, not '%s'",
+            sweep->name);
     for (const wavesmith_sweep *other = s->sweeps; other < sweep; other++)
         if (other->is_setting == sweep->is_setting && strcmp(other->name, sweep->name) == 0)
-            return ws_refuse(error, WS_NOWHERE, "%s is given twice; list its values once, with commas",
-                             sweep->name);
+            return ws_input_error(error, WS_NOWHERE, "%s is given twice; list its values once, with commas",
+                                  sweep->name);
     return true;
 }
 
@@ -93,8 +94,8 @@ static bool check_sweeps(const sweeper *s, ws_error *error) {
         variants *= s->sweeps[k].count;
     }
     return variants <= MOST_VARIANTS ||
-           ws_refuse(error, WS_NOWHERE, "these values make %.0f runs, and at most %d can be compared",
-                     variants, MOST_VARIANTS);
+           ws_input_error(error, WS_NOWHERE, "these values make %.0f runs, and at most %d can be compared",
+                          variants, MOST_VARIANTS);
 }
 
 static void sort_sweeps(sweeper *s) {
@@ -137,10 +138,11 @@ bool ws_compare_sweeps(wavesmith *w, const char *script, const wavesmith_sweep *
                        int refinement, ws_presentation presentation) {
     enum { MOST_REFINEMENT = 8 };
     if (count < 0 || count > MOST_SWEEPS)
-        return ws_refuse(&w->error, WS_NOWHERE, "at most %d names can be given values", MOST_SWEEPS);
+        return ws_input_error(&w->error, WS_NOWHERE, "at most %d names can be given values", MOST_SWEEPS);
     if (refinement < 0 || refinement > MOST_REFINEMENT)
-        return ws_refuse(&w->error, WS_NOWHERE, "the reference's grid can be 1 to %d times finer, not %d",
-                         MOST_REFINEMENT, refinement);
+        return ws_input_error(&w->error, WS_NOWHERE,
+                              "the reference's grid can be 1 to %d times finer, not %d", MOST_REFINEMENT,
+                              refinement);
     bool loaded[MOST_VARIANTS] = {0};
     sweeper s = {.w = w, .script = script, .count = count, .loaded = loaded};
     for (int k = 0; k < count; k++) s.sweeps[k] = sweeps[k];

@@ -1,10 +1,10 @@
 #include "dsl/api/handle.h"
 #include "dsl/api/problem.h"
 #include "dsl/api/sweeps.h"
-#include "dsl/binding/interpreter.h"
-#include "runtime/files/disk.h"
-#include "runtime/inspect/inspect.h"
-#include "runtime/standalone/standalone.h"
+#include "dsl/lua/binding/interpreter.h"
+#include "runtime/system/disk.h"
+#include "runtime/workbench/emit/standalone.h"
+#include "runtime/workbench/inspect.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -38,7 +38,7 @@ void wavesmith_destroy(wavesmith *w) {
     if (!w) return;
     if (w->job) ws_api_job_clear(w, w->job);
     ws_lua_close(w);
-    ws_leave_team(w->choices.team, &w->error);
+    ws_close_communicator(w->choices.communicator, &w->error);
     ws_free_bound(w->bound);
     ws_free_bound(w->changes);
     ws_leave_foreign_gpu(&w->gpu);
@@ -52,7 +52,7 @@ void wavesmith_set_callbacks(wavesmith *w, const wavesmith_callbacks *callbacks)
     w->callbacks = callbacks ? *callbacks : (wavesmith_callbacks){0};
 }
 
-int wavesmith_mpi_rank(const wavesmith *w) { return ws_ranks_of(w->choices.team).rank; }
+int wavesmith_mpi_rank(const wavesmith *w) { return ws_ranks_of(w->choices.communicator).rank; }
 
 void wavesmith_stop(wavesmith *w) { w->stopping = true; }
 
@@ -60,8 +60,8 @@ wavesmith_status wavesmith_set(wavesmith *w, const char *setting, const char *va
     ws_setting which;
     bool ok =
         ws_setting_named(setting, &which, &w->error) && ws_choices_set(&w->choices, which, value, &w->error);
-    if (ok && which == WS_SET_SPLIT && value && strcmp(value, "none") != 0 && !w->choices.team)
-        ok = (w->choices.team = ws_join_team(&w->error)) != NULL;
+    if (ok && which == WS_SET_SPLIT && value && strcmp(value, "none") != 0 && !w->choices.communicator)
+        ok = (w->choices.communicator = ws_open_communicator(&w->error)) != NULL;
     if (ok && which < WS_SET_OUT) ws_api_job_clear(w, w->job);
     return ws_outcome(w, ok);
 }
@@ -83,8 +83,9 @@ wavesmith_status wavesmith_load_file(wavesmith *w, const char *path) {
 static bool describe(wavesmith *w) {
     if (w->job->description) return true;
     if (!w->simulation)
-        return ws_refuse(&w->error, WS_NOWHERE,
-                         "there is no simulation; load a script that ends with return simulation { ... }");
+        return ws_input_error(
+            &w->error, WS_NOWHERE,
+            "there is no simulation; load a script that ends with return simulation { ... }");
     if (ws_lua_describe(w, w->job, &w->error) && ws_adjust_survey(w, w->job, &w->choices, &w->error))
         return true;
     ws_api_job_clear(w, w->job);
@@ -112,7 +113,7 @@ wavesmith_status wavesmith_get_outline(wavesmith *w, wavesmith_outline *outline)
 
 wavesmith_array ws_public_array(const ws_array *values) {
     wavesmith_array array = {.data = values->data,
-                             .type = values->float64 ? WAVESMITH_FLOAT64 : WAVESMITH_FLOAT32,
+                             .type = values->type == WS_FLOAT64 ? WAVESMITH_FLOAT64 : WAVESMITH_FLOAT32,
                              .rank = values->rank};
     memcpy(array.shape, values->shape, sizeof array.shape);
     return array;
@@ -122,9 +123,9 @@ static int result_count(const wavesmith *w) { return w->job->stepper ? 0 : w->jo
 
 wavesmith_status wavesmith_get_result(wavesmith *w, const char *name, wavesmith_array *result) {
     if (result_count(w) == 0)
-        return ws_outcome(w,
-                          ws_refuse(&w->error, WS_NOWHERE,
-                                    "no results are in memory; run first, with no folder or with keep set"));
+        return ws_outcome(
+            w, ws_input_error(&w->error, WS_NOWHERE,
+                              "no results are in memory; run first, with no folder or with keep set"));
     const ws_array *values = ws_results_find(&w->job->results, name, &w->error);
     if (values) *result = ws_public_array(values);
     return ws_outcome(w, values);
@@ -137,11 +138,12 @@ wavesmith_status wavesmith_copy_result(wavesmith *w, const char *name, void *des
     if (status) return status;
     size_t size = ws_array_bytes(ws_results_find(&w->job->results, name, &w->error));
     if (bytes != size)
-        return ws_outcome(w,
-                          ws_refuse(&w->error, WS_NOWHERE, "%s takes %zu bytes, not %zu", name, size, bytes));
+        return ws_outcome(
+            w, ws_input_error(&w->error, WS_NOWHERE, "%s takes %zu bytes, not %zu", name, size, bytes));
     if ((bytes && !destination) || (memory != WAVESMITH_HOST && memory != WAVESMITH_CUDA))
-        return ws_outcome(w, ws_refuse(&w->error, WS_NOWHERE,
-                                       "the copy of %s needs a destination, on the host or a GPU", name));
+        return ws_outcome(w,
+                          ws_input_error(&w->error, WS_NOWHERE,
+                                         "the copy of %s needs a destination, on the host or a GPU", name));
     if (memory == WAVESMITH_HOST && bytes) memcpy(destination, result.data, bytes);
     return ws_outcome(w, memory == WAVESMITH_HOST ||
                              (ws_check_foreign(&w->gpu, ws_chosen(&w->choices, WS_SET_DEVICE, 0), destination,
@@ -165,7 +167,7 @@ static wavesmith_status give_text(wavesmith *w, const char **text) {
 static bool aim_at(wavesmith *w, const char *target, ws_settings *settings) {
     bool cuda = strcmp(target, "cuda") == 0;
     if (!cuda && strcmp(target, "c") != 0)
-        return ws_refuse(&w->error, WS_NOWHERE, "the target must be c or cuda, not '%s'", target);
+        return ws_input_error(&w->error, WS_NOWHERE, "the target must be c or cuda, not '%s'", target);
     *settings = ws_choices_for_plan(&w->choices, ws_observer_of(w));
     settings->backend = cuda ? WS_CUDA : WS_CPU;
     return describe(w);
@@ -195,9 +197,9 @@ static ws_presentation presentation_of(const wavesmith *w, bool json) {
 wavesmith_status wavesmith_check(wavesmith *w, double frequency, double accuracy, bool json,
                                  const char **report) {
     if (!(frequency >= 0 && isfinite(frequency) && accuracy >= 0 && accuracy < 1))
-        return ws_outcome(w,
-                          ws_refuse(&w->error, WS_NOWHERE,
-                                    "the frequency must be 0 or more, and the accuracy from 0 to below 1"));
+        return ws_outcome(
+            w, ws_input_error(&w->error, WS_NOWHERE,
+                              "the frequency must be 0 or more, and the accuracy from 0 to below 1"));
     ws_settings settings = ws_choices_for_plan(&w->choices, ws_observer_of(w));
     ws_text_free(&w->text);
     if (!describe(w) || !ws_check_problem(&w->job->problem, &settings, frequency, accuracy,
@@ -217,7 +219,7 @@ wavesmith_status wavesmith_compare(wavesmith *w, const char *path, const wavesmi
 wavesmith_status wavesmith_tune(wavesmith *w, double seconds, const char **table) {
     if (!(seconds > 0))
         return ws_outcome(
-            w, ws_refuse(&w->error, WS_NOWHERE, "the budget must be a positive number of seconds"));
+            w, ws_input_error(&w->error, WS_NOWHERE, "the budget must be a positive number of seconds"));
     ws_settings settings = ws_choices_for_plan(&w->choices, ws_observer_of(w));
     ws_folder_options folder = ws_choices_for_folder(&w->choices, settings.observer);
     ws_path picture = ws_path_format("%s/tuning.png", folder.path ? folder.path : ".");

@@ -1,8 +1,8 @@
 #include "dsl/cli/array_flags.h"
 
-#include "runtime/files/reshape.h"
-#include "runtime/files/text/words.h"
-#include "runtime/pictures/drawing/rulers.h"
+#include "runtime/io/reshape.h"
+#include "runtime/plot/drawing/rulers.h"
+#include "runtime/system/text/words.h"
 
 #include <math.h>
 #include <signal.h>
@@ -43,11 +43,12 @@ static bool read_options(const cli_call *call, ws_read_options *options, ws_erro
     double shape[WS_MAX_RANK];
     options->rank = cli_numbers(call, "shape", 1, WS_MAX_RANK, shape, error);
     for (int k = 0; k < options->rank; k++) {
-        if (!is_whole(shape[k], 1)) return ws_refuse(error, WS_NOWHERE, "--shape takes whole numbers from 1");
+        if (!is_whole(shape[k], 1))
+            return ws_input_error(error, WS_NOWHERE, "--shape takes whole numbers from 1");
         options->shape[k] = (size_t)shape[k];
     }
     return options->rank >= 0 && cli_numbers(call, "scale", 1, 1, &options->scale, error) >= 0 &&
-           (options->scale != 0 || ws_refuse(error, WS_NOWHERE, "--scale cannot be 0"));
+           (options->scale != 0 || ws_input_error(error, WS_NOWHERE, "--scale cannot be 0"));
 }
 
 /* Leaves `entry` alone if the flag is absent. */
@@ -55,7 +56,8 @@ static bool read_index(const cli_call *call, const char *flag, size_t *entry, ws
     double value;
     int count = cli_numbers(call, flag, 1, 1, &value, error);
     if (count <= 0) return count == 0;
-    if (!is_whole(value, 0)) return ws_refuse(error, WS_NOWHERE, "--%s takes a whole number from 0", flag);
+    if (!is_whole(value, 0))
+        return ws_input_error(error, WS_NOWHERE, "--%s takes a whole number from 0", flag);
     *entry = (size_t)value;
     return true;
 }
@@ -94,16 +96,16 @@ static bool set_axes(const cli_call *call, ws_dataset *dataset, ws_error *error)
     int origins = spacings < 0 ? -1 : cli_numbers(call, "origin", 1, WS_MAX_RANK, origin, error);
     if (origins < 0) return false;
     if (timed && (interval <= 0 || rank == 0))
-        return ws_refuse(error, WS_NOWHERE, "--interval must be positive");
+        return ws_input_error(error, WS_NOWHERE, "--interval must be positive");
     if (timed) dataset->axes[rank - 1] = (ws_file_axis){interval, 0, "time", "s"};
     bool keeps_time =
         timed || (rank && dataset->axes[rank - 1].spacing != 0 &&
                   strcmp(dataset->axes[rank - 1].unit, "s") == 0 && spacings < rank && origins < rank);
     int spatial = rank - keeps_time;
     if (spacings > spatial || origins > spatial)
-        return ws_refuse(error, WS_IN_FILE(dataset->path),
-                         "the array is %s, so --spacing and --origin take at most %d values",
-                         ws_shape_name(rank, dataset->values.shape).text, spatial);
+        return ws_input_error(error, WS_IN_FILE(dataset->path),
+                              "the array is %s, so --spacing and --origin take at most %d values",
+                              ws_shape_name(rank, dataset->values.shape).text, spatial);
     for (int back = 1; back <= spatial && back <= WS_AXES; back++) {
         ws_file_axis *axis = &dataset->axes[spatial - back];
         if (origins == 1 || back <= origins) axis->origin = origin[origins == 1 ? 0 : origins - back];
@@ -111,7 +113,7 @@ static bool set_axes(const cli_call *call, ws_dataset *dataset, ws_error *error)
         const char *letters = spatial == 1 ? "x" : spatial > 2 ? "zyx" : keeps_time ? "yx" : "zx";
         *axis = (ws_file_axis){
             spacing[spacings == 1 ? 0 : spacings - back], axis->origin, {letters[back - 1]}, "m"};
-        if (axis->spacing <= 0) return ws_refuse(error, WS_NOWHERE, "--spacing must be positive");
+        if (axis->spacing <= 0) return ws_input_error(error, WS_NOWHERE, "--spacing must be positive");
     }
     return true;
 }

@@ -23,16 +23,16 @@ static bool take_flag(cli_call *call, char ***rest, ws_error *error) {
         if (strcmp(name, flag->name) != 0) continue;
         bool takes_next = flag->value && !value;
         if (takes_next && (!next || strncmp(next, "--", 2) == 0))
-            return ws_refuse(error, WS_NOWHERE, "--%s needs a value: --%s %s", name, name, flag->value);
-        if (!flag->value && value) return ws_refuse(error, WS_NOWHERE, "--%s takes no value", name);
+            return ws_input_error(error, WS_NOWHERE, "--%s needs a value: --%s %s", name, name, flag->value);
+        if (!flag->value && value) return ws_input_error(error, WS_NOWHERE, "--%s takes no value", name);
         call->values[k] = takes_next ? next : value ? value : "";
         *rest += takes_next;
         return true;
     }
     if (spelling.nearest)
-        return ws_refuse(error, WS_NOWHERE, "there is no flag --%s; did you mean --%s?", name,
-                         spelling.nearest);
-    return ws_refuse(
+        return ws_input_error(error, WS_NOWHERE, "there is no flag --%s; did you mean --%s?", name,
+                              spelling.nearest);
+    return ws_input_error(
         error, WS_NOWHERE, "there is no flag --%s; see wavesmith %s --help%s", name, call->command->name,
         call->command->most_words < 0 ? ". A script's options are name=value, with no dashes" : "");
 }
@@ -51,6 +51,6 @@ bool cli_parse(const cli_command *command, char **rest, cli_call *call, ws_error
     }
     bool too_many = command->most_words >= 0 && call->word_count > command->most_words;
     return call->wants_help || (!too_many && call->word_count >= command->least_words) ||
-           ws_refuse(error, WS_NOWHERE, "too %s arguments. Usage: wavesmith %s %s", too_many ? "many" : "few",
-                     command->name, command->usage);
+           ws_input_error(error, WS_NOWHERE, "too %s arguments. Usage: wavesmith %s %s",
+                          too_many ? "many" : "few", command->name, command->usage);
 }

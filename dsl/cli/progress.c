@@ -1,5 +1,5 @@
 #include "dsl/cli/cli.h"
-#include "runtime/loop/clock.h"
+#include "runtime/system/clock.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 # libwavesmith, shared and static. Both hold the same objects, and export only the names in the header.
-add_library(ws_library_only OBJECT ${PROJECT_SOURCE_DIR}/runtime/backends/jit/tinycc_program.c)
+add_library(ws_library_only OBJECT ${PROJECT_SOURCE_DIR}/runtime/device/jit/tinycc_program.c)
 set(archives -Wl,--whole-archive $<TARGET_FILE:ws_dsl> -Wl,--no-whole-archive $<TARGET_FILE:ws_runtime>
              $<TARGET_FILE:ws_codegen>)
 set(whole ${CMAKE_CURRENT_BINARY_DIR}/libwavesmith.o)

@@ -112,8 +112,8 @@ static bool compare_filtered(const ws_misfit *misfit, const ws_gather_pair *give
     pair.observed = (ws_array){0};
     low_pass filter = low_pass_of(misfit, pair.sample);
     double share = 0, weight = misfit->weights[pair.which];
-    bool ok = ws_scaled_copy(&given->modelled, 1, true, &pair.modelled, error) &&
-              ws_scaled_copy(&given->observed, 1, true, &pair.observed, error);
+    bool ok = ws_scaled_copy(&given->modelled, 1, WS_FLOAT64, &pair.modelled, error) &&
+              ws_scaled_copy(&given->observed, 1, WS_FLOAT64, &pair.observed, error);
     if (ok) {
         filter_gather(&filter, &pair.modelled, threads);
         filter_gather(&filter, &pair.observed, threads);

@@ -1,10 +1,10 @@
 #include "runtime/inversion/observed.h"
 
-#include "runtime/files/formats/segy.h"
-#include "runtime/files/reshape.h"
-#include "runtime/files/text/escape.h"
-#include "runtime/files/text/report.h"
 #include "runtime/inversion/derivatives/variation.h"
+#include "runtime/io/formats/segy.h"
+#include "runtime/io/reshape.h"
+#include "runtime/system/text/escape.h"
+#include "runtime/system/text/report.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -29,8 +29,9 @@ struct ws_observed {
 
 static ws_observed *create(const ws_problem *problem, ws_error *error) {
     if (problem->record_count == 0) {
-        (void)ws_refuse(error, problem->place,
-                        "there are no traces to compare with the observed ones; add receivers and record");
+        (void)ws_input_error(
+            error, problem->place,
+            "there are no traces to compare with the observed ones; add receivers and record");
         return NULL;
     }
     ws_observed *observed = calloc(1, sizeof *observed + (size_t)problem->record_count * sizeof(record));
@@ -54,9 +55,9 @@ static ws_observed *create(const ws_problem *problem, ws_error *error) {
 static bool find_file(const char *folder, const char *name, ws_path *path, ws_error *error) {
     DIR *listing = opendir(folder);
     if (!listing)
-        return ws_refuse(error, WS_IN_FILE(folder),
-                         "cannot read the observed data: %s; name a folder as run writes it",
-                         strerror(errno));
+        return ws_input_error(error, WS_IN_FILE(folder),
+                              "cannot read the observed data: %s; name a folder as run writes it",
+                              strerror(errno));
     ws_stem stem = ws_file_stem(name);
     size_t length = strlen(stem.text);
     int found = 0;
@@ -68,10 +69,11 @@ static bool find_file(const char *folder, const char *name, ws_path *path, ws_er
         }
     closedir(listing);
     if (found > 1)
-        return ws_refuse(error, WS_IN_FILE(folder), "it holds %s in %d formats; keep one", name, found);
-    return found || ws_refuse(error, WS_IN_FILE(folder),
-                              "it has no %s.npy, %s.sgy or %s.su; supply one, or take '%s' out of record",
-                              stem.text, stem.text, stem.text, name);
+        return ws_input_error(error, WS_IN_FILE(folder), "it holds %s in %d formats; keep one", name, found);
+    return found ||
+           ws_input_error(error, WS_IN_FILE(folder),
+                          "it has no %s.npy, %s.sgy or %s.su; supply one, or take '%s' out of record",
+                          stem.text, stem.text, stem.text, name);
 }
 
 /* What the run.json beside the file says, if it lists it. */
@@ -97,9 +99,10 @@ static bool open_record(record *r, ws_error *error) {
     r->interval = r->segy.interval;
     for (size_t trace = 0; trace < r->segy.traces; trace++)
         if (ws_segy_start(&r->segy, trace) != 0)
-            return ws_refuse(error, WS_IN_FILE(r->path.text),
-                             "trace %zu has its start at %g s, but modelled ones start at 0; pad or cut it",
-                             trace, ws_segy_start(&r->segy, trace));
+            return ws_input_error(
+                error, WS_IN_FILE(r->path.text),
+                "trace %zu has its start at %g s, but modelled ones start at 0; pad or cut it", trace,
+                ws_segy_start(&r->segy, trace));
     return true;
 }
 
@@ -161,8 +164,8 @@ static bool gather_of(const ws_observed *observed, const record *r, int shot, ws
     if (r->values.rank == 3) first = (size_t)shot * r->values.shape[1];
     *gather = (ws_array){.rank = 2,
                          .shape = {count, samples},
-                         .float64 = r->values.float64,
-                         .data = (char *)r->values.data + first * samples * ws_real_size(r->values.float64)};
+                         .type = r->values.type,
+                         .data = (char *)r->values.data + first * samples * ws_type_size(r->values.type)};
     return true;
 }
 
@@ -178,24 +181,25 @@ static bool check_shape(const ws_observed *observed, const record *r, const ws_r
         r->file.bytes ? (ws_array){.rank = 2, .shape = {r->segy.traces, r->segy.samples}} : r->values;
     ws_place place = WS_IN_FILE(r->path.text);
     if (r->interval > 0 && fabs(r->interval / report->sample - 1) > 1e-6)
-        return ws_refuse(
+        return ws_input_error(
             error, place,
             "its samples are %.9g s apart, but the simulation's are %.9g s; set sample = %.9g in "
             "time, or resample the data",
             r->interval, report->sample, r->interval);
     if (found.rank == 2 ? found.shape[0] != traces
                         : found.rank != 3 || found.shape[0] != shots || found.shape[1] != wanted[1])
-        return ws_refuse(
+        return ws_input_error(
             error, place,
             "it is %s, but the simulation records %s (shots, receivers and samples), which is %zu "
             "traces; give both the same shots and receivers",
             ws_shape_name(found.rank, found.shape).text, ws_shape_name(3, wanted).text, traces);
     size_t samples = found.shape[found.rank - 1];
     return samples == wanted[2] ||
-           ws_refuse(error, place,
-                     "its traces have %zu samples, but the simulation records %zu; at %.9g s a sample, they "
-                     "need duration = %.9g",
-                     samples, wanted[2], report->sample, ((double)samples - 1) * report->sample);
+           ws_input_error(
+               error, place,
+               "its traces have %zu samples, but the simulation records %zu; at %.9g s a sample, they "
+               "need duration = %.9g",
+               samples, wanted[2], report->sample, ((double)samples - 1) * report->sample);
 }
 
 static bool check_values(const ws_observed *observed, const record *r, int shot, ws_error *error) {
@@ -203,11 +207,11 @@ static bool check_values(const ws_observed *observed, const record *r, int shot,
     if (observed->problem->shots[shot].receiver_count == 0) return true;
     bool ok = gather_of(observed, r, shot, &gather, error);
     for (size_t k = 0, count = ok ? ws_array_count(&gather) : 0; ok && k < count; k++)
-        ok =
-            isfinite(ws_array_get(&gather, k)) ||
-            ws_refuse(error, WS_IN_FILE(r->path.text),
-                      "sample %zu of receiver %zu in shot %d is not a finite number; mend or zero that trace",
-                      k % gather.shape[1], k / gather.shape[1], shot);
+        ok = isfinite(ws_array_get(&gather, k)) ||
+             ws_input_error(
+                 error, WS_IN_FILE(r->path.text),
+                 "sample %zu of receiver %zu in shot %d is not a finite number; mend or zero that trace",
+                 k % gather.shape[1], k / gather.shape[1], shot);
     ws_array_free(&gather);
     return ok;
 }

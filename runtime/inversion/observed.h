@@ -2,7 +2,7 @@
 #ifndef WS_OBSERVED_H
 #define WS_OBSERVED_H
 
-#include "runtime/plan.h"
+#include "runtime/plan/plan.h"
 
 typedef struct ws_observed ws_observed;
 

@@ -1,7 +1,7 @@
 #include "runtime/inversion/pictures.h"
 
 #include "runtime/output/outputs.h"
-#include "runtime/pictures/figure.h"
+#include "runtime/plot/figure.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 #include "runtime/output/folder.h"
 
 #include "codegen/support/arena.h"
-#include "runtime/loop/clock.h"
 #include "runtime/output/outputs.h"
+#include "runtime/system/clock.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -77,10 +77,10 @@ static bool check_states(const ws_folder *folder, ws_error *error) {
     for (int shot = 0; folder->options.continue_from && shot < folder->outputs.problem->shot_count; shot++) {
         ws_path path = saved_state(folder, shot);
         if (!ws_path_exists(path.text))
-            return ws_refuse(error, WS_IN_FILE(path.text),
-                             "there is no saved state to continue shot %d from; run the first part with "
-                             "--save-state",
-                             shot);
+            return ws_input_error(error, WS_IN_FILE(path.text),
+                                  "there is no saved state to continue shot %d from; run the first part with "
+                                  "--save-state",
+                                  shot);
     }
     return true;
 }
@@ -120,8 +120,8 @@ static bool resume(ws_folder *folder, ws_error *error) {
         if (!ws_path_exists(ws_path_format("%s/%s", outputs->staging.path.text, outputs->list[k].file).text))
             damaged = outputs->list[k].file;
     if (damaged)
-        return ws_refuse(error, WS_IN_FILE(outputs->staging.path.text),
-                         "cannot resume: %s is missing or truncated; run without --resume", damaged);
+        return ws_input_error(error, WS_IN_FILE(outputs->staging.path.text),
+                              "cannot resume: %s is missing or truncated; run without --resume", damaged);
     outputs->resumed_shots = done;
     ws_note(&folder->options.observer, "resuming with %d of %d shots finished", done, all);
     return true;
@@ -135,10 +135,11 @@ static bool check_room(const ws_folder *folder, ws_error *error) {
         needed += (double)ws_output_bytes(outputs, output, outputs->problem->shot_count) *
                   (folder->options.vtk && output->kind == WS_SNAPSHOTS ? 2 : 1);
     return folder->published || needed <= room ||
-           ws_refuse(error, WS_IN_FILE(outputs->staging.path.text),
-                     "the results need %.3g GB, but the disk has %.3g GB of space left; free some, choose "
-                     "another folder, or write less (snapshots take a stride and a window)",
-                     needed / 1e9, room / 1e9);
+           ws_input_error(
+               error, WS_IN_FILE(outputs->staging.path.text),
+               "the results need %.3g GB, but the disk has %.3g GB of space left; free some, choose "
+               "another folder, or write less (snapshots take a stride and a window)",
+               needed / 1e9, room / 1e9);
 }
 
 ws_folder *ws_folder_open(const ws_problem *problem, const ws_plan *plan, const ws_folder_options *options,
@@ -173,7 +174,8 @@ const ws_sink *ws_folder_sink(ws_folder *folder) { return &folder->sink; }
 bool ws_folder_place_array(ws_folder *folder, const char *name, ws_path *path, ws_error *error) {
     ws_staging *staging = &folder->outputs.staging;
     ws_stem stem = ws_file_stem(name);
-    if (!stem.text[0]) return ws_fail(error, "the name '%.60s' is empty or too long for a file", name);
+    if (!stem.text[0])
+        return ws_runtime_error(error, "the name '%.60s' is empty or too long for a file", name);
     *path = ws_staging_path(staging, ws_path_format("%s.npy", stem.text).text);
     return ws_staging_begin(staging, error);
 }
@@ -224,7 +226,8 @@ bool ws_folder_finish(ws_folder *folder, const ws_run_record *given, ws_error *e
     ws_run_record record = given ? *given : (ws_run_record){0};
     ws_outputs *outputs = &folder->outputs;
     const char *unfinished = short_file(outputs, outputs->problem->shot_count);
-    if (unfinished) return ws_fail(error, "%s: the run ended before all of it was written", unfinished);
+    if (unfinished)
+        return ws_runtime_error(error, "%s: the run ended before all of it was written", unfinished);
     const ws_observer *observer = &folder->options.observer;
     if (folder->recorded && !folder->heard && !outputs->resumed_shots && observer->warning)
         observer->warning(observer->context,

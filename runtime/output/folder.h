@@ -8,9 +8,9 @@
 #ifndef WS_FOLDER_H
 #define WS_FOLDER_H
 
-#include "runtime/files/disk.h"
 #include "runtime/output/model_notes.h"
-#include "runtime/plan.h"
+#include "runtime/plan/plan.h"
+#include "runtime/system/disk.h"
 
 /* Zeroed options, with a path, give .npy files and pictures. */
 typedef struct {

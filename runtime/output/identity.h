@@ -1,7 +1,7 @@
 #ifndef WS_IDENTITY_H
 #define WS_IDENTITY_H
 
-#include "runtime/problem.h"
+#include "runtime/plan/problem.h"
 
 /* A hash of the problem on its grid, without what only sets its accuracy: order, weights, precision, step and
  * the layers' thickness and tuning. Wavelets count for that many seconds. */

@@ -2,8 +2,8 @@
 #ifndef WS_MODEL_NOTES_H
 #define WS_MODEL_NOTES_H
 
-#include "runtime/pictures/view.h"
-#include "runtime/problem.h"
+#include "runtime/plan/problem.h"
+#include "runtime/plot/view.h"
 
 typedef struct {
     uint32_t checksum; /* only where there are several shots */

@@ -1,6 +1,6 @@
 /* model.png: the materials, with the survey on them. */
 #include "runtime/output/outputs.h"
-#include "runtime/pictures/figure.h"
+#include "runtime/plot/figure.h"
 
 enum { MOST_PANELS = 9, MOST_MARKS = 5000 };
 
@@ -61,7 +61,7 @@ static int uniform_views(const ws_problem *problem, double value, ws_arena *aren
     double values[] = {value, value, value, value, value, value, value, value};
     ws_file_axis axes[WS_AXES];
     ws_array array = {
-        .rank = ws_grid_axes(problem, 0, axes), .shape = {2, 2, 2}, .float64 = true, .data = values};
+        .rank = ws_grid_axes(problem, 0, axes), .shape = {2, 2, 2}, .type = WS_FLOAT64, .data = values};
     for (int axis = 0, k = 0; axis < WS_AXES; axis++) {
         if (!ws_axis_used(array.rank, axis)) continue;
         double cell = axes[k].spacing, length = cell * problem->scheme.grid.size[axis];

@@ -1,13 +1,13 @@
 /* Puts each shot's arrays at their place in the files, so that none has to be kept in memory. */
-#include "runtime/files/formats/npy_header.h"
-#include "runtime/files/reshape.h"
+#include "runtime/io/formats/npy_header.h"
+#include "runtime/io/reshape.h"
 #include "runtime/output/outputs.h"
 
 #include <math.h>
 
 static size_t header_size(const ws_array *shape) {
     char header[WS_NPY_HEADER_ROOM];
-    return ws_npy_header(header, shape->rank, shape->shape, shape->float64);
+    return ws_npy_header(header, shape->rank, shape->shape, shape->type);
 }
 
 size_t ws_output_bytes(const ws_outputs *outputs, const ws_output *output, int shots) {
@@ -15,13 +15,13 @@ size_t ws_output_bytes(const ws_outputs *outputs, const ws_output *output, int s
         return ws_segy_offset(&outputs->layout, outputs->first_trace[shots]);
     ws_array part = output->shape;
     part.shape[0] = (size_t)shots;
-    return header_size(&output->shape) + ws_shape_count(part.rank, part.shape) * ws_real_size(part.float64);
+    return header_size(&output->shape) + ws_shape_count(part.rank, part.shape) * ws_type_size(part.type);
 }
 
 /* The shape of what one call of the sink brings. */
 static ws_array share_of(const ws_outputs *outputs, const ws_output *output, int shot) {
     int skipped = output->kind == WS_SNAPSHOTS ? 2 : 1;
-    ws_array share = {.rank = output->shape.rank - skipped, .float64 = output->shape.float64};
+    ws_array share = {.rank = output->shape.rank - skipped, .type = output->shape.type};
     memcpy(share.shape, output->shape.shape + skipped, (size_t)share.rank * sizeof(size_t));
     if (output->kind == WS_TRACES) share.shape[0] = (size_t)outputs->problem->shots[shot].receiver_count;
     return share;
@@ -51,10 +51,10 @@ bool ws_output_write(ws_outputs *outputs, const ws_output *output, int shot, int
                      ws_error *error) {
     ws_array share = share_of(outputs, output, shot);
     size_t bytes = ws_array_bytes(&share);
-    if (values->float64 != share.float64 || ws_array_bytes(values) != bytes)
-        return ws_fail(error, "%s: the run gave %s values where %s were planned", output->file,
-                       ws_shape_name(values->rank, values->shape).text,
-                       ws_shape_name(share.rank, share.shape).text);
+    if (values->type != share.type || ws_array_bytes(values) != bytes)
+        return ws_runtime_error(error, "%s: the run gave %s values where %s were planned", output->file,
+                                ws_shape_name(values->rank, values->shape).text,
+                                ws_shape_name(share.rank, share.shape).text);
     if (!ws_staging_begin(&outputs->staging, error)) return false;
     ws_path path = ws_staging_path(&outputs->staging, output->file);
     if (ws_output_is_seismic(outputs, output))
@@ -109,9 +109,10 @@ static bool write_positions(const ws_outputs *outputs, bool sources, ws_error *e
     ws_path path = ws_staging_path(&outputs->staging, sources ? "sources.npy" : "receivers.npy");
     ws_array row;
     ws_writer writer;
-    bool ok = ws_array_create(&row, 2, shape + 1, true, error) && ws_writer_open(&writer, path.text, error);
+    bool ok =
+        ws_array_create(&row, 2, shape + 1, WS_FLOAT64, error) && ws_writer_open(&writer, path.text, error);
     char header[WS_NPY_HEADER_ROOM];
-    if (ok) ws_writer_add(&writer, header, ws_npy_header(header, 3, shape, true));
+    if (ok) ws_writer_add(&writer, header, ws_npy_header(header, 3, shape, WS_FLOAT64));
     for (int shot = 0; ok && shot < problem->shot_count; shot++) {
         ws_list_positions(problem, shot, sources, shape[1], row.data);
         ws_writer_add(&writer, row.data, ws_array_bytes(&row));
@@ -128,7 +129,7 @@ static bool seal(const ws_outputs *outputs, const ws_output *output, ws_error *e
         return ws_segy_seal(path.text, &outputs->layout, title.text, outputs->most_receivers, error);
     }
     char header[WS_NPY_HEADER_ROOM];
-    size_t size = ws_npy_header(header, output->shape.rank, output->shape.shape, output->shape.float64);
+    size_t size = ws_npy_header(header, output->shape.rank, output->shape.shape, output->shape.type);
     return ws_write_at(path.text, 0, header, size, error);
 }
 
@@ -148,7 +149,7 @@ bool ws_output_read(const ws_outputs *outputs, const ws_output *output, int shot
     *values = share_of(outputs, output, shot);
     if (file.size < ws_output_bytes(outputs, output, shot + 1)) {
         ws_unmap(&file);
-        return ws_fail(error, "%s: it was cut short during the run", path.text);
+        return ws_runtime_error(error, "%s: it was cut short during the run", path.text);
     }
     if (!ws_output_is_seismic(outputs, output)) {
         values->data = file.bytes + offset + (size_t)time * ws_array_bytes(values);

@@ -1,7 +1,7 @@
 /* Decides the name, shape and axes of every array that a run writes. */
 #include "runtime/output/outputs.h"
 
-#include "runtime/files/text/words.h"
+#include "runtime/system/text/words.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -48,11 +48,11 @@ static bool describe(const ws_outputs *outputs, const ws_plan *plan, ws_output_k
     *output = (ws_output){.kind = kind,
                           .name = ws_quantity_name(problem->equations, quantity),
                           .unit = ws_quantity_unit(problem->equations, quantity),
-                          .shape.float64 = problem->scheme.float64};
+                          .shape.type = problem->scheme.type};
     ws_stem stem = ws_file_stem(output->name);
     if (!stem.text[0])
-        return ws_refuse(error, problem->place, "the name '%.60s' is empty or too long for a file; rename it",
-                         output->name);
+        return ws_input_error(error, problem->place,
+                              "the name '%.60s' is empty or too long for a file; rename it", output->name);
     const char *extension = !ws_output_is_seismic(outputs, output) ? "npy"
                             : outputs->layout.su                   ? "su"
                                                                    : "sgy";
@@ -75,9 +75,9 @@ static bool check_name_is_free(const ws_outputs *outputs, const ws_output *outpu
     bool taken = strcmp(output->file, "sources.npy") == 0 || strcmp(output->file, "receivers.npy") == 0;
     for (const ws_output *other = outputs->list; other < output; other++)
         taken |= strcmp(other->file, output->file) == 0;
-    return !taken || ws_refuse(error, outputs->problem->place,
-                               "two results would be written to %s; list '%s' once, or rename it",
-                               output->file, output->name);
+    return !taken || ws_input_error(error, outputs->problem->place,
+                                    "two results would be written to %s; list '%s' once, or rename it",
+                                    output->file, output->name);
 }
 
 static double reach_of(ws_point point, double reach) {
@@ -109,7 +109,8 @@ bool ws_outputs_plan(ws_outputs *outputs, const ws_problem *problem, const ws_pl
     *outputs = (ws_outputs){.problem = problem, .report = ws_plan_report(plan), .staging.lock = -1};
     if (!trace_format) trace_format = "npy";
     if (!ws_span_among(ws_span_of(trace_format), "npy segy sgy su"))
-        return ws_refuse(error, WS_NOWHERE, "unknown trace format '%s'; use npy, segy or su", trace_format);
+        return ws_input_error(error, WS_NOWHERE, "unknown trace format '%s'; use npy, segy or su",
+                              trace_format);
     if (!ws_format_choose("", trace_format, &outputs->trace_format, error) || !measure_survey(outputs, error))
         return false;
     const int counts[] = {problem->record_count, problem->snapshots.count, problem->final_count};

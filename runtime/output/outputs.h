@@ -2,10 +2,10 @@
 #ifndef WS_OUTPUTS_H
 #define WS_OUTPUTS_H
 
-#include "runtime/files/formats/segy.h"
-#include "runtime/files/text/escape.h"
+#include "runtime/io/formats/segy.h"
 #include "runtime/output/folder.h"
 #include "runtime/output/staging.h"
+#include "runtime/system/text/escape.h"
 
 typedef enum { WS_TRACES, WS_SNAPSHOTS, WS_FINAL, WS_OUTPUT_KINDS } ws_output_kind;
 

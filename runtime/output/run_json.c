@@ -1,6 +1,6 @@
 /* run.json: what was run, what it took, and what the files beside it hold. */
-#include "runtime/files/text/report.h"
 #include "runtime/output/outputs.h"
+#include "runtime/system/text/report.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -94,7 +94,7 @@ static void add_axis(ws_text *json, const char *space, size_t size, const ws_fil
 
 static void add_scheme(ws_text *json, const ws_problem *problem, const ws_report *report) {
     add_number(json, "order", top, problem->scheme.order);
-    add_string(json, "precision", top, problem->scheme.float64 ? "float64" : "float32");
+    add_string(json, "precision", top, ws_type_name(problem->scheme.type));
     ws_file_axis axes[WS_AXES];
     ws_grid_axes(problem, 0, axes);
     add_raw(json, "grid", top, "[");

@@ -1,8 +1,8 @@
 #include "runtime/output/staging.h"
 
-#include "runtime/files/text/escape.h"
-#include "runtime/files/text/report.h"
-#include "runtime/loop/clock.h"
+#include "runtime/system/clock.h"
+#include "runtime/system/text/escape.h"
+#include "runtime/system/text/report.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -50,7 +50,8 @@ typedef bool result_visitor(const ws_staging *staging, const char *name, void *c
 static bool visit_results(const ws_staging *staging, result_visitor *visit, void *context, ws_error *error) {
     struct dirent **entries;
     int count = scandir(inner(staging, "").text, &entries, is_result, by_name);
-    if (count < 0) return ws_fail(error, "%s: cannot list it: %s", inner(staging, "").text, strerror(errno));
+    if (count < 0)
+        return ws_runtime_error(error, "%s: cannot list it: %s", inner(staging, "").text, strerror(errno));
     bool ok = true;
     for (int k = 0; k < count; k++) {
         char *name = entries[k]->d_name;
@@ -75,7 +76,8 @@ static void clear(const ws_staging *staging) {
 }
 
 static bool move(const char *from, const char *to, ws_error *error) {
-    return rename(from, to) == 0 || ws_fail(error, "cannot move %s to %s: %s", from, to, strerror(errno));
+    return rename(from, to) == 0 ||
+           ws_runtime_error(error, "cannot move %s to %s: %s", from, to, strerror(errno));
 }
 
 static bool move_out(const ws_staging *staging, const char *name, void *context, ws_error *error) {
@@ -149,17 +151,17 @@ bool ws_staging_open(ws_staging *staging, const char *path, ws_error *error) {
                             .lock = -1,
                             .created = !ws_path_exists(path),
                             .opened_at = ws_now()};
-    if (!*path) return ws_refuse(error, WS_NOWHERE, "the output folder's name is empty");
+    if (!*path) return ws_input_error(error, WS_NOWHERE, "the output folder's name is empty");
     if (!ws_make_folder(path, error)) return false;
     int folder = access(path, W_OK | X_OK) == 0 ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     if (folder < 0)
-        return ws_refuse(error, WS_IN_FILE(path), "cannot write in this folder: %s; choose another",
-                         strerror(errno));
+        return ws_input_error(error, WS_IN_FILE(path), "cannot write in this folder: %s; choose another",
+                              strerror(errno));
     /* Some network file systems have no locks, and are used without. */
     if (flock(folder, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
         close(folder);
-        return ws_refuse(error, WS_IN_FILE(path),
-                         "another run is writing in this folder; wait for it, or choose another");
+        return ws_input_error(error, WS_IN_FILE(path),
+                              "another run is writing in this folder; wait for it, or choose another");
     }
     staging->lock = folder;
     if (!is_known(outer(staging, "run.json"), error) || !is_known(inner(staging, progress_name), error))
@@ -182,7 +184,7 @@ bool ws_staging_resume(ws_staging *staging, uint64_t identity, bool *published, 
     /* Beside another problem's finished results, a run that got no shot done has nothing to take up. */
     if (!unfinished && (!found.length || (!same && ws_path_exists(inner(staging, "").text)))) return true;
     if (!same || shots < 0 || shots > INT32_MAX)
-        return ws_refuse(
+        return ws_input_error(
             error, WS_IN_FILE(staging->path.text),
             "cannot resume: this folder is from a different problem (the equations, model, survey, "
             "outputs or version differ); run without --resume, or choose another folder");
@@ -244,8 +246,8 @@ static bool add_item(const ws_staging *staging, const char *name, void *context,
     struct stat status;
     /* Found now, while the earlier results are still whole. */
     if (lstat(outer(staging, name).text, &status) == 0 && S_ISDIR(status.st_mode))
-        return ws_fail(error, "%s: a folder is in the way of this result; move it",
-                       outer(staging, name).text);
+        return ws_runtime_error(error, "%s: a folder is in the way of this result; move it",
+                                outer(staging, name).text);
     if (items->length) ws_text_add(items, ", ");
     ws_add_json_string(items, name);
     return !items->failed || ws_out_of_memory(error);

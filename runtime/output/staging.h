@@ -7,7 +7,7 @@
 #define WS_STAGING_H
 
 #include "codegen/support/text.h"
-#include "runtime/files/disk.h"
+#include "runtime/system/disk.h"
 
 typedef struct {
     ws_path path;

@@ -45,10 +45,11 @@ static bool size_windows(ws_plan *plan, ws_error *error) {
             absorbs |= plan->sides[axis][side].kind == WS_SIDE_ABSORB ||
                        plan->sides[axis][side].kind == WS_SIDE_SPONGE;
         if (!absorbs)
-            return ws_refuse(error, problem->place,
-                             "an aperture along %c needs absorb() or sponge() on a side of that axis, to "
-                             "close the windows with",
-                             ws_axis_letter(problem->equations->dimensions, axis));
+            return ws_input_error(
+                error, problem->place,
+                "an aperture along %c needs absorb() or sponge() on a side of that axis, to "
+                "close the windows with",
+                ws_axis_letter(problem->equations->dimensions, axis));
     }
     return true;
 }
@@ -104,7 +105,7 @@ struct window {
 /* Copies between a box of a large array and a small one. */
 static void copy_box(const ws_array *large, const int *large_size, const int *first, const ws_array *small,
                      const int *size, bool inwards) {
-    size_t value = ws_real_size(large->float64), bytes = (size_t)size[2] * value;
+    size_t value = ws_type_size(large->type), bytes = (size_t)size[2] * value;
     for (size_t row = 0; row < (size_t)size[0] * (size_t)size[1]; row++) {
         size_t at = ((size_t)first[0] + row / (size_t)size[1]) * (size_t)large_size[1] + (size_t)first[1] +
                     row % (size_t)size[1];
@@ -114,10 +115,10 @@ static void copy_box(const ws_array *large, const int *large_size, const int *fi
     }
 }
 
-static bool create_like(const ws_plan *plan, const int *size, bool float64, ws_array *array,
+static bool create_like(const ws_plan *plan, const int *size, ws_type type, ws_array *array,
                         ws_error *error) {
-    ws_array shape = ws_grid_array(&plan->job, size, float64, NULL);
-    return ws_array_create(array, shape.rank, shape.shape, float64, error);
+    ws_array shape = ws_grid_array(&plan->job, size, type, NULL);
+    return ws_array_create(array, shape.rank, shape.shape, type, error);
 }
 
 static bool fetch_cutting(void *context, ws_array *values, ws_error *error) {
@@ -126,7 +127,7 @@ static bool fetch_cutting(void *context, ws_array *values, ws_error *error) {
     ws_array fetched = {0};
     const ws_array *from = c->held ? c->held : &fetched;
     bool ok = (c->held || c->input->fetch(c->input->context, &fetched, error)) &&
-              create_like(whole, whole->aperture->size, from->float64, values, error);
+              create_like(whole, whole->aperture->size, from->type, values, error);
     if (ok) copy_box(from, whole->job.grid_size, c->window->first, values, whole->aperture->size, true);
     ws_array_free(&fetched);
     return ok;
@@ -138,9 +139,9 @@ static bool pass_traces(void *context, int shot, int which, const ws_array *valu
     (void)shot;
     if (!ws_array_create(
             &all, 2, (size_t[]){(size_t)w->whole->problem->shots[w->shot].receiver_count, values->shape[1]},
-            values->float64, error))
+            values->type, error))
         return false;
-    size_t bytes = values->shape[1] * ws_real_size(values->float64);
+    size_t bytes = values->shape[1] * ws_type_size(values->type);
     for (size_t k = 0; k < values->shape[0]; k++)
         memcpy((char *)all.data + (size_t)w->receiver_numbers[k] * bytes, (char *)values->data + k * bytes,
                bytes);
@@ -154,7 +155,7 @@ static bool pass_snapshot(void *context, int shot, int which, int time, const ws
     const window *w = context;
     ws_array all;
     (void)shot;
-    if (!create_like(w->whole, w->whole->job.view_size, values->float64, &all, error)) return false;
+    if (!create_like(w->whole, w->whole->job.view_size, values->type, &all, error)) return false;
     copy_box(&all, w->whole->job.view_size, w->first_view, values, w->view_size, false);
     bool ok = w->sink->snapshot(w->sink->context, w->shot, which, time, &all, error);
     ws_array_free(&all);
@@ -165,7 +166,7 @@ static bool pass_final(void *context, int shot, int which, const ws_array *value
     const window *w = context;
     ws_array all;
     (void)shot;
-    if (!create_like(w->whole, w->whole->job.grid_size, values->float64, &all, error)) return false;
+    if (!create_like(w->whole, w->whole->job.grid_size, values->type, &all, error)) return false;
     copy_box(&all, w->whole->job.grid_size, w->first, values, w->whole->aperture->size, false);
     bool ok = w->sink->final(w->sink->context, w->shot, which, &all, error);
     ws_array_free(&all);

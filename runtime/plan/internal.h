@@ -4,8 +4,8 @@
 
 #include "codegen/analysis/ceiling.h"
 #include "codegen/analysis/symbol.h"
-#include "runtime/backends/backends.h"
-#include "runtime/loop/job.h"
+#include "runtime/exec/job.h"
+#include "runtime/plan/engines/engines.h"
 
 /* One rank's part in surveying a model that no rank holds whole. */
 typedef struct {
@@ -84,10 +84,10 @@ struct ws_plan {
     double started;
     ws_arena arena;
 
-    ws_usage usage;
+    ws_compile_options usage;
     ws_program *program;
     ws_layout layout;
-    ws_anatomy anatomy;
+    ws_descriptor descriptor;
     bool has_symbol;
     ws_symbol symbol;
     ws_model_formulas formulas;

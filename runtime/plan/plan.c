@@ -1,7 +1,7 @@
 /* From a problem to a plan, in order. */
 #include "codegen/emit/emit.h"
-#include "codegen/equations/staggering.h"
-#include "runtime/backends/host/host.h"
+#include "codegen/ir/staggering.h"
+#include "runtime/exec/host/host.h"
 #include "runtime/plan/flatten.h"
 #include "runtime/plan/model/audit.h"
 
@@ -34,12 +34,12 @@ void ws_note(const ws_observer *observer, const char *format, ...) {
     va_end(arguments);
 }
 
-static ws_usage usage_of(const ws_problem *problem) {
-    ws_usage usage = {.records = problem->record,
-                      .views = problem->snapshots.quantities,
-                      .record_count = problem->record_count,
-                      .view_count = problem->snapshots.count,
-                      .in_parts = problem->slab != NULL};
+static ws_compile_options usage_of(const ws_problem *problem) {
+    ws_compile_options usage = {.records = problem->record,
+                                .views = problem->snapshots.quantities,
+                                .record_count = problem->record_count,
+                                .view_count = problem->snapshots.count,
+                                .in_parts = problem->slab != NULL};
     for (int m = 0; m < problem->equations->material_count; m++)
         usage.varies[m] = problem->model[m].fetch != NULL;
     for (int f = 0; f < problem->equations->field_count; f++)
@@ -63,7 +63,7 @@ static bool choose_backend(ws_plan *plan, bool needs_device, ws_error *error) {
     if (wanted == WS_CUDA || (wanted == WS_AUTO && ws_is_gpu_schedule(kind)))
         plan->cuda = ws_acquire_gpu(plan->settings.device, &plan->gpu, &reason);
     if (wanted == WS_CUDA && !plan->cuda && needs_device)
-        return ws_refuse(error, WS_NOWHERE, "no GPU can be used: %s. Try --backend cpu", reason.message);
+        return ws_input_error(error, WS_NOWHERE, "no GPU can be used: %s. Try --backend cpu", reason.message);
     plan->backend = wanted != WS_AUTO ? wanted : plan->cuda ? WS_CUDA : WS_CPU;
     plan->report.backend = names[plan->backend];
     plan->report.threads = plan->settings.threads > 0 ? plan->settings.threads : ws_core_count();
@@ -129,10 +129,11 @@ static bool compile(ws_plan *plan, const ws_scheme *scheme, ws_error *error) {
     if (!(plan->program = ws_compile(problem->equations, scheme, &plan->usage, error))) return false;
     if (!ws_lay_out(plan->program, plan->backend == WS_CUDA, &plan->layout)) {
         const int *size = problem->scheme.grid.size;
-        return ws_refuse(error, problem->place, "a grid of %.3g cells needs more than 1e8 GB of memory",
-                         (double)size[0] * size[1] * size[2]);
+        return ws_input_error(error, problem->place, "a grid of %.3g cells needs more than 1e8 GB of memory",
+                              (double)size[0] * size[1] * size[2]);
     }
-    return (ws_describe_anatomy(plan->program, &plan->layout, &plan->anatomy) || ws_out_of_memory(error)) &&
+    return (ws_describe_anatomy(plan->program, &plan->layout, &plan->descriptor) ||
+            ws_out_of_memory(error)) &&
            outline_job(plan, error) && ws_prepare_formulas(plan, error);
 }
 
@@ -164,7 +165,7 @@ ws_plan *ws_begin_plan(const ws_problem *problem, const ws_settings *settings, b
 static bool compile_damping(ws_plan *plan, ws_error *error) {
     ws_scheme scheme = plan->problem->scheme;
     memcpy(scheme.sides, plan->sides, sizeof scheme.sides);
-    bool same = ws_late_step(&scheme) == plan->anatomy.late_step;
+    bool same = ws_late_step(&scheme) == plan->descriptor.late_step;
     for (int k = 0; k < 2 * WS_AXES; k++)
         same &= ws_damps_fields(&scheme.sides[k / 2][k % 2]) ==
                 ws_damps_fields(&plan->program->scheme.sides[k / 2][k % 2]);
@@ -191,7 +192,7 @@ ws_engine *ws_open_engine(ws_plan *plan, const ws_schedule *schedule, ws_error *
         ws_write_audit_in_c(plan, &audit);
     ws_engine_request request = {plan->program,
                                  &plan->layout,
-                                 &plan->anatomy,
+                                 &plan->descriptor,
                                  *schedule,
                                  plan->report.threads,
                                  plan->settings.device,

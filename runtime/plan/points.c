@@ -1,5 +1,5 @@
 /* A shot's sources and receivers, checked and turned into what engines take. */
-#include "codegen/equations/algebra.h"
+#include "codegen/ir/algebra.h"
 #include "runtime/plan/flatten.h"
 #include "runtime/plan/sources.h"
 
@@ -16,12 +16,12 @@ static bool check_inside(ws_plan *plan, const ws_point *point, const char *what,
         double node = ws_place_of(plan, point, axis) - extent->grid_start,
                last = grid->size[axis] - !extent->period;
         if (node >= -1e-6 && node <= last + 1e-6) continue;
-        return ws_refuse(error, place,
-                         "%s %d of shot %d has %c = %.10g, outside the grid, which spans %.10g to %.10g; "
-                         "move it, or change the grid or its origin",
-                         what, number, shot, ws_axis_letter(plan->program->equations->dimensions, axis),
-                         point->at[axis], grid->origin[axis],
-                         grid->origin[axis] + last * grid->spacing[axis]);
+        return ws_input_error(
+            error, place,
+            "%s %d of shot %d has %c = %.10g, outside the grid, which spans %.10g to %.10g; "
+            "move it, or change the grid or its origin",
+            what, number, shot, ws_axis_letter(plan->program->equations->dimensions, axis), point->at[axis],
+            grid->origin[axis], grid->origin[axis] + last * grid->spacing[axis]);
     }
     return true;
 }
@@ -47,7 +47,7 @@ static bool warn_of_silence(ws_plan *plan, int variable, const ws_point *point, 
                 "%s %d lies on the free surface at the %s, where %s is 0, so that part of it is silent; over "
                 "a fluid, "
                 "pressure there is 0 altogether. Put it a little deeper if that is not meant",
-                what, number, side, plan->anatomy.arrays[variable].name);
+                what, number, side, plan->descriptor.arrays[variable].name);
     return side != NULL;
 }
 
@@ -83,9 +83,9 @@ bool ws_check_points(ws_plan *plan, ws_error *error) {
             if (!check_inside(plan, &shot->sources[s].point, "source", s, k, shot->sources[s].place, error))
                 return false;
         if ((double)shot->receiver_count * plan->program->channel_count > INT_MAX / 1024)
-            return ws_refuse(error, shot->receivers_place,
-                             "%d receivers are too many for one shot; use snapshots for whole fields",
-                             shot->receiver_count);
+            return ws_input_error(error, shot->receivers_place,
+                                  "%d receivers are too many for one shot; use snapshots for whole fields",
+                                  shot->receiver_count);
         for (int r = 0; r < shot->receiver_count && (k == 0 || shot->receivers != shot[-1].receivers ||
                                                      shot->receiver_count > shot[-1].receiver_count);
              r++)
@@ -188,7 +188,7 @@ static bool weigh_part(void *context, const ws_source_part *part) {
         double weight = ws_tap_at(taps, n, reader.cell);
         ws_run_formula(part->formula, registers, 1, ws_read_model, &reader);
         weight *= *ws_formula_result(part->formula, registers, 0);
-        w->finite &= fabs(weight) <= (w->plan->anatomy.float64 ? DBL_MAX : FLT_MAX);
+        w->finite &= fabs(weight) <= (ws_type_max(w->plan->descriptor.type));
         ws_entry entry = {w->plan->layout.storage[part->variable].inject_set,
                           {reader.cell[0], reader.cell[1], reader.cell[2]},
                           part->signal,
@@ -212,13 +212,14 @@ bool ws_weigh_sources(ws_plan *plan, const ws_model *model, ws_error *error) {
         int s = 0;
         for (; s < shot->source_count && w.finite; s++)
             w.list.failed |= !ws_visit_source(plan, &shot->sources[s], s, weigh_part, &w);
-        if (!ws_build_points(&w.list, true, 0, plan->anatomy.float64, &plan->source_arena, &plan->sources[k]))
+        if (!ws_build_points(&w.list, true, 0, plan->descriptor.type, &plan->source_arena, &plan->sources[k]))
             return ws_out_of_memory(error);
         if (!w.finite)
-            return ws_refuse(error, shot->sources[s - 1].place,
-                             "source %d of shot %d is not finite in this precision; look for a material that "
-                             "is 0 there, or lower the amplitude",
-                             s - 1, k);
+            return ws_input_error(
+                error, shot->sources[s - 1].place,
+                "source %d of shot %d is not finite in this precision; look for a material that "
+                "is 0 there, or lower the amplitude",
+                s - 1, k);
     }
     return true;
 }
@@ -242,9 +243,9 @@ static bool sample_wavelets(ws_plan *plan, const ws_shot *shot, const ws_points 
         for (size_t step = 0; ok && step < steps; step++) {
             ws_array_set(signals, step * columns + column, values[step] * ws_signal_share(plan, (int)step));
             if (!isfinite(ws_array_get(signals, step * columns + column)))
-                ok = ws_refuse(error, source->place,
-                               "the wavelet is %g at %g s; it must be finite in this precision", values[step],
-                               first + (double)step * plan->job.dt);
+                ok = ws_input_error(error, source->place,
+                                    "the wavelet is %g at %g s; it must be finite in this precision",
+                                    values[step], first + (double)step * plan->job.dt);
         }
     }
     free(values);
@@ -267,14 +268,15 @@ bool ws_find_points(void *context, int number, int previous, ws_shot_points *poi
         int channels = 0;
         for (int k = 0; k < plan->job.record_count; k++) channels += plan->job.records[k].channel_count;
         ws_list_receiver_taps(plan, shot, &list);
-        if (!ws_build_points(&list, false, channels * shot->receiver_count, plan->anatomy.float64, arena,
+        if (!ws_build_points(&list, false, channels * shot->receiver_count, plan->descriptor.type, arena,
                              &points->receivers))
             return ws_out_of_memory(error);
         ws_order_like_whole(plan, &points->receivers);
     }
-    ws_array signals = {.float64 = plan->anatomy.float64};
-    points->signals = signals.data = ws_arena_alloc(
-        arena, (size_t)plan->job.total_steps * (size_t)points->signal_count, ws_value_size(&plan->anatomy));
+    ws_array signals = {.type = plan->descriptor.type};
+    points->signals = signals.data =
+        ws_arena_alloc(arena, (size_t)plan->job.total_steps * (size_t)points->signal_count,
+                       ws_value_size(&plan->descriptor));
     return signals.data ? sample_wavelets(plan, shot, &points->sources, &signals, error)
                         : ws_out_of_memory(error);
 }

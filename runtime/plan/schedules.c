@@ -1,7 +1,7 @@
 /* Which schedule a plan runs: the one asked for, the tuned one, or a default from the program's shape. */
 #include "codegen/emit/emit.h"
-#include "runtime/backends/cuda/tiles.h"
-#include "runtime/backends/jit/compilers.h"
+#include "runtime/device/jit/compilers.h"
+#include "runtime/exec/cuda/tiles.h"
 #include "runtime/plan/internal.h"
 
 #include <math.h>
@@ -22,10 +22,10 @@ double ws_bytes_needed(const ws_plan *plan, const ws_schedule *schedule) {
     if (job->view_times)
         views *= (double)job->view_size[0] * job->view_size[1] * job->view_size[2] *
                  (ceil(4 / job->view_every) + 1);
-    double shot = (double)plan->anatomy.pool_size[WS_POOL_STATE] * (schedule->kind == WS_STREAM ? 2 : 1) +
+    double shot = (double)plan->descriptor.pool_size[WS_POOL_STATE] * (schedule->kind == WS_STREAM ? 2 : 1) +
                   receivers * channels * job->total_steps + views;
-    return ((double)plan->anatomy.pool_size[WS_POOL_SHARED] + shot * schedule->batch) *
-           (double)ws_value_size(&plan->anatomy);
+    return ((double)plan->descriptor.pool_size[WS_POOL_SHARED] + shot * schedule->batch) *
+           (double)ws_value_size(&plan->descriptor);
 }
 
 double ws_bytes_available(const ws_plan *plan) {
@@ -41,21 +41,22 @@ double ws_bytes_available(const ws_plan *plan) {
 
 /* How far one step reads along an axis, all stages together. */
 static int step_reach(const ws_plan *plan, int axis) {
-    ws_span step = plan->anatomy.phases[WS_STEP];
+    ws_span step = plan->descriptor.phases[WS_STEP];
     int reach = 0;
-    for (int s = step.first; s < step.first + step.count; s++) reach += plan->anatomy.stages[s].reach[axis];
+    for (int s = step.first; s < step.first + step.count; s++)
+        reach += plan->descriptor.stages[s].reach[axis];
     return ws_max(reach, 1);
 }
 
 static double bytes_a_cell(const ws_plan *plan) {
-    const ws_anatomy *anatomy = &plan->anatomy;
-    return (double)(anatomy->pool_size[WS_POOL_STATE] + anatomy->pool_size[WS_POOL_SHARED]) *
-           (double)ws_value_size(anatomy) / ws_box_cells(anatomy);
+    const ws_descriptor *descriptor = &plan->descriptor;
+    return (double)(descriptor->pool_size[WS_POOL_STATE] + descriptor->pool_size[WS_POOL_SHARED]) *
+           (double)ws_value_size(descriptor) / ws_box_cells(descriptor);
 }
 
 /* As many shots at once as keep the device busy, in batches of equal size. */
 static int default_batch(const ws_plan *plan, ws_schedule schedule) {
-    double cells = ws_box_cells(&plan->anatomy);
+    double cells = ws_box_cells(&plan->descriptor);
     int shots = plan->problem->shot_count, threads = plan->report.threads;
     schedule.batch = on_gpu(plan) ? (int)fmin(fmin(shots, 1024), ceil(3e7 / cells))
                      : shots >= threads && cells * bytes_a_cell(plan) < 3e7 ? threads
@@ -82,7 +83,7 @@ static void shape_c_kernels(const ws_plan *plan, ws_schedule *schedule) {
 
 /* A front should stay in cache while it passes through all the stages. */
 static void shape_wavefront(const ws_plan *plan, ws_schedule *schedule) {
-    const int *size = plan->anatomy.size;
+    const int *size = plan->descriptor.size;
     int dimensions = plan->program->equations->dimensions, reach = step_reach(plan, 0),
         threads = plan->report.threads;
     schedule->tile[1] = dimensions < 3 ? 1 : ws_min(ws_max(size[1] / (2 * threads), 12), 32);
@@ -110,7 +111,7 @@ int ws_live_vectors(ws_plan *plan, int steps, int kind) {
 void ws_fit_rows(const ws_plan *plan, ws_schedule *schedule) {
     double fills = schedule->batch > 1 ? 1.5 : 4.5;
     int least = ws_max(2 * schedule->steps * step_reach(plan, 0), 16);
-    double rows = ws_box_cells(&plan->anatomy) * schedule->batch / (24.0 * schedule->lanes);
+    double rows = ws_box_cells(&plan->descriptor) * schedule->batch / (24.0 * schedule->lanes);
     schedule->tile[0] = (int)fmax(
         least, fmin(128, rows / (fills * schedule->resident * ws_max(plan->gpu.multiprocessors, 1))));
 }
@@ -119,9 +120,9 @@ void ws_fit_rows(const ws_plan *plan, ws_schedule *schedule) {
  * grid the tiles that hold layers set the pace, and they wait for memory unless everything is loaded early.
  */
 static void shape_stream(ws_plan *plan, ws_schedule *schedule) {
-    int words = plan->anatomy.float64 ? 4 : 2, reach = step_reach(plan, 0);
-    double cells = ws_box_cells(&plan->anatomy) * plan->problem->shot_count;
-    bool narrow = plan->anatomy.size[WS_FAST] < 1000 || cells < 4e6, large = !narrow && cells > 2e7;
+    int words = plan->descriptor.type == WS_FLOAT64 ? 4 : 2, reach = step_reach(plan, 0);
+    double cells = ws_box_cells(&plan->descriptor) * plan->problem->shot_count;
+    bool narrow = plan->descriptor.size[WS_FAST] < 1000 || cells < 4e6, large = !narrow && cells > 2e7;
     int kind = narrow ? WS_TILE_Z_EDGE : 0, room = narrow ? 110 : 160, steps = narrow || large ? 4 : 3;
     while (steps > 1 &&
            (ws_live_vectors(plan, steps, kind) * words > room || steps * step_reach(plan, WS_FAST) > 16))
@@ -142,7 +143,8 @@ static void shape_stream(ws_plan *plan, ws_schedule *schedule) {
 }
 
 static void shape_sweep(const ws_plan *plan, ws_schedule *schedule) {
-    int dimensions = plan->program->equations->dimensions, widest = plan->anatomy.float64 ? 2 : 4;
+    int dimensions = plan->program->equations->dimensions,
+        widest = plan->descriptor.type == WS_FLOAT64 ? 2 : 4;
     *schedule = (ws_schedule){.kind = WS_SWEEP,
                               .steps = 1,
                               .lanes = widest / 2,
@@ -171,19 +173,20 @@ ws_schedule ws_default_schedule(ws_plan *plan, ws_schedule_kind kind) {
 
 static bool check_stream(ws_plan *plan, const ws_schedule *schedule, ws_error *error) {
     if (plan->program->equations->dimensions != 2)
-        return ws_refuse(error, WS_NOWHERE, "only 2D grids can stream; use the sweep schedule");
+        return ws_input_error(error, WS_NOWHERE, "only 2D grids can stream; use the sweep schedule");
     for (ws_phase phase = 0; phase < WS_PHASE_COUNT; phase++) {
         ws_tiling tiling;
-        if (!ws_is_stepping(phase) || !plan->anatomy.phases[phase].count) continue;
+        if (!ws_is_stepping(phase) || !plan->descriptor.phases[phase].count) continue;
         ws_arena arena = {0};
         bool planned = ws_plan_tiling(plan->program, &plan->layout, &arena, schedule, phase, &tiling);
         ws_arena_free(&arena);
         if (!planned) return ws_out_of_memory(error);
         if (ws_narrowest_tile(&tiling, schedule->lanes) < 4 * schedule->lanes)
-            return ws_refuse(error, WS_NOWHERE,
-                             "%d steps of these stencils reach too far for a warp of %d cells; use fewer "
-                             "steps or more lanes",
-                             schedule->steps, 32 * schedule->lanes);
+            return ws_input_error(
+                error, WS_NOWHERE,
+                "%d steps of these stencils reach too far for a warp of %d cells; use fewer "
+                "steps or more lanes",
+                schedule->steps, 32 * schedule->lanes);
     }
     return true;
 }
@@ -193,30 +196,30 @@ static double bytes_of_a_gather(const ws_plan *plan) {
     double receivers = 0;
     for (int k = 0; plan->job.record_count && k < plan->problem->shot_count; k++)
         receivers = fmax(receivers, plan->problem->shots[k].receiver_count);
-    return receivers * plan->report.samples * (double)ws_value_size(&plan->anatomy);
+    return receivers * plan->report.samples * (double)ws_value_size(&plan->descriptor);
 }
 
 bool ws_check_schedule(ws_plan *plan, const ws_schedule *schedule, ws_error *error) {
     if (ws_is_gpu_schedule(schedule->kind) != on_gpu(plan))
-        return ws_refuse(error, WS_NOWHERE, "this back end takes the schedules %s",
-                         on_gpu(plan) ? "sweep and stream" : "plain and wavefront");
+        return ws_input_error(error, WS_NOWHERE, "this back end takes the schedules %s",
+                              on_gpu(plan) ? "sweep and stream" : "plain and wavefront");
     if (ws_is_periodic(plan->program) && (schedule->kind == WS_WAVEFRONT || schedule->kind == WS_STREAM))
-        return ws_refuse(error, WS_NOWHERE, "a periodic axis cannot be blocked in time");
+        return ws_input_error(error, WS_NOWHERE, "a periodic axis cannot be blocked in time");
     if (schedule->kind == WS_STREAM && !check_stream(plan, schedule, error)) return false;
     if (on_gpu(plan) &&
-        (schedule->lanes == 3 || (size_t)schedule->lanes * ws_value_size(&plan->anatomy) > 16))
-        return ws_refuse(error, WS_NOWHERE, "lanes must be 1, 2 or, in float32, 4");
+        (schedule->lanes == 3 || (size_t)schedule->lanes * ws_value_size(&plan->descriptor) > 16))
+        return ws_input_error(error, WS_NOWHERE, "lanes must be 1, 2 or, in float32, 4");
     if (!on_gpu(plan) && schedule->vector % 32)
-        return ws_refuse(error, WS_NOWHERE, "a vector has 32 or 64 bytes");
+        return ws_input_error(error, WS_NOWHERE, "a vector has 32 or 64 bytes");
     if (schedule->kind == WS_SWEEP && (double)schedule->tile[1] * schedule->tile[2] > 1024)
-        return ws_refuse(error, WS_NOWHERE, "a block has at most 1024 threads, but y * z is %.0f",
-                         (double)schedule->tile[1] * schedule->tile[2]);
+        return ws_input_error(error, WS_NOWHERE, "a block has at most 1024 threads, but y * z is %.0f",
+                              (double)schedule->tile[1] * schedule->tile[2]);
     if (schedule->kind == WS_SWEEP && schedule->tile[0] > 1 << 16)
-        return ws_refuse(error, WS_NOWHERE, "a sweep walks at most 65536 rows");
+        return ws_input_error(error, WS_NOWHERE, "a sweep walks at most 65536 rows");
     double needed = ws_bytes_needed(plan, schedule), available = ws_bytes_available(plan);
     if (!on_gpu(plan)) needed += bytes_of_a_gather(plan);
     return needed <= available ||
-           ws_refuse(
+           ws_input_error(
                error, plan->problem->place,
                "this run needs %.3g GB of memory, but the %s has %.3g GB; use a coarser or smaller grid%s",
                needed / 1e9, on_gpu(plan) ? "GPU" : "machine", available / 1e9,
@@ -273,11 +276,11 @@ static bool recall_schedule(ws_plan *plan) {
 }
 
 bool ws_choose_default_schedule(ws_plan *plan, ws_error *error) {
-    double cells = ws_box_cells(&plan->anatomy) * plan->problem->shot_count;
+    double cells = ws_box_cells(&plan->descriptor) * plan->problem->shot_count;
     /* What fits in cache, or cannot fill a GPU, gains nothing from blocking. */
     bool blocks = on_gpu(plan) ? plan->program->equations->dimensions == 2 && cells > 2e6
                                : plan->backend != WS_REFERENCE &&
-                                     ws_box_cells(&plan->anatomy) * bytes_a_cell(plan) > 4e5;
+                                     ws_box_cells(&plan->descriptor) * bytes_a_cell(plan) > 4e5;
     if (blocks) {
         plan->schedule = ws_default_schedule(plan, on_gpu(plan) ? WS_STREAM : WS_WAVEFRONT);
         if (ws_check_schedule(plan, &plan->schedule, error)) return true;

@@ -12,9 +12,10 @@ struct ws_stepper {
 
 ws_stepper *ws_open_stepper(ws_plan *plan, const ws_sink *sink, ws_error *error) {
     if (!plan->engine) {
-        (void)ws_refuse(error, plan->problem->place,
-                        "with an aperture no shot has the whole grid, so it cannot be stepped or watched; "
-                        "use snapshots");
+        (void)ws_input_error(
+            error, plan->problem->place,
+            "with an aperture no shot has the whole grid, so it cannot be stepped or watched; "
+            "use snapshots");
         return NULL;
     }
     ws_stepper *stepper = calloc(1, sizeof *stepper);
@@ -54,17 +55,18 @@ const ws_array *ws_view_field(ws_stepper *stepper, int field, ws_error *error) {
     const ws_plan *plan = stepper->plan;
     int variable = plan->program->variable_of[field];
     if (variable < 0) {
-        (void)ws_refuse(error, plan->problem->place,
-                        "no output depends on %s, so it is not computed; list it under final",
-                        plan->problem->equations->fields[field].name);
+        (void)ws_input_error(error, plan->problem->place,
+                             "no output depends on %s, so it is not computed; list it under final",
+                             plan->problem->equations->fields[field].name);
         return NULL;
     }
     ws_array *values = &stepper->fields[field],
-             grid = ws_grid_array(&plan->job, plan->job.grid_size, plan->anatomy.float64, NULL);
-    if (!values->data && !ws_array_create(values, grid.rank, grid.shape, grid.float64, error)) return NULL;
+             grid = ws_grid_array(&plan->job, plan->job.grid_size, plan->descriptor.type, NULL);
+    if (!values->data && !ws_array_create(values, grid.rank, grid.shape, grid.type, error)) return NULL;
     ws_run_state state = ws_state_of_run(stepper->run);
-    ws_view view = ws_array_view(&plan->anatomy, ws_storage_of(&plan->anatomy, variable, false, state.step),
-                                 state.flight->batch.state, plan->job.grid_start, NULL);
+    ws_view view =
+        ws_array_view(&plan->descriptor, ws_storage_of(&plan->descriptor, variable, false, state.step),
+                      state.flight->batch.state, plan->job.grid_start, NULL);
     ws_read_cells(plan->engine, values->data, view, plan->job.grid_size);
     return ws_engine_status(plan->engine, error) ? values : NULL;
 }

@@ -2,7 +2,7 @@
 #ifndef WS_STEPPER_H
 #define WS_STEPPER_H
 
-#include "runtime/plan.h"
+#include "runtime/plan/plan.h"
 
 typedef struct ws_stepper ws_stepper;
 

@@ -51,7 +51,7 @@ static size_t merge_entries(ws_entry *entries, size_t count) {
     return kept;
 }
 
-bool ws_build_points(ws_entries *list, bool into_cells, int lines, bool float64, ws_arena *arena,
+bool ws_build_points(ws_entries *list, bool into_cells, int lines, ws_type type, ws_arena *arena,
                      ws_points *points) {
     const ws_entry *entries = list->entries;
     size_t count = list->failed ? 0 : merge_entries(list->entries, list->count);
@@ -60,7 +60,7 @@ bool ws_build_points(ws_entries *list, bool into_cells, int lines, bool float64,
     int rows = into_cells ? WS_QUAD * quad_count : lines;
     ws_quad *quads = WS_NEW(arena, ws_quad, quad_count);
     int *starts = WS_NEW(arena, int, rows + 2), *columns = WS_NEW(arena, int, count);
-    ws_array weights = {.float64 = float64, .data = ws_arena_alloc(arena, count, ws_real_size(float64))};
+    ws_array weights = {.type = type, .data = ws_arena_alloc(arena, count, ws_type_size(type))};
     bool ok = !list->failed && !arena->failed;
     /* Count each row's entries, and then deal them out. */
     for (int pass = 0; ok && pass < 2; pass++) {
@@ -195,17 +195,17 @@ void ws_source_taps(const ws_plan *plan, int variable, const ws_point *point, in
 static int64_t rank_in_whole(const ws_plan *plan, const ws_points *points, int column) {
     const ws_slab *slab = plan->problem->slab;
     const ws_quad *quad = &points->quads[column / WS_QUAD];
-    int period = slab->whole->anatomy.period[slab->axis];
+    int period = slab->whole->descriptor.period[slab->axis];
     int cell = quad->cell[slab->axis] + (slab->axis == WS_FAST ? column % WS_QUAD : 0);
     return (int64_t)quad->set * period + (cell + slab->first_node + period) % period;
 }
 
 void ws_order_like_whole(const ws_plan *plan, const ws_points *receivers) {
     const ws_slab *slab = plan->problem->slab;
-    if (!slab || !slab->whole->anatomy.period[slab->axis]) return;
+    if (!slab || !slab->whole->descriptor.period[slab->axis]) return;
     const ws_sparse *matrix = &receivers->matrix;
     int *columns = (int *)matrix->columns;
-    ws_array weights = {.float64 = plan->anatomy.float64, .data = (void *)matrix->weights};
+    ws_array weights = {.type = plan->descriptor.type, .data = (void *)matrix->weights};
     for (int row = 0; row < matrix->rows; row++)
         for (int next = matrix->starts[row]; next < matrix->starts[row + 1]; next++) {
             int column = columns[next], at = next;

@@ -2,7 +2,7 @@
 #ifndef WS_TAPS_H
 #define WS_TAPS_H
 
-#include "codegen/program/walls.h"
+#include "codegen/ir/walls.h"
 #include "runtime/plan/internal.h"
 
 /* A cell of one array takes part in one signal or series. */
@@ -20,7 +20,7 @@ typedef struct {
 void ws_add_entry(ws_entries *list, ws_entry entry);
 /* With `into_cells` the matrix has a row for each cell of each quad, else one for each of `lines`. Entries
  * that coincide are added. It frees the list. */
-bool ws_build_points(ws_entries *list, bool into_cells, int lines, bool float64, ws_arena *arena,
+bool ws_build_points(ws_entries *list, bool into_cells, int lines, ws_type type, ws_arena *arena,
                      ws_points *points);
 
 /* Where a point lies along an axis, in cells of the box. */

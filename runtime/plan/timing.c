@@ -15,7 +15,7 @@ static double whole_above(double ratio) { return ceil(ratio - fmax(NEARLY, 4e-16
 bool ws_check_stable(ws_plan *plan, const ws_model_facts *facts, double dt, ws_error *error) {
     if (!(facts->stable_dt > 0) || dt <= facts->stable_dt * (1 + 1e-7)) return true;
     bool varies = ws_model_varies(plan);
-    return ws_refuse(
+    return ws_input_error(
         error, plan->problem->time.place,
         "dt = %g s is unstable: at order %d the limit for this model is %.5g s%s%s. Use a smaller step, or "
         "leave dt out to have one chosen",
@@ -33,10 +33,11 @@ static bool choose_step(ws_plan *plan, ws_error *error) {
     else if (most > 0)
         plan->job.dt = time->sample > 0 ? time->sample / fmax(whole_above(time->sample / most), 1) : most;
     else
-        return ws_refuse(error, time->place,
-                         "give dt: a stable step can be derived only for linear equations whose waves move, "
-                         "whose factors do not use dt, and where derivatives couple at most %d fields",
-                         WS_MAX_WAVE_FIELDS);
+        return ws_input_error(
+            error, time->place,
+            "give dt: a stable step can be derived only for linear equations whose waves move, "
+            "whose factors do not use dt, and where derivatives couple at most %d fields",
+            WS_MAX_WAVE_FIELDS);
     return ws_check_stable(plan, &plan->facts, plan->job.dt, error);
 }
 
@@ -100,12 +101,12 @@ static bool check_long_traces(const ws_plan *plan, ws_error *error) {
     double receivers = 0, available = ws_bytes_available(plan);
     for (int k = 0; k < plan->problem->shot_count; k++)
         receivers = fmax(receivers, plan->problem->shots[k].receiver_count);
-    double needed = receivers * job->record_count * job->steps * (double)ws_value_size(&plan->anatomy);
+    double needed = receivers * job->record_count * job->steps * (double)ws_value_size(&plan->descriptor);
     return job->steps < 1e7 || needed <= available ||
-           ws_refuse(error, plan->problem->time.place,
-                     "the traces of %d steps need %.3g GB of memory, but there are %.3g GB; use fewer "
-                     "receivers or steps",
-                     job->steps, needed / 1e9, available / 1e9);
+           ws_input_error(error, plan->problem->time.place,
+                          "the traces of %d steps need %.3g GB of memory, but there are %.3g GB; use fewer "
+                          "receivers or steps",
+                          job->steps, needed / 1e9, available / 1e9);
 }
 
 static bool plan_traces(ws_plan *plan, ws_error *error) {
@@ -130,9 +131,10 @@ static bool plan_snapshots(ws_plan *plan, double duration, ws_error *error) {
     ws_job *job = &plan->job;
     double times = whole_below(duration / snapshots->every) + 1;
     if (!(times <= MOST_STEPS) || snapshots->every < job->dt / 16)
-        return ws_refuse(error, snapshots->place,
-                         "snapshots every %g s are far closer than the step of %g s; every is in seconds",
-                         snapshots->every, job->dt);
+        return ws_input_error(
+            error, snapshots->place,
+            "snapshots every %g s are far closer than the step of %g s; every is in seconds",
+            snapshots->every, job->dt);
     plan->report.snapshot_times = job->view_times = (int)times;
     /* Any interval past the end gives the one snapshot at time 0, but 0 times infinity is no time. */
     job->view_every = fmin(snapshots->every / job->dt, 2.0 * MOST_STEPS);
@@ -156,10 +158,11 @@ bool ws_plan_time(ws_plan *plan, ws_error *error) {
     double steps = time->by_steps ? time->steps : whole_above(duration / job->dt),
            samples = whole_below(duration / sample) + 1;
     if (!(steps + 2 * FILTER_SAMPLES * sample / job->dt <= MOST_STEPS) || !(samples <= MOST_STEPS))
-        return ws_refuse(error, time->place,
-                         "%.3g steps of %g s and %.3g samples pass the limit of %d; check the units of the "
-                         "times, the spacing and the speeds",
-                         steps, job->dt, samples, MOST_STEPS);
+        return ws_input_error(
+            error, time->place,
+            "%.3g steps of %g s and %.3g samples pass the limit of %d; check the units of the "
+            "times, the spacing and the speeds",
+            steps, job->dt, samples, MOST_STEPS);
     report->dt = job->dt;
     report->stable_dt = plan->facts.stable_dt;
     report->sample = sample;

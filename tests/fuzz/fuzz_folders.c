@@ -1,15 +1,15 @@
 /* What a folder says about itself: run.json, the record of finished shots, and the list that emit keeps. */
-#include "runtime/files/formats/formats.h"
 #include "runtime/inversion/observed.h"
+#include "runtime/io/formats/formats.h"
 #include "runtime/output/staging.h"
-#include "runtime/standalone/parcel.h"
+#include "runtime/workbench/emit/parcel.h"
 #include "tests/fuzz/harness.h"
 
 #include <unistd.h>
 
 static void make_run(void) {
     double values[2 * 3 * 4] = {1, 2, 3, 4, 5, 6};
-    ws_array traces = {.rank = 3, .shape = {2, 3, 4}, .float64 = true, .data = values}, points = traces;
+    ws_array traces = {.rank = 3, .shape = {2, 3, 4}, .type = WS_FLOAT64, .data = values}, points = traces;
     points.shape[2] = 2;
     ws_error error;
     REQUIRE(ws_make_folder("run", &error) && ws_make_folder("emitted", &error) &&

@@ -1,7 +1,7 @@
 /* Scripts: their decoding, the search for the line of each key, every check of the language, and then the
  * compiler and a short run on whatever passes. */
 #include "dsl/api/problem.h"
-#include "runtime/files/text/words.h"
+#include "runtime/system/text/words.h"
 #include "tests/fuzz/harness.h"
 
 #include <signal.h>

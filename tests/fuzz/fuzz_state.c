@@ -1,9 +1,9 @@
 /* Binary files that Wavesmith reads back: saved states, checkpoints, cache entries, and the inputs of an
  * emitted program. */
 #include "dsl/api/problem.h"
-#include "runtime/backends/jit/cache.h"
+#include "runtime/device/jit/cache.h"
 #include "runtime/inversion/search/journal.h"
-#include "runtime/standalone/kit/image.h"
+#include "runtime/workbench/emit/kit/image.h"
 #include "tests/fuzz/harness.h"
 
 #include <stdlib.h>

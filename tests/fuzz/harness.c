@@ -1,7 +1,7 @@
 #include "tests/fuzz/harness.h"
 
-#include "runtime/files/dataset.h"
-#include "runtime/files/points.h"
+#include "runtime/io/dataset.h"
+#include "runtime/io/points.h"
 
 #include <errno.h>
 #include <math.h>
@@ -108,7 +108,9 @@ static void read_dataset(const char *path, const ws_read_options *options, uint6
         REQUIRE(dataset.geometry || ws_array_count(&again.values) == ws_array_count(&dataset.values));
         for (size_t k = 0; (format == 0 || format == 2) && k < ws_array_count(&again.values); k++) {
             double was = ws_array_get(&dataset.values, k), is = ws_array_get(&again.values, k);
-            REQUIRE(isnan(was) ? isnan(is) : dataset.values.float64 ? is == was : (float)is == (float)was);
+            REQUIRE(isnan(was)                          ? isnan(is)
+                    : dataset.values.type == WS_FLOAT64 ? is == was
+                                                        : (float)is == (float)was);
         }
     }
     ws_dataset_free(&dataset);

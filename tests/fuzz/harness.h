@@ -3,8 +3,8 @@
 #define WS_FUZZ_HARNESS_H
 
 #include "codegen/support/hash.h"
-#include "runtime/array.h"
-#include "runtime/files/disk.h"
+#include "runtime/device/array.h"
+#include "runtime/system/disk.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count);
 

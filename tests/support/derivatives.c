@@ -40,8 +40,9 @@ static wavesmith_array lent(const ws_array *values) {
 }
 
 static ws_array borrowed(const wavesmith_array *values) {
-    ws_array array = {
-        .rank = values->rank, .float64 = values->type == WAVESMITH_FLOAT64, .data = (void *)values->data};
+    ws_array array = {.rank = values->rank,
+                      .type = values->type == WAVESMITH_FLOAT64 ? WS_FLOAT64 : WS_FLOAT32,
+                      .data = (void *)values->data};
     memcpy(array.shape, values->shape, sizeof array.shape);
     return array;
 }
@@ -67,8 +68,8 @@ static void list_unknowns(prober *p, ws_problem *problem) {
         if (number == WS_WAVELETS) break;
         u->on_grid = true;
         if (!ws_fetch_input(&whole, ws_input_of(problem, number), &u->start, &error) ||
-            !ws_scaled_copy(&u->start, 1, true, &u->now, &error) ||
-            !ws_scaled_copy(&u->start, 1, true, &u->change, &error))
+            !ws_scaled_copy(&u->start, 1, WS_FLOAT64, &u->now, &error) ||
+            !ws_scaled_copy(&u->start, 1, WS_FLOAT64, &u->change, &error))
             abort();
         for (size_t k = 0; k < ws_array_count(&u->start); k++) {
             double value = ws_array_get(&u->start, k) + (is_field ? 0.01 * noise(k, -number) : 0);
@@ -101,7 +102,7 @@ static wavesmith_status bind_unknowns(prober *p) {
 static wavesmith_status bind_changes(prober *p) {
     ws_array *wavelets = &p->unknowns[p->count - 1].change,
              shape = ws_unknown_shape(ws_problem_of(p->w), wavesmith_get_report(p->w)->samples, WS_WAVELETS);
-    if (!ws_array_create(wavelets, shape.rank, shape.shape, true, &(ws_error){0})) abort();
+    if (!ws_array_create(wavelets, shape.rank, shape.shape, WS_FLOAT64, &(ws_error){0})) abort();
     for (size_t k = 0; k < ws_array_count(wavelets); k++) ws_array_set(wavelets, k, noise(k, 99));
     wavesmith_status status = WAVESMITH_OK;
     for (const unknown *u = p->unknowns; !status && u < p->unknowns + p->count; u++) {

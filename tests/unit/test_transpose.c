@@ -2,7 +2,7 @@
  * wavelet, and F x is the traces and the final fields. Gradients by materials are checked by central
  * differences. */
 #include "dsl/api/handle.h"
-#include "runtime/gradient/gradient.h"
+#include "runtime/plan/gradient/gradient.h"
 
 #include <math.h>
 #include <setjmp.h>
@@ -77,7 +77,7 @@ typedef struct {
 
 static bool fetch_nudged(void *context, ws_array *values, ws_error *error) {
     const nudged *n = context;
-    assert_true(n->plain.fetch(n->plain.context, values, error) && values->float64);
+    assert_true(n->plain.fetch(n->plain.context, values, error) && values->type);
     for (size_t k = 0; k < ws_array_count(values); k++)
         ws_array_set(values, k, ws_array_get(values, k) * (1 + n->size * noise(k, 9)));
     return true;

@@ -28,9 +28,10 @@ static bool ask_caller(void *context, const ws_shot_results *results, double *va
         terms[problem->record_count + k] = (wavesmith_loss_term){
             ws_arena_format(&arena, "final_%s", problem->equations->fields[problem->final[k]].name),
             ws_public_array(&results->finals[k]), results->by_finals[k].data};
-    bool ok = arena.failed ? ws_out_of_memory(error)
-                           : caller->loss(caller->context, results->shot, terms, count, value) ||
-                                 ws_fail(error, "the loss stopped the gradient at shot %d", results->shot);
+    bool ok = arena.failed
+                  ? ws_out_of_memory(error)
+                  : caller->loss(caller->context, results->shot, terms, count, value) ||
+                        ws_runtime_error(error, "the loss stopped the gradient at shot %d", results->shot);
     ws_arena_free(&arena);
     return ok;
 }

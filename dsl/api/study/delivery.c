@@ -1,8 +1,8 @@
 /* Hands a task's results to the job and the folder. */
 #include "dsl/api/study/task.h"
-#include "runtime/files/read.h"
-#include "runtime/files/text/escape.h"
 #include "runtime/inversion/pictures.h"
+#include "runtime/io/read.h"
+#include "runtime/system/text/escape.h"
 
 #include <float.h>
 #include <string.h>
@@ -11,14 +11,14 @@
 enum { MOST_NUMBERS = 4, MOST_EXTRAS = 16 };
 
 bool ws_open_delivery(ws_task *task, ws_error *error) {
-    ws_api_job *job = task->job;
+    ws_context *job = task->job;
     ws_folder_options options = ws_choices_for_folder(task->choices, task->observer);
     options.resume = options.save_state = false;
     options.continue_from = NULL;
     if (!ws_choices_lead(task->choices)) options.path = NULL;
     options.vtk = job->vtk;
     options.animation = job->animation;
-    if (task->portion.team) {
+    if (task->portion.communicator) {
         if (!(options.model_notes = task->model_notes = ws_model_notes_create(&job->problem, false)))
             return ws_out_of_memory(error);
         ws_model_notes_give(task->model_notes, (const uint32_t[WS_MAX_MATERIALS]){0});
@@ -69,12 +69,12 @@ static bool write_portions(const ws_task *task, const char *name, const ws_array
 }
 
 /* Portions are put together in memory only for a caller that keeps the results. */
-static bool store_portions(ws_task *task, const char *name, const ws_array *values, bool float64,
+static bool store_portions(ws_task *task, const char *name, const ws_array *values, ws_type type,
                            ws_array *whole, ws_error *error) {
     const ws_portion *portion = &task->portion;
     ws_array rounded = {0};
     bool ok =
-        ws_scaled_copy(values, 1, float64, &rounded, error) &&
+        ws_scaled_copy(values, 1, type, &rounded, error) &&
         (!ws_choices_keep_results(task->choices) ||
          ws_join_planes(portion, &rounded, portion->held.first, &add_result(task, name)->values, error)) &&
         (!task->choices->values[WS_SET_OUT] || write_portions(task, name, &rounded, false, whole, error));
@@ -85,17 +85,17 @@ static bool store_portions(ws_task *task, const char *name, const ws_array *valu
 /* Gives the whole array to a rank that draws, to be freed. */
 static bool store(ws_task *task, const char *name, int unknown, const ws_array *values, ws_array *whole,
                   ws_error *error) {
-    bool float64 = task->job->problem.scheme.float64;
+    ws_type type = task->job->problem.scheme.type;
     double size = ws_largest_of_ranks(&task->portion, ws_largest_size(values));
-    if (!float64 && size != 0 && !(size >= FLT_MIN && size <= FLT_MAX)) {
+    if (type == WS_FLOAT32 && size != 0 && !(size >= FLT_MIN && size <= FLT_MAX)) {
         ws_note(&task->observer, "%s reaches %.3g, outside the range of float32, so it is float64", name,
                 size);
-        float64 = true;
+        type = WS_FLOAT64;
     }
-    if (task->portion.team && unknown != WS_WAVELETS)
-        return store_portions(task, name, values, float64, whole, error);
+    if (task->portion.communicator && unknown != WS_WAVELETS)
+        return store_portions(task, name, values, type, whole, error);
     ws_array *result = &add_result(task, name)->values;
-    if (!ws_scaled_copy(values, 1, float64, result, error)) return false;
+    if (!ws_scaled_copy(values, 1, type, result, error)) return false;
     *whole = *result;
     whole->owned = NULL;
     return !task->folder || ws_folder_add_array(task->folder, name, result, error);
@@ -125,7 +125,7 @@ static bool deliver_model(ws_task *task, int k, ws_error *error) {
     ws_array start = ws_part_of(space, space->start, k), model = ws_part_of(space, space->model, k),
              whole = {0}, mapped = {0};
     ws_error fault;
-    bool spools = task->portion.team && task->choices->values[WS_SET_OUT] &&
+    bool spools = task->portion.communicator && task->choices->values[WS_SET_OUT] &&
                   ws_chosen(task->choices, WS_SET_PICTURES, true);
     bool ok = store(task, name.text, material, &model, &whole, error) &&
               (!spools || write_portions(task, "start", &start, true, &mapped, error));
@@ -139,14 +139,14 @@ static bool deliver_model(ws_task *task, int k, ws_error *error) {
 }
 
 bool ws_deliver_number(ws_task *task, const char *name, double value, ws_error *error) {
-    ws_array number = {.rank = 1, .shape = {1}, .float64 = true, .data = &value};
-    return ws_scaled_copy(&number, 1, true, &add_result(task, name)->values, error);
+    ws_array number = {.rank = 1, .shape = {1}, .type = WS_FLOAT64, .data = &value};
+    return ws_scaled_copy(&number, 1, WS_FLOAT64, &add_result(task, name)->values, error);
 }
 
 static bool deliver_log(ws_task *task, ws_error *error) {
     const ws_journal *journal = &task->search.journal;
     ws_array *misfits = &add_result(task, "misfits")->values;
-    if (!ws_array_create(misfits, 1, &(size_t){(size_t)journal->count}, true, error)) return false;
+    if (!ws_array_create(misfits, 1, &(size_t){(size_t)journal->count}, WS_FLOAT64, error)) return false;
     for (int k = 0; k < journal->count; k++) ws_array_set(misfits, (size_t)k, journal->log[k].after);
     if (!task->folder || journal->count == 0) return true;
     ws_error fault;

@@ -1,7 +1,7 @@
 /* What a task is to do, from the settings and the script. */
 #include "dsl/api/spelling.h"
 #include "dsl/api/study/task.h"
-#include "runtime/files/text/words.h"
+#include "runtime/system/text/words.h"
 
 #include <math.h>
 #include <string.h>
@@ -16,8 +16,9 @@ static bool find_unknown(ws_task *task, ws_span word, const char *user, int *unk
         if (strcmp(name.text, spelling.word) == 0) return true;
         ws_spelling_offer(&spelling, ws_arena_format(&task->arena, "%s", name.text));
     }
-    return ws_refuse(error, WS_NOWHERE, "%s names '%s', which is no material, initial_FIELD or wavelets%s",
-                     user, spelling.word, ws_spelling_suggestion(&spelling).text);
+    return ws_input_error(error, WS_NOWHERE,
+                          "%s names '%s', which is no material, initial_FIELD or wavelets%s", user,
+                          spelling.word, ws_spelling_suggestion(&spelling).text);
 }
 
 static bool read_unknowns(ws_task *task, ws_error *error) {
@@ -27,15 +28,15 @@ static bool read_unknowns(ws_task *task, ws_error *error) {
          k++)
         task->by.has[bounded ? task->study->ranges[k].material : k] = true;
     if (!list && task->job->equations.material_count == 0 && task->kind != WS_TASK_BORN)
-        return ws_refuse(error, task->job->problem.place, "the equations have no materials%s",
-                         searches ? " to search for" : "; set by to initial_FIELD or wavelets");
+        return ws_input_error(error, task->job->problem.place, "the equations have no materials%s",
+                              searches ? " to search for" : "; set by to initial_FIELD or wavelets");
     for (const char *word = list; word; word = strchr(word, ',') ? strchr(word, ',') + 1 : NULL) {
         int unknown;
         if (!find_unknown(task, ws_span_trim((ws_span){word, strcspn(word, ",")}), "by", &unknown, error))
             return false;
         if (searches && unknown >= WS_FIRST_INITIAL)
-            return ws_refuse(error, WS_NOWHERE, "%s finds only materials; take the others out of by",
-                             ws_task_names[task->kind]);
+            return ws_input_error(error, WS_NOWHERE, "%s finds only materials; take the others out of by",
+                                  ws_task_names[task->kind]);
         task->by.has[unknown] = true;
     }
     return true;
@@ -54,8 +55,8 @@ static bool read_memory(const char *text, double *bytes, ws_error *error) {
             *bytes *= pow(unit.length == 3 ? 1024 : 1000, power);
             return true;
         }
-    return ws_refuse(error, WS_NOWHERE,
-                     "memory must be a size with its unit, such as 200MB or 16GB, not '%s'", text);
+    return ws_input_error(error, WS_NOWHERE,
+                          "memory must be a size with its unit, such as 200MB or 16GB, not '%s'", text);
 }
 
 bool ws_request_options(ws_task *task, ws_error *error) {
@@ -63,9 +64,9 @@ bool ws_request_options(ws_task *task, ws_error *error) {
     task->options.every = ws_chosen(task->choices, WS_SET_EVERY, 1);
     task->options.compressed = ws_chosen(task->choices, WS_SET_COMPRESSED, false);
     task->options.traces_only = task->job->problem.record_count > 0 && task->job->problem.final_count > 0;
-    if (task->options.every == 0) return ws_refuse(error, WS_NOWHERE, "every must be 1 or more");
+    if (task->options.every == 0) return ws_input_error(error, WS_NOWHERE, "every must be 1 or more");
     if (ws_chosen(task->choices, WS_SET_RESUME, false) && !task->choices->values[WS_SET_OUT])
-        return ws_refuse(error, WS_NOWHERE, "resume needs a folder; set out");
+        return ws_input_error(error, WS_NOWHERE, "resume needs a folder; set out");
     return read_unknowns(task, error) && (!memory || read_memory(memory, &task->options.memory, error));
 }
 
@@ -108,12 +109,13 @@ bool ws_request_observed(ws_task *task, ws_error *error) {
         task->observed =
             ws_borrow_observed(problem, task->study->observed, task->study->observed_interval, error);
     else if (!folder)
-        return ws_refuse(error, WS_NOWHERE,
-                         "%s needs observed data; name a folder as run writes it, with --observed DIR",
-                         ws_task_names[task->kind]);
+        return ws_input_error(error, WS_NOWHERE,
+                              "%s needs observed data; name a folder as run writes it, with --observed DIR",
+                              ws_task_names[task->kind]);
     else if (out && ws_same_file(folder, out))
-        return ws_refuse(error, WS_IN_FILE(folder),
-                         "the results would replace the observed data; choose another folder with --out");
+        return ws_input_error(
+            error, WS_IN_FILE(folder),
+            "the results would replace the observed data; choose another folder with --out");
     else
         task->observed = ws_open_observed(problem, folder, error);
     if (!task->observed) return false;
@@ -167,7 +169,7 @@ bool ws_request_misfit(ws_task *task, ws_error *error) {
     misfit->scattered = ws_chosen(task->choices, WS_SET_SCATTERED, false);
     misfit->threads = report->threads;
     if (misfit->scattered && (misfit->kind != WS_L2 || task->kind != WS_TASK_MIGRATE))
-        return ws_refuse(error, WS_NOWHERE, "scattered data can only be migrated, with the misfit l2");
+        return ws_input_error(error, WS_NOWHERE, "scattered data can only be migrated, with the misfit l2");
     if (!ws_check_observed(task->observed, report, &task->observer, error)) return false;
     if (misfit->kind == WS_L2 && !task->study->weighted) warn_of_mixed_units(task);
     return true;

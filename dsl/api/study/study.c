@@ -31,7 +31,7 @@ static ws_derivatives *open_derivatives(const ws_task *task, const ws_problem *p
 /* Runs and derivatives of one job share dt and the layers, whichever came first. */
 static bool keep_derivatives(ws_task *task, ws_error *error) {
     ws_study *study = task->study;
-    ws_api_job *job = task->job;
+    ws_context *job = task->job;
     bool same =
         memcmp(&study->by, &task->by, sizeof task->by) == 0 &&
         study->options.memory == task->options.memory && study->options.every == task->options.every &&
@@ -68,7 +68,8 @@ static bool take_gradient(ws_task *task, const ws_objective *loss, ws_error *err
     if (!loss && task->study->loss.judge && !task->study->observed && !task->choices->values[WS_SET_OBSERVED])
         loss = &task->study->loss;
     if (loss && problem->record_count + problem->final_count == 0)
-        return ws_refuse(error, problem->place, "a loss needs results; add receivers and record, or final");
+        return ws_input_error(error, problem->place,
+                              "a loss needs results; add receivers and record, or final");
     if (loss) task->options.traces_only = false;
     ws_objective objective = loss ? *loss : ws_objective_of(&task->search.misfit);
     ws_variation gradient = {0};
@@ -91,12 +92,13 @@ static bool model_born(ws_task *task, ws_error *error) {
             ws_results_collect(&task->job->results, &task->job->problem, report, &sink, error)) &&
            ws_run_forward(task->search.derivatives, &task->changes, &sink, error) &&
            (!ws_choices_split(task->choices) ||
-            ws_results_share(&task->job->results, task->choices->team, error));
+            ws_results_share(&task->job->results, task->choices->communicator, error));
 }
 
 static bool apply_hessian(ws_task *task, ws_error *error) {
     if (task->job->problem.record_count == 0)
-        return ws_refuse(error, task->job->problem.place, "a Hessian needs traces; add receivers and record");
+        return ws_input_error(error, task->job->problem.place,
+                              "a Hessian needs traces; add receivers and record");
     ws_variation product = {0};
     return ws_request_changes(task, error) && keep_derivatives(task, error) &&
            ws_load_reverse(task->search.derivatives, error) && ws_open_delivery(task, error) &&
@@ -141,7 +143,7 @@ static bool carry_out(ws_task *task, const ws_objective *loss, ws_error *error) 
     return ws_finish_delivery(task, error);
 }
 
-bool ws_api_job_study(wavesmith *w, ws_api_job *job, const ws_choices *choices, ws_task_kind kind,
+bool ws_api_job_study(wavesmith *w, ws_context *job, const ws_choices *choices, ws_task_kind kind,
                       const ws_objective *loss, ws_error *error) {
     ws_results_free(&job->results);
     ws_task *task = malloc(sizeof *task);
@@ -153,8 +155,8 @@ bool ws_api_job_study(wavesmith *w, ws_api_job *job, const ws_choices *choices, 
                       .kind = kind,
                       .observer = {on_note, on_warning, on_progress, task}};
     bool split = ws_choices_split(choices);
-    bool ok = carry_out(task, loss, error) && (!split || ws_agree(choices->team, error));
-    if (!ok && split) ws_raise_alarm(choices->team, error);
+    bool ok = carry_out(task, loss, error) && (!split || ws_agree(choices->communicator, error));
+    if (!ok && split) ws_raise_alarm(choices->communicator, error);
     if (!ok) ws_results_free(&job->results);
     ws_folder_close(task->folder);
     ws_model_notes_free(task->model_notes);

@@ -39,7 +39,7 @@ struct ws_study {
 };
 
 /* Takes a job that is described already, and fills its results. `loss` may be NULL. */
-bool ws_api_job_study(wavesmith *w, ws_api_job *job, const ws_choices *choices, ws_task_kind kind,
+bool ws_api_job_study(wavesmith *w, ws_context *job, const ws_choices *choices, ws_task_kind kind,
                       const ws_objective *loss, ws_error *error);
 
 #endif

@@ -6,7 +6,7 @@
 
 typedef struct {
     wavesmith *w;
-    ws_api_job *job;
+    ws_context *job;
     ws_study *study;
     const ws_choices *choices;
     ws_task_kind kind;

@@ -1,7 +1,7 @@
 #include "dsl/cli/array_flags.h"
-#include "runtime/files/text/report.h"
-#include "runtime/pictures/dispersion.h"
-#include "runtime/pictures/figure.h"
+#include "runtime/plot/dispersion.h"
+#include "runtime/plot/figure.h"
+#include "runtime/system/text/report.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -31,7 +31,7 @@ static bool choose_path(const cli_call *call, const char *ending, ws_path *path,
     if (given && is_png(given)) *path = ws_path_format("%s", given);
     if (!given || is_png(given)) return true;
     if (*ws_path_extension(given) && !ws_path_exists(ws_path_format("%s/.", given).text))
-        return ws_refuse(error, WS_IN_FILE(given), "pictures are PNG files; end the name with .png");
+        return ws_input_error(error, WS_IN_FILE(given), "pictures are PNG files; end the name with .png");
     *path = ws_path_format("%s/%s", given, ws_path_name(path->text));
     cli_guard_writing(path->text);
     return ws_make_folder(given, error);
@@ -48,8 +48,8 @@ static bool plot_dispersion(const cli_call *call, const ws_dataset *gather, cons
               choose_path(call, "_dispersion.png", &picture, error);
     ws_path curve = with_ending(ok ? picture.text : "", ".csv");
     if (ok && ws_same_file(curve.text, gather->path))
-        ok = ws_refuse(error, WS_IN_FILE(curve.text),
-                       "the curve would replace the gather; name the picture otherwise");
+        ok = ws_input_error(error, WS_IN_FILE(curve.text),
+                            "the curve would replace the gather; name the picture otherwise");
     ok = ok && ws_dispersion_draw(&result, title, picture.text, error) &&
          ws_dispersion_write(&result, curve.text, error);
     if (ok && result.picks == 0)
@@ -81,7 +81,7 @@ static bool plot_values(const cli_call *call, ws_dataset *dataset, const char *t
     double range[2] = {0, 0};
     int limits = cli_numbers(call, "range", 2, 2, range, error);
     if (limits > 0 && range[0] >= range[1])
-        return ws_refuse(error, WS_NOWHERE, "--range must rise, as in -1,1");
+        return ws_input_error(error, WS_NOWHERE, "--range must rise, as in -1,1");
     ws_path path;
     if (limits < 0 || !choose_path(call, ".png", &path, error)) return false;
     ws_caption quantity = ws_caption_with_unit(dataset->name, dataset->unit);
@@ -116,8 +116,8 @@ static bool plot_file(const cli_call *call, ws_error *error) {
 static bool plot_run(const cli_call *call, const char *report_path, ws_error *error) {
     const char *target = named_picture(call);
     if (target && is_png(target))
-        return ws_refuse(error, WS_IN_FILE(target),
-                         "a run gives several pictures; name a folder for them, or one file to plot");
+        return ws_input_error(error, WS_IN_FILE(target),
+                              "a run gives several pictures; name a folder for them, or one file to plot");
     ws_mapping report;
     ws_span text;
     bool ok = ws_map_report(report_path, &report, &text, error), any = false;
@@ -132,8 +132,8 @@ static bool plot_run(const cli_call *call, const char *report_path, ws_error *er
         any = true;
     }
     ws_unmap(&report);
-    return ok && (any || ws_refuse(error, WS_IN_FILE(call->words[0]),
-                                   "this run wrote nothing of that kind to plot"));
+    return ok && (any || ws_input_error(error, WS_IN_FILE(call->words[0]),
+                                        "this run wrote nothing of that kind to plot"));
 }
 
 static int plot(const cli_call *call) {

@@ -1,9 +1,9 @@
 #include "runtime/inversion/derivatives/born.h"
 
-#include "codegen/equations/linearise.h"
-#include "runtime/cluster/split.h"
-#include "runtime/files/read.h"
-#include "runtime/files/reshape.h"
+#include "codegen/rewrite/tangent.h"
+#include "runtime/io/read.h"
+#include "runtime/io/reshape.h"
+#include "runtime/mpi/split.h"
 
 #include <stdlib.h>
 
@@ -39,7 +39,7 @@ static bool fetch_change_planes(void *context, int first, int count, ws_array *v
     ws_loan loan = {p->born->portion, &p->born->changes->of[p->unknown]};
     ws_array planes;
     return ws_input_lending(&loan, WS_NOWHERE).fetch_planes(&loan, first, count, &planes, error) &&
-           ws_scaled_copy(&planes, p->born->factor, true, values, error);
+           ws_scaled_copy(&planes, p->born->factor, WS_FLOAT64, values, error);
 }
 
 static bool fetch_change(void *context, ws_array *values, ws_error *error) {
@@ -146,7 +146,7 @@ static const ws_quantity *changes_of(ws_born *born, const ws_quantity *quantitie
 static bool describe(ws_born *born, ws_error *error) {
     ws_problem *problem = &born->problem;
     const ws_equations *original = problem->equations;
-    if (!ws_linearise(original, born->changed.has, &born->linearised, error)) return false;
+    if (!ws_tangent_equations(original, born->changed.has, &born->linearised, error)) return false;
     problem->equations = &born->linearised.equations;
     add_inputs(born);
     add_shots(born);

@@ -11,7 +11,8 @@ typedef struct ws_born ws_born;
 ws_born *ws_plan_born(const ws_problem *problem, const ws_report *report, const ws_settings *settings,
                       const ws_portion *portion, const ws_variation *changes, ws_error *error);
 bool ws_born_serves(const ws_born *born, const ws_variation *changes);
-/* Reads the model again, and runs with `factor` times the changes. Of a team, only rank 0's sink is used. */
+/* Reads the model again, and runs with `factor` times the changes. Of a communicator, only rank 0's sink is
+ * used. */
 bool ws_run_born(ws_born *born, const ws_variation *changes, double factor, const ws_sink *sink,
                  ws_error *error);
 ws_plan *ws_plan_of_born(const ws_born *born);

@@ -1,10 +1,10 @@
 #include "runtime/inversion/derivatives/derivatives.h"
 
-#include "runtime/cluster/split.h"
-#include "runtime/files/read.h"
-#include "runtime/files/reshape.h"
 #include "runtime/inversion/derivatives/born.h"
 #include "runtime/inversion/derivatives/gauge.h"
+#include "runtime/io/read.h"
+#include "runtime/io/reshape.h"
+#include "runtime/mpi/split.h"
 #include "runtime/plan/internal.h"
 
 #include <math.h>
@@ -47,7 +47,7 @@ static bool prepare(ws_derivatives *d, ws_error *error) {
     if (d->settings.schedule) d->settings.schedule = ws_arena_format(&d->arena, "%s", d->settings.schedule);
     memcpy(d->options.materials, d->by.has, sizeof d->options.materials);
     memcpy(d->options.initial, d->by.has + WS_FIRST_INITIAL, sizeof d->options.initial);
-    if (d->portion.team) d->settings.portion = &d->portion;
+    if (d->portion.communicator) d->settings.portion = &d->portion;
     if (!spread_unknowns(&d->problem, &d->by, &d->arena, error)) return false;
     d->latest = d->gauge = ws_open_gauge(&d->problem, &d->portion, error);
     if (!d->gauge || !ws_settle_gauge(d->gauge, error)) return false;
@@ -151,7 +151,8 @@ static bool sum_with_gradient(summation *sum, ws_error *error) {
         ws_array shape = unknown == WS_WAVELETS
                              ? ws_unknown_shape(&d->problem, ws_plan_report(d->gauge)->samples, unknown)
                              : ws_held_shape(&d->portion);
-        if (!ws_array_create(&sum->gradient->of[unknown], shape.rank, shape.shape, true, error)) return false;
+        if (!ws_array_create(&sum->gradient->of[unknown], shape.rank, shape.shape, WS_FLOAT64, error))
+            return false;
     }
     ws_loss loss = {.wants_shot = wants_shot,
                     .judge = judge,
@@ -163,7 +164,7 @@ static bool sum_with_gradient(summation *sum, ws_error *error) {
     const ws_array *wavelets = &sum->gradient->of[WS_WAVELETS];
     return ws_take_gradient(d->reverse, &loss, sum->gradient->of, error) &&
            (!ws_is_split(&d->settings) || !wavelets->data ||
-            ws_pool_bytes(d->settings.team, wavelets->data, ws_array_bytes(wavelets), error));
+            ws_pool_bytes(d->settings.communicator, wavelets->data, ws_array_bytes(wavelets), error));
 }
 
 static int results_a_shot(const ws_problem *problem) { return problem->record_count + problem->final_count; }
@@ -173,7 +174,7 @@ static ws_array *held_of(const summation *sum, int shot) {
 }
 
 static bool hold_traces(void *context, int shot, int which, const ws_array *values, ws_error *error) {
-    return ws_scaled_copy(values, 1, values->float64, held_of(context, shot) + which, error);
+    return ws_scaled_copy(values, 1, values->type, held_of(context, shot) + which, error);
 }
 
 static bool hold_final(void *context, int shot, int which, const ws_array *values, ws_error *error) {
@@ -186,7 +187,7 @@ static bool judge_held(void *context, int shot, ws_error *error) {
     ws_array *held = held_of(sum, shot), *unused = calloc((size_t)count + 1, sizeof *unused);
     bool ok = unused || ws_out_of_memory(error);
     for (int k = 0; ok && k < count; k++)
-        ok = ws_array_create(&unused[k], held[k].rank, held[k].shape, true, error);
+        ok = ws_array_create(&unused[k], held[k].rank, held[k].shape, WS_FLOAT64, error);
     ok = ok && judge(sum, shot, held, unused, held + traces, unused + traces, error);
     for (int k = 0; unused && k < count; k++) {
         ws_array_free(&held[k]);
@@ -211,7 +212,7 @@ static void release_held(summation *sum) {
 /* With no gradient, ranks that split the shots take them in turn. */
 static bool wants_own_shot(void *context, int shot) {
     const summation *sum = context;
-    ws_ranks ranks = ws_ranks_of(ws_is_split(&sum->d->settings) ? sum->d->settings.team : NULL);
+    ws_ranks ranks = ws_ranks_of(ws_is_split(&sum->d->settings) ? sum->d->settings.communicator : NULL);
     return wants_shot(context, shot) && shot / ws_max(sum->objective->batches, 1) % ranks.count == ranks.rank;
 }
 
@@ -235,7 +236,7 @@ bool ws_sum_over_shots(ws_derivatives *d, const ws_objective *objective, double 
     release_held(&sum);
     ws_variation_free(&unwanted);
     if (ok && ws_is_split(&d->settings) && !in_slabs)
-        ok = ws_pool_bytes(d->settings.team, sum.shares, shots * sizeof *sum.shares, error);
+        ok = ws_pool_bytes(d->settings.communicator, sum.shares, shots * sizeof *sum.shares, error);
     if (!ok && gradient) ws_variation_free(gradient);
     d->stepping += ws_plan_report(plan)->seconds.stepping;
     *value = 0;
@@ -294,7 +295,7 @@ typedef struct {
 
 static bool restore(unscaler *u, const ws_array *values, ws_error *error) {
     ws_array_free(&u->restored);
-    return ws_scaled_copy(values, 1 / u->factor, values->float64, &u->restored, error);
+    return ws_scaled_copy(values, 1 / u->factor, values->type, &u->restored, error);
 }
 
 static bool restore_traces(void *context, int shot, int which, const ws_array *values, ws_error *error) {
@@ -367,8 +368,8 @@ static bool share_scattered(const summation *born, ws_error *error) {
                           (size_t)ws_plan_report(d->gauge)->samples};
         for (ws_array *traces = held_of(born, shot);
              ok && traces < held_of(born, shot) + d->problem.record_count; traces++)
-            ok = (traces->data || ws_array_create(traces, 2, shape, d->problem.scheme.float64, error)) &&
-                 ws_broadcast(d->settings.team, 0, traces->data, ws_array_bytes(traces), error);
+            ok = (traces->data || ws_array_create(traces, 2, shape, d->problem.scheme.type, error)) &&
+                 ws_broadcast(d->settings.communicator, 0, traces->data, ws_array_bytes(traces), error);
     }
     return ok;
 }

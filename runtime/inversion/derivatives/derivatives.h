@@ -2,8 +2,8 @@
 #ifndef WS_DERIVATIVES_H
 #define WS_DERIVATIVES_H
 
-#include "runtime/gradient/gradient.h"
 #include "runtime/inversion/derivatives/variation.h"
+#include "runtime/plan/gradient/gradient.h"
 
 /* One shot's results, and zeroed float64 arrays of their shapes for the derivatives by them. */
 typedef struct {

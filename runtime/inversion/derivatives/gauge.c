@@ -1,12 +1,12 @@
 #include "runtime/inversion/derivatives/gauge.h"
 
-#include "runtime/cluster/internal.h"
+#include "runtime/mpi/internal.h"
 
 #include <math.h>
 
 static bool measure(ws_plan *gauge, ws_model_facts *facts, ws_error *error) {
     const ws_portion *portion = gauge->settings.portion;
-    if (portion->team) return ws_survey_portions(gauge, portion, facts, error);
+    if (portion->communicator) return ws_survey_portions(gauge, portion, facts, error);
     ws_model model;
     bool ok = ws_fetch_model(gauge, &model, error) && ws_survey_model(gauge, &model, facts, error);
     ws_release_model(&model);
@@ -15,7 +15,7 @@ static bool measure(ws_plan *gauge, ws_model_facts *facts, ws_error *error) {
 
 ws_plan *ws_open_gauge(const ws_problem *problem, const ws_portion *portion, ws_error *error) {
     if (ws_has_aperture(problem)) {
-        (void)ws_refuse(error, problem->place, "derivatives need the whole model; remove aperture");
+        (void)ws_input_error(error, problem->place, "derivatives need the whole model; remove aperture");
         return NULL;
     }
     ws_plan *gauge = ws_begin_plan(

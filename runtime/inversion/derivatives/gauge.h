@@ -3,7 +3,7 @@
 #ifndef WS_GAUGE_H
 #define WS_GAUGE_H
 
-#include "runtime/cluster/slabs/portion.h"
+#include "runtime/mpi/domain/portion.h"
 
 /* Has measured the problem's present model. The portion must outlive it. NULL on a fault. */
 ws_plan *ws_open_gauge(const ws_problem *problem, const ws_portion *portion, ws_error *error);

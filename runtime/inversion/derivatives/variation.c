@@ -1,6 +1,6 @@
 #include "runtime/inversion/derivatives/variation.h"
 
-#include "runtime/files/reshape.h"
+#include "runtime/io/reshape.h"
 
 #include <math.h>
 #include <string.h>
@@ -15,14 +15,14 @@ ws_path ws_unknown_name(const ws_equations *equations, int unknown) {
 }
 
 ws_array ws_unknown_shape(const ws_problem *problem, int samples, int unknown) {
-    ws_array shape = {.float64 = true};
+    ws_array shape = {.type = WS_FLOAT64};
     if (unknown == WS_WAVELETS) {
         int sources = 0;
         for (int k = 0; k < problem->shot_count; k++)
             sources = ws_max(sources, problem->shots[k].source_count);
         return (ws_array){.rank = 3,
                           .shape = {(size_t)problem->shot_count, (size_t)sources, (size_t)samples},
-                          .float64 = true};
+                          .type = WS_FLOAT64};
     }
     for (int axis = 0; axis < WS_AXES; axis++)
         if (ws_axis_used(problem->equations->dimensions, axis))
@@ -42,16 +42,17 @@ bool ws_check_changes(const ws_problem *problem, const ws_portion *portion, int 
         ws_path name = ws_unknown_name(problem->equations, unknown);
         if (given->rank != wanted.rank ||
             memcmp(given->shape, held.shape, (size_t)wanted.rank * sizeof(size_t)) != 0)
-            return ws_refuse(error, WS_NOWHERE, "the change of %s is %s, but must be %s: %s", name.text,
-                             ws_shape_name(given->rank, given->shape).text,
-                             ws_shape_name(wanted.rank, wanted.shape).text,
-                             unknown == WS_WAVELETS ? "shots, sources and samples" : "the grid");
+            return ws_input_error(error, WS_NOWHERE, "the change of %s is %s, but must be %s: %s", name.text,
+                                  ws_shape_name(given->rank, given->shape).text,
+                                  ws_shape_name(wanted.rank, wanted.shape).text,
+                                  unknown == WS_WAVELETS ? "shots, sources and samples" : "the grid");
         if (!isfinite(ws_largest_size(given)))
-            return ws_refuse(error, WS_NOWHERE, "the change of %s holds a value that is not finite",
-                             name.text);
+            return ws_input_error(error, WS_NOWHERE, "the change of %s holds a value that is not finite",
+                                  name.text);
     }
-    return any || ws_refuse(error, WS_NOWHERE,
-                            "nothing changes; give a change of a material, an initial field or the wavelets");
+    return any ||
+           ws_input_error(error, WS_NOWHERE,
+                          "nothing changes; give a change of a material, an initial field or the wavelets");
 }
 
 void ws_variation_free(ws_variation *variation) {
@@ -60,7 +61,7 @@ void ws_variation_free(ws_variation *variation) {
 }
 
 static bool fill(ws_array shape, double value, ws_array *values, ws_error *error) {
-    if (!ws_array_create(values, shape.rank, shape.shape, true, error)) return false;
+    if (!ws_array_create(values, shape.rank, shape.shape, WS_FLOAT64, error)) return false;
     for (size_t k = 0, count = ws_array_count(values); k < count; k++) ws_array_set(values, k, value);
     return true;
 }
@@ -69,13 +70,13 @@ bool ws_fetch_input(const ws_portion *portion, const ws_input *input, ws_array *
     if (!input->fetch) return fill(ws_held_shape(portion), input->constant, values, error);
     ws_planes held = portion->held;
     ws_array fetched = {0};
-    if (!(portion->team && input->fetch_planes
+    if (!(portion->communicator && input->fetch_planes
               ? input->fetch_planes(input->context, held.first, held.count, &fetched, error)
               : input->fetch(input->context, &fetched, error)))
         return false;
     bool is_whole = ws_array_count(&fetched) == ws_array_count(&portion->grid);
     ws_array planes = ws_planes_of(portion, &fetched, is_whole ? 0 : held.first, held);
-    bool ok = ws_scaled_copy(&planes, 1, true, values, error);
+    bool ok = ws_scaled_copy(&planes, 1, WS_FLOAT64, values, error);
     ws_array_free(&fetched);
     return ok;
 }
@@ -84,8 +85,8 @@ static bool lend_planes(void *context, int first, int count, ws_array *values, w
     const ws_loan *loan = context;
     ws_planes held = loan->portion->held;
     if (first < held.first || first + count > held.first + held.count)
-        return ws_fail(error, "planes %d to %d were asked of a rank that does not hold them", first,
-                       first + count - 1);
+        return ws_runtime_error(error, "planes %d to %d were asked of a rank that does not hold them", first,
+                                first + count - 1);
     *values = ws_planes_of(loan->portion, loan->values, held.first, (ws_planes){first, count});
     return true;
 }
@@ -127,8 +128,8 @@ bool ws_spread_over_grid(ws_problem *problem, int unknown, ws_arena *arena) {
     return true;
 }
 
-bool ws_scaled_copy(const ws_array *values, double factor, bool float64, ws_array *copy, ws_error *error) {
-    if (!ws_array_create(copy, values->rank, values->shape, float64, error)) return false;
+bool ws_scaled_copy(const ws_array *values, double factor, ws_type type, ws_array *copy, ws_error *error) {
+    if (!ws_array_create(copy, values->rank, values->shape, type, error)) return false;
     for (size_t k = 0, count = ws_array_count(values); k < count; k++)
         ws_array_set(copy, k, factor * ws_array_get(values, k));
     return true;

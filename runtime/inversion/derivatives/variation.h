@@ -3,7 +3,7 @@
 #define WS_VARIATION_H
 
 #include "codegen/support/arena.h"
-#include "runtime/cluster/slabs/portion.h"
+#include "runtime/mpi/domain/portion.h"
 
 /* Unknowns are numbered: the materials, the initial fields, and then all wavelets as one. */
 enum {
@@ -48,7 +48,7 @@ ws_input ws_input_lending(const ws_loan *loan, ws_place place);
 bool ws_spread_over_grid(ws_problem *problem, int unknown, ws_arena *arena);
 
 /* A new array of `factor` times the values. */
-bool ws_scaled_copy(const ws_array *values, double factor, bool float64, ws_array *copy, ws_error *error);
+bool ws_scaled_copy(const ws_array *values, double factor, ws_type type, ws_array *copy, ws_error *error);
 double ws_largest_size(const ws_array *values);
 
 #endif

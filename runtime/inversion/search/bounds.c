@@ -84,7 +84,7 @@ static bool check_start(const ws_space *space, ws_plan *gauge, ws_error *error) 
         size_t row = number / (size_t)size[2];
         int node[] = {(int)(row / (size_t)size[1]), (int)(row % (size_t)size[1]),
                       (int)(number % (size_t)size[2])};
-        return ws_refuse(
+        return ws_input_error(
             error, range->place,
             "%s = %g in %s, outside its bounds of %g to %g; widen them, or make the mask 0 there",
             space->problem.equations->materials[range->material].name, value,

@@ -1,7 +1,7 @@
 #include "runtime/inversion/search/journal.h"
 
 #include "codegen/support/hash.h"
-#include "runtime/files/text/escape.h"
+#include "runtime/system/text/escape.h"
 
 #include <dirent.h>
 #include <math.h>
@@ -70,7 +70,7 @@ static void load_state(const ws_journal *journal, const ws_space *space, unsigne
         memcpy(block->bytes, from, block->count);
         for (int k = 0; k < block->vectors * space->count; k++, from += ws_array_bytes(&portion->grid)) {
             ws_array held =
-                ws_planes_of(portion, &(ws_array){.float64 = true, .data = from}, 0, portion->held);
+                ws_planes_of(portion, &(ws_array){.type = WS_FLOAT64, .data = from}, 0, portion->held);
             memcpy(ws_part_of(space, block->bytes, k).data, held.data, ws_array_bytes(&held));
         }
     }
@@ -114,8 +114,8 @@ bool ws_resume_journal(ws_journal *journal, const ws_space *space, ws_error *err
     const char *fault = load_checkpoint(journal, space, &file);
     ws_unmap(&file);
     if (fault)
-        return ws_refuse(error, WS_IN_FILE(path.text),
-                         "cannot resume: %s; run without --resume, or choose another folder", fault);
+        return ws_input_error(error, WS_IN_FILE(path.text),
+                              "cannot resume: %s; run without --resume, or choose another folder", fault);
     ws_note(&journal->observer, "resuming after iteration %d", journal->count);
     return true;
 }
@@ -155,7 +155,7 @@ static bool save_model(const ws_journal *journal, const ws_space *space, const d
     for (int k = 0; ok && k < space->count; k++) {
         ws_stem stem = ws_file_stem(space->problem.equations->materials[space->ranges[k].material].name);
         ws_array part = ws_part_of(space, model, k), rounded = {0};
-        ok = ws_scaled_copy(&part, 1, space->problem.scheme.float64, &rounded, error) &&
+        ok = ws_scaled_copy(&part, 1, space->problem.scheme.type, &rounded, error) &&
              ws_write_planes_as_npy(
                  &space->portion, &rounded,
                  file_in(journal, ws_path_format("%s_%04d.npy", stem.text, journal->count).text).text, error);
@@ -173,7 +173,7 @@ bool ws_record_iteration(ws_journal *journal, ws_iteration iteration, const ws_s
     /* The ranks that hold portions hand them to the one that writes. */
     bool writes = !journal->read_only;
     if (journal->folder && writes && journal->count == 1) clear_models(journal);
-    if (journal->folder && (writes || space->portion.team) &&
+    if (journal->folder && (writes || space->portion.communicator) &&
         !((!writes || ws_make_folder(file_in(journal, "").text, error)) &&
           save_model(journal, space, model, error) &&
           (!writes || ws_write_log(journal, file_in(journal, "misfit.csv").text, error)) &&

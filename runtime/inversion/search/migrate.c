@@ -68,7 +68,7 @@ bool ws_migrate(ws_search *search, ws_error *error) {
     ws_space *space = search->space;
     bool least_squares = search->stages[0].iterations > 0;
     if (least_squares && search->misfit.kind != WS_L2)
-        return ws_refuse(error, space->problem.place, "least-squares migration needs the misfit l2");
+        return ws_input_error(error, space->problem.place, "least-squares migration needs the misfit l2");
     migration m = {search,
                    ws_new_vectors(space, 1),
                    ws_new_vectors(space, 1),

@@ -61,12 +61,12 @@ static bool read_mask(ws_space *space, const ws_input *input, ws_error *error) {
     double *mask = space->mask.data;
     for (size_t k = 0; k < space->nodes; k++) {
         if (!(mask[k] >= 0) || isinf(mask[k]))
-            return ws_refuse(error, input->place,
-                             "the mask holds %g; its values must be finite, and 0 or more", mask[k]);
+            return ws_input_error(error, input->place,
+                                  "the mask holds %g; its values must be finite, and 0 or more", mask[k]);
         mask[k] = sqrt(mask[k]);
     }
     return ws_largest_of_ranks(&space->portion, ws_largest_size(&space->mask)) != 0 ||
-           ws_refuse(error, input->place, "the mask is 0 everywhere, so no cell could change");
+           ws_input_error(error, input->place, "the mask is 0 everywhere, so no cell could change");
 }
 
 /* Of `a` where the mask `b` is not 0. */

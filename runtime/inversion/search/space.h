@@ -3,8 +3,8 @@
 #ifndef WS_SPACE_H
 #define WS_SPACE_H
 
+#include "runtime/exec/formula.h"
 #include "runtime/inversion/derivatives/variation.h"
-#include "runtime/loop/formula.h"
 
 typedef struct {
     int material;

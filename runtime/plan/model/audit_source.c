@@ -91,7 +91,7 @@ void ws_write_audit_in_c(const ws_plan *plan, ws_text *source) {
     const int *result = formula->results;
     for (int c = 0; c < plan->formulas.coefficient_count; c++)
         ws_text_format(&body, "        sound &= audit_store_%s(rows[%d], k, r%d);\n",
-                       plan->anatomy.float64 ? "double" : "float", c, *result++);
+                       ws_type_c_name(plan->descriptor.type), c, *result++);
     for (int f = 0; f < plan->formulas.patch.factor_count; f++)
         ws_text_format(&body, "        audit_raise(&AUDIT_SPAN(peaks, %d), r%d);\n", f, *result++);
     ws_text_format(&body, "        sound &= (audit_bits)(r%d != 0.0);\n", *result);
@@ -114,7 +114,7 @@ static void write_cuda_results(ws_text *out, const ws_plan *plan, const ws_facto
     const ws_model_formulas *formulas = &plan->formulas;
     const int *result = formulas->audit.results;
     for (int c = 0; c < formulas->coefficient_count; c++) {
-        const ws_array_facts *array = &plan->anatomy.arrays[formulas->coefficient_variables[c]];
+        const ws_array_facts *array = &plan->descriptor.arrays[formulas->coefficient_variables[c]];
         ws_text_format(out,
                        "        sound &= store(pool + %" PRId64 "LL + x * %" PRId64 "LL + y * %" PRId64
                        "LL + z, r%d);\n",
@@ -137,11 +137,11 @@ bool ws_write_audit_in_cuda(const ws_plan *plan, const ws_factor_peaks *peaks, w
     for (int64_t axis = WS_FAST, stride = 1; axis >= 0; stride *= plan->job.grid_size[axis--])
         ws_text_format(&node, "%s%" PRId64 "LL * node_along(%c, %d, %d, %d)", node.length ? " + " : "",
                        stride, "xyz"[axis], plan -> job.grid_start[axis], plan->job.grid_size[axis],
-                       plan->anatomy.period[axis] != 0);
-    const int *size = plan->anatomy.size;
+                       plan->descriptor.period[axis] != 0);
+    const int *size = plan->descriptor.size;
     ws_text_format(source, "#define WS_MATH inline __device__\n%s\n", ws_template_math);
     ws_text_fill(source, ws_template_audit_cuda,
-                 (ws_hole[]){{"stored", plan->anatomy.float64 ? "double" : "float"},
+                 (ws_hole[]){{"stored", ws_type_c_name(plan->descriptor.type)},
                              {"nx", whole(size[0]).text},
                              {"ny", whole(size[1]).text},
                              {"nz", whole(size[2]).text},

@@ -1,6 +1,6 @@
 /* Works out the values that kernels read: coefficient arrays, uniforms and layer profiles. All are computed
  * in double precision and rounded once, so every back end gets the same bits. */
-#include "codegen/equations/print.h"
+#include "codegen/ir/print.h"
 #include "runtime/plan/model/audit.h"
 
 #include <float.h>
@@ -13,11 +13,11 @@ static inline float flushed(float value) { return fabsf(value) < FLT_MIN ? 0 : v
 
 /* False if any is too large for the precision. */
 WS_VECTORISED static bool store_span(ws_array *pool, int64_t at, const double *values, int count) {
-    double limit = pool->float64 ? DBL_MAX : FLT_MAX, bad[WS_RUN] = {0}, all_bad = 0;
+    double limit = ws_type_max(pool->type), bad[WS_RUN] = {0}, all_bad = 0;
     WS_EACH_CELL(count, bad[lane] += fabs(values[k]) <= limit ? 0.0 : 1.0);
 #pragma omp simd reduction(+ : all_bad)
     for (int lane = 0; lane < WS_RUN; lane++) all_bad += bad[lane];
-    if (pool->float64) {
+    if (pool->type == WS_FLOAT64) {
         memcpy((double *)pool->data + at, values, (size_t)count * sizeof *values);
     } else {
         float *to = (float *)pool->data + at;
@@ -31,12 +31,12 @@ static bool refuse_coefficient(const ws_plan *plan, ws_expr definition, const in
     int node[WS_AXES];
     for (int axis = 0; cell && axis < WS_AXES; axis++) node[axis] = ws_node_of(plan, axis, cell[axis]);
     ws_print_expression(&formula, plan->program->equations, &plan->program->graph, definition);
-    (void)ws_refuse(error, plan->problem->place,
-                    "the equations' factor %s is not finite%s%s; look for a material that is 0 in a divisor "
-                    "or negative under a "
-                    "root, or guard it with where()",
-                    ws_text_string(&formula), cell ? " near " : "",
-                    cell ? ws_describe_node(plan, node).text : "");
+    (void)ws_input_error(
+        error, plan->problem->place,
+        "the equations' factor %s is not finite%s%s; look for a material that is 0 in a divisor "
+        "or negative under a "
+        "root, or guard it with where()",
+        ws_text_string(&formula), cell ? " near " : "", cell ? ws_describe_node(plan, node).text : "");
     ws_text_free(&formula);
     return false;
 }
@@ -106,7 +106,7 @@ WS_VECTORISED static void audit_span(filler *f, int count) {
 
 static int64_t place_of(const filler *f, int coefficient, const int *cell) {
     const ws_array_facts *array =
-        &f->plan->anatomy.arrays[f->plan->formulas.coefficient_variables[coefficient]];
+        &f->plan->descriptor.arrays[f->plan->formulas.coefficient_variables[coefficient]];
     return array->origin + cell[0] * array->stride[0] + cell[1] * array->stride[1] + cell[2] - f->pool_start;
 }
 
@@ -115,8 +115,7 @@ static bool fill_compiled(filler *f, ws_model_reader *reader, int count) {
     const ws_model_formulas *formulas = &f->plan->formulas;
     void *rows[WS_MAX_VARIABLES];
     for (int c = 0; c < formulas->coefficient_count; c++)
-        rows[c] =
-            (char *)f->pool->data + (size_t)place_of(f, c, reader->cell) * ws_real_size(f->pool->float64);
+        rows[c] = (char *)f->pool->data + (size_t)place_of(f, c, reader->cell) * ws_type_size(f->pool->type);
     ws_run_formula(&formulas->staged_audit, f->leaves, count, ws_read_model, reader);
     return f->compiled(f->leaves, count, rows, *f->largest, ws_op_apply);
 }
@@ -130,7 +129,7 @@ static void fill_span(filler *f, const int *cell, int count) {
         const double *values = ws_formula_result(f->formula, f->registers, c);
         if (store_span(f->pool, place_of(f, c, cell), values, count)) continue;
         bad_value bad = {c, {cell[0], cell[1], cell[2]}};
-        for (int k = 0; k < count - 1 && fabs(values[k]) <= (f->pool->float64 ? DBL_MAX : FLT_MAX); k++)
+        for (int k = 0; k < count - 1 && fabs(values[k]) <= (ws_type_max(f->pool->type)); k++)
             bad.cell[WS_FAST]++;
         keep_first(&f->bad, bad);
     }
@@ -139,7 +138,7 @@ static void fill_span(filler *f, const int *cell, int count) {
 
 /* A tile is one span of the rows that share their blocks, so no two threads meet in a peak. */
 static void fill_tile(filler *f, const int *low, int end_plane) {
-    const int *size = f->plan->anatomy.size;
+    const int *size = f->plan->descriptor.size;
     int count = ws_min(WS_SPAN, size[WS_FAST] - low[WS_FAST]),
         factors = f->peaks ? f->plan->formulas.patch.factor_count : 0;
     memset(f->largest, 0, (size_t)factors * sizeof *f->largest);
@@ -163,7 +162,7 @@ static void fill_tile(filler *f, const int *low, int end_plane) {
 /* Fills planes `first` to `end` - 1 along x. */
 static bool fill_planes(filler task, int first, int end, ws_audit *audit, ws_error *error) {
     const ws_plan *plan = task.plan;
-    const int *size = plan->anatomy.size;
+    const int *size = plan->descriptor.size;
     int first_block = first / WS_BLOCK_SIDE, across = (size[1] + WS_BLOCK_SIDE - 1) / WS_BLOCK_SIDE,
         along = (size[2] + WS_SPAN - 1) / WS_SPAN;
     int64_t tiles = (int64_t)((end - 1) / WS_BLOCK_SIDE + 1 - first_block) * across * along;
@@ -210,10 +209,10 @@ static bool upload_planes(ws_plan *plan, ws_engine *engine, const ws_model *mode
     enum { SLAB_VALUES = 1 << 23 };
     const ws_block *block =
         &plan->layout.blocks[plan->layout.storage[plan->formulas.coefficient_variables[0]].block];
-    int size = plan->anatomy.size[0],
+    int size = plan->descriptor.size[0],
         thickness = ws_min(ws_max((int)(SLAB_VALUES / block->stride[0]), 1), size);
-    size_t plane = (size_t)block->stride[0] * ws_value_size(&plan->anatomy);
-    ws_array slab = {.float64 = plan->anatomy.float64,
+    size_t plane = (size_t)block->stride[0] * ws_value_size(&plan->descriptor);
+    ws_array slab = {.type = plan->descriptor.type,
                      .data = engine->allocate_staging(engine, (size_t)thickness * plane)};
     bool ok = ws_engine_status(engine, error);
     if (ok) memset(slab.data, 0, (size_t)thickness * plane);
@@ -222,10 +221,10 @@ static bool upload_planes(ws_plan *plan, ws_engine *engine, const ws_model *mode
         int64_t start = block->origin + first * block->stride[0], values = (end - first) * block->stride[0];
         ok = fill_planes((filler){.plan = plan, .model = model, .pool = &slab, .pool_start = start}, first,
                          end, audit, error);
-        if (values > plan->anatomy.pool_size[WS_POOL_SHARED] - start)
-            values = plan->anatomy.pool_size[WS_POOL_SHARED] - start;
-        engine->upload(engine, engine->shared + (size_t)start * ws_value_size(&plan->anatomy), slab.data,
-                       (size_t)values * ws_value_size(&plan->anatomy));
+        if (values > plan->descriptor.pool_size[WS_POOL_SHARED] - start)
+            values = plan->descriptor.pool_size[WS_POOL_SHARED] - start;
+        engine->upload(engine, engine->shared + (size_t)start * ws_value_size(&plan->descriptor), slab.data,
+                       (size_t)values * ws_value_size(&plan->descriptor));
     }
     engine->release_staging(engine, slab.data);
     return ok;
@@ -234,7 +233,7 @@ static bool upload_planes(ws_plan *plan, ws_engine *engine, const ws_model *mode
 static bool write_tables(ws_plan *plan, ws_engine *engine, const ws_model *model, ws_error *error) {
     ws_array tables;
     size_t count = (size_t)(plan->layout.table_copies * plan->layout.tables_size);
-    if (!ws_array_create(&tables, 1, &count, plan->anatomy.float64, error)) return false;
+    if (!ws_array_create(&tables, 1, &count, plan->descriptor.type, error)) return false;
     bool ok = true;
     for (int copy = 0; ok && copy < plan->layout.table_copies; copy++)
         ok = fill_tables(plan, model, &tables, copy, error);
@@ -245,17 +244,17 @@ static bool write_tables(ws_plan *plan, ws_engine *engine, const ws_model *model
 
 bool ws_write_coefficients(ws_plan *plan, ws_engine *engine, const ws_model *model, ws_audit *audit,
                            ws_error *error) {
-    const ws_anatomy *anatomy = &plan->anatomy;
+    const ws_descriptor *descriptor = &plan->descriptor;
     if (!engine->shared)
-        engine->shared =
-            engine->allocate(engine, (size_t)anatomy->pool_size[WS_POOL_SHARED] * ws_value_size(anatomy));
+        engine->shared = engine->allocate(engine, (size_t)descriptor->pool_size[WS_POOL_SHARED] *
+                                                      ws_value_size(descriptor));
     bool ok = ws_engine_status(engine, error) &&
               ((audit && audit->same_numbers) || write_tables(plan, engine, model, error));
-    ws_array pool = {.float64 = anatomy->float64, .data = engine->shared};
+    ws_array pool = {.type = descriptor->type, .data = engine->shared};
     if (ok && plan->formulas.coefficient_count && !engine->on_host)
         ok = upload_planes(plan, engine, model, audit, error);
     else if (ok && (plan->formulas.coefficient_count || audit))
-        ok = fill_planes((filler){.plan = plan, .model = model, .pool = &pool}, 0, anatomy->size[0], audit,
+        ok = fill_planes((filler){.plan = plan, .model = model, .pool = &pool}, 0, descriptor->size[0], audit,
                          error);
     return ok && ws_engine_status(engine, error);
 }

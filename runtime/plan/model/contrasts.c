@@ -37,7 +37,7 @@ WS_VECTORISED static void take_row(const ws_array *values, size_t at, int count,
         most[k] = size > most[k] ? size : most[k];                                                           \
         sums[k] += weight * size;                                                                            \
     }
-    if (values->float64) {
+    if (values->type == WS_FLOAT64) {
         TAKE_ROW(double)
     } else {
         TAKE_ROW(float)

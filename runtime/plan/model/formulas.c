@@ -1,5 +1,5 @@
 /* Flattens the expressions in the materials that a plan evaluates. */
-#include "codegen/equations/algebra.h"
+#include "codegen/ir/algebra.h"
 #include "runtime/plan/flatten.h"
 #include "runtime/plan/model/audit.h"
 
@@ -81,7 +81,7 @@ bool ws_prepare_formulas(ws_plan *plan, ws_error *error) {
     ok = ok && flatten(plan, roots, program->uniform_count, &formulas->uniforms) && flatten_survey(plan) &&
          flatten_coefficients(plan);
     if (program->graph.failed)
-        return ws_refuse(
+        return ws_input_error(
             error, plan->problem->place,
             "the equations' factors grow past the limit of %d operations, nested %d deep; simplify them",
             WS_MAX_NODES, WS_MAX_DEPTH);

@@ -1,6 +1,6 @@
 /* New models for a GPU are checked there, and inputs that lie there are used in place. The host sees only the
  * factors' peaks and the nodes under the sources. */
-#include "runtime/backends/cuda/gpu.h"
+#include "runtime/exec/cuda/gpu.h"
 #include "runtime/plan/model/audit.h"
 #include "runtime/plan/sources.h"
 
@@ -155,7 +155,7 @@ static bool upload_inputs(ws_plan *plan, char **copies, ws_error *error) {
             engine->upload(engine, copies[m], values.data, ws_array_bytes(&values));
         }
         own[0] = (uintptr_t)(copies[m] ? copies[m] : values.data);
-        own[1] = values.float64;
+        own[1] = values.type;
         ws_array_free(&values);
         if (!ok) return false;
     }
@@ -177,7 +177,7 @@ static void run_audit(ws_plan *plan) {
     long long count = (long long)a->samples.count;
     engine->zero(engine, a->findings, a->finding_count * sizeof *a->found);
     if (!ws_enter_gpu(gpu)) return;
-    int status = launch(gpu, a->audit, ws_box_cells(&plan->anatomy),
+    int status = launch(gpu, a->audit, ws_box_cells(&plan->descriptor),
                         (void *[]){&a->inputs, &engine->shared, &a->findings, &peaks});
     if (!status)
         status = launch(gpu, a->gather, (double)count, (void *[]){&a->inputs, &a->keys, &count, &samples});
@@ -210,7 +210,7 @@ bool ws_copy_initial_on_gpu(ws_plan *plan, int field, ws_view to) {
     ws_array values;
     void *stream;
     if (!find_input(plan, &plan->problem->initial[field], &values, &stream) ||
-        values.float64 != plan->anatomy.float64)
+        values.type != plan->descriptor.type)
         return false;
     ws_view from = ws_dense_view(values.data, plan->job.grid_size);
     int *flag = (int *)engine->allocate(engine, sizeof *flag), found = 0;

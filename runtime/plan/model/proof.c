@@ -43,7 +43,8 @@ static bool clear_group(const groups *g, int64_t group) {
     for (int axis = 0; axis < WS_AXES; axis++) {
         /* A closure is stable where the wall's materials would be if they went on, so cells past it count
          * too. */
-        int box = g->plan->anatomy.size[axis], reach = g->reach[axis], end = open.high[axis] * WS_BLOCK_SIDE;
+        int box = g->plan->descriptor.size[axis], reach = g->reach[axis],
+            end = open.high[axis] * WS_BLOCK_SIDE;
         first[axis] = (open.low[axis] ? open.low[axis] * WS_BLOCK_SIDE : -reach) - reach;
         size[axis] = (end < box ? end : box + reach) + reach - first[axis];
     }

@@ -1,5 +1,5 @@
 /* Fetches the materials, checks them, and finds what they imply for the step. */
-#include "codegen/equations/algebra.h"
+#include "codegen/ir/algebra.h"
 #include "runtime/plan/internal.h"
 
 #include <math.h>
@@ -13,8 +13,8 @@ bool ws_fetch_material(const ws_plan *plan, int material, ws_array *values, ws_e
     const int *size = problem->scheme.grid.size;
     return input->fetch(input->context, values, error) &&
            (ws_array_count(values) == (size_t)size[0] * (size_t)size[1] * (size_t)size[2] ||
-            ws_refuse(error, input->place, "%s does not have one value for each node of the grid",
-                      problem->equations->materials[material].name));
+            ws_input_error(error, input->place, "%s does not have one value for each node of the grid",
+                           problem->equations->materials[material].name));
 }
 
 bool ws_fetch_model(ws_plan *plan, ws_model *model, ws_error *error) {
@@ -61,10 +61,10 @@ WS_VECTORISED static void read_material(const ws_model_reader *reader, const ws_
     int cell = reader->cell[2] + leaf->offset[2], first = cell - plan->program->extents[WS_FAST].grid_start;
     int begin = ws_min(ws_max(-first, 0), count), end = ws_max(ws_min(size[2] - first, count), begin);
     read_beyond(plan, array, row, cell, begin, values);
-    if (array->float64 && begin < end)
+    if (array->type == WS_FLOAT64 && begin < end)
         memcpy(values + begin, (const double *)array->data + row + (first + begin),
                (size_t)(end - begin) * sizeof *values);
-    if (!array->float64) {
+    if (array->type == WS_FLOAT32) {
         const float *from = (const float *)array->data + row;
 #pragma omp simd
         for (int k = begin; k < end; k++) values[k] = from[first + k];
@@ -216,12 +216,12 @@ static bool report_check(ws_plan *plan, const ws_model *model, int check, int64_
     if (varies) ws_text_format(&values, " in %s", ws_describe_node(plan, node).text);
     const char *text = ws_text_string(&values);
     if (!condition)
-        (void)ws_refuse(error, plan->problem->model[check].place,
-                        "%s; every value of the model must be a finite number", text);
+        (void)ws_input_error(error, plan->problem->model[check].place,
+                             "%s; every value of the model must be a finite number", text);
     else if (condition->only_warns)
         ws_warn(plan, condition->place, "%s: %s", text, condition->complaint);
     else
-        (void)ws_refuse(error, condition->place, "%s: %s", text, condition->complaint);
+        (void)ws_input_error(error, condition->place, "%s: %s", text, condition->complaint);
     ws_text_free(&values);
     return condition && condition->only_warns;
 }

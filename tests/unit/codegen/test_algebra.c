@@ -1,5 +1,5 @@
 /* The graph's identities and limits, its elementary functions, and symbolic derivatives and solutions. */
-#include "codegen/equations/algebra.h"
+#include "codegen/ir/algebra.h"
 
 #include <math.h>
 #include <setjmp.h>

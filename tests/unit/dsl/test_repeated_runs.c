@@ -99,7 +99,7 @@ static void assert_same_traces(wavesmith *a, wavesmith *b) {
     expect_ok(b, wavesmith_get_result(b, "p", &traces[1]));
     ws_array got = {.rank = 1,
                     .shape = {5},
-                    .float64 = traces[0].type == WAVESMITH_FLOAT64,
+                    .type = traces[0].type == WAVESMITH_FLOAT64 ? WS_FLOAT64 : WS_FLOAT32,
                     .data = (void *)traces[0].data};
     assert_true(ws_array_get(&got, 4) != 0);
     assert_memory_equal(got.data, traces[1].data, ws_array_bytes(&got));

@@ -2,7 +2,7 @@
 #ifndef WS_TEST_SCRATCH_H
 #define WS_TEST_SCRATCH_H
 
-#include "runtime/files/disk.h"
+#include "runtime/system/disk.h"
 
 #include <dirent.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 /* Cut and scrambled files are read or refused, and nothing else. This finds the most under the sanitizers. */
-#include "runtime/files/dataset.h"
-#include "runtime/files/points.h"
+#include "runtime/io/dataset.h"
+#include "runtime/io/points.h"
 #include "tests/unit/files/scratch.h"
 
 static const char *const names[] = {"a.npy", "a.rsf", "a.sgy", "a.su", "a.csv"};

@@ -1,4 +1,4 @@
-#include "runtime/files/formats/formats.h"
+#include "runtime/io/formats/formats.h"
 #include "tests/unit/files/scratch.h"
 
 #include <stdio.h>

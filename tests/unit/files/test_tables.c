@@ -1,5 +1,5 @@
-#include "runtime/files/points.h"
-#include "runtime/files/text/words.h"
+#include "runtime/io/points.h"
+#include "runtime/system/text/words.h"
 #include "tests/unit/files/scratch.h"
 
 static void expect_clean_points(const char *path, const ws_points_options *options) {

@@ -1,8 +1,8 @@
 /* check, compare and emit through the C API, where the sanitizers watch them. */
 #include "dsl/include/wavesmith.h"
-#include "runtime/backends/host/host.h"
-#include "runtime/standalone/kit/image.h"
-#include "runtime/standalone/kit/kit.h"
+#include "runtime/exec/host/host.h"
+#include "runtime/workbench/emit/kit/image.h"
+#include "runtime/workbench/emit/kit/kit.h"
 #include "tests/unit/files/scratch.h"
 
 #include <ftw.h>
@@ -61,7 +61,7 @@ static void compare_restores_what_it_swept(void **state) {
 
 static ws_engine *without_kernels(const ws_kit_plan *plan, ws_error *error) {
     (void)error;
-    return &ws_open_host(&plan->anatomy, &plan->schedule, 1)->engine;
+    return &ws_open_host(&plan->descriptor, &plan->schedule, 1)->engine;
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {

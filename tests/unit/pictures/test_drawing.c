@@ -1,4 +1,4 @@
-#include "runtime/pictures/figure.h"
+#include "runtime/plot/figure.h"
 #include "tests/unit/files/scratch.h"
 
 static bool is_red(const ws_canvas *canvas, int x, int y) {
@@ -26,7 +26,7 @@ static void a_long_curve_keeps_its_peaks(void **state) {
     (void)state;
     ws_array array;
     ws_error error;
-    assert_true(ws_array_create(&array, 1, (size_t[]){1000003}, false, &error));
+    assert_true(ws_array_create(&array, 1, (size_t[]){1000003}, WS_FLOAT32, &error));
     ws_array_set(&array, 777777, 5);
     ws_array_set(&array, 1000002, -3);
     ws_arena arena = {0};
@@ -63,7 +63,7 @@ static void extreme_values_and_text_still_give_a_picture(void **state) {
     for (size_t k = 0; k < 2 * sizeof extremes / sizeof *extremes; k++) {
         double size = extremes[k / 2], values[] = {size, -size, 0, size};
         ws_array array = {
-            .rank = 2, .shape = {k % 2 ? 4 : 2, k % 2 ? 1 : 2}, .float64 = true, .data = values};
+            .rank = 2, .shape = {k % 2 ? 4 : 2, k % 2 ? 1 : 2}, .type = WS_FLOAT64, .data = values};
         ws_file_axis axes[] = {{size, -size, "\xff\xe2", "m"}, {1, 1e18, "", "m"}};
         ws_arena arena = {0};
         ws_picture_view views[WS_MOST_VIEWS];

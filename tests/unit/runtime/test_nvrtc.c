@@ -1,5 +1,5 @@
 /* The real NVRTC, where it is installed, takes the generated kernels. It needs no GPU. */
-#include "runtime/backends/cuda/driver.h"
+#include "runtime/device/cuda/driver.h"
 #include "tests/support/agreement.h"
 
 #include <setjmp.h>

@@ -1,6 +1,6 @@
 /* Random equations under random schedules give the interpreter's bits on every back end. RANDOM_SEED is the
  * first seed, and RANDOM_CASES takes the place of each test's own number of them. */
-#include "runtime/backends/jit/compilers.h"
+#include "runtime/device/jit/compilers.h"
 #include "tests/support/agreement.h"
 
 #include <setjmp.h>

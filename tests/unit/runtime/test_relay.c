@@ -26,9 +26,9 @@ typedef struct {
 
 static float *row_of(const ws_flight *flight, int step, int row) {
     const ws_job *job = ((thief *)flight->relay)->job;
-    const ws_anatomy *anatomy = flight->engine->anatomy;
-    return ws_array_view(anatomy, ws_storage_of(anatomy, job->finals[0], false, step), flight->batch.state,
-                         (int[]){row, 0, job->grid_start[WS_FAST]}, NULL)
+    const ws_descriptor *descriptor = flight->engine->descriptor;
+    return ws_array_view(descriptor, ws_storage_of(descriptor, job->finals[0], false, step),
+                         flight->batch.state, (int[]){row, 0, job->grid_start[WS_FAST]}, NULL)
         .start;
 }
 

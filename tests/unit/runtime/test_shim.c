@@ -1,5 +1,5 @@
 /* The shim runs right kernels, and catches wrong ones. */
-#include "runtime/backends/cuda/driver.h"
+#include "runtime/device/cuda/driver.h"
 #include "tests/support/agreement.h"
 
 #include <math.h>

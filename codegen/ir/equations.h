@@ -1,0 +1,78 @@
+/* Equations as the user wrote them, for one number of dimensions. Plain data: whoever fills it owns it. */
+#ifndef WS_EQUATIONS_H
+#define WS_EQUATIONS_H
+
+#include "codegen/ir/graph.h"
+#include "codegen/support/error.h"
+
+enum { WS_MAX_FIELDS = 128, WS_MAX_MATERIALS = 128, WS_MAX_OBSERVABLES = 128, WS_MAX_CONDITIONS = 512 };
+enum { WS_MAX_ORDER = 16, WS_MAX_OFFSET = 32 };
+
+/* Bit `axis` is set where values lie half a cell further along that axis. */
+typedef unsigned ws_position;
+
+typedef enum { WS_FORM_DT, WS_FORM_DTT, WS_FORM_NEXT } ws_form;
+
+typedef struct {
+    const char *name, *unit; /* a unit may be NULL, here and below */
+    ws_position position;
+    unsigned traction; /* bit `axis`: vanishes on a free side normal to that axis */
+    ws_place place;
+} ws_field;
+
+typedef struct {
+    const char *name, *unit;
+    ws_place place;
+} ws_material;
+
+/* At most one a field. A field with none keeps its initial value. */
+typedef struct {
+    int field;
+    ws_expr right;
+    ws_place place;
+} ws_statement;
+
+typedef struct {
+    const char *name, *unit;
+    ws_expr value;
+    ws_place place;
+} ws_observable;
+
+/* What the materials must satisfy on every node. The report adds the first bad cell and its values. */
+typedef struct {
+    ws_expr holds;
+    const char *complaint;
+    bool only_warns;
+    ws_place place;
+} ws_condition;
+
+typedef struct {
+    int dimensions;
+    ws_form form;
+    bool linearised; /* holds each field and its change, and is stable wherever the fields alone are */
+    ws_graph graph;
+    int field_count, material_count, statement_count, observable_count, condition_count;
+    ws_field fields[WS_MAX_FIELDS];
+    ws_material materials[WS_MAX_MATERIALS];
+    ws_statement statements[WS_MAX_FIELDS]; /* in the script's order */
+    ws_observable observables[WS_MAX_OBSERVABLES];
+    ws_condition conditions[WS_MAX_CONDITIONS];
+} ws_equations;
+
+/* Something that can be written out: a field or an observable. */
+typedef struct {
+    bool is_observable;
+    int index;
+} ws_quantity;
+
+static inline const char *ws_quantity_name(const ws_equations *equations, ws_quantity quantity) {
+    return quantity.is_observable ? equations->observables[quantity.index].name
+                                  : equations->fields[quantity.index].name;
+}
+
+static inline const char *ws_quantity_unit(const ws_equations *equations, ws_quantity quantity) {
+    return quantity.is_observable ? equations->observables[quantity.index].unit
+                                  : equations->fields[quantity.index].unit;
+}
+
+#endif

@@ -1,0 +1,61 @@
+/* Where a program's arrays lie in memory. Arrays of one shape form a block, in which the same row or plane of
+ * each lies side by side, so that a kernel reaches them all from one pointer with constant offsets. */
+#ifndef WS_LAYOUT_H
+#define WS_LAYOUT_H
+
+#include "codegen/ir/program.h"
+
+/* Each shot has its own of every pool but the shared one; of the tape pool, one for each step. */
+typedef enum { WS_POOL_STATE, WS_POOL_SHARED, WS_POOL_TAPE, WS_POOL_ADJOINT, WS_POOL_COUNT } ws_pool;
+
+enum { WS_MAX_BLOCKS = 4 * (1 + 2 * 3 * WS_AXES) };
+
+/* Cell (x, y, z) lies at origin + x * stride[0] + y * stride[1] + z, after ws_fold along an edge axis. */
+/* Kernels read the first copy of the tables, which is filled from one of the others. */
+enum { WS_EARLY_TABLES = 1, WS_LATE_TABLES, WS_TABLE_COPIES };
+
+typedef struct {
+    char name[32];
+    ws_pool pool;
+    int edge_axis;
+    unsigned edges;
+    bool padded; /* has zeros around it, for reads at offsets */
+    int members;
+    int64_t origin, stride[2];
+    int64_t spacing; /* from one member to the next */
+} ws_block;
+
+typedef struct {
+    int block;
+    int64_t offset;
+    bool read_nearby;
+    int inject_set, sample_set; /* its places among the arrays that points touch, or -1 */
+} ws_storage;
+
+typedef struct {
+    int halo[WS_AXES];
+    int skip[WS_AXES]; /* the part of the middle that edge arrays leave out */
+    int block_count, set_count;
+    ws_block blocks[WS_MAX_BLOCKS];
+    ws_storage storage[WS_MAX_VARIABLES];
+    /* The shared pool starts with the uniforms, and then the profiles. */
+    int64_t profiles[WS_MAX_PROFILES], tables_size;
+    int table_copies;                 /* 1, unless layers change late in a run */
+    int64_t pool_size[WS_POOL_COUNT]; /* in values */
+} ws_layout;
+
+/* False if a pool would not fit any address space. */
+bool ws_lay_out(ws_program *program, bool for_gpu, ws_layout *layout);
+
+static inline int ws_fold(const ws_program *program, const ws_layout *layout, int axis, int cell) {
+    return cell < program->extents[axis].high_start ? cell : cell - layout->skip[axis];
+}
+
+/* Where a cell of a variable lies in its pool. */
+int64_t ws_address(const ws_program *program, const ws_layout *layout, int variable, const int *cell);
+
+/* Twins trade storage once a step. This says whether they have when the first `done` stages of a step have
+ * run; on odd steps the answer is the other way round. */
+bool ws_has_traded(const ws_program *program, ws_phase phase, int done, int variable);
+
+#endif

@@ -1,0 +1,229 @@
+/* The discrete program: arrays, and ordered stages that update them over one box of cells.
+ *
+ * A stage is a parallel assignment. Its updates all see the arrays as they were before it, and it reads
+ * what it overwrites only on the cell itself, so its cells can be done in any order, in place. Outside the
+ * box every array reads as 0, except along a periodic axis. Each axis is cut into a low edge, a middle and a
+ * high edge; layers and boundary closures exist only on the edges. */
+#ifndef WS_PROGRAM_H
+#define WS_PROGRAM_H
+
+#include "codegen/ir/coupling.h"
+#include "codegen/ir/weights.h"
+#include "codegen/support/arena.h"
+#include "codegen/support/text.h"
+
+enum {
+    WS_MAX_VARIABLES = 2048,
+    WS_MAX_STENCILS = 256,
+    WS_MAX_PROFILES = 4096,
+    WS_MAX_UNIFORMS = 2048,
+    WS_MAX_LABELS = 16384,
+    WS_MAX_STAGES = 512,
+    WS_MAX_CHANNELS = 1024,
+    WS_MAX_RESPONSES = 4096,
+    /* Cuts along the fast axis are multiples of this, so that no vector straddles one. */
+    WS_VECTOR_CELLS = 8,
+    /* An edge row's weights lie within this many cells of it. */
+    WS_BAND = WS_MAX_RADIUS + 1,
+    WS_BAND_WIDTH = 2 * WS_BAND + 1,
+    /* The powers of depth that a source near a one-sided wall gets right. */
+    WS_MOMENTS = 4,
+};
+
+/* Sets of an axis's segments. */
+enum { WS_LOW_EDGE = 1, WS_HIGH_EDGE = 2, WS_MIDDLE = 4, WS_EVERYWHERE = 7 };
+
+typedef struct {
+    int size;                /* of the box */
+    int grid_start;          /* the cell of the user's node 0 */
+    int wall[2];             /* the outermost nodes, layers included */
+    int margin[2];           /* cells beyond the walls where temporaries are still needed */
+    int low_end, high_start; /* the middle lies between; on a short axis both are `size` */
+    int period;              /* 0 unless periodic */
+} ws_extent;
+
+/* How an array goes on past a wall. */
+typedef enum {
+    WS_ZERO_BEYOND,
+    WS_EVEN,
+    WS_ODD,
+    WS_ODD_ABOUT_WALL, /* odd, once the value on the wall is taken off */
+    WS_ONE_SIDED,      /* it does not: stencils lean inwards */
+    WS_ONE_SIDED_ZERO, /* the same, and it is 0 on the wall */
+} ws_closure;
+
+/* A tape is written by every forward step to a place of its own, and read by the matching adjoint step. */
+typedef enum { WS_STATE, WS_TEMPORARY, WS_COEFFICIENT, WS_TAPE } ws_role;
+
+typedef struct {
+    const char *name; /* safe in code, and unique */
+    ws_role role;
+    ws_position position;
+    int edge_axis;
+    unsigned edges; /* where it exists along edge_axis; 0 for everywhere */
+    int field;      /* the user's, or -1 */
+    int twin;       /* takes the old value when an update rotates; -1 if none */
+    bool half_step; /* between steps it holds the value of half a step earlier */
+    ws_closure closure[WS_AXES][2];
+    ws_expr definition; /* of a coefficient, in the materials */
+    bool adjoint;
+    int sampled_before; /* the stage of a step at whose start it is sampled, or -1 */
+    bool injected;      /* sources add to it */
+} ws_variable;
+
+/* A banded matrix along one axis. */
+typedef struct {
+    int axis, family; /* family is -1 for none */
+    int first, count; /* the offsets of `weights` */
+    double weights[WS_BAND_WIDTH];
+    unsigned edges;                /* where `rows` takes the place of `weights` */
+    double (*rows)[WS_BAND_WIDTH]; /* by ws_edge_row; column WS_BAND is offset 0 */
+    int profiles[WS_BAND_WIDTH];   /* each column of `rows`, or -1 if it is all 0 */
+} ws_stencil;
+
+typedef enum { WS_PROFILE_GIVEN, WS_PROFILE_DECAY, WS_PROFILE_GAIN, WS_PROFILE_SPONGE } ws_profile_kind;
+
+typedef struct {
+    const char *name;
+    ws_profile_kind kind;
+    int axis;
+    bool half;            /* for values between nodes */
+    bool marks_surface;   /* 1 on free sides, and else 0 */
+    const double *values; /* WS_PROFILE_GIVEN: by ws_edge_row */
+} ws_profile;
+
+typedef struct {
+    const char *name;
+    ws_expr definition;
+} ws_uniform;
+
+typedef struct {
+    int variable;
+    ws_expr value; /* with stencils whole */
+    ws_expr code;  /* every rounding spelt out */
+    /* The old value moves to the twin, by trading storage, so it may be read at offsets. */
+    bool rotates;
+    bool takes_sources; /* they are added to its result */
+    int statement;      /* the equation it comes from, or -1 */
+} ws_update;
+
+typedef struct {
+    const char *name;
+    ws_update *updates;
+    int count;
+    double source_time; /* in steps after the start of this one */
+} ws_stage;
+
+/* START runs once. VIEW works out what snapshots need between steps. Only a program made for gradients has
+ * the others: TAPING is a step that also writes the tapes, as its START does, and ADJOINT and UNSTART are the
+ * transposes of those two. */
+typedef enum { WS_START, WS_STEP, WS_VIEW, WS_TAPING, WS_ADJOINT, WS_UNSTART, WS_PHASE_COUNT } ws_phase;
+
+static inline bool ws_is_stepping(ws_phase phase) {
+    return phase == WS_STEP || phase == WS_TAPING || phase == WS_ADJOINT;
+}
+
+typedef struct {
+    int first, count;
+} ws_span;
+
+/* What a variable gains from a unit source in a field's equation. Reads no array. */
+typedef struct {
+    int field, variable, stage;
+    ws_expr gain;
+} ws_response;
+
+typedef struct {
+    int variable, stencil; /* stencil is -1 for none */
+    double weight;
+} ws_channel_term;
+
+/* A sum that can be interpolated in space and time as one. */
+typedef struct {
+    const ws_channel_term *terms;
+    int count;
+    bool half_step;
+    ws_position position;
+} ws_channel;
+
+/* A quantity to write out: a function of channels, each a WS_UNKNOWN counted from `channels.first`. */
+typedef struct {
+    ws_expr value;
+    ws_span channels;
+} ws_output;
+
+typedef struct {
+    const ws_equations *equations;
+    ws_scheme scheme;
+    ws_graph graph;
+    ws_arena arena;
+    ws_coupling coupling;
+    ws_extent extents[WS_AXES];
+    int variable_of[WS_MAX_FIELDS];   /* -1 for a field that nothing needs */
+    int adjoint_of[WS_MAX_VARIABLES]; /* in a program for gradients; -1 for none */
+    bool adjoint_needs_tapes;         /* not only the gradient does, because the equations are nonlinear */
+    bool in_parts;
+    ws_span phases[WS_PHASE_COUNT];
+    ws_output *records, *views;
+    int record_count, view_count;
+    double duals[2][WS_MOMENTS][WS_MAX_SYSTEM + 1]; /* on nodes and between them; see walls.c */
+    double wall_dipole[WS_MOMENTS];
+
+    int variable_count, stencil_count, profile_count, uniform_count, label_count, stage_count, channel_count,
+        response_count;
+    ws_variable variables[WS_MAX_VARIABLES];
+    ws_stencil stencils[WS_MAX_STENCILS];
+    ws_profile profiles[WS_MAX_PROFILES];
+    ws_uniform uniforms[WS_MAX_UNIFORMS];
+    const char *labels[WS_MAX_LABELS];
+    ws_stage stages[WS_MAX_STAGES];
+    ws_channel channels[WS_MAX_CHANNELS];
+    ws_response responses[WS_MAX_RESPONSES];
+} ws_program;
+
+/* The shape of a problem: all that changes its program. Values do not. */
+typedef struct {
+    bool varies[WS_MAX_MATERIALS];
+    bool has_source[WS_MAX_FIELDS], has_initial[WS_MAX_FIELDS], is_saved[WS_MAX_FIELDS];
+    const ws_quantity *records, *views;
+    int record_count, view_count;
+    const bool *differentiated; /* by material; NULL for a program without gradients */
+    bool in_parts;              /* steps may be taken on some rows at a time */
+} ws_compile_options;
+
+ws_program *ws_compile(const ws_equations *equations, const ws_scheme *scheme,
+                       const ws_compile_options *usage, ws_error *error);
+/* The same before hoisting and rounding: it can be printed, but not run. */
+ws_program *ws_lower_only(const ws_equations *equations, const ws_scheme *scheme,
+                          const ws_compile_options *usage, ws_error *error);
+void ws_program_free(ws_program *program);
+
+/* An expression in the materials alone, as it is evaluated at `position`. */
+ws_expr ws_lower_static(ws_program *program, const bool *varies, ws_expr e, ws_position position);
+
+static inline unsigned ws_segment_of(const ws_extent *extent, int cell) {
+    return cell < extent->low_end ? WS_LOW_EDGE : cell < extent->high_start ? WS_MIDDLE : WS_HIGH_EDGE;
+}
+
+/* Edge cells numbered without the middle. */
+static inline int ws_edge_rows(const ws_extent *extent) {
+    return extent->size - (extent->high_start - extent->low_end);
+}
+static inline int ws_edge_row(const ws_extent *extent, int cell) {
+    return cell < extent->low_end ? cell : cell - (extent->high_start - extent->low_end);
+}
+static inline int ws_edge_cell(const ws_extent *extent, int row) {
+    return row < extent->low_end ? row : row + (extent->high_start - extent->low_end);
+}
+
+/* The twin of a Next field is only room to write into: nothing reads it. */
+static inline bool ws_is_scratch_twin(const ws_program *program, int variable) {
+    int twin = program->variables[variable].twin;
+    return program->equations->form == WS_FORM_NEXT && twin >= 0 && twin < variable;
+}
+
+static inline bool ws_is_periodic(const ws_program *program) {
+    return program->extents[0].period || program->extents[1].period || program->extents[2].period;
+}
+
+#endif

@@ -1,0 +1,116 @@
+#include "codegen/ir/regions.h"
+
+#include "codegen/ir/algebra.h"
+
+#include <stdlib.h>
+
+unsigned ws_segments_present(const ws_extent *extent) {
+    return (extent->low_end > 0 ? WS_LOW_EDGE : 0U) |
+           (extent->high_start > extent->low_end ? WS_MIDDLE : 0U) |
+           (extent->size > extent->high_start ? WS_HIGH_EDGE : 0U);
+}
+
+typedef struct {
+    const ws_program *program;
+    ws_region region;
+} specialiser;
+
+/* The segments that have cells from `first` to `end` - 1. */
+static unsigned segments_meeting(const ws_extent *extent, int first, int end) {
+    const int starts[3] = {0, extent->high_start, extent->low_end},
+              ends[3] = {extent->low_end, extent->size, extent->high_start};
+    unsigned segments = 0;
+    for (int k = 0; k < 3; k++)
+        if (ws_max(first, starts[k]) < ws_min(end, ends[k])) segments |= 1U << k;
+    return segments;
+}
+
+static ws_expr settle(ws_rewriter *rewriter, ws_expr e) {
+    const specialiser *s = rewriter->context;
+    ws_node node = rewriter->graph->nodes[e];
+    if (node.op != WS_EDGE && node.op != WS_WITHIN) return WS_NONE;
+    const ws_extent *extent = &s->program->extents[node.axis];
+    unsigned here = s->region.segments[node.axis] & ws_segments_present(extent);
+    unsigned yes = (unsigned)node.index, no = ~yes;
+    if (node.op == WS_WITHIN) {
+        yes = segments_meeting(extent, node.offset[0], node.offset[1]);
+        no = segments_meeting(extent, 0, node.offset[0]) |
+             segments_meeting(extent, node.offset[1], extent->size);
+    }
+    if (!(here & no)) return ws_rewrite(rewriter, node.operand[0]);
+    return here & yes ? WS_NONE : ws_rewrite(rewriter, node.operand[1]);
+}
+
+static ws_rewriter rewriter_for(ws_program *program, specialiser *s) {
+    return (ws_rewriter){.graph = &program->graph,
+                         .replace = settle,
+                         .context = s,
+                         .only = WS_BIT(WS_EDGE) | WS_BIT(WS_WITHIN),
+                         .keep_bits = true};
+}
+
+int ws_specialise_stage(ws_program *program, const ws_stage *stage, ws_region region, ws_update *updates) {
+    specialiser s = {program, region};
+    ws_rewriter rewriter = rewriter_for(program, &s);
+    int count = 0;
+    for (int k = 0; k < stage->count; k++) {
+        const ws_variable *variable = &program->variables[stage->updates[k].variable];
+        if (variable->edges && !(variable->edges & region.segments[variable->edge_axis])) continue;
+        updates[count] = stage->updates[k];
+        ws_expr code = updates[count].code = ws_rewrite(&rewriter, stage->updates[k].code);
+        /* Many adjoint updates change something only on an edge. */
+        bool idle = variable->adjoint && !stage->updates[k].takes_sources &&
+                    code == ws_leaf(&program->graph, WS_LOAD, stage->updates[k].variable);
+        count += !idle;
+    }
+    ws_memo_free(&rewriter.done);
+    return count;
+}
+
+static void widen(ws_graph *graph, ws_memo *seen, ws_expr e, int variable, ws_reach *reach) {
+    if (!ws_contains(graph, e, WS_BIT(WS_LOAD)) || ws_memo_get(seen, e) > 0) return;
+    ws_memo_set(seen, graph, e, 1);
+    const ws_node *node = &graph->nodes[e];
+    for (int k = 0; k < ws_op_arity(node->op); k++) widen(graph, seen, node->operand[k], variable, reach);
+    if (node->op != WS_LOAD || (variable >= 0 && node->index != variable)) return;
+    reach->any = true;
+    for (int axis = 0; axis < WS_AXES; axis++) {
+        reach->low[axis] = ws_min(reach->low[axis], node->offset[axis]);
+        reach->high[axis] = ws_max(reach->high[axis], node->offset[axis]);
+    }
+}
+
+ws_reach ws_reach_of(ws_program *program, const ws_update *updates, int count, int variable) {
+    ws_reach reach = {0};
+    ws_memo seen = {0};
+    for (int k = 0; k < count; k++) widen(&program->graph, &seen, updates[k].code, variable, &reach);
+    ws_memo_free(&seen);
+    return reach;
+}
+
+bool ws_stage_writes(const ws_program *program, const ws_stage *stage, int variable) {
+    for (const ws_update *update = stage->updates; update < stage->updates + stage->count; update++)
+        if (update->variable == variable ||
+            (update->rotates && program->variables[update->variable].twin == variable))
+            return true;
+    return false;
+}
+
+bool ws_verify_program(ws_program *program, ws_error *error) {
+    const uint64_t left_over = WS_BIT(WS_DT) | WS_BIT(WS_MATERIAL) | WS_BIT(WS_PARAMETER) | WS_BIT(WS_FIELD) |
+                               WS_BIT(WS_STENCIL) | WS_BIT(WS_UNKNOWN);
+    for (const ws_stage *stage = program->stages; stage < program->stages + program->stage_count; stage++)
+        for (const ws_update *update = stage->updates; update < stage->updates + stage->count; update++) {
+            const ws_variable *variable = &program->variables[update->variable];
+            if (ws_contains(&program->graph, update->code, left_over))
+                return ws_runtime_error(error, "internal error: the update of %s is not fully lowered",
+                                        variable->name);
+            ws_reach reach = ws_reach_of(program, stage->updates, stage->count,
+                                         update->rotates ? variable->twin : update->variable);
+            if (ws_reach_along(reach, 0) || ws_reach_along(reach, 1) || ws_reach_along(reach, 2))
+                return ws_runtime_error(error,
+                                        "internal error: %s overwrites %s while it reads its neighbours",
+                                        stage->name, variable->name);
+        }
+    return true;
+}

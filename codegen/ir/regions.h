@@ -1,0 +1,39 @@
+/* What a stage does in a part of the box: the dependences that schedules are derived from. */
+#ifndef WS_REGIONS_H
+#define WS_REGIONS_H
+
+#include "codegen/ir/program.h"
+
+/* A set of segments along each axis. */
+typedef struct {
+    unsigned segments[WS_AXES];
+} ws_region;
+
+#define WS_WHOLE_BOX ((ws_region){{WS_EVERYWHERE, WS_EVERYWHERE, WS_EVERYWHERE}})
+
+/* The segments that have any cells. */
+unsigned ws_segments_present(const ws_extent *extent);
+
+/* The stage's updates that apply anywhere in the region, without the choices that it settles; the same bits
+ * there. `updates` has room for all. */
+int ws_specialise_stage(ws_program *program, const ws_stage *stage, ws_region region, ws_update *updates);
+
+/* The offsets read, as a closed range that includes 0. */
+typedef struct {
+    int low[WS_AXES], high[WS_AXES];
+    bool any;
+} ws_reach;
+
+/* Of one variable, or of all if `variable` is -1. */
+ws_reach ws_reach_of(ws_program *program, const ws_update *updates, int count, int variable);
+static inline int ws_reach_along(ws_reach reach, int axis) {
+    return ws_max(-reach.low[axis], reach.high[axis]);
+}
+
+/* Counts the twin of a rotating update too. */
+bool ws_stage_writes(const ws_program *program, const ws_stage *stage, int variable);
+
+/* Checks the rules at the top of program.h. A failure is the compiler's fault. */
+bool ws_verify_program(ws_program *program, ws_error *error);
+
+#endif

@@ -1,0 +1,36 @@
+/* The two compilers of generated C. */
+#ifndef WS_COMPILERS_H
+#define WS_COMPILERS_H
+
+#include "runtime/device/jit/cache.h"
+#include "runtime/exec/host/host.h"
+
+typedef struct {
+    ws_stage_function *const *functions;
+    void *handle;
+    void (*unload)(void *handle);
+} ws_module;
+
+bool ws_compile_with_tinycc(const char *source, ws_module *module, ws_error *error);
+
+typedef struct {
+    ws_path path;
+    char identity[4400]; /* changes when the compiler does */
+} ws_compiler;
+
+/* The one that WAVESMITH_CC names, or else the first of cc, gcc and clang on the PATH. */
+bool ws_find_compiler(ws_compiler *compiler);
+bool ws_find_program(const char *name, ws_path *path);
+bool ws_load_cached(const ws_compiler *compiler, const char *source, ws_module *module);
+/* Starts the compiler without a shell, waits for it, and caches the result. Setting `cancel` ends it early.
+ */
+bool ws_compile_with_system(const ws_compiler *compiler, const char *source, const atomic_bool *cancel,
+                            ws_module *module, ws_error *error);
+/* The same with other flags, and no cache. */
+bool ws_compile_with_program(const char *program, const char *const *flags, const char *source,
+                             ws_module *module, ws_error *error);
+
+/* The processor's name and instruction sets. */
+void ws_identify_processor(char *name, size_t size, uint64_t *features);
+
+#endif

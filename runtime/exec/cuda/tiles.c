@@ -1,0 +1,220 @@
+#include "runtime/exec/cuda/tiles.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void map_quads(const ws_descriptor *descriptor, const ws_points *points, ws_map_word *words,
+                      int *box) {
+    size_t per_row = ((size_t)descriptor->size[WS_FAST] + WS_WORD_CELLS - 1) / WS_WORD_CELLS;
+    for (int q = 0; q < points->count; q++) {
+        const int *cell = points->quads[q].cell;
+        size_t row = ((size_t)points->quads[q].set * (size_t)descriptor->size[0] + (size_t)cell[0]) *
+                         (size_t)descriptor->size[1] +
+                     (size_t)cell[1];
+        ws_map_word *word = &words[row * per_row + (size_t)cell[2] / WS_WORD_CELLS];
+        if (!word->present) word->first = (unsigned)q;
+        word->present |= 1U << cell[2] % WS_WORD_CELLS / WS_QUAD;
+        for (int axis = 0; axis < WS_AXES; axis++) {
+            box[axis] = ws_min(box[axis], cell[axis]);
+            box[WS_AXES + axis] = ws_max(box[WS_AXES + axis], cell[axis] + (axis == WS_FAST ? WS_QUAD : 1));
+        }
+    }
+}
+
+bool ws_map_points(const ws_descriptor *descriptor, const ws_batch *batch, ws_point_maps *maps) {
+    *maps =
+        (ws_point_maps){.source_box = {INT_MAX, INT_MAX, INT_MAX}, .sample_box = {INT_MAX, INT_MAX, INT_MAX}};
+    maps->stride = (size_t)descriptor->set_count * (size_t)descriptor->size[0] * (size_t)descriptor->size[1] *
+                   (((size_t)descriptor->size[WS_FAST] + WS_WORD_CELLS - 1) / WS_WORD_CELLS);
+    maps->words = calloc((size_t)batch->count * maps->stride + 1, sizeof *maps->words);
+    for (int shot = 0; maps->words && shot < batch->count; shot++) {
+        map_quads(descriptor, &batch->shots[shot].sources, maps->words + (size_t)shot * maps->stride,
+                  maps->source_box);
+        map_quads(descriptor, &batch->shots[shot].receivers, maps->words + (size_t)shot * maps->stride,
+                  maps->sample_box);
+    }
+    return maps->words != NULL;
+}
+
+/* The overlap along z of the tiles in one column, which may be on an edge of x or not. */
+static int spoilt_cells(const ws_tiling *tiling, int z_kind, int end, int lanes) {
+    return ws_round_up(
+        ws_max(tiling->overlaps[z_kind].spoilt[end], tiling->overlaps[z_kind | WS_TILE_X_EDGE].spoilt[end]),
+        lanes);
+}
+
+int ws_narrowest_tile(const ws_tiling *tiling, int lanes) {
+    return 32 * lanes - spoilt_cells(tiling, WS_TILE_Z_EDGE, 0, lanes) -
+           spoilt_cells(tiling, WS_TILE_Z_EDGE, 1, lanes);
+}
+
+/* The column that owns cells from `first` on. Cells outside the box are exact zeros, so at the box's ends a
+ * tile need only hold those that are read. */
+static ws_tile column_from(const ws_tiling *tiling, int lanes, int size, int first) {
+    int width = 32 * lanes, z = first - spoilt_cells(tiling, 0, 0, lanes);
+    bool has_middle = tiling->occurs[0] || tiling->occurs[WS_TILE_X_EDGE];
+    if (has_middle && z >= tiling->middle[WS_FAST][0] && z + width <= tiling->middle[WS_FAST][1])
+        return (ws_tile){
+            .z = z, .first_owned = first, .end_owned = z + width - spoilt_cells(tiling, 0, 1, lanes)};
+    int reach = ws_round_up(tiling->overlaps[WS_TILE_Z_EDGE | WS_TILE_X_EDGE].reach, lanes);
+    z = ws_max(first - spoilt_cells(tiling, WS_TILE_Z_EDGE, 0, lanes), -reach);
+    int end = z + width >= size + reach
+                  ? size
+                  : ws_min(z + width - spoilt_cells(tiling, WS_TILE_Z_EDGE, 1, lanes), size);
+    return (ws_tile){.kind = WS_TILE_Z_EDGE, .z = z, .first_owned = first, .end_owned = end};
+}
+
+/* Cuts rows into tiles of nearly equal length. */
+static void add_rows(ws_tiles *list, ws_tile tile, int first, int end, int rows) {
+    int pieces = (end - first + rows - 1) / rows;
+    for (int k = 0; k < pieces && !list->failed; k++) {
+        if (list->count == list->capacity) {
+            ws_tile *tiles =
+                realloc(list->tiles, (size_t)(list->capacity = 2 * list->capacity + 256) * sizeof *tiles);
+            if (tiles) list->tiles = tiles;
+            if ((list->failed = !tiles)) return;
+        }
+        tile.first_row = first + (int)((int64_t)(end - first) * k / pieces);
+        tile.end_row = first + (int)((int64_t)(end - first) * (k + 1) / pieces);
+        list->tiles[list->count++] = tile;
+    }
+}
+
+static void add_column(ws_tiles *list, const ws_tiling *tiling, ws_tile column, int size, int rows,
+                       ws_span span) {
+    const ws_overlap *overlap = &tiling->overlaps[column.kind];
+    int first = ws_max(tiling->middle[0][0] + overlap->need_before, overlap->touch_before);
+    int end = ws_min(tiling->middle[0][1] - overlap->need_after, size - overlap->touch_after);
+    if (!tiling->occurs[column.kind] || first >= end) first = end = size;
+    int low = span.first, high = span.first + span.count;
+    add_rows(list, column, ws_max(first, low), ws_min(end, high), rows);
+    column.kind |= WS_TILE_X_EDGE;
+    add_rows(list, column, low, ws_min(first, high), rows);
+    add_rows(list, column, ws_max(end, low), high, rows);
+}
+
+/* The first of a set's quads in or after a row. */
+static int first_quad(const ws_points *points, int set, int row) {
+    int low = 0, high = points->count;
+    while (low < high) {
+        const ws_quad *quad = &points->quads[(low + high) / 2];
+        if (quad->set < set || (quad->set == set && quad->cell[0] < row))
+            low = (low + high) / 2 + 1;
+        else
+            high = (low + high) / 2;
+    }
+    return low;
+}
+
+/* A new table that lists no points; NULL if memory ran out. */
+static int *add_table(ws_tiles *list, size_t entries, int *start) {
+    if (list->entries + entries > list->room) {
+        list->room = 2 * (list->entries + entries);
+        int *tables = list->room < INT_MAX ? realloc(list->tables, list->room * sizeof *tables) : NULL;
+        if (tables) list->tables = tables;
+        list->failed |= !tables;
+    }
+    if (list->failed) return NULL;
+    *start = (int)list->entries;
+    list->entries += entries;
+    return memset(list->tables + *start, 0xff, entries * sizeof *list->tables);
+}
+
+/* Sources go into every copy of a cell, but only its owner samples it. */
+static void fill_table(ws_tiles *list, const ws_tiling *tiling, int lanes, const ws_batch *batch,
+                       ws_tile *tile, int which) {
+    const ws_points *points =
+        which == WS_SOURCES ? &batch->shots[tile->shot].sources : &batch->shots[tile->shot].receivers;
+    const ws_overlap *overlap = &tiling->overlaps[tile->kind];
+    int first = tile->start, end = tile->end_row + overlap->walk_after,
+        count = tiling->lookup_counts[tile->kind][which];
+    int per_step = which == WS_SOURCES ? batch->amounts_per_step : batch->samples_per_step, *table = NULL;
+    for (int k = 0; k < count; k++) {
+        ws_point_lookup lookup = tiling->lookups[tile->kind][which][k];
+        int rows[2] = {first - lookup.lag, end - lookup.lag}, cells[2] = {tile->z, tile->z + 32 * lanes};
+        if (which == WS_SAMPLES)
+            rows[0] = tile->first_row, rows[1] = tile->end_row, cells[0] = tile->first_owned,
+            cells[1] = tile->end_owned;
+        for (int q = first_quad(points, lookup.set, rows[0]), last = first_quad(points, lookup.set, rows[1]);
+             q < last; q++) {
+            const int *cell = points->quads[q].cell;
+            for (int z = ws_max(cell[2], cells[0]); z < ws_min(cell[2] + WS_QUAD, cells[1]); z += lanes) {
+                if (!table && !(table = add_table(list, (size_t)(end - first) * (size_t)count * 32,
+                                                  &tile->tables[which])))
+                    return;
+                size_t entry = ((size_t)(cell[0] + lookup.lag - first) * (size_t)count + (size_t)k) * 32 +
+                               (size_t)((z - tile->z) / lanes);
+                table[entry] = lookup.level * per_step + q * WS_QUAD + z - cell[2];
+            }
+        }
+    }
+}
+
+static void fill_tables(ws_tiles *list, const ws_tiling *tiling, int lanes, const ws_batch *batch) {
+    int most = 1, per_shot = list->count / batch->count;
+    for (int kind = 0; kind < WS_TILE_KINDS; kind++)
+        most = ws_max(most, ws_max(tiling->lookup_counts[kind][0], tiling->lookup_counts[kind][1]));
+    add_table(list, (size_t)most * 32, &(int){0});
+    for (ws_tile *tile = list->tiles; !list->failed && tile < list->tiles + list->count; tile++)
+        for (int which = 0; which < 2; which++) {
+            const ws_shot_points *own = &batch->shots[tile->shot];
+            bool repeated =
+                tile->shot > 0 && (which == WS_SOURCES ? own->sources.quads == own[-1].sources.quads
+                                                       : own->receivers.quads == own[-1].receivers.quads);
+            const ws_overlap *overlap = &tiling->overlaps[tile->kind];
+            tile->start = ws_max(tile->first_row - overlap->walk_before, overlap->first_position);
+            if (repeated)
+                tile->tables[which] = tile[-per_shot].tables[which];
+            else
+                fill_table(list, tiling, lanes, batch, tile, which);
+        }
+    for (ws_tile *tile = list->tiles; tile < list->tiles + list->count; tile++)
+        if (!tile->kind && !tile->tables[WS_SOURCES] && !tile->tables[WS_SAMPLES]) tile->kind = WS_TILE_QUIET;
+}
+
+/* Roughly the instructions that a tile takes. */
+static int cost_of(const ws_tile *tile) {
+    static const int per_row[WS_TILE_KINDS] = {14, 18, 25, 32, 10};
+    return per_row[tile->kind] * ((tile->end_row - tile->start + 8) / 4);
+}
+
+/* Short tiles come last, to fill the gaps. Tiles that share cells or coefficients run at the same time. */
+static int slowest_first(const void *left, const void *right) {
+    const ws_tile *a = left, *b = right;
+    const int keys[] = {cost_of(b) - cost_of(a), a->first_row - b->first_row, a->z - b->z, a->shot - b->shot};
+    for (int k = 0; k < 4; k++)
+        if (keys[k]) return keys[k];
+    return 0;
+}
+
+/* For warps that walk abreast: a block gets neighbours along z, whatever their kinds. */
+static int longest_first(const void *left, const void *right) {
+    const ws_tile *a = left, *b = right;
+    const int keys[] = {(b->end_row - b->first_row) / 8 - (a->end_row - a->first_row) / 8,
+                        a->first_row - b->first_row, a->shot - b->shot, a->z - b->z};
+    for (int k = 0; k < 4; k++)
+        if (keys[k]) return keys[k];
+    return 0;
+}
+
+bool ws_cut_tiles(const ws_descriptor *descriptor, const ws_schedule *schedule, const ws_tiling *tiling,
+                  const ws_batch *batch, const ws_span *rows, int spans, ws_tiles *list) {
+    *list = (ws_tiles){0};
+    for (int shot = 0; shot < batch->count; shot++)
+        for (int first = 0; first < descriptor->size[WS_FAST];) {
+            ws_tile column = column_from(tiling, schedule->lanes, descriptor->size[WS_FAST], first);
+            column.shot = shot;
+            for (int k = 0; k < spans; k++)
+                add_column(list, tiling, column, descriptor->size[0], schedule->tile[0], rows[k]);
+            first = column.end_owned;
+        }
+    if (list->failed || !list->tiles) return false;
+    fill_tables(list, tiling, schedule->lanes, batch);
+    list->first_half = list->count / batch->count * (batch->count / 2);
+    int (*order)(const void *, const void *) = tiling->abreast ? longest_first : slowest_first;
+    qsort(list->tiles, (size_t)list->first_half, sizeof *list->tiles, order);
+    qsort(list->tiles + list->first_half, (size_t)(list->count - list->first_half), sizeof *list->tiles,
+          order);
+    return !list->failed;
+}

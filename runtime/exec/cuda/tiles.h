@@ -1,0 +1,50 @@
+/* What GPU kernels need to know of a batch: where its points are, and how a streaming pass is cut up. */
+#ifndef WS_TILES_H
+#define WS_TILES_H
+
+#include "codegen/emit/pipeline.h"
+#include "runtime/exec/engine.h"
+
+typedef struct {
+    ws_map_word *words;
+    size_t stride; /* words a shot */
+    int source_box[6], sample_box[6];
+} ws_point_maps;
+
+/* The caller frees the words. False if memory ran out. */
+bool ws_map_points(const ws_descriptor *descriptor, const ws_batch *batch, ws_point_maps *maps);
+
+typedef struct {
+    int set, level, lag;
+} ws_point_lookup;
+
+/* How a streaming kernel's tiles overlap, by kind, and which kinds it has code for. */
+typedef struct {
+    ws_overlap overlaps[WS_TILE_KINDS];
+    const ws_point_lookup *lookups[WS_TILE_KINDS][2];
+    int lookup_counts[WS_TILE_KINDS][2];
+    bool occurs[WS_TILE_KINDS], abreast;
+    int middle[WS_AXES][2];
+} ws_tiling;
+
+/* Its lists come from the arena. */
+bool ws_plan_tiling(ws_program *program, const ws_layout *layout, ws_arena *arena,
+                    const ws_schedule *schedule, ws_phase phase, ws_tiling *tiling);
+/* The cells along z that a tile of the most overlapping kind owns; not positive if the schedule cannot work.
+ */
+int ws_narrowest_tile(const ws_tiling *tiling, int lanes);
+
+typedef struct {
+    ws_tile *tiles; /* those of the first half of the shots, and then the others; the slowest first */
+    int first_half;
+    int *tables;
+    int count, capacity;
+    size_t entries, room;
+    bool failed;
+} ws_tiles;
+
+/* Of one or more spans of rows. The caller frees both lists. False if memory ran out. */
+bool ws_cut_tiles(const ws_descriptor *descriptor, const ws_schedule *schedule, const ws_tiling *tiling,
+                  const ws_batch *batch, const ws_span *rows, int spans, ws_tiles *tiles);
+
+#endif

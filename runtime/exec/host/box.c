@@ -1,0 +1,108 @@
+/* One stage on one box of cells, with the sources and receivers that lie in it. Every cell of a step is in
+ * exactly one box, whatever the schedule, so its points are met exactly once. */
+#include "runtime/exec/host/host.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* For each shot, set and row x: the first of the set's quads at or after that row. */
+static int *row_starts(const ws_descriptor *descriptor, const ws_batch *batch, int shot, int set) {
+    return (int *)batch->index +
+           ((size_t)shot * (size_t)descriptor->set_count + (size_t)set) * ((size_t)descriptor->size[0] + 1);
+}
+
+void ws_index_points(ws_engine *engine, ws_batch *batch) {
+    const ws_descriptor *descriptor = engine->descriptor;
+    batch->index =
+        calloc((size_t)batch->count * (size_t)descriptor->set_count * ((size_t)descriptor->size[0] + 1) + 1,
+               sizeof(int));
+    if (!batch->index) (void)ws_out_of_memory(&engine->error);
+    for (int k = 0; batch->index && k < 2 * batch->count; k++) {
+        const ws_points *points = k % 2 ? &batch->shots[k / 2].receivers : &batch->shots[k / 2].sources;
+        for (int q = 0; q < points->count;) {
+            int set = points->quads[q].set, *starts = row_starts(descriptor, batch, k / 2, set);
+            for (int x = 0; x <= descriptor->size[0]; x++) {
+                while (q < points->count && points->quads[q].set == set && points->quads[q].cell[0] < x) q++;
+                starts[x] = q;
+            }
+        }
+    }
+}
+
+static void add_quad(char *cells, const char *amounts, ws_type type) {
+    for (int k = 0; k < WS_QUAD; k++)
+        if (type == WS_FLOAT64)
+            ((double *)cells)[k] += ((const double *)amounts)[k];
+        else
+            ((float *)cells)[k] += ((const float *)amounts)[k];
+}
+
+static inline void visit_points(const ws_march *march, int shot, int level, ws_touches touches,
+                                bool injecting, const int *box) {
+    const ws_engine *engine = &march->host->engine;
+    const ws_descriptor *descriptor = engine->descriptor;
+    const ws_batch *batch = march->batch;
+    for (const ws_touch *touch = touches.list; touch < touches.list + touches.count; touch++) {
+        const int *starts = row_starts(descriptor, batch, shot, touch->set);
+        int first = starts[box[0]], end = starts[box[WS_AXES]];
+        if (first == end) continue;
+        const ws_array_facts *array =
+            ws_storage_of(descriptor, touch->array, touch->traded, march->step + level);
+        const ws_quad *quads =
+            injecting ? batch->shots[shot].sources.quads : batch->shots[shot].receivers.quads;
+        int64_t size = (int64_t)ws_value_size(descriptor);
+        char *origin = ws_shot_state(engine, batch, shot) + array->origin * size;
+        char *values =
+            injecting ? batch->amounts +
+                            (shot * batch->amounts_stride + (int64_t)level * batch->amounts_per_step) * size
+                      : batch->samples +
+                            (shot * batch->samples_stride + (int64_t)level * batch->samples_per_step) * size;
+        for (int q = first; q < end; q++) {
+            const int *cell = quads[q].cell;
+            if (cell[1] < box[1] || cell[1] >= box[4] || cell[2] < box[2] || cell[2] >= box[5]) continue;
+            char *cells = origin + (cell[0] * array->stride[0] + cell[1] * array->stride[1] + cell[2]) * size,
+                 *slot = values + q * size * WS_QUAD;
+            if (injecting)
+                add_quad(cells, slot, descriptor->type);
+            else if (descriptor->type == WS_FLOAT64)
+                memcpy(slot, cells, WS_QUAD * sizeof(double));
+            else
+                memcpy(slot, cells, WS_QUAD * sizeof(float));
+        }
+    }
+}
+
+static inline void do_cells(const ws_march *march, int shot, int substep, const int *box) {
+    ws_host *host = march->host;
+    const ws_descriptor *descriptor = host->engine.descriptor;
+    const ws_batch *batch = march->batch;
+    ws_span phase = descriptor->phases[march->phase];
+    int level = substep / phase.count, stage = phase.first + substep % phase.count,
+        odd = (march->step + level) % 2;
+    char *state = ws_shot_state(&host->engine, batch, shot), *tape = batch->tape;
+    if (tape) {
+        int64_t frames = march->phase == WS_ADJOINT ? -level : level;
+        tape += (shot * batch->tape_stride + frames * descriptor->pool_size[WS_POOL_TAPE]) *
+                (int64_t)ws_value_size(descriptor);
+    }
+    ws_stage_function *const *functions = atomic_load_explicit(&host->functions, memory_order_acquire);
+    visit_points(march, shot, level, descriptor->stages[stage].sampled, false, box);
+    if (functions)
+        functions[stage](state, host->engine.shared, tape, odd, box);
+    else
+        host->interpret(host->context, stage, state, host->engine.shared, tape, odd, box);
+    visit_points(march, shot, level, descriptor->stages[stage].injected, true, box);
+}
+
+void ws_do_box(const ws_march *march, int shot, int substep, const int *box) {
+    if (march->batch->part == WS_ALL_ROWS) {
+        do_cells(march, shot, substep, box);
+        return;
+    }
+    ws_span rows[2];
+    for (int k = ws_rows_of_part(march->host->engine.descriptor, march->batch, march->phase, substep, rows);
+         k--;) {
+        int first = ws_max(box[0], rows[k].first), end = ws_min(box[WS_AXES], rows[k].first + rows[k].count);
+        if (first < end) do_cells(march, shot, substep, (int[]){first, box[1], box[2], end, box[4], box[5]});
+    }
+}

@@ -1,0 +1,89 @@
+/* Arrays as text: a row a line. More than two axes are folded into the rows, under a "# shape" comment. */
+#include "codegen/support/text.h"
+#include "runtime/io/formats/formats.h"
+#include "runtime/io/reshape.h"
+#include "runtime/io/tables/table.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char shape_comment[] = " shape ";
+
+static bool apply_stated_shape(const ws_table *table, ws_array *array, ws_error *error) {
+    ws_span comment = table->rows[0].comment, word;
+    size_t skip = strlen(shape_comment), shape[WS_MAX_RANK];
+    if (comment.length <= skip || memcmp(comment.start, shape_comment, skip) != 0) return true;
+    int rank = 0;
+    ws_cells words = ws_cells_of((ws_span){comment.start + skip, comment.length - skip}, ' ');
+    while (ws_cells_next(&words, &word)) {
+        double size;
+        if (rank == WS_MAX_RANK || !ws_parse_number(word, '.', &size) || !(size >= 1 && size < 1e15))
+            return true; /* someone else's comment */
+        shape[rank++] = (size_t)size;
+    }
+    if (ws_shape_count(rank, shape) != ws_array_count(array))
+        return ws_input_error(error, WS_IN_FILE(table->path),
+                              "its comment promises %s values, but there are %zu; is the file truncated?",
+                              ws_shape_name(rank, shape).text, ws_array_count(array));
+    array->rank = rank;
+    memcpy(array->shape, shape, (size_t)rank * sizeof *shape);
+    return true;
+}
+
+/* A spreadsheet whose table starts at B2 leaves empty columns on the left. */
+static size_t empty_columns(const ws_table *table) {
+    size_t column = 0;
+    for (; column + 1 < table->column_count; column++)
+        for (size_t row = 0; row < table->row_count; row++)
+            if (ws_table_cell(table, row, column).length) return column;
+    return column;
+}
+
+static bool fill(const ws_table *table, ws_array *array, ws_file_axis *axes, ws_error *error) {
+    size_t first = empty_columns(table), shape[] = {table->row_count, table->column_count - first};
+    size_t count = shape[0] * shape[1], filled = 0;
+    bool flat = shape[0] == 1 || shape[1] == 1;
+    if (!ws_array_create(array, flat ? 1 : 2, flat ? &count : shape, WS_FLOAT64, error)) return false;
+    for (size_t row = 0; row < table->row_count; row++) {
+        ws_cells cells = ws_cells_of(table->rows[row].text, table->separator);
+        ws_span cell;
+        for (size_t column = 0; column < table->column_count && ws_cells_next(&cells, &cell); column++)
+            if (column >= first &&
+                !ws_table_number(table, row, column, cell, (double *)array->data + filled++, error))
+                return false;
+    }
+    ws_span unit = ws_table_unit(table, first);
+    if (!flat) snprintf(axes[0].unit, sizeof axes[0].unit, "%.*s", ws_span_shown(unit), unit.start);
+    return apply_stated_shape(table, array, error);
+}
+
+bool ws_plain_text_read(const ws_mapping *file, ws_array *array, ws_file_axis *axes, ws_error *error) {
+    ws_table table;
+    bool ok = ws_table_read(file, &table, error) && fill(&table, array, axes, error);
+    ws_table_free(&table);
+    return ok;
+}
+
+bool ws_plain_text_write(const char *path, const ws_array *array, char separator, ws_error *error) {
+    ws_writer writer;
+    if (!ws_writer_open(&writer, path, error)) return false;
+    ws_text text = {0};
+    size_t count = ws_array_count(array), width = array->rank > 1 ? array->shape[array->rank - 1] : 1;
+    if (array->rank > 2 || (array->rank == 2 && (width == 1 || width == count))) {
+        ws_text_format(&text, "#%s", shape_comment);
+        for (int k = 0; k < array->rank; k++)
+            ws_text_format(&text, "%zu%c", array->shape[k], k + 1 < array->rank ? ' ' : '\n');
+    }
+    for (size_t k = 0; k < count && !text.failed; k++) {
+        ws_text_add(&text, ws_number(ws_array_get(array, k), array->type == WS_FLOAT32).text);
+        ws_text_append(&text, (k + 1) % width ? &separator : "\n", 1);
+        if (text.length < 1 << 16 && k + 1 < count) continue;
+        ws_writer_add(&writer, text.data, text.length);
+        text.length = 0;
+    }
+    bool failed = text.failed;
+    ws_text_free(&text);
+    if (failed) ws_writer_discard(&writer);
+    return failed ? ws_out_of_memory(error) : ws_writer_commit(&writer, error);
+}

@@ -1,0 +1,209 @@
+/* Madagascar's RSF: a history of key=value words, in which the last wins, and values elsewhere or after it.
+ */
+#include "codegen/support/text.h"
+#include "runtime/io/formats/elements.h"
+#include "runtime/io/formats/formats.h"
+#include "runtime/io/reshape.h"
+#include "runtime/system/text/words.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { RSF_AXES = 9 };
+static const char end_of_header[] = "\f\f\004";
+
+/* A missing key gives a span with no start. `axis` is appended to the key unless it is 0. */
+static ws_span lookup(ws_span header, const char *key, int axis) {
+    char wanted[32];
+    size_t length = (size_t)snprintf(wanted, sizeof wanted, axis ? "%s%d=" : "%s=", key, axis);
+    ws_span value = {0};
+    for (const char *c = header.start, *end = c + header.length; c < end; c++) {
+        const char *word = c;
+        for (bool quoted = false; c < end && *c != '\n' && (quoted || (unsigned char)*c > ' '); c++)
+            if (*c == '"') quoted = !quoted;
+        if ((size_t)(c - word) >= length && memcmp(word, wanted, length) == 0)
+            value = (ws_span){word + length, (size_t)(c - word) - length};
+        if (c == end) break;
+    }
+    if (value.length >= 2 && (value.start[0] == '"' || value.start[0] == '\''))
+        value = (ws_span){value.start + 1, value.length - 2};
+    return value;
+}
+
+static bool read_axis(ws_span header, ws_place place, int number, size_t *size, ws_file_axis *axis,
+                      ws_error *error) {
+    double count = 1;
+    *axis = (ws_file_axis){0};
+    const char *keys[] = {"n", "d", "o"};
+    double *values[] = {&count, &axis->spacing, &axis->origin};
+    for (int k = 0; k < 3; k++) {
+        ws_span text = lookup(header, keys[k], number);
+        if (!text.start) continue;
+        if (!ws_parse_number(text, '.', values[k]) || !isfinite(*values[k]) || count < 1 || count > 1e15 ||
+            count != floor(count))
+            return ws_input_error(error, place, "%s%d=%.*s in the header is not a valid number", keys[k],
+                                  number, ws_span_shown(text), text.start);
+    }
+    *size = (size_t)count;
+    ws_span label = lookup(header, "label", number), unit = lookup(header, "unit", number);
+    double factor = ws_metres_in(unit) + ws_seconds_in(unit);
+    if (factor > 0) {
+        axis->spacing *= factor;
+        axis->origin *= factor;
+        unit = ws_span_of(ws_metres_in(unit) > 0 ? "m" : "s");
+    }
+    if (label.start) snprintf(axis->label, sizeof axis->label, "%.*s", ws_span_shown(label), label.start);
+    if (unit.start) snprintf(axis->unit, sizeof axis->unit, "%.*s", ws_span_shown(unit), unit.start);
+    return true;
+}
+
+static bool read_element(ws_span header, ws_place place, ws_element *element, ws_error *error) {
+    static const struct {
+        const char *names;
+        char kind;
+        size_t size;
+    } types[] = {{"native_float xdr_float ascii_float", 'f', 4},
+                 {"native_double xdr_double", 'f', 8},
+                 {"native_int xdr_int ascii_int", 'i', 4},
+                 {"native_short xdr_short", 'i', 2},
+                 {"native_long xdr_long", 'i', 8},
+                 {"native_char xdr_char", 'i', 1},
+                 {"native_uchar xdr_uchar", 'u', 1}};
+    ws_span name = lookup(header, "data_format", 0);
+    if (!name.start) name = ws_span_of("native_float");
+    for (size_t k = 0; k < sizeof types / sizeof *types; k++) {
+        if (!ws_span_among(name, types[k].names)) continue;
+        /* Text has no size. */
+        char form = ws_lower(name.start[0]);
+        *element = (ws_element){types[k].kind, form == 'a' ? 0 : types[k].size, form == 'x'};
+        return true;
+    }
+    return ws_input_error(error, place,
+                          "data_format=%.*s is not real numbers; convert it with sfdd or sfreal",
+                          ws_span_shown(name), name.start);
+}
+
+static bool load_ascii(const ws_mapping *file, size_t offset, int rank, const size_t *shape, ws_array *array,
+                       ws_error *error) {
+    size_t count = ws_shape_count(rank, shape), found = 0;
+    bool fits = count <= file->size;
+    if (fits && !ws_array_create(array, rank, shape, WS_FLOAT64, error)) return false;
+    for (size_t at = offset; at < file->size; at++) {
+        size_t start = at;
+        while (at < file->size && file->bytes[at] > ' ') at++;
+        if (at == start) continue;
+        ws_span word = {(const char *)file->bytes + start, at - start};
+        double value;
+        if (!ws_parse_number(word, '.', &value))
+            return ws_input_error(error, WS_IN_FILE(file->path), "'%.*s' is not a number",
+                                  ws_span_shown(word), word.start);
+        if (fits && found < count) ws_array_set(array, found, value);
+        found++;
+    }
+    return found == count ||
+           ws_input_error(error, WS_IN_FILE(file->path), "the header promises %zu values, but there are %zu",
+                          count, found);
+}
+
+/* Headers often name a path on the machine that wrote them, so the header's own folder is tried too. */
+static ws_path find_values(const char *header_path, ws_span in) {
+    ws_path stated = ws_path_format("%.*s", (int)in.length, in.start);
+    ws_path near = stated.text[0] == '/' ? stated : ws_path_beside(header_path, stated.text);
+    if (ws_path_exists(near.text)) return near;
+    ws_path moved = ws_path_beside(header_path, ws_path_name(stated.text));
+    return ws_path_exists(moved.text) ? moved : stated;
+}
+
+static ws_span header_of(const ws_mapping *file) {
+    const unsigned char *mark = memmem(file->bytes, file->size, end_of_header, strlen(end_of_header));
+    return (ws_span){(const char *)file->bytes, mark ? (size_t)(mark - file->bytes) : file->size};
+}
+
+static bool names_a_file(ws_span in) { return in.start && !ws_span_among(in, "stdin"); }
+
+ws_path ws_rsf_values_of(const char *path) {
+    ws_mapping file;
+    ws_error ignored;
+    if (!ws_span_among(ws_span_of(ws_path_extension(path)), "rsf") || !ws_map(path, &file, &ignored))
+        return (ws_path){""};
+    ws_span in = lookup(header_of(&file), "in", 0);
+    ws_path values = names_a_file(in) ? find_values(path, in) : (ws_path){""};
+    ws_unmap(&file);
+    return values;
+}
+
+bool ws_rsf_read(ws_mapping *file, ws_array *array, ws_file_axis *axes, ws_error *error) {
+    ws_place place = WS_IN_FILE(file->path);
+    ws_span header = header_of(file), in = lookup(header, "in", 0);
+    bool mark = header.length < file->size;
+    if (!lookup(header, "n", 1).start || (!in.start && !mark))
+        return ws_input_error(error, place, "this is not an RSF header: it lacks n1= or in=");
+    size_t sizes[RSF_AXES], shape[WS_MAX_RANK];
+    ws_file_axis found[RSF_AXES];
+    int rank = 1;
+    for (int k = 0; k < RSF_AXES; k++) {
+        if (!read_axis(header, place, k + 1, &sizes[k], &found[k], error)) return false;
+        if (sizes[k] > 1) rank = k + 1;
+    }
+    if (rank > WS_MAX_RANK)
+        return ws_input_error(error, place, "it has %d axes; at most %d are read", rank, WS_MAX_RANK);
+    for (int k = 0; k < rank; k++) {
+        shape[k] = sizes[rank - 1 - k];
+        axes[k] = found[rank - 1 - k];
+    }
+    ws_element element;
+    if (!read_element(header, place, &element, error)) return false;
+
+    ws_path path;
+    ws_mapping apart = {0}, *values = file;
+    size_t offset = mark ? header.length + strlen(end_of_header) : file->size;
+    if (names_a_file(in)) {
+        path = find_values(file->path, in);
+        if (!ws_map(path.text, &apart, error))
+            return ws_input_error(error, place, "its values are missing: %s; put that file beside the header",
+                                  error->message);
+        values = &apart;
+        offset = 0;
+    }
+    bool ok = element.size ? ws_elements_load(values, offset, element, rank, shape, array, error)
+                           : load_ascii(values, offset, rank, shape, array, error);
+    ws_unmap(&apart);
+    return ok;
+}
+
+static void add_quoted(ws_text *header, const char *key, int axis, const char *value) {
+    if (!*value || strpbrk(value, "\"\n")) return;
+    ws_text_format(header, " %s%d=\"%s\"", key, axis, value);
+}
+
+/* Header and values go in one file, which can be moved and is replaced in one step. */
+bool ws_rsf_write(const char *path, const ws_array *array, const ws_file_axis *axes, ws_error *error) {
+    ws_text header = {0};
+    ws_text_add(&header, "wavesmith " WAVESMITH_VERSION "\n");
+    for (int number = 1; number <= array->rank; number++) {
+        const ws_file_axis *axis = &axes[array->rank - number];
+        ws_text_format(&header, "\tn%d=%zu", number, array->shape[array->rank - number]);
+        if (axis->spacing != 0)
+            ws_text_format(&header, " d%d=%s o%d=%s", number, ws_number(axis->spacing, false).text, number,
+                           ws_number(axis->origin, false).text);
+        add_quoted(&header, "label", number, axis->label);
+        add_quoted(&header, "unit", number, axis->unit);
+        ws_text_add(&header, "\n");
+    }
+    if (array->rank == 0) ws_text_add(&header, "\tn1=1\n");
+    ws_text_add(&header, "\tdata_format=\"native_float\" esize=4 in=\"stdin\"\n");
+    while (!header.failed && (header.length + strlen(end_of_header)) % sizeof(float))
+        ws_text_add(&header, "\n");
+    ws_text_add(&header, end_of_header);
+    ws_writer writer;
+    bool ok = header.failed ? ws_out_of_memory(error) : ws_writer_open(&writer, path, error);
+    if (ok) {
+        ws_writer_add(&writer, header.data, header.length);
+        ws_elements_write_float32(&writer, array);
+        ok = ws_writer_commit(&writer, error);
+    }
+    ws_text_free(&header);
+    return ok;
+}

@@ -1,0 +1,258 @@
+#include "runtime/io/points.h"
+
+#include "runtime/io/formats/segy.h"
+#include "runtime/io/reshape.h"
+#include "runtime/io/tables/columns.h"
+
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* With room for each point to be a group. */
+static bool reserve(const char *path, size_t count, ws_points *points, ws_error *error) {
+    if (count >= INT_MAX) return ws_input_error(error, WS_IN_FILE(path), "%zu points are too many", count);
+    points->points = calloc(count + 1, sizeof *points->points);
+    points->starts = calloc(count + 2, sizeof *points->starts);
+    return (points->points && points->starts) || ws_out_of_memory(error);
+}
+
+static void add_point(ws_points *points, ws_point point, bool starts_group) {
+    if (starts_group || points->count == 0) points->group_count++;
+    points->points[points->count++] = point;
+    points->starts[points->group_count] = points->count;
+}
+
+void ws_points_free(ws_points *points) {
+    free(points->points);
+    free(points->starts);
+    memset(points, 0, sizeof *points);
+}
+
+/* What tells the shot of a row or trace from others. */
+typedef struct {
+    ws_span label;
+    double numbers[4];
+    size_t row, first_row;
+} shot_key;
+
+static int compare_shots(const shot_key *a, const shot_key *b) {
+    if (a->label.length != b->label.length) return a->label.length < b->label.length ? -1 : 1;
+    for (int k = 0; k < 4; k++)
+        if (a->numbers[k] != b->numbers[k]) return a->numbers[k] < b->numbers[k] ? -1 : 1;
+    return a->label.length ? memcmp(a->label.start, b->label.start, a->label.length) : 0;
+}
+
+static int by_first_row(const void *left, const void *right) {
+    const shot_key *a = left, *b = right;
+    if (a->first_row != b->first_row) return a->first_row < b->first_row ? -1 : 1;
+    return (a->row > b->row) - (a->row < b->row);
+}
+
+static int by_shot(const void *left, const void *right) {
+    int order = compare_shots(left, right);
+    return order ? order : by_first_row(left, right);
+}
+
+/* Brings each shot's rows together. Shots, and the rows within each, keep the order of the file. */
+static void group_rows(shot_key *keys, size_t count) {
+    qsort(keys, count, sizeof *keys, by_shot);
+    for (size_t k = 0; k < count; k++)
+        keys[k].first_row =
+            k && compare_shots(&keys[k - 1], &keys[k]) == 0 ? keys[k - 1].first_row : keys[k].row;
+    qsort(keys, count, sizeof *keys, by_first_row);
+}
+
+static bool read_row(const ws_table *table, const ws_columns *columns, const double *scales, size_t row,
+                     ws_point *point, ws_error *error) {
+    for (int axis = 0; axis < WS_AXES; axis++) {
+        if (columns->axes[axis] < 0) continue;
+        size_t column = (size_t)columns->axes[axis];
+        if (!ws_table_number(table, row, column, ws_table_cell(table, row, column), &point->at[axis], error))
+            return false;
+        point->at[axis] *= scales[axis];
+        if (!isfinite(point->at[axis]))
+            return ws_input_error(error, ((ws_place){table->path, table->rows[row].number}),
+                                  "column %zu is not a finite number", column + 1);
+    }
+    return true;
+}
+
+static bool read_shot(const ws_table *table, size_t row, size_t column, shot_key *key, ws_error *error) {
+    ws_span cell = ws_table_cell(table, row, column);
+    double number;
+    if (!cell.length) return ws_table_number(table, row, column, cell, &number, error);
+    if (ws_parse_number(cell, table->decimal_mark, &number) && isfinite(number))
+        key->numbers[0] = number;
+    else
+        key->label = cell;
+    return true;
+}
+
+static bool points_of_table(const ws_table *table, int dimensions, const ws_points_options *options,
+                            ws_points *points, ws_error *error) {
+    ws_columns columns;
+    size_t count = table->row_count;
+    if (!ws_choose_columns(table, dimensions, options, &columns, error) ||
+        !reserve(table->path, count, points, error))
+        return false;
+    double scales[WS_AXES];
+    for (int axis = 0; axis < WS_AXES; axis++) {
+        double unit =
+            columns.axes[axis] < 0 ? 0 : ws_metres_in(ws_table_unit(table, (size_t)columns.axes[axis]));
+        scales[axis] = options->scale != 0 ? options->scale : unit > 0 ? unit : 1;
+    }
+    points->by_shot = columns.shot >= 0;
+    shot_key *keys = calloc(count, sizeof *keys);
+    bool ok = keys || ws_out_of_memory(error);
+    for (size_t row = 0; ok && row < count; row++) {
+        keys[row].row = row;
+        ok = !points->by_shot || read_shot(table, row, (size_t)columns.shot, &keys[row], error);
+    }
+    if (ok && points->by_shot) group_rows(keys, count);
+    for (size_t k = 0; ok && k < count; k++) {
+        ws_point point = {{0}};
+        ok = read_row(table, &columns, scales, keys[k].row, &point, error);
+        add_point(points, point, keys[k].row == keys[k].first_row);
+    }
+    free(keys);
+    return ok;
+}
+
+/* In (shots, points, axes), rows of NaN pad the shorter shots. */
+static bool points_of_array(const char *path, const ws_array *array, int dimensions,
+                            const ws_points_options *options, ws_points *points, ws_error *error) {
+    size_t width = array->rank > 1 ? array->shape[array->rank - 1] : 1, columns[WS_AXES] = {0};
+    bool fits = array->rank <= 3 && !options->shot.name && !options->shot.number;
+    for (int axis = 0, k = 0; axis < WS_AXES; axis++) {
+        if (!ws_axis_used(dimensions, axis)) continue;
+        int chosen = options->axes[axis].number;
+        columns[axis] = (size_t)(chosen ? chosen - 1 : k);
+        fits &= !options->axes[axis].name && (chosen ? columns[axis] < width : width == (size_t)dimensions);
+        k++;
+    }
+    if (!fits)
+        return ws_input_error(
+            error, WS_IN_FILE(path),
+            "the array is %s, but positions are (points, %d) or (shots, points, %d); its columns "
+            "can be chosen only by number, and only for the axes",
+            ws_shape_name(array->rank, array->shape).text, dimensions, dimensions);
+    size_t count = ws_array_count(array) / width, each = array->rank == 3 ? array->shape[1] : count;
+    if (!reserve(path, count, points, error)) return false;
+    points->by_shot = array->rank == 3;
+    for (size_t row = 0; row < count; row++) {
+        ws_point point = {{0}};
+        int missing = 0;
+        for (int axis = 0; axis < WS_AXES; axis++) {
+            if (!ws_axis_used(dimensions, axis)) continue;
+            point.at[axis] = ws_array_get(array, row * width + columns[axis]);
+            if (options->scale != 0) point.at[axis] *= options->scale;
+            missing += !isfinite(point.at[axis]);
+        }
+        if (row % each == 0) points->starts[++points->group_count] = points->count;
+        if (missing == dimensions && points->by_shot) continue;
+        if (missing) return ws_input_error(error, WS_IN_FILE(path), "point %zu is not finite", row);
+        points->points[points->count++] = point;
+        points->starts[points->group_count] = points->count;
+    }
+    return true;
+}
+
+static ws_point point_at(const double *xyz, int dimensions) {
+    if (dimensions == 1) return (ws_point){{0, 0, xyz[0]}};
+    return (ws_point){{xyz[0], dimensions == 3 ? xyz[1] : 0, xyz[2]}};
+}
+
+/* A shot is a record number with a source position, since files often fill in only one of the two. */
+static bool key_traces(const ws_segy *segy, int dimensions, shot_key *keys, ws_error *error) {
+    ws_place place = WS_IN_FILE(segy->file->path);
+    double line = ws_segy_geometry(segy, 0).receiver[1];
+    bool any_position = false;
+    for (size_t trace = 0; trace < segy->traces; trace++) {
+        ws_trace_geometry at = ws_segy_geometry(segy, trace);
+        if (at.angular)
+            return ws_input_error(error, place,
+                                  "its coordinates are latitudes and longitudes; project them to metres");
+        if (dimensions < 3 && (at.receiver[1] != line || (at.source[1] != line && at.source[1] != 0)))
+            return ws_input_error(
+                error, place,
+                "trace %zu leaves the line y = %g m, but the grid has no y axis; give distances "
+                "along the line in a table, or use a 3D grid",
+                trace, line);
+        for (int k = 0; k < 3; k++) any_position |= at.source[k] != 0 || at.receiver[k] != 0;
+        keys[trace] =
+            (shot_key){.numbers = {at.shot, at.source[0], at.source[1], at.source[2]}, .row = trace};
+    }
+    return any_position || ws_input_error(error, place,
+                                          "its trace headers hold no source or receiver positions; "
+                                          "give them in a table");
+}
+
+static bool survey_of(const ws_mapping *file, ws_format format, int dimensions, ws_points *sources,
+                      ws_points *receivers, ws_error *error) {
+    ws_segy segy;
+    if (format != WS_SEGY && format != WS_SU)
+        return ws_input_error(error, WS_IN_FILE(file->path),
+                              "a survey is read from a .sgy, .segy or .su file");
+    if (!ws_segy_open(file, format == WS_SU, WS_ORDER_UNSTATED, &segy, error) ||
+        !reserve(file->path, segy.traces, sources, error) ||
+        !reserve(file->path, segy.traces, receivers, error))
+        return false;
+    shot_key *keys = calloc(segy.traces, sizeof *keys);
+    bool ok = keys ? key_traces(&segy, dimensions, keys, error) : ws_out_of_memory(error);
+    if (ok) group_rows(keys, segy.traces);
+    for (size_t k = 0; ok && k < segy.traces; k++) {
+        ws_trace_geometry at = ws_segy_geometry(&segy, keys[k].row);
+        bool first = keys[k].row == keys[k].first_row;
+        if (first) add_point(sources, point_at(at.source, dimensions), true);
+        add_point(receivers, point_at(at.receiver, dimensions), first);
+    }
+    sources->by_shot = receivers->by_shot = true;
+    free(keys);
+    return ok;
+}
+
+bool ws_read_survey(const char *path, int dimensions, ws_points *sources, ws_points *receivers,
+                    ws_error *error) {
+    *sources = (ws_points){0};
+    *receivers = (ws_points){0};
+    ws_mapping file;
+    ws_format format;
+    bool ok = ws_map(path, &file, error) && ws_format_choose(path, NULL, &format, error) &&
+              survey_of(&file, format, dimensions, sources, receivers, error);
+    ws_unmap(&file);
+    if (ok) return true;
+    ws_points_free(sources);
+    ws_points_free(receivers);
+    return false;
+}
+
+bool ws_read_points(const char *path, int dimensions, const ws_points_options *options, ws_points *points,
+                    ws_error *error) {
+    static const ws_points_options defaults = {0};
+    if (!options) options = &defaults;
+    *points = (ws_points){0};
+    ws_format format;
+    bool ok = ws_format_choose(path, NULL, &format, error);
+    if (ok && (format == WS_SEGY || format == WS_SU)) {
+        ws_points sources;
+        ok = ws_read_survey(path, dimensions, &sources, points, error);
+        ws_points_free(&sources);
+        for (int k = 0; ok && options->scale != 0 && k < points->count; k++)
+            for (int axis = 0; axis < WS_AXES; axis++) points->points[k].at[axis] *= options->scale;
+    } else if (ok && (format == WS_NPY || format == WS_RSF)) {
+        ws_array array;
+        ok = ws_read_array(path, NULL, &array, NULL, error) &&
+             points_of_array(path, &array, dimensions, options, points, error);
+        ws_array_free(&array);
+    } else if (ok) {
+        ws_mapping file;
+        ws_table table = {0};
+        ok = ws_map(path, &file, error) && ws_table_read(&file, &table, error) &&
+             points_of_table(&table, dimensions, options, points, error);
+        ws_table_free(&table);
+        ws_unmap(&file);
+    }
+    if (!ok) ws_points_free(points);
+    return ok;
+}

@@ -1,0 +1,93 @@
+#include "runtime/io/read.h"
+
+#include "runtime/io/formats/segy.h"
+#include "runtime/io/reshape.h"
+
+#include <string.h>
+
+static bool read_seismic(const ws_mapping *file, bool su, const char *byte_order, ws_array *array,
+                         ws_file_axis *axes, ws_error *error) {
+    ws_byte_order order;
+    ws_segy segy;
+    if (!ws_byte_order_named(file->path, byte_order, &order, error) ||
+        !ws_segy_open(file, su, order, &segy, error))
+        return false;
+    axes[0] = (ws_file_axis){.label = "trace"};
+    axes[1] = (ws_file_axis){segy.interval, segy.start, "time", "s"};
+    return ws_segy_samples(&segy, array, error);
+}
+
+static bool read_stored(ws_mapping *file, const ws_read_options *options, ws_array *array, ws_file_axis *axes,
+                        ws_error *error) {
+    ws_format format;
+    if (!ws_format_detect(file, options->format, &format, error)) return false;
+    if (options->type && format != WS_RAW)
+        return ws_input_error(error, WS_IN_FILE(file->path),
+                              "a type is only for raw files, and this one states its own; leave it out");
+    switch (format) {
+    case WS_RAW: return ws_raw_read(file, options, array, error);
+    case WS_NPY: return ws_npy_read(file, array, error);
+    case WS_TEXT: return ws_plain_text_read(file, array, axes, error);
+    case WS_RSF: return ws_rsf_read(file, array, axes, error);
+    case WS_SEGY:
+    case WS_SU: return read_seismic(file, format == WS_SU, options->byte_order, array, axes, error);
+    default:
+        return ws_input_error(error, WS_IN_FILE(file->path), "VTK files are written but not read; use .npy");
+    }
+}
+
+/* A shape may split or join axes, but one that only reorders them would scramble the values. */
+static bool apply_shape(const char *path, const ws_read_options *options, ws_array *array, ws_file_axis *axes,
+                        ws_error *error) {
+    size_t bytes = (size_t)options->rank * sizeof(size_t);
+    if (!options->rank || (options->rank == array->rank && memcmp(options->shape, array->shape, bytes) == 0))
+        return true;
+    if (options->rank == array->rank ||
+        ws_shape_count(options->rank, options->shape) != ws_array_count(array))
+        return ws_input_error(error, WS_IN_FILE(path), "it holds %s values, but the shape given is %s",
+                              ws_shape_name(array->rank, array->shape).text,
+                              ws_shape_name(options->rank, options->shape).text);
+    bool keeps_last = array->rank && array->shape[array->rank - 1] == options->shape[options->rank - 1];
+    ws_file_axis last = keeps_last ? axes[array->rank - 1] : (ws_file_axis){0};
+    memset(axes, 0, WS_MAX_RANK * sizeof *axes);
+    array->rank = options->rank;
+    memcpy(array->shape, options->shape, bytes);
+    axes[array->rank - 1] = last;
+    return true;
+}
+
+static bool apply_options(const char *path, const ws_read_options *options, ws_array *array,
+                          ws_file_axis *axes, ws_error *error) {
+    size_t count = ws_array_count(array);
+    if (count == 0) return ws_input_error(error, WS_IN_FILE(path), "the array has no values");
+    if (!apply_shape(path, options, array, axes, error)) return false;
+    if (options->transpose && !ws_array_transpose(array, error)) return false;
+    for (int low = 0, high = array->rank - 1; options->transpose && low < high; low++, high--) {
+        ws_file_axis axis = axes[low];
+        axes[low] = axes[high];
+        axes[high] = axis;
+    }
+    if (options->scale != 0 && options->scale != 1)
+        for (size_t k = 0; k < count; k++) ws_array_set(array, k, ws_array_get(array, k) * options->scale);
+    for (int k = 0; k < array->rank; k++) {
+        if (options->spacing[k] != 0) axes[k].spacing = options->spacing[k];
+        if (options->has_origin) axes[k].origin = options->origin[k];
+    }
+    return true;
+}
+
+bool ws_read_array(const char *path, const ws_read_options *options, ws_array *array, ws_file_axis *axes,
+                   ws_error *error) {
+    static const ws_read_options defaults = {0};
+    ws_file_axis unwanted[WS_MAX_RANK];
+    if (!options) options = &defaults;
+    if (!axes) axes = unwanted;
+    memset(axes, 0, sizeof unwanted);
+    *array = (ws_array){0};
+    ws_mapping file;
+    bool ok = ws_map(path, &file, error) && read_stored(&file, options, array, axes, error) &&
+              apply_options(path, options, array, axes, error);
+    ws_unmap(&file);
+    if (!ok) ws_array_free(array);
+    return ok;
+}

@@ -1,0 +1,16 @@
+/* Which columns of a table hold the positions. */
+#ifndef WS_COLUMNS_H
+#define WS_COLUMNS_H
+
+#include "runtime/io/points.h"
+#include "runtime/io/tables/table.h"
+
+/* Counted from 0; -1 where there is none. */
+typedef struct {
+    int axes[WS_AXES], shot;
+} ws_columns;
+
+bool ws_choose_columns(const ws_table *table, int dimensions, const ws_points_options *options,
+                       ws_columns *columns, ws_error *error);
+
+#endif

@@ -1,0 +1,119 @@
+/* One sampled trace, such as a wavelet. */
+#include "runtime/io/read.h"
+#include "runtime/io/reshape.h"
+#include "runtime/system/disk.h"
+#include "runtime/system/text/words.h"
+
+#include <math.h>
+
+static bool split_times(const char *path, double seconds, double scale, ws_trace *trace, ws_error *error) {
+    ws_array *table = &trace->samples;
+    size_t count = table->shape[0];
+    double start = ws_array_get(table, 0),
+           step = (ws_array_get(table, 2 * count - 2) - start) / (double)(count - 1);
+    for (size_t k = 0; k < count; k++) {
+        double time = ws_array_get(table, 2 * k);
+        /* Printed times are rounded, but a missing row moves some by half a step. */
+        if (!(step > 0 && fabs(time - start - (double)k * step) <= 0.2 * step))
+            return ws_input_error(
+                error, WS_IN_FILE(path),
+                "of two columns the first must be evenly rising times, but row %zu has %g; resample "
+                "the trace, or give one column (with decimal points) and its interval",
+                k + 1, time);
+        ws_array_set(table, k, ws_array_get(table, 2 * k + 1) * scale);
+    }
+    trace->start = start * seconds;
+    trace->interval = step * seconds;
+    return true;
+}
+
+static bool interpret(const char *path, const ws_file_axis *axes, double scale, ws_trace *trace,
+                      ws_error *error) {
+    ws_array *samples = &trace->samples;
+    size_t count = ws_array_count(samples);
+    int along = 0;
+    while (along < samples->rank && samples->shape[along] != count) along++;
+    if (along < samples->rank) {
+        if (count > 8 && ws_array_get(samples, 0) == (double)(count - 1) &&
+            fabs(ws_array_get(samples, 1)) < (double)count / 2)
+            return ws_input_error(
+                error, WS_IN_FILE(path),
+                "its first value, %zu, looks like a count of the samples that follow; remove it", count - 1);
+        trace->interval = fmax(axes[along].spacing, 0);
+        trace->start = axes[along].origin;
+        for (size_t k = 0; k < count; k++) ws_array_set(samples, k, ws_array_get(samples, k) * scale);
+    } else if (samples->rank == 2 && samples->shape[1] == 2 && axes[1].spacing == 0) {
+        double seconds = ws_seconds_in(ws_span_of(axes[0].unit));
+        if (!split_times(path, seconds > 0 ? seconds : 1, scale, trace, error)) return false;
+        count /= 2;
+    } else {
+        return ws_input_error(
+            error, WS_IN_FILE(path),
+            "it holds %s values; a trace is one row or column, or two columns of times and values",
+            ws_shape_name(samples->rank, samples->shape).text);
+    }
+    samples->rank = 1;
+    samples->shape[0] = count;
+    for (size_t k = 0; k < count; k++)
+        if (!isfinite(ws_array_get(samples, k)))
+            return ws_input_error(error, WS_IN_FILE(path), "sample %zu is not a finite number", k);
+    return true;
+}
+
+bool ws_read_trace(const char *path, const ws_read_options *options, ws_trace *trace, ws_error *error) {
+    ws_read_options unscaled = options ? *options : (ws_read_options){0};
+    double scale = unscaled.scale != 0 ? unscaled.scale : 1;
+    unscaled.scale = 0; /* it must not reach a column of times */
+    ws_file_axis axes[WS_MAX_RANK];
+    *trace = (ws_trace){0};
+    bool ok = ws_read_array(path, &unscaled, &trace->samples, axes, error) &&
+              interpret(path, axes, scale, trace, error);
+    if (!ok) ws_array_free(&trace->samples);
+    return ok;
+}
+
+/* A sinc under a Blackman-Harris window: flat to 1e-5 up to 70% of the Nyquist frequency. */
+enum { HALF_WIDTH = 16 };
+
+static double kernel(double distance) {
+    double phase = M_PI * distance, c = cos(phase / HALF_WIDTH);
+    double window = 0.35875 + 0.48829 * c + 0.14128 * (2 * c * c - 1) + 0.01168 * c * (4 * c * c - 3);
+    return fabs(phase) < 1e-9 ? 1 : window * sin(phase) / phase;
+}
+
+/* The samples from `low` up to, but without, `end` make the value at one time. */
+typedef struct {
+    size_t low, end;
+    double at, width;
+} footprint;
+
+static footprint footprint_at(const ws_trace *trace, double time, double step) {
+    double last = (double)trace->samples.shape[0] - 1, at = (time - trace->start) / trace->interval;
+    /* Where the new samples are further apart, the kernel widens, so that nothing is aliased. */
+    double width = step > trace->interval * (1 + 1e-9) ? step / trace->interval : 1;
+    if (!(at > -1e-6 && at < last + 1e-6)) return (footprint){0};
+    if (width == 1 && fabs(at - round(at)) < 1e-9)
+        return (footprint){(size_t)round(fabs(at)), (size_t)round(fabs(at)) + 1, round(at), 1};
+    return (footprint){(size_t)fmax(ceil(at - HALF_WIDTH * width), 0),
+                       (size_t)fmin(floor(at + HALF_WIDTH * width), last) + 1, at, width};
+}
+
+void ws_trace_sample(const ws_trace *trace, double first, double step, size_t count, double *values) {
+    for (size_t k = 0; k < count; k++) {
+        footprint f = footprint_at(trace, first + (double)k * step, step);
+        values[k] = 0;
+        for (size_t j = f.low; j < f.end; j++)
+            values[k] += ws_array_get(&trace->samples, j) * kernel((f.at - (double)j) / f.width) / f.width;
+    }
+}
+
+void ws_trace_spread(ws_trace *trace, double first, double step, size_t count, const double *values,
+                     double factor) {
+    for (size_t k = 0; k < count; k++) {
+        footprint f = footprint_at(trace, first + (double)k * step, step);
+        for (size_t j = f.low; j < f.end; j++)
+            ws_array_set(&trace->samples, j,
+                         ws_array_get(&trace->samples, j) +
+                             factor * values[k] * kernel((f.at - (double)j) / f.width) / f.width);
+    }
+}

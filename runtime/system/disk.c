@@ -1,0 +1,214 @@
+#include "runtime/system/disk.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+/* How much of a large file is in memory at once while it is read through. */
+enum { STRETCH = 1 << 24 };
+
+ws_path ws_path_format(const char *format, ...) {
+    ws_path path;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(path.text, sizeof path.text, format, arguments);
+    va_end(arguments);
+    if (length < 0 || (size_t)length >= sizeof path.text) path.text[0] = '\0';
+    return path;
+}
+
+const char *ws_path_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+const char *ws_path_extension(const char *path) {
+    const char *point = strrchr(ws_path_name(path), '.');
+    return point ? point + 1 : "";
+}
+
+ws_path ws_path_beside(const char *path, const char *name) {
+    return ws_path_format("%.*s%s", (int)(ws_path_name(path) - path), path, name);
+}
+
+bool ws_path_exists(const char *path) { return access(path, F_OK) == 0; }
+
+bool ws_same_file(const char *a, const char *b) {
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+bool ws_make_folder(const char *path, ws_error *error) {
+    ws_path parent = ws_path_format("%s/", path);
+    int cause = ENOENT;
+    for (char *slash = strchr(parent.text, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        cause = mkdir(parent.text, 0777) == 0 ? 0 : errno;
+        *slash = '/';
+    }
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode)) return true;
+    return ws_input_error(error, WS_IN_FILE(path), "cannot make this folder: %s; choose another",
+                          cause == EEXIST ? "a file has its name" : strerror(cause));
+}
+
+static bool map_descriptor(int descriptor, ws_mapping *file, ws_error *error) {
+    ws_place place = WS_IN_FILE(file->path);
+    struct stat status;
+    if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode))
+        return ws_input_error(error, place, "this is a folder, a pipe or a device; name a file");
+    if (status.st_size == 0) return ws_input_error(error, place, "the file is empty");
+    size_t size = (size_t)status.st_size;
+    void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, descriptor, 0);
+    if (bytes == MAP_FAILED)
+        return ws_input_error(error, place, "cannot map its %zu bytes: %s", size, strerror(errno));
+    file->bytes = bytes;
+    file->size = size;
+    return true;
+}
+
+bool ws_map(const char *path, ws_mapping *file, ws_error *error) {
+    *file = (ws_mapping){.path = path};
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0) return ws_input_error(error, WS_IN_FILE(path), "cannot open it: %s", strerror(errno));
+    bool ok = map_descriptor(descriptor, file, error);
+    close(descriptor);
+    return ok;
+}
+
+void ws_unmap(ws_mapping *file) {
+    if (file->bytes) munmap(file->bytes, file->size);
+    file->bytes = NULL;
+}
+
+bool ws_read_file(const char *path, void **bytes, size_t *count, ws_error *error) {
+    ws_mapping file;
+    if (!ws_map(path, &file, error)) return false;
+    *count = file.size;
+    *bytes = malloc(file.size);
+    /* Pages are let go as they are copied, so that the file is never in memory twice. */
+    for (size_t at = 0; *bytes && at < file.size; at += STRETCH) {
+        size_t size = file.size - at < STRETCH ? file.size - at : STRETCH;
+        memcpy((char *)*bytes + at, file.bytes + at, size);
+        madvise(file.bytes + at, size, MADV_DONTNEED);
+    }
+    ws_unmap(&file);
+    return *bytes || ws_out_of_memory(error);
+}
+
+uint32_t ws_checksum(const void *bytes, size_t count) {
+    enum { PARTS = 16, WORTH_THREADS = 1 << 24 };
+    if (count < WORTH_THREADS) return (uint32_t)crc32_z(0, bytes, count);
+    size_t part = count / PARTS, head = count - part * PARTS;
+    const Bytef *body = (const Bytef *)bytes + head;
+    uLong sums[PARTS], sum = crc32_z(0, bytes, head);
+#pragma omp parallel for
+    for (size_t k = 0; k < PARTS; k++) sums[k] = crc32_z(0, body + k * part, part);
+    for (size_t k = 0; k < PARTS; k++) sum = crc32_combine(sum, sums[k], (z_off_t)part);
+    return (uint32_t)sum;
+}
+
+uint32_t ws_file_checksum(const ws_mapping *file) {
+    uLong sum = 0;
+    for (size_t at = 0; at < file->size; at += STRETCH) {
+        size_t size = file->size - at < STRETCH ? file->size - at : STRETCH;
+        sum = crc32_combine(sum, ws_checksum(file->bytes + at, size), (z_off_t)size);
+        madvise(file->bytes + at, size, MADV_DONTNEED);
+    }
+    return (uint32_t)sum;
+}
+
+/* Gives 0 or an errno. */
+static int write_all(int descriptor, size_t offset, const char *bytes, size_t count) {
+    for (size_t done = 0; done < count;) {
+        ssize_t written = pwrite(descriptor, bytes + done, count - done, (off_t)(offset + done));
+        if (written < 0 && errno == EINTR) continue;
+        if (written <= 0) return written < 0 ? errno : ENOSPC;
+        done += (size_t)written;
+    }
+    return 0;
+}
+
+static bool cannot_write(const char *path, int cause, ws_error *error) {
+    return ws_runtime_error(error, "%s: cannot write it: %s", path, strerror(cause));
+}
+
+ws_path ws_writer_temporary(const char *path, int attempt) {
+    return ws_path_beside(path, ws_path_format(".wavesmith-%ld-%d.part", (long)getpid(), attempt).text);
+}
+
+bool ws_writer_open(ws_writer *writer, const char *path, ws_error *error) {
+    *writer = (ws_writer){.path = ws_path_format("%s", path), .descriptor = -1};
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return ws_input_error(error, WS_IN_FILE(path), "this is a folder, a pipe or a device; name a file");
+    for (int attempt = 0; attempt < 1000; attempt++) {
+        writer->temporary = ws_writer_temporary(path, attempt);
+        writer->descriptor = open(writer->temporary.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (writer->descriptor >= 0) return true;
+        if (errno != EEXIST) break;
+    }
+    if (errno == ENOSPC || errno == EDQUOT) return cannot_write(path, errno, error);
+    return ws_input_error(error, WS_IN_FILE(path), "cannot create it: %s",
+                          errno == ENOENT ? "its folder does not exist" : strerror(errno));
+}
+
+void ws_writer_add(ws_writer *writer, const void *bytes, size_t count) {
+    if (!writer->failure) writer->failure = write_all(writer->descriptor, writer->size, bytes, count);
+    writer->size += count;
+}
+
+/* Gives 0 or an errno. Some file systems cannot sync, and are used without. */
+static int sync_descriptor(int descriptor) {
+    return fdatasync(descriptor) == 0 || errno == EINVAL || errno == ENOSYS || errno == ENOTSUP ? 0 : errno;
+}
+
+bool ws_sync_file(const char *path, bool wait, ws_error *error) {
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) return cannot_write(path, errno, error);
+    if (!wait) sync_file_range(descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
+    int failure = wait ? sync_descriptor(descriptor) : 0;
+    close(descriptor);
+    return !failure || cannot_write(path, failure, error);
+}
+
+bool ws_writer_commit(ws_writer *writer, ws_error *error) {
+    /* Else a power cut could take both the old file and the new. */
+    if (!writer->failure && ws_path_exists(writer->path.text))
+        writer->failure = sync_descriptor(writer->descriptor);
+    if (close(writer->descriptor) != 0 && !writer->failure) writer->failure = errno;
+    if (!writer->failure && rename(writer->temporary.text, writer->path.text) != 0) writer->failure = errno;
+    if (!writer->failure) return true;
+    unlink(writer->temporary.text);
+    return cannot_write(writer->path.text, writer->failure, error);
+}
+
+void ws_writer_discard(ws_writer *writer) {
+    close(writer->descriptor);
+    unlink(writer->temporary.text);
+}
+
+bool ws_write_file(const char *path, const void *head, size_t head_size, const void *body, size_t body_size,
+                   ws_error *error) {
+    ws_writer writer;
+    if (!ws_writer_open(&writer, path, error)) return false;
+    ws_writer_add(&writer, head, head_size);
+    ws_writer_add(&writer, body, body_size);
+    return ws_writer_commit(&writer, error);
+}
+
+bool ws_write_at(const char *path, size_t offset, const void *bytes, size_t count, ws_error *error) {
+    int descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    if (descriptor < 0) return cannot_write(path, errno, error);
+    int failure = write_all(descriptor, offset, bytes, count);
+    if (close(descriptor) != 0 && !failure) failure = errno;
+    return !failure || cannot_write(path, failure, error);
+}

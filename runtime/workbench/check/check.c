@@ -1,0 +1,157 @@
+/* Plans a problem without an engine, and works out what a run would cost and how wrong it would be. */
+#include "runtime/system/disk.h"
+#include "runtime/workbench/check/findings.h"
+#include "runtime/workbench/inspect.h"
+
+#include <string.h>
+
+double ws_coarsest_spacing(const ws_program *program) {
+    double spacing = 0;
+    for (int axis = 0; axis < WS_AXES; axis++)
+        if (ws_axis_used(program->equations->dimensions, axis))
+            spacing = fmax(spacing, program->scheme.grid.spacing[axis]);
+    return spacing;
+}
+
+unsigned ws_families_used(const ws_program *program) {
+    unsigned families = 0;
+    for (int k = 0; k < program->stencil_count; k++)
+        if (program->stencils[k].family >= 0) families |= 1U << program->stencils[k].family;
+    return families;
+}
+
+/* Flops and bytes a second that the kernels reach on one thread, or on one of a GPU's multiprocessors. */
+static const struct {
+    double flops, bytes;
+} rates[] = {[WS_CPU] = {4e10, 6e10},
+             [WS_TCC] = {7e8, 1e10},
+             [WS_REFERENCE] = {3e8, 1e10},
+             [WS_CUDA] = {1.5e11, 2.4e10}};
+
+double ws_estimate_seconds(const ws_plan *plan, ws_cost cost, double cells, double steps) {
+    enum { MULTIPROCESSORS_WITHOUT_A_GPU = 132, CELLS_A_THREAD = 2000 };
+    const double launch_seconds = 2.5e-6;
+    bool gpu = plan->backend == WS_CUDA;
+    double shots = plan->problem->shot_count, batch = ws_max(plan->schedule.batch, 1);
+    double units = !gpu         ? fmin(plan->report.threads, ceil(cells * batch / CELLS_A_THREAD))
+                   : plan->cuda ? plan->gpu.multiprocessors
+                                : MULTIPROCESSORS_WITHOUT_A_GPU;
+    double arithmetic =
+               cost.flops * (plan->descriptor.type == WS_FLOAT64 ? 2 : 1) / rates[plan->backend].flops,
+           traffic = cost.bytes / rates[plan->backend].bytes / (gpu ? plan->schedule.steps : 1);
+    /* A processor's threads share its memory, so they gain less than their number. */
+    double cell = gpu ? fmax(arithmetic, traffic) / units : arithmetic / units + traffic / pow(units, 0.7);
+    /* In 3D a stencil's rows no longer stay in the nearest cache, and more of the cells are layer. */
+    if (plan->backend == WS_CPU && plan->job.dimensions == 3) cell *= 3;
+    double launches = gpu ? plan->program->phases[WS_STEP].count * ceil(shots / batch) : 0;
+    return steps * (shots * cells * cell + launches * launch_seconds);
+}
+
+ws_error_parts ws_worst_misfit(const ws_findings *findings, const ws_symbol *symbol, double dt) {
+    ws_error_parts worst = {0};
+    for (int k = 0; k < findings->pulse_count; k++) {
+        ws_error_parts misfit = ws_pulse_misfit(symbol, &findings->pulses[k], dt, findings->duration);
+        worst = (ws_error_parts){fmax(worst.space, misfit.space), fmax(worst.time, misfit.time),
+                                 fmax(worst.both, misfit.both)};
+    }
+    return worst;
+}
+
+static void consider(const ws_plan *plan, ws_wave wave, double frequency, ws_worst_wave *worst) {
+    wave.frequency = frequency;
+    if (!ws_find_wavenumber(&plan->symbol, &wave)) return;
+    ws_error_parts error = ws_speed_error(&plan->symbol, &wave, plan->job.dt);
+    double points = 2 * M_PI / wave.wavenumber / ws_coarsest_spacing(plan->program);
+    bool first = worst->points_per_wavelength == 0;
+    if (first || points < worst->points_per_wavelength) worst->points_per_wavelength = points;
+    if (fabs(error.space) > fabs(worst->error.space)) worst->error.space = error.space;
+    worst->error.time = error.time;
+    /* Of mirror images, the first stays. */
+    if (!first && fabs(error.both) <= fabs(worst->error.both) * (1 + 1e-6)) return;
+    worst->wave = wave;
+    worst->error.both = error.both;
+}
+
+static void follow_waves(ws_findings *f) {
+    const ws_plan *plan = f->plan;
+    double directions[WS_MAX_DIRECTIONS][WS_AXES];
+    int count = ws_list_directions(plan->job.dimensions, directions), branches = plan->symbol.size;
+    bool uniform = memcmp((const void *)f->coefficients[0], (const void *)f->coefficients[1],
+                          (size_t)plan->symbol.term_count * sizeof(double)) == 0;
+    for (int n = 0; n < (uniform ? 1 : 2) * count * branches; n++) {
+        ws_wave wave = {f->coefficients[n / branches / count], .branch = n % branches,
+                        .frequency = f->frequency};
+        memcpy(wave.direction, directions[n / branches % count], sizeof wave.direction);
+        if (!ws_find_wavenumber(&plan->symbol, &wave)) continue;
+        f->pulses[f->pulse_count++] = ws_make_pulse(&plan->symbol, &wave);
+        consider(plan, wave, f->frequency, &f->worst[0]);
+        consider(plan, wave, WS_BAND_TOP * f->frequency, &f->worst[1]);
+    }
+    f->misfit = ws_worst_misfit(f, &plan->symbol, plan->job.dt);
+}
+
+static bool analyse_waves(ws_findings *f, const ws_model *model) {
+    ws_plan *plan = f->plan;
+    for (int k = 0; k < 2; k++) {
+        f->coefficients[k] = WS_NEW(&plan->arena, double, plan->symbol.term_count);
+        if (!f->coefficients[k] ||
+            !ws_terms_at(plan, model, k ? plan->facts.stiffest : plan->facts.slowest, f->coefficients[k]))
+            return false;
+    }
+    f->pulses = WS_NEW(&plan->arena, ws_pulse, 2 * WS_MAX_DIRECTIONS * plan->symbol.size);
+    if (f->pulses && f->frequency > 0) follow_waves(f);
+    return f->pulses != NULL;
+}
+
+/* A run that is too large for this machine may be meant for another, so its cost is still worth knowing. */
+static bool settle(ws_plan *plan, const ws_model *model, ws_error *error) {
+    if (ws_settle_plan(plan, model, error)) return true;
+    if (!plan->schedule.batch || ws_bytes_needed(plan, &plan->schedule) <= ws_bytes_available(plan) ||
+        ws_is_gpu_schedule(plan->schedule.kind) != (plan->backend == WS_CUDA))
+        return false;
+    ws_warn(plan, WS_NOWHERE, "%s", error->message);
+    ws_format_schedule(&plan->schedule, plan->report.schedule, sizeof plan->report.schedule);
+    return true;
+}
+
+static bool find(ws_findings *f, ws_error *error) {
+    ws_plan *plan = f->plan;
+    ws_model model = {0};
+    bool ok = ws_fetch_model(plan, &model, error) && settle(plan, &model, error);
+    f->duration = plan->job.steps * plan->job.dt;
+    if (f->frequency == 0) f->frequency = plan->frequency;
+    if (ok && plan->facts.stable_dt > 0) ok = analyse_waves(f, &model) || ws_out_of_memory(error);
+    ws_release_model(&model);
+    if (!ok) return false;
+    f->cost = ws_step_cost(plan->program);
+    f->bytes = ws_bytes_needed(plan, &plan->schedule);
+    f->seconds = ws_estimate_seconds(plan, f->cost, plan->job.cells, plan->job.total_steps);
+    if (ws_has_aperture(plan->problem))
+        ws_note(&plan->settings.observer,
+                "memory and time are those of the whole grid; with its aperture, each shot takes less");
+    return !plan->program->graph.failed || ws_out_of_memory(error);
+}
+
+static bool draw(const ws_findings *f, const char *folder, ws_error *error) {
+    bool has_waves = f->coefficients[0] != NULL;
+    if (!ws_make_folder(folder, error) ||
+        !ws_draw_cell(f->plan->program, ws_path_format("%s/check_cell.png", folder).text, error) ||
+        (has_waves &&
+         !ws_draw_speed_errors(f, ws_path_format("%s/check_dispersion.png", folder).text, error)))
+        return false;
+    ws_note(&f->plan->settings.observer, "Drew check_cell.png%s in %s",
+            has_waves ? " and check_dispersion.png" : "", folder);
+    return true;
+}
+
+bool ws_check_problem(const ws_problem *problem, const ws_settings *settings, double frequency,
+                      double accuracy, ws_presentation presentation, ws_text *report, ws_error *error) {
+    ws_findings findings = {
+        .plan = ws_begin_plan(problem, settings, false, error), .frequency = frequency, .accuracy = accuracy};
+    bool ok = findings.plan && find(&findings, error) &&
+              (accuracy == 0 || ws_suggest_schemes(&findings, error)) &&
+              (!presentation.pictures || draw(&findings, presentation.pictures, error));
+    if (ok) (presentation.json ? ws_list_findings : ws_tell_findings)(&findings, report);
+    ws_plan_free(findings.plan);
+    return ok;
+}

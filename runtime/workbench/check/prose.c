@@ -1,0 +1,194 @@
+/* The findings, for people. */
+#include "codegen/analysis/fractions.h"
+#include "codegen/ir/dump.h"
+#include "codegen/ir/print.h"
+#include "runtime/workbench/check/findings.h"
+#include "runtime/workbench/figures.h"
+
+#define ROW "  %-24s"
+
+/* "401 x 201", or one value if `merge` and all are the same. */
+static const char *along_axes(ws_plan *plan, const double *values, bool merge) {
+    const char *list = "";
+    for (int axis = 0; axis < WS_AXES; axis++) {
+        if (!ws_axis_used(plan->job.dimensions, axis)) continue;
+        merge &= values[axis] == values[WS_FAST];
+        list = ws_arena_format(&plan->arena, "%s%s%s", list, *list ? " x " : "",
+                               ws_digits(values[axis], 6).text);
+    }
+    return merge ? ws_arena_format(&plan->arena, "%s", ws_digits(values[WS_FAST], 6).text) : list;
+}
+
+static const char *nodes_text(ws_plan *plan, const int *size) {
+    return along_axes(plan, (double[]){size[0], size[1], size[2]}, false);
+}
+
+static void tell_fields(const ws_program *program, ws_text *text) {
+    const ws_equations *equations = program->equations;
+    for (int idle = 0; idle < 2; idle++)
+        for (int f = 0, told = 0; f < equations->field_count; f++) {
+            const ws_field *field = &equations->fields[f];
+            if ((program->variable_of[f] < 0) != idle) continue;
+            if (idle)
+                ws_text_format(
+                    text, "%s%s",
+                    told++ ? ", " : "  No output needs these, so they cost nothing: ", field->name);
+            else
+                ws_text_format(text, ROW "at %-24s time %s\n", field->name,
+                               ws_spell_position(equations->dimensions, field->position).text,
+                               ws_spell_instant(program, f));
+        }
+    if (!text->failed && text->data[text->length - 1] != '\n') ws_text_add(text, "\n");
+}
+
+static void tell_stages(ws_plan *plan, ws_text *text) {
+    ws_program *program = plan->program;
+    ws_span step = program->phases[WS_STEP];
+    for (int s = step.first; s < step.first + step.count; s++) {
+        const ws_stage *stage = &program->stages[s];
+        ws_cost cost = ws_stage_cost(program, stage);
+        ws_text_format(text, "  Stage %d: %d flops a cell; reads %d array%s and writes %d%s\n",
+                       s - step.first + 1, cost.flops, cost.reads, cost.reads == 1 ? "" : "s", cost.writes,
+                       cost.writes ? "" : ", since it works only on the edges");
+        for (int k = 0; k < stage->count; k++) {
+            const ws_variable *variable = &program->variables[stage->updates[k].variable];
+            if (variable->role == WS_TEMPORARY)
+                ws_text_format(text, "    %s, for a later stage\n", variable->name);
+            if (stage->updates[k].statement < 0) continue;
+            ws_text_add(text, "    ");
+            ws_print_statement(text, program->equations, stage->updates[k].statement);
+            ws_text_add(text, "\n");
+        }
+        ws_text_add(text, "    reach in cells, edges included:");
+        for (int axis = 0; axis < WS_AXES; axis++)
+            if (ws_axis_used(plan->job.dimensions, axis))
+                ws_text_format(text, " %c %d%s", ws_axis_letter(plan->job.dimensions, axis),
+                               plan->descriptor.stages[s].reach[axis], axis == WS_FAST ? "\n" : ",");
+    }
+}
+
+static void tell_weights(const ws_program *program, ws_text *text) {
+    const ws_scheme *scheme = &program->scheme;
+    unsigned families = ws_families_used(program);
+    if (families) ws_text_add(text, "\nWeights, for a spacing of 1 and the nearest pair of points first\n");
+    for (int family = 0; family < WS_FAMILY_COUNT; family++) {
+        if (!(families >> family & 1)) continue;
+        ws_text_format(text, ROW, ws_family_name(family));
+        if (family == WS_SECOND)
+            ws_text_format(text, "%s in the middle; ", ws_spell_weight(scheme, family, -1).text);
+        for (int k = 0; k < scheme->order / 2; k++)
+            ws_text_format(text, "%s%s", k ? ", " : "", ws_spell_weight(scheme, family, k).text);
+        ws_text_format(text, "  (%s; reach %s cells)\n", ws_weights_origin(scheme, family),
+                       ws_digits(ws_pair_distance(family, scheme->order / 2 - 1), 3).text);
+    }
+}
+
+static void tell_time(const ws_findings *f, ws_text *text) {
+    ws_plan *plan = f->plan;
+    const ws_report *report = &plan->report;
+    bool varies = false;
+    for (int m = 0; m < WS_MAX_MATERIALS; m++) varies |= plan->usage.varies[m];
+    ws_text_format(text, "\nTime\n" ROW, "stable step");
+    if (report->stable_dt > 0)
+        ws_text_format(text, "%s s%s%s\n", ws_digits(report->stable_dt, 5).text, varies ? ", set by " : "",
+                       varies ? ws_describe_node(plan, plan->facts.stiffest).text : "");
+    else
+        ws_text_add(text, "unknown: it is derived only for linear Dt and Dtt equations\n");
+    ws_text_format(text, ROW "%s s", "dt", ws_digits(report->dt, 5).text);
+    if (report->stable_dt > 0)
+        ws_text_format(text, ", %s of the limit", ws_percent(report->dt / report->stable_dt).text);
+    ws_text_format(text, "\n" ROW "%d, to %s s\n", "steps", report->steps, ws_digits(f->duration, 5).text);
+    if (plan->job.record_count)
+        ws_text_format(text, ROW "%d, every %s s\n", "samples", report->samples,
+                       ws_digits(report->sample, 5).text);
+}
+
+static void tell_wave(const ws_findings *f, const ws_worst_wave *worst, ws_text *text) {
+    const ws_wave *wave = &worst->wave;
+    double phase = ws_phase_error(f, wave, worst->error.both);
+    ws_text_format(text, "  %7s Hz %15s %12s %12s %12s   %s degrees %s, at %s m/s\n",
+                   ws_digits(wave->frequency, 3).text, ws_digits(worst->points_per_wavelength, 3).text,
+                   ws_percent(worst->error.space).text, ws_percent(worst->error.time).text,
+                   ws_percent(worst->error.both).text, ws_digits(fabs(phase), 3).text,
+                   phase > 0 ? "early" : "late", ws_digits(ws_phase_speed(wave), 4).text);
+}
+
+static void tell_accuracy(const ws_findings *f, ws_text *text) {
+    if (!f->coefficients[0]) return;
+    ws_text_add(text, "\nAccuracy, each figure for the plane wave that it is worst for\n");
+    if (!f->pulse_count) {
+        ws_text_add(text, f->frequency > 0
+                              ? "  No wave travels at this frequency.\n"
+                              : "  There is no wavelet to take a frequency from; add --frequency HZ.\n");
+        return;
+    }
+    ws_text_format(text, "  %10s %15s %38s\n  %10s %15s %12s %12s %12s   %s\n", "", "points per",
+                   "error of the speed, from", "frequency", "wavelength", "space", "time", "both",
+                   "phase error over the run");
+    tell_wave(f, &f->worst[0], text);
+    tell_wave(f, &f->worst[1], text);
+    ws_text_format(text,
+                   "  A pulse that travels for the whole run has a misfit of %s: %s from space alone, %s "
+                   "from time alone.\n",
+                   ws_percent(f->misfit.both).text, ws_percent(f->misfit.space).text,
+                   ws_percent(f->misfit.time).text);
+    if (f->misfit.time > 2 * f->misfit.space)
+        ws_text_add(text,
+                    "  The step's error is the larger, so a smaller dt helps more than a higher order.\n");
+    if (f->misfit.space > 2 * f->misfit.time)
+        ws_text_add(text,
+                    "  The stencils' error is the larger, so a higher order or a finer grid helps most.\n");
+}
+
+static void tell_cost(const ws_findings *f, ws_text *text) {
+    const ws_plan *plan = f->plan;
+    const ws_report *report = &plan->report;
+    int shots = plan->problem->shot_count;
+    ws_text_format(text,
+                   "\nCost\n" ROW "%d flops and %d bytes, away from the edges and without time blocking\n",
+                   "a cell, each step", f->cost.flops, f->cost.bytes);
+    ws_text_format(text, ROW "%.0f with the layers, for %d shot%s\n", "cells", report->cells, shots,
+                   shots == 1 ? "" : "s");
+    ws_text_format(text, ROW "%s\n" ROW "%s", "memory", ws_bytes_text(f->bytes).text, "back end",
+                   report->backend);
+    if (plan->backend == WS_CUDA)
+        ws_text_format(text, ", on %s\n", plan->cuda ? report->device : "an H100, say: no GPU is here");
+    else
+        ws_text_format(text, ", on %d thread%s\n", report->threads, report->threads == 1 ? "" : "s");
+    ws_text_format(text, ROW "%s%s\n", "schedule", report->schedule, report->tuned ? " (tuned)" : "");
+    ws_text_format(text, ROW "roughly %s of stepping\n", "estimated time", ws_seconds_text(f->seconds).text);
+}
+
+static void tell_suggestions(const ws_findings *f, ws_text *text) {
+    ws_plan *plan = f->plan;
+    ws_text_format(text, "\nFor a misfit of %s\n  %5s %14s %10s %20s %8s %10s %10s\n",
+                   ws_percent(f->accuracy).text, "order", "spacing (m)", "dt (s)", "nodes", "misfit",
+                   "memory", "time");
+    for (const ws_suggestion *s = f->suggestions; s < f->suggestions + f->suggestion_count; s++)
+        ws_text_format(text, "  %5d %14s %10s %20s %8s %10s %10s\n", s->order,
+                       along_axes(plan, s->spacing, true), ws_digits(s->dt, 3).text,
+                       nodes_text(plan, s->size), ws_percent(s->misfit.both).text,
+                       ws_bytes_text(s->bytes).text, ws_seconds_text(s->seconds).text);
+    const ws_suggestion *best = &f->suggestions[f->cheapest];
+    ws_text_format(text,
+                   "  The cheapest is order %d, spacing %s m and dt %s s.\n"
+                   "  Interfaces and surface waves can need a finer grid; wavesmith compare measures that.\n",
+                   best->order, along_axes(plan, best->spacing, true), ws_digits(best->dt, 3).text);
+}
+
+void ws_tell_findings(const ws_findings *f, ws_text *text) {
+    ws_plan *plan = f->plan;
+    const ws_scheme *scheme = &plan->program->scheme;
+    ws_text_format(text, "Order %d in %s, on %s nodes %s m apart\n\nFields%s\n", scheme->order,
+                   ws_type_name(scheme->type), nodes_text(plan, scheme->grid.size),
+                   along_axes(plan, scheme->grid.spacing, true),
+                   plan->program->equations->form == WS_FORM_DT ? ", in two leapfrog groups" : "");
+    tell_fields(plan->program, text);
+    ws_text_add(text, "\nOne step\n");
+    tell_stages(plan, text);
+    tell_weights(plan->program, text);
+    tell_time(f, text);
+    tell_accuracy(f, text);
+    tell_cost(f, text);
+    if (f->suggestion_count) tell_suggestions(f, text);
+}

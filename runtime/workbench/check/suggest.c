@@ -1,0 +1,124 @@
+/* For each order, the coarsest grid and then the longest step that meet an accuracy. Errors in space and time
+ * often cancel, but only for one speed and direction, so each must meet it alone as well. */
+#include "runtime/workbench/check/findings.h"
+
+/* Sources and receivers off the grid are not interpolated well below this, at the top of the band. */
+static const double FEWEST_POINTS = 3;
+
+typedef struct {
+    const ws_findings *findings;
+    ws_plan *plan; /* of the order being tried; only its symbol follows the spacing */
+} trial;
+
+static double two_digits_below(double value) {
+    double exponent = floor(log10(value)) - 1, power = pow(10, fabs(exponent));
+    return exponent < 0 ? floor(value * power + 1e-9) / power : floor(value / power + 1e-9) * power;
+}
+
+/* The axes keep their ratios. */
+static void set_spacing(const trial *t, double coarsest) {
+    const ws_program *own = t->findings->plan->program;
+    for (int axis = 0; axis < WS_AXES; axis++)
+        t->plan->program->scheme.grid.spacing[axis] =
+            coarsest * (own->scheme.grid.spacing[axis] / ws_coarsest_spacing(own));
+}
+
+static double space_misfit(const trial *t, double spacing) {
+    set_spacing(t, spacing);
+    return ws_worst_misfit(t->findings, &t->plan->symbol, 1).space;
+}
+
+/* The step's error is the same for all waves of a frequency, so one pulse stands for them. */
+static double time_misfit(const trial *t, double dt) {
+    return ws_pulse_misfit(&t->plan->symbol, t->findings->pulses, dt, t->findings->duration).time;
+}
+
+/* The largest value up to `most` whose misfit is within the accuracy, or 0. */
+static double largest_within(const trial *t, double (*misfit)(const trial *, double), double most) {
+    enum { HALVINGS = 16, BISECTIONS = 6 };
+    double good = most, bad = most;
+    for (int k = 0; !(misfit(t, good) <= t->findings->accuracy); k++) {
+        if (k == HALVINGS) return 0;
+        bad = good;
+        good /= 2;
+    }
+    for (int k = 0; k < BISECTIONS && bad > good; k++) {
+        double middle = sqrt(good * bad);
+        *(misfit(t, middle) <= t->findings->accuracy ? &good : &bad) = middle;
+    }
+    return two_digits_below(good);
+}
+
+static double step_for(const trial *t) {
+    const ws_findings *f = t->findings;
+    double highest = fmax(ws_highest_frequency(&t->plan->symbol, f->coefficients[0]),
+                          ws_highest_frequency(&t->plan->symbol, f->coefficients[1]));
+    double most = 0.9 * 2 / highest, sample = f->plan->problem->time.sample;
+    return largest_within(t, time_misfit, sample > 0 ? fmin(most, sample) : most);
+}
+
+/* The grid covers the same metres, and the layers keep their cells. */
+static void weigh(const trial *t, ws_suggestion *s) {
+    const ws_plan *own = t->findings->plan;
+    const ws_grid *grid = &own->program->scheme.grid;
+    s->cells = 1;
+    for (int axis = 0; axis < WS_AXES; axis++) {
+        const ws_extent *extent = &own->program->extents[axis];
+        int layers = extent->wall[WS_HIGH] - extent->wall[WS_LOW] + 1 - grid->size[axis],
+            ends = !extent->period;
+        s->spacing[axis] = t->plan->program->scheme.grid.spacing[axis];
+        double nodes = ceil((grid->size[axis] - ends) * grid->spacing[axis] / s->spacing[axis] - 1e-9) + ends;
+        s->size[axis] = (int)fmin(nodes, 2e9);
+        s->cells *= nodes + layers;
+    }
+    s->steps = ceil(t->findings->duration / s->dt - 1e-9);
+    s->seconds = ws_estimate_seconds(own, ws_step_cost(t->plan->program), s->cells, s->steps);
+    s->bytes = t->findings->bytes * s->cells / own->job.cells;
+}
+
+static bool suggest(const trial *t, ws_suggestion *s) {
+    const ws_findings *f = t->findings;
+    double shortest = f->worst[1].points_per_wavelength * ws_coarsest_spacing(f->plan->program);
+    double spacing = largest_within(t, space_misfit, shortest / FEWEST_POINTS);
+    for (int tries = 0; spacing > 0 && tries < 40; tries++) {
+        set_spacing(t, spacing);
+        *s = (ws_suggestion){.order = t->plan->program->scheme.order, .dt = step_for(t)};
+        if (!(s->dt > 0)) break;
+        s->misfit = ws_worst_misfit(f, &t->plan->symbol, s->dt);
+        weigh(t, s);
+        if (s->misfit.both <= f->accuracy && s->misfit.space <= f->accuracy) return true;
+        spacing = two_digits_below(0.98 * spacing);
+    }
+    return false;
+}
+
+bool ws_suggest_schemes(ws_findings *f, ws_error *error) {
+    const ws_plan *own = f->plan;
+    if (!f->pulse_count)
+        return ws_input_error(
+            error, own->problem->place, "%s",
+            f->coefficients[0] && !(f->frequency > 0)
+                ? "--accuracy needs a frequency, and there is no wavelet; add --frequency HZ"
+                : "--accuracy needs linear Dt or Dtt equations with waves that travel; measure these "
+                  "with wavesmith compare");
+    ws_problem *problem = WS_NEW(&f->plan->arena, ws_problem, 1);
+    if (!problem) return ws_out_of_memory(error);
+    *problem = *own->problem;
+    /* A user's own weights are for one order, so the others take Taylor's. */
+    for (int order = 2; order <= WS_MAX_ORDER; order += 2) {
+        problem->scheme = own->problem->scheme;
+        if (order != problem->scheme.order) problem->scheme.weights = (ws_weights){0};
+        problem->scheme.order = order;
+        trial t = {f, ws_begin_plan(problem, &(ws_settings){.backend = WS_CPU}, false, error)};
+        if (!t.plan && error->status != WS_BAD_INPUT) return false;
+        ws_suggestion *s = &f->suggestions[f->suggestion_count];
+        if (t.plan && t.plan->has_symbol && suggest(&t, s)) {
+            if (s->seconds < f->suggestions[f->cheapest].seconds) f->cheapest = f->suggestion_count;
+            f->suggestion_count++;
+        }
+        ws_plan_free(t.plan);
+    }
+    return f->suggestion_count > 0 ||
+           ws_input_error(error, WS_NOWHERE,
+                          "no order reaches a misfit of %g on any usable grid; ask for less", f->accuracy);
+}

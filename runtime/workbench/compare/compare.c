@@ -1,0 +1,142 @@
+/* Checks every variant, times each, and then has them measured. */
+#include "runtime/output/identity.h"
+#include "runtime/system/disk.h"
+#include "runtime/workbench/compare/comparison.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+void ws_blame(const char *culprit, ws_error *error) {
+    size_t used = strlen(error->message);
+    snprintf(error->message + used, sizeof error->message - used, " (in %s)", culprit);
+}
+
+typedef struct {
+    ws_problem problem; /* with receivers, if it is to be measured */
+    const ws_problem *given;
+    ws_settings settings;
+} loaded;
+
+static bool measures_accuracy(const ws_contest *contest) {
+    return contest->count == 1 || contest->variants[contest->count - 1].same_options != 0;
+}
+
+static bool load(ws_comparison *c, int k, loaded *l, ws_error *error) {
+    if (!c->contest->load(c->contest->context, k, &l->given, &l->settings, error)) return false;
+    c->observer = l->settings.observer;
+    l->problem = *l->given;
+    if (l->given->record_count || !measures_accuracy(c->contest)) return true;
+    c->own_receivers = true;
+    return ws_add_receivers(&l->problem, &c->arena) || ws_out_of_memory(error);
+}
+
+/* Finds every fault that can be found before anything runs. */
+static bool outline(ws_comparison *c, int k, ws_error *error) {
+    loaded l;
+    if (!load(c, k, &l, error)) return false;
+    const char *obstacle = c->contest->refinement > 1 ? ws_why_not_refinable(l.given) : NULL;
+    if (obstacle)
+        return ws_input_error(error, l.given->place, "the reference cannot have a finer grid: %s", obstacle);
+    if (c->contest->variants[k].same_options != k) l.settings.observer.warning = NULL;
+    l.settings.observer.note = NULL;
+    ws_outcome *result = &c->results[k];
+    ws_plan *plan = ws_begin_plan(l.given, &l.settings, true, error);
+    ws_model model = {0};
+    bool ok = plan && ws_fetch_model(plan, &model, error) && ws_settle_plan(plan, &model, error);
+    ws_release_model(&model);
+    if (ok) {
+        result->bytes = ws_bytes_needed(plan, &plan->schedule);
+        result->updates = (double)plan->job.total_steps * l.given->shot_count;
+        result->duration = (plan->report.samples - 1) * plan->report.sample;
+        memcpy(result->sides, l.given->scheme.sides, sizeof result->sides);
+        if (k == 0) c->wavelet_seconds = fmax(result->duration, plan->job.dt);
+    }
+    ws_plan_free(plan);
+    return ok && ws_physics_identity(&l.problem, c->wavelet_seconds, &result->physics, error);
+}
+
+/* The least of a few timings, where one is too short to trust. Waiting for the compiler does not count. */
+static bool time_variant(const loaded *l, ws_outcome *result, ws_error *error) {
+    enum { MOST_RUNS = 5 };
+    const double enough_seconds = 0.5, long_seconds = 5;
+    ws_plan *plan = ws_plan_create(l->given, &l->settings, error);
+    if (!plan) return false;
+    if (plan->backend == WS_CPU && plan->engine) ws_await_optimised(plan->engine);
+    bool ok = true;
+    double began = ws_now(), setup = plan->report.seconds.setup;
+    result->stepping_seconds = result->wall_seconds = INFINITY;
+    for (int run = 0; ok && run < MOST_RUNS && ws_now() - began < (run < 2 ? long_seconds : enough_seconds);
+         run++) {
+        double start = ws_now();
+        ok = ws_record_run(plan, &result->as_given, &result->bits, error);
+        result->wall_seconds = fmin(result->wall_seconds, setup + ws_now() - start);
+        result->stepping_seconds = fmin(result->stepping_seconds, plan->report.seconds.stepping);
+    }
+    result->report = plan->report;
+    result->updates *= plan->report.cells;
+    ws_plan_free(plan);
+    return ok;
+}
+
+static bool run_variant(ws_comparison *c, int k, ws_error *error) {
+    loaded l;
+    if (!load(c, k, &l, error)) return false;
+    ws_note(&c->observer, "Running %s", c->contest->variants[k].label);
+    l.settings.observer.note = l.settings.observer.warning = NULL;
+    ws_outcome *result = &c->results[k];
+    if (!time_variant(&l, result, error)) return false;
+    if (!measures_accuracy(c->contest) || c->contest->variants[k].same_options != k) {
+        ws_free_recording(&result->as_given);
+        return true;
+    }
+    ws_time time = {result->duration, result->report.dt, result->report.sample, .place = l.given->time.place};
+    return (l.given->record_count || ws_record_at(c, l.problem, time, &result->as_given, error)) &&
+           ws_record_without_step(c, &l.problem, time, &result->without_step, error);
+}
+
+static bool for_each_variant(ws_comparison *c, bool (*act)(ws_comparison *, int, ws_error *),
+                             ws_error *error) {
+    for (int k = 0; k < c->contest->count; k++)
+        if (!act(c, k, error)) {
+            if (c->contest->count > 1) ws_blame(c->contest->variants[k].label, error);
+            return false;
+        }
+    return true;
+}
+
+static bool measure_all(ws_comparison *c, ws_error *error) {
+    for (int k = 0; k < c->contest->count; k++) {
+        loaded l;
+        if (c->results[k].measured || c->contest->variants[k].same_options != k) continue;
+        if (!load(c, k, &l, error) || !ws_measure_against_reference(c, k, &l.problem, error)) return false;
+    }
+    return true;
+}
+
+static bool draw(ws_comparison *c, const char *folder, ws_error *error) {
+    ws_text drawn = {0};
+    bool ok = ws_draw_comparison(c, folder, &drawn, error);
+    if (ok && drawn.length) ws_note(&c->observer, "Drew %s in %s", ws_text_string(&drawn), folder);
+    ws_text_free(&drawn);
+    return ok;
+}
+
+bool ws_compare_variants(const ws_contest *contest, ws_presentation presentation, ws_text *report,
+                         ws_error *error) {
+    ws_comparison c = {.contest = contest};
+    c.results = WS_NEW(&c.arena, ws_outcome, contest->count);
+    c.references = WS_NEW(&c.arena, ws_reference_facts, contest->count);
+    const char *folder = presentation.pictures;
+    bool ok = ((c.results && c.references) || ws_out_of_memory(error)) &&
+              for_each_variant(&c, outline, error) && (!folder || ws_make_folder(folder, error)) &&
+              for_each_variant(&c, run_variant, error) &&
+              (!measures_accuracy(contest) || measure_all(&c, error)) && (!folder || draw(&c, folder, error));
+    if (ok) (presentation.json ? ws_list_comparison : ws_tabulate_comparison)(&c, report);
+    for (int k = 0; c.results && k < contest->count; k++) {
+        ws_free_recording(&c.results[k].as_given);
+        ws_free_recording(&c.results[k].without_step);
+    }
+    ws_arena_free(&c.arena);
+    return ok;
+}

@@ -1,0 +1,109 @@
+/* The parts of a comparison.
+ *
+ * A variant's traces are set against a reference for their whole misfit. The same variant is also run at a
+ * half and a quarter of its step, and extrapolated to a step of 0. What still parts that from the reference
+ * is the error in space, and what parts it from the variant as given is the error in time. */
+#ifndef WS_COMPARISON_H
+#define WS_COMPARISON_H
+
+#include "runtime/plan/internal.h"
+#include "runtime/workbench/inspect.h"
+
+/* Traces in double precision, by quantity, by receiver through all shots, and by sample. */
+typedef struct {
+    double *values;
+    int quantities, receivers, samples;
+    double sample; /* seconds */
+} ws_recording;
+
+static inline double *ws_trace_of(const ws_recording *recording, int quantity, int receiver) {
+    return recording->values +
+           ((size_t)quantity * (size_t)recording->receivers + (size_t)receiver) * (size_t)recording->samples;
+}
+
+typedef struct {
+    double misfit; /* NaN if the reference is silent */
+    int quantity, receiver;
+} ws_misfit;
+
+enum { WS_AS_GIVEN, WS_WITHOUT_STEP, WS_REFERENCE_TRACE, WS_SHOWN_TRACES };
+
+typedef struct {
+    ws_report report;
+    ws_side sides[WS_AXES][2];
+    uint64_t physics, bits;
+    double duration, bytes, updates, stepping_seconds, wall_seconds;
+    ws_recording as_given, without_step;
+
+    bool measured;
+    double total, space, time; /* misfits; NaN where there is none */
+    int reference;             /* the number of its reference */
+    double *shown[WS_SHOWN_TRACES];
+} ws_outcome;
+
+typedef struct {
+    int order, refinement;
+    double dt;          /* the shortest that was run */
+    double uncertainty; /* its misfit against a lower order */
+    bool extrapolated;
+    bool hides_errors; /* that a finer grid could show */
+} ws_reference_facts;
+
+typedef struct {
+    const ws_contest *contest;
+    ws_arena arena;
+    ws_observer observer;
+    ws_outcome *results;
+    ws_reference_facts *references;
+    int reference_count;
+    double wavelet_seconds; /* over which wavelets are told apart */
+    bool own_receivers;     /* the script has none */
+    ws_misfit shown;        /* the trace in the pictures */
+    const char *shown_name, *shown_unit;
+} ws_comparison;
+
+/* compare.c */
+/* Adds to a message which run it is about. */
+void ws_blame(const char *culprit, ws_error *error);
+
+/* recording.c */
+/* Runs a plan. The hash, which may be NULL, covers all of its results. */
+bool ws_record_run(ws_plan *plan, ws_recording *recording, uint64_t *hash, ws_error *error);
+void ws_free_recording(ws_recording *recording);
+/* `from` on the samples of `like`. */
+bool ws_resample(const ws_recording *from, const ws_recording *like, ws_recording *to, ws_error *error);
+/* Relative L2, at the worst receiver. Quantities of one unit count together, as components of a vector. */
+ws_misfit ws_misfit_of(const ws_problem *problem, const ws_recording *got, const ws_recording *exact);
+
+/* variations.c: each changes a copy of a problem */
+/* Gives a problem without traces a lattice of receivers for its other outputs. */
+bool ws_add_receivers(ws_problem *problem, ws_arena *arena);
+/* NULL if a finer grid would solve the same problem, or else the reason why not. */
+const char *ws_why_not_refinable(const ws_problem *problem);
+bool ws_refine_grid(ws_problem *problem, int times, ws_arena *arena);
+
+/* reference.c */
+/* The traces alone, with another time axis. */
+bool ws_record_at(const ws_comparison *c, ws_problem problem, ws_time time, ws_recording *recording,
+                  ws_error *error);
+/* False for a plain stencil that does not read dt. */
+bool ws_has_time_error(const ws_problem *problem);
+/* The problem's traces as its step goes to 0, from runs at a half and a quarter of the given one. */
+bool ws_record_without_step(const ws_comparison *c, const ws_problem *problem, ws_time time,
+                            ws_recording *recording, ws_error *error);
+/* For the variants with the same physics as `first`, whose problem this is. */
+bool ws_measure_against_reference(ws_comparison *c, int first, const ws_problem *problem, ws_error *error);
+
+/* table.c and pictures.c */
+/* Of variant k, against the first with the same options. */
+double ws_speed_up(const ws_comparison *c, int k);
+/* The speed-up over the same run on the first count of threads, for each added thread; NaN on a GPU. */
+double ws_efficiency(const ws_comparison *c, int k);
+bool ws_sweeps_settings(const ws_comparison *c);
+bool ws_sweeps_threads(const ws_comparison *c);
+void ws_tabulate_comparison(const ws_comparison *c, ws_text *text);
+void ws_list_comparison(const ws_comparison *c, ws_text *text);
+/* Adds the names of the files to `drawn`. */
+bool ws_draw_comparison(ws_comparison *c, const char *folder, ws_text *drawn, ws_error *error);
+
+#endif

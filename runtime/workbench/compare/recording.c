@@ -1,0 +1,142 @@
+/* A run's traces in memory, and how far apart two sets of them are. */
+#include "codegen/support/hash.h"
+#include "runtime/system/disk.h"
+#include "runtime/workbench/compare/comparison.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static bool allocate(ws_recording *recording, ws_error *error) {
+    recording->values = calloc((size_t)recording->quantities * (size_t)recording->receivers + 1,
+                               (size_t)recording->samples * sizeof(double));
+    return recording->values || ws_out_of_memory(error);
+}
+
+void ws_free_recording(ws_recording *recording) {
+    free(recording->values);
+    recording->values = NULL;
+}
+
+typedef struct {
+    const ws_problem *problem;
+    ws_recording *recording;
+    uint64_t hash;
+} recorder;
+
+/* A sum, since batches change the order in which results come. */
+static bool on_snapshot(void *context, int shot, int which, int time, const ws_array *values,
+                        ws_error *error) {
+    char parts[64];
+    snprintf(parts, sizeof parts, "%d %d %d %x", shot, which, time,
+             ws_checksum(values->data, ws_array_bytes(values)));
+    (void)error;
+    ((recorder *)context)->hash += ws_hash_text(WS_HASH_START, parts);
+    return true;
+}
+
+static bool on_final(void *context, int shot, int which, const ws_array *values, ws_error *error) {
+    return on_snapshot(context, shot, which, -1, values, error);
+}
+
+static bool on_traces(void *context, int shot, int which, const ws_array *values, ws_error *error) {
+    const recorder *r = context;
+    int before = 0;
+    for (int k = 0; k < shot; k++) before += r->problem->shots[k].receiver_count;
+    double *to = ws_trace_of(r->recording, which, before);
+    for (size_t k = 0, count = ws_array_count(values); k < count; k++) to[k] = ws_array_get(values, k);
+    return on_snapshot(context, shot, which, -2, values, error);
+}
+
+bool ws_record_run(ws_plan *plan, ws_recording *recording, uint64_t *hash, ws_error *error) {
+    const ws_problem *problem = plan->problem;
+    ws_free_recording(recording);
+    *recording = (ws_recording){NULL, problem->record_count, 0, plan->report.samples, plan->report.sample};
+    for (int k = 0; k < problem->shot_count; k++) recording->receivers += problem->shots[k].receiver_count;
+    recorder r = {problem, recording, 0};
+    ws_sink sink = {.traces = on_traces, .snapshot = on_snapshot, .final = on_final, .context = &r};
+    bool ok = allocate(recording, error) && ws_plan_run(plan, &sink, error);
+    if (hash) *hash = r.hash;
+    return ok;
+}
+
+bool ws_resample(const ws_recording *from, const ws_recording *like, ws_recording *to, ws_error *error) {
+    enum { POINTS = 8 };
+    *to = *like;
+    if (!allocate(to, error)) return false;
+    for (int sample = 0; sample < to->samples; sample++) {
+        double weights[POINTS];
+        int count = POINTS, first = ws_time_weights(sample * to->sample / from->sample, &count, weights);
+        for (int trace = 0; trace < to->quantities * to->receivers; trace++)
+            for (int k = 0; k < count && first + k < from->samples; k++)
+                ws_trace_of(to, 0, trace)[sample] += weights[k] * ws_trace_of(from, 0, trace)[first + k];
+    }
+    return true;
+}
+
+/* There the true field is singular, and every grid gives another value. */
+static bool is_beside_source(const ws_problem *problem, const ws_shot *shot, int receiver) {
+    const double cells = 4;
+    for (const ws_source *source = shot->sources; source < shot->sources + shot->source_count; source++) {
+        bool near = true;
+        for (int axis = 0; axis < WS_AXES; axis++)
+            near &= fabs(source->point.at[axis] - shot->receivers[receiver].at[axis]) <
+                    cells * problem->scheme.grid.spacing[axis];
+        if (near) return true;
+    }
+    return false;
+}
+
+static bool same_unit(const ws_problem *problem, int a, int b) {
+    const char *first = ws_quantity_unit(problem->equations, problem->record[a]),
+               *second = ws_quantity_unit(problem->equations, problem->record[b]);
+    return strcmp(first ? first : "", second ? second : "") == 0;
+}
+
+typedef struct {
+    double gap, size; /* squared */
+    int strongest;
+} sums;
+
+static sums sum_receiver(const ws_problem *problem, const ws_recording *got, const ws_recording *exact,
+                         int quantity, int receiver) {
+    sums total = {.strongest = quantity};
+    double most = 0;
+    for (int q = 0; q < got->quantities; q++) {
+        if (!same_unit(problem, q, quantity)) continue;
+        const double *a = ws_trace_of(got, q, receiver), *b = ws_trace_of(exact, q, receiver);
+        double size = 0;
+        for (int k = 0; k < got->samples; k++)
+            total.gap += (a[k] - b[k]) * (a[k] - b[k]), size += b[k] * b[k];
+        if (size > most) most = size, total.strongest = q;
+        total.size += size;
+    }
+    return total;
+}
+
+/* A receiver that the waves have barely reached is weighed as if it had 1% of the strongest's amplitude. */
+static void find_worst(const ws_problem *problem, const ws_recording *got, const ws_recording *exact,
+                       int quantity, bool spare_near, ws_misfit *worst) {
+    double largest = 0;
+    for (int pass = 0; pass < 2; pass++)
+        for (int s = 0, receiver = 0; s < problem->shot_count; s++)
+            for (int r = 0; r < problem->shots[s].receiver_count; r++, receiver++) {
+                if (spare_near && is_beside_source(problem, &problem->shots[s], r)) continue;
+                sums total = sum_receiver(problem, got, exact, quantity, receiver);
+                largest = fmax(largest, total.size);
+                if (pass == 0 || largest == 0) continue;
+                double misfit = sqrt(total.gap / fmax(total.size, 1e-4 * largest));
+                if (!(misfit <= worst->misfit)) *worst = (ws_misfit){misfit, total.strongest, receiver};
+            }
+}
+
+ws_misfit ws_misfit_of(const ws_problem *problem, const ws_recording *got, const ws_recording *exact) {
+    ws_misfit worst = {NAN, 0, 0};
+    for (int spare_near = 1; spare_near >= 0 && isnan(worst.misfit); spare_near--)
+        for (int q = 0; q < got->quantities; q++) {
+            int first = 0;
+            while (!same_unit(problem, first, q)) first++;
+            if (first == q) find_worst(problem, got, exact, q, spare_near, &worst);
+        }
+    return worst;
+}

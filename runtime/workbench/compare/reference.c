@@ -1,0 +1,212 @@
+/* The converged answer: the highest order in float64, with the step's error taken out. A run four orders
+ * lower tells how far it can be trusted, and a finer grid follows if that is not far enough. */
+#include "runtime/workbench/compare/comparison.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Samples past the end, so that the last ones are interpolated from both sides. */
+enum { SPARE_SAMPLES = 5 };
+
+bool ws_has_time_error(const ws_problem *problem) {
+    const ws_equations *equations = problem->equations;
+    bool reads_dt = false;
+    for (int k = 0; k < equations->statement_count; k++)
+        reads_dt |= ws_contains(&equations->graph, equations->statements[k].right, WS_BIT(WS_DT));
+    return equations->form != WS_FORM_NEXT || reads_dt;
+}
+
+/* Warnings were given for the user's own problem already. */
+static ws_settings quiet_settings(const ws_comparison *c) {
+    return (ws_settings){.backend = c->contest->backend,
+                         .device = c->contest->device,
+                         .observer = {.progress = c->observer.progress, .context = c->observer.context}};
+}
+
+bool ws_record_at(const ws_comparison *c, ws_problem problem, ws_time time, ws_recording *recording,
+                  ws_error *error) {
+    ws_settings settings = quiet_settings(c);
+    problem.time = time;
+    problem.snapshots.count = problem.final_count = 0;
+    ws_plan *plan = ws_plan_create(&problem, &settings, error);
+    bool ok = plan && ws_record_run(plan, recording, NULL, error);
+    ws_plan_free(plan);
+    return ok;
+}
+
+/* Leapfrog's error falls with the square of the step. Of a plain stencil's, only the first power is sure. */
+static void extrapolate(const ws_problem *problem, const ws_recording *half, ws_recording *quarter) {
+    double share = problem->equations->form == WS_FORM_NEXT ? 1 : 1.0 / 3;
+    for (size_t k = 0; k < (size_t)half->quantities * (size_t)half->receivers * (size_t)half->samples; k++)
+        quarter->values[k] += share * (quarter->values[k] - half->values[k]);
+}
+
+/* `time` has the step to start from; `first` gets the run at half of it. */
+static bool record_limit(const ws_comparison *c, const ws_problem *problem, ws_time time, ws_recording *first,
+                         ws_recording *limit, ws_error *error) {
+    if (!ws_has_time_error(problem))
+        return ws_record_at(c, *problem, time, first, error) && ws_resample(first, first, limit, error);
+    time.dt /= 2;
+    if (!ws_record_at(c, *problem, time, first, error)) return false;
+    time.dt /= 2;
+    if (!ws_record_at(c, *problem, time, limit, error)) return false;
+    extrapolate(problem, first, limit);
+    return true;
+}
+
+bool ws_record_without_step(const ws_comparison *c, const ws_problem *problem, ws_time time,
+                            ws_recording *recording, ws_error *error) {
+    ws_recording first = {0};
+    bool ok = record_limit(c, problem, time, &first, recording, error);
+    ws_free_recording(&first);
+    return ok;
+}
+
+static bool is_member(const ws_comparison *c, int first, int k) {
+    return c->contest->variants[k].same_options == k && c->results[k].physics == c->results[first].physics;
+}
+
+/* The shortest step and sample of the variants, and the longest run. Where their layers differ, that is what
+ * is being compared, so the reference gets thicker ones. */
+static void cover_variants(const ws_comparison *c, int first, ws_problem *problem) {
+    ws_time *time = &problem->time;
+    *time = (ws_time){.dt = INFINITY, .sample = INFINITY, .place = time->place};
+    for (int k = first; k < c->contest->count; k++) {
+        const ws_outcome *result = &c->results[k];
+        if (!is_member(c, first, k)) continue;
+        time->dt = fmin(time->dt, result->report.dt);
+        time->sample = fmin(time->sample, result->report.sample);
+        time->duration = fmax(time->duration, result->duration);
+        for (int n = 0; n < 2 * WS_AXES; n++) {
+            const ws_side *own = &result->sides[n / 2][n % 2], *base = &c->results[first].sides[n / 2][n % 2];
+            ws_side *side = &problem->scheme.sides[n / 2][n % 2];
+            if (own->cells == base->cells && own->speed == base->speed && own->frequency == base->frequency)
+                continue;
+            side->cells = ws_max(side->cells, 2 * ws_max(own->cells, base->cells));
+            side->speed = side->frequency = 0;
+        }
+    }
+    time->duration += SPARE_SAMPLES * time->sample;
+}
+
+/* A small grid may be too short for the widest stencils. */
+static bool choose_order(const ws_comparison *c, ws_problem *problem, ws_error *error) {
+    ws_settings settings = quiet_settings(c);
+    for (problem->scheme.order = WS_MAX_ORDER; problem->scheme.order >= 2; problem->scheme.order -= 2) {
+        ws_plan *plan = ws_begin_plan(problem, &settings, false, error);
+        bool compiles = plan != NULL;
+        ws_plan_free(plan);
+        if (compiles) return true;
+    }
+    return false;
+}
+
+/* No order's limit is below 0.4 of another's, and the first run takes half of this step. */
+static double stable_step(const ws_comparison *c, int first, double dt) {
+    for (int k = first; k < c->contest->count; k++)
+        if (is_member(c, first, k) && c->results[k].report.stable_dt > 0)
+            dt = fmin(dt, 0.8 * c->results[k].report.stable_dt);
+    return dt;
+}
+
+static bool record_reference(ws_comparison *c, int first, const ws_problem *given, ws_reference_facts *facts,
+                             ws_recording *reference, ws_error *error) {
+    ws_problem problem = *given;
+    problem.scheme.type = WS_FLOAT64;
+    problem.scheme.weights = (ws_weights){0};
+    cover_variants(c, first, &problem);
+    problem.time.dt = stable_step(c, first, problem.time.dt) / facts->refinement;
+    if (facts->refinement > 1 && !ws_refine_grid(&problem, facts->refinement, &c->arena))
+        return ws_out_of_memory(error);
+    if (!choose_order(c, &problem, error)) return false;
+    facts->order = problem.scheme.order;
+    facts->extrapolated = ws_has_time_error(given);
+    facts->dt = problem.time.dt / (facts->extrapolated ? 4 : 1);
+    ws_note(&c->observer, "Running the reference%s", facts->refinement > 1 ? ", on a finer grid" : "");
+
+    ws_recording highest = {0}, lower = {0};
+    bool ok = record_limit(c, &problem, problem.time, &highest, reference, error);
+    problem.scheme.order = ws_max(facts->order - 4, 2);
+    if (facts->extrapolated) problem.time.dt /= 2;
+    ok = ok && ws_record_at(c, problem, problem.time, &lower, error);
+    if (ok) facts->uncertainty = ws_misfit_of(given, &lower, &highest).misfit;
+    ws_free_recording(&highest);
+    ws_free_recording(&lower);
+    return ok;
+}
+
+/* The pictures show every variant where the first is worst. */
+static bool keep_shown(ws_comparison *c, int k, const ws_problem *problem, const ws_recording *exact,
+                       ws_misfit worst) {
+    ws_outcome *result = &c->results[k];
+    if (k == 0) {
+        const char *unit = ws_quantity_unit(problem->equations, problem->record[worst.quantity]);
+        c->shown = worst;
+        c->shown_name = ws_arena_format(
+            &c->arena, "%s", ws_quantity_name(problem->equations, problem->record[worst.quantity]));
+        c->shown_unit = unit ? ws_arena_format(&c->arena, "%s", unit) : NULL;
+    }
+    if (c->shown.quantity >= exact->quantities || c->shown.receiver >= exact->receivers) return true;
+    const ws_recording *sources[WS_SHOWN_TRACES] = {&result->as_given, &result->without_step, exact};
+    for (int n = 0; n < WS_SHOWN_TRACES; n++) {
+        if (!(result->shown[n] = WS_NEW(&c->arena, double, exact->samples))) return false;
+        memcpy(result->shown[n], ws_trace_of(sources[n], c->shown.quantity, c->shown.receiver),
+               (size_t)exact->samples * sizeof(double));
+    }
+    return true;
+}
+
+static bool measure(ws_comparison *c, int k, const ws_problem *problem, const ws_recording *reference,
+                    ws_error *error) {
+    ws_outcome *result = &c->results[k];
+    ws_recording exact = {0};
+    if (!ws_resample(reference, &result->as_given, &exact, error)) return false;
+    ws_misfit worst = ws_misfit_of(problem, &result->as_given, &exact);
+    result->measured = true;
+    result->reference = c->reference_count;
+    result->total = worst.misfit;
+    result->space = ws_misfit_of(problem, &result->without_step, &exact).misfit;
+    result->time = ws_has_time_error(problem)
+                       ? ws_misfit_of(problem, &result->as_given, &result->without_step).misfit
+                       : NAN;
+    bool ok = keep_shown(c, k, problem, &exact, worst) || ws_out_of_memory(error);
+    ws_free_recording(&exact);
+    return ok;
+}
+
+static bool try_reference(ws_comparison *c, int first, const ws_problem *problem, ws_reference_facts *facts,
+                          double *least, ws_error *error) {
+    ws_recording reference = {0};
+    bool ok = record_reference(c, first, problem, facts, &reference, error);
+    if (!ok) ws_blame("the reference", error);
+    for (int k = first; ok && k < c->contest->count; k++)
+        if (is_member(c, first, k) && (ok = measure(c, k, problem, &reference, error)))
+            *least = fmin(*least, c->results[k].space);
+    ws_free_recording(&reference);
+    return ok;
+}
+
+bool ws_measure_against_reference(ws_comparison *c, int first, const ws_problem *problem, ws_error *error) {
+    const double good_enough = 1e-3;
+    ws_reference_facts *facts = &c->references[c->reference_count];
+    *facts = (ws_reference_facts){.refinement = ws_max(c->contest->refinement, 1)};
+    for (int n = 0; n < 2 * WS_AXES; n++)
+        facts->hides_errors |= problem->scheme.sides[n / 2][n % 2].kind == WS_SIDE_FREE;
+    for (int m = 0; m < problem->equations->material_count; m++)
+        facts->hides_errors |= problem->model[m].fetch != NULL;
+    facts->hides_errors &= !ws_why_not_refinable(problem);
+    double least = INFINITY;
+    bool ok = try_reference(c, first, problem, facts, &least, error);
+    if (ok && !c->contest->refinement && facts->uncertainty > fmax(least / 2, good_enough) &&
+        !ws_why_not_refinable(problem)) {
+        facts->refinement = 2;
+        ok = try_reference(c, first, problem, facts, &least, error);
+    }
+    c->reference_count++;
+    for (int k = first; k < c->contest->count; k++) {
+        if (!is_member(c, first, k)) continue;
+        ws_free_recording(&c->results[k].as_given);
+        ws_free_recording(&c->results[k].without_step);
+    }
+    return ok;
+}

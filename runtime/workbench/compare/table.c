@@ -1,0 +1,143 @@
+/* A comparison as a table for people, and as JSON. */
+#include "runtime/workbench/compare/comparison.h"
+#include "runtime/workbench/figures.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Settings change no bits, so the variants that differ only in them share their misfits. */
+static const ws_outcome *measured(const ws_comparison *c, int k) {
+    return &c->results[c->contest->variants[k].same_options];
+}
+
+double ws_speed_up(const ws_comparison *c, int k) {
+    return measured(c, k)->wall_seconds / c->results[k].wall_seconds;
+}
+
+double ws_efficiency(const ws_comparison *c, int k) {
+    const ws_outcome *own = &c->results[k], *base = &c->results[c->contest->variants[k].same_but_threads];
+    if (strcmp(own->report.backend, "cuda") == 0 || !ws_sweeps_threads(c)) return NAN;
+    return base->wall_seconds * base->report.threads / (own->wall_seconds * own->report.threads);
+}
+
+bool ws_sweeps_settings(const ws_comparison *c) {
+    return c->contest->variants[c->contest->count - 1].same_options != c->contest->count - 1;
+}
+
+bool ws_sweeps_threads(const ws_comparison *c) {
+    return c->contest->variants[c->contest->count - 1].same_but_threads != c->contest->count - 1;
+}
+
+static double rate_of(const ws_outcome *result) {
+    return result->stepping_seconds > 0 ? result->updates / result->stepping_seconds / 1e9 : 0;
+}
+
+static void add_rows(const ws_comparison *c, ws_text *text) {
+    int width = 0;
+    for (int k = 0; k < c->contest->count; k++)
+        width = ws_max(width, (int)strlen(c->contest->variants[k].label));
+    ws_text_format(text, "%*s", width, "");
+    if (c->reference_count) ws_text_format(text, " %10s %11s %11s", "misfit", "from space", "from time");
+    ws_text_format(text, " %10s %10s %9s %8s", "dt (s)", "wall time", "memory", "GPts/s");
+    if (ws_sweeps_settings(c)) ws_text_format(text, " %9s %11s %10s", "speed-up", "efficiency", "bits");
+    for (int k = 0; k < c->contest->count; k++) {
+        const ws_outcome *result = &c->results[k], *m = measured(c, k);
+        ws_text_format(text, "\n%-*s", width, c->contest->variants[k].label);
+        if (c->reference_count)
+            ws_text_format(text, " %10s %11s %11s", ws_percent(m->total).text, ws_percent(m->space).text,
+                           ws_percent(m->time).text);
+        ws_text_format(text, " %10s %10s %9s %8s", ws_digits(result->report.dt, 3).text,
+                       ws_seconds_text(result->wall_seconds).text, ws_bytes_text(result->bytes).text,
+                       ws_digits(rate_of(result), 3).text);
+        if (ws_sweeps_settings(c))
+            ws_text_format(text, " %9s %11s %10s", ws_digits(ws_speed_up(c, k), 3).text,
+                           ws_percent(ws_efficiency(c, k)).text,
+                           result->bits == m->bits ? "same" : "DIFFERENT");
+    }
+    ws_text_add(text, "\n");
+}
+
+static void advise(const ws_comparison *c, ws_text *text) {
+    int told = 0;
+    for (int k = 0; k < c->contest->count; k++)
+        if (c->results[k].measured && c->results[k].time > c->results[k].space)
+            ws_text_format(text, "%s%s", told++ ? "; " : "The step's error hides the stencils' accuracy in ",
+                           c->contest->variants[k].options_label);
+    if (told) ws_text_add(text, ". There a smaller dt, or a coarser grid, pays.\n");
+    if (isnan(c->results[0].total))
+        ws_text_add(text, "The reference's traces are all 0, so there is no misfit.\n");
+}
+
+static void tell_references(const ws_comparison *c, ws_text *text) {
+    ws_reference_facts most = c->references[0];
+    for (const ws_reference_facts *r = c->references; r < c->references + c->reference_count; r++)
+        if (r->uncertainty > most.uncertainty) most = *r;
+    ws_text_format(text, "%s order %d in float64, on %s grid",
+                   c->reference_count > 1
+                       ? "These are different problems, so each has its own reference. The least sure is"
+                       : "The reference is",
+                   most.order, most.refinement > 1 ? "a finer" : "the same");
+    if (most.refinement > 1) ws_text_format(text, " (1/%d of the spacing)", most.refinement);
+    ws_text_add(text, most.extrapolated ? ", extrapolated to dt = 0.\n" : ".\n");
+    if (most.uncertainty > 0)
+        ws_text_format(text, "It differs from order %d by %s, so misfits below that mean little.\n",
+                       ws_max(most.order - 4, 2), ws_percent(most.uncertainty).text);
+    if (most.refinement == 1 && most.hides_errors)
+        ws_text_add(
+            text, "It shares the grid's error at interfaces and free surfaces; --refine 2 includes that.\n");
+}
+
+void ws_tabulate_comparison(const ws_comparison *c, ws_text *text) {
+    add_rows(c, text);
+    ws_text_add(text, "\nWall time leaves out compiling and writing files.\n");
+    if (!c->reference_count) return;
+    ws_text_format(
+        text,
+        "Misfit is relative L2 at the worst receiver%s.\n\"From space\" remains as dt goes to 0, and \"from "
+        "time\" is what dt adds; the two can partly cancel.\n",
+        c->own_receivers ? " of a lattice, since the script has none" : "");
+    tell_references(c, text);
+    advise(c, text);
+}
+
+static void list_run(ws_json_writer *json, const ws_comparison *c, int k) {
+    const ws_outcome *result = &c->results[k], *m = measured(c, k);
+    ws_json_open(json, NULL, '{');
+    ws_json_put_string(json, "label", c->contest->variants[k].label);
+    ws_json_put_number(json, "misfit", m->measured ? m->total : NAN);
+    ws_json_put_number(json, "space_misfit", m->measured ? m->space : NAN);
+    ws_json_put_number(json, "time_misfit", m->measured ? m->time : NAN);
+    ws_json_put_number(json, "reference", m->measured ? (double)m->reference : NAN);
+    ws_json_put_number(json, "dt", result->report.dt);
+    ws_json_put_number(json, "steps", result->report.steps);
+    ws_json_put_string(json, "backend", result->report.backend);
+    ws_json_put_string(json, "schedule", result->report.schedule);
+    ws_json_put_number(json, "threads", result->report.threads);
+    ws_json_put_number(json, "wall_seconds", result->wall_seconds);
+    ws_json_put_number(json, "stepping_seconds", result->stepping_seconds);
+    ws_json_put_number(json, "memory_bytes", round(result->bytes));
+    ws_json_put_number(json, "gpts_per_second", rate_of(result));
+    ws_json_put_number(json, "speed_up", ws_speed_up(c, k));
+    ws_json_put_number(json, "efficiency", ws_efficiency(c, k));
+    ws_json_put_word(json, "same_bits", result->bits == m->bits ? "true" : "false");
+    ws_json_close(json, '}');
+}
+
+void ws_list_comparison(const ws_comparison *c, ws_text *text) {
+    ws_json_writer json = {.text = text};
+    ws_json_open(&json, NULL, '{');
+    ws_json_open(&json, "runs", '[');
+    for (int k = 0; k < c->contest->count; k++) list_run(&json, c, k);
+    ws_json_close(&json, ']');
+    ws_json_open(&json, "references", '[');
+    for (const ws_reference_facts *r = c->references; r < c->references + c->reference_count; r++) {
+        ws_json_open(&json, NULL, '{');
+        ws_json_put_number(&json, "order", r->order);
+        ws_json_put_number(&json, "refinement", r->refinement);
+        ws_json_put_number(&json, "shortest_dt", r->dt);
+        ws_json_put_number(&json, "uncertainty", r->uncertainty);
+        ws_json_close(&json, '}');
+    }
+    ws_json_close(&json, ']');
+    ws_json_close(&json, '}');
+}

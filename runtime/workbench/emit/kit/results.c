@@ -1,0 +1,99 @@
+/* Each share of a result goes straight to its place in NAME.npy.part. */
+#include "runtime/io/formats/npy_header.h"
+#include "runtime/workbench/emit/kit/kit.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef struct {
+    const char *path, *part;
+    size_t header_size;
+} result_file;
+
+typedef struct {
+    const ws_kit_plan *plan;
+    result_file *files;
+} result_folder;
+
+static bool cannot_write(const char *path, ws_error *error) {
+    return ws_runtime_error(error, "%s: cannot write it: %s", path, strerror(errno));
+}
+
+static bool write_at(const char *path, size_t offset, const void *bytes, size_t count, ws_error *error) {
+    FILE *file = fopen(path, "r+b");
+    bool ok = file && fseeko(file, (off_t)offset, SEEK_SET) == 0 && fwrite(bytes, 1, count, file) == count;
+    if (file) ok = fclose(file) == 0 && ok;
+    return ok || cannot_write(path, error);
+}
+
+/* At its full size, so that shots with fewer receivers are padded with zeros. */
+static bool create(result_file *file, const ws_array *array, ws_error *error) {
+    char header[WS_NPY_HEADER_ROOM];
+    file->header_size = ws_npy_header(header, array->rank, array->shape, array->type);
+    int descriptor = open(file->part, O_WRONLY | O_CREAT | O_TRUNC, 0666);
+    bool ok =
+        (descriptor >= 0 && ftruncate(descriptor, (off_t)(file->header_size + ws_array_bytes(array))) == 0) ||
+        cannot_write(file->part, error);
+    if (descriptor >= 0) close(descriptor);
+    return ok && write_at(file->part, 0, header, file->header_size, error) &&
+           (!array->data ||
+            write_at(file->part, file->header_size, array->data, ws_array_bytes(array), error));
+}
+
+static bool write_share(const result_folder *folder, int which, int shot, int time, const ws_array *values,
+                        ws_error *error) {
+    const ws_array *whole = &folder->plan->results.list[which].array;
+    size_t bytes = ws_array_bytes(values), shot_bytes = ws_array_bytes(whole) / whole->shape[0];
+    return write_at(folder->files[which].part,
+                    folder->files[which].header_size + (size_t)shot * shot_bytes + (size_t)time * bytes,
+                    values->data, bytes, error);
+}
+
+static bool on_traces(void *context, int shot, int which, const ws_array *values, ws_error *error) {
+    return write_share(context, which, shot, 0, values, error);
+}
+
+static bool on_snapshot(void *context, int shot, int which, int time, const ws_array *values,
+                        ws_error *error) {
+    const result_folder *folder = context;
+    return write_share(folder, folder->plan->job.record_count + which, shot, time, values, error);
+}
+
+static bool on_final(void *context, int shot, int which, const ws_array *values, ws_error *error) {
+    const ws_job *job = &((const result_folder *)context)->plan->job;
+    return write_share(context, job->record_count + job->view_count + which, shot, 0, values, error);
+}
+
+static bool make_folders(ws_arena *arena, const char *path, ws_error *error) {
+    for (int end = 1; path[end - 1]; end++)
+        if ((path[end] == '/' || !path[end]) && mkdir(ws_arena_format(arena, "%.*s", end, path), 0777) != 0 &&
+            errno != EEXIST)
+            return ws_input_error(error, ((ws_place){path, 0}), "cannot make the folder: %s",
+                                  strerror(errno));
+    return *path || ws_input_error(error, WS_NOWHERE, "the folder for the results needs a name");
+}
+
+bool ws_run_kit(ws_kit *kit, const char *out, ws_job_times *times, ws_error *error) {
+    const ws_kit_results *results = &kit->plan->results;
+    ws_arena arena = {0};
+    result_folder folder = {kit->plan, WS_NEW(&arena, result_file, results->count)};
+    bool ok = folder.files ? make_folders(&arena, out, error) : ws_out_of_memory(error);
+    int begun = 0;
+    for (; ok && begun < results->count; begun++) {
+        result_file *file = &folder.files[begun];
+        file->path = ws_arena_format(&arena, "%s/%s", out, results->list[begun].file);
+        file->part = ws_arena_format(&arena, "%s.part", file->path);
+        ok = create(file, &results->list[begun].array, error);
+    }
+    ws_sink sink = {.traces = on_traces, .snapshot = on_snapshot, .final = on_final, .context = &folder};
+    ok = ok && ws_run_job(&kit->plan->job, kit->engine, &sink, &(ws_observer){0}, times, error);
+    for (int k = 0; k < begun; k++) {
+        const result_file *file = &folder.files[k];
+        ok = ok && (rename(file->part, file->path) == 0 || cannot_write(file->path, error));
+        if (!ok) remove(file->part);
+    }
+    ws_arena_free(&arena);
+    return ok;
+}

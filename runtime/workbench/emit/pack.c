@@ -1,0 +1,150 @@
+#include "runtime/workbench/emit/pack.h"
+
+#include "runtime/exec/cuda/gpu.h"
+#include "runtime/workbench/emit/kit/image.h"
+
+typedef struct {
+    ws_text *bytes;
+    ws_text pointers; /* their places */
+} packer;
+
+/* A structure in memory, and where its copy lies in the image. */
+typedef struct {
+    const void *original;
+    size_t at;
+} copy;
+
+static copy put(packer *p, const void *original, size_t size) {
+    static const char padding[16];
+    copy made = {original, p->bytes->length};
+    if (size) ws_text_append(p->bytes, original, size);
+    ws_text_append(p->bytes, padding, -size % sizeof padding);
+    return made;
+}
+
+static void point(packer *p, copy owner, const void *member, uint64_t target) {
+    uint64_t place = owner.at + (uint64_t)((const char *)member - (const char *)owner.original);
+    if (!p->bytes->failed) memcpy(p->bytes->data + place, &target, sizeof target);
+    ws_text_append(&p->pointers, (const char *)&place, sizeof place);
+}
+
+/* Copies what a pointer within `owner` points at. NULL stays NULL. */
+static copy follow(packer *p, copy owner, const void *member, size_t size) {
+    const void *target;
+    memcpy(&target, member, sizeof target);
+    copy made = put(p, target, target ? size : 0);
+    if (target) point(p, owner, member, made.at);
+    return made;
+}
+
+#define FOLLOW(p, owner, member, count) follow(p, owner, &(member), (size_t)(count) * sizeof *(member))
+
+static void follow_text(packer *p, copy owner, const char *const *member) {
+    if (*member) follow(p, owner, member, strlen(*member) + 1);
+}
+
+static copy begin(packer *p, const void *root, size_t size) {
+    put(p, &(ws_image_header){0}, sizeof(ws_image_header));
+    return put(p, root, size);
+}
+
+static void finish(packer *p, uint64_t kernels) {
+    ws_image_header header = {WS_IMAGE_MAGIC, kernels, 0, 0, p->pointers.length / sizeof(uint64_t)};
+    ws_text_append(p->bytes, ws_text_string(&p->pointers), p->pointers.length);
+    p->bytes->failed |= p->pointers.failed;
+    ws_text_free(&p->pointers);
+    if (p->bytes->failed) return;
+    header.size = p->bytes->length;
+    memcpy(p->bytes->data, &header, sizeof header);
+    header.checksum = ws_image_checksum(p->bytes->data, header.size);
+    memcpy(p->bytes->data, &header, sizeof header);
+}
+
+static void pack_anatomy(packer *p, copy owner, const ws_descriptor *descriptor) {
+    copy arrays = FOLLOW(p, owner, descriptor->arrays, descriptor->array_count);
+    for (int a = 0; a < descriptor->array_count; a++) follow_text(p, arrays, &descriptor->arrays[a].name);
+    int count = 0;
+    for (ws_phase phase = 0; phase < WS_PHASE_COUNT; phase++)
+        count = ws_max(count, descriptor->phases[phase].first + descriptor->phases[phase].count);
+    copy stages = FOLLOW(p, owner, descriptor->stages, count);
+    for (const ws_stage_facts *stage = descriptor->stages; stage < descriptor->stages + count; stage++) {
+        FOLLOW(p, stages, stage->sampled.list, stage->sampled.count);
+        FOLLOW(p, stages, stage->injected.list, stage->injected.count);
+        FOLLOW(p, stages, stage->wrapped.list, stage->wrapped.count);
+    }
+}
+
+static void pack_recipes(packer *p, copy recipes, int count) {
+    const ws_recipe *first = recipes.original;
+    for (const ws_recipe *recipe = first; recipe < first + count; recipe++) {
+        copy channels = FOLLOW(p, recipes, recipe->channels, recipe->channel_count);
+        for (int c = 0; c < recipe->channel_count; c++)
+            FOLLOW(p, channels, recipe->channels[c].terms, recipe->channels[c].count);
+        FOLLOW(p, recipes, recipe->formula.code, recipe->formula.count);
+        FOLLOW(p, recipes, recipe->formula.results, 1);
+    }
+}
+
+static void pack_filter(packer *p, copy owner, const ws_filter *filter) {
+    FOLLOW(p, owner, filter->first, filter->rows);
+    copy rows = FOLLOW(p, owner, filter->weights, filter->rows), weights = {0};
+    for (int row = 0; row < filter->rows; row++)
+        if (filter->weights[row] == weights.original)
+            point(p, rows, &filter->weights[row], weights.at);
+        else
+            weights = FOLLOW(p, rows, filter->weights[row], filter->width);
+}
+
+static void pack_gpu_code(packer *p, copy owner) {
+    const ws_gpu_code *code = owner.original;
+    for (const ws_tiling *tiling = code->tilings; tiling < code->tilings + WS_PHASE_COUNT; tiling++)
+        for (int kind = 0; kind < WS_TILE_KINDS; kind++)
+            for (int which = 0; which < 2; which++)
+                FOLLOW(p, owner, tiling->lookups[kind][which], tiling->lookup_counts[kind][which]);
+}
+
+static void pack_results(packer *p, copy owner, const ws_kit_results *results) {
+    copy list = FOLLOW(p, owner, results->list, results->count);
+    for (const ws_kit_result *result = results->list; result < results->list + results->count; result++) {
+        follow_text(p, list, &result->file);
+        follow(p, list, &result->array.data, ws_array_bytes(&result->array));
+    }
+}
+
+void ws_pack_plan(const ws_kit_plan *plan, int parameter_count, uint64_t kernels, ws_text *image) {
+    packer p = {image, {0}};
+    const ws_job *job = &plan->job;
+    copy root = begin(&p, plan, sizeof *plan);
+    pack_anatomy(&p, root, &plan->descriptor);
+    FOLLOW(&p, root, job->parameters, parameter_count);
+    pack_recipes(&p, FOLLOW(&p, root, job->records, job->record_count), job->record_count);
+    pack_recipes(&p, FOLLOW(&p, root, job->views, job->view_count), job->view_count);
+    pack_filter(&p, root, &job->to_whole_steps);
+    pack_filter(&p, root, &job->to_samples);
+    FOLLOW(&p, root, job->finals, job->final_count);
+    if (plan->gpu_code) pack_gpu_code(&p, follow(&p, root, &plan->gpu_code, sizeof(ws_gpu_code)));
+    copy fields = FOLLOW(&p, root, plan->fields, plan->field_count);
+    for (int f = 0; f < plan->field_count; f++) follow_text(&p, fields, &plan->fields[f].initial);
+    pack_results(&p, root, &plan->results);
+    finish(&p, kernels);
+}
+
+static void pack_points(packer *p, copy owner, const ws_points *points, size_t value_size) {
+    const ws_sparse *matrix = &points->matrix;
+    int entries = matrix->rows ? matrix->starts[matrix->rows] : 0;
+    FOLLOW(p, owner, points->quads, points->count);
+    FOLLOW(p, owner, matrix->starts, matrix->rows + 1);
+    FOLLOW(p, owner, matrix->columns, entries);
+    follow(p, owner, &matrix->weights, (size_t)entries * value_size);
+}
+
+void ws_pack_shot(const ws_shot_points *points, const ws_descriptor *descriptor, int steps, uint64_t kernels,
+                  ws_text *image) {
+    packer p = {image, {0}};
+    copy root = begin(&p, points, sizeof *points);
+    pack_points(&p, root, &points->sources, ws_value_size(descriptor));
+    pack_points(&p, root, &points->receivers, ws_value_size(descriptor));
+    follow(&p, root, &points->signals,
+           (size_t)steps * (size_t)points->signal_count * ws_value_size(descriptor));
+    finish(&p, kernels);
+}

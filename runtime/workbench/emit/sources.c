@@ -1,0 +1,110 @@
+#include "runtime/workbench/emit/sources.h"
+
+#include "codegen/ir/print.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <strings.h>
+
+static const char *template_named(ws_arena *arena, const char *name) {
+    const char *path = ws_arena_format(arena, "templates/standalone/%s", name);
+    const ws_bundled_file *file = ws_bundle;
+    while (file->path && strcmp(file->path, path) != 0) file++;
+    return file->path ? file->text : "";
+}
+
+/* Fortran ignores case, and limits the length. A number in front cannot be part of another field's name. */
+static const char *constant_of(const ws_plan *plan, const ws_kit_plan *kit, int field, ws_arena *arena) {
+    enum { LONGEST = 40 };
+    const char *name = plan->program->variables[kit->fields[field].array].name;
+    for (int other = 0; other < field; other++)
+        if (strncasecmp(name, plan->program->variables[kit->fields[other].array].name, LONGEST) == 0)
+            return ws_arena_format(arena, "FIELD%d_%.*s", field, LONGEST, name);
+    return ws_arena_format(arena, "FIELD_%.*s", LONGEST, name);
+}
+
+static const char *placement_of(const ws_plan *plan, const ws_variable *variable, ws_arena *arena) {
+    const char *place = "";
+    for (int axis = 0; axis < WS_AXES; axis++)
+        if (variable->position >> axis & 1)
+            place = ws_arena_format(arena, "%s%s%c", place, *place ? " and " : "half a cell along ",
+                                    ws_axis_letter(plan->job.dimensions, axis));
+    return ws_arena_format(arena, "%s%s", *place ? place : "on the nodes",
+                           variable->half_step ? ", half a step earlier" : "");
+}
+
+typedef struct {
+    ws_text c_fields, fortran_fields, equations;
+} listings;
+
+static void list_fields(const ws_plan *plan, const ws_kit_plan *kit, listings *lists, ws_arena *arena) {
+    const ws_equations *equations = plan->program->equations;
+    for (int f = 0; f < kit->field_count; f++) {
+        const char *constant = constant_of(plan, kit, f, arena),
+                   *place = placement_of(plan, &plan->program->variables[kit->fields[f].array], arena);
+        ws_text_format(&lists->c_fields, "    %s, /* %s */\n", constant, place);
+        ws_text_format(&lists->fortran_fields, "  integer(c_int), parameter :: %s = %d ! %s\n", constant, f,
+                       place);
+    }
+    for (int k = 0; k < equations->statement_count; k++) {
+        if (plan->program->variable_of[equations->statements[k].field] < 0) continue;
+        ws_text_add(&lists->equations, "    ");
+        ws_print_statement(&lists->equations, equations, k);
+        ws_text_add(&lists->equations, "\n");
+    }
+}
+
+/* The grid's sizes by letter, with 1 for an axis that it lacks. */
+static const char *size_along(const ws_job *job, char letter, ws_arena *arena) {
+    int axis = ws_axis_named(job->dimensions, letter);
+    return ws_arena_format(arena, "%d", axis < 0 ? 1 : job->grid_size[axis]);
+}
+
+static void fill_templates(const ws_hole *holes, bool cuda, ws_parcel *parcel) {
+    static const char *const names[] = {"README.md", "main.c",         "simulation.h", "simulation.c",
+                                        "example.c", "simulation.f90", "example.f90"};
+    ws_arena *arena = &parcel->arena;
+    for (size_t k = 0; k < sizeof names / sizeof *names; k++)
+        ws_text_fill(ws_parcel_add(parcel, names[k]),
+                     template_named(arena, ws_arena_format(arena, "%s.in", names[k])), holes);
+    ws_text_add(ws_parcel_add(parcel, "support/engine.c"),
+                template_named(arena, cuda ? "engine_cuda.c.in" : "engine_c.c.in"));
+    ws_text_format(ws_parcel_add(parcel, "Makefile"), "%s\n%s",
+                   template_named(arena, cuda ? "cuda.mk" : "c.mk"), template_named(arena, "common.mk"));
+}
+
+void ws_add_standalone_sources(const ws_plan *plan, const ws_kit_plan *kit, uint64_t kernels,
+                               ws_parcel *parcel) {
+    ws_arena *arena = &parcel->arena;
+    const ws_job *job = &plan->job;
+    bool cuda = plan->backend == WS_CUDA;
+    for (const ws_bundled_file *file = ws_bundle; file->path; file++)
+        if (cuda ? file->for_cuda : file->for_c)
+            ws_text_add(ws_parcel_add(parcel, ws_arena_format(arena, "support/%s", file->path)), file->text);
+    listings lists = {0};
+    list_fields(plan, kit, &lists, arena);
+    ws_number_text dt = ws_number(job->dt, false);
+    const ws_hole holes[] = {
+        {"version", WAVESMITH_VERSION},
+        {"kernels", cuda ? "kernels.cu" : "kernels.c"},
+        {"needs", cuda ? "make, gcc, nvcc and the NVIDIA driver" : "make, and gcc or clang with OpenMP"},
+        {"hash", ws_arena_format(arena, "0x%016" PRIx64, kernels)},
+        {"schedule", plan->report.schedule},
+        {"real", ws_type_c_name(plan->descriptor.type)},
+        {"nx", size_along(job, 'x', arena)},
+        {"ny", size_along(job, 'y', arena)},
+        {"nz", size_along(job, 'z', arena)},
+        {"steps", ws_arena_format(arena, "%d", job->steps)},
+        {"shots", ws_arena_format(arena, "%d", job->shot_count)},
+        {"dt", ws_arena_format(arena, "%s%s", dt.text, strpbrk(dt.text, ".e") ? "" : ".0")},
+        {"field", constant_of(plan, kit, 0, arena)},
+        {"c_fields", ws_text_string(&lists.c_fields)},
+        {"fortran_fields", ws_text_string(&lists.fortran_fields)},
+        {"equations", ws_text_string(&lists.equations)},
+        {NULL, NULL}};
+    fill_templates(holes, cuda, parcel);
+    arena->failed |= lists.c_fields.failed || lists.fortran_fields.failed || lists.equations.failed;
+    ws_text_free(&lists.c_fields);
+    ws_text_free(&lists.fortran_fields);
+    ws_text_free(&lists.equations);
+}

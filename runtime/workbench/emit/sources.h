@@ -1,0 +1,19 @@
+/* The source files of a standalone folder, other than its kernels. */
+#ifndef WS_STANDALONE_SOURCES_H
+#define WS_STANDALONE_SOURCES_H
+
+#include "runtime/plan/internal.h"
+#include "runtime/workbench/emit/kit/kit.h"
+#include "runtime/workbench/emit/parcel.h"
+
+/* Files of the source tree, which bundle.cmake compiles in. The list ends with a NULL path. */
+typedef struct {
+    const char *path, *text;
+    bool for_c, for_cuda; /* is part of that target's runtime */
+} ws_bundled_file;
+extern const ws_bundled_file ws_bundle[];
+
+void ws_add_standalone_sources(const ws_plan *plan, const ws_kit_plan *kit, uint64_t kernels,
+                               ws_parcel *parcel);
+
+#endif

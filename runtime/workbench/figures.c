@@ -1,0 +1,75 @@
+#include "runtime/workbench/figures.h"
+
+#include "runtime/system/text/escape.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+ws_figure_text ws_digits(double value, int digits) {
+    ws_figure_text figure;
+    bool whole = fabs(value) >= pow(10, digits) - 0.5 && fabs(value) < 1e9;
+    snprintf(figure.text, sizeof figure.text, whole ? "%.*f" : "%.*g", whole ? 0 : digits, value);
+    char *comma = strchr(figure.text, ',');
+    if (comma) *comma = '.';
+    return figure;
+}
+
+static ws_figure_text with_unit(double value, const char *unit) {
+    ws_figure_text figure = ws_digits(value, 3);
+    size_t used = strlen(figure.text);
+    snprintf(figure.text + used, sizeof figure.text - used, "%s", unit);
+    return figure;
+}
+
+ws_figure_text ws_percent(double share) {
+    return isnan(share) ? (ws_figure_text){"-"} : with_unit(100 * share, "%");
+}
+
+ws_figure_text ws_bytes_text(double bytes) {
+    static const char *const units[] = {" kB", " MB", " GB", " TB"};
+    int unit = 0;
+    while (unit < 3 && bytes >= 999.5 * pow(1000, unit + 1)) unit++;
+    return with_unit(bytes / pow(1000, unit + 1), units[unit]);
+}
+
+ws_figure_text ws_seconds_text(double seconds) {
+    if (seconds >= 7200) return with_unit(seconds / 3600, " h");
+    if (seconds >= 120) return with_unit(seconds / 60, " min");
+    return seconds >= 0.9995 ? with_unit(seconds, " s") : with_unit(seconds * 1000, " ms");
+}
+
+static void begin_item(ws_json_writer *json, const char *key) {
+    if (json->depth) ws_text_format(json->text, "%s\n%*s", json->has_items ? "," : "", 2 * json->depth, "");
+    if (key) ws_text_format(json->text, "\"%s\": ", key);
+    json->has_items = true;
+}
+
+void ws_json_open(ws_json_writer *json, const char *key, char bracket) {
+    begin_item(json, key);
+    ws_text_append(json->text, &bracket, 1);
+    json->depth++;
+    json->has_items = false;
+}
+
+void ws_json_close(ws_json_writer *json, char bracket) {
+    json->depth--;
+    if (json->has_items) ws_text_format(json->text, "\n%*s", 2 * json->depth, "");
+    ws_text_format(json->text, "%c%s", bracket, json->depth ? "" : "\n");
+    json->has_items = true;
+}
+
+void ws_json_put_number(ws_json_writer *json, const char *key, double value) {
+    begin_item(json, key);
+    ws_add_json_number(json->text, value);
+}
+
+void ws_json_put_string(ws_json_writer *json, const char *key, const char *value) {
+    begin_item(json, key);
+    ws_add_json_string(json->text, value);
+}
+
+void ws_json_put_word(ws_json_writer *json, const char *key, const char *word) {
+    begin_item(json, key);
+    ws_text_add(json->text, word);
+}

@@ -1,0 +1,44 @@
+/* Questions about a simulation, answered for people or as JSON. */
+#ifndef WS_INSPECT_H
+#define WS_INSPECT_H
+
+#include "runtime/plan/plan.h"
+
+typedef struct {
+    bool json;
+    const char *pictures; /* the folder for them, or NULL */
+} ws_presentation;
+
+/* What a run would do and cost, with nothing run and no field allocated. `frequency` (Hz) replaces the
+ * wavelets' own, and `accuracy` asks for the cheapest scheme with that misfit; either may be 0. */
+bool ws_check_problem(const ws_problem *problem, const ws_settings *settings, double frequency,
+                      double accuracy, ws_presentation presentation, ws_text *report, ws_error *error);
+
+/* The program after the named pass, for the back end WS_CPU or WS_CUDA. */
+bool ws_show_pass(const ws_problem *problem, const ws_settings *settings, const char *pass, ws_text *text,
+                  ws_error *error);
+
+/* One of the runs to compare. */
+typedef struct {
+    const char *label, *options_label; /* with and without its settings */
+    /* Each is the first variant with the same of these, so that they can be set against each other. */
+    int same_options, same_but_threads;
+} ws_variant;
+
+typedef struct {
+    const ws_variant *variants;
+    int count;
+    /* Gives a variant's problem and settings, which last until the next call. */
+    bool (*load)(void *context, int variant, const ws_problem **problem, ws_settings *settings,
+                 ws_error *error);
+    void *context;
+    ws_backend backend; /* for runs that are not timed */
+    int device;
+    int refinement; /* how many times finer the reference's grid is; 0 chooses */
+} ws_contest;
+
+/* Times each variant and, if their options differ, measures it against a converged reference. */
+bool ws_compare_variants(const ws_contest *contest, ws_presentation presentation, ws_text *report,
+                         ws_error *error);
+
+#endif
