@@ -55,11 +55,6 @@ typedef struct {
 } ws_weights;
 
 typedef struct {
-    int size[WS_AXES]; /* nodes, without layers */
-    double spacing[WS_AXES], origin[WS_AXES];
-} ws_grid;
-
-typedef struct {
     ws_grid grid;
     int order;
     ws_weights weights;

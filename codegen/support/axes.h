@@ -31,6 +31,15 @@ typedef struct {
     int low[WS_AXES], high[WS_AXES];
 } ws_box;
 
+typedef struct {
+    int size[WS_AXES]; /* nodes, without layers */
+    double spacing[WS_AXES], origin[WS_AXES];
+} ws_grid;
+
+typedef struct {
+    double at[WS_AXES]; /* metres; 0 along an unused axis */
+} ws_point;
+
 static inline int ws_min(int a, int b) { return a < b ? a : b; }
 static inline int ws_max(int a, int b) { return a > b ? a : b; }
 static inline int ws_round_up(int value, int unit) { return (value + unit - 1) / unit * unit; }

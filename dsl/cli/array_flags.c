@@ -1,7 +1,7 @@
 #include "dsl/cli/array_flags.h"
 
-#include "runtime/io/reshape.h"
-#include "runtime/plot/drawing/rulers.h"
+#include "runtime/io/io.h"
+#include "runtime/plot/plot.h"
 #include "runtime/system/text/words.h"
 
 #include <math.h>
@@ -15,9 +15,9 @@ int cli_numbers(const cli_call *call, const char *flag, int least, int most, dou
     const char *text = cli_value(call, flag);
     int count = 0;
     for (const char *c = text; c; count++) {
-        ws_span word = {c, strcspn(c, ",x:")};
+        ws_str word = {c, strcspn(c, ",x:")};
         c = c[word.length] ? c + word.length + 1 : NULL;
-        if (count < most && ws_parse_number(ws_span_trim(word), '.', &values[count]) &&
+        if (count < most && ws_parse_number(ws_str_trim(word), '.', &values[count]) &&
             isfinite(values[count]) && (c || count + 1 >= least))
             continue;
         ws_error_set(error, WS_BAD_INPUT, WS_NOWHERE, "--%s takes %s, not '%s'", flag,

@@ -19,7 +19,7 @@ static void design(double corner, double sample, section *sections) {
     }
 }
 
-static void sweep(const section *sections, double *first, ptrdiff_t count, ptrdiff_t stride) {
+static void biquad_pass(const section *sections, double *first, ptrdiff_t count, ptrdiff_t stride) {
     double state[SECTIONS][2] = {{0}};
     for (ptrdiff_t k = 0; k < count; k++) {
         double value = first[k * stride];
@@ -46,8 +46,8 @@ static low_pass low_pass_of(const ws_misfit *misfit, double sample) {
 
 static void filter_trace(const low_pass *filter, double *trace, size_t samples) {
     if (!filter->filters) return;
-    sweep(filter->sections, trace, (ptrdiff_t)samples, 1);
-    sweep(filter->sections, trace + samples - 1, (ptrdiff_t)samples, -1);
+    biquad_pass(filter->sections, trace, (ptrdiff_t)samples, 1);
+    biquad_pass(filter->sections, trace + samples - 1, (ptrdiff_t)samples, -1);
 }
 
 static void filter_gather(const low_pass *filter, const ws_array *traces, int threads) {

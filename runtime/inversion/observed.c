@@ -1,8 +1,8 @@
 #include "runtime/inversion/observed.h"
 
 #include "runtime/inversion/derivatives/variation.h"
-#include "runtime/io/formats/segy.h"
-#include "runtime/io/reshape.h"
+#include "runtime/io/io.h"
+#include "runtime/io/segy.h"
 #include "runtime/system/text/escape.h"
 #include "runtime/system/text/report.h"
 
@@ -63,7 +63,7 @@ static bool find_file(const char *folder, const char *name, ws_path *path, ws_er
     int found = 0;
     for (const struct dirent *entry; (entry = readdir(listing));)
         if (strncmp(entry->d_name, stem.text, length) == 0 && entry->d_name[length] == '.' &&
-            ws_span_among(ws_span_of(entry->d_name + length + 1), "npy sgy segy su")) {
+            ws_str_among(ws_str_of(entry->d_name + length + 1), "npy sgy segy su")) {
             *path = ws_path_format("%s/%s", folder, entry->d_name);
             found++;
         }
@@ -80,7 +80,7 @@ static bool find_file(const char *folder, const char *name, ws_path *path, ws_er
 static bool read_stated_interval(record *r, ws_error *error) {
     ws_path beside = ws_path_beside(r->path.text, "run.json");
     ws_mapping file;
-    ws_span report;
+    ws_str report;
     bool ok = ws_map_report(beside.text, &file, &report, error),
          listed = ws_json_member(ws_json_member(report, "arrays"), ws_path_name(r->path.text)).length;
     r->interval = listed ? ws_json_number(ws_json_member(report, "sample")) : 0;

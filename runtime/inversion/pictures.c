@@ -1,7 +1,7 @@
 #include "runtime/inversion/pictures.h"
 
 #include "runtime/output/outputs.h"
-#include "runtime/plot/figure.h"
+#include "runtime/plot/plot.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -55,37 +55,37 @@ bool ws_draw_kernel(const ws_problem *problem, const char *title, const ws_array
     return save(figure, panels, &arena, path, error);
 }
 
-bool ws_draw_search_model(const ws_space *space, int k, const ws_array *start, const ws_array *model,
-                          const char *path, ws_error *error) {
-    const ws_material *material = &space->problem.equations->materials[space->ranges[k].material];
+bool ws_draw_inverted_model(const ws_parameterisation *params, int k, const ws_array *start,
+                            const ws_array *model, const char *path, ws_error *error) {
+    const ws_material *material = &params->problem.equations->materials[params->bounds[k].material];
     ws_caption quantity = ws_caption_with_unit(material->name, material->unit);
     ws_panel panels[2 * WS_MOST_VIEWS];
     ws_arena arena = {0};
     ws_figure figure = {.title = ws_caption_format("%.100s", material->name), .style = WS_AS_MODEL};
-    figure.columns = add_panels(&space->problem, start, "start", quantity, &arena, panels);
-    figure.panel_count = figure.columns + add_panels(&space->problem, model, "inverted", quantity, &arena,
+    figure.columns = add_panels(&params->problem, start, "start", quantity, &arena, panels);
+    figure.panel_count = figure.columns + add_panels(&params->problem, model, "inverted", quantity, &arena,
                                                      panels + figure.columns);
     if (!arena.failed) ws_share_limits(panels, figure.panel_count, figure.style);
     return save(figure, panels, &arena, path, error);
 }
 
 /* A line for each stage, since each measures other frequencies. */
-bool ws_draw_misfits(const ws_journal *journal, const char *path, ws_error *error) {
+bool ws_draw_misfits(const ws_history *history, const char *path, ws_error *error) {
     ws_arena arena = {0};
-    ws_series *lines = WS_NEW(&arena, ws_series, journal->count);
-    double *x = WS_NEW(&arena, double, 2 * journal->count), *y = WS_NEW(&arena, double, 2 * journal->count);
+    ws_series *lines = WS_NEW(&arena, ws_series, history->count);
+    double *x = WS_NEW(&arena, double, 2 * history->count), *y = WS_NEW(&arena, double, 2 * history->count);
     ws_chart chart = {.title = "Misfit",
                       .x = {.whole = true, .label = {"iteration"}},
                       .y = {.logarithmic = true, .label = {"misfit"}},
                       .series = lines};
-    for (int k = 0; !arena.failed && k < journal->count; k++) {
-        const ws_iteration *row = &journal->log[k];
-        if (k == 0 || row->stage != row[-1].stage) {
+    for (int k = 0; !arena.failed && k < history->count; k++) {
+        const ws_iteration *row = &history->log[k];
+        if (k == 0 || row->band != row[-1].band) {
             const char *label = row->low_pass > 0 ? ws_arena_format(&arena, "below %s Hz",
                                                                     ws_caption_number(row->low_pass).text)
                                                   : "all frequencies";
             lines[chart.series_count++] =
-                (ws_series){label, x, y, 1, (ws_ink)(row->stage % WS_BLACK), .marker = WS_DOT};
+                (ws_series){label, x, y, 1, (ws_ink)(row->band % WS_BLACK), .marker = WS_DOT};
             *x++ = k;
             *y++ = row->before;
         }

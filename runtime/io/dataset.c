@@ -1,6 +1,5 @@
-#include "runtime/io/dataset.h"
+#include "runtime/io/segy.h"
 
-#include "runtime/io/reshape.h"
 #include "runtime/system/text/report.h"
 
 #include <math.h>
@@ -12,21 +11,21 @@ static size_t row_count(const ws_array *values) {
     return values->rank ? ws_array_count(values) / values->shape[values->rank - 1] : 1;
 }
 
-static void copy_string(ws_span object, const char *key, char *to, size_t room) {
-    ws_span text = ws_json_string(ws_json_member(object, key));
-    snprintf(to, room, "%.*s", ws_span_shown(text), text.start);
+static void copy_string(ws_str object, const char *key, char *to, size_t room) {
+    ws_str text = ws_json_string(ws_json_member(object, key));
+    snprintf(to, room, "%.*s", ws_str_shown(text), text.start);
 }
 
 /* True if the run's report describes this very array. */
-static bool adopt_description(ws_span report, ws_dataset *dataset) {
-    ws_span entry = ws_json_member(ws_json_member(report, "arrays"), ws_path_name(dataset->path));
+static bool adopt_description(ws_str report, ws_dataset *dataset) {
+    ws_str entry = ws_json_member(ws_json_member(report, "arrays"), ws_path_name(dataset->path));
     if (!entry.length) return false;
     copy_string(entry, "name", dataset->name, sizeof dataset->name);
     copy_string(entry, "unit", dataset->unit, sizeof dataset->unit);
     ws_file_axis axes[WS_MAX_RANK] = {{0}};
-    ws_span list = ws_json_member(entry, "axes");
+    ws_str list = ws_json_member(entry, "axes");
     for (int k = 0; k < dataset->values.rank; k++) {
-        ws_span axis = ws_json_next(&list);
+        ws_str axis = ws_json_next(&list);
         if (ws_json_number(ws_json_member(axis, "size")) != (double)dataset->values.shape[k]) return false;
         axes[k].spacing = ws_json_number(ws_json_member(axis, "spacing"));
         axes[k].origin = ws_json_number(ws_json_member(axis, "origin"));
@@ -75,7 +74,7 @@ static bool adopt_survey(ws_dataset *dataset, ws_error *error) {
 static bool adopt_run(ws_dataset *dataset, ws_error *error) {
     ws_path path = ws_path_beside(dataset->path, "run.json");
     ws_mapping file;
-    ws_span report;
+    ws_str report;
     bool known = ws_map_report(path.text, &file, &report, error),
          described = known && adopt_description(report, dataset);
     ws_unmap(&file);

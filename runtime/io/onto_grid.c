@@ -1,6 +1,5 @@
 /* Brings an array onto the grid's nodes: as it is if it has their shape, else by interpolation. */
 #include "runtime/io/formats/formats.h"
-#include "runtime/io/reshape.h"
 #include "runtime/system/text/words.h"
 
 #include <math.h>
@@ -144,8 +143,8 @@ static bool resample(const char *path, const nodes *target, const ws_file_axis *
 
 /* Madagascar's cubes usually run z, x, y from the fastest axis. Their labels tell. */
 static bool order_by_labels(ws_array *values, ws_file_axis *axes, ws_error *error) {
-    if (values->rank != 3 || !ws_span_among(ws_span_of(axes[0].label), "y") ||
-        !ws_span_among(ws_span_of(axes[1].label), "x"))
+    if (values->rank != 3 || !ws_str_among(ws_str_of(axes[0].label), "y") ||
+        !ws_str_among(ws_str_of(axes[1].label), "x"))
         return true;
     ws_file_axis y = axes[0];
     axes[0] = axes[1];

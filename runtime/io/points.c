@@ -1,7 +1,6 @@
-#include "runtime/io/points.h"
+#include "runtime/io/survey.h"
 
-#include "runtime/io/formats/segy.h"
-#include "runtime/io/reshape.h"
+#include "runtime/io/segy.h"
 #include "runtime/io/tables/columns.h"
 
 #include <limits.h>
@@ -10,20 +9,20 @@
 #include <string.h>
 
 /* With room for each point to be a group. */
-static bool reserve(const char *path, size_t count, ws_points *points, ws_error *error) {
+static bool reserve(const char *path, size_t count, ws_positions *points, ws_error *error) {
     if (count >= INT_MAX) return ws_input_error(error, WS_IN_FILE(path), "%zu points are too many", count);
     points->points = calloc(count + 1, sizeof *points->points);
     points->starts = calloc(count + 2, sizeof *points->starts);
     return (points->points && points->starts) || ws_out_of_memory(error);
 }
 
-static void add_point(ws_points *points, ws_point point, bool starts_group) {
+static void add_point(ws_positions *points, ws_point point, bool starts_group) {
     if (starts_group || points->count == 0) points->group_count++;
     points->points[points->count++] = point;
     points->starts[points->group_count] = points->count;
 }
 
-void ws_points_free(ws_points *points) {
+void ws_positions_free(ws_positions *points) {
     free(points->points);
     free(points->starts);
     memset(points, 0, sizeof *points);
@@ -31,7 +30,7 @@ void ws_points_free(ws_points *points) {
 
 /* What tells the shot of a row or trace from others. */
 typedef struct {
-    ws_span label;
+    ws_str label;
     double numbers[4];
     size_t row, first_row;
 } shot_key;
@@ -79,7 +78,7 @@ static bool read_row(const ws_table *table, const ws_columns *columns, const dou
 }
 
 static bool read_shot(const ws_table *table, size_t row, size_t column, shot_key *key, ws_error *error) {
-    ws_span cell = ws_table_cell(table, row, column);
+    ws_str cell = ws_table_cell(table, row, column);
     double number;
     if (!cell.length) return ws_table_number(table, row, column, cell, &number, error);
     if (ws_parse_number(cell, table->decimal_mark, &number) && isfinite(number))
@@ -89,8 +88,8 @@ static bool read_shot(const ws_table *table, size_t row, size_t column, shot_key
     return true;
 }
 
-static bool points_of_table(const ws_table *table, int dimensions, const ws_points_options *options,
-                            ws_points *points, ws_error *error) {
+static bool points_of_table(const ws_table *table, int dimensions, const ws_positions_options *options,
+                            ws_positions *points, ws_error *error) {
     ws_columns columns;
     size_t count = table->row_count;
     if (!ws_choose_columns(table, dimensions, options, &columns, error) ||
@@ -121,7 +120,7 @@ static bool points_of_table(const ws_table *table, int dimensions, const ws_poin
 
 /* In (shots, points, axes), rows of NaN pad the shorter shots. */
 static bool points_of_array(const char *path, const ws_array *array, int dimensions,
-                            const ws_points_options *options, ws_points *points, ws_error *error) {
+                            const ws_positions_options *options, ws_positions *points, ws_error *error) {
     size_t width = array->rank > 1 ? array->shape[array->rank - 1] : 1, columns[WS_AXES] = {0};
     bool fits = array->rank <= 3 && !options->shot.name && !options->shot.number;
     for (int axis = 0, k = 0; axis < WS_AXES; axis++) {
@@ -188,8 +187,8 @@ static bool key_traces(const ws_segy *segy, int dimensions, shot_key *keys, ws_e
                                           "give them in a table");
 }
 
-static bool survey_of(const ws_mapping *file, ws_format format, int dimensions, ws_points *sources,
-                      ws_points *receivers, ws_error *error) {
+static bool survey_of(const ws_mapping *file, ws_format format, int dimensions, ws_positions *sources,
+                      ws_positions *receivers, ws_error *error) {
     ws_segy segy;
     if (format != WS_SEGY && format != WS_SU)
         return ws_input_error(error, WS_IN_FILE(file->path),
@@ -212,32 +211,32 @@ static bool survey_of(const ws_mapping *file, ws_format format, int dimensions, 
     return ok;
 }
 
-bool ws_read_survey(const char *path, int dimensions, ws_points *sources, ws_points *receivers,
+bool ws_read_survey(const char *path, int dimensions, ws_positions *sources, ws_positions *receivers,
                     ws_error *error) {
-    *sources = (ws_points){0};
-    *receivers = (ws_points){0};
+    *sources = (ws_positions){0};
+    *receivers = (ws_positions){0};
     ws_mapping file;
     ws_format format;
     bool ok = ws_map(path, &file, error) && ws_format_choose(path, NULL, &format, error) &&
               survey_of(&file, format, dimensions, sources, receivers, error);
     ws_unmap(&file);
     if (ok) return true;
-    ws_points_free(sources);
-    ws_points_free(receivers);
+    ws_positions_free(sources);
+    ws_positions_free(receivers);
     return false;
 }
 
-bool ws_read_points(const char *path, int dimensions, const ws_points_options *options, ws_points *points,
-                    ws_error *error) {
-    static const ws_points_options defaults = {0};
+bool ws_read_positions(const char *path, int dimensions, const ws_positions_options *options,
+                       ws_positions *points, ws_error *error) {
+    static const ws_positions_options defaults = {0};
     if (!options) options = &defaults;
-    *points = (ws_points){0};
+    *points = (ws_positions){0};
     ws_format format;
     bool ok = ws_format_choose(path, NULL, &format, error);
     if (ok && (format == WS_SEGY || format == WS_SU)) {
-        ws_points sources;
+        ws_positions sources;
         ok = ws_read_survey(path, dimensions, &sources, points, error);
-        ws_points_free(&sources);
+        ws_positions_free(&sources);
         for (int k = 0; ok && options->scale != 0 && k < points->count; k++)
             for (int axis = 0; axis < WS_AXES; axis++) points->points[k].at[axis] *= options->scale;
     } else if (ok && (format == WS_NPY || format == WS_RSF)) {
@@ -253,6 +252,6 @@ bool ws_read_points(const char *path, int dimensions, const ws_points_options *o
         ws_table_free(&table);
         ws_unmap(&file);
     }
-    if (!ok) ws_points_free(points);
+    if (!ok) ws_positions_free(points);
     return ok;
 }

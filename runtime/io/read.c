@@ -1,7 +1,5 @@
-#include "runtime/io/read.h"
 
-#include "runtime/io/formats/segy.h"
-#include "runtime/io/reshape.h"
+#include "runtime/io/segy.h"
 
 #include <string.h>
 

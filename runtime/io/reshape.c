@@ -1,4 +1,4 @@
-#include "runtime/io/reshape.h"
+#include "runtime/io/io.h"
 
 #include <stdint.h>
 #include <stdio.h>

@@ -1,6 +1,5 @@
 /* One sampled trace, such as a wavelet. */
-#include "runtime/io/read.h"
-#include "runtime/io/reshape.h"
+#include "runtime/io/io.h"
 #include "runtime/system/disk.h"
 #include "runtime/system/text/words.h"
 
@@ -43,7 +42,7 @@ static bool interpret(const char *path, const ws_file_axis *axes, double scale, 
         trace->start = axes[along].origin;
         for (size_t k = 0; k < count; k++) ws_array_set(samples, k, ws_array_get(samples, k) * scale);
     } else if (samples->rank == 2 && samples->shape[1] == 2 && axes[1].spacing == 0) {
-        double seconds = ws_seconds_in(ws_span_of(axes[0].unit));
+        double seconds = ws_seconds_in(ws_str_of(axes[0].unit));
         if (!split_times(path, seconds > 0 ? seconds : 1, scale, trace, error)) return false;
         count /= 2;
     } else {

@@ -1,5 +1,5 @@
 /* Writes a dataset in any format. */
-#include "runtime/io/dataset.h"
+#include "runtime/io/segy.h"
 #include "runtime/system/text/words.h"
 
 #include <math.h>
@@ -106,8 +106,8 @@ bool ws_dataset_write(const ws_dataset *dataset, const char *path, const char *f
     if (!ws_format_choose(path, format, &chosen, error)) return false;
     if (type && chosen != WS_RAW)
         return ws_input_error(error, WS_IN_FILE(path), "a type can only be chosen for a raw file");
-    ws_span kind = ws_span_of(format && strcmp(format, "text") != 0 ? format : ws_path_extension(path));
-    const char *separator = ws_span_among(kind, "csv") ? "," : ws_span_among(kind, "tsv") ? "\t" : " ";
+    ws_str kind = ws_str_of(format && strcmp(format, "text") != 0 ? format : ws_path_extension(path));
+    const char *separator = ws_str_among(kind, "csv") ? "," : ws_str_among(kind, "tsv") ? "\t" : " ";
     switch (chosen) {
     case WS_RAW: return ws_raw_write(path, &dataset->values, type, error);
     case WS_NPY: return ws_npy_write(path, &dataset->values, error);

@@ -1,6 +1,6 @@
 /* Pictures of a run's arrays. Their number is bounded, however many shots and snapshots there are. */
 #include "runtime/output/outputs.h"
-#include "runtime/plot/figure.h"
+#include "runtime/plot/plot.h"
 
 #include <math.h>
 

@@ -3,7 +3,7 @@
 #define WS_MODEL_NOTES_H
 
 #include "runtime/plan/problem.h"
-#include "runtime/plot/view.h"
+#include "runtime/plot/plot.h"
 
 typedef struct {
     uint32_t checksum; /* only where there are several shots */

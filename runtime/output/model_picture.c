@@ -1,6 +1,6 @@
 /* model.png: the materials, with the survey on them. */
 #include "runtime/output/outputs.h"
-#include "runtime/plot/figure.h"
+#include "runtime/plot/plot.h"
 
 enum { MOST_PANELS = 9, MOST_MARKS = 5000 };
 

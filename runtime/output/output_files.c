@@ -1,6 +1,6 @@
 /* Puts each shot's arrays at their place in the files, so that none has to be kept in memory. */
-#include "runtime/io/formats/npy_header.h"
-#include "runtime/io/reshape.h"
+#include "runtime/io/io.h"
+#include "runtime/io/npy_header.h"
 #include "runtime/output/outputs.h"
 
 #include <math.h>

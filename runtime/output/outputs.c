@@ -108,7 +108,7 @@ bool ws_outputs_plan(ws_outputs *outputs, const ws_problem *problem, const ws_pl
                      const char *trace_format, ws_error *error) {
     *outputs = (ws_outputs){.problem = problem, .report = ws_plan_report(plan), .staging.lock = -1};
     if (!trace_format) trace_format = "npy";
-    if (!ws_span_among(ws_span_of(trace_format), "npy segy sgy su"))
+    if (!ws_str_among(ws_str_of(trace_format), "npy segy sgy su"))
         return ws_input_error(error, WS_NOWHERE, "unknown trace format '%s'; use npy, segy or su",
                               trace_format);
     if (!ws_format_choose("", trace_format, &outputs->trace_format, error) || !measure_survey(outputs, error))

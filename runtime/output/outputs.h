@@ -2,7 +2,7 @@
 #ifndef WS_OUTPUTS_H
 #define WS_OUTPUTS_H
 
-#include "runtime/io/formats/segy.h"
+#include "runtime/io/segy.h"
 #include "runtime/output/folder.h"
 #include "runtime/output/staging.h"
 #include "runtime/system/text/escape.h"

@@ -110,8 +110,8 @@ static void delete_previous(const ws_staging *staging, const char *const *inputs
     ws_mapping file;
     ws_error ignored;
     if (ws_map(path.text, &file, &ignored)) {
-        ws_span list = ws_json_member((ws_span){(const char *)file.bytes, file.size}, "files");
-        for (ws_span name; (name = ws_json_string(ws_json_next(&list))).length;) {
+        ws_str list = ws_json_member((ws_str){(const char *)file.bytes, file.size}, "files");
+        for (ws_str name; (name = ws_json_string(ws_json_next(&list))).length;) {
             if (name.length > NAME_MAX || memchr(name.start, '/', name.length)) continue;
             ws_path old = outer(staging, ws_path_format("%.*s", (int)name.length, name.start).text);
             bool is_input = false;
@@ -140,7 +140,7 @@ static bool complete(const ws_staging *staging, const char *const *inputs, int i
 /* A later version's results could not be replaced whole. */
 static bool is_known(ws_path report, ws_error *error) {
     ws_mapping file;
-    ws_span text;
+    ws_str text;
     bool ok = ws_map_report(report.text, &file, &text, error);
     ws_unmap(&file);
     return ok;
@@ -176,10 +176,10 @@ bool ws_staging_resume(ws_staging *staging, uint64_t identity, bool *published, 
     ws_error ignored;
     *published = false;
     if (!ws_map(unfinished ? progress.text : report.text, &file, &ignored)) return true;
-    ws_span text = {(const char *)file.bytes, file.size},
-            found = ws_json_string(ws_json_member(text, "problem"));
+    ws_str text = {(const char *)file.bytes, file.size},
+           found = ws_json_string(ws_json_member(text, "problem"));
     double shots = ws_json_number(ws_json_member(text, "shots"));
-    bool same = ws_span_same(found, ws_span_of(ws_path_format("%016" PRIx64, identity).text));
+    bool same = ws_str_same(found, ws_str_of(ws_path_format("%016" PRIx64, identity).text));
     ws_unmap(&file);
     /* Beside another problem's finished results, a run that got no shot done has nothing to take up. */
     if (!unfinished && (!found.length || (!same && ws_path_exists(inner(staging, "").text)))) return true;

@@ -32,10 +32,6 @@ typedef struct {
 } ws_source_term;
 
 typedef struct {
-    double at[WS_AXES]; /* metres; 0 along an unused axis */
-} ws_point;
-
-typedef struct {
     ws_point point;
     ws_wavelet wavelet;
     double delay;

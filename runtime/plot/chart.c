@@ -1,4 +1,4 @@
-#include "runtime/plot/chart.h"
+#include "runtime/plot/drawing/drawing.h"
 
 #include <math.h>
 

@@ -1,7 +1,6 @@
-#include "runtime/plot/dispersion.h"
+#include "runtime/plot/plot.h"
 
 #include "codegen/support/arena.h"
-#include "runtime/io/reshape.h"
 
 #include <complex.h>
 #include <math.h>

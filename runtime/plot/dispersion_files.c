@@ -1,6 +1,5 @@
 #include "codegen/support/text.h"
-#include "runtime/plot/dispersion.h"
-#include "runtime/plot/figure.h"
+#include "runtime/plot/plot.h"
 
 /* Views put the first row at the top, but frequency and speed rise upward. */
 static void turn_over(ws_picture_view *view) {

@@ -1,4 +1,4 @@
-#include "runtime/plot/figure.h"
+#include "runtime/plot/drawing/drawing.h"
 
 #include <math.h>
 

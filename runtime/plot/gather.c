@@ -1,5 +1,4 @@
-#include "runtime/io/reshape.h"
-#include "runtime/plot/figure.h"
+#include "runtime/plot/plot.h"
 
 #include <math.h>
 

@@ -1,6 +1,4 @@
-#include "runtime/plot/view.h"
-
-#include "runtime/io/reshape.h"
+#include "runtime/plot/plot.h"
 
 #include <math.h>
 #include <string.h>

@@ -31,11 +31,11 @@ static bool is_in_word(uint8_t c) {
 }
 
 /* The word around a random place; empty if there is none. */
-static ws_span pick_word(const uint8_t *bytes, size_t count, unsigned *seed) {
+static ws_str pick_word(const uint8_t *bytes, size_t count, unsigned *seed) {
     size_t start = (size_t)rand_r(seed) % count, end = start;
     while (end < count && is_in_word(bytes[end])) end++;
     while (start < end && start > 0 && is_in_word(bytes[start - 1])) start--;
-    return (ws_span){(const char *)bytes + start, end - start};
+    return (ws_str){(const char *)bytes + start, end - start};
 }
 
 /* Changed bytes seldom leave valid Lua, so most changes put an extreme number for a number, or a word for
@@ -47,9 +47,9 @@ size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t count, size_t room, unsign
                                           "(-1e300)", "(1/0)", "nil",  "{}",    "false",  "2000000000"};
     int kind = rand_r(&seed) % 8;
     for (int tries = 0; kind > 0 && count > 0 && tries < 100; tries++) {
-        ws_span old = pick_word(bytes, count, &seed), other = pick_word(bytes, count, &seed);
+        ws_str old = pick_word(bytes, count, &seed), other = pick_word(bytes, count, &seed);
         if (!old.length || !other.length || ws_is_digit(*old.start) != (kind > 2)) continue;
-        if (kind > 2) other = ws_span_of(numbers[(size_t)rand_r(&seed) % (sizeof numbers / sizeof *numbers)]);
+        if (kind > 2) other = ws_str_of(numbers[(size_t)rand_r(&seed) % (sizeof numbers / sizeof *numbers)]);
         char word[32];
         if (other.length > sizeof word || count - old.length + other.length > room) continue;
         size_t at = (size_t)(old.start - (const char *)bytes);

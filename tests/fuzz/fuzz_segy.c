@@ -1,5 +1,5 @@
 /* SEG-Y and SU: samples, headers and surveys. */
-#include "runtime/io/formats/segy.h"
+#include "runtime/io/segy.h"
 #include "tests/fuzz/harness.h"
 
 #include <stdlib.h>

@@ -2,7 +2,7 @@
  * emitted program. */
 #include "dsl/api/problem.h"
 #include "runtime/device/jit/cache.h"
-#include "runtime/inversion/search/journal.h"
+#include "runtime/inversion/optimiser/history.h"
 #include "runtime/workbench/emit/kit/image.h"
 #include "tests/fuzz/harness.h"
 
@@ -38,22 +38,22 @@ static void continue_from(input given) {
 
 /* The identity and the size of the state are taken from the input, so that a sound checkpoint gets as far as
  * its checksum. */
-static void resume_search(input given) {
+static void resume_inversion(input given) {
     enum { ITERATIONS_AT = 28, IDENTITY_AT = 32, MISFIT_AT = 64, HEADER = 72 };
     ws_error error;
     size_t rest = given.count;
-    ws_journal journal = {.folder = "."};
+    ws_history history = {.folder = "."};
     if (given.count >= HEADER) {
-        memcpy(&journal.identity, given.bytes + IDENTITY_AT, sizeof journal.identity);
-        memcpy(&journal.initial_misfit, given.bytes + MISFIT_AT, sizeof journal.initial_misfit);
+        memcpy(&history.identity, given.bytes + IDENTITY_AT, sizeof history.identity);
+        memcpy(&history.initial_misfit, given.bytes + MISFIT_AT, sizeof history.initial_misfit);
         rest = (given.count - HEADER - given.bytes[ITERATIONS_AT] * sizeof(ws_iteration)) % 65536;
     }
     ws_state_block blocks[] = {{malloc(rest + 1), rest, 0}, {0}};
-    journal.state = blocks;
+    history.state = blocks;
     REQUIRE(ws_make_folder("iterations", &error));
     fuzz_file("iterations/checkpoint.bin", given.bytes, given.count);
-    fuzz_accepted(ws_resume_journal(&journal, &(ws_space){0}, &error), &error);
-    ws_close_journal(&journal);
+    fuzz_accepted(ws_resume_history(&history, &(ws_parameterisation){0}, &error), &error);
+    ws_close_history(&history);
     free(blocks[0].bytes);
 }
 
@@ -82,7 +82,7 @@ static void load_image(input given) {
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
     input given = {bytes, count};
     continue_from(given);
-    resume_search(given);
+    resume_inversion(given);
     find_in_cache(given);
     load_image(given);
     return 0;

@@ -1,7 +1,7 @@
 #include "tests/fuzz/harness.h"
 
-#include "runtime/io/dataset.h"
-#include "runtime/io/points.h"
+#include "runtime/io/io.h"
+#include "runtime/io/survey.h"
 
 #include <errno.h>
 #include <math.h>
@@ -139,15 +139,16 @@ static void read_wavelet(const char *path, const ws_read_options *options) {
 }
 
 static void read_positions(const char *path, int dimensions, bool chosen) {
-    ws_points_options options = {.axes = {{"east", 0}, {NULL, 3}, {NULL, 2}}, .shot = {NULL, 1}};
+    ws_positions_options options = {.axes = {{"east", 0}, {NULL, 3}, {NULL, 2}}, .shot = {NULL, 1}};
     ws_error error;
-    ws_points points;
-    if (!fuzz_accepted(ws_read_points(path, dimensions, chosen ? &options : NULL, &points, &error), &error))
+    ws_positions points;
+    if (!fuzz_accepted(ws_read_positions(path, dimensions, chosen ? &options : NULL, &points, &error),
+                       &error))
         return;
     REQUIRE(points.starts[0] == 0 && points.starts[points.group_count] == points.count);
     for (int k = 0; k < points.count * WS_AXES; k++)
         REQUIRE(isfinite(points.points[k / WS_AXES].at[k % WS_AXES]));
-    ws_points_free(&points);
+    ws_positions_free(&points);
 }
 
 void fuzz_readers(const char *path, uint64_t choices) {

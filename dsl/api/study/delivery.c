@@ -1,7 +1,7 @@
 /* Hands a task's results to the job and the folder. */
 #include "dsl/api/study/task.h"
 #include "runtime/inversion/pictures.h"
-#include "runtime/io/read.h"
+#include "runtime/io/io.h"
 #include "runtime/system/text/escape.h"
 
 #include <float.h>
@@ -30,8 +30,8 @@ bool ws_open_delivery(ws_task *task, ws_error *error) {
         if (!job->results.all) return ws_out_of_memory(error);
     }
     if (options.path)
-        task->folder =
-            ws_folder_open(&task->written, ws_plan_of_derivatives(task->search.derivatives), &options, error);
+        task->folder = ws_folder_open(&task->written, ws_plan_of_derivatives(task->optimiser.derivatives),
+                                      &options, error);
     return task->folder || !options.path;
 }
 
@@ -119,10 +119,10 @@ bool ws_deliver_unknown(ws_task *task, const char *prefix, int unknown, const ws
 }
 
 static bool deliver_model(ws_task *task, int k, ws_error *error) {
-    const ws_space *space = task->search.space;
-    int material = space->ranges[k].material;
+    const ws_parameterisation *params = task->optimiser.params;
+    int material = params->bounds[k].material;
     ws_path name = name_of(task, "model_", material);
-    ws_array start = ws_part_of(space, space->start, k), model = ws_part_of(space, space->model, k),
+    ws_array start = ws_part_of(params, params->start, k), model = ws_part_of(params, params->model, k),
              whole = {0}, mapped = {0};
     ws_error fault;
     bool spools = task->portion.communicator && task->choices->values[WS_SET_OUT] &&
@@ -130,8 +130,8 @@ static bool deliver_model(ws_task *task, int k, ws_error *error) {
     bool ok = store(task, name.text, material, &model, &whole, error) &&
               (!spools || write_portions(task, "start", &start, true, &mapped, error));
     if (ok && draws(task) &&
-        !ws_draw_search_model(space, k, spools ? &mapped : &start, &whole, picture_path(task, name.text).text,
-                              &fault))
+        !ws_draw_inverted_model(params, k, spools ? &mapped : &start, &whole,
+                                picture_path(task, name.text).text, &fault))
         warn_of_picture(task, &fault);
     ws_array_free(&whole);
     ws_array_free(&mapped);
@@ -144,28 +144,28 @@ bool ws_deliver_number(ws_task *task, const char *name, double value, ws_error *
 }
 
 static bool deliver_log(ws_task *task, ws_error *error) {
-    const ws_journal *journal = &task->search.journal;
+    const ws_history *history = &task->optimiser.history;
     ws_array *misfits = &add_result(task, "misfits")->values;
-    if (!ws_array_create(misfits, 1, &(size_t){(size_t)journal->count}, WS_FLOAT64, error)) return false;
-    for (int k = 0; k < journal->count; k++) ws_array_set(misfits, (size_t)k, journal->log[k].after);
-    if (!task->folder || journal->count == 0) return true;
+    if (!ws_array_create(misfits, 1, &(size_t){(size_t)history->count}, WS_FLOAT64, error)) return false;
+    for (int k = 0; k < history->count; k++) ws_array_set(misfits, (size_t)k, history->log[k].after);
+    if (!task->folder || history->count == 0) return true;
     ws_error fault;
-    if (draws(task) && !ws_draw_misfits(journal, picture_path(task, "misfit").text, &fault))
+    if (draws(task) && !ws_draw_misfits(history, picture_path(task, "misfit").text, &fault))
         warn_of_picture(task, &fault);
-    return ws_write_log(journal, ws_folder_file(task->folder, "misfit.csv").text, error);
+    return ws_write_log(history, ws_folder_file(task->folder, "misfit.csv").text, error);
 }
 
-bool ws_deliver_search(ws_task *task, ws_error *error) {
-    const ws_search *search = &task->search;
-    for (int k = 0; k < search->space->count; k++) {
-        ws_array part = ws_part_of(search->space, search->space->model, k);
+bool ws_deliver_optimised(ws_task *task, ws_error *error) {
+    const ws_optimiser *optimiser = &task->optimiser;
+    for (int k = 0; k < optimiser->params->count; k++) {
+        ws_array part = ws_part_of(optimiser->params, optimiser->params->model, k);
         if (!(task->kind == WS_TASK_INVERT
                   ? deliver_model(task, k, error)
-                  : ws_deliver_unknown(task, "image_", search->space->ranges[k].material, &part, error)))
+                  : ws_deliver_unknown(task, "image_", optimiser->params->bounds[k].material, &part, error)))
             return false;
     }
-    return ws_deliver_number(task, "initial_misfit", search->initial_misfit, error) &&
-           ws_deliver_number(task, "misfit", search->final_misfit, error) && deliver_log(task, error);
+    return ws_deliver_number(task, "initial_misfit", optimiser->initial_misfit, error) &&
+           ws_deliver_number(task, "misfit", optimiser->final_misfit, error) && deliver_log(task, error);
 }
 
 typedef struct {
@@ -199,7 +199,7 @@ static void describe_task(const ws_task *task, extras *list) {
     ws_text_add(&json, json.length ? "}" : "{}");
     add_extra(list, "settings", &json);
     if (task->kind == WS_TASK_BORN) return;
-    const ws_gradient_budget *budget = ws_reverse_budget(task->search.derivatives);
+    const ws_gradient_budget *budget = ws_reverse_budget(task->optimiser.derivatives);
     ws_text_format(
         &json,
         "{\"bytes\": %.0f, \"batch\": %d, \"checkpoints\": %d, \"taped_steps\": %d, \"spills\": %s, "
@@ -211,9 +211,9 @@ static void describe_task(const ws_task *task, extras *list) {
     for (const ws_result *result = results->all; result < results->all + results->count; result++)
         if (strcmp(result->name, "misfit") == 0 || strcmp(result->name, "initial_misfit") == 0)
             add_number(list, result->name, ws_array_get(&result->values, 0));
-    if (task->search.space)
+    if (task->optimiser.params)
         list->items[list->count++] =
-            (ws_named_text){"iterations", ws_arena_format(list->arena, "%d", task->search.journal.count)};
+            (ws_named_text){"iterations", ws_arena_format(list->arena, "%d", task->optimiser.history.count)};
 }
 
 bool ws_finish_delivery(ws_task *task, ws_error *error) {

@@ -8,7 +8,7 @@
 
 enum { DEFAULT_ITERATIONS = 10 };
 
-static bool find_unknown(ws_task *task, ws_span word, const char *user, int *unknown, ws_error *error) {
+static bool find_unknown(ws_task *task, ws_str word, const char *user, int *unknown, ws_error *error) {
     ws_spelling spelling = {.word = ws_arena_format(&task->arena, "%.*s", (int)word.length, word.start)};
     for (*unknown = 0; *unknown < WS_UNKNOWN_COUNT; ++*unknown) {
         ws_path name = ws_unknown_name(&task->job->equations, *unknown);
@@ -23,16 +23,16 @@ static bool find_unknown(ws_task *task, ws_span word, const char *user, int *unk
 
 static bool read_unknowns(ws_task *task, ws_error *error) {
     const char *list = task->choices->values[WS_SET_BY];
-    bool searches = task->kind >= WS_TASK_MIGRATE, bounded = searches && task->study->range_count > 0;
-    for (int k = 0; !list && k < (bounded ? task->study->range_count : task->job->equations.material_count);
+    bool searches = task->kind >= WS_TASK_MIGRATE, bounded = searches && task->study->bounds_count > 0;
+    for (int k = 0; !list && k < (bounded ? task->study->bounds_count : task->job->equations.material_count);
          k++)
-        task->by.has[bounded ? task->study->ranges[k].material : k] = true;
+        task->by.has[bounded ? task->study->bounds[k].material : k] = true;
     if (!list && task->job->equations.material_count == 0 && task->kind != WS_TASK_BORN)
         return ws_input_error(error, task->job->problem.place, "the equations have no materials%s",
                               searches ? " to search for" : "; set by to initial_FIELD or wavelets");
     for (const char *word = list; word; word = strchr(word, ',') ? strchr(word, ',') + 1 : NULL) {
         int unknown;
-        if (!find_unknown(task, ws_span_trim((ws_span){word, strcspn(word, ",")}), "by", &unknown, error))
+        if (!find_unknown(task, ws_str_trim((ws_str){word, strcspn(word, ",")}), "by", &unknown, error))
             return false;
         if (searches && unknown >= WS_FIRST_INITIAL)
             return ws_input_error(error, WS_NOWHERE, "%s finds only materials; take the others out of by",
@@ -46,12 +46,12 @@ static bool read_memory(const char *text, double *bytes, ws_error *error) {
     static const char *const units[] = {"b", "k kb kib", "m mb mib", "g gb gib", "t tb tib"};
     size_t length = strlen(text);
     while (length > 0 && ws_is_letter(text[length - 1])) length--;
-    ws_span unit = ws_span_of(text + length);
+    ws_str unit = ws_str_of(text + length);
     bool ok =
-        ws_parse_number(ws_span_trim((ws_span){text, length}), '.', bytes) && *bytes > 0 && isfinite(*bytes);
+        ws_parse_number(ws_str_trim((ws_str){text, length}), '.', bytes) && *bytes > 0 && isfinite(*bytes);
     if (ok && unit.length == 0 && *bytes >= 1e5) return true; /* less is not meant as bytes */
     for (int power = 0; ok && power < 5; power++)
-        if (ws_span_among(unit, units[power])) {
+        if (ws_str_among(unit, units[power])) {
             *bytes *= pow(unit.length == 3 ? 1024 : 1000, power);
             return true;
         }
@@ -89,7 +89,7 @@ bool ws_request_changes(ws_task *task, ws_error *error) {
     const ws_study *study = task->study;
     for (ws_bound_array *bound = task->w->changes; bound; bound = bound->next) {
         int unknown;
-        if (!find_unknown(task, ws_span_of(bound->name), "a change", &unknown, error)) return false;
+        if (!find_unknown(task, ws_str_of(bound->name), "a change", &unknown, error)) return false;
         ws_array values;
         if (!ws_read_bound(task->w, bound, &values, error)) return false;
         task->changes.of[unknown] = unknown == WS_WAVELETS ? values : held_part(&task->portion, &values);
@@ -161,8 +161,8 @@ static void warn_of_mixed_units(const ws_task *task) {
 }
 
 bool ws_request_misfit(ws_task *task, ws_error *error) {
-    const ws_report *report = ws_plan_report(ws_plan_of_derivatives(task->search.derivatives));
-    ws_misfit *misfit = &task->search.misfit;
+    const ws_report *report = ws_plan_report(ws_plan_of_derivatives(task->optimiser.derivatives));
+    ws_misfit *misfit = &task->optimiser.misfit;
     *misfit = task->study->misfit;
     misfit->observed = task->observed;
     misfit->kind = (ws_misfit_kind)ws_chosen(task->choices, WS_SET_MISFIT, (int)misfit->kind);
@@ -175,37 +175,37 @@ bool ws_request_misfit(ws_task *task, ws_error *error) {
     return true;
 }
 
-bool ws_request_search(ws_task *task, ws_error *error) {
+bool ws_request_optimiser(ws_task *task, ws_error *error) {
     const ws_study *study = task->study;
-    ws_search *search = &task->search;
-    ws_range ranges[WS_MAX_MATERIALS];
+    ws_optimiser *optimiser = &task->optimiser;
+    ws_bounds bounds[WS_MAX_MATERIALS];
     int count = 0;
     for (int m = 0; m < WS_MAX_MATERIALS; m++) {
         if (!task->by.has[m]) continue;
-        ranges[count] = (ws_range){.material = m};
-        for (int k = 0; k < study->range_count; k++)
-            if (study->ranges[k].material == m) ranges[count] = study->ranges[k];
+        bounds[count] = (ws_bounds){.material = m};
+        for (int k = 0; k < study->bounds_count; k++)
+            if (study->bounds[k].material == m) bounds[count] = study->bounds[k];
         count++;
     }
     /* The first of the script's stages holds what it says outside them, which is all that a migration takes.
      */
-    bool staged = task->kind == WS_TASK_INVERT && study->stage_count > 1;
-    search->stage_count = staged ? study->stage_count - 1 : 1;
-    ws_search_stage *stages = WS_NEW(&task->arena, ws_search_stage, search->stage_count);
-    if (!stages) return ws_out_of_memory(error);
-    for (int k = 0; k < search->stage_count; k++) {
-        stages[k] = study->stages[k + staged];
-        if (stages[k].iterations < 0)
-            stages[k].iterations = task->kind == WS_TASK_INVERT ? DEFAULT_ITERATIONS : 0;
-        stages[k].iterations = ws_chosen(task->choices, WS_SET_ITERATIONS, stages[k].iterations);
+    bool staged = task->kind == WS_TASK_INVERT && study->band_count > 1;
+    optimiser->band_count = staged ? study->band_count - 1 : 1;
+    ws_band *bands = WS_NEW(&task->arena, ws_band, optimiser->band_count);
+    if (!bands) return ws_out_of_memory(error);
+    for (int k = 0; k < optimiser->band_count; k++) {
+        bands[k] = study->bands[k + staged];
+        if (bands[k].iterations < 0)
+            bands[k].iterations = task->kind == WS_TASK_INVERT ? DEFAULT_ITERATIONS : 0;
+        bands[k].iterations = ws_chosen(task->choices, WS_SET_ITERATIONS, bands[k].iterations);
     }
-    search->stages = stages;
-    search->batch = ws_chosen(task->choices, WS_SET_BATCH, study->batch);
-    search->resume = ws_chosen(task->choices, WS_SET_RESUME, false);
-    search->journal = (ws_journal){.folder = task->choices->values[WS_SET_OUT],
-                                   .observer = task->observer,
-                                   .read_only = !ws_choices_lead(task->choices)};
-    search->journal.identity = 2 * (uint64_t)task->options.every + task->options.compressed;
-    return (search->space = ws_open_space(&task->job->problem, &task->portion, ranges, count, &study->mask,
-                                          error)) != NULL;
+    optimiser->bands = bands;
+    optimiser->minibatch = ws_chosen(task->choices, WS_SET_BATCH, study->minibatch);
+    optimiser->resume = ws_chosen(task->choices, WS_SET_RESUME, false);
+    optimiser->history = (ws_history){.folder = task->choices->values[WS_SET_OUT],
+                                      .observer = task->observer,
+                                      .read_only = !ws_choices_lead(task->choices)};
+    optimiser->history.identity = 2 * (uint64_t)task->options.every + task->options.compressed;
+    return (optimiser->params = ws_open_parameterisation(&task->job->problem, &task->portion, bounds, count,
+                                                         &study->mask, error)) != NULL;
 }

@@ -50,7 +50,7 @@ static bool keep_derivatives(ws_task *task, ws_error *error) {
         if (!study->derivatives) return false;
         ws_copy_tuning(ws_plan_of_derivatives(study->derivatives), &job->problem);
     }
-    task->search.derivatives = study->derivatives;
+    task->optimiser.derivatives = study->derivatives;
     return true;
 }
 
@@ -71,26 +71,27 @@ static bool take_gradient(ws_task *task, const ws_objective *loss, ws_error *err
         return ws_input_error(error, problem->place,
                               "a loss needs results; add receivers and record, or final");
     if (loss) task->options.traces_only = false;
-    ws_objective objective = loss ? *loss : ws_objective_of(&task->search.misfit);
+    ws_objective objective = loss ? *loss : ws_objective_of(&task->optimiser.misfit);
     ws_variation gradient = {0};
     double misfit;
     return (loss || ws_request_observed(task, error)) && keep_derivatives(task, error) &&
-           ws_load_reverse(task->search.derivatives, error) && (loss || ws_request_misfit(task, error)) &&
+           ws_load_reverse(task->optimiser.derivatives, error) && (loss || ws_request_misfit(task, error)) &&
            ws_open_delivery(task, error) &&
-           ws_sum_over_shots(task->search.derivatives, &objective, &misfit, &gradient, error) &&
+           ws_sum_over_shots(task->optimiser.derivatives, &objective, &misfit, &gradient, error) &&
            deliver_all(task, "gradient_", &gradient, error) &&
            ws_deliver_number(task, "misfit", misfit, error);
 }
 
 static bool model_born(ws_task *task, ws_error *error) {
     if (!ws_request_changes(task, error) || !keep_derivatives(task, error) ||
-        !ws_load_forward(task->search.derivatives, &task->changes, error) || !ws_open_delivery(task, error))
+        !ws_load_forward(task->optimiser.derivatives, &task->changes, error) ||
+        !ws_open_delivery(task, error))
         return false;
-    const ws_report *report = ws_plan_report(ws_plan_of_derivatives(task->search.derivatives));
+    const ws_report *report = ws_plan_report(ws_plan_of_derivatives(task->optimiser.derivatives));
     ws_sink sink = task->folder ? *ws_folder_sink(task->folder) : (ws_sink){0};
     return (!ws_choices_keep_results(task->choices) ||
             ws_results_collect(&task->job->results, &task->job->problem, report, &sink, error)) &&
-           ws_run_forward(task->search.derivatives, &task->changes, &sink, error) &&
+           ws_run_forward(task->optimiser.derivatives, &task->changes, &sink, error) &&
            (!ws_choices_split(task->choices) ||
             ws_results_share(&task->job->results, task->choices->communicator, error));
 }
@@ -101,34 +102,34 @@ static bool apply_hessian(ws_task *task, ws_error *error) {
                               "a Hessian needs traces; add receivers and record");
     ws_variation product = {0};
     return ws_request_changes(task, error) && keep_derivatives(task, error) &&
-           ws_load_reverse(task->search.derivatives, error) && ws_open_delivery(task, error) &&
-           ws_gauss_newton(task->search.derivatives, task->study->misfit.weights, &task->changes, &product,
+           ws_load_reverse(task->optimiser.derivatives, error) && ws_open_delivery(task, error) &&
+           ws_gauss_newton(task->optimiser.derivatives, task->study->misfit.weights, &task->changes, &product,
                            error) &&
            deliver_all(task, "hessian_", &product, error);
 }
 
-static void note_bounds(const ws_search *search) {
-    const ws_space *space = search->space;
-    for (const ws_range *range = space->ranges; range < space->ranges + space->count; range++)
-        ws_note(&search->journal.observer, "searching for %s from %g to %g",
-                space->problem.equations->materials[range->material].name, range->low, range->high);
+static void note_bounds(const ws_optimiser *optimiser) {
+    const ws_parameterisation *params = optimiser->params;
+    for (const ws_bounds *range = params->bounds; range < params->bounds + params->count; range++)
+        ws_note(&optimiser->history.observer, "searching for %s from %g to %g",
+                params->problem.equations->materials[range->material].name, range->low, range->high);
 }
 
-static bool run_search(ws_task *task, ws_error *error) {
-    ws_search *search = &task->search;
+static bool optimise(ws_task *task, ws_error *error) {
+    ws_optimiser *optimiser = &task->optimiser;
     bool inverts = task->kind == WS_TASK_INVERT;
-    if (!ws_request_observed(task, error) || !ws_request_search(task, error) ||
-        (inverts && !ws_plan_for_bounds(search->space, &task->observer, error)))
+    if (!ws_request_observed(task, error) || !ws_request_optimiser(task, error) ||
+        (inverts && !ws_plan_for_bounds(optimiser->params, &task->observer, error)))
         return false;
-    search->derivatives = open_derivatives(task, &search->space->problem, task->observer, error);
-    if (!search->derivatives || !ws_load_reverse(search->derivatives, error) ||
+    optimiser->derivatives = open_derivatives(task, &optimiser->params->problem, task->observer, error);
+    if (!optimiser->derivatives || !ws_load_reverse(optimiser->derivatives, error) ||
         !ws_request_misfit(task, error) || !ws_open_delivery(task, error))
         return false;
-    if (inverts) note_bounds(search);
+    if (inverts) note_bounds(optimiser);
     task->muted = true;
-    bool ok = (inverts ? ws_invert : ws_migrate)(search, error);
+    bool ok = (inverts ? ws_invert : ws_migrate)(optimiser, error);
     task->muted = false;
-    return ok && ws_deliver_search(task, error);
+    return ok && ws_deliver_optimised(task, error);
 }
 
 static bool carry_out(ws_task *task, const ws_objective *loss, ws_error *error) {
@@ -136,10 +137,10 @@ static bool carry_out(ws_task *task, const ws_objective *loss, ws_error *error) 
               (task->kind == WS_TASK_GRADIENT  ? take_gradient(task, loss, error)
                : task->kind == WS_TASK_BORN    ? model_born(task, error)
                : task->kind == WS_TASK_HESSIAN ? apply_hessian(task, error)
-                                               : run_search(task, error));
-    if (task->search.derivatives) ws_tally_stepping(task->search.derivatives);
+                                               : optimise(task, error));
+    if (task->optimiser.derivatives) ws_tally_stepping(task->optimiser.derivatives);
     if (!ok) return false;
-    ws_api_job_keep_report(task->job, ws_plan_of_derivatives(task->search.derivatives));
+    ws_api_job_keep_report(task->job, ws_plan_of_derivatives(task->optimiser.derivatives));
     return ws_finish_delivery(task, error);
 }
 
@@ -160,9 +161,9 @@ bool ws_api_job_study(wavesmith *w, ws_context *job, const ws_choices *choices, 
     if (!ok) ws_results_free(&job->results);
     ws_folder_close(task->folder);
     ws_model_notes_free(task->model_notes);
-    if (task->search.space) ws_close_derivatives(task->search.derivatives);
-    ws_close_space(task->search.space);
-    ws_close_journal(&task->search.journal);
+    if (task->optimiser.params) ws_close_derivatives(task->optimiser.derivatives);
+    ws_close_parameterisation(task->optimiser.params);
+    ws_close_history(&task->optimiser.history);
     ws_close_observed(task->observed);
     ws_variation_free(&task->changes);
     ws_arena_free(&task->arena);

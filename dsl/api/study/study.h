@@ -3,7 +3,7 @@
 #define WS_STUDY_H
 
 #include "dsl/api/handle.h"
-#include "runtime/inversion/search/search.h"
+#include "runtime/inversion/optimiser/optimiser.h"
 
 typedef enum {
     WS_TASK_GRADIENT,
@@ -26,9 +26,9 @@ struct ws_study {
     ws_unknowns changed;
     ws_array wavelet_change;
 
-    const ws_range *ranges;
-    ws_search_stage *stages; /* iterations are -1 where the script gives none */
-    int range_count, stage_count, batch;
+    const ws_bounds *bounds;
+    ws_band *bands; /* iterations are -1 where the script gives none */
+    int bounds_count, band_count, minibatch;
     ws_input mask;
 
     /* Kept from call to call, while the others stay the same. */

@@ -19,7 +19,7 @@ typedef struct {
     ws_portion portion;
     ws_variation changes;
     ws_observed *observed;
-    ws_search search; /* a gradient uses its derivatives and misfit too */
+    ws_optimiser optimiser; /* a gradient uses its derivatives and misfit too */
 
     ws_problem written; /* says what the folder holds besides the results */
     ws_folder *folder;
@@ -36,7 +36,7 @@ bool ws_request_changes(ws_task *task, ws_error *error);
 bool ws_request_observed(ws_task *task, ws_error *error);
 /* Once the reverse mode is loaded. */
 bool ws_request_misfit(ws_task *task, ws_error *error);
-bool ws_request_search(ws_task *task, ws_error *error);
+bool ws_request_optimiser(ws_task *task, ws_error *error);
 
 /* delivery.c */
 bool ws_open_delivery(ws_task *task, ws_error *error);
@@ -44,7 +44,7 @@ bool ws_open_delivery(ws_task *task, ws_error *error);
 bool ws_deliver_unknown(ws_task *task, const char *prefix, int unknown, const ws_array *values,
                         ws_error *error);
 bool ws_deliver_number(ws_task *task, const char *name, double value, ws_error *error);
-bool ws_deliver_search(ws_task *task, ws_error *error);
+bool ws_deliver_optimised(ws_task *task, ws_error *error);
 bool ws_finish_delivery(ws_task *task, ws_error *error);
 
 #endif

@@ -1,6 +1,5 @@
+#include "runtime/plot/plot.h"
 #include "dsl/cli/array_flags.h"
-#include "runtime/plot/dispersion.h"
-#include "runtime/plot/figure.h"
 #include "runtime/system/text/report.h"
 
 #include <stdio.h>
@@ -16,7 +15,7 @@ static const char *named_picture(const cli_call *call) {
     return call->word_count > 1 ? call->words[1] : cli_value(call, "out");
 }
 
-static bool is_png(const char *path) { return ws_span_among(ws_span_of(ws_path_extension(path)), "png"); }
+static bool is_png(const char *path) { return ws_str_among(ws_str_of(ws_path_extension(path)), "png"); }
 
 /* A name that ends in .png is the picture; one with no extension, or an existing folder, is a folder for it.
  */
@@ -119,11 +118,11 @@ static bool plot_run(const cli_call *call, const char *report_path, ws_error *er
         return ws_input_error(error, WS_IN_FILE(target),
                               "a run gives several pictures; name a folder for them, or one file to plot");
     ws_mapping report;
-    ws_span text;
+    ws_str text;
     bool ok = ws_map_report(report_path, &report, &text, error), any = false;
-    ws_span arrays = ws_json_member(text, "arrays");
-    for (ws_span name; ok && (name = ws_json_string(ws_json_next(&arrays))).length;) {
-        ws_span entry = ws_json_next(&arrays);
+    ws_str arrays = ws_json_member(text, "arrays");
+    for (ws_str name; ok && (name = ws_json_string(ws_json_next(&arrays))).length;) {
+        ws_str entry = ws_json_next(&arrays);
         if (cli_value(call, "dispersion") && !memmem(entry.start, entry.length, "\"receiver\"", 10)) continue;
         ws_path file = ws_path_format("%s/%.*s", call->words[0], (int)name.length, name.start);
         cli_call one = *call;

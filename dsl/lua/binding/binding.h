@@ -3,7 +3,7 @@
 #define WS_BINDING_H
 
 #include "dsl/api/handle.h"
-#include "runtime/io/read.h"
+#include "runtime/io/io.h"
 
 #include <lauxlib.h>
 #include <lua.h>

@@ -1,6 +1,6 @@
 /* The runtime's file readers, for language/files.lua. Each takes a checked table with `file` and options. */
 #include "dsl/lua/binding/binding.h"
-#include "runtime/io/points.h"
+#include "runtime/io/survey.h"
 
 static const char points_type[] = "wavesmith.points";
 
@@ -52,20 +52,20 @@ static int read_trace(lua_State *lua) {
 }
 
 static int free_points(lua_State *lua) {
-    ws_points_free(luaL_checkudata(lua, 1, points_type));
+    ws_positions_free(luaL_checkudata(lua, 1, points_type));
     return 0;
 }
 
 /* Owned by Lua, so that an error while they are copied leaks nothing. */
-static ws_points *new_points(lua_State *lua) {
-    ws_points *points = lua_newuserdatauv(lua, sizeof *points, 0);
-    *points = (ws_points){0};
+static ws_positions *new_points(lua_State *lua) {
+    ws_positions *points = lua_newuserdatauv(lua, sizeof *points, 0);
+    *points = (ws_positions){0};
     luaL_setmetatable(lua, points_type);
     return points;
 }
 
 /* A list of groups, each a list of points. */
-static void push_groups(lua_State *lua, const ws_points *points, int dimensions) {
+static void push_groups(lua_State *lua, const ws_positions *points, int dimensions) {
     lua_createtable(lua, points->group_count, 0);
     for (int group = 0; group < points->group_count; group++) {
         lua_newtable(lua);
@@ -90,12 +90,12 @@ static ws_column column(lua_State *lua, const char *key) {
 static int read_points(lua_State *lua) {
     const char *path = path_argument(lua);
     int dimensions = ws_lua_int(lua, "dimensions");
-    ws_points_options options = {.shot = column(lua, "shot"), .scale = ws_lua_number(lua, "scale")};
+    ws_positions_options options = {.shot = column(lua, "shot"), .scale = ws_lua_number(lua, "scale")};
     for (int axis = 0; axis < WS_AXES; axis++)
         options.axes[axis] = column(lua, (const char[]){ws_axis_letter(dimensions, axis), 0});
-    ws_points *points = new_points(lua);
+    ws_positions *points = new_points(lua);
     ws_error error;
-    if (!ws_read_points(path, dimensions, &options, points, &error)) return ws_lua_raise(lua, &error);
+    if (!ws_read_positions(path, dimensions, &options, points, &error)) return ws_lua_raise(lua, &error);
     push_groups(lua, points, dimensions);
     return 1;
 }
@@ -104,7 +104,7 @@ static int read_points(lua_State *lua) {
 static int read_survey(lua_State *lua) {
     const char *path = path_argument(lua);
     int dimensions = ws_lua_int(lua, "dimensions");
-    ws_points *sources = new_points(lua), *receivers = new_points(lua);
+    ws_positions *sources = new_points(lua), *receivers = new_points(lua);
     ws_error error;
     if (!ws_read_survey(path, dimensions, sources, receivers, &error)) return ws_lua_raise(lua, &error);
     push_groups(lua, sources, dimensions);

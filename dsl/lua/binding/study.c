@@ -135,30 +135,30 @@ static void read_changes(ws_reader *reader, ws_study *study) {
     lua_pop(lua, 2);
 }
 
-static void read_search(ws_reader *reader, ws_study *study) {
+static void read_inversion(ws_reader *reader, ws_study *study) {
     lua_State *lua = reader->lua;
-    study->batch = ws_lua_int(lua, "batch");
+    study->minibatch = ws_lua_int(lua, "batch");
     ws_lua_enter(lua, "mask");
     study->mask = ws_read_input(reader);
     lua_pop(lua, 1);
 
-    study->range_count = ws_lua_enter(lua, "bounds");
-    ws_range *ranges = WS_READER_NEW(reader, ws_range, study->range_count);
-    WS_EACH_ITEM(lua, k, study->range_count) {
-        ranges[k] = (ws_range){ws_lua_int(lua, "index"), ws_lua_number(lua, "low"),
-                               ws_lua_number(lua, "high"), ws_lua_place(lua, "place")};
+    study->bounds_count = ws_lua_enter(lua, "bounds");
+    ws_bounds *bounds = WS_READER_NEW(reader, ws_bounds, study->bounds_count);
+    WS_EACH_ITEM(lua, k, study->bounds_count) {
+        bounds[k] = (ws_bounds){ws_lua_int(lua, "index"), ws_lua_number(lua, "low"),
+                                ws_lua_number(lua, "high"), ws_lua_place(lua, "place")};
     }
-    study->ranges = ranges;
+    study->bounds = bounds;
     lua_pop(lua, 1);
 
-    study->stage_count = ws_lua_enter(lua, "stages");
-    study->stages = WS_READER_NEW(reader, ws_search_stage, study->stage_count);
-    WS_EACH_ITEM(lua, k, study->stage_count) {
-        ws_search_stage *stage = &study->stages[k];
-        stage->low_pass = ws_lua_number(lua, "low_pass");
-        stage->iterations = ws_lua_int(lua, "iterations");
-        ws_lua_axes(lua, "smoothing", reader->dimensions, stage->resolution.smoothing);
-        ws_lua_axes(lua, "spacing", reader->dimensions, stage->resolution.spacing);
+    study->band_count = ws_lua_enter(lua, "stages");
+    study->bands = WS_READER_NEW(reader, ws_band, study->band_count);
+    WS_EACH_ITEM(lua, k, study->band_count) {
+        ws_band *band = &study->bands[k];
+        band->low_pass = ws_lua_number(lua, "low_pass");
+        band->iterations = ws_lua_int(lua, "iterations");
+        ws_lua_axes(lua, "smoothing", reader->dimensions, band->resolution.smoothing);
+        ws_lua_axes(lua, "spacing", reader->dimensions, band->resolution.spacing);
     }
     lua_pop(lua, 1);
 }
@@ -168,6 +168,6 @@ void ws_read_study(ws_reader *reader) {
     ws_lua_enter(reader->lua, "study");
     read_misfit(reader, study);
     read_changes(reader, study);
-    read_search(reader, study);
+    read_inversion(reader, study);
     lua_pop(reader->lua, 1);
 }

@@ -1,8 +1,7 @@
 #include "runtime/inversion/derivatives/born.h"
 
 #include "codegen/rewrite/tangent.h"
-#include "runtime/io/read.h"
-#include "runtime/io/reshape.h"
+#include "runtime/io/io.h"
 #include "runtime/mpi/split.h"
 
 #include <stdlib.h>

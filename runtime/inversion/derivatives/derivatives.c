@@ -2,8 +2,7 @@
 
 #include "runtime/inversion/derivatives/born.h"
 #include "runtime/inversion/derivatives/gauge.h"
-#include "runtime/io/read.h"
-#include "runtime/io/reshape.h"
+#include "runtime/io/io.h"
 #include "runtime/mpi/split.h"
 #include "runtime/plan/internal.h"
 

@@ -1,6 +1,6 @@
 #include "runtime/inversion/derivatives/variation.h"
 
-#include "runtime/io/reshape.h"
+#include "runtime/io/io.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,7 +1,5 @@
 #include "runtime/io/formats/elements.h"
 
-#include "runtime/io/reshape.h"
-
 #include <math.h>
 #include <string.h>
 

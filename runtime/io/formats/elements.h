@@ -2,8 +2,7 @@
 #ifndef WS_ELEMENTS_H
 #define WS_ELEMENTS_H
 
-#include "runtime/device/array.h"
-#include "runtime/system/disk.h"
+#include "runtime/io/io.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "files are mapped and written as little-endian");
 

@@ -12,14 +12,14 @@ static const char *const spellings[] = {[WS_RAW] = "raw bin",
                                         [WS_VTK] = "vtk"};
 
 bool ws_format_choose(const char *path, const char *word, ws_format *format, ws_error *error) {
-    ws_span name = ws_span_of(word ? word : ws_path_extension(path));
+    ws_str name = ws_str_of(word ? word : ws_path_extension(path));
     for (*format = WS_RAW; *format <= WS_VTK; (*format)++)
-        if (ws_span_among(name, spellings[*format])) return true;
+        if (ws_str_among(name, spellings[*format])) return true;
     *format = WS_RAW;
     if (word)
         return ws_input_error(error, WS_IN_FILE(path),
                               "unknown format '%s'; use npy, raw, text, segy, su or rsf", word);
-    if (!ws_span_among(name, "npz gz zip xz bz2 h5 hdf5 nc mat xls xlsx ods png jpg tif tiff")) return true;
+    if (!ws_str_among(name, "npz gz zip xz bz2 h5 hdf5 nc mat xls xlsx ods png jpg tif tiff")) return true;
     return ws_input_error(error, WS_IN_FILE(path),
                           "Wavesmith does not handle .%s files as arrays; use .npy or .csv", name.start);
 }
@@ -45,8 +45,8 @@ bool ws_format_detect(const ws_mapping *file, const char *word, ws_format *forma
 bool ws_byte_order_named(const char *path, const char *word, ws_byte_order *order, ws_error *error) {
     *order = WS_ORDER_UNSTATED;
     if (!word) return true;
-    if (ws_span_among(ws_span_of(word), "little lsb")) *order = WS_LITTLE_ENDIAN;
-    if (ws_span_among(ws_span_of(word), "big msb")) *order = WS_BIG_ENDIAN;
+    if (ws_str_among(ws_str_of(word), "little lsb")) *order = WS_LITTLE_ENDIAN;
+    if (ws_str_among(ws_str_of(word), "big msb")) *order = WS_BIG_ENDIAN;
     return *order ||
            ws_input_error(error, WS_IN_FILE(path), "unknown byte order '%s'; use little or big", word);
 }

@@ -1,14 +1,9 @@
-/* One reader and one writer a format. Use them through read.h and write.h. */
+/* One reader and one writer a format. Use them through io.h. */
 #ifndef WS_FORMATS_H
 #define WS_FORMATS_H
 
-#include "runtime/io/read.h"
-#include "runtime/system/disk.h"
+#include "runtime/io/io.h"
 
-typedef enum { WS_RAW, WS_NPY, WS_TEXT, WS_SEGY, WS_SU, WS_RSF, WS_VTI, WS_VTK } ws_format;
-
-/* By `word` if there is one, else by the extension. An unknown extension gives WS_RAW. */
-bool ws_format_choose(const char *path, const char *word, ws_format *format, ws_error *error);
 /* The same, but a file of unknown extension that plainly holds numbers as text gives WS_TEXT. */
 bool ws_format_detect(const ws_mapping *file, const char *word, ws_format *format, ws_error *error);
 
@@ -19,12 +14,9 @@ bool ws_byte_order_named(const char *path, const char *word, ws_byte_order *orde
 bool ws_npy_read(ws_mapping *file, ws_array *array, ws_error *error);
 bool ws_raw_read(ws_mapping *file, const ws_read_options *options, ws_array *array, ws_error *error);
 bool ws_rsf_read(ws_mapping *file, ws_array *array, ws_file_axis *axes, ws_error *error);
-/* The file that holds an RSF header's values; "" if there is none. */
-ws_path ws_rsf_values_of(const char *path);
 /* The first axis gets the unit of the first column, which may hold times. */
 bool ws_plain_text_read(const ws_mapping *file, ws_array *array, ws_file_axis *axes, ws_error *error);
 
-bool ws_npy_write(const char *path, const ws_array *array, ws_error *error);
 bool ws_raw_write(const char *path, const ws_array *array, const char *type, ws_error *error);
 bool ws_rsf_write(const char *path, const ws_array *array, const ws_file_axis *axes, ws_error *error);
 bool ws_plain_text_write(const char *path, const ws_array *array, char separator, ws_error *error);

@@ -1,8 +1,7 @@
 /* NumPy's format, versions 1 to 3. */
 #include "runtime/io/formats/elements.h"
 #include "runtime/io/formats/formats.h"
-#include "runtime/io/formats/npy_header.h"
-#include "runtime/io/reshape.h"
+#include "runtime/io/npy_header.h"
 #include "runtime/system/text/words.h"
 
 #include <stdlib.h>
@@ -57,7 +56,7 @@ static bool describe(const char *header, ws_place place, description *found, ws_
     return ws_input_error(error, place,
                           "its dtype %.*s is not real numbers (it may be complex, text, objects or records); "
                           "save it as float32 or float64",
-                          ws_span_shown((ws_span){type, strcspn(type, ",")}), type);
+                          ws_str_shown((ws_str){type, strcspn(type, ",")}), type);
 }
 
 bool ws_npy_read(ws_mapping *file, ws_array *array, ws_error *error) {

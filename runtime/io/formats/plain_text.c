@@ -1,7 +1,6 @@
 /* Arrays as text: a row a line. More than two axes are folded into the rows, under a "# shape" comment. */
 #include "codegen/support/text.h"
 #include "runtime/io/formats/formats.h"
-#include "runtime/io/reshape.h"
 #include "runtime/io/tables/table.h"
 
 #include <stdio.h>
@@ -11,11 +10,11 @@
 static const char shape_comment[] = " shape ";
 
 static bool apply_stated_shape(const ws_table *table, ws_array *array, ws_error *error) {
-    ws_span comment = table->rows[0].comment, word;
+    ws_str comment = table->rows[0].comment, word;
     size_t skip = strlen(shape_comment), shape[WS_MAX_RANK];
     if (comment.length <= skip || memcmp(comment.start, shape_comment, skip) != 0) return true;
     int rank = 0;
-    ws_cells words = ws_cells_of((ws_span){comment.start + skip, comment.length - skip}, ' ');
+    ws_cells words = ws_cells_of((ws_str){comment.start + skip, comment.length - skip}, ' ');
     while (ws_cells_next(&words, &word)) {
         double size;
         if (rank == WS_MAX_RANK || !ws_parse_number(word, '.', &size) || !(size >= 1 && size < 1e15))
@@ -47,14 +46,14 @@ static bool fill(const ws_table *table, ws_array *array, ws_file_axis *axes, ws_
     if (!ws_array_create(array, flat ? 1 : 2, flat ? &count : shape, WS_FLOAT64, error)) return false;
     for (size_t row = 0; row < table->row_count; row++) {
         ws_cells cells = ws_cells_of(table->rows[row].text, table->separator);
-        ws_span cell;
+        ws_str cell;
         for (size_t column = 0; column < table->column_count && ws_cells_next(&cells, &cell); column++)
             if (column >= first &&
                 !ws_table_number(table, row, column, cell, (double *)array->data + filled++, error))
                 return false;
     }
-    ws_span unit = ws_table_unit(table, first);
-    if (!flat) snprintf(axes[0].unit, sizeof axes[0].unit, "%.*s", ws_span_shown(unit), unit.start);
+    ws_str unit = ws_table_unit(table, first);
+    if (!flat) snprintf(axes[0].unit, sizeof axes[0].unit, "%.*s", ws_str_shown(unit), unit.start);
     return apply_stated_shape(table, array, error);
 }
 

@@ -1,7 +1,6 @@
 /* Bare values. Nothing in such a file says what it is, so a misfit is explained as well as can be. */
 #include "runtime/io/formats/elements.h"
 #include "runtime/io/formats/formats.h"
-#include "runtime/io/reshape.h"
 #include "runtime/system/text/words.h"
 
 #include <math.h>
@@ -26,7 +25,7 @@ static bool type_named(const char *path, const char *word, ws_element *element, 
                  {"uint64 u8", {'u', 8, false}}};
     for (size_t k = 0; k < sizeof types / sizeof *types; k++) {
         *element = types[k].element;
-        if (ws_span_among(ws_span_of(word), types[k].names)) return true;
+        if (ws_str_among(ws_str_of(word), types[k].names)) return true;
     }
     return ws_input_error(
         error, WS_IN_FILE(path),

@@ -3,7 +3,6 @@
 #include "codegen/support/text.h"
 #include "runtime/io/formats/elements.h"
 #include "runtime/io/formats/formats.h"
-#include "runtime/io/reshape.h"
 #include "runtime/system/text/words.h"
 
 #include <math.h>
@@ -15,51 +14,51 @@ enum { RSF_AXES = 9 };
 static const char end_of_header[] = "\f\f\004";
 
 /* A missing key gives a span with no start. `axis` is appended to the key unless it is 0. */
-static ws_span lookup(ws_span header, const char *key, int axis) {
+static ws_str lookup(ws_str header, const char *key, int axis) {
     char wanted[32];
     size_t length = (size_t)snprintf(wanted, sizeof wanted, axis ? "%s%d=" : "%s=", key, axis);
-    ws_span value = {0};
+    ws_str value = {0};
     for (const char *c = header.start, *end = c + header.length; c < end; c++) {
         const char *word = c;
         for (bool quoted = false; c < end && *c != '\n' && (quoted || (unsigned char)*c > ' '); c++)
             if (*c == '"') quoted = !quoted;
         if ((size_t)(c - word) >= length && memcmp(word, wanted, length) == 0)
-            value = (ws_span){word + length, (size_t)(c - word) - length};
+            value = (ws_str){word + length, (size_t)(c - word) - length};
         if (c == end) break;
     }
     if (value.length >= 2 && (value.start[0] == '"' || value.start[0] == '\''))
-        value = (ws_span){value.start + 1, value.length - 2};
+        value = (ws_str){value.start + 1, value.length - 2};
     return value;
 }
 
-static bool read_axis(ws_span header, ws_place place, int number, size_t *size, ws_file_axis *axis,
+static bool read_axis(ws_str header, ws_place place, int number, size_t *size, ws_file_axis *axis,
                       ws_error *error) {
     double count = 1;
     *axis = (ws_file_axis){0};
     const char *keys[] = {"n", "d", "o"};
     double *values[] = {&count, &axis->spacing, &axis->origin};
     for (int k = 0; k < 3; k++) {
-        ws_span text = lookup(header, keys[k], number);
+        ws_str text = lookup(header, keys[k], number);
         if (!text.start) continue;
         if (!ws_parse_number(text, '.', values[k]) || !isfinite(*values[k]) || count < 1 || count > 1e15 ||
             count != floor(count))
             return ws_input_error(error, place, "%s%d=%.*s in the header is not a valid number", keys[k],
-                                  number, ws_span_shown(text), text.start);
+                                  number, ws_str_shown(text), text.start);
     }
     *size = (size_t)count;
-    ws_span label = lookup(header, "label", number), unit = lookup(header, "unit", number);
+    ws_str label = lookup(header, "label", number), unit = lookup(header, "unit", number);
     double factor = ws_metres_in(unit) + ws_seconds_in(unit);
     if (factor > 0) {
         axis->spacing *= factor;
         axis->origin *= factor;
-        unit = ws_span_of(ws_metres_in(unit) > 0 ? "m" : "s");
+        unit = ws_str_of(ws_metres_in(unit) > 0 ? "m" : "s");
     }
-    if (label.start) snprintf(axis->label, sizeof axis->label, "%.*s", ws_span_shown(label), label.start);
-    if (unit.start) snprintf(axis->unit, sizeof axis->unit, "%.*s", ws_span_shown(unit), unit.start);
+    if (label.start) snprintf(axis->label, sizeof axis->label, "%.*s", ws_str_shown(label), label.start);
+    if (unit.start) snprintf(axis->unit, sizeof axis->unit, "%.*s", ws_str_shown(unit), unit.start);
     return true;
 }
 
-static bool read_element(ws_span header, ws_place place, ws_element *element, ws_error *error) {
+static bool read_element(ws_str header, ws_place place, ws_element *element, ws_error *error) {
     static const struct {
         const char *names;
         char kind;
@@ -71,18 +70,18 @@ static bool read_element(ws_span header, ws_place place, ws_element *element, ws
                  {"native_long xdr_long", 'i', 8},
                  {"native_char xdr_char", 'i', 1},
                  {"native_uchar xdr_uchar", 'u', 1}};
-    ws_span name = lookup(header, "data_format", 0);
-    if (!name.start) name = ws_span_of("native_float");
+    ws_str name = lookup(header, "data_format", 0);
+    if (!name.start) name = ws_str_of("native_float");
     for (size_t k = 0; k < sizeof types / sizeof *types; k++) {
-        if (!ws_span_among(name, types[k].names)) continue;
+        if (!ws_str_among(name, types[k].names)) continue;
         /* Text has no size. */
-        char form = ws_lower(name.start[0]);
+        char form = ws_ascii_lower(name.start[0]);
         *element = (ws_element){types[k].kind, form == 'a' ? 0 : types[k].size, form == 'x'};
         return true;
     }
     return ws_input_error(error, place,
                           "data_format=%.*s is not real numbers; convert it with sfdd or sfreal",
-                          ws_span_shown(name), name.start);
+                          ws_str_shown(name), name.start);
 }
 
 static bool load_ascii(const ws_mapping *file, size_t offset, int rank, const size_t *shape, ws_array *array,
@@ -94,11 +93,11 @@ static bool load_ascii(const ws_mapping *file, size_t offset, int rank, const si
         size_t start = at;
         while (at < file->size && file->bytes[at] > ' ') at++;
         if (at == start) continue;
-        ws_span word = {(const char *)file->bytes + start, at - start};
+        ws_str word = {(const char *)file->bytes + start, at - start};
         double value;
         if (!ws_parse_number(word, '.', &value))
-            return ws_input_error(error, WS_IN_FILE(file->path), "'%.*s' is not a number",
-                                  ws_span_shown(word), word.start);
+            return ws_input_error(error, WS_IN_FILE(file->path), "'%.*s' is not a number", ws_str_shown(word),
+                                  word.start);
         if (fits && found < count) ws_array_set(array, found, value);
         found++;
     }
@@ -108,7 +107,7 @@ static bool load_ascii(const ws_mapping *file, size_t offset, int rank, const si
 }
 
 /* Headers often name a path on the machine that wrote them, so the header's own folder is tried too. */
-static ws_path find_values(const char *header_path, ws_span in) {
+static ws_path find_values(const char *header_path, ws_str in) {
     ws_path stated = ws_path_format("%.*s", (int)in.length, in.start);
     ws_path near = stated.text[0] == '/' ? stated : ws_path_beside(header_path, stated.text);
     if (ws_path_exists(near.text)) return near;
@@ -116,19 +115,19 @@ static ws_path find_values(const char *header_path, ws_span in) {
     return ws_path_exists(moved.text) ? moved : stated;
 }
 
-static ws_span header_of(const ws_mapping *file) {
+static ws_str header_of(const ws_mapping *file) {
     const unsigned char *mark = memmem(file->bytes, file->size, end_of_header, strlen(end_of_header));
-    return (ws_span){(const char *)file->bytes, mark ? (size_t)(mark - file->bytes) : file->size};
+    return (ws_str){(const char *)file->bytes, mark ? (size_t)(mark - file->bytes) : file->size};
 }
 
-static bool names_a_file(ws_span in) { return in.start && !ws_span_among(in, "stdin"); }
+static bool names_a_file(ws_str in) { return in.start && !ws_str_among(in, "stdin"); }
 
 ws_path ws_rsf_values_of(const char *path) {
     ws_mapping file;
     ws_error ignored;
-    if (!ws_span_among(ws_span_of(ws_path_extension(path)), "rsf") || !ws_map(path, &file, &ignored))
+    if (!ws_str_among(ws_str_of(ws_path_extension(path)), "rsf") || !ws_map(path, &file, &ignored))
         return (ws_path){""};
-    ws_span in = lookup(header_of(&file), "in", 0);
+    ws_str in = lookup(header_of(&file), "in", 0);
     ws_path values = names_a_file(in) ? find_values(path, in) : (ws_path){""};
     ws_unmap(&file);
     return values;
@@ -136,7 +135,7 @@ ws_path ws_rsf_values_of(const char *path) {
 
 bool ws_rsf_read(ws_mapping *file, ws_array *array, ws_file_axis *axes, ws_error *error) {
     ws_place place = WS_IN_FILE(file->path);
-    ws_span header = header_of(file), in = lookup(header, "in", 0);
+    ws_str header = header_of(file), in = lookup(header, "in", 0);
     bool mark = header.length < file->size;
     if (!lookup(header, "n", 1).start || (!in.start && !mark))
         return ws_input_error(error, place, "this is not an RSF header: it lacks n1= or in=");

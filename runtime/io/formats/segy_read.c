@@ -1,4 +1,4 @@
-#include "runtime/io/formats/segy.h"
+#include "runtime/io/segy.h"
 
 #include <math.h>
 #include <segyio/segy.h>

@@ -1,7 +1,6 @@
 /* VTK image data for ParaView. VTK wants x fastest, so the axes are reversed on the way out. */
 #include "codegen/support/text.h"
 #include "runtime/io/formats/formats.h"
-#include "runtime/io/reshape.h"
 #include "runtime/system/text/escape.h"
 
 #include <stdio.h>

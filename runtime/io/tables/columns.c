@@ -10,11 +10,11 @@ static const char *names_of(char letter) {
                            : "z depth sz gz rz zs zr zrec zsrc zpos zcoord";
 }
 
-static bool has_word(ws_span heading, const char *words) {
+static bool has_word(ws_str heading, const char *words) {
     for (size_t at = 0; at < heading.length; at++) {
         size_t start = at;
         while (at < heading.length && (ws_is_letter(heading.start[at]) || heading.start[at] & 0x80)) at++;
-        if (ws_span_among((ws_span){heading.start + start, at - start}, words)) return true;
+        if (ws_str_among((ws_str){heading.start + start, at - start}, words)) return true;
     }
     return false;
 }
@@ -24,8 +24,8 @@ static int find_heading(const ws_table *table, const char *words, const int *tak
     for (int whole = 1; whole >= 0; whole--) {
         int found = NONE;
         for (int column = 0; column < (int)table->column_count; column++) {
-            ws_span heading = ws_table_heading(table, (size_t)column);
-            bool matches = whole ? ws_span_among(heading, words) : has_word(heading, words);
+            ws_str heading = ws_table_heading(table, (size_t)column);
+            bool matches = whole ? ws_str_among(heading, words) : has_word(heading, words);
             for (int k = 0; k < taken_count; k++) matches &= taken[k] != column;
             if (matches) found = found == NONE ? column : SEVERAL;
         }
@@ -36,7 +36,7 @@ static int find_heading(const ws_table *table, const char *words, const int *tak
 
 static bool refuse_columns(const ws_table *table, const char *complaint, const char *subject,
                            ws_error *error) {
-    ws_span headings = table->headings.length ? ws_span_trim(table->headings) : ws_span_of("none");
+    ws_str headings = table->headings.length ? ws_str_trim(table->headings) : ws_str_of("none");
     return ws_input_error(
         error, ((ws_place){table->path, table->rows[0].number}),
         "%s %s (the table has %zu columns; its headings: %.*s); choose the columns by name or number",
@@ -55,7 +55,7 @@ static bool resolve(const ws_table *table, ws_column choice, int *column, ws_err
                               table->column_count);
     *column = NONE;
     for (size_t k = 0; k < table->column_count; k++)
-        if (ws_span_same(ws_table_heading(table, k), ws_span_trim(ws_span_of(choice.name))))
+        if (ws_str_same(ws_table_heading(table, k), ws_str_trim(ws_str_of(choice.name))))
             *column = *column == NONE ? (int)k : SEVERAL;
     if (*column == NONE && !strchr(choice.name, ' ')) *column = find_heading(table, choice.name, NULL, 0);
     return *column >= 0 ||
@@ -72,7 +72,7 @@ static bool holds_numbers(const ws_table *table, size_t column) {
 
 static bool varies(const ws_table *table, size_t column) {
     for (size_t row = 1; row < table->row_count; row++)
-        if (!ws_span_same(ws_table_cell(table, row, column), ws_table_cell(table, 0, column))) return true;
+        if (!ws_str_same(ws_table_cell(table, row, column), ws_table_cell(table, 0, column))) return true;
     return false;
 }
 
@@ -94,7 +94,7 @@ static bool choose_by_position(const ws_table *table, int dimensions, ws_columns
                 return refuse_columns(table, "cannot tell which column holds", letter, error);
             continue;
         }
-        ws_span heading = ws_table_heading(table, (size_t)numeric[k]);
+        ws_str heading = ws_table_heading(table, (size_t)numeric[k]);
         if (columns->axes[axis] == NONE && has_word(heading, "elevation elev height altitude"))
             return refuse_columns(table, "z points down, so a column of heights is not taken for", letter,
                                   error);
@@ -109,7 +109,7 @@ static bool choose_by_position(const ws_table *table, int dimensions, ws_columns
     return true;
 }
 
-bool ws_choose_columns(const ws_table *table, int dimensions, const ws_points_options *options,
+bool ws_choose_columns(const ws_table *table, int dimensions, const ws_positions_options *options,
                        ws_columns *columns, ws_error *error) {
     if (table->column_count > MOST_COLUMNS)
         return ws_input_error(error, WS_IN_FILE(table->path),

@@ -2,7 +2,7 @@
 #ifndef WS_COLUMNS_H
 #define WS_COLUMNS_H
 
-#include "runtime/io/points.h"
+#include "runtime/io/survey.h"
 #include "runtime/io/tables/table.h"
 
 /* Counted from 0; -1 where there is none. */
@@ -10,7 +10,7 @@ typedef struct {
     int axes[WS_AXES], shot;
 } ws_columns;
 
-bool ws_choose_columns(const ws_table *table, int dimensions, const ws_points_options *options,
+bool ws_choose_columns(const ws_table *table, int dimensions, const ws_positions_options *options,
                        ws_columns *columns, ws_error *error);
 
 #endif

@@ -49,15 +49,15 @@ static void simplify(char *text) {
 
 static size_t comment_mark_length(const char *c) {
     if (*c == '#') { /* but a spreadsheet's #N/A or #### is a cell, and a bad one */
-        ws_span word = {c + 1, strcspn(c + 1, ",;\t\r\n ")};
+        ws_str word = {c + 1, strcspn(c + 1, ",;\t\r\n ")};
         bool overflow = strncmp(c, "###", 3) == 0 && c[strspn(c, "#")] && strchr(",;", c[strspn(c, "#")]);
-        return !overflow && !ws_span_among(word, "n/a nv div/0! value! ref! num! name? null!");
+        return !overflow && !ws_str_among(word, "n/a nv div/0! value! ref! num! name? null!");
     }
     return *c == '%' || *c == '!' ? 1 : c[0] == '/' && c[1] == '/' ? 2 : 0;
 }
 
 /* Within a line, a comment starts after a blank that follows a cell, or right after a number. */
-static size_t length_before_comment(ws_span line) {
+static size_t length_before_comment(ws_str line) {
     bool quoted = false, has_digit = false;
     char last = 0;
     for (size_t k = 0; k < line.length; k++) {
@@ -73,21 +73,21 @@ static size_t length_before_comment(ws_span line) {
 }
 
 static void cut_lines(ws_lines *lines) {
-    ws_span comment = {0};
+    ws_str comment = {0};
     int number = 0;
     for (const char *c = lines->text; *c;) {
-        ws_span line = {c, strcspn(c, "\r\n")};
+        ws_str line = {c, strcspn(c, "\r\n")};
         c += line.length;
         c += strspn(c, "\r") > 0 && c[strspn(c, "\r")] == '\n' ? strspn(c, "\r") + 1 : *c != '\0';
         number++;
         size_t indent = strspn(line.start, " \t\""), mark = comment_mark_length(line.start + indent);
         if (mark) {
-            ws_span words = {line.start + indent + mark, line.length - indent - mark};
+            ws_str words = {line.start + indent + mark, line.length - indent - mark};
             if (strspn(words.start, " \t#-=*%") < words.length) comment = words;
         } else if (strspn(line.start, " \t\f,;|\"-=_+:`") < line.length) {
             line.length = length_before_comment(line);
-            lines->lines[lines->count++] = (ws_line){line, comment, number};
-            comment = (ws_span){0};
+            lines->lines[lines->count++] = (ws_table_line){line, comment, number};
+            comment = (ws_str){0};
         }
     }
 }
@@ -115,9 +115,9 @@ void ws_lines_free(ws_lines *lines) {
     *lines = (ws_lines){0};
 }
 
-ws_cells ws_cells_of(ws_span line, char separator) {
+ws_cells ws_cells_of(ws_str line, char separator) {
     if (separator == '\t' && !memchr(line.start, '\t', line.length)) separator = ' ';
-    if (separator == ' ') line = ws_span_trim(line);
+    if (separator == ' ') line = ws_str_trim(line);
     return (ws_cells){line.start, line.start + line.length, separator};
 }
 
@@ -133,15 +133,15 @@ static bool ends_cell(const ws_cells *cells, const char *c) {
            (after == cells->end || (*after != '(' && *after != '[')); /* "x (m)" is one heading */
 }
 
-bool ws_cells_next(ws_cells *cells, ws_span *cell) {
+bool ws_cells_next(ws_cells *cells, ws_str *cell) {
     const char *c = cells->next;
     if (!c) return false;
     for (bool quoted = false; c < cells->end && (quoted || !ends_cell(cells, c)); c++)
         if (*c == '"') quoted = !quoted;
-    *cell = ws_span_trim((ws_span){cells->next, (size_t)(c - cells->next)});
+    *cell = ws_str_trim((ws_str){cells->next, (size_t)(c - cells->next)});
     if (cell->length >= 2 && (cell->start[0] == '"' || cell->start[0] == '\'') &&
         cell->start[cell->length - 1] == cell->start[0])
-        *cell = ws_span_trim((ws_span){cell->start + 1, cell->length - 2});
+        *cell = ws_str_trim((ws_str){cell->start + 1, cell->length - 2});
     cells->next = c == cells->end ? NULL : cells->separator == ' ' ? skip_blanks(c, cells->end) : c + 1;
     return true;
 }

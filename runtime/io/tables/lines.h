@@ -6,15 +6,15 @@
 #include "runtime/system/text/words.h"
 
 typedef struct {
-    ws_span text;    /* without any comment */
-    ws_span comment; /* the comment line just above it, if any, without its mark */
+    ws_str text;    /* without any comment */
+    ws_str comment; /* the comment line just above it, if any, without its mark */
     int number;
-} ws_line;
+} ws_table_line;
 
 /* Only the lines with something on them. */
 typedef struct {
     char *text;
-    ws_line *lines;
+    ws_table_line *lines;
     size_t count;
 } ws_lines;
 
@@ -28,8 +28,8 @@ typedef struct {
     char separator;
 } ws_cells;
 
-ws_cells ws_cells_of(ws_span line, char separator);
+ws_cells ws_cells_of(ws_str line, char separator);
 /* The next cell, without blanks or quotes around it. False after the last. */
-bool ws_cells_next(ws_cells *cells, ws_span *cell);
+bool ws_cells_next(ws_cells *cells, ws_str *cell);
 
 #endif

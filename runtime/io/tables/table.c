@@ -11,28 +11,28 @@ typedef struct {
     bool starts_with_number, parted_by_blanks;
 } line_shape;
 
-static bool is_number(ws_span cell) {
+static bool is_number(ws_str cell) {
     double value;
     return ws_parse_number(cell, '.', &value) || ws_parse_number(cell, ',', &value);
 }
 
 /* A number with a slip in it, such as 1O0 or 12.5m. */
-static bool is_near_number(ws_span cell) {
+static bool is_near_number(ws_str cell) {
     size_t digits = 0;
     for (size_t k = 0; k < cell.length; k++) digits += ws_is_digit(cell.start[k]);
-    return 2 * digits > cell.length || ws_span_among(cell, "#n/a n/a na null none ?");
+    return 2 * digits > cell.length || ws_str_among(cell, "#n/a n/a na null none ?");
 }
 
-static ws_span without_brackets(ws_span cell) {
+static ws_str without_brackets(ws_str cell) {
     bool bracketed = cell.length >= 2 && (cell.start[0] == '(' || cell.start[0] == '[');
-    return bracketed ? ws_span_trim((ws_span){cell.start + 1, cell.length - 2}) : cell;
+    return bracketed ? ws_str_trim((ws_str){cell.start + 1, cell.length - 2}) : cell;
 }
 
-static bool is_unit(ws_span word) { return ws_metres_in(word) > 0 || ws_seconds_in(word) > 0; }
+static bool is_unit(ws_str word) { return ws_metres_in(word) > 0 || ws_seconds_in(word) > 0; }
 
-static line_shape shape_of(ws_span line, char separator) {
+static line_shape shape_of(ws_str line, char separator) {
     line_shape shape = {.parted_by_blanks = ws_cells_of(line, separator).separator == ' '};
-    ws_span cell;
+    ws_str cell;
     for (ws_cells cells = ws_cells_of(line, separator); ws_cells_next(&cells, &cell);) {
         shape.cells++;
         if (!cell.length) continue;
@@ -101,8 +101,8 @@ static bool could_be_row(const ws_table *table, line_shape line, line_shape row)
 }
 
 /* After a tab, a lone number is a row whose first cell is empty. */
-static bool is_count(ws_span line, double *count) {
-    ws_span word = ws_span_trim(line);
+static bool is_count(ws_str line, double *count) {
+    ws_str word = ws_str_trim(line);
     for (size_t k = 0; k < word.length; k++)
         if (!ws_is_digit(word.start[k])) return false;
     return line.start[0] != '\t' && ws_parse_number(word, '.', count);
@@ -110,10 +110,10 @@ static bool is_count(ws_span line, double *count) {
 
 /* Finds the headings and the first row. `promised` stays negative if no line gives the number of rows. */
 static size_t read_preamble(ws_table *table, line_shape row, double *promised) {
-    const ws_line *lines = table->source.lines;
+    const ws_table_line *lines = table->source.lines;
     size_t first = 0;
     for (; first < table->source.count; first++) {
-        ws_span text = lines[first].text;
+        ws_str text = lines[first].text;
         line_shape line = shape_of(text, table->separator);
         size_t next = first + 1;
         bool headings_follow = next < table->source.count && row.width > 1 && line.numbers < row.numbers &&
@@ -130,7 +130,7 @@ static size_t read_preamble(ws_table *table, line_shape row, double *promised) {
     }
     /* numpy.savetxt and others put the headings in a comment. */
     for (size_t k = 0; k <= first && k < table->source.count && !table->headings.length; k++) {
-        ws_span comment = lines[first - k].comment;
+        ws_str comment = lines[first - k].comment;
         if (comment.length && could_be_headings(shape_of(comment, table->separator), row))
             table->headings = comment;
     }
@@ -138,7 +138,7 @@ static size_t read_preamble(ws_table *table, line_shape row, double *promised) {
 }
 
 typedef struct {
-    ws_span cell;
+    ws_str cell;
     int line;
 } sighting;
 
@@ -148,7 +148,7 @@ typedef struct {
     bool points_part_thousands;
 } mark_evidence;
 
-static void weigh_cell(ws_span cell, int line, mark_evidence *evidence) {
+static void weigh_cell(ws_str cell, int line, mark_evidence *evidence) {
     bool point = memchr(cell.start, '.', cell.length), comma = memchr(cell.start, ',', cell.length);
     if (!point && !comma) return;
     if (!comma && evidence->needs_point.line && evidence->either_point.line) return;
@@ -172,7 +172,7 @@ static bool choose_decimal_mark(ws_table *table, const mark_evidence *evidence, 
         return ws_input_error(
             error, ((ws_place){table->path, comma.line}),
             "'%.*s' has a decimal comma, but '%.*s' on line %d has a decimal point; use one of them",
-            ws_span_shown(comma.cell), comma.cell.start, ws_span_shown(point.cell), point.cell.start,
+            ws_str_shown(comma.cell), comma.cell.start, ws_str_shown(point.cell), point.cell.start,
             point.line);
     bool by_separator = !point.line && table->separator == ';' && evidence->either_comma.line;
     table->decimal_mark = comma.line || by_separator ? ',' : '.';
@@ -182,7 +182,7 @@ static bool choose_decimal_mark(ws_table *table, const mark_evidence *evidence, 
            ws_input_error(error, ((ws_place){table->path, doubt.line}),
                           "'%.*s' is ambiguous: its mark could start the decimals or part thousands; "
                           "save the table with decimal points and no thousands separators",
-                          ws_span_shown(doubt.cell), doubt.cell.start);
+                          ws_str_shown(doubt.cell), doubt.cell.start);
 }
 
 /* Drops headings that are repeated where files were joined, and checks the rest. */
@@ -190,10 +190,10 @@ static bool read_rows(ws_table *table, size_t first, ws_error *error) {
     mark_evidence evidence = {0};
     table->rows = table->source.lines + first;
     for (size_t k = first; k < table->source.count; k++) {
-        ws_line line = table->source.lines[k];
-        if (ws_span_same(line.text, table->headings)) continue;
+        ws_table_line line = table->source.lines[k];
+        if (ws_str_same(line.text, table->headings)) continue;
         size_t count = 0, width = 0;
-        ws_span cell;
+        ws_str cell;
         for (ws_cells cells = ws_cells_of(line.text, table->separator); ws_cells_next(&cells, &cell);) {
             count++;
             if (cell.length) width = count;
@@ -204,7 +204,7 @@ static bool read_rows(ws_table *table, size_t first, ws_error *error) {
                 error, ((ws_place){table->path, line.number}),
                 "'%.*s' has %zu columns, where the table has %zu; mend the row, or start it with # "
                 "if it is a comment%s",
-                ws_span_shown(line.text), line.text.start, width, table->column_count,
+                ws_str_shown(line.text), line.text.start, width, table->column_count,
                 table->separator == ',' ? " (commas part the columns here, so decimals need points)" : "");
         table->rows[table->row_count++] = line;
     }
@@ -213,11 +213,11 @@ static bool read_rows(ws_table *table, size_t first, ws_error *error) {
 
 /* "0,5" is one number and not two if another row has no comma under a single heading, or is like "0,05". */
 static bool is_one_column_with_commas(const ws_lines *source) {
-    ws_span top = ws_span_trim(source->lines[0].text);
+    ws_str top = ws_str_trim(source->lines[0].text);
     bool headed = !is_number(top), shown = false;
     if (headed && (shape_of(top, ',').cells != 1 || shape_of(top, ' ').cells != 1)) return false;
     for (size_t k = headed; k < source->count; k++) {
-        ws_span text = ws_span_trim(source->lines[k].text);
+        ws_str text = ws_str_trim(source->lines[k].text);
         const char *comma = memchr(text.start, ',', text.length);
         if (!is_number(text) || memchr(text.start, '.', text.length)) return false;
         shown |= comma ? comma[1] == '0' && ws_is_digit(comma[2]) : headed;
@@ -249,34 +249,34 @@ bool ws_table_read(const ws_mapping *file, ws_table *table, ws_error *error) {
 
 void ws_table_free(ws_table *table) { ws_lines_free(&table->source); }
 
-static ws_span cell_of(const ws_table *table, ws_span line, size_t column) {
-    if (!line.length) return ws_span_of("");
-    ws_span cell;
+static ws_str cell_of(const ws_table *table, ws_str line, size_t column) {
+    if (!line.length) return ws_str_of("");
+    ws_str cell;
     for (ws_cells cells = ws_cells_of(line, table->separator); ws_cells_next(&cells, &cell);)
         if (column-- == 0) return cell;
-    return ws_span_of("");
+    return ws_str_of("");
 }
 
-ws_span ws_table_cell(const ws_table *table, size_t row, size_t column) {
+ws_str ws_table_cell(const ws_table *table, size_t row, size_t column) {
     return cell_of(table, table->rows[row].text, column);
 }
 
-ws_span ws_table_heading(const ws_table *table, size_t column) {
+ws_str ws_table_heading(const ws_table *table, size_t column) {
     return cell_of(table, table->headings, column);
 }
 
-ws_span ws_table_unit(const ws_table *table, size_t column) {
+ws_str ws_table_unit(const ws_table *table, size_t column) {
     if (table->units.length) return without_brackets(cell_of(table, table->units, column));
-    ws_span heading = ws_table_heading(table, column);
+    ws_str heading = ws_table_heading(table, column);
     size_t end = heading.length;
     while (end && strchr(")] ", heading.start[end - 1])) end--;
     size_t start = end;
     while (start && !strchr("([_/ ", heading.start[start - 1])) start--;
-    ws_span word = {heading.start + start, end - start};
-    return start && is_unit(word) ? word : ws_span_of("");
+    ws_str word = {heading.start + start, end - start};
+    return start && is_unit(word) ? word : ws_str_of("");
 }
 
-bool ws_table_number(const ws_table *table, size_t row, size_t column, ws_span cell, double *value,
+bool ws_table_number(const ws_table *table, size_t row, size_t column, ws_str cell, double *value,
                      ws_error *error) {
     if (ws_parse_number(cell, table->decimal_mark, value)) return true;
     ws_place place = {table->path, table->rows[row].number};
@@ -285,5 +285,5 @@ bool ws_table_number(const ws_table *table, size_t row, size_t column, ws_span c
     return ws_input_error(error, place,
                           "'%.*s' in column %zu is not a number; write it plainly, with no unit or thousands "
                           "separator, or start the line with # if it is a comment",
-                          ws_span_shown(cell), cell.start, column + 1);
+                          ws_str_shown(cell), cell.start, column + 1);
 }

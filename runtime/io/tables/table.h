@@ -7,9 +7,9 @@
 typedef struct {
     const char *path;
     ws_lines source;
-    ws_line *rows; /* within `source` */
+    ws_table_line *rows; /* within `source` */
     size_t row_count, column_count;
-    ws_span headings, units; /* whole lines, or empty */
+    ws_str headings, units; /* whole lines, or empty */
     char separator, decimal_mark;
     bool counted; /* a line before the rows gave their number */
 } ws_table;
@@ -19,12 +19,12 @@ bool ws_table_read(const ws_mapping *file, ws_table *table, ws_error *error);
 void ws_table_free(ws_table *table);
 
 /* These are empty where there is nothing. A unit may be given as "x (km)", as "x_km" or in a row of units. */
-ws_span ws_table_cell(const ws_table *table, size_t row, size_t column);
-ws_span ws_table_heading(const ws_table *table, size_t column);
-ws_span ws_table_unit(const ws_table *table, size_t column);
+ws_str ws_table_cell(const ws_table *table, size_t row, size_t column);
+ws_str ws_table_heading(const ws_table *table, size_t column);
+ws_str ws_table_unit(const ws_table *table, size_t column);
 
 /* Refuses a cell that is not a number. `cell` is the one at that row and column. */
-bool ws_table_number(const ws_table *table, size_t row, size_t column, ws_span cell, double *value,
+bool ws_table_number(const ws_table *table, size_t row, size_t column, ws_str cell, double *value,
                      ws_error *error);
 
 #endif

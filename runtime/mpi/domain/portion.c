@@ -1,5 +1,5 @@
 #include "codegen/support/hash.h"
-#include "runtime/io/formats/npy_header.h"
+#include "runtime/io/npy_header.h"
 #include "runtime/mpi/internal.h"
 
 #include <math.h>

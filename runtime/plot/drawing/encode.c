@@ -1,5 +1,5 @@
 /* Canvases as PNG and GIF files. */
-#include "runtime/plot/drawing/canvas.h"
+#include "runtime/plot/drawing/drawing.h"
 #include "runtime/system/disk.h"
 
 #include <gif_lib.h>

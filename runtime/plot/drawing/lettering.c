@@ -1,4 +1,4 @@
-#include "runtime/plot/drawing/canvas.h"
+#include "runtime/plot/drawing/drawing.h"
 #include "runtime/system/text/escape.h"
 
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "runtime/plot/drawing/rulers.h"
+#include "runtime/plot/drawing/drawing.h"
 
 #include "codegen/support/text.h"
 

@@ -6,12 +6,12 @@
 #include "runtime/system/text/words.h"
 
 /* Escapes in keys are not undone. */
-ws_span ws_json_member(ws_span object, const char *key);
+ws_str ws_json_member(ws_str object, const char *key);
 /* Takes the next item off a list, which then holds the rest. */
-ws_span ws_json_next(ws_span *list);
+ws_str ws_json_next(ws_str *list);
 /* Without its quotes, and with escapes as they are. */
-ws_span ws_json_string(ws_span value);
+ws_str ws_json_string(ws_str value);
 /* 0 if it is not a finite number. */
-double ws_json_number(ws_span value);
+double ws_json_number(ws_str value);
 
 #endif

@@ -9,6 +9,6 @@
 enum { WS_REPORT_FORMAT = 1 };
 
 /* Refuses a later format. A file that is absent or unreadable gives empty text. Unmap it either way. */
-bool ws_map_report(const char *path, ws_mapping *file, ws_span *text, ws_error *error);
+bool ws_map_report(const char *path, ws_mapping *file, ws_str *text, ws_error *error);
 
 #endif

@@ -5,27 +5,27 @@
 #include <stdlib.h>
 #include <string.h>
 
-ws_span ws_span_of(const char *string) { return (ws_span){string, strlen(string)}; }
+ws_str ws_str_of(const char *string) { return (ws_str){string, strlen(string)}; }
 
 static bool is_blank(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 
-ws_span ws_span_trim(ws_span span) {
-    while (span.length && is_blank(span.start[0])) span = (ws_span){span.start + 1, span.length - 1};
+ws_str ws_str_trim(ws_str span) {
+    while (span.length && is_blank(span.start[0])) span = (ws_str){span.start + 1, span.length - 1};
     while (span.length && is_blank(span.start[span.length - 1])) span.length--;
     return span;
 }
 
-bool ws_span_same(ws_span a, ws_span b) {
+bool ws_str_same(ws_str a, ws_str b) {
     if (a.length != b.length) return false;
     for (size_t k = 0; k < a.length; k++)
-        if (ws_lower(a.start[k]) != ws_lower(b.start[k])) return false;
+        if (ws_ascii_lower(a.start[k]) != ws_ascii_lower(b.start[k])) return false;
     return true;
 }
 
-bool ws_span_among(ws_span span, const char *words) {
+bool ws_str_among(ws_str span, const char *words) {
     while (*words) {
         size_t length = strcspn(words, " ");
-        if (ws_span_same(span, (ws_span){words, length})) return true;
+        if (ws_str_same(span, (ws_str){words, length})) return true;
         words += length + (words[length] == ' ');
     }
     return false;
@@ -34,7 +34,7 @@ bool ws_span_among(ws_span span, const char *words) {
 static bool parse_exponent(const char *c, const char *end, int *exponent) {
     *exponent = 0;
     if (c == end) return true;
-    if (ws_lower(*c) != 'e' && ws_lower(*c) != 'd') return false;
+    if (ws_ascii_lower(*c) != 'e' && ws_ascii_lower(*c) != 'd') return false;
     c++;
     bool negative = c < end && *c == '-';
     if (c < end && (*c == '-' || *c == '+')) c++;
@@ -59,15 +59,15 @@ static double scaled_digits(char *digits, size_t count, size_t room, int exponen
     return strtod(digits, NULL);
 }
 
-bool ws_parse_number(ws_span span, char mark, double *value) {
+bool ws_parse_number(ws_str span, char mark, double *value) {
     char digits[400];
     if (span.length == 0 || span.length > sizeof digits - 16) return false;
     const char *c = span.start, *end = c + span.length;
     double sign = *c == '-' ? -1 : 1;
     if (*c == '-' || *c == '+') c++;
     if (c < end && ws_is_letter(*c)) {
-        *value = ws_lower(*c) == 'n' ? NAN : sign * INFINITY;
-        return ws_span_among((ws_span){c, (size_t)(end - c)}, "nan inf infinity");
+        *value = ws_ascii_lower(*c) == 'n' ? NAN : sign * INFINITY;
+        return ws_str_among((ws_str){c, (size_t)(end - c)}, "nan inf infinity");
     }
     size_t count = 0;
     while (c < end && ws_is_digit(*c)) digits[count++] = *c++;
@@ -87,18 +87,18 @@ bool ws_parse_number(ws_span span, char mark, double *value) {
     return true;
 }
 
-double ws_metres_in(ws_span unit) {
-    if (ws_span_among(unit, "m metre metres meter meters")) return 1;
-    if (ws_span_among(unit, "km")) return 1e3;
-    if (ws_span_among(unit, "cm")) return 1e-2;
-    if (ws_span_among(unit, "mm")) return 1e-3;
-    if (ws_span_among(unit, "kft")) return 304.8;
-    return ws_span_among(unit, "ft feet") ? 0.3048 : 0;
+double ws_metres_in(ws_str unit) {
+    if (ws_str_among(unit, "m metre metres meter meters")) return 1;
+    if (ws_str_among(unit, "km")) return 1e3;
+    if (ws_str_among(unit, "cm")) return 1e-2;
+    if (ws_str_among(unit, "mm")) return 1e-3;
+    if (ws_str_among(unit, "kft")) return 304.8;
+    return ws_str_among(unit, "ft feet") ? 0.3048 : 0;
 }
 
-double ws_seconds_in(ws_span unit) {
-    if (ws_span_among(unit, "s sec seconds")) return 1;
-    if (ws_span_among(unit, "ms msec")) return 1e-3;
-    if (ws_span_among(unit, "us usec \xc2\xb5s \xce\xbcs")) return 1e-6;
-    return ws_span_among(unit, "ns") ? 1e-9 : 0;
+double ws_seconds_in(ws_str unit) {
+    if (ws_str_among(unit, "s sec seconds")) return 1;
+    if (ws_str_among(unit, "ms msec")) return 1e-3;
+    if (ws_str_among(unit, "us usec \xc2\xb5s \xce\xbcs")) return 1e-6;
+    return ws_str_among(unit, "ns") ? 1e-9 : 0;
 }

@@ -9,26 +9,26 @@
 typedef struct {
     const char *start;
     size_t length;
-} ws_span;
+} ws_str;
 
 static inline bool ws_is_digit(char c) { return c >= '0' && c <= '9'; }
-static inline char ws_lower(char c) { return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c); }
-static inline bool ws_is_letter(char c) { return ws_lower(c) >= 'a' && ws_lower(c) <= 'z'; }
+static inline char ws_ascii_lower(char c) { return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c); }
+static inline bool ws_is_letter(char c) { return ws_ascii_lower(c) >= 'a' && ws_ascii_lower(c) <= 'z'; }
 /* How much of it a message quotes, for "%.*s". */
-static inline int ws_span_shown(ws_span span) { return span.length < 60 ? (int)span.length : 60; }
+static inline int ws_str_shown(ws_str span) { return span.length < 60 ? (int)span.length : 60; }
 
-ws_span ws_span_of(const char *string);
-ws_span ws_span_trim(ws_span span);
+ws_str ws_str_of(const char *string);
+ws_str ws_str_trim(ws_str span);
 /* These two ignore case. `words` has a space between each. */
-bool ws_span_same(ws_span a, ws_span b);
-bool ws_span_among(ws_span span, const char *words);
+bool ws_str_same(ws_str a, ws_str b);
+bool ws_str_among(ws_str span, const char *words);
 
 /* The whole span as a decimal number, nan or inf. `mark` is the decimal mark; the other of point and comma
  * may part thousands. An exponent starts with e or Fortran's d. */
-bool ws_parse_number(ws_span span, char mark, double *value);
+bool ws_parse_number(ws_str span, char mark, double *value);
 
 /* Metres in a unit of length, or seconds in a unit of time; 0 for any other word. */
-double ws_metres_in(ws_span unit);
-double ws_seconds_in(ws_span unit);
+double ws_metres_in(ws_str unit);
+double ws_seconds_in(ws_str unit);
 
 #endif

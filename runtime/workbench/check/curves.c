@@ -1,5 +1,5 @@
 /* Dispersion curves: the error of each wave's speed against its frequency, without and with the step's. */
-#include "runtime/plot/chart.h"
+#include "runtime/plot/plot.h"
 #include "runtime/workbench/check/findings.h"
 
 enum { POINTS = 80, MOST_BRANCHES = 3, MOST_SERIES = 2 * MOST_BRANCHES + 1 };

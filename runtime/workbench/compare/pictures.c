@@ -1,5 +1,5 @@
 /* A comparison as pictures: traces and their differences, error against cost, and speed. */
-#include "runtime/plot/chart.h"
+#include "runtime/plot/plot.h"
 #include "runtime/system/disk.h"
 #include "runtime/workbench/compare/comparison.h"
 

@@ -1,6 +1,6 @@
 #include "runtime/workbench/emit/parcel.h"
 
-#include "runtime/io/formats/npy_header.h"
+#include "runtime/io/npy_header.h"
 #include "runtime/system/disk.h"
 
 #include <stdlib.h>

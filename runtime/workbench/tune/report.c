@@ -1,5 +1,5 @@
 /* A search as a ranked table, and as a picture of rate against block size. */
-#include "runtime/plot/chart.h"
+#include "runtime/plot/plot.h"
 #include "runtime/workbench/tune/tuner.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* Cut and scrambled files are read or refused, and nothing else. This finds the most under the sanitizers. */
-#include "runtime/io/dataset.h"
-#include "runtime/io/points.h"
+#include "runtime/io/io.h"
+#include "runtime/io/survey.h"
 #include "tests/unit/files/scratch.h"
 
 static const char *const names[] = {"a.npy", "a.rsf", "a.sgy", "a.su", "a.csv"};
@@ -38,10 +38,10 @@ static void a_cut_file_is_refused(void **state) {
 
 static bool is_read(const char *name) {
     ws_error error = {0};
-    ws_points points;
-    if (ws_read_points(name, 2, NULL, &points, &error))
+    ws_positions points;
+    if (ws_read_positions(name, 2, NULL, &points, &error))
         assert_int_equal(points.starts[points.group_count], points.count);
-    ws_points_free(&points);
+    ws_positions_free(&points);
     ws_dataset dataset;
     bool ok = ws_dataset_read(name, NULL, &dataset, &error);
     assert_true(ok ? ws_array_count(&dataset.values) > 0 : error.status == WS_BAD_INPUT);

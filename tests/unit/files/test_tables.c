@@ -1,19 +1,19 @@
-#include "runtime/io/points.h"
+#include "runtime/io/survey.h"
 #include "runtime/system/text/words.h"
 #include "tests/unit/files/scratch.h"
 
-static void expect_clean_points(const char *path, const ws_points_options *options) {
+static void expect_clean_points(const char *path, const ws_positions_options *options) {
     static const double expected[3][2] = {{1000, 40.5}, {1250.25, -2}, {0.5, 300}};
-    ws_points points;
+    ws_positions points;
     ws_error error;
-    assert_done(ws_read_points(path, 2, options, &points, &error), error);
+    assert_done(ws_read_positions(path, 2, options, &points, &error), error);
     assert_int_equal(points.count, 3);
     assert_int_equal(points.group_count, 1);
     for (int k = 0; k < 3; k++) {
         assert_near(points.points[k].at[0], expected[k][0], 1e-12);
         assert_near(points.points[k].at[2], expected[k][1], 1e-12);
     }
-    ws_points_free(&points);
+    ws_positions_free(&points);
 }
 
 static void tables_as_people_save_them_give_the_same_points(void **state) {
@@ -51,27 +51,29 @@ static void columns_are_chosen_by_name_or_number(void **state) {
     (void)state;
     text_file("t.csv", "a,B,c\n81,7,2000\n-4,8,2500.5\n600,9,1\n");
     expect_clean_points("t.csv",
-                        &(ws_points_options){.axes = {{.name = "C"}, {0}, {.number = 1}}, .scale = 0.5});
-    ws_points points;
+                        &(ws_positions_options){.axes = {{.name = "C"}, {0}, {.number = 1}}, .scale = 0.5});
+    ws_positions points;
     ws_error error;
-    assert_refused(ws_read_points("t.csv", 2, &(ws_points_options){.axes = {{.name = "d"}}}, &points, &error),
-                   error, "no column is headed d");
-    assert_refused(ws_read_points("t.csv", 2, &(ws_points_options){.axes = {{.number = 4}}}, &points, &error),
-                   error, "no column 4");
+    assert_refused(
+        ws_read_positions("t.csv", 2, &(ws_positions_options){.axes = {{.name = "d"}}}, &points, &error),
+        error, "no column is headed d");
+    assert_refused(
+        ws_read_positions("t.csv", 2, &(ws_positions_options){.axes = {{.number = 4}}}, &points, &error),
+        error, "no column 4");
 }
 
 static void a_shot_column_groups_rows_in_order_of_appearance(void **state) {
     (void)state;
     const char *const forms[] = {"Shot,x\n9,1\n2,3\n9.0,2\n", "shot_id x\nnorth 1\neast 3\nnorth 2\n"};
     for (int form = 0; form < 2; form++) {
-        ws_points points;
+        ws_positions points;
         ws_error error;
-        assert_done(ws_read_points(text_file("t.txt", forms[form]), 1, NULL, &points, &error), error);
+        assert_done(ws_read_positions(text_file("t.txt", forms[form]), 1, NULL, &points, &error), error);
         assert_true(points.by_shot);
         assert_int_equal(points.group_count, 2);
         assert_memory_equal(points.starts, ((int[]){0, 2, 3}), 3 * sizeof(int));
         for (int k = 0; k < 3; k++) assert_near(points.points[k].at[WS_FAST], k + 1, 0);
-        ws_points_free(&points);
+        ws_positions_free(&points);
     }
 }
 
@@ -96,9 +98,9 @@ static void doubtful_tables_are_refused_with_the_line_and_the_cause(void **state
         {"", "empty"},
     };
     for (size_t k = 0; k < sizeof cases / sizeof *cases; k++) {
-        ws_points points;
+        ws_positions points;
         ws_error error;
-        assert_refused(ws_read_points(text_file("t.txt", cases[k][0]), 2, NULL, &points, &error), error,
+        assert_refused(ws_read_positions(text_file("t.txt", cases[k][0]), 2, NULL, &points, &error), error,
                        cases[k][1]);
     }
 }
@@ -109,12 +111,12 @@ static void numbers_are_rounded_as_strtod_rounds_them(void **state) {
     for (int k = 0; k < 20000; k++) {
         double exact = ldexp(rand_r(&seed) - RAND_MAX / 2.0, rand_r(&seed) % 200 - 130), value;
         ws_path text = ws_path_format("%.*g", 1 + k % 18, exact);
-        assert_true(ws_parse_number(ws_span_of(text.text), '.', &value));
+        assert_true(ws_parse_number(ws_str_of(text.text), '.', &value));
         assert_near(value, strtod(text.text, NULL), 0);
     }
     static const char *const others[] = {"", "-", ".", "1e", "e5", "1.2.3", "0x10", "12,34", "1 2", "nano"};
     for (size_t k = 0; k < sizeof others / sizeof *others; k++)
-        assert_false(ws_parse_number(ws_span_of(others[k]), '.', &(double){0}));
+        assert_false(ws_parse_number(ws_str_of(others[k]), '.', &(double){0}));
 }
 
 int main(void) {

@@ -1,4 +1,4 @@
-#include "runtime/plot/figure.h"
+#include "runtime/plot/drawing/drawing.h"
 #include "tests/unit/files/scratch.h"
 
 static bool is_red(const ws_canvas *canvas, int x, int y) {

@@ -1,6 +1,6 @@
 #include "runtime/workbench/emit/kit/kit.h"
 
-#include "runtime/io/formats/npy_header.h"
+#include "runtime/io/npy_header.h"
 #include "runtime/workbench/emit/kit/image.h"
 
 #include <errno.h>

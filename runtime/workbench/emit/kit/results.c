@@ -1,5 +1,5 @@
 /* Each share of a result goes straight to its place in NAME.npy.part. */
-#include "runtime/io/formats/npy_header.h"
+#include "runtime/io/npy_header.h"
 #include "runtime/workbench/emit/kit/kit.h"
 
 #include <errno.h>

@@ -6,20 +6,6 @@
 #include "runtime/io/formats/elements.h"
 #include "runtime/io/formats/formats.h"
 
-enum { WS_TRACE_HEADER_SIZE = 240, WS_SEGY_HEADER_SIZE = 3600 };
-
-/* Big-endian, as segyio wants it. */
-typedef struct {
-    char bytes[WS_TRACE_HEADER_SIZE];
-} ws_trace_header;
-
-/* Positions are x, y and z in metres, with z down. */
-typedef struct {
-    int shot, channel;
-    double source[3], receiver[3];
-    bool angular; /* x and y are seconds of arc or degrees instead */
-} ws_trace_geometry;
-
 /* An open file. It borrows the mapping. */
 typedef struct {
     const ws_mapping *file;

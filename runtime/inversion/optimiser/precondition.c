@@ -1,5 +1,5 @@
 /* Along each axis in turn: onto the coarse grid, a Gaussian there, and back by linear interpolation. */
-#include "runtime/inversion/search/space.h"
+#include "runtime/inversion/optimiser/parameterisation.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -57,29 +57,30 @@ static void filter_line(const void *context, double *values, size_t stride) {
     }
 }
 
-static void apply_mask(const ws_space *space, bool scaled, double *vector) {
-    const double *mask = space->mask.data;
-    for (int k = 0; k < space->count; k++)
-        for (size_t node = 0; node < space->nodes; node++)
-            *vector++ *= mask[node] * (scaled ? space->scales[k] : 1);
+static void apply_mask(const ws_parameterisation *params, bool scaled, double *vector) {
+    const double *mask = params->mask.data;
+    for (int k = 0; k < params->count; k++)
+        for (size_t node = 0; node < params->nodes; node++)
+            *vector++ *= mask[node] * (scaled ? params->scales[k] : 1);
 }
 
-void ws_precondition(const ws_space *space, const ws_resolution *resolution, bool scaled, double *vector) {
-    const ws_grid *grid = &space->problem.scheme.grid;
-    apply_mask(space, scaled, vector);
+void ws_precondition(const ws_parameterisation *params, const ws_resolution *resolution, bool scaled,
+                     double *vector) {
+    const ws_grid *grid = &params->problem.scheme.grid;
+    apply_mask(params, scaled, vector);
     size_t stride = 1;
     for (int axis = WS_FAST; axis >= 0; stride *= (size_t)grid->size[axis--]) {
         line_filter filter;
-        filter.room = space->line;
+        filter.room = params->line;
         design(grid->size[axis], resolution->spacing[axis] / grid->spacing[axis],
                resolution->smoothing[axis] / grid->spacing[axis], &filter);
         if (filter.ratio == 1 && filter.radius == 0) continue;
-        if (axis == space->portion.cuts.axis)
-            for (size_t at = 0; at < space->size; at += space->nodes)
-                ws_change_lines(&space->portion, vector + at, filter_line, &filter);
+        if (axis == params->portion.cuts.axis)
+            for (size_t at = 0; at < params->size; at += params->nodes)
+                ws_change_lines(&params->portion, vector + at, filter_line, &filter);
         else
-            for (size_t block = 0; block < space->size; block += stride * (size_t)filter.nodes)
+            for (size_t block = 0; block < params->size; block += stride * (size_t)filter.nodes)
                 for (size_t k = 0; k < stride; k++) filter_line(&filter, vector + block + k, stride);
     }
-    apply_mask(space, scaled, vector);
+    apply_mask(params, scaled, vector);
 }

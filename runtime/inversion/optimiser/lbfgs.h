@@ -3,20 +3,20 @@
 #ifndef WS_LBFGS_H
 #define WS_LBFGS_H
 
-#include "runtime/inversion/search/space.h"
+#include "runtime/inversion/optimiser/parameterisation.h"
 
 enum { WS_LBFGS_PAIRS = 8 };
 
 typedef struct {
-    const ws_space *space;
-    double *steps,
-        *turns;    /* changes of the model and of the gradient: WS_LBFGS_PAIRS vectors each, as rings */
-    double *spare; /* one vector */
-    int added;     /* since it was last set to 0 */
+    const ws_parameterisation *params;
+    double *steps, *gradient_changes; /* changes of the model and of the gradient: WS_LBFGS_PAIRS vectors
+                                         each, as rings */
+    double *spare;                    /* one vector */
+    int added;                        /* since it was last set to 0 */
 } ws_lbfgs;
 
 /* False, and nothing is kept, where the misfit did not curve upwards along the step. */
-bool ws_lbfgs_add(ws_lbfgs *lbfgs, const double *step, const double *turn);
+bool ws_lbfgs_add(ws_lbfgs *lbfgs, const double *step, const double *change);
 /* Multiplies the vector by the estimate. With no pairs, the result has no meaningful length. */
 void ws_lbfgs_apply(const ws_lbfgs *lbfgs, const ws_resolution *resolution, double *vector);
 

@@ -1,7 +1,7 @@
 /* The models that a search may try, each a vector of its materials' values one after the other. A rank's
  * vectors have only its portion's planes. */
-#ifndef WS_SPACE_H
-#define WS_SPACE_H
+#ifndef WS_PARAMETERISATION_H
+#define WS_PARAMETERISATION_H
 
 #include "runtime/exec/formula.h"
 #include "runtime/inversion/derivatives/variation.h"
@@ -10,7 +10,7 @@ typedef struct {
     int material;
     double low, high; /* both 0: a quarter beyond the range of the starting model */
     ws_place place;
-} ws_range;
+} ws_bounds;
 
 /* In metres; 0 for none. */
 typedef struct {
@@ -24,7 +24,7 @@ typedef struct {
     ws_array materials[WS_MAX_MATERIALS];
     ws_loan loans[WS_MAX_MATERIALS];
     int count; /* of materials searched for */
-    ws_range ranges[WS_MAX_MATERIALS];
+    ws_bounds bounds[WS_MAX_MATERIALS];
     double scales[WS_MAX_MATERIALS]; /* each one's typical size */
     size_t nodes, size;
     double *model, *start, *line;
@@ -32,37 +32,39 @@ typedef struct {
     ws_formula conditions;
     double *registers;
     ws_arena arena;
-} ws_space;
+} ws_parameterisation;
 
 /* Starts at the problem's model. Cells where the mask is 0 never change. NULL on a fault. */
-ws_space *ws_open_space(const ws_problem *problem, const ws_portion *portion, const ws_range *ranges,
-                        int count, const ws_input *mask, ws_error *error);
-void ws_close_space(ws_space *space);
+ws_parameterisation *ws_open_parameterisation(const ws_problem *problem, const ws_portion *portion,
+                                              const ws_bounds *bounds, int count, const ws_input *mask,
+                                              ws_error *error);
+void ws_close_parameterisation(ws_parameterisation *params);
 /* Zeroed, and freed with the space. NULL if memory ran out. */
-double *ws_new_vectors(ws_space *space, int count);
+double *ws_new_vectors(ws_parameterisation *params, int count);
 /* The part of a vector that belongs to the k-th material searched for, borrowed. */
-ws_array ws_part_of(const ws_space *space, const double *vector, int k);
+ws_array ws_part_of(const ws_parameterisation *params, const double *vector, int k);
 /* Moves a gradient by the materials into a vector, and frees it. */
-void ws_gather_gradient(const ws_space *space, ws_variation *gradient, double *vector);
-double ws_dot(const ws_space *space, const double *a, const double *b);
+void ws_gather_gradient(const ws_parameterisation *params, ws_variation *gradient, double *vector);
+double ws_dot(const ws_parameterisation *params, const double *a, const double *b);
 /* The largest size in the k-th part. */
-double ws_largest_in_part(const ws_space *space, const double *vector, int k);
+double ws_largest_in_part(const ws_parameterisation *params, const double *vector, int k);
 /* Changes with the start, the bounds and the mask. */
-uint64_t ws_space_identity(const ws_space *space, uint64_t seed);
+uint64_t ws_parameterisation_identity(const ws_parameterisation *params, uint64_t seed);
 
 /* bounds.c */
-bool ws_prepare_conditions(ws_space *space, ws_error *error);
+bool ws_prepare_conditions(ws_parameterisation *params, ws_error *error);
 /* Refuses a start outside the bounds, and settles dt and the layers for all models inside them. */
-bool ws_plan_for_bounds(ws_space *space, const ws_observer *observer, ws_error *error);
+bool ws_plan_for_bounds(ws_parameterisation *params, const ws_observer *observer, ws_error *error);
 /* Makes the model `from` plus `length` times `direction`, cut off at the bounds. A cell that would break one
  * of the equations' conditions stays as it is in `from`. */
-void ws_move_model(ws_space *space, const double *from, double length, const double *direction);
+void ws_move_model(ws_parameterisation *params, const double *from, double length, const double *direction);
 /* Zeroes `vector` where the gradient presses the model against a bound. */
-void ws_drop_bound_cells(const ws_space *space, const double *gradient, double *vector);
+void ws_drop_bound_cells(const ws_parameterisation *params, const double *gradient, double *vector);
 
 /* precondition.c */
 /* Turns a gradient into a direction: masks, smooths and coarsens it, by a symmetric positive operator. With
  * `scaled`, each material counts relative to its size. */
-void ws_precondition(const ws_space *space, const ws_resolution *resolution, bool scaled, double *vector);
+void ws_precondition(const ws_parameterisation *params, const ws_resolution *resolution, bool scaled,
+                     double *vector);
 
 #endif

@@ -1,12 +1,12 @@
 /* What a search leaves after each iteration, in the subfolder `iterations` of its results: the model, a row
  * of misfit.csv, and a checkpoint to resume from. */
-#ifndef WS_JOURNAL_H
-#define WS_JOURNAL_H
+#ifndef WS_HISTORY_H
+#define WS_HISTORY_H
 
-#include "runtime/inversion/search/space.h"
+#include "runtime/inversion/optimiser/parameterisation.h"
 
 typedef struct {
-    int stage, evaluations;
+    int band, evaluations;
     double low_pass;
     double before, after; /* the misfit of this iteration's shots and frequencies */
 } ws_iteration;
@@ -28,15 +28,15 @@ typedef struct {
     const ws_state_block *state; /* ends with an empty block */
     ws_iteration *log;
     int count;
-} ws_journal;
+} ws_history;
 
 /* Fills the state and the log from the checkpoint, if there is one. Refuses that of another search. */
-bool ws_resume_journal(ws_journal *journal, const ws_space *space, ws_error *error);
+bool ws_resume_history(ws_history *history, const ws_parameterisation *params, ws_error *error);
 /* `model` is a vector of the space. The first iteration replaces the files of any earlier search. */
-bool ws_record_iteration(ws_journal *journal, ws_iteration iteration, const ws_space *space,
+bool ws_record_iteration(ws_history *history, ws_iteration iteration, const ws_parameterisation *params,
                          const double *model, ws_error *error);
 /* The log as a table with a header. */
-bool ws_write_log(const ws_journal *journal, const char *path, ws_error *error);
-void ws_close_journal(ws_journal *journal);
+bool ws_write_log(const ws_history *history, const char *path, ws_error *error);
+void ws_close_history(ws_history *history);
 
 #endif

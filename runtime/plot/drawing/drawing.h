@@ -1,42 +1,9 @@
-/* A picture of 256 colours: one colour map, and shades of a few inks for smooth lines and letters.
+/* Drawing on a canvas of 256 colours: one colour map, and shades of a few inks for smooth lines and letters.
  * A byte a pixel compresses several times faster than three, and is what GIF needs. */
-#ifndef WS_CANVAS_H
-#define WS_CANVAS_H
+#ifndef WS_DRAWING_H
+#define WS_DRAWING_H
 
-#include "codegen/support/error.h"
-
-#include <stdint.h>
-
-typedef enum { WS_SEQUENTIAL, WS_DIVERGING } ws_colour_map;
-
-typedef enum {
-    WS_BLUE,
-    WS_ORANGE,
-    WS_GREEN,
-    WS_RED,
-    WS_PURPLE,
-    WS_BROWN,
-    WS_PINK,
-    WS_TEAL,
-    WS_BLACK, /* the colours come first, so that the k-th series can take ink k % WS_BLACK */
-    WS_GREY,
-    WS_PALE,
-    WS_WHITE
-} ws_ink;
-
-typedef enum { WS_NO_MARKER, WS_DOT, WS_SQUARE, WS_TRIANGLE, WS_STAR } ws_marker;
-
-/* In pixels, from the top left corner. */
-typedef struct {
-    int left, top, width, height;
-} ws_rectangle;
-
-typedef struct {
-    int width, height;
-    uint8_t *pixels;
-    ws_colour_map map;
-    ws_rectangle clip; /* nothing is drawn outside it */
-} ws_canvas;
+#include "runtime/plot/plot.h"
 
 /* White. */
 bool ws_canvas_create(ws_canvas *canvas, int width, int height, ws_colour_map map, ws_error *error);
@@ -70,8 +37,33 @@ int ws_text_width(float size, const char *text);
 
 bool ws_canvas_save_png(const ws_canvas *canvas, const char *path, ws_error *error);
 
-/* Creates the canvas of one frame. All frames have the size and the colour map of the first. */
-typedef bool ws_frame_painter(void *context, int frame, ws_canvas *canvas, ws_error *error);
-bool ws_save_gif(const char *path, int frame_count, ws_frame_painter *paint, void *context, ws_error *error);
+typedef struct {
+    ws_rectangle area;
+    ws_ruler x, y;
+} ws_plot;
+
+/* The room that rulers and a title need around the area, and the heights of letters. */
+enum { WS_LEFT_MARGIN = 84, WS_BOTTOM_MARGIN = 54, WS_TOP_MARGIN = 32 };
+enum { WS_TICK_SIZE = 14, WS_LABEL_SIZE = 16, WS_TITLE_SIZE = 19 };
+
+double ws_plot_x(const ws_plot *plot, double value);
+double ws_plot_y(const ws_plot *plot, double value);
+
+void ws_draw_grid(ws_canvas *canvas, const ws_plot *plot);
+/* The outline, both rulers, and the title above. */
+void ws_draw_rulers(ws_canvas *canvas, const ws_plot *plot, const char *title);
+/* The colour map in a strip to the right of the area, within WS_BAR_MARGIN. */
+enum { WS_BAR_MARGIN = 124 };
+void ws_draw_colour_bar(ws_canvas *canvas, ws_rectangle area, const ws_ruler *values);
+
+/* Into an area that has those margins around it. */
+void ws_chart_draw(ws_canvas *canvas, ws_rectangle area, const ws_chart *chart);
+
+/* For drawing over something else. Markers get a black rim there, and are thinned where they would overlap.
+ */
+void ws_series_overlay(ws_canvas *canvas, const ws_plot *plot, const ws_series *series);
+/* One entry of a legend, starting at x and centred on y. Gives its width. */
+int ws_draw_legend_entry(ws_canvas *canvas, int x, int y, const ws_series *series, bool rimmed);
+int ws_legend_entry_width(const ws_series *series);
 
 #endif

@@ -1,0 +1,194 @@
+#include "runtime/inversion/optimiser/history.h"
+
+#include "codegen/support/hash.h"
+#include "runtime/system/text/escape.h"
+
+#include <dirent.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { CHECKPOINT_VERSION = 1 };
+
+/* The log and the state follow it. */
+typedef struct {
+    char magic[24];
+    uint32_t version, iterations;
+    uint64_t identity, checksum;
+    char release[16];
+    double initial_misfit;
+} checkpoint_header;
+
+static const char magic[] = "wavesmith checkpoint";
+
+static ws_path file_in(const ws_history *history, const char *name) {
+    return ws_path_format("%s/iterations/%s", history->folder, name);
+}
+
+static uint64_t checksum_of(const ws_history *history, const ws_parameterisation *params) {
+    uint64_t hash = ws_hash(WS_HASH_START, history->log, (size_t)history->count * sizeof *history->log);
+    for (const ws_state_block *block = history->state; block->bytes; block++) {
+        hash = ws_hash(hash, block->bytes, block->count);
+        for (int k = 0; k < block->vectors * params->count; k++) {
+            ws_array part = ws_part_of(params, block->bytes, k);
+            hash = ws_hash_planes(&params->portion, hash, &part);
+        }
+    }
+    return hash;
+}
+
+/* It is the same file for any number of ranks. */
+static bool save_checkpoint(const ws_history *history, const ws_parameterisation *params, ws_error *error) {
+    checkpoint_header header = {"",
+                                CHECKPOINT_VERSION,
+                                (uint32_t)history->count,
+                                history->identity,
+                                checksum_of(history, params),
+                                WAVESMITH_VERSION,
+                                history->initial_misfit};
+    memcpy(header.magic, magic, sizeof magic);
+    bool writes = !history->read_only, ok = true;
+    ws_writer writer;
+    if (writes && !ws_writer_open(&writer, file_in(history, "checkpoint.bin").text, error)) return false;
+    if (writes) ws_writer_add(&writer, &header, sizeof header);
+    if (writes) ws_writer_add(&writer, history->log, (size_t)history->count * sizeof *history->log);
+    for (const ws_state_block *block = history->state; block->bytes; block++) {
+        if (writes) ws_writer_add(&writer, block->bytes, block->count);
+        for (int k = 0; ok && k < block->vectors * params->count; k++) {
+            ws_array part = ws_part_of(params, block->bytes, k);
+            ok = ws_write_planes(&params->portion, &part, &writer, error);
+        }
+    }
+    if (writes && !ok) ws_writer_discard(&writer);
+    return ok && (!writes || ws_writer_commit(&writer, error));
+}
+
+static void load_state(const ws_history *history, const ws_parameterisation *params, unsigned char *from) {
+    const ws_portion *portion = &params->portion;
+    for (const ws_state_block *block = history->state; block->bytes; from += block++->count) {
+        memcpy(block->bytes, from, block->count);
+        for (int k = 0; k < block->vectors * params->count; k++, from += ws_array_bytes(&portion->grid)) {
+            ws_array held =
+                ws_planes_of(portion, &(ws_array){.type = WS_FLOAT64, .data = from}, 0, portion->held);
+            memcpy(ws_part_of(params, block->bytes, k).data, held.data, ws_array_bytes(&held));
+        }
+    }
+}
+
+/* Another release may round otherwise. */
+static bool starts_alike(const checkpoint_header *header, double misfit) {
+    bool same_release = strncmp(header->release, WAVESMITH_VERSION, sizeof header->release) == 0;
+    return fabs(header->initial_misfit - misfit) <= (same_release ? 0 : 1e-3 * fabs(misfit));
+}
+
+/* What is wrong with the checkpoint, or NULL. */
+static const char *load_checkpoint(ws_history *history, const ws_parameterisation *params,
+                                   const ws_mapping *file) {
+    checkpoint_header header;
+    if (file->size < sizeof header) return "it is truncated";
+    memcpy(&header, file->bytes, sizeof header);
+    if (memcmp(header.magic, magic, sizeof magic) != 0) return "it is no checkpoint";
+    if (header.version != CHECKPOINT_VERSION) return "its format needs a later Wavesmith";
+    if (header.identity != history->identity || !starts_alike(&header, history->initial_misfit))
+        return "it is from a different search (the script, the data or the settings differ)";
+    size_t log_bytes = header.iterations * sizeof *history->log, at = sizeof header + log_bytes, size = at;
+    for (const ws_state_block *block = history->state; block->bytes; block++)
+        size +=
+            block->count + (size_t)(block->vectors * params->count) * ws_array_bytes(&params->portion.grid);
+    if (size != file->size) return "it is truncated or damaged";
+    if (!(history->log = malloc(log_bytes + 1))) return "memory ran out";
+    history->count = (int)header.iterations;
+    memcpy(history->log, file->bytes + sizeof header, log_bytes);
+    load_state(history, params, file->bytes + at);
+    return header.checksum == checksum_of(history, params) ? NULL : "it is damaged";
+}
+
+bool ws_resume_history(ws_history *history, const ws_parameterisation *params, ws_error *error) {
+    ws_path path = file_in(history, "checkpoint.bin");
+    ws_mapping file;
+    if (!ws_path_exists(path.text)) {
+        ws_note(&history->observer, "there is no checkpoint in %s, so this starts from the beginning",
+                history->folder);
+        return true;
+    }
+    if (!ws_map(path.text, &file, error)) return false;
+    const char *fault = load_checkpoint(history, params, &file);
+    ws_unmap(&file);
+    if (fault)
+        return ws_input_error(error, WS_IN_FILE(path.text),
+                              "cannot resume: %s; run without --resume, or choose another folder", fault);
+    ws_note(&history->observer, "resuming after iteration %d", history->count);
+    return true;
+}
+
+bool ws_write_log(const ws_history *history, const char *path, ws_error *error) {
+    ws_text table = {0};
+    ws_text_add(&table, "iteration,stage,low_pass,evaluations,misfit_before,misfit\n");
+    for (int k = 0; k < history->count; k++) {
+        const ws_iteration *row = &history->log[k];
+        ws_text_format(&table, "%d,%d,%s,%d,%s,%s\n", k + 1, row->band + 1,
+                       ws_number(row->low_pass, false).text, row->evaluations,
+                       ws_number(row->before, false).text, ws_number(row->after, false).text);
+    }
+    bool ok = table.failed ? ws_out_of_memory(error)
+                           : ws_write_file(path, table.data, table.length, NULL, 0, error);
+    ws_text_free(&table);
+    return ok;
+}
+
+/* Deletes only names like ours, NAME_0001.npy, in case the user keeps something there. */
+static void clear_models(const ws_history *history) {
+    unlink(file_in(history, "checkpoint.bin").text);
+    DIR *folder = opendir(file_in(history, "").text);
+    if (!folder) return;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        const char *ending = strrchr(entry->d_name, '_');
+        size_t digits = ending ? strspn(ending + 1, "0123456789") : 0;
+        if (digits >= 4 && strcmp(ending + 1 + digits, ".npy") == 0)
+            unlink(file_in(history, entry->d_name).text);
+    }
+    closedir(folder);
+}
+
+static bool save_model(const ws_history *history, const ws_parameterisation *params, const double *model,
+                       ws_error *error) {
+    bool ok = true;
+    for (int k = 0; ok && k < params->count; k++) {
+        ws_stem stem = ws_file_stem(params->problem.equations->materials[params->bounds[k].material].name);
+        ws_array part = ws_part_of(params, model, k), rounded = {0};
+        ok = ws_scaled_copy(&part, 1, params->problem.scheme.type, &rounded, error) &&
+             ws_write_planes_as_npy(
+                 &params->portion, &rounded,
+                 file_in(history, ws_path_format("%s_%04d.npy", stem.text, history->count).text).text, error);
+        ws_array_free(&rounded);
+    }
+    return ok;
+}
+
+bool ws_record_iteration(ws_history *history, ws_iteration iteration, const ws_parameterisation *params,
+                         const double *model, ws_error *error) {
+    ws_iteration *log = realloc(history->log, (size_t)(history->count + 1) * sizeof *log);
+    if (!log) return ws_out_of_memory(error);
+    history->log = log;
+    log[history->count++] = iteration;
+    /* The ranks that hold portions hand them to the one that writes. */
+    bool writes = !history->read_only;
+    if (history->folder && writes && history->count == 1) clear_models(history);
+    if (history->folder && (writes || params->portion.communicator) &&
+        !((!writes || ws_make_folder(file_in(history, "").text, error)) &&
+          save_model(history, params, model, error) &&
+          (!writes || ws_write_log(history, file_in(history, "misfit.csv").text, error)) &&
+          save_checkpoint(history, params, error))) {
+        error->status = WS_FAILED;
+        return false;
+    }
+    ws_note(&history->observer, "iteration %d: misfit %.6g, from %.6g", history->count, iteration.after,
+            iteration.before);
+    return true;
+}
+
+void ws_close_history(ws_history *history) {
+    free(history->log);
+    *history = (ws_history){0};
+}

@@ -1,0 +1,188 @@
+/* Full-waveform inversion: projected L-BFGS with a backtracking line search. */
+#include "codegen/support/hash.h"
+#include "runtime/inversion/optimiser/lbfgs.h"
+#include "runtime/inversion/optimiser/optimiser.h"
+
+#include <math.h>
+
+/* The most that any cell moves, as a share of its material's size: with no curvature known, and ever. */
+static const double FIRST_MOVE = 0.02, LARGEST_MOVE = 0.2;
+static const double SUFFICIENT_DECREASE = 1e-4;
+enum { MOST_EVALUATIONS = 6, MOST_REFUSALS = 20 };
+
+typedef struct {
+    ws_optimiser *optimiser;
+    ws_parameterisation *params;
+    ws_lbfgs lbfgs;
+    ws_objective objective;
+    struct {
+        int band, done; /* iterations of that stage */
+        double first_move;
+    } at;
+    double *model, *gradient, *direction, *trial_gradient; /* the first two are of the last accepted model */
+    double misfit;
+    int evaluations;
+} inversion;
+
+static size_t vector_bytes(const inversion *v) { return v->params->size * sizeof(double); }
+
+static bool evaluate(inversion *v, double *misfit, double *gradient, ws_error *error) {
+    ws_variation by = {0};
+    if (!ws_sum_over_shots(v->optimiser->derivatives, &v->objective, misfit, &by, error)) return false;
+    ws_gather_gradient(v->params, &by, gradient);
+    v->evaluations++;
+    return true;
+}
+
+static bool return_to_model(inversion *v, ws_error *error) {
+    memcpy(v->params->model, v->model, vector_bytes(v));
+    return ws_load_reverse(v->optimiser->derivatives, error);
+}
+
+/* Gives the length to try first, or 0 if there is no way down. */
+static double choose_direction(inversion *v) {
+    const ws_parameterisation *params = v->params;
+    for (size_t k = 0; k < params->size; k++) v->direction[k] = -v->gradient[k];
+    ws_drop_bound_cells(params, v->gradient, v->direction);
+    ws_lbfgs_apply(&v->lbfgs, &v->optimiser->bands[v->at.band].resolution, v->direction);
+    ws_drop_bound_cells(params, v->gradient, v->direction);
+    double move = 0;
+    for (int k = 0; k < params->count; k++)
+        move = fmax(move, ws_largest_in_part(params, v->direction, k) / params->scales[k]);
+    if (!(ws_dot(params, v->gradient, v->direction) < 0) || !isnormal(move)) return 0;
+    return v->lbfgs.added > 0 ? fmin(1, LARGEST_MOVE / move) : v->at.first_move / move;
+}
+
+static void accept(inversion *v, double misfit) {
+    for (size_t k = 0; k < v->params->size; k++) {
+        v->direction[k] = v->params->model[k] - v->model[k];
+        v->gradient[k] = v->trial_gradient[k] - v->gradient[k];
+    }
+    if (!ws_lbfgs_add(&v->lbfgs, v->direction, v->gradient))
+        v->at.first_move = fmin(2 * v->at.first_move, LARGEST_MOVE);
+    memcpy(v->model, v->params->model, vector_bytes(v));
+    memcpy(v->gradient, v->trial_gradient, vector_bytes(v));
+    v->misfit = misfit;
+}
+
+/* Whether it finds a lower misfit or not, the plan is left with the accepted model. */
+static bool line_search(inversion *v, bool *found, ws_error *error) {
+    double length = choose_direction(v);
+    *found = false;
+    for (int tried = 0, refused = 0; length > 0 && tried < MOST_EVALUATIONS && refused < MOST_REFUSALS;) {
+        ws_move_model(v->params, v->model, length, v->direction);
+        /* The trial's gradient comes later, so its room is free for the move. */
+        for (size_t k = 0; k < v->params->size; k++) v->trial_gradient[k] = v->params->model[k] - v->model[k];
+        double slope = ws_dot(v->params, v->gradient, v->trial_gradient), misfit;
+        if (!(slope < 0) || !ws_load_reverse(v->optimiser->derivatives, error)) {
+            if (slope < 0 && error->status != WS_BAD_INPUT) return false;
+            refused++;
+            length /= 2;
+            continue;
+        }
+        if (!evaluate(v, &misfit, v->trial_gradient, error)) return false;
+        if (misfit <= v->misfit + SUFFICIENT_DECREASE * slope && misfit < v->misfit) {
+            accept(v, misfit);
+            return *found = true;
+        }
+        tried++;
+        length *=
+            fmin(fmax(-slope / (2 * (misfit - v->misfit - slope)), 0.1), 0.5); /* a parabola's lowest point */
+    }
+    return return_to_model(v, error);
+}
+
+/* A batch is every n-th shot, so that it spans the survey. The golden ratio keeps successive ones apart. */
+static void choose_minibatch(inversion *v) {
+    int batch = v->optimiser->minibatch, shots = v->params->problem.shot_count;
+    if (batch <= 0 || batch >= shots) return;
+    int batches = v->objective.batches = (shots + batch - 1) / batch, jump = (int)lround(0.618 * batches);
+    for (int factor = 2; factor <= jump; factor++)
+        if (jump % factor == 0 && batches % factor == 0) jump--, factor = 1;
+    v->objective.batch = (int)((long long)v->optimiser->history.count * jump % batches);
+}
+
+static bool run_band(inversion *v, ws_error *error) {
+    ws_optimiser *optimiser = v->optimiser;
+    const ws_band *band = &optimiser->bands[v->at.band];
+    optimiser->misfit.low_pass = band->low_pass;
+    if (band->low_pass > 0 || optimiser->band_count > 1)
+        ws_note(&optimiser->history.observer, "stage %d of %d: %s", v->at.band + 1, optimiser->band_count,
+                band->low_pass > 0 ? ws_path_format("below %g Hz", band->low_pass).text : "all frequencies");
+    for (bool known = false; v->at.done < band->iterations; known = v->objective.batches == 0) {
+        choose_minibatch(v);
+        if (!known && !evaluate(v, &v->misfit, v->gradient, error)) return false;
+        double before = v->misfit;
+        bool found;
+        if (!line_search(v, &found, error)) return false;
+        if (!found && v->lbfgs.added > 0) {
+            v->lbfgs.added = 0;
+            if (!line_search(v, &found, error)) return false;
+        }
+        if (!found && v->objective.batches == 0) {
+            ws_note(&optimiser->history.observer, "no step lowers the misfit further, so this stage ends");
+            break;
+        }
+        v->at.done++;
+        ws_iteration done = {v->at.band, v->evaluations, band->low_pass, before, v->misfit};
+        v->evaluations = 0;
+        if (!ws_record_iteration(&optimiser->history, done, v->params, v->model, error)) return false;
+    }
+    return true;
+}
+
+static bool measure_all(ws_optimiser *optimiser, double *misfit, ws_error *error) {
+    ws_objective objective = ws_objective_of(&optimiser->misfit);
+    optimiser->misfit.low_pass = 0;
+    return ws_sum_over_shots(optimiser->derivatives, &objective, misfit, NULL, error);
+}
+
+/* Iterations may be added. */
+static uint64_t identify(const ws_optimiser *optimiser) {
+    uint64_t hash = ws_parameterisation_identity(optimiser->params, optimiser->history.identity);
+    for (const ws_band *band = optimiser->bands; band < optimiser->bands + optimiser->band_count; band++)
+        hash = ws_hash(ws_hash(hash, &band->low_pass, sizeof(double)), &band->resolution,
+                       sizeof band->resolution);
+    return ws_hash(hash, &optimiser->minibatch, sizeof optimiser->minibatch);
+}
+
+static bool run_bands(inversion *v, ws_error *error) {
+    ws_optimiser *optimiser = v->optimiser;
+    if (optimiser->resume &&
+        !(ws_resume_history(&optimiser->history, v->params, error) && return_to_model(v, error)))
+        return false;
+    for (; v->at.band < optimiser->band_count; v->at.band++) {
+        if (!run_band(v, error)) return false;
+        v->at.done = v->lbfgs.added = 0;
+        v->at.first_move = FIRST_MOVE;
+    }
+    return measure_all(optimiser, &optimiser->final_misfit, error);
+}
+
+bool ws_invert(ws_optimiser *optimiser, ws_error *error) {
+    ws_parameterisation *params = optimiser->params;
+    inversion v = {.optimiser = optimiser,
+                   .params = params,
+                   .lbfgs = {params, ws_new_vectors(params, WS_LBFGS_PAIRS),
+                             ws_new_vectors(params, WS_LBFGS_PAIRS), ws_new_vectors(params, 1), 0},
+                   .objective = ws_objective_of(&optimiser->misfit),
+                   .at.first_move = FIRST_MOVE,
+                   .model = ws_new_vectors(params, 1),
+                   .gradient = ws_new_vectors(params, 1),
+                   .direction = ws_new_vectors(params, 1),
+                   .trial_gradient = ws_new_vectors(params, 1)};
+    if (params->arena.failed) return ws_out_of_memory(error);
+    memcpy(v.model, params->start, vector_bytes(&v));
+    if (!measure_all(optimiser, &optimiser->initial_misfit, error)) return false;
+    optimiser->history.identity = identify(optimiser);
+    optimiser->history.initial_misfit = optimiser->initial_misfit;
+    optimiser->history.state = (const ws_state_block[]){{&v.at, sizeof v.at, 0},
+                                                        {&v.lbfgs.added, sizeof v.lbfgs.added, 0},
+                                                        {v.model, 0, 1},
+                                                        {v.lbfgs.steps, 0, WS_LBFGS_PAIRS},
+                                                        {v.lbfgs.gradient_changes, 0, WS_LBFGS_PAIRS},
+                                                        {0}};
+    bool ok = run_bands(&v, error);
+    optimiser->history.state = NULL;
+    return ok;
+}

@@ -1,0 +1,90 @@
+/* Reverse-time migration is the transpose of Born modelling, applied to the data that the background model
+ * does not explain. Its least-squares form solves the normal equations by preconditioned conjugate gradients.
+ */
+#include "codegen/support/hash.h"
+#include "runtime/inversion/optimiser/optimiser.h"
+
+typedef struct {
+    ws_optimiser *optimiser;
+    double *image, *residual, *direction, *work;
+    double alignment; /* of the residual with its preconditioned self */
+} migration;
+
+/* Sets the next direction, conjugate to those before. */
+static void next_direction(migration *m) {
+    const ws_parameterisation *params = m->optimiser->params;
+    memcpy(m->work, m->residual, params->size * sizeof(double));
+    ws_precondition(params, &m->optimiser->bands[0].resolution, true, m->work);
+    double alignment = ws_dot(params, m->residual, m->work),
+           kept = m->alignment > 0 ? alignment / m->alignment : 0;
+    for (size_t k = 0; k < params->size; k++) m->direction[k] = m->work[k] + kept * m->direction[k];
+    m->alignment = alignment;
+}
+
+static bool iterate(migration *m, ws_error *error) {
+    ws_optimiser *optimiser = m->optimiser;
+    const ws_parameterisation *params = optimiser->params;
+    ws_variation changes = {0}, product = {0};
+    for (int k = 0; k < params->count; k++)
+        changes.of[params->bounds[k].material] = ws_part_of(params, m->direction, k);
+    if (!ws_gauss_newton(optimiser->derivatives, optimiser->misfit.weights, &changes, &product, error))
+        return false;
+    ws_gather_gradient(params, &product, m->work);
+    double curvature = ws_dot(params, m->direction, m->work), length = m->alignment / curvature;
+    if (!(curvature > 0)) {
+        m->alignment = 0;
+        return true;
+    }
+    for (size_t k = 0; k < params->size; k++) {
+        m->image[k] += length * m->direction[k];
+        m->residual[k] -= length * m->work[k];
+    }
+    ws_iteration done = {.evaluations = 1, .before = optimiser->final_misfit};
+    done.after = optimiser->final_misfit -= length * m->alignment / 2;
+    next_direction(m);
+    return ws_record_iteration(&optimiser->history, done, params, m->image, error);
+}
+
+static bool solve(migration *m, ws_error *error) {
+    ws_optimiser *optimiser = m->optimiser;
+    const ws_band *band = &optimiser->bands[0];
+    uint64_t hash = ws_parameterisation_identity(optimiser->params, optimiser->history.identity);
+    optimiser->history.initial_misfit = optimiser->initial_misfit;
+    optimiser->history.identity = ws_hash(hash, &band->resolution, sizeof band->resolution);
+    optimiser->history.state = (const ws_state_block[]){{&m->alignment, sizeof(double), 0},
+                                                        {&optimiser->final_misfit, sizeof(double), 0},
+                                                        {m->image, 0, 1},
+                                                        {m->residual, 0, 1},
+                                                        {m->direction, 0, 1},
+                                                        {0}};
+    next_direction(m);
+    bool ok = !optimiser->resume || ws_resume_history(&optimiser->history, optimiser->params, error);
+    while (ok && optimiser->history.count < band->iterations && m->alignment > 0) ok = iterate(m, error);
+    optimiser->history.state = NULL;
+    return ok;
+}
+
+bool ws_migrate(ws_optimiser *optimiser, ws_error *error) {
+    ws_parameterisation *params = optimiser->params;
+    bool least_squares = optimiser->bands[0].iterations > 0;
+    if (least_squares && optimiser->misfit.kind != WS_L2)
+        return ws_input_error(error, params->problem.place, "least-squares migration needs the misfit l2");
+    migration m = {optimiser,
+                   ws_new_vectors(params, 1),
+                   ws_new_vectors(params, 1),
+                   ws_new_vectors(params, 1),
+                   ws_new_vectors(params, 1),
+                   0};
+    if (params->arena.failed) return ws_out_of_memory(error);
+    ws_objective objective = ws_objective_of(&optimiser->misfit);
+    ws_variation gradient = {0};
+    if (!ws_sum_over_shots(optimiser->derivatives, &objective, &optimiser->initial_misfit, &gradient, error))
+        return false;
+    optimiser->final_misfit = optimiser->initial_misfit;
+    ws_gather_gradient(params, &gradient, m.residual);
+    for (size_t k = 0; k < params->size; k++) m.residual[k] = -m.residual[k];
+    if (least_squares && !solve(&m, error)) return false;
+    if (!least_squares) ws_precondition(params, &optimiser->bands[0].resolution, false, m.residual);
+    memcpy(params->model, least_squares ? m.image : m.residual, params->size * sizeof(double));
+    return true;
+}
