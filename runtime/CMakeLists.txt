@@ -4,7 +4,7 @@ add_library(ws_runtime STATIC ${sources})
 target_link_libraries(ws_runtime PUBLIC ws_codegen OpenMP::OpenMP_C Threads::Threads ${CMAKE_DL_LIBS})
 
 # Archives come first, so that the program runs on machines without these libraries.
-foreach(name tcc segyio png16 z gif stb)
+foreach(name tcc segyio png16 z gif stb jansson)
   find_library(WAVESMITH_${name}_LIBRARY NAMES lib${name}.a ${name} REQUIRED)
   target_link_libraries(ws_runtime PUBLIC ${WAVESMITH_${name}_LIBRARY})
 endforeach()

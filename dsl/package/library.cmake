@@ -13,7 +13,7 @@ add_custom_target(ws_whole DEPENDS ${whole})
 
 # The archives that the program links are not position-independent, so the library takes shared ones.
 set(dependencies "")
-foreach(name lua5.4 segyio png16 gif stb z)
+foreach(name lua5.4 segyio png16 gif stb jansson z)
   find_library(WAVESMITH_${name}_SHARED ${name} REQUIRED)
   list(APPEND dependencies ${WAVESMITH_${name}_SHARED})
 endforeach()
@@ -45,7 +45,7 @@ target_link_libraries(wavesmith_python PRIVATE ${dependencies})
 target_link_options(wavesmith_python PRIVATE LINKER:-z,nodelete)
 set_target_properties(wavesmith_python PROPERTIES OUTPUT_NAME wavesmith LINKER_LANGUAGE C BUILD_WITH_INSTALL_RPATH ON
                       INSTALL_RPATH "$ORIGIN" LIBRARY_OUTPUT_DIRECTORY ${python_folder})
-foreach(name lua5.4 segyio png16 gif stb)
+foreach(name lua5.4 segyio png16 gif stb jansson)
   execute_process(COMMAND ${CMAKE_OBJDUMP} -p ${WAVESMITH_${name}_SHARED} OUTPUT_VARIABLE headers)
   if(headers MATCHES "SONAME +([^\n]+)")
     configure_file(${WAVESMITH_${name}_SHARED} ${python_folder}/${CMAKE_MATCH_1} COPYONLY)

@@ -5,6 +5,7 @@
 #include "runtime/io/segy.h"
 #include "runtime/system/text/escape.h"
 #include "runtime/system/text/report.h"
+#include "runtime/system/text/words.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -79,13 +80,12 @@ static bool find_file(const char *folder, const char *name, ws_path *path, ws_er
 /* What the run.json beside the file says, if it lists it. */
 static bool read_stated_interval(record *r, ws_error *error) {
     ws_path beside = ws_path_beside(r->path.text, "run.json");
-    ws_mapping file;
-    ws_str report;
-    bool ok = ws_map_report(beside.text, &file, &report, error),
-         listed = ws_json_member(ws_json_member(report, "arrays"), ws_path_name(r->path.text)).length;
-    r->interval = listed ? ws_json_number(ws_json_member(report, "sample")) : 0;
-    ws_unmap(&file);
-    return ok;
+    json_t *report;
+    if (!ws_load_report(beside.text, &report, error)) return false;
+    bool listed = json_object_get(json_object_get(report, "arrays"), ws_path_name(r->path.text));
+    r->interval = listed ? ws_json_get_number(report, "sample") : 0;
+    json_decref(report);
+    return true;
 }
 
 static bool open_record(record *r, ws_error *error) {

@@ -11,28 +11,27 @@ static size_t row_count(const ws_array *values) {
     return values->rank ? ws_array_count(values) / values->shape[values->rank - 1] : 1;
 }
 
-static void copy_string(ws_str object, const char *key, char *to, size_t room) {
-    ws_str text = ws_json_string(ws_json_member(object, key));
-    snprintf(to, room, "%.*s", ws_str_shown(text), text.start);
+static void copy_string(const json_t *object, const char *key, char *to, size_t room) {
+    snprintf(to, room, "%s", ws_json_get_string(object, key));
 }
 
 /* True if the run's report describes this very array. */
-static bool adopt_description(ws_str report, ws_dataset *dataset) {
-    ws_str entry = ws_json_member(ws_json_member(report, "arrays"), ws_path_name(dataset->path));
-    if (!entry.length) return false;
+static bool adopt_description(const json_t *report, ws_dataset *dataset) {
+    const json_t *entry = json_object_get(json_object_get(report, "arrays"), ws_path_name(dataset->path));
+    if (!entry) return false;
     copy_string(entry, "name", dataset->name, sizeof dataset->name);
     copy_string(entry, "unit", dataset->unit, sizeof dataset->unit);
     ws_file_axis axes[WS_MAX_RANK] = {{0}};
-    ws_str list = ws_json_member(entry, "axes");
+    const json_t *list = json_object_get(entry, "axes");
+    if (json_array_size(list) != (size_t)dataset->values.rank) return false;
     for (int k = 0; k < dataset->values.rank; k++) {
-        ws_str axis = ws_json_next(&list);
-        if (ws_json_number(ws_json_member(axis, "size")) != (double)dataset->values.shape[k]) return false;
-        axes[k].spacing = ws_json_number(ws_json_member(axis, "spacing"));
-        axes[k].origin = ws_json_number(ws_json_member(axis, "origin"));
+        const json_t *axis = json_array_get(list, (size_t)k);
+        if (ws_json_get_number(axis, "size") != (double)dataset->values.shape[k]) return false;
+        axes[k].spacing = ws_json_get_number(axis, "spacing");
+        axes[k].origin = ws_json_get_number(axis, "origin");
         copy_string(axis, "label", axes[k].label, sizeof axes[k].label);
         copy_string(axis, "unit", axes[k].unit, sizeof axes[k].unit);
     }
-    if (ws_json_next(&list).length) return false;
     memcpy(dataset->axes, axes, sizeof axes);
     return true;
 }
@@ -73,12 +72,10 @@ static bool adopt_survey(ws_dataset *dataset, ws_error *error) {
 
 static bool adopt_run(ws_dataset *dataset, ws_error *error) {
     ws_path path = ws_path_beside(dataset->path, "run.json");
-    ws_mapping file;
-    ws_str report;
-    bool known = ws_map_report(path.text, &file, &report, error),
-         described = known && adopt_description(report, dataset);
-    ws_unmap(&file);
-    if (!known) return false;
+    json_t *report;
+    if (!ws_load_report(path.text, &report, error)) return false;
+    bool described = adopt_description(report, dataset);
+    json_decref(report);
     return !described || dataset->values.rank != 3 || strcmp(dataset->axes[1].label, "receiver") != 0 ||
            adopt_survey(dataset, error);
 }

@@ -234,15 +234,13 @@ bool ws_folder_finish(ws_folder *folder, const ws_run_record *given, ws_error *e
                           "every recorded sample is 0; check the duration, and the sources "
                           "with their delays and amplitudes");
     double start = ws_now();
-    ws_text json = {0};
     ws_arena arena = {0};
     folder->published =
         ws_outputs_seal(outputs, error) && add_extras(folder, error) &&
         list_all_inputs(folder, &record, &arena, error) &&
-        ws_compose_run_json(outputs, &record, ws_now() - start, &json, error) &&
-        ws_staging_publish(&outputs->staging, &json, record.inputs, record.input_count, error);
+        ws_staging_publish(&outputs->staging, ws_describe_run(outputs, &record, ws_now() - start),
+                           record.inputs, record.input_count, error);
     ws_arena_free(&arena);
-    ws_text_free(&json);
     if (!folder->published) error->status = WS_FAILED;
     return folder->published;
 }

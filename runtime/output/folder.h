@@ -34,8 +34,8 @@ typedef struct {
     const char *command, *script; /* such as "run" and "shot.lua" */
     const ws_named_text *options; /* name=value, as given or defaulted */
     const char *const *inputs;    /* paths of the files read, script included; hashed here */
-    const ws_named_text *extra;   /* more keys; each value is JSON text */
-    int option_count, input_count, extra_count;
+    struct json_t *extra;         /* an object of more keys */
+    int option_count, input_count;
     double total_seconds; /* up to the call; the time to finish the folder is added */
 } ws_run_record;
 

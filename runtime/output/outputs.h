@@ -65,8 +65,8 @@ bool ws_output_read(const ws_outputs *outputs, const ws_output *output, int shot
 bool ws_problem_identity(const ws_outputs *outputs, const ws_folder_options *options, uint64_t *identity,
                          ws_error *error);
 
-bool ws_compose_run_json(const ws_outputs *outputs, const ws_run_record *record, double finishing_seconds,
-                         ws_text *json, ws_error *error);
+/* All of run.json but its list of files. NULL if memory runs out. */
+json_t *ws_describe_run(const ws_outputs *outputs, const ws_run_record *record, double finishing_seconds);
 
 /* Every snapshot as a .vti file, and for each shot a .pvd file that strings them together. */
 bool ws_export_vtk(const ws_outputs *outputs, ws_error *error);

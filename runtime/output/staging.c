@@ -1,8 +1,6 @@
 #include "runtime/output/staging.h"
 
 #include "runtime/system/clock.h"
-#include "runtime/system/text/escape.h"
-#include "runtime/system/text/report.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -107,19 +105,17 @@ static bool sync_results(const ws_staging *staging, bool all, ws_error *error) {
 
 static void delete_previous(const ws_staging *staging, const char *const *inputs, int input_count) {
     ws_path path = inner(staging, previous_name);
-    ws_mapping file;
-    ws_error ignored;
-    if (ws_map(path.text, &file, &ignored)) {
-        ws_str list = ws_json_member((ws_str){(const char *)file.bytes, file.size}, "files");
-        for (ws_str name; (name = ws_json_string(ws_json_next(&list))).length;) {
-            if (name.length > NAME_MAX || memchr(name.start, '/', name.length)) continue;
-            ws_path old = outer(staging, ws_path_format("%.*s", (int)name.length, name.start).text);
-            bool is_input = false;
-            for (int k = 0; k < input_count; k++) is_input |= ws_same_file(old.text, inputs[k]);
-            if (!is_input) unlink(old.text);
-        }
-        ws_unmap(&file);
+    json_t *report = ws_json_load(path.text), *item;
+    size_t index;
+    json_array_foreach(json_object_get(report, "files"), index, item) {
+        const char *name = json_string_value(item);
+        if (!name || strchr(name, '/')) continue;
+        ws_path old = outer(staging, name);
+        bool is_input = false;
+        for (int k = 0; k < input_count; k++) is_input |= ws_same_file(old.text, inputs[k]);
+        if (!is_input) unlink(old.text);
     }
+    json_decref(report);
     unlink(path.text);
 }
 
@@ -139,10 +135,9 @@ static bool complete(const ws_staging *staging, const char *const *inputs, int i
 
 /* A later version's results could not be replaced whole. */
 static bool is_known(ws_path report, ws_error *error) {
-    ws_mapping file;
-    ws_str text;
-    bool ok = ws_map_report(report.text, &file, &text, error);
-    ws_unmap(&file);
+    json_t *content;
+    bool ok = ws_load_report(report.text, &content, error);
+    json_decref(content);
     return ok;
 }
 
@@ -172,17 +167,15 @@ bool ws_staging_open(ws_staging *staging, const char *path, ws_error *error) {
 bool ws_staging_resume(ws_staging *staging, uint64_t identity, bool *published, ws_error *error) {
     ws_path progress = inner(staging, progress_name), report = outer(staging, "run.json");
     bool unfinished = ws_path_exists(progress.text);
-    ws_mapping file;
-    ws_error ignored;
     *published = false;
-    if (!ws_map(unfinished ? progress.text : report.text, &file, &ignored)) return true;
-    ws_str text = {(const char *)file.bytes, file.size},
-           found = ws_json_string(ws_json_member(text, "problem"));
-    double shots = ws_json_number(ws_json_member(text, "shots"));
-    bool same = ws_str_same(found, ws_str_of(ws_path_format("%016" PRIx64, identity).text));
-    ws_unmap(&file);
+    if (!unfinished && !ws_path_exists(report.text)) return true;
+    json_t *content = ws_json_load(unfinished ? progress.text : report.text);
+    const char *found = ws_json_get_string(content, "problem");
+    double shots = ws_json_get_number(content, "shots");
+    bool named = *found, same = strcmp(found, ws_path_format("%016" PRIx64, identity).text) == 0;
+    json_decref(content);
     /* Beside another problem's finished results, a run that got no shot done has nothing to take up. */
-    if (!unfinished && (!found.length || (!same && ws_path_exists(inner(staging, "").text)))) return true;
+    if (!unfinished && (!named || (!same && ws_path_exists(inner(staging, "").text)))) return true;
     if (!same || shots < 0 || shots > INT32_MAX)
         return ws_input_error(
             error, WS_IN_FILE(staging->path.text),
@@ -221,11 +214,11 @@ bool ws_staging_begin(ws_staging *staging, ws_error *error) {
 
 static bool write_progress(ws_staging *staging, ws_error *error) {
     double start = ws_now();
-    ws_path text = ws_path_format("{\"format\": %d, \"problem\": \"%016" PRIx64 "\", \"shots\": %d}\n",
-                                  WS_REPORT_FORMAT, staging->identity, staging->finished_shots);
-    if (!sync_results(staging, true, error) ||
-        !ws_write_file(inner(staging, progress_name).text, text.text, strlen(text.text), NULL, 0, error))
-        return false;
+    if (!sync_results(staging, true, error)) return false;
+    json_t *progress =
+        json_pack("{si so si}", "format", WS_REPORT_FORMAT, "problem",
+                  json_sprintf("%016" PRIx64, staging->identity), "shots", staging->finished_shots);
+    if (!ws_json_save(progress, inner(staging, progress_name).text, error)) return false;
     staging->noted_shots = staging->finished_shots;
     staging->syncing_seconds += ws_now() - start;
     return true;
@@ -242,30 +235,28 @@ bool ws_staging_note_progress(ws_staging *staging, uint64_t identity, int finish
 }
 
 static bool add_item(const ws_staging *staging, const char *name, void *context, ws_error *error) {
-    ws_text *items = context;
     struct stat status;
     /* Found now, while the earlier results are still whole. */
     if (lstat(outer(staging, name).text, &status) == 0 && S_ISDIR(status.st_mode))
         return ws_runtime_error(error, "%s: a folder is in the way of this result; move it",
                                 outer(staging, name).text);
-    if (items->length) ws_text_add(items, ", ");
-    ws_add_json_string(items, name);
-    return !items->failed || ws_out_of_memory(error);
+    return json_array_append_new(context, json_string(name)) == 0 || ws_out_of_memory(error);
 }
 
-bool ws_staging_list(const ws_staging *staging, ws_text *items, ws_error *error) {
-    return visit_results(staging, add_item, items, error);
-}
-
-bool ws_staging_publish(ws_staging *staging, const ws_text *run_json, const char *const *inputs,
-                        int input_count, ws_error *error) {
+bool ws_staging_publish(ws_staging *staging, json_t *report, const char *const *inputs, int input_count,
+                        ws_error *error) {
+    json_object_set_new(report, "files", json_array());
+    if (!visit_results(staging, add_item, json_object_get(report, "files"), error)) {
+        json_decref(report);
+        return false;
+    }
     ws_path draft = inner(staging, ".ready.part");
     /* Waiting for large files can take longer than the run, and is worth it only if older ones are at stake.
      */
     bool replaces = ws_path_exists(outer(staging, "run.json").text);
-    if (!ws_write_file(draft.text, run_json->data, run_json->length, NULL, 0, error) ||
-        !ws_sync_file(draft.text, false, error) || !sync_results(staging, replaces, error) ||
-        !ws_sync_file(draft.text, true, error) || !move(draft.text, inner(staging, ready_name).text, error)) {
+    if (!ws_json_save(report, draft.text, error) || !ws_sync_file(draft.text, false, error) ||
+        !sync_results(staging, replaces, error) || !ws_sync_file(draft.text, true, error) ||
+        !move(draft.text, inner(staging, ready_name).text, error)) {
         staging->finished_shots = staging->noted_shots;
         return false;
     }

@@ -6,8 +6,7 @@
 #ifndef WS_STAGING_H
 #define WS_STAGING_H
 
-#include "codegen/support/text.h"
-#include "runtime/system/disk.h"
+#include "runtime/system/text/report.h"
 
 typedef struct {
     ws_path path;
@@ -31,11 +30,9 @@ bool ws_staging_begin(ws_staging *staging, ws_error *error);
 ws_path ws_staging_path(const ws_staging *staging, const char *name);
 /* Shots that end in quick succession are noted together, at the latest on closing. */
 bool ws_staging_note_progress(ws_staging *staging, uint64_t identity, int finished_shots, ws_error *error);
-/* The names of the files so far, as the items of a JSON list. */
-bool ws_staging_list(const ws_staging *staging, ws_text *items, ws_error *error);
 /* Old files that are among `inputs` stay, unless a new one has their name. */
-bool ws_staging_publish(ws_staging *staging, const ws_text *run_json, const char *const *inputs,
-                        int input_count, ws_error *error);
+bool ws_staging_publish(ws_staging *staging, json_t *report, const char *const *inputs, int input_count,
+                        ws_error *error);
 void ws_staging_close(ws_staging *staging);
 
 #endif

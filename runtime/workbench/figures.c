@@ -1,8 +1,7 @@
 #include "runtime/workbench/figures.h"
 
-#include "runtime/system/text/escape.h"
-
 #include <math.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -37,39 +36,4 @@ ws_figure_text ws_seconds_text(double seconds) {
     if (seconds >= 7200) return with_unit(seconds / 3600, " h");
     if (seconds >= 120) return with_unit(seconds / 60, " min");
     return seconds >= 0.9995 ? with_unit(seconds, " s") : with_unit(seconds * 1000, " ms");
-}
-
-static void begin_item(ws_json_writer *json, const char *key) {
-    if (json->depth) ws_text_format(json->text, "%s\n%*s", json->has_items ? "," : "", 2 * json->depth, "");
-    if (key) ws_text_format(json->text, "\"%s\": ", key);
-    json->has_items = true;
-}
-
-void ws_json_open(ws_json_writer *json, const char *key, char bracket) {
-    begin_item(json, key);
-    ws_text_append(json->text, &bracket, 1);
-    json->depth++;
-    json->has_items = false;
-}
-
-void ws_json_close(ws_json_writer *json, char bracket) {
-    json->depth--;
-    if (json->has_items) ws_text_format(json->text, "\n%*s", 2 * json->depth, "");
-    ws_text_format(json->text, "%c%s", bracket, json->depth ? "" : "\n");
-    json->has_items = true;
-}
-
-void ws_json_put_number(ws_json_writer *json, const char *key, double value) {
-    begin_item(json, key);
-    ws_add_json_number(json->text, value);
-}
-
-void ws_json_put_string(ws_json_writer *json, const char *key, const char *value) {
-    begin_item(json, key);
-    ws_add_json_string(json->text, value);
-}
-
-void ws_json_put_word(ws_json_writer *json, const char *key, const char *word) {
-    begin_item(json, key);
-    ws_text_add(json->text, word);
 }

@@ -44,7 +44,7 @@ static void resume_and_publish(const char *name, const uint8_t *bytes, size_t co
         if (fuzz_accepted(ws_staging_resume(&staging, 0x123456789abcdef0, &published, &error), &error))
             REQUIRE(staging.finished_shots >= 0);
         REQUIRE(ws_staging_begin(&staging, &error) &&
-                ws_staging_publish(&staging, &(ws_text){.data = "{}", .length = 2}, NULL, 0, &error));
+                ws_staging_publish(&staging, json_object(), NULL, 0, &error));
         REQUIRE(ws_path_exists("out/run.json"));
     }
     ws_staging_close(&staging);

@@ -3,12 +3,13 @@
 #include "runtime/inversion/pictures.h"
 #include "runtime/io/io.h"
 #include "runtime/system/text/escape.h"
+#include "runtime/system/text/json.h"
 
 #include <float.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { MOST_NUMBERS = 4, MOST_EXTRAS = 16 };
+enum { MOST_NUMBERS = 4 };
 
 bool ws_open_delivery(ws_task *task, ws_error *error) {
     ws_context *job = task->job;
@@ -168,52 +169,27 @@ bool ws_deliver_optimised(ws_task *task, ws_error *error) {
            ws_deliver_number(task, "misfit", optimiser->final_misfit, error) && deliver_log(task, error);
 }
 
-typedef struct {
-    ws_named_text items[MOST_EXTRAS];
-    int count;
-    ws_arena *arena;
-} extras;
-
-/* Takes the text over. */
-static void add_extra(extras *list, const char *name, ws_text *json) {
-    list->items[list->count++] =
-        (ws_named_text){name, ws_arena_format(list->arena, "%s", ws_text_string(json))};
-    list->arena->failed |= json->failed;
-    ws_text_free(json);
-}
-
-static void add_number(extras *list, const char *name, double value) {
-    ws_text json = {0};
-    ws_add_json_number(&json, value);
-    add_extra(list, name, &json);
-}
-
 /* What changes the result, and what it cost. */
-static void describe_task(const ws_task *task, extras *list) {
-    ws_text json = {0};
-    for (ws_setting setting = WS_SET_BY; setting <= WS_SET_BATCH; setting++) {
-        if (!task->choices->values[setting]) continue;
-        ws_text_format(&json, "%s\"%s\": ", json.length ? ", " : "{", ws_setting_name(setting));
-        ws_add_json_string(&json, task->choices->values[setting]);
-    }
-    ws_text_add(&json, json.length ? "}" : "{}");
-    add_extra(list, "settings", &json);
-    if (task->kind == WS_TASK_BORN) return;
+static json_t *describe_task(const ws_task *task) {
+    json_t *settings = json_object(), *extra = json_pack("{so}", "settings", settings);
+    for (ws_setting setting = WS_SET_BY; extra && setting <= WS_SET_BATCH; setting++)
+        if (task->choices->values[setting])
+            json_object_set_new(settings, ws_setting_name(setting),
+                                ws_json_string(task->choices->values[setting]));
+    if (task->kind == WS_TASK_BORN) return extra;
     const ws_gradient_budget *budget = ws_reverse_budget(task->optimiser.derivatives);
-    ws_text_format(
-        &json,
-        "{\"bytes\": %.0f, \"batch\": %d, \"checkpoints\": %d, \"taped_steps\": %d, \"spills\": %s, "
-        "\"forward_runs\": %s}",
-        budget->bytes, budget->batch, budget->checkpoints, budget->taped_steps,
-        budget->spills ? "true" : "false", ws_number(budget->forward_runs, true).text);
-    add_extra(list, "memory", &json);
+    json_object_set_new(extra, "memory",
+                        json_pack("{sI si si si sb so}", "bytes", (json_int_t)budget->bytes, "batch",
+                                  budget->batch, "checkpoints", budget->checkpoints, "taped_steps",
+                                  budget->taped_steps, "spills", budget->spills, "forward_runs",
+                                  ws_json_number(budget->forward_runs)));
     const ws_results *results = &task->job->results;
     for (const ws_result *result = results->all; result < results->all + results->count; result++)
         if (strcmp(result->name, "misfit") == 0 || strcmp(result->name, "initial_misfit") == 0)
-            add_number(list, result->name, ws_array_get(&result->values, 0));
+            json_object_set_new(extra, result->name, ws_json_number(ws_array_get(&result->values, 0)));
     if (task->optimiser.params)
-        list->items[list->count++] =
-            (ws_named_text){"iterations", ws_arena_format(list->arena, "%d", task->optimiser.history.count)};
+        json_object_set_new(extra, "iterations", json_integer(task->optimiser.history.count));
+    return extra;
 }
 
 bool ws_finish_delivery(ws_task *task, ws_error *error) {
@@ -222,8 +198,6 @@ bool ws_finish_delivery(ws_task *task, ws_error *error) {
     int observed =
         task->observed && ws_observed_path(task->observed, 0) ? task->job->problem.record_count : 0;
     const char **inputs = WS_NEW(&task->arena, const char *, record.input_count + observed);
-    extras list = {.arena = &task->arena};
-    describe_task(task, &list);
     if (task->arena.failed) return ws_out_of_memory(error);
     for (int k = 0; k < record.input_count + observed; k++)
         inputs[k] = k < record.input_count ? record.inputs[k]
@@ -231,8 +205,9 @@ bool ws_finish_delivery(ws_task *task, ws_error *error) {
     record.command = ws_task_names[task->kind];
     record.inputs = inputs;
     record.input_count += observed;
-    record.extra = list.items;
-    record.extra_count = list.count;
+    record.extra = describe_task(task);
     record.total_seconds = ws_now() - task->w->busy_since;
-    return ws_folder_finish(task->folder, &record, error);
+    bool ok = record.extra ? ws_folder_finish(task->folder, &record, error) : ws_out_of_memory(error);
+    json_decref(record.extra);
+    return ok;
 }

@@ -1,6 +1,7 @@
 #include "runtime/plot/plot.h"
 #include "dsl/cli/array_flags.h"
 #include "runtime/system/text/report.h"
+#include "runtime/system/text/words.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -117,20 +118,19 @@ static bool plot_run(const cli_call *call, const char *report_path, ws_error *er
     if (target && is_png(target))
         return ws_input_error(error, WS_IN_FILE(target),
                               "a run gives several pictures; name a folder for them, or one file to plot");
-    ws_mapping report;
-    ws_str text;
-    bool ok = ws_map_report(report_path, &report, &text, error), any = false;
-    ws_str arrays = ws_json_member(text, "arrays");
-    for (ws_str name; ok && (name = ws_json_string(ws_json_next(&arrays))).length;) {
-        ws_str entry = ws_json_next(&arrays);
-        if (cli_value(call, "dispersion") && !memmem(entry.start, entry.length, "\"receiver\"", 10)) continue;
-        ws_path file = ws_path_format("%s/%.*s", call->words[0], (int)name.length, name.start);
+    json_t *report, *entry;
+    const char *name;
+    bool ok = ws_load_report(report_path, &report, error), any = false;
+    json_object_foreach(json_object_get(report, "arrays"), name, entry) {
+        const char *rows = ws_json_get_string(json_array_get(json_object_get(entry, "axes"), 1), "label");
+        if (!ok || (cli_value(call, "dispersion") && strcmp(rows, "receiver") != 0)) continue;
+        ws_path file = ws_path_format("%s/%s", call->words[0], name);
         cli_call one = *call;
         one.words = (char *[]){file.text, call->word_count > 1 ? call->words[1] : NULL};
         ok = plot_file(&one, error);
         any = true;
     }
-    ws_unmap(&report);
+    json_decref(report);
     return ok && (any || ws_input_error(error, WS_IN_FILE(call->words[0]),
                                         "this run wrote nothing of that kind to plot"));
 }

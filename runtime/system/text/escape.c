@@ -2,7 +2,6 @@
 
 #include "runtime/system/text/words.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -24,35 +23,24 @@ int ws_next_character(const char **text) {
     return code;
 }
 
-/* Characters in `special`, and control characters, are written by their number in the given form. */
-static void add_escaped(ws_text *text, const char *string, const char *special, bool json) {
-    while (*string) {
-        const char *start = string;
+void ws_add_utf8(ws_text *text, const char *string) {
+    for (const char *start = string; *string; start = string)
+        if (ws_next_character(&string) == REPLACEMENT)
+            ws_text_add(text, "\ufffd");
+        else
+            ws_text_append(text, start, (size_t)(string - start));
+}
+
+void ws_add_xml_text(ws_text *text, const char *string) {
+    for (const char *start = string; *string; start = string) {
         int code = ws_next_character(&string);
-        if (!json && (code < ' ' || code == 0xfffe || code == 0xffff))
-            code = REPLACEMENT; /* not in XML 1.0 */
-        if (code < ' ' || code == REPLACEMENT || (code < 0x80 && strchr(special, code)))
-            ws_text_format(text, json ? "\\u%04x" : "&#x%x;", code);
+        if (code < ' ' || code == 0xfffe || code == 0xffff) code = REPLACEMENT; /* not in XML 1.0 */
+        if (code == REPLACEMENT || (code < 0x80 && strchr("<>&\"'", code)))
+            ws_text_format(text, "&#x%x;", code);
         else
             ws_text_append(text, start, (size_t)(string - start));
     }
 }
-
-void ws_add_json_string(ws_text *text, const char *string) {
-    if (!string) {
-        ws_text_add(text, "null");
-        return;
-    }
-    ws_text_add(text, "\"");
-    add_escaped(text, string, "\"\\", true);
-    ws_text_add(text, "\"");
-}
-
-void ws_add_json_number(ws_text *text, double value) {
-    ws_text_add(text, isfinite(value) ? ws_number(value, false).text : "null");
-}
-
-void ws_add_xml_text(ws_text *text, const char *string) { add_escaped(text, string, "<>&\"'", false); }
 
 ws_stem ws_file_stem(const char *name) {
     ws_stem stem = {""};

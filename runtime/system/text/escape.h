@@ -7,10 +7,7 @@
 /* Reads one character and moves past it. Must not be at the closing zero. */
 int ws_next_character(const char **text);
 
-/* With its quotes; NULL becomes null. */
-void ws_add_json_string(ws_text *text, const char *string);
-/* NaN and the infinities become null. */
-void ws_add_json_number(ws_text *text, double value);
+void ws_add_utf8(ws_text *text, const char *string);
 /* For the inside of an attribute. */
 void ws_add_xml_text(ws_text *text, const char *string);
 

@@ -1,46 +1,58 @@
 #include "runtime/system/text/json.h"
 
+#include "runtime/system/disk.h"
+#include "runtime/system/text/escape.h"
+
 #include <math.h>
-#include <string.h>
 
-/* Skips the bracket, comma or colon that the span starts with, and stops at the next one on that level. */
-ws_str ws_json_next(ws_str *list) {
-    ws_str rest = ws_str_trim(*list);
-    *list = ws_str_of("");
-    if (!rest.length || !strchr("[{,:", rest.start[0])) return *list;
-    size_t depth = 0;
-    bool quoted = false;
-    for (size_t k = 1; k < rest.length; k++) {
-        char c = rest.start[k];
-        if (c == '"') quoted = !quoted;
-        if (quoted) {
-            k += c == '\\';
-        } else if (c == '[' || c == '{') {
-            depth++;
-        } else if (depth && (c == ']' || c == '}')) {
-            depth--;
-        } else if (!depth && c && strchr(",:]}", c)) {
-            *list = (ws_str){rest.start + k, rest.length - k};
-            return ws_str_trim((ws_str){rest.start + 1, k - 1});
-        }
-    }
-    return *list;
+json_t *ws_json_number(double value) {
+    if (!isfinite(value)) return json_null();
+    return fabs(value) < 1e15 && value == trunc(value) ? json_integer((json_int_t)value) : json_real(value);
 }
 
-ws_str ws_json_member(ws_str object, const char *key) {
-    for (;;) {
-        ws_str name = ws_json_string(ws_json_next(&object)), value = ws_json_next(&object);
-        if (!value.length || (name.length == strlen(key) && memcmp(name.start, key, name.length) == 0))
-            return value;
-    }
+json_t *ws_json_string(const char *string) {
+    if (!string) return json_null();
+    ws_text valid = {0};
+    ws_add_utf8(&valid, string);
+    json_t *value = valid.failed ? NULL : json_string(ws_text_string(&valid));
+    ws_text_free(&valid);
+    return value;
 }
 
-ws_str ws_json_string(ws_str value) {
-    bool quoted = value.length >= 2 && value.start[0] == '"' && value.start[value.length - 1] == '"';
-    return quoted ? (ws_str){value.start + 1, value.length - 2} : ws_str_of("");
+const char *ws_json_get_string(const json_t *object, const char *key) {
+    const char *string = json_string_value(json_object_get(object, key));
+    return string ? string : "";
 }
 
-double ws_json_number(ws_str value) {
-    double number;
-    return ws_parse_number(value, '.', &number) && isfinite(number) ? number : 0;
+double ws_json_get_number(const json_t *object, const char *key) {
+    return json_number_value(json_object_get(object, key));
+}
+
+json_t *ws_json_load(const char *path) {
+    ws_mapping file;
+    ws_error ignored;
+    if (!ws_map(path, &file, &ignored)) return NULL;
+    json_t *value = json_loadb((const char *)file.bytes, file.size, 0, NULL);
+    ws_unmap(&file);
+    return value;
+}
+
+static int append(const char *bytes, size_t count, void *text) {
+    ws_text_append(text, bytes, count);
+    return 0;
+}
+
+bool ws_json_print(json_t *value, ws_text *text, ws_error *error) {
+    bool printed = json_dump_callback(value, append, text, JSON_INDENT(2)) == 0;
+    json_decref(value);
+    ws_text_add(text, "\n");
+    return (printed && !text->failed) || ws_out_of_memory(error);
+}
+
+bool ws_json_save(json_t *value, const char *path, ws_error *error) {
+    ws_text text = {0};
+    bool ok =
+        ws_json_print(value, &text, error) && ws_write_file(path, text.data, text.length, NULL, 0, error);
+    ws_text_free(&text);
+    return ok;
 }

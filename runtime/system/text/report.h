@@ -8,7 +8,7 @@
 /* Their member "format". It rises only when an older reader would misread them. */
 enum { WS_REPORT_FORMAT = 1 };
 
-/* Refuses a later format. A file that is absent or unreadable gives empty text. Unmap it either way. */
-bool ws_map_report(const char *path, ws_mapping *file, ws_str *text, ws_error *error);
+/* Refuses a later format. A file that is absent or is not JSON gives NULL. Release it with json_decref. */
+bool ws_load_report(const char *path, json_t **report, ws_error *error);
 
 #endif

@@ -151,7 +151,10 @@ bool ws_check_problem(const ws_problem *problem, const ws_settings *settings, do
     bool ok = findings.plan && find(&findings, error) &&
               (accuracy == 0 || ws_suggest_schemes(&findings, error)) &&
               (!presentation.pictures || draw(&findings, presentation.pictures, error));
-    if (ok) (presentation.json ? ws_list_findings : ws_tell_findings)(&findings, report);
+    if (ok && presentation.json)
+        ok = ws_json_print(ws_list_findings(&findings), report, error);
+    else if (ok)
+        ws_tell_findings(&findings, report);
     ws_plan_free(findings.plan);
     return ok;
 }

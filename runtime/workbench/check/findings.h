@@ -5,6 +5,7 @@
 #include "codegen/analysis/cost.h"
 #include "codegen/analysis/phase.h"
 #include "runtime/plan/internal.h"
+#include "runtime/system/text/json.h"
 
 #include <math.h>
 
@@ -64,7 +65,7 @@ bool ws_suggest_schemes(ws_findings *findings, ws_error *error);
 
 /* prose.c and json.c */
 void ws_tell_findings(const ws_findings *findings, ws_text *text);
-void ws_list_findings(const ws_findings *findings, ws_text *text);
+json_t *ws_list_findings(const ws_findings *findings);
 
 /* cell.c and curves.c */
 bool ws_draw_cell(const ws_program *program, const char *path, ws_error *error);

@@ -3,138 +3,109 @@
 #include "codegen/ir/dump.h"
 #include "codegen/ir/print.h"
 #include "runtime/workbench/check/findings.h"
-#include "runtime/workbench/figures.h"
 
-static void list_axes(ws_json_writer *json, const char *key, int dimensions, const double *values) {
-    ws_json_open(json, key, '[');
+static json_t *list_axes(int dimensions, const double *values) {
+    json_t *list = json_array();
     for (int axis = 0; axis < WS_AXES; axis++)
-        if (ws_axis_used(dimensions, axis)) ws_json_put_number(json, NULL, values[axis]);
-    ws_json_close(json, ']');
+        if (ws_axis_used(dimensions, axis)) json_array_append_new(list, ws_json_number(values[axis]));
+    return list;
 }
 
-static void list_cells(ws_json_writer *json, const char *key, int dimensions, const int *cells) {
-    list_axes(json, key, dimensions, (double[]){cells[0], cells[1], cells[2]});
+static json_t *list_cells(int dimensions, const int *cells) {
+    return list_axes(dimensions, (double[]){cells[0], cells[1], cells[2]});
 }
 
-static void list_parts(ws_json_writer *json, const char *key, ws_error_parts parts, double scale) {
-    ws_json_open(json, key, '{');
-    ws_json_put_number(json, "space", scale * parts.space);
-    ws_json_put_number(json, "time", scale * parts.time);
-    ws_json_put_number(json, "both", scale * parts.both);
-    ws_json_close(json, '}');
+static json_t *list_parts(ws_error_parts parts, double scale) {
+    return json_pack("{so so so}", "space", ws_json_number(scale * parts.space), "time",
+                     ws_json_number(scale * parts.time), "both", ws_json_number(scale * parts.both));
 }
 
-static void list_fields(ws_json_writer *json, const ws_program *program) {
+static json_t *list_field(const ws_program *program, int f) {
     const ws_equations *equations = program->equations;
-    ws_json_open(json, "fields", '[');
-    for (int f = 0; f < equations->field_count; f++) {
-        double offset[WS_AXES];
-        for (int axis = 0; axis < WS_AXES; axis++)
-            offset[axis] = equations->fields[f].position >> axis & 1 ? 0.5 : 0;
-        ws_json_open(json, NULL, '{');
-        ws_json_put_string(json, "name", equations->fields[f].name);
-        list_axes(json, "position", equations->dimensions, offset);
-        ws_json_put_number(json, "time", program->coupling.goes_first[f] ? 0.5 : 0);
-        ws_json_put_word(json, "stepped", program->variable_of[f] >= 0 ? "true" : "false");
-        ws_json_close(json, '}');
-    }
-    ws_json_close(json, ']');
+    double offset[WS_AXES];
+    for (int axis = 0; axis < WS_AXES; axis++)
+        offset[axis] = equations->fields[f].position >> axis & 1 ? 0.5 : 0;
+    return json_pack("{so so so sb}", "name", ws_json_string(equations->fields[f].name), "position",
+                     list_axes(equations->dimensions, offset), "time",
+                     ws_json_number(program->coupling.goes_first[f] ? 0.5 : 0), "stepped",
+                     program->variable_of[f] >= 0);
 }
 
-static void list_stage(ws_json_writer *json, const ws_plan *plan, int index) {
+static json_t *list_stage(const ws_plan *plan, int index) {
     const ws_stage *stage = &plan->program->stages[index];
     ws_cost cost = ws_stage_cost(plan->program, stage);
-    ws_json_open(json, NULL, '{');
-    ws_json_open(json, "equations", '[');
+    json_t *equations = json_array();
     for (int k = 0; k < stage->count; k++) {
         ws_text equation = {0};
         if (stage->updates[k].statement < 0) continue;
         ws_print_statement(&equation, plan->program->equations, stage->updates[k].statement);
-        ws_json_put_string(json, NULL, ws_text_string(&equation));
+        json_array_append_new(equations, ws_json_string(ws_text_string(&equation)));
         ws_text_free(&equation);
     }
-    ws_json_close(json, ']');
-    list_cells(json, "reach", plan->job.dimensions, plan->descriptor.stages[index].reach);
-    ws_json_put_number(json, "flops", cost.flops);
-    ws_json_put_number(json, "arrays_read", cost.reads);
-    ws_json_put_number(json, "arrays_written", cost.writes);
-    ws_json_close(json, '}');
+    return json_pack("{so so so so so}", "equations", equations, "reach",
+                     list_cells(plan->job.dimensions, plan->descriptor.stages[index].reach), "flops",
+                     ws_json_number(cost.flops), "arrays_read", ws_json_number(cost.reads), "arrays_written",
+                     ws_json_number(cost.writes));
 }
 
-static void list_weights(ws_json_writer *json, const ws_scheme *scheme, int family) {
-    ws_json_open(json, ws_family_name(family), '{');
-    ws_json_put_string(json, "origin", ws_weights_origin(scheme, family));
-    ws_json_put_number(json, "reach", ws_pair_distance(family, scheme->order / 2 - 1));
-    ws_spelt_weight weights[WS_MAX_RADIUS];
-    ws_json_open(json, "values", '[');
+static json_t *list_weights(const ws_scheme *scheme, int family) {
+    json_t *values = json_array(), *fractions = json_array();
     for (int k = 0; k < scheme->order / 2; k++) {
-        weights[k] = ws_spell_weight(scheme, family, k);
-        ws_json_put_number(json, NULL, weights[k].value);
+        ws_spelt_weight weight = ws_spell_weight(scheme, family, k);
+        json_array_append_new(values, ws_json_number(weight.value));
+        json_array_append_new(fractions, json_string(weight.text));
     }
-    ws_json_close(json, ']');
-    ws_json_open(json, "fractions", '[');
-    for (int k = 0; k < scheme->order / 2; k++) ws_json_put_string(json, NULL, weights[k].text);
-    ws_json_close(json, ']');
-    if (family == WS_SECOND) ws_json_put_number(json, "middle", ws_spell_weight(scheme, family, -1).value);
-    ws_json_close(json, '}');
+    return json_pack("{ss so so so so*}", "origin", ws_weights_origin(scheme, family), "reach",
+                     ws_json_number(ws_pair_distance(family, scheme->order / 2 - 1)), "values", values,
+                     "fractions", fractions, "middle",
+                     family == WS_SECOND ? ws_json_number(ws_spell_weight(scheme, family, -1).value) : NULL);
 }
 
-static void list_scheme(ws_json_writer *json, const ws_plan *plan) {
+static json_t *list_scheme(const ws_plan *plan) {
     const ws_program *program = plan->program;
-    ws_json_put_number(json, "order", program->scheme.order);
-    ws_json_put_string(json, "precision", ws_type_name(program->scheme.type));
-    list_cells(json, "nodes", plan->job.dimensions, program->scheme.grid.size);
-    list_axes(json, "spacing", plan->job.dimensions, program->scheme.grid.spacing);
-    list_fields(json, program);
-    ws_json_open(json, "stages", '[');
+    json_t *fields = json_array(), *stages = json_array(), *weights = json_object();
+    for (int f = 0; f < program->equations->field_count; f++)
+        json_array_append_new(fields, list_field(program, f));
     for (int s = 0; s < program->phases[WS_STEP].count; s++)
-        list_stage(json, plan, program->phases[WS_STEP].first + s);
-    ws_json_close(json, ']');
-    ws_json_open(json, "weights", '{');
+        json_array_append_new(stages, list_stage(plan, program->phases[WS_STEP].first + s));
     for (int family = 0; family < WS_FAMILY_COUNT; family++)
-        if (ws_families_used(program) >> family & 1) list_weights(json, &program->scheme, family);
-    ws_json_close(json, '}');
+        if (ws_families_used(program) >> family & 1)
+            json_object_set_new(weights, ws_family_name(family), list_weights(&program->scheme, family));
+    return json_pack("{si ss so so so so so}", "order", program->scheme.order, "precision",
+                     ws_type_name(program->scheme.type), "nodes",
+                     list_cells(plan->job.dimensions, program->scheme.grid.size), "spacing",
+                     list_axes(plan->job.dimensions, program->scheme.grid.spacing), "fields", fields,
+                     "stages", stages, "weights", weights);
 }
 
-static void list_accuracy(ws_json_writer *json, const ws_findings *f) {
-    ws_json_put_number(json, "points_per_wavelength",
-                       f->pulse_count ? f->worst[1].points_per_wavelength : NAN);
-    ws_json_open(json, "worst_waves", '[');
-    for (const ws_worst_wave *worst = f->worst; f->pulse_count && worst < f->worst + 2; worst++) {
-        ws_json_open(json, NULL, '{');
-        ws_json_put_number(json, "frequency", worst->wave.frequency);
-        ws_json_put_number(json, "points_per_wavelength", worst->points_per_wavelength);
-        ws_json_put_number(json, "speed", ws_phase_speed(&worst->wave));
-        list_axes(json, "direction", f->plan->job.dimensions, worst->wave.direction);
-        list_parts(json, "speed_error", worst->error, 1);
-        list_parts(json, "phase_error_degrees", worst->error, ws_phase_error(f, &worst->wave, 1));
-        ws_json_close(json, '}');
-    }
-    ws_json_close(json, ']');
-    if (f->pulse_count)
-        list_parts(json, "misfit", f->misfit, 1);
-    else
-        ws_json_put_word(json, "misfit", "null");
+static json_t *list_wave(const ws_findings *f, const ws_worst_wave *worst) {
+    return json_pack("{so so so so so so}", "frequency", ws_json_number(worst->wave.frequency),
+                     "points_per_wavelength", ws_json_number(worst->points_per_wavelength), "speed",
+                     ws_json_number(ws_phase_speed(&worst->wave)), "direction",
+                     list_axes(f->plan->job.dimensions, worst->wave.direction), "speed_error",
+                     list_parts(worst->error, 1), "phase_error_degrees",
+                     list_parts(worst->error, ws_phase_error(f, &worst->wave, 1)));
 }
 
-static void list_suggestion(ws_json_writer *json, const char *key, int dimensions, const ws_suggestion *s) {
-    ws_json_open(json, key, '{');
-    ws_json_put_number(json, "order", s->order);
-    list_axes(json, "spacing", dimensions, s->spacing);
-    ws_json_put_number(json, "dt", s->dt);
-    list_cells(json, "nodes", dimensions, s->size);
-    list_parts(json, "misfit", s->misfit, 1);
-    ws_json_put_number(json, "memory_bytes", round(s->bytes));
-    ws_json_put_number(json, "estimated_seconds", s->seconds);
-    ws_json_close(json, '}');
+static json_t *list_accuracy(const ws_findings *f) {
+    if (!f->pulse_count) return json_pack("{sn s[] sn}", "points_per_wavelength", "worst_waves", "misfit");
+    return json_pack("{so s[oo] so}", "points_per_wavelength",
+                     ws_json_number(f->worst[1].points_per_wavelength), "worst_waves",
+                     list_wave(f, &f->worst[0]), list_wave(f, &f->worst[1]), "misfit",
+                     list_parts(f->misfit, 1));
 }
 
-void ws_list_findings(const ws_findings *f, ws_text *text) {
+static json_t *list_suggestion(int dimensions, const ws_suggestion *s) {
+    return json_pack("{si so so so so so so}", "order", s->order, "spacing",
+                     list_axes(dimensions, s->spacing), "dt", ws_json_number(s->dt), "nodes",
+                     list_cells(dimensions, s->size), "misfit", list_parts(s->misfit, 1), "memory_bytes",
+                     ws_json_number(round(s->bytes)), "estimated_seconds", ws_json_number(s->seconds));
+}
+
+json_t *ws_list_findings(const ws_findings *f) {
     const ws_plan *plan = f->plan;
     const ws_report *report = &plan->report;
-    ws_json_writer json = {.text = text};
-    ws_json_open(&json, NULL, '{');
-    list_scheme(&json, plan);
+    json_t *json = list_scheme(plan);
     const struct {
         const char *key;
         double value;
@@ -151,17 +122,16 @@ void ws_list_findings(const ws_findings *f, ws_text *text) {
                    {"estimated_seconds", f->seconds},
                    {"threads", report->threads}};
     for (size_t k = 0; k < sizeof numbers / sizeof *numbers; k++)
-        ws_json_put_number(&json, numbers[k].key, numbers[k].value);
-    ws_json_put_string(&json, "backend", report->backend);
-    ws_json_put_string(&json, "schedule", report->schedule);
-    ws_json_put_word(&json, "tuned", report->tuned ? "true" : "false");
-    list_accuracy(&json, f);
-    if (f->suggestion_count) {
-        ws_json_open(&json, "suggestions", '[');
-        for (int k = 0; k < f->suggestion_count; k++)
-            list_suggestion(&json, NULL, plan->job.dimensions, &f->suggestions[k]);
-        ws_json_close(&json, ']');
-        list_suggestion(&json, "cheapest", plan->job.dimensions, &f->suggestions[f->cheapest]);
-    }
-    ws_json_close(&json, '}');
+        json_object_set_new(json, numbers[k].key, ws_json_number(numbers[k].value));
+    json_object_update_new(json, json_pack("{ss ss sb}", "backend", report->backend, "schedule",
+                                           report->schedule, "tuned", report->tuned));
+    json_object_update_new(json, list_accuracy(f));
+    if (!f->suggestion_count) return json;
+    json_t *suggestions = json_array();
+    for (int k = 0; k < f->suggestion_count; k++)
+        json_array_append_new(suggestions, list_suggestion(plan->job.dimensions, &f->suggestions[k]));
+    json_object_set_new(json, "suggestions", suggestions);
+    json_object_set_new(json, "cheapest",
+                        list_suggestion(plan->job.dimensions, &f->suggestions[f->cheapest]));
+    return json;
 }

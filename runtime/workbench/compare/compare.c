@@ -132,7 +132,10 @@ bool ws_compare_variants(const ws_contest *contest, ws_presentation presentation
               for_each_variant(&c, outline, error) && (!folder || ws_make_folder(folder, error)) &&
               for_each_variant(&c, run_variant, error) &&
               (!measures_accuracy(contest) || measure_all(&c, error)) && (!folder || draw(&c, folder, error));
-    if (ok) (presentation.json ? ws_list_comparison : ws_tabulate_comparison)(&c, report);
+    if (ok && presentation.json)
+        ok = ws_json_print(ws_list_comparison(&c), report, error);
+    else if (ok)
+        ws_tabulate_comparison(&c, report);
     for (int k = 0; c.results && k < contest->count; k++) {
         ws_free_recording(&c.results[k].as_given);
         ws_free_recording(&c.results[k].without_step);

@@ -7,6 +7,7 @@
 #define WS_COMPARISON_H
 
 #include "runtime/plan/internal.h"
+#include "runtime/system/text/json.h"
 #include "runtime/workbench/inspect.h"
 
 /* Traces in double precision, by quantity, by receiver through all shots, and by sample. */
@@ -102,7 +103,7 @@ double ws_efficiency(const ws_comparison *c, int k);
 bool ws_sweeps_settings(const ws_comparison *c);
 bool ws_sweeps_threads(const ws_comparison *c);
 void ws_tabulate_comparison(const ws_comparison *c, ws_text *text);
-void ws_list_comparison(const ws_comparison *c, ws_text *text);
+json_t *ws_list_comparison(const ws_comparison *c);
 /* Adds the names of the files to `drawn`. */
 bool ws_draw_comparison(ws_comparison *c, const char *folder, ws_text *drawn, ws_error *error);
 

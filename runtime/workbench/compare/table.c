@@ -100,44 +100,28 @@ void ws_tabulate_comparison(const ws_comparison *c, ws_text *text) {
     advise(c, text);
 }
 
-static void list_run(ws_json_writer *json, const ws_comparison *c, int k) {
+static json_t *list_run(const ws_comparison *c, int k) {
     const ws_outcome *result = &c->results[k], *m = measured(c, k);
-    ws_json_open(json, NULL, '{');
-    ws_json_put_string(json, "label", c->contest->variants[k].label);
-    ws_json_put_number(json, "misfit", m->measured ? m->total : NAN);
-    ws_json_put_number(json, "space_misfit", m->measured ? m->space : NAN);
-    ws_json_put_number(json, "time_misfit", m->measured ? m->time : NAN);
-    ws_json_put_number(json, "reference", m->measured ? (double)m->reference : NAN);
-    ws_json_put_number(json, "dt", result->report.dt);
-    ws_json_put_number(json, "steps", result->report.steps);
-    ws_json_put_string(json, "backend", result->report.backend);
-    ws_json_put_string(json, "schedule", result->report.schedule);
-    ws_json_put_number(json, "threads", result->report.threads);
-    ws_json_put_number(json, "wall_seconds", result->wall_seconds);
-    ws_json_put_number(json, "stepping_seconds", result->stepping_seconds);
-    ws_json_put_number(json, "memory_bytes", round(result->bytes));
-    ws_json_put_number(json, "gpts_per_second", rate_of(result));
-    ws_json_put_number(json, "speed_up", ws_speed_up(c, k));
-    ws_json_put_number(json, "efficiency", ws_efficiency(c, k));
-    ws_json_put_word(json, "same_bits", result->bits == m->bits ? "true" : "false");
-    ws_json_close(json, '}');
+    double known = m->measured ? 1 : NAN;
+    return json_pack(
+        "{so so so so so sf si ss ss si so so so so so so sb}", "label",
+        ws_json_string(c->contest->variants[k].label), "misfit", ws_json_number(known * m->total),
+        "space_misfit", ws_json_number(known * m->space), "time_misfit", ws_json_number(known * m->time),
+        "reference", ws_json_number(known * m->reference), "dt", result->report.dt, "steps",
+        result->report.steps, "backend", result->report.backend, "schedule", result->report.schedule,
+        "threads", result->report.threads, "wall_seconds", ws_json_number(result->wall_seconds),
+        "stepping_seconds", ws_json_number(result->stepping_seconds), "memory_bytes",
+        ws_json_number(round(result->bytes)), "gpts_per_second", ws_json_number(rate_of(result)), "speed_up",
+        ws_json_number(ws_speed_up(c, k)), "efficiency", ws_json_number(ws_efficiency(c, k)), "same_bits",
+        result->bits == m->bits);
 }
 
-void ws_list_comparison(const ws_comparison *c, ws_text *text) {
-    ws_json_writer json = {.text = text};
-    ws_json_open(&json, NULL, '{');
-    ws_json_open(&json, "runs", '[');
-    for (int k = 0; k < c->contest->count; k++) list_run(&json, c, k);
-    ws_json_close(&json, ']');
-    ws_json_open(&json, "references", '[');
-    for (const ws_reference_facts *r = c->references; r < c->references + c->reference_count; r++) {
-        ws_json_open(&json, NULL, '{');
-        ws_json_put_number(&json, "order", r->order);
-        ws_json_put_number(&json, "refinement", r->refinement);
-        ws_json_put_number(&json, "shortest_dt", r->dt);
-        ws_json_put_number(&json, "uncertainty", r->uncertainty);
-        ws_json_close(&json, '}');
-    }
-    ws_json_close(&json, ']');
-    ws_json_close(&json, '}');
+json_t *ws_list_comparison(const ws_comparison *c) {
+    json_t *runs = json_array(), *references = json_array();
+    for (int k = 0; k < c->contest->count; k++) json_array_append_new(runs, list_run(c, k));
+    for (const ws_reference_facts *r = c->references; r < c->references + c->reference_count; r++)
+        json_array_append_new(references,
+                              json_pack("{si si sf so}", "order", r->order, "refinement", r->refinement,
+                                        "shortest_dt", r->dt, "uncertainty", ws_json_number(r->uncertainty)));
+    return json_pack("{so so}", "runs", runs, "references", references);
 }
