@@ -68,9 +68,9 @@ wavesmith_status wavesmith_bind_change(wavesmith *w, const char *name, const wav
 void wavesmith_set_stream(wavesmith *w, void *stream) { w->gpu.stream = stream; }
 
 static bool check_on_gpu(wavesmith *w, const ws_bound_array *bound, ws_error *error) {
-    return ws_check_foreign(&w->gpu, ws_chosen(&w->choices, WS_SET_DEVICE, 0), bound->values.data,
-                            ws_array_bytes(&bound->values),
-                            ws_path_format("the array bound to '%s'", bound->name).text, error);
+    return ws_check_external(&w->gpu, ws_chosen(&w->choices, WS_SET_DEVICE, 0), bound->values.data,
+                             ws_array_bytes(&bound->values),
+                             ws_path_format("the array bound to '%s'", bound->name).text, error);
 }
 
 static bool copy_to_host(wavesmith *w, ws_bound_array *bound, ws_error *error) {
@@ -80,7 +80,7 @@ static bool copy_to_host(wavesmith *w, ws_bound_array *bound, ws_error *error) {
         ws_array_free(&bound->copy);
         if (!ws_array_create(&bound->copy, values->rank, values->shape, values->type, error)) return false;
     }
-    if (!ws_read_foreign(&w->gpu, bound->copy.data, values->data, ws_array_bytes(values), error))
+    if (!ws_read_external(&w->gpu, bound->copy.data, values->data, ws_array_bytes(values), error))
         return false;
     bound->copied_in = w->calls + 1;
     return true;

@@ -55,7 +55,7 @@ struct wavesmith {
     ws_watcher watcher;
     ws_choices choices;
     ws_bound_array *bound, *changes;
-    ws_foreign_gpu gpu;
+    ws_external_gpu gpu;
     unsigned long long calls; /* that have ended */
     ws_context *job;
     double busy_since; /* what a run's total time counts from; 0 between runs */

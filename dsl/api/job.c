@@ -57,7 +57,7 @@ bool ws_api_job_plan(wavesmith *w, ws_context *job, const ws_choices *choices, w
     else if ((job->split = ws_plan_split(&job->problem, &settings, error)))
         job->plan = ws_plan_of_split(job->split);
     else
-        ws_raise_alarm(choices->communicator, error);
+        ws_abort_ranks(choices->communicator, error);
     if (job->plan) ws_api_job_keep_report(job, job->plan);
     return job->plan;
 }
@@ -108,8 +108,8 @@ bool ws_api_job_run(wavesmith *w, ws_context *job, const ws_choices *choices, ws
                                 ws_results_share(&job->results, choices->communicator, error)
                           : ws_plan_run(job->plan, &job->sink, error));
     ok = ws_api_job_close_outputs(w, job, ok, error) &&
-         (!job->split || ws_agree(choices->communicator, error));
-    if (!ok && job->split) ws_raise_alarm(choices->communicator, error);
+         (!job->split || ws_barrier(choices->communicator, error));
+    if (!ok && job->split) ws_abort_ranks(choices->communicator, error);
     return ok;
 }
 

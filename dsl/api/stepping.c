@@ -11,7 +11,7 @@ static bool get_ready(wavesmith *w) {
     ws_results_free(&w->job->results);
     if (!w->job->plan) return !wavesmith_plan(w);
     if (!w->bound || ws_api_job_reload(w->job, &w->error)) return true;
-    if (w->job->split) ws_raise_alarm(w->choices.communicator, &w->error);
+    if (w->job->split) ws_abort_ranks(w->choices.communicator, &w->error);
     return false;
 }
 

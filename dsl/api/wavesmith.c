@@ -41,7 +41,7 @@ void wavesmith_destroy(wavesmith *w) {
     ws_close_communicator(w->choices.communicator, &w->error);
     ws_free_bound(w->bound);
     ws_free_bound(w->changes);
-    ws_leave_foreign_gpu(&w->gpu);
+    ws_release_external_gpu(&w->gpu);
     ws_choices_free(&w->choices);
     ws_text_free(&w->text);
     free(w->job);
@@ -146,9 +146,9 @@ wavesmith_status wavesmith_copy_result(wavesmith *w, const char *name, void *des
                                          "the copy of %s needs a destination, on the host or a GPU", name));
     if (memory == WAVESMITH_HOST && bytes) memcpy(destination, result.data, bytes);
     return ws_outcome(w, memory == WAVESMITH_HOST ||
-                             (ws_check_foreign(&w->gpu, ws_chosen(&w->choices, WS_SET_DEVICE, 0), destination,
-                                               bytes, "the destination", &w->error) &&
-                              ws_write_foreign(&w->gpu, destination, result.data, bytes, &w->error)));
+                             (ws_check_external(&w->gpu, ws_chosen(&w->choices, WS_SET_DEVICE, 0),
+                                                destination, bytes, "the destination", &w->error) &&
+                              ws_write_external(&w->gpu, destination, result.data, bytes, &w->error)));
 }
 
 const char *wavesmith_result_name(const wavesmith *w, int index) {

@@ -13,9 +13,9 @@ static int device_of(const ws_cuda *cuda, const void *address) {
     return known && type == DEVICE_MEMORY ? device : -1;
 }
 
-bool ws_check_foreign(ws_foreign_gpu *gpu, int device, const void *address, size_t bytes, const char *what,
-                      ws_error *error) {
-    if (gpu->device != device) ws_leave_foreign_gpu(gpu);
+bool ws_check_external(ws_external_gpu *gpu, int device, const void *address, size_t bytes, const char *what,
+                       ws_error *error) {
+    if (gpu->device != device) ws_release_external_gpu(gpu);
     gpu->device = device;
     if (!gpu->cuda && !(gpu->cuda = ws_acquire_gpu(device, NULL, error)))
         return ws_input_error(error, WS_NOWHERE, "%s is said to be on a GPU, but %s", what, error->message);
@@ -30,7 +30,7 @@ bool ws_check_foreign(ws_foreign_gpu *gpu, int device, const void *address, size
            ws_input_error(error, WS_NOWHERE, "%s runs past the end of its memory on the GPU", what);
 }
 
-static bool transfer(const ws_foreign_gpu *gpu, bool upwards, void *to, const void *from, size_t bytes,
+static bool transfer(const ws_external_gpu *gpu, bool upwards, void *to, const void *from, size_t bytes,
                      ws_error *error) {
     const ws_cuda *cuda = gpu->cuda;
     int status = bytes ? cuda->push_context(cuda->context) : 0;
@@ -43,15 +43,16 @@ static bool transfer(const ws_foreign_gpu *gpu, bool upwards, void *to, const vo
                                        ws_cuda_error_text(cuda, status));
 }
 
-bool ws_read_foreign(const ws_foreign_gpu *gpu, void *to, const void *from, size_t bytes, ws_error *error) {
+bool ws_read_external(const ws_external_gpu *gpu, void *to, const void *from, size_t bytes, ws_error *error) {
     return transfer(gpu, false, to, from, bytes, error);
 }
 
-bool ws_write_foreign(const ws_foreign_gpu *gpu, void *to, const void *from, size_t bytes, ws_error *error) {
+bool ws_write_external(const ws_external_gpu *gpu, void *to, const void *from, size_t bytes,
+                       ws_error *error) {
     return transfer(gpu, true, to, from, bytes, error);
 }
 
-void ws_leave_foreign_gpu(ws_foreign_gpu *gpu) {
+void ws_release_external_gpu(ws_external_gpu *gpu) {
     ws_release_gpu(gpu->cuda);
     gpu->cuda = NULL;
 }

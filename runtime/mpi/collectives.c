@@ -1,4 +1,4 @@
-/* What all ranks of a communicator do together. */
+/* Collectives built on ws_send and ws_receive, so that an abort ends them too. */
 #include "runtime/mpi/communicator.h"
 
 #include <stdlib.h>
@@ -6,63 +6,63 @@
 
 bool ws_broadcast(ws_communicator *communicator, int from, void *data, size_t bytes, ws_error *error) {
     if (ws_ranks_of(communicator).rank != from)
-        return ws_receive_into(communicator, from, WS_MAIL_POOL, data, bytes, error);
+        return ws_receive_into(communicator, from, WS_TAG_COLLECTIVE, data, bytes, error);
     for (int to = 0; to < ws_ranks_of(communicator).count; to++)
         if (to != from)
-            ws_send(communicator, to, (ws_letter){.kind = WS_MAIL_POOL, .bytes = bytes, .data = data});
+            ws_send(communicator, to, (ws_message){.tag = WS_TAG_COLLECTIVE, .bytes = bytes, .data = data});
     return true;
 }
 
-bool ws_pool_bytes(ws_communicator *communicator, void *data, size_t bytes, ws_error *error) {
+bool ws_allreduce_or(ws_communicator *communicator, void *data, size_t bytes, ws_error *error) {
     if (ws_ranks_of(communicator).rank)
-        ws_send(communicator, 0, (ws_letter){.kind = WS_MAIL_POOL, .bytes = bytes, .data = data});
+        ws_send(communicator, 0, (ws_message){.tag = WS_TAG_COLLECTIVE, .bytes = bytes, .data = data});
     for (int from = 1; !ws_ranks_of(communicator).rank && from < ws_ranks_of(communicator).count; from++) {
-        ws_letter letter;
-        if (!ws_receive_sized(communicator, from, WS_MAIL_POOL, bytes, &letter, error)) return false;
+        ws_message message;
+        if (!ws_receive_sized(communicator, from, WS_TAG_COLLECTIVE, bytes, &message, error)) return false;
         for (size_t k = 0; k < bytes; k++)
-            ((unsigned char *)data)[k] |= ((const unsigned char *)letter.data)[k];
-        free(letter.data);
+            ((unsigned char *)data)[k] |= ((const unsigned char *)message.data)[k];
+        free(message.data);
     }
     return ws_broadcast(communicator, 0, data, bytes, error);
 }
 
-bool ws_agree(ws_communicator *communicator, ws_error *error) {
-    return ws_pool_bytes(communicator, NULL, 0, error);
+bool ws_barrier(ws_communicator *communicator, ws_error *error) {
+    return ws_allreduce_or(communicator, NULL, 0, error);
 }
 
-bool ws_agree_on_outcome(ws_communicator *communicator, bool ok, ws_error *error) {
+bool ws_allreduce_ok(ws_communicator *communicator, bool ok, ws_error *error) {
     ws_ranks ranks = ws_ranks_of(communicator);
     bool *failed = calloc((size_t)ranks.count, sizeof *failed);
     if (!failed) return ws_out_of_memory(error);
     failed[ranks.rank] = !ok;
-    bool pooled = ws_pool_bytes(communicator, failed, (size_t)ranks.count * sizeof *failed, error);
+    bool reduced = ws_allreduce_or(communicator, failed, (size_t)ranks.count * sizeof *failed, error);
     int first = 0;
     while (first < ranks.count && !failed[first]) first++;
     free(failed);
-    if (!pooled || first == ranks.count) return pooled;
+    if (!reduced || first == ranks.count) return reduced;
     ws_error fault;
     memset(&fault, 0, sizeof fault);
     if (first == ranks.rank && first)
         ws_error_set(&fault, error->status, WS_NOWHERE, "rank %d: %s", first, error->message);
     if (first == ranks.rank && !first) fault = *error;
-    if (ws_pool_bytes(communicator, &fault, sizeof fault, error)) *error = fault;
+    if (ws_allreduce_or(communicator, &fault, sizeof fault, error)) *error = fault;
     return false;
 }
 
-bool ws_gather_in_turn(ws_communicator *communicator, int ranks, const void *data, size_t bytes,
-                       ws_taker *take, void *context, ws_error *error) {
+bool ws_gather(ws_communicator *communicator, int ranks, const void *data, size_t bytes,
+               ws_gather_callback *take, void *context, ws_error *error) {
     if (ws_ranks_of(communicator).rank) {
-        if (!ws_receive_into(communicator, 0, WS_MAIL_TURN, NULL, 0, error)) return false;
-        ws_send(communicator, 0, (ws_letter){.kind = WS_MAIL_PIECE, .bytes = bytes, .data = (void *)data});
+        if (!ws_receive_into(communicator, 0, WS_TAG_READY, NULL, 0, error)) return false;
+        ws_send(communicator, 0, (ws_message){.tag = WS_TAG_GATHER, .bytes = bytes, .data = (void *)data});
         return true;
     }
     bool ok = take(context, 0, data, bytes, error);
     for (int from = 1; ok && from < ranks; from++) {
-        ws_letter letter;
-        ws_send(communicator, from, (ws_letter){.kind = WS_MAIL_TURN});
-        if (!ws_receive(communicator, from, WS_MAIL_PIECE, &letter, error)) return false;
-        ok = take(context, from, letter.data, letter.bytes, error);
-        free(letter.data);
+        ws_message message;
+        ws_send(communicator, from, (ws_message){.tag = WS_TAG_READY});
+        if (!ws_receive(communicator, from, WS_TAG_GATHER, &message, error)) return false;
+        ok = take(context, from, message.data, message.bytes, error);
+        free(message.data);
     }
     return ok;
 }

@@ -8,47 +8,47 @@
 #include <unistd.h>
 
 /* MPI counts bytes in an int, so contents go in pieces. */
-enum { ENVELOPE, CONTENTS, PIECE_BYTES = 1 << 30, MOST_PIECES = 1024 };
+enum { HEADER, CONTENTS, PIECE_BYTES = 1 << 30, MOST_PIECES = 1024 };
 
-typedef struct held_letter {
-    ws_letter letter;
-    struct held_letter *next;
-} held_letter;
+typedef struct queued_message {
+    ws_message message;
+    struct queued_message *next;
+} queued_message;
 
-/* A letter on its way. MPI reads the envelope in place. */
+/* MPI reads the header in place until the send is done. */
 typedef struct {
-    ws_letter envelope;
+    ws_message header;
     ws_mpi_handle requests[1 + MOST_PIECES];
     int count, done;
-} dispatch;
+} pending_send;
 
-/* A trade under way, and the thread that keeps it moving. */
+/* A sendrecv under way, and the thread that keeps it moving. */
 typedef struct {
-    dispatch out[WS_MOST_TRADED];
-    ws_letter in[WS_MOST_TRADED];
-    bool awaited[WS_MOST_TRADED], early[WS_MOST_TRADED];
+    pending_send out[WS_MAX_SENDRECV];
+    ws_message in[WS_MAX_SENDRECV];
+    bool awaited[WS_MAX_SENDRECV], early[WS_MAX_SENDRECV];
     int count;
-    pthread_t courier;
+    pthread_t progress_thread;
     pthread_mutex_t lock;
-    pthread_cond_t recall;
-    bool has_courier, recalled;
-} trade;
+    pthread_cond_t wake;
+    bool has_thread, stopping;
+} transfer;
 
 struct ws_communicator {
     ws_mpi *mpi;
     ws_ranks ranks;
-    ws_letter envelope;
-    ws_mpi_handle listening;
-    held_letter *mailbox, **end;
+    ws_message header;
+    ws_mpi_handle header_request;
+    queued_message *queue, **end;
     ws_error fault;
-    bool alarmed; /* this rank has passed the fault on */
-    bool deaf;    /* MPI failed, or there was no room for a letter; it takes no more */
-    trade trade;
-    int farewells;
+    bool aborted; /* this rank has passed the error on */
+    bool broken;  /* MPI failed, or there was no room for a message; it takes no more */
+    transfer transfer;
+    int closed_ranks;
 };
 
 /* Yields at first, for speed, and then sleeps, since ranks may share cores. */
-static void rest(int *rounds) {
+static void back_off(int *rounds) {
     enum { EAGER = 2000 };
     if (*rounds < EAGER) ++*rounds;
     if (*rounds < EAGER)
@@ -57,9 +57,9 @@ static void rest(int *rounds) {
         usleep(100);
 }
 
-static void listen_for_letters(ws_communicator *communicator) {
-    ws_mpi_receive(communicator->mpi, WS_ANY_RANK, ENVELOPE, &communicator->envelope,
-                   sizeof communicator->envelope, &communicator->listening);
+static void receive_next_header(ws_communicator *communicator) {
+    ws_mpi_receive(communicator->mpi, WS_ANY_RANK, HEADER, &communicator->header, sizeof communicator->header,
+                   &communicator->header_request);
 }
 
 ws_communicator *ws_open_communicator(ws_error *error) {
@@ -69,10 +69,10 @@ ws_communicator *ws_open_communicator(ws_error *error) {
         free(communicator);
         return NULL;
     }
-    communicator->end = &communicator->mailbox;
-    pthread_mutex_init(&communicator->trade.lock, NULL);
-    pthread_cond_init(&communicator->trade.recall, NULL);
-    if (communicator->mpi) listen_for_letters(communicator);
+    communicator->end = &communicator->queue;
+    pthread_mutex_init(&communicator->transfer.lock, NULL);
+    pthread_cond_init(&communicator->transfer.wake, NULL);
+    if (communicator->mpi) receive_next_header(communicator);
     return communicator;
 }
 
@@ -84,7 +84,7 @@ static int piece_bytes(size_t bytes, size_t at) {
     return (int)(bytes - at < PIECE_BYTES ? bytes - at : PIECE_BYTES);
 }
 
-static void note_fault(ws_communicator *communicator, int from, const ws_error *error) {
+static void record_abort(ws_communicator *communicator, int from, const ws_error *error) {
     if (communicator->fault.status != WS_OK) return;
     if (error->status == WS_OK)
         (void)ws_runtime_error(&communicator->fault,
@@ -95,31 +95,32 @@ static void note_fault(ws_communicator *communicator, int from, const ws_error *
         ws_error_set(&communicator->fault, error->status, WS_NOWHERE, "rank %d: %s", from, error->message);
 }
 
-static bool is_deaf(ws_communicator *communicator) {
+static bool is_broken(ws_communicator *communicator) {
     ws_error fault;
-    if (!communicator->deaf && !ws_mpi_is_well(communicator->mpi, &fault)) {
-        communicator->deaf = true;
+    if (!communicator->broken && !ws_mpi_ok(communicator->mpi, &fault)) {
+        communicator->broken = true;
         if (communicator->fault.status == WS_OK) communicator->fault = fault;
     }
-    return communicator->deaf;
+    return communicator->broken;
 }
 
-static void receive_contents(ws_communicator *communicator, ws_letter letter) {
-    listen_for_letters(communicator);
-    for (size_t at = 0; at < letter.bytes; at += PIECE_BYTES) {
+static void receive_contents(ws_communicator *communicator, ws_message message) {
+    receive_next_header(communicator);
+    for (size_t at = 0; at < message.bytes; at += PIECE_BYTES) {
         ws_mpi_handle request;
-        ws_mpi_receive(communicator->mpi, letter.from, CONTENTS, (char *)letter.data + at,
-                       piece_bytes(letter.bytes, at), &request);
-        for (int rounds = 0; !ws_mpi_is_done(communicator->mpi, &request);) rest(&rounds);
+        ws_mpi_receive(communicator->mpi, message.from, CONTENTS, (char *)message.data + at,
+                       piece_bytes(message.bytes, at), &request);
+        for (int rounds = 0; !ws_mpi_is_done(communicator->mpi, &request);) back_off(&rounds);
     }
 }
 
-/* Straight to its place, if the trade awaits it. */
-static bool take_in_traded(ws_communicator *communicator) {
-    trade *t = &communicator->trade;
+/* Receives straight into the buffer of a sendrecv that awaits this message. */
+static bool receive_awaited(ws_communicator *communicator) {
+    transfer *t = &communicator->transfer;
     for (int k = 0; k < t->count; k++) {
-        const ws_letter *in = &t->in[k], *come = &communicator->envelope;
-        if (!t->awaited[k] || in->from != come->from || in->kind != come->kind || in->bytes != come->bytes)
+        const ws_message *in = &t->in[k], *arrived = &communicator->header;
+        if (!t->awaited[k] || in->from != arrived->from || in->tag != arrived->tag ||
+            in->bytes != arrived->bytes)
             continue;
         receive_contents(communicator, *in);
         t->awaited[k] = false;
@@ -129,234 +130,235 @@ static bool take_in_traded(ws_communicator *communicator) {
 }
 
 /* Without room for the contents, the sender cannot be released: only ending the process ends the job. */
-static bool take_in(ws_communicator *communicator) {
-    if (!communicator->mpi || communicator->deaf ||
-        !ws_mpi_is_done(communicator->mpi, &communicator->listening) || is_deaf(communicator))
+static bool receive_any(ws_communicator *communicator) {
+    if (!communicator->mpi || communicator->broken ||
+        !ws_mpi_is_done(communicator->mpi, &communicator->header_request) || is_broken(communicator))
         return false;
-    if (take_in_traded(communicator)) return !is_deaf(communicator);
-    ws_letter letter = communicator->envelope;
-    held_letter *held = malloc(sizeof *held);
-    letter.data = calloc(letter.bytes + 1, 1);
-    if (held && letter.data) {
-        receive_contents(communicator, letter);
+    if (receive_awaited(communicator)) return !is_broken(communicator);
+    ws_message message = communicator->header;
+    queued_message *queued = malloc(sizeof *queued);
+    message.data = calloc(message.bytes + 1, 1);
+    if (queued && message.data) {
+        receive_contents(communicator, message);
     } else {
-        communicator->deaf = true;
+        communicator->broken = true;
         (void)ws_runtime_error(&communicator->fault, "out of memory for a message of %.3g GB",
-                               (double)letter.bytes / 1e9);
+                               (double)message.bytes / 1e9);
     }
-    bool whole = held && letter.data && !is_deaf(communicator);
-    if (whole && letter.kind > WS_MAIL_FAREWELL) {
-        *held = (held_letter){letter, NULL};
-        *communicator->end = held;
-        communicator->end = &held->next;
+    bool whole = queued && message.data && !is_broken(communicator);
+    if (whole && message.tag > WS_TAG_CLOSE) {
+        *queued = (queued_message){message, NULL};
+        *communicator->end = queued;
+        communicator->end = &queued->next;
         return true;
     }
-    communicator->farewells += whole && letter.kind == WS_MAIL_FAREWELL;
-    if (whole) note_fault(communicator, letter.from, letter.data);
-    free(letter.data);
-    free(held);
+    communicator->closed_ranks += whole && message.tag == WS_TAG_CLOSE;
+    if (whole) record_abort(communicator, message.from, message.data);
+    free(message.data);
+    free(queued);
     return whole;
 }
 
-static void post(ws_communicator *communicator, int to, ws_letter letter, dispatch *d) {
+static void start_send(ws_communicator *communicator, int to, ws_message message, pending_send *d) {
     d->count = d->done = 0;
-    if (!communicator->deaf && letter.bytes > (size_t)MOST_PIECES * PIECE_BYTES) {
-        communicator->deaf = true;
+    if (!communicator->broken && message.bytes > (size_t)MOST_PIECES * PIECE_BYTES) {
+        communicator->broken = true;
         (void)ws_runtime_error(&communicator->fault, "a message of %.3g GB is too large; use more ranks",
-                               (double)letter.bytes / 1e9);
+                               (double)message.bytes / 1e9);
     }
-    if (communicator->deaf) return;
-    d->envelope = letter;
-    d->envelope.from = communicator->ranks.rank;
-    ws_mpi_send(communicator->mpi, to, ENVELOPE, &d->envelope, sizeof d->envelope, &d->requests[d->count++]);
-    for (size_t at = 0; at < letter.bytes; at += PIECE_BYTES)
-        ws_mpi_send(communicator->mpi, to, CONTENTS, (char *)letter.data + at, piece_bytes(letter.bytes, at),
-                    &d->requests[d->count++]);
+    if (communicator->broken) return;
+    d->header = message;
+    d->header.from = communicator->ranks.rank;
+    ws_mpi_send(communicator->mpi, to, HEADER, &d->header, sizeof d->header, &d->requests[d->count++]);
+    for (size_t at = 0; at < message.bytes; at += PIECE_BYTES)
+        ws_mpi_send(communicator->mpi, to, CONTENTS, (char *)message.data + at,
+                    piece_bytes(message.bytes, at), &d->requests[d->count++]);
 }
 
-static bool has_gone(ws_communicator *communicator, dispatch *d) {
+static bool is_sent(ws_communicator *communicator, pending_send *d) {
     while (d->done < d->count && ws_mpi_is_done(communicator->mpi, &d->requests[d->done])) d->done++;
-    return is_deaf(communicator) || d->done == d->count;
+    return is_broken(communicator) || d->done == d->count;
 }
 
-static void see_off(ws_communicator *communicator, dispatch *d) {
-    for (int rounds = 0; !has_gone(communicator, d);)
-        if (!take_in(communicator)) rest(&rounds);
+static void finish_send(ws_communicator *communicator, pending_send *d) {
+    for (int rounds = 0; !is_sent(communicator, d);)
+        if (!receive_any(communicator)) back_off(&rounds);
 }
 
-void ws_send(ws_communicator *communicator, int to, ws_letter letter) {
-    dispatch d;
-    post(communicator, to, letter, &d);
-    see_off(communicator, &d);
+void ws_send(ws_communicator *communicator, int to, ws_message message) {
+    pending_send d;
+    start_send(communicator, to, message, &d);
+    finish_send(communicator, &d);
 }
 
-/* Rank 0 speaks for all. */
-static void send_error(ws_communicator *communicator, int kind, const ws_error *error) {
+/* Other ranks tell rank 0, which tells them all. */
+static void send_error(ws_communicator *communicator, int tag, const ws_error *error) {
     ws_error copy = *error;
-    ws_letter letter = {.kind = kind, .bytes = sizeof copy, .data = &copy};
-    if (communicator->ranks.rank) ws_send(communicator, 0, letter);
+    ws_message message = {.tag = tag, .bytes = sizeof copy, .data = &copy};
+    if (communicator->ranks.rank) ws_send(communicator, 0, message);
     for (int to = 1; !communicator->ranks.rank && to < communicator->ranks.count; to++)
-        ws_send(communicator, to, letter);
+        ws_send(communicator, to, message);
 }
 
-void ws_raise_alarm(ws_communicator *communicator, const ws_error *error) {
-    if (!communicator || !communicator->mpi || communicator->alarmed) return;
+void ws_abort_ranks(ws_communicator *communicator, const ws_error *error) {
+    if (!communicator || !communicator->mpi || communicator->aborted) return;
     bool own = communicator->fault.status == WS_OK;
-    communicator->alarmed = true;
+    communicator->aborted = true;
     if (own) communicator->fault = *error;
-    if (own || communicator->ranks.rank == 0) send_error(communicator, WS_MAIL_ALARM, &communicator->fault);
+    if (own || communicator->ranks.rank == 0) send_error(communicator, WS_TAG_ABORT, &communicator->fault);
 }
 
-static bool report_fault(ws_communicator *communicator, ws_error *error) {
+static bool no_abort(ws_communicator *communicator, ws_error *error) {
     if (communicator->fault.status == WS_OK) return true;
     *error = communicator->fault;
-    ws_raise_alarm(communicator, error);
+    ws_abort_ranks(communicator, error);
     return false;
 }
 
-bool ws_team_is_well(ws_communicator *communicator, ws_error *error) {
-    while (take_in(communicator)) {
+bool ws_poll_ranks(ws_communicator *communicator, ws_error *error) {
+    while (receive_any(communicator)) {
     }
-    return report_fault(communicator, error);
+    return no_abort(communicator, error);
 }
 
-bool ws_take_letter(ws_communicator *communicator, int from, int kind, ws_letter *letter) {
-    for (held_letter **link = &communicator->mailbox; *link; link = &(*link)->next) {
-        held_letter *held = *link;
-        if (held->letter.kind != kind || (from != WS_ANY_RANK && held->letter.from != from)) continue;
-        *letter = held->letter;
-        if (!(*link = held->next)) communicator->end = link;
-        free(held);
+bool ws_try_receive(ws_communicator *communicator, int from, int tag, ws_message *message) {
+    for (queued_message **link = &communicator->queue; *link; link = &(*link)->next) {
+        queued_message *queued = *link;
+        if (queued->message.tag != tag || (from != WS_ANY_RANK && queued->message.from != from)) continue;
+        *message = queued->message;
+        if (!(*link = queued->next)) communicator->end = link;
+        free(queued);
         return true;
     }
     return false;
 }
 
-bool ws_receive(ws_communicator *communicator, int from, int kind, ws_letter *letter, ws_error *error) {
-    for (int rounds = 0; !ws_take_letter(communicator, from, kind, letter);) {
-        if (!report_fault(communicator, error)) return false;
-        if (!take_in(communicator)) rest(&rounds);
+bool ws_receive(ws_communicator *communicator, int from, int tag, ws_message *message, ws_error *error) {
+    for (int rounds = 0; !ws_try_receive(communicator, from, tag, message);) {
+        if (!no_abort(communicator, error)) return false;
+        if (!receive_any(communicator)) back_off(&rounds);
     }
     return true;
 }
 
-bool ws_receive_sized(ws_communicator *communicator, int from, int kind, size_t bytes, ws_letter *letter,
+bool ws_receive_sized(ws_communicator *communicator, int from, int tag, size_t bytes, ws_message *message,
                       ws_error *error) {
-    if (!ws_receive(communicator, from, kind, letter, error)) return false;
-    if (letter->bytes == bytes) return true;
-    free(letter->data);
-    return report_fault(communicator, error) &&
+    if (!ws_receive(communicator, from, tag, message, error)) return false;
+    if (message->bytes == bytes) return true;
+    free(message->data);
+    return no_abort(communicator, error) &&
            ws_runtime_error(
                error, "rank %d runs another simulation; give every rank the same script, options and files",
                from);
 }
 
-bool ws_receive_into(ws_communicator *communicator, int from, int kind, void *data, size_t bytes,
+bool ws_receive_into(ws_communicator *communicator, int from, int tag, void *data, size_t bytes,
                      ws_error *error) {
-    ws_letter letter;
-    if (!ws_receive_sized(communicator, from, kind, bytes, &letter, error)) return false;
-    if (bytes) memcpy(data, letter.data, bytes);
-    free(letter.data);
+    ws_message message;
+    if (!ws_receive_sized(communicator, from, tag, bytes, &message, error)) return false;
+    if (bytes) memcpy(data, message.data, bytes);
+    free(message.data);
     return true;
 }
 
-static bool has_letter(const ws_communicator *communicator, int from, int kind) {
-    for (const held_letter *held = communicator->mailbox; held; held = held->next)
-        if (held->letter.from == from && held->letter.kind == kind) return true;
+static bool is_queued(const ws_communicator *communicator, int from, int tag) {
+    for (const queued_message *queued = communicator->queue; queued; queued = queued->next)
+        if (queued->message.from == from && queued->message.tag == tag) return true;
     return false;
 }
 
-static bool is_trade_over(ws_communicator *communicator) {
-    trade *t = &communicator->trade;
+static bool is_transfer_done(ws_communicator *communicator) {
+    transfer *t = &communicator->transfer;
     bool over = true;
-    while (take_in(communicator)) {
+    while (receive_any(communicator)) {
     }
-    for (int k = 0; k < t->count; k++) over &= has_gone(communicator, &t->out[k]) && !t->awaited[k];
+    for (int k = 0; k < t->count; k++) over &= is_sent(communicator, &t->out[k]) && !t->awaited[k];
     return over;
 }
 
 /* MPI moves large messages only while it is being called. The pauses leave the cores to the stepping. */
-static void *run_courier(void *context) {
+static void *drive_transfer(void *context) {
     enum { PAUSE = 100000, SECOND = 1000000000 };
     ws_communicator *communicator = context;
-    trade *t = &communicator->trade;
+    transfer *t = &communicator->transfer;
     pthread_mutex_lock(&t->lock);
-    while (!t->recalled && !is_trade_over(communicator)) {
+    while (!t->stopping && !is_transfer_done(communicator)) {
         struct timespec now;
         clock_gettime(CLOCK_REALTIME, &now);
         long later = now.tv_nsec + PAUSE;
-        pthread_cond_timedwait(&t->recall, &t->lock,
+        pthread_cond_timedwait(&t->wake, &t->lock,
                                &(struct timespec){now.tv_sec + later / SECOND, later % SECOND});
     }
     pthread_mutex_unlock(&t->lock);
     return NULL;
 }
 
-void ws_begin_trade(ws_communicator *communicator, const ws_traded *items, int count, bool in_background) {
-    trade *t = &communicator->trade;
+void ws_begin_sendrecv(ws_communicator *communicator, const ws_sendrecv *items, int count,
+                       bool in_background) {
+    transfer *t = &communicator->transfer;
     for (int k = 0; k < count; k++) {
-        const ws_traded *item = &items[k];
+        const ws_sendrecv *item = &items[k];
         t->in[k] =
-            (ws_letter){.kind = item->in_kind, .from = item->rank, .bytes = item->bytes, .data = item->in};
-        t->early[k] = has_letter(communicator, item->rank, item->in_kind); /* from a rank that is ahead */
+            (ws_message){.tag = item->in_tag, .from = item->rank, .bytes = item->bytes, .data = item->in};
+        t->early[k] = is_queued(communicator, item->rank, item->in_tag); /* from a rank that is ahead */
         t->awaited[k] = !t->early[k];
-        post(communicator, item->rank,
-             (ws_letter){.kind = item->out_kind, .bytes = item->bytes, .data = item->out}, &t->out[k]);
+        start_send(communicator, item->rank,
+                   (ws_message){.tag = item->out_tag, .bytes = item->bytes, .data = item->out}, &t->out[k]);
     }
     t->count = count;
-    t->recalled = false;
-    t->has_courier = in_background && ws_mpi_allows_threads(communicator->mpi) &&
-                     !pthread_create(&t->courier, NULL, run_courier, communicator);
+    t->stopping = false;
+    t->has_thread = in_background && ws_mpi_allows_threads(communicator->mpi) &&
+                    !pthread_create(&t->progress_thread, NULL, drive_transfer, communicator);
 }
 
-static void recall_courier(trade *t) {
+static void stop_thread(transfer *t) {
     pthread_mutex_lock(&t->lock);
-    t->recalled = true;
-    pthread_cond_signal(&t->recall);
+    t->stopping = true;
+    pthread_cond_signal(&t->wake);
     pthread_mutex_unlock(&t->lock);
-    pthread_join(t->courier, NULL);
+    pthread_join(t->progress_thread, NULL);
 }
 
-bool ws_end_trade(ws_communicator *communicator, ws_error *error) {
-    trade *t = &communicator->trade;
-    if (t->has_courier) recall_courier(t);
+bool ws_end_sendrecv(ws_communicator *communicator, ws_error *error) {
+    transfer *t = &communicator->transfer;
+    if (t->has_thread) stop_thread(t);
     bool ok = true;
     for (int k = 0; k < t->count; k++) {
-        const ws_letter *in = &t->in[k];
-        for (int rounds = 0; ok && t->awaited[k] && !has_letter(communicator, in->from, in->kind);)
-            if ((ok = report_fault(communicator, error)) && !take_in(communicator)) rest(&rounds);
+        const ws_message *in = &t->in[k];
+        for (int rounds = 0; ok && t->awaited[k] && !is_queued(communicator, in->from, in->tag);)
+            if ((ok = no_abort(communicator, error)) && !receive_any(communicator)) back_off(&rounds);
         /* One of another size is still awaited, and is refused here. */
         if (ok && (t->early[k] || t->awaited[k]))
-            ok = ws_receive_into(communicator, in->from, in->kind, in->data, in->bytes, error);
+            ok = ws_receive_into(communicator, in->from, in->tag, in->data, in->bytes, error);
     }
-    for (int k = 0; k < t->count; k++) see_off(communicator, &t->out[k]);
+    for (int k = 0; k < t->count; k++) finish_send(communicator, &t->out[k]);
     t->count = 0;
-    return ok && report_fault(communicator, error);
+    return ok && no_abort(communicator, error);
 }
 
 /* Rank 0 goes last, so that it can give its message before the launcher sees any rank fail. */
-static void say_farewell(ws_communicator *communicator, const ws_error *last) {
+static void close_together(ws_communicator *communicator, const ws_error *last) {
     bool first = communicator->ranks.rank == 0;
-    if (first && !communicator->alarmed) send_error(communicator, WS_MAIL_ALARM, last);
-    if (!first) send_error(communicator, WS_MAIL_FAREWELL, last);
+    if (first && !communicator->aborted) send_error(communicator, WS_TAG_ABORT, last);
+    if (!first) send_error(communicator, WS_TAG_CLOSE, last);
     for (int rounds = 0;
-         communicator->farewells < (first ? communicator->ranks.count - 1 : 1) && !communicator->deaf;)
-        if (!take_in(communicator)) rest(&rounds);
-    if (first) send_error(communicator, WS_MAIL_FAREWELL, last);
-    if (communicator->deaf) return;
-    ws_mpi_cancel(communicator->mpi, &communicator->listening);
+         communicator->closed_ranks < (first ? communicator->ranks.count - 1 : 1) && !communicator->broken;)
+        if (!receive_any(communicator)) back_off(&rounds);
+    if (first) send_error(communicator, WS_TAG_CLOSE, last);
+    if (communicator->broken) return;
+    ws_mpi_cancel(communicator->mpi, &communicator->header_request);
     ws_close_mpi(communicator->mpi);
 }
 
 void ws_close_communicator(ws_communicator *communicator, const ws_error *last) {
     if (!communicator) return;
-    if (communicator->mpi && !ws_mpi_has_ended(communicator->mpi)) say_farewell(communicator, last);
-    pthread_mutex_destroy(&communicator->trade.lock);
-    pthread_cond_destroy(&communicator->trade.recall);
-    for (held_letter *next; communicator->mailbox; communicator->mailbox = next) {
-        next = communicator->mailbox->next;
-        free(communicator->mailbox->letter.data);
-        free(communicator->mailbox);
+    if (communicator->mpi && !ws_mpi_has_ended(communicator->mpi)) close_together(communicator, last);
+    pthread_mutex_destroy(&communicator->transfer.lock);
+    pthread_cond_destroy(&communicator->transfer.wake);
+    for (queued_message *next; communicator->queue; communicator->queue = next) {
+        next = communicator->queue->next;
+        free(communicator->queue->message.data);
+        free(communicator->queue);
     }
     free(communicator);
 }

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-/* A letter's first number. The others are the shot, the quantity and the time. */
+/* A message's first number. The others are the shot, the quantity and the time. */
 typedef enum { TRACES, SNAPSHOT, FINAL, SAVE, LOAD, DONE, MORE } subject;
 
 typedef struct {
@@ -41,60 +41,60 @@ static bool finish_shot(dealer *d, int shot, ws_error *error) {
 }
 
 static bool send_state(const dealer *d, int to, int shot, ws_error *error) {
-    ws_letter reply = {.kind = WS_MAIL_WORK};
+    ws_message reply = {.tag = WS_TAG_WORK};
     if (!d->sink->load_state(d->sink->context, shot, &reply.data, &reply.bytes, error)) return false;
     ws_send(d->communicator, to, reply);
     free(reply.data);
     return true;
 }
 
-static bool answer(dealer *d, const ws_letter *letter, ws_error *error) {
+static bool answer(dealer *d, const ws_message *message, ws_error *error) {
     const ws_sink *sink = d->sink;
     const ws_job *job = &d->plan->job;
-    int shot = letter->numbers[1], which = letter->numbers[2];
-    subject about = (subject)letter->numbers[0];
+    int shot = message->numbers[1], which = message->numbers[2];
+    subject about = (subject)message->numbers[0];
     ws_array values = ws_grid_array(job, about == FINAL ? job->grid_size : job->view_size,
-                                    d->plan->descriptor.type, letter->data);
+                                    d->plan->descriptor.type, message->data);
     if (about == TRACES) {
         values.rank = 2;
         values.shape[0] = (size_t)d->plan->problem->shots[shot].receiver_count;
         values.shape[1] = (size_t)d->plan->report.samples;
     }
-    if (about <= FINAL && ws_array_bytes(&values) != letter->bytes)
+    if (about <= FINAL && ws_array_bytes(&values) != message->bytes)
         return ws_runtime_error(error, "rank %d's results for shot %d have another shape than rank 0's",
-                                letter->from, shot);
+                                message->from, shot);
     switch (about) {
     case TRACES: return sink->traces(sink->context, shot, which, &values, error);
-    case SNAPSHOT: return sink->snapshot(sink->context, shot, which, letter->numbers[3], &values, error);
+    case SNAPSHOT: return sink->snapshot(sink->context, shot, which, message->numbers[3], &values, error);
     case FINAL: return sink->final(sink->context, shot, which, &values, error);
-    case SAVE: return sink->save_state(sink->context, shot, letter->data, letter->bytes, error);
-    case LOAD: return send_state(d, letter->from, shot, error);
+    case SAVE: return sink->save_state(sink->context, shot, message->data, message->bytes, error);
+    case LOAD: return send_state(d, message->from, shot, error);
     case DONE: return finish_shot(d, shot, error);
     default: break;
     }
     ws_span hand = next_hand(d, which, d->ranks.count);
     d->working -= hand.count == 0;
-    ws_send(d->communicator, letter->from,
-            (ws_letter){.kind = WS_MAIL_WORK, .bytes = sizeof hand, .data = &hand});
+    ws_send(d->communicator, message->from,
+            (ws_message){.tag = WS_TAG_WORK, .bytes = sizeof hand, .data = &hand});
     return true;
 }
 
 /* With `to_the_end`, until every rank has been told that no shot is left. A rank at the end of its hand has
- * several letters to send, and is heard out, since each would otherwise wait for a chunk of rank 0's steps.
+ * several messages to send, and is heard out, since each would otherwise wait for a chunk of rank 0's steps.
  */
 static bool serve(dealer *d, bool to_the_end, ws_error *error) {
     for (int speaker = WS_ANY_RANK; d->working;) {
-        ws_letter letter;
-        if (!ws_team_is_well(d->communicator, error)) return false;
-        if (!ws_take_letter(d->communicator, speaker, WS_MAIL_WORK, &letter)) {
+        ws_message message;
+        if (!ws_poll_ranks(d->communicator, error)) return false;
+        if (!ws_try_receive(d->communicator, speaker, WS_TAG_WORK, &message)) {
             if (!to_the_end && speaker == WS_ANY_RANK) break;
-            if (!ws_receive(d->communicator, speaker, WS_MAIL_WORK, &letter, error)) return false;
+            if (!ws_receive(d->communicator, speaker, WS_TAG_WORK, &message, error)) return false;
         }
-        bool ends_hand = letter.numbers[0] == TRACES || letter.numbers[0] == DONE;
+        bool ends_hand = message.numbers[0] == TRACES || message.numbers[0] == DONE;
         speaker =
-            ends_hand && !to_the_end && !d->order->loads && !d->plan->aperture ? letter.from : WS_ANY_RANK;
-        bool ok = answer(d, &letter, error);
-        free(letter.data);
+            ends_hand && !to_the_end && !d->order->loads && !d->plan->aperture ? message.from : WS_ANY_RANK;
+        bool ok = answer(d, &message, error);
+        free(message.data);
         if (!ok) return false;
     }
     return true;
@@ -102,7 +102,7 @@ static bool serve(dealer *d, bool to_the_end, ws_error *error) {
 
 static bool on_progress(void *context, double done, double total) {
     dealer *d = context;
-    if (!ws_team_is_well(d->communicator, &d->fault) || !serve(d, false, &d->fault)) return false;
+    if (!ws_poll_ranks(d->communicator, &d->fault) || !serve(d, false, &d->fault)) return false;
     double shot = total / d->hand.count, share = d->finished * shot + done, all = d->order->count * shot;
     return !d->observer.progress || d->observer.progress(d->observer.context, share < all ? share : all, all);
 }
@@ -120,40 +120,40 @@ static bool is_in_hand(void *context, int shot) {
     return false;
 }
 
-static bool report(dealer *d, ws_letter letter, ws_error *error) {
-    letter.kind = WS_MAIL_WORK;
-    if (d->ranks.rank == 0) return answer(d, &letter, error);
-    ws_send(d->communicator, 0, letter);
+static bool report(dealer *d, ws_message message, ws_error *error) {
+    message.tag = WS_TAG_WORK;
+    if (d->ranks.rank == 0) return answer(d, &message, error);
+    ws_send(d->communicator, 0, message);
     return true;
 }
 
 static bool on_traces(void *d, int shot, int which, const ws_array *values, ws_error *error) {
-    return report(d, (ws_letter){0, 0, {TRACES, shot, which}, ws_array_bytes(values), values->data}, error);
+    return report(d, (ws_message){0, 0, {TRACES, shot, which}, ws_array_bytes(values), values->data}, error);
 }
 
 static bool on_snapshot(void *d, int shot, int which, int time, const ws_array *values, ws_error *error) {
-    return report(d, (ws_letter){0, 0, {SNAPSHOT, shot, which, time}, ws_array_bytes(values), values->data},
+    return report(d, (ws_message){0, 0, {SNAPSHOT, shot, which, time}, ws_array_bytes(values), values->data},
                   error);
 }
 
 static bool on_final(void *d, int shot, int which, const ws_array *values, ws_error *error) {
-    return report(d, (ws_letter){0, 0, {FINAL, shot, which}, ws_array_bytes(values), values->data}, error);
+    return report(d, (ws_message){0, 0, {FINAL, shot, which}, ws_array_bytes(values), values->data}, error);
 }
 
 static bool on_save(void *d, int shot, const void *bytes, size_t count, ws_error *error) {
-    return report(d, (ws_letter){0, 0, {SAVE, shot}, count, (void *)bytes}, error);
+    return report(d, (ws_message){0, 0, {SAVE, shot}, count, (void *)bytes}, error);
 }
 
 static bool on_done(void *d, int shot, ws_error *error) {
-    return report(d, (ws_letter){.numbers = {DONE, shot}}, error);
+    return report(d, (ws_message){.numbers = {DONE, shot}}, error);
 }
 
 static bool on_load(void *context, int shot, void **bytes, size_t *count, ws_error *error) {
     dealer *d = context;
     if (d->ranks.rank == 0) return d->sink->load_state(d->sink->context, shot, bytes, count, error);
-    ws_letter reply;
-    if (!report(d, (ws_letter){.numbers = {LOAD, shot}}, error) ||
-        !ws_receive(d->communicator, 0, WS_MAIL_WORK, &reply, error))
+    ws_message reply;
+    if (!report(d, (ws_message){.numbers = {LOAD, shot}}, error) ||
+        !ws_receive(d->communicator, 0, WS_TAG_WORK, &reply, error))
         return false;
     *bytes = reply.data;
     *count = reply.bytes;
@@ -162,8 +162,8 @@ static bool on_load(void *context, int shot, void **bytes, size_t *count, ws_err
 
 static bool draw(dealer *d, int batch, ws_error *error) {
     if (d->ranks.rank)
-        return report(d, (ws_letter){.numbers = {MORE, 0, batch}}, error) &&
-               ws_receive_into(d->communicator, 0, WS_MAIL_WORK, &d->hand, sizeof d->hand, error);
+        return report(d, (ws_message){.numbers = {MORE, 0, batch}}, error) &&
+               ws_receive_into(d->communicator, 0, WS_TAG_WORK, &d->hand, sizeof d->hand, error);
     if (!serve(d, false, error)) return false;
     d->hand = next_hand(d, batch, d->ranks.count);
     return true;

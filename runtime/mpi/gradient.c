@@ -28,7 +28,7 @@ bool ws_agree_on_budget(ws_gradient *gradient, ws_error *error) {
     ws_gradient_budget *all = calloc((size_t)report->ranks, sizeof *all), *own = &gradient->budget;
     if (!all) return ws_out_of_memory(error);
     all[ws_ranks_of(gradient->communicator).rank] = *own;
-    bool ok = ws_pool_bytes(gradient->communicator, all, (size_t)report->ranks * sizeof *all, error);
+    bool ok = ws_allreduce_or(gradient->communicator, all, (size_t)report->ranks * sizeof *all, error);
     /* Slabs must step alike, so all take the budget of the one that is shortest of room. */
     const ws_gradient_budget *tightest = all;
     for (const ws_gradient_budget *other = all; other < all + report->ranks; other++)
@@ -49,8 +49,8 @@ bool ws_reload_gradient_plan(ws_gradient *gradient, ws_error *error) {
     ws_model_facts facts;
     return ws_survey_together(domain, &facts, error) &&
            ws_check_stable(domain->whole, &facts, domain->whole->job.dt, error) &&
-           ws_agree_on_outcome(gradient->communicator,
-                               ws_reload_plan(gradient->plan, &gradient->model, error), error);
+           ws_allreduce_ok(gradient->communicator, ws_reload_plan(gradient->plan, &gradient->model, error),
+                           error);
 }
 
 void ws_unsplit_gradient(ws_gradient *gradient) {
@@ -81,7 +81,7 @@ bool ws_join_series(const ws_sweep *sweep, int shot, const ws_array *series) {
         for (size_t step = 0; step < series->shape[0]; step++)
             ws_array_set((ws_array *)series, step * rows + row, 0);
     }
-    return ws_pool_bytes(domain->communicator, series->data, ws_array_bytes(series), sweep->error);
+    return ws_allreduce_or(domain->communicator, series->data, ws_array_bytes(series), sweep->error);
 }
 
 bool ws_leave_slab(const ws_gradient *gradient, bool whole, ws_array *values, ws_error *error) {

@@ -4,9 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Handles of both kinds travel in one register, and an int that is stored fills the low half of a zeroed one.
- */
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(ws_mpi_handle) == 8, "see above");
+/* Either kind of handle is passed in one register, and MPICH stores its int in the low half of ours. */
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(ws_mpi_handle) == 8, "MPI handles");
 
 #define CALLS(X)                                                                                             \
     X(start, MPI_Init_thread, (int *, char ***, int, int *))                                                 \
@@ -88,12 +87,12 @@ static bool load(ws_mpi *mpi, ws_error *error) {
     return true;
 }
 
-static bool went_well(ws_mpi *mpi, int status) {
+static bool succeeded(ws_mpi *mpi, int status) {
     if (!mpi->fault) mpi->fault = status;
     return !mpi->fault;
 }
 
-bool ws_mpi_is_well(const ws_mpi *mpi, ws_error *error) {
+bool ws_mpi_ok(const ws_mpi *mpi, ws_error *error) {
     char text[4096] = ""; /* well above either MPI_MAX_ERROR_STRING */
     if (!mpi->fault) return true;
     mpi->error_text(mpi->fault, text, &(int){0});
@@ -120,12 +119,12 @@ static bool start(ws_mpi *mpi, ws_ranks *ranks, ws_error *error) {
             error, WS_NOWHERE,
             "MPI was started for another thread alone; split on that thread, or start MPI with "
             "MPI_THREAD_SERIALIZED");
-    /* The copy would inherit the caller's way with faults, which may be to end the process. */
-    if (went_well(mpi, mpi->duplicate(mpi->world, &mpi->own)) &&
-        went_well(mpi, mpi->on_error(mpi->own, mpi->errors_return)) &&
-        went_well(mpi, mpi->rank(mpi->own, &ranks->rank)))
-        went_well(mpi, mpi->count(mpi->own, &ranks->count));
-    return ws_mpi_is_well(mpi, error);
+    /* The copy would inherit the caller's error handler, which may end the process. */
+    if (succeeded(mpi, mpi->duplicate(mpi->world, &mpi->own)) &&
+        succeeded(mpi, mpi->on_error(mpi->own, mpi->errors_return)) &&
+        succeeded(mpi, mpi->rank(mpi->own, &ranks->rank)))
+        succeeded(mpi, mpi->count(mpi->own, &ranks->count));
+    return ws_mpi_ok(mpi, error);
 }
 
 bool ws_open_mpi(ws_mpi **mpi, ws_ranks *ranks, ws_error *error) {
@@ -186,9 +185,9 @@ void ws_mpi_receive(ws_mpi *mpi, int from, int tag, void *data, int bytes, ws_mp
 }
 
 bool ws_mpi_is_done(ws_mpi *mpi, ws_mpi_handle *request) {
-    int64_t status[8]; /* room for either kind */
+    int64_t status[8]; /* room for either tag */
     int done = 0;
-    return mpi->fault || !went_well(mpi, mpi->test(request, &done, status)) || done;
+    return mpi->fault || !succeeded(mpi, mpi->test(request, &done, status)) || done;
 }
 
 void ws_mpi_cancel(ws_mpi *mpi, ws_mpi_handle *request) {

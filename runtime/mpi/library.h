@@ -1,7 +1,7 @@
 /* The few calls of MPI that a communicator needs. The library is loaded at run time, so that one program
  * starts without it, and runs under either of its two binary interfaces: Open MPI's and MPICH's. */
-#ifndef WS_MPI_H
-#define WS_MPI_H
+#ifndef WS_MPI_LIBRARY_H
+#define WS_MPI_LIBRARY_H
 
 #include "codegen/support/error.h"
 
@@ -27,7 +27,7 @@ void ws_close_mpi(ws_mpi *mpi);
 bool ws_mpi_allows_threads(const ws_mpi *mpi);
 /* By the caller's own MPI_Finalize. No other call is allowed then. */
 bool ws_mpi_has_ended(const ws_mpi *mpi);
-bool ws_mpi_is_well(const ws_mpi *mpi, ws_error *error);
+bool ws_mpi_ok(const ws_mpi *mpi, ws_error *error);
 
 /* A send completes only once it is being received. After a fault these do nothing, and every request is done.
  */

@@ -32,7 +32,7 @@ static bool check_alike(ws_split_plan *split, ws_error *error) {
             return ws_input_error(
                 error, WS_NOWHERE,
                 "this is not rank 0's simulation; give every rank the same script, options and files");
-    return ws_agree(split->communicator, error);
+    return ws_barrier(split->communicator, error);
 }
 
 ws_split_plan *ws_plan_split(const ws_problem *problem, const ws_settings *settings, ws_error *error) {
@@ -82,7 +82,7 @@ bool ws_run_split(ws_split_plan *split, const ws_sink *sink, ws_error *error) {
     ok = ok && (split->domain ? ws_run_domain(split->domain, &order, sink, error)
                               : ws_deal_shots(split->plan, split->communicator, &order, sink, error));
     free(shots);
-    return ok && ws_agree(split->communicator, error);
+    return ok && ws_barrier(split->communicator, error);
 }
 
 void ws_free_split(ws_split_plan *split) {

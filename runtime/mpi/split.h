@@ -1,5 +1,5 @@
 /* One problem, planned and run by a communicator of ranks with the bits of one process. Every rank makes the
- * same calls, and raises the alarm after a fault. */
+ * same calls, and aborts the others after an error. */
 #ifndef WS_SPLIT_H
 #define WS_SPLIT_H
 

@@ -12,7 +12,7 @@
 enum { MOST_PARTS = 2 + WS_MAX_FIELDS };
 
 typedef struct {
-    ws_letter parts[MOST_PARTS];
+    ws_message parts[MOST_PARTS];
 } share;
 
 typedef struct ws_tally {
@@ -114,36 +114,36 @@ static bool take_batch(ws_sweep *sweep, int from) {
     tally *t = sweep->tally;
     ws_span hand = t->offered[from];
     t->offered[from].count = 0;
-    ws_send(t->communicator, from, (ws_letter){.kind = WS_MAIL_TURN});
+    ws_send(t->communicator, from, (ws_message){.tag = WS_TAG_READY});
     for (int shot = hand.first; shot < hand.first + hand.count; shot++) {
         share *s = keep(t, shot);
         if (!s) return ws_out_of_memory(sweep->error);
         for (int k = 0; k <= t->count; k++) {
-            ws_letter letter;
-            if (!(k < t->count ? ws_receive_sized(t->communicator, from, WS_MAIL_TOTALS,
-                                                  ws_array_bytes(&t->totals[k]), &letter, sweep->error)
-                               : ws_receive(t->communicator, from, WS_MAIL_TOTALS, &letter, sweep->error)))
+            ws_message message;
+            if (!(k < t->count ? ws_receive_sized(t->communicator, from, WS_TAG_TOTALS,
+                                                  ws_array_bytes(&t->totals[k]), &message, sweep->error)
+                               : ws_receive(t->communicator, from, WS_TAG_TOTALS, &message, sweep->error)))
                 return false;
-            s->parts[k] = letter;
+            s->parts[k] = message;
         }
         add_early_shares(sweep);
     }
     sweep->done += sweep->total * hand.count / t->shots;
     hand = ws_next_hand(&t->dealt, t->shots, sweep->forward.capacity, t->ranks.count);
-    ws_send(t->communicator, from, (ws_letter){.kind = WS_MAIL_WORK, .bytes = sizeof hand, .data = &hand});
+    ws_send(t->communicator, from, (ws_message){.tag = WS_TAG_WORK, .bytes = sizeof hand, .data = &hand});
     return true;
 }
 
-static void note_offer(tally *t, ws_letter letter) {
-    t->offered[letter.from] = (ws_span){letter.numbers[0], letter.numbers[1]};
-    free(letter.data);
+static void note_offer(tally *t, ws_message message) {
+    t->offered[message.from] = (ws_span){message.numbers[0], message.numbers[1]};
+    free(message.data);
 }
 
 /* Takes the batches on offer that there is room for, the earliest first. */
 static bool take_offers(ws_sweep *sweep) {
     tally *t = sweep->tally;
-    for (ws_letter letter; ws_take_letter(t->communicator, WS_ANY_RANK, WS_MAIL_WORK, &letter);)
-        note_offer(t, letter);
+    for (ws_message message; ws_try_receive(t->communicator, WS_ANY_RANK, WS_TAG_WORK, &message);)
+        note_offer(t, message);
     for (;;) {
         int first = 0;
         for (int rank = 1; rank < t->ranks.count; rank++)
@@ -157,15 +157,15 @@ static bool take_offers(ws_sweep *sweep) {
 /* Until there is room for a batch. */
 static bool serve(ws_sweep *sweep, ws_span hand) {
     tally *t = sweep->tally;
-    for (ws_letter letter; take_offers(sweep); note_offer(t, letter)) {
+    for (ws_message message; take_offers(sweep); note_offer(t, message)) {
         if (has_room(t, hand)) return true;
-        if (!ws_receive(t->communicator, WS_ANY_RANK, WS_MAIL_WORK, &letter, sweep->error)) return false;
+        if (!ws_receive(t->communicator, WS_ANY_RANK, WS_TAG_WORK, &message, sweep->error)) return false;
     }
     return false;
 }
 
 bool ws_sweep_is_well(ws_sweep *sweep) {
-    return (!sweep->gradient->communicator || ws_team_is_well(sweep->gradient->communicator, sweep->error)) &&
+    return (!sweep->gradient->communicator || ws_poll_ranks(sweep->gradient->communicator, sweep->error)) &&
            (!sweep->tally || sweep->tally->ranks.rank || take_offers(sweep));
 }
 
@@ -188,8 +188,8 @@ static bool take_own(ws_sweep *sweep, const share *own, int shot) {
 static bool await_turn(ws_sweep *sweep) {
     tally *t = sweep->tally;
     if (t->ranks.rank == 0) return serve(sweep, t->hand);
-    ws_send(t->communicator, 0, (ws_letter){.kind = WS_MAIL_WORK, .numbers = {t->hand.first, t->hand.count}});
-    return ws_receive_into(t->communicator, 0, WS_MAIL_TURN, NULL, 0, sweep->error);
+    ws_send(t->communicator, 0, (ws_message){.tag = WS_TAG_WORK, .numbers = {t->hand.first, t->hand.count}});
+    return ws_receive_into(t->communicator, 0, WS_TAG_READY, NULL, 0, sweep->error);
 }
 
 bool ws_hand_in_shot(ws_sweep *sweep, int slot) {
@@ -199,10 +199,10 @@ bool ws_hand_in_shot(ws_sweep *sweep, int slot) {
     if (slot == 0 && !await_turn(sweep)) return false;
     share own = {0};
     for (int k = 0; k < t->count; k++)
-        own.parts[k] = (ws_letter){
-            .kind = WS_MAIL_TOTALS, .bytes = ws_array_bytes(&t->totals[k]), .data = t->totals[k].data};
+        own.parts[k] = (ws_message){
+            .tag = WS_TAG_TOTALS, .bytes = ws_array_bytes(&t->totals[k]), .data = t->totals[k].data};
     own.parts[t->count] =
-        (ws_letter){.kind = WS_MAIL_TOTALS, .bytes = t->additions.length, .data = t->additions.data};
+        (ws_message){.tag = WS_TAG_TOTALS, .bytes = t->additions.length, .data = t->additions.data};
     for (int k = 0; t->ranks.rank && k <= t->count; k++) ws_send(t->communicator, 0, own.parts[k]);
     bool ok = t->ranks.rank || take_own(sweep, &own, t->hand.first + slot);
     for (int k = 0; k < t->count; k++) memset(t->totals[k].data, 0, ws_array_bytes(&t->totals[k]));
@@ -218,7 +218,7 @@ bool ws_draw_batch(ws_sweep *sweep, int shots, ws_span *hand) {
         return true;
     }
     if (hand->count && t->ranks.rank &&
-        !ws_receive_into(t->communicator, 0, WS_MAIL_WORK, &t->hand, sizeof t->hand, sweep->error))
+        !ws_receive_into(t->communicator, 0, WS_TAG_WORK, &t->hand, sizeof t->hand, sweep->error))
         return false;
     if (hand->count && !t->ranks.rank) {
         if (!ws_sweep_is_well(sweep)) return false;

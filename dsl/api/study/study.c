@@ -156,8 +156,8 @@ bool ws_api_job_study(wavesmith *w, ws_context *job, const ws_choices *choices, 
                       .kind = kind,
                       .observer = {on_note, on_warning, on_progress, task}};
     bool split = ws_choices_split(choices);
-    bool ok = carry_out(task, loss, error) && (!split || ws_agree(choices->communicator, error));
-    if (!ok && split) ws_raise_alarm(choices->communicator, error);
+    bool ok = carry_out(task, loss, error) && (!split || ws_barrier(choices->communicator, error));
+    if (!ok && split) ws_abort_ranks(choices->communicator, error);
     if (!ok) ws_results_free(&job->results);
     ws_folder_close(task->folder);
     ws_model_notes_free(task->model_notes);

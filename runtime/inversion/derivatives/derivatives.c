@@ -163,7 +163,7 @@ static bool sum_with_gradient(summation *sum, ws_error *error) {
     const ws_array *wavelets = &sum->gradient->of[WS_WAVELETS];
     return ws_take_gradient(d->reverse, &loss, sum->gradient->of, error) &&
            (!ws_is_split(&d->settings) || !wavelets->data ||
-            ws_pool_bytes(d->settings.communicator, wavelets->data, ws_array_bytes(wavelets), error));
+            ws_allreduce_or(d->settings.communicator, wavelets->data, ws_array_bytes(wavelets), error));
 }
 
 static int results_a_shot(const ws_problem *problem) { return problem->record_count + problem->final_count; }
@@ -235,7 +235,7 @@ bool ws_sum_over_shots(ws_derivatives *d, const ws_objective *objective, double 
     release_held(&sum);
     ws_variation_free(&unwanted);
     if (ok && ws_is_split(&d->settings) && !in_slabs)
-        ok = ws_pool_bytes(d->settings.communicator, sum.shares, shots * sizeof *sum.shares, error);
+        ok = ws_allreduce_or(d->settings.communicator, sum.shares, shots * sizeof *sum.shares, error);
     if (!ok && gradient) ws_variation_free(gradient);
     d->stepping += ws_plan_report(plan)->seconds.stepping;
     *value = 0;

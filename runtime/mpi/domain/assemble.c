@@ -25,7 +25,7 @@ static bool on_traces(void *context, int shot, int which, const ws_array *values
     const ws_domain *domain = a->domain;
     if (domain->rank) {
         ws_send(domain->communicator, 0,
-                (ws_letter){.kind = WS_MAIL_PIECE, .bytes = ws_array_bytes(values), .data = values->data});
+                (ws_message){.tag = WS_TAG_GATHER, .bytes = ws_array_bytes(values), .data = values->data});
         return true;
     }
     const ws_shot *given = &domain->whole->problem->shots[shot];
@@ -38,18 +38,18 @@ static bool on_traces(void *context, int shot, int which, const ws_array *values
     for (int r = 0; ok && r < given->receiver_count; r++)
         owners[r] = ws_owner_of(domain->whole, &domain->cuts, &given->receivers[r]);
     for (int rank = 0; ok && rank < domain->cuts.count; rank++) {
-        ws_letter letter = {.bytes = ws_array_bytes(values)};
-        ok = !rank || ws_receive(domain->communicator, rank, WS_MAIL_PIECE, &letter, error);
-        const char *from = rank ? letter.data : values->data;
+        ws_message message = {.bytes = ws_array_bytes(values)};
+        ok = !rank || ws_receive(domain->communicator, rank, WS_TAG_GATHER, &message, error);
+        const char *from = rank ? message.data : values->data;
         size_t used = 0;
         for (int r = 0; ok && r < given->receiver_count; r++) {
             if (owners[r] != rank) continue;
-            ok = used + trace <= letter.bytes ||
+            ok = used + trace <= message.bytes ||
                  ws_runtime_error(error, "rank %d has other receivers than rank 0", rank);
             if (ok) memcpy((char *)all.data + (size_t)r * trace, from + used, trace);
             used += trace;
         }
-        free(letter.data);
+        free(message.data);
     }
     ok = ok && a->sink->traces(a->sink->context, shot, which, &all, error);
     ws_array_free(&all);
@@ -105,11 +105,10 @@ static bool hand_in(picture p, const ws_array *values, int first, ws_error *erro
     const ws_sink *sink = p.a->sink;
     ws_array shape = p.all = ws_grid_array(&domain->whole->job, size_of(&p), values->type, NULL);
     bool assembles = domain->rank == 0 && !sink->planes;
-    bool ok =
-        (!assembles || ws_array_create(&p.all, shape.rank, shape.shape, shape.type, error)) &&
-        ws_gather_in_turn(domain->communicator, domain->cuts.count,
-                          (const char *)values->data + (size_t)first * plane_bytes(&p),
-                          (size_t)share_of(&p, domain->rank).count * plane_bytes(&p), take_planes, &p, error);
+    bool ok = (!assembles || ws_array_create(&p.all, shape.rank, shape.shape, shape.type, error)) &&
+              ws_gather(domain->communicator, domain->cuts.count,
+                        (const char *)values->data + (size_t)first * plane_bytes(&p),
+                        (size_t)share_of(&p, domain->rank).count * plane_bytes(&p), take_planes, &p, error);
     if (ok && assembles)
         ok = p.time < 0 ? sink->final(sink->context, p.shot, p.which, &p.all, error)
                         : sink->snapshot(sink->context, p.shot, p.which, p.time, &p.all, error);
@@ -149,7 +148,7 @@ static bool agree_on_batch(const ws_domain *domain, int *batch, ws_error *error)
     int ranks = ws_ranks_of(domain->communicator).count, *batches = calloc((size_t)ranks, sizeof *batches);
     if (!batches) return ws_out_of_memory(error);
     batches[domain->rank] = domain->plan ? domain->plan->schedule.batch : INT_MAX;
-    bool ok = ws_pool_bytes(domain->communicator, batches, (size_t)ranks * sizeof *batches, error);
+    bool ok = ws_allreduce_or(domain->communicator, batches, (size_t)ranks * sizeof *batches, error);
     *batch = INT_MAX;
     for (int rank = 0; rank < ranks; rank++) *batch = ws_min(*batch, batches[rank]);
     free(batches);

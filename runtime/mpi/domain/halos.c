@@ -74,16 +74,16 @@ static int neighbour(const halos *h, int side) {
 }
 
 static void begin_trade(halos *h, ws_engine *engine) {
-    ws_traded items[WS_MOST_TRADED];
+    ws_sendrecv items[WS_MAX_SENDRECV];
     int count = 0;
     for (int side = 0; side < 2; side++) {
         if (neighbour(h, side) < 0) continue;
         if (!engine->on_host) engine->download(engine, h->staging[side][OUT], h->packed[side][OUT], h->bytes);
-        items[count++] = (ws_traded){neighbour(h, side), WS_MAIL_HALO + !side,  WS_MAIL_HALO + side,
-                                     h->bytes,           h->staging[side][OUT], h->staging[side][IN]};
+        items[count++] = (ws_sendrecv){neighbour(h, side), WS_TAG_HALO + !side,   WS_TAG_HALO + side,
+                                       h->bytes,           h->staging[side][OUT], h->staging[side][IN]};
     }
     if ((h->trading = ws_engine_ok(engine)))
-        ws_begin_trade(h->domain->communicator, items, count, engine->on_host);
+        ws_begin_sendrecv(h->domain->communicator, items, count, engine->on_host);
 }
 
 /* A GPU steps by itself, so this thread can wait for the planes and trade them once the steps are launched.
@@ -100,7 +100,7 @@ static void end(ws_flight *flight, int step) {
     ws_engine *engine = flight->engine;
     ws_error fault;
     if (!engine->on_host) begin_trade(h, engine);
-    if (h->trading && !ws_end_trade(h->domain->communicator, &fault) && ws_engine_ok(engine))
+    if (h->trading && !ws_end_sendrecv(h->domain->communicator, &fault) && ws_engine_ok(engine))
         engine->error = fault;
     for (int side = 0; side < 2; side++) {
         if (neighbour(h, side) < 0) continue;

@@ -92,14 +92,14 @@ ws_array ws_planes_of(const ws_portion *portion, const ws_array *values, int fir
 static double *new_numbers(const ws_portion *portion, size_t count) {
     double *numbers = calloc(count + 1, sizeof *numbers);
     ws_error error;
-    if (!numbers && !ws_out_of_memory(&error)) ws_raise_alarm(portion->communicator, &error);
+    if (!numbers && !ws_out_of_memory(&error)) ws_abort_ranks(portion->communicator, &error);
     return numbers;
 }
 
 static bool pool_numbers(const ws_portion *portion, double *numbers, int count) {
     ws_error error;
-    if (ws_pool_bytes(portion->communicator, numbers, (size_t)count * sizeof *numbers, &error)) return true;
-    ws_raise_alarm(portion->communicator, &error);
+    if (ws_allreduce_or(portion->communicator, numbers, (size_t)count * sizeof *numbers, &error)) return true;
+    ws_abort_ranks(portion->communicator, &error);
     return false;
 }
 
@@ -149,7 +149,7 @@ uint64_t ws_hash_planes(const ws_portion *portion, uint64_t hash, const ws_array
 }
 
 bool ws_all_ok(const ws_portion *portion, bool ok, ws_error *error) {
-    return portion->communicator ? ws_agree_on_outcome(portion->communicator, ok, error) : ok;
+    return portion->communicator ? ws_allreduce_ok(portion->communicator, ok, error) : ok;
 }
 
 /* Planes from `first` on, of the values from `column` on in each. */
@@ -191,14 +191,14 @@ static bool transpose(const ws_portion *portion, sheet from, sheet to, bool back
         }
         if (!(out.values = malloc(bytes_of(out) + 1))) return ws_out_of_memory(error);
         copy_part(out, from, out);
-        ws_letter letter = {.kind = WS_MAIL_PLANES, .bytes = bytes_of(out), .data = out.values};
-        ws_send(portion->communicator, next, letter);
+        ws_message message = {.tag = WS_TAG_PLANES, .bytes = bytes_of(out), .data = out.values};
+        ws_send(portion->communicator, next, message);
         free(out.values);
-        if (!ws_receive_sized(portion->communicator, last, WS_MAIL_PLANES, bytes_of(in), &letter, error))
+        if (!ws_receive_sized(portion->communicator, last, WS_TAG_PLANES, bytes_of(in), &message, error))
             return false;
-        in.values = letter.data;
+        in.values = message.data;
         copy_part(to, in, in);
-        free(letter.data);
+        free(message.data);
     }
     return true;
 }
@@ -217,7 +217,7 @@ void ws_change_lines(const ws_portion *portion, double *values,
     bool ok = transpose(portion, planes, lines, false, &error);
     for (size_t k = 0; ok && k < lines.width; k++) change(context, lines.values + k, lines.width);
     if (!ok || !transpose(portion, lines, planes, true, &error))
-        ws_raise_alarm(portion->communicator, &error);
+        ws_abort_ranks(portion->communicator, &error);
     free(lines.values);
 }
 
@@ -235,12 +235,12 @@ static bool hand_round(const ws_portion *portion, const ws_array *values, int fi
         ws_array out = sent.count ? ws_planes_of(portion, values, first, sent) : (ws_array){0};
         if (round && sent.count)
             ws_send(portion->communicator, next,
-                    (ws_letter){.kind = WS_MAIL_PLANES, .bytes = ws_array_bytes(&out), .data = out.data});
+                    (ws_message){.tag = WS_TAG_PLANES, .bytes = ws_array_bytes(&out), .data = out.data});
         if (!taken.count) continue;
         ws_array in = ws_planes_of(portion, to, wanted.first, taken);
         if (!round && out.data) memcpy(in.data, out.data, ws_array_bytes(&in));
-        if (round && !ws_receive_into(portion->communicator, last, WS_MAIL_PLANES, in.data,
-                                      ws_array_bytes(&in), error))
+        if (round &&
+            !ws_receive_into(portion->communicator, last, WS_TAG_PLANES, in.data, ws_array_bytes(&in), error))
             return false;
     }
     return true;
@@ -264,8 +264,8 @@ static bool add_to_file(void *writer, int rank, const void *data, size_t bytes, 
 
 bool ws_write_planes(const ws_portion *portion, const ws_array *values, ws_writer *writer, ws_error *error) {
     ws_array own = ws_planes_of(portion, values, portion->held.first, portion->own);
-    return ws_gather_in_turn(portion->communicator, portion->cuts.count, own.data, ws_array_bytes(&own),
-                             add_to_file, writer, error);
+    return ws_gather(portion->communicator, portion->cuts.count, own.data, ws_array_bytes(&own), add_to_file,
+                     writer, error);
 }
 
 bool ws_write_planes_as_npy(const ws_portion *portion, const ws_array *values, const char *path,

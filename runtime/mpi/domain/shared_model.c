@@ -74,13 +74,13 @@ typedef struct {
 static bool pool(void *context, void *data, size_t bytes) {
     pooling *p = context;
     /* A rank that has refused its part of the model comes here once more, to say so. */
-    return p->fault.status == WS_OK && ws_agree_on_outcome(p->domain->communicator, true, &p->fault) &&
-           ws_pool_bytes(p->domain->communicator, data, bytes, &p->fault);
+    return p->fault.status == WS_OK && ws_allreduce_ok(p->domain->communicator, true, &p->fault) &&
+           ws_allreduce_or(p->domain->communicator, data, bytes, &p->fault);
 }
 
 static void forward_warning(void *communicator, const char *message) {
     ws_send(communicator, 0,
-            (ws_letter){.kind = WS_MAIL_WARNING, .bytes = strlen(message) + 1, .data = (void *)message});
+            (ws_message){.tag = WS_TAG_WARNING, .bytes = strlen(message) + 1, .data = (void *)message});
 }
 
 /* Of the ranks' checksums of their own planes. */
@@ -98,7 +98,7 @@ static bool take_checksums(ws_domain *domain, ws_error *error) {
                 (uint32_t)ws_hash(WS_HASH_START, (char *)values->data + (size_t)domain->own[WS_LOW] * bytes,
                                   (size_t)(domain->own[WS_HIGH] - domain->own[WS_LOW]) * bytes);
     }
-    bool ok = ws_pool_bytes(domain->communicator, all, materials * ranks * sizeof *all, error);
+    bool ok = ws_allreduce_or(domain->communicator, all, materials * ranks * sizeof *all, error);
     for (size_t m = 0; m < materials; m++)
         domain->checksums[m] = (uint32_t)ws_hash(WS_HASH_START, all + m * ranks, ranks * sizeof *all);
     free(all);
@@ -132,11 +132,11 @@ bool ws_survey_together(ws_domain *domain, ws_model_facts *facts, ws_error *erro
     domain->model.share = NULL;
     whole->settings.observer = observer;
     if (p.fault.status != WS_OK) *error = p.fault;
-    ok = p.fault.status == WS_OK && ws_agree_on_outcome(domain->communicator, ok, error) &&
+    ok = p.fault.status == WS_OK && ws_allreduce_ok(domain->communicator, ok, error) &&
          take_checksums(domain, error);
-    for (ws_letter letter; ws_take_letter(domain->communicator, WS_ANY_RANK, WS_MAIL_WARNING, &letter);
-         free(letter.data))
-        ws_warn(whole, WS_NOWHERE, "%s", (const char *)letter.data);
+    for (ws_message message; ws_try_receive(domain->communicator, WS_ANY_RANK, WS_TAG_WARNING, &message);
+         free(message.data))
+        ws_warn(whole, WS_NOWHERE, "%s", (const char *)message.data);
     return ok;
 }
 
