@@ -1,8 +1,8 @@
 /* What stands behind the public handle. */
-#ifndef WS_HANDLE_H
-#define WS_HANDLE_H
+#ifndef WS_API_HANDLE_H
+#define WS_API_HANDLE_H
 
-#include "dsl/api/bound.h"
+#include "dsl/api/arrays.h"
 #include "dsl/api/results.h"
 #include "dsl/api/settings.h"
 #include "dsl/include/wavesmith.h"
@@ -13,7 +13,7 @@
 
 #include <stdatomic.h>
 
-typedef struct ws_study ws_study;
+typedef struct ws_operation_keys ws_operation_keys;
 
 /* One simulation on its way from the script's table to results. A zeroed one is empty. */
 typedef struct {
@@ -27,7 +27,7 @@ typedef struct {
     int description; /* a reference that keeps the script's functions and arrays alive, or 0 */
     ws_plan *plan;
     ws_split_plan *split; /* if set, it owns the plan */
-    ws_study *study;
+    ws_operation_keys *keys;
     wavesmith_report report;
     ws_report last_report; /* holds that one's text */
     ws_results results;
@@ -53,34 +53,35 @@ struct wavesmith {
     atomic_bool stopping;
     wavesmith_callbacks callbacks;
     ws_watcher watcher;
-    ws_choices choices;
+    ws_user_settings settings;
     ws_bound_array *bound, *changes;
     ws_external_gpu gpu;
     unsigned long long calls; /* that have ended */
-    ws_context *job;
+    ws_context *context;
     double busy_since; /* what a run's total time counts from; 0 between runs */
     ws_text text;
 };
 
 ws_observer ws_observer_of(wavesmith *w);
 wavesmith_array ws_public_array(const ws_array *values);
-/* Reads the loaded script into the handle's job, unless that is done. */
+/* Reads the loaded script into the handle's context, unless that is done. */
 bool ws_describe_handle(wavesmith *w);
 /* Ends a call. A request to stop is spent on the call that it failed. */
-wavesmith_status ws_outcome(wavesmith *w, bool ok);
+wavesmith_status ws_end_call(wavesmith *w, bool ok);
 
-void ws_api_job_keep_report(ws_context *job, const ws_plan *plan);
-/* A job that is described already. */
-bool ws_adjust_survey(wavesmith *w, ws_context *job, const ws_choices *choices, ws_error *error);
-bool ws_api_job_plan(wavesmith *w, ws_context *job, const ws_choices *choices, ws_error *error);
-bool ws_api_job_run(wavesmith *w, ws_context *job, const ws_choices *choices, ws_error *error);
-bool ws_api_job_reload(ws_context *job, ws_error *error);
+void ws_context_keep_report(ws_context *context, const ws_plan *plan);
+/* A context that is described already. */
+bool ws_adjust_survey(wavesmith *w, ws_context *context, const ws_user_settings *settings, ws_error *error);
+bool ws_context_plan(wavesmith *w, ws_context *context, const ws_user_settings *settings, ws_error *error);
+bool ws_context_run(wavesmith *w, ws_context *context, const ws_user_settings *settings, ws_error *error);
+bool ws_context_reload(ws_context *context, ws_error *error);
 /* What comes before and after the steps of a run. `ok` says whether they all went well. */
-bool ws_api_job_open_outputs(wavesmith *w, ws_context *job, const ws_choices *choices, ws_error *error);
-bool ws_api_job_close_outputs(wavesmith *w, ws_context *job, bool ok, ws_error *error);
+bool ws_context_open_outputs(wavesmith *w, ws_context *context, const ws_user_settings *settings,
+                             ws_error *error);
+bool ws_context_close_outputs(wavesmith *w, ws_context *context, bool ok, ws_error *error);
 /* Drops a run that is being stepped. */
-void ws_api_job_abandon(ws_context *job);
+void ws_context_rewind(ws_context *context);
 /* Leaves it empty. */
-void ws_api_job_clear(wavesmith *w, ws_context *job);
+void ws_context_clear(wavesmith *w, ws_context *context);
 
 #endif

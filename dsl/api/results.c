@@ -1,7 +1,7 @@
 #include "dsl/api/results.h"
 
-#include "dsl/api/spelling.h"
 #include "runtime/mpi/communicator.h"
+#include "runtime/system/text/spelling.h"
 
 #include <math.h>
 #include <string.h>

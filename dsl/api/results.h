@@ -1,6 +1,6 @@
 /* The results of a run in memory, named and shaped like its files. */
-#ifndef WS_RESULTS_H
-#define WS_RESULTS_H
+#ifndef WS_API_RESULTS_H
+#define WS_API_RESULTS_H
 
 #include "codegen/support/arena.h"
 #include "runtime/plan/plan.h"

@@ -1,165 +1,209 @@
 #include "dsl/api/settings.h"
 
-#include "dsl/api/spelling.h"
 #include "runtime/mpi/split.h"
+#include "runtime/system/text/spelling.h"
+#include "runtime/system/text/words.h"
 
+#include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_WORDS = 6, MAX_COUNT = 4096 };
+const char *const ws_operation_names[] = {"run", "gradient", "born", "hessian", "migrate", "invert", NULL};
 
-static const struct {
-    const char *name;
-    const char *words[MAX_WORDS]; /* none: any text */
-    bool is_count;
-} known[WS_SETTING_COUNT] = {
-    [WS_SET_BACKEND] = {.name = "backend",
-                        .words = {[WS_AUTO] = "auto",
-                                  [WS_CPU] = "cpu",
-                                  [WS_TCC] = "tcc",
-                                  [WS_CUDA] = "cuda",
-                                  [WS_REFERENCE] = "reference"}},
-    [WS_SET_THREADS] = {.name = "threads", .is_count = true},
-    [WS_SET_DEVICE] = {.name = "device", .is_count = true},
-    [WS_SET_SCHEDULE] = {.name = "schedule"},
-    [WS_SET_SHOT] = {.name = "shot", .is_count = true},
-    [WS_SET_SPLIT] =
-        {.name = "split",
-         .words = {[WS_UNSPLIT] = "none", [WS_SPLIT_SHOTS] = "shots", [WS_SPLIT_DOMAIN] = "domain"}},
-    [WS_SET_OUT] = {.name = "out"},
-    [WS_SET_KEEP] = {.name = "keep", .words = {"false", "true"}},
-    [WS_SET_FORMAT] = {.name = "format", .words = {"npy", "segy", "su"}},
-    [WS_SET_PICTURES] = {.name = "pictures", .words = {"false", "true"}},
-    [WS_SET_RESUME] = {.name = "resume", .words = {"false", "true"}},
-    [WS_SET_SAVE_STATE] = {.name = "save_state", .words = {"false", "true"}},
-    [WS_SET_CONTINUE] = {.name = "continue"},
-    [WS_SET_SCRIPT_RUNS] = {.name = "script_runs", .words = {"false", "true"}},
-    [WS_SET_BY] = {.name = "by"},
-    [WS_SET_OBSERVED] = {.name = "observed"},
-    [WS_SET_SCATTERED] = {.name = "scattered", .words = {"false", "true"}},
-    [WS_SET_MISFIT] = {.name = "misfit", .words = {"l2", "correlation"}},
-    [WS_SET_MEMORY] = {.name = "memory"},
-    [WS_SET_EVERY] = {.name = "every", .is_count = true},
-    [WS_SET_COMPRESSED] = {.name = "compressed", .words = {"false", "true"}},
-    [WS_SET_ITERATIONS] = {.name = "iterations", .is_count = true},
-    [WS_SET_BATCH] = {.name = "batch", .is_count = true},
+enum {
+    RUN = 1 << WS_OPERATION_RUN,
+    BORN = 1 << WS_OPERATION_BORN,
+    MIGRATE = 1 << WS_OPERATION_MIGRATE,
+    INVERT = 1 << WS_OPERATION_INVERT,
+    WITH_MISFIT = 1 << WS_OPERATION_GRADIENT | MIGRATE | INVERT,
+    WITH_ADJOINT = 1 << WS_OPERATION_HESSIAN | WITH_MISFIT,
+    ALL = RUN | BORN | WITH_ADJOINT
 };
 
-const char *ws_setting_name(ws_setting setting) { return known[setting].name; }
+static const char *const backends[] = {[WS_AUTO] = "auto",
+                                       [WS_CPU] = "cpu",
+                                       [WS_TCC] = "tcc",
+                                       [WS_CUDA] = "cuda",
+                                       [WS_REFERENCE] = "reference",
+                                       NULL};
+static const char *const splits[] = {
+    [WS_UNSPLIT] = "none", [WS_SPLIT_SHOTS] = "shots", [WS_SPLIT_DOMAIN] = "domain", NULL};
+static const char *const formats[] = {"npy", "segy", "su", NULL};
+static const char *const misfits[] = {"l2", "correlation", NULL};
+static const char *const truths[] = {"false", "true", NULL};
 
-bool ws_setting_named(const char *name, ws_setting *setting, ws_error *error) {
+#define MEMBER(member, kind) .offset = offsetof(ws_user_settings, member), .type = WS_SETTING_##kind
+#define SETTING(member, kind, acts_on) .name = #member, MEMBER(member, kind), .operations = (acts_on)
+
+const ws_setting ws_all_settings[] = {
+    {SETTING(backend, WORD, ALL), .effect = WS_OUTDATES_PLAN, .words = backends},
+    {SETTING(threads, COUNT, ALL), .effect = WS_OUTDATES_PLAN, .most = 4096},
+    {SETTING(device, COUNT, ALL), .effect = WS_OUTDATES_ENGINE, .initial = WS_UNSET, .most = 4096},
+    {SETTING(schedule, TEXT, ALL), .effect = WS_OUTDATES_PLAN},
+    {SETTING(shot, COUNT, ALL), .effect = WS_OUTDATES_PLAN, .initial = WS_UNSET, .most = INT_MAX},
+    {SETTING(dt, SECONDS, ALL), .effect = WS_OUTDATES_PLAN},
+    {SETTING(split, WORD, ALL), .effect = WS_OUTDATES_PLAN, .words = splits},
+    {SETTING(out, TEXT, ALL)},
+    {SETTING(keep, WORD, ALL), .words = truths, .initial = WS_UNSET},
+    {SETTING(format, TEXT, RUN | BORN), .words = formats},
+    {SETTING(pictures, WORD, ALL), .words = truths, .initial = true},
+    {SETTING(resume, WORD, RUN | MIGRATE | INVERT), .words = truths},
+    {SETTING(save_state, WORD, RUN), .words = truths},
+    {.name = "continue", MEMBER(continue_from, TEXT), .operations = RUN},
+    {SETTING(script_runs, WORD, 0), .words = truths, .initial = true},
+    {SETTING(by, TEXT, WITH_ADJOINT)},
+    {SETTING(observed, TEXT, WITH_MISFIT)},
+    {SETTING(scattered, WORD, MIGRATE), .words = truths},
+    {SETTING(misfit, WORD, WITH_MISFIT), .words = misfits, .initial = WS_UNSET},
+    {SETTING(memory, BYTES, WITH_ADJOINT)},
+    {SETTING(every, COUNT, WITH_ADJOINT), .initial = 1, .least = 1, .most = 4096},
+    {SETTING(compressed, WORD, WITH_ADJOINT), .words = truths},
+    {SETTING(iterations, COUNT, MIGRATE | INVERT), .initial = WS_UNSET, .most = INT_MAX},
+    {SETTING(batch, COUNT, INVERT), .initial = WS_UNSET, .most = INT_MAX},
+    {0}};
+
+_Static_assert(sizeof ws_all_settings / sizeof *ws_all_settings <= WS_MAX_SETTINGS, "`given` has room");
+
+const ws_setting *ws_find_setting(const char *name, ws_error *error) {
     ws_spelling spelling = {.word = name};
-    for (*setting = 0; *setting < WS_SETTING_COUNT; ++*setting) {
-        if (strcmp(name, known[*setting].name) == 0) return true;
-        ws_spelling_offer(&spelling, known[*setting].name);
+    for (const ws_setting *setting = ws_all_settings; setting->name; setting++) {
+        if (strcmp(name, setting->name) == 0) return setting;
+        ws_spelling_offer(&spelling, setting->name);
     }
-    return ws_input_error(error, WS_NOWHERE, "there is no setting '%s'%s", name,
-                          ws_spelling_suggestion(&spelling).text);
+    ws_error_set(error, WS_BAD_INPUT, WS_NOWHERE, "there is no setting '%s'%s", name,
+                 ws_spelling_suggestion(&spelling).text);
+    return NULL;
 }
 
-/* A count, or the index of a word; -1 if the text is neither. */
-static int meaning(ws_setting setting, const char *value) {
-    if (known[setting].is_count) {
-        char *end;
-        long count = strtol(value, &end, 10);
-        return end == value || *end || count < 0 || count > MAX_COUNT ? -1 : (int)count;
+static bool parse_word(const ws_setting *setting, const char *text, double *index, ws_error *error) {
+    for (int k = 0; setting->words[k]; k++) {
+        *index = k;
+        if (strcmp(text, setting->words[k]) == 0) return true;
     }
-    for (int k = 0; known[setting].words[k]; k++)
-        if (strcmp(value, known[setting].words[k]) == 0) return k;
-    return -1;
+    return ws_input_error(error, WS_NOWHERE, "%s must be %s, not '%s'", setting->name,
+                          ws_join_names(setting->words, "or").text, text);
 }
 
-static bool check(ws_setting setting, const char *value, ws_error *error) {
-    const char *name = known[setting].name, *const *words = known[setting].words;
-    if (!*value) return ws_input_error(error, WS_NOWHERE, "%s is empty; give it a value", name);
-    if (meaning(setting, value) >= 0 || !(known[setting].is_count || words[0])) return true;
-    if (known[setting].is_count)
-        return ws_input_error(error, WS_NOWHERE, "%s must be a whole number from 0 to %d, not '%s'", name,
-                              MAX_COUNT, value);
-    ws_text list = {0};
-    for (int k = 0; words[k]; k++)
-        ws_text_format(&list, "%s%s", k == 0 ? "" : words[k + 1] ? ", " : " or ", words[k]);
-    ws_error_set(error, WS_BAD_INPUT, WS_NOWHERE, "%s must be %s, not '%s'", name, ws_text_string(&list),
-                 value);
-    ws_text_free(&list);
+static bool parse_bytes(const char *text, double *bytes) {
+    static const char *const units[] = {"b", "k kb kib", "m mb mib", "g gb gib", "t tb tib"};
+    size_t length = strlen(text);
+    while (length > 0 && ws_is_letter(text[length - 1])) length--;
+    ws_str unit = ws_str_of(text + length);
+    if (!ws_parse_number(ws_str_trim((ws_str){text, length}), '.', bytes)) return false;
+    if (!(*bytes > 0 && isfinite(*bytes))) return false;
+    if (unit.length == 0) return *bytes >= 1e5; /* less is not meant as bytes */
+    for (int power = 0; power < 5; power++)
+        if (ws_str_among(unit, units[power])) {
+            *bytes *= pow(unit.length == 3 ? 1024 : 1000, power);
+            return true;
+        }
     return false;
 }
 
-bool ws_choices_set(ws_choices *choices, ws_setting setting, const char *value, ws_error *error) {
-    if (value && !check(setting, value, error)) return false;
-    char *copy = value ? strdup(value) : NULL;
+static bool parse(const ws_setting *setting, const char *text, double *number, ws_error *error) {
+    const char *name = setting->name;
+    if (!*text) return ws_input_error(error, WS_NOWHERE, "%s is empty; give it a value", name);
+    if (setting->words) return parse_word(setting, text, number, error);
+    if (setting->type == WS_SETTING_TEXT) return true;
+    if (setting->type == WS_SETTING_BYTES)
+        return parse_bytes(text, number) ||
+               ws_input_error(error, WS_NOWHERE,
+                              "%s must be a size with its unit, such as 200MB or 16GB, not '%s'", name, text);
+    bool finite = !strchr(text, ',') && ws_parse_number(ws_str_of(text), '.', number) && isfinite(*number);
+    if (setting->type == WS_SETTING_SECONDS)
+        return (finite && *number > 0) ||
+               ws_input_error(error, WS_NOWHERE, "%s must be a number of seconds above 0, not '%s'", name,
+                              text);
+    return (finite && *number == floor(*number) && *number >= setting->least && *number <= setting->most) ||
+           ws_input_error(error, WS_NOWHERE, "%s must be a whole number from %d to %d, not '%s'", name,
+                          setting->least, setting->most, text);
+}
+
+bool ws_change_setting(ws_user_settings *settings, const ws_setting *setting, const char *value,
+                       ws_error *error) {
+    double number = setting->initial;
+    if (value && !parse(setting, value, &number, error)) return false;
+    char *copy = value ? strdup(value) : NULL, **given = &settings->given[setting - ws_all_settings];
     if (value && !copy) return ws_out_of_memory(error);
-    free(choices->values[setting]);
-    choices->values[setting] = copy;
+    free(*given);
+    *given = copy;
+    void *member = (char *)settings + setting->offset;
+    if (setting->type == WS_SETTING_TEXT)
+        *(const char **)member = copy;
+    else if (setting->type == WS_SETTING_WORD || setting->type == WS_SETTING_COUNT)
+        *(int *)member = (int)number;
+    else
+        *(double *)member = number;
     return true;
 }
 
-bool ws_choices_copy(ws_choices *copy, const ws_choices *choices, ws_error *error) {
-    copy->communicator = choices->communicator;
-    for (ws_setting setting = 0; setting < WS_SETTING_COUNT; setting++)
-        if (!ws_choices_set(copy, setting, choices->values[setting], error)) return false;
+ws_user_settings ws_default_settings(void) {
+    ws_user_settings settings = {0};
+    ws_free_settings(&settings);
+    return settings;
+}
+
+bool ws_copy_settings(ws_user_settings *copy, const ws_user_settings *settings, ws_error *error) {
+    copy->communicator = settings->communicator;
+    for (int k = 0; ws_all_settings[k].name; k++)
+        if (!ws_change_setting(copy, &ws_all_settings[k], settings->given[k], error)) return false;
     return true;
 }
 
-void ws_choices_free(ws_choices *choices) {
-    for (ws_setting setting = 0; setting < WS_SETTING_COUNT; setting++) free(choices->values[setting]);
-    *choices = (ws_choices){0};
+void ws_free_settings(ws_user_settings *settings) {
+    for (const ws_setting *setting = ws_all_settings; setting->name; setting++)
+        ws_change_setting(settings, setting, NULL, NULL);
 }
 
-int ws_chosen(const ws_choices *choices, ws_setting setting, int fallback) {
-    return choices->values[setting] ? meaning(setting, choices->values[setting]) : fallback;
-}
-
-bool ws_choices_let_scripts_run(const ws_choices *choices) {
-    return ws_chosen(choices, WS_SET_SCRIPT_RUNS, true);
-}
-
-int ws_choices_only_shot(const ws_choices *choices) { return ws_chosen(choices, WS_SET_SHOT, -1); }
-
-bool ws_choices_keep_results(const ws_choices *choices) {
-    return ws_chosen(choices, WS_SET_KEEP, !choices->values[WS_SET_OUT]);
-}
-
-bool ws_choices_agree(const ws_choices *choices, ws_error *error) {
-    bool resume = ws_chosen(choices, WS_SET_RESUME, false);
-    bool needs_folder =
-        resume || ws_chosen(choices, WS_SET_SAVE_STATE, false) || choices->values[WS_SET_CONTINUE];
-    if (needs_folder && !choices->values[WS_SET_OUT])
+bool ws_check_settings(const ws_user_settings *settings, ws_operation_kind kind, ws_error *error) {
+    bool runs = kind == WS_OPERATION_RUN;
+    if (settings->continue_from && !runs)
+        return ws_input_error(error, WS_NOWHERE, "only a run can continue from a saved state, and %s cannot",
+                              ws_operation_names[kind]);
+    if (!settings->out && (settings->resume || settings->continue_from || (runs && settings->save_state)))
         return ws_input_error(error, WS_NOWHERE, "resume, save_state and continue need a folder; set out");
-    if (resume && ws_choices_keep_results(choices))
+    if (runs && settings->resume && ws_keeps_results(settings))
         return ws_input_error(
             error, WS_NOWHERE,
             "a resumed run skips shots, so its results are only in its folder; set keep to false");
     return true;
 }
 
-ws_settings ws_choices_for_plan(const ws_choices *choices, ws_observer observer) {
-    ws_settings settings = {.backend = (ws_backend)ws_chosen(choices, WS_SET_BACKEND, WS_AUTO),
-                            .threads = ws_chosen(choices, WS_SET_THREADS, 0),
-                            .device = ws_chosen(choices, WS_SET_DEVICE, 0),
-                            .schedule = choices->values[WS_SET_SCHEDULE],
-                            .observer = observer,
-                            .split = (ws_split)ws_chosen(choices, WS_SET_SPLIT, WS_UNSPLIT),
-                            .communicator = choices->communicator};
-    if (ws_is_split(&settings)) ws_share_machine(&settings, choices->values[WS_SET_DEVICE]);
-    return settings;
+bool ws_plan_alike(const ws_user_settings *a, const ws_user_settings *b) {
+    for (int k = 0; ws_all_settings[k].name; k++) {
+        const char *one = a->given[k] ? a->given[k] : "", *other = b->given[k] ? b->given[k] : "";
+        if (ws_all_settings[k].effect != WS_OUTDATES_NOTHING && strcmp(one, other) != 0) return false;
+    }
+    return true;
 }
 
-bool ws_choices_split(const ws_choices *choices) {
-    return ws_chosen(choices, WS_SET_SPLIT, WS_UNSPLIT) != WS_UNSPLIT &&
-           ws_ranks_of(choices->communicator).count > 1;
+bool ws_uses_ranks(const ws_user_settings *settings) {
+    return settings->split != WS_UNSPLIT && ws_ranks_of(settings->communicator).count > 1;
 }
 
-bool ws_choices_lead(const ws_choices *choices) {
-    return !ws_choices_split(choices) || ws_ranks_of(choices->communicator).rank == 0;
+bool ws_is_lead_rank(const ws_user_settings *settings) {
+    return !ws_uses_ranks(settings) || ws_ranks_of(settings->communicator).rank == 0;
 }
 
-ws_folder_options ws_choices_for_folder(const ws_choices *choices, ws_observer observer) {
-    return (ws_folder_options){.path = choices->values[WS_SET_OUT],
-                               .trace_format = choices->values[WS_SET_FORMAT],
-                               .no_pictures = !ws_chosen(choices, WS_SET_PICTURES, true),
-                               .resume = ws_chosen(choices, WS_SET_RESUME, false),
-                               .save_state = ws_chosen(choices, WS_SET_SAVE_STATE, false),
-                               .continue_from = choices->values[WS_SET_CONTINUE],
+ws_settings ws_settings_for_plan(const ws_user_settings *settings, ws_observer observer) {
+    ws_settings plan = {.backend = (ws_backend)settings->backend,
+                        .threads = settings->threads,
+                        .device = ws_setting_or(settings->device, 0),
+                        .schedule = settings->schedule,
+                        .observer = observer,
+                        .split = (ws_split)settings->split,
+                        .communicator = settings->communicator};
+    if (ws_is_split(&plan)) ws_share_machine(&plan, settings->device != WS_UNSET);
+    return plan;
+}
+
+ws_folder_options ws_settings_for_folder(const ws_user_settings *settings, ws_observer observer) {
+    return (ws_folder_options){.path = settings->out,
+                               .trace_format = settings->format,
+                               .no_pictures = !settings->pictures,
+                               .resume = settings->resume,
+                               .save_state = settings->save_state,
+                               .continue_from = settings->continue_from,
                                .observer = observer};
 }

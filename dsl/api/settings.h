@@ -1,66 +1,76 @@
-/* How to run. The command line, the C API and sim:run{...} all set these by name, from text. */
-#ifndef WS_SETTINGS_H
-#define WS_SETTINGS_H
+/* How to run. The command line, the C API and a script's methods all set these by name, from text. */
+#ifndef WS_API_SETTINGS_H
+#define WS_API_SETTINGS_H
 
 #include "runtime/output/folder.h"
 
 typedef enum {
-    /* A plan depends on these. */
-    WS_SET_BACKEND,
-    WS_SET_THREADS,
-    WS_SET_DEVICE,
-    WS_SET_SCHEDULE,
-    WS_SET_SHOT,
-    WS_SET_SPLIT,
-    /* Only a run depends on these. */
-    WS_SET_OUT,
-    WS_SET_KEEP,
-    WS_SET_FORMAT,
-    WS_SET_PICTURES,
-    WS_SET_RESUME,
-    WS_SET_SAVE_STATE,
-    WS_SET_CONTINUE,
-    WS_SET_SCRIPT_RUNS,
-    /* Only derivatives and searches depend on these. */
-    WS_SET_BY,
-    WS_SET_OBSERVED,
-    WS_SET_SCATTERED,
-    WS_SET_MISFIT,
-    WS_SET_MEMORY,
-    WS_SET_EVERY,
-    WS_SET_COMPRESSED,
-    WS_SET_ITERATIONS,
-    WS_SET_BATCH,
-    WS_SETTING_COUNT
+    WS_OPERATION_RUN,
+    WS_OPERATION_GRADIENT,
+    WS_OPERATION_BORN,
+    WS_OPERATION_HESSIAN,
+    WS_OPERATION_MIGRATE,
+    WS_OPERATION_INVERT
+} ws_operation_kind;
+/* Ends with NULL. */
+extern const char *const ws_operation_names[];
+
+enum { WS_UNSET = -1, WS_MAX_SETTINGS = 32 };
+
+/* wavesmith.h says what each means. A count or a word's index with no default is WS_UNSET until it is set. */
+typedef struct {
+    int backend, threads, device, shot, split;
+    int keep, pictures, resume, save_state, script_runs;
+    int scattered, misfit, every, compressed, iterations, batch;
+    double dt, memory;
+    const char *schedule, *out, *format, *continue_from, *by, *observed;
+    char *given[WS_MAX_SETTINGS];         /* each as it was written, or NULL */
+    struct ws_communicator *communicator; /* the handle's, once it has joined one */
+} ws_user_settings;
+
+/* What a new value of a setting outdates. */
+typedef enum { WS_OUTDATES_NOTHING, WS_OUTDATES_ENGINE, WS_OUTDATES_PLAN } ws_setting_effect;
+
+typedef struct {
+    const char *name;
+    size_t offset; /* in ws_user_settings */
+    enum { WS_SETTING_TEXT, WS_SETTING_WORD, WS_SETTING_COUNT, WS_SETTING_SECONDS, WS_SETTING_BYTES } type;
+    unsigned operations; /* a bit for each that it acts on */
+    ws_setting_effect effect;
+    const char *const *words; /* that it may be; the list ends with NULL */
+    int initial, least, most; /* of a count, or of a word's index */
 } ws_setting;
 
-/* Checked text, or NULL for the default. A zeroed one is all defaults. */
-typedef struct {
-    char *values[WS_SETTING_COUNT];
-    struct ws_communicator *communicator; /* the handle's, once it has joined one */
-} ws_choices;
+/* Ends with a NULL name. */
+extern const ws_setting ws_all_settings[];
 
-bool ws_setting_named(const char *name, ws_setting *setting, ws_error *error);
-bool ws_choices_set(ws_choices *choices, ws_setting setting, const char *value, ws_error *error);
-bool ws_choices_copy(ws_choices *copy, const ws_choices *choices, ws_error *error);
-void ws_choices_free(ws_choices *choices);
+/* NULL on a fault. */
+const ws_setting *ws_find_setting(const char *name, ws_error *error);
+ws_user_settings ws_default_settings(void);
+/* A NULL value restores the default. */
+bool ws_change_setting(ws_user_settings *settings, const ws_setting *setting, const char *value,
+                       ws_error *error);
+bool ws_copy_settings(ws_user_settings *copy, const ws_user_settings *settings, ws_error *error);
+void ws_free_settings(ws_user_settings *settings);
 
-const char *ws_setting_name(ws_setting setting);
-/* A count, or the index of a word among those that the setting takes. */
-int ws_chosen(const ws_choices *choices, ws_setting setting, int fallback);
+static inline bool ws_acts_on(const ws_setting *setting, ws_operation_kind kind) {
+    return setting->operations >> kind & 1;
+}
+static inline int ws_setting_or(int value, int fallback) { return value == WS_UNSET ? fallback : value; }
+static inline bool ws_keeps_results(const ws_user_settings *settings) {
+    return ws_setting_or(settings->keep, !settings->out);
+}
 
-/* Refuses choices that contradict each other. */
-bool ws_choices_agree(const ws_choices *choices, ws_error *error);
-bool ws_choices_let_scripts_run(const ws_choices *choices);
-/* Whether several ranks share the work; and whether this one writes and speaks, as any does that works alone.
- */
-bool ws_choices_split(const ws_choices *choices);
-bool ws_choices_lead(const ws_choices *choices);
-/* -1 for all. */
-int ws_choices_only_shot(const ws_choices *choices);
-bool ws_choices_keep_results(const ws_choices *choices);
-/* Both borrow their text from `choices`. */
-ws_settings ws_choices_for_plan(const ws_choices *choices, ws_observer observer);
-ws_folder_options ws_choices_for_folder(const ws_choices *choices, ws_observer observer);
+/* Refuses settings that contradict each other, or the operation. */
+bool ws_check_settings(const ws_user_settings *settings, ws_operation_kind kind, ws_error *error);
+/* Whether a plan made under one serves under the other. */
+bool ws_plan_alike(const ws_user_settings *a, const ws_user_settings *b);
+/* Whether several ranks share the work. */
+bool ws_uses_ranks(const ws_user_settings *settings);
+/* Whether this process writes the folder: rank 0, or one that works alone. */
+bool ws_is_lead_rank(const ws_user_settings *settings);
+/* Both borrow their text from `settings`. */
+ws_settings ws_settings_for_plan(const ws_user_settings *settings, ws_observer observer);
+ws_folder_options ws_settings_for_folder(const ws_user_settings *settings, ws_observer observer);
 
 #endif

@@ -1,36 +1,37 @@
 /* Runs, whole or a few steps at a time. */
 #include "dsl/api/handle.h"
-#include "dsl/api/spelling.h"
+#include "runtime/system/text/spelling.h"
 
 #include <string.h>
 
 /* Plans, or has the plan read the bound arrays again. */
 static bool get_ready(wavesmith *w) {
     if (w->busy_since == 0) w->busy_since = ws_now();
-    ws_api_job_abandon(w->job);
-    ws_results_free(&w->job->results);
-    if (!w->job->plan) return !wavesmith_plan(w);
-    if (!w->bound || ws_api_job_reload(w->job, &w->error)) return true;
-    if (w->job->split) ws_abort_ranks(w->choices.communicator, &w->error);
+    ws_context_rewind(w->context);
+    ws_results_free(&w->context->results);
+    if (!w->context->plan) return !wavesmith_plan(w);
+    if (!w->bound || ws_context_reload(w->context, &w->error)) return true;
+    if (w->context->split) ws_abort_ranks(w->settings.communicator, &w->error);
     return false;
 }
 
 static bool start_stepping(wavesmith *w) {
-    ws_context *job = w->job;
-    if (ws_choices_split(&w->choices))
+    ws_context *context = w->context;
+    if (ws_uses_ranks(&w->settings))
         return ws_input_error(&w->error, WS_NOWHERE,
                               "a run that is split over ranks cannot be stepped or watched; use snapshots");
-    return get_ready(w) && ws_api_job_open_outputs(w, job, &w->choices, &w->error) &&
-           (job->stepper = ws_open_stepper(job->plan, &job->sink, &w->error));
+    return get_ready(w) && ws_context_open_outputs(w, context, &w->settings, &w->error) &&
+           (context->stepper = ws_open_stepper(context->plan, &context->sink, &w->error));
 }
 
 static bool step(wavesmith *w, int steps, wavesmith_moment *now) {
-    ws_context *job = w->job;
+    ws_context *context = w->context;
     ws_moment moment = {0};
-    bool ok = (job->stepper || start_stepping(w)) && ws_take_steps(job->stepper, steps, &moment, &w->error);
-    *now = (wavesmith_moment){moment.shot, moment.step, moment.step * job->report.dt, moment.finished};
+    bool ok =
+        (context->stepper || start_stepping(w)) && ws_take_steps(context->stepper, steps, &moment, &w->error);
+    *now = (wavesmith_moment){moment.shot, moment.step, moment.step * context->report.dt, moment.finished};
     if (ok && !moment.finished) return true;
-    ok = job->plan && ws_api_job_close_outputs(w, job, ok, &w->error);
+    ok = context->plan && ws_context_close_outputs(w, context, ok, &w->error);
     w->busy_since = 0;
     return ok;
 }
@@ -40,15 +41,16 @@ static bool refuse_in_watcher(wavesmith *w) {
 }
 
 wavesmith_status wavesmith_step(wavesmith *w, int steps, wavesmith_moment *now) {
-    if (w->watcher.busy) return ws_outcome(w, refuse_in_watcher(w));
+    if (w->watcher.busy) return ws_end_call(w, refuse_in_watcher(w));
     if (steps < 0)
-        return ws_outcome(w, ws_input_error(&w->error, WS_NOWHERE, "steps must be 0 or more, not %d", steps));
+        return ws_end_call(w,
+                           ws_input_error(&w->error, WS_NOWHERE, "steps must be 0 or more, not %d", steps));
     wavesmith_moment ignored;
-    return ws_outcome(w, step(w, steps, now ? now : &ignored));
+    return ws_end_call(w, step(w, steps, now ? now : &ignored));
 }
 
 void wavesmith_rewind(wavesmith *w) {
-    if (!w->watcher.busy) ws_api_job_abandon(w->job);
+    if (!w->watcher.busy) ws_context_rewind(w->context);
 }
 
 void wavesmith_set_watcher(wavesmith *w, int every, wavesmith_watcher *watcher, void *context) {
@@ -59,14 +61,14 @@ void wavesmith_set_watcher(wavesmith *w, int every, wavesmith_watcher *watcher, 
 
 static bool run_watched(wavesmith *w) {
     ws_watcher watcher = w->watcher;
-    ws_api_job_abandon(w->job);
+    ws_context_rewind(w->context);
     for (wavesmith_moment now; step(w, watcher.every, &now);) {
         if (now.finished) return true;
         w->watcher.busy = true;
         bool goes_on = watcher.call(watcher.context, w, &now);
         w->watcher.busy = false;
-        if (goes_on && w->job->stepper) continue;
-        ws_api_job_abandon(w->job);
+        if (goes_on && w->context->stepper) continue;
+        ws_context_rewind(w->context);
         return ws_runtime_error(&w->error, "stopped by the watcher at step %d of shot %d", now.step,
                                 now.shot);
     }
@@ -74,18 +76,19 @@ static bool run_watched(wavesmith *w) {
 }
 
 wavesmith_status wavesmith_run(wavesmith *w) {
-    if (w->watcher.busy) return ws_outcome(w, refuse_in_watcher(w));
-    bool ok =
-        w->watcher.call ? run_watched(w) : get_ready(w) && ws_api_job_run(w, w->job, &w->choices, &w->error);
+    if (w->watcher.busy) return ws_end_call(w, refuse_in_watcher(w));
+    bool ok = w->watcher.call ? run_watched(w)
+                              : get_ready(w) && ws_context_run(w, w->context, &w->settings, &w->error);
     w->busy_since = 0;
-    return ws_outcome(w, ok);
+    return ws_end_call(w, ok);
 }
 
 static const ws_array *find_field(wavesmith *w, const char *name) {
-    const ws_equations *equations = &w->job->equations;
+    const ws_equations *equations = &w->context->equations;
     ws_spelling spelling = {.word = name};
     for (int f = 0; f < equations->field_count; f++) {
-        if (strcmp(name, equations->fields[f].name) == 0) return ws_view_field(w->job->stepper, f, &w->error);
+        if (strcmp(name, equations->fields[f].name) == 0)
+            return ws_view_field(w->context->stepper, f, &w->error);
         ws_spelling_offer(&spelling, equations->fields[f].name);
     }
     (void)ws_input_error(&w->error, WS_NOWHERE, "the equations have no field '%s'%s", name,
@@ -94,11 +97,11 @@ static const ws_array *find_field(wavesmith *w, const char *name) {
 }
 
 wavesmith_status wavesmith_get_field(wavesmith *w, const char *name, wavesmith_array *values) {
-    if (!w->job->stepper)
-        return ws_outcome(w,
-                          ws_input_error(&w->error, WS_NOWHERE,
-                                         "no run is under way; read fields between steps, or in a watcher"));
+    if (!w->context->stepper)
+        return ws_end_call(w,
+                           ws_input_error(&w->error, WS_NOWHERE,
+                                          "no run is under way; read fields between steps, or in a watcher"));
     const ws_array *found = find_field(w, name);
     if (found) *values = ws_public_array(found);
-    return ws_outcome(w, found);
+    return ws_end_call(w, found);
 }

@@ -38,16 +38,16 @@ static bool sample(void *context, double first, double step, size_t count, doubl
 }
 
 /* Shots may share their sources, so each gets a copy. */
-static bool use_bound_wavelets(wavesmith *w, ws_context *job) {
-    ws_problem *problem = &job->problem;
-    ws_shot *shots = WS_NEW(&job->arena, ws_shot, problem->shot_count);
+static bool use_bound_wavelets(wavesmith *w, ws_context *context) {
+    ws_problem *problem = &context->problem;
+    ws_shot *shots = WS_NEW(&context->arena, ws_shot, problem->shot_count);
     int most = 0;
     for (int k = 0; k < problem->shot_count; k++) most = ws_max(most, problem->shots[k].source_count);
     for (int k = 0; k < problem->shot_count; k++) {
         const ws_shot *shot = &problem->shots[k];
-        ws_source *sources = WS_NEW(&job->arena, ws_source, shot->source_count);
-        bound_wavelet *wavelets = WS_NEW(&job->arena, bound_wavelet, shot->source_count);
-        if (job->arena.failed) return false;
+        ws_source *sources = WS_NEW(&context->arena, ws_source, shot->source_count);
+        bound_wavelet *wavelets = WS_NEW(&context->arena, bound_wavelet, shot->source_count);
+        if (context->arena.failed) return false;
         for (int s = 0; s < shot->source_count; s++) {
             sources[s] = shot->sources[s];
             bool differenced = sources[s].wavelet.differenced;
@@ -62,15 +62,19 @@ static bool use_bound_wavelets(wavesmith *w, ws_context *job) {
     return true;
 }
 
-bool ws_adjust_survey(wavesmith *w, ws_context *job, const ws_choices *choices, ws_error *error) {
-    ws_problem *problem = &job->problem;
-    int shot = ws_choices_only_shot(choices);
+bool ws_adjust_survey(wavesmith *w, ws_context *context, const ws_user_settings *settings, ws_error *error) {
+    ws_problem *problem = &context->problem;
+    int shot = settings->shot;
     if (shot >= problem->shot_count)
         return ws_input_error(error, problem->place, "there is no shot %d: they count from 0 to %d", shot,
                               problem->shot_count - 1);
+    if (settings->dt > 0 && problem->time.dt > 0 && settings->dt != problem->time.dt)
+        return ws_input_error(error, problem->time.place,
+                              "the simulation gives dt, so the setting dt cannot");
+    if (settings->dt > 0) problem->time.dt = settings->dt;
     if (shot >= 0) {
         problem->shots += shot;
         problem->shot_count = 1;
     }
-    return !ws_find_bound(w, WS_BOUND_WAVELETS) || use_bound_wavelets(w, job) || ws_out_of_memory(error);
+    return !ws_find_bound(w, WS_BOUND_WAVELETS) || use_bound_wavelets(w, context) || ws_out_of_memory(error);
 }

@@ -1,6 +1,6 @@
+#include "dsl/api/compare.h"
 #include "dsl/api/handle.h"
 #include "dsl/api/problem.h"
-#include "dsl/api/sweeps.h"
 #include "dsl/lua/binding/interpreter.h"
 #include "runtime/system/disk.h"
 #include "runtime/workbench/emit/standalone.h"
@@ -17,7 +17,7 @@ const char *wavesmith_message(const wavesmith *w) { return w->error.message; }
 bool wavesmith_has_simulation(const wavesmith *w) { return w->simulation != 0; }
 
 /* A request to stop is spent on the call that it failed. */
-wavesmith_status ws_outcome(wavesmith *w, bool ok) {
+wavesmith_status ws_end_call(wavesmith *w, bool ok) {
     w->calls++;
     if (ok) return WAVESMITH_OK;
     w->stopping = false;
@@ -28,23 +28,24 @@ wavesmith_status ws_outcome(wavesmith *w, bool ok) {
 wavesmith *wavesmith_create(void) {
     wavesmith *w = calloc(1, sizeof *w);
     if (!w) return NULL;
-    w->job = calloc(1, sizeof *w->job);
-    if (w->job && ws_lua_open(w)) return w;
+    w->settings = ws_default_settings();
+    w->context = calloc(1, sizeof *w->context);
+    if (w->context && ws_lua_open(w)) return w;
     wavesmith_destroy(w);
     return NULL;
 }
 
 void wavesmith_destroy(wavesmith *w) {
     if (!w) return;
-    if (w->job) ws_api_job_clear(w, w->job);
+    if (w->context) ws_context_clear(w, w->context);
     ws_lua_close(w);
-    ws_close_communicator(w->choices.communicator, &w->error);
+    ws_close_communicator(w->settings.communicator, &w->error);
     ws_free_bound(w->bound);
     ws_free_bound(w->changes);
     ws_release_external_gpu(&w->gpu);
-    ws_choices_free(&w->choices);
+    ws_free_settings(&w->settings);
     ws_text_free(&w->text);
-    free(w->job);
+    free(w->context);
     free(w);
 }
 
@@ -52,28 +53,27 @@ void wavesmith_set_callbacks(wavesmith *w, const wavesmith_callbacks *callbacks)
     w->callbacks = callbacks ? *callbacks : (wavesmith_callbacks){0};
 }
 
-int wavesmith_mpi_rank(const wavesmith *w) { return ws_ranks_of(w->choices.communicator).rank; }
+int wavesmith_mpi_rank(const wavesmith *w) { return ws_ranks_of(w->settings.communicator).rank; }
 
 void wavesmith_stop(wavesmith *w) { w->stopping = true; }
 
 wavesmith_status wavesmith_set(wavesmith *w, const char *setting, const char *value) {
-    ws_setting which;
-    bool ok =
-        ws_setting_named(setting, &which, &w->error) && ws_choices_set(&w->choices, which, value, &w->error);
-    if (ok && which == WS_SET_SPLIT && value && strcmp(value, "none") != 0 && !w->choices.communicator)
-        ok = (w->choices.communicator = ws_open_communicator(&w->error)) != NULL;
-    if (ok && which < WS_SET_OUT) ws_api_job_clear(w, w->job);
-    return ws_outcome(w, ok);
+    const ws_setting *row = ws_find_setting(setting, &w->error);
+    bool ok = row && ws_change_setting(&w->settings, row, value, &w->error);
+    if (ok && w->settings.split != WS_UNSPLIT && !w->settings.communicator)
+        ok = (w->settings.communicator = ws_open_communicator(&w->error)) != NULL;
+    if (ok && row->effect != WS_OUTDATES_NOTHING) ws_context_clear(w, w->context);
+    return ws_end_call(w, ok);
 }
 
 wavesmith_status wavesmith_set_option(wavesmith *w, const char *name, const char *value) {
-    return ws_outcome(w, ws_lua_set_option(w, name, value, &w->error));
+    return ws_end_call(w, ws_lua_set_option(w, name, value, &w->error));
 }
 
 wavesmith_status wavesmith_load_text(wavesmith *w, const char *name, const char *text) {
-    ws_api_job_clear(w, w->job);
+    ws_context_clear(w, w->context);
     w->busy_since = ws_now();
-    return ws_outcome(w, ws_lua_load_script(w, name, text, &w->error));
+    return ws_end_call(w, ws_lua_load_script(w, name, text, &w->error));
 }
 
 wavesmith_status wavesmith_load_file(wavesmith *w, const char *path) {
@@ -81,27 +81,28 @@ wavesmith_status wavesmith_load_file(wavesmith *w, const char *path) {
 }
 
 static bool describe(wavesmith *w) {
-    if (w->job->description) return true;
+    if (w->context->description) return true;
     if (!w->simulation)
         return ws_input_error(
             &w->error, WS_NOWHERE,
             "there is no simulation; load a script that ends with return simulation { ... }");
-    if (ws_lua_describe(w, w->job, &w->error) && ws_adjust_survey(w, w->job, &w->choices, &w->error))
+    if (ws_lua_describe(w, w->context, &w->error) && ws_adjust_survey(w, w->context, &w->settings, &w->error))
         return true;
-    ws_api_job_clear(w, w->job);
+    ws_context_clear(w, w->context);
     return false;
 }
 
 bool ws_describe_handle(wavesmith *w) { return describe(w); }
-const ws_problem *ws_problem_of(wavesmith *w) { return describe(w) ? &w->job->problem : NULL; }
+const ws_problem *ws_problem_of(wavesmith *w) { return describe(w) ? &w->context->problem : NULL; }
 
 wavesmith_status wavesmith_plan(wavesmith *w) {
-    return ws_outcome(w, w->job->plan || (describe(w) && ws_api_job_plan(w, w->job, &w->choices, &w->error)));
+    return ws_end_call(w, w->context->plan ||
+                              (describe(w) && ws_context_plan(w, w->context, &w->settings, &w->error)));
 }
 
 wavesmith_status wavesmith_get_outline(wavesmith *w, wavesmith_outline *outline) {
-    if (!describe(w)) return ws_outcome(w, false);
-    const ws_problem *problem = &w->job->problem;
+    if (!describe(w)) return ws_end_call(w, false);
+    const ws_problem *problem = &w->context->problem;
     *outline =
         (wavesmith_outline){.dimensions = problem->equations->dimensions, .shots = problem->shot_count};
     for (const ws_shot *shot = problem->shots; shot < problem->shots + problem->shot_count; shot++) {
@@ -119,16 +120,16 @@ wavesmith_array ws_public_array(const ws_array *values) {
     return array;
 }
 
-static int result_count(const wavesmith *w) { return w->job->stepper ? 0 : w->job->results.count; }
+static int result_count(const wavesmith *w) { return w->context->stepper ? 0 : w->context->results.count; }
 
 wavesmith_status wavesmith_get_result(wavesmith *w, const char *name, wavesmith_array *result) {
     if (result_count(w) == 0)
-        return ws_outcome(
+        return ws_end_call(
             w, ws_input_error(&w->error, WS_NOWHERE,
                               "no results are in memory; run first, with no folder or with keep set"));
-    const ws_array *values = ws_results_find(&w->job->results, name, &w->error);
+    const ws_array *values = ws_results_find(&w->context->results, name, &w->error);
     if (values) *result = ws_public_array(values);
-    return ws_outcome(w, values);
+    return ws_end_call(w, values);
 }
 
 wavesmith_status wavesmith_copy_result(wavesmith *w, const char *name, void *destination, size_t bytes,
@@ -136,39 +137,39 @@ wavesmith_status wavesmith_copy_result(wavesmith *w, const char *name, void *des
     wavesmith_array result;
     wavesmith_status status = wavesmith_get_result(w, name, &result);
     if (status) return status;
-    size_t size = ws_array_bytes(ws_results_find(&w->job->results, name, &w->error));
+    size_t size = ws_array_bytes(ws_results_find(&w->context->results, name, &w->error));
     if (bytes != size)
-        return ws_outcome(
+        return ws_end_call(
             w, ws_input_error(&w->error, WS_NOWHERE, "%s takes %zu bytes, not %zu", name, size, bytes));
     if ((bytes && !destination) || (memory != WAVESMITH_HOST && memory != WAVESMITH_CUDA))
-        return ws_outcome(w,
-                          ws_input_error(&w->error, WS_NOWHERE,
-                                         "the copy of %s needs a destination, on the host or a GPU", name));
+        return ws_end_call(w,
+                           ws_input_error(&w->error, WS_NOWHERE,
+                                          "the copy of %s needs a destination, on the host or a GPU", name));
     if (memory == WAVESMITH_HOST && bytes) memcpy(destination, result.data, bytes);
-    return ws_outcome(w, memory == WAVESMITH_HOST ||
-                             (ws_check_external(&w->gpu, ws_chosen(&w->choices, WS_SET_DEVICE, 0),
-                                                destination, bytes, "the destination", &w->error) &&
-                              ws_write_external(&w->gpu, destination, result.data, bytes, &w->error)));
+    return ws_end_call(w, memory == WAVESMITH_HOST ||
+                              (ws_check_external(&w->gpu, ws_max(w->settings.device, 0), destination, bytes,
+                                                 "the destination", &w->error) &&
+                               ws_write_external(&w->gpu, destination, result.data, bytes, &w->error)));
 }
 
 const char *wavesmith_result_name(const wavesmith *w, int index) {
-    return index >= 0 && index < result_count(w) ? w->job->results.all[index].name : NULL;
+    return index >= 0 && index < result_count(w) ? w->context->results.all[index].name : NULL;
 }
 
 const wavesmith_report *wavesmith_get_report(const wavesmith *w) {
-    return w->job->report.backend ? &w->job->report : NULL;
+    return w->context->report.backend ? &w->context->report : NULL;
 }
 
 static wavesmith_status give_text(wavesmith *w, const char **text) {
     *text = ws_text_string(&w->text);
-    return ws_outcome(w, !w->text.failed || ws_out_of_memory(&w->error));
+    return ws_end_call(w, !w->text.failed || ws_out_of_memory(&w->error));
 }
 
 static bool aim_at(wavesmith *w, const char *target, ws_settings *settings) {
     bool cuda = strcmp(target, "cuda") == 0;
     if (!cuda && strcmp(target, "c") != 0)
         return ws_input_error(&w->error, WS_NOWHERE, "the target must be c or cuda, not '%s'", target);
-    *settings = ws_choices_for_plan(&w->choices, ws_observer_of(w));
+    *settings = ws_settings_for_plan(&w->settings, ws_observer_of(w));
     settings->backend = cuda ? WS_CUDA : WS_CPU;
     return describe(w);
 }
@@ -178,33 +179,33 @@ wavesmith_status wavesmith_emit_stage(wavesmith *w, const char *target, const ch
     ws_settings settings;
     ws_text_free(&w->text);
     if (!aim_at(w, target, &settings) ||
-        !ws_show_pass(&w->job->problem, &settings, stage, &w->text, &w->error))
-        return ws_outcome(w, false);
+        !ws_show_pass(&w->context->problem, &settings, stage, &w->text, &w->error))
+        return ws_end_call(w, false);
     return give_text(w, text);
 }
 
 wavesmith_status wavesmith_emit_folder(wavesmith *w, const char *target, const char *folder) {
     ws_settings settings;
-    return ws_outcome(w, aim_at(w, target, &settings) &&
-                             ws_emit_folder(&w->job->problem, &settings, folder, &w->error));
+    return ws_end_call(w, aim_at(w, target, &settings) &&
+                              ws_emit_folder(&w->context->problem, &settings, folder, &w->error));
 }
 
 static ws_presentation presentation_of(const wavesmith *w, bool json) {
-    ws_folder_options folder = ws_choices_for_folder(&w->choices, (ws_observer){0});
+    ws_folder_options folder = ws_settings_for_folder(&w->settings, (ws_observer){0});
     return (ws_presentation){json, folder.no_pictures ? NULL : folder.path};
 }
 
 wavesmith_status wavesmith_check(wavesmith *w, double frequency, double accuracy, bool json,
                                  const char **report) {
     if (!(frequency >= 0 && isfinite(frequency) && accuracy >= 0 && accuracy < 1))
-        return ws_outcome(
+        return ws_end_call(
             w, ws_input_error(&w->error, WS_NOWHERE,
                               "the frequency must be 0 or more, and the accuracy from 0 to below 1"));
-    ws_settings settings = ws_choices_for_plan(&w->choices, ws_observer_of(w));
+    ws_settings settings = ws_settings_for_plan(&w->settings, ws_observer_of(w));
     ws_text_free(&w->text);
-    if (!describe(w) || !ws_check_problem(&w->job->problem, &settings, frequency, accuracy,
+    if (!describe(w) || !ws_check_problem(&w->context->problem, &settings, frequency, accuracy,
                                           presentation_of(w, json), &w->text, &w->error))
-        return ws_outcome(w, false);
+        return ws_end_call(w, false);
     return give_text(w, report);
 }
 
@@ -212,22 +213,22 @@ wavesmith_status wavesmith_compare(wavesmith *w, const char *path, const wavesmi
                                    int refinement, bool json, const char **table) {
     ws_text_free(&w->text);
     if (!ws_compare_sweeps(w, path, sweeps, count, refinement, presentation_of(w, json)))
-        return ws_outcome(w, false);
+        return ws_end_call(w, false);
     return give_text(w, table);
 }
 
 wavesmith_status wavesmith_tune(wavesmith *w, double seconds, const char **table) {
     if (!(seconds > 0))
-        return ws_outcome(
+        return ws_end_call(
             w, ws_input_error(&w->error, WS_NOWHERE, "the budget must be a positive number of seconds"));
-    ws_settings settings = ws_choices_for_plan(&w->choices, ws_observer_of(w));
-    ws_folder_options folder = ws_choices_for_folder(&w->choices, settings.observer);
+    ws_settings settings = ws_settings_for_plan(&w->settings, ws_observer_of(w));
+    ws_folder_options folder = ws_settings_for_folder(&w->settings, settings.observer);
     ws_path picture = ws_path_format("%s/tuning.png", folder.path ? folder.path : ".");
     bool draws = folder.path && !folder.no_pictures;
     ws_text_free(&w->text);
     if (!describe(w) || (draws && !ws_make_folder(folder.path, &w->error)) ||
-        !ws_tune(&w->job->problem, &settings, seconds, draws ? picture.text : NULL, &w->text, &w->error))
-        return ws_outcome(w, false);
+        !ws_tune(&w->context->problem, &settings, seconds, draws ? picture.text : NULL, &w->text, &w->error))
+        return ws_end_call(w, false);
     return give_text(w, table);
 }
 

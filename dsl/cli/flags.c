@@ -1,6 +1,6 @@
 /* Sorts a command's flags from its words. */
-#include "dsl/api/spelling.h"
 #include "dsl/cli/cli.h"
+#include "runtime/system/text/spelling.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Finds the command, and writes --help from its table. */
-#include "dsl/api/spelling.h"
 #include "dsl/cli/cli.h"
+#include "runtime/system/text/spelling.h"
 
 #include <errno.h>
 #include <stdarg.h>

@@ -65,7 +65,7 @@ wavesmith_status plan_at_random(wavesmith *w, const char *backend, int seed) {
         draw_schedule(&state, strcmp(backend, "cuda") == 0, draw, text, sizeof text);
         if (!(status = wavesmith_set(w, "schedule", text))) status = wavesmith_plan(w);
     }
-    if (!status && strcmp(backend, "cpu") == 0) await_system_compiler(w->job->plan);
+    if (!status && strcmp(backend, "cpu") == 0) await_system_compiler(w->context->plan);
     return status;
 }
 
@@ -84,7 +84,7 @@ static double value_at(const wavesmith_array *array, size_t k) {
 
 /* Result number `k` of all that the simulation writes; false past the last. */
 static bool name_result(const wavesmith *w, int k, char *name, size_t size) {
-    const ws_problem *problem = &w->job->problem;
+    const ws_problem *problem = &w->context->problem;
     int view = k - problem->record_count, final = view - problem->snapshots.count;
     if (final >= problem->final_count) return false;
     ws_quantity quantity = view < 0    ? problem->record[k]

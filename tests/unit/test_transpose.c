@@ -123,7 +123,7 @@ static void check_transpose(void **state) {
     wavesmith *w = wavesmith_create();
     if (wavesmith_set(w, "backend", "tcc") || wavesmith_load_text(w, "case.lua", script) || wavesmith_plan(w))
         fail_msg("%s", wavesmith_message(w));
-    ws_problem problem = w->job->problem;
+    ws_problem problem = w->context->problem;
     ws_gradient_options options = {0};
     nudged materials[8];
     const int count = problem.equations->material_count;

@@ -1,4 +1,4 @@
-#include "dsl/cli/study.h"
+#include "dsl/cli/misfit.h"
 
 #include <stdio.h>
 
@@ -7,7 +7,7 @@ static double number_named(wavesmith *w, const char *name, double fallback) {
     return wavesmith_get_result(w, name, &number) ? fallback : *(const double *)number.data;
 }
 
-int cli_study(const cli_call *call, wavesmith *w, wavesmith_status (*act)(wavesmith *w)) {
+int cli_run_with_misfit(const cli_call *call, wavesmith *w, wavesmith_status (*act)(wavesmith *w)) {
     int status = act(w);
     if (status || cli_value(call, "quiet") || wavesmith_mpi_rank(w) > 0) return status;
     const wavesmith_report *report = wavesmith_get_report(w);
@@ -22,7 +22,7 @@ int cli_study(const cli_call *call, wavesmith *w, wavesmith_status (*act)(wavesm
 }
 
 static wavesmith_status take_gradient(wavesmith *w) { return wavesmith_gradient(w, NULL, NULL); }
-static int act(const cli_call *call, wavesmith *w) { return cli_study(call, w, take_gradient); }
+static int act(const cli_call *call, wavesmith *w) { return cli_run_with_misfit(call, w, take_gradient); }
 static int gradient(const cli_call *call) { return cli_with_handle(call, act); }
 
 const cli_command cli_gradient = {
@@ -33,7 +33,7 @@ const cli_command cli_gradient = {
         "Writes gradient_MATERIAL.npy, and the misfit in run.json. A script with a loss needs no data.",
     .least_words = 1,
     .most_words = -1,
-    .flags = {CLI_STUDY_FLAGS,
+    .flags = {CLI_MISFIT_FLAGS,
               {"by", "NAMES", "such as vp,initial_vz,wavelets (default: every material)", "by", NULL}},
     .run = gradient,
 };

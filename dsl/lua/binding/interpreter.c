@@ -1,8 +1,8 @@
 #include "dsl/lua/binding/interpreter.h"
 
-#include "dsl/api/spelling.h"
 #include "dsl/lua/binding/binding.h"
 #include "dsl/lua/binding/modules.h"
+#include "runtime/system/text/spelling.h"
 
 #include <lualib.h>
 #include <stdlib.h>

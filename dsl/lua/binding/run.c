@@ -1,5 +1,5 @@
 /* sim:run{...}: a run that a script starts by itself. */
-#include "dsl/api/study/study.h"
+#include "dsl/api/operations/keys.h"
 #include "dsl/lua/binding/binding.h"
 
 #include <string.h>
@@ -8,32 +8,29 @@ static const char run_type[] = "wavesmith.run";
 
 typedef struct {
     ws_context job;
-    ws_choices choices;
+    ws_user_settings settings;
 } script_run;
 
 static int close_run(lua_State *lua) {
     script_run *run = luaL_checkudata(lua, 1, run_type);
-    ws_api_job_clear(ws_lua_handle(lua), &run->job);
-    ws_choices_free(&run->choices);
+    ws_context_clear(ws_lua_handle(lua), &run->job);
+    ws_free_settings(&run->settings);
     return 0;
 }
 
-/* The handle's choices, changed by a table of text in which false restores a default. */
-static bool choose(lua_State *lua, int table, ws_choices *choices, ws_error *error) {
-    if (!ws_choices_let_scripts_run(&ws_lua_handle(lua)->choices))
+/* The handle's settings, changed by a table of text in which false restores a default. */
+static bool choose(lua_State *lua, int table, ws_user_settings *settings, ws_error *error) {
+    if (!ws_lua_handle(lua)->settings.script_runs)
         return ws_input_error(
             error, WS_NOWHERE,
             "the script calls sim:run, but only wavesmith run lets it; return the simulation instead");
-    if (!ws_choices_copy(choices, &ws_lua_handle(lua)->choices, error)) return false;
+    if (!ws_copy_settings(settings, &ws_lua_handle(lua)->settings, error)) return false;
     for (lua_pushnil(lua); lua_next(lua, table); lua_pop(lua, 1)) {
-        ws_setting setting;
-        if (!ws_setting_named(luaL_checkstring(lua, -2), &setting, error) ||
-            !ws_choices_set(choices, setting, lua_tostring(lua, -1), error))
-            return false;
+        const ws_setting *setting = ws_find_setting(luaL_checkstring(lua, -2), error);
+        if (!setting || !ws_change_setting(settings, setting, lua_tostring(lua, -1), error)) return false;
     }
-    const char *resume = choices->values[WS_SET_RESUME];
-    bool whole = !resume || strcmp(resume, "true") != 0;
-    return choices->values[WS_SET_KEEP] || ws_choices_set(choices, WS_SET_KEEP, whole ? "true" : NULL, error);
+    settings->keep = ws_setting_or(settings->keep, !settings->resume);
+    return true;
 }
 
 static void set_number(lua_State *lua, const char *key, double value) {
@@ -78,7 +75,7 @@ static void push_results(lua_State *lua, ws_results *results) {
 static int run_simulation(lua_State *lua) {
     wavesmith *w = ws_lua_handle(lua);
     luaL_checktype(lua, 2, LUA_TTABLE);
-    int task = lua_isnoneornil(lua, 3) ? -1 : luaL_checkoption(lua, 3, NULL, ws_task_names);
+    int task = lua_isnoneornil(lua, 3) ? -1 : luaL_checkoption(lua, 3, NULL, ws_operation_names);
     script_run *run = lua_newuserdatauv(lua, sizeof *run, 0);
     memset(run, 0, sizeof *run);
     luaL_setmetatable(lua, run_type);
@@ -86,13 +83,14 @@ static int run_simulation(lua_State *lua) {
     w->busy_since = ws_now();
 
     ws_error error;
-    if (!choose(lua, 2, &run->choices, &error)) return ws_lua_raise(lua, &error);
+    if (!choose(lua, 2, &run->settings, &error)) return ws_lua_raise(lua, &error);
     lua_pushvalue(lua, 1);
     ws_read_simulation(lua, &run->job);
-    if (!ws_adjust_survey(w, &run->job, &run->choices, &error)) return ws_lua_raise(lua, &error);
-    bool ok = task >= 0 ? ws_api_job_study(w, &run->job, &run->choices, (ws_task_kind)task, NULL, &error)
-                        : ws_api_job_plan(w, &run->job, &run->choices, &error) &&
-                              ws_api_job_run(w, &run->job, &run->choices, &error);
+    if (!ws_adjust_survey(w, &run->job, &run->settings, &error)) return ws_lua_raise(lua, &error);
+    bool ok = task >= 0
+                  ? ws_run_operation(w, &run->job, &run->settings, (ws_operation_kind)task, NULL, &error)
+                  : ws_context_plan(w, &run->job, &run->settings, &error) &&
+                        ws_context_run(w, &run->job, &run->settings, &error);
     if (!ok) return ws_lua_raise(lua, &error);
     push_results(lua, &run->job.results);
     push_report(lua, &run->job.report);

@@ -1,5 +1,5 @@
 /* Reads what language/study.lua makes of a script's misfit, loss, changes and inversion. */
-#include "dsl/api/study/study.h"
+#include "dsl/api/operations/keys.h"
 #include "dsl/lua/binding/binding.h"
 
 #include <string.h>
@@ -97,7 +97,7 @@ static ws_array borrow_array(lua_State *lua) {
     return array;
 }
 
-static void read_misfit(ws_reader *reader, ws_study *study) {
+static void read_misfit(ws_reader *reader, ws_operation_keys *study) {
     lua_State *lua = reader->lua;
     int count = reader->job->problem.record_count;
     script_function *function = WS_READER_NEW(reader, script_function, 1);
@@ -122,7 +122,7 @@ static void read_misfit(ws_reader *reader, ws_study *study) {
     lua_pop(lua, 1);
 }
 
-static void read_changes(ws_reader *reader, ws_study *study) {
+static void read_changes(ws_reader *reader, ws_operation_keys *study) {
     lua_State *lua = reader->lua;
     int count = ws_lua_enter(lua, "changes");
     WS_EACH_ITEM(lua, k, count) {
@@ -135,7 +135,7 @@ static void read_changes(ws_reader *reader, ws_study *study) {
     lua_pop(lua, 2);
 }
 
-static void read_inversion(ws_reader *reader, ws_study *study) {
+static void read_inversion(ws_reader *reader, ws_operation_keys *study) {
     lua_State *lua = reader->lua;
     study->minibatch = ws_lua_int(lua, "batch");
     ws_lua_enter(lua, "mask");
@@ -164,7 +164,7 @@ static void read_inversion(ws_reader *reader, ws_study *study) {
 }
 
 void ws_read_study(ws_reader *reader) {
-    ws_study *study = reader->job->study = WS_READER_NEW(reader, ws_study, 1);
+    ws_operation_keys *study = reader->job->keys = WS_READER_NEW(reader, ws_operation_keys, 1);
     ws_lua_enter(reader->lua, "study");
     read_misfit(reader, study);
     read_changes(reader, study);

@@ -1,8 +1,8 @@
 -- Checks what the user wrote. A Given is a value that knows its name and its line.
 
-local mistake = require("wavesmith.mistake")
+local errors = require("wavesmith.errors")
 local native = require("wavesmith.native")
-local outline = require("wavesmith.outline")
+local key_lines = require("wavesmith.key_lines")
 
 local check = {}
 
@@ -27,8 +27,8 @@ function check.argument(value, label) return setmetatable({ value = value, label
 ---@param label string
 ---@return Given
 function check.keys(value, label)
-  local origin = mistake.here()
-  local entry = origin and outline.argument(origin)
+  local origin = errors.here()
+  local entry = origin and key_lines.argument(origin)
   return setmetatable({ value = value, label = label, origin = origin, entry = entry, bare = true }, Given)
 end
 
@@ -96,7 +96,7 @@ end
 function Given:at(key)
   local value
   if self.value ~= nil then value = self.value[key] end
-  local entry = self.entry and outline.member(self.origin.file, self.entry, key)
+  local entry = self.entry and key_lines.member(self.origin.file, self.entry, key)
   return setmetatable({ value = value, parent = self, key = key, origin = self.origin, entry = entry }, Given)
 end
 
@@ -110,12 +110,12 @@ end
 ---@return Place?
 function Given:place()
   if self.entry then return { file = self.origin.file, line = self.entry.line } end
-  return self.parent and self.parent:place() or self.origin or mistake.here()
+  return self.parent and self.parent:place() or self.origin or errors.here()
 end
 
 --- Refuses the value. The message goes on from its name.
 ---@param format string
-function Given:fail(format, ...) mistake.raise_at(self:place(), "%s %s", self:name(), format:format(...)) end
+function Given:fail(format, ...) errors.raise_at(self:place(), "%s %s", self:name(), format:format(...)) end
 
 ---@param wanted string
 function Given:expected(wanted)
@@ -197,7 +197,7 @@ function Given:table(keys, noun)
     if type(key) ~= "string" then
       self:fail("holds a value with no name; write name = value, with the names %s", check.join(keys))
     elseif not check.find(keys, key) then
-      mistake.raise_at(self:at(key):place(), "%s has no %s '%s'; %s", self:name(), noun or "key", key,
+      errors.raise_at(self:at(key):place(), "%s has no %s '%s'; %s", self:name(), noun or "key", key,
         check.suggest(key, keys))
     end
   end

@@ -2,7 +2,7 @@
 -- the script and run anew with it.
 
 local files = require("wavesmith.files")
-local mistake = require("wavesmith.mistake")
+local errors = require("wavesmith.errors")
 local native = require("wavesmith.native")
 
 local environment = {}
@@ -23,7 +23,7 @@ local function read_script(path)
   local text
   if stream then text, fault = stream:read("a") end
   if not text then
-    mistake.raise_at({ file = path, line = 0 }, "cannot read the script: %s", fault:match("[^:]*$"):match("%S.*"))
+    errors.raise_at({ file = path, line = 0 }, "cannot read the script: %s", fault:match("[^:]*$"):match("%S.*"))
   end
   return text
 end
@@ -33,9 +33,9 @@ end
 ---@return function
 function environment.compile(name, text)
   local script = normalise(text or read_script(name))
-  mistake.scripts[name] = script
+  errors.scripts[name] = script
   if script:sub(1, 64):find("[\0\27]") then
-    mistake.raise_at({ file = name, line = 0 }, "this is not plain text, so it is no script; give the .lua file")
+    errors.raise_at({ file = name, line = 0 }, "this is not plain text, so it is no script; give the .lua file")
   end
   local chunk, fault = load(script, "@" .. name, "t", _G)
   if not chunk then
@@ -86,6 +86,6 @@ for _, name in ipairs { "open", "lines", "input" } do remember_paths(io, name) e
 remember_paths(_G, "loadfile")
 
 rawset(_G, "dofile", native.keep_caller(function(path) return environment.compile(tostring(path))() end))
-rawset(os, "exit", function() mistake.raise("a script cannot end the program; use return, or error(message)") end)
+rawset(os, "exit", function() errors.raise("a script cannot end the program; use return, or error(message)") end)
 
 return environment

@@ -2,7 +2,7 @@
 
 local check = require("wavesmith.check")
 local expression = require("wavesmith.expression")
-local mistake = require("wavesmith.mistake")
+local errors = require("wavesmith.errors")
 local native = require("wavesmith.native")
 
 local operators, limits = native.operators, native.limits
@@ -39,7 +39,7 @@ local lt, le, eq, max = expression.public.lt, expression.public.le, expression.p
 local Equations = { noun = "equations" }
 
 function Equations.__call()
-  mistake.raise("these equations take no options; leave out the brackets")
+  errors.raise("these equations take no options; leave out the brackets")
 end
 
 local equations = { public = {} }
@@ -58,7 +58,7 @@ end
 ---@param list string
 ---@param item table
 local function append(system, list, item)
-  if #system[list] == limits[list] then mistake.raise("equations may have at most %d %s", limits[list], list) end
+  if #system[list] == limits[list] then errors.raise("equations may have at most %d %s", limits[list], list) end
   table.insert(system[list], item)
 end
 
@@ -69,14 +69,14 @@ end
 local function declare(noun, name, options)
   local system = expression.need_system(noun)
   check.argument(name, "the name of the " .. noun):text()
-  if #name > 64 then mistake.raise("the name of the %s is longer than 64 bytes; shorten it", noun) end
+  if #name > 64 then errors.raise("the name of the %s is longer than 64 bytes; shorten it", noun) end
   local earlier = system.named[name]
   if earlier then
-    mistake.raise("'%s' is the name of the %s at line %d already; choose another", name, earlier.noun,
+    errors.raise("'%s' is the name of the %s at line %d already; choose another", name, earlier.noun,
       earlier.place.line)
   end
   local declared = {
-    name = name, noun = noun, index = #system[noun .. "s"], place = mistake.here(),
+    name = name, noun = noun, index = #system[noun .. "s"], place = errors.here(),
     unit = options:at("unit"):otherwise(nil, "text"), default = options:at("default"):otherwise(nil, "number"),
   }
   append(system, noun .. "s", declared)
@@ -98,7 +98,7 @@ function public.field(name, staggered, options)
   local field = declare("field", name, check.options(options, "field", { "unit", "default" }))
   staggered = staggered or ""
   if type(staggered) ~= "string" or staggered:find("[^xyz]") or staggered:find("(.).*%1") then
-    mistake.raise('the axes of the field %s must be letters such as "x" or "xz", not %s', name, check.show(staggered))
+    errors.raise('the axes of the field %s must be letters such as "x" or "xz", not %s', name, check.show(staggered))
   end
   for axis in staggered:gmatch(".") do expression.need_axis(axis, "the field " .. name) end
   field.staggered, field.traction = staggered, ""
@@ -113,7 +113,7 @@ local function add_condition(holds, complaint, only_warns, material)
   local user = only_warns and "advise" or "ensure"
   local system = expression.need_system(user)
   if type(expression.term(holds, user)) == "table" and holds.reads_field then
-    mistake.raise("%s is about materials, but this reads a field", user)
+    errors.raise("%s is about materials, but this reads a field", user)
   end
   check.argument(complaint, "the complaint of " .. user):text()
   append(system, "conditions", { holds = holds, complaint = complaint, only_warns = only_warns, material = material })
@@ -191,7 +191,7 @@ function equations.field_of(value, user)
   local system = expression.need_system(user)
   if not expression.is(value) or value.op ~= operators.field or value.offset then
     local is_material = expression.is(value) and value.op == operators.material
-    mistake.raise("%s needs a field, as field() gives it, not %s", user,
+    errors.raise("%s needs a field, as field() gives it, not %s", user,
       is_material and "the material " .. value.name or check.show(value))
   end
   return system.fields[expression.term(value, user).index + 1]
@@ -214,7 +214,7 @@ function public.source(kind, terms, options)
   local system = expression.need_system("source")
   check.argument(kind, "the kind of source"):text()
   if system.kinds[kind] or check.find(equations.source_keys, kind) then
-    mistake.raise("'%s' already means something in a source; call this kind something else", kind)
+    errors.raise("'%s' already means something in a source; call this kind something else", kind)
   end
   system.kinds[kind] = {
     terms = check.argument(terms, "the second argument of source"):callable(),
@@ -230,18 +230,18 @@ local function add_statement(form, target, right)
   local field, system = equations.field_of(target, form .. "[...]"), expression.system
   local left = ("%s[%s]"):format(form, field.name)
   if system.form and system.form ~= form then
-    mistake.raise("%s follows %s at line %d, and one set of equations uses only one of Dt, Dtt and Next", left,
+    errors.raise("%s follows %s at line %d, and one set of equations uses only one of Dt, Dtt and Next", left,
       system.form, system.statements[1].place.line)
   end
   if field.statement then
-    mistake.raise("%s is given at line %d already; add the terms up in one equation", left, field.statement.place.line)
+    errors.raise("%s is given at line %d already; add the terms up in one equation", left, field.statement.place.line)
   end
   if type(expression.term(right, left)) == "table" and right.reads_rate and form ~= "Dtt" then
-    mistake.raise("%s reads a Dt[...], which only a Dtt equation may; keep that right-hand side in a local and use it "
+    errors.raise("%s reads a Dt[...], which only a Dtt equation may; keep that right-hand side in a local and use it "
       .. "in both", left)
   end
   system.form = form
-  field.statement = { field = field.index, right = right, place = mistake.here() }
+  field.statement = { field = field.index, right = right, place = errors.here() }
   table.insert(system.statements, field.statement)
 end
 
@@ -250,12 +250,12 @@ for form in pairs(native.forms) do
     __newindex = function(_, target, right) add_statement(form, target, right) end,
     __index = function(_, target)
       local field = equations.field_of(target, form .. "[...]")
-      if form ~= "Dt" then mistake.raise("%s[%s] can be assigned to, but not read", form, field.name) end
+      if form ~= "Dt" then errors.raise("%s[%s] can be assigned to, but not read", form, field.name) end
       return expression.leaf {
         op = operators.rate, index = field.index, owner = expression.system, reads_field = true, reads_rate = true,
       }
     end,
-    __call = function() mistake.raise("%s takes square brackets: %s[u] = ...", form, form) end,
+    __call = function() errors.raise("%s takes square brackets: %s[u] = ...", form, form) end,
   })
 end
 
@@ -268,7 +268,7 @@ function equations.inside(system, place, f, ...)
   local outer = expression.system
   expression.system = system
   local _ <close> = setmetatable({}, { __close = function() expression.system = outer end })
-  return mistake.within(place, f, ...)
+  return errors.within(place, f, ...)
 end
 
 ---@param given Given

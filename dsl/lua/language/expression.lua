@@ -1,7 +1,7 @@
 -- Expressions: trees that arithmetic on fields and materials builds. On numbers it is plain arithmetic.
 
 local check = require("wavesmith.check")
-local mistake = require("wavesmith.mistake")
+local errors = require("wavesmith.errors")
 local native = require("wavesmith.native")
 
 local operators, limits = native.operators, native.limits
@@ -45,13 +45,13 @@ function expression.is(value) return getmetatable(value) == Expression end
 function expression.term(value, user)
   if expression.is(value) then
     if value.owner and value.owner ~= expression.system then
-      mistake.raise("%s got a field or material from outside the equations being written", user)
+      errors.raise("%s got a field or material from outside the equations being written", user)
     end
   elseif type(value) == "boolean" then
-    mistake.raise("%s got %s: Lua's == and ~= cannot compare expressions; use eq(a, b), lt(a, b) or le(a, b)",
+    errors.raise("%s got %s: Lua's == and ~= cannot compare expressions; use eq(a, b), lt(a, b) or le(a, b)",
       user, tostring(value))
   elseif type(value) ~= "number" or value ~= value then
-    mistake.raise("%s needs an expression or a number, not %s", user, check.show(value))
+    errors.raise("%s needs an expression or a number, not %s", user, check.show(value))
   end
   return value
 end
@@ -81,13 +81,13 @@ local function branch(node, count, user)
   end
   node.depth = depth + 1
   if node.depth > limits.depth then
-    mistake.raise("this expression nests more than %d operations deep; sum a long series in parts", limits.depth)
+    errors.raise("this expression nests more than %d operations deep; sum a long series in parts", limits.depth)
   end
   local system = expression.system
   if system then
     system.operations = system.operations + 1
     if system.operations > limits.nodes then
-      mistake.raise("the equations have more than %d operations; simplify them", limits.nodes)
+      errors.raise("the equations have more than %d operations; simplify them", limits.nodes)
     end
   end
   return setmetatable(node, Expression)
@@ -97,7 +97,7 @@ end
 ---@return System
 function expression.need_system(user)
   if not expression.system then
-    mistake.raise("%s belongs inside equations(function() ... end)", user)
+    errors.raise("%s belongs inside equations(function() ... end)", user)
   end
   return expression.system
 end
@@ -109,7 +109,7 @@ function expression.need_axis(axis, user)
   local axes = expression.need_system(user).axes
   local position = check.find(axes, axis)
   if not position then
-    mistake.raise("%s uses the axis %s, but this %dD grid has only %s", user, axis, #axes, check.join(axes))
+    errors.raise("%s uses the axis %s, but this %dD grid has only %s", user, axis, #axes, check.join(axes))
   end
   return position
 end
@@ -122,12 +122,12 @@ end
 function Expression.__unm(a) return branch({ a, op = operators.neg }, 1, "'-'") end
 
 function Expression.__lt()
-  mistake.raise("Lua's <, <=, > and >= cannot compare expressions; write where(lt(a, b), yes, no), "
+  errors.raise("Lua's <, <=, > and >= cannot compare expressions; write where(lt(a, b), yes, no), "
     .. "or use le, min or max")
 end
 Expression.__le = Expression.__lt
 
-function Expression.__mod() mistake.raise("expressions have + - * / and ^, but no %% or //") end
+function Expression.__mod() errors.raise("expressions have + - * / and ^, but no %% or //") end
 Expression.__idiv = Expression.__mod
 
 function Expression:__tostring() return self.name or "expression" end
@@ -144,7 +144,7 @@ local function shift(term, steps, moved)
     for k, step in ipairs(steps) do
       offset[k] = step + (term.offset and term.offset[k] or 0)
       if math.abs(offset[k]) > limits.offset then
-        mistake.raise("%s is read %d cells away, and the limit is %d", term.name, math.abs(offset[k]), limits.offset)
+        errors.raise("%s is read %d cells away, and the limit is %d", term.name, math.abs(offset[k]), limits.offset)
       end
     end
     moved[term] = expression.leaf {
@@ -152,7 +152,7 @@ local function shift(term, steps, moved)
       reads_field = term.reads_field,
     }
   elseif term.op == operators.rate or term.op >= operators.derivative then
-    mistake.raise("only fields, materials and arithmetic on them can be shifted; shift inside the operator, as in "
+    errors.raise("only fields, materials and arithmetic on them can be shifted; shift inside the operator, as in "
       .. "Dx(u{ x = 1 })")
   else
     local node = { op = term.op }
@@ -165,7 +165,7 @@ end
 function Expression:__call(cells)
   local axes, steps = expression.need_system("a shift").axes, {}
   if not check.is_plain(cells) then
-    mistake.raise("%s is not a function; is a * missing? A neighbour is written u{ x = -1 }",
+    errors.raise("%s is not a function; is a * missing? A neighbour is written u{ x = -1 }",
       self.name or "an expression")
   end
   local given = check.argument(cells, "the shift"):table(axes, "axis")
@@ -243,7 +243,7 @@ function public.interpolate(e) return branch({ e, op = operators.interpolate }, 
 function public.harmonic(e)
   if type(e) == "number" then return e end
   local mean = branch({ e, op = operators.harmonic }, 1, "harmonic")
-  if mean.reads_field then mistake.raise("harmonic averages materials, but this reads a field; use interpolate") end
+  if mean.reads_field then errors.raise("harmonic averages materials, but this reads a field; use interpolate") end
   return mean
 end
 

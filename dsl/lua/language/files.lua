@@ -1,7 +1,7 @@
 -- Files that a script names: checks the options for reading them, and remembers them for run.json.
 
 local check = require("wavesmith.check")
-local mistake = require("wavesmith.mistake")
+local errors = require("wavesmith.errors")
 local native = require("wavesmith.native")
 
 local Given = check.Given
@@ -86,7 +86,7 @@ end
 ---@return any ...
 function files.call(reader, options, given)
   files.read[options.file] = true
-  return table.unpack(mistake.within(given:place(), function() return { reader(options) } end))
+  return table.unpack(errors.within(given:place(), function() return { reader(options) } end))
 end
 
 --- The points in a file, in one group a shot.
@@ -125,7 +125,7 @@ end
 ---@return string
 function files.public.here(path)
   check.argument(path, "the path given to here"):text()
-  local place = mistake.here()
+  local place = errors.here()
   if path:sub(1, 1) == "/" or not place then return path end
   return (place.file:match("^.*/") or "") .. path
 end

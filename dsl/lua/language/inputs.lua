@@ -3,7 +3,7 @@
 local check = require("wavesmith.check")
 local equations = require("wavesmith.equations")
 local files = require("wavesmith.files")
-local mistake = require("wavesmith.mistake")
+local errors = require("wavesmith.errors")
 local native = require("wavesmith.native")
 
 --- Has one of `constant`, `file`, `formula`, `values` and `bound`, or none if it is missing.
@@ -81,7 +81,7 @@ function inputs.complete(given, list, bound, prefix)
     if bound[name] then
       input = { bound = name, label = ("the array bound to '%s'"):format(name) }
     elseif not (input.constant or input.file or input.formula or input.values) then
-      mistake.raise_at(input.place, "%s is missing; give a number, a function of position, a file name or an array",
+      errors.raise_at(input.place, "%s is missing; give a number, a function of position, a file name or an array",
         input.label)
     end
     result[k] = input

@@ -1,7 +1,7 @@
 -- The name=value words of the command line, as `option` hands them to the script.
 
 local check = require("wavesmith.check")
-local mistake = require("wavesmith.mistake")
+local errors = require("wavesmith.errors")
 local native = require("wavesmith.native")
 
 local options = { public = {} }
@@ -25,12 +25,12 @@ local function convert(name, text, default)
   if type(default) == "number" then
     local number = tonumber(text)
     if not number then
-      mistake.raise("the option %s is a number, such as %s, but was given '%s'", name, default, text)
+      errors.raise("the option %s is a number, such as %s, but was given '%s'", name, default, text)
     end
     return number
   elseif type(default) == "boolean" then
     if truths[text:lower()] == nil then
-      mistake.raise("the option %s is true or false, but was given '%s'", name, text)
+      errors.raise("the option %s is true or false, but was given '%s'", name, text)
     end
     return truths[text:lower()]
   end
@@ -52,7 +52,7 @@ function options.public.option(name, default)
     value = convert(name, text, default)
   elseif default == nil then
     local typed = native.nearest(name, check.sorted_keys(options.given))
-    mistake.raise("this script needs %s=... on the command line%s", name,
+    errors.raise("this script needs %s=... on the command line%s", name,
       typed and (", and got %s=..."):format(typed) or "")
   end
   options.asked[name] = value
@@ -65,9 +65,9 @@ end
 function options.refuse_unasked(script, still_running)
   local asked = check.sorted_keys(options.asked)
   for _, name in ipairs(check.sorted_keys(options.given)) do
-    local may_come = still_running and (mistake.scripts[script]:find(name, 1, true) or not native.nearest(name, asked))
+    local may_come = still_running and (errors.scripts[script]:find(name, 1, true) or not native.nearest(name, asked))
     if options.asked[name] == nil and not may_come then
-      mistake.raise_at({ file = script, line = 0 }, "the script has no option '%s'; %s", name,
+      errors.raise_at({ file = script, line = 0 }, "the script has no option '%s'; %s", name,
         check.suggest(name, asked))
     end
   end

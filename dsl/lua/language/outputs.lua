@@ -2,7 +2,7 @@
 
 local check = require("wavesmith.check")
 local equations = require("wavesmith.equations")
-local mistake = require("wavesmith.mistake")
+local errors = require("wavesmith.errors")
 
 local outputs = {}
 
@@ -20,10 +20,10 @@ function outputs.quantities(given, system, only_fields)
       item:fail("names the %s '%s', and only %s can be listed here", declared.noun, name,
         only_fields and "fields" or "fields and observables")
     elseif not declared then
-      mistake.raise_at(item:place(), "%s names '%s', which the equations do not have; %s", given:name(), name,
+      errors.raise_at(item:place(), "%s names '%s', which the equations do not have; %s", given:name(), name,
         check.suggest(name, names))
     elseif listed[name] then
-      mistake.raise_at(item:place(), "%s lists '%s' twice", given:name(), name)
+      errors.raise_at(item:place(), "%s lists '%s' twice", given:name(), name)
     end
     listed[name] = true
     return declared

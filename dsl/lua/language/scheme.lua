@@ -2,7 +2,7 @@
 
 local check = require("wavesmith.check")
 local equations = require("wavesmith.equations")
-local mistake = require("wavesmith.mistake")
+local errors = require("wavesmith.errors")
 local native = require("wavesmith.native")
 
 local Given = check.Given
@@ -98,7 +98,7 @@ public.absorb, public.sponge = layer("absorb"), layer("sponge")
 ---@return Side
 function public.fixed(values)
   if not check.is_plain(values) or next(values) == nil then
-    mistake.raise("fixed needs the fields to hold and their values, as in fixed { u = 0 }")
+    errors.raise("fixed needs the fields to hold and their values, as in fixed { u = 0 }")
   end
   return setmetatable({ kind = native.sides.fixed, values = values }, Side)
 end
@@ -117,7 +117,7 @@ local function read_side(given, system)
   end
   local held = {}
   if side.values then
-    mistake.within(given:place(), function()
+    errors.within(given:place(), function()
       local values = check.argument(side.values, "fixed"):table(equations.names(system.fields), "field")
       for _, field in ipairs(system.fields) do
         local value = values:at(field.name):otherwise(nil, "number")
@@ -169,7 +169,7 @@ function scheme.time(given)
     place = given:place(),
   }
   if time.sample and time.duration and time.sample > time.duration then
-    mistake.warn_at(time.place, "time.sample is longer than the duration, so traces have one sample; both are seconds")
+    errors.warn_at(time.place, "time.sample is longer than the duration, so traces have one sample; both are seconds")
   end
   return time
 end

@@ -2,7 +2,7 @@
 
 local check = require("wavesmith.check")
 local environment = require("wavesmith.environment")
-local mistake = require("wavesmith.mistake")
+local errors = require("wavesmith.errors")
 local native = require("wavesmith.native")
 local options = require("wavesmith.options")
 local simulation = require("wavesmith.simulation")
@@ -14,7 +14,7 @@ local language = {
   physics = setmetatable({}, {
     __index = function(_, name)
       if not check.find(STOCK, name) then
-        mistake.raise("there is no physics.%s; %s", name, check.suggest(name, STOCK))
+        errors.raise("there is no physics.%s; %s", name, check.suggest(name, STOCK))
       end
       return (require("wavesmith.physics." .. name))
     end,
@@ -42,12 +42,12 @@ end
 setmetatable(_G, {
   __index = function(_, name)
     local nearest = type(name) == "string" and native.nearest(name, names_in_scope())
-    mistake.raise("'%s' is not defined; %s", name, nearest and ("did you mean '%s'?"):format(nearest)
+    errors.raise("'%s' is not defined; %s", name, nearest and ("did you mean '%s'?"):format(nearest)
       or "define it first, or put it in quotes if it is a name")
   end,
 })
 
-local script = { explain = mistake.explain, describe = simulation.describe }
+local script = { explain = errors.explain, describe = simulation.describe }
 
 ---@param name string
 ---@param text? string nil takes the option back
@@ -60,17 +60,17 @@ function script.load(name, text)
   options.asked, simulation.script = {}, name
   environment.reset(name)
   local chunk, whole_file = environment.compile(name, text), { file = name, line = 0 }
-  if not mistake.scripts[name]:find("%S") then mistake.raise_at(whole_file, "the script is empty") end
+  if not errors.scripts[name]:find("%S") then errors.raise_at(whole_file, "the script is empty") end
   for key, value in pairs(language) do rawset(_G, key, value) end
   math.randomseed(0) -- the same script gives the same run
 
   simulation.made, simulation.ran = false, false
-  local result = mistake.within(whole_file, chunk)
+  local result = errors.within(whole_file, chunk)
   options.refuse_unasked(name, false)
   if result ~= nil and not simulation.is(result) then
-    mistake.raise_at(whole_file, "the script returns %s; end it with return simulation { ... }", check.show(result))
+    errors.raise_at(whole_file, "the script returns %s; end it with return simulation { ... }", check.show(result))
   elseif result == nil and simulation.made and not simulation.ran then
-    mistake.raise_at(simulation.made, "this simulation is neither returned nor run; put return before it")
+    errors.raise_at(simulation.made, "this simulation is neither returned nor run; put return before it")
   end
   return result
 end

@@ -4,7 +4,7 @@ local check = require("wavesmith.check")
 local equations = require("wavesmith.equations")
 local files = require("wavesmith.files")
 local inputs = require("wavesmith.inputs")
-local mistake = require("wavesmith.mistake")
+local errors = require("wavesmith.errors")
 local native = require("wavesmith.native")
 local options = require("wavesmith.options")
 local outputs = require("wavesmith.outputs")
@@ -49,7 +49,7 @@ local function describe(keys)
   end
   local record = outputs.quantities(keys.record, system)
   local description = {
-    place = mistake.here(), dimensions = #grid.axes, grid = grid, order = order, equations = system,
+    place = errors.here(), dimensions = #grid.axes, grid = grid, order = order, equations = system,
     weights = scheme.weights(keys.weights, order, study.weighable(keys.weights, record, system)),
     float64 = keys.precision:otherwise("float32", "one_of", { "float32", "float64" }) == "float64",
     model = inputs.read(keys.model, system.materials, "material", grid),
@@ -95,7 +95,7 @@ function simulation.is(value) return contents[value] ~= nil end
 ---@param method string
 ---@return { keys: table<string, Given>, description: table }
 local function contents_of(self, method)
-  if not contents[self] then mistake.raise("call it with a colon: sim:%s { ... }", method) end
+  if not contents[self] then errors.raise("call it with a colon: sim:%s { ... }", method) end
   return contents[self]
 end
 
@@ -109,7 +109,7 @@ function methods:with(changes) return create(check.keys(changes, "the simulation
 local Results = { noun = "the results of a run" }
 
 function Results:__index(name)
-  mistake.raise("the run has no result '%s'; %s", name, check.suggest(name, check.sorted_keys(self)))
+  errors.raise("the run has no result '%s'; %s", name, check.suggest(name, check.sorted_keys(self)))
 end
 
 ---@param settings any
@@ -125,11 +125,11 @@ end
 ---@param given Given settings
 ---@param task? string a run if nil
 ---@return table<string, Array>
-local function carry_out(self, given, task)
+local function perform(self, given, task)
   local words = {}
   for name, value in pairs(given.value) do
     if check.find(KEYS, name) and not (task and name == "misfit") then
-      mistake.raise("%s is a key of the simulation; write sim:with { %s = ... }:%s()", name, name, task or "run")
+      errors.raise("%s is a key of the simulation; write sim:with { %s = ... }:%s()", name, name, task or "run")
     end
     if type(value) ~= "string" and type(value) ~= "boolean" then value = given:at(name):integer(0) end
     local is_path = name == "out" or name == "continue"
@@ -150,7 +150,7 @@ end
 ---@return table<string, Array> results named like their files, and `report`
 function methods:run(settings)
   contents_of(self, "run")
-  return carry_out(self, settings_of(settings, "run"))
+  return perform(self, settings_of(settings, "run"))
 end
 
 -- gradient, born, hessian, migrate and invert take settings too, among keys of their own.
@@ -162,7 +162,7 @@ for task in pairs(study.methods) do
     local description = { study = study.read(own.keys, own.description, call) }
     local subject = setmetatable({}, Simulation)
     contents[subject] = { keys = own.keys, description = setmetatable(description, { __index = own.description }) }
-    return carry_out(subject, settings, task)
+    return perform(subject, settings, task)
   end
 end
 
@@ -171,13 +171,13 @@ for name, method in pairs(methods) do methods[name] = native.keep_caller(method)
 function Simulation:__index(name)
   if check.find(KEYS, name) then return contents[self].keys[name].value end
   if not methods[name] then
-    mistake.raise("a simulation has no '%s'; %s", name, check.suggest(name, check.sorted_keys(methods)))
+    errors.raise("a simulation has no '%s'; %s", name, check.suggest(name, check.sorted_keys(methods)))
   end
   return methods[name]
 end
 
 function Simulation.__newindex(_, name)
-  mistake.raise("a simulation cannot be changed; make another with sim:with { %s = ... }", name)
+  errors.raise("a simulation cannot be changed; make another with sim:with { %s = ... }", name)
 end
 
 --- Traces need both receivers and something to record.
@@ -188,9 +188,9 @@ local function recorded(description, record)
   local receivers = 0
   for _, shot in ipairs(description.shots) do receivers = receivers + #shot.receivers end
   if receivers == 0 and #description.record > 0 then
-    mistake.warn_at(record:place(), "record has no receivers, so there will be no traces; add receivers")
+    errors.warn_at(record:place(), "record has no receivers, so there will be no traces; add receivers")
   elseif receivers > 0 and #description.record == 0 then
-    mistake.warn_at(record:place(), ('the receivers record nothing; add, say, record = { "%s" }')
+    errors.warn_at(record:place(), ('the receivers record nothing; add, say, record = { "%s" }')
       :format(description.equations.fields[1].name))
   end
   return receivers > 0 and description.record or {}
@@ -207,7 +207,7 @@ function simulation.describe(self, bound)
   for _, field in ipairs(system.fields) do names[#names + 1] = "initial_" .. field.name end
   for _, name in ipairs(check.sorted_keys(bound)) do
     if not check.find(names, name) then
-      mistake.raise_at(nil, "an array is bound to '%s', which is no material or initial field; %s", name,
+      errors.raise_at(nil, "an array is bound to '%s', which is no material or initial field; %s", name,
         check.suggest(check.find(names, "initial_" .. name) and "initial_" .. name or name, names))
     end
   end

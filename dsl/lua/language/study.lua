@@ -3,7 +3,7 @@
 local check = require("wavesmith.check")
 local equations = require("wavesmith.equations")
 local inputs = require("wavesmith.inputs")
-local mistake = require("wavesmith.mistake")
+local errors = require("wavesmith.errors")
 local native = require("wavesmith.native")
 
 local study = {}
@@ -237,7 +237,7 @@ function study.settings(method, call)
     elseif name == "memory" and type(value) == "number" then
       value = ("%.0f"):format(value)
     elseif is_setting and type(value) ~= "string" and type(value) ~= "boolean" and type(value) ~= "number" then
-      mistake.raise("%s takes no %s; %s", method, name, check.suggest(name, study.methods[method]))
+      errors.raise("%s takes no %s; %s", method, name, check.suggest(name, study.methods[method]))
     end
     if is_setting then settings[name] = value end
   end

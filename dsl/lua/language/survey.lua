@@ -4,7 +4,7 @@ local check = require("wavesmith.check")
 local equations = require("wavesmith.equations")
 local expression = require("wavesmith.expression")
 local files = require("wavesmith.files")
-local mistake = require("wavesmith.mistake")
+local errors = require("wavesmith.errors")
 local native = require("wavesmith.native")
 local wavelets = require("wavesmith.wavelets")
 
@@ -27,7 +27,7 @@ function public.line(first, last, count)
   end
   first, last = read(first, "the start of line"), read(last, "the end of line")
   if #first ~= #last then
-    mistake.raise("the ends of line have %d and %d coordinates; give both the same", #first, #last)
+    errors.raise("the ends of line have %d and %d coordinates; give both the same", #first, #last)
   end
   count = check.argument(count, "the count of line"):integer(1, MAX_LINE_POINTS)
   local points = {}
@@ -108,12 +108,12 @@ local function terms_of_kind(name, kind, value)
   local user, terms = ("the source kind '%s'"):format(name), {}
   local coefficients = kind.terms(value)
   if not check.is_plain(coefficients) then
-    mistake.raise("%s must return { [field] = coefficient }, not %s", user, check.show(coefficients))
+    errors.raise("%s must return { [field] = coefficient }, not %s", user, check.show(coefficients))
   end
   for target, coefficient in pairs(coefficients) do
     local field = equations.field_of(target, "each key that " .. user .. " returns")
     if type(expression.term(coefficient, user)) == "table" and coefficient.reads_field then
-      mistake.raise("%s gives %s a coefficient that reads a field; use only materials and numbers", user, field.name)
+      errors.raise("%s gives %s a coefficient that reads a field; use only materials and numbers", user, field.name)
     end
     terms[#terms + 1] = { field = field.index, coefficient = coefficient }
   end

@@ -1,4 +1,4 @@
-#include "dsl/api/spelling.h"
+#include "runtime/system/text/spelling.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

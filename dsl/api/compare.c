@@ -1,4 +1,4 @@
-#include "dsl/api/sweeps.h"
+#include "dsl/api/compare.h"
 
 #include "dsl/api/problem.h"
 
@@ -42,8 +42,8 @@ static bool load_variant(void *context, int variant, const ws_problem **problem,
     s->loaded[variant] = true;
     bool ok = !status && !wavesmith_load_file(w, s->script) && ws_problem_of(w);
     w->callbacks = callbacks;
-    *problem = &w->job->problem;
-    *settings = ws_choices_for_plan(&w->choices, ws_observer_of(w));
+    *problem = &w->context->problem;
+    *settings = ws_settings_for_plan(&w->settings, ws_observer_of(w));
     if (!ok) *error = w->error;
     return ok;
 }
@@ -67,8 +67,8 @@ static void find_settings(sweeper *s) {
     w->callbacks = callbacks;
     for (wavesmith_sweep *sweep = s->sweeps; any && sweep < s->sweeps + s->count; sweep++) {
         bool asked = false;
-        for (int k = 0; k < w->job->record.option_count; k++)
-            asked |= strcmp(w->job->record.options[k].name, sweep->name) == 0;
+        for (int k = 0; k < w->context->record.option_count; k++)
+            asked |= strcmp(w->context->record.options[k].name, sweep->name) == 0;
         sweep->is_setting |= is_sweepable(sweep->name) && !asked;
     }
 }
@@ -125,7 +125,7 @@ static bool compare(sweeper *s, int refinement, ws_presentation presentation, ws
     wavesmith *w = s->w;
     ws_variant variants[MOST_VARIANTS];
     int threads = s->combinations[THREADS], settings = s->combinations[SETTING] * threads;
-    ws_settings own = ws_choices_for_plan(&w->choices, (ws_observer){0});
+    ws_settings own = ws_settings_for_plan(&w->settings, (ws_observer){0});
     ws_contest contest = {
         variants, s->combinations[OPTION] * settings, load_variant, s, own.backend, own.device, refinement};
     for (int k = 0; k < contest.count; k++)
@@ -146,19 +146,19 @@ bool ws_compare_sweeps(wavesmith *w, const char *script, const wavesmith_sweep *
     bool loaded[MOST_VARIANTS] = {0};
     sweeper s = {.w = w, .script = script, .count = count, .loaded = loaded};
     for (int k = 0; k < count; k++) s.sweeps[k] = sweeps[k];
-    ws_choices before = {0};
+    ws_user_settings before = {0};
     ws_error error;
-    bool ok = ws_choices_copy(&before, &w->choices, &error) && check_sweeps(&s, &error);
+    bool ok = ws_copy_settings(&before, &w->settings, &error) && check_sweeps(&s, &error);
     if (ok) find_settings(&s);
     ok = ok && check_sweeps(&s, &error);
     if (ok) sort_sweeps(&s);
     ok = ok && compare(&s, refinement, presentation, &error);
 
-    ws_api_job_clear(w, w->job);
+    ws_context_clear(w, w->context);
     for (int k = 0; k < count; k++)
         if (!s.sweeps[k].is_setting) wavesmith_set_option(w, s.sweeps[k].name, NULL);
-    ws_choices_copy(&w->choices, &before, &w->error);
-    ws_choices_free(&before);
+    ws_copy_settings(&w->settings, &before, &w->error);
+    ws_free_settings(&before);
     ws_arena_free(&s.arena);
     w->error = ok ? (ws_error){0} : error;
     return ok;

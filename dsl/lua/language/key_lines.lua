@@ -1,6 +1,6 @@
 -- Finds the line of each key in a script's table constructors, which Lua itself forgets.
 
-local mistake = require("wavesmith.mistake")
+local errors = require("wavesmith.errors")
 
 ---@class Entry
 ---@field line integer
@@ -11,7 +11,7 @@ local mistake = require("wavesmith.mistake")
 ---@field by_line table<integer, Entry> the first argument of the first call on each line
 ---@field by_name table<string, Entry> constructors assigned to variables
 
-local outline = {}
+local key_lines = {}
 
 --- Where the string or comment that starts at `at` ends; nil if none starts there.
 ---@param text string
@@ -102,11 +102,11 @@ local by_text = {}
 ---@param file string
 ---@return Outline
 local function outline_of(file)
-  if not mistake.scripts[file] then
+  if not errors.scripts[file] then
     local stream <close> = io.open(file, "rb")
-    mistake.scripts[file] = stream and stream:read("a") or ""
+    errors.scripts[file] = stream and stream:read("a") or ""
   end
-  local text = mistake.scripts[file]
+  local text = errors.scripts[file]
   by_text[text] = by_text[text] or scan(text)
   return by_text[text]
 end
@@ -114,7 +114,7 @@ end
 --- The table given to the `simulation` or `with` that is called at `place`.
 ---@param place Place
 ---@return Entry?
-function outline.argument(place)
+function key_lines.argument(place)
   local by_line = outline_of(place.file).by_line
   return by_line[place.line] or by_line[place.line + 1]
 end
@@ -123,9 +123,9 @@ end
 ---@param entry Entry
 ---@param key any
 ---@return Entry?
-function outline.member(file, entry, key)
+function key_lines.member(file, entry, key)
   local written = entry.variable and outline_of(file).by_name[entry.variable] or entry
   return written.entries and written.entries[key]
 end
 
-return outline
+return key_lines

@@ -1,6 +1,6 @@
 /* Loads a script once for every combination of some values, for a comparison. */
-#ifndef WS_SWEEPS_H
-#define WS_SWEEPS_H
+#ifndef WS_API_COMPARE_H
+#define WS_API_COMPARE_H
 
 #include "dsl/api/handle.h"
 #include "runtime/workbench/inspect.h"

@@ -37,7 +37,7 @@ static bool bind(wavesmith *w, ws_bound_array **list, const char *name, const wa
     ws_bound_array **link = list;
     while (*link && strcmp((*link)->name, name) != 0) link = &(*link)->next;
     ws_bound_array *bound = *link;
-    if (list == &w->bound && !bound != !values) ws_api_job_clear(w, w->job);
+    if (list == &w->bound && !bound != !values) ws_context_clear(w, w->context);
     if (!values && bound) {
         *link = bound->next;
         bound->next = NULL;
@@ -58,17 +58,17 @@ static bool bind(wavesmith *w, ws_bound_array **list, const char *name, const wa
 }
 
 wavesmith_status wavesmith_bind(wavesmith *w, const char *name, const wavesmith_array *values) {
-    return ws_outcome(w, bind(w, &w->bound, name, values));
+    return ws_end_call(w, bind(w, &w->bound, name, values));
 }
 
 wavesmith_status wavesmith_bind_change(wavesmith *w, const char *name, const wavesmith_array *values) {
-    return ws_outcome(w, bind(w, &w->changes, name, values));
+    return ws_end_call(w, bind(w, &w->changes, name, values));
 }
 
 void wavesmith_set_stream(wavesmith *w, void *stream) { w->gpu.stream = stream; }
 
 static bool check_on_gpu(wavesmith *w, const ws_bound_array *bound, ws_error *error) {
-    return ws_check_external(&w->gpu, ws_chosen(&w->choices, WS_SET_DEVICE, 0), bound->values.data,
+    return ws_check_external(&w->gpu, ws_max(w->settings.device, 0), bound->values.data,
                              ws_array_bytes(&bound->values),
                              ws_path_format("the array bound to '%s'", bound->name).text, error);
 }
@@ -94,7 +94,7 @@ bool ws_read_bound(wavesmith *w, ws_bound_array *bound, ws_array *values, ws_err
 }
 
 static const ws_bound_array *bound_to(const wavesmith *w, const ws_input *input) {
-    const ws_problem *problem = &w->job->problem;
+    const ws_problem *problem = &w->context->problem;
     for (int m = 0; m < problem->equations->material_count; m++)
         if (input == &problem->model[m]) return ws_find_bound(w, problem->equations->materials[m].name);
     return ws_find_bound(
@@ -106,11 +106,11 @@ static bool find_on_gpu(void *context, const ws_input *input, ws_array *values, 
     wavesmith *w = context;
     const ws_bound_array *bound = bound_to(w, input);
     if (!bound || !bound->on_gpu) return false;
-    int dimensions = w->job->equations.dimensions;
+    int dimensions = w->context->equations.dimensions;
     bool fits = bound->values.rank == dimensions;
     for (int axis = 0, k = 0; axis < WS_AXES; axis++)
         if (ws_axis_used(dimensions, axis))
-            fits &= bound->values.shape[k++] == (size_t)w->job->problem.scheme.grid.size[axis];
+            fits &= bound->values.shape[k++] == (size_t)w->context->problem.scheme.grid.size[axis];
     ws_error ignored;
     if (!fits || !check_on_gpu(w, bound, &ignored)) return false;
     *values = bound->values;
@@ -118,4 +118,4 @@ static bool find_on_gpu(void *context, const ws_input *input, ws_array *values, 
     return true;
 }
 
-ws_gpu_inputs ws_bound_on_gpu(wavesmith *w) { return (ws_gpu_inputs){&w->job->problem, find_on_gpu, w}; }
+ws_gpu_inputs ws_bound_on_gpu(wavesmith *w) { return (ws_gpu_inputs){&w->context->problem, find_on_gpu, w}; }

@@ -6,11 +6,11 @@ local native = require("wavesmith.native")
 ---@field file string
 ---@field line integer
 
-local mistake = {}
+local errors = {}
 
 --- The text of every script met so far, by file name; false until it is needed.
 ---@type table<string, string|false>
-mistake.scripts = {}
+errors.scripts = {}
 
 ---@type Place?
 local context
@@ -18,7 +18,7 @@ local context
 ---@param message string
 ---@return boolean
 local function has_place(message)
-  for file in pairs(mistake.scripts) do
+  for file in pairs(errors.scripts) do
     if message:sub(1, #file + 1) == file .. ":" then return true end
   end
   return false
@@ -28,7 +28,7 @@ end
 ---@param place Place
 ---@param f function
 ---@return any
-function mistake.within(place, f, ...)
+function errors.within(place, f, ...)
   local outer = context
   context = place
   local _ <close> = setmetatable({}, { __close = function() context = outer end })
@@ -38,14 +38,14 @@ end
 
 --- The innermost line of the user's that is running.
 ---@return Place?
-function mistake.here()
+function errors.here()
   for level = 2, 200 do
     local frame = debug.getinfo(level, "Slf")
     if not frame then break end
-    if frame.func == mistake.within then return context end
+    if frame.func == errors.within then return context end
     if frame.source:sub(1, 1) == "@" then
       local file = frame.source:sub(2)
-      mistake.scripts[file] = mistake.scripts[file] or false
+      errors.scripts[file] = errors.scripts[file] or false
       return { file = file, line = frame.currentline }
     end
   end
@@ -62,21 +62,21 @@ end
 
 ---@param place Place?
 ---@param format string
-function mistake.raise_at(place, format, ...) error(placed(place, format:format(...)), 0) end
+function errors.raise_at(place, format, ...) error(placed(place, format:format(...)), 0) end
 
 ---@param format string
-function mistake.raise(format, ...) mistake.raise_at(mistake.here(), format, ...) end
+function errors.raise(format, ...) errors.raise_at(errors.here(), format, ...) end
 
 ---@param place Place?
 ---@param message string
-function mistake.warn_at(place, message) native.warn(placed(place, message)) end
+function errors.warn_at(place, message) native.warn(placed(place, message)) end
 
 --- Lua shortens a long file name in its own messages to "...tail".
 ---@param message string
 ---@return string
 local function with_whole_name(message)
   local tail, rest = message:match("^%.%.%.(.-)(:%d+:.*)$")
-  for file in pairs(tail and mistake.scripts or {}) do
+  for file in pairs(tail and errors.scripts or {}) do
     if file:sub(-#tail) == tail then return file .. rest end
   end
   return message
@@ -85,11 +85,11 @@ end
 --- Gives any error, at the moment it is raised, the form "file:line: what is wrong".
 ---@param fault any
 ---@return string
-function mistake.explain(fault)
-  local place = mistake.here()
+function errors.explain(fault)
+  local place = errors.here()
   local message = with_whole_name(tostring(fault))
   if has_place(message) then return message end
   return placed(place, message)
 end
 
-return mistake
+return errors

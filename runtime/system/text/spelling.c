@@ -1,4 +1,4 @@
-#include "dsl/api/spelling.h"
+#include "runtime/system/text/spelling.h"
 
 #include "codegen/support/axes.h"
 
@@ -38,9 +38,31 @@ void ws_spelling_offer(ws_spelling *spelling, const char *name) {
     }
 }
 
-ws_suggestion ws_spelling_suggestion(const ws_spelling *spelling) {
-    ws_suggestion suggestion = {""};
+ws_spelling_hint ws_spelling_suggestion(const ws_spelling *spelling) {
+    ws_spelling_hint suggestion = {""};
     if (spelling->nearest)
         snprintf(suggestion.text, sizeof suggestion.text, "; did you mean '%s'?", spelling->nearest);
     return suggestion;
+}
+
+ws_spelling_hint ws_join_names(const char *const *names, const char *last_word) {
+    ws_spelling_hint list = {"none"};
+    for (size_t k = 0, used = 0; names[k] && used < sizeof list.text; k++) {
+        char *end = list.text + used;
+        size_t room = sizeof list.text - used;
+        used += (size_t)(k > 0 && !names[k + 1] ? snprintf(end, room, " %s %s", last_word, names[k])
+                                                : snprintf(end, room, "%s%s", k ? ", " : "", names[k]));
+    }
+    return list;
+}
+
+ws_spelling_hint ws_suggest(const char *word, const char *const *names) {
+    ws_spelling spelling = {.word = word};
+    for (int k = 0; names[k]; k++) ws_spelling_offer(&spelling, names[k]);
+    ws_spelling_hint hint = {"there are none"};
+    if (spelling.nearest)
+        snprintf(hint.text, sizeof hint.text, "did you mean '%s'?", spelling.nearest);
+    else if (names[0])
+        snprintf(hint.text, sizeof hint.text, "use %.1000s", ws_join_names(names, "or").text);
+    return hint;
 }

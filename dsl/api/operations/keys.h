@@ -1,22 +1,12 @@
-/* Derivatives and searches on a job, for the C API and for a script's methods alike. */
-#ifndef WS_STUDY_H
-#define WS_STUDY_H
+/* Derivatives and searches on a context, for the C API and for a script's methods alike. */
+#ifndef WS_API_KEYS_H
+#define WS_API_KEYS_H
 
 #include "dsl/api/handle.h"
 #include "runtime/inversion/optimiser/optimiser.h"
 
-typedef enum {
-    WS_TASK_GRADIENT,
-    WS_TASK_BORN,
-    WS_TASK_HESSIAN,
-    WS_TASK_MIGRATE,
-    WS_TASK_INVERT
-} ws_task_kind;
-/* Ends with NULL. */
-extern const char *const ws_task_names[];
-
-/* What the script says about them, in the job's arena. */
-struct ws_study {
+/* What the script says about them, in the context's arena. */
+struct ws_operation_keys {
     ws_misfit misfit; /* its kind, weights and function */
     bool weighted;
     ws_objective loss; /* has no judge unless the script gives one */
@@ -38,8 +28,8 @@ struct ws_study {
     ws_cuts cuts;
 };
 
-/* Takes a job that is described already, and fills its results. `loss` may be NULL. */
-bool ws_api_job_study(wavesmith *w, ws_context *job, const ws_choices *choices, ws_task_kind kind,
-                      const ws_objective *loss, ws_error *error);
+/* Takes a context that is described already, and fills its results. `loss` may be NULL. */
+bool ws_run_operation(wavesmith *w, ws_context *context, const ws_user_settings *settings,
+                      ws_operation_kind kind, const ws_objective *loss, ws_error *error);
 
 #endif

@@ -1,12 +1,12 @@
 /* The public calls for derivatives and searches. */
-#include "dsl/api/study/study.h"
+#include "dsl/api/operations/keys.h"
 
-static wavesmith_status carry_out(wavesmith *w, ws_task_kind kind, const ws_objective *loss) {
+static wavesmith_status perform(wavesmith *w, ws_operation_kind kind, const ws_objective *loss) {
     if (w->busy_since == 0) w->busy_since = ws_now();
-    ws_api_job_abandon(w->job);
-    bool ok = ws_describe_handle(w) && ws_api_job_study(w, w->job, &w->choices, kind, loss, &w->error);
+    ws_context_rewind(w->context);
+    bool ok = ws_describe_handle(w) && ws_run_operation(w, w->context, &w->settings, kind, loss, &w->error);
     w->busy_since = 0;
-    return ws_outcome(w, ok);
+    return ws_end_call(w, ok);
 }
 
 typedef struct {
@@ -38,11 +38,11 @@ static bool ask_caller(void *context, const ws_shot_results *results, double *va
 
 wavesmith_status wavesmith_gradient(wavesmith *w, wavesmith_loss *loss, void *context) {
     ws_objective objective = {.judge = ask_caller,
-                              .context = &(callers_loss){&w->job->problem, loss, context}};
-    return carry_out(w, WS_TASK_GRADIENT, loss ? &objective : NULL);
+                              .context = &(callers_loss){&w->context->problem, loss, context}};
+    return perform(w, WS_OPERATION_GRADIENT, loss ? &objective : NULL);
 }
 
-wavesmith_status wavesmith_born(wavesmith *w) { return carry_out(w, WS_TASK_BORN, NULL); }
-wavesmith_status wavesmith_hessian(wavesmith *w) { return carry_out(w, WS_TASK_HESSIAN, NULL); }
-wavesmith_status wavesmith_migrate(wavesmith *w) { return carry_out(w, WS_TASK_MIGRATE, NULL); }
-wavesmith_status wavesmith_invert(wavesmith *w) { return carry_out(w, WS_TASK_INVERT, NULL); }
+wavesmith_status wavesmith_born(wavesmith *w) { return perform(w, WS_OPERATION_BORN, NULL); }
+wavesmith_status wavesmith_hessian(wavesmith *w) { return perform(w, WS_OPERATION_HESSIAN, NULL); }
+wavesmith_status wavesmith_migrate(wavesmith *w) { return perform(w, WS_OPERATION_MIGRATE, NULL); }
+wavesmith_status wavesmith_invert(wavesmith *w) { return perform(w, WS_OPERATION_INVERT, NULL); }

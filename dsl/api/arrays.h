@@ -1,6 +1,6 @@
 /* The arrays that a caller binds, in the host's memory or a GPU's. */
-#ifndef WS_BOUND_H
-#define WS_BOUND_H
+#ifndef WS_API_ARRAYS_H
+#define WS_API_ARRAYS_H
 
 #include "dsl/include/wavesmith.h"
 #include "runtime/plan/plan.h"

@@ -1,0 +1,177 @@
+#include "dsl/api/operations/operation.h"
+#include "runtime/inversion/derivatives/gauge.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void on_note(void *context, const char *message) {
+    wavesmith *w = ((ws_operation *)context)->w;
+    ws_observer_of(w).note(w, message);
+}
+
+static void on_warning(void *context, const char *message) {
+    const ws_operation *operation = context;
+    if (!operation->muted) ws_observer_of(operation->w).warning(operation->w, message);
+}
+
+static bool on_progress(void *context, double done, double total) {
+    wavesmith *w = ((ws_operation *)context)->w;
+    return ws_observer_of(w).progress(w, done, total);
+}
+
+static ws_derivatives *open_derivatives(const ws_operation *operation, const ws_problem *problem,
+                                        ws_observer observer, ws_error *error) {
+    ws_settings settings = ws_settings_for_plan(operation->settings, observer);
+    settings.split = operation->split;
+    return ws_open_derivatives(problem, &settings, &operation->portion, &operation->by, &operation->options,
+                               error);
+}
+
+/* Runs and derivatives of one context share dt and the layers, whichever came first. */
+static bool keep_derivatives(ws_operation *operation, ws_error *error) {
+    ws_operation_keys *keys = operation->keys;
+    ws_context *context = operation->context;
+    bool same = memcmp(&keys->by, &operation->by, sizeof operation->by) == 0 &&
+                keys->options.memory == operation->options.memory &&
+                keys->options.every == operation->options.every &&
+                keys->options.compressed == operation->options.compressed &&
+                (keys->options.traces_only == operation->options.traces_only ||
+                 operation->kind == WS_OPERATION_BORN) &&
+                keys->cuts.count == operation->portion.cuts.count &&
+                keys->cuts.halo == operation->portion.cuts.halo &&
+                keys->cuts.low_layer == operation->portion.cuts.low_layer &&
+                keys->cuts.high_layer == operation->portion.cuts.high_layer;
+    if (!keys->derivatives || !same) {
+        ws_close_derivatives(keys->derivatives);
+        if (context->plan) ws_copy_tuning(context->plan, &context->problem);
+        keys->by = operation->by;
+        keys->options = operation->options;
+        keys->cuts = operation->portion.cuts;
+        keys->derivatives =
+            open_derivatives(operation, &context->problem, ws_observer_of(operation->w), error);
+        if (!keys->derivatives) return false;
+        ws_copy_tuning(ws_plan_of_derivatives(keys->derivatives), &context->problem);
+    }
+    operation->optimiser.derivatives = keys->derivatives;
+    return true;
+}
+
+/* Frees the arrays. */
+static bool write_all(ws_operation *operation, const char *prefix, ws_variation *arrays, ws_error *error) {
+    bool ok = true;
+    for (int unknown = 0; ok && unknown < WS_UNKNOWN_COUNT; unknown++)
+        ok = !operation->by.has[unknown] ||
+             ws_write_unknown(operation, prefix, unknown, &arrays->of[unknown], error);
+    ws_variation_free(arrays);
+    return ok;
+}
+
+static bool take_gradient(ws_operation *operation, const ws_objective *loss, ws_error *error) {
+    const ws_problem *problem = &operation->context->problem;
+    if (!loss && operation->keys->loss.judge && !operation->keys->observed && !operation->settings->observed)
+        loss = &operation->keys->loss;
+    if (loss && problem->record_count + problem->final_count == 0)
+        return ws_input_error(error, problem->place,
+                              "a loss needs results; add receivers and record, or final");
+    if (loss) operation->options.traces_only = false;
+    ws_objective objective = loss ? *loss : ws_objective_of(&operation->optimiser.misfit);
+    ws_variation gradient = {0};
+    double misfit;
+    return (loss || ws_request_observed(operation, error)) && keep_derivatives(operation, error) &&
+           ws_load_reverse(operation->optimiser.derivatives, error) &&
+           (loss || ws_request_misfit(operation, error)) && ws_open_results(operation, error) &&
+           ws_sum_over_shots(operation->optimiser.derivatives, &objective, &misfit, &gradient, error) &&
+           write_all(operation, "gradient_", &gradient, error) &&
+           ws_write_number(operation, "misfit", misfit, error);
+}
+
+static bool model_born(ws_operation *operation, ws_error *error) {
+    if (!ws_request_changes(operation, error) || !keep_derivatives(operation, error) ||
+        !ws_load_forward(operation->optimiser.derivatives, &operation->changes, error) ||
+        !ws_open_results(operation, error))
+        return false;
+    const ws_report *report = ws_plan_report(ws_plan_of_derivatives(operation->optimiser.derivatives));
+    ws_sink sink = operation->folder ? *ws_folder_sink(operation->folder) : (ws_sink){0};
+    return (!ws_keeps_results(operation->settings) ||
+            ws_results_collect(&operation->context->results, &operation->context->problem, report, &sink,
+                               error)) &&
+           ws_run_forward(operation->optimiser.derivatives, &operation->changes, &sink, error) &&
+           (!ws_uses_ranks(operation->settings) ||
+            ws_results_share(&operation->context->results, operation->settings->communicator, error));
+}
+
+static bool apply_hessian(ws_operation *operation, ws_error *error) {
+    if (operation->context->problem.record_count == 0)
+        return ws_input_error(error, operation->context->problem.place,
+                              "a Hessian needs traces; add receivers and record");
+    ws_variation product = {0};
+    return ws_request_changes(operation, error) && keep_derivatives(operation, error) &&
+           ws_load_reverse(operation->optimiser.derivatives, error) && ws_open_results(operation, error) &&
+           ws_gauss_newton(operation->optimiser.derivatives, operation->keys->misfit.weights,
+                           &operation->changes, &product, error) &&
+           write_all(operation, "hessian_", &product, error);
+}
+
+static void note_bounds(const ws_optimiser *optimiser) {
+    const ws_parameterisation *params = optimiser->params;
+    for (const ws_bounds *range = params->bounds; range < params->bounds + params->count; range++)
+        ws_note(&optimiser->history.observer, "searching for %s from %g to %g",
+                params->problem.equations->materials[range->material].name, range->low, range->high);
+}
+
+static bool optimise(ws_operation *operation, ws_error *error) {
+    ws_optimiser *optimiser = &operation->optimiser;
+    bool inverts = operation->kind == WS_OPERATION_INVERT;
+    if (!ws_request_observed(operation, error) || !ws_request_optimiser(operation, error) ||
+        (inverts && !ws_plan_for_bounds(optimiser->params, &operation->observer, error)))
+        return false;
+    optimiser->derivatives =
+        open_derivatives(operation, &optimiser->params->problem, operation->observer, error);
+    if (!optimiser->derivatives || !ws_load_reverse(optimiser->derivatives, error) ||
+        !ws_request_misfit(operation, error) || !ws_open_results(operation, error))
+        return false;
+    if (inverts) note_bounds(optimiser);
+    operation->muted = true;
+    bool ok = (inverts ? ws_invert : ws_migrate)(optimiser, error);
+    operation->muted = false;
+    return ok && ws_deliver_optimised(operation, error);
+}
+
+static bool perform(ws_operation *operation, const ws_objective *loss, ws_error *error) {
+    bool ok = ws_request_options(operation, error) && ws_request_portion(operation, error) &&
+              (operation->kind == WS_OPERATION_GRADIENT  ? take_gradient(operation, loss, error)
+               : operation->kind == WS_OPERATION_BORN    ? model_born(operation, error)
+               : operation->kind == WS_OPERATION_HESSIAN ? apply_hessian(operation, error)
+                                                         : optimise(operation, error));
+    if (operation->optimiser.derivatives) ws_tally_stepping(operation->optimiser.derivatives);
+    if (!ok) return false;
+    ws_context_keep_report(operation->context, ws_plan_of_derivatives(operation->optimiser.derivatives));
+    return ws_finish_results(operation, error);
+}
+
+bool ws_run_operation(wavesmith *w, ws_context *context, const ws_user_settings *settings,
+                      ws_operation_kind kind, const ws_objective *loss, ws_error *error) {
+    ws_results_free(&context->results);
+    ws_operation *operation = malloc(sizeof *operation);
+    if (!operation) return ws_out_of_memory(error);
+    *operation = (ws_operation){.w = w,
+                                .context = context,
+                                .keys = context->keys,
+                                .settings = settings,
+                                .kind = kind,
+                                .observer = {on_note, on_warning, on_progress, operation}};
+    bool split = ws_uses_ranks(settings);
+    bool ok = perform(operation, loss, error) && (!split || ws_barrier(settings->communicator, error));
+    if (!ok && split) ws_abort_ranks(settings->communicator, error);
+    if (!ok) ws_results_free(&context->results);
+    ws_folder_close(operation->folder);
+    ws_model_notes_free(operation->model_notes);
+    if (operation->optimiser.params) ws_close_derivatives(operation->optimiser.derivatives);
+    ws_close_parameterisation(operation->optimiser.params);
+    ws_close_history(&operation->optimiser.history);
+    ws_close_observed(operation->observed);
+    ws_variation_free(&operation->changes);
+    ws_arena_free(&operation->arena);
+    free(operation);
+    return ok;
+}

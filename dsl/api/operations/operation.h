@@ -1,0 +1,50 @@
+/* One call of ws_run_operation, for the files that carry it out. */
+#ifndef WS_API_OPERATION_H
+#define WS_API_OPERATION_H
+
+#include "dsl/api/operations/keys.h"
+
+typedef struct {
+    wavesmith *w;
+    ws_context *context;
+    ws_operation_keys *keys;
+    const ws_user_settings *settings;
+    ws_operation_kind kind;
+    ws_observer observer;
+    bool muted; /* later models of a search would repeat the first one's warnings */
+
+    ws_unknowns by;
+    ws_gradient_options options;
+    ws_split split;
+    ws_portion portion;
+    ws_variation changes;
+    ws_observed *observed;
+    ws_optimiser optimiser; /* a gradient uses its derivatives and misfit too */
+
+    ws_problem written; /* says what the folder holds besides the results */
+    ws_folder *folder;
+    ws_model_notes *model_notes; /* empty ones, where the folder must not fetch the model */
+    ws_arena arena;
+} ws_operation;
+
+/* request.c: each fills its part of the operation from the settings and the script */
+bool ws_request_options(ws_operation *operation, ws_error *error);
+/* Once the options are complete. */
+bool ws_request_portion(ws_operation *operation, ws_error *error);
+bool ws_request_changes(ws_operation *operation, ws_error *error);
+/* Gives a problem with no sampling of its own that of the data. */
+bool ws_request_observed(ws_operation *operation, ws_error *error);
+/* Once the reverse mode is loaded. */
+bool ws_request_misfit(ws_operation *operation, ws_error *error);
+bool ws_request_optimiser(ws_operation *operation, ws_error *error);
+
+/* delivery.c */
+bool ws_open_results(ws_operation *operation, ws_error *error);
+/* To the context's results and the folder. The name is a prefix and the unknown's. */
+bool ws_write_unknown(ws_operation *operation, const char *prefix, int unknown, const ws_array *values,
+                      ws_error *error);
+bool ws_write_number(ws_operation *operation, const char *name, double value, ws_error *error);
+bool ws_deliver_optimised(ws_operation *operation, ws_error *error);
+bool ws_finish_results(ws_operation *operation, ws_error *error);
+
+#endif

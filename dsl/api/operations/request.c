@@ -1,0 +1,197 @@
+/* What a operation is to do, from the settings and the script. */
+#include "dsl/api/operations/operation.h"
+#include "runtime/system/text/spelling.h"
+#include "runtime/system/text/words.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { DEFAULT_ITERATIONS = 10 };
+
+static bool find_unknown(ws_operation *operation, ws_str word, const char *user, int *unknown,
+                         ws_error *error) {
+    ws_spelling spelling = {.word = ws_arena_format(&operation->arena, "%.*s", (int)word.length, word.start)};
+    for (*unknown = 0; *unknown < WS_UNKNOWN_COUNT; ++*unknown) {
+        ws_path name = ws_unknown_name(&operation->context->equations, *unknown);
+        if (!name.text[0]) continue;
+        if (strcmp(name.text, spelling.word) == 0) return true;
+        ws_spelling_offer(&spelling, ws_arena_format(&operation->arena, "%s", name.text));
+    }
+    return ws_input_error(error, WS_NOWHERE,
+                          "%s names '%s', which is no material, initial_FIELD or wavelets%s", user,
+                          spelling.word, ws_spelling_suggestion(&spelling).text);
+}
+
+static bool read_unknowns(ws_operation *operation, ws_error *error) {
+    const char *list = operation->settings->by;
+    bool searches = operation->kind >= WS_OPERATION_MIGRATE,
+         bounded = searches && operation->keys->bounds_count > 0;
+    for (int k = 0; !list && k < (bounded ? operation->keys->bounds_count
+                                          : operation->context->equations.material_count);
+         k++)
+        operation->by.has[bounded ? operation->keys->bounds[k].material : k] = true;
+    if (!list && operation->context->equations.material_count == 0 && operation->kind != WS_OPERATION_BORN)
+        return ws_input_error(error, operation->context->problem.place, "the equations have no materials%s",
+                              searches ? " to search for" : "; set by to initial_FIELD or wavelets");
+    for (const char *word = list; word; word = strchr(word, ',') ? strchr(word, ',') + 1 : NULL) {
+        int unknown;
+        if (!find_unknown(operation, ws_str_trim((ws_str){word, strcspn(word, ",")}), "by", &unknown, error))
+            return false;
+        if (searches && unknown >= WS_FIRST_INITIAL)
+            return ws_input_error(error, WS_NOWHERE, "%s finds only materials; take the others out of by",
+                                  ws_operation_names[operation->kind]);
+        operation->by.has[unknown] = true;
+    }
+    return true;
+}
+
+bool ws_request_options(ws_operation *operation, ws_error *error) {
+    operation->options.memory = operation->settings->memory;
+    operation->options.every = operation->settings->every;
+    operation->options.compressed = operation->settings->compressed;
+    operation->options.traces_only =
+        operation->context->problem.record_count > 0 && operation->context->problem.final_count > 0;
+    return ws_check_settings(operation->settings, operation->kind, error) && read_unknowns(operation, error);
+}
+
+bool ws_request_portion(ws_operation *operation, ws_error *error) {
+    ws_settings settings = ws_settings_for_plan(operation->settings, operation->observer);
+    bool ok =
+        ws_apportion_derivatives(&operation->context->problem, &operation->by, &operation->options,
+                                 operation->kind != WS_OPERATION_BORN, &settings, &operation->portion, error);
+    operation->split = settings.split;
+    return ok;
+}
+
+/* One of another shape is left for the check of the changes. */
+static ws_array held_part(const ws_portion *portion, const ws_array *values) {
+    bool fits = values->rank == portion->grid.rank &&
+                memcmp(values->shape, portion->grid.shape, (size_t)values->rank * sizeof(size_t)) == 0;
+    return fits ? ws_planes_of(portion, values, 0, portion->held) : *values;
+}
+
+bool ws_request_changes(ws_operation *operation, ws_error *error) {
+    const ws_operation_keys *keys = operation->keys;
+    for (ws_bound_array *bound = operation->w->changes; bound; bound = bound->next) {
+        int unknown;
+        if (!find_unknown(operation, ws_str_of(bound->name), "a change", &unknown, error)) return false;
+        ws_array values;
+        if (!ws_read_bound(operation->w, bound, &values, error)) return false;
+        operation->changes.of[unknown] =
+            unknown == WS_WAVELETS ? values : held_part(&operation->portion, &values);
+    }
+    for (int unknown = 0; unknown < WS_WAVELETS; unknown++)
+        if (keys->changed.has[unknown] && !ws_fetch_input(&operation->portion, &keys->changes[unknown],
+                                                          &operation->changes.of[unknown], error))
+            return false;
+    if (keys->wavelet_change.data) operation->changes.of[WS_WAVELETS] = keys->wavelet_change;
+    return true;
+}
+
+bool ws_request_observed(ws_operation *operation, ws_error *error) {
+    const char *folder = operation->settings->observed, *out = operation->settings->out;
+    ws_problem *problem = &operation->context->problem;
+    if (operation->keys->observed)
+        operation->observed =
+            ws_borrow_observed(problem, operation->keys->observed, operation->keys->observed_interval, error);
+    else if (!folder)
+        return ws_input_error(error, WS_NOWHERE,
+                              "%s needs observed data; name a folder as run writes it, with --observed DIR",
+                              ws_operation_names[operation->kind]);
+    else if (out && ws_same_file(folder, out))
+        return ws_input_error(
+            error, WS_IN_FILE(folder),
+            "the results would replace the observed data; choose another folder with --out");
+    else
+        operation->observed = ws_open_observed(problem, folder, error);
+    if (!operation->observed) return false;
+    /* Otherwise the samples would follow the stable step, which differs from model to model. */
+    if (problem->time.dt == 0 && problem->time.sample == 0 && problem->equations->form != WS_FORM_NEXT)
+        *(problem->time.by_steps ? &problem->time.dt : &problem->time.sample) =
+            ws_observed_interval(operation->observed);
+    return true;
+}
+
+/* Where the equations give no units, the data's own sizes tell. */
+static bool differ_in_unit(const ws_operation *operation, int other) {
+    const ws_problem *problem = &operation->context->problem;
+    const char *a = ws_quantity_unit(problem->equations, problem->record[0]),
+               *b = ws_quantity_unit(problem->equations, problem->record[other]);
+    if (a && b) return strcmp(a, b) != 0;
+    double sizes[2] = {0};
+    for (int k = 0; k < 2; k++) {
+        ws_array traces = {0};
+        ws_error ignored; /* the misfit will meet the same fault */
+        if (ws_read_observed(operation->observed, k * other, 0, &traces, &ignored))
+            sizes[k] = ws_largest_size(&traces);
+        ws_array_free(&traces);
+    }
+    return fmin(sizes[0], sizes[1]) > 0 && fmax(sizes[0], sizes[1]) > 1e3 * fmin(sizes[0], sizes[1]);
+}
+
+static void warn_of_mixed_units(const ws_operation *operation) {
+    const ws_problem *problem = &operation->context->problem;
+    for (int k = 1; k < problem->record_count; k++) {
+        if (!differ_in_unit(operation, k)) continue;
+        const char *a = ws_quantity_name(problem->equations, problem->record[0]),
+                   *b = ws_quantity_name(problem->equations, problem->record[k]);
+        ws_error message;
+        ws_error_set(
+            &message, WS_OK, problem->place,
+            "the misfit adds %s and %s, which have different units, so one of them will swamp the other; "
+            "give weights = { %s = ..., %s = ... }",
+            a, b, a, b);
+        operation->observer.warning(operation->observer.context, message.message);
+        return;
+    }
+}
+
+bool ws_request_misfit(ws_operation *operation, ws_error *error) {
+    const ws_report *report = ws_plan_report(ws_plan_of_derivatives(operation->optimiser.derivatives));
+    ws_misfit *misfit = &operation->optimiser.misfit;
+    *misfit = operation->keys->misfit;
+    misfit->observed = operation->observed;
+    misfit->kind = (ws_misfit_kind)ws_setting_or(operation->settings->misfit, (int)misfit->kind);
+    misfit->scattered = operation->settings->scattered;
+    misfit->threads = report->threads;
+    if (misfit->scattered && (misfit->kind != WS_L2 || operation->kind != WS_OPERATION_MIGRATE))
+        return ws_input_error(error, WS_NOWHERE, "scattered data can only be migrated, with the misfit l2");
+    if (!ws_check_observed(operation->observed, report, &operation->observer, error)) return false;
+    if (misfit->kind == WS_L2 && !operation->keys->weighted) warn_of_mixed_units(operation);
+    return true;
+}
+
+bool ws_request_optimiser(ws_operation *operation, ws_error *error) {
+    const ws_operation_keys *keys = operation->keys;
+    ws_optimiser *optimiser = &operation->optimiser;
+    ws_bounds bounds[WS_MAX_MATERIALS];
+    int count = 0;
+    for (int m = 0; m < WS_MAX_MATERIALS; m++) {
+        if (!operation->by.has[m]) continue;
+        bounds[count] = (ws_bounds){.material = m};
+        for (int k = 0; k < keys->bounds_count; k++)
+            if (keys->bounds[k].material == m) bounds[count] = keys->bounds[k];
+        count++;
+    }
+    /* The first of the script's stages holds what it says outside them, which is all that a migration takes.
+     */
+    bool staged = operation->kind == WS_OPERATION_INVERT && keys->band_count > 1;
+    optimiser->band_count = staged ? keys->band_count - 1 : 1;
+    ws_band *bands = WS_NEW(&operation->arena, ws_band, optimiser->band_count);
+    if (!bands) return ws_out_of_memory(error);
+    for (int k = 0; k < optimiser->band_count; k++) {
+        bands[k] = keys->bands[k + staged];
+        if (bands[k].iterations < 0)
+            bands[k].iterations = operation->kind == WS_OPERATION_INVERT ? DEFAULT_ITERATIONS : 0;
+        bands[k].iterations = ws_setting_or(operation->settings->iterations, bands[k].iterations);
+    }
+    optimiser->bands = bands;
+    optimiser->minibatch = ws_setting_or(operation->settings->batch, keys->minibatch);
+    optimiser->resume = operation->settings->resume;
+    optimiser->history = (ws_history){.folder = operation->settings->out,
+                                      .observer = operation->observer,
+                                      .read_only = !ws_is_lead_rank(operation->settings)};
+    optimiser->history.identity = 2 * (uint64_t)operation->options.every + operation->options.compressed;
+    return (optimiser->params = ws_open_parameterisation(&operation->context->problem, &operation->portion,
+                                                         bounds, count, &keys->mask, error)) != NULL;
+}
