@@ -65,6 +65,10 @@ wavesmith_status wavesmith_bind_change(wavesmith *w, const char *name, const wav
     return ws_end_call(w, bind(w, &w->changes, name, values));
 }
 
+wavesmith_status wavesmith_bind_observed(wavesmith *w, const char *name, const wavesmith_array *values) {
+    return ws_end_call(w, bind(w, &w->observed, name, values));
+}
+
 void wavesmith_set_stream(wavesmith *w, void *stream) { w->gpu.stream = stream; }
 
 static bool check_on_gpu(wavesmith *w, const ws_bound_array *bound, ws_error *error) {

@@ -2,6 +2,7 @@
 #include "dsl/api/handle.h"
 #include "dsl/api/operations/keys.h"
 #include "dsl/lua/binding/interpreter.h"
+#include "runtime/inversion/derivatives/gauge.h"
 
 #include <string.h>
 
@@ -121,11 +122,22 @@ void ws_context_rewind(ws_context *context) {
     close_outputs(context);
 }
 
-void ws_context_clear(wavesmith *w, ws_context *context) {
+void ws_context_drop_plans(ws_context *context) {
     ws_context_rewind(context);
+    if (context->plan) {
+        ws_copy_tuning(context->plan, &context->problem);
+        context->problem.time.dt = context->report.dt;
+    }
     if (context->keys) ws_close_derivatives(context->keys->derivatives);
+    if (context->keys) context->keys->derivatives = NULL;
     if (!context->split) ws_plan_free(context->plan);
     ws_free_split(context->split);
+    context->plan = NULL;
+    context->split = NULL;
+}
+
+void ws_context_clear(wavesmith *w, ws_context *context) {
+    ws_context_drop_plans(context);
     ws_results_free(&context->results);
     ws_model_notes_free(context->model_notes);
     ws_graph_free(&context->equations.graph);

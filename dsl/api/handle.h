@@ -54,7 +54,7 @@ struct wavesmith {
     wavesmith_callbacks callbacks;
     ws_watcher watcher;
     ws_user_settings settings;
-    ws_bound_array *bound, *changes;
+    ws_bound_array *bound, *changes, *observed;
     ws_external_gpu gpu;
     unsigned long long calls; /* that have ended */
     ws_context *context;
@@ -81,6 +81,8 @@ bool ws_context_open_outputs(wavesmith *w, ws_context *context, const ws_user_se
 bool ws_context_close_outputs(wavesmith *w, ws_context *context, bool ok, ws_error *error);
 /* Drops a run that is being stepped. */
 void ws_context_rewind(ws_context *context);
+/* Frees its plans, but keeps their dt and layers for the next. */
+void ws_context_drop_plans(ws_context *context);
 /* Leaves it empty. */
 void ws_context_clear(wavesmith *w, ws_context *context);
 

@@ -42,6 +42,7 @@ void wavesmith_destroy(wavesmith *w) {
     ws_close_communicator(w->settings.communicator, &w->error);
     ws_free_bound(w->bound);
     ws_free_bound(w->changes);
+    ws_free_bound(w->observed);
     ws_release_external_gpu(&w->gpu);
     ws_free_settings(&w->settings);
     ws_text_free(&w->text);
@@ -62,7 +63,8 @@ wavesmith_status wavesmith_set(wavesmith *w, const char *setting, const char *va
     bool ok = row && ws_change_setting(&w->settings, row, value, &w->error);
     if (ok && w->settings.split != WS_UNSPLIT && !w->settings.communicator)
         ok = (w->settings.communicator = ws_open_communicator(&w->error)) != NULL;
-    if (ok && row->effect != WS_OUTDATES_NOTHING) ws_context_clear(w, w->context);
+    if (ok && row->effect == WS_OUTDATES_PLAN) ws_context_clear(w, w->context);
+    if (ok && row->effect == WS_OUTDATES_ENGINE) ws_context_drop_plans(w->context);
     return ws_end_call(w, ok);
 }
 

@@ -81,6 +81,7 @@ void wavesmith_set_callbacks(wavesmith *w, const wavesmith_callbacks *callbacks)
  *     device      0, or which GPU
  *     schedule    none (the tuned or default one), or a schedule as a report gives it
  *     shot        all, or the only one to run, from 0
+ *     dt          the simulation's, or the step in seconds for one that gives none
  *     split       none, shots or domain: how the ranks that mpiexec started share the work
  *     out         none, or the folder to write
  *     keep        whether results stay in memory: true with no folder, false with one
@@ -123,7 +124,7 @@ typedef struct {
 wavesmith_status wavesmith_get_outline(wavesmith *w, wavesmith_outline *outline);
 
 /* Checks everything, fixes the time step and compiles. The plan serves every later run, until a script is
- * loaded, another name is bound, or a setting above `out` is set. */
+ * loaded, another name is bound, or a setting above `out` is set. A new `device` keeps dt and the layers. */
 wavesmith_status wavesmith_plan(wavesmith *w);
 /* Runs every shot, planning first if need be. */
 wavesmith_status wavesmith_run(wavesmith *w);
@@ -229,6 +230,11 @@ typedef bool wavesmith_loss(void *context, int shot, const wavesmith_loss_term *
  * the shots. "gradient_wavelets" is (shots, sources, samples): for a trace with the record's sampling that is
  * added to each wavelet, so for the values of a wavelet sampled(values, sample). */
 wavesmith_status wavesmith_gradient(wavesmith *w, wavesmith_loss *loss, void *context);
+
+/* Supplies the observed traces of a recorded quantity, as (shots, receivers, samples), in place of the
+ * setting `observed`. Quantities that get none then count for nothing. The data stay the caller's; NULL
+ * undoes it. */
+wavesmith_status wavesmith_bind_observed(wavesmith *w, const char *name, const wavesmith_array *values);
 
 /* Supplies a change of a material, of "initial_FIELD" or of "wavelets", shaped like the gradient by it. The
  * data stay the caller's. A NULL array undoes it. */

@@ -68,7 +68,9 @@ static bool write_all(ws_operation *operation, const char *prefix, ws_variation 
 
 static bool take_gradient(ws_operation *operation, const ws_objective *loss, ws_error *error) {
     const ws_problem *problem = &operation->context->problem;
-    if (!loss && operation->keys->loss.judge && !operation->keys->observed && !operation->settings->observed)
+    bool has_data = operation->keys->observed || operation->w->observed || operation->settings->observed;
+    /* A misfit that the settings name is meant, even if its data were forgotten. */
+    if (!loss && operation->keys->loss.judge && !has_data && operation->settings->misfit == WS_UNSET)
         loss = &operation->keys->loss;
     if (loss && problem->record_count + problem->final_count == 0)
         return ws_input_error(error, problem->place,

@@ -88,12 +88,40 @@ bool ws_request_changes(ws_operation *operation, ws_error *error) {
     return true;
 }
 
+/* A quantity that has none takes another's traces, with a weight of 0. */
+static bool borrow_bound_traces(ws_operation *operation, ws_error *error) {
+    const ws_problem *problem = &operation->context->problem;
+    int count = problem->record_count;
+    const char **names = WS_NEW(&operation->arena, const char *, count + 1);
+    ws_array *traces = WS_NEW(&operation->arena, ws_array, count), values;
+    double *weights = WS_NEW(&operation->arena, double, count);
+    if (operation->arena.failed) return ws_out_of_memory(error);
+    for (int k = 0; k < count; k++) names[k] = ws_quantity_name(problem->equations, problem->record[k]);
+    for (ws_bound_array *bound = operation->w->observed; bound; bound = bound->next) {
+        int which = 0;
+        while (which < count && strcmp(names[which], bound->name) != 0) which++;
+        if (which == count)
+            return ws_input_error(error, WS_NOWHERE, "%s is observed, but the simulation records %s",
+                                  bound->name, ws_join_names(names, "and").text);
+        if (!ws_read_bound(operation->w, bound, &values, error)) return false;
+        for (int k = 0; k < count; k++)
+            if (k == which || !traces[k].data) traces[k] = values;
+        weights[which] = operation->keys->misfit.weights[which];
+    }
+    operation->optimiser.misfit.weights = weights;
+    operation->observed = ws_borrow_observed(problem, traces, 0, error);
+    return operation->observed;
+}
+
 bool ws_request_observed(ws_operation *operation, ws_error *error) {
     const char *folder = operation->settings->observed, *out = operation->settings->out;
     ws_problem *problem = &operation->context->problem;
+    operation->optimiser.misfit = operation->keys->misfit;
     if (operation->keys->observed)
         operation->observed =
             ws_borrow_observed(problem, operation->keys->observed, operation->keys->observed_interval, error);
+    else if (operation->w->observed)
+        return borrow_bound_traces(operation, error);
     else if (!folder)
         return ws_input_error(error, WS_NOWHERE,
                               "%s needs observed data; name a folder as run writes it, with --observed DIR",
@@ -131,8 +159,9 @@ static bool differ_in_unit(const ws_operation *operation, int other) {
 
 static void warn_of_mixed_units(const ws_operation *operation) {
     const ws_problem *problem = &operation->context->problem;
+    const double *weights = operation->optimiser.misfit.weights;
     for (int k = 1; k < problem->record_count; k++) {
-        if (!differ_in_unit(operation, k)) continue;
+        if (weights[0] == 0 || weights[k] == 0 || !differ_in_unit(operation, k)) continue;
         const char *a = ws_quantity_name(problem->equations, problem->record[0]),
                    *b = ws_quantity_name(problem->equations, problem->record[k]);
         ws_error message;
@@ -149,7 +178,6 @@ static void warn_of_mixed_units(const ws_operation *operation) {
 bool ws_request_misfit(ws_operation *operation, ws_error *error) {
     const ws_report *report = ws_plan_report(ws_plan_of_derivatives(operation->optimiser.derivatives));
     ws_misfit *misfit = &operation->optimiser.misfit;
-    *misfit = operation->keys->misfit;
     misfit->observed = operation->observed;
     misfit->kind = (ws_misfit_kind)ws_setting_or(operation->settings->misfit, (int)misfit->kind);
     misfit->scattered = operation->settings->scattered;

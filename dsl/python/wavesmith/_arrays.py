@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from ._errors import InputError
 
+_LEGACY_STREAM, _PER_THREAD_STREAM = 1, 2
+
 
 @dataclass(frozen=True)
 class OnGpu:
@@ -39,7 +41,9 @@ def _from_cuda_interface(name: str, values: Any) -> OnGpu:
         if size > 1 and stride != step:
             raise InputError(f"{name} is on a GPU, so it must be contiguous, in C order")
         step *= size
-    return OnGpu(interface["data"][0], dtype, shape, interface.get("stream"), values)
+    # A call may run on another thread than the array's producer. The legacy stream waits for every thread's own.
+    stream = _LEGACY_STREAM if interface.get("stream") == _PER_THREAD_STREAM else interface.get("stream")
+    return OnGpu(interface["data"][0], dtype, shape, stream, values)
 
 
 def dense(name: str, values: Any) -> Dense:

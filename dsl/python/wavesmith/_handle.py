@@ -37,7 +37,7 @@ _PROCESS = os.getpid()
 _Job = tuple[Future[int], Callable[[], int]]
 
 
-def _carry_out(outcome: Future[int], call: Callable[[], int]) -> None:
+def _complete(outcome: Future[int], call: Callable[[], int]) -> None:
     if outcome.set_running_or_notify_cancel():
         try:
             outcome.set_result(call())
@@ -52,7 +52,7 @@ def _worker() -> SimpleQueue[_Job]:
 
     def serve() -> None:
         while True:
-            _carry_out(*jobs.get())
+            _complete(*jobs.get())
 
     threading.Thread(target=serve, name="wavesmith", daemon=True).start()
     return jobs
@@ -100,7 +100,7 @@ class Handle:
             raise MemoryError
         self.close = weakref.finalize(self, library.wavesmith_destroy, self.address)
         self.close.atexit = False  # a daemon thread may still be in a call
-        self._bound: dict[str, Dense] = {}
+        self._bound: dict[str, dict[str, Dense]] = {"bind": {}, "bind_observed": {}}
         self._stream: int | None = 0
         self._warnings: list[str] = []
         self._runs_briefly = self._warned = False
@@ -156,20 +156,23 @@ class Handle:
     def set(self, setting: str, value: object) -> None:
         self.call("set", encode(setting), None if value is None else encode(value))
 
-    def bind(self, arrays: Mapping[str, Dense]) -> None:
+    def bind(self, inputs: Mapping[str, Dense], observed: Mapping[str, Dense]) -> None:
         """Makes these the only bound arrays."""
-        streams = {values.stream for values in arrays.values() if isinstance(values, OnGpu)} - {None}
+        every = (*inputs.values(), *observed.values())
+        streams = {values.stream for values in every if isinstance(values, OnGpu)} - {None}
         if len(streams) > 1:
             raise InputError("the arrays on the GPU belong to different streams; use one")
         if (stream := streams.pop() if streams else 0) != self._stream:
             self.ask("set_stream", stream)
             self._stream = stream
-        for name in self._bound.keys() - arrays.keys():
-            self.call("bind", encode(name), None)
-            del self._bound[name]
-        for name, values in arrays.items():
-            self.call("bind", encode(name), _library.Array.lend(values))
-            self._bound[name] = values
+        for call, arrays in ("bind", inputs), ("bind_observed", observed):
+            bound = self._bound[call]
+            for name in bound.keys() - arrays.keys():
+                self.call(call, encode(name), None)
+                del bound[name]
+            for name, values in arrays.items():
+                self.call(call, encode(name), _library.Array.lend(values))
+                bound[name] = values
 
     def view_of(self, kind: str, name: bytes) -> NDArray[Any]:
         array = _library.Array()

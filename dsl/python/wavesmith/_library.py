@@ -79,6 +79,7 @@ _CALLS: dict[str, tuple[Any, ...]] = {
     "has_simulation": (c_bool,),
     "get_outline": (c_int, POINTER(Outline)),
     "bind": (c_int, c_char_p, POINTER(Array)),
+    "bind_observed": (c_int, c_char_p, POINTER(Array)),
     "set_stream": (None, c_void_p),
     "plan": (c_int,),
     "run": (c_int,),

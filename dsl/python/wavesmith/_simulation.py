@@ -4,6 +4,7 @@ import dataclasses
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import reduce
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,7 +19,10 @@ Arrays = dict[str, NDArray[Any]]
 Loss = Callable[[int, Arrays], tuple[float, Mapping[str, ArrayLike]]]
 _Collected = TypeVar("_Collected")
 
+POINTS = ("sources", "receivers")  # the results that are positions
 _SETTINGS = ("backend", "threads", "device", "schedule", "out", "format", "pictures", "memory", "every", "compressed")
+# What only migration and inversion read, and `by`, which is an argument of `gradient`.
+_UNUSED = ("inversion", "scattered", "iterations", "batch", "by")
 _AXES = {1: ("nx",), 2: ("nx", "nz"), 3: ("nx", "ny", "nz")}
 
 
@@ -58,6 +62,12 @@ def _on_grid(value: object) -> bool:
     return isinstance(value, (list, tuple)) or hasattr(value, "__cuda_array_interface__") or np.ndim(value) > 0  # type: ignore[arg-type]
 
 
+def _refuse_unused(names: Iterable[str]) -> None:
+    for name in names:
+        if name in _UNUSED:
+            raise InputError(f"no method of a Simulation reads {name} from here; leave it out")
+
+
 def _take_arrays(keys: dict[str, Any]) -> dict[str, Dense]:
     """Moves the arrays out of the model and the initial fields, and lets them give the grid its size."""
     arrays: dict[str, Dense] = {}
@@ -73,7 +83,7 @@ def _take_arrays(keys: dict[str, Any]) -> dict[str, Dense]:
     return arrays
 
 
-class _Turn:
+class _HandleLock:
     """Gives the handle to one caller at a time."""
 
     def __init__(self, handle: Handle) -> None:
@@ -88,7 +98,7 @@ class _Turn:
         self._busy.release()
 
 
-class _Judge:
+class _LossCallback:
     """Carries a Python loss into the library, and its exceptions out again."""
 
     def __init__(self, loss: Loss) -> None:
@@ -122,6 +132,7 @@ class Simulation:
     """
 
     def __init__(self, equations: str | _lua.Lua, **keys: Any) -> None:
+        _refuse_unused(keys)
         settings = {name: keys.pop(name) for name in _SETTINGS if name in keys}
         arrays = _take_arrays(keys)
         keys["equations"] = _lua.physics(equations) if isinstance(equations, str) else equations
@@ -150,12 +161,13 @@ class Simulation:
         settings: Mapping[str, object],
         own: dict[str, Dense],
     ) -> None:
+        _refuse_unused(settings)
         self._script, self._settings, self._own = (name, text, dict(options)), dict(settings), own
         self._handle = Handle()
-        self._alone = _Turn(self._handle)
+        self._lock = _HandleLock(self._handle)
         self._shots: dict[int, Simulation] = {}
         self._moment: Moment | None = None
-        self._by: list[str] = []
+        self._replans = 0
         for setting, value in {"keep": True, **settings}.items():
             self._handle.set(setting, value)
         for option, value in options.items():
@@ -164,24 +176,25 @@ class Simulation:
         if not self._handle.ask("has_simulation"):
             raise InputError(f"{name} returns no simulation; end it with return simulation {{ ... }}")
 
-    def _bind(self, arrays: Mapping[str, object]) -> None:
+    def _bind(self, arrays: Mapping[str, object], observed: Mapping[str, Dense] | None = None) -> None:
         self._moment = None
         self._handle.ask("rewind")
         merged = self._own | {name: dense(name, values) for name, values in arrays.items()}
-        self._handle.bind(merged)
+        self._handle.bind(merged, observed or {})
 
     def plan(self, **arrays: ArrayLike) -> Report:
         """Fixes dt and the layers' tuning anew, from these values. Otherwise the first call does, for good."""
-        with self._alone as handle:
+        with self._lock as handle:
             self._bind(arrays)
-            handle.set("backend", self._settings.get("backend"))  # which drops the plan
+            handle.set("dt", self._settings.get("dt"))  # which drops the plan
             self._shots.clear()
+            self._replans += 1
             handle.work("plan")
         return self.report
 
     @property
     def report(self) -> Report:
-        with self._alone as handle:
+        with self._lock as handle:
             if not (report := handle.ask("get_report")):
                 raise InputError("there is no plan yet; call plan or run first")
             values = (getattr(report.contents, field.name) for field in dataclasses.fields(Report))
@@ -193,7 +206,7 @@ class Simulation:
         return self._run(arrays, Handle.results)
 
     def _run(self, arrays: Mapping[str, object], collect: Callable[[Handle], _Collected]) -> _Collected:
-        with self._alone as handle:
+        with self._lock as handle:
             self._bind(arrays)
             handle.run()
             return collect(handle)
@@ -204,7 +217,7 @@ class Simulation:
             raise InputError(f"every must be a positive number of steps, not {every}")
         now, moment = _library.Moment(), None
         while True:
-            with self._alone as handle:
+            with self._lock as handle:
                 if moment is None:
                     self._bind(arrays)
                 else:
@@ -221,61 +234,96 @@ class Simulation:
             raise InputError(f"the simulation has moved on from step {moment.step} of shot {moment.shot}")
 
     def _read_field(self, moment: Moment, name: str) -> NDArray[Any]:
-        with self._alone as handle:
+        with self._lock as handle:
             self._expect(moment)
             return handle.view_of("field", encode(name)).copy()
 
     @property
     def results(self) -> Arrays:
         """Those of the last call that ran to its end."""
-        with self._alone as handle:
+        with self._lock as handle:
             return handle.results()
 
     def gradient(
-        self, by: str | Sequence[str], loss: Loss | Mapping[str, ArrayLike], **arrays: ArrayLike
+        self, by: str | Sequence[str], loss: Loss | Mapping[str, ArrayLike] | None = None, **arrays: ArrayLike
     ) -> tuple[float, Arrays]:
         """A loss, and its exact gradient by each material, initial_FIELD or wavelets that `by` names.
 
-        `loss` is either observed results, for half the sum of squared differences from them, or a function of a
-        shot's number and results that gives that shot's share of the loss and its derivatives by those results.
+        `loss` is one of three. Observed results: traces count by the simulation's misfit and weights, and final fields
+        by half the sum of squared differences. A function of a shot's number and results, which gives that shot's share
+        of the loss and its derivatives by those results. None, for the simulation's own loss or its setting `observed`.
         """
         names = [by] if isinstance(by, str) else list(by)
 
         def collect(handle: Handle) -> tuple[float, Arrays]:
             return float(handle.result("misfit").sum()), {name: handle.result(f"gradient_{name}") for name in names}
 
-        return self._gradient(names, loss if callable(loss) else _least_squares(loss), arrays, collect)
+        if loss is None or callable(loss):
+            return self._gradient(names, loss, arrays, collect)
+        # So that the results of a run can be given as they are.
+        data = {name: loss[name] for name in loss if name not in POINTS and not name.startswith("snapshots_")}
+        finals = {name: np.asarray(data.pop(name)) for name in list(data) if name.startswith("final_")}
+        if not (data or finals):
+            raise InputError("the observed data hold no traces and no final fields")
+        parts = []
+        if data:
+            traces = {name: dense(f"the observed {name}", values) for name, values in data.items()}
+            parts.append(self._gradient(names, None, arrays, collect, traces))
+        if finals:
+            shots = self._outline(arrays).shots
+            parts.append(self._gradient(names, _least_squares(finals, shots), arrays, collect))
+        return sum(part[0] for part in parts), {
+            name: reduce(np.add, (part[1][name] for part in parts)) for name in names
+        }
 
     def _gradient(
-        self, names: list[str], loss: Loss, arrays: Mapping[str, object], collect: Callable[[Handle], _Collected]
+        self,
+        names: list[str],
+        loss: Loss | None,
+        arrays: Mapping[str, object],
+        collect: Callable[[Handle], _Collected],
+        observed: Mapping[str, Dense] | None = None,
     ) -> _Collected:
-        judge = _Judge(loss)
-        with self._alone as handle:
-            self._bind(arrays)
-            if self._by != names:
-                handle.set("by", ",".join(names))
-                self._by = names
+        callback = _LossCallback(loss) if loss else None
+        with self._lock as handle:
+            self._bind(arrays, observed)
+            handle.set("by", ",".join(names))
             try:
-                handle.work("gradient", _library.Loss(judge), None)
+                handle.work("gradient", _library.Loss(callback) if callback else _library.Loss(), None)
             finally:
-                if judge.raised:
-                    raise judge.raised from None
+                if callback and callback.raised:
+                    raise callback.raised from None
             return collect(handle)
+
+    def _set(self, setting: str, value: object) -> None:
+        with self._lock as handle:
+            handle.set(setting, value)
 
     def _prefer_gpu(self, number: int) -> int:
         """Gives the GPU that it uses: this one, unless it was given another or has used one."""
-        if "device" not in self._settings:
+        if self._settings.get("device") is None:
             self._settings["device"] = number
             if number:
-                self._shots.clear()
-                with self._alone as handle:
-                    handle.set("device", number)
-        return int(str(self._settings["device"] or 0))
+                self._set("device", number)
+            for simulation in self._shots.values():
+                simulation._prefer_gpu(number)
+        return int(str(self._settings["device"]))
+
+    def _align_shots(self) -> bool:
+        """Gives the shots one dt, if their own plans gave them different time axes. True if they must run again."""
+        shots = list(self._shots.values())
+        planned = [simulation.report for simulation in (self, *shots) if simulation._handle.ask("get_report")]
+        if len({(report.sample, report.samples) for report in planned}) == 1:
+            return False
+        dt = self.report.dt if self._handle.ask("get_report") else min(report.dt for report in planned)
+        for simulation in shots:
+            simulation._set("dt", repr(dt))
+        return True
 
     def _outline(self, supplied: Iterable[str]) -> _library.Outline:
         """`supplied` names the arrays that a call will give. Their values are not read."""
         outline = _library.Outline()
-        with self._alone as handle:
+        with self._lock as handle:
             self._bind(dict.fromkeys(supplied, [0.0]))
             handle.call("get_outline", outline)
         return outline
@@ -285,12 +333,14 @@ class Simulation:
         if number not in self._shots:
             simulation = type(self).__new__(type(self))
             simulation._open(*self._script, {**self._settings, "shot": number, "out": None}, self._own)
+            if self._handle.ask("get_report") and self.report.sample == self.report.dt:
+                simulation._set("dt", repr(self.report.dt))  # so that its samples are at this simulation's times
             self._shots[number] = simulation
         return self._shots[number]
 
     def close(self) -> None:
         """Frees the memory now, not when the object is collected."""
-        with self._alone as handle:
+        with self._lock as handle:
             self._shots.clear()
             handle.close()
 
@@ -301,25 +351,14 @@ class Simulation:
         self.close()
 
 
-def _least_squares(observed: Mapping[str, ArrayLike]) -> Loss:
-    data = {name: np.asarray(values) for name, values in observed.items()}
-    # So that the results of a run can be given as they are.
-    data = {name: values for name, values in data.items() if name not in ("sources", "receivers")}
-    data = {name: values for name, values in data.items() if not name.startswith("snapshots_")}
-    if not data:
-        raise InputError("the observed data hold no traces and no final fields")
-
+def _least_squares(observed: Arrays, shots: int) -> Loss:
     def loss(shot: int, results: Arrays) -> tuple[float, Arrays]:
-        residuals = {}
-        for name, values in data.items():
+        for name, values in observed.items():
             if name not in results:
                 raise InputError(f"{name} is observed, but the simulation gives only {', '.join(results)}")
-            own = results[name]
-            padded = not name.startswith("final_")  # to the shot with the most receivers
-            fits = values.ndim == own.ndim + 1 and shot < len(values)
-            if not fits or (wanted := values[shot, : len(own)] if padded else values[shot]).shape != own.shape:
-                raise InputError(f"the observed {name} is {values.shape}, but shot {shot} gives {own.shape}")
-            residuals[name] = own.astype(float) - wanted
+            if values.shape != (shape := (shots, *results[name].shape)):
+                raise InputError(f"the observed {name} is {values.shape}, but the simulation gives {shape}")
+        residuals = {name: results[name].astype(float) - values[shot] for name, values in observed.items()}
         return sum(0.5 * float(np.sum(residual**2)) for residual in residuals.values()), residuals
 
     return loss

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from . import _library
-from ._arrays import OnGpu
+from ._arrays import Dense, OnGpu
 from ._errors import InputError
 from ._handle import Handle
-from ._simulation import Arrays, Simulation
+from ._simulation import POINTS, Arrays, Simulation
 
 __all__ = ["Propagator", "simulate"]
 
@@ -42,8 +42,14 @@ def _lend(tensor: Tensor, gpu: torch.device | None) -> NDArray[Any] | OnGpu:
     return OnGpu(tensor.data_ptr(), _TYPES[dtype], tuple(tensor.shape), stream, tensor)
 
 
-def _arrays(names: Sequence[str], tensors: Sequence[Tensor], gpu: torch.device | None) -> dict[str, object]:
-    return {name: _lend(tensor, gpu) for name, tensor in zip(names, tensors, strict=True)}
+def _arrays(inputs: Mapping[str, object], gpu: torch.device | None) -> dict[str, object]:
+    return {name: _lend(values, gpu) if isinstance(values, Tensor) else values for name, values in inputs.items()}
+
+
+def _copy(values: Tensor | Dense) -> object:
+    if isinstance(values, OnGpu):
+        values = torch.as_tensor(values.owner, device="cuda")
+    return values.detach().clone() if isinstance(values, Tensor) else values.copy()
 
 
 def _take(handle: Handle, name: str, gpu: torch.device | None) -> Tensor:
@@ -55,8 +61,23 @@ def _take(handle: Handle, name: str, gpu: torch.device | None) -> Tensor:
     return tensor
 
 
+class _FirstOrderOnly(torch.autograd.Function):
+    """Ties gradients to all that they depend on, so that differentiating them raises, and does not give 0."""
+
+    @staticmethod
+    def forward(ctx: Any, gradient: Tensor, *dependencies: Tensor | None) -> Tensor:
+        return gradient.clone()
+
+    @staticmethod
+    def backward(ctx: Any, *_: Tensor) -> Any:
+        raise InputError(
+            "a simulation can be differentiated only once, and jvp, hvp, hessian and a gradient's own backward "
+            "differentiate it twice; use differences of traces or of gradients"
+        )
+
+
 class _Run(torch.autograd.Function):
-    """Keeps only its inputs. The backward pass steps forwards again, within the simulation's memory cap."""
+    """Keeps only a copy of its inputs. The backward pass steps forwards again, within the simulation's memory cap."""
 
     @staticmethod
     def forward(ctx: Any, simulation: Simulation, names: list[str], outputs: list[str], *tensors: Tensor) -> Any:
@@ -64,21 +85,25 @@ class _Run(torch.autograd.Function):
         device = next((tensor.device for tensor in tensors if tensor.device.type != "cpu"), "cpu")
 
         def collect(handle: Handle) -> dict[str, Tensor]:
-            wanted = (name for name in handle.result_names() if name not in ("sources", "receivers"))
+            wanted = (name for name in handle.result_names() if name not in POINTS)
             return {name: _take(handle, name, gpu).to(device) for name in wanted}
 
-        results = simulation._run(_arrays(names, tensors, gpu), collect)
-        if "wavelets" in names and (shape := tensors[names.index("wavelets")].shape)[2] != simulation.report.samples:
+        inputs = dict(zip(names, tensors, strict=True))
+        results = simulation._run(_arrays(inputs, gpu), collect)
+        if "wavelets" in names and (shape := inputs["wavelets"].shape)[2] != simulation.report.samples:
             raise InputError(f"the wavelets have {shape[2]} samples, but the traces {simulation.report.samples}")
         outputs.extend(results)
-        ctx.simulation, ctx.names, ctx.outputs, ctx.dt = simulation, names, outputs, simulation.report.dt
+        ctx.simulation, ctx.names, ctx.outputs = simulation, names, outputs
+        ctx.plan = simulation._replans, simulation.report.dt
+        if any(ctx.needs_input_grad):  # PyTorch does not see what NumPy writes
+            every: dict[str, Tensor | Dense] = {**simulation._own, **inputs}
+            ctx.inputs = {name: _copy(values) for name, values in every.items()}
         ctx.save_for_backward(*tensors)
         ctx.set_materialize_grads(False)
         ctx.mark_non_differentiable(*(tensor for name, tensor in results.items() if name.startswith("snapshots_")))
         return tuple(results.values())
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, *by_outputs: Tensor | None) -> Any:
         seeds = {name: _to_host(seed) for name, seed in zip(ctx.outputs, by_outputs, strict=True) if seed is not None}
         wanted = [name for name, needed in zip(ctx.names, ctx.needs_input_grad[3:], strict=True) if needed]
@@ -91,15 +116,18 @@ class _Run(torch.autograd.Function):
 
         def collect(handle: Handle) -> list[Tensor | None]:
             return [
-                _take(handle, f"gradient_{name}", gpu if tensor.is_cuda else None).to(tensor)
+                _take(handle, f"gradient_{name}", gpu if tensor.is_cuda else None).to(tensor.detach())
                 if name in wanted
                 else None
                 for name, tensor in zip(ctx.names, tensors, strict=True)
             ]
 
-        by_inputs = ctx.simulation._gradient(wanted, pull_back, _arrays(ctx.names, tensors, gpu), collect)
-        if ctx.simulation.report.dt != ctx.dt:
-            raise InputError("the simulation was planned again since the forward pass, with another dt; give dt")
+        by_inputs = ctx.simulation._gradient(wanted, pull_back, _arrays(ctx.inputs, gpu), collect)
+        if (ctx.simulation._replans, ctx.simulation.report.dt) != ctx.plan:
+            raise InputError("the simulation was planned again since the forward pass; call backward before that")
+        if torch.is_grad_enabled():
+            tie: Any = _FirstOrderOnly.apply
+            by_inputs = [None if gradient is None else tie(gradient, *tensors, *by_outputs) for gradient in by_inputs]
         return None, None, None, *by_inputs
 
 
@@ -134,12 +162,16 @@ def simulate(simulation: Simulation, /, **tensors: Tensor) -> dict[str, Tensor]:
     for name in own:
         if len(tensors[name]) != outline.shots:
             raise InputError(f"{name} is for {len(tensors[name])} shots, but the simulation has {outline.shots}")
-    shots = []
-    for shot in range(outline.shots):
+
+    def simulate_shot(shot: int) -> dict[str, Tensor]:
         inputs = {name: tensor[shot] if name in own else tensor for name, tensor in tensors.items()}
         if "wavelets" in inputs:
             inputs["wavelets"] = inputs["wavelets"][None, : simulation.shot(shot)._outline(tensors).sources]
-        shots.append(_simulate_together(simulation.shot(shot), inputs))
+        return _simulate_together(simulation.shot(shot), inputs)
+
+    shots = [simulate_shot(shot) for shot in range(outline.shots)]
+    if simulation._align_shots():
+        shots = [simulate_shot(shot) for shot in range(outline.shots)]
     return {name: _join_shots([results[name] for results in shots]) for name in shots[0]}
 
 
