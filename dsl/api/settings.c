@@ -189,12 +189,12 @@ bool ws_is_lead_rank(const ws_user_settings *settings) {
 ws_settings ws_settings_for_plan(const ws_user_settings *settings, ws_observer observer) {
     ws_settings plan = {.backend = (ws_backend)settings->backend,
                         .threads = settings->threads,
-                        .device = ws_setting_or(settings->device, 0),
+                        .device = ws_setting_or(settings->device, WS_ANY_GPU),
                         .schedule = settings->schedule,
                         .observer = observer,
                         .split = (ws_split)settings->split,
                         .communicator = settings->communicator};
-    if (ws_is_split(&plan)) ws_share_machine(&plan, settings->device != WS_UNSET);
+    if (ws_is_split(&plan)) ws_share_machine(&plan);
     return plan;
 }
 

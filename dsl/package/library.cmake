@@ -1,17 +1,16 @@
 # libwavesmith, shared and static. Both hold the same objects, and export only the names in the header.
-add_library(ws_library_only OBJECT ${PROJECT_SOURCE_DIR}/runtime/device/jit/tinycc_program.c)
 set(archives -Wl,--whole-archive $<TARGET_FILE:ws_dsl> -Wl,--no-whole-archive $<TARGET_FILE:ws_runtime>
-             $<TARGET_FILE:ws_codegen>)
+             $<TARGET_FILE:ws_codegen> ${WAVESMITH_TCC_ARCHIVE})
 set(whole ${CMAKE_CURRENT_BINARY_DIR}/libwavesmith.o)
 add_custom_command(
   OUTPUT ${whole}
-  COMMAND ${CMAKE_C_COMPILER} -r -nostdlib -o ${whole} $<TARGET_OBJECTS:ws_library_only> ${archives}
+  COMMAND ${CMAKE_C_COMPILER} -r -nostdlib -Wl,-d -o ${whole} ${archives}
   COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=wavesmith_* ${whole}
-  DEPENDS ws_library_only $<TARGET_OBJECTS:ws_library_only> ws_dsl ws_runtime ws_codegen
+  DEPENDS ws_dsl ws_runtime ws_codegen
   VERBATIM)
 add_custom_target(ws_whole DEPENDS ${whole})
 
-# The archives that the program links are not position-independent, so the library takes shared ones.
+# The other archives that the program links are not position-independent, so the library takes shared ones.
 set(dependencies "")
 foreach(name lua5.4 segyio png16 gif stb jansson z)
   find_library(WAVESMITH_${name}_SHARED ${name} REQUIRED)

@@ -1,5 +1,22 @@
+/* Lists the machine's devices, and chooses among its GPUs. */
+#include "codegen/support/axes.h"
+#include "runtime/device/gpu.h"
 #include "runtime/device/jit/compilers.h"
-#include "runtime/plan/engines/engines.h"
+#include "runtime/system/machine.h"
+
+ws_cuda *ws_choose_gpu(int *device, ws_gpu *gpu, ws_text *reasons) {
+    int first = ws_max(*device, 0), end = *device == WS_ANY_GPU ? ws_max(ws_count_gpus(), 1) : first + 1;
+    for (*device = first; *device < end; ++*device) {
+        ws_error reason;
+        ws_cuda *cuda = ws_acquire_gpu(*device, gpu, &reason);
+        if (cuda) return cuda;
+        if (reasons->length) ws_text_add(reasons, "; ");
+        if (end - first > 1) ws_text_format(reasons, "GPU %d: ", *device);
+        ws_text_add(reasons, reason.message);
+    }
+    *device = first;
+    return NULL;
+}
 
 static const char *vector_units(void) {
 #ifdef __x86_64__
@@ -27,18 +44,20 @@ static void describe_gpu(ws_text *text, int device, const ws_gpu *gpu) {
 
 void ws_describe_devices(ws_text *text) {
     ws_compiler compiler;
-    ws_text_add(text, "CPU: ");
-    ws_describe_processor(text);
-    ws_text_format(text, "\n  cores               %d\n  vector width        %s\n  system compiler     %s\n",
-                   ws_core_count(), vector_units(),
+    ws_text_format(text,
+                   "CPU: %s\n  cores               %d\n  vector width        %s\n  system compiler     %s\n",
+                   ws_this_processor().name, ws_core_count(), vector_units(),
                    ws_find_compiler(&compiler) ? compiler.path.text : "none, so runs stay on TinyCC's code");
-    for (int device = 0;; device++) {
+    for (int device = 0, count = ws_count_gpus(); device < ws_max(count, 1); device++) {
         ws_gpu gpu;
         ws_error reason;
         ws_cuda *cuda = ws_acquire_gpu(device, &gpu, &reason);
-        if (!cuda && device == 0) ws_text_format(text, "GPU: none (%s)\n", reason.message);
-        if (!cuda) return;
-        describe_gpu(text, device, &gpu);
+        if (cuda)
+            describe_gpu(text, device, &gpu);
+        else if (count)
+            ws_text_format(text, "GPU %d: cannot be used (%s)\n", device, reason.message);
+        else
+            ws_text_format(text, "GPU: none (%s)\n", reason.message);
         ws_release_gpu(cuda);
     }
 }

@@ -77,7 +77,7 @@ ws_communicator *ws_open_communicator(ws_error *error) {
 }
 
 ws_ranks ws_ranks_of(const ws_communicator *communicator) {
-    return communicator ? communicator->ranks : (ws_ranks){.count = 1, .local_count = 1};
+    return communicator ? communicator->ranks : WS_SINGLE_RANK;
 }
 
 static int piece_bytes(size_t bytes, size_t at) {

@@ -15,7 +15,7 @@ const ws_problem *ws_split_gradient(ws_gradient *gradient, const ws_settings *se
 }
 
 int ws_ranks_sharing_memory(const ws_gradient *gradient) {
-    int ranks = ws_max(ws_ranks_of(gradient->communicator).local_count, 1);
+    int ranks = ws_ranks_of(gradient->communicator).local_count;
     int devices = ranks > 1 && gradient->plan->backend == WS_CUDA ? ws_max(ws_count_gpus(), 1) : 1;
     return (ranks + devices - 1) / devices;
 }

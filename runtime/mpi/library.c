@@ -1,8 +1,10 @@
 #include "runtime/mpi/library.h"
 
 #include <dlfcn.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Either kind of handle is passed in one register, and MPICH stores its int in the low half of ours. */
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(ws_mpi_handle) == 8, "MPI handles");
@@ -22,6 +24,8 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(ws_mpi_handle
     X(count, MPI_Comm_size, (ws_mpi_handle, int *))                                                          \
     X(send, MPI_Issend, (const void *, int, ws_mpi_handle, int, int, ws_mpi_handle, ws_mpi_handle *))        \
     X(receive, MPI_Irecv, (void *, int, ws_mpi_handle, int, int, ws_mpi_handle, ws_mpi_handle *))            \
+    X(allgather, MPI_Allgather,                                                                              \
+      (const void *, int, ws_mpi_handle, void *, int, ws_mpi_handle, ws_mpi_handle))                         \
     X(test, MPI_Test, (ws_mpi_handle *, int *, void *))                                                      \
     X(cancel, MPI_Cancel, (ws_mpi_handle *))
 
@@ -127,10 +131,31 @@ static bool start(ws_mpi *mpi, ws_ranks *ranks, ws_error *error) {
     return ws_mpi_ok(mpi, error);
 }
 
+/* Launchers differ in what they tell a rank about its neighbours, so the ranks ask each other. */
+static bool find_local_ranks(ws_mpi *mpi, ws_ranks *ranks, ws_error *error) {
+    struct placement {
+        char host[72];
+        cpu_set_t cores;
+    } own = {.host = ""}, *all = calloc((size_t)ranks->count, sizeof own);
+    if (!all) return ws_out_of_memory(error);
+    gethostname(own.host, sizeof own.host - 1);
+    if (sched_getaffinity(0, sizeof own.cores, &own.cores) != 0) memset(&own.cores, 0xff, sizeof own.cores);
+    succeeded(mpi, mpi->allgather(&own, sizeof own, mpi->byte, all, sizeof own, mpi->byte, mpi->own));
+    for (int rank = 0; rank < ranks->count; rank++) {
+        if (rank == ranks->rank || strcmp(all[rank].host, own.host) != 0) continue;
+        ranks->local_rank += rank < ranks->rank;
+        ranks->local_count++;
+        CPU_AND(&all[rank].cores, &all[rank].cores, &own.cores);
+        ranks->sharing_cores += CPU_COUNT(&all[rank].cores) > 0;
+    }
+    free(all);
+    return ws_mpi_ok(mpi, error);
+}
+
 bool ws_open_mpi(ws_mpi **mpi, ws_ranks *ranks, ws_error *error) {
     int launched =
         from_launcher((const char *[]){"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS", NULL});
-    *ranks = (ws_ranks){.count = 1, .local_count = 1};
+    *ranks = WS_SINGLE_RANK;
     *mpi = NULL;
     if (launched == 1 || (launched < 0 && !getenv("PMIX_RANK") && !getenv("PMI_RANK"))) return true;
 #ifdef WAVESMITH_WITHOUT_MPI
@@ -139,7 +164,7 @@ bool ws_open_mpi(ws_mpi **mpi, ws_ranks *ranks, ws_error *error) {
 #endif
     ws_mpi *opened = calloc(1, sizeof *opened);
     if (!opened) return ws_out_of_memory(error);
-    if (!load(opened, error) || !start(opened, ranks, error)) {
+    if (!load(opened, error) || !start(opened, ranks, error) || !find_local_ranks(opened, ranks, error)) {
         free(opened);
         return false;
     }
@@ -150,11 +175,6 @@ bool ws_open_mpi(ws_mpi **mpi, ws_ranks *ranks, ws_error *error) {
             "%d ranks were launched, but MPI sees one; name the launcher's own library in WAVESMITH_MPI",
             launched);
     }
-    int local = from_launcher(
-        (const char *[]){"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID", NULL});
-    int neighbours = from_launcher((const char *[]){"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", NULL});
-    ranks->local_rank = local < 0 ? ranks->rank : local;
-    ranks->local_count = neighbours < 0 ? 0 : neighbours;
     *mpi = opened;
     return true;
 }

@@ -16,9 +16,11 @@ enum { WS_ANY_RANK = -1 };
 
 typedef struct {
     int rank, count;
-    int local_rank,
-        local_count; /* among the ranks on this machine; the count is 0 if the launcher is silent */
+    int local_rank, local_count; /* among the ranks on this machine */
+    int sharing_cores;           /* the ranks that may run on this one's cores, itself included */
 } ws_ranks;
+
+#define WS_SINGLE_RANK ((ws_ranks){.count = 1, .local_count = 1, .sharing_cores = 1})
 
 /* Joins the job that launched this process. Outside one, `mpi` is NULL and there is one rank. */
 bool ws_open_mpi(ws_mpi **mpi, ws_ranks *ranks, ws_error *error);

@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 struct ws_split_plan {
     ws_communicator *communicator;
@@ -11,13 +10,13 @@ struct ws_split_plan {
     ws_domain *domain; /* if that is what is split */
 };
 
-void ws_share_machine(ws_settings *settings, bool device_is_chosen) {
+void ws_share_machine(ws_settings *settings) {
     ws_ranks ranks = ws_ranks_of(settings->communicator);
-    /* A launcher that binds ranks to cores has shared them out already. */
-    if (!settings->threads && ranks.local_count > 1 && ws_core_count() == sysconf(_SC_NPROCESSORS_ONLN))
-        settings->threads = ws_max(ws_core_count() / ranks.local_count, 1);
+    if (!settings->threads && !getenv("OMP_NUM_THREADS"))
+        settings->threads = ws_max(ws_core_count() / ranks.sharing_cores, 1);
     bool may_use_gpu = settings->backend == WS_AUTO || settings->backend == WS_CUDA;
-    if (!device_is_chosen && may_use_gpu) settings->device = ranks.local_rank % ws_max(ws_count_gpus(), 1);
+    int gpus = may_use_gpu && settings->device == WS_ANY_GPU ? ws_count_gpus() : 0;
+    if (gpus) settings->device = ranks.local_rank % gpus;
 }
 
 static bool check_alike(ws_split_plan *split, ws_error *error) {

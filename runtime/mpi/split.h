@@ -13,7 +13,7 @@ static inline bool ws_is_split(const ws_settings *settings) {
 }
 
 /* Gives this rank its own GPU and its share of the cores, where the user chose none. */
-void ws_share_machine(ws_settings *settings, bool device_is_chosen);
+void ws_share_machine(ws_settings *settings);
 
 /* NULL on a fault. */
 ws_split_plan *ws_plan_split(const ws_problem *problem, const ws_settings *settings, ws_error *error);

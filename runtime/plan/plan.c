@@ -51,28 +51,39 @@ static ws_compile_options usage_of(const ws_problem *problem) {
     return usage;
 }
 
+/* Only on a machine without GPUs does `auto` take the processor in silence. */
+static bool choose_gpu(ws_plan *plan, bool needs_device, ws_error *error) {
+    ws_settings *settings = &plan->settings;
+    bool any = settings->device == WS_ANY_GPU, ok = true;
+    ws_text reasons = {0};
+    plan->cuda = ws_choose_gpu(&settings->device, &plan->gpu, &reasons);
+    if (any && settings->device > 0) settings->on_gpu = (ws_gpu_inputs){0}; /* they lie on GPU 0 */
+    const char *why = ws_text_string(&reasons);
+    if (needs_device && !plan->cuda && settings->backend == WS_CUDA)
+        ok = ws_input_error(error, WS_NOWHERE, "no GPU can be used: %s. Try --backend cpu", why);
+    else if (needs_device && *why && (!any || ws_count_gpus()))
+        ws_warn(plan, WS_NOWHERE, "running on %s instead: %s", plan->cuda ? "another GPU" : "the processor",
+                why);
+    ws_text_free(&reasons);
+    return ok;
+}
+
 static bool choose_backend(ws_plan *plan, bool needs_device, ws_error *error) {
     static const char *const names[] = {
         [WS_CPU] = "cpu", [WS_TCC] = "tcc", [WS_CUDA] = "cuda", [WS_REFERENCE] = "reference"};
     ws_backend wanted = plan->settings.backend;
     ws_schedule_kind kind = WS_SWEEP;
-    ws_error reason;
     if (wanted == WS_AUTO && plan->settings.schedule &&
         !ws_parse_schedule_kind(plan->settings.schedule, &kind, error))
         return false;
-    if (wanted == WS_CUDA || (wanted == WS_AUTO && ws_is_gpu_schedule(kind)))
-        plan->cuda = ws_acquire_gpu(plan->settings.device, &plan->gpu, &reason);
-    if (wanted == WS_CUDA && !plan->cuda && needs_device)
-        return ws_input_error(error, WS_NOWHERE, "no GPU can be used: %s. Try --backend cpu", reason.message);
+    bool tries_gpu = wanted == WS_CUDA || (wanted == WS_AUTO && ws_is_gpu_schedule(kind));
+    if (tries_gpu && !choose_gpu(plan, needs_device, error)) return false;
     plan->backend = wanted != WS_AUTO ? wanted : plan->cuda ? WS_CUDA : WS_CPU;
     plan->report.backend = names[plan->backend];
     plan->report.threads = plan->settings.threads > 0 ? plan->settings.threads : ws_core_count();
     plan->report.ranks = 1;
-    ws_text name = {0};
-    ws_describe_processor(&name);
     snprintf(plan->report.device, sizeof plan->report.device, "%s",
-             plan->cuda ? plan->gpu.name : ws_text_string(&name));
-    ws_text_free(&name);
+             plan->cuda ? plan->gpu.name : ws_this_processor().name);
     return true;
 }
 

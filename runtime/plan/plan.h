@@ -2,7 +2,7 @@
 #ifndef WS_PLAN_H
 #define WS_PLAN_H
 
-#include "codegen/support/text.h"
+#include "runtime/device/gpu.h"
 #include "runtime/plan/problem.h"
 
 typedef enum { WS_AUTO, WS_CPU, WS_TCC, WS_CUDA, WS_REFERENCE } ws_backend;
@@ -31,7 +31,7 @@ typedef struct {
 typedef struct {
     ws_backend backend;
     int threads;          /* 0: all cores */
-    int device;           /* which GPU */
+    int device;           /* which GPU, or WS_ANY_GPU */
     const char *schedule; /* NULL: the tuned one if there is one, else the default */
     ws_observer observer;
     bool reloads; /* new models will come, so code that checks them is worth compiling */
@@ -102,8 +102,5 @@ bool ws_emit_kernels(const ws_problem *problem, const ws_settings *settings, ws_
  * semicolons. `picture` is the path of a PNG to draw, or NULL. */
 bool ws_tune(const ws_problem *problem, const ws_settings *settings, double seconds, const char *picture,
              ws_text *table, ws_error *error);
-
-/* Describes the processor and each GPU, for people. */
-void ws_describe_devices(ws_text *text);
 
 #endif

@@ -3,12 +3,12 @@
 #include "runtime/device/jit/compilers.h"
 #include "runtime/exec/cuda/tiles.h"
 #include "runtime/plan/internal.h"
+#include "runtime/system/machine.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 static bool on_gpu(const ws_plan *plan) { return plan->backend == WS_CUDA; }
 
@@ -30,13 +30,7 @@ double ws_bytes_needed(const ws_plan *plan, const ws_schedule *schedule) {
 
 double ws_bytes_available(const ws_plan *plan) {
     if (on_gpu(plan)) return plan->cuda ? (double)plan->gpu.free_memory : INFINITY;
-    double bytes = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
-    FILE *file = fopen("/sys/fs/cgroup/memory.max", "re");
-    char line[32];
-    if (file && fgets(line, sizeof line, file) && strtoull(line, NULL, 10) > 0)
-        bytes = fmin(bytes, (double)strtoull(line, NULL, 10));
-    if (file) fclose(file);
-    return bytes;
+    return ws_memory_limit();
 }
 
 /* How far one step reads along an axis, all stages together. */

@@ -44,14 +44,23 @@ static int give(int *place, int value) {
     return 0;
 }
 
-int cuInit(unsigned flags) { return flags ? SHIM_INVALID_VALUE : 0; }
+/* SHIM_GPUS has a letter for each GPU: w if it works, and b if it is busy. "!" is a driver that fails. */
+static const char *gpus(void) { return getenv("SHIM_GPUS") ? getenv("SHIM_GPUS") : "w"; }
+static bool exists(int device) { return device >= 0 && device < (int)strlen(gpus()); }
+
+int cuInit(unsigned flags) {
+    return flags || *gpus() == '!' ? SHIM_INVALID_VALUE : *gpus() ? 0 : SHIM_NO_DEVICE;
+}
 int cuDriverGetVersion(int *version) { return give(version, 13000); }
-int cuDeviceGetCount(int *count) { return give(count, 1); }
-int cuDeviceGet(int *device, int number) { return number ? SHIM_INVALID_VALUE : give(device, 0); }
+int cuDeviceGetCount(int *count) { return give(count, (int)strlen(gpus())); }
+int cuDeviceGet(int *device, int number) {
+    return exists(number) ? give(device, number) : SHIM_INVALID_VALUE;
+}
 
 int cuGetErrorString(int status, const char **text) {
     *text = status == SHIM_OUT_OF_MEMORY   ? "out of memory"
             : status == SHIM_INVALID_IMAGE ? "device kernel image is invalid"
+            : status == SHIM_BUSY          ? "device is busy"
             : status == SHIM_NOT_FOUND     ? "named symbol not found"
                                            : "invalid argument";
     return 0;
@@ -67,16 +76,17 @@ int cuDeviceGetAttribute(int *value, int attribute, int device) {
     static const int known[][2] = {{1, 1024},     {2, 1024},  {3, 1024},  {4, 64},     {5, 0x7fffffff},
                                    {6, 65535},    {7, 65535}, {8, 49152}, {12, 65536}, {16, 2},
                                    {38, 1 << 22}, {75, 9},    {76, 0}};
-    for (size_t k = 0; !device && k < sizeof known / sizeof *known; k++)
+    for (size_t k = 0; exists(device) && k < sizeof known / sizeof *known; k++)
         if (known[k][0] == attribute) return give(value, known[k][1]);
     return SHIM_INVALID_VALUE;
 }
 
 int cuDevicePrimaryCtxRetain(void **context, int device) {
+    if (!exists(device) || gpus()[device] == 'b') return SHIM_BUSY;
     pthread_mutex_lock(&turn);
     context_users++;
     *context = &context_users;
-    return shim_leave(device ? SHIM_INVALID_VALUE : 0);
+    return shim_leave(0);
 }
 
 int cuDevicePrimaryCtxRelease_v2(int device) {
@@ -84,7 +94,7 @@ int cuDevicePrimaryCtxRelease_v2(int device) {
     if (--context_users < 0) shim_fault("the context was released too often");
     if (!context_users && shim_allocation_count())
         shim_fault("%d allocations were never freed", shim_allocation_count());
-    return shim_leave(device ? SHIM_INVALID_VALUE : 0);
+    return shim_leave(exists(device) ? 0 : SHIM_INVALID_VALUE);
 }
 
 int cuCtxPushCurrent_v2(void *context) {

@@ -10,7 +10,14 @@
 #include <stddef.h>
 
 /* The driver's own status codes. */
-enum { SHIM_INVALID_VALUE = 1, SHIM_OUT_OF_MEMORY = 2, SHIM_INVALID_IMAGE = 200, SHIM_NOT_FOUND = 500 };
+enum {
+    SHIM_INVALID_VALUE = 1,
+    SHIM_OUT_OF_MEMORY = 2,
+    SHIM_BUSY = 46,
+    SHIM_NO_DEVICE = 100,
+    SHIM_INVALID_IMAGE = 200,
+    SHIM_NOT_FOUND = 500
+};
 
 /* driver.c */
 _Noreturn __attribute__((format(printf, 1, 2))) void shim_fault(const char *format, ...);

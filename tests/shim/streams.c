@@ -1,4 +1,5 @@
 /* Streams, events and graphs. Work runs as late as its stream and events allow. */
+#include "runtime/device/cuda/driver.h"
 #include "tests/shim/shim.h"
 
 #include <stdlib.h>
@@ -30,14 +31,12 @@ typedef struct {
 struct queue {
     task *tasks;
     size_t count, capacity, done, retired;
-    queue *capture;
 };
 
 static queue *streams[MAX_STREAMS];
 
 static void add(queue *q, const task *t) {
     if (!q) shim_fault("the default stream was used, which waits for every other");
-    if (q->capture) q = q->capture;
     if (q->count == q->capacity &&
         !(q->tasks = realloc(q->tasks, (q->capacity = 2 * q->capacity + 16) * sizeof *t)))
         shim_fault("the host is out of memory");
@@ -68,7 +67,6 @@ static void run_until(event e) {
 static event end_of(queue *q) { return (event){q, q->retired + q->count}; }
 
 static void finish(queue *q) {
-    if (q->capture) shim_fault("a stream was waited for while it was being captured");
     if (!q->count) return;
     shim_open_memory(true);
     run_until(end_of(q));
@@ -79,7 +77,7 @@ static void finish(queue *q) {
 
 void shim_finish_streams(void) {
     for (int k = 0; k < MAX_STREAMS; k++)
-        if (streams[k] && !streams[k]->capture) finish(streams[k]);
+        if (streams[k]) finish(streams[k]);
 }
 
 static int discard(queue *q) {
@@ -195,19 +193,23 @@ int cuStreamWaitEvent(queue *q, const event *e, unsigned flags) {
     return submit(q, &(task){.kind = AWAIT, .awaited = *e}, false);
 }
 
-int cuStreamBeginCapture_v2(queue *q, int mode) {
-    (void)mode;
-    shim_enter();
-    if (q->capture) return shim_leave(SHIM_INVALID_VALUE);
-    q->capture = shim_new(sizeof *q);
-    return shim_leave(0);
+/* There is no stream capture, which another thread's synchronisation would break. */
+int cuGraphCreate(queue **graph, unsigned flags) {
+    *graph = shim_new(sizeof **graph);
+    return flags ? SHIM_INVALID_VALUE : 0;
 }
 
-int cuStreamEndCapture(queue *q, queue **graph) {
-    shim_enter();
-    *graph = q->capture;
-    q->capture = NULL;
-    return shim_leave(*graph ? 0 : SHIM_INVALID_VALUE);
+/* For tests that graphs are used. */
+size_t shim_graph_nodes;
+
+int cuGraphAddKernelNode(size_t *node, queue *graph, const size_t *after, size_t count,
+                         const ws_kernel_node *n) {
+    if (graph->count ? count != 1 || *after != graph->count : count != 0)
+        shim_fault("a node does not depend on the one before it");
+    *node = graph->count + 1;
+    shim_graph_nodes++;
+    return cuLaunchKernel(n->kernel, n->grid[0], n->grid[1], n->grid[2], n->block[0], n->block[1],
+                          n->block[2], n->shared_bytes, graph, n->arguments, n->extra);
 }
 
 int cuGraphLaunch(const queue *graph, queue *q) {

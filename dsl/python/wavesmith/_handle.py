@@ -32,7 +32,17 @@ GENERATED = "(python)"
 
 # Ctrl-C can wait this many seconds. Waking another thread would be much of what so short a run costs.
 _BRIEF = 0.2
-_PROCESS = os.getpid()
+
+
+def _is_forked_child() -> bool:
+    with suppress(OSError), open("/proc/self/stat", "rb") as status:
+        return bool(int(status.read().rpartition(b")")[2].split()[6]) & 0x40)  # PF_FORKNOEXEC
+    return False
+
+
+# The library prepares OpenMP for any later fork. After an earlier one, the main thread may still count on
+# OpenMP threads that it has lost, so it makes no call that could use them.
+_IMPORTED_AFTER_FORK = _is_forked_child()
 
 _Job = tuple[Future[int], Callable[[], int]]
 
@@ -118,12 +128,14 @@ class Handle:
         return getattr(library, f"wavesmith_{name}")(self.address, *arguments)
 
     def call(self, name: str, *arguments: Any) -> None:
-        self._check(self.ask(name, *arguments))
+        if _IMPORTED_AFTER_FORK:
+            return self.work(name, *arguments)
+        return self._check(self.ask(name, *arguments))
 
     def work(self, name: str, *arguments: Any) -> None:
         """A call that may take long. Python takes signals only on the main thread, so that one just waits."""
         if threading.current_thread() is not threading.main_thread():
-            return self.call(name, *arguments)
+            return self._check(self.ask(name, *arguments))
         outcome: Future[int] = Future()
         try:
             _worker().put((outcome, lambda: self.ask(name, *arguments)))
@@ -141,8 +153,7 @@ class Handle:
     def run(self) -> None:
         briefly, self._runs_briefly = self._runs_briefly, False
         start = time.monotonic()
-        # After a fork, the main thread has lost OpenMP threads that it still counts on.
-        (self.call if briefly and os.getpid() == _PROCESS else self.work)("run")
+        (self.call if briefly else self.work)("run")
         # A callback would swallow Ctrl-C.
         self._runs_briefly = time.monotonic() - start < _BRIEF and not self._warned
 

@@ -51,7 +51,7 @@ static int measure_memory(const ws_cuda *cuda, ws_gpu *gpu) {
     return status;
 }
 
-static bool wake(ws_cuda *cuda, int device, ws_gpu *gpu, ws_error *error) {
+static bool open_context(ws_cuda *cuda, int device, ws_gpu *gpu, ws_error *error) {
     int count = 0, status = cuda->init(0);
     if (!status) status = cuda->device_count(&count);
     if (!status && device >= count)
@@ -71,7 +71,7 @@ static bool wake(ws_cuda *cuda, int device, ws_gpu *gpu, ws_error *error) {
 ws_cuda *ws_acquire_gpu(int device, ws_gpu *gpu, ws_error *error) {
     ws_cuda *cuda = calloc(1, sizeof *cuda);
     if (gpu) *gpu = (ws_gpu){0};
-    if (cuda ? load_driver(cuda, error) && wake(cuda, device, gpu, error) : ws_out_of_memory(error))
+    if (cuda ? load_driver(cuda, error) && open_context(cuda, device, gpu, error) : ws_out_of_memory(error))
         return cuda;
     ws_release_gpu(cuda);
     return NULL;
@@ -87,8 +87,10 @@ int ws_driver_version(void) {
 int ws_count_gpus(void) {
     ws_cuda cuda = {0};
     ws_error ignored;
-    int count = 0;
-    return load_driver(&cuda, &ignored) && !cuda.init(0) && !cuda.device_count(&count) ? count : 0;
+    if (!load_driver(&cuda, &ignored)) return cuda.init != NULL;
+    int count = 0, status = cuda.init(0);
+    if (!status) status = cuda.device_count(&count);
+    return status ? status != WS_CUDA_NO_DEVICE && status != WS_CUDA_STUB_LIBRARY : count;
 }
 
 void ws_release_gpu(ws_cuda *cuda) {

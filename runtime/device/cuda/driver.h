@@ -2,7 +2,14 @@
 #ifndef WS_DRIVER_H
 #define WS_DRIVER_H
 
-#include "runtime/plan/engines/engines.h"
+#include "runtime/device/gpu.h"
+
+/* The driver's CUDA_KERNEL_NODE_PARAMS_v1. */
+typedef struct {
+    void *kernel;
+    unsigned grid[3], block[3], shared_bytes;
+    void **arguments, **extra;
+} ws_kernel_node;
 
 /* Each is the member, the symbol and the parameters. All give a status, 0 for success. Handles and device
  * addresses are pointers. A symbol without its _v2 would be the old entry, with 32-bit sizes. */
@@ -41,8 +48,9 @@
     X(create_event, cuEventCreate, (void **, unsigned))                                                      \
     X(destroy_event, cuEventDestroy_v2, (void *))                                                            \
     X(record_event, cuEventRecord, (void *, void *))                                                         \
-    X(begin_capture, cuStreamBeginCapture_v2, (void *, int))                                                 \
-    X(end_capture, cuStreamEndCapture, (void *, void **))                                                    \
+    X(create_graph, cuGraphCreate, (void **, unsigned))                                                      \
+    X(add_kernel_node, cuGraphAddKernelNode,                                                                 \
+      (void **, void *, void *const *, size_t, const ws_kernel_node *))                                      \
     X(instantiate_graph, cuGraphInstantiateWithFlags, (void **, void *, unsigned long long))                 \
     X(destroy_graph, cuGraphDestroy, (void *))                                                               \
     X(launch_graph, cuGraphLaunch, (void *, void *))                                                         \
@@ -59,7 +67,7 @@ struct ws_cuda {
     int (*pop_range)(void);
 };
 
-enum { WS_CUDA_OUT_OF_MEMORY = 2 };
+enum { WS_CUDA_OUT_OF_MEMORY = 2, WS_CUDA_STUB_LIBRARY = 34, WS_CUDA_NO_DEVICE = 100 };
 
 const char *ws_cuda_error_text(const ws_cuda *cuda, int status);
 /* Versions are 1000 * major + 10 * minor, and architectures 10 * major + minor. 0 without a driver. */

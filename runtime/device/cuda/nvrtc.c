@@ -1,4 +1,5 @@
 /* NVRTC, loaded at run time. */
+#include "codegen/support/axes.h"
 #include "runtime/device/cuda/driver.h"
 #include "runtime/device/jit/cache.h"
 

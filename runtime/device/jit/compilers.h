@@ -3,10 +3,11 @@
 #define WS_COMPILERS_H
 
 #include "runtime/device/jit/cache.h"
-#include "runtime/exec/host/host.h"
+
+#include <stdatomic.h>
 
 typedef struct {
-    ws_stage_function *const *functions;
+    const void *functions; /* its table wavesmith_stages */
     void *handle;
     void (*unload)(void *handle);
 } ws_module;
@@ -26,11 +27,5 @@ bool ws_load_cached(const ws_compiler *compiler, const char *source, ws_module *
  */
 bool ws_compile_with_system(const ws_compiler *compiler, const char *source, const atomic_bool *cancel,
                             ws_module *module, ws_error *error);
-/* The same with other flags, and no cache. */
-bool ws_compile_with_program(const char *program, const char *const *flags, const char *source,
-                             ws_module *module, ws_error *error);
-
-/* The processor's name and instruction sets. */
-void ws_identify_processor(char *name, size_t size, uint64_t *features);
 
 #endif

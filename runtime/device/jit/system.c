@@ -1,6 +1,6 @@
 /* The system's C compiler, run as a program, and the shared objects that it makes. */
-#include "codegen/support/hash.h"
 #include "runtime/device/jit/compilers.h"
+#include "runtime/system/machine.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -10,6 +10,7 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -20,27 +21,9 @@
 #define THIS_PROCESSOR "-march=native"
 #endif
 /* With many prefetches in a loop, gcc 13 can take minutes to order its instructions, to no gain. */
-static const char *const optimising_flags[] = {
-    "-O2",   THIS_PROCESSOR, "-std=c11", "-ffp-contract=off", "-fno-math-errno", "-fno-schedule-insns2", "-w",
-    "-pipe", "-fPIC",        NULL};
-
-void ws_identify_processor(char *name, size_t size, uint64_t *features) {
-    FILE *file = fopen("/proc/cpuinfo", "re");
-    char *line = NULL;
-    size_t room = 0;
-    snprintf(name, size, "processor");
-    *features = WS_HASH_START;
-    while (file && getline(&line, &room, file) > 1) {
-        const char *value = strchr(line, ':');
-        if (value && strncmp(line, "model name", 10) == 0)
-            snprintf(name, size, "%.*s", (int)strcspn(value + 2, "\n"), value + 2);
-        if (strncmp(line, "flags", 5) == 0 || strncmp(line, "Features", 8) == 0 ||
-            strncmp(line, "CPU part", 8) == 0)
-            *features = ws_hash_text(*features, line);
-    }
-    free(line);
-    if (file) fclose(file);
-}
+#define FLAGS                                                                                                \
+    "-O2", THIS_PROCESSOR, "-std=c11", "-ffp-contract=off", "-fno-math-errno", "-fno-schedule-insns2", "-w", \
+        "-pipe", "-fPIC"
 
 bool ws_find_program(const char *name, ws_path *path) {
     const char *folders = strchr(name, '/') ? "" : getenv("PATH");
@@ -64,11 +47,9 @@ bool ws_find_compiler(ws_compiler *compiler) {
                            ws_find_program("clang", &compiler->path);
     struct stat status;
     if (!found || stat(compiler->path.text, &status) != 0) return false;
-    char processor[128];
-    uint64_t features;
-    ws_identify_processor(processor, sizeof processor, &features);
+    ws_processor processor = ws_this_processor();
     snprintf(compiler->identity, sizeof compiler->identity, "%s %jd %jd %s %" PRIx64, compiler->path.text,
-             (intmax_t)status.st_size, (intmax_t)status.st_mtime, processor, features);
+             (intmax_t)status.st_size, (intmax_t)status.st_mtime, processor.name, processor.features);
     return true;
 }
 
@@ -84,9 +65,7 @@ static bool load(const char *path, ws_module *module) {
 }
 
 static ws_cache_key key_for(const ws_compiler *compiler, const char *source) {
-    const char *parts[16] = {compiler->identity, source};
-    memcpy(parts + 2, optimising_flags, sizeof optimising_flags);
-    return ws_make_cache_key("so", parts);
+    return ws_make_cache_key("so", (const char *[]){compiler->identity, source, FLAGS, NULL});
 }
 
 bool ws_load_cached(const ws_compiler *compiler, const char *source, ws_module *module) {
@@ -98,13 +77,15 @@ bool ws_load_cached(const ws_compiler *compiler, const char *source, ws_module *
 /* In a process group of its own, with its temporary files in the work folder, so that it can be ended
  * cleanly. */
 static int spawn(char *const *words, const ws_path *folder, pid_t *child) {
-    const char *search = getenv("PATH");
-    ws_path path = ws_path_format("PATH=%s", search ? search : ""),
-            temporary = ws_path_format("TMPDIR=%s", folder->text);
-    ws_path log = ws_path_format("%s/log", folder->text);
-    const char *libraries = getenv("LD_LIBRARY_PATH");
-    ws_path library_path = ws_path_format("LD_LIBRARY_PATH=%s", libraries ? libraries : "");
-    char *environment[] = {path.text, temporary.text, libraries ? library_path.text : NULL, NULL};
+    ws_path temporary = ws_path_format("TMPDIR=%s", folder->text),
+            log = ws_path_format("%s/log", folder->text);
+    size_t count = 0;
+    while (environ && environ[count]) count++;
+    char **environment = (char **)calloc(count + 2, sizeof *environment);
+    if (!environment) return ENOMEM;
+    environment[0] = temporary.text;
+    for (size_t k = 0, kept = 1; k < count; k++)
+        if (strncmp(environ[k], "TMPDIR=", 7) != 0) environment[kept++] = environ[k];
     posix_spawn_file_actions_t files;
     posix_spawnattr_t attributes;
     posix_spawn_file_actions_init(&files);
@@ -116,6 +97,7 @@ static int spawn(char *const *words, const ws_path *folder, pid_t *child) {
     int failure = posix_spawn(child, words[0], &files, &attributes, words, environment);
     posix_spawn_file_actions_destroy(&files);
     posix_spawnattr_destroy(&attributes);
+    free((void *)environment);
     return failure;
 }
 
@@ -148,41 +130,31 @@ static bool refuse_loading(const char *program, ws_error *error) {
         cause ? cause : "it has no kernels");
 }
 
-static bool build(const char *program, const char *const *flags, const char *source,
-                  const atomic_bool *cancel, const ws_cache_key *key, ws_module *module, ws_error *error) {
-    ws_path folder;
-    if (!ws_make_work_folder(&folder))
-        return ws_runtime_error(error, "no temporary folder can be made: %s", strerror(errno));
-    ws_path input = ws_path_format("%s/kernels.c", folder.text),
-            output = ws_path_format("%s/kernels.so", folder.text);
-    const char *words[32] = {program};
-    size_t count = 1;
-    while (*flags) words[count++] = *flags++;
-    memcpy(words + count, (const char *[]){"-shared", "-o", output.text, input.text, "-lm"},
-           5 * sizeof *words);
+static bool build_in(const ws_path *folder, const ws_compiler *compiler, const char *source,
+                     const atomic_bool *cancel, ws_module *module, ws_error *error) {
+    const char *program = compiler->path.text;
+    ws_path input = ws_path_format("%s/kernels.c", folder->text),
+            output = ws_path_format("%s/kernels.so", folder->text);
+    const char *words[] = {program, FLAGS, "-shared", "-o", output.text, input.text, "-lm", NULL};
+    if (!ws_write_file(input.text, "", 0, source, strlen(source), error)) return false;
     pid_t child;
-    bool ok = ws_write_file(input.text, "", 0, source, strlen(source), error);
-    int failure = ok ? spawn((char *const *)words, &folder, &child) : 0;
-    if (failure) ok = ws_runtime_error(error, "%s cannot be started: %s", program, strerror(failure));
-    ok = ok && (await(child, cancel) || report_log(program, &folder, error));
-    ok = ok && (load(output.text, module) || refuse_loading(program, error));
-    void *bytes;
-    ws_error ignored;
-    if (ok && key && ws_read_file(output.text, &bytes, &count, &ignored)) {
-        ws_cache_put(key, bytes, count);
-        free(bytes);
-    }
-    ws_remove_work_folder(&folder);
-    return ok;
+    int failure = spawn((char *const *)words, folder, &child);
+    if (failure) return ws_runtime_error(error, "%s cannot be started: %s", program, strerror(failure));
+    if (!await(child, cancel)) return report_log(program, folder, error);
+    if (!load(output.text, module)) return refuse_loading(program, error);
+    ws_cache_key key = key_for(compiler, source);
+    ws_mapping object;
+    if (ws_map(output.text, &object, &(ws_error){0})) ws_cache_put(&key, object.bytes, object.size);
+    ws_unmap(&object);
+    return true;
 }
 
 bool ws_compile_with_system(const ws_compiler *compiler, const char *source, const atomic_bool *cancel,
                             ws_module *module, ws_error *error) {
-    ws_cache_key key = key_for(compiler, source);
-    return build(compiler->path.text, optimising_flags, source, cancel, &key, module, error);
-}
-
-bool ws_compile_with_program(const char *program, const char *const *flags, const char *source,
-                             ws_module *module, ws_error *error) {
-    return build(program, flags, source, NULL, NULL, module, error);
+    ws_path folder;
+    if (!ws_make_work_folder(&folder))
+        return ws_runtime_error(error, "no temporary folder can be made: %s", strerror(errno));
+    bool ok = build_in(&folder, compiler, source, cancel, module, error);
+    ws_remove_work_folder(&folder);
+    return ok;
 }

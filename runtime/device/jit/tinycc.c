@@ -12,19 +12,56 @@
 /* libtcc has global state, and does not guard the setting up of its own lock. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
+static void take_lock(void) { pthread_mutex_lock(&lock); }
+static void release_lock(void) { pthread_mutex_unlock(&lock); }
+
+/* Distributions build libtcc.a for programs, and a shared library cannot give it these three variables of the
+ * C library. The build points it to these copies. */
+FILE *ws_tcc_stdout, *ws_tcc_stderr;
+char **ws_tcc_environ;
+
+__attribute__((constructor)) static void prepare_libtcc(void) {
+    ws_tcc_stdout = stdout;
+    ws_tcc_stderr = stderr;
+    pthread_atfork(take_lock, release_lock, release_lock);
+}
+
 static void keep_complaint(void *context, const char *message) {
     ws_error *error = context;
     if (error->status == WS_OK)
         (void)ws_runtime_error(error, "internal error: TinyCC refused the kernels: %s", message);
 }
 
-static void unload(void *handle) {
-    pthread_mutex_lock(&lock);
-    tcc_delete(handle);
-    pthread_mutex_unlock(&lock);
+#ifdef TCC_RELOCATE_AUTO
+/* Left to itself, TinyCC 0.9.27 makes part of the heap executable for good. The mapping starts with its size.
+ */
+static void unload(void *mapping) { munmap(mapping, *(size_t *)mapping); }
+
+static bool relocate(TCCState *state, ws_module *module) {
+    enum { FRONT = 64 };
+    int needed = tcc_relocate(state, NULL);
+    size_t size = FRONT + (size_t)needed;
+    char *mapping = needed < 0 ? MAP_FAILED
+                               : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapping == MAP_FAILED) return false;
+    memcpy(mapping, &size, sizeof size);
+    module->handle = mapping;
+    return tcc_relocate(state, mapping + FRONT) == 0 && mprotect(mapping, size, PROT_READ | PROT_EXEC) == 0;
+}
+#else
+static void unload(void *state) {
+    take_lock();
+    tcc_delete(state);
+    release_lock();
 }
 
-static ws_stage_function *const *compile(TCCState *state, const char *source) {
+static bool relocate(TCCState *state, ws_module *module) {
+    module->handle = state;
+    return tcc_relocate(state) == 0;
+}
+#endif
+
+static const void *compile(TCCState *state, const char *source, ws_module *module) {
     static const struct {
         const char *name;
         void (*address)(void);
@@ -36,12 +73,7 @@ static ws_stage_function *const *compile(TCCState *state, const char *source) {
         return NULL;
     for (size_t k = 0; k < sizeof externals / sizeof *externals; k++)
         tcc_add_symbol(state, externals[k].name, (const void *)externals[k].address);
-#ifdef TCC_RELOCATE_AUTO
-    if (tcc_relocate(state, TCC_RELOCATE_AUTO) < 0) return NULL;
-#else
-    if (tcc_relocate(state) < 0) return NULL;
-#endif
-    return tcc_get_symbol(state, "wavesmith_stages");
+    return relocate(state, module) ? tcc_get_symbol(state, "wavesmith_stages") : NULL;
 }
 
 /* Hardened systems forbid it, and libtcc would then end the process. */
@@ -63,16 +95,20 @@ bool ws_compile_with_tinycc(const char *source, ws_module *module, ws_error *err
     locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
     if (!plain) return ws_out_of_memory(error);
     locale_t own = uselocale(plain);
-    pthread_mutex_lock(&lock);
+    *module = (ws_module){.unload = unload};
+    take_lock();
     TCCState *state = tcc_new();
-    if (state) tcc_set_error_func(state, &complaint, keep_complaint);
-    *module = (ws_module){state ? compile(state, source) : NULL, state, unload};
-    if (state) tcc_set_error_func(state, NULL, NULL);
-    pthread_mutex_unlock(&lock);
+    if (state) {
+        tcc_set_error_func(state, &complaint, keep_complaint);
+        module->functions = compile(state, source, module);
+        tcc_set_error_func(state, NULL, NULL);
+        if (module->handle != state) tcc_delete(state);
+    }
+    release_lock();
     uselocale(own);
     freelocale(plain);
     if (module->functions) return true;
-    if (state) unload(state);
+    if (module->handle) unload(module->handle);
     *module = (ws_module){0};
     return ws_runtime_error(error, "%s",
                             complaint.status ? complaint.message : "TinyCC could not make executable memory");

@@ -18,9 +18,18 @@ void ws_leave_gpu(ws_gpu_engine *gpu, int status, const char *doing) {
                                ws_cuda_error_text(gpu->cuda, status));
 }
 
-int ws_launch_kernel(ws_gpu_engine *gpu, void *kernel, const int *grid, const int *block, void **arguments) {
-    return gpu->cuda->launch(kernel, (unsigned)grid[0], (unsigned)grid[1], (unsigned)grid[2],
-                             (unsigned)block[0], (unsigned)block[1], 1, 0, gpu->stream, arguments, NULL);
+int ws_launch_kernel(ws_gpu_engine *gpu, void *stream, void *kernel, const int *grid, const int *block,
+                     void **arguments) {
+    ws_kernel_node node = {.kernel = kernel,
+                           .grid = {(unsigned)grid[0], (unsigned)grid[1], (unsigned)grid[2]},
+                           .block = {(unsigned)block[0], (unsigned)block[1], 1},
+                           .arguments = arguments};
+    void *previous = gpu->last_node;
+    if (gpu->graph)
+        return gpu->cuda->add_kernel_node(&gpu->last_node, gpu->graph, previous ? &previous : NULL,
+                                          previous != NULL, &node);
+    return gpu->cuda->launch(kernel, node.grid[0], node.grid[1], node.grid[2], node.block[0], node.block[1],
+                             1, 0, stream, arguments, NULL);
 }
 
 static void zero(ws_engine *engine, void *memory, size_t bytes) {
@@ -65,7 +74,7 @@ static void pack(ws_engine *engine, void *packed, void *values, size_t count, bo
     int direction = packing, grid[3] = {count < 1 << 22 ? (int)(count / 1024 + 1) : 4096, 1, 1};
     if (ws_enter_gpu(gpu))
         ws_leave_gpu(gpu,
-                     ws_launch_kernel(gpu, gpu->pack_values, grid, (int[]){256, 1},
+                     ws_launch_kernel(gpu, gpu->stream, gpu->pack_values, grid, (int[]){256, 1},
                                       (void *[]){&packed, &values, &count, &direction}),
                      "launching a kernel");
 }
@@ -105,7 +114,8 @@ static void launch_on_cells(ws_gpu_engine *gpu, void *kernel, const int *size, v
         most_rows = 8192 / ws_max(columns, 1);
     int grid[3] = {columns, rows < most_rows ? (int)rows : most_rows, 1};
     if (grid[0] && grid[1] && ws_enter_gpu(gpu))
-        ws_leave_gpu(gpu, ws_launch_kernel(gpu, kernel, grid, block, arguments), "launching a kernel");
+        ws_leave_gpu(gpu, ws_launch_kernel(gpu, gpu->stream, kernel, grid, block, arguments),
+                     "launching a kernel");
 }
 
 static void copy(ws_engine *engine, ws_view to, ws_view from, const int *size, double weight, bool add) {
@@ -132,10 +142,10 @@ static void multiply(ws_engine *engine, const ws_product *products, int count, i
     int block[2] = {most_rows > 64 ? 128 : 64, 1},
         grid[3] = {(most_rows + block[0] - 1) / block[0], steps, count};
     if (ws_enter_gpu(gpu))
-        ws_leave_gpu(
-            gpu,
-            ws_launch_kernel(gpu, gpu->multiply, grid, block, (void *[]){&products, &in_step, &out_step}),
-            "launching a kernel");
+        ws_leave_gpu(gpu,
+                     ws_launch_kernel(gpu, gpu->stream, gpu->multiply, grid, block,
+                                      (void *[]){&products, &in_step, &out_step}),
+                     "launching a kernel");
 }
 
 static void close_gpu(ws_engine *engine) {

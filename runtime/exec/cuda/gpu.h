@@ -4,6 +4,7 @@
 
 #include "runtime/device/cuda/driver.h"
 #include "runtime/exec/cuda/tiles.h"
+#include "runtime/exec/engine.h"
 
 /* Compiled kernels and how they are launched. */
 typedef struct {
@@ -31,6 +32,7 @@ typedef struct {
     void *module, *stream, *download_stream, *marked;
     /* Half of a batch streams here, so that each half's passes fill the ends of the other's. */
     void *second_stream, *handover;
+    void *graph, *last_node; /* while a graph is being built, launches go into it */
     void *copy_cells, *scan_cells, *digest_cells, *pack_values, *multiply, *streams[WS_PHASE_COUNT],
         *stages[WS_MAX_STAGES];
     ws_kept_block kept[WS_KEPT_BLOCKS];
@@ -50,7 +52,8 @@ ws_engine *ws_open_gpu(ws_cuda *cuda, const ws_gpu_code *code, const ws_descript
 bool ws_enter_gpu(ws_gpu_engine *gpu);
 /* Keeps the status of what was done as the engine's error. */
 void ws_leave_gpu(ws_gpu_engine *gpu, int status, const char *doing);
-int ws_launch_kernel(ws_gpu_engine *gpu, void *kernel, const int *grid, const int *block, void **arguments);
+int ws_launch_kernel(ws_gpu_engine *gpu, void *stream, void *kernel, const int *grid, const int *block,
+                     void **arguments);
 
 void *ws_take_gpu_memory(ws_gpu_engine *gpu, size_t bytes, bool pinned);
 /* Also after a fault, and only once no kernel can be using the memory. */

@@ -135,11 +135,12 @@ static void exchange_states(ws_batch *batch) {
 
 static int launch_tiles(ws_gpu_engine *gpu, ws_phase phase, ws_launch launch, int first, int end,
                         void *stream) {
-    unsigned warps = (unsigned)gpu->code.schedule.warps;
+    int warps = gpu->code.schedule.warps;
     launch.tiles = (const ws_tile *)launch.tiles + first;
     launch.tile_count = end - first;
-    return gpu->cuda->launch(gpu->streams[phase], ((unsigned)launch.tile_count + warps - 1) / warps, 1, 1,
-                             32 * warps, 1, 1, 0, stream, (void *[]){&launch}, NULL);
+    return ws_launch_kernel(gpu, stream, gpu->streams[phase],
+                            (int[]){(launch.tile_count + warps - 1) / warps, 1, 1}, (int[]){32 * warps, 1},
+                            (void *[]){&launch});
 }
 
 static int hand_over(ws_gpu_engine *gpu, void *from, void *to) {
@@ -178,7 +179,7 @@ static int sweep_rows(ws_gpu_engine *gpu, int stage, ws_launch launch, ws_span r
         blocks *= ((axis ? descriptor->size[axis] : rows.count) + cells[axis] - 1) / cells[axis];
     launch.first_row = rows.first;
     launch.end_row = rows.first + rows.count;
-    return ws_launch_kernel(gpu, gpu->stages[stage], (int[]){blocks, shots, 1},
+    return ws_launch_kernel(gpu, gpu->stream, gpu->stages[stage], (int[]){blocks, shots, 1},
                             (int[]){sweep->tile[2], sweep->tile[1]}, (void *[]){&launch});
 }
 
@@ -209,16 +210,14 @@ static int launch_steps(ws_gpu_engine *gpu, ws_batch *batch, ws_phase phase, int
     return status;
 }
 
+/* Built node by node. Capturing the stream would clash with any thread that synchronises the device. */
 static int record_graph(ws_gpu_engine *gpu, ws_batch batch, graph *g) {
-    enum { THIS_THREAD_ONLY = 1 };
     const ws_cuda *cuda = gpu->cuda;
-    void *recorded = NULL;
-    int status = cuda->begin_capture(gpu->stream, THIS_THREAD_ONLY);
-    if (status) return status;
-    status = launch_steps(gpu, &batch, g->phase, g->odd, g->count, false);
-    int ended = cuda->end_capture(gpu->stream, &recorded);
-    if (!status) status = ended ? ended : cuda->instantiate_graph(&g->launchable, recorded, 0);
-    if (recorded) cuda->destroy_graph(recorded);
+    int status = cuda->create_graph(&gpu->graph, 0);
+    if (!status) status = launch_steps(gpu, &batch, g->phase, g->odd, g->count, false);
+    if (!status) status = cuda->instantiate_graph(&g->launchable, gpu->graph, 0);
+    if (gpu->graph) cuda->destroy_graph(gpu->graph);
+    gpu->graph = gpu->last_node = NULL;
     return status;
 }
 

@@ -45,8 +45,6 @@ unsigned ws_enter_float_mode(ws_type type) {
     return mode;
 }
 
-int ws_core_count(void) { return omp_get_max_threads(); }
-
 /* A block's size is kept in front of it, and as much room behind lets a wide vector overhang. Large ones are
  * mapped, to be returned whole and to get huge pages.
  */

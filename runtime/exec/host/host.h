@@ -4,6 +4,7 @@
 #define WS_HOST_H
 
 #include "runtime/exec/engine.h"
+#include "runtime/system/machine.h"
 
 #include <stdatomic.h>
 
@@ -28,7 +29,6 @@ typedef struct ws_host {
 
 /* NULL if memory ran out. */
 ws_host *ws_open_host(const ws_descriptor *descriptor, const ws_schedule *schedule, int threads);
-int ws_core_count(void);
 
 /* For the engine's own files. */
 

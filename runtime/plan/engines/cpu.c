@@ -2,6 +2,7 @@
  * when that is ready. Both give the same bits, so the change may come in the middle of a step. */
 #include "codegen/emit/emit.h"
 #include "runtime/device/jit/compilers.h"
+#include "runtime/exec/host/host.h"
 #include "runtime/plan/engines/engines.h"
 
 #include <dlfcn.h>
@@ -10,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 /* A shorter run is not worth waiting for the compiler, just to fill the cache. */
 static const double WORTH_CACHING_SECONDS = 0.15;
@@ -23,6 +25,7 @@ typedef struct {
     ws_compiler compiler;
     ws_module instant, optimised;
     pthread_t thread;
+    pid_t process; /* that has the thread */
     bool compiling, reported;
     atomic_bool cancel, failed;
     ws_error complaint;
@@ -41,6 +44,30 @@ static void *compile_in_background(void *context) {
     return NULL;
 }
 
+static void start_compiling(kernels *k, bool has_compiler) {
+    if (!has_compiler)
+        (void)ws_runtime_error(&k->complaint,
+                               "there is no C compiler; install gcc or clang, or name one in WAVESMITH_CC");
+    if (has_compiler) {
+        k->process = getpid();
+        k->compiling = pthread_create(&k->thread, NULL, compile_in_background, k) == 0;
+        if (!k->compiling)
+            (void)ws_runtime_error(&k->complaint, "no thread could be started for the compiler");
+    }
+    /* The first step reports it, since planning may yet replace this engine. */
+    if (!k->compiling) atomic_store(&k->failed, true);
+}
+
+/* The compiler's thread does not survive a fork, so the child starts its own. */
+static void restart_after_fork(kernels *k) {
+    if (!k->compiling || k->process == getpid()) return;
+    k->compiling = false;
+    if (k->optimised.functions || ws_load_cached(&k->compiler, k->source.data, &k->optimised))
+        k->host->functions = k->optimised.functions;
+    else if (!atomic_load(&k->failed))
+        start_compiling(k, true);
+}
+
 static void join(kernels *k) {
     if (k->compiling) pthread_join(k->thread, NULL);
     k->compiling = false;
@@ -57,6 +84,7 @@ static void report_failure(kernels *k) {
 
 static void advance(ws_engine *engine, ws_batch *batch, ws_phase phase, int step, int count) {
     kernels *k = kernels_of(engine);
+    restart_after_fork(k);
     double start = ws_now();
     k->advance(engine, batch, phase, step, count);
     k->seconds_stepping += ws_now() - start;
@@ -65,6 +93,7 @@ static void advance(ws_engine *engine, ws_batch *batch, ws_phase phase, int step
 
 static void close_kernels(void *context) {
     kernels *k = context;
+    if (k->process != getpid()) k->compiling = false;
     struct timespec deadline = {.tv_sec = time(NULL) + LONGEST_WAIT_SECONDS};
     if (k->compiling && k->seconds_stepping >= WORTH_CACHING_SECONDS)
         k->compiling = pthread_timedjoin_np(k->thread, NULL, &deadline) != 0;
@@ -74,19 +103,6 @@ static void close_kernels(void *context) {
     if (k->optimised.handle) k->optimised.unload(k->optimised.handle);
     ws_text_free(&k->source);
     free(k);
-}
-
-static void start_compiling(kernels *k, bool has_compiler) {
-    if (!has_compiler)
-        (void)ws_runtime_error(&k->complaint,
-                               "there is no C compiler; install gcc or clang, or name one in WAVESMITH_CC");
-    if (has_compiler) {
-        k->compiling = pthread_create(&k->thread, NULL, compile_in_background, k) == 0;
-        if (!k->compiling)
-            (void)ws_runtime_error(&k->complaint, "no thread could be started for the compiler");
-    }
-    /* The first step reports it, since planning may yet replace this engine. */
-    if (!k->compiling) atomic_store(&k->failed, true);
 }
 
 static bool load_kernels(kernels *k, const ws_engine_request *request, bool optimise, ws_error *error) {
@@ -129,6 +145,7 @@ ws_engine *ws_open_cpu(const ws_engine_request *request, bool optimise, ws_error
 }
 
 bool ws_await_optimised(ws_engine *engine) {
+    restart_after_fork(kernels_of(engine));
     join(kernels_of(engine));
     report_failure(kernels_of(engine));
     return ws_is_optimising(engine);
@@ -140,11 +157,4 @@ void *ws_find_optimised(const ws_engine *engine, const char *name) {
     kernels *k = kernels_of(engine);
     bool ready = atomic_load_explicit(&k->host->functions, memory_order_acquire) != k->instant.functions;
     return ready ? dlsym(k->optimised.handle, name) : NULL;
-}
-
-void ws_describe_processor(ws_text *text) {
-    char name[128];
-    uint64_t features;
-    ws_identify_processor(name, sizeof name, &features);
-    ws_text_add(text, name);
 }

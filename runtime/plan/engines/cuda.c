@@ -1,6 +1,7 @@
 /* From a program to an engine on a GPU. */
 #include "codegen/emit/emit.h"
 #include "runtime/exec/cuda/gpu.h"
+#include "runtime/plan/engines/engines.h"
 
 static const ws_point_lookup *lookups_of(const ws_layout *layout, const ws_pipeline *pipeline, int which,
                                          ws_arena *arena) {

@@ -166,7 +166,7 @@ static bool upload_inputs(ws_plan *plan, char **copies, ws_error *error) {
 static int launch(ws_gpu_engine *gpu, void *kernel, double threads, void **arguments) {
     enum { BLOCK = 128, MOST_BLOCKS = 1 << 16 };
     int blocks = threads < (double)BLOCK * MOST_BLOCKS ? (int)threads / BLOCK + 1 : MOST_BLOCKS;
-    return ws_launch_kernel(gpu, kernel, (int[]){blocks, 1, 1}, (int[]){BLOCK, 1}, arguments);
+    return ws_launch_kernel(gpu, gpu->stream, kernel, (int[]){blocks, 1, 1}, (int[]){BLOCK, 1}, arguments);
 }
 
 static void run_audit(ws_plan *plan) {

@@ -69,12 +69,12 @@ def test_pkg_config_links_the_static_library(prefix, tmp_path):
     assert "layer speed" in call(tmp_path / "sampler", 4)
 
 
-def test_the_library_needs_only_one_compiler(tmp_path):
+def test_the_library_needs_no_compiler(tmp_path):
     text = """import wavesmith as ws
 print(ws.Simulation("scalar", grid=dict(nx=9, spacing=1), model=dict(vp=2000), initial=dict(p=1), time=dict(steps=9),
                     final=["p"], backend="cpu").run()["final_p"].tobytes().hex())"""
     outputs = set()
-    for name, programs in ("instant", ["tcc"]), ("optimising", ["cc", "as", "ld"]):
+    for name, programs in ("instant", []), ("optimising", ["cc", "as", "ld"]):
         (folder := tmp_path / name).mkdir()
         for program in programs:
             (folder / program).symlink_to(shutil.which(program))

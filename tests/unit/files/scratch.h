@@ -4,10 +4,11 @@
 
 #include "runtime/system/disk.h"
 
-#include <dirent.h>
+#include <ftw.h>
 #include <math.h>
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -22,13 +23,15 @@ static inline int enter_scratch(void **state) {
     return !mkdtemp(scratch_folder.text) || chdir(scratch_folder.text) != 0;
 }
 
+static inline int remove_scratch_entry(const char *path, const struct stat *status, int kind,
+                                       struct FTW *walk) {
+    (void)status, (void)kind, (void)walk;
+    return remove(path);
+}
+
 static inline int leave_scratch(void **state) {
     (void)state;
-    DIR *folder = opendir(scratch_folder.text);
-    if (!folder) return 1;
-    for (const struct dirent *entry; (entry = readdir(folder));) unlinkat(dirfd(folder), entry->d_name, 0);
-    closedir(folder);
-    return rmdir(scratch_folder.text);
+    return nftw(scratch_folder.text, remove_scratch_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
 
 static inline const char *file_of(const char *name, const void *bytes, size_t count) {

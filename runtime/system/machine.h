@@ -1,0 +1,22 @@
+/* The processor and the memory that this process may use. */
+#ifndef WS_MACHINE_H
+#define WS_MACHINE_H
+
+#include <omp.h>
+#include <stdint.h>
+
+typedef struct {
+    char name[128];
+    uint64_t features; /* a hash of its instruction sets */
+} ws_processor;
+
+ws_processor ws_this_processor(void);
+
+static inline int ws_core_count(void) { return omp_get_max_threads(); }
+
+/* In bytes: the machine's memory, or the limit of this process's control groups if that is less. */
+double ws_memory_limit(void);
+/* The least limit of the groups that `membership` lists and of their ancestors, or infinity. */
+double ws_cgroup_memory_limit(const char *membership, const char *mount);
+
+#endif

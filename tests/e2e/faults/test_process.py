@@ -1,0 +1,148 @@
+"""Wavesmith among its surroundings: forks, GPUs that fail, other ranks and the compiler's environment."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from driver import PACKAGE, ROOT
+from ranks import SHIM, launch, needs_mpi
+
+PRELUDE = """
+import ctypes, os, signal, time
+import numpy as np
+
+def make(backend="cpu", size=400, steps=4):
+    import wavesmith as ws
+    return ws.Simulation(
+        "scalar", grid={"spacing": 10}, model={"vp": np.full((size, size), 2000, np.float32)}, initial={"p": 1},
+        time={"steps": steps, "dt": 0.001}, final=["p"], threads=2, backend=backend)
+
+def use(simulation):
+    for _ in range(3):
+        final = simulation.run()["final_p"]
+    assert final.any() and all(moment["p"].any() for moment in simulation.steps(2))
+
+def in_child(call):
+    if not (child := os.fork()):
+        signal.alarm(60)
+        call()
+        os._exit(0)
+    assert os.waitpid(child, 0)[1] == 0
+"""
+ON_SHIM = {"LD_LIBRARY_PATH": str(SHIM), "WAVESMITH_NVRTC": "libcuda.so.1"}
+needs_shim = pytest.mark.skipif(not SHIM.is_dir(), reason="the CUDA shim is not built")
+
+
+def python(text, **variables):
+    environment = {**os.environ, "PYTHONPATH": str(PACKAGE), **variables}
+    done = subprocess.run([sys.executable, "-c", PRELUDE + text], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def wrap_compiler(ws, line):
+    (ws.folder / "cc").write_text(f'#!/bin/sh\n{line}\nexec {shutil.which("cc")} "$@"\n')
+    (ws.folder / "cc").chmod(0o755)
+    return {"WAVESMITH_CC": str(ws.folder / "cc"), "WAVESMITH_CACHE": str(ws.folder / "cache")}
+
+
+def test_a_child_runs_after_its_parent_did():
+    python("use(simulation := make('tcc')); in_child(lambda: use(simulation)); use(simulation)")
+
+
+def test_a_child_imports_after_its_parent_used_openmp():
+    python("""
+gomp = ctypes.CDLL("libgomp.so.1")
+gomp.GOMP_parallel(ctypes.CDLL(None).getpid, None, 2, 0)
+in_child(lambda: (use(make("tcc")), in_child(lambda: use(make("tcc")))))
+""")
+
+
+def test_a_child_gets_the_compiler_that_its_parent_was_waiting_for(ws):
+    text = """
+simulation = make(size=20)
+simulation.run()
+while not os.path.exists(os.environ["WAVESMITH_CC"] + ".first"):
+    time.sleep(0.01)
+def until_loaded():
+    while "kernels.so" not in open("/proc/self/maps").read():
+        simulation.run()
+        time.sleep(0.02)
+    simulation.close()
+in_child(until_loaded)
+simulation.close()
+"""
+    python(text, **wrap_compiler(ws, 'mkdir "$0.first" && sleep 100'))
+
+
+def test_no_memory_of_the_caller_becomes_executable():
+    python("""
+def both():
+    return [line for line in open("/proc/self/maps") if line.split()[1].startswith("rwx") and "[" in line]
+before = both()
+use(simulation := make("tcc", 20))
+assert both() == before
+""")
+
+
+def test_the_compiler_inherits_the_environment(ws):
+    text = """
+simulation = make(size=20)
+signal.alarm(60)
+while "kernels.so" not in open("/proc/self/maps").read():
+    simulation.run()
+    time.sleep(0.02)
+"""
+    python(text, LICENCE="granted", **wrap_compiler(ws, '[ "$LICENCE" = granted ] || exit 1'))
+
+
+@needs_shim
+def test_repeated_steps_replay_a_graph():
+    text = """
+got, wanted = (make(backend, 12, 1500).run()["final_p"] for backend in ("cuda", "tcc"))
+assert wanted.any() and np.array_equal(got, wanted)
+assert ctypes.c_size_t.in_dll(ctypes.CDLL("libcuda.so.1"), "shim_graph_nodes").value > 8
+"""
+    python(text, **ON_SHIM)
+
+
+@needs_shim
+@pytest.mark.parametrize(
+    ("gpus", "flags", "device", "warning"),
+    [
+        ("", [], None, ""),
+        ("", ["--device", 1], None, "running on the processor instead"),
+        ("!", [], None, "running on the processor instead: the NVIDIA driver says"),
+        ("bb", [], None, "GPU 0: the NVIDIA driver says: device is busy; GPU 1: "),
+        ("bw", ["--device", 0], None, "device is busy"),
+        ("bw", [], "SIMT shim 1", "running on another GPU instead: GPU 0: "),
+    ],
+)
+def test_auto_says_why_it_passes_over_a_gpu(ws, monkeypatch, gpus, flags, device, warning):
+    for name, value in {**ON_SHIM, "SHIM_GPUS": gpus}.items():
+        monkeypatch.setenv(name, value)
+    out = ws.run(ws.script(time={"steps": 2, "dt": 0.001}, boundary=None), "--backend", "auto", *flags)
+    assert out.report["device"] == device if device else out.report["backend"] == "cpu"
+    assert warning in out.stderr and out.stderr.count("instead") == bool(warning)
+    listed = ws.call("devices").stdout
+    assert listed.count("cannot be used") == len(gpus) - gpus.count("w")
+    assert listed.count("SIMT shim") == gpus.count("w")
+
+
+@pytest.mark.parametrize(("architecture", "allowed"), [(610, False), (700, True)])
+def test_warps_wait_at_different_barriers_only_where_that_is_defined(architecture, allowed):
+    command = ["cc", "-E", "-x", "c", f"-D__CUDA_ARCH__={architecture}", ROOT / "templates/cuda_vectors.in"]
+    assert ("barrier.sync" in subprocess.check_output(command, text=True)) == allowed
+
+
+@needs_mpi
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="one core")
+def test_ranks_divide_shared_cores_whatever_the_launcher_tells_them(ws, monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
+    as_srun = ["env", "-u", "MPI_LOCALNRANKS", "-u", "OMPI_COMM_WORLD_LOCAL_SIZE", "taskset", "-c", cores]
+    done = launch(ws, 2, "run", ws.script(), "--backend", "tcc", "--split", "shots", "--no-pictures", through=as_srun)
+    assert done.returncode == 0, done.stderr
+    assert json.loads((ws.folder / "out/run.json").read_text())["threads"] == 1
