@@ -126,12 +126,12 @@ static bool compare(sweeper *s, int refinement, ws_presentation presentation, ws
     ws_variant variants[MOST_VARIANTS];
     int threads = s->combinations[THREADS], settings = s->combinations[SETTING] * threads;
     ws_settings own = ws_settings_for_plan(&w->settings, (ws_observer){0});
-    ws_contest contest = {
+    ws_compare_request request = {
         variants, s->combinations[OPTION] * settings, load_variant, s, own.backend, own.device, refinement};
-    for (int k = 0; k < contest.count; k++)
+    for (int k = 0; k < request.count; k++)
         variants[k] =
             (ws_variant){label_of(s, k, true), label_of(s, k, false), k - k % settings, k - k % threads};
-    return ws_compare_variants(&contest, presentation, &w->text, error);
+    return ws_compare_variants(&request, presentation, &w->text, error);
 }
 
 bool ws_compare_sweeps(wavesmith *w, const char *script, const wavesmith_sweep *sweeps, int count,

@@ -3,7 +3,7 @@
 #define WS_API_COMPARE_H
 
 #include "dsl/api/handle.h"
-#include "runtime/workbench/inspect.h"
+#include "runtime/workbench/workbench.h"
 
 /* The report goes to w->text, and a fault to w->error. The swept settings are restored afterwards. */
 bool ws_compare_sweeps(wavesmith *w, const char *script, const wavesmith_sweep *sweeps, int count,

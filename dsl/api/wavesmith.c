@@ -3,8 +3,7 @@
 #include "dsl/api/problem.h"
 #include "dsl/lua/binding/interpreter.h"
 #include "runtime/system/disk.h"
-#include "runtime/workbench/emit/standalone.h"
-#include "runtime/workbench/inspect.h"
+#include "runtime/workbench/workbench.h"
 
 #include <math.h>
 #include <stdlib.h>

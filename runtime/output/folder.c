@@ -99,8 +99,8 @@ static bool identify(ws_folder *folder, ws_error *error) {
 
 /* The name of a file that lacks some of that many shots, or NULL. */
 static const char *short_file(const ws_outputs *outputs, int shots) {
-    for (const ws_output *output = outputs->list; output < outputs->list + outputs->first[WS_OUTPUT_KINDS];
-         output++) {
+    for (const ws_output_file *output = outputs->list;
+         output < outputs->list + outputs->first[WS_OUTPUT_KINDS]; output++) {
         struct stat status;
         size_t needed = ws_output_bytes(outputs, output, shots);
         if (needed > ws_output_bytes(outputs, output, 0) &&
@@ -130,8 +130,8 @@ static bool resume(ws_folder *folder, ws_error *error) {
 static bool check_room(const ws_folder *folder, ws_error *error) {
     const ws_outputs *outputs = &folder->outputs;
     double needed = 0, room = ws_staging_room(&outputs->staging);
-    for (const ws_output *output = outputs->list; output < outputs->list + outputs->first[WS_OUTPUT_KINDS];
-         output++)
+    for (const ws_output_file *output = outputs->list;
+         output < outputs->list + outputs->first[WS_OUTPUT_KINDS]; output++)
         needed += (double)ws_output_bytes(outputs, output, outputs->problem->shot_count) *
                   (folder->options.vtk && output->kind == WS_SNAPSHOTS ? 2 : 1);
     return folder->published || needed <= room ||

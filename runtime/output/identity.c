@@ -133,8 +133,8 @@ bool ws_problem_identity(const ws_outputs *outputs, const ws_folder_options *opt
     mix_scheme(identity, &problem->scheme);
     MIX(identity, report->dt, report->steps, report->sample, options->save_state, problem->aperture[0],
         problem->aperture[1], problem->aperture[2]);
-    for (const ws_output *output = outputs->list; output < outputs->list + outputs->first[WS_OUTPUT_KINDS];
-         output++) {
+    for (const ws_output_file *output = outputs->list;
+         output < outputs->list + outputs->first[WS_OUTPUT_KINDS]; output++) {
         mix_text(identity, output->file);
         for (int k = 0; k < output->shape.rank; k++)
             MIX(identity, (double)output->shape.shape[k], output->axes[k].origin, output->axes[k].spacing);

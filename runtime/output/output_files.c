@@ -10,7 +10,7 @@ static size_t header_size(const ws_array *shape) {
     return ws_npy_header(header, shape->rank, shape->shape, shape->type);
 }
 
-size_t ws_output_bytes(const ws_outputs *outputs, const ws_output *output, int shots) {
+size_t ws_output_bytes(const ws_outputs *outputs, const ws_output_file *output, int shots) {
     if (ws_output_is_seismic(outputs, output))
         return ws_segy_offset(&outputs->layout, outputs->first_trace[shots]);
     ws_array part = output->shape;
@@ -19,7 +19,7 @@ size_t ws_output_bytes(const ws_outputs *outputs, const ws_output *output, int s
 }
 
 /* The shape of what one call of the sink brings. */
-static ws_array share_of(const ws_outputs *outputs, const ws_output *output, int shot) {
+static ws_array share_of(const ws_outputs *outputs, const ws_output_file *output, int shot) {
     int skipped = output->kind == WS_SNAPSHOTS ? 2 : 1;
     ws_array share = {.rank = output->shape.rank - skipped, .type = output->shape.type};
     memcpy(share.shape, output->shape.shape + skipped, (size_t)share.rank * sizeof(size_t));
@@ -47,8 +47,8 @@ static ws_trace_header header_of(const void *context, size_t row) {
     return ws_segy_make_header(&at->outputs->layout, at->outputs->first_trace[at->shot] + row, &geometry);
 }
 
-bool ws_output_write(ws_outputs *outputs, const ws_output *output, int shot, int time, const ws_array *values,
-                     ws_error *error) {
+bool ws_output_write(ws_outputs *outputs, const ws_output_file *output, int shot, int time,
+                     const ws_array *values, ws_error *error) {
     ws_array share = share_of(outputs, output, shot);
     size_t bytes = ws_array_bytes(&share);
     if (values->type != share.type || ws_array_bytes(values) != bytes)
@@ -64,7 +64,7 @@ bool ws_output_write(ws_outputs *outputs, const ws_output *output, int shot, int
                        bytes, error);
 }
 
-bool ws_output_write_planes(ws_outputs *outputs, const ws_output *output, int shot, int time, int first,
+bool ws_output_write_planes(ws_outputs *outputs, const ws_output_file *output, int shot, int time, int first,
                             const ws_array *values, ws_error *error) {
     ws_array share = share_of(outputs, output, shot);
     size_t bytes = ws_array_bytes(&share), at = (size_t)time * bytes + bytes / share.shape[0] * (size_t)first;
@@ -80,7 +80,7 @@ bool ws_outputs_end_shot(ws_outputs *outputs, int shot, ws_error *error) {
     /* One zero at the end of a short shot's room makes the file system supply the others. */
     if (outputs->trace_format == WS_NPY &&
         (size_t)problem->shots[shot].receiver_count < outputs->most_receivers)
-        for (const ws_output *output = outputs->list; output < outputs->list + problem->record_count;
+        for (const ws_output_file *output = outputs->list; output < outputs->list + problem->record_count;
              output++)
             if (!ws_write_at(ws_staging_path(&outputs->staging, output->file).text,
                              ws_output_bytes(outputs, output, shot + 1) - 1, "", 1, error))
@@ -121,7 +121,7 @@ static bool write_positions(const ws_outputs *outputs, bool sources, ws_error *e
     return ok && ws_writer_commit(&writer, error);
 }
 
-static bool seal(const ws_outputs *outputs, const ws_output *output, ws_error *error) {
+static bool seal(const ws_outputs *outputs, const ws_output_file *output, ws_error *error) {
     ws_path path = ws_staging_path(&outputs->staging, output->file);
     if (ws_output_is_seismic(outputs, output)) {
         ws_path title =
@@ -140,8 +140,8 @@ bool ws_outputs_seal(ws_outputs *outputs, ws_error *error) {
     return ok && write_positions(outputs, true, error) && write_positions(outputs, false, error);
 }
 
-bool ws_output_read(const ws_outputs *outputs, const ws_output *output, int shot, int time, ws_array *values,
-                    ws_error *error) {
+bool ws_output_read(const ws_outputs *outputs, const ws_output_file *output, int shot, int time,
+                    ws_array *values, ws_error *error) {
     ws_path path = ws_staging_path(&outputs->staging, output->file);
     ws_mapping file;
     if (!ws_map(path.text, &file, error)) return false;

@@ -19,12 +19,12 @@ int ws_grid_axes(const ws_problem *problem, ws_position position, ws_file_axis *
     return count;
 }
 
-static void add_axis(ws_output *output, size_t size, ws_file_axis axis) {
+static void add_axis(ws_output_file *output, size_t size, ws_file_axis axis) {
     output->axes[output->shape.rank] = axis;
     output->shape.shape[output->shape.rank++] = size;
 }
 
-static void add_space_axes(const ws_outputs *outputs, ws_position position, ws_output *output) {
+static void add_space_axes(const ws_outputs *outputs, ws_position position, ws_output_file *output) {
     const ws_problem *problem = outputs->problem;
     ws_file_axis space[WS_AXES] = {{0}}, *next = space;
     ws_grid_axes(problem, position, space);
@@ -41,14 +41,14 @@ static void add_space_axes(const ws_outputs *outputs, ws_position position, ws_o
 }
 
 static bool describe(const ws_outputs *outputs, const ws_plan *plan, ws_output_kind kind,
-                     ws_quantity quantity, ws_output *output, ws_error *error) {
+                     ws_quantity quantity, ws_output_file *output, ws_error *error) {
     static const char *const prefixes[] = {"", "snapshots_", "final_"};
     const ws_problem *problem = outputs->problem;
     const ws_report *report = outputs->report;
-    *output = (ws_output){.kind = kind,
-                          .name = ws_quantity_name(problem->equations, quantity),
-                          .unit = ws_quantity_unit(problem->equations, quantity),
-                          .shape.type = problem->scheme.type};
+    *output = (ws_output_file){.kind = kind,
+                               .name = ws_quantity_name(problem->equations, quantity),
+                               .unit = ws_quantity_unit(problem->equations, quantity),
+                               .shape.type = problem->scheme.type};
     ws_stem stem = ws_file_stem(output->name);
     if (!stem.text[0])
         return ws_input_error(error, problem->place,
@@ -71,9 +71,9 @@ static bool describe(const ws_outputs *outputs, const ws_plan *plan, ws_output_k
     return true;
 }
 
-static bool check_name_is_free(const ws_outputs *outputs, const ws_output *output, ws_error *error) {
+static bool check_name_is_free(const ws_outputs *outputs, const ws_output_file *output, ws_error *error) {
     bool taken = strcmp(output->file, "sources.npy") == 0 || strcmp(output->file, "receivers.npy") == 0;
-    for (const ws_output *other = outputs->list; other < output; other++)
+    for (const ws_output_file *other = outputs->list; other < output; other++)
         taken |= strcmp(other->file, output->file) == 0;
     return !taken || ws_input_error(error, outputs->problem->place,
                                     "two results would be written to %s; list '%s' once, or rename it",
@@ -123,7 +123,7 @@ bool ws_outputs_plan(ws_outputs *outputs, const ws_problem *problem, const ws_pl
             ws_quantity quantity = kind == WS_TRACES      ? problem->record[k]
                                    : kind == WS_SNAPSHOTS ? problem->snapshots.quantities[k]
                                                           : (ws_quantity){false, problem->final[k]};
-            ws_output *output = &outputs->list[outputs->first[kind] + k];
+            ws_output_file *output = &outputs->list[outputs->first[kind] + k];
             if (!describe(outputs, plan, kind, quantity, output, error) ||
                 !check_name_is_free(outputs, output, error))
                 return false;

@@ -15,12 +15,12 @@ typedef struct {
     char stem[WS_MAX_STEM + 16], file[WS_MAX_STEM + 24]; /* without and with the extension */
     ws_array shape;                                      /* of the whole file, shots first; it has no data */
     ws_file_axis axes[WS_MAX_RANK];
-} ws_output;
+} ws_output_file;
 
 typedef struct {
     const ws_problem *problem;
     const ws_report *report;
-    ws_output *list;
+    ws_output_file *list;
     int first[WS_OUTPUT_KINDS + 1]; /* where each kind starts in the list, and where the list ends */
     ws_format trace_format;
     ws_segy_layout layout;
@@ -37,20 +37,20 @@ bool ws_outputs_plan(ws_outputs *outputs, const ws_problem *problem, const ws_pl
                      const char *trace_format, ws_error *error);
 void ws_outputs_free(ws_outputs *outputs);
 
-static inline bool ws_output_is_seismic(const ws_outputs *outputs, const ws_output *output) {
+static inline bool ws_output_is_seismic(const ws_outputs *outputs, const ws_output_file *output) {
     return output->kind == WS_TRACES && outputs->trace_format != WS_NPY;
 }
 /* The size of its file once that many shots are in it. */
-size_t ws_output_bytes(const ws_outputs *outputs, const ws_output *output, int shots);
+size_t ws_output_bytes(const ws_outputs *outputs, const ws_output_file *output, int shots);
 static inline ws_path ws_state_name(int shot) { return ws_path_format("state_%d.bin", shot); }
 /* The grid's axes for values at a position in the cell. Gives their number. */
 int ws_grid_axes(const ws_problem *problem, ws_position position, ws_file_axis *axes);
 
 /* Each shot's share of a result: one array of traces or of a final field, or one for each snapshot time. */
-bool ws_output_write(ws_outputs *outputs, const ws_output *output, int shot, int time, const ws_array *values,
-                     ws_error *error);
+bool ws_output_write(ws_outputs *outputs, const ws_output_file *output, int shot, int time,
+                     const ws_array *values, ws_error *error);
 /* Part of such a share of a field: its planes along x from `first` on. */
-bool ws_output_write_planes(ws_outputs *outputs, const ws_output *output, int shot, int time, int first,
+bool ws_output_write_planes(ws_outputs *outputs, const ws_output_file *output, int shot, int time, int first,
                             const ws_array *values, ws_error *error);
 bool ws_outputs_end_shot(ws_outputs *outputs, int shot, ws_error *error);
 /* A shot's rows of sources.npy or receivers.npy, padded to `room` points. */
@@ -58,8 +58,8 @@ void ws_list_positions(const ws_problem *problem, int number, bool sources, size
 /* Writes the headers, and the positions of sources and receivers. */
 bool ws_outputs_seal(ws_outputs *outputs, ws_error *error);
 /* Reads such a share back after sealing; of traces, only that shot's own. Free it soon: it may be mapped. */
-bool ws_output_read(const ws_outputs *outputs, const ws_output *output, int shot, int time, ws_array *values,
-                    ws_error *error);
+bool ws_output_read(const ws_outputs *outputs, const ws_output_file *output, int shot, int time,
+                    ws_array *values, ws_error *error);
 
 /* Changes with anything that changes the results. */
 bool ws_problem_identity(const ws_outputs *outputs, const ws_folder_options *options, uint64_t *identity,

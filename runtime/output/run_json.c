@@ -81,8 +81,8 @@ static json_t *describe_effort(const ws_outputs *outputs, double seconds_before,
 
 static json_t *describe_arrays(const ws_outputs *outputs) {
     json_t *arrays = json_object();
-    for (const ws_output *output = outputs->list; output < outputs->list + outputs->first[WS_OUTPUT_KINDS];
-         output++) {
+    for (const ws_output_file *output = outputs->list;
+         output < outputs->list + outputs->first[WS_OUTPUT_KINDS]; output++) {
         json_t *axes = json_array();
         for (int k = 0; k < output->shape.rank; k++)
             json_array_append_new(axes, describe_axis(output->shape.shape[k], &output->axes[k]));

@@ -1,6 +1,6 @@
 #include "runtime/output/outputs.h"
 
-static bool export_shot(const ws_outputs *outputs, const ws_output *output, int shot, ws_error *error) {
+static bool export_shot(const ws_outputs *outputs, const ws_output_file *output, int shot, ws_error *error) {
     ws_text index = {0};
     ws_text_add(&index,
                 "<?xml version=\"1.0\"?>\n<VTKFile type=\"Collection\" version=\"0.1\">\n<Collection>\n");

@@ -97,10 +97,4 @@ void ws_plan_free(ws_plan *plan);
 bool ws_emit_kernels(const ws_problem *problem, const ws_settings *settings, ws_text *source,
                      ws_error *error);
 
-/* Times schedules on the problem for about `seconds`, remembers the fastest that gives the plain schedule's
- * bits, and describes them all in `table`. settings->schedule may list some to try first, separated by
- * semicolons. `picture` is the path of a PNG to draw, or NULL. */
-bool ws_tune(const ws_problem *problem, const ws_settings *settings, double seconds, const char *picture,
-             ws_text *table, ws_error *error);
-
 #endif

@@ -1,7 +1,7 @@
 /* The program on its way from equations to machine code. */
 #include "codegen/ir/dump.h"
 #include "runtime/plan/internal.h"
-#include "runtime/workbench/inspect.h"
+#include "runtime/workbench/workbench.h"
 
 #include <string.h>
 

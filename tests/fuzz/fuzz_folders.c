@@ -2,7 +2,7 @@
 #include "runtime/inversion/observed.h"
 #include "runtime/io/formats/formats.h"
 #include "runtime/output/staging.h"
-#include "runtime/workbench/emit/parcel.h"
+#include "runtime/workbench/emit/file_set.h"
 #include "tests/fuzz/harness.h"
 
 #include <unistd.h>
@@ -52,13 +52,13 @@ static void resume_and_publish(const char *name, const uint8_t *bytes, size_t co
 }
 
 static void emit_over(const uint8_t *bytes, size_t count) {
-    ws_parcel parcel = {0};
+    ws_file_set files = {0};
     ws_error error;
     fuzz_file("emitted/.emitted", bytes, count);
     fuzz_file("emitted/old.c", "old", 3);
-    ws_text_add(ws_parcel_add(&parcel, "new.c"), "new");
-    fuzz_accepted(ws_deliver_parcel(&parcel, "emitted", &error), &error);
-    ws_parcel_free(&parcel);
+    ws_text_add(ws_file_set_add(&files, "new.c"), "new");
+    fuzz_accepted(ws_file_set_write(&files, "emitted", &error), &error);
+    ws_file_set_free(&files);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {

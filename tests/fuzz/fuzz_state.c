@@ -3,7 +3,7 @@
 #include "dsl/api/problem.h"
 #include "runtime/device/jit/cache.h"
 #include "runtime/inversion/optimiser/history.h"
-#include "runtime/workbench/emit/kit/image.h"
+#include "runtime/workbench/emit/standalone/serialised.h"
 #include "tests/fuzz/harness.h"
 
 #include <stdlib.h>
@@ -70,12 +70,13 @@ static void find_in_cache(input given) {
 }
 
 static void load_image(input given) {
-    ws_image_header header = {0};
+    ws_serialised_header header = {0};
     ws_arena arena = {0};
     ws_error error;
     if (given.count >= sizeof header) memcpy(&header, given.bytes, sizeof header);
-    fuzz_accepted(ws_load_image(fuzz_file("image", given.bytes, given.count), header.kernels, &arena, &error),
-                  &error);
+    fuzz_accepted(
+        ws_load_serialised(fuzz_file("image", given.bytes, given.count), header.kernels, &arena, &error),
+        &error);
     ws_arena_free(&arena);
 }
 

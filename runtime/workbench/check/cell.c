@@ -1,6 +1,6 @@
 /* One cell of the staggered grid, with each field where it lives. */
 #include "runtime/plot/drawing/drawing.h"
-#include "runtime/workbench/check/findings.h"
+#include "runtime/workbench/check/analysis.h"
 
 enum { LEFT = 70, TOP = 80, LABEL_WIDTH = 170, LINE_HEIGHT = 19 };
 

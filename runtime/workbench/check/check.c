@@ -1,7 +1,7 @@
 /* Plans a problem without an engine, and works out what a run would cost and how wrong it would be. */
 #include "runtime/system/disk.h"
-#include "runtime/workbench/check/findings.h"
-#include "runtime/workbench/inspect.h"
+#include "runtime/workbench/check/analysis.h"
+#include "runtime/workbench/workbench.h"
 
 #include <string.h>
 
@@ -47,10 +47,10 @@ double ws_estimate_seconds(const ws_plan *plan, ws_cost cost, double cells, doub
     return steps * (shots * cells * cell + launches * launch_seconds);
 }
 
-ws_error_parts ws_worst_misfit(const ws_findings *findings, const ws_symbol *symbol, double dt) {
+ws_error_parts ws_worst_misfit(const ws_analysis *analysis, const ws_symbol *symbol, double dt) {
     ws_error_parts worst = {0};
-    for (int k = 0; k < findings->pulse_count; k++) {
-        ws_error_parts misfit = ws_pulse_misfit(symbol, &findings->pulses[k], dt, findings->duration);
+    for (int k = 0; k < analysis->pulse_count; k++) {
+        ws_error_parts misfit = ws_pulse_misfit(symbol, &analysis->pulses[k], dt, analysis->duration);
         worst = (ws_error_parts){fmax(worst.space, misfit.space), fmax(worst.time, misfit.time),
                                  fmax(worst.both, misfit.both)};
     }
@@ -66,13 +66,13 @@ static void consider(const ws_plan *plan, ws_wave wave, double frequency, ws_wor
     if (first || points < worst->points_per_wavelength) worst->points_per_wavelength = points;
     if (fabs(error.space) > fabs(worst->error.space)) worst->error.space = error.space;
     worst->error.time = error.time;
-    /* Of mirror images, the first stays. */
+    /* Of two symmetric directions, the first is kept. */
     if (!first && fabs(error.both) <= fabs(worst->error.both) * (1 + 1e-6)) return;
     worst->wave = wave;
     worst->error.both = error.both;
 }
 
-static void follow_waves(ws_findings *f) {
+static void follow_waves(ws_analysis *f) {
     const ws_plan *plan = f->plan;
     double directions[WS_MAX_DIRECTIONS][WS_AXES];
     int count = ws_list_directions(plan->job.dimensions, directions), branches = plan->symbol.size;
@@ -90,7 +90,7 @@ static void follow_waves(ws_findings *f) {
     f->misfit = ws_worst_misfit(f, &plan->symbol, plan->job.dt);
 }
 
-static bool analyse_waves(ws_findings *f, const ws_model *model) {
+static bool analyse_waves(ws_analysis *f, const ws_model *model) {
     ws_plan *plan = f->plan;
     for (int k = 0; k < 2; k++) {
         f->coefficients[k] = WS_NEW(&plan->arena, double, plan->symbol.term_count);
@@ -114,7 +114,7 @@ static bool settle(ws_plan *plan, const ws_model *model, ws_error *error) {
     return true;
 }
 
-static bool find(ws_findings *f, ws_error *error) {
+static bool analyse(ws_analysis *f, ws_error *error) {
     ws_plan *plan = f->plan;
     ws_model model = {0};
     bool ok = ws_fetch_model(plan, &model, error) && settle(plan, &model, error);
@@ -132,7 +132,7 @@ static bool find(ws_findings *f, ws_error *error) {
     return !plan->program->graph.failed || ws_out_of_memory(error);
 }
 
-static bool draw(const ws_findings *f, const char *folder, ws_error *error) {
+static bool draw(const ws_analysis *f, const char *folder, ws_error *error) {
     bool has_waves = f->coefficients[0] != NULL;
     if (!ws_make_folder(folder, error) ||
         !ws_draw_cell(f->plan->program, ws_path_format("%s/check_cell.png", folder).text, error) ||
@@ -146,15 +146,15 @@ static bool draw(const ws_findings *f, const char *folder, ws_error *error) {
 
 bool ws_check_problem(const ws_problem *problem, const ws_settings *settings, double frequency,
                       double accuracy, ws_presentation presentation, ws_text *report, ws_error *error) {
-    ws_findings findings = {
+    ws_analysis analysis = {
         .plan = ws_begin_plan(problem, settings, false, error), .frequency = frequency, .accuracy = accuracy};
-    bool ok = findings.plan && find(&findings, error) &&
-              (accuracy == 0 || ws_suggest_schemes(&findings, error)) &&
-              (!presentation.pictures || draw(&findings, presentation.pictures, error));
+    bool ok = analysis.plan && analyse(&analysis, error) &&
+              (accuracy == 0 || ws_suggest_schemes(&analysis, error)) &&
+              (!presentation.pictures || draw(&analysis, presentation.pictures, error));
     if (ok && presentation.json)
-        ok = ws_json_print(ws_list_findings(&findings), report, error);
+        ok = ws_json_print(ws_analysis_json(&analysis), report, error);
     else if (ok)
-        ws_tell_findings(&findings, report);
-    ws_plan_free(findings.plan);
+        ws_print_analysis(&analysis, report);
+    ws_plan_free(analysis.plan);
     return ok;
 }

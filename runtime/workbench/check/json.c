@@ -1,8 +1,8 @@
-/* The findings, for programs. Keys that run.json also has mean the same. */
+/* The analysis, for programs. Keys that run.json also has mean the same. */
 #include "codegen/analysis/fractions.h"
 #include "codegen/ir/dump.h"
 #include "codegen/ir/print.h"
-#include "runtime/workbench/check/findings.h"
+#include "runtime/workbench/check/analysis.h"
 
 static json_t *list_axes(int dimensions, const double *values) {
     json_t *list = json_array();
@@ -78,7 +78,7 @@ static json_t *list_scheme(const ws_plan *plan) {
                      "stages", stages, "weights", weights);
 }
 
-static json_t *list_wave(const ws_findings *f, const ws_worst_wave *worst) {
+static json_t *list_wave(const ws_analysis *f, const ws_worst_wave *worst) {
     return json_pack("{so so so so so so}", "frequency", ws_json_number(worst->wave.frequency),
                      "points_per_wavelength", ws_json_number(worst->points_per_wavelength), "speed",
                      ws_json_number(ws_phase_speed(&worst->wave)), "direction",
@@ -87,7 +87,7 @@ static json_t *list_wave(const ws_findings *f, const ws_worst_wave *worst) {
                      list_parts(worst->error, ws_phase_error(f, &worst->wave, 1)));
 }
 
-static json_t *list_accuracy(const ws_findings *f) {
+static json_t *list_accuracy(const ws_analysis *f) {
     if (!f->pulse_count) return json_pack("{sn s[] sn}", "points_per_wavelength", "worst_waves", "misfit");
     return json_pack("{so s[oo] so}", "points_per_wavelength",
                      ws_json_number(f->worst[1].points_per_wavelength), "worst_waves",
@@ -95,14 +95,14 @@ static json_t *list_accuracy(const ws_findings *f) {
                      list_parts(f->misfit, 1));
 }
 
-static json_t *list_suggestion(int dimensions, const ws_suggestion *s) {
+static json_t *list_suggestion(int dimensions, const ws_suggested_scheme *s) {
     return json_pack("{si so so so so so so}", "order", s->order, "spacing",
                      list_axes(dimensions, s->spacing), "dt", ws_json_number(s->dt), "nodes",
                      list_cells(dimensions, s->size), "misfit", list_parts(s->misfit, 1), "memory_bytes",
                      ws_json_number(round(s->bytes)), "estimated_seconds", ws_json_number(s->seconds));
 }
 
-json_t *ws_list_findings(const ws_findings *f) {
+json_t *ws_analysis_json(const ws_analysis *f) {
     const ws_plan *plan = f->plan;
     const ws_report *report = &plan->report;
     json_t *json = list_scheme(plan);

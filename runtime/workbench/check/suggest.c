@@ -1,12 +1,12 @@
 /* For each order, the coarsest grid and then the longest step that meet an accuracy. Errors in space and time
  * often cancel, but only for one speed and direction, so each must meet it alone as well. */
-#include "runtime/workbench/check/findings.h"
+#include "runtime/workbench/check/analysis.h"
 
 /* Sources and receivers off the grid are not interpolated well below this, at the top of the band. */
 static const double FEWEST_POINTS = 3;
 
 typedef struct {
-    const ws_findings *findings;
+    const ws_analysis *analysis;
     ws_plan *plan; /* of the order being tried; only its symbol follows the spacing */
 } trial;
 
@@ -17,7 +17,7 @@ static double two_digits_below(double value) {
 
 /* The axes keep their ratios. */
 static void set_spacing(const trial *t, double coarsest) {
-    const ws_program *own = t->findings->plan->program;
+    const ws_program *own = t->analysis->plan->program;
     for (int axis = 0; axis < WS_AXES; axis++)
         t->plan->program->scheme.grid.spacing[axis] =
             coarsest * (own->scheme.grid.spacing[axis] / ws_coarsest_spacing(own));
@@ -25,32 +25,32 @@ static void set_spacing(const trial *t, double coarsest) {
 
 static double space_misfit(const trial *t, double spacing) {
     set_spacing(t, spacing);
-    return ws_worst_misfit(t->findings, &t->plan->symbol, 1).space;
+    return ws_worst_misfit(t->analysis, &t->plan->symbol, 1).space;
 }
 
 /* The step's error is the same for all waves of a frequency, so one pulse stands for them. */
 static double time_misfit(const trial *t, double dt) {
-    return ws_pulse_misfit(&t->plan->symbol, t->findings->pulses, dt, t->findings->duration).time;
+    return ws_pulse_misfit(&t->plan->symbol, t->analysis->pulses, dt, t->analysis->duration).time;
 }
 
 /* The largest value up to `most` whose misfit is within the accuracy, or 0. */
 static double largest_within(const trial *t, double (*misfit)(const trial *, double), double most) {
     enum { HALVINGS = 16, BISECTIONS = 6 };
     double good = most, bad = most;
-    for (int k = 0; !(misfit(t, good) <= t->findings->accuracy); k++) {
+    for (int k = 0; !(misfit(t, good) <= t->analysis->accuracy); k++) {
         if (k == HALVINGS) return 0;
         bad = good;
         good /= 2;
     }
     for (int k = 0; k < BISECTIONS && bad > good; k++) {
         double middle = sqrt(good * bad);
-        *(misfit(t, middle) <= t->findings->accuracy ? &good : &bad) = middle;
+        *(misfit(t, middle) <= t->analysis->accuracy ? &good : &bad) = middle;
     }
     return two_digits_below(good);
 }
 
 static double step_for(const trial *t) {
-    const ws_findings *f = t->findings;
+    const ws_analysis *f = t->analysis;
     double highest = fmax(ws_highest_frequency(&t->plan->symbol, f->coefficients[0]),
                           ws_highest_frequency(&t->plan->symbol, f->coefficients[1]));
     double most = 0.9 * 2 / highest, sample = f->plan->problem->time.sample;
@@ -58,8 +58,8 @@ static double step_for(const trial *t) {
 }
 
 /* The grid covers the same metres, and the layers keep their cells. */
-static void weigh(const trial *t, ws_suggestion *s) {
-    const ws_plan *own = t->findings->plan;
+static void estimate_cost(const trial *t, ws_suggested_scheme *s) {
+    const ws_plan *own = t->analysis->plan;
     const ws_grid *grid = &own->program->scheme.grid;
     s->cells = 1;
     for (int axis = 0; axis < WS_AXES; axis++) {
@@ -71,28 +71,28 @@ static void weigh(const trial *t, ws_suggestion *s) {
         s->size[axis] = (int)fmin(nodes, 2e9);
         s->cells *= nodes + layers;
     }
-    s->steps = ceil(t->findings->duration / s->dt - 1e-9);
+    s->steps = ceil(t->analysis->duration / s->dt - 1e-9);
     s->seconds = ws_estimate_seconds(own, ws_step_cost(t->plan->program), s->cells, s->steps);
-    s->bytes = t->findings->bytes * s->cells / own->job.cells;
+    s->bytes = t->analysis->bytes * s->cells / own->job.cells;
 }
 
-static bool suggest(const trial *t, ws_suggestion *s) {
-    const ws_findings *f = t->findings;
+static bool suggest(const trial *t, ws_suggested_scheme *s) {
+    const ws_analysis *f = t->analysis;
     double shortest = f->worst[1].points_per_wavelength * ws_coarsest_spacing(f->plan->program);
     double spacing = largest_within(t, space_misfit, shortest / FEWEST_POINTS);
     for (int tries = 0; spacing > 0 && tries < 40; tries++) {
         set_spacing(t, spacing);
-        *s = (ws_suggestion){.order = t->plan->program->scheme.order, .dt = step_for(t)};
+        *s = (ws_suggested_scheme){.order = t->plan->program->scheme.order, .dt = step_for(t)};
         if (!(s->dt > 0)) break;
         s->misfit = ws_worst_misfit(f, &t->plan->symbol, s->dt);
-        weigh(t, s);
+        estimate_cost(t, s);
         if (s->misfit.both <= f->accuracy && s->misfit.space <= f->accuracy) return true;
         spacing = two_digits_below(0.98 * spacing);
     }
     return false;
 }
 
-bool ws_suggest_schemes(ws_findings *f, ws_error *error) {
+bool ws_suggest_schemes(ws_analysis *f, ws_error *error) {
     const ws_plan *own = f->plan;
     if (!f->pulse_count)
         return ws_input_error(
@@ -111,7 +111,7 @@ bool ws_suggest_schemes(ws_findings *f, ws_error *error) {
         problem->scheme.order = order;
         trial t = {f, ws_begin_plan(problem, &(ws_settings){.backend = WS_CPU}, false, error)};
         if (!t.plan && error->status != WS_BAD_INPUT) return false;
-        ws_suggestion *s = &f->suggestions[f->suggestion_count];
+        ws_suggested_scheme *s = &f->suggestions[f->suggestion_count];
         if (t.plan && t.plan->has_symbol && suggest(&t, s)) {
             if (s->seconds < f->suggestions[f->cheapest].seconds) f->cheapest = f->suggestion_count;
             f->suggestion_count++;

@@ -7,9 +7,9 @@
 #include <stdio.h>
 #include <string.h>
 
-void ws_blame(const char *culprit, ws_error *error) {
+void ws_name_run_in_error(const char *run, ws_error *error) {
     size_t used = strlen(error->message);
-    snprintf(error->message + used, sizeof error->message - used, " (in %s)", culprit);
+    snprintf(error->message + used, sizeof error->message - used, " (in %s)", run);
 }
 
 typedef struct {
@@ -18,29 +18,29 @@ typedef struct {
     ws_settings settings;
 } loaded;
 
-static bool measures_accuracy(const ws_contest *contest) {
-    return contest->count == 1 || contest->variants[contest->count - 1].same_options != 0;
+static bool measures_accuracy(const ws_compare_request *request) {
+    return request->count == 1 || request->variants[request->count - 1].same_options != 0;
 }
 
 static bool load(ws_comparison *c, int k, loaded *l, ws_error *error) {
-    if (!c->contest->load(c->contest->context, k, &l->given, &l->settings, error)) return false;
+    if (!c->request->load(c->request->context, k, &l->given, &l->settings, error)) return false;
     c->observer = l->settings.observer;
     l->problem = *l->given;
-    if (l->given->record_count || !measures_accuracy(c->contest)) return true;
+    if (l->given->record_count || !measures_accuracy(c->request)) return true;
     c->own_receivers = true;
     return ws_add_receivers(&l->problem, &c->arena) || ws_out_of_memory(error);
 }
 
 /* Finds every fault that can be found before anything runs. */
-static bool outline(ws_comparison *c, int k, ws_error *error) {
+static bool check_variant(ws_comparison *c, int k, ws_error *error) {
     loaded l;
     if (!load(c, k, &l, error)) return false;
-    const char *obstacle = c->contest->refinement > 1 ? ws_why_not_refinable(l.given) : NULL;
+    const char *obstacle = c->request->refinement > 1 ? ws_why_not_refinable(l.given) : NULL;
     if (obstacle)
         return ws_input_error(error, l.given->place, "the reference cannot have a finer grid: %s", obstacle);
-    if (c->contest->variants[k].same_options != k) l.settings.observer.warning = NULL;
+    if (c->request->variants[k].same_options != k) l.settings.observer.warning = NULL;
     l.settings.observer.note = NULL;
-    ws_outcome *result = &c->results[k];
+    ws_variant_result *result = &c->results[k];
     ws_plan *plan = ws_begin_plan(l.given, &l.settings, true, error);
     ws_model model = {0};
     bool ok = plan && ws_fetch_model(plan, &model, error) && ws_settle_plan(plan, &model, error);
@@ -57,7 +57,7 @@ static bool outline(ws_comparison *c, int k, ws_error *error) {
 }
 
 /* The least of a few timings, where one is too short to trust. Waiting for the compiler does not count. */
-static bool time_variant(const loaded *l, ws_outcome *result, ws_error *error) {
+static bool time_variant(const loaded *l, ws_variant_result *result, ws_error *error) {
     enum { MOST_RUNS = 5 };
     const double enough_seconds = 0.5, long_seconds = 5;
     ws_plan *plan = ws_plan_create(l->given, &l->settings, error);
@@ -82,11 +82,11 @@ static bool time_variant(const loaded *l, ws_outcome *result, ws_error *error) {
 static bool run_variant(ws_comparison *c, int k, ws_error *error) {
     loaded l;
     if (!load(c, k, &l, error)) return false;
-    ws_note(&c->observer, "Running %s", c->contest->variants[k].label);
+    ws_note(&c->observer, "Running %s", c->request->variants[k].label);
     l.settings.observer.note = l.settings.observer.warning = NULL;
-    ws_outcome *result = &c->results[k];
+    ws_variant_result *result = &c->results[k];
     if (!time_variant(&l, result, error)) return false;
-    if (!measures_accuracy(c->contest) || c->contest->variants[k].same_options != k) {
+    if (!measures_accuracy(c->request) || c->request->variants[k].same_options != k) {
         ws_free_recording(&result->as_given);
         return true;
     }
@@ -97,18 +97,18 @@ static bool run_variant(ws_comparison *c, int k, ws_error *error) {
 
 static bool for_each_variant(ws_comparison *c, bool (*act)(ws_comparison *, int, ws_error *),
                              ws_error *error) {
-    for (int k = 0; k < c->contest->count; k++)
+    for (int k = 0; k < c->request->count; k++)
         if (!act(c, k, error)) {
-            if (c->contest->count > 1) ws_blame(c->contest->variants[k].label, error);
+            if (c->request->count > 1) ws_name_run_in_error(c->request->variants[k].label, error);
             return false;
         }
     return true;
 }
 
 static bool measure_all(ws_comparison *c, ws_error *error) {
-    for (int k = 0; k < c->contest->count; k++) {
+    for (int k = 0; k < c->request->count; k++) {
         loaded l;
-        if (c->results[k].measured || c->contest->variants[k].same_options != k) continue;
+        if (c->results[k].measured || c->request->variants[k].same_options != k) continue;
         if (!load(c, k, &l, error) || !ws_measure_against_reference(c, k, &l.problem, error)) return false;
     }
     return true;
@@ -122,21 +122,21 @@ static bool draw(ws_comparison *c, const char *folder, ws_error *error) {
     return ok;
 }
 
-bool ws_compare_variants(const ws_contest *contest, ws_presentation presentation, ws_text *report,
+bool ws_compare_variants(const ws_compare_request *request, ws_presentation presentation, ws_text *report,
                          ws_error *error) {
-    ws_comparison c = {.contest = contest};
-    c.results = WS_NEW(&c.arena, ws_outcome, contest->count);
-    c.references = WS_NEW(&c.arena, ws_reference_facts, contest->count);
+    ws_comparison c = {.request = request};
+    c.results = WS_NEW(&c.arena, ws_variant_result, request->count);
+    c.references = WS_NEW(&c.arena, ws_reference_info, request->count);
     const char *folder = presentation.pictures;
     bool ok = ((c.results && c.references) || ws_out_of_memory(error)) &&
-              for_each_variant(&c, outline, error) && (!folder || ws_make_folder(folder, error)) &&
+              for_each_variant(&c, check_variant, error) && (!folder || ws_make_folder(folder, error)) &&
               for_each_variant(&c, run_variant, error) &&
-              (!measures_accuracy(contest) || measure_all(&c, error)) && (!folder || draw(&c, folder, error));
+              (!measures_accuracy(request) || measure_all(&c, error)) && (!folder || draw(&c, folder, error));
     if (ok && presentation.json)
-        ok = ws_json_print(ws_list_comparison(&c), report, error);
+        ok = ws_json_print(ws_comparison_json(&c), report, error);
     else if (ok)
         ws_tabulate_comparison(&c, report);
-    for (int k = 0; c.results && k < contest->count; k++) {
+    for (int k = 0; c.results && k < request->count; k++) {
         ws_free_recording(&c.results[k].as_given);
         ws_free_recording(&c.results[k].without_step);
     }

@@ -1,14 +1,14 @@
 /* The parts of a comparison.
  *
- * A variant's traces are set against a reference for their whole misfit. The same variant is also run at a
- * half and a quarter of its step, and extrapolated to a step of 0. What still parts that from the reference
- * is the error in space, and what parts it from the variant as given is the error in time. */
+ * A variant's whole misfit is that of its traces against a reference. It is also run at a half and a quarter
+ * of its step, and extrapolated to dt = 0. That limit's distance from the reference is the error in space,
+ * and its distance from the variant as given is the error in time. */
 #ifndef WS_COMPARISON_H
 #define WS_COMPARISON_H
 
 #include "runtime/plan/internal.h"
 #include "runtime/system/text/json.h"
-#include "runtime/workbench/inspect.h"
+#include "runtime/workbench/workbench.h"
 
 /* Traces in double precision, by quantity, by receiver through all shots, and by sample. */
 typedef struct {
@@ -25,7 +25,7 @@ static inline double *ws_trace_of(const ws_recording *recording, int quantity, i
 typedef struct {
     double misfit; /* NaN if the reference is silent */
     int quantity, receiver;
-} ws_misfit;
+} ws_trace_error;
 
 enum { WS_AS_GIVEN, WS_WITHOUT_STEP, WS_REFERENCE_TRACE, WS_SHOWN_TRACES };
 
@@ -40,32 +40,32 @@ typedef struct {
     double total, space, time; /* misfits; NaN where there is none */
     int reference;             /* the number of its reference */
     double *shown[WS_SHOWN_TRACES];
-} ws_outcome;
+} ws_variant_result;
 
 typedef struct {
     int order, refinement;
     double dt;          /* the shortest that was run */
     double uncertainty; /* its misfit against a lower order */
     bool extrapolated;
-    bool hides_errors; /* that a finer grid could show */
-} ws_reference_facts;
+    bool hides_errors; /* it shares the grid's error at interfaces or free surfaces */
+} ws_reference_info;
 
 typedef struct {
-    const ws_contest *contest;
+    const ws_compare_request *request;
     ws_arena arena;
     ws_observer observer;
-    ws_outcome *results;
-    ws_reference_facts *references;
+    ws_variant_result *results;
+    ws_reference_info *references;
     int reference_count;
     double wavelet_seconds; /* over which wavelets are told apart */
     bool own_receivers;     /* the script has none */
-    ws_misfit shown;        /* the trace in the pictures */
+    ws_trace_error shown;   /* the trace in the pictures */
     const char *shown_name, *shown_unit;
 } ws_comparison;
 
 /* compare.c */
 /* Adds to a message which run it is about. */
-void ws_blame(const char *culprit, ws_error *error);
+void ws_name_run_in_error(const char *run, ws_error *error);
 
 /* recording.c */
 /* Runs a plan. The hash, which may be NULL, covers all of its results. */
@@ -74,7 +74,8 @@ void ws_free_recording(ws_recording *recording);
 /* `from` on the samples of `like`. */
 bool ws_resample(const ws_recording *from, const ws_recording *like, ws_recording *to, ws_error *error);
 /* Relative L2, at the worst receiver. Quantities of one unit count together, as components of a vector. */
-ws_misfit ws_misfit_of(const ws_problem *problem, const ws_recording *got, const ws_recording *exact);
+ws_trace_error ws_worst_trace_error(const ws_problem *problem, const ws_recording *got,
+                                    const ws_recording *exact);
 
 /* variations.c: each changes a copy of a problem */
 /* Gives a problem without traces a lattice of receivers for its other outputs. */
@@ -103,7 +104,7 @@ double ws_efficiency(const ws_comparison *c, int k);
 bool ws_sweeps_settings(const ws_comparison *c);
 bool ws_sweeps_threads(const ws_comparison *c);
 void ws_tabulate_comparison(const ws_comparison *c, ws_text *text);
-json_t *ws_list_comparison(const ws_comparison *c);
+json_t *ws_comparison_json(const ws_comparison *c);
 /* Adds the names of the files to `drawn`. */
 bool ws_draw_comparison(ws_comparison *c, const char *folder, ws_text *drawn, ws_error *error);
 

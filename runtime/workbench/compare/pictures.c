@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-/* More would repeat the inks. */
+/* More would repeat the colours. */
 enum { MOST_SHOWN = WS_BLACK };
 
 typedef struct {
@@ -13,16 +13,16 @@ typedef struct {
     const char *folder;
     ws_text *drawn;
     ws_error *error;
-} gallery;
+} picture_set;
 
-static bool save(const gallery *g, const char *name, const ws_chart *charts, int count) {
+static bool save(const picture_set *g, const char *name, const ws_chart *charts, int count) {
     ws_text_format(g->drawn, "%s%s", g->drawn->length ? ", " : "", name);
     if (g->c->arena.failed) return ws_out_of_memory(g->error);
     return ws_charts_save(ws_path_format("%s/%s", g->folder, name).text, charts, count, g->error);
 }
 
-/* The times in which the first reference is more than a trace of its peak, with a margin. */
-static ws_ruler lively_times(const ws_outcome *result) {
+/* The times in which the first reference exceeds 1% of its peak, with a margin. */
+static ws_ruler active_times(const ws_variant_result *result) {
     const double *trace = result->shown[WS_REFERENCE_TRACE], *given = result->shown[WS_AS_GIVEN];
     double peak = 0;
     int first = result->report.samples, last = 0;
@@ -35,13 +35,13 @@ static ws_ruler lively_times(const ws_outcome *result) {
                       .label = {"time (s)"}};
 }
 
-static bool draw_traces(const gallery *g) {
+static bool draw_traces(const picture_set *g) {
     enum { TRACES, GAPS, SPACE_GAPS, CHARTS };
     ws_comparison *c = g->c;
     ws_series series[CHARTS][MOST_SHOWN + 1];
     int count = 0;
-    for (int k = 0; k < c->contest->count && count < MOST_SHOWN; k++) {
-        const ws_outcome *result = &c->results[k];
+    for (int k = 0; k < c->request->count && count < MOST_SHOWN; k++) {
+        const ws_variant_result *result = &c->results[k];
         size_t samples = (size_t)result->report.samples;
         if (!result->shown[WS_AS_GIVEN]) continue;
         double *times = WS_NEW(&c->arena, double, 3 * samples);
@@ -54,7 +54,7 @@ static bool draw_traces(const gallery *g) {
         }
         const double *values[CHARTS] = {result->shown[WS_AS_GIVEN], gaps, space_gaps};
         for (int chart = 0; chart < CHARTS; chart++)
-            series[chart][count] = (ws_series){c->contest->variants[k].options_label, times, values[chart],
+            series[chart][count] = (ws_series){c->request->variants[k].options_label, times, values[chart],
                                                samples, .ink = (ws_ink)count};
         count++;
     }
@@ -72,7 +72,7 @@ static bool draw_traces(const gallery *g) {
     ws_chart charts[CHARTS];
     for (int chart = 0; chart < CHARTS; chart++)
         charts[chart] = (ws_chart){titles[chart],
-                                   lively_times(&c->results[0]),
+                                   active_times(&c->results[0]),
                                    {.label = ws_caption_with_unit(c->shown_name, c->shown_unit)},
                                    series[chart],
                                    count + (chart == TRACES)};
@@ -80,12 +80,12 @@ static bool draw_traces(const gallery *g) {
 }
 
 /* Each run is a star, with a line to where it would be without its step's error. */
-static bool draw_cost(const gallery *g) {
+static bool draw_cost(const picture_set *g) {
     const ws_comparison *c = g->c;
     double seconds[MOST_SHOWN][2], misfits[MOST_SHOWN][2], least = INFINITY, most = 0;
     ws_series series[2 * MOST_SHOWN + 1];
     int count = 0;
-    for (int k = 0; k < c->contest->count && count < MOST_SHOWN; k++) {
+    for (int k = 0; k < c->request->count && count < MOST_SHOWN; k++) {
         if (!c->results[k].measured) continue;
         double *x = seconds[count], *y = misfits[count];
         x[0] = x[1] = c->results[k].wall_seconds;
@@ -95,7 +95,7 @@ static bool draw_cost(const gallery *g) {
         y[1] = 100 * c->results[k].space;
         series[2 * count] = (ws_series){NULL, x, y, 2, (ws_ink)count, WS_DOT, .dashed = true};
         series[2 * count + 1] = (ws_series){
-            c->contest->variants[k].options_label, x, y, 1, (ws_ink)count, WS_STAR, .points_only = true};
+            c->request->variants[k].options_label, x, y, 1, (ws_ink)count, WS_STAR, .points_only = true};
         count++;
     }
     series[2 * count] = (ws_series){"as dt goes to 0", .ink = WS_GREY, .marker = WS_DOT, .dashed = true};
@@ -109,23 +109,23 @@ static bool draw_cost(const gallery *g) {
 }
 
 /* One curve for each set of runs that differ only in their threads. */
-static bool draw_speed(const gallery *g) {
+static bool draw_speed(const picture_set *g) {
     ws_comparison *c = g->c;
     ws_series series[MOST_SHOWN];
-    int count = 0, total = c->contest->count;
+    int count = 0, total = c->request->count;
     for (int base = 0; base < total && count < MOST_SHOWN; base++) {
-        if (c->contest->variants[base].same_but_threads != base) continue;
+        if (c->request->variants[base].same_but_threads != base) continue;
         double *threads = WS_NEW(&c->arena, double, 2 * total);
         if (!threads) return ws_out_of_memory(g->error);
         ws_series *s = &series[count];
-        *s = (ws_series){ws_arena_format(&c->arena, "from %s", c->contest->variants[base].label),
+        *s = (ws_series){ws_arena_format(&c->arena, "from %s", c->request->variants[base].label),
                          threads,
                          threads + total,
                          0,
                          (ws_ink)count++,
                          .marker = WS_DOT};
         for (int k = base; k < total; k++) {
-            if (c->contest->variants[k].same_but_threads != base) continue;
+            if (c->request->variants[k].same_but_threads != base) continue;
             threads[s->count] = c->results[k].report.threads;
             threads[(size_t)total + s->count++] = ws_speed_up(c, k);
         }
@@ -139,7 +139,7 @@ static bool draw_speed(const gallery *g) {
 }
 
 bool ws_draw_comparison(ws_comparison *c, const char *folder, ws_text *drawn, ws_error *error) {
-    gallery g = {c, folder, drawn, error};
+    picture_set g = {c, folder, drawn, error};
     return (!c->reference_count || (draw_traces(&g) && draw_cost(&g))) &&
            (!ws_sweeps_threads(c) || draw_speed(&g));
 }

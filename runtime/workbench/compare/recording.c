@@ -116,27 +116,28 @@ static sums sum_receiver(const ws_problem *problem, const ws_recording *got, con
 
 /* A receiver that the waves have barely reached is weighed as if it had 1% of the strongest's amplitude. */
 static void find_worst(const ws_problem *problem, const ws_recording *got, const ws_recording *exact,
-                       int quantity, bool spare_near, ws_misfit *worst) {
+                       int quantity, bool skip_near, ws_trace_error *worst) {
     double largest = 0;
     for (int pass = 0; pass < 2; pass++)
         for (int s = 0, receiver = 0; s < problem->shot_count; s++)
             for (int r = 0; r < problem->shots[s].receiver_count; r++, receiver++) {
-                if (spare_near && is_beside_source(problem, &problem->shots[s], r)) continue;
+                if (skip_near && is_beside_source(problem, &problem->shots[s], r)) continue;
                 sums total = sum_receiver(problem, got, exact, quantity, receiver);
                 largest = fmax(largest, total.size);
                 if (pass == 0 || largest == 0) continue;
                 double misfit = sqrt(total.gap / fmax(total.size, 1e-4 * largest));
-                if (!(misfit <= worst->misfit)) *worst = (ws_misfit){misfit, total.strongest, receiver};
+                if (!(misfit <= worst->misfit)) *worst = (ws_trace_error){misfit, total.strongest, receiver};
             }
 }
 
-ws_misfit ws_misfit_of(const ws_problem *problem, const ws_recording *got, const ws_recording *exact) {
-    ws_misfit worst = {NAN, 0, 0};
-    for (int spare_near = 1; spare_near >= 0 && isnan(worst.misfit); spare_near--)
+ws_trace_error ws_worst_trace_error(const ws_problem *problem, const ws_recording *got,
+                                    const ws_recording *exact) {
+    ws_trace_error worst = {NAN, 0, 0};
+    for (int skip_near = 1; skip_near >= 0 && isnan(worst.misfit); skip_near--)
         for (int q = 0; q < got->quantities; q++) {
             int first = 0;
             while (!same_unit(problem, first, q)) first++;
-            if (first == q) find_worst(problem, got, exact, q, spare_near, &worst);
+            if (first == q) find_worst(problem, got, exact, q, skip_near, &worst);
         }
     return worst;
 }

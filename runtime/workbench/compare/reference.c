@@ -18,8 +18,8 @@ bool ws_has_time_error(const ws_problem *problem) {
 
 /* Warnings were given for the user's own problem already. */
 static ws_settings quiet_settings(const ws_comparison *c) {
-    return (ws_settings){.backend = c->contest->backend,
-                         .device = c->contest->device,
+    return (ws_settings){.backend = c->request->backend,
+                         .device = c->request->device,
                          .observer = {.progress = c->observer.progress, .context = c->observer.context}};
 }
 
@@ -63,7 +63,7 @@ bool ws_record_without_step(const ws_comparison *c, const ws_problem *problem, w
 }
 
 static bool is_member(const ws_comparison *c, int first, int k) {
-    return c->contest->variants[k].same_options == k && c->results[k].physics == c->results[first].physics;
+    return c->request->variants[k].same_options == k && c->results[k].physics == c->results[first].physics;
 }
 
 /* The shortest step and sample of the variants, and the longest run. Where their layers differ, that is what
@@ -71,8 +71,8 @@ static bool is_member(const ws_comparison *c, int first, int k) {
 static void cover_variants(const ws_comparison *c, int first, ws_problem *problem) {
     ws_time *time = &problem->time;
     *time = (ws_time){.dt = INFINITY, .sample = INFINITY, .place = time->place};
-    for (int k = first; k < c->contest->count; k++) {
-        const ws_outcome *result = &c->results[k];
+    for (int k = first; k < c->request->count; k++) {
+        const ws_variant_result *result = &c->results[k];
         if (!is_member(c, first, k)) continue;
         time->dt = fmin(time->dt, result->report.dt);
         time->sample = fmin(time->sample, result->report.sample);
@@ -103,33 +103,33 @@ static bool choose_order(const ws_comparison *c, ws_problem *problem, ws_error *
 
 /* No order's limit is below 0.4 of another's, and the first run takes half of this step. */
 static double stable_step(const ws_comparison *c, int first, double dt) {
-    for (int k = first; k < c->contest->count; k++)
+    for (int k = first; k < c->request->count; k++)
         if (is_member(c, first, k) && c->results[k].report.stable_dt > 0)
             dt = fmin(dt, 0.8 * c->results[k].report.stable_dt);
     return dt;
 }
 
-static bool record_reference(ws_comparison *c, int first, const ws_problem *given, ws_reference_facts *facts,
+static bool record_reference(ws_comparison *c, int first, const ws_problem *given, ws_reference_info *info,
                              ws_recording *reference, ws_error *error) {
     ws_problem problem = *given;
     problem.scheme.type = WS_FLOAT64;
     problem.scheme.weights = (ws_weights){0};
     cover_variants(c, first, &problem);
-    problem.time.dt = stable_step(c, first, problem.time.dt) / facts->refinement;
-    if (facts->refinement > 1 && !ws_refine_grid(&problem, facts->refinement, &c->arena))
+    problem.time.dt = stable_step(c, first, problem.time.dt) / info->refinement;
+    if (info->refinement > 1 && !ws_refine_grid(&problem, info->refinement, &c->arena))
         return ws_out_of_memory(error);
     if (!choose_order(c, &problem, error)) return false;
-    facts->order = problem.scheme.order;
-    facts->extrapolated = ws_has_time_error(given);
-    facts->dt = problem.time.dt / (facts->extrapolated ? 4 : 1);
-    ws_note(&c->observer, "Running the reference%s", facts->refinement > 1 ? ", on a finer grid" : "");
+    info->order = problem.scheme.order;
+    info->extrapolated = ws_has_time_error(given);
+    info->dt = problem.time.dt / (info->extrapolated ? 4 : 1);
+    ws_note(&c->observer, "Running the reference%s", info->refinement > 1 ? ", on a finer grid" : "");
 
     ws_recording highest = {0}, lower = {0};
     bool ok = record_limit(c, &problem, problem.time, &highest, reference, error);
-    problem.scheme.order = ws_max(facts->order - 4, 2);
-    if (facts->extrapolated) problem.time.dt /= 2;
+    problem.scheme.order = ws_max(info->order - 4, 2);
+    if (info->extrapolated) problem.time.dt /= 2;
     ok = ok && ws_record_at(c, problem, problem.time, &lower, error);
-    if (ok) facts->uncertainty = ws_misfit_of(given, &lower, &highest).misfit;
+    if (ok) info->uncertainty = ws_worst_trace_error(given, &lower, &highest).misfit;
     ws_free_recording(&highest);
     ws_free_recording(&lower);
     return ok;
@@ -137,8 +137,8 @@ static bool record_reference(ws_comparison *c, int first, const ws_problem *give
 
 /* The pictures show every variant where the first is worst. */
 static bool keep_shown(ws_comparison *c, int k, const ws_problem *problem, const ws_recording *exact,
-                       ws_misfit worst) {
-    ws_outcome *result = &c->results[k];
+                       ws_trace_error worst) {
+    ws_variant_result *result = &c->results[k];
     if (k == 0) {
         const char *unit = ws_quantity_unit(problem->equations, problem->record[worst.quantity]);
         c->shown = worst;
@@ -158,28 +158,28 @@ static bool keep_shown(ws_comparison *c, int k, const ws_problem *problem, const
 
 static bool measure(ws_comparison *c, int k, const ws_problem *problem, const ws_recording *reference,
                     ws_error *error) {
-    ws_outcome *result = &c->results[k];
+    ws_variant_result *result = &c->results[k];
     ws_recording exact = {0};
     if (!ws_resample(reference, &result->as_given, &exact, error)) return false;
-    ws_misfit worst = ws_misfit_of(problem, &result->as_given, &exact);
+    ws_trace_error worst = ws_worst_trace_error(problem, &result->as_given, &exact);
     result->measured = true;
     result->reference = c->reference_count;
     result->total = worst.misfit;
-    result->space = ws_misfit_of(problem, &result->without_step, &exact).misfit;
+    result->space = ws_worst_trace_error(problem, &result->without_step, &exact).misfit;
     result->time = ws_has_time_error(problem)
-                       ? ws_misfit_of(problem, &result->as_given, &result->without_step).misfit
+                       ? ws_worst_trace_error(problem, &result->as_given, &result->without_step).misfit
                        : NAN;
     bool ok = keep_shown(c, k, problem, &exact, worst) || ws_out_of_memory(error);
     ws_free_recording(&exact);
     return ok;
 }
 
-static bool try_reference(ws_comparison *c, int first, const ws_problem *problem, ws_reference_facts *facts,
+static bool try_reference(ws_comparison *c, int first, const ws_problem *problem, ws_reference_info *info,
                           double *least, ws_error *error) {
     ws_recording reference = {0};
-    bool ok = record_reference(c, first, problem, facts, &reference, error);
-    if (!ok) ws_blame("the reference", error);
-    for (int k = first; ok && k < c->contest->count; k++)
+    bool ok = record_reference(c, first, problem, info, &reference, error);
+    if (!ok) ws_name_run_in_error("the reference", error);
+    for (int k = first; ok && k < c->request->count; k++)
         if (is_member(c, first, k) && (ok = measure(c, k, problem, &reference, error)))
             *least = fmin(*least, c->results[k].space);
     ws_free_recording(&reference);
@@ -188,22 +188,22 @@ static bool try_reference(ws_comparison *c, int first, const ws_problem *problem
 
 bool ws_measure_against_reference(ws_comparison *c, int first, const ws_problem *problem, ws_error *error) {
     const double good_enough = 1e-3;
-    ws_reference_facts *facts = &c->references[c->reference_count];
-    *facts = (ws_reference_facts){.refinement = ws_max(c->contest->refinement, 1)};
+    ws_reference_info *info = &c->references[c->reference_count];
+    *info = (ws_reference_info){.refinement = ws_max(c->request->refinement, 1)};
     for (int n = 0; n < 2 * WS_AXES; n++)
-        facts->hides_errors |= problem->scheme.sides[n / 2][n % 2].kind == WS_SIDE_FREE;
+        info->hides_errors |= problem->scheme.sides[n / 2][n % 2].kind == WS_SIDE_FREE;
     for (int m = 0; m < problem->equations->material_count; m++)
-        facts->hides_errors |= problem->model[m].fetch != NULL;
-    facts->hides_errors &= !ws_why_not_refinable(problem);
+        info->hides_errors |= problem->model[m].fetch != NULL;
+    info->hides_errors &= !ws_why_not_refinable(problem);
     double least = INFINITY;
-    bool ok = try_reference(c, first, problem, facts, &least, error);
-    if (ok && !c->contest->refinement && facts->uncertainty > fmax(least / 2, good_enough) &&
+    bool ok = try_reference(c, first, problem, info, &least, error);
+    if (ok && !c->request->refinement && info->uncertainty > fmax(least / 2, good_enough) &&
         !ws_why_not_refinable(problem)) {
-        facts->refinement = 2;
-        ok = try_reference(c, first, problem, facts, &least, error);
+        info->refinement = 2;
+        ok = try_reference(c, first, problem, info, &least, error);
     }
     c->reference_count++;
-    for (int k = first; k < c->contest->count; k++) {
+    for (int k = first; k < c->request->count; k++) {
         if (!is_member(c, first, k)) continue;
         ws_free_recording(&c->results[k].as_given);
         ws_free_recording(&c->results[k].without_step);

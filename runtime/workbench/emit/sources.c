@@ -14,11 +14,12 @@ static const char *template_named(ws_arena *arena, const char *name) {
 }
 
 /* Fortran ignores case, and limits the length. A number in front cannot be part of another field's name. */
-static const char *constant_of(const ws_plan *plan, const ws_kit_plan *kit, int field, ws_arena *arena) {
+static const char *constant_of(const ws_plan *plan, const ws_standalone_plan *standalone, int field,
+                               ws_arena *arena) {
     enum { LONGEST = 40 };
-    const char *name = plan->program->variables[kit->fields[field].array].name;
+    const char *name = plan->program->variables[standalone->fields[field].array].name;
     for (int other = 0; other < field; other++)
-        if (strncasecmp(name, plan->program->variables[kit->fields[other].array].name, LONGEST) == 0)
+        if (strncasecmp(name, plan->program->variables[standalone->fields[other].array].name, LONGEST) == 0)
             return ws_arena_format(arena, "FIELD%d_%.*s", field, LONGEST, name);
     return ws_arena_format(arena, "FIELD_%.*s", LONGEST, name);
 }
@@ -37,11 +38,12 @@ typedef struct {
     ws_text c_fields, fortran_fields, equations;
 } listings;
 
-static void list_fields(const ws_plan *plan, const ws_kit_plan *kit, listings *lists, ws_arena *arena) {
+static void list_fields(const ws_plan *plan, const ws_standalone_plan *standalone, listings *lists,
+                        ws_arena *arena) {
     const ws_equations *equations = plan->program->equations;
-    for (int f = 0; f < kit->field_count; f++) {
-        const char *constant = constant_of(plan, kit, f, arena),
-                   *place = placement_of(plan, &plan->program->variables[kit->fields[f].array], arena);
+    for (int f = 0; f < standalone->field_count; f++) {
+        const char *constant = constant_of(plan, standalone, f, arena),
+                   *place = placement_of(plan, &plan->program->variables[standalone->fields[f].array], arena);
         ws_text_format(&lists->c_fields, "    %s, /* %s */\n", constant, place);
         ws_text_format(&lists->fortran_fields, "  integer(c_int), parameter :: %s = %d ! %s\n", constant, f,
                        place);
@@ -60,29 +62,29 @@ static const char *size_along(const ws_job *job, char letter, ws_arena *arena) {
     return ws_arena_format(arena, "%d", axis < 0 ? 1 : job->grid_size[axis]);
 }
 
-static void fill_templates(const ws_hole *holes, bool cuda, ws_parcel *parcel) {
+static void fill_templates(const ws_hole *holes, bool cuda, ws_file_set *files) {
     static const char *const names[] = {"README.md", "main.c",         "simulation.h", "simulation.c",
                                         "example.c", "simulation.f90", "example.f90"};
-    ws_arena *arena = &parcel->arena;
+    ws_arena *arena = &files->arena;
     for (size_t k = 0; k < sizeof names / sizeof *names; k++)
-        ws_text_fill(ws_parcel_add(parcel, names[k]),
+        ws_text_fill(ws_file_set_add(files, names[k]),
                      template_named(arena, ws_arena_format(arena, "%s.in", names[k])), holes);
-    ws_text_add(ws_parcel_add(parcel, "support/engine.c"),
+    ws_text_add(ws_file_set_add(files, "support/engine.c"),
                 template_named(arena, cuda ? "engine_cuda.c.in" : "engine_c.c.in"));
-    ws_text_format(ws_parcel_add(parcel, "Makefile"), "%s\n%s",
+    ws_text_format(ws_file_set_add(files, "Makefile"), "%s\n%s",
                    template_named(arena, cuda ? "cuda.mk" : "c.mk"), template_named(arena, "common.mk"));
 }
 
-void ws_add_standalone_sources(const ws_plan *plan, const ws_kit_plan *kit, uint64_t kernels,
-                               ws_parcel *parcel) {
-    ws_arena *arena = &parcel->arena;
+void ws_add_standalone_sources(const ws_plan *plan, const ws_standalone_plan *standalone, uint64_t kernels,
+                               ws_file_set *files) {
+    ws_arena *arena = &files->arena;
     const ws_job *job = &plan->job;
     bool cuda = plan->backend == WS_CUDA;
     for (const ws_bundled_file *file = ws_bundle; file->path; file++)
         if (cuda ? file->for_cuda : file->for_c)
-            ws_text_add(ws_parcel_add(parcel, ws_arena_format(arena, "support/%s", file->path)), file->text);
+            ws_text_add(ws_file_set_add(files, ws_arena_format(arena, "support/%s", file->path)), file->text);
     listings lists = {0};
-    list_fields(plan, kit, &lists, arena);
+    list_fields(plan, standalone, &lists, arena);
     ws_number_text dt = ws_number(job->dt, false);
     const ws_hole holes[] = {
         {"version", WAVESMITH_VERSION},
@@ -97,12 +99,12 @@ void ws_add_standalone_sources(const ws_plan *plan, const ws_kit_plan *kit, uint
         {"steps", ws_arena_format(arena, "%d", job->steps)},
         {"shots", ws_arena_format(arena, "%d", job->shot_count)},
         {"dt", ws_arena_format(arena, "%s%s", dt.text, strpbrk(dt.text, ".e") ? "" : ".0")},
-        {"field", constant_of(plan, kit, 0, arena)},
+        {"field", constant_of(plan, standalone, 0, arena)},
         {"c_fields", ws_text_string(&lists.c_fields)},
         {"fortran_fields", ws_text_string(&lists.fortran_fields)},
         {"equations", ws_text_string(&lists.equations)},
         {NULL, NULL}};
-    fill_templates(holes, cuda, parcel);
+    fill_templates(holes, cuda, files);
     arena->failed |= lists.c_fields.failed || lists.fortran_fields.failed || lists.equations.failed;
     ws_text_free(&lists.c_fields);
     ws_text_free(&lists.fortran_fields);

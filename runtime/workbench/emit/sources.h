@@ -3,8 +3,8 @@
 #define WS_STANDALONE_SOURCES_H
 
 #include "runtime/plan/internal.h"
-#include "runtime/workbench/emit/kit/kit.h"
-#include "runtime/workbench/emit/parcel.h"
+#include "runtime/workbench/emit/file_set.h"
+#include "runtime/workbench/emit/standalone/standalone.h"
 
 /* Files of the source tree, which bundle.cmake compiles in. The list ends with a NULL path. */
 typedef struct {
@@ -13,7 +13,7 @@ typedef struct {
 } ws_bundled_file;
 extern const ws_bundled_file ws_bundle[];
 
-void ws_add_standalone_sources(const ws_plan *plan, const ws_kit_plan *kit, uint64_t kernels,
-                               ws_parcel *parcel);
+void ws_add_standalone_sources(const ws_plan *plan, const ws_standalone_plan *standalone, uint64_t kernels,
+                               ws_file_set *files);
 
 #endif

@@ -36,7 +36,7 @@ static bool is_too_large(ws_plan *plan, const ws_schedule *schedule) {
     return schedule->kind == WS_STREAM && ws_live_vectors(plan, schedule->steps, 0) * words + 16 > allowed;
 }
 
-void ws_propose(ws_search *search, ws_schedule schedule) {
+void ws_propose(ws_tuning *search, ws_schedule schedule) {
     ws_plan *plan = search->plan;
     char text[160], other[160];
     ws_error ignored;
@@ -53,10 +53,10 @@ void ws_propose(ws_search *search, ws_schedule schedule) {
         if (strcmp(text, other) == 0) return;
     }
     search->candidates[search->count++] = (ws_candidate){
-        .schedule = schedule, .verdict = is_too_large(plan, &schedule) ? WS_PRUNED : WS_WAITING};
+        .schedule = schedule, .status = is_too_large(plan, &schedule) ? WS_PRUNED : WS_WAITING};
 }
 
-static void seed_wavefronts(ws_search *search) {
+static void seed_wavefronts(ws_tuning *search) {
     ws_schedule usual = ws_default_schedule(search->plan, WS_WAVEFRONT);
     int across = search->plan->program->equations->dimensions == 3 ? 1 : WS_FAST;
     for (int k = 0; k < 5; k++) {
@@ -67,7 +67,7 @@ static void seed_wavefronts(ws_search *search) {
     }
 }
 
-static void seed_streams(ws_search *search) {
+static void seed_streams(ws_tuning *search) {
     ws_schedule usual = ws_default_schedule(search->plan, WS_STREAM);
     for (int steps = 4; steps >= 1; steps--)
         for (int lanes = 4; lanes >= 1; lanes /= 2) {
@@ -83,7 +83,7 @@ static void seed_streams(ws_search *search) {
         }
 }
 
-static void seed_sweeps(ws_search *search) {
+static void seed_sweeps(ws_tuning *search) {
     ws_schedule usual = ws_default_schedule(search->plan, WS_SWEEP);
     for (int lanes = 1; lanes <= 4; lanes *= 2)
         for (int rows = 1; rows <= 32; rows *= 32) {
@@ -95,7 +95,7 @@ static void seed_sweeps(ws_search *search) {
         }
 }
 
-void ws_propose_seeds(ws_search *search) {
+void ws_propose_seeds(ws_tuning *search) {
     bool gpu = search->plan->backend == WS_CUDA;
     if (!gpu) seed_wavefronts(search);
     if (gpu && search->plan->program->equations->dimensions == 2) seed_streams(search);
@@ -103,7 +103,7 @@ void ws_propose_seeds(ws_search *search) {
     if (!gpu) ws_propose(search, ws_default_schedule(search->plan, WS_PLAIN));
 }
 
-static void vary(ws_search *search, ws_schedule *schedule, int *value, const int *choices, int count) {
+static void vary(ws_tuning *search, ws_schedule *schedule, int *value, const int *choices, int count) {
     int own = *value;
     for (int k = 0; k < count; k++) {
         *value = choices[k];
@@ -116,7 +116,7 @@ static void vary(ws_search *search, ws_schedule *schedule, int *value, const int
     vary(search, &s, &s.member, (const int[]){__VA_ARGS__},                                                  \
          (int)(sizeof((const int[]){__VA_ARGS__}) / sizeof(int)))
 
-void ws_propose_neighbours(ws_search *search, ws_schedule s) {
+void ws_propose_neighbours(ws_tuning *search, ws_schedule s) {
     int dimensions = search->plan->program->equations->dimensions, threads = search->plan->report.threads;
     if (s.kind == WS_WAVEFRONT) {
         VARY(steps, s.steps * 2 / 3, (s.steps * 3 + 1) / 2);

@@ -7,7 +7,7 @@
 
 enum { MOST_ROWS = 40, MOST_SERIES = 6 };
 
-static void add_row(const ws_search *search, int rank, ws_text *table) {
+static void add_row(const ws_tuning *search, int rank, ws_text *table) {
     const ws_candidate *c = &search->candidates[rank];
     char schedule[160];
     ws_format_schedule(&c->schedule, schedule, sizeof schedule);
@@ -21,7 +21,7 @@ static void add_row(const ws_search *search, int rank, ws_text *table) {
                    c->checked ? "  (bits checked)" : "");
 }
 
-void ws_tabulate_search(const ws_search *search, ws_text *table) {
+void ws_tabulate_search(const ws_tuning *search, ws_text *table) {
     const ws_plan *plan = search->plan;
     int counts[WS_WRONG_BITS + 1] = {0};
     ws_text_format(table,
@@ -30,8 +30,8 @@ void ws_tabulate_search(const ws_search *search, ws_text *table) {
                    plan->backend == WS_CUDA ? "  registers  spilled" : "");
     for (int k = 0; k < search->count; k++) {
         const ws_candidate *c = &search->candidates[k];
-        counts[c->verdict]++;
-        if (c->verdict == WS_TIMED && (k < MOST_ROWS || c->is_default)) add_row(search, k, table);
+        counts[c->status]++;
+        if (c->status == WS_TIMED && (k < MOST_ROWS || c->is_default)) add_row(search, k, table);
     }
     ws_text_format(table,
                    "\nTimed %d. Pruned %d by the cost model and %d by spills; %d could not run, and %d were "
@@ -55,13 +55,13 @@ static const char *family_of(ws_arena *arena, const ws_schedule *s) {
                                 : ws_arena_format(arena, "%d steps", s->steps);
 }
 
-bool ws_draw_search(const ws_search *search, const char *path, ws_error *error) {
+bool ws_draw_search(const ws_tuning *search, const char *path, ws_error *error) {
     ws_arena arena = {0};
     ws_series series[MOST_SERIES];
     double *values = WS_NEW(&arena, double, 2 * MOST_SERIES * search->count);
     int count = 0;
     for (const ws_candidate *c = search->candidates;
-         values && c < search->candidates + search->count && c->verdict == WS_TIMED; c++) {
+         values && c < search->candidates + search->count && c->status == WS_TIMED; c++) {
         const char *label = family_of(&arena, &c->schedule);
         int k = 0;
         while (k < count && strcmp(series[k].label, label) != 0) k++;

@@ -66,7 +66,7 @@ double ws_measure_bandwidth(ws_bench *bench) {
 }
 
 /* Values that are not 0 make every cell count in a digest, and make a GPU draw the power of a real run. */
-static void roughen(ws_bench *bench) {
+static void fill_with_noise(ws_bench *bench) {
     ws_plan *plan = bench->plan;
     ws_engine *engine = bench->engine;
     const ws_descriptor *descriptor = &plan->descriptor;
@@ -132,7 +132,7 @@ bool ws_time_schedule(ws_bench *bench, const ws_schedule *schedule, double secon
                       double *rate, ws_error *error) {
     if (!board(bench, schedule, error)) return false;
     ws_engine *engine = bench->engine;
-    if (!engine->on_host) roughen(bench);
+    if (!engine->on_host) fill_with_noise(bench);
     double cells = bench->plan->job.cells * schedule->batch, least = INFINITY, spent = 0;
     int unit = ws_steps_a_round(schedule), most = ws_min(bench->flight.chunk, bench->steps);
     int steps =
@@ -157,7 +157,7 @@ bool ws_digest_schedule(ws_bench *bench, const ws_schedule *schedule, int steps,
     ws_flight *flight = &bench->flight;
     /* Noise could drive nonlinear equations to NaN, whose bits mean nothing. */
     if (bench->plan->has_symbol)
-        roughen(bench);
+        fill_with_noise(bench);
     else if (!ws_write_initial(bench->plan, flight, error))
         return false;
     engine->advance(engine, &flight->batch, WS_START, 0, 1);

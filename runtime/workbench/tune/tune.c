@@ -1,6 +1,7 @@
 /* A local search from several seeds, within a time budget. */
 #include "codegen/emit/emit.h"
 #include "runtime/workbench/tune/tuner.h"
+#include "runtime/workbench/workbench.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -10,7 +11,7 @@
 enum { MOST_SPILLED_BYTES = 6000, FINALISTS = 3, MOST_AT_ONCE = 32 };
 
 typedef struct {
-    ws_search search;
+    ws_tuning search;
     ws_bench *bench;
     double start, budget;
     double longest_compile, longest_trial, best_rate, least_rate;
@@ -32,7 +33,7 @@ static bool keeps_going(const tuner *t) {
 }
 
 /* Memory alone would hold it below the best so far, even with a good share of hits in cache. */
-static bool is_hopeless(const tuner *t, const ws_candidate *candidate) {
+static bool cannot_win(const tuner *t, const ws_candidate *candidate) {
     const ws_plan *plan = t->search.plan;
     bool in_memory = ws_bytes_needed(plan, &candidate->schedule) > 4e8;
     return in_memory && t->search.bandwidth > 0 &&
@@ -62,18 +63,18 @@ static void compile_some(tuner *t, bool has_time) {
                 shares_kernels(t->search.candidates[j].schedule, candidate->schedule)) {
                 candidate->compiled = true;
                 candidate->cost = t->search.candidates[j].cost;
-                if (candidate->verdict == WS_WAITING && t->search.candidates[j].verdict == WS_SPILLS)
-                    candidate->verdict = WS_SPILLS;
+                if (candidate->status == WS_WAITING && t->search.candidates[j].status == WS_SPILLS)
+                    candidate->status = WS_SPILLS;
             }
-        if (candidate->verdict != WS_WAITING || candidate->compiled || !has_time ||
+        if (candidate->status != WS_WAITING || candidate->compiled || !has_time ||
             count == ws_min(plan->report.threads, MOST_AT_ONCE))
             continue;
-        if (is_hopeless(t, candidate)) candidate->verdict = WS_PRUNED;
+        if (cannot_win(t, candidate)) candidate->status = WS_PRUNED;
         ws_text_free(&sources[count]);
-        if (candidate->verdict == WS_WAITING &&
+        if (candidate->status == WS_WAITING &&
             !ws_emit_cuda(plan->program, &plan->layout, &candidate->schedule, &sources[count], &ignored))
-            candidate->verdict = WS_FAULTY;
-        if (candidate->verdict != WS_WAITING) continue;
+            candidate->status = WS_FAULTY;
+        if (candidate->status != WS_WAITING) continue;
         for (source_of[k] = 0; strcmp(sources[source_of[k]].data, sources[count].data) != 0;) source_of[k]++;
         count += source_of[k] == count;
     }
@@ -94,7 +95,7 @@ static void compile_some(tuner *t, bool has_time) {
         if (candidate->compiled) candidate->cost = costs[source_of[k]];
         if (!candidate->compiled ||
             (candidate->cost.spilled_bytes > MOST_SPILLED_BYTES && !candidate->is_default))
-            candidate->verdict = candidate->compiled ? WS_SPILLS : WS_FAULTY;
+            candidate->status = candidate->compiled ? WS_SPILLS : WS_FAULTY;
     }
     for (int k = 0; k <= count; k++) ws_text_free(&sources[k]);
 }
@@ -105,10 +106,10 @@ static void time_candidate(tuner *t, ws_candidate *candidate) {
            seconds = plan->engine->on_host ? fmin(t->budget / 60, 0.5) : fmin(t->budget / 400, 0.1), rate;
     double expected = t->best_rate > 0 ? t->best_rate : plan->engine->on_host ? 1e8 : 1e10;
     if (!ws_time_schedule(t->bench, &candidate->schedule, seconds, expected, &rate, t->error)) {
-        candidate->verdict = WS_FAULTY;
+        candidate->status = WS_FAULTY;
         return;
     }
-    candidate->verdict = WS_TIMED;
+    candidate->status = WS_TIMED;
     candidate->rate = fmax(candidate->rate, rate);
     t->best_rate = fmax(t->best_rate, rate);
     t->least_rate = t->least_rate > 0 ? fmin(t->least_rate, rate) : rate;
@@ -117,7 +118,7 @@ static void time_candidate(tuner *t, ws_candidate *candidate) {
 
 static int faster_first(const void *left, const void *right) {
     const ws_candidate *a = left, *b = right;
-    double own = a->verdict == WS_TIMED ? a->rate : 0, other = b->verdict == WS_TIMED ? b->rate : 0;
+    double own = a->status == WS_TIMED ? a->rate : 0, other = b->status == WS_TIMED ? b->rate : 0;
     return (own < other) - (own > other);
 }
 
@@ -125,7 +126,7 @@ static int faster_first(const void *left, const void *right) {
 static bool expand(tuner *t) {
     ws_candidate *best = NULL;
     for (ws_candidate *c = t->search.candidates; c < t->search.candidates + t->search.count; c++)
-        if (c->verdict == WS_TIMED && !c->expanded && c->rate > 0.85 * t->best_rate &&
+        if (c->status == WS_TIMED && !c->expanded && c->rate > 0.85 * t->best_rate &&
             (!best || c->rate > best->rate))
             best = c;
     if (!best) return false;
@@ -144,13 +145,13 @@ static bool explore(tuner *t) {
                                                    ws_steps_a_round(&candidate->schedule) / t->least_rate
                                              : 0;
         if (t->best_rate > 0 && time_left(t) < t->longest_trial) break;
-        if (candidate->verdict == WS_WAITING && t->best_rate > 0 &&
-            (is_hopeless(t, candidate) || one_round > time_left(t)))
-            candidate->verdict = WS_PRUNED;
-        if (candidate->verdict == WS_WAITING && !plan->engine->on_host && !candidate->compiled) {
+        if (candidate->status == WS_WAITING && t->best_rate > 0 &&
+            (cannot_win(t, candidate) || one_round > time_left(t)))
+            candidate->status = WS_PRUNED;
+        if (candidate->status == WS_WAITING && !plan->engine->on_host && !candidate->compiled) {
             compile_some(t, time_left(t) > 1.2 * t->longest_compile + t->longest_trial);
         }
-        if (candidate->verdict == WS_WAITING && (candidate->compiled || plan->engine->on_host))
+        if (candidate->status == WS_WAITING && (candidate->compiled || plan->engine->on_host))
             time_candidate(t, candidate);
     }
     return t->best_rate > 0;
@@ -173,19 +174,19 @@ static bool check_bits(tuner *t, ws_candidate *candidate) {
             "%s changes the result, so it is rejected. That is a fault in Wavesmith or in the machine; "
             "please report it",
             text);
-    candidate->verdict = WS_WRONG_BITS;
+    candidate->status = WS_WRONG_BITS;
     return true;
 }
 
 static bool choose_winner(tuner *t) {
-    ws_search *search = &t->search;
+    ws_tuning *search = &t->search;
     ws_candidate *first = search->candidates;
     qsort(first, (size_t)search->count, sizeof *first, faster_first);
-    for (int k = 0; k < ws_min(FINALISTS, search->count) && first[k].verdict == WS_TIMED; k++)
+    for (int k = 0; k < ws_min(FINALISTS, search->count) && first[k].status == WS_TIMED; k++)
         if (t->start + t->budget - ws_now() > 4 * t->longest_trial) time_candidate(t, &first[k]);
     do {
         qsort(first, (size_t)search->count, sizeof *first, faster_first);
-        if (first->verdict != WS_TIMED)
+        if (first->status != WS_TIMED)
             return ws_runtime_error(t->error, "no schedule gave the plain one's result");
         if (!check_bits(t, first)) return false;
     } while (!first->checked);

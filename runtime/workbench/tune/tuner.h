@@ -4,11 +4,11 @@
 
 #include "runtime/plan/internal.h"
 
-typedef enum { WS_WAITING, WS_TIMED, WS_PRUNED, WS_SPILLS, WS_FAULTY, WS_WRONG_BITS } ws_verdict;
+typedef enum { WS_WAITING, WS_TIMED, WS_PRUNED, WS_SPILLS, WS_FAULTY, WS_WRONG_BITS } ws_candidate_status;
 
 typedef struct {
     ws_schedule schedule;
-    ws_verdict verdict;
+    ws_candidate_status status;
     bool compiled, expanded, checked, is_default;
     double rate; /* cell updates a second */
     ws_kernel_cost cost;
@@ -21,13 +21,13 @@ typedef struct {
     double bandwidth; /* bytes read and written a second */
     int count;
     ws_candidate candidates[WS_MAX_CANDIDATES];
-} ws_search;
+} ws_tuning;
 
 /* candidates.c */
 /* Adds it unless it is known or cannot run. */
-void ws_propose(ws_search *search, ws_schedule schedule);
-void ws_propose_seeds(ws_search *search);
-void ws_propose_neighbours(ws_search *search, ws_schedule schedule);
+void ws_propose(ws_tuning *search, ws_schedule schedule);
+void ws_propose_seeds(ws_tuning *search);
+void ws_propose_neighbours(ws_tuning *search, ws_schedule schedule);
 /* The least that one cell update moves to or from memory. */
 double ws_bytes_an_update(const ws_plan *plan, const ws_schedule *schedule);
 
@@ -45,7 +45,7 @@ bool ws_digest_schedule(ws_bench *bench, const ws_schedule *schedule, int steps,
 void ws_close_bench(ws_bench *bench);
 
 /* report.c: the candidates are in order of rate */
-void ws_tabulate_search(const ws_search *search, ws_text *table);
-bool ws_draw_search(const ws_search *search, const char *path, ws_error *error);
+void ws_tabulate_search(const ws_tuning *search, ws_text *table);
+bool ws_draw_search(const ws_tuning *search, const char *path, ws_error *error);
 
 #endif

@@ -1,8 +1,8 @@
 /* check, compare and emit through the C API, where the sanitizers watch them. */
 #include "dsl/include/wavesmith.h"
 #include "runtime/exec/host/host.h"
-#include "runtime/workbench/emit/kit/image.h"
-#include "runtime/workbench/emit/kit/kit.h"
+#include "runtime/workbench/emit/standalone/serialised.h"
+#include "runtime/workbench/emit/standalone/standalone.h"
 #include "tests/unit/files/scratch.h"
 
 #include <ftw.h>
@@ -59,7 +59,7 @@ static void compare_restores_what_it_swept(void **state) {
     wavesmith_destroy(w);
 }
 
-static ws_engine *without_kernels(const ws_kit_plan *plan, ws_error *error) {
+static ws_engine *without_kernels(const ws_standalone_plan *plan, ws_error *error) {
     (void)error;
     return &ws_open_host(&plan->descriptor, &plan->schedule, 1)->engine;
 }
@@ -72,24 +72,26 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 static void emitted_inputs_load_again(void **state) {
     (void)state;
     wavesmith *w = loaded();
-    assert_int_equal(wavesmith_emit_folder(w, "cuda", "kit"), WAVESMITH_OK);
-    assert_int_equal(wavesmith_emit_folder(w, "c", "kit"), WAVESMITH_OK);
+    assert_int_equal(wavesmith_emit_folder(w, "cuda", "standalone"), WAVESMITH_OK);
+    assert_int_equal(wavesmith_emit_folder(w, "c", "standalone"), WAVESMITH_OK);
     wavesmith_destroy(w);
 
     ws_error error;
     ws_mapping file;
-    ws_kit kit;
-    assert_done(ws_map("kit/inputs/" WS_KIT_PLAN, &file, &error), error);
-    uint64_t kernels = ((const ws_image_header *)file.bytes)->kernels;
-    assert_done(ws_open_kit(&kit, "kit/inputs", kernels, without_kernels, &error), error);
-    assert_string_equal(kit.plan->results.list[1].file, "final_vx.npy");
-    assert_near(ws_array_get(&kit.plan->results.list[3].array, 0), 85, 0);
+    ws_standalone standalone;
+    assert_done(ws_map("standalone/inputs/" WS_PLAN_FILE, &file, &error), error);
+    uint64_t kernels = ((const ws_serialised_header *)file.bytes)->kernels;
+    assert_done(ws_open_standalone(&standalone, "standalone/inputs", kernels, without_kernels, &error),
+                error);
+    assert_string_equal(standalone.plan->results[1].file, "final_vx.npy");
+    assert_near(ws_array_get(&standalone.plan->results[3].array, 0), 85, 0);
     for (size_t size = 0; size < file.size; size = 2 * size + 1)
-        assert_refused(ws_load_image(file_of("cut", file.bytes, size), kernels, &kit.arena, &error), error,
-                       "damaged");
-    ws_close_kit(&kit);
+        assert_refused(
+            ws_load_serialised(file_of("cut", file.bytes, size), kernels, &standalone.arena, &error), error,
+            "damaged");
+    ws_close_standalone(&standalone);
     ws_unmap(&file);
-    assert_int_equal(nftw("kit", remove_entry, 8, FTW_DEPTH | FTW_PHYS), 0);
+    assert_int_equal(nftw("standalone", remove_entry, 8, FTW_DEPTH | FTW_PHYS), 0);
 }
 
 int main(void) {

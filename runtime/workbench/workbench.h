@@ -1,6 +1,6 @@
-/* Questions about a simulation, answered for people or as JSON. */
-#ifndef WS_INSPECT_H
-#define WS_INSPECT_H
+/* The commands check, compare, emit and tune. */
+#ifndef WS_WORKBENCH_H
+#define WS_WORKBENCH_H
 
 #include "runtime/plan/plan.h"
 
@@ -21,7 +21,7 @@ bool ws_show_pass(const ws_problem *problem, const ws_settings *settings, const 
 /* One of the runs to compare. */
 typedef struct {
     const char *label, *options_label; /* with and without its settings */
-    /* Each is the first variant with the same of these, so that they can be set against each other. */
+    /* The first variant with the same options; and the first that differs at most in its threads. */
     int same_options, same_but_threads;
 } ws_variant;
 
@@ -35,10 +35,21 @@ typedef struct {
     ws_backend backend; /* for runs that are not timed */
     int device;
     int refinement; /* how many times finer the reference's grid is; 0 chooses */
-} ws_contest;
+} ws_compare_request;
 
 /* Times each variant and, if their options differ, measures it against a converged reference. */
-bool ws_compare_variants(const ws_contest *contest, ws_presentation presentation, ws_text *report,
+bool ws_compare_variants(const ws_compare_request *request, ws_presentation presentation, ws_text *report,
                          ws_error *error);
+
+/* Writes source and inputs that build and run without Wavesmith, for the back end WS_CPU or WS_CUDA. Needs no
+ * GPU. */
+bool ws_emit_folder(const ws_problem *problem, const ws_settings *settings, const char *path,
+                    ws_error *error);
+
+/* Times schedules on the problem for about `seconds`, remembers the fastest that gives the plain schedule's
+ * bits, and describes them all in `table`. settings->schedule may list some to try first, separated by
+ * semicolons. `picture` is the path of a PNG to draw, or NULL. */
+bool ws_tune(const ws_problem *problem, const ws_settings *settings, double seconds, const char *picture,
+             ws_text *table, ws_error *error);
 
 #endif

@@ -1,14 +1,14 @@
-#include "runtime/workbench/emit/pack.h"
+#include "runtime/workbench/emit/serialise.h"
 
 #include "runtime/exec/cuda/gpu.h"
-#include "runtime/workbench/emit/kit/image.h"
+#include "runtime/workbench/emit/standalone/serialised.h"
 
 typedef struct {
     ws_text *bytes;
     ws_text pointers; /* their places */
 } packer;
 
-/* A structure in memory, and where its copy lies in the image. */
+/* A structure in memory, and where its copy lies in the output. */
 typedef struct {
     const void *original;
     size_t at;
@@ -44,23 +44,23 @@ static void follow_text(packer *p, copy owner, const char *const *member) {
 }
 
 static copy begin(packer *p, const void *root, size_t size) {
-    put(p, &(ws_image_header){0}, sizeof(ws_image_header));
+    put(p, &(ws_serialised_header){0}, sizeof(ws_serialised_header));
     return put(p, root, size);
 }
 
 static void finish(packer *p, uint64_t kernels) {
-    ws_image_header header = {WS_IMAGE_MAGIC, kernels, 0, 0, p->pointers.length / sizeof(uint64_t)};
+    ws_serialised_header header = {WS_SERIALISED_MAGIC, kernels, 0, 0, p->pointers.length / sizeof(uint64_t)};
     ws_text_append(p->bytes, ws_text_string(&p->pointers), p->pointers.length);
     p->bytes->failed |= p->pointers.failed;
     ws_text_free(&p->pointers);
     if (p->bytes->failed) return;
     header.size = p->bytes->length;
     memcpy(p->bytes->data, &header, sizeof header);
-    header.checksum = ws_image_checksum(p->bytes->data, header.size);
+    header.checksum = ws_serialised_checksum(p->bytes->data, header.size);
     memcpy(p->bytes->data, &header, sizeof header);
 }
 
-static void pack_anatomy(packer *p, copy owner, const ws_descriptor *descriptor) {
+static void pack_descriptor(packer *p, copy owner, const ws_descriptor *descriptor) {
     copy arrays = FOLLOW(p, owner, descriptor->arrays, descriptor->array_count);
     for (int a = 0; a < descriptor->array_count; a++) follow_text(p, arrays, &descriptor->arrays[a].name);
     int count = 0;
@@ -103,19 +103,21 @@ static void pack_gpu_code(packer *p, copy owner) {
                 FOLLOW(p, owner, tiling->lookups[kind][which], tiling->lookup_counts[kind][which]);
 }
 
-static void pack_results(packer *p, copy owner, const ws_kit_results *results) {
-    copy list = FOLLOW(p, owner, results->list, results->count);
-    for (const ws_kit_result *result = results->list; result < results->list + results->count; result++) {
+static void pack_results(packer *p, copy owner, const ws_standalone_plan *plan) {
+    copy list = FOLLOW(p, owner, plan->results, plan->result_count);
+    for (const ws_standalone_result *result = plan->results; result < plan->results + plan->result_count;
+         result++) {
         follow_text(p, list, &result->file);
         follow(p, list, &result->array.data, ws_array_bytes(&result->array));
     }
 }
 
-void ws_pack_plan(const ws_kit_plan *plan, int parameter_count, uint64_t kernels, ws_text *image) {
-    packer p = {image, {0}};
+void ws_serialise_plan(const ws_standalone_plan *plan, int parameter_count, uint64_t kernels,
+                       ws_text *bytes) {
+    packer p = {bytes, {0}};
     const ws_job *job = &plan->job;
     copy root = begin(&p, plan, sizeof *plan);
-    pack_anatomy(&p, root, &plan->descriptor);
+    pack_descriptor(&p, root, &plan->descriptor);
     FOLLOW(&p, root, job->parameters, parameter_count);
     pack_recipes(&p, FOLLOW(&p, root, job->records, job->record_count), job->record_count);
     pack_recipes(&p, FOLLOW(&p, root, job->views, job->view_count), job->view_count);
@@ -125,7 +127,7 @@ void ws_pack_plan(const ws_kit_plan *plan, int parameter_count, uint64_t kernels
     if (plan->gpu_code) pack_gpu_code(&p, follow(&p, root, &plan->gpu_code, sizeof(ws_gpu_code)));
     copy fields = FOLLOW(&p, root, plan->fields, plan->field_count);
     for (int f = 0; f < plan->field_count; f++) follow_text(&p, fields, &plan->fields[f].initial);
-    pack_results(&p, root, &plan->results);
+    pack_results(&p, root, plan);
     finish(&p, kernels);
 }
 
@@ -138,9 +140,9 @@ static void pack_points(packer *p, copy owner, const ws_points *points, size_t v
     follow(p, owner, &matrix->weights, (size_t)entries * value_size);
 }
 
-void ws_pack_shot(const ws_shot_points *points, const ws_descriptor *descriptor, int steps, uint64_t kernels,
-                  ws_text *image) {
-    packer p = {image, {0}};
+void ws_serialise_shot(const ws_shot_points *points, const ws_descriptor *descriptor, int steps,
+                       uint64_t kernels, ws_text *bytes) {
+    packer p = {bytes, {0}};
     copy root = begin(&p, points, sizeof *points);
     pack_points(&p, root, &points->sources, ws_value_size(descriptor));
     pack_points(&p, root, &points->receivers, ws_value_size(descriptor));

@@ -1,4 +1,4 @@
-#include "runtime/workbench/emit/kit/image.h"
+#include "runtime/workbench/emit/standalone/serialised.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -19,14 +19,15 @@ static char *read_whole(const char *path, size_t *size, ws_arena *arena, ws_erro
     return bytes;
 }
 
-void *ws_load_image(const char *path, uint64_t kernels, ws_arena *arena, ws_error *error) {
+void *ws_load_serialised(const char *path, uint64_t kernels, ws_arena *arena, ws_error *error) {
     size_t size = 0;
     char *bytes = read_whole(path, &size, arena, error);
     if (!bytes) return NULL;
-    const ws_image_header *header = (const ws_image_header *)bytes;
-    bool whole = size > sizeof *header && memcmp(header->magic, WS_IMAGE_MAGIC, sizeof header->magic) == 0 &&
+    const ws_serialised_header *header = (const ws_serialised_header *)bytes;
+    bool whole = size > sizeof *header &&
+                 memcmp(header->magic, WS_SERIALISED_MAGIC, sizeof header->magic) == 0 &&
                  header->size == size && header->pointer_count < (size - sizeof *header) / sizeof(uint64_t) &&
-                 header->checksum == ws_image_checksum(bytes, size);
+                 header->checksum == ws_serialised_checksum(bytes, size);
     if (!whole || header->kernels != kernels) {
         (void)ws_input_error(error, ((ws_place){path, 0}), "it %s; emit the folder again",
                              whole ? "was made for other kernels" : "is damaged");

@@ -1,6 +1,6 @@
-/* Each share of a result goes straight to its place in NAME.npy.part. */
+/* Each shot's part of a result goes straight to its place in NAME.npy.part. */
 #include "runtime/io/npy_header.h"
-#include "runtime/workbench/emit/kit/kit.h"
+#include "runtime/workbench/emit/standalone/standalone.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,7 +13,7 @@ typedef struct {
 } result_file;
 
 typedef struct {
-    const ws_kit_plan *plan;
+    const ws_standalone_plan *plan;
     result_file *files;
 } result_folder;
 
@@ -42,9 +42,9 @@ static bool create(result_file *file, const ws_array *array, ws_error *error) {
             write_at(file->part, file->header_size, array->data, ws_array_bytes(array), error));
 }
 
-static bool write_share(const result_folder *folder, int which, int shot, int time, const ws_array *values,
-                        ws_error *error) {
-    const ws_array *whole = &folder->plan->results.list[which].array;
+static bool write_part(const result_folder *folder, int which, int shot, int time, const ws_array *values,
+                       ws_error *error) {
+    const ws_array *whole = &folder->plan->results[which].array;
     size_t bytes = ws_array_bytes(values), shot_bytes = ws_array_bytes(whole) / whole->shape[0];
     return write_at(folder->files[which].part,
                     folder->files[which].header_size + (size_t)shot * shot_bytes + (size_t)time * bytes,
@@ -52,18 +52,18 @@ static bool write_share(const result_folder *folder, int which, int shot, int ti
 }
 
 static bool on_traces(void *context, int shot, int which, const ws_array *values, ws_error *error) {
-    return write_share(context, which, shot, 0, values, error);
+    return write_part(context, which, shot, 0, values, error);
 }
 
 static bool on_snapshot(void *context, int shot, int which, int time, const ws_array *values,
                         ws_error *error) {
     const result_folder *folder = context;
-    return write_share(folder, folder->plan->job.record_count + which, shot, time, values, error);
+    return write_part(folder, folder->plan->job.record_count + which, shot, time, values, error);
 }
 
 static bool on_final(void *context, int shot, int which, const ws_array *values, ws_error *error) {
     const ws_job *job = &((const result_folder *)context)->plan->job;
-    return write_share(context, job->record_count + job->view_count + which, shot, 0, values, error);
+    return write_part(context, job->record_count + job->view_count + which, shot, 0, values, error);
 }
 
 static bool make_folders(ws_arena *arena, const char *path, ws_error *error) {
@@ -75,20 +75,21 @@ static bool make_folders(ws_arena *arena, const char *path, ws_error *error) {
     return *path || ws_input_error(error, WS_NOWHERE, "the folder for the results needs a name");
 }
 
-bool ws_run_kit(ws_kit *kit, const char *out, ws_job_times *times, ws_error *error) {
-    const ws_kit_results *results = &kit->plan->results;
+bool ws_run_standalone(ws_standalone *standalone, const char *out, ws_job_times *times, ws_error *error) {
+    const ws_standalone_result *results = standalone->plan->results;
+    int count = standalone->plan->result_count;
     ws_arena arena = {0};
-    result_folder folder = {kit->plan, WS_NEW(&arena, result_file, results->count)};
+    result_folder folder = {standalone->plan, WS_NEW(&arena, result_file, count)};
     bool ok = folder.files ? make_folders(&arena, out, error) : ws_out_of_memory(error);
     int begun = 0;
-    for (; ok && begun < results->count; begun++) {
+    for (; ok && begun < count; begun++) {
         result_file *file = &folder.files[begun];
-        file->path = ws_arena_format(&arena, "%s/%s", out, results->list[begun].file);
+        file->path = ws_arena_format(&arena, "%s/%s", out, results[begun].file);
         file->part = ws_arena_format(&arena, "%s.part", file->path);
-        ok = create(file, &results->list[begun].array, error);
+        ok = create(file, &results[begun].array, error);
     }
     ws_sink sink = {.traces = on_traces, .snapshot = on_snapshot, .final = on_final, .context = &folder};
-    ok = ok && ws_run_job(&kit->plan->job, kit->engine, &sink, &(ws_observer){0}, times, error);
+    ok = ok && ws_run_job(&standalone->plan->job, standalone->engine, &sink, &(ws_observer){0}, times, error);
     for (int k = 0; k < begun; k++) {
         const result_file *file = &folder.files[k];
         ok = ok && (rename(file->part, file->path) == 0 || cannot_write(file->path, error));

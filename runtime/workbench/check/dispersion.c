@@ -1,6 +1,6 @@
 /* Dispersion curves: the error of each wave's speed against its frequency, without and with the step's. */
 #include "runtime/plot/plot.h"
-#include "runtime/workbench/check/findings.h"
+#include "runtime/workbench/check/analysis.h"
 
 enum { POINTS = 80, MOST_BRANCHES = 3, MOST_SERIES = 2 * MOST_BRANCHES + 1 };
 
@@ -58,7 +58,7 @@ static void add_waves(curves *c, const double *coefficients) {
     }
 }
 
-bool ws_draw_speed_errors(const ws_findings *f, const char *path, ws_error *error) {
+bool ws_draw_speed_errors(const ws_analysis *f, const char *path, ws_error *error) {
     const ws_plan *plan = f->plan;
     curves c = {.plan = plan};
     double speed = plan->facts.slowest_speed > 0 ? plan->facts.slowest_speed : plan->facts.fastest_speed;

@@ -1,6 +1,6 @@
-/* What check works out, for the files that find it and those that show it. */
-#ifndef WS_FINDINGS_H
-#define WS_FINDINGS_H
+/* What check derives from a plan. */
+#ifndef WS_CHECK_ANALYSIS_H
+#define WS_CHECK_ANALYSIS_H
 
 #include "codegen/analysis/cost.h"
 #include "codegen/analysis/phase.h"
@@ -24,7 +24,7 @@ typedef struct {
     int order, size[WS_AXES];
     double spacing[WS_AXES], dt, steps, cells, seconds, bytes;
     ws_error_parts misfit;
-} ws_suggestion;
+} ws_suggested_scheme;
 
 typedef struct {
     ws_plan *plan;
@@ -39,36 +39,36 @@ typedef struct {
     ws_error_parts misfit;
 
     double accuracy;
-    ws_suggestion suggestions[WS_MAX_ORDER / 2];
+    ws_suggested_scheme suggestions[WS_MAX_ORDER / 2];
     int suggestion_count, cheapest;
-} ws_findings;
+} ws_analysis;
 
 static inline double ws_phase_speed(const ws_wave *wave) {
     return 2 * M_PI * wave->frequency / wave->wavenumber;
 }
 /* What a wave has gained by the end of the run, in degrees. */
-static inline double ws_phase_error(const ws_findings *f, const ws_wave *wave, double speed_error) {
+static inline double ws_phase_error(const ws_analysis *f, const ws_wave *wave, double speed_error) {
     return 360 * wave->frequency * f->duration * speed_error;
 }
 
 /* check.c */
 double ws_coarsest_spacing(const ws_program *program);
 /* Each part is that of the worst pulse. */
-ws_error_parts ws_worst_misfit(const ws_findings *findings, const ws_symbol *symbol, double dt);
+ws_error_parts ws_worst_misfit(const ws_analysis *analysis, const ws_symbol *symbol, double dt);
 /* Of all shots, from nominal rates of the plan's device. */
 double ws_estimate_seconds(const ws_plan *plan, ws_cost cost, double cells, double steps);
 /* The families of weights that the step uses, as bits. */
 unsigned ws_families_used(const ws_program *program);
 
 /* suggest.c */
-bool ws_suggest_schemes(ws_findings *findings, ws_error *error);
+bool ws_suggest_schemes(ws_analysis *analysis, ws_error *error);
 
-/* prose.c and json.c */
-void ws_tell_findings(const ws_findings *findings, ws_text *text);
-json_t *ws_list_findings(const ws_findings *findings);
+/* text.c and json.c */
+void ws_print_analysis(const ws_analysis *analysis, ws_text *text);
+json_t *ws_analysis_json(const ws_analysis *analysis);
 
-/* cell.c and curves.c */
+/* cell.c and dispersion.c */
 bool ws_draw_cell(const ws_program *program, const char *path, ws_error *error);
-bool ws_draw_speed_errors(const ws_findings *findings, const char *path, ws_error *error);
+bool ws_draw_speed_errors(const ws_analysis *analysis, const char *path, ws_error *error);
 
 #endif

@@ -1,4 +1,4 @@
-#include "runtime/workbench/emit/parcel.h"
+#include "runtime/workbench/emit/file_set.h"
 
 #include "runtime/io/npy_header.h"
 #include "runtime/system/disk.h"
@@ -13,39 +13,39 @@
 #define LIST_TITLE "# What wavesmith emit wrote here. It replaces a file only while its CRC-32 is listed.\n"
 enum { NAME_AT = 9 };
 
-ws_text *ws_parcel_add(ws_parcel *parcel, const char *name) {
-    ws_parcel_file *file = WS_NEW(&parcel->arena, ws_parcel_file, 1);
-    if (!file) return &parcel->spare.head;
-    *file = (ws_parcel_file){.name = name, .next = parcel->files};
-    parcel->files = file;
+ws_text *ws_file_set_add(ws_file_set *files, const char *name) {
+    ws_pending_file *file = WS_NEW(&files->arena, ws_pending_file, 1);
+    if (!file) return &files->spare.head;
+    *file = (ws_pending_file){.name = name, .next = files->files};
+    files->files = file;
     return &file->head;
 }
 
-void ws_parcel_add_array(ws_parcel *parcel, const char *name, const ws_array *values) {
+void ws_file_set_add_array(ws_file_set *files, const char *name, const ws_array *values) {
     char header[WS_NPY_HEADER_ROOM];
-    ws_text_append(ws_parcel_add(parcel, name), header,
+    ws_text_append(ws_file_set_add(files, name), header,
                    ws_npy_header(header, values->rank, values->shape, values->type));
-    if (parcel->arena.failed) return;
-    parcel->files->body = values->data;
-    parcel->files->body_size = ws_array_bytes(values);
+    if (files->arena.failed) return;
+    files->files->body = values->data;
+    files->files->body_size = ws_array_bytes(values);
 }
 
-void ws_parcel_free(ws_parcel *parcel) {
-    for (ws_parcel_file *file = parcel->files; file; file = file->next) ws_text_free(&file->head);
-    ws_text_free(&parcel->spare.head);
-    ws_arena_free(&parcel->arena);
-    *parcel = (ws_parcel){0};
+void ws_file_set_free(ws_file_set *files) {
+    for (ws_pending_file *file = files->files; file; file = file->next) ws_text_free(&file->head);
+    ws_text_free(&files->spare.head);
+    ws_arena_free(&files->arena);
+    *files = (ws_file_set){0};
 }
 
-static void list_files(const ws_parcel *parcel, ws_text *list) {
+static void list_files(const ws_file_set *files, ws_text *list) {
     ws_text_add(list, LIST_TITLE);
-    for (const ws_parcel_file *file = parcel->files; file; file = file->next) {
+    for (const ws_pending_file *file = files->files; file; file = file->next) {
         uLong checksum = ws_checksum(ws_text_string(&file->head), file->head.length);
         if (file->body_size) checksum = crc32_z(checksum, file->body, file->body_size);
         ws_text_format(list, "%08lx %s\n", checksum, file->name);
         list->failed |= file->head.failed;
     }
-    list->failed |= parcel->arena.failed;
+    list->failed |= files->arena.failed;
 }
 
 static bool is_there(const char *path) { return lstat(path, &(struct stat){0}) == 0; }
@@ -97,8 +97,8 @@ static void remove_leftovers(const char *folder, const ws_text *known, const ws_
     }
 }
 
-static bool write_files(const ws_parcel *parcel, const char *folder, ws_error *error) {
-    for (const ws_parcel_file *file = parcel->files; file; file = file->next) {
+static bool write_files(const ws_file_set *files, const char *folder, ws_error *error) {
+    for (const ws_pending_file *file = files->files; file; file = file->next) {
         ws_path path = ws_path_format("%s/%s", folder, file->name);
         if (!ws_make_folder(ws_path_beside(path.text, ".").text, error) ||
             !ws_write_file(path.text, file->head.data, file->head.length, file->body, file->body_size, error))
@@ -107,18 +107,18 @@ static bool write_files(const ws_parcel *parcel, const char *folder, ws_error *e
     return true;
 }
 
-bool ws_deliver_parcel(const ws_parcel *parcel, const char *folder, ws_error *error) {
+bool ws_file_set_write(const ws_file_set *files, const char *folder, ws_error *error) {
     ws_text known = {0}, fresh = {0};
-    list_files(parcel, &fresh);
+    list_files(files, &fresh);
     bool ok = read_list(folder, &known, error);
     ws_text_add(&known, ws_text_string(&fresh));
     ok = ok && (!(known.failed || fresh.failed) || ws_out_of_memory(error));
-    for (const ws_parcel_file *file = parcel->files; ok && file; file = file->next)
+    for (const ws_pending_file *file = files->files; ok && file; file = file->next)
         if (is_there(ws_path_format("%s/%s", folder, file->name).text))
             ok = matches_list(folder, file->name, &known) || refuse_to_replace(folder, file->name, error);
     /* Old and new are both listed meanwhile, so that a delivery that is cut short can be repeated. */
     ok = ok && ws_make_folder(folder, error) && write_list(folder, &known, error) &&
-         write_files(parcel, folder, error);
+         write_files(files, folder, error);
     if (ok) remove_leftovers(folder, &known, &fresh);
     ok = ok && write_list(folder, &fresh, error);
     ws_text_free(&known);

@@ -1,9 +1,9 @@
-/* The findings, for people. */
+/* The analysis as text. */
 #include "codegen/analysis/fractions.h"
 #include "codegen/ir/dump.h"
 #include "codegen/ir/print.h"
-#include "runtime/workbench/check/findings.h"
-#include "runtime/workbench/figures.h"
+#include "runtime/workbench/check/analysis.h"
+#include "runtime/workbench/format.h"
 
 #define ROW "  %-24s"
 
@@ -23,16 +23,16 @@ static const char *nodes_text(ws_plan *plan, const int *size) {
     return along_axes(plan, (double[]){size[0], size[1], size[2]}, false);
 }
 
-static void tell_fields(const ws_program *program, ws_text *text) {
+static void print_fields(const ws_program *program, ws_text *text) {
     const ws_equations *equations = program->equations;
     for (int idle = 0; idle < 2; idle++)
-        for (int f = 0, told = 0; f < equations->field_count; f++) {
+        for (int f = 0, printed = 0; f < equations->field_count; f++) {
             const ws_field *field = &equations->fields[f];
             if ((program->variable_of[f] < 0) != idle) continue;
             if (idle)
                 ws_text_format(
                     text, "%s%s",
-                    told++ ? ", " : "  No output needs these, so they cost nothing: ", field->name);
+                    printed++ ? ", " : "  No output needs these, so they cost nothing: ", field->name);
             else
                 ws_text_format(text, ROW "at %-24s time %s\n", field->name,
                                ws_spell_position(equations->dimensions, field->position).text,
@@ -41,7 +41,7 @@ static void tell_fields(const ws_program *program, ws_text *text) {
     if (!text->failed && text->data[text->length - 1] != '\n') ws_text_add(text, "\n");
 }
 
-static void tell_stages(ws_plan *plan, ws_text *text) {
+static void print_stages(ws_plan *plan, ws_text *text) {
     ws_program *program = plan->program;
     ws_span step = program->phases[WS_STEP];
     for (int s = step.first; s < step.first + step.count; s++) {
@@ -67,7 +67,7 @@ static void tell_stages(ws_plan *plan, ws_text *text) {
     }
 }
 
-static void tell_weights(const ws_program *program, ws_text *text) {
+static void print_weights(const ws_program *program, ws_text *text) {
     const ws_scheme *scheme = &program->scheme;
     unsigned families = ws_families_used(program);
     if (families) ws_text_add(text, "\nWeights, for a spacing of 1 and the nearest pair of points first\n");
@@ -83,7 +83,7 @@ static void tell_weights(const ws_program *program, ws_text *text) {
     }
 }
 
-static void tell_time(const ws_findings *f, ws_text *text) {
+static void print_time(const ws_analysis *f, ws_text *text) {
     ws_plan *plan = f->plan;
     const ws_report *report = &plan->report;
     bool varies = false;
@@ -103,7 +103,7 @@ static void tell_time(const ws_findings *f, ws_text *text) {
                        ws_digits(report->sample, 5).text);
 }
 
-static void tell_wave(const ws_findings *f, const ws_worst_wave *worst, ws_text *text) {
+static void print_wave(const ws_analysis *f, const ws_worst_wave *worst, ws_text *text) {
     const ws_wave *wave = &worst->wave;
     double phase = ws_phase_error(f, wave, worst->error.both);
     ws_text_format(text, "  %7s Hz %15s %12s %12s %12s   %s degrees %s, at %s m/s\n",
@@ -113,7 +113,7 @@ static void tell_wave(const ws_findings *f, const ws_worst_wave *worst, ws_text 
                    phase > 0 ? "early" : "late", ws_digits(ws_phase_speed(wave), 4).text);
 }
 
-static void tell_accuracy(const ws_findings *f, ws_text *text) {
+static void print_accuracy(const ws_analysis *f, ws_text *text) {
     if (!f->coefficients[0]) return;
     ws_text_add(text, "\nAccuracy, each figure for the plane wave that it is worst for\n");
     if (!f->pulse_count) {
@@ -125,8 +125,8 @@ static void tell_accuracy(const ws_findings *f, ws_text *text) {
     ws_text_format(text, "  %10s %15s %38s\n  %10s %15s %12s %12s %12s   %s\n", "", "points per",
                    "error of the speed, from", "frequency", "wavelength", "space", "time", "both",
                    "phase error over the run");
-    tell_wave(f, &f->worst[0], text);
-    tell_wave(f, &f->worst[1], text);
+    print_wave(f, &f->worst[0], text);
+    print_wave(f, &f->worst[1], text);
     ws_text_format(text,
                    "  A pulse that travels for the whole run has a misfit of %s: %s from space alone, %s "
                    "from time alone.\n",
@@ -140,7 +140,7 @@ static void tell_accuracy(const ws_findings *f, ws_text *text) {
                     "  The stencils' error is the larger, so a higher order or a finer grid helps most.\n");
 }
 
-static void tell_cost(const ws_findings *f, ws_text *text) {
+static void print_cost(const ws_analysis *f, ws_text *text) {
     const ws_plan *plan = f->plan;
     const ws_report *report = &plan->report;
     int shots = plan->problem->shot_count;
@@ -159,36 +159,36 @@ static void tell_cost(const ws_findings *f, ws_text *text) {
     ws_text_format(text, ROW "roughly %s of stepping\n", "estimated time", ws_seconds_text(f->seconds).text);
 }
 
-static void tell_suggestions(const ws_findings *f, ws_text *text) {
+static void print_suggestions(const ws_analysis *f, ws_text *text) {
     ws_plan *plan = f->plan;
     ws_text_format(text, "\nFor a misfit of %s\n  %5s %14s %10s %20s %8s %10s %10s\n",
                    ws_percent(f->accuracy).text, "order", "spacing (m)", "dt (s)", "nodes", "misfit",
                    "memory", "time");
-    for (const ws_suggestion *s = f->suggestions; s < f->suggestions + f->suggestion_count; s++)
+    for (const ws_suggested_scheme *s = f->suggestions; s < f->suggestions + f->suggestion_count; s++)
         ws_text_format(text, "  %5d %14s %10s %20s %8s %10s %10s\n", s->order,
                        along_axes(plan, s->spacing, true), ws_digits(s->dt, 3).text,
                        nodes_text(plan, s->size), ws_percent(s->misfit.both).text,
                        ws_bytes_text(s->bytes).text, ws_seconds_text(s->seconds).text);
-    const ws_suggestion *best = &f->suggestions[f->cheapest];
+    const ws_suggested_scheme *best = &f->suggestions[f->cheapest];
     ws_text_format(text,
                    "  The cheapest is order %d, spacing %s m and dt %s s.\n"
                    "  Interfaces and surface waves can need a finer grid; wavesmith compare measures that.\n",
                    best->order, along_axes(plan, best->spacing, true), ws_digits(best->dt, 3).text);
 }
 
-void ws_tell_findings(const ws_findings *f, ws_text *text) {
+void ws_print_analysis(const ws_analysis *f, ws_text *text) {
     ws_plan *plan = f->plan;
     const ws_scheme *scheme = &plan->program->scheme;
     ws_text_format(text, "Order %d in %s, on %s nodes %s m apart\n\nFields%s\n", scheme->order,
                    ws_type_name(scheme->type), nodes_text(plan, scheme->grid.size),
                    along_axes(plan, scheme->grid.spacing, true),
                    plan->program->equations->form == WS_FORM_DT ? ", in two leapfrog groups" : "");
-    tell_fields(plan->program, text);
+    print_fields(plan->program, text);
     ws_text_add(text, "\nOne step\n");
-    tell_stages(plan, text);
-    tell_weights(plan->program, text);
-    tell_time(f, text);
-    tell_accuracy(f, text);
-    tell_cost(f, text);
-    if (f->suggestion_count) tell_suggestions(f, text);
+    print_stages(plan, text);
+    print_weights(plan->program, text);
+    print_time(f, text);
+    print_accuracy(f, text);
+    print_cost(f, text);
+    if (f->suggestion_count) print_suggestions(f, text);
 }

@@ -6,13 +6,14 @@
 
 enum { MOST_OF_A_KIND = 8, SHEET_PANELS = 6, MOST_FRAMES = 200 };
 
-static ws_path picture_path(const ws_outputs *outputs, const char *prefix, const ws_output *output,
+static ws_path picture_path(const ws_outputs *outputs, const char *prefix, const ws_output_file *output,
                             const char *extension) {
     return ws_staging_path(&outputs->staging,
                            ws_path_format("%s%s.%s", prefix, output->stem, extension).text);
 }
 
-static ws_caption title_of(const ws_outputs *outputs, const char *kind, const ws_output *output, int shot) {
+static ws_caption title_of(const ws_outputs *outputs, const char *kind, const ws_output_file *output,
+                           int shot) {
     if (outputs->problem->shot_count == 1) return ws_caption_format("%s %.60s", kind, output->name);
     return ws_caption_format("%s %.60s, shot %d", kind, output->name, shot);
 }
@@ -20,7 +21,7 @@ static ws_caption title_of(const ws_outputs *outputs, const char *kind, const ws
 /* The middle shot is the likeliest to have receivers on both sides. */
 static int shown_shot(const ws_outputs *outputs) { return (outputs->problem->shot_count - 1) / 2; }
 
-static bool draw_gather(const ws_outputs *outputs, const ws_output *output, ws_error *error) {
+static bool draw_gather(const ws_outputs *outputs, const ws_output_file *output, ws_error *error) {
     int shot = shown_shot(outputs);
     const ws_shot *survey = &outputs->problem->shots[shot];
     if (survey->receiver_count == 0) return true;
@@ -38,7 +39,7 @@ static bool draw_gather(const ws_outputs *outputs, const ws_output *output, ws_e
 }
 
 /* The panels of a final field, or of one snapshot. Gives their number, or 0 on a fault. */
-static int panels_of(const ws_outputs *outputs, const ws_output *output, int time, bool small,
+static int panels_of(const ws_outputs *outputs, const ws_output_file *output, int time, bool small,
                      ws_arena *arena, ws_panel *panels, ws_error *error) {
     bool timed = output->kind == WS_SNAPSHOTS;
     ws_array values = {0};
@@ -62,7 +63,7 @@ static int panels_of(const ws_outputs *outputs, const ws_output *output, int tim
 
 /* Snapshots at even intervals up to the last. The one at time 0 is mostly empty, and shown only if there is
  * room. */
-static bool draw_sheet(const ws_outputs *outputs, const ws_output *output, ws_error *error) {
+static bool draw_sheet(const ws_outputs *outputs, const ws_output_file *output, ws_error *error) {
     bool timed = output->kind == WS_SNAPSHOTS, ok = true;
     int times = timed ? (int)output->shape.shape[1] : 1, long_axes = 0;
     for (int k = 1 + timed; k < output->shape.rank; k++) long_axes += output->shape.shape[k] > 1;
@@ -84,7 +85,7 @@ static bool draw_sheet(const ws_outputs *outputs, const ws_output *output, ws_er
 
 bool ws_draw_outputs(const ws_outputs *outputs, ws_error *error) {
     for (int k = 0; k < outputs->first[WS_OUTPUT_KINDS]; k++) {
-        const ws_output *output = &outputs->list[k];
+        const ws_output_file *output = &outputs->list[k];
         if (k - outputs->first[output->kind] < MOST_OF_A_KIND &&
             !(output->kind == WS_TRACES ? draw_gather : draw_sheet)(outputs, output, error))
             return false;
@@ -94,7 +95,7 @@ bool ws_draw_outputs(const ws_outputs *outputs, ws_error *error) {
 
 typedef struct {
     const ws_outputs *outputs;
-    const ws_output *output;
+    const ws_output_file *output;
     int stride;
     double low, high;
 } animation;
