@@ -243,6 +243,7 @@ bool ws_find_coupling(const ws_equations *equations, ws_graph *graph, ws_couplin
 
 static void need(const ws_equations *equations, const ws_coupling *coupling, bool *needed, int field) {
     needed[field] = true;
+    if (equations->fields[field].is_rate) need(equations, coupling, needed, equations->fields[field].rate_of);
     for (int other = 0; other < equations->field_count; other++)
         if (coupling->reads[field][other] && !needed[other]) need(equations, coupling, needed, other);
 }

@@ -3,7 +3,7 @@
 #define WS_EQUATIONS_H
 
 #include "codegen/ir/graph.h"
-#include "codegen/support/error.h"
+#include "codegen/support/arena.h"
 
 enum { WS_MAX_FIELDS = 128, WS_MAX_MATERIALS = 128, WS_MAX_OBSERVABLES = 128, WS_MAX_CONDITIONS = 512 };
 enum { WS_MAX_ORDER = 16, WS_MAX_OFFSET = 32 };
@@ -17,6 +17,8 @@ typedef struct {
     const char *name, *unit; /* a unit may be NULL, here and below */
     ws_position position;
     unsigned traction; /* bit `axis`: vanishes on a free side normal to that axis */
+    bool is_rate; /* has no equation, but holds the change of field `rate_of` over the last step, over dt */
+    int rate_of;
     ws_place place;
 } ws_field;
 
@@ -58,6 +60,12 @@ typedef struct {
     ws_observable observables[WS_MAX_OBSERVABLES];
     ws_condition conditions[WS_MAX_CONDITIONS];
 } ws_equations;
+
+/* Gives each field NAME with a Dtt equation a field NAME_rate, by which a run can start in motion and be
+ * continued. It comes last, when the equations are complete. */
+void ws_add_rate_fields(ws_equations *equations, ws_arena *arena);
+/* -1 if the field has none. */
+int ws_rate_field(const ws_equations *equations, int field);
 
 /* Something that can be written out: a field or an observable. */
 typedef struct {

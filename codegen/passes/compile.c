@@ -32,6 +32,14 @@ static void find_needed(ws_builder *builder, bool *needed) {
     /* A run with no output is there to be timed, so it steps the system of its first equation. */
     if (!any) needed[builder->equations->statements[0].field] = true;
     ws_close_needed(builder->equations, &builder->program->coupling, needed);
+    for (int f = 0; f < builder->equations->field_count; f++) {
+        const ws_field *field = &builder->equations->fields[f];
+        if (!field->is_rate) continue;
+        needed[f] |= usage->has_initial[f] && needed[field->rate_of];
+        if (usage->has_source[f])
+            ws_build_refuse(builder, field->place, "%s has no equation for a source to drive; drive %s",
+                            field->name, builder->equations->fields[field->rate_of].name);
+    }
 }
 
 static int add_field_variable(ws_builder *builder, int f, const char *suffix) {
@@ -39,8 +47,9 @@ static int add_field_variable(ws_builder *builder, int f, const char *suffix) {
     int v = ws_add_variable(builder, field->name, suffix, WS_STATE, field->position);
     ws_variable *variable = &builder->program->variables[v];
     variable->field = f;
-    variable->half_step = builder->program->coupling.goes_first[f];
-    memcpy(variable->closure, builder->closures[f], sizeof variable->closure);
+    variable->half_step = builder->program->coupling.goes_first[f] || field->is_rate;
+    memcpy(variable->closure, builder->closures[field->is_rate ? field->rate_of : f],
+           sizeof variable->closure);
     return v;
 }
 

@@ -76,6 +76,12 @@ static bool changes_with(const ws_builder *builder, const implicit_system *s, in
     return false;
 }
 
+/* -1 unless something gives or reads the rate of a Dtt field. */
+static int rate_variable(const ws_builder *builder, int field) {
+    int rate = ws_rate_field(builder->equations, field);
+    return rate < 0 ? -1 : builder->program->variable_of[rate];
+}
+
 static void add_field_update(ws_builder *builder, implicit_system *s, int k) {
     ws_program *program = builder->program;
     int v = program->variable_of[s->fields[k]];
@@ -84,6 +90,12 @@ static void add_field_update(ws_builder *builder, implicit_system *s, int k) {
     ws_update *update = ws_add_update(builder, v, ws_named(builder, variable->name, "_new", value), false);
     update->rotates = variable->twin >= 0;
     update->statement = program->coupling.statement[s->fields[k]];
+    int rate = rate_variable(builder, s->fields[k]);
+    ws_expr change =
+        rate < 0 ? WS_ZERO : ws_sub(builder->graph, update->value, ws_leaf(builder->graph, WS_LOAD, v));
+    if (rate >= 0)
+        ws_add_update(builder, rate, ws_div(builder->graph, change, ws_leaf(builder->graph, WS_DT, 0)),
+                      false);
     for (int other = 0; other < s->count; other++)
         if (!s->solved[other] && s->needs[other][k])
             s->values[other] =
@@ -163,7 +175,9 @@ static int list_fields(const ws_builder *builder, int *fields) {
         if (program->variable_of[builder->equations->statements[k].field] >= 0)
             fields[count++] = builder->equations->statements[k].field;
     for (int f = 0; f < builder->equations->field_count; f++)
-        if (program->variable_of[f] >= 0 && program->coupling.statement[f] < 0) fields[count++] = f;
+        if (program->variable_of[f] >= 0 && program->coupling.statement[f] < 0 &&
+            !builder->equations->fields[f].is_rate)
+            fields[count++] = f;
     return count;
 }
 
@@ -197,16 +211,24 @@ static ws_expr at_rest(ws_rewriter *rewriter, ws_expr e) {
     return rewriter->graph->nodes[e].op == WS_RATE ? WS_ZERO : WS_NONE;
 }
 
-/* u(-dt) = u(dt), which is u + dt^2 / 2 times the right-hand side. */
-static void start_at_rest(ws_builder *builder, const ws_statement *statement) {
+/* A given rate is the change over the step before time 0. At rest, u(-dt) = u(dt), which is u + dt^2 / 2
+ * times the right-hand side. */
+static void start_previous_level(ws_builder *builder, const ws_statement *statement) {
     ws_graph *g = builder->graph;
-    int v = builder->program->variable_of[statement->field];
+    int v = builder->program->variable_of[statement->field],
+        rate = ws_rate_field(builder->equations, statement->field);
     const ws_variable *variable = &builder->program->variables[v];
     builder->subject = variable->name;
-    ws_expr right = ws_rewrite_once((ws_rewriter){.graph = g, .replace = at_rest}, statement->right),
-            dt = ws_leaf(g, WS_DT, 0);
-    ws_expr change = ws_mul(g, ws_mul(g, ws_constant(g, 0.5), ws_mul(g, dt, dt)),
-                            ws_lower(builder, right, variable->position));
+    ws_expr change;
+    if (rate >= 0 && builder->usage->has_initial[rate]) {
+        ws_expr given = ws_leaf(g, WS_LOAD, builder->program->variable_of[rate]);
+        change = ws_unary(g, WS_NEG, ws_mul(g, ws_leaf(g, WS_DT, 0), given));
+    } else {
+        ws_expr right = ws_rewrite_once((ws_rewriter){.graph = g, .replace = at_rest}, statement->right),
+                dt = ws_leaf(g, WS_DT, 0);
+        change = ws_mul(g, ws_mul(g, ws_constant(g, 0.5), ws_mul(g, dt, dt)),
+                        ws_lower(builder, right, variable->position));
+    }
     ws_add_update(builder, variable->twin, ws_hold(builder, v, ws_add(g, ws_leaf(g, WS_LOAD, v), change)),
                   false);
 }
@@ -216,7 +238,7 @@ void ws_build_start(ws_builder *builder) {
     const int *variable_of = builder->program->variable_of;
     ws_begin_instant(builder, "hold_walls", false);
     for (int f = 0; f < equations->field_count; f++)
-        if (variable_of[f] >= 0 && starts_off_zero(builder, f))
+        if (variable_of[f] >= 0 && !equations->fields[f].is_rate && starts_off_zero(builder, f))
             ws_add_update(builder, variable_of[f],
                           ws_hold(builder, variable_of[f], ws_leaf(builder->graph, WS_LOAD, variable_of[f])),
                           false);
@@ -224,6 +246,6 @@ void ws_build_start(ws_builder *builder) {
     ws_begin_instant(builder, "start_at_rest", false);
     for (int k = 0; equations->form == WS_FORM_DTT && k < equations->statement_count; k++)
         if (variable_of[equations->statements[k].field] >= 0)
-            start_at_rest(builder, &equations->statements[k]);
+            start_previous_level(builder, &equations->statements[k]);
     ws_end_instant(builder, 0);
 }

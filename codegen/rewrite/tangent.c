@@ -51,6 +51,7 @@ static void add_declarations(ws_linearised *linearised) {
     for (int k = 0; k < original->field_count; k++) {
         ws_field field = original->fields[k];
         field.name = name_change(linearised, field.name);
+        field.rate_of += original->field_count;
         doubled->fields[doubled->field_count++] = field;
     }
     for (int k = 0; k < original->material_count; k++) {

@@ -6,10 +6,9 @@ typedef struct {
     wavesmith *w;
     const ws_problem *problem;
     size_t shot, source, most_sources;
-    bool differenced;
 } bound_wavelet;
 
-static bool sample(void *context, double first, double step, size_t count, double *values, ws_error *error) {
+static bool fetch(void *context, ws_array *samples, ws_error *error) {
     const bound_wavelet *wavelet = context;
     ws_array given;
     if (!ws_read_bound(wavelet->w, ws_find_bound(wavelet->w, WS_BOUND_WAVELETS), &given, error)) return false;
@@ -20,20 +19,10 @@ static bool sample(void *context, double first, double step, size_t count, doubl
                               "the wavelets must be (shots, sources, samples), here %zu x %zu x n", shots,
                               wavelet->most_sources);
     size_t start = (wavelet->shot * all->shape[1] + wavelet->source) * all->shape[2];
-    ws_trace trace = {.samples = {.rank = 1,
-                                  .shape = {all->shape[2]},
-                                  .type = all->type,
-                                  .data = (char *)all->data + start * ws_type_size(all->type)},
-                      .interval = wavelet->problem->time.sample > 0 ? wavelet->problem->time.sample : step};
-    ws_trace_sample(&trace, first + (wavelet->differenced ? step / 2 : 0), step, count, values);
-    if (!wavelet->differenced) return true;
-    double before;
-    ws_trace_sample(&trace, first - step / 2, step, 1, &before);
-    for (size_t k = 0; k < count; k++) {
-        double after = values[k];
-        values[k] = (after - before) / step;
-        before = after;
-    }
+    *samples = (ws_array){.rank = 1,
+                          .shape = {all->shape[2]},
+                          .type = all->type,
+                          .data = (char *)all->data + start * ws_type_size(all->type)};
     return true;
 }
 
@@ -50,10 +39,11 @@ static bool use_bound_wavelets(wavesmith *w, ws_context *context) {
         if (context->arena.failed) return false;
         for (int s = 0; s < shot->source_count; s++) {
             sources[s] = shot->sources[s];
-            bool differenced = sources[s].wavelet.differenced;
-            wavelets[s] = (bound_wavelet){w, problem, (size_t)k, (size_t)s, (size_t)most, differenced};
-            sources[s].wavelet =
-                (ws_wavelet){.sample = sample, .context = &wavelets[s], .differenced = differenced};
+            wavelets[s] = (bound_wavelet){w, problem, (size_t)k, (size_t)s, (size_t)most};
+            sources[s].wavelet = (ws_wavelet){.fetch = fetch,
+                                              .context = &wavelets[s],
+                                              .interval = problem->time.sample,
+                                              .differentiated = sources[s].wavelet.differentiated};
         }
         shots[k] = *shot;
         shots[k].sources = sources;

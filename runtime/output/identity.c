@@ -20,6 +20,7 @@ static void mix_equations(uint64_t *hash, const ws_equations *equations) {
         MIX(hash, node->value, node->op, node->operand[0], node->operand[1], node->operand[2], node->index,
             node->axis, node->offset[0], node->offset[1], node->offset[2]);
     for (int k = 0; k < equations->field_count; k++) {
+        if (equations->fields[k].is_rate) continue; /* the others imply it */
         mix_text(hash, equations->fields[k].name);
         MIX(hash, equations->fields[k].position, equations->fields[k].traction);
     }
@@ -55,8 +56,9 @@ static bool mix_shots(uint64_t *hash, const ws_problem *problem, const ws_report
         for (int number = 0; ok && number < shot->source_count; number++) {
             const ws_source *source = &shot->sources[number];
             const ws_wavelet *wavelet = &source->wavelet;
-            if (!sampled || sampled->sample != wavelet->sample || sampled->context != wavelet->context) {
-                ok = wavelet->sample(wavelet->context, 0, report->dt, count, samples, error);
+            if (!sampled || sampled->differentiated != wavelet->differentiated ||
+                sampled->context != wavelet->context) {
+                ok = ws_sample_wavelet(wavelet, 0, report->dt, count, samples, error);
                 sum = ws_checksum(samples, count * sizeof *samples);
                 sampled = wavelet;
             }
@@ -91,6 +93,12 @@ static bool mix_input(uint64_t *hash, const ws_problem *problem, const ws_input 
     return true;
 }
 
+static bool mix_initial(uint64_t *hash, const ws_problem *problem, int field, ws_error *error) {
+    const ws_input *input = &problem->initial[field];
+    bool at_rest = problem->equations->fields[field].is_rate && !input->fetch && input->constant == 0;
+    return at_rest || mix_input(hash, problem, input, error);
+}
+
 static bool mix_state(uint64_t *hash, const char *folder, int shot, ws_error *error) {
     ws_path path = ws_path_format("%s/%s", folder, ws_state_name(shot).text);
     ws_mapping file;
@@ -119,7 +127,7 @@ bool ws_physics_identity(const ws_problem *problem, double seconds, uint64_t *id
     for (int k = 0; ok && k < problem->equations->material_count; k++)
         ok = mix_input(identity, problem, &problem->model[k], error);
     for (int k = 0; ok && k < problem->equations->field_count; k++)
-        ok = mix_input(identity, problem, &problem->initial[k], error);
+        ok = mix_initial(identity, problem, k, error);
     return ok;
 }
 
@@ -147,7 +155,7 @@ bool ws_problem_identity(const ws_outputs *outputs, const ws_folder_options *opt
     }
     bool ok = mix_shots(identity, problem, report, error);
     for (int k = 0; ok && k < problem->equations->field_count; k++)
-        ok = mix_input(identity, problem, &problem->initial[k], error);
+        ok = mix_initial(identity, problem, k, error);
     for (int shot = 0; ok && options->continue_from && shot < problem->shot_count; shot++)
         ok = mix_state(identity, options->continue_from, shot, error);
     return ok;

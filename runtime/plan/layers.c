@@ -68,8 +68,9 @@ static bool find_end_of_sources(const ws_plan *plan, double *step, ws_error *err
     for (const ws_shot *shot = problem->shots; shot < problem->shots + problem->shot_count; shot++)
         for (int s = 0; ok && s < shot->source_count; s++) {
             const ws_wavelet *wavelet = &shot->sources[s].wavelet;
-            if (!sampled || sampled->sample != wavelet->sample || sampled->context != wavelet->context) {
-                ok = wavelet->sample(wavelet->context, 0, plan->job.dt, (size_t)steps + 1, values, error);
+            if (!sampled || sampled->differentiated != wavelet->differentiated ||
+                sampled->context != wavelet->context) {
+                ok = ws_sample_wavelet(wavelet, 0, plan->job.dt, (size_t)steps + 1, values, error);
                 end = ok ? last_change(values, steps) : 0;
                 sampled = wavelet;
             }

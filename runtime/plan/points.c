@@ -239,7 +239,7 @@ static bool sample_wavelets(ws_plan *plan, const ws_shot *shot, const ws_points 
         const ws_source *source = &shot->sources[column / WS_SIGNALS_A_SOURCE];
         double first = 0.5 * (double)(column % WS_SIGNALS_A_SOURCE) * plan->job.dt - source->delay;
         if (!used[column]) continue;
-        ok = source->wavelet.sample(source->wavelet.context, first, plan->job.dt, steps, values, error);
+        ok = ws_sample_wavelet(&source->wavelet, first, plan->job.dt, steps, values, error);
         for (size_t step = 0; ok && step < steps; step++) {
             ws_array_set(signals, step * columns + column, values[step] * ws_signal_share(plan, (int)step));
             if (!isfinite(ws_array_get(signals, step * columns + column)))

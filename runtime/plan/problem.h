@@ -17,12 +17,17 @@ typedef struct {
     bool (*fetch_planes)(void *context, int first, int count, ws_array *values, ws_error *error);
 } ws_input;
 
+/* A formula in time, or else a trace, which is interpolated within its band and is 0 outside its ends. The
+ * callbacks come like an input's. Sources with the same wavelet should share its context. */
 typedef struct {
-    /* Fills values[k] with the wavelet at first + k * step. Called like `fetch`. */
-    bool (*sample)(void *context, double first, double step, size_t count, double *values, ws_error *error);
+    /* `step` is how finely the formula is being sampled. */
+    bool (*formula)(void *context, const double *times, size_t count, double step, double *values,
+                    ws_error *error);
+    bool (*fetch)(void *context, ws_array *samples, ws_error *error);
     void *context;
-    double frequency; /* dominant; 0 has it measured from the samples */
-    bool differenced; /* `sample` gives the difference over a step of what the user wrote */
+    double start, interval; /* of the trace; an interval of 0 is the step */
+    double frequency;       /* dominant; 0 has it measured */
+    bool differentiated;    /* its time derivative is injected */
 } ws_wavelet;
 
 /* Adds coefficient * wavelet * delta to a field's right-hand side. The coefficient reads no field. */
@@ -82,5 +87,22 @@ typedef struct {
     ws_place place;
     const struct ws_slab *slab; /* set if this is one rank's piece of a larger problem */
 } ws_problem;
+
+/* The samples from `first` up to, but without, `end` make a trace's value at one time, each with its weight
+ * over the width. */
+typedef struct {
+    size_t first, end;
+    double at, width; /* in samples */
+} ws_sinc;
+
+/* `step` is how finely the trace is being sampled. */
+ws_sinc ws_place_sinc(size_t samples, double start, double interval, double time, double step);
+double ws_sinc_weight(const ws_sinc *sinc, size_t sample);
+double ws_interpolate_trace(const ws_array *samples, double start, double interval, double time, double step);
+bool ws_evaluate_wavelet(const ws_wavelet *wavelet, const double *times, size_t count, double step,
+                         double *values, ws_error *error);
+/* At first + k * step. A differentiated wavelet gives its difference over a step. */
+bool ws_sample_wavelet(const ws_wavelet *wavelet, double first, double step, size_t count, double *values,
+                       ws_error *error);
 
 #endif

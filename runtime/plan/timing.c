@@ -177,8 +177,8 @@ static bool measure_frequency(const ws_plan *plan, const ws_wavelet *wavelet, do
                               ws_error *error) {
     size_t count = (size_t)plan->job.steps + 1;
     double *values = malloc(count * sizeof *values), size = 0, slope = 0;
-    bool ok = values ? wavelet->sample(wavelet->context, 0, plan->job.dt, count, values, error)
-                     : ws_out_of_memory(error);
+    bool ok =
+        values ? ws_sample_wavelet(wavelet, 0, plan->job.dt, count, values, error) : ws_out_of_memory(error);
     for (size_t k = 1; ok && k < count; k++) {
         size += values[k] * values[k];
         slope += (values[k] - values[k - 1]) * (values[k] - values[k - 1]);

@@ -51,7 +51,7 @@ static bool by_wavelet(void *context, int shot, int source, double first, double
     products *p = context;
     const ws_wavelet *wavelet = &p->problem->shots[shot].sources[source].wavelet;
     double *samples = calloc(count, sizeof *samples);
-    assert_true(wavelet->sample(wavelet->context, first, step, count, samples, error));
+    assert_true(ws_sample_wavelet(wavelet, first, step, count, samples, error));
     for (size_t k = 0; k < count; k++) p->backward += samples[k] * values[k];
     free(samples);
     return true;

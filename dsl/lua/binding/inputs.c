@@ -5,13 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-typedef struct {
-    double first, step;
-    size_t count;
-    const double *values;
-} kept_samples;
-
-enum { KEPT_SAMPLINGS = 4, MOST_KEPT_BYTES = 32 << 20 };
+enum { MOST_KEPT_BYTES = 32 << 20 };
 
 /* A table of the description, which keeps it alive. */
 typedef struct {
@@ -22,7 +16,6 @@ typedef struct {
     ws_place place;
     /* What it gave before, where runs are repeated with bound arrays. */
     ws_array kept;
-    kept_samples samplings[KEPT_SAMPLINGS];
 } lazy_value;
 
 static lazy_value *read_lazy(ws_reader *reader) {
@@ -242,7 +235,8 @@ ws_input ws_read_input(ws_reader *reader) {
 
 typedef struct {
     const lazy_value *lazy;
-    double first, step, *values;
+    const double *times;
+    double step, *values;
     size_t count;
 } wavelet_request;
 
@@ -251,7 +245,7 @@ static int sample_in_lua(lua_State *lua) {
     push_lazy(lua, request->lazy);
     lua_getfield(lua, -1, "value_at");
     for (size_t k = 0; k < request->count; k++) {
-        double time = request->first + (double)k * request->step;
+        double time = request->times[k];
         lua_pushvalue(lua, -1);
         lua_pushnumber(lua, time);
         lua_pushnumber(lua, request->step);
@@ -269,23 +263,33 @@ static int sample_in_lua(lua_State *lua) {
     return 0;
 }
 
-static bool sample(void *context, double first, double step, size_t count, double *values, ws_error *error) {
-    lazy_value *lazy = context;
-    kept_samples *kept = lazy->samplings, *end = kept + KEPT_SAMPLINGS;
-    for (; kept < end && kept->values; kept++)
-        if (kept->first == first && kept->step == step && kept->count == count) {
-            memcpy(values, kept->values, count * sizeof *values);
-            return true;
-        }
-    if (!ws_lua_protect(lazy->w, sample_in_lua, &(wavelet_request){lazy, first, step, values, count}, error))
-        return false;
-    if (kept < end) *kept = (kept_samples){first, step, count, keep(lazy, values, count * sizeof *values)};
+static bool call_formula(void *context, const double *times, size_t count, double step, double *values,
+                         ws_error *error) {
+    const lazy_value *lazy = context;
+    return ws_lua_protect(lazy->w, sample_in_lua, &(wavelet_request){lazy, times, step, values, count},
+                          error);
+}
+
+static bool lend_samples(void *context, ws_array *samples, ws_error *error) {
+    (void)error;
+    *samples = ((const lazy_value *)context)->kept;
     return true;
 }
 
 ws_wavelet ws_read_wavelet(ws_reader *reader) {
-    return (ws_wavelet){.sample = sample,
-                        .context = read_lazy(reader),
-                        .frequency = ws_lua_number(reader->lua, "frequency"),
-                        .differenced = ws_lua_flag(reader->lua, "differenced")};
+    lua_State *lua = reader->lua;
+    lazy_value *lazy = read_lazy(reader);
+    lua_getfield(lua, -1, "samples");
+    const ws_array *samples = ws_lua_to_array(lua, -1);
+    lua_pop(lua, 1);
+    if (samples)
+        lazy->kept = (ws_array){
+            .rank = 1, .shape = {ws_array_count(samples)}, .type = samples->type, .data = samples->data};
+    return (ws_wavelet){.formula = samples ? NULL : call_formula,
+                        .fetch = samples ? lend_samples : NULL,
+                        .context = lazy,
+                        .start = ws_lua_number(lua, "start"),
+                        .interval = ws_lua_number(lua, "interval"),
+                        .frequency = ws_lua_number(lua, "frequency"),
+                        .differentiated = ws_lua_flag(lua, "differentiated")};
 }

@@ -137,11 +137,11 @@ local function read_source(given, system)
     or direct_terms(value, system)
   if #terms == 0 then value:fail("drives no field") end
   local wavelet = wavelets.read(given:at("wavelet"))
-  if kind and kind.differentiate then wavelet = wavelets.derivative(wavelet) end
   return {
     at = given:at("at"):vector(system.axes), delay = given:at("delay"):otherwise(0, "number"), terms = terms,
     value_at = wavelet.value_at, frequency = wavelet.frequency, label = given:at("wavelet"):name(),
-    differenced = kind and kind.differentiate, place = given:place(),
+    samples = wavelet.samples, interval = wavelet.interval, start = wavelet.start,
+    differentiated = kind and kind.differentiate, place = given:place(),
   }
 end
 

@@ -8,6 +8,9 @@ local native = require("wavesmith.native")
 ---@class Wavelet
 ---@field value_at fun(t: number, step?: number): number `step` is how finely it is being sampled
 ---@field frequency? number dominant, where it is known
+---@field samples? Array of a sampled wavelet, which then also has the next two
+---@field interval? number
+---@field start? number
 local Wavelet = { noun = "a wavelet" }
 
 function Wavelet:__call(t) return self.value_at(t) end
@@ -42,7 +45,7 @@ public.gaussian_derivative = pulse("gaussian_derivative", function(s) return -un
 local function interpolated(samples, interval, start)
   local interpolate = native.interpolate_trace
   local function value_at(t, step) return interpolate(samples, interval, start, t, step) end
-  return setmetatable({ value_at = value_at }, Wavelet)
+  return setmetatable({ value_at = value_at, samples = samples, interval = interval, start = start }, Wavelet)
 end
 
 ---@param given Given
@@ -90,20 +93,6 @@ function wavelets.read(given)
   end
   if files.is_named(value) then return from_file(given) end
   return given:expected("ricker(f0), gaussian(f0), a function of time, a file, or sampled(values, interval)")
-end
-
---- The difference over one step, which is the derivative that leapfrog stepping undoes exactly.
----@param wavelet Wavelet
----@return Wavelet
-function wavelets.derivative(wavelet)
-  local value_at = wavelet.value_at
-  return {
-    frequency = wavelet.frequency,
-    value_at = function(t, step)
-      local later, earlier = value_at(t + step / 2, step), value_at(t - step / 2, step)
-      return type(later) == "number" and type(earlier) == "number" and (later - earlier) / step or nil
-    end,
-  }
 end
 
 return wavelets

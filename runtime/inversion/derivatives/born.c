@@ -45,21 +45,11 @@ static bool fetch_change(void *context, ws_array *values, ws_error *error) {
     return fetch_change_planes(context, 0, ((const part *)context)->born->portion->cuts.nodes, values, error);
 }
 
-static bool sample_change(void *context, double first, double step, size_t count, double *values,
-                          ws_error *error) {
+static bool fetch_wavelet_change(void *context, ws_array *samples, ws_error *error) {
     const part *p = context;
-    const ws_born *born = p->born;
-    ws_array of_shot = ws_array_entry(&born->changes->of[WS_WAVELETS], (size_t)p->shot);
-    ws_trace trace = {.samples = ws_array_entry(&of_shot, (size_t)p->source), .interval = born->sample};
-    bool differenced = born->original->shots[p->shot].sources[p->source].wavelet.differenced;
-    (void)error;
-    ws_trace_sample(&trace, differenced ? first + step / 2 : first, step, count, values);
-    for (size_t k = 0; k < count; k++) {
-        double earlier = 0;
-        if (differenced) ws_trace_sample(&trace, first + ((double)k - 0.5) * step, step, 1, &earlier);
-        values[k] = born->factor * (differenced ? (values[k] - earlier) / step : values[k]);
-    }
-    return true;
+    ws_array of_shot = ws_array_entry(&p->born->changes->of[WS_WAVELETS], (size_t)p->shot);
+    ws_array trace = ws_array_entry(&of_shot, (size_t)p->source);
+    return ws_scaled_copy(&trace, p->born->factor, WS_FLOAT64, samples, error);
 }
 
 static void add_inputs(ws_born *born) {
@@ -111,8 +101,11 @@ static ws_source with_changed_wavelet(ws_born *born, int shot, int number) {
         terms[t] = (ws_source_term){source.terms[t].field + born->original->equations->field_count,
                                     source.terms[t].coefficient};
     source.terms = terms;
-    source.wavelet.sample = sample_change;
-    source.wavelet.context = new_part(born, WS_WAVELETS, shot, number);
+    source.wavelet = (ws_wavelet){.fetch = fetch_wavelet_change,
+                                  .context = new_part(born, WS_WAVELETS, shot, number),
+                                  .interval = born->sample,
+                                  .frequency = source.wavelet.frequency,
+                                  .differentiated = source.wavelet.differentiated};
     return source;
 }
 

@@ -126,7 +126,7 @@ static bool add_by_wavelet(void *context, int shot, int source, double first, do
     ws_trace trace = {.samples = ws_array_entry(&of_shot, (size_t)source),
                       .interval = ws_plan_report(sum->d->gauge)->sample};
     (void)error;
-    if (sum->d->problem.shots[shot].sources[source].wavelet.differenced) {
+    if (sum->d->problem.shots[shot].sources[source].wavelet.differentiated) {
         ws_trace_spread(&trace, first + step / 2, step, count, values, 1 / step);
         ws_trace_spread(&trace, first - step / 2, step, count, values, -1 / step);
     } else {
