@@ -1,6 +1,5 @@
 #include "dsl/cli/array_flags.h"
 
-#include "runtime/io/io.h"
 #include "runtime/plot/plot.h"
 #include "runtime/system/text/words.h"
 
@@ -97,15 +96,19 @@ static bool set_axes(const cli_call *call, ws_dataset *dataset, ws_error *error)
     if (origins < 0) return false;
     if (timed && (interval <= 0 || rank == 0))
         return ws_input_error(error, WS_NOWHERE, "--interval must be positive");
-    if (timed) dataset->axes[rank - 1] = (ws_file_axis){interval, 0, "time", "s"};
-    bool keeps_time =
-        timed || (rank && dataset->axes[rank - 1].spacing != 0 &&
-                  strcmp(dataset->axes[rank - 1].unit, "s") == 0 && spacings < rank && origins < rank);
+    ws_file_axis *last = &dataset->axes[rank ? rank - 1 : 0];
+    bool has_delay = strcmp(last->unit, "s") == 0;
+    if (cli_value(call, "ignore-delays") && !has_delay)
+        return ws_input_error(error, WS_IN_FILE(dataset->path),
+                              "--ignore-delays is for traces with a time axis");
+    if (cli_value(call, "ignore-delays")) last->origin = 0;
+    if (timed) *last = (ws_file_axis){interval, has_delay ? last->origin : 0, "time", "s"};
+    bool keeps_time = timed || (last->spacing != 0 && has_delay && spacings < rank && origins < rank);
     int spatial = rank - keeps_time;
-    if (spacings > spatial || origins > spatial)
+    if (spacings > ws_min(spatial, WS_AXES) || origins > ws_min(spatial, WS_AXES))
         return ws_input_error(error, WS_IN_FILE(dataset->path),
                               "the array is %s, so --spacing and --origin take at most %d values",
-                              ws_shape_name(rank, dataset->values.shape).text, spatial);
+                              ws_shape_name(rank, dataset->values.shape).text, ws_min(spatial, WS_AXES));
     for (int back = 1; back <= spatial && back <= WS_AXES; back++) {
         ws_file_axis *axis = &dataset->axes[spatial - back];
         if (origins == 1 || back <= origins) axis->origin = origin[origins == 1 ? 0 : origins - back];

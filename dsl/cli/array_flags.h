@@ -3,7 +3,7 @@
 #define WS_ARRAY_FLAGS_H
 
 #include "dsl/cli/cli.h"
-#include "runtime/io/io.h"
+#include "runtime/io/dataset.h"
 
 /* clang-format off */
 #define CLI_ARRAY_FLAGS \
@@ -16,6 +16,7 @@
     {"spacing", "METRES,...", "of the axes; one value serves all", NULL, NULL}, \
     {"origin", "METRES,...", "where the axes start", NULL, NULL}, \
     {"interval", "SECONDS", "the last axis is time, sampled at this interval", NULL, NULL}, \
+    {"ignore-delays", NULL, "take every trace to start at time 0, whatever its header says", NULL, NULL}, \
     {"shot", "N", "take one shot, counted from 0", NULL, NULL}, \
     {"snapshot", "N", "take one snapshot of that shot, counted from 0", NULL, NULL}
 /* clang-format on */

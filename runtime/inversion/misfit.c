@@ -1,5 +1,7 @@
 #include "runtime/inversion/misfit.h"
 
+#include "runtime/io/io.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -56,95 +58,142 @@ static void filter_gather(const low_pass *filter, const ws_array *traces, int th
         filter_trace(filter, (double *)traces->data + row * traces->shape[1], traces->shape[1]);
 }
 
+static double trace_weight(const ws_misfit *misfit, const ws_gather_pair *pair, size_t row) {
+    return ws_observed_weight(misfit->observed, pair->which, pair->shot, (int)row);
+}
+
 /* Trace by trace and with no copies, since a GPU waits for it. The filter need only see the difference. */
 static bool least_squares(const ws_misfit *misfit, const ws_gather_pair *pair, int threads, double *value,
                           ws_error *error) {
     size_t rows = pair->modelled.shape[0], samples = pair->modelled.shape[1];
-    double *sums = malloc(rows * sizeof *sums), weight = misfit->weights[pair->which];
+    double *sums = calloc(rows, sizeof *sums);
     if (!sums) return ws_out_of_memory(error);
     low_pass filter = low_pass_of(misfit, pair->sample);
 #pragma omp parallel for num_threads(threads)
     for (size_t row = 0; row < rows; row++) {
         double *difference = (double *)pair->derivative.data + row * samples, sum = 0;
-        for (size_t k = 0, at = row * samples; k < samples; k++, at++)
-            difference[k] = (misfit->scattered ? 0 : ws_array_get(&pair->modelled, at)) -
-                            ws_array_get(&pair->observed, at);
+        double weight = misfit->weights[pair->which] * trace_weight(misfit, pair, row);
+        if (weight == 0) continue;
+        ws_read_observed(misfit->observed, pair->which, pair->shot, (int)row, difference);
+        for (size_t k = 0; k < samples; k++)
+            difference[k] =
+                (misfit->scattered ? 0 : ws_array_get(&pair->modelled, row * samples + k)) - difference[k];
         filter_trace(&filter, difference, samples);
         for (size_t k = 0; k < samples; k++) {
             sum += difference[k] * difference[k];
             difference[k] *= weight;
         }
         filter_trace(&filter, difference, samples);
-        sums[row] = sum;
+        sums[row] = weight * sum / 2;
     }
-    for (size_t row = 0; row < rows; row++) *value += weight * sums[row] / 2;
+    for (size_t row = 0; row < rows; row++) *value += sums[row];
     free(sums);
     return true;
 }
 
-/* A silent trace has no direction: a dead observed one is left out, and a modelled one has no correlation. */
-static double correlate_trace(const double *modelled, const double *observed, size_t samples,
-                              double *derivative) {
-    double own = 0, other = 0, shared = 0;
-    for (size_t k = 0; k < samples; k++) {
-        own += modelled[k] * modelled[k];
-        other += observed[k] * observed[k];
-        shared += modelled[k] * observed[k];
-    }
-    if (!isnormal(other) || !isnormal(own)) return isnormal(other);
-    double scale = 1 / sqrt(own) / sqrt(other), part = shared / own;
-    for (size_t k = 0; k < samples; k++) derivative[k] = scale * (part * modelled[k] - observed[k]);
-    return 1 - shared * scale;
-}
-
-static double correlate(const ws_gather_pair *pair) {
+static double dot(const double *a, const double *b, size_t count) {
     double sum = 0;
-    for (size_t at = 0, samples = pair->modelled.shape[1]; at < ws_array_count(&pair->modelled);
-         at += samples)
-        sum += correlate_trace((double *)pair->modelled.data + at, (double *)pair->observed.data + at,
-                               samples, (double *)pair->derivative.data + at);
+    for (size_t k = 0; k < count; k++) sum += a[k] * b[k];
     return sum;
 }
 
+/* The shares of a gather's energy under which a trace holds only rounding. Each fades in over the next factor
+ * of 100, so a trace whose observed share counts at all has its whole modelled share at the true model. */
+static const double MODELLED_FLOOR = 1e-14, OBSERVED_FLOOR = 1e-12, FADE = 100;
+/* Added to a gather's energy, so that what float32 cannot hold is silent in both precisions. */
+static const double LEAST_ENERGY = 1e-52;
+
+typedef struct {
+    double value, slope; /* the slope is by the logarithm of the share */
+} fade;
+
+static fade fade_in(double share, double floor) {
+    double t = share > floor ? fmin(log(share / floor) / log(FADE), 1) : 0;
+    return (fade){t * t * (3 - 2 * t), 6 * t * (1 - t) / log(FADE)};
+}
+
+/* The sum over the traces of fade(observed) * (1 - fade(modelled) * correlation). */
+static double correlation(const ws_gather_pair *pair, double observed_peak) {
+    const double *modelled = pair->modelled.data, *observed = pair->observed.data;
+    double *derivative = pair->derivative.data, sum = 0, by_energy = 0;
+    size_t count = ws_array_count(&pair->modelled), samples = pair->modelled.shape[1];
+    /* The peak of all shots silences a gather that no wave reaches. */
+    double energy = dot(modelled, modelled, count) + LEAST_ENERGY,
+           observed_energy =
+               fmax(dot(observed, observed, count), observed_peak * observed_peak) + LEAST_ENERGY;
+    for (size_t at = 0; at < count; at += samples) {
+        const double *m = modelled + at, *o = observed + at;
+        double own = dot(m, m, samples), other = dot(o, o, samples);
+        double weight = fade_in(other / observed_energy, OBSERVED_FLOOR).value;
+        fade heard = fade_in(own / energy, MODELLED_FLOOR);
+        sum += weight;
+        if (weight == 0 || heard.value == 0) continue;
+        double scale = weight / sqrt(own) / sqrt(other), match = scale * dot(m, o, samples);
+        sum -= heard.value * match;
+        by_energy += heard.slope * match / energy;
+        for (size_t k = 0; k < samples; k++)
+            derivative[at + k] =
+                (heard.value - 2 * heard.slope) * match / own * m[k] - heard.value * scale * o[k];
+    }
+    for (size_t k = 0; by_energy != 0 && k < count; k++) derivative[k] += 2 * by_energy * modelled[k];
+    return sum;
+}
+
+static void scale_traces(const ws_misfit *misfit, const ws_gather_pair *pair, double factor,
+                         const ws_array *traces) {
+    for (size_t row = 0, samples = traces->shape[1]; row < traces->shape[0]; row++) {
+        double weight = factor * sqrt(trace_weight(misfit, pair, row)),
+               *trace = (double *)traces->data + row * samples;
+        for (size_t k = 0; k < samples; k++) trace[k] *= weight;
+    }
+}
+
+/* Both gathers are weighted and filtered alike, so a dead trace is zeros in both. */
 static bool compare_filtered(const ws_misfit *misfit, const ws_gather_pair *given, int threads, double *value,
                              ws_error *error) {
     ws_gather_pair pair = *given;
-    pair.observed = (ws_array){0};
     low_pass filter = low_pass_of(misfit, pair.sample);
     double share = 0, weight = misfit->weights[pair.which];
     bool ok = ws_scaled_copy(&given->modelled, 1, WS_FLOAT64, &pair.modelled, error) &&
-              ws_scaled_copy(&given->observed, 1, WS_FLOAT64, &pair.observed, error);
+              ws_array_create(&pair.observed, 2, pair.modelled.shape, WS_FLOAT64, error);
     if (ok) {
+        for (size_t row = 0; row < pair.observed.shape[0]; row++)
+            if (trace_weight(misfit, &pair, row) > 0)
+                ws_read_observed(misfit->observed, pair.which, pair.shot, (int)row,
+                                 ws_array_entry(&pair.observed, row).data);
+        scale_traces(misfit, &pair, 1, &pair.modelled);
+        scale_traces(misfit, &pair, 1, &pair.observed);
         filter_gather(&filter, &pair.modelled, threads);
         filter_gather(&filter, &pair.observed, threads);
-        if (misfit->kind == WS_CORRELATION) share = correlate(&pair);
-        ok = misfit->kind == WS_CORRELATION || misfit->own(misfit->context, &pair, &share, error);
+        if (misfit->kind == WS_CORRELATION)
+            share = correlation(&pair, ws_observed_peak(misfit->observed, pair.which));
+        else
+            ok = misfit->own(misfit->context, &pair, &share, error);
         filter_gather(&filter, &pair.derivative, threads);
+        scale_traces(misfit, &pair, weight, &pair.derivative);
     }
-    for (size_t k = 0, count = ws_array_count(&pair.derivative); k < count; k++)
-        ((double *)pair.derivative.data)[k] *= weight;
     *value += weight * share;
     ws_array_free(&pair.modelled);
     ws_array_free(&pair.observed);
     return ok;
 }
 
-static bool judge(void *context, const ws_shot_results *results, double *value, ws_error *error) {
+static bool evaluate(void *context, const ws_shot_results *results, double *value, ws_error *error) {
     const ws_misfit *misfit = context;
-    bool ok = true;
-    for (int q = 0; ok && q < misfit->count; q++) {
-        size_t count = results->traces[q].data ? ws_array_count(&results->traces[q]) : 0;
-        if (count == 0 || misfit->weights[q] == 0) continue;
+    for (int q = 0; q < misfit->count; q++) {
         ws_gather_pair pair = {results->shot,      q,   results->sample,
                                results->traces[q], {0}, results->by_traces[q]};
-        ok = ws_read_observed(misfit->observed, q, results->shot, &pair.observed, error) &&
-             (misfit->kind == WS_L2 ? least_squares : compare_filtered)(
-                 misfit, &pair, count > 50000 ? misfit->threads : 1, value, error);
-        ws_array_free(&pair.observed);
+        bool live = false;
+        for (size_t row = 0; pair.modelled.data && row < pair.modelled.shape[0]; row++)
+            live |= trace_weight(misfit, &pair, row) > 0;
+        if (!live || misfit->weights[q] == 0) continue;
+        int threads = ws_array_count(&pair.modelled) > 50000 ? misfit->threads : 1;
+        if (!(misfit->kind == WS_L2 ? least_squares : compare_filtered)(misfit, &pair, threads, value, error))
+            return false;
     }
-    return ok;
+    return true;
 }
 
 ws_objective ws_objective_of(const ws_misfit *misfit) {
-    return (ws_objective){.judge = judge, .context = (void *)misfit};
+    return (ws_objective){.judge = evaluate, .context = (void *)misfit};
 }

@@ -1,4 +1,4 @@
-/* Observed traces, which stay in their files until a shot needs them. */
+/* Observed traces, matched to a problem's survey. They stay in their files until a shot needs them. */
 #ifndef WS_OBSERVED_H
 #define WS_OBSERVED_H
 
@@ -6,21 +6,28 @@
 
 typedef struct ws_observed ws_observed;
 
-/* From a folder with NAME.npy, NAME.sgy or NAME.su for each recorded quantity. NULL on a fault. */
+/* From a folder with NAME.npy, NAME.sgy or NAME.su for each recorded quantity. Refuses traces that contradict
+ * the survey, and values that are not finite. NULL on a fault. */
 ws_observed *ws_open_observed(const ws_problem *problem, const char *folder, ws_error *error);
-/* Borrows one array of (shots, receivers, samples) for each recorded quantity. `interval` may be 0. */
-ws_observed *ws_borrow_observed(const ws_problem *problem, const ws_array *traces, double interval,
-                                ws_error *error);
+/* The same from memory. Borrows one array of (shots, receivers, samples) for each recorded quantity.
+ * `positions` is NULL, or the sources and the receivers as a run gives them. `interval` may be 0. */
+ws_observed *ws_borrow_observed(const ws_problem *problem, const ws_array *traces, const ws_array *positions,
+                                double interval, ws_error *error);
 void ws_close_observed(ws_observed *observed);
 
 /* Seconds between samples; 0 if nothing says. */
 double ws_observed_interval(const ws_observed *observed);
-/* NULL for borrowed arrays. */
+/* `which` counts the recorded quantities. NULL for borrowed arrays. */
 const char *ws_observed_path(const ws_observed *observed, int which);
-/* Refuses another shape or sampling than the plan's, and values that are not finite. */
+/* The largest magnitude of any sample. */
+double ws_observed_peak(const ws_observed *observed, int which);
+/* Refuses another sampling than the plan's, and reports the traces that are dead or missing. */
 bool ws_check_observed(const ws_observed *observed, const ws_report *report, const ws_observer *observer,
                        ws_error *error);
-/* (receivers, samples), in the precision of the file. Read it only, and free it. */
-bool ws_read_observed(const ws_observed *observed, int which, int shot, ws_array *traces, ws_error *error);
+
+/* How much a trace counts: 0 if it is dead or missing. */
+double ws_observed_weight(const ws_observed *observed, int which, int shot, int receiver);
+/* Only for a trace with a weight. */
+void ws_read_observed(const ws_observed *observed, int which, int shot, int receiver, double *samples);
 
 #endif

@@ -1,4 +1,4 @@
-#include "runtime/io/segy.h"
+#include "runtime/io/dataset.h"
 
 #include "runtime/system/text/report.h"
 
@@ -36,73 +36,26 @@ static bool adopt_description(const json_t *report, ws_dataset *dataset) {
     return true;
 }
 
-static void to_xyz(const ws_array *points, size_t shot, size_t point, double *xyz) {
-    size_t dimensions = points->shape[2];
-    for (size_t k = 0; k < dimensions; k++)
-        xyz[dimensions == 2 ? 2 * k : k] =
-            ws_array_get(points, (shot * points->shape[1] + point) * dimensions + k);
-}
-
-static bool read_positions(const ws_dataset *dataset, const char *name, ws_array *points) {
-    ws_error ignored; /* traces are of use without them */
-    return ws_read_array(ws_path_beside(dataset->path, name).text, NULL, points, NULL, &ignored) &&
-           points->rank == 3 && points->shape[0] == dataset->values.shape[0] && points->shape[2] <= 3;
-}
-
-static bool adopt_survey(ws_dataset *dataset, ws_error *error) {
-    ws_array sources = {0}, receivers = {0};
-    size_t each = dataset->values.shape[1], rows = row_count(&dataset->values);
-    bool has_sources = read_positions(dataset, "sources.npy", &sources), ok = true;
-    if (read_positions(dataset, "receivers.npy", &receivers) && receivers.shape[1] == each) {
-        dataset->geometry = calloc(rows, sizeof *dataset->geometry);
-        ok = dataset->geometry || ws_out_of_memory(error);
-    }
-    for (size_t row = 0; dataset->geometry && row < rows; row++) {
-        ws_trace_geometry *at = &dataset->geometry[row];
-        if (has_sources && !isnan(ws_array_get(&sources, row / each * sources.shape[1] * sources.shape[2])))
-            to_xyz(&sources, row / each, 0, at->source);
-        to_xyz(&receivers, row / each, row % each, at->receiver);
-        at->shot = (int)(row / each) + 1;
-        at->channel = isnan(at->receiver[0]) ? -1 : (int)(row % each) + 1;
-    }
-    ws_array_free(&sources);
-    ws_array_free(&receivers);
-    return ok;
-}
-
-static bool adopt_run(ws_dataset *dataset, ws_error *error) {
-    ws_path path = ws_path_beside(dataset->path, "run.json");
+/* Traces are those of a SEG-Y or SU file, or those that a run's report lists. */
+static bool describe(ws_dataset *dataset, const ws_read_options *options, ws_error *error) {
     json_t *report;
-    if (!ws_load_report(path.text, &report, error)) return false;
-    bool described = adopt_description(report, dataset);
-    json_decref(report);
-    return !described || dataset->values.rank != 3 || strcmp(dataset->axes[1].label, "receiver") != 0 ||
-           adopt_survey(dataset, error);
-}
-
-static bool adopt_headers(ws_dataset *dataset, const ws_read_options *options, ws_error *error) {
     ws_format format;
-    ws_byte_order order;
-    if (!ws_format_choose(dataset->path, options->format, &format, error)) return false;
-    if (format != WS_SEGY && format != WS_SU) return true;
-    ws_mapping file = {0};
-    ws_segy segy;
-    dataset->from_su = format == WS_SU;
-    bool ok = ws_byte_order_named(dataset->path, options->byte_order, &order, error) &&
-              ws_map(dataset->path, &file, error) &&
-              ws_segy_open(&file, dataset->from_su, order, &segy, error);
-    if (ok && segy.traces == row_count(&dataset->values)) {
-        dataset->in_feet = segy.in_feet;
-        dataset->geometry = calloc(segy.traces, sizeof *dataset->geometry);
-        dataset->headers = calloc(segy.traces, sizeof *dataset->headers);
-        ok = (dataset->geometry && dataset->headers) || ws_out_of_memory(error);
-        for (size_t trace = 0; ok && trace < segy.traces; trace++) {
-            dataset->geometry[trace] = ws_segy_geometry(&segy, trace);
-            dataset->headers[trace] = ws_segy_header(&segy, trace);
-        }
-    }
-    ws_unmap(&file);
-    return ok;
+    if (!ws_format_choose(dataset->path, options->format, &format, error) ||
+        !ws_load_report(ws_path_beside(dataset->path, "run.json").text, &report, error))
+        return false;
+    bool seismic = format == WS_SEGY || format == WS_SU;
+    ws_file_axis time = dataset->axes[1];
+    bool listed = adopt_description(report, dataset);
+    json_decref(report);
+    if (listed && seismic) dataset->axes[1] = time; /* the headers may have been edited since */
+    if (!seismic && !(format == WS_NPY && listed && strcmp(dataset->axes[1].label, "receiver") == 0))
+        return true;
+    ws_trace_table *traces = &dataset->traces;
+    if (!ws_trace_table_read(dataset->path, options, traces, error)) return false;
+    if (traces->count != row_count(&dataset->values) ||
+        !(seismic || ws_trace_table_locates(traces, WS_AT_RECEIVER)))
+        ws_trace_table_free(traces);
+    return true;
 }
 
 bool ws_dataset_read(const char *path, const ws_read_options *options, ws_dataset *dataset, ws_error *error) {
@@ -114,31 +67,15 @@ bool ws_dataset_read(const char *path, const ws_read_options *options, ws_datase
              name);
     if (!ws_read_array(path, options, &dataset->values, dataset->axes, error)) return false;
     if (options->transpose) return true; /* rows are no longer traces */
-    if (!adopt_run(dataset, error) || !adopt_headers(dataset, options, error)) return false;
+    if (!describe(dataset, options, error)) return false;
     if (options->scale != 0 && options->scale != 1) dataset->unit[0] = '\0';
-    for (int k = 0; k < dataset->values.rank; k++) {
-        if (options->spacing[k] != 0) dataset->axes[k].spacing = options->spacing[k];
-        if (options->has_origin) dataset->axes[k].origin = options->origin[k];
-    }
     return true;
 }
 
 void ws_dataset_free(ws_dataset *dataset) {
     ws_array_free(&dataset->values);
-    free(dataset->geometry);
-    free(dataset->headers);
+    ws_trace_table_free(&dataset->traces);
     *dataset = (ws_dataset){0};
-}
-
-/* Moves no values, so that picking from a large mapped file reads only what is picked. */
-static void keep_rows(ws_dataset *dataset, size_t first, size_t count) {
-    ws_array *values = &dataset->values;
-    values->data =
-        (char *)values->data + first * values->shape[values->rank - 1] * ws_type_size(values->type);
-    if (dataset->geometry)
-        memmove(dataset->geometry, dataset->geometry + first, count * sizeof *dataset->geometry);
-    if (dataset->headers)
-        memmove(dataset->headers, dataset->headers + first, count * sizeof *dataset->headers);
 }
 
 static bool refuse_entry(const ws_dataset *dataset, size_t entry, const char *what, size_t count,
@@ -147,25 +84,20 @@ static bool refuse_entry(const ws_dataset *dataset, size_t entry, const char *wh
                           "there is no %s %zu; it holds %zu, counted from 0", what, entry, count);
 }
 
+/* Moves no values, so that picking from a large mapped file reads only what is picked. */
 bool ws_dataset_pick(ws_dataset *dataset, size_t entry, const char *what, ws_error *error) {
     ws_array *values = &dataset->values;
     if (values->rank < 2 || entry >= values->shape[0])
         return refuse_entry(dataset, entry, what, values->rank < 2 ? 0 : values->shape[0], error);
-    size_t rows = row_count(values) / values->shape[0];
-    keep_rows(dataset, entry * rows, rows);
+    ws_trace_table *traces = &dataset->traces;
+    traces->count /= values->shape[0];
+    if (traces->rows)
+        memmove(traces->rows, traces->rows + entry * traces->count, traces->count * sizeof *traces->rows);
+    values->data = ws_array_entry(values, entry).data;
     values->rank--;
     memmove(values->shape, values->shape + 1, (size_t)values->rank * sizeof *values->shape);
     memmove(dataset->axes, dataset->axes + 1, (size_t)values->rank * sizeof *dataset->axes);
     return true;
-}
-
-static size_t end_of_shot(const ws_dataset *dataset, size_t first) {
-    const ws_trace_geometry *rows = dataset->geometry;
-    size_t end = first + 1;
-    while (end < dataset->values.shape[0] && rows[end].shot == rows[first].shot &&
-           rows[end].source[0] == rows[first].source[0] && rows[end].source[1] == rows[first].source[1])
-        end++;
-    return end;
 }
 
 static bool has_shot_axis(const ws_dataset *dataset) {
@@ -175,25 +107,44 @@ static bool has_shot_axis(const ws_dataset *dataset) {
 /* In a stacked section each trace has a source of its own, and the whole is taken as one gather. */
 size_t ws_dataset_shot_count(const ws_dataset *dataset) {
     if (has_shot_axis(dataset)) return dataset->values.shape[0];
-    size_t count = 0;
-    for (size_t row = 0; dataset->headers && row < dataset->values.shape[0]; row = end_of_shot(dataset, row))
-        count++;
-    return count && count < dataset->values.shape[0] ? count : 1;
+    size_t count = dataset->traces.segy ? (size_t)dataset->traces.shot_count : 0;
+    return count && count < dataset->traces.count ? count : 1;
+}
+
+static void keep_traces_of(ws_dataset *dataset, int shot) {
+    ws_trace_table *traces = &dataset->traces;
+    size_t kept = 0;
+    for (size_t k = 0; k < traces->count; k++) {
+        if (traces->rows[k].shot != shot) continue;
+        ws_array from = ws_array_entry(&dataset->values, k);
+        if (kept < k) memcpy(ws_array_entry(&dataset->values, kept).data, from.data, ws_array_bytes(&from));
+        traces->rows[kept++] = traces->rows[k];
+    }
+    dataset->values.shape[0] = traces->count = kept;
+    traces->shot_count = 1;
+    if (!isnan(dataset->axes[1].origin)) return;
+    dataset->axes[1].origin = traces->rows[0].start;
+    for (size_t k = 0; k < kept; k++)
+        if (traces->rows[k].start != traces->rows[0].start) dataset->axes[1].origin = NAN;
 }
 
 bool ws_dataset_pick_shot(ws_dataset *dataset, size_t shot, ws_error *error) {
-    size_t *rows = &dataset->values.shape[0], count = ws_dataset_shot_count(dataset);
+    size_t count = ws_dataset_shot_count(dataset);
     if (shot >= count) return refuse_entry(dataset, shot, "shot", count, error);
-    if (has_shot_axis(dataset)) {
-        if (!ws_dataset_pick(dataset, shot, "shot", error)) return false;
-        while (dataset->geometry && !dataset->headers && *rows && dataset->geometry[*rows - 1].channel < 0)
-            --*rows;
-        return *rows || ws_input_error(error, WS_IN_FILE(dataset->path), "shot %zu has no receivers", shot);
-    }
-    if (count == 1) return true;
-    size_t first = 0;
-    while (shot--) first = end_of_shot(dataset, first);
-    *rows = end_of_shot(dataset, first) - first;
-    keep_rows(dataset, first, *rows);
+    bool by_axis = has_shot_axis(dataset);
+    if (by_axis && !ws_dataset_pick(dataset, shot, "shot", error)) return false;
+    if (by_axis ? dataset->traces.rows && !dataset->traces.segy : count > 1)
+        keep_traces_of(dataset, (int)shot);
+    return dataset->values.shape[0] ||
+           ws_input_error(error, WS_IN_FILE(dataset->path), "shot %zu has no receivers", shot);
+}
+
+bool ws_dataset_check_starts(const ws_dataset *dataset, ws_error *error) {
+    for (int k = 0; k < dataset->values.rank; k++)
+        if (isnan(dataset->axes[k].origin))
+            return ws_input_error(
+                error, WS_IN_FILE(dataset->path),
+                "its traces start at different times, and only SEG-Y and SU keep a delay for "
+                "each; pick a shot, or give --ignore-delays to take the samples as they are");
     return true;
 }

@@ -1,5 +1,6 @@
 /* Arrays in files of any format. A truncated or inconsistent file is refused, never padded.
- * survey.h has positions and recorded traces; segy.h and npy_header.h serve writers that stream. */
+ * survey.h has positions and recorded traces, and dataset.h what convert and plot handle.
+ * segy.h and npy_header.h serve writers that stream. */
 #ifndef WS_IO_H
 #define WS_IO_H
 
@@ -23,16 +24,16 @@ bool ws_array_transpose(ws_array *array, ws_error *error);
 /* Entry `index` along the first axis, borrowed. */
 ws_array ws_array_entry(const ws_array *array, size_t index);
 
-typedef enum { WS_RAW, WS_NPY, WS_TEXT, WS_SEGY, WS_SU, WS_RSF, WS_VTI, WS_VTK } ws_format;
+typedef enum { WS_RAW, WS_NPY, WS_TEXT, WS_SEGY, WS_SU, WS_RSF, WS_VTI, WS_VTK, WS_UNKNOWN_FORMAT } ws_format;
 
-/* By `word` if there is one, else by the extension. An unknown extension gives WS_RAW. */
+/* By `word` if there is one, else by the extension, which may be unknown. */
 bool ws_format_choose(const char *path, const char *word, ws_format *format, ws_error *error);
 /* The file that holds an RSF header's values; "" if there is none. */
 ws_path ws_rsf_values_of(const char *path);
 bool ws_npy_write(const char *path, const ws_array *array, ws_error *error);
 
 /* Zeroed options read a file as it describes itself. Words are checked here, so pass the user's own.
- * `shape` is the file's; `spacing` and `origin` follow the axes after any transposition. */
+ * `shape` is the file's. */
 typedef struct {
     const char *format;     /* npy, raw, text, segy, su or rsf; NULL goes by the extension */
     const char *type;       /* of a raw file: float32 (default), float64, int16, uint8... */
@@ -41,13 +42,14 @@ typedef struct {
     size_t shape[WS_MAX_RANK];
     bool transpose; /* reverses the axes */
     double scale;   /* multiplies the values; 0 leaves them */
-    /* Interpolate onto the grid. A spacing given here implies it, and replaces the file's own. */
-    bool resample;
+    /* The rest is for ws_read_onto_grid. A spacing or origin, in the grid's order, implies `resample`. */
+    bool resample, node_for_node; /* with neither, a spacing in the file must be the grid's */
     double spacing[WS_MAX_RANK], origin[WS_MAX_RANK];
     bool has_origin;
 } ws_read_options;
 
-/* What a file says about one axis, in metres or seconds. A spacing of 0 means that it says nothing. */
+/* What a file says about one axis, in metres or seconds. A spacing of 0 means that it says nothing. The
+ * origin is NaN where traces start at different times. */
 typedef struct {
     double spacing, origin;
     char label[32], unit[16];
@@ -57,6 +59,10 @@ typedef struct {
  * private mapping of the file. It is float64 if float32 would lose digits of the file's type. */
 bool ws_read_array(const char *path, const ws_read_options *options, ws_array *array, ws_file_axis *axes,
                    ws_error *error);
+
+/* Image data of up to three axes, as XML (.vti) or in the legacy form (.vtk). Two axes are x and z. */
+bool ws_vtk_write(const char *path, bool legacy, const char *name, const ws_array *array,
+                  const ws_file_axis *axes, ws_error *error);
 
 /* One value a node, shaped (nx, [ny,] nz): what ws_input.fetch has to give. */
 bool ws_read_onto_grid(const char *path, const ws_read_options *options, int dimensions, const ws_grid *grid,
@@ -76,45 +82,5 @@ void ws_trace_sample(const ws_trace *trace, double first, double step, size_t co
 /* The transpose of that, times `factor`, added to the trace. */
 void ws_trace_spread(ws_trace *trace, double first, double step, size_t count, const double *values,
                      double factor);
-
-enum { WS_TRACE_HEADER_SIZE = 240, WS_SEGY_HEADER_SIZE = 3600 };
-
-/* Big-endian, as segyio wants it. */
-typedef struct {
-    char bytes[WS_TRACE_HEADER_SIZE];
-} ws_trace_header;
-
-/* Positions are x, y and z in metres, with z down. */
-typedef struct {
-    int shot, channel;
-    double source[3], receiver[3];
-    bool angular; /* x and y are seconds of arc or degrees instead */
-} ws_trace_geometry;
-
-typedef struct {
-    const char *path;
-    ws_array values;
-    ws_file_axis axes[WS_MAX_RANK];
-    char name[64], unit[32];
-    /* These are NULL, or have an entry for each row along the last axis. */
-    ws_trace_geometry *geometry; /* a row that only pads a short shot has channel -1 */
-    ws_trace_header *headers;    /* of a SEG-Y or SU file */
-    bool from_su, in_feet;
-} ws_dataset;
-
-/* Free it either way. */
-bool ws_dataset_read(const char *path, const ws_read_options *options, ws_dataset *dataset, ws_error *error);
-void ws_dataset_free(ws_dataset *dataset);
-
-/* Keeps one entry of the first axis, which then goes. `what` names an entry, for the message. */
-bool ws_dataset_pick(ws_dataset *dataset, size_t entry, const char *what, ws_error *error);
-/* Keeps one shot, counted from 0, without any padding. In SEG-Y and SU the headers tell shots apart. */
-bool ws_dataset_pick_shot(ws_dataset *dataset, size_t shot, ws_error *error);
-size_t ws_dataset_shot_count(const ws_dataset *dataset);
-
-/* `format` is as for reading, and also vti or vtk; `type` is for raw files. Either may be NULL. SEG-Y and SU
- * take their interval from the last axis, in microseconds or, for depths, in millimetres. */
-bool ws_dataset_write(const ws_dataset *dataset, const char *path, const char *format, const char *type,
-                      ws_error *error);
 
 #endif

@@ -141,50 +141,71 @@ static bool resample(const char *path, const nodes *target, const ws_file_axis *
     return ok;
 }
 
-/* Madagascar's cubes usually run z, x, y from the fastest axis. Their labels tell. */
-static bool order_by_labels(ws_array *values, ws_file_axis *axes, ws_error *error) {
-    if (values->rank != 3 || !ws_str_among(ws_str_of(axes[0].label), "y") ||
-        !ws_str_among(ws_str_of(axes[1].label), "x"))
-        return true;
-    ws_file_axis y = axes[0];
-    axes[0] = axes[1];
-    axes[1] = y;
-    return ws_array_permute(values, (const int[]){1, 0, 2}, error);
+/* Values are taken node for node, which a header that states another spacing contradicts. */
+static bool check_spacing(const char *path, const nodes *target, const ws_file_axis *axes, ws_error *error) {
+    for (int k = 0; k < target->rank; k++) {
+        double ratio = axes[k].spacing / target->spacing[k];
+        /* With no unit, 1 is Madagascar's default, and other spacings may be in kilometres. */
+        bool excused = !axes[k].unit[0] && (axes[k].spacing == 1 || fabs(1000 * ratio - 1) < 1e-3);
+        if (ratio != 0 && target->shape[k] > 1 && fabs(ratio - 1) > 1e-3 && !excused)
+            return ws_input_error(
+                error, WS_IN_FILE(path),
+                "its spacing along %c is %g, but the grid's is %g m; set resample = true to "
+                "interpolate it, or resample = false to take it node for node",
+                target->letter[k], axes[k].spacing, target->spacing[k]);
+    }
+    return true;
 }
 
-static bool is_raw(const char *path, const ws_read_options *options, bool *raw, ws_error *error) {
+/* A raw file with no stated shape must have the grid's, which its size then proves. */
+static bool read_values(const char *path, ws_read_options options, const nodes *target, ws_array *values,
+                        ws_file_axis *axes, ws_error *error) {
     ws_mapping file;
     ws_format format = WS_NPY;
-    bool ok = ws_map(path, &file, error) && ws_format_detect(&file, options->format, &format, error);
+    bool ok = ws_map(path, &file, error) && ws_format_detect(&file, &options, &format, error);
     ws_unmap(&file);
-    *raw = format == WS_RAW;
-    return ok;
+    if ((format == WS_RAW || format == WS_UNKNOWN_FORMAT) && !options.rank && !options.resample) {
+        options.rank = target->rank;
+        for (int k = 0; k < target->rank; k++)
+            options.shape[k] = target->shape[options.transpose ? target->rank - 1 - k : k];
+    }
+    return ok && ws_read_array(path, &options, values, axes, error) &&
+           ws_order_by_labels(values, axes, error);
+}
+
+static bool place_on_grid(const char *path, const ws_read_options *options, const nodes *target,
+                          ws_file_axis *axes, ws_array *values, ws_error *error) {
+    for (int k = 0; k < target->rank; k++) {
+        if (isnan(axes[k].origin) && !options->has_origin)
+            return ws_input_error(error, WS_IN_FILE(path),
+                                  "its traces start at different depths; give them all the same delay");
+        if (strcmp(axes[k].unit, "s") == 0) axes[k] = (ws_file_axis){0}; /* a time is no depth */
+        if (options->resample && options->spacing[k] == 0 && axes[k].spacing != 0 && axes[k].unit[0] &&
+            strcmp(axes[k].unit, "m") != 0)
+            return ws_input_error(error, WS_IN_FILE(path),
+                                  "the unit '%s' is unknown; give spacing and origin", axes[k].unit);
+        if (options->spacing[k] != 0) axes[k].spacing = options->spacing[k];
+        if (options->has_origin) axes[k].origin = options->origin[k];
+    }
+    if (options->resample) return resample(path, target, axes, values, error);
+    bool own_axes = values->rank == target->rank && !options->node_for_node;
+    return adopt_shape(path, target, options->transpose, values, error) &&
+           (!own_axes || check_spacing(path, target, axes, error));
 }
 
 bool ws_read_onto_grid(const char *path, const ws_read_options *options, int dimensions, const ws_grid *grid,
                        ws_array *values, ws_error *error) {
     ws_read_options how = options ? *options : (ws_read_options){0};
-    nodes target = nodes_of(dimensions, grid);
-    bool resampling = how.resample || how.spacing[0] != 0, raw;
+    how.resample |= how.spacing[0] != 0 || how.has_origin;
     *values = (ws_array){0};
-    if (!is_raw(path, &how, &raw, error)) return false;
-    if (raw && !how.rank && !resampling) {
-        how.rank = target.rank;
-        for (int k = 0; k < how.rank; k++) how.shape[k] = target.shape[how.transpose ? how.rank - 1 - k : k];
-    }
-    /* The options' spacing and origin are in the grid's order, so they wait until the axes are. */
-    ws_read_options stored = how;
-    memset(stored.spacing, 0, sizeof stored.spacing);
-    stored.has_origin = false;
+    if (how.resample && how.node_for_node)
+        return ws_input_error(error, WS_IN_FILE(path),
+                              "spacing and origin are for resampling, but resample is false; leave one out");
+    nodes target = nodes_of(dimensions, grid);
     ws_file_axis axes[WS_MAX_RANK];
-    bool ok = ws_read_array(path, &stored, values, axes, error) && order_by_labels(values, axes, error);
-    for (int k = 0; ok && k < target.rank; k++) {
-        if (strcmp(axes[k].unit, "s") == 0) axes[k] = (ws_file_axis){0}; /* a time is no depth */
-        if (how.spacing[k] != 0) axes[k].spacing = how.spacing[k];
-        if (how.has_origin) axes[k].origin = how.origin[k];
-    }
-    ok = ok && (resampling || how.has_origin ? resample(path, &target, axes, values, error)
-                                             : adopt_shape(path, &target, how.transpose, values, error));
-    if (!ok) ws_array_free(values);
-    return ok;
+    if (read_values(path, how, &target, values, axes, error) &&
+        place_on_grid(path, &how, &target, axes, values, error))
+        return true;
+    ws_array_free(values);
+    return false;
 }

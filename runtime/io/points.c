@@ -1,6 +1,6 @@
 #include "runtime/io/survey.h"
 
-#include "runtime/io/segy.h"
+#include "runtime/io/groups.h"
 #include "runtime/io/tables/columns.h"
 
 #include <limits.h>
@@ -28,40 +28,6 @@ void ws_positions_free(ws_positions *points) {
     memset(points, 0, sizeof *points);
 }
 
-/* What tells the shot of a row or trace from others. */
-typedef struct {
-    ws_str label;
-    double numbers[4];
-    size_t row, first_row;
-} shot_key;
-
-static int compare_shots(const shot_key *a, const shot_key *b) {
-    if (a->label.length != b->label.length) return a->label.length < b->label.length ? -1 : 1;
-    for (int k = 0; k < 4; k++)
-        if (a->numbers[k] != b->numbers[k]) return a->numbers[k] < b->numbers[k] ? -1 : 1;
-    return a->label.length ? memcmp(a->label.start, b->label.start, a->label.length) : 0;
-}
-
-static int by_first_row(const void *left, const void *right) {
-    const shot_key *a = left, *b = right;
-    if (a->first_row != b->first_row) return a->first_row < b->first_row ? -1 : 1;
-    return (a->row > b->row) - (a->row < b->row);
-}
-
-static int by_shot(const void *left, const void *right) {
-    int order = compare_shots(left, right);
-    return order ? order : by_first_row(left, right);
-}
-
-/* Brings each shot's rows together. Shots, and the rows within each, keep the order of the file. */
-static void group_rows(shot_key *keys, size_t count) {
-    qsort(keys, count, sizeof *keys, by_shot);
-    for (size_t k = 0; k < count; k++)
-        keys[k].first_row =
-            k && compare_shots(&keys[k - 1], &keys[k]) == 0 ? keys[k - 1].first_row : keys[k].row;
-    qsort(keys, count, sizeof *keys, by_first_row);
-}
-
 static bool read_row(const ws_table *table, const ws_columns *columns, const double *scales, size_t row,
                      ws_point *point, ws_error *error) {
     for (int axis = 0; axis < WS_AXES; axis++) {
@@ -77,7 +43,7 @@ static bool read_row(const ws_table *table, const ws_columns *columns, const dou
     return true;
 }
 
-static bool read_shot(const ws_table *table, size_t row, size_t column, shot_key *key, ws_error *error) {
+static bool read_shot(const ws_table *table, size_t row, size_t column, ws_group_key *key, ws_error *error) {
     ws_str cell = ws_table_cell(table, row, column);
     double number;
     if (!cell.length) return ws_table_number(table, row, column, cell, &number, error);
@@ -102,13 +68,13 @@ static bool points_of_table(const ws_table *table, int dimensions, const ws_posi
         scales[axis] = options->scale != 0 ? options->scale : unit > 0 ? unit : 1;
     }
     points->by_shot = columns.shot >= 0;
-    shot_key *keys = calloc(count, sizeof *keys);
+    ws_group_key *keys = calloc(count, sizeof *keys);
     bool ok = keys || ws_out_of_memory(error);
     for (size_t row = 0; ok && row < count; row++) {
         keys[row].row = row;
         ok = !points->by_shot || read_shot(table, row, (size_t)columns.shot, &keys[row], error);
     }
-    if (ok && points->by_shot) group_rows(keys, count);
+    if (ok && points->by_shot) ws_sort_into_groups(keys, count);
     for (size_t k = 0; ok && k < count; k++) {
         ws_point point = {{0}};
         ok = read_row(table, &columns, scales, keys[k].row, &point, error);
@@ -162,64 +128,59 @@ static ws_point point_at(const double *xyz, int dimensions) {
     return (ws_point){{xyz[0], dimensions == 3 ? xyz[1] : 0, xyz[2]}};
 }
 
-/* A shot is a record number with a source position, since files often fill in only one of the two. */
-static bool key_traces(const ws_segy *segy, int dimensions, shot_key *keys, ws_error *error) {
-    ws_place place = WS_IN_FILE(segy->file->path);
-    double line = ws_segy_geometry(segy, 0).receiver[1];
-    bool any_position = false;
-    for (size_t trace = 0; trace < segy->traces; trace++) {
-        ws_trace_geometry at = ws_segy_geometry(segy, trace);
-        if (at.angular)
-            return ws_input_error(error, place,
-                                  "its coordinates are latitudes and longitudes; project them to metres");
-        if (dimensions < 3 && (at.receiver[1] != line || (at.source[1] != line && at.source[1] != 0)))
+static bool check_survey(const ws_trace_table *traces, int dimensions, ws_error *error) {
+    ws_place place = WS_IN_FILE(traces->path);
+    if (traces->angular)
+        return ws_input_error(error, place,
+                              "its coordinates are latitudes and longitudes; project them to metres");
+    if (!ws_trace_table_locates(traces, WS_AT_SOURCE) && !ws_trace_table_locates(traces, WS_AT_RECEIVER))
+        return ws_input_error(error, place,
+                              "its traces have no source or receiver positions; give them in a table");
+    double line = NAN;
+    for (const ws_trace_row *row = traces->rows; dimensions < 3 && row < traces->rows + traces->count;
+         row++) {
+        if (row->shot < 0) continue;
+        double source = row->at[WS_AT_SOURCE][1], receiver = row->at[WS_AT_RECEIVER][1];
+        if (isnan(line)) line = receiver;
+        if (receiver != line || (source != line && source != 0))
             return ws_input_error(
                 error, place,
                 "trace %zu leaves the line y = %g m, but the grid has no y axis; give distances "
                 "along the line in a table, or use a 3D grid",
-                trace, line);
-        for (int k = 0; k < 3; k++) any_position |= at.source[k] != 0 || at.receiver[k] != 0;
-        keys[trace] =
-            (shot_key){.numbers = {at.shot, at.source[0], at.source[1], at.source[2]}, .row = trace};
+                row->place, line);
     }
-    return any_position || ws_input_error(error, place,
-                                          "its trace headers hold no source or receiver positions; "
-                                          "give them in a table");
+    return true;
 }
 
-static bool survey_of(const ws_mapping *file, ws_format format, int dimensions, ws_positions *sources,
+static bool survey_of(const ws_trace_table *traces, int dimensions, ws_positions *sources,
                       ws_positions *receivers, ws_error *error) {
-    ws_segy segy;
-    if (format != WS_SEGY && format != WS_SU)
-        return ws_input_error(error, WS_IN_FILE(file->path),
-                              "a survey is read from a .sgy, .segy or .su file");
-    if (!ws_segy_open(file, format == WS_SU, WS_ORDER_UNSTATED, &segy, error) ||
-        !reserve(file->path, segy.traces, sources, error) ||
-        !reserve(file->path, segy.traces, receivers, error))
+    if (!reserve(traces->path, (size_t)traces->shot_count, sources, error) ||
+        !reserve(traces->path, traces->count, receivers, error))
         return false;
-    shot_key *keys = calloc(segy.traces, sizeof *keys);
-    bool ok = keys ? key_traces(&segy, dimensions, keys, error) : ws_out_of_memory(error);
-    if (ok) group_rows(keys, segy.traces);
-    for (size_t k = 0; ok && k < segy.traces; k++) {
-        ws_trace_geometry at = ws_segy_geometry(&segy, keys[k].row);
+    ws_group_key *keys = calloc(traces->count + 1, sizeof *keys);
+    if (!keys) return ws_out_of_memory(error);
+    for (size_t k = 0; k < traces->count; k++)
+        keys[k] = (ws_group_key){.numbers = {traces->rows[k].shot}, .row = k};
+    ws_sort_into_groups(keys, traces->count);
+    for (size_t k = 0; k < traces->count; k++) {
+        const ws_trace_row *row = &traces->rows[keys[k].row];
+        if (row->shot < 0) continue;
         bool first = keys[k].row == keys[k].first_row;
-        if (first) add_point(sources, point_at(at.source, dimensions), true);
-        add_point(receivers, point_at(at.receiver, dimensions), first);
+        if (first) add_point(sources, point_at(row->at[WS_AT_SOURCE], dimensions), true);
+        add_point(receivers, point_at(row->at[WS_AT_RECEIVER], dimensions), first);
     }
     sources->by_shot = receivers->by_shot = true;
     free(keys);
-    return ok;
+    return true;
 }
 
 bool ws_read_survey(const char *path, int dimensions, ws_positions *sources, ws_positions *receivers,
                     ws_error *error) {
-    *sources = (ws_positions){0};
-    *receivers = (ws_positions){0};
-    ws_mapping file;
-    ws_format format;
-    bool ok = ws_map(path, &file, error) && ws_format_choose(path, NULL, &format, error) &&
-              survey_of(&file, format, dimensions, sources, receivers, error);
-    ws_unmap(&file);
+    *sources = *receivers = (ws_positions){0};
+    ws_trace_table traces;
+    bool ok = ws_trace_table_read(path, NULL, &traces, error) && check_survey(&traces, dimensions, error) &&
+              survey_of(&traces, dimensions, sources, receivers, error);
+    ws_trace_table_free(&traces);
     if (ok) return true;
     ws_positions_free(sources);
     ws_positions_free(receivers);

@@ -1,27 +1,32 @@
 
+#include "runtime/io/formats/formats.h"
 #include "runtime/io/segy.h"
+#include "runtime/system/text/words.h"
 
+#include <math.h>
 #include <string.h>
 
 static bool read_seismic(const ws_mapping *file, bool su, const char *byte_order, ws_array *array,
                          ws_file_axis *axes, ws_error *error) {
-    ws_byte_order order;
     ws_segy segy;
-    if (!ws_byte_order_named(file->path, byte_order, &order, error) ||
-        !ws_segy_open(file, su, order, &segy, error))
-        return false;
+    if (!ws_segy_open(file, su, byte_order, &segy, error)) return false;
     axes[0] = (ws_file_axis){.label = "trace"};
-    axes[1] = (ws_file_axis){segy.interval, segy.start, "time", "s"};
+    axes[1] = (ws_file_axis){segy.interval, ws_segy_start(&segy, 0), "time", "s"};
+    for (size_t trace = 1; trace < segy.traces; trace++)
+        if (ws_segy_start(&segy, trace) != axes[1].origin) axes[1].origin = NAN;
     return ws_segy_samples(&segy, array, error);
 }
 
 static bool read_stored(ws_mapping *file, const ws_read_options *options, ws_array *array, ws_file_axis *axes,
                         ws_error *error) {
+    ws_place place = WS_IN_FILE(file->path);
     ws_format format;
-    if (!ws_format_detect(file, options->format, &format, error)) return false;
+    if (!ws_format_detect(file, options, &format, error)) return false;
     if (options->type && format != WS_RAW)
-        return ws_input_error(error, WS_IN_FILE(file->path),
+        return ws_input_error(error, place,
                               "a type is only for raw files, and this one states its own; leave it out");
+    if (options->byte_order && (format == WS_NPY || format == WS_TEXT || format == WS_RSF))
+        return ws_input_error(error, place, "a byte order is only for raw, SEG-Y and SU files; leave it out");
     switch (format) {
     case WS_RAW: return ws_raw_read(file, options, array, error);
     case WS_NPY: return ws_npy_read(file, array, error);
@@ -29,8 +34,12 @@ static bool read_stored(ws_mapping *file, const ws_read_options *options, ws_arr
     case WS_RSF: return ws_rsf_read(file, array, axes, error);
     case WS_SEGY:
     case WS_SU: return read_seismic(file, format == WS_SU, options->byte_order, array, axes, error);
-    default:
-        return ws_input_error(error, WS_IN_FILE(file->path), "VTK files are written but not read; use .npy");
+    case WS_UNKNOWN_FORMAT:
+        return ws_input_error(
+            error, place,
+            "its name does not tell its format; give the format (npy, raw, text, segy, su or "
+            "rsf; --from on the command line), or the shape of a raw file");
+    default: return ws_input_error(error, place, "VTK files are written but not read; use .npy");
     }
 }
 
@@ -54,23 +63,43 @@ static bool apply_shape(const char *path, const ws_read_options *options, ws_arr
     return true;
 }
 
+static bool permute(ws_array *array, ws_file_axis *axes, const int *order, ws_error *error) {
+    ws_file_axis old[WS_MAX_RANK];
+    bool moves = false;
+    memcpy(old, axes, sizeof old);
+    for (int k = 0; k < array->rank; k++) {
+        axes[k] = old[order[k]];
+        moves |= order[k] != k;
+    }
+    return !moves || ws_array_permute(array, order, error);
+}
+
+/* Madagascar's cubes usually run z, x, y from the fastest axis. */
+bool ws_order_by_labels(ws_array *array, ws_file_axis *axes, ws_error *error) {
+    static const char *const labels[] = {"x", "y", "z depth"};
+    int order[WS_MAX_RANK] = {0}, sorted[WS_MAX_RANK] = {0}, count = 0;
+    bool labelled[WS_MAX_RANK] = {0};
+    for (int letter = 0; letter < 3; letter++)
+        for (int k = 0; k < array->rank; k++) {
+            if (!ws_str_among(ws_str_of(axes[k].label), labels[letter])) continue;
+            labelled[k] = true;
+            sorted[count++] = k;
+        }
+    for (int k = 0, next = 0; k < array->rank; k++) order[k] = labelled[k] ? sorted[next++] : k;
+    return permute(array, axes, order, error);
+}
+
 static bool apply_options(const char *path, const ws_read_options *options, ws_array *array,
                           ws_file_axis *axes, ws_error *error) {
     size_t count = ws_array_count(array);
     if (count == 0) return ws_input_error(error, WS_IN_FILE(path), "the array has no values");
-    if (!apply_shape(path, options, array, axes, error)) return false;
-    if (options->transpose && !ws_array_transpose(array, error)) return false;
-    for (int low = 0, high = array->rank - 1; options->transpose && low < high; low++, high--) {
-        ws_file_axis axis = axes[low];
-        axes[low] = axes[high];
-        axes[high] = axis;
-    }
+    if (!apply_shape(path, options, array, axes, error) || !ws_order_by_labels(array, axes, error))
+        return false;
+    int reversed[WS_MAX_RANK] = {0};
+    for (int k = 0; k < array->rank; k++) reversed[k] = array->rank - 1 - k;
+    if (options->transpose && !permute(array, axes, reversed, error)) return false;
     if (options->scale != 0 && options->scale != 1)
         for (size_t k = 0; k < count; k++) ws_array_set(array, k, ws_array_get(array, k) * options->scale);
-    for (int k = 0; k < array->rank; k++) {
-        if (options->spacing[k] != 0) axes[k].spacing = options->spacing[k];
-        if (options->has_origin) axes[k].origin = options->origin[k];
-    }
     return true;
 }
 

@@ -1,29 +1,46 @@
-/* SEG-Y and SU. segyio supplies the layout of the headers and their encoding. Traces are moved in bulk here,
- * since segyio 1.8 seeks for each one and knows only five of the sample formats. */
+/* SEG-Y and SU. segyio decodes and encodes the fields of the headers. Samples are moved in bulk here, since
+ * segyio 1.8 seeks for each trace, and knows neither revision 2 nor most of the sample formats. */
 #ifndef WS_SEGY_H
 #define WS_SEGY_H
 
 #include "runtime/io/formats/elements.h"
-#include "runtime/io/formats/formats.h"
+#include "runtime/io/survey.h"
 
-/* An open file. It borrows the mapping. */
+enum { WS_TRACE_HEADER_SIZE = 240, WS_SEGY_HEADER_SIZE = 3600 };
+
+/* Big-endian, as segyio wants it. */
 typedef struct {
-    const ws_mapping *file;
+    char bytes[WS_TRACE_HEADER_SIZE];
+} ws_trace_header;
+
+/* An open file. Offsets and sizes are in bytes. */
+typedef struct ws_segy {
+    ws_mapping file; /* borrowed */
     ws_element element;
     size_t first_trace, trace_size, traces, samples;
-    double interval, start; /* seconds; the interval is 0 if none is stated */
+    size_t extra_headers; /* of each trace */
+    double interval;      /* seconds; 0 if none is stated */
     bool su, in_feet;
 } ws_segy;
 
-bool ws_segy_open(const ws_mapping *file, bool su, ws_byte_order order, ws_segy *segy, ws_error *error);
+/* A NULL `byte_order` is told from the headers. */
+bool ws_segy_open(const ws_mapping *file, bool su, const char *byte_order, ws_segy *segy, ws_error *error);
+/* Decodes one trace into the array, from index `first`. */
+void ws_segy_decode(const ws_segy *segy, size_t trace, ws_array *array, size_t first);
 /* (traces, samples). */
 bool ws_segy_samples(const ws_segy *segy, ws_array *array, ws_error *error);
+
 ws_trace_header ws_segy_header(const ws_segy *segy, size_t trace);
-/* The time of its first sample, in seconds. */
-double ws_segy_start(const ws_segy *segy, size_t trace);
-ws_trace_geometry ws_segy_geometry(const ws_segy *segy, size_t trace);
 /* Between the two byte orders. */
 void ws_trace_header_swap(ws_trace_header *header);
+/* The time of the first sample, in seconds. */
+double ws_segy_start(const ws_segy *segy, size_t trace);
+/* Fills the table's rows and resolutions. A row's shot is 0 or -1. */
+void ws_segy_describe(const ws_segy *segy, ws_trace_table *table);
+/* The header as a file of revision 1, or an SU file, must have it to mean the same. */
+ws_trace_header ws_segy_copy_header(const ws_segy *segy, size_t trace, bool su);
+/* Whether those copies are in feet. */
+bool ws_segy_copies_feet(const ws_segy *segy, bool su);
 
 /* How traces are to be written: IEEE float32, big-endian in SEG-Y and little-endian in SU. */
 typedef struct {
@@ -32,17 +49,18 @@ typedef struct {
     int scalar; /* of all coordinates, as the headers state it */
 } ws_segy_layout;
 
-/* Refuses what the headers cannot hold. `reach` is the largest size of any coordinate. */
-bool ws_segy_plan(bool su, size_t samples, double interval, double reach, ws_place place,
+/* The finest scalar with which headers hold coordinates of up to that magnitude. */
+int ws_segy_scalar(double largest);
+/* Refuses what the headers cannot hold. `largest` is the greatest magnitude of any coordinate. */
+bool ws_segy_plan(bool su, size_t samples, double interval, double largest, ws_place place,
                   ws_segy_layout *layout, ws_error *error);
 /* Where a trace starts in the file. */
 size_t ws_segy_offset(const ws_segy_layout *layout, size_t trace);
-ws_trace_header ws_segy_make_header(const ws_segy_layout *layout, size_t trace,
-                                    const ws_trace_geometry *geometry);
+ws_trace_header ws_segy_make_header(const ws_segy_layout *layout, size_t trace, const ws_trace_row *row);
 
 /* Writes what precedes the traces, before or after them. `title` goes in the text header. */
-bool ws_segy_seal(const char *path, const ws_segy_layout *layout, const char *title, size_t traces_a_shot,
-                  ws_error *error);
+bool ws_segy_write_file_header(const char *path, const ws_segy_layout *layout, const char *title,
+                               size_t traces_a_shot, ws_error *error);
 
 /* Gives the header of row `row` of the values being written. */
 typedef ws_trace_header ws_header_source(const void *context, size_t row);

@@ -41,9 +41,10 @@ static ws_trace_header header_of(const void *context, size_t row) {
     const shot_context *at = context;
     const ws_problem *problem = at->outputs->problem;
     const ws_shot *shot = &problem->shots[at->shot];
-    ws_trace_geometry geometry = {.shot = at->shot + 1, .channel = (int)row + 1};
-    if (shot->source_count) to_xyz(shot->sources[0].point, problem->equations->dimensions, geometry.source);
-    to_xyz(shot->receivers[row], problem->equations->dimensions, geometry.receiver);
+    ws_trace_row geometry = {.record = at->shot + 1, .channel = (int)row + 1};
+    if (shot->source_count)
+        to_xyz(shot->sources[0].point, problem->equations->dimensions, geometry.at[WS_AT_SOURCE]);
+    to_xyz(shot->receivers[row], problem->equations->dimensions, geometry.at[WS_AT_RECEIVER]);
     return ws_segy_make_header(&at->outputs->layout, at->outputs->first_trace[at->shot] + row, &geometry);
 }
 
@@ -126,7 +127,8 @@ static bool seal(const ws_outputs *outputs, const ws_output_file *output, ws_err
     if (ws_output_is_seismic(outputs, output)) {
         ws_path title =
             ws_path_format("QUANTITY %s, UNIT %s", output->name, output->unit ? output->unit : "SI");
-        return ws_segy_seal(path.text, &outputs->layout, title.text, outputs->most_receivers, error);
+        return ws_segy_write_file_header(path.text, &outputs->layout, title.text, outputs->most_receivers,
+                                         error);
     }
     char header[WS_NPY_HEADER_ROOM];
     size_t size = ws_npy_header(header, output->shape.rank, output->shape.shape, output->shape.type);
@@ -157,7 +159,7 @@ bool ws_output_read(const ws_outputs *outputs, const ws_output_file *output, int
         values->mapped_bytes = file.size;
         return true;
     }
-    ws_segy gather = {.file = &file,
+    ws_segy gather = {.file = file,
                       .element = {'f', sizeof(float), !outputs->layout.su},
                       .first_trace = offset,
                       .trace_size = ws_segy_offset(&outputs->layout, 1) - ws_segy_offset(&outputs->layout, 0),

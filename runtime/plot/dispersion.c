@@ -56,17 +56,22 @@ static int ascending(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
+static double offset_of(const ws_dataset *gather, size_t trace) {
+    if (!gather->traces.rows || gather->axes[0].spacing != 0) return (double)trace * gather->axes[0].spacing;
+    const ws_trace_row *row = &gather->traces.rows[trace];
+    const double *source = row->at[WS_AT_SOURCE], *receiver = row->at[WS_AT_RECEIVER];
+    return ws_trace_table_locates(&gather->traces, WS_AT_RECEIVER)
+               ? hypot(receiver[0] - source[0], receiver[1] - source[1])
+               : fabs(row->offset);
+}
+
 static bool measure_spread(const ws_dataset *gather, spread *line, ws_arena *arena, ws_error *error) {
     line->offsets = WS_NEW(arena, double, line->count);
     line->weights = WS_NEW(arena, double, line->count);
     double *sorted = WS_NEW(arena, double, line->count), total = 0;
     if (arena->failed) return ws_out_of_memory(error);
     for (size_t k = 0; k < line->count; k++) {
-        const ws_trace_geometry *at =
-            gather->geometry && gather->axes[0].spacing == 0 ? &gather->geometry[k] : NULL;
-        sorted[k] = line->offsets[k] =
-            at ? hypot(at->receiver[0] - at->source[0], at->receiver[1] - at->source[1])
-               : (double)k * gather->axes[0].spacing;
+        sorted[k] = line->offsets[k] = offset_of(gather, k);
     }
     qsort(sorted, line->count, sizeof *sorted, ascending);
     line->length = sorted[line->count - 1] - sorted[0];

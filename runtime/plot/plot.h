@@ -3,7 +3,7 @@
 #define WS_PLOT_H
 
 #include "codegen/support/arena.h"
-#include "runtime/io/io.h"
+#include "runtime/io/dataset.h"
 
 typedef enum { WS_SEQUENTIAL, WS_DIVERGING } ws_colour_map;
 
@@ -158,8 +158,8 @@ typedef struct {
     size_t picks;
 } ws_dispersion;
 
-/* The gather is (receivers, samples) with a sample interval, and with either geometry or a spacing of its
- * receivers. Free the result either way. */
+/* The gather is (receivers, samples) with a sample interval, and with either a table of traces or a spacing
+ * of its receivers. Free the result either way. */
 bool ws_dispersion_analyse(const ws_dataset *gather, const ws_dispersion_options *options,
                            ws_dispersion *result, ws_error *error);
 void ws_dispersion_free(ws_dispersion *result);

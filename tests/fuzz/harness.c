@@ -1,7 +1,7 @@
 #include "tests/fuzz/harness.h"
 
+#include "runtime/io/dataset.h"
 #include "runtime/io/io.h"
-#include "runtime/io/survey.h"
 
 #include <errno.h>
 #include <math.h>
@@ -105,7 +105,7 @@ static void read_dataset(const char *path, const ws_read_options *options, uint6
         format < 5) {
         if (!ws_dataset_read(copies[format], NULL, &again, &error))
             fuzz_failure(error.message, __FILE__, __LINE__);
-        REQUIRE(dataset.geometry || ws_array_count(&again.values) == ws_array_count(&dataset.values));
+        REQUIRE(dataset.traces.rows || ws_array_count(&again.values) == ws_array_count(&dataset.values));
         for (size_t k = 0; (format == 0 || format == 2) && k < ws_array_count(&again.values); k++) {
             double was = ws_array_get(&dataset.values, k), is = ws_array_get(&again.values, k);
             REQUIRE(isnan(was)                          ? isnan(is)

@@ -9,8 +9,8 @@
 struct ws_operation_keys {
     ws_misfit misfit; /* its kind, weights and function */
     bool weighted;
-    ws_objective loss; /* has no judge unless the script gives one */
-    const ws_array *observed;
+    ws_objective loss;        /* has no judge unless the script gives one */
+    const ws_array *observed; /* each recorded quantity, then sources and receivers, which may be empty */
     double observed_interval;
     ws_input changes[WS_WAVELETS];
     ws_unknowns changed;

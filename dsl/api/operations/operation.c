@@ -109,7 +109,7 @@ static bool apply_hessian(ws_operation *operation, ws_error *error) {
     ws_variation product = {0};
     return ws_request_changes(operation, error) && keep_derivatives(operation, error) &&
            ws_load_reverse(operation->optimiser.derivatives, error) && ws_open_results(operation, error) &&
-           ws_gauss_newton(operation->optimiser.derivatives, operation->keys->misfit.weights,
+           ws_gauss_newton(operation->optimiser.derivatives, operation->keys->misfit.weights, NULL,
                            &operation->changes, &product, error) &&
            write_all(operation, "hessian_", &product, error);
 }

@@ -109,7 +109,7 @@ static bool borrow_bound_traces(ws_operation *operation, ws_error *error) {
         weights[which] = operation->keys->misfit.weights[which];
     }
     operation->optimiser.misfit.weights = weights;
-    operation->observed = ws_borrow_observed(problem, traces, 0, error);
+    operation->observed = ws_borrow_observed(problem, traces, NULL, 0, error);
     return operation->observed;
 }
 
@@ -118,8 +118,9 @@ bool ws_request_observed(ws_operation *operation, ws_error *error) {
     ws_problem *problem = &operation->context->problem;
     operation->optimiser.misfit = operation->keys->misfit;
     if (operation->keys->observed)
-        operation->observed =
-            ws_borrow_observed(problem, operation->keys->observed, operation->keys->observed_interval, error);
+        operation->observed = ws_borrow_observed(problem, operation->keys->observed,
+                                                 operation->keys->observed + problem->record_count,
+                                                 operation->keys->observed_interval, error);
     else if (operation->w->observed)
         return borrow_bound_traces(operation, error);
     else if (!folder)
@@ -146,14 +147,7 @@ static bool differ_in_unit(const ws_operation *operation, int other) {
     const char *a = ws_quantity_unit(problem->equations, problem->record[0]),
                *b = ws_quantity_unit(problem->equations, problem->record[other]);
     if (a && b) return strcmp(a, b) != 0;
-    double sizes[2] = {0};
-    for (int k = 0; k < 2; k++) {
-        ws_array traces = {0};
-        ws_error ignored; /* the misfit will meet the same fault */
-        if (ws_read_observed(operation->observed, k * other, 0, &traces, &ignored))
-            sizes[k] = ws_largest_size(&traces);
-        ws_array_free(&traces);
-    }
+    double sizes[] = {ws_observed_peak(operation->observed, 0), ws_observed_peak(operation->observed, other)};
     return fmin(sizes[0], sizes[1]) > 0 && fmax(sizes[0], sizes[1]) > 1e3 * fmin(sizes[0], sizes[1]);
 }
 

@@ -25,7 +25,8 @@ static bool choose_path(const cli_call *call, const char *ending, ws_path *path,
     *path = with_ending(call->words[0], ending);
     /* Raw models often differ in their extension alone. */
     ws_format format;
-    if (ws_format_choose(call->words[0], NULL, &format, error) && format == WS_RAW)
+    if (ws_format_choose(call->words[0], NULL, &format, error) &&
+        (format == WS_RAW || format == WS_UNKNOWN_FORMAT))
         *path = ws_path_format("%s%s", call->words[0], ending);
     cli_guard_writing(given ? given : path->text);
     if (given && is_png(given)) *path = ws_path_format("%s", given);
@@ -87,8 +88,8 @@ static bool plot_values(const cli_call *call, ws_dataset *dataset, const char *t
     ws_caption quantity = ws_caption_with_unit(dataset->name, dataset->unit);
     bool is_gather =
         dataset->values.rank == 2 && strcmp(dataset->axes[1].label, "time") == 0 && range[0] == -range[1];
-    if (is_gather && dataset->geometry && dataset->axes[0].spacing == 0)
-        dataset->axes[0] = ws_receiver_axis(dataset->geometry->receiver, sizeof *dataset->geometry,
+    if (is_gather && dataset->traces.rows && dataset->axes[0].spacing == 0)
+        dataset->axes[0] = ws_receiver_axis(dataset->traces.rows->at[WS_AT_RECEIVER], sizeof(ws_trace_row),
                                             dataset->values.shape[0], "xyz");
     bool ok = is_gather ? ws_gather_save(path.text, &dataset->values, dataset->axes, title, quantity.text,
                                          range[1], error)
@@ -100,7 +101,8 @@ static bool plot_values(const cli_call *call, ws_dataset *dataset, const char *t
 static bool plot_file(const cli_call *call, ws_error *error) {
     ws_dataset dataset;
     ws_path part;
-    bool ok = cli_read_dataset(call, true, &dataset, &part, error);
+    bool ok =
+        cli_read_dataset(call, true, &dataset, &part, error) && ws_dataset_check_starts(&dataset, error);
     if (ok) {
         const char *given = cli_value(call, "title");
         ws_path title = given ? ws_path_format("%s", given)
@@ -139,6 +141,9 @@ static int plot(const cli_call *call) {
     if (call->word_count > 1 && cli_value(call, "out")) return cli_refuse(call, "name the picture once");
     if (!cli_value(call, "dispersion") && (cli_value(call, "frequencies") || cli_value(call, "speeds")))
         return cli_refuse(call, "--frequencies and --speeds go with --dispersion");
+    if (cli_value(call, "dispersion") && cli_value(call, "range"))
+        return cli_refuse(call,
+                          "--range does not go with --dispersion; --speeds sets the range of its image");
     ws_error error;
     ws_path report = ws_path_format("%s/run.json", call->words[0]);
     return cli_conclude(

@@ -10,7 +10,8 @@ ws_read_options ws_read_file_options(lua_State *lua) {
                                .byte_order = ws_lua_string(lua, "byte_order"),
                                .transpose = ws_lua_flag(lua, "transpose"),
                                .scale = ws_lua_number(lua, "scale"),
-                               .resample = ws_lua_flag(lua, "resample")};
+                               .resample = ws_lua_flag(lua, "resample"),
+                               .node_for_node = ws_lua_flag(lua, "node_for_node")};
     double shape[WS_MAX_RANK] = {0};
     options.rank = ws_min(ws_lua_numbers(lua, "shape", shape, WS_MAX_RANK), WS_MAX_RANK);
     for (int k = 0; k < WS_MAX_RANK; k++) options.shape[k] = (size_t)shape[k];

@@ -115,8 +115,8 @@ static void read_misfit(ws_reader *reader, ws_operation_keys *study) {
     if (ws_lua_flag(lua, "loss")) study->loss = (ws_objective){.judge = ask_loss, .context = function};
     study->observed_interval = ws_lua_number(lua, "observed_interval");
     if (ws_lua_enter(lua, "observed") > 0) {
-        ws_array *observed = WS_READER_NEW(reader, ws_array, count);
-        WS_EACH_ITEM(lua, k, count) { observed[k] = borrow_array(lua); }
+        ws_array *observed = WS_READER_NEW(reader, ws_array, count + 2);
+        WS_EACH_ITEM(lua, k, count + 2) { observed[k] = borrow_array(lua); }
         study->observed = observed;
     }
     lua_pop(lua, 1);

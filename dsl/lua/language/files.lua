@@ -29,6 +29,9 @@ function files.argument(user, path, options)
   if options ~= nil and not check.is_plain(options) then
     check.argument(options, "the options of " .. user):expected("a table")
   end
+  if options and options.file ~= nil then
+    check.argument(options, "the options of " .. user):fail("cannot name another file")
+  end
   for key, value in pairs(options or {}) do merged[key] = value end
   return check.argument(merged, user)
 end
@@ -74,6 +77,7 @@ function files.array_options(given, ...)
     transpose = given:at("transpose"):otherwise(false, "boolean"),
     scale = scale_of(given),
     resample = given:at("resample"):otherwise(false, "boolean"),
+    node_for_node = given:at("resample").value == false,
     spacing = numbers(given:at("spacing"), Given.positive),
     origin = numbers(given:at("origin"), Given.number),
   }

@@ -106,6 +106,10 @@ local function observed_arrays(given, record)
     if traces == nil then given:fail("has no traces of %s, which the simulation records", quantity.name) end
     arrays[k] = native.is_array(traces) and traces or to_array(given:at(quantity.name))
   end
+  for _, name in ipairs { "sources", "receivers" } do
+    local points = rawget(given.value, name)
+    arrays[#arrays + 1] = points ~= nil and (native.is_array(points) and points or to_array(given:at(name)))
+  end
   local report = rawget(given.value, "report")
   return arrays, type(report) == "table" and report.sample or nil
 end

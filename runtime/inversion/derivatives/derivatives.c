@@ -343,6 +343,7 @@ bool ws_run_forward(ws_derivatives *d, const ws_variation *changes, const ws_sin
 typedef struct {
     summation born;
     const double *weights;
+    const ws_observed *observed;
     double factor;
 } scattered_data;
 
@@ -351,9 +352,12 @@ static bool weigh_scattered(void *context, const ws_shot_results *results, doubl
     const ws_array *traces = held_of(&data->born, results->shot);
     (void)error;
     for (int q = 0; q < data->born.d->problem.record_count; q++)
-        for (size_t k = 0, count = traces[q].data ? ws_array_count(&traces[q]) : 0; k < count; k++)
-            ws_array_set(&results->by_traces[q], k,
-                         data->weights[q] * ws_array_get(&traces[q], k) / data->factor);
+        for (size_t k = 0, count = traces[q].data ? ws_array_count(&traces[q]) : 0; k < count; k++) {
+            double weight = data->weights[q];
+            if (data->observed)
+                weight *= ws_observed_weight(data->observed, q, results->shot, (int)(k / traces[q].shape[1]));
+            ws_array_set(&results->by_traces[q], k, weight * ws_array_get(&traces[q], k) / data->factor);
+        }
     *value = 0;
     return true;
 }
@@ -373,9 +377,9 @@ static bool share_scattered(const summation *born, ws_error *error) {
     return ok;
 }
 
-bool ws_gauss_newton(ws_derivatives *d, const double *weights, const ws_variation *changes,
-                     ws_variation *product, ws_error *error) {
-    scattered_data data = {.born.d = d, .weights = weights};
+bool ws_gauss_newton(ws_derivatives *d, const double *weights, const ws_observed *observed,
+                     const ws_variation *changes, ws_variation *product, ws_error *error) {
+    scattered_data data = {.born.d = d, .weights = weights, .observed = observed};
     double unused;
     bool ok = ws_load_forward(d, changes, error) && make_room_to_hold(&data.born, error) &&
               run_scaled(d, changes, &data.factor, &(ws_sink){.traces = hold_traces, .context = &data.born},

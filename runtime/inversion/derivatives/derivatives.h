@@ -3,6 +3,7 @@
 #define WS_DERIVATIVES_H
 
 #include "runtime/inversion/derivatives/variation.h"
+#include "runtime/inversion/observed.h"
 #include "runtime/plan/gradient/gradient.h"
 
 /* One shot's results, and zeroed float64 arrays of their shapes for the derivatives by them. */
@@ -39,9 +40,10 @@ bool ws_load_reverse(ws_derivatives *derivatives, ws_error *error);
 /* Creates a float64 array in `gradient` for each unknown. With a NULL `gradient` it only runs forwards. */
 bool ws_sum_over_shots(ws_derivatives *derivatives, const ws_objective *objective, double *value,
                        ws_variation *gradient, ws_error *error);
-/* J' W J times the changes, where J is the traces' derivative and W has a weight for each quantity. */
-bool ws_gauss_newton(ws_derivatives *derivatives, const double *weights, const ws_variation *changes,
-                     ws_variation *product, ws_error *error);
+/* J' W J times the changes, where J is the traces' derivative and W has a weight for each quantity, times
+ * that of each trace unless `observed` is NULL. */
+bool ws_gauss_newton(ws_derivatives *derivatives, const double *weights, const ws_observed *observed,
+                     const ws_variation *changes, ws_variation *product, ws_error *error);
 const ws_gradient_budget *ws_reverse_budget(const ws_derivatives *derivatives);
 
 /* Checks the changes, and plans the forward mode for them. Call it before the next. */

@@ -27,7 +27,8 @@ static bool iterate(migration *m, ws_error *error) {
     ws_variation changes = {0}, product = {0};
     for (int k = 0; k < params->count; k++)
         changes.of[params->bounds[k].material] = ws_part_of(params, m->direction, k);
-    if (!ws_gauss_newton(optimiser->derivatives, optimiser->misfit.weights, &changes, &product, error))
+    if (!ws_gauss_newton(optimiser->derivatives, optimiser->misfit.weights, optimiser->misfit.observed,
+                         &changes, &product, error))
         return false;
     ws_gather_gradient(params, &product, m->work);
     double curvature = ws_dot(params, m->direction, m->work), length = m->alignment / curvature;

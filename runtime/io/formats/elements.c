@@ -7,11 +7,11 @@ bool ws_element_known(ws_element element) {
     size_t size = element.size;
     if (element.kind == 'f') return size == 2 || size == 4 || size == 8 || size == sizeof(long double);
     if (element.kind == 'b') return size == 1;
-    return (element.kind == 'i' || element.kind == 'u') && (size == 1 || size == 2 || size == 4 || size == 8);
+    return ws_element_is_integer(element) && (size == 1 || size == 2 || size == 4 || size == 8);
 }
 
 ws_type ws_element_type(ws_element element) {
-    bool wide = element.size > 4 || (element.size == 4 && (element.kind == 'i' || element.kind == 'u'));
+    bool wide = element.size > 4 || (element.size == 4 && ws_element_is_integer(element));
     return wide ? WS_FLOAT64 : WS_FLOAT32;
 }
 

@@ -13,7 +13,10 @@ typedef struct {
 } ws_element;
 
 bool ws_element_known(ws_element element);
-/* Whether float32 would lose some of its digits. */
+static inline bool ws_element_is_integer(ws_element element) {
+    return element.kind == 'i' || element.kind == 'u';
+}
+/* float64 where float32 would lose digits. */
 ws_type ws_element_type(ws_element element);
 double ws_element_value(ws_element element, const unsigned char *bytes);
 /* Fills `count` values of the array, from index `first`. */

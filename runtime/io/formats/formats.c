@@ -15,38 +15,41 @@ bool ws_format_choose(const char *path, const char *word, ws_format *format, ws_
     ws_str name = ws_str_of(word ? word : ws_path_extension(path));
     for (*format = WS_RAW; *format <= WS_VTK; (*format)++)
         if (ws_str_among(name, spellings[*format])) return true;
-    *format = WS_RAW;
     if (word)
         return ws_input_error(error, WS_IN_FILE(path),
                               "unknown format '%s'; use npy, raw, text, segy, su or rsf", word);
-    if (!ws_str_among(name, "npz gz zip xz bz2 h5 hdf5 nc mat xls xlsx ods png jpg tif tiff")) return true;
+    if (!ws_str_among(name,
+                      "npz gz zip xz bz2 h5 hdf5 nc mat xls xlsx ods png jpg tif tiff sg2 seg2 segd sgd"))
+        return true;
     return ws_input_error(error, WS_IN_FILE(path),
                           "Wavesmith does not handle .%s files as arrays; use .npy or .csv", name.start);
 }
 
-static bool looks_like_text(const ws_mapping *file) {
-    size_t count = file->size < 4096 ? file->size : 4096, digits = 0, breaks = 0, accented = 0;
+static bool is_plain_text(const ws_mapping *file) {
+    size_t count = file->size < 4096 ? file->size : 4096, digits = 0, blanks = 0, accented = 0;
     for (size_t k = 0; k < count; k++) {
         unsigned char c = file->bytes[k];
-        if (c < ' ' && c != '\t' && c != '\n' && c != '\r') return false;
+        bool blank = c == ' ' || c == '\t' || c == '\n' || c == '\r';
+        if (c < ' ' && !blank) return false;
         digits += ws_is_digit((char)c);
-        breaks += c == '\n' || c == '\r' || c == ' ';
+        blanks += blank;
         accented += c > '~';
     }
-    return breaks > 0 && digits * 8 > count && accented * 8 < count;
+    return blanks > 0 && digits * 8 > count && accented * 8 < count;
 }
 
-bool ws_format_detect(const ws_mapping *file, const char *word, ws_format *format, ws_error *error) {
-    if (!ws_format_choose(file->path, word, format, error)) return false;
-    if (!word && *format == WS_RAW && looks_like_text(file)) *format = WS_TEXT;
+bool ws_format_detect(const ws_mapping *file, const ws_read_options *options, ws_format *format,
+                      ws_error *error) {
+    if (!ws_format_choose(file->path, options->format, format, error)) return false;
+    if (*format != WS_UNKNOWN_FORMAT) return true;
+    if (options->rank || options->type) *format = WS_RAW;
+    if (!options->type && is_plain_text(file)) *format = WS_TEXT;
     return true;
 }
 
-bool ws_byte_order_named(const char *path, const char *word, ws_byte_order *order, ws_error *error) {
-    *order = WS_ORDER_UNSTATED;
+bool ws_byte_order_named(const char *path, const char *word, bool *big_endian, ws_error *error) {
     if (!word) return true;
-    if (ws_str_among(ws_str_of(word), "little lsb")) *order = WS_LITTLE_ENDIAN;
-    if (ws_str_among(ws_str_of(word), "big msb")) *order = WS_BIG_ENDIAN;
-    return *order ||
+    *big_endian = ws_str_among(ws_str_of(word), "big msb");
+    return *big_endian || ws_str_among(ws_str_of(word), "little lsb") ||
            ws_input_error(error, WS_IN_FILE(path), "unknown byte order '%s'; use little or big", word);
 }

@@ -4,11 +4,14 @@
 
 #include "runtime/io/io.h"
 
-/* The same, but a file of unknown extension that plainly holds numbers as text gives WS_TEXT. */
-bool ws_format_detect(const ws_mapping *file, const char *word, ws_format *format, ws_error *error);
-
-typedef enum { WS_ORDER_UNSTATED, WS_LITTLE_ENDIAN, WS_BIG_ENDIAN } ws_byte_order;
-bool ws_byte_order_named(const char *path, const char *word, ws_byte_order *order, ws_error *error);
+/* As ws_format_choose, but a file of unknown extension is text if it plainly holds numbers as text, or else
+ * raw if the options give a shape or a type. */
+bool ws_format_detect(const ws_mapping *file, const ws_read_options *options, ws_format *format,
+                      ws_error *error);
+/* Leaves `big_endian` alone if the word is NULL. */
+bool ws_byte_order_named(const char *path, const char *word, bool *big_endian, ws_error *error);
+/* Puts the axes that are labelled x, y and z in that order. */
+bool ws_order_by_labels(ws_array *array, ws_file_axis *axes, ws_error *error);
 
 /* A reader's array may take the mapping over. */
 bool ws_npy_read(ws_mapping *file, ws_array *array, ws_error *error);
@@ -20,8 +23,5 @@ bool ws_plain_text_read(const ws_mapping *file, ws_array *array, ws_file_axis *a
 bool ws_raw_write(const char *path, const ws_array *array, const char *type, ws_error *error);
 bool ws_rsf_write(const char *path, const ws_array *array, const ws_file_axis *axes, ws_error *error);
 bool ws_plain_text_write(const char *path, const ws_array *array, char separator, ws_error *error);
-/* Image data of up to three axes, as XML (.vti) or in the legacy form (.vtk). Two axes are x and z. */
-bool ws_vtk_write(const char *path, bool legacy, const char *name, const ws_array *array,
-                  const ws_file_axis *axes, ws_error *error);
 
 #endif

@@ -1,4 +1,4 @@
-/* Bare values. Nothing in such a file says what it is, so a misfit is explained as well as can be. */
+/* Bare values. Nothing in such a file says what it is, so a wrong size is reported with its likely cause. */
 #include "runtime/io/formats/elements.h"
 #include "runtime/io/formats/formats.h"
 #include "runtime/system/text/words.h"
@@ -79,11 +79,9 @@ bool ws_raw_read(ws_mapping *file, const ws_read_options *options, ws_array *arr
     ws_place place = WS_IN_FILE(file->path);
     const char *type = options->type ? options->type : "float32";
     ws_element element;
-    ws_byte_order order;
     if (!type_named(file->path, type, &element, error) ||
-        !ws_byte_order_named(file->path, options->byte_order, &order, error))
+        !ws_byte_order_named(file->path, options->byte_order, &element.big_endian, error))
         return false;
-    if (order) element.big_endian = order == WS_BIG_ENDIAN;
     if (file->size > 6 && memcmp(file->bytes, "\x93NUMPY", 6) == 0)
         return ws_input_error(error, place,
                               "this is an .npy file under another name; give it the extension .npy");
@@ -101,7 +99,7 @@ bool ws_raw_read(ws_mapping *file, const ws_read_options *options, ws_array *arr
                               expected, ws_shape_name(rank, shape).text, type, file->size,
                               likely_cause(file, element.size, rank, shape).text);
     double as_read = 0, swapped = 0;
-    if (!order && element.kind == 'f' && seems_swapped(file, element, &as_read, &swapped))
+    if (!options->byte_order && element.kind == 'f' && seems_swapped(file, element, &as_read, &swapped))
         return ws_input_error(
             error, place,
             "the byte order looks big-endian: a value reads as %g, but as %g with its bytes "

@@ -185,8 +185,9 @@ bool ws_rsf_write(const char *path, const ws_array *array, const ws_file_axis *a
         const ws_file_axis *axis = &axes[array->rank - number];
         ws_text_format(&header, "\tn%d=%zu", number, array->shape[array->rank - number]);
         if (axis->spacing != 0)
-            ws_text_format(&header, " d%d=%s o%d=%s", number, ws_number(axis->spacing, false).text, number,
-                           ws_number(axis->origin, false).text);
+            ws_text_format(&header, " d%d=%s", number, ws_number(axis->spacing, false).text);
+        if (axis->spacing != 0 || axis->origin != 0)
+            ws_text_format(&header, " o%d=%s", number, ws_number(axis->origin, false).text);
         add_quoted(&header, "label", number, axis->label);
         add_quoted(&header, "unit", number, axis->unit);
         ws_text_add(&header, "\n");

@@ -9,7 +9,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool ws_segy_plan(bool su, size_t samples, double interval, double reach, ws_place place,
+int ws_segy_scalar(double largest) {
+    int divisor = 10000; /* the finest that the standard allows */
+    while (divisor > 1 && largest * divisor > INT32_MAX) divisor /= 10;
+    return divisor > 1 ? -divisor : 1;
+}
+
+bool ws_segy_plan(bool su, size_t samples, double interval, double largest, ws_place place,
                   ws_segy_layout *layout, ws_error *error) {
     const char *name = su ? "SU" : "SEG-Y";
     if (samples > INT16_MAX)
@@ -25,13 +31,11 @@ bool ws_segy_plan(bool su, size_t samples, double interval, double reach, ws_pla
             "sample every %s s, or use npy",
             name, INT16_MAX, ws_number(microseconds, true).text,
             ws_number(fmin(fmax(floor(microseconds), 1), INT16_MAX) / 1e6, false).text);
-    if (!(reach < INT32_MAX / 4))
+    if (!(largest < INT32_MAX / 4))
         return ws_input_error(
-            error, place, "%s cannot hold a coordinate of %g m; move the origin, or use npy", name, reach);
-    int divisor = 10000; /* the finest that the standard allows */
-    while (divisor > 1 && reach * divisor > INT32_MAX) divisor /= 10;
+            error, place, "%s cannot hold a coordinate of %g m; move the origin, or use npy", name, largest);
     *layout = (ws_segy_layout){
-        .su = su, .samples = (int)samples, .microseconds = (int)whole, .scalar = divisor > 1 ? -divisor : 1};
+        .su = su, .samples = (int)samples, .microseconds = (int)whole, .scalar = ws_segy_scalar(largest)};
     return true;
 }
 
@@ -43,9 +47,8 @@ size_t ws_segy_offset(const ws_segy_layout *layout, size_t trace) {
     return (layout->su ? 0 : WS_SEGY_HEADER_SIZE) + trace * trace_size(layout);
 }
 
-ws_trace_header ws_segy_make_header(const ws_segy_layout *layout, size_t trace,
-                                    const ws_trace_geometry *geometry) {
-    const double *source = geometry->source, *receiver = geometry->receiver;
+ws_trace_header ws_segy_make_header(const ws_segy_layout *layout, size_t trace, const ws_trace_row *row) {
+    const double *source = row->at[WS_AT_SOURCE], *receiver = row->at[WS_AT_RECEIVER];
     double unit = abs(layout->scalar), along = receiver[0] - source[0],
            number = (double)(trace % INT32_MAX + 1);
     const struct {
@@ -53,9 +56,9 @@ ws_trace_header ws_segy_make_header(const ws_segy_layout *layout, size_t trace,
         double value;
     } fields[] = {{SEGY_TR_SEQ_LINE, number},
                   {SEGY_TR_SEQ_FILE, number},
-                  {SEGY_TR_FIELD_RECORD, geometry->shot},
-                  {SEGY_TR_ENERGY_SOURCE_POINT, geometry->shot},
-                  {SEGY_TR_NUMBER_ORIG_FIELD, geometry->channel},
+                  {SEGY_TR_FIELD_RECORD, row->record},
+                  {SEGY_TR_ENERGY_SOURCE_POINT, row->record},
+                  {SEGY_TR_NUMBER_ORIG_FIELD, row->channel},
                   {SEGY_TR_TRACE_ID, 1},
                   {SEGY_TR_OFFSET, copysign(hypot(along, receiver[1] - source[1]), along)},
                   {SEGY_TR_ELEV_SCALAR, layout->scalar},
@@ -90,8 +93,8 @@ static void fill_text_header(char *text, const char *title) {
         if (*c < ' ' || *c > '~') *c = '?';
 }
 
-bool ws_segy_seal(const char *path, const ws_segy_layout *layout, const char *title, size_t traces_a_shot,
-                  ws_error *error) {
+bool ws_segy_write_file_header(const char *path, const ws_segy_layout *layout, const char *title,
+                               size_t traces_a_shot, ws_error *error) {
     char text[SEGY_TEXT_HEADER_SIZE + 1], binary[SEGY_BINARY_HEADER_SIZE] = {0};
     fill_text_header(text, title);
     const int fields[][2] = {{SEGY_BIN_TRACES, traces_a_shot <= INT16_MAX ? (int)traces_a_shot : 0},

@@ -142,5 +142,22 @@ def test_vtk_has_x_fastest(ws):
     assert legacy.endswith(cube.T.astype(">f4").tobytes() + b"\n")
 
 
-def test_a_file_can_be_converted_onto_itself(ws):
-    np.testing.assert_array_equal(convert(ws, saved(ws, VALUES / 1), "in.npy", "--scale", "2"), 2 * VALUES)
+@pytest.mark.parametrize("labels", ["z x y", "x y Depth", "y z x"])
+def test_rsf_axes_go_by_their_labels(ws, labels):
+    cube, order = VALUES.reshape(10, 7, 35).astype("f4"), ["xyz".find(word) % 3 for word in labels.split()]
+    cube.transpose(order[::-1]).tofile(ws.folder / "a.rsf@")
+    axes = [f"n{k}={cube.shape[order[k - 1]]} label{k}={word}" for k, word in enumerate(labels.split(), 1)]
+    (ws.folder / "a.rsf").write_text(" ".join([*axes, "in=a.rsf@"]))
+    np.testing.assert_array_equal(convert(ws, "a.rsf"), cube)
+    assert b'WholeExtent="0 9 0 6 0 34"' in convert(ws, "a.rsf", "a.vti").read_bytes()
+    assert "replace the input" in refusal(ws, "a.rsf", "a.rsf@")
+
+
+def test_the_input_is_never_replaced(ws):
+    assert "replace the input" in refusal(ws, saved(ws, VALUES / 1), "./in.npy", "--scale", "2")
+    np.testing.assert_array_equal(np.load(ws.folder / "in.npy"), VALUES)
+
+
+@pytest.mark.parametrize("flags", ["--byte-order big", "--spacing 5", "--origin 5", "--interval 1", "--ignore-delays"])
+def test_flags_that_could_not_act_are_refused(ws, flags):
+    assert flags[2:6] in refusal(ws, saved(ws, VALUES), "out.npy", *flags.split())

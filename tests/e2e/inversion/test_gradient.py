@@ -200,7 +200,6 @@ def test_refusals(ws):
 
     assert "--observed DIR" in ws.refusal(ws.script(**CASE), command="gradient")
     assert "no p.npy, p.sgy or p.su" in refusal(record=names("p"))
-    assert "2 x 2 x 101, but the simulation records 1 x 2 x 101" in refusal(shots=SHOTS[:1])
     assert "set sample = 0.002" in refusal(time={"duration": 0.1, "sample": 0.001})
     assert "need duration = 0.2" in refusal(time={"duration": 0.1, "sample": 0.002})
     assert "replace the observed data" in refusal("--out", observed.folder)
@@ -213,11 +212,10 @@ def test_refusals(ws):
     assert "2 x 101 finite numbers" in refusal(misfit="function() return 1, { { 1 } } end")
     assert "nothing changes" in ws.refusal(ws.script(ending="sim:born {}"))
     assert "shots, sources and samples" in ws.refusal(ws.script(ending="sim:born { change = { wavelets = { 1 } } }"))
-    assert "not where the script puts it" in gradient(ws, observed, receivers=[[301.5, 88.8], [90, 200]]).stderr
     traces = observed["vz"]
     traces[1, 0, 7] = np.nan
     np.save(observed.folder / "vz.npy", traces)
-    assert "sample 7 of receiver 0 in shot 1" in refusal()
+    assert "sample 7 of trace 2 (shot 1)" in refusal()
     shutil.copy(observed.folder / "vz.npy", observed.folder / "vz.SGY")
     assert "in 2 formats" in refusal()
     assert not (ws.folder / "out").exists()

@@ -87,11 +87,25 @@ static void resampling_is_exact_for_a_plane_and_never_pads(void **state) {
     assert_true(ws_rsf_write("a.rsf", &array, axes, &error) && ws_npy_write("a.npy", &array, &error));
     expect_plane("a.rsf", (ws_read_options){.resample = true}, 1, false);
     expect_plane("a.npy", (ws_read_options){.spacing = {7, 7}}, 1, false);
+    expect_refusal("a.npy", (ws_read_options){.spacing = {7, 7}, .node_for_node = true}, "resample is false");
     expect_refusal("a.npy", (ws_read_options){.resample = true}, "needs the file's spacing");
     expect_refusal("a.npy", (ws_read_options){.spacing = {5, 7}},
                    "covers x = 0 to 30 m, but the grid runs from 0 to 40");
     expect_refusal("a.rsf", (ws_read_options){.resample = true, .has_origin = true, .origin = {0, 8}},
                    "covers z = 8");
+}
+
+static void a_spacing_in_the_header_must_be_the_grids(void **state) {
+    (void)state;
+    float values[15];
+    ws_array array = sampled(values, 5, 3, 10, false);
+    ws_error error;
+    assert_true(ws_rsf_write("a.rsf", &array, (ws_file_axis[]){{0.01, 0, "", ""}, {10, 0, "", "m"}}, &error));
+    expect_plane("a.rsf", (ws_read_options){0}, 1, true);
+    assert_true(ws_rsf_write("a.rsf", &array, (ws_file_axis[]){{10, 0, "", "rod"}, {4, 0, "", "m"}}, &error));
+    expect_refusal("a.rsf", (ws_read_options){0}, "along z is 4, but the grid's is 10 m");
+    expect_refusal("a.rsf", (ws_read_options){.resample = true}, "'rod' is unknown");
+    expect_plane("a.rsf", (ws_read_options){.node_for_node = true}, 1, true);
 }
 
 static void a_cube_labelled_z_x_y_is_reordered(void **state) {
@@ -145,6 +159,7 @@ int main(void) {
         cmocka_unit_test(swapped_axes_are_refused_or_transposed),
         cmocka_unit_test(a_raw_misfit_names_its_likely_cause),
         cmocka_unit_test(resampling_is_exact_for_a_plane_and_never_pads),
+        cmocka_unit_test(a_spacing_in_the_header_must_be_the_grids),
         cmocka_unit_test(a_cube_labelled_z_x_y_is_reordered),
         cmocka_unit_test(a_trace_is_interpolated_within_its_band),
         cmocka_unit_test(one_column_may_have_decimal_commas_but_no_count),

@@ -1,0 +1,185 @@
+#include "runtime/io/formats/formats.h"
+#include "runtime/io/groups.h"
+#include "runtime/io/segy.h"
+#include "runtime/system/text/report.h"
+
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+
+static const char *const end_names[] = {"sources", "receivers"};
+
+static bool add_rows(ws_trace_table *table, size_t count, size_t samples, ws_error *error) {
+    if (count >= INT_MAX)
+        return ws_input_error(error, WS_IN_FILE(table->path), "%zu traces are too many", count);
+    table->count = count;
+    table->samples = samples;
+    table->rows = calloc(count + 1, sizeof *table->rows);
+    return table->rows || ws_out_of_memory(error);
+}
+
+/* A shot is a record number with a source position, since files often fill in only one of the two. */
+static bool number_shots(ws_trace_table *table, ws_error *error) {
+    ws_group_key *keys = calloc(table->count, sizeof *keys);
+    if (!keys) return ws_out_of_memory(error);
+    size_t count = 0;
+    for (const ws_trace_row *row = table->rows; row < table->rows + table->count; row++) {
+        const double *at = row->at[WS_AT_SOURCE];
+        if (row->shot == 0)
+            keys[count++] = (ws_group_key){.numbers = {row->record, at[0], at[1], at[2]}, .row = row->place};
+    }
+    ws_sort_into_groups(keys, count);
+    for (size_t k = 0; k < count; k++) {
+        table->shot_count += keys[k].row == keys[k].first_row;
+        table->rows[keys[k].row].shot = table->shot_count - 1;
+    }
+    free(keys);
+    return true;
+}
+
+static bool read_headers(ws_trace_table *table, bool su, const char *byte_order, ws_error *error) {
+    ws_segy *segy = table->segy = calloc(1, sizeof *segy);
+    if (!segy) return ws_out_of_memory(error);
+    if (!ws_map(table->path, &segy->file, error) || !ws_segy_open(&segy->file, su, byte_order, segy, error) ||
+        !add_rows(table, segy->traces, segy->samples, error))
+        return false;
+    table->interval = segy->interval;
+    ws_segy_describe(segy, table);
+    return number_shots(table, error);
+}
+
+/* Of (shots, points, axes). Gives false for a point of NaN, which pads a shot. */
+static bool copy_point(const ws_array *points, size_t shot, size_t point, double *xyz) {
+    size_t axes = points->shape[2],
+           first = ((points->shape[0] > 1 ? shot : 0) * points->shape[1] + point) * axes;
+    for (size_t k = 0; k < axes; k++)
+        if (!isfinite(ws_array_get(points, first + k))) return false;
+    for (size_t k = 0; k < axes; k++) xyz[axes == 2 ? 2 * k : k] = ws_array_get(points, first + k);
+    return true;
+}
+
+/* Without the axis of shots, each shot has one source, and all share the receivers. */
+static ws_array with_three_axes(ws_array points, ws_trace_end end) {
+    if (points.rank != 2) return points;
+    points.rank = 3;
+    points.shape[2] = points.shape[1];
+    points.shape[end == WS_AT_SOURCE ? 0 : 1] = points.shape[0];
+    points.shape[end == WS_AT_SOURCE ? 1 : 0] = 1;
+    return points;
+}
+
+static bool refuse_positions(const ws_trace_table *table, const ws_array *positions, int end,
+                             ws_error *error) {
+    return ws_input_error(
+        error, WS_IN_FILE(table->path),
+        "it is %s, but the positions of its %s are %s; they must be (shots, points, axes) of "
+        "the same survey",
+        ws_shape_name(table->values.rank, table->values.shape).text, end_names[end],
+        ws_shape_name(positions[end].rank, positions[end].shape).text);
+}
+
+/* (traces, samples) has no padding, and only its receivers tell where a shot ends. */
+static bool describe_array(ws_trace_table *table, const ws_array positions[2], ws_error *error) {
+    const ws_array *values = &table->values;
+    bool padded = values->rank == 3;
+    if (!padded && values->rank != 2)
+        return ws_input_error(error, WS_IN_FILE(table->path),
+                              "it is %s, but traces are (shots, receivers, samples) or (traces, samples)",
+                              ws_shape_name(values->rank, values->shape).text);
+    if (!add_rows(table, ws_shape_count(values->rank - 1, values->shape), values->shape[values->rank - 1],
+                  error))
+        return false;
+    ws_array points[2];
+    bool known[2];
+    for (int end = WS_AT_RECEIVER; end >= 0; end--) {
+        points[end] = with_three_axes(positions[end], (ws_trace_end)end);
+        known[end] =
+            points[end].data && ws_array_count(&points[end]) && (padded || end || known[WS_AT_RECEIVER]);
+        if (known[end] && (points[end].rank != 3 || points[end].shape[2] > 3))
+            return refuse_positions(table, positions, end, error);
+        for (int k = 0; k < 3; k++) table->resolution[end][k] = known[end] ? 0 : INFINITY;
+    }
+    const ws_array *sources = &points[WS_AT_SOURCE], *receivers = &points[WS_AT_RECEIVER];
+    size_t each = known[WS_AT_RECEIVER] ? receivers->shape[1] : padded ? values->shape[1] : table->count;
+    size_t shots = padded ? values->shape[0] : each ? table->count / each : 0, place = 0;
+    if (!padded && known[WS_AT_RECEIVER] && receivers->shape[0] > 1) shots = receivers->shape[0];
+    if (known[WS_AT_SOURCE] && sources->shape[0] != shots)
+        return refuse_positions(table, positions, WS_AT_SOURCE, error);
+    if (known[WS_AT_RECEIVER] && receivers->shape[0] != shots && positions[WS_AT_RECEIVER].rank == 3)
+        return refuse_positions(table, positions, WS_AT_RECEIVER, error);
+    for (size_t k = 0; k < shots * each && place <= table->count; k++) {
+        ws_trace_row row = {.record = (int)(k / each) + 1, .channel = (int)(k % each) + 1, .place = place};
+        bool present =
+            !known[WS_AT_RECEIVER] || copy_point(receivers, k / each, k % each, row.at[WS_AT_RECEIVER]);
+        if (known[WS_AT_SOURCE]) copy_point(sources, k / each, 0, row.at[WS_AT_SOURCE]);
+        row.shot = present ? row.record - 1 : -1;
+        row.weight = present;
+        if (present || padded) table->rows[place++] = row;
+    }
+    table->shot_count = (int)shots;
+    return place == table->count || refuse_positions(table, positions, WS_AT_RECEIVER, error);
+}
+
+bool ws_trace_table_borrow(const char *name, const ws_array *values, const ws_array positions[2],
+                           ws_trace_table *table, ws_error *error) {
+    *table = (ws_trace_table){.path = name, .values = *values};
+    table->values.owned = NULL;
+    table->values.mapped_bytes = 0;
+    return describe_array(table, positions, error);
+}
+
+/* Unlike ws_read_array, it takes an array with no values, as for a run with no sources. */
+static bool read_npy(const char *path, ws_array *array, ws_error *error) {
+    ws_mapping file;
+    bool ok = ws_map(path, &file, error) && ws_npy_read(&file, array, error);
+    ws_unmap(&file);
+    return ok;
+}
+
+static bool read_from_folder(ws_trace_table *table, ws_error *error) {
+    json_t *report;
+    if (!ws_load_report(ws_path_beside(table->path, "run.json").text, &report, error)) return false;
+    if (json_object_get(json_object_get(report, "arrays"), ws_path_name(table->path)))
+        table->interval = ws_json_get_number(report, "sample");
+    json_decref(report);
+    ws_array positions[2] = {0};
+    bool ok = read_npy(table->path, &table->values, error);
+    for (int end = 0; ok && end < 2; end++) {
+        ws_path path = ws_path_beside(table->path, ws_path_format("%s.npy", end_names[end]).text);
+        if (ws_path_exists(path.text)) ok = read_npy(path.text, &positions[end], error);
+    }
+    ok = ok && describe_array(table, positions, error);
+    for (int end = 0; end < 2; end++) ws_array_free(&positions[end]);
+    return ok;
+}
+
+bool ws_trace_table_read(const char *path, const ws_read_options *options, ws_trace_table *table,
+                         ws_error *error) {
+    *table = (ws_trace_table){.path = path};
+    ws_format format;
+    if (!ws_format_choose(path, options ? options->format : NULL, &format, error)) return false;
+    if (format == WS_NPY) return read_from_folder(table, error);
+    if (format != WS_SEGY && format != WS_SU)
+        return ws_input_error(error, WS_IN_FILE(path),
+                              "traces are read from a .sgy, .segy, .su or .npy file");
+    return read_headers(table, format == WS_SU, options ? options->byte_order : NULL, error);
+}
+
+void ws_trace_table_free(ws_trace_table *table) {
+    if (table->segy) ws_unmap(&table->segy->file);
+    free(table->segy);
+    free(table->rows);
+    ws_array_free(&table->values);
+    *table = (ws_trace_table){0};
+}
+
+void ws_trace_table_samples(const ws_trace_table *table, const ws_trace_row *row, double *samples) {
+    if (table->segy)
+        ws_segy_decode(table->segy, row->place, &(ws_array){.type = WS_FLOAT64, .data = samples}, 0);
+    for (size_t k = 0; !table->segy && k < table->samples; k++)
+        samples[k] = ws_array_get(&table->values, row->place * table->samples + k);
+}
+
+bool ws_trace_table_locates(const ws_trace_table *table, ws_trace_end end) {
+    return isfinite(table->resolution[end][0]);
+}
