@@ -3,6 +3,7 @@
 #include "dsl/api/operations/keys.h"
 #include "dsl/lua/binding/interpreter.h"
 #include "runtime/inversion/derivatives/gauge.h"
+#include "runtime/io/io.h"
 
 #include <string.h>
 
@@ -66,6 +67,19 @@ bool ws_context_reload(ws_context *context, ws_error *error) {
     return context->split ? ws_reload_split(context->split, error) : ws_plan_reload(context->plan, error);
 }
 
+const ws_write_policy *ws_context_policy(wavesmith *w, ws_context *context,
+                                         const ws_user_settings *settings) {
+    ws_write_policy *policy = &context->policy;
+    ws_free_inputs(policy);
+    policy->overwrite = settings->overwrite;
+    for (int k = 0; k < context->record.input_count; k++)
+        ws_add_data_input(policy, context->record.inputs[k]);
+    ws_lua_add_inputs(w, policy);
+    for (int shot = 0; settings->continue_from && shot < context->problem.shot_count; shot++)
+        ws_add_input(policy, ws_path_format("%s/%s", settings->continue_from, ws_state_name(shot).text).text);
+    return policy;
+}
+
 bool ws_context_open_outputs(wavesmith *w, ws_context *context, const ws_user_settings *settings,
                              ws_error *error) {
     ws_results_free(&context->results);
@@ -77,6 +91,8 @@ bool ws_context_open_outputs(wavesmith *w, ws_context *context, const ws_user_se
         return ws_out_of_memory(error);
     if (checksums) ws_model_notes_give(context->model_notes, checksums);
     if (!ws_is_lead_rank(settings)) options.path = NULL;
+    options.command = "run";
+    if (options.path) options.policy = ws_context_policy(w, context, settings);
     options.model_notes = context->model_notes;
     options.vtk = context->vtk;
     options.animation = context->animation;
@@ -98,7 +114,7 @@ static void close_outputs(ws_context *context) {
 
 bool ws_context_close_outputs(wavesmith *w, ws_context *context, bool ok, ws_error *error) {
     ws_context_keep_report(context, context->plan);
-    context->record.command = "run";
+    if (context->folder) ws_lua_add_inputs(w, &context->policy);
     context->record.total_seconds = ws_now() - w->busy_since;
     ok = ok && (!context->folder || ws_folder_finish(context->folder, &context->record, error));
     close_outputs(context);
@@ -140,6 +156,7 @@ void ws_context_clear(wavesmith *w, ws_context *context) {
     ws_context_drop_plans(context);
     ws_results_free(&context->results);
     ws_model_notes_free(context->model_notes);
+    ws_free_inputs(&context->policy);
     ws_graph_free(&context->equations.graph);
     ws_arena_free(&context->arena);
     ws_lua_release(w, &context->description);

@@ -24,6 +24,7 @@ typedef struct {
     bool vtk, animation;
     ws_model_notes *model_notes;
     ws_run_record record;
+    ws_write_policy policy;
     int description; /* a reference that keeps the script's functions and arrays alive, or 0 */
     ws_plan *plan;
     ws_split_plan *split; /* if set, it owns the plan */
@@ -75,6 +76,8 @@ bool ws_adjust_survey(wavesmith *w, ws_context *context, const ws_user_settings 
 bool ws_context_plan(wavesmith *w, ws_context *context, const ws_user_settings *settings, ws_error *error);
 bool ws_context_run(wavesmith *w, ws_context *context, const ws_user_settings *settings, ws_error *error);
 bool ws_context_reload(ws_context *context, ws_error *error);
+/* Brings the context's policy up to date, with all the files that have been read for it. */
+const ws_write_policy *ws_context_policy(wavesmith *w, ws_context *context, const ws_user_settings *settings);
 /* What comes before and after the steps of a run. `ok` says whether they all went well. */
 bool ws_context_open_outputs(wavesmith *w, ws_context *context, const ws_user_settings *settings,
                              ws_error *error);

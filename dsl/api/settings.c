@@ -49,6 +49,7 @@ const ws_setting ws_all_settings[] = {
     {SETTING(format, TEXT, RUN | BORN), .words = formats},
     {SETTING(pictures, WORD, ALL), .words = truths, .initial = true},
     {SETTING(resume, WORD, RUN | MIGRATE | INVERT), .words = truths},
+    {SETTING(overwrite, WORD, ALL), .words = truths},
     {SETTING(save_state, WORD, RUN), .words = truths},
     {.name = "continue", MEMBER(continue_from, TEXT), .operations = RUN},
     {SETTING(script_runs, WORD, 0), .words = truths, .initial = true},

@@ -20,7 +20,7 @@ enum { WS_UNSET = -1, WS_MAX_SETTINGS = 32 };
 /* wavesmith.h says what each means. A count or a word's index with no default is WS_UNSET until it is set. */
 typedef struct {
     int backend, threads, device, shot, split;
-    int keep, pictures, resume, save_state, script_runs;
+    int keep, pictures, resume, overwrite, save_state, script_runs;
     int scattered, misfit, every, compressed, iterations, batch;
     double dt, memory;
     const char *schedule, *out, *format, *continue_from, *by, *observed;

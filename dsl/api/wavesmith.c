@@ -188,12 +188,13 @@ wavesmith_status wavesmith_emit_stage(wavesmith *w, const char *target, const ch
 wavesmith_status wavesmith_emit_folder(wavesmith *w, const char *target, const char *folder) {
     ws_settings settings;
     return ws_end_call(w, aim_at(w, target, &settings) &&
-                              ws_emit_folder(&w->context->problem, &settings, folder, &w->error));
+                              ws_emit_folder(&w->context->problem, &settings, folder,
+                                             ws_context_policy(w, w->context, &w->settings), &w->error));
 }
 
-static ws_presentation presentation_of(const wavesmith *w, bool json) {
-    ws_folder_options folder = ws_settings_for_folder(&w->settings, (ws_observer){0});
-    return (ws_presentation){json, folder.no_pictures ? NULL : folder.path};
+static ws_presentation presentation_of(wavesmith *w, bool json) {
+    return (ws_presentation){json, w->settings.pictures ? w->settings.out : NULL,
+                             ws_context_policy(w, w->context, &w->settings)};
 }
 
 wavesmith_status wavesmith_check(wavesmith *w, double frequency, double accuracy, bool json,
@@ -223,12 +224,9 @@ wavesmith_status wavesmith_tune(wavesmith *w, double seconds, const char **table
         return ws_end_call(
             w, ws_input_error(&w->error, WS_NOWHERE, "the budget must be a positive number of seconds"));
     ws_settings settings = ws_settings_for_plan(&w->settings, ws_observer_of(w));
-    ws_folder_options folder = ws_settings_for_folder(&w->settings, settings.observer);
-    ws_path picture = ws_path_format("%s/tuning.png", folder.path ? folder.path : ".");
-    bool draws = folder.path && !folder.no_pictures;
     ws_text_free(&w->text);
-    if (!describe(w) || (draws && !ws_make_folder(folder.path, &w->error)) ||
-        !ws_tune(&w->context->problem, &settings, seconds, draws ? picture.text : NULL, &w->text, &w->error))
+    if (!describe(w) ||
+        !ws_tune(&w->context->problem, &settings, seconds, presentation_of(w, false), &w->text, &w->error))
         return ws_end_call(w, false);
     return give_text(w, table);
 }

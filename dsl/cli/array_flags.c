@@ -137,12 +137,18 @@ static void clean_up_and_stop(int number) {
     raise(number);
 }
 
-void cli_guard_writing(const char *path) {
+bool cli_claim_file(const cli_call *call, const char *path, ws_error *error) {
     half_written = ws_writer_temporary(path, 0);
     struct sigaction action = {.sa_handler = clean_up_and_stop, .sa_flags = (int)SA_RESETHAND};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
     signal(SIGXFSZ, SIG_IGN); /* the write then fails, as on a full disk */
+    ws_write_policy policy = {.overwrite = cli_value(call, "overwrite")};
+    ws_add_data_input(&policy, call->words[0]);
+    ws_add_run_inputs(&policy, call->words[0]);
+    bool ok = ws_claim_file(&policy, path, error);
+    ws_free_inputs(&policy);
+    return ok;
 }
 
 int cli_conclude(bool ok, const ws_error *error) {

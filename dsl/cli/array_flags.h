@@ -18,7 +18,8 @@
     {"interval", "SECONDS", "the last axis is time, sampled at this interval", NULL, NULL}, \
     {"ignore-delays", NULL, "take every trace to start at time 0, whatever its header says", NULL, NULL}, \
     {"shot", "N", "take one shot, counted from 0", NULL, NULL}, \
-    {"snapshot", "N", "take one snapshot of that shot, counted from 0", NULL, NULL}
+    {"snapshot", "N", "take one snapshot of that shot, counted from 0", NULL, NULL}, \
+    CLI_OVERWRITE_FLAG
 /* clang-format on */
 
 /* Reads from `least` to `most` numbers parted by commas. Gives their count: 0 if the flag is absent, and -1
@@ -30,8 +31,9 @@ int cli_numbers(const cli_call *call, const char *flag, int least, int most, dou
 bool cli_read_dataset(const cli_call *call, bool one_picture, ws_dataset *dataset, ws_path *part,
                       ws_error *error);
 
-/* Makes sure that no half of `path` stays behind after Ctrl-C, SIGTERM or the limit on file size. */
-void cli_guard_writing(const char *path);
+/* Refuses a path that may not be replaced. Makes sure that no half of the file stays behind after Ctrl-C,
+ * SIGTERM or the limit on file size. Call ws_register_file once it is written. */
+bool cli_claim_file(const cli_call *call, const char *path, ws_error *error);
 /* Prints the message if `ok` is false, and gives the exit status. */
 int cli_conclude(bool ok, const ws_error *error);
 

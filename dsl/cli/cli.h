@@ -25,9 +25,11 @@ typedef struct {
     CLI_THREADS_FLAG, CLI_DEVICE_FLAG, CLI_SCHEDULE_FLAG
 #define CLI_SPLIT_FLAG {"split", "HOW", "under mpiexec: shots or domain", "split", NULL}
 #define CLI_QUIET_FLAG {"quiet", NULL, "print no notes and no progress", NULL, NULL}
+#define CLI_OVERWRITE_FLAG \
+    {"overwrite", NULL, "replace files and unfinished work that are in the way, but no input", "overwrite", "true"}
 #define CLI_OUTPUT_FLAGS(what) \
     {"out", "DIR", "where " what " go (default: out)", "out", NULL}, \
-    {"no-pictures", NULL, "draw no pictures", "pictures", "false"}, CLI_QUIET_FLAG
+    {"no-pictures", NULL, "draw no pictures", "pictures", "false"}, CLI_OVERWRITE_FLAG, CLI_QUIET_FLAG
 /* clang-format on */
 
 typedef struct cli_call cli_call;

@@ -524,6 +524,7 @@ function fixed(values) end
 ---@field format? "npy"|"segy"|"su" of traces
 ---@field pictures? boolean
 ---@field resume? boolean
+---@field overwrite? boolean
 ---@field save_state? boolean
 ---@field continue? string|false the folder of a saved state
 

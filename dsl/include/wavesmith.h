@@ -88,6 +88,8 @@ void wavesmith_set_callbacks(wavesmith *w, const wavesmith_callbacks *callbacks)
  *     format      npy, segy or su, for traces
  *     pictures    true or false
  *     resume      false or true: skip the shots that an interrupted run finished
+ *     overwrite   false or true: replace files, unfinished work and other calls' results that are in the way.
+ *                 An input is never replaced
  *     save_state  false or true: write all that a later run needs to go on from the end of this one
  *     continue    none, or the folder of such a run
  *     script_runs true or false: whether a script may call sim:run while it loads */

@@ -148,3 +148,11 @@ bool ws_dataset_check_starts(const ws_dataset *dataset, ws_error *error) {
                 "each; pick a shot, or give --ignore-delays to take the samples as they are");
     return true;
 }
+
+void ws_add_run_inputs(ws_write_policy *policy, const char *path) {
+    static const char *const names[] = {"run.json", "sources.npy", "receivers.npy"};
+    for (size_t k = 0; k < sizeof names / sizeof *names; k++) {
+        ws_path beside = ws_path_beside(path, names[k]);
+        if (ws_path_exists(beside.text)) ws_add_input(policy, beside.text);
+    }
+}

@@ -7,6 +7,7 @@
 #include "codegen/support/axes.h"
 #include "runtime/device/array.h"
 #include "runtime/system/disk.h"
+#include "runtime/system/replace.h"
 
 typedef struct {
     char text[160];
@@ -28,8 +29,10 @@ typedef enum { WS_RAW, WS_NPY, WS_TEXT, WS_SEGY, WS_SU, WS_RSF, WS_VTI, WS_VTK, 
 
 /* By `word` if there is one, else by the extension, which may be unknown. */
 bool ws_format_choose(const char *path, const char *word, ws_format *format, ws_error *error);
-/* The file that holds an RSF header's values; "" if there is none. */
-ws_path ws_rsf_values_of(const char *path);
+/* Adds a file to the inputs, with the file of values that an RSF header names. */
+void ws_add_data_input(ws_write_policy *policy, const char *path);
+/* Adds what describes the traces in a run's folder: the run.json and the survey beside `path`. */
+void ws_add_run_inputs(ws_write_policy *policy, const char *path);
 bool ws_npy_write(const char *path, const ws_array *array, ws_error *error);
 
 /* Zeroed options read a file as it describes itself. Words are checked here, so pass the user's own.

@@ -1,6 +1,5 @@
 #include "runtime/output/folder.h"
 
-#include "codegen/support/arena.h"
 #include "runtime/output/outputs.h"
 #include "runtime/system/clock.h"
 
@@ -14,8 +13,11 @@ struct ws_folder {
     ws_path continue_from;
     ws_model_notes *own_notes;
     ws_sink sink;
-    bool published, recorded, heard; /* any traces; any that are not 0 */
+    bool published, has_samples, has_signal; /* the last: a sample that is not 0 */
 };
+
+/* Only a run can resume from its finished shots. */
+static bool is_run(const ws_folder *folder) { return strcmp(folder->options.command, "run") == 0; }
 
 static bool wants_shot(void *context, int shot) {
     return shot >= ((ws_folder *)context)->outputs.resumed_shots;
@@ -29,9 +31,9 @@ static bool put(void *context, ws_output_kind kind, int which, int shot, int tim
 
 static bool put_traces(void *context, int shot, int which, const ws_array *values, ws_error *error) {
     ws_folder *folder = context;
-    for (size_t k = ws_array_count(values); k > 0 && !folder->heard; k--) {
-        folder->recorded = true;
-        folder->heard = ws_array_get(values, k - 1) != 0;
+    for (size_t k = ws_array_count(values); k > 0 && !folder->has_signal; k--) {
+        folder->has_samples = true;
+        folder->has_signal = ws_array_get(values, k - 1) != 0;
     }
     return put(context, WS_TRACES, which, shot, 0, values, error);
 }
@@ -54,7 +56,11 @@ static bool put_planes(void *context, int shot, int which, int time, int first, 
 }
 
 static bool shot_done(void *context, int shot, ws_error *error) {
-    return ws_outputs_end_shot(&((ws_folder *)context)->outputs, shot, error);
+    ws_folder *folder = context;
+    ws_outputs *outputs = &folder->outputs;
+    if (!ws_outputs_end_shot(outputs, shot, error)) return false;
+    return !is_run(folder) || outputs->problem->shot_count == 1 ||
+           ws_staging_note_progress(&outputs->staging, outputs->identity, shot + 1, error);
 }
 
 static bool save_state(void *context, int shot, const void *bytes, size_t count, ws_error *error) {
@@ -88,7 +94,6 @@ static bool check_states(const ws_folder *folder, ws_error *error) {
 static bool identify(ws_folder *folder, ws_error *error) {
     ws_outputs *outputs = &folder->outputs;
     ws_folder_options *options = &folder->options;
-    outputs->continued_from = options->continue_from ? folder->continue_from.text : NULL;
     if (!options->model_notes)
         options->model_notes = folder->own_notes =
             ws_model_notes_create(outputs->problem, !options->no_pictures);
@@ -120,8 +125,9 @@ static bool resume(ws_folder *folder, ws_error *error) {
         if (!ws_path_exists(ws_path_format("%s/%s", outputs->staging.path.text, outputs->list[k].file).text))
             damaged = outputs->list[k].file;
     if (damaged)
-        return ws_input_error(error, WS_IN_FILE(outputs->staging.path.text),
-                              "cannot resume: %s is missing or truncated; run without --resume", damaged);
+        return ws_input_error(
+            error, WS_IN_FILE(outputs->staging.path.text),
+            "cannot resume: %s is missing or truncated; give --overwrite in place of --resume", damaged);
     outputs->resumed_shots = done;
     ws_note(&folder->options.observer, "resuming with %d of %d shots finished", done, all);
     return true;
@@ -134,12 +140,49 @@ static bool check_room(const ws_folder *folder, ws_error *error) {
          output < outputs->list + outputs->first[WS_OUTPUT_KINDS]; output++)
         needed += (double)ws_output_bytes(outputs, output, outputs->problem->shot_count) *
                   (folder->options.vtk && output->kind == WS_SNAPSHOTS ? 2 : 1);
-    return folder->published || needed <= room ||
+    return needed <= room ||
            ws_input_error(
                error, WS_IN_FILE(outputs->staging.path.text),
                "the results need %.3g GB, but the disk has %.3g GB of space left; free some, choose "
                "another folder, or write less (snapshots take a stride and a window)",
                needed / 1e9, room / 1e9);
+}
+
+/* Stems hold none of fnmatch's special characters. */
+static json_t *list_patterns(const ws_folder *folder) {
+    const ws_folder_options *options = &folder->options;
+    const ws_outputs *outputs = &folder->outputs;
+    json_t *patterns =
+        json_pack("[ss s* s*]", "sources.npy", "receivers.npy", options->no_pictures ? NULL : "model.png",
+                  options->save_state ? "state_[0-9]*.bin" : NULL);
+    json_array_extend(patterns, options->more_files);
+    for (int k = 0; k < outputs->first[WS_OUTPUT_KINDS]; k++) {
+        const ws_output_file *output = &outputs->list[k];
+        json_array_append_new(patterns, json_string(output->file));
+        if (!options->no_pictures)
+            json_array_append_new(
+                patterns, json_sprintf("%s%s.png", output->kind == WS_TRACES ? "gather_" : "", output->stem));
+        if (output->kind == WS_SNAPSHOTS && options->animation)
+            json_array_append_new(patterns, json_sprintf("%s.gif", output->stem));
+        if (output->kind == WS_SNAPSHOTS && options->vtk) {
+            json_array_append_new(patterns, json_sprintf("%s_[0-9]*.vti", output->stem));
+            json_array_append_new(patterns, json_sprintf("%s_[0-9]*.pvd", output->stem));
+        }
+    }
+    return patterns;
+}
+
+static bool take_folder(ws_folder *folder, ws_error *error) {
+    const ws_folder_options *options = &folder->options;
+    ws_staging *staging = &folder->outputs.staging;
+    if (!ws_staging_open(staging, options->path, options->command, options->policy, error)) return false;
+    if (options->resume && is_run(folder) && !resume(folder, error)) return false;
+    if (folder->published) return true;
+    json_t *patterns = list_patterns(folder);
+    bool ok = patterns ? ws_staging_claim(staging, patterns, options->resume && !is_run(folder), error)
+                       : ws_out_of_memory(error);
+    json_decref(patterns);
+    return ok && check_room(folder, error);
 }
 
 ws_folder *ws_folder_open(const ws_problem *problem, const ws_plan *plan, const ws_folder_options *options,
@@ -150,7 +193,10 @@ ws_folder *ws_folder_open(const ws_problem *problem, const ws_plan *plan, const 
         return NULL;
     }
     folder->options = *options;
-    if (options->continue_from) folder->continue_from = ws_path_format("%s", options->continue_from);
+    if (options->continue_from) {
+        folder->continue_from = ws_path_format("%s", options->continue_from);
+        folder->options.continue_from = folder->continue_from.text;
+    }
     folder->sink = (ws_sink){.wants_shot = wants_shot,
                              .traces = put_traces,
                              .snapshot = put_snapshot,
@@ -161,9 +207,7 @@ ws_folder *ws_folder_open(const ws_problem *problem, const ws_plan *plan, const 
                              .shot_done = shot_done,
                              .context = folder};
     if (ws_outputs_plan(&folder->outputs, problem, plan, options->trace_format, error) &&
-        check_states(folder, error) && identify(folder, error) &&
-        ws_staging_open(&folder->outputs.staging, options->path, error) &&
-        (!options->resume || resume(folder, error)) && check_room(folder, error))
+        check_states(folder, error) && identify(folder, error) && take_folder(folder, error))
         return folder;
     ws_folder_close(folder);
     return NULL;
@@ -189,6 +233,10 @@ ws_path ws_folder_file(const ws_folder *folder, const char *name) {
     return ws_staging_path(&folder->outputs.staging, name);
 }
 
+void ws_folder_clear_iterations(void *folder) {
+    ws_staging_clear_iterations(&((ws_folder *)folder)->outputs.staging);
+}
+
 /* The arrays cost the most, so a picture that fails is a warning and does not take them with it. */
 static bool add_extras(const ws_folder *folder, ws_error *error) {
     const ws_folder_options *options = &folder->options;
@@ -205,42 +253,22 @@ static bool add_extras(const ws_folder *folder, ws_error *error) {
     return true;
 }
 
-/* Adds the files that no script names: saved states, and the values of RSF headers. */
-static bool list_all_inputs(const ws_folder *folder, ws_run_record *record, ws_arena *arena,
-                            ws_error *error) {
-    int states = folder->options.continue_from ? folder->outputs.problem->shot_count : 0, count = 0;
-    const char **paths = WS_NEW(arena, const char *, 2 * record->input_count + states);
-    for (int k = 0; paths && k < record->input_count; k++) {
-        ws_path values = ws_rsf_values_of(paths[count++] = record->inputs[k]);
-        if (values.text[0]) paths[count++] = ws_arena_format(arena, "%s", values.text);
-    }
-    for (int shot = 0; paths && shot < states; shot++)
-        paths[count++] = ws_arena_format(arena, "%s", saved_state(folder, shot).text);
-    record->inputs = paths;
-    record->input_count = count;
-    return !arena->failed || ws_out_of_memory(error);
-}
-
-bool ws_folder_finish(ws_folder *folder, const ws_run_record *given, ws_error *error) {
+bool ws_folder_finish(ws_folder *folder, const ws_run_record *record, ws_error *error) {
     if (folder->published) return true;
-    ws_run_record record = given ? *given : (ws_run_record){0};
     ws_outputs *outputs = &folder->outputs;
     const char *unfinished = short_file(outputs, outputs->problem->shot_count);
     if (unfinished)
         return ws_runtime_error(error, "%s: the run ended before all of it was written", unfinished);
     const ws_observer *observer = &folder->options.observer;
-    if (folder->recorded && !folder->heard && !outputs->resumed_shots && observer->warning)
+    if (folder->has_samples && !folder->has_signal && !outputs->resumed_shots && observer->warning)
         observer->warning(observer->context,
                           "every recorded sample is 0; check the duration, and the sources "
                           "with their delays and amplitudes");
     double start = ws_now();
-    ws_arena arena = {0};
-    folder->published =
-        ws_outputs_seal(outputs, error) && add_extras(folder, error) &&
-        list_all_inputs(folder, &record, &arena, error) &&
-        ws_staging_publish(&outputs->staging, ws_describe_run(outputs, &record, ws_now() - start),
-                           record.inputs, record.input_count, error);
-    ws_arena_free(&arena);
+    if (ws_outputs_seal(outputs, error) && add_extras(folder, error)) {
+        json_t *report = ws_describe_run(outputs, &folder->options, record, ws_now() - start);
+        folder->published = ws_staging_publish(&outputs->staging, report, error);
+    }
     if (!folder->published) error->status = WS_FAILED;
     return folder->published;
 }

@@ -10,15 +10,17 @@
 
 #include "runtime/output/model_notes.h"
 #include "runtime/plan/plan.h"
-#include "runtime/system/disk.h"
+#include "runtime/system/replace.h"
 
-/* Zeroed options, with a path, give .npy files and pictures. */
+/* Zeroed options, with a path, a command and a policy, give .npy files and pictures. */
 typedef struct {
-    const char *path;
+    const char *path, *command;
+    const ws_write_policy *policy; /* its inputs may grow until the folder is finished */
+    json_t *more_files;       /* patterns, for fnmatch, of the files that the caller will add; may be NULL */
     const char *trace_format; /* the user's word: npy, segy or su; NULL is npy */
     bool no_pictures;
     bool vtk, animation;         /* snapshots also as .vti files with a .pvd, and as a GIF */
-    bool resume;                 /* skip the shots that an interrupted run of the same problem finished */
+    bool resume;                 /* take up the shots or the iterations that the same command left */
     bool save_state;             /* write state_SHOT.bin */
     const char *continue_from;   /* a folder with saved states to start from, or NULL */
     ws_model_notes *model_notes; /* attached before planning; without them the model is fetched again */
@@ -31,9 +33,9 @@ typedef struct {
 
 /* What it takes to repeat the run, for run.json. Any of it may be missing. */
 typedef struct {
-    const char *command, *script; /* such as "run" and "shot.lua" */
+    const char *script;
     const ws_named_text *options; /* name=value, as given or defaulted */
-    const char *const *inputs;    /* paths of the files read, script included; hashed here */
+    const char *const *inputs;    /* the files that the script names, itself included */
     struct json_t *extra;         /* an object of more keys */
     int option_count, input_count;
     double total_seconds; /* up to the call; the time to finish the folder is added */
@@ -41,7 +43,9 @@ typedef struct {
 
 typedef struct ws_folder ws_folder;
 
-/* Refuses what could not be written, such as too many samples for SEG-Y, before touching anything. The
+static inline ws_path ws_state_name(int shot) { return ws_path_format("state_%d.bin", shot); }
+
+/* Refuses what could not be written, or may not be replaced, before touching anything. The
  * problem and the plan must outlive the folder. NULL on a fault. */
 ws_folder *ws_folder_open(const ws_problem *problem, const ws_plan *plan, const ws_folder_options *options,
                           ws_error *error);
@@ -52,8 +56,10 @@ bool ws_folder_add_array(ws_folder *folder, const char *name, const ws_array *va
 bool ws_folder_place_array(ws_folder *folder, const char *name, ws_path *path, ws_error *error);
 /* Where to write another result, such as a picture, after the first array. */
 ws_path ws_folder_file(const ws_folder *folder, const char *name);
-/* Draws the pictures, writes run.json and moves everything into place. `given` may be NULL. */
-bool ws_folder_finish(ws_folder *folder, const ws_run_record *given, ws_error *error);
+/* Deletes the files in the subfolder `iterations` that `more_files` match. */
+void ws_folder_clear_iterations(void *folder);
+/* Draws the pictures, writes run.json and moves everything into place. */
+bool ws_folder_finish(ws_folder *folder, const ws_run_record *record, ws_error *error);
 /* Without ws_folder_finish, finished shots stay in `unfinished` for `resume`. Takes NULL. */
 void ws_folder_close(ws_folder *folder);
 

@@ -86,8 +86,7 @@ bool ws_outputs_end_shot(ws_outputs *outputs, int shot, ws_error *error) {
             if (!ws_write_at(ws_staging_path(&outputs->staging, output->file).text,
                              ws_output_bytes(outputs, output, shot + 1) - 1, "", 1, error))
                 return false;
-    return problem->shot_count == 1 ||
-           ws_staging_note_progress(&outputs->staging, outputs->identity, shot + 1, error);
+    return true;
 }
 
 void ws_list_positions(const ws_problem *problem, int number, bool sources, size_t room, double *values) {

@@ -28,7 +28,6 @@ typedef struct {
     size_t most_sources, most_receivers;
     uint64_t identity; /* 0 for a single shot, which is never resumed */
     int resumed_shots;
-    const char *continued_from; /* the folder of the saved states, or NULL */
     ws_staging staging;
 } ws_outputs;
 
@@ -42,7 +41,6 @@ static inline bool ws_output_is_seismic(const ws_outputs *outputs, const ws_outp
 }
 /* The size of its file once that many shots are in it. */
 size_t ws_output_bytes(const ws_outputs *outputs, const ws_output_file *output, int shots);
-static inline ws_path ws_state_name(int shot) { return ws_path_format("state_%d.bin", shot); }
 /* The grid's axes for values at a position in the cell. Gives their number. */
 int ws_grid_axes(const ws_problem *problem, ws_position position, ws_file_axis *axes);
 
@@ -52,6 +50,7 @@ bool ws_output_write(ws_outputs *outputs, const ws_output_file *output, int shot
 /* Part of such a share of a field: its planes along x from `first` on. */
 bool ws_output_write_planes(ws_outputs *outputs, const ws_output_file *output, int shot, int time, int first,
                             const ws_array *values, ws_error *error);
+/* Pads the traces of a shot that has fewer receivers than others. */
 bool ws_outputs_end_shot(ws_outputs *outputs, int shot, ws_error *error);
 /* A shot's rows of sources.npy or receivers.npy, padded to `room` points. */
 void ws_list_positions(const ws_problem *problem, int number, bool sources, size_t room, double *values);
@@ -66,7 +65,8 @@ bool ws_problem_identity(const ws_outputs *outputs, const ws_folder_options *opt
                          ws_error *error);
 
 /* All of run.json but its list of files. NULL if memory runs out. */
-json_t *ws_describe_run(const ws_outputs *outputs, const ws_run_record *record, double finishing_seconds);
+json_t *ws_describe_run(const ws_outputs *outputs, const ws_folder_options *options,
+                        const ws_run_record *record, double finishing_seconds);
 
 /* Every snapshot as a .vti file, and for each shot a .pvd file that strings them together. */
 bool ws_export_vtk(const ws_outputs *outputs, ws_error *error);

@@ -3,15 +3,12 @@
 #include "runtime/system/text/report.h"
 
 #include <inttypes.h>
-#include <sys/stat.h>
 #include <time.h>
 
 static bool changed_within(const char *path, double seconds) {
-    struct stat status;
     struct timespec now;
-    if (stat(path, &status) != 0 || !timespec_get(&now, TIME_UTC)) return false;
-    double age =
-        (double)(now.tv_sec - status.st_mtim.tv_sec) + 1e-9 * (double)(now.tv_nsec - status.st_mtim.tv_nsec);
+    clock_gettime(CLOCK_REALTIME, &now);
+    double age = (double)now.tv_sec + 1e-9 * (double)now.tv_nsec - ws_modified_at(path);
     return age >= 0 && age < seconds;
 }
 
@@ -27,19 +24,22 @@ static json_t *describe_input(const char *path, double seconds) {
     return input;
 }
 
-static json_t *describe_request(const ws_outputs *outputs, const ws_run_record *record, double seconds) {
+static json_t *describe_request(const ws_outputs *outputs, const ws_folder_options *folder,
+                                const ws_run_record *record, double seconds) {
     json_t *options = json_object(), *inputs = json_array();
     for (int k = 0; k < record->option_count; k++) {
         json_t *name = ws_json_string(record->options[k].name);
         json_object_set_new(options, json_string_value(name), ws_json_string(record->options[k].value));
         json_decref(name);
     }
-    for (int k = 0; k < record->input_count; k++)
-        json_array_append_new(inputs, describe_input(record->inputs[k], seconds));
+    const char *identity;
+    json_t *path;
+    json_object_foreach (folder->policy->inputs, identity, path)
+        json_array_append_new(inputs, describe_input(json_string_value(path), seconds));
     return json_pack(
         "{si ss so so so so* so* so}", "format", WS_REPORT_FORMAT, "version", WAVESMITH_VERSION, "command",
-        ws_json_string(record->command), "script", ws_json_string(record->script), "options", options,
-        "continue", outputs->continued_from ? ws_json_string(outputs->continued_from) : NULL, "problem",
+        ws_json_string(folder->command), "script", ws_json_string(record->script), "options", options,
+        "continue", folder->continue_from ? ws_json_string(folder->continue_from) : NULL, "problem",
         outputs->identity ? json_sprintf("%016" PRIx64, outputs->identity) : NULL, "inputs", inputs);
 }
 
@@ -93,8 +93,9 @@ static json_t *describe_arrays(const ws_outputs *outputs) {
     return arrays;
 }
 
-json_t *ws_describe_run(const ws_outputs *outputs, const ws_run_record *record, double finishing_seconds) {
-    json_t *run = describe_request(outputs, record, record->total_seconds + finishing_seconds);
+json_t *ws_describe_run(const ws_outputs *outputs, const ws_folder_options *options,
+                        const ws_run_record *record, double finishing_seconds) {
+    json_t *run = describe_request(outputs, options, record, record->total_seconds + finishing_seconds);
     int failed = json_object_update_new(run, describe_scheme(outputs->problem, outputs->report));
     failed |= json_object_update_new(run, describe_effort(outputs, record->total_seconds, finishing_seconds));
     if (record->extra) failed |= json_object_update(run, record->extra);

@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -15,9 +16,9 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-static const char suffix[] = ".part";
 /* Staging's own files: the count of finished shots, the new run.json and the old one. */
 static const char progress_name[] = "progress", ready_name[] = "ready", previous_name[] = "previous";
+static const char checkpoint_name[] = "iterations/checkpoint.bin";
 /* Of a run's time, what waiting for the disk between shots may take. */
 static const double SYNCING_SHARE = 0.02;
 
@@ -30,35 +31,61 @@ static ws_path outer(const ws_staging *staging, const char *name) {
 }
 
 ws_path ws_staging_path(const ws_staging *staging, const char *name) {
-    return inner(staging, ws_path_format("%s%s", name, suffix).text);
+    return inner(staging, ws_path_format("%s.part", name).text);
 }
 
-static bool is_part(const char *name) {
-    return strlen(name) > strlen(suffix) && strcmp(name + strlen(name) - strlen(suffix), suffix) == 0;
-}
-
-/* Those that start with a point are still being written. */
-static int is_result(const struct dirent *entry) { return entry->d_name[0] != '.' && is_part(entry->d_name); }
 static int by_name(const struct dirent **a, const struct dirent **b) {
     return strcmp((*a)->d_name, (*b)->d_name);
 }
 
-typedef bool result_visitor(const ws_staging *staging, const char *name, void *context, ws_error *error);
-
-static bool visit_results(const ws_staging *staging, result_visitor *visit, void *context, ws_error *error) {
+/* Adds the names in a folder that match, each after `prefix` and without its last `dropped` bytes. */
+static bool add_names(json_t *names, const char *folder, const char *prefix, const char *pattern,
+                      size_t dropped) {
     struct dirent **entries;
-    int count = scandir(inner(staging, "").text, &entries, is_result, by_name);
-    if (count < 0)
-        return ws_runtime_error(error, "%s: cannot list it: %s", inner(staging, "").text, strerror(errno));
+    int count = scandir(folder, &entries, NULL, by_name);
+    if (count < 0) return errno == ENOENT || errno == ENOTDIR;
     bool ok = true;
     for (int k = 0; k < count; k++) {
-        char *name = entries[k]->d_name;
-        name[strlen(name) - strlen(suffix)] = '\0';
-        ok = ok && visit(staging, name, context, error);
+        ws_path name = ws_path_format("%s%s", prefix, entries[k]->d_name);
+        if (fnmatch(pattern, name.text, FNM_PATHNAME | FNM_PERIOD) == 0)
+            ok &= json_array_append_new(names,
+                                        json_stringn_nocheck(name.text, strlen(name.text) - dropped)) == 0;
         free(entries[k]);
     }
     free((void *)entries);
     return ok;
+}
+
+typedef bool visitor(const ws_staging *staging, const char *name, void *context, ws_error *error);
+
+static bool visit_names(const ws_staging *staging, json_t *names, bool listed, visitor *visit, void *context,
+                        ws_error *error) {
+    bool ok =
+        listed || ws_runtime_error(error, "%s: cannot list it: %s", staging->path.text, strerror(errno));
+    for (size_t k = 0; ok && k < json_array_size(names); k++)
+        ok = visit(staging, json_string_value(json_array_get(names, k)), context, error);
+    json_decref(names);
+    return ok;
+}
+
+/* The results in `unfinished`, by the names that they will have. */
+static bool visit_staged(const ws_staging *staging, visitor *visit, void *context, ws_error *error) {
+    json_t *names = json_array();
+    bool listed = add_names(names, inner(staging, "").text, "", "*.part", strlen(".part"));
+    return visit_names(staging, names, listed, visit, context, error);
+}
+
+/* The files in `iterations`, or else in the folder itself, that match the command's patterns. */
+static bool visit_claimed(const ws_staging *staging, bool iterations, visitor *visit, void *context,
+                          ws_error *error) {
+    const char *prefix = iterations ? "iterations/" : "";
+    json_t *names = json_array();
+    bool listed = true;
+    for (size_t k = 0; k < json_array_size(staging->patterns); k++) {
+        const char *pattern = json_string_value(json_array_get(staging->patterns, k));
+        listed &= add_names(names, outer(staging, prefix).text, prefix, pattern, 0);
+    }
+    return visit_names(staging, names, listed, visit, context, error);
 }
 
 /* Deletes only what staging writes, in case the user keeps something there. */
@@ -68,7 +95,7 @@ static void clear(const ws_staging *staging) {
     DIR *folder = opendir(inner(staging, "").text);
     if (!folder) return;
     for (const struct dirent *entry; (entry = readdir(folder));)
-        if (is_part(entry->d_name)) unlink(inner(staging, entry->d_name).text);
+        if (fnmatch("*.part", entry->d_name, 0) == 0) unlink(inner(staging, entry->d_name).text);
     closedir(folder);
     rmdir(inner(staging, "").text);
 }
@@ -96,56 +123,94 @@ static bool sync_result(const ws_staging *staging, const char *name, void *conte
            ws_sync_file(path.text, how->wait, error);
 }
 
-/* What vouches for the results must not reach the disk before they do. */
+/* The results must be on the disk before the file that lists them. */
 static bool sync_results(const ws_staging *staging, bool all, ws_error *error) {
     off_t largest = all ? INT64_MAX : 64 << 20;
-    return visit_results(staging, sync_result, &(syncing){false, largest}, error) &&
-           visit_results(staging, sync_result, &(syncing){true, largest}, error);
+    return visit_staged(staging, sync_result, &(syncing){false, largest}, error) &&
+           visit_staged(staging, sync_result, &(syncing){true, largest}, error);
 }
 
-static void delete_previous(const ws_staging *staging, const char *const *inputs, int input_count) {
-    ws_path path = inner(staging, previous_name);
-    json_t *report = ws_json_load(path.text), *item;
-    size_t index;
-    json_array_foreach(json_object_get(report, "files"), index, item) {
-        const char *name = json_string_value(item);
-        if (!name || strchr(name, '/')) continue;
-        ws_path old = outer(staging, name);
-        bool is_input = false;
-        for (int k = 0; k < input_count; k++) is_input |= ws_same_file(old.text, inputs[k]);
-        if (!is_input) unlink(old.text);
-    }
+/* `files` are those of the folder's run.json. Version 0.1.0 has one entry for all of `iterations`. */
+static bool is_own(const ws_staging *staging, const json_t *files, const char *name) {
+    const json_t *fingerprint = json_object_get(files, name);
+    if (!fingerprint && strchr(name, '/')) fingerprint = json_object_get(files, "iterations/");
+    ws_path path = outer(staging, name);
+    return ws_is_unchanged(path.text, fingerprint) || ws_is_own_picture(path.text);
+}
+
+static bool may_replace(const ws_staging *staging, const char *name, void *files, ws_error *error) {
+    return ws_may_replace(staging->policy, outer(staging, name).text, is_own(staging, files, name), error);
+}
+
+static bool is_no_input(const ws_staging *staging, const char *name, void *staged, ws_error *error) {
+    ws_path path = staged ? ws_staging_path(staging, name) : outer(staging, name);
+    return ws_may_replace(staging->policy, path.text, true, error);
+}
+
+/* Of a report's content, without this checksum itself. */
+static json_t *report_checksum(json_t *report) {
+    json_object_del(report, "crc32");
+    char *text = json_dumps(report, JSON_COMPACT);
+    json_t *checksum = text ? json_sprintf("%08" PRIx32, ws_checksum(text, strlen(text))) : NULL;
+    free(text);
+    return checksum;
+}
+
+static bool may_replace_report(const ws_staging *staging, ws_path path, ws_error *error) {
+    json_t *report;
+    if (!ws_load_report(path.text, &report, error)) return false;
+    json_t *stated = json_incref(json_object_get(report, "crc32")), *found = report_checksum(report);
+    bool unchanged = report && (!json_object_get(report, "fingerprints") || json_equal(stated, found));
+    json_decref(stated);
+    json_decref(found);
     json_decref(report);
-    unlink(path.text);
+    return ws_may_replace(staging->policy, path.text, unchanged, error);
 }
 
-/* Can be repeated after being stopped anywhere. */
-static bool complete(const ws_staging *staging, const char *const *inputs, int input_count, ws_error *error) {
-    ws_path report = outer(staging, "run.json");
-    unlink(inner(staging, progress_name).text);
-    if (ws_path_exists(report.text) && !move(report.text, inner(staging, previous_name).text, error))
-        return false;
-    delete_previous(staging, inputs, input_count);
-    if (!visit_results(staging, move_out, NULL, error) ||
+/* Old files that have changed are the user's now, and stay. So do iterations that the new run wrote. Any
+ * other checkpoint was given up in ws_staging_claim. */
+static void delete_previous(const ws_staging *staging, const json_t *old_files) {
+    json_t *new_files = ws_files_of_report(inner(staging, ready_name).text), *fingerprint;
+    const char *name;
+    json_object_foreach ((json_t *)old_files, name, fingerprint) {
+        bool is_iteration = fnmatch("iterations/*", name, FNM_PATHNAME) == 0;
+        ws_path path = outer(staging, name);
+        if ((is_iteration ? !json_object_get(new_files, name) : !strchr(name, '/')) &&
+            ws_is_unchanged(path.text, fingerprint))
+            ws_remove_own(staging->policy, path.text);
+    }
+    if (!json_object_get(new_files, checkpoint_name))
+        ws_remove_own(staging->policy, outer(staging, checkpoint_name).text);
+    json_decref(new_files);
+    unlink(inner(staging, previous_name).text);
+    rmdir(outer(staging, "iterations").text); /* fails unless it is empty */
+}
+
+/* Can be repeated after being stopped anywhere. It checks again, since files may have come meanwhile. */
+static bool complete(const ws_staging *staging, ws_error *error) {
+    ws_path report = outer(staging, "run.json"), previous = inner(staging, previous_name);
+    bool has_report = ws_path_exists(report.text);
+    json_t *old_files = ws_files_of_report(has_report ? report.text : previous.text);
+    bool ok =
+        may_replace_report(staging, report, error) && visit_staged(staging, may_replace, old_files, error);
+    if (!ok) {
+        ws_error cause = *error;
+        ws_error_set(error, cause.status, WS_NOWHERE, "%s. Finished results wait in %s", cause.message,
+                     inner(staging, "").text);
+    }
+    if (ok) unlink(inner(staging, progress_name).text);
+    ok = ok && (!has_report || move(report.text, previous.text, error));
+    if (ok) delete_previous(staging, old_files);
+    json_decref(old_files);
+    if (!ok || !visit_staged(staging, move_out, NULL, error) ||
         !move(inner(staging, ready_name).text, report.text, error))
         return false;
     clear(staging);
     return true;
 }
 
-/* A later version's results could not be replaced whole. */
-static bool is_known(ws_path report, ws_error *error) {
-    json_t *content;
-    bool ok = ws_load_report(report.text, &content, error);
-    json_decref(content);
-    return ok;
-}
-
-bool ws_staging_open(ws_staging *staging, const char *path, ws_error *error) {
-    *staging = (ws_staging){.path = ws_path_format("%s", path),
-                            .lock = -1,
-                            .created = !ws_path_exists(path),
-                            .opened_at = ws_now()};
+static bool lock(ws_staging *staging, ws_error *error) {
+    const char *path = staging->path.text;
     if (!*path) return ws_input_error(error, WS_NOWHERE, "the output folder's name is empty");
     if (!ws_make_folder(path, error)) return false;
     int folder = access(path, W_OK | X_OK) == 0 ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
@@ -159,20 +224,41 @@ bool ws_staging_open(ws_staging *staging, const char *path, ws_error *error) {
                               "another run is writing in this folder; wait for it, or choose another");
     }
     staging->lock = folder;
-    if (!is_known(outer(staging, "run.json"), error) || !is_known(inner(staging, progress_name), error))
+    return true;
+}
+
+bool ws_staging_open(ws_staging *staging, const char *path, const char *command,
+                     const ws_write_policy *policy, ws_error *error) {
+    *staging = (ws_staging){.path = ws_path_format("%s", path),
+                            .policy = policy,
+                            .lock = -1,
+                            .created = !ws_path_exists(path),
+                            .opened_at = ws_now()};
+    ws_path ready = inner(staging, ready_name);
+    json_t *report;
+    if (!lock(staging, error) || !ws_load_report(ready.text, &report, error)) return false;
+    bool was_publishing = report != NULL;
+    json_decref(report);
+    if (!(was_publishing ? complete(staging, error) : ws_may_replace(policy, ready.text, false, error)))
         return false;
-    return !ws_path_exists(inner(staging, ready_name).text) || complete(staging, NULL, 0, error);
+    if (!ws_load_report(outer(staging, "run.json").text, &report, error)) return false;
+    const char *earlier = ws_json_get_string(report, "command");
+    bool ok = !report || strcmp(earlier, command) == 0 ||
+              ws_may_discard(policy, path, ws_path_format("the results of %.20s", earlier).text, "", error);
+    json_decref(report);
+    return ok;
 }
 
 bool ws_staging_resume(ws_staging *staging, uint64_t identity, bool *published, ws_error *error) {
     ws_path progress = inner(staging, progress_name), report = outer(staging, "run.json");
     bool unfinished = ws_path_exists(progress.text);
+    json_t *content;
     *published = false;
-    if (!unfinished && !ws_path_exists(report.text)) return true;
-    json_t *content = ws_json_load(unfinished ? progress.text : report.text);
+    if (!ws_load_report(unfinished ? progress.text : report.text, &content, error)) return false;
     const char *found = ws_json_get_string(content, "problem");
     double shots = ws_json_get_number(content, "shots");
-    bool named = *found, same = strcmp(found, ws_path_format("%016" PRIx64, identity).text) == 0;
+    bool named = *found && (unfinished || strcmp(ws_json_get_string(content, "command"), "run") == 0);
+    bool same = strcmp(found, ws_path_format("%016" PRIx64, identity).text) == 0;
     json_decref(content);
     /* Beside another problem's finished results, a run that got no shot done has nothing to take up. */
     if (!unfinished && (!named || (!same && ws_path_exists(inner(staging, "").text)))) return true;
@@ -180,11 +266,56 @@ bool ws_staging_resume(ws_staging *staging, uint64_t identity, bool *published, 
         return ws_input_error(
             error, WS_IN_FILE(staging->path.text),
             "cannot resume: this folder is from a different problem (the equations, model, survey, "
-            "outputs or version differ); run without --resume, or choose another folder");
+            "outputs or version differ); choose another folder, or give --overwrite in place of --resume");
     staging->finished_shots = staging->noted_shots = (int)shots;
     staging->begun = unfinished;
     *published = !unfinished;
     return true;
+}
+
+static bool claim_shots(const ws_staging *staging, ws_error *error) {
+    ws_path path = inner(staging, progress_name);
+    json_t *progress;
+    if (staging->begun || !ws_path_exists(path.text)) return true;
+    if (!ws_load_report(path.text, &progress, error)) return false;
+    ws_path what = ws_path_format("an unfinished run, with %.0f of its shots done",
+                                  ws_json_get_number(progress, "shots"));
+    json_decref(progress);
+    return ws_may_discard(staging->policy, staging->path.text, what.text, "finish it with run --resume, ",
+                          error);
+}
+
+/* A checkpoint that run.json does not list is that of an optimiser that was stopped. */
+static bool claim_iterations(const ws_staging *staging, json_t *files, bool resumes, ws_error *error) {
+    bool has_checkpoint = ws_path_exists(outer(staging, checkpoint_name).text);
+    if (!visit_claimed(staging, true, is_no_input, NULL, error)) return false;
+    if (resumes && has_checkpoint) return true;
+    if (has_checkpoint && !is_own(staging, files, checkpoint_name))
+        return ws_may_discard(staging->policy, staging->path.text, "an unfinished inversion or migration",
+                              "finish it with --resume, ", error);
+    return visit_claimed(staging, true, may_replace, files, error);
+}
+
+bool ws_staging_claim(ws_staging *staging, json_t *patterns, bool resumes_iterations, ws_error *error) {
+    staging->patterns = json_incref(patterns);
+    ws_path report = outer(staging, "run.json");
+    json_t *files = ws_files_of_report(report.text);
+    bool ok = claim_shots(staging, error) && visit_staged(staging, is_no_input, staging, error);
+    ok = ok && claim_iterations(staging, files, resumes_iterations, error);
+    ok = ok && may_replace_report(staging, report, error) &&
+         visit_claimed(staging, false, may_replace, files, error);
+    json_decref(files);
+    return ok;
+}
+
+static bool remove_claimed(const ws_staging *staging, const char *name, void *context, ws_error *error) {
+    (void)context, (void)error;
+    ws_remove_own(staging->policy, outer(staging, name).text);
+    return true;
+}
+
+void ws_staging_clear_iterations(const ws_staging *staging) {
+    visit_claimed(staging, true, remove_claimed, NULL, &(ws_error){0});
 }
 
 static bool add_size(const ws_staging *staging, const char *name, void *total, ws_error *error) {
@@ -199,8 +330,7 @@ double ws_staging_room(const ws_staging *staging) {
     struct statvfs disk;
     if (statvfs(staging->path.text, &disk) != 0 || disk.f_blocks == 0) return INFINITY;
     double room = (double)(geteuid() ? disk.f_bavail : disk.f_bfree) * (double)disk.f_frsize;
-    ws_error ignored;
-    visit_results(staging, add_size, &room, &ignored);
+    visit_staged(staging, add_size, &room, &(ws_error){0});
     return room;
 }
 
@@ -234,34 +364,38 @@ bool ws_staging_note_progress(ws_staging *staging, uint64_t identity, int finish
     return false;
 }
 
-static bool add_item(const ws_staging *staging, const char *name, void *context, ws_error *error) {
-    struct stat status;
-    /* Found now, while the earlier results are still whole. */
-    if (lstat(outer(staging, name).text, &status) == 0 && S_ISDIR(status.st_mode))
-        return ws_runtime_error(error, "%s: a folder is in the way of this result; move it",
-                                outer(staging, name).text);
-    return json_array_append_new(context, json_string(name)) == 0 || ws_out_of_memory(error);
+static bool list_file(const ws_staging *staging, const char *name, void *report, ws_error *error) {
+    bool is_iteration = strchr(name, '/');
+    ws_path path = is_iteration ? outer(staging, name) : ws_staging_path(staging, name);
+    int failed =
+        json_object_set_new(json_object_get(report, "fingerprints"), name, ws_fingerprint(path.text));
+    if (!is_iteration) failed |= json_array_append_new(json_object_get(report, "files"), json_string(name));
+    return !failed || ws_out_of_memory(error);
 }
 
-bool ws_staging_publish(ws_staging *staging, json_t *report, const char *const *inputs, int input_count,
-                        ws_error *error) {
-    json_object_set_new(report, "files", json_array());
-    if (!visit_results(staging, add_item, json_object_get(report, "files"), error)) {
-        json_decref(report);
-        return false;
-    }
+static bool write_report(const ws_staging *staging, json_t *report, const char *path, ws_error *error) {
+    bool ok = json_object_update_new(report, json_pack("{s[] s{}}", "files", "fingerprints")) == 0 ||
+              ws_out_of_memory(error);
+    ok = ok && visit_staged(staging, list_file, report, error) &&
+         visit_claimed(staging, true, list_file, report, error);
+    if (ok) json_object_set_new(report, "crc32", report_checksum(report));
+    ok = ok && ws_json_save(json_incref(report), path, error);
+    json_decref(report);
+    return ok;
+}
+
+bool ws_staging_publish(ws_staging *staging, json_t *report, ws_error *error) {
     ws_path draft = inner(staging, ".ready.part");
-    /* Waiting for large files can take longer than the run, and is worth it only if older ones are at stake.
-     */
+    /* Syncing large files can take longer than the run, and is worth it only if older ones are at stake. */
     bool replaces = ws_path_exists(outer(staging, "run.json").text);
-    if (!ws_json_save(report, draft.text, error) || !ws_sync_file(draft.text, false, error) ||
-        !sync_results(staging, replaces, error) || !ws_sync_file(draft.text, true, error) ||
-        !move(draft.text, inner(staging, ready_name).text, error)) {
+    bool ok = write_report(staging, report, draft.text, error) && ws_sync_file(draft.text, false, error);
+    ok = ok && sync_results(staging, replaces, error) && ws_sync_file(draft.text, true, error);
+    if (!ok || !move(draft.text, inner(staging, ready_name).text, error)) {
         staging->finished_shots = staging->noted_shots;
         return false;
     }
     staging->begun = false;
-    return complete(staging, inputs, input_count, error);
+    return complete(staging, error);
 }
 
 void ws_staging_close(ws_staging *staging) {
@@ -270,6 +404,7 @@ void ws_staging_close(ws_staging *staging) {
     if (staging->begun && staging->finished_shots > staging->noted_shots) write_progress(staging, &ignored);
     if (staging->begun && staging->noted_shots == 0) clear(staging);
     if (staging->created) rmdir(staging->path.text); /* fails unless it is empty */
+    json_decref(staging->patterns);
     close(staging->lock);
     staging->lock = -1;
 }

@@ -46,6 +46,12 @@ bool ws_same_file(const char *a, const char *b) {
            first.st_ino == second.st_ino;
 }
 
+double ws_modified_at(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 ? (double)status.st_mtim.tv_sec + 1e-9 * (double)status.st_mtim.tv_nsec
+                                    : 0;
+}
+
 bool ws_make_folder(const char *path, ws_error *error) {
     ws_path parent = ws_path_format("%s/", path);
     int cause = ENOENT;

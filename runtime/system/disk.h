@@ -22,6 +22,8 @@ const char *ws_path_extension(const char *path);
 ws_path ws_path_beside(const char *path, const char *name);
 bool ws_path_exists(const char *path);
 bool ws_same_file(const char *a, const char *b);
+/* In seconds since 1970; 0 for a file that is absent. */
+double ws_modified_at(const char *path);
 /* With its parents. */
 bool ws_make_folder(const char *path, ws_error *error);
 

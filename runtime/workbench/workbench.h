@@ -3,11 +3,16 @@
 #define WS_WORKBENCH_H
 
 #include "runtime/plan/plan.h"
+#include "runtime/system/replace.h"
 
 typedef struct {
     bool json;
     const char *pictures; /* the folder for them, or NULL */
+    const ws_write_policy *policy;
 } ws_presentation;
+
+/* Makes the folder, unless pictures of these names may not be written in it. The list ends with NULL. */
+bool ws_claim_pictures(ws_presentation presentation, const char *const *names, ws_error *error);
 
 /* What a run would do and cost, with nothing run and no field allocated. `frequency` (Hz) replaces the
  * wavelets' own, and `accuracy` asks for the cheapest scheme with that misfit; either may be 0. */
@@ -44,12 +49,12 @@ bool ws_compare_variants(const ws_compare_request *request, ws_presentation pres
 /* Writes source and inputs that build and run without Wavesmith, for the back end WS_CPU or WS_CUDA. Needs no
  * GPU. */
 bool ws_emit_folder(const ws_problem *problem, const ws_settings *settings, const char *path,
-                    ws_error *error);
+                    const ws_write_policy *policy, ws_error *error);
 
 /* Times schedules on the problem for about `seconds`, remembers the fastest that gives the plain schedule's
  * bits, and describes them all in `table`. settings->schedule may list some to try first, separated by
- * semicolons. `picture` is the path of a PNG to draw, or NULL. */
-bool ws_tune(const ws_problem *problem, const ws_settings *settings, double seconds, const char *picture,
-             ws_text *table, ws_error *error);
+ * semicolons. */
+bool ws_tune(const ws_problem *problem, const ws_settings *settings, double seconds,
+             ws_presentation presentation, ws_text *table, ws_error *error);
 
 #endif

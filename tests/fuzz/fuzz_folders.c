@@ -38,13 +38,14 @@ static void resume_and_publish(const char *name, const uint8_t *bytes, size_t co
     ws_staging staging;
     ws_error error;
     bool published;
+    ws_write_policy policy = {.overwrite = true};
     REQUIRE(ws_make_folder("out/unfinished", &error));
     fuzz_file(name, bytes, count);
-    if (fuzz_accepted(ws_staging_open(&staging, "out", &error), &error)) {
+    if (fuzz_accepted(ws_staging_open(&staging, "out", "run", &policy, &error), &error)) {
         if (fuzz_accepted(ws_staging_resume(&staging, 0x123456789abcdef0, &published, &error), &error))
             REQUIRE(staging.finished_shots >= 0);
-        REQUIRE(ws_staging_begin(&staging, &error) &&
-                ws_staging_publish(&staging, json_object(), NULL, 0, &error));
+        fuzz_accepted(ws_staging_claim(&staging, NULL, false, &error), &error);
+        REQUIRE(ws_staging_begin(&staging, &error) && ws_staging_publish(&staging, json_object(), &error));
         REQUIRE(ws_path_exists("out/run.json"));
     }
     ws_staging_close(&staging);
@@ -57,7 +58,7 @@ static void emit_over(const uint8_t *bytes, size_t count) {
     fuzz_file("emitted/.emitted", bytes, count);
     fuzz_file("emitted/old.c", "old", 3);
     ws_text_add(ws_file_set_add(&files, "new.c"), "new");
-    fuzz_accepted(ws_file_set_write(&files, "emitted", &error), &error);
+    fuzz_accepted(ws_file_set_write(&files, "emitted", &(ws_write_policy){0}, &error), &error);
     ws_file_set_free(&files);
 }
 

@@ -1,5 +1,6 @@
-/* Hands a operation's results to the context and the folder. */
+/* Hands an operation's results to the context and the folder. */
 #include "dsl/api/operations/operation.h"
+#include "dsl/lua/binding/interpreter.h"
 #include "runtime/inversion/pictures.h"
 #include "runtime/io/io.h"
 #include "runtime/system/text/escape.h"
@@ -11,10 +12,59 @@
 
 enum { MOST_NUMBERS = 4 };
 
+static ws_path name_of(const ws_operation *operation, const char *prefix, int unknown) {
+    return ws_path_format("%s%s", prefix,
+                          ws_unknown_name(operation->context->problem.equations, unknown).text);
+}
+
+/* The patterns of the files that the operation adds to its folder. */
+static json_t *list_files(const ws_operation *operation) {
+    static const char *const prefixes[] = {[WS_OPERATION_GRADIENT] = "gradient_",
+                                           [WS_OPERATION_HESSIAN] = "hessian_",
+                                           [WS_OPERATION_MIGRATE] = "image_",
+                                           [WS_OPERATION_INVERT] = "model_"};
+    const ws_parameterisation *params = operation->optimiser.params;
+    bool pictures = operation->settings->pictures;
+    json_t *files = params ? json_pack("[sss s*]", "misfit.csv", "iterations/misfit.csv",
+                                       "iterations/checkpoint.bin", pictures ? "misfit.png" : NULL)
+                           : json_array();
+    for (int k = 0; operation->kind != WS_OPERATION_BORN && k < (params ? params->count : WS_UNKNOWN_COUNT);
+         k++) {
+        if (!params && !operation->by.has[k]) continue;
+        int unknown = params ? params->bounds[k].material : k;
+        ws_stem stem = ws_file_stem(name_of(operation, prefixes[operation->kind], unknown).text);
+        json_array_append_new(files, json_sprintf("%s.npy", stem.text));
+        if (pictures) json_array_append_new(files, json_sprintf("%s.png", stem.text));
+        stem = ws_file_stem(name_of(operation, "", unknown).text);
+        if (params)
+            json_array_append_new(files, json_sprintf("iterations/%s_[0-9][0-9][0-9]*[0-9].npy", stem.text));
+    }
+    return files;
+}
+
+static bool open_folder(ws_operation *operation, ws_folder_options options, ws_error *error) {
+    ws_context *context = operation->context;
+    options.policy = ws_context_policy(operation->w, context, operation->settings);
+    for (int k = 0; operation->observed && k < context->problem.record_count; k++) {
+        const char *path = ws_observed_path(operation->observed, k);
+        if (path) ws_add_data_input(&context->policy, path);
+        if (path) ws_add_run_inputs(&context->policy, path);
+    }
+    options.more_files = list_files(operation);
+    operation->folder = ws_folder_open(
+        &operation->written, ws_plan_of_derivatives(operation->optimiser.derivatives), &options, error);
+    json_decref(options.more_files);
+    operation->optimiser.history.clear = ws_folder_clear_iterations;
+    operation->optimiser.history.context = operation->folder;
+    return operation->folder;
+}
+
 bool ws_open_results(ws_operation *operation, ws_error *error) {
     ws_context *context = operation->context;
     ws_folder_options options = ws_settings_for_folder(operation->settings, operation->observer);
-    options.resume = options.save_state = false;
+    options.command = ws_operation_names[operation->kind];
+    options.resume &= operation->optimiser.params != NULL;
+    options.save_state = false;
     options.continue_from = NULL;
     if (!ws_is_lead_rank(operation->settings)) options.path = NULL;
     options.vtk = context->vtk;
@@ -31,10 +81,7 @@ bool ws_open_results(ws_operation *operation, ws_error *error) {
         context->results.all = WS_NEW(&context->results.arena, ws_result, WS_UNKNOWN_COUNT + MOST_NUMBERS);
         if (!context->results.all) return ws_out_of_memory(error);
     }
-    if (options.path)
-        operation->folder = ws_folder_open(
-            &operation->written, ws_plan_of_derivatives(operation->optimiser.derivatives), &options, error);
-    return operation->folder || !options.path;
+    return !options.path || open_folder(operation, options, error);
 }
 
 static ws_result *add_result(ws_operation *operation, const char *name) {
@@ -101,11 +148,6 @@ static bool store(ws_operation *operation, const char *name, int unknown, const 
     *whole = *result;
     whole->owned = NULL;
     return !operation->folder || ws_folder_add_array(operation->folder, name, result, error);
-}
-
-static ws_path name_of(const ws_operation *operation, const char *prefix, int unknown) {
-    return ws_path_format("%s%s", prefix,
-                          ws_unknown_name(operation->context->problem.equations, unknown).text);
 }
 
 bool ws_write_unknown(ws_operation *operation, const char *prefix, int unknown, const ws_array *values,
@@ -202,17 +244,8 @@ static json_t *describe_operation(const ws_operation *operation) {
 bool ws_finish_results(ws_operation *operation, ws_error *error) {
     if (!operation->folder) return true;
     ws_run_record record = operation->context->record;
-    int observed = operation->observed && ws_observed_path(operation->observed, 0)
-                       ? operation->context->problem.record_count
-                       : 0;
-    const char **inputs = WS_NEW(&operation->arena, const char *, record.input_count + observed);
-    if (operation->arena.failed) return ws_out_of_memory(error);
-    for (int k = 0; k < record.input_count + observed; k++)
-        inputs[k] = k < record.input_count ? record.inputs[k]
-                                           : ws_observed_path(operation->observed, k - record.input_count);
-    record.command = ws_operation_names[operation->kind];
-    record.inputs = inputs;
-    record.input_count += observed;
+    if (operation->optimiser.history.count == 0) ws_folder_clear_iterations(operation->folder);
+    ws_lua_add_inputs(operation->w, &operation->context->policy);
     record.extra = describe_operation(operation);
     record.total_seconds = ws_now() - operation->w->busy_since;
     bool ok = record.extra ? ws_folder_finish(operation->folder, &record, error) : ws_out_of_memory(error);

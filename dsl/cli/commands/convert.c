@@ -29,6 +29,7 @@ static bool write_output(const cli_call *call, ws_dataset *dataset, ws_error *er
     bool guessed = (format == WS_SEGY || format == WS_SU) && last->spacing == 0;
     if (guessed) *last = (ws_file_axis){1e-3, strcmp(last->unit, "s") == 0 ? last->origin : 0, "time", "s"};
     if (!ws_dataset_write(dataset, path, word, type, error)) return false;
+    ws_register_file(path);
     if (guessed)
         fprintf(stderr, "warning: %s states no sample interval, so %s says 1 ms; --interval sets it\n",
                 dataset->path, path);
@@ -39,7 +40,7 @@ static int convert(const cli_call *call) {
     ws_error error;
     ws_dataset dataset;
     ws_path part;
-    cli_guard_writing(call->words[1]);
+    if (!cli_claim_file(call, call->words[1], &error)) return cli_conclude(false, &error);
     bool ok = cli_read_dataset(call, false, &dataset, &part, &error) && write_output(call, &dataset, &error);
     ws_dataset_free(&dataset);
     return cli_conclude(ok, &error);

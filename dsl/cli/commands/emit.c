@@ -30,7 +30,7 @@ const cli_command cli_emit = {
     .details =
         "The folder holds the kernels that a run would use, a header for calling them from C or Fortran,\n"
         "a driver, its inputs and a Makefile. Files that emit did not write, or that have changed since,\n"
-        "are never replaced. Emitting CUDA needs no GPU.",
+        "make it refuse. Emitting CUDA needs no GPU.",
     .least_words = 1,
     .most_words = -1,
     .forbids_runs = true,
@@ -43,6 +43,7 @@ const cli_command cli_emit = {
             {"kernel-only", NULL, "print the kernels, and write nothing", NULL, NULL},
             {"stage", "NAME",
              "print the program after equations, lower, hoist, round, layout, kernels or ptx", NULL, NULL},
+            CLI_OVERWRITE_FLAG,
             CLI_QUIET_FLAG,
         },
     .run = emit,

@@ -28,14 +28,12 @@ static bool choose_path(const cli_call *call, const char *ending, ws_path *path,
     if (ws_format_choose(call->words[0], NULL, &format, error) &&
         (format == WS_RAW || format == WS_UNKNOWN_FORMAT))
         *path = ws_path_format("%s%s", call->words[0], ending);
-    cli_guard_writing(given ? given : path->text);
     if (given && is_png(given)) *path = ws_path_format("%s", given);
-    if (!given || is_png(given)) return true;
+    if (!given || is_png(given)) return cli_claim_file(call, path->text, error);
     if (*ws_path_extension(given) && !ws_path_exists(ws_path_format("%s/.", given).text))
         return ws_input_error(error, WS_IN_FILE(given), "pictures are PNG files; end the name with .png");
     *path = ws_path_format("%s/%s", given, ws_path_name(path->text));
-    cli_guard_writing(path->text);
-    return ws_make_folder(given, error);
+    return cli_claim_file(call, path->text, error) && ws_make_folder(given, error);
 }
 
 static bool plot_dispersion(const cli_call *call, const ws_dataset *gather, const char *title,
@@ -48,11 +46,11 @@ static bool plot_dispersion(const cli_call *call, const ws_dataset *gather, cons
               ws_dispersion_analyse(gather, &options, &result, error) &&
               choose_path(call, "_dispersion.png", &picture, error);
     ws_path curve = with_ending(ok ? picture.text : "", ".csv");
-    if (ok && ws_same_file(curve.text, gather->path))
-        ok = ws_input_error(error, WS_IN_FILE(curve.text),
-                            "the curve would replace the gather; name the picture otherwise");
-    ok = ok && ws_dispersion_draw(&result, title, picture.text, error) &&
-         ws_dispersion_write(&result, curve.text, error);
+    ok = ok && cli_claim_file(call, curve.text, error) &&
+         ws_dispersion_draw(&result, title, picture.text, error);
+    if (ok) ws_register_file(picture.text);
+    ok = ok && ws_dispersion_write(&result, curve.text, error);
+    if (ok) ws_register_file(curve.text);
     if (ok && result.picks == 0)
         fputs("warning: no wave was coherent enough to pick; try --frequencies and --speeds, or a longer "
               "spread\n",
@@ -94,6 +92,7 @@ static bool plot_values(const cli_call *call, ws_dataset *dataset, const char *t
     bool ok = is_gather ? ws_gather_save(path.text, &dataset->values, dataset->axes, title, quantity.text,
                                          range[1], error)
                         : plot_field(dataset, title, quantity.text, range, path.text, error);
+    if (ok) ws_register_file(path.text);
     if (ok) fprintf(stderr, "Wrote %s\n", path.text);
     return ok;
 }
@@ -123,7 +122,7 @@ static bool plot_run(const cli_call *call, const char *report_path, ws_error *er
     json_t *report, *entry;
     const char *name;
     bool ok = ws_load_report(report_path, &report, error), any = false;
-    json_object_foreach(json_object_get(report, "arrays"), name, entry) {
+    json_object_foreach (json_object_get(report, "arrays"), name, entry) {
         const char *rows = ws_json_get_string(json_array_get(json_object_get(entry, "axes"), 1), "label");
         if (!ok || (cli_value(call, "dispersion") && strcmp(rows, "receiver") != 0)) continue;
         ws_path file = ws_path_format("%s/%s", call->words[0], name);

@@ -1,8 +1,9 @@
 /* The runtime's file readers, for language/files.lua. Each takes a checked table with `file` and options. */
 #include "dsl/lua/binding/binding.h"
+#include "dsl/lua/binding/interpreter.h"
 #include "runtime/io/survey.h"
 
-static const char points_type[] = "wavesmith.points";
+static const char points_type[] = "wavesmith.points", files_read[] = "wavesmith.files_read";
 
 ws_read_options ws_read_file_options(lua_State *lua) {
     ws_read_options options = {.format = ws_lua_string(lua, "format"),
@@ -124,4 +125,15 @@ void ws_lua_add_files(lua_State *lua) {
     lua_setfield(lua, -2, "__gc");
     lua_pop(lua, 1);
     luaL_setfuncs(lua, functions, 0);
+    luaL_getsubtable(lua, LUA_REGISTRYINDEX, files_read);
+    lua_setfield(lua, -2, "files_read");
+}
+
+void ws_lua_add_inputs(wavesmith *w, ws_write_policy *policy) {
+    lua_State *lua = w->lua;
+    int top = lua_gettop(lua);
+    if (lua_checkstack(lua, 3) && lua_getfield(lua, LUA_REGISTRYINDEX, files_read) == LUA_TTABLE)
+        for (lua_pushnil(lua); lua_next(lua, -2); lua_pop(lua, 1))
+            ws_add_data_input(policy, lua_tostring(lua, -2));
+    lua_settop(lua, top);
 }

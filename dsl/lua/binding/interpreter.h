@@ -14,5 +14,7 @@ bool ws_lua_set_option(wavesmith *w, const char *name, const char *value, ws_err
 bool ws_lua_load_script(wavesmith *w, const char *name, const char *text, ws_error *error);
 /* Fills an empty job from w->simulation. */
 bool ws_lua_describe(wavesmith *w, ws_context *job, ws_error *error);
+/* Adds the files that the script has read so far, also from its functions. */
+void ws_lua_add_inputs(wavesmith *w, ws_write_policy *policy);
 
 #endif

@@ -52,7 +52,8 @@ local script_folder, modules = "", {}
 ---@param name string the next one's
 function environment.reset(name)
   for module in pairs(modules) do package.loaded[module] = nil end
-  script_folder, modules, files.read = name:match("^.*/") or "", {}, {}
+  for path in pairs(files.read) do files.read[path] = nil end
+  script_folder, modules = name:match("^.*/") or "", {}
 end
 
 -- The script's folder is not put on package.path, where a ; or a ? in its name would be syntax.

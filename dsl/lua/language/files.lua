@@ -8,9 +8,9 @@ local Given = check.Given
 
 local files = { public = {} }
 
---- The paths read so far, as a set.
+--- The paths read so far, as a set. No result replaces them.
 ---@type table<string, true>
-files.read = {}
+files.read = native.files_read
 
 --- Whether a value is a file name, or a table of `file` and options.
 ---@param value any

@@ -2,6 +2,7 @@
 
 local check = require("wavesmith.check")
 local equations = require("wavesmith.equations")
+local files = require("wavesmith.files")
 local inputs = require("wavesmith.inputs")
 local errors = require("wavesmith.errors")
 local native = require("wavesmith.native")
@@ -10,6 +11,16 @@ local study = {}
 
 local STAGE_KEYS = { "iterations", "smoothing", "spacing", "low_pass" }
 local SEARCH_KEYS = { "bounds", "mask", "stages", "batch", table.unpack(STAGE_KEYS) }
+
+---@param given Given
+---@param declared table
+---@param grid table
+---@return table
+local function read_input(given, declared, grid)
+  local input = inputs.read_one(given, declared, grid)
+  if input.file then files.read[input.file] = true end
+  return input
+end
 
 --- What each method takes besides settings.
 ---@type table<string, string[]>
@@ -127,7 +138,7 @@ local function read_changes(given, description)
   end
   for _, name in ipairs(check.sorted_keys(given:table(names, "material, initial field or wavelets").value)) do
     if declared[name] then
-      local input = inputs.read_one(given:at(name), declared[name], description.grid)
+      local input = read_input(given:at(name), declared[name], description.grid)
       input.index, input.is_field = declared[name].index, declared[name].noun == "field"
       changes[#changes + 1] = input
     end
@@ -211,7 +222,7 @@ function study.read(keys, description, call)
     own_misfit = type(misfit.value) == "function" and own_misfit(misfit),
     loss = at("loss").value ~= nil and own_loss(at("loss"), description),
     bounds = read_bounds(at("bounds"), description.equations), stages = read_stages(at, grid.axes),
-    mask = inputs.read_one(at("mask"), { default = 1 }, grid),
+    mask = read_input(at("mask"), { default = 1 }, grid),
   }
   read.correlation = not read.own_misfit and misfit:otherwise("l2", "one_of", { "l2", "correlation" }) ~= "l2"
   if weights ~= keys.weights then weights:table(equations.names(description.record), "recorded quantity") end

@@ -20,7 +20,19 @@ Loss = Callable[[int, Arrays], tuple[float, Mapping[str, ArrayLike]]]
 _Collected = TypeVar("_Collected")
 
 POINTS = ("sources", "receivers")  # the results that are positions
-_SETTINGS = ("backend", "threads", "device", "schedule", "out", "format", "pictures", "memory", "every", "compressed")
+_SETTINGS = (
+    "backend",
+    "threads",
+    "device",
+    "schedule",
+    "out",
+    "format",
+    "pictures",
+    "overwrite",
+    "memory",
+    "every",
+    "compressed",
+)
 # What only migration and inversion read, and `by`, which is an argument of `gradient`.
 _UNUSED = ("inversion", "scattered", "iterations", "batch", "by")
 _AXES = {1: ("nx",), 2: ("nx", "nz"), 3: ("nx", "ny", "nz")}

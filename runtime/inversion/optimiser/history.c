@@ -3,11 +3,9 @@
 #include "codegen/support/hash.h"
 #include "runtime/system/text/escape.h"
 
-#include <dirent.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 enum { CHECKPOINT_VERSION = 1 };
 
@@ -116,8 +114,9 @@ bool ws_resume_history(ws_history *history, const ws_parameterisation *params, w
     const char *fault = load_checkpoint(history, params, &file);
     ws_unmap(&file);
     if (fault)
-        return ws_input_error(error, WS_IN_FILE(path.text),
-                              "cannot resume: %s; run without --resume, or choose another folder", fault);
+        return ws_input_error(
+            error, WS_IN_FILE(path.text),
+            "cannot resume: %s; choose another folder, or give --overwrite in place of --resume", fault);
     ws_note(&history->observer, "resuming after iteration %d", history->count);
     return true;
 }
@@ -135,20 +134,6 @@ bool ws_write_log(const ws_history *history, const char *path, ws_error *error) 
                            : ws_write_file(path, table.data, table.length, NULL, 0, error);
     ws_text_free(&table);
     return ok;
-}
-
-/* Deletes only names like ours, NAME_0001.npy, in case the user keeps something there. */
-static void clear_models(const ws_history *history) {
-    unlink(file_in(history, "checkpoint.bin").text);
-    DIR *folder = opendir(file_in(history, "").text);
-    if (!folder) return;
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        const char *ending = strrchr(entry->d_name, '_');
-        size_t digits = ending ? strspn(ending + 1, "0123456789") : 0;
-        if (digits >= 4 && strcmp(ending + 1 + digits, ".npy") == 0)
-            unlink(file_in(history, entry->d_name).text);
-    }
-    closedir(folder);
 }
 
 static bool save_model(const ws_history *history, const ws_parameterisation *params, const double *model,
@@ -174,7 +159,7 @@ bool ws_record_iteration(ws_history *history, ws_iteration iteration, const ws_p
     log[history->count++] = iteration;
     /* The ranks that hold portions hand them to the one that writes. */
     bool writes = !history->read_only;
-    if (history->folder && writes && history->count == 1) clear_models(history);
+    if (history->clear && history->count == 1) history->clear(history->context);
     if (history->folder && (writes || params->portion.communicator) &&
         !((!writes || ws_make_folder(file_in(history, "").text, error)) &&
           save_model(history, params, model, error) &&

@@ -22,10 +22,12 @@ typedef struct {
 typedef struct {
     const char *folder; /* of the results; NULL writes nothing */
     ws_observer observer;
-    bool read_only;              /* another rank writes */
-    uint64_t identity;           /* of all that decides the path; the search mixes in what it knows */
-    double initial_misfit;       /* stands for the equations, the survey and the data */
-    const ws_state_block *state; /* ends with an empty block */
+    bool read_only;               /* another rank writes */
+    uint64_t identity;            /* of all that decides the path; the search mixes in what it knows */
+    double initial_misfit;        /* stands for the equations, the survey and the data */
+    const ws_state_block *state;  /* ends with an empty block */
+    void (*clear)(void *context); /* deletes earlier iterations before the first is written; may be NULL */
+    void *context;
     ws_iteration *log;
     int count;
 } ws_history;

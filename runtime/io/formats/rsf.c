@@ -122,15 +122,14 @@ static ws_str header_of(const ws_mapping *file) {
 
 static bool names_a_file(ws_str in) { return in.start && !ws_str_among(in, "stdin"); }
 
-ws_path ws_rsf_values_of(const char *path) {
+void ws_add_data_input(ws_write_policy *policy, const char *path) {
     ws_mapping file;
-    ws_error ignored;
-    if (!ws_str_among(ws_str_of(ws_path_extension(path)), "rsf") || !ws_map(path, &file, &ignored))
-        return (ws_path){""};
+    ws_add_input(policy, path);
+    if (!ws_str_among(ws_str_of(ws_path_extension(path)), "rsf") || !ws_map(path, &file, &(ws_error){0}))
+        return;
     ws_str in = lookup(header_of(&file), "in", 0);
-    ws_path values = names_a_file(in) ? find_values(path, in) : (ws_path){""};
+    if (names_a_file(in)) ws_add_input(policy, find_values(path, in).text);
     ws_unmap(&file);
-    return values;
 }
 
 bool ws_rsf_read(ws_mapping *file, ws_array *array, ws_file_axis *axes, ws_error *error) {

@@ -1,5 +1,4 @@
 /* Plans a problem without an engine, and works out what a run would cost and how wrong it would be. */
-#include "runtime/system/disk.h"
 #include "runtime/workbench/check/analysis.h"
 #include "runtime/workbench/workbench.h"
 
@@ -132,13 +131,18 @@ static bool analyse(ws_analysis *f, ws_error *error) {
     return !plan->program->graph.failed || ws_out_of_memory(error);
 }
 
-static bool draw(const ws_analysis *f, const char *folder, ws_error *error) {
+static bool draw(const ws_analysis *f, ws_presentation presentation, ws_error *error) {
+    const char *folder = presentation.pictures;
     bool has_waves = f->coefficients[0] != NULL;
-    if (!ws_make_folder(folder, error) ||
-        !ws_draw_cell(f->plan->program, ws_path_format("%s/check_cell.png", folder).text, error) ||
-        (has_waves &&
-         !ws_draw_speed_errors(f, ws_path_format("%s/check_dispersion.png", folder).text, error)))
-        return false;
+    const char *names[] = {"check_cell.png", has_waves ? "check_dispersion.png" : NULL, NULL};
+    if (!ws_claim_pictures(presentation, names, error)) return false;
+    for (int k = 0; names[k]; k++) {
+        ws_path path = ws_path_format("%s/%s", folder, names[k]);
+        if (!(k ? ws_draw_speed_errors(f, path.text, error)
+                : ws_draw_cell(f->plan->program, path.text, error)))
+            return false;
+        ws_register_file(path.text);
+    }
     ws_note(&f->plan->settings.observer, "Drew check_cell.png%s in %s",
             has_waves ? " and check_dispersion.png" : "", folder);
     return true;
@@ -150,7 +154,7 @@ bool ws_check_problem(const ws_problem *problem, const ws_settings *settings, do
         .plan = ws_begin_plan(problem, settings, false, error), .frequency = frequency, .accuracy = accuracy};
     bool ok = analysis.plan && analyse(&analysis, error) &&
               (accuracy == 0 || ws_suggest_schemes(&analysis, error)) &&
-              (!presentation.pictures || draw(&analysis, presentation.pictures, error));
+              (!presentation.pictures || draw(&analysis, presentation, error));
     if (ok && presentation.json)
         ok = ws_json_print(ws_analysis_json(&analysis), report, error);
     else if (ok)

@@ -128,9 +128,10 @@ bool ws_compare_variants(const ws_compare_request *request, ws_presentation pres
     c.results = WS_NEW(&c.arena, ws_variant_result, request->count);
     c.references = WS_NEW(&c.arena, ws_reference_info, request->count);
     const char *folder = presentation.pictures;
+    const char *pictures[] = {"compare_traces.png", "compare_cost.png", "compare_speed.png", NULL};
     bool ok = ((c.results && c.references) || ws_out_of_memory(error)) &&
-              for_each_variant(&c, check_variant, error) && (!folder || ws_make_folder(folder, error)) &&
-              for_each_variant(&c, run_variant, error) &&
+              for_each_variant(&c, check_variant, error) &&
+              ws_claim_pictures(presentation, pictures, error) && for_each_variant(&c, run_variant, error) &&
               (!measures_accuracy(request) || measure_all(&c, error)) && (!folder || draw(&c, folder, error));
     if (ok && presentation.json)
         ok = ws_json_print(ws_comparison_json(&c), report, error);

@@ -145,7 +145,7 @@ static bool add_plan(emission *e, ws_error *error) {
 }
 
 bool ws_emit_folder(const ws_problem *problem, const ws_settings *settings, const char *path,
-                    ws_error *error) {
+                    const ws_write_policy *policy, ws_error *error) {
     if (ws_has_aperture(problem))
         return ws_input_error(
             error, problem->place,
@@ -158,7 +158,7 @@ bool ws_emit_folder(const ws_problem *problem, const ws_settings *settings, cons
     ws_release_model(&model);
     ok = ok && add_fields(&e, error) && add_shots(&e, error) && add_plan(&e, error);
     if (ok) ws_add_standalone_sources(e.plan, &e.standalone, e.kernels, &e.files);
-    ok = ok && ws_file_set_write(&e.files, path, error);
+    ok = ok && ws_file_set_write(&e.files, path, policy, error);
     ws_file_set_free(&e.files);
     ws_plan_free(e.plan);
     return ok;

@@ -5,6 +5,7 @@
 #include "codegen/support/arena.h"
 #include "codegen/support/text.h"
 #include "runtime/device/array.h"
+#include "runtime/system/replace.h"
 
 typedef struct ws_pending_file {
     const char *name;
@@ -14,7 +15,7 @@ typedef struct ws_pending_file {
     struct ws_pending_file *next;
 } ws_pending_file;
 
-/* A zeroed one is empty. Running out of memory is reported on delivery. */
+/* A zeroed one is empty. Running out of memory is reported when the files are written. */
 typedef struct {
     ws_arena arena;
     ws_pending_file *files, spare;
@@ -24,9 +25,9 @@ typedef struct {
 ws_text *ws_file_set_add(ws_file_set *files, const char *name);
 /* As .npy. The values are borrowed. */
 void ws_file_set_add_array(ws_file_set *files, const char *name, const ws_array *values);
-/* The folder keeps a list of what was delivered, with checksums. Only files that still match it are replaced
- * or removed. */
-bool ws_file_set_write(const ws_file_set *files, const char *folder, ws_error *error);
+/* The folder keeps a list of what was written. Earlier files that are no longer in the set are removed. */
+bool ws_file_set_write(const ws_file_set *files, const char *folder, const ws_write_policy *policy,
+                       ws_error *error);
 void ws_file_set_free(ws_file_set *files);
 
 #endif

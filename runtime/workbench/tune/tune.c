@@ -230,8 +230,9 @@ static bool run_search(tuner *t, const char *listed) {
     return explore(t) && choose_winner(t);
 }
 
-bool ws_tune(const ws_problem *problem, const ws_settings *settings, double seconds, const char *picture,
-             ws_text *table, ws_error *error) {
+bool ws_tune(const ws_problem *problem, const ws_settings *settings, double seconds,
+             ws_presentation presentation, ws_text *table, ws_error *error) {
+    if (!ws_claim_pictures(presentation, (const char *[]){"tuning.png", NULL}, error)) return false;
     tuner *t = calloc(1, sizeof *t);
     if (!t) return ws_out_of_memory(error);
     t->start = ws_now();
@@ -242,7 +243,10 @@ bool ws_tune(const ws_problem *problem, const ws_settings *settings, double seco
     t->search.plan = ws_plan_create(problem, &own, error);
     bool ok = t->search.plan && run_search(t, settings->schedule);
     if (ok) ws_tabulate_search(&t->search, table);
-    ok = ok && (!picture || ws_draw_search(&t->search, picture, error));
+    if (ok && presentation.pictures) {
+        ws_path picture = ws_path_format("%s/tuning.png", presentation.pictures);
+        if ((ok = ws_draw_search(&t->search, picture.text, error))) ws_register_file(picture.text);
+    }
     ws_close_bench(t->bench);
     ws_plan_free(t->search.plan);
     free(t);

@@ -227,6 +227,6 @@ def test_a_fault_at_any_call_leaves_one_whole_run_or_no_run_json(ws, fault):
         if done.returncode == 0:
             break
         assert not (folder / "run.json").exists() or arrays(folder) in (arrays(old), arrays(new))
-        ws.run(*words, "--out", folder)
+        ws.run(*words, "--out", folder, *["--resume"] * (folder / "unfinished/progress").exists())
         assert arrays(folder) == arrays(new)
     assert call > 3 and arrays(folder) == arrays(new)

@@ -1,0 +1,145 @@
+#include "runtime/system/replace.h"
+
+#include "runtime/system/text/report.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char list_name[] = ".wavesmith-files";
+enum { LARGEST_CHECKSUMMED = 16 << 20 };
+
+static ws_path identity_of(const char *path) {
+    struct stat status;
+    if (stat(path, &status) != 0) return ws_path_format("absent %s", path);
+    return ws_path_format("%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+}
+
+static const char *input_at(const ws_write_policy *policy, const char *path) {
+    return json_string_value(json_object_get(policy->inputs, identity_of(path).text));
+}
+
+void ws_add_input(ws_write_policy *policy, const char *path) {
+    if (!policy->inputs) policy->inputs = json_object();
+    if (!input_at(policy, path))
+        policy->out_of_memory |= json_object_set_new_nocheck(policy->inputs, identity_of(path).text,
+                                                             json_string_nocheck(path)) != 0;
+}
+
+void ws_free_inputs(ws_write_policy *policy) {
+    json_decref(policy->inputs);
+    policy->inputs = NULL;
+    policy->out_of_memory = false;
+}
+
+bool ws_may_replace(const ws_write_policy *policy, const char *path, bool is_own, ws_error *error) {
+    struct stat status;
+    if (policy->out_of_memory) return ws_out_of_memory(error);
+    if (lstat(path, &status) != 0) return true;
+    if (!S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode))
+        return ws_input_error(error, WS_IN_FILE(path),
+                              "this is a folder, a pipe or a device, and is in the way of a file; move it");
+    const char *input = input_at(policy, path);
+    if (input)
+        return ws_input_error(error, WS_IN_FILE(path),
+                              "this is the input %s, and would be replaced; write somewhere else", input);
+    return is_own || policy->overwrite ||
+           ws_input_error(
+               error, WS_IN_FILE(path),
+               "this command did not write this file, or it has changed since; move it away, write "
+               "somewhere else, or replace it with --overwrite");
+}
+
+bool ws_may_discard(const ws_write_policy *policy, const char *folder, const char *what,
+                    const char *other_way, ws_error *error) {
+    return policy->overwrite ||
+           ws_input_error(
+               error, WS_IN_FILE(folder),
+               "this folder holds %s; %schoose another with --out, or discard that with --overwrite", what,
+               other_way);
+}
+
+void ws_remove_own(const ws_write_policy *policy, const char *path) {
+    if (!policy->out_of_memory && !input_at(policy, path)) unlink(path);
+}
+
+static ws_path checksum_text(const char *path) {
+    ws_mapping file;
+    if (!ws_map(path, &file, &(ws_error){0})) return (ws_path){"unread"};
+    ws_path text = ws_path_format("%08" PRIx32, ws_file_checksum(&file));
+    ws_unmap(&file);
+    return text;
+}
+
+static ws_path size_and_time(const struct stat *status) {
+    return ws_path_format("%jd@%jd.%09ld", (intmax_t)status->st_size, (intmax_t)status->st_mtim.tv_sec,
+                          status->st_mtim.tv_nsec);
+}
+
+json_t *ws_fingerprint(const char *path) {
+    struct stat status = {0};
+    lstat(path, &status);
+    bool is_small = status.st_size > 0 && status.st_size <= LARGEST_CHECKSUMMED;
+    return json_string(is_small ? checksum_text(path).text : size_and_time(&status).text);
+}
+
+bool ws_is_unchanged(const char *path, const json_t *fingerprint) {
+    struct stat status;
+    if (!fingerprint || lstat(path, &status) != 0 || !S_ISREG(status.st_mode)) return false;
+    const char *text = json_string_value(fingerprint);
+    if (!text) return ws_modified_at(path) <= json_number_value(fingerprint); /* see ws_files_of_report */
+    return strcmp(text, strchr(text, '@') ? size_and_time(&status).text : checksum_text(path).text) == 0;
+}
+
+json_t *ws_read_file_list(const char *list, const char *only) {
+    json_t *unchanged = json_object();
+    FILE *file = fopen(list, "re");
+    for (ws_path line; file && fgets(line.text, sizeof line.text, file);) {
+        line.text[strcspn(line.text, "\n")] = '\0';
+        char *name = strchr(line.text, ' ');
+        if (!name) continue;
+        *name++ = '\0';
+        if ((only && strcmp(name, only) != 0) || strstr(name, "../") || json_object_get(unchanged, name))
+            continue;
+        json_t *fingerprint = json_string(line.text);
+        if (ws_is_unchanged(ws_path_beside(list, name).text, fingerprint))
+            json_object_set_new_nocheck(unchanged, name, json_true());
+        json_decref(fingerprint);
+    }
+    if (file) fclose(file);
+    return unchanged;
+}
+
+static bool is_registered(const char *path) {
+    json_t *unchanged = ws_read_file_list(ws_path_beside(path, list_name).text, ws_path_name(path));
+    bool found = json_object_size(unchanged) > 0;
+    json_decref(unchanged);
+    return found;
+}
+
+bool ws_is_own_picture(const char *path) {
+    if (strcmp(ws_path_extension(path), "png") != 0) return false;
+    json_t *files = ws_files_of_report(ws_path_beside(path, "run.json").text);
+    bool of_run = ws_is_unchanged(path, json_object_get(files, ws_path_name(path)));
+    json_decref(files);
+    return of_run || is_registered(path);
+}
+
+bool ws_claim_file(const ws_write_policy *policy, const char *path, ws_error *error) {
+    return ws_may_replace(policy, path, is_registered(path) || ws_is_own_picture(path), error);
+}
+
+/* One appending write, so that processes can share a list. If it fails, the file counts as the user's. */
+void ws_register_file(const char *path) {
+    if (strchr(ws_path_name(path), '\n') || is_registered(path)) return;
+    int list = open(ws_path_beside(path, list_name).text,
+                    O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+    if (list < 0) return;
+    json_t *fingerprint = ws_fingerprint(path);
+    if (fingerprint) dprintf(list, "%s %s\n", json_string_value(fingerprint), ws_path_name(path));
+    json_decref(fingerprint);
+    close(list);
+}
