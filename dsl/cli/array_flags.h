@@ -32,7 +32,7 @@ bool cli_read_dataset(const cli_call *call, bool one_picture, ws_dataset *datase
                       ws_error *error);
 
 /* Refuses a path that may not be replaced. Makes sure that no half of the file stays behind after Ctrl-C,
- * SIGTERM or the limit on file size. Call ws_register_file once it is written. */
+ * SIGTERM or the limit on file size. */
 bool cli_claim_file(const cli_call *call, const char *path, ws_error *error);
 /* Prints the message if `ok` is false, and gives the exit status. */
 int cli_conclude(bool ok, const ws_error *error);

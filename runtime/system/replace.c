@@ -1,7 +1,6 @@
 #include "runtime/system/replace.h"
 
-#include "runtime/system/text/report.h"
-
+#include <endian.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -45,7 +44,7 @@ bool ws_may_replace(const ws_write_policy *policy, const char *path, bool is_own
     const char *input = input_at(policy, path);
     if (input)
         return ws_input_error(error, WS_IN_FILE(path),
-                              "this is the input %s, and would be replaced; write somewhere else", input);
+                              "writing it would replace the input %s; write somewhere else", input);
     return is_own || policy->overwrite ||
            ws_input_error(
                error, WS_IN_FILE(path),
@@ -120,12 +119,40 @@ static bool is_registered(const char *path) {
     return found;
 }
 
+/* How a picture ends: a text chunk with the CRC-32 of all before it, and then PNG's own last chunk. */
+typedef struct {
+    char length[4], kind[4], text[28];
+    uint32_t checksum;
+    char end[12];
+} png_ending;
+
+static png_ending ending_for(const void *bytes, size_t count) {
+    png_ending ending = {{0, 0, 0, sizeof ending.text},
+                         {'t', 'E', 'X', 't'},
+                         "Software",
+                         0,
+                         {0, 0, 0, 0, 'I', 'E', 'N', 'D', '\xae', 'B', '`', '\x82'}};
+    ws_path name = ws_path_format("Wavesmith, %08" PRIx32, ws_checksum(bytes, count));
+    memcpy(ending.text + sizeof "Software", name.text, sizeof ending.text - sizeof "Software");
+    ending.checksum =
+        htobe32(ws_checksum((char *)&ending + sizeof ending.length, sizeof ending.kind + sizeof ending.text));
+    return ending;
+}
+
+bool ws_write_picture(const char *path, const void *png, size_t size, ws_error *error) {
+    size -= sizeof(png_ending){0}.end;
+    png_ending ending = ending_for(png, size);
+    return ws_write_file(path, png, size, &ending, sizeof ending, error);
+}
+
 bool ws_is_own_picture(const char *path) {
-    if (strcmp(ws_path_extension(path), "png") != 0) return false;
-    json_t *files = ws_files_of_report(ws_path_beside(path, "run.json").text);
-    bool of_run = ws_is_unchanged(path, json_object_get(files, ws_path_name(path)));
-    json_decref(files);
-    return of_run || is_registered(path);
+    ws_mapping file;
+    if (strcasecmp(ws_path_extension(path), "png") != 0 || !ws_map(path, &file, &(ws_error){0})) return false;
+    size_t size = file.size < sizeof(png_ending) ? 0 : file.size - sizeof(png_ending);
+    png_ending ending = ending_for(file.bytes, size);
+    bool is_own = size && memcmp(file.bytes + size, &ending, sizeof ending) == 0;
+    ws_unmap(&file);
+    return is_own;
 }
 
 bool ws_claim_file(const ws_write_policy *policy, const char *path, ws_error *error) {

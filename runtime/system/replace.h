@@ -5,7 +5,8 @@
  * - With `overwrite`, also any other file that has a result's name, unfinished work, and another command's
  * results.
  *
- * What Wavesmith wrote is known by fingerprints: in run.json for a run, and in a hidden list for other files.
+ * What Wavesmith wrote is known by fingerprints: in run.json for a run, in a picture itself, and in a hidden
+ * list for other files.
  */
 #ifndef WS_REPLACE_H
 #define WS_REPLACE_H
@@ -39,11 +40,12 @@ bool ws_is_unchanged(const char *path, const json_t *fingerprint);
  * space and a name, from the list's folder on. With `only`, other names are skipped. */
 json_t *ws_read_file_list(const char *list, const char *only);
 
-/* A file that belongs to no run, such as a picture. Claim it before any work, and register it once written.
- */
+/* For a file that belongs to no run. Claim it before any work and, unless it is a picture, register it once
+ * written. */
 bool ws_claim_file(const ws_write_policy *policy, const char *path, ws_error *error);
 void ws_register_file(const char *path);
-/* Pictures can be drawn again, so any command may replace those of another. */
+/* Writes a PNG with its fingerprint. Pictures can be drawn again, so any command may replace another's. */
+bool ws_write_picture(const char *path, const void *png, size_t size, ws_error *error);
 bool ws_is_own_picture(const char *path);
 
 #endif

@@ -47,8 +47,8 @@ static bool open_folder(ws_operation *operation, ws_folder_options options, ws_e
     options.policy = ws_context_policy(operation->w, context, operation->settings);
     for (int k = 0; operation->observed && k < context->problem.record_count; k++) {
         const char *path = ws_observed_path(operation->observed, k);
-        if (path) ws_add_data_input(&context->policy, path);
         if (path) ws_add_run_inputs(&context->policy, path);
+        if (path) ws_add_data_input(&context->policy, path);
     }
     options.more_files = list_files(operation);
     operation->folder = ws_folder_open(

@@ -23,8 +23,6 @@ static bool write_output(const cli_call *call, ws_dataset *dataset, ws_error *er
     ws_format format;
     if (!ws_format_choose(path, word, &format, error) || !check_flags(call, dataset, format, error))
         return false;
-    if (ws_same_file(path, dataset->path) || ws_same_file(path, ws_rsf_values_of(dataset->path).text))
-        return ws_input_error(error, WS_IN_FILE(path), "it would replace the input; name another file");
     ws_file_axis *last = &dataset->axes[dataset->values.rank ? dataset->values.rank - 1 : 0];
     bool guessed = (format == WS_SEGY || format == WS_SU) && last->spacing == 0;
     if (guessed) *last = (ws_file_axis){1e-3, strcmp(last->unit, "s") == 0 ? last->origin : 0, "time", "s"};

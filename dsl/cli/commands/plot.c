@@ -48,7 +48,6 @@ static bool plot_dispersion(const cli_call *call, const ws_dataset *gather, cons
     ws_path curve = with_ending(ok ? picture.text : "", ".csv");
     ok = ok && cli_claim_file(call, curve.text, error) &&
          ws_dispersion_draw(&result, title, picture.text, error);
-    if (ok) ws_register_file(picture.text);
     ok = ok && ws_dispersion_write(&result, curve.text, error);
     if (ok) ws_register_file(curve.text);
     if (ok && result.picks == 0)
@@ -92,7 +91,6 @@ static bool plot_values(const cli_call *call, ws_dataset *dataset, const char *t
     bool ok = is_gather ? ws_gather_save(path.text, &dataset->values, dataset->axes, title, quantity.text,
                                          range[1], error)
                         : plot_field(dataset, title, quantity.text, range, path.text, error);
-    if (ok) ws_register_file(path.text);
     if (ok) fprintf(stderr, "Wrote %s\n", path.text);
     return ok;
 }

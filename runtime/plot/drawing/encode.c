@@ -1,6 +1,7 @@
 /* Canvases as PNG and GIF files. */
 #include "runtime/plot/drawing/drawing.h"
 #include "runtime/system/disk.h"
+#include "runtime/system/replace.h"
 
 #include <gif_lib.h>
 #include <png.h>
@@ -20,7 +21,7 @@ bool ws_canvas_save_png(const ws_canvas *canvas, const char *path, ws_error *err
     void *bytes = malloc(size);
     if (!bytes) return ws_out_of_memory(error);
     bool ok = png_image_write_to_memory(&image, bytes, &size, 0, canvas->pixels, 0, palette)
-                  ? ws_write_file(path, NULL, 0, bytes, size, error)
+                  ? ws_write_picture(path, bytes, size, error)
                   : ws_runtime_error(error, "%s: cannot encode it: %s", path, image.message);
     free(bytes);
     return ok;

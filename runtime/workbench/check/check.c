@@ -136,13 +136,9 @@ static bool draw(const ws_analysis *f, ws_presentation presentation, ws_error *e
     bool has_waves = f->coefficients[0] != NULL;
     const char *names[] = {"check_cell.png", has_waves ? "check_dispersion.png" : NULL, NULL};
     if (!ws_claim_pictures(presentation, names, error)) return false;
-    for (int k = 0; names[k]; k++) {
-        ws_path path = ws_path_format("%s/%s", folder, names[k]);
-        if (!(k ? ws_draw_speed_errors(f, path.text, error)
-                : ws_draw_cell(f->plan->program, path.text, error)))
-            return false;
-        ws_register_file(path.text);
-    }
+    if (!ws_draw_cell(f->plan->program, ws_path_format("%s/%s", folder, names[0]).text, error)) return false;
+    if (has_waves && !ws_draw_speed_errors(f, ws_path_format("%s/%s", folder, names[1]).text, error))
+        return false;
     ws_note(&f->plan->settings.observer, "Drew check_cell.png%s in %s",
             has_waves ? " and check_dispersion.png" : "", folder);
     return true;

@@ -18,10 +18,7 @@ typedef struct {
 static bool save(const picture_set *g, const char *name, const ws_chart *charts, int count) {
     ws_text_format(g->drawn, "%s%s", g->drawn->length ? ", " : "", name);
     if (g->c->arena.failed) return ws_out_of_memory(g->error);
-    ws_path path = ws_path_format("%s/%s", g->folder, name);
-    if (!ws_charts_save(path.text, charts, count, g->error)) return false;
-    ws_register_file(path.text);
-    return true;
+    return ws_charts_save(ws_path_format("%s/%s", g->folder, name).text, charts, count, g->error);
 }
 
 /* The times in which the first reference exceeds 1% of its peak, with a margin. */

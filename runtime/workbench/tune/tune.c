@@ -243,10 +243,8 @@ bool ws_tune(const ws_problem *problem, const ws_settings *settings, double seco
     t->search.plan = ws_plan_create(problem, &own, error);
     bool ok = t->search.plan && run_search(t, settings->schedule);
     if (ok) ws_tabulate_search(&t->search, table);
-    if (ok && presentation.pictures) {
-        ws_path picture = ws_path_format("%s/tuning.png", presentation.pictures);
-        if ((ok = ws_draw_search(&t->search, picture.text, error))) ws_register_file(picture.text);
-    }
+    if (ok && presentation.pictures)
+        ok = ws_draw_search(&t->search, ws_path_format("%s/tuning.png", presentation.pictures).text, error);
     ws_close_bench(t->bench);
     ws_plan_free(t->search.plan);
     free(t);

@@ -78,7 +78,7 @@ def test_a_run_leaves_pictures(ws, sizes, vp):
     )
     folder = ws.run(script, pictures=True).folder
     plot(ws, folder, "--out", "again")
-    drawn = [*folder.glob("*.png"), *(ws.folder / "again").glob("[!.]*")]
+    drawn = [*folder.glob("*.png"), *(ws.folder / "again").iterdir()]
     assert sorted(path.stem for path in drawn) == ["final_p"] * 2 + ["gather_p", "model", "p"] + ["snapshots_p"] * 2
     for path in drawn:
         assert (np.ptp(pixels(path), axis=2) > 60).sum() > 500, f"{path.name} has no colour"

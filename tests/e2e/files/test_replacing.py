@@ -60,9 +60,7 @@ def test_each_file_that_a_command_writes_is_protected_once_it_is_the_user_s(ws, 
     words, out = COMMANDS[command], ws.folder / "out"
     call(*words)
     call(*words)
-    written = tree(out)
-    written.pop(".wavesmith-files", None)
-    for name, content in written.items():
+    for name, content in tree(out).items():
         (out / name).write_bytes(content.replace(b'"order"', b'"ORDER"') if name == "run.json" else content + b"!")
         call(*words, refused="an unfinished inversion" if "checkpoint" in name else name)
         (out / name).write_bytes(content)
@@ -96,7 +94,7 @@ def test_an_input_is_never_replaced(ws, call, how):
     call("run", "--no-pictures")
     (ws.folder / "link").symlink_to("out/p.npy")
     os.link(ws.folder / "out/p.npy", ws.folder / "hard")
-    call("run", how, "--overwrite", refused="this is the input")
+    call("run", how, "--overwrite", refused="replace the input")
     call("run", how, "--format", "su")
     assert (ws.folder / "out/p.npy").exists()
 
@@ -105,8 +103,8 @@ def test_states_iterations_masks_and_observed_data_are_inputs(call):
     call("run", "--save-state", "--out", "part")
     call("run", "--save-state", "--out", "part", "--continue", "part", "--overwrite", refused="state_0.bin")
     call(*INVERT)
-    call(*INVERT, "vp=out/iterations/vp_0002.npy", "--overwrite", refused="this is the input")
-    call(*INVERT, "mask=out/model_vp.npy", "--overwrite", refused="this is the input")
+    call(*INVERT, "vp=out/iterations/vp_0002.npy", "--overwrite", refused="replace the input")
+    call(*INVERT, "mask=out/model_vp.npy", "--overwrite", refused="replace the input")
     call(*INVERT, "--out", "truth", "--overwrite", refused="would replace")
 
 
@@ -171,12 +169,12 @@ def test_convert_and_plot_replace_only_their_own_files(ws, call):
         (ws.folder / words[2]).write_text("mine")
         call(*words, refused=words[2])
         call(*words, "--overwrite")
-    call("convert", "p.su", "./p.su", "--overwrite", refused="this is the input")
+    call("convert", "p.su", "./p.su", "--overwrite", refused="replace the input")
     call("convert", "truth/p.npy", "truth/final_p.npy", refused="final_p.npy")
-    call("convert", "truth/p.npy", "truth/sources.npy", "--overwrite", refused="this is the input")
+    call("convert", "truth/p.npy", "truth/sources.npy", "--overwrite", refused="replace the input")
     (ws.folder / "vp.rsf").write_text("n1=2 in=values")
     np.ones(2, "f4").tofile(ws.folder / "values")
-    call("convert", "vp.rsf", "values", "--to", "raw", "--overwrite", refused="this is the input")
+    call("convert", "vp.rsf", "values", "--to", "raw", "--overwrite", refused="replace the input")
 
 
 def test_a_run_and_plot_redraw_each_other_s_pictures(call):
@@ -189,7 +187,7 @@ def test_a_run_and_plot_redraw_each_other_s_pictures(call):
 
 def test_emit_spares_its_input(call):
     call("emit")
-    call("emit", "peek=out/inputs/coefficients.npy", "--overwrite", refused="this is the input")
+    call("emit", "peek=out/inputs/coefficients.npy", "--overwrite", refused="replace the input")
 
 
 def test_a_large_file_is_known_by_its_size_and_time(ws):

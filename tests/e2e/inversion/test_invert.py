@@ -142,7 +142,7 @@ def test_checkpoints_are_checked(ws, observed):
     assert "truncated" in refusal(good[:-8])
     assert "damaged" in refusal(good[:500] + bytes([good[500] ^ 1]) + good[501:])
     assert "needs a later Wavesmith" in refusal(good[:24] + b"\x02" + good[25:])
-    invert(ws, observed, "--out", "out", iterations=1)
+    invert(ws, observed, "--out", "out", "--overwrite", iterations=1)
     assert [model.name for model in path.parent.glob("*.npy")] == ["vp_0001.npy"]
 
 
