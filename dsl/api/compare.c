@@ -126,8 +126,8 @@ static bool compare(sweeper *s, int refinement, ws_presentation presentation, ws
     ws_variant variants[MOST_VARIANTS];
     int threads = s->combinations[THREADS], settings = s->combinations[SETTING] * threads;
     ws_settings own = ws_settings_for_plan(&w->settings, (ws_observer){0});
-    ws_compare_request request = {
-        variants, s->combinations[OPTION] * settings, load_variant, s, own.backend, own.device, refinement};
+    ws_compare_request request = {variants,  s->combinations[OPTION] * settings, load_variant, s, own,
+                                  refinement};
     for (int k = 0; k < request.count; k++)
         variants[k] =
             (ws_variant){label_of(s, k, true), label_of(s, k, false), k - k % settings, k - k % threads};

@@ -187,9 +187,12 @@ wavesmith_status wavesmith_emit_stage(wavesmith *w, const char *target, const ch
 
 wavesmith_status wavesmith_emit_folder(wavesmith *w, const char *target, const char *folder) {
     ws_settings settings;
-    return ws_end_call(w, aim_at(w, target, &settings) &&
-                              ws_emit_folder(&w->context->problem, &settings, folder,
-                                             ws_context_policy(w, w->context, &w->settings), &w->error));
+    if (!aim_at(w, target, &settings)) return ws_end_call(w, false);
+    if (w->context->vtk || w->context->animation)
+        settings.observer.warning(
+            w, "the emitted program writes snapshots only as .npy, without vtk or animation");
+    return ws_end_call(w, ws_emit_folder(&w->context->problem, &settings, folder,
+                                         ws_context_policy(w, w->context, &w->settings), &w->error));
 }
 
 static ws_presentation presentation_of(wavesmith *w, bool json) {
@@ -220,7 +223,7 @@ wavesmith_status wavesmith_compare(wavesmith *w, const char *path, const wavesmi
 }
 
 wavesmith_status wavesmith_tune(wavesmith *w, double seconds, const char **table) {
-    if (!(seconds > 0))
+    if (!(seconds > 0 && isfinite(seconds)))
         return ws_end_call(
             w, ws_input_error(&w->error, WS_NOWHERE, "the budget must be a positive number of seconds"));
     ws_settings settings = ws_settings_for_plan(&w->settings, ws_observer_of(w));

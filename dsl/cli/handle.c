@@ -37,6 +37,11 @@ static bool on_progress(void *progress, double done, double total) {
     return true;
 }
 
+static bool may_use_gpu(const cli_call *call) {
+    const char *backends = cli_value(call, "backend");
+    return !backends || strstr(backends, "auto") || strstr(backends, "cuda");
+}
+
 static int apply_flags(const cli_call *call, wavesmith *w) {
     /* First, so that any other fault is reported by one rank alone. */
     int status = wavesmith_set(w, "split", cli_value(call, "split"));
@@ -47,6 +52,9 @@ static int apply_flags(const cli_call *call, wavesmith *w) {
         if (flag->setting && call->values[k])
             status = wavesmith_set(w, flag->setting, flag->value ? call->values[k] : flag->switched);
     }
+    if (!status && cli_value(call, "device") && !may_use_gpu(call))
+        return cli_refuse(call, "--device picks a GPU, which --backend %s does not use",
+                          cli_value(call, "backend"));
     return status;
 }
 

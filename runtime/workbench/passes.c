@@ -46,6 +46,10 @@ bool ws_show_pass(const ws_problem *problem, const ws_settings *settings, const 
         return ws_input_error(
             error, WS_NOWHERE,
             "there is no stage '%s'; use equations, lower, hoist, round, layout, kernels or ptx", pass);
+    if (which < KERNELS && settings->schedule)
+        return ws_input_error(
+            error, WS_NOWHERE,
+            "a schedule first acts on the stage kernels, which comes after %s; leave it out", pass);
     if (which == KERNELS) return ws_emit_kernels(problem, settings, text, error);
     ws_plan *plan = ws_begin_plan(problem, settings, false, error);
     if (!plan) return false;

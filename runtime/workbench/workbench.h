@@ -37,9 +37,8 @@ typedef struct {
     bool (*load)(void *context, int variant, const ws_problem **problem, ws_settings *settings,
                  ws_error *error);
     void *context;
-    ws_backend backend; /* for runs that are not timed */
-    int device;
-    int refinement; /* how many times finer the reference's grid is; 0 chooses */
+    ws_settings untimed; /* for the references, and the other runs that are not timed */
+    int refinement;      /* how many times finer the reference's grid is; 0 chooses */
 } ws_compare_request;
 
 /* Times each variant and, if their options differ, measures it against a converged reference. */

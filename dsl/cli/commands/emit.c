@@ -12,6 +12,10 @@ static int emit_script(const cli_call *call, wavesmith *w) {
     if (stage && cli_value(call, "kernel-only"))
         return cli_refuse(call, "give --stage or --kernel-only, not both");
     if (stage || cli_value(call, "kernel-only")) {
+        if (cli_value(call, "out") || cli_value(call, "overwrite"))
+            return cli_refuse(
+                call,
+                "--stage and --kernel-only print, and write no folder; leave out --out and --overwrite");
         int status = wavesmith_emit_stage(w, target, stage ? stage : "kernels", &text);
         return status ? status : cli_print(text);
     }

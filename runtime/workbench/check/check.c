@@ -144,13 +144,30 @@ static bool draw(const ws_analysis *f, ws_presentation presentation, ws_error *e
     return true;
 }
 
+/* check needs no GPU, unless it is asked about a particular one. */
+static bool check_device(const ws_settings *settings, ws_error *error) {
+    if (settings->device == WS_ANY_GPU || (settings->backend != WS_AUTO && settings->backend != WS_CUDA))
+        return true;
+    ws_error reason;
+    ws_cuda *cuda = ws_acquire_gpu(settings->device, &(ws_gpu){0}, &reason);
+    bool found = cuda != NULL;
+    ws_release_gpu(cuda);
+    return found || ws_input_error(error, WS_NOWHERE, "device %d cannot be used: %s", settings->device,
+                                   reason.message);
+}
+
 bool ws_check_problem(const ws_problem *problem, const ws_settings *settings, double frequency,
                       double accuracy, ws_presentation presentation, ws_text *report, ws_error *error) {
+    if (!check_device(settings, error)) return false;
     ws_analysis analysis = {
         .plan = ws_begin_plan(problem, settings, false, error), .frequency = frequency, .accuracy = accuracy};
-    bool ok = analysis.plan && analyse(&analysis, error) &&
-              (accuracy == 0 || ws_suggest_schemes(&analysis, error)) &&
-              (!presentation.pictures || draw(&analysis, presentation, error));
+    bool ok = analysis.plan && analyse(&analysis, error);
+    if (ok && frequency > 0 && !analysis.coefficients[0])
+        ok = ws_input_error(
+            error, problem->place,
+            "--frequency needs linear Dt or Dtt equations, whose waves can be derived; leave it out");
+    if (ok && accuracy > 0) ok = ws_suggest_schemes(&analysis, error);
+    if (ok && presentation.pictures) ok = draw(&analysis, presentation, error);
     if (ok && presentation.json)
         ok = ws_json_print(ws_analysis_json(&analysis), report, error);
     else if (ok)

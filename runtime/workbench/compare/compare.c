@@ -124,15 +124,20 @@ static bool draw(ws_comparison *c, const char *folder, ws_error *error) {
 
 bool ws_compare_variants(const ws_compare_request *request, ws_presentation presentation, ws_text *report,
                          ws_error *error) {
+    if (request->refinement && !measures_accuracy(request))
+        return ws_input_error(error, WS_NOWHERE,
+                              "--refine is for the reference, and runs that differ only in threads, back "
+                              "ends or schedules need none");
     ws_comparison c = {.request = request};
     c.results = WS_NEW(&c.arena, ws_variant_result, request->count);
     c.references = WS_NEW(&c.arena, ws_reference_info, request->count);
     const char *folder = presentation.pictures;
     const char *pictures[] = {"compare_traces.png", "compare_cost.png", "compare_speed.png", NULL};
-    bool ok = ((c.results && c.references) || ws_out_of_memory(error)) &&
-              for_each_variant(&c, check_variant, error) &&
-              ws_claim_pictures(presentation, pictures, error) && for_each_variant(&c, run_variant, error) &&
-              (!measures_accuracy(request) || measure_all(&c, error)) && (!folder || draw(&c, folder, error));
+    bool ok = (c.results && c.references) || ws_out_of_memory(error);
+    ok = ok && for_each_variant(&c, check_variant, error) && ws_claim_pictures(presentation, pictures, error);
+    if (ok) ok = for_each_variant(&c, run_variant, error);
+    if (ok && measures_accuracy(request)) ok = measure_all(&c, error);
+    if (ok && folder) ok = draw(&c, folder, error);
     if (ok && presentation.json)
         ok = ws_json_print(ws_comparison_json(&c), report, error);
     else if (ok)

@@ -18,8 +18,9 @@ bool ws_has_time_error(const ws_problem *problem) {
 
 /* Warnings were given for the user's own problem already. */
 static ws_settings quiet_settings(const ws_comparison *c) {
-    return (ws_settings){.backend = c->request->backend,
-                         .device = c->request->device,
+    return (ws_settings){.backend = c->request->untimed.backend,
+                         .threads = c->request->untimed.threads,
+                         .device = c->request->untimed.device,
                          .observer = {.progress = c->observer.progress, .context = c->observer.context}};
 }
 

@@ -36,7 +36,7 @@ static bool is_too_large(ws_plan *plan, const ws_schedule *schedule) {
     return schedule->kind == WS_STREAM && ws_live_vectors(plan, schedule->steps, 0) * words + 16 > allowed;
 }
 
-void ws_propose(ws_tuning *search, ws_schedule schedule) {
+ws_candidate *ws_propose(ws_tuning *search, ws_schedule schedule) {
     ws_plan *plan = search->plan;
     char text[160], other[160];
     ws_error ignored;
@@ -46,14 +46,15 @@ void ws_propose(ws_tuning *search, ws_schedule schedule) {
         if (schedule.kind != WS_SWEEP || axis == 0)
             schedule.tile[axis] = ws_min(schedule.tile[axis], plan->descriptor.size[axis]);
     ws_format_schedule(&schedule, text, sizeof text);
-    if (search->count == WS_MAX_CANDIDATES || !ws_read_schedule(plan, text, &schedule, &ignored)) return;
+    if (search->count == WS_MAX_CANDIDATES || !ws_read_schedule(plan, text, &schedule, &ignored)) return NULL;
     ws_format_schedule(&schedule, text, sizeof text);
     for (int k = 0; k < search->count; k++) {
         ws_format_schedule(&search->candidates[k].schedule, other, sizeof other);
-        if (strcmp(text, other) == 0) return;
+        if (strcmp(text, other) == 0) return &search->candidates[k];
     }
-    search->candidates[search->count++] = (ws_candidate){
+    search->candidates[search->count] = (ws_candidate){
         .schedule = schedule, .status = is_too_large(plan, &schedule) ? WS_PRUNED : WS_WAITING};
+    return &search->candidates[search->count++];
 }
 
 static void seed_wavefronts(ws_tuning *search) {

@@ -31,7 +31,8 @@ void ws_tabulate_search(const ws_tuning *search, ws_text *table) {
     for (int k = 0; k < search->count; k++) {
         const ws_candidate *c = &search->candidates[k];
         counts[c->status]++;
-        if (c->status == WS_TIMED && (k < MOST_ROWS || c->is_default)) add_row(search, k, table);
+        if (c->status == WS_TIMED && (k < MOST_ROWS || c->is_default || c->is_listed))
+            add_row(search, k, table);
     }
     ws_text_format(table,
                    "\nTimed %d. Pruned %d by the cost model and %d by spills; %d could not run, and %d were "

@@ -36,7 +36,7 @@ static bool keeps_going(const tuner *t) {
 static bool cannot_win(const tuner *t, const ws_candidate *candidate) {
     const ws_plan *plan = t->search.plan;
     bool in_memory = ws_bytes_needed(plan, &candidate->schedule) > 4e8;
-    return in_memory && t->search.bandwidth > 0 &&
+    return !candidate->is_listed && in_memory && t->search.bandwidth > 0 &&
            1.6 * t->search.bandwidth / ws_bytes_an_update(plan, &candidate->schedule) < t->best_rate;
 }
 
@@ -93,8 +93,8 @@ static void compile_some(tuner *t, bool has_time) {
         if (source_of[k] < 0) continue;
         candidate->compiled = compiled[source_of[k]];
         if (candidate->compiled) candidate->cost = costs[source_of[k]];
-        if (!candidate->compiled ||
-            (candidate->cost.spilled_bytes > MOST_SPILLED_BYTES && !candidate->is_default))
+        if (!candidate->compiled || (candidate->cost.spilled_bytes > MOST_SPILLED_BYTES &&
+                                     !candidate->is_default && !candidate->is_listed))
             candidate->status = candidate->compiled ? WS_SPILLS : WS_FAULTY;
     }
     for (int k = 0; k <= count; k++) ws_text_free(&sources[k]);
@@ -107,6 +107,8 @@ static void time_candidate(tuner *t, ws_candidate *candidate) {
     double expected = t->best_rate > 0 ? t->best_rate : plan->engine->on_host ? 1e8 : 1e10;
     if (!ws_time_schedule(t->bench, &candidate->schedule, seconds, expected, &rate, t->error)) {
         candidate->status = WS_FAULTY;
+        if (candidate->is_listed)
+            ws_warn(plan, WS_NOWHERE, "a listed schedule could not run: %s", t->error->message);
         return;
     }
     candidate->status = WS_TIMED;
@@ -144,12 +146,14 @@ static bool explore(tuner *t) {
         double one_round = t->least_rate > 0 ? plan->job.cells * candidate->schedule.batch *
                                                    ws_steps_a_round(&candidate->schedule) / t->least_rate
                                              : 0;
-        if (t->best_rate > 0 && time_left(t) < t->longest_trial) break;
-        if (candidate->status == WS_WAITING && t->best_rate > 0 &&
+        bool is_optional = t->best_rate > 0 && !candidate->is_listed;
+        if (is_optional && time_left(t) < t->longest_trial) break;
+        if (candidate->status == WS_WAITING && is_optional &&
             (cannot_win(t, candidate) || one_round > time_left(t)))
             candidate->status = WS_PRUNED;
         if (candidate->status == WS_WAITING && !plan->engine->on_host && !candidate->compiled) {
-            compile_some(t, time_left(t) > 1.2 * t->longest_compile + t->longest_trial);
+            compile_some(t,
+                         candidate->is_listed || time_left(t) > 1.2 * t->longest_compile + t->longest_trial);
         }
         if (candidate->status == WS_WAITING && (candidate->compiled || plan->engine->on_host))
             time_candidate(t, candidate);
@@ -201,7 +205,12 @@ static bool propose_listed(tuner *t, const char *list) {
                               ws_arena_format(&t->search.plan->arena, "%.*s", (int)strcspn(next, ";"), next),
                               &schedule, t->error))
             return false;
-        ws_propose(&t->search, schedule);
+        ws_candidate *candidate = ws_propose(&t->search, schedule);
+        if (!candidate)
+            return ws_input_error(t->error, WS_NOWHERE, "the schedule %.*s does not fit this grid",
+                                  (int)strcspn(next, ";"), next);
+        candidate->is_listed = true;
+        candidate->status = WS_WAITING;
     }
     return true;
 }

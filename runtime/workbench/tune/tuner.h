@@ -10,7 +10,8 @@ typedef struct {
     ws_schedule schedule;
     ws_candidate_status status;
     bool compiled, expanded, checked, is_default;
-    double rate; /* cell updates a second */
+    bool is_listed; /* by the user, so it is timed whatever the cost model says */
+    double rate;    /* cell updates a second */
     ws_kernel_cost cost;
 } ws_candidate;
 
@@ -24,8 +25,8 @@ typedef struct {
 } ws_tuning;
 
 /* candidates.c */
-/* Adds it unless it is known or cannot run. */
-void ws_propose(ws_tuning *search, ws_schedule schedule);
+/* Adds it unless it is known. NULL if it cannot run. */
+ws_candidate *ws_propose(ws_tuning *search, ws_schedule schedule);
 void ws_propose_seeds(ws_tuning *search);
 void ws_propose_neighbours(ws_tuning *search, ws_schedule schedule);
 /* The least that one cell update moves to or from memory. */
