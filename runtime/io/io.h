@@ -35,6 +35,12 @@ void ws_add_data_input(ws_write_policy *policy, const char *path);
 void ws_add_run_inputs(ws_write_policy *policy, const char *path);
 bool ws_npy_write(const char *path, const ws_array *array, ws_error *error);
 
+/* What was made of a text table. It stays zeroed for any other file. */
+typedef struct {
+    size_t rows, skipped; /* the latter: titles and comments */
+    char heading[64];     /* of a single column */
+} ws_table_summary;
+
 /* Zeroed options read a file as it describes itself. Words are checked here, so pass the user's own.
  * `shape` is the file's. */
 typedef struct {
@@ -43,8 +49,9 @@ typedef struct {
     const char *byte_order; /* little or big; raw files default to little, SEG-Y and SU are detected */
     int rank;               /* 0 if no shape is given */
     size_t shape[WS_MAX_RANK];
-    bool transpose; /* reverses the axes */
-    double scale;   /* multiplies the values; 0 leaves them */
+    bool transpose;            /* reverses the axes */
+    double scale;              /* multiplies the values; 0 leaves them */
+    ws_table_summary *summary; /* filled if it is not NULL */
     /* The rest is for ws_read_onto_grid. A spacing or origin, in the grid's order, implies `resample`. */
     bool resample, node_for_node; /* with neither, a spacing in the file must be the grid's */
     double spacing[WS_MAX_RANK], origin[WS_MAX_RANK];

@@ -173,6 +173,14 @@ static bool read_values(const char *path, ws_read_options options, const nodes *
            ws_order_by_labels(values, axes, error);
 }
 
+static bool check_unit(const char *path, const ws_read_options *options, ws_error *error) {
+    const char *heading = options->summary->heading;
+    return options->scale != 0 ||
+           !ws_find_word(ws_str_of(heading), "km kms kilometres kilometers ft feet kft cm cc mm gpa mpa") ||
+           ws_input_error(error, WS_IN_FILE(path),
+                          "its heading '%s' is not in SI units; give the factor as scale", heading);
+}
+
 static bool place_on_grid(const char *path, const ws_read_options *options, const nodes *target,
                           ws_file_axis *axes, ws_array *values, ws_error *error) {
     for (int k = 0; k < target->rank; k++) {
@@ -203,7 +211,8 @@ bool ws_read_onto_grid(const char *path, const ws_read_options *options, int dim
                               "spacing and origin are for resampling, but resample is false; leave one out");
     nodes target = nodes_of(dimensions, grid);
     ws_file_axis axes[WS_MAX_RANK];
-    if (read_values(path, how, &target, values, axes, error) &&
+    how.summary = &(ws_table_summary){0};
+    if (read_values(path, how, &target, values, axes, error) && check_unit(path, &how, error) &&
         place_on_grid(path, &how, &target, axes, values, error))
         return true;
     ws_array_free(values);

@@ -63,9 +63,10 @@ static bool points_of_table(const ws_table *table, int dimensions, const ws_posi
         return false;
     double scales[WS_AXES];
     for (int axis = 0; axis < WS_AXES; axis++) {
-        double unit =
-            columns.axes[axis] < 0 ? 0 : ws_metres_in(ws_table_unit(table, (size_t)columns.axes[axis]));
-        scales[axis] = options->scale != 0 ? options->scale : unit > 0 ? unit : 1;
+        scales[axis] = options->scale;
+        if (options->scale == 0 && columns.axes[axis] >= 0 &&
+            !ws_table_unit(table, (size_t)columns.axes[axis], ws_metres_in, &scales[axis], error))
+            return false;
     }
     points->by_shot = columns.shot >= 0;
     ws_group_key *keys = calloc(count, sizeof *keys);
@@ -195,6 +196,11 @@ bool ws_read_positions(const char *path, int dimensions, const ws_positions_opti
     ws_format format;
     bool ok = ws_format_choose(path, NULL, &format, error);
     if (ok && (format == WS_SEGY || format == WS_SU)) {
+        const ws_column *chosen[] = {&options->axes[0], &options->axes[1], &options->axes[2], &options->shot};
+        for (int k = 0; k < 4; k++)
+            if (chosen[k]->name || chosen[k]->number)
+                return ws_input_error(error, WS_IN_FILE(path),
+                                      "trace headers have no columns to choose; leave them out");
         ws_positions sources;
         ok = ws_read_survey(path, dimensions, &sources, points, error);
         ws_positions_free(&sources);
@@ -208,7 +214,7 @@ bool ws_read_positions(const char *path, int dimensions, const ws_positions_opti
     } else if (ok) {
         ws_mapping file;
         ws_table table = {0};
-        ok = ws_map(path, &file, error) && ws_table_read(&file, &table, error) &&
+        ok = ws_map(path, &file, error) && ws_table_read(&file, options->summary, &table, error) &&
              points_of_table(&table, dimensions, options, points, error);
         ws_table_free(&table);
         ws_unmap(&file);

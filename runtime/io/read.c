@@ -17,8 +17,8 @@ static bool read_seismic(const ws_mapping *file, bool su, const char *byte_order
     return ws_segy_samples(&segy, array, error);
 }
 
-static bool read_stored(ws_mapping *file, const ws_read_options *options, ws_array *array, ws_file_axis *axes,
-                        ws_error *error) {
+static bool read_stored(ws_mapping *file, const ws_read_options *options, bool as_trace, ws_array *array,
+                        ws_file_axis *axes, ws_error *error) {
     ws_place place = WS_IN_FILE(file->path);
     ws_format format;
     if (!ws_format_detect(file, options, &format, error)) return false;
@@ -30,7 +30,7 @@ static bool read_stored(ws_mapping *file, const ws_read_options *options, ws_arr
     switch (format) {
     case WS_RAW: return ws_raw_read(file, options, array, error);
     case WS_NPY: return ws_npy_read(file, array, error);
-    case WS_TEXT: return ws_plain_text_read(file, array, axes, error);
+    case WS_TEXT: return ws_plain_text_read(file, as_trace, options->summary, array, error);
     case WS_RSF: return ws_rsf_read(file, array, axes, error);
     case WS_SEGY:
     case WS_SU: return read_seismic(file, format == WS_SU, options->byte_order, array, axes, error);
@@ -103,8 +103,8 @@ static bool apply_options(const char *path, const ws_read_options *options, ws_a
     return true;
 }
 
-bool ws_read_array(const char *path, const ws_read_options *options, ws_array *array, ws_file_axis *axes,
-                   ws_error *error) {
+bool ws_read_any(const char *path, const ws_read_options *options, bool as_trace, ws_array *array,
+                 ws_file_axis *axes, ws_error *error) {
     static const ws_read_options defaults = {0};
     ws_file_axis unwanted[WS_MAX_RANK];
     if (!options) options = &defaults;
@@ -112,9 +112,14 @@ bool ws_read_array(const char *path, const ws_read_options *options, ws_array *a
     memset(axes, 0, sizeof unwanted);
     *array = (ws_array){0};
     ws_mapping file;
-    bool ok = ws_map(path, &file, error) && read_stored(&file, options, array, axes, error) &&
+    bool ok = ws_map(path, &file, error) && read_stored(&file, options, as_trace, array, axes, error) &&
               apply_options(path, options, array, axes, error);
     ws_unmap(&file);
     if (!ok) ws_array_free(array);
     return ok;
+}
+
+bool ws_read_array(const char *path, const ws_read_options *options, ws_array *array, ws_file_axis *axes,
+                   ws_error *error) {
+    return ws_read_any(path, options, false, array, axes, error);
 }

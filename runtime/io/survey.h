@@ -10,12 +10,13 @@ typedef struct {
     int number;
 } ws_column;
 
-/* With no columns chosen, those headed x, y, z (or depth) and shot are used. A table with no header needs
+/* With no columns chosen, those headed x, y, z (or depth) and shot are used. A table with no headings needs
  * one column an axis, or DENISE's layout for sources. */
 typedef struct {
     ws_column axes[WS_AXES]; /* as in axes.h: x is axes[2] in 1D, else axes[0] */
     ws_column shot;
-    double scale; /* multiplies the positions; 0 leaves them */
+    double scale;              /* multiplies the positions; 0 takes the unit from the headings */
+    ws_table_summary *summary; /* filled if it is not NULL */
 } ws_positions_options;
 
 /* Group g is points[starts[g]] up to, but without, points[starts[g + 1]]. A group is a shot: groups come in

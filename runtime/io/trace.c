@@ -1,11 +1,10 @@
 /* One sampled trace, such as a wavelet. */
-#include "runtime/io/io.h"
-#include "runtime/system/disk.h"
-#include "runtime/system/text/words.h"
+#include "runtime/io/formats/formats.h"
 
 #include <math.h>
+#include <string.h>
 
-static bool split_times(const char *path, double seconds, double scale, ws_trace *trace, ws_error *error) {
+static bool split_times(const char *path, double scale, ws_trace *trace, ws_error *error) {
     ws_array *table = &trace->samples;
     size_t count = table->shape[0];
     double start = ws_array_get(table, 0),
@@ -21,8 +20,8 @@ static bool split_times(const char *path, double seconds, double scale, ws_trace
                 k + 1, time);
         ws_array_set(table, k, ws_array_get(table, 2 * k + 1) * scale);
     }
-    trace->start = start * seconds;
-    trace->interval = step * seconds;
+    trace->start = start;
+    trace->interval = step;
     return true;
 }
 
@@ -38,12 +37,14 @@ static bool interpret(const char *path, const ws_file_axis *axes, double scale, 
             return ws_input_error(
                 error, WS_IN_FILE(path),
                 "its first value, %zu, looks like a count of the samples that follow; remove it", count - 1);
+        if (axes[along].unit[0] && strcmp(axes[along].unit, "s") != 0)
+            return ws_input_error(error, WS_IN_FILE(path),
+                                  "its axis is in '%s', which is no known unit of time", axes[along].unit);
         trace->interval = fmax(axes[along].spacing, 0);
         trace->start = axes[along].origin;
         for (size_t k = 0; k < count; k++) ws_array_set(samples, k, ws_array_get(samples, k) * scale);
     } else if (samples->rank == 2 && samples->shape[1] == 2 && axes[1].spacing == 0) {
-        double seconds = ws_seconds_in(ws_str_of(axes[0].unit));
-        if (!split_times(path, seconds > 0 ? seconds : 1, scale, trace, error)) return false;
+        if (!split_times(path, scale, trace, error)) return false;
         count /= 2;
     } else {
         return ws_input_error(
@@ -65,8 +66,9 @@ bool ws_read_trace(const char *path, const ws_read_options *options, ws_trace *t
     unscaled.scale = 0; /* it must not reach a column of times */
     ws_file_axis axes[WS_MAX_RANK];
     *trace = (ws_trace){0};
-    bool ok = ws_read_array(path, &unscaled, &trace->samples, axes, error) &&
-              interpret(path, axes, scale, trace, error);
+    bool ok =
+        ws_read_any(path, &unscaled, !unscaled.rank && !unscaled.transpose, &trace->samples, axes, error) &&
+        interpret(path, axes, scale, trace, error);
     if (!ok) ws_array_free(&trace->samples);
     return ok;
 }

@@ -29,13 +29,22 @@ static const char *path_argument(lua_State *lua) {
     return path;
 }
 
+static void note_rows(lua_State *lua, const char *path, const ws_table_summary *table) {
+    ws_observer observer = ws_observer_of(ws_lua_handle(lua));
+    if (table->rows)
+        ws_note(&observer, "%s: read %zu row%s, and skipped %zu line%s of titles and comments", path,
+                table->rows, table->rows == 1 ? "" : "s", table->skipped, table->skipped == 1 ? "" : "s");
+}
+
 static int read_array(lua_State *lua) {
     const char *path = path_argument(lua);
     ws_read_options options = ws_read_file_options(lua);
+    options.summary = &(ws_table_summary){0};
     ws_array *array = ws_lua_new_array(lua);
     ws_error error;
     if (!ws_read_array(path, &options, array, NULL, &error)) return ws_lua_raise(lua, &error);
     ws_lua_weigh_array(lua, array);
+    note_rows(lua, path, options.summary);
     return 1;
 }
 
@@ -43,11 +52,13 @@ static int read_array(lua_State *lua) {
 static int read_trace(lua_State *lua) {
     const char *path = path_argument(lua);
     ws_read_options options = ws_read_file_options(lua);
+    options.summary = &(ws_table_summary){0};
     ws_array *samples = ws_lua_new_array(lua);
     ws_trace trace;
     ws_error error;
     if (!ws_read_trace(path, &options, &trace, &error)) return ws_lua_raise(lua, &error);
     *samples = trace.samples;
+    note_rows(lua, path, options.summary);
     lua_pushnumber(lua, trace.interval);
     lua_pushnumber(lua, trace.start);
     return 3;
@@ -92,12 +103,14 @@ static ws_column column(lua_State *lua, const char *key) {
 static int read_points(lua_State *lua) {
     const char *path = path_argument(lua);
     int dimensions = ws_lua_int(lua, "dimensions");
-    ws_positions_options options = {.shot = column(lua, "shot"), .scale = ws_lua_number(lua, "scale")};
+    ws_positions_options options = {
+        .shot = column(lua, "shot"), .scale = ws_lua_number(lua, "scale"), .summary = &(ws_table_summary){0}};
     for (int axis = 0; axis < WS_AXES; axis++)
         options.axes[axis] = column(lua, (const char[]){ws_axis_letter(dimensions, axis), 0});
     ws_positions *points = new_points(lua);
     ws_error error;
     if (!ws_read_positions(path, dimensions, &options, points, &error)) return ws_lua_raise(lua, &error);
+    note_rows(lua, path, options.summary);
     push_groups(lua, points, dimensions);
     return 1;
 }

@@ -1,16 +1,16 @@
 /* Arrays as text: a row a line. More than two axes are folded into the rows, under a "# shape" comment. */
 #include "codegen/support/text.h"
 #include "runtime/io/formats/formats.h"
-#include "runtime/io/tables/table.h"
+#include "runtime/io/tables/columns.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-static const char shape_comment[] = " shape ";
+static const char shape_comment[] = "# shape ";
 
 static bool apply_stated_shape(const ws_table *table, ws_array *array, ws_error *error) {
-    ws_str comment = table->rows[0].comment, word;
+    ws_str comment = table->source.lines[0].text, word;
     size_t skip = strlen(shape_comment), shape[WS_MAX_RANK];
     if (comment.length <= skip || memcmp(comment.start, shape_comment, skip) != 0) return true;
     int rank = 0;
@@ -33,33 +33,62 @@ static bool apply_stated_shape(const ws_table *table, ws_array *array, ws_error 
 /* A spreadsheet whose table starts at B2 leaves empty columns on the left. */
 static size_t empty_columns(const ws_table *table) {
     size_t column = 0;
-    for (; column + 1 < table->column_count; column++)
+    for (; column + 1 < table->number_width; column++)
         for (size_t row = 0; row < table->row_count; row++)
             if (ws_table_cell(table, row, column).length) return column;
     return column;
 }
 
-static bool fill(const ws_table *table, ws_array *array, ws_file_axis *axes, ws_error *error) {
-    size_t first = empty_columns(table), shape[] = {table->row_count, table->column_count - first};
-    size_t count = shape[0] * shape[1], filled = 0;
+static bool read_matrix(const ws_table *table, ws_table_summary *summary, ws_array *array, ws_error *error) {
+    size_t first = empty_columns(table), shape[] = {table->row_count, table->number_width - first};
+    size_t count = shape[0] * shape[1];
     bool flat = shape[0] == 1 || shape[1] == 1;
     if (!ws_array_create(array, flat ? 1 : 2, flat ? &count : shape, WS_FLOAT64, error)) return false;
+    double *value = array->data;
     for (size_t row = 0; row < table->row_count; row++) {
         ws_cells cells = ws_cells_of(table->rows[row].text, table->separator);
         ws_str cell;
-        for (size_t column = 0; column < table->column_count && ws_cells_next(&cells, &cell); column++)
-            if (column >= first &&
-                !ws_table_number(table, row, column, cell, (double *)array->data + filled++, error))
-                return false;
+        for (size_t column = 0; ws_cells_next(&cells, &cell); column++) {
+            bool remark =
+                column >= table->number_width && (column >= table->column_count || !ws_is_number(cell));
+            if (column < first || remark) continue;
+            if (column >= table->number_width)
+                return ws_input_error(error, ((ws_place){table->path, table->rows[row].number}),
+                                      "column %zu has a number here, but not in other rows", column + 1);
+            if (!ws_table_number(table, row, column, cell, value++, error)) return false;
+        }
     }
-    ws_str unit = ws_table_unit(table, first);
-    if (!flat) snprintf(axes[0].unit, sizeof axes[0].unit, "%.*s", ws_str_shown(unit), unit.start);
+    ws_str name = ws_table_heading(table, first), unit = ws_cell_at(table->units, first);
+    if (summary && shape[1] == 1)
+        snprintf(summary->heading, sizeof summary->heading, "%.*s%s%.*s", ws_str_shown(name), name.start,
+                 unit.length ? " " : "", ws_str_shown(unit), unit.start);
     return apply_stated_shape(table, array, error);
 }
 
-bool ws_plain_text_read(const ws_mapping *file, ws_array *array, ws_file_axis *axes, ws_error *error) {
+static bool read_trace(const ws_table *table, ws_array *array, ws_error *error) {
+    int columns[2];
+    double seconds = 1;
+    if (!ws_choose_trace_columns(table, &columns[0], &columns[1], error) ||
+        (columns[0] >= 0 && !ws_table_unit(table, (size_t)columns[0], ws_seconds_in, &seconds, error)) ||
+        !ws_array_create(array, 2, (size_t[]){table->row_count, columns[0] >= 0 ? 2 : 1}, WS_FLOAT64, error))
+        return false;
+    double *value = array->data;
+    for (size_t row = 0; row < table->row_count; row++)
+        for (int k = columns[0] < 0; k < 2; k++) {
+            size_t column = (size_t)columns[k];
+            if (!ws_table_number(table, row, column, ws_table_cell(table, row, column), value, error))
+                return false;
+            *value++ *= k == 0 ? seconds : 1;
+        }
+    return true;
+}
+
+bool ws_plain_text_read(const ws_mapping *file, bool as_trace, ws_table_summary *summary, ws_array *array,
+                        ws_error *error) {
     ws_table table;
-    bool ok = ws_table_read(file, &table, error) && fill(&table, array, axes, error);
+    bool ok = ws_table_read(file, summary, &table, error) &&
+              (as_trace && table.row_count > 1 ? read_trace(&table, array, error)
+                                               : read_matrix(&table, summary, array, error));
     ws_table_free(&table);
     return ok;
 }
@@ -69,8 +98,10 @@ bool ws_plain_text_write(const char *path, const ws_array *array, char separator
     if (!ws_writer_open(&writer, path, error)) return false;
     ws_text text = {0};
     size_t count = ws_array_count(array), width = array->rank > 1 ? array->shape[array->rank - 1] : 1;
-    if (array->rank > 2 || (array->rank == 2 && (width == 1 || width == count))) {
-        ws_text_format(&text, "#%s", shape_comment);
+    /* After a comment, a first row of 0, 1, 2... cannot be taken for pandas' headings. */
+    if (array->rank > 2 || (array->rank == 2 && (width == 1 || width == count)) ||
+        (array->rank && ws_array_get(array, 0) == 0)) {
+        ws_text_format(&text, "%s", shape_comment);
         for (int k = 0; k < array->rank; k++)
             ws_text_format(&text, "%zu%c", array->shape[k], k + 1 < array->rank ? ' ' : '\n');
     }

@@ -4,29 +4,14 @@
 
 enum { NONE = -1, SEVERAL = -2, MOST_COLUMNS = 1024 };
 
-static const char *names_of(char letter) {
-    return letter == 'x'   ? "x easting east sx gx rx xs xr xrec xsrc xpos xcoord"
-           : letter == 'y' ? "y northing north sy gy ry ys yr yrec ysrc ypos ycoord"
-                           : "z depth sz gz rz zs zr zrec zsrc zpos zcoord";
-}
-
-static bool has_word(ws_str heading, const char *words) {
-    for (size_t at = 0; at < heading.length; at++) {
-        size_t start = at;
-        while (at < heading.length && (ws_is_letter(heading.start[at]) || heading.start[at] & 0x80)) at++;
-        if (ws_str_among((ws_str){heading.start + start, at - start}, words)) return true;
-    }
-    return false;
-}
-
-/* A heading that is just one of the words beats those that only contain one. */
-static int find_heading(const ws_table *table, const char *words, const int *taken, int taken_count) {
+/* A heading that is just one of the words beats those that only contain one. `taken` may be NULL. */
+static int find_heading(const ws_table *table, const char *words, const ws_columns *taken) {
     for (int whole = 1; whole >= 0; whole--) {
         int found = NONE;
         for (int column = 0; column < (int)table->column_count; column++) {
             ws_str heading = ws_table_heading(table, (size_t)column);
-            bool matches = whole ? ws_str_among(heading, words) : has_word(heading, words);
-            for (int k = 0; k < taken_count; k++) matches &= taken[k] != column;
+            bool matches = whole ? ws_str_among(heading, words) : ws_find_word(heading, words) != NULL;
+            for (int axis = 0; taken && axis < WS_AXES; axis++) matches &= taken->axes[axis] != column;
             if (matches) found = found == NONE ? column : SEVERAL;
         }
         if (found != NONE) return found;
@@ -36,7 +21,9 @@ static int find_heading(const ws_table *table, const char *words, const int *tak
 
 static bool refuse_columns(const ws_table *table, const char *complaint, const char *subject,
                            ws_error *error) {
-    ws_str headings = table->headings.length ? ws_str_trim(table->headings) : ws_str_of("none");
+    ws_cells cells = table->headings;
+    ws_str headings =
+        cells.next ? ws_str_trim((ws_str){cells.next, (size_t)(cells.end - cells.next)}) : ws_str_of("none");
     return ws_input_error(
         error, ((ws_place){table->path, table->rows[0].number}),
         "%s %s (the table has %zu columns; its headings: %.*s); choose the columns by name or number",
@@ -57,17 +44,10 @@ static bool resolve(const ws_table *table, ws_column choice, int *column, ws_err
     for (size_t k = 0; k < table->column_count; k++)
         if (ws_str_same(ws_table_heading(table, k), ws_str_trim(ws_str_of(choice.name))))
             *column = *column == NONE ? (int)k : SEVERAL;
-    if (*column == NONE && !strchr(choice.name, ' ')) *column = find_heading(table, choice.name, NULL, 0);
+    if (*column == NONE && !strchr(choice.name, ' ')) *column = find_heading(table, choice.name, NULL);
     return *column >= 0 ||
            refuse_columns(table, *column == NONE ? "no column is headed" : "several columns are headed",
                           choice.name, error);
-}
-
-static bool holds_numbers(const ws_table *table, size_t column) {
-    double value;
-    for (size_t row = 0; row < table->row_count; row++)
-        if (ws_parse_number(ws_table_cell(table, row, column), table->decimal_mark, &value)) return true;
-    return false;
 }
 
 static bool varies(const ws_table *table, size_t column) {
@@ -76,66 +56,129 @@ static bool varies(const ws_table *table, size_t column) {
     return false;
 }
 
-/* Axes that no heading names take the columns of numbers in order, if those are just enough. */
-static bool choose_by_position(const ws_table *table, int dimensions, ws_columns *columns, ws_error *error) {
-    int numeric[MOST_COLUMNS] = {0}, count = 0;
-    for (size_t column = 0; column < table->column_count; column++)
-        if ((int)column != columns->shot && holds_numbers(table, column)) numeric[count++] = (int)column;
+/* Lists the columns that hold any number, but for `except`. */
+static int list_numeric(const ws_table *table, int except, int *numeric) {
+    int count = 0;
+    for (size_t column = 0; column < table->number_width; column++) {
+        size_t row = 0;
+        while (row < table->row_count && !ws_is_number(ws_table_cell(table, row, column))) row++;
+        if (row < table->row_count && (int)column != except) numeric[count++] = (int)column;
+    }
+    return count;
+}
+
+static bool check_width(const ws_table *table, ws_error *error) {
+    return table->column_count <= MOST_COLUMNS ||
+           ws_input_error(error, WS_IN_FILE(table->path),
+                          "it has %zu columns; give each point or sample a row of its own",
+                          table->column_count);
+}
+
+/* A title such as "z and x" that could not be taken for headings. */
+static bool title_puts_z_first(const ws_table *table) {
+    for (const ws_table_line *line = table->source.lines; line < table->rows; line++) {
+        const char *z = ws_find_word(line->text, WS_Z_WORDS),
+                   *x = ws_find_word(line->text, WS_X_WORDS " " WS_ALONG_WORDS);
+        if (z && x && z < x) return true;
+    }
+    return false;
+}
+
+/* With no headings, the axes are the columns of numbers in order, if those are just enough. */
+static bool choose_by_order(const ws_table *table, int dimensions, ws_columns *columns, ws_error *error) {
+    int numeric[MOST_COLUMNS] = {0}, count = list_numeric(table, columns->shot, numeric);
     /* DENISE's sources: a count, then rows of x, an unused y, depth, delay, frequency, amplitude... */
     if (dimensions == 2 && table->counted && count >= 6) {
         numeric[1] = numeric[2];
         count = 2;
     }
+    bool in_order = count == dimensions && (dimensions == 1 || !title_puts_z_first(table));
+    for (int axis = 0, k = 0; axis < WS_AXES; axis++)
+        if (ws_axis_used(dimensions, axis))
+            in_order &= columns->axes[axis] == numeric[k++] || columns->axes[axis] == NONE;
     for (int axis = 0, k = 0; axis < WS_AXES; axis++) {
         if (!ws_axis_used(dimensions, axis)) continue;
-        char letter[] = {ws_axis_letter(dimensions, axis), '\0'};
-        if (count != dimensions) {
-            if (columns->axes[axis] == NONE)
-                return refuse_columns(table, "cannot tell which column holds", letter, error);
-            continue;
-        }
-        ws_str heading = ws_table_heading(table, (size_t)numeric[k]);
-        if (columns->axes[axis] == NONE && has_word(heading, "elevation elev height altitude"))
-            return refuse_columns(table, "z points down, so a column of heights is not taken for", letter,
-                                  error);
-        if (columns->axes[axis] == NONE &&
-            has_word(heading, "id no number index station shot lat lon latitude longitude"))
-            return refuse_columns(table, "no column is headed", letter, error);
-        if (columns->axes[axis] != NONE && columns->axes[axis] != numeric[k])
-            return refuse_columns(table, "the other headings are unknown, and out of order with", letter,
-                                  error);
-        columns->axes[axis] = numeric[k++];
+        if (!in_order && columns->axes[axis] == NONE)
+            return refuse_columns(table, "cannot tell which column holds",
+                                  (char[]){ws_axis_letter(dimensions, axis), 0}, error);
+        if (in_order) columns->axes[axis] = numeric[k++];
     }
     return true;
 }
 
+/* Failing their own names, x may be a distance, and in 2D y may be the depth, as it is in DENISE. */
+static int find_axis(const ws_table *table, char letter, int dimensions, const ws_columns *taken) {
+    int column = find_heading(table,
+                              letter == 'x'   ? WS_X_WORDS
+                              : letter == 'y' ? WS_Y_WORDS
+                                              : WS_Z_WORDS,
+                              taken);
+    int numeric[MOST_COLUMNS];
+    if (column == NONE && letter == 'x') column = find_heading(table, WS_ALONG_WORDS " position", taken);
+    if (column == NONE && letter == 'x' && dimensions == 1) column = find_heading(table, WS_Z_WORDS, taken);
+    if (column == NONE && letter == 'z' && dimensions == 2 &&
+        find_heading(table, WS_HEIGHT_WORDS, NULL) == NONE &&
+        list_numeric(table, find_heading(table, "shot", NULL), numeric) == 2)
+        column = find_heading(table, "y", taken);
+    return column;
+}
+
 bool ws_choose_columns(const ws_table *table, int dimensions, const ws_positions_options *options,
                        ws_columns *columns, ws_error *error) {
-    if (table->column_count > MOST_COLUMNS)
-        return ws_input_error(error, WS_IN_FILE(table->path),
-                              "it has %zu columns; give each point a row of its own", table->column_count);
-    bool complete = true, any_chosen = false;
+    *columns = (ws_columns){{NONE, NONE, NONE}, NONE};
+    if (!check_width(table, error)) return false;
+    bool any_chosen = false;
     for (int axis = 0; axis < WS_AXES; axis++) {
-        int *column = &columns->axes[axis];
+        if (!ws_axis_used(dimensions, axis) || !is_chosen(options->axes[axis])) continue;
+        any_chosen = true;
+        if (!resolve(table, options->axes[axis], &columns->axes[axis], error)) return false;
+    }
+    if (is_chosen(options->shot) && !resolve(table, options->shot, &columns->shot, error)) return false;
+    if (!table->headings.next || table->column_count == 1)
+        return choose_by_order(table, dimensions, columns, error);
+    for (int axis = 0; axis < WS_AXES; axis++) {
+        if (!ws_axis_used(dimensions, axis) || columns->axes[axis] != NONE) continue;
         char letter[] = {ws_axis_letter(dimensions, axis), '\0'};
-        *column = NONE;
-        if (!ws_axis_used(dimensions, axis)) continue;
-        any_chosen |= is_chosen(options->axes[axis]);
-        if (!is_chosen(options->axes[axis]))
-            *column = find_heading(table, names_of(letter[0]), NULL, 0);
-        else if (!resolve(table, options->axes[axis], column, error))
-            return false;
-        if (*column == SEVERAL) return refuse_columns(table, "several columns could hold", letter, error);
-        complete &= *column != NONE;
+        int column = columns->axes[axis] = find_axis(table, letter[0], dimensions, columns);
+        bool heights = letter[0] == 'z' && find_heading(table, WS_HEIGHT_WORDS, NULL) != NONE;
+        if (column >= 0 && letter[0] == 'z' &&
+            ws_find_word(ws_table_heading(table, (size_t)column), WS_HEIGHT_WORDS " up masl"))
+            return refuse_columns(table, "z points down, so a column of heights is not taken for", letter,
+                                  error);
+        if (column < 0)
+            return refuse_columns(table,
+                                  column == SEVERAL ? "several columns could hold"
+                                  : heights         ? "z points down, so a column of heights is not taken for"
+                                                    : "no column is headed",
+                                  letter, error);
     }
     if (!is_chosen(options->shot))
-        columns->shot = find_heading(table, "shot shotid shotno ffid fldr", columns->axes, WS_AXES);
-    else if (!resolve(table, options->shot, &columns->shot, error))
-        return false;
+        columns->shot = find_heading(table, "shot shotid shotno ffid fldr", columns);
     if (columns->shot == SEVERAL)
         return refuse_columns(table, "several columns could hold", "the shot", error);
-    if (!complete) return choose_by_position(table, dimensions, columns, error);
-    int y = dimensions < 3 && !any_chosen ? find_heading(table, names_of('y'), columns->axes, WS_AXES) : NONE;
+    int y = dimensions < 3 && !any_chosen ? find_heading(table, WS_Y_WORDS, columns) : NONE;
     return y < 0 || !varies(table, (size_t)y) ||
            refuse_columns(table, "the points differ in y, but the grid has no", "y axis", error);
+}
+
+bool ws_choose_trace_columns(const ws_table *table, int *time, int *value, ws_error *error) {
+    int numeric[MOST_COLUMNS] = {0};
+    if (!check_width(table, error)) return false;
+    *time = table->column_count > 1 ? find_heading(table, WS_TIME_WORDS, NULL) : NONE;
+    *value = find_heading(table, WS_VALUE_WORDS, NULL);
+    int count = list_numeric(table, *time, numeric);
+    if (*value < 0 || *value == *time)
+        *value = count == 1 || (count == 2 && *time == NONE) ? numeric[count - 1] : NONE;
+    if (*time == NONE && count == 2) {
+        *time = numeric[numeric[0] == *value];
+        ws_str heading = ws_table_heading(table, (size_t)*time);
+        if (table->headings.next &&
+            (!heading.length || ws_find_word(heading, "index sample samples step no nr n i k")))
+            *time = NONE;
+    }
+    return (*value >= 0 && *time != SEVERAL) ||
+           ws_input_error(error, WS_IN_FILE(table->path),
+                          "it has %d columns of values; a trace is one row or column, or columns headed time "
+                          "and amplitude",
+                          count);
 }

@@ -1,4 +1,4 @@
-/* Which columns of a table hold the positions. */
+/* Which columns of a table hold the positions, or a trace. */
 #ifndef WS_COLUMNS_H
 #define WS_COLUMNS_H
 
@@ -12,5 +12,7 @@ typedef struct {
 
 bool ws_choose_columns(const ws_table *table, int dimensions, const ws_positions_options *options,
                        ws_columns *columns, ws_error *error);
+/* `time` is -1 for a trace with no times. */
+bool ws_choose_trace_columns(const ws_table *table, int *time, int *value, ws_error *error);
 
 #endif

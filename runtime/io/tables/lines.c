@@ -1,105 +1,108 @@
 #include "runtime/io/tables/lines.h"
 
-#include "runtime/system/text/escape.h"
-
+#include <iconv.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* As UTF-8, in a block with a closing zero. A surrogate stays three bytes, which later read as unknown. */
-static char *decode(const ws_mapping *file, size_t *length) {
-    const unsigned char *in = file->bytes;
-    bool little = file->size >= 2 && ((in[0] == 0xff && in[1] == 0xfe) || (in[0] && !in[1]));
-    bool big = file->size >= 2 && ((in[0] == 0xfe && in[1] == 0xff) || (!in[0] && in[1]));
-    char *text = calloc((little || big ? 2 : 1) * file->size + 1, 1), *out = text;
-    if (!text) return NULL;
-    *length = file->size;
-    if (!little && !big) return memcpy(text, in, file->size);
-    for (size_t k = 0; k + 1 < file->size; k += 2) {
-        unsigned code = (unsigned)in[k + little] << 8 | in[k + big];
-        if (code >= 0x800) *out++ = (char)(0xe0 | code >> 12);
-        if (code >= 0x80) *out++ = (char)((code >= 0x800 ? 0x80 : 0xc0) | (code >> 6 & 63));
-        *out++ = (char)(code < 0x80 ? code : 0x80 | (code & 63));
-    }
-    *length = (size_t)(out - text);
-    return text;
+/* Only ASCII has a meaning in a table, so all but UTF-16 stays as it is. `text` has room for twice the file.
+ */
+static bool decode(const ws_mapping *file, char *text) {
+    bool wide = file->size >= 2 &&
+                (memcmp(file->bytes, "\xff\xfe", 2) == 0 || memcmp(file->bytes, "\xfe\xff", 2) == 0);
+    if (!wide) return strlen(memcpy(text, file->bytes, file->size)) == file->size;
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)converter == -1) return false;
+    char *in = (char *)file->bytes, *out = text;
+    size_t left = file->size, room = 2 * file->size;
+    iconv(converter, &in, &left, &out, &room);
+    iconv_close(converter);
+    return left == 0 && text + strlen(text) == out;
 }
 
-static bool starts_thousands(const char *c) {
-    return ws_is_digit(c[0]) && ws_is_digit(c[1]) && ws_is_digit(c[2]) && !ws_is_digit(c[3]);
-}
+static bool starts_thousands(const char *c) { return strspn(c, "0123456789") == 3; }
 
-/* Undoes typography in place: marks of byte order, the minus sign, hard spaces and Swiss thousands. */
+/* Replaces, in place, what word processors and spreadsheets write for ASCII. The last two are of Latin-1. */
 static void simplify(char *text) {
+    static const char *const forms[][2] = {{"\ufeff", ""},  {"\u200b", ""},  {"\x1a", ""},    {"\u2212", "-"},
+                                           {"\u00a0", " "}, {"\u202f", " "}, {"\u2009", " "}, {"\uff08", "("},
+                                           {"\uff09", ")"}, {"\u00b5", "u"}, {"\u03bc", "u"}, {"\xa0", " "},
+                                           {"\xb5", "u"}};
+    enum { FORMS = sizeof forms / sizeof *forms };
     char *out = text;
     for (const char *in = text; *in;) {
-        const char *start = in;
-        int code = ws_next_character(&in);
-        bool hard_space = code == 0xa0 || code == 0x202f || code == 0x2009 || (*start == '\xa0');
-        bool in_number = out > text && ws_is_digit(out[-1]) && starts_thousands(in);
-        if (code == 0xfeff || code == 0x200b || code == 0x1a) continue;
-        if (in_number && (hard_space || code == '\'' || code == 0x2019)) continue;
-        if (hard_space || code == 0x2212)
-            *out++ = hard_space ? ' ' : '-';
-        else
-            while (start < in) *out++ = *start++;
+        int k = *in & 0x80 || *in == '\x1a' ? 0 : FORMS;
+        while (k < FORMS && strncmp(in, forms[k][0], strlen(forms[k][0])) != 0) k++;
+        if (k == FORMS || (k >= FORMS - 2 && out > text && out[-1] & 0x80)) {
+            *out++ = *in++;
+            continue;
+        }
+        in += strlen(forms[k][0]);
+        bool in_number = *forms[k][1] == ' ' && out > text && ws_is_digit(out[-1]) && starts_thousands(in);
+        if (*forms[k][1] && !in_number) *out++ = *forms[k][1];
     }
     *out = '\0';
 }
 
-static size_t comment_mark_length(const char *c) {
-    if (*c == '#') { /* but a spreadsheet's #N/A or #### is a cell, and a bad one */
-        ws_str word = {c + 1, strcspn(c + 1, ",;\t\r\n ")};
-        bool overflow = strncmp(c, "###", 3) == 0 && c[strspn(c, "#")] && strchr(",;", c[strspn(c, "#")]);
-        return !overflow && !ws_str_among(word, "n/a nv div/0! value! ref! num! name? null!");
-    }
-    return *c == '%' || *c == '!' ? 1 : c[0] == '/' && c[1] == '/' ? 2 : 0;
+/* A spreadsheet's #N/A, #DIV/0! or ##### is no comment but a bad cell. */
+static bool starts_comment(const char *c) {
+    if (*c != '#') return *c == '%' || *c == '!' || (c[0] == '/' && c[1] == '/');
+    ws_str word = {c + 1, strspn(c + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ/0!?")};
+    size_t hashes = strspn(c, "#");
+    bool is_error = ws_str_among(word, "n/a nv") || (word.length > 2 && strchr("!?", c[word.length]));
+    return !is_error && !(hashes > 2 && (c[hashes] == ',' || c[hashes] == ';'));
 }
 
-/* Within a line, a comment starts after a blank that follows a cell, or right after a number. */
-static size_t length_before_comment(ws_str line) {
-    bool quoted = false, has_digit = false;
-    char last = 0;
-    for (size_t k = 0; k < line.length; k++) {
-        char c = line.start[k];
-        if (c == '"') quoted = !quoted;
-        if (!quoted && has_digit && last != ',' && last != ';' && comment_mark_length(line.start + k) &&
-            (line.start[k - 1] == ' ' || line.start[k - 1] == '\t' || (c == '#' && ws_is_digit(last))))
-            return k;
-        has_digit |= ws_is_digit(c);
-        if (c != ' ') last = c;
+/* Where a quoted cell that starts here ends; `c` itself if none does. */
+static const char *skip_quoted(const char *c) {
+    const char *close = *c == '"' ? strchr(c + 1, '"') : NULL;
+    while (close && close[1] == '"') close = strchr(close + 2, '"');
+    return close && strchr(",;| \t\r\n", close[1]) ? close + 1 : c;
+}
+
+/* A quoted cell may span lines. A comment starts after a number, or after a blank that follows a cell. */
+static size_t length_of_row(const char *line) {
+    bool has_digit = false;
+    char last = ',';
+    for (const char *c = line;; c++) {
+        const char *after = c == line || strchr(",;| \t", c[-1]) ? skip_quoted(c) : c;
+        has_digit |= after > c;
+        if (after > c) last = '"';
+        c = after;
+        if (!*c || *c == '\r' || *c == '\n') return (size_t)(c - line);
+        if (has_digit && last != ',' && last != ';' &&
+            (c[-1] == ' ' || c[-1] == '\t' || (*c == '#' && ws_is_digit(last))) && starts_comment(c))
+            return (size_t)(c - line);
+        has_digit |= ws_is_digit(*c);
+        if (*c != ' ') last = *c;
     }
-    return line.length;
 }
 
 static void cut_lines(ws_lines *lines) {
-    ws_str comment = {0};
-    int number = 0;
-    for (const char *c = lines->text; *c;) {
-        ws_str line = {c, strcspn(c, "\r\n")};
-        c += line.length;
-        c += strspn(c, "\r") > 0 && c[strspn(c, "\r")] == '\n' ? strspn(c, "\r") + 1 : *c != '\0';
-        number++;
-        size_t indent = strspn(line.start, " \t\""), mark = comment_mark_length(line.start + indent);
-        if (mark) {
-            ws_str words = {line.start + indent + mark, line.length - indent - mark};
-            if (strspn(words.start, " \t#-=*%") < words.length) comment = words;
-        } else if (strspn(line.start, " \t\f,;|\"-=_+:`") < line.length) {
-            line.length = length_before_comment(line);
-            lines->lines[lines->count++] = (ws_table_line){line, comment, number};
-            comment = (ws_str){0};
-        }
+    int number = 1;
+    for (const char *c = lines->text; *c; number++) {
+        bool is_comment = starts_comment(c + strspn(c, " \t\""));
+        ws_table_line line = {{c, is_comment ? strcspn(c, "\r\n") : length_of_row(c)}, number, is_comment};
+        bool empty_cell = ws_str_same(line.text, ws_str_of("\"\"")); /* a missing value in a single column */
+        if (empty_cell || strspn(c, is_comment ? " \t\"#%!/-=*" : " \t\f,;|\"-=_+:`") < line.text.length)
+            lines->lines[lines->count++] = line;
+        for (const char *end = c + line.text.length; c < end; c++) number += *c == '\n';
+        c += strcspn(c, "\r\n");
+        size_t returns = strspn(c, "\r");
+        c += c[returns] == '\n' ? returns + 1 : *c != '\0';
     }
 }
 
 bool ws_lines_read(const ws_mapping *file, ws_lines *lines, ws_error *error) {
-    size_t length = 0, most = 1;
-    *lines = (ws_lines){.text = decode(file, &length)};
+    *lines = (ws_lines){.text = calloc(2 * file->size + 1, 1)};
     if (!lines->text) return ws_out_of_memory(error);
-    if (strlen(lines->text) < length)
-        return ws_input_error(error, WS_IN_FILE(file->path),
-                              "this is not a text table: it holds binary data; save it as CSV or plain text");
+    if (!decode(file, lines->text))
+        return ws_input_error(
+            error, WS_IN_FILE(file->path),
+            "this is not a text table: it holds zero bytes, as binary data and UTF-16 without its "
+            "byte order mark do; save it as CSV or plain text in UTF-8");
     simplify(lines->text);
+    size_t most = 1;
     for (const char *c = lines->text; *c; c++) most += *c == '\n' || (*c == '\r' && c[1] != '\n');
     if (most > INT_MAX)
         return ws_input_error(error, WS_IN_FILE(file->path), "it has too many lines; use .npy");
@@ -121,27 +124,30 @@ ws_cells ws_cells_of(ws_str line, char separator) {
     return (ws_cells){line.start, line.start + line.length, separator};
 }
 
-static const char *skip_blanks(const char *c, const char *end) {
-    while (c < end && (*c == ' ' || *c == '\t')) c++;
-    return c;
-}
-
-static bool ends_cell(const ws_cells *cells, const char *c) {
-    if (cells->separator != ' ') return *c == cells->separator;
-    const char *after = skip_blanks(c, cells->end);
-    return after > c &&
-           (after == cells->end || (*after != '(' && *after != '[')); /* "x (m)" is one heading */
+/* A unit in brackets belongs to the word before it, as in "x (km)". */
+static const char *end_of_word(const char *c, const char *end) {
+    while (c < end && *c != ' ' && *c != '\t') c++;
+    const char *open = c + strspn(c, " \t");
+    if (open >= end || (*open != '(' && *open != '[')) return c;
+    const char *close = open + strcspn(open + 1, "([)]\r\n") + 1;
+    return close < end && ws_is_letter(c[-1]) && strchr(")]", *close) ? close + 1 : c;
 }
 
 bool ws_cells_next(ws_cells *cells, ws_str *cell) {
-    const char *c = cells->next;
-    if (!c) return false;
-    for (bool quoted = false; c < cells->end && (quoted || !ends_cell(cells, c)); c++)
-        if (*c == '"') quoted = !quoted;
+    if (!cells->next) return false;
+    const char *c = skip_quoted(cells->next + strspn(cells->next, " ")), *end = cells->end;
+    if (c > end) c = end;
+    if (cells->separator == ' ') c = end_of_word(c, end);
+    while (cells->separator != ' ' && c < end && *c != cells->separator) c++;
     *cell = ws_str_trim((ws_str){cells->next, (size_t)(c - cells->next)});
-    if (cell->length >= 2 && (cell->start[0] == '"' || cell->start[0] == '\'') &&
-        cell->start[cell->length - 1] == cell->start[0])
+    if (cell->length >= 2 && strchr("\"'", cell->start[0]) && cell->start[cell->length - 1] == cell->start[0])
         *cell = ws_str_trim((ws_str){cell->start + 1, cell->length - 2});
-    cells->next = c == cells->end ? NULL : cells->separator == ' ' ? skip_blanks(c, cells->end) : c + 1;
+    cells->next = c == end ? NULL : cells->separator == ' ' ? c + strspn(c, " \t") : c + 1;
     return true;
+}
+
+ws_str ws_cell_at(ws_cells cells, size_t column) {
+    for (ws_str cell; ws_cells_next(&cells, &cell);)
+        if (column-- == 0) return cell;
+    return ws_str_of("");
 }

@@ -1,289 +1,302 @@
+/* Finds a table's separator, its headings and its rows. From the first row on, every line but a comment is a
+ * row. */
 #include "runtime/io/tables/table.h"
 
 #include <string.h>
 
-/* The layout is judged from the last lines, where no title or heading is. */
+/* The separator is judged from the last lines, where no title is. */
 enum { SAMPLE_LINES = 64 };
 
+static const char known_headings[] =
+    WS_X_WORDS " " WS_Y_WORDS " " WS_Z_WORDS " " WS_ALONG_WORDS " " WS_HEIGHT_WORDS " " WS_TIME_WORDS
+               " " WS_VALUE_WORDS " lat lon latitude longitude vp vs rho";
+
 typedef struct {
-    size_t cells, width; /* the width leaves out empty cells at the end */
-    size_t filled, numbers, near_numbers, units;
-    bool starts_with_number, parted_by_blanks;
+    size_t cells, width, number_width; /* all; up to the last that is filled; up to the last number */
+    size_t filled, numbers, values, units;
+    bool starts_with_number;
 } line_shape;
 
-static bool is_number(ws_str cell) {
-    double value;
-    return ws_parse_number(cell, '.', &value) || ws_parse_number(cell, ',', &value);
+/* A number, or one that is mistyped or missing. */
+static bool is_value(ws_str cell) {
+    return ws_is_digit(cell.start[0]) || strchr("+-.#?", cell.start[0]) ||
+           ws_str_among(cell, "n/a na null none");
 }
 
-/* A number with a slip in it, such as 1O0 or 12.5m. */
-static bool is_near_number(ws_str cell) {
-    size_t digits = 0;
-    for (size_t k = 0; k < cell.length; k++) digits += ws_is_digit(cell.start[k]);
-    return 2 * digits > cell.length || ws_str_among(cell, "#n/a n/a na null none ?");
-}
-
-static ws_str without_brackets(ws_str cell) {
-    bool bracketed = cell.length >= 2 && (cell.start[0] == '(' || cell.start[0] == '[');
-    return bracketed ? ws_str_trim((ws_str){cell.start + 1, cell.length - 2}) : cell;
-}
-
-static bool is_unit(ws_str word) { return ws_metres_in(word) > 0 || ws_seconds_in(word) > 0; }
-
-static line_shape shape_of(ws_str line, char separator) {
-    line_shape shape = {.parted_by_blanks = ws_cells_of(line, separator).separator == ' '};
-    ws_str cell;
-    for (ws_cells cells = ws_cells_of(line, separator); ws_cells_next(&cells, &cell);) {
+static line_shape shape_of(ws_cells cells) {
+    line_shape shape = {0};
+    for (ws_str cell; ws_cells_next(&cells, &cell);) {
         shape.cells++;
         if (!cell.length) continue;
-        bool number = is_number(cell);
+        bool number = ws_is_number(cell);
         if (shape.filled++ == 0) shape.starts_with_number = number;
         shape.width = shape.cells;
+        if (number) shape.number_width = shape.cells;
         shape.numbers += number;
-        shape.near_numbers += number || is_near_number(cell);
-        shape.units += !number && is_unit(without_brackets(cell));
+        shape.values += number || is_value(cell);
+        shape.units += !number && ws_is_unit_or_type(cell);
     }
     return shape;
 }
 
-static size_t sample_start(const ws_lines *source) {
-    return source->count > SAMPLE_LINES ? source->count - SAMPLE_LINES : 0;
+static ws_cells cells_at(const ws_table *table, size_t line) {
+    return ws_cells_of(table->source.lines[line].text, table->separator);
 }
 
-/* The one that yields the most numbers and the least else. Lines with no number have no say. */
+static line_shape shape_at(const ws_table *table, size_t line) {
+    return table->source.lines[line].is_comment ? (line_shape){0} : shape_of(cells_at(table, line));
+}
+
+static bool starts_with_hash_digit(ws_str line) {
+    const char *c = line.start + strspn(line.start, " \t\"");
+    return c[0] == '#' && ws_is_digit(c[1]);
+}
+
+/* "0,5" is one number and not two if another row is like "0,05", or has no comma under a single heading. */
+static bool is_one_column_with_commas(const ws_lines *source) {
+    bool headed = false, shown = false;
+    for (const ws_table_line *line = source->lines; line < source->lines + source->count; line++) {
+        ws_str text = ws_str_trim(line->text);
+        const char *comma = memchr(text.start, ',', text.length);
+        if (line->is_comment) continue;
+        if (ws_is_number(text) ? memchr(text.start, '.', text.length) != NULL : comma != NULL) return false;
+        shown |= ws_is_number(text) && (comma ? comma[1] == '0' && ws_is_digit(comma[2]) : headed);
+        headed |= !ws_is_number(text);
+    }
+    return shown;
+}
+
+/* The one that yields the most numbers, and then the least else. */
 static char choose_separator(const ws_lines *source) {
     char best = ' ';
     double best_score = 0;
     for (const char *candidate = "\t ;|,"; *candidate; candidate++) {
         double score = 0;
-        for (size_t k = sample_start(source); k < source->count; k++) {
-            line_shape shape = shape_of(source->lines[k].text, *candidate);
-            if (shape.numbers) score += (double)shape.numbers - (double)(shape.width - shape.numbers) / 64;
+        for (size_t k = source->count, sampled = 0; k-- > 0 && sampled < SAMPLE_LINES;) {
+            if (source->lines[k].is_comment && !starts_with_hash_digit(source->lines[k].text)) continue;
+            line_shape shape = shape_of(ws_cells_of(source->lines[k].text, *candidate));
+            if (shape.numbers) score += (double)shape.numbers - (double)(shape.filled - shape.numbers) / 64;
+            sampled++;
         }
-        if (score > best_score) {
-            best = *candidate;
-            best_score = score;
-        }
+        if (score <= best_score) continue;
+        best = *candidate;
+        best_score = score;
     }
-    return best;
+    return best == ',' && is_one_column_with_commas(source) ? ';' : best;
 }
 
-/* The commonest shape among the lines with numbers; of two as common, the fuller. */
-static line_shape typical_row(const ws_table *table) {
-    line_shape shapes[SAMPLE_LINES], best = {0};
-    size_t count = 0, best_votes = 0;
-    for (size_t k = sample_start(&table->source); k < table->source.count; k++)
-        shapes[count++] = shape_of(table->source.lines[k].text, table->separator);
-    for (size_t k = 0; k < count; k++) {
-        size_t votes = 0;
-        for (size_t other = 0; other < count && shapes[k].numbers; other++)
-            votes += shapes[other].width == shapes[k].width && shapes[other].numbers == shapes[k].numbers;
-        if (votes > best_votes || (votes == best_votes && shapes[k].numbers > best.numbers)) {
-            best = shapes[k];
-            best_votes = votes;
-        }
+/* The count of lines if there is none. */
+static size_t last_with_numbers(const ws_table *table) {
+    for (size_t k = table->source.count; k-- > 0;)
+        if (shape_at(table, k).numbers) return k;
+    return table->source.count;
+}
+
+/* Where rows start with names, "#1" is one more name and no comment. */
+static void admit_numbered_names(ws_table *table) {
+    size_t last = last_with_numbers(table);
+    if (last < table->source.count && ws_is_number(ws_cell_at(cells_at(table, last), 0))) return;
+    for (size_t k = 0; k < table->source.count; k++)
+        if (starts_with_hash_digit(table->source.lines[k].text) && shape_of(cells_at(table, k)).numbers)
+            table->source.lines[k].is_comment = false;
+}
+
+/* The cells of a line of text that has one for each column; none otherwise. A comment may use another
+ * separator than the rows, as numpy.savetxt's does, and may start with a label such as "Columns:". */
+static ws_cells as_headings(const ws_table *table, size_t k, size_t most_cells) {
+    ws_table_line line = table->source.lines[k];
+    if (line.is_comment) {
+        const char *colon = memchr(line.text.start, ':', line.text.length),
+                   *start = colon ? colon + 1 : line.text.start;
+        size_t skipped = (size_t)(start - line.text.start) + strspn(start, colon ? " " : " \"#%!/");
+        if (skipped >= line.text.length) return (ws_cells){0};
+        line.text = (ws_str){line.text.start + skipped, line.text.length - skipped};
     }
-    return best;
+    const char separators[] = {table->separator == ' ' ? ',' : table->separator, ',', ';', ' '};
+    for (int s = 0; s < (line.is_comment ? 4 : 1); s++) {
+        ws_cells cells = line.is_comment ? ws_cells_of(line.text, separators[s]) : cells_at(table, k);
+        line_shape shape = shape_of(cells);
+        bool fits =
+            shape.cells >= table->number_width && (cells.separator != ' ' || shape.cells <= most_cells);
+        if (fits && !shape.numbers && shape.values < shape.filled &&
+            (shape.width >= table->number_width || shape.units))
+            return cells;
+    }
+    return (ws_cells){0};
 }
 
-static bool could_be_headings(line_shape line, line_shape row) {
-    return line.numbers == 0 && line.width >= row.width && line.width <= row.cells &&
-           2 * line.near_numbers <= line.filled;
-}
-
-/* A damaged first row must not pass for a title, so a doubtful line counts as a row and is refused later. */
-static bool could_be_row(const ws_table *table, line_shape line, line_shape row) {
-    if (2 * line.near_numbers > line.filled && (line.numbers || line.width == row.width)) return true;
-    if (!line.numbers) return false;
-    if (line.width == row.width && line.numbers >= row.numbers) return true;
-    return table->headings.length ||
-           (line.width == row.width && (line.starts_with_number || !line.parted_by_blanks));
-}
-
-/* After a tab, a lone number is a row whose first cell is empty. */
-static bool is_count(ws_str line, double *count) {
-    ws_str word = ws_str_trim(line);
-    for (size_t k = 0; k < word.length; k++)
-        if (!ws_is_digit(word.start[k])) return false;
-    return line.start[0] != '\t' && ws_parse_number(word, '.', count);
-}
-
-/* Finds the headings and the first row. `promised` stays negative if no line gives the number of rows. */
-static size_t read_preamble(ws_table *table, line_shape row, double *promised) {
+/* The headings are the nearest line above `row` that has a known name, or else the line of text right above
+ * it. A row of units may come between. Gives the line after the last that it took, or 0. */
+static size_t find_headings(ws_table *table, size_t row, size_t most_cells) {
     const ws_table_line *lines = table->source.lines;
-    size_t first = 0;
-    for (; first < table->source.count; first++) {
-        ws_str text = lines[first].text;
-        line_shape line = shape_of(text, table->separator);
-        size_t next = first + 1;
-        bool headings_follow = next < table->source.count && row.width > 1 && line.numbers < row.numbers &&
-                               could_be_headings(shape_of(lines[next].text, table->separator), row);
-        double count;
-        if (row.width > 1 && *promised < 0 && !table->headings.length && is_count(text, &count))
-            *promised = count;
-        else if (table->headings.length && !line.numbers && 2 * line.units > line.filled)
-            table->units = text;
-        else if (could_be_headings(line, row))
-            table->headings = text;
-        else if (!headings_follow && could_be_row(table, line, row))
-            break;
-    }
-    /* numpy.savetxt and others put the headings in a comment. */
-    for (size_t k = 0; k <= first && k < table->source.count && !table->headings.length; k++) {
-        ws_str comment = lines[first - k].comment;
-        if (comment.length && could_be_headings(shape_of(comment, table->separator), row))
-            table->headings = comment;
-    }
-    return first;
-}
-
-typedef struct {
-    ws_str cell;
-    int line;
-} sighting;
-
-/* Cells that can only be read with one decimal mark, and cells such as 1,234 that can be read with both. */
-typedef struct {
-    sighting needs_point, needs_comma, either_point, either_comma;
-    bool points_part_thousands;
-} mark_evidence;
-
-static void weigh_cell(ws_str cell, int line, mark_evidence *evidence) {
-    bool point = memchr(cell.start, '.', cell.length), comma = memchr(cell.start, ',', cell.length);
-    if (!point && !comma) return;
-    if (!comma && evidence->needs_point.line && evidence->either_point.line) return;
-    double value;
-    bool with_point = ws_parse_number(cell, '.', &value), with_comma = ws_parse_number(cell, ',', &value);
-    if (!with_point && !with_comma) return;
-    bool has_exponent = memchr(cell.start, 'e', cell.length) || memchr(cell.start, 'E', cell.length) ||
-                        memchr(cell.start, 'D', cell.length) || memchr(cell.start, 'd', cell.length);
-    if (with_point && with_comma && has_exponent) *(point ? &with_comma : &with_point) = false;
-    sighting *kind = !with_comma   ? &evidence->needs_point
-                     : !with_point ? &evidence->needs_comma
-                     : point       ? &evidence->either_point
-                                   : &evidence->either_comma;
-    if (!kind->line) *kind = (sighting){cell, line};
-    evidence->points_part_thousands |= point && !with_point;
-}
-
-static bool choose_decimal_mark(ws_table *table, const mark_evidence *evidence, ws_error *error) {
-    sighting point = evidence->needs_point, comma = evidence->needs_comma, doubt = {0};
-    if (point.line && comma.line)
-        return ws_input_error(
-            error, ((ws_place){table->path, comma.line}),
-            "'%.*s' has a decimal comma, but '%.*s' on line %d has a decimal point; use one of them",
-            ws_str_shown(comma.cell), comma.cell.start, ws_str_shown(point.cell), point.cell.start,
-            point.line);
-    bool by_separator = !point.line && table->separator == ';' && evidence->either_comma.line;
-    table->decimal_mark = comma.line || by_separator ? ',' : '.';
-    if (table->decimal_mark == ',' && !evidence->points_part_thousands) doubt = evidence->either_point;
-    if (table->decimal_mark == '.' && !point.line) doubt = evidence->either_comma;
-    return !doubt.line ||
-           ws_input_error(error, ((ws_place){table->path, doubt.line}),
-                          "'%.*s' is ambiguous: its mark could start the decimals or part thousands; "
-                          "save the table with decimal points and no thousands separators",
-                          ws_str_shown(doubt.cell), doubt.cell.start);
-}
-
-/* Drops headings that are repeated where files were joined, and checks the rest. */
-static bool read_rows(ws_table *table, size_t first, ws_error *error) {
-    mark_evidence evidence = {0};
-    table->rows = table->source.lines + first;
-    for (size_t k = first; k < table->source.count; k++) {
-        ws_table_line line = table->source.lines[k];
-        if (ws_str_same(line.text, table->headings)) continue;
-        size_t count = 0, width = 0;
-        ws_str cell;
-        for (ws_cells cells = ws_cells_of(line.text, table->separator); ws_cells_next(&cells, &cell);) {
-            count++;
-            if (cell.length) width = count;
-            weigh_cell(cell, line.number, &evidence);
+    size_t end = 0, nearest = 0;
+    for (size_t k = row; k-- > 0;) {
+        ws_cells cells = as_headings(table, k, most_cells);
+        line_shape shape = shape_of(cells);
+        if (!cells.next) continue;
+        if (ws_find_word((ws_str){cells.next, (size_t)(cells.end - cells.next)}, known_headings)) {
+            if (lines[k].is_comment && nearest) break;
+            table->headings = cells;
+            return end ? end : k + 1;
         }
-        if (width > table->column_count || count < table->column_count)
+        if (nearest || lines[k].number + (int)(row - k) < lines[row].number) continue;
+        if (2 * shape.units >= shape.filled) {
+            if (!table->units.next || !ws_find_word(lines[k].text, "float double int")) table->units = cells;
+            if (!end) end = k + 1;
+        } else if (!lines[k].is_comment) {
+            nearest = k + 1;
+        }
+    }
+    if (nearest) table->headings = cells_at(table, nearest - 1);
+    return end ? end : nearest;
+}
+
+/* "Line 7" above rows that start with numbers. Any other line with a number could be a damaged row. */
+static bool is_title(const ws_table *table, size_t k, line_shape row) {
+    line_shape line = shape_at(table, k);
+    ws_cells cells = cells_at(table, k);
+    ws_str first = ws_cell_at(cells, 0);
+    if (!line.numbers) return line.values < line.filled || line.width < row.number_width;
+    return row.starts_with_number && line.numbers < 2 && cells.separator == ' ' &&
+           (first.length > 2 || line.filled > 2) && !is_value(first);
+}
+
+static size_t median(size_t a, size_t b, size_t c) {
+    size_t low = a < b ? a : b, high = a < b ? b : a;
+    return c < low ? low : c > high ? high : c;
+}
+
+/* Gives the first row. `promised` stays negative unless a line with one number counts the rows, as in DENISE.
+ */
+static size_t read_preamble(ws_table *table, size_t last, double *promised) {
+    line_shape row = shape_at(table, last), line;
+    size_t sure = 0, most_cells = 0; /* the first line that is certainly a row */
+    while ((line = shape_at(table, sure)).numbers < (row.numbers > 1 ? 2 : 1) ||
+           line.starts_with_number != row.starts_with_number)
+        sure++;
+    size_t middle = (sure + last) / 2;
+    while (!shape_at(table, middle).numbers) middle++;
+    table->number_width = median(line.number_width, shape_at(table, middle).number_width, row.number_width);
+    for (size_t k = sure; k <= last && k < sure + SAMPLE_LINES; k++)
+        if (shape_at(table, k).cells > most_cells) most_cells = shape_at(table, k).cells;
+    size_t first = find_headings(table, sure, most_cells);
+    if (!first || table->source.lines[first - 1].is_comment)
+        for (first = sure;
+             first > 0 && (table->source.lines[first - 1].is_comment || !is_title(table, first - 1, row));)
+            first--;
+    while (table->source.lines[first].is_comment) first++;
+    ws_str text = table->source.lines[first].text;
+    bool counts = first < sure && table->number_width > 1 && strspn(text.start, " 0123456789") &&
+                  strspn(text.start, " \t0123456789") >= text.length &&
+                  ws_parse_number(ws_str_trim(text), '.', promised);
+    return first + counts;
+}
+
+static bool is_summary(ws_str cell) {
+    for (size_t k = 0; k < cell.length; k++)
+        if (ws_is_digit(cell.start[k])) return false;
+    return ws_find_word(
+        cell, "total totals subtotal sum summe gesamt totaal totale somme suma mean average avg median "
+              "mittelwert min max minimum maximum count std");
+}
+
+/* A row has all the columns of numbers. What follows the last column is a remark, and starts with no number
+ * or unit.
+ */
+static bool check_row(const ws_table *table, ws_table_line line, ws_error *error) {
+    ws_place place = {table->path, line.number};
+    ws_cells cells = ws_cells_of(line.text, table->separator);
+    size_t count = 0;
+    bool too_long = false, named = false;
+    for (ws_str cell; ws_cells_next(&cells, &cell); count++) {
+        too_long |= count == table->column_count && ws_is_number(cell);
+        ws_str word =
+            count == table->column_count ? ws_next_word(&(ws_str){cell.start, cell.length}) : ws_str_of("in");
+        if (!ws_str_among(word, "in") && ws_metres_in(word) + ws_seconds_in(word) > 0)
             return ws_input_error(
-                error, ((ws_place){table->path, line.number}),
-                "'%.*s' has %zu columns, where the table has %zu; mend the row, or start it with # "
-                "if it is a comment%s",
-                ws_str_shown(line.text), line.text.start, width, table->column_count,
-                table->separator == ',' ? " (commas part the columns here, so decimals need points)" : "");
-        table->rows[table->row_count++] = line;
+                error, place, "'%.*s' has a unit after a number; put units in the headings, as in 'x (km)'",
+                ws_str_shown(line.text), line.text.start);
+        if (!named && is_summary(cell))
+            return ws_input_error(error, place,
+                                  "'%.*s' looks like a summary of other rows; remove the row, or rename it",
+                                  ws_str_shown(cell), cell.start);
+        named |= cell.length > 0;
     }
-    return choose_decimal_mark(table, &evidence, error);
+    return (count >= table->number_width && !too_long) ||
+           ws_input_error(
+               error, place,
+               "'%.*s' has %zu columns, where the table has %zu; mend the row, or start it with # if it is "
+               "a comment%s",
+               ws_str_shown(line.text), line.text.start, count, table->column_count,
+               table->separator == ',' ? " (commas separate the columns here, so decimals need points)" : "");
 }
 
-/* "0,5" is one number and not two if another row has no comma under a single heading, or is like "0,05". */
-static bool is_one_column_with_commas(const ws_lines *source) {
-    ws_str top = ws_str_trim(source->lines[0].text);
-    bool headed = !is_number(top), shown = false;
-    if (headed && (shape_of(top, ',').cells != 1 || shape_of(top, ' ').cells != 1)) return false;
-    for (size_t k = headed; k < source->count; k++) {
-        ws_str text = ws_str_trim(source->lines[k].text);
-        const char *comma = memchr(text.start, ',', text.length);
-        if (!is_number(text) || memchr(text.start, '.', text.length)) return false;
-        shown |= comma ? comma[1] == '0' && ws_is_digit(comma[2]) : headed;
+/* pandas heads unnamed columns 0, 1, 2... Such a first line is a row if others are written like it. It is
+ * headings above an index, or above a long column that writes its zeros as 0.0. Otherwise it is ambiguous. */
+static bool take_numbered_headings(ws_table *table, ws_error *error) {
+    enum { LONG_COLUMN = 20 };
+    if (table->rows != table->source.lines || table->row_count < 2 || table->decimal_mark != '.') return true;
+    ws_cells cells = cells_at(table, 0);
+    ws_str cell, last = {0};
+    size_t count = 0, column = 0;
+    for (; ws_cells_next(&cells, &cell); column++) {
+        if (column == 0 && !cell.length) continue;
+        if (!ws_str_same(cell, ws_str_of(ws_path_format("%zu", count++).text))) return true;
+        last = cell;
     }
-    return shown;
+    bool indexed = count < column && ws_table_cell(table, 1, 0).length, other_zero = false;
+    for (size_t row = 1; !indexed && row < table->row_count; row++) {
+        cell = ws_table_cell(table, row, column - 1);
+        bool whole = strspn(cell.start, "-0123456789") >= cell.length;
+        if (count > 1 && table->separator == ',' ? ws_str_same(cell, last) : whole) return true;
+        other_zero |= strspn(cell.start, "-+.0e") >= cell.length;
+    }
+    if (!indexed && !(count == 1 && other_zero && table->row_count > LONG_COLUMN))
+        return ws_input_error(
+            error, ((ws_place){table->path, table->rows[0].number}),
+            "'%.*s' could be a row, or the headings that pandas gives unnamed columns; delete the line "
+            "if it is headings, or write 0.0 for 0 if it is a row",
+            ws_str_shown(table->rows[0].text), table->rows[0].text.start);
+    table->headings = cells_at(table, 0);
+    table->rows++;
+    table->row_count--;
+    return true;
 }
 
-bool ws_table_read(const ws_mapping *file, ws_table *table, ws_error *error) {
+bool ws_table_read(const ws_mapping *file, ws_table_summary *summary, ws_table *table, ws_error *error) {
     *table = (ws_table){.path = file->path};
     if (!ws_lines_read(file, &table->source, error)) return false;
     table->separator = choose_separator(&table->source);
-    if (table->separator == ',' && is_one_column_with_commas(&table->source)) table->separator = ';';
-    line_shape row = typical_row(table);
-    double promised = -1;
-    size_t first = row.numbers ? read_preamble(table, row, &promised) : table->source.count;
-    if (first == table->source.count)
+    admit_numbered_names(table);
+    size_t last = last_with_numbers(table);
+    if (last == table->source.count)
         return ws_input_error(error, WS_IN_FILE(file->path), "it holds no rows of numbers");
-    table->column_count =
-        table->headings.length ? shape_of(table->headings, table->separator).width : row.width;
-    if (!read_rows(table, first, error)) return false;
+    double promised = -1;
+    size_t first = read_preamble(table, last, &promised), headed = shape_of(table->headings).width;
+    table->column_count = headed > table->number_width ? headed : table->number_width;
     table->counted = promised >= 0;
-    if (!table->counted || promised == (double)table->row_count) return true;
-    return ws_input_error(
-        error, ((ws_place){file->path, table->source.lines[first - 1].number}),
-        "a line with one number gives the count of rows as %.0f, but %zu follow; the file is "
-        "truncated, or that line is wrong",
-        promised, table->row_count);
+    table->rows = table->source.lines + first;
+    for (size_t k = first; k < table->source.count; k++) {
+        ws_table_line line = table->source.lines[k];
+        bool repeats = false; /* the headings, where files were joined */
+        for (size_t above = first > 2 ? first - 2 : 0; headed && above < first; above++)
+            repeats |= ws_str_same(line.text, table->source.lines[above].text) && !shape_at(table, k).numbers;
+        if (line.is_comment || repeats) continue;
+        if (!check_row(table, line, error)) return false;
+        table->rows[table->row_count++] = line;
+    }
+    if (table->counted && promised != (double)table->row_count)
+        return ws_input_error(
+            error, ((ws_place){file->path, table->source.lines[first - 1].number}),
+            "a line with one number gives the count of rows as %.0f, but %zu follow; the file is "
+            "truncated, or that line is wrong",
+            promised, table->row_count);
+    if (!ws_choose_decimal_mark(table, error) || !take_numbered_headings(table, error)) return false;
+    size_t used =
+        table->row_count + (table->headings.next != NULL) + (table->units.next != NULL) + table->counted;
+    if (summary)
+        *summary = (ws_table_summary){.rows = table->row_count, .skipped = table->source.count - used};
+    return true;
 }
 
 void ws_table_free(ws_table *table) { ws_lines_free(&table->source); }
-
-static ws_str cell_of(const ws_table *table, ws_str line, size_t column) {
-    if (!line.length) return ws_str_of("");
-    ws_str cell;
-    for (ws_cells cells = ws_cells_of(line, table->separator); ws_cells_next(&cells, &cell);)
-        if (column-- == 0) return cell;
-    return ws_str_of("");
-}
-
-ws_str ws_table_cell(const ws_table *table, size_t row, size_t column) {
-    return cell_of(table, table->rows[row].text, column);
-}
-
-ws_str ws_table_heading(const ws_table *table, size_t column) {
-    return cell_of(table, table->headings, column);
-}
-
-ws_str ws_table_unit(const ws_table *table, size_t column) {
-    if (table->units.length) return without_brackets(cell_of(table, table->units, column));
-    ws_str heading = ws_table_heading(table, column);
-    size_t end = heading.length;
-    while (end && strchr(")] ", heading.start[end - 1])) end--;
-    size_t start = end;
-    while (start && !strchr("([_/ ", heading.start[start - 1])) start--;
-    ws_str word = {heading.start + start, end - start};
-    return start && is_unit(word) ? word : ws_str_of("");
-}
-
-bool ws_table_number(const ws_table *table, size_t row, size_t column, ws_str cell, double *value,
-                     ws_error *error) {
-    if (ws_parse_number(cell, table->decimal_mark, value)) return true;
-    ws_place place = {table->path, table->rows[row].number};
-    if (!cell.length)
-        return ws_input_error(error, place, "column %zu is empty; fill it, or remove the row", column + 1);
-    return ws_input_error(error, place,
-                          "'%.*s' in column %zu is not a number; write it plainly, with no unit or thousands "
-                          "separator, or start the line with # if it is a comment",
-                          ws_str_shown(cell), cell.start, column + 1);
-}

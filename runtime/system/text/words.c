@@ -1,7 +1,6 @@
 #include "runtime/system/text/words.h"
 
-#include <math.h>
-#include <stdio.h>
+#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,10 +8,10 @@ ws_str ws_str_of(const char *string) { return (ws_str){string, strlen(string)}; 
 
 static bool is_blank(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 
-ws_str ws_str_trim(ws_str span) {
-    while (span.length && is_blank(span.start[0])) span = (ws_str){span.start + 1, span.length - 1};
-    while (span.length && is_blank(span.start[span.length - 1])) span.length--;
-    return span;
+ws_str ws_str_trim(ws_str text) {
+    while (text.length && is_blank(text.start[0])) text = (ws_str){text.start + 1, text.length - 1};
+    while (text.length && is_blank(text.start[text.length - 1])) text.length--;
+    return text;
 }
 
 bool ws_str_same(ws_str a, ws_str b) {
@@ -22,83 +21,85 @@ bool ws_str_same(ws_str a, ws_str b) {
     return true;
 }
 
-bool ws_str_among(ws_str span, const char *words) {
+bool ws_str_among(ws_str text, const char *words) {
     while (*words) {
         size_t length = strcspn(words, " ");
-        if (ws_str_same(span, (ws_str){words, length})) return true;
+        if (ws_str_same(text, (ws_str){words, length})) return true;
         words += length + (words[length] == ' ');
     }
     return false;
 }
 
-static bool parse_exponent(const char *c, const char *end, int *exponent) {
-    *exponent = 0;
-    if (c == end) return true;
-    if (ws_ascii_lower(*c) != 'e' && ws_ascii_lower(*c) != 'd') return false;
-    c++;
-    bool negative = c < end && *c == '-';
-    if (c < end && (*c == '-' || *c == '+')) c++;
-    if (c == end) return false;
-    for (; c < end; c++) {
-        if (!ws_is_digit(*c)) return false;
-        if (*exponent < 10000) *exponent = *exponent * 10 + (*c - '0');
-    }
-    if (negative) *exponent = -*exponent;
-    return true;
+static bool is_word_part(char c) { return ws_is_letter(c) || c & 0x80; }
+
+ws_str ws_next_word(ws_str *text) {
+    size_t start = 0, end;
+    while (start < text->length && !is_word_part(text->start[start])) start++;
+    for (end = start; end < text->length && is_word_part(text->start[end]);) end++;
+    if (start == end) return (ws_str){0};
+    ws_str word = {text->start + start, end - start};
+    *text = (ws_str){text->start + end, text->length - end};
+    return word;
 }
 
-/* strtod gets whole digits and a power of ten, so that the locale's decimal mark never matters. */
-static double scaled_digits(char *digits, size_t count, size_t room, int exponent) {
-    if (count <= 15 && abs(exponent) <= 22) { /* both factors are exact, so one rounding is all */
-        double whole = 0, power = 1;
-        for (size_t k = 0; k < count; k++) whole = whole * 10 + (digits[k] - '0');
-        for (int k = abs(exponent); k > 0; k--) power *= 10;
-        return exponent < 0 ? whole / power : whole * power;
-    }
-    snprintf(digits + count, room - count, "e%d", exponent);
-    return strtod(digits, NULL);
+const char *ws_find_word(ws_str text, const char *words) {
+    for (ws_str word; (word = ws_next_word(&text)).length;)
+        if (ws_str_among(word, words)) return word.start;
+    return NULL;
 }
 
-bool ws_parse_number(ws_str span, char mark, double *value) {
-    char digits[400];
-    if (span.length == 0 || span.length > sizeof digits - 16) return false;
-    const char *c = span.start, *end = c + span.length;
-    double sign = *c == '-' ? -1 : 1;
-    if (*c == '-' || *c == '+') c++;
-    if (c < end && ws_is_letter(*c)) {
-        *value = ws_ascii_lower(*c) == 'n' ? NAN : sign * INFINITY;
-        return ws_str_among((ws_str){c, (size_t)(end - c)}, "nan inf infinity");
+bool ws_parse_number(ws_str text, char mark, double *value) {
+    char plain[400], *end;
+    size_t length = 0;
+    if (text.length == 0 || text.length >= sizeof plain) return false;
+    for (const char *c = text.start; c < text.start + text.length; c++) {
+        char lower = ws_ascii_lower(*c);
+        /* strtod would also take blanks, hexadecimal and nan(...). */
+        if (lower <= ' ' || lower == 'x' || lower == '(' || (lower == '.' && mark != '.')) return false;
+        plain[length++] = (char)(lower == mark ? '.' : lower == 'd' ? 'e' : lower);
     }
-    size_t count = 0;
-    while (c < end && ws_is_digit(*c)) digits[count++] = *c++;
-    bool may_group = count >= 1 && count <= 3 && digits[0] != '0';
-    while (may_group && end - c >= 4 && *c == (mark == '.' ? ',' : '.') && ws_is_digit(c[1]) &&
-           ws_is_digit(c[2]) && ws_is_digit(c[3])) {
-        memcpy(digits + count, c + 1, 3);
-        count += 3;
-        c += 4;
-    }
-    size_t whole = count;
-    if (c < end && *c == mark)
-        for (c++; c < end && ws_is_digit(*c); c++) digits[count++] = *c;
-    int exponent;
-    if (count == 0 || !parse_exponent(c, end, &exponent)) return false;
-    *value = sign * scaled_digits(digits, count, sizeof digits, exponent - (int)(count - whole));
-    return true;
+    plain[length] = '\0';
+    locale_t c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0); /* glibc gives a constant */
+    *value = strtod_l(plain, &end, c_locale);
+    freelocale(c_locale);
+    return end == plain + length;
+}
+
+typedef struct {
+    const char *words;
+    double size;
+} unit_names;
+
+static double size_of_unit(ws_str unit, const unit_names *units) {
+    while (units->words && !ws_str_among(unit, units->words)) units++;
+    return units->size;
 }
 
 double ws_metres_in(ws_str unit) {
-    if (ws_str_among(unit, "m metre metres meter meters")) return 1;
-    if (ws_str_among(unit, "km")) return 1e3;
-    if (ws_str_among(unit, "cm")) return 1e-2;
-    if (ws_str_among(unit, "mm")) return 1e-3;
-    if (ws_str_among(unit, "kft")) return 304.8;
-    return ws_str_among(unit, "ft feet") ? 0.3048 : 0;
+    static const unit_names units[] = {
+        {"m metre metres meter meters masl mbsl mbsf mbgl", 1},
+        {"km kms kilometre kilometres kilometer kilometers", 1e3},
+        {"dm decimetre decimetres decimeter decimeters", 1e-1},
+        {"cm centimetre centimetres centimeter centimeters", 1e-2},
+        {"mm millimetre millimetres millimeter millimeters", 1e-3},
+        {"um micron microns micrometre micrometres micrometer micrometers", 1e-6},
+        {"ft foot feet", 0.3048},
+        {"ftus usft", 1200.0 / 3937},
+        {"kft kilofeet", 304.8},
+        {"in inch inches", 0.0254},
+        {"yd yds yard yards", 0.9144},
+        {"mi mile miles", 1609.344},
+        {0}};
+    return size_of_unit(unit, units);
 }
 
 double ws_seconds_in(ws_str unit) {
-    if (ws_str_among(unit, "s sec seconds")) return 1;
-    if (ws_str_among(unit, "ms msec")) return 1e-3;
-    if (ws_str_among(unit, "us usec \xc2\xb5s \xce\xbcs")) return 1e-6;
-    return ws_str_among(unit, "ns") ? 1e-9 : 0;
+    static const unit_names units[] = {
+        {"s sec secs second seconds", 1},
+        {"ms msec msecs millisec millisecond milliseconds", 1e-3},
+        {"us usec \xc2\xb5s \xce\xbcs microsec microsecond microseconds", 1e-6},
+        {"ns nsec nanosecond nanoseconds", 1e-9},
+        {"ps picosecond picoseconds", 1e-12},
+        {0}};
+    return size_of_unit(unit, units);
 }

@@ -15,17 +15,22 @@ static inline bool ws_is_digit(char c) { return c >= '0' && c <= '9'; }
 static inline char ws_ascii_lower(char c) { return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c); }
 static inline bool ws_is_letter(char c) { return ws_ascii_lower(c) >= 'a' && ws_ascii_lower(c) <= 'z'; }
 /* How much of it a message quotes, for "%.*s". */
-static inline int ws_str_shown(ws_str span) { return span.length < 60 ? (int)span.length : 60; }
+static inline int ws_str_shown(ws_str text) { return text.length < 60 ? (int)text.length : 60; }
 
 ws_str ws_str_of(const char *string);
-ws_str ws_str_trim(ws_str span);
+ws_str ws_str_trim(ws_str text);
 /* These two ignore case. `words` has a space between each. */
 bool ws_str_same(ws_str a, ws_str b);
-bool ws_str_among(ws_str span, const char *words);
+bool ws_str_among(ws_str text, const char *words);
 
-/* The whole span as a decimal number, nan or inf. `mark` is the decimal mark; the other of point and comma
- * may part thousands. An exponent starts with e or Fortran's d. */
-bool ws_parse_number(ws_str span, char mark, double *value);
+/* Takes the next run of letters off the text; empty after the last. */
+ws_str ws_next_word(ws_str *text);
+/* Where the first of its words that is among `words` starts, or NULL. */
+const char *ws_find_word(ws_str text, const char *words);
+
+/* The whole text as a decimal number, nan or inf. `mark` is the decimal mark. An exponent starts with e or
+ * Fortran's d. */
+bool ws_parse_number(ws_str text, char mark, double *value);
 
 /* Metres in a unit of length, or seconds in a unit of time; 0 for any other word. */
 double ws_metres_in(ws_str unit);

@@ -161,3 +161,9 @@ def test_the_input_is_never_replaced(ws):
 @pytest.mark.parametrize("flags", ["--byte-order big", "--spacing 5", "--origin 5", "--interval 1", "--ignore-delays"])
 def test_flags_that_could_not_act_are_refused(ws, flags):
     assert flags[2:6] in refusal(ws, saved(ws, VALUES), "out.npy", *flags.split())
+
+
+def test_a_script_is_told_how_many_rows_were_read(ws):
+    (ws.folder / "t.csv").write_text("Line 7\nx,z\n1,2\n# 3,4\n5,6\n7,8\n")
+    out = ws.run(ws.write('read_points("t.csv") read_array("t.csv")'))
+    assert out.stderr.count("t.csv: read 3 rows, and skipped 2 lines") == 2
