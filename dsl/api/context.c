@@ -51,8 +51,8 @@ bool ws_context_plan(wavesmith *w, ws_context *context, const ws_user_settings *
     if (w->bound && !ws_is_split(&plan_settings)) plan_settings.on_gpu = ws_bound_on_gpu(w);
     ws_folder_options folder = ws_settings_for_folder(settings, ws_observer_of(w));
     bool in_slabs = ws_is_split(&plan_settings) && plan_settings.split == WS_SPLIT_DOMAIN;
-    if (folder.path && !context->model_notes && !in_slabs && ws_is_lead_rank(settings))
-        context->model_notes = ws_model_notes_attach(&context->problem, !folder.no_pictures);
+    if (folder.path && !context->model_summary && !in_slabs && ws_is_lead_rank(settings))
+        context->model_summary = ws_model_summary_attach(&context->problem, !folder.no_pictures);
     if (!ws_is_split(&plan_settings))
         context->plan = ws_plan_create(&context->problem, &plan_settings, error);
     else if ((context->split = ws_plan_split(&context->problem, &plan_settings, error)))
@@ -86,14 +86,14 @@ bool ws_context_open_outputs(wavesmith *w, ws_context *context, const ws_user_se
     if (!ws_check_settings(settings, WS_OPERATION_RUN, error)) return false;
     ws_folder_options options = ws_settings_for_folder(settings, ws_observer_of(w));
     const uint32_t *checksums = context->split ? ws_checksums_of_split(context->split) : NULL;
-    if (checksums && !context->model_notes &&
-        !(context->model_notes = ws_model_notes_create(&context->problem, false)))
+    if (checksums && !context->model_summary &&
+        !(context->model_summary = ws_model_summary_create(&context->problem, false)))
         return ws_out_of_memory(error);
-    if (checksums) ws_model_notes_give(context->model_notes, checksums);
+    if (checksums) ws_model_summary_set_checksums(context->model_summary, checksums);
     if (!ws_is_lead_rank(settings)) options.path = NULL;
     options.command = "run";
     if (options.path) options.policy = ws_context_policy(w, context, settings);
-    options.model_notes = context->model_notes;
+    options.model_summary = context->model_summary;
     options.vtk = context->vtk;
     options.animation = context->animation;
     if (options.path &&
@@ -155,7 +155,7 @@ void ws_context_drop_plans(ws_context *context) {
 void ws_context_clear(wavesmith *w, ws_context *context) {
     ws_context_drop_plans(context);
     ws_results_free(&context->results);
-    ws_model_notes_free(context->model_notes);
+    ws_model_summary_free(context->model_summary);
     ws_free_inputs(&context->policy);
     ws_graph_free(&context->equations.graph);
     ws_arena_free(&context->arena);

@@ -22,7 +22,7 @@ typedef struct {
     ws_equations equations;
     ws_problem problem;
     bool vtk, animation;
-    ws_model_notes *model_notes;
+    ws_model_summary *model_summary;
     ws_run_record record;
     ws_write_policy policy;
     int description; /* a reference that keeps the script's functions and arrays alive, or 0 */

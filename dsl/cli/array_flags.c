@@ -145,7 +145,8 @@ bool cli_claim_file(const cli_call *call, const char *path, ws_error *error) {
     signal(SIGXFSZ, SIG_IGN); /* the write then fails, as on a full disk */
     ws_write_policy policy = {.overwrite = cli_value(call, "overwrite")};
     ws_add_data_input(&policy, call->words[0]);
-    ws_add_run_inputs(&policy, call->words[0]);
+    if (ws_path_exists(ws_path_beside(call->words[0], "run.json").text))
+        ws_add_run_inputs(&policy, call->words[0]);
     bool ok = ws_claim_file(&policy, path, error);
     ws_free_inputs(&policy);
     return ok;

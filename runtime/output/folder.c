@@ -11,7 +11,7 @@ struct ws_folder {
     ws_outputs outputs;
     ws_folder_options options;
     ws_path continue_from;
-    ws_model_notes *own_notes;
+    ws_model_summary *own_summary;
     ws_sink sink;
     bool published, has_samples, has_signal; /* the last: a sample that is not 0 */
 };
@@ -94,10 +94,10 @@ static bool check_states(const ws_folder *folder, ws_error *error) {
 static bool identify(ws_folder *folder, ws_error *error) {
     ws_outputs *outputs = &folder->outputs;
     ws_folder_options *options = &folder->options;
-    if (!options->model_notes)
-        options->model_notes = folder->own_notes =
-            ws_model_notes_create(outputs->problem, !options->no_pictures);
-    if (!options->model_notes) return ws_out_of_memory(error);
+    if (!options->model_summary)
+        options->model_summary = folder->own_summary =
+            ws_model_summary_create(outputs->problem, !options->no_pictures);
+    if (!options->model_summary) return ws_out_of_memory(error);
     return outputs->problem->shot_count == 1 ||
            ws_problem_identity(outputs, options, &outputs->identity, error);
 }
@@ -245,7 +245,7 @@ static bool add_extras(const ws_folder *folder, ws_error *error) {
     if (options->animation && !ws_animate_snapshots(outputs, error)) return false;
     ws_error fault;
     if (options->no_pictures ||
-        (ws_draw_model(outputs, options->model_notes, &fault) && ws_draw_outputs(outputs, &fault)))
+        (ws_draw_model(outputs, options->model_summary, &fault) && ws_draw_outputs(outputs, &fault)))
         return true;
     if (options->observer.warning)
         options->observer.warning(options->observer.context,
@@ -265,7 +265,7 @@ bool ws_folder_finish(ws_folder *folder, const ws_run_record *record, ws_error *
                           "every recorded sample is 0; check the duration, and the sources "
                           "with their delays and amplitudes");
     double start = ws_now();
-    if (ws_outputs_seal(outputs, error) && add_extras(folder, error)) {
+    if (ws_outputs_write_headers(outputs, error) && add_extras(folder, error)) {
         json_t *report = ws_describe_run(outputs, &folder->options, record, ws_now() - start);
         folder->published = ws_staging_publish(&outputs->staging, report, error);
     }
@@ -276,6 +276,6 @@ bool ws_folder_finish(ws_folder *folder, const ws_run_record *record, ws_error *
 void ws_folder_close(ws_folder *folder) {
     if (!folder) return;
     ws_outputs_free(&folder->outputs);
-    ws_model_notes_free(folder->own_notes);
+    ws_model_summary_free(folder->own_summary);
     free(folder);
 }

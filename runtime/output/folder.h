@@ -8,7 +8,7 @@
 #ifndef WS_FOLDER_H
 #define WS_FOLDER_H
 
-#include "runtime/output/model_notes.h"
+#include "runtime/output/model_summary.h"
 #include "runtime/plan/plan.h"
 #include "runtime/system/replace.h"
 
@@ -19,12 +19,12 @@ typedef struct {
     json_t *more_files;       /* patterns, for fnmatch, of the files that the caller will add; may be NULL */
     const char *trace_format; /* the user's word: npy, segy or su; NULL is npy */
     bool no_pictures;
-    bool vtk, animation;         /* snapshots also as .vti files with a .pvd, and as a GIF */
-    bool resume;                 /* take up the shots or the iterations that the same command left */
-    bool save_state;             /* write state_SHOT.bin */
-    const char *continue_from;   /* a folder with saved states to start from, or NULL */
-    ws_model_notes *model_notes; /* attached before planning; without them the model is fetched again */
-    ws_observer observer;        /* for notes and warnings */
+    bool vtk, animation;             /* snapshots also as .vti files with a .pvd, and as a GIF */
+    bool resume;                     /* take up the shots or the iterations that the same command left */
+    bool save_state;                 /* write state_SHOT.bin */
+    const char *continue_from;       /* a folder with saved states to start from, or NULL */
+    ws_model_summary *model_summary; /* attached before planning; without it the model is fetched again */
+    ws_observer observer;            /* for notes and warnings */
 } ws_folder_options;
 
 typedef struct {

@@ -148,10 +148,10 @@ bool ws_problem_identity(const ws_outputs *outputs, const ws_folder_options *opt
             MIX(identity, (double)output->shape.shape[k], output->axes[k].origin, output->axes[k].spacing);
     }
     for (int k = 0; k < problem->equations->material_count; k++) {
-        const ws_material_note *note =
-            problem->model[k].fetch ? ws_note_of(options->model_notes, k, error) : NULL;
-        if (problem->model[k].fetch && !note) return false;
-        MIX(identity, note ? note->checksum : problem->model[k].constant);
+        const ws_material_summary *material =
+            problem->model[k].fetch ? ws_summary_of(options->model_summary, k, error) : NULL;
+        if (problem->model[k].fetch && !material) return false;
+        MIX(identity, material ? material->checksum : problem->model[k].constant);
     }
     bool ok = mix_shots(identity, problem, report, error);
     for (int k = 0; ok && k < problem->equations->field_count; k++)

@@ -73,7 +73,7 @@ static int uniform_views(const ws_problem *problem, double value, ws_arena *aren
     return count;
 }
 
-bool ws_draw_model(const ws_outputs *outputs, ws_model_notes *notes, ws_error *error) {
+bool ws_draw_model(const ws_outputs *outputs, ws_model_summary *summary, ws_error *error) {
     const ws_problem *problem = outputs->problem;
     const ws_equations *equations = problem->equations;
     ws_panel panels[MOST_PANELS];
@@ -82,11 +82,11 @@ bool ws_draw_model(const ws_outputs *outputs, ws_model_notes *notes, ws_error *e
     bool ok = true;
     for (int k = 0; ok && k < equations->material_count && figure.panel_count < MOST_PANELS; k++) {
         if (!problem->model[k].fetch) continue;
-        const ws_material_note *note = ws_note_of(notes, k, error);
-        ok = note;
+        const ws_material_summary *material = ws_summary_of(summary, k, error);
+        ok = material;
         if (ok)
-            add_panels(problem, &equations->materials[k], note->views, note->view_count, &arena, panels,
-                       &figure);
+            add_panels(problem, &equations->materials[k], material->views, material->view_count, &arena,
+                       panels, &figure);
     }
     if (ok && figure.panel_count == 0 && equations->material_count > 0 && !problem->model[0].fetch) {
         ws_picture_view views[WS_MOST_VIEWS];

@@ -19,12 +19,12 @@ size_t ws_output_bytes(const ws_outputs *outputs, const ws_output_file *output, 
 }
 
 /* The shape of what one call of the sink brings. */
-static ws_array share_of(const ws_outputs *outputs, const ws_output_file *output, int shot) {
+static ws_array part_of(const ws_outputs *outputs, const ws_output_file *output, int shot) {
     int skipped = output->kind == WS_SNAPSHOTS ? 2 : 1;
-    ws_array share = {.rank = output->shape.rank - skipped, .type = output->shape.type};
-    memcpy(share.shape, output->shape.shape + skipped, (size_t)share.rank * sizeof(size_t));
-    if (output->kind == WS_TRACES) share.shape[0] = (size_t)outputs->problem->shots[shot].receiver_count;
-    return share;
+    ws_array part = {.rank = output->shape.rank - skipped, .type = output->shape.type};
+    memcpy(part.shape, output->shape.shape + skipped, (size_t)part.rank * sizeof(size_t));
+    if (output->kind == WS_TRACES) part.shape[0] = (size_t)outputs->problem->shots[shot].receiver_count;
+    return part;
 }
 
 typedef struct {
@@ -50,12 +50,12 @@ static ws_trace_header header_of(const void *context, size_t row) {
 
 bool ws_output_write(ws_outputs *outputs, const ws_output_file *output, int shot, int time,
                      const ws_array *values, ws_error *error) {
-    ws_array share = share_of(outputs, output, shot);
-    size_t bytes = ws_array_bytes(&share);
-    if (values->type != share.type || ws_array_bytes(values) != bytes)
+    ws_array part = part_of(outputs, output, shot);
+    size_t bytes = ws_array_bytes(&part);
+    if (values->type != part.type || ws_array_bytes(values) != bytes)
         return ws_runtime_error(error, "%s: the run gave %s values where %s were planned", output->file,
                                 ws_shape_name(values->rank, values->shape).text,
-                                ws_shape_name(share.rank, share.shape).text);
+                                ws_shape_name(part.rank, part.shape).text);
     if (!ws_staging_begin(&outputs->staging, error)) return false;
     ws_path path = ws_staging_path(&outputs->staging, output->file);
     if (ws_output_is_seismic(outputs, output))
@@ -67,8 +67,8 @@ bool ws_output_write(ws_outputs *outputs, const ws_output_file *output, int shot
 
 bool ws_output_write_planes(ws_outputs *outputs, const ws_output_file *output, int shot, int time, int first,
                             const ws_array *values, ws_error *error) {
-    ws_array share = share_of(outputs, output, shot);
-    size_t bytes = ws_array_bytes(&share), at = (size_t)time * bytes + bytes / share.shape[0] * (size_t)first;
+    ws_array part = part_of(outputs, output, shot);
+    size_t bytes = ws_array_bytes(&part), at = (size_t)time * bytes + bytes / part.shape[0] * (size_t)first;
     return ws_staging_begin(&outputs->staging, error) &&
            ws_write_at(ws_staging_path(&outputs->staging, output->file).text,
                        ws_output_bytes(outputs, output, shot) + at, values->data, ws_array_bytes(values),
@@ -121,7 +121,7 @@ static bool write_positions(const ws_outputs *outputs, bool sources, ws_error *e
     return ok && ws_writer_commit(&writer, error);
 }
 
-static bool seal(const ws_outputs *outputs, const ws_output_file *output, ws_error *error) {
+static bool write_header(const ws_outputs *outputs, const ws_output_file *output, ws_error *error) {
     ws_path path = ws_staging_path(&outputs->staging, output->file);
     if (ws_output_is_seismic(outputs, output)) {
         ws_path title =
@@ -134,10 +134,10 @@ static bool seal(const ws_outputs *outputs, const ws_output_file *output, ws_err
     return ws_write_at(path.text, 0, header, size, error);
 }
 
-bool ws_outputs_seal(ws_outputs *outputs, ws_error *error) {
+bool ws_outputs_write_headers(ws_outputs *outputs, ws_error *error) {
     bool ok = ws_staging_begin(&outputs->staging, error);
     for (int k = 0; ok && k < outputs->first[WS_OUTPUT_KINDS]; k++)
-        ok = seal(outputs, &outputs->list[k], error);
+        ok = write_header(outputs, &outputs->list[k], error);
     return ok && write_positions(outputs, true, error) && write_positions(outputs, false, error);
 }
 
@@ -147,7 +147,7 @@ bool ws_output_read(const ws_outputs *outputs, const ws_output_file *output, int
     ws_mapping file;
     if (!ws_map(path.text, &file, error)) return false;
     size_t offset = ws_output_bytes(outputs, output, shot);
-    *values = share_of(outputs, output, shot);
+    *values = part_of(outputs, output, shot);
     if (file.size < ws_output_bytes(outputs, output, shot + 1)) {
         ws_unmap(&file);
         return ws_runtime_error(error, "%s: it was cut short during the run", path.text);

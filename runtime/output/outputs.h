@@ -1,4 +1,4 @@
-/* What the parts of the output folder share: the list of arrays that a run writes. */
+/* What the parts of the output folder part: the list of arrays that a run writes. */
 #ifndef WS_OUTPUTS_H
 #define WS_OUTPUTS_H
 
@@ -44,10 +44,10 @@ size_t ws_output_bytes(const ws_outputs *outputs, const ws_output_file *output, 
 /* The grid's axes for values at a position in the cell. Gives their number. */
 int ws_grid_axes(const ws_problem *problem, ws_position position, ws_file_axis *axes);
 
-/* Each shot's share of a result: one array of traces or of a final field, or one for each snapshot time. */
+/* A shot's part of a result: one array of traces or of a final field, or one for each snapshot time. */
 bool ws_output_write(ws_outputs *outputs, const ws_output_file *output, int shot, int time,
                      const ws_array *values, ws_error *error);
-/* Part of such a share of a field: its planes along x from `first` on. */
+/* The same for some planes of a field: those along x from `first` on. */
 bool ws_output_write_planes(ws_outputs *outputs, const ws_output_file *output, int shot, int time, int first,
                             const ws_array *values, ws_error *error);
 /* Pads the traces of a shot that has fewer receivers than others. */
@@ -55,8 +55,9 @@ bool ws_outputs_end_shot(ws_outputs *outputs, int shot, ws_error *error);
 /* A shot's rows of sources.npy or receivers.npy, padded to `room` points. */
 void ws_list_positions(const ws_problem *problem, int number, bool sources, size_t room, double *values);
 /* Writes the headers, and the positions of sources and receivers. */
-bool ws_outputs_seal(ws_outputs *outputs, ws_error *error);
-/* Reads such a share back after sealing; of traces, only that shot's own. Free it soon: it may be mapped. */
+bool ws_outputs_write_headers(ws_outputs *outputs, ws_error *error);
+/* Reads such a part back once the headers are written; of traces, without the padding. Free it soon: it may
+ * be mapped. */
 bool ws_output_read(const ws_outputs *outputs, const ws_output_file *output, int shot, int time,
                     ws_array *values, ws_error *error);
 
@@ -71,7 +72,7 @@ json_t *ws_describe_run(const ws_outputs *outputs, const ws_folder_options *opti
 /* Every snapshot as a .vti file, and for each shot a .pvd file that strings them together. */
 bool ws_export_vtk(const ws_outputs *outputs, ws_error *error);
 
-bool ws_draw_model(const ws_outputs *outputs, ws_model_notes *notes, ws_error *error);
+bool ws_draw_model(const ws_outputs *outputs, ws_model_summary *summary, ws_error *error);
 bool ws_draw_outputs(const ws_outputs *outputs, ws_error *error);
 bool ws_animate_snapshots(const ws_outputs *outputs, ws_error *error);
 

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { MOST_OF_A_KIND = 8, SHEET_PANELS = 6, MOST_FRAMES = 200 };
+enum { MOST_OF_A_KIND = 8, MOST_PANELS = 6, MOST_FRAMES = 200 };
 
 static ws_path picture_path(const ws_outputs *outputs, const char *prefix, const ws_output_file *output,
                             const char *extension) {
@@ -63,12 +63,12 @@ static int panels_of(const ws_outputs *outputs, const ws_output_file *output, in
 
 /* Snapshots at even intervals up to the last. The one at time 0 is mostly empty, and shown only if there is
  * room. */
-static bool draw_sheet(const ws_outputs *outputs, const ws_output_file *output, ws_error *error) {
+static bool draw_fields(const ws_outputs *outputs, const ws_output_file *output, ws_error *error) {
     bool timed = output->kind == WS_SNAPSHOTS, ok = true;
     int times = timed ? (int)output->shape.shape[1] : 1, long_axes = 0;
     for (int k = 1 + timed; k < output->shape.rank; k++) long_axes += output->shape.shape[k] > 1;
-    int shown = ws_min(times, long_axes == 3 ? SHEET_PANELS / 2 : SHEET_PANELS);
-    ws_panel panels[SHEET_PANELS * WS_MOST_VIEWS];
+    int shown = ws_min(times, long_axes == 3 ? MOST_PANELS / 2 : MOST_PANELS);
+    ws_panel panels[MOST_PANELS * WS_MOST_VIEWS];
     ws_figure figure = {title_of(outputs, timed ? "Snapshots of" : "Final", output, shown_shot(outputs)),
                         WS_AS_FIELD, panels, 0, long_axes == 3 ? WS_MOST_VIEWS : 0};
     ws_arena arena = {0};
@@ -87,7 +87,7 @@ bool ws_draw_outputs(const ws_outputs *outputs, ws_error *error) {
     for (int k = 0; k < outputs->first[WS_OUTPUT_KINDS]; k++) {
         const ws_output_file *output = &outputs->list[k];
         if (k - outputs->first[output->kind] < MOST_OF_A_KIND &&
-            !(output->kind == WS_TRACES ? draw_gather : draw_sheet)(outputs, output, error))
+            !(output->kind == WS_TRACES ? draw_gather : draw_fields)(outputs, output, error))
             return false;
     }
     return true;
@@ -101,56 +101,57 @@ typedef struct {
 } animation;
 
 static bool paint_frame(void *context, int frame, ws_canvas *canvas, ws_error *error) {
-    const animation *film = context;
+    const animation *movie = context;
     ws_panel panels[WS_MOST_VIEWS];
     ws_arena arena = {0};
-    int count = panels_of(film->outputs, film->output, frame * film->stride, false, &arena, panels, error);
+    int count = panels_of(movie->outputs, movie->output, frame * movie->stride, false, &arena, panels, error);
     for (int k = 0; k < count; k++) {
-        panels[k].low = film->low;
-        panels[k].high = film->high;
+        panels[k].low = movie->low;
+        panels[k].high = movie->high;
     }
-    ws_figure figure = {title_of(film->outputs, "Snapshots of", film->output, shown_shot(film->outputs)),
+    ws_figure figure = {title_of(movie->outputs, "Snapshots of", movie->output, shown_shot(movie->outputs)),
                         WS_AS_FIELD, panels, count, count};
     bool ok = count > 0 && ws_figure_draw(&figure, canvas, error);
     ws_arena_free(&arena);
     return ok;
 }
 
-/* All frames share one scale. For waves it is a middling frame's, since the source would outshine the rest.
+/* All frames share one scale. For waves it is a typical frame's, since the source would dominate.
  */
-static bool choose_scale(animation *film, int frames, ws_error *error) {
+static bool choose_scale(animation *movie, int frames, ws_error *error) {
     enum { PROBES = 9 };
     double log_sum = 0;
     int waves = 0;
-    film->low = INFINITY;
-    film->high = -INFINITY;
+    movie->low = INFINITY;
+    movie->high = -INFINITY;
     for (int probe = 0; probe < PROBES; probe++) {
         ws_panel panels[WS_MOST_VIEWS];
         ws_arena arena = {0};
-        int count = panels_of(film->outputs, film->output, probe * (frames - 1) / (PROBES - 1) * film->stride,
-                              true, &arena, panels, error);
+        int count =
+            panels_of(movie->outputs, movie->output, probe * (frames - 1) / (PROBES - 1) * movie->stride,
+                      true, &arena, panels, error);
         if (count) ws_share_limits(panels, count, WS_AS_FIELD);
         ws_arena_free(&arena);
         if (!count) return false;
-        film->low = fmin(film->low, panels->low);
-        film->high = fmax(film->high, panels->high);
+        movie->low = fmin(movie->low, panels->low);
+        movie->high = fmax(movie->high, panels->high);
         if (!panels->view.rows || panels->high <= 0 || panels->low != -panels->high) continue;
         log_sum += log(panels->high);
         waves++;
     }
-    if (waves) film->high = fmax(exp(log_sum / waves), film->high / 10);
-    if (waves) film->low = -film->high;
-    if (film->low == film->high) film->high += 1;
+    if (waves) movie->high = fmax(exp(log_sum / waves), movie->high / 10);
+    if (waves) movie->low = -movie->high;
+    if (movie->low == movie->high) movie->high += 1;
     return true;
 }
 
 bool ws_animate_snapshots(const ws_outputs *outputs, ws_error *error) {
     for (int k = outputs->first[WS_SNAPSHOTS]; k < outputs->first[WS_FINAL]; k++) {
         int times = (int)outputs->list[k].shape.shape[1];
-        animation film = {outputs, &outputs->list[k], (times - 1) / MOST_FRAMES + 1, 0, 0};
-        int frames = (times - 1) / film.stride + 1;
-        if (!choose_scale(&film, frames, error) ||
-            !ws_save_gif(picture_path(outputs, "", film.output, "gif").text, frames, paint_frame, &film,
+        animation movie = {outputs, &outputs->list[k], (times - 1) / MOST_FRAMES + 1, 0, 0};
+        int frames = (times - 1) / movie.stride + 1;
+        if (!choose_scale(&movie, frames, error) ||
+            !ws_save_gif(picture_path(outputs, "", movie.output, "gif").text, frames, paint_frame, &movie,
                          error))
             return false;
     }

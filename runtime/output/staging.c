@@ -38,54 +38,37 @@ static int by_name(const struct dirent **a, const struct dirent **b) {
     return strcmp((*a)->d_name, (*b)->d_name);
 }
 
-/* Adds the names in a folder that match, each after `prefix` and without its last `dropped` bytes. */
-static bool add_names(json_t *names, const char *folder, const char *prefix, const char *pattern,
-                      size_t dropped) {
+typedef bool visitor(const ws_staging *staging, const char *name, void *context, ws_error *error);
+/* The results in `unfinished`; or the files that match the command's patterns, in the folder or in
+ * `iterations`. */
+typedef enum { STAGED, CLAIMED, ITERATIONS } file_group;
+
+static bool matches(const ws_staging *staging, file_group group, const char *name) {
+    bool found = group == STAGED && fnmatch("*.part", name, FNM_PERIOD) == 0;
+    for (size_t k = 0; group != STAGED && !found && k < json_array_size(staging->patterns); k++)
+        found = fnmatch(json_string_value(json_array_get(staging->patterns, k)), name, FNM_PATHNAME) == 0;
+    return found;
+}
+
+/* Names are those that the files have, or will have, from the folder on. */
+static bool visit(const ws_staging *staging, file_group group, visitor *act, void *context, ws_error *error) {
+    const char *prefix = group == ITERATIONS ? "iterations/" : "";
+    ws_path folder = group == STAGED ? inner(staging, "") : outer(staging, prefix);
     struct dirent **entries;
-    int count = scandir(folder, &entries, NULL, by_name);
-    if (count < 0) return errno == ENOENT || errno == ENOTDIR;
+    int count = scandir(folder.text, &entries, NULL, by_name);
+    if (count < 0)
+        return errno == ENOENT || errno == ENOTDIR ||
+               ws_runtime_error(error, "%s: cannot list it: %s", folder.text, strerror(errno));
     bool ok = true;
     for (int k = 0; k < count; k++) {
         ws_path name = ws_path_format("%s%s", prefix, entries[k]->d_name);
-        if (fnmatch(pattern, name.text, FNM_PATHNAME | FNM_PERIOD) == 0)
-            ok &= json_array_append_new(names,
-                                        json_stringn_nocheck(name.text, strlen(name.text) - dropped)) == 0;
         free(entries[k]);
+        if (!ok || !matches(staging, group, name.text)) continue;
+        if (group == STAGED) name.text[strlen(name.text) - strlen(".part")] = '\0';
+        ok = act(staging, name.text, context, error);
     }
     free((void *)entries);
     return ok;
-}
-
-typedef bool visitor(const ws_staging *staging, const char *name, void *context, ws_error *error);
-
-static bool visit_names(const ws_staging *staging, json_t *names, bool listed, visitor *visit, void *context,
-                        ws_error *error) {
-    bool ok =
-        listed || ws_runtime_error(error, "%s: cannot list it: %s", staging->path.text, strerror(errno));
-    for (size_t k = 0; ok && k < json_array_size(names); k++)
-        ok = visit(staging, json_string_value(json_array_get(names, k)), context, error);
-    json_decref(names);
-    return ok;
-}
-
-/* The results in `unfinished`, by the names that they will have. */
-static bool visit_staged(const ws_staging *staging, visitor *visit, void *context, ws_error *error) {
-    json_t *names = json_array();
-    bool listed = add_names(names, inner(staging, "").text, "", "*.part", strlen(".part"));
-    return visit_names(staging, names, listed, visit, context, error);
-}
-
-/* The files in `iterations`, or else in the folder itself, that match the command's patterns. */
-static bool visit_claimed(const ws_staging *staging, bool iterations, visitor *visit, void *context,
-                          ws_error *error) {
-    const char *prefix = iterations ? "iterations/" : "";
-    json_t *names = json_array();
-    bool listed = true;
-    for (size_t k = 0; k < json_array_size(staging->patterns); k++) {
-        const char *pattern = json_string_value(json_array_get(staging->patterns, k));
-        listed &= add_names(names, outer(staging, prefix).text, prefix, pattern, 0);
-    }
-    return visit_names(staging, names, listed, visit, context, error);
 }
 
 /* Deletes only what staging writes, in case the user keeps something there. */
@@ -126,8 +109,8 @@ static bool sync_result(const ws_staging *staging, const char *name, void *conte
 /* The results must be on the disk before the file that lists them. */
 static bool sync_results(const ws_staging *staging, bool all, ws_error *error) {
     off_t largest = all ? INT64_MAX : 64 << 20;
-    return visit_staged(staging, sync_result, &(syncing){false, largest}, error) &&
-           visit_staged(staging, sync_result, &(syncing){true, largest}, error);
+    return visit(staging, STAGED, sync_result, &(syncing){false, largest}, error) &&
+           visit(staging, STAGED, sync_result, &(syncing){true, largest}, error);
 }
 
 /* `files` are those of the folder's run.json. Version 0.1.0 has one entry for all of `iterations`. */
@@ -192,7 +175,7 @@ static bool complete(const ws_staging *staging, ws_error *error) {
     bool has_report = ws_path_exists(report.text);
     json_t *old_files = ws_files_of_report(has_report ? report.text : previous.text);
     bool ok =
-        may_replace_report(staging, report, error) && visit_staged(staging, may_replace, old_files, error);
+        may_replace_report(staging, report, error) && visit(staging, STAGED, may_replace, old_files, error);
     if (!ok) {
         ws_error cause = *error;
         ws_error_set(error, cause.status, WS_NOWHERE, "%s. Finished results wait in %s", cause.message,
@@ -202,7 +185,7 @@ static bool complete(const ws_staging *staging, ws_error *error) {
     ok = ok && (!has_report || move(report.text, previous.text, error));
     if (ok) delete_previous(staging, old_files);
     json_decref(old_files);
-    if (!ok || !visit_staged(staging, move_out, NULL, error) ||
+    if (!ok || !visit(staging, STAGED, move_out, NULL, error) ||
         !move(inner(staging, ready_name).text, report.text, error))
         return false;
     clear(staging);
@@ -267,7 +250,7 @@ bool ws_staging_resume(ws_staging *staging, uint64_t identity, bool *published, 
             error, WS_IN_FILE(staging->path.text),
             "cannot resume: this folder is from a different problem (the equations, model, survey, "
             "outputs or version differ); choose another folder, or give --overwrite in place of --resume");
-    staging->finished_shots = staging->noted_shots = (int)shots;
+    staging->finished_shots = staging->synced_shots = (int)shots;
     staging->begun = unfinished;
     *published = !unfinished;
     return true;
@@ -288,22 +271,22 @@ static bool claim_shots(const ws_staging *staging, ws_error *error) {
 /* A checkpoint that run.json does not list is that of an optimiser that was stopped. */
 static bool claim_iterations(const ws_staging *staging, json_t *files, bool resumes, ws_error *error) {
     bool has_checkpoint = ws_path_exists(outer(staging, checkpoint_name).text);
-    if (!visit_claimed(staging, true, is_no_input, NULL, error)) return false;
+    if (!visit(staging, ITERATIONS, is_no_input, NULL, error)) return false;
     if (resumes && has_checkpoint) return true;
     if (has_checkpoint && !is_own(staging, files, checkpoint_name))
         return ws_may_discard(staging->policy, staging->path.text, "an unfinished inversion or migration",
                               "finish it with --resume, ", error);
-    return visit_claimed(staging, true, may_replace, files, error);
+    return visit(staging, ITERATIONS, may_replace, files, error);
 }
 
 bool ws_staging_claim(ws_staging *staging, json_t *patterns, bool resumes_iterations, ws_error *error) {
     staging->patterns = json_incref(patterns);
     ws_path report = outer(staging, "run.json");
     json_t *files = ws_files_of_report(report.text);
-    bool ok = claim_shots(staging, error) && visit_staged(staging, is_no_input, staging, error);
+    bool ok = claim_shots(staging, error) && visit(staging, STAGED, is_no_input, staging, error);
     ok = ok && claim_iterations(staging, files, resumes_iterations, error);
     ok = ok && may_replace_report(staging, report, error) &&
-         visit_claimed(staging, false, may_replace, files, error);
+         visit(staging, CLAIMED, may_replace, files, error);
     json_decref(files);
     return ok;
 }
@@ -315,7 +298,7 @@ static bool remove_claimed(const ws_staging *staging, const char *name, void *co
 }
 
 void ws_staging_clear_iterations(const ws_staging *staging) {
-    visit_claimed(staging, true, remove_claimed, NULL, &(ws_error){0});
+    visit(staging, ITERATIONS, remove_claimed, NULL, &(ws_error){0});
 }
 
 static bool add_size(const ws_staging *staging, const char *name, void *total, ws_error *error) {
@@ -330,7 +313,7 @@ double ws_staging_room(const ws_staging *staging) {
     struct statvfs disk;
     if (statvfs(staging->path.text, &disk) != 0 || disk.f_blocks == 0) return INFINITY;
     double room = (double)(geteuid() ? disk.f_bavail : disk.f_bfree) * (double)disk.f_frsize;
-    visit_staged(staging, add_size, &room, &(ws_error){0});
+    visit(staging, STAGED, add_size, &room, &(ws_error){0});
     return room;
 }
 
@@ -349,7 +332,7 @@ static bool write_progress(ws_staging *staging, ws_error *error) {
         json_pack("{si so si}", "format", WS_REPORT_FORMAT, "problem",
                   json_sprintf("%016" PRIx64, staging->identity), "shots", staging->finished_shots);
     if (!ws_json_save(progress, inner(staging, progress_name).text, error)) return false;
-    staging->noted_shots = staging->finished_shots;
+    staging->synced_shots = staging->finished_shots;
     staging->syncing_seconds += ws_now() - start;
     return true;
 }
@@ -360,7 +343,7 @@ bool ws_staging_note_progress(ws_staging *staging, uint64_t identity, int finish
     if (staging->syncing_seconds > SYNCING_SHARE * (ws_now() - staging->opened_at)) return true;
     if (write_progress(staging, error)) return true;
     staging->finished_shots =
-        staging->noted_shots; /* a sync that failed may pass the next time, with data lost */
+        staging->synced_shots; /* a sync that failed may pass the next time, with data lost */
     return false;
 }
 
@@ -376,8 +359,8 @@ static bool list_file(const ws_staging *staging, const char *name, void *report,
 static bool write_report(const ws_staging *staging, json_t *report, const char *path, ws_error *error) {
     bool ok = json_object_update_new(report, json_pack("{s[] s{}}", "files", "fingerprints")) == 0 ||
               ws_out_of_memory(error);
-    ok = ok && visit_staged(staging, list_file, report, error) &&
-         visit_claimed(staging, true, list_file, report, error);
+    ok = ok && visit(staging, STAGED, list_file, report, error) &&
+         visit(staging, ITERATIONS, list_file, report, error);
     if (ok) json_object_set_new(report, "crc32", report_checksum(report));
     ok = ok && ws_json_save(json_incref(report), path, error);
     json_decref(report);
@@ -391,7 +374,7 @@ bool ws_staging_publish(ws_staging *staging, json_t *report, ws_error *error) {
     bool ok = write_report(staging, report, draft.text, error) && ws_sync_file(draft.text, false, error);
     ok = ok && sync_results(staging, replaces, error) && ws_sync_file(draft.text, true, error);
     if (!ok || !move(draft.text, inner(staging, ready_name).text, error)) {
-        staging->finished_shots = staging->noted_shots;
+        staging->finished_shots = staging->synced_shots;
         return false;
     }
     staging->begun = false;
@@ -401,8 +384,8 @@ bool ws_staging_publish(ws_staging *staging, json_t *report, ws_error *error) {
 void ws_staging_close(ws_staging *staging) {
     if (staging->lock < 0) return;
     ws_error ignored;
-    if (staging->begun && staging->finished_shots > staging->noted_shots) write_progress(staging, &ignored);
-    if (staging->begun && staging->noted_shots == 0) clear(staging);
+    if (staging->begun && staging->finished_shots > staging->synced_shots) write_progress(staging, &ignored);
+    if (staging->begun && staging->synced_shots == 0) clear(staging);
     if (staging->created) rmdir(staging->path.text); /* fails unless it is empty */
     json_decref(staging->patterns);
     close(staging->lock);

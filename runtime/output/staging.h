@@ -16,7 +16,7 @@ typedef struct {
     int lock;         /* a descriptor of the folder; -1 if it is not held */
     bool created;     /* the folder is ours alone, and goes again if nothing is written */
     bool begun;
-    int finished_shots, noted_shots; /* the second are safe on the disk */
+    int finished_shots, synced_shots; /* the second are safe on the disk */
     uint64_t identity;
     double opened_at, syncing_seconds;
 } ws_staging;

@@ -12,7 +12,7 @@
 #include <zlib.h>
 
 /* How much of a large file is in memory at once while it is read through. */
-enum { STRETCH = 1 << 24 };
+enum { CHUNK = 1 << 24 };
 
 ws_path ws_path_format(const char *format, ...) {
     ws_path path;
@@ -101,8 +101,8 @@ bool ws_read_file(const char *path, void **bytes, size_t *count, ws_error *error
     *count = file.size;
     *bytes = malloc(file.size);
     /* Pages are let go as they are copied, so that the file is never in memory twice. */
-    for (size_t at = 0; *bytes && at < file.size; at += STRETCH) {
-        size_t size = file.size - at < STRETCH ? file.size - at : STRETCH;
+    for (size_t at = 0; *bytes && at < file.size; at += CHUNK) {
+        size_t size = file.size - at < CHUNK ? file.size - at : CHUNK;
         memcpy((char *)*bytes + at, file.bytes + at, size);
         madvise(file.bytes + at, size, MADV_DONTNEED);
     }
@@ -124,8 +124,8 @@ uint32_t ws_checksum(const void *bytes, size_t count) {
 
 uint32_t ws_file_checksum(const ws_mapping *file) {
     uLong sum = 0;
-    for (size_t at = 0; at < file->size; at += STRETCH) {
-        size_t size = file->size - at < STRETCH ? file->size - at : STRETCH;
+    for (size_t at = 0; at < file->size; at += CHUNK) {
+        size_t size = file->size - at < CHUNK ? file->size - at : CHUNK;
         sum = crc32_combine(sum, ws_checksum(file->bytes + at, size), (z_off_t)size);
         madvise(file->bytes + at, size, MADV_DONTNEED);
     }

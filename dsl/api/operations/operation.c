@@ -167,7 +167,7 @@ bool ws_run_operation(wavesmith *w, ws_context *context, const ws_user_settings 
     if (!ok && split) ws_abort_ranks(settings->communicator, error);
     if (!ok) ws_results_free(&context->results);
     ws_folder_close(operation->folder);
-    ws_model_notes_free(operation->model_notes);
+    ws_model_summary_free(operation->model_summary);
     if (operation->optimiser.params) ws_close_derivatives(operation->optimiser.derivatives);
     ws_close_parameterisation(operation->optimiser.params);
     ws_close_history(&operation->optimiser.history);

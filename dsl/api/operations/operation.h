@@ -23,7 +23,7 @@ typedef struct {
 
     ws_problem written; /* says what the folder holds besides the results */
     ws_folder *folder;
-    ws_model_notes *model_notes; /* empty ones, where the folder must not fetch the model */
+    ws_model_summary *model_summary; /* empty ones, where the folder must not fetch the model */
     ws_arena arena;
 } ws_operation;
 

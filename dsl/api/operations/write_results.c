@@ -70,9 +70,10 @@ bool ws_open_results(ws_operation *operation, ws_error *error) {
     options.vtk = context->vtk;
     options.animation = context->animation;
     if (operation->portion.communicator) {
-        if (!(options.model_notes = operation->model_notes = ws_model_notes_create(&context->problem, false)))
+        if (!(options.model_summary = operation->model_summary =
+                  ws_model_summary_create(&context->problem, false)))
             return ws_out_of_memory(error);
-        ws_model_notes_give(operation->model_notes, (const uint32_t[WS_MAX_MATERIALS]){0});
+        ws_model_summary_set_checksums(operation->model_summary, (const uint32_t[WS_MAX_MATERIALS]){0});
     }
     operation->written = context->problem;
     if (operation->kind != WS_OPERATION_BORN) {

@@ -40,7 +40,7 @@ static int newest_target(const nvrtc *n, int architecture) {
     return newest;
 }
 
-/* NVRTC opens its other half by name alone, so it misses the one in its own folder unless that is loaded. */
+/* NVRTC opens libnvrtc-builtins by name, and so misses the one in its own folder unless that is loaded. */
 static void load_builtins(const nvrtc *n) {
     Dl_info found;
     if (dladdr(*(void *const *)&n->version, &found) && found.dli_fname)
@@ -50,7 +50,7 @@ static void load_builtins(const nvrtc *n) {
                RTLD_NOW | RTLD_LOCAL);
 }
 
-static bool adopt(void *library, int architecture, int driver, nvrtc *n, ws_error *error) {
+static bool load_calls(void *library, int architecture, int driver, nvrtc *n, ws_error *error) {
 #define LOAD(member, symbol, parameters)                                                                     \
     if (!(*(void **)&n->member = dlsym(library, #symbol)))                                                   \
         return ws_input_error(error, WS_NOWHERE, "NVRTC lacks %s; CUDA 11.4 or later is needed", #symbol);
@@ -76,7 +76,7 @@ static bool load(int architecture, int driver, nvrtc *n, ws_error *error) {
     const char *chosen = getenv("WAVESMITH_NVRTC"), *home = getenv("CUDA_HOME");
     if (chosen && *chosen) {
         void *library = dlopen(chosen, RTLD_NOW | RTLD_LOCAL);
-        return library ? adopt(library, architecture, 0, n, error)
+        return library ? load_calls(library, architecture, 0, n, error)
                        : ws_input_error(
                              error, WS_NOWHERE,
                              "the NVRTC that WAVESMITH_NVRTC names was not found or cannot be loaded: %s",
@@ -92,7 +92,7 @@ static bool load(int architecture, int driver, nvrtc *n, ws_error *error) {
         ws_path path = k < 4 ? ws_path_format("%s", names[k])
                              : ws_path_format("%s/lib64/%s", toolkits[k / 4], names[k % 4]);
         void *library = dlopen(path.text, RTLD_NOW | RTLD_LOCAL);
-        if (library && adopt(library, architecture, driver, n, &reason)) return true;
+        if (library && load_calls(library, architecture, driver, n, &reason)) return true;
     }
     *error = reason;
     return false;
@@ -118,7 +118,7 @@ static void take(void *program, int (*size_of)(void *, size_t *), int (*get)(voi
 }
 
 /* The largest number in the log that `words` follow. */
-static int most_of(const char *log, const char *words) {
+static int largest_before(const char *log, const char *words) {
     long most = 0;
     for (const char *at = log; (at = strstr(at, words)); at++) {
         const char *digits = at;
@@ -149,11 +149,11 @@ static bool compile(const nvrtc *n, const char *source, const char *const *flags
     bool ok = status == 0;
     ws_text log = {0};
     take(program, n->log_size, n->log, &log);
-    const char *words = ws_text_string(&log), *complaint = strstr(words, "error");
+    const char *words = ws_text_string(&log), *first_error = strstr(words, "error");
     if (!ok)
         (void)ws_runtime_error(error, "NVRTC refused the kernels, with status %d: %.1500s", status,
-                               complaint && complaint > words + 40 ? complaint - 40 : words);
-    ws_kernel_cost cost = {most_of(words, " registers"), most_of(words, " bytes spill stores")};
+                               first_error && first_error > words + 40 ? first_error - 40 : words);
+    ws_kernel_cost cost = {largest_before(words, " registers"), largest_before(words, " bytes spill stores")};
     ws_text_append(entry, (const char *)&cost, sizeof cost);
     if (ok && ptx) quote_resources(words, entry);
     if (ok) take(program, ptx ? n->ptx_size : n->cubin_size, ptx ? n->ptx : n->cubin, entry);

@@ -1,6 +1,6 @@
 /* Compiled code and tuning results on disk. The folder is private to its user and bounded in size; an entry
- * ends with its own size and checksum, and appears whole or not at all. A cache that does not work is only
- * slow. */
+ * ends with its own size and checksum, and appears whole or not at all. Without a working cache, runs
+ * compile each time. */
 #ifndef WS_CACHE_H
 #define WS_CACHE_H
 

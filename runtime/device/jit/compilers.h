@@ -23,8 +23,7 @@ typedef struct {
 bool ws_find_compiler(ws_compiler *compiler);
 bool ws_find_program(const char *name, ws_path *path);
 bool ws_load_cached(const ws_compiler *compiler, const char *source, ws_module *module);
-/* Starts the compiler without a shell, waits for it, and caches the result. Setting `cancel` ends it early.
- */
+/* Starts the compiler without a shell, waits for it, and caches the result. `cancel` ends it early. */
 bool ws_compile_with_system(const ws_compiler *compiler, const char *source, const atomic_bool *cancel,
                             ws_module *module, ws_error *error);
 

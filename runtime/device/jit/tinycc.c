@@ -26,7 +26,7 @@ __attribute__((constructor)) static void prepare_libtcc(void) {
     pthread_atfork(take_lock, release_lock, release_lock);
 }
 
-static void keep_complaint(void *context, const char *message) {
+static void keep_first_error(void *context, const char *message) {
     ws_error *error = context;
     if (error->status == WS_OK)
         (void)ws_runtime_error(error, "internal error: TinyCC refused the kernels: %s", message);
@@ -90,7 +90,7 @@ bool ws_compile_with_tinycc(const char *source, ws_module *module, ws_error *err
         return ws_runtime_error(error,
                                 "this system forbids the executable memory that TinyCC needs; install gcc or "
                                 "clang, and use the cpu back end");
-    ws_error complaint = {0};
+    ws_error first_error = {0};
     /* It reads numbers by the locale, so 1.5f would be 1 in German. */
     locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
     if (!plain) return ws_out_of_memory(error);
@@ -99,7 +99,7 @@ bool ws_compile_with_tinycc(const char *source, ws_module *module, ws_error *err
     take_lock();
     TCCState *state = tcc_new();
     if (state) {
-        tcc_set_error_func(state, &complaint, keep_complaint);
+        tcc_set_error_func(state, &first_error, keep_first_error);
         module->functions = compile(state, source, module);
         tcc_set_error_func(state, NULL, NULL);
         if (module->handle != state) tcc_delete(state);
@@ -110,6 +110,6 @@ bool ws_compile_with_tinycc(const char *source, ws_module *module, ws_error *err
     if (module->functions) return true;
     if (module->handle) unload(module->handle);
     *module = (ws_module){0};
-    return ws_runtime_error(error, "%s",
-                            complaint.status ? complaint.message : "TinyCC could not make executable memory");
+    return ws_runtime_error(
+        error, "%s", first_error.status ? first_error.message : "TinyCC could not make executable memory");
 }

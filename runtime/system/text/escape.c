@@ -2,25 +2,25 @@
 
 #include "runtime/system/text/words.h"
 
+#include <iconv.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 
 enum { REPLACEMENT = 0xfffd };
 
 int ws_next_character(const char **text) {
-    const unsigned char *bytes = (const unsigned char *)*text;
-    *text += 1;
-    if (bytes[0] < 0x80) return bytes[0];
-    if (bytes[0] < 0xc2 || bytes[0] > 0xf4) return REPLACEMENT;
-    int more = bytes[0] < 0xe0 ? 1 : bytes[0] < 0xf0 ? 2 : 3, code = bytes[0] & 0x3f >> more;
-    for (int k = 1; k <= more; k++) {
-        if (bytes[k] >> 6 != 2) return REPLACEMENT;
-        code = code << 6 | (bytes[k] & 0x3f);
-    }
-    static const int least[] = {0, 0x80, 0x800, 0x10000};
-    if (code < least[more] || code > 0x10ffff || (code >= 0xd800 && code < 0xe000)) return REPLACEMENT;
-    *text += more;
-    return code;
+    char *rest = (char *)*text;
+    wchar_t code = (unsigned char)*(*text)++;
+    if (code < 0x80) return (int)code;
+    iconv_t decoder = iconv_open("WCHAR_T", "UTF-8");
+    if ((intptr_t)decoder == -1) return REPLACEMENT;
+    size_t room = sizeof code;
+    iconv(decoder, &rest, &(size_t){strnlen(rest, 4)}, &(char *){(char *)&code}, &room);
+    iconv_close(decoder);
+    if (room || code > 0x10ffff) return REPLACEMENT;
+    *text = rest;
+    return (int)code;
 }
 
 void ws_add_utf8(ws_text *text, const char *string) {

@@ -172,6 +172,8 @@ def test_convert_and_plot_replace_only_their_own_files(ws, call):
     call("convert", "p.su", "./p.su", "--overwrite", refused="replace the input")
     call("convert", "truth/p.npy", "truth/final_p.npy", refused="final_p.npy")
     call("convert", "truth/p.npy", "truth/sources.npy", "--overwrite", refused="replace the input")
+    for _ in range(2):
+        call("convert", "p.su", "receivers.npy")
     (ws.folder / "vp.rsf").write_text("n1=2 in=values")
     np.ones(2, "f4").tofile(ws.folder / "values")
     call("convert", "vp.rsf", "values", "--to", "raw", "--overwrite", refused="replace the input")
