@@ -14,7 +14,7 @@ execute_process(COMMAND ${CMAKE_OBJCOPY} --redefine-sym stdout=ws_tcc_stdout --r
 target_link_libraries(ws_runtime PUBLIC ${WAVESMITH_TCC_ARCHIVE} m)
 
 find_file(WAVESMITH_FONT DejaVuSans.ttf PATHS /usr/share/fonts PATH_SUFFIXES truetype/dejavu dejavu TTF REQUIRED)
-set_source_files_properties(plot/drawing/lettering.c PROPERTIES COMPILE_DEFINITIONS "WAVESMITH_FONT=\"${WAVESMITH_FONT}\"")
+set_source_files_properties(plot/drawing/text.c PROPERTIES COMPILE_DEFINITIONS "WAVESMITH_FONT=\"${WAVESMITH_FONT}\"")
 
 if(NOT WAVESMITH_MPI)
   set_source_files_properties(mpi/library.c PROPERTIES COMPILE_DEFINITIONS WAVESMITH_WITHOUT_MPI)

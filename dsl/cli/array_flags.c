@@ -21,8 +21,8 @@ int cli_numbers(const cli_call *call, const char *flag, int least, int most, dou
             continue;
         ws_error_set(error, WS_BAD_INPUT, WS_NOWHERE, "--%s takes %s, not '%s'", flag,
                      most == 1   ? "a number"
-                     : most == 2 ? "two numbers parted by a comma"
-                                 : "numbers parted by commas",
+                     : most == 2 ? "two numbers separated by a comma"
+                                 : "numbers separated by commas",
                      text);
         return -1;
     }
@@ -77,6 +77,9 @@ static bool pick(const cli_call *call, bool one_picture, ws_dataset *dataset, ws
     ws_file_axis time = dataset->axes[0];
     bool has_times = strcmp(time.label, "time") == 0 && values->rank > 2;
     if (!wants_snapshot && !(one_picture && (has_times || values->rank > 3))) return true;
+    if (strcmp(time.label, "receiver") == 0 || strcmp(time.label, "trace") == 0)
+        return ws_input_error(error, WS_IN_FILE(dataset->path),
+                              "it holds traces, and no snapshots; leave --snapshot out");
     size_t snapshot = values->shape[0] - 1;
     if (!read_index(call, "snapshot", &snapshot, error) ||
         !ws_dataset_pick(dataset, snapshot, "snapshot", error))
@@ -118,7 +121,11 @@ static bool set_axes(const cli_call *call, ws_dataset *dataset, ws_error *error)
             spacing[spacings == 1 ? 0 : spacings - back], axis->origin, {letters[back - 1]}, "m"};
         if (axis->spacing <= 0) return ws_input_error(error, WS_NOWHERE, "--spacing must be positive");
     }
-    return true;
+    bool any_spacing = false;
+    for (int k = 0; k < spatial; k++) any_spacing |= dataset->axes[k].spacing != 0;
+    return !origins || any_spacing ||
+           ws_input_error(error, WS_IN_FILE(dataset->path),
+                          "--origin needs --spacing, since the file states none");
 }
 
 bool cli_read_dataset(const cli_call *call, bool one_picture, ws_dataset *dataset, ws_path *part,
@@ -129,7 +136,7 @@ bool cli_read_dataset(const cli_call *call, bool one_picture, ws_dataset *datase
            pick(call, one_picture, dataset, part, error) && set_axes(call, dataset, error);
 }
 
-/* A signal handler has no other way to it. */
+/* Global, for the signal handler. */
 static ws_path half_written;
 
 static void clean_up_and_stop(int number) {

@@ -22,8 +22,8 @@
     CLI_OVERWRITE_FLAG
 /* clang-format on */
 
-/* Reads from `least` to `most` numbers parted by commas. Gives their count: 0 if the flag is absent, and -1
- * on a fault. */
+/* Reads from `least` to `most` numbers separated by commas. Gives their count: 0 if the flag is absent, and
+ * -1 on a fault. */
 int cli_numbers(const cli_call *call, const char *flag, int least, int most, double *values, ws_error *error);
 
 /* Reads the file that the first word names. With `one_picture`, a shot and a snapshot are picked even if no

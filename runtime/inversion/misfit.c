@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* A Butterworth filter, run forwards and then backwards. That has no phase, and is its own transpose. */
+/* A Butterworth filter, run forwards and then backwards. That has zero phase, and is its own transpose. */
 enum { SECTIONS = 2 };
 
 typedef struct {
@@ -41,7 +41,7 @@ typedef struct {
 } low_pass;
 
 static low_pass low_pass_of(const ws_misfit *misfit, double sample) {
-    low_pass filter = {.filters = misfit->low_pass > 0 && misfit->low_pass * sample < 0.5};
+    low_pass filter = {.filters = misfit->low_pass > 0};
     if (filter.filters) design(misfit->low_pass, sample, filter.sections);
     return filter;
 }
@@ -125,15 +125,15 @@ static double correlation(const ws_gather_pair *pair, double observed_peak) {
         const double *m = modelled + at, *o = observed + at;
         double own = dot(m, m, samples), other = dot(o, o, samples);
         double weight = fade_in(other / observed_energy, OBSERVED_FLOOR).value;
-        fade heard = fade_in(own / energy, MODELLED_FLOOR);
+        fade audible = fade_in(own / energy, MODELLED_FLOOR);
         sum += weight;
-        if (weight == 0 || heard.value == 0) continue;
+        if (weight == 0 || audible.value == 0) continue;
         double scale = weight / sqrt(own) / sqrt(other), match = scale * dot(m, o, samples);
-        sum -= heard.value * match;
-        by_energy += heard.slope * match / energy;
+        sum -= audible.value * match;
+        by_energy += audible.slope * match / energy;
         for (size_t k = 0; k < samples; k++)
             derivative[at + k] =
-                (heard.value - 2 * heard.slope) * match / own * m[k] - heard.value * scale * o[k];
+                (audible.value - 2 * audible.slope) * match / own * m[k] - audible.value * scale * o[k];
     }
     for (size_t k = 0; by_energy != 0 && k < count; k++) derivative[k] += 2 * by_energy * modelled[k];
     return sum;

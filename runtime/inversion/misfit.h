@@ -1,4 +1,4 @@
-/* How far modelled traces are from observed ones, and the derivative of that by them. */
+/* Misfits between modelled and observed traces, and their adjoint sources. */
 #ifndef WS_MISFIT_H
 #define WS_MISFIT_H
 
@@ -7,11 +7,12 @@
 
 typedef enum {
     WS_L2,          /* half the sum of squared differences */
-    WS_CORRELATION, /* for each trace, 1 less the normalised correlation at no lag */
+    WS_CORRELATION, /* for each trace, 1 minus the normalised correlation at zero lag */
     WS_OWN_MISFIT
 } ws_misfit_kind;
 
-/* One quantity of one shot, as (receivers, samples). `own` gets float64, and a zeroed `derivative`. */
+/* One quantity of one shot, as (receivers, samples). `own` gets float64, with zeros for dead traces in both
+ * gathers, and a zeroed `derivative`. */
 typedef struct {
     int shot, which;
     double sample;
@@ -21,7 +22,7 @@ typedef struct {
 typedef struct {
     const ws_observed *observed;
     int count;             /* of recorded quantities */
-    const double *weights; /* of each one's share */
+    const double *weights; /* of each one's misfit */
     ws_misfit_kind kind;
     bool (*own)(void *context, ws_gather_pair *pair, double *value, ws_error *error);
     void *context;

@@ -199,7 +199,7 @@ static bool check_sampling(const ws_trace_table *table, const ws_report *report,
                ((double)table->samples - 1) * report->sample);
 }
 
-bool ws_check_observed(const ws_observed *observed, const ws_report *report, const ws_observer *observer,
+bool ws_check_observed(ws_observed *observed, const ws_report *report, const ws_observer *observer,
                        ws_error *error) {
     size_t total = observed->first[observed->problem->shot_count], live = 0;
     for (const quantity *q = observed->quantities; q < observed->quantities + observed->problem->record_count;
@@ -212,6 +212,7 @@ bool ws_check_observed(const ws_observed *observed, const ws_report *report, con
                     q->path.text, total - count, total);
         live += count;
     }
+    observed->quantities[0].table.interval = report->sample;
     return live || ws_input_error(error, WS_IN_FILE(observed->quantities[0].path.text),
                                   "all its traces are dead, so there is nothing to compare with");
 }

@@ -15,14 +15,14 @@ ws_observed *ws_borrow_observed(const ws_problem *problem, const ws_array *trace
                                 double interval, ws_error *error);
 void ws_close_observed(ws_observed *observed);
 
-/* Seconds between samples; 0 if nothing says. */
+/* Seconds between samples. If the files do not say, it is 0 until ws_check_observed takes the plan's. */
 double ws_observed_interval(const ws_observed *observed);
 /* `which` counts the recorded quantities. NULL for borrowed arrays. */
 const char *ws_observed_path(const ws_observed *observed, int which);
 /* The largest magnitude of any sample. */
 double ws_observed_peak(const ws_observed *observed, int which);
 /* Refuses another sampling than the plan's, and reports the traces that are dead or missing. */
-bool ws_check_observed(const ws_observed *observed, const ws_report *report, const ws_observer *observer,
+bool ws_check_observed(ws_observed *observed, const ws_report *report, const ws_observer *observer,
                        ws_error *error);
 
 /* How much a trace counts: 0 if it is dead or missing. */

@@ -29,18 +29,18 @@ static bool save(ws_figure figure, ws_panel *panels, ws_arena *arena, const char
     return ok;
 }
 
-static int by_size(const void *a, const void *b) {
+static int ascending(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-/* Kernels peak sharply at sources and receivers, so the colours end below the largest hundredth. */
-static double clipping_size(const ws_picture_view *view, ws_arena *arena) {
+/* Gradients peak sharply at sources and receivers, so the colours end below the largest hundredth. */
+static double clip_level(const ws_picture_view *view, ws_arena *arena) {
     size_t count = (size_t)view->columns * (size_t)view->rows;
-    double *sizes = WS_NEW(arena, double, count);
-    if (!sizes || count == 0) return 0;
-    for (size_t k = 0; k < count; k++) sizes[k] = fabs(view->values[k]);
-    qsort(sizes, count, sizeof *sizes, by_size);
-    return sizes[count * 99 / 100];
+    double *magnitudes = WS_NEW(arena, double, count);
+    if (!magnitudes || count == 0) return 0;
+    for (size_t k = 0; k < count; k++) magnitudes[k] = fabs(view->values[k]);
+    qsort(magnitudes, count, sizeof *magnitudes, ascending);
+    return magnitudes[count * 99 / 100];
 }
 
 bool ws_draw_kernel(const ws_problem *problem, const char *title, const ws_array *values, const char *path,
@@ -50,7 +50,7 @@ bool ws_draw_kernel(const ws_problem *problem, const char *title, const ws_array
     ws_figure figure = {.title = ws_caption_format("%.100s", title), .style = WS_AS_FIELD};
     figure.panel_count = add_panels(problem, values, "", figure.title, &arena, panels);
     double clip = 0;
-    for (int k = 0; k < figure.panel_count; k++) clip = fmax(clip, clipping_size(&panels[k].view, &arena));
+    for (int k = 0; k < figure.panel_count; k++) clip = fmax(clip, clip_level(&panels[k].view, &arena));
     for (int k = 0; k < figure.panel_count; k++) panels[k].low = -(panels[k].high = clip);
     return save(figure, panels, &arena, path, error);
 }
@@ -85,7 +85,7 @@ bool ws_draw_misfits(const ws_history *history, const char *path, ws_error *erro
                                                                     ws_caption_number(row->low_pass).text)
                                                   : "all frequencies";
             lines[chart.series_count++] =
-                (ws_series){label, x, y, 1, (ws_ink)(row->band % WS_BLACK), .marker = WS_DOT};
+                (ws_series){label, x, y, 1, (ws_colour)(row->band % WS_BLACK), .marker = WS_DOT};
             *x++ = k;
             *y++ = row->before;
         }

@@ -16,7 +16,7 @@ static void copy_string(const json_t *object, const char *key, char *to, size_t 
 }
 
 /* True if the run's report describes this very array. */
-static bool adopt_description(const json_t *report, ws_dataset *dataset) {
+static bool read_description(const json_t *report, ws_dataset *dataset) {
     const json_t *entry = json_object_get(json_object_get(report, "arrays"), ws_path_name(dataset->path));
     if (!entry) return false;
     copy_string(entry, "name", dataset->name, sizeof dataset->name);
@@ -45,7 +45,7 @@ static bool describe(ws_dataset *dataset, const ws_read_options *options, ws_err
         return false;
     bool seismic = format == WS_SEGY || format == WS_SU;
     ws_file_axis time = dataset->axes[1];
-    bool listed = adopt_description(report, dataset);
+    bool listed = read_description(report, dataset);
     json_decref(report);
     if (listed && seismic) dataset->axes[1] = time; /* the headers may have been edited since */
     if (!seismic && !(format == WS_NPY && listed && strcmp(dataset->axes[1].label, "receiver") == 0))

@@ -36,8 +36,8 @@ static bool same_shape(const ws_array *values, int rank, const size_t *shape) {
     }
 }
 
-static bool adopt_shape(const char *path, const nodes *target, bool transposed, ws_array *values,
-                        ws_error *error) {
+static bool take_grid_shape(const char *path, const nodes *target, bool transposed, ws_array *values,
+                            ws_error *error) {
     int rank = target->rank;
     const size_t *shape = target->shape;
     size_t flat = ws_shape_count(rank, shape), columns[] = {flat / shape[rank - 1], shape[rank - 1]};
@@ -49,23 +49,23 @@ static bool adopt_shape(const char *path, const nodes *target, bool transposed, 
         memcpy(values->shape, shape, (size_t)rank * sizeof *shape);
         return true;
     }
-    const char *cure = "change the grid, or give the file's spacing to have it resampled";
+    const char *remedy = "change the grid, or give the file's spacing to have it resampled";
     if (same_shape(values, rank, reversed))
-        cure = transposed ? "the axes look swapped, so leave out transpose"
-                          : "the axes look swapped, so set transpose = true";
+        remedy = transposed ? "the axes look swapped, so leave out transpose"
+                            : "the axes look swapped, so set transpose = true";
     return ws_input_error(error, WS_IN_FILE(path), "the array is %s%s, but the grid is %s (%s); %s",
                           ws_shape_name(values->rank, values->shape).text,
                           transposed ? " once transposed" : "", ws_shape_name(rank, shape).text,
                           rank == 1   ? "nx"
                           : rank == 2 ? "nx, nz"
                                       : "nx, ny, nz",
-                          cure);
+                          remedy);
 }
 
-/* A node lies `share` of the way from file index `low` to the next. */
+/* A node lies `fraction` of the way from file index `low` to the next. */
 typedef struct {
     size_t low;
-    double share;
+    double fraction;
 } bracket;
 
 static bool find_brackets(const char *path, const nodes *target, int k, size_t size, const ws_file_axis *axis,
@@ -97,8 +97,8 @@ static double interpolate(const ws_array *values, const bracket *const *at, int 
     if (axis == values->rank) return ws_array_get(values, index);
     index = index * values->shape[axis] + at[axis]->low;
     double low = interpolate(values, at, axis + 1, index);
-    if (at[axis]->share == 0) return low;
-    return low + at[axis]->share * (interpolate(values, at, axis + 1, index + 1) - low);
+    if (at[axis]->fraction == 0) return low;
+    return low + at[axis]->fraction * (interpolate(values, at, axis + 1, index + 1) - low);
 }
 
 static void fill(const ws_array *values, bracket *const *brackets, ws_array *result) {
@@ -197,7 +197,7 @@ static bool place_on_grid(const char *path, const ws_read_options *options, cons
     }
     if (options->resample) return resample(path, target, axes, values, error);
     bool own_axes = values->rank == target->rank && !options->node_for_node;
-    return adopt_shape(path, target, options->transpose, values, error) &&
+    return take_grid_shape(path, target, options->transpose, values, error) &&
            (!own_axes || check_spacing(path, target, axes, error));
 }
 

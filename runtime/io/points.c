@@ -17,7 +17,7 @@ static bool reserve(const char *path, size_t count, ws_positions *points, ws_err
 }
 
 static void add_point(ws_positions *points, ws_point point, bool starts_group) {
-    if (starts_group || points->count == 0) points->group_count++;
+    if (starts_group) points->group_count++;
     points->points[points->count++] = point;
     points->starts[points->group_count] = points->count;
 }
@@ -68,14 +68,14 @@ static bool points_of_table(const ws_table *table, int dimensions, const ws_posi
             !ws_table_unit(table, (size_t)columns.axes[axis], ws_metres_in, &scales[axis], error))
             return false;
     }
-    points->by_shot = columns.shot >= 0;
+
     ws_group_key *keys = calloc(count, sizeof *keys);
     bool ok = keys || ws_out_of_memory(error);
     for (size_t row = 0; ok && row < count; row++) {
         keys[row].row = row;
-        ok = !points->by_shot || read_shot(table, row, (size_t)columns.shot, &keys[row], error);
+        ok = columns.shot < 0 || read_shot(table, row, (size_t)columns.shot, &keys[row], error);
     }
-    if (ok && points->by_shot) ws_sort_into_groups(keys, count);
+    if (ok) ws_sort_into_groups(keys, count);
     for (size_t k = 0; ok && k < count; k++) {
         ws_point point = {{0}};
         ok = read_row(table, &columns, scales, keys[k].row, &point, error);
@@ -105,7 +105,7 @@ static bool points_of_array(const char *path, const ws_array *array, int dimensi
             ws_shape_name(array->rank, array->shape).text, dimensions, dimensions);
     size_t count = ws_array_count(array) / width, each = array->rank == 3 ? array->shape[1] : count;
     if (!reserve(path, count, points, error)) return false;
-    points->by_shot = array->rank == 3;
+
     for (size_t row = 0; row < count; row++) {
         ws_point point = {{0}};
         int missing = 0;
@@ -116,10 +116,9 @@ static bool points_of_array(const char *path, const ws_array *array, int dimensi
             missing += !isfinite(point.at[axis]);
         }
         if (row % each == 0) points->starts[++points->group_count] = points->count;
-        if (missing == dimensions && points->by_shot) continue;
+        if (missing == dimensions && array->rank == 3) continue;
         if (missing) return ws_input_error(error, WS_IN_FILE(path), "point %zu is not finite", row);
-        points->points[points->count++] = point;
-        points->starts[points->group_count] = points->count;
+        add_point(points, point, false);
     }
     return true;
 }
@@ -170,7 +169,7 @@ static bool survey_of(const ws_trace_table *traces, int dimensions, ws_positions
         if (first) add_point(sources, point_at(row->at[WS_AT_SOURCE], dimensions), true);
         add_point(receivers, point_at(row->at[WS_AT_RECEIVER], dimensions), first);
     }
-    sources->by_shot = receivers->by_shot = true;
+
     free(keys);
     return true;
 }

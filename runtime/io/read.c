@@ -76,7 +76,7 @@ static bool permute(ws_array *array, ws_file_axis *axes, const int *order, ws_er
 
 /* Madagascar's cubes usually run z, x, y from the fastest axis. */
 bool ws_order_by_labels(ws_array *array, ws_file_axis *axes, ws_error *error) {
-    static const char *const labels[] = {"x", "y", "z depth"};
+    static const char *const labels[] = {"x distance lateral", "y", "z depth"};
     int order[WS_MAX_RANK] = {0}, sorted[WS_MAX_RANK] = {0}, count = 0;
     bool labelled[WS_MAX_RANK] = {0};
     for (int letter = 0; letter < 3; letter++)

@@ -19,7 +19,7 @@ size_t ws_shape_count(int rank, const size_t *shape) {
     return count;
 }
 
-/* Copies a plane in tiles, since one side is read or written against its grain. */
+/* Copies a plane in tiles, since one side is read or written with a large stride. */
 static void copy_plane(const ws_array *from, size_t source, const size_t from_steps[2], ws_array *to,
                        size_t target, size_t to_step, const size_t size[2]) {
     enum { TILE = 32 };

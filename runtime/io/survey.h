@@ -25,7 +25,7 @@ typedef struct {
     ws_point *points;
     int *starts;
     int count, group_count;
-    bool by_shot; /* the file tells shots apart */
+
 } ws_positions;
 
 /* From a text table or an .npy of (points, axes) or (shots, points, axes); from SEG-Y or SU, the receivers.

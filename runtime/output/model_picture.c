@@ -31,7 +31,7 @@ static ws_series marks_of(const ws_problem *problem, const ws_picture_view *view
                        .x = x,
                        .y = y,
                        .count = count,
-                       .ink = sources ? WS_RED : WS_WHITE,
+                       .colour = sources ? WS_RED : WS_WHITE,
                        .marker = sources ? WS_STAR : WS_TRIANGLE,
                        .points_only = true};
 }

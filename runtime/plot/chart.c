@@ -5,15 +5,15 @@
 enum { SAMPLE_WIDTH = 26, ROW_HEIGHT = 20 };
 static const double line_width = 1.5, dash_length = 7;
 
-static void fit(ws_ruler *ruler, const ws_chart *chart, bool across) {
-    if (ruler->from != ruler->to) return;
+static void fit(ws_plot_axis *axis, const ws_chart *chart, bool across) {
+    if (axis->from != axis->to) return;
     double low = INFINITY, high = -INFINITY;
     bool has_markers = false;
     for (const ws_series *series = chart->series; series < chart->series + chart->series_count; series++) {
         has_markers |= series->marker != WS_NO_MARKER;
         for (size_t k = 0; k < series->count; k++) {
             double value = across ? series->x[k] : series->y[k];
-            if (ruler->logarithmic) value = log10(value);
+            if (axis->logarithmic) value = log10(value);
             if (!isfinite(value)) continue;
             low = fmin(low, value);
             high = fmax(high, value);
@@ -21,17 +21,17 @@ static void fit(ws_ruler *ruler, const ws_chart *chart, bool across) {
     }
     if (low > high) low = high = 0;
     double margin = across && !has_markers ? 0 : 0.05 * (high - low);
-    if (high - low <= 1e-9 * fabs(high)) margin = high != 0 && !ruler->logarithmic ? 0.1 * fabs(high) : 1;
-    ruler->from = ruler->logarithmic ? pow(10, low - margin) : low - margin;
-    ruler->to = ruler->logarithmic ? pow(10, high + margin) : high + margin;
+    if (high - low <= 1e-9 * fabs(high)) margin = high != 0 && !axis->logarithmic ? 0.1 * fabs(high) : 1;
+    axis->from = axis->logarithmic ? pow(10, low - margin) : low - margin;
+    axis->to = axis->logarithmic ? pow(10, high + margin) : high + margin;
 }
 
 /* `travelled` carries the pattern of dashes from one piece of a curve to the next. */
-static void draw_piece(ws_canvas *canvas, const ws_series *series, const double from[2], const double to[2],
-                       double *travelled) {
+static void draw_segment(ws_canvas *canvas, const ws_series *series, const double from[2], const double to[2],
+                         double *travelled) {
     double dx = to[0] - from[0], dy = to[1] - from[1], length = hypot(dx, dy);
     if (!series->dashed || !(length < 1e4)) {
-        ws_draw_line(canvas, from[0], from[1], to[0], to[1], line_width, series->ink);
+        ws_draw_line(canvas, from[0], from[1], to[0], to[1], line_width, series->colour);
         return;
     }
     int steps = (int)ceil(length);
@@ -40,7 +40,7 @@ static void draw_piece(ws_canvas *canvas, const ws_series *series, const double 
         if (fmod(*travelled, 2 * dash_length) < dash_length)
             ws_draw_line(canvas, from[0] + dx * k / steps, from[1] + dy * k / steps,
                          from[0] + dx * (k + 1) / steps, from[1] + dy * (k + 1) / steps, line_width,
-                         series->ink);
+                         series->colour);
     }
 }
 
@@ -48,7 +48,7 @@ static void draw_marker(ws_canvas *canvas, double x, double y, const ws_series *
     bool star = series->marker == WS_STAR;
     double radius = star ? 7 : rimmed ? 3 : 4;
     if (rimmed) ws_draw_marker(canvas, x, y, series->marker, radius + (star ? 2.5 : 1.6), WS_BLACK);
-    ws_draw_marker(canvas, x, y, series->marker, radius, series->ink);
+    ws_draw_marker(canvas, x, y, series->marker, radius, series->colour);
 }
 
 static void draw_series(ws_canvas *canvas, const ws_plot *plot, const ws_series *series, bool overlay) {
@@ -57,7 +57,7 @@ static void draw_series(ws_canvas *canvas, const ws_plot *plot, const ws_series 
     canvas->clip = area;
     for (size_t k = 0; k < series->count && !series->points_only; k++) {
         double at[2] = {ws_plot_x(plot, series->x[k]), ws_plot_y(plot, series->y[k])};
-        draw_piece(canvas, series, last, at, &travelled);
+        draw_segment(canvas, series, last, at, &travelled);
         last[0] = at[0];
         last[1] = at[1];
     }
@@ -86,10 +86,10 @@ int ws_legend_entry_width(const ws_series *series) {
 int ws_draw_legend_entry(ws_canvas *canvas, int x, int y, const ws_series *series, bool rimmed) {
     if (!series->label) return 0;
     if (!series->points_only)
-        draw_piece(canvas, series, (double[]){x, y + 0.5}, (double[]){x + SAMPLE_WIDTH, y + 0.5},
-                   &(double){0});
+        draw_segment(canvas, series, (double[]){x, y + 0.5}, (double[]){x + SAMPLE_WIDTH, y + 0.5},
+                     &(double){0});
     draw_marker(canvas, x + SAMPLE_WIDTH / 2.0, y + 0.5, series, rimmed);
-    ws_draw_text(canvas, x + SAMPLE_WIDTH + 6, y, (ws_lettering){WS_TICK_SIZE, 0, false}, series->label);
+    ws_draw_text(canvas, x + SAMPLE_WIDTH + 6, y, (ws_text_style){WS_TICK_SIZE, 0, false}, series->label);
     return ws_legend_entry_width(series);
 }
 
@@ -134,7 +134,7 @@ void ws_chart_draw(ws_canvas *canvas, ws_rectangle area, const ws_chart *chart) 
     ws_draw_grid(canvas, &plot);
     for (int k = 0; k < chart->series_count; k++) draw_series(canvas, &plot, &chart->series[k], false);
     draw_legend(canvas, &plot, chart);
-    ws_draw_rulers(canvas, &plot, chart->title);
+    ws_draw_axes(canvas, &plot, chart->title);
 }
 
 bool ws_charts_save(const char *path, const ws_chart *charts, int count, ws_error *error) {

@@ -28,8 +28,8 @@ static void transform(const spread *line, double frequency, size_t stride, doubl
     double turn = -2 * M_PI * frequency * line->interval;
 #pragma omp parallel for if (line->count * line->samples / stride > 100000)
     for (size_t trace = 0; trace < line->count; trace += stride) {
-        double twice_cos = 2 * cos(turn), newer = 0,
-               older = 0; /* Goertzel's recurrence, from the last sample */
+        /* Goertzel's recurrence, from the last sample. */
+        double twice_cos = 2 * cos(turn), newer = 0, older = 0;
         for (size_t k = line->samples; k-- > 0;) {
             double next = ws_array_get(line->traces, trace * line->samples + k) - older + twice_cos * newer;
             older = newer;
@@ -47,7 +47,7 @@ static double stack(const spread *line, const double complex *spectra, double wa
     return cabs(sum);
 }
 
-static void keep_phases(const spread *line, double complex *spectra) {
+static void normalise_spectra(const spread *line, double complex *spectra) {
     for (size_t k = 0; k < line->count; k++)
         if (cabs(spectra[k]) > 0) spectra[k] /= cabs(spectra[k]);
 }
@@ -84,6 +84,7 @@ static bool measure_spread(const ws_dataset *gather, spread *line, ws_arena *are
     /* The taper keeps other waves' side lobes off the peak. */
     for (size_t k = 0; k < line->count; k++)
         total += line->weights[k] =
+            (gather->traces.rows ? gather->traces.rows[k].weight : 1) *
             sin(M_PI * (line->offsets[k] - sorted[0] + line->gap) / (line->length + 2 * line->gap));
     for (size_t k = 0; k < line->count; k++) line->weights[k] /= total;
     return true;
@@ -111,7 +112,7 @@ static double scan_spectrum(const spread *line, double from, double to, double c
 }
 
 /* Walks uphill from a wavenumber to the nearest peak. */
-static double climb(const spread *line, const double complex *phases, double wavenumber) {
+static double nearest_peak(const spread *line, const double complex *phases, double wavenumber) {
     double best = stack(line, phases, wavenumber), step = 0.125 / line->length;
     for (int tries = 0; tries < 200 && step * line->length > 1e-6; tries++) {
         double up = stack(line, phases, wavenumber + step), down = stack(line, phases, wavenumber - step);
@@ -134,11 +135,11 @@ static double strongest_between(const spread *line, const double complex *phases
         most = size;
         best = wavenumber;
     }
-    return climb(line, phases, best);
+    return nearest_peak(line, phases, best);
 }
 
 /* Without geometry, the source may lie at either end. The wave is then taken not to be aliased. */
-static void face_away_from_source(spread *line, const double complex *phases) {
+static void orient_spread(spread *line, const double complex *phases) {
     if (strongest_between(line, phases, -0.5 / line->gap, 0.5 / line->gap) >= 0) return;
     for (size_t k = 0; k < line->count; k++) line->offsets[k] = -line->offsets[k];
 }
@@ -159,7 +160,7 @@ static void make_images(const spread *line, double complex *spectra, ws_dispersi
             fk[k * FREQUENCIES + row] = (float)stack(line, at, k * result->fk_axes[0].spacing);
             peak = fmaxf(peak, fk[k * FREQUENCIES + row]);
         }
-        keep_phases(line, at);
+        normalise_spectra(line, at);
         for (int k = 0; k < SPEEDS; k++)
             image[row * SPEEDS + k] = (float)stack(
                 line, at, frequency / (result->image_axes[1].origin + k * result->image_axes[1].spacing));
@@ -175,7 +176,8 @@ static void pick(const spread *line, const double complex *phases, double strong
         double last = speed;
         for (int row = start + (direction > 0); row >= 0 && row < FREQUENCIES; row += direction) {
             const double complex *at = phases + (size_t)row * line->count;
-            double frequency = frequency_of(result, row), wavenumber = climb(line, at, frequency / last);
+            double frequency = frequency_of(result, row),
+                   wavenumber = nearest_peak(line, at, frequency / last);
             double found = frequency / wavenumber, coherence = stack(line, at, wavenumber);
             if (coherence < least_coherence || wavenumber * line->length < wavelengths || found < speeds[0] ||
                 found > speeds[1])
@@ -224,8 +226,8 @@ static bool analyse(const ws_dataset *gather, const ws_dispersion_options *optio
     if (options->frequencies[1] > 0) band[1] = to;
 
     transform(line, strongest, 1, spectra);
-    keep_phases(line, spectra);
-    if (gather->axes[0].spacing != 0) face_away_from_source(line, spectra);
+    normalise_spectra(line, spectra);
+    if (gather->axes[0].spacing != 0) orient_spread(line, spectra);
     double speed =
         strongest /
         fabs(strongest_between(line, spectra, speeds[1] > 0 ? strongest / speeds[1] : 0.5 / line->length,
@@ -252,6 +254,9 @@ bool ws_dispersion_analyse(const ws_dataset *gather, const ws_dispersion_options
             "it holds %s values; dispersion needs a gather of (receivers, samples), with at "
             "least %d receivers",
             ws_shape_name(traces->rank, traces->shape).text, LEAST_TRACES);
+    if (fmin(options->frequencies[0], options->frequencies[1]) < 0 ||
+        fmin(options->speeds[0], options->speeds[1]) < 0)
+        return ws_input_error(error, WS_NOWHERE, "frequencies and speeds cannot be negative");
     if (!(gather->axes[1].spacing > 0))
         return ws_input_error(error, WS_IN_FILE(gather->path),
                               "its sample interval is unknown; give --interval");

@@ -2,8 +2,8 @@
 #include "runtime/plot/plot.h"
 
 /* Views put the first row at the top, but frequency and speed rise upward. */
-static void turn_over(ws_picture_view *view) {
-    view->down = (ws_ruler){.from = view->down.to, .to = view->down.from, .label = view->down.label};
+static void flip_rows(ws_picture_view *view) {
+    view->down = (ws_plot_axis){.from = view->down.to, .to = view->down.from, .label = view->down.label};
     for (double *column = view->values; column < view->values + view->columns * view->rows;
          column += view->rows) {
         for (int top = 0, bottom = view->rows - 1; top < bottom; top++, bottom--) {
@@ -28,7 +28,7 @@ bool ws_dispersion_draw(const ws_dispersion *result, const char *title, const ch
         ws_picture_view views[WS_MOST_VIEWS];
         ok = ws_views_of(k ? &result->image : &result->fk, k ? result->image_axes : result->fk_axes, NULL,
                          &arena, views);
-        if (ok) turn_over(views);
+        if (ok) flip_rows(views);
         panels[k] = (ws_panel){.view = views[0],
                                .title = ws_caption_format(k ? "phase shift" : "f-k"),
                                .quantity = ws_caption_format(k ? "coherence" : "relative amplitude"),

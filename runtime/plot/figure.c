@@ -15,8 +15,8 @@ static void range_of(const double *values, size_t count, double *low, double *hi
     if (*low > *high) *low = *high = 0;
 }
 
-/* The size that the given share of the values exceed, to within a few percent. */
-static double size_exceeded_by(const double *values, size_t count, double peak, double share) {
+/* The magnitude that the given fraction of the values exceed, to within a few percent. */
+static double magnitude_exceeded_by(const double *values, size_t count, double peak, double share) {
     enum { BINS = 256, PER_OCTAVE = 16, STRIDE = 7 };
     size_t counts[BINS] = {0}, above = 0;
     for (size_t k = 0; k < count; k += STRIDE) {
@@ -32,11 +32,12 @@ void ws_view_limits(const ws_picture_view *view, ws_figure_style style, double *
     size_t count = (size_t)view->columns * (size_t)(view->rows ? view->rows : 1);
     range_of(view->values + (view->rows ? 0 : count), count, low, high);
     double peak = fmax(fabs(*low), fabs(*high));
-    bool both_signs = *low<-0.02 * peak && * high> 0.02 * peak;
+    bool both_signs = fmin(-*low, *high) > 0.02 * peak;
     if (style == WS_AS_MODEL || !view->rows || !(both_signs || peak == 0 || style == WS_AS_GATHER)) return;
     if (peak > 0)
-        peak = style == WS_AS_GATHER ? fmax(size_exceeded_by(view->values, count, peak, 0.015), peak / 300)
-                                     : fmax(size_exceeded_by(view->values, count, peak, 0.002), peak / 10);
+        peak = style == WS_AS_GATHER
+                   ? fmax(magnitude_exceeded_by(view->values, count, peak, 0.015), peak / 300)
+                   : fmax(magnitude_exceeded_by(view->values, count, peak, 0.002), peak / 10);
     *low = -peak;
     *high = peak;
 }
@@ -61,22 +62,22 @@ void ws_share_limits(ws_panel *panels, int count, ws_figure_style style) {
 typedef struct {
     int low, high;
     double share;
-} blend;
+} interpolation;
 
-static blend blend_at(int pixel, int pixels, int cells, bool smooth) {
+static interpolation interpolation_at(int pixel, int pixels, int cells, bool smooth) {
     double at = fmin(fmax((pixel + 0.5) * cells / pixels - 0.5, 0), cells - 1);
     int low = (int)(smooth ? at : at + 0.5);
-    return (blend){low, smooth && low + 1 < cells ? low + 1 : low, smooth ? at - low : 0};
+    return (interpolation){low, smooth && low + 1 < cells ? low + 1 : low, smooth ? at - low : 0};
 }
 
 static void paint(ws_canvas *canvas, ws_rectangle area, const ws_picture_view *view, ws_figure_style style,
-                  const ws_ruler *colours) {
-    blend columns[WIDEST_AREA] = {{0}};
+                  const ws_plot_axis *colours) {
+    interpolation columns[WIDEST_AREA] = {{0}};
     for (int x = 0; x < area.width; x++)
-        columns[x] = blend_at(x, area.width, view->columns, style == WS_AS_FIELD);
+        columns[x] = interpolation_at(x, area.width, view->columns, style == WS_AS_FIELD);
     double gain = 1 / (colours->to - colours->from);
     for (int y = 0; y < area.height; y++) {
-        blend row = blend_at(y, area.height, view->rows, style != WS_AS_MODEL);
+        interpolation row = interpolation_at(y, area.height, view->rows, style != WS_AS_MODEL);
         uint8_t *pixels = canvas->pixels + (area.top + y) * canvas->width + area.left;
         for (int x = 0; x < area.width; x++) {
             const double *left = view->values + columns[x].low * view->rows;
@@ -88,8 +89,8 @@ static void paint(ws_canvas *canvas, ws_rectangle area, const ws_picture_view *v
     }
 }
 
-static ws_ruler limits_of(const ws_panel *panel, ws_figure_style style) {
-    ws_ruler limits = {.from = panel->low, .to = panel->high, .label = panel->quantity};
+static ws_plot_axis limits_of(const ws_panel *panel, ws_figure_style style) {
+    ws_plot_axis limits = {.from = panel->low, .to = panel->high, .label = panel->quantity};
     if (limits.from == limits.to) ws_view_limits(&panel->view, style, &limits.from, &limits.to);
     return limits;
 }
@@ -112,7 +113,7 @@ static void draw_curve(ws_canvas *canvas, ws_rectangle area, const ws_panel *pan
 }
 
 static void draw_plane(ws_canvas *canvas, ws_rectangle area, const ws_panel *panel, ws_figure_style style) {
-    ws_ruler colours = limits_of(panel, style);
+    ws_plot_axis colours = limits_of(panel, style);
     if (canvas->map == WS_DIVERGING) {
         colours.to = fmax(fabs(colours.from), fabs(colours.to));
         colours.from = -colours.to;
@@ -124,7 +125,7 @@ static void draw_plane(ws_canvas *canvas, ws_rectangle area, const ws_panel *pan
     }
     ws_plot plot = {area, panel->view.across, panel->view.down};
     paint(canvas, area, &panel->view, style, &colours);
-    ws_draw_rulers(canvas, &plot, panel->title.text);
+    ws_draw_axes(canvas, &plot, panel->title.text);
     ws_draw_colour_bar(canvas, area, &colours);
     for (int k = 0; k < panel->overlay_count; k++) ws_series_overlay(canvas, &plot, &panel->overlays[k]);
 }
@@ -169,10 +170,10 @@ static layout choose_layout(const ws_figure *figure) {
     for (int columns = 1; columns <= 3 && columns <= figure->panel_count; columns++) {
         layout plan = layout_with(figure, columns);
         int rows = (figure->panel_count + columns - 1) / columns;
-        double misfit = fabs(log(columns * plan.pitch_x / (1.5 * rows * plan.pitch_y))) +
-                        0.6 * (rows * columns - figure->panel_count);
-        if (misfit >= least) continue;
-        least = misfit;
+        double cost = fabs(log(columns * plan.pitch_x / (1.5 * rows * plan.pitch_y))) +
+                      0.6 * (rows * columns - figure->panel_count);
+        if (cost >= least) continue;
+        least = cost;
         best = plan;
     }
     return best;
@@ -181,7 +182,7 @@ static layout choose_layout(const ws_figure *figure) {
 static ws_colour_map choose_map(const ws_figure *figure) {
     bool all_zero = true;
     for (int k = 0; k < figure->panel_count && figure->style != WS_AS_MODEL; k++) {
-        ws_ruler limits = limits_of(&figure->panels[k], figure->style);
+        ws_plot_axis limits = limits_of(&figure->panels[k], figure->style);
         if (limits.to > 0 && limits.from == -limits.to) return WS_DIVERGING;
         all_zero &= limits.from == 0 && limits.to == 0;
     }
@@ -199,7 +200,7 @@ bool ws_figure_draw(const ws_figure *figure, ws_canvas *canvas, ws_error *error)
     int top = first->title.text[0] ? HEADLINE : HEADLINE - WS_TOP_MARGIN / 2;
     if (!ws_canvas_create(canvas, width, top + rows * plan.pitch_y + EDGE, choose_map(figure), error))
         return false;
-    ws_draw_text(canvas, EDGE + WS_LEFT_MARGIN, HEADLINE / 2 + 4, (ws_lettering){WS_TITLE_SIZE, 0, false},
+    ws_draw_text(canvas, EDGE + WS_LEFT_MARGIN, HEADLINE / 2 + 4, (ws_text_style){WS_TITLE_SIZE, 0, false},
                  figure->title.text);
     for (int k = 0, x = width - EDGE - legend; k < first->overlay_count; k++)
         x += ws_draw_legend_entry(canvas, x, HEADLINE / 2 + 4, &first->overlays[k], true);

@@ -6,14 +6,14 @@ enum { MOST_OVERLAID = 4, MOST_WIGGLES = 24 };
 
 /* A few traces share an axis of amplitude. More are stacked, each scaled to its own peak. */
 static bool save_curves(const char *path, const ws_array *traces, const ws_file_axis *axes, const char *title,
-                        const char *quantity, ws_arena *arena, ws_error *error) {
+                        const char *quantity, double clip, ws_arena *arena, ws_error *error) {
     int count = (int)traces->shape[0];
     bool stacked = count > MOST_OVERLAID;
     ws_series series[MOST_WIGGLES];
     ws_caption scaled_title = ws_caption_format("%.100s, each trace scaled to its peak", title);
     const char *name = axes[0].spacing == 0 && axes[0].label[0] ? axes[0].label : "receiver";
     ws_chart chart = {.title = title,
-                      .y.label = ws_caption_format("%s", quantity),
+                      .y = {.from = -clip, .to = clip, .label = ws_caption_format("%s", quantity)},
                       .series = series,
                       .series_count = count};
     for (int k = 0; k < count; k++) {
@@ -30,11 +30,11 @@ static bool save_curves(const char *path, const ws_array *traces, const ws_file_
                         .x = view->values,
                         .y = y,
                         .count = (size_t)view->columns,
-                        .ink = stacked ? WS_BLUE : (ws_ink)k};
+                        .colour = stacked ? WS_BLUE : (ws_colour)k};
     }
     if (stacked) {
         chart.title = scaled_title.text;
-        chart.y = (ws_ruler){
+        chart.y = (ws_plot_axis){
             .from = -0.9, .to = count - 0.1, .whole = true, .label = ws_caption_format("%s", name)};
     }
     return ws_charts_save(path, &chart, 1, error);
@@ -45,8 +45,8 @@ bool ws_gather_save(const char *path, const ws_array *traces, const ws_file_axis
     ws_arena arena = {0};
     ws_picture_view views[WS_MOST_VIEWS];
     bool ok;
-    if (traces->shape[0] <= MOST_WIGGLES) {
-        ok = save_curves(path, traces, axes, title, quantity, &arena, error);
+    if (traces->shape[0] <= (clip > 0 ? MOST_OVERLAID : MOST_WIGGLES)) {
+        ok = save_curves(path, traces, axes, title, quantity, clip, &arena, error);
     } else if (ws_views_of(traces, axes, NULL, &arena, views)) {
         ws_panel panel = {
             .view = views[0], .quantity = ws_caption_format("%s", quantity), .low = -clip, .high = clip};

@@ -16,11 +16,11 @@ typedef enum {
     WS_BROWN,
     WS_PINK,
     WS_TEAL,
-    WS_BLACK, /* the colours come first, so that the k-th series can take ink k % WS_BLACK */
+    WS_BLACK, /* the hues come first, so that the k-th series can take colour k % WS_BLACK */
     WS_GREY,
     WS_PALE,
     WS_WHITE
-} ws_ink;
+} ws_colour;
 
 typedef enum { WS_NO_MARKER, WS_DOT, WS_SQUARE, WS_TRIANGLE, WS_STAR } ws_marker;
 
@@ -51,22 +51,22 @@ typedef struct {
     double from, to;
     bool logarithmic, whole; /* `whole`: ticks only at whole numbers */
     ws_caption label;
-} ws_ruler;
+} ws_plot_axis;
 
 /* A point that is not finite, or not positive on a logarithmic axis, leaves a gap. */
 typedef struct {
     const char *label; /* NULL keeps it out of the legend */
     const double *x, *y;
     size_t count;
-    ws_ink ink;
+    ws_colour colour;
     ws_marker marker;
     bool points_only, dashed;
 } ws_series;
 
-/* A ruler whose ends are equal is fitted to the series. */
+/* An axis whose ends are equal is fitted to the series. */
 typedef struct {
     const char *title;
-    ws_ruler x, y;
+    ws_plot_axis x, y;
     const ws_series *series;
     int series_count;
 } ws_chart;
@@ -74,11 +74,11 @@ typedef struct {
 /* One above the other, as a PNG. */
 bool ws_charts_save(const char *path, const ws_chart *charts, int count, ws_error *error);
 
-/* A plane, or a curve if it has no rows. The rulers run to the outer edges of a plane's cells. */
+/* A plane, or a curve if it has no rows. The axes run to the outer edges of a plane's cells. */
 typedef struct {
     int columns, rows;
     double *values; /* [column][row], the first row at the top; for a curve, all x and then all y */
-    ws_ruler across, down;
+    ws_plot_axis across, down;
     bool to_scale;    /* both axes are lengths */
     int axes[2];      /* which of the array's axes it shows */
     ws_caption place; /* of a slice, such as "y = 250 m" */
@@ -132,7 +132,7 @@ void ws_view_limits(const ws_picture_view *view, ws_figure_style style, double *
 void ws_share_limits(ws_panel *panels, int count, ws_figure_style style);
 
 /* Traces of (receivers, samples): as curves if they are few, else as an image. `clip` is the amplitude at
- * which an image's colours end, or 0 to choose. */
+ * which the colours or the curves' axis end, or 0 to choose. */
 bool ws_gather_save(const char *path, const ws_array *traces, const ws_file_axis *axes, const char *title,
                     const char *quantity, double clip, ws_error *error);
 

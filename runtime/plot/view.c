@@ -17,23 +17,23 @@ static double coordinate(const ws_file_axis *axis, double index) {
     return axis->spacing != 0 ? axis->origin + index * axis->spacing : index;
 }
 
-static ws_ruler ruler_of(const ws_file_axis *axis, double first, double last) {
-    return (ws_ruler){.from = coordinate(axis, first),
-                      .to = coordinate(axis, last),
-                      .whole = axis->spacing == 0,
-                      .label = axis->spacing != 0 ? ws_caption_with_unit(axis->label, axis->unit)
-                               : strcmp(axis->label, "time") == 0
-                                   ? ws_caption_format("sample")
-                                   : ws_caption_format("%s", axis->label[0] ? axis->label : "index")};
+static ws_plot_axis plot_axis_of(const ws_file_axis *axis, double first, double last) {
+    return (ws_plot_axis){.from = coordinate(axis, first),
+                          .to = coordinate(axis, last),
+                          .whole = axis->spacing == 0,
+                          .label = axis->spacing != 0 ? ws_caption_with_unit(axis->label, axis->unit)
+                                   : strcmp(axis->label, "time") == 0
+                                       ? ws_caption_format("sample")
+                                       : ws_caption_format("%s", axis->label[0] ? axis->label : "index")};
 }
 
-/* A long curve keeps the lowest and highest value of each stretch, so that no peak is lost. */
+/* A long curve keeps the lowest and highest value of each range, so that no peak is lost. */
 static bool view_curve(const ws_array *array, const ws_file_axis *axis, ws_arena *arena,
                        ws_picture_view *view) {
     size_t count = ws_array_count(array), kept = count < MOST_CURVE_POINTS ? count : MOST_CURVE_POINTS;
     *view = (ws_picture_view){.columns = (int)kept,
                               .values = WS_NEW(arena, double, 2 * kept),
-                              .across = ruler_of(axis, 0, (double)count - 1)};
+                              .across = plot_axis_of(axis, 0, (double)count - 1)};
     for (size_t k = 0; view->values && k < kept; k++) {
         size_t best = k;
         if (kept < count) {
@@ -47,8 +47,8 @@ static bool view_curve(const ws_array *array, const ws_file_axis *axis, ws_arena
     return view->values;
 }
 
-/* Two indices spread over the stretch that cell `cell` of `cells` covers. */
-static void spread(size_t size, int cells, int cell, size_t *indices) {
+/* Two indices spread over the range that cell `cell` of `cells` covers. */
+static void sample_indices(size_t size, int cells, int cell, size_t *indices) {
     for (size_t k = 0; k < 2; k++) indices[k] = (4 * (size_t)cell + 2 * k + 1) * size / (4 * (size_t)cells);
 }
 
@@ -63,19 +63,19 @@ static bool view_plane(const ws_array *array, const ws_file_axis *axes, int acro
                               .rows = (int)fmin((double)height, slice            ? MOST_SLICE_CELLS
                                                                 : request->small ? SMALL_ROWS
                                                                                  : MOST_ROWS),
-                              .across = ruler_of(&axes[across], -0.5, (double)width - 0.5),
-                              .down = ruler_of(&axes[down], (double)height - 0.5, -0.5),
+                              .across = plot_axis_of(&axes[across], -0.5, (double)width - 0.5),
+                              .down = plot_axis_of(&axes[down], (double)height - 0.5, -0.5),
                               .to_scale = strcmp(axes[across].unit, axes[down].unit) == 0 &&
                                           (axes[across].spacing == 0) == (axes[down].spacing == 0) &&
                                           strcmp(axes[down].label, "time") != 0,
                               .axes = {across, down}};
     double *value = view->values = WS_NEW(arena, double, view->columns * view->rows);
     size_t rows[MOST_ROWS][2], columns[2];
-    for (int row = 0; row < view->rows; row++) spread(height, view->rows, row, rows[row]);
+    for (int row = 0; row < view->rows; row++) sample_indices(height, view->rows, row, rows[row]);
     for (int column = 0; value && column < view->columns; column++) {
         if (request->drop_pages && array->mapped_bytes && column % 16 == 0)
             madvise(array->owned, array->mapped_bytes, MADV_DONTNEED);
-        spread(width, view->columns, column, columns);
+        sample_indices(width, view->columns, column, columns);
         for (int row = 0; row < view->rows; row++, value++)
             for (int k = 0; k < 4; k++)
                 *value +=

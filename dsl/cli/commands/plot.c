@@ -138,9 +138,9 @@ static int plot(const cli_call *call) {
     if (call->word_count > 1 && cli_value(call, "out")) return cli_refuse(call, "name the picture once");
     if (!cli_value(call, "dispersion") && (cli_value(call, "frequencies") || cli_value(call, "speeds")))
         return cli_refuse(call, "--frequencies and --speeds go with --dispersion");
-    if (cli_value(call, "dispersion") && cli_value(call, "range"))
-        return cli_refuse(call,
-                          "--range does not go with --dispersion; --speeds sets the range of its image");
+    if (cli_value(call, "dispersion") && (cli_value(call, "range") || cli_value(call, "origin")))
+        return cli_refuse(
+            call, "--range and --origin do not go with --dispersion; --speeds sets the range of its image");
     ws_error error;
     ws_path report = ws_path_format("%s/run.json", call->words[0]);
     return cli_conclude(

@@ -51,7 +51,7 @@ static void take_back_bad_cells(ws_parameterisation *params, const double *from)
     }
 }
 
-void ws_move_model(ws_parameterisation *params, const double *from, double length, const double *direction) {
+void ws_step_model(ws_parameterisation *params, const double *from, double length, const double *direction) {
     for (size_t at = 0; at < params->size; at++) {
         const ws_bounds *range = &params->bounds[at / params->nodes];
         params->model[at] = direction[at] == 0
@@ -61,7 +61,7 @@ void ws_move_model(ws_parameterisation *params, const double *from, double lengt
     take_back_bad_cells(params, from);
 }
 
-void ws_drop_bound_cells(const ws_parameterisation *params, const double *gradient, double *vector) {
+void ws_zero_active_bounds(const ws_parameterisation *params, const double *gradient, double *vector) {
     for (size_t at = 0; at < params->size; at++) {
         const ws_bounds *range = &params->bounds[at / params->nodes];
         if (gradient[at] > 0 ? params->model[at] <= range->low

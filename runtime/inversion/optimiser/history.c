@@ -75,7 +75,7 @@ static void load_state(const ws_history *history, const ws_parameterisation *par
 }
 
 /* Another release may round otherwise. */
-static bool starts_alike(const checkpoint_header *header, double misfit) {
+static bool same_initial_misfit(const checkpoint_header *header, double misfit) {
     bool same_release = strncmp(header->release, WAVESMITH_VERSION, sizeof header->release) == 0;
     return fabs(header->initial_misfit - misfit) <= (same_release ? 0 : 1e-3 * fabs(misfit));
 }
@@ -88,8 +88,8 @@ static const char *load_checkpoint(ws_history *history, const ws_parameterisatio
     memcpy(&header, file->bytes, sizeof header);
     if (memcmp(header.magic, magic, sizeof magic) != 0) return "it is no checkpoint";
     if (header.version != CHECKPOINT_VERSION) return "its format needs a later Wavesmith";
-    if (header.identity != history->identity || !starts_alike(&header, history->initial_misfit))
-        return "it is from a different search (the script, the data or the settings differ)";
+    if (header.identity != history->identity || !same_initial_misfit(&header, history->initial_misfit))
+        return "it is from a different inversion (the script, the data or the settings differ)";
     size_t log_bytes = header.iterations * sizeof *history->log, at = sizeof header + log_bytes, size = at;
     for (const ws_state_block *block = history->state; block->bytes; block++)
         size +=
@@ -151,20 +151,26 @@ static bool save_model(const ws_history *history, const ws_parameterisation *par
     return ok;
 }
 
+/* Ranks that hold parts of the model send them to the one that writes. */
+static bool save_iteration(const ws_history *history, const ws_parameterisation *params, const double *model,
+                           ws_error *error) {
+    bool writes = !history->read_only;
+    if (!writes && !params->portion.communicator) return true;
+    if (writes && !ws_make_folder(file_in(history, "").text, error)) return false;
+    if (!save_model(history, params, model, error)) return false;
+    if (writes && !ws_write_log(history, file_in(history, "misfit.csv").text, error)) return false;
+    return save_checkpoint(history, params, error);
+}
+
 bool ws_record_iteration(ws_history *history, ws_iteration iteration, const ws_parameterisation *params,
                          const double *model, ws_error *error) {
     ws_iteration *log = realloc(history->log, (size_t)(history->count + 1) * sizeof *log);
     if (!log) return ws_out_of_memory(error);
     history->log = log;
     log[history->count++] = iteration;
-    /* The ranks that hold portions hand them to the one that writes. */
-    bool writes = !history->read_only;
+
     if (history->clear && history->count == 1) history->clear(history->context);
-    if (history->folder && (writes || params->portion.communicator) &&
-        !((!writes || ws_make_folder(file_in(history, "").text, error)) &&
-          save_model(history, params, model, error) &&
-          (!writes || ws_write_log(history, file_in(history, "misfit.csv").text, error)) &&
-          save_checkpoint(history, params, error))) {
+    if (history->folder && !save_iteration(history, params, model, error)) {
         error->status = WS_FAILED;
         return false;
     }

@@ -1,5 +1,5 @@
-/* What a search leaves after each iteration, in the subfolder `iterations` of its results: the model, a row
- * of misfit.csv, and a checkpoint to resume from. */
+/* What the optimiser writes after each iteration, in the subfolder `iterations` of its results: the model, a
+ * row of misfit.csv, and a checkpoint to resume from. */
 #ifndef WS_HISTORY_H
 #define WS_HISTORY_H
 
@@ -11,20 +11,20 @@ typedef struct {
     double before, after; /* the misfit of this iteration's shots and frequencies */
 } ws_iteration;
 
-/* Part of a search's state: `count` bytes that are alike on all ranks, or some vectors of the space. */
+/* Part of the optimiser's state: `count` bytes that are equal on all ranks, or some model vectors. */
 typedef struct {
     void *bytes;
     size_t count;
     int vectors;
 } ws_state_block;
 
-/* Set the first four members, and zero the others. */
+/* The caller sets `folder`, `observer`, `read_only`, `clear` and a seed for `identity`. */
 typedef struct {
     const char *folder; /* of the results; NULL writes nothing */
     ws_observer observer;
     bool read_only;               /* another rank writes */
-    uint64_t identity;            /* of all that decides the path; the search mixes in what it knows */
-    double initial_misfit;        /* stands for the equations, the survey and the data */
+    uint64_t identity;            /* a hash of the settings, which a checkpoint must share */
+    double initial_misfit;        /* a fingerprint of the equations, the survey and the data */
     const ws_state_block *state;  /* ends with an empty block */
     void (*clear)(void *context); /* deletes earlier iterations before the first is written; may be NULL */
     void *context;
@@ -32,9 +32,9 @@ typedef struct {
     int count;
 } ws_history;
 
-/* Fills the state and the log from the checkpoint, if there is one. Refuses that of another search. */
+/* Fills the state and the log from the checkpoint, if there is one. Refuses that of another problem. */
 bool ws_resume_history(ws_history *history, const ws_parameterisation *params, ws_error *error);
-/* `model` is a vector of the space. The first iteration replaces the files of any earlier search. */
+/* The first iteration replaces the files of any earlier run. */
 bool ws_record_iteration(ws_history *history, ws_iteration iteration, const ws_parameterisation *params,
                          const double *model, ws_error *error);
 /* The log as a table with a header. */

@@ -5,10 +5,11 @@
 
 #include <math.h>
 
-/* The most that any cell moves, as a share of its material's size: with no curvature known, and ever. */
-static const double FIRST_MOVE = 0.02, LARGEST_MOVE = 0.2;
+/* The most that any cell moves, as a fraction of its material's scale: before any curvature is known, and
+ * ever. */
+static const double FIRST_STEP = 0.02, LARGEST_STEP = 0.2;
 static const double SUFFICIENT_DECREASE = 1e-4;
-enum { MOST_EVALUATIONS = 6, MOST_REFUSALS = 20 };
+enum { MOST_EVALUATIONS = 6, MOST_REJECTIONS = 20 };
 
 typedef struct {
     ws_optimiser *optimiser;
@@ -16,8 +17,8 @@ typedef struct {
     ws_lbfgs lbfgs;
     ws_objective objective;
     struct {
-        int band, done; /* iterations of that stage */
-        double first_move;
+        int band, done; /* iterations of that band */
+        double first_step;
     } at;
     double *model, *gradient, *direction, *trial_gradient; /* the first two are of the last accepted model */
     double misfit;
@@ -29,28 +30,28 @@ static size_t vector_bytes(const inversion *v) { return v->params->size * sizeof
 static bool evaluate(inversion *v, double *misfit, double *gradient, ws_error *error) {
     ws_variation by = {0};
     if (!ws_sum_over_shots(v->optimiser->derivatives, &v->objective, misfit, &by, error)) return false;
-    ws_gather_gradient(v->params, &by, gradient);
+    ws_pack_gradient(v->params, &by, gradient);
     v->evaluations++;
     return true;
 }
 
-static bool return_to_model(inversion *v, ws_error *error) {
+static bool restore_model(inversion *v, ws_error *error) {
     memcpy(v->params->model, v->model, vector_bytes(v));
     return ws_load_reverse(v->optimiser->derivatives, error);
 }
 
-/* Gives the length to try first, or 0 if there is no way down. */
+/* Gives the length to try first, or 0 if there is no descent direction. */
 static double choose_direction(inversion *v) {
     const ws_parameterisation *params = v->params;
     for (size_t k = 0; k < params->size; k++) v->direction[k] = -v->gradient[k];
-    ws_drop_bound_cells(params, v->gradient, v->direction);
+    ws_zero_active_bounds(params, v->gradient, v->direction);
     ws_lbfgs_apply(&v->lbfgs, &v->optimiser->bands[v->at.band].resolution, v->direction);
-    ws_drop_bound_cells(params, v->gradient, v->direction);
+    ws_zero_active_bounds(params, v->gradient, v->direction);
     double move = 0;
     for (int k = 0; k < params->count; k++)
         move = fmax(move, ws_largest_in_part(params, v->direction, k) / params->scales[k]);
     if (!(ws_dot(params, v->gradient, v->direction) < 0) || !isnormal(move)) return 0;
-    return v->lbfgs.added > 0 ? fmin(1, LARGEST_MOVE / move) : v->at.first_move / move;
+    return v->lbfgs.added > 0 ? fmin(1, LARGEST_STEP / move) : v->at.first_step / move;
 }
 
 static void accept(inversion *v, double misfit) {
@@ -59,7 +60,7 @@ static void accept(inversion *v, double misfit) {
         v->gradient[k] = v->trial_gradient[k] - v->gradient[k];
     }
     if (!ws_lbfgs_add(&v->lbfgs, v->direction, v->gradient))
-        v->at.first_move = fmin(2 * v->at.first_move, LARGEST_MOVE);
+        v->at.first_step = fmin(2 * v->at.first_step, LARGEST_STEP);
     memcpy(v->model, v->params->model, vector_bytes(v));
     memcpy(v->gradient, v->trial_gradient, vector_bytes(v));
     v->misfit = misfit;
@@ -69,9 +70,9 @@ static void accept(inversion *v, double misfit) {
 static bool line_search(inversion *v, bool *found, ws_error *error) {
     double length = choose_direction(v);
     *found = false;
-    for (int tried = 0, refused = 0; length > 0 && tried < MOST_EVALUATIONS && refused < MOST_REFUSALS;) {
-        ws_move_model(v->params, v->model, length, v->direction);
-        /* The trial's gradient comes later, so its room is free for the move. */
+    for (int tried = 0, refused = 0; length > 0 && tried < MOST_EVALUATIONS && refused < MOST_REJECTIONS;) {
+        ws_step_model(v->params, v->model, length, v->direction);
+        /* The trial's gradient is not needed yet, so its vector holds the step. */
         for (size_t k = 0; k < v->params->size; k++) v->trial_gradient[k] = v->params->model[k] - v->model[k];
         double slope = ws_dot(v->params, v->gradient, v->trial_gradient), misfit;
         if (!(slope < 0) || !ws_load_reverse(v->optimiser->derivatives, error)) {
@@ -89,7 +90,7 @@ static bool line_search(inversion *v, bool *found, ws_error *error) {
         length *=
             fmin(fmax(-slope / (2 * (misfit - v->misfit - slope)), 0.1), 0.5); /* a parabola's lowest point */
     }
-    return return_to_model(v, error);
+    return restore_model(v, error);
 }
 
 /* A batch is every n-th shot, so that it spans the survey. The golden ratio keeps successive ones apart. */
@@ -131,14 +132,14 @@ static bool run_band(inversion *v, ws_error *error) {
     return true;
 }
 
-static bool measure_all(ws_optimiser *optimiser, double *misfit, ws_error *error) {
+static bool total_misfit(ws_optimiser *optimiser, double *misfit, ws_error *error) {
     ws_objective objective = ws_objective_of(&optimiser->misfit);
     optimiser->misfit.low_pass = 0;
     return ws_sum_over_shots(optimiser->derivatives, &objective, misfit, NULL, error);
 }
 
-/* Iterations may be added. */
-static uint64_t identify(const ws_optimiser *optimiser) {
+/* Without the counts of iterations, so that a resumed run may add some. */
+static uint64_t hash_settings(const ws_optimiser *optimiser) {
     uint64_t hash = ws_parameterisation_identity(optimiser->params, optimiser->history.identity);
     for (const ws_band *band = optimiser->bands; band < optimiser->bands + optimiser->band_count; band++)
         hash = ws_hash(ws_hash(hash, &band->low_pass, sizeof(double)), &band->resolution,
@@ -149,32 +150,39 @@ static uint64_t identify(const ws_optimiser *optimiser) {
 static bool run_bands(inversion *v, ws_error *error) {
     ws_optimiser *optimiser = v->optimiser;
     if (optimiser->resume &&
-        !(ws_resume_history(&optimiser->history, v->params, error) && return_to_model(v, error)))
+        !(ws_resume_history(&optimiser->history, v->params, error) && restore_model(v, error)))
         return false;
     for (; v->at.band < optimiser->band_count; v->at.band++) {
         if (!run_band(v, error)) return false;
         v->at.done = v->lbfgs.added = 0;
-        v->at.first_move = FIRST_MOVE;
+        v->at.first_step = FIRST_STEP;
     }
-    return measure_all(optimiser, &optimiser->final_misfit, error);
+    return total_misfit(optimiser, &optimiser->final_misfit, error);
 }
 
 bool ws_invert(ws_optimiser *optimiser, ws_error *error) {
     ws_parameterisation *params = optimiser->params;
+    double nyquist = 0.5 / ws_observed_interval(optimiser->misfit.observed);
+    for (const ws_band *band = optimiser->bands; band < optimiser->bands + optimiser->band_count; band++)
+        if (band->low_pass >= nyquist)
+            return ws_input_error(
+                error, params->problem.place,
+                "low_pass = %g Hz would filter nothing, since the traces end at %g Hz; leave it out",
+                band->low_pass, nyquist);
     inversion v = {.optimiser = optimiser,
                    .params = params,
                    .lbfgs = {params, ws_new_vectors(params, WS_LBFGS_PAIRS),
                              ws_new_vectors(params, WS_LBFGS_PAIRS), ws_new_vectors(params, 1), 0},
                    .objective = ws_objective_of(&optimiser->misfit),
-                   .at.first_move = FIRST_MOVE,
+                   .at.first_step = FIRST_STEP,
                    .model = ws_new_vectors(params, 1),
                    .gradient = ws_new_vectors(params, 1),
                    .direction = ws_new_vectors(params, 1),
                    .trial_gradient = ws_new_vectors(params, 1)};
     if (params->arena.failed) return ws_out_of_memory(error);
     memcpy(v.model, params->start, vector_bytes(&v));
-    if (!measure_all(optimiser, &optimiser->initial_misfit, error)) return false;
-    optimiser->history.identity = identify(optimiser);
+    if (!total_misfit(optimiser, &optimiser->initial_misfit, error)) return false;
+    optimiser->history.identity = hash_settings(optimiser);
     optimiser->history.initial_misfit = optimiser->initial_misfit;
     optimiser->history.state = (const ws_state_block[]){{&v.at, sizeof v.at, 0},
                                                         {&v.lbfgs.added, sizeof v.lbfgs.added, 0},

@@ -9,10 +9,9 @@ enum { WS_LBFGS_PAIRS = 8 };
 
 typedef struct {
     const ws_parameterisation *params;
-    double *steps, *gradient_changes; /* changes of the model and of the gradient: WS_LBFGS_PAIRS vectors
-                                         each, as rings */
-    double *spare;                    /* one vector */
-    int added;                        /* since it was last set to 0 */
+    double *steps, *gradient_changes; /* the s and y vectors: ring buffers of WS_LBFGS_PAIRS */
+    double *scratch;                  /* one vector */
+    int added;                        /* pairs since the last reset to 0 */
 } ws_lbfgs;
 
 /* False, and nothing is kept, where the misfit did not curve upwards along the step. */

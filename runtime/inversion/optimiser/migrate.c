@@ -7,7 +7,7 @@
 typedef struct {
     ws_optimiser *optimiser;
     double *image, *residual, *direction, *work;
-    double alignment; /* of the residual with its preconditioned self */
+    double residual_norm; /* squared, in the metric of the preconditioner */
 } migration;
 
 /* Sets the next direction, conjugate to those before. */
@@ -15,10 +15,10 @@ static void next_direction(migration *m) {
     const ws_parameterisation *params = m->optimiser->params;
     memcpy(m->work, m->residual, params->size * sizeof(double));
     ws_precondition(params, &m->optimiser->bands[0].resolution, true, m->work);
-    double alignment = ws_dot(params, m->residual, m->work),
-           kept = m->alignment > 0 ? alignment / m->alignment : 0;
+    double residual_norm = ws_dot(params, m->residual, m->work),
+           kept = m->residual_norm > 0 ? residual_norm / m->residual_norm : 0;
     for (size_t k = 0; k < params->size; k++) m->direction[k] = m->work[k] + kept * m->direction[k];
-    m->alignment = alignment;
+    m->residual_norm = residual_norm;
 }
 
 static bool iterate(migration *m, ws_error *error) {
@@ -30,10 +30,10 @@ static bool iterate(migration *m, ws_error *error) {
     if (!ws_gauss_newton(optimiser->derivatives, optimiser->misfit.weights, optimiser->misfit.observed,
                          &changes, &product, error))
         return false;
-    ws_gather_gradient(params, &product, m->work);
-    double curvature = ws_dot(params, m->direction, m->work), length = m->alignment / curvature;
+    ws_pack_gradient(params, &product, m->work);
+    double curvature = ws_dot(params, m->direction, m->work), length = m->residual_norm / curvature;
     if (!(curvature > 0)) {
-        m->alignment = 0;
+        m->residual_norm = 0;
         return true;
     }
     for (size_t k = 0; k < params->size; k++) {
@@ -41,7 +41,7 @@ static bool iterate(migration *m, ws_error *error) {
         m->residual[k] -= length * m->work[k];
     }
     ws_iteration done = {.evaluations = 1, .before = optimiser->final_misfit};
-    done.after = optimiser->final_misfit -= length * m->alignment / 2;
+    done.after = optimiser->final_misfit -= length * m->residual_norm / 2;
     next_direction(m);
     return ws_record_iteration(&optimiser->history, done, params, m->image, error);
 }
@@ -52,7 +52,7 @@ static bool solve(migration *m, ws_error *error) {
     uint64_t hash = ws_parameterisation_identity(optimiser->params, optimiser->history.identity);
     optimiser->history.initial_misfit = optimiser->initial_misfit;
     optimiser->history.identity = ws_hash(hash, &band->resolution, sizeof band->resolution);
-    optimiser->history.state = (const ws_state_block[]){{&m->alignment, sizeof(double), 0},
+    optimiser->history.state = (const ws_state_block[]){{&m->residual_norm, sizeof(double), 0},
                                                         {&optimiser->final_misfit, sizeof(double), 0},
                                                         {m->image, 0, 1},
                                                         {m->residual, 0, 1},
@@ -60,7 +60,7 @@ static bool solve(migration *m, ws_error *error) {
                                                         {0}};
     next_direction(m);
     bool ok = !optimiser->resume || ws_resume_history(&optimiser->history, optimiser->params, error);
-    while (ok && optimiser->history.count < band->iterations && m->alignment > 0) ok = iterate(m, error);
+    while (ok && optimiser->history.count < band->iterations && m->residual_norm > 0) ok = iterate(m, error);
     optimiser->history.state = NULL;
     return ok;
 }
@@ -70,6 +70,9 @@ bool ws_migrate(ws_optimiser *optimiser, ws_error *error) {
     bool least_squares = optimiser->bands[0].iterations > 0;
     if (least_squares && optimiser->misfit.kind != WS_L2)
         return ws_input_error(error, params->problem.place, "least-squares migration needs the misfit l2");
+    if (!least_squares && optimiser->resume)
+        return ws_input_error(error, WS_NOWHERE,
+                              "a migration with no iterations has nothing to resume; leave resume out");
     migration m = {optimiser,
                    ws_new_vectors(params, 1),
                    ws_new_vectors(params, 1),
@@ -82,7 +85,7 @@ bool ws_migrate(ws_optimiser *optimiser, ws_error *error) {
     if (!ws_sum_over_shots(optimiser->derivatives, &objective, &optimiser->initial_misfit, &gradient, error))
         return false;
     optimiser->final_misfit = optimiser->initial_misfit;
-    ws_gather_gradient(params, &gradient, m.residual);
+    ws_pack_gradient(params, &gradient, m.residual);
     for (size_t k = 0; k < params->size; k++) m.residual[k] = -m.residual[k];
     if (least_squares && !solve(&m, error)) return false;
     if (!least_squares) ws_precondition(params, &optimiser->bands[0].resolution, false, m.residual);

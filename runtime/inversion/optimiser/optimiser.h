@@ -1,4 +1,4 @@
-/* Searches for the model that explains the observed data: migration and full-waveform inversion. */
+/* Fits a model to observed data: full-waveform inversion and migration. */
 #ifndef WS_OPTIMISER_H
 #define WS_OPTIMISER_H
 
@@ -6,6 +6,7 @@
 #include "runtime/inversion/optimiser/history.h"
 #include "runtime/inversion/optimiser/parameterisation.h"
 
+/* A frequency band of an inversion, which scripts call a stage. */
 typedef struct {
     double low_pass; /* Hz; 0 keeps all frequencies */
     int iterations;
@@ -14,7 +15,7 @@ typedef struct {
 
 typedef struct {
     ws_parameterisation *params;
-    ws_derivatives *derivatives; /* of the space's problem by its materials, with the reverse mode loaded */
+    ws_derivatives *derivatives; /* of params->problem by its materials, with the reverse mode loaded */
     ws_misfit misfit;
     const ws_band *bands;
     int band_count;
@@ -25,10 +26,10 @@ typedef struct {
     double initial_misfit, final_misfit;
 } ws_optimiser;
 
-/* Each leaves its result in the space's model, even where that is an image. */
-/* Bounded L-BFGS, stage by stage. */
+/* Bounded L-BFGS, band by band. The result is in params->model. */
 bool ws_invert(ws_optimiser *optimiser, ws_error *error);
-/* The first stage's iterations of conjugate gradients on the Born problem; with none, the plain image. */
+/* The first band's iterations of conjugate gradients on the Born problem; with none, the plain image. The
+ * image is left in params->model. */
 bool ws_migrate(ws_optimiser *optimiser, ws_error *error);
 
 #endif

@@ -15,7 +15,7 @@ ws_array ws_part_of(const ws_parameterisation *params, const double *vector, int
     return part;
 }
 
-void ws_gather_gradient(const ws_parameterisation *params, ws_variation *gradient, double *vector) {
+void ws_pack_gradient(const ws_parameterisation *params, ws_variation *gradient, double *vector) {
     for (int k = 0; k < params->count; k++)
         memcpy(vector + (size_t)k * params->nodes, gradient->of[params->bounds[k].material].data,
                params->nodes * sizeof *vector);
@@ -70,7 +70,7 @@ static bool read_mask(ws_parameterisation *params, const ws_input *input, ws_err
 }
 
 /* Of `a` where the mask `b` is not 0. */
-static double sum_of_sizes(const void *context, size_t start, size_t count) {
+static double sum_of_magnitudes(const void *context, size_t start, size_t count) {
     const pair *p = context;
     double sum = 0;
     for (size_t k = start; k < start + count; k++) sum += p->b[k] != 0 ? fabs(p->a[k]) : 0;
@@ -83,7 +83,7 @@ static double count_unmasked(const void *mask, size_t start, size_t count) {
     return cells;
 }
 
-static void measure(ws_parameterisation *params, int k) {
+static void set_bounds_and_scale(ws_parameterisation *params, int k) {
     const ws_portion *portion = &params->portion;
     const double *values = params->model + (size_t)k * params->nodes, *mask = params->mask.data;
     double low = INFINITY, high = -INFINITY;
@@ -94,7 +94,7 @@ static void measure(ws_parameterisation *params, int k) {
     }
     low = -ws_largest_of_ranks(portion, -low);
     high = ws_largest_of_ranks(portion, high);
-    double total = ws_sum_planes(portion, sum_of_sizes, &(pair){values, mask}),
+    double total = ws_sum_planes(portion, sum_of_magnitudes, &(pair){values, mask}),
            cells = ws_sum_planes(portion, count_unmasked, mask);
     ws_bounds *range = &params->bounds[k];
     if (range->low == 0 && range->high == 0) {
@@ -119,7 +119,7 @@ static bool read_model(ws_parameterisation *params, ws_error *error) {
         memcpy(part.data, params->materials[m].data, ws_array_bytes(&part));
         ws_array_free(&params->materials[m]);
         params->materials[m] = part;
-        measure(params, k);
+        set_bounds_and_scale(params, k);
     }
     memcpy(params->start, params->model, params->size * sizeof(double));
     return true;

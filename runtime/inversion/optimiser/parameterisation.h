@@ -1,5 +1,5 @@
-/* The models that a search may try, each a vector of its materials' values one after the other. A rank's
- * vectors have only its portion's planes. */
+/* The model as the optimiser sees it: one vector of the fitted materials' values, one material after the
+ * other. Under MPI, a rank's vectors hold only its own planes. */
 #ifndef WS_PARAMETERISATION_H
 #define WS_PARAMETERISATION_H
 
@@ -23,11 +23,12 @@ typedef struct {
     ws_portion portion;
     ws_array materials[WS_MAX_MATERIALS];
     ws_loan loans[WS_MAX_MATERIALS];
-    int count; /* of materials searched for */
+    int count; /* of fitted materials */
     ws_bounds bounds[WS_MAX_MATERIALS];
-    double scales[WS_MAX_MATERIALS]; /* each one's typical size */
+    double scales[WS_MAX_MATERIALS]; /* each one's mean magnitude */
     size_t nodes, size;
-    double *model, *start, *line;
+    double *model, *start;
+    double *line;  /* scratch for the preconditioner */
     ws_array mask; /* its square root, which applies on both sides of the smoothing */
     ws_formula conditions;
     double *registers;
@@ -39,16 +40,16 @@ ws_parameterisation *ws_open_parameterisation(const ws_problem *problem, const w
                                               const ws_bounds *bounds, int count, const ws_input *mask,
                                               ws_error *error);
 void ws_close_parameterisation(ws_parameterisation *params);
-/* Zeroed, and freed with the space. NULL if memory ran out. */
+/* Zeroed, and freed with the parameterisation. NULL if memory ran out. */
 double *ws_new_vectors(ws_parameterisation *params, int count);
-/* The part of a vector that belongs to the k-th material searched for, borrowed. */
+/* The part of a vector that belongs to the k-th fitted material, borrowed. */
 ws_array ws_part_of(const ws_parameterisation *params, const double *vector, int k);
 /* Moves a gradient by the materials into a vector, and frees it. */
-void ws_gather_gradient(const ws_parameterisation *params, ws_variation *gradient, double *vector);
+void ws_pack_gradient(const ws_parameterisation *params, ws_variation *gradient, double *vector);
 double ws_dot(const ws_parameterisation *params, const double *a, const double *b);
-/* The largest size in the k-th part. */
+/* The largest magnitude in the k-th part. */
 double ws_largest_in_part(const ws_parameterisation *params, const double *vector, int k);
-/* Changes with the start, the bounds and the mask. */
+/* A hash of the starting model, the bounds and the mask. */
 uint64_t ws_parameterisation_identity(const ws_parameterisation *params, uint64_t seed);
 
 /* bounds.c */
@@ -57,13 +58,13 @@ bool ws_prepare_conditions(ws_parameterisation *params, ws_error *error);
 bool ws_plan_for_bounds(ws_parameterisation *params, const ws_observer *observer, ws_error *error);
 /* Makes the model `from` plus `length` times `direction`, cut off at the bounds. A cell that would break one
  * of the equations' conditions stays as it is in `from`. */
-void ws_move_model(ws_parameterisation *params, const double *from, double length, const double *direction);
-/* Zeroes `vector` where the gradient presses the model against a bound. */
-void ws_drop_bound_cells(const ws_parameterisation *params, const double *gradient, double *vector);
+void ws_step_model(ws_parameterisation *params, const double *from, double length, const double *direction);
+/* Zeroes `vector` where the gradient would take the model past a bound. */
+void ws_zero_active_bounds(const ws_parameterisation *params, const double *gradient, double *vector);
 
 /* precondition.c */
 /* Turns a gradient into a direction: masks, smooths and coarsens it, by a symmetric positive operator. With
- * `scaled`, each material counts relative to its size. */
+ * `scaled`, each material counts relative to its scale. */
 void ws_precondition(const ws_parameterisation *params, const ws_resolution *resolution, bool scaled,
                      double *vector);
 

@@ -11,7 +11,7 @@ typedef struct {
     int nodes, coarse, radius;
     double ratio; /* of the coarse spacing to the grid's */
     double weights[MOST_RADIUS + 1];
-    double *room;
+    double *buffer;
 } line_filter;
 
 static void design(int nodes, double ratio, double deviation, line_filter *filter) {
@@ -41,19 +41,19 @@ static void blur(const line_filter *filter, const double *from, double *to) {
 
 static void filter_line(const void *context, double *values, size_t stride) {
     const line_filter *filter = context;
-    double *coarse = filter->room, *spare = coarse + filter->coarse + 1;
+    double *coarse = filter->buffer, *scratch = coarse + filter->coarse + 1;
     memset(coarse, 0, (size_t)(filter->coarse + 1) * sizeof *coarse);
     for (int node = 0; node < filter->nodes; node++) {
-        double at = node / filter->ratio, share = at - floor(at),
+        double at = node / filter->ratio, fraction = at - floor(at),
                value = values[(size_t)node * stride] / filter->ratio;
-        coarse[(int)at] += (1 - share) * value;
-        coarse[(int)at + 1] += share * value;
+        coarse[(int)at] += (1 - fraction) * value;
+        coarse[(int)at + 1] += fraction * value;
     }
-    blur(filter, coarse, spare);
-    blur(filter, spare, coarse);
+    blur(filter, coarse, scratch);
+    blur(filter, scratch, coarse);
     for (int node = 0; node < filter->nodes; node++) {
-        double at = node / filter->ratio, share = at - floor(at);
-        values[(size_t)node * stride] = (1 - share) * coarse[(int)at] + share * coarse[(int)at + 1];
+        double at = node / filter->ratio, fraction = at - floor(at);
+        values[(size_t)node * stride] = (1 - fraction) * coarse[(int)at] + fraction * coarse[(int)at + 1];
     }
 }
 
@@ -71,7 +71,7 @@ void ws_precondition(const ws_parameterisation *params, const ws_resolution *res
     size_t stride = 1;
     for (int axis = WS_FAST; axis >= 0; stride *= (size_t)grid->size[axis--]) {
         line_filter filter;
-        filter.room = params->line;
+        filter.buffer = params->line;
         design(grid->size[axis], resolution->spacing[axis] / grid->spacing[axis],
                resolution->smoothing[axis] / grid->spacing[axis], &filter);
         if (filter.ratio == 1 && filter.radius == 0) continue;

@@ -18,10 +18,10 @@ ws_type ws_element_type(ws_element element) {
 static double half_value(uint64_t bits) {
     int exponent = (int)(bits >> 10 & 31);
     double fraction = (double)(bits & 1023);
-    double size = exponent == 31  ? (fraction > 0 ? NAN : INFINITY)
-                  : exponent == 0 ? ldexp(fraction, -24)
-                                  : ldexp(fraction + 1024, exponent - 25);
-    return bits >> 15 ? -size : size;
+    double magnitude = exponent == 31  ? (fraction > 0 ? NAN : INFINITY)
+                       : exponent == 0 ? ldexp(fraction, -24)
+                                       : ldexp(fraction + 1024, exponent - 25);
+    return bits >> 15 ? -magnitude : magnitude;
 }
 
 /* From the definition, which also holds for words that are not normalised. */
@@ -96,17 +96,18 @@ bool ws_elements_load(ws_mapping *file, size_t offset, ws_element element, int r
     return true;
 }
 
-void ws_elements_write_float32(ws_writer *writer, const ws_array *array) {
-    enum { BLOCK = 8192 };
-    size_t count = ws_array_count(array);
-    if (array->type == WS_FLOAT32) {
-        ws_writer_add(writer, array->data, count * sizeof(float));
-        return;
-    }
-    for (size_t first = 0; first < count; first += BLOCK) {
-        float block[BLOCK];
-        size_t size = count - first < BLOCK ? count - first : BLOCK;
-        for (size_t k = 0; k < size; k++) block[k] = (float)ws_array_get(array, first + k);
-        ws_writer_add(writer, block, size * sizeof(float));
+void ws_elements_write(ws_writer *writer, const ws_array *array, ws_type type) {
+    enum { BLOCK = 4096 };
+    if (array->type == type) ws_writer_add(writer, array->data, ws_array_bytes(array));
+    for (size_t first = 0, count = ws_array_count(array); array->type != type && first < count;
+         first += BLOCK) {
+        union {
+            float narrow[BLOCK];
+            double wide[BLOCK];
+        } room;
+        ws_array block = {
+            .rank = 1, .shape = {count - first < BLOCK ? count - first : BLOCK}, .type = type, .data = &room};
+        for (size_t k = 0; k < block.shape[0]; k++) ws_array_set(&block, k, ws_array_get(array, first + k));
+        ws_writer_add(writer, &room, ws_array_bytes(&block));
     }
 }

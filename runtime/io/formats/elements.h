@@ -27,7 +27,7 @@ void ws_elements_decode(ws_element element, const unsigned char *bytes, size_t c
  * no conversion the array takes the mapping over. */
 bool ws_elements_load(ws_mapping *file, size_t offset, ws_element element, int rank, const size_t *shape,
                       ws_array *array, ws_error *error);
-/* Writes an array as little-endian float32, whatever its own precision. */
-void ws_elements_write_float32(ws_writer *writer, const ws_array *array);
+/* Little-endian, in `type` whatever the array's own. */
+void ws_elements_write(ws_writer *writer, const ws_array *array, ws_type type);
 
 #endif

@@ -55,24 +55,26 @@ static ws_shape_text likely_cause(const ws_mapping *file, size_t size, int rank,
     return cause;
 }
 
-static bool is_absurd(double value) { return value != 0 && !(fabs(value) > 1e-20 && fabs(value) < 1e20); }
+static bool is_implausible(double value) {
+    return value != 0 && !(fabs(value) > 1e-20 && fabs(value) < 1e20);
+}
 
 /* Swapped bytes scatter the exponents. True, with an example, if only the other order makes sense. */
 static bool seems_swapped(const ws_mapping *file, ws_element element, double *as_read, double *swapped) {
     ws_element other = {element.kind, element.size, !element.big_endian};
-    size_t count = file->size / element.size, step = count / 509 + 1, nonzero = 0, absurd = 0;
+    size_t count = file->size / element.size, step = count / 509 + 1, nonzero = 0, implausible = 0;
     for (size_t k = 0; k < count; k += step) {
         const unsigned char *bytes = file->bytes + k * element.size;
         double value = ws_element_value(element, bytes), other_value = ws_element_value(other, bytes);
-        if (is_absurd(other_value)) return false;
+        if (is_implausible(other_value)) return false;
         nonzero += other_value != 0;
-        if ((is_absurd(value) || value == 0) && other_value > 0) {
-            absurd++;
+        if ((is_implausible(value) || value == 0) && other_value > 0) {
+            implausible++;
             *as_read = value;
             *swapped = other_value;
         }
     }
-    return absurd * 10 > nonzero;
+    return implausible * 10 > nonzero;
 }
 
 bool ws_raw_read(ws_mapping *file, const ws_read_options *options, ws_array *array, ws_error *error) {
@@ -116,16 +118,6 @@ bool ws_raw_write(const char *path, const ws_array *array, const char *type, ws_
                               type);
     ws_writer writer;
     if (!ws_writer_open(&writer, path, error)) return false;
-    if (element.size == 4) {
-        ws_elements_write_float32(&writer, array);
-        return ws_writer_commit(&writer, error);
-    }
-    enum { BLOCK = 4096 };
-    for (size_t first = 0, count = ws_array_count(array); first < count; first += BLOCK) {
-        double block[BLOCK];
-        size_t size = 0;
-        for (; size < BLOCK && first + size < count; size++) block[size] = ws_array_get(array, first + size);
-        ws_writer_add(&writer, block, size * sizeof *block);
-    }
+    ws_elements_write(&writer, array, element.size == 4 ? WS_FLOAT32 : WS_FLOAT64);
     return ws_writer_commit(&writer, error);
 }

@@ -13,7 +13,7 @@
 enum { RSF_AXES = 9 };
 static const char end_of_header[] = "\f\f\004";
 
-/* A missing key gives a span with no start. `axis` is appended to the key unless it is 0. */
+/* A missing key gives a string with no start. `axis` is appended to the key unless it is 0. */
 static ws_str lookup(ws_str header, const char *key, int axis) {
     char wanted[32];
     size_t length = (size_t)snprintf(wanted, sizeof wanted, axis ? "%s%d=" : "%s=", key, axis);
@@ -200,7 +200,7 @@ bool ws_rsf_write(const char *path, const ws_array *array, const ws_file_axis *a
     bool ok = header.failed ? ws_out_of_memory(error) : ws_writer_open(&writer, path, error);
     if (ok) {
         ws_writer_add(&writer, header.data, header.length);
-        ws_elements_write_float32(&writer, array);
+        ws_elements_write(&writer, array, WS_FLOAT32);
         ok = ws_writer_commit(&writer, error);
     }
     ws_text_free(&header);

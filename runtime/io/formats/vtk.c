@@ -9,14 +9,14 @@
 typedef struct {
     size_t size[3]; /* x, y, z */
     double spacing[3], origin[3];
-} lattice;
+} vtk_grid;
 
 static void add_triple(ws_text *text, const char *before, const double *values, const char *after) {
     ws_text_format(text, "%s%s %s %s%s", before, ws_number(values[0], false).text,
                    ws_number(values[1], false).text, ws_number(values[2], false).text, after);
 }
 
-static void add_xml_head(ws_text *text, const lattice *grid, const char *name, const ws_array *array) {
+static void add_xml_head(ws_text *text, const vtk_grid *grid, const char *name, const ws_array *array) {
     double last[3] = {(double)grid->size[0] - 1, (double)grid->size[1] - 1, (double)grid->size[2] - 1};
     char extent[96];
     snprintf(extent, sizeof extent, "0 %.0f 0 %.0f 0 %.0f", last[0], last[1], last[2]);
@@ -36,7 +36,7 @@ static void add_xml_head(ws_text *text, const lattice *grid, const char *name, c
     ws_text_append(text, (const char *)&bytes, sizeof bytes);
 }
 
-static void add_legacy_head(ws_text *text, const lattice *grid, const char *name, const ws_array *array) {
+static void add_legacy_head(ws_text *text, const vtk_grid *grid, const char *name, const ws_array *array) {
     ws_text_format(text,
                    "# vtk DataFile Version 3.0\nWavesmith\nBINARY\nDATASET STRUCTURED_POINTS\n"
                    "DIMENSIONS %zu %zu %zu\n",
@@ -60,7 +60,7 @@ static void swap_bytes(ws_array *array, size_t count) {
 }
 
 /* `slab` holds a few planes of constant z, so that each cache line of the array is read once. */
-static void add_values(ws_writer *writer, const lattice *grid, const ws_array *array, ws_array *slab,
+static void add_values(ws_writer *writer, const vtk_grid *grid, const ws_array *array, ws_array *slab,
                        bool big_endian) {
     size_t nx = grid->size[0], ny = grid->size[1], nz = grid->size[2];
     for (size_t first = 0; first < nz; first += slab->shape[0]) {
@@ -85,7 +85,7 @@ bool ws_vtk_write(const char *path, bool legacy, const char *name, const ws_arra
             error, WS_IN_FILE(path),
             "VTK takes up to three axes, but the array is %s; pick one with --shot and --snapshot",
             ws_shape_name(array->rank, array->shape).text);
-    lattice grid = {{1, 1, 1}, {1, 1, 1}, {0, 0, 0}};
+    vtk_grid grid = {{1, 1, 1}, {1, 1, 1}, {0, 0, 0}};
     for (int k = 0; k < rank; k++) {
         int axis = rank == 2 ? 2 * k : k;
         grid.size[axis] = array->shape[skipped + k];

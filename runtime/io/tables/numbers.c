@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-/* Thousands are groups of three digits after one to three, parted by the other mark or by a space. */
+/* Thousands are groups of three digits after one to three, separated by the other mark or by a space. */
 static bool parse(ws_str cell, char mark, double *value) {
     char plain[64];
     size_t at = cell.length && strchr("+-", cell.start[0]),

@@ -1,5 +1,5 @@
-/* Drawing on a canvas of 256 colours: one colour map, and shades of a few inks for smooth lines and letters.
- * A byte a pixel compresses several times faster than three, and is what GIF needs. */
+/* Drawing on a canvas of 256 colours: one colour map, and shades of a few others for smooth lines and
+ * letters. A byte a pixel compresses several times faster than three, and is what GIF needs. */
 #ifndef WS_DRAWING_H
 #define WS_DRAWING_H
 
@@ -17,32 +17,33 @@ static inline uint8_t ws_map_pixel(float share) {
     return (uint8_t)((share < 0 ? 0 : share > 1 ? 1 : share) * (WS_MAP_LEVELS - 1) + 0.5f);
 }
 
-/* `cover` is the share of the pixel that the ink takes. */
-void ws_draw_pixel(ws_canvas *canvas, int x, int y, ws_ink ink, double cover);
-void ws_draw_box(ws_canvas *canvas, ws_rectangle box, ws_ink ink);
+/* `cover` is the share of the pixel that the colour takes. */
+void ws_draw_pixel(ws_canvas *canvas, int x, int y, ws_colour colour, double cover);
+void ws_draw_box(ws_canvas *canvas, ws_rectangle box, ws_colour colour);
 /* Just outside the box. */
-void ws_draw_outline(ws_canvas *canvas, ws_rectangle box, ws_ink ink);
-void ws_draw_line(ws_canvas *canvas, double x0, double y0, double x1, double y1, double width, ws_ink ink);
-void ws_draw_marker(ws_canvas *canvas, double x, double y, ws_marker marker, double radius, ws_ink ink);
+void ws_draw_outline(ws_canvas *canvas, ws_rectangle box, ws_colour colour);
+void ws_draw_line(ws_canvas *canvas, double x0, double y0, double x1, double y1, double width,
+                  ws_colour colour);
+void ws_draw_marker(ws_canvas *canvas, double x, double y, ws_marker marker, double radius, ws_colour colour);
 
 typedef struct {
     float size;    /* height in pixels */
     double anchor; /* where the point lies along the text: 0 its start, 0.5 its middle, 1 its end */
     bool upward;   /* turned to read from the bottom up */
-} ws_lettering;
+} ws_text_style;
 
 /* Black UTF-8 text, centred on the point across its direction. */
-void ws_draw_text(ws_canvas *canvas, int x, int y, ws_lettering style, const char *text);
+void ws_draw_text(ws_canvas *canvas, int x, int y, ws_text_style style, const char *text);
 int ws_text_width(float size, const char *text);
 
 bool ws_canvas_save_png(const ws_canvas *canvas, const char *path, ws_error *error);
 
 typedef struct {
     ws_rectangle area;
-    ws_ruler x, y;
+    ws_plot_axis x, y;
 } ws_plot;
 
-/* The room that rulers and a title need around the area, and the heights of letters. */
+/* The room that axes and a title need around the area, and the heights of letters. */
 enum { WS_LEFT_MARGIN = 84, WS_BOTTOM_MARGIN = 54, WS_TOP_MARGIN = 32 };
 enum { WS_TICK_SIZE = 14, WS_LABEL_SIZE = 16, WS_TITLE_SIZE = 19 };
 
@@ -50,11 +51,11 @@ double ws_plot_x(const ws_plot *plot, double value);
 double ws_plot_y(const ws_plot *plot, double value);
 
 void ws_draw_grid(ws_canvas *canvas, const ws_plot *plot);
-/* The outline, both rulers, and the title above. */
-void ws_draw_rulers(ws_canvas *canvas, const ws_plot *plot, const char *title);
+/* The outline, both axes, and the title above. */
+void ws_draw_axes(ws_canvas *canvas, const ws_plot *plot, const char *title);
 /* The colour map in a strip to the right of the area, within WS_BAR_MARGIN. */
 enum { WS_BAR_MARGIN = 124 };
-void ws_draw_colour_bar(ws_canvas *canvas, ws_rectangle area, const ws_ruler *values);
+void ws_draw_colour_bar(ws_canvas *canvas, ws_rectangle area, const ws_plot_axis *values);
 
 /* Into an area that has those margins around it. */
 void ws_chart_draw(ws_canvas *canvas, ws_rectangle area, const ws_chart *chart);

@@ -34,7 +34,7 @@ typedef struct {
     GifByteType bytes[1 << 15];
 } gif_buffer;
 
-static int take_bytes(GifFileType *gif, const GifByteType *bytes, int count) {
+static int buffer_bytes(GifFileType *gif, const GifByteType *bytes, int count) {
     gif_buffer *buffer = gif->UserData;
     if (buffer->used + (size_t)count > sizeof buffer->bytes) {
         ws_writer_add(&buffer->writer, buffer->bytes, buffer->used);
@@ -72,7 +72,7 @@ bool ws_save_gif(const char *path, int frame_count, ws_frame_painter *paint, voi
     gif_buffer buffer = {.used = 0};
     if (!ws_writer_open(&buffer.writer, path, error)) return false;
     int cause;
-    GifFileType *gif = EGifOpen(&buffer, take_bytes, &cause);
+    GifFileType *gif = EGifOpen(&buffer, buffer_bytes, &cause);
     bool ok = gif || ws_out_of_memory(error);
     for (int frame = 0; ok && frame < frame_count; frame++) {
         ws_canvas canvas = {0};

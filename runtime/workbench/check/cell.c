@@ -43,7 +43,7 @@ static void draw_lattice(drawing *d, bool edges) {
 }
 
 static ws_series style_of(bool half_step, const char *label) {
-    return (ws_series){label, .ink = half_step ? WS_ORANGE : WS_BLUE,
+    return (ws_series){label, .colour = half_step ? WS_ORANGE : WS_BLUE,
                        .marker = half_step ? WS_TRIANGLE : WS_DOT, .points_only = true};
 }
 
@@ -63,14 +63,14 @@ static int draw_group(drawing *d, ws_position position, bool half_step, int x, i
         } else if (lines == 2) {
             hidden++;
         } else {
-            ws_draw_text(&d->canvas, x, y + LINE_HEIGHT * lines++, (ws_lettering){WS_LABEL_SIZE, 0, false},
+            ws_draw_text(&d->canvas, x, y + LINE_HEIGHT * lines++, (ws_text_style){WS_LABEL_SIZE, 0, false},
                          line.text);
             line = ws_caption_format("%s", equations->fields[f].name);
         }
     }
     if (!*line.text) return y;
     if (hidden) line = ws_caption_format("%s and %d more", line.text, hidden);
-    ws_draw_text(&d->canvas, x, y + LINE_HEIGHT * lines, (ws_lettering){WS_LABEL_SIZE, 0, false}, line.text);
+    ws_draw_text(&d->canvas, x, y + LINE_HEIGHT * lines, (ws_text_style){WS_LABEL_SIZE, 0, false}, line.text);
     return y + LINE_HEIGHT * (lines + 1);
 }
 
@@ -85,7 +85,7 @@ static void draw_fields(drawing *d) {
         for (int half_step = 0, line = (int)y + 18, drawn = 0; half_step < 2; half_step++) {
             int next = draw_group(d, position, half_step, (int)x + 12, line);
             ws_series style = style_of(half_step, NULL);
-            if (next > line) ws_draw_marker(&d->canvas, x, y, style.marker, drawn++ ? 6 : 9, style.ink);
+            if (next > line) ws_draw_marker(&d->canvas, x, y, style.marker, drawn++ ? 6 : 9, style.colour);
             line = next;
         }
     }
@@ -93,7 +93,7 @@ static void draw_fields(drawing *d) {
 
 static void draw_captions(drawing *d) {
     const ws_program *program = d->program;
-    ws_draw_text(&d->canvas, d->canvas.width / 2, 26, (ws_lettering){WS_TITLE_SIZE, 0.5, false},
+    ws_draw_text(&d->canvas, d->canvas.width / 2, 26, (ws_text_style){WS_TITLE_SIZE, 0.5, false},
                  "Where each field lives in a cell");
     for (int axis = 0; axis < WS_AXES; axis++) {
         int end[WS_AXES] = {0};
@@ -105,7 +105,7 @@ static void draw_captions(drawing *d) {
         bool beside = letter == 'x' && d->dimensions == 3; /* an edge passes above it */
         ws_draw_text(&d->canvas, (int)pixel(d, end, 0) + 10 * beside,
                      (int)pixel(d, end, 1) + (letter == 'z' || beside ? 18 : -18),
-                     (ws_lettering){WS_TICK_SIZE, beside ? 0 : 0.5, false}, label.text);
+                     (ws_text_style){WS_TICK_SIZE, beside ? 0 : 0.5, false}, label.text);
     }
     ws_series whole = style_of(false, "at whole steps"), half = style_of(true, "at half steps");
     int y = d->canvas.height - 22, x = LEFT + ws_draw_legend_entry(&d->canvas, LEFT, y, &whole, false);

@@ -12,9 +12,10 @@ typedef struct {
     int count;
 } curves;
 
-static void add_series(curves *c, int chart, ws_ink ink, bool dashed) {
-    c->series[chart][c->count] = (ws_series){
-        c->labels[c->count].text, c->frequencies, c->errors[chart][c->count], POINTS, ink, .dashed = dashed};
+static void add_series(curves *c, int chart, ws_colour colour, bool dashed) {
+    c->series[chart][c->count] =
+        (ws_series){c->labels[c->count].text, c->frequencies, c->errors[chart][c->count], POINTS, colour,
+                    .dashed = dashed};
 }
 
 /* Curves end where the grid can no longer hold the wave. */
@@ -36,7 +37,8 @@ static void add_wave(curves *c, ws_wave wave, bool diagonal) {
                                             plan->job.dimensions == 1 ? ""
                                             : diagonal                ? ", diagonal"
                                                                       : ", along an axis");
-    for (int chart = 0; chart < 2; chart++) add_series(c, chart, (ws_ink)(wave.branch % WS_BLACK), diagonal);
+    for (int chart = 0; chart < 2; chart++)
+        add_series(c, chart, (ws_colour)(wave.branch % WS_BLACK), diagonal);
     c->count++;
 }
 

@@ -22,7 +22,7 @@ static bool save(const picture_set *g, const char *name, const ws_chart *charts,
 }
 
 /* The times in which the first reference exceeds 1% of its peak, with a margin. */
-static ws_ruler active_times(const ws_variant_result *result) {
+static ws_plot_axis active_times(const ws_variant_result *result) {
     const double *trace = result->shown[WS_REFERENCE_TRACE], *given = result->shown[WS_AS_GIVEN];
     double peak = 0;
     int first = result->report.samples, last = 0;
@@ -30,9 +30,9 @@ static ws_ruler active_times(const ws_variant_result *result) {
     for (int k = 0; k < result->report.samples; k++)
         if (fmax(fabs(trace[k]), fabs(given[k])) >= 0.01 * peak) first = ws_min(first, k), last = k;
     int margin = (last - first) / 10 + 1;
-    return (ws_ruler){ws_max(first - margin, 0) * result->report.sample,
-                      ws_min(last + margin, result->report.samples - 1) * result->report.sample,
-                      .label = {"time (s)"}};
+    return (ws_plot_axis){ws_max(first - margin, 0) * result->report.sample,
+                          ws_min(last + margin, result->report.samples - 1) * result->report.sample,
+                          .label = {"time (s)"}};
 }
 
 static bool draw_traces(const picture_set *g) {
@@ -55,7 +55,7 @@ static bool draw_traces(const picture_set *g) {
         const double *values[CHARTS] = {result->shown[WS_AS_GIVEN], gaps, space_gaps};
         for (int chart = 0; chart < CHARTS; chart++)
             series[chart][count] = (ws_series){c->request->variants[k].options_label, times, values[chart],
-                                               samples, .ink = (ws_ink)count};
+                                               samples, .colour = (ws_colour)count};
         count++;
     }
     if (!count) return true;
@@ -93,12 +93,12 @@ static bool draw_cost(const picture_set *g) {
         most = fmax(most, x[0]);
         y[0] = 100 * c->results[k].total;
         y[1] = 100 * c->results[k].space;
-        series[2 * count] = (ws_series){NULL, x, y, 2, (ws_ink)count, WS_DOT, .dashed = true};
+        series[2 * count] = (ws_series){NULL, x, y, 2, (ws_colour)count, WS_DOT, .dashed = true};
         series[2 * count + 1] = (ws_series){
-            c->request->variants[k].options_label, x, y, 1, (ws_ink)count, WS_STAR, .points_only = true};
+            c->request->variants[k].options_label, x, y, 1, (ws_colour)count, WS_STAR, .points_only = true};
         count++;
     }
-    series[2 * count] = (ws_series){"as dt goes to 0", .ink = WS_GREY, .marker = WS_DOT, .dashed = true};
+    series[2 * count] = (ws_series){"as dt goes to 0", .colour = WS_GREY, .marker = WS_DOT, .dashed = true};
     /* Fitted tightly, the axis would make much of differences that are only noise. */
     ws_chart chart = {"Error against cost",
                       {least / 2, most * 2, .logarithmic = true, .label = {"wall time (s)"}},
@@ -122,7 +122,7 @@ static bool draw_speed(const picture_set *g) {
                          threads,
                          threads + total,
                          0,
-                         (ws_ink)count++,
+                         (ws_colour)count++,
                          .marker = WS_DOT};
         for (int k = base; k < total; k++) {
             if (c->request->variants[k].same_but_threads != base) continue;

@@ -73,7 +73,7 @@ bool ws_draw_search(const ws_tuning *search, const char *path, ws_error *error) 
                                           x,
                                           y,
                                           0,
-                                          (ws_ink)(k % WS_BLACK),
+                                          (ws_colour)(k % WS_BLACK),
                                           k ? (ws_marker)(WS_DOT + k % 3) : WS_STAR,
                                           .points_only = true};
         x[series[k].count] = block_cells(search->plan, &c->schedule);

@@ -137,3 +137,20 @@ def test_what_cannot_be_drawn_is_refused(ws, flags, cause):
     assert done.returncode == 2
     assert cause in done.stderr
     assert [path.name for path in ws.folder.iterdir()] == ["a.npy"]
+
+
+def test_every_flag_acts_or_is_refused(ws):
+    np.save(ws.folder / "a.npy", np.random.default_rng(1).normal(size=(8, 50)))
+    np.save(ws.folder / "b.npy", np.load(ws.folder / "a.npy")[:2])
+    for name in "a.npy", "b.npy":
+        for limit in 1, 2:
+            done = ws.call("plot", name, f"{limit}.png", "--interval", 0.01, "--range", f"-{limit},{limit}")
+            assert done.returncode == 0, done.stderr
+        assert (ws.folder / "1.png").read_bytes() != (ws.folder / "2.png").read_bytes()
+    for flags, words in [
+        ("--origin 5", "needs --spacing"),
+        ("--dispersion --range 0,1", "do not go with --dispersion"),
+        ("--dispersion --interval 0.01 --spacing 2 --speeds -5,100", "negative"),
+    ]:
+        done = ws.call("plot", "a.npy", *flags.split())
+        assert done.returncode == 2 and words in done.stderr

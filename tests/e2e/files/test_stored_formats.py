@@ -36,7 +36,7 @@ def test_a_checkpoint_resumes(ws, stored):
     assert misfit([np.load(stored / "search/model_vp.npy") - 2000], [whole["model_vp"] - 2000]) < 1e-2
     checkpoint.write_bytes(sound)
     other = ["--observed", ws.run(LINE, "vp=2101").folder, "--resume", "--out", stored / "search"]
-    assert "different search" in ws.refusal(LINE, *other, command="invert")
+    assert "different inversion" in ws.refusal(LINE, *other, command="invert")
 
 
 def test_a_run_s_folder_gives_its_axes_and_is_replaced_whole(ws, stored):

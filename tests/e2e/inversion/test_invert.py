@@ -138,7 +138,7 @@ def test_checkpoints_are_checked(ws, observed):
         script = ws.script(**CASE, inversion={"bounds": BOUNDS, **inversion})
         return ws.refusal(script, "--observed", observed, "--resume", command="invert")
 
-    assert "different search" in refusal(good, smoothing=30)
+    assert "different inversion" in refusal(good, smoothing=30)
     assert "truncated" in refusal(good[:-8])
     assert "damaged" in refusal(good[:500] + bytes([good[500] ^ 1]) + good[501:])
     assert "needs a later Wavesmith" in refusal(good[:24] + b"\x02" + good[25:])

@@ -210,3 +210,11 @@ def test_correlation_leaves_out_traces_that_no_wave_has_reached(ws, noise):
         assert here["gradient_vp"].sum() == pytest.approx(slope, rel=0.01)
         found[bits] = here.report["misfit"], slope
     assert found[32] == pytest.approx(found[64], rel=2e-3)
+
+
+def test_keys_that_could_not_act_are_refused(ws, truth):
+    words = ["--observed", truth["npy"]]
+    assert "the traces end at 125 Hz" in ws.refusal(
+        script(ws, inversion={"stages": [5, 130]}), *words, command="invert"
+    )
+    assert "nothing to resume" in ws.refusal(script(ws), *words, "--resume", command="migrate")

@@ -56,7 +56,7 @@ static void swapped_axes_are_refused_or_transposed(void **state) {
     for (int k = 0; k < 3; k++) expect_plane(paths[k], (ws_read_options){.transpose = true}, 1, false);
 }
 
-static void a_raw_misfit_names_its_likely_cause(void **state) {
+static void a_wrong_raw_size_names_its_likely_cause(void **state) {
     (void)state;
     float values[18] = {0};
     double wide[15];
@@ -157,7 +157,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(native_floats_are_mapped_and_scaling_leaves_the_file_alone),
         cmocka_unit_test(swapped_axes_are_refused_or_transposed),
-        cmocka_unit_test(a_raw_misfit_names_its_likely_cause),
+        cmocka_unit_test(a_wrong_raw_size_names_its_likely_cause),
         cmocka_unit_test(resampling_is_exact_for_a_plane_and_never_pads),
         cmocka_unit_test(a_spacing_in_the_header_must_be_the_grids),
         cmocka_unit_test(a_cube_labelled_z_x_y_is_reordered),

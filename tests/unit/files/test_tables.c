@@ -87,7 +87,7 @@ static void a_shot_column_groups_rows_in_order_of_appearance(void **state) {
         ws_positions points;
         ws_error error;
         assert_done(ws_read_positions(text_file("t.txt", forms[form]), 1, NULL, &points, &error), error);
-        assert_true(points.by_shot);
+
         assert_int_equal(points.group_count, 2);
         assert_memory_equal(points.starts, ((int[]){0, 2, 3}), 3 * sizeof(int));
         for (int k = 0; k < 3; k++) assert_near(points.points[k].at[WS_FAST], k + 1, 0);

@@ -11,7 +11,7 @@ static bool is_red(const ws_canvas *canvas, int x, int y) {
 static void a_power_law_is_straight_on_logarithmic_axes(void **state) {
     (void)state;
     const double x[] = {1, 10, 100, 0, NAN, 1e4}, y[] = {1e-8, 1e-6, 1e-4, 1, 1, 1};
-    ws_series series = {.x = x, .y = y, .count = 6, .ink = WS_RED};
+    ws_series series = {.x = x, .y = y, .count = 6, .colour = WS_RED};
     ws_chart chart = {"", {1, 1e4, true, false, {""}}, {1e-8, 1, true, false, {""}}, &series, 1};
     ws_canvas canvas;
     ws_error error;

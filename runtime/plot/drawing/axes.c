@@ -38,9 +38,9 @@ static ws_caption rounded(double value, int digits) {
 
 ws_caption ws_caption_number(double value) { return rounded(value, 4); }
 
-static double share_of(const ws_ruler *ruler, double value) {
-    if (ruler->logarithmic) return log(value / ruler->from) / log(ruler->to / ruler->from);
-    return (value - ruler->from) / (ruler->to - ruler->from);
+static double share_of(const ws_plot_axis *axis, double value) {
+    if (axis->logarithmic) return log(value / axis->from) / log(axis->to / axis->from);
+    return (value - axis->from) / (axis->to - axis->from);
 }
 
 double ws_plot_x(const ws_plot *plot, double value) {
@@ -63,13 +63,13 @@ static void add_tick(ticks *list, double value, double low, double high) {
         list->values[list->count++] = value;
 }
 
-/* Round values, at least `gap` pixels apart on a ruler of that length. */
-static ticks ticks_of(const ws_ruler *ruler, int length, int gap) {
-    double low = fmin(ruler->from, ruler->to), high = fmax(ruler->from, ruler->to);
+/* Round values, at least `gap` pixels apart on an axis of that length. */
+static ticks ticks_of(const ws_plot_axis *axis, int length, int gap) {
+    double low = fmin(axis->from, axis->to), high = fmax(axis->from, axis->to);
     double most = fmax((double)length / gap, 2.5);
     ticks list = {0};
     if (!(high > low) || !isfinite(high - low)) return list;
-    if (ruler->logarithmic && low > 0 && high > 4 * low) {
+    if (axis->logarithmic && low > 0 && high > 4 * low) {
         double decades = log10(high) - log10(low);
         int stride = (int)ceil(decades / most), first = (int)floor(log10(low) / stride) * stride;
         for (int power = first; power <= (int)ceil(log10(high)); power += stride)
@@ -80,13 +80,13 @@ static ticks ticks_of(const ws_ruler *ruler, int length, int gap) {
     }
     double least = (high - low) / most, power = pow(10, floor(log10(least))), lead = least / power;
     double step = power * (lead <= 1 ? 1 : lead <= 2 ? 2 : lead <= 5 ? 5 : 10);
-    if (ruler->whole) step = fmax(step, 1);
+    if (axis->whole) step = fmax(step, 1);
     for (int k = 0; k < MOST_TICKS; k++) add_tick(&list, (floor(low / step) + k) * step, low, high);
     return list;
 }
 
-static ticks across_ticks(const ws_plot *plot) { return ticks_of(&plot->x, plot->area.width, 66); }
-static ticks upward_ticks(const ws_plot *plot) { return ticks_of(&plot->y, plot->area.height, 38); }
+static ticks x_ticks(const ws_plot *plot) { return ticks_of(&plot->x, plot->area.width, 66); }
+static ticks y_ticks(const ws_plot *plot) { return ticks_of(&plot->y, plot->area.height, 38); }
 
 static int within(double at, int first, int length) {
     return (int)fmin(fmax(floor(at), first - 1), first + length);
@@ -94,7 +94,7 @@ static int within(double at, int first, int length) {
 
 void ws_draw_grid(ws_canvas *canvas, const ws_plot *plot) {
     ws_rectangle area = plot->area;
-    ticks across = across_ticks(plot), upward = upward_ticks(plot);
+    ticks across = x_ticks(plot), upward = y_ticks(plot);
     for (int k = 0; k < across.count; k++) {
         int x = within(ws_plot_x(plot, across.values[k]), area.left, area.width);
         ws_draw_box(canvas, (ws_rectangle){x, area.top, 1, area.height}, WS_PALE);
@@ -106,43 +106,43 @@ void ws_draw_grid(ws_canvas *canvas, const ws_plot *plot) {
 }
 
 /* `side` is -1 for the left of the area and 1 for its right. */
-static void draw_upward_ruler(ws_canvas *canvas, const ws_plot *plot, int side, int room) {
+static void draw_y_axis(ws_canvas *canvas, const ws_plot *plot, int side, int room) {
     ws_rectangle area = plot->area;
-    ticks list = upward_ticks(plot);
+    ticks list = y_ticks(plot);
     int edge = side < 0 ? area.left - 1 : area.left + area.width, widest = 0;
     for (int k = 0; k < list.count; k++) {
         int y = within(ws_plot_y(plot, list.values[k]), area.top, area.height);
         ws_caption label = rounded(list.values[k], 9);
         widest = (int)fmax(widest, ws_text_width(WS_TICK_SIZE, label.text));
         ws_draw_box(canvas, (ws_rectangle){side < 0 ? edge - 4 : edge, y, 5, 1}, WS_BLACK);
-        ws_draw_text(canvas, edge + 8 * side, y, (ws_lettering){WS_TICK_SIZE, side < 0, false}, label.text);
+        ws_draw_text(canvas, edge + 8 * side, y, (ws_text_style){WS_TICK_SIZE, side < 0, false}, label.text);
     }
     ws_draw_text(canvas, edge + side * (int)fmin(widest + 24, room - 10), area.top + area.height / 2,
-                 (ws_lettering){WS_LABEL_SIZE, 0.5, true}, plot->y.label.text);
+                 (ws_text_style){WS_LABEL_SIZE, 0.5, true}, plot->y.label.text);
 }
 
-void ws_draw_rulers(ws_canvas *canvas, const ws_plot *plot, const char *title) {
+void ws_draw_axes(ws_canvas *canvas, const ws_plot *plot, const char *title) {
     ws_rectangle area = plot->area;
     int bottom = area.top + area.height, middle = area.left + area.width / 2;
     ws_draw_outline(canvas, area, WS_BLACK);
-    ticks list = across_ticks(plot);
+    ticks list = x_ticks(plot);
     for (int k = 0; k < list.count; k++) {
         int x = within(ws_plot_x(plot, list.values[k]), area.left, area.width);
         ws_draw_box(canvas, (ws_rectangle){x, bottom, 1, 5}, WS_BLACK);
-        ws_draw_text(canvas, x, bottom + 15, (ws_lettering){WS_TICK_SIZE, 0.5, false},
+        ws_draw_text(canvas, x, bottom + 15, (ws_text_style){WS_TICK_SIZE, 0.5, false},
                      rounded(list.values[k], 9).text);
     }
-    ws_draw_text(canvas, middle, bottom + 36, (ws_lettering){WS_LABEL_SIZE, 0.5, false}, plot->x.label.text);
-    draw_upward_ruler(canvas, plot, -1, WS_LEFT_MARGIN);
-    if (title) ws_draw_text(canvas, middle, area.top - 16, (ws_lettering){WS_LABEL_SIZE, 0.5, false}, title);
+    ws_draw_text(canvas, middle, bottom + 36, (ws_text_style){WS_LABEL_SIZE, 0.5, false}, plot->x.label.text);
+    draw_y_axis(canvas, plot, -1, WS_LEFT_MARGIN);
+    if (title) ws_draw_text(canvas, middle, area.top - 16, (ws_text_style){WS_LABEL_SIZE, 0.5, false}, title);
 }
 
-void ws_draw_colour_bar(ws_canvas *canvas, ws_rectangle area, const ws_ruler *values) {
+void ws_draw_colour_bar(ws_canvas *canvas, ws_rectangle area, const ws_plot_axis *values) {
     enum { GAP = 16, WIDTH = 14 };
     ws_plot bar = {.area = {area.left + area.width + GAP, area.top, WIDTH, area.height}, .y = *values};
     for (int row = 0; row < area.height; row++)
         memset(canvas->pixels + (area.top + row) * canvas->width + bar.area.left,
                ws_map_pixel(1 - ((float)row + 0.5f) / (float)area.height), WIDTH);
     ws_draw_outline(canvas, bar.area, WS_BLACK);
-    draw_upward_ruler(canvas, &bar, 1, WS_BAR_MARGIN - GAP - WIDTH);
+    draw_y_axis(canvas, &bar, 1, WS_BAR_MARGIN - GAP - WIDTH);
 }

@@ -28,7 +28,7 @@ int ws_text_width(float size, const char *text) {
     return (int)fmin(ceil(units * stbtt_ScaleForPixelHeight(&font, size)), 1e6);
 }
 
-void ws_draw_text(ws_canvas *canvas, int x, int y, ws_lettering style, const char *text) {
+void ws_draw_text(ws_canvas *canvas, int x, int y, ws_text_style style, const char *text) {
     stbtt_fontinfo font;
     if (!stbtt_InitFont(&font, ws_font_bytes, 0)) return;
     float scale = stbtt_ScaleForPixelHeight(&font, style.size);
