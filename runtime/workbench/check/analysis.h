@@ -64,8 +64,8 @@ unsigned ws_families_used(const ws_program *program);
 bool ws_suggest_schemes(ws_analysis *analysis, ws_error *error);
 
 /* text.c and json.c */
-void ws_print_analysis(const ws_analysis *analysis, ws_text *text);
-json_t *ws_analysis_json(const ws_analysis *analysis);
+void ws_print_analysis(const ws_analysis *f, ws_text *text);
+json_t *ws_analysis_json(const ws_analysis *f);
 
 /* cell.c and dispersion.c */
 bool ws_draw_cell(const ws_program *program, const char *path, ws_error *error);
