@@ -1,5 +1,4 @@
-#include "runtime/output/staging.h"
-
+#include "runtime/output/staging_files.h"
 #include "runtime/system/clock.h"
 
 #include <dirent.h>
@@ -16,44 +15,30 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-/* Staging's own files: the count of finished shots, the new run.json and the old one. */
-static const char progress_name[] = "progress", ready_name[] = "ready", previous_name[] = "previous";
-static const char checkpoint_name[] = "iterations/checkpoint.bin";
+/* In `unfinished`, while it publishes: the new run.json and the old one. */
+static const char ready_name[] = "ready", previous_name[] = "previous";
 /* Of a run's time, what waiting for the disk between shots may take. */
 static const double SYNCING_SHARE = 0.02;
 
-static ws_path inner(const ws_staging *staging, const char *name) {
-    return ws_path_format("%s/unfinished/%s", staging->path.text, name);
-}
-
-static ws_path outer(const ws_staging *staging, const char *name) {
-    return ws_path_format("%s/%s", staging->path.text, name);
-}
-
 ws_path ws_staging_path(const ws_staging *staging, const char *name) {
-    return inner(staging, ws_path_format("%s.part", name).text);
+    return ws_in_unfinished(staging, ws_path_format("%s.part", name).text);
 }
 
 static int by_name(const struct dirent **a, const struct dirent **b) {
     return strcmp((*a)->d_name, (*b)->d_name);
 }
 
-typedef bool visitor(const ws_staging *staging, const char *name, void *context, ws_error *error);
-/* The results in `unfinished`; or the files that match the command's patterns, in the folder or in
- * `iterations`. */
-typedef enum { STAGED, CLAIMED, ITERATIONS } file_group;
-
-static bool matches(const ws_staging *staging, file_group group, const char *name) {
-    bool found = group == STAGED && fnmatch("*.part", name, FNM_PERIOD) == 0;
-    for (size_t k = 0; group != STAGED && !found && k < json_array_size(staging->patterns); k++)
+static bool matches(const ws_staging *staging, ws_file_group group, const char *name) {
+    bool found = group == WS_STAGED && fnmatch("*.part", name, FNM_PERIOD) == 0;
+    for (size_t k = 0; group != WS_STAGED && !found && k < json_array_size(staging->patterns); k++)
         found = fnmatch(json_string_value(json_array_get(staging->patterns, k)), name, FNM_PATHNAME) == 0;
     return found;
 }
 
-/* Names are those that the files have, or will have, from the folder on. */
-static bool visit(const ws_staging *staging, file_group group, visitor *act, void *context, ws_error *error) {
-    const char *prefix = group == ITERATIONS ? "iterations/" : "";
-    ws_path folder = group == STAGED ? inner(staging, "") : outer(staging, prefix);
+bool ws_visit_files(const ws_staging *staging, ws_file_group group, ws_file_visitor *act, void *context,
+                    ws_error *error) {
+    const char *prefix = group == WS_IN_ITERATIONS ? "iterations/" : "";
+    ws_path folder = group == WS_STAGED ? ws_in_unfinished(staging, "") : ws_in_folder(staging, prefix);
     struct dirent **entries;
     int count = scandir(folder.text, &entries, NULL, by_name);
     if (count < 0)
@@ -64,7 +49,7 @@ static bool visit(const ws_staging *staging, file_group group, visitor *act, voi
         ws_path name = ws_path_format("%s%s", prefix, entries[k]->d_name);
         free(entries[k]);
         if (!ok || !matches(staging, group, name.text)) continue;
-        if (group == STAGED) name.text[strlen(name.text) - strlen(".part")] = '\0';
+        if (group == WS_STAGED) name.text[strlen(name.text) - strlen(".part")] = '\0';
         ok = act(staging, name.text, context, error);
     }
     free((void *)entries);
@@ -73,14 +58,14 @@ static bool visit(const ws_staging *staging, file_group group, visitor *act, voi
 
 /* Deletes only what staging writes, in case the user keeps something there. */
 static void clear(const ws_staging *staging) {
-    unlink(inner(staging, progress_name).text);
-    unlink(inner(staging, ready_name).text);
-    DIR *folder = opendir(inner(staging, "").text);
+    unlink(ws_in_unfinished(staging, WS_PROGRESS_FILE).text);
+    unlink(ws_in_unfinished(staging, ready_name).text);
+    DIR *folder = opendir(ws_in_unfinished(staging, "").text);
     if (!folder) return;
     for (const struct dirent *entry; (entry = readdir(folder));)
-        if (fnmatch("*.part", entry->d_name, 0) == 0) unlink(inner(staging, entry->d_name).text);
+        if (fnmatch("*.part", entry->d_name, 0) == 0) unlink(ws_in_unfinished(staging, entry->d_name).text);
     closedir(folder);
-    rmdir(inner(staging, "").text);
+    rmdir(ws_in_unfinished(staging, "").text);
 }
 
 static bool move(const char *from, const char *to, ws_error *error) {
@@ -90,7 +75,7 @@ static bool move(const char *from, const char *to, ws_error *error) {
 
 static bool move_out(const ws_staging *staging, const char *name, void *context, ws_error *error) {
     (void)context;
-    return move(ws_staging_path(staging, name).text, outer(staging, name).text, error);
+    return move(ws_staging_path(staging, name).text, ws_in_folder(staging, name).text, error);
 }
 
 typedef struct {
@@ -109,84 +94,46 @@ static bool sync_result(const ws_staging *staging, const char *name, void *conte
 /* The results must be on the disk before the file that lists them. */
 static bool sync_results(const ws_staging *staging, bool all, ws_error *error) {
     off_t largest = all ? INT64_MAX : 64 << 20;
-    return visit(staging, STAGED, sync_result, &(syncing){false, largest}, error) &&
-           visit(staging, STAGED, sync_result, &(syncing){true, largest}, error);
-}
-
-/* `files` are those of the folder's run.json. Version 0.1.0 has one entry for all of `iterations`. */
-static bool is_own(const ws_staging *staging, const json_t *files, const char *name) {
-    const json_t *fingerprint = json_object_get(files, name);
-    if (!fingerprint && strchr(name, '/')) fingerprint = json_object_get(files, "iterations/");
-    ws_path path = outer(staging, name);
-    return ws_is_unchanged(path.text, fingerprint) || ws_is_own_picture(path.text);
-}
-
-static bool may_replace(const ws_staging *staging, const char *name, void *files, ws_error *error) {
-    return ws_may_replace(staging->policy, outer(staging, name).text, is_own(staging, files, name), error);
-}
-
-static bool is_no_input(const ws_staging *staging, const char *name, void *staged, ws_error *error) {
-    ws_path path = staged ? ws_staging_path(staging, name) : outer(staging, name);
-    return ws_may_replace(staging->policy, path.text, true, error);
-}
-
-/* Of a report's content, without this checksum itself. */
-static json_t *report_checksum(json_t *report) {
-    json_object_del(report, "crc32");
-    char *text = json_dumps(report, JSON_COMPACT);
-    json_t *checksum = text ? json_sprintf("%08" PRIx32, ws_checksum(text, strlen(text))) : NULL;
-    free(text);
-    return checksum;
-}
-
-static bool may_replace_report(const ws_staging *staging, ws_path path, ws_error *error) {
-    json_t *report;
-    if (!ws_load_report(path.text, &report, error)) return false;
-    json_t *stated = json_incref(json_object_get(report, "crc32")), *found = report_checksum(report);
-    bool unchanged = report && (!json_object_get(report, "fingerprints") || json_equal(stated, found));
-    json_decref(stated);
-    json_decref(found);
-    json_decref(report);
-    return ws_may_replace(staging->policy, path.text, unchanged, error);
+    return ws_visit_files(staging, WS_STAGED, sync_result, &(syncing){false, largest}, error) &&
+           ws_visit_files(staging, WS_STAGED, sync_result, &(syncing){true, largest}, error);
 }
 
 /* Old files that have changed are the user's now, and stay. So do iterations that the new run wrote. Any
  * other checkpoint was given up in ws_staging_claim. */
 static void delete_previous(const ws_staging *staging, const json_t *old_files) {
-    json_t *new_files = ws_files_of_report(inner(staging, ready_name).text), *fingerprint;
+    json_t *new_files = ws_files_of_report(ws_in_unfinished(staging, ready_name).text), *fingerprint;
     const char *name;
     json_object_foreach ((json_t *)old_files, name, fingerprint) {
         bool is_iteration = fnmatch("iterations/*", name, FNM_PATHNAME) == 0;
-        ws_path path = outer(staging, name);
+        ws_path path = ws_in_folder(staging, name);
         if ((is_iteration ? !json_object_get(new_files, name) : !strchr(name, '/')) &&
             ws_is_unchanged(path.text, fingerprint))
             ws_remove_own(staging->policy, path.text);
     }
-    if (!json_object_get(new_files, checkpoint_name))
-        ws_remove_own(staging->policy, outer(staging, checkpoint_name).text);
+    if (!json_object_get(new_files, WS_CHECKPOINT_FILE))
+        ws_remove_own(staging->policy, ws_in_folder(staging, WS_CHECKPOINT_FILE).text);
     json_decref(new_files);
-    unlink(inner(staging, previous_name).text);
-    rmdir(outer(staging, "iterations").text); /* fails unless it is empty */
+    unlink(ws_in_unfinished(staging, previous_name).text);
+    rmdir(ws_in_folder(staging, "iterations").text); /* fails unless it is empty */
 }
 
 /* Can be repeated after being stopped anywhere. It checks again, since files may have come meanwhile. */
 static bool complete(const ws_staging *staging, ws_error *error) {
-    ws_path report = outer(staging, "run.json"), previous = inner(staging, previous_name);
+    ws_path report = ws_in_folder(staging, "run.json"), previous = ws_in_unfinished(staging, previous_name);
     bool has_report = ws_path_exists(report.text);
     json_t *old_files = ws_files_of_report(has_report ? report.text : previous.text);
-    bool ok =
-        may_replace_report(staging, report, error) && visit(staging, STAGED, may_replace, old_files, error);
+    bool ok = ws_may_replace_files(staging, WS_STAGED, old_files, error);
     if (!ok) {
         ws_error cause = *error;
         ws_error_set(error, cause.status, WS_NOWHERE, "%s. Finished results wait in %s", cause.message,
-                     inner(staging, "").text);
+                     ws_in_unfinished(staging, "").text);
     }
-    if (ok) unlink(inner(staging, progress_name).text);
+    if (ok) unlink(ws_in_unfinished(staging, WS_PROGRESS_FILE).text);
     ok = ok && (!has_report || move(report.text, previous.text, error));
     if (ok) delete_previous(staging, old_files);
     json_decref(old_files);
-    if (!ok || !visit(staging, STAGED, move_out, NULL, error) ||
-        !move(inner(staging, ready_name).text, report.text, error))
+    if (!ok || !ws_visit_files(staging, WS_STAGED, move_out, NULL, error) ||
+        !move(ws_in_unfinished(staging, ready_name).text, report.text, error))
         return false;
     clear(staging);
     return true;
@@ -217,14 +164,14 @@ bool ws_staging_open(ws_staging *staging, const char *path, const char *command,
                             .lock = -1,
                             .created = !ws_path_exists(path),
                             .opened_at = ws_now()};
-    ws_path ready = inner(staging, ready_name);
+    ws_path ready = ws_in_unfinished(staging, ready_name);
     json_t *report;
     if (!lock(staging, error) || !ws_load_report(ready.text, &report, error)) return false;
     bool was_publishing = report != NULL;
     json_decref(report);
     if (!(was_publishing ? complete(staging, error) : ws_may_replace(policy, ready.text, false, error)))
         return false;
-    if (!ws_load_report(outer(staging, "run.json").text, &report, error)) return false;
+    if (!ws_load_report(ws_in_folder(staging, "run.json").text, &report, error)) return false;
     const char *earlier = ws_json_get_string(report, "command");
     bool ok = !report || strcmp(earlier, command) == 0 ||
               ws_may_discard(policy, path, ws_path_format("the results of %.20s", earlier).text, "", error);
@@ -233,7 +180,8 @@ bool ws_staging_open(ws_staging *staging, const char *path, const char *command,
 }
 
 bool ws_staging_resume(ws_staging *staging, uint64_t identity, bool *published, ws_error *error) {
-    ws_path progress = inner(staging, progress_name), report = outer(staging, "run.json");
+    ws_path progress = ws_in_unfinished(staging, WS_PROGRESS_FILE),
+            report = ws_in_folder(staging, "run.json");
     bool unfinished = ws_path_exists(progress.text);
     json_t *content;
     *published = false;
@@ -244,7 +192,7 @@ bool ws_staging_resume(ws_staging *staging, uint64_t identity, bool *published, 
     bool same = strcmp(found, ws_path_format("%016" PRIx64, identity).text) == 0;
     json_decref(content);
     /* Beside another problem's finished results, a run that got no shot done has nothing to take up. */
-    if (!unfinished && (!named || (!same && ws_path_exists(inner(staging, "").text)))) return true;
+    if (!unfinished && (!named || (!same && ws_path_exists(ws_in_unfinished(staging, "").text)))) return true;
     if (!same || shots < 0 || shots > INT32_MAX)
         return ws_input_error(
             error, WS_IN_FILE(staging->path.text),
@@ -254,51 +202,6 @@ bool ws_staging_resume(ws_staging *staging, uint64_t identity, bool *published, 
     staging->begun = unfinished;
     *published = !unfinished;
     return true;
-}
-
-static bool claim_shots(const ws_staging *staging, ws_error *error) {
-    ws_path path = inner(staging, progress_name);
-    json_t *progress;
-    if (staging->begun || !ws_path_exists(path.text)) return true;
-    if (!ws_load_report(path.text, &progress, error)) return false;
-    ws_path what = ws_path_format("an unfinished run, with %.0f of its shots done",
-                                  ws_json_get_number(progress, "shots"));
-    json_decref(progress);
-    return ws_may_discard(staging->policy, staging->path.text, what.text, "finish it with run --resume, ",
-                          error);
-}
-
-/* A checkpoint that run.json does not list is that of an optimiser that was stopped. */
-static bool claim_iterations(const ws_staging *staging, json_t *files, bool resumes, ws_error *error) {
-    bool has_checkpoint = ws_path_exists(outer(staging, checkpoint_name).text);
-    if (!visit(staging, ITERATIONS, is_no_input, NULL, error)) return false;
-    if (resumes && has_checkpoint) return true;
-    if (has_checkpoint && !is_own(staging, files, checkpoint_name))
-        return ws_may_discard(staging->policy, staging->path.text, "an unfinished inversion or migration",
-                              "finish it with --resume, ", error);
-    return visit(staging, ITERATIONS, may_replace, files, error);
-}
-
-bool ws_staging_claim(ws_staging *staging, json_t *patterns, bool resumes_iterations, ws_error *error) {
-    staging->patterns = json_incref(patterns);
-    ws_path report = outer(staging, "run.json");
-    json_t *files = ws_files_of_report(report.text);
-    bool ok = claim_shots(staging, error) && visit(staging, STAGED, is_no_input, staging, error);
-    ok = ok && claim_iterations(staging, files, resumes_iterations, error);
-    ok = ok && may_replace_report(staging, report, error) &&
-         visit(staging, CLAIMED, may_replace, files, error);
-    json_decref(files);
-    return ok;
-}
-
-static bool remove_claimed(const ws_staging *staging, const char *name, void *context, ws_error *error) {
-    (void)context, (void)error;
-    ws_remove_own(staging->policy, outer(staging, name).text);
-    return true;
-}
-
-void ws_staging_clear_iterations(const ws_staging *staging) {
-    visit(staging, ITERATIONS, remove_claimed, NULL, &(ws_error){0});
 }
 
 static bool add_size(const ws_staging *staging, const char *name, void *total, ws_error *error) {
@@ -313,14 +216,14 @@ double ws_staging_room(const ws_staging *staging) {
     struct statvfs disk;
     if (statvfs(staging->path.text, &disk) != 0 || disk.f_blocks == 0) return INFINITY;
     double room = (double)(geteuid() ? disk.f_bavail : disk.f_bfree) * (double)disk.f_frsize;
-    visit(staging, STAGED, add_size, &room, &(ws_error){0});
+    ws_visit_files(staging, WS_STAGED, add_size, &room, &(ws_error){0});
     return room;
 }
 
 bool ws_staging_begin(ws_staging *staging, ws_error *error) {
     if (staging->begun) return true;
     clear(staging);
-    staging->begun = ws_make_folder(inner(staging, "").text, error);
+    staging->begun = ws_make_folder(ws_in_unfinished(staging, "").text, error);
     if (!staging->begun) error->status = WS_FAILED;
     return staging->begun;
 }
@@ -331,7 +234,7 @@ static bool write_progress(ws_staging *staging, ws_error *error) {
     json_t *progress =
         json_pack("{si so si}", "format", WS_REPORT_FORMAT, "problem",
                   json_sprintf("%016" PRIx64, staging->identity), "shots", staging->finished_shots);
-    if (!ws_json_save(progress, inner(staging, progress_name).text, error)) return false;
+    if (!ws_json_save(progress, ws_in_unfinished(staging, WS_PROGRESS_FILE).text, error)) return false;
     staging->synced_shots = staging->finished_shots;
     staging->syncing_seconds += ws_now() - start;
     return true;
@@ -349,7 +252,7 @@ bool ws_staging_note_progress(ws_staging *staging, uint64_t identity, int finish
 
 static bool list_file(const ws_staging *staging, const char *name, void *report, ws_error *error) {
     bool is_iteration = strchr(name, '/');
-    ws_path path = is_iteration ? outer(staging, name) : ws_staging_path(staging, name);
+    ws_path path = is_iteration ? ws_in_folder(staging, name) : ws_staging_path(staging, name);
     int failed =
         json_object_set_new(json_object_get(report, "fingerprints"), name, ws_fingerprint(path.text));
     if (!is_iteration) failed |= json_array_append_new(json_object_get(report, "files"), json_string(name));
@@ -359,21 +262,21 @@ static bool list_file(const ws_staging *staging, const char *name, void *report,
 static bool write_report(const ws_staging *staging, json_t *report, const char *path, ws_error *error) {
     bool ok = json_object_update_new(report, json_pack("{s[] s{}}", "files", "fingerprints")) == 0 ||
               ws_out_of_memory(error);
-    ok = ok && visit(staging, STAGED, list_file, report, error) &&
-         visit(staging, ITERATIONS, list_file, report, error);
-    if (ok) json_object_set_new(report, "crc32", report_checksum(report));
+    ok = ok && ws_visit_files(staging, WS_STAGED, list_file, report, error) &&
+         ws_visit_files(staging, WS_IN_ITERATIONS, list_file, report, error);
+    if (ok) json_object_set_new(report, "crc32", ws_report_checksum(report));
     ok = ok && ws_json_save(json_incref(report), path, error);
     json_decref(report);
     return ok;
 }
 
 bool ws_staging_publish(ws_staging *staging, json_t *report, ws_error *error) {
-    ws_path draft = inner(staging, ".ready.part");
+    ws_path draft = ws_in_unfinished(staging, ".ready.part");
     /* Syncing large files can take longer than the run, and is worth it only if older ones are at stake. */
-    bool replaces = ws_path_exists(outer(staging, "run.json").text);
+    bool replaces = ws_path_exists(ws_in_folder(staging, "run.json").text);
     bool ok = write_report(staging, report, draft.text, error) && ws_sync_file(draft.text, false, error);
     ok = ok && sync_results(staging, replaces, error) && ws_sync_file(draft.text, true, error);
-    if (!ok || !move(draft.text, inner(staging, ready_name).text, error)) {
+    if (!ok || !move(draft.text, ws_in_unfinished(staging, ready_name).text, error)) {
         staging->finished_shots = staging->synced_shots;
         return false;
     }
