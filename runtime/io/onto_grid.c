@@ -102,15 +102,15 @@ static double interpolate(const ws_array *values, const bracket *const *at, int 
 }
 
 static void fill(const ws_array *values, bracket *const *brackets, ws_array *result) {
-    size_t count = ws_array_count(result), length = result->shape[result->rank - 1];
+    size_t count = ws_array_count(result), length = result->shape[values->rank - 1];
 #pragma omp parallel for if (count > 1 << 20)
     for (size_t row = 0; row < count / length; row++) {
         const bracket *at[WS_AXES] = {0};
         size_t rest = row;
-        for (int k = result->rank - 2; k >= 0; rest /= result->shape[k--])
+        for (int k = values->rank - 2; k >= 0; rest /= result->shape[k--])
             at[k] = brackets[k] + rest % result->shape[k];
         for (size_t k = 0; k < length; k++) {
-            at[result->rank - 1] = brackets[result->rank - 1] + k;
+            at[values->rank - 1] = brackets[values->rank - 1] + k;
             ws_array_set(result, row * length + k, interpolate(values, at, 0, 0));
         }
     }

@@ -84,6 +84,15 @@ static bool title_puts_z_first(const ws_table *table) {
     return false;
 }
 
+/* Under a comment, which may be headings that are not known, 1, 2, 3... are numbers of stations. */
+static bool is_running_number(const ws_table *table, int column) {
+    for (size_t row = 0; row < table->row_count; row++)
+        if (!ws_str_same(ws_table_cell(table, row, (size_t)column),
+                         ws_str_of(ws_path_format("%zu", row + 1).text)))
+            return false;
+    return table->row_count > 1 && table->rows > table->source.lines + table->counted;
+}
+
 /* With no headings, the axes are the columns of numbers in order, if those are just enough. */
 static bool choose_by_order(const ws_table *table, int dimensions, ws_columns *columns, ws_error *error) {
     int numeric[MOST_COLUMNS] = {0}, count = list_numeric(table, columns->shot, numeric);
@@ -92,7 +101,8 @@ static bool choose_by_order(const ws_table *table, int dimensions, ws_columns *c
         numeric[1] = numeric[2];
         count = 2;
     }
-    bool in_order = count == dimensions && (dimensions == 1 || !title_puts_z_first(table));
+    bool in_order = count == dimensions &&
+                    (dimensions == 1 || !(title_puts_z_first(table) || is_running_number(table, numeric[0])));
     for (int axis = 0, k = 0; axis < WS_AXES; axis++)
         if (ws_axis_used(dimensions, axis))
             in_order &= columns->axes[axis] == numeric[k++] || columns->axes[axis] == NONE;

@@ -11,6 +11,10 @@ static const char known_headings[] =
     WS_X_WORDS " " WS_Y_WORDS " " WS_Z_WORDS " " WS_ALONG_WORDS " " WS_HEIGHT_WORDS " " WS_TIME_WORDS
                " " WS_VALUE_WORDS " lat lon latitude longitude vp vs rho";
 
+/* Words that make a line a title, even if it has one word for each column. */
+static const char title_words[] =
+    "positions coordinates locations geometry survey receivers sources shots stations";
+
 typedef struct {
     size_t cells, width, number_width; /* all; up to the last that is filled; up to the last number */
     size_t filled, numbers, values, units;
@@ -82,7 +86,8 @@ static char choose_separator(const ws_lines *source) {
         best = *candidate;
         best_score = score;
     }
-    return best == ',' && is_one_column_with_commas(source) ? ';' : best;
+    if (best == ',' && is_one_column_with_commas(source)) return ';';
+    return best;
 }
 
 /* The count of lines if there is none. */
@@ -112,7 +117,7 @@ static ws_cells as_headings(const ws_table *table, size_t k, size_t most_cells) 
         if (skipped >= line.text.length) return (ws_cells){0};
         line.text = (ws_str){line.text.start + skipped, line.text.length - skipped};
     }
-    const char separators[] = {table->separator == ' ' ? ',' : table->separator, ',', ';', ' '};
+    const char separators[] = {(char)(table->separator == ' ' ? ',' : table->separator), ',', ';', ' '};
     for (int s = 0; s < (line.is_comment ? 4 : 1); s++) {
         ws_cells cells = line.is_comment ? ws_cells_of(line.text, separators[s]) : cells_at(table, k);
         line_shape shape = shape_of(cells);
@@ -143,7 +148,8 @@ static size_t find_headings(ws_table *table, size_t row, size_t most_cells) {
         if (2 * shape.units >= shape.filled) {
             if (!table->units.next || !ws_find_word(lines[k].text, "float double int")) table->units = cells;
             if (!end) end = k + 1;
-        } else if (!lines[k].is_comment) {
+        } else if (!lines[k].is_comment &&
+                   !(cells.separator == ' ' && ws_find_word(lines[k].text, title_words))) {
             nearest = k + 1;
         }
     }
@@ -216,7 +222,7 @@ static bool check_row(const ws_table *table, ws_table_line line, ws_error *error
             return ws_input_error(
                 error, place, "'%.*s' has a unit after a number; put units in the headings, as in 'x (km)'",
                 ws_str_shown(line.text), line.text.start);
-        if (!named && is_summary(cell))
+        if (named ? ws_str_among(cell, "total sum") : is_summary(cell))
             return ws_input_error(error, place,
                                   "'%.*s' looks like a summary of other rows; remove the row, or rename it",
                                   ws_str_shown(cell), cell.start);

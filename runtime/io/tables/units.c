@@ -6,6 +6,10 @@
 static const char type_words[] =
     "float double real int integer number numeric decimal string str text char object";
 
+/* Outside brackets, these show that a heading has a unit. */
+static const char other_units[] = "in deg degree degrees rad nm nmi fathoms furlongs chains rods px pixels "
+                                  "cells samples ticks minutes hours";
+
 static bool is_bracketed(ws_str cell) { return cell.length >= 2 && strchr("([", cell.start[0]); }
 
 bool ws_is_unit_or_type(ws_str cell) {
@@ -63,7 +67,7 @@ bool ws_table_unit(const ws_table *table, size_t column, double (*size_of)(ws_st
     size_t bracket = 0;
     while (bracket < heading.length && !strchr("([", heading.start[bracket])) bracket++;
     bool has_factor = bracket + 1 < heading.length && ws_is_digit(heading.start[bracket + 1]); /* (1000 ft) */
-    bool heading_states = bracket < heading.length || ws_find_word(heading, "in deg degree degrees");
+    bool heading_states = bracket < heading.length || ws_find_word(heading, other_units);
     bool row_states =
         ws_next_word(&(ws_str){below.start, below.length}).length && !ws_find_word(below, type_words);
     *size = row_states ? in_row : in_heading != 0 || heading_states ? in_heading : 1;

@@ -55,6 +55,7 @@ static void tables_as_people_save_them_give_the_same_points(void **state) {
         "x;z\n1 000;40,5\n1\u00a0250,25;-2\n0,5;300\n",
         "Exported by,Ann\nRows,3\n\nname,x,z\n\"two\nlines\",1000,40.5\n5\" pipe,1250.25,-2\nC,0.5,300\n",
         "1000 40.5 moved 3 km\n1250.25 -2\n0.5 300\n",
+        "Receiver positions\n1000 40.5\n1250.25 -2\n0.5 300\n",
         "A line of 12 km\n\n1000 40.5\n1250.25 -2\n0.5 300\n",
     };
     for (size_t k = 0; k < sizeof forms / sizeof *forms; k++)
@@ -122,6 +123,9 @@ static void doubtful_tables_are_refused_with_the_line_and_the_cause(void **state
         {"Geophone,Offset\n1,100\n2,200\n", "no column is headed z"},
         {"Kanal Abstand\n1 100\n2 200\n", "no column is headed x"},
         {"station,x,z\nA,100,20\nB,200,30\nTotal,300,50\n", "t.txt:4: 'Total' looks like a summary"},
+        {"# no. place\n1 100\n2 200\n", "cannot tell which column"},
+        {"x,z,name\n1,2,A\n1,2,Total\n", "summary"},
+        {"x_fathoms,z\n1,2\n", "is not known"},
         {"x (rods),z\n1,2\n", "'x (rods)', is not known"},
         {"x (1000 ft),z\n1,2\n", "is not known"},
         {"x,depth (ms)\n1,2\n", "is not known"},
