@@ -1,7 +1,7 @@
 find_path(LUA_INCLUDE_DIR lua.h PATH_SUFFIXES lua5.4 REQUIRED)
 find_library(LUA_LIBRARY NAMES liblua5.4.a lua5.4 REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS api/*.c api/operations/*.c lua/binding/*.c)
+file(GLOB sources CONFIGURE_DEPENDS api/*.c api/operations/*.c builder/*.c lua/binding/*.c)
 add_library(ws_dsl STATIC ${sources})
 target_include_directories(ws_dsl PUBLIC include)
 target_include_directories(ws_dsl SYSTEM PRIVATE ${LUA_INCLUDE_DIR})

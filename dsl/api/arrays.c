@@ -1,5 +1,6 @@
 #include "dsl/api/handle.h"
 #include "runtime/system/disk.h"
+#include "runtime/system/text/spelling.h"
 
 #include <stdint.h>
 #include <stdlib.h>
@@ -20,8 +21,7 @@ void ws_free_bound(ws_bound_array *list) {
 }
 
 static bool check_array(const char *name, const wavesmith_array *values, ws_error *error) {
-    if (!values->data || values->rank < 1 || values->rank > WS_AXES ||
-        (values->type != WAVESMITH_FLOAT32 && values->type != WAVESMITH_FLOAT64))
+    if (!ws_callers_array(values).data || values->rank > WS_AXES)
         return ws_input_error(error, WS_NOWHERE, "the array bound to '%s' needs data, a type and 1 to 3 axes",
                               name);
     if (values->memory != WAVESMITH_HOST && values->memory != WAVESMITH_CUDA)
@@ -37,7 +37,7 @@ static bool bind(wavesmith *w, ws_bound_array **list, const char *name, const wa
     ws_bound_array **link = list;
     while (*link && strcmp((*link)->name, name) != 0) link = &(*link)->next;
     ws_bound_array *bound = *link;
-    if (list == &w->bound && !bound != !values) ws_context_clear(w, w->context);
+    if (list == &w->bound && !bound != !values) ws_context_clear(w->context);
     if (!values && bound) {
         *link = bound->next;
         bound->next = NULL;
@@ -50,10 +50,7 @@ static bool bind(wavesmith *w, ws_bound_array **list, const char *name, const wa
         memcpy(bound->name, name, strlen(name) + 1);
     }
     bound->on_gpu = values->memory == WAVESMITH_CUDA;
-    bound->values = (ws_array){.rank = values->rank,
-                               .type = values->type == WAVESMITH_FLOAT64 ? WS_FLOAT64 : WS_FLOAT32,
-                               .data = (void *)values->data};
-    memcpy(bound->values.shape, values->shape, (size_t)values->rank * sizeof *values->shape);
+    bound->values = ws_callers_array(values);
     return true;
 }
 
@@ -97,6 +94,47 @@ bool ws_read_bound(wavesmith *w, ws_bound_array *bound, ws_array *values, ws_err
     return true;
 }
 
+typedef struct {
+    wavesmith *w;
+    ws_bound_array *bound;
+    const ws_problem *problem;
+} bound_input;
+
+static bool lend(void *data, ws_array *values, ws_error *error) {
+    const bound_input *input = data;
+    return ws_check_on_grid(input->problem, &input->bound->values,
+                            ws_path_format("the array bound to '%s'", input->bound->name).text, WS_NOWHERE,
+                            error) &&
+           ws_read_bound(input->w, input->bound, values, error);
+}
+
+bool ws_use_bound_arrays(wavesmith *w, ws_context *context, ws_error *error) {
+    ws_problem *problem = &context->problem;
+    ws_arena *arena = &context->storage.arena;
+    int materials = problem->equations->material_count, count = materials + problem->equations->field_count;
+    const char *names[WS_MAX_MATERIALS + WS_MAX_FIELDS + 1] = {0};
+    for (int k = 0; w->bound && k < count; k++)
+        names[k] = k < materials
+                       ? problem->equations->materials[k].name
+                       : ws_arena_format(arena, "initial_%s", problem->equations->fields[k - materials].name);
+    for (ws_bound_array *bound = w->bound; bound; bound = bound->next) {
+        if (strcmp(bound->name, WS_BOUND_WAVELETS) == 0) continue;
+        int index = ws_find_name(names, bound->name);
+        ws_path initial = ws_path_format("initial_%s", bound->name);
+        if (index < 0)
+            return ws_input_error(
+                error, WS_NOWHERE, "an array is bound to '%s', which is no material or initial field; %s",
+                bound->name,
+                ws_suggest(ws_find_name(names, initial.text) < 0 ? bound->name : initial.text, names).text);
+        bound_input *input = WS_NEW(arena, bound_input, 1);
+        if (!input) return ws_out_of_memory(error);
+        *input = (bound_input){w, bound, problem};
+        *(index < materials ? &problem->model[index] : &problem->initial[index - materials]) =
+            (ws_input){.fetch = lend, .context = input};
+    }
+    return true;
+}
+
 static const ws_bound_array *bound_to(const wavesmith *w, const ws_input *input) {
     const ws_problem *problem = &w->context->problem;
     for (int m = 0; m < problem->equations->material_count; m++)
@@ -110,7 +148,7 @@ static bool find_on_gpu(void *context, const ws_input *input, ws_array *values, 
     wavesmith *w = context;
     const ws_bound_array *bound = bound_to(w, input);
     if (!bound || !bound->on_gpu) return false;
-    int dimensions = w->context->equations.dimensions;
+    int dimensions = w->context->problem.equations->dimensions;
     bool fits = bound->values.rank == dimensions;
     for (int axis = 0, k = 0; axis < WS_AXES; axis++)
         if (ws_axis_used(dimensions, axis))

@@ -1,7 +1,5 @@
 #include "dsl/api/compare.h"
 
-#include "dsl/api/problem.h"
-
 #include <string.h>
 
 enum { MOST_SWEEPS = 32, MOST_VARIANTS = 256 };
@@ -154,9 +152,10 @@ bool ws_compare_sweeps(wavesmith *w, const char *script, const wavesmith_sweep *
     if (ok) sort_sweeps(&s);
     ok = ok && compare(&s, refinement, presentation, &error);
 
-    ws_context_clear(w, w->context);
+    ws_context_clear(w->context);
     for (int k = 0; k < count; k++)
         if (!s.sweeps[k].is_setting) wavesmith_set_option(w, s.sweeps[k].name, NULL);
+    w->has_late_option = false;
     ws_copy_settings(&w->settings, &before, &w->error);
     ws_free_settings(&before);
     ws_arena_free(&s.arena);

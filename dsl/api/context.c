@@ -1,7 +1,6 @@
-/* Takes a described simulation through planning and running, for the C API and for sim:run alike. */
+/* Takes a problem through planning and running, for the C API and for sim:run alike. */
 #include "dsl/api/handle.h"
 #include "dsl/api/operations/keys.h"
-#include "dsl/lua/binding/interpreter.h"
 #include "runtime/inversion/derivatives/gauge.h"
 #include "runtime/io/io.h"
 
@@ -27,6 +26,44 @@ ws_observer ws_observer_of(wavesmith *w) {
     return (ws_observer){.note = on_note, .warning = on_warning, .progress = on_progress, .context = w};
 }
 
+bool ws_context_describe_script(wavesmith *w, ws_context *context, ws_error *error) {
+    if (context->source == w->problem && w->owns_problem) return true;
+    ws_value *list = ws_new_table(&context->storage);
+    if (!list) return ws_out_of_memory(error);
+    if (!ws_describe_script(w->interpreter, list, error)) return false;
+    const ws_value *options = list->items[1];
+    ws_named_text *texts = WS_NEW(&context->storage.arena, ws_named_text, options->count);
+    if (!texts) return ws_out_of_memory(error);
+    for (size_t k = 0; k < options->count; k++)
+        texts[k] = (ws_named_text){options->items[k]->key, options->items[k]->text};
+    context->record.script = list->items[0]->text;
+    context->record.options = texts;
+    context->record.option_count = (int)options->count;
+    return true;
+}
+
+bool ws_context_open(wavesmith *w, ws_context *context, wavesmith_problem *source,
+                     const ws_user_settings *settings, ws_value *call, ws_error *error) {
+    ws_observer observer = ws_observer_of(w);
+    context->source = source;
+    context->problem = ws_problem_to_plan(source, &observer);
+    return ws_use_bound_arrays(w, context, error) && ws_adjust_survey(w, context, settings, error) &&
+           ws_read_operation_keys(context, call, error) && ws_context_describe_script(w, context, error);
+}
+
+bool ws_context_compare_ranks(ws_context *context, const ws_user_settings *settings, ws_error *error) {
+    if (!ws_uses_ranks(settings)) return true;
+    uint64_t own = ws_hash_problem(context->source, &(bool){false}), first = own;
+    if (!ws_broadcast(settings->communicator, 0, &first, sizeof first, error)) return false;
+    if (own == first) return ws_barrier(settings->communicator, error);
+    ws_error_set(
+        error, WS_BAD_INPUT, context->problem.place,
+        "this is not rank 0's simulation: its shots, model or equations differ; give every rank the same "
+        "script, options, files and math.randomseed");
+    ws_abort_ranks(settings->communicator, error);
+    return false;
+}
+
 void ws_context_keep_report(ws_context *context, const ws_plan *plan) {
     const ws_report *report = &context->last_report;
     context->last_report = *ws_plan_report(plan);
@@ -46,6 +83,7 @@ void ws_context_keep_report(ws_context *context, const ws_plan *plan) {
 }
 
 bool ws_context_plan(wavesmith *w, ws_context *context, const ws_user_settings *settings, ws_error *error) {
+    if (!ws_context_compare_ranks(context, settings, error)) return false;
     ws_settings plan_settings = ws_settings_for_plan(settings, ws_observer_of(w));
     plan_settings.reloads = w->bound;
     if (w->bound && !ws_is_split(&plan_settings)) plan_settings.on_gpu = ws_bound_on_gpu(w);
@@ -67,14 +105,30 @@ bool ws_context_reload(ws_context *context, ws_error *error) {
     return context->split ? ws_reload_split(context->split, error) : ws_plan_reload(context->plan, error);
 }
 
+static void add_files(ws_write_policy *policy, const ws_value *files) {
+    for (size_t k = 0; files && k < files->count; k++) ws_add_data_input(policy, files->items[k]->text);
+}
+
+void ws_context_add_inputs(wavesmith *w, ws_context *context) {
+    if (!context->record.script) return;
+    ws_tree scratch = {0};
+    ws_value *list = ws_new_table(&scratch);
+    ws_error error;
+    if (list && ws_describe_script(w->interpreter, list, &error))
+        add_files(&context->policy, list->items[2]);
+    else
+        context->policy.out_of_memory = true;
+    ws_free_tree(&scratch);
+}
+
 const ws_write_policy *ws_context_policy(wavesmith *w, ws_context *context,
                                          const ws_user_settings *settings) {
     ws_write_policy *policy = &context->policy;
     ws_free_inputs(policy);
     policy->overwrite = settings->overwrite;
-    for (int k = 0; k < context->record.input_count; k++)
-        ws_add_data_input(policy, context->record.inputs[k]);
-    ws_lua_add_inputs(w, policy);
+    if (context->source) add_files(policy, context->source->tree.files);
+    add_files(policy, context->storage.files);
+    ws_context_add_inputs(w, context);
     for (int shot = 0; settings->continue_from && shot < context->problem.shot_count; shot++)
         ws_add_input(policy, ws_path_format("%s/%s", settings->continue_from, ws_state_name(shot).text).text);
     return policy;
@@ -94,8 +148,8 @@ bool ws_context_open_outputs(wavesmith *w, ws_context *context, const ws_user_se
     options.command = "run";
     if (options.path) options.policy = ws_context_policy(w, context, settings);
     options.model_summary = context->model_summary;
-    options.vtk = context->vtk;
-    options.animation = context->animation;
+    options.vtk = context->source->vtk;
+    options.animation = context->source->animation;
     if (options.path &&
         !(context->folder = ws_folder_open(&context->problem, context->plan, &options, error)))
         return false;
@@ -114,7 +168,7 @@ static void close_outputs(ws_context *context) {
 
 bool ws_context_close_outputs(wavesmith *w, ws_context *context, bool ok, ws_error *error) {
     ws_context_keep_report(context, context->plan);
-    if (context->folder) ws_lua_add_inputs(w, &context->policy);
+    if (context->folder) ws_context_add_inputs(w, context);
     context->record.total_seconds = ws_now() - w->busy_since;
     ok = ok && (!context->folder || ws_folder_finish(context->folder, &context->record, error));
     close_outputs(context);
@@ -152,13 +206,11 @@ void ws_context_drop_plans(ws_context *context) {
     context->split = NULL;
 }
 
-void ws_context_clear(wavesmith *w, ws_context *context) {
+void ws_context_clear(ws_context *context) {
     ws_context_drop_plans(context);
     ws_results_free(&context->results);
     ws_model_summary_free(context->model_summary);
     ws_free_inputs(&context->policy);
-    ws_graph_free(&context->equations.graph);
-    ws_arena_free(&context->arena);
-    ws_lua_release(w, &context->description);
+    ws_free_tree(&context->storage);
     memset(context, 0, sizeof *context);
 }

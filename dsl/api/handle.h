@@ -5,7 +5,7 @@
 #include "dsl/api/arrays.h"
 #include "dsl/api/results.h"
 #include "dsl/api/settings.h"
-#include "dsl/include/wavesmith.h"
+#include "dsl/lua/interpreter.h"
 #include "runtime/device/external_memory.h"
 #include "runtime/mpi/split.h"
 #include "runtime/plan/stepper.h"
@@ -15,17 +15,14 @@
 
 typedef struct ws_operation_keys ws_operation_keys;
 
-/* One simulation on its way from the script's table to results. A zeroed one is empty. */
+/* One problem on its way to results. A zeroed one is empty. */
 typedef struct {
-    ws_arena arena;    /* holds the problem's lists and names */
-    size_t kept_bytes; /* in it, of what the script's functions and files gave */
-    ws_equations equations;
-    ws_problem problem;
-    bool vtk, animation;
+    wavesmith_problem *source;
+    ws_problem problem; /* the source's, with the bound arrays and the settings applied */
+    ws_tree storage;
     ws_model_summary *model_summary;
     ws_run_record record;
     ws_write_policy policy;
-    int description; /* a reference that keeps the script's functions and arrays alive, or 0 */
     ws_plan *plan;
     ws_split_plan *split; /* if set, it owns the plan */
     ws_operation_keys *keys;
@@ -46,11 +43,12 @@ typedef struct {
 } ws_watcher;
 
 struct wavesmith {
-    struct lua_State *lua;
-    size_t lua_bytes;
-    int simulation; /* a reference to what the script returned, or 0 */
+    ws_interpreter *interpreter; /* NULL until a script or a stock physics needs it */
+    struct ws_script_run *script_run;
+    wavesmith_problem *problem;
+    bool owns_problem;    /* else the interpreter does */
+    bool has_late_option; /* one that no script has been loaded with */
     ws_error error;
-    ws_error raised; /* the last fault that C threw into Lua, which keeps no status */
     atomic_bool stopping;
     wavesmith_callbacks callbacks;
     ws_watcher watcher;
@@ -65,13 +63,25 @@ struct wavesmith {
 
 ws_observer ws_observer_of(wavesmith *w);
 wavesmith_array ws_public_array(const ws_array *values);
-/* Reads the loaded script into the handle's context, unless that is done. */
-bool ws_describe_handle(wavesmith *w);
+/* Opens the handle's context, unless that is done. NULL on a fault, which the handle then has. */
+const ws_problem *ws_problem_of(wavesmith *w);
+void ws_unload(wavesmith *w);
+/* Opens the handle's communicator, if the settings split the work. */
+bool ws_join_ranks(wavesmith *w, ws_user_settings *settings, ws_error *error);
 /* Ends a call. A request to stop is spent on the call that it failed. */
 wavesmith_status ws_end_call(wavesmith *w, bool ok);
 
 void ws_context_keep_report(ws_context *context, const ws_plan *plan);
-/* A context that is described already. */
+/* Fills an empty context. `call` is NULL, or the table that a script gives to a method. */
+bool ws_context_open(wavesmith *w, ws_context *context, wavesmith_problem *source,
+                     const ws_user_settings *settings, ws_value *call, ws_error *error);
+/* Notes the script's name and options for run.json. */
+bool ws_context_describe_script(wavesmith *w, ws_context *context, ws_error *error);
+/* Refuses, on every rank, problems that differ between them. */
+bool ws_context_compare_ranks(ws_context *context, const ws_user_settings *settings, ws_error *error);
+/* Adds the files that the script has read so far, also from its functions, to the policy. */
+void ws_context_add_inputs(wavesmith *w, ws_context *context);
+bool ws_use_bound_arrays(wavesmith *w, ws_context *context, ws_error *error);
 bool ws_adjust_survey(wavesmith *w, ws_context *context, const ws_user_settings *settings, ws_error *error);
 bool ws_context_plan(wavesmith *w, ws_context *context, const ws_user_settings *settings, ws_error *error);
 bool ws_context_run(wavesmith *w, ws_context *context, const ws_user_settings *settings, ws_error *error);
@@ -87,6 +97,6 @@ void ws_context_rewind(ws_context *context);
 /* Frees its plans, but keeps their dt and layers for the next. */
 void ws_context_drop_plans(ws_context *context);
 /* Leaves it empty. */
-void ws_context_clear(wavesmith *w, ws_context *context);
+void ws_context_clear(ws_context *context);
 
 #endif

@@ -9,7 +9,7 @@ static bool get_ready(wavesmith *w) {
     if (w->busy_since == 0) w->busy_since = ws_now();
     ws_context_rewind(w->context);
     ws_results_free(&w->context->results);
-    if (!w->context->plan) return !wavesmith_plan(w);
+    if (!w->context->plan || w->has_late_option) return !wavesmith_plan(w);
     if (!w->bound || ws_context_reload(w->context, &w->error)) return true;
     if (w->context->split) ws_abort_ranks(w->settings.communicator, &w->error);
     return false;
@@ -54,13 +54,16 @@ void wavesmith_rewind(wavesmith *w) {
 }
 
 void wavesmith_set_watcher(wavesmith *w, int every, wavesmith_watcher *watcher, void *context) {
-    w->watcher.call = every > 0 ? watcher : NULL;
+    w->watcher.call = watcher;
     w->watcher.every = every;
     w->watcher.context = context;
 }
 
 static bool run_watched(wavesmith *w) {
     ws_watcher watcher = w->watcher;
+    if (watcher.every < 1)
+        return ws_input_error(&w->error, WS_NOWHERE, "a watcher comes every 1 or more steps, not %d",
+                              watcher.every);
     ws_context_rewind(w->context);
     for (wavesmith_moment now; step(w, watcher.every, &now);) {
         if (now.finished) return true;
@@ -84,7 +87,7 @@ wavesmith_status wavesmith_run(wavesmith *w) {
 }
 
 static const ws_array *find_field(wavesmith *w, const char *name) {
-    const ws_equations *equations = &w->context->equations;
+    const ws_equations *equations = w->context->problem.equations;
     ws_spelling spelling = {.word = name};
     for (int f = 0; f < equations->field_count; f++) {
         if (strcmp(name, equations->fields[f].name) == 0)

@@ -29,14 +29,14 @@ static bool fetch(void *context, ws_array *samples, ws_error *error) {
 /* Shots may share their sources, so each gets a copy. */
 static bool use_bound_wavelets(wavesmith *w, ws_context *context) {
     ws_problem *problem = &context->problem;
-    ws_shot *shots = WS_NEW(&context->arena, ws_shot, problem->shot_count);
+    ws_shot *shots = WS_NEW(&context->storage.arena, ws_shot, problem->shot_count);
     int most = 0;
     for (int k = 0; k < problem->shot_count; k++) most = ws_max(most, problem->shots[k].source_count);
     for (int k = 0; k < problem->shot_count; k++) {
         const ws_shot *shot = &problem->shots[k];
-        ws_source *sources = WS_NEW(&context->arena, ws_source, shot->source_count);
-        bound_wavelet *wavelets = WS_NEW(&context->arena, bound_wavelet, shot->source_count);
-        if (context->arena.failed) return false;
+        ws_source *sources = WS_NEW(&context->storage.arena, ws_source, shot->source_count);
+        bound_wavelet *wavelets = WS_NEW(&context->storage.arena, bound_wavelet, shot->source_count);
+        if (context->storage.arena.failed) return false;
         for (int s = 0; s < shot->source_count; s++) {
             sources[s] = shot->sources[s];
             wavelets[s] = (bound_wavelet){w, problem, (size_t)k, (size_t)s, (size_t)most};

@@ -1,7 +1,5 @@
 #include "dsl/api/compare.h"
 #include "dsl/api/handle.h"
-#include "dsl/api/problem.h"
-#include "dsl/lua/binding/interpreter.h"
 #include "runtime/system/disk.h"
 #include "runtime/workbench/workbench.h"
 
@@ -13,9 +11,8 @@ _Static_assert((int)WAVESMITH_MAX_RANK == (int)WS_MAX_RANK, "arrays are copied s
 
 const char *wavesmith_version(void) { return WAVESMITH_VERSION; }
 const char *wavesmith_message(const wavesmith *w) { return w->error.message; }
-bool wavesmith_has_simulation(const wavesmith *w) { return w->simulation != 0; }
+bool wavesmith_has_simulation(const wavesmith *w) { return w->problem != NULL; }
 
-/* A request to stop is spent on the call that it failed. */
 wavesmith_status ws_end_call(wavesmith *w, bool ok) {
     w->calls++;
     if (ok) return WAVESMITH_OK;
@@ -29,15 +26,15 @@ wavesmith *wavesmith_create(void) {
     if (!w) return NULL;
     w->settings = ws_default_settings();
     w->context = calloc(1, sizeof *w->context);
-    if (w->context && ws_lua_open(w)) return w;
-    wavesmith_destroy(w);
+    if (w->context) return w;
+    free(w);
     return NULL;
 }
 
 void wavesmith_destroy(wavesmith *w) {
     if (!w) return;
-    if (w->context) ws_context_clear(w, w->context);
-    ws_lua_close(w);
+    ws_unload(w);
+    ws_close_interpreter(w->interpreter);
     ws_close_communicator(w->settings.communicator, &w->error);
     ws_free_bound(w->bound);
     ws_free_bound(w->changes);
@@ -57,52 +54,42 @@ int wavesmith_mpi_rank(const wavesmith *w) { return ws_ranks_of(w->settings.comm
 
 void wavesmith_stop(wavesmith *w) { w->stopping = true; }
 
+bool ws_join_ranks(wavesmith *w, ws_user_settings *settings, ws_error *error) {
+    if (settings->split == WS_UNSPLIT) return true;
+    if (!w->settings.communicator) w->settings.communicator = ws_open_communicator(error);
+    settings->communicator = w->settings.communicator;
+    return settings->communicator;
+}
+
 wavesmith_status wavesmith_set(wavesmith *w, const char *setting, const char *value) {
     const ws_setting *row = ws_find_setting(setting, &w->error);
     bool ok = row && ws_change_setting(&w->settings, row, value, &w->error);
-    if (ok && w->settings.split != WS_UNSPLIT && !w->settings.communicator)
-        ok = (w->settings.communicator = ws_open_communicator(&w->error)) != NULL;
-    if (ok && row->effect == WS_OUTDATES_PLAN) ws_context_clear(w, w->context);
+    ok = ok && ws_join_ranks(w, &w->settings, &w->error);
+    if (ok && row->effect == WS_OUTDATES_PLAN) ws_context_clear(w->context);
     if (ok && row->effect == WS_OUTDATES_ENGINE) ws_context_drop_plans(w->context);
     return ws_end_call(w, ok);
 }
 
-wavesmith_status wavesmith_set_option(wavesmith *w, const char *name, const char *value) {
-    return ws_end_call(w, ws_lua_set_option(w, name, value, &w->error));
+const ws_problem *ws_problem_of(wavesmith *w) {
+    if (w->problem && w->has_late_option)
+        ws_error_set(&w->error, WS_BAD_INPUT, WS_NOWHERE,
+                     "an option is set that no script has seen; set options, then load the script");
+    else if (!w->problem)
+        ws_error_set(&w->error, WS_BAD_INPUT, WS_NOWHERE,
+                     "there is no simulation; load a script that ends with return simulation { ... }");
+    else if (w->context->source || ws_context_open(w, w->context, w->problem, &w->settings, NULL, &w->error))
+        return &w->context->problem;
+    ws_context_clear(w->context);
+    return NULL;
 }
-
-wavesmith_status wavesmith_load_text(wavesmith *w, const char *name, const char *text) {
-    ws_context_clear(w, w->context);
-    w->busy_since = ws_now();
-    return ws_end_call(w, ws_lua_load_script(w, name, text, &w->error));
-}
-
-wavesmith_status wavesmith_load_file(wavesmith *w, const char *path) {
-    return wavesmith_load_text(w, path, NULL);
-}
-
-static bool describe(wavesmith *w) {
-    if (w->context->description) return true;
-    if (!w->simulation)
-        return ws_input_error(
-            &w->error, WS_NOWHERE,
-            "there is no simulation; load a script that ends with return simulation { ... }");
-    if (ws_lua_describe(w, w->context, &w->error) && ws_adjust_survey(w, w->context, &w->settings, &w->error))
-        return true;
-    ws_context_clear(w, w->context);
-    return false;
-}
-
-bool ws_describe_handle(wavesmith *w) { return describe(w); }
-const ws_problem *ws_problem_of(wavesmith *w) { return describe(w) ? &w->context->problem : NULL; }
 
 wavesmith_status wavesmith_plan(wavesmith *w) {
-    return ws_end_call(w, w->context->plan ||
-                              (describe(w) && ws_context_plan(w, w->context, &w->settings, &w->error)));
+    return ws_end_call(w, ws_problem_of(w) &&
+                              (w->context->plan || ws_context_plan(w, w->context, &w->settings, &w->error)));
 }
 
 wavesmith_status wavesmith_get_outline(wavesmith *w, wavesmith_outline *outline) {
-    if (!describe(w)) return ws_end_call(w, false);
+    if (!ws_problem_of(w)) return ws_end_call(w, false);
     const ws_problem *problem = &w->context->problem;
     *outline =
         (wavesmith_outline){.dimensions = problem->equations->dimensions, .shots = problem->shot_count};
@@ -172,7 +159,7 @@ static bool aim_at(wavesmith *w, const char *target, ws_settings *settings) {
         return ws_input_error(&w->error, WS_NOWHERE, "the target must be c or cuda, not '%s'", target);
     *settings = ws_settings_for_plan(&w->settings, ws_observer_of(w));
     settings->backend = cuda ? WS_CUDA : WS_CPU;
-    return describe(w);
+    return ws_problem_of(w);
 }
 
 wavesmith_status wavesmith_emit_stage(wavesmith *w, const char *target, const char *stage,
@@ -188,7 +175,7 @@ wavesmith_status wavesmith_emit_stage(wavesmith *w, const char *target, const ch
 wavesmith_status wavesmith_emit_folder(wavesmith *w, const char *target, const char *folder) {
     ws_settings settings;
     if (!aim_at(w, target, &settings)) return ws_end_call(w, false);
-    if (w->context->vtk || w->context->animation)
+    if (w->context->source->vtk || w->context->source->animation)
         settings.observer.warning(
             w, "the emitted program writes snapshots only as .npy, without vtk or animation");
     return ws_end_call(w, ws_emit_folder(&w->context->problem, &settings, folder,
@@ -208,8 +195,8 @@ wavesmith_status wavesmith_check(wavesmith *w, double frequency, double accuracy
                               "the frequency must be 0 or more, and the accuracy from 0 to below 1"));
     ws_settings settings = ws_settings_for_plan(&w->settings, ws_observer_of(w));
     ws_text_free(&w->text);
-    if (!describe(w) || !ws_check_problem(&w->context->problem, &settings, frequency, accuracy,
-                                          presentation_of(w, json), &w->text, &w->error))
+    if (!ws_problem_of(w) || !ws_check_problem(&w->context->problem, &settings, frequency, accuracy,
+                                               presentation_of(w, json), &w->text, &w->error))
         return ws_end_call(w, false);
     return give_text(w, report);
 }
@@ -228,7 +215,7 @@ wavesmith_status wavesmith_tune(wavesmith *w, double seconds, const char **table
             w, ws_input_error(&w->error, WS_NOWHERE, "the budget must be a positive number of seconds"));
     ws_settings settings = ws_settings_for_plan(&w->settings, ws_observer_of(w));
     ws_text_free(&w->text);
-    if (!describe(w) ||
+    if (!ws_problem_of(w) ||
         !ws_tune(&w->context->problem, &settings, seconds, presentation_of(w, false), &w->text, &w->error))
         return ws_end_call(w, false);
     return give_text(w, table);

@@ -1,4 +1,4 @@
-/* Wavesmith: simulate waves from equations written in Lua.
+/* Wavesmith: simulate waves from equations, written in Lua or by the calls below.
  *
  *     wavesmith *w = wavesmith_create();
  *     wavesmith_array vz;
@@ -18,7 +18,7 @@
 extern "C" {
 #endif
 
-/* One script, with its settings, its plan and the results of its last run. */
+/* One problem, with its settings, its plan and the results of its last run. */
 typedef struct wavesmith wavesmith;
 
 /* After any status but WAVESMITH_OK, wavesmith_message says what happened, and the handle is still usable. */
@@ -108,6 +108,62 @@ wavesmith_status wavesmith_load_file(wavesmith *w, const char *path);
 wavesmith_status wavesmith_load_text(wavesmith *w, const char *name, const char *text);
 /* False after a script that returned nothing. */
 bool wavesmith_has_simulation(const wavesmith *w);
+
+/* A problem without a script: equations, and a table of the same keys as a script's simulation { ... }. These
+ * calls return no status. The first fault makes later calls do nothing, and wavesmith_load_problem reports
+ * it. */
+typedef struct wavesmith_problem wavesmith_problem;
+typedef struct wavesmith_table wavesmith_table;
+typedef int wavesmith_expr;
+
+/* NULL if memory ran out, which every call accepts. */
+wavesmith_problem *wavesmith_problem_create(int dimensions);
+/* Checks it, and takes it over whatever the status. */
+wavesmith_status wavesmith_load_problem(wavesmith *w, wavesmith_problem *problem);
+/* For one that is never loaded. */
+void wavesmith_problem_destroy(wavesmith_problem *p);
+/* Messages about what later calls add start with this file and line. */
+void wavesmith_set_place(wavesmith_problem *p, const char *file, int line);
+
+/* The problem's keys; and an empty table, for the options of a call below. Tables last as long as the
+ * problem. */
+wavesmith_table *wavesmith_keys(wavesmith_problem *p);
+wavesmith_table *wavesmith_options(wavesmith_problem *p);
+
+/* Fills values[k] for each of `count` points: positions, with one number an axis, or a wavelet's times. It is
+ * called when values are needed, on the thread that called the library. Return false to stop. */
+typedef bool wavesmith_function(void *context, const double *points, size_t count, double *values);
+
+/* Each adds a value to a table. A NULL key makes it the next item of a list. Arrays, on the host, are copied,
+ * and also stand for lists of numbers. */
+wavesmith_table *wavesmith_put_table(wavesmith_table *table, const char *key);
+void wavesmith_put_number(wavesmith_table *table, const char *key, double number);
+void wavesmith_put_boolean(wavesmith_table *table, const char *key, bool truth);
+void wavesmith_put_text(wavesmith_table *table, const char *key, const char *text);
+void wavesmith_put_array(wavesmith_table *table, const char *key, const wavesmith_array *array);
+void wavesmith_put_function(wavesmith_table *table, const char *key, wavesmith_function *function,
+                            void *context);
+/* For a source's `into`, where it may read materials. */
+void wavesmith_put_expr(wavesmith_table *table, const char *key, wavesmith_expr e);
+
+/* As the language's functions of these names. `axes` and `options` may be NULL. */
+wavesmith_expr wavesmith_field(wavesmith_problem *p, const char *name, const char *axes,
+                               wavesmith_table *options);
+wavesmith_expr wavesmith_material(wavesmith_problem *p, const char *name, wavesmith_table *options);
+void wavesmith_observable(wavesmith_problem *p, const char *name, wavesmith_expr value,
+                          wavesmith_table *options);
+void wavesmith_traction(wavesmith_problem *p, const char *axis, wavesmith_expr field);
+wavesmith_expr wavesmith_constant(wavesmith_problem *p, double number);
+/* An operation by its name in the language, such as "*", "sqrt", "where", "Dx" or, with no operands, "dt".
+ * "Dt" reads a field's rate. */
+wavesmith_expr wavesmith_apply(wavesmith_problem *p, const char *operation, int count,
+                               const wavesmith_expr *operands);
+/* A neighbour: `cells` has a number for any of "x", "y" and "z". */
+wavesmith_expr wavesmith_shift(wavesmith_problem *p, wavesmith_expr e, wavesmith_table *cells);
+/* The form is "Dt", "Dtt" or "Next". */
+void wavesmith_equation(wavesmith_problem *p, const char *form, wavesmith_expr field, wavesmith_expr right);
+/* The language's `ensure`, or its `advise`. */
+void wavesmith_condition(wavesmith_problem *p, wavesmith_expr holds, const char *complaint, bool only_warns);
 
 /* Supplies a material, "initial_FIELD" or "wavelets", in place of the script's. Wavelets are every source's,
  * as (shots, sources, samples) from time 0 at the sampling of the traces. The data stay the caller's, and are
@@ -234,8 +290,8 @@ typedef bool wavesmith_loss(void *context, int shot, const wavesmith_loss_term *
 wavesmith_status wavesmith_gradient(wavesmith *w, wavesmith_loss *loss, void *context);
 
 /* Supplies the observed traces of a recorded quantity, as (shots, receivers, samples), in place of the
- * setting `observed`. Quantities that get none then count for nothing. The data stay the caller's; NULL
- * undoes it. */
+ * setting `observed`. Quantities that get none then count for nothing. With "sources" and "receivers" too, as
+ * a run gives them, traces are matched by position. The data stay the caller's; NULL undoes it. */
 wavesmith_status wavesmith_bind_observed(wavesmith *w, const char *name, const wavesmith_array *values);
 
 /* Supplies a change of a material, of "initial_FIELD" or of "wavelets", shaped like the gradient by it. The

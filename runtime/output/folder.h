@@ -35,9 +35,8 @@ typedef struct {
 typedef struct {
     const char *script;
     const ws_named_text *options; /* name=value, as given or defaulted */
-    const char *const *inputs;    /* the files that the script names, itself included */
     struct json_t *extra;         /* an object of more keys */
-    int option_count, input_count;
+    int option_count;
     double total_seconds; /* up to the call; the time to finish the folder is added */
 } ws_run_record;
 

@@ -88,6 +88,13 @@ typedef struct {
     const struct ws_slab *slab; /* set if this is one rank's piece of a larger problem */
 } ws_problem;
 
+/* Of one shot. Fewer fit if they read several arrays, which only a plan can tell. */
+enum { WS_MAX_RECEIVERS = (1 << 21) - 1 };
+
+bool ws_validate_problem(const ws_problem *problem, ws_error *error);
+/* A bit for each ws_weight_family that the equations' derivatives take. */
+unsigned ws_weight_families_used(ws_equations *equations);
+
 /* The samples from `first` up to, but without, `end` make a trace's value at one time, each with its weight
  * over the width. */
 typedef struct {

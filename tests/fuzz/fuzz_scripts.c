@@ -1,6 +1,6 @@
 /* Scripts: their decoding, the search for the line of each key, every check of the language, and then the
  * compiler and a short run on whatever passes. */
-#include "dsl/api/problem.h"
+#include "dsl/api/handle.h"
 #include "runtime/system/text/words.h"
 #include "tests/fuzz/harness.h"
 

@@ -1,6 +1,6 @@
 /* Binary files that Wavesmith reads back: saved states, checkpoints, cache entries, and the inputs of an
  * emitted program. */
-#include "dsl/api/problem.h"
+#include "dsl/api/handle.h"
 #include "runtime/device/jit/cache.h"
 #include "runtime/inversion/optimiser/history.h"
 #include "runtime/workbench/emit/standalone/serialised.h"

@@ -2,7 +2,7 @@
 
 #include "codegen/support/hash.h"
 #include "codegen/support/text.h"
-#include "dsl/api/problem.h"
+#include "dsl/api/handle.h"
 #include "runtime/inversion/derivatives/variation.h"
 
 #include <math.h>

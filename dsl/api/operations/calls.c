@@ -4,7 +4,7 @@
 static wavesmith_status perform(wavesmith *w, ws_operation_kind kind, const ws_objective *loss) {
     if (w->busy_since == 0) w->busy_since = ws_now();
     ws_context_rewind(w->context);
-    bool ok = ws_describe_handle(w) && ws_run_operation(w, w->context, &w->settings, kind, loss, &w->error);
+    bool ok = ws_problem_of(w) && ws_run_operation(w, w->context, &w->settings, kind, loss, &w->error);
     w->busy_since = 0;
     return ws_end_call(w, ok);
 }
@@ -21,13 +21,11 @@ static bool ask_caller(void *context, const ws_shot_results *results, double *va
     int count = problem->record_count + problem->final_count;
     ws_arena arena = {0};
     wavesmith_loss_term *terms = WS_NEW(&arena, wavesmith_loss_term, count);
-    for (int k = 0; terms && k < problem->record_count; k++)
-        terms[k] = (wavesmith_loss_term){ws_quantity_name(problem->equations, problem->record[k]),
-                                         ws_public_array(&results->traces[k]), results->by_traces[k].data};
-    for (int k = 0; terms && k < problem->final_count; k++)
-        terms[problem->record_count + k] = (wavesmith_loss_term){
-            ws_arena_format(&arena, "final_%s", problem->equations->fields[problem->final[k]].name),
-            ws_public_array(&results->finals[k]), results->by_finals[k].data};
+    for (int k = 0, traces = problem->record_count; terms && k < count; k++)
+        terms[k] = (wavesmith_loss_term){
+            ws_loss_term_name(problem, k, &arena),
+            ws_public_array(k < traces ? &results->traces[k] : &results->finals[k - traces]),
+            (k < traces ? results->by_traces[k] : results->by_finals[k - traces]).data};
     bool ok = arena.failed
                   ? ws_out_of_memory(error)
                   : caller->loss(caller->context, results->shot, terms, count, value) ||

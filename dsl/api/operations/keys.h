@@ -1,11 +1,11 @@
-/* Derivatives and searches on a context, for the C API and for a script's methods alike. */
+/* Derivatives and inversions on a context, for the C API and for a script's methods alike. */
 #ifndef WS_API_KEYS_H
 #define WS_API_KEYS_H
 
 #include "dsl/api/handle.h"
 #include "runtime/inversion/optimiser/optimiser.h"
 
-/* What the script says about them, in the context's arena. */
+/* What the problem's keys say about them, in the context's storage. */
 struct ws_operation_keys {
     ws_misfit misfit; /* its kind, weights and function */
     bool weighted;
@@ -28,7 +28,14 @@ struct ws_operation_keys {
     ws_cuts cuts;
 };
 
-/* Takes a context that is described already, and fills its results. `loss` may be NULL. */
+/* For each operation, the keys that a script's call of it takes besides settings. */
+extern const char *const *const ws_call_keys[];
+
+bool ws_read_operation_keys(ws_context *context, ws_value *call, ws_error *error);
+/* The recorded quantities come first, and then the final fields. */
+const char *ws_loss_term_name(const ws_problem *problem, int index, ws_arena *arena);
+
+/* Takes an open context, and fills its results. `loss` may be NULL. */
 bool ws_run_operation(wavesmith *w, ws_context *context, const ws_user_settings *settings,
                       ws_operation_kind kind, const ws_objective *loss, ws_error *error);
 

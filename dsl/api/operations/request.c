@@ -12,7 +12,7 @@ static bool find_unknown(ws_operation *operation, ws_str word, const char *user,
                          ws_error *error) {
     ws_spelling spelling = {.word = ws_arena_format(&operation->arena, "%.*s", (int)word.length, word.start)};
     for (*unknown = 0; *unknown < WS_UNKNOWN_COUNT; ++*unknown) {
-        ws_path name = ws_unknown_name(&operation->context->equations, *unknown);
+        ws_path name = ws_unknown_name(operation->context->problem.equations, *unknown);
         if (!name.text[0]) continue;
         if (strcmp(name.text, spelling.word) == 0) return true;
         ws_spelling_offer(&spelling, ws_arena_format(&operation->arena, "%s", name.text));
@@ -27,10 +27,11 @@ static bool read_unknowns(ws_operation *operation, ws_error *error) {
     bool searches = operation->kind >= WS_OPERATION_MIGRATE,
          bounded = searches && operation->keys->bounds_count > 0;
     for (int k = 0; !list && k < (bounded ? operation->keys->bounds_count
-                                          : operation->context->equations.material_count);
+                                          : operation->context->problem.equations->material_count);
          k++)
         operation->by.has[bounded ? operation->keys->bounds[k].material : k] = true;
-    if (!list && operation->context->equations.material_count == 0 && operation->kind != WS_OPERATION_BORN)
+    if (!list && operation->context->problem.equations->material_count == 0 &&
+        operation->kind != WS_OPERATION_BORN)
         return ws_input_error(error, operation->context->problem.place, "the equations have no materials%s",
                               searches ? " to search for" : "; set by to initial_FIELD or wavelets");
     for (const char *word = list; word; word = strchr(word, ',') ? strchr(word, ',') + 1 : NULL) {
@@ -92,24 +93,29 @@ bool ws_request_changes(ws_operation *operation, ws_error *error) {
 static bool borrow_bound_traces(ws_operation *operation, ws_error *error) {
     const ws_problem *problem = &operation->context->problem;
     int count = problem->record_count;
-    const char **names = WS_NEW(&operation->arena, const char *, count + 1);
-    ws_array *traces = WS_NEW(&operation->arena, ws_array, count), values;
+    const char **names = WS_NEW(&operation->arena, const char *, count + 3);
+    ws_array *traces = WS_NEW(&operation->arena, ws_array, count + 2), values;
     double *weights = WS_NEW(&operation->arena, double, count);
     if (operation->arena.failed) return ws_out_of_memory(error);
     for (int k = 0; k < count; k++) names[k] = ws_quantity_name(problem->equations, problem->record[k]);
+    names[count] = "sources";
+    names[count + 1] = "receivers";
     for (ws_bound_array *bound = operation->w->observed; bound; bound = bound->next) {
-        int which = 0;
-        while (which < count && strcmp(names[which], bound->name) != 0) which++;
-        if (which == count)
-            return ws_input_error(error, WS_NOWHERE, "%s is observed, but the simulation records %s",
-                                  bound->name, ws_join_names(names, "and").text);
+        int which = ws_find_name(names, bound->name);
+        if (which < 0)
+            return ws_input_error(error, WS_NOWHERE,
+                                  "%s is observed, but the simulation does not record it; %s", bound->name,
+                                  ws_suggest(bound->name, names).text);
         if (!ws_read_bound(operation->w, bound, &values, error)) return false;
-        for (int k = 0; k < count; k++)
-            if (k == which || !traces[k].data) traces[k] = values;
-        weights[which] = operation->keys->misfit.weights[which];
+        for (int k = 0; which < count && k < count; k++)
+            if (!traces[k].data) traces[k] = values;
+        traces[which] = values;
+        if (which < count) weights[which] = operation->keys->misfit.weights[which];
     }
+    if (count == 0 || !traces[0].data)
+        return ws_input_error(error, WS_NOWHERE, "the observed data hold no traces");
     operation->optimiser.misfit.weights = weights;
-    operation->observed = ws_borrow_observed(problem, traces, NULL, 0, error);
+    operation->observed = ws_borrow_observed(problem, traces, traces + count, 0, error);
     return operation->observed;
 }
 

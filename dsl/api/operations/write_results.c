@@ -1,6 +1,5 @@
 /* Hands an operation's results to the context and the folder. */
 #include "dsl/api/operations/operation.h"
-#include "dsl/lua/binding/interpreter.h"
 #include "runtime/inversion/pictures.h"
 #include "runtime/io/io.h"
 #include "runtime/system/text/escape.h"
@@ -67,8 +66,8 @@ bool ws_open_results(ws_operation *operation, ws_error *error) {
     options.save_state = false;
     options.continue_from = NULL;
     if (!ws_is_lead_rank(operation->settings)) options.path = NULL;
-    options.vtk = context->vtk;
-    options.animation = context->animation;
+    options.vtk = context->source->vtk;
+    options.animation = context->source->animation;
     if (operation->portion.communicator) {
         if (!(options.model_summary = operation->model_summary =
                   ws_model_summary_create(&context->problem, false)))
@@ -246,7 +245,7 @@ bool ws_finish_results(ws_operation *operation, ws_error *error) {
     if (!operation->folder) return true;
     ws_run_record record = operation->context->record;
     if (operation->optimiser.history.count == 0) ws_folder_clear_iterations(operation->folder);
-    ws_lua_add_inputs(operation->w, &operation->context->policy);
+    ws_context_add_inputs(operation->w, operation->context);
     record.extra = describe_operation(operation);
     record.total_seconds = ws_now() - operation->w->busy_since;
     bool ok = record.extra ? ws_folder_finish(operation->folder, &record, error) : ws_out_of_memory(error);

@@ -1,8 +1,6 @@
 /* Arrays as scripts see them: read-only nested lists, indexed from 1, with a `shape`. */
 #include "dsl/lua/binding/binding.h"
 
-#include <limits.h>
-#include <math.h>
 #include <string.h>
 
 static const char type_name[] = "wavesmith.array";
@@ -12,11 +10,6 @@ ws_array *ws_lua_new_array(lua_State *lua) {
     *array = (ws_array){0};
     luaL_setmetatable(lua, type_name);
     return array;
-}
-
-void ws_lua_weigh_array(lua_State *lua, const ws_array *array) {
-    size_t kilobytes = ws_array_bytes(array) / 1024;
-    if (kilobytes > 0) lua_gc(lua, LUA_GCSTEP, kilobytes < INT_MAX ? (int)kilobytes : INT_MAX);
 }
 
 const ws_array *ws_lua_to_array(lua_State *lua, int index) { return luaL_testudata(lua, index, type_name); }
@@ -64,84 +57,54 @@ static int collect(lua_State *lua) {
     return 0;
 }
 
-static int is_array(lua_State *lua) {
-    lua_pushboolean(lua, ws_lua_to_array(lua, 1) != NULL);
-    return 1;
-}
-
-/* From a list of numbers, or from an array of one axis. */
-static int to_array(lua_State *lua) {
-    size_t count = (size_t)luaL_len(lua, 1);
-    ws_array *array = ws_lua_new_array(lua);
-    ws_error error;
-    if (!ws_array_create(array, 1, &count, WS_FLOAT64, &error)) return ws_lua_raise(lua, &error);
-    for (size_t k = 0; k < count; k++) {
-        lua_geti(lua, 1, (lua_Integer)k + 1);
-        ws_array_set(array, k, lua_tonumber(lua, -1));
-        lua_pop(lua, 1);
-    }
-    return 1;
-}
-
 static size_t list_length(lua_State *lua) {
-    return lua_istable(lua, -1) || ws_lua_to_array(lua, -1) ? (size_t)luaL_len(lua, -1) : 0;
+    if (ws_lua_to_array(lua, -1)) return (size_t)luaL_len(lua, -1);
+    lua_Integer count = lua_istable(lua, -1) ? luaL_len(lua, -1) : 0;
+    for (lua_pushnil(lua); count > 0 && lua_next(lua, -2); lua_pop(lua, 1)) {
+        if (lua_isinteger(lua, -2) && lua_tointeger(lua, -2) >= 1 && lua_tointeger(lua, -2) <= count)
+            continue;
+        lua_pop(lua, 2);
+        return 0;
+    }
+    if (count <= 0) lua_pop(lua, 1);
+    return count > 0 ? (size_t)count : 0;
 }
 
 /* From the value on top of the stack, which it pops. */
-static bool fill_dense(lua_State *lua, const ws_array *array, int depth, double **next) {
-    bool ok = depth < array->rank
-                  ? list_length(lua) == array->shape[depth]
-                  : lua_type(lua, -1) == LUA_TNUMBER && isfinite(*(*next)++ = lua_tonumber(lua, -1));
+static bool fill(lua_State *lua, const ws_array *array, int depth, double **next) {
+    bool ok =
+        depth < array->rank ? list_length(lua) == array->shape[depth] : lua_type(lua, -1) == LUA_TNUMBER;
+    if (ok && depth == array->rank) *(*next)++ = lua_tonumber(lua, -1);
     for (size_t k = 0; ok && depth < array->rank && k < array->shape[depth]; k++) {
         lua_geti(lua, -1, (lua_Integer)k + 1);
-        ok = fill_dense(lua, array, depth + 1, next);
+        ok = fill(lua, array, depth + 1, next);
     }
     lua_pop(lua, 1);
     return ok;
 }
 
-/* Takes nested lists or an array, and perhaps a shape. Gives a float64 array, or nothing if they do not fit.
- */
-static int to_dense_array(lua_State *lua) {
+/* Gives an array as it is, nested lists of numbers of equal lengths as a float64 array, and else nothing. */
+static int to_array(lua_State *lua) {
+    lua_settop(lua, 1);
+    if (ws_lua_to_array(lua, 1)) return 1;
     size_t shape[WS_MAX_RANK];
     int rank = 0;
-    bool given = lua_istable(lua, 2);
-    for (lua_pushvalue(lua, 1); given ? rank < ws_min((int)lua_rawlen(lua, 2), WS_MAX_RANK)
-                                      : rank < WS_MAX_RANK && list_length(lua) > 0;
-         rank++) {
-        if (!given) shape[rank] = list_length(lua);
-        lua_geti(lua, given ? 2 : -1, given ? rank + 1 : 1);
-        if (given) shape[rank] = (size_t)lua_tointeger(lua, -1);
-    }
+    for (; rank < WS_MAX_RANK && (shape[rank] = list_length(lua)) > 0; rank++) lua_geti(lua, -1, 1);
+    if (rank == 0 || lua_type(lua, -1) != LUA_TNUMBER) return 0;
     ws_array *array = ws_lua_new_array(lua);
     ws_error error;
-    if (!ws_array_create(array, rank, shape, WS_FLOAT64, &error)) return ws_lua_raise(lua, &error);
-    ws_lua_weigh_array(lua, array);
+    if (!ws_array_create(array, rank, shape, WS_FLOAT64, &error)) ws_lua_check(lua, &error);
+    ws_lua_weigh(lua, ws_array_bytes(array));
     lua_pushvalue(lua, 1);
-    return rank > 0 && fill_dense(lua, array, 0, &(double *){array->data});
-}
-
-/* Takes the samples, their interval and start, a time, and the step at which it is being sampled. */
-static int interpolate_trace(lua_State *lua) {
-    ws_trace trace = {.samples = *(const ws_array *)luaL_checkudata(lua, 1, type_name),
-                      .interval = luaL_checknumber(lua, 2),
-                      .start = luaL_checknumber(lua, 3)};
-    double value;
-    ws_trace_sample(&trace, luaL_checknumber(lua, 4), luaL_optnumber(lua, 5, trace.interval), 1, &value);
-    lua_pushnumber(lua, value);
-    return 1;
+    return fill(lua, array, 0, &(double *){array->data});
 }
 
 void ws_lua_add_arrays(lua_State *lua) {
     static const luaL_Reg methods[] = {
         {"__index", get_item}, {"__newindex", set_item}, {"__len", length}, {"__gc", collect}, {NULL, NULL}};
-    static const luaL_Reg functions[] = {{"is_array", is_array},
-                                         {"to_array", to_array},
-                                         {"to_dense_array", to_dense_array},
-                                         {"interpolate_trace", interpolate_trace},
-                                         {NULL, NULL}};
     luaL_newmetatable(lua, type_name);
     luaL_setfuncs(lua, methods, 0);
     lua_pop(lua, 1);
-    luaL_setfuncs(lua, functions, 0);
+    lua_pushcfunction(lua, to_array);
+    lua_setfield(lua, -2, "to_array");
 }

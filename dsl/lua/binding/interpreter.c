@@ -1,9 +1,6 @@
-#include "dsl/lua/binding/interpreter.h"
-
 #include "dsl/lua/binding/binding.h"
-#include "dsl/lua/binding/modules.h"
-#include "runtime/system/text/spelling.h"
 
+#include <limits.h>
 #include <lualib.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,42 +25,59 @@ static void poll_every(lua_State *lua, int instructions) {
 /* A failed allocation has no line, so what doubles past the limit is granted, and the next instruction fails.
  */
 static void *allocate(void *context, void *block, size_t old_size, size_t size) {
-    wavesmith *w = context;
-    size_t before = w->lua_bytes, others = before - (block ? old_size : 0);
+    ws_interpreter *self = context;
+    size_t before = self->bytes, others = before - (block ? old_size : 0);
     if (size == 0) {
         free(block);
-        w->lua_bytes = others;
+        self->bytes = others;
         return NULL;
     }
     void *moved = size <= 3 * memory_limit - others ? realloc(block, size) : NULL;
-    if (moved) w->lua_bytes = others + size;
-    if (w->lua_bytes > memory_limit && (before <= memory_limit || size > memory_limit / 1024))
-        poll_every(w->lua, 1);
+    if (moved) self->bytes = others + size;
+    if (self->bytes > memory_limit && (before <= memory_limit || size > memory_limit / 1024))
+        poll_every(self->lua, 1);
     return moved;
 }
 
 static void poll_script(lua_State *lua, lua_Debug *event) {
-    wavesmith *w = ws_lua_handle(lua);
-    if (w->stopping) {
+    ws_interpreter *self = ws_lua_interpreter(lua);
+    if (*self->host.stopping) {
         /* From now on the script fails at each instruction, so that no pcall can go on. Our own modules may
          * still tidy up. */
         if (lua_gethookcount(lua) == 1 && lua_getinfo(lua, "S", event) && event->source[0] == '=') return;
         poll_every(lua, 1);
-        poll_every(w->lua, 1);
+        poll_every(self->lua, 1);
         lua_pushliteral(lua, "stopped");
         lua_error(lua);
     }
-    if (w->lua_bytes > memory_limit) lua_gc(lua, LUA_GCCOLLECT);
+    if (self->bytes > memory_limit) lua_gc(lua, LUA_GCCOLLECT);
     if (lua_gethookcount(lua) == 1) poll_every(lua, INSTRUCTIONS_BETWEEN_POLLS);
-    if (w->lua_bytes <= memory_limit) return;
+    if (self->bytes <= memory_limit) return;
     lua_pushfstring(lua, TOO_MUCH_MEMORY, MEMORY_LIMIT_MIB);
     lua_error(lua);
 }
 
-int ws_lua_raise(lua_State *lua, const ws_error *error) {
-    ws_lua_handle(lua)->raised = *error;
+void ws_lua_check(lua_State *lua, ws_error *error) {
+    if (error->status == WS_OK) return;
+    ws_lua_interpreter(lua)->raised = *error;
+    error->status = WS_OK;
     lua_pushstring(lua, error->message);
-    return lua_error(lua);
+    lua_error(lua);
+}
+
+void *ws_lua_new_object(lua_State *lua, size_t size, const char *type, lua_CFunction collect) {
+    void *object = memset(lua_newuserdatauv(lua, size, 1), 0, size);
+    if (luaL_newmetatable(lua, type)) {
+        lua_pushcfunction(lua, collect);
+        lua_setfield(lua, -2, "__gc");
+    }
+    lua_setmetatable(lua, -2);
+    return object;
+}
+
+void ws_lua_weigh(lua_State *lua, size_t bytes) {
+    size_t kilobytes = bytes / 1024;
+    if (kilobytes > 0) lua_gc(lua, LUA_GCSTEP, kilobytes < INT_MAX ? (int)kilobytes : INT_MAX);
 }
 
 void ws_lua_push_entry(lua_State *lua, const char *name) {
@@ -79,8 +93,8 @@ static int explain(lua_State *lua) {
     return 1;
 }
 
-bool ws_lua_protect(wavesmith *w, lua_CFunction function, void *context, ws_error *error) {
-    lua_State *lua = w->lua;
+bool ws_lua_protect(ws_interpreter *self, lua_CFunction function, void *context, ws_error *error) {
+    lua_State *lua = self->lua;
     if (!lua_checkstack(lua, 3)) return ws_out_of_memory(error);
     int top = lua_gettop(lua);
     lua_pushcfunction(lua, explain);
@@ -89,7 +103,8 @@ bool ws_lua_protect(wavesmith *w, lua_CFunction function, void *context, ws_erro
     int code = lua_pcall(lua, 1, 0, top + 1);
     if (code != LUA_OK) {
         const char *message = lua_type(lua, -1) == LUA_TSTRING ? lua_tostring(lua, -1) : "the script failed";
-        bool failed = w->stopping || (w->raised.status == WS_FAILED && strstr(message, w->raised.message));
+        bool failed = *self->host.stopping ||
+                      (self->raised.status == WS_FAILED && strstr(message, self->raised.message));
         if (code == LUA_ERRMEM) {
             lua_rawgetp(lua, LUA_REGISTRYINDEX, script_key);
             ws_error_set(error, WS_BAD_INPUT, (ws_place){lua_tostring(lua, -1), 0}, TOO_MUCH_MEMORY,
@@ -102,53 +117,46 @@ bool ws_lua_protect(wavesmith *w, lua_CFunction function, void *context, ws_erro
     return code == LUA_OK;
 }
 
-static int call_upvalue(lua_State *lua) {
+/* The upvalues are the function, its name, and how many arguments it takes; -1 is any number. */
+static int call_checked(lua_State *lua) {
+    int most = (int)lua_tointeger(lua, lua_upvalueindex(3)), count = lua_gettop(lua);
+    while (most >= 0 && count > most && lua_isnil(lua, count)) count--;
+    if (most >= 0 && count > most)
+        return luaL_error(lua, "%s takes %d argument%s, but got %d", lua_tostring(lua, lua_upvalueindex(2)),
+                          most, most == 1 ? "" : "s", count);
     lua_pushvalue(lua, lua_upvalueindex(1));
     lua_insert(lua, 1);
     lua_call(lua, lua_gettop(lua) - 1, LUA_MULTRET);
     return lua_gettop(lua);
 }
 
-/* A tail call to a Lua function would forget the caller's line; one to a C function keeps it. */
-static int keep_caller(lua_State *lua) {
-    lua_settop(lua, 1);
-    lua_pushcclosure(lua, call_upvalue, 1);
-    return 1;
-}
-
-static int nearest(lua_State *lua) {
-    ws_spelling spelling = {.word = luaL_checkstring(lua, 1)};
-    luaL_checktype(lua, 2, LUA_TTABLE);
+/* Takes a function and its name, and gives one that refuses extra arguments. It also keeps the caller's line,
+ * which a tail call to a Lua function would lose. */
+static int expose(lua_State *lua) {
+    lua_Debug info;
+    luaL_checktype(lua, 1, LUA_TFUNCTION);
     lua_settop(lua, 2);
-    int count = (int)lua_rawlen(lua, 2);
-    WS_EACH_ITEM(lua, k, count) {
-        if (lua_type(lua, -1) == LUA_TSTRING) ws_spelling_offer(&spelling, lua_tostring(lua, -1));
-    }
-    lua_pushstring(lua, spelling.nearest);
+    lua_pushvalue(lua, 1);
+    lua_getinfo(lua, ">u", &info);
+    lua_pushinteger(lua, info.isvararg ? -1 : info.nparams);
+    lua_pushcclosure(lua, call_checked, 3);
     return 1;
-}
-
-static int warn(lua_State *lua) {
-    const wavesmith_callbacks *callbacks = &ws_lua_handle(lua)->callbacks;
-    if (callbacks->warning) callbacks->warning(callbacks->context, luaL_checkstring(lua, 1));
-    return 0;
 }
 
 static int open_native(lua_State *lua) {
-    static const luaL_Reg functions[] = {
-        {"keep_caller", keep_caller}, {"nearest", nearest}, {"warn", warn}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"expose", expose}, {"new_math", luaopen_math}, {NULL, NULL}};
     lua_newtable(lua);
     luaL_setfuncs(lua, functions, 0);
-    ws_lua_add_operators(lua);
     ws_lua_add_arrays(lua);
-    ws_lua_add_files(lua);
-    ws_lua_add_run(lua);
+    ws_lua_add_values(lua);
+    ws_lua_add_readers(lua);
+    ws_lua_add_problems(lua);
     return 1;
 }
 
 /* The upvalues are the module and its globals. */
 static int open_module(lua_State *lua) {
-    const ws_lua_module *module = lua_touserdata(lua, lua_upvalueindex(1));
+    const ws_hole *module = lua_touserdata(lua, lua_upvalueindex(1));
     const char *chunk = lua_pushfstring(lua, "=%s", module->name);
     if (luaL_loadbufferx(lua, module->text, strlen(module->text), chunk, "t") != LUA_OK)
         return lua_error(lua);
@@ -173,7 +181,7 @@ static int open_language(lua_State *lua) {
         lua_rawset(lua, -5);
     }
     lua_pop(lua, 1);
-    for (const ws_lua_module *module = ws_lua_modules; module->name; module++) {
+    for (const ws_hole *module = ws_lua_modules; module->name; module++) {
         lua_pushlightuserdata(lua, (void *)module);
         lua_pushvalue(lua, -2);
         lua_pushcclosure(lua, open_module, 2);
@@ -186,56 +194,73 @@ static int open_language(lua_State *lua) {
     return 0;
 }
 
-bool ws_lua_open(wavesmith *w) {
-    w->lua = lua_newstate(allocate, w);
-    if (!w->lua) return false;
-    *(wavesmith **)lua_getextraspace(w->lua) = w;
-    poll_every(w->lua, INSTRUCTIONS_BETWEEN_POLLS);
-    lua_pushcfunction(w->lua, open_language);
-    return lua_pcall(w->lua, 0, 0, 0) == LUA_OK;
+ws_interpreter *ws_open_interpreter(ws_script_host host) {
+    ws_interpreter *self = calloc(1, sizeof *self);
+    if (self) self->host = host;
+    if (self && (self->lua = lua_newstate(allocate, self))) {
+        *(ws_interpreter **)lua_getextraspace(self->lua) = self;
+        lua_pushcfunction(self->lua, open_language);
+        bool ok = lua_pcall(self->lua, 0, 0, 0) == LUA_OK;
+        poll_every(self->lua, INSTRUCTIONS_BETWEEN_POLLS);
+        if (ok) return self;
+    }
+    ws_close_interpreter(self);
+    return NULL;
 }
 
-void ws_lua_close(wavesmith *w) {
-    if (w->lua) lua_close(w->lua);
-    w->lua = NULL;
+void ws_close_interpreter(ws_interpreter *self) {
+    if (self && self->lua) lua_close(self->lua);
+    free(self);
 }
 
-void ws_lua_release(wavesmith *w, int *reference) {
-    if (*reference) luaL_unref(w->lua, LUA_REGISTRYINDEX, *reference);
-    *reference = 0;
-}
+/* A function of language/script.lua gets the name and the text, the list, or the problem and its equations.
+ */
+typedef struct {
+    const char *entry, *name, *text;
+    ws_value *list;
+    wavesmith_problem *problem; /* afterwards, the one that it returns */
+} entry_call;
 
-/* The context is an entry's name and its two arguments. What it returns, if anything, is the simulation. */
 static int call_entry(lua_State *lua) {
-    const char *const *words = lua_touserdata(lua, 1);
-    if (strcmp(words[0], "load") == 0) {
-        lua_pushstring(lua, words[1]);
+    entry_call *call = lua_touserdata(lua, 1);
+    if (strcmp(call->entry, "load") == 0) {
+        lua_pushstring(lua, call->name);
         lua_rawsetp(lua, LUA_REGISTRYINDEX, script_key);
     }
-    ws_lua_push_entry(lua, words[0]);
-    lua_pushstring(lua, words[1]);
-    lua_pushstring(lua, words[2]);
-    lua_call(lua, 2, 1);
-    if (!lua_isnil(lua, -1)) ws_lua_handle(lua)->simulation = luaL_ref(lua, LUA_REGISTRYINDEX);
+    ws_lua_push_entry(lua, call->entry);
+    if (call->list) {
+        lua_pushlightuserdata(lua, call->list);
+    } else if (call->problem) {
+        ws_lua_lend_problem(lua, call->problem);
+        lua_pushinteger(lua, call->problem->equations.dimensions);
+        ws_lua_push_value(lua, ws_at(ws_keys_of(call->problem, &call->problem->error), "equations").value);
+    } else {
+        lua_pushstring(lua, call->name);
+        lua_pushstring(lua, call->text);
+    }
+    lua_call(lua, lua_gettop(lua) - 2, 1);
+    call->problem = lua_isnil(lua, -1) ? NULL : ws_lua_to_problem(lua, -1);
     return 0;
 }
 
-bool ws_lua_set_option(wavesmith *w, const char *name, const char *value, ws_error *error) {
-    return ws_lua_protect(w, call_entry, (const char *[]){"set_option", name, value}, error);
+bool ws_set_script_option(ws_interpreter *self, const char *name, const char *value, ws_error *error) {
+    return ws_lua_protect(self, call_entry, &(entry_call){.entry = "set_option", .name = name, .text = value},
+                          error);
 }
 
-bool ws_lua_load_script(wavesmith *w, const char *name, const char *text, ws_error *error) {
-    ws_lua_release(w, &w->simulation);
-    return ws_lua_protect(w, call_entry, (const char *[]){"load", name, text}, error);
+bool ws_load_script(ws_interpreter *self, const char *name, const char *text, wavesmith_problem **problem,
+                    ws_error *error) {
+    entry_call call = {.entry = "load", .name = name, .text = text};
+    bool ok = ws_lua_protect(self, call_entry, &call, error);
+    *problem = call.problem;
+    return ok;
 }
 
-static int describe(lua_State *lua) {
-    ws_context *job = lua_touserdata(lua, 1);
-    lua_rawgeti(lua, LUA_REGISTRYINDEX, ws_lua_handle(lua)->simulation);
-    ws_read_simulation(lua, job);
-    return 0;
+bool ws_write_physics(ws_interpreter *self, wavesmith_problem *problem, ws_error *error) {
+    return ws_lua_protect(self, call_entry, &(entry_call){.entry = "write_physics", .problem = problem},
+                          error);
 }
 
-bool ws_lua_describe(wavesmith *w, ws_context *job, ws_error *error) {
-    return ws_lua_protect(w, describe, job, error);
+bool ws_describe_script(ws_interpreter *self, ws_value *list, ws_error *error) {
+    return ws_lua_protect(self, call_entry, &(entry_call){.entry = "describe", .list = list}, error);
 }

@@ -1,208 +1,140 @@
-/* Turns the description that language/simulation.lua makes into a problem for the runtime.
- * The problem borrows its strings from the description, which the job keeps alive. */
+/* The builder's calls, and the host's operations. Each takes a problem first, and raises the fault that it
+ * meets. */
 #include "dsl/lua/binding/binding.h"
 
-#include <string.h>
+static const char problem_type[] = "wavesmith.problem";
 
-void *ws_reader_alloc(ws_reader *reader, int count, size_t size) {
-    void *block = ws_arena_alloc(&reader->job->arena, (size_t)count, size);
-    if (!block) luaL_error(reader->lua, "out of memory");
-    return block;
+typedef struct {
+    wavesmith_problem *problem;
+    bool is_owned;
+} held_problem;
+
+static int free_problem(lua_State *lua) {
+    held_problem *held = lua_touserdata(lua, 1);
+    if (held->is_owned) wavesmith_problem_destroy(held->problem);
+    *held = (held_problem){0};
+    return 0;
 }
 
-static void read_side(ws_reader *reader, ws_side *side) {
-    lua_State *lua = reader->lua;
-    *side = (ws_side){.kind = (ws_side_kind)ws_lua_int(lua, "kind"),
-                      .cells = ws_lua_int(lua, "cells"),
-                      .speed = ws_lua_number(lua, "speed"),
-                      .frequency = ws_lua_number(lua, "frequency"),
-                      .damping = ws_lua_number(lua, "damping"),
-                      .late_step = ws_lua_flag(lua, "undamped") ? WS_NEVER : 0,
-                      .place = ws_lua_place(lua, "place")};
-    side->held_count = ws_lua_enter(lua, "held");
-    ws_held_value *held = WS_READER_NEW(reader, ws_held_value, side->held_count);
-    WS_EACH_ITEM(lua, k, side->held_count) {
-        held[k] = (ws_held_value){ws_lua_int(lua, "field"), ws_lua_number(lua, "value")};
-    }
-    side->held = held;
-    lua_pop(lua, 1);
+static held_problem *new_holder(lua_State *lua) {
+    return ws_lua_new_object(lua, sizeof(held_problem), problem_type, free_problem);
 }
 
-/* Unused axes get `fallback`. */
-static void read_cells(const ws_reader *reader, const char *key, int fallback, int cells[WS_AXES]) {
-    double values[WS_AXES] = {fallback, fallback, fallback};
-    ws_lua_axes(reader->lua, key, reader->dimensions, values);
-    for (int axis = 0; axis < WS_AXES; axis++) cells[axis] = (int)values[axis];
+void ws_lua_lend_problem(lua_State *lua, wavesmith_problem *problem) { new_holder(lua)->problem = problem; }
+
+wavesmith_problem *ws_lua_to_problem(lua_State *lua, int index) {
+    wavesmith_problem *problem = ((held_problem *)luaL_checkudata(lua, index, problem_type))->problem;
+    luaL_argcheck(lua, problem, index, "it has been collected");
+    return problem;
 }
 
-static void read_scheme(ws_reader *reader, ws_scheme *scheme) {
-    static const char *const families[WS_WEIGHT_FAMILIES] = {
-        [WS_STAGGERED] = "staggered", [WS_CENTRED] = "centred", [WS_SECOND] = "second"};
-    lua_State *lua = reader->lua;
-    scheme->order = ws_lua_int(lua, "order");
-    scheme->type = ws_lua_flag(lua, "float64") ? WS_FLOAT64 : WS_FLOAT32;
-
-    ws_lua_enter(lua, "grid");
-    scheme->grid = (ws_grid){.spacing = {1, 1, 1}};
-    read_cells(reader, "size", 1, scheme->grid.size);
-    ws_lua_axes(lua, "spacing", reader->dimensions, scheme->grid.spacing);
-    ws_lua_axes(lua, "origin", reader->dimensions, scheme->grid.origin);
-    lua_pop(lua, 1);
-
-    ws_lua_enter(lua, "weights");
-    scheme->weights.points_per_wavelength = ws_lua_number(lua, "points_per_wavelength");
-    for (int family = 0; family < WS_WEIGHT_FAMILIES; family++)
-        ws_lua_numbers(lua, families[family], scheme->weights.given[family], WS_MAX_ORDER / 2);
-    lua_pop(lua, 1);
-
-    ws_lua_enter(lua, "sides");
-    for (int axis = 0; axis < WS_AXES; axis++)
-        for (int end = WS_LOW; end <= WS_HIGH && ws_axis_used(reader->dimensions, axis); end++) {
-            ws_lua_enter(lua, ws_side_name(reader->dimensions, axis, end));
-            read_side(reader, &scheme->sides[axis][end]);
-            lua_pop(lua, 1);
-        }
-    lua_pop(lua, 1);
-}
-
-static void read_inputs(ws_reader *reader, const char *key, ws_input *inputs) {
-    int count = ws_lua_enter(reader->lua, key);
-    WS_EACH_ITEM(reader->lua, k, count) { inputs[k] = ws_read_input(reader); }
-    lua_pop(reader->lua, 1);
-}
-
-static ws_time read_time(lua_State *lua) {
-    ws_lua_enter(lua, "time");
-    ws_time time = {.duration = ws_lua_number(lua, "duration"),
-                    .dt = ws_lua_number(lua, "dt"),
-                    .sample = ws_lua_number(lua, "sample"),
-                    .steps = ws_lua_int(lua, "steps"),
-                    .by_steps = ws_lua_flag(lua, "steps"),
-                    .place = ws_lua_place(lua, "place")};
-    lua_pop(lua, 1);
-    return time;
-}
-
-static void read_source(ws_reader *reader, void *item) {
-    lua_State *lua = reader->lua;
-    ws_source *source = item;
-    ws_lua_axes(lua, "at", reader->dimensions, source->point.at);
-    source->wavelet = ws_read_wavelet(reader);
-    source->delay = ws_lua_number(lua, "delay");
-    source->place = ws_lua_place(lua, "place");
-    source->term_count = ws_lua_enter(lua, "terms");
-    ws_source_term *terms = WS_READER_NEW(reader, ws_source_term, source->term_count);
-    WS_EACH_ITEM(lua, k, source->term_count) {
-        terms[k] = (ws_source_term){ws_lua_int(lua, "field"), ws_read_expression(reader, "coefficient")};
-    }
-    source->terms = terms;
-    lua_pop(lua, 1);
-}
-
-static void read_point(ws_reader *reader, void *item) {
-    ws_lua_to_axes(reader->lua, reader->dimensions, ((ws_point *)item)->at);
-}
-
-static void read_quantity(ws_reader *reader, void *item) {
-    *(ws_quantity *)item =
-        (ws_quantity){ws_lua_flag(reader->lua, "is_observable"), ws_lua_int(reader->lua, "index")};
-}
-
-static void read_field_index(ws_reader *reader, void *item) {
-    *(int *)item = ws_lua_int(reader->lua, "index");
-}
-
-static void read_path(ws_reader *reader, void *item) { *(const char **)item = lua_tostring(reader->lua, -1); }
-
-static void read_option(ws_reader *reader, void *item) {
-    *(ws_named_text *)item =
-        (ws_named_text){ws_lua_string(reader->lua, "name"), ws_lua_string(reader->lua, "text")};
-}
-
-/* A list that several shots share is read once, and stays shared. */
-static const void *read_list(ws_reader *reader, const char *key, size_t item_size,
-                             void (*read_item)(ws_reader *, void *), int *count) {
-    lua_State *lua = reader->lua;
-    *count = ws_lua_enter(lua, key);
-    const void *list = lua_topointer(lua, -1);
-    lua_rawgetp(lua, reader->seen, list);
-    char *items = lua_touserdata(lua, -1);
-    lua_pop(lua, 1);
-    if (!items) {
-        items = ws_reader_alloc(reader, *count, item_size);
-        WS_EACH_ITEM(lua, k, *count) { read_item(reader, items + (size_t)k * item_size); }
-        lua_pushlightuserdata(lua, items);
-        lua_rawsetp(lua, reader->seen, list);
+/* Takes a list of trees, which hold the keys and which it keeps alive, and a file and a line. Checks the
+ * grid, and gives the problem and its dimensions. */
+static int new_problem(lua_State *lua) {
+    luaL_checktype(lua, 1, LUA_TTABLE);
+    lua_settop(lua, 3);
+    held_problem *held = new_holder(lua);
+    *held = (held_problem){ws_create_problem(), true};
+    wavesmith_problem *p = held->problem;
+    if (!p) return luaL_error(lua, "out of memory");
+    lua_pushvalue(lua, 1);
+    lua_setiuservalue(lua, -2, 1);
+    wavesmith_set_place(p, lua_tostring(lua, 2), (int)lua_tointeger(lua, 3));
+    p->keys->place = p->tree.place;
+    for (int k = 1; lua_rawgeti(lua, 1, k) != LUA_TNIL; k++, lua_pop(lua, 1)) {
+        const ws_value *root = ws_lua_to_tree(lua, -1);
+        for (size_t item = 0; item < root->count; item++) ws_share_value(p->keys, root->items[item]);
     }
     lua_pop(lua, 1);
-    return items;
+    ws_read_grid(p);
+    ws_lua_check(lua, &p->error);
+    lua_pushinteger(lua, p->equations.dimensions);
+    ws_lua_weigh(lua, sizeof *p);
+    return 2;
 }
 
-static void read_shot(ws_reader *reader, void *item) {
-    ws_shot *shot = item;
-    shot->sources = read_list(reader, "sources", sizeof(ws_source), read_source, &shot->source_count);
-    shot->receivers = read_list(reader, "receivers", sizeof(ws_point), read_point, &shot->receiver_count);
-    shot->receivers_place = ws_lua_place(reader->lua, "receivers_place");
+static wavesmith_expr to_expr(lua_State *lua, int index) {
+    return (wavesmith_expr)luaL_checkinteger(lua, index);
 }
 
-static void read_snapshots(ws_reader *reader, ws_snapshots *snapshots) {
-    lua_State *lua = reader->lua;
-    ws_lua_enter(lua, "snapshots");
-    snapshots->quantities =
-        read_list(reader, "quantities", sizeof(ws_quantity), read_quantity, &snapshots->count);
-    snapshots->every = ws_lua_number(lua, "every");
-    read_cells(reader, "low", 0, snapshots->window.low);
-    read_cells(reader, "high", 1, snapshots->window.high);
-    read_cells(reader, "stride", 1, snapshots->stride);
-    snapshots->place = ws_lua_place(lua, "place");
-    reader->job->vtk = ws_lua_flag(lua, "vtk");
-    reader->job->animation = ws_lua_flag(lua, "animation");
-    lua_pop(lua, 1);
+/* With no place, a fault is put at the line that is running. */
+static int give_expr(lua_State *lua, wavesmith_problem *p, wavesmith_expr e) {
+    wavesmith_set_place(p, NULL, 0);
+    ws_lua_check(lua, &p->error);
+    lua_pushinteger(lua, e);
+    return 1;
 }
 
-static void read_record(ws_reader *reader, ws_run_record *record) {
-    record->script = ws_lua_string(reader->lua, "script");
-    record->options = read_list(reader, "options", sizeof(ws_named_text), read_option, &record->option_count);
-    record->inputs = read_list(reader, "files", sizeof(const char *), read_path, &record->input_count);
+/* Takes a number, or else an operation and its operands. */
+static int apply(lua_State *lua) {
+    wavesmith_problem *p = ws_lua_to_problem(lua, 1);
+    wavesmith_set_place(p, NULL, 0);
+    if (lua_type(lua, 2) == LUA_TNUMBER)
+        return give_expr(lua, p, wavesmith_constant(p, lua_tonumber(lua, 2)));
+    wavesmith_expr operands[3];
+    int count = ws_min(lua_gettop(lua) - 2, 3);
+    for (int k = 0; k < count; k++) operands[k] = to_expr(lua, 3 + k);
+    return give_expr(lua, p, wavesmith_apply(p, luaL_checkstring(lua, 2), count, operands));
 }
 
-static void push_bound_names(lua_State *lua) {
+/* Takes a file, a line, the name of a call and its arguments, of which the first is text. */
+static int declare(lua_State *lua) {
+    enum { FIELD, MATERIAL, OBSERVABLE, CONDITION, TRACTION, EQUATION, SOURCE, SHIFT };
+    wavesmith_problem *p = ws_lua_to_problem(lua, 1);
+    const char *text = lua_tostring(lua, 5);
+    wavesmith_set_place(p, lua_tostring(lua, 2), (int)lua_tointeger(lua, 3));
+    wavesmith_expr e = 0;
+    switch (luaL_checkoption(lua, 4, NULL,
+                             WS_NAMES("field", "material", "observable", "condition", "traction", "equation",
+                                      "source", "shift"))) {
+    case FIELD: e = wavesmith_field(p, text, lua_tostring(lua, 6), ws_lua_to_tree(lua, 7)); break;
+    case MATERIAL: e = wavesmith_material(p, text, ws_lua_to_tree(lua, 6)); break;
+    case OBSERVABLE: wavesmith_observable(p, text, to_expr(lua, 6), ws_lua_to_tree(lua, 7)); break;
+    case CONDITION: wavesmith_condition(p, to_expr(lua, 6), text, lua_toboolean(lua, 7)); break;
+    case TRACTION: wavesmith_traction(p, text, to_expr(lua, 6)); break;
+    case EQUATION: wavesmith_equation(p, text, to_expr(lua, 6), to_expr(lua, 7)); break;
+    case SOURCE: ws_add_source_kind(p, text, ws_lua_to_tree(lua, 6)); break;
+    default: e = wavesmith_shift(p, to_expr(lua, 6), ws_lua_to_tree(lua, 7));
+    }
+    return give_expr(lua, p, e);
+}
+
+static int build(lua_State *lua) {
+    wavesmith_problem *p = ws_lua_to_problem(lua, 1);
+    ws_build_problem(p);
+    ws_lua_check(lua, &p->error);
+    return 0;
+}
+
+static int call_functions(lua_State *lua) {
+    ws_error error;
+    if (!ws_call_functions(ws_lua_to_problem(lua, 1), &error)) ws_lua_check(lua, &error);
+    return 0;
+}
+
+/* Takes the operation's name and a tree of its keys and settings. Gives the results by name. */
+static int run(lua_State *lua) {
+    const ws_script_host *host = &ws_lua_interpreter(lua)->host;
+    wavesmith_problem *p = ws_lua_to_problem(lua, 1);
+    const char *operation = luaL_checkstring(lua, 2);
+    ws_value *call = ws_lua_to_tree(lua, 3), *results = ws_lua_new_tree(lua);
+    ws_error error;
+    if (!host->run(host->context, p, operation, call, results, &error)) ws_lua_check(lua, &error);
+    ws_lua_push_value(lua, results);
+    return 1;
+}
+
+void ws_lua_add_problems(lua_State *lua) {
+    static const luaL_Reg functions[] = {
+        {"new_problem", new_problem},       {"apply", apply}, {"declare", declare}, {"build", build},
+        {"call_functions", call_functions}, {"run", run},     {NULL, NULL}};
+    luaL_setfuncs(lua, functions, 0);
     lua_newtable(lua);
-    for (const ws_bound_array *bound = ws_lua_handle(lua)->bound; bound; bound = bound->next) {
-        if (strcmp(bound->name, WS_BOUND_WAVELETS) == 0) continue;
+    for (int k = 0; ws_simulation_keys[k]; k++) {
         lua_pushboolean(lua, true);
-        lua_setfield(lua, -2, bound->name);
+        lua_setfield(lua, -2, ws_simulation_keys[k]);
     }
-}
-
-void ws_read_simulation(lua_State *lua, ws_context *job) {
-    lua_newtable(lua);
-    ws_reader reader = {.lua = lua, .job = job, .seen = lua_gettop(lua)};
-    ws_lua_push_entry(lua, "describe");
-    lua_pushvalue(lua, reader.seen - 1);
-    push_bound_names(lua);
-    lua_call(lua, 2, 1);
-    lua_pushvalue(lua, -1);
-    job->description = luaL_ref(lua, LUA_REGISTRYINDEX);
-
-    ws_problem *problem = &job->problem;
-    reader.dimensions = ws_lua_int(lua, "dimensions");
-    problem->place = ws_lua_place(lua, "place");
-    problem->equations = &job->equations;
-    ws_lua_enter(lua, "equations");
-    ws_read_equations(&reader);
-    lua_pop(lua, 1);
-    read_scheme(&reader, &problem->scheme);
-    read_inputs(&reader, "model", problem->model);
-    read_inputs(&reader, "initial", problem->initial);
-    problem->time = read_time(lua);
-    problem->shots = read_list(&reader, "shots", sizeof(ws_shot), read_shot, &problem->shot_count);
-    ws_lua_axes(lua, "aperture", reader.dimensions, problem->aperture);
-    problem->record =
-        read_list(&reader, "record", sizeof(ws_quantity), read_quantity, &problem->record_count);
-    problem->final = read_list(&reader, "final", sizeof(int), read_field_index, &problem->final_count);
-    read_snapshots(&reader, &problem->snapshots);
-    read_record(&reader, &job->record);
-    ws_read_study(&reader);
-    lua_pop(lua, 2);
+    lua_setfield(lua, -2, "simulation_keys");
+    lua_pushinteger(lua, WS_MAX_RECEIVERS);
+    lua_setfield(lua, -2, "max_receivers");
 }

@@ -1,9 +1,10 @@
 -- How Lua's own library differs for scripts: what they read is remembered for run.json, and modules are decoded like
 -- the script and run anew with it.
 
-local files = require("wavesmith.files")
+
 local errors = require("wavesmith.errors")
 local native = require("wavesmith.native")
+local values = require("wavesmith.values")
 
 local environment = {}
 
@@ -52,8 +53,7 @@ local script_folder, modules = "", {}
 ---@param name string the next one's
 function environment.reset(name)
   for module in pairs(modules) do package.loaded[module] = nil end
-  for path in pairs(files.read) do files.read[path] = nil end
-  script_folder, modules = name:match("^.*/") or "", {}
+  script_folder, modules, values.files = name:match("^.*/") or "", {}, {}
 end
 
 -- The script's folder is not put on package.path, where a ; or a ? in its name would be syntax.
@@ -72,12 +72,12 @@ end
 ---@param library table
 ---@param name string of a function whose first argument is a path
 local function remember_paths(library, name)
-  local original = native.keep_caller(library[name])
+  local original = native.expose(library[name])
   local function remember(path, reads, result, ...)
-    if result and reads and type(path) == "string" then files.read[path] = true end
+    if result and reads and type(path) == "string" then values.files[path] = true end
     return result, ...
   end
-  rawset(library, name, native.keep_caller(function(...)
+  rawset(library, name, native.expose(function(...)
     local path, mode = ...
     return remember(path, name ~= "open" or not tostring(mode):find("^[wa]"), original(...))
   end))
@@ -86,7 +86,7 @@ end
 for _, name in ipairs { "open", "lines", "input" } do remember_paths(io, name) end
 remember_paths(_G, "loadfile")
 
-rawset(_G, "dofile", native.keep_caller(function(path) return environment.compile(tostring(path))() end))
+rawset(_G, "dofile", native.expose(function(path) return environment.compile(tostring(path))() end, "dofile"))
 rawset(os, "exit", function() errors.raise("a script cannot end the program; use return, or error(message)") end)
 
 return environment

@@ -1,6 +1,4 @@
--- Mistakes are reported at the user's line, however deep in our own modules they are found.
-
-local native = require("wavesmith.native")
+-- Errors are reported at the user's line, however deep in our own modules they are found.
 
 ---@class Place
 ---@field file string
@@ -24,7 +22,7 @@ local function has_place(message)
   return false
 end
 
---- Runs `f`. A mistake that no line of the user's is nearer to is reported at `place`.
+--- Runs `f`. An error that no line of the user's is nearer to is reported at `place`.
 ---@param place Place
 ---@param f function
 ---@return any
@@ -32,8 +30,8 @@ function errors.within(place, f, ...)
   local outer = context
   context = place
   local _ <close> = setmetatable({}, { __close = function() context = outer end })
-  local result = f(...)
-  return result
+  local results = table.pack(f(...)) -- no tail call, so that `here` finds this frame
+  return table.unpack(results, 1, results.n)
 end
 
 --- The innermost line of the user's that is running.
@@ -66,10 +64,6 @@ function errors.raise_at(place, format, ...) error(placed(place, format:format(.
 
 ---@param format string
 function errors.raise(format, ...) errors.raise_at(errors.here(), format, ...) end
-
----@param place Place?
----@param message string
-function errors.warn_at(place, message) native.warn(placed(place, message)) end
 
 --- Lua shortens a long file name in its own messages to "...tail".
 ---@param message string

@@ -1,22 +1,17 @@
--- Expressions: trees that arithmetic on fields and materials builds. On numbers it is plain arithmetic.
+-- Expressions: what arithmetic on fields and materials gives. On numbers it is plain arithmetic.
 
-local check = require("wavesmith.check")
 local errors = require("wavesmith.errors")
 local native = require("wavesmith.native")
+local values = require("wavesmith.values")
 
-local operators, limits = native.operators, native.limits
-
---- The operands are at 1, 2 and 3.
+--- One of the builder's, or else an operation on dt and the spacings that waits for equations to use it.
 ---@class Expression
----@field op integer
----@field depth integer
----@field owner? System the equations whose fields or materials it reads
----@field reads_field? boolean
----@field reads_rate? boolean
----@field index? integer of a field or material, from 0
----@field name? string
----@field axis? string
----@field offset? integer[]
+---@field id? integer
+---@field owner? System
+---@field name? string of a field or a material
+---@field operation? string whose operands are at 1, 2 and 3
+---@field last_problem? userdata that used it, under `last_id`
+---@field last_id? integer
 ---@operator add(Term): Expression
 ---@operator sub(Term): Expression
 ---@operator mul(Term): Expression
@@ -24,26 +19,29 @@ local operators, limits = native.operators, native.limits
 ---@operator pow(Term): Expression
 ---@operator unm: Expression
 ---@operator call(table<string, integer>): Expression
-local Expression = { noun = "an expression" }
+local Expression = { noun = "an expression", is_expression = true }
 
 ---@alias Term Expression|number
 
+---@class System equations that are being written
+---@field problem userdata
+---@field kept Tree[] what the problem refers to
+
 local expression = {}
 
---- The equations being written, if any.
 ---@type System?
 expression.system = nil
 
----@param value any
----@return boolean
-function expression.is(value) return getmetatable(value) == Expression end
+---@param user string
+---@return System
+function expression.need_system(user)
+  return expression.system or errors.raise("%s belongs inside equations(function() ... end)", user)
+end
 
---- Refuses anything but an expression of the present equations or a number.
 ---@param value any
 ---@param user string what wants it, for the message
----@return Term
-function expression.term(value, user)
-  if expression.is(value) then
+local function check_term(value, user)
+  if getmetatable(value) == Expression then
     if value.owner and value.owner ~= expression.system then
       errors.raise("%s got a field or material from outside the equations being written", user)
     end
@@ -51,75 +49,60 @@ function expression.term(value, user)
     errors.raise("%s got %s: Lua's == and ~= cannot compare expressions; use eq(a, b), lt(a, b) or le(a, b)",
       user, tostring(value))
   elseif type(value) ~= "number" or value ~= value then
-    errors.raise("%s needs an expression or a number, not %s", user, check.show(value))
+    errors.raise("%s needs an expression or a number, not %s", user, values.show(value))
   end
-  return value
 end
 
----@param node table
+--- The builder's number for an expression of the present equations, or for a number.
+---@param value any
+---@param user string
+---@return integer
+function expression.id(value, user)
+  check_term(value, user)
+  local problem, operands = expression.need_system(user).problem, {}
+  if type(value) == "number" then return native.apply(problem, value) end
+  if value.id then return value.id end
+  if value.last_problem == problem then return value.last_id end
+  for k, operand in ipairs(value) do operands[k] = expression.id(operand, user) end
+  value.last_id, value.last_problem = native.apply(problem, value.operation, table.unpack(operands)), problem
+  return value.last_id
+end
+
+---@param id integer
+---@param name? string
 ---@return Expression
-function expression.leaf(node)
-  node.depth = 0
-  return setmetatable(node, Expression)
+function expression.of(id, name)
+  return setmetatable({ id = id, owner = expression.system, name = name }, Expression)
 end
 
----@param node table its operator and operands
----@param count integer
+--- Makes one of the builder's calls, at the user's line.
+---@param call string
+---@param user string
+---@return integer id
+function expression.declare(call, user, ...)
+  local place = errors.here() or {}
+  return native.declare(expression.need_system(user).problem, place.file, place.line, call, ...)
+end
+
+---@param operation string
 ---@param user string
 ---@return Expression
-local function branch(node, count, user)
-  local depth = 0
-  for k = 1, count do
-    local operand = expression.term(node[k], user)
-    if type(operand) == "table" then
-      depth = math.max(depth, operand.depth)
-      node.owner = node.owner or operand.owner
-      node.reads_field = node.reads_field or operand.reads_field
-      node.reads_rate = node.reads_rate or operand.reads_rate
-      if operand.op == operators.spacing and expression.system then expression.need_axis(operand.axis, user) end
-    end
+local function apply(operation, user, ...)
+  local waiting, has_owner = setmetatable({ operation = operation, ... }, Expression), false
+  for k = 1, select("#", ...) do
+    check_term(waiting[k], user)
+    has_owner = has_owner or type(waiting[k]) == "table" and waiting[k].owner
   end
-  node.depth = depth + 1
-  if node.depth > limits.depth then
-    errors.raise("this expression nests more than %d operations deep; sum a long series in parts", limits.depth)
-  end
-  local system = expression.system
-  if system then
-    system.operations = system.operations + 1
-    if system.operations > limits.nodes then
-      errors.raise("the equations have more than %d operations; simplify them", limits.nodes)
-    end
-  end
-  return setmetatable(node, Expression)
+  return has_owner and expression.of(expression.id(waiting, user)) or waiting
 end
-
----@param user string
----@return System
-function expression.need_system(user)
-  if not expression.system then
-    errors.raise("%s belongs inside equations(function() ... end)", user)
-  end
-  return expression.system
-end
-
----@param axis string
----@param user string
----@return integer # its place among the grid's axes
-function expression.need_axis(axis, user)
-  local axes = expression.need_system(user).axes
-  local position = check.find(axes, axis)
-  if not position then
-    errors.raise("%s uses the axis %s, but this %dD grid has only %s", user, axis, #axes, check.join(axes))
-  end
-  return position
-end
+expression.apply = apply
 
 for name, symbol in pairs { add = "+", sub = "-", mul = "*", div = "/", pow = "^" } do
-  local op, user = operators[name], "'" .. symbol .. "'"
-  Expression["__" .. name] = function(a, b) return branch({ a, b, op = op }, 2, user) end
+  local user = "'" .. symbol .. "'"
+  Expression["__" .. name] = function(a, b) return apply(symbol, user, a, b) end
 end
 
-function Expression.__unm(a) return branch({ a, op = operators.neg }, 1, "'-'") end
+function Expression.__unm(a) return apply("-", "'-'", a) end
 
 function Expression.__lt()
   errors.raise("Lua's <, <=, > and >= cannot compare expressions; write where(lt(a, b), yes, no), "
@@ -132,68 +115,30 @@ Expression.__idiv = Expression.__mod
 
 function Expression:__tostring() return self.name or "expression" end
 
----@param term Term
----@param steps integer[]
----@param moved table<Expression, Expression>
----@return Term
-local function shift(term, steps, moved)
-  if type(term) == "number" or not term.owner then return term end
-  if moved[term] then return moved[term] end
-  if term.op == operators.field or term.op == operators.material then
-    local offset = {}
-    for k, step in ipairs(steps) do
-      offset[k] = step + (term.offset and term.offset[k] or 0)
-      if math.abs(offset[k]) > limits.offset then
-        errors.raise("%s is read %d cells away, and the limit is %d", term.name, math.abs(offset[k]), limits.offset)
-      end
-    end
-    moved[term] = expression.leaf {
-      op = term.op, index = term.index, name = term.name, offset = offset, owner = term.owner,
-      reads_field = term.reads_field,
-    }
-  elseif term.op == operators.rate or term.op >= operators.derivative then
-    errors.raise("only fields, materials and arithmetic on them can be shifted; shift inside the operator, as in "
-      .. "Dx(u{ x = 1 })")
-  else
-    local node = { op = term.op }
-    for k, operand in ipairs(term) do node[k] = shift(operand, steps, moved) end
-    moved[term] = branch(node, #term, "a shift")
-  end
-  return moved[term]
-end
-
-function Expression:__call(cells)
-  local axes, steps = expression.need_system("a shift").axes, {}
-  if not check.is_plain(cells) then
-    errors.raise("%s is not a function; is a * missing? A neighbour is written u{ x = -1 }",
+function Expression:__call(cells, ...)
+  if not values.is_plain(cells) or ... ~= nil then
+    errors.raise("%s is not a function; is a * missing? A neighbour is written u{ x = -1, z = 2 }",
       self.name or "an expression")
   end
-  local given = check.argument(cells, "the shift"):table(axes, "axis")
-  for k, axis in ipairs(axes) do steps[k] = given:at(axis):otherwise(0, "integer", -limits.offset, limits.offset) end
-  return shift(expression.term(self, "a shift"), steps, {})
+  local id = expression.id(self, "a shift")
+  return expression.of(expression.declare("shift", "a shift", nil, id, values.options(cells, "a shift")))
 end
 
 --- The functions and values that scripts see.
 local public = {}
 expression.public = public
 
-public.dt = expression.leaf { op = operators.dt, name = "dt" }
+for _, name in ipairs { "dt", "dx", "dy", "dz" } do public[name] = apply(name, name) end
 
-for _, axis in ipairs { "x", "y", "z" } do
-  public["d" .. axis] = expression.leaf { op = operators.spacing, axis = axis, name = "d" .. axis }
-  for name, op in pairs { ["D" .. axis] = operators.derivative, ["D" .. axis .. axis] = operators.second_derivative } do
-    public[name] = function(e)
-      expression.need_axis(axis, name)
-      return branch({ e, op = op, axis = axis }, 1, name)
-    end
-  end
+for _, name in ipairs { "Dx", "Dy", "Dz", "Dxx", "Dyy", "Dzz", "interpolate" } do
+  public[name] = function(e) return apply(name, name, e) end
 end
 
-for _, name in ipairs { "sqrt", "exp", "log", "sin", "cos", "abs" } do
-  local on_numbers, op = math[name], operators[name]
+for _, name in ipairs { "sqrt", "exp", "log", "sin", "cos", "abs", "harmonic" } do
+  local on_numbers = math[name] or tonumber
   public[name] = function(a)
     if type(a) == "number" then return on_numbers(a) end
-    return branch({ a, op = op }, 1, name)
+    return apply(name, name, a)
   end
 end
 
@@ -201,10 +146,9 @@ end
 ---@param on_numbers fun(a: number, b: number): number
 ---@return fun(a: Term, b: Term): Term
 local function binary(name, on_numbers)
-  local op = operators[name]
   return function(a, b)
     if type(a) == "number" and type(b) == "number" then return on_numbers(a, b) end
-    return branch({ a, b, op = op }, 2, name)
+    return apply(name, name, a, b)
   end
 end
 
@@ -231,20 +175,7 @@ function public.where(condition, yes, no)
     if condition and condition ~= 0 then return yes end
     return no
   end
-  return branch({ condition, yes, no, op = operators.where }, 3, "where")
-end
-
----@param e Term
----@return Expression
-function public.interpolate(e) return branch({ e, op = operators.interpolate }, 1, "interpolate") end
-
----@param e Term
----@return Term
-function public.harmonic(e)
-  if type(e) == "number" then return e end
-  local mean = branch({ e, op = operators.harmonic }, 1, "harmonic")
-  if mean.reads_field then errors.raise("harmonic averages materials, but this reads a field; use interpolate") end
-  return mean
+  return apply("where", "where", condition, yes, no)
 end
 
 return expression

@@ -7,7 +7,7 @@ local errors = require("wavesmith.errors")
 ---@field entries? table<string|integer, Entry> set if the value is a constructor
 ---@field variable? string set if the value starts with a name
 
----@class Outline
+---@class KeyLines
 ---@field by_line table<integer, Entry> the first argument of the first call on each line
 ---@field by_name table<string, Entry> constructors assigned to variables
 
@@ -53,7 +53,7 @@ local function tokens(text)
 end
 
 ---@param text string
----@return Outline
+---@return KeyLines
 local function scan(text)
   local found, open = { by_line = {}, by_name = {} }, {}
   local previous, before_previous
@@ -96,12 +96,12 @@ local function scan(text)
   return found
 end
 
----@type table<string, Outline>
+---@type table<string, KeyLines>
 local by_text = {}
 
 ---@param file string
----@return Outline
-local function outline_of(file)
+---@return KeyLines
+local function lines_of(file)
   if not errors.scripts[file] then
     local stream <close> = io.open(file, "rb")
     errors.scripts[file] = stream and stream:read("a") or ""
@@ -115,7 +115,7 @@ end
 ---@param place Place
 ---@return Entry?
 function key_lines.argument(place)
-  local by_line = outline_of(place.file).by_line
+  local by_line = lines_of(place.file).by_line
   return by_line[place.line] or by_line[place.line + 1]
 end
 
@@ -124,7 +124,7 @@ end
 ---@param key any
 ---@return Entry?
 function key_lines.member(file, entry, key)
-  local written = entry.variable and outline_of(file).by_name[entry.variable] or entry
+  local written = entry.variable and lines_of(file).by_name[entry.variable] or entry
   return written.entries and written.entries[key]
 end
 

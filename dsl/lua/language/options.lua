@@ -3,6 +3,7 @@
 local check = require("wavesmith.check")
 local errors = require("wavesmith.errors")
 local native = require("wavesmith.native")
+local order = require("wavesmith.order")
 
 local options = { public = {} }
 
@@ -13,6 +14,7 @@ options.given = {}
 ---@type table<string, string|number|boolean>
 options.asked = {}
 
+local is_simple = { ["nil"] = true, number = true, boolean = true, string = true }
 local truths = {
   ["true"] = true, yes = true, on = true, ["1"] = true, ["false"] = false, no = false, off = false, ["0"] = false,
 }
@@ -43,15 +45,15 @@ end
 ---@param default? T
 ---@return T
 function options.public.option(name, default)
-  check.argument(name, "the name of the option"):text()
-  if not check.find({ "nil", "number", "boolean", "string" }, type(default)) then
+  if options.asked[name] == nil then check.argument(name, "the name of the option"):text() end
+  if not is_simple[type(default)] then
     check.argument(default, "the default of the option " .. name):expected("a number, text, true or false")
   end
   local text, value = options.given[name], default
   if text then
     value = convert(name, text, default)
   elseif default == nil then
-    local typed = native.nearest(name, check.sorted_keys(options.given))
+    local _, typed = native.suggest(name, order.keys(options.given))
     errors.raise("this script needs %s=... on the command line%s", name,
       typed and (", and got %s=..."):format(typed) or "")
   end
@@ -59,30 +61,28 @@ function options.public.option(name, default)
   return value
 end
 
---- Refuses a name that no `option` asked for. While the script still runs, one that it spells out may yet be.
+--- Refuses a name that no `option` asked for, unless `may_come` says that one still may.
 ---@param script string
----@param still_running boolean
-function options.refuse_unasked(script, still_running)
-  local asked = check.sorted_keys(options.asked)
-  for _, name in ipairs(check.sorted_keys(options.given)) do
-    local may_come = still_running and (errors.scripts[script]:find(name, 1, true) or not native.nearest(name, asked))
-    if options.asked[name] == nil and not may_come then
-      errors.raise_at({ file = script, line = 0 }, "the script has no option '%s'; %s", name,
-        check.suggest(name, asked))
+---@param may_come fun(name: string, is_misspelt: boolean): any
+function options.refuse_unasked(script, may_come)
+  for _, name in ipairs(order.keys(options.given)) do
+    local advice, nearest = native.suggest(name, order.keys(options.asked))
+    if options.asked[name] == nil and not may_come(name, nearest ~= nil) then
+      errors.raise_at({ file = script, line = 0 }, "the script has no option '%s'; %s", name, advice)
     end
   end
 end
 
----@return { name: string, text: string }[]
+--- The text that gives each option its value again.
+---@return table<string, string>
 function options.record()
-  local list = check.sorted_keys(options.asked)
-  for k, name in ipairs(list) do
-    local value = options.asked[name]
+  local texts = {}
+  for name, value in pairs(options.asked) do
     local text = options.given[name] or tostring(value)
-    if math.type(value) == "float" and tonumber(text) ~= value then text = ("%.17g"):format(value) end
-    list[k] = { name = name, text = text }
+    texts[name] = math.type(value) == "float" and tonumber(text) ~= value and ("%.17g"):format(value) or text
   end
-  return list
+  for name, text in pairs(options.given) do texts[name] = text end
+  return texts
 end
 
 return options

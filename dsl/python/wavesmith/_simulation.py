@@ -280,6 +280,7 @@ class Simulation:
         parts = []
         if data:
             traces = {name: dense(f"the observed {name}", values) for name, values in data.items()}
+            traces |= {name: dense(name, loss[name]) for name in POINTS if name in loss and np.size(loss[name])}
             parts.append(self._gradient(names, None, arrays, collect, traces))
         if finals:
             shots = self._outline(arrays).shots

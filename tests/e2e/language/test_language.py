@@ -105,7 +105,7 @@ def test_a_survey_from_segy_headers_repeats_the_run(ws):
     shots = [{"sources": source(at=[100, 50])}, {"sources": source(at=[200, 60]), "receivers": [[30, 40.5]]}]
     first = ws.simulate(shots=shots)
     gather = next(ws.run(ws.script(shots=shots), "--format", "segy").folder.glob("vz*.s*gy"))
-    again = ws.simulate(shots=f"read_survey({ws.lua(gather)}, {ws.lua(source()[0])})", receivers=None)
+    again = ws.simulate(shots=f"read_survey({ws.lua(gather)}, {ws.lua(source(at='nil')[0])})", receivers=None)
     assert misfit(again["vz"], first["vz"]) < 1e-5
 
 

@@ -68,7 +68,7 @@ MISTAKES = [
     ("c = 2000", "", 16, "model.c is missing"),
     ("c = 2000", "c = 0 / 0", 16, "not NaN"),
     ("c = 2000", "c = 9001", 16, "c must be at most 9000 m/s"),
-    ("c = 2000", "c = { 1, 2, 3 }", 16, "list of 50"),
+    ("c = 2000", "c = { 1, 2, 3 }", 16, "is 3, but the grid is 50"),
     ("c = 2000", "c = function(x) if x < 70 then return 1 end end", 16, "returns nothing at (70"),
     ("c = 2000", "c = function(z, x) return x end", 16, "positions on this grid are (x)"),
     ("c = 2000", 'c = "absent.npy"', 16, "absent.npy"),

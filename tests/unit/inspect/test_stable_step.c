@@ -1,5 +1,5 @@
 /* The predicted stable step against where runs really blow up, for every stock physics. */
-#include "dsl/api/problem.h"
+#include "dsl/api/handle.h"
 #include "runtime/plan/internal.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
 /* Steps in two parts, with a relay that takes the outer rows away while the inner ones step. */
-#include "dsl/api/problem.h"
+#include "dsl/api/handle.h"
 #include "runtime/plan/internal.h"
 
 #include <math.h>

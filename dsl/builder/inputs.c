@@ -1,0 +1,340 @@
+/* Values on the grid. Nothing is read or evaluated until a plan fetches it, and every fetch gives the same
+ * values.
+ *
+ * Small inputs are kept. Large ones are made again, and only on the planes that are wanted, so that they add
+ * nothing to the peak memory. That would change a function that draws random numbers, or a file that has been
+ * saved again: the function is then kept too, and the file refused. */
+#include "dsl/builder/internal.h"
+#include "runtime/system/disk.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum { MOST_KEPT_VALUES = 8 << 20, POINTS_A_CALL = 1024 };
+
+/* A function's values on one grid. They belong to the value, which copies of a simulation share. */
+typedef struct ws_function_values {
+    struct ws_function_values *next;
+    ws_grid points; /* its origin is that of the first point */
+    ws_array *values;
+    bool unrepeatable;
+} function_values;
+
+typedef struct ws_grid_input {
+    struct ws_grid_input *next;
+    wavesmith_problem *p;
+    ws_given given; /* its error is not used after the reading */
+    function_values *taken;
+    const char *path;
+    ws_read_options options;
+    uint64_t stamp; /* of the file as it was first read; 0 before */
+    ws_array *kept; /* of a file or an array */
+} grid_input;
+
+/* With no data. */
+static ws_array grid_shape(const ws_problem *problem, ws_type type) {
+    ws_array shaped = {.type = type};
+    for (int axis = 0; axis < WS_AXES; axis++)
+        if (ws_axis_used(problem->equations->dimensions, axis))
+            shaped.shape[shaped.rank++] = (size_t)problem->scheme.grid.size[axis];
+    return shaped;
+}
+
+static bool is_small(const wavesmith_problem *p) {
+    const int *size = p->problem.scheme.grid.size;
+    int count = 0;
+    for (const grid_input *input = p->inputs; input; input = input->next) count++;
+    return (double)ws_max(count, 1) * size[0] * size[1] * size[2] <= MOST_KEPT_VALUES;
+}
+
+bool ws_check_on_grid(const ws_problem *problem, const ws_array *array, const char *name, ws_place place,
+                      ws_error *error) {
+    ws_array grid = grid_shape(problem, array->type);
+    return (array->rank == grid.rank &&
+            memcmp(array->shape, grid.shape, (size_t)grid.rank * sizeof(size_t)) == 0) ||
+           ws_input_error(error, place, "%s is %s, but the grid is %s; arrays are indexed [x][y][z]", name,
+                          ws_shape_name(array->rank, array->shape).text,
+                          ws_shape_name(grid.rank, grid.shape).text);
+}
+
+/* Creates `count` planes of the grid, or with 0 all, in the run's precision. */
+static bool create_planes(const grid_input *input, int count, ws_array *values, ws_error *error) {
+    ws_array shaped = grid_shape(&input->p->problem, input->p->problem.scheme.type);
+    if (count) shaped.shape[0] = (size_t)count;
+    return ws_array_create(values, shaped.rank, shaped.shape, shaped.type, error);
+}
+
+static size_t plane_size(const ws_array *values) { return ws_array_count(values) / values->shape[0]; }
+
+static bool round_planes(const grid_input *input, const ws_array *whole, int first, int count,
+                         ws_array *values, ws_error *error) {
+    if (!create_planes(input, count, values, error)) return false;
+    size_t start = (size_t)first * plane_size(whole), total = ws_array_count(values);
+    for (size_t k = 0; k < total; k++) ws_array_set(values, k, ws_array_get(whole, start + k));
+    return true;
+}
+
+/* Fills `values` from the node `start` on. */
+static bool evaluate(const grid_input *input, size_t start, ws_array *values, bool may_draw, bool *drew,
+                     ws_error *error) {
+    const ws_function *function = input->given.value->function;
+    const ws_grid *grid = &input->taken->points;
+    int rank = input->p->equations.dimensions;
+    double points[POINTS_A_CALL * WS_AXES], results[POINTS_A_CALL];
+    for (size_t done = 0, total = ws_array_count(values); done < total; done += POINTS_A_CALL) {
+        ws_evaluation at = {.points = points, .rank = rank, .values = results, .may_draw = may_draw};
+        at.count = total - done < POINTS_A_CALL ? total - done : POINTS_A_CALL;
+        for (size_t k = 0; k < at.count; k++) {
+            size_t node = start + done + k, slot = (k + 1) * (size_t)rank;
+            for (int axis = WS_AXES - 1; axis >= 0; node /= (size_t)grid->size[axis--])
+                if (ws_axis_used(rank, axis))
+                    points[--slot] =
+                        grid->origin[axis] + (double)(node % (size_t)grid->size[axis]) * grid->spacing[axis];
+        }
+        bool ok = function->evaluate(function, &at, error);
+        *drew |= at.drew;
+        if (!ok || (at.drew && !may_draw)) return false;
+        for (size_t k = 0; k < at.done; k++) ws_array_set(values, done + k, results[k]);
+        if (at.done == at.count) continue;
+        char where[128] = "";
+        for (int k = 0, used = 0; k < rank; k++)
+            used += sprintf(where + used, "%s%s", k ? ", " : "",
+                            ws_number(points[at.done * (size_t)rank + (size_t)k], true).text);
+        return ws_input_error(error, input->given.place,
+                              "the function for %s returns %s at (%s); it must return a number everywhere",
+                              input->given.name, at.instead, where);
+    }
+    return true;
+}
+
+/* Whether the function gives the first of these values again, as one with a generator of its own does not. */
+static bool repeats(const grid_input *input, size_t start, const ws_array *values) {
+    double room = 0;
+    ws_array again = {.rank = 1, .shape = {1}, .type = values->type, .data = &room};
+    ws_error ignored;
+    return evaluate(input, start, &again, false, &(bool){false}, &ignored) &&
+           memcmp(again.data, values->data, ws_type_size(values->type)) == 0;
+}
+
+static bool take(const grid_input *input, ws_error *error) {
+    function_values *taken = input->taken;
+    if (!taken || taken->values->data) return true;
+    ws_array shaped = grid_shape(&input->p->problem, WS_FLOAT64), values = {0};
+    bool drew = false;
+    if (!ws_array_create(&values, shaped.rank, shaped.shape, WS_FLOAT64, error)) return false;
+    if (!evaluate(input, 0, &values, true, &drew, error)) {
+        ws_array_free(&values);
+        return false;
+    }
+    *taken->values = values;
+    taken->unrepeatable = drew || !repeats(input, 0, &values);
+    return true;
+}
+
+/* In one order, so that each function gets the same random numbers whichever is wanted first. */
+static bool take_all(const wavesmith_problem *p, ws_error *error) {
+    for (const grid_input *input = p->inputs; input; input = input->next)
+        if (!take(input, error)) return false;
+    return true;
+}
+
+static bool fetch_function(grid_input *input, int first, int count, ws_array *values, ws_error *error) {
+    wavesmith_problem *p = input->p;
+    function_values *taken = input->taken;
+    if (!taken->values->data && !p->draws && !is_small(p)) {
+        if (!create_planes(input, count, values, error)) return false;
+        size_t start = (size_t)first * plane_size(values);
+        bool ok = evaluate(input, start, values, false, &p->draws, error);
+        if (ok && repeats(input, start, values)) return true;
+        if (!ok && !p->draws) return false;
+        if (ok &&
+            ws_array_count(values) < plane_size(values) * grid_shape(&p->problem, values->type).shape[0])
+            return ws_input_error(
+                error, input->given.place,
+                "the function for %s gives another value when it is called again, and a grid this "
+                "large is taken in parts; use math.random, or give an array or a file",
+                input->given.name);
+        if (ok) *taken->values = *values;
+        if (ok) taken->unrepeatable = true;
+        if (!ok) ws_array_free(values);
+        *values = (ws_array){0};
+    }
+    if (!taken->values->data && !(take_all(p, error) && take(input, error))) return false;
+    return round_planes(input, taken->values, first, count, values, error);
+}
+
+static uint64_t stamp_of(const char *path) {
+    struct stat file = {0};
+    stat(path, &file); /* the reader reports a file that is missing */
+    const int64_t facts[] = {(int64_t)file.st_ino, file.st_size, file.st_mtim.tv_sec, file.st_mtim.tv_nsec};
+    return ws_hash(WS_HASH_START, facts, sizeof facts);
+}
+
+static bool fetch_file(grid_input *input, ws_array *values, ws_error *error) {
+    const ws_problem *problem = &input->p->problem;
+    if (!input->stamp) input->stamp = stamp_of(input->path);
+    if (input->stamp != stamp_of(input->path))
+        return ws_input_error(error, input->given.place,
+                              "%s: %s has changed since it was first read; start again", input->given.name,
+                              input->path);
+    if (!ws_read_onto_grid(input->path, &input->options, problem->equations->dimensions,
+                           &problem->scheme.grid, values, error)) {
+        input->stamp = 0;
+        ws_error_set(error, error->status, input->given.place, "%s: %s", input->given.name, error->message);
+        return false;
+    }
+    /* With an aperture, every shot cuts its window from the whole. */
+    bool has_aperture = problem->aperture[0] > 0 || problem->aperture[1] > 0 || problem->aperture[2] > 0;
+    if (!has_aperture && !is_small(input->p)) return true;
+    if (!ws_detach_from_file(values, error)) return false;
+    *input->kept = *values;
+    *values = ws_borrow_array(input->kept);
+    return true;
+}
+
+static bool fetch_planes(void *context, int first, int count, ws_array *values, ws_error *error) {
+    grid_input *input = context;
+    ws_given given = input->given;
+    *values = ws_borrow_array(input->kept);
+    bool ok = true;
+    if (!ws_has(given))
+        ok = ws_input_error(error, given.place,
+                            "%s is missing; give a number, a function of position, a file name or an array",
+                            given.name);
+    else if (input->taken)
+        ok = fetch_function(input, first, count, values, error);
+    else if (input->path)
+        ok = values->data || fetch_file(input, values, error);
+    else if (!ws_check_on_grid(&input->p->problem, input->kept, given.name, given.place, error))
+        ok = false;
+    else if (given.kind == WS_VALUE_TABLE || given.value->from_lists)
+        ok = round_planes(input, input->kept, 0, 0, values, error);
+    if (!ok) ws_array_free(values);
+    return ok;
+}
+
+static bool fetch(void *context, ws_array *values, ws_error *error) {
+    return fetch_planes(context, 0, 0, values, error);
+}
+
+static void read_function(grid_input *input, ws_position position) {
+    ws_value *value = input->given.value;
+    int dimensions = input->p->equations.dimensions;
+    const char *axes = dimensions == 1   ? "x"
+                       : dimensions == 2 ? "xz"
+                                         : "xyz",
+               *names = value->function->parameters;
+    /* A function(x, z) on a 3D grid would take y for z. */
+    for (int k = 0; names[k]; k++)
+        if (strchr(axes, names[k]) && (k >= dimensions || names[k] != axes[k]))
+            ws_reject(input->given, "takes %c as argument %d, but positions on this grid are (%s)", names[k],
+                      k + 1,
+                      dimensions == 1   ? "x"
+                      : dimensions == 2 ? "x, z"
+                                        : "x, y, z");
+    function_values wanted = {.next = value->taken, .points = input->p->problem.scheme.grid};
+    for (int axis = 0; axis < WS_AXES; axis++)
+        if (position >> axis & 1) wanted.points.origin[axis] += wanted.points.spacing[axis] / 2;
+    for (input->taken = value->taken; input->taken; input->taken = input->taken->next) {
+        const ws_grid *a = &input->taken->points, *b = &wanted.points;
+        bool same = true;
+        for (int k = 0; k < WS_AXES; k++)
+            same &=
+                a->size[k] == b->size[k] && a->spacing[k] == b->spacing[k] && a->origin[k] == b->origin[k];
+        if (same) return;
+    }
+    wanted.values = ws_own_array(value->tree);
+    input->taken = WS_NEW_FOR(input->given, value->tree, function_values, 1);
+    if (input->taken) *(value->taken = input->taken) = wanted;
+}
+
+static void read_file(grid_input *input, ws_tree *owner) {
+    ws_given given = input->given;
+    int dimensions = input->p->equations.dimensions;
+    ws_read_options *options = &input->options;
+    input->path = ws_read_file_options(given, WS_NAMES("resample", "spacing", "origin"), owner, options);
+    double spacing[WS_AXES] = {0}, origin[WS_AXES] = {0};
+    options->resample = ws_as_boolean(ws_at(given, "resample"));
+    options->node_for_node = ws_has(ws_at(given, "resample")) && !options->resample;
+    options->has_origin = ws_has(ws_at(given, "origin"));
+    ws_per_axis(ws_at(given, "spacing"), dimensions, ws_as_positive, spacing);
+    ws_per_axis(ws_at(given, "origin"), dimensions, ws_as_number, origin);
+    for (int axis = 0, k = 0; axis < WS_AXES; axis++) {
+        if (!ws_axis_used(dimensions, axis)) continue;
+        options->spacing[k] = spacing[axis];
+        options->origin[k++] = origin[axis];
+    }
+}
+
+ws_input ws_read_input(wavesmith_problem *p, ws_given given, ws_position position, double fallback,
+                       ws_tree *owner) {
+    if (given.kind == WS_VALUE_NUMBER || (!ws_has(given) && !isnan(fallback)))
+        return (ws_input){.constant = ws_has(given) ? ws_as_number(given) : fallback, .place = given.place};
+    ws_array *kept = ws_own_array(owner);
+    grid_input *input = WS_NEW_FOR(given, owner, grid_input, 1);
+    if (!input) return (ws_input){0};
+    *input = (grid_input){.p = p, .given = given, .kept = kept};
+    if (given.kind == WS_VALUE_FUNCTION)
+        read_function(input, position);
+    else if (ws_names_file(given))
+        read_file(input, owner);
+    else if (given.kind == WS_VALUE_TABLE || given.kind == WS_VALUE_ARRAY)
+        *kept = ws_as_array(given, owner);
+    else
+        ws_expected(given, "a number, a function of position, a file name or an array");
+    if (owner == &p->tree && (input->taken || input->path)) {
+        grid_input **last = &p->inputs;
+        while (*last) last = &(*last)->next;
+        *last = input;
+    } else if (input->taken && !input->taken->unrepeatable) {
+        ws_array_free(input->taken->values); /* an operation's own function is taken anew for it */
+    }
+    return (ws_input){.fetch = fetch, .fetch_planes = fetch_planes, .context = input, .place = given.place};
+}
+
+void ws_read_inputs(wavesmith_problem *p, ws_given keys) {
+    ws_given model = ws_at(keys, "model"), initial = ws_at(keys, "initial");
+    ws_as_table(model, p->material_names, "material");
+    ws_as_table(initial, p->field_names, "field");
+    for (int m = 0; m < p->equations.material_count; m++)
+        p->problem.model[m] =
+            ws_read_input(p, ws_at(model, p->material_names[m]), 0, p->material_defaults[m], &p->tree);
+    for (int f = 0; f < p->equations.field_count; f++)
+        p->problem.initial[f] =
+            ws_read_input(p, ws_at(initial, p->field_names[f]), p->equations.fields[f].position,
+                          p->field_defaults[f], &p->tree);
+}
+
+void ws_refresh_inputs(wavesmith_problem *p) {
+    for (grid_input *input = p->inputs; input; input = input->next) {
+        if (input->taken && !input->taken->unrepeatable) ws_array_free(input->taken->values);
+        if (!input->path || input->stamp == stamp_of(input->path)) continue;
+        ws_array_free(input->kept);
+        input->stamp = 0;
+    }
+}
+
+bool ws_call_inputs(wavesmith_problem *p, ws_error *error) {
+    for (grid_input *input = p->inputs; input; input = input->next) {
+        ws_array values = {0};
+        if (input->taken && !fetch(input, &values, error)) return false;
+        ws_array_free(&values);
+    }
+    return true;
+}
+
+uint64_t ws_hash_inputs(wavesmith_problem *p, uint64_t hash, bool *exact) {
+    bool small = is_small(p);
+    *exact &= small || !p->inputs;
+    for (grid_input *input = p->inputs; input; input = input->next) {
+        ws_array values = {0};
+        ws_error ignored; /* a plan meets the same fault, unless an array is bound in the input's place */
+        uint64_t sum = input->taken && !small ? input->given.value->function->seed : 0;
+        if (small && fetch(input, &values, &ignored)) sum = ws_checksum(values.data, ws_array_bytes(&values));
+        hash = ws_hash(hash, &sum, sizeof sum);
+        ws_array_free(&values);
+    }
+    return hash;
+}

@@ -1,0 +1,36 @@
+/* What the builder's files share. */
+#ifndef WS_BUILDER_INTERNAL_H
+#define WS_BUILDER_INTERNAL_H
+
+#include "codegen/support/hash.h"
+#include "dsl/builder/builder.h"
+#include "runtime/system/text/spelling.h"
+
+/* equations.c */
+void ws_finish_equations(wavesmith_problem *p, ws_given keys);
+/* A number, or an expression that reads no field. It stays in the draft. */
+wavesmith_expr ws_read_coefficient(wavesmith_problem *p, ws_given given);
+/* From the draft into the equations. */
+ws_expr ws_use_expression(wavesmith_problem *p, wavesmith_expr e);
+
+void ws_read_scheme(wavesmith_problem *p, ws_given keys);
+void ws_read_inputs(wavesmith_problem *p, ws_given keys);
+void ws_read_shots(wavesmith_problem *p, ws_given keys);
+void ws_read_outputs(wavesmith_problem *p, ws_given keys);
+
+uint64_t ws_hash_inputs(wavesmith_problem *p, uint64_t hash, bool *exact);
+bool ws_call_inputs(wavesmith_problem *p, ws_error *error);
+uint64_t ws_hash_wavelet(uint64_t hash, const ws_wavelet *wavelet);
+
+/* files.c */
+static inline bool ws_names_file(ws_given given) { return given.kind == WS_VALUE_TEXT || ws_has_keys(given); }
+/* Gives the path, or NULL on a fault, and adds it to the owner's files. `more` are other keys that may be
+ * there. */
+const char *ws_read_file_options(ws_given given, const char *const *more, ws_tree *owner,
+                                 ws_read_options *options);
+/* Notes how much of a table was read, or else gives the reader's fault its place. */
+void ws_end_reading(ws_given given, const char *path, bool ok, const ws_table_summary *table, ws_tree *owner);
+/* Replaces a mapping by a copy, which stays whole whatever happens to the file. */
+bool ws_detach_from_file(ws_array *array, ws_error *error);
+
+#endif

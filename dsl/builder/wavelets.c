@@ -1,0 +1,126 @@
+/* Source wavelets: pulses, traces and functions of time. */
+#include "dsl/builder/internal.h"
+#include "runtime/system/disk.h"
+
+#include <math.h>
+
+enum { RICKER, GAUSSIAN, GAUSSIAN_DERIVATIVE };
+static const char *const pulse_names[] = {"ricker", "gaussian", "gaussian_derivative", NULL};
+
+typedef struct {
+    int shape;
+    double frequency, delay;
+} pulse;
+
+static bool evaluate_pulse(void *context, const double *times, size_t count, double step, double *values,
+                           ws_error *error) {
+    const pulse *own = context;
+    (void)step, (void)error;
+    for (size_t k = 0; k < count; k++) {
+        double s = M_PI * own->frequency * (times[k] - own->delay), bell = exp(-s * s);
+        double factor = own->shape == RICKER     ? 1 - 2 * s * s
+                        : own->shape == GAUSSIAN ? 1
+                                                 : -sqrt(2 * exp(1)) * s;
+        values[k] = isfinite(factor) ? factor * bell : 0;
+    }
+    return true;
+}
+
+static ws_wavelet read_pulse(ws_given given, int shape, ws_tree *owner) {
+    ws_as_table(given, WS_NAMES(pulse_names[shape], "delay"), "key");
+    double frequency = ws_as_positive(ws_at(given, pulse_names[shape]));
+    ws_given delay = ws_at(given, "delay");
+    pulse *own = WS_NEW_FOR(given, owner, pulse, 1);
+    if (own) *own = (pulse){shape, frequency, ws_has(delay) ? ws_as_number(delay) : 1.5 / frequency};
+    return (ws_wavelet){.formula = evaluate_pulse, .context = own, .frequency = frequency};
+}
+
+static bool evaluate_function(void *context, const double *times, size_t count, double step, double *values,
+                              ws_error *error) {
+    const ws_function *function = context;
+    ws_evaluation at = {
+        .points = times, .rank = 1, .count = count, .values = values, .in_time = true, .may_draw = true};
+    (void)step;
+    if (!function->evaluate(function, &at, error)) return false;
+    size_t k = 0;
+    while (k < at.done && isfinite(values[k])) k++;
+    if (k == count) return true;
+    return ws_input_error(error, function->place,
+                          "%s returns %s at t = %s s; it must return a finite number at every time",
+                          function->name,
+                          k == at.done       ? at.instead
+                          : isnan(values[k]) ? "NaN"
+                                             : "an infinity",
+                          ws_number(times[k], true).text);
+}
+
+static bool lend_samples(void *context, ws_array *samples, ws_error *error) {
+    (void)error;
+    *samples = ws_borrow_array(context);
+    return true;
+}
+
+static ws_trace read_samples(ws_given given, ws_tree *owner) {
+    ws_as_table(given, WS_NAMES("sampled", "interval", "start"), "key");
+    ws_given samples = ws_at(given, "sampled");
+    size_t count = ws_as_list(samples, "a list of numbers or a file name");
+    if (count == 0) ws_reject(samples, "is empty");
+    ws_as_positive(ws_need(given, "interval"));
+    double *values = WS_NEW_FOR(given, owner, double, count);
+    for (size_t k = 0; ws_is_ok(given) && k < count; k++) values[k] = ws_as_number(ws_item(samples, k));
+    return (ws_trace){.samples = {.rank = 1, .shape = {count}, .type = WS_FLOAT64, .data = values}};
+}
+
+static ws_wavelet read_trace(ws_given given, ws_tree *owner) {
+    ws_trace trace = {0};
+    ws_read_options options;
+    const char *path = NULL;
+    if (ws_has(ws_at(given, "sampled")))
+        trace = read_samples(given, owner);
+    else
+        path = ws_read_file_options(given, WS_NAMES("interval", "start"), owner, &options);
+    options.summary = &(ws_table_summary){0};
+    if (path) {
+        bool ok = ws_read_trace(path, &options, &trace, given.error) &&
+                  ws_detach_from_file(&trace.samples, given.error);
+        ws_end_reading(given, path, ok, options.summary, owner);
+    }
+    ws_array *samples = ws_own_array(owner);
+    if (samples) *samples = trace.samples;
+    if (!samples) ws_array_free(&trace.samples);
+    if (!samples) (void)ws_out_of_memory(given.error);
+    if (ws_has(ws_at(given, "interval"))) trace.interval = ws_as_positive(ws_at(given, "interval"));
+    if (ws_has(ws_at(given, "start"))) trace.start = ws_as_number(ws_at(given, "start"));
+    if (path && trace.interval == 0)
+        ws_reject(given,
+                  "needs the time between samples, which %s does not give; write sampled(\"%s\", seconds)",
+                  path, path);
+    return (ws_wavelet){
+        .fetch = lend_samples, .context = samples, .start = trace.start, .interval = trace.interval};
+}
+
+ws_wavelet ws_read_wavelet(ws_given given, ws_tree *owner) {
+    if (given.kind == WS_VALUE_WAVELET) return *given.value->wavelet;
+    if (given.kind == WS_VALUE_FUNCTION) {
+        ws_function *function = given.value->function;
+        if (!function->name) {
+            function->name = ws_arena_format(&given.value->tree->arena, "%s", given.name);
+            function->place = given.value->place;
+        }
+        return (ws_wavelet){.formula = evaluate_function, .context = function};
+    }
+    for (int shape = 0; pulse_names[shape]; shape++)
+        if (ws_has(ws_at(given, pulse_names[shape]))) return read_pulse(given, shape, owner);
+    if (ws_names_file(given)) return read_trace(given, owner);
+    ws_expected(given, "ricker(f0), gaussian(f0), a function of time, a file, or sampled(values, interval)");
+    return (ws_wavelet){0};
+}
+
+uint64_t ws_hash_wavelet(uint64_t hash, const ws_wavelet *wavelet) {
+    double facts[] = {wavelet->start, wavelet->interval, wavelet->frequency, 0, 0};
+    const pulse *own = wavelet->context;
+    const ws_array *samples = wavelet->context;
+    if (wavelet->formula == evaluate_pulse) facts[3] = own->shape, facts[4] = own->delay;
+    if (wavelet->fetch) facts[3] = ws_checksum(samples->data, ws_array_bytes(samples));
+    return ws_hash(hash, facts, sizeof facts);
+}

@@ -1,0 +1,36 @@
+/* The Lua interpreter that runs scripts. No Lua error passes these functions. */
+#ifndef WS_LUA_INTERPRETER_H
+#define WS_LUA_INTERPRETER_H
+
+#include "dsl/builder/builder.h"
+
+#include <stdatomic.h>
+
+typedef struct ws_interpreter ws_interpreter;
+
+/* What scripts need of the library around them. */
+typedef struct {
+    /* Does sim:run{...}, sim:gradient{...} and so on, and adds the arrays and the report to `results`. */
+    bool (*run)(void *context, wavesmith_problem *problem, const char *operation, ws_value *call,
+                ws_value *results, ws_error *error);
+    void *context;
+    const atomic_bool *stopping;
+    ws_observer observer;
+} ws_script_host;
+
+/* NULL if memory ran out. */
+ws_interpreter *ws_open_interpreter(ws_script_host host);
+void ws_close_interpreter(ws_interpreter *interpreter);
+
+bool ws_set_script_option(ws_interpreter *interpreter, const char *name, const char *value, ws_error *error);
+/* With no text, `name` is the file to read. Gives the problem that the script returns, or NULL; it lasts
+ * until the next load, and so does the last one that the script ran. */
+bool ws_load_script(ws_interpreter *interpreter, const char *name, const char *text,
+                    wavesmith_problem **problem, ws_error *error);
+/* Writes the stock physics that the problem's key `equations` names. */
+bool ws_write_physics(ws_interpreter *interpreter, wavesmith_problem *problem, ws_error *error);
+/* Adds three items to the list: the script's name, its options by name, and the files that it has read so
+ * far. */
+bool ws_describe_script(ws_interpreter *interpreter, ws_value *list, ws_error *error);
+
+#endif

@@ -1,0 +1,160 @@
+-- The functions that make the values of a simulation's keys: sides, wavelets, points, shots and arrays.
+
+local check = require("wavesmith.check")
+local errors = require("wavesmith.errors")
+local native = require("wavesmith.native")
+local values = require("wavesmith.values")
+
+---@alias Point number[]
+
+local public = {}
+
+--- A side is a table with its kind for a key, such as { absorb = 20 }.
+---@param kind string
+---@param argument any
+---@param options? table
+---@return table
+local function side(kind, argument, options)
+  local keys = { "speed", "frequency", kind == "absorb" and "damping" or nil }
+  check.argument(options, kind):otherwise(nil, "table", keys, "option")
+  local made = { [kind] = argument or false }
+  for key, value in pairs(options or {}) do made[key] = value end
+  values.places[made] = errors.here()
+  return made
+end
+
+function public.absorb(cells, options) return side("absorb", cells, options) end
+function public.sponge(cells, options) return side("sponge", cells, options) end
+function public.fixed(fields) return side("fixed", fields) end
+
+--- Can be called like a function of time.
+---@class Wavelet
+---@field tree Tree
+local Wavelet = { noun = "a wavelet" }
+
+function Wavelet:as_value() return "wavelet", self.tree end
+
+function Wavelet:__call(t, ...)
+  if ... ~= nil then errors.raise("a wavelet takes 1 argument, the time, but got %d", 1 + select("#", ...)) end
+  return native.wavelet_at(self.tree, t)
+end
+
+---@param name string
+---@param keys table
+---@return Wavelet
+local function wavelet(name, keys)
+  local tree = values.tree(keys)
+  native.make_wavelet(tree, name)
+  return setmetatable({ tree = tree }, Wavelet)
+end
+
+for _, name in ipairs { "ricker", "gaussian", "gaussian_derivative" } do
+  public[name] = function(f0, delay)
+    return wavelet(name, { [name] = f0 or check.argument(f0, "the frequency of " .. name):positive(), delay = delay })
+  end
+end
+
+--- A trace, interpolated within its band, and 0 outside its ends.
+---@param samples number[]|Array|string the samples, or their file
+---@param interval? number seconds between samples; a file may give its own
+---@param start? number the time of the first sample
+---@return Wavelet
+function public.sampled(samples, interval, start)
+  local is_file = type(samples) == "string"
+  if is_file then values.files[samples] = true end
+  return wavelet("sampled", { [is_file and "file" or "sampled"] = samples or {}, interval = interval, start = start })
+end
+
+--- `count` evenly spaced points, both ends included.
+---@param first Point|number
+---@param last Point|number
+---@param count integer
+---@return Point[]
+function public.line(first, last, count)
+  local function read(point, label)
+    return check.argument(type(point) == "number" and { point } or point, label)
+      :list("a point, such as { x, z }", check.Given.number)
+  end
+  first, last = read(first, "the start of line"), read(last, "the end of line")
+  if #first ~= #last then
+    errors.raise("the ends of line have %d and %d coordinates; give both the same", #first, #last)
+  end
+  if type(count) == "number" and count > native.max_receivers then
+    errors.raise("%.0f points are too many: a shot has at most %d receivers; use snapshots for whole fields", count,
+      native.max_receivers)
+  end
+  count = check.argument(count, "the count of line"):integer(1, native.max_receivers)
+  local points = {}
+  for n = 1, count do
+    local point = {}
+    for k, start in ipairs(first) do
+      point[k] = n == 1 and start or n == count and last[k] or start + (last[k] - start) * (n - 1) / (count - 1)
+    end
+    points[n] = point
+  end
+  return points
+end
+
+--- One shot for each point, with a copy of `source` there.
+---@param points Point[]
+---@param source table a source without its `at`
+---@return table[]
+function public.shots_at(points, source)
+  local given = check.argument(source, "the source of the shots")
+  if not values.is_plain(source) then given:expected("a table such as { wavelet = ricker(5), pressure = 1 }") end
+  if source.at ~= nil then given:fail("has at, but each shot has its own point; leave it out") end
+  return check.argument(points, "the points of shots_at"):list("a list of points", function(point)
+    local copy = { at = point.value }
+    for key, value in pairs(values.flatten(source)) do copy[key] = value end
+    return { sources = { copy } }
+  end)
+end
+
+---@param reader string
+---@param path any
+---@param options any
+---@return any ...
+local function read(reader, path, options)
+  values.files[check.argument(path, "the path given to " .. reader):text()] = true
+  return native[reader](values.options(options, reader, { file = path }), reader)
+end
+
+---@param path string
+---@param options? table format, type, byte_order, shape, transpose, scale
+---@return Array
+function public.read_array(path, options) return read("read_array", path, options) end
+
+--- The points of a table, an .npy file, or the receivers of a SEG-Y or SU file.
+---@param path string
+---@param options? table dimensions (2 by default), scale, and the columns x, y, z and shot
+---@return Point[] points, Point[][] by_shot
+function public.read_points(path, options)
+  local groups, points = read("read_points", path, options), {}
+  for _, group in ipairs(groups) do table.move(group, 1, #group, #points + 1, points) end
+  return points, groups
+end
+
+--- The shots in the headers of a SEG-Y or SU file, each with its own receivers.
+---@param path string
+---@param source table a source without its `at`
+---@param options? { dimensions?: integer }
+---@return table[]
+function public.read_survey(path, source, options)
+  local sources, receivers = read("read_survey", path, options)
+  for k, group in ipairs(sources) do sources[k] = group[1] end
+  local shots = public.shots_at(sources, source)
+  for k, shot in ipairs(shots) do shot.receivers = receivers[k] end
+  return shots
+end
+
+--- A path that starts at the folder of the script that says it.
+---@param path string
+---@return string
+function public.here(path)
+  check.argument(path, "the path given to here"):text()
+  local place = errors.here()
+  if path:sub(1, 1) == "/" or not place then return path end
+  return (place.file:match("^.*/") or "") .. path
+end
+
+return { public = public }
