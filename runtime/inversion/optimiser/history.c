@@ -77,7 +77,7 @@ static void load_state(const ws_history *history, const ws_parameterisation *par
 /* Another release may round otherwise. */
 static bool same_initial_misfit(const checkpoint_header *header, double misfit) {
     bool same_release = strncmp(header->release, WAVESMITH_VERSION, sizeof header->release) == 0;
-    return fabs(header->initial_misfit - misfit) <= (same_release ? 0 : 1e-3 * fabs(misfit));
+    return fabs(header->initial_misfit - misfit) <= (same_release ? 1e-10 : 1e-3) * fabs(misfit);
 }
 
 /* What is wrong with the checkpoint, or NULL. */
