@@ -44,3 +44,9 @@ set_property(TEST test_host_process APPEND PROPERTY ENVIRONMENT LOCPATH=${PROJEC
 # test_install.py builds the example as a user would; this holds it to the project's warnings and linter.
 add_executable(monte_carlo ../examples/embedding/monte_carlo.c)
 target_link_libraries(monte_carlo PRIVATE wavesmith::shared m)
+add_executable(equations_in_c ../examples/embedding/equations.c)
+target_link_libraries(equations_in_c PRIVATE wavesmith::shared m)
+# The direct wave takes 0.2 s to the first receiver, and 0.2 s more to the second.
+add_test(NAME equations_in_c COMMAND equations_in_c)
+set_tests_properties(equations_in_c PROPERTIES LABELS unit ENVIRONMENT "${environment}"
+                     PASS_REGULAR_EXPRESSION "peak at 0.36 s.*peak at 0.56 s")

@@ -47,6 +47,9 @@ static int apply_flags(const cli_call *call, wavesmith *w) {
     int status = wavesmith_set(w, "split", cli_value(call, "split"));
     if (!status) status = wavesmith_set(w, "out", "out");
     if (!status && call->command->forbids_runs) status = wavesmith_set(w, "script_runs", "false");
+    const char *backend = cli_value(call, "backend");
+    if (cli_value(call, "device") && backend && strcmp(backend, "cuda") != 0 && strcmp(backend, "auto") != 0)
+        return cli_refuse(call, "--device chooses a GPU, and --backend %s uses none; leave one out", backend);
     for (int k = 0; !status && call->command->flags[k].name; k++) {
         const cli_flag *flag = &call->command->flags[k];
         if (flag->setting && call->values[k])
@@ -67,6 +70,9 @@ static int load_script(const cli_call *call, wavesmith *w) {
                               "around the =",
                               name);
         *value++ = '\0';
+        for (int earlier = 1; earlier < k; earlier++)
+            if (strcmp(call->words[earlier], name) == 0)
+                return cli_refuse(call, "%s is given twice; give it once", name);
         int status = wavesmith_set_option(w, name, value);
         if (status) return status;
     }

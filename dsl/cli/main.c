@@ -64,13 +64,19 @@ int main(int count, char **words) {
         print_overview(stderr);
         return WAVESMITH_BAD_INPUT;
     }
+    bool help = cli_asks_for_help(words[1]) || strcmp(words[1], "help") == 0;
+    bool stands_alone = strcmp(words[1], "--version") == 0 || strcmp(words[1], "--manual") == 0 ||
+                        strcmp(words[1], "--completion") == 0;
+    if ((help && count > 3) || (stands_alone && count > 2)) {
+        fprintf(stderr, "wavesmith: %s takes nothing after it\n", words[help ? 2 : 1]);
+        return WAVESMITH_BAD_INPUT;
+    }
     if (strcmp(words[1], "--version") == 0) {
         printf("wavesmith %s\n", wavesmith_version());
         return cli_print("");
     }
     if (strcmp(words[1], "--manual") == 0) return cli_print_manual(commands, COMMAND_COUNT);
     if (strcmp(words[1], "--completion") == 0) return cli_print_completion(commands, COMMAND_COUNT);
-    bool help = cli_asks_for_help(words[1]) || strcmp(words[1], "help") == 0;
     if (help && count == 2) {
         print_overview(stdout);
         return cli_print("");

@@ -44,7 +44,8 @@ function order.next(map, key)
   local first = next(map) -- which also refuses what is no table
   if key == nil then
     traversals[map] = nil
-    if first == nil or rawget(map, 1) ~= nil then return first ~= nil and 1 or nil, rawget(map, 1) end
+    if first == nil then return nil end
+    if rawget(map, 1) ~= nil then return 1, rawget(map, 1) end
     for other in next, map do first = before(other, first) and other or first end
     return first, rawget(map, first)
   end
