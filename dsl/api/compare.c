@@ -1,4 +1,5 @@
-#include "dsl/api/compare.h"
+/* wavesmith_compare: loads a script once for every combination of the swept values. */
+#include "dsl/api/handle.h"
 
 #include <string.h>
 
@@ -12,22 +13,22 @@ typedef struct {
     const char *script;
     wavesmith_sweep sweeps[MOST_SWEEPS]; /* in order of kind */
     int count, combinations[KIND_COUNT];
-    bool *loaded; /* by variant */
+    bool loaded[MOST_VARIANTS]; /* by variant */
     ws_arena arena;
-} sweeper;
+} comparison;
 
 static sweep_kind kind_of(const wavesmith_sweep *sweep) {
     return !sweep->is_setting ? OPTION : strcmp(sweep->name, "threads") == 0 ? THREADS : SETTING;
 }
 
-static const char *value_in(const sweeper *s, int variant, int sweep) {
+static const char *value_in(const comparison *s, int variant, int sweep) {
     for (int later = sweep + 1; later < s->count; later++) variant /= s->sweeps[later].count;
     return s->sweeps[sweep].values[variant % s->sweeps[sweep].count];
 }
 
 static bool load_variant(void *context, int variant, const ws_problem **problem, ws_settings *settings,
                          ws_error *error) {
-    const sweeper *s = context;
+    comparison *s = context;
     wavesmith *w = s->w;
     wavesmith_status status = WAVESMITH_OK;
     for (int k = 0; !status && k < s->count; k++)
@@ -47,12 +48,11 @@ static bool load_variant(void *context, int variant, const ws_problem **problem,
 }
 
 static bool is_sweepable(const char *name) {
-    return strcmp(name, "threads") == 0 || strcmp(name, "backend") == 0 || strcmp(name, "schedule") == 0 ||
-           strcmp(name, "device") == 0;
+    return ws_find_name(WS_NAMES("threads", "backend", "schedule", "device"), name) >= 0;
 }
 
 /* threads=1,2 means the setting, unless the script asks for an option of that name. */
-static void find_settings(sweeper *s) {
+static void find_settings(comparison *s) {
     wavesmith *w = s->w;
     bool any = false;
     for (wavesmith_sweep *sweep = s->sweeps; sweep < s->sweeps + s->count; sweep++) {
@@ -71,7 +71,7 @@ static void find_settings(sweeper *s) {
     }
 }
 
-static bool check_sweep(const sweeper *s, const wavesmith_sweep *sweep, ws_error *error) {
+static bool check_sweep(const comparison *s, const wavesmith_sweep *sweep, ws_error *error) {
     if (sweep->count < 1) return ws_input_error(error, WS_NOWHERE, "%s has no values", sweep->name);
     if (sweep->is_setting && !is_sweepable(sweep->name))
         return ws_input_error(
@@ -85,7 +85,7 @@ static bool check_sweep(const sweeper *s, const wavesmith_sweep *sweep, ws_error
     return true;
 }
 
-static bool check_sweeps(const sweeper *s, ws_error *error) {
+static bool check_sweeps(const comparison *s, ws_error *error) {
     double variants = 1;
     for (int k = 0; k < s->count; k++) {
         if (!check_sweep(s, &s->sweeps[k], error)) return false;
@@ -96,7 +96,7 @@ static bool check_sweeps(const sweeper *s, ws_error *error) {
                           variants, MOST_VARIANTS);
 }
 
-static void sort_sweeps(sweeper *s) {
+static void sort_sweeps(comparison *s) {
     wavesmith_sweep sorted[MOST_SWEEPS];
     for (int kind = 0, done = 0; kind < KIND_COUNT; kind++) {
         s->combinations[kind] = 1;
@@ -110,7 +110,7 @@ static void sort_sweeps(sweeper *s) {
 }
 
 /* Names only what varies. */
-static const char *label_of(sweeper *s, int variant, bool with_settings) {
+static const char *label_of(comparison *s, int variant, bool with_settings) {
     const char *label = "";
     for (int k = 0; k < s->count; k++)
         if (s->sweeps[k].count > 1 && (with_settings || !s->sweeps[k].is_setting))
@@ -119,8 +119,12 @@ static const char *label_of(sweeper *s, int variant, bool with_settings) {
     return *label ? label : "the script";
 }
 
-static bool compare(sweeper *s, int refinement, ws_presentation presentation, ws_error *error) {
+static bool compare(comparison *s, int refinement, ws_presentation presentation, ws_error *error) {
     wavesmith *w = s->w;
+    if (!check_sweeps(s, error)) return false;
+    find_settings(s);
+    if (!check_sweeps(s, error)) return false; /* a name that has become a setting may now be there twice */
+    sort_sweeps(s);
     ws_variant variants[MOST_VARIANTS];
     int threads = s->combinations[THREADS], settings = s->combinations[SETTING] * threads;
     ws_settings own = ws_settings_for_plan(&w->settings, (ws_observer){0});
@@ -132,8 +136,8 @@ static bool compare(sweeper *s, int refinement, ws_presentation presentation, ws
     return ws_compare_variants(&request, presentation, &w->text, error);
 }
 
-bool ws_compare_sweeps(wavesmith *w, const char *script, const wavesmith_sweep *sweeps, int count,
-                       int refinement, ws_presentation presentation) {
+static bool compare_sweeps(wavesmith *w, const char *script, const wavesmith_sweep *sweeps, int count,
+                           int refinement, ws_presentation presentation) {
     enum { MOST_REFINEMENT = 8 };
     if (count < 0 || count > MOST_SWEEPS)
         return ws_input_error(&w->error, WS_NOWHERE, "at most %d names can be given values", MOST_SWEEPS);
@@ -141,16 +145,12 @@ bool ws_compare_sweeps(wavesmith *w, const char *script, const wavesmith_sweep *
         return ws_input_error(&w->error, WS_NOWHERE,
                               "the reference's grid can be 1 to %d times finer, not %d", MOST_REFINEMENT,
                               refinement);
-    bool loaded[MOST_VARIANTS] = {0};
-    sweeper s = {.w = w, .script = script, .count = count, .loaded = loaded};
+    comparison s = {.w = w, .script = script, .count = count};
     for (int k = 0; k < count; k++) s.sweeps[k] = sweeps[k];
     ws_user_settings before = {0};
     ws_error error;
-    bool ok = ws_copy_settings(&before, &w->settings, &error) && check_sweeps(&s, &error);
-    if (ok) find_settings(&s);
-    ok = ok && check_sweeps(&s, &error);
-    if (ok) sort_sweeps(&s);
-    ok = ok && compare(&s, refinement, presentation, &error);
+    bool ok =
+        ws_copy_settings(&before, &w->settings, &error) && compare(&s, refinement, presentation, &error);
 
     ws_context_clear(w->context);
     for (int k = 0; k < count; k++)
@@ -161,4 +161,11 @@ bool ws_compare_sweeps(wavesmith *w, const char *script, const wavesmith_sweep *
     ws_arena_free(&s.arena);
     w->error = ok ? (ws_error){0} : error;
     return ok;
+}
+
+wavesmith_status wavesmith_compare(wavesmith *w, const char *path, const wavesmith_sweep *sweeps, int count,
+                                   int refinement, bool json, const char **table) {
+    ws_text_free(&w->text);
+    return ws_give_text(w, compare_sweeps(w, path, sweeps, count, refinement, ws_presentation_of(w, json)),
+                        table);
 }

@@ -10,6 +10,7 @@
 #include "runtime/mpi/split.h"
 #include "runtime/plan/stepper.h"
 #include "runtime/system/clock.h"
+#include "runtime/workbench/workbench.h"
 
 #include <stdatomic.h>
 
@@ -70,6 +71,9 @@ void ws_unload(wavesmith *w);
 bool ws_join_ranks(wavesmith *w, ws_user_settings *settings, ws_error *error);
 /* Ends a call. A request to stop is spent on the call that it failed. */
 wavesmith_status ws_end_call(wavesmith *w, bool ok);
+/* The same for a call that gives the handle's text. */
+wavesmith_status ws_give_text(wavesmith *w, bool ok, const char **text);
+ws_presentation ws_presentation_of(wavesmith *w, bool json);
 
 void ws_context_keep_report(ws_context *context, const ws_plan *plan);
 /* Fills an empty context. `call` is NULL, or the table that a script gives to a method. */

@@ -58,10 +58,17 @@ static bool read_settings(ws_value *table, ws_operation_kind kind, ws_user_setti
         ws_given given = ws_item(call, k);
         const ws_setting *setting = ws_find_setting(key, &(ws_error){0});
         bool is_own = ws_find_name(ws_call_keys[kind], key) >= 0;
-        if (is_own && (given.kind != WS_VALUE_TEXT || !setting)) continue;
+        if (is_own && (given.kind != WS_VALUE_TEXT || !setting)) {
+            if (setting) ws_change_setting(settings, setting, NULL, error); /* the command's gives way */
+            continue;
+        }
         if (!setting || !ws_acts_on(setting, kind)) refuse_key(call, kind, key);
         const char *text = setting ? setting_text(setting, given, &table->tree->arena) : NULL;
         if (ws_is_ok(call)) ws_change_setting(settings, setting, text, error);
+    }
+    if (ws_has(ws_at(call, "loss"))) {
+        settings->observed = NULL;
+        settings->misfit = WS_UNSET;
     }
     for (const char *const *key = WS_NAMES("format", "pictures", "overwrite"); !settings->out && *key; key++)
         if (ws_at(call, *key).text || ws_at(call, *key).number != 0)

@@ -1,9 +1,5 @@
-#include "dsl/api/compare.h"
 #include "dsl/api/handle.h"
-#include "runtime/system/disk.h"
-#include "runtime/workbench/workbench.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -146,83 +142,4 @@ const char *wavesmith_result_name(const wavesmith *w, int index) {
 
 const wavesmith_report *wavesmith_get_report(const wavesmith *w) {
     return w->context->report.backend ? &w->context->report : NULL;
-}
-
-static wavesmith_status give_text(wavesmith *w, const char **text) {
-    *text = ws_text_string(&w->text);
-    return ws_end_call(w, !w->text.failed || ws_out_of_memory(&w->error));
-}
-
-static bool aim_at(wavesmith *w, const char *target, ws_settings *settings) {
-    bool cuda = strcmp(target, "cuda") == 0;
-    if (!cuda && strcmp(target, "c") != 0)
-        return ws_input_error(&w->error, WS_NOWHERE, "the target must be c or cuda, not '%s'", target);
-    *settings = ws_settings_for_plan(&w->settings, ws_observer_of(w));
-    settings->backend = cuda ? WS_CUDA : WS_CPU;
-    return ws_problem_of(w);
-}
-
-wavesmith_status wavesmith_emit_stage(wavesmith *w, const char *target, const char *stage,
-                                      const char **text) {
-    ws_settings settings;
-    ws_text_free(&w->text);
-    if (!aim_at(w, target, &settings) ||
-        !ws_show_pass(&w->context->problem, &settings, stage, &w->text, &w->error))
-        return ws_end_call(w, false);
-    return give_text(w, text);
-}
-
-wavesmith_status wavesmith_emit_folder(wavesmith *w, const char *target, const char *folder) {
-    ws_settings settings;
-    if (!aim_at(w, target, &settings)) return ws_end_call(w, false);
-    if (w->context->source->vtk || w->context->source->animation)
-        settings.observer.warning(
-            w, "the emitted program writes snapshots only as .npy, without vtk or animation");
-    return ws_end_call(w, ws_emit_folder(&w->context->problem, &settings, folder,
-                                         ws_context_policy(w, w->context, &w->settings), &w->error));
-}
-
-static ws_presentation presentation_of(wavesmith *w, bool json) {
-    return (ws_presentation){json, w->settings.pictures ? w->settings.out : NULL,
-                             ws_context_policy(w, w->context, &w->settings)};
-}
-
-wavesmith_status wavesmith_check(wavesmith *w, double frequency, double accuracy, bool json,
-                                 const char **report) {
-    if (!(frequency >= 0 && isfinite(frequency) && accuracy >= 0 && accuracy < 1))
-        return ws_end_call(
-            w, ws_input_error(&w->error, WS_NOWHERE,
-                              "the frequency must be 0 or more, and the accuracy from 0 to below 1"));
-    ws_settings settings = ws_settings_for_plan(&w->settings, ws_observer_of(w));
-    ws_text_free(&w->text);
-    if (!ws_problem_of(w) || !ws_check_problem(&w->context->problem, &settings, frequency, accuracy,
-                                               presentation_of(w, json), &w->text, &w->error))
-        return ws_end_call(w, false);
-    return give_text(w, report);
-}
-
-wavesmith_status wavesmith_compare(wavesmith *w, const char *path, const wavesmith_sweep *sweeps, int count,
-                                   int refinement, bool json, const char **table) {
-    ws_text_free(&w->text);
-    if (!ws_compare_sweeps(w, path, sweeps, count, refinement, presentation_of(w, json)))
-        return ws_end_call(w, false);
-    return give_text(w, table);
-}
-
-wavesmith_status wavesmith_tune(wavesmith *w, double seconds, const char **table) {
-    if (!(seconds > 0 && isfinite(seconds)))
-        return ws_end_call(
-            w, ws_input_error(&w->error, WS_NOWHERE, "the budget must be a positive number of seconds"));
-    ws_settings settings = ws_settings_for_plan(&w->settings, ws_observer_of(w));
-    ws_text_free(&w->text);
-    if (!ws_problem_of(w) ||
-        !ws_tune(&w->context->problem, &settings, seconds, presentation_of(w, false), &w->text, &w->error))
-        return ws_end_call(w, false);
-    return give_text(w, table);
-}
-
-wavesmith_status wavesmith_describe_devices(wavesmith *w, const char **description) {
-    ws_text_free(&w->text);
-    ws_describe_devices(&w->text);
-    return give_text(w, description);
 }

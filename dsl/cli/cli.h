@@ -1,4 +1,4 @@
-/* The command line. Each command is one file of commands/ that defines a cli_command, listed in main.c. */
+/* The command line. Each command is a cli_command in commands/, listed in main.c. */
 #ifndef WS_CLI_H
 #define WS_CLI_H
 
@@ -37,11 +37,15 @@ typedef struct cli_call cli_call;
 typedef struct {
     const char *name, *usage, *summary;
     const char *details;         /* for --help; may be NULL */
-    int least_words, most_words; /* besides flags; a negative most is any number */
+    bool takes_script;           /* and then any number of options */
+    int least_words, most_words; /* besides flags, if it takes no script */
     bool forbids_runs;           /* by the script itself */
     bool loads_script;           /* itself, so its handle comes without one */
     cli_flag flags[CLI_MAX_FLAGS];
-    int (*run)(const cli_call *call); /* gives the exit status */
+    /* One of these gives the exit status. The handle has the flags for its settings, and the script loaded.
+     */
+    int (*run)(const cli_call *call);
+    int (*with_handle)(const cli_call *call, wavesmith *w);
 } cli_command;
 
 struct cli_call {
@@ -70,9 +74,8 @@ int cli_print(const char *text);
 int cli_print_manual(const cli_command *const *commands, int count);
 int cli_print_completion(const cli_command *const *commands, int count);
 
-/* Runs `act` on a handle that talks to the terminal and that signals stop. The flags are its settings; the
- * first word, if any, is its script, and the others are options. Gives the exit status. */
-int cli_with_handle(const cli_call *call, int (*act)(const cli_call *call, wavesmith *w));
+/* Runs the command on a handle that talks to the terminal and that signals stop. Gives the exit status. */
+int cli_with_handle(const cli_call *call);
 
 /* A bar on a terminal, and nothing elsewhere. Start with a zeroed one. */
 typedef struct {

@@ -29,8 +29,7 @@ static void print_choices(const char *help) {
 static void print_command(const cli_command *command) {
     printf("  %s)\n    flags='--help", command->name);
     for (const cli_flag *flag = command->flags; flag->name; flag++) printf(" --%s", flag->name);
-    printf("' takes_script=%s\n    case $2 in\n",
-           strncmp(command->usage, "SCRIPT", 6) == 0 ? "true" : "false");
+    printf("' takes_script=%s\n    case $2 in\n", command->takes_script ? "true" : "false");
     for (const cli_flag *flag = command->flags; flag->name; flag++) {
         if (!flag->value) continue;
         printf("      --%s) value='%s' choices='", flag->name, flag->value);

@@ -34,7 +34,7 @@ static bool take_flag(cli_call *call, char ***rest, ws_error *error) {
                               spelling.nearest);
     return ws_input_error(
         error, WS_NOWHERE, "there is no flag --%s; see wavesmith %s --help%s", name, call->command->name,
-        call->command->most_words < 0 ? ". A script's options are name=value, with no dashes" : "");
+        call->command->takes_script ? ". A script's options are name=value, with no dashes" : "");
 }
 
 bool cli_parse(const cli_command *command, char **rest, cli_call *call, ws_error *error) {
@@ -49,8 +49,9 @@ bool cli_parse(const cli_command *command, char **rest, cli_call *call, ws_error
         else if (!take_flag(call, &rest, error))
             return false;
     }
-    bool too_many = command->most_words >= 0 && call->word_count > command->most_words;
-    return call->wants_help || (!too_many && call->word_count >= command->least_words) ||
+    bool too_many = !command->takes_script && call->word_count > command->most_words;
+    return call->wants_help ||
+           (!too_many && call->word_count >= (command->takes_script ? 1 : command->least_words)) ||
            ws_input_error(error, WS_NOWHERE, "too %s arguments. Usage: wavesmith %s %s",
                           too_many ? "many" : "few", command->name, command->usage);
 }

@@ -47,9 +47,6 @@ static int apply_flags(const cli_call *call, wavesmith *w) {
     int status = wavesmith_set(w, "split", cli_value(call, "split"));
     if (!status) status = wavesmith_set(w, "out", "out");
     if (!status && call->command->forbids_runs) status = wavesmith_set(w, "script_runs", "false");
-    const char *backend = cli_value(call, "backend");
-    if (cli_value(call, "device") && backend && strcmp(backend, "cuda") != 0 && strcmp(backend, "auto") != 0)
-        return cli_refuse(call, "--device chooses a GPU, and --backend %s uses none; leave one out", backend);
     for (int k = 0; !status && call->command->flags[k].name; k++) {
         const cli_flag *flag = &call->command->flags[k];
         if (flag->setting && call->values[k])
@@ -88,7 +85,7 @@ static void point_to_flags(const cli_call *call, const char *message) {
     }
 }
 
-int cli_with_handle(const cli_call *call, int (*act)(const cli_call *call, wavesmith *w)) {
+int cli_with_handle(const cli_call *call) {
     wavesmith *w = wavesmith_create();
     if (!w) {
         fputs("wavesmith: out of memory\n", stderr);
@@ -104,7 +101,7 @@ int cli_with_handle(const cli_call *call, int (*act)(const cli_call *call, waves
     catch_signals();
     int status = apply_flags(call, w);
     if (!status && call->word_count > 0 && !call->command->loads_script) status = load_script(call, w);
-    if (!status) status = act(call, w);
+    if (!status) status = call->command->with_handle(call, w);
     cli_progress_erase(&progress);
     if (status && *wavesmith_message(w) && wavesmith_mpi_rank(w) == 0) {
         fprintf(stderr, "%s\n", wavesmith_message(w));

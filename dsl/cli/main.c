@@ -56,7 +56,8 @@ static int dispatch(const cli_command *command, char **rest) {
     cli_call call;
     ws_error error;
     if (!cli_parse(command, rest, &call, &error)) return cli_refuse(&call, "%s", error.message);
-    return call.wants_help ? print_help(command) : command->run(&call);
+    if (call.wants_help) return print_help(command);
+    return command->run ? command->run(&call) : cli_with_handle(&call);
 }
 
 int main(int count, char **words) {

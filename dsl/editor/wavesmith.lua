@@ -20,6 +20,9 @@
 ---@overload fun(offsets: { x?: integer, y?: integer, z?: integer }): wavesmith.Expression
 
 ---@alias wavesmith.Value wavesmith.Expression|number
+---@alias wavesmith.Operator fun(e: wavesmith.Value): wavesmith.Expression
+---@alias wavesmith.Function (fun(value: number): number)|wavesmith.Operator
+---@alias wavesmith.Comparison fun(a: wavesmith.Value, b: wavesmith.Value): wavesmith.Value
 
 ---@class wavesmith.Equations
 
@@ -32,7 +35,7 @@ function equations(define) end
 ---@field unit? string
 ---@field default? number its initial value
 
---- An unknown. It lies on the nodes, or half a cell further along each axis named, as in "xz".
+--- An unknown, which needs an equation. It lies on the nodes, or half a cell further along each axis named, as in "xz".
 ---@param name string
 ---@param axes? string
 ---@param options? wavesmith.FieldOptions
@@ -86,7 +89,7 @@ function advise(condition, complaint) end
 ---@type table<wavesmith.Expression, wavesmith.Value>
 Dt = {}
 
---- Dtt[u] = e is u(n+1) = 2u(n) - u(n-1) + dt² e, starting at rest.
+--- Dtt[u] = e is u(n+1) = 2u(n) - u(n-1) + dt² e. It starts at rest, unless u_rate has an initial value.
 ---@type table<wavesmith.Expression, wavesmith.Value>
 Dtt = {}
 
@@ -111,80 +114,60 @@ dy = {}
 dz = {}
 
 --- The derivative along x: staggered if e lies half a cell from the result, centred if it lies on it.
----@param e wavesmith.Value
----@return wavesmith.Expression
-function Dx(e) end
+---@type wavesmith.Operator
+Dx = nil
 
 --- The derivative along y: staggered if e lies half a cell from the result, centred if it lies on it.
----@param e wavesmith.Value
----@return wavesmith.Expression
-function Dy(e) end
+---@type wavesmith.Operator
+Dy = nil
 
 --- The derivative along z: staggered if e lies half a cell from the result, centred if it lies on it.
----@param e wavesmith.Value
----@return wavesmith.Expression
-function Dz(e) end
+---@type wavesmith.Operator
+Dz = nil
 
 --- The centred second derivative along x.
----@param e wavesmith.Value
----@return wavesmith.Expression
-function Dxx(e) end
+---@type wavesmith.Operator
+Dxx = nil
 
 --- The centred second derivative along y.
----@param e wavesmith.Value
----@return wavesmith.Expression
-function Dyy(e) end
+---@type wavesmith.Operator
+Dyy = nil
 
 --- The centred second derivative along z.
----@param e wavesmith.Value
----@return wavesmith.Expression
-function Dzz(e) end
+---@type wavesmith.Operator
+Dzz = nil
 
 --- e evaluated on the nodes, then averaged harmonically; 0 if any of them is 0.
----@param e wavesmith.Value
----@return wavesmith.Expression
-function harmonic(e) end
+---@type wavesmith.Operator
+harmonic = nil
 
 --- e carried to where it is used, by `order` points an axis.
----@param e wavesmith.Value
----@return wavesmith.Expression
-function interpolate(e) end
+---@type wavesmith.Operator
+interpolate = nil
 
 --- The square root of a number or an expression.
----@generic T: wavesmith.Value
----@param value T
----@return T
-function sqrt(value) end
+---@type wavesmith.Function
+sqrt = nil
 
 --- The exponential of a number or an expression.
----@generic T: wavesmith.Value
----@param value T
----@return T
-function exp(value) end
+---@type wavesmith.Function
+exp = nil
 
 --- The natural logarithm of a number or an expression.
----@generic T: wavesmith.Value
----@param value T
----@return T
-function log(value) end
+---@type wavesmith.Function
+log = nil
 
 --- The sine, in radians, of a number or an expression.
----@generic T: wavesmith.Value
----@param value T
----@return T
-function sin(value) end
+---@type wavesmith.Function
+sin = nil
 
 --- The cosine, in radians, of a number or an expression.
----@generic T: wavesmith.Value
----@param value T
----@return T
-function cos(value) end
+---@type wavesmith.Function
+cos = nil
 
 --- The absolute value of a number or an expression.
----@generic T: wavesmith.Value
----@param value T
----@return T
-function abs(value) end
+---@type wavesmith.Function
+abs = nil
 
 --- The least of numbers or expressions.
 ---@generic T: wavesmith.Value
@@ -201,24 +184,18 @@ function min(first, ...) end
 function max(first, ...) end
 
 --- 1 where a < b, and else 0.
----@param a wavesmith.Value
----@param b wavesmith.Value
----@return wavesmith.Value
-function lt(a, b) end
+---@type wavesmith.Comparison
+lt = nil
 
 --- 1 where a <= b, and else 0.
----@param a wavesmith.Value
----@param b wavesmith.Value
----@return wavesmith.Value
-function le(a, b) end
+---@type wavesmith.Comparison
+le = nil
 
 --- 1 where a == b, and else 0.
----@param a wavesmith.Value
----@param b wavesmith.Value
----@return wavesmith.Value
-function eq(a, b) end
+---@type wavesmith.Comparison
+eq = nil
 
---- `yes` where the condition is not 0, and else `no`.
+--- `yes` where the condition is not 0, and else `no`. Lua's own `and`, `or` and `if` take any expression for true.
 ---@param condition wavesmith.Value
 ---@param yes wavesmith.Value
 ---@param no wavesmith.Value
@@ -300,6 +277,9 @@ function here(path) end
 ---@class wavesmith.Wavelet
 ---@overload fun(t: number): number
 
+--- f0 is in Hz, and the delay in seconds: 1.5 / f0 by default.
+---@alias wavesmith.Pulse fun(f0: number, delay?: number): wavesmith.Wavelet
+
 ---@class (exact) wavesmith.WaveletFile
 ---@field file string
 ---@field interval? number seconds between samples
@@ -307,22 +287,16 @@ function here(path) end
 ---@field scale? number
 
 --- (1 - 2s²) exp(-s²), with s = π f0 (t - delay).
----@param f0 number Hz
----@param delay? number seconds; default 1.5 / f0
----@return wavesmith.Wavelet
-function ricker(f0, delay) end
+---@type wavesmith.Pulse
+ricker = nil
 
 --- exp(-s²), with s = π f0 (t - delay).
----@param f0 number Hz
----@param delay? number seconds; default 1.5 / f0
----@return wavesmith.Wavelet
-function gaussian(f0, delay) end
+---@type wavesmith.Pulse
+gaussian = nil
 
 --- The derivative of gaussian, scaled to a peak of 1.
----@param f0 number Hz
----@param delay? number seconds; default 1.5 / f0
----@return wavesmith.Wavelet
-function gaussian_derivative(f0, delay) end
+---@type wavesmith.Pulse
+gaussian_derivative = nil
 
 --- Samples, interpolated within their band and 0 outside their ends.
 ---@param values number[]|wavesmith.Array|string a list, an array or a file
@@ -404,10 +378,10 @@ function read_survey(path, source, options) end
 
 -- Boundaries ---------------------------------------------------------------------------------------------------------
 
----@class wavesmith.Wall
+---@class wavesmith.SideValue
 
 ---@alias wavesmith.Side
----| wavesmith.Wall
+---| wavesmith.SideValue
 ---| "zero" # fields are 0 outside the grid
 ---| "free" # no traction on the outermost nodes
 ---| "periodic" # on both sides of an axis
@@ -417,18 +391,18 @@ function read_survey(path, source, options) end
 --- guided waves from growing in it.
 ---@param cells number
 ---@param tuning? { speed?: number, frequency?: number, damping?: number }
----@return wavesmith.Wall
+---@return wavesmith.SideValue
 function absorb(cells, tuning) end
 
 --- A damping layer outside the grid. It reflects more than absorb, but is stable in any medium.
 ---@param cells number
 ---@param tuning? { speed?: number, frequency?: number }
----@return wavesmith.Wall
+---@return wavesmith.SideValue
 function sponge(cells, tuning) end
 
 --- Holds fields at these values on the outermost nodes.
 ---@param values table<string, number>
----@return wavesmith.Wall
+---@return wavesmith.SideValue
 function fixed(values) end
 
 ---@class (exact) wavesmith.Boundary
@@ -519,6 +493,9 @@ function fixed(values) end
 ---@field threads? integer
 ---@field device? integer which GPU, from 0
 ---@field schedule? string
+---@field shot? integer the only one to run, from 0
+---@field dt? number the step, for a simulation that gives none
+---@field split? "none"|"shots"|"domain" under mpiexec
 ---@field out? string|false the folder; false writes nothing
 ---@field keep? boolean whether results stay in memory
 ---@field format? "npy"|"segy"|"su" of traces
@@ -528,7 +505,7 @@ function fixed(values) end
 ---@field save_state? boolean
 ---@field continue? string|false the folder of a saved state
 
----@class (exact) wavesmith.Study: wavesmith.Settings
+---@class (exact) wavesmith.DerivativeCall: wavesmith.Settings
 ---@field observed? string|wavesmith.Results a folder, or the results of a run
 ---@field scattered? boolean the data to migrate have had the model's own waves taken out
 ---@field weights? table<string, number> of each recorded quantity's share of the misfit
@@ -538,9 +515,9 @@ function fixed(values) end
 ---@field by? string|string[] materials, initial_FIELD or wavelets
 ---@field memory? string|number a cap, such as "200MB"
 ---@field every? integer only every n-th step adds to a gradient
----@field compressed? boolean checkpoints keep eight bits of each value
+---@field compressed? boolean checkpoints are stored as bfloat16
 
----@class wavesmith.Search: wavesmith.Study, wavesmith.Inversion
+---@class wavesmith.InversionCall: wavesmith.DerivativeCall, wavesmith.Inversion
 
 ---@class (exact) wavesmith.Report
 ---@field backend string
@@ -574,27 +551,27 @@ function Simulation:with(changes) end
 function Simulation:run(settings) end
 
 --- Gives misfit, and gradient_NAME for each of `by`.
----@param keys? wavesmith.Study
+---@param keys? wavesmith.DerivativeCall
 ---@return wavesmith.Results
 function Simulation:gradient(keys) end
 
 --- The derivative of what a run gives, along `change`.
----@param keys? wavesmith.Study
+---@param keys? wavesmith.DerivativeCall
 ---@return wavesmith.Results
 function Simulation:born(keys) end
 
 --- The Gauss-Newton Hessian times `change`, as hessian_NAME.
----@param keys? wavesmith.Study
+---@param keys? wavesmith.DerivativeCall
 ---@return wavesmith.Results
 function Simulation:hessian(keys) end
 
 --- Reverse-time migration, least-squares with `iterations`. Gives image_MATERIAL.
----@param keys? wavesmith.Search
+---@param keys? wavesmith.InversionCall
 ---@return wavesmith.Results
 function Simulation:migrate(keys) end
 
 --- Full-waveform inversion. Gives model_MATERIAL, initial_misfit, misfit and misfits.
----@param keys? wavesmith.Search
+---@param keys? wavesmith.InversionCall
 ---@return wavesmith.Results
 function Simulation:invert(keys) end
 

@@ -100,7 +100,8 @@ wavesmith_status wavesmith_set(wavesmith *w, const char *setting, const char *va
  * ones. */
 int wavesmith_mpi_rank(const wavesmith *w);
 
-/* What the script's option(name, default) will give. Call it before loading. */
+/* What the script's option(name, default) will give. Load a script afterwards: until then, runs are refused.
+ */
 wavesmith_status wavesmith_set_option(wavesmith *w, const char *name, const char *value);
 
 /* Runs a script, and keeps the simulation that it returns. `name` stands for the text in messages. */
@@ -205,8 +206,8 @@ void wavesmith_rewind(wavesmith *w);
 /* A field on the grid, between steps or in a watcher. Its data last until the next step. */
 wavesmith_status wavesmith_get_field(wavesmith *w, const char *name, wavesmith_array *values);
 
-/* Has wavesmith_run call the watcher every so many steps, and at the end of each shot. It may read fields,
- * and returns false to stop the run. A NULL watcher undoes it. */
+/* Has wavesmith_run call the watcher every so many steps (1 or more), and at the end of each shot. It may
+ * read fields, and returns false to stop the run. A NULL watcher undoes it. */
 typedef bool wavesmith_watcher(void *context, wavesmith *w, const wavesmith_moment *now);
 void wavesmith_set_watcher(wavesmith *w, int every, wavesmith_watcher *watcher, void *context);
 
@@ -267,7 +268,7 @@ wavesmith_status wavesmith_tune(wavesmith *w, double seconds, const char **table
  *     misfit      the script's, l2 or correlation
  *     memory      half of what there is, or a cap such as "200MB"
  *     every       1, or n: only every n-th step adds to a gradient, which changes it
- *     compressed  false or true: checkpoints keep eight bits of each value, which changes it too
+ *     compressed  false or true: checkpoints are stored as bfloat16, which changes it too
  *     iterations  the script's, or how many: of least-squares migration, or of each stage of an inversion
  *     batch       the script's, or how many shots each iteration of an inversion takes */
 

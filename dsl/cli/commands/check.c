@@ -26,8 +26,6 @@ static int check_script(const cli_call *call, wavesmith *w) {
     return status ? status : cli_print(report);
 }
 
-static int check(const cli_call *call) { return cli_with_handle(call, check_script); }
-
 const cli_command cli_check = {
     .name = "check",
     .usage = "SCRIPT [name=value ...] [FLAGS]",
@@ -35,8 +33,7 @@ const cli_command cli_check = {
     .details =
         "It gives the discrete scheme, the stable step, the phase error to expect, memory and time, all\n"
         "derived from the script's own equations, and draws the cell and the dispersion curves.",
-    .least_words = 1,
-    .most_words = -1,
+    .takes_script = true,
     .forbids_runs = true,
     .flags =
         {
@@ -47,5 +44,5 @@ const cli_command cli_check = {
             CLI_ENGINE_FLAGS,
             CLI_OUTPUT_FLAGS("pictures"),
         },
-    .run = check,
+    .with_handle = check_script,
 };

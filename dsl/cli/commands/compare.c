@@ -62,8 +62,6 @@ static int compare_script(const cli_call *call, wavesmith *w) {
     return status ? status : cli_print(table);
 }
 
-static int compare(const cli_call *call) { return cli_with_handle(call, compare_script); }
-
 const cli_command cli_compare = {
     .name = "compare",
     .usage = "SCRIPT [name=value,value,... ...] [FLAGS]",
@@ -72,8 +70,7 @@ const cli_command cli_compare = {
         "It runs every combination, as in order=2,4,8, and a converged reference. Each misfit is split\n"
         "into the error from space and the error from the time step. Sweeps of threads, back ends and\n"
         "schedules give wall time, speed-up and efficiency.",
-    .least_words = 1,
-    .most_words = -1,
+    .takes_script = true,
     .forbids_runs = true,
     .loads_script = true,
     .flags =
@@ -87,5 +84,5 @@ const cli_command cli_compare = {
             {"json", NULL, "print the same as JSON", NULL, NULL},
             CLI_OUTPUT_FLAGS("pictures"),
         },
-    .run = compare,
+    .with_handle = compare_script,
 };

@@ -7,11 +7,9 @@ static int print_devices(const cli_call *call, wavesmith *w) {
     return status ? status : cli_print(description);
 }
 
-static int devices(const cli_call *call) { return cli_with_handle(call, print_devices); }
-
 const cli_command cli_devices = {
     .name = "devices",
     .usage = "",
     .summary = "Describe the processor and each GPU",
-    .run = devices,
+    .with_handle = print_devices,
 };

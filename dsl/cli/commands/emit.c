@@ -25,8 +25,6 @@ static int emit_script(const cli_call *call, wavesmith *w) {
     return status;
 }
 
-static int emit(const cli_call *call) { return cli_with_handle(call, emit_script); }
-
 const cli_command cli_emit = {
     .name = "emit",
     .usage = "SCRIPT [name=value ...] [FLAGS]",
@@ -35,8 +33,7 @@ const cli_command cli_emit = {
         "The folder holds the kernels that a run would use, a header for calling them from C or Fortran,\n"
         "a driver, its inputs and a Makefile. Files that emit did not write, or that have changed since,\n"
         "make it refuse. Emitting CUDA needs no GPU.",
-    .least_words = 1,
-    .most_words = -1,
+    .takes_script = true,
     .forbids_runs = true,
     .flags =
         {
@@ -50,5 +47,5 @@ const cli_command cli_emit = {
             CLI_OVERWRITE_FLAG,
             CLI_QUIET_FLAG,
         },
-    .run = emit,
+    .with_handle = emit_script,
 };

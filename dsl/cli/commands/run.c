@@ -17,8 +17,6 @@ static int run_script(const cli_call *call, wavesmith *w) {
     return status;
 }
 
-static int run(const cli_call *call) { return cli_with_handle(call, run_script); }
-
 const cli_command cli_run = {
     .name = "run",
     .usage = "SCRIPT [name=value ...] [FLAGS]",
@@ -26,8 +24,7 @@ const cli_command cli_run = {
     .details =
         "Each name=value sets an option(name, default) of the script. Ctrl-C stops the run and leaves\n"
         "earlier results as they were. WAVESMITH_CACHE moves the cache of compiled code.",
-    .least_words = 1,
-    .most_words = -1,
+    .takes_script = true,
     .flags =
         {
             {"format", "NAME", "of traces: npy (default), segy or su", "format", NULL},
@@ -38,5 +35,5 @@ const cli_command cli_run = {
             {"continue", "DIR", "start from the state that a run saved in DIR", "continue", NULL},
             CLI_OUTPUT_FLAGS("results"),
         },
-    .run = run,
+    .with_handle = run_script,
 };

@@ -12,15 +12,12 @@ static int search(const cli_call *call, wavesmith *w) {
     return status ? status : cli_print(table);
 }
 
-static int tune(const cli_call *call) { return cli_with_handle(call, search); }
-
 const cli_command cli_tune = {
     .name = "tune",
     .usage = "SCRIPT [name=value ...] [FLAGS]",
     .summary = "Find the fastest schedule for a simulation, and remember it",
     .details = "Later runs with the same equations and shape use it, on this machine and compiler.",
-    .least_words = 1,
-    .most_words = -1,
+    .takes_script = true,
     .flags =
         {
             {"budget", "SECONDS", "how long to search (default: 30)", NULL, NULL},
@@ -31,5 +28,5 @@ const cli_command cli_tune = {
              "schedule", NULL},
             CLI_OUTPUT_FLAGS("pictures"),
         },
-    .run = tune,
+    .with_handle = search,
 };

@@ -6,17 +6,15 @@ import numpy as np
 import pytest
 from driver import ROOT
 
-# The functions that the annotations define, but for those that take any number of arguments.
-DEFINED = re.findall(r"^function (\w+)\(([\w, ]*)\)", (ROOT / "dsl/editor/wavesmith.lua").read_text(), re.M)
-FUNCTIONS = dict(sorted(DEFINED, key=lambda function: len(function[1]))).items()
-
 
 def test_every_function_refuses_an_extra_argument(ws):
-    calls = "".join(f"print(select(2, pcall({name}, {'1, ' * len(own.split(','))}1)))\n" for name, own in FUNCTIONS)
-    messages = ws.run(ws.write(calls)).stdout.splitlines()
-    assert len(messages) == len(FUNCTIONS) > 40
-    for (name, own), message in zip(FUNCTIONS, messages, strict=True):
-        assert f"{name} takes {len(own.split(','))} argument" in message
+    """All but min and max, which take any number."""
+    defined = set(re.findall(r"^(?:function )?(\w+)(?:\(| =)", (ROOT / "dsl/editor/wavesmith.lua").read_text(), re.M))
+    script = "if type(_G.NAME) == 'function' then print('NAME', select(2, pcall(NAME, 1, 1, 1, 1))) end\n"
+    output = ws.run(ws.write("".join(script.replace("NAME", name) for name in defined - {"min", "max"}))).stdout
+    messages = dict(line.split("\t") for line in output.splitlines())
+    assert len(messages) > 40 and messages["Dx"] == "Dx takes 1 argument, but got 4"
+    assert all(re.match(rf"{name} takes [123] argument", message) for name, message in messages.items())
 
 
 @pytest.mark.parametrize(
@@ -84,7 +82,7 @@ def test_inherited_keys_count(ws):
     ("words", "message"),
     [
         (["run", "case.lua", "n=1", "n=2"], "n is given twice"),
-        (["run", "case.lua", "--backend", "cpu", "--device", "1"], "--device chooses a GPU"),
+        (["run", "case.lua", "--backend", "cpu", "--device", "1"], "--device picks a GPU"),
         (["--version", "run"], "takes nothing after it"),
         (["help", "run", "check"], "takes nothing after it"),
     ],
