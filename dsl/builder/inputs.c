@@ -169,7 +169,7 @@ static uint64_t stamp_of(const char *path) {
     struct stat file = {0};
     stat(path, &file); /* the reader reports a file that is missing */
     const int64_t facts[] = {(int64_t)file.st_ino, file.st_size, file.st_mtim.tv_sec, file.st_mtim.tv_nsec};
-    return ws_hash(WS_HASH_START, facts, sizeof facts);
+    return (uint64_t)ws_checksum(facts, sizeof facts) + 1;
 }
 
 static bool fetch_file(grid_input *input, ws_array *values, ws_error *error) {

@@ -141,7 +141,7 @@ void ws_read_shots(wavesmith_problem *p, ws_given keys) {
         if (points.group_count > 1 && (size_t)points.group_count != count)
             ws_reject(receivers, "has receivers for %d shots, but the simulation has %zu", points.group_count,
                       count);
-        if (!ws_is_ok(keys)) return;
+        if (!ws_is_ok(keys) || !points.starts) return;
         const int *start = &points.starts[points.group_count > 1 ? k : 0];
         shots[k].receivers = points.points + start[0];
         shots[k].receiver_count = start[1] - start[0];

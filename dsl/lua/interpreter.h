@@ -20,17 +20,17 @@ typedef struct {
 
 /* NULL if memory ran out. */
 ws_interpreter *ws_open_interpreter(ws_script_host host);
-void ws_close_interpreter(ws_interpreter *interpreter);
+void ws_close_interpreter(ws_interpreter *self);
 
-bool ws_set_script_option(ws_interpreter *interpreter, const char *name, const char *value, ws_error *error);
+bool ws_set_script_option(ws_interpreter *self, const char *name, const char *value, ws_error *error);
 /* With no text, `name` is the file to read. Gives the problem that the script returns, or NULL; it lasts
  * until the next load, and so does the last one that the script ran. */
-bool ws_load_script(ws_interpreter *interpreter, const char *name, const char *text,
-                    wavesmith_problem **problem, ws_error *error);
+bool ws_load_script(ws_interpreter *self, const char *name, const char *text, wavesmith_problem **problem,
+                    ws_error *error);
 /* Writes the stock physics that the problem's key `equations` names. */
-bool ws_write_physics(ws_interpreter *interpreter, wavesmith_problem *problem, ws_error *error);
+bool ws_write_physics(ws_interpreter *self, wavesmith_problem *problem, ws_error *error);
 /* Adds three items to the list: the script's name, its options by name, and the files that it has read so
  * far. */
-bool ws_describe_script(ws_interpreter *interpreter, ws_value *list, ws_error *error);
+bool ws_describe_script(ws_interpreter *self, ws_value *list, ws_error *error);
 
 #endif

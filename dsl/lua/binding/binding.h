@@ -26,7 +26,7 @@ static inline ws_interpreter *ws_lua_interpreter(lua_State *lua) {
 extern const ws_hole ws_lua_modules[];
 
 /* Calls `function` with `context` as a light userdata, and turns a Lua error into a fault. */
-bool ws_lua_protect(ws_interpreter *interpreter, lua_CFunction function, void *context, ws_error *error);
+bool ws_lua_protect(ws_interpreter *self, lua_CFunction function, void *context, ws_error *error);
 /* If there is a fault, throws it into Lua so that it comes out of ws_lua_protect with its status, and clears
  * it. */
 void ws_lua_check(lua_State *lua, ws_error *error);

@@ -22,8 +22,8 @@ static void poll_every(lua_State *lua, int instructions) {
     lua_sethook(lua, poll_script, LUA_MASKCOUNT, instructions);
 }
 
-/* A failed allocation has no line, so what doubles past the limit is granted, and the next instruction fails.
- */
+/* Lua reports a failed allocation without a line. So one that passes the limit is granted, up to three times
+ * the limit, and the next instruction fails. */
 static void *allocate(void *context, void *block, size_t old_size, size_t size) {
     ws_interpreter *self = context;
     size_t before = self->bytes, others = before - (block ? old_size : 0);

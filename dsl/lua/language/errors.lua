@@ -22,7 +22,7 @@ local function has_place(message)
   return false
 end
 
---- Runs `f`. An error that no line of the user's is nearer to is reported at `place`.
+--- Runs `f`. Its errors are reported at `place`, unless they arise in a function of the user's.
 ---@param place Place
 ---@param f function
 ---@return any

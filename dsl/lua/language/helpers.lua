@@ -49,8 +49,13 @@ local function wavelet(name, keys)
 end
 
 for _, name in ipairs { "ricker", "gaussian", "gaussian_derivative" } do
+  local last, last_f0, last_delay -- a function of time may make the same pulse at each call
   public[name] = function(f0, delay)
-    return wavelet(name, { [name] = f0 or check.argument(f0, "the frequency of " .. name):positive(), delay = delay })
+    if f0 == nil then check.argument(f0, "the frequency of " .. name):positive() end
+    if f0 ~= last_f0 or delay ~= last_delay then
+      last, last_f0, last_delay = wavelet(name, { [name] = f0, delay = delay }), f0, delay
+    end
+    return last
   end
 end
 

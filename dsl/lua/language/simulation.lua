@@ -21,7 +21,7 @@ local Simulation = { noun = "a simulation" }
 ---@field tree Tree
 ---@field place? Place
 
---- Kept apart from the simulations, so that a script cannot spoil what C is going to trust.
+--- Kept apart from the simulations, so that a script cannot change them.
 ---@type table<Simulation, { keys: table<string, Key>, problem: userdata, system: System }>
 local contents = setmetatable({}, { __mode = "k" })
 

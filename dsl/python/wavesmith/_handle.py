@@ -30,7 +30,7 @@ from ._library import library
 # The name of a script that the package wrote. Its lines mean nothing to the user.
 GENERATED = "(python)"
 
-# Ctrl-C can wait this many seconds. Waking another thread would be much of what so short a run costs.
+# A run shorter than this many seconds stays on the calling thread: Ctrl-C can wait, and waking the worker is slow.
 _BRIEF = 0.2
 
 
@@ -122,7 +122,7 @@ class Handle:
         self.ask("set_callbacks", self._callbacks)
 
     def ask(self, name: str, *arguments: Any) -> Any:
-        """What a call gives, as it is."""
+        """Makes a call of the library, and does not check its result."""
         if not self.close.alive:
             raise InputError("the simulation is closed")
         return getattr(library, f"wavesmith_{name}")(self.address, *arguments)
@@ -145,7 +145,7 @@ class Handle:
                 with suppress(KeyboardInterrupt):  # the library still reads the caller's arrays
                     self.ask("stop")
                     _await(outcome)
-            self.ask("step", -1, None)  # a refused call spends a stop that came too late
+            self.ask("step", -1, None)  # fails, and so clears a stop request that came too late
             self._warnings.clear()
             raise
         return self._check(status)
@@ -154,7 +154,7 @@ class Handle:
         briefly, self._runs_briefly = self._runs_briefly, False
         start = time.monotonic()
         (self.call if briefly else self.work)("run")
-        # A callback would swallow Ctrl-C.
+        # Not after a warning: its callback would swallow Ctrl-C on this thread.
         self._runs_briefly = time.monotonic() - start < _BRIEF and not self._warned
 
     def _check(self, status: int) -> None:

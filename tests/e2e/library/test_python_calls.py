@@ -115,3 +115,20 @@ def test_backward_uses_the_arrays_as_they_were(torch):
             rho[10:], speeds[:, 9:] = 3000, 1500
         gradients.append(torch.autograd.grad(loss, vp)[0])
     assert gradients[0].any() and torch.equal(*gradients)
+
+
+def test_a_scalar_run_in_segments_has_the_gradient_of_one_run(torch):
+    x, z = np.indices(SHAPE)
+    bump = torch.tensor(np.exp(-((x - 10) ** 2 + (z - 8) ** 2) / 9))
+    gradients = []
+    for lengths in [20], [10, 10]:
+        vp, state = torch.tensor(uniform(2000), requires_grad=True), {"initial_p": bump}
+        for steps in lengths:
+            keys = {"grid": {"nx": SHAPE[0], "nz": SHAPE[1], "spacing": 10}, "time": {"steps": steps, "dt": 0.002}}
+            simulation = wavesmith.Simulation(
+                "scalar", **keys, precision="float64", final=["p", "p_rate"], backend=BACKEND, threads=1
+            )
+            results = wavesmith.torch.simulate(simulation, vp=vp, **state)
+            state = {f"initial_{name}": results[f"final_{name}"][0] for name in ("p", "p_rate")}
+        gradients.append(torch.autograd.grad(state["initial_p"].square().sum(), vp)[0])
+    assert gradients[0].any() and (gradients[1] - gradients[0]).norm() < 1e-10 * gradients[0].norm()
