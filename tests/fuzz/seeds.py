@@ -113,9 +113,12 @@ def scripts(_: Path) -> Iterator[bytes]:
     declarations = 'local u, v, w, c = field("u"), field("v", "x"), field("w", "z"), material("c", { min = 0 })'
     for statements, keys in (
         ('Dt[v] = c*Dx(u) Dt[w] = harmonic(c)*Dz(u) - w Dt[u] = Dx(v) + Dz(w) traction("z", {u})', 'top = "free"'),
-        ("Dtt[u] = c^2*(Dxx(u) + Dz(c*Dz(u))) - Dt[u] + interpolate(v)", "all = sponge(2), left = fixed { u = 1 }"),
-        ("Next[u] = where(lt(u, c), u{ x = -1 }, max(sin(u), dx*dt))", 'all = "periodic"'),
-        ("Dt[v] = Dx(u) Dt[u] = c*Dx(v) + Dz(w)", 'all = absorb(3, { speed = 2 }), bottom = "mirror"'),
+        (
+            "Dtt[u] = c^2*(Dxx(u) + Dz(c*Dz(u))) - Dt[u] + interpolate(v) Dtt[v] = 0 Dtt[w] = 0",
+            "all = sponge(2), left = fixed { u = 1 }",
+        ),
+        ("Next[u] = where(lt(u, c), u{ x = -1 }, max(sin(u), dx*dt)) Next[v] = v Next[w] = w", 'all = "periodic"'),
+        ("Dt[v] = Dx(u) Dt[u] = c*Dx(v) + Dz(w) Dt[w] = 0", 'all = absorb(3, { speed = 2 }), bottom = "mirror"'),
     ):
         yield f"""return simulation {{
 equations = equations(function() {declarations}

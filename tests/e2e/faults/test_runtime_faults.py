@@ -210,11 +210,12 @@ FIELDS = 'local v, s, w, q = field("v", "x"), field("s"), field("w", "z"), field
         ("Dt[s] = Dx(v)  Dt[v] = Dx(s)\nDt[q] = Dx(v) + s{ x = 1 }", ["at another position", "Next"]),
         ("\nDtt[s] = Dxx(s) - Dt[s]^2", ["linear in the rates"]),
         ("\nDtt[s] = Dxx(Dt[s])", ["at one position"]),
-        ("\nDtt[s] = Dxx(s) - Dt[q]", ["Dt[q]"]),
     ],
 )
 def test_equations_that_cannot_be_stepped_name_their_line(ws, statements, words):
-    body = f"local mine = equations(function() {FIELDS}{statements}\nend)"
+    form = "Dtt" if "Dtt" in statements else "Dt"
+    others = " ".join(f"{form}[{name}] = 0" for name in "vswq" if f"{form}[{name}] =" not in statements)
+    body = f"local mine = equations(function() {FIELDS}{statements}\n{others} end)"
     message = ws.refusal(ws.script(body, **BARE, equations="mine", final=names("s")))
     assert "case.lua:3: " in message and all(word in message for word in words), message
 

@@ -79,9 +79,7 @@ def test_pairs_and_next_have_one_order(ws):
 @pytest.mark.parametrize(
     "changes",
     [
-        {
-            "shots": "shots_at({ { 100 + 100 * rank, 50 }, { 200 - 100 * rank, 50 } }, { wavelet = ricker(20), pressure = 1 })"
-        },
+        {"shots": [{"sources": source(at=[x, 50])} for x in ("100 + 100 * rank", "200 - 100 * rank")]},
         {"receivers": [["100 + rank", 50]]},
         {"model": {**ROCK, "rho": "function(x) return x == 50 and 2200 + rank or 2200 end"}},
     ],
@@ -141,7 +139,8 @@ def test_a_script_plans_again_only_when_something_has_changed(ws):
 def test_a_scalar_run_in_segments_equals_one_run(ws):
     ending = """local whole, half = sim:run { out = false }, sim:with { time = { steps = 20, dt = 0.001 } }
       local first = half:run { out = false }
-      local second = half:with { initial = { p = first.final_p[1], p_rate = first.final_p_rate[1] } }:run { out = false }
+      local state = { p = first.final_p[1], p_rate = first.final_p_rate[1] }
+      local second = half:with { initial = state }:run { out = false }
       print(whole.final_p[1][28][16], second.final_p[1][28][16])"""
     keys = {"equations": "physics.scalar", "model": {"vp": 2000}, "boundary": None, "precision": '"float64"'}
     keys |= {"initial": {"p": "function(x, z) return exp(-((x - 200)^2 + (z - 150)^2) / 900) end"}}

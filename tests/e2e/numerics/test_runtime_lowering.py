@@ -50,7 +50,8 @@ def assert_same(got, wanted, tolerance=1e-12):
 def test_weights(ws, order):
     grid, u = Grid((40,), (0.7,), order, ("periodic",)), noise(1, 40)
     body = """local u, a, b, c, d, e = field("u"), field("a", "x"), field("b"), field("c"), field("d", "x"), field("e")
-        Next[a] = Dx(u)  Next[b] = Dx(u)  Next[c] = Dxx(u)  Next[d] = interpolate(u)  Next[e] = Dx(a)"""
+        Next[a] = Dx(u)  Next[b] = Dx(u)  Next[c] = Dxx(u)  Next[d] = interpolate(u)  Next[e] = Dx(a)
+        Next[u] = u"""
     out = run(ws, grid, body, {"u": u}, time={"steps": 1}, final=names(*"abcde"))
     wide = grid.field(u)
     wanted = [grid.d(wide, 0, 1), grid.d(wide, 0, 0), grid.dd(wide, 0), grid.interpolate(wide, 0, 1)]
