@@ -21,7 +21,7 @@ typedef struct {
 /* Makes room for everything, and gives a sink that fills it and then calls what `sink` held before. */
 bool ws_results_collect(ws_results *results, const ws_problem *problem, const ws_report *report,
                         ws_sink *sink, ws_error *error);
-/* Gives every rank those of rank 0, so that all can go on alike. */
+/* Gives every rank those of rank 0, so that a script continues alike on all. */
 bool ws_results_share(ws_results *results, struct ws_communicator *communicator, ws_error *error);
 const ws_array *ws_results_find(const ws_results *results, const char *name, ws_error *error);
 void ws_results_free(ws_results *results);

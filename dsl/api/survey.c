@@ -1,6 +1,5 @@
 /* What a C caller may change in a script's survey: which shot runs, and the wavelets. */
 #include "dsl/api/handle.h"
-#include "runtime/io/io.h"
 
 typedef struct {
     wavesmith *w;

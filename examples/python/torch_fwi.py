@@ -11,7 +11,7 @@ SLOWEST, FASTEST = 1500, 2600
 iterations = int(sys.argv[1]) if len(sys.argv) > 1 else 40
 device = "cuda" if torch.cuda.is_available() else "cpu"
 
-# dt and the layers are set for the fastest model that the search may reach.
+# dt and the layers are set for the fastest model that the inversion may reach.
 simulation = ws.Simulation(
     "scalar",
     grid={"nx": 60, "nz": 60, "spacing": 10},

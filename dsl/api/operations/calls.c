@@ -1,4 +1,4 @@
-/* The public calls for derivatives and searches. */
+/* The public calls for derivatives and inversions. */
 #include "dsl/api/operations/keys.h"
 
 static wavesmith_status perform(wavesmith *w, ws_operation_kind kind, const ws_objective *loss) {

@@ -136,7 +136,7 @@ static bool optimise(ws_operation *operation, ws_error *error) {
     operation->muted = true;
     bool ok = (inverts ? ws_invert : ws_migrate)(optimiser, error);
     operation->muted = false;
-    return ok && ws_deliver_optimised(operation, error);
+    return ok && ws_write_optimised(operation, error);
 }
 
 static bool perform(ws_operation *operation, const ws_objective *loss, ws_error *error) {

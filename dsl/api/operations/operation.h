@@ -1,4 +1,4 @@
-/* One call of ws_run_operation, for the files that carry it out. */
+/* One call of ws_run_operation, as the files of this folder share it. */
 #ifndef WS_API_OPERATION_H
 #define WS_API_OPERATION_H
 
@@ -11,7 +11,7 @@ typedef struct {
     const ws_user_settings *settings;
     ws_operation_kind kind;
     ws_observer observer;
-    bool muted; /* later models of a search would repeat the first one's warnings */
+    bool muted; /* later models of an inversion would repeat the first one's warnings */
 
     ws_unknowns by;
     ws_gradient_options options;
@@ -38,13 +38,13 @@ bool ws_request_observed(ws_operation *operation, ws_error *error);
 bool ws_request_misfit(ws_operation *operation, ws_error *error);
 bool ws_request_optimiser(ws_operation *operation, ws_error *error);
 
-/* delivery.c */
+/* write_results.c */
 bool ws_open_results(ws_operation *operation, ws_error *error);
 /* To the context's results and the folder. The name is a prefix and the unknown's. */
 bool ws_write_unknown(ws_operation *operation, const char *prefix, int unknown, const ws_array *values,
                       ws_error *error);
 bool ws_write_number(ws_operation *operation, const char *name, double value, ws_error *error);
-bool ws_deliver_optimised(ws_operation *operation, ws_error *error);
+bool ws_write_optimised(ws_operation *operation, ws_error *error);
 bool ws_finish_results(ws_operation *operation, ws_error *error);
 
 #endif

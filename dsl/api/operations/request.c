@@ -24,8 +24,8 @@ static bool find_unknown(ws_operation *operation, ws_str word, const char *user,
 
 static bool read_unknowns(ws_operation *operation, ws_error *error) {
     const char *list = operation->settings->by;
-    bool searches = operation->kind >= WS_OPERATION_MIGRATE,
-         bounded = searches && operation->keys->bounds_count > 0;
+    bool optimises = operation->kind >= WS_OPERATION_MIGRATE,
+         bounded = optimises && operation->keys->bounds_count > 0;
     for (int k = 0; !list && k < (bounded ? operation->keys->bounds_count
                                           : operation->context->problem.equations->material_count);
          k++)
@@ -33,12 +33,12 @@ static bool read_unknowns(ws_operation *operation, ws_error *error) {
     if (!list && operation->context->problem.equations->material_count == 0 &&
         operation->kind != WS_OPERATION_BORN)
         return ws_input_error(error, operation->context->problem.place, "the equations have no materials%s",
-                              searches ? " to search for" : "; set by to initial_FIELD or wavelets");
+                              optimises ? " to fit" : "; set by to initial_FIELD or wavelets");
     for (const char *word = list; word; word = strchr(word, ',') ? strchr(word, ',') + 1 : NULL) {
         int unknown;
         if (!find_unknown(operation, ws_str_trim((ws_str){word, strcspn(word, ",")}), "by", &unknown, error))
             return false;
-        if (searches && unknown >= WS_FIRST_INITIAL)
+        if (optimises && unknown >= WS_FIRST_INITIAL)
             return ws_input_error(error, WS_NOWHERE, "%s finds only materials; take the others out of by",
                                   ws_operation_names[operation->kind]);
         operation->by.has[unknown] = true;

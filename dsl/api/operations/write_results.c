@@ -201,7 +201,7 @@ static bool write_log(ws_operation *operation, ws_error *error) {
     return ws_write_log(history, ws_folder_file(operation->folder, "misfit.csv").text, error);
 }
 
-bool ws_deliver_optimised(ws_operation *operation, ws_error *error) {
+bool ws_write_optimised(ws_operation *operation, ws_error *error) {
     const ws_optimiser *optimiser = &operation->optimiser;
     for (int k = 0; k < optimiser->params->count; k++) {
         ws_array part = ws_part_of(optimiser->params, optimiser->params->model, k);

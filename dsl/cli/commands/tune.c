@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-static int search(const cli_call *call, wavesmith *w) {
+static int tune(const cli_call *call, wavesmith *w) {
     const char *budget = cli_value(call, "budget"), *table;
     char *end = "";
     double seconds = budget ? strtod(budget, &end) : 30;
@@ -28,5 +28,5 @@ const cli_command cli_tune = {
              "schedule", NULL},
             CLI_OUTPUT_FLAGS("pictures"),
         },
-    .with_handle = search,
+    .with_handle = tune,
 };
