@@ -1,6 +1,7 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(ws_codegen STATIC ${sources})
 target_link_libraries(ws_codegen PUBLIC m)
+target_compile_options(ws_codegen PUBLIC -fopenmp-simd)
 
 file(GLOB templates CONFIGURE_DEPENDS ../templates/*.h ../templates/*.in)
 foreach(template ${templates})

@@ -3,7 +3,7 @@
 #define WS_LAUNCH_H
 
 /* Points are kept by quad: four cells of a row. A word of a map covers 32 quads; those in `present` have
- * consecutive slots from `first` on, and a slot is four values of a step's sources or samples. */
+ * consecutive slots from `first` on, and a slot is four values that a step injects or gathers. */
 typedef struct {
     unsigned present, first;
 } ws_map_word;
@@ -21,10 +21,10 @@ typedef struct {
 
 /* Addresses are the device's. Each `_stride` is in values, from one shot to the next. */
 typedef struct {
-    void *state, *next_state, *tape, *samples;
-    const void *shared, *maps, *amounts, *tiles, *tables;
-    long long state_stride, tape_stride, map_stride, amounts_stride, samples_stride;
-    int amounts_per_step, samples_per_step, odd, tile_count;
+    void *state, *next_state, *tape, *gathered;
+    const void *shared, *maps, *injected, *tiles, *tables;
+    long long state_stride, tape_stride, map_stride, injected_stride, gathered_stride;
+    int injected_per_step, gathered_per_step, odd, tile_count;
     int first_row, end_row;           /* of a sweep, in a program that steps in parts */
     int source_box[6], sample_box[6]; /* hold all points, lows then highs */
 } ws_launch;
@@ -33,7 +33,28 @@ typedef struct {
 typedef struct {
     void *start;
     long long stride[3];
+    int is_double;
 } ws_view;
+
+/* What a map reads past the ends of an operand. */
+enum { WS_READS_NEAREST, WS_READS_WRAPPED, WS_READS_ZERO };
+
+/* An array of a map. Along an axis with a size, its cell 0 is read at `first`; writes go where the map is. */
+typedef struct {
+    ws_view cells;
+    long long component_stride;
+    int first[3], size[3], beyond[3];
+} ws_operand;
+
+#define WS_BOUND_CELL(cell, size, beyond)                                                                    \
+    (!(size) || ((cell) >= 0 && (cell) < (size)) ? (cell)                                                    \
+     : (beyond) == WS_READS_ZERO                 ? -1                                                        \
+     : (beyond) == WS_READS_WRAPPED              ? ((cell) % (size) + (size)) % (size)                       \
+     : (cell) < 0                                ? 0                                                         \
+                                                 : (size)-1)
+/* The operand's own cell along an axis, or -1 where it reads as 0. */
+#define WS_OPERAND_CELL(operand, axis, cell)                                                                 \
+    WS_BOUND_CELL((cell) - (operand)->first[axis], (operand)->size[axis], (operand)->beyond[axis])
 
 typedef union {
     float value;
@@ -41,11 +62,11 @@ typedef union {
 } ws_float_bits;
 
 /* A float rounded to its leading 16 bits. Denormals, which a GPU may have flushed, become 0. */
-#define WS_LEADING_HALF(bits)                                                                                \
+#define WS_BFLOAT16(bits)                                                                                    \
     (unsigned short)((bits)&0x7f800000U ? ((bits) + 0x7fffU + ((bits) >> 16 & 1)) >> 16 : 0)
 
-/* One cell's share of a digest. */
-#define WS_DIGEST(bits, place)                                                                               \
+/* One cell's share of a checksum. */
+#define WS_CHECKSUM(bits, place)                                                                             \
     ((((bits)*0x9e3779b97f4a7c15ULL) >> 7 ^ (bits)) * (2ULL * (unsigned long long)(place) + 1))
 
 /* Rows of a sparse matrix, applied to each step's vector. */
@@ -55,5 +76,43 @@ typedef struct {
     void *out;
     int rows, in_per_step, out_per_step;
 } ws_product;
+
+/* For each shot, the derivative of a product by its weights. `cotangents` has `steps` vectors for its rows,
+ * which belong to the inputs of step `last` and of those before it. */
+typedef struct {
+    const ws_product *products;
+    const void *cotangents;
+    double *sums; /* for each weight */
+    long long cotangents_stride, sums_stride;
+    int cotangents_per_step, last, steps;
+} ws_correlation;
+
+#define WS_CORRELATE_ROW(real, c, shot, row)                                                                 \
+    for (int entry = (c).products[shot].starts[row]; entry < (c).products[shot].starts[(row) + 1];           \
+         entry++) {                                                                                          \
+        const ws_product *own = &(c).products[shot];                                                         \
+        const real *cotangent = (const real *)(c).cotangents + (shot) * (c).cotangents_stride + (row);       \
+        const real *in = (const real *)own->in + own->columns[entry];                                        \
+        double sum = (c).sums[(shot) * (c).sums_stride + entry];                                             \
+        for (long long step = 0; step < (c).steps; step++)                                                            \
+            sum += (double)cotangent[step * (c).cotangents_per_step] * in[((c).last - step) * own->in_per_step];   \
+        (c).sums[(shot) * (c).sums_stride + entry] = sum;                                                    \
+    }
+
+/* A row of a band matrix. Its weights start at `at`, and its sum goes to `out`. */
+typedef struct {
+    long long first, out;
+    int length, at;
+} ws_band_row;
+
+/* Rows applied along the middle axis of views, in double precision and in the order of the columns. Only the
+ * columns that `in` holds count. Sums begin with `start`, if that has cells. */
+typedef struct {
+    const ws_band_row *rows;
+    const double *weights;
+    ws_view in, out, start;
+    long long first_column, end_column, first_out;
+    int outer, row_count, lanes;
+} ws_band_product;
 
 #endif

@@ -8,13 +8,13 @@
 
 enum { MOST_ROUNDS = 5, BLOCKS_AT_ONCE = 64 };
 
-bool ws_open_peaks(const ws_program *program, const ws_patch *patch, ws_factor_peaks *peaks) {
-    peaks->total = 1;
+ws_factor_peaks ws_plan_peaks(const ws_program *program) {
+    ws_factor_peaks peaks = {.total = 1};
     for (int axis = 0; axis < WS_AXES; axis++) {
-        peaks->counts[axis] = (program->extents[axis].size + WS_BLOCK_SIDE - 1) / WS_BLOCK_SIDE;
-        peaks->total *= (size_t)peaks->counts[axis];
+        peaks.counts[axis] = (program->extents[axis].size + WS_BLOCK_SIDE - 1) / WS_BLOCK_SIDE;
+        peaks.total *= (size_t)peaks.counts[axis];
     }
-    return (peaks->sizes = calloc((size_t)patch->factor_count * peaks->total + 1, sizeof(double)));
+    return peaks;
 }
 
 static double larger(double a, double b) { return b > a ? b : a; }

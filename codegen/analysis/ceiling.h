@@ -7,7 +7,6 @@
 
 #include "codegen/analysis/patch.h"
 
-enum { WS_BLOCK_SIDE = 8 };
 
 /* Blocks tile the box from its first cell, in C order. */
 typedef struct {
@@ -16,8 +15,8 @@ typedef struct {
     double *sizes; /* each factor's blocks in turn */
 } ws_factor_peaks;
 
-/* All 0. False if memory ran out; free `sizes` otherwise. */
-bool ws_open_peaks(const ws_program *program, const ws_patch *patch, ws_factor_peaks *peaks);
+/* With no sizes yet. */
+ws_factor_peaks ws_plan_peaks(const ws_program *program);
 
 typedef struct {
     double squared_frequency;

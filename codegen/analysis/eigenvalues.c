@@ -35,7 +35,7 @@ static void rotate(double complex *a, double complex *b, double complex cosine, 
 
 /* Factors the leading block, less the shift, as QR by plane rotations, and puts RQ in its place. */
 static void iterate(double complex *matrix, int n, int size, double complex shift) {
-    double complex turns[WS_MAX_WAVE_FIELDS * WS_MAX_WAVE_FIELDS / 2][2];
+    double complex turns[WS_MAX_EIGENVALUES * WS_MAX_EIGENVALUES / 2][2];
     for (int i = 0; i < size; i++) AT(i, i) -= shift;
     for (int i = 0, turn = 0; i < size; i++)
         for (int j = i + 1; j < size; j++, turn++) {

@@ -10,7 +10,9 @@
 #define CMPLX(real, imaginary) __builtin_complex((double)(real), (double)(imaginary))
 #endif
 
-/* Leaves the eigenvalues of a small n by n matrix on its diagonal. n is at most WS_MAX_WAVE_FIELDS. */
+enum { WS_MAX_EIGENVALUES = 2 * WS_MAX_WAVE_FIELDS };
+
+/* Leaves the eigenvalues of a small n by n matrix on its diagonal. */
 void ws_triangularise(double _Complex *matrix, int n);
 
 #endif

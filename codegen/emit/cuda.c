@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-extern const char ws_template_launch[], ws_template_cuda_vectors[], ws_template_cuda_support[];
+extern const char ws_template_launch[], ws_template_cuda_vectors[];
 
 static bool is_true(const char *condition) { return strcmp(condition, "true") == 0; }
 
@@ -80,6 +80,5 @@ bool ws_emit_cuda(ws_program *program, const ws_layout *layout, const ws_schedul
         if (schedule->kind == WS_STREAM && ws_is_stepping(phase) && program->phases[phase].count)
             ws_write_stream(&coder, schedule, phase);
     }
-    ws_text_add(out, ws_template_cuda_support);
     return ws_close_coder(&coder, error);
 }

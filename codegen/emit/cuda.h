@@ -3,7 +3,7 @@
 #define WS_CUDA_EMIT_H
 
 #include "codegen/emit/coder.h"
-#include "codegen/emit/schedule.h"
+#include "codegen/support/schedule.h"
 
 void ws_write_sweep(ws_coder *coder, const ws_schedule *schedule, ws_phase phase, int place);
 void ws_write_stream(ws_coder *coder, const ws_schedule *schedule, ws_phase phase);

@@ -128,8 +128,8 @@ static void store_value(ws_coder *coder, const ws_update *update, const char *va
         const char *present = present_code(coder, &unmasked, update->variable);
         if (strcmp(present, "true") != 0) value = ws_code(coder, "choose(%s, %s, splat(0))", present, value);
     }
-    if (update->takes_sources && s->kind != WS_TILE_QUIET)
-        value = ws_code(coder, "inject(%s, amounts, %s)", value,
+    if (update->takes_sources && s->kind != WS_TILE_INTERIOR)
+        value = ws_code(coder, "inject(%s, injected, %s)", value,
                         lookup_code(coder, s, WS_SOURCES, update->variable, s->task->level));
     ws_put(coder, "%s[0] = %s;", queue_name(coder, s, version), value);
 }
@@ -146,8 +146,8 @@ static void write_outlets(ws_coder *coder, const stream *s, int version, int age
         if (outlet->level < 0)
             ws_cuda_store(coder, ws_both(coder, "OWNED", ws_exists_code(coder, outlet->variable, s->region)),
                           address_of(coder, s, outlet->variable, level, true), value);
-        else if (s->kind != WS_TILE_QUIET)
-            ws_put(coder, "sample(%s, samples, %s);", value,
+        else if (s->kind != WS_TILE_INTERIOR)
+            ws_put(coder, "sample(%s, gathered, %s);", value,
                    lookup_code(coder, s, WS_SAMPLES, outlet->variable, outlet->level));
     }
 }
@@ -166,7 +166,7 @@ static void request_row(ws_coder *coder, const stream *s, int variable, int leve
 }
 
 static void write_loads(ws_coder *coder, stream *s) {
-    for (int which = 0; which < 2 && s->kind != WS_TILE_QUIET; which++)
+    for (int which = 0; which < 2 && s->kind != WS_TILE_INTERIOR; which++)
         for (int k = 0; k < s->pipeline.lookup_counts[which]; k++)
             ws_put(coder, "%s_point%d[0] = __ldg(%s_table + %d);", point_kinds[which], k, point_kinds[which],
                    32 * k);
@@ -185,7 +185,7 @@ static void write_loads(ws_coder *coder, stream *s) {
         bool leaves = false;
         for (int o = 0; s->pipeline.versions[k].loaded && o < s->pipeline.outlet_count; o++)
             leaves |= s->pipeline.outlets[o].version == k &&
-                      (s->pipeline.outlets[o].level < 0 || s->kind != WS_TILE_QUIET);
+                      (s->pipeline.outlets[o].level < 0 || s->kind != WS_TILE_INTERIOR);
         if (!leaves) continue;
         open_row(coder, s, s->pipeline.versions[k].lag + s->pipeline.versions[k].lead);
         write_outlets(coder, s, k, s->pipeline.versions[k].lead);
@@ -227,7 +227,7 @@ static void write_walkers(ws_coder *coder, const stream *s, const ws_needs *need
                walker_name(coder, k / 2, writing), block_pointer(coder, s, k / 2, writing));
         coder->index[0] = "x";
     }
-    for (int which = 0; which < 2 && s->kind != WS_TILE_QUIET; which++) {
+    for (int which = 0; which < 2 && s->kind != WS_TILE_INTERIOR; which++) {
         for (int k = 0; k < s->pipeline.lookup_counts[which]; k++)
             ws_put(coder, declaring ? "int %s_point%d[2] = {-1, -1};" : "age(%s_point%d);",
                    point_kinds[which], k);
@@ -257,12 +257,12 @@ static void write_walk(ws_coder *coder, stream *s) {
                    pipeline->versions[k].length);
     /* Only the plain middle is worth much code, unless the grid is so narrow that most tiles are on an edge.
      */
-    int unroll = s->kind == WS_TILE_QUIET                             ? s->schedule->unroll
+    int unroll = s->kind == WS_TILE_INTERIOR                          ? s->schedule->unroll
                  : s->kind & WS_TILE_X_EDGE || s->schedule->early < 2 ? 1
                                                                       : ws_min(s->schedule->unroll, 2);
     ws_put(coder, "#pragma unroll %d", unroll);
     ws_put(coder, "for (int j = tile.start; j < tile.end_row + %d; j++) {", pipeline->overlap.walk_after);
-    if (ws_walks_abreast(s->phase)) ws_put(coder, "keep_abreast();");
+    if (ws_walks_in_lockstep(s->phase)) ws_put(coder, "keep_in_lockstep();");
     write_loads(coder, s);
     for (int t = 0; t < pipeline->task_count; t++) write_task(coder, s, &pipeline->tasks[t]);
     for (int k = 0; k < pipeline->version_count; k++)

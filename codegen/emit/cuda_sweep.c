@@ -57,7 +57,7 @@ static const char *find_point_code(ws_coder *coder, const char *condition, int s
 static void store_value(ws_coder *coder, const ws_update *update, const char *value) {
     const sweep *s = coder->context;
     if (update->takes_sources)
-        value = ws_code(coder, "inject(%s, amounts, %s_source)", value,
+        value = ws_code(coder, "inject(%s, injected, %s_source)", value,
                         coder->program->variables[update->variable].name);
     ws_cuda_store(coder, ws_exists_code(coder, update->variable, s->region),
                   address_of(coder, ws_target_of(coder->program, update), NULL), value);
@@ -81,7 +81,7 @@ static void write_points(ws_coder *coder, const sweep *s) {
         if (!is_sampled(program, s, v)) continue;
         if (!any) ws_put(coder, "if (%s) {", in_box_code(coder, "sample_box"));
         any = true;
-        ws_put(coder, "sample(load(%s), samples, %s);", address_of(coder, v, NULL),
+        ws_put(coder, "sample(load(%s), gathered, %s);", address_of(coder, v, NULL),
                find_point_code(coder, "true", coder->layout->storage[v].sample_set));
     }
     if (any) ws_put(coder, "}");

@@ -2,8 +2,8 @@
 #ifndef WS_EMIT_H
 #define WS_EMIT_H
 
-#include "codegen/emit/schedule.h"
 #include "codegen/ir/layout.h"
+#include "codegen/support/schedule.h"
 
 /* C for TinyCC, gcc and clang alike. It defines `wavesmith_stages`, one function for each stage, which
  * updates any box of cells, so that one text serves all schedules that share C kernels. */
@@ -23,5 +23,17 @@ bool ws_emit_cuda(ws_program *program, const ws_layout *layout, const ws_schedul
 
 /* The schedule of single stages, which is also what a streaming schedule uses for odd steps. */
 ws_schedule ws_sweep_of(const ws_program *program, const ws_schedule *schedule);
+
+/* To follow ws_emit_c: `wavesmith_maps`, with a function for each of the first `count` maps that is no longer
+ * than that, and NULL for the others. */
+void ws_emit_c_maps(const ws_program *program, int count, int most_instructions, ws_text *out);
+/* A unit of its own, or to follow ws_emit_cuda: the executor's small kernels, and map_N for those maps. */
+void ws_emit_cuda_support(const ws_program *program, int count, ws_text *out);
+
+/* Such as "wavefront:steps=8,x=4,z=512,batch=1". */
+void ws_format_schedule(const ws_schedule *schedule, char *text, size_t size);
+bool ws_parse_schedule_kind(const char *text, ws_schedule_kind *kind, ws_error *error);
+/* Sets the values that the text names, and leaves the others. */
+bool ws_parse_schedule(const char *text, ws_schedule *schedule, ws_error *error);
 
 #endif

@@ -33,15 +33,15 @@ static void add_task(planner *p, const ws_update *updates, int count, int level,
     ws_reach *reaches = p->reaches[pipeline->task_count] =
         WS_NEW(p->arena, ws_reach, p->program->variable_count);
     if (!reaches) return;
-    int lag = INT_MIN, spoilt[2] = {0};
+    int lag = INT_MIN, halo[2] = {0};
     for (int v = 0; v < p->program->variable_count; v++) {
         if (reads[v] < 0) continue;
         ws_reach reach = reaches[v] = ws_reach_of(p->program, updates, count, v);
         ws_version *read = &pipeline->versions[reads[v]];
         if (!reach.any) continue;
         if (!read->loaded) lag = ws_max(lag, read->lag + reach.high[0]);
-        spoilt[0] = ws_max(spoilt[0], read->spoilt[0] - reach.low[WS_FAST]);
-        spoilt[1] = ws_max(spoilt[1], read->spoilt[1] + reach.high[WS_FAST]);
+        halo[0] = ws_max(halo[0], read->halo[0] - reach.low[WS_FAST]);
+        halo[1] = ws_max(halo[1], read->halo[1] + reach.high[WS_FAST]);
         read->read_nearby |= ws_reach_along(reach, 0) || ws_reach_along(reach, WS_FAST);
         pipeline->overlap.reach = ws_max(pipeline->overlap.reach, ws_reach_along(reach, WS_FAST));
     }
@@ -52,8 +52,7 @@ static void add_task(planner *p, const ws_update *updates, int count, int level,
         int v = updates[k].variable;
         if (updates[k].rotates) p->current[p->program->variables[v].twin] = reads[v];
         int version = add_version(
-            pipeline,
-            (ws_version){.variable = v, .level = level, .lag = lag, .spoilt = {spoilt[0], spoilt[1]}});
+            pipeline, (ws_version){.variable = v, .level = level, .lag = lag, .halo = {halo[0], halo[1]}});
         if (p->program->variables[v].role == WS_TAPE)
             pipeline->outlets[pipeline->outlet_count++] = (ws_outlet){version, v, -1};
         else
@@ -126,8 +125,7 @@ static void trace_needs(const planner *p) {
         ws_version *version = &pipeline->versions[outlet->version];
         version->length = 1 + version->lead;
         overlap->walk_after = ws_max(overlap->walk_after, version->lag + version->length - 1);
-        for (int end = 0; end < 2; end++)
-            overlap->spoilt[end] = ws_max(overlap->spoilt[end], version->spoilt[end]);
+        for (int end = 0; end < 2; end++) overlap->halo[end] = ws_max(overlap->halo[end], version->halo[end]);
     }
     for (int t = pipeline->task_count - 1; t >= 0; t--) {
         const ws_task *task = &pipeline->tasks[t];

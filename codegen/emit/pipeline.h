@@ -4,8 +4,8 @@
 #ifndef WS_PIPELINE_H
 #define WS_PIPELINE_H
 
-#include "codegen/emit/schedule.h"
 #include "codegen/ir/regions.h"
+#include "codegen/support/schedule.h"
 
 typedef struct {
     int variable, level; /* the step that writes it, or whose tape or coefficient it is; else -1 */
@@ -13,7 +13,7 @@ typedef struct {
     int lag, length;             /* of its queue; the length is 0 if nothing uses it */
     int lead;                    /* rows that its loads run ahead of their first use */
     int rows_before, rows_after; /* needed beyond those that the tile owns */
-    int spoilt[2];               /* cells at each end of the warp that hold nothing useful */
+    int halo[2];                 /* cells at each end of the warp that hold nothing useful */
     bool read_nearby;
 } ws_version;
 
@@ -38,18 +38,6 @@ typedef struct {
     int variable, level, lag;
 } ws_lookup;
 
-enum { WS_SOURCES, WS_SAMPLES };
-
-/* The room that a tile needs around what it owns. */
-typedef struct {
-    int walk_before, walk_after;   /* positions of the walk beyond the owned rows */
-    int first_position;            /* of any use, since rows before the box are zeros */
-    int need_before, need_after;   /* rows that the owned ones depend on */
-    int touch_before, touch_after; /* rows addressed beyond the owned ones */
-    int spoilt[2];
-    int reach; /* the most that one read goes along z */
-} ws_overlap;
-
 typedef struct {
     ws_version *versions;
     ws_task *tasks;
@@ -59,15 +47,13 @@ typedef struct {
     ws_overlap overlap;
 } ws_pipeline;
 
-/* Tiles are of these kinds, or-ed. A quiet one is in the middle, and has no points. */
-enum { WS_TILE_Z_EDGE = 1, WS_TILE_X_EDGE = 2, WS_TILE_QUIET = 4, WS_TILE_KINDS = 5 };
 ws_region ws_tile_region(int kind);
 /* A middle too narrow for two warps gets no tiles of its own. */
 bool ws_tile_kind_occurs(const ws_program *program, int lanes, int kind);
 
 /* An adjoint is bound by memory, so the warps of a block wait for each other at every row. The cells that
  * they share are then read once, and whole rows move together. Other phases lose more by waiting. */
-static inline bool ws_walks_abreast(ws_phase phase) { return phase == WS_ADJOINT; }
+static inline bool ws_walks_in_lockstep(ws_phase phase) { return phase == WS_ADJOINT; }
 
 bool ws_plan_pipeline(ws_program *program, ws_phase phase, const ws_schedule *schedule, ws_region region,
                       ws_arena *arena, ws_pipeline *pipeline);

@@ -1,4 +1,4 @@
-#include "codegen/emit/schedule.h"
+#include "codegen/emit/emit.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -40,7 +40,7 @@ static int block_for(const ws_program *program, ws_layout *layout, const ws_vari
                      bool read_nearby) {
     static const char *const pools[WS_POOL_COUNT] = {"fields", "coefs", "tapes", "adjoints"};
     static const char *const sides[4] = {"", "_low", "_high", ""};
-    ws_block wanted = {.pool = pool_of(variable), .edge_axis = variable->edge_axis, .edges = variable->edges};
+    ws_block wanted = {.pool = pool_of(variable), .type = variable->type, .edge_axis = variable->edge_axis, .edges = variable->edges};
     wanted.padded = variable->edges ? read_nearby : wanted.pool != WS_POOL_TAPE;
     if (variable->edges)
         snprintf(wanted.name, sizeof wanted.name, "%s_%c%s%s", pools[wanted.pool],

@@ -5,18 +5,13 @@
 
 #include "codegen/ir/program.h"
 
-/* Each shot has its own of every pool but the shared one; of the tape pool, one for each step. */
-typedef enum { WS_POOL_STATE, WS_POOL_SHARED, WS_POOL_TAPE, WS_POOL_ADJOINT, WS_POOL_COUNT } ws_pool;
-
 enum { WS_MAX_BLOCKS = 4 * (1 + 2 * 3 * WS_AXES) };
 
 /* Cell (x, y, z) lies at origin + x * stride[0] + y * stride[1] + z, after ws_fold along an edge axis. */
-/* Kernels read the first copy of the tables, which is filled from one of the others. */
-enum { WS_EARLY_TABLES = 1, WS_LATE_TABLES, WS_TABLE_COPIES };
-
 typedef struct {
     char name[32];
     ws_pool pool;
+    ws_type type;
     int edge_axis;
     unsigned edges;
     bool padded; /* has zeros around it, for reads at offsets */

@@ -8,9 +8,10 @@
 #define WS_PROGRAM_H
 
 #include "codegen/ir/coupling.h"
+#include "codegen/ir/map.h"
 #include "codegen/ir/weights.h"
-#include "codegen/support/arena.h"
 #include "codegen/support/text.h"
+#include "codegen/support/vector.h"
 
 enum {
     WS_MAX_VARIABLES = 2048,
@@ -18,11 +19,8 @@ enum {
     WS_MAX_PROFILES = 4096,
     WS_MAX_UNIFORMS = 2048,
     WS_MAX_LABELS = 16384,
-    WS_MAX_STAGES = 512,
     WS_MAX_CHANNELS = 1024,
     WS_MAX_RESPONSES = 4096,
-    /* Cuts along the fast axis are multiples of this, so that no vector straddles one. */
-    WS_VECTOR_CELLS = 8,
     /* An edge row's weights lie within this many cells of it. */
     WS_BAND = WS_MAX_RADIUS + 1,
     WS_BAND_WIDTH = 2 * WS_BAND + 1,
@@ -58,6 +56,7 @@ typedef enum { WS_STATE, WS_TEMPORARY, WS_COEFFICIENT, WS_TAPE } ws_role;
 typedef struct {
     const char *name; /* safe in code, and unique */
     ws_role role;
+    ws_type type; /* of its storage */
     ws_position position;
     int edge_axis;
     unsigned edges; /* where it exists along edge_axis; 0 for everywhere */
@@ -114,42 +113,17 @@ typedef struct {
     double source_time; /* in steps after the start of this one */
 } ws_stage;
 
-/* START runs once. VIEW works out what snapshots need between steps. Only a program made for gradients has
- * the others: TAPING is a step that also writes the tapes, as its START does, and ADJOINT and UNSTART are the
- * transposes of those two. */
-typedef enum { WS_START, WS_STEP, WS_VIEW, WS_TAPING, WS_ADJOINT, WS_UNSTART, WS_PHASE_COUNT } ws_phase;
-
-static inline bool ws_is_stepping(ws_phase phase) {
-    return phase == WS_STEP || phase == WS_TAPING || phase == WS_ADJOINT;
-}
-
-typedef struct {
-    int first, count;
-} ws_span;
-
 /* What a variable gains from a unit source in a field's equation. Reads no array. */
 typedef struct {
     int field, variable, stage;
     ws_expr gain;
 } ws_response;
 
-typedef struct {
-    int variable, stencil; /* stencil is -1 for none */
-    double weight;
-} ws_channel_term;
-
-/* A sum that can be interpolated in space and time as one. */
-typedef struct {
-    const ws_channel_term *terms;
-    int count;
-    bool half_step;
-    ws_position position;
-} ws_channel;
-
 /* A quantity to write out: a function of channels, each a WS_UNKNOWN counted from `channels.first`. */
 typedef struct {
     ws_expr value;
     ws_span channels;
+    int map, transposed_map; /* -1 where it is its one channel, or needs no transpose */
 } ws_output;
 
 typedef struct {
@@ -166,6 +140,11 @@ typedef struct {
     ws_span phases[WS_PHASE_COUNT];
     ws_output *records, *views;
     int record_count, view_count;
+    /* Those of the outputs come first. The coefficients' map writes them in the order of their variables.
+     * Its transpose reads the cotangents of those that have adjoints, and writes one for each differentiated
+     * material, on cells that need not lie in the grid. Each is -1 if there is none. */
+    WS_VECTOR(ws_map) maps;
+    int output_map_count, coefficient_map, material_map, check_map;
     double duals[2][WS_MOMENTS][WS_MAX_SYSTEM + 1]; /* on nodes and between them; see walls.c */
     double wall_dipole[WS_MOMENTS];
 
@@ -183,11 +162,12 @@ typedef struct {
 
 /* The shape of a problem: all that changes its program. Values do not. */
 typedef struct {
-    bool varies[WS_MAX_MATERIALS];
-    bool has_source[WS_MAX_FIELDS], has_initial[WS_MAX_FIELDS], is_saved[WS_MAX_FIELDS];
+    bool varies[WS_MAX_MATERIALS], differentiated[WS_MAX_MATERIALS];
+    bool has_source[WS_MAX_FIELDS], has_initial[WS_MAX_FIELDS];
     const ws_quantity *records, *views;
-    int record_count, view_count;
-    const bool *differentiated; /* by material; NULL for a program without gradients */
+    const int *finals; /* fields */
+    int record_count, view_count, final_count;
+    bool has_adjoint;
     bool in_parts;              /* steps may be taken on some rows at a time */
 } ws_compile_options;
 
@@ -196,6 +176,9 @@ ws_program *ws_compile(const ws_equations *equations, const ws_scheme *scheme,
 /* The same before hoisting and rounding: it can be printed, but not run. */
 ws_program *ws_lower_only(const ws_equations *equations, const ws_scheme *scheme,
                           const ws_compile_options *usage, ws_error *error);
+/* A map that gives the factors' peaks, and a fault where any condition fails. */
+void ws_add_check_map(ws_program *program, const ws_expr *factors, int factor_count, const ws_expr *conditions,
+                      int condition_count);
 void ws_program_free(ws_program *program);
 
 /* An expression in the materials alone, as it is evaluated at `position`. */

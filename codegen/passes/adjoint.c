@@ -286,6 +286,6 @@ void ws_build_adjoint(ws_builder *builder) {
         program->stages[ws_claim(builder, &program->stage_count, WS_MAX_STAGES, "stages")] =
             program->stages[step.first + k];
     if (!builder->failed) transpose_phase(t, WS_TAPING, WS_ADJOINT);
-    if (!builder->failed) transpose_phase(t, WS_START, WS_UNSTART);
+    if (!builder->failed) transpose_phase(t, WS_INIT, WS_INIT_ADJOINT);
     ws_memo_free(&t->reads);
 }

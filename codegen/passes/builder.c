@@ -56,7 +56,7 @@ int ws_add_variable(ws_builder *builder, const char *stem, const char *suffix, w
     const char *name = builder->failed ? "" : unique_name(program, stem, suffix, is_variable_name);
     int v = ws_claim(builder, &program->variable_count, WS_MAX_VARIABLES, "arrays");
     program->variables[v] = (ws_variable){
-        .name = name, .role = role, .position = position, .field = -1, .twin = -1, .sampled_before = -1};
+        .name = name, .role = role, .type = program->scheme.type, .position = position, .field = -1, .twin = -1, .sampled_before = -1};
     return v;
 }
 

@@ -112,6 +112,9 @@ void ws_hoist(ws_builder *builder);
 /* adjoint.c */
 void ws_build_adjoint(ws_builder *builder);
 
+/* maps.c */
+void ws_build_maps(ws_builder *builder);
+
 /* rounding.c */
 void ws_fix_roundings(ws_builder *builder);
 

@@ -25,7 +25,7 @@ static void need_quantities(ws_builder *builder, const ws_quantity *quantities, 
 static void find_needed(ws_builder *builder, bool *needed) {
     const ws_compile_options *usage = builder->usage;
     bool any = false;
-    memcpy(needed, usage->is_saved, sizeof usage->is_saved);
+    for (int k = 0; k < usage->final_count; k++) needed[usage->finals[k]] = true;
     need_quantities(builder, usage->records, usage->record_count, needed);
     need_quantities(builder, usage->views, usage->view_count, needed);
     for (int f = 0; f < builder->equations->field_count; f++) any |= needed[f];
@@ -56,7 +56,7 @@ static int add_field_variable(ws_builder *builder, int f, const char *suffix) {
 static void add_fields(ws_builder *builder) {
     ws_program *program = builder->program;
     ws_form form = builder->equations->form;
-    bool needed[WS_MAX_FIELDS];
+    bool needed[WS_MAX_FIELDS] = {0};
     find_needed(builder, needed);
     for (int f = 0; f < builder->equations->field_count; f++) {
         int v = program->variable_of[f] = needed[f] ? add_field_variable(builder, f, "") : -1;
@@ -84,7 +84,7 @@ static void mark_sampled(ws_program *program) {
 }
 
 static void end_phase(ws_program *program, ws_phase phase) {
-    int first = phase == WS_START ? 0 : program->phases[phase - 1].first + program->phases[phase - 1].count;
+    int first = phase == WS_INIT ? 0 : program->phases[phase - 1].first + program->phases[phase - 1].count;
     program->phases[phase] = (ws_span){first, program->stage_count - first};
 }
 
@@ -103,19 +103,20 @@ static bool build(ws_builder *builder, bool optimise) {
     add_fields(builder);
 
     ws_build_start(builder);
-    end_phase(program, WS_START);
+    end_phase(program, WS_INIT);
     program->records =
         ws_build_outputs(builder, usage->records, program->record_count = usage->record_count, false);
     ws_build_step(builder);
     end_phase(program, WS_STEP);
     mark_sampled(program);
     program->views = ws_build_outputs(builder, usage->views, program->view_count = usage->view_count, true);
-    end_phase(program, WS_VIEW);
+    end_phase(program, WS_SNAPSHOT);
 
     if (is_sound(builder) && !optimise) return true;
     if (is_sound(builder)) ws_hoist(builder);
-    if (is_sound(builder) && usage->differentiated) ws_build_adjoint(builder);
+    if (is_sound(builder) && usage->has_adjoint) ws_build_adjoint(builder);
     if (is_sound(builder)) ws_fix_roundings(builder);
+    if (is_sound(builder)) ws_build_maps(builder);
     if (is_sound(builder)) return ws_verify_program(program, builder->error);
     if (builder->failed) return false;
     if (program->arena.failed) return ws_out_of_memory(builder->error);
@@ -153,6 +154,7 @@ static ws_program *compile(const ws_equations *equations, const ws_scheme *schem
     if (program && ws_graph_copy(&program->graph, &equations->graph)) {
         program->equations = equations;
         program->scheme = *scheme;
+        program->coefficient_map = program->material_map = program->check_map = -1;
         program->in_parts = usage->in_parts;
         builder = open_builder(program, usage, error);
     }
@@ -189,6 +191,7 @@ ws_expr ws_lower_static(ws_program *program, const bool *varies, ws_expr e, ws_p
 
 void ws_program_free(ws_program *program) {
     if (!program) return;
+    free(program->maps.items);
     ws_graph_free(&program->graph);
     ws_arena_free(&program->arena);
     free(program);

@@ -273,8 +273,8 @@ void ws_hoist(ws_builder *builder) {
         h->sum_count = 0;
         /* The step goes first, so that the arrays are scaled to suit it. */
         hoist_phase(h, WS_STEP);
-        hoist_phase(h, WS_START);
-        hoist_phase(h, WS_VIEW);
+        hoist_phase(h, WS_INIT);
+        hoist_phase(h, WS_SNAPSHOT);
         ws_memo_free(&h->sum_of);
         ws_memo_free(&h->hoisted);
     }

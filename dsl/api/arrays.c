@@ -66,31 +66,36 @@ wavesmith_status wavesmith_bind_observed(wavesmith *w, const char *name, const w
     return ws_end_call(w, bind(w, &w->observed, name, values));
 }
 
-void wavesmith_set_stream(wavesmith *w, void *stream) { w->gpu.stream = stream; }
+void wavesmith_set_stream(wavesmith *w, void *stream) { w->stream = stream; }
 
-static bool check_on_gpu(wavesmith *w, const ws_bound_array *bound, ws_error *error) {
-    return ws_check_external(&w->gpu, ws_max(w->settings.device, 0), bound->values.data,
-                             ws_array_bytes(&bound->values),
-                             ws_path_format("the array bound to '%s'", bound->name).text, error);
+bool ws_place_on_gpu(wavesmith *w, ws_array *values, const char *what, ws_error *error) {
+    int number = ws_max(w->settings.device, 0);
+    if (w->gpu && w->gpu->gpu != number) {
+        ws_close_device(w->gpu);
+        w->gpu = NULL;
+    }
+    if (!w->gpu && !(w->gpu = ws_open_external_device(number, error))) return false;
+    ws_use_stream(values->device = w->gpu, w->stream);
+    return ws_check_external(w->gpu, values->data, ws_array_bytes(values), what, error);
 }
 
-static bool copy_to_host(wavesmith *w, ws_bound_array *bound, ws_error *error) {
-    const ws_array *values = &bound->values;
-    if (!check_on_gpu(w, bound, error)) return false;
-    if (!bound->copy.data || ws_array_bytes(&bound->copy) != ws_array_bytes(values)) {
-        ws_array_free(&bound->copy);
-        if (!ws_array_create(&bound->copy, values->rank, values->shape, values->type, error)) return false;
-    }
-    if (!ws_read_external(&w->gpu, bound->copy.data, values->data, ws_array_bytes(values), error))
-        return false;
-    bound->copied_in = w->calls + 1;
-    return true;
+static ws_path describe(const ws_bound_array *bound) {
+    return ws_path_format("the array bound to '%s'", bound->name);
+}
+
+static bool lend_in_place(wavesmith *w, const ws_bound_array *bound, ws_array *values, ws_error *error) {
+    *values = bound->values;
+    return !bound->on_gpu || ws_place_on_gpu(w, values, describe(bound).text, error);
 }
 
 bool ws_read_bound(wavesmith *w, ws_bound_array *bound, ws_array *values, ws_error *error) {
-    if (bound->on_gpu && bound->copied_in != w->calls + 1 && !copy_to_host(w, bound, error)) return false;
-    *values = bound->values;
-    if (bound->on_gpu) values->data = bound->copy.data;
+    if (bound->on_gpu && bound->copied_in != w->calls + 1) {
+        ws_array_free(&bound->copy);
+        if (!lend_in_place(w, bound, &bound->copy, error) || !ws_array_move(&bound->copy, NULL, error))
+            return bound->copy = (ws_array){0}, false;
+        bound->copied_in = w->calls + 1;
+    }
+    *values = ws_array_borrow(bound->on_gpu ? &bound->copy : &bound->values);
     return true;
 }
 
@@ -102,10 +107,9 @@ typedef struct {
 
 static bool lend(void *data, ws_array *values, ws_error *error) {
     const bound_input *input = data;
-    return ws_check_on_grid(input->problem, &input->bound->values,
-                            ws_path_format("the array bound to '%s'", input->bound->name).text, WS_NOWHERE,
+    return ws_check_on_grid(input->problem, &input->bound->values, describe(input->bound).text, WS_NOWHERE,
                             error) &&
-           ws_read_bound(input->w, input->bound, values, error);
+           lend_in_place(input->w, input->bound, values, error);
 }
 
 bool ws_use_bound_arrays(wavesmith *w, ws_context *context, ws_error *error) {
@@ -134,30 +138,3 @@ bool ws_use_bound_arrays(wavesmith *w, ws_context *context, ws_error *error) {
     }
     return true;
 }
-
-static const ws_bound_array *bound_to(const wavesmith *w, const ws_input *input) {
-    const ws_problem *problem = &w->context->problem;
-    for (int m = 0; m < problem->equations->material_count; m++)
-        if (input == &problem->model[m]) return ws_find_bound(w, problem->equations->materials[m].name);
-    return ws_find_bound(
-        w, ws_path_format("initial_%s", problem->equations->fields[input - problem->initial].name).text);
-}
-
-/* An array that is at fault is left for its `fetch` to complain of. */
-static bool find_on_gpu(void *context, const ws_input *input, ws_array *values, void **stream) {
-    wavesmith *w = context;
-    const ws_bound_array *bound = bound_to(w, input);
-    if (!bound || !bound->on_gpu) return false;
-    int dimensions = w->context->problem.equations->dimensions;
-    bool fits = bound->values.rank == dimensions;
-    for (int axis = 0, k = 0; axis < WS_AXES; axis++)
-        if (ws_axis_used(dimensions, axis))
-            fits &= bound->values.shape[k++] == (size_t)w->context->problem.scheme.grid.size[axis];
-    ws_error ignored;
-    if (!fits || !check_on_gpu(w, bound, &ignored)) return false;
-    *values = bound->values;
-    *stream = w->gpu.stream;
-    return true;
-}
-
-ws_gpu_inputs ws_bound_on_gpu(wavesmith *w) { return (ws_gpu_inputs){&w->context->problem, find_on_gpu, w}; }

@@ -20,8 +20,8 @@ typedef struct ws_bound_array {
 ws_bound_array *ws_find_bound(const wavesmith *w, const char *name);
 /* Lends its values in the host's memory. Those on a GPU are fetched once in a call. */
 bool ws_read_bound(wavesmith *w, ws_bound_array *bound, ws_array *values, ws_error *error);
-/* Tells a plan of the handle's own problem which inputs it can use on the GPU. */
-ws_gpu_inputs ws_bound_on_gpu(wavesmith *w);
+/* Has an array with the address of a caller's memory on a GPU say so, or refuses it. */
+bool ws_place_on_gpu(wavesmith *w, ws_array *values, const char *what, ws_error *error);
 void ws_free_bound(ws_bound_array *list);
 
 #endif

@@ -1,7 +1,6 @@
 /* Takes a problem through planning and running, for the C API and for sim:run alike. */
 #include "dsl/api/handle.h"
 #include "dsl/api/operations/keys.h"
-#include "runtime/inversion/derivatives/gauge.h"
 #include "runtime/io/io.h"
 
 #include <string.h>
@@ -86,23 +85,14 @@ bool ws_context_plan(wavesmith *w, ws_context *context, const ws_user_settings *
     if (!ws_context_compare_ranks(context, settings, error)) return false;
     ws_settings plan_settings = ws_settings_for_plan(settings, ws_observer_of(w));
     plan_settings.reloads = w->bound;
-    if (w->bound && !ws_is_split(&plan_settings)) plan_settings.on_gpu = ws_bound_on_gpu(w);
     ws_folder_options folder = ws_settings_for_folder(settings, ws_observer_of(w));
     bool in_slabs = ws_is_split(&plan_settings) && plan_settings.split == WS_SPLIT_DOMAIN;
     if (folder.path && !context->model_summary && !in_slabs && ws_is_lead_rank(settings))
         context->model_summary = ws_model_summary_attach(&context->problem, !folder.no_pictures);
-    if (!ws_is_split(&plan_settings))
-        context->plan = ws_plan_create(&context->problem, &plan_settings, error);
-    else if ((context->split = ws_plan_split(&context->problem, &plan_settings, error)))
-        context->plan = ws_plan_of_split(context->split);
-    else
-        ws_abort_ranks(settings->communicator, error);
+    context->plan = ws_plan_create(&context->problem, &plan_settings, error);
+    if (!context->plan && ws_uses_ranks(settings)) ws_abort_ranks(settings->communicator, error);
     if (context->plan) ws_context_keep_report(context, context->plan);
     return context->plan;
-}
-
-bool ws_context_reload(ws_context *context, ws_error *error) {
-    return context->split ? ws_reload_split(context->split, error) : ws_plan_reload(context->plan, error);
 }
 
 static void add_files(ws_write_policy *policy, const ws_value *files) {
@@ -139,7 +129,7 @@ bool ws_context_open_outputs(wavesmith *w, ws_context *context, const ws_user_se
     ws_results_free(&context->results);
     if (!ws_check_settings(settings, WS_OPERATION_RUN, error)) return false;
     ws_folder_options options = ws_settings_for_folder(settings, ws_observer_of(w));
-    const uint32_t *checksums = context->split ? ws_checksums_of_split(context->split) : NULL;
+    const uint32_t *checksums = ws_model_checksums(context->plan);
     if (checksums && !context->model_summary &&
         !(context->model_summary = ws_model_summary_create(&context->problem, false)))
         return ws_out_of_memory(error);
@@ -177,13 +167,12 @@ bool ws_context_close_outputs(wavesmith *w, ws_context *context, bool ok, ws_err
 }
 
 bool ws_context_run(wavesmith *w, ws_context *context, const ws_user_settings *settings, ws_error *error) {
+    ws_communicator *ranks = ws_uses_ranks(settings) ? settings->communicator : NULL;
     bool ok = ws_context_open_outputs(w, context, settings, error) &&
-              (context->split ? ws_run_split(context->split, &context->sink, error) &&
-                                    ws_results_share(&context->results, settings->communicator, error)
-                              : ws_plan_run(context->plan, &context->sink, error));
-    ok = ws_context_close_outputs(w, context, ok, error) &&
-         (!context->split || ws_barrier(settings->communicator, error));
-    if (!ok && context->split) ws_abort_ranks(settings->communicator, error);
+              ws_forward(context->plan, &context->sink, NULL, error) &&
+              (!ranks || ws_results_share(&context->results, ranks, error));
+    ok = ws_context_close_outputs(w, context, ok, error) && (!ranks || ws_barrier(ranks, error));
+    if (!ok && ranks) ws_abort_ranks(ranks, error);
     return ok;
 }
 
@@ -195,15 +184,13 @@ void ws_context_rewind(ws_context *context) {
 void ws_context_drop_plans(ws_context *context) {
     ws_context_rewind(context);
     if (context->plan) {
-        ws_copy_tuning(context->plan, &context->problem);
+        ws_fix_discretisation(context->plan, &context->problem);
         context->problem.time.dt = context->report.dt;
     }
     if (context->keys) ws_close_derivatives(context->keys->derivatives);
     if (context->keys) context->keys->derivatives = NULL;
-    if (!context->split) ws_plan_free(context->plan);
-    ws_free_split(context->split);
+    ws_plan_free(context->plan);
     context->plan = NULL;
-    context->split = NULL;
 }
 
 void ws_context_clear(ws_context *context) {

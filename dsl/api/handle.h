@@ -6,7 +6,6 @@
 #include "dsl/api/results.h"
 #include "dsl/api/settings.h"
 #include "dsl/lua/interpreter.h"
-#include "runtime/device/external_memory.h"
 #include "runtime/mpi/split.h"
 #include "runtime/plan/stepper.h"
 #include "runtime/system/clock.h"
@@ -25,7 +24,6 @@ typedef struct {
     ws_run_record record;
     ws_write_policy policy;
     ws_plan *plan;
-    ws_split_plan *split; /* if set, it owns the plan */
     ws_operation_keys *keys;
     wavesmith_report report;
     ws_report last_report; /* holds that one's text */
@@ -55,7 +53,8 @@ struct wavesmith {
     ws_watcher watcher;
     ws_user_settings settings;
     ws_bound_array *bound, *changes, *observed;
-    ws_external_gpu gpu;
+    void *stream;             /* the caller's */
+    ws_device *gpu;           /* that its arrays lie on, once there is one */
     unsigned long long calls; /* that have ended */
     ws_context *context;
     double busy_since; /* what a run's total time counts from; 0 between runs */
@@ -89,7 +88,6 @@ bool ws_use_bound_arrays(wavesmith *w, ws_context *context, ws_error *error);
 bool ws_adjust_survey(wavesmith *w, ws_context *context, const ws_user_settings *settings, ws_error *error);
 bool ws_context_plan(wavesmith *w, ws_context *context, const ws_user_settings *settings, ws_error *error);
 bool ws_context_run(wavesmith *w, ws_context *context, const ws_user_settings *settings, ws_error *error);
-bool ws_context_reload(ws_context *context, ws_error *error);
 /* Brings the context's policy up to date, with all the files that have been read for it. */
 const ws_write_policy *ws_context_policy(wavesmith *w, ws_context *context, const ws_user_settings *settings);
 /* What comes before and after the steps of a run. `ok` says whether they all went well. */

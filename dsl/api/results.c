@@ -13,29 +13,12 @@ static void store(ws_array *array, int shot, int block, const ws_array *values) 
         memcpy((char *)array->data + (size_t)shot * shot_bytes + (size_t)block * bytes, values->data, bytes);
 }
 
-static bool on_traces(void *context, int shot, int which, const ws_array *values, ws_error *error) {
+static bool take(void *context, ws_result_id id, const ws_array *values, ws_error *error) {
     ws_results *results = context;
-    store(&results->traces[which].values, shot, 0, values);
-    return !results->next.traces || results->next.traces(results->next.context, shot, which, values, error);
-}
-
-static bool on_snapshot(void *context, int shot, int which, int time, const ws_array *values,
-                        ws_error *error) {
-    ws_results *results = context;
-    store(&results->snapshots[which].values, shot, time, values);
-    return !results->next.snapshot ||
-           results->next.snapshot(results->next.context, shot, which, time, values, error);
-}
-
-static bool on_final(void *context, int shot, int which, const ws_array *values, ws_error *error) {
-    ws_results *results = context;
-    store(&results->finals[which].values, shot, 0, values);
-    return !results->next.final || results->next.final(results->next.context, shot, which, values, error);
-}
-
-static bool on_save_state(void *context, int shot, const void *bytes, size_t count, ws_error *error) {
-    const ws_sink *next = &((ws_results *)context)->next;
-    return next->save_state(next->context, shot, bytes, count, error);
+    if (id.kind != WS_RESULT_STATE)
+        store(&results->of_kind[id.kind][id.which].values, id.shot, id.time, values);
+    return !ws_sink_takes(&results->next, id.kind) ||
+           results->next.take(results->next.context, id, values, error);
 }
 
 static bool on_load_state(void *context, int shot, void **bytes, size_t *count, ws_error *error) {
@@ -99,12 +82,12 @@ static bool make_room(ws_results *results, const ws_problem *problem, const ws_r
     ws_type type = problem->scheme.type;
     bool ok = true;
 
-    results->traces = results->all + results->count;
+    results->of_kind[WS_RESULT_TRACES] = results->all + results->count;
     result_shape shape = {3, {shots, receivers->shape[1], (size_t)report->samples}};
     for (int k = 0; ok && k < problem->record_count; k++)
         ok = add(results, "", ws_quantity_name(equations, problem->record[k]), shape, type, error);
 
-    results->snapshots = results->all + results->count;
+    results->of_kind[WS_RESULT_SNAPSHOT] = results->all + results->count;
     shape = (result_shape){2, {shots, (size_t)report->snapshot_times}};
     shape = with_grid(shape, equations->dimensions, report->snapshot_size);
     for (int k = 0; ok && k < problem->snapshots.count; k++) {
@@ -112,7 +95,7 @@ static bool make_room(ws_results *results, const ws_problem *problem, const ws_r
         ok = add(results, "snapshots_", name, shape, type, error);
     }
 
-    results->finals = results->all + results->count;
+    results->of_kind[WS_RESULT_FINAL] = results->all + results->count;
     shape = with_grid((result_shape){1, {shots}}, equations->dimensions, problem->scheme.grid.size);
     for (int k = 0; ok && k < problem->final_count; k++)
         ok = add(results, "final_", equations->fields[problem->final[k]].name, shape, type, error);
@@ -126,13 +109,8 @@ bool ws_results_collect(ws_results *results, const ws_problem *problem, const ws
     if (!results->all) return ws_out_of_memory(error);
     if (!make_room(results, problem, report, error)) return false;
     results->next = *sink;
-    *sink = (ws_sink){.traces = on_traces,
-                      .snapshot = on_snapshot,
-                      .final = on_final,
-                      .save_state = results->next.save_state ? on_save_state : NULL,
-                      .load_state = results->next.load_state ? on_load_state : NULL,
-                      .shot_done = on_shot_done,
-                      .context = results};
+    *sink = (ws_sink){WS_TAKES_ARRAYS | sink->kinds, .loads_states = sink->loads_states, .take = take,
+                      .load_state = on_load_state,   .shot_done = on_shot_done,          .context = results};
     return true;
 }
 

@@ -12,7 +12,7 @@ typedef struct {
 
 /* A zeroed one is empty. */
 typedef struct {
-    ws_result *all, *traces, *snapshots, *finals;
+    ws_result *all, *of_kind[WS_RESULT_STATE];
     int count;
     ws_sink next;
     ws_arena arena;

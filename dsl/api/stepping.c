@@ -10,8 +10,8 @@ static bool get_ready(wavesmith *w) {
     ws_context_rewind(w->context);
     ws_results_free(&w->context->results);
     if (!w->context->plan || w->has_late_option) return !wavesmith_plan(w);
-    if (!w->bound || ws_context_reload(w->context, &w->error)) return true;
-    if (w->context->split) ws_abort_ranks(w->settings.communicator, &w->error);
+    if (!w->bound || ws_plan_reload(w->context->plan, &w->error)) return true;
+    if (ws_uses_ranks(&w->settings)) ws_abort_ranks(w->settings.communicator, &w->error);
     return false;
 }
 

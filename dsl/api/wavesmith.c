@@ -35,7 +35,7 @@ void wavesmith_destroy(wavesmith *w) {
     ws_free_bound(w->bound);
     ws_free_bound(w->changes);
     ws_free_bound(w->observed);
-    ws_release_external_gpu(&w->gpu);
+    ws_close_device(w->gpu);
     ws_free_settings(&w->settings);
     ws_text_free(&w->text);
     free(w->context);
@@ -121,7 +121,8 @@ wavesmith_status wavesmith_copy_result(wavesmith *w, const char *name, void *des
     wavesmith_array result;
     wavesmith_status status = wavesmith_get_result(w, name, &result);
     if (status) return status;
-    size_t size = ws_array_bytes(ws_results_find(&w->context->results, name, &w->error));
+    const ws_array *values = ws_results_find(&w->context->results, name, &w->error);
+    size_t size = ws_array_bytes(values);
     if (bytes != size)
         return ws_end_call(
             w, ws_input_error(&w->error, WS_NOWHERE, "%s takes %zu bytes, not %zu", name, size, bytes));
@@ -129,11 +130,11 @@ wavesmith_status wavesmith_copy_result(wavesmith *w, const char *name, void *des
         return ws_end_call(w,
                            ws_input_error(&w->error, WS_NOWHERE,
                                           "the copy of %s needs a destination, on the host or a GPU", name));
-    if (memory == WAVESMITH_HOST && bytes) memcpy(destination, result.data, bytes);
-    return ws_end_call(w, memory == WAVESMITH_HOST ||
-                              (ws_check_external(&w->gpu, ws_max(w->settings.device, 0), destination, bytes,
-                                                 "the destination", &w->error) &&
-                               ws_write_external(&w->gpu, destination, result.data, bytes, &w->error)));
+    ws_array copy = {values->rank, .type = values->type, .data = destination};
+    memcpy(copy.shape, values->shape, sizeof copy.shape);
+    return ws_end_call(
+        w, (memory == WAVESMITH_HOST || ws_place_on_gpu(w, &copy, "the destination", &w->error)) &&
+               ws_array_copy(&copy, values, &w->error));
 }
 
 const char *wavesmith_result_name(const wavesmith *w, int index) {

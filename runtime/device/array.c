@@ -2,6 +2,7 @@
 
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 bool ws_array_create(ws_array *array, int rank, const size_t *shape, ws_type type, ws_error *error) {
@@ -16,8 +17,63 @@ bool ws_array_create(ws_array *array, int rank, const size_t *shape, ws_type typ
     return array->data || ws_runtime_error(error, "out of memory: an array needs %.3g GB", bytes / 1e9);
 }
 
+ws_array ws_array_create_on(ws_device *device, ws_array like) {
+    like.mapped_bytes = 0;
+    like.device = device;
+    like.owned = like.data = ws_allocate(device, ws_array_bytes(&like));
+    return like;
+}
+
+bool ws_array_copy(const ws_array *to, const ws_array *from, ws_error *error) {
+    size_t bytes = ws_array_bytes(from);
+    ws_device *device = ws_is_host(to->device) ? from->device : to->device;
+    if (ws_is_host(device)) {
+        if (bytes) memcpy(to->data, from->data, bytes);
+        return true;
+    }
+    if (ws_is_host(to->device)) {
+        ws_download(device, to->data, from->data, bytes);
+    } else if (ws_is_host(from->device)) {
+        device->transfer(device, to->data, from->data, bytes, WS_UPLOAD);
+    } else {
+        if (device != from->device) device->follow(device, from->device);
+        device->transfer(device, to->data, from->data, bytes, WS_ON_DEVICE);
+        device->wait(device, true);
+    }
+    return ws_device_status(device, error);
+}
+
+bool ws_array_move(ws_array *array, ws_device *device, ws_error *error) {
+    if (ws_is_host(device) && ws_is_host(array->device)) return true;
+    if (!ws_is_host(device) && !ws_is_host(array->device)) {
+        if (device->gpu != array->device->gpu)
+            return ws_array_move(array, NULL, error) && ws_array_move(array, device, error);
+        if (device != array->device) device->follow(device, array->device);
+        return ws_device_status(device, error);
+    }
+    ws_array moved = device ? ws_array_create_on(device, *array) : (ws_array){0};
+    bool ok = (device ? ws_device_status(device, error)
+                      : ws_array_create(&moved, array->rank, array->shape, array->type, error)) &&
+              ws_array_copy(&moved, array, error);
+    ws_array_free(ok ? array : &moved);
+    if (ok) *array = moved;
+    return ok;
+}
+
+bool ws_array_detach(ws_array *array, ws_error *error) {
+    if (!array->mapped_bytes) return ws_array_move(array, NULL, error);
+    ws_array copy;
+    if (!ws_array_create(&copy, array->rank, array->shape, array->type, error)) return false;
+    memcpy(copy.data, array->data, ws_array_bytes(array));
+    ws_array_free(array);
+    *array = copy;
+    return true;
+}
+
 void ws_array_free(ws_array *array) {
-    if (array->mapped_bytes)
+    if (array->device && array->owned)
+        ws_release(array->device, array->owned);
+    else if (array->mapped_bytes)
         munmap(array->owned, array->mapped_bytes);
     else
         free(array->owned);

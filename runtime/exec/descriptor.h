@@ -1,60 +1,104 @@
-/* What engines and the time loop need to know of a program, as plain data. */
-#ifndef WS_ANATOMY_H
-#define WS_ANATOMY_H
+/* What engines and the executor need to know of a program, as plain data. */
+#ifndef WS_DESCRIPTOR_H
+#define WS_DESCRIPTOR_H
 
-#include "codegen/ir/layout.h"
+#include "codegen/support/abi.h"
+#include "runtime/device/array.h"
+
+#include <stdint.h>
 
 typedef struct {
     const char *name;
     ws_pool pool;
+    ws_type type;
     int64_t origin, stride[2]; /* in values; an edge array's cells are numbered as they are stored */
     ws_box stored;
-    int twin;
-    bool carried; /* from one step to the next */
-    bool whole;   /* covers the box */
-} ws_array_facts;
+    int partner;   /* the array that it swaps storage with at each step, or -1 */
+    int adjoint;   /* or -1 */
+    int edge_axis; /* along which it exists only on the edges; -1 if it covers the box */
+    bool carried;  /* from one step to the next */
+    bool is_sum;   /* a gradient, which no step reads */
+    bool is_watched, read_nearby;
+} ws_array_info;
 
-/* An array at some moment of a step. On even steps its twin's storage holds it if `traded`. */
+/* An array at some moment of a step. On even steps its partner's storage holds it if `swapped`. */
 typedef struct {
     int array, set;
-    bool traded;
-} ws_touch;
+    bool swapped;
+} ws_access;
 
 typedef struct {
-    const ws_touch *list;
+    const ws_access *list;
     int count;
-} ws_touches;
+} ws_accesses;
 
 typedef struct {
     int reach[WS_AXES];
-    ws_touches sampled;  /* before the stage */
-    ws_touches injected; /* after it */
-    ws_touches wrapped;  /* after that, along periodic axes */
-} ws_stage_facts;
+    ws_accesses sampled;  /* before the stage */
+    ws_accesses injected; /* after it */
+    ws_accesses wrapped;  /* after that, along periodic axes */
+} ws_stage_info;
+
+/* A quantity to write out: its one channel, or what a map makes of its channels. */
+typedef struct {
+    const ws_channel *channels;
+    int first_channel, channel_count;
+    int map, transposed_map; /* -1 for none */
+} ws_output_info;
 
 typedef struct {
-    ws_type type;
-    int size[WS_AXES], halo[WS_AXES], period[WS_AXES];
+    ws_type type; /* of the arithmetic, and of the results */
+    int dimensions, size[WS_AXES], halo[WS_AXES], period[WS_AXES];
+    int grid_start[WS_AXES], grid_size[WS_AXES];
+    double cells; /* from wall to wall */
     int64_t pool_size[WS_POOL_COUNT];
     int64_t tables_size;
     int late_step; /* from which the late tables hold; 0 if there are none */
     ws_span phases[WS_PHASE_COUNT];
-    const ws_array_facts *arrays;
-    const ws_stage_facts *stages;
-    int array_count, set_count;
+    const ws_array_info *arrays;
+    const ws_stage_info *stages;
+    const ws_map_info *maps;
+    const ws_output_info *records, *views;
+    const int *finals;       /* arrays */
+    const int *adjoint_sets; /* for each set of points, the one that takes its place in the adjoint */
+    int array_count, stage_count, map_count, record_count, view_count, final_count, set_count;
 } ws_descriptor;
 
 static inline size_t ws_value_size(const ws_descriptor *descriptor) { return ws_type_size(descriptor->type); }
+
+static inline size_t ws_pool_bytes(const ws_descriptor *descriptor, ws_pool pool) {
+    return (size_t)descriptor->pool_size[pool] * ws_value_size(descriptor);
+}
+
+static inline size_t ws_cell_count(const int *size) {
+    return (size_t)size[0] * (size_t)size[1] * (size_t)size[2];
+}
 
 static inline double ws_box_cells(const ws_descriptor *descriptor) {
     return (double)descriptor->size[0] * descriptor->size[1] * descriptor->size[2];
 }
 
-/* The storage of an array, which for twins depends on the step. */
-static inline const ws_array_facts *ws_storage_of(const ws_descriptor *descriptor, int array, bool traded,
-                                                  int step) {
-    const ws_array_facts *own = &descriptor->arrays[array];
-    return own->twin >= 0 && traded != (step % 2 != 0) ? &descriptor->arrays[own->twin] : own;
+/* How far a phase reads along an axis, all stages together. */
+static inline int ws_phase_reach(const ws_descriptor *descriptor, ws_phase phase, int axis) {
+    int reach = 0;
+    for (int s = 0; s < descriptor->phases[phase].count; s++)
+        reach += descriptor->stages[descriptor->phases[phase].first + s].reach[axis];
+    return reach;
+}
+
+/* The storage of an array, which depends on the step if it has a partner. */
+static inline const ws_array_info *ws_storage_of(const ws_descriptor *descriptor, int array, bool swapped,
+                                                 int step) {
+    const ws_array_info *own = &descriptor->arrays[array];
+    return own->partner >= 0 && swapped != (step % 2 != 0) ? &descriptor->arrays[own->partner] : own;
+}
+
+/* An array with no data, and with the axes of a box that the grid uses. */
+static inline ws_array ws_grid_shape(int dimensions, const int *size, ws_type type) {
+    ws_array array = {.type = type};
+    for (int axis = 0; axis < WS_AXES; axis++)
+        if (ws_axis_used(dimensions, axis)) array.shape[array.rank++] = (size_t)size[axis];
+    return array;
 }
 
 #endif

@@ -1,28 +1,32 @@
 /* What all engines do alike. */
 #include "runtime/exec/engine.h"
 
-ws_view ws_array_view(const ws_descriptor *descriptor, const ws_array_facts *array, char *pool,
-                      const int *first, const int *every) {
+static size_t value_size_of(ws_view view) { return view.is_double ? sizeof(double) : sizeof(float); }
+
+ws_view ws_array_view(const ws_array_info *array, char *pool, const int *first, const int *every) {
     int64_t offset = array->origin + first[0] * array->stride[0] + first[1] * array->stride[1] + first[2];
-    ws_view view = {pool + offset * (int64_t)ws_value_size(descriptor),
-                    {array->stride[0], array->stride[1], 1}};
+    ws_view view = {pool + offset * (int64_t)ws_type_size(array->type), {array->stride[0], array->stride[1], 1}, array->type == WS_FLOAT64};
     for (int axis = 0; every && axis < WS_AXES; axis++) view.stride[axis] *= every[axis];
     return view;
 }
 
-ws_view ws_dense_view(void *start, const int *size) {
-    return (ws_view){start, {(long long)size[1] * size[2], size[2], 1}};
+ws_view ws_dense_view(const ws_array *array, size_t first, const int *size) {
+    return (ws_view){(char *)array->data + first * ws_type_size(array->type), {(long long)size[1] * size[2], size[2], 1}, array->type == WS_FLOAT64};
+}
+
+ws_view ws_shifted_view(ws_view view, int axis, long long cells) {
+    view.start = (char *)view.start + cells * view.stride[axis] * (long long)value_size_of(view);
+    return view;
 }
 
 char *ws_shot_state(const ws_engine *engine, const ws_batch *batch, int shot) {
-    return batch->state + (size_t)shot * (size_t)engine->descriptor->pool_size[batch->pool] *
-                              ws_value_size(engine->descriptor);
+    return batch->state + (size_t)shot * ws_pool_bytes(engine->descriptor, batch->pool);
 }
 
 /* Each stage keeps further from the outer rows than the one before, by as far as either of them reads. It
  * then needs none of them, and overwrites nothing that they still need. */
 static int inset_of(const ws_descriptor *descriptor, ws_span phase, int substep) {
-    const ws_stage_facts *stages = descriptor->stages + phase.first;
+    const ws_stage_info *stages = descriptor->stages + phase.first;
     int inset = 0;
     for (int s = 0; s < phase.count; s++)
         inset += ws_max(stages[s].reach[0], stages[(s + phase.count - 1) % phase.count].reach[0]) *
@@ -47,7 +51,7 @@ int ws_rows_of_part(const ws_descriptor *descriptor, const ws_batch *batch, ws_p
 }
 
 /* Axis by axis, each over the images of those before, so that corners are right. */
-static void wrap_array(ws_engine *engine, const ws_array_facts *array, char *state) {
+static void wrap_array(ws_engine *engine, const ws_array_info *array, char *state) {
     const ws_descriptor *descriptor = engine->descriptor;
     int first[WS_AXES], size[WS_AXES];
     for (int axis = 0; axis < WS_AXES; axis++)
@@ -59,9 +63,9 @@ static void wrap_array(ws_engine *engine, const ws_array_facts *array, char *sta
             for (int side = 0; side < 2; side++) {
                 size[axis] = ws_min(period, halo - done);
                 first[axis] = side == WS_LOW ? period - size[axis] : 0;
-                ws_view from = ws_array_view(descriptor, array, state, first, NULL);
+                ws_view from = ws_array_view(array, state, first, NULL);
                 first[axis] = side == WS_LOW ? -done - size[axis] : period + done;
-                engine->copy(engine, ws_array_view(descriptor, array, state, first, NULL), from, size, 1,
+                engine->copy(engine, ws_array_view(array, state, first, NULL), from, size, 1,
                              false);
             }
         first[axis] = -halo;
@@ -69,73 +73,52 @@ static void wrap_array(ws_engine *engine, const ws_array_facts *array, char *sta
     }
 }
 
-void ws_wrap(ws_engine *engine, const ws_batch *batch, ws_touches wrapped, int step) {
+void ws_wrap(ws_engine *engine, const ws_batch *batch, ws_accesses wrapped, int step) {
     for (int shot = 0; shot < batch->count; shot++)
-        for (const ws_touch *touch = wrapped.list; touch < wrapped.list + wrapped.count; touch++)
-            wrap_array(engine, ws_storage_of(engine->descriptor, touch->array, touch->traded, step),
+        for (const ws_access *access = wrapped.list; access < wrapped.list + wrapped.count; access++)
+            wrap_array(engine, ws_storage_of(engine->descriptor, access->array, access->swapped, step),
                        ws_shot_state(engine, batch, shot));
 }
 
-/* Transfers go in slabs along the slowest axis that has any length, so that they need little room. */
-typedef struct {
-    int axis, thickness;
-    size_t layer; /* values */
-} slabs;
-
-static slabs slabs_of(const int *size) {
-    enum { SLAB_VALUES = 1 << 21 };
-    slabs s = {.axis = size[0] > 1 ? 0 : size[1] > 1 ? 1 : 2, .layer = 1};
-    for (int axis = s.axis + 1; axis < WS_AXES; axis++) s.layer *= (size_t)size[axis];
-    s.thickness = ws_min(ws_max((int)(SLAB_VALUES / s.layer), 1), size[s.axis]);
-    return s;
-}
-
-static ws_view slab_view(const ws_engine *engine, ws_view view, slabs s, int at) {
-    view.start = (char *)view.start + at * view.stride[s.axis] * (long long)ws_value_size(engine->descriptor);
-    return view;
-}
-
-static void convert(void *to, const void *from, size_t count, ws_type type) {
-    for (size_t k = 0; k < count; k++)
-        if (type == WS_FLOAT64)
-            ((double *)to)[k] = ((const float *)from)[k];
-        else
-            ((float *)to)[k] = (float)((const double *)from)[k];
-}
-
-void ws_write_cells(ws_engine *engine, ws_view to, const void *values, ws_type type, const int *size) {
-    slabs s = slabs_of(size);
-    size_t value_size = ws_value_size(engine->descriptor), room = s.layer * (size_t)s.thickness * value_size;
-    char *converted = type != engine->descriptor->type ? engine->allocate_staging(engine, room) : NULL;
-    char *dense = engine->on_host ? NULL : engine->allocate(engine, room);
-    int part[WS_AXES] = {size[0], size[1], size[2]};
-    for (int at = 0; at < size[s.axis] && ws_engine_ok(engine); at += s.thickness) {
-        part[s.axis] = ws_min(s.thickness, size[s.axis] - at);
-        size_t count = s.layer * (size_t)part[s.axis];
-        char *from = (char *)values + (size_t)at * s.layer * (ws_type_size(type));
-        if (converted) convert(converted, from, count, engine->descriptor->type);
-        if (converted) from = converted;
-        if (dense) engine->upload(engine, dense, from, count * value_size);
-        engine->copy(engine, slab_view(engine, to, s, at), ws_dense_view(dense ? dense : from, part), part, 1,
-                     false);
+/* Through a buffer of a few planes along the slowest axis that has any length, so that it needs little room. */
+static void transfer_cells(ws_engine *engine, const ws_array *values, ws_view cells, const int *size, bool writes) {
+    enum { BUFFER_VALUES = 1 << 21 };
+    int axis = size[0] > 1 ? 0 : size[1] > 1 ? 1 : 2, part[WS_AXES] = {size[0], size[1], size[2]};
+    size_t plane = ws_cell_count(size) / (size_t)size[axis];
+    int planes = ws_min(ws_max((int)(BUFFER_VALUES / plane), 1), size[axis]);
+    ws_array buffer = ws_array_create_on(engine->device, (ws_array){1, {plane * (size_t)planes}, .type = values->type});
+    for (int at = 0; at < size[axis] && ws_device_ok(engine->device); at += planes) {
+        part[axis] = ws_min(planes, size[axis] - at);
+        void *on_host = ws_dense_view(values, (size_t)at * plane, part).start;
+        size_t bytes = ws_cell_count(part) * ws_type_size(values->type);
+        ws_view dense = ws_dense_view(&buffer, 0, part), own = ws_shifted_view(cells, axis, at);
+        if (writes) engine->device->transfer(engine->device, buffer.data, on_host, bytes, WS_UPLOAD);
+        engine->copy(engine, writes ? own : dense, writes ? dense : own, part, 1, false);
+        if (!writes) ws_download(engine->device, on_host, buffer.data, bytes);
     }
-    engine->release(engine, dense);
-    engine->release_staging(engine, converted);
+    ws_array_free(&buffer);
 }
 
-void ws_read_cells(ws_engine *engine, void *values, ws_view from, const int *size) {
-    slabs s = slabs_of(size);
-    size_t value_size = ws_value_size(engine->descriptor);
-    char *dense =
-        engine->on_host ? NULL : engine->allocate(engine, s.layer * (size_t)s.thickness * value_size);
-    int part[WS_AXES] = {size[0], size[1], size[2]};
-    for (int at = 0; at < size[s.axis] && ws_engine_ok(engine); at += s.thickness) {
-        part[s.axis] = ws_min(s.thickness, size[s.axis] - at);
-        char *to = (char *)values + (size_t)at * s.layer * value_size;
-        engine->copy(engine, ws_dense_view(dense ? dense : to, part), slab_view(engine, from, s, at), part, 1,
-                     false);
-        engine->mark(engine);
-        if (dense) engine->download(engine, to, dense, s.layer * (size_t)part[s.axis] * value_size);
-    }
-    engine->release(engine, dense);
+void ws_write_cells(ws_engine *engine, ws_view to, const ws_array *values, const int *size) {
+    ws_array own = ws_array_borrow(values);
+    if (ws_is_host(values->device) && !ws_is_host(engine->device))
+        transfer_cells(engine, values, to, size, true);
+    else if (ws_device_ok(engine->device) && ws_array_move(&own, engine->device, &engine->device->error))
+        engine->copy(engine, to, ws_dense_view(&own, 0, size), size, 1, false);
+    ws_array_free(&own);
+}
+
+void ws_read_cells(ws_engine *engine, const ws_array *values, ws_view from, const int *size) {
+    if (ws_is_host(engine->device))
+        engine->copy(engine, ws_dense_view(values, 0, size), from, size, 1, false);
+    else
+        transfer_cells(engine, values, from, size, false);
+}
+
+double ws_peak_of(ws_engine *engine, ws_view view, const int *size) {
+    double peak = 0, *on_device = ws_allocate(engine->device, sizeof peak);
+    engine->find_peaks(engine, view, size, 1, 0, on_device);
+    ws_download(engine->device, &peak, on_device, sizeof peak);
+    ws_release(engine->device, on_device);
+    return peak;
 }

@@ -1,12 +1,11 @@
-/* An engine owns memory and runs kernels, on the processor or on a GPU. Its pointers may be a device's, so
- * others only do arithmetic on them. Calls take effect in order, but may return before they have.
- * After a fault `error` is set, and later calls do nothing. */
+/* An engine runs a program's kernels on a device. Its pointers and views are that device's, and its faults
+ * become the device's. Every engine gives the same bits. */
 #ifndef WS_ENGINE_H
 #define WS_ENGINE_H
 
-#include "codegen/emit/schedule.h"
+#include "codegen/support/arena.h"
+#include "codegen/support/schedule.h"
 #include "runtime/exec/descriptor.h"
-#include "runtime/system/clock.h"
 #include "templates/launch.h"
 
 /* Four cells of a row, the first at a multiple of four. */
@@ -14,11 +13,14 @@ typedef struct {
     int set, cell[WS_AXES];
 } ws_quad;
 
+/* By compressed rows. */
 typedef struct {
     int rows;
     const int *starts, *columns;
     const void *weights; /* in the run's precision */
 } ws_sparse;
+
+static inline int ws_entry_count(const ws_sparse *matrix) { return matrix->rows ? matrix->starts[matrix->rows] : 0; }
 
 /* Quads in order of set and cell; a step's point values are theirs, in that order. */
 typedef struct {
@@ -27,12 +29,11 @@ typedef struct {
     ws_sparse matrix;
 } ws_points;
 
-/* Sources turn a step's signals into amounts for their quads; receivers turn samples into a step's series. */
+/* The sources' matrix turns a step's signals into the values that are injected into their quads. The
+ * receivers' turns the values gathered from theirs into a step of the raw traces. */
 typedef struct {
     ws_points sources, receivers;
     int signal_count, receiver_count;
-    const void *signals;   /* by step */
-    bool signals_in_place; /* in the engine's memory already */
 } ws_shot_points;
 
 /* Steps can be taken in two parts. The inner one does all that it can with only a span of rows, and leaves
@@ -44,9 +45,9 @@ typedef struct {
     int count;
     ws_pool pool;
     const ws_shot_points *shots;
-    char *state, *spare_state, *amounts, *samples, *tape;
-    int64_t amounts_stride, samples_stride, tape_stride;
-    int amounts_per_step, samples_per_step;
+    char *state, *spare_state, *shared, *injected, *gathered, *tape;
+    int64_t injected_stride, gathered_stride, tape_stride;
+    int injected_per_step, gathered_per_step;
     void *index; /* the engine's */
     ws_part part;
     ws_span inner; /* rows */
@@ -56,65 +57,58 @@ typedef struct ws_engine ws_engine;
 struct ws_engine {
     const ws_descriptor *descriptor;
     ws_schedule schedule;
-    bool on_host;
-    int threads;
-    char *shared;
-    ws_error error;
+    ws_device *device;
 
-    /* Zeroed. Staging memory is the host's, and is the fastest to transfer. Releasing NULL is allowed. */
-    char *(*allocate)(ws_engine *engine, size_t bytes);
-    void (*release)(ws_engine *engine, void *memory);
-    char *(*allocate_staging)(ws_engine *engine, size_t bytes);
-    void (*release_staging)(ws_engine *engine, void *memory);
-    void (*zero)(ws_engine *engine, void *memory, size_t bytes);
-    void (*upload)(ws_engine *engine, void *to, const void *from, size_t bytes);
-    /* A download waits only for what came before the last mark. */
-    void (*mark)(ws_engine *engine);
-    void (*download)(ws_engine *engine, void *to, const void *from, size_t bytes);
-    /* Likewise for an upload, into memory that nothing after the mark uses. */
-    void (*upload_ahead)(ws_engine *engine, void *to, const void *from, size_t bytes);
-    void (*finish)(ws_engine *engine);
-
-    void (*duplicate)(ws_engine *engine, void *to, const void *from, size_t bytes);
-    /* Between values and their leading 16 bits as floats, rounded. */
-    void (*pack)(ws_engine *engine, void *packed, void *values, size_t count, bool packing);
-    /* to = weight * from, plus itself if `add`. */
+    /* to = weight * from, plus itself if `add`. It is in double precision unless both are float32. */
     void (*copy)(ws_engine *engine, ws_view to, ws_view from, const int *size, double weight, bool add);
-    /* Sets a flag that is still 0 to `mark` if any cell is not finite. */
-    void (*scan)(ws_engine *engine, ws_view view, const int *size, int *flag, int mark);
+    /* Raises each of `count` peaks to the largest size in its box, or to NaN. Boxes are `stride` apart. */
+    void (*find_peaks)(ws_engine *engine, ws_view view, const int *size, int count, long long stride, double *peaks);
     /* Adds to `sum` a hash of the cells' bits and places, which does not depend on the order of work. */
-    void (*digest)(ws_engine *engine, ws_view view, const int *size, unsigned long long *sum);
-    /* One product for each shot, in the engine's memory, on `steps` steps. */
+    void (*checksum)(ws_engine *engine, ws_view view, const int *size, unsigned long long *sum);
+    /* Between values and bfloat16. */
+    void (*pack)(ws_engine *engine, void *packed, void *values, size_t count, bool packing);
+    /* One sparse product for each shot, on `steps` steps. */
     void (*multiply)(ws_engine *engine, const ws_product *products, int count, int most_rows, int in_step,
                      int out_step, int steps);
+    void (*correlate)(ws_engine *engine, const ws_correlation *correlation, int count, int most_rows);
+    void (*multiply_band)(ws_engine *engine, const ws_band_product *product);
+    /* The list of operands is in the host's memory. */
+    void (*run_map)(ws_engine *engine, int map, const ws_operand *operands, int count, const int *size);
 
     /* Reads the batch's points. */
     void (*index_batch)(ws_engine *engine, ws_batch *batch);
     void (*forget_batch)(ws_engine *engine, ws_batch *batch);
-    /* Runs a phase `count` times, on amounts, samples and tapes counted from 0; tapes count down in
-     * WS_ADJOINT. It may exchange the state with the spare one. */
+    /* Runs a phase `count` times, on point values and tapes counted from 0; tapes count down in WS_ADJOINT.
+     * It may exchange the state with the spare one. */
     void (*advance)(ws_engine *engine, ws_batch *batch, ws_phase phase, int step, int count);
     void (*close)(ws_engine *engine);
 };
 
 static inline size_t ws_packed_bytes(size_t values) { return values * sizeof(uint16_t); }
 
-static inline bool ws_engine_ok(const ws_engine *engine) { return engine->error.status == WS_OK; }
-
 /* From `first`, in strides of `every` cells; `every` may be NULL. */
-ws_view ws_array_view(const ws_descriptor *descriptor, const ws_array_facts *array, char *pool,
-                      const int *first, const int *every);
-ws_view ws_dense_view(void *start, const int *size);
+ws_view ws_array_view(const ws_array_info *array, char *pool, const int *first, const int *every);
+/* A dense box that starts at value `first` of an array. */
+ws_view ws_dense_view(const ws_array *array, size_t first, const int *size);
+ws_view ws_shifted_view(ws_view view, int axis, long long cells);
 char *ws_shot_state(const ws_engine *engine, const ws_batch *batch, int shot);
+
 /* The rows of the batch's part in the `substep`-th stage of an advance, as up to two spans. Gives their
  * number. */
 int ws_rows_of_part(const ws_descriptor *descriptor, const ws_batch *batch, ws_phase phase, int substep,
                     ws_span *rows);
 /* Refreshes the images beyond periodic ends, after a stage. */
-void ws_wrap(ws_engine *engine, const ws_batch *batch, ws_touches wrapped, int step);
+void ws_wrap(ws_engine *engine, const ws_batch *batch, ws_accesses wrapped, int step);
 
-/* Between a dense host array and an array's cells from `first` on. */
-void ws_write_cells(ws_engine *engine, ws_view to, const void *values, ws_type type, const int *size);
-void ws_read_cells(ws_engine *engine, void *values, ws_view from, const int *size);
+/* Between a dense array and a box of cells. The array is on the host or, for writing, on any device. */
+void ws_write_cells(ws_engine *engine, ws_view to, const ws_array *values, const int *size);
+void ws_read_cells(ws_engine *engine, const ws_array *values, ws_view from, const int *size);
+/* The largest size in a box, or NaN. It waits for the device. */
+double ws_peak_of(ws_engine *engine, ws_view view, const int *size);
+
+/* points.c: the points of the adjoint, whose matrix is the transpose of one with that many columns. With 0
+ * columns it has no rows. False if memory ran out. */
+bool ws_transpose_points(const ws_descriptor *descriptor, const ws_points *points, int columns, ws_arena *arena,
+                         ws_points *transposed);
 
 #endif

@@ -1,210 +1,153 @@
-/* Snapshots at any time: each channel is summed over the steps around that time, in the engine's memory. */
-#include "runtime/exec/job.h"
+/* Snapshots at any time: each channel is summed over the steps around that time, on the device. */
+#include "runtime/exec/internal.h"
 
-#include <limits.h>
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 enum { LEVELS = 4 };
 
 typedef struct {
     int first, count;
     double weights[LEVELS];
-} exposure;
+} interpolation;
 
-struct ws_album {
-    const ws_job *job;
-    ws_flight *flight;
-    int channels;
-    size_t bytes; /* of one channel of one shot */
-    /* Times below `delivered` are done, and those below `complete` have all their steps. */
-    int delivered, complete;
-    char **sums; /* by time: every shot's channels */
-    char *spare, *staging;
-};
-
-static exposure exposure_of(const ws_job *job, int time, bool half_step) {
-    exposure e = {.count = LEVELS};
-    e.first = ws_time_weights(time * job->view_every + 0.5 * half_step, &e.count, e.weights);
-    return e;
+static interpolation interpolation_of(const ws_job *job, int time, bool half_step) {
+    interpolation i = {.count = LEVELS};
+    i.first = ws_lagrange_weights(job->lead + time * job->snapshot_every + 0.5 * half_step, &i.count, i.weights);
+    return i;
 }
 
 /* The first and the last step that a time needs. */
 static void steps_of(const ws_job *job, int time, int *first, int *last) {
+    const ws_descriptor *descriptor = job->descriptor;
     *first = INT_MAX;
     *last = 0;
-    for (const ws_recipe *view = job->views; view < job->views + job->view_count; view++)
+    for (const ws_output_info *view = descriptor->views; view < descriptor->views + descriptor->view_count; view++)
         for (int c = 0; c < ws_max(view->channel_count, 1); c++) {
-            exposure e = exposure_of(job, time, c < view->channel_count && view->channels[c].half_step);
-            *first = ws_min(*first, e.first);
-            *last = ws_max(*last, e.first + e.count - 1);
+            interpolation i = interpolation_of(job, time, c < view->channel_count && view->channels[c].half_step);
+            *first = ws_min(*first, i.first);
+            *last = ws_max(*last, i.first + i.count - 1);
         }
 }
 
-int ws_last_exposure(const ws_job *job) {
+int ws_last_snapshot_step(const ws_job *job) {
     int latest = 0;
-    for (int time = ws_max(job->view_times - 2 * LEVELS, 0), first, last; time < job->view_times; time++) {
+    for (int time = ws_max(job->snapshot_count - 2 * LEVELS, 0), first, last; time < job->snapshot_count; time++) {
         steps_of(job, time, &first, &last);
         latest = ws_max(latest, last);
     }
     return latest;
 }
 
-ws_album *ws_open_album(const ws_job *job, ws_flight *flight, int start, const ws_observer *observer) {
-    ws_album *album = calloc(1, sizeof *album);
-    char **sums = album ? calloc((size_t)job->view_times + 1, sizeof *sums) : NULL;
-    if (!sums) {
-        free(album);
-        return NULL;
+bool ws_open_snapshots(ws_executor *e) {
+    ws_snapshot_buffers *s = &e->snapshots;
+    *s = (ws_snapshot_buffers){.cells = ws_cell_count(e->job->view_size), .sums = calloc((size_t)e->job->snapshot_count + 1, sizeof *s->sums)};
+    for (int k = 0; k < e->descriptor->view_count; k++) {
+        s->channels += e->descriptor->views[k].channel_count;
+        s->planes += e->descriptor->views[k].channel_count + (e->descriptor->views[k].map >= 0);
     }
-    *album = (ws_album){
-        .job = job, .flight = flight, .sums = sums, .bytes = ws_value_size(flight->engine->descriptor)};
-    for (int axis = 0; axis < WS_AXES; axis++) album->bytes *= (size_t)job->view_size[axis];
-    for (int k = 0; k < job->view_count; k++) album->channels += job->views[k].channel_count;
-    for (int time = 0, first, last; start > 0 && time < job->view_times; time++) {
-        steps_of(job, time, &first, &last);
-        if (first < start) album->delivered = album->complete = time + 1;
+    for (int time = 0, first, last; e->step > 0 && time < e->job->snapshot_count; time++) {
+        steps_of(e->job, time, &first, &last);
+        if (first < e->step) s->delivered = s->complete = time + 1;
     }
-    if (album->delivered && observer->warning) {
+    if (s->delivered && e->setup.observer.warning) {
         char message[200];
-        snprintf(message, sizeof message,
-                 "the first %d snapshots lie before the saved state, and are left as zeros",
-                 album->delivered);
-        observer->warning(observer->context, message);
+        snprintf(message, sizeof message, "the first %d snapshots lie before the saved state, and are left as zeros", s->delivered);
+        e->setup.observer.warning(e->setup.observer.context, message);
     }
-    return album;
+    return s->sums || ws_out_of_memory(e->error);
 }
 
-/* Times are in order, but their steps may overlap: none past this one can have started by `step`. */
-static int time_limit(const ws_album *album, int step) {
-    return (int)fmin(album->job->view_times, (step + LEVELS) / album->job->view_every + 2);
+/* Times are in order, but their steps may overlap: none past this one can have started by the present step. */
+static int time_limit(const ws_executor *e) {
+    const ws_job *job = e->job;
+    return job->snapshot_count ? (int)fmin(job->snapshot_count, ws_max(e->step - job->lead + LEVELS, 0) / job->snapshot_every + 2) : 0;
 }
 
-int ws_next_exposure(const ws_album *album, int step) {
+int ws_next_snapshot_step(const ws_executor *e) {
     int next = INT_MAX;
-    for (int time = album->complete, first, last;
-         time < album->job->view_times && time <= time_limit(album, step); time++) {
-        steps_of(album->job, time, &first, &last);
-        if (last > step) next = ws_min(next, ws_max(first, step + 1));
+    for (int time = e->snapshots.complete, first, last; time < e->job->snapshot_count && time <= time_limit(e); time++) {
+        steps_of(e->job, time, &first, &last);
+        if (last > e->step) next = ws_min(next, ws_max(first, e->step + 1));
     }
     return next;
 }
 
-static char *sum_of(const ws_album *album, int time, int slot, int channel) {
-    return album->sums[time] + ((size_t)slot * (size_t)album->channels + (size_t)channel) * album->bytes;
+static ws_view plane_of(const ws_executor *e, int time, int slot, int plane) {
+    const ws_snapshot_buffers *s = &e->snapshots;
+    return ws_dense_view(&s->sums[time], ((size_t)slot * (size_t)s->planes + (size_t)plane) * s->cells, e->job->view_size);
 }
 
-static void add_channel(ws_album *album, int time, int step, const ws_channel *channel, int number) {
-    const ws_job *job = album->job;
-    ws_engine *engine = album->flight->engine;
-    exposure e = exposure_of(job, time, channel->half_step);
-    if (step < e.first || step >= e.first + e.count) return;
-    for (int slot = 0; slot < album->flight->batch.count; slot++)
-        for (int t = 0; t < channel->count; t++) {
-            const ws_array_facts *array =
-                ws_storage_of(engine->descriptor, channel->terms[t].variable, false, step);
-            ws_view from =
-                ws_array_view(engine->descriptor, array, ws_shot_state(engine, &album->flight->batch, slot),
-                              job->view_first, job->view_stride);
-            engine->copy(engine, ws_dense_view(sum_of(album, time, slot, number), job->view_size), from,
-                         job->view_size, e.weights[step - e.first] * channel->terms[t].weight,
-                         step > e.first || t > 0);
+static void add_channel(ws_executor *e, int time, int slot, const ws_channel *channel, int plane) {
+    const ws_job *job = e->job;
+    interpolation i = interpolation_of(job, time, channel->half_step);
+    for (int t = 0; e->step >= i.first && e->step < i.first + i.count && t < channel->count; t++) {
+        ws_view from = ws_array_view(ws_storage_of(e->descriptor, channel->terms[t].variable, false, e->step),
+                                     ws_shot_state(e->engine, &e->forward.batch, slot), job->view_first, job->view_stride);
+        e->engine->copy(e->engine, plane_of(e, time, slot, plane), from, job->view_size,
+                        i.weights[e->step - i.first] * channel->terms[t].weight, e->step > i.first || t > 0);
+    }
+}
+
+static void add_step(ws_executor *e, int time, int slot, bool is_last) {
+    int plane = 0, result = e->snapshots.channels;
+    for (const ws_output_info *view = e->descriptor->views; view < e->descriptor->views + e->descriptor->view_count; view++) {
+        const ws_operand operands[] = {
+            [WS_MAP_NUMBERS] = {{.start = e->setup.inputs.numbers->data, .is_double = true}, .component_stride = 1},
+            [WS_MAP_INPUTS] = {plane_of(e, time, slot, plane), .component_stride = (long long)e->snapshots.cells},
+            [WS_MAP_OUTPUTS] = {.cells = plane_of(e, time, slot, result)}};
+        for (int c = 0; c < view->channel_count; c++) add_channel(e, time, slot, &view->channels[c], plane++);
+        if (is_last && view->map >= 0) e->engine->run_map(e->engine, view->map, operands, WS_MAP_OUTPUTS + 1, e->job->view_size);
+        result += view->map >= 0;
+    }
+}
+
+void ws_accumulate_snapshots(ws_executor *e) {
+    ws_snapshot_buffers *s = &e->snapshots;
+    ws_array like = {3, {(size_t)e->forward.batch.count, (size_t)s->planes, s->cells}, .type = e->descriptor->type};
+    bool prepared = false;
+    for (int time = s->complete, first, last; time < time_limit(e); time++) {
+        steps_of(e->job, time, &first, &last);
+        if (e->step >= last && time == s->complete) s->complete++;
+        if (e->step < first || e->step > last) continue;
+        if (!s->sums[time].data) {
+            s->sums[time] = s->spare.data ? s->spare : ws_array_create_on(e->device, like);
+            s->spare = (ws_array){0};
         }
-}
-
-void ws_expose(ws_album *album, int step) {
-    const ws_job *job = album->job;
-    ws_engine *engine = album->flight->engine;
-    bool viewed = false;
-    for (int time = album->complete, first, last; job->view_times && time < time_limit(album, step); time++) {
-        steps_of(job, time, &first, &last);
-        if (step >= last && time == album->complete) album->complete++;
-        if (step < first || step > last) continue;
-        if (!album->sums[time]) {
-            size_t bytes = (size_t)album->flight->batch.count * (size_t)album->channels * album->bytes;
-            album->sums[time] = album->spare ? album->spare : engine->allocate(engine, bytes);
-            album->spare = NULL;
-        }
-        if (!ws_engine_ok(engine)) return;
-        if (!viewed) engine->advance(engine, &album->flight->batch, WS_VIEW, step, 1);
-        viewed = true;
-        int number = 0;
-        for (const ws_recipe *view = job->views; view < job->views + job->view_count; view++)
-            for (int c = 0; c < view->channel_count; c++)
-                add_channel(album, time, step, &view->channels[c], number++);
+        if (!ws_device_ok(e->device)) return;
+        if (!prepared) e->engine->advance(e->engine, &e->forward.batch, WS_SNAPSHOT, e->step, 1);
+        prepared = true;
+        for (int slot = 0; slot < e->forward.batch.count; slot++) add_step(e, time, slot, e->step == last);
     }
 }
 
-typedef struct {
-    const ws_job *job;
-    ws_array channels;
-    size_t cells, at;
-} blend;
-
-static void read_leaf(void *context, const ws_node *leaf, int count, double *values) {
-    const blend *b = context;
-    if (leaf->op != WS_UNKNOWN) ws_read_job_constant(b->job, leaf, count, values);
-    for (int k = 0; leaf->op == WS_UNKNOWN && k < count; k++)
-        values[k] = ws_array_get(&b->channels, (size_t)leaf->index * b->cells + b->at + (size_t)k);
-}
-
-/* Gives the picture in a new array, unless it is the one channel as it stands. */
-static bool develop(const ws_job *job, const ws_recipe *view, ws_array *picture, ws_error *error) {
-    if (view->formula.count == 1 && view->formula.code[0].node.op == WS_UNKNOWN) return true;
-    blend b = {job, *picture, ws_array_count(picture), 0};
-    double *registers = calloc((size_t)view->formula.register_count * WS_SPAN, sizeof *registers);
-    bool ok = registers ? ws_array_create(picture, b.channels.rank, b.channels.shape, b.channels.type, error)
-                        : ws_out_of_memory(error);
-    for (; ok && b.at < b.cells; b.at += WS_SPAN) {
-        int count = b.cells - b.at < WS_SPAN ? (int)(b.cells - b.at) : WS_SPAN;
-        ws_run_formula(&view->formula, registers, count, read_leaf, &b);
-        for (int k = 0; k < count; k++)
-            ws_array_set(picture, b.at + (size_t)k, ws_formula_result(&view->formula, registers, 0)[k]);
-    }
-    free(registers);
-    return ok;
-}
-
-static bool deliver_shot(ws_album *album, int slot, int shot, const ws_sink *sink, ws_error *error) {
-    const ws_job *job = album->job;
-    ws_engine *engine = album->flight->engine;
-    char *channels = sum_of(album, album->delivered, slot, 0);
-    if (!engine->on_host) {
-        size_t bytes = (size_t)album->channels * album->bytes;
-        if (!album->staging) album->staging = engine->allocate_staging(engine, bytes);
-        engine->download(engine, album->staging, channels, bytes);
-        channels = album->staging;
-    }
-    bool ok = ws_engine_status(engine, error);
-    for (int k = 0; ok && k < job->view_count; k++) {
-        ws_array picture = ws_grid_array(job, job->view_size, engine->descriptor->type, channels);
-        ok = develop(job, &job->views[k], &picture, error) &&
-             sink->snapshot(sink->context, shot, k, album->delivered, &picture, error);
-        ws_array_free(&picture);
-        channels += (size_t)job->views[k].channel_count * album->bytes;
-    }
-    return ok;
-}
-
-bool ws_deliver_snapshots(ws_album *album, const int *shots, const ws_sink *sink, ws_error *error) {
-    for (; album->delivered < album->complete; album->delivered++) {
-        for (int slot = 0; sink->snapshot && slot < album->flight->batch.count; slot++)
-            if (!deliver_shot(album, slot, shots[slot], sink, error)) return false;
-        album->flight->engine->release(album->flight->engine, album->spare);
-        album->spare = album->sums[album->delivered];
-        album->sums[album->delivered] = NULL;
+static bool deliver_shot(ws_executor *e, int time, int slot) {
+    const ws_descriptor *descriptor = e->descriptor;
+    ws_array values = ws_grid_shape(descriptor->dimensions, e->job->view_size, descriptor->type);
+    values.device = e->device;
+    for (int k = 0, plane = 0, result = e->snapshots.channels; k < descriptor->view_count; plane += descriptor->views[k++].channel_count) {
+        values.data = plane_of(e, time, slot, descriptor->views[k].map < 0 ? plane : result++).start;
+        if (!ws_deliver(e, (ws_result_id){WS_RESULT_SNAPSHOT, e->shots[slot], .which = k, .time = time}, &values)) return false;
     }
     return true;
 }
 
-void ws_close_album(ws_album *album) {
-    if (!album) return;
-    ws_engine *engine = album->flight->engine;
-    for (int time = album->delivered; time < album->job->view_times; time++)
-        engine->release(engine, album->sums[time]);
-    engine->release(engine, album->spare);
-    engine->release_staging(engine, album->staging);
-    free(album->sums);
-    free(album);
+bool ws_deliver_snapshots(ws_executor *e) {
+    ws_snapshot_buffers *s = &e->snapshots;
+    for (; ws_device_ok(e->device) && s->delivered < s->complete; s->delivered++) {
+        for (int slot = 0; ws_sink_takes(&e->sink, WS_RESULT_SNAPSHOT) && slot < e->forward.batch.count; slot++)
+            if (!deliver_shot(e, s->delivered, slot)) return false;
+        ws_array_free(&s->spare);
+        s->spare = s->sums[s->delivered];
+        s->sums[s->delivered] = (ws_array){0};
+    }
+    return true;
+}
+
+void ws_close_snapshots(ws_executor *e) {
+    ws_snapshot_buffers *s = &e->snapshots;
+    for (int time = s->delivered; s->sums && time < e->job->snapshot_count; time++) ws_array_free(&s->sums[time]);
+    ws_array_free(&s->spare);
+    free(s->sums);
+    *s = (ws_snapshot_buffers){0};
 }

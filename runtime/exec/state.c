@@ -1,7 +1,7 @@
-/* A shot's full state as bytes: a header, each carried array as a dense box, and the series so far. It does
+/* A shot's full state as bytes: a header, each carried array as a dense box, and the raw traces so far. It does
  * not depend on the back end or the schedule. */
 #include "codegen/support/hash.h"
-#include "runtime/exec/job.h"
+#include "runtime/exec/internal.h"
 
 #include <stdlib.h>
 
@@ -28,69 +28,61 @@ static uint64_t checksum_of(header h, const char *bytes, size_t count) {
     return ws_hash(sum, bytes + at, count - at);
 }
 
-static size_t box_size(const ws_array_facts *array, int *size) {
-    size_t cells = 1;
-    for (int axis = 0; axis < WS_AXES; axis++)
-        cells *= (size_t)(size[axis] = array->stored.high[axis] - array->stored.low[axis]);
-    return cells;
+static size_t box_size(const ws_array_info *array, int *size) {
+    for (int axis = 0; axis < WS_AXES; axis++) size[axis] = array->stored.high[axis] - array->stored.low[axis];
+    return ws_cell_count(size);
 }
 
-static bool is_saved(const ws_array_facts *array) { return array->carried && array->pool == WS_POOL_STATE; }
+static bool is_saved(const ws_array_info *array) { return array->carried && array->pool == WS_POOL_STATE; }
 
-/* Also gives the bytes of the arrays, and those of one step's series. */
-static header header_for(const ws_job *job, const ws_flight *flight, int slot, size_t *arrays,
-                         size_t *series) {
-    const ws_descriptor *descriptor = flight->engine->descriptor;
-    const ws_points *receivers = &flight->batch.shots[slot].receivers;
-    header h = {"wavesmith state", STATE_VERSION, (uint32_t)job->steps, WS_HASH_START, job->dt, 0};
+/* Also gives the bytes of the arrays, and those of one step of the raw traces. */
+static header header_for(const ws_executor *e, int slot, size_t *arrays, size_t *raw) {
+    const ws_descriptor *descriptor = e->descriptor;
+    const ws_points *receivers = &e->forward.batch.shots[slot].receivers;
+    header h = {"wavesmith state", STATE_VERSION, (uint32_t)e->job->final_step, WS_HASH_START, e->job->dt, 0};
     *arrays = 0;
-    *series = (size_t)receivers->matrix.rows * ws_value_size(descriptor);
-    for (const ws_array_facts *array = descriptor->arrays;
-         array < descriptor->arrays + descriptor->array_count; array++) {
+    *raw = (size_t)receivers->matrix.rows * ws_value_size(descriptor);
+    for (const ws_array_info *array = descriptor->arrays; array < descriptor->arrays + descriptor->array_count; array++) {
         int size[WS_AXES] = {0};
         if (!is_saved(array)) continue;
-        *arrays += box_size(array, size) * ws_value_size(descriptor);
+        *arrays += box_size(array, size) * ws_type_size(array->type);
         h.shape = ws_hash(ws_hash_text(h.shape, array->name), size, sizeof size);
     }
     for (int k = 0; k < receivers->count; k++)
         h.shape = ws_hash(h.shape, receivers->quads[k].cell, sizeof receivers->quads[k].cell);
-    h.shape = ws_hash(ws_hash(h.shape, arrays, sizeof *arrays), series, sizeof *series);
+    h.shape = ws_hash(ws_hash(h.shape, arrays, sizeof *arrays), raw, sizeof *raw);
+    if (e->job->lead) h.shape = ws_hash(h.shape, &e->job->lead, sizeof e->job->lead);
     return h;
 }
 
-static void transfer_arrays(ws_flight *flight, int slot, int step, char *bytes, bool saving) {
-    ws_engine *engine = flight->engine;
-    const ws_descriptor *descriptor = engine->descriptor;
-    for (int a = 0; a < descriptor->array_count; a++) {
+static void transfer_arrays(ws_executor *e, int slot, char *bytes, bool saving) {
+    for (int a = 0; a < e->descriptor->array_count; a++) {
+        const ws_array_info *array = &e->descriptor->arrays[a];
         int size[WS_AXES];
-        if (!is_saved(&descriptor->arrays[a])) continue;
-        const ws_array_facts *array = ws_storage_of(descriptor, a, false, step);
-        ws_view view = ws_array_view(descriptor, array, ws_shot_state(engine, &flight->batch, slot),
-                                     array->stored.low, NULL);
-        size_t cells = box_size(array, size);
-        if (saving) ws_read_cells(engine, bytes, view, size);
-        if (!saving) ws_write_cells(engine, view, bytes, descriptor->type, size);
-        if (!saving && array->whole)
-            ws_wrap(engine, &flight->batch, (ws_touches){&(ws_touch){.array = a}, 1}, step);
-        bytes += cells * ws_value_size(descriptor);
+        if (!is_saved(array)) continue;
+        ws_view view = ws_field_view(&e->forward, slot, a, e->step, array->stored.low);
+        ws_array values = {1, {box_size(array, size)}, array->type, .data = bytes};
+        if (saving) ws_read_cells(e->engine, &values, view, size);
+        if (!saving) ws_write_cells(e->engine, view, &values, size);
+        if (!saving && array->edge_axis < 0)
+            ws_wrap(e->engine, &e->forward.batch, (ws_accesses){&(ws_access){.array = a}, 1}, e->step);
+        bytes += ws_array_bytes(&values);
     }
 }
 
-bool ws_save_state(const ws_job *job, ws_flight *flight, int slot, int shot, const ws_sink *sink,
-                   ws_error *error) {
-    size_t arrays, series;
-    header h = header_for(job, flight, slot, &arrays, &series);
-    size_t count = sizeof h + arrays + series * h.step;
-    char *bytes = malloc(count);
-    if (!bytes) return ws_out_of_memory(error);
-    transfer_arrays(flight, slot, job->steps, bytes + sizeof h, true);
-    flight->engine->download(flight->engine, bytes + sizeof h + arrays, ws_series_of(flight, slot),
-                             series * h.step);
+bool ws_save_state(ws_executor *e, int slot) {
+    size_t arrays, raw;
+    header h = header_for(e, slot, &arrays, &raw);
+    size_t count = sizeof h + arrays + raw * h.step;
+    ws_array words;
+    if (!ws_array_create(&words, 1, (size_t[]){count / sizeof(float)}, WS_FLOAT32, e->error)) return false;
+    char *bytes = words.data;
+    transfer_arrays(e, slot, bytes + sizeof h, true);
+    ws_download(e->device, bytes + sizeof h + arrays, ws_raw_traces_of(&e->forward, slot).start, raw * h.step);
     h.checksum = checksum_of(h, bytes, count);
     memcpy(bytes, &h, sizeof h);
-    bool ok =
-        ws_engine_status(flight->engine, error) && sink->save_state(sink->context, shot, bytes, count, error);
-    free(bytes);
+    bool ok = ws_deliver(e, (ws_result_id){WS_RESULT_STATE, .shot = e->shots[slot]}, &words);
+    ws_array_free(&words);
     return ok;
 }
 
@@ -123,25 +115,22 @@ static bool check_header(const header *found, const header *wanted, bool whole, 
                shot, found->step, wanted->step);
 }
 
-bool ws_load_state(const ws_job *job, ws_flight *flight, int shot, const ws_sink *sink, int *step,
-                   ws_error *error) {
+bool ws_load_state(ws_executor *e) {
     void *bytes;
-    size_t count, arrays, series;
-    if (!sink->load_state(sink->context, shot, &bytes, &count, error)) return false;
-    header wanted = header_for(job, flight, 0, &arrays, &series), found = {.version = 0};
+    size_t count, arrays, raw;
+    if (!e->sink.load_state(e->sink.context, e->shots[0], &bytes, &count, e->error)) return false;
+    header wanted = header_for(e, 0, &arrays, &raw), found = {.version = 0};
     if (count >= sizeof found) memcpy(&found, bytes, sizeof found);
     bool whole = count >= sizeof found && found.checksum == checksum_of(found, bytes, count),
-         ok = check_header(&found, &wanted, whole, shot, error);
-    if (ok && count != sizeof found + arrays + series * found.step)
-        ok =
-            ws_input_error(error, WS_NOWHERE, "the saved state of shot %d has %zu bytes, but should have %zu",
-                           shot, count, sizeof found + arrays + series * found.step);
+         ok = check_header(&found, &wanted, whole, e->shots[0], e->error);
+    size_t expected = sizeof found + arrays + raw * found.step;
+    if (ok && count != expected)
+        ok = ws_input_error(e->error, WS_NOWHERE, "the saved state of shot %d has %zu bytes, but should have %zu", e->shots[0], count, expected);
     if (ok) {
-        *step = (int)found.step;
-        transfer_arrays(flight, 0, *step, (char *)bytes + sizeof found, false);
-        flight->engine->upload(flight->engine, ws_series_of(flight, 0), (char *)bytes + sizeof found + arrays,
-                               series * found.step);
+        e->step = (int)found.step;
+        transfer_arrays(e, 0, (char *)bytes + sizeof found, false);
+        e->device->transfer(e->device, e->forward.raw.data, (char *)bytes + sizeof found + arrays, raw * found.step, WS_UPLOAD);
     }
     free(bytes);
-    return ok && ws_engine_status(flight->engine, error);
+    return ok && ws_device_status(e->device, e->error);
 }

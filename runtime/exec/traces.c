@@ -1,127 +1,209 @@
-/* From the series of each step to traces: onto whole steps, through the quantity's formula, onto the samples.
- */
-#include "runtime/exec/traces.h"
+/* From raw traces to traces, on the device: each channel onto whole steps, through the quantity's map, and onto
+ * the samples. The transpose takes the transposed matrices and map in the opposite order. */
+#include "runtime/exec/internal.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
-int ws_time_weights(double at, int *count, double *weights) {
-    if (fabs(at - round(at)) < 1e-7) {
-        *count = 1;
-        weights[0] = 1;
-        return (int)round(at);
-    }
-    int first = ws_max((int)floor(at) - *count / 2 + 1, 0);
-    for (int k = 0; k < *count; k++) {
-        weights[k] = 1;
-        for (int j = 0; j < *count; j++)
-            if (j != k) weights[k] *= (at - first - j) / (k - j);
-    }
-    return first;
+/* Raw traces that are held only in part keep this many steps, and this many bytes, at least. */
+enum { LEAST_WINDOW = 512, WINDOW_BYTES = 8 << 20 };
+
+int ws_raw_window(const ws_job *job, double values) {
+    double steps = fmax(LEAST_WINDOW, WINDOW_BYTES / (values * (double)ws_value_size(job->descriptor) + 1));
+    /* The samples' sums are doubles, so it pays only where there are few. */
+    return steps + 4.0 * job->to_samples.rows.count < job->total_steps ? (int)steps : job->total_steps;
 }
 
-void ws_read_job_constant(const ws_job *job, const ws_node *leaf, int count, double *values) {
-    ws_fill_span(values, count, leaf->op == WS_DT ? job->dt : job->parameters[leaf->index]);
+void ws_open_traces(ws_executor *e) {
+    ws_trace_buffers *t = &e->traces;
+    const ws_job *job = e->job;
+    t->to_whole_steps = ws_upload_band(e->device, &job->to_whole_steps);
+    t->to_samples = ws_upload_band(e->device, &job->to_samples);
+    if (!e->setup.schedule) return;
+    if (!ws_transpose_band(&job->to_whole_steps, job->total_steps, &t->transposes[0]) ||
+        !ws_transpose_band(&job->to_samples, job->whole_steps, &t->transposes[1]))
+        (void)ws_out_of_memory(&e->device->error);
+    t->from_whole_steps = ws_upload_band(e->device, &t->transposes[0]);
+    t->from_samples = ws_upload_band(e->device, &t->transposes[1]);
 }
 
-WS_VECTORISED static void filter_row(const ws_filter *filter, int row, const ws_gang *in, double *out) {
-    const double *weights = filter->weights[row];
-    int first = filter->first[row], k = 0;
-    double sum[WS_GANG] = {0};
-    for (; first + k < 0 && k < filter->width; k++)
-        for (int j = 0; filter->reflects && j < WS_GANG; j++)
-            sum[j] += weights[k] * (2 * in[0][j] - in[-first - k][j]);
-    for (; k < filter->width; k++) {
-#pragma GCC unroll 16
-        for (int j = 0; j < WS_GANG; j++) sum[j] += weights[k] * in[first + k][j];
+void ws_close_traces(ws_executor *e) {
+    ws_trace_buffers *t = &e->traces;
+    ws_band_product *products[] = {&t->to_whole_steps, &t->to_samples, &t->from_whole_steps, &t->from_samples};
+    for (int k = 0; k < 4; k++) ws_release_band(e->device, products[k]);
+    for (int k = 0; k < 2; k++) ws_free_band(&t->transposes[k]);
+    ws_array_free(&t->scratch);
+    ws_array_free(&t->cotangent);
+    ws_array_free(&t->sums);
+}
+
+/* Some receivers of one quantity, on some whole steps. Its planes are (1, steps, receivers) of scratch. */
+typedef struct {
+    ws_executor *e;
+    const ws_output_info *record;
+    int slot, receivers;
+    ws_span block, steps;
+    int width; /* of every block but the last */
+} trace_block;
+
+static ws_view plane(const trace_block *b, int number) {
+    int size[WS_AXES] = {1, b->steps.count, b->width};
+    return ws_dense_view(&b->e->traces.scratch, (size_t)number * ws_cell_count(size), size);
+}
+
+/* Before its first block. The scratch has a plane for each channel and for its cotangent, and one more. */
+static trace_block first_block(ws_executor *e, int slot, int record, ws_span steps) {
+    trace_block b = {e, &e->descriptor->records[record], slot, e->forward.batch.shots[slot].receiver_count, .steps = steps};
+    size_t planes = b.record->map < 0 ? 1 : 2 * (size_t)b.record->channel_count + 1, column = planes * (size_t)steps.count + 1;
+    size_t room = ws_is_host(e->device) ? 1 << 20 : 1 << 24;
+    b.width = ws_min(b.receivers, 16 * (int)fmin((double)(room / column / 16 + 1), 1 << 20));
+    ws_array *scratch = &e->traces.scratch;
+    if (!scratch->data || scratch->shape[0] < column * (size_t)b.width) {
+        ws_array_free(scratch);
+        *scratch = ws_array_create_on(e->device, (ws_array){1, {column * (size_t)b.width}, .type = WS_FLOAT64});
     }
-    memcpy(out, sum, sizeof sum);
+    return b;
 }
 
-static void read_channel(const ws_gang_work *work, int channel, int first, int count, ws_gang *out,
-                         int steps) {
-    size_t column = (size_t)channel * (size_t)work->receivers + (size_t)first;
-    for (int step = 0; step < steps; step++) {
-        size_t at = (size_t)step * (size_t)work->rows + column;
-        for (int j = 0; j < count; j++)
-            out[step][j] = work->type == WS_FLOAT64 ? ((const double *)work->series)[at + (size_t)j]
-                                                    : ((const float *)work->series)[at + (size_t)j];
+static bool next_block(trace_block *b) {
+    b->block.first += b->block.count;
+    b->block.count = ws_min(b->width, b->receivers - b->block.first);
+    return b->block.count > 0 && ws_device_ok(b->e->device);
+}
+
+static ws_view channel_of(const trace_block *b, ws_view raw, int channel) {
+    return ws_shifted_view(raw, 2, (long long)(b->record->first_channel + channel) * b->receivers + b->block.first);
+}
+
+static void apply(const trace_block *b, ws_band_product product, ws_view out, ws_view in) {
+    product.in = in;
+    product.out = out;
+    product.lanes = b->block.count;
+    b->e->engine->multiply_band(b->e->engine, &product);
+}
+
+static void copy_block(const trace_block *b, ws_view to, ws_view from) {
+    b->e->engine->copy(b->e->engine, to, from, (int[]){1, b->steps.count, b->block.count}, 1, false);
+}
+
+/* Gives a channel on whole steps: in its plane, or with `in_place` where it lies if it is on them already. */
+static ws_view read_channel(const trace_block *b, int channel, bool in_place) {
+    const ws_wavefield *field = &b->e->forward;
+    ws_view raw = channel_of(b, ws_raw_traces_of(field, b->slot), channel);
+    if (b->record->channels[channel].half_step) {
+        ws_band_product rows = b->e->traces.to_whole_steps;
+        rows.rows += b->steps.first;
+        rows.row_count = b->steps.count;
+        rows.first_out = b->steps.first;
+        rows.first_column = field->raw_first;
+        apply(b, rows, plane(b, channel), raw);
+    } else {
+        raw = ws_shifted_view(raw, 1, b->steps.first - field->raw_first);
+        if (in_place) return raw;
+        copy_block(b, plane(b, channel), raw);
+    }
+    return plane(b, channel);
+}
+
+/* Its inputs are the channels, its cotangent is the plane after them, and its results go to `first_result`. */
+static void run_map(const trace_block *b, int map, int first_result) {
+    int channels = b->record->channel_count;
+    long long stride = (long long)b->steps.count * b->width;
+    for (int c = 0; c < channels; c++) read_channel(b, c, false);
+    const ws_operand operands[] = {
+        [WS_MAP_NUMBERS] = {{.start = b->e->setup.inputs.numbers->data, .is_double = true}, .component_stride = 1},
+        [WS_MAP_INPUTS] = {plane(b, 0), .component_stride = stride},
+        [WS_MAP_COTANGENTS] = {.cells = plane(b, channels)},
+        [WS_MAP_OUTPUTS] = {plane(b, first_result), .component_stride = stride}};
+    b->e->engine->run_map(b->e->engine, map, operands, WS_MAP_OUTPUTS + 1, (int[]){1, b->steps.count, b->block.count});
+}
+
+/* What some whole steps give to the samples, as (1, samples, receivers). With `adds`, on top of what is there. */
+static void sum_samples(ws_executor *e, int slot, int record, ws_span steps, ws_view samples, bool adds) {
+    const ws_band *matrix = &e->job->to_samples;
+    int first = 0, end = matrix->rows.count;
+    while (first < end && matrix->rows.items[first].first + matrix->rows.items[first].length <= steps.first) first++;
+    while (end > first && matrix->rows.items[end - 1].first >= steps.first + steps.count) end--;
+    ws_band_product rows = e->traces.to_samples;
+    rows.rows += first;
+    rows.row_count = end - first;
+    rows.first_column = steps.first;
+    rows.end_column = steps.first + steps.count;
+    for (trace_block b = first_block(e, slot, record, steps); next_block(&b);) {
+        ws_view out = ws_shifted_view(samples, 2, b.block.first);
+        if (adds) rows.start = out;
+        if (b.record->map >= 0) run_map(&b, b.record->map, b.record->channel_count);
+        apply(&b, rows, out, b.record->map >= 0 ? plane(&b, b.record->channel_count) : read_channel(&b, 0, true));
     }
 }
 
-void ws_read_gang_leaf(void *context, const ws_node *leaf, int count, double *values) {
-    const ws_gang_work *work = context;
-    if (leaf->op == WS_UNKNOWN)
-        memcpy(values, work->channels[leaf->index * work->length + work->step],
-               (size_t)count * sizeof *values);
+static ws_view sums_of(const ws_executor *e, int slot, int record) {
+    const size_t *shape = e->traces.sums.shape;
+    return ws_dense_view(&e->traces.sums, ((size_t)slot * shape[1] + (size_t)record) * shape[2] * shape[3],
+                         (int[]){1, (int)shape[2], (int)shape[3]});
+}
+
+/* Adds to the samples' sums every whole step that the raw traces have all of, and drops what that used up. */
+static void flush(ws_executor *e) {
+    ws_wavefield *field = &e->forward;
+    ws_trace_buffers *t = &e->traces;
+    const ws_band *half = &e->job->to_whole_steps;
+    int end = ws_min(e->step, e->job->whole_steps), receivers = 0;
+    while (half->rows.count && half->rows.items[end - 1].first + half->rows.items[end - 1].length > e->step) end--;
+    for (int slot = 0; slot < field->batch.count; slot++) receivers = ws_max(receivers, field->batch.shots[slot].receiver_count);
+    if (!t->sums.data)
+        t->sums = ws_array_create_on(e->device, (ws_array){4, {(size_t)field->batch.count, (size_t)e->descriptor->record_count,
+                                     (size_t)e->job->to_samples.rows.count, (size_t)receivers}, .type = WS_FLOAT64});
+    int kept = end == e->job->whole_steps ? e->step : half->rows.count ? (int)half->rows.items[end].first : end;
+    for (int slot = 0; ws_device_ok(e->device) && slot < field->batch.count; slot++) {
+        for (int k = 0; end > t->summed && k < e->descriptor->record_count; k++)
+            sum_samples(e, slot, k, (ws_span){t->summed, end - t->summed}, sums_of(e, slot, k), true);
+        ws_view raw = ws_raw_traces_of(field, slot);
+        e->engine->copy(e->engine, raw, ws_shifted_view(raw, 1, kept - field->raw_first),
+                        (int[]){1, e->step - kept, (int)raw.stride[1]}, 1, false);
+    }
+    t->summed = end;
+    field->raw_first = kept;
+}
+
+int ws_make_room_for_traces(ws_executor *e) {
+    const ws_wavefield *field = &e->forward;
+    int held = (int)field->raw.shape[1];
+    if (held == e->job->total_steps || !field->raw.shape[2]) return INT_MAX;
+    if (e->step + field->chunk > field->raw_first + held && e->step > field->raw_first + held / 2) flush(e);
+    return field->raw_first + held;
+}
+
+/* Traces are (receivers, samples). */
+static ws_view by_sample(const ws_array *traces) {
+    return (ws_view){traces->data, {0, 1, (long long)traces->shape[1]}, traces->type == WS_FLOAT64};
+}
+
+ws_array ws_make_traces(ws_executor *e, int slot, int record) {
+    int receivers = e->forward.batch.shots[slot].receiver_count, samples = e->job->to_samples.rows.count;
+    if (e->traces.sums.data && e->traces.summed < e->job->whole_steps) flush(e);
+    ws_array traces = ws_array_create_on(e->device, (ws_array){2, {(size_t)receivers, (size_t)samples}, .type = e->descriptor->type});
+    if (e->traces.sums.data)
+        e->engine->copy(e->engine, by_sample(&traces), sums_of(e, slot, record), (int[]){1, samples, receivers}, 1, false);
     else
-        ws_read_job_constant(work->job, leaf, count, values);
+        sum_samples(e, slot, record, (ws_span){0, e->job->whole_steps}, by_sample(&traces), false);
+    return traces;
 }
 
-bool ws_open_gang_work(ws_gang_work *work, int registers) {
-    work->length = work->job->to_whole_steps.rows;
-    work->raw = calloc((size_t)work->job->total_steps +
-                           (size_t)work->recipe->channel_count * (size_t)work->length + 1,
-                       sizeof(ws_gang));
-    work->channels = work->raw ? work->raw + work->job->total_steps : NULL;
-    work->registers = calloc((size_t)registers * WS_SPAN, sizeof(double));
-    return work->raw && work->registers;
-}
-
-void ws_close_gang_work(ws_gang_work *work) {
-    free(work->raw);
-    free(work->registers);
-}
-
-void ws_gather_gang(ws_gang_work *work, int first, int count) {
-    const ws_job *job = work->job;
-    for (int c = 0; c < work->recipe->channel_count; c++) {
-        ws_gang *whole = work->channels + (size_t)c * (size_t)work->length;
-        bool half = work->recipe->channels[c].half_step;
-        read_channel(work, work->recipe->first_channel + c, first, count, half ? work->raw : whole,
-                     half ? job->total_steps : work->length);
-        for (int step = 0; half && step < work->length; step++)
-            filter_row(&job->to_whole_steps, step, (const ws_gang *)work->raw, whole[step]);
+void ws_transpose_traces(ws_executor *e, int slot, int record, const ws_array *cotangent, ws_view by_raw) {
+    int size[WS_AXES] = {1, (int)cotangent->shape[1], (int)cotangent->shape[0]};
+    ws_view samples = by_sample(cotangent);
+    /* A GPU's threads read neighbouring receivers, which should lie side by side. */
+    ws_array turned = ws_is_host(e->device) ? (ws_array){0} : ws_array_create_on(e->device, *cotangent);
+    if (turned.data) e->engine->copy(e->engine, samples = ws_dense_view(&turned, 0, size), by_sample(cotangent), size, 1, false);
+    for (trace_block b = first_block(e, slot, record, (ws_span){0, e->job->whole_steps}); next_block(&b);) {
+        int channels = b.record->channel_count, first = b.record->map < 0 ? 0 : channels + 1;
+        apply(&b, e->traces.from_samples, plane(&b, first ? channels : 0), ws_shifted_view(samples, 2, b.block.first));
+        if (first) run_map(&b, b.record->transposed_map, first);
+        for (int c = 0; c < channels; c++)
+            if (b.record->channels[c].half_step)
+                apply(&b, e->traces.from_whole_steps, channel_of(&b, by_raw, c), plane(&b, first + c));
+            else
+                copy_block(&b, channel_of(&b, by_raw, c), plane(&b, first + c));
     }
-}
-
-static void trace_gang(ws_gang_work *work, int first, int count, ws_array *traces) {
-    const ws_formula *formula = &work->recipe->formula;
-    ws_gather_gang(work, first, count);
-    bool is_channel = formula->count == 1 && formula->code[0].node.op == WS_UNKNOWN;
-    for (work->step = 0; !is_channel && work->step < work->length; work->step++) {
-        ws_run_formula(formula, work->registers, WS_GANG, ws_read_gang_leaf, work);
-        memcpy(work->raw[work->step], ws_formula_result(formula, work->registers, 0), sizeof(ws_gang));
-    }
-    size_t samples = traces->shape[1];
-    for (size_t sample = 0; sample < samples; sample++) {
-        ws_gang values;
-        filter_row(&work->job->to_samples, (int)sample,
-                   (const ws_gang *)(is_channel ? work->channels : work->raw), values);
-        for (int j = 0; j < count; j++)
-            ws_array_set(traces, (size_t)(first + j) * samples + sample, values[j]);
-    }
-}
-
-bool ws_make_traces(const ws_job *job, const ws_recipe *recipe, const void *series, int rows, int threads,
-                    ws_array *traces) {
-    int receivers = (int)traces->shape[0], gangs = (receivers + WS_GANG - 1) / WS_GANG;
-    bool ok = true;
-    if (!gangs) return true;
-#pragma omp parallel num_threads(gangs > 1 ? threads : 1) reduction(&& : ok)
-    {
-        ws_gang_work work = {.job = job,
-                             .recipe = recipe,
-                             .series = series,
-                             .type = traces->type,
-                             .rows = rows,
-                             .receivers = receivers};
-        ok = ws_open_gang_work(&work, recipe->formula.register_count);
-#pragma omp for schedule(static)
-        for (int gang = 0; gang < gangs; gang++)
-            if (ok) trace_gang(&work, gang * WS_GANG, ws_min(WS_GANG, receivers - gang * WS_GANG), traces);
-        ws_close_gang_work(&work);
-    }
-    return ok;
+    ws_array_free(&turned);
 }

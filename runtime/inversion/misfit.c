@@ -195,5 +195,5 @@ static bool evaluate(void *context, const ws_shot_results *results, double *valu
 }
 
 ws_objective ws_objective_of(const ws_misfit *misfit) {
-    return (ws_objective){.judge = evaluate, .context = (void *)misfit};
+    return (ws_objective){.evaluate = evaluate, .context = (void *)misfit};
 }

@@ -87,10 +87,4 @@ typedef struct {
 /* One trace, or a table of two columns: evenly spaced times, and values. */
 bool ws_read_trace(const char *path, const ws_read_options *options, ws_trace *trace, ws_error *error);
 
-/* The trace at first + k * step by band-limited interpolation; 0 outside it. Needs an interval. */
-void ws_trace_sample(const ws_trace *trace, double first, double step, size_t count, double *values);
-/* The transpose of that, times `factor`, added to the trace. */
-void ws_trace_spread(ws_trace *trace, double first, double step, size_t count, const double *values,
-                     double factor);
-
 #endif

@@ -162,7 +162,7 @@ static bool read_values(const char *path, ws_read_options options, const nodes *
                         ws_file_axis *axes, ws_error *error) {
     ws_mapping file;
     ws_format format = WS_NPY;
-    bool ok = ws_map(path, &file, error) && ws_format_detect(&file, &options, &format, error);
+    bool ok = ws_map_file(path, &file, error) && ws_format_detect(&file, &options, &format, error);
     ws_unmap(&file);
     if ((format == WS_RAW || format == WS_UNKNOWN_FORMAT) && !options.rank && !options.resample) {
         options.rank = target->rank;

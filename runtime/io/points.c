@@ -213,7 +213,7 @@ bool ws_read_positions(const char *path, int dimensions, const ws_positions_opti
     } else if (ok) {
         ws_mapping file;
         ws_table table = {0};
-        ok = ws_map(path, &file, error) && ws_table_read(&file, options->summary, &table, error) &&
+        ok = ws_map_file(path, &file, error) && ws_table_read(&file, options->summary, &table, error) &&
              points_of_table(&table, dimensions, options, points, error);
         ws_table_free(&table);
         ws_unmap(&file);

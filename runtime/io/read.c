@@ -112,7 +112,7 @@ bool ws_read_any(const char *path, const ws_read_options *options, bool as_trace
     memset(axes, 0, sizeof unwanted);
     *array = (ws_array){0};
     ws_mapping file;
-    bool ok = ws_map(path, &file, error) && read_stored(&file, options, as_trace, array, axes, error) &&
+    bool ok = ws_map_file(path, &file, error) && read_stored(&file, options, as_trace, array, axes, error) &&
               apply_options(path, options, array, axes, error);
     ws_unmap(&file);
     if (!ok) ws_array_free(array);

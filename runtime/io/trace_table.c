@@ -40,7 +40,8 @@ static bool number_shots(ws_trace_table *table, ws_error *error) {
 static bool read_headers(ws_trace_table *table, bool su, const char *byte_order, ws_error *error) {
     ws_segy *segy = table->segy = calloc(1, sizeof *segy);
     if (!segy) return ws_out_of_memory(error);
-    if (!ws_map(table->path, &segy->file, error) || !ws_segy_open(&segy->file, su, byte_order, segy, error) ||
+    if (!ws_map_file(table->path, &segy->file, error) ||
+        !ws_segy_open(&segy->file, su, byte_order, segy, error) ||
         !add_rows(table, segy->traces, segy->samples, error))
         return false;
     table->interval = segy->interval;
@@ -131,7 +132,7 @@ bool ws_trace_table_borrow(const char *name, const ws_array *values, const ws_ar
 /* Unlike ws_read_array, it takes an array with no values, as for a run with no sources. */
 static bool read_npy(const char *path, ws_array *array, ws_error *error) {
     ws_mapping file;
-    bool ok = ws_map(path, &file, error) && ws_npy_read(&file, array, error);
+    bool ok = ws_map_file(path, &file, error) && ws_npy_read(&file, array, error);
     ws_unmap(&file);
     return ok;
 }

@@ -1,6 +1,7 @@
 /* Collectives built on ws_send and ws_receive, so that an abort ends them too. */
 #include "runtime/mpi/communicator.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,6 +25,23 @@ bool ws_allreduce_or(ws_communicator *communicator, void *data, size_t bytes, ws
         free(message.data);
     }
     return ws_broadcast(communicator, 0, data, bytes, error);
+}
+
+bool ws_allreduce_max(ws_communicator *communicator, int ranks, double *values, int count, ws_error *error) {
+    ws_message own = {.tag = WS_TAG_COLLECTIVE, .bytes = (size_t)count * sizeof *values, .data = values}, other;
+    if (ws_ranks_of(communicator).rank) {
+        ws_send(communicator, 0, own);
+        return ws_receive_into(communicator, 0, WS_TAG_COLLECTIVE, values, own.bytes, error);
+    }
+    for (int from = 1; from < ranks; from++) {
+        if (!ws_receive_sized(communicator, from, WS_TAG_COLLECTIVE, own.bytes, &other, error)) return false;
+        const double *given = other.data;
+        for (int k = 0; k < count; k++)
+            if (given[k] > values[k] || isnan(given[k])) values[k] = given[k];
+        free(other.data);
+    }
+    for (int to = 1; to < ranks; to++) ws_send(communicator, to, own);
+    return true;
 }
 
 bool ws_barrier(ws_communicator *communicator, ws_error *error) {

@@ -17,7 +17,6 @@ typedef enum {
     WS_TAG_GATHER,
     WS_TAG_READY, /* rank 0 is ready to receive */
     WS_TAG_PLANES,
-    WS_TAG_TOTALS,
     WS_TAG_HALO, /* and the next, for the other side */
 } ws_tag;
 
@@ -69,6 +68,8 @@ bool ws_end_sendrecv(ws_communicator *communicator, ws_error *error);
 bool ws_broadcast(ws_communicator *communicator, int from, void *data, size_t bytes, ws_error *error);
 /* A bitwise or. Where each byte is 0 on all ranks but one, every rank ends with all the values. */
 bool ws_allreduce_or(ws_communicator *communicator, void *data, size_t bytes, ws_error *error);
+/* Of the first `ranks`, which alone call it. A value is NaN if it is on any. */
+bool ws_allreduce_max(ws_communicator *communicator, int ranks, double *values, int count, ws_error *error);
 bool ws_barrier(ws_communicator *communicator, ws_error *error);
 /* False on every rank, with the error of the first that is not `ok`. Unlike an abort, work can go on. */
 bool ws_allreduce_ok(ws_communicator *communicator, bool ok, ws_error *error);

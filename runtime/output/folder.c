@@ -23,36 +23,22 @@ static bool wants_shot(void *context, int shot) {
     return shot >= ((ws_folder *)context)->outputs.resumed_shots;
 }
 
-static bool put(void *context, ws_output_kind kind, int which, int shot, int time, const ws_array *values,
-                ws_error *error) {
-    ws_outputs *outputs = &((ws_folder *)context)->outputs;
-    return ws_output_write(outputs, &outputs->list[outputs->first[kind] + which], shot, time, values, error);
-}
-
-static bool put_traces(void *context, int shot, int which, const ws_array *values, ws_error *error) {
+static bool take(void *context, ws_result_id id, const ws_array *values, ws_error *error) {
     ws_folder *folder = context;
-    for (size_t k = ws_array_count(values); k > 0 && !folder->has_signal; k--) {
+    ws_outputs *outputs = &folder->outputs;
+    if (id.kind == WS_RESULT_STATE)
+        return ws_staging_begin(&outputs->staging, error) &&
+               ws_write_file(ws_staging_path(&outputs->staging, ws_state_name(id.shot).text).text, NULL, 0,
+                             values->data, ws_array_bytes(values), error);
+    for (size_t k = id.kind == WS_RESULT_TRACES ? ws_array_count(values) : 0; k > 0 && !folder->has_signal;
+         k--) {
         folder->has_samples = true;
         folder->has_signal = ws_array_get(values, k - 1) != 0;
     }
-    return put(context, WS_TRACES, which, shot, 0, values, error);
-}
-
-static bool put_snapshot(void *context, int shot, int which, int time, const ws_array *values,
-                         ws_error *error) {
-    return put(context, WS_SNAPSHOTS, which, shot, time, values, error);
-}
-
-static bool put_final(void *context, int shot, int which, const ws_array *values, ws_error *error) {
-    return put(context, WS_FINAL, which, shot, 0, values, error);
-}
-
-static bool put_planes(void *context, int shot, int which, int time, int first, const ws_array *values,
-                       ws_error *error) {
-    ws_outputs *outputs = &((ws_folder *)context)->outputs;
-    return ws_output_write_planes(outputs,
-                                  &outputs->list[outputs->first[time < 0 ? WS_FINAL : WS_SNAPSHOTS] + which],
-                                  shot, ws_max(time, 0), first, values, error);
+    const ws_output_file *output = &outputs->list[outputs->first[id.kind] + id.which];
+    return id.is_part
+               ? ws_output_write_planes(outputs, output, id.shot, id.time, id.first_plane, values, error)
+               : ws_output_write(outputs, output, id.shot, id.time, values, error);
 }
 
 static bool shot_done(void *context, int shot, ws_error *error) {
@@ -61,13 +47,6 @@ static bool shot_done(void *context, int shot, ws_error *error) {
     if (!ws_outputs_end_shot(outputs, shot, error)) return false;
     return !is_run(folder) || outputs->problem->shot_count == 1 ||
            ws_staging_note_progress(&outputs->staging, outputs->identity, shot + 1, error);
-}
-
-static bool save_state(void *context, int shot, const void *bytes, size_t count, ws_error *error) {
-    ws_staging *staging = &((ws_folder *)context)->outputs.staging;
-    return ws_staging_begin(staging, error) &&
-           ws_write_file(ws_staging_path(staging, ws_state_name(shot).text).text, NULL, 0, bytes, count,
-                         error);
 }
 
 static ws_path saved_state(const ws_folder *folder, int shot) {
@@ -139,7 +118,7 @@ static bool check_room(const ws_folder *folder, ws_error *error) {
     for (const ws_output_file *output = outputs->list;
          output < outputs->list + outputs->first[WS_OUTPUT_KINDS]; output++)
         needed += (double)ws_output_bytes(outputs, output, outputs->problem->shot_count) *
-                  (folder->options.vtk && output->kind == WS_SNAPSHOTS ? 2 : 1);
+                  (folder->options.vtk && output->kind == WS_RESULT_SNAPSHOT ? 2 : 1);
     return needed <= room ||
            ws_input_error(
                error, WS_IN_FILE(outputs->staging.path.text),
@@ -161,10 +140,11 @@ static json_t *list_patterns(const ws_folder *folder) {
         json_array_append_new(patterns, json_string(output->file));
         if (!options->no_pictures)
             json_array_append_new(
-                patterns, json_sprintf("%s%s.png", output->kind == WS_TRACES ? "gather_" : "", output->stem));
-        if (output->kind == WS_SNAPSHOTS && options->animation)
+                patterns,
+                json_sprintf("%s%s.png", output->kind == WS_RESULT_TRACES ? "gather_" : "", output->stem));
+        if (output->kind == WS_RESULT_SNAPSHOT && options->animation)
             json_array_append_new(patterns, json_sprintf("%s.gif", output->stem));
-        if (output->kind == WS_SNAPSHOTS && options->vtk) {
+        if (output->kind == WS_RESULT_SNAPSHOT && options->vtk) {
             json_array_append_new(patterns, json_sprintf("%s_[0-9]*.vti", output->stem));
             json_array_append_new(patterns, json_sprintf("%s_[0-9]*.pvd", output->stem));
         }
@@ -197,13 +177,12 @@ ws_folder *ws_folder_open(const ws_problem *problem, const ws_plan *plan, const 
         folder->continue_from = ws_path_format("%s", options->continue_from);
         folder->options.continue_from = folder->continue_from.text;
     }
-    folder->sink = (ws_sink){.wants_shot = wants_shot,
-                             .traces = put_traces,
-                             .snapshot = put_snapshot,
-                             .final = put_final,
-                             .planes = put_planes,
-                             .save_state = options->save_state ? save_state : NULL,
-                             .load_state = options->continue_from ? load_state : NULL,
+    folder->sink = (ws_sink){WS_TAKES_ARRAYS | (options->save_state ? WS_TAKES_STATES : 0),
+                             .takes_parts = true,
+                             .loads_states = options->continue_from,
+                             .wants_shot = wants_shot,
+                             .take = take,
+                             .load_state = load_state,
                              .shot_done = shot_done,
                              .context = folder};
     if (ws_outputs_plan(&folder->outputs, problem, plan, options->trace_format, error) &&

@@ -45,7 +45,7 @@ static void mix_scheme(uint64_t *hash, const ws_scheme *scheme) {
 }
 
 static bool mix_shots(uint64_t *hash, const ws_problem *problem, const ws_report *report, ws_error *error) {
-    size_t count = (size_t)report->steps + 1;
+    size_t count = (size_t)(report->early_steps + report->steps) + 1;
     double *samples = calloc(count, sizeof *samples);
     const ws_wavelet *sampled = NULL;
     uint32_t sum = 0;
@@ -58,7 +58,8 @@ static bool mix_shots(uint64_t *hash, const ws_problem *problem, const ws_report
             const ws_wavelet *wavelet = &source->wavelet;
             if (!sampled || sampled->differentiated != wavelet->differentiated ||
                 sampled->context != wavelet->context) {
-                ok = ws_sample_wavelet(wavelet, 0, report->dt, count, samples, error);
+                ok = ws_sample_wavelet(wavelet, -report->early_steps * report->dt, report->dt, count, samples,
+                                       error);
                 sum = ws_checksum(samples, count * sizeof *samples);
                 sampled = wavelet;
             }
@@ -83,9 +84,7 @@ static bool mix_input(uint64_t *hash, const ws_problem *problem, const ws_input 
     for (int first = 0, count; input->fetch && first < planes; first += count) {
         ws_array values = {0};
         count = ws_min(run, planes - first);
-        if (!(input->fetch_planes ? input->fetch_planes(input->context, first, count, &values, error)
-                                  : input->fetch(input->context, &values, error)))
-            return false;
+        if (!ws_fetch_on_host(input, first, count, &values, error)) return false;
         if (ws_array_count(&values) == nodes) count = planes;
         MIX(hash, ws_checksum(values.data, ws_array_bytes(&values)));
         ws_array_free(&values);
@@ -102,7 +101,7 @@ static bool mix_initial(uint64_t *hash, const ws_problem *problem, int field, ws
 static bool mix_state(uint64_t *hash, const char *folder, int shot, ws_error *error) {
     ws_path path = ws_path_format("%s/%s", folder, ws_state_name(shot).text);
     ws_mapping file;
-    if (!ws_map(path.text, &file, error)) return false;
+    if (!ws_map_file(path.text, &file, error)) return false;
     MIX(hash, ws_file_checksum(&file));
     ws_unmap(&file);
     return true;

@@ -26,7 +26,7 @@ const double *ws_slicing_point(const ws_problem *problem, int shot) {
 static bool fetch_and_summarise(void *context, ws_array *values, ws_error *error) {
     entry *own = context;
     const ws_problem *problem = own->problem;
-    if (!own->input.fetch(own->input.context, values, error)) return false;
+    if (!ws_fetch_on_host(&own->input, 0, 0, values, error)) return false;
     ws_arena_free(&own->arena);
     own->arena = (ws_arena){0};
     own->material.checksum = problem->shot_count > 1 ? ws_checksum(values->data, ws_array_bytes(values)) : 0;

@@ -20,10 +20,11 @@ size_t ws_output_bytes(const ws_outputs *outputs, const ws_output_file *output, 
 
 /* The shape of what one call of the sink brings. */
 static ws_array part_of(const ws_outputs *outputs, const ws_output_file *output, int shot) {
-    int skipped = output->kind == WS_SNAPSHOTS ? 2 : 1;
+    int skipped = output->kind == WS_RESULT_SNAPSHOT ? 2 : 1;
     ws_array part = {.rank = output->shape.rank - skipped, .type = output->shape.type};
     memcpy(part.shape, output->shape.shape + skipped, (size_t)part.rank * sizeof(size_t));
-    if (output->kind == WS_TRACES) part.shape[0] = (size_t)outputs->problem->shots[shot].receiver_count;
+    if (output->kind == WS_RESULT_TRACES)
+        part.shape[0] = (size_t)outputs->problem->shots[shot].receiver_count;
     return part;
 }
 
@@ -145,7 +146,7 @@ bool ws_output_read(const ws_outputs *outputs, const ws_output_file *output, int
                     ws_array *values, ws_error *error) {
     ws_path path = ws_staging_path(&outputs->staging, output->file);
     ws_mapping file;
-    if (!ws_map(path.text, &file, error)) return false;
+    if (!ws_map_file(path.text, &file, error)) return false;
     size_t offset = ws_output_bytes(outputs, output, shot);
     *values = part_of(outputs, output, shot);
     if (file.size < ws_output_bytes(outputs, output, shot + 1)) {

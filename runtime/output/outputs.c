@@ -31,7 +31,7 @@ static void add_space_axes(const ws_outputs *outputs, ws_position position, ws_o
     for (int axis = 0; axis < WS_AXES; axis++) {
         if (!ws_axis_used(problem->equations->dimensions, axis)) continue;
         int size = problem->scheme.grid.size[axis];
-        if (output->kind == WS_SNAPSHOTS) {
+        if (output->kind == WS_RESULT_SNAPSHOT) {
             size = outputs->report->snapshot_size[axis];
             next->origin += problem->snapshots.window.low[axis] * next->spacing;
             next->spacing *= ws_max(problem->snapshots.stride[axis], 1);
@@ -40,7 +40,7 @@ static void add_space_axes(const ws_outputs *outputs, ws_position position, ws_o
     }
 }
 
-static bool describe(const ws_outputs *outputs, const ws_plan *plan, ws_output_kind kind,
+static bool describe(const ws_outputs *outputs, const ws_plan *plan, ws_result_kind kind,
                      ws_quantity quantity, ws_output_file *output, ws_error *error) {
     static const char *const prefixes[] = {"", "snapshots_", "final_"};
     const ws_problem *problem = outputs->problem;
@@ -59,12 +59,12 @@ static bool describe(const ws_outputs *outputs, const ws_plan *plan, ws_output_k
     snprintf(output->stem, sizeof output->stem, "%s%s", prefixes[kind], stem.text);
     snprintf(output->file, sizeof output->file, "%s%s.%s", prefixes[kind], stem.text, extension);
     add_axis(output, (size_t)problem->shot_count, (ws_file_axis){.label = "shot"});
-    if (kind == WS_TRACES) {
+    if (kind == WS_RESULT_TRACES) {
         add_axis(output, outputs->most_receivers, (ws_file_axis){.label = "receiver"});
         add_axis(output, (size_t)report->samples, (ws_file_axis){report->sample, 0, "time", "s"});
         return true;
     }
-    if (kind == WS_SNAPSHOTS)
+    if (kind == WS_RESULT_SNAPSHOT)
         add_axis(output, (size_t)report->snapshot_times,
                  (ws_file_axis){problem->snapshots.every, 0, "time", "s"});
     add_space_axes(outputs, ws_plan_position(plan, quantity), output);
@@ -118,11 +118,11 @@ bool ws_outputs_plan(ws_outputs *outputs, const ws_problem *problem, const ws_pl
         outputs->first[kind + 1] = outputs->first[kind] + counts[kind];
     outputs->list = calloc((size_t)outputs->first[WS_OUTPUT_KINDS] + 1, sizeof *outputs->list);
     if (!outputs->list) return ws_out_of_memory(error);
-    for (ws_output_kind kind = 0; kind < WS_OUTPUT_KINDS; kind++) {
+    for (ws_result_kind kind = 0; kind < WS_RESULT_STATE; kind++) {
         for (int k = 0; k < counts[kind]; k++) {
-            ws_quantity quantity = kind == WS_TRACES      ? problem->record[k]
-                                   : kind == WS_SNAPSHOTS ? problem->snapshots.quantities[k]
-                                                          : (ws_quantity){false, problem->final[k]};
+            ws_quantity quantity = kind == WS_RESULT_TRACES     ? problem->record[k]
+                                   : kind == WS_RESULT_SNAPSHOT ? problem->snapshots.quantities[k]
+                                                                : (ws_quantity){false, problem->final[k]};
             ws_output_file *output = &outputs->list[outputs->first[kind] + k];
             if (!describe(outputs, plan, kind, quantity, output, error) ||
                 !check_name_is_free(outputs, output, error))

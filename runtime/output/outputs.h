@@ -1,4 +1,4 @@
-/* What the parts of the output folder part: the list of arrays that a run writes. */
+/* What the parts of the output folder share: the list of arrays that a run writes. */
 #ifndef WS_OUTPUTS_H
 #define WS_OUTPUTS_H
 
@@ -7,10 +7,10 @@
 #include "runtime/output/staging.h"
 #include "runtime/system/text/escape.h"
 
-typedef enum { WS_TRACES, WS_SNAPSHOTS, WS_FINAL, WS_OUTPUT_KINDS } ws_output_kind;
+enum { WS_OUTPUT_KINDS = WS_RESULT_STATE };
 
 typedef struct {
-    ws_output_kind kind;
+    ws_result_kind kind;
     const char *name, *unit;
     char stem[WS_MAX_STEM + 16], file[WS_MAX_STEM + 24]; /* without and with the extension */
     ws_array shape;                                      /* of the whole file, shots first; it has no data */
@@ -37,7 +37,7 @@ bool ws_outputs_plan(ws_outputs *outputs, const ws_problem *problem, const ws_pl
 void ws_outputs_free(ws_outputs *outputs);
 
 static inline bool ws_output_is_seismic(const ws_outputs *outputs, const ws_output_file *output) {
-    return output->kind == WS_TRACES && outputs->trace_format != WS_NPY;
+    return output->kind == WS_RESULT_TRACES && outputs->trace_format != WS_NPY;
 }
 /* The size of its file once that many shots are in it. */
 size_t ws_output_bytes(const ws_outputs *outputs, const ws_output_file *output, int shots);

@@ -41,7 +41,7 @@ static bool draw_gather(const ws_outputs *outputs, const ws_output_file *output,
 /* The panels of a final field, or of one snapshot. Gives their number, or 0 on a fault. */
 static int panels_of(const ws_outputs *outputs, const ws_output_file *output, int time, bool small,
                      ws_arena *arena, ws_panel *panels, ws_error *error) {
-    bool timed = output->kind == WS_SNAPSHOTS;
+    bool timed = output->kind == WS_RESULT_SNAPSHOT;
     ws_array values = {0};
     ws_picture_view views[WS_MOST_VIEWS];
     if (!ws_output_read(outputs, output, shown_shot(outputs), time, &values, error)) return 0;
@@ -64,7 +64,7 @@ static int panels_of(const ws_outputs *outputs, const ws_output_file *output, in
 /* Snapshots at even intervals up to the last. The one at time 0 is mostly empty, and shown only if there is
  * room. */
 static bool draw_fields(const ws_outputs *outputs, const ws_output_file *output, ws_error *error) {
-    bool timed = output->kind == WS_SNAPSHOTS, ok = true;
+    bool timed = output->kind == WS_RESULT_SNAPSHOT, ok = true;
     int times = timed ? (int)output->shape.shape[1] : 1, long_axes = 0;
     for (int k = 1 + timed; k < output->shape.rank; k++) long_axes += output->shape.shape[k] > 1;
     int shown = ws_min(times, long_axes == 3 ? MOST_PANELS / 2 : MOST_PANELS);
@@ -87,7 +87,7 @@ bool ws_draw_outputs(const ws_outputs *outputs, ws_error *error) {
     for (int k = 0; k < outputs->first[WS_OUTPUT_KINDS]; k++) {
         const ws_output_file *output = &outputs->list[k];
         if (k - outputs->first[output->kind] < MOST_OF_A_KIND &&
-            !(output->kind == WS_TRACES ? draw_gather : draw_fields)(outputs, output, error))
+            !(output->kind == WS_RESULT_TRACES ? draw_gather : draw_fields)(outputs, output, error))
             return false;
     }
     return true;
@@ -146,7 +146,7 @@ static bool choose_scale(animation *movie, int frames, ws_error *error) {
 }
 
 bool ws_animate_snapshots(const ws_outputs *outputs, ws_error *error) {
-    for (int k = outputs->first[WS_SNAPSHOTS]; k < outputs->first[WS_FINAL]; k++) {
+    for (int k = outputs->first[WS_RESULT_SNAPSHOT]; k < outputs->first[WS_RESULT_FINAL]; k++) {
         int times = (int)outputs->list[k].shape.shape[1];
         animation movie = {outputs, &outputs->list[k], (times - 1) / MOST_FRAMES + 1, 0, 0};
         int frames = (times - 1) / movie.stride + 1;

@@ -16,7 +16,7 @@ static bool changed_within(const char *path, double seconds) {
 static json_t *describe_input(const char *path, double seconds) {
     ws_mapping file;
     ws_error ignored; /* a pipe, or a file that has gone, is no reason to lose the run */
-    if (!ws_map(path, &file, &ignored)) return json_pack("{so}", "path", ws_json_string(path));
+    if (!ws_map_file(path, &file, &ignored)) return json_pack("{so}", "path", ws_json_string(path));
     json_t *input = json_pack("{so sI so so*}", "path", ws_json_string(path), "bytes", (json_int_t)file.size,
                               "crc32", json_sprintf("%08" PRIx32, ws_file_checksum(&file)),
                               "changed_during_run", changed_within(path, seconds) ? json_true() : NULL);

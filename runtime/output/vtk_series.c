@@ -27,7 +27,7 @@ static bool export_shot(const ws_outputs *outputs, const ws_output_file *output,
 }
 
 bool ws_export_vtk(const ws_outputs *outputs, ws_error *error) {
-    for (int k = outputs->first[WS_SNAPSHOTS]; k < outputs->first[WS_FINAL]; k++)
+    for (int k = outputs->first[WS_RESULT_SNAPSHOT]; k < outputs->first[WS_RESULT_FINAL]; k++)
         for (int shot = 0; shot < outputs->problem->shot_count; shot++)
             if (!export_shot(outputs, &outputs->list[k], shot, error)) return false;
     return true;

@@ -7,7 +7,7 @@
 #include "runtime/device/array.h"
 
 /* Values on the grid. They are fetched when needed and freed at once, so that they add nothing to the peak
- * memory of a run. `fetch` gives one value a node, and is only called on the thread that called the plan. */
+ * memory of a run. `fetch` gives one value a node, on the host or on a GPU, and is only called on the thread that called the plan. */
 typedef struct {
     double constant; /* used if there is no `fetch` */
     bool (*fetch)(void *context, ws_array *values, ws_error *error);
@@ -85,12 +85,13 @@ typedef struct {
     const int *final; /* fields */
     int final_count;
     ws_place place;
-    const struct ws_slab *slab; /* set if this is one rank's piece of a larger problem */
 } ws_problem;
 
 /* Of one shot. Fewer fit if they read several arrays, which only a plan can tell. */
 enum { WS_MAX_RECEIVERS = (1 << 21) - 1 };
 
+/* Gives `count` planes of x from `first` on, or else all of them, as it does with a `count` of 0. */
+bool ws_fetch_on_host(const ws_input *input, int first, int count, ws_array *values, ws_error *error);
 bool ws_validate_problem(const ws_problem *problem, ws_error *error);
 /* A bit for each ws_weight_family that the equations' derivatives take. */
 unsigned ws_weight_families_used(ws_equations *equations);

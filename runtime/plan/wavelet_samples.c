@@ -37,12 +37,12 @@ bool ws_evaluate_wavelet(const ws_wavelet *wavelet, const double *times, size_t 
                          double *values, ws_error *error) {
     if (wavelet->formula) return wavelet->formula(wavelet->context, times, count, step, values, error);
     ws_array samples = {0};
-    if (!wavelet->fetch(wavelet->context, &samples, error)) return false;
+    bool ok = wavelet->fetch(wavelet->context, &samples, error) && ws_array_move(&samples, NULL, error);
     double interval = wavelet->interval > 0 ? wavelet->interval : step;
-    for (size_t k = 0; k < count; k++)
+    for (size_t k = 0; ok && k < count; k++)
         values[k] = ws_interpolate_trace(&samples, wavelet->start, interval, times[k], step);
     ws_array_free(&samples);
-    return true;
+    return ok;
 }
 
 bool ws_sample_wavelet(const ws_wavelet *wavelet, double first, double step, size_t count, double *values,

@@ -81,7 +81,7 @@ static bool map_descriptor(int descriptor, ws_mapping *file, ws_error *error) {
     return true;
 }
 
-bool ws_map(const char *path, ws_mapping *file, ws_error *error) {
+bool ws_map_file(const char *path, ws_mapping *file, ws_error *error) {
     *file = (ws_mapping){.path = path};
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (descriptor < 0) return ws_input_error(error, WS_IN_FILE(path), "cannot open it: %s", strerror(errno));
@@ -97,7 +97,7 @@ void ws_unmap(ws_mapping *file) {
 
 bool ws_read_file(const char *path, void **bytes, size_t *count, ws_error *error) {
     ws_mapping file;
-    if (!ws_map(path, &file, error)) return false;
+    if (!ws_map_file(path, &file, error)) return false;
     *count = file.size;
     *bytes = malloc(file.size);
     /* Pages are let go as they are copied, so that the file is never in memory twice. */

@@ -35,7 +35,7 @@ typedef struct {
 } ws_mapping;
 
 /* Refuses an empty file. */
-bool ws_map(const char *path, ws_mapping *file, ws_error *error);
+bool ws_map_file(const char *path, ws_mapping *file, ws_error *error);
 void ws_unmap(ws_mapping *file);
 /* The whole file, in a block for the caller to free. */
 bool ws_read_file(const char *path, void **bytes, size_t *count, ws_error *error);

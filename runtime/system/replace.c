@@ -67,7 +67,7 @@ void ws_remove_own(const ws_write_policy *policy, const char *path) {
 
 static ws_path checksum_text(const char *path) {
     ws_mapping file;
-    if (!ws_map(path, &file, &(ws_error){0})) return (ws_path){"unread"};
+    if (!ws_map_file(path, &file, &(ws_error){0})) return (ws_path){"unread"};
     ws_path text = ws_path_format("%08" PRIx32, ws_file_checksum(&file));
     ws_unmap(&file);
     return text;
@@ -147,7 +147,8 @@ bool ws_write_picture(const char *path, const void *png, size_t size, ws_error *
 
 bool ws_is_own_picture(const char *path) {
     ws_mapping file;
-    if (strcasecmp(ws_path_extension(path), "png") != 0 || !ws_map(path, &file, &(ws_error){0})) return false;
+    if (strcasecmp(ws_path_extension(path), "png") != 0 || !ws_map_file(path, &file, &(ws_error){0}))
+        return false;
     size_t size = file.size < sizeof(png_ending) ? 0 : file.size - sizeof(png_ending);
     png_ending ending = ending_for(file.bytes, size);
     bool is_own = size && memcmp(file.bytes + size, &ending, sizeof ending) == 0;

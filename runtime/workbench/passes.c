@@ -1,6 +1,6 @@
 /* The program on its way from equations to machine code. */
 #include "codegen/ir/dump.h"
-#include "runtime/plan/internal.h"
+#include "runtime/plan/parts.h"
 #include "runtime/workbench/workbench.h"
 
 #include <string.h>
@@ -11,14 +11,13 @@ static const char *const names[PASS_COUNT] = {"equations", "lower",   "hoist", "
 
 static bool show_ptx(const ws_plan *plan, ws_text *text, ws_error *error) {
     enum { WITHOUT_A_GPU = 90 };
-    if (plan->backend != WS_CUDA)
+    const ws_target *target = ws_target_of_plan(plan);
+    if (target->backend != WS_CUDA)
         return ws_input_error(error, WS_NOWHERE, "PTX is for GPUs; add --target cuda");
-    int architecture = plan->cuda ? 10 * plan->gpu.major + plan->gpu.minor : WITHOUT_A_GPU;
+    int architecture = target->cuda ? 10 * target->gpu.major + target->gpu.minor : WITHOUT_A_GPU;
     ws_text source = {0}, ptx = {0};
     ws_kernel_cost cost;
-    ws_settings quiet = plan->settings;
-    quiet.observer.warning = NULL;
-    bool ok = ws_emit_kernels(plan->problem, &quiet, &source, error) &&
+    bool ok = ws_emit_kernels(plan, &source, error) &&
               ws_compile_cuda(source.data, architecture, true, &ptx, &cost, error);
     if (ok)
         ws_text_format(
@@ -29,9 +28,8 @@ static bool show_ptx(const ws_plan *plan, ws_text *text, ws_error *error) {
     return ok;
 }
 
-static bool show_lowered(const ws_plan *plan, ws_text *text, ws_error *error) {
-    ws_program *program =
-        ws_lower_only(plan->problem->equations, &plan->program->scheme, &plan->usage, error);
+static bool show_lowered(const ws_compilation *c, ws_text *text, ws_error *error) {
+    ws_program *program = ws_lower_only(c->problem->equations, &c->program->scheme, &c->options, error);
     if (program) ws_dump_program(program, false, text);
     bool ok = program != NULL;
     ws_program_free(program);
@@ -50,17 +48,22 @@ bool ws_show_pass(const ws_problem *problem, const ws_settings *settings, const 
         return ws_input_error(
             error, WS_NOWHERE,
             "a schedule first acts on the stage kernels, which comes after %s; leave it out", pass);
-    if (which == KERNELS) return ws_emit_kernels(problem, settings, text, error);
-    ws_plan *plan = ws_begin_plan(problem, settings, false, error);
-    if (!plan) return false;
     bool ok = true;
-    switch (which) {
-    case EQUATIONS: ws_dump_equations(plan->program, text); break;
-    case LOWER: ok = show_lowered(plan, text, error); break;
-    case LAYOUT: ws_dump_layout(plan->program, &plan->layout, text); break;
-    case PTX: ok = show_ptx(plan, text, error); break;
-    default: ws_dump_program(plan->program, which == ROUND, text);
+    if (which >= KERNELS) {
+        ws_plan *plan = ws_plan_without_kernels(problem, settings, error);
+        ok = plan && ws_choose_schedule(plan, error) &&
+             (which == PTX ? show_ptx : ws_emit_kernels)(plan, text, error);
+        ws_plan_free(plan);
+        return ok;
     }
-    ws_plan_free(plan);
+    ws_compilation *c = ws_compile_problem(problem, settings, error);
+    if (!c) return false;
+    switch (which) {
+    case EQUATIONS: ws_dump_equations(c->program, text); break;
+    case LOWER: ok = show_lowered(c, text, error); break;
+    case LAYOUT: ws_dump_layout(c->program, &c->layout, text); break;
+    default: ws_dump_program(c->program, which == ROUND, text);
+    }
+    ws_free_compilation(c);
     return ok;
 }

@@ -19,6 +19,8 @@ bool ws_claim_pictures(ws_presentation presentation, const char *const *names, w
 bool ws_check_problem(const ws_problem *problem, const ws_settings *settings, double frequency,
                       double accuracy, ws_presentation presentation, ws_text *report, ws_error *error);
 
+/* The stages of a plan whose schedule is chosen, as its back end compiles them. */
+bool ws_emit_kernels(const ws_plan *plan, ws_text *source, ws_error *error);
 /* The program after the named pass, for the back end WS_CPU or WS_CUDA. */
 bool ws_show_pass(const ws_problem *problem, const ws_settings *settings, const char *pass, ws_text *text,
                   ws_error *error);

@@ -32,6 +32,6 @@ objects/%.o: %.c $(HEADERS)
 
 clean:
 	rm -f simulate example example_fortran libsimulation.a $(OBJECTS)
-	rm -f objects/main.o objects/example.o objects/kernels.fatbin objects/*.mod
+	rm -f objects/main.o objects/example.o objects/kernels.fatbin objects/support/maps.fatbin objects/*.mod
 
 .PHONY: all clean

@@ -8,9 +8,9 @@ ARCH := $(or $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>
 
 all: simulate
 
-# support/engine.c takes this in whole, and hands it to the driver.
-objects/kernels.fatbin: kernels.cu
+# support/engine.c takes these in whole, and hands them to the driver.
+objects/%.fatbin: %.cu
 	@mkdir -p $(@D)
 	$(NVCC) $(NVCCFLAGS) -arch=$(ARCH) -std=c++17 --fmad=false --ftz=true -fatbin $< -o $@
 
-objects/support/engine.o: objects/kernels.fatbin
+objects/support/engine.o: objects/kernels.fatbin objects/support/maps.fatbin

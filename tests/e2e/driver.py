@@ -108,6 +108,12 @@ class Driver:
     def simulate(self, preamble: str = "", **changes: Any) -> Results:
         return self.run(self.script(preamble, **changes))
 
+    def failure(self, script: Path, *words: object, command: str = "run") -> str:
+        """The message with which a run is stopped."""
+        done = self.call(command, script, "--backend", BACKEND, "--threads", 1, "--no-pictures", *words)
+        assert done.returncode == 1, done.stderr
+        return done.stderr
+
     def refusal(self, script: Path, *words: object, command: str = "run") -> str:
         """The message with which a run is refused."""
         done = self.call(command, script, "--backend", BACKEND, *words)

@@ -1,6 +1,6 @@
 /* Command lines, a word a line: flags, numbers, sizes, settings, options and schedules. Paths are left out.
  */
-#include "codegen/emit/schedule.h"
+#include "codegen/emit/emit.h"
 #include "dsl/cli/array_flags.h"
 #include "tests/fuzz/harness.h"
 

@@ -33,7 +33,10 @@ static void continue_from(input given) {
             ws_plan_create(ws_problem_of(w), &(ws_settings){.backend = WS_REFERENCE, .threads = 1}, &error);
         REQUIRE(plan);
     }
-    fuzz_accepted(ws_plan_run(plan, &(ws_sink){.load_state = give_state, .context = &given}, &error), &error);
+    fuzz_accepted(ws_forward(plan,
+                             &(ws_sink){.loads_states = true, .load_state = give_state, .context = &given},
+                             NULL, &error),
+                  &error);
 }
 
 /* The identity and the size of the state are taken from the input, so that a sound checkpoint gets as far as

@@ -2,6 +2,7 @@
 
 #include "runtime/io/dataset.h"
 #include "runtime/io/io.h"
+#include "runtime/plan/problem.h"
 
 #include <errno.h>
 #include <math.h>
@@ -131,10 +132,9 @@ static void read_model(const char *path, ws_read_options options, int dimensions
 static void read_wavelet(const char *path, const ws_read_options *options) {
     ws_error error;
     ws_trace trace;
-    double values[3];
     if (!fuzz_accepted(ws_read_trace(path, options, &trace, &error), &error)) return;
     REQUIRE(trace.interval >= 0 && isfinite(trace.interval) && isfinite(trace.start));
-    if (trace.interval > 0) ws_trace_sample(&trace, 0, 0.003, 3, values);
+    if (trace.interval > 0) ws_interpolate_trace(&trace.samples, trace.start, trace.interval, 0.003, 0.003);
     ws_array_free(&trace.samples);
 }
 

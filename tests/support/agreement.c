@@ -1,7 +1,7 @@
 #include "tests/support/agreement.h"
 
 #include "dsl/api/handle.h"
-#include "tests/support/plans.h"
+#include "runtime/plan/parts.h"
 
 #include <dlfcn.h>
 #include <math.h>
@@ -65,7 +65,7 @@ wavesmith_status plan_at_random(wavesmith *w, const char *backend, int seed) {
         draw_schedule(&state, strcmp(backend, "cuda") == 0, draw, text, sizeof text);
         if (!(status = wavesmith_set(w, "schedule", text))) status = wavesmith_plan(w);
     }
-    if (!status && strcmp(backend, "cpu") == 0) await_system_compiler(w->context->plan);
+    if (!status && strcmp(backend, "cpu") == 0) ws_await_optimised(w->context->plan, NULL);
     return status;
 }
 

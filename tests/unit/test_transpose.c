@@ -1,8 +1,8 @@
-/* The dot-product test, on the engine alone: <F x, y> = <x, F' y>, where x is the initial fields and a
+/* The dot-product test, on the plan alone: <F x, y> = <x, F' y>, where x is the initial fields and a
  * wavelet, and F x is the traces and the final fields. Gradients by materials are checked by central
  * differences. */
 #include "dsl/api/handle.h"
-#include "runtime/plan/gradient/gradient.h"
+#include "runtime/plan/derivatives.h"
 
 #include <math.h>
 #include <setjmp.h>
@@ -19,7 +19,9 @@ static double noise(size_t k, int seed) {
 
 typedef struct {
     const ws_problem *problem;
-    double forward, backward;
+    ws_tape *tape;
+    ws_array cotangents[8];
+    double forward;
     double weights[8]; /* bring each output to a size near 1 */
 } products;
 
@@ -35,38 +37,40 @@ static double weigh(const ws_array *values, ws_array *by, int seed, double *weig
     return sum;
 }
 
-static bool judge(void *context, int shot, const ws_array *traces, ws_array *by_traces,
-                  const ws_array *finals, ws_array *by_finals, ws_error *error) {
+static const ws_array *weigh_outputs(void *context, int shot, ws_error *error) {
     products *p = context;
-    (void)error;
-    for (int k = 0; k < p->problem->record_count; k++)
-        p->forward += weigh(&traces[k], &by_traces[k], shot + 3 * k, &p->weights[k]);
-    for (int k = 0; k < p->problem->final_count; k++)
-        p->forward += weigh(&finals[k], &by_finals[k], shot + 5 * k, &p->weights[4 + k]);
+    const ws_array *outputs = ws_outputs_on_tape(p->tape, shot, error);
+    for (int k = 0; outputs && k < p->problem->record_count + p->problem->final_count; k++) {
+        assert_true(ws_array_create(&p->cotangents[k], outputs[k].rank, outputs[k].shape, WS_FLOAT64, error));
+        p->forward += weigh(&outputs[k], &p->cotangents[k], 3 * k, &p->weights[k]);
+    }
+    return outputs ? p->cotangents : NULL;
+}
+
+enum { SAMPLES = 31 };
+
+static bool fetch_noise(void *source, ws_array *samples, ws_error *error) {
+    assert_true(ws_array_create(samples, 1, &(size_t){SAMPLES}, WS_FLOAT64, error));
+    for (size_t k = 0; k < SAMPLES; k++) ws_array_set(samples, k, noise(k, *(const int *)source));
     return true;
 }
 
-static bool by_wavelet(void *context, int shot, int source, double first, double step, size_t count,
-                       const double *values, ws_error *error) {
-    products *p = context;
-    const ws_wavelet *wavelet = &p->problem->shots[shot].sources[source].wavelet;
-    double *samples = calloc(count, sizeof *samples);
-    assert_true(ws_sample_wavelet(wavelet, first, step, count, samples, error));
-    for (size_t k = 0; k < count; k++) p->backward += samples[k] * values[k];
-    free(samples);
-    return true;
-}
-
-static bool by_initial(void *context, int shot, int field, const ws_array *values, ws_error *error) {
-    products *p = context;
-    const ws_input *input = &p->problem->initial[field];
-    ws_array initial;
-    (void)shot;
-    assert_true(input->fetch(input->context, &initial, error));
-    for (size_t k = 0; k < ws_array_count(values); k++)
-        p->backward += ws_array_get(&initial, k) * ws_array_get(values, k);
-    ws_array_free(&initial);
-    return true;
+/* <x, F' y> */
+static double product_with_inputs(const ws_problem *problem, const ws_variation *gradient) {
+    double sum = 0;
+    for (int f = 0; f < problem->equations->field_count; f++) {
+        const ws_array *by = &gradient->of[WS_FIRST_INITIAL + f];
+        ws_array initial = {0};
+        assert_true(!by->data || ws_fetch_on_host(&problem->initial[f], 0, 0, &initial, &(ws_error){0}));
+        for (size_t k = 0; by->data && k < ws_array_count(by); k++)
+            sum += ws_array_get(&initial, k) * ws_array_get(by, k);
+        ws_array_free(&initial);
+    }
+    const ws_array *by = &gradient->of[WS_WAVELETS];
+    assert_int_equal(by->shape[2], SAMPLES);
+    for (size_t k = 0; k < ws_array_count(by); k++)
+        sum += noise(k % SAMPLES, (int)(k / SAMPLES)) * ws_array_get(by, k);
+    return sum;
 }
 
 /* A material times 1 + size * noise. */
@@ -83,26 +87,32 @@ static bool fetch_nudged(void *context, ws_array *values, ws_error *error) {
     return true;
 }
 
-static products take(ws_gradient *gradient, products p, ws_array *by_material) {
+static products take(ws_plan *plan, products p, ws_variation *result) {
     ws_error error = {0};
-    p.forward = p.backward = 0;
-    ws_loss loss = {.judge = judge, .by_wavelet = by_wavelet, .by_initial = by_initial, .context = &p};
-    if (!ws_reload_gradient(gradient, &error) || !ws_take_gradient(gradient, &loss, by_material, &error))
+    ws_gradient *gradient = NULL;
+    p.forward = 0;
+    if (!ws_plan_reload(plan, &error) || !(p.tape = ws_open_tape(plan, 1, true, &error)) ||
+        !ws_forward(plan, &(ws_sink){0}, p.tape, &error) || !(gradient = ws_open_gradient(plan, &error)) ||
+        !ws_vjp(p.tape, weigh_outputs, &p, gradient, &error) || !ws_finish_gradient(gradient, result, &error))
         fail_msg("%s", error.message);
+    for (int k = 0; k < ws_output_count(plan); k++) ws_array_free(&p.cotangents[k]);
+    ws_close_gradient(gradient);
+    ws_close_tape(p.tape);
     return p;
 }
 
-static void check_material(ws_gradient *gradient, products p, nudged *material, const ws_array *derivative) {
+static void check_material(ws_plan *plan, products p, nudged *material, const ws_array *derivative) {
     double losses[2], predicted = 0;
-    ws_array values, unused[WS_MAX_MATERIALS];
+    ws_array values;
+    ws_variation unused;
     assert_true(material->plain.fetch(material->plain.context, &values, &(ws_error){0}));
     for (size_t k = 0; k < ws_array_count(&values); k++)
         predicted += ws_array_get(derivative, k) * ws_array_get(&values, k) * noise(k, 9);
     ws_array_free(&values);
     for (int side = 0; side < 2; side++) {
         material->size = side ? 1e-5 : -1e-5;
-        losses[side] = take(gradient, p, unused).forward;
-        for (int m = 0; m < p.problem->equations->material_count; m++) ws_array_free(&unused[m]);
+        losses[side] = take(plan, p, &unused).forward;
+        ws_variation_free(&unused);
     }
     material->size = 0;
     double measured = (losses[1] - losses[0]) / 2e-5;
@@ -130,29 +140,39 @@ static void check_transpose(void **state) {
     for (int m = 0; m < count; m++) {
         materials[m] = (nudged){problem.model[m], 0};
         problem.model[m] = (ws_input){.fetch = fetch_nudged, .context = &materials[m]};
-        options.materials[m] = true;
+        options.by.has[m] = true;
     }
     for (int f = 0; f < problem.equations->field_count; f++)
-        options.initial[f] = problem.initial[f].fetch != NULL;
-    ws_error error = {0};
-    ws_settings settings = {.backend = WS_TCC, .threads = 1};
-    ws_gradient *gradient = ws_plan_gradient(&problem, &settings, &options, &error);
-    if (!gradient) fail_msg("%s", error.message);
-    /* Too little room to tape it all. */
-    options.memory = 0.4 * ws_budget_of_gradient(gradient)->bytes;
-    ws_free_gradient(gradient);
-    if (!(gradient = ws_plan_gradient(&problem, &settings, &options, &error))) fail_msg("%s", error.message);
-    assert_true(ws_budget_of_gradient(gradient)->checkpoints > 0);
-
-    ws_array by_material[WS_MAX_MATERIALS];
-    products p = take(gradient, (products){.problem = &problem}, by_material);
-    if (!(fabs(p.forward - p.backward) < 1e-12 * fabs(p.forward)))
-        fail_msg("<F x, y> = %.17g, but <x, F' y> = %.17g", p.forward, p.backward);
-    for (int m = 0; m < count; m++) {
-        check_material(gradient, p, &materials[m], &by_material[m]);
-        ws_array_free(&by_material[m]);
+        options.by.has[WS_FIRST_INITIAL + f] = problem.initial[f].fetch != NULL;
+    options.by.has[WS_WAVELETS] = true;
+    static const int numbers[] = {0, 1};
+    ws_source sources[2];
+    ws_shot shot = problem.shots[0];
+    for (int s = 0; s < shot.source_count; s++) {
+        sources[s] = shot.sources[s];
+        sources[s].wavelet = (ws_wavelet){
+            .fetch = fetch_noise, .context = (void *)&numbers[s], .interval = problem.time.sample};
     }
-    ws_free_gradient(gradient);
+    shot.sources = sources;
+    problem.shots = &shot;
+    ws_error error = {0};
+    ws_settings settings = {.backend = WS_TCC, .threads = 1, .gradient = &options};
+    ws_plan *plan = ws_plan_create(&problem, &settings, &error);
+    if (!plan) fail_msg("%s", error.message);
+    /* Too little room to tape it all. */
+    options.memory = 0.4 * ws_checkpoints_of(plan)->bytes;
+    ws_plan_free(plan);
+    if (!(plan = ws_plan_create(&problem, &settings, &error))) fail_msg("%s", error.message);
+    assert_true(ws_checkpoints_of(plan)->checkpoints > 0);
+
+    ws_variation gradient;
+    products p = take(plan, (products){.problem = &problem}, &gradient);
+    double backward = product_with_inputs(&problem, &gradient);
+    if (!(fabs(p.forward - backward) < 1e-12 * fabs(p.forward)))
+        fail_msg("<F x, y> = %.17g, but <x, F' y> = %.17g", p.forward, backward);
+    for (int m = 0; m < count; m++) check_material(plan, p, &materials[m], &gradient.of[m]);
+    ws_variation_free(&gradient);
+    ws_plan_free(plan);
     wavesmith_destroy(w);
 }
 

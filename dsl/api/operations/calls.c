@@ -35,7 +35,7 @@ static bool ask_caller(void *context, const ws_shot_results *results, double *va
 }
 
 wavesmith_status wavesmith_gradient(wavesmith *w, wavesmith_loss *loss, void *context) {
-    ws_objective objective = {.judge = ask_caller,
+    ws_objective objective = {.evaluate = ask_caller,
                               .context = &(callers_loss){&w->context->problem, loss, context}};
     return perform(w, WS_OPERATION_GRADIENT, loss ? &objective : NULL);
 }

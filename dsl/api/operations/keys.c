@@ -147,7 +147,7 @@ static void read_misfit(ws_context *context, ws_given own, ws_given call) {
     else
         misfit->kind = (ws_misfit_kind)ws_as_word(kind, WS_NAMES("l2", "correlation"));
     if (ws_has(loss))
-        keys->loss = (ws_objective){.judge = call_loss, .context = read_function(context, loss)};
+        keys->loss = (ws_objective){.evaluate = call_loss, .context = read_function(context, loss)};
     /* A call that says anything of a misfit means the misfit. */
     for (const char *const *name = WS_NAMES("observed", "misfit", "weights"); *name; name++) {
         if (!ws_has(ws_at(call, *name))) continue;
@@ -209,7 +209,7 @@ static void read_bounds(ws_context *context, ws_given given) {
 }
 
 /* What the table leaves out stays as in `band`. */
-static ws_band read_band(ws_given given, int dimensions, ws_band band) {
+static ws_frequency_stage read_band(ws_given given, int dimensions, ws_frequency_stage band) {
     if (ws_has(ws_at(given, "low_pass"))) band.low_pass = ws_as_positive(ws_at(given, "low_pass"));
     if (ws_has(ws_at(given, "iterations")))
         band.iterations = ws_as_integer(ws_at(given, "iterations"), 0, INT_MAX);
@@ -227,9 +227,11 @@ static void read_inversion(ws_context *context, ws_given given, ws_given call) {
     read_bounds(context, first_of(call, given, "bounds"));
     ws_given stages = first_of(call, given, "stages");
     keys->band_count = 1 + (int)ws_as_list(stages, "a list of stages");
-    ws_band *bands = keys->bands = WS_NEW_FOR(given, &context->storage, ws_band, keys->band_count);
+    ws_frequency_stage *bands = keys->bands =
+        WS_NEW_FOR(given, &context->storage, ws_frequency_stage, keys->band_count);
     if (bands)
-        bands[0] = read_band(call, dimensions, read_band(given, dimensions, (ws_band){.iterations = -1}));
+        bands[0] =
+            read_band(call, dimensions, read_band(given, dimensions, (ws_frequency_stage){.iterations = -1}));
     for (int k = 1; bands && k < keys->band_count; k++) {
         ws_given stage = ws_item(stages, (size_t)k - 1);
         bands[k] = read_band(stage, dimensions, bands[0]);

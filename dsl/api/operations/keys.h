@@ -9,7 +9,7 @@
 struct ws_operation_keys {
     ws_misfit misfit; /* its kind, weights and function */
     bool weighted;
-    ws_objective loss;        /* has no judge unless the script gives one */
+    ws_objective loss;        /* cannot be evaluated unless the script gives one */
     const ws_array *observed; /* each recorded quantity, then sources and receivers, which may be empty */
     double observed_interval;
     ws_input changes[WS_WAVELETS];
@@ -17,13 +17,12 @@ struct ws_operation_keys {
     ws_array wavelet_change;
 
     const ws_bounds *bounds;
-    ws_band *bands; /* iterations are -1 where the script gives none */
+    ws_frequency_stage *bands; /* iterations are -1 where the script gives none */
     int bounds_count, band_count, minibatch;
     ws_input mask;
 
     /* Kept from call to call, while the others stay the same. */
     ws_derivatives *derivatives;
-    ws_unknowns by;
     ws_gradient_options options;
     ws_cuts cuts;
 };

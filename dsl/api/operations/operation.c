@@ -1,5 +1,4 @@
 #include "dsl/api/operations/operation.h"
-#include "runtime/inversion/derivatives/gauge.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -19,40 +18,43 @@ static bool on_progress(void *context, double done, double total) {
     return ws_observer_of(w).progress(w, done, total);
 }
 
-static ws_derivatives *open_derivatives(const ws_operation *operation, const ws_problem *problem,
-                                        ws_observer observer, ws_error *error) {
+static ws_settings settings_of(const ws_operation *operation, ws_observer observer) {
     ws_settings settings = ws_settings_for_plan(operation->settings, observer);
     settings.split = operation->split;
-    return ws_open_derivatives(problem, &settings, &operation->portion, &operation->by, &operation->options,
-                               error);
+    settings.gradient = &operation->options;
+    return settings;
 }
 
-/* Runs and derivatives of one context share dt and the layers, whichever came first. */
-static bool keep_derivatives(ws_operation *operation, ws_error *error) {
+static bool can_keep_derivatives(const ws_operation *operation) {
+    const ws_gradient_options *kept = &operation->keys->options, *wanted = &operation->options;
+    const ws_cuts *cuts = &operation->keys->cuts;
+    return operation->keys->derivatives && memcmp(&kept->by, &wanted->by, sizeof kept->by) == 0 &&
+           kept->memory == wanted->memory && kept->every == wanted->every &&
+           kept->compressed == wanted->compressed &&
+           (kept->traces_only == wanted->traces_only || operation->kind == WS_OPERATION_BORN) &&
+           cuts->count == operation->portion.cuts.count && cuts->halo == operation->portion.cuts.halo &&
+           cuts->low_layer == operation->portion.cuts.low_layer &&
+           cuts->high_layer == operation->portion.cuts.high_layer;
+}
+
+/* Loads the forward mode if there is a tangent to make, and else the reverse. Runs and derivatives of one
+ * context share dt and the layers, whichever came first. */
+static bool load_derivatives(ws_operation *operation, ws_tangent *tangent, ws_error *error) {
     ws_operation_keys *keys = operation->keys;
     ws_context *context = operation->context;
-    bool same = memcmp(&keys->by, &operation->by, sizeof operation->by) == 0 &&
-                keys->options.memory == operation->options.memory &&
-                keys->options.every == operation->options.every &&
-                keys->options.compressed == operation->options.compressed &&
-                (keys->options.traces_only == operation->options.traces_only ||
-                 operation->kind == WS_OPERATION_BORN) &&
-                keys->cuts.count == operation->portion.cuts.count &&
-                keys->cuts.halo == operation->portion.cuts.halo &&
-                keys->cuts.low_layer == operation->portion.cuts.low_layer &&
-                keys->cuts.high_layer == operation->portion.cuts.high_layer;
-    if (!keys->derivatives || !same) {
+    if (!can_keep_derivatives(operation)) {
         ws_close_derivatives(keys->derivatives);
-        if (context->plan) ws_copy_tuning(context->plan, &context->problem);
-        keys->by = operation->by;
+        if (context->plan) ws_fix_discretisation(context->plan, &context->problem);
         keys->options = operation->options;
         keys->cuts = operation->portion.cuts;
-        keys->derivatives =
-            open_derivatives(operation, &context->problem, ws_observer_of(operation->w), error);
-        if (!keys->derivatives) return false;
-        ws_copy_tuning(ws_plan_of_derivatives(keys->derivatives), &context->problem);
+        ws_settings settings = settings_of(operation, ws_observer_of(operation->w));
+        keys->derivatives = ws_open_derivatives(&context->problem, &settings, &operation->portion, error);
     }
-    operation->optimiser.derivatives = keys->derivatives;
+    ws_derivatives *d = operation->optimiser.derivatives = keys->derivatives;
+    if (!d ||
+        !(tangent ? ws_load_forward(d, &operation->changes, tangent, error) : ws_load_reverse(d, error)))
+        return false;
+    ws_fix_discretisation(ws_plan_of_derivatives(d), &context->problem);
     return true;
 }
 
@@ -60,7 +62,7 @@ static bool keep_derivatives(ws_operation *operation, ws_error *error) {
 static bool write_all(ws_operation *operation, const char *prefix, ws_variation *arrays, ws_error *error) {
     bool ok = true;
     for (int unknown = 0; ok && unknown < WS_UNKNOWN_COUNT; unknown++)
-        ok = !operation->by.has[unknown] ||
+        ok = !operation->options.by.has[unknown] ||
              ws_write_unknown(operation, prefix, unknown, &arrays->of[unknown], error);
     ws_variation_free(arrays);
     return ok;
@@ -70,7 +72,7 @@ static bool take_gradient(ws_operation *operation, const ws_objective *loss, ws_
     const ws_problem *problem = &operation->context->problem;
     bool has_data = operation->keys->observed || operation->w->observed || operation->settings->observed;
     /* A misfit that the settings name is meant, even if its data were forgotten. */
-    if (!loss && operation->keys->loss.judge && !has_data && operation->settings->misfit == WS_UNSET)
+    if (!loss && operation->keys->loss.evaluate && !has_data && operation->settings->misfit == WS_UNSET)
         loss = &operation->keys->loss;
     if (loss && problem->record_count + problem->final_count == 0)
         return ws_input_error(error, problem->place,
@@ -79,8 +81,7 @@ static bool take_gradient(ws_operation *operation, const ws_objective *loss, ws_
     ws_objective objective = loss ? *loss : ws_objective_of(&operation->optimiser.misfit);
     ws_variation gradient = {0};
     double misfit;
-    return (loss || ws_request_observed(operation, error)) && keep_derivatives(operation, error) &&
-           ws_load_reverse(operation->optimiser.derivatives, error) &&
+    return (loss || ws_request_observed(operation, error)) && load_derivatives(operation, NULL, error) &&
            (loss || ws_request_misfit(operation, error)) && ws_open_results(operation, error) &&
            ws_sum_over_shots(operation->optimiser.derivatives, &objective, &misfit, &gradient, error) &&
            write_all(operation, "gradient_", &gradient, error) &&
@@ -88,8 +89,8 @@ static bool take_gradient(ws_operation *operation, const ws_objective *loss, ws_
 }
 
 static bool model_born(ws_operation *operation, ws_error *error) {
-    if (!ws_request_changes(operation, error) || !keep_derivatives(operation, error) ||
-        !ws_load_forward(operation->optimiser.derivatives, &operation->changes, error) ||
+    ws_tangent tangent;
+    if (!ws_request_changes(operation, error) || !load_derivatives(operation, &tangent, error) ||
         !ws_open_results(operation, error))
         return false;
     const ws_report *report = ws_plan_report(ws_plan_of_derivatives(operation->optimiser.derivatives));
@@ -97,7 +98,7 @@ static bool model_born(ws_operation *operation, ws_error *error) {
     return (!ws_keeps_results(operation->settings) ||
             ws_results_collect(&operation->context->results, &operation->context->problem, report, &sink,
                                error)) &&
-           ws_run_forward(operation->optimiser.derivatives, &operation->changes, &sink, error) &&
+           ws_run_forward(operation->optimiser.derivatives, &tangent, &sink, error) &&
            (!ws_uses_ranks(operation->settings) ||
             ws_results_share(&operation->context->results, operation->settings->communicator, error));
 }
@@ -107,8 +108,8 @@ static bool apply_hessian(ws_operation *operation, ws_error *error) {
         return ws_input_error(error, operation->context->problem.place,
                               "a Hessian needs traces; add receivers and record");
     ws_variation product = {0};
-    return ws_request_changes(operation, error) && keep_derivatives(operation, error) &&
-           ws_load_reverse(operation->optimiser.derivatives, error) && ws_open_results(operation, error) &&
+    return ws_request_changes(operation, error) && load_derivatives(operation, NULL, error) &&
+           ws_open_results(operation, error) &&
            ws_gauss_newton(operation->optimiser.derivatives, operation->keys->misfit.weights, NULL,
                            &operation->changes, &product, error) &&
            write_all(operation, "hessian_", &product, error);
@@ -123,12 +124,13 @@ static void note_bounds(const ws_optimiser *optimiser) {
 
 static bool optimise(ws_operation *operation, ws_error *error) {
     ws_optimiser *optimiser = &operation->optimiser;
+    ws_settings settings = settings_of(operation, operation->observer);
     bool inverts = operation->kind == WS_OPERATION_INVERT;
     if (!ws_request_observed(operation, error) || !ws_request_optimiser(operation, error) ||
-        (inverts && !ws_plan_for_bounds(optimiser->params, &operation->observer, error)))
+        (inverts && !ws_plan_for_bounds(optimiser->params, &settings, error)))
         return false;
     optimiser->derivatives =
-        open_derivatives(operation, &optimiser->params->problem, operation->observer, error);
+        ws_open_derivatives(&optimiser->params->problem, &settings, &operation->portion, error);
     if (!optimiser->derivatives || !ws_load_reverse(optimiser->derivatives, error) ||
         !ws_request_misfit(operation, error) || !ws_open_results(operation, error))
         return false;
@@ -145,7 +147,7 @@ static bool perform(ws_operation *operation, const ws_objective *loss, ws_error 
                : operation->kind == WS_OPERATION_BORN    ? model_born(operation, error)
                : operation->kind == WS_OPERATION_HESSIAN ? apply_hessian(operation, error)
                                                          : optimise(operation, error));
-    if (operation->optimiser.derivatives) ws_tally_stepping(operation->optimiser.derivatives);
+    if (operation->optimiser.derivatives) ws_report_stepping(operation->optimiser.derivatives);
     if (!ok) return false;
     ws_context_keep_report(operation->context, ws_plan_of_derivatives(operation->optimiser.derivatives));
     return ws_finish_results(operation, error);

@@ -13,7 +13,6 @@ typedef struct {
     ws_observer observer;
     bool muted; /* later models of an inversion would repeat the first one's warnings */
 
-    ws_unknowns by;
     ws_gradient_options options;
     ws_split split;
     ws_portion portion;

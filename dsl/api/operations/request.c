@@ -29,7 +29,7 @@ static bool read_unknowns(ws_operation *operation, ws_error *error) {
     for (int k = 0; !list && k < (bounded ? operation->keys->bounds_count
                                           : operation->context->problem.equations->material_count);
          k++)
-        operation->by.has[bounded ? operation->keys->bounds[k].material : k] = true;
+        operation->options.by.has[bounded ? operation->keys->bounds[k].material : k] = true;
     if (!list && operation->context->problem.equations->material_count == 0 &&
         operation->kind != WS_OPERATION_BORN)
         return ws_input_error(error, operation->context->problem.place, "the equations have no materials%s",
@@ -41,7 +41,7 @@ static bool read_unknowns(ws_operation *operation, ws_error *error) {
         if (optimises && unknown >= WS_FIRST_INITIAL)
             return ws_input_error(error, WS_NOWHERE, "%s finds only materials; take the others out of by",
                                   ws_operation_names[operation->kind]);
-        operation->by.has[unknown] = true;
+        operation->options.by.has[unknown] = true;
     }
     return true;
 }
@@ -57,9 +57,8 @@ bool ws_request_options(ws_operation *operation, ws_error *error) {
 
 bool ws_request_portion(ws_operation *operation, ws_error *error) {
     ws_settings settings = ws_settings_for_plan(operation->settings, operation->observer);
-    bool ok =
-        ws_apportion_derivatives(&operation->context->problem, &operation->by, &operation->options,
-                                 operation->kind != WS_OPERATION_BORN, &settings, &operation->portion, error);
+    if (operation->kind != WS_OPERATION_BORN) settings.gradient = &operation->options;
+    bool ok = ws_apportion(&operation->context->problem, &settings, &operation->portion, error);
     operation->split = settings.split;
     return ok;
 }
@@ -195,7 +194,7 @@ bool ws_request_optimiser(ws_operation *operation, ws_error *error) {
     ws_bounds bounds[WS_MAX_MATERIALS];
     int count = 0;
     for (int m = 0; m < WS_MAX_MATERIALS; m++) {
-        if (!operation->by.has[m]) continue;
+        if (!operation->options.by.has[m]) continue;
         bounds[count] = (ws_bounds){.material = m};
         for (int k = 0; k < keys->bounds_count; k++)
             if (keys->bounds[k].material == m) bounds[count] = keys->bounds[k];
@@ -205,7 +204,7 @@ bool ws_request_optimiser(ws_operation *operation, ws_error *error) {
      */
     bool staged = operation->kind == WS_OPERATION_INVERT && keys->band_count > 1;
     optimiser->band_count = staged ? keys->band_count - 1 : 1;
-    ws_band *bands = WS_NEW(&operation->arena, ws_band, optimiser->band_count);
+    ws_frequency_stage *bands = WS_NEW(&operation->arena, ws_frequency_stage, optimiser->band_count);
     if (!bands) return ws_out_of_memory(error);
     for (int k = 0; k < optimiser->band_count; k++) {
         bands[k] = keys->bands[k + staged];

@@ -29,7 +29,7 @@ static json_t *list_files(const ws_operation *operation) {
                            : json_array();
     for (int k = 0; operation->kind != WS_OPERATION_BORN && k < (params ? params->count : WS_UNKNOWN_COUNT);
          k++) {
-        if (!params && !operation->by.has[k]) continue;
+        if (!params && !operation->options.by.has[k]) continue;
         int unknown = params ? params->bounds[k].material : k;
         ws_stem stem = ws_file_stem(name_of(operation, prefixes[operation->kind], unknown).text);
         json_array_append_new(files, json_sprintf("%s.npy", stem.text));
@@ -145,8 +145,7 @@ static bool store(ws_operation *operation, const char *name, int unknown, const 
         return store_portions(operation, name, values, type, whole, error);
     ws_array *result = &add_result(operation, name)->values;
     if (!ws_scaled_copy(values, 1, type, result, error)) return false;
-    *whole = *result;
-    whole->owned = NULL;
+    *whole = ws_array_borrow(result);
     return !operation->folder || ws_folder_add_array(operation->folder, name, result, error);
 }
 
@@ -226,7 +225,8 @@ static json_t *describe_operation(const ws_operation *operation) {
             json_object_set_new(settings, setting->name, ws_json_string(given));
     }
     if (operation->kind == WS_OPERATION_BORN) return extra;
-    const ws_gradient_budget *budget = ws_reverse_budget(operation->optimiser.derivatives);
+    const ws_checkpoint_schedule *budget =
+        ws_checkpoints_of(ws_plan_of_derivatives(operation->optimiser.derivatives));
     json_object_set_new(extra, "memory",
                         json_pack("{sI si si si sb so}", "bytes", (json_int_t)budget->bytes, "batch",
                                   budget->batch, "checkpoints", budget->checkpoints, "taped_steps",

@@ -144,7 +144,7 @@ static bool build_in(const ws_path *folder, const ws_compiler *compiler, const c
     if (!load(output.text, module)) return refuse_loading(program, error);
     ws_cache_key key = key_for(compiler, source);
     ws_mapping object;
-    if (ws_map(output.text, &object, &(ws_error){0})) ws_cache_put(&key, object.bytes, object.size);
+    if (ws_map_file(output.text, &object, &(ws_error){0})) ws_cache_put(&key, object.bytes, object.size);
     ws_unmap(&object);
     return true;
 }

@@ -1,22 +1,8 @@
-/* A GPU engine's transfers and small kernels. */
+/* Loads a GPU's kernels, and launches those around the time step. */
 #include "runtime/exec/cuda/gpu.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-
-bool ws_enter_gpu(ws_gpu_engine *gpu) {
-    if (!ws_engine_ok(&gpu->engine)) return false;
-    int status = gpu->cuda->push_context(gpu->cuda->context);
-    return !status ||
-           ws_runtime_error(&gpu->engine.error, "the GPU failed: %s", ws_cuda_error_text(gpu->cuda, status));
-}
-
-void ws_leave_gpu(ws_gpu_engine *gpu, int status, const char *doing) {
-    gpu->cuda->pop_context(&(void *){0});
-    if (status && ws_engine_ok(&gpu->engine))
-        (void)ws_runtime_error(&gpu->engine.error, "the GPU failed while %s: %s", doing,
-                               ws_cuda_error_text(gpu->cuda, status));
-}
 
 int ws_launch_kernel(ws_gpu_engine *gpu, void *stream, void *kernel, const int *grid, const int *block,
                      void **arguments) {
@@ -32,206 +18,111 @@ int ws_launch_kernel(ws_gpu_engine *gpu, void *stream, void *kernel, const int *
                              1, 0, stream, arguments, NULL);
 }
 
-static void zero(ws_engine *engine, void *memory, size_t bytes) {
+static void launch(ws_engine *engine, void *kernel, const int *grid, const int *block, void **arguments) {
     ws_gpu_engine *gpu = (ws_gpu_engine *)engine;
-    if (bytes && ws_enter_gpu(gpu))
-        ws_leave_gpu(gpu, gpu->cuda->fill(memory, 0, bytes, gpu->stream), "clearing memory");
+    if (grid[0] && grid[1] && grid[2] && ws_enter_gpu(gpu->device))
+        ws_leave_gpu(gpu->device, ws_launch_kernel(gpu, gpu->stream, kernel, grid, block, arguments), "launching a kernel");
 }
 
-static char *allocate(ws_engine *engine, size_t bytes) {
-    char *memory = ws_take_gpu_memory((ws_gpu_engine *)engine, bytes, false);
-    zero(engine, memory, bytes);
-    return memory;
-}
+static void *support(const ws_engine *engine, int kernel) { return ((const ws_gpu_engine *)engine)->support[kernel]; }
 
-static char *allocate_staging(ws_engine *engine, size_t bytes) {
-    return ws_take_gpu_memory((ws_gpu_engine *)engine, bytes, true);
-}
-
-static void release(ws_engine *engine, void *memory) {
-    ws_return_gpu_memory((ws_gpu_engine *)engine, memory, false);
-}
-
-static void release_staging(ws_engine *engine, void *memory) {
-    ws_return_gpu_memory((ws_gpu_engine *)engine, memory, true);
-}
-
-static void upload(ws_engine *engine, void *to, const void *from, size_t bytes) {
-    ws_gpu_engine *gpu = (ws_gpu_engine *)engine;
-    if (!bytes || !ws_enter_gpu(gpu)) return;
-    int status = gpu->cuda->upload(to, from, bytes, gpu->stream);
-    ws_leave_gpu(gpu, status ? status : gpu->cuda->finish_stream(gpu->stream), "uploading");
-}
-
-static void duplicate(ws_engine *engine, void *to, const void *from, size_t bytes) {
-    ws_gpu_engine *gpu = (ws_gpu_engine *)engine;
-    if (bytes && ws_enter_gpu(gpu))
-        ws_leave_gpu(gpu, gpu->cuda->duplicate(to, from, bytes, gpu->stream), "copying");
-}
-
-static void pack(ws_engine *engine, void *packed, void *values, size_t count, bool packing) {
-    ws_gpu_engine *gpu = (ws_gpu_engine *)engine;
-    int direction = packing, grid[3] = {count < 1 << 22 ? (int)(count / 1024 + 1) : 4096, 1, 1};
-    if (ws_enter_gpu(gpu))
-        ws_leave_gpu(gpu,
-                     ws_launch_kernel(gpu, gpu->stream, gpu->pack_values, grid, (int[]){256, 1},
-                                      (void *[]){&packed, &values, &count, &direction}),
-                     "launching a kernel");
-}
-
-static void mark(ws_engine *engine) {
-    ws_gpu_engine *gpu = (ws_gpu_engine *)engine;
-    if (ws_enter_gpu(gpu))
-        ws_leave_gpu(gpu, gpu->cuda->record_event(gpu->marked, gpu->stream), "running kernels");
-}
-
-static void download(ws_engine *engine, void *to, const void *from, size_t bytes) {
-    ws_gpu_engine *gpu = (ws_gpu_engine *)engine;
-    if (!bytes || !ws_enter_gpu(gpu)) return;
-    int status = gpu->cuda->await_event(gpu->download_stream, gpu->marked, 0);
-    if (!status) status = gpu->cuda->download(to, from, bytes, gpu->download_stream);
-    ws_leave_gpu(gpu, status ? status : gpu->cuda->finish_stream(gpu->download_stream),
-                 "running kernels or downloading");
-}
-
-static void upload_ahead(ws_engine *engine, void *to, const void *from, size_t bytes) {
-    ws_gpu_engine *gpu = (ws_gpu_engine *)engine;
-    if (!bytes || !ws_enter_gpu(gpu)) return;
-    int status = gpu->cuda->await_event(gpu->download_stream, gpu->marked, 0);
-    if (!status) status = gpu->cuda->upload(to, from, bytes, gpu->download_stream);
-    ws_leave_gpu(gpu, status ? status : gpu->cuda->finish_stream(gpu->download_stream), "uploading");
-}
-
-static void finish(ws_engine *engine) {
-    ws_gpu_engine *gpu = (ws_gpu_engine *)engine;
-    if (ws_enter_gpu(gpu)) ws_leave_gpu(gpu, gpu->cuda->finish_stream(gpu->stream), "running kernels");
-}
-
-static void launch_on_cells(ws_gpu_engine *gpu, void *kernel, const int *size, void **arguments) {
-    int width = size[2] <= 8 ? 8 : size[2] <= 32 ? 32 : 128, block[2] = {width, 256 / width};
+static void launch_on_cells(ws_engine *engine, void *kernel, const int *size, int count, void **arguments) {
+    int width = size[2] <= 1 ? 1 : size[2] <= 8 ? 8 : size[2] <= 32 ? 32 : 128, block[2] = {width, 256 / width};
     int64_t rows = ((int64_t)size[0] * size[1] + block[1] - 1) / block[1];
-    int columns = ws_min((size[2] + 4 * width - 1) / (4 * width), 8192),
-        most_rows = 8192 / ws_max(columns, 1);
-    int grid[3] = {columns, rows < most_rows ? (int)rows : most_rows, 1};
-    if (grid[0] && grid[1] && ws_enter_gpu(gpu))
-        ws_leave_gpu(gpu, ws_launch_kernel(gpu, gpu->stream, kernel, grid, block, arguments),
-                     "launching a kernel");
+    int columns = ws_min((size[2] + 4 * width - 1) / (4 * width), 8192), most_rows = ws_max(8192 / ws_max(columns * count, 1), 1);
+    launch(engine, kernel, (int[]){columns, rows < most_rows ? (int)rows : most_rows, count}, block, arguments);
 }
 
 static void copy(ws_engine *engine, ws_view to, ws_view from, const int *size, double weight, bool add) {
-    ws_gpu_engine *gpu = (ws_gpu_engine *)engine;
     int n[4] = {size[0], size[1], size[2], add};
-    launch_on_cells(gpu, gpu->copy_cells, size, (void *[]){&to, &from, &n[0], &n[1], &n[2], &weight, &n[3]});
+    launch_on_cells(engine, support(engine, WS_COPY_CELLS), size, 1, (void *[]){&to, &from, &n[0], &n[1], &n[2], &weight, &n[3]});
 }
 
-static void scan(ws_engine *engine, ws_view view, const int *size, int *flag, int value) {
-    ws_gpu_engine *gpu = (ws_gpu_engine *)engine;
+static void find_peaks(ws_engine *engine, ws_view view, const int *size, int count, long long stride, double *peaks) {
     int n[3] = {size[0], size[1], size[2]};
-    launch_on_cells(gpu, gpu->scan_cells, size, (void *[]){&view, &n[0], &n[1], &n[2], &flag, &value});
+    launch_on_cells(engine, support(engine, WS_FIND_PEAKS), size, count, (void *[]){&view, &n[0], &n[1], &n[2], &stride, &peaks});
 }
 
-static void digest(ws_engine *engine, ws_view view, const int *size, unsigned long long *sum) {
-    ws_gpu_engine *gpu = (ws_gpu_engine *)engine;
+static void checksum(ws_engine *engine, ws_view view, const int *size, unsigned long long *sum) {
     int n[3] = {size[0], size[1], size[2]};
-    launch_on_cells(gpu, gpu->digest_cells, size, (void *[]){&view, &n[0], &n[1], &n[2], &sum});
+    launch_on_cells(engine, support(engine, WS_CHECKSUM_CELLS), size, 1, (void *[]){&view, &n[0], &n[1], &n[2], &sum});
 }
 
-static void multiply(ws_engine *engine, const ws_product *products, int count, int most_rows, int in_step,
-                     int out_step, int steps) {
-    ws_gpu_engine *gpu = (ws_gpu_engine *)engine;
-    int block[2] = {most_rows > 64 ? 128 : 64, 1},
-        grid[3] = {(most_rows + block[0] - 1) / block[0], steps, count};
-    if (ws_enter_gpu(gpu))
-        ws_leave_gpu(gpu,
-                     ws_launch_kernel(gpu, gpu->stream, gpu->multiply, grid, block,
-                                      (void *[]){&products, &in_step, &out_step}),
-                     "launching a kernel");
+static void pack(ws_engine *engine, void *packed, void *values, size_t count, bool packing) {
+    int direction = packing, grid[3] = {count < 1 << 22 ? (int)(count / 1024 + 1) : 4096, 1, 1};
+    launch(engine, support(engine, WS_PACK_VALUES), grid, (int[]){256, 1}, (void *[]){&packed, &values, &count, &direction});
+}
+
+static void multiply(ws_engine *engine, const ws_product *products, int count, int most_rows, int in_step, int out_step, int steps) {
+    int block[2] = {most_rows > 64 ? 128 : 64, 1}, grid[3] = {(most_rows + block[0] - 1) / block[0], steps, count};
+    launch(engine, support(engine, WS_MULTIPLY), grid, block, (void *[]){&products, &in_step, &out_step});
+}
+
+static void correlate(ws_engine *engine, const ws_correlation *correlation, int count, int most_rows) {
+    launch(engine, support(engine, WS_CORRELATE), (int[]){(most_rows + 31) / 32, 1, count}, (int[]){32, 1}, (void *[]){(void *)correlation});
+}
+
+static void multiply_band(ws_engine *engine, const ws_band_product *product) {
+    launch_on_cells(engine, support(engine, WS_MULTIPLY_BAND), (int[]){product->outer, product->row_count, product->lanes}, 1, (void *[]){(void *)product});
+}
+
+static void run_map(ws_engine *engine, int map, const ws_operand *operands, int count, const int *size) {
+    int n[3] = {size[0], size[1], size[2]};
+    void *on_device = ws_upload_new(engine->device, operands, (size_t)count * sizeof *operands);
+    launch_on_cells(engine, ((ws_gpu_engine *)engine)->maps[map], size, 1, (void *[]){&on_device, &n[0], &n[1], &n[2]});
+    ws_release(engine->device, on_device);
 }
 
 static void close_gpu(ws_engine *engine) {
     ws_gpu_engine *gpu = (ws_gpu_engine *)engine;
     const ws_cuda *cuda = gpu->cuda;
-    release(engine, engine->shared);
     if (cuda->push_context(cuda->context) == 0) {
-        ws_free_idle_blocks(gpu);
-        if (gpu->marked) cuda->destroy_event(gpu->marked);
+        cuda->finish_stream(gpu->stream);
         if (gpu->handover) cuda->destroy_event(gpu->handover);
         if (gpu->second_stream) cuda->destroy_stream(gpu->second_stream);
-        if (gpu->stream) cuda->destroy_stream(gpu->stream);
-        if (gpu->download_stream) cuda->destroy_stream(gpu->download_stream);
-        if (gpu->module) cuda->unload_module(gpu->module);
+        if (gpu->stage_module) cuda->unload_module(gpu->stage_module);
+        if (gpu->support_module) cuda->unload_module(gpu->support_module);
         cuda->pop_context(&(void *){0});
     }
-    ws_release_gpu(gpu->cuda);
     free(gpu);
 }
 
-static int find_numbered(ws_gpu_engine *gpu, void **kernel, const char *stem, int number) {
+static int find_numbered(const ws_gpu_engine *gpu, void **kernel, void *module, const char *stem, int number) {
     char name[32];
     snprintf(name, sizeof name, "%s_%d", stem, number);
-    return gpu->cuda->find_kernel(kernel, gpu->module, name);
+    return gpu->cuda->find_kernel(kernel, module, name);
 }
 
 static int load_kernels(ws_gpu_engine *gpu) {
-    enum { NON_BLOCKING = 1, WITHOUT_TIMING = 2 };
+    static const char *const names[WS_SUPPORT_KERNELS] = {"copy_cells", "find_peaks", "checksum_cells", "pack_values", "multiply", "correlate", "multiply_band"};
     const ws_cuda *cuda = gpu->cuda;
-    int status = cuda->create_stream(&gpu->stream, NON_BLOCKING);
-    if (!status) status = cuda->create_stream(&gpu->download_stream, NON_BLOCKING);
-    if (!status) status = cuda->create_stream(&gpu->second_stream, NON_BLOCKING);
-    if (!status) status = cuda->create_event(&gpu->handover, WITHOUT_TIMING);
-    if (!status) status = cuda->create_event(&gpu->marked, WITHOUT_TIMING);
-    if (!status) status = cuda->load_module(&gpu->module, gpu->code.image);
-    if (!status) status = cuda->find_kernel(&gpu->copy_cells, gpu->module, "copy_cells");
-    if (!status) status = cuda->find_kernel(&gpu->scan_cells, gpu->module, "scan_cells");
-    if (!status) status = cuda->find_kernel(&gpu->digest_cells, gpu->module, "digest_cells");
-    if (!status) status = cuda->find_kernel(&gpu->pack_values, gpu->module, "pack_values");
-    if (!status) status = cuda->find_kernel(&gpu->multiply, gpu->module, "multiply");
+    int status = cuda->create_stream(&gpu->second_stream, WS_STREAM_NON_BLOCKING);
+    if (!status) status = cuda->create_event(&gpu->handover, WS_EVENT_WITHOUT_TIMING);
+    if (!status) status = cuda->load_module(&gpu->stage_module, gpu->code.stage_image);
+    if (!status) status = cuda->load_module(&gpu->support_module, gpu->code.support_image);
+    for (int k = 0; !status && k < WS_SUPPORT_KERNELS; k++) status = cuda->find_kernel(&gpu->support[k], gpu->support_module, names[k]);
+    for (int k = 0; !status && k < gpu->code.map_count; k++) status = find_numbered(gpu, &gpu->maps[k], gpu->support_module, "map", k);
     for (ws_phase phase = 0; phase < WS_PHASE_COUNT; phase++) {
         ws_span span = gpu->engine.descriptor->phases[phase];
         for (int s = span.first; !status && s < span.first + span.count; s++)
-            status = find_numbered(gpu, &gpu->stages[s], "stage", s);
+            status = find_numbered(gpu, &gpu->stages[s], gpu->stage_module, "stage", s);
         if (!status && span.count && ws_is_stepping(phase) && gpu->code.schedule.kind == WS_STREAM)
-            status = find_numbered(gpu, &gpu->streams[phase], "stream", (int)phase);
+            status = find_numbered(gpu, &gpu->streams[phase], gpu->stage_module, "stream", (int)phase);
     }
     return status;
 }
 
-ws_engine *ws_open_gpu(ws_cuda *cuda, const ws_gpu_code *code, const ws_descriptor *descriptor, int threads,
-                       ws_error *error) {
-    ws_gpu_engine *gpu = calloc(1, sizeof *gpu);
-    if (!gpu) {
-        ws_release_gpu(cuda);
-        (void)ws_out_of_memory(error);
-        return NULL;
-    }
-    gpu->engine = (ws_engine){.descriptor = descriptor,
-                              .schedule = code->schedule,
-                              .threads = threads,
-                              .allocate = allocate,
-                              .release = release,
-                              .allocate_staging = allocate_staging,
-                              .release_staging = release_staging,
-                              .zero = zero,
-                              .upload = upload,
-                              .mark = mark,
-                              .download = download,
-                              .upload_ahead = upload_ahead,
-                              .finish = finish,
-                              .duplicate = duplicate,
-                              .pack = pack,
-                              .copy = copy,
-                              .scan = scan,
-                              .digest = digest,
-                              .multiply = multiply,
-                              .index_batch = ws_index_gpu_batch,
-                              .forget_batch = ws_forget_gpu_batch,
-                              .advance = ws_advance_on_gpu,
-                              .close = close_gpu};
-    gpu->cuda = cuda;
+ws_engine *ws_open_gpu(ws_device *device, const ws_descriptor *descriptor, const ws_gpu_code *code, ws_error *error) {
+    ws_gpu_engine *gpu = calloc(1, sizeof *gpu + (size_t)code->map_count * sizeof *gpu->maps);
+    if (!gpu) return (void)ws_out_of_memory(error), NULL;
+    gpu->engine = (ws_engine){descriptor, code->schedule, device, copy, find_peaks, checksum, pack, multiply, correlate, multiply_band, run_map,
+                              ws_index_gpu_batch, ws_forget_gpu_batch, ws_advance_on_gpu, close_gpu};
+    gpu->device = (ws_gpu_device *)device;
+    gpu->cuda = gpu->device->cuda;
+    gpu->stream = gpu->device->stream;
     gpu->code = *code;
-    if (ws_enter_gpu(gpu)) ws_leave_gpu(gpu, load_kernels(gpu), "loading the kernels");
-    if (ws_engine_ok(&gpu->engine)) return &gpu->engine;
-    *error = gpu->engine.error;
+    if (ws_enter_gpu(gpu->device)) ws_leave_gpu(gpu->device, load_kernels(gpu), "loading the kernels");
+    if (ws_device_status(device, error)) return &gpu->engine;
     close_gpu(&gpu->engine);
     return NULL;
 }

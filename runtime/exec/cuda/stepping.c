@@ -30,12 +30,6 @@ typedef struct {
     int next_graph;
 } batch_index;
 
-static char *on_device(ws_engine *engine, const void *bytes, size_t count) {
-    char *copy = engine->allocate(engine, count);
-    engine->upload(engine, copy, bytes, count);
-    return copy;
-}
-
 /* Of the batch's part in a pass; they are cut when first needed. NULL if it has no rows, or on a fault. */
 static const pass_tiles *tiles_of(ws_gpu_engine *gpu, const ws_batch *batch, ws_phase phase, int pass) {
     ws_engine *engine = &gpu->engine;
@@ -44,27 +38,27 @@ static const pass_tiles *tiles_of(ws_gpu_engine *gpu, const ws_batch *batch, ws_
         ws_steps_of(&gpu->code.schedule, phase == WS_ADJOINT) * engine->descriptor->phases[phase].count;
     ws_span rows[2] = {{0}};
     int spans = ws_rows_of_part(engine->descriptor, batch, phase, (pass + 1) * depth - 1, rows);
-    if (!spans || !ws_engine_ok(engine)) return NULL;
+    if (!spans || !ws_device_ok(engine->device)) return NULL;
     for (const pass_tiles *known = index->passes; known; known = known->next)
         if (known->phase == phase && memcmp(known->rows, rows, sizeof rows) == 0) return known;
     pass_tiles *made = malloc(sizeof *made);
     ws_tiles tiles = {0};
     if (!made || !ws_cut_tiles(engine->descriptor, &engine->schedule, &gpu->code.tilings[phase], batch, rows,
                                spans, &tiles))
-        (void)ws_out_of_memory(&engine->error);
+        (void)ws_out_of_memory(&engine->device->error);
     if (made) {
         *made = (pass_tiles){phase,
                              {rows[0], rows[1]},
-                             on_device(engine, tiles.tiles, (size_t)tiles.count * sizeof *tiles.tiles),
-                             on_device(engine, tiles.tables, tiles.entries * sizeof *tiles.tables),
-                             tiles.count,
+                             ws_upload_new(engine->device, tiles.list.items, (size_t)tiles.list.count * sizeof(ws_tile)),
+                             ws_upload_new(engine->device, tiles.tables.items, (size_t)tiles.tables.count * sizeof(int)),
+                             tiles.list.count,
                              tiles.first_half,
                              index->passes};
         index->passes = made;
     }
-    free(tiles.tiles);
-    free(tiles.tables);
-    return ws_engine_ok(engine) ? made : NULL;
+    free(tiles.list.items);
+    free(tiles.tables.items);
+    return ws_device_ok(engine->device) ? made : NULL;
 }
 
 void ws_index_gpu_batch(ws_engine *engine, ws_batch *batch) {
@@ -72,17 +66,17 @@ void ws_index_gpu_batch(ws_engine *engine, ws_batch *batch) {
     batch_index *index = batch->index = calloc(1, sizeof *index);
     ws_point_maps maps;
     if (!index || !ws_map_points(engine->descriptor, batch, &maps)) {
-        (void)ws_out_of_memory(&engine->error);
+        (void)ws_out_of_memory(&engine->device->error);
         return;
     }
     index->launch = (ws_launch){
-        .maps = on_device(engine, maps.words, (size_t)batch->count * maps.stride * sizeof *maps.words),
+        .maps = ws_upload_new(engine->device, maps.words, (size_t)batch->count * maps.stride * sizeof *maps.words),
         .state_stride = engine->descriptor->pool_size[batch->pool],
         .map_stride = (long long)maps.stride,
-        .amounts_stride = batch->amounts_stride,
-        .samples_stride = batch->samples_stride,
-        .amounts_per_step = batch->amounts_per_step,
-        .samples_per_step = batch->samples_per_step};
+        .injected_stride = batch->injected_stride,
+        .gathered_stride = batch->gathered_stride,
+        .injected_per_step = batch->injected_per_step,
+        .gathered_per_step = batch->gathered_per_step};
     memcpy(index->launch.source_box, maps.source_box, sizeof maps.source_box);
     memcpy(index->launch.sample_box, maps.sample_box, sizeof maps.sample_box);
     free(maps.words);
@@ -98,11 +92,13 @@ static void forget_graph(ws_gpu_engine *gpu, graph *g) {
 
 void ws_forget_gpu_batch(ws_engine *engine, ws_batch *batch) {
     batch_index *index = batch->index;
-    engine->release(engine, (void *)index->launch.maps);
+    /* Its graphs may still be running. */
+    engine->device->wait(engine->device, true);
+    ws_release(engine->device, (void *)index->launch.maps);
     for (pass_tiles *next; index->passes; index->passes = next) {
         next = index->passes->next;
-        engine->release(engine, index->passes->tiles);
-        engine->release(engine, index->passes->tables);
+        ws_release(engine->device, index->passes->tiles);
+        ws_release(engine->device, index->passes->tables);
         free(index->passes);
     }
     for (int k = 0; k < GRAPHS; k++) forget_graph((ws_gpu_engine *)engine, &index->graphs[k]);
@@ -116,9 +112,9 @@ static ws_launch launch_at(const ws_gpu_engine *gpu, const ws_batch *batch, ws_p
     ws_launch launch = ((const batch_index *)batch->index)->launch;
     launch.state = batch->state;
     launch.next_state = batch->spare_state;
-    launch.shared = gpu->engine.shared;
-    launch.amounts = batch->amounts + level * size * batch->amounts_per_step;
-    launch.samples = batch->samples + level * size * batch->samples_per_step;
+    launch.shared = batch->shared;
+    launch.injected = batch->injected + level * size * batch->injected_per_step;
+    launch.gathered = batch->gathered + level * size * batch->gathered_per_step;
     launch.tape = batch->tape ? batch->tape + (phase == WS_ADJOINT ? -level : level) * size *
                                                   descriptor->pool_size[WS_POOL_TAPE]
                               : NULL;
@@ -170,7 +166,7 @@ static int launch_passes(ws_gpu_engine *gpu, ws_batch *batch, ws_phase phase, in
 static int sweep_rows(ws_gpu_engine *gpu, int stage, ws_launch launch, ws_span rows, int shots) {
     const ws_descriptor *descriptor = gpu->engine.descriptor;
     const ws_schedule *sweep = &gpu->code.sweep;
-    bool planar = gpu->code.dimensions < 3;
+    bool planar = descriptor->dimensions < 3;
     int lines = planar ? 1 : ws_band_lines(sweep, descriptor->size[1]);
     const int cells[WS_AXES] = {sweep->tile[0] * (planar ? sweep->tile[1] : 1),
                                 planar ? 1 : lines * sweep->tile[1], sweep->tile[2] * sweep->lanes};
@@ -244,9 +240,9 @@ void ws_advance_on_gpu(ws_engine *engine, ws_batch *batch, ws_phase phase, int s
     static const char *const names[WS_PHASE_COUNT] = {"start",       "steps",         "snapshot",
                                                       "taped steps", "adjoint steps", "adjoint start"};
     ws_gpu_engine *gpu = (ws_gpu_engine *)engine;
-    if (!engine->descriptor->phases[phase].count || !ws_enter_gpu(gpu)) return;
+    if (!engine->descriptor->phases[phase].count || !ws_enter_gpu(gpu->device)) return;
     if (gpu->cuda->push_range) gpu->cuda->push_range(names[phase]);
     int status = launch_chunk(gpu, batch, phase, step, count);
     if (gpu->cuda->push_range) gpu->cuda->pop_range();
-    ws_leave_gpu(gpu, status, "launching the steps");
+    ws_leave_gpu(gpu->device, status, "launching the steps");
 }

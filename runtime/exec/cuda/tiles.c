@@ -38,60 +38,54 @@ bool ws_map_points(const ws_descriptor *descriptor, const ws_batch *batch, ws_po
 }
 
 /* The overlap along z of the tiles in one column, which may be on an edge of x or not. */
-static int spoilt_cells(const ws_tiling *tiling, int z_kind, int end, int lanes) {
+static int halo_cells(const ws_tiling *tiling, int z_kind, int end, int lanes) {
     return ws_round_up(
-        ws_max(tiling->overlaps[z_kind].spoilt[end], tiling->overlaps[z_kind | WS_TILE_X_EDGE].spoilt[end]),
+        ws_max(tiling->overlaps[z_kind].halo[end], tiling->overlaps[z_kind | WS_TILE_X_EDGE].halo[end]),
         lanes);
 }
 
 int ws_narrowest_tile(const ws_tiling *tiling, int lanes) {
-    return 32 * lanes - spoilt_cells(tiling, WS_TILE_Z_EDGE, 0, lanes) -
-           spoilt_cells(tiling, WS_TILE_Z_EDGE, 1, lanes);
+    return 32 * lanes - halo_cells(tiling, WS_TILE_Z_EDGE, 0, lanes) -
+           halo_cells(tiling, WS_TILE_Z_EDGE, 1, lanes);
 }
 
 /* The column that owns cells from `first` on. Cells outside the box are exact zeros, so at the box's ends a
  * tile need only hold those that are read. */
 static ws_tile column_from(const ws_tiling *tiling, int lanes, int size, int first) {
-    int width = 32 * lanes, z = first - spoilt_cells(tiling, 0, 0, lanes);
+    int width = 32 * lanes, z = first - halo_cells(tiling, 0, 0, lanes);
     bool has_middle = tiling->occurs[0] || tiling->occurs[WS_TILE_X_EDGE];
     if (has_middle && z >= tiling->middle[WS_FAST][0] && z + width <= tiling->middle[WS_FAST][1])
         return (ws_tile){
-            .z = z, .first_owned = first, .end_owned = z + width - spoilt_cells(tiling, 0, 1, lanes)};
+            .z = z, .first_owned = first, .end_owned = z + width - halo_cells(tiling, 0, 1, lanes)};
     int reach = ws_round_up(tiling->overlaps[WS_TILE_Z_EDGE | WS_TILE_X_EDGE].reach, lanes);
-    z = ws_max(first - spoilt_cells(tiling, WS_TILE_Z_EDGE, 0, lanes), -reach);
+    z = ws_max(first - halo_cells(tiling, WS_TILE_Z_EDGE, 0, lanes), -reach);
     int end = z + width >= size + reach
                   ? size
-                  : ws_min(z + width - spoilt_cells(tiling, WS_TILE_Z_EDGE, 1, lanes), size);
+                  : ws_min(z + width - halo_cells(tiling, WS_TILE_Z_EDGE, 1, lanes), size);
     return (ws_tile){.kind = WS_TILE_Z_EDGE, .z = z, .first_owned = first, .end_owned = end};
 }
 
 /* Cuts rows into tiles of nearly equal length. */
-static void add_rows(ws_tiles *list, ws_tile tile, int first, int end, int rows) {
+static void add_rows(ws_tiles *tiles, ws_tile tile, int first, int end, int rows) {
     int pieces = (end - first + rows - 1) / rows;
-    for (int k = 0; k < pieces && !list->failed; k++) {
-        if (list->count == list->capacity) {
-            ws_tile *tiles =
-                realloc(list->tiles, (size_t)(list->capacity = 2 * list->capacity + 256) * sizeof *tiles);
-            if (tiles) list->tiles = tiles;
-            if ((list->failed = !tiles)) return;
-        }
+    for (int k = 0; k < pieces; k++) {
         tile.first_row = first + (int)((int64_t)(end - first) * k / pieces);
         tile.end_row = first + (int)((int64_t)(end - first) * (k + 1) / pieces);
-        list->tiles[list->count++] = tile;
+        WS_APPEND(&tiles->list, tile);
     }
 }
 
-static void add_column(ws_tiles *list, const ws_tiling *tiling, ws_tile column, int size, int rows,
+static void add_column(ws_tiles *tiles, const ws_tiling *tiling, ws_tile column, int size, int rows,
                        ws_span span) {
     const ws_overlap *overlap = &tiling->overlaps[column.kind];
     int first = ws_max(tiling->middle[0][0] + overlap->need_before, overlap->touch_before);
     int end = ws_min(tiling->middle[0][1] - overlap->need_after, size - overlap->touch_after);
     if (!tiling->occurs[column.kind] || first >= end) first = end = size;
     int low = span.first, high = span.first + span.count;
-    add_rows(list, column, ws_max(first, low), ws_min(end, high), rows);
+    add_rows(tiles, column, ws_max(first, low), ws_min(end, high), rows);
     column.kind |= WS_TILE_X_EDGE;
-    add_rows(list, column, low, ws_min(first, high), rows);
-    add_rows(list, column, ws_max(end, low), high, rows);
+    add_rows(tiles, column, low, ws_min(first, high), rows);
+    add_rows(tiles, column, ws_max(end, low), high, rows);
 }
 
 /* The first of a set's quads in or after a row. */
@@ -108,28 +102,22 @@ static int first_quad(const ws_points *points, int set, int row) {
 }
 
 /* A new table that lists no points; NULL if memory ran out. */
-static int *add_table(ws_tiles *list, size_t entries, int *start) {
-    if (list->entries + entries > list->room) {
-        list->room = 2 * (list->entries + entries);
-        int *tables = list->room < INT_MAX ? realloc(list->tables, list->room * sizeof *tables) : NULL;
-        if (tables) list->tables = tables;
-        list->failed |= !tables;
-    }
-    if (list->failed) return NULL;
-    *start = (int)list->entries;
-    list->entries += entries;
-    return memset(list->tables + *start, 0xff, entries * sizeof *list->tables);
+static int *add_table(ws_tiles *tiles, size_t entries, int *start) {
+    if (!WS_RESERVE(&tiles->tables, entries)) return NULL;
+    *start = tiles->tables.count;
+    tiles->tables.count += (int)entries;
+    return memset(tiles->tables.items + *start, 0xff, entries * sizeof(int));
 }
 
 /* Sources go into every copy of a cell, but only its owner samples it. */
-static void fill_table(ws_tiles *list, const ws_tiling *tiling, int lanes, const ws_batch *batch,
+static void fill_table(ws_tiles *tiles, const ws_tiling *tiling, int lanes, const ws_batch *batch,
                        ws_tile *tile, int which) {
     const ws_points *points =
         which == WS_SOURCES ? &batch->shots[tile->shot].sources : &batch->shots[tile->shot].receivers;
     const ws_overlap *overlap = &tiling->overlaps[tile->kind];
     int first = tile->start, end = tile->end_row + overlap->walk_after,
         count = tiling->lookup_counts[tile->kind][which];
-    int per_step = which == WS_SOURCES ? batch->amounts_per_step : batch->samples_per_step, *table = NULL;
+    int per_step = which == WS_SOURCES ? batch->injected_per_step : batch->gathered_per_step, *table = NULL;
     for (int k = 0; k < count; k++) {
         ws_point_lookup lookup = tiling->lookups[tile->kind][which][k];
         int rows[2] = {first - lookup.lag, end - lookup.lag}, cells[2] = {tile->z, tile->z + 32 * lanes};
@@ -140,7 +128,7 @@ static void fill_table(ws_tiles *list, const ws_tiling *tiling, int lanes, const
              q < last; q++) {
             const int *cell = points->quads[q].cell;
             for (int z = ws_max(cell[2], cells[0]); z < ws_min(cell[2] + WS_QUAD, cells[1]); z += lanes) {
-                if (!table && !(table = add_table(list, (size_t)(end - first) * (size_t)count * 32,
+                if (!table && !(table = add_table(tiles, (size_t)(end - first) * (size_t)count * 32,
                                                   &tile->tables[which])))
                     return;
                 size_t entry = ((size_t)(cell[0] + lookup.lag - first) * (size_t)count + (size_t)k) * 32 +
@@ -151,12 +139,12 @@ static void fill_table(ws_tiles *list, const ws_tiling *tiling, int lanes, const
     }
 }
 
-static void fill_tables(ws_tiles *list, const ws_tiling *tiling, int lanes, const ws_batch *batch) {
-    int most = 1, per_shot = list->count / batch->count;
+static void fill_tables(ws_tiles *tiles, const ws_tiling *tiling, int lanes, const ws_batch *batch) {
+    int most = 1, per_shot = tiles->list.count / batch->count;
     for (int kind = 0; kind < WS_TILE_KINDS; kind++)
         most = ws_max(most, ws_max(tiling->lookup_counts[kind][0], tiling->lookup_counts[kind][1]));
-    add_table(list, (size_t)most * 32, &(int){0});
-    for (ws_tile *tile = list->tiles; !list->failed && tile < list->tiles + list->count; tile++)
+    add_table(tiles, (size_t)most * 32, &(int){0});
+    for (ws_tile *tile = tiles->list.items; !tiles->tables.failed && tile < tiles->list.items + tiles->list.count; tile++)
         for (int which = 0; which < 2; which++) {
             const ws_shot_points *own = &batch->shots[tile->shot];
             bool repeated =
@@ -167,10 +155,11 @@ static void fill_tables(ws_tiles *list, const ws_tiling *tiling, int lanes, cons
             if (repeated)
                 tile->tables[which] = tile[-per_shot].tables[which];
             else
-                fill_table(list, tiling, lanes, batch, tile, which);
+                fill_table(tiles, tiling, lanes, batch, tile, which);
         }
-    for (ws_tile *tile = list->tiles; tile < list->tiles + list->count; tile++)
-        if (!tile->kind && !tile->tables[WS_SOURCES] && !tile->tables[WS_SAMPLES]) tile->kind = WS_TILE_QUIET;
+    for (ws_tile *tile = tiles->list.items; tile < tiles->list.items + tiles->list.count; tile++)
+        if (!tile->kind && !tile->tables[WS_SOURCES] && !tile->tables[WS_SAMPLES])
+            tile->kind = WS_TILE_INTERIOR;
 }
 
 /* Roughly the instructions that a tile takes. */
@@ -188,7 +177,7 @@ static int slowest_first(const void *left, const void *right) {
     return 0;
 }
 
-/* For warps that walk abreast: a block gets neighbours along z, whatever their kinds. */
+/* For warps that walk in lockstep: a block gets neighbours along z, whatever their kinds. */
 static int longest_first(const void *left, const void *right) {
     const ws_tile *a = left, *b = right;
     const int keys[] = {(b->end_row - b->first_row) / 8 - (a->end_row - a->first_row) / 8,
@@ -199,22 +188,22 @@ static int longest_first(const void *left, const void *right) {
 }
 
 bool ws_cut_tiles(const ws_descriptor *descriptor, const ws_schedule *schedule, const ws_tiling *tiling,
-                  const ws_batch *batch, const ws_span *rows, int spans, ws_tiles *list) {
-    *list = (ws_tiles){0};
+                  const ws_batch *batch, const ws_span *rows, int spans, ws_tiles *tiles) {
+    *tiles = (ws_tiles){0};
     for (int shot = 0; shot < batch->count; shot++)
         for (int first = 0; first < descriptor->size[WS_FAST];) {
             ws_tile column = column_from(tiling, schedule->lanes, descriptor->size[WS_FAST], first);
             column.shot = shot;
             for (int k = 0; k < spans; k++)
-                add_column(list, tiling, column, descriptor->size[0], schedule->tile[0], rows[k]);
+                add_column(tiles, tiling, column, descriptor->size[0], schedule->tile[0], rows[k]);
             first = column.end_owned;
         }
-    if (list->failed || !list->tiles) return false;
-    fill_tables(list, tiling, schedule->lanes, batch);
-    list->first_half = list->count / batch->count * (batch->count / 2);
-    int (*order)(const void *, const void *) = tiling->abreast ? longest_first : slowest_first;
-    qsort(list->tiles, (size_t)list->first_half, sizeof *list->tiles, order);
-    qsort(list->tiles + list->first_half, (size_t)(list->count - list->first_half), sizeof *list->tiles,
+    if (tiles->list.failed || !tiles->list.items) return false;
+    fill_tables(tiles, tiling, schedule->lanes, batch);
+    tiles->first_half = tiles->list.count / batch->count * (batch->count / 2);
+    int (*order)(const void *, const void *) = tiling->in_lockstep ? longest_first : slowest_first;
+    qsort(tiles->list.items, (size_t)tiles->first_half, sizeof *tiles->list.items, order);
+    qsort(tiles->list.items + tiles->first_half, (size_t)(tiles->list.count - tiles->first_half), sizeof *tiles->list.items,
           order);
-    return !list->failed;
+    return !tiles->tables.failed;
 }

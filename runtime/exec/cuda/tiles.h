@@ -2,7 +2,7 @@
 #ifndef WS_TILES_H
 #define WS_TILES_H
 
-#include "codegen/emit/pipeline.h"
+#include "codegen/support/vector.h"
 #include "runtime/exec/engine.h"
 
 typedef struct {
@@ -23,24 +23,18 @@ typedef struct {
     ws_overlap overlaps[WS_TILE_KINDS];
     const ws_point_lookup *lookups[WS_TILE_KINDS][2];
     int lookup_counts[WS_TILE_KINDS][2];
-    bool occurs[WS_TILE_KINDS], abreast;
+    bool occurs[WS_TILE_KINDS], in_lockstep;
     int middle[WS_AXES][2];
 } ws_tiling;
 
-/* Its lists come from the arena. */
-bool ws_plan_tiling(ws_program *program, const ws_layout *layout, ws_arena *arena,
-                    const ws_schedule *schedule, ws_phase phase, ws_tiling *tiling);
 /* The cells along z that a tile of the most overlapping kind owns; not positive if the schedule cannot work.
  */
 int ws_narrowest_tile(const ws_tiling *tiling, int lanes);
 
 typedef struct {
-    ws_tile *tiles; /* those of the first half of the shots, and then the others; the slowest first */
+    WS_VECTOR(ws_tile) list; /* those of the first half of the shots, and then the others; the slowest first */
     int first_half;
-    int *tables;
-    int count, capacity;
-    size_t entries, room;
-    bool failed;
+    WS_VECTOR(int) tables;
 } ws_tiles;
 
 /* Of one or more spans of rows. The caller frees both lists. False if memory ran out. */

@@ -16,7 +16,7 @@ void ws_index_points(ws_engine *engine, ws_batch *batch) {
     batch->index =
         calloc((size_t)batch->count * (size_t)descriptor->set_count * ((size_t)descriptor->size[0] + 1) + 1,
                sizeof(int));
-    if (!batch->index) (void)ws_out_of_memory(&engine->error);
+    if (!batch->index) (void)ws_out_of_memory(&engine->device->error);
     for (int k = 0; batch->index && k < 2 * batch->count; k++) {
         const ws_points *points = k % 2 ? &batch->shots[k / 2].receivers : &batch->shots[k / 2].sources;
         for (int q = 0; q < points->count;) {
@@ -29,34 +29,35 @@ void ws_index_points(ws_engine *engine, ws_batch *batch) {
     }
 }
 
-static void add_quad(char *cells, const char *amounts, ws_type type) {
+static void add_quad(char *cells, const char *injected, ws_type type) {
     for (int k = 0; k < WS_QUAD; k++)
         if (type == WS_FLOAT64)
-            ((double *)cells)[k] += ((const double *)amounts)[k];
+            ((double *)cells)[k] += ((const double *)injected)[k];
         else
-            ((float *)cells)[k] += ((const float *)amounts)[k];
+            ((float *)cells)[k] += ((const float *)injected)[k];
 }
 
-static inline void visit_points(const ws_march *march, int shot, int level, ws_touches touches,
+static inline void visit_points(const ws_step_range *range, int shot, int level, ws_accesses accesses,
                                 bool injecting, const int *box) {
-    const ws_engine *engine = &march->host->engine;
+    const ws_engine *engine = &range->host->engine;
     const ws_descriptor *descriptor = engine->descriptor;
-    const ws_batch *batch = march->batch;
-    for (const ws_touch *touch = touches.list; touch < touches.list + touches.count; touch++) {
-        const int *starts = row_starts(descriptor, batch, shot, touch->set);
+    const ws_batch *batch = range->batch;
+    for (const ws_access *access = accesses.list; access < accesses.list + accesses.count; access++) {
+        const int *starts = row_starts(descriptor, batch, shot, access->set);
         int first = starts[box[0]], end = starts[box[WS_AXES]];
         if (first == end) continue;
-        const ws_array_facts *array =
-            ws_storage_of(descriptor, touch->array, touch->traded, march->step + level);
+        const ws_array_info *array =
+            ws_storage_of(descriptor, access->array, access->swapped, range->step + level);
         const ws_quad *quads =
             injecting ? batch->shots[shot].sources.quads : batch->shots[shot].receivers.quads;
         int64_t size = (int64_t)ws_value_size(descriptor);
         char *origin = ws_shot_state(engine, batch, shot) + array->origin * size;
         char *values =
-            injecting ? batch->amounts +
-                            (shot * batch->amounts_stride + (int64_t)level * batch->amounts_per_step) * size
-                      : batch->samples +
-                            (shot * batch->samples_stride + (int64_t)level * batch->samples_per_step) * size;
+            injecting
+                ? batch->injected +
+                      (shot * batch->injected_stride + (int64_t)level * batch->injected_per_step) * size
+                : batch->gathered +
+                      (shot * batch->gathered_stride + (int64_t)level * batch->gathered_per_step) * size;
         for (int q = first; q < end; q++) {
             const int *cell = quads[q].cell;
             if (cell[1] < box[1] || cell[1] >= box[4] || cell[2] < box[2] || cell[2] >= box[5]) continue;
@@ -72,37 +73,37 @@ static inline void visit_points(const ws_march *march, int shot, int level, ws_t
     }
 }
 
-static inline void do_cells(const ws_march *march, int shot, int substep, const int *box) {
-    ws_host *host = march->host;
+static inline void do_cells(const ws_step_range *range, int shot, int substep, const int *box) {
+    ws_host *host = range->host;
     const ws_descriptor *descriptor = host->engine.descriptor;
-    const ws_batch *batch = march->batch;
-    ws_span phase = descriptor->phases[march->phase];
+    const ws_batch *batch = range->batch;
+    ws_span phase = descriptor->phases[range->phase];
     int level = substep / phase.count, stage = phase.first + substep % phase.count,
-        odd = (march->step + level) % 2;
+        odd = (range->step + level) % 2;
     char *state = ws_shot_state(&host->engine, batch, shot), *tape = batch->tape;
     if (tape) {
-        int64_t frames = march->phase == WS_ADJOINT ? -level : level;
+        int64_t frames = range->phase == WS_ADJOINT ? -level : level;
         tape += (shot * batch->tape_stride + frames * descriptor->pool_size[WS_POOL_TAPE]) *
                 (int64_t)ws_value_size(descriptor);
     }
     ws_stage_function *const *functions = atomic_load_explicit(&host->functions, memory_order_acquire);
-    visit_points(march, shot, level, descriptor->stages[stage].sampled, false, box);
+    visit_points(range, shot, level, descriptor->stages[stage].sampled, false, box);
     if (functions)
-        functions[stage](state, host->engine.shared, tape, odd, box);
+        functions[stage](state, batch->shared, tape, odd, box);
     else
-        host->interpret(host->context, stage, state, host->engine.shared, tape, odd, box);
-    visit_points(march, shot, level, descriptor->stages[stage].injected, true, box);
+        host->interpret(host->context, stage, state, batch->shared, tape, odd, box);
+    visit_points(range, shot, level, descriptor->stages[stage].injected, true, box);
 }
 
-void ws_do_box(const ws_march *march, int shot, int substep, const int *box) {
-    if (march->batch->part == WS_ALL_ROWS) {
-        do_cells(march, shot, substep, box);
+void ws_do_box(const ws_step_range *range, int shot, int substep, const int *box) {
+    if (range->batch->part == WS_ALL_ROWS) {
+        do_cells(range, shot, substep, box);
         return;
     }
     ws_span rows[2];
-    for (int k = ws_rows_of_part(march->host->engine.descriptor, march->batch, march->phase, substep, rows);
+    for (int k = ws_rows_of_part(range->host->engine.descriptor, range->batch, range->phase, substep, rows);
          k--;) {
         int first = ws_max(box[0], rows[k].first), end = ws_min(box[WS_AXES], rows[k].first + rows[k].count);
-        if (first < end) do_cells(march, shot, substep, (int[]){first, box[1], box[2], end, box[4], box[5]});
+        if (first < end) do_cells(range, shot, substep, (int[]){first, box[1], box[2], end, box[4], box[5]});
     }
 }

@@ -11,26 +11,28 @@
 /* `box` has the lows, then the highs. */
 typedef void ws_stage_function(void *state, const void *shared, void *tape, int odd, const int *box);
 
-enum { WS_IDLE_BLOCKS = 16 };
+/* `spans` has one for each of the map's reads, then for each write, then its scratch. */
+typedef void ws_map_function(double *spans, int count);
 
 typedef struct ws_host {
     ws_engine engine;
-    /* May be replaced at any moment by functions that give the same bits. */
+    /* Either table may be replaced at any moment by functions that give the same bits. */
     _Atomic(ws_stage_function *const *) functions;
-    /* Used in their place if there are none. */
-    void (*interpret)(void *context, int stage, void *state, const void *shared, void *tape, int odd,
-                      const int *box);
+    _Atomic(ws_map_function *const *) maps;
+    /* Used where there are none. */
+    void (*interpret)(void *context, int stage, void *state, const void *shared, void *tape, int odd, const int *box);
+    void (*interpret_map)(const void *program, int map, double *spans, int count);
+    const void *program;
     void (*close_context)(void *context);
     void *context;
-    /* Small blocks wait here for the next run, since the system takes long to hand their pages back. */
-    char *idle[WS_IDLE_BLOCKS];
-    int next_idle;
 } ws_host;
 
 /* NULL if memory ran out. */
-ws_host *ws_open_host(const ws_descriptor *descriptor, const ws_schedule *schedule, int threads);
+ws_host *ws_open_host(ws_device *device, const ws_descriptor *descriptor, const ws_schedule *schedule);
 
 /* For the engine's own files. */
+
+void ws_add_host_kernels(ws_engine *engine);
 
 /* One advance of a batch. */
 typedef struct {
@@ -38,13 +40,13 @@ typedef struct {
     const ws_batch *batch;
     ws_phase phase;
     int step, count;
-} ws_march;
+} ws_step_range;
 
-/* Samples, updates and injects one box, for the `substep`-th stage since the march began. */
-void ws_do_box(const ws_march *march, int shot, int substep, const int *box);
+/* Samples, updates and injects one box, for the `substep`-th stage of the range. */
+void ws_do_box(const ws_step_range *range, int shot, int substep, const int *box);
 void ws_index_points(ws_engine *engine, ws_batch *batch);
-/* By all threads together if `shared`, else by this one. False if memory ran out. */
-bool ws_run_wavefront(const ws_march *march, int first_shot, int shots, int threads);
+/* False if memory ran out. */
+bool ws_run_wavefront(const ws_step_range *range, int first_shot, int shots, int threads);
 
 /* In a waiting loop, leaves the core to its other hardware thread. */
 static inline void ws_relax(void) {

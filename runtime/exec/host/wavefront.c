@@ -14,7 +14,7 @@ typedef struct {
 } progress;
 
 typedef struct {
-    const ws_march *march;
+    const ws_step_range *range;
     int depth;           /* substeps in a pass */
     int (*lag)[WS_AXES]; /* of each substep, and then of the next pass */
     int tile[WS_AXES], count[WS_AXES];
@@ -25,9 +25,9 @@ typedef struct {
 } wavefront;
 
 static void plan_axis(wavefront *w, int axis) {
-    const ws_engine *engine = &w->march->host->engine;
-    ws_span phase = engine->descriptor->phases[w->march->phase];
-    const ws_stage_facts *stages = engine->descriptor->stages + phase.first;
+    const ws_engine *engine = &w->range->host->engine;
+    ws_span phase = engine->descriptor->phases[w->range->phase];
+    const ws_stage_info *stages = engine->descriptor->stages + phase.first;
     int unit = axis == WS_FAST ? WS_VECTOR_CELLS : 1, size = engine->descriptor->size[axis];
     int tile = w->tile[axis] = ws_min(ws_round_up(engine->schedule.tile[axis], unit), size);
     for (int h = 0; h < w->depth; h++) {
@@ -64,9 +64,9 @@ static void wait_for(dependence *d, int fronts) {
 }
 
 static void do_front(const wavefront *w, int shot, int pass, const int *place) {
-    const ws_march *march = w->march;
-    const ws_descriptor *descriptor = march->host->engine.descriptor;
-    int depth = ws_min(w->depth, march->count * descriptor->phases[march->phase].count - pass * w->depth);
+    const ws_step_range *range = w->range;
+    const ws_descriptor *descriptor = range->host->engine.descriptor;
+    int depth = ws_min(w->depth, range->count * descriptor->phases[range->phase].count - pass * w->depth);
     for (int h = 0; h < depth; h++) {
         int box[2 * WS_AXES];
         bool empty = false;
@@ -76,7 +76,7 @@ static void do_front(const wavefront *w, int shot, int pass, const int *place) {
             box[WS_AXES + axis] = ws_min(low + w->tile[axis], descriptor->size[axis]);
             empty |= box[axis] >= box[WS_AXES + axis];
         }
-        if (!empty) ws_do_box(march, w->first_shot + shot, pass * w->depth + h, box);
+        if (!empty) ws_do_box(range, w->first_shot + shot, pass * w->depth + h, box);
     }
 }
 
@@ -110,11 +110,11 @@ static void do_column(const wavefront *w, int64_t task) {
     }
 }
 
-bool ws_run_wavefront(const ws_march *march, int first_shot, int shots, int threads) {
-    const ws_engine *engine = &march->host->engine;
-    int steps = ws_min(engine->schedule.steps, march->count), passes = (march->count + steps - 1) / steps;
-    wavefront w = {.march = march,
-                   .depth = steps * engine->descriptor->phases[march->phase].count,
+bool ws_run_wavefront(const ws_step_range *range, int first_shot, int shots, int threads) {
+    const ws_engine *engine = &range->host->engine;
+    int steps = ws_min(engine->schedule.steps, range->count), passes = (range->count + steps - 1) / steps;
+    wavefront w = {.range = range,
+                   .depth = steps * engine->descriptor->phases[range->phase].count,
                    .passes = passes,
                    .together = ws_min(engine->schedule.passes, passes),
                    .first_shot = first_shot,

@@ -4,7 +4,6 @@
 
 #include "runtime/inversion/derivatives/variation.h"
 #include "runtime/inversion/observed.h"
-#include "runtime/plan/gradient/gradient.h"
 
 /* One shot's results, and zeroed float64 arrays of their shapes for the derivatives by them. */
 typedef struct {
@@ -16,26 +15,20 @@ typedef struct {
 
 /* A sum over the shots whose number leaves `batch` when divided by `batches`; over all if that is 0. */
 typedef struct {
-    bool (*judge)(void *context, const ws_shot_results *results, double *value, ws_error *error);
+    bool (*evaluate)(void *context, const ws_shot_results *results, double *value, ws_error *error);
     void *context;
     int batch, batches;
 } ws_objective;
 
 typedef struct ws_derivatives ws_derivatives;
 
-/* Gives this rank's portion for such derivatives, and may change how the settings split. */
-bool ws_apportion_derivatives(const ws_problem *problem, const ws_unknowns *by,
-                              const ws_gradient_options *options, bool reverse, ws_settings *settings,
-                              ws_portion *portion, ws_error *error);
-
-/* Settles dt and the layers, unless the problem has them. It is copied, but not what it points to. The
- * options' own lists of unknowns are ignored. NULL on a fault. */
+/* The settings give the gradient's options. They and the problem are copied, but not what the problem points
+ * to. The first plan fixes dt and the layers, unless the problem has them. NULL on a fault. */
 ws_derivatives *ws_open_derivatives(const ws_problem *problem, const ws_settings *settings,
-                                    const ws_portion *portion, const ws_unknowns *by,
-                                    const ws_gradient_options *options, ws_error *error);
+                                    const ws_portion *portion, ws_error *error);
 void ws_close_derivatives(ws_derivatives *derivatives);
 
-/* Plans the reverse mode, or has its plan read the model again. Call it before the next three. */
+/* Plans the reverse mode, or has its plan read the model again. Call it before the next two. */
 bool ws_load_reverse(ws_derivatives *derivatives, ws_error *error);
 /* Creates a float64 array in `gradient` for each unknown. With a NULL `gradient` it only runs forwards. */
 bool ws_sum_over_shots(ws_derivatives *derivatives, const ws_objective *objective, double *value,
@@ -44,17 +37,17 @@ bool ws_sum_over_shots(ws_derivatives *derivatives, const ws_objective *objectiv
  * that of each trace unless `observed` is NULL. */
 bool ws_gauss_newton(ws_derivatives *derivatives, const double *weights, const ws_observed *observed,
                      const ws_variation *changes, ws_variation *product, ws_error *error);
-const ws_gradient_budget *ws_reverse_budget(const ws_derivatives *derivatives);
 
 /* Checks the changes, and plans the forward mode for them. Call it before the next. */
-bool ws_load_forward(ws_derivatives *derivatives, const ws_variation *changes, ws_error *error);
-/* Gives rank 0's sink the derivative of each of a run's results along the changes. */
-bool ws_run_forward(ws_derivatives *derivatives, const ws_variation *changes, const ws_sink *sink,
+bool ws_load_forward(ws_derivatives *derivatives, const ws_variation *changes, ws_tangent *tangent,
+                     ws_error *error);
+/* Gives rank 0's sink the derivative of each of a run's results along the tangent. */
+bool ws_run_forward(ws_derivatives *derivatives, const ws_tangent *tangent, const ws_sink *sink,
                     ws_error *error);
 
-/* That of the mode loaded last; before any, one that only knows the step and the samples. */
+/* That of the mode loaded last, or NULL. */
 const ws_plan *ws_plan_of_derivatives(const ws_derivatives *derivatives);
-/* Makes that plan's report give all the stepping since the last tally. */
-void ws_tally_stepping(ws_derivatives *derivatives);
+/* Makes that plan's report give the time of all the stepping since the last such call. */
+void ws_report_stepping(ws_derivatives *derivatives);
 
 #endif

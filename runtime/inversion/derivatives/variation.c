@@ -14,22 +14,6 @@ ws_path ws_unknown_name(const ws_equations *equations, int unknown) {
                           unknown < equations->material_count ? equations->materials[unknown].name : "");
 }
 
-ws_array ws_unknown_shape(const ws_problem *problem, int samples, int unknown) {
-    ws_array shape = {.type = WS_FLOAT64};
-    if (unknown == WS_WAVELETS) {
-        int sources = 0;
-        for (int k = 0; k < problem->shot_count; k++)
-            sources = ws_max(sources, problem->shots[k].source_count);
-        return (ws_array){.rank = 3,
-                          .shape = {(size_t)problem->shot_count, (size_t)sources, (size_t)samples},
-                          .type = WS_FLOAT64};
-    }
-    for (int axis = 0; axis < WS_AXES; axis++)
-        if (ws_axis_used(problem->equations->dimensions, axis))
-            shape.shape[shape.rank++] = (size_t)problem->scheme.grid.size[axis];
-    return shape;
-}
-
 bool ws_check_changes(const ws_problem *problem, const ws_portion *portion, int samples,
                       const ws_variation *changes, ws_error *error) {
     bool any = false;
@@ -55,11 +39,6 @@ bool ws_check_changes(const ws_problem *problem, const ws_portion *portion, int 
                           "nothing changes; give a change of a material, an initial field or the wavelets");
 }
 
-void ws_variation_free(ws_variation *variation) {
-    for (int unknown = 0; unknown < WS_UNKNOWN_COUNT; unknown++) ws_array_free(&variation->of[unknown]);
-    memset(variation, 0, sizeof *variation);
-}
-
 static bool fill(ws_array shape, double value, ws_array *values, ws_error *error) {
     if (!ws_array_create(values, shape.rank, shape.shape, WS_FLOAT64, error)) return false;
     for (size_t k = 0, count = ws_array_count(values); k < count; k++) ws_array_set(values, k, value);
@@ -68,11 +47,9 @@ static bool fill(ws_array shape, double value, ws_array *values, ws_error *error
 
 bool ws_fetch_input(const ws_portion *portion, const ws_input *input, ws_array *values, ws_error *error) {
     if (!input->fetch) return fill(ws_held_shape(portion), input->constant, values, error);
-    ws_planes held = portion->held;
+    ws_span held = portion->held;
     ws_array fetched = {0};
-    if (!(portion->communicator && input->fetch_planes
-              ? input->fetch_planes(input->context, held.first, held.count, &fetched, error)
-              : input->fetch(input->context, &fetched, error)))
+    if (!ws_fetch_on_host(input, held.first, portion->communicator ? held.count : 0, &fetched, error))
         return false;
     bool is_whole = ws_array_count(&fetched) == ws_array_count(&portion->grid);
     ws_array planes = ws_planes_of(portion, &fetched, is_whole ? 0 : held.first, held);
@@ -83,11 +60,11 @@ bool ws_fetch_input(const ws_portion *portion, const ws_input *input, ws_array *
 
 static bool lend_planes(void *context, int first, int count, ws_array *values, ws_error *error) {
     const ws_loan *loan = context;
-    ws_planes held = loan->portion->held;
+    ws_span held = loan->portion->held;
     if (first < held.first || first + count > held.first + held.count)
         return ws_runtime_error(error, "planes %d to %d were asked of a rank that does not hold them", first,
                                 first + count - 1);
-    *values = ws_planes_of(loan->portion, loan->values, held.first, (ws_planes){first, count});
+    *values = ws_planes_of(loan->portion, loan->values, held.first, (ws_span){first, count});
     return true;
 }
 
@@ -97,35 +74,6 @@ static bool lend(void *context, ws_array *values, ws_error *error) {
 
 ws_input ws_input_lending(const ws_loan *loan, ws_place place) {
     return (ws_input){.fetch = lend, .fetch_planes = lend_planes, .context = (void *)loan, .place = place};
-}
-
-typedef struct {
-    const ws_problem *problem;
-    double value;
-} uniform;
-
-static bool fetch_uniform_planes(void *context, int first, int count, ws_array *values, ws_error *error) {
-    const uniform *number = context;
-    ws_array shape = ws_unknown_shape(number->problem, 0, 0);
-    (void)first;
-    if (count) shape.shape[0] = (size_t)count;
-    return fill(shape, number->value, values, error);
-}
-
-static bool fetch_uniform(void *context, ws_array *values, ws_error *error) {
-    return fetch_uniform_planes(context, 0, 0, values, error);
-}
-
-bool ws_spread_over_grid(ws_problem *problem, int unknown, ws_arena *arena) {
-    ws_input *input = ws_input_of(problem, unknown);
-    if (input->fetch) return true;
-    uniform *number = WS_NEW(arena, uniform, 1);
-    if (!number) return false;
-    *number = (uniform){problem, input->constant};
-    input->fetch = fetch_uniform;
-    input->fetch_planes = fetch_uniform_planes;
-    input->context = number;
-    return true;
 }
 
 bool ws_scaled_copy(const ws_array *values, double factor, ws_type type, ws_array *copy, ws_error *error) {

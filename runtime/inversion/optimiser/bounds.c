@@ -1,8 +1,5 @@
 /* Keeps models inside their bounds and the equations' conditions, and plans for the worst of them. */
-#include "runtime/inversion/derivatives/gauge.h"
 #include "runtime/inversion/optimiser/parameterisation.h"
-#include "runtime/plan/flatten.h"
-#include "runtime/plan/internal.h"
 
 #include <math.h>
 #include <string.h>
@@ -70,7 +67,7 @@ void ws_zero_active_bounds(const ws_parameterisation *params, const double *grad
     }
 }
 
-static bool check_start(const ws_parameterisation *params, ws_plan *gauge, ws_error *error) {
+static bool check_start(const ws_parameterisation *params, const ws_plan *plan, ws_error *error) {
     const int *size = params->problem.scheme.grid.size;
     for (size_t at = 0; at < params->size; at++) {
         const ws_bounds *range = &params->bounds[at / params->nodes];
@@ -88,14 +85,14 @@ static bool check_start(const ws_parameterisation *params, ws_plan *gauge, ws_er
             error, range->place,
             "%s = %g in %s, outside its bounds of %g to %g; widen them, or make the mask 0 there",
             params->problem.equations->materials[range->material].name, value,
-            ws_describe_node(gauge, node).text, range->low, range->high);
+            ws_describe_node(ws_compilation_of(plan), node).text, range->low, range->high);
     }
     return true;
 }
 
 /* The fastest waves are taken to lie at a corner of the bounds. A model that beats them is backed off from.
  */
-static bool gauge_corners(ws_parameterisation *params, ws_plan *gauge, ws_error *error) {
+static bool scan_corners(ws_parameterisation *params, ws_plan *plan, ws_limits *worst, ws_error *error) {
     enum { MOST_BITS = 8 };
     bool ok = true;
     for (unsigned corner = 0; ok && corner < 1U << ws_min(params->count, MOST_BITS); corner++) {
@@ -106,26 +103,40 @@ static bool gauge_corners(ws_parameterisation *params, ws_plan *gauge, ws_error 
                     corner >> k % MOST_BITS & 1 ? params->bounds[k].high : params->bounds[k].low;
         }
         take_back_bad_cells(params, params->start);
-        ok = ws_gauge_also(gauge, error) || error->status == WS_BAD_INPUT;
+        ws_limits limits;
+        if (!ws_scan_plan(plan, &limits, error)) {
+            ok = error->status == WS_BAD_INPUT;
+            continue;
+        }
+        if (limits.stable_dt > 0) worst->stable_dt = fmin(worst->stable_dt, limits.stable_dt);
+        worst->fastest_speed = fmax(worst->fastest_speed, limits.fastest_speed);
     }
     memcpy(params->model, params->start, params->size * sizeof(double));
     return ok;
 }
 
-bool ws_plan_for_bounds(ws_parameterisation *params, const ws_observer *observer, ws_error *error) {
-    ws_plan *gauge = ws_open_gauge(&params->problem, &params->portion, error);
-    bool ok = gauge && ws_all_ok(&params->portion, check_start(params, gauge, error), error) &&
-              gauge_corners(params, gauge, error) && ws_settle_gauge(gauge, error);
-    if (ok) {
-        const ws_report *report = ws_plan_report(gauge);
-        gauge->settings.observer = *observer;
-        if (report->stable_dt > 0 && report->dt > report->stable_dt)
-            ws_warn(gauge, params->problem.time.place,
-                    "dt = %g s is above the limit of %.5g s at the bounds, so the fastest models cannot be "
-                    "reached; leave dt out, or narrow the bounds",
-                    report->dt, report->stable_dt);
-        ws_copy_tuning(gauge, &params->problem);
+bool ws_plan_for_bounds(ws_parameterisation *params, const ws_settings *settings, ws_error *error) {
+    ws_settings own = {WS_REFERENCE, settings->threads, .without_kernels = true};
+    if (params->portion.communicator) {
+        own.plan_on_ranks = settings->plan_on_ranks;
+        own.split = WS_SPLIT_DOMAIN;
+        own.communicator = settings->communicator;
+        own.portion = &params->portion;
     }
-    ws_plan_free(gauge);
-    return ok;
+    ws_plan *plan = ws_plan_create(&params->problem, &own, error);
+    if (!plan) return false;
+    ws_limits worst = *ws_limits_of(plan);
+    bool ok = ws_all_ok(&params->portion, check_start(params, plan, error), error) &&
+              scan_corners(params, plan, &worst, error);
+    ws_plan_free(plan);
+    own.limits = &worst;
+    if (!ok || !(plan = ws_plan_create(&params->problem, &own, error))) return false;
+    if (worst.stable_dt > 0 && ws_plan_report(plan)->dt > worst.stable_dt)
+        ws_warn(&settings->observer, params->problem.time.place,
+                "dt = %g s is above the limit of %.5g s at the bounds, so the fastest models cannot be "
+                "reached; leave dt out, or narrow the bounds",
+                ws_plan_report(plan)->dt, worst.stable_dt);
+    ws_fix_discretisation(plan, &params->problem);
+    ws_plan_free(plan);
+    return true;
 }

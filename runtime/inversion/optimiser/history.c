@@ -110,7 +110,7 @@ bool ws_resume_history(ws_history *history, const ws_parameterisation *params, w
                 history->folder);
         return true;
     }
-    if (!ws_map(path.text, &file, error)) return false;
+    if (!ws_map_file(path.text, &file, error)) return false;
     const char *fault = load_checkpoint(history, params, &file);
     ws_unmap(&file);
     if (fault)

@@ -105,7 +105,7 @@ static void choose_minibatch(inversion *v) {
 
 static bool run_band(inversion *v, ws_error *error) {
     ws_optimiser *optimiser = v->optimiser;
-    const ws_band *band = &optimiser->bands[v->at.band];
+    const ws_frequency_stage *band = &optimiser->bands[v->at.band];
     optimiser->misfit.low_pass = band->low_pass;
     if (band->low_pass > 0 || optimiser->band_count > 1)
         ws_note(&optimiser->history.observer, "stage %d of %d: %s", v->at.band + 1, optimiser->band_count,
@@ -141,7 +141,8 @@ static bool total_misfit(ws_optimiser *optimiser, double *misfit, ws_error *erro
 /* Without the counts of iterations, so that a resumed run may add some. */
 static uint64_t hash_settings(const ws_optimiser *optimiser) {
     uint64_t hash = ws_parameterisation_identity(optimiser->params, optimiser->history.identity);
-    for (const ws_band *band = optimiser->bands; band < optimiser->bands + optimiser->band_count; band++)
+    for (const ws_frequency_stage *band = optimiser->bands; band < optimiser->bands + optimiser->band_count;
+         band++)
         hash = ws_hash(ws_hash(hash, &band->low_pass, sizeof(double)), &band->resolution,
                        sizeof band->resolution);
     return ws_hash(hash, &optimiser->minibatch, sizeof optimiser->minibatch);
@@ -163,7 +164,8 @@ static bool run_bands(inversion *v, ws_error *error) {
 bool ws_invert(ws_optimiser *optimiser, ws_error *error) {
     ws_parameterisation *params = optimiser->params;
     double nyquist = 0.5 / ws_observed_interval(optimiser->misfit.observed);
-    for (const ws_band *band = optimiser->bands; band < optimiser->bands + optimiser->band_count; band++)
+    for (const ws_frequency_stage *band = optimiser->bands; band < optimiser->bands + optimiser->band_count;
+         band++)
         if (band->low_pass >= nyquist)
             return ws_input_error(
                 error, params->problem.place,

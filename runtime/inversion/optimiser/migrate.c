@@ -48,7 +48,7 @@ static bool iterate(migration *m, ws_error *error) {
 
 static bool solve(migration *m, ws_error *error) {
     ws_optimiser *optimiser = m->optimiser;
-    const ws_band *band = &optimiser->bands[0];
+    const ws_frequency_stage *band = &optimiser->bands[0];
     uint64_t hash = ws_parameterisation_identity(optimiser->params, optimiser->history.identity);
     optimiser->history.initial_misfit = optimiser->initial_misfit;
     optimiser->history.identity = ws_hash(hash, &band->resolution, sizeof band->resolution);

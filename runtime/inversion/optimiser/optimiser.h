@@ -11,13 +11,13 @@ typedef struct {
     double low_pass; /* Hz; 0 keeps all frequencies */
     int iterations;
     ws_resolution resolution;
-} ws_band;
+} ws_frequency_stage;
 
 typedef struct {
     ws_parameterisation *params;
     ws_derivatives *derivatives; /* of params->problem by its materials, with the reverse mode loaded */
     ws_misfit misfit;
-    const ws_band *bands;
+    const ws_frequency_stage *bands;
     int band_count;
     int minibatch; /* shots an iteration; 0 is all */
     bool resume;   /* from the history's checkpoint, if there is one */

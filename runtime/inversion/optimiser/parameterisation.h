@@ -3,7 +3,7 @@
 #ifndef WS_PARAMETERISATION_H
 #define WS_PARAMETERISATION_H
 
-#include "runtime/exec/formula.h"
+#include "codegen/ir/formula.h"
 #include "runtime/inversion/derivatives/variation.h"
 
 typedef struct {
@@ -55,7 +55,7 @@ uint64_t ws_parameterisation_identity(const ws_parameterisation *params, uint64_
 /* bounds.c */
 bool ws_prepare_conditions(ws_parameterisation *params, ws_error *error);
 /* Refuses a start outside the bounds, and settles dt and the layers for all models inside them. */
-bool ws_plan_for_bounds(ws_parameterisation *params, const ws_observer *observer, ws_error *error);
+bool ws_plan_for_bounds(ws_parameterisation *params, const ws_settings *settings, ws_error *error);
 /* Makes the model `from` plus `length` times `direction`, cut off at the bounds. A cell that would break one
  * of the equations' conditions stays as it is in `from`. */
 void ws_step_model(ws_parameterisation *params, const double *from, double length, const double *direction);

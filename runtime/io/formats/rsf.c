@@ -125,7 +125,7 @@ static bool names_a_file(ws_str in) { return in.start && !ws_str_among(in, "stdi
 void ws_add_data_input(ws_write_policy *policy, const char *path) {
     ws_mapping file;
     ws_add_input(policy, path);
-    if (!ws_str_among(ws_str_of(ws_path_extension(path)), "rsf") || !ws_map(path, &file, &(ws_error){0}))
+    if (!ws_str_among(ws_str_of(ws_path_extension(path)), "rsf") || !ws_map_file(path, &file, &(ws_error){0}))
         return;
     ws_str in = lookup(header_of(&file), "in", 0);
     if (names_a_file(in)) ws_add_input(policy, find_values(path, in).text);
@@ -159,7 +159,7 @@ bool ws_rsf_read(ws_mapping *file, ws_array *array, ws_file_axis *axes, ws_error
     size_t offset = mark ? header.length + strlen(end_of_header) : file->size;
     if (names_a_file(in)) {
         path = find_values(file->path, in);
-        if (!ws_map(path.text, &apart, error))
+        if (!ws_map_file(path.text, &apart, error))
             return ws_input_error(error, place, "its values are missing: %s; put that file beside the header",
                                   error->message);
         values = &apart;

@@ -3,20 +3,11 @@
  * A slab is an ordinary simulation, with the whole's kinds of sides so that its kernels round alike. What a
  * side does at a cut is wrong, and the error moves inwards by one step's reach each step. The halo is wide
  * enough that it has not come near the slab's own cells by the next exchange. */
-#include "runtime/mpi/internal.h"
-#include "runtime/plan/taps.h"
+#include "runtime/mpi/domain/cuts.h"
 
 #include <math.h>
 
 enum { LONGEST_INTERVAL = 32, HALO_SHARE = 8, AVERAGING = 2, POINT_REACH = 5 };
-
-static int reach_of(const ws_plan *whole, ws_phase phase, int axis) {
-    ws_span stages = whole->descriptor.phases[phase];
-    int reach = 0;
-    for (int s = stages.first; s < stages.first + stages.count; s++)
-        reach += whole->descriptor.stages[s].reach[axis];
-    return reach;
-}
 
 /* How far from a receiver its channels read. */
 static int receiver_reach(const ws_program *program, int axis) {
@@ -32,19 +23,19 @@ static int receiver_reach(const ws_program *program, int axis) {
 }
 
 /* The part of a halo that steps do not use up. */
-static int fixed_halo(const ws_plan *whole, int axis) {
+static int fixed_halo(const ws_compilation *whole, int axis) {
     const ws_extent *extent = &whole->program->extents[axis];
     int edge = ws_max(ws_max(extent->low_end - extent->grid_start, 0),
-                      extent->grid_start + whole->job.grid_size[axis] - extent->high_start);
-    int reads = ws_max(receiver_reach(whole->program, axis), reach_of(whole, WS_VIEW, axis));
+                      extent->grid_start + whole->descriptor.grid_size[axis] - extent->high_start);
+    int reads = ws_max(receiver_reach(whole->program, axis), ws_phase_reach(&whole->descriptor, WS_SNAPSHOT, axis));
     return edge + (axis == WS_FAST ? WS_VECTOR_CELLS : 0) + AVERAGING +
-           ws_max(reads, reach_of(whole, WS_START, axis) + reach_of(whole, WS_UNSTART, axis));
+           ws_max(reads, ws_phase_reach(&whole->descriptor, WS_INIT, axis) + ws_phase_reach(&whole->descriptor, WS_INIT_ADJOINT, axis));
 }
 
 /* An adjoint step reads tapes that forward steps wrote, so their errors add up. */
-static int step_reach(const ws_plan *whole, int axis) {
-    int forward = ws_max(reach_of(whole, WS_STEP, axis), reach_of(whole, WS_TAPING, axis));
-    return ws_max(forward + reach_of(whole, WS_ADJOINT, axis), ws_max(reach_of(whole, WS_START, axis), 1));
+static int step_reach(const ws_compilation *whole, int axis) {
+    int forward = ws_max(ws_phase_reach(&whole->descriptor, WS_STEP, axis), ws_phase_reach(&whole->descriptor, WS_TAPING, axis));
+    return ws_max(forward + ws_phase_reach(&whole->descriptor, WS_ADJOINT, axis), ws_max(ws_phase_reach(&whole->descriptor, WS_INIT, axis), 1));
 }
 
 /* Along the fast axis, slabs start on whole vectors, so that their edges do. */
@@ -64,12 +55,12 @@ static int thinnest(const ws_cuts *cuts) {
     return cuts->periodic ? least / 2 : least;
 }
 
-ws_cuts ws_choose_cuts(const ws_plan *whole, int ranks) {
-    int axis = ws_axis_named(whole->job.dimensions, 'x'), fixed = fixed_halo(whole, axis);
+ws_cuts ws_choose_cuts(const ws_compilation *whole, int ranks) {
+    int axis = ws_axis_named(whole->descriptor.dimensions, 'x'), fixed = fixed_halo(whole, axis);
     int reach = step_reach(whole, axis);
     const ws_extent *extent = &whole->program->extents[axis];
     ws_cuts cuts = {
-        .axis = axis, .nodes = whole->job.grid_size[axis], .periodic = extent->period != 0, .interval = 1};
+        .axis = axis, .nodes = whole->descriptor.grid_size[axis], .periodic = extent->period != 0, .interval = 1};
     cuts.halo = ws_round_up(fixed + reach, unit_of(&cuts));
     for (cuts.count = ranks; cuts.count > 1; cuts.count--) {
         cuts.low_layer = extent->grid_start - extent->wall[WS_LOW];
@@ -87,7 +78,7 @@ ws_cuts ws_choose_cuts(const ws_plan *whole, int ranks) {
     return cuts;
 }
 
-bool ws_fit_cuts(const ws_plan *whole, int widest, ws_cuts *cuts) {
+bool ws_fit_cuts(const ws_compilation *whole, int widest, ws_cuts *cuts) {
     int fixed = fixed_halo(whole, cuts->axis), reach = step_reach(whole, cuts->axis);
     cuts->halo = ws_max(cuts->halo, ws_round_up(fixed + reach, unit_of(cuts)));
     cuts->interval = LONGEST_INTERVAL;
@@ -95,8 +86,8 @@ bool ws_fit_cuts(const ws_plan *whole, int widest, ws_cuts *cuts) {
     return cuts->halo <= ws_min(widest, thinnest(cuts));
 }
 
-int ws_owner_of(const ws_plan *whole, const ws_cuts *cuts, const ws_point *point) {
-    double node = floor(ws_place_of(whole, point, cuts->axis)) - whole->job.grid_start[cuts->axis];
+int ws_owner_of(const ws_compilation *whole, const ws_cuts *cuts, const ws_point *point) {
+    double node = floor(ws_place_of(whole, point, cuts->axis)) - whole->descriptor.grid_start[cuts->axis];
     int low = 0;
     for (int high = cuts->count; high - low > 1;) {
         int middle = (low + high) / 2;

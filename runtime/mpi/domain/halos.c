@@ -1,148 +1,130 @@
-/* Renews a slab's halos from its neighbours, while the rows that need none of them take their steps. */
-#include "runtime/mpi/internal.h"
+/* The executor's hooks for a slab. Halos come from the neighbours while the rows that need none take their steps. */
+#include "runtime/mpi/domain/domain.h"
 
-#include <stdlib.h>
+#include <string.h>
 
 enum { OUT, IN };
 
-typedef struct {
-    ws_relay relay;
-    const ws_domain *domain;
-    const ws_plan *plan;
-    size_t bytes;                       /* of one side */
-    char *packed[2][2], *staging[2][2]; /* by side and direction; on the host they are the same */
-    bool trading;
-} halos;
-
-/* No step reads the sums of a gradient, so they never spoil their neighbours. */
-static bool is_sum(const ws_plan *plan, int array) {
-    for (int c = 0; plan->settings.differentiated && c < plan->formulas.coefficient_count; c++)
-        if (plan->program->adjoint_of[plan->formulas.coefficient_variables[c]] == array) return true;
-    return false;
-}
-
 /* Layers and closures along x exist only at the true ends of the grid, which no halo reaches. */
-static bool is_exchanged(const halos *h, const ws_flight *flight, int array) {
-    const ws_array_facts *facts = &flight->engine->descriptor->arrays[array];
-    return facts->carried && facts->pool == flight->batch.pool && !is_sum(h->plan, array) &&
-           (facts->whole || h->plan->program->variables[array].edge_axis != h->domain->cuts.axis);
+static bool is_exchanged(const ws_domain *domain, const ws_wavefield *field, const ws_array_info *array) {
+    return array->carried && array->pool == field->batch.pool && !array->is_sum && array->edge_axis != domain->cuts.axis;
 }
 
-static int row_of(const halos *h, int node) {
-    return h->plan->job.grid_start[h->domain->cuts.axis] + node - h->domain->slab.first_node;
+static int row_of(const ws_domain *domain, int node) {
+    return ws_job_of(domain->slab)->descriptor->grid_start[domain->cuts.axis] + node - domain->window.first[domain->cuts.axis];
 }
 
-/* Packs the planes inside a cut, or unpacks those outside it. With nowhere to put them, it only counts bytes.
- */
-static size_t move_planes(const halos *h, ws_flight *flight, int step, int side, int direction) {
-    ws_engine *engine = flight->engine;
+static int neighbour(const ws_domain *domain, int side) { return ws_neighbour(&domain->cuts, domain->rank, side); }
+
+/* Packs the planes inside a cut, or unpacks those outside it. With nowhere to put them, it only counts bytes. */
+static size_t move_planes(const ws_domain *domain, ws_wavefield *field, int step, int side, int direction, char *packed) {
+    ws_engine *engine = field->engine;
     const ws_descriptor *descriptor = engine->descriptor;
-    const ws_cuts *cuts = &h->domain->cuts;
-    char *packed = h->packed[side][direction];
+    const ws_cuts *cuts = &domain->cuts;
     size_t used = 0;
     for (int a = 0; a < descriptor->array_count; a++) {
-        if (!is_exchanged(h, flight, a)) continue;
-        const ws_array_facts *array = ws_storage_of(descriptor, a, false, step);
+        const ws_array_info *array = &descriptor->arrays[a];
+        if (!is_exchanged(domain, field, array)) continue;
         int first[WS_AXES], size[WS_AXES];
-        for (int k = 0; k < WS_AXES; k++) size[k] = array->stored.high[k] - (first[k] = array->stored.low[k]);
-        /* The images along a periodic axis go with the cells. */
-        for (int k = 0; k < WS_AXES && h->plan->layout.storage[a].read_nearby; k++) {
-            if (!descriptor->period[k]) continue;
-            first[k] = -descriptor->halo[k];
-            size[k] = ws_max(descriptor->size[k], descriptor->period[k] + descriptor->halo[k]) +
-                      descriptor->halo[k];
+        for (int k = 0; k < WS_AXES; k++) {
+            /* The images along a periodic axis go with the cells. */
+            bool has_images = array->read_nearby && descriptor->period[k];
+            first[k] = has_images ? -descriptor->halo[k] : array->stored.low[k];
+            size[k] = (has_images ? ws_max(descriptor->size[k], descriptor->period[k] + descriptor->halo[k]) : array->stored.high[k]) - first[k];
         }
-        first[cuts->axis] =
-            row_of(h, h->domain->own[side]) - ((side == WS_HIGH) == (direction == OUT) ? cuts->halo : 0);
+        first[cuts->axis] = row_of(domain, domain->own[side]) - ((side == WS_HIGH) == (direction == OUT) ? cuts->halo : 0);
         size[cuts->axis] = cuts->halo;
-        for (int shot = 0; shot < flight->batch.count; shot++) {
-            if (packed) {
-                ws_view cells = ws_array_view(descriptor, array, ws_shot_state(engine, &flight->batch, shot),
-                                              first, NULL),
-                        dense = ws_dense_view(packed + used, size);
-                engine->copy(engine, direction == OUT ? dense : cells, direction == OUT ? cells : dense, size,
-                             1, false);
-            }
-            used += (size_t)size[0] * (size_t)size[1] * (size_t)size[2] * ws_value_size(descriptor);
+        for (int slot = 0; slot < field->batch.count; slot++, used += ws_cell_count(size) * ws_value_size(descriptor)) {
+            if (!packed) continue;
+            ws_view cells = ws_field_view(field, slot, a, step, first), dense = ws_dense_view(&(ws_array){.type = array->type, .data = packed + used}, 0, size);
+            engine->copy(engine, direction == OUT ? dense : cells, direction == OUT ? cells : dense, size, 1, false);
         }
     }
     return used;
 }
 
-static int neighbour(const halos *h, int side) {
-    return ws_neighbour(&h->domain->cuts, h->domain->rank, side);
+void ws_release_halos(ws_domain *domain) {
+    for (int k = 0; domain->device && k < 4; k++) {
+        const ws_halo_buffer *buffer = &domain->buffers[k / 2][k % 2];
+        ws_release(domain->device, buffer->on_device);
+        if (!ws_is_host(domain->device)) ws_release_staging(domain->device, buffer->staging);
+    }
+    memset(domain->buffers, 0, sizeof domain->buffers);
+    domain->room = 0;
 }
 
-static void begin_trade(halos *h, ws_engine *engine) {
+static void make_room(ws_domain *domain, ws_device *device) {
+    ws_release_halos(domain);
+    domain->device = device;
+    for (int k = 0; k < 4; k++) {
+        ws_halo_buffer *buffer = &domain->buffers[k / 2][k % 2];
+        if (neighbour(domain, k / 2) < 0) continue;
+        buffer->on_device = ws_allocate(device, domain->bytes);
+        buffer->staging = ws_is_host(device) ? buffer->on_device : ws_allocate_staging(device, domain->bytes);
+    }
+    if (ws_device_ok(device)) domain->room = domain->bytes;
+}
+
+static void begin_sendrecv(ws_domain *domain) {
+    ws_device *device = domain->device;
     ws_sendrecv items[WS_MAX_SENDRECV];
     int count = 0;
     for (int side = 0; side < 2; side++) {
-        if (neighbour(h, side) < 0) continue;
-        if (!engine->on_host) engine->download(engine, h->staging[side][OUT], h->packed[side][OUT], h->bytes);
-        items[count++] = (ws_sendrecv){neighbour(h, side), WS_TAG_HALO + !side,   WS_TAG_HALO + side,
-                                       h->bytes,           h->staging[side][OUT], h->staging[side][IN]};
+        const ws_halo_buffer *own = domain->buffers[side];
+        if (neighbour(domain, side) < 0) continue;
+        if (!ws_is_host(device)) device->transfer(device, own[OUT].staging, own[OUT].on_device, domain->bytes, WS_DOWNLOAD);
+        items[count++] = (ws_sendrecv){neighbour(domain, side), WS_TAG_HALO + !side, WS_TAG_HALO + side, domain->bytes, own[OUT].staging, own[IN].staging};
     }
-    if ((h->trading = ws_engine_ok(engine)))
-        ws_begin_sendrecv(h->domain->communicator, items, count, engine->on_host);
+    if ((domain->exchanging = ws_device_ok(device))) ws_begin_sendrecv(domain->communicator, items, count, ws_is_host(device));
 }
 
-/* A GPU steps by itself, so this thread can wait for the planes and trade them once the steps are launched.
- */
-static void begin(ws_flight *flight, int step) {
-    halos *h = (halos *)flight->relay;
-    for (int side = 0; side < 2; side++) h->bytes = move_planes(h, flight, step, side, OUT);
-    flight->engine->mark(flight->engine);
-    if (flight->engine->on_host) begin_trade(h, flight->engine);
+/* A GPU steps by itself, so this thread can wait for the planes and send them once the steps are launched. */
+static void begin_exchange(void *context, ws_wavefield *field, int step) {
+    ws_domain *domain = context;
+    ws_device *device = field->engine->device;
+    domain->bytes = move_planes(domain, field, step, WS_LOW, OUT, NULL);
+    if (!domain->device || domain->bytes > domain->room) make_room(domain, device);
+    for (int side = 0; side < 2; side++) move_planes(domain, field, step, side, OUT, domain->buffers[side][OUT].on_device);
+    device->record_event(device);
+    if (ws_is_host(device)) begin_sendrecv(domain);
 }
 
-static void end(ws_flight *flight, int step) {
-    halos *h = (halos *)flight->relay;
-    ws_engine *engine = flight->engine;
+static void end_exchange(void *context, ws_wavefield *field, int step) {
+    ws_domain *domain = context;
+    ws_device *device = domain->device;
     ws_error fault;
-    if (!engine->on_host) begin_trade(h, engine);
-    if (h->trading && !ws_end_sendrecv(h->domain->communicator, &fault) && ws_engine_ok(engine))
-        engine->error = fault;
+    if (!ws_is_host(device)) begin_sendrecv(domain);
+    if (domain->exchanging && !ws_end_sendrecv(domain->communicator, &fault) && ws_device_ok(device)) device->error = fault;
     for (int side = 0; side < 2; side++) {
-        if (neighbour(h, side) < 0) continue;
-        if (!engine->on_host)
-            engine->upload_ahead(engine, h->packed[side][IN], h->staging[side][IN], h->bytes);
-        move_planes(h, flight, step, side, IN);
+        const ws_halo_buffer *in = &domain->buffers[side][IN];
+        if (in->on_device != in->staging) device->transfer(device, in->on_device, in->staging, domain->bytes, WS_UPLOAD_AHEAD);
+        move_planes(domain, field, step, side, IN, in->on_device);
     }
 }
 
-static void close_halos(ws_flight *flight) {
-    halos *h = (halos *)flight->relay;
-    for (int k = 0; k < 4; k++) {
-        flight->engine->release(flight->engine, h->packed[k / 2][k % 2]);
-        if (!flight->engine->on_host)
-            flight->engine->release_staging(flight->engine, h->staging[k / 2][k % 2]);
-    }
-    free(h);
+static bool largest(void *context, double *values, int count, ws_error *error) {
+    const ws_domain *domain = context;
+    return ws_allreduce_max(domain->communicator, domain->cuts.count, values, count, error);
 }
 
-static bool open_halos(const ws_domain *domain, const ws_plan *plan, ws_flight *flight, ws_error *error) {
-    ws_engine *engine = flight->engine;
-    halos *h = calloc(1, sizeof *h);
-    if (!h) return ws_out_of_memory(error);
-    *h = (halos){{.begin = begin, .end = end, .close = close_halos}, .domain = domain, .plan = plan};
-    flight->relay = &h->relay;
-    size_t room =
-        move_planes(h, flight, 0, WS_LOW, OUT) / (size_t)flight->batch.count * (size_t)flight->capacity;
-    for (int k = 0; k < 4; k++) {
-        if (neighbour(h, k / 2) < 0) continue;
-        char *packed = h->packed[k / 2][k % 2] = engine->allocate(engine, room);
-        h->staging[k / 2][k % 2] = engine->on_host ? packed : engine->allocate_staging(engine, room);
+static bool join_traces(void *context, int shot, const ws_array *raw, ws_error *error) {
+    const ws_domain *domain = context;
+    const ws_compilation *whole = ws_compilation_of(domain->whole);
+    const ws_shot *given = &whole->problem->shots[shot];
+    for (size_t column = 0; column < raw->shape[1]; column++) {
+        if (ws_owner_of(whole, &domain->cuts, &given->receivers[column % (size_t)given->receiver_count]) == domain->rank) continue;
+        for (size_t step = 0; step < raw->shape[0]; step++) ws_array_set((ws_array *)raw, step * raw->shape[1] + column, 0);
     }
+    return ws_allreduce_or(domain->communicator, raw->data, ws_array_bytes(raw), error);
+}
+
+void ws_set_halo_hooks(ws_domain *domain, bool keeps_all_receivers) {
+    const int *size = ws_job_of(domain->slab)->descriptor->size;
+    int axis = domain->cuts.axis;
+    ws_box own = {{0}, {size[0], size[1], size[2]}};
+    if (neighbour(domain, WS_LOW) >= 0) own.low[axis] = row_of(domain, domain->own[WS_LOW]);
+    if (neighbour(domain, WS_HIGH) >= 0) own.high[axis] = row_of(domain, domain->own[WS_HIGH]);
     /* A line has no rows, and a halo of a few values. */
-    if (domain->cuts.axis != WS_FAST) {
-        int first = neighbour(h, WS_LOW) < 0 ? 0 : row_of(h, domain->own[WS_LOW]),
-            last = neighbour(h, WS_HIGH) < 0 ? engine->descriptor->size[0] : row_of(h, domain->own[WS_HIGH]);
-        h->relay.inner = (ws_span){first, last - first};
-    }
-    return ws_engine_status(engine, error);
-}
-
-bool ws_renew_halos(const ws_domain *domain, const ws_plan *plan, ws_flight *flight, ws_error *error) {
-    if (domain->cuts.count == 1) return true;
-    return (flight->relay || open_halos(domain, plan, flight, error)) && (flight->relay->due = true);
+    ws_span inner = {own.low[axis], axis == WS_FAST ? 0 : own.high[axis] - own.low[axis]};
+    domain->hooks = (ws_halo_hooks){domain->cuts.interval, own, inner, begin_exchange, end_exchange, largest, keeps_all_receivers ? join_traces : NULL, domain};
 }

@@ -1,29 +1,29 @@
 #include "codegen/support/hash.h"
 #include "runtime/io/npy_header.h"
-#include "runtime/mpi/internal.h"
+#include "runtime/mpi/domain/domain.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-static ws_planes own_of(const ws_portion *portion, int rank) {
+static ws_span own_of(const ws_portion *portion, int rank) {
     int first = ws_cut_at(&portion->cuts, rank);
-    return (ws_planes){first, ws_cut_at(&portion->cuts, rank + 1) - first};
+    return (ws_span){first, ws_cut_at(&portion->cuts, rank + 1) - first};
 }
 
-static ws_planes overlap(ws_planes a, ws_planes b) {
+static ws_span overlap(ws_span a, ws_span b) {
     int first = ws_max(a.first, b.first);
-    return (ws_planes){first, ws_max(ws_min(a.first + a.count, b.first + b.count) - first, 0)};
+    return (ws_span){first, ws_max(ws_min(a.first + a.count, b.first + b.count) - first, 0)};
 }
 
-static ws_planes all_of(const ws_portion *portion, int rank) {
+static ws_span all_of(const ws_portion *portion, int rank) {
     (void)rank;
-    return (ws_planes){0, portion->cuts.nodes};
+    return (ws_span){0, portion->cuts.nodes};
 }
 
-static ws_planes held_of(const ws_portion *portion, int rank) {
-    ws_planes own = own_of(portion, rank);
-    return overlap((ws_planes){own.first - portion->margin, own.count + 2 * portion->margin},
+static ws_span held_of(const ws_portion *portion, int rank) {
+    ws_span own = own_of(portion, rank);
+    return overlap((ws_span){own.first - portion->margin, own.count + 2 * portion->margin},
                    all_of(portion, rank));
 }
 
@@ -33,7 +33,7 @@ ws_portion ws_whole_portion(const ws_problem *problem) {
     ws_portion portion = {.cuts = {.axis = axis, .nodes = size[axis], .count = 1},
                           .own = {0, size[axis]},
                           .held = {0, size[axis]},
-                          .grid = ws_grid_array(&(ws_job){.dimensions = dimensions}, size, true, NULL)};
+                          .grid = ws_grid_shape(dimensions, size, WS_FLOAT64)};
     portion.plane = ws_plane_values(&portion.cuts, size);
     return portion;
 }
@@ -45,28 +45,25 @@ static const char *obstacle(const ws_cuts *cuts, int ranks, bool compressed) {
     return compressed ? "checkpoints are compressed" : NULL;
 }
 
-bool ws_apportion(const ws_problem *problem, const bool *differentiated, bool compressed,
-                  ws_settings *settings, ws_portion *portion, ws_error *error) {
+bool ws_apportion(const ws_problem *problem, ws_settings *settings, ws_portion *portion, ws_error *error) {
     *portion = ws_whole_portion(problem);
     if (!ws_is_split(settings) || settings->split != WS_SPLIT_DOMAIN) return true;
-    ws_plan *plan = ws_begin_plan(
-        problem, &(ws_settings){.backend = WS_REFERENCE, .differentiated = differentiated}, false, error);
-    if (!plan) return false;
+    ws_compilation *whole = ws_compile_problem(problem, settings, error);
+    if (!whole) return false;
     ws_ranks ranks = ws_ranks_of(settings->communicator);
-    ws_cuts cuts = ws_choose_cuts(plan, ranks.count);
-    const char *reason = obstacle(&cuts, ranks.count, compressed);
+    ws_cuts cuts = ws_choose_cuts(whole, ranks.count);
+    const char *reason = obstacle(&cuts, ranks.count, settings->gradient && settings->gradient->compressed);
     if (reason) {
-        plan->settings.observer = settings->observer;
-        ws_warn(plan, WS_NOWHERE, "this is split by shots, because %s", reason);
+        ws_warn(&settings->observer, WS_NOWHERE, "this is split by shots, because %s", reason);
         settings->split = WS_SPLIT_SHOTS;
     } else {
         portion->communicator = settings->communicator;
         portion->cuts = cuts;
-        portion->margin = ws_max(cuts.halo, ws_survey_reach(plan));
+        portion->margin = ws_max(cuts.halo, ws_scan_reach(whole));
         portion->own = own_of(portion, ranks.rank);
         portion->held = held_of(portion, ranks.rank);
     }
-    ws_plan_free(plan);
+    ws_free_compilation(whole);
     return true;
 }
 
@@ -81,14 +78,14 @@ ws_array ws_held_shape(const ws_portion *portion) {
     return shape_of(portion, portion->held.count, WS_FLOAT64);
 }
 
-ws_array ws_planes_of(const ws_portion *portion, const ws_array *values, int first, ws_planes planes) {
+ws_array ws_planes_of(const ws_portion *portion, const ws_array *values, int first, ws_span planes) {
     ws_array part = shape_of(portion, planes.count, values->type);
     part.data =
         (char *)values->data + (size_t)(planes.first - first) * portion->plane * ws_type_size(values->type);
     return part;
 }
 
-/* One number for each plane or rank, of which this rank fills its own. NULL after a fault. */
+/* NULL after a fault. */
 static double *new_numbers(const ws_portion *portion, size_t count) {
     double *numbers = calloc(count + 1, sizeof *numbers);
     ws_error error;
@@ -96,7 +93,7 @@ static double *new_numbers(const ws_portion *portion, size_t count) {
     return numbers;
 }
 
-static bool pool_numbers(const ws_portion *portion, double *numbers, int count) {
+static bool share_numbers(const ws_portion *portion, double *numbers, int count) {
     ws_error error;
     if (ws_allreduce_or(portion->communicator, numbers, (size_t)count * sizeof *numbers, &error)) return true;
     ws_abort_ranks(portion->communicator, &error);
@@ -112,23 +109,19 @@ double ws_sum_planes(const ws_portion *portion,
     for (int x = portion->own.first; x < portion->own.first + portion->own.count; x++)
         *(shares ? &shares[x] : &sum) +=
             of_plane(context, (size_t)(x - portion->held.first) * portion->plane, portion->plane);
-    if (shares && !pool_numbers(portion, shares, planes)) sum = NAN;
+    if (shares && !share_numbers(portion, shares, planes)) sum = NAN;
     for (int x = 0; shares && x < planes; x++) sum += shares[x];
     free(shares);
     return sum;
 }
 
 double ws_largest_of_ranks(const ws_portion *portion, double value) {
-    if (!portion->communicator) return value;
-    ws_ranks ranks = ws_ranks_of(portion->communicator);
-    double *all = new_numbers(portion, (size_t)ranks.count);
-    if (!all) return NAN;
-    all[ranks.rank] = value;
-    if (!pool_numbers(portion, all, ranks.count)) value = NAN;
-    for (int rank = 0; rank < ranks.count; rank++)
-        if (all[rank] > value || isnan(all[rank])) value = all[rank];
-    free(all);
-    return value;
+    ws_error error;
+    if (!portion->communicator ||
+        ws_allreduce_max(portion->communicator, portion->cuts.count, &value, 1, &error))
+        return value;
+    ws_abort_ranks(portion->communicator, &error);
+    return NAN;
 }
 
 typedef struct {
@@ -140,7 +133,7 @@ static double hash_plane(const void *context, size_t start, size_t count) {
     const hashing *h = context;
     size_t size = ws_type_size(h->values->type), plane = (size_t)h->portion->held.first + start / count;
     uint64_t checksum = ws_checksum((const char *)h->values->data + start * size, count * size);
-    return (double)(WS_DIGEST(checksum + 1, plane) >> 16 & UINT32_MAX);
+    return (double)(WS_CHECKSUM(checksum + 1, plane) >> 16 & UINT32_MAX);
 }
 
 uint64_t ws_hash_planes(const ws_portion *portion, uint64_t hash, const ws_array *values) {
@@ -155,20 +148,20 @@ bool ws_all_ok(const ws_portion *portion, bool ok, ws_error *error) {
 /* Planes from `first` on, of the values from `column` on in each. */
 typedef struct {
     double *values;
-    ws_planes planes;
+    ws_span planes;
     size_t column, width;
-} sheet;
+} block;
 
 /* The share of every plane that a rank takes, to have whole lines along x. */
-static sheet lines_of(const ws_portion *portion, int rank, ws_planes planes) {
+static block lines_of(const ws_portion *portion, int rank, ws_span planes) {
     size_t ranks = (size_t)portion->cuts.count, column = portion->plane * (size_t)rank / ranks;
-    return (sheet){NULL, planes, column, portion->plane * (size_t)(rank + 1) / ranks - column};
+    return (block){NULL, planes, column, portion->plane * (size_t)(rank + 1) / ranks - column};
 }
 
-static size_t bytes_of(sheet s) { return (size_t)s.planes.count * s.width * sizeof(double); }
+static size_t bytes_of(block s) { return (size_t)s.planes.count * s.width * sizeof(double); }
 
 /* Copies `part`, which lies in both. */
-static void copy_part(sheet to, sheet from, sheet part) {
+static void copy_part(block to, block from, block part) {
     for (int x = part.planes.first; x < part.planes.first + part.planes.count; x++)
         memcpy(to.values + (size_t)(x - to.planes.first) * to.width + (part.column - to.column),
                from.values + (size_t)(x - from.planes.first) * from.width + (part.column - from.column),
@@ -176,12 +169,12 @@ static void copy_part(sheet to, sheet from, sheet part) {
 }
 
 /* From planes to lines, or back. Each rank sends to another in each round, so that none is flooded. */
-static bool transpose(const ws_portion *portion, sheet from, sheet to, bool back, ws_error *error) {
+static bool transpose(const ws_portion *portion, block from, block to, bool back, ws_error *error) {
     ws_ranks ranks = ws_ranks_of(portion->communicator);
     for (int round = 0; round < ranks.count; round++) {
         int next = (ranks.rank + round) % ranks.count,
             last = (ranks.rank + ranks.count - round) % ranks.count;
-        sheet out = back ? lines_of(portion, ranks.rank, held_of(portion, next))
+        block out = back ? lines_of(portion, ranks.rank, held_of(portion, next))
                          : lines_of(portion, next, portion->own),
               in = back ? lines_of(portion, last, portion->held)
                         : lines_of(portion, ranks.rank, own_of(portion, last));
@@ -210,7 +203,7 @@ void ws_change_lines(const ws_portion *portion, double *values,
         return;
     }
     int rank = ws_ranks_of(portion->communicator).rank;
-    sheet planes = {values, portion->held, 0, portion->plane},
+    block planes = {values, portion->held, 0, portion->plane},
           lines = lines_of(portion, rank, all_of(portion, rank));
     if (!(lines.values = new_numbers(portion, bytes_of(lines) / sizeof(double)))) return;
     ws_error error;
@@ -221,17 +214,17 @@ void ws_change_lines(const ws_portion *portion, double *values,
     free(lines.values);
 }
 
-static bool hand_round(const ws_portion *portion, const ws_array *values, int first,
-                       ws_planes (*wanted_by)(const ws_portion *, int), ws_array *to, ws_error *error) {
+static bool redistribute(const ws_portion *portion, const ws_array *values, int first,
+                         ws_span (*wanted_by)(const ws_portion *, int), ws_array *to, ws_error *error) {
     ws_ranks ranks = ws_ranks_of(portion->communicator);
-    ws_planes wanted = wanted_by(portion, ranks.rank);
+    ws_span wanted = wanted_by(portion, ranks.rank);
     ws_array shape = shape_of(portion, wanted.count, values->type);
     if (!ws_array_create(to, shape.rank, shape.shape, shape.type, error)) return false;
     for (int round = 0; round < ranks.count; round++) {
         int next = (ranks.rank + round) % ranks.count,
             last = (ranks.rank + ranks.count - round) % ranks.count;
-        ws_planes sent = overlap(portion->own, wanted_by(portion, next)),
-                  taken = overlap(own_of(portion, last), wanted);
+        ws_span sent = overlap(portion->own, wanted_by(portion, next)),
+                taken = overlap(own_of(portion, last), wanted);
         ws_array out = sent.count ? ws_planes_of(portion, values, first, sent) : (ws_array){0};
         if (round && sent.count)
             ws_send(portion->communicator, next,
@@ -248,12 +241,12 @@ static bool hand_round(const ws_portion *portion, const ws_array *values, int fi
 
 bool ws_spread_planes(const ws_portion *portion, const ws_array *values, int first, ws_array *to,
                       ws_error *error) {
-    return hand_round(portion, values, first, held_of, to, error);
+    return redistribute(portion, values, first, held_of, to, error);
 }
 
 bool ws_join_planes(const ws_portion *portion, const ws_array *values, int first, ws_array *to,
                     ws_error *error) {
-    return hand_round(portion, values, first, all_of, to, error);
+    return redistribute(portion, values, first, all_of, to, error);
 }
 
 static bool add_to_file(void *writer, int rank, const void *data, size_t bytes, ws_error *error) {

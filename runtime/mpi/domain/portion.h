@@ -7,29 +7,24 @@
 #include "runtime/mpi/domain/cuts.h"
 #include "runtime/system/disk.h"
 
-typedef struct {
-    int first, count;
-} ws_planes;
-
 typedef struct ws_portion {
     ws_communicator *communicator; /* NULL if this rank holds all planes */
     ws_cuts cuts;
     int margin;
-    ws_planes own, held;
+    ws_span own, held;
     ws_array grid; /* the whole's shape */
     size_t plane;  /* values */
 } ws_portion;
 
 ws_portion ws_whole_portion(const ws_problem *problem);
-/* Where the settings split the domain, cuts it for the problem's derivatives, or else warns and has the
- * settings split the shots. `differentiated` is NULL if there is no reverse mode. */
-bool ws_apportion(const ws_problem *problem, const bool *differentiated, bool compressed,
-                  ws_settings *settings, ws_portion *portion, ws_error *error);
+/* Where the settings split the domain, cuts it for a plan with those settings, or else warns and has them
+ * split the shots. */
+bool ws_apportion(const ws_problem *problem, ws_settings *settings, ws_portion *portion, ws_error *error);
 
 /* A float64 array with no data. */
 ws_array ws_held_shape(const ws_portion *portion);
 /* Borrows some planes from an array that starts at plane `first`. */
-ws_array ws_planes_of(const ws_portion *portion, const ws_array *values, int first, ws_planes planes);
+ws_array ws_planes_of(const ws_portion *portion, const ws_array *values, int first, ws_span planes);
 
 /* Every rank calls the rest together, on arrays of the planes that it holds. Those that give a number give
  * NaN after a fault, which the communicator's next call reports. */

@@ -1,59 +1,43 @@
 /* Checks the initial fields, and writes them into a batch at rest. */
-#include "runtime/plan/internal.h"
+#include "runtime/plan/model/internal.h"
 
-#include <float.h>
 #include <math.h>
+#include <string.h>
 
-static bool check_initial(ws_plan *plan, int field, const ws_array *values, ws_error *error) {
-    const int *size = plan->job.grid_size;
-    const char *name = plan->program->equations->fields[field].name;
-    ws_place place = plan->problem->initial[field].place;
-    int64_t count = (int64_t)size[0] * size[1] * size[2], first_bad = count;
-    if (ws_array_count(values) != (size_t)count)
-        return ws_input_error(error, place, "initial %s does not have one value for each node of the grid",
-                              name);
-    double limit = ws_type_max(plan->descriptor.type);
-#pragma omp parallel for reduction(min : first_bad) num_threads(count > 100000 ? plan->report.threads : 1)
-    for (int64_t k = 0; k < count; k++)
-        if (!(fabs(ws_array_get(values, (size_t)k)) <= limit) && k < first_bad) first_bad = k;
-    if (first_bad == count) return true;
-    int node[WS_AXES] = {(int)(first_bad / size[2] / size[1]), (int)(first_bad / size[2] % size[1]),
-                         (int)(first_bad % size[2])};
-    return ws_input_error(error, place, "initial %s is %g in %s; it must be finite in this precision", name,
-                          ws_array_get(values, (size_t)first_bad), ws_describe_node(plan, node).text);
+/* Some value is not finite in the run's precision; this names the first. */
+static bool refuse_initial(const ws_model *model, int field, ws_array *values, ws_error *error) {
+    const ws_problem *problem = model->compilation->problem;
+    if (!ws_array_move(values, NULL, error)) return false;
+    size_t bad = 0;
+    while (bad + 1 < ws_array_count(values) && fabs(ws_array_get(values, bad)) <= ws_type_max(model->descriptor->type)) bad++;
+    int node[WS_AXES];
+    ws_node_numbered(model->compilation, (int64_t)bad, node);
+    return ws_input_error(error, problem->initial[field].place, "initial %s is %g in %s; it must be finite in this precision",
+                          problem->equations->fields[field].name, ws_array_get(values, bad), ws_describe_node(model->compilation, node).text);
 }
 
-static bool write_initial_field(ws_plan *plan, ws_flight *flight, int field, ws_error *error) {
-    ws_engine *engine = flight->engine;
-    const ws_input *input = &plan->problem->initial[field];
-    const ws_array_facts *array = &plan->descriptor.arrays[plan->program->variable_of[field]];
-    const int *size = plan->job.grid_size;
-    ws_view first = ws_array_view(&plan->descriptor, array, flight->batch.state, plan->job.grid_start, NULL);
-    if (!input->fetch) {
-        char *one = engine->allocate(engine, sizeof(double));
-        ws_write_cells(engine, (ws_view){one, {0}}, &input->constant, WS_FLOAT64, (int[]){1, 1, 1});
-        engine->copy(engine, first, (ws_view){one, {0}}, size, 1, false);
-        engine->release(engine, one);
-    } else if (engine != plan->engine || !ws_copy_initial_on_gpu(plan, field, first)) {
-        ws_array values = {0};
-        bool ok = input->fetch(input->context, &values, error) && check_initial(plan, field, &values, error);
-        if (ok) ws_write_cells(engine, first, values.data, values.type, size);
-        ws_array_free(&values);
-        if (!ok) return false;
-    }
-    for (int shot = 1; shot < flight->batch.count; shot++)
-        engine->copy(engine,
-                     ws_array_view(&plan->descriptor, array, ws_shot_state(engine, &flight->batch, shot),
-                                   plan->job.grid_start, NULL),
-                     first, size, 1, false);
-    return ws_engine_status(engine, error);
+static bool write_field(const ws_model *model, ws_wavefield *batch, int field, ws_error *error) {
+    const ws_problem *problem = model->compilation->problem;
+    const ws_input *input = &problem->initial[field];
+    const int *size = model->descriptor->grid_size, *start = model->descriptor->grid_start;
+    int array = model->compilation->program->variable_of[field];
+    ws_engine *engine = batch->engine;
+    ws_view first = ws_field_view(batch, 0, array, 0, start);
+    ws_array values = {1, {1}, WS_FLOAT64, .data = (void *)&input->constant};
+    bool ok = input->fetch ? input->fetch(input->context, memset(&values, 0, sizeof values), error) : ws_array_move(&values, engine->device, error);
+    if (ok && input->fetch && ws_array_count(&values) != ws_cell_count(size))
+        ok = ws_input_error(error, input->place, "initial %s does not have one value for each node of the grid", problem->equations->fields[field].name);
+    if (ok && input->fetch) ws_write_cells(engine, first, &values, size);
+    if (ok && !input->fetch) engine->copy(engine, first, (ws_view){values.data, .is_double = true}, size, 1, false);
+    ok = ok && (isfinite(ws_peak_of(engine, first, size)) || refuse_initial(model, field, &values, error));
+    ws_array_free(&values);
+    for (int slot = 1; ok && slot < batch->batch.count; slot++) engine->copy(engine, ws_field_view(batch, slot, array, 0, start), first, size, 1, false);
+    return ok && ws_device_status(engine->device, error);
 }
 
-bool ws_write_initial(void *context, ws_flight *flight, ws_error *error) {
-    ws_plan *plan = context;
-    for (int f = 0; f < plan->program->equations->field_count; f++)
-        if (plan->usage.has_initial[f] && plan->program->variable_of[f] >= 0 &&
-            !write_initial_field(plan, flight, f, error))
-            return false;
+bool ws_write_initial(void *context, ws_wavefield *batch, ws_error *error) {
+    const ws_compilation *c = ((const ws_model *)context)->compilation;
+    for (int f = 0; f < c->program->equations->field_count; f++)
+        if (c->options.has_initial[f] && c->program->variable_of[f] >= 0 && !write_field(context, batch, f, error)) return false;
     return true;
 }

@@ -31,7 +31,7 @@ double ws_json_get_number(const json_t *object, const char *key) {
 json_t *ws_json_load(const char *path) {
     ws_mapping file;
     ws_error ignored;
-    if (!ws_map(path, &file, &ignored)) return NULL;
+    if (!ws_map_file(path, &file, &ignored)) return NULL;
     json_t *value = json_loadb((const char *)file.bytes, file.size, 0, NULL);
     ws_unmap(&file);
     return value;

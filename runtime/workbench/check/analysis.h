@@ -4,7 +4,7 @@
 
 #include "codegen/analysis/cost.h"
 #include "codegen/analysis/phase.h"
-#include "runtime/plan/internal.h"
+#include "runtime/plan/parts.h"
 #include "runtime/system/text/json.h"
 
 #include <math.h>
@@ -28,6 +28,7 @@ typedef struct {
 
 typedef struct {
     ws_plan *plan;
+    ws_arena arena;
     ws_cost cost;
     double duration, frequency, bytes, seconds;
 

@@ -24,27 +24,29 @@ static void add_wave(curves *c, ws_wave wave, bool diagonal) {
     double speed = 0;
     for (int k = 0; k < POINTS; k++) {
         wave.frequency = c->frequencies[k];
-        bool travels = ws_find_wavenumber(&plan->symbol, &wave),
-             held = travels && wave.wavenumber * ws_coarsest_spacing(plan->program) <= M_PI;
+        bool travels = ws_find_wavenumber(ws_compilation_of(plan)->symbol, &wave),
+             held =
+                 travels && wave.wavenumber * ws_coarsest_spacing(ws_compilation_of(plan)->program) <= M_PI;
         ws_error_parts error =
-            held ? ws_speed_error(&plan->symbol, &wave, plan->job.dt) : (ws_error_parts){NAN, NAN, NAN};
+            held ? ws_speed_error(ws_compilation_of(plan)->symbol, &wave, ws_job_of(plan)->dt)
+                 : (ws_error_parts){NAN, NAN, NAN};
         c->errors[0][c->count][k] = 100 * error.space;
         c->errors[1][c->count][k] = 100 * error.both;
         if (travels) speed = ws_phase_speed(&wave);
     }
     if (speed == 0) return;
     c->labels[c->count] = ws_caption_format("%s m/s%s", ws_caption_number(speed).text,
-                                            plan->job.dimensions == 1 ? ""
-                                            : diagonal                ? ", diagonal"
-                                                                      : ", along an axis");
+                                            ws_compilation_of(plan)->descriptor.dimensions == 1 ? ""
+                                            : diagonal                                          ? ", diagonal"
+                                                       : ", along an axis");
     for (int chart = 0; chart < 2; chart++)
         add_series(c, chart, (ws_colour)(wave.branch % WS_BLACK), diagonal);
     c->count++;
 }
 
 static void add_waves(curves *c, const double *coefficients) {
-    const ws_program *program = c->plan->program;
-    int dimensions = c->plan->job.dimensions, coarsest = WS_FAST;
+    const ws_program *program = ws_compilation_of(c->plan)->program;
+    int dimensions = ws_compilation_of(c->plan)->descriptor.dimensions, coarsest = WS_FAST;
     ws_wave straight = {.coefficients = coefficients}, slanted = straight;
     for (int axis = 0; axis < WS_AXES; axis++) {
         if (!ws_axis_used(dimensions, axis)) continue;
@@ -53,7 +55,8 @@ static void add_waves(curves *c, const double *coefficients) {
     }
     straight.direction[coarsest] = 1;
     /* The slowest branches are the least accurate, so they come first. */
-    for (int branch = c->plan->symbol.size - 1; branch >= 0 && c->count + 2 <= 2 * MOST_BRANCHES; branch--) {
+    for (int branch = ws_compilation_of(c->plan)->symbol->size - 1;
+         branch >= 0 && c->count + 2 <= 2 * MOST_BRANCHES; branch--) {
         straight.branch = slanted.branch = branch;
         add_wave(c, straight, false);
         if (dimensions > 1) add_wave(c, slanted, true);
@@ -63,8 +66,10 @@ static void add_waves(curves *c, const double *coefficients) {
 bool ws_draw_speed_errors(const ws_analysis *f, const char *path, ws_error *error) {
     const ws_plan *plan = f->plan;
     curves c = {.plan = plan};
-    double speed = plan->facts.slowest_speed > 0 ? plan->facts.slowest_speed : plan->facts.fastest_speed;
-    double top = f->frequency > 0 ? 3 * f->frequency : speed / (3 * ws_coarsest_spacing(plan->program));
+    double speed = ws_limits_of(plan)->slowest_speed > 0 ? ws_limits_of(plan)->slowest_speed
+                                                         : ws_limits_of(plan)->fastest_speed;
+    double top = f->frequency > 0 ? 3 * f->frequency
+                                  : speed / (3 * ws_coarsest_spacing(ws_compilation_of(plan)->program));
     for (int k = 0; k < POINTS; k++) c.frequencies[k] = top * (k + 1) / POINTS;
     add_waves(&c, f->coefficients[0]);
 
@@ -76,8 +81,9 @@ bool ws_draw_speed_errors(const ws_analysis *f, const char *path, ws_error *erro
     c.count += f->frequency > 0;
 
     ws_caption titles[2] = {
-        ws_caption_format("Stencils alone: order %d, in the slowest material", plan->program->scheme.order),
-        ws_caption_format("With the step of %s s", ws_caption_number(plan->job.dt).text)};
+        ws_caption_format("Stencils alone: order %d, in the slowest material",
+                          ws_compilation_of(plan)->program->scheme.order),
+        ws_caption_format("With the step of %s s", ws_caption_number(ws_job_of(plan)->dt).text)};
     ws_chart charts[2];
     for (int chart = 0; chart < 2; chart++)
         charts[chart] = (ws_chart){titles[chart].text,

@@ -32,20 +32,22 @@ static json_t *list_field(const ws_program *program, int f) {
 }
 
 static json_t *list_stage(const ws_plan *plan, int index) {
-    const ws_stage *stage = &plan->program->stages[index];
-    ws_cost cost = ws_stage_cost(plan->program, stage);
+    const ws_stage *stage = &ws_compilation_of(plan)->program->stages[index];
+    ws_cost cost = ws_stage_cost(ws_compilation_of(plan)->program, stage);
     json_t *equations = json_array();
     for (int k = 0; k < stage->count; k++) {
         ws_text equation = {0};
         if (stage->updates[k].statement < 0) continue;
-        ws_print_statement(&equation, plan->program->equations, stage->updates[k].statement);
+        ws_print_statement(&equation, ws_compilation_of(plan)->program->equations,
+                           stage->updates[k].statement);
         json_array_append_new(equations, ws_json_string(ws_text_string(&equation)));
         ws_text_free(&equation);
     }
     return json_pack("{so so so so so}", "equations", equations, "reach",
-                     list_cells(plan->job.dimensions, plan->descriptor.stages[index].reach), "flops",
-                     ws_json_number(cost.flops), "arrays_read", ws_json_number(cost.reads), "arrays_written",
-                     ws_json_number(cost.writes));
+                     list_cells(ws_compilation_of(plan)->descriptor.dimensions,
+                                ws_compilation_of(plan)->descriptor.stages[index].reach),
+                     "flops", ws_json_number(cost.flops), "arrays_read", ws_json_number(cost.reads),
+                     "arrays_written", ws_json_number(cost.writes));
 }
 
 static json_t *list_weights(const ws_scheme *scheme, int family) {
@@ -62,7 +64,7 @@ static json_t *list_weights(const ws_scheme *scheme, int family) {
 }
 
 static json_t *list_scheme(const ws_plan *plan) {
-    const ws_program *program = plan->program;
+    const ws_program *program = ws_compilation_of(plan)->program;
     json_t *fields = json_array(), *stages = json_array(), *weights = json_object();
     for (int f = 0; f < program->equations->field_count; f++)
         json_array_append_new(fields, list_field(program, f));
@@ -73,17 +75,18 @@ static json_t *list_scheme(const ws_plan *plan) {
             json_object_set_new(weights, ws_family_name(family), list_weights(&program->scheme, family));
     return json_pack("{si ss so so so so so}", "order", program->scheme.order, "precision",
                      ws_type_name(program->scheme.type), "nodes",
-                     list_cells(plan->job.dimensions, program->scheme.grid.size), "spacing",
-                     list_axes(plan->job.dimensions, program->scheme.grid.spacing), "fields", fields,
-                     "stages", stages, "weights", weights);
+                     list_cells(ws_compilation_of(plan)->descriptor.dimensions, program->scheme.grid.size),
+                     "spacing",
+                     list_axes(ws_compilation_of(plan)->descriptor.dimensions, program->scheme.grid.spacing),
+                     "fields", fields, "stages", stages, "weights", weights);
 }
 
 static json_t *list_wave(const ws_analysis *f, const ws_worst_wave *worst) {
     return json_pack("{so so so so so so}", "frequency", ws_json_number(worst->wave.frequency),
                      "points_per_wavelength", ws_json_number(worst->points_per_wavelength), "speed",
                      ws_json_number(ws_phase_speed(&worst->wave)), "direction",
-                     list_axes(f->plan->job.dimensions, worst->wave.direction), "speed_error",
-                     list_parts(worst->error, 1), "phase_error_degrees",
+                     list_axes(ws_compilation_of(f->plan)->descriptor.dimensions, worst->wave.direction),
+                     "speed_error", list_parts(worst->error, 1), "phase_error_degrees",
                      list_parts(worst->error, ws_phase_error(f, &worst->wave, 1)));
 }
 
@@ -104,7 +107,7 @@ static json_t *list_suggestion(int dimensions, const ws_suggested_scheme *s) {
 
 json_t *ws_analysis_json(const ws_analysis *f) {
     const ws_plan *plan = f->plan;
-    const ws_report *report = &plan->report;
+    const ws_report *report = ws_plan_report(plan);
     json_t *json = list_scheme(plan);
     const struct {
         const char *key;
@@ -114,7 +117,7 @@ json_t *ws_analysis_json(const ws_analysis *f) {
                    {"steps", report->steps},
                    {"sample", report->sample},
                    {"samples", report->samples},
-                   {"shots", plan->problem->shot_count},
+                   {"shots", ws_compilation_of(plan)->problem->shot_count},
                    {"cells", report->cells},
                    {"flops_per_cell", f->cost.flops},
                    {"bytes_per_cell", f->cost.bytes},
@@ -129,9 +132,11 @@ json_t *ws_analysis_json(const ws_analysis *f) {
     if (!f->suggestion_count) return json;
     json_t *suggestions = json_array();
     for (int k = 0; k < f->suggestion_count; k++)
-        json_array_append_new(suggestions, list_suggestion(plan->job.dimensions, &f->suggestions[k]));
+        json_array_append_new(
+            suggestions, list_suggestion(ws_compilation_of(plan)->descriptor.dimensions, &f->suggestions[k]));
     json_object_set_new(json, "suggestions", suggestions);
-    json_object_set_new(json, "cheapest",
-                        list_suggestion(plan->job.dimensions, &f->suggestions[f->cheapest]));
+    json_object_set_new(
+        json, "cheapest",
+        list_suggestion(ws_compilation_of(plan)->descriptor.dimensions, &f->suggestions[f->cheapest]));
     return json;
 }

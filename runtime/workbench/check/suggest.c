@@ -7,7 +7,7 @@ static const double FEWEST_POINTS = 3;
 
 typedef struct {
     const ws_analysis *analysis;
-    ws_plan *plan; /* of the order being tried; only its symbol follows the spacing */
+    ws_compilation *compilation; /* of the order being tried; only its symbol follows the spacing */
 } trial;
 
 static double two_digits_below(double value) {
@@ -17,20 +17,20 @@ static double two_digits_below(double value) {
 
 /* The axes keep their ratios. */
 static void set_spacing(const trial *t, double coarsest) {
-    const ws_program *own = t->analysis->plan->program;
+    const ws_program *own = ws_compilation_of(t->analysis->plan)->program;
     for (int axis = 0; axis < WS_AXES; axis++)
-        t->plan->program->scheme.grid.spacing[axis] =
+        t->compilation->program->scheme.grid.spacing[axis] =
             coarsest * (own->scheme.grid.spacing[axis] / ws_coarsest_spacing(own));
 }
 
 static double space_misfit(const trial *t, double spacing) {
     set_spacing(t, spacing);
-    return ws_worst_misfit(t->analysis, &t->plan->symbol, 1).space;
+    return ws_worst_misfit(t->analysis, t->compilation->symbol, 1).space;
 }
 
 /* The step's error is the same for all waves of a frequency, so one pulse stands for them. */
 static double time_misfit(const trial *t, double dt) {
-    return ws_pulse_misfit(&t->plan->symbol, t->analysis->pulses, dt, t->analysis->duration).time;
+    return ws_pulse_misfit(t->compilation->symbol, t->analysis->pulses, dt, t->analysis->duration).time;
 }
 
 /* The largest value up to `most` whose misfit is within the accuracy, or 0. */
@@ -51,40 +51,42 @@ static double largest_within(const trial *t, double (*misfit)(const trial *, dou
 
 static double step_for(const trial *t) {
     const ws_analysis *f = t->analysis;
-    double highest = fmax(ws_highest_frequency(&t->plan->symbol, f->coefficients[0]),
-                          ws_highest_frequency(&t->plan->symbol, f->coefficients[1]));
-    double most = 0.9 * 2 / highest, sample = f->plan->problem->time.sample;
+    double highest = fmax(ws_highest_frequency(t->compilation->symbol, f->coefficients[0]),
+                          ws_highest_frequency(t->compilation->symbol, f->coefficients[1]));
+    double most = 0.9 * 2 / highest, sample = ws_compilation_of(f->plan)->problem->time.sample;
     return largest_within(t, time_misfit, sample > 0 ? fmin(most, sample) : most);
 }
 
 /* The grid covers the same metres, and the layers keep their cells. */
 static void estimate_cost(const trial *t, ws_suggested_scheme *s) {
-    const ws_plan *own = t->analysis->plan;
+    const ws_compilation *own = ws_compilation_of(t->analysis->plan);
     const ws_grid *grid = &own->program->scheme.grid;
     s->cells = 1;
     for (int axis = 0; axis < WS_AXES; axis++) {
         const ws_extent *extent = &own->program->extents[axis];
         int layers = extent->wall[WS_HIGH] - extent->wall[WS_LOW] + 1 - grid->size[axis],
             ends = !extent->period;
-        s->spacing[axis] = t->plan->program->scheme.grid.spacing[axis];
+        s->spacing[axis] = t->compilation->program->scheme.grid.spacing[axis];
         double nodes = ceil((grid->size[axis] - ends) * grid->spacing[axis] / s->spacing[axis] - 1e-9) + ends;
         s->size[axis] = (int)fmin(nodes, 2e9);
         s->cells *= nodes + layers;
     }
     s->steps = ceil(t->analysis->duration / s->dt - 1e-9);
-    s->seconds = ws_estimate_seconds(own, ws_step_cost(t->plan->program), s->cells, s->steps);
-    s->bytes = t->analysis->bytes * s->cells / own->job.cells;
+    s->seconds =
+        ws_estimate_seconds(t->analysis->plan, ws_step_cost(t->compilation->program), s->cells, s->steps);
+    s->bytes = t->analysis->bytes * s->cells / own->descriptor.cells;
 }
 
 static bool suggest(const trial *t, ws_suggested_scheme *s) {
     const ws_analysis *f = t->analysis;
-    double shortest = f->worst[1].points_per_wavelength * ws_coarsest_spacing(f->plan->program);
+    double shortest =
+        f->worst[1].points_per_wavelength * ws_coarsest_spacing(ws_compilation_of(f->plan)->program);
     double spacing = largest_within(t, space_misfit, shortest / FEWEST_POINTS);
     for (int tries = 0; spacing > 0 && tries < 40; tries++) {
         set_spacing(t, spacing);
-        *s = (ws_suggested_scheme){.order = t->plan->program->scheme.order, .dt = step_for(t)};
+        *s = (ws_suggested_scheme){.order = t->compilation->program->scheme.order, .dt = step_for(t)};
         if (!(s->dt > 0)) break;
-        s->misfit = ws_worst_misfit(f, &t->plan->symbol, s->dt);
+        s->misfit = ws_worst_misfit(f, t->compilation->symbol, s->dt);
         estimate_cost(t, s);
         if (s->misfit.both <= f->accuracy && s->misfit.space <= f->accuracy) return true;
         spacing = two_digits_below(0.98 * spacing);
@@ -93,7 +95,7 @@ static bool suggest(const trial *t, ws_suggested_scheme *s) {
 }
 
 bool ws_suggest_schemes(ws_analysis *f, ws_error *error) {
-    const ws_plan *own = f->plan;
+    const ws_compilation *own = ws_compilation_of(f->plan);
     if (!f->pulse_count)
         return ws_input_error(
             error, own->problem->place, "%s",
@@ -101,7 +103,7 @@ bool ws_suggest_schemes(ws_analysis *f, ws_error *error) {
                 ? "--accuracy needs a frequency, and there is no wavelet; add --frequency HZ"
                 : "--accuracy needs linear Dt or Dtt equations with waves that travel; measure these "
                   "with wavesmith compare");
-    ws_problem *problem = WS_NEW(&f->plan->arena, ws_problem, 1);
+    ws_problem *problem = WS_NEW(&f->arena, ws_problem, 1);
     if (!problem) return ws_out_of_memory(error);
     *problem = *own->problem;
     /* A user's own weights are for one order, so the others take Taylor's. */
@@ -109,14 +111,14 @@ bool ws_suggest_schemes(ws_analysis *f, ws_error *error) {
         problem->scheme = own->problem->scheme;
         if (order != problem->scheme.order) problem->scheme.weights = (ws_weights){0};
         problem->scheme.order = order;
-        trial t = {f, ws_begin_plan(problem, &(ws_settings){.backend = WS_CPU}, false, error)};
-        if (!t.plan && error->status != WS_BAD_INPUT) return false;
+        trial t = {f, ws_compile_problem(problem, &(ws_settings){.backend = WS_CPU}, error)};
+        if (!t.compilation && error->status != WS_BAD_INPUT) return false;
         ws_suggested_scheme *s = &f->suggestions[f->suggestion_count];
-        if (t.plan && t.plan->has_symbol && suggest(&t, s)) {
+        if (t.compilation && t.compilation->symbol && suggest(&t, s)) {
             if (s->seconds < f->suggestions[f->cheapest].seconds) f->cheapest = f->suggestion_count;
             f->suggestion_count++;
         }
-        ws_plan_free(t.plan);
+        ws_free_compilation(t.compilation);
     }
     return f->suggestion_count > 0 ||
            ws_input_error(error, WS_NOWHERE,

@@ -2,24 +2,24 @@
 #include "codegen/analysis/fractions.h"
 #include "codegen/ir/dump.h"
 #include "codegen/ir/print.h"
+#include "runtime/system/disk.h"
 #include "runtime/workbench/check/analysis.h"
 #include "runtime/workbench/format.h"
 
 #define ROW "  %-24s"
 
 /* "401 x 201", or one value if `merge` and all are the same. */
-static const char *along_axes(ws_plan *plan, const double *values, bool merge) {
-    const char *list = "";
+static ws_path along_axes(const ws_plan *plan, const double *values, bool merge) {
+    ws_path list = {""};
     for (int axis = 0; axis < WS_AXES; axis++) {
-        if (!ws_axis_used(plan->job.dimensions, axis)) continue;
+        if (!ws_axis_used(ws_compilation_of(plan)->descriptor.dimensions, axis)) continue;
         merge &= values[axis] == values[WS_FAST];
-        list = ws_arena_format(&plan->arena, "%s%s%s", list, *list ? " x " : "",
-                               ws_digits(values[axis], 6).text);
+        list = ws_path_format("%s%s%s", list.text, *list.text ? " x " : "", ws_digits(values[axis], 6).text);
     }
-    return merge ? ws_arena_format(&plan->arena, "%s", ws_digits(values[WS_FAST], 6).text) : list;
+    return merge ? ws_path_format("%s", ws_digits(values[WS_FAST], 6).text) : list;
 }
 
-static const char *nodes_text(ws_plan *plan, const int *size) {
+static ws_path nodes_text(const ws_plan *plan, const int *size) {
     return along_axes(plan, (double[]){size[0], size[1], size[2]}, false);
 }
 
@@ -42,7 +42,7 @@ static void print_fields(const ws_program *program, ws_text *text) {
 }
 
 static void print_stages(ws_plan *plan, ws_text *text) {
-    ws_program *program = plan->program;
+    ws_program *program = ws_compilation_of(plan)->program;
     ws_span step = program->phases[WS_STEP];
     for (int s = step.first; s < step.first + step.count; s++) {
         const ws_stage *stage = &program->stages[s];
@@ -61,9 +61,10 @@ static void print_stages(ws_plan *plan, ws_text *text) {
         }
         ws_text_add(text, "    reach in cells, edges included:");
         for (int axis = 0; axis < WS_AXES; axis++)
-            if (ws_axis_used(plan->job.dimensions, axis))
-                ws_text_format(text, " %c %d%s", ws_axis_letter(plan->job.dimensions, axis),
-                               plan->descriptor.stages[s].reach[axis], axis == WS_FAST ? "\n" : ",");
+            if (ws_axis_used(ws_compilation_of(plan)->descriptor.dimensions, axis))
+                ws_text_format(
+                    text, " %c %d%s", ws_axis_letter(ws_compilation_of(plan)->descriptor.dimensions, axis),
+                    ws_compilation_of(plan)->descriptor.stages[s].reach[axis], axis == WS_FAST ? "\n" : ",");
     }
 }
 
@@ -85,20 +86,20 @@ static void print_weights(const ws_program *program, ws_text *text) {
 
 static void print_time(const ws_analysis *f, ws_text *text) {
     ws_plan *plan = f->plan;
-    const ws_report *report = &plan->report;
+    const ws_report *report = ws_plan_report(plan);
     bool varies = false;
-    for (int m = 0; m < WS_MAX_MATERIALS; m++) varies |= plan->usage.varies[m];
+    for (int m = 0; m < WS_MAX_MATERIALS; m++) varies |= ws_compilation_of(plan)->options.varies[m];
     ws_text_format(text, "\nTime\n" ROW, "stable step");
     if (report->stable_dt > 0)
         ws_text_format(text, "%s s%s%s\n", ws_digits(report->stable_dt, 5).text, varies ? ", set by " : "",
-                       varies ? ws_describe_node(plan, plan->facts.stiffest).text : "");
+                       varies ? ws_describe_node(ws_compilation_of(plan), ws_limits_of(plan)->stiffest).text : "");
     else
         ws_text_add(text, "unknown: it is derived only for linear Dt and Dtt equations\n");
     ws_text_format(text, ROW "%s s", "dt", ws_digits(report->dt, 5).text);
     if (report->stable_dt > 0)
         ws_text_format(text, ", %s of the limit", ws_percent(report->dt / report->stable_dt).text);
     ws_text_format(text, "\n" ROW "%d, to %s s\n", "steps", report->steps, ws_digits(f->duration, 5).text);
-    if (plan->job.record_count)
+    if (ws_compilation_of(plan)->descriptor.record_count)
         ws_text_format(text, ROW "%d, every %s s\n", "samples", report->samples,
                        ws_digits(report->sample, 5).text);
 }
@@ -142,8 +143,8 @@ static void print_accuracy(const ws_analysis *f, ws_text *text) {
 
 static void print_cost(const ws_analysis *f, ws_text *text) {
     const ws_plan *plan = f->plan;
-    const ws_report *report = &plan->report;
-    int shots = plan->problem->shot_count;
+    const ws_report *report = ws_plan_report(plan);
+    int shots = ws_compilation_of(plan)->problem->shot_count;
     ws_text_format(text,
                    "\nCost\n" ROW "%d flops and %d bytes, away from the edges and without time blocking\n",
                    "a cell, each step", f->cost.flops, f->cost.bytes);
@@ -151,8 +152,9 @@ static void print_cost(const ws_analysis *f, ws_text *text) {
                    shots == 1 ? "" : "s");
     ws_text_format(text, ROW "%s\n" ROW "%s", "memory", ws_bytes_text(f->bytes).text, "back end",
                    report->backend);
-    if (plan->backend == WS_CUDA)
-        ws_text_format(text, ", on %s\n", plan->cuda ? report->device : "an H100, say: no GPU is here");
+    if (ws_target_of_plan(plan)->backend == WS_CUDA)
+        ws_text_format(text, ", on %s\n",
+                       ws_target_of_plan(plan)->cuda ? report->device : "an H100, say: no GPU is here");
     else
         ws_text_format(text, ", on %d thread%s\n", report->threads, report->threads == 1 ? "" : "s");
     ws_text_format(text, ROW "%s%s\n", "schedule", report->schedule, report->tuned ? " (tuned)" : "");
@@ -166,27 +168,28 @@ static void print_suggestions(const ws_analysis *f, ws_text *text) {
                    "memory", "time");
     for (const ws_suggested_scheme *s = f->suggestions; s < f->suggestions + f->suggestion_count; s++)
         ws_text_format(text, "  %5d %14s %10s %20s %8s %10s %10s\n", s->order,
-                       along_axes(plan, s->spacing, true), ws_digits(s->dt, 3).text,
-                       nodes_text(plan, s->size), ws_percent(s->misfit.both).text,
+                       along_axes(plan, s->spacing, true).text, ws_digits(s->dt, 3).text,
+                       nodes_text(plan, s->size).text, ws_percent(s->misfit.both).text,
                        ws_bytes_text(s->bytes).text, ws_seconds_text(s->seconds).text);
     const ws_suggested_scheme *best = &f->suggestions[f->cheapest];
     ws_text_format(text,
                    "  The cheapest is order %d, spacing %s m and dt %s s.\n"
                    "  Interfaces and surface waves can need a finer grid; wavesmith compare measures that.\n",
-                   best->order, along_axes(plan, best->spacing, true), ws_digits(best->dt, 3).text);
+                   best->order, along_axes(plan, best->spacing, true).text, ws_digits(best->dt, 3).text);
 }
 
 void ws_print_analysis(const ws_analysis *f, ws_text *text) {
     ws_plan *plan = f->plan;
-    const ws_scheme *scheme = &plan->program->scheme;
-    ws_text_format(text, "Order %d in %s, on %s nodes %s m apart\n\nFields%s\n", scheme->order,
-                   ws_type_name(scheme->type), nodes_text(plan, scheme->grid.size),
-                   along_axes(plan, scheme->grid.spacing, true),
-                   plan->program->equations->form == WS_FORM_DT ? ", in two leapfrog groups" : "");
-    print_fields(plan->program, text);
+    const ws_scheme *scheme = &ws_compilation_of(plan)->program->scheme;
+    ws_text_format(
+        text, "Order %d in %s, on %s nodes %s m apart\n\nFields%s\n", scheme->order,
+        ws_type_name(scheme->type), nodes_text(plan, scheme->grid.size).text,
+        along_axes(plan, scheme->grid.spacing, true).text,
+        ws_compilation_of(plan)->program->equations->form == WS_FORM_DT ? ", in two leapfrog groups" : "");
+    print_fields(ws_compilation_of(plan)->program, text);
     ws_text_add(text, "\nOne step\n");
     print_stages(plan, text);
-    print_weights(plan->program, text);
+    print_weights(ws_compilation_of(plan)->program, text);
     print_time(f, text);
     print_accuracy(f, text);
     print_cost(f, text);

@@ -1,5 +1,6 @@
 /* Checks every variant, times each, and then has them measured. */
 #include "runtime/output/identity.h"
+#include "runtime/system/clock.h"
 #include "runtime/system/disk.h"
 #include "runtime/workbench/compare/comparison.h"
 
@@ -41,16 +42,14 @@ static bool check_variant(ws_comparison *c, int k, ws_error *error) {
     if (c->request->variants[k].same_options != k) l.settings.observer.warning = NULL;
     l.settings.observer.note = NULL;
     ws_variant_result *result = &c->results[k];
-    ws_plan *plan = ws_begin_plan(l.given, &l.settings, true, error);
-    ws_model model = {0};
-    bool ok = plan && ws_fetch_model(plan, &model, error) && ws_settle_plan(plan, &model, error);
-    ws_release_model(&model);
+    ws_plan *plan = ws_plan_without_kernels(l.given, &l.settings, error);
+    bool ok = plan && ws_choose_schedule(plan, error);
     if (ok) {
-        result->bytes = ws_bytes_needed(plan, &plan->schedule);
-        result->updates = (double)plan->job.total_steps * l.given->shot_count;
-        result->duration = (plan->report.samples - 1) * plan->report.sample;
+        result->bytes = ws_bytes_needed(plan, ws_schedule_of(plan));
+        result->updates = (double)ws_job_of(plan)->total_steps * l.given->shot_count;
+        result->duration = (ws_plan_report(plan)->samples - 1) * ws_plan_report(plan)->sample;
         memcpy(result->sides, l.given->scheme.sides, sizeof result->sides);
-        if (k == 0) c->wavelet_seconds = fmax(result->duration, plan->job.dt);
+        if (k == 0) c->wavelet_seconds = fmax(result->duration, ws_job_of(plan)->dt);
     }
     ws_plan_free(plan);
     return ok && ws_physics_identity(&l.problem, c->wavelet_seconds, &result->physics, error);
@@ -62,19 +61,19 @@ static bool time_variant(const loaded *l, ws_variant_result *result, ws_error *e
     const double enough_seconds = 0.5, long_seconds = 5;
     ws_plan *plan = ws_plan_create(l->given, &l->settings, error);
     if (!plan) return false;
-    if (plan->backend == WS_CPU && plan->engine) ws_await_optimised(plan->engine);
+    ws_await_optimised(plan, NULL);
     bool ok = true;
-    double began = ws_now(), setup = plan->report.seconds.setup;
+    double began = ws_now(), setup = ws_plan_report(plan)->seconds.setup;
     result->stepping_seconds = result->wall_seconds = INFINITY;
     for (int run = 0; ok && run < MOST_RUNS && ws_now() - began < (run < 2 ? long_seconds : enough_seconds);
          run++) {
         double start = ws_now();
         ok = ws_record_run(plan, &result->as_given, &result->bits, error);
         result->wall_seconds = fmin(result->wall_seconds, setup + ws_now() - start);
-        result->stepping_seconds = fmin(result->stepping_seconds, plan->report.seconds.stepping);
+        result->stepping_seconds = fmin(result->stepping_seconds, ws_plan_report(plan)->seconds.stepping);
     }
-    result->report = plan->report;
-    result->updates *= plan->report.cells;
+    result->report = *ws_plan_report(plan);
+    result->updates *= ws_plan_report(plan)->cells;
     ws_plan_free(plan);
     return ok;
 }

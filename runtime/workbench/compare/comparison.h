@@ -6,7 +6,7 @@
 #ifndef WS_COMPARISON_H
 #define WS_COMPARISON_H
 
-#include "runtime/plan/internal.h"
+#include "runtime/plan/parts.h"
 #include "runtime/system/text/json.h"
 #include "runtime/workbench/workbench.h"
 

@@ -4,7 +4,6 @@
 #include "runtime/workbench/compare/comparison.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 static bool allocate(ws_recording *recording, ws_error *error) {
@@ -25,37 +24,29 @@ typedef struct {
 } recorder;
 
 /* A sum, since batches change the order in which results come. */
-static bool on_snapshot(void *context, int shot, int which, int time, const ws_array *values,
-                        ws_error *error) {
-    char parts[64];
-    snprintf(parts, sizeof parts, "%d %d %d %x", shot, which, time,
-             ws_checksum(values->data, ws_array_bytes(values)));
+static bool take(void *context, ws_result_id id, const ws_array *values, ws_error *error) {
+    recorder *r = context;
+    const uint64_t parts[] = {id.kind, (uint64_t)id.shot, (uint64_t)id.which, (uint64_t)id.time,
+                              ws_checksum(values->data, ws_array_bytes(values))};
     (void)error;
-    ((recorder *)context)->hash += ws_hash_text(WS_HASH_START, parts);
+    r->hash += ws_hash(WS_HASH_START, parts, sizeof parts);
+    if (id.kind != WS_RESULT_TRACES) return true;
+    int before = 0;
+    for (int k = 0; k < id.shot; k++) before += r->problem->shots[k].receiver_count;
+    double *to = ws_trace_of(r->recording, id.which, before);
+    for (size_t k = 0, count = ws_array_count(values); k < count; k++) to[k] = ws_array_get(values, k);
     return true;
 }
 
-static bool on_final(void *context, int shot, int which, const ws_array *values, ws_error *error) {
-    return on_snapshot(context, shot, which, -1, values, error);
-}
-
-static bool on_traces(void *context, int shot, int which, const ws_array *values, ws_error *error) {
-    const recorder *r = context;
-    int before = 0;
-    for (int k = 0; k < shot; k++) before += r->problem->shots[k].receiver_count;
-    double *to = ws_trace_of(r->recording, which, before);
-    for (size_t k = 0, count = ws_array_count(values); k < count; k++) to[k] = ws_array_get(values, k);
-    return on_snapshot(context, shot, which, -2, values, error);
-}
-
 bool ws_record_run(ws_plan *plan, ws_recording *recording, uint64_t *hash, ws_error *error) {
-    const ws_problem *problem = plan->problem;
+    const ws_problem *problem = ws_compilation_of(plan)->problem;
     ws_free_recording(recording);
-    *recording = (ws_recording){NULL, problem->record_count, 0, plan->report.samples, plan->report.sample};
+    *recording = (ws_recording){NULL, problem->record_count, 0, ws_plan_report(plan)->samples,
+                                ws_plan_report(plan)->sample};
     for (int k = 0; k < problem->shot_count; k++) recording->receivers += problem->shots[k].receiver_count;
     recorder r = {problem, recording, 0};
-    ws_sink sink = {.traces = on_traces, .snapshot = on_snapshot, .final = on_final, .context = &r};
-    bool ok = allocate(recording, error) && ws_plan_run(plan, &sink, error);
+    bool ok = allocate(recording, error) &&
+              ws_forward(plan, &(ws_sink){WS_TAKES_ARRAYS, .take = take, .context = &r}, NULL, error);
     if (hash) *hash = r.hash;
     return ok;
 }
@@ -66,7 +57,7 @@ bool ws_resample(const ws_recording *from, const ws_recording *like, ws_recordin
     if (!allocate(to, error)) return false;
     for (int sample = 0; sample < to->samples; sample++) {
         double weights[POINTS];
-        int count = POINTS, first = ws_time_weights(sample * to->sample / from->sample, &count, weights);
+        int count = POINTS, first = ws_lagrange_weights(sample * to->sample / from->sample, &count, weights);
         for (int trace = 0; trace < to->quantities * to->receivers; trace++)
             for (int k = 0; k < count && first + k < from->samples; k++)
                 ws_trace_of(to, 0, trace)[sample] += weights[k] * ws_trace_of(from, 0, trace)[first + k];

@@ -94,9 +94,9 @@ static void cover_variants(const ws_comparison *c, int first, ws_problem *proble
 static bool choose_order(const ws_comparison *c, ws_problem *problem, ws_error *error) {
     ws_settings settings = quiet_settings(c);
     for (problem->scheme.order = WS_MAX_ORDER; problem->scheme.order >= 2; problem->scheme.order -= 2) {
-        ws_plan *plan = ws_begin_plan(problem, &settings, false, error);
-        bool compiles = plan != NULL;
-        ws_plan_free(plan);
+        ws_compilation *compilation = ws_compile_problem(problem, &settings, error);
+        bool compiles = compilation != NULL;
+        ws_free_compilation(compilation);
         if (compiles) return true;
     }
     return false;

@@ -78,7 +78,7 @@ static bool fetch_refined(void *context, ws_array *values, ws_error *error) {
     const refiner *r = context;
     ws_array coarse = {0};
     size_t shape[WS_AXES] = {(size_t)r->size[0], (size_t)r->size[1], (size_t)r->size[2]};
-    bool ok = r->coarse.fetch(r->coarse.context, &coarse, error) &&
+    bool ok = ws_fetch_on_host(&r->coarse, 0, 0, &coarse, error) &&
               ws_array_create(values, WS_AXES, shape, WS_FLOAT64, error);
     for (size_t k = 0; ok && k < shape[0] * shape[1] * shape[2]; k++) {
         int node[WS_AXES] = {(int)(k / shape[2] / shape[1]), (int)(k / shape[2] % shape[1]),

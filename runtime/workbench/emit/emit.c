@@ -1,100 +1,105 @@
-/* Plans as a run does, and keeps what the planner would have handed to the time loop. */
+/* Plans as a run does, and keeps what the plan would have given the executor. */
 #include "runtime/workbench/workbench.h"
 
 #include "codegen/emit/emit.h"
 #include "codegen/support/hash.h"
-#include "runtime/exec/cuda/gpu.h"
-#include "runtime/exec/host/host.h"
 #include "runtime/output/outputs.h"
 #include "runtime/workbench/emit/serialise.h"
 #include "runtime/workbench/emit/sources.h"
 
 typedef struct {
     ws_plan *plan;
-    ws_engine *host; /* holds the coefficients and the initial fields, for either target */
+    const ws_compilation *compilation;
+    ws_executor_setup setup; /* on the host, for either target */
+    ws_wavefield field;
     ws_file_set files;
     ws_standalone_plan standalone;
     ws_gpu_code gpu_code;
     uint64_t kernels;
 } emission;
 
-static bool add_kernels(emission *e, ws_error *error) {
-    ws_plan *plan = e->plan;
-    bool cuda = plan->backend == WS_CUDA;
-    ws_text *source = ws_file_set_add(&e->files, cuda ? "kernels.cu" : "kernels.c");
-    if (!(cuda ? ws_emit_cuda(plan->program, &plan->layout, &plan->schedule, source, error)
-               : ws_emit_c_noting(plan->program, &plan->layout, &plan->schedule, source, error)))
-        return false;
-    e->kernels = ws_hash_text(WS_HASH_START, ws_text_string(source));
-    e->standalone.gpu_code = cuda ? &e->gpu_code : NULL;
-    return !cuda || ws_plan_launches(plan->program, &plan->layout, &plan->schedule, &e->gpu_code) ||
-           ws_out_of_memory(error);
+bool ws_emit_kernels(const ws_plan *plan, ws_text *source, ws_error *error) {
+    const ws_compilation *c = ws_compilation_of(plan);
+    return (ws_target_of_plan(plan)->backend == WS_CUDA ? ws_emit_cuda : ws_emit_c_noting)(
+        c->program, &c->layout, ws_schedule_of(plan), source, error);
 }
 
-static bool add_coefficients(emission *e, const ws_model *model, ws_error *error) {
-    ws_plan *plan = e->plan;
-    ws_host *host = ws_open_host(&plan->descriptor, &(ws_schedule){.kind = WS_PLAIN}, plan->report.threads);
-    if (!host) return ws_out_of_memory(error);
-    e->host = plan->engine = &host->engine;
-    if (!ws_install_model(plan, model, error)) return false;
-    ws_file_set_add_array(&e->files, "inputs/" WS_COEFFICIENTS_FILE,
-                          &(ws_array){.rank = 1,
-                                      .shape = {(size_t)plan->descriptor.pool_size[WS_POOL_SHARED]},
-                                      .type = plan->descriptor.type,
-                                      .data = e->host->shared});
+static bool add_kernels(emission *e, ws_error *error) {
+    const ws_program *program = e->compilation->program;
+    bool cuda = ws_target_of_plan(e->plan)->backend == WS_CUDA;
+    ws_text *source = ws_file_set_add(&e->files, cuda ? "kernels.cu" : "kernels.c");
+    if (!ws_emit_kernels(e->plan, source, error)) return false;
+    e->kernels = ws_hash_text(WS_HASH_START, ws_text_string(source));
+    if (!cuda)
+        return ws_emit_c_maps(program, program->output_map_count, INT_MAX,
+                              ws_file_set_add(&e->files, "support/maps.c")),
+               true;
+    ws_emit_cuda_support(program, program->output_map_count, ws_file_set_add(&e->files, "support/maps.cu"));
+    if (!ws_plan_launches(e->compilation, ws_schedule_of(e->plan), &e->gpu_code))
+        return ws_out_of_memory(error);
+    e->gpu_code.map_count = program->output_map_count;
+    e->standalone.gpu_code = &e->gpu_code;
     return true;
 }
 
-static bool add_initial_field(emission *e, ws_flight *flight, ws_standalone_field *field, ws_error *error) {
-    const ws_plan *plan = e->plan;
+static bool add_initial_field(emission *e, ws_standalone_field *field, ws_error *error) {
+    const ws_descriptor *descriptor = &e->compilation->descriptor;
     ws_arena *arena = &e->files.arena;
-    if (!flight->engine) {
-        ws_open_flight(flight, e->host, WS_POOL_STATE, 1);
-        if (!ws_engine_status(e->host, error) || !plan->job.set_initial(plan->job.context, flight, error))
-            return false;
-    }
-    ws_array values = ws_grid_array(&plan->job, plan->job.grid_size, plan->descriptor.type, NULL);
+    ws_array values = ws_grid_shape(descriptor->dimensions, descriptor->grid_size, descriptor->type);
     if (!(values.data = ws_arena_alloc(arena, ws_array_bytes(&values), 1))) return ws_out_of_memory(error);
-    ws_read_cells(e->host, values.data,
-                  ws_array_view(&plan->descriptor, &plan->descriptor.arrays[field->array],
-                                flight->batch.state, plan->job.grid_start, NULL),
-                  plan->job.grid_size);
-    field->initial = ws_arena_format(arena, "initial_%s.npy", plan->program->variables[field->array].name);
+    ws_read_cells(e->setup.engine, &values,
+                  ws_field_view(&e->field, 0, field->array, 0, descriptor->grid_start),
+                  descriptor->grid_size);
+    field->initial = ws_arena_format(arena, "initial_%s.npy", descriptor->arrays[field->array].name);
     ws_file_set_add_array(&e->files, ws_arena_format(arena, "inputs/%s", field->initial), &values);
     return true;
 }
 
 static bool add_fields(emission *e, ws_error *error) {
-    const ws_program *program = e->plan->program;
+    const ws_program *program = e->compilation->program;
     ws_standalone_field *fields =
         WS_NEW(&e->files.arena, ws_standalone_field, program->equations->field_count);
-    ws_flight flight = {0};
-    bool ok = fields || ws_out_of_memory(error);
+    bool ok = fields ? e->setup.inputs.write_initial(e->setup.inputs.context, &e->field, error)
+                     : ws_out_of_memory(error);
     e->standalone.fields = fields;
     for (int f = 0; ok && f < program->equations->field_count; f++) {
         if (program->variable_of[f] < 0) continue;
         ws_standalone_field *field = &fields[e->standalone.field_count++];
         field->array = program->variable_of[f];
-        if (e->plan->usage.has_initial[f]) ok = add_initial_field(e, &flight, field, error);
+        if (e->compilation->options.has_initial[f]) ok = add_initial_field(e, field, error);
     }
-    ws_close_flight(&flight);
     return ok;
 }
 
-static bool add_shots(emission *e, ws_error *error) {
-    const ws_job *job = &e->plan->job;
-    bool ok = true;
-    for (int shot = 0; ok && shot < job->shot_count; shot++) {
+static bool add_shot(emission *e, int number, ws_arena *arena, ws_error *error) {
+    const ws_run_inputs *inputs = &e->setup.inputs;
+    ws_standalone_shot *shot = WS_NEW(arena, ws_standalone_shot, 1);
+    if (!shot) return ws_out_of_memory(error);
+    if (!inputs->find_points(inputs->context, number, -1, &shot->points, arena, error)) return false;
+    e->field.batch.shots = NULL; /* the state is still at rest */
+    ws_load_points(&e->field, &shot->points, 1, e->setup.job->total_steps, 0);
+    if (!ws_device_status(e->setup.engine->device, error) ||
+        !inputs->write_signals(inputs->context, &e->field, &number, error) ||
+        !ws_find_stable_from(e->plan, number, &shot->stable_from, error))
+        return false;
+    shot->signals = e->field.signals.data;
+    ws_serialise_shot(
+        shot, e->setup.job, e->kernels,
+        ws_file_set_add(&e->files, ws_arena_format(&e->files.arena, "inputs/" WS_SHOT_FILE, number)));
+    return true;
+}
+
+static bool add_inputs(emission *e, ws_error *error) {
+    e->setup = ws_setup_of(e->plan);
+    ws_file_set_add_array(&e->files, "inputs/" WS_COEFFICIENTS_FILE, e->setup.inputs.coefficients);
+    ws_open_wavefield(&e->field, e->setup.engine, e->setup.inputs.coefficients, WS_POOL_STATE, 1);
+    bool ok = ws_device_status(e->setup.engine->device, error);
+    for (int shot = 0; ok && shot < e->setup.job->shot_count; shot++) {
         ws_arena arena = {0};
-        ws_shot_points points;
-        ok = job->find_points(job->context, shot, -1, &points, &arena, error);
-        const char *name = ws_arena_format(&e->files.arena, "inputs/" WS_SHOT_FILE, shot);
-        if (ok)
-            ws_serialise_shot(&points, &e->plan->descriptor, job->total_steps, e->kernels,
-                              ws_file_set_add(&e->files, name));
+        ok = add_shot(e, shot, &arena, error);
         ws_arena_free(&arena);
     }
-    return ok;
+    return ok && add_fields(e, error);
 }
 
 static ws_standalone_result positions(const ws_outputs *outputs, bool sources, ws_arena *arena) {
@@ -113,7 +118,7 @@ static ws_standalone_result positions(const ws_outputs *outputs, bool sources, w
 static bool list_results(emission *e, ws_error *error) {
     ws_arena *arena = &e->files.arena;
     ws_outputs outputs;
-    bool ok = ws_outputs_plan(&outputs, e->plan->problem, e->plan, "npy", error);
+    bool ok = ws_outputs_plan(&outputs, e->compilation->problem, e->plan, "npy", error);
     int count = outputs.first[WS_OUTPUT_KINDS];
     ws_standalone_result *list = WS_NEW(arena, ws_standalone_result, count + 2);
     if (ok && list) {
@@ -130,17 +135,15 @@ static bool list_results(emission *e, ws_error *error) {
 }
 
 static bool add_plan(emission *e, ws_error *error) {
-    const ws_plan *plan = e->plan;
     ws_standalone_plan *standalone = &e->standalone;
-    standalone->descriptor = plan->descriptor;
-    standalone->job = plan->job;
-    standalone->job.find_points = NULL;
-    standalone->job.set_initial = NULL;
-    standalone->job.context = NULL;
-    standalone->schedule = plan->schedule;
+    standalone->descriptor = e->compilation->descriptor;
+    standalone->job = *e->setup.job;
+    standalone->job.descriptor = NULL;
+    standalone->schedule = *ws_schedule_of(e->plan);
+    standalone->numbers = ws_array_borrow(e->setup.inputs.numbers);
+    standalone->numbers.device = NULL;
     if (!list_results(e, error)) return false;
-    ws_serialise_plan(standalone, plan->program->equations->material_count, e->kernels,
-                      ws_file_set_add(&e->files, "inputs/" WS_PLAN_FILE));
+    ws_serialise_plan(standalone, e->kernels, ws_file_set_add(&e->files, "inputs/" WS_PLAN_FILE));
     return true;
 }
 
@@ -151,15 +154,14 @@ bool ws_emit_folder(const ws_problem *problem, const ws_settings *settings, cons
             error, problem->place,
             "with an aperture each shot is planned on a grid of its own, and a standalone program "
             "has one grid; leave the aperture out to emit it");
-    emission e = {.plan = ws_begin_plan(problem, settings, false, error)};
-    ws_model model = {0};
-    bool ok = e.plan && ws_fetch_model(e.plan, &model, error) && ws_settle_plan(e.plan, &model, error) &&
-              add_kernels(&e, error) && add_coefficients(&e, &model, error);
-    ws_release_model(&model);
-    ok = ok && add_fields(&e, error) && add_shots(&e, error) && add_plan(&e, error);
+    emission e = {.plan = ws_plan_without_kernels(problem, settings, error)};
+    if (e.plan) e.compilation = ws_compilation_of(e.plan);
+    bool ok = e.plan && ws_prepare_plan(e.plan, true, error) && add_kernels(&e, error) &&
+              add_inputs(&e, error) && add_plan(&e, error);
     if (ok) ws_add_standalone_sources(e.plan, &e.standalone, e.kernels, &e.files);
     ok = ok && ws_file_set_write(&e.files, path, policy, error);
     ws_file_set_free(&e.files);
+    ws_close_wavefield(&e.field);
     ws_plan_free(e.plan);
     return ok;
 }

@@ -47,7 +47,7 @@ static void list_files(const ws_file_set *files, ws_text *list) {
 static bool read_list(const char *path, const ws_write_policy *policy, ws_text *list, ws_error *error) {
     ws_mapping file;
     size_t title = strlen(LIST_TITLE);
-    bool is_own = ws_map(path, &file, &(ws_error){0}) && file.size >= title &&
+    bool is_own = ws_map_file(path, &file, &(ws_error){0}) && file.size >= title &&
                   memcmp(file.bytes, LIST_TITLE, title) == 0;
     if (is_own) ws_text_append(list, (const char *)file.bytes, file.size);
     ws_unmap(&file);

@@ -60,39 +60,40 @@ static void finish(packer *p, uint64_t kernels) {
     memcpy(p->bytes->data, &header, sizeof header);
 }
 
+static void pack_outputs(packer *p, copy outputs, int count) {
+    const ws_output_info *first = outputs.original;
+    for (const ws_output_info *output = first; output < first + count; output++) {
+        copy channels = FOLLOW(p, outputs, output->channels, output->channel_count);
+        for (int c = 0; c < output->channel_count; c++)
+            FOLLOW(p, channels, output->channels[c].terms, output->channels[c].count);
+    }
+}
+
 static void pack_descriptor(packer *p, copy owner, const ws_descriptor *descriptor) {
     copy arrays = FOLLOW(p, owner, descriptor->arrays, descriptor->array_count);
     for (int a = 0; a < descriptor->array_count; a++) follow_text(p, arrays, &descriptor->arrays[a].name);
-    int count = 0;
-    for (ws_phase phase = 0; phase < WS_PHASE_COUNT; phase++)
-        count = ws_max(count, descriptor->phases[phase].first + descriptor->phases[phase].count);
-    copy stages = FOLLOW(p, owner, descriptor->stages, count);
-    for (const ws_stage_facts *stage = descriptor->stages; stage < descriptor->stages + count; stage++) {
+    copy stages = FOLLOW(p, owner, descriptor->stages, descriptor->stage_count);
+    for (const ws_stage_info *stage = descriptor->stages;
+         stage < descriptor->stages + descriptor->stage_count; stage++) {
         FOLLOW(p, stages, stage->sampled.list, stage->sampled.count);
         FOLLOW(p, stages, stage->injected.list, stage->injected.count);
         FOLLOW(p, stages, stage->wrapped.list, stage->wrapped.count);
     }
-}
-
-static void pack_recipes(packer *p, copy recipes, int count) {
-    const ws_recipe *first = recipes.original;
-    for (const ws_recipe *recipe = first; recipe < first + count; recipe++) {
-        copy channels = FOLLOW(p, recipes, recipe->channels, recipe->channel_count);
-        for (int c = 0; c < recipe->channel_count; c++)
-            FOLLOW(p, channels, recipe->channels[c].terms, recipe->channels[c].count);
-        FOLLOW(p, recipes, recipe->formula.code, recipe->formula.count);
-        FOLLOW(p, recipes, recipe->formula.results, 1);
+    copy maps = FOLLOW(p, owner, descriptor->maps, descriptor->map_count);
+    for (const ws_map_info *map = descriptor->maps; map < descriptor->maps + descriptor->map_count; map++) {
+        FOLLOW(p, maps, map->reads, map->read_count);
+        FOLLOW(p, maps, map->writes, map->write_count);
     }
+    pack_outputs(p, FOLLOW(p, owner, descriptor->records, descriptor->record_count),
+                 descriptor->record_count);
+    pack_outputs(p, FOLLOW(p, owner, descriptor->views, descriptor->view_count), descriptor->view_count);
+    FOLLOW(p, owner, descriptor->finals, descriptor->final_count);
+    FOLLOW(p, owner, descriptor->adjoint_sets, descriptor->set_count);
 }
 
-static void pack_filter(packer *p, copy owner, const ws_filter *filter) {
-    FOLLOW(p, owner, filter->first, filter->rows);
-    copy rows = FOLLOW(p, owner, filter->weights, filter->rows), weights = {0};
-    for (int row = 0; row < filter->rows; row++)
-        if (filter->weights[row] == weights.original)
-            point(p, rows, &filter->weights[row], weights.at);
-        else
-            weights = FOLLOW(p, rows, filter->weights[row], filter->width);
+static void pack_band(packer *p, copy owner, const ws_band *band) {
+    FOLLOW(p, owner, band->rows.items, band->rows.count);
+    FOLLOW(p, owner, band->weights.items, band->weights.count);
 }
 
 static void pack_gpu_code(packer *p, copy owner) {
@@ -112,18 +113,13 @@ static void pack_results(packer *p, copy owner, const ws_standalone_plan *plan) 
     }
 }
 
-void ws_serialise_plan(const ws_standalone_plan *plan, int parameter_count, uint64_t kernels,
-                       ws_text *bytes) {
+void ws_serialise_plan(const ws_standalone_plan *plan, uint64_t kernels, ws_text *bytes) {
     packer p = {bytes, {0}};
-    const ws_job *job = &plan->job;
     copy root = begin(&p, plan, sizeof *plan);
     pack_descriptor(&p, root, &plan->descriptor);
-    FOLLOW(&p, root, job->parameters, parameter_count);
-    pack_recipes(&p, FOLLOW(&p, root, job->records, job->record_count), job->record_count);
-    pack_recipes(&p, FOLLOW(&p, root, job->views, job->view_count), job->view_count);
-    pack_filter(&p, root, &job->to_whole_steps);
-    pack_filter(&p, root, &job->to_samples);
-    FOLLOW(&p, root, job->finals, job->final_count);
+    pack_band(&p, root, &plan->job.to_whole_steps);
+    pack_band(&p, root, &plan->job.to_samples);
+    follow(&p, root, &plan->numbers.data, ws_array_bytes(&plan->numbers));
     if (plan->gpu_code) pack_gpu_code(&p, follow(&p, root, &plan->gpu_code, sizeof(ws_gpu_code)));
     copy fields = FOLLOW(&p, root, plan->fields, plan->field_count);
     for (int f = 0; f < plan->field_count; f++) follow_text(&p, fields, &plan->fields[f].initial);
@@ -133,20 +129,20 @@ void ws_serialise_plan(const ws_standalone_plan *plan, int parameter_count, uint
 
 static void pack_points(packer *p, copy owner, const ws_points *points, size_t value_size) {
     const ws_sparse *matrix = &points->matrix;
-    int entries = matrix->rows ? matrix->starts[matrix->rows] : 0;
+    int entries = ws_entry_count(matrix);
     FOLLOW(p, owner, points->quads, points->count);
     FOLLOW(p, owner, matrix->starts, matrix->rows + 1);
     FOLLOW(p, owner, matrix->columns, entries);
     follow(p, owner, &matrix->weights, (size_t)entries * value_size);
 }
 
-void ws_serialise_shot(const ws_shot_points *points, const ws_descriptor *descriptor, int steps,
-                       uint64_t kernels, ws_text *bytes) {
+void ws_serialise_shot(const ws_standalone_shot *shot, const ws_job *job, uint64_t kernels, ws_text *bytes) {
     packer p = {bytes, {0}};
-    copy root = begin(&p, points, sizeof *points);
-    pack_points(&p, root, &points->sources, ws_value_size(descriptor));
-    pack_points(&p, root, &points->receivers, ws_value_size(descriptor));
-    follow(&p, root, &points->signals,
-           (size_t)steps * (size_t)points->signal_count * ws_value_size(descriptor));
+    size_t value_size = ws_value_size(job->descriptor);
+    copy root = begin(&p, shot, sizeof *shot);
+    pack_points(&p, root, &shot->points.sources, value_size);
+    pack_points(&p, root, &shot->points.receivers, value_size);
+    follow(&p, root, &shot->signals,
+           (size_t)job->total_steps * (size_t)shot->points.signal_count * value_size);
     finish(&p, kernels);
 }

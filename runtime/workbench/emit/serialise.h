@@ -2,10 +2,10 @@
 #ifndef WS_SERIALISE_H
 #define WS_SERIALISE_H
 
+#include "codegen/support/text.h"
 #include "runtime/workbench/emit/standalone/standalone.h"
 
-void ws_serialise_plan(const ws_standalone_plan *plan, int parameter_count, uint64_t kernels, ws_text *bytes);
-void ws_serialise_shot(const ws_shot_points *points, const ws_descriptor *descriptor, int steps,
-                       uint64_t kernels, ws_text *bytes);
+void ws_serialise_plan(const ws_standalone_plan *plan, uint64_t kernels, ws_text *bytes);
+void ws_serialise_shot(const ws_standalone_shot *shot, const ws_job *job, uint64_t kernels, ws_text *bytes);
 
 #endif

@@ -17,9 +17,11 @@ static const char *template_named(ws_arena *arena, const char *name) {
 static const char *constant_of(const ws_plan *plan, const ws_standalone_plan *standalone, int field,
                                ws_arena *arena) {
     enum { LONGEST = 40 };
-    const char *name = plan->program->variables[standalone->fields[field].array].name;
+    const char *name = ws_compilation_of(plan)->program->variables[standalone->fields[field].array].name;
     for (int other = 0; other < field; other++)
-        if (strncasecmp(name, plan->program->variables[standalone->fields[other].array].name, LONGEST) == 0)
+        if (strncasecmp(name,
+                        ws_compilation_of(plan)->program->variables[standalone->fields[other].array].name,
+                        LONGEST) == 0)
             return ws_arena_format(arena, "FIELD%d_%.*s", field, LONGEST, name);
     return ws_arena_format(arena, "FIELD_%.*s", LONGEST, name);
 }
@@ -29,7 +31,7 @@ static const char *placement_of(const ws_plan *plan, const ws_variable *variable
     for (int axis = 0; axis < WS_AXES; axis++)
         if (variable->position >> axis & 1)
             place = ws_arena_format(arena, "%s%s%c", place, *place ? " and " : "half a cell along ",
-                                    ws_axis_letter(plan->job.dimensions, axis));
+                                    ws_axis_letter(ws_compilation_of(plan)->descriptor.dimensions, axis));
     return ws_arena_format(arena, "%s%s", *place ? place : "on the nodes",
                            variable->half_step ? ", half a step earlier" : "");
 }
@@ -40,16 +42,18 @@ typedef struct {
 
 static void list_fields(const ws_plan *plan, const ws_standalone_plan *standalone, listings *lists,
                         ws_arena *arena) {
-    const ws_equations *equations = plan->program->equations;
+    const ws_equations *equations = ws_compilation_of(plan)->program->equations;
     for (int f = 0; f < standalone->field_count; f++) {
         const char *constant = constant_of(plan, standalone, f, arena),
-                   *place = placement_of(plan, &plan->program->variables[standalone->fields[f].array], arena);
+                   *place = placement_of(
+                       plan, &ws_compilation_of(plan)->program->variables[standalone->fields[f].array],
+                       arena);
         ws_text_format(&lists->c_fields, "    %s, /* %s */\n", constant, place);
         ws_text_format(&lists->fortran_fields, "  integer(c_int), parameter :: %s = %d ! %s\n", constant, f,
                        place);
     }
     for (int k = 0; k < equations->statement_count; k++) {
-        if (plan->program->variable_of[equations->statements[k].field] < 0) continue;
+        if (ws_compilation_of(plan)->program->variable_of[equations->statements[k].field] < 0) continue;
         ws_text_add(&lists->equations, "    ");
         ws_print_statement(&lists->equations, equations, k);
         ws_text_add(&lists->equations, "\n");
@@ -57,9 +61,9 @@ static void list_fields(const ws_plan *plan, const ws_standalone_plan *standalon
 }
 
 /* The grid's sizes by letter, with 1 for an axis that it lacks. */
-static const char *size_along(const ws_job *job, char letter, ws_arena *arena) {
-    int axis = ws_axis_named(job->dimensions, letter);
-    return ws_arena_format(arena, "%d", axis < 0 ? 1 : job->grid_size[axis]);
+static const char *size_along(const ws_descriptor *descriptor, char letter, ws_arena *arena) {
+    int axis = ws_axis_named(descriptor->dimensions, letter);
+    return ws_arena_format(arena, "%d", axis < 0 ? 1 : descriptor->grid_size[axis]);
 }
 
 static void fill_templates(const ws_hole *holes, bool cuda, ws_file_set *files) {
@@ -78,8 +82,8 @@ static void fill_templates(const ws_hole *holes, bool cuda, ws_file_set *files) 
 void ws_add_standalone_sources(const ws_plan *plan, const ws_standalone_plan *standalone, uint64_t kernels,
                                ws_file_set *files) {
     ws_arena *arena = &files->arena;
-    const ws_job *job = &plan->job;
-    bool cuda = plan->backend == WS_CUDA;
+    const ws_job *job = ws_job_of(plan);
+    bool cuda = ws_target_of_plan(plan)->backend == WS_CUDA;
     for (const ws_bundled_file *file = ws_bundle; file->path; file++)
         if (cuda ? file->for_cuda : file->for_c)
             ws_text_add(ws_file_set_add(files, ws_arena_format(arena, "support/%s", file->path)), file->text);
@@ -91,12 +95,12 @@ void ws_add_standalone_sources(const ws_plan *plan, const ws_standalone_plan *st
         {"kernels", cuda ? "kernels.cu" : "kernels.c"},
         {"needs", cuda ? "make, gcc, nvcc and the NVIDIA driver" : "make, and gcc or clang with OpenMP"},
         {"hash", ws_arena_format(arena, "0x%016" PRIx64, kernels)},
-        {"schedule", plan->report.schedule},
-        {"real", ws_type_c_name(plan->descriptor.type)},
-        {"nx", size_along(job, 'x', arena)},
-        {"ny", size_along(job, 'y', arena)},
-        {"nz", size_along(job, 'z', arena)},
-        {"steps", ws_arena_format(arena, "%d", job->steps)},
+        {"schedule", ws_plan_report(plan)->schedule},
+        {"real", ws_type_c_name(ws_compilation_of(plan)->descriptor.type)},
+        {"nx", size_along(job->descriptor, 'x', arena)},
+        {"ny", size_along(job->descriptor, 'y', arena)},
+        {"nz", size_along(job->descriptor, 'z', arena)},
+        {"steps", ws_arena_format(arena, "%d", ws_plan_report(plan)->steps)},
         {"shots", ws_arena_format(arena, "%d", job->shot_count)},
         {"dt", ws_arena_format(arena, "%s%s", dt.text, strpbrk(dt.text, ".e") ? "" : ".0")},
         {"field", constant_of(plan, standalone, 0, arena)},

@@ -2,7 +2,7 @@
 #ifndef WS_STANDALONE_SOURCES_H
 #define WS_STANDALONE_SOURCES_H
 
-#include "runtime/plan/internal.h"
+#include "runtime/plan/parts.h"
 #include "runtime/workbench/emit/file_set.h"
 #include "runtime/workbench/emit/standalone/standalone.h"
 

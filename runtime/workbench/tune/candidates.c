@@ -6,7 +6,7 @@
 #include <string.h>
 
 double ws_bytes_an_update(const ws_plan *plan, const ws_schedule *schedule) {
-    const ws_descriptor *descriptor = &plan->descriptor;
+    const ws_descriptor *descriptor = &ws_compilation_of(plan)->descriptor;
     double arrays = 0;
     if (schedule->kind == WS_WAVEFRONT || schedule->kind == WS_STREAM) {
         double shared = (double)descriptor->pool_size[WS_POOL_SHARED] / schedule->batch;
@@ -14,7 +14,7 @@ double ws_bytes_an_update(const ws_plan *plan, const ws_schedule *schedule) {
                  (schedule->steps * ws_max(schedule->passes, 1));
         return arrays * (double)ws_value_size(descriptor);
     }
-    ws_program *program = plan->program;
+    ws_program *program = ws_compilation_of(plan)->program;
     for (int s = 0; s < program->phases[WS_STEP].count; s++) {
         const ws_stage *stage = &program->stages[program->phases[WS_STEP].first + s];
         for (int v = 0; v < program->variable_count; v++) {
@@ -31,7 +31,7 @@ double ws_bytes_an_update(const ws_plan *plan, const ws_schedule *schedule) {
 
 /* Whether the queues alone would overflow the registers that a thread may have. */
 static bool is_too_large(ws_plan *plan, const ws_schedule *schedule) {
-    int words = schedule->lanes * (plan->descriptor.type == WS_FLOAT64 ? 2 : 1),
+    int words = schedule->lanes * (ws_compilation_of(plan)->descriptor.type == WS_FLOAT64 ? 2 : 1),
         allowed = ws_min(2048 / schedule->resident, 255);
     return schedule->kind == WS_STREAM && ws_live_vectors(plan, schedule->steps, 0) * words + 16 > allowed;
 }
@@ -44,7 +44,7 @@ ws_candidate *ws_propose(ws_tuning *search, ws_schedule schedule) {
         schedule.tile[WS_FAST] = ws_round_up(schedule.tile[WS_FAST], WS_VECTOR_CELLS);
     for (int axis = 0; axis < WS_AXES; axis++)
         if (schedule.kind != WS_SWEEP || axis == 0)
-            schedule.tile[axis] = ws_min(schedule.tile[axis], plan->descriptor.size[axis]);
+            schedule.tile[axis] = ws_min(schedule.tile[axis], ws_compilation_of(plan)->descriptor.size[axis]);
     ws_format_schedule(&schedule, text, sizeof text);
     if (search->count == WS_MAX_CANDIDATES || !ws_read_schedule(plan, text, &schedule, &ignored)) return NULL;
     ws_format_schedule(&schedule, text, sizeof text);
@@ -59,7 +59,7 @@ ws_candidate *ws_propose(ws_tuning *search, ws_schedule schedule) {
 
 static void seed_wavefronts(ws_tuning *search) {
     ws_schedule usual = ws_default_schedule(search->plan, WS_WAVEFRONT);
-    int across = search->plan->program->equations->dimensions == 3 ? 1 : WS_FAST;
+    int across = ws_compilation_of(search->plan)->program->equations->dimensions == 3 ? 1 : WS_FAST;
     for (int k = 0; k < 5; k++) {
         ws_schedule s = usual;
         if (k) s.steps = k % 2 ? ws_max(usual.steps / 2, 1) : 2 * usual.steps;
@@ -77,10 +77,11 @@ static void seed_streams(ws_tuning *search) {
             s.lanes = lanes;
             /* As many warps as still leave room to work beside the queues. */
             int registers = ws_live_vectors(search->plan, steps, 0) * lanes *
-                                (search->plan->descriptor.type == WS_FLOAT64 ? 2 : 1) +
+                                (ws_compilation_of(search->plan)->descriptor.type == WS_FLOAT64 ? 2 : 1) +
                             14 * lanes + 24;
             s.resident = ws_min(ws_max(2048 / registers / 4 * 4, 8), 32);
-            if (lanes > 1 || search->plan->descriptor.type == WS_FLOAT64) ws_propose(search, s);
+            if (lanes > 1 || ws_compilation_of(search->plan)->descriptor.type == WS_FLOAT64)
+                ws_propose(search, s);
         }
 }
 
@@ -97,9 +98,9 @@ static void seed_sweeps(ws_tuning *search) {
 }
 
 void ws_propose_seeds(ws_tuning *search) {
-    bool gpu = search->plan->backend == WS_CUDA;
+    bool gpu = ws_target_of_plan(search->plan)->backend == WS_CUDA;
     if (!gpu) seed_wavefronts(search);
-    if (gpu && search->plan->program->equations->dimensions == 2) seed_streams(search);
+    if (gpu && ws_compilation_of(search->plan)->program->equations->dimensions == 2) seed_streams(search);
     if (gpu) seed_sweeps(search);
     if (!gpu) ws_propose(search, ws_default_schedule(search->plan, WS_PLAIN));
 }
@@ -118,7 +119,8 @@ static void vary(ws_tuning *search, ws_schedule *schedule, int *value, const int
          (int)(sizeof((const int[]){__VA_ARGS__}) / sizeof(int)))
 
 void ws_propose_neighbours(ws_tuning *search, ws_schedule s) {
-    int dimensions = search->plan->program->equations->dimensions, threads = search->plan->report.threads;
+    int dimensions = ws_compilation_of(search->plan)->program->equations->dimensions,
+        threads = ws_plan_report(search->plan)->threads;
     if (s.kind == WS_WAVEFRONT) {
         VARY(steps, s.steps * 2 / 3, (s.steps * 3 + 1) / 2);
         if (dimensions == 3) VARY(passes, s.passes / 2, s.passes * 2);

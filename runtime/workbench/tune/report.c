@@ -15,7 +15,7 @@ static void add_row(const ws_tuning *search, int rank, ws_text *table) {
                        ? c->rate * ws_bytes_an_update(search->plan, &c->schedule) / search->bandwidth
                        : 0;
     ws_text_format(table, "%4d %9.3f %9.0f%%", rank + 1, c->rate / 1e9, 100 * share);
-    if (search->plan->backend == WS_CUDA)
+    if (ws_target_of_plan(search->plan)->backend == WS_CUDA)
         ws_text_format(table, " %10d %8d", c->cost.registers, c->cost.spilled_bytes);
     ws_text_format(table, "  %s%s%s\n", schedule, c->is_default ? "  (default)" : "",
                    c->checked ? "  (bits checked)" : "");
@@ -26,8 +26,8 @@ void ws_tabulate_search(const ws_tuning *search, ws_text *table) {
     int counts[WS_WRONG_BITS + 1] = {0};
     ws_text_format(table,
                    "%s, %s; copies %.0f GB/s, read plus written\n\nrank    GPts/s  bandwidth%s  schedule\n",
-                   plan->report.device, plan->report.backend, search->bandwidth / 1e9,
-                   plan->backend == WS_CUDA ? "  registers  spilled" : "");
+                   ws_plan_report(plan)->device, ws_plan_report(plan)->backend, search->bandwidth / 1e9,
+                   ws_target_of_plan(plan)->backend == WS_CUDA ? "  registers  spilled" : "");
     for (int k = 0; k < search->count; k++) {
         const ws_candidate *c = &search->candidates[k];
         counts[c->status]++;
@@ -44,7 +44,7 @@ void ws_tabulate_search(const ws_tuning *search, ws_text *table) {
 }
 
 static double block_cells(const ws_plan *plan, const ws_schedule *s) {
-    if (s->kind == WS_PLAIN) return ws_box_cells(&plan->descriptor);
+    if (s->kind == WS_PLAIN) return ws_box_cells(&ws_compilation_of(plan)->descriptor);
     if (s->kind == WS_STREAM) return 32.0 * s->lanes * s->tile[0];
     return (double)s->tile[0] * s->tile[1] * s->tile[2] * (s->kind == WS_SWEEP ? s->lanes : 1);
 }
@@ -79,7 +79,7 @@ bool ws_draw_search(const ws_tuning *search, const char *path, ws_error *error) 
         x[series[k].count] = block_cells(search->plan, &c->schedule);
         y[series[k].count++] = c->rate / 1e9;
     }
-    ws_caption title = ws_caption_format("Schedules on %s", search->plan->report.device);
+    ws_caption title = ws_caption_format("Schedules on %s", ws_plan_report(search->plan)->device);
     ws_chart chart = {title.text,
                       {.logarithmic = true, .label = {"cells in a block or tile"}},
                       {.label = {"GPts/s"}},

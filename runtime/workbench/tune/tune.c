@@ -1,5 +1,6 @@
 /* A local search from several seeds, within a time budget. */
 #include "codegen/emit/emit.h"
+#include "runtime/system/clock.h"
 #include "runtime/workbench/tune/tuner.h"
 #include "runtime/workbench/workbench.h"
 
@@ -13,6 +14,7 @@ enum { MOST_SPILLED_BYTES = 6000, FINALISTS = 3, MOST_AT_ONCE = 32 };
 typedef struct {
     ws_tuning search;
     ws_bench *bench;
+    ws_arena arena;
     double start, budget;
     double longest_compile, longest_trial, best_rate, least_rate;
     ws_error *error;
@@ -24,7 +26,7 @@ static double time_left(const tuner *t) {
 }
 
 static bool keeps_going(const tuner *t) {
-    const ws_observer *observer = &t->search.plan->settings.observer;
+    const ws_observer *observer = ws_observer_of_plan(t->search.plan);
     double cells = t->best_rate > 0 ? t->best_rate : 1;
     return !observer->progress ||
            observer->progress(observer->context, fmin(ws_now() - t->start, t->budget) * cells,
@@ -67,24 +69,26 @@ static void compile_some(tuner *t, bool has_time) {
                     candidate->status = WS_SPILLS;
             }
         if (candidate->status != WS_WAITING || candidate->compiled || !has_time ||
-            count == ws_min(plan->report.threads, MOST_AT_ONCE))
+            count == ws_min(ws_plan_report(plan)->threads, MOST_AT_ONCE))
             continue;
         if (cannot_win(t, candidate)) candidate->status = WS_PRUNED;
         ws_text_free(&sources[count]);
         if (candidate->status == WS_WAITING &&
-            !ws_emit_cuda(plan->program, &plan->layout, &candidate->schedule, &sources[count], &ignored))
+            !ws_emit_cuda(ws_compilation_of(plan)->program, &ws_compilation_of(plan)->layout,
+                          &candidate->schedule, &sources[count], &ignored))
             candidate->status = WS_FAULTY;
         if (candidate->status != WS_WAITING) continue;
         for (source_of[k] = 0; strcmp(sources[source_of[k]].data, sources[count].data) != 0;) source_of[k]++;
         count += source_of[k] == count;
     }
     double start = ws_now();
-#pragma omp parallel for schedule(dynamic) num_threads(plan->report.threads)
+#pragma omp parallel for schedule(dynamic) num_threads(ws_plan_report(plan)->threads)
     for (int k = 0; k < count; k++) {
         ws_text image = {0};
         ws_error fault;
-        compiled[k] = ws_compile_cuda(sources[k].data, 10 * plan->gpu.major + plan->gpu.minor, false, &image,
-                                      &costs[k], &fault);
+        compiled[k] = ws_compile_cuda(
+            sources[k].data, 10 * ws_target_of_plan(plan)->gpu.major + ws_target_of_plan(plan)->gpu.minor,
+            false, &image, &costs[k], &fault);
         ws_text_free(&image);
     }
     t->longest_compile = fmax(t->longest_compile, ws_now() - start);
@@ -103,12 +107,13 @@ static void compile_some(tuner *t, bool has_time) {
 static void time_candidate(tuner *t, ws_candidate *candidate) {
     const ws_plan *plan = t->search.plan;
     double start = ws_now(),
-           seconds = plan->engine->on_host ? fmin(t->budget / 60, 0.5) : fmin(t->budget / 400, 0.1), rate;
-    double expected = t->best_rate > 0 ? t->best_rate : plan->engine->on_host ? 1e8 : 1e10;
+           seconds = !ws_tunes_gpu(plan) ? fmin(t->budget / 60, 0.5) : fmin(t->budget / 400, 0.1), rate;
+    double expected = t->best_rate > 0 ? t->best_rate : !ws_tunes_gpu(plan) ? 1e8 : 1e10;
     if (!ws_time_schedule(t->bench, &candidate->schedule, seconds, expected, &rate, t->error)) {
         candidate->status = WS_FAULTY;
         if (candidate->is_listed)
-            ws_warn(plan, WS_NOWHERE, "a listed schedule could not run: %s", t->error->message);
+            ws_warn(ws_observer_of_plan(plan), WS_NOWHERE, "a listed schedule could not run: %s",
+                    t->error->message);
         return;
     }
     candidate->status = WS_TIMED;
@@ -143,19 +148,20 @@ static bool explore(tuner *t) {
         if (next == t->search.count) continue;
         ws_candidate *candidate = &t->search.candidates[next++];
         if (!keeps_going(t)) return false;
-        double one_round = t->least_rate > 0 ? plan->job.cells * candidate->schedule.batch *
-                                                   ws_steps_a_round(&candidate->schedule) / t->least_rate
-                                             : 0;
+        double one_round = t->least_rate > 0
+                               ? ws_compilation_of(plan)->descriptor.cells * candidate->schedule.batch *
+                                     ws_steps_a_round(&candidate->schedule) / t->least_rate
+                               : 0;
         bool is_optional = t->best_rate > 0 && !candidate->is_listed;
         if (is_optional && time_left(t) < t->longest_trial) break;
         if (candidate->status == WS_WAITING && is_optional &&
             (cannot_win(t, candidate) || one_round > time_left(t)))
             candidate->status = WS_PRUNED;
-        if (candidate->status == WS_WAITING && !plan->engine->on_host && !candidate->compiled) {
+        if (candidate->status == WS_WAITING && ws_tunes_gpu(plan) && !candidate->compiled) {
             compile_some(t,
                          candidate->is_listed || time_left(t) > 1.2 * t->longest_compile + t->longest_trial);
         }
-        if (candidate->status == WS_WAITING && (candidate->compiled || plan->engine->on_host))
+        if (candidate->status == WS_WAITING && (candidate->compiled || !ws_tunes_gpu(plan)))
             time_candidate(t, candidate);
     }
     return t->best_rate > 0;
@@ -163,18 +169,18 @@ static bool explore(tuner *t) {
 
 static bool check_bits(tuner *t, ws_candidate *candidate) {
     ws_plan *plan = t->search.plan;
-    ws_schedule plainest = ws_default_schedule(plan, plan->engine->on_host ? WS_PLAIN : WS_SWEEP);
+    ws_schedule plainest = ws_default_schedule(plan, !ws_tunes_gpu(plan) ? WS_PLAIN : WS_SWEEP);
     plainest.batch = candidate->schedule.batch;
     unsigned long long own = 0, expected = 0;
     int steps = candidate->schedule.steps + 1;
-    if (!ws_digest_schedule(t->bench, &candidate->schedule, steps, &own, t->error) ||
-        !ws_digest_schedule(t->bench, &plainest, steps, &expected, t->error))
+    if (!ws_checksum_schedule(t->bench, &candidate->schedule, steps, &own, t->error) ||
+        !ws_checksum_schedule(t->bench, &plainest, steps, &expected, t->error))
         return false;
     candidate->checked = own == expected;
     if (candidate->checked) return true;
     char text[160];
     ws_format_schedule(&candidate->schedule, text, sizeof text);
-    ws_warn(plan, WS_NOWHERE,
+    ws_warn(ws_observer_of_plan(plan), WS_NOWHERE,
             "%s changes the result, so it is rejected. That is a fault in Wavesmith or in the machine; "
             "please report it",
             text);
@@ -202,8 +208,8 @@ static bool propose_listed(tuner *t, const char *list) {
     for (const char *next = list; next && *next; next += strcspn(next, ";"), next += *next == ';') {
         ws_schedule schedule;
         if (!ws_read_schedule(t->search.plan,
-                              ws_arena_format(&t->search.plan->arena, "%.*s", (int)strcspn(next, ";"), next),
-                              &schedule, t->error))
+                              ws_arena_format(&t->arena, "%.*s", (int)strcspn(next, ";"), next), &schedule,
+                              t->error))
             return false;
         ws_candidate *candidate = ws_propose(&t->search, schedule);
         if (!candidate)
@@ -217,23 +223,25 @@ static bool propose_listed(tuner *t, const char *list) {
 
 static bool run_search(tuner *t, const char *listed) {
     ws_plan *plan = t->search.plan;
-    if (plan->aperture)
+    if (ws_has_aperture(ws_compilation_of(plan)->problem))
         return ws_input_error(
-            t->error, plan->problem->place,
+            t->error, ws_compilation_of(plan)->problem->place,
             "an aperture cannot be tuned; tune a script whose grid is one window, with one shot");
-    if (plan->backend == WS_REFERENCE)
+    if (ws_target_of_plan(plan)->backend == WS_REFERENCE)
         return ws_input_error(t->error, WS_NOWHERE, "the reference back end is an oracle, and is not tuned");
-    if (plan->job.total_steps == 0)
-        return ws_input_error(t->error, plan->problem->time.place, "a run of no steps has nothing to tune");
-    if (plan->backend == WS_CPU) ws_await_optimised(plan->engine);
-    t->longest_compile = plan->engine->on_host ? 0 : plan->report.seconds.compile;
-    if (!ws_choose_default_schedule(plan, t->error) || !(t->bench = ws_open_bench(plan, t->error)))
+    if (ws_job_of(plan)->total_steps == 0)
+        return ws_input_error(t->error, ws_compilation_of(plan)->problem->time.place,
+                              "a run of no steps has nothing to tune");
+    ws_await_optimised(plan, NULL);
+    t->longest_compile = !ws_tunes_gpu(plan) ? 0 : ws_plan_report(plan)->seconds.compile;
+    ws_schedule usual;
+    if (!ws_choose_default_schedule(plan, &usual, t->error) || !(t->bench = ws_open_bench(plan, t->error)))
         return false;
     t->search.bandwidth = ws_measure_bandwidth(t->bench);
 
-    t->search.candidates[0] = (ws_candidate){.schedule = plan->schedule, .is_default = true};
+    t->search.candidates[0] = (ws_candidate){.schedule = usual, .is_default = true};
     t->search.count = 1;
-    if (!plan->engine->on_host) compile_some(t, true);
+    if (ws_tunes_gpu(plan)) compile_some(t, true);
     if (!propose_listed(t, listed)) return false;
     ws_propose_seeds(&t->search);
     return explore(t) && choose_winner(t);
@@ -256,6 +264,7 @@ bool ws_tune(const ws_problem *problem, const ws_settings *settings, double seco
         ok = ws_draw_search(&t->search, ws_path_format("%s/tuning.png", presentation.pictures).text, error);
     ws_close_bench(t->bench);
     ws_plan_free(t->search.plan);
+    ws_arena_free(&t->arena);
     free(t);
     return ok;
 }

@@ -2,7 +2,8 @@
 #ifndef WS_TUNER_H
 #define WS_TUNER_H
 
-#include "runtime/plan/internal.h"
+#include "codegen/emit/emit.h"
+#include "runtime/plan/parts.h"
 
 typedef enum { WS_WAITING, WS_TIMED, WS_PRUNED, WS_SPILLS, WS_FAULTY, WS_WRONG_BITS } ws_candidate_status;
 
@@ -24,6 +25,8 @@ typedef struct {
     ws_candidate candidates[WS_MAX_CANDIDATES];
 } ws_tuning;
 
+static inline bool ws_tunes_gpu(const ws_plan *plan) { return ws_target_of_plan(plan)->backend == WS_CUDA; }
+
 /* candidates.c */
 /* Adds it unless it is known. NULL if it cannot run. */
 ws_candidate *ws_propose(ws_tuning *search, ws_schedule schedule);
@@ -40,9 +43,9 @@ double ws_measure_bandwidth(ws_bench *bench);
 /* The least of some timings that take about `seconds` together, as cell updates a second. */
 bool ws_time_schedule(ws_bench *bench, const ws_schedule *schedule, double seconds, double expected_rate,
                       double *rate, ws_error *error);
-/* A hash of the state and the series after `steps` steps from a rough start. */
-bool ws_digest_schedule(ws_bench *bench, const ws_schedule *schedule, int steps, unsigned long long *digest,
-                        ws_error *error);
+/* A hash of the state and the raw traces after `steps` steps from a rough start. */
+bool ws_checksum_schedule(ws_bench *bench, const ws_schedule *schedule, int steps, unsigned long long *digest,
+                          ws_error *error);
 void ws_close_bench(ws_bench *bench);
 
 /* report.c: the candidates are in order of rate */

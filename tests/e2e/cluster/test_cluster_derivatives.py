@@ -67,7 +67,7 @@ def test_slabs_draw_an_inversion_and_name_a_bad_start(ws):
     script, flags = observe(ws, SEARCH, {"vp": 2300})
     flags += ["--backend", "tcc", "--split", "domain", "--iterations", 1]
     done = launch(ws, 2, "invert", script, *flags)
-    assert done.returncode == 0 and "missing" not in done.stderr, done.stderr
+    assert done.returncode == 0 and "picture" not in done.stderr, done.stderr
     assert (ws.folder / "out/model_vp.png").exists() and not (ws.folder / "out/start.npy").exists()
     done = launch(ws, 3, "invert", ws.script(**{**SEARCH, "inversion": {"bounds": {"vp": [1500, 2570]}}}), *flags)
     assert done.returncode == 2 and done.stderr.count("in cell (147, 13)") == 1, done.stderr

@@ -4,6 +4,7 @@ import os
 import resource
 import subprocess
 import sys
+import sys
 
 import numpy as np
 import pytest
@@ -264,3 +265,28 @@ def test_enormous_equations_run_or_are_refused(ws, case, form):
     assert done.returncode == 0 and run("reference").returncode == 0, done.stderr
     got, wanted = (np.load(ws.folder / backend / "o.npy") for backend in ("tcc", "reference"))
     assert wanted.any() and np.array_equal(got, wanted)
+
+
+@pytest.mark.parametrize("time", [{"duration": 0.6}, {"duration": 0.6, "dt": 0.001}])
+@pytest.mark.parametrize("command", ["run", "check"])
+def test_a_wrong_sign_is_named(ws, command, time):
+    body = """local vx, vz, p = field("vx", "x"), field("vz", "z"), field("p")
+        Dt[vx] = -Dx(p)  Dt[vz] = Dz(p)  Dt[p] = -1500^2 * (Dx(vx) + Dz(vz))"""
+    script = ws.script(**BARE, equations=f"equations(function() {body} end)", initial={"p": 1}, final=names("p"), time=time)
+    message = ws.refusal(script, command=command)
+    assert "wrong sign" in message and "along z" in message and "smaller dt" not in message
+
+
+def test_the_memory_of_traces_follows_the_samples_and_not_the_steps(ws):
+    script = ws.script(
+        grid={"nx": 12, "nz": 12, "spacing": 10},
+        boundary={"all": "sponge(3)"},
+        time={"steps": 40000, "dt": 0.001, "sample": 0.2},
+        sources=[{"at": [57, 23], "wavelet": "ricker(0.5)", "pressure": 1}],
+        receivers="line({ 20, 53 }, { 100, 57 }, 500)",
+    )
+    command = [PROGRAM, "run", script, "--backend", "tcc", "--threads", "1", "--no-pictures", "--out", ws.folder / "out"]
+    probe = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+    probe += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    done = subprocess.run([sys.executable, "-c", probe, *command], capture_output=True, text=True, check=True)
+    assert int(done.stdout) * 1024 < 0.7 * 40000 * 500 * 4

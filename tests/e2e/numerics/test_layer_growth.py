@@ -1,4 +1,4 @@
-"""Waves that absorbing layers would amplify: they are damped where they can be foreseen, and else reported."""
+"""Waves that absorbing layers would amplify: they are damped where they can be foreseen, and else stop the run."""
 
 import numpy as np
 import pytest
@@ -44,13 +44,12 @@ def last_over_first(out):
 
 
 @pytest.mark.parametrize("guide", GUIDES)
-def test_guided_waves_die_away_and_undamped_ones_draw_a_warning(ws, guide):
+def test_guided_waves_die_away_and_undamped_ones_stop_the_run(ws, guide):
     damped = ws.simulate(**guided(*GUIDES[guide], 6000))
-    bare = ws.simulate(**guided(*GUIDES[guide], 6000, "damping = 0"))
-    print(f"\n{guide}: {last_over_first(damped):.1e}, and undamped {last_over_first(bare):.1e}")
-    assert np.abs(damped["vz"]).max() == pytest.approx(np.abs(bare["vz"][..., :500]).max(), rel=0.02)
-    assert last_over_first(damped) < 0.01 and "waves grow" not in damped.stderr
-    assert last_over_first(bare) > 0.3 and "waves grow in the" in bare.stderr
+    early = ws.simulate(**guided(*GUIDES[guide], 500, "damping = 0"))
+    assert np.abs(damped["vz"]).max() == pytest.approx(np.abs(early["vz"]).max(), rel=0.02)
+    assert last_over_first(damped) < 0.01
+    assert "absorbing layer" in ws.failure(ws.script(**guided(*GUIDES[guide], 6000, "damping = 0")))
 
 
 @pytest.fixture
@@ -62,7 +61,7 @@ def shim(monkeypatch):
 
 
 @pytest.mark.parametrize(("backend", "side"), [("tcc", "left"), ("cpu", "right"), ("cuda", "left")])
-def test_the_warning_names_the_layer_and_a_cure_that_works(ws, shim, backend, side):
+def test_the_message_names_the_layer_and_a_cure_that_works(ws, shim, backend, side):
     """Without a free side nothing foresees this growth, and it comes before the late damping."""
 
     def script(options):
@@ -70,31 +69,40 @@ def test_the_warning_names_the_layer_and_a_cure_that_works(ws, shim, backend, si
         wavy = {name: ROCK[name] * (1 + 0.3 * np.sin(DEPTH)) for name in ("vp", "vs")}
         return ws.script(**guided(ROCK | wavy, [], 1500, boundary=boundary))
 
-    message = ws.run(script(""), "--backend", backend).stderr
-    assert f"warning: waves grow in the {side} absorbing layer" in message and "damping = 0.3" in message
+    message = ws.failure(script(""), "--backend", backend)
+    assert f"in the {side} absorbing layer" in message and "damping = 0.3" in message
     cured = ws.run(script("damping = 0.3"))
-    assert "waves grow" not in cured.stderr and np.abs(cured["vz"][..., -200:]).max() < 0.03 * np.abs(cured["vz"]).max()
+    assert np.abs(cured["vz"][..., -200:]).max() < 0.03 * np.abs(cured["vz"]).max()
 
 
-def test_fine_layering_is_stopped_late_with_a_warning_or_at_once_by_damping(ws):
-    own, damped, bare = (
-        ws.simulate(**guided(striped(0.1), ["top"], 6000, options)) for options in ("", "damping = 0.1", "damping = 0")
-    )
-    print("\nstripes:", *(f"{last_over_first(out):.1e}" for out in (own, damped, bare)))
-    assert last_over_first(damped) < 1e-5 and last_over_first(own) < 1e-3 and last_over_first(bare) > 1
-    assert ["waves grow" in out.stderr for out in (own, damped, bare)] == [True, False, True]
+def test_fine_layering_needs_damping_from_the_start(ws):
+    assert last_over_first(ws.simulate(**guided(striped(0.1), ["top"], 6000, "damping = 0.1"))) < 1e-5
+    assert "unstable" in ws.failure(ws.script(**guided(striped(0.1), ["top"], 6000, "damping = 0")))
 
 
-def test_growth_that_late_damping_ended_still_draws_a_warning(ws):
-    out = ws.simulate(**guided(SOIL, ["top"], 12000, "damping = 0.001"))
-    assert np.abs(out["vz"][..., -1000:]).max() < 0.1 * np.abs(out["vz"]).max()
-    assert "waves grow in an absorbing layer" in out.stderr
+def test_growth_stops_a_run_even_if_late_damping_would_end_it(ws):
+    assert "unstable" in ws.failure(ws.script(**guided(SOIL, ["top"], 12000, "damping = 0.001")))
 
 
-def test_slow_growth_that_fills_the_grid_draws_a_warning(ws):
+def test_slow_growth_that_fills_the_grid_stops_the_run(ws):
     vs = np.interp(DEPTH, [0, 10], [300, 1732])
-    out = ws.simulate(**guided({"vp": 1.8 * vs, "vs": vs, "rho": 2000}, ["top"], 8000, "damping = 0"))
-    assert last_over_first(out) > 1 and "waves grow" in out.stderr
+    model = {"vp": 1.8 * vs, "vs": vs, "rho": 2000}
+    assert "unstable" in ws.failure(ws.script(**guided(model, ["top"], 8000, "damping = 0")))
+
+
+@pytest.mark.parametrize("outputs", [{}, {"receivers": None, "record": None, "final": names("vz")}])
+def test_growth_at_a_free_surface_is_named_and_leaves_no_results(ws, outputs):
+    keys = guided(over_rock(2, 1500, 0, 1000), ["top"], 6000, **outputs)
+    keys["boundary"] = {"all": "sponge(20)", "top": '"free"'}
+    assert "by the free top" in ws.failure(ws.script(**keys))
+    assert not list(ws.folder.glob("out/*.npy"))
+
+
+def test_growth_that_the_equations_ask_for_is_no_fault(ws):
+    body = "local u = field('u')  Next[u] = 1.1 * u"
+    keys = dict.fromkeys(["sources", "model", "boundary", "receivers", "record"])
+    script = ws.script(**keys, equations=f"equations(function() {body} end)", initial={"u": 1}, final=names("u"), time={"steps": 200})
+    assert np.abs(ws.run(script)["final_u"]).max() == pytest.approx(1.1**200, rel=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -106,10 +114,10 @@ def test_only_sharp_steps_are_damped_from_the_start_and_a_note_says_so(ws, model
     assert damping or np.array_equal(own["vz"], given["vz"])
 
 
-def test_a_gradient_warns_of_growth(ws):
+def test_growth_stops_a_gradient(ws):
     observed = ws.simulate(**guided(SOIL, ["top"], 1800))
     script = ws.script(**guided(SOIL, ["top"], 1800, "damping = 0"))
-    assert "waves grow" in ws.run(script, "--observed", observed.folder, command="gradient").stderr
+    assert "unstable" in ws.failure(script, "--observed", observed.folder, command="gradient")
 
 
 def pushed(wavelet, **changes):
@@ -127,8 +135,8 @@ SWELLING = {
 
 
 @pytest.mark.parametrize("case", SWELLING)
-def test_traces_that_swell_for_good_reason_draw_no_warning(ws, case):
-    assert "waves grow" not in ws.simulate(**SWELLING[case]).stderr
+def test_traces_that_swell_for_good_reason_are_finished(ws, case):
+    assert "unstable" not in ws.simulate(**SWELLING[case]).stderr
 
 
 def test_late_damping_leaves_the_early_bits_and_spares_a_source_that_goes_on(ws):

@@ -182,7 +182,7 @@ def test_a_ramp_from_initial_values_survives_resampling_at_both_ends(ws):
 
 def test_an_aperture_runs_each_shot_on_its_own_window(ws):
     vp = np.random.default_rng(1).uniform(2900, 3100, (121, 31))
-    places, receivers = [50, 603.7, 1190], [[x, 100] for x in range(0, 1201, 100)]
+    places = [50, 603.7, 1190]
     keys = {
         "boundary": {"all": "absorb(8, { speed = 3000, frequency = 15 })", "top": '"free"'},
         "precision": '"float64"',
@@ -193,29 +193,42 @@ def test_an_aperture_runs_each_shot_on_its_own_window(ws):
     def sources(x):
         return [{"at": [x, 50], "wavelet": "ricker(15, 0.08)", "pressure": 1}]
 
-    shots = [{"sources": sources(x)} for x in places]
+    def receivers(x):
+        return [[min(max(x + offset, 0), 1200), 100] for offset in (-150, 0, 130)]
+
+    shots = [{"sources": sources(x), "receivers": receivers(x)} for x in places]
     grid = {"nx": 121, "nz": 31, "spacing": 10}
-    out = ws.simulate(
-        grid=grid, model={**ROCK, "vp": vp}, sources=None, shots=shots, receivers=receivers, aperture=200, **keys
-    )
+    out = ws.simulate(grid=grid, model={**ROCK, "vp": vp}, sources=None, shots=shots, receivers=None, aperture=200, **keys)
     for shot, x in enumerate(places):
         columns = np.flatnonzero(out["final_vx"][shot].any(axis=1))
         first, count = int(columns[0]), 42
         first = min(first, 121 - count)
         assert 10 * first <= max(x - 200, 0) and 10 * (first + count - 1) >= min(x + 200, 1200)
-        inside = [k for k, (at, _) in enumerate(receivers) if first <= at / 10 < first + count]
         alone = ws.simulate(
             grid={**grid, "nx": count, "origin": [10 * first, 0]},
             model={**ROCK, "vp": vp[first : first + count]},
             sources=sources(x),
-            receivers=[receivers[k] for k in inside],
+            receivers=receivers(x),
             **{**keys, "snapshots": {"fields": names("p"), "every": 0.07}},
         )
-        assert misfit(out["vz"][shot, inside], alone["vz"][0]) < 1e-10
-        assert not np.delete(out["vz"][shot], inside, axis=0).any()
+        assert misfit(out["vz"][shot], alone["vz"][0]) < 1e-10
         whole = np.zeros((3, 121, 31))
         whole[:, first : first + count] = alone["snapshots_p"][0]
         assert misfit([out["snapshots_p"][shot]], [whole[:, ::3, ::3]]) < 1e-10
+
+
+def test_an_aperture_is_widened_to_hold_the_receivers(ws):
+    keys = {
+        "grid": {"nx": 201, "nz": 31, "spacing": 10},
+        "time": {"duration": 0.6},
+        "sources": [{"at": [1000, 100], "wavelet": "ricker(10)", "pressure": 1}],
+        "receivers": [[900, 100], [300, 100]],
+        "record": names("vx"),
+        "boundary": {"all": "absorb(20)"},
+    }
+    out, whole = ws.simulate(**keys, aperture=200), ws.simulate(**keys)
+    assert "widened" in out.stderr
+    assert misfit(out["vx"][0, 1:], whole["vx"][0, 1:]) < 0.01
 
 
 STATES = {

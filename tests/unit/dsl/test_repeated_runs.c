@@ -1,6 +1,6 @@
 /* A plan that is given new models: what it admits, the bits that it gives, and the memory that it keeps. */
 #include "dsl/api/handle.h"
-#include "tests/support/plans.h"
+#include "runtime/plan/parts.h"
 
 #include <malloc.h>
 #include <math.h>
@@ -123,7 +123,7 @@ static void bracket(setting *s) {
     make_model(s, 0, 0.1F);
     wavesmith *w = open_with(s, dt);
     expect_ok(w, wavesmith_plan(w));
-    if (strcmp(s->backend, "cpu") == 0) await_system_compiler(w->context->plan);
+    if (strcmp(s->backend, "cpu") == 0) ws_await_optimised(w->context->plan, NULL);
     for (uint32_t seed = 1; seed <= 4; seed++) {
         make_model(s, seed, 1);
         float critical = (float)(limit_of(s) / dt);
@@ -174,7 +174,7 @@ static void every_node_of_a_new_model_is_checked(void **state) {
     make_model(&s, 0, 0.5F);
     wavesmith *w = open_with(&s, 0.001);
     expect_ok(w, wavesmith_plan(w));
-    await_system_compiler(w->context->plan);
+    ws_await_optimised(w->context->plan, NULL);
     for (size_t k = 0; k < sizeof faults / sizeof *faults; k++) {
         make_model(&s, 0, 0.5F);
         s.values[faults[k].material][faults[k].node] = faults[k].value;

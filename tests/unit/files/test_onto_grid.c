@@ -1,4 +1,5 @@
 #include "runtime/io/formats/formats.h"
+#include "runtime/plan/problem.h"
 #include "tests/unit/files/scratch.h"
 
 #include <stdio.h>
@@ -133,9 +134,10 @@ static void a_trace_is_interpolated_within_its_band(void **state) {
     assert_done(ws_read_trace(text_file("w.csv", text), &(ws_read_options){.scale = 3}, &trace, &error),
                 error);
     assert_near(trace.interval, 0.004, 1e-15);
-    double values[400];
-    ws_trace_sample(&trace, -0.01, 0.0007, 400, values);
-    for (int k = 0; k < 400; k++) assert_near(values[k], 3 * pulse(-0.01 + 0.0007 * k), 1e-4);
+    for (int k = 0; k < 400; k++)
+        assert_near(
+            ws_interpolate_trace(&trace.samples, trace.start, trace.interval, -0.01 + 0.0007 * k, 0.0007),
+            3 * pulse(-0.01 + 0.0007 * k), 1e-4);
     ws_array_free(&trace.samples);
     assert_refused(ws_read_trace(text_file("w.txt", "0 1\n1 2\n3 1\n4 0\n"), NULL, &trace, &error), error,
                    "evenly");

@@ -1,11 +1,12 @@
 /* The predicted stable step against where runs really blow up, for every stock physics. */
 #include "dsl/api/handle.h"
-#include "runtime/plan/internal.h"
+#include "runtime/plan/parts.h"
 
 #include <math.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdint.h>
+#include <string.h>
 
 #include <cmocka.h>
 
@@ -29,26 +30,30 @@ static const char script[] =
     "  initial = { [watched] = function() return math.random() - 0.5 end },\n"
     "}";
 
-static bool keep_peak(void *peak, int shot, int which, const ws_array *values, ws_error *error) {
-    (void)shot, (void)which, (void)error;
+static bool keep_peak(void *peak, ws_result_id id, const ws_array *values, ws_error *error) {
+    (void)id, (void)error;
     for (size_t k = 0; k < ws_array_count(values); k++)
         *(double *)peak = fmax(*(double *)peak, fabs(ws_array_get(values, k)));
     return true;
 }
 
-/* Changes the step after planning, which would refuse an unstable one. */
-static double peak_at(const ws_problem *problem, double share_of_limit) {
+/* Given the limits, a plan takes any step. A run that is stopped for growing has no peak. */
+static double peak_at(const ws_problem *given, double share_of_limit) {
     ws_error error;
-    ws_model model;
+    ws_settings settings = {.backend = WS_TCC, .threads = 1};
+    ws_plan *first = ws_plan_without_kernels(given, &settings, &error);
+    if (!first) fail_msg("%s", error.message);
+    ws_problem problem = *given;
+    settings.limits = ws_limits_of(first);
+    problem.time.dt = share_of_limit * settings.limits->stable_dt;
+    ws_plan *plan = ws_plan_create(&problem, &settings, &error);
+    if (!plan) fail_msg("%s", error.message);
     double peak = 0;
-    ws_plan *plan = ws_begin_plan(problem, &(ws_settings){.backend = WS_TCC, .threads = 1}, true, &error);
-    bool ok = plan && ws_fetch_model(plan, &model, &error) && ws_settle_plan(plan, &model, &error);
-    if (ok) plan->job.dt = share_of_limit * plan->report.stable_dt;
-    ok = ok && (plan->engine = ws_open_engine(plan, &plan->schedule, &error)) &&
-         ws_install_model(plan, &model, &error) &&
-         ws_plan_run(plan, &(ws_sink){.final = keep_peak, .context = &peak}, &error);
-    if (!ok) fail_msg("%s", error.message);
-    ws_release_model(&model);
+    if (!ws_forward(plan, &(ws_sink){WS_TAKES_FINALS, .take = keep_peak, .context = &peak}, NULL, &error)) {
+        if (!strstr(error.message, "unstable")) fail_msg("%s", error.message);
+        peak = INFINITY;
+    }
+    ws_plan_free(first);
     ws_plan_free(plan);
     return peak;
 }

@@ -60,8 +60,7 @@ static void compare_restores_what_it_swept(void **state) {
 }
 
 static ws_engine *without_kernels(const ws_standalone_plan *plan, ws_error *error) {
-    (void)error;
-    return &ws_open_host(&plan->descriptor, &plan->schedule, 1)->engine;
+    return &ws_open_host(ws_open_host_device(1, error), &plan->descriptor, &plan->schedule)->engine;
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {
@@ -79,7 +78,7 @@ static void emitted_inputs_load_again(void **state) {
     ws_error error;
     ws_mapping file;
     ws_standalone standalone;
-    assert_done(ws_map("standalone/inputs/" WS_PLAN_FILE, &file, &error), error);
+    assert_done(ws_map_file("standalone/inputs/" WS_PLAN_FILE, &file, &error), error);
     uint64_t kernels = ((const ws_serialised_header *)file.bytes)->kernels;
     assert_done(ws_open_standalone(&standalone, "standalone/inputs", kernels, without_kernels, &error),
                 error);

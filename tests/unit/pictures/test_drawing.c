@@ -72,7 +72,7 @@ static void extreme_values_and_text_still_give_a_picture(void **state) {
         ws_figure figure = {{"\xf0\x9f\x8c\x8a %s"}, WS_AS_FIELD, &panel, 1, 0};
         ws_error error;
         ws_mapping file = {0};
-        assert_done(ws_figure_save(&figure, "a.png", &error) && ws_map("a.png", &file, &error), error);
+        assert_done(ws_figure_save(&figure, "a.png", &error) && ws_map_file("a.png", &file, &error), error);
         assert_memory_equal(file.bytes, "\x89PNG", 4);
         ws_unmap(&file);
         ws_arena_free(&arena);

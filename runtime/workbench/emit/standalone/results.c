@@ -42,28 +42,16 @@ static bool create(result_file *file, const ws_array *array, ws_error *error) {
             write_at(file->part, file->header_size, array->data, ws_array_bytes(array), error));
 }
 
-static bool write_part(const result_folder *folder, int which, int shot, int time, const ws_array *values,
-                       ws_error *error) {
+static bool take(void *context, ws_result_id id, const ws_array *values, ws_error *error) {
+    const result_folder *folder = context;
+    const ws_descriptor *descriptor = &folder->plan->descriptor;
+    int which = id.which + (id.kind > WS_RESULT_TRACES ? descriptor->record_count : 0) +
+                (id.kind > WS_RESULT_SNAPSHOT ? descriptor->view_count : 0);
     const ws_array *whole = &folder->plan->results[which].array;
     size_t bytes = ws_array_bytes(values), shot_bytes = ws_array_bytes(whole) / whole->shape[0];
     return write_at(folder->files[which].part,
-                    folder->files[which].header_size + (size_t)shot * shot_bytes + (size_t)time * bytes,
+                    folder->files[which].header_size + (size_t)id.shot * shot_bytes + (size_t)id.time * bytes,
                     values->data, bytes, error);
-}
-
-static bool on_traces(void *context, int shot, int which, const ws_array *values, ws_error *error) {
-    return write_part(context, which, shot, 0, values, error);
-}
-
-static bool on_snapshot(void *context, int shot, int which, int time, const ws_array *values,
-                        ws_error *error) {
-    const result_folder *folder = context;
-    return write_part(folder, folder->plan->job.record_count + which, shot, time, values, error);
-}
-
-static bool on_final(void *context, int shot, int which, const ws_array *values, ws_error *error) {
-    const ws_job *job = &((const result_folder *)context)->plan->job;
-    return write_part(context, job->record_count + job->view_count + which, shot, 0, values, error);
 }
 
 static bool make_folders(ws_arena *arena, const char *path, ws_error *error) {
@@ -75,7 +63,7 @@ static bool make_folders(ws_arena *arena, const char *path, ws_error *error) {
     return *path || ws_input_error(error, WS_NOWHERE, "the folder for the results needs a name");
 }
 
-bool ws_run_standalone(ws_standalone *standalone, const char *out, ws_job_times *times, ws_error *error) {
+bool ws_run_standalone(ws_standalone *standalone, const char *out, ws_run_times *times, ws_error *error) {
     const ws_standalone_result *results = standalone->plan->results;
     int count = standalone->plan->result_count;
     ws_arena arena = {0};
@@ -88,8 +76,8 @@ bool ws_run_standalone(ws_standalone *standalone, const char *out, ws_job_times 
         file->part = ws_arena_format(&arena, "%s.part", file->path);
         ok = create(file, &results[begun].array, error);
     }
-    ws_sink sink = {.traces = on_traces, .snapshot = on_snapshot, .final = on_final, .context = &folder};
-    ok = ok && ws_run_job(&standalone->plan->job, standalone->engine, &sink, &(ws_observer){0}, times, error);
+    ok = ok && ws_run_shots(standalone->setup, &(ws_sink){WS_TAKES_ARRAYS, .take = take, .context = &folder},
+                            times, error);
     for (int k = 0; k < begun; k++) {
         const result_file *file = &folder.files[k];
         ok = ok && (rename(file->part, file->path) == 0 || cannot_write(file->path, error));

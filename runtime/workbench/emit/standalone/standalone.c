@@ -35,65 +35,98 @@ static bool find_points(void *context, int shot, int previous, ws_shot_points *p
                         ws_error *error) {
     const ws_standalone *standalone = context;
     (void)previous;
-    const ws_shot_points *loaded =
+    const ws_standalone_shot *loaded = standalone->shots[shot] =
         ws_load_serialised(ws_arena_format(arena, "%s/" WS_SHOT_FILE, standalone->inputs, shot),
                            standalone->kernels, arena, error);
-    if (loaded) *points = *loaded;
+    if (loaded) *points = loaded->points;
     return loaded != NULL;
 }
 
-static bool set_initial(void *context, ws_flight *flight, ws_error *error) {
+static bool write_signals(void *context, ws_wavefield *field, const int *shots, ws_error *error) {
+    const ws_standalone *standalone = context;
+    ws_device *device = field->engine->device;
+    for (int slot = 0; slot < field->batch.count; slot++) {
+        const ws_standalone_shot *shot = standalone->shots[shots[slot]];
+        size_t bytes =
+            field->signals.shape[1] * (size_t)shot->points.signal_count * ws_type_size(field->signals.type);
+        device->transfer(device, ws_signals_of(field, slot).start, shot->signals, bytes, WS_UPLOAD);
+    }
+    return ws_device_status(device, error);
+}
+
+static bool write_initial(void *context, ws_wavefield *batch, ws_error *error) {
     ws_standalone *standalone = context;
-    const ws_job *job = &standalone->plan->job;
     const ws_descriptor *descriptor = &standalone->plan->descriptor;
     bool ok = true;
     for (int f = 0; ok && f < standalone->plan->field_count; f++) {
         const ws_standalone_field *field = &standalone->plan->fields[f];
         if (!field->initial) continue;
-        ws_array grid = ws_grid_array(job, job->grid_size, descriptor->type, NULL), values;
+        ws_array grid = ws_grid_shape(descriptor->dimensions, descriptor->grid_size, descriptor->type),
+                 values;
         ok = ws_array_create(&values, grid.rank, grid.shape, grid.type, error) &&
              read_input(standalone, field->initial, &values, error);
-        for (int shot = 0; ok && shot < flight->batch.count; shot++) {
-            char *state = ws_shot_state(standalone->engine, &flight->batch, shot);
-            ws_view cells =
-                ws_array_view(descriptor, &descriptor->arrays[field->array], state, job->grid_start, NULL);
-            ws_write_cells(standalone->engine, cells, values.data, values.type, job->grid_size);
-        }
+        for (int slot = 0; ok && slot < batch->batch.count; slot++)
+            ws_write_cells(batch->engine, ws_field_view(batch, slot, field->array, 0, descriptor->grid_start),
+                           &values, descriptor->grid_size);
         ws_array_free(&values);
     }
-    return ok && ws_engine_status(standalone->engine, error);
+    return ok && ws_device_status(batch->engine->device, error);
 }
 
-static bool load_coefficients(ws_standalone *standalone, ws_error *error) {
-    ws_engine *engine = standalone->engine;
-    ws_array pool = {.rank = 1,
-                     .shape = {(size_t)engine->descriptor->pool_size[WS_POOL_SHARED]},
-                     .type = engine->descriptor->type};
-    engine->shared = engine->allocate(engine, ws_array_bytes(&pool));
-    pool.data = engine->on_host ? engine->shared : engine->allocate_staging(engine, ws_array_bytes(&pool));
-    bool ok = ws_engine_status(engine, error) && read_input(standalone, WS_COEFFICIENTS_FILE, &pool, error);
-    if (engine->on_host) return ok;
-    if (ok) engine->upload(engine, engine->shared, pool.data, ws_array_bytes(&pool));
-    engine->release_staging(engine, pool.data);
-    return ok && ws_engine_status(engine, error);
+static bool allows_growth(void *context, const ws_wavefield *field, const ws_growth *growth,
+                          ws_error *error) {
+    const ws_standalone *standalone = context;
+    return growth->first < standalone->shots[growth->shot]->stable_from ||
+           ws_runtime_error(error,
+                            "the run is unstable: with no source acting, %s grew %.2g times by step %d of "
+                            "shot %d; `wavesmith run` says where",
+                            field->engine->descriptor->arrays[growth->array].name, growth->factor,
+                            growth->last - standalone->plan->job.lead, growth->shot);
+}
+
+static bool load_coefficients(ws_standalone *standalone, ws_device *device, ws_error *error) {
+    const ws_descriptor *descriptor = &standalone->plan->descriptor;
+    ws_array *pool = &standalone->coefficients, on_host = {0};
+    *pool = ws_array_create_on(
+        device, (ws_array){1, {(size_t)descriptor->pool_size[WS_POOL_SHARED]}, .type = descriptor->type});
+    if (!ws_device_status(device, error)) return false;
+    if (ws_is_host(device)) return read_input(standalone, WS_COEFFICIENTS_FILE, pool, error);
+    bool ok = ws_array_create(&on_host, 1, pool->shape, pool->type, error) &&
+              read_input(standalone, WS_COEFFICIENTS_FILE, &on_host, error) &&
+              ws_array_copy(pool, &on_host, error);
+    ws_array_free(&on_host);
+    return ok;
 }
 
 bool ws_open_standalone(ws_standalone *standalone, const char *inputs, uint64_t kernels,
                         ws_engine_maker *make_engine, ws_error *error) {
+    ws_arena *arena = &standalone->arena;
     *standalone = (ws_standalone){.kernels = kernels};
-    standalone->inputs = ws_arena_format(&standalone->arena, "%s", inputs);
-    standalone->plan = ws_load_serialised(ws_arena_format(&standalone->arena, "%s/" WS_PLAN_FILE, inputs),
-                                          kernels, &standalone->arena, error);
-    if (!standalone->plan) return false;
-    standalone->plan->job.find_points = find_points;
-    standalone->plan->job.set_initial = set_initial;
-    standalone->plan->job.context = standalone;
-    standalone->engine = make_engine(standalone->plan, error);
-    return standalone->engine && load_coefficients(standalone, error);
+    standalone->inputs = ws_arena_format(arena, "%s", inputs);
+    ws_standalone_plan *plan = standalone->plan =
+        ws_load_serialised(ws_arena_format(arena, "%s/" WS_PLAN_FILE, inputs), kernels, arena, error);
+    if (!plan) return false;
+    if (!(standalone->shots = WS_NEW(arena, const ws_standalone_shot *, plan->job.shot_count)))
+        return ws_out_of_memory(error);
+    plan->job.descriptor = &plan->descriptor;
+    ws_engine *engine = make_engine(plan, error);
+    standalone->numbers = plan->numbers;
+    standalone->setup = (ws_executor_setup){&plan->job,
+                                            engine,
+                                            {&standalone->coefficients, &standalone->numbers, find_points,
+                                             write_signals, write_initial, allows_growth, standalone},
+                                            .capacity = plan->schedule.batch};
+    return engine && load_coefficients(standalone, engine->device, error) &&
+           ws_array_move(&standalone->numbers, engine->device, error);
 }
 
 void ws_close_standalone(ws_standalone *standalone) {
-    if (standalone->engine) standalone->engine->close(standalone->engine);
+    ws_engine *engine = standalone->setup.engine;
+    ws_device *device = engine ? engine->device : NULL;
+    ws_array_free(&standalone->coefficients);
+    ws_array_free(&standalone->numbers);
+    if (engine) engine->close(engine);
+    ws_close_device(device);
     ws_arena_free(&standalone->arena);
     *standalone = (ws_standalone){0};
 }

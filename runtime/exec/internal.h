@@ -1,0 +1,119 @@
+/* The executor's parts, for its own files. */
+#ifndef WS_EXEC_INTERNAL_H
+#define WS_EXEC_INTERNAL_H
+
+#include "runtime/exec/executor.h"
+
+typedef struct {
+    ws_band_product to_whole_steps, to_samples, from_whole_steps, from_samples;
+    ws_band transposes[2];
+    ws_array scratch, cotangent; /* the latter of one shot's raw traces */
+    /* Where the raw traces hold only some steps: the samples' sums, over the whole steps before `summed`. */
+    ws_array sums;
+    int summed;
+} ws_trace_buffers;
+
+typedef struct {
+    int channels, planes; /* a shot's sums have each channel, and then each view that is a map's */
+    size_t cells;
+    /* Times below `delivered` are done, and those below `complete` have all their steps. */
+    int delivered, complete;
+    ws_array *sums; /* by time */
+    ws_array spare;
+} ws_snapshot_buffers;
+
+typedef struct {
+    int interval, watched;
+    ws_array peaks; /* on the device: (watched arrays, shots) */
+    bool is_pending;
+    WS_VECTOR(int) steps;      /* of the checks */
+    WS_VECTOR(double) history; /* their peaks */
+    int finite_at;             /* the step at which every array was last found finite */
+} ws_monitor;
+
+typedef struct {
+    size_t slot_bytes;
+    char *memory; /* every slot, or one piece on its way to the file */
+    char *staging;
+} ws_checkpoint_store;
+
+struct ws_executor {
+    ws_executor_setup setup;
+    const ws_job *job;
+    const ws_descriptor *descriptor;
+    ws_engine *engine;
+    ws_device *device;
+    ws_sink sink;
+    ws_error *error; /* of the call under way */
+    ws_wavefield forward, adjoint;
+    ws_trace_buffers traces;
+    ws_snapshot_buffers snapshots;
+    ws_monitor monitor;
+    ws_checkpoint_store checkpoints;
+    char *tape;
+    ws_array finals;   /* (shots, fields, nodes), if outputs are kept; then their cotangents */
+    ws_array *outputs; /* on the host */
+    char *staging;
+    size_t staging_bytes;
+    double done, total; /* steps of single shots */
+    double since;       /* when the time spent stepping was last added to */
+    ws_run_times times;
+
+    /* Of the batch. */
+    ws_arena arena;
+    const int *shots;
+    int step, reached; /* of the forward state, and the furthest whose results are taken */
+    int adjoint_step;  /* counted forwards */
+};
+
+/* results.c */
+/* Downloads what was complete at the last event, into a buffer that serves until the next call. */
+bool ws_deliver(ws_executor *e, ws_result_id id, const ws_array *values);
+/* Keeps or delivers the final fields, and saves the states. */
+bool ws_take_finals(ws_executor *e);
+ws_view ws_kept_final(const ws_executor *e, int slot, int which);
+
+/* traces.c */
+void ws_open_traces(ws_executor *e);
+/* Makes room in the raw traces for more steps, and gives the step up to which there is. */
+int ws_make_room_for_traces(ws_executor *e);
+/* A new array on the device. */
+ws_array ws_make_traces(ws_executor *e, int slot, int record);
+/* The transpose of that. It fills the quantity's channels of a view that is laid out like the raw traces. */
+void ws_transpose_traces(ws_executor *e, int slot, int record, const ws_array *cotangent, ws_view by_raw);
+void ws_close_traces(ws_executor *e);
+
+/* snapshots.c */
+/* Snapshots that need steps before the present one are left out. */
+bool ws_open_snapshots(ws_executor *e);
+/* The next step after the present one whose state a snapshot needs; INT_MAX if none. */
+int ws_next_snapshot_step(const ws_executor *e);
+void ws_accumulate_snapshots(ws_executor *e);
+/* Those that were complete at the last event. */
+bool ws_deliver_snapshots(ws_executor *e);
+void ws_close_snapshots(ws_executor *e);
+
+/* monitor.c */
+void ws_open_monitor(ws_executor *e);
+/* Starts a check, if one is due at this step. */
+void ws_begin_check(ws_executor *e);
+/* Ends one that began before the last event. The state has reached step `now`. */
+bool ws_end_check(ws_executor *e, int now);
+/* Waits for the device, and looks at every array. */
+bool ws_check_finite(ws_executor *e, const ws_wavefield *field, int step);
+void ws_close_monitor(ws_executor *e);
+
+/* checkpoints.c */
+void ws_open_checkpoints(ws_executor *e);
+bool ws_move_checkpoint(ws_executor *e, int slot, bool saving);
+void ws_close_checkpoints(ws_executor *e);
+
+/* state.c */
+bool ws_save_state(ws_executor *e, int slot);
+/* Into the batch's only shot, and moves to the step that it was saved at. */
+bool ws_load_state(ws_executor *e);
+
+/* adjoint.c */
+void ws_inject_final_cotangents(ws_executor *e);
+
+#endif

@@ -1,0 +1,60 @@
+/* The state of a batch of shots on a device, with the signals that drive them and their raw traces. */
+#ifndef WS_WAVEFIELD_H
+#define WS_WAVEFIELD_H
+
+#include "runtime/exec/engine.h"
+
+typedef struct ws_wavefield ws_wavefield;
+
+/* How a subdomain keeps in step with the others. All call these together. */
+typedef struct {
+    int interval;  /* steps between exchanges */
+    ws_box own;    /* the cells that are no halo */
+    ws_span inner; /* rows that take their steps while the others are replaced */
+    /* A fault becomes the device's. */
+    void (*begin_exchange)(void *context, ws_wavefield *field, int step);
+    void (*end_exchange)(void *context, ws_wavefield *field, int step);
+    /* Makes each value the largest of any subdomain's. */
+    bool (*largest)(void *context, double *values, int count, ws_error *error);
+    /* Gives a shot's raw traces, on the host, the values of each receiver's owner. */
+    bool (*join_traces)(void *context, int shot, const ws_array *raw, ws_error *error);
+    void *context;
+} ws_halo_hooks;
+
+struct ws_wavefield {
+    ws_engine *engine;
+    ws_batch batch;
+    int capacity;      /* shots */
+    int chunk;         /* the most steps in one advance */
+    int longest_chunk; /* 0 for no limit */
+    /* Each is (shots, steps, values), but a shot's steps lie as close as its own number of values allows. The
+     * raw traces may hold only some steps, from `raw_first` on. */
+    ws_array signals, raw;
+    int raw_first;
+    bool records; /* whether steps add to the raw traces */
+    char *matrices, *own_tape;
+    ws_product *injections, *recordings;
+    /* For an adjoint: the forward field, and the derivatives by its sources' weights as (shots, weights). */
+    const ws_wavefield *forward;
+    ws_array by_weights;
+    const ws_halo_hooks *hooks; /* may be NULL */
+    bool exchange_due;          /* with the next steps */
+};
+
+/* Allocates state for `capacity` shots. */
+void ws_open_wavefield(ws_wavefield *field, ws_engine *engine, const ws_array *coefficients, ws_pool pool, int capacity);
+/* Takes `count` shots, whose points must outlive the next call. Their signals are 0, or for an adjoint are what
+ * the forward field's raw traces hold. */
+void ws_load_points(ws_wavefield *field, const ws_shot_points *shots, int count, int steps, int raw_steps);
+void ws_clear_state(ws_wavefield *field);
+/* Takes at most `chunk` steps. Past the end of the signals, the sources are silent. */
+void ws_advance(ws_wavefield *field, ws_phase phase, int step, int count);
+void ws_close_wavefield(ws_wavefield *field);
+
+/* Each is (1, steps, values). */
+ws_view ws_signals_of(const ws_wavefield *field, int slot);
+ws_view ws_raw_traces_of(const ws_wavefield *field, int slot);
+/* One of a shot's arrays as it is at a step, from the cell `first` on. */
+ws_view ws_field_view(const ws_wavefield *field, int slot, int array, int step, const int *first);
+
+#endif

@@ -1,0 +1,96 @@
+/* Fits a gradient into its memory: how many shots go at once, how long a segment is taped, and how many
+ * checkpoints there are. */
+#include "codegen/emit/emit.h"
+#include "runtime/plan/internal.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Bytes for one shot. */
+typedef struct {
+    double fixed, checkpoint, frame;
+    int steps, every;
+} costs;
+
+static costs costs_of(const ws_plan *plan) {
+    const ws_descriptor *descriptor = &plan->compilation->descriptor;
+    const ws_problem *problem = plan->compilation->problem;
+    const int64_t *pools = descriptor->pool_size;
+    double size = (double)ws_value_size(descriptor), channels = plan->compilation->program->channel_count, most_values = 0;
+    for (const ws_shot *shot = problem->shots; shot < problem->shots + problem->shot_count; shot++)
+        most_values = fmax(most_values, channels * shot->receiver_count + 4.0 * shot->source_count);
+    double fields = (double)(pools[WS_POOL_STATE] + pools[WS_POOL_ADJOINT]) * (plan->schedule.kind == WS_STREAM ? 2 : 1) +
+                    descriptor->final_count * (double)ws_cell_count(descriptor->grid_size);
+    double frame = (double)pools[WS_POOL_TAPE] * size;
+    int steps = ws_max(ws_job_of(plan)->total_steps, 1), every = ws_max(plan->gradient.every, 1);
+    return (costs){(fields + most_values * steps) * size + frame * (every - 1), (double)pools[WS_POOL_STATE] * (plan->gradient.compressed ? 2 : size), frame / every, steps, every};
+}
+
+/* What all shots share. On a GPU that includes the sums, and the materials that the chain rule needs. */
+static double shared_bytes(const ws_plan *plan) {
+    const ws_descriptor *descriptor = &plan->compilation->descriptor;
+    double bytes = (double)ws_pool_bytes(descriptor, WS_POOL_SHARED), arrays = 0;
+    for (int a = 0; a < descriptor->array_count; a++) arrays += descriptor->arrays[a].is_sum;
+    for (int m = 0; m < WS_MAX_MATERIALS; m++) arrays += plan->compilation->problem->model[m].fetch != NULL;
+    return bytes + (plan->target.backend == WS_CUDA ? arrays * ws_box_cells(descriptor) * sizeof(double) : 0);
+}
+
+static ws_checkpoint_schedule schedule_for(costs c, int batch, int taped, int checkpoints, bool spills) {
+    int segments = (c.steps + taped - 1) / taped;
+    checkpoints = ws_min(checkpoints, ws_max(segments - 2, 0));
+    double bytes = batch * (c.fixed + c.frame * ws_round_up(taped, c.every) + (spills ? 0 : c.checkpoint * checkpoints));
+    return (ws_checkpoint_schedule){batch, checkpoints, taped, c.every, .spills = spills && checkpoints > 0, .bytes = bytes,
+                                    .forward_runs = ws_count_forward_runs(segments, checkpoints)};
+}
+
+/* A third of the room goes to the tape, and the segments are passed several times, or come from a file. */
+static ws_checkpoint_schedule tight_schedule(costs c, int taped, double room) {
+    taped = ws_max((int)fmin(room / 3 / fmax(c.frame, 1), taped) / c.every, 1) * c.every;
+    ws_checkpoint_schedule in_memory = schedule_for(c, 1, taped, (int)fmin((room - c.frame * taped) / c.checkpoint, c.steps), false);
+    if (in_memory.forward_runs <= 6) return in_memory;
+    taped = ws_max((int)fmin(room / fmax(c.frame, 1), c.steps) / c.every, 1) * c.every;
+    int slots = 1;
+    while (ws_count_repeats((c.steps + taped - 1) / taped, slots) > 3) slots++;
+    return schedule_for(c, 1, taped, slots, true);
+}
+
+bool ws_plan_checkpoints(ws_plan *plan, ws_error *error) {
+    const ws_gradient_options *options = &plan->gradient;
+    costs c = costs_of(plan);
+    double shared = shared_bytes(plan), available = ws_bytes_available(plan), least = shared + c.fixed + c.frame * c.every;
+    double cap = fmin(options->memory > 0 ? options->memory : fmax(0.5 * available / ws_max(plan->settings.ranks_sharing_memory, 1), 1.2 * least), 0.95 * available);
+    if (cap < least)
+        return ws_input_error(error, plan->compilation->problem->place,
+                              "this gradient needs at least %.3g MB, but may use %.3g MB; raise --memory, or use a smaller grid", least / 1e6, cap / 1e6);
+    /* Segments are whole passes of the schedule. The length that needs least memory balances tape and checkpoints. */
+    int unit = c.every > 1 ? c.every : 2 * plan->schedule.steps, shots = plan->compilation->problem->shot_count;
+    int taped = ws_min(ws_round_up((int)fmin(sqrt(c.steps * c.checkpoint / fmax(c.frame, 1)) + 1, c.steps), unit), c.steps);
+    /* What is small is taped whole. Compressed checkpoints change the result, so then the segments never vary. */
+    if (c.frame * c.steps < 64e6 && !options->compressed && shared + plan->schedule.batch * (c.fixed + c.frame * (c.steps + unit)) <= cap) taped = c.steps;
+    ws_checkpoint_schedule schedule = {.bytes = INFINITY};
+    for (int batch = plan->schedule.batch; batch >= 1 && shared + schedule.bytes > cap; batch--) {
+        int batches = (shots + batch - 1) / batch;
+        schedule = schedule_for(c, plan->target.backend == WS_CUDA ? (shots + batches - 1) / batches : batch, taped, c.steps, false);
+    }
+    if (shared + schedule.bytes > cap) schedule = tight_schedule(c, taped, cap - shared - c.fixed);
+    schedule.bytes += shared;
+    schedule.compressed = options->compressed;
+    ws_use_checkpoints(plan, &schedule);
+    return true;
+}
+
+void ws_limit_batch(ws_plan *plan, int shots) {
+    plan->schedule.batch = ws_min(plan->schedule.batch, shots);
+    if (plan->engine) plan->engine->schedule.batch = plan->schedule.batch;
+    ws_format_schedule(&plan->schedule, plan->report.schedule, sizeof plan->report.schedule);
+}
+
+void ws_use_checkpoints(ws_plan *plan, const ws_checkpoint_schedule *schedule) {
+    plan->checkpoints = *schedule;
+    plan->schedule.batch = schedule->batch;
+    if (plan->schedule.kind == WS_STREAM && !(plan->settings.schedule && strstr(plan->settings.schedule, "x="))) ws_fit_rows(plan, &plan->schedule);
+    if (plan->model) plan->engine->schedule = plan->schedule;
+    ws_format_schedule(&plan->schedule, plan->report.schedule, sizeof plan->report.schedule);
+}
+
+const ws_checkpoint_schedule *ws_checkpoints_of(const ws_plan *plan) { return &(plan->wrapper.inner ? plan->wrapper.inner : plan)->checkpoints; }

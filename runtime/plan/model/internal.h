@@ -1,0 +1,102 @@
+/* A model's parts, for its own files. */
+#ifndef WS_MODEL_INTERNAL_H
+#define WS_MODEL_INTERNAL_H
+
+#include "runtime/plan/model/model.h"
+
+/* A source has a signal on whole steps, and one half a step later. */
+enum { WS_SIGNALS_A_SOURCE = 2 };
+
+/* What one of a source's cells adds to a weight of its shot's matrix: `weight` times a gain there. */
+typedef struct {
+    int cell[WS_AXES], gain, source, entry;
+    double weight;
+} ws_source_tap;
+
+/* What an array gains from one term of a source, as an expression in the materials. */
+typedef struct {
+    ws_source_term term;
+    int response, dipole_axis;
+    ws_formula formula, partials; /* the latter has a root for each leaf */
+    const ws_node *leaves;        /* that read a differentiated material */
+    int leaf_count;
+} ws_source_gain;
+
+typedef struct {
+    ws_points points;
+    int first_tap;
+    size_t first_weight, first_signal;
+} ws_shot_sources;
+
+typedef struct {
+    ws_shot_sources *shots; /* and one more, where they end */
+    WS_VECTOR(ws_source_tap) taps;
+    WS_VECTOR(ws_source_gain) gains;
+    /* The values that the gains read: a row for each, in order of material and node. */
+    ws_band gather;
+    int first_sample[WS_MAX_MATERIALS + 1];
+    double *samples;
+} ws_source_table;
+
+/* The matrix from a trace's samples to a signal. */
+typedef struct {
+    struct {
+        double samples, start, interval, first;
+        bool differentiated, transposed;
+    } key;
+    ws_band matrix;
+    ws_band_product product;
+} ws_resampler;
+
+enum { WS_RESAMPLERS = 4 };
+
+typedef struct {
+    const double **kept; /* each signal's values, if it is a formula's and there was room */
+    size_t kept_bytes;
+    ws_resampler resamplers[WS_RESAMPLERS];
+    int next_resampler;
+} ws_signal_cache;
+
+struct ws_model {
+    const ws_discretisation *discretisation;
+    const ws_compilation *compilation;
+    const ws_descriptor *descriptor;
+    ws_engine *engine;
+    ws_device *device;
+    ws_arena arena;
+    bool keeps_materials, is_accepted;
+    ws_materials materials; /* on the device; its numbers are always kept */
+    ws_array coefficients, numbers;
+    ws_source_table sources;
+    ws_signal_cache signals;
+    /* What is known of growth so far. */
+    bool is_nonlinear;
+    double gain; /* a second; NaN until it is found */
+};
+
+static inline int ws_shot_index(const ws_model *model, int shot) { return shot - model->discretisation->job.first_shot; }
+
+static inline const ws_shot *ws_shot_of(const ws_model *model, int shot) {
+    return &model->compilation->problem->shots[ws_shot_index(model, shot)];
+}
+
+/* sources.c */
+/* False if memory ran out. */
+bool ws_list_sources(ws_model *model);
+bool ws_weigh_sources(ws_model *model, ws_error *error);
+/* Adds to the materials' cotangents, on the host. False if memory ran out. */
+bool ws_transpose_weights(const ws_model *model, const double *by_weights, ws_array *by_materials);
+bool ws_find_points(void *model, int shot, int previous, ws_shot_points *points, ws_arena *arena, ws_error *error);
+void ws_free_sources(ws_model *model);
+
+/* signals.c */
+bool ws_write_signals(void *model, ws_wavefield *field, const int *shots, ws_error *error);
+void ws_free_signals(ws_model *model);
+
+/* initial.c */
+bool ws_write_initial(void *model, ws_wavefield *field, ws_error *error);
+
+/* growth.c */
+bool ws_allows_growth(void *model, const ws_wavefield *field, const ws_growth *growth, ws_error *error);
+
+#endif

@@ -1,0 +1,35 @@
+/* The values that a plan's kernels run on, on their device: coefficients, the sources' weights, signals and
+ * initial fields. */
+#ifndef WS_MODEL_H
+#define WS_MODEL_H
+
+#include "runtime/plan/discretisation/discretisation.h"
+
+typedef struct ws_model ws_model;
+
+/* With `keeps_materials` it holds them on the device, for gradients. NULL on a fault. */
+ws_model *ws_open_model(const ws_discretisation *d, ws_engine *engine, bool keeps_materials, ws_error *error);
+/* It may take the materials' arrays over, but leaves them readable until they are released. Unless it is NULL,
+ * `is_admissible` says whether they certainly meet their conditions and are stable. */
+bool ws_load_model(ws_model *model, ws_materials *materials, bool *is_admissible, ws_error *error);
+/* Tells it whether what it has loaded was admissible after all. */
+void ws_accept_model(ws_model *model, bool is_admissible);
+ws_run_inputs ws_inputs_of(ws_model *model);
+bool ws_model_stable_from(ws_model *model, int shot, int *step, ws_error *error);
+void ws_close_model(ws_model *model);
+
+/* The transposes. Cotangents are float64. */
+
+/* The coefficients that have adjoints, each on the whole box. */
+size_t ws_coefficient_cotangent_count(const ws_model *model);
+/* Where a shot's sources' weights lie among those of all shots, which end with the shot after the last. */
+size_t ws_first_source_weight(const ws_model *model, int shot);
+bool ws_weights_depend_on_unknowns(const ws_model *model);
+/* From the coefficients on the device, and the sources' weights on the host, to a new array on the host for each
+ * differentiated material. */
+bool ws_transpose_model(ws_model *model, const ws_array *by_coefficients, const double *by_weights, ws_array *by_materials, ws_error *error);
+/* Adds to a shot's wavelets, (sources, samples) on the device, `weight` times what its signals, as (1, steps,
+ * signals), pass back. */
+void ws_transpose_signals(ws_model *model, int shot, ws_view by_signals, double weight, const ws_array *by_wavelets);
+
+#endif

@@ -1,0 +1,268 @@
+/* The sources' matrices. Their cells are found once; their weights follow from the model on those few cells,
+ * which is gathered from the device and interpreted. */
+#include "codegen/rewrite/reverse.h"
+#include "runtime/plan/discretisation/taps.h"
+#include "runtime/plan/model/internal.h"
+
+#include <math.h>
+#include <string.h>
+
+/* A dipole belongs to what lands on the surface, so in each of its cells it gains as the surface does. */
+static ws_expr as_on_surface(ws_program *program, ws_expr gain, int axis) {
+    ws_expr one = WS_ONE;
+    for (int p = 0; p < program->profile_count; p++) {
+        if (!program->profiles[p].marks_surface || program->profiles[p].axis != axis) continue;
+        ws_expr mark = ws_graph_add(&program->graph, (ws_node){.op = WS_PROFILE, .index = p, .axis = axis});
+        gain = ws_substitute(&program->graph, gain, &mark, &one, 1);
+    }
+    return gain;
+}
+
+static bool derive_partials(ws_model *model, ws_expr value, ws_source_gain *gain) {
+    ws_graph *graph = &model->compilation->program->graph;
+    int count = 0;
+    ws_partial *partials = model->keeps_materials ? ws_reverse(graph, &(ws_seed){value, WS_ONE, WS_NONE}, 1, WS_BIT(WS_MATERIAL), &count) : NULL;
+    ws_node *leaves = WS_NEW(&model->arena, ws_node, count);
+    ws_expr *roots = WS_NEW(&model->arena, ws_expr, count);
+    for (int k = 0; leaves && roots && k < count; k++) {
+        leaves[gain->leaf_count] = graph->nodes[partials[k].leaf];
+        roots[gain->leaf_count] = partials[k].derivative;
+        gain->leaf_count += model->compilation->options.differentiated[leaves[gain->leaf_count].index];
+    }
+    free(partials);
+    gain->leaves = leaves;
+    return !model->arena.failed && ws_flatten(graph, roots, gain->leaf_count, &model->arena, &gain->partials);
+}
+
+/* Surveys repeat a few terms many times, so the last few are looked through. -1 if memory ran out. */
+static int find_gain(ws_model *model, ws_source_term term, int response, int dipole_axis) {
+    enum { RECENT = 256 };
+    ws_source_table *table = &model->sources;
+    ws_program *program = model->compilation->program;
+    for (int k = table->gains.count - 1; k >= ws_max(table->gains.count - RECENT, 0); k--) {
+        const ws_source_gain *known = &table->gains.items[k];
+        if (known->term.field == term.field && known->term.coefficient == term.coefficient && known->response == response && known->dipole_axis == dipole_axis)
+            return k;
+    }
+    ws_expr coefficient = ws_lower_static(program, model->compilation->options.varies, term.coefficient, program->equations->fields[term.field].position);
+    ws_expr value = ws_mul(&program->graph, as_on_surface(program, program->responses[response].gain, dipole_axis), coefficient);
+    ws_source_gain gain = {term, response, .dipole_axis = dipole_axis};
+    if (!ws_flatten(&program->graph, &value, 1, &model->arena, &gain.formula) || !derive_partials(model, value, &gain) || program->graph.failed) return -1;
+    WS_APPEND(&table->gains, gain);
+    return table->gains.failed ? -1 : table->gains.count - 1;
+}
+
+/* A term itself, or with an axis, the dipole that it needs on that axis's free sides. */
+static void list_term(ws_model *model, const ws_source *source, int number, ws_source_term term, int dipole_axis, ws_entries *entries) {
+    const ws_compilation *c = model->compilation;
+    const ws_program *program = c->program;
+    ws_taps taps[WS_AXES];
+    ws_source_taps(c, program->variable_of[term.field], &source->point, dipole_axis, taps);
+    for (int r = 0; r < program->response_count; r++) {
+        const ws_response *response = &program->responses[r];
+        if (response->field != term.field) continue;
+        const ws_field *driven = &program->equations->fields[program->variables[response->variable].field];
+        if (dipole_axis >= 0 && (!taps[dipole_axis].count || driven->traction >> dipole_axis & 1)) continue;
+        ws_source_tap tap = {.gain = find_gain(model, term, r, dipole_axis), .source = number};
+        entries->failed |= tap.gain < 0;
+        /* Zeros stay, so that the cells of a source do not depend on the model. */
+        for (int n = 0; n < taps[0].count * taps[1].count * taps[2].count; n++) {
+            tap.weight = ws_tap_at(taps, n, tap.cell);
+            WS_APPEND(entries, (ws_entry){c->layout.storage[response->variable].inject_set, {tap.cell[0], tap.cell[1], tap.cell[2]},
+                                          WS_SIGNALS_A_SOURCE * number + (program->stages[response->stage].source_time > 0), .number = entries->count});
+            WS_APPEND(&model->sources.taps, tap);
+        }
+    }
+}
+
+static bool list_shot(ws_model *model, const ws_shot *shot, ws_shot_sources *own) {
+    const ws_program *program = model->compilation->program;
+    ws_source_table *table = &model->sources;
+    ws_entries entries = {0};
+    for (int s = 0; s < shot->source_count; s++)
+        for (const ws_source_term *term = shot->sources[s].terms; term < shot->sources[s].terms + shot->sources[s].term_count; term++) {
+            int variable = program->variable_of[term->field];
+            for (int axis = -1; variable >= 0 && axis < WS_AXES; axis++) {
+                const ws_closure *closure = program->variables[variable].closure[ws_max(axis, 0)];
+                if (axis < 0 || ws_is_one_sided(closure[WS_LOW]) || ws_is_one_sided(closure[WS_HIGH]))
+                    list_term(model, &shot->sources[s], s, *term, axis, &entries);
+            }
+        }
+    int count = entries.count, *places = malloc(((size_t)count + 1) * sizeof *places);
+    entries.failed |= !places || table->taps.failed;
+    bool ok = ws_build_points(&entries, true, 0, model->descriptor->type, &model->arena, &own->points, places);
+    for (int k = 0; ok && k < count; k++) table->taps.items[own->first_tap + k].entry = places[k];
+    free(places);
+    own[1] = (ws_shot_sources){.first_tap = table->taps.count, .first_weight = own->first_weight + (size_t)ws_entry_count(&own->points.matrix),
+                               .first_signal = own->first_signal + WS_SIGNALS_A_SOURCE * (size_t)shot->source_count};
+    return ok;
+}
+
+static int64_t node_read(const ws_compilation *c, const ws_node *leaf, const int *cell) {
+    int64_t node = 0;
+    for (int axis = 0; axis < WS_AXES; axis++) node = node * c->descriptor.grid_size[axis] + ws_node_of(c, axis, cell[axis] + leaf->offset[axis]);
+    return node;
+}
+
+static int compare_rows(const void *a, const void *b) {
+    long long left = ((const ws_band_row *)a)->first, right = ((const ws_band_row *)b)->first;
+    return (left > right) - (left < right);
+}
+
+static void list_samples(ws_model *model, int material) {
+    ws_source_table *table = &model->sources;
+    ws_band *gather = &table->gather;
+    int first = table->first_sample[material] = gather->rows.count;
+    for (const ws_source_tap *tap = table->taps.items; tap < table->taps.items + table->taps.count; tap++) {
+        const ws_formula *gain = &table->gains.items[tap->gain].formula;
+        for (const ws_instruction *step = gain->code; step < gain->code + gain->count; step++)
+            if (step->node.op == WS_MATERIAL && step->node.index == material)
+                WS_APPEND(&gather->rows, (ws_band_row){node_read(model->compilation, &step->node, tap->cell), .length = 1});
+    }
+    int listed = gather->rows.count;
+    if (listed > first) qsort(gather->rows.items + first, (size_t)(listed - first), sizeof(ws_band_row), compare_rows);
+    gather->rows.count = first;
+    for (int k = first; k < listed; k++)
+        if (k == first || gather->rows.items[k].first != gather->rows.items[k - 1].first) {
+            gather->rows.items[gather->rows.count] = (ws_band_row){gather->rows.items[k].first, gather->rows.count, .length = 1};
+            gather->rows.count++;
+        }
+    table->first_sample[material + 1] = gather->rows.count;
+}
+
+bool ws_list_sources(ws_model *model) {
+    const ws_problem *problem = model->compilation->problem;
+    ws_source_table *table = &model->sources;
+    bool ok = (table->shots = WS_NEW(&model->arena, ws_shot_sources, problem->shot_count + 1)) != NULL;
+    for (int k = 0; ok && k < problem->shot_count; k++) ok = list_shot(model, &problem->shots[k], &table->shots[k]);
+    for (int m = 0; ok && m < problem->equations->material_count; m++) list_samples(model, m);
+    WS_APPEND(&table->gather.weights, 1);
+    table->samples = WS_NEW(&model->arena, double, table->gather.rows.count);
+    if (ok) model->signals.kept = WS_NEW(&model->arena, const double *, table->shots[problem->shot_count].first_signal);
+    return ok && ws_band_ok(&table->gather) && !model->arena.failed;
+}
+
+void ws_free_sources(ws_model *model) {
+    free(model->sources.taps.items);
+    free(model->sources.gains.items);
+    ws_free_band(&model->sources.gather);
+}
+
+static void gather_samples(ws_model *model) {
+    ws_source_table *table = &model->sources;
+    if (!table->gather.rows.count) return;
+    ws_array samples = ws_array_create_on(model->device, (ws_array){1, {(size_t)table->gather.rows.count}, .type = WS_FLOAT64});
+    ws_band_product all = ws_upload_band(model->device, &table->gather);
+    for (int m = 0; ws_device_ok(model->device) && m < model->compilation->program->equations->material_count; m++) {
+        const ws_array *values = &model->materials.values[m];
+        ws_band_product own = all;
+        own.rows += table->first_sample[m];
+        own.row_count = table->first_sample[m + 1] - table->first_sample[m];
+        own.in = values->data ? ws_dense_view(values, 0, (int[]){1, 1, 1}) : (ws_view){(double *)model->numbers.data + 1 + m, .is_double = true};
+        own.out = ws_dense_view(&samples, 0, (int[]){1, 1, 1});
+        model->engine->multiply_band(model->engine, &own);
+    }
+    ws_download(model->device, table->samples, samples.data, ws_array_bytes(&samples));
+    ws_release_band(model->device, &all);
+    ws_array_free(&samples);
+}
+
+typedef struct {
+    const ws_model *model;
+    const int *cell;
+} tap_reader;
+
+static void read_leaf(void *context, const ws_node *leaf, int count, double *value) {
+    const tap_reader *reader = context;
+    const ws_model *model = reader->model;
+    const ws_source_table *table = &model->sources;
+    int cell = reader->cell[leaf->axis];
+    unsigned segment = ws_segment_of(&model->compilation->program->extents[leaf->axis], cell);
+    (void)count;
+    if (leaf->op == WS_MATERIAL) {
+        const int *first = &table->first_sample[leaf->index];
+        const ws_band_row *row = bsearch(&(ws_band_row){.first = node_read(model->compilation, leaf, reader->cell)}, table->gather.rows.items + first[0],
+                                         (size_t)(first[1] - first[0]), sizeof *row, compare_rows);
+        *value = row ? table->samples[row->out] : NAN;
+    } else if (leaf->op == WS_DT || leaf->op == WS_PARAMETER) {
+        *value = leaf->op == WS_DT ? model->materials.dt : model->materials.numbers[leaf->index];
+    } else if (leaf->op == WS_PROFILE) {
+        *value = segment == WS_MIDDLE ? 0 : ws_profile_at(model->discretisation, leaf->index, cell, false);
+    } else {
+        *value = leaf->op == WS_EDGE ? (segment & (unsigned)leaf->index) != 0 : cell >= leaf->offset[0] && cell < leaf->offset[1];
+    }
+}
+
+/* For any gain or its partials. NULL if memory ran out. */
+static double *new_registers(const ws_source_table *table) {
+    ws_formula widest = {.register_count = 1};
+    for (const ws_source_gain *gain = table->gains.items; gain < table->gains.items + table->gains.count; gain++)
+        widest.register_count = ws_max(widest.register_count, ws_max(gain->formula.register_count, gain->partials.register_count));
+    return ws_new_registers(&widest);
+}
+
+static bool weigh_shot(ws_model *model, int shot, double *registers, ws_error *error) {
+    const ws_source_table *table = &model->sources;
+    const ws_shot_sources *own = &table->shots[shot];
+    ws_array weights = {1, {own[1].first_weight - own->first_weight}, model->descriptor->type, .data = (void *)own->points.matrix.weights};
+    double *sums = calloc(weights.shape[0] + 1, sizeof *sums);
+    bool ok = sums || ws_out_of_memory(error);
+    for (const ws_source_tap *tap = table->taps.items + own->first_tap; ok && tap < table->taps.items + own[1].first_tap; tap++) {
+        const ws_formula *gain = &table->gains.items[tap->gain].formula;
+        ws_run_formula(gain, registers, 1, read_leaf, &(tap_reader){model, tap->cell});
+        sums[tap->entry] += tap->weight * *ws_formula_result(gain, registers, 0);
+        if (!(fabs(sums[tap->entry]) <= ws_type_max(weights.type)))
+            ok = ws_input_error(error, model->compilation->problem->shots[shot].sources[tap->source].place,
+                                "source %d of shot %d is not finite in this precision; look for a material that is 0 there, or lower the amplitude",
+                                tap->source, shot + model->discretisation->job.first_shot);
+    }
+    for (size_t k = 0; ok && k < weights.shape[0]; k++) ws_array_set(&weights, k, sums[k]);
+    free(sums);
+    return ok;
+}
+
+bool ws_weigh_sources(ws_model *model, ws_error *error) {
+    gather_samples(model);
+    double *registers = new_registers(&model->sources);
+    bool ok = registers ? ws_device_status(model->device, error) : ws_out_of_memory(error);
+    for (int shot = 0; ok && shot < model->compilation->problem->shot_count; shot++) ok = weigh_shot(model, shot, registers, error);
+    free(registers);
+    return ok;
+}
+
+size_t ws_first_source_weight(const ws_model *model, int shot) { return model->sources.shots[shot].first_weight; }
+
+bool ws_weights_depend_on_unknowns(const ws_model *model) {
+    bool any = false;
+    for (int k = 0; k < model->sources.gains.count; k++) any |= model->sources.gains.items[k].leaf_count > 0;
+    return any;
+}
+
+bool ws_transpose_weights(const ws_model *model, const double *by_weights, ws_array *by_materials) {
+    const ws_source_table *table = &model->sources;
+    double *registers = new_registers(table);
+    for (const ws_shot_sources *own = table->shots; registers && own < table->shots + model->compilation->problem->shot_count; own++)
+        for (const ws_source_tap *tap = table->taps.items + own->first_tap; tap < table->taps.items + own[1].first_tap; tap++) {
+            const ws_source_gain *gain = &table->gains.items[tap->gain];
+            double cotangent = tap->weight * by_weights[own->first_weight + (size_t)tap->entry];
+            if (cotangent == 0 || !gain->leaf_count) continue;
+            ws_run_formula(&gain->partials, registers, 1, read_leaf, &(tap_reader){model, tap->cell});
+            for (int k = 0; k < gain->leaf_count; k++)
+                ((double *)by_materials[gain->leaves[k].index].data)[node_read(model->compilation, &gain->leaves[k], tap->cell)] +=
+                    cotangent * *ws_formula_result(&gain->partials, registers, k);
+        }
+    bool ok = registers != NULL;
+    free(registers);
+    return ok;
+}
+
+bool ws_find_points(void *context, int number, int previous, ws_shot_points *points, ws_arena *arena, ws_error *error) {
+    const ws_model *model = context;
+    const ws_shot *shot = ws_shot_of(model, number), *before = previous < 0 ? NULL : ws_shot_of(model, previous);
+    *points = (ws_shot_points){.sources = model->sources.shots[ws_shot_index(model, number)].points,
+                               .signal_count = WS_SIGNALS_A_SOURCE * shot->source_count, .receiver_count = shot->receiver_count};
+    if (!before || before->receivers != shot->receivers || before->receiver_count != shot->receiver_count)
+        return ws_place_receivers(model->compilation, shot, arena, &points->receivers) || ws_out_of_memory(error);
+    points->receivers = points[-1].receivers;
+    return true;
+}

@@ -1,0 +1,73 @@
+/* The host's look at a model: its conditions, and the limits that it sets to the step and the layers. */
+#ifndef WS_SCAN_H
+#define WS_SCAN_H
+
+#include "codegen/analysis/ceiling.h"
+#include "runtime/plan/parts.h"
+
+/* Setting up this many takes less time than waking other threads may. */
+enum { WS_FEW_CELLS = 1 << 18 };
+
+enum { WS_SCAN_SCORE, WS_SCAN_SLOWEST, WS_SCAN_FIRST_CHECK };
+
+/* The expressions in the materials that the host evaluates, so that a new model builds nothing. */
+typedef struct ws_model_formulas {
+    ws_symbol symbol;
+    ws_formula scan;    /* score, slowest speed squared, materials, then conditions */
+    ws_formula slowest; /* the second of those alone */
+    ws_formula terms;   /* the symbol's coefficients */
+    ws_formula uniforms;
+    ws_formula factors; /* of the patch */
+    ws_patch patch;     /* with no fields unless the materials vary, and there is a symbol */
+    int check_count;
+} ws_model_formulas;
+
+/* materials.c */
+/* Leaves `dt` as it is. Release them even after a fault. */
+bool ws_fetch_materials(const ws_compilation *compilation, ws_materials *materials, ws_error *error);
+/* Borrows each where the device can read it, and else copies it. Release the copy even after a fault. */
+bool ws_materials_on(ws_device *device, const ws_materials *materials, ws_materials *copy, ws_error *error);
+bool ws_model_varies(const ws_compilation *compilation);
+/* The node of the grid whose materials a cell of the box takes. */
+int ws_node_of(const ws_compilation *compilation, int axis, int cell);
+/* From its place in the model's arrays. */
+void ws_node_numbered(const ws_compilation *compilation, int64_t number, int *node);
+
+/* Reads materials, numbers and dt on a span of cells of the box. */
+typedef struct {
+    const ws_compilation *compilation;
+    const ws_materials *materials;
+    int cell[WS_AXES];
+} ws_material_reader;
+ws_leaf_reader ws_read_materials;
+ws_material_reader ws_reader_at_node(const ws_scan *scan, const int *node);
+
+static inline bool ws_owns_node(const ws_scan *scan, const int *node) {
+    const ws_scan_share *share = scan->share;
+    return !share || (node[share->axis] >= share->first && node[share->axis] < share->end);
+}
+
+static inline bool ws_share_findings(const ws_scan *scan, void *data, size_t bytes) {
+    return !scan->share || scan->share->allreduce(scan->share->context, data, bytes);
+}
+
+/* The rest are false, or NULL, if memory ran out. */
+
+/* scan.c: the symbol's coefficients on one node */
+bool ws_terms_at(const ws_scan *scan, const int *node, double *coefficients);
+
+/* contrasts.c */
+/* Room for the patch's arrays on a box of cells, at most a span long, and after them its factors there. The
+ * caller frees it. */
+double *ws_load_patch(const ws_scan *scan, const int *first, const int *size, double **factors);
+/* Lowers the stable step where the model demands it. */
+bool ws_limit_step_at_contrasts(const ws_scan *scan, ws_limits *limits);
+
+/* guides.c: finds `mixes_waves` and `speed_step`, given the other limits */
+bool ws_find_wave_guides(const ws_scan *scan, ws_limits *limits);
+
+/* bound.c: whether dt is certain to be stable. It spoils the peaks. The materials may lie anywhere, and are
+ * read only where the peaks leave a doubt. */
+bool ws_is_within_bound(const ws_scan *scan, ws_factor_peaks *peaks);
+
+#endif
