@@ -35,19 +35,19 @@ static void rotate(double complex *a, double complex *b, double complex cosine, 
 
 /* Factors the leading block, less the shift, as QR by plane rotations, and puts RQ in its place. */
 static void iterate(double complex *matrix, int n, int size, double complex shift) {
-    double complex turns[WS_MAX_EIGENVALUES * WS_MAX_EIGENVALUES / 2][2];
+    double complex rotations[WS_MAX_EIGENVALUES * WS_MAX_EIGENVALUES / 2][2];
     for (int i = 0; i < size; i++) AT(i, i) -= shift;
-    for (int i = 0, turn = 0; i < size; i++)
-        for (int j = i + 1; j < size; j++, turn++) {
+    for (int i = 0, r = 0; i < size; i++)
+        for (int j = i + 1; j < size; j++, r++) {
             double length = hypot(cabs(AT(i, i)), cabs(AT(j, i)));
-            turns[turn][0] = length > 0 ? AT(i, i) / length : 1;
-            turns[turn][1] = length > 0 ? AT(j, i) / length : 0;
+            rotations[r][0] = length > 0 ? AT(i, i) / length : 1;
+            rotations[r][1] = length > 0 ? AT(j, i) / length : 0;
             for (int k = i; k < size; k++)
-                rotate(&AT(i, k), &AT(j, k), conj(turns[turn][0]), conj(turns[turn][1]));
+                rotate(&AT(i, k), &AT(j, k), conj(rotations[r][0]), conj(rotations[r][1]));
         }
-    for (int i = 0, turn = 0; i < size; i++)
-        for (int j = i + 1; j < size; j++, turn++)
-            for (int k = 0; k < size; k++) rotate(&AT(k, i), &AT(k, j), turns[turn][0], turns[turn][1]);
+    for (int i = 0, r = 0; i < size; i++)
+        for (int j = i + 1; j < size; j++, r++)
+            for (int k = 0; k < size; k++) rotate(&AT(k, i), &AT(k, j), rotations[r][0], rotations[r][1]);
     for (int i = 0; i < size; i++) AT(i, i) += shift;
 }
 

@@ -114,7 +114,7 @@ static bool find_matrix(plane_wave *w, double complex *matrix) {
     return linear;
 }
 
-/* A Next scheme is taken at its word only where it resolves the growth, and a wave keeps its sign. */
+/* Growth of a Next scheme counts as physical only if the step resolves it and the wave keeps its sign. */
 static double rate_of(const plane_wave *w, double complex eigenvalue, bool is_uniform) {
     if (w->program->equations->form != WS_FORM_NEXT) return creal(eigenvalue);
     double growth = log(cabs(eigenvalue));

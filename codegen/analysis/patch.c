@@ -45,9 +45,7 @@ static int add_product(finder *f, ws_expr factor, ws_position position, int oper
 }
 
 static int add_stencil(finder *f, int operand, ws_position from, int axis, int family, double scale) {
-    const ws_extent endless = {.wall = {-WS_MAX_ORDER, WS_MAX_ORDER}};
-    const ws_closure open[2] = {WS_ZERO_BEYOND, WS_ZERO_BEYOND};
-    ws_taps taps = ws_operator_row(f->program, (ws_line){&endless, open, from >> axis & 1}, family, 0, NULL);
+    ws_taps taps = ws_interior_row(&f->program->scheme, family, from >> axis & 1);
     ws_patch_step step = {.operand = operand,
                           .addend = NOTHING,
                           .factor = NOTHING,

@@ -114,7 +114,7 @@ static void write_block(ws_coder *coder, int b) {
         const ws_variable *variable = &program->variables[v];
         if (coder->layout->storage[v].block != b) continue;
         if (variable->role == WS_COEFFICIENT) write_definition(coder, variable->name, variable->definition);
-        ws_put(coder, "#define %s_%s %" PRId64 "L", variable->name, variable->twin < 0 ? "at" : "home",
+        ws_put(coder, "#define %s_%s %" PRId64 "L", variable->name, variable->partner < 0 ? "at" : "home",
                coder->layout->storage[v].offset);
     }
 }
@@ -141,14 +141,14 @@ void ws_write_uniforms(ws_coder *coder, const ws_needs *needs) {
             ws_put(coder, "const vec %s_value = splat(shared[%d]);", coder->program->uniforms[k].name, k);
 }
 
-void ws_write_twins(ws_coder *coder, const ws_needs *needs, ws_phase phase, int done) {
+void ws_write_time_levels(ws_coder *coder, const ws_needs *needs, ws_phase phase, int done) {
     const ws_variable *variables = coder->program->variables;
     for (int v = 0; v < coder->program->variable_count; v++) {
-        if (!needs->variables[v] || variables[v].twin < 0) continue;
-        bool traded = ws_has_traded(coder->program, phase, done, v);
-        const char *own = variables[v].name, *other = variables[variables[v].twin].name;
-        ws_put(coder, "const long %s_at = odd ? %s_home : %s_home;", own, traded ? own : other,
-               traded ? other : own);
+        if (!needs->variables[v] || variables[v].partner < 0) continue;
+        bool swapped = ws_has_swapped(coder->program, phase, done, v);
+        const char *own = variables[v].name, *other = variables[variables[v].partner].name;
+        ws_put(coder, "const long %s_at = odd ? %s_home : %s_home;", own, swapped ? own : other,
+               swapped ? other : own);
     }
 }
 

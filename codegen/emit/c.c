@@ -1,7 +1,7 @@
 /* C kernels: for each stage, one loop for each kind of region, so that the middle has no layer code. */
 #include "codegen/emit/coder.h"
 #include "codegen/emit/emit.h"
-#include "codegen/ir/groups.h"
+#include "codegen/ir/update_groups.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -153,7 +153,7 @@ static bool write_span(const stage_coder *s, ws_region region) {
     ws_put(coder, "APART static void %s(SPAN_PARAMETERS) {", span_name(s, region));
     ws_put(coder, "MAY_BE_UNUSED;");
     ws_write_uniforms(coder, &needs);
-    ws_write_twins(coder, &needs, s->phase, s->place);
+    ws_write_time_levels(coder, &needs, s->phase, s->place);
     ws_put(coder, "for (long %s = first%s; %s < end; %s += LANES) {", fast,
            overhangs(coder) ? " & -LANES" : "", fast, fast);
     ws_write_block_pointers(coder, &needs, s->phase);

@@ -73,10 +73,6 @@ void ws_write_comment(ws_coder *coder, const char *words) {
     write_wrapped(coder, ws_code(coder, "/* %s */", words), "   ");
 }
 
-int ws_target_of(const ws_program *program, const ws_update *update) {
-    return update->rotates ? program->variables[update->variable].twin : update->variable;
-}
-
 typedef struct {
     ws_coder *coder;
     const ws_update *updates;

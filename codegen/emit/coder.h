@@ -43,8 +43,8 @@ void ws_add_needs(ws_coder *coder, const ws_update *updates, int count, ws_needs
 /* A comment on the equations and the layout, the types, and a name for every offset and weight. */
 void ws_write_declarations(ws_coder *coder, const char *schedule);
 void ws_write_uniforms(ws_coder *coder, const ws_needs *needs);
-/* The offsets of twins, which depend on `odd`, at the start of a stage. */
-void ws_write_twins(ws_coder *coder, const ws_needs *needs, ws_phase phase, int done);
+/* The offsets of swapped time levels, which depend on `odd`, at the start of a stage. */
+void ws_write_time_levels(ws_coder *coder, const ws_needs *needs, ws_phase phase, int done);
 /* A block's pointer to the current cell, counted from `pool`. */
 const char *ws_block_address(ws_coder *coder, int block, const char *pool);
 void ws_write_block_pointers(ws_coder *coder, const ws_needs *needs, ws_phase phase);
@@ -57,8 +57,6 @@ const char *ws_accessor_code(ws_coder *coder, int variable, const int32_t *offse
 const char *ws_profile_address(ws_coder *coder, const ws_node *node);
 /* A condition: the current cell lies on those edges. */
 const char *ws_on_edges_code(ws_coder *coder, int axis, unsigned edges);
-/* The variable whose storage an update overwrites. */
-int ws_target_of(const ws_program *program, const ws_update *update);
 const char *ws_block_name(const ws_coder *coder, int variable);
 char ws_letter(const ws_coder *coder, int axis);
 

@@ -1,6 +1,6 @@
 /* Shared by the two kinds of CUDA kernel. */
-#ifndef WS_CUDA_EMIT_H
-#define WS_CUDA_EMIT_H
+#ifndef WS_EMIT_CUDA_H
+#define WS_EMIT_CUDA_H
 
 #include "codegen/emit/coder.h"
 #include "codegen/support/schedule.h"

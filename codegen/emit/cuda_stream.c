@@ -58,7 +58,7 @@ static const char *block_pointer(ws_coder *coder, const stream *s, int block, bo
 }
 
 /* Away from the edges of x, each block has a pointer that follows the walk. */
-static const char *walker_name(ws_coder *coder, int block, bool writing) {
+static const char *row_pointer_name(ws_coder *coder, int block, bool writing) {
     return ws_code(coder, "%s_%s", coder->layout->blocks[block].name, writing ? "out" : "in");
 }
 
@@ -68,16 +68,16 @@ static const char *address_of(ws_coder *coder, const stream *s, int v, int level
     const ws_variable *variable = &program->variables[v];
     int block = coder->layout->storage[v].block;
     const char *pointer = s->kind & WS_TILE_X_EDGE ? block_pointer(coder, s, block, writing)
-                                                   : walker_name(coder, block, writing);
+                                                   : row_pointer_name(coder, block, writing);
     if (!(s->kind & WS_TILE_X_EDGE) && s->lag)
         pointer = ws_code(coder, "%s %c %d * %s_x", pointer, s->lag < 0 ? '+' : '-', abs(s->lag),
                           ws_block_name(coder, v));
     if (variable->role == WS_TAPE && level)
         pointer = ws_code(coder, "%s %c %d * %" PRId64 "L", pointer, s->phase == WS_ADJOINT ? '-' : '+',
                           level, coder->layout->pool_size[WS_POOL_TAPE]);
-    if (variable->twin < 0) return ws_cell_address(coder, pointer, v, NULL);
+    if (variable->partner < 0) return ws_cell_address(coder, pointer, v, NULL);
     return ws_code(coder, "%s + (%sodd ? %s_home : %s_home)", pointer, level % 2 ? "!" : "",
-                   program->variables[variable->twin].name, variable->name);
+                   program->variables[variable->partner].name, variable->name);
 }
 
 static const char *const point_kinds[2] = {"source", "sample"};
@@ -211,7 +211,7 @@ static void write_task(ws_coder *coder, stream *s, const ws_task *task) {
 }
 
 /* Declares the walk's pointers, or moves them on by a row. */
-static void write_walkers(ws_coder *coder, const stream *s, const ws_needs *needs, bool declaring) {
+static void write_row_pointers(ws_coder *coder, const stream *s, const ws_needs *needs, bool declaring) {
     for (int k = 0; k < 2 * coder->layout->block_count && !(s->kind & WS_TILE_X_EDGE); k++) {
         const ws_block *block = &coder->layout->blocks[k / 2];
         bool writing = k % 2, read_only = block->pool == WS_POOL_SHARED ||
@@ -219,12 +219,12 @@ static void write_walkers(ws_coder *coder, const stream *s, const ws_needs *need
         if (!needs->blocks[k / 2] || (writing ? read_only : block->pool == WS_POOL_TAPE && !read_only))
             continue;
         if (!declaring) {
-            ws_put(coder, "%s += %s_x;", walker_name(coder, k / 2, writing), block->name);
+            ws_put(coder, "%s += %s_x;", row_pointer_name(coder, k / 2, writing), block->name);
             continue;
         }
         coder->index[0] = "tile.start";
         ws_put(coder, "[[maybe_unused]] %sreal *%s = %s;", writing ? "" : "const ",
-               walker_name(coder, k / 2, writing), block_pointer(coder, s, k / 2, writing));
+               row_pointer_name(coder, k / 2, writing), block_pointer(coder, s, k / 2, writing));
         coder->index[0] = "x";
     }
     for (int which = 0; which < 2 && s->kind != WS_TILE_INTERIOR; which++) {
@@ -250,7 +250,7 @@ static void write_walk(ws_coder *coder, stream *s) {
             pipeline->versions[k].length > 0;
     ws_write_uniforms(coder, &needs);
 
-    write_walkers(coder, s, &needs, true);
+    write_row_pointers(coder, s, &needs, true);
     for (int k = 0; k < pipeline->version_count; k++)
         if (pipeline->versions[k].length)
             ws_put(coder, "[[maybe_unused]] vec %s[%d] = {};", queue_name(coder, s, k),
@@ -267,7 +267,7 @@ static void write_walk(ws_coder *coder, stream *s) {
     for (int t = 0; t < pipeline->task_count; t++) write_task(coder, s, &pipeline->tasks[t]);
     for (int k = 0; k < pipeline->version_count; k++)
         if (pipeline->versions[k].length > 1) ws_put(coder, "age(%s);", queue_name(coder, s, k));
-    write_walkers(coder, s, &needs, false);
+    write_row_pointers(coder, s, &needs, false);
     ws_put(coder, "}");
     ws_text_free(&s->windows);
 }

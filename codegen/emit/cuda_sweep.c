@@ -142,7 +142,7 @@ static void write_walk(ws_coder *coder, sweep *s) {
             needs.variables[v] = needs.blocks[coder->layout->storage[v].block] = true;
     plan_queues(program, s);
     ws_write_uniforms(coder, &needs);
-    ws_write_twins(coder, &needs, s->phase, s->place);
+    ws_write_time_levels(coder, &needs, s->phase, s->place);
     fill_queues(coder, s);
     if (walks) {
         ws_put(coder, "#pragma unroll %d", s->schedule->unroll);

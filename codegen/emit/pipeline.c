@@ -1,7 +1,7 @@
 #include "codegen/emit/pipeline.h"
 
 #include "codegen/ir/algebra.h"
-#include "codegen/ir/groups.h"
+#include "codegen/ir/update_groups.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -50,7 +50,7 @@ static void add_task(planner *p, const ws_update *updates, int count, int level,
         (ws_task){level, lag, updates, count, reads, pipeline->version_count};
     for (int k = 0; k < count; k++) {
         int v = updates[k].variable;
-        if (updates[k].rotates) p->current[p->program->variables[v].twin] = reads[v];
+        if (updates[k].swaps) p->current[p->program->variables[v].partner] = reads[v];
         int version = add_version(
             pipeline, (ws_version){.variable = v, .level = level, .lag = lag, .halo = {halo[0], halo[1]}});
         if (p->program->variables[v].role == WS_TAPE)
@@ -206,7 +206,7 @@ bool ws_plan_pipeline(ws_program *program, ws_phase phase, const ws_schedule *sc
     }
     if (arena->failed) return false;
     for (int v = 0; v < program->variable_count; v++)
-        if (is_carried(&p, &program->variables[v]) && !ws_is_scratch_twin(program, v))
+        if (is_carried(&p, &program->variables[v]) && !ws_is_scratch_level(program, v))
             pipeline->outlets[pipeline->outlet_count++] = (ws_outlet){p.current[v], v, -1};
     place_loads(&p);
     trace_needs(&p);

@@ -150,7 +150,7 @@ static bool check_statement(walk *w, const ws_statement *statement) {
         name, form == WS_FORM_DT ? "the fields of its own leapfrog group" : "the rates Dt[...]");
 }
 
-static int count_misfits(walk *w) {
+static int count_refusals(walk *w) {
     int count = 0;
     for (int k = 0; k < w->equations->statement_count; k++)
         count += !check_statement(w, &w->equations->statements[k]);
@@ -165,13 +165,13 @@ static void exchange_groups(const walk *w, int system) {
 static void align_systems(walk *w) {
     ws_error *error = w->error, ignored;
     w->error = &ignored;
-    for (int k = 1, misfits = count_misfits(w); misfits && k < w->equations->statement_count; k++) {
+    for (int k = 1, refusals = count_refusals(w); refusals && k < w->equations->statement_count; k++) {
         int field = w->equations->statements[k].field;
         if (w->system[field] != field) continue;
         exchange_groups(w, field);
-        int exchanged = count_misfits(w);
-        if (exchanged >= misfits) exchange_groups(w, field);
-        misfits = ws_min(misfits, exchanged);
+        int exchanged = count_refusals(w);
+        if (exchanged >= refusals) exchange_groups(w, field);
+        refusals = ws_min(refusals, exchanged);
     }
     w->error = error;
 }

@@ -4,19 +4,8 @@
 #include "codegen/ir/print.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-ws_position_text ws_spell_position(int dimensions, ws_position position) {
-    ws_position_text spelt = {""};
-    for (int axis = 0, used = 0; axis < WS_AXES; axis++)
-        if (ws_axis_used(dimensions, axis))
-            used += snprintf(spelt.text + used, sizeof spelt.text - (size_t)used, "%s%c%s%s",
-                             used ? ", " : "(", ws_axis_letter(dimensions, axis),
-                             position >> axis & 1 ? "+1/2" : "", axis == WS_FAST ? ")" : "");
-    return spelt;
-}
 
 const char *ws_family_name(int family) {
     static const char *const names[WS_FAMILY_COUNT] = {"staggered", "centred", "second", "interpolation"};
@@ -29,8 +18,8 @@ void ws_dump_equations(const ws_program *program, ws_text *text) {
         ws_text_add(text, "field ");
         ws_print_name(text, equations->fields[f].name);
         ws_text_format(text, " at %s, time %s%s\n",
-                       ws_spell_position(equations->dimensions, equations->fields[f].position).text,
-                       ws_spell_instant(program, f),
+                       ws_describe_position(equations->dimensions, equations->fields[f].position).text,
+                       ws_spell_time_level(program, f),
                        program->variable_of[f] < 0 ? "; no output needs it" : "");
     }
     for (int k = 0; k < equations->statement_count; k++) {
@@ -159,8 +148,8 @@ static void dump_stage(ws_program *program, const ws_stage *stage, bool rounded,
         const ws_variable *variable = &program->variables[update->variable];
         ws_text_format(text, "    %s <- %s%s", variable->name, d.spellings[ws_memo_get(&d.slot_of, roots[k])],
                        update->takes_sources ? ", plus sources" : "");
-        if (update->rotates)
-            ws_text_format(text, "; the old value moves to %s", program->variables[variable->twin].name);
+        if (update->swaps)
+            ws_text_format(text, "; the old value moves to %s", program->variables[variable->partner].name);
         ws_text_add(text, "\n");
     }
     text->failed |= d.arena.failed || program->graph.failed;
@@ -186,7 +175,7 @@ static void dump_arrays(const ws_program *program, ws_text *text) {
             dump_definition(program, v->definition, text);
         else
             ws_text_format(text, " at %s",
-                           ws_spell_position(program->equations->dimensions, v->position).text);
+                           ws_describe_position(program->equations->dimensions, v->position).text);
         if (v->edges)
             ws_text_format(text, ", only on %c_%s", letter_of(program, v->edge_axis), edges_name(v->edges));
         ws_text_add(text, "\n");

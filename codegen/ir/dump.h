@@ -3,6 +3,7 @@
 #define WS_DUMP_H
 
 #include "codegen/ir/layout.h"
+#include "codegen/ir/staggering.h"
 
 /* The equations, with each field's place and leapfrog group. */
 void ws_dump_equations(const ws_program *program, ws_text *text);
@@ -10,13 +11,8 @@ void ws_dump_equations(const ws_program *program, ws_text *text);
 void ws_dump_program(ws_program *program, bool rounded, ws_text *text);
 void ws_dump_layout(const ws_program *program, const ws_layout *layout, ws_text *text);
 
-/* Such as "(x+1/2, z)". */
-typedef struct {
-    char text[32];
-} ws_position_text;
-ws_position_text ws_spell_position(int dimensions, ws_position position);
 /* When a field has its values, in steps: "n" or "n+1/2". */
-static inline const char *ws_spell_instant(const ws_program *program, int field) {
+static inline const char *ws_spell_time_level(const ws_program *program, int field) {
     return program->coupling.goes_first[field] ? "n+1/2" : "n";
 }
 /* "staggered", "centred", "second" or "interpolation". */

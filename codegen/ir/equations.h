@@ -51,7 +51,7 @@ typedef struct {
 typedef struct {
     int dimensions;
     ws_form form;
-    bool linearised; /* holds each field and its change, and is stable wherever the fields alone are */
+    bool linearised; /* holds each field and its tangent, and is stable wherever the fields alone are */
     ws_graph graph;
     int field_count, material_count, statement_count, observable_count, condition_count;
     ws_field fields[WS_MAX_FIELDS];

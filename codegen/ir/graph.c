@@ -39,7 +39,7 @@ static const struct {
     [WS_SECOND_DERIVATIVE] = {"D", 1},
     [WS_INTERPOLATE] = {"interpolate", 1},
     [WS_HARMONIC] = {"harmonic", 1},
-    [WS_HARMONIC_CHANGE] = {"harmonic_change", 2},
+    [WS_HARMONIC_TANGENT] = {"harmonic_change", 2},
     [WS_PARAMETER] = {"parameter", 0},
     [WS_NAMED] = {"named", 1},
     [WS_WEIGHT] = {"weight", 0},

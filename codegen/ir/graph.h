@@ -49,7 +49,7 @@ typedef enum {
     WS_SECOND_DERIVATIVE, /* axis */
     WS_INTERPOLATE,
     WS_HARMONIC,
-    WS_HARMONIC_CHANGE, /* of harmonic(first operand), when that changes by the second */
+    WS_HARMONIC_TANGENT, /* the tangent of harmonic(first operand), given that operand's */
 
     /* Only in a discrete program. */
     WS_PARAMETER, /* index: a material given as one number */

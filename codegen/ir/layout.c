@@ -40,7 +40,10 @@ static int block_for(const ws_program *program, ws_layout *layout, const ws_vari
                      bool read_nearby) {
     static const char *const pools[WS_POOL_COUNT] = {"fields", "coefs", "tapes", "adjoints"};
     static const char *const sides[4] = {"", "_low", "_high", ""};
-    ws_block wanted = {.pool = pool_of(variable), .type = variable->type, .edge_axis = variable->edge_axis, .edges = variable->edges};
+    ws_block wanted = {.pool = pool_of(variable),
+                       .type = variable->type,
+                       .edge_axis = variable->edge_axis,
+                       .edges = variable->edges};
     wanted.padded = variable->edges ? read_nearby : wanted.pool != WS_POOL_TAPE;
     if (variable->edges)
         snprintf(wanted.name, sizeof wanted.name, "%s_%c%s%s", pools[wanted.pool],
@@ -140,8 +143,8 @@ int64_t ws_address(const ws_program *program, const ws_layout *layout, int varia
            at[1] * block->stride[1] + at[2];
 }
 
-bool ws_has_traded(const ws_program *program, ws_phase phase, int done, int variable) {
-    if (program->variables[variable].twin < 0 || !ws_is_stepping(phase)) return false;
+bool ws_has_swapped(const ws_program *program, ws_phase phase, int done, int variable) {
+    if (program->variables[variable].partner < 0 || !ws_is_stepping(phase)) return false;
     for (int s = 0; s < done; s++)
         if (ws_stage_writes(program, &program->stages[program->phases[phase].first + s], variable))
             return true;

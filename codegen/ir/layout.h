@@ -49,8 +49,8 @@ static inline int ws_fold(const ws_program *program, const ws_layout *layout, in
 /* Where a cell of a variable lies in its pool. */
 int64_t ws_address(const ws_program *program, const ws_layout *layout, int variable, const int *cell);
 
-/* Twins trade storage once a step. This says whether they have when the first `done` stages of a step have
- * run; on odd steps the answer is the other way round. */
-bool ws_has_traded(const ws_program *program, ws_phase phase, int done, int variable);
+/* Two time levels swap storage once a step. This says whether they have when the first `done` stages of a
+ * step have run; on odd steps the answer is the other way round. */
+bool ws_has_swapped(const ws_program *program, ws_phase phase, int done, int variable);
 
 #endif

@@ -46,7 +46,7 @@ typedef enum {
     WS_EVEN,
     WS_ODD,
     WS_ODD_ABOUT_WALL, /* odd, once the value on the wall is taken off */
-    WS_ONE_SIDED,      /* it does not: stencils lean inwards */
+    WS_ONE_SIDED,      /* it does not: stencils are one-sided */
     WS_ONE_SIDED_ZERO, /* the same, and it is 0 on the wall */
 } ws_closure;
 
@@ -61,7 +61,7 @@ typedef struct {
     int edge_axis;
     unsigned edges; /* where it exists along edge_axis; 0 for everywhere */
     int field;      /* the user's, or -1 */
-    int twin;       /* takes the old value when an update rotates; -1 if none */
+    int partner;    /* the field's other time level, with which it swaps storage; -1 if none */
     bool half_step; /* between steps it holds the value of half a step earlier */
     ws_closure closure[WS_AXES][2];
     ws_expr definition; /* of a coefficient, in the materials */
@@ -100,8 +100,8 @@ typedef struct {
     int variable;
     ws_expr value; /* with stencils whole */
     ws_expr code;  /* every rounding spelt out */
-    /* The old value moves to the twin, by trading storage, so it may be read at offsets. */
-    bool rotates;
+    /* It writes to the partner's storage and the two swap, so the old value may be read at offsets. */
+    bool swaps;
     bool takes_sources; /* they are added to its result */
     int statement;      /* the equation it comes from, or -1 */
 } ws_update;
@@ -168,17 +168,17 @@ typedef struct {
     const int *finals; /* fields */
     int record_count, view_count, final_count;
     bool has_adjoint;
-    bool in_parts;              /* steps may be taken on some rows at a time */
+    bool in_parts; /* steps may be taken on some rows at a time */
 } ws_compile_options;
 
 ws_program *ws_compile(const ws_equations *equations, const ws_scheme *scheme,
-                       const ws_compile_options *usage, ws_error *error);
+                       const ws_compile_options *options, ws_error *error);
 /* The same before hoisting and rounding: it can be printed, but not run. */
 ws_program *ws_lower_only(const ws_equations *equations, const ws_scheme *scheme,
-                          const ws_compile_options *usage, ws_error *error);
+                          const ws_compile_options *options, ws_error *error);
 /* A map that gives the factors' peaks, and a fault where any condition fails. */
-void ws_add_check_map(ws_program *program, const ws_expr *factors, int factor_count, const ws_expr *conditions,
-                      int condition_count);
+void ws_add_check_map(ws_program *program, const ws_expr *factors, int factor_count,
+                      const ws_expr *conditions, int condition_count);
 void ws_program_free(ws_program *program);
 
 /* An expression in the materials alone, as it is evaluated at `position`. */
@@ -199,10 +199,15 @@ static inline int ws_edge_cell(const ws_extent *extent, int row) {
     return row < extent->low_end ? row : row + (extent->high_start - extent->low_end);
 }
 
-/* The twin of a Next field is only room to write into: nothing reads it. */
-static inline bool ws_is_scratch_twin(const ws_program *program, int variable) {
-    int twin = program->variables[variable].twin;
-    return program->equations->form == WS_FORM_NEXT && twin >= 0 && twin < variable;
+/* The previous time level of a Next field is only written to. */
+static inline bool ws_is_scratch_level(const ws_program *program, int variable) {
+    int partner = program->variables[variable].partner;
+    return program->equations->form == WS_FORM_NEXT && partner >= 0 && partner < variable;
+}
+
+/* The variable whose storage an update overwrites. */
+static inline int ws_target_of(const ws_program *program, const ws_update *update) {
+    return update->swaps ? program->variables[update->variable].partner : update->variable;
 }
 
 static inline bool ws_is_periodic(const ws_program *program) {

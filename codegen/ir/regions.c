@@ -25,7 +25,7 @@ static unsigned segments_meeting(const ws_extent *extent, int first, int end) {
     return segments;
 }
 
-static ws_expr settle(ws_rewriter *rewriter, ws_expr e) {
+static ws_expr resolve_choice(ws_rewriter *rewriter, ws_expr e) {
     const specialiser *s = rewriter->context;
     ws_node node = rewriter->graph->nodes[e];
     if (node.op != WS_EDGE && node.op != WS_WITHIN) return WS_NONE;
@@ -41,17 +41,13 @@ static ws_expr settle(ws_rewriter *rewriter, ws_expr e) {
     return here & yes ? WS_NONE : ws_rewrite(rewriter, node.operand[1]);
 }
 
-static ws_rewriter rewriter_for(ws_program *program, specialiser *s) {
-    return (ws_rewriter){.graph = &program->graph,
-                         .replace = settle,
-                         .context = s,
-                         .only = WS_BIT(WS_EDGE) | WS_BIT(WS_WITHIN),
-                         .keep_bits = true};
-}
-
 int ws_specialise_stage(ws_program *program, const ws_stage *stage, ws_region region, ws_update *updates) {
     specialiser s = {program, region};
-    ws_rewriter rewriter = rewriter_for(program, &s);
+    ws_rewriter rewriter = {.graph = &program->graph,
+                            .replace = resolve_choice,
+                            .context = &s,
+                            .only = WS_BIT(WS_EDGE) | WS_BIT(WS_WITHIN),
+                            .keep_bits = true};
     int count = 0;
     for (int k = 0; k < stage->count; k++) {
         const ws_variable *variable = &program->variables[stage->updates[k].variable];
@@ -90,9 +86,7 @@ ws_reach ws_reach_of(ws_program *program, const ws_update *updates, int count, i
 
 bool ws_stage_writes(const ws_program *program, const ws_stage *stage, int variable) {
     for (const ws_update *update = stage->updates; update < stage->updates + stage->count; update++)
-        if (update->variable == variable ||
-            (update->rotates && program->variables[update->variable].twin == variable))
-            return true;
+        if (update->variable == variable || ws_target_of(program, update) == variable) return true;
     return false;
 }
 
@@ -105,8 +99,8 @@ bool ws_verify_program(ws_program *program, ws_error *error) {
             if (ws_contains(&program->graph, update->code, left_over))
                 return ws_runtime_error(error, "internal error: the update of %s is not fully lowered",
                                         variable->name);
-            ws_reach reach = ws_reach_of(program, stage->updates, stage->count,
-                                         update->rotates ? variable->twin : update->variable);
+            ws_reach reach =
+                ws_reach_of(program, stage->updates, stage->count, ws_target_of(program, update));
             if (ws_reach_along(reach, 0) || ws_reach_along(reach, 1) || ws_reach_along(reach, 2))
                 return ws_runtime_error(error,
                                         "internal error: %s overwrites %s while it reads its neighbours",

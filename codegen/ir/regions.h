@@ -30,7 +30,7 @@ static inline int ws_reach_along(ws_reach reach, int axis) {
     return ws_max(-reach.low[axis], reach.high[axis]);
 }
 
-/* Counts the twin of a rotating update too. */
+/* An update that swaps time levels writes both. */
 bool ws_stage_writes(const ws_program *program, const ws_stage *stage, int variable);
 
 /* Checks the rules at the top of program.h. A failure is the compiler's fault. */

@@ -5,15 +5,16 @@
 
 enum { ALL_AXES = 7 };
 
-/* Along `fixed` axes an expression can only lie at `half`; along the other `leaning` ones it would choose to.
+/* Along `fixed` axes an expression can only lie at `half`; along the other `preferred` ones it lies there
+ * unless told otherwise.
  */
 typedef struct {
-    unsigned fixed, leaning, half;
+    unsigned fixed, preferred, half;
 } preference;
 
 static preference merge(preference a, preference b) {
-    unsigned from_b = (b.fixed & ~a.fixed) | ~a.leaning;
-    return (preference){a.fixed | b.fixed, a.leaning | b.leaning, (a.half & ~from_b) | (b.half & from_b)};
+    unsigned from_b = (b.fixed & ~a.fixed) | ~a.preferred;
+    return (preference){a.fixed | b.fixed, a.preferred | b.preferred, (a.half & ~from_b) | (b.half & from_b)};
 }
 
 static preference prefer(ws_staggering *staggering, ws_expr e) {
@@ -32,13 +33,13 @@ static preference prefer(ws_staggering *staggering, ws_expr e) {
         p.half ^= 1U << node.axis;
     }
     ws_memo_set(&staggering->preferences, staggering->graph, e,
-                (int)(p.fixed | p.leaning << 3 | p.half << 6));
+                (int)(p.fixed | p.preferred << 3 | p.half << 6));
     return p;
 }
 
 ws_position ws_operand_position(ws_staggering *staggering, ws_expr operator, ws_position result) {
     ws_node node = staggering->graph->nodes[operator];
-    if (node.op == WS_HARMONIC || node.op == WS_HARMONIC_CHANGE) return 0;
+    if (node.op == WS_HARMONIC || node.op == WS_HARMONIC_TANGENT) return 0;
     if (node.op == WS_INTERPOLATE) return prefer(staggering, node.operand[0]).half;
     if (node.op != WS_DERIVATIVE) return result;
     unsigned along = 1U << node.axis;
@@ -60,7 +61,7 @@ ws_position_text ws_describe_position(int dimensions, ws_position position) {
         if (!ws_axis_used(dimensions, axis)) continue;
         size_t used = strlen(words.text);
         snprintf(words.text + used, sizeof words.text - used, "%c%s%s", ws_axis_letter(dimensions, axis),
-                 position >> axis & 1 ? " + 1/2" : "", axis == WS_FAST ? ")" : ", ");
+                 position >> axis & 1 ? "+1/2" : "", axis == WS_FAST ? ")" : ", ");
     }
     return words;
 }

@@ -8,7 +8,7 @@
 #define WS_FIELD_READS (WS_BIT(WS_FIELD) | WS_BIT(WS_RATE))
 
 static inline bool ws_moves_operand(ws_op op) {
-    return op == WS_INTERPOLATE || op == WS_HARMONIC || op == WS_HARMONIC_CHANGE;
+    return op == WS_INTERPOLATE || op == WS_HARMONIC || op == WS_HARMONIC_TANGENT;
 }
 
 typedef struct {
@@ -26,7 +26,7 @@ ws_position ws_quantity_position(ws_staggering *staggering, ws_quantity quantity
 /* Refuses equations or observables that use a field where it does not lie. */
 bool ws_check_staggering(ws_staggering *staggering, ws_error *error);
 
-/* Such as "(x + 1/2, z)". */
+/* Such as "(x+1/2, z)". */
 typedef struct {
     char text[40];
 } ws_position_text;

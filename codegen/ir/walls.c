@@ -39,13 +39,19 @@ static ws_taps centred_row(ws_line line, int family, const ws_pair_weights *weig
     return taps;
 }
 
+ws_taps ws_interior_row(const ws_scheme *scheme, int family, bool operand_half) {
+    const ws_closure open[2] = {WS_ZERO_BEYOND, WS_ZERO_BEYOND};
+    ws_pair_weights weights = ws_scheme_weights(scheme, family);
+    return centred_row((ws_line){&(ws_extent){0}, open, operand_half}, family, &weights, 0);
+}
+
 /* The cell that is `rank` values in from a wall. */
 static int cell_from_wall(ws_line line, int side, int rank) {
     return side == WS_LOW ? line.extent->wall[WS_LOW] + rank : line.extent->wall[WS_HIGH] - line.half - rank;
 }
 
 /* Fits a polynomial to the `count` data nearest a wall, one of which may be the wall's own. */
-static ws_taps leaning_row(ws_line line, int side, int count, ws_datum wanted, double *slope_share) {
+static ws_taps one_sided_row(ws_line line, int side, int count, ws_datum wanted, double *slope_share) {
     ws_datum known[WS_MAX_SYSTEM] = {{0}};
     double weights[WS_MAX_SYSTEM];
     bool wall_datum = slope_share || (line.half && line.closure[side] == WS_ONE_SIDED_ZERO);
@@ -95,14 +101,14 @@ ws_taps ws_operator_row(const ws_program *program, ws_line line, int family, int
         if (!ws_is_one_sided(line.closure[side]) || room >= weights.radius) continue;
         if (room < accurate) {
             ws_datum wanted = {at, family == WS_MIDPOINT ? 0 : family == WS_SECOND ? 2 : 1};
-            return leaning_row(line, side, 2 * accurate + (family != WS_MIDPOINT), wanted, slope_share);
+            return one_sided_row(line, side, 2 * accurate + (family != WS_MIDPOINT), wanted, slope_share);
         }
         weights = ws_taylor_weights(family, room);
     }
     return centred_row(line, family, &weights, cell);
 }
 
-enum { POINT_RADIUS = 4, LEANING_POINTS = 4 };
+enum { POINT_RADIUS = 4, ONE_SIDED_POINTS = 4 };
 
 static ws_taps lagrange_taps(ws_line line, double at, int radius) {
     ws_taps taps = {0};
@@ -125,8 +131,8 @@ ws_taps ws_point_taps(ws_line line, double at) {
     for (int side = 0; side < 2 && !on_a_value && !extent->period; side++) {
         if (line.closure[side] != WS_ZERO_BEYOND && !ws_is_one_sided(line.closure[side])) continue;
         int room = values_outside(line, side, at);
-        if (room < LEANING_POINTS / 2)
-            return leaning_row(line, side, ws_min(LEANING_POINTS, values), (ws_datum){at, 0}, NULL);
+        if (room < ONE_SIDED_POINTS / 2)
+            return one_sided_row(line, side, ws_min(ONE_SIDED_POINTS, values), (ws_datum){at, 0}, NULL);
         radius = ws_min(radius, room);
     }
     return lagrange_taps(line, at, radius);

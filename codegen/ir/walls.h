@@ -1,4 +1,5 @@
-/* The arithmetic of walls: images of cells beyond them, one-sided rows, and points near them. */
+/* Stencils and points at walls, which are the outermost nodes of an axis: mirror images and one-sided rows.
+ */
 #ifndef WS_WALLS_H
 #define WS_WALLS_H
 
@@ -40,6 +41,9 @@ static inline int ws_first_before(int family, bool operand_half) {
 /* The row that gives the result at `cell`. With `slope_share`, a derivative onto the nodes takes its value on
  * a one-sided wall as known, and the weight of that value is returned there. */
 ws_taps ws_operator_row(const ws_program *program, ws_line line, int family, int cell, double *slope_share);
+
+/* The row of cell 0, far from any wall. */
+ws_taps ws_interior_row(const ws_scheme *scheme, int family, bool operand_half);
 
 /* The weights that read an array at a place, given in cells of the box. */
 ws_taps ws_point_taps(ws_line line, double at);

@@ -38,7 +38,7 @@ static ws_expr load(const transposer *t, int variable) { return ws_leaf(t->graph
 
 static bool is_wanted(const transposer *t, const ws_variable *coefficient) {
     for (int m = 0; m < t->program->equations->material_count; m++) {
-        if (!t->builder->usage->differentiated[m]) continue;
+        if (!t->builder->options->differentiated[m]) continue;
         int nodes;
         bool found = false;
         ws_expr *order = ws_graph_order(t->graph, &coefficient->definition, 1, &nodes);
@@ -55,7 +55,8 @@ static void add_adjoints(transposer *t) {
     ws_program *program = t->program;
     for (int v = 0; v < t->forward_count; v++) {
         const ws_variable *forward = &program->variables[v];
-        bool used = forward->role == WS_COEFFICIENT ? is_wanted(t, forward) : !ws_is_scratch_twin(program, v);
+        bool used =
+            forward->role == WS_COEFFICIENT ? is_wanted(t, forward) : !ws_is_scratch_level(program, v);
         int a = program->adjoint_of[v] =
             used ? ws_add_variable(t->builder, forward->name, "_bar",
                                    forward->role == WS_TEMPORARY ? WS_TEMPORARY : WS_STATE, forward->position)
@@ -92,7 +93,7 @@ static bool take_slot(transposer *t, ws_role role, ws_expr value, zone where, in
         if (slots[k].holds == WS_NONE && same_zone && free_slot < 0) free_slot = k;
     }
     if (free_slot < 0) {
-        free_slot = ws_claim(t->builder, count, WS_MAX_VARIABLES, "arrays");
+        free_slot = ws_next_index(t->builder, count, WS_MAX_VARIABLES, "arrays");
         slots[free_slot].variable =
             ws_add_variable(t->builder, role == WS_TAPE ? "tape" : "pull", "", role, 0);
         ws_variable *v = &t->program->variables[slots[free_slot].variable];
@@ -134,29 +135,29 @@ static ws_expr with_tapes(transposer *t, ws_expr e) {
         (ws_rewriter){.graph = t->graph, .replace = put_on_tape, .context = &(taper){t, {0}}}, e);
 }
 
-/* What an operand gains from a read of its neighbours that received `pull`. */
-static ws_expr transposed_read(transposer *t, ws_node read, ws_expr pull) {
+/* What an operand gains from a read of its neighbours whose cotangent is given. */
+static ws_expr transposed_read(transposer *t, ws_node read, ws_expr cotangent) {
     ws_graph *graph = t->graph;
-    ws_node top = graph->nodes[pull];
+    ws_node top = graph->nodes[cotangent];
     zone where = {0};
-    /* What is pulled only on an edge stays there, unless the read crosses that edge into a whole array. */
+    /* A cotangent that is 0 off an edge stays there, unless the read crosses that edge into a whole array. */
     const ws_variable *operand = &t->program->variables[read.index];
     bool crosses = (read.op == WS_STENCIL ? t->program->stencils[read.offset[0]].axis == top.axis
                                           : read.offset[top.axis] != 0) &&
                    !(operand->edges && operand->edge_axis == top.axis);
     if (top.op == WS_EDGE && top.operand[1] == WS_ZERO && !crosses) {
         where = (zone){top.axis, (unsigned)top.index};
-        top = graph->nodes[pull = top.operand[0]];
+        top = graph->nodes[cotangent = top.operand[0]];
     }
     /* Reads that differ only by a weight share a temporary. */
     ws_expr weight = WS_ONE;
     for (int k = 0; k < 2 && top.op == WS_MUL && weight == WS_ONE; k++) {
         ws_op op = graph->nodes[top.operand[k]].op;
-        if (op == WS_CONSTANT || op == WS_UNIFORM) weight = top.operand[k], pull = top.operand[!k];
+        if (op == WS_CONSTANT || op == WS_UNIFORM) weight = top.operand[k], cotangent = top.operand[!k];
     }
     int temporary;
-    if (take_slot(t, WS_TEMPORARY, pull, where, &temporary))
-        ws_add_update(t->builder, temporary, pull, false);
+    if (take_slot(t, WS_TEMPORARY, cotangent, where, &temporary))
+        ws_add_update(t->builder, temporary, cotangent, false);
     ws_expr gain =
         read.op == WS_STENCIL
             ? ws_apply_transpose(t->builder, temporary, read.offset[0])
@@ -180,14 +181,14 @@ static int seed_stage(transposer *t, const ws_stage *stage, ws_seed *seeds) {
                             : WS_NONE;
         seeds[count++] =
             (ws_seed){update->value, current(t, t->program->adjoint_of[update->variable]), guard};
-        if (update->rotates)
+        if (update->swaps)
             seeds[count++] = (ws_seed){load(t, update->variable),
-                                       current(t, t->program->adjoint_of[variable->twin]), WS_NONE};
+                                       current(t, t->program->adjoint_of[variable->partner]), WS_NONE};
     }
     return count;
 }
 
-static void pull_back(transposer *t, const ws_stage *stage) {
+static void stage_vjp(transposer *t, const ws_stage *stage) {
     ws_program *program = t->program;
     ws_seed *seeds = WS_NEW(&program->arena, ws_seed, 2 * stage->count);
     int count = 0;
@@ -197,15 +198,15 @@ static void pull_back(transposer *t, const ws_stage *stage) {
     for (const ws_partial *p = partials; p && p < partials + count; p++) {
         ws_node read = t->graph->nodes[p->leaf];
         if (program->adjoint_of[read.index] < 0) continue;
-        ws_expr pull = with_tapes(t, p->derivative);
+        ws_expr cotangent = with_tapes(t, p->derivative);
         if (program->variables[read.index].role != WS_COEFFICIENT &&
             reads_of(t, p->derivative) & READS_FORWARD)
             program->adjoint_needs_tapes = true;
         if (read.op == WS_LOAD && !read.offset[0] && !read.offset[1] && !read.offset[2])
-            t->here[read.index] = pull;
+            t->here[read.index] = cotangent;
         else
             t->nearby[read.index] =
-                ws_add_on_edges(t->graph, t->nearby[read.index], transposed_read(t, read, pull));
+                ws_add_on_edges(t->graph, t->nearby[read.index], transposed_read(t, read, cotangent));
     }
     free(partials);
 }
@@ -231,8 +232,8 @@ static void transpose_stage(transposer *t, const ws_stage *stage, int place) {
             program->variables[program->adjoint_of[stage->updates[k].variable]].sampled_before =
                 program->stage_count - program->phases[WS_ADJOINT].first;
 
-    ws_begin_instant(t->builder, ws_arena_format(&program->arena, "undo_%s", stage->name), false);
-    pull_back(t, stage);
+    ws_begin_substep(t->builder, ws_arena_format(&program->arena, "undo_%s", stage->name), false);
+    stage_vjp(t, stage);
     for (int v = 0; v < t->forward_count; v++) {
         int adjoint = program->adjoint_of[v];
         bool written = ws_stage_writes(program, stage, v),
@@ -244,14 +245,14 @@ static void transpose_stage(transposer *t, const ws_stage *stage, int place) {
         set_adjoint(t, v, ws_add_on_edges(t->graph, written ? WS_ZERO : current(t, adjoint), t->here[v]),
                     sampled);
     }
-    ws_end_instant(t->builder, 0);
+    ws_end_substep(t->builder, 0);
 
-    ws_begin_instant(t->builder, ws_arena_format(&program->arena, "spread_%s", stage->name), false);
+    ws_begin_substep(t->builder, ws_arena_format(&program->arena, "spread_%s", stage->name), false);
     for (int v = 0; v < t->forward_count; v++)
         if (t->nearby[v] != WS_ZERO)
             set_adjoint(t, v, ws_add_on_edges(t->graph, current(t, program->adjoint_of[v]), t->nearby[v]),
                         t->stepping && program->variables[v].sampled_before == place);
-    ws_end_instant(t->builder, 0);
+    ws_end_substep(t->builder, 0);
 }
 
 /* Transposes the stages of `from` into a new phase, and adds the tapes' updates to them. */
@@ -283,7 +284,7 @@ void ws_build_adjoint(ws_builder *builder) {
     ws_span step = program->phases[WS_STEP];
     program->phases[WS_TAPING] = (ws_span){program->stage_count, step.count};
     for (int k = 0; k < step.count; k++)
-        program->stages[ws_claim(builder, &program->stage_count, WS_MAX_STAGES, "stages")] =
+        program->stages[ws_next_index(builder, &program->stage_count, WS_MAX_STAGES, "stages")] =
             program->stages[step.first + k];
     if (!builder->failed) transpose_phase(t, WS_TAPING, WS_ADJOINT);
     if (!builder->failed) transpose_phase(t, WS_INIT, WS_INIT_ADJOINT);

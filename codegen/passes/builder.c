@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-int ws_claim(ws_builder *builder, int *count, int limit, const char *what) {
+int ws_next_index(ws_builder *builder, int *count, int limit, const char *what) {
     if (*count < limit) return (*count)++;
-    ws_build_refuse(builder, builder->place,
-                    "these equations need more than %d %s, which is the limit; simplify them", limit, what);
+    ws_build_error(builder, builder->place,
+                   "these equations need more than %d %s, which is the limit; simplify them", limit, what);
     return limit - 1;
 }
 
@@ -54,9 +54,14 @@ int ws_add_variable(ws_builder *builder, const char *stem, const char *suffix, w
                     ws_position position) {
     ws_program *program = builder->program;
     const char *name = builder->failed ? "" : unique_name(program, stem, suffix, is_variable_name);
-    int v = ws_claim(builder, &program->variable_count, WS_MAX_VARIABLES, "arrays");
-    program->variables[v] = (ws_variable){
-        .name = name, .role = role, .type = program->scheme.type, .position = position, .field = -1, .twin = -1, .sampled_before = -1};
+    int v = ws_next_index(builder, &program->variable_count, WS_MAX_VARIABLES, "arrays");
+    program->variables[v] = (ws_variable){.name = name,
+                                          .role = role,
+                                          .type = program->scheme.type,
+                                          .position = position,
+                                          .field = -1,
+                                          .partner = -1,
+                                          .sampled_before = -1};
     return v;
 }
 
@@ -64,7 +69,7 @@ int ws_add_profile(ws_builder *builder, ws_profile profile) {
     ws_program *program = builder->program;
     for (int k = 0; k < program->profile_count; k++)
         if (strcmp(program->profiles[k].name, profile.name) == 0) return k;
-    int k = ws_claim(builder, &program->profile_count, WS_MAX_PROFILES, "boundary profiles");
+    int k = ws_next_index(builder, &program->profile_count, WS_MAX_PROFILES, "boundary profiles");
     program->profiles[k] = profile;
     return k;
 }
@@ -78,7 +83,7 @@ ws_expr ws_named(ws_builder *builder, const char *stem, const char *suffix, ws_e
     ws_program *program = builder->program;
     if (builder->failed) return value;
     const char *name = unique_name(program, stem, suffix, is_label);
-    int label = ws_claim(builder, &program->label_count, WS_MAX_LABELS, "named values");
+    int label = ws_next_index(builder, &program->label_count, WS_MAX_LABELS, "named values");
     program->labels[label] = name;
     return ws_graph_add(builder->graph, (ws_node){.op = WS_NAMED, .index = label, .operand = {value}});
 }
@@ -107,19 +112,20 @@ ws_expr ws_within(ws_builder *builder, int axis, int first, int end, ws_expr the
         (ws_node){.op = WS_WITHIN, .axis = axis, .offset = {first, end}, .operand = {there, elsewhere}});
 }
 
-void ws_begin_instant(ws_builder *builder, const char *name, bool stepping) {
-    ws_instant *now = &builder->now;
-    ws_memo_free(&now->lowered);
-    ws_memo_free(&now->stored);
-    memset(now->solving, 0, sizeof now->solving);
-    now->name = name;
-    now->stepping = stepping;
-    now->pending_count = now->normal_count = 0;
+void ws_begin_substep(ws_builder *builder, const char *name, bool stepping) {
+    ws_substep *substep = &builder->substep;
+    ws_memo_free(&substep->lowered);
+    ws_memo_free(&substep->stored);
+    memset(substep->solving, 0, sizeof substep->solving);
+    substep->name = name;
+    substep->stepping = stepping;
+    substep->pending_count = substep->normal_count = 0;
 }
 
 ws_update *ws_add_update(ws_builder *builder, int variable, ws_expr value, bool early) {
     ws_pending *pending =
-        &builder->now.pending[ws_claim(builder, &builder->now.pending_count, WS_MAX_VARIABLES, "arrays")];
+        &builder->substep
+             .pending[ws_next_index(builder, &builder->substep.pending_count, WS_MAX_VARIABLES, "arrays")];
     *pending = (ws_pending){{.variable = variable, .value = value, .statement = -1}, early};
     return &pending->update;
 }
@@ -128,22 +134,22 @@ enum { UNVISITED = -1, VISITING = -2 };
 
 /* One more than the level of any early update that this one reads. */
 static int level_of(ws_builder *builder, int *levels, int k) {
-    const ws_instant *now = &builder->now;
+    const ws_substep *substep = &builder->substep;
     if (levels[k] == VISITING)
-        ws_build_refuse(
+        ws_build_error(
             builder, builder->place,
             "a free side's condition depends on itself through an interpolated or nested derivative; "
             "write the derivative across that side directly in the equation of the traction");
     if (levels[k] != UNVISITED) return ws_max(levels[k], 0);
     levels[k] = VISITING;
     int count, level = 0;
-    ws_expr *order = ws_graph_order(builder->graph, &now->pending[k].update.value, 1, &count);
+    ws_expr *order = ws_graph_order(builder->graph, &substep->pending[k].update.value, 1, &count);
     for (int n = 0; n < count; n++) {
         ws_node node = builder->graph->nodes[order[n]];
         if (node.op != WS_LOAD && node.op != WS_STENCIL) continue;
-        for (int other = 0; other < now->pending_count; other++) {
+        for (int other = 0; other < substep->pending_count; other++) {
             bool own_old_value = other == k && builder->program->variables[node.index].role == WS_STATE;
-            if (now->pending[other].early && now->pending[other].update.variable == node.index &&
+            if (substep->pending[other].early && substep->pending[other].update.variable == node.index &&
                 !own_old_value)
                 level = ws_max(level, level_of(builder, levels, other) + 1);
         }
@@ -152,22 +158,22 @@ static int level_of(ws_builder *builder, int *levels, int k) {
     return levels[k] = level;
 }
 
-void ws_end_instant(ws_builder *builder, double source_time) {
+void ws_end_substep(ws_builder *builder, double source_time) {
     ws_program *program = builder->program;
-    const ws_instant *now = &builder->now;
+    const ws_substep *substep = &builder->substep;
     int levels[WS_MAX_VARIABLES], last = 0;
-    for (int k = 0; k < now->pending_count; k++) levels[k] = UNVISITED;
-    for (int k = 0; k < now->pending_count; k++)
-        last = ws_max(last, level_of(builder, levels, k) + now->pending[k].early);
+    for (int k = 0; k < substep->pending_count; k++) levels[k] = UNVISITED;
+    for (int k = 0; k < substep->pending_count; k++)
+        last = ws_max(last, level_of(builder, levels, k) + substep->pending[k].early);
     for (int level = 0; level <= last && !builder->failed; level++) {
-        ws_stage stage = {.updates = WS_NEW(&program->arena, ws_update, now->pending_count),
+        ws_stage stage = {.updates = WS_NEW(&program->arena, ws_update, substep->pending_count),
                           .source_time = source_time};
-        for (int k = 0; stage.updates && k < now->pending_count; k++)
-            if ((now->pending[k].early ? levels[k] : last) == level)
-                stage.updates[stage.count++] = now->pending[k].update;
+        for (int k = 0; stage.updates && k < substep->pending_count; k++)
+            if ((substep->pending[k].early ? levels[k] : last) == level)
+                stage.updates[stage.count++] = substep->pending[k].update;
         if (stage.count == 0) continue;
-        stage.name =
-            level == last ? now->name : ws_arena_format(&program->arena, "%s_part%d", now->name, level + 1);
-        program->stages[ws_claim(builder, &program->stage_count, WS_MAX_STAGES, "stages")] = stage;
+        stage.name = level == last ? substep->name
+                                   : ws_arena_format(&program->arena, "%s_part%d", substep->name, level + 1);
+        program->stages[ws_next_index(builder, &program->stage_count, WS_MAX_STAGES, "stages")] = stage;
     }
 }

@@ -22,7 +22,8 @@ typedef struct {
     bool early; /* others read its new value, so it needs a stage before theirs */
 } ws_pending;
 
-/* The updates of one instant: a leapfrog group, a Next statement, or the work behind some outputs. */
+/* The updates that are lowered together: a leapfrog group, a Next statement, or the work behind some outputs.
+ */
 typedef struct {
     const char *name;
     bool stepping; /* layers and surface conditions apply */
@@ -31,16 +32,16 @@ typedef struct {
     int pending_count, normal_count;
     ws_pending pending[WS_MAX_VARIABLES];
     ws_normal normals[WS_MAX_FIELDS];
-} ws_instant;
+} ws_substep;
 
 typedef struct {
     ws_program *program;
     ws_graph *graph;
     const ws_equations *equations;
-    const ws_compile_options *usage;
+    const ws_compile_options *options;
     ws_staggering staggering;
     ws_closure closures[WS_MAX_FIELDS][WS_AXES][2];
-    ws_instant now;
+    ws_substep substep;
     int moved_nodes;
     const char *subject; /* names the temporaries of what is being lowered */
     ws_place place;
@@ -49,10 +50,10 @@ typedef struct {
 } ws_builder;
 
 /* builder.c */
-#define ws_build_refuse(builder, place, ...)                                                                 \
+#define ws_build_error(builder, place, ...)                                                                  \
     ((builder)->failed = (builder)->failed || !ws_input_error((builder)->error, place, __VA_ARGS__))
 /* The next free index of a table; at its limit the build fails and the last is given again. */
-int ws_claim(ws_builder *builder, int *count, int limit, const char *what);
+int ws_next_index(ws_builder *builder, int *count, int limit, const char *what);
 int ws_add_variable(ws_builder *builder, const char *stem, const char *suffix, ws_role role,
                     ws_position position);
 int ws_add_profile(ws_builder *builder, ws_profile profile);
@@ -63,18 +64,18 @@ ws_expr ws_within(ws_builder *builder, int axis, int first, int end, ws_expr the
 /* `sides` has bit WS_LOW or WS_HIGH set; a short axis is all one edge. */
 unsigned ws_edges_of(const ws_extent *extent, unsigned sides);
 unsigned ws_sides_of_kind(const ws_program *program, int axis, ws_side_kind kind);
-void ws_begin_instant(ws_builder *builder, const char *name, bool stepping);
+void ws_begin_substep(ws_builder *builder, const char *name, bool stepping);
 ws_update *ws_add_update(ws_builder *builder, int variable, ws_expr value, bool early);
 /* Turns the pending updates into stages. */
-void ws_end_instant(ws_builder *builder, double source_time);
+void ws_end_substep(ws_builder *builder, double source_time);
 
 /* domain.c */
 void ws_plan_domain(ws_builder *builder);
-/* Keeps a variable at the values that its walls demand. */
-ws_expr ws_hold(ws_builder *builder, int variable, ws_expr value);
+/* `value`, except where the sides fix the variable or it does not exist. */
+ws_expr ws_apply_sides(ws_builder *builder, int variable, ws_expr value);
 
 /* stencils.c */
-typedef enum { WS_LEAN_INWARDS, WS_USE_WALL_SLOPE, WS_WALL_SLOPE_SHARE } ws_wall_formula;
+typedef enum { WS_FROM_CELLS, WS_USE_WALL_SLOPE, WS_WALL_SLOPE_SHARE } ws_wall_formula;
 /* The operator of a family on a variable, divided by the family's first weight. */
 ws_expr ws_apply_stencil(ws_builder *builder, int variable, int axis, int family, ws_wall_formula formula);
 ws_expr ws_read_shifted(ws_builder *builder, int variable, const int32_t *offset);
@@ -90,13 +91,13 @@ ws_expr ws_lower(ws_builder *builder, ws_expr e, ws_position position);
 int ws_store(ws_builder *builder, ws_expr value, ws_position position);
 
 /* layers.c */
-ws_expr ws_stretch(ws_builder *builder, ws_expr derivative, int variable, int axis, ws_position position);
-ws_expr ws_stretch_second(ws_builder *builder, ws_expr derivative, int variable, int axis);
+ws_expr ws_apply_cpml(ws_builder *builder, ws_expr derivative, int variable, int axis, ws_position position);
+ws_expr ws_apply_cpml_second(ws_builder *builder, ws_expr derivative, int variable, int axis);
 ws_expr ws_sponge(ws_builder *builder, ws_expr value, ws_position position);
 
 /* surface.c */
 ws_expr ws_normal_derivative(ws_builder *builder, int variable, int axis);
-/* `values` has each solved field's new value, before ws_hold. */
+/* `values` has each solved field's new value, before ws_apply_sides. */
 void ws_close_surfaces(ws_builder *builder, const ws_expr *values);
 
 /* step.c */

@@ -23,11 +23,11 @@ static void need_quantities(ws_builder *builder, const ws_quantity *quantities, 
 }
 
 static void find_needed(ws_builder *builder, bool *needed) {
-    const ws_compile_options *usage = builder->usage;
+    const ws_compile_options *options = builder->options;
     bool any = false;
-    for (int k = 0; k < usage->final_count; k++) needed[usage->finals[k]] = true;
-    need_quantities(builder, usage->records, usage->record_count, needed);
-    need_quantities(builder, usage->views, usage->view_count, needed);
+    for (int k = 0; k < options->final_count; k++) needed[options->finals[k]] = true;
+    need_quantities(builder, options->records, options->record_count, needed);
+    need_quantities(builder, options->views, options->view_count, needed);
     for (int f = 0; f < builder->equations->field_count; f++) any |= needed[f];
     /* A run with no output is there to be timed, so it steps the system of its first equation. */
     if (!any) needed[builder->equations->statements[0].field] = true;
@@ -35,10 +35,10 @@ static void find_needed(ws_builder *builder, bool *needed) {
     for (int f = 0; f < builder->equations->field_count; f++) {
         const ws_field *field = &builder->equations->fields[f];
         if (!field->is_rate) continue;
-        needed[f] |= usage->has_initial[f] && needed[field->rate_of];
-        if (usage->has_source[f])
-            ws_build_refuse(builder, field->place, "%s has no equation for a source to drive; drive %s",
-                            field->name, builder->equations->fields[field->rate_of].name);
+        needed[f] |= options->has_initial[f] && needed[field->rate_of];
+        if (options->has_source[f])
+            ws_build_error(builder, field->place, "%s has no equation for a source to drive; drive %s",
+                           field->name, builder->equations->fields[field->rate_of].name);
     }
 }
 
@@ -63,9 +63,9 @@ static void add_fields(ws_builder *builder) {
         bool reads_neighbours = program->coupling.reads[f][f] & (WS_READ_DERIVATIVE | WS_READ_NEARBY);
         if (v < 0 || program->coupling.statement[f] < 0 || !(form == WS_FORM_DTT || reads_neighbours))
             continue;
-        int twin = add_field_variable(builder, f, "_before");
-        program->variables[v].twin = twin;
-        program->variables[twin].twin = v;
+        int partner = add_field_variable(builder, f, "_before");
+        program->variables[v].partner = partner;
+        program->variables[partner].partner = v;
     }
 }
 
@@ -94,7 +94,7 @@ static bool is_sound(const ws_builder *builder) {
 
 static bool build(ws_builder *builder, bool optimise) {
     ws_program *program = builder->program;
-    const ws_compile_options *usage = builder->usage;
+    const ws_compile_options *options = builder->options;
     if (!ws_check_staggering(&builder->staggering, builder->error)) return false;
     if (!ws_find_coupling(builder->equations, builder->graph, &program->coupling, builder->error))
         return false;
@@ -105,16 +105,17 @@ static bool build(ws_builder *builder, bool optimise) {
     ws_build_start(builder);
     end_phase(program, WS_INIT);
     program->records =
-        ws_build_outputs(builder, usage->records, program->record_count = usage->record_count, false);
+        ws_build_outputs(builder, options->records, program->record_count = options->record_count, false);
     ws_build_step(builder);
     end_phase(program, WS_STEP);
     mark_sampled(program);
-    program->views = ws_build_outputs(builder, usage->views, program->view_count = usage->view_count, true);
+    program->views =
+        ws_build_outputs(builder, options->views, program->view_count = options->view_count, true);
     end_phase(program, WS_SNAPSHOT);
 
     if (is_sound(builder) && !optimise) return true;
     if (is_sound(builder)) ws_hoist(builder);
-    if (is_sound(builder) && usage->has_adjoint) ws_build_adjoint(builder);
+    if (is_sound(builder) && options->has_adjoint) ws_build_adjoint(builder);
     if (is_sound(builder)) ws_fix_roundings(builder);
     if (is_sound(builder)) ws_build_maps(builder);
     if (is_sound(builder)) return ws_verify_program(program, builder->error);
@@ -126,13 +127,13 @@ static bool build(ws_builder *builder, bool optimise) {
         WS_MAX_DEPTH);
 }
 
-static ws_builder *open_builder(ws_program *program, const ws_compile_options *usage, ws_error *error) {
+static ws_builder *open_builder(ws_program *program, const ws_compile_options *options, ws_error *error) {
     ws_builder *builder = calloc(1, sizeof *builder);
     if (!builder) return NULL;
     builder->program = program;
     builder->graph = &program->graph;
     builder->equations = program->equations;
-    builder->usage = usage;
+    builder->options = options;
     builder->staggering = (ws_staggering){.equations = program->equations, .graph = &program->graph};
     builder->place = program->equations->statements[0].place;
     builder->error = error;
@@ -142,21 +143,21 @@ static ws_builder *open_builder(ws_program *program, const ws_compile_options *u
 static void close_builder(ws_builder *builder) {
     if (!builder) return;
     ws_staggering_free(&builder->staggering);
-    ws_memo_free(&builder->now.lowered);
-    ws_memo_free(&builder->now.stored);
+    ws_memo_free(&builder->substep.lowered);
+    ws_memo_free(&builder->substep.stored);
     free(builder);
 }
 
 static ws_program *compile(const ws_equations *equations, const ws_scheme *scheme,
-                           const ws_compile_options *usage, bool optimise, ws_error *error) {
+                           const ws_compile_options *options, bool optimise, ws_error *error) {
     ws_program *program = calloc(1, sizeof *program);
     ws_builder *builder = NULL;
     if (program && ws_graph_copy(&program->graph, &equations->graph)) {
         program->equations = equations;
         program->scheme = *scheme;
         program->coefficient_map = program->material_map = program->check_map = -1;
-        program->in_parts = usage->in_parts;
-        builder = open_builder(program, usage, error);
+        program->in_parts = options->in_parts;
+        builder = open_builder(program, options, error);
     }
     bool ok = !builder ? ws_out_of_memory(error)
               : equations->statement_count == 0
@@ -169,20 +170,20 @@ static ws_program *compile(const ws_equations *equations, const ws_scheme *schem
 }
 
 ws_program *ws_compile(const ws_equations *equations, const ws_scheme *scheme,
-                       const ws_compile_options *usage, ws_error *error) {
-    return compile(equations, scheme, usage, true, error);
+                       const ws_compile_options *options, ws_error *error) {
+    return compile(equations, scheme, options, true, error);
 }
 
 ws_program *ws_lower_only(const ws_equations *equations, const ws_scheme *scheme,
-                          const ws_compile_options *usage, ws_error *error) {
-    return compile(equations, scheme, usage, false, error);
+                          const ws_compile_options *options, ws_error *error) {
+    return compile(equations, scheme, options, false, error);
 }
 
 ws_expr ws_lower_static(ws_program *program, const bool *varies, ws_expr e, ws_position position) {
-    ws_compile_options usage = {0};
+    ws_compile_options options = {0};
     ws_error unused;
-    memcpy(usage.varies, varies, sizeof usage.varies);
-    ws_builder *builder = open_builder(program, &usage, &unused);
+    memcpy(options.varies, varies, sizeof options.varies);
+    ws_builder *builder = open_builder(program, &options, &unused);
     program->graph.failed |= !builder;
     ws_expr value = builder ? ws_lower(builder, e, position) : WS_ZERO;
     close_builder(builder);

@@ -66,8 +66,8 @@ static void plan_extent(ws_builder *builder, int axis, int margin) {
     int nodes = scheme->grid.size[axis], unit = axis == WS_FAST ? WS_VECTOR_CELLS : 1;
     if ((double)nodes + layer_cells(&sides[WS_LOW]) + layer_cells(&sides[WS_HIGH]) + 2.0 * margin >
         INT_MAX / 2.0) {
-        ws_build_refuse(builder, builder->place, "the grid is too long: an axis holds at most %d cells",
-                        INT_MAX / 2);
+        ws_build_error(builder, builder->place, "the grid is too long: an axis holds at most %d cells",
+                       INT_MAX / 2);
         return;
     }
     for (int side = 0; side < 2; side++) extent->margin[side] = sides[side].kind == WS_SIDE_ZERO ? margin : 0;
@@ -114,11 +114,10 @@ static void close_free(ws_builder *builder, int axis, int side) {
         staggered |= is_half(builder, f, axis);
     }
     if (!any)
-        ws_build_refuse(
-            builder, place,
-            "the %s side is \"free\", but the equations do not say which fields vanish there; add "
-            "traction(\"%c\", { ... }) to them",
-            name, letter);
+        ws_build_error(builder, place,
+                       "the %s side is \"free\", but the equations do not say which fields vanish there; add "
+                       "traction(\"%c\", { ... }) to them",
+                       name, letter);
     if (equations->form != WS_FORM_DT) {
         close_mirror(builder, axis, side);
         for (int f = 0; f < equations->field_count; f++)
@@ -127,16 +126,15 @@ static void close_free(ws_builder *builder, int axis, int side) {
     }
     if (try_images(builder, axis, side, traction)) return;
     if (!staggered)
-        ws_build_refuse(
-            builder, place,
-            "a \"free\" %s side for these tractions needs fields staggered along %c; give field() "
-            "their axes",
-            name, letter);
+        ws_build_error(builder, place,
+                       "a \"free\" %s side for these tractions needs fields staggered along %c; give field() "
+                       "their axes",
+                       name, letter);
     int fewest = 2 * ws_max(scheme->order, 6);
     const ws_extent *extent = &builder->program->extents[axis];
     if (extent->wall[WS_HIGH] - extent->wall[WS_LOW] + 1 < fewest)
-        ws_build_refuse(builder, place, "a \"free\" %s side needs at least %d nodes along %c at order %d",
-                        name, fewest, letter, scheme->order);
+        ws_build_error(builder, place, "a \"free\" %s side needs at least %d nodes along %c at order %d",
+                       name, fewest, letter, scheme->order);
     for (int f = 0; f < equations->field_count; f++)
         builder->closures[f][axis][side] = traction[f] ? WS_ONE_SIDED_ZERO : WS_ONE_SIDED;
     ws_find_duals(builder->program);
@@ -162,13 +160,13 @@ static void close_side(ws_builder *builder, int axis, int side) {
     int dimensions = builder->equations->dimensions;
     const char *name = ws_side_name(dimensions, axis, side);
     if (wall->kind == WS_SIDE_PERIODIC && scheme->sides[axis][!side].kind != WS_SIDE_PERIODIC)
-        ws_build_refuse(builder, wall->place, "the %s side is periodic, so the %s side must be too", name,
-                        ws_side_name(dimensions, axis, !side));
+        ws_build_error(builder, wall->place, "the %s side is periodic, so the %s side must be too", name,
+                       ws_side_name(dimensions, axis, !side));
     if (wall->kind == WS_SIDE_ABSORB && builder->equations->form == WS_FORM_NEXT)
-        ws_build_refuse(builder, wall->place, "absorb() needs Dt or Dtt equations; with Next, use sponge()");
+        ws_build_error(builder, wall->place, "absorb() needs Dt or Dtt equations; with Next, use sponge()");
     if (wall->kind != WS_SIDE_FREE && wall->kind != WS_SIDE_MIRROR && wall->kind != WS_SIDE_FIXED) return;
     if (scheme->grid.size[axis] < 2)
-        ws_build_refuse(builder, wall->place, "the %s side needs at least 2 nodes across the grid", name);
+        ws_build_error(builder, wall->place, "the %s side needs at least 2 nodes across the grid", name);
     (wall->kind == WS_SIDE_FREE     ? close_free
      : wall->kind == WS_SIDE_MIRROR ? close_mirror
                                     : close_fixed)(builder, axis, side);
@@ -201,7 +199,7 @@ static ws_expr hold_fixed(ws_builder *builder, const ws_variable *variable, int 
     return value;
 }
 
-ws_expr ws_hold(ws_builder *builder, int v, ws_expr value) {
+ws_expr ws_apply_sides(ws_builder *builder, int v, ws_expr value) {
     const ws_variable *variable = &builder->program->variables[v];
     int live[WS_AXES][2];
     for (int axis = 0; axis < WS_AXES; axis++) {

@@ -32,8 +32,8 @@ typedef struct {
     ws_builder *builder;
     ws_graph *graph;
     ws_arena arena;
-    /* The first pass only learns which uniform factor, if any, all uses of an array have in common. */
-    bool surveying;
+    /* The first pass only finds which uniform factor, if any, all uses of an array have in common. */
+    bool is_first_pass;
     ws_memo sum_of, array_of, hoisted;
     sum *sums;
     int sum_count, array_count;
@@ -174,11 +174,11 @@ static sum collect(hoister *h, ws_expr e) {
 static ws_expr uniform_value(hoister *h, factor f) {
     ws_program *program = h->builder->program;
     ws_expr definition = expression_of(h->graph, f);
-    if (h->graph->nodes[definition].op == WS_CONSTANT || h->surveying) return definition;
+    if (h->graph->nodes[definition].op == WS_CONSTANT || h->is_first_pass) return definition;
     int k = 0;
     while (k < program->uniform_count && program->uniforms[k].definition != definition) k++;
     if (k == program->uniform_count) {
-        k = ws_claim(h->builder, &program->uniform_count, WS_MAX_UNIFORMS, "uniform coefficients");
+        k = ws_next_index(h->builder, &program->uniform_count, WS_MAX_UNIFORMS, "uniform coefficients");
         program->uniforms[k] = (ws_uniform){ws_arena_format(&program->arena, "k%d", k + 1), definition};
     }
     return ws_leaf(h->graph, WS_UNIFORM, k);
@@ -188,12 +188,12 @@ static array *array_for(hoister *h, factor f) {
     int k = ws_memo_get(&h->array_of, f.varying);
     if (k < 0) {
         k = ws_memo_set(&h->array_of, h->graph, f.varying,
-                        ws_claim(h->builder, &h->array_count, WS_MAX_VARIABLES, "arrays"));
+                        ws_next_index(h->builder, &h->array_count, WS_MAX_VARIABLES, "arrays"));
         h->arrays[k] = (array){f, -1};
     }
     array *a = &h->arrays[k];
-    if (h->surveying && a->folded.uniform != f.uniform) a->folded.uniform = WS_ONE;
-    if (!h->surveying && a->variable < 0) {
+    if (h->is_first_pass && a->folded.uniform != f.uniform) a->folded.uniform = WS_ONE;
+    if (!h->is_first_pass && a->variable < 0) {
         a->variable = ws_add_variable(h->builder, h->builder->subject, "_coef", WS_COEFFICIENT, 0);
         h->builder->program->variables[a->variable].definition = expression_of(h->graph, a->folded);
     }
@@ -241,7 +241,7 @@ static ws_expr hoist(hoister *h, ws_expr e) {
     total = add_family(h, WS_ZERO, s, done, 0, unit);
     for (int k = 0; k < s.count; k++) {
         if (done[k]) continue;
-        for (int j = k + 1; h->surveying && j < s.count; j++)
+        for (int j = k + 1; h->is_first_pass && j < s.count; j++)
             if (s.terms[j].coefficient.varying == s.terms[k].coefficient.varying)
                 array_for(h, s.terms[j].coefficient);
         const array *a = array_for(h, s.terms[k].coefficient);
@@ -258,7 +258,7 @@ static void hoist_phase(hoister *h, ws_phase phase) {
         for (ws_update *update = stage[s].updates; update < stage[s].updates + stage[s].count; update++) {
             h->builder->subject = program->variables[update->variable].name;
             ws_expr value = hoist(h, update->value);
-            if (!h->surveying) update->value = value;
+            if (!h->is_first_pass) update->value = value;
         }
 }
 
@@ -269,7 +269,7 @@ void ws_hoist(ws_builder *builder) {
     h->graph = builder->graph;
     h->sums = WS_NEW(&h->arena, sum, h->graph->count);
     for (int pass = 0; h->sums && pass < 2; pass++) {
-        h->surveying = pass == 0;
+        h->is_first_pass = pass == 0;
         h->sum_count = 0;
         /* The step goes first, so that the arrays are scaled to suit it. */
         hoist_phase(h, WS_STEP);

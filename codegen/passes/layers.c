@@ -13,28 +13,28 @@ static ws_expr layer_profile(ws_builder *builder, ws_profile_kind kind, int axis
         ws_add_profile(builder, (ws_profile){.name = name, .kind = kind, .axis = axis, .half = half}));
 }
 
-static unsigned stretched_edges(const ws_builder *builder, int axis) {
-    if (!builder->now.stepping) return 0;
+static unsigned cpml_edges(const ws_builder *builder, int axis) {
+    if (!builder->substep.stepping) return 0;
     return ws_edges_of(&builder->program->extents[axis],
                        ws_sides_of_kind(builder->program, axis, WS_SIDE_ABSORB));
 }
 
 static unsigned damped_edges(const ws_builder *builder, int axis) {
     unsigned sides = 0;
-    for (int side = 0; side < 2 && builder->now.stepping; side++)
+    for (int side = 0; side < 2 && builder->substep.stepping; side++)
         if (ws_damps_fields(&builder->program->scheme.sides[axis][side])) sides |= 1U << side;
     return ws_edges_of(&builder->program->extents[axis], sides);
 }
 
-/* Adds a memory of `input`, and gives its update. */
-static ws_update *remember(ws_builder *builder, ws_expr input, int operand, int axis, ws_position position,
-                           bool early) {
+/* Adds a memory variable that convolves `input` in time, and gives its update. */
+static ws_update *add_memory_variable(ws_builder *builder, ws_expr input, int operand, int axis,
+                                      ws_position position, bool early) {
     ws_graph *graph = builder->graph;
     char suffix[] = {'_', 'p', 's', 'i', ws_axis_letter(builder->equations->dimensions, axis), '\0'};
     int v = ws_add_variable(builder, builder->program->variables[operand].name, suffix, WS_STATE, position);
     ws_variable *memory = &builder->program->variables[v];
     memory->edge_axis = axis;
-    memory->edges = stretched_edges(builder, axis);
+    memory->edges = cpml_edges(builder, axis);
     bool half = position >> axis & 1;
     ws_expr kept =
         ws_mul(graph, layer_profile(builder, WS_PROFILE_DECAY, axis, half), ws_leaf(graph, WS_LOAD, v));
@@ -43,29 +43,29 @@ static ws_update *remember(ws_builder *builder, ws_expr input, int operand, int 
                          early);
 }
 
-ws_expr ws_stretch(ws_builder *builder, ws_expr derivative, int variable, int axis, ws_position position) {
-    unsigned edges = stretched_edges(builder, axis);
+ws_expr ws_apply_cpml(ws_builder *builder, ws_expr derivative, int variable, int axis, ws_position position) {
+    unsigned edges = cpml_edges(builder, axis);
     if (!edges) return derivative;
-    ws_expr memory = remember(builder, derivative, variable, axis, position, false)->value;
+    ws_expr memory = add_memory_variable(builder, derivative, variable, axis, position, false)->value;
     return ws_on_edges(builder, axis, edges, ws_add(builder->graph, derivative, memory), derivative);
 }
 
 /* The inner stretch uses centred weights: the square of the staggered ones exceeds the second derivative at
  * short waves, which then grow in the layer. */
-ws_expr ws_stretch_second(ws_builder *builder, ws_expr derivative, int variable, int axis) {
+ws_expr ws_apply_cpml_second(ws_builder *builder, ws_expr derivative, int variable, int axis) {
     ws_graph *graph = builder->graph;
     const ws_scheme *scheme = &builder->program->scheme;
-    unsigned edges = stretched_edges(builder, axis);
+    unsigned edges = cpml_edges(builder, axis);
     if (!edges) return derivative;
     ws_position position = builder->program->variables[variable].position;
-    ws_expr slope = ws_apply_stencil(builder, variable, axis, WS_CENTRED, WS_LEAN_INWARDS);
-    int inner = remember(builder, slope, variable, axis, position, true)->variable;
+    ws_expr slope = ws_apply_stencil(builder, variable, axis, WS_CENTRED, WS_FROM_CELLS);
+    int inner = add_memory_variable(builder, slope, variable, axis, position, true)->variable;
     double centred = ws_scheme_weights(scheme, WS_CENTRED).pair[0];
     ws_expr scale = ws_constant(graph, centred * centred / ws_scheme_weights(scheme, WS_SECOND).pair[0]);
     ws_expr once =
         ws_add(graph, derivative,
-               ws_mul(graph, scale, ws_apply_stencil(builder, inner, axis, WS_CENTRED, WS_LEAN_INWARDS)));
-    ws_expr memory = remember(builder, once, variable, axis, position, false)->value;
+               ws_mul(graph, scale, ws_apply_stencil(builder, inner, axis, WS_CENTRED, WS_FROM_CELLS)));
+    ws_expr memory = add_memory_variable(builder, once, variable, axis, position, false)->value;
     return ws_on_edges(builder, axis, edges, ws_add(graph, once, memory), derivative);
 }
 

@@ -50,7 +50,7 @@ static ws_expr mean(ws_graph *graph, const ws_expr *values, int count) {
 
 static ws_expr lower_material(ws_builder *builder, ws_expr e, ws_position position) {
     int material = builder->graph->nodes[e].index;
-    if (!builder->usage->varies[material]) return ws_leaf(builder->graph, WS_PARAMETER, material);
+    if (!builder->options->varies[material]) return ws_leaf(builder->graph, WS_PARAMETER, material);
     ws_expr values[8];
     int count = corner_values(builder, e, position, values);
     return mean(builder->graph, values, count);
@@ -69,7 +69,7 @@ static ws_expr harmonic_mean(ws_builder *builder, ws_expr on_nodes, ws_position 
     return ws_where(graph, least, ws_div(graph, WS_ONE, mean(graph, values, count)), WS_ZERO);
 }
 
-static ws_expr harmonic_change(ws_builder *builder, ws_expr on_nodes, ws_expr change, ws_position position) {
+static ws_expr harmonic_tangent(ws_builder *builder, ws_expr on_nodes, ws_expr change, ws_position position) {
     ws_graph *graph = builder->graph;
     if (!position) return change;
     ws_expr values[8], changes[8], whole = harmonic_mean(builder, on_nodes, position);
@@ -100,7 +100,7 @@ static int oddness(ws_builder *builder, ws_memo *known, ws_expr e, int axis, int
                      (stencil->family == WS_STAGGERED || stencil->family == WS_CENTRED);
         if (node.op == WS_UNKNOWN) {
             if (node.index < WS_NORMAL_DERIVATIVE) break;
-            ws_normal normal = builder->now.normals[node.index - WS_NORMAL_DERIVATIVE];
+            ws_normal normal = builder->substep.normals[node.index - WS_NORMAL_DERIVATIVE];
             node.index = normal.variable;
             flips = normal.axis == axis;
         }
@@ -137,15 +137,15 @@ static ws_closure closure_of(ws_builder *builder, ws_expr value, ws_position pos
 int ws_store(ws_builder *builder, ws_expr value, ws_position position) {
     ws_node node = builder->graph->nodes[value];
     if (node.op == WS_LOAD && !node.offset[0] && !node.offset[1] && !node.offset[2]) return node.index;
-    int key = value * 8 + (int)position, v = ws_memo_get(&builder->now.stored, key);
+    int key = value * 8 + (int)position, v = ws_memo_get(&builder->substep.stored, key);
     if (v >= 0) return v;
     v = ws_add_variable(builder, builder->subject, "_term", WS_TEMPORARY, position);
     for (int axis = 0; axis < WS_AXES; axis++)
         for (int side = 0; side < 2; side++)
             builder->program->variables[v].closure[axis][side] =
                 closure_of(builder, value, position, axis, side);
-    ws_add_update(builder, v, ws_hold(builder, v, value), true);
-    return ws_memo_set(&builder->now.stored, builder->graph, key, v);
+    ws_add_update(builder, v, ws_apply_sides(builder, v, value), true);
+    return ws_memo_set(&builder->substep.stored, builder->graph, key, v);
 }
 
 /* Materials go on unchanged past the grid, so their operators need no closure. */
@@ -153,10 +153,7 @@ static ws_expr static_operator(ws_builder *builder, ws_expr operand, bool operan
                                int family) {
     ws_graph *graph = builder->graph;
     if (!ws_contains(graph, operand, WS_BIT(WS_MATERIAL))) return family == WS_MIDPOINT ? operand : WS_ZERO;
-    const ws_extent endless = {.wall = {-WS_MAX_ORDER, WS_MAX_ORDER}};
-    const ws_closure open[2] = {WS_ZERO_BEYOND, WS_ZERO_BEYOND};
-    ws_taps taps =
-        ws_operator_row(builder->program, (ws_line){&endless, open, operand_half}, family, 0, NULL);
+    ws_taps taps = ws_interior_row(&builder->program->scheme, family, operand_half);
     ws_expr sum = WS_ZERO;
     for (int k = 0; k < taps.count; k++) {
         int32_t offset[WS_AXES] = {0};
@@ -175,11 +172,12 @@ static ws_expr apply_operator(ws_builder *builder, ws_expr operand, ws_position 
         return static_operator(builder, operand, from >> axis & 1, axis, family);
     int variable = ws_store(builder, operand, from);
     ws_expr value = family == WS_STAGGERED ? ws_normal_derivative(builder, variable, axis) : WS_NONE;
-    if (value == WS_NONE) value = ws_apply_stencil(builder, variable, axis, family, WS_LEAN_INWARDS);
+    if (value == WS_NONE) value = ws_apply_stencil(builder, variable, axis, family, WS_FROM_CELLS);
     if (family == WS_SECOND)
-        value = ws_stretch_second(builder, value, variable, axis);
+        value = ws_apply_cpml_second(builder, value, variable, axis);
     else if (family != WS_MIDPOINT)
-        value = ws_stretch(builder, value, variable, axis, family == WS_STAGGERED ? from ^ 1U << axis : from);
+        value =
+            ws_apply_cpml(builder, value, variable, axis, family == WS_STAGGERED ? from ^ 1U << axis : from);
     return ws_mul(graph, ws_constant(graph, ws_scheme_weights(&builder->program->scheme, family).pair[0]),
                   value);
 }
@@ -190,8 +188,8 @@ static ws_expr lower_operator(ws_builder *builder, ws_expr e, ws_position positi
     ws_position from = ws_operand_position(&builder->staggering, e, position);
     ws_expr value = ws_lower(builder, node.operand[0], from);
     if (node.op == WS_HARMONIC) return harmonic_mean(builder, value, position);
-    if (node.op == WS_HARMONIC_CHANGE)
-        return harmonic_change(builder, value, ws_lower(builder, node.operand[1], from), position);
+    if (node.op == WS_HARMONIC_TANGENT)
+        return harmonic_tangent(builder, value, ws_lower(builder, node.operand[1], from), position);
     if (node.op == WS_INTERPOLATE) {
         for (int axis = 0; axis < WS_AXES; axis++) {
             if (!((from ^ position) >> axis & 1)) continue;
@@ -213,22 +211,21 @@ static ws_expr lower_field(ws_builder *builder, const ws_node *node) {
     ws_graph *graph = builder->graph;
     int variable = builder->program->variable_of[node->index];
     ws_expr old = ws_read_shifted(builder, variable, node->offset);
-    bool solving = builder->now.solving[node->index];
+    bool solving = builder->substep.solving[node->index];
     ws_expr new = ws_leaf(graph, WS_UNKNOWN, WS_NEW_VALUE_OF + node->index), half = ws_constant(graph, 0.5);
     if (node->op == WS_FIELD)
         return solving && builder->equations->form == WS_FORM_DT
                    ? ws_mul(graph, half, ws_add(graph, old, new))
                    : old;
 
-    int twin = builder->program->variables[variable].twin;
-    if (twin < 0 || builder->equations->form != WS_FORM_DTT) {
-        ws_build_refuse(builder, builder->place,
-                        "Dt[%s] can be read only where that field has a Dtt equation",
-                        builder->equations->fields[node->index].name);
+    int partner = builder->program->variables[variable].partner;
+    if (partner < 0 || builder->equations->form != WS_FORM_DTT) {
+        ws_build_error(builder, builder->place, "Dt[%s] can be read only where that field has a Dtt equation",
+                       builder->equations->fields[node->index].name);
         return WS_ZERO;
     }
     /* Centred on this step inside an equation, and on the half step before it in an output. */
-    ws_expr change = ws_sub(graph, solving ? new : old, ws_leaf(graph, WS_LOAD, twin));
+    ws_expr change = ws_sub(graph, solving ? new : old, ws_leaf(graph, WS_LOAD, partner));
     return ws_div(graph, solving ? ws_mul(graph, half, change) : change, ws_leaf(graph, WS_DT, 0));
 }
 
@@ -236,7 +233,7 @@ ws_expr ws_lower(ws_builder *builder, ws_expr e, ws_position position) {
     ws_graph *graph = builder->graph;
     if (builder->failed || graph->failed) return WS_ZERO;
     int key = e * 8 + (int)position;
-    ws_expr value = ws_memo_get(&builder->now.lowered, key);
+    ws_expr value = ws_memo_get(&builder->substep.lowered, key);
     if (value != WS_NONE) return value;
     ws_node node = graph->nodes[e];
     if (node.op == WS_SPACING) {
@@ -252,5 +249,5 @@ ws_expr ws_lower(ws_builder *builder, ws_expr e, ws_position position) {
             node.operand[k] = ws_lower(builder, node.operand[k], position);
         value = ws_graph_add(graph, node);
     }
-    return ws_memo_set(&builder->now.lowered, graph, key, value);
+    return ws_memo_set(&builder->substep.lowered, graph, key, value);
 }

@@ -5,7 +5,8 @@
 
 #include <stdlib.h>
 
-/* Value k goes to component k of an operand. A last value, if `fault` is not WS_NONE, goes to WS_MAP_FAULT. */
+/* Value k goes to component k of an operand. A last value, if `fault` is not WS_NONE, goes to WS_MAP_FAULT.
+ */
 static int add_map(ws_program *program, const char *purpose, ws_expr *values, int count, int operand,
                    ws_expr fault) {
     ws_map_access *targets = WS_NEW(&program->arena, ws_map_access, count + 1);
@@ -49,11 +50,13 @@ static void add_output_maps(ws_program *program, ws_output *outputs, int count, 
     for (ws_output *output = outputs; output < outputs + count; output++) {
         output->map = output->transposed_map = -1;
         if (program->graph.nodes[output->value].op == WS_UNKNOWN) continue;
-        output->map = add_map(program, "An output from its channels", &output->value, 1, WS_MAP_OUTPUTS, WS_NONE);
+        output->map =
+            add_map(program, "An output from its channels", &output->value, 1, WS_MAP_OUTPUTS, WS_NONE);
         if (!transposed) continue;
         ws_expr sums[WS_MAX_CHANNELS] = {0};
         transpose(program, &output->value, 1, WS_UNKNOWN, sums);
-        output->transposed_map = add_map(program, "The transpose of that", sums, output->channels.count, WS_MAP_OUTPUTS, WS_NONE);
+        output->transposed_map =
+            add_map(program, "The transpose of that", sums, output->channels.count, WS_MAP_OUTPUTS, WS_NONE);
     }
 }
 
@@ -75,8 +78,8 @@ static void add_coefficient_maps(ws_program *program, const bool *differentiated
         values[count++] = v->definition;
     }
     if (count)
-        program->coefficient_map = add_map(program, "The coefficients from the materials", values, count, WS_MAP_OUTPUTS,
-                                           any_fails(graph, in_range, count));
+        program->coefficient_map = add_map(program, "The coefficients from the materials", values, count,
+                                           WS_MAP_OUTPUTS, any_fails(graph, in_range, count));
     if (!differentiated) return;
     count = 0;
     for (int v = 0; v < program->variable_count; v++)
@@ -86,23 +89,26 @@ static void add_coefficient_maps(ws_program *program, const bool *differentiated
     for (int m = 0; m < program->equations->material_count; m++)
         if (differentiated[m]) sums[wanted++] = sums[m];
     if (count)
-        program->material_map = add_map(program, "The gradients by the materials from those by the coefficients", sums,
-                                        wanted, WS_MAP_OUTPUTS, WS_NONE);
+        program->material_map =
+            add_map(program, "The gradients by the materials from those by the coefficients", sums, wanted,
+                    WS_MAP_OUTPUTS, WS_NONE);
 }
 
 void ws_build_maps(ws_builder *builder) {
     ws_program *program = builder->program;
-    add_output_maps(program, program->records, program->record_count, builder->usage->has_adjoint);
+    add_output_maps(program, program->records, program->record_count, builder->options->has_adjoint);
     add_output_maps(program, program->views, program->view_count, false);
     program->output_map_count = program->maps.count;
-    add_coefficient_maps(program, builder->usage->has_adjoint ? builder->usage->differentiated : NULL);
+    add_coefficient_maps(program, builder->options->has_adjoint ? builder->options->differentiated : NULL);
 }
 
-void ws_add_check_map(ws_program *program, const ws_expr *factors, int factor_count, const ws_expr *conditions,
-                      int condition_count) {
+void ws_add_check_map(ws_program *program, const ws_expr *factors, int factor_count,
+                      const ws_expr *conditions, int condition_count) {
     ws_expr *values = WS_NEW(&program->arena, ws_expr, factor_count + 1);
     for (int k = 0; values && k < factor_count; k++) values[k] = factors[k];
     if (values)
-        program->check_map = add_map(program, "What a new model is checked by: its conditions, and the factors that bound its frequencies",
-                                     values, factor_count, WS_MAP_PEAKS, any_fails(&program->graph, conditions, condition_count));
+        program->check_map = add_map(
+            program,
+            "What a new model is checked by: its conditions, and the factors that bound its frequencies",
+            values, factor_count, WS_MAP_PEAKS, any_fails(&program->graph, conditions, condition_count));
 }

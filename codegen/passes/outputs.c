@@ -15,8 +15,9 @@ typedef struct {
 } splitter;
 
 static ws_expr definition_of(const ws_builder *builder, int variable) {
-    for (int k = 0; k < builder->now.pending_count; k++)
-        if (builder->now.pending[k].update.variable == variable) return builder->now.pending[k].update.value;
+    for (int k = 0; k < builder->substep.pending_count; k++)
+        if (builder->substep.pending[k].update.variable == variable)
+            return builder->substep.pending[k].update.value;
     return WS_ZERO;
 }
 
@@ -25,7 +26,7 @@ static bool is_backward_difference(const ws_builder *builder, const ws_node *nod
     const ws_node *a = &builder->graph->nodes[node->operand[0]],
                   *b = &builder->graph->nodes[node->operand[1]];
     return node->op == WS_SUB && a->op == WS_LOAD && b->op == WS_LOAD &&
-           builder->program->variables[a->index].twin == b->index;
+           builder->program->variables[a->index].partner == b->index;
 }
 
 static unsigned time_levels(ws_builder *builder, ws_memo *known, ws_expr e) {
@@ -76,7 +77,7 @@ static ws_expr add_channel(const splitter *s, const ws_channel_term *terms, int 
     ws_channel_term *kept = WS_NEW(&program->arena, ws_channel_term, count);
     if (!kept) return WS_ZERO;
     for (int k = 0; k < count; k++) kept[k] = terms[k];
-    int channel = ws_claim(s->builder, &program->channel_count, WS_MAX_CHANNELS, "recorded terms");
+    int channel = ws_next_index(s->builder, &program->channel_count, WS_MAX_CHANNELS, "recorded terms");
     program->channels[channel] = (ws_channel){kept, count, levels == HALF_STEP, s->position};
     return ws_leaf(s->builder->graph, WS_UNKNOWN, channel - s->first_channel);
 }
@@ -89,7 +90,7 @@ static ws_expr split(ws_rewriter *rewriter, ws_expr e) {
     bool arithmetic = op >= WS_NEG && op <= WS_FMA;
     if (levels == (WHOLE_STEP | HALF_STEP)) {
         if (!arithmetic)
-            ws_build_refuse(
+            ws_build_error(
                 builder, builder->place,
                 "%s interpolates or differentiates a mix of fields that lie half a step apart; apply "
                 "that to each of them separately",
@@ -109,7 +110,7 @@ static ws_expr split(ws_rewriter *rewriter, ws_expr e) {
 ws_output *ws_build_outputs(ws_builder *builder, const ws_quantity *quantities, int count, bool whole_grid) {
     ws_program *program = builder->program;
     ws_output *outputs = WS_NEW(&program->arena, ws_output, count);
-    ws_begin_instant(builder, whole_grid ? "view" : "observe", false);
+    ws_begin_substep(builder, whole_grid ? "view" : "observe", false);
     for (int k = 0; outputs && k < count; k++) {
         ws_quantity quantity = quantities[k];
         splitter s = {builder,
@@ -131,6 +132,6 @@ ws_output *ws_build_outputs(ws_builder *builder, const ws_quantity *quantities, 
         ws_memo_free(&s.levels);
         outputs[k].channels = (ws_span){s.first_channel, program->channel_count - s.first_channel};
     }
-    ws_end_instant(builder, 0);
+    ws_end_substep(builder, 0);
     return outputs;
 }

@@ -25,8 +25,7 @@ static void fill_edges(const ws_program *program, ws_stencil *stencil, ws_line l
         int cell = ws_edge_cell(extent, row);
         if (!(ws_segment_of(extent, cell) & stencil->edges)) continue;
         double share = 0;
-        ws_taps taps =
-            ws_operator_row(program, line, family, cell, formula == WS_LEAN_INWARDS ? NULL : &share);
+        ws_taps taps = ws_operator_row(program, line, family, cell, formula == WS_FROM_CELLS ? NULL : &share);
         if (formula == WS_WALL_SLOPE_SHARE) {
             int wall = extent->wall[abs(cell - extent->wall[WS_HIGH]) < abs(cell - extent->wall[WS_LOW])];
             if (share != 0) stencil->rows[row][WS_BAND + wall - cell] = share;
@@ -66,7 +65,7 @@ static int intern_stencil(ws_builder *builder, const ws_stencil *stencil) {
     size_t row_bytes = (size_t)ws_edge_rows(&program->extents[stencil->axis]) * sizeof *stencil->rows;
     for (int k = 0; k < program->stencil_count; k++)
         if (same_stencil(&program->stencils[k], stencil, row_bytes)) return k;
-    int index = ws_claim(builder, &program->stencil_count, WS_MAX_STENCILS, "stencils");
+    int index = ws_next_index(builder, &program->stencil_count, WS_MAX_STENCILS, "stencils");
     program->stencils[index] = *stencil;
     add_column_profiles(builder, index);
     return index;
@@ -155,7 +154,7 @@ static ws_expr named_weight(ws_builder *builder, int family, int pair, double we
     int label = 0;
     while (label < program->label_count && strcmp(program->labels[label], name) != 0) label++;
     if (label == program->label_count)
-        label = ws_claim(builder, &program->label_count, WS_MAX_LABELS, "named values");
+        label = ws_next_index(builder, &program->label_count, WS_MAX_LABELS, "named values");
     program->labels[label] = name;
     return ws_graph_add(builder->graph, (ws_node){.op = WS_WEIGHT, .index = label, .value = weight});
 }

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 static ws_expr source_of(ws_builder *builder, int field) {
-    return builder->usage->has_source[field] ? ws_leaf(builder->graph, WS_UNKNOWN, WS_SOURCE_OF + field)
-                                             : WS_ZERO;
+    return builder->options->has_source[field] ? ws_leaf(builder->graph, WS_UNKNOWN, WS_SOURCE_OF + field)
+                                               : WS_ZERO;
 }
 
 /* A field without an equation has a right-hand side that keeps it as it is. */
@@ -21,7 +21,7 @@ static ws_expr right_side(ws_builder *builder, int field) {
     return ws_lower(builder, equations->statements[statement].right, equations->fields[field].position);
 }
 
-/* The new value, which may still depend on the new values of its own instant. */
+/* The new value, which may still depend on the new values of its own substep. */
 static ws_expr advance(ws_builder *builder, int field) {
     ws_graph *g = builder->graph;
     int v = builder->program->variable_of[field];
@@ -30,8 +30,8 @@ static ws_expr advance(ws_builder *builder, int field) {
     if (builder->equations->form == WS_FORM_NEXT)
         return ws_add(g, right, ws_mul(g, dt, source_of(builder, field)));
     ws_expr change = ws_mul(g, dt, ws_add(g, right, source_of(builder, field)));
-    if (builder->equations->form == WS_FORM_DT || variable->twin < 0) return ws_add(g, old, change);
-    ws_expr older = ws_sponge(builder, ws_leaf(g, WS_LOAD, variable->twin), variable->position);
+    if (builder->equations->form == WS_FORM_DT || variable->partner < 0) return ws_add(g, old, change);
+    ws_expr older = ws_sponge(builder, ws_leaf(g, WS_LOAD, variable->partner), variable->position);
     return ws_add(g, ws_sub(g, ws_mul(g, ws_constant(g, 2), old), older), ws_mul(g, dt, change));
 }
 
@@ -68,7 +68,7 @@ static void solve_cycle(ws_builder *builder, implicit_system *s, const int *memb
     for (int i = 0; i < n; i++) s->values[members[i]] = right[i];
 }
 
-/* Fields that are solved together see each other before walls and sponges act, so their changes must too. */
+/* Fields that are solved together see each other before walls and sponges act, so their tangents must too. */
 static bool changes_with(const ws_builder *builder, const implicit_system *s, int change, int k) {
     int original = s->fields[change] - builder->equations->field_count / 2;
     for (int j = 0; builder->equations->linearised && j < s->count; j++)
@@ -86,9 +86,9 @@ static void add_field_update(ws_builder *builder, implicit_system *s, int k) {
     ws_program *program = builder->program;
     int v = program->variable_of[s->fields[k]];
     const ws_variable *variable = &program->variables[v];
-    ws_expr value = ws_hold(builder, v, ws_sponge(builder, s->values[k], variable->position));
+    ws_expr value = ws_apply_sides(builder, v, ws_sponge(builder, s->values[k], variable->position));
     ws_update *update = ws_add_update(builder, v, ws_named(builder, variable->name, "_new", value), false);
-    update->rotates = variable->twin >= 0;
+    update->swaps = variable->partner >= 0;
     update->statement = program->coupling.statement[s->fields[k]];
     int rate = rate_variable(builder, s->fields[k]);
     ws_expr change =
@@ -119,7 +119,7 @@ static void extract_responses(ws_builder *builder, int first) {
     ws_program *program = builder->program;
     ws_expr zero = WS_ZERO;
     for (int f = 0; f < builder->equations->field_count; f++) {
-        if (!builder->usage->has_source[f] || !builder->now.solving[f]) continue;
+        if (!builder->options->has_source[f] || !builder->substep.solving[f]) continue;
         ws_expr source = source_of(builder, f);
         for (int s = first; s < program->stage_count; s++)
             for (ws_update *u = program->stages[s].updates;
@@ -130,12 +130,13 @@ static void extract_responses(ws_builder *builder, int first) {
                 if (gain == WS_ZERO || program->variables[u->variable].field < 0) continue;
                 if (ws_contains(builder->graph, gain,
                                 WS_BIT(WS_LOAD) | WS_BIT(WS_STENCIL) | WS_BIT(WS_UNKNOWN)))
-                    ws_build_refuse(
+                    ws_build_error(
                         builder, builder->place,
                         "a source on %s needs the factors of its own group's fields to depend on materials "
                         "alone; put the source on another field, or write the step with Next",
                         builder->equations->fields[f].name);
-                int k = ws_claim(builder, &program->response_count, WS_MAX_RESPONSES, "responses to sources");
+                int k = ws_next_index(builder, &program->response_count, WS_MAX_RESPONSES,
+                                      "responses to sources");
                 program->responses[k] = (ws_response){f, u->variable, s, gain};
                 program->variables[u->variable].injected = u->takes_sources = true;
             }
@@ -143,14 +144,14 @@ static void extract_responses(ws_builder *builder, int first) {
 }
 
 /* Steps the listed fields together. */
-static void build_instant(ws_builder *builder, const int *fields, int count, double source_time) {
+static void build_substep(ws_builder *builder, const int *fields, int count, double source_time) {
     ws_program *program = builder->program;
     implicit_system *s = count ? WS_NEW(&program->arena, implicit_system, 1) : NULL;
     if (!s) return;
     const char *first_name = program->variables[program->variable_of[fields[0]]].name;
-    ws_begin_instant(builder, ws_arena_format(&program->arena, "update_%s", first_name), true);
+    ws_begin_substep(builder, ws_arena_format(&program->arena, "update_%s", first_name), true);
     s->count = count;
-    for (int k = 0; k < count; k++) builder->now.solving[s->fields[k] = fields[k]] = true;
+    for (int k = 0; k < count; k++) builder->substep.solving[s->fields[k] = fields[k]] = true;
     for (int k = 0; k < count; k++) {
         s->unknowns[k] = ws_leaf(builder->graph, WS_UNKNOWN, WS_NEW_VALUE_OF + fields[k]);
         s->values[k] = advance(builder, fields[k]);
@@ -163,7 +164,7 @@ static void build_instant(ws_builder *builder, const int *fields, int count, dou
     for (int k = 0; k < count; k++) values[fields[k]] = s->values[k];
     ws_close_surfaces(builder, values);
     int first = program->stage_count;
-    ws_end_instant(builder, source_time);
+    ws_end_substep(builder, source_time);
     extract_responses(builder, first);
 }
 
@@ -186,15 +187,15 @@ void ws_build_step(ws_builder *builder) {
     int fields[WS_MAX_FIELDS], count = list_fields(builder, fields), stepped = 0;
     while (stepped < count && coupling->statement[fields[stepped]] >= 0) stepped++;
     if (builder->equations->form == WS_FORM_NEXT)
-        for (int k = 0; k < stepped; k++) build_instant(builder, &fields[k], 1, 0);
-    if (builder->equations->form == WS_FORM_DTT) build_instant(builder, fields, stepped, 0);
+        for (int k = 0; k < stepped; k++) build_substep(builder, &fields[k], 1, 0);
+    if (builder->equations->form == WS_FORM_DTT) build_substep(builder, fields, stepped, 0);
     for (int first = 1; first >= 0 && builder->equations->form == WS_FORM_DT; first--) {
         int group[WS_MAX_FIELDS] = {0}, size = 0;
         for (int k = 0; k < stepped; k++)
             if (coupling->goes_first[fields[k]] == first) group[size++] = fields[k];
-        build_instant(builder, group, size, first ? 0 : 0.5);
+        build_substep(builder, group, size, first ? 0 : 0.5);
     }
-    build_instant(builder, fields + stepped, count - stepped, 0.5);
+    build_substep(builder, fields + stepped, count - stepped, 0.5);
 }
 
 static bool starts_off_zero(const ws_builder *builder, int field) {
@@ -204,7 +205,7 @@ static bool starts_off_zero(const ws_builder *builder, int field) {
             for (int k = 0; wall->kind == WS_SIDE_FIXED && k < wall->held_count; k++)
                 if (wall->held[k].field == field && wall->held[k].value != 0) return true;
         }
-    return builder->usage->has_initial[field];
+    return builder->options->has_initial[field];
 }
 
 static ws_expr at_rest(ws_rewriter *rewriter, ws_expr e) {
@@ -220,7 +221,7 @@ static void start_previous_level(ws_builder *builder, const ws_statement *statem
     const ws_variable *variable = &builder->program->variables[v];
     builder->subject = variable->name;
     ws_expr change;
-    if (rate >= 0 && builder->usage->has_initial[rate]) {
+    if (rate >= 0 && builder->options->has_initial[rate]) {
         ws_expr given = ws_leaf(g, WS_LOAD, builder->program->variable_of[rate]);
         change = ws_unary(g, WS_NEG, ws_mul(g, ws_leaf(g, WS_DT, 0), given));
     } else {
@@ -229,23 +230,24 @@ static void start_previous_level(ws_builder *builder, const ws_statement *statem
         change = ws_mul(g, ws_mul(g, ws_constant(g, 0.5), ws_mul(g, dt, dt)),
                         ws_lower(builder, right, variable->position));
     }
-    ws_add_update(builder, variable->twin, ws_hold(builder, v, ws_add(g, ws_leaf(g, WS_LOAD, v), change)),
-                  false);
+    ws_add_update(builder, variable->partner,
+                  ws_apply_sides(builder, v, ws_add(g, ws_leaf(g, WS_LOAD, v), change)), false);
 }
 
 void ws_build_start(ws_builder *builder) {
     const ws_equations *equations = builder->equations;
     const int *variable_of = builder->program->variable_of;
-    ws_begin_instant(builder, "hold_walls", false);
+    ws_begin_substep(builder, "hold_walls", false);
     for (int f = 0; f < equations->field_count; f++)
         if (variable_of[f] >= 0 && !equations->fields[f].is_rate && starts_off_zero(builder, f))
-            ws_add_update(builder, variable_of[f],
-                          ws_hold(builder, variable_of[f], ws_leaf(builder->graph, WS_LOAD, variable_of[f])),
-                          false);
-    ws_end_instant(builder, 0);
-    ws_begin_instant(builder, "start_at_rest", false);
+            ws_add_update(
+                builder, variable_of[f],
+                ws_apply_sides(builder, variable_of[f], ws_leaf(builder->graph, WS_LOAD, variable_of[f])),
+                false);
+    ws_end_substep(builder, 0);
+    ws_begin_substep(builder, "start_at_rest", false);
     for (int k = 0; equations->form == WS_FORM_DTT && k < equations->statement_count; k++)
         if (variable_of[equations->statements[k].field] >= 0)
             start_previous_level(builder, &equations->statements[k]);
-    ws_end_instant(builder, 0);
+    ws_end_substep(builder, 0);
 }

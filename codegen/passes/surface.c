@@ -12,12 +12,12 @@ static ws_expr placeholder(ws_builder *builder, int normal) {
 
 ws_expr ws_normal_derivative(ws_builder *builder, int variable, int axis) {
     ws_line line = ws_line_of(builder->program, variable, axis);
-    if (!builder->now.stepping || !line.half ||
+    if (!builder->substep.stepping || !line.half ||
         (line.closure[WS_LOW] != WS_ONE_SIDED && line.closure[WS_HIGH] != WS_ONE_SIDED))
         return WS_NONE;
-    int normal =
-        ws_claim(builder, &builder->now.normal_count, WS_MAX_FIELDS, "derivatives across free sides");
-    builder->now.normals[normal] = (ws_normal){variable, axis};
+    int normal = ws_next_index(builder, &builder->substep.normal_count, WS_MAX_FIELDS,
+                               "derivatives across free sides");
+    builder->substep.normals[normal] = (ws_normal){variable, axis};
     return placeholder(builder, normal);
 }
 
@@ -47,8 +47,8 @@ static ws_expr on_surface(ws_builder *builder, int axis, ws_expr there, ws_expr 
                        ws_where(builder->graph, surface_rows(builder, axis), there, elsewhere), elsewhere);
 }
 
-/* A void on the surface has no stiffness, and any slope will do. */
-static ws_expr divide_unless_void(ws_graph *graph, ws_expr numerator, ws_expr pivot) {
+/* A vacuum on the surface has no stiffness, so the derivative across it does not matter. */
+static ws_expr divide_unless_vacuum(ws_graph *graph, ws_expr numerator, ws_expr pivot) {
     return ws_where(graph, pivot, ws_div(graph, numerator, pivot), WS_ZERO);
 }
 
@@ -63,19 +63,19 @@ static void find_conditions(ws_builder *builder, const ws_expr *values, int axis
     const ws_equations *equations = builder->equations;
     int end = c->count, unknowns = c->count;
     for (int f = 0; free_edges(builder->program, axis) && f < equations->field_count; f++)
-        if (builder->now.solving[f] &&
+        if (builder->substep.solving[f] &&
             (equations->fields[f].traction & ~equations->fields[f].position) >> axis & 1)
-            c->tractions[ws_claim(builder, &end, MAX_TRACTIONS, "tractions on free sides")] = values[f];
-    for (int n = 0; n < builder->now.normal_count; n++) {
+            c->tractions[ws_next_index(builder, &end, MAX_TRACTIONS, "tractions on free sides")] = values[f];
+    for (int n = 0; n < builder->substep.normal_count; n++) {
         bool used = false;
-        for (int k = c->count; k < end && builder->now.normals[n].axis == axis; k++)
+        for (int k = c->count; k < end && builder->substep.normals[n].axis == axis; k++)
             used |= ws_depends_on(builder->graph, c->tractions[k], placeholder(builder, n));
-        if (used) c->normals[ws_claim(builder, &unknowns, MAX_TRACTIONS, "tractions on free sides")] = n;
+        if (used) c->normals[ws_next_index(builder, &unknowns, MAX_TRACTIONS, "tractions on free sides")] = n;
     }
     while (unknowns == end && c->count < end) c->axes[c->count++] = axis;
     if (unknowns == c->count) return;
     char letter = ws_axis_letter(equations->dimensions, axis);
-    ws_build_refuse(
+    ws_build_error(
         builder, builder->place,
         "a free side cannot be derived: traction(\"%c\", ...) names %d fields that lie on the side, but "
         "their equations take D%c of %d staggered fields. Name one traction for each",
@@ -84,7 +84,7 @@ static void find_conditions(ws_builder *builder, const ws_expr *values, int axis
 
 typedef struct {
     int count;
-    ws_expr placeholders[WS_MAX_FIELDS], leaning[WS_MAX_FIELDS], closed[WS_MAX_FIELDS];
+    ws_expr placeholders[WS_MAX_FIELDS], one_sided[WS_MAX_FIELDS], closed[WS_MAX_FIELDS];
 } replacements;
 
 typedef struct {
@@ -108,13 +108,13 @@ static void solve_slopes(ws_builder *builder, const conditions *c, const replace
     ws_graph *graph = builder->graph;
     ws_expr matrix[MAX_TRACTIONS * MAX_TRACTIONS], known[WS_MAX_FIELDS];
     for (int i = 0; i < c->count; i++) {
-        for (int n = 0; n < r->count; n++) known[n] = r->leaning[n];
+        for (int n = 0; n < r->count; n++) known[n] = r->one_sided[n];
         for (int j = 0; j < c->count; j++) {
             int n = c->normals[j];
             ws_expr stiffness = ws_differentiate(graph, c->tractions[i], r->placeholders[n]);
             if (ws_contains(graph, stiffness, WS_BIT(WS_UNKNOWN)))
-                ws_build_refuse(builder, builder->place,
-                                "a free side needs tractions that are linear in the derivatives across it");
+                ws_build_error(builder, builder->place,
+                               "a free side needs tractions that are linear in the derivatives across it");
             bool same_side = c->axes[j] == c->axes[i];
             known[n] = same_side ? WS_ZERO : on_surface(builder, c->axes[j], WS_ZERO, known[n]);
             if (!same_side) stiffness = on_surface(builder, c->axes[j], stiffness, WS_ZERO);
@@ -124,7 +124,7 @@ static void solve_slopes(ws_builder *builder, const conditions *c, const replace
         slopes[i] =
             ws_unary(graph, WS_NEG, ws_substitute(graph, c->tractions[i], r->placeholders, known, r->count));
     }
-    ws_solve_symbolic(graph, c->count, matrix, slopes, divide_unless_void);
+    ws_solve_symbolic(graph, c->count, matrix, slopes, divide_unless_vacuum);
     renaming names = {.builder = builder};
     ws_rewriter renamer = {
         .graph = graph, .replace = rename_repeats, .context = &names, .only = WS_BIT(WS_NAMED)};
@@ -138,7 +138,7 @@ static ws_expr split_off_sources(ws_builder *builder, ws_expr *slope) {
     ws_graph *graph = builder->graph;
     ws_expr part = WS_ZERO, zero = WS_ZERO;
     for (int f = 0; f < builder->equations->field_count; f++) {
-        if (!builder->usage->has_source[f]) continue;
+        if (!builder->options->has_source[f]) continue;
         ws_expr source = ws_leaf(graph, WS_UNKNOWN, WS_SOURCE_OF + f);
         part = ws_add(graph, part, ws_mul(graph, ws_differentiate(graph, *slope, source), source));
         *slope = ws_substitute(graph, *slope, &source, &zero, 1);
@@ -147,10 +147,10 @@ static ws_expr split_off_sources(ws_builder *builder, ws_expr *slope) {
 }
 
 static ws_expr closed_derivative(ws_builder *builder, const conditions *c, int j, ws_expr slope,
-                                 ws_expr leaning) {
+                                 ws_expr one_sided) {
     ws_program *program = builder->program;
     ws_graph *graph = builder->graph;
-    int axis = c->axes[j], operand = builder->now.normals[c->normals[j]].variable;
+    int axis = c->axes[j], operand = builder->substep.normals[c->normals[j]].variable;
     unsigned edges = free_edges(program, axis);
     const ws_variable *of = &program->variables[operand];
     int v = ws_add_variable(builder, of->name, "_slope", WS_TEMPORARY, of->position ^ 1U << axis);
@@ -166,25 +166,25 @@ static ws_expr closed_derivative(ws_builder *builder, const conditions *c, int j
     /* Along another free side, this must be the derivative that its slope was solved with. */
     for (int k = 0; k < c->count; k++)
         if (c->axes[k] != axis)
-            sum = on_surface(builder, c->axes[k], on_surface(builder, axis, closed, leaning), sum);
+            sum = on_surface(builder, c->axes[k], on_surface(builder, axis, closed, one_sided), sum);
     return ws_on_edges(builder, axis, edges, sum, from_cells);
 }
 
 void ws_close_surfaces(ws_builder *builder, const ws_expr *values) {
-    ws_instant *now = &builder->now;
-    replacements r = {.count = now->normal_count};
+    ws_substep *substep = &builder->substep;
+    replacements r = {.count = substep->normal_count};
     for (int n = 0; n < r.count; n++) {
         r.placeholders[n] = placeholder(builder, n);
-        r.leaning[n] = r.closed[n] = ws_apply_stencil(builder, now->normals[n].variable, now->normals[n].axis,
-                                                      WS_STAGGERED, WS_LEAN_INWARDS);
+        r.one_sided[n] = r.closed[n] = ws_apply_stencil(
+            builder, substep->normals[n].variable, substep->normals[n].axis, WS_STAGGERED, WS_FROM_CELLS);
     }
     conditions c = {0};
     ws_expr slopes[MAX_TRACTIONS];
     for (int axis = 0; axis < WS_AXES; axis++) find_conditions(builder, values, axis, &c);
     solve_slopes(builder, &c, &r, slopes);
     for (int j = 0; j < c.count; j++)
-        r.closed[c.normals[j]] = closed_derivative(builder, &c, j, slopes[j], r.leaning[c.normals[j]]);
-    for (int k = 0; k < now->pending_count; k++)
-        now->pending[k].update.value =
-            ws_substitute(builder->graph, now->pending[k].update.value, r.placeholders, r.closed, r.count);
+        r.closed[c.normals[j]] = closed_derivative(builder, &c, j, slopes[j], r.one_sided[c.normals[j]]);
+    for (int k = 0; k < substep->pending_count; k++)
+        substep->pending[k].update.value = ws_substitute(builder->graph, substep->pending[k].update.value,
+                                                         r.placeholders, r.closed, r.count);
 }

@@ -19,7 +19,7 @@ typedef struct {
     ws_graph *graph;
     guard *guards;
     int guard_count, guard_capacity;
-} sweep;
+} reverse_pass;
 
 ws_expr ws_add_on_edges(ws_graph *graph, ws_expr a, ws_expr b) {
     ws_node left = graph->nodes[a], right = graph->nodes[b];
@@ -35,7 +35,7 @@ static bool is_branch(const guard *g, const ws_node *choice, int branch) {
            g->choice.index == choice->index && g->choice.operand[0] == choice->operand[0];
 }
 
-static int guard_under(sweep *s, int parent, ws_node choice, int branch) {
+static int guard_under(reverse_pass *s, int parent, ws_node choice, int branch) {
     choice.operand[1] = choice.operand[choice.op == WS_WHERE ? 2 : 0] = WS_ZERO;
     for (int g = parent; g > 0; g = s->guards[g].parent)
         if (is_branch(&s->guards[g], &choice, branch)) return parent;
@@ -50,7 +50,7 @@ static int guard_under(sweep *s, int parent, ws_node choice, int branch) {
 }
 
 /* Applies the guards from `from` up to, but without, `to`. */
-static ws_expr guarded(const sweep *s, ws_expr value, int from, int to) {
+static ws_expr guarded(const reverse_pass *s, ws_expr value, int from, int to) {
     for (int g = from; g != to; g = s->guards[g].parent) {
         ws_node choice = s->guards[g].choice;
         choice.operand[s->guards[g].branch] = value;
@@ -59,7 +59,7 @@ static ws_expr guarded(const sweep *s, ws_expr value, int from, int to) {
     return value;
 }
 
-static int common_guard(const sweep *s, int a, int b) {
+static int common_guard(const reverse_pass *s, int a, int b) {
     while (a != b)
         if (s->guards[a].depth > s->guards[b].depth)
             a = s->guards[a].parent;
@@ -69,7 +69,7 @@ static int common_guard(const sweep *s, int a, int b) {
 }
 
 /* Merges every term that lies under `g` into one. */
-static void gather(const sweep *s, terms *t, int g) {
+static void gather(const reverse_pass *s, terms *t, int g) {
     ws_expr sum = WS_ZERO;
     int kept = 0;
     for (int k = 0; k < t->count; k++)
@@ -87,7 +87,7 @@ static void gather(const sweep *s, terms *t, int g) {
     t->count = kept + 1;
 }
 
-static void add_term(const sweep *s, terms *t, int g, ws_expr value) {
+static void add_term(const reverse_pass *s, terms *t, int g, ws_expr value) {
     if (value == WS_ZERO) return;
     int k = 0;
     while (k < t->count && t->guards[k] != g) k++;
@@ -100,7 +100,7 @@ static void add_term(const sweep *s, terms *t, int g, ws_expr value) {
 }
 
 /* A node that counts under a guard is safe to evaluate there, so terms under narrower ones can join it. */
-static void simplify(const sweep *s, terms *t) {
+static void simplify(const reverse_pass *s, terms *t) {
     for (int k = 0; k < t->count; k++)
         for (int j = 0; j < t->count; j++)
             if (j != k && common_guard(s, t->guards[j], t->guards[k]) == t->guards[k]) {
@@ -110,7 +110,7 @@ static void simplify(const sweep *s, terms *t) {
             }
 }
 
-static void pass_down(sweep *s, ws_expr e, int g, ws_expr value, int operand, terms *into) {
+static void pass_down(reverse_pass *s, ws_expr e, int g, ws_expr value, int operand, terms *into) {
     ws_node node = s->graph->nodes[e];
     if ((node.op == WS_WHERE && operand > 0) || (node.op == WS_EDGE && operand == 0)) {
         add_term(s, into, guard_under(s, g, node, operand), value);
@@ -126,7 +126,7 @@ ws_partial *ws_reverse(ws_graph *graph, const ws_seed *seeds, int seed_count, ui
     for (int k = 0; roots && k < seed_count; k++) roots[k] = seeds[k].value;
     int nodes = 0;
     ws_expr *order = roots ? ws_graph_order(graph, roots, seed_count, &nodes) : NULL;
-    sweep s = {graph, calloc(8 * (size_t)nodes + 64, sizeof(guard)), 1, 8 * nodes + 64};
+    reverse_pass s = {graph, calloc(8 * (size_t)nodes + 64, sizeof(guard)), 1, 8 * nodes + 64};
     terms *all = calloc((size_t)nodes + 1, sizeof *all);
     int *place = calloc((size_t)graph->count, sizeof *place);
     ws_partial *partials =

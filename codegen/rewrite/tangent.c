@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-/* In a wall's mirror, lowering takes these functions of a field as even. Their changes must be too, which
+/* In a wall's mirror, lowering takes these functions of a field as even. Their tangents must be too, which
  * max(t, t) makes them without altering a value. */
 static ws_expr with_same_parity(ws_graph *graph, ws_expr e, ws_expr change) {
     const uint64_t even = WS_BIT(WS_ABS) | WS_BIT(WS_SQRT) | WS_BIT(WS_EXP) | WS_BIT(WS_LOG) |
@@ -13,7 +13,7 @@ static ws_expr with_same_parity(ws_graph *graph, ws_expr e, ws_expr change) {
     return is_even ? ws_binary(graph, WS_MAX, change, change) : change;
 }
 
-static ws_expr replace_by_change(ws_rewriter *rewriter, ws_expr e) {
+static ws_expr replace_by_tangent(ws_rewriter *rewriter, ws_expr e) {
     const ws_linearised *linearised = rewriter->context;
     ws_graph *graph = rewriter->graph;
     ws_node node = graph->nodes[e];
@@ -31,7 +31,7 @@ static ws_expr replace_by_change(ws_rewriter *rewriter, ws_expr e) {
     case WS_INTERPOLATE: node.operand[0] = change[0]; break;
     case WS_HARMONIC:
         if (change[0] == WS_ZERO) return WS_ZERO;
-        node.op = WS_HARMONIC_CHANGE;
+        node.op = WS_HARMONIC_TANGENT;
         node.operand[1] = change[0];
         break;
     default: return with_same_parity(graph, e, ws_chain_rule(graph, e, change));
@@ -39,9 +39,9 @@ static ws_expr replace_by_change(ws_rewriter *rewriter, ws_expr e) {
     return ws_graph_add(graph, node);
 }
 
-ws_expr ws_change_of(ws_linearised *linearised, ws_expr e) { return ws_rewrite(&linearised->rewriter, e); }
+ws_expr ws_tangent_of(ws_linearised *linearised, ws_expr e) { return ws_rewrite(&linearised->rewriter, e); }
 
-static const char *name_change(ws_linearised *linearised, const char *name) {
+static const char *tangent_name(ws_linearised *linearised, const char *name) {
     return ws_arena_format(&linearised->names, "%s_change", name);
 }
 
@@ -50,25 +50,25 @@ static void add_declarations(ws_linearised *linearised) {
     ws_equations *doubled = &linearised->equations;
     for (int k = 0; k < original->field_count; k++) {
         ws_field field = original->fields[k];
-        field.name = name_change(linearised, field.name);
+        field.name = tangent_name(linearised, field.name);
         field.rate_of += original->field_count;
         doubled->fields[doubled->field_count++] = field;
     }
     for (int k = 0; k < original->material_count; k++) {
         ws_material material = original->materials[k];
-        material.name = name_change(linearised, material.name);
+        material.name = tangent_name(linearised, material.name);
         doubled->materials[doubled->material_count++] = material;
     }
     for (int k = 0; k < original->observable_count; k++) {
         ws_observable observable = original->observables[k];
-        observable.name = name_change(linearised, observable.name);
-        observable.value = ws_change_of(linearised, observable.value);
+        observable.name = tangent_name(linearised, observable.name);
+        observable.value = ws_tangent_of(linearised, observable.value);
         doubled->observables[doubled->observable_count++] = observable;
     }
 }
 
-/* With Next, a change goes just before its field, so that it reads the values that the field's own statement
- * reads. Otherwise the changes go last, and the originals keep their leapfrog groups. */
+/* With Next, a tangent goes just before its field, so that it reads the values that the field's own statement
+ * reads. Otherwise the tangents go last, and the originals keep their leapfrog groups. */
 static void add_statements(ws_linearised *linearised) {
     const ws_equations *original = linearised->original;
     ws_equations *doubled = &linearised->equations;
@@ -77,7 +77,7 @@ static void add_statements(ws_linearised *linearised) {
         ws_statement statement = original->statements[k];
         doubled->statements[in_turn ? 2 * k + 1 : k] = statement;
         statement.field += original->field_count;
-        statement.right = ws_change_of(linearised, statement.right);
+        statement.right = ws_tangent_of(linearised, statement.right);
         doubled->statements[in_turn ? 2 * k : original->statement_count + k] = statement;
     }
     doubled->statement_count *= 2;
@@ -99,7 +99,7 @@ bool ws_tangent_equations(const ws_equations *original, const bool *changes, ws_
     memcpy(result->changes, changes, sizeof result->changes);
     ws_graph *graph = &result->equations.graph;
     if (!ws_graph_copy(graph, &original->graph)) return ws_out_of_memory(error);
-    result->rewriter = (ws_rewriter){.graph = graph, .replace = replace_by_change, .context = result};
+    result->rewriter = (ws_rewriter){.graph = graph, .replace = replace_by_tangent, .context = result};
     add_declarations(result);
     add_statements(result);
     if (result->names.failed) return ws_out_of_memory(error);

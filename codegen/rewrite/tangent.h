@@ -1,13 +1,13 @@
-/* Forward-mode derivatives as equations: beside each field stands its change. They are compiled like any
+/* Forward-mode derivatives as equations: each field gets a tangent field. They are compiled like any
  * others, so they get every boundary and schedule. */
-#ifndef WS_LINEARISE_H
-#define WS_LINEARISE_H
+#ifndef WS_TANGENT_H
+#define WS_TANGENT_H
 
 #include "codegen/ir/algebra.h"
 #include "codegen/ir/equations.h"
 #include "codegen/support/arena.h"
 
-/* The change of field, material or observable k has the index k plus the original count of its kind. */
+/* The tangent of field, material or observable k has the index k plus the original count of its kind. */
 typedef struct {
     ws_equations equations;
     const ws_equations *original;
@@ -19,8 +19,8 @@ typedef struct {
 /* `changes` tells which materials change. Free the result either way. */
 bool ws_tangent_equations(const ws_equations *original, const bool *changes, ws_linearised *result,
                           ws_error *error);
-/* The change of any expression of the original equations. */
-ws_expr ws_change_of(ws_linearised *linearised, ws_expr e);
+/* The tangent of any expression of the original equations. */
+ws_expr ws_tangent_of(ws_linearised *linearised, ws_expr e);
 void ws_linearised_free(ws_linearised *linearised);
 
 #endif

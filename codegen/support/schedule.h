@@ -47,7 +47,7 @@ static inline int ws_band_lines(const ws_schedule *schedule, int size) {
 static inline bool ws_is_gpu_schedule(ws_schedule_kind kind) { return kind == WS_SWEEP || kind == WS_STREAM; }
 
 /* Steps are best taken in multiples of this. On a GPU an even number of passes ends on the same copy of the
- * state, and the same twin. */
+ * state, with the time levels in their first places. */
 static inline int ws_steps_a_round(const ws_schedule *schedule) {
     return schedule->steps * (ws_is_gpu_schedule(schedule->kind) ? 2 : ws_max(schedule->passes, 1));
 }

@@ -15,12 +15,12 @@ static ws_array_info array_info(const ws_compilation *c, int v) {
                           .type = block->type,
                           .origin = block->origin + layout->storage[v].offset,
                           .stride = {block->stride[0], block->stride[1]},
-                          .partner = variable->twin,
+                          .partner = variable->partner,
                           .adjoint = c->options.has_adjoint && !variable->adjoint && variable->role != WS_TAPE
                                          ? program->adjoint_of[v]
                                          : -1,
                           .edge_axis = variable->edges ? variable->edge_axis : -1,
-                          .carried = variable->role == WS_STATE && !ws_is_scratch_twin(program, v),
+                          .carried = variable->role == WS_STATE && !ws_is_scratch_level(program, v),
                           .read_nearby = layout->storage[v].read_nearby};
     for (int axis = 0; axis < WS_AXES; axis++) info.stored.high[axis] = program->extents[axis].size;
     if (!variable->edges) return info;
@@ -62,10 +62,10 @@ static ws_stage_info stage_info(ws_program *program, const ws_layout *layout, ws
         if (program->variables[v].sampled_before == place &&
             program->variables[v].adjoint == (phase == WS_ADJOINT))
             sampled[info.sampled.count++] =
-                (ws_access){v, layout->storage[v].sample_set, ws_has_traded(program, phase, place, v)};
+                (ws_access){v, layout->storage[v].sample_set, ws_has_swapped(program, phase, place, v)};
     for (int k = 0; k < stage->count; k++) {
         int v = stage->updates[k].variable;
-        ws_access access = {v, layout->storage[v].inject_set, ws_has_traded(program, phase, place + 1, v)};
+        ws_access access = {v, layout->storage[v].inject_set, ws_has_swapped(program, phase, place + 1, v)};
         if (stage->updates[k].takes_sources) injected[info.injected.count++] = access;
         if (ws_is_periodic(program) && layout->storage[v].read_nearby) wrapped[info.wrapped.count++] = access;
     }

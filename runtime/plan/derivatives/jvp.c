@@ -48,12 +48,15 @@ static bool fetch_change_planes(void *context, int first, int count, ws_array *v
     return scale_part(p, like, (size_t)(first - p->jvp->tangent.first_plane) * plane, values, error);
 }
 
-static bool fetch_change(void *context, ws_array *values, ws_error *error) { return fetch_change_planes(context, 0, 0, values, error); }
+static bool fetch_change(void *context, ws_array *values, ws_error *error) {
+    return fetch_change_planes(context, 0, 0, values, error);
+}
 
 static bool fetch_wavelet_change(void *context, ws_array *samples, ws_error *error) {
     const part *p = context;
     const size_t *shape = p->jvp->tangent.changes->of[WS_WAVELETS].shape;
-    return scale_part(p, (ws_array){1, .shape = {shape[2]}}, ((size_t)p->shot * shape[1] + (size_t)p->source) * shape[2], samples, error);
+    return scale_part(p, (ws_array){1, .shape = {shape[2]}},
+                      ((size_t)p->shot * shape[1] + (size_t)p->source) * shape[2], samples, error);
 }
 
 static void add_inputs(ws_jvp_plan *jvp) {
@@ -90,7 +93,7 @@ static ws_source with_changed_terms(ws_jvp_plan *jvp, ws_source source) {
     for (int t = 0; terms && t < source.term_count; t++) {
         ws_source_term term = terms[count++] = source.terms[t];
         term.field += jvp->original->equations->field_count;
-        term.coefficient = ws_change_of(&jvp->linearised, term.coefficient);
+        term.coefficient = ws_tangent_of(&jvp->linearised, term.coefficient);
         if (term.coefficient != WS_ZERO) terms[count++] = term;
     }
     source.terms = terms;
@@ -168,9 +171,14 @@ void ws_free_jvp(ws_jvp_plan *jvp) {
 ws_plan *ws_prepare_jvp(ws_plan *plan, const ws_tangent *tangent, ws_error *error) {
     const ws_problem *problem = plan->compilation->problem;
     ws_unknowns changed;
-    for (int unknown = 0; unknown < WS_UNKNOWN_COUNT; unknown++) changed.has[unknown] = tangent->changes->of[unknown].data;
-    if (plan->jvp && plan->jvp->plan && memcmp(&changed, &plan->jvp->changed, sizeof changed) == 0) return plan->jvp->plan;
-    if (ws_has_aperture(problem)) return (void)ws_input_error(error, problem->place, "derivatives need the whole model; remove aperture"), NULL;
+    for (int unknown = 0; unknown < WS_UNKNOWN_COUNT; unknown++)
+        changed.has[unknown] = tangent->changes->of[unknown].data;
+    if (plan->jvp && plan->jvp->plan && memcmp(&changed, &plan->jvp->changed, sizeof changed) == 0)
+        return plan->jvp->plan;
+    if (ws_has_aperture(problem))
+        return (void)ws_input_error(error, problem->place,
+                                    "derivatives need the whole model; remove aperture"),
+               NULL;
     ws_free_jvp(plan->jvp);
     ws_jvp_plan *jvp = plan->jvp = calloc(1, sizeof *jvp);
     if (!jvp) return (void)ws_out_of_memory(error), NULL;
@@ -192,7 +200,8 @@ static bool take(void *context, ws_result_id id, const ws_array *values, ws_erro
     if (jvp->tangent.keeps_scale) return jvp->sink->take(jvp->sink->context, id, values, error);
     ws_array unscaled;
     if (!ws_array_create(&unscaled, values->rank, values->shape, values->type, error)) return false;
-    for (size_t k = 0, count = ws_array_count(values); k < count; k++) ws_array_set(&unscaled, k, ws_array_get(values, k) / jvp->tangent.scale);
+    for (size_t k = 0, count = ws_array_count(values); k < count; k++)
+        ws_array_set(&unscaled, k, ws_array_get(values, k) / jvp->tangent.scale);
     bool ok = jvp->sink->take(jvp->sink->context, id, &unscaled, error);
     ws_array_free(&unscaled);
     return ok;
@@ -210,6 +219,7 @@ bool ws_jvp(ws_plan *plan, const ws_tangent *tangent, const ws_sink *sink, ws_er
     ws_jvp_plan *jvp = plan->jvp;
     jvp->tangent = *tangent;
     jvp->sink = sink;
-    ws_sink own = {sink->kinds & WS_TAKES_ARRAYS, sink->takes_parts, .wants_shot = wants_shot, .take = take, .shot_done = shot_done, .context = jvp};
+    ws_sink own = {sink->kinds & WS_TAKES_ARRAYS, sink->takes_parts, .wants_shot = wants_shot, .take = take,
+                   .shot_done = shot_done,        .context = jvp};
     return ws_plan_reload(jvp->plan, error) && ws_forward(jvp->plan, &own, NULL, error);
 }

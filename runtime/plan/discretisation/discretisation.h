@@ -33,7 +33,7 @@ void ws_free_discretisation(ws_discretisation *d);
 /* The steps before time 0 that the earliest trace needs. */
 double ws_count_early_steps(const ws_discretisation *d, bool by_wavelets);
 /* Finds the frequency, and warns of wavelets that are cut at time 0 or too short for the grid. */
-bool ws_study_wavelets(ws_discretisation *d, const ws_observer *observer, ws_error *error);
+bool ws_analyse_wavelets(ws_discretisation *d, const ws_observer *observer, ws_error *error);
 /* Raises `step` to that after which the wavelets of some shots hardly change, within so many steps. */
 bool ws_find_end_of_sources(const ws_discretisation *d, const ws_shot *shots, int count, int steps,
                             double *step, ws_error *error);

@@ -174,7 +174,7 @@ static bool warn_if_cut(const ws_discretisation *d, const ws_observer *observer,
     return true;
 }
 
-bool ws_study_wavelets(ws_discretisation *d, const ws_observer *observer, ws_error *error) {
+bool ws_analyse_wavelets(ws_discretisation *d, const ws_observer *observer, ws_error *error) {
     const ws_problem *problem = d->compilation->problem;
     int count = d->job.final_step + 1;
     double *values = malloc((size_t)count * sizeof *values);

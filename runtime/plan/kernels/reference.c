@@ -28,8 +28,9 @@ static bool exists_at(const ws_program *program, const ws_variable *variable, co
 
 static int storage_of(const visit *v, int variable) {
     const ws_program *program = v->interpreter->program;
-    int twin = program->variables[variable].twin;
-    return twin >= 0 && ws_has_traded(program, v->phase, v->place, variable) != v->odd ? twin : variable;
+    int partner = program->variables[variable].partner;
+    return partner >= 0 && ws_has_swapped(program, v->phase, v->place, variable) != v->odd ? partner
+                                                                                           : variable;
 }
 
 static ws_pool pool_of(const ws_layout *layout, int variable) {
@@ -75,8 +76,7 @@ static void read_leaf(void *context, const ws_node *leaf, int count, double *val
 static void store_span(visit *v, const ws_update *update, const double *values, int count) {
     const ws_program *program = v->interpreter->program;
     const ws_layout *layout = v->interpreter->layout;
-    int storage =
-        storage_of(v, update->rotates ? program->variables[update->variable].twin : update->variable);
+    int storage = storage_of(v, ws_target_of(program, update));
     for (int k = 0; k < count; k++) {
         int cell[WS_AXES] = {v->cell[0], v->cell[1], v->cell[2] + k};
         if (exists_at(program, &program->variables[storage], cell))
@@ -137,8 +137,9 @@ ws_engine *ws_open_reference(const ws_engine_request *request, ws_error *error) 
     ws_host *host = ws_open_bare_host(request);
     interpreter *self = host ? calloc(1, sizeof *self) : NULL;
     if (self) {
-        *self =
-            (interpreter){.program = request->compilation->program, .layout = &request->compilation->layout, .engine = &host->engine};
+        *self = (interpreter){.program = request->compilation->program,
+                              .layout = &request->compilation->layout,
+                              .engine = &host->engine};
         host->interpret = interpret;
         host->close_context = close_interpreter;
         host->context = self;

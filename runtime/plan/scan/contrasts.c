@@ -45,8 +45,10 @@ WS_VECTORISED static void take_row(const ws_array *values, size_t at, int count,
 
 /* One material in a column of blocks along the fast axis. A block takes in the next node, so that it sees a
  * jump on its seam; `work` has room for three rows. */
-static void find_jumps_in_column(const search *s, const ws_array *values, int number, block *column, double *work) {
-    const int *nodes = s->scan->compilation->program->scheme.grid.size, *start = s->scan->compilation->descriptor.grid_start;
+static void find_jumps_in_column(const search *s, const ws_array *values, int number, block *column,
+                                 double *work) {
+    const int *nodes = s->scan->compilation->program->scheme.grid.size,
+              *start = s->scan->compilation->descriptor.grid_start;
     int count = nodes[WS_FAST], rows = 0;
     double *least = work, *most = work + count, *sums = most + count;
     ws_fill_span(least, count, INFINITY);
@@ -68,11 +70,6 @@ static void find_jumps_in_column(const search *s, const ws_array *values, int nu
         }
         if (high > 0) b->jump = fmax(b->jump, low > 0 ? high / low : JUMP_TO_ZERO);
     }
-}
-
-/* Gives every rank the blocks as their owners found them. */
-static bool share_blocks(const search *s, size_t count) {
-    return ws_share_findings(s->scan, s->blocks, count * sizeof *s->blocks);
 }
 
 static bool find_jumps(const search *s) {
@@ -97,7 +94,8 @@ static bool find_jumps(const search *s) {
         }
         free(work);
     }
-    return ok && share_blocks(s, (size_t)columns * (size_t)s->counts[WS_FAST]);
+    return ok && ws_share_findings(scan, s->blocks,
+                                   (size_t)columns * (size_t)s->counts[WS_FAST] * sizeof *s->blocks);
 }
 
 static int order_of(const block *a, const block *b, double a_key, double b_key) {
@@ -133,8 +131,7 @@ static int choose_blocks(const search *s, size_t total) {
 
 static int halo_of(const search *s, int axis) { return (s->size[axis] - s->core[axis]) / 2; }
 
-double *ws_load_patch(const ws_scan *scan, const int *first, const int *size,
-                      double **factors) {
+double *ws_load_patch(const ws_scan *scan, const int *first, const int *size, double **factors) {
     const ws_model_formulas *formulas = scan->compilation->formulas;
     size_t cells = (size_t)size[0] * (size_t)size[1] * (size_t)size[2];
     double *arrays = malloc((size_t)(formulas->patch.array_count + formulas->patch.factor_count) * cells *
@@ -147,8 +144,9 @@ double *ws_load_patch(const ws_scan *scan, const int *first, const int *size,
     }
     *factors = arrays + (size_t)formulas->patch.array_count * cells;
     for (int row = 0; row < size[0] * size[1]; row++) {
-        ws_material_reader reader = {
-            scan->compilation, scan->materials, {first[0] + row / size[1], first[1] + row % size[1], first[2]}};
+        ws_material_reader reader = {scan->compilation,
+                                     scan->materials,
+                                     {first[0] + row / size[1], first[1] + row % size[1], first[2]}};
         ws_run_formula(&formulas->factors, registers, size[WS_FAST], ws_read_materials, &reader);
         for (int f = 0; f < formulas->patch.factor_count; f++)
             memcpy(*factors + (size_t)f * cells + (size_t)row * (size_t)size[WS_FAST],
@@ -209,32 +207,34 @@ static bool rank_blocks(const search *s, int count, bool screening) {
             ok = iterate(s, &s->blocks[k], screening) && ok;
         else
             memset(&s->blocks[k], 0, sizeof *s->blocks);
-    ok = ok && share_blocks(s, (size_t)count);
+    ok = ok && ws_share_findings(s->scan, s->blocks, (size_t)count * sizeof *s->blocks);
     qsort(s->blocks, (size_t)count, sizeof *s->blocks, fastest_first);
     return ok;
 }
 
 static int core_of(int dimensions) { return dimensions == 1 ? 112 : dimensions == 2 ? 24 : 12; }
 
-int ws_scan_reach(const ws_compilation *compilation) { return core_of(compilation->descriptor.dimensions) + 2 * HALO; }
+int ws_scan_reach(const ws_compilation *compilation) {
+    return core_of(compilation->descriptor.dimensions) + 2 * HALO;
+}
 
 bool ws_limit_step_at_contrasts(const ws_scan *scan, ws_limits *limits) {
     int dimensions = scan->compilation->program->equations->dimensions;
-    search s = {
-        .scan = scan, .cells = 1, .frozen = 4 / (limits->stable_dt * limits->stable_dt)};
+    search s = {.scan = scan, .cells = 1, .frozen = 4 / (limits->stable_dt * limits->stable_dt)};
     size_t total = 1;
     for (int axis = 0; axis < WS_AXES; axis++) {
         bool used = ws_axis_used(dimensions, axis);
         s.core[axis] = used ? core_of(dimensions) : 1;
         s.cells *= s.size[axis] = s.core[axis] + 2 * HALO * used;
-        total *= (size_t)(s.counts[axis] = (scan->compilation->descriptor.grid_size[axis] + s.core[axis] - 1) / s.core[axis]);
+        total *=
+            (size_t)(s.counts[axis] =
+                         (scan->compilation->descriptor.grid_size[axis] + s.core[axis] - 1) / s.core[axis]);
     }
     s.blocks = malloc(total * sizeof *s.blocks);
     bool ok = s.blocks && find_jumps(&s);
     int count = ok ? choose_blocks(&s, total) : 0, worst = 0;
     ok = ok && rank_blocks(&s, count, true);
-    while (worst < ws_min(count, WORST_BLOCKS) && s.blocks[worst].squared_frequency > 0.8 * s.frozen)
-        worst++;
+    while (worst < ws_min(count, WORST_BLOCKS) && s.blocks[worst].squared_frequency > 0.8 * s.frozen) worst++;
     ok = ok && rank_blocks(&s, worst, false);
     if (ok && worst && s.blocks->squared_frequency > s.frozen) {
         limits->stable_dt = 2 / sqrt(SHORTFALL * s.blocks->squared_frequency);

@@ -223,7 +223,7 @@ bool ws_scan_model(const ws_scan *scan, ws_limits *limits, ws_error *error) {
     free(first_bad);
     *limits = (ws_limits){0};
     if (!ok || !scan->compilation->symbol) return ok;
-    if (!find_limits(scan, parts, limits) || !ws_find_wave_guides(scan, limits))
+    if (!find_limits(scan, parts, limits) || !ws_find_guided_waves(scan, limits))
         return ws_out_of_memory(error);
     return check_well_posed(scan, limits->stiffest, error) && check_well_posed(scan, limits->slowest, error);
 }

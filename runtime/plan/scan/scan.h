@@ -1,8 +1,8 @@
-/* The host's look at a model: its conditions, and the limits that it sets to the step and the layers. */
+/* Scans a model on the host: its conditions, and the limits that it sets to the step and the layers. */
 #ifndef WS_SCAN_H
 #define WS_SCAN_H
 
-#include "codegen/analysis/ceiling.h"
+#include "codegen/analysis/spectral_bound.h"
 #include "runtime/plan/parts.h"
 
 /* Setting up this many takes less time than waking other threads may. */
@@ -63,11 +63,11 @@ double *ws_load_patch(const ws_scan *scan, const int *first, const int *size, do
 /* Lowers the stable step where the model demands it. */
 bool ws_limit_step_at_contrasts(const ws_scan *scan, ws_limits *limits);
 
-/* guides.c: finds `mixes_waves` and `speed_step`, given the other limits */
-bool ws_find_wave_guides(const ws_scan *scan, ws_limits *limits);
+/* guided_waves.c: finds `mixes_waves` and `speed_step`, given the other limits */
+bool ws_find_guided_waves(const ws_scan *scan, ws_limits *limits);
 
-/* bound.c: whether dt is certain to be stable. It spoils the peaks. The materials may lie anywhere, and are
- * read only where the peaks leave a doubt. */
+/* bound.c: whether dt is certain to be stable. It overwrites the peaks. The materials may lie anywhere, and
+ * are read only where the peaks leave a doubt. */
 bool ws_is_within_bound(const ws_scan *scan, ws_factor_peaks *peaks);
 
 #endif

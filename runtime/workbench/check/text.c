@@ -35,8 +35,8 @@ static void print_fields(const ws_program *program, ws_text *text) {
                     printed++ ? ", " : "  No output needs these, so they cost nothing: ", field->name);
             else
                 ws_text_format(text, ROW "at %-24s time %s\n", field->name,
-                               ws_spell_position(equations->dimensions, field->position).text,
-                               ws_spell_instant(program, f));
+                               ws_describe_position(equations->dimensions, field->position).text,
+                               ws_spell_time_level(program, f));
         }
     if (!text->failed && text->data[text->length - 1] != '\n') ws_text_add(text, "\n");
 }
@@ -92,7 +92,8 @@ static void print_time(const ws_analysis *f, ws_text *text) {
     ws_text_format(text, "\nTime\n" ROW, "stable step");
     if (report->stable_dt > 0)
         ws_text_format(text, "%s s%s%s\n", ws_digits(report->stable_dt, 5).text, varies ? ", set by " : "",
-                       varies ? ws_describe_node(ws_compilation_of(plan), ws_limits_of(plan)->stiffest).text : "");
+                       varies ? ws_describe_node(ws_compilation_of(plan), ws_limits_of(plan)->stiffest).text
+                              : "");
     else
         ws_text_add(text, "unknown: it is derived only for linear Dt and Dtt equations\n");
     ws_text_format(text, ROW "%s s", "dt", ws_digits(report->dt, 5).text);

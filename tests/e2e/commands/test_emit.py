@@ -32,7 +32,7 @@ SURVEY = {
     "final": names("vx", "sxz"),
 }
 
-# Names that are keywords, end a comment, or differ only in case; a periodic axis; and twins.
+# Names that are keywords, end a comment, or differ only in case; a periodic axis; and two time levels.
 AWKWARD = """
 local eq = equations(function()
   local a, b, c = field("int"), field("*/ x"), field("INT")

@@ -202,10 +202,10 @@ FIELDS = 'local v, s, w, q = field("v", "x"), field("s"), field("w", "z"), field
 @pytest.mark.parametrize(
     ("statements", "words"),
     [
-        ("Dt[s] = Dx(v)\nDt[v] = Dz(s)", ["v lies at (x + 1/2, z)", "its Dz needs s at", "interpolate()"]),
-        ("Dt[s] = Dx(v)\nDt[v] = s", ["it needs s at (x + 1/2, z), but s lies at (x, z)"]),
+        ("Dt[s] = Dx(v)\nDt[v] = Dz(s)", ["v lies at (x+1/2, z)", "its Dz needs s at", "interpolate()"]),
+        ("Dt[s] = Dx(v)\nDt[v] = s", ["it needs s at (x+1/2, z), but s lies at (x, z)"]),
         ("Dt[s] = Dx(v)\nDt[v] = Dxx(s)", ["its Dxx needs s at"]),
-        ("Dt[s] = Dx(v)\nobservable('o', v + w)", ["o lies at (x + 1/2, z)", "w lies at (x, z + 1/2)"]),
+        ("Dt[s] = Dx(v)\nobservable('o', v + w)", ["o lies at (x+1/2, z)", "w lies at (x, z+1/2)"]),
         ("\nDt[s] = Dxx(s)", ["no leapfrog grouping", "they are one field", "Next[s]"]),
         ("Dt[s] = Dx(v)  Dt[v] = Dx(q)\nDt[q] = Dx(v) + s * q", ["must be linear", "Next"]),
         ("Dt[s] = Dx(v)  Dt[v] = Dx(s)\nDt[q] = Dx(v) + s{ x = 1 }", ["at another position", "Next"]),

@@ -1,4 +1,4 @@
-#include "codegen/ir/groups.h"
+#include "codegen/ir/update_groups.h"
 
 #include "codegen/ir/algebra.h"
 #include "codegen/ir/regions.h"
@@ -36,10 +36,7 @@ void ws_group_updates(ws_graph *graph, const ws_update *updates, int count, int 
 /* An update that reads what another overwrites must see the old value, so they stay together. */
 static void join_readers_to_writers(ws_program *program, const ws_stage *stage, int *writer, int *group) {
     for (int v = 0; v < program->variable_count; v++) writer[v] = -1;
-    for (int k = 0; k < stage->count; k++) {
-        const ws_update *update = &stage->updates[k];
-        writer[update->rotates ? program->variables[update->variable].twin : update->variable] = k;
-    }
+    for (int k = 0; k < stage->count; k++) writer[ws_target_of(program, &stage->updates[k])] = k;
     for (int k = 0; k < stage->count; k++) {
         int nodes;
         ws_expr *order = ws_graph_order(&program->graph, &stage->updates[k].code, 1, &nodes);

@@ -1,6 +1,6 @@
 /* Which updates of a stage belong together. */
-#ifndef WS_GROUPS_H
-#define WS_GROUPS_H
+#ifndef WS_UPDATE_GROUPS_H
+#define WS_UPDATE_GROUPS_H
 
 #include "codegen/ir/program.h"
 

@@ -1,4 +1,4 @@
-#include "codegen/analysis/ceiling.h"
+#include "codegen/analysis/spectral_bound.h"
 
 #include "codegen/support/vectorised.h"
 
@@ -81,18 +81,18 @@ WS_VECTORISED static void apply_step(const ws_patch_step *step, const double *fa
     memcpy(arrays[step->result], sum, sizeof sum);
 }
 
-static bool is_cleared(const ws_ceiling *ceiling, int field, double result) {
-    return result <= ceiling->squared_frequency * ceiling->vector[field] && result < INFINITY;
+static bool is_bounded(const ws_spectral_bound *bound, int field, double result) {
+    return result <= bound->squared_frequency * bound->vector[field] && result < INFINITY;
 }
 
 /* Gives the most that each field of the vector can become anywhere. */
-static void try_vector(const ws_patch *patch, const ws_factor_peaks *peaks, ws_ceiling *ceiling, double *most,
-                       block_values *arrays) {
+static void try_vector(const ws_patch *patch, const ws_factor_peaks *peaks, ws_spectral_bound *bound,
+                       double *most, block_values *arrays) {
     for (int f = 0; f < patch->fields; f++) {
         most[f] = 0;
-        for (int k = 0; k < BLOCKS_AT_ONCE; k++) arrays[f][k] = ceiling->vector[f];
+        for (int k = 0; k < BLOCKS_AT_ONCE; k++) arrays[f][k] = bound->vector[f];
     }
-    ceiling->open_count = 0;
+    bound->unproved_count = 0;
     for (size_t first = 0; first < peaks->total; first += BLOCKS_AT_ONCE) {
         int count = peaks->total - first < BLOCKS_AT_ONCE ? (int)(peaks->total - first) : BLOCKS_AT_ONCE;
         for (const ws_patch_step *step = patch->steps; step < patch->steps + patch->step_count; step++)
@@ -100,46 +100,46 @@ static void try_vector(const ws_patch *patch, const ws_factor_peaks *peaks, ws_c
                        step->factor < 0 ? NULL : peaks->sizes + (size_t)step->factor * peaks->total + first,
                        count, arrays);
         for (int k = 0; k < count; k++) {
-            bool is_open = false;
+            bool is_unproved = false;
             for (int f = 0; f < patch->fields; f++) {
                 double result = patch->outputs[f] < 0 ? 0 : arrays[patch->outputs[f]][k];
                 most[f] = larger(most[f], result);
-                is_open |= !is_cleared(ceiling, f, result);
+                is_unproved |= !is_bounded(bound, f, result);
             }
-            ceiling->open_count += ceiling->is_open[first + (size_t)k] = is_open;
+            bound->unproved_count += bound->is_unproved[first + (size_t)k] = is_unproved;
         }
     }
 }
 
-bool ws_clear_blocks(const ws_program *program, const ws_patch *patch, ws_factor_peaks *peaks,
-                     ws_ceiling *ceiling) {
+bool ws_bound_blocks(const ws_program *program, const ws_patch *patch, ws_factor_peaks *peaks,
+                     ws_spectral_bound *bound) {
     block_values *arrays = malloc((size_t)patch->array_count * sizeof *arrays);
     double most[WS_MAX_FIELDS];
-    for (int f = 0; f < patch->fields; f++) ceiling->vector[f] = 1;
+    for (int f = 0; f < patch->fields; f++) bound->vector[f] = 1;
     bool ok = arrays && spread_over_reach(program, patch, peaks);
     /* Any positive vector gives a bound, and power iteration leads to the best. */
     for (int round = 1; ok; round++) {
-        try_vector(patch, peaks, ceiling, most, arrays);
-        if (!ceiling->open_count || round == MOST_ROUNDS) break;
+        try_vector(patch, peaks, bound, most, arrays);
+        if (!bound->unproved_count || round == MOST_ROUNDS) break;
         for (int f = 0; f < patch->fields; f++)
-            ceiling->vector[f] = most[f] / ceiling->squared_frequency + 1e-3 * ceiling->vector[f];
+            bound->vector[f] = most[f] / bound->squared_frequency + 1e-3 * bound->vector[f];
     }
     free(arrays);
     return ok;
 }
 
-bool ws_clear_cells(const ws_patch *patch, const ws_ceiling *ceiling, const int *size, const int *margin,
+bool ws_bound_cells(const ws_patch *patch, const ws_spectral_bound *bound, const int *size, const int *margin,
                     double *factors, double *arrays) {
     int cells = size[0] * size[1] * size[2];
     for (int k = 0; k < patch->factor_count * cells; k++) factors[k] = fabs(factors[k]);
     for (int f = 0; f < patch->fields; f++)
-        for (int k = 0; k < cells; k++) arrays[f * cells + k] = ceiling->vector[f];
+        for (int k = 0; k < cells; k++) arrays[f * cells + k] = bound->vector[f];
     ws_apply_patch(patch, size, factors, arrays, true);
-    bool cleared = true;
+    bool bounded = true;
     for (int f = 0; f < patch->fields; f++)
         for (int x = margin[0]; x < size[0] - margin[0]; x++)
             for (int y = margin[1]; y < size[1] - margin[1]; y++)
                 for (int z = margin[2]; z < size[2] - margin[2]; z++)
-                    cleared &= is_cleared(ceiling, f, arrays[f * cells + (x * size[1] + y) * size[2] + z]);
-    return cleared;
+                    bounded &= is_bounded(bound, f, arrays[f * cells + (x * size[1] + y) * size[2] + z]);
+    return bounded;
 }
