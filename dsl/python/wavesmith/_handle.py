@@ -10,12 +10,12 @@ import threading
 import time
 import warnings
 import weakref
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from concurrent.futures import TimeoutError as Timeout
 from contextlib import suppress
 from functools import cache
-from itertools import count
+from itertools import count, takewhile
 from queue import SimpleQueue
 from typing import Any
 
@@ -93,8 +93,6 @@ def _frames_to_caller() -> int:
 
 def encode(value: object) -> bytes:
     """A setting, an option or a path, as the library reads it."""
-    if isinstance(value, str) and value.isidentifier() and value.isascii():
-        return value.encode()
     if isinstance(value, (bool, np.bool_)):
         return b"true" if value else b"false"
     text = os.fsencode(value if isinstance(value, os.PathLike) else str(value))
@@ -104,6 +102,8 @@ def encode(value: object) -> bytes:
 
 
 class Handle:
+    """`with handle` gives it to one caller at a time."""
+
     def __init__(self) -> None:
         self.address = library.wavesmith_create()
         if not self.address:
@@ -112,6 +112,7 @@ class Handle:
         self.close.atexit = False  # a daemon thread may still be in a call
         self._bound: dict[str, dict[str, Dense]] = {"bind": {}, "bind_observed": {}}
         self._stream: int | None = 0
+        self._busy = threading.Lock()
         self._warnings: list[str] = []
         self._runs_briefly = self._warned = False
         pending = self._warnings  # so that the callbacks do not keep the handle alive
@@ -120,6 +121,14 @@ class Handle:
             _library.Listener(lambda _, message: pending.append(_text(message))),
         )
         self.ask("set_callbacks", self._callbacks)
+
+    def __enter__(self) -> Handle:
+        if not self._busy.acquire(blocking=False):
+            raise InputError("this simulation is in use; give each thread its own")
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._busy.release()
 
     def ask(self, name: str, *arguments: Any) -> Any:
         """Makes a call of the library, and does not check its result."""
@@ -190,11 +199,8 @@ class Handle:
         self.call(f"get_{kind}", name, array)
         return array.view()
 
-    def result_names(self) -> Iterator[str]:
-        for index in count():
-            if (name := self.ask("result_name", index)) is None:
-                return
-            yield name.decode()
+    def result_names(self) -> list[str]:
+        return [name.decode() for name in takewhile(bool, (self.ask("result_name", index) for index in count()))]
 
     def result(self, name: str) -> NDArray[Any]:
         return self.view_of("result", name.encode()).copy()

@@ -1,9 +1,10 @@
-"""The declarations of wavesmith.h, for ctypes, which releases the GIL in every call."""
+"""The C library through ctypes, which releases the GIL in every call. The calls' types come from wavesmith.h."""
 
 from __future__ import annotations
 
 import ctypes
 import math
+import re
 from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_double, c_int, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any
@@ -67,50 +68,26 @@ class Callbacks(ctypes.Structure):
     _fields_ = (("note", Listener), ("warning", Listener), ("progress", c_void_p), ("context", c_void_p))
 
 
-# What each call gives, and what it takes after the handle.
-_CALLS: dict[str, tuple[Any, ...]] = {
-    "destroy": (None,),
-    "message": (c_char_p,),
-    "set_callbacks": (None, POINTER(Callbacks)),
-    "set": (c_int, c_char_p, c_char_p),
-    "set_option": (c_int, c_char_p, c_char_p),
-    "load_file": (c_int, c_char_p),
-    "load_text": (c_int, c_char_p, c_char_p),
-    "has_simulation": (c_bool,),
-    "get_outline": (c_int, POINTER(Outline)),
-    "bind": (c_int, c_char_p, POINTER(Array)),
-    "bind_observed": (c_int, c_char_p, POINTER(Array)),
-    "set_stream": (None, c_void_p),
-    "plan": (c_int,),
-    "run": (c_int,),
-    "step": (c_int, c_int, POINTER(Moment)),
-    "rewind": (None,),
-    "get_field": (c_int, c_char_p, POINTER(Array)),
-    "stop": (None,),
-    "get_result": (c_int, c_char_p, POINTER(Array)),
-    "copy_result": (c_int, c_char_p, c_void_p, c_size_t, c_int),
-    "result_name": (c_char_p, c_int),
-    "get_report": (POINTER(Report),),
-    "gradient": (c_int, Loss, c_void_p),
+_SCALARS = {"void": None, "bool": c_bool, "double": c_double, "size_t": c_size_t}
+_POINTERS = {
+    "char": c_char_p,
+    "wavesmith_loss": Loss,
+    **{f"wavesmith_{kind.__name__.lower()}": POINTER(kind) for kind in (Array, Callbacks, Moment, Outline, Report)},
 }
 
 
-def _load() -> ctypes.CDLL:
-    path = Path(__file__).with_name("libwavesmith.so")
-    try:
-        loaded = ctypes.CDLL(str(path))
-    except OSError as error:
-        raise ImportError(f"{error}; install the package with pip, or use the copy in build/python") from error
-    loaded.wavesmith_version.restype = c_char_p
-    loaded.wavesmith_create.restype = c_void_p
-    for name, (gives, *takes) in _CALLS.items():
-        call = getattr(loaded, f"wavesmith_{name}")
-        call.restype, call.argtypes = gives, (c_void_p, *takes)
-    return loaded
+def _type_of(declaration: str) -> Any:
+    """The type in a declaration such as "const char *name". Enumerations are int, and other pointers void *."""
+    name = declaration.replace("const ", "").split()[0]
+    return _POINTERS.get(name, c_void_p) if "*" in declaration else _SCALARS.get(name, c_int)
 
 
-library = _load()
+try:
+    library = ctypes.CDLL(str(Path(__file__).with_name("libwavesmith.so")))
+except OSError as error:
+    raise ImportError(f"{error}; install the package with pip, or use the copy in build/python") from error
 
-
-def version() -> str:
-    return str(library.wavesmith_version().decode())
+_HEADER = Path(__file__).with_name("include").joinpath("wavesmith.h").read_text("utf-8")
+for _gives, _name, _takes in re.findall(r"^(?!typedef)(\w[\w *]*)\b(wavesmith_\w+)\((.*?)\);", _HEADER, re.M | re.S):
+    getattr(library, _name).restype = _type_of(_gives)
+    getattr(library, _name).argtypes = [_type_of(each) for each in _takes.split(",") if each != "void"]

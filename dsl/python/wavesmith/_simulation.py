@@ -2,7 +2,6 @@ from __future__ import annotations
 
 import dataclasses
 import os
-import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from typing import Any, TypeVar
@@ -17,6 +16,7 @@ from ._handle import GENERATED, Handle, encode
 
 Arrays = dict[str, NDArray[Any]]
 Loss = Callable[[int, Arrays], tuple[float, Mapping[str, ArrayLike]]]
+_Script = tuple[str, str | None, Mapping[str, object]]  # its name, its text unless it is a file, and its options
 _Collected = TypeVar("_Collected")
 
 POINTS = ("sources", "receivers")  # the results that are positions
@@ -95,21 +95,6 @@ def _take_arrays(keys: dict[str, Any]) -> dict[str, Dense]:
     return arrays
 
 
-class _HandleLock:
-    """Gives the handle to one caller at a time."""
-
-    def __init__(self, handle: Handle) -> None:
-        self._handle, self._busy = handle, threading.Lock()
-
-    def __enter__(self) -> Handle:
-        if not self._busy.acquire(blocking=False):
-            raise InputError("this simulation is in use; give each thread its own")
-        return self._handle
-
-    def __exit__(self, *_: object) -> None:
-        self._busy.release()
-
-
 class _LossCallback:
     """Carries a Python loss into the library, and its exceptions out again."""
 
@@ -148,35 +133,24 @@ class Simulation:
         settings = {name: keys.pop(name) for name in _SETTINGS if name in keys}
         arrays = _take_arrays(keys)
         keys["equations"] = _lua.physics(equations) if isinstance(equations, str) else equations
-        self._open(GENERATED, f"return simulation {_lua.write(keys)}", {}, settings, arrays)
+        self._open((GENERATED, f"return simulation {_lua.write(keys)}", {}), settings, arrays)
 
     @classmethod
     def from_script(
         cls, path: str | os.PathLike[str], options: Mapping[str, object] | None = None, **settings: object
     ) -> Simulation:
         """`options` are what name=value is on the command line."""
-        simulation = cls.__new__(cls)
-        simulation._open(os.fspath(path), None, options or {}, settings, {})
-        return simulation
+        return cls.__new__(cls)._open((os.fspath(path), None, dict(options or {})), settings, {})
 
     @classmethod
     def from_text(cls, text: str, options: Mapping[str, object] | None = None, **settings: object) -> Simulation:
-        simulation = cls.__new__(cls)
-        simulation._open("script", text, options or {}, settings, {})
-        return simulation
+        return cls.__new__(cls)._open(("script", text, dict(options or {})), settings, {})
 
-    def _open(
-        self,
-        name: str,
-        text: str | None,
-        options: Mapping[str, object],
-        settings: Mapping[str, object],
-        own: dict[str, Dense],
-    ) -> None:
+    def _open(self, script: _Script, settings: dict[str, object], own: dict[str, Dense]) -> Simulation:
         _refuse_unused(settings)
-        self._script, self._settings, self._own = (name, text, dict(options)), dict(settings), own
+        self._script, self._settings, self._own = script, settings, own
+        name, text, options = script
         self._handle = Handle()
-        self._lock = _HandleLock(self._handle)
         self._shots: dict[int, Simulation] = {}
         self._moment: Moment | None = None
         self._replans = 0
@@ -187,6 +161,7 @@ class Simulation:
         self._handle.work("load_text", encode(name), None if text is None else encode(text))
         if not self._handle.ask("has_simulation"):
             raise InputError(f"{name} returns no simulation; end it with return simulation {{ ... }}")
+        return self
 
     def _bind(self, arrays: Mapping[str, object], observed: Mapping[str, Dense] | None = None) -> None:
         self._moment = None
@@ -196,7 +171,7 @@ class Simulation:
 
     def plan(self, **arrays: ArrayLike) -> Report:
         """Fixes dt and the layers' tuning anew, from these values. Otherwise the first call does, for good."""
-        with self._lock as handle:
+        with self._handle as handle:
             self._bind(arrays)
             handle.set("dt", self._settings.get("dt"))  # which drops the plan
             self._shots.clear()
@@ -206,7 +181,7 @@ class Simulation:
 
     @property
     def report(self) -> Report:
-        with self._lock as handle:
+        with self._handle as handle:
             if not (report := handle.ask("get_report")):
                 raise InputError("there is no plan yet; call plan or run first")
             values = (getattr(report.contents, field.name) for field in dataclasses.fields(Report))
@@ -218,7 +193,7 @@ class Simulation:
         return self._run(arrays, Handle.results)
 
     def _run(self, arrays: Mapping[str, object], collect: Callable[[Handle], _Collected]) -> _Collected:
-        with self._lock as handle:
+        with self._handle as handle:
             self._bind(arrays)
             handle.run()
             return collect(handle)
@@ -229,7 +204,7 @@ class Simulation:
             raise InputError(f"every must be a positive number of steps, not {every}")
         now, moment = _library.Moment(), None
         while True:
-            with self._lock as handle:
+            with self._handle as handle:
                 if moment is None:
                     self._bind(arrays)
                 else:
@@ -246,14 +221,14 @@ class Simulation:
             raise InputError(f"the simulation has moved on from step {moment.step} of shot {moment.shot}")
 
     def _read_field(self, moment: Moment, name: str) -> NDArray[Any]:
-        with self._lock as handle:
+        with self._handle as handle:
             self._expect(moment)
             return handle.view_of("field", encode(name)).copy()
 
     @property
     def results(self) -> Arrays:
         """Those of the last call that ran to its end."""
-        with self._lock as handle:
+        with self._handle as handle:
             return handle.results()
 
     def gradient(
@@ -298,7 +273,7 @@ class Simulation:
         observed: Mapping[str, Dense] | None = None,
     ) -> _Collected:
         callback = _LossCallback(loss) if loss else None
-        with self._lock as handle:
+        with self._handle as handle:
             self._bind(arrays, observed)
             handle.set("by", ",".join(names))
             try:
@@ -309,7 +284,7 @@ class Simulation:
             return collect(handle)
 
     def _set(self, setting: str, value: object) -> None:
-        with self._lock as handle:
+        with self._handle as handle:
             handle.set(setting, value)
 
     def _prefer_gpu(self, number: int) -> int:
@@ -336,7 +311,7 @@ class Simulation:
     def _outline(self, supplied: Iterable[str]) -> _library.Outline:
         """`supplied` names the arrays that a call will give. Their values are not read."""
         outline = _library.Outline()
-        with self._lock as handle:
+        with self._handle as handle:
             self._bind(dict.fromkeys(supplied, [0.0]))
             handle.call("get_outline", outline)
         return outline
@@ -344,8 +319,8 @@ class Simulation:
     def shot(self, number: int) -> Simulation:
         """One shot as a simulation with a plan of its own, so that it can have its own model."""
         if number not in self._shots:
-            simulation = type(self).__new__(type(self))
-            simulation._open(*self._script, {**self._settings, "shot": number, "out": None}, self._own)
+            settings = self._settings | {"shot": number, "out": None}
+            simulation = object.__new__(type(self))._open(self._script, settings, self._own)
             if self._handle.ask("get_report") and self.report.sample == self.report.dt:
                 simulation._set("dt", repr(self.report.dt))  # so that its samples are at this simulation's times
             self._shots[number] = simulation
@@ -353,7 +328,7 @@ class Simulation:
 
     def close(self) -> None:
         """Frees the memory now, not when the object is collected."""
-        with self._lock as handle:
+        with self._handle as handle:
             self._shots.clear()
             handle.close()
 
