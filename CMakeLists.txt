@@ -39,6 +39,7 @@ endif()
 include(GNUInstallDirs)
 find_package(OpenMP REQUIRED)
 find_package(Threads REQUIRED)
+include(layers.cmake)
 include(templates/embed.cmake)
 
 add_subdirectory(codegen)

@@ -1,11 +1,11 @@
-find_path(LUA_INCLUDE_DIR lua.h PATH_SUFFIXES lua5.4 REQUIRED)
-find_library(LUA_LIBRARY NAMES liblua5.4.a lua5.4 REQUIRED)
+wavesmith_layer(dsl/builder USES runtime/plan runtime/io HEADERS builder.h value.h)
+wavesmith_layer(dsl/lua USES dsl/builder HEADERS interpreter.h)
+wavesmith_layer(dsl/api USES dsl/lua runtime/inversion runtime/workbench)
 
-file(GLOB sources CONFIGURE_DEPENDS api/*.c api/operations/*.c builder/*.c lua/binding/*.c)
-add_library(ws_dsl STATIC ${sources})
-target_include_directories(ws_dsl PUBLIC include)
-target_include_directories(ws_dsl SYSTEM PRIVATE ${LUA_INCLUDE_DIR})
-target_link_libraries(ws_dsl PUBLIC ws_runtime PRIVATE ${LUA_LIBRARY})
+find_path(LUA_INCLUDE_DIR lua.h PATH_SUFFIXES lua5.4 REQUIRED)
+target_include_directories(ws_builder PUBLIC include)
+target_include_directories(ws_lua SYSTEM PRIVATE ${LUA_INCLUDE_DIR})
+wavesmith_link(ws_lua lua5.4)
 
 # lua/language/NAME.lua becomes the module wavesmith.NAME, and physics/NAME.lua wavesmith.physics.NAME.
 file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} lua/language/*.lua physics/*.lua)
@@ -13,16 +13,16 @@ foreach(module ${modules})
   string(REGEX REPLACE "^lua/language/|\\.lua$" "" name ${module})
   string(REPLACE "/" "." name ${name})
   string(MAKE_C_IDENTIFIER ws_module_${name} symbol)
-  wavesmith_embed(ws_dsl ${symbol} ${module})
+  wavesmith_embed(ws_lua ${symbol} ${module})
   string(APPEND declarations "extern const char ${symbol}[];\n")
   string(APPEND entries "    {\"wavesmith.${name}\", ${symbol}},\n")
 endforeach()
 configure_file(lua/binding/modules.c.in embedded/modules.c @ONLY)
-target_sources(ws_dsl PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded/modules.c)
+target_sources(ws_lua PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded/modules.c)
 
 file(GLOB_RECURSE commands CONFIGURE_DEPENDS cli/*.c)
 add_executable(wavesmith ${commands})
-target_link_libraries(wavesmith PRIVATE ws_dsl)
+target_link_libraries(wavesmith PRIVATE ws_api)
 set_target_properties(wavesmith PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # The program writes its own manual page and completion, so that they list every command.

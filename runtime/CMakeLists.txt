@@ -1,17 +1,24 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-add_library(ws_runtime STATIC ${sources})
-target_link_libraries(ws_runtime PUBLIC ws_codegen OpenMP::OpenMP_C Threads::Threads ${CMAKE_DL_LIBS})
+wavesmith_layer(runtime/system USES codegen/support HEADERS *.h)
+wavesmith_layer(runtime/device USES runtime/system HEADERS array.h gpu.h cuda/stream.h jit/*.h)
+wavesmith_layer(runtime/exec USES runtime/device HEADERS executor.h sink.h cuda/gpu.h host/host.h)
+wavesmith_layer(runtime/plan USES runtime/exec codegen/emit HEADERS plan.h problem.h derivatives.h parts.h stepper.h)
+wavesmith_layer(runtime/io USES runtime/device HEADERS io.h dataset.h survey.h segy.h npy_header.h)
+wavesmith_layer(runtime/plot USES runtime/io HEADERS plot.h drawing/drawing.h)
+wavesmith_layer(runtime/mpi USES runtime/plan runtime/io HEADERS communicator.h split.h domain/portion.h)
+wavesmith_layer(runtime/output USES runtime/plan runtime/plot HEADERS folder.h outputs.h identity.h)
+wavesmith_layer(runtime/inversion USES runtime/mpi runtime/output HEADERS optimiser/optimiser.h pictures.h)
+wavesmith_layer(runtime/workbench USES runtime/output HEADERS workbench.h)
 
-# Archives come first, so that the program runs on machines without these libraries.
-foreach(name segyio png16 z gif stb jansson)
-  find_library(WAVESMITH_${name}_LIBRARY NAMES lib${name}.a ${name} REQUIRED)
-  target_link_libraries(ws_runtime PUBLIC ${WAVESMITH_${name}_LIBRARY})
-endforeach()
+target_link_libraries(ws_system PUBLIC OpenMP::OpenMP_C Threads::Threads ${CMAKE_DL_LIBS})
+wavesmith_link(ws_system jansson z)
+wavesmith_link(ws_io segyio)
+wavesmith_link(ws_plot png16 z gif stb)
+
 find_library(WAVESMITH_tcc_LIBRARY libtcc.a REQUIRED)
 set(WAVESMITH_TCC_ARCHIVE ${PROJECT_BINARY_DIR}/libtcc.a CACHE INTERNAL "A copy that also links into libwavesmith; see tinycc.c")
 execute_process(COMMAND ${CMAKE_OBJCOPY} --redefine-sym stdout=ws_tcc_stdout --redefine-sym stderr=ws_tcc_stderr
                         --redefine-sym environ=ws_tcc_environ ${WAVESMITH_tcc_LIBRARY} ${WAVESMITH_TCC_ARCHIVE})
-target_link_libraries(ws_runtime PUBLIC ${WAVESMITH_TCC_ARCHIVE} m)
+target_link_libraries(ws_device PUBLIC ${WAVESMITH_TCC_ARCHIVE} m)
 
 find_file(WAVESMITH_FONT DejaVuSans.ttf PATHS /usr/share/fonts PATH_SUFFIXES truetype/dejavu dejavu TTF REQUIRED)
 set_source_files_properties(plot/drawing/text.c PROPERTIES COMPILE_DEFINITIONS "WAVESMITH_FONT=\"${WAVESMITH_FONT}\"")

@@ -2,6 +2,7 @@
 
 #include "codegen/ir/staggering.h"
 #include "codegen/ir/walls.h"
+#include "codegen/passes/passes.h"
 #include "codegen/support/vectorised.h"
 
 #include <math.h>

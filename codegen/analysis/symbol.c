@@ -2,6 +2,7 @@
 #include "codegen/analysis/symbol.h"
 
 #include "codegen/ir/staggering.h"
+#include "codegen/passes/passes.h"
 
 #include <math.h>
 #include <stdlib.h>

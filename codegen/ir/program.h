@@ -160,30 +160,6 @@ typedef struct {
     ws_response responses[WS_MAX_RESPONSES];
 } ws_program;
 
-/* The shape of a problem: all that changes its program. Values do not. */
-typedef struct {
-    bool varies[WS_MAX_MATERIALS], differentiated[WS_MAX_MATERIALS];
-    bool has_source[WS_MAX_FIELDS], has_initial[WS_MAX_FIELDS];
-    const ws_quantity *records, *views;
-    const int *finals; /* fields */
-    int record_count, view_count, final_count;
-    bool has_adjoint;
-    bool in_parts; /* steps may be taken on some rows at a time */
-} ws_compile_options;
-
-ws_program *ws_compile(const ws_equations *equations, const ws_scheme *scheme,
-                       const ws_compile_options *options, ws_error *error);
-/* The same before hoisting and rounding: it can be printed, but not run. */
-ws_program *ws_lower_only(const ws_equations *equations, const ws_scheme *scheme,
-                          const ws_compile_options *options, ws_error *error);
-/* A map that gives the factors' peaks, and a fault where any condition fails. */
-void ws_add_check_map(ws_program *program, const ws_expr *factors, int factor_count,
-                      const ws_expr *conditions, int condition_count);
-void ws_program_free(ws_program *program);
-
-/* An expression in the materials alone, as it is evaluated at `position`. */
-ws_expr ws_lower_static(ws_program *program, const bool *varies, ws_expr e, ws_position position);
-
 static inline unsigned ws_segment_of(const ws_extent *extent, int cell) {
     return cell < extent->low_end ? WS_LOW_EDGE : cell < extent->high_start ? WS_MIDDLE : WS_HIGH_EDGE;
 }

@@ -2,8 +2,8 @@
 #ifndef WS_BUILDER_H
 #define WS_BUILDER_H
 
-#include "codegen/ir/program.h"
 #include "codegen/ir/staggering.h"
+#include "codegen/passes/passes.h"
 
 #define WS_DYNAMIC                                                                                           \
     (WS_BIT(WS_LOAD) | WS_BIT(WS_STENCIL) | WS_BIT(WS_PROFILE) | WS_BIT(WS_UNKNOWN) | WS_BIT(WS_EDGE) |      \

@@ -1,12 +1,13 @@
 # libwavesmith, shared and static. Both hold the same objects, and export only the names in the header.
-set(archives -Wl,--whole-archive $<TARGET_FILE:ws_dsl> -Wl,--no-whole-archive $<TARGET_FILE:ws_runtime>
-             $<TARGET_FILE:ws_codegen> ${WAVESMITH_TCC_ARCHIVE})
+get_property(layers GLOBAL PROPERTY WAVESMITH_LAYER_TARGETS)
+list(TRANSFORM layers REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
 set(whole ${CMAKE_CURRENT_BINARY_DIR}/libwavesmith.o)
 add_custom_command(
   OUTPUT ${whole}
-  COMMAND ${CMAKE_C_COMPILER} -r -nostdlib -Wl,-d -o ${whole} ${archives}
+  COMMAND ${CMAKE_C_COMPILER} -r -nostdlib -Wl,-d -o ${whole} -Wl,--whole-archive ${archives} -Wl,--no-whole-archive
+          ${WAVESMITH_TCC_ARCHIVE}
   COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=wavesmith_* ${whole}
-  DEPENDS ws_dsl ws_runtime ws_codegen
+  DEPENDS ${layers}
   VERBATIM)
 add_custom_target(ws_whole DEPENDS ${whole})
 

@@ -5,6 +5,7 @@
 
 #include "codegen/analysis/symbol.h"
 #include "codegen/ir/layout.h"
+#include "codegen/passes/passes.h"
 #include "runtime/exec/cuda/gpu.h"
 #include "runtime/plan/derivatives.h"
 

@@ -2,12 +2,12 @@
 file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
 if(NOT WAVESMITH_FUZZ)
   add_library(fuzz_sources OBJECT EXCLUDE_FROM_ALL harness.c ${targets})
-  target_link_libraries(fuzz_sources PRIVATE ws_dsl)
+  target_link_libraries(fuzz_sources PRIVATE ws_api)
   return()
 endif()
 
 add_library(harness OBJECT harness.c)
-target_link_libraries(harness PUBLIC ws_dsl)
+target_link_libraries(harness PUBLIC ws_api)
 target_link_options(harness PUBLIC -fsanitize=fuzzer LINKER:--wrap=mmap,--wrap=munmap,--wrap=madvise,--wrap=open)
 
 set(seeds ${CMAKE_CURRENT_BINARY_DIR}/seeds)

@@ -23,7 +23,7 @@ if(NOT CMAKE_SCRIPT_MODE_FILE)
     COMMAND ${CMAKE_COMMAND} -DOUTPUT=${output} -P ${CMAKE_CURRENT_LIST_FILE}
     DEPENDS ${inputs} ${CMAKE_CURRENT_LIST_FILE}
     VERBATIM)
-  target_sources(ws_runtime PRIVATE ${output})
+  target_sources(ws_workbench PRIVATE ${output})
   return()
 endif()
 
