@@ -11,6 +11,3 @@ read_globals = {
   "line", "shots_at", "read_array", "read_points", "read_survey",
 }
 globals = { "Dt", "Dtt", "Next" }
-
--- The annotations define the globals, as functions without bodies.
-files["dsl/editor/wavesmith.lua"] = { globals = read_globals, unused = false }

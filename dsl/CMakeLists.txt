@@ -25,13 +25,14 @@ add_executable(wavesmith ${commands})
 target_link_libraries(wavesmith PRIVATE ws_api)
 set_target_properties(wavesmith PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-# The program writes its own manual page and completion, so that they list every command.
+# The program writes its own manual page, so that it lists every command, and the annotations for editors.
 wavesmith_embed(wavesmith cli_manual_ending editor/manual_ending.roff)
 wavesmith_embed(wavesmith cli_completion_script editor/completion.bash)
 add_custom_command(
   TARGET wavesmith POST_BUILD
   COMMAND wavesmith --manual > wavesmith.1
-  COMMAND wavesmith --completion > wavesmith.bash)
+  COMMAND wavesmith run ${CMAKE_CURRENT_SOURCE_DIR}/editor/annotate.lua > wavesmith.lua)
+set_property(TARGET wavesmith PROPERTY LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/editor/types.lua)
 
 include(package/library.cmake)
 include(package/install.cmake)

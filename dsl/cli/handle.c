@@ -1,6 +1,7 @@
-/* What the commands that take a script share: settings, options, messages and signals. */
+/* What the commands share: their output, and for those that take a script settings, options and signals. */
 #include "dsl/cli/cli.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -22,92 +23,68 @@ static void catch_signals(void) {
     signal(SIGXFSZ, SIG_IGN); /* a write past the limit on file size then fails like one to a full disk */
 }
 
-static void on_note(void *progress, const char *message) {
-    cli_progress_erase(progress);
-    fprintf(stderr, "%s\n", message);
+bool cli_succeeded(cli_call *call, wavesmith_status status) {
+    if (status) ws_error_set(&call->error, (ws_status)status, WS_NOWHERE, "%s", wavesmith_message(call->w));
+    return !status;
 }
 
-static void on_warning(void *progress, const char *message) {
-    cli_progress_erase(progress);
-    fprintf(stderr, "warning: %s\n", message);
+bool cli_print(cli_call *call, const char *text) {
+    return (fputs(text, stdout) >= 0 && fflush(stdout) == 0) ||
+           ws_runtime_error(&call->error, "wavesmith: cannot write to standard output: %s", strerror(errno));
 }
 
-static bool on_progress(void *progress, double done, double total) {
-    cli_progress_show(progress, done, total);
-    return true;
+wavesmith_status cli_apply_setting(wavesmith *w, const cli_flag *flag, const char *text) {
+    if (strncmp(flag->name, "no-", 3) == 0) return wavesmith_set(w, flag->name + 3, "false");
+    ws_path name = ws_path_format("%s", flag->name);
+    for (char *dash; (dash = strchr(name.text, '-'));) *dash = '_';
+    return wavesmith_set(w, name.text, flag->value ? text : "true");
 }
 
-static bool may_use_gpu(const cli_call *call) {
-    const char *backends = cli_value(call, "backend");
-    return !backends || strstr(backends, "auto") || strstr(backends, "cuda");
-}
-
-static int apply_flags(const cli_call *call, wavesmith *w) {
+static bool apply_flags(cli_call *call) {
     /* First, so that any other fault is reported by one rank alone. */
-    int status = wavesmith_set(w, "split", cli_value(call, "split"));
-    if (!status) status = wavesmith_set(w, "out", "out");
-    if (!status && call->command->forbids_runs) status = wavesmith_set(w, "script_runs", "false");
-    for (int k = 0; !status && call->command->flags[k].name; k++) {
-        const cli_flag *flag = &call->command->flags[k];
-        if (flag->setting && call->values[k])
-            status = wavesmith_set(w, flag->setting, flag->value ? call->values[k] : flag->switched);
-    }
-    if (!status && cli_value(call, "device") && !may_use_gpu(call))
-        return cli_refuse(call, "--device picks a GPU, which --backend %s does not use",
-                          cli_value(call, "backend"));
-    return status;
+    wavesmith_status status = wavesmith_set(call->w, "split", cli_value(call, "split"));
+    if (!status) status = wavesmith_set(call->w, "out", "out");
+    if (!status && call->command->forbids_runs) status = wavesmith_set(call->w, "script_runs", "false");
+    for (int k = 0; !status && call->command->flags[k].name; k++)
+        if (call->command->flags[k].kind == CLI_SETTING && call->arguments[k].text)
+            status = cli_apply_setting(call->w, &call->command->flags[k], call->arguments[k].text);
+    const char *backends = cli_value(call, "backend");
+    if (!status && cli_value(call, "device") && backends && !strstr(backends, "auto") &&
+        !strstr(backends, "cuda"))
+        return cli_refuse(call, "--device picks a GPU, which --backend %s does not use", backends);
+    return cli_succeeded(call, status);
 }
 
-static int load_script(const cli_call *call, wavesmith *w) {
+static bool load_script(cli_call *call) {
     for (int k = 1; k < call->word_count; k++) {
         char *name = call->words[k], *value = strchr(name, '=');
         if (!value || value == name)
-            return cli_refuse(call,
-                              "'%s' is not name=value; after the script come its options, with no spaces "
-                              "around the =",
-                              name);
+            return cli_refuse(
+                call,
+                "'%s' is not name=value; after the script come its options, with no spaces around the =",
+                name);
         *value++ = '\0';
         for (int earlier = 1; earlier < k; earlier++)
             if (strcmp(call->words[earlier], name) == 0)
                 return cli_refuse(call, "%s is given twice; give it once", name);
-        int status = wavesmith_set_option(w, name, value);
-        if (status) return status;
+        if (!cli_succeeded(call, wavesmith_set_option(call->w, name, value))) return false;
     }
-    return wavesmith_load_file(w, call->words[0]);
+    return cli_succeeded(call, wavesmith_load_file(call->w, call->words[0]));
 }
 
-/* Such as out=results, which the script has just refused. */
-static void point_to_flags(const cli_call *call, const char *message) {
-    for (const cli_flag *flag = call->command->flags; flag->name; flag++) {
-        char complaint[64];
-        snprintf(complaint, sizeof complaint, "has no option '%s'", flag->name);
-        if (strstr(message, complaint)) cli_refuse(call, "did you mean the flag --%s?", flag->name);
-    }
-}
-
-int cli_with_handle(const cli_call *call) {
-    wavesmith *w = wavesmith_create();
-    if (!w) {
-        fputs("wavesmith: out of memory\n", stderr);
-        return WAVESMITH_FAILED;
-    }
-    cli_progress progress = {0};
-    bool quiet = cli_value(call, "quiet");
-    wavesmith_set_callbacks(w, &(wavesmith_callbacks){.note = quiet ? NULL : on_note,
-                                                      .warning = on_warning,
-                                                      .progress = quiet ? NULL : on_progress,
-                                                      .context = &progress});
-    running = w;
+bool cli_run_with_script(cli_call *call) {
+    wavesmith_callbacks callbacks = cli_callbacks(cli_value(call, "quiet"));
+    wavesmith_set_callbacks(call->w, &callbacks);
+    running = call->w;
     catch_signals();
-    int status = apply_flags(call, w);
-    if (!status && call->word_count > 0 && !call->command->loads_script) status = load_script(call, w);
-    if (!status) status = call->command->with_handle(call, w);
-    cli_progress_erase(&progress);
-    if (status && *wavesmith_message(w) && wavesmith_mpi_rank(w) == 0) {
-        fprintf(stderr, "%s\n", wavesmith_message(w));
-        point_to_flags(call, wavesmith_message(w));
-    }
+    bool ok =
+        apply_flags(call) && (call->command->loads_script || load_script(call)) && call->command->run(call);
     running = NULL;
-    wavesmith_destroy(w);
-    return status;
+    cli_erase_progress();
+    /* Such as out=results, which the script has just refused. */
+    for (const cli_flag *flag = call->command->flags; !ok && flag->name; flag++)
+        if (strstr(call->error.message, ws_path_format("has no option '%s'", flag->name).text))
+            return ws_input_error(&call->error, WS_NOWHERE, "%s\nwavesmith %s: did you mean the flag --%s?",
+                                  call->error.message, call->command->name, flag->name);
+    return ok;
 }

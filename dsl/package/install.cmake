@@ -41,9 +41,8 @@ configure_file(package/wavesmith.pc.in wavesmith.pc @ONLY)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/wavesmith.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/wavesmith.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/wavesmith.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
-        RENAME wavesmith)
-install(FILES editor/wavesmith.lua DESTINATION ${CMAKE_INSTALL_DATADIR}/wavesmith/lua)
+install(FILES editor/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME wavesmith)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/wavesmith.lua DESTINATION ${CMAKE_INSTALL_DATADIR}/wavesmith/lua)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/examples DESTINATION ${CMAKE_INSTALL_DATADIR}/wavesmith)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ TYPE DOC)
 install_notices(${CMAKE_INSTALL_DOCDIR})

@@ -28,5 +28,5 @@ endforeach()
 
 get_target_property(commands wavesmith SOURCES)
 list(FILTER commands INCLUDE REGEX "/cli/")
-list(FILTER commands EXCLUDE REGEX "/(main|manual|completion)\\.c$")
+list(FILTER commands EXCLUDE REGEX "/(main|manual)\\.c$")
 target_sources(fuzz_flags PRIVATE ${commands})

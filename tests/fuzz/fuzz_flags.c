@@ -8,13 +8,6 @@
 
 enum { MOST_WORDS = 64 };
 
-/* No command runs, so nothing prints. */
-int cli_refuse(const cli_call *call, const char *format, ...) {
-    (void)call, (void)format;
-    abort();
-}
-int cli_print(const char *text) { return cli_refuse(NULL, "%s", text); }
-
 /* Tuning results hold such a text too. */
 static void read_schedule(const char *text) {
     ws_schedule schedule = {0}, again = {0};
@@ -27,11 +20,10 @@ static void read_schedule(const char *text) {
 
 static void read_array(cli_call call) {
     float values[48] = {1, 2, 3};
-    ws_error error;
     ws_dataset dataset;
     ws_path part;
     call.words = (char *[]){(char *)fuzz_file("a.bin", values, sizeof values)};
-    if (fuzz_accepted(cli_read_dataset(&call, call.command == &cli_plot, &dataset, &part, &error), &error))
+    if (fuzz_accepted(cli_read_dataset(&call, call.command == &cli_plot, &dataset, &part), &call.error))
         fuzz_touch(&dataset.values);
     ws_dataset_free(&dataset);
 }
@@ -50,8 +42,8 @@ static void differentiate(const cli_call *call) {
     wavesmith_status status = WAVESMITH_OK;
     for (int k = 0; !status && call->command->flags[k].name; k++) {
         const cli_flag *flag = &call->command->flags[k];
-        if (call->values[k] && flag->setting && strstr(harmless, ws_path_format(" %s ", flag->setting).text))
-            status = wavesmith_set(w, flag->setting, flag->value ? call->values[k] : flag->switched);
+        if (call->arguments[k].text && strstr(harmless, ws_path_format(" %s ", flag->name).text))
+            status = cli_apply_setting(w, flag, call->arguments[k].text);
     }
     for (int k = 1; !status && k < call->word_count; k++) {
         char *value = strchr(call->words[k], '=');
@@ -71,10 +63,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
     char *text = fuzz_text(bytes, count), *rest = text, *words[MOST_WORDS + 1] = {0};
     for (int k = 0; k < MOST_WORDS && rest; k++) words[k] = strsep(&rest, "\n");
     for (size_t k = 0; k < sizeof commands / sizeof *commands; k++) {
-        cli_call call;
-        ws_error error;
+        cli_call call = {.command = commands[k]};
         if (!words[0] || strcmp(words[0], commands[k]->name) != 0 ||
-            !fuzz_accepted(cli_parse(commands[k], words + 1, &call, &error), &error))
+            !fuzz_accepted(cli_parse(&call, words + 1), &call.error))
             continue;
         if (cli_value(&call, "schedule")) read_schedule(cli_value(&call, "schedule"));
         if (commands[k] == &cli_convert || commands[k] == &cli_plot) read_array(call);

@@ -2,64 +2,51 @@
 
 #include "codegen/support/arena.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* Cuts a copy of the list at each separator. False if a value is empty. */
-static bool split(const char *list, char separator, ws_arena *arena, wavesmith_sweep *sweep) {
+static bool split(const char *list, const char *separator, ws_arena *arena, wavesmith_sweep *sweep) {
     char *rest = (char *)ws_arena_format(arena, "%s", list);
     const char **values = WS_NEW(arena, const char *, strlen(list) + 1);
     sweep->values = values;
-    for (bool more = !arena->failed; more; rest++) {
-        values[sweep->count++] = rest;
-        rest += strcspn(rest, (char[]){separator, 0});
-        more = *rest;
-        *rest = '\0';
-        if (!*values[sweep->count - 1] && *list) return false;
-    }
+    while (rest && !arena->failed)
+        if (!*(values[sweep->count++] = strsep(&rest, separator)) && *list) return false;
     return true;
 }
 
-static int read_sweeps(const cli_call *call, wavesmith *w, ws_arena *arena, wavesmith_sweep *sweeps,
-                       int *count) {
-    static const char *const settings[] = {"backend", "schedule", "threads"};
-    for (int k = 1; k < call->word_count; k++) {
+static bool compare_sweeps(cli_call *call, ws_arena *arena) {
+    static const char *const settings[] = {"backend", "schedule", "threads", NULL};
+    wavesmith_sweep *sweeps = WS_NEW(arena, wavesmith_sweep, call->word_count + CLI_MAX_FLAGS),
+                    *sweep = sweeps;
+    for (int k = 1; sweeps && k < call->word_count; k++, sweep++) {
         const char *word = call->words[k], *list = strchr(word, '=');
-        wavesmith_sweep *sweep = &sweeps[(*count)++];
-        if (!list || list == word || !split(list + 1, ',', arena, sweep))
+        if (!list || list == word || !split(list + 1, ",", arena, sweep))
             return cli_refuse(
                 call, "'%s' is not name=value,value,...; write it with no spaces, as in order=2,4,8", word);
         sweep->name = ws_arena_format(arena, "%.*s", (int)(list - word), word);
     }
-    for (size_t k = 0; k < sizeof settings / sizeof *settings; k++) {
-        const char *list = cli_value(call, settings[k]);
+    for (const char *const *name = settings; sweeps && *name; name++) {
+        const char *list = cli_value(call, *name);
         if (!list) continue;
-        wavesmith_sweep *sweep = &sweeps[(*count)++];
-        *sweep = (wavesmith_sweep){.name = settings[k], .is_setting = true};
-        if (!split(list, strcmp(settings[k], "schedule") == 0 ? ';' : ',', arena, sweep))
-            return cli_refuse(call, "--%s has an empty value in '%s'", settings[k], list);
+        *sweep = (wavesmith_sweep){.name = *name, .is_setting = true};
+        if (!split(list, strcmp(*name, "schedule") == 0 ? ";" : ",", arena, sweep))
+            return cli_refuse(call, "--%s has an empty value in '%s'", *name, list);
         /* One value also holds for the reference. */
-        int status = sweep->count == 1 ? (int)wavesmith_set(w, sweep->name, list) : 0;
-        if (status) return status;
+        if (sweep++->count == 1 && !cli_succeeded(call, wavesmith_set(call->w, *name, list))) return false;
     }
-    return 0;
+    if (arena->failed) return ws_out_of_memory(&call->error);
+    const char *table;
+    wavesmith_status status =
+        wavesmith_compare(call->w, call->words[0], sweeps, (int)(sweep - sweeps),
+                          (int)cli_number(call, "refine", 0), cli_value(call, "json"), &table);
+    return cli_succeeded(call, status) && cli_print(call, table);
 }
 
-static int compare_script(const cli_call *call, wavesmith *w) {
-    const char *refine = cli_value(call, "refine"), *table;
-    char *end = "";
-    long refinement = refine ? strtol(refine, &end, 10) : 0;
-    if (refine && (*end || refinement < 1 || refinement > 8))
-        return cli_refuse(call, "--refine takes a whole number from 1 to 8, not '%s'", refine);
+static bool compare_script(cli_call *call) {
     ws_arena arena = {0};
-    wavesmith_sweep *sweeps = WS_NEW(&arena, wavesmith_sweep, call->word_count + CLI_MAX_FLAGS);
-    int count = 0, status = sweeps ? read_sweeps(call, w, &arena, sweeps, &count) : 0;
-    if (arena.failed) status = cli_refuse(call, "out of memory");
-    if (!status)
-        status = wavesmith_compare(w, call->words[0], sweeps, count, (int)refinement,
-                                   cli_value(call, "json") != NULL, &table);
+    bool ok = compare_sweeps(call, &arena);
     ws_arena_free(&arena);
-    return status ? status : cli_print(table);
+    return ok;
 }
 
 const cli_command cli_compare = {
@@ -73,16 +60,13 @@ const cli_command cli_compare = {
     .takes_script = true,
     .forbids_runs = true,
     .loads_script = true,
-    .flags =
-        {
-            {"threads", "LIST", "counts of threads, such as 1,2,4", NULL, NULL},
-            {"backend", "LIST", "of auto, cpu, tcc, cuda or reference, with commas", NULL, NULL},
-            {"schedule", "LIST", "schedules, separated by semicolons", NULL, NULL},
-            CLI_DEVICE_FLAG,
-            {"refine", "N", "give the reference a grid N times finer (default: 2 if it needs it)", NULL,
-             NULL},
-            {"json", NULL, "print the same as JSON", NULL, NULL},
-            CLI_OUTPUT_FLAGS("pictures"),
-        },
-    .with_handle = compare_script,
+    .flags = {{"threads", "LIST", "counts of threads, such as 1,2,4", CLI_PLAIN},
+              {"backend", "LIST", "of auto, cpu, tcc, cuda or reference, with commas", CLI_PLAIN},
+              {"schedule", "LIST", "schedules, separated by semicolons", CLI_PLAIN},
+              CLI_DEVICE_FLAG,
+              {"refine", "N", "give the reference a grid N times finer (default: 2 if it needs it)",
+               CLI_REFINEMENT},
+              {"json", NULL, "print the same as JSON", CLI_PLAIN},
+              CLI_OUTPUT_FLAGS("pictures")},
+    .run = compare_script,
 };

@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* Refuses the flags for axes that the output has no place for. */
-static bool check_flags(const cli_call *call, const ws_dataset *dataset, ws_format format, ws_error *error) {
+static bool check_flags(cli_call *call, const ws_dataset *dataset, ws_format format) {
     static const char *const flags[] = {"spacing", "origin", "interval"};
     bool seismic = format == WS_SEGY || format == WS_SU;
     bool has_axes = seismic || format == WS_RSF || format == WS_VTI || format == WS_VTK;
@@ -13,20 +13,20 @@ static bool check_flags(const cli_call *call, const ws_dataset *dataset, ws_form
     for (int k = 0; k < 3; k++)
         if (cli_value(call, flags[k]) && (!has_axes || (k == 0 && own_positions)))
             return ws_input_error(
-                error, WS_IN_FILE(call->words[1]), "--%s would be lost, since %s; leave it out", flags[k],
-                has_axes ? "the traces keep their own positions" : "this format holds only values");
+                &call->error, WS_IN_FILE(call->words[1]), "--%s would be lost, since %s; leave it out",
+                flags[k], has_axes ? "the traces keep their own positions" : "this format holds only values");
     return true;
 }
 
-static bool write_output(const cli_call *call, ws_dataset *dataset, ws_error *error) {
+static bool write_output(cli_call *call, ws_dataset *dataset) {
     const char *path = call->words[1], *word = cli_value(call, "to"), *type = cli_value(call, "to-type");
     ws_format format;
-    if (!ws_format_choose(path, word, &format, error) || !check_flags(call, dataset, format, error))
+    if (!ws_format_choose(path, word, &format, &call->error) || !check_flags(call, dataset, format))
         return false;
     ws_file_axis *last = &dataset->axes[dataset->values.rank ? dataset->values.rank - 1 : 0];
     bool guessed = (format == WS_SEGY || format == WS_SU) && last->spacing == 0;
     if (guessed) *last = (ws_file_axis){1e-3, strcmp(last->unit, "s") == 0 ? last->origin : 0, "time", "s"};
-    if (!ws_dataset_write(dataset, path, word, type, error)) return false;
+    if (!ws_dataset_write(dataset, path, word, type, &call->error)) return false;
     ws_register_file(path);
     if (guessed)
         fprintf(stderr, "warning: %s states no sample interval, so %s says 1 ms; --interval sets it\n",
@@ -34,14 +34,13 @@ static bool write_output(const cli_call *call, ws_dataset *dataset, ws_error *er
     return true;
 }
 
-static int convert(const cli_call *call) {
-    ws_error error;
-    ws_dataset dataset;
+static bool convert(cli_call *call) {
+    ws_dataset dataset = {0};
     ws_path part;
-    if (!cli_claim_file(call, call->words[1], &error)) return cli_conclude(false, &error);
-    bool ok = cli_read_dataset(call, false, &dataset, &part, &error) && write_output(call, &dataset, &error);
+    bool ok = cli_claim_file(call, call->words[1]) && cli_read_dataset(call, false, &dataset, &part) &&
+              write_output(call, &dataset);
     ws_dataset_free(&dataset);
-    return cli_conclude(ok, &error);
+    return ok;
 }
 
 const cli_command cli_convert = {
@@ -56,7 +55,7 @@ const cli_command cli_convert = {
     .least_words = 2,
     .most_words = 2,
     .flags = {CLI_ARRAY_FLAGS,
-              {"to", "FORMAT", "write as this format, whatever the extension", NULL, NULL},
-              {"to-type", "NAME", "of a raw output: float32 (default) or float64", NULL, NULL}},
+              {"to", "FORMAT", "write as this format, whatever the extension", CLI_PLAIN},
+              {"to-type", "NAME", "of a raw output: float32 (default) or float64", CLI_PLAIN}},
     .run = convert,
 };

@@ -12,7 +12,7 @@ static ws_path with_ending(const char *path, const char *ending) {
     return ws_path_format("%.*s%s", (int)(strlen(path) - extension - (extension > 0)), path, ending);
 }
 
-static const char *named_picture(const cli_call *call) {
+static const char *named_picture(cli_call *call) {
     return call->word_count > 1 ? call->words[1] : cli_value(call, "out");
 }
 
@@ -20,35 +20,35 @@ static bool is_png(const char *path) { return ws_str_among(ws_str_of(ws_path_ext
 
 /* A name that ends in .png is the picture; one with no extension, or an existing folder, is a folder for it.
  */
-static bool choose_path(const cli_call *call, const char *ending, ws_path *path, ws_error *error) {
+static bool choose_path(cli_call *call, const char *ending, ws_path *path) {
     const char *given = named_picture(call);
     *path = with_ending(call->words[0], ending);
     /* Raw models often differ in their extension alone. */
     ws_format format;
-    if (ws_format_choose(call->words[0], NULL, &format, error) &&
+    if (ws_format_choose(call->words[0], NULL, &format, &call->error) &&
         (format == WS_RAW || format == WS_UNKNOWN_FORMAT))
         *path = ws_path_format("%s%s", call->words[0], ending);
     if (given && is_png(given)) *path = ws_path_format("%s", given);
-    if (!given || is_png(given)) return cli_claim_file(call, path->text, error);
+    if (!given || is_png(given)) return cli_claim_file(call, path->text);
     if (*ws_path_extension(given) && !ws_path_exists(ws_path_format("%s/.", given).text))
-        return ws_input_error(error, WS_IN_FILE(given), "pictures are PNG files; end the name with .png");
+        return ws_input_error(&call->error, WS_IN_FILE(given),
+                              "pictures are PNG files; end the name with .png");
     *path = ws_path_format("%s/%s", given, ws_path_name(path->text));
-    return cli_claim_file(call, path->text, error) && ws_make_folder(given, error);
+    return cli_claim_file(call, path->text) && ws_make_folder(given, &call->error);
 }
 
-static bool plot_dispersion(const cli_call *call, const ws_dataset *gather, const char *title,
-                            ws_error *error) {
+static bool plot_dispersion(cli_call *call, const ws_dataset *gather, const char *title) {
     ws_dispersion_options options = {0};
+    memcpy(options.frequencies, cli_argument_of(call, "frequencies")->numbers, sizeof options.frequencies);
+    memcpy(options.speeds, cli_argument_of(call, "speeds")->numbers, sizeof options.speeds);
     ws_dispersion result = {0};
     ws_path picture;
-    bool ok = cli_numbers(call, "frequencies", 2, 2, options.frequencies, error) >= 0 &&
-              cli_numbers(call, "speeds", 2, 2, options.speeds, error) >= 0 &&
-              ws_dispersion_analyse(gather, &options, &result, error) &&
-              choose_path(call, "_dispersion.png", &picture, error);
+    bool ok = ws_dispersion_analyse(gather, &options, &result, &call->error) &&
+              choose_path(call, "_dispersion.png", &picture);
     ws_path curve = with_ending(ok ? picture.text : "", ".csv");
-    ok = ok && cli_claim_file(call, curve.text, error) &&
-         ws_dispersion_draw(&result, title, picture.text, error);
-    ok = ok && ws_dispersion_write(&result, curve.text, error);
+    ok = ok && cli_claim_file(call, curve.text) &&
+         ws_dispersion_draw(&result, title, picture.text, &call->error);
+    ok = ok && ws_dispersion_write(&result, curve.text, &call->error);
     if (ok) ws_register_file(curve.text);
     if (ok && result.picks == 0)
         fputs("warning: no wave was coherent enough to pick; try --frequencies and --speeds, or a longer "
@@ -59,8 +59,8 @@ static bool plot_dispersion(const cli_call *call, const ws_dataset *gather, cons
     return ok;
 }
 
-static bool plot_field(const ws_dataset *dataset, const char *title, const char *quantity,
-                       const double range[2], const char *path, ws_error *error) {
+static bool plot_field(cli_call *call, const ws_dataset *dataset, const char *title, const char *quantity,
+                       const double range[2], const char *path) {
     ws_arena arena = {0};
     ws_picture_view views[WS_MOST_VIEWS];
     ws_panel panels[WS_MOST_VIEWS];
@@ -70,18 +70,17 @@ static bool plot_field(const ws_dataset *dataset, const char *title, const char 
             views[k], views[k].place, ws_caption_format("%s", quantity), range[0], range[1], NULL, 0};
     if (count > 1 && range[0] == range[1]) ws_share_limits(panels, count, WS_AS_FIELD);
     ws_figure figure = {ws_caption_format("%s", title), WS_AS_FIELD, panels, count, count};
-    bool ok = count ? ws_figure_save(&figure, path, error) : ws_out_of_memory(error);
+    bool ok = count ? ws_figure_save(&figure, path, &call->error) : ws_out_of_memory(&call->error);
     ws_arena_free(&arena);
     return ok;
 }
 
-static bool plot_values(const cli_call *call, ws_dataset *dataset, const char *title, ws_error *error) {
-    double range[2] = {0, 0};
-    int limits = cli_numbers(call, "range", 2, 2, range, error);
-    if (limits > 0 && range[0] >= range[1])
-        return ws_input_error(error, WS_NOWHERE, "--range must rise, as in -1,1");
+static bool plot_values(cli_call *call, ws_dataset *dataset, const char *title) {
+    const double *range = cli_argument_of(call, "range")->numbers;
+    if (cli_value(call, "range") && range[0] >= range[1])
+        return cli_refuse(call, "--range must rise, as in -1,1");
     ws_path path;
-    if (limits < 0 || !choose_path(call, ".png", &path, error)) return false;
+    if (!choose_path(call, ".png", &path)) return false;
     ws_caption quantity = ws_caption_with_unit(dataset->name, dataset->unit);
     bool is_gather =
         dataset->values.rank == 2 && strcmp(dataset->axes[1].label, "time") == 0 && range[0] == -range[1];
@@ -89,62 +88,61 @@ static bool plot_values(const cli_call *call, ws_dataset *dataset, const char *t
         dataset->axes[0] = ws_receiver_axis(dataset->traces.rows->at[WS_AT_RECEIVER], sizeof(ws_trace_row),
                                             dataset->values.shape[0], "xyz");
     bool ok = is_gather ? ws_gather_save(path.text, &dataset->values, dataset->axes, title, quantity.text,
-                                         range[1], error)
-                        : plot_field(dataset, title, quantity.text, range, path.text, error);
+                                         range[1], &call->error)
+                        : plot_field(call, dataset, title, quantity.text, range, path.text);
     if (ok) fprintf(stderr, "Wrote %s\n", path.text);
     return ok;
 }
 
-static bool plot_file(const cli_call *call, ws_error *error) {
+static bool plot_file(cli_call *call) {
     ws_dataset dataset;
     ws_path part;
     bool ok =
-        cli_read_dataset(call, true, &dataset, &part, error) && ws_dataset_check_starts(&dataset, error);
+        cli_read_dataset(call, true, &dataset, &part) && ws_dataset_check_starts(&dataset, &call->error);
     if (ok) {
         const char *given = cli_value(call, "title");
         ws_path title = given ? ws_path_format("%s", given)
                               : ws_path_format("%s%s", ws_path_name(dataset.path), part.text);
-        ok = cli_value(call, "dispersion") ? plot_dispersion(call, &dataset, title.text, error)
-                                           : plot_values(call, &dataset, title.text, error);
+        ok = cli_value(call, "dispersion") ? plot_dispersion(call, &dataset, title.text)
+                                           : plot_values(call, &dataset, title.text);
     }
     ws_dataset_free(&dataset);
     return ok;
 }
 
 /* Every array that the folder's run.json lists; for dispersion, every gather. */
-static bool plot_run(const cli_call *call, const char *report_path, ws_error *error) {
+static bool plot_run(cli_call *call, const char *report_path) {
     const char *target = named_picture(call);
     if (target && is_png(target))
-        return ws_input_error(error, WS_IN_FILE(target),
+        return ws_input_error(&call->error, WS_IN_FILE(target),
                               "a run gives several pictures; name a folder for them, or one file to plot");
     json_t *report, *entry;
     const char *name;
-    bool ok = ws_load_report(report_path, &report, error), any = false;
+    char *folder = call->words[0];
+    bool ok = ws_load_report(report_path, &report, &call->error), any = false;
     json_object_foreach (json_object_get(report, "arrays"), name, entry) {
         const char *rows = ws_json_get_string(json_array_get(json_object_get(entry, "axes"), 1), "label");
         if (!ok || (cli_value(call, "dispersion") && strcmp(rows, "receiver") != 0)) continue;
-        ws_path file = ws_path_format("%s/%s", call->words[0], name);
-        cli_call one = *call;
-        one.words = (char *[]){file.text, call->word_count > 1 ? call->words[1] : NULL};
-        ok = plot_file(&one, error);
+        ws_path file = ws_path_format("%s/%s", folder, name);
+        call->words[0] = file.text;
+        ok = plot_file(call);
+        call->words[0] = folder;
         any = true;
     }
     json_decref(report);
-    return ok && (any || ws_input_error(error, WS_IN_FILE(call->words[0]),
+    return ok && (any || ws_input_error(&call->error, WS_IN_FILE(folder),
                                         "this run wrote nothing of that kind to plot"));
 }
 
-static int plot(const cli_call *call) {
+static bool plot(cli_call *call) {
     if (call->word_count > 1 && cli_value(call, "out")) return cli_refuse(call, "name the picture once");
     if (!cli_value(call, "dispersion") && (cli_value(call, "frequencies") || cli_value(call, "speeds")))
         return cli_refuse(call, "--frequencies and --speeds go with --dispersion");
     if (cli_value(call, "dispersion") && (cli_value(call, "range") || cli_value(call, "origin")))
         return cli_refuse(
             call, "--range and --origin do not go with --dispersion; --speeds sets the range of its image");
-    ws_error error;
     ws_path report = ws_path_format("%s/run.json", call->words[0]);
-    return cli_conclude(
-        ws_path_exists(report.text) ? plot_run(call, report.text, &error) : plot_file(call, &error), &error);
+    return ws_path_exists(report.text) ? plot_run(call, report.text) : plot_file(call);
 }
 
 const cli_command cli_plot = {
@@ -157,13 +155,13 @@ const cli_command cli_plot = {
         "each of its arrays.",
     .least_words = 1,
     .most_words = 2,
-    .flags = {{"out", "PATH", "the picture, or a folder for it", NULL, NULL},
-              {"title", "TEXT", "in place of the file's name", NULL, NULL},
-              {"range", "LOW,HIGH", "the values at the ends of the colour bar", NULL, NULL},
+    .flags = {{"out", "PATH", "the picture, or a folder for it", CLI_PLAIN},
+              {"title", "TEXT", "in place of the file's name", CLI_PLAIN},
+              {"range", "LOW,HIGH", "the values at the ends of the colour bar", CLI_PAIR},
               {"dispersion", NULL,
-               "draw f-k and phase-shift images of a gather, and write the picked curve as CSV", NULL, NULL},
-              {"frequencies", "LOW,HIGH", "the band for --dispersion, in Hz", NULL, NULL},
-              {"speeds", "LOW,HIGH", "the phase speeds for --dispersion, in m/s", NULL, NULL},
+               "draw f-k and phase-shift images of a gather, and write the picked curve as CSV", CLI_PLAIN},
+              {"frequencies", "LOW,HIGH", "the band for --dispersion, in Hz", CLI_PAIR},
+              {"speeds", "LOW,HIGH", "the phase speeds for --dispersion, in m/s", CLI_PAIR},
               CLI_ARRAY_FLAGS},
     .run = plot,
 };

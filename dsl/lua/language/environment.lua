@@ -1,7 +1,6 @@
 -- How Lua's own library differs for scripts: what they read is remembered for run.json, and modules are decoded like
 -- the script and run anew with it.
 
-
 local errors = require("wavesmith.errors")
 local native = require("wavesmith.native")
 local values = require("wavesmith.values")

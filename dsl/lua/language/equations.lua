@@ -7,7 +7,7 @@ local values = require("wavesmith.values")
 
 local declare, id = expression.declare, expression.id
 
----@class Equations
+---@class Equations: wavesmith.Equations
 ---@field write fun(axes: string[])
 local Equations = { noun = "equations" }
 
@@ -16,14 +16,15 @@ function Equations.__call() errors.raise("these equations take no options; leave
 --- What a kind of source gives for one field.
 local Coefficient = { as_value = function(coefficient) return "expression", coefficient.id end }
 
-local equations = { public = {} }
-local public = equations.public
+local public = {}
+local equations = { public = public }
 
----@param write fun(axes: string[])
----@return Equations
-function public.equations(write)
-  if type(write) ~= "function" then check.argument(write, "the argument of equations"):expected("a function") end
-  return setmetatable({ write = write }, Equations)
+--- Makes a set of equations. The function is given the grid's axes, so one text can serve 1D, 2D and 3D.
+---@param define fun(axes: wavesmith.Axis[])
+---@return wavesmith.Equations
+function public.equations(define)
+  if type(define) ~= "function" then check.argument(define, "the argument of equations"):expected("a function") end
+  return setmetatable({ write = define }, Equations)
 end
 
 ---@param value any
@@ -31,48 +32,54 @@ end
 ---@return string
 local function text(value, label) return check.argument(value, label):text() end
 
+--- An unknown, which needs an equation. It lies on the nodes, or half a cell further along each axis named, as in "xz".
 ---@param name string
----@param staggered? string the axes along which it lies half a cell from the nodes, such as "xz"
----@param options? { unit?: string, default?: number }
----@return Expression
-function public.field(name, staggered, options)
-  if options == nil and values.is_plain(staggered) and #staggered == 0 then staggered, options = nil, staggered end
-  if staggered and type(staggered) ~= "string" then
-    check.argument(staggered, "the axes of a field"):expected('letters such as "x" or "xz"')
+---@param axes? string
+---@param options? wavesmith.FieldOptions
+---@return wavesmith.Expression
+---@overload fun(name: string, options: wavesmith.FieldOptions): wavesmith.Expression
+function public.field(name, axes, options)
+  if options == nil and values.is_plain(axes) and #axes == 0 then axes, options = nil, axes end
+  if axes and type(axes) ~= "string" then
+    check.argument(axes, "the axes of a field"):expected('letters such as "x" or "xz"')
   end
   name = text(name, "the name of the field")
-  local field = expression.of(declare("field", "field", name, staggered, values.options(options, "field")), name)
+  local field = expression.of(declare("field", "field", name, axes, values.options(options, "field")), name)
   field.is_field = true
   return field
 end
 
+--- Given on the nodes, by the model. Used between nodes, it is averaged arithmetically.
 ---@param name string
----@param options? table unit, default, min, above, max, plausible and hint
----@return Expression
+---@param options? wavesmith.MaterialOptions
+---@return wavesmith.Expression
 function public.material(name, options)
   name = text(name, "the name of the material")
   return expression.of(declare("material", "material", name, values.options(options, "material")), name)
 end
 
--- ensure refuses a model in which the condition fails on any node, and advise warns of one.
-for user, only_warns in pairs { ensure = false, advise = true } do
-  public[user] = function(holds, complaint)
-    declare("condition", user, text(complaint, "the complaint of " .. user), id(holds, user), only_warns)
+--- `ensure` refuses a model in which a condition on materials fails at any node, and `advise` warns of one.
+---@type fun(condition: wavesmith.Value, complaint: string)
+for _, name in ipairs { "ensure", "advise" } do
+  public[name] = function(holds, complaint)
+    declare("condition", name, text(complaint, "the complaint of " .. name), id(holds, name), name == "advise")
   end
 end
 
+--- A quantity that can be recorded like a field.
 ---@param name string
----@param value Term
+---@param value wavesmith.Value
 ---@param options? { unit?: string }
----@return Term value
+---@return wavesmith.Value value
 function public.observable(name, value, options)
   name = text(name, "the name of the observable")
   declare("observable", "observable", name, id(value, "the observable " .. name), values.options(options, "observable"))
   return value
 end
 
----@param axis string
----@param fields Expression[] those that vanish on a free side normal to the axis
+--- The fields that vanish on a "free" side normal to that axis.
+---@param axis wavesmith.Axis
+---@param fields wavesmith.Expression[]
 function public.traction(axis, fields)
   check.argument(fields, "the second argument of traction"):list("a list of fields", function(item)
     declare("traction", "traction", text(axis, "the axis of traction"), id(item.value, "traction"))
@@ -90,9 +97,10 @@ local function inside(system, f, ...)
   return (f(...))
 end
 
----@param kind string
----@param terms fun(value: any): table<Expression, Term>
----@param options? { differentiate?: boolean } whether the terms take the wavelet's time derivative
+--- A kind of source. With `differentiate`, the wavelet's time derivative is injected.
+---@param kind string the key that a source gives its value under
+---@param terms fun(value: any): table<wavesmith.Expression, wavesmith.Value> the coefficient for each field
+---@param options? { differentiate?: boolean }
 function public.source(kind, terms, options)
   local system, user = expression.need_system("source"), ("the source kind '%s'"):format(kind)
   if type(terms) ~= "function" then check.argument(terms, "the second argument of source"):expected("a function") end
@@ -114,15 +122,19 @@ function public.source(kind, terms, options)
   declare("source", "source", text(kind, "the kind of source"), tree)
 end
 
-for _, form in ipairs { "Dt", "Dtt", "Next" } do
-  local user = form .. "[...]"
-  public[form] = setmetatable({}, {
-    __newindex = function(_, field, right) declare("equation", user, form, id(field, user), id(right, user)) end,
+--- Dt[u] = e steps u by leapfrog. In a Dtt equation, Dt[u] may be read linearly.
+--- Dtt[u] = e is u(n+1) = 2u(n) - u(n-1) + dt² e. It starts at rest, unless u_rate has an initial value.
+--- Next[u] = e is a plain stencil. e sees u as it was, and what earlier statements wrote.
+---@type table<wavesmith.Expression, wavesmith.Value>
+for _, name in ipairs { "Dt", "Dtt", "Next" } do
+  local user = name .. "[...]"
+  public[name] = setmetatable({}, {
+    __newindex = function(_, field, right) declare("equation", user, name, id(field, user), id(right, user)) end,
     __index = function(_, field)
-      if form ~= "Dt" then errors.raise("%s[%s] can be assigned to, but not read", form, field) end
-      return expression.apply(form, user, field)
+      if name ~= "Dt" then errors.raise("%s[%s] can be assigned to, but not read", name, field) end
+      return expression.apply(name, user, field)
     end,
-    __call = function() errors.raise("%s takes square brackets: %s[u] = ...", form, form) end,
+    __call = function() errors.raise("%s takes square brackets: %s[u] = ...", name, name) end,
   })
 end
 

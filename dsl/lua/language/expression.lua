@@ -4,30 +4,22 @@ local errors = require("wavesmith.errors")
 local native = require("wavesmith.native")
 local values = require("wavesmith.values")
 
---- One of the builder's, or else an operation on dt and the spacings that waits for equations to use it.
----@class Expression
+--- It has the builder's `id`. Arithmetic on dt and the spacings alone has none until equations use it.
+---@class Expression: wavesmith.Expression
 ---@field id? integer
 ---@field owner? System
 ---@field name? string of a field or a material
 ---@field operation? string whose operands are at 1, 2 and 3
 ---@field last_problem? userdata that used it, under `last_id`
 ---@field last_id? integer
----@operator add(Term): Expression
----@operator sub(Term): Expression
----@operator mul(Term): Expression
----@operator div(Term): Expression
----@operator pow(Term): Expression
----@operator unm: Expression
----@operator call(table<string, integer>): Expression
 local Expression = { noun = "an expression", is_expression = true }
-
----@alias Term Expression|number
 
 ---@class System equations that are being written
 ---@field problem userdata
 ---@field kept Tree[] what the problem refers to
 
-local expression = {}
+local public = {}
+local expression = { public = public }
 
 ---@type System?
 expression.system = nil
@@ -88,12 +80,12 @@ end
 ---@param user string
 ---@return Expression
 local function apply(operation, user, ...)
-  local waiting, has_owner = setmetatable({ operation = operation, ... }, Expression), false
+  local node, has_owner = setmetatable({ operation = operation, ... }, Expression), false
   for k = 1, select("#", ...) do
-    check_term(waiting[k], user)
-    has_owner = has_owner or type(waiting[k]) == "table" and waiting[k].owner
+    check_term(node[k], user)
+    has_owner = has_owner or type(node[k]) == "table" and node[k].owner
   end
-  return has_owner and expression.of(expression.id(waiting, user)) or waiting
+  return has_owner and expression.of(expression.id(node, user)) or node
 end
 expression.apply = apply
 
@@ -124,52 +116,69 @@ function Expression:__call(cells, ...)
   return expression.of(expression.declare("shift", "a shift", nil, id, values.options(cells, "a shift")))
 end
 
---- The functions and values that scripts see.
-local public = {}
-expression.public = public
-
+--- dt is the time step, and dx, dy and dz are the spacings.
+---@type wavesmith.Expression
 for _, name in ipairs { "dt", "dx", "dy", "dz" } do public[name] = apply(name, name) end
 
-for _, name in ipairs { "Dx", "Dy", "Dz", "Dxx", "Dyy", "Dzz", "interpolate" } do
-  public[name] = function(e) return apply(name, name, e) end
-end
-
-for _, name in ipairs { "sqrt", "exp", "log", "sin", "cos", "abs", "harmonic" } do
-  local on_numbers = math[name] or tonumber
-  public[name] = function(a)
-    if type(a) == "number" then return on_numbers(a) end
+---@param name string
+---@param on_numbers? fun(a: number): number
+---@return fun(a: wavesmith.Value): wavesmith.Value
+local function unary(name, on_numbers)
+  return function(a)
+    if on_numbers and type(a) == "number" then return on_numbers(a) end
     return apply(name, name, a)
   end
 end
 
+--- The derivative along that axis: staggered if e lies half a cell from the result, centred if it lies on it.
+---@type wavesmith.Operator
+for _, name in ipairs { "Dx", "Dy", "Dz" } do public[name] = unary(name) end
+
+--- The centred second derivative along that axis.
+---@type wavesmith.Operator
+for _, name in ipairs { "Dxx", "Dyy", "Dzz" } do public[name] = unary(name) end
+
+--- e carried to where it is used, by `order` points an axis.
+---@type wavesmith.Operator
+public.interpolate = unary("interpolate")
+
+--- e evaluated on the nodes, then averaged harmonically; 0 if any of them is 0.
+---@type wavesmith.Operator
+public.harmonic = unary("harmonic", tonumber)
+
+--- Of a number or an expression. The logarithm is the natural one, and angles are in radians.
+---@type (fun(value: number): number)|wavesmith.Operator
+for _, name in ipairs { "sqrt", "exp", "log", "sin", "cos", "abs" } do public[name] = unary(name, math[name]) end
+
 ---@param name string
----@param on_numbers fun(a: number, b: number): number
----@return fun(a: Term, b: Term): Term
-local function binary(name, on_numbers)
-  return function(a, b)
-    if type(a) == "number" and type(b) == "number" then return on_numbers(a, b) end
-    return apply(name, name, a, b)
-  end
+---@param a wavesmith.Value
+---@param b wavesmith.Value
+---@return wavesmith.Value
+local function binary(name, a, b)
+  if type(a) ~= "number" or type(b) ~= "number" then return apply(name, name, a, b) end
+  if math[name] then return math[name](a, b) end
+  return (name ~= "eq" and a < b or name ~= "lt" and a == b) and 1 or 0
 end
 
-public.lt = binary("lt", function(a, b) return a < b and 1 or 0 end)
-public.le = binary("le", function(a, b) return a <= b and 1 or 0 end)
-public.eq = binary("eq", function(a, b) return a == b and 1 or 0 end)
+--- 1 where a < b (lt), a <= b (le) or a == b (eq), and else 0.
+---@type fun(a: wavesmith.Value, b: wavesmith.Value): wavesmith.Value
+for _, name in ipairs { "lt", "le", "eq" } do public[name] = function(a, b) return binary(name, a, b) end end
 
+--- The least (min) or the greatest (max) of numbers or expressions.
+---@type (fun(...: number): number)|(fun(...: wavesmith.Value): wavesmith.Expression)
 for _, name in ipairs { "min", "max" } do
-  local of_two = binary(name, math[name])
   public[name] = function(a, b, ...)
-    local result = of_two(a, b)
-    for k = 1, select("#", ...) do result = of_two(result, (select(k, ...))) end
+    local result = binary(name, a, b)
+    for k = 1, select("#", ...) do result = binary(name, result, (select(k, ...))) end
     return result
   end
 end
 
---- `yes` where the condition is not 0, else `no`.
----@param condition Term|boolean a boolean only outside equations, where it cannot be a mistaken ==
----@param yes Term
----@param no Term
----@return Term
+--- `yes` where the condition is not 0, and else `no`. Lua's own `and`, `or` and `if` take any expression for true.
+---@param condition wavesmith.Value|boolean a boolean only outside equations, where it cannot be a mistaken ==
+---@param yes wavesmith.Value
+---@param no wavesmith.Value
+---@return wavesmith.Value
 function public.where(condition, yes, no)
   if type(condition) == "number" or type(condition) == "boolean" and not expression.system then
     if condition and condition ~= 0 then return yes end

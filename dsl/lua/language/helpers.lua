@@ -5,8 +5,6 @@ local errors = require("wavesmith.errors")
 local native = require("wavesmith.native")
 local values = require("wavesmith.values")
 
----@alias Point number[]
-
 local public = {}
 
 --- A side is a table with its kind for a key, such as { absorb = 20 }.
@@ -23,12 +21,25 @@ local function side(kind, argument, options)
   return made
 end
 
-function public.absorb(cells, options) return side("absorb", cells, options) end
-function public.sponge(cells, options) return side("sponge", cells, options) end
+--- A C-PML outside the grid. By default it is tuned for the model and the wavelet. A `damping` of 0.3 stops
+--- guided waves from growing in it.
+---@param cells number
+---@param tuning? { speed?: number, frequency?: number, damping?: number }
+---@return wavesmith.SideValue
+function public.absorb(cells, tuning) return side("absorb", cells, tuning) end
+
+--- A damping layer outside the grid. It reflects more than absorb, but is stable in any medium.
+---@param cells number
+---@param tuning? { speed?: number, frequency?: number }
+---@return wavesmith.SideValue
+function public.sponge(cells, tuning) return side("sponge", cells, tuning) end
+
+--- Holds fields at these values on the outermost nodes.
+---@param fields table<string, number>
+---@return wavesmith.SideValue
 function public.fixed(fields) return side("fixed", fields) end
 
---- Can be called like a function of time.
----@class Wavelet
+---@class Wavelet: wavesmith.Wavelet
 ---@field tree Tree
 local Wavelet = { noun = "a wavelet" }
 
@@ -48,6 +59,9 @@ local function wavelet(name, keys)
   return setmetatable({ tree = tree }, Wavelet)
 end
 
+--- With s = π f0 (t - delay), ricker is (1 - 2s²) exp(-s²), gaussian exp(-s²), and gaussian_derivative its
+--- derivative, scaled to a peak of 1. f0 is in Hz, and the delay in seconds: 1.5 / f0 by default.
+---@type fun(f0: number, delay?: number): wavesmith.Wavelet
 for _, name in ipairs { "ricker", "gaussian", "gaussian_derivative" } do
   local last, last_f0, last_delay -- a function of time may make the same pulse at each call
   public[name] = function(f0, delay)
@@ -59,22 +73,22 @@ for _, name in ipairs { "ricker", "gaussian", "gaussian_derivative" } do
   end
 end
 
---- A trace, interpolated within its band, and 0 outside its ends.
----@param samples number[]|Array|string the samples, or their file
----@param interval? number seconds between samples; a file may give its own
----@param start? number the time of the first sample
----@return Wavelet
+--- Samples, interpolated within their band and 0 outside their ends.
+---@param samples number[]|wavesmith.Array|string a list, an array or a file
+---@param interval? number seconds; a file may give its own
+---@param start? number seconds; default 0
+---@return wavesmith.Wavelet
 function public.sampled(samples, interval, start)
   local is_file = type(samples) == "string"
   if is_file then values.files[samples] = true end
   return wavelet("sampled", { [is_file and "file" or "sampled"] = samples or {}, interval = interval, start = start })
 end
 
---- `count` evenly spaced points, both ends included.
----@param first Point|number
----@param last Point|number
----@param count integer
----@return Point[]
+--- Evenly spaced points, both ends included.
+---@param first wavesmith.Point
+---@param last wavesmith.Point
+---@param count number
+---@return wavesmith.Point[]
 function public.line(first, last, count)
   local function read(point, label)
     return check.argument(type(point) == "number" and { point } or point, label)
@@ -101,9 +115,9 @@ function public.line(first, last, count)
 end
 
 --- One shot for each point, with a copy of `source` there.
----@param points Point[]
----@param source table a source without its `at`
----@return table[]
+---@param points wavesmith.Point[]
+---@param source wavesmith.Signature
+---@return wavesmith.Shot[]
 function public.shots_at(points, source)
   local given = check.argument(source, "the source of the shots")
   if not values.is_plain(source) then given:expected("a table such as { wavelet = ricker(5), pressure = 1 }") end
@@ -125,25 +139,25 @@ local function read(reader, path, options)
 end
 
 ---@param path string
----@param options? table format, type, byte_order, shape, transpose, scale
----@return Array
+---@param options? wavesmith.ArrayOptions
+---@return wavesmith.Array
 function public.read_array(path, options) return read("read_array", path, options) end
 
 --- The points of a table, an .npy file, or the receivers of a SEG-Y or SU file.
 ---@param path string
----@param options? table dimensions (2 by default), scale, and the columns x, y, z and shot
----@return Point[] points, Point[][] by_shot
+---@param options? wavesmith.PointOptions
+---@return wavesmith.Point[] points, wavesmith.Point[][] by_shot
 function public.read_points(path, options)
   local groups, points = read("read_points", path, options), {}
   for _, group in ipairs(groups) do table.move(group, 1, #group, #points + 1, points) end
   return points, groups
 end
 
---- The shots in the headers of a SEG-Y or SU file, each with its own receivers.
+--- The shots in the headers of a SEG-Y or SU file, each with its receivers.
 ---@param path string
----@param source table a source without its `at`
+---@param source wavesmith.Signature
 ---@param options? { dimensions?: integer }
----@return table[]
+---@return wavesmith.Shot[]
 function public.read_survey(path, source, options)
   local sources, receivers = read("read_survey", path, options)
   for k, group in ipairs(sources) do sources[k] = group[1] end
@@ -152,7 +166,7 @@ function public.read_survey(path, source, options)
   return shots
 end
 
---- A path that starts at the folder of the script that says it.
+--- A path that starts at the script's folder.
 ---@param path string
 ---@return string
 function public.here(path)

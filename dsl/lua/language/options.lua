@@ -5,7 +5,8 @@ local errors = require("wavesmith.errors")
 local native = require("wavesmith.native")
 local order = require("wavesmith.order")
 
-local options = { public = {} }
+local public = {}
+local options = { public = public }
 
 ---@type table<string, string>
 options.given = {}
@@ -25,11 +26,8 @@ local truths = {
 ---@return string|number|boolean
 local function convert(name, text, default)
   if type(default) == "number" then
-    local number = tonumber(text)
-    if not number then
-      errors.raise("the option %s is a number, such as %s, but was given '%s'", name, default, text)
-    end
-    return number
+    return tonumber(text)
+      or errors.raise("the option %s is a number, such as %s, but was given '%s'", name, default, text)
   elseif type(default) == "boolean" then
     if truths[text:lower()] == nil then
       errors.raise("the option %s is true or false, but was given '%s'", name, text)
@@ -39,12 +37,15 @@ local function convert(name, text, default)
   return text
 end
 
---- With no default, the option is text and must be given.
----@generic T: string|number|boolean
+--- Reads name=value from the command line, as a number, text or boolean like the default.
+--- With no default it is text, and must be given.
 ---@param name string
----@param default? T
----@return T
-function options.public.option(name, default)
+---@param default? nil
+---@return string
+---@overload fun(name: string, default: number): number
+---@overload fun(name: string, default: string): string
+---@overload fun(name: string, default: boolean): boolean
+function public.option(name, default)
   if options.asked[name] == nil then check.argument(name, "the name of the option"):text() end
   if not is_simple[type(default)] then
     check.argument(default, "the default of the option " .. name):expected("a number, text, true or false")
@@ -78,8 +79,8 @@ end
 function options.record()
   local texts = {}
   for name, value in pairs(options.asked) do
-    local text = options.given[name] or tostring(value)
-    texts[name] = math.type(value) == "float" and tonumber(text) ~= value and ("%.17g"):format(value) or text
+    local is_rounded = math.type(value) == "float" and tonumber(tostring(value)) ~= value
+    texts[name] = is_rounded and ("%.17g"):format(value) or tostring(value)
   end
   for name, text in pairs(options.given) do texts[name] = text end
   return texts

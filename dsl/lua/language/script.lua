@@ -15,30 +15,32 @@ for _, module in ipairs(order.keys(package.preload)) do
   stock[#stock + 1] = name ~= "parts" and name ~= "attenuation" and name or nil
 end
 
-local language = {
-  physics = setmetatable({}, {
-    __index = function(_, name)
-      local advice, nearest = native.suggest(name, stock)
-      if nearest ~= name then errors.raise("there is no physics.%s; %s", name, advice) end
-      local physics = require("wavesmith.physics." .. name)
-      return type(physics) == "function" and native.expose(physics, "physics." .. name) or physics
-    end,
-  }),
-}
+local public = {}
+
+--- The stock equations, with the materials of each.
+---@type wavesmith.Physics
+public.physics = setmetatable({}, {
+  __index = function(_, name)
+    local advice, nearest = native.suggest(name, stock)
+    if nearest ~= name then errors.raise("there is no physics.%s; %s", name, advice) end
+    local physics = require("wavesmith.physics." .. name)
+    return type(physics) == "function" and native.expose(physics, "physics." .. name) or physics
+  end,
+})
 
 for _, module in ipairs { "equations", "expression", "helpers", "options", "simulation" } do
   for name, value in pairs(require("wavesmith." .. module).public) do
-    language[name] = type(value) == "function" and native.expose(value, name) or value
+    public[name] = type(value) == "function" and native.expose(value, name) or value
   end
 end
 
 for _, name in ipairs { "ricker", "gaussian", "gaussian_derivative", "sampled" } do
-  values.misused[language[name]] = ("the function %s, which needs its arguments"):format(name)
+  values.misused[public[name]] = ("the function %s, which needs its arguments"):format(name)
 end
 
 -- The stock physics is written in the same language.
-for name, value in pairs(language) do _ENV[name] = value end
-language.pairs, language.next = order.pairs, order.next
+for name, value in pairs(public) do _ENV[name] = value end
+public.pairs, public.next = order.pairs, order.next
 
 --- The local variables of the function that read an unknown global, and the globals.
 ---@return string[]
@@ -84,7 +86,7 @@ function script.load(name, text)
   environment.reset(name)
   local chunk, whole_file = environment.compile(name, text), { file = name, line = 0 }
   if not errors.scripts[name]:find("%S") then errors.raise_at(whole_file, "the script is empty") end
-  for key, value in pairs(language) do rawset(_G, key, value) end
+  for key, value in pairs(public) do rawset(_G, key, value) end
   math.randomseed(0) -- the same script gives the same run
 
   local result, more = errors.within(whole_file, chunk)
@@ -106,7 +108,7 @@ end
 ---@param given string|table the name, or a table of `name` and the options
 function script.write_physics(problem, dimensions, given)
   local name = type(given) == "table" and given.name or given
-  local physics = language.physics[name]
+  local physics = public.physics[name]
   if type(given) == "table" then given.name = nil end
   if type(physics) == "function" or type(given) == "table" and next(given) then
     physics = physics(type(given) == "table" and given or {})

@@ -9,10 +9,7 @@ local options = require("wavesmith.options")
 local order = require("wavesmith.order")
 local values = require("wavesmith.values")
 
----@class Array read-only nested lists of numbers, indexed from 1
----@field shape integer[]
-
----@class Simulation
+---@class Simulation: wavesmith.Simulation
 local Simulation = { noun = "a simulation" }
 
 --- Each has a tree of its own, so that a copy of the simulation shares the keys that it does not replace.
@@ -25,7 +22,8 @@ local Simulation = { noun = "a simulation" }
 ---@type table<Simulation, { keys: table<string, Key>, problem: userdata, system: System }>
 local contents = setmetatable({}, { __mode = "k" })
 
-local simulation = { public = {}, contents = contents }
+local public = {}
+local simulation = { public = public, contents = contents }
 
 --- The name of the script being run.
 ---@type string
@@ -62,9 +60,10 @@ local function create(changes, base)
   return created
 end
 
----@param keys table
----@return Simulation
-function simulation.public.simulation(keys) return create(keys, {}) end
+--- A script returns one of these.
+---@param keys wavesmith.Keys
+---@return wavesmith.Simulation
+function public.simulation(keys) return create(keys, {}) end
 
 ---@param self any
 ---@param method string
@@ -74,8 +73,7 @@ end
 
 local methods = {}
 
---- A copy with these keys replaced; false removes one.
----@param changes table
+---@param changes wavesmith.Changes
 ---@return Simulation
 function methods:with(changes) return create(changes, contents_of(self, "with").keys) end
 
@@ -92,7 +90,6 @@ local function may_come(name, is_misspelt)
   return not is_misspelt or errors.scripts[simulation.script]:find(name, 1, true)
 end
 
--- Each runs now, with the command's settings but for those given, and gives arrays named like the files.
 for _, operation in ipairs { "run", "gradient", "born", "hessian", "migrate", "invert" } do
   methods[operation] = function(self, keys)
     local problem, call = contents_of(self, operation).problem, values.options(keys, operation, {})

@@ -4,9 +4,9 @@ import re
 import subprocess
 
 import pytest
-from driver import PROGRAM, ROOT
+from driver import PROGRAM
 
-ANNOTATIONS = (ROOT / "dsl/editor/wavesmith.lua").read_text()
+ANNOTATIONS = (PROGRAM.parent / "dsl/wavesmith.lua").read_text()
 LUA = """_G _VERSION assert collectgarbage coroutine debug dofile error getmetatable io ipairs load loadfile math next
 os package pairs pcall print rawequal rawget rawlen rawset require select setmetatable string table tonumber
 tostring type utf8 warn xpcall"""
@@ -50,7 +50,7 @@ def test_annotations_have_the_keys_that_the_language_offers(ws, name, changes):
 
 def test_annotations_have_the_methods(ws):
     offered = ws.refusal(ws.script(ending="sim:qqqq()")).splitlines()[0].rsplit(";", 1)[1]
-    assert set(re.findall(r"(\w+)'?(?:,| or| and|$)", offered)) == set(re.findall(r"Simulation:(\w+)", ANNOTATIONS))
+    assert set(re.findall(r"(\w+)'?(?:,| or| and|$)", offered)) == fields_of("Simulation") - fields_of("Keys")
 
 
 @pytest.fixture(scope="module")
@@ -61,8 +61,8 @@ def share(tmp_path_factory):
 
 
 def complete(ws, share, *words):
-    program = 'source "$0"; COMP_WORDS=(wavesmith "$@"); COMP_CWORD=$#; _wavesmith; printf "%s\\n" "${COMPREPLY[@]}"'
-    command = ["bash", "-c", program, share / "bash-completion/completions/wavesmith", *words]
+    program = 'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _wavesmith; printf "%s\\n" "${COMPREPLY[@]}"'
+    command = ["bash", "-c", program, share / "bash-completion/completions/wavesmith", PROGRAM, *words]
     done = subprocess.run(command, cwd=ws.folder, capture_output=True, text=True, check=True)
     assert not done.stderr
     return set(filter(None, done.stdout.splitlines()))

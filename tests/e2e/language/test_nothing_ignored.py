@@ -4,12 +4,13 @@ import re
 
 import numpy as np
 import pytest
-from driver import ROOT
+from driver import PROGRAM
 
 
 def test_every_function_refuses_an_extra_argument(ws):
     """All but min and max, which take any number."""
-    defined = set(re.findall(r"^(?:function )?(\w+)(?:\(| =)", (ROOT / "dsl/editor/wavesmith.lua").read_text(), re.M))
+    annotations = (PROGRAM.parent / "dsl/wavesmith.lua").read_text()
+    defined = set(re.findall(r"^(?:function )?(\w+)(?:\(| =)", annotations, re.M))
     script = "if type(_G.NAME) == 'function' then print('NAME', select(2, pcall(NAME, 1, 1, 1, 1))) end\n"
     output = ws.run(ws.write("".join(script.replace("NAME", name) for name in defined - {"min", "max"}))).stdout
     messages = dict(line.split("\t") for line in output.splitlines())

@@ -1,0 +1,105 @@
+/* The commands that look at a simulation or the machine: check, tune, emit and devices. */
+#include "dsl/cli/cli.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static bool check_script(cli_call *call) {
+    const char *report;
+    double frequency = cli_number(call, "frequency", 0), accuracy = cli_number(call, "accuracy", 0);
+    wavesmith_status status = wavesmith_check(call->w, frequency, accuracy, cli_value(call, "json"), &report);
+    return cli_succeeded(call, status) && cli_print(call, report);
+}
+
+const cli_command cli_check = {
+    .name = "check",
+    .usage = "SCRIPT [name=value ...] [FLAGS]",
+    .summary = "Say what a run would do and cost, and run nothing",
+    .details =
+        "It gives the discrete scheme, the stable step, the phase error to expect, memory and time, all\n"
+        "derived from the script's own equations, and draws the cell and the dispersion curves.",
+    .takes_script = true,
+    .forbids_runs = true,
+    .flags = {{"accuracy", "MISFIT", "suggest the cheapest order, spacing and step for it, such as 1%",
+               CLI_MISFIT},
+              {"frequency", "HZ", "the dominant one (default: the wavelets')", CLI_HERTZ},
+              {"json", NULL, "print the same as JSON", CLI_PLAIN},
+              CLI_ENGINE_FLAGS,
+              CLI_OUTPUT_FLAGS("pictures")},
+    .run = check_script,
+};
+
+static bool tune(cli_call *call) {
+    const char *table;
+    wavesmith_status status = wavesmith_tune(call->w, cli_number(call, "budget", 30), &table);
+    return cli_succeeded(call, status) && cli_print(call, table);
+}
+
+const cli_command cli_tune = {
+    .name = "tune",
+    .usage = "SCRIPT [name=value ...] [FLAGS]",
+    .summary = "Find the fastest schedule for a simulation, and remember it",
+    .details = "Later runs with the same equations and shape use it, on this machine and compiler.",
+    .takes_script = true,
+    .flags = {{"budget", "SECONDS", "how long to search (default: 30)", CLI_SECONDS},
+              {"backend", "NAME", "auto (default), cpu, tcc or cuda", CLI_SETTING},
+              CLI_THREADS_FLAG,
+              CLI_DEVICE_FLAG,
+              {"schedule", "TEXT", "schedules to time first, whatever the budget, separated by semicolons",
+               CLI_SETTING},
+              CLI_OUTPUT_FLAGS("pictures")},
+    .run = tune,
+};
+
+static bool emit_script(cli_call *call) {
+    const char *target = cli_value(call, "target"), *stage = cli_value(call, "stage"), *text;
+    if (!target) target = stage && strcmp(stage, "ptx") == 0 ? "cuda" : "c";
+    if (stage && cli_value(call, "kernel-only"))
+        return cli_refuse(call, "give --stage or --kernel-only, not both");
+    if (cli_value(call, "kernel-only")) stage = "kernels";
+    if (stage && (cli_value(call, "out") || cli_value(call, "overwrite")))
+        return cli_refuse(
+            call, "--stage and --kernel-only print, and write no folder; leave out --out and --overwrite");
+    if (stage)
+        return cli_succeeded(call, wavesmith_emit_stage(call->w, target, stage, &text)) &&
+               cli_print(call, text);
+    const char *folder = cli_value(call, "out") ? cli_value(call, "out") : "out";
+    if (!cli_succeeded(call, wavesmith_emit_folder(call->w, target, folder))) return false;
+    if (!cli_value(call, "quiet"))
+        fprintf(stderr, "The program is in %s. There, run: make && ./simulate\n", folder);
+    return true;
+}
+
+const cli_command cli_emit = {
+    .name = "emit",
+    .usage = "SCRIPT [name=value ...] [FLAGS]",
+    .summary = "Write a simulation as standalone C or CUDA",
+    .details =
+        "The folder holds the kernels that a run would use, a header for calling them from C or Fortran,\n"
+        "a driver, its inputs and a Makefile. Files that emit did not write, or that have changed since,\n"
+        "make it refuse. Emitting CUDA needs no GPU.",
+    .takes_script = true,
+    .forbids_runs = true,
+    .flags = {{"target", "NAME", "c (default) or cuda", CLI_PLAIN},
+              {"out", "DIR", "the folder to write (default: out)", CLI_SETTING},
+              CLI_SCHEDULE_FLAG,
+              {"threads", "N", "how many threads to plan for (default: all cores)", CLI_SETTING},
+              {"kernel-only", NULL, "print the kernels, and write nothing", CLI_PLAIN},
+              {"stage", "NAME",
+               "print the program after equations, lower, hoist, round, layout, kernels or ptx", CLI_PLAIN},
+              CLI_OVERWRITE_FLAG,
+              CLI_QUIET_FLAG},
+    .run = emit_script,
+};
+
+static bool print_devices(cli_call *call) {
+    const char *text;
+    return cli_succeeded(call, wavesmith_describe_devices(call->w, &text)) && cli_print(call, text);
+}
+
+const cli_command cli_devices = {
+    .name = "devices",
+    .usage = "",
+    .summary = "Describe the processor and each GPU",
+    .run = print_devices,
+};
