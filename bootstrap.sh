@@ -113,7 +113,7 @@ sources() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
 lint() {
   sources '*.c' '*.h' | xargs -0 clang-format --dry-run --Werror
   sources '*.lua' | xargs -0 luacheck -q
-  shellcheck bootstrap.sh .ci/run tests/fuzz/run.sh examples/cluster/*.sbatch
+  shellcheck bootstrap.sh .ci/run dsl/editor/completion.bash tests/fuzz/run.sh examples/cluster/*.sbatch
   "$python" -m ruff check .
   "$python" -m ruff format --check .
   sources '*.py' ':!:*/test_*.py' ':!:*/conftest.py' | xargs -0 "$python" -m mypy

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { MOST_SWEEPS = 32, MOST_VARIANTS = 256 };
+enum { MOST_SWEEPS = 32, MOST_VARIANTS = 256, MOST_REFINEMENT = 8 };
 
 /* Options vary slowest and threads fastest, so that runs to be set against each other are neighbours. */
 typedef enum { OPTION, SETTING, THREADS, KIND_COUNT } sweep_kind;
@@ -26,21 +26,26 @@ static const char *value_in(const comparison *s, int variant, int sweep) {
     return s->sweeps[sweep].values[variant % s->sweeps[sweep].count];
 }
 
+static bool load_script(comparison *s, bool warns) {
+    wavesmith_callbacks callbacks = s->w->callbacks;
+    if (!warns) s->w->callbacks.warning = NULL;
+    bool ok = !wavesmith_load_file(s->w, s->script) && ws_problem_of(s->w);
+    s->w->callbacks = callbacks;
+    return ok;
+}
+
 static bool load_variant(void *context, int variant, const ws_problem **problem, ws_settings *settings,
                          ws_error *error) {
     comparison *s = context;
     wavesmith *w = s->w;
-    wavesmith_status status = WAVESMITH_OK;
-    for (int k = 0; !status && k < s->count; k++)
-        status = (s->sweeps[k].is_setting ? wavesmith_set : wavesmith_set_option)(w, s->sweeps[k].name,
-                                                                                  value_in(s, variant, k));
+    bool ok = true;
+    for (int k = 0; ok && k < s->count; k++)
+        ok = !(s->sweeps[k].is_setting ? wavesmith_set : wavesmith_set_option)(w, s->sweeps[k].name,
+                                                                               value_in(s, variant, k));
     /* A script's own warnings would come again with every load. */
-    wavesmith_callbacks callbacks = w->callbacks;
-    if (s->loaded[variant] || variant % (s->combinations[SETTING] * s->combinations[THREADS]))
-        w->callbacks.warning = NULL;
+    ok = ok && load_script(s, !s->loaded[variant] &&
+                                  variant % (s->combinations[SETTING] * s->combinations[THREADS]) == 0);
     s->loaded[variant] = true;
-    bool ok = !status && !wavesmith_load_file(w, s->script) && ws_problem_of(w);
-    w->callbacks = callbacks;
     *problem = &w->context->problem;
     *settings = ws_settings_for_plan(&w->settings, ws_observer_of(w));
     if (!ok) *error = w->error;
@@ -59,10 +64,7 @@ static void find_settings(comparison *s) {
         any |= !sweep->is_setting && is_sweepable(sweep->name);
         if (!is_sweepable(sweep->name)) wavesmith_set_option(w, sweep->name, sweep->values[0]);
     }
-    wavesmith_callbacks callbacks = w->callbacks;
-    w->callbacks.warning = NULL;
-    any = any && !wavesmith_load_file(w, s->script) && ws_problem_of(w);
-    w->callbacks = callbacks;
+    any = any && load_script(s, false);
     for (wavesmith_sweep *sweep = s->sweeps; any && sweep < s->sweeps + s->count; sweep++) {
         bool asked = false;
         for (int k = 0; k < w->context->record.option_count; k++)
@@ -71,25 +73,19 @@ static void find_settings(comparison *s) {
     }
 }
 
-static bool check_sweep(const comparison *s, const wavesmith_sweep *sweep, ws_error *error) {
-    if (sweep->count < 1) return ws_input_error(error, WS_NOWHERE, "%s has no values", sweep->name);
-    if (sweep->is_setting && !is_sweepable(sweep->name))
-        return ws_input_error(
-            error, WS_NOWHERE,
-            "of the settings, only threads, backend, schedule and device can be swept, not '%s'",
-            sweep->name);
-    for (const wavesmith_sweep *other = s->sweeps; other < sweep; other++)
-        if (other->is_setting == sweep->is_setting && strcmp(other->name, sweep->name) == 0)
-            return ws_input_error(error, WS_NOWHERE, "%s is given twice; list its values once, with commas",
-                                  sweep->name);
-    return true;
-}
-
 static bool check_sweeps(const comparison *s, ws_error *error) {
     double variants = 1;
-    for (int k = 0; k < s->count; k++) {
-        if (!check_sweep(s, &s->sweeps[k], error)) return false;
-        variants *= s->sweeps[k].count;
+    for (const wavesmith_sweep *sweep = s->sweeps; sweep < s->sweeps + s->count; variants *= sweep++->count) {
+        if (sweep->count < 1) return ws_input_error(error, WS_NOWHERE, "%s has no values", sweep->name);
+        if (sweep->is_setting && !is_sweepable(sweep->name))
+            return ws_input_error(
+                error, WS_NOWHERE,
+                "of the settings, only threads, backend, schedule and device can be swept, not '%s'",
+                sweep->name);
+        for (const wavesmith_sweep *other = s->sweeps; other < sweep; other++)
+            if (other->is_setting == sweep->is_setting && strcmp(other->name, sweep->name) == 0)
+                return ws_input_error(error, WS_NOWHERE,
+                                      "%s is given twice; list its values once, with commas", sweep->name);
     }
     return variants <= MOST_VARIANTS ||
            ws_input_error(error, WS_NOWHERE, "these values make %.0f runs, and at most %d can be compared",
@@ -136,36 +132,26 @@ static bool compare(comparison *s, int refinement, ws_presentation presentation,
     return ws_compare_variants(&request, presentation, &w->text, error);
 }
 
-static bool compare_sweeps(wavesmith *w, const char *script, const wavesmith_sweep *sweeps, int count,
-                           int refinement, ws_presentation presentation) {
-    enum { MOST_REFINEMENT = 8 };
+wavesmith_status wavesmith_compare(wavesmith *w, const char *path, const wavesmith_sweep *sweeps, int count,
+                                   int refinement, bool json, const char **table) {
     if (count < 0 || count > MOST_SWEEPS)
-        return ws_input_error(&w->error, WS_NOWHERE, "at most %d names can be given values", MOST_SWEEPS);
+        return ws_refuse_call(w, "at most %d names can be given values", MOST_SWEEPS);
     if (refinement < 0 || refinement > MOST_REFINEMENT)
-        return ws_input_error(&w->error, WS_NOWHERE,
-                              "the reference's grid can be 1 to %d times finer, not %d", MOST_REFINEMENT,
+        return ws_refuse_call(w, "the reference's grid can be 1 to %d times finer, not %d", MOST_REFINEMENT,
                               refinement);
-    comparison s = {.w = w, .script = script, .count = count};
+    comparison s = {.w = w, .script = path, .count = count};
     for (int k = 0; k < count; k++) s.sweeps[k] = sweeps[k];
-    ws_user_settings before = {0};
+    ws_user_settings before = w->settings;
     ws_error error;
-    bool ok =
-        ws_copy_settings(&before, &w->settings, &error) && compare(&s, refinement, presentation, &error);
+    ws_text_free(&w->text);
+    bool ok = compare(&s, refinement, ws_presentation_of(w, json), &error);
 
     ws_context_clear(w->context);
     for (int k = 0; k < count; k++)
         if (!s.sweeps[k].is_setting) wavesmith_set_option(w, s.sweeps[k].name, NULL);
     w->has_late_option = false;
-    ws_copy_settings(&w->settings, &before, &w->error);
-    ws_free_settings(&before);
+    w->settings = before;
     ws_arena_free(&s.arena);
     w->error = ok ? (ws_error){0} : error;
-    return ok;
-}
-
-wavesmith_status wavesmith_compare(wavesmith *w, const char *path, const wavesmith_sweep *sweeps, int count,
-                                   int refinement, bool json, const char **table) {
-    ws_text_free(&w->text);
-    return ws_give_text(w, compare_sweeps(w, path, sweeps, count, refinement, ws_presentation_of(w, json)),
-                        table);
+    return ws_give_text(w, ok, table);
 }

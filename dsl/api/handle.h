@@ -1,4 +1,4 @@
-/* What stands behind the public handle. */
+/* The public handle's contents. */
 #ifndef WS_API_HANDLE_H
 #define WS_API_HANDLE_H
 
@@ -15,7 +15,7 @@
 
 typedef struct ws_operation_keys ws_operation_keys;
 
-/* One problem on its way to results. A zeroed one is empty. */
+/* One problem with its plan and results. A zeroed one is empty. */
 typedef struct {
     wavesmith_problem *source;
     ws_problem problem; /* the source's, with the bound arrays and the settings applied */
@@ -26,7 +26,7 @@ typedef struct {
     ws_plan *plan;
     ws_operation_keys *keys;
     wavesmith_report report;
-    ws_report last_report; /* holds that one's text */
+    ws_report last_report; /* owns the text of `report` */
     ws_results results;
     /* Of the run under way. */
     ws_folder *folder;
@@ -56,7 +56,7 @@ struct wavesmith {
     void *stream;             /* the caller's */
     ws_device *gpu;           /* that its arrays lie on, once there is one */
     unsigned long long calls; /* that have ended */
-    ws_context *context;
+    ws_context context[1];
     double busy_since; /* what a run's total time counts from; 0 between runs */
     ws_text text;
 };
@@ -68,9 +68,10 @@ const ws_problem *ws_problem_of(wavesmith *w);
 void ws_unload(wavesmith *w);
 /* Opens the handle's communicator, if the settings split the work. */
 bool ws_join_ranks(wavesmith *w, ws_user_settings *settings, ws_error *error);
-/* Ends a call. A request to stop is spent on the call that it failed. */
+/* Ends a call. One that failed also clears a request to stop. */
 wavesmith_status ws_end_call(wavesmith *w, bool ok);
-/* The same for a call that gives the handle's text. */
+#define ws_refuse_call(w, ...) ws_end_call(w, ws_input_error(&(w)->error, WS_NOWHERE, __VA_ARGS__))
+/* Ends a call that gives the handle's text. */
 wavesmith_status ws_give_text(wavesmith *w, bool ok, const char **text);
 ws_presentation ws_presentation_of(wavesmith *w, bool json);
 

@@ -5,18 +5,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The last run of a script, whose plan serves the next if nothing has changed. */
+/* The last run of a script, whose plan the next one reuses if nothing has changed. */
 struct ws_script_run {
     ws_context context;
     ws_user_settings settings;
     uint64_t hash;
 };
 
-static void free_run(struct ws_script_run *run) {
-    if (!run) return;
-    ws_context_clear(&run->context);
-    ws_free_settings(&run->settings);
-    free(run);
+/* Frees the handle's run, and gives it another or NULL. */
+static void replace_run(wavesmith *w, struct ws_script_run *run) {
+    if (w->script_run) ws_context_clear(&w->script_run->context);
+    free(w->script_run);
+    w->script_run = run;
 }
 
 /* NULL restores the default. */
@@ -59,7 +59,7 @@ static bool read_settings(ws_value *table, ws_operation_kind kind, ws_user_setti
         const ws_setting *setting = ws_find_setting(key, &(ws_error){0});
         bool is_own = ws_find_name(ws_call_keys[kind], key) >= 0;
         if (is_own && (given.kind != WS_VALUE_TEXT || !setting)) {
-            if (setting) ws_change_setting(settings, setting, NULL, error); /* the command's gives way */
+            if (setting) ws_change_setting(settings, setting, NULL, error); /* the call overrides it */
             continue;
         }
         if (!setting || !ws_acts_on(setting, kind)) refuse_key(call, kind, key);
@@ -77,11 +77,6 @@ static bool read_settings(ws_value *table, ws_operation_kind kind, ws_user_setti
     return ws_is_ok(call);
 }
 
-static void put_integer(ws_value *table, const char *key, int number) {
-    ws_value *value = ws_put_value(table, key, WS_VALUE_NUMBER);
-    if (value) value->number = number, value->is_integer = true;
-}
-
 /* The arrays pass to the tree. */
 static bool give_results(ws_context *context, ws_operation_kind kind, ws_value *results, ws_error *error) {
     bool has_misfit = kind != WS_OPERATION_RUN && kind != WS_OPERATION_BORN;
@@ -89,19 +84,18 @@ static bool give_results(ws_context *context, ws_operation_kind kind, ws_value *
         ws_result *result = &context->results.all[k];
         if (has_misfit && ws_find_name(WS_NAMES("misfit", "initial_misfit"), result->name) >= 0) {
             wavesmith_put_number(results, result->name, ws_array_get(&result->values, 0));
-            continue;
+        } else {
+            ws_put_array(results, result->name, result->values);
+            result->values = (ws_array){0};
         }
-        ws_array *array = ws_put_borrowed_array(results, result->name, &result->values);
-        if (!array) break;
-        *array = result->values;
-        result->values = (ws_array){0};
     }
     const wavesmith_report *report = &context->report;
     ws_value *table = wavesmith_put_table(results, "report");
     wavesmith_put_text(table, "backend", report->backend);
     wavesmith_put_text(table, "schedule", report->schedule);
-    put_integer(table, "steps", report->steps);
-    put_integer(table, "samples", report->samples);
+    ws_put_value(table, "steps", (ws_value){WS_VALUE_NUMBER, .is_integer = true, .number = report->steps});
+    ws_put_value(table, "samples",
+                 (ws_value){WS_VALUE_NUMBER, .is_integer = true, .number = report->samples});
     wavesmith_put_number(table, "dt", report->dt);
     wavesmith_put_number(table, "stable_dt", report->stable_dt);
     wavesmith_put_number(table, "sample", report->sample);
@@ -111,21 +105,21 @@ static bool give_results(ws_context *context, ws_operation_kind kind, ws_value *
     return !results->tree->arena.failed || ws_out_of_memory(error);
 }
 
-/* Leaves the context open, with the last run's plan if that serves. */
+/* Leaves the context open, with the last run's plan if nothing has changed. */
 static bool open_run(wavesmith *w, struct ws_script_run *run, wavesmith_problem *problem,
                      ws_operation_kind kind, ws_value *call, const ws_user_settings *settings,
                      ws_error *error) {
     ws_context *context = &run->context;
-    bool serves = kind == WS_OPERATION_RUN && !w->bound && context->source == problem && context->plan &&
-                  ws_plan_alike(settings, &run->settings) && settings->pictures == run->settings.pictures;
+    bool reusable = kind == WS_OPERATION_RUN && !w->bound && context->source == problem && context->plan &&
+                    ws_plan_alike(settings, &run->settings) && settings->pictures == run->settings.pictures;
     ws_context_rewind(context);
-    if (!serves) ws_context_clear(context);
+    if (!reusable) ws_context_clear(context);
     ws_refresh_inputs(problem);
     uint64_t before = run->hash;
     bool exact = false;
     if (kind == WS_OPERATION_RUN) run->hash = ws_hash_problem(problem, &exact);
-    if (!ws_copy_settings(&run->settings, settings, error)) return false;
-    if (serves && exact && run->hash == before) return ws_context_describe_script(w, context, error);
+    run->settings = *settings;
+    if (reusable && exact && run->hash == before) return ws_context_describe_script(w, context, error);
     ws_context_clear(context);
     return ws_context_open(w, context, problem, settings, call, error);
 }
@@ -145,9 +139,8 @@ static bool run_for_script(void *data, wavesmith_problem *problem, const char *o
     w->script_run = NULL;
     w->busy_since = ws_now();
     ws_context *context = &run->context;
-    ws_user_settings settings = {0};
-    bool ok = ws_copy_settings(&settings, &w->settings, error) &&
-              read_settings(call, kind, &settings, error) && ws_join_ranks(w, &settings, error) &&
+    ws_user_settings settings = w->settings;
+    bool ok = read_settings(call, kind, &settings, error) && ws_join_ranks(w, &settings, error) &&
               open_run(w, run, problem, kind, call, &settings, error);
     if (ok && kind == WS_OPERATION_RUN)
         ok = (context->plan || ws_context_plan(w, context, &settings, error)) &&
@@ -155,10 +148,8 @@ static bool run_for_script(void *data, wavesmith_problem *problem, const char *o
     else if (ok)
         ok = ws_run_operation(w, context, &settings, kind, NULL, error);
     ok = ok && give_results(context, kind, results, error);
-    ws_free_settings(&settings);
-    free_run(w->script_run);
-    w->script_run = ok && kind == WS_OPERATION_RUN ? run : NULL;
-    if (!w->script_run) free_run(run);
+    replace_run(w, run);
+    if (!ok || kind != WS_OPERATION_RUN) replace_run(w, NULL);
     return ok;
 }
 
@@ -169,13 +160,8 @@ static bool open_interpreter(wavesmith *w) {
     return w->interpreter || ws_out_of_memory(&w->error);
 }
 
-static void drop_script_run(wavesmith *w) {
-    free_run(w->script_run);
-    w->script_run = NULL;
-}
-
 void ws_unload(wavesmith *w) {
-    drop_script_run(w);
+    replace_run(w, NULL);
     ws_context_clear(w->context);
     if (w->owns_problem) wavesmith_problem_destroy(w->problem);
     w->problem = NULL;
@@ -193,7 +179,7 @@ wavesmith_status wavesmith_load_text(wavesmith *w, const char *name, const char 
     w->has_late_option = false;
     w->busy_since = ws_now();
     bool ok = open_interpreter(w) && ws_load_script(w->interpreter, name, text, &w->problem, &w->error);
-    drop_script_run(w);
+    replace_run(w, NULL);
     return ws_end_call(w, ok);
 }
 

@@ -1,12 +1,12 @@
 #include "dsl/api/settings.h"
 
+#include "dsl/builder/value.h"
 #include "runtime/mpi/split.h"
 #include "runtime/system/text/spelling.h"
 #include "runtime/system/text/words.h"
 
 #include <limits.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 const char *const ws_operation_names[] = {"run", "gradient", "born", "hessian", "migrate", "invert", NULL};
@@ -77,15 +77,6 @@ const ws_setting *ws_find_setting(const char *name, ws_error *error) {
     return NULL;
 }
 
-static bool parse_word(const ws_setting *setting, const char *text, double *index, ws_error *error) {
-    for (int k = 0; setting->words[k]; k++) {
-        *index = k;
-        if (strcmp(text, setting->words[k]) == 0) return true;
-    }
-    return ws_input_error(error, WS_NOWHERE, "%s must be %s, not '%s'", setting->name,
-                          ws_join_names(setting->words, "or").text, text);
-}
-
 static bool parse_bytes(const char *text, double *bytes) {
     static const char *const units[] = {"b", "k kb kib", "m mb mib", "g gb gib", "t tb tib"};
     size_t length = strlen(text);
@@ -105,7 +96,10 @@ static bool parse_bytes(const char *text, double *bytes) {
 static bool parse(const ws_setting *setting, const char *text, double *number, ws_error *error) {
     const char *name = setting->name;
     if (!*text) return ws_input_error(error, WS_NOWHERE, "%s is empty; give it a value", name);
-    if (setting->words) return parse_word(setting, text, number, error);
+    if (setting->words)
+        return (*number = ws_find_name(setting->words, text)) >= 0 ||
+               ws_input_error(error, WS_NOWHERE, "%s must be %s, not '%s'", name,
+                              ws_join_names(setting->words, "or").text, text);
     if (setting->type == WS_SETTING_TEXT) return true;
     if (setting->type == WS_SETTING_BYTES)
         return parse_bytes(text, number) ||
@@ -125,10 +119,10 @@ bool ws_change_setting(ws_user_settings *settings, const ws_setting *setting, co
                        ws_error *error) {
     double number = setting->initial;
     if (value && !parse(setting, value, &number, error)) return false;
-    char *copy = value ? strdup(value) : NULL, **given = &settings->given[setting - ws_all_settings];
+    if (value) json_object_set_new_nocheck(settings->texts, value, json_null());
+    const char *copy = value ? json_object_iter_key(json_object_iter_at(settings->texts, value)) : NULL;
     if (value && !copy) return ws_out_of_memory(error);
-    free(*given);
-    *given = copy;
+    settings->given[setting - ws_all_settings] = copy;
     void *member = (char *)settings + setting->offset;
     if (setting->type == WS_SETTING_TEXT)
         *(const char **)member = copy;
@@ -140,21 +134,10 @@ bool ws_change_setting(ws_user_settings *settings, const ws_setting *setting, co
 }
 
 ws_user_settings ws_default_settings(void) {
-    ws_user_settings settings = {0};
-    ws_free_settings(&settings);
-    return settings;
-}
-
-bool ws_copy_settings(ws_user_settings *copy, const ws_user_settings *settings, ws_error *error) {
-    copy->communicator = settings->communicator;
-    for (int k = 0; ws_all_settings[k].name; k++)
-        if (!ws_change_setting(copy, &ws_all_settings[k], settings->given[k], error)) return false;
-    return true;
-}
-
-void ws_free_settings(ws_user_settings *settings) {
+    ws_user_settings settings = {.texts = json_object()};
     for (const ws_setting *setting = ws_all_settings; setting->name; setting++)
-        ws_change_setting(settings, setting, NULL, NULL);
+        ws_change_setting(&settings, setting, NULL, NULL);
+    return settings;
 }
 
 bool ws_check_settings(const ws_user_settings *settings, ws_operation_kind kind, ws_error *error) {
@@ -172,10 +155,8 @@ bool ws_check_settings(const ws_user_settings *settings, ws_operation_kind kind,
 }
 
 bool ws_plan_alike(const ws_user_settings *a, const ws_user_settings *b) {
-    for (int k = 0; ws_all_settings[k].name; k++) {
-        const char *one = a->given[k] ? a->given[k] : "", *other = b->given[k] ? b->given[k] : "";
-        if (ws_all_settings[k].effect != WS_OUTDATES_NOTHING && strcmp(one, other) != 0) return false;
-    }
+    for (int k = 0; ws_all_settings[k].name; k++)
+        if (ws_all_settings[k].effect != WS_OUTDATES_NOTHING && a->given[k] != b->given[k]) return false;
     return true;
 }
 

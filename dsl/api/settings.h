@@ -24,7 +24,8 @@ typedef struct {
     int scattered, misfit, every, compressed, iterations, batch;
     double dt, memory;
     const char *schedule, *out, *format, *continue_from, *by, *observed;
-    char *given[WS_MAX_SETTINGS];         /* each as it was written, or NULL */
+    const char *given[WS_MAX_SETTINGS]; /* each as it was written, or NULL */
+    json_t *texts; /* the handle's; its keys are every text that was ever given, so that copies own nothing */
     struct ws_communicator *communicator; /* the handle's, once it has joined one */
 } ws_user_settings;
 
@@ -50,8 +51,6 @@ ws_user_settings ws_default_settings(void);
 /* A NULL value restores the default. */
 bool ws_change_setting(ws_user_settings *settings, const ws_setting *setting, const char *value,
                        ws_error *error);
-bool ws_copy_settings(ws_user_settings *copy, const ws_user_settings *settings, ws_error *error);
-void ws_free_settings(ws_user_settings *settings);
 
 static inline bool ws_acts_on(const ws_setting *setting, ws_operation_kind kind) {
     return setting->operations >> kind & 1;

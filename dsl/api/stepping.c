@@ -42,9 +42,7 @@ static bool refuse_in_watcher(wavesmith *w) {
 
 wavesmith_status wavesmith_step(wavesmith *w, int steps, wavesmith_moment *now) {
     if (w->watcher.busy) return ws_end_call(w, refuse_in_watcher(w));
-    if (steps < 0)
-        return ws_end_call(w,
-                           ws_input_error(&w->error, WS_NOWHERE, "steps must be 0 or more, not %d", steps));
+    if (steps < 0) return ws_refuse_call(w, "steps must be 0 or more, not %d", steps);
     wavesmith_moment ignored;
     return ws_end_call(w, step(w, steps, now ? now : &ignored));
 }
@@ -101,9 +99,7 @@ static const ws_array *find_field(wavesmith *w, const char *name) {
 
 wavesmith_status wavesmith_get_field(wavesmith *w, const char *name, wavesmith_array *values) {
     if (!w->context->stepper)
-        return ws_end_call(w,
-                           ws_input_error(&w->error, WS_NOWHERE,
-                                          "no run is under way; read fields between steps, or in a watcher"));
+        return ws_refuse_call(w, "no run is under way; read fields between steps, or in a watcher");
     const ws_array *found = find_field(w, name);
     if (found) *values = ws_public_array(found);
     return ws_end_call(w, found);

@@ -19,12 +19,8 @@ wavesmith_status ws_end_call(wavesmith *w, bool ok) {
 
 wavesmith *wavesmith_create(void) {
     wavesmith *w = calloc(1, sizeof *w);
-    if (!w) return NULL;
-    w->settings = ws_default_settings();
-    w->context = calloc(1, sizeof *w->context);
-    if (w->context) return w;
-    free(w);
-    return NULL;
+    if (w) w->settings = ws_default_settings();
+    return w;
 }
 
 void wavesmith_destroy(wavesmith *w) {
@@ -36,9 +32,8 @@ void wavesmith_destroy(wavesmith *w) {
     ws_free_bound(w->changes);
     ws_free_bound(w->observed);
     ws_close_device(w->gpu);
-    ws_free_settings(&w->settings);
+    json_decref(w->settings.texts);
     ws_text_free(&w->text);
-    free(w->context);
     free(w);
 }
 
@@ -108,9 +103,7 @@ static int result_count(const wavesmith *w) { return w->context->stepper ? 0 : w
 
 wavesmith_status wavesmith_get_result(wavesmith *w, const char *name, wavesmith_array *result) {
     if (result_count(w) == 0)
-        return ws_end_call(
-            w, ws_input_error(&w->error, WS_NOWHERE,
-                              "no results are in memory; run first, with no folder or with keep set"));
+        return ws_refuse_call(w, "no results are in memory; run first, with no folder or with keep set");
     const ws_array *values = ws_results_find(&w->context->results, name, &w->error);
     if (values) *result = ws_public_array(values);
     return ws_end_call(w, values);
@@ -118,18 +111,12 @@ wavesmith_status wavesmith_get_result(wavesmith *w, const char *name, wavesmith_
 
 wavesmith_status wavesmith_copy_result(wavesmith *w, const char *name, void *destination, size_t bytes,
                                        wavesmith_memory memory) {
-    wavesmith_array result;
-    wavesmith_status status = wavesmith_get_result(w, name, &result);
-    if (status) return status;
+    if (wavesmith_get_result(w, name, &(wavesmith_array){0})) return WAVESMITH_BAD_INPUT;
     const ws_array *values = ws_results_find(&w->context->results, name, &w->error);
     size_t size = ws_array_bytes(values);
-    if (bytes != size)
-        return ws_end_call(
-            w, ws_input_error(&w->error, WS_NOWHERE, "%s takes %zu bytes, not %zu", name, size, bytes));
+    if (bytes != size) return ws_refuse_call(w, "%s takes %zu bytes, not %zu", name, size, bytes);
     if ((bytes && !destination) || (memory != WAVESMITH_HOST && memory != WAVESMITH_CUDA))
-        return ws_end_call(w,
-                           ws_input_error(&w->error, WS_NOWHERE,
-                                          "the copy of %s needs a destination, on the host or a GPU", name));
+        return ws_refuse_call(w, "the copy of %s needs a destination, on the host or a GPU", name);
     ws_array copy = {values->rank, .type = values->type, .data = destination};
     memcpy(copy.shape, values->shape, sizeof copy.shape);
     return ws_end_call(

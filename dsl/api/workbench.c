@@ -10,7 +10,7 @@ wavesmith_status ws_give_text(wavesmith *w, bool ok, const char **text) {
     return ws_end_call(w, ok && (!w->text.failed || ws_out_of_memory(&w->error)));
 }
 
-static bool aim_at(wavesmith *w, const char *target, ws_settings *settings) {
+static bool settings_for_target(wavesmith *w, const char *target, ws_settings *settings) {
     bool cuda = strcmp(target, "cuda") == 0;
     if (!cuda && strcmp(target, "c") != 0)
         return ws_input_error(&w->error, WS_NOWHERE, "the target must be c or cuda, not '%s'", target);
@@ -23,14 +23,14 @@ wavesmith_status wavesmith_emit_stage(wavesmith *w, const char *target, const ch
                                       const char **text) {
     ws_settings settings;
     ws_text_free(&w->text);
-    bool ok = aim_at(w, target, &settings) &&
+    bool ok = settings_for_target(w, target, &settings) &&
               ws_show_pass(&w->context->problem, &settings, stage, &w->text, &w->error);
     return ws_give_text(w, ok, text);
 }
 
 wavesmith_status wavesmith_emit_folder(wavesmith *w, const char *target, const char *folder) {
     ws_settings settings;
-    if (!aim_at(w, target, &settings)) return ws_end_call(w, false);
+    if (!settings_for_target(w, target, &settings)) return ws_end_call(w, false);
     if (w->context->source->vtk || w->context->source->animation)
         settings.observer.warning(
             w, "the emitted program writes snapshots only as .npy, without vtk or animation");
@@ -46,9 +46,7 @@ ws_presentation ws_presentation_of(wavesmith *w, bool json) {
 wavesmith_status wavesmith_check(wavesmith *w, double frequency, double accuracy, bool json,
                                  const char **report) {
     if (!(frequency >= 0 && isfinite(frequency) && accuracy >= 0 && accuracy < 1))
-        return ws_end_call(
-            w, ws_input_error(&w->error, WS_NOWHERE,
-                              "the frequency must be 0 or more, and the accuracy from 0 to below 1"));
+        return ws_refuse_call(w, "the frequency must be 0 or more, and the accuracy from 0 to below 1");
     ws_settings settings = ws_settings_for_plan(&w->settings, ws_observer_of(w));
     ws_text_free(&w->text);
     bool ok = ws_problem_of(w) && ws_check_problem(&w->context->problem, &settings, frequency, accuracy,
@@ -58,8 +56,7 @@ wavesmith_status wavesmith_check(wavesmith *w, double frequency, double accuracy
 
 wavesmith_status wavesmith_tune(wavesmith *w, double seconds, const char **table) {
     if (!(seconds > 0 && isfinite(seconds)))
-        return ws_end_call(
-            w, ws_input_error(&w->error, WS_NOWHERE, "the budget must be a positive number of seconds"));
+        return ws_refuse_call(w, "the budget must be a positive number of seconds");
     ws_settings settings = ws_settings_for_plan(&w->settings, ws_observer_of(w));
     ws_text_free(&w->text);
     bool ok = ws_problem_of(w) && ws_tune(&w->context->problem, &settings, seconds,

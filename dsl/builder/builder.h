@@ -37,7 +37,7 @@ struct wavesmith_problem {
     int kind_count;
 
     struct ws_grid_input *inputs; /* the model's and the initial fields' functions and files, in order */
-    bool draws;                   /* one of those functions has wanted a random number */
+    bool uses_random;             /* one of those functions has asked for a random number */
     bool has_wavelet_function;
 };
 
@@ -56,8 +56,7 @@ bool ws_build_problem(wavesmith_problem *p);
 ws_problem ws_problem_to_plan(wavesmith_problem *p, const ws_observer *observer);
 ws_given ws_keys_of(const wavesmith_problem *p, ws_error *error);
 
-/* Has the next fetch read files and call functions again, but for functions that never give the same twice.
- */
+/* Makes the next fetch read files and call functions again. Random functions keep their values. */
 void ws_refresh_inputs(wavesmith_problem *p);
 /* Calls every function of the model, the initial fields and the sources at least once. */
 bool ws_call_functions(wavesmith_problem *p, ws_error *error);
@@ -74,7 +73,7 @@ bool ws_check_on_grid(const ws_problem *problem, const ws_array *array, const ch
                       ws_error *error);
 ws_wavelet ws_read_wavelet(ws_given given, ws_tree *owner);
 
-/* Passes on, once, what the readers below have noted. */
+/* Sends the owner's notes to the observer, and clears them. */
 void ws_give_notes(ws_tree *owner, const ws_observer *observer);
 /* Each takes a path, or a table of `file` and options. */
 void ws_read_array_file(ws_given given, ws_tree *owner, ws_array *array);

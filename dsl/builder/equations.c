@@ -13,8 +13,8 @@ static const char *const form_names[] = {
 
 static bool is_ok(const wavesmith_problem *p) { return p && p->draft.nodes && p->error.status == WS_OK; }
 
-/* False. Only the first fault is kept. */
-#define REFUSE(p, ...) (is_ok(p) && ws_input_error(&(p)->error, (p)->tree.place, __VA_ARGS__))
+/* Only the first fault is kept. */
+#define REFUSE(p, ...) ((void)(is_ok(p) && ws_input_error(&(p)->error, (p)->tree.place, __VA_ARGS__)))
 
 static ws_given argument(wavesmith_problem *p, const char *name, const char *text) {
     ws_given given = ws_given_of(NULL, name, &p->error);
@@ -39,12 +39,13 @@ static ws_given read_options(wavesmith_problem *p, wavesmith_table *options, con
 }
 
 static bool has_room(wavesmith_problem *p, int count, int most, const char *nouns) {
-    return count < most ? is_ok(p) : REFUSE(p, "equations may have at most %d %s", most, nouns);
+    if (count >= most) REFUSE(p, "equations may have at most %d %s", most, nouns);
+    return is_ok(p);
 }
 
 static bool is_expression(wavesmith_problem *p, wavesmith_expr e) {
-    return is_ok(p) &&
-           ((e >= 0 && e < p->draft.count) || REFUSE(p, "%d is no expression of this problem", e));
+    if (is_ok(p) && (e < 0 || e >= p->draft.count)) REFUSE(p, "%d is no expression of this problem", e);
+    return is_ok(p);
 }
 
 static bool reads_field(const wavesmith_problem *p, wavesmith_expr e) {
@@ -55,8 +56,8 @@ static bool reads_field(const wavesmith_problem *p, wavesmith_expr e) {
 static int need_axis(wavesmith_problem *p, char letter, const char *user) {
     int dimensions = p->equations.dimensions, axis = ws_axis_named(dimensions, letter);
     if (axis < 0)
-        (void)REFUSE(p, "%s uses the axis %c, but this %dD grid has only %s", user, letter, dimensions,
-                     ws_join_names(ws_axis_names(dimensions), "and").text);
+        REFUSE(p, "%s uses the axis %c, but this %dD grid has only %s", user, letter, dimensions,
+               ws_join_names(ws_axis_names(dimensions), "and").text);
     return axis;
 }
 
@@ -65,9 +66,9 @@ static int need_field(wavesmith_problem *p, wavesmith_expr e, const char *user) 
     if (!is_expression(p, e)) return -1;
     const ws_node *node = &p->draft.nodes[e];
     if (node->op == WS_FIELD && !node->offset[0] && !node->offset[1] && !node->offset[2]) return node->index;
-    (void)REFUSE(p, "%s needs a field, as field() gives it, not %s%s", user,
-                 node->op == WS_MATERIAL ? "the material " : "an expression",
-                 node->op == WS_MATERIAL ? p->material_names[node->index] : "");
+    REFUSE(p, "%s needs a field, as field() gives it, not %s%s", user,
+           node->op == WS_MATERIAL ? "the material " : "an expression",
+           node->op == WS_MATERIAL ? p->material_names[node->index] : "");
     return -1;
 }
 
@@ -75,15 +76,15 @@ static wavesmith_expr add_node(wavesmith_problem *p, ws_node node) {
     if (!is_ok(p)) return 0;
     wavesmith_expr e = ws_graph_intern(&p->draft, node);
     if (p->draft.failed && p->draft.count == WS_MAX_NODES)
-        (void)REFUSE(p, "the equations have more than %d operations; simplify them", WS_MAX_NODES);
+        REFUSE(p, "the equations have more than %d operations; simplify them", WS_MAX_NODES);
     else if (p->draft.failed)
-        (void)REFUSE(p, "this expression nests more than %d operations deep; sum a long series in parts",
-                     WS_MAX_DEPTH);
+        REFUSE(p, "this expression nests more than %d operations deep; sum a long series in parts",
+               WS_MAX_DEPTH);
     return e;
 }
 
 wavesmith_expr wavesmith_constant(wavesmith_problem *p, double number) {
-    if (isnan(number)) (void)REFUSE(p, "an expression holds NaN");
+    if (isnan(number)) REFUSE(p, "an expression holds NaN");
     return add_node(p, (ws_node){.op = WS_CONSTANT, .value = number});
 }
 
@@ -112,11 +113,10 @@ wavesmith_expr wavesmith_apply(wavesmith_problem *p, const char *operation, int 
     if (count == 1 && strcmp(operation, "Dt") == 0)
         return add_node(p, (ws_node){.op = WS_RATE, .index = need_field(p, operands[0], "Dt[...]")});
     if (!find_operation(p, operation, count, &node))
-        (void)REFUSE(p, "there is no operation '%s' on %d operand%s", operation, count,
-                     count == 1 ? "" : "s");
+        REFUSE(p, "there is no operation '%s' on %d operand%s", operation, count, count == 1 ? "" : "s");
     for (int k = 0; k < count && is_expression(p, operands[k]); k++) node.operand[k] = operands[k];
     if (is_ok(p) && node.op == WS_HARMONIC && reads_field(p, node.operand[0]))
-        (void)REFUSE(p, "harmonic averages materials, but this reads a field; use interpolate");
+        REFUSE(p, "harmonic averages materials, but this reads a field; use interpolate");
     return add_node(p, node);
 }
 
@@ -126,16 +126,16 @@ static wavesmith_expr shift(wavesmith_problem *p, wavesmith_expr e, const int ce
     if (ws_memo_get(moved, e) >= 0) return ws_memo_get(moved, e);
     ws_node node = p->draft.nodes[e];
     if (node.op == WS_RATE || node.op >= WS_DERIVATIVE)
-        (void)REFUSE(
-            p, "only fields, materials and arithmetic on them can be shifted; shift inside the operator, as "
+        REFUSE(p,
+               "only fields, materials and arithmetic on them can be shifted; shift inside the operator, as "
                "in Dx(u{ x = 1 })");
     for (int k = 0; k < ws_op_arity(node.op); k++) node.operand[k] = shift(p, node.operand[k], cells, moved);
     if (ws_op_arity(node.op) > 0) return ws_memo_set(moved, &p->draft, e, add_node(p, node));
     for (int axis = 0; axis < WS_AXES; axis++)
         if (abs(node.offset[axis] += cells[axis]) > WS_MAX_OFFSET)
-            (void)REFUSE(p, "%s is read %d cells away, and the limit is %d",
-                         (node.op == WS_FIELD ? p->field_names : p->material_names)[node.index],
-                         abs(node.offset[axis]), WS_MAX_OFFSET);
+            REFUSE(p, "%s is read %d cells away, and the limit is %d",
+                   (node.op == WS_FIELD ? p->field_names : p->material_names)[node.index],
+                   abs(node.offset[axis]), WS_MAX_OFFSET);
     return add_node(p, node);
 }
 
@@ -154,19 +154,21 @@ wavesmith_expr wavesmith_shift(wavesmith_problem *p, wavesmith_expr e, wavesmith
     return e;
 }
 
+static ws_path at_line(ws_place place) {
+    return ws_path_format(place.line > 0 ? " at line %d" : "", place.line);
+}
+
 static void refuse_if_same(wavesmith_problem *p, const char *name, const char *earlier, const char *noun,
                            ws_place place) {
-    if (strcmp(name, earlier) != 0) return;
-    (void)REFUSE(p, "'%s' is the name of the %s%s already; choose another", name, noun,
-                 place.line > 0 ? ws_arena_format(&p->tree.arena, " at line %d", place.line) : "");
+    if (strcmp(name, earlier) == 0)
+        REFUSE(p, "'%s' is the name of the %s%s already; choose another", name, noun, at_line(place).text);
 }
 
 /* A copy of it, or NULL on a fault. */
 static const char *new_name(wavesmith_problem *p, const char *name, const char *label) {
     const ws_equations *q = &p->equations;
     if (!(name = copy_text(p, argument(p, label, name)))) return NULL;
-    if (strlen(name) > LONGEST_NAME)
-        (void)REFUSE(p, "%s is longer than %d bytes; shorten it", label, LONGEST_NAME);
+    if (strlen(name) > LONGEST_NAME) REFUSE(p, "%s is longer than %d bytes; shorten it", label, LONGEST_NAME);
     for (int k = 0; k < q->field_count; k++)
         refuse_if_same(p, name, q->fields[k].name, "field", q->fields[k].place);
     for (int k = 0; k < q->material_count; k++)
@@ -184,8 +186,8 @@ wavesmith_expr wavesmith_field(wavesmith_problem *p, const char *name, const cha
     field.unit = copy_text(p, ws_at(given, "unit"));
     for (const char *letter = axes; is_ok(p) && letter && *letter; letter++) {
         if (!strchr("xyz", *letter) || strchr(letter + 1, *letter))
-            (void)REFUSE(p, "the axes of the field %s must be letters such as \"x\" or \"xz\", not \"%s\"",
-                         name, axes);
+            REFUSE(p, "the axes of the field %s must be letters such as \"x\" or \"xz\", not \"%s\"", name,
+                   axes);
         int axis = need_axis(p, *letter, ws_arena_format(&p->tree.arena, "the field %s", name));
         if (axis >= 0) field.position |= 1U << axis;
     }
@@ -202,7 +204,7 @@ void wavesmith_condition(wavesmith_problem *p, wavesmith_expr holds, const char 
         !has_room(p, p->equations.condition_count, WS_MAX_CONDITIONS, "conditions"))
         return;
     if (reads_field(p, holds))
-        (void)REFUSE(p, "%s is about materials, but this reads a field", only_warns ? "advise" : "ensure");
+        REFUSE(p, "%s is about materials, but this reads a field", only_warns ? "advise" : "ensure");
     if (!(complaint = copy_text(p, argument(p, "the complaint", complaint)))) return;
     p->equations.conditions[p->equations.condition_count++] =
         (ws_condition){.holds = holds, .complaint = complaint, .only_warns = only_warns};
@@ -214,8 +216,8 @@ static wavesmith_expr binary(wavesmith_problem *p, ws_op op, wavesmith_expr a, w
 
 static void add_ranges(wavesmith_problem *p, const ws_material *material, wavesmith_expr value,
                        ws_given options) {
-    static const char *const keys[] = {"min", "above", "max"}, *const words[] = {"at least", "above",
-                                                                                 "at most"};
+    const char *const *keys = WS_NAMES("min", "above", "max"), *const *words =
+                                                                   WS_NAMES("at least", "above", "at most");
     const char *name = material->name, *unit = material->unit ? material->unit : "", *gap = *unit ? " " : "";
     for (int k = 0; k < 3; k++) {
         if (!ws_has(ws_at(options, keys[k]))) continue;
@@ -252,8 +254,7 @@ wavesmith_expr wavesmith_material(wavesmith_problem *p, const char *name, wavesm
     ws_material material = {.name = new_name(p, name, "the name of the material"), .place = p->tree.place};
     material.unit = copy_text(p, ws_at(given, "unit"));
     if (!has_room(p, index = p->equations.material_count, WS_MAX_MATERIALS, "materials")) return 0;
-    p->material_defaults[index] =
-        ws_has(ws_at(given, "default")) ? ws_as_number(ws_at(given, "default")) : NAN;
+    p->material_defaults[index] = ws_read_or(ws_as_number, ws_at(given, "default"), NAN);
     p->material_names[index] = material.name;
     p->equations.materials[p->equations.material_count++] = material;
     wavesmith_expr value = add_node(p, (ws_node){.op = WS_MATERIAL, .index = index});
@@ -288,20 +289,17 @@ void wavesmith_equation(wavesmith_problem *p, const char *form, wavesmith_expr f
     if (index < 0) return;
     const char *name = p->field_names[index];
     if (q->statement_count > 0 && q->form != kind)
-        (void)REFUSE(p, "%s[%s] follows %s, and one set of equations uses only one of Dt, Dtt and Next", form,
-                     name, form_names[q->form]);
+        REFUSE(p, "%s[%s] follows %s, and one set of equations uses only one of Dt, Dtt and Next", form, name,
+               form_names[q->form]);
     for (const ws_statement *earlier = q->statements; earlier < q->statements + q->statement_count; earlier++)
         if (earlier->field == index)
-            (void)REFUSE(p, "%s[%s] is given%s already; add the terms up in one equation", form, name,
-                         earlier->place.line > 0
-                             ? ws_arena_format(&p->tree.arena, " at line %d", earlier->place.line)
-                             : "");
+            REFUSE(p, "%s[%s] is given%s already; add the terms up in one equation", form, name,
+                   at_line(earlier->place).text);
     if (kind != WS_FORM_DTT && ws_contains(&p->draft, right, WS_BIT(WS_RATE)))
-        (void)REFUSE(
-            p,
-            "%s[%s] reads a Dt[...], which only a Dtt equation may; keep that right-hand side in a local "
-            "and use it in both",
-            form, name);
+        REFUSE(p,
+               "%s[%s] reads a Dt[...], which only a Dtt equation may; keep that right-hand side in a local "
+               "and use it in both",
+               form, name);
     if (!is_ok(p)) return;
     q->form = kind;
     q->statements[q->statement_count++] =
@@ -314,8 +312,7 @@ void ws_add_source_kind(wavesmith_problem *p, const char *name, ws_value *option
     if (!(name = copy_text(p, argument(p, "the kind of source", name)))) return;
     bool taken = ws_find_name(WS_NAMES("at", "wavelet", "delay", "into"), name) >= 0;
     for (int k = 0; k < p->kind_count; k++) taken |= strcmp(p->kinds[k].name, name) == 0;
-    if (taken)
-        (void)REFUSE(p, "'%s' already means something in a source; call this kind something else", name);
+    if (taken) REFUSE(p, "'%s' already means something in a source; call this kind something else", name);
     if (terms.kind != WS_VALUE_FUNCTION) ws_expected(terms, "a function");
     bool differentiates = ws_as_boolean(ws_at(given, "differentiate"));
     if (has_room(p, p->kind_count, WS_MAX_SOURCE_KINDS, "kinds of source"))
@@ -349,7 +346,7 @@ void ws_finish_equations(wavesmith_problem *p, ws_given keys) {
         q->observables[k].value = ws_use_expression(p, q->observables[k].value);
     for (int k = 0; k < q->condition_count; k++) {
         q->conditions[k].holds = ws_use_expression(p, q->conditions[k].holds);
-        /* A model that fails a condition is mended in the model, not in the equations. */
+        /* A model that fails a condition is corrected in the model, not in the equations. */
         ws_given model = ws_at(keys, "model");
         q->conditions[k].place =
             (p->condition_materials[k] ? ws_at(model, p->condition_materials[k]) : model).place;

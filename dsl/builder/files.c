@@ -1,8 +1,5 @@
 /* Files that a problem names, with the options for reading them. */
 #include "dsl/builder/internal.h"
-#include "runtime/system/disk.h"
-
-#include <string.h>
 
 static const char *read_path(ws_given given, ws_tree *owner) {
     const char *path = ws_as_text(given.kind == WS_VALUE_TEXT ? given : ws_need(given, "file"));
@@ -55,23 +52,12 @@ void ws_give_notes(ws_tree *owner, const ws_observer *observer) {
     owner->notes = NULL;
 }
 
-bool ws_detach_from_file(ws_array *array, ws_error *error) {
-    if (!array->mapped_bytes) return true;
-    ws_array copy = {0};
-    bool ok = ws_array_create(&copy, array->rank, array->shape, array->type, error);
-    if (ok) memcpy(copy.data, array->data, ws_array_bytes(array));
-    ws_array_free(array);
-    *array = copy;
-    return ok;
-}
-
 void ws_read_array_file(ws_given given, ws_tree *owner, ws_array *array) {
     ws_read_options options;
     const char *path = ws_read_file_options(given, WS_NAMES(NULL), owner, &options);
     if (!path) return;
     options.summary = &(ws_table_summary){0};
-    bool ok =
-        ws_read_array(path, &options, array, NULL, given.error) && ws_detach_from_file(array, given.error);
+    bool ok = ws_read_array(path, &options, array, NULL, given.error) && ws_array_detach(array, given.error);
     ws_end_reading(given, path, ok, options.summary, owner);
 }
 

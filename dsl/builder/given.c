@@ -93,26 +93,23 @@ void ws_reject(ws_given given, const char *format, ...) {
     ws_error_set(given.error, WS_BAD_INPUT, given.place, "%s %s", given.name, rest);
 }
 
-void ws_expected(ws_given given, const char *wanted) {
-    static const char *const nouns[] = {[WS_VALUE_TABLE] = "a table",
-                                        [WS_VALUE_ARRAY] = "a list",
-                                        [WS_VALUE_FUNCTION] = "a function",
-                                        [WS_VALUE_EXPRESSION] = "an expression",
-                                        [WS_VALUE_WAVELET] = "a wavelet"};
+static ws_path describe(ws_given given) {
     switch (given.kind) {
-    case WS_VALUE_MISSING:
-        if (given.required) ws_reject(given, "is missing; give %s", wanted);
-        return;
-    case WS_VALUE_NUMBER:
-        ws_reject(given, "must be %s, not %s", wanted, ws_show_number(given.number).text);
-        return;
-    case WS_VALUE_BOOLEAN:
-        ws_reject(given, "must be %s, not %s", wanted, given.number != 0 ? "true" : "false");
-        return;
-    case WS_VALUE_TEXT: ws_reject(given, "must be %s, not \"%.60s\"", wanted, given.text); return;
-    case WS_VALUE_OTHER: ws_reject(given, "must be %s, not %s", wanted, given.text); return;
-    default: ws_reject(given, "must be %s, not %s", wanted, nouns[given.kind]);
+    case WS_VALUE_NUMBER: return ws_path_format("%s", ws_show_number(given.number).text);
+    case WS_VALUE_BOOLEAN: return ws_path_format("%s", given.number != 0 ? "true" : "false");
+    case WS_VALUE_TEXT: return ws_path_format("\"%.60s\"", given.text);
+    case WS_VALUE_TABLE: return (ws_path){"a table"};
+    case WS_VALUE_ARRAY: return (ws_path){"a list"};
+    case WS_VALUE_FUNCTION: return (ws_path){"a function"};
+    case WS_VALUE_EXPRESSION: return (ws_path){"an expression"};
+    case WS_VALUE_WAVELET: return (ws_path){"a wavelet"};
+    default: return ws_path_format("%s", given.text);
     }
+}
+
+void ws_expected(ws_given given, const char *wanted) {
+    if (ws_has(given)) ws_reject(given, "must be %s, not %s", wanted, describe(given).text);
+    if (given.required) ws_reject(given, "is missing; give %s", wanted);
 }
 
 /* False after any fault, and for a missing value. */
@@ -157,9 +154,8 @@ const char *ws_as_text(ws_given given) {
 }
 
 int ws_as_word(ws_given given, const char *const *words) {
-    char wanted[256];
-    snprintf(wanted, sizeof wanted, "%.240s in quotes", ws_join_names(words, "or").text);
-    if (!accept(given, given.kind == WS_VALUE_TEXT, wanted)) return 0;
+    ws_path wanted = ws_path_format("%s in quotes", ws_join_names(words, "or").text);
+    if (!accept(given, given.kind == WS_VALUE_TEXT, wanted.text)) return 0;
     int index = ws_find_name(words, given.text);
     if (index < 0)
         ws_reject(given, "cannot be \"%.60s\"; %s", given.text, ws_suggest(given.text, words).text);
@@ -167,11 +163,8 @@ int ws_as_word(ws_given given, const char *const *words) {
 }
 
 bool ws_as_table(ws_given given, const char *const *keys, const char *noun) {
-    if (given.kind != WS_VALUE_TABLE) {
-        char wanted[512];
-        snprintf(wanted, sizeof wanted, "a table of %.500s", ws_join_names(keys, "and").text);
-        return accept(given, false, wanted);
-    }
+    if (given.kind != WS_VALUE_TABLE)
+        return accept(given, false, ws_path_format("a table of %s", ws_join_names(keys, "and").text).text);
     for (size_t k = 0; ws_is_ok(given) && k < given.value->count; k++) {
         const ws_value *item = given.value->items[k];
         if (item->place.file) given.place = item->place;
@@ -241,18 +234,15 @@ static void fill(ws_given given, ws_array *array, int depth, size_t offset) {
 
 ws_array ws_as_array(ws_given given, ws_tree *owner) {
     ws_array shaped = {.type = WS_FLOAT64};
-    if (given.kind == WS_VALUE_ARRAY && given.depth == 0) return ws_borrow_array(given.value->array);
+    if (given.kind == WS_VALUE_ARRAY && given.depth == 0) return ws_array_borrow(given.value->array);
     for (ws_given first = given; shaped.rank < WS_MAX_RANK; first = ws_item(first, 0)) {
         if (shaped.rank > 0 && first.kind != WS_VALUE_TABLE && first.kind != WS_VALUE_ARRAY) break;
         if (!(shaped.shape[shaped.rank++] = ws_as_list(first, "an array, or nested lists of numbers")))
             return shaped;
     }
-    ws_array *array = ws_own_array(owner);
-    if (!array) (void)ws_out_of_memory(given.error);
-    if (!array || !ws_array_create(array, shaped.rank, shaped.shape, WS_FLOAT64, given.error))
-        return (ws_array){0};
-    fill(given, array, 0, 0);
-    return ws_borrow_array(array);
+    shaped.data = WS_NEW_FOR(given, owner, double, ws_array_count(&shaped));
+    if (shaped.data) fill(given, &shaped, 0, 0);
+    return shaped.data ? shaped : (ws_array){0};
 }
 
 ws_number_text ws_show_number(double number) {

@@ -5,10 +5,8 @@
  * nothing to the peak memory. That would change a function that draws random numbers, or a file that has been
  * saved again: the function is then kept too, and the file refused. */
 #include "dsl/builder/internal.h"
-#include "runtime/system/disk.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -26,7 +24,7 @@ typedef struct ws_grid_input {
     struct ws_grid_input *next;
     wavesmith_problem *p;
     ws_given given; /* its error is not used after the reading */
-    function_values *taken;
+    function_values *cached;
     const char *path;
     ws_read_options options;
     uint64_t stamp; /* of the file as it was first read; 0 before */
@@ -77,14 +75,15 @@ static bool round_planes(const grid_input *input, const ws_array *whole, int fir
 }
 
 /* Fills `values` from the node `start` on. */
-static bool evaluate(const grid_input *input, size_t start, ws_array *values, bool may_draw, bool *drew,
-                     ws_error *error) {
+static bool evaluate(const grid_input *input, size_t start, ws_array *values, bool allows_random,
+                     bool *used_random, ws_error *error) {
     const ws_function *function = input->given.value->function;
-    const ws_grid *grid = &input->taken->points;
+    const ws_grid *grid = &input->cached->points;
     int rank = input->p->equations.dimensions;
     double points[POINTS_A_CALL * WS_AXES], results[POINTS_A_CALL];
     for (size_t done = 0, total = ws_array_count(values); done < total; done += POINTS_A_CALL) {
-        ws_evaluation at = {.points = points, .rank = rank, .values = results, .may_draw = may_draw};
+        ws_evaluation at = {
+            .points = points, .rank = rank, .values = results, .allows_random = allows_random};
         at.count = total - done < POINTS_A_CALL ? total - done : POINTS_A_CALL;
         for (size_t k = 0; k < at.count; k++) {
             size_t node = start + done + k, slot = (k + 1) * (size_t)rank;
@@ -94,17 +93,17 @@ static bool evaluate(const grid_input *input, size_t start, ws_array *values, bo
                         grid->origin[axis] + (double)(node % (size_t)grid->size[axis]) * grid->spacing[axis];
         }
         bool ok = function->evaluate(function, &at, error);
-        *drew |= at.drew;
-        if (!ok || (at.drew && !may_draw)) return false;
+        *used_random |= at.used_random;
+        if (!ok || (at.used_random && !allows_random)) return false;
         for (size_t k = 0; k < at.done; k++) ws_array_set(values, done + k, results[k]);
         if (at.done == at.count) continue;
-        char where[128] = "";
-        for (int k = 0, used = 0; k < rank; k++)
-            used += sprintf(where + used, "%s%s", k ? ", " : "",
-                            ws_number(points[at.done * (size_t)rank + (size_t)k], true).text);
+        ws_path where = {""};
+        for (size_t k = at.done * (size_t)rank; k < (at.done + 1) * (size_t)rank; k++)
+            where = ws_path_format("%s%s%s", where.text, *where.text ? ", " : "",
+                                   ws_number(points[k], true).text);
         return ws_input_error(error, input->given.place,
                               "the function for %s returns %s at (%s); it must return a number everywhere",
-                              input->given.name, at.instead, where);
+                              input->given.name, at.not_a_number, where.text);
     }
     return true;
 }
@@ -118,51 +117,43 @@ static bool repeats(const grid_input *input, size_t start, const ws_array *value
            memcmp(again.data, values->data, ws_type_size(values->type)) == 0;
 }
 
-static bool take(const grid_input *input, ws_error *error) {
-    function_values *taken = input->taken;
-    if (!taken || taken->values->data) return true;
+/* Evaluates the function on the whole grid and keeps the values, unless that is done. */
+static bool keep_values(const grid_input *input, ws_error *error) {
+    function_values *cached = input->cached;
+    if (!cached || cached->values->data) return true;
     ws_array shaped = grid_shape(&input->p->problem, WS_FLOAT64), values = {0};
-    bool drew = false;
-    if (!ws_array_create(&values, shaped.rank, shaped.shape, WS_FLOAT64, error)) return false;
-    if (!evaluate(input, 0, &values, true, &drew, error)) {
-        ws_array_free(&values);
-        return false;
-    }
-    *taken->values = values;
-    taken->unrepeatable = drew || !repeats(input, 0, &values);
-    return true;
-}
-
-/* In one order, so that each function gets the same random numbers whichever is wanted first. */
-static bool take_all(const wavesmith_problem *p, ws_error *error) {
-    for (const grid_input *input = p->inputs; input; input = input->next)
-        if (!take(input, error)) return false;
-    return true;
+    bool used_random = false, ok = ws_array_create(&values, shaped.rank, shaped.shape, WS_FLOAT64, error) &&
+                                   evaluate(input, 0, &values, true, &used_random, error);
+    if (!ok) ws_array_free(&values);
+    *cached->values = values;
+    cached->unrepeatable = ok && (used_random || !repeats(input, 0, &values));
+    return ok;
 }
 
 static bool fetch_function(grid_input *input, int first, int count, ws_array *values, ws_error *error) {
     wavesmith_problem *p = input->p;
-    function_values *taken = input->taken;
-    if (!taken->values->data && !p->draws && !is_small(p)) {
+    function_values *cached = input->cached;
+    if (!cached->values->data && !p->uses_random && !is_small(p)) {
         if (!create_planes(input, count, values, error)) return false;
         size_t start = (size_t)first * plane_size(values);
-        bool ok = evaluate(input, start, values, false, &p->draws, error);
+        bool ok = evaluate(input, start, values, false, &p->uses_random, error);
         if (ok && repeats(input, start, values)) return true;
-        if (!ok && !p->draws) return false;
-        if (ok &&
-            ws_array_count(values) < plane_size(values) * grid_shape(&p->problem, values->type).shape[0])
+        if (!ok && !p->uses_random) return false;
+        if (ok && values->shape[0] < grid_shape(&p->problem, values->type).shape[0])
             return ws_input_error(
                 error, input->given.place,
                 "the function for %s gives another value when it is called again, and a grid this "
                 "large is taken in parts; use math.random, or give an array or a file",
                 input->given.name);
-        if (ok) *taken->values = *values;
-        if (ok) taken->unrepeatable = true;
         if (!ok) ws_array_free(values);
+        *cached->values = *values;
+        cached->unrepeatable = ok;
         *values = (ws_array){0};
     }
-    if (!taken->values->data && !(take_all(p, error) && take(input, error))) return false;
-    return round_planes(input, taken->values, first, count, values, error);
+    /* All in one order, so that each function gets the same random numbers whichever is wanted first. */
+    for (const grid_input *each = cached->values->data ? NULL : p->inputs; each; each = each->next)
+        if (!keep_values(each, error)) return false;
+    return keep_values(input, error) && round_planes(input, cached->values, first, count, values, error);
 }
 
 static uint64_t stamp_of(const char *path) {
@@ -188,22 +179,22 @@ static bool fetch_file(grid_input *input, ws_array *values, ws_error *error) {
     /* With an aperture, every shot cuts its window from the whole. */
     bool has_aperture = problem->aperture[0] > 0 || problem->aperture[1] > 0 || problem->aperture[2] > 0;
     if (!has_aperture && !is_small(input->p)) return true;
-    if (!ws_detach_from_file(values, error)) return false;
+    if (!ws_array_detach(values, error)) return false;
     *input->kept = *values;
-    *values = ws_borrow_array(input->kept);
+    *values = ws_array_borrow(input->kept);
     return true;
 }
 
 static bool fetch_planes(void *context, int first, int count, ws_array *values, ws_error *error) {
     grid_input *input = context;
     ws_given given = input->given;
-    *values = ws_borrow_array(input->kept);
+    *values = ws_array_borrow(input->kept);
     bool ok = true;
     if (!ws_has(given))
         ok = ws_input_error(error, given.place,
                             "%s is missing; give a number, a function of position, a file name or an array",
                             given.name);
-    else if (input->taken)
+    else if (input->cached)
         ok = fetch_function(input, first, count, values, error);
     else if (input->path)
         ok = values->data || fetch_file(input, values, error);
@@ -222,32 +213,26 @@ static bool fetch(void *context, ws_array *values, ws_error *error) {
 static void read_function(grid_input *input, ws_position position) {
     ws_value *value = input->given.value;
     int dimensions = input->p->equations.dimensions;
-    const char *axes = dimensions == 1   ? "x"
-                       : dimensions == 2 ? "xz"
-                                         : "xyz",
-               *names = value->function->parameters;
+    const char *axes = ws_axes_text(dimensions), *names = value->function->parameters;
     /* A function(x, z) on a 3D grid would take y for z. */
     for (int k = 0; names[k]; k++)
-        if (strchr(axes, names[k]) && (k >= dimensions || names[k] != axes[k]))
+        if (strchr(axes, names[k]) && (k >= dimensions || names[k] != *ws_axis_names(dimensions)[k]))
             ws_reject(input->given, "takes %c as argument %d, but positions on this grid are (%s)", names[k],
-                      k + 1,
-                      dimensions == 1   ? "x"
-                      : dimensions == 2 ? "x, z"
-                                        : "x, y, z");
-    function_values wanted = {.next = value->taken, .points = input->p->problem.scheme.grid};
+                      k + 1, axes);
+    function_values wanted = {.next = value->cached, .points = input->p->problem.scheme.grid};
     for (int axis = 0; axis < WS_AXES; axis++)
         if (position >> axis & 1) wanted.points.origin[axis] += wanted.points.spacing[axis] / 2;
-    for (input->taken = value->taken; input->taken; input->taken = input->taken->next) {
-        const ws_grid *a = &input->taken->points, *b = &wanted.points;
+    for (input->cached = value->cached; input->cached; input->cached = input->cached->next) {
+        const ws_grid *a = &input->cached->points, *b = &wanted.points;
         bool same = true;
         for (int k = 0; k < WS_AXES; k++)
             same &=
                 a->size[k] == b->size[k] && a->spacing[k] == b->spacing[k] && a->origin[k] == b->origin[k];
         if (same) return;
     }
-    wanted.values = ws_own_array(value->tree);
-    input->taken = WS_NEW_FOR(input->given, value->tree, function_values, 1);
-    if (input->taken) *(value->taken = input->taken) = wanted;
+    wanted.values = ws_own_array(value->tree, (ws_array){0});
+    input->cached = WS_NEW_FOR(input->given, value->tree, function_values, 1);
+    if (input->cached) *(value->cached = input->cached) = wanted;
 }
 
 static void read_file(grid_input *input, ws_tree *owner) {
@@ -271,8 +256,8 @@ static void read_file(grid_input *input, ws_tree *owner) {
 ws_input ws_read_input(wavesmith_problem *p, ws_given given, ws_position position, double fallback,
                        ws_tree *owner) {
     if (given.kind == WS_VALUE_NUMBER || (!ws_has(given) && !isnan(fallback)))
-        return (ws_input){.constant = ws_has(given) ? ws_as_number(given) : fallback, .place = given.place};
-    ws_array *kept = ws_own_array(owner);
+        return (ws_input){.constant = ws_read_or(ws_as_number, given, fallback), .place = given.place};
+    ws_array *kept = ws_own_array(owner, (ws_array){0});
     grid_input *input = WS_NEW_FOR(given, owner, grid_input, 1);
     if (!input) return (ws_input){0};
     *input = (grid_input){.p = p, .given = given, .kept = kept};
@@ -284,12 +269,12 @@ ws_input ws_read_input(wavesmith_problem *p, ws_given given, ws_position positio
         *kept = ws_as_array(given, owner);
     else
         ws_expected(given, "a number, a function of position, a file name or an array");
-    if (owner == &p->tree && (input->taken || input->path)) {
+    if (owner == &p->tree && (input->cached || input->path)) {
         grid_input **last = &p->inputs;
         while (*last) last = &(*last)->next;
         *last = input;
-    } else if (input->taken && !input->taken->unrepeatable) {
-        ws_array_free(input->taken->values); /* an operation's own function is taken anew for it */
+    } else if (input->cached && !input->cached->unrepeatable) {
+        ws_array_free(input->cached->values); /* each operation evaluates its own functions again */
     }
     return (ws_input){.fetch = fetch, .fetch_planes = fetch_planes, .context = input, .place = given.place};
 }
@@ -309,17 +294,21 @@ void ws_read_inputs(wavesmith_problem *p, ws_given keys) {
 
 void ws_refresh_inputs(wavesmith_problem *p) {
     for (grid_input *input = p->inputs; input; input = input->next) {
-        if (input->taken && !input->taken->unrepeatable) ws_array_free(input->taken->values);
+        if (input->cached && !input->cached->unrepeatable) ws_array_free(input->cached->values);
         if (!input->path || input->stamp == stamp_of(input->path)) continue;
         ws_array_free(input->kept);
         input->stamp = 0;
     }
 }
 
-bool ws_call_inputs(wavesmith_problem *p, ws_error *error) {
+bool ws_call_functions(wavesmith_problem *p, ws_error *error) {
+    for (const ws_shot *shot = p->problem.shots; shot < p->problem.shots + p->problem.shot_count; shot++)
+        for (int k = 0; k < shot->source_count; k++)
+            if (!ws_evaluate_wavelet(&shot->sources[k].wavelet, &(double){0}, 1, 1, &(double){0}, error))
+                return false;
     for (grid_input *input = p->inputs; input; input = input->next) {
         ws_array values = {0};
-        if (input->taken && !fetch(input, &values, error)) return false;
+        if (input->cached && !fetch(input, &values, error)) return false;
         ws_array_free(&values);
     }
     return true;
@@ -331,7 +320,7 @@ uint64_t ws_hash_inputs(wavesmith_problem *p, uint64_t hash, bool *exact) {
     for (grid_input *input = p->inputs; input; input = input->next) {
         ws_array values = {0};
         ws_error ignored; /* a plan meets the same fault, unless an array is bound in the input's place */
-        uint64_t sum = input->taken && !small ? input->given.value->function->seed : 0;
+        uint64_t sum = input->cached && !small ? input->given.value->function->seed : 0;
         if (small && fetch(input, &values, &ignored)) sum = ws_checksum(values.data, ws_array_bytes(&values));
         hash = ws_hash(hash, &sum, sizeof sum);
         ws_array_free(&values);

@@ -19,7 +19,6 @@ void ws_read_shots(wavesmith_problem *p, ws_given keys);
 void ws_read_outputs(wavesmith_problem *p, ws_given keys);
 
 uint64_t ws_hash_inputs(wavesmith_problem *p, uint64_t hash, bool *exact);
-bool ws_call_inputs(wavesmith_problem *p, ws_error *error);
 uint64_t ws_hash_wavelet(uint64_t hash, const ws_wavelet *wavelet);
 
 /* files.c */
@@ -30,7 +29,5 @@ const char *ws_read_file_options(ws_given given, const char *const *more, ws_tre
                                  ws_read_options *options);
 /* Notes how much of a table was read, or else gives the reader's fault its place. */
 void ws_end_reading(ws_given given, const char *path, bool ok, const ws_table_summary *table, ws_tree *owner);
-/* Replaces a mapping by a copy, which stays whole whatever happens to the file. */
-bool ws_detach_from_file(ws_array *array, ws_error *error);
 
 #endif

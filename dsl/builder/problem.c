@@ -1,6 +1,5 @@
 /* A problem from its creation to the copy that is planned. */
 #include "dsl/builder/internal.h"
-#include "runtime/system/disk.h"
 
 #include <stdlib.h>
 
@@ -74,12 +73,6 @@ bool ws_build_problem(wavesmith_problem *p) {
     return ws_is_ok(keys) && ws_validate_problem(&p->problem, &p->error);
 }
 
-static void warn(const ws_observer *observer, ws_place place, const char *text) {
-    ws_error message;
-    ws_error_set(&message, WS_OK, place, "%s", text);
-    if (observer->warning) observer->warning(observer->context, message.message);
-}
-
 ws_problem ws_problem_to_plan(wavesmith_problem *p, const ws_observer *observer) {
     ws_problem problem = p->problem;
     ws_give_notes(&p->tree, observer);
@@ -87,24 +80,15 @@ ws_problem ws_problem_to_plan(wavesmith_problem *p, const ws_observer *observer)
     bool has_receivers = false;
     for (int k = 0; k < problem.shot_count; k++) has_receivers |= problem.shots[k].receiver_count > 0;
     if (!has_receivers && problem.record_count > 0)
-        warn(observer, record, "record has no receivers, so there will be no traces; add receivers");
+        ws_warn(observer, record, "record has no receivers, so there will be no traces; add receivers");
     if (has_receivers && problem.record_count == 0)
-        warn(observer, record,
-             ws_path_format("the receivers record nothing; add, say, record = { \"%s\" }", p->field_names[0])
-                 .text);
+        ws_warn(observer, record, "the receivers record nothing; add, say, record = { \"%s\" }",
+                p->field_names[0]);
     if (!problem.time.by_steps && problem.time.sample > problem.time.duration)
-        warn(observer, problem.time.place,
-             "time.sample is longer than the duration, so traces have one sample; both are seconds");
+        ws_warn(observer, problem.time.place,
+                "time.sample is longer than the duration, so traces have one sample; both are seconds");
     if (!has_receivers) problem.record_count = 0;
     return problem;
-}
-
-bool ws_call_functions(wavesmith_problem *p, ws_error *error) {
-    for (const ws_shot *shot = p->problem.shots; shot < p->problem.shots + p->problem.shot_count; shot++)
-        for (int k = 0; k < shot->source_count; k++)
-            if (!ws_evaluate_wavelet(&shot->sources[k].wavelet, &(double){0}, 1, 1, &(double){0}, error))
-                return false;
-    return ws_call_inputs(p, error);
 }
 
 #define HASH(hash, ...) ws_hash(hash, (const double[]){__VA_ARGS__}, sizeof((const double[]){__VA_ARGS__}))

@@ -4,7 +4,6 @@
 
 #include <limits.h>
 #include <math.h>
-#include <string.h>
 
 enum { MAX_NODES_AN_AXIS = 1000000000, MAX_LAYER_CELLS = 10000 };
 
@@ -55,8 +54,7 @@ static void read_family(ws_given given, int family, int order, double *weights) 
     if (!(fabs(response - 1) <= tolerance))
         ws_reject(given,
                   "do not differentiate: they give %.4g times the derivative of a long wave; check their "
-                  "signs, and "
-                  "that the nearest pair of points comes first",
+                  "signs, and that the nearest pair of points comes first",
                   response);
 }
 
@@ -69,11 +67,11 @@ static void read_weights(wavesmith_problem *p, ws_given given) {
             scheme->weights.points_per_wavelength = 2 + 16.0 / scheme->order;
         return;
     }
-    const char *keys[WS_WEIGHT_FAMILIES + 2 + WS_MAX_FIELDS + WS_MAX_OBSERVABLES] = {[WS_STAGGERED] =
-                                                                                         "staggered",
-                                                                                     [WS_CENTRED] = "centred",
-                                                                                     [WS_SECOND] = "second",
-                                                                                     "points_per_wavelength"};
+    enum { MOST_KEYS = WS_WEIGHT_FAMILIES + 1 + WS_MAX_FIELDS + WS_MAX_OBSERVABLES };
+    const char *keys[MOST_KEYS + 1] = {[WS_STAGGERED] = "staggered",
+                                       [WS_CENTRED] = "centred",
+                                       [WS_SECOND] = "second",
+                                       "points_per_wavelength"};
     for (int k = 0; k < p->problem.record_count; k++)
         keys[WS_WEIGHT_FAMILIES + 1 + k] = ws_quantity_name(&p->equations, p->problem.record[k]);
     /* A copy that records nothing may keep the weights of the simulation that it was made from. */
@@ -94,10 +92,10 @@ static void read_weights(wavesmith_problem *p, ws_given given) {
     unsigned used = families ? ws_weight_families_used(&p->equations) : 0;
     if (families && !(families & used))
         ws_reject(given, "has none that these equations use; they take %s",
-                  used ? keys[used >> WS_SECOND & 1      ? WS_SECOND
-                              : used >> WS_STAGGERED & 1 ? WS_STAGGERED
-                                                         : WS_CENTRED]
-                       : "no derivative");
+                  used >> WS_SECOND & 1      ? "second"
+                  : used >> WS_STAGGERED & 1 ? "staggered"
+                  : used                     ? "centred"
+                                             : "no derivative");
 }
 
 static void read_fixed(wavesmith_problem *p, ws_given given, ws_side *side) {

@@ -73,7 +73,7 @@ static void read_sources(wavesmith_problem *p, ws_given given, bool fired, ws_sh
     shot->source_count = (int)count;
 }
 
-/* Spares a large array the names that ws_as_vector makes. False if the point is not plainly right. */
+/* A fast path for large arrays. False if ws_as_vector must read the point, or refuse it. */
 static bool copy_point(ws_given list, size_t index, int dimensions, ws_point *point) {
     const ws_array *array = list.value->array;
     if (list.kind != WS_VALUE_ARRAY || array->rank > 2 ||
@@ -103,7 +103,7 @@ static ws_positions read_receivers(wavesmith_problem *p, ws_given given) {
     }
     ws_positions_free(&file);
     if (!in_file && count > 0 && dimensions > 1 && ws_item(given, 0).kind == WS_VALUE_NUMBER)
-        ws_reject(given, "is a list, also of one point: { { %s } }", dimensions == 2 ? "x, z" : "x, y, z");
+        ws_reject(given, "is a list, also of one point: { { %s } }", ws_axes_text(dimensions));
     for (size_t k = 0; !in_file && ws_is_ok(given) && k < count; k++)
         if (!copy_point(given, k, dimensions, &own.points[k]))
             ws_as_vector(ws_item(given, k), dimensions, ws_as_number, own.points[k].at);

@@ -15,12 +15,15 @@ void ws_free_tree(ws_tree *tree) {
     *tree = (ws_tree){0};
 }
 
-ws_array *ws_own_array(ws_tree *tree) {
-    struct ws_owned_array *array = WS_NEW(&tree->arena, struct ws_owned_array, 1);
-    if (!array) return NULL;
-    array->next = tree->arrays;
-    tree->arrays = array;
-    return &array->values;
+static void *copy_into(ws_tree *tree, const void *bytes, size_t size) {
+    void *copy = ws_arena_alloc(&tree->arena, size, 1);
+    return copy ? memcpy(copy, bytes, size) : NULL;
+}
+
+ws_array *ws_own_array(ws_tree *tree, ws_array values) {
+    struct ws_owned_array *own = copy_into(tree, &(struct ws_owned_array){tree->arrays, values}, sizeof *own);
+    if (!own) ws_array_free(&values);
+    return own ? &(tree->arrays = own)->values : NULL;
 }
 
 void ws_set_place(ws_tree *tree, const char *file, int line) {
@@ -30,9 +33,7 @@ void ws_set_place(ws_tree *tree, const char *file, int line) {
 }
 
 ws_value *ws_new_table(ws_tree *tree) {
-    ws_value *value = WS_NEW(&tree->arena, ws_value, 1);
-    if (value) *value = (ws_value){.kind = WS_VALUE_TABLE, .place = tree->place, .tree = tree};
-    return value;
+    return copy_into(tree, &(ws_value){WS_VALUE_TABLE, .place = tree->place, .tree = tree}, sizeof(ws_value));
 }
 
 void ws_share_value(ws_value *table, ws_value *value) {
@@ -46,50 +47,36 @@ void ws_share_value(ws_value *table, ws_value *value) {
     table->items[table->count++] = value;
 }
 
-ws_value *ws_put_value(ws_value *table, const char *key, ws_value_kind kind) {
-    ws_value *value = table ? ws_new_table(table->tree) : NULL;
-    if (!value) return NULL;
-    value->kind = kind;
-    value->key = key ? ws_arena_format(&table->tree->arena, "%s", key) : NULL;
-    ws_share_value(table, value);
-    return value;
-}
-
-static void put_number(ws_value *table, const char *key, ws_value_kind kind, double number) {
-    ws_value *value = ws_put_value(table, key, kind);
-    if (value) value->number = number;
-}
-
-static void put_text(ws_value *table, const char *key, ws_value_kind kind, const char *text) {
-    ws_value *value = ws_put_value(table, key, kind);
-    if (value) value->text = ws_arena_format(&table->tree->arena, "%s", text);
+ws_value *ws_put_value(ws_value *table, const char *key, ws_value value) {
+    ws_value *own = table ? copy_into(table->tree, &value, sizeof value) : NULL;
+    if (!own) return NULL;
+    own->tree = table->tree;
+    own->place = table->tree->place;
+    own->key = key ? ws_arena_format(&table->tree->arena, "%s", key) : NULL;
+    if (value.text) own->text = ws_arena_format(&table->tree->arena, "%s", value.text);
+    if (value.function) own->function = copy_into(table->tree, value.function, sizeof *value.function);
+    if (!table->tree->arena.failed) ws_share_value(table, own);
+    return own;
 }
 
 wavesmith_table *wavesmith_put_table(wavesmith_table *table, const char *key) {
-    return ws_put_value(table, key, WS_VALUE_TABLE);
+    return ws_put_value(table, key, (ws_value){.kind = WS_VALUE_TABLE});
 }
 
 void wavesmith_put_number(wavesmith_table *table, const char *key, double number) {
-    put_number(table, key, WS_VALUE_NUMBER, number);
+    ws_put_value(table, key, (ws_value){WS_VALUE_NUMBER, .number = number});
 }
 
 void wavesmith_put_boolean(wavesmith_table *table, const char *key, bool truth) {
-    put_number(table, key, WS_VALUE_BOOLEAN, truth);
+    ws_put_value(table, key, (ws_value){WS_VALUE_BOOLEAN, .number = truth});
 }
 
 void wavesmith_put_expr(wavesmith_table *table, const char *key, wavesmith_expr e) {
-    put_number(table, key, WS_VALUE_EXPRESSION, e);
+    ws_put_value(table, key, (ws_value){WS_VALUE_EXPRESSION, .number = e});
 }
 
 void wavesmith_put_text(wavesmith_table *table, const char *key, const char *text) {
-    put_text(table, key, text ? WS_VALUE_TEXT : WS_VALUE_OTHER, text ? text : "NULL");
-}
-
-ws_array ws_borrow_array(const ws_array *array) {
-    ws_array borrowed = *array;
-    borrowed.owned = NULL;
-    borrowed.mapped_bytes = 0;
-    return borrowed;
+    ws_put_value(table, key, (ws_value){text ? WS_VALUE_TEXT : WS_VALUE_OTHER, .text = text ? text : "NULL"});
 }
 
 ws_array ws_callers_array(const wavesmith_array *array) {
@@ -102,23 +89,18 @@ ws_array ws_callers_array(const wavesmith_array *array) {
     return values;
 }
 
-ws_array *ws_put_borrowed_array(ws_value *table, const char *key, const ws_array *array) {
-    ws_array *own = table ? ws_own_array(table->tree) : NULL;
-    ws_value *value = own ? ws_put_value(table, key, WS_VALUE_ARRAY) : NULL;
-    if (value) *(value->array = own) = ws_borrow_array(array);
-    return value ? own : NULL;
+void ws_put_array(ws_value *table, const char *key, ws_array values) {
+    if (table)
+        ws_put_value(table, key, (ws_value){WS_VALUE_ARRAY, .array = ws_own_array(table->tree, values)});
 }
 
 void wavesmith_put_array(wavesmith_table *table, const char *key, const wavesmith_array *array) {
+    static const char fault[] = "an array that lacks a type, a rank or data on the host";
     ws_array values = array && array->memory == WAVESMITH_HOST ? ws_callers_array(array) : (ws_array){0};
-    if (!values.data) {
-        put_text(table, key, WS_VALUE_OTHER, "an array that lacks a type, a rank or data on the host");
-        return;
-    }
-    void *copy = table ? ws_arena_alloc(&table->tree->arena, ws_array_bytes(&values), 1) : NULL;
-    if (!copy) return;
-    values.data = memcpy(copy, values.data, ws_array_bytes(&values));
-    ws_put_borrowed_array(table, key, &values);
+    if (!values.data)
+        ws_put_value(table, key, (ws_value){WS_VALUE_OTHER, .text = fault});
+    else if (table && (values.data = copy_into(table->tree, values.data, ws_array_bytes(&values))))
+        ws_put_array(table, key, values);
 }
 
 static bool call_back(const ws_function *function, ws_evaluation *evaluation, ws_error *error) {
@@ -129,10 +111,7 @@ static bool call_back(const ws_function *function, ws_evaluation *evaluation, ws
 
 void wavesmith_put_function(wavesmith_table *table, const char *key, wavesmith_function *function,
                             void *context) {
-    ws_function *own = table && function ? WS_NEW(&table->tree->arena, ws_function, 1) : NULL;
-    ws_value *value = own ? ws_put_value(table, key, WS_VALUE_FUNCTION) : NULL;
-    if (value)
-        *(value->function = own) =
-            (ws_function){.evaluate = call_back, .context = context, .callback = function};
-    if (!function) put_text(table, key, WS_VALUE_OTHER, "NULL");
+    ws_function own = {.evaluate = call_back, .context = context, .callback = function};
+    ws_put_value(table, key,
+                 (ws_value){function ? WS_VALUE_FUNCTION : WS_VALUE_OTHER, .text = "NULL", .function = &own});
 }

@@ -7,6 +7,7 @@
 #include "codegen/support/text.h"
 #include "dsl/include/wavesmith.h"
 #include "runtime/plan/problem.h"
+#include "runtime/system/disk.h"
 
 typedef struct wavesmith_table ws_value;
 
@@ -16,7 +17,7 @@ typedef struct {
     struct ws_owned_array *arrays;
     ws_place place;  /* of the values that are put next */
     ws_value *files; /* a list of the paths that have been read for it */
-    ws_value *notes; /* a list of what to tell of them */
+    ws_value *notes; /* a list of notes about those files, for the user */
 } ws_tree;
 
 /* A function's values at `count` points, each of `rank` numbers. */
@@ -25,12 +26,12 @@ typedef struct {
     int rank;
     size_t count;
     double *values;
-    bool in_time;  /* random numbers must depend on the time alone */
-    bool may_draw; /* else a function that wants a random number fails, before it gets one */
+    bool in_time;       /* random numbers must depend on the time alone */
+    bool allows_random; /* else a function that wants a random number fails, before it gets one */
     /* Set by the function. */
-    bool drew;
+    bool used_random;
     size_t done;
-    const char *instead; /* what it gave at point `done`, such as "a string", if that is no number */
+    const char *not_a_number; /* what it gave at point `done`, such as "a string", if that is no number */
 } ws_evaluation;
 
 typedef struct ws_function {
@@ -40,8 +41,8 @@ typedef struct ws_function {
                  ws_error *error);
     void *context;
     wavesmith_function *callback;
-    int reference;                /* the client's own */
-    uint64_t seed;                /* of the client's random numbers when it was given */
+    int reference;                /* to the Lua function */
+    uint64_t seed;                /* of the script's random numbers when it was given */
     char parameters[WS_AXES + 1]; /* the names of the first ones, where those are single letters */
     const char *name;             /* of a wavelet, for messages */
     ws_place place;
@@ -62,9 +63,9 @@ typedef enum {
 
 struct wavesmith_table {
     ws_value_kind kind;
-    bool is_integer; /* in the client's language */
+    bool is_integer; /* in Lua */
     bool from_lists; /* an array that was written as numbers, which have no precision of their own */
-    int reference;   /* the client's own, to find what the value was made from; or 0 */
+    int reference;   /* to the Lua value that it was made from, or 0 */
     const char *key;
     ws_place place;
     ws_tree *tree;
@@ -75,21 +76,20 @@ struct wavesmith_table {
     ws_array *array;
     ws_function *function;
     const ws_wavelet *wavelet;
-    struct ws_function_values *taken; /* of a function, on each grid so far */
+    struct ws_function_values *cached; /* a function's values on each grid so far */
 };
 
 void ws_free_tree(ws_tree *tree);
 void ws_set_place(ws_tree *tree, const char *file, int line);
-/* These give NULL, and take it for a table, once memory has run out. The tree's arena tells that. */
+/* Once memory has run out, the tree's arena is `failed` and these give NULL. They accept a NULL table. */
 ws_value *ws_new_table(ws_tree *tree);
-ws_value *ws_put_value(ws_value *table, const char *key, ws_value_kind kind);
-/* An empty array that is freed with the tree. */
-ws_array *ws_own_array(ws_tree *tree);
+/* Copies the value, with its text and its function. */
+ws_value *ws_put_value(ws_value *table, const char *key, ws_value value);
+/* These two free the array with the tree, unless it is borrowed. */
+ws_array *ws_own_array(ws_tree *tree, ws_array values);
+void ws_put_array(ws_value *table, const char *key, ws_array values);
 /* Adds a value of another tree, which must outlive this one. */
 void ws_share_value(ws_value *table, ws_value *value);
-/* Gives the value's array. */
-ws_array *ws_put_borrowed_array(ws_value *table, const char *key, const ws_array *array);
-ws_array ws_borrow_array(const ws_array *array);
 /* Empty if it lacks data, a type or a rank. */
 ws_array ws_callers_array(const wavesmith_array *array);
 
@@ -128,6 +128,10 @@ bool ws_same_value(ws_given a, ws_given b);
 /* -1 if it is not among them. Lists of names end with NULL. */
 int ws_find_name(const char *const *names, const char *name);
 const char *const *ws_axis_names(int dimensions);
+/* "x", "x, z" or "x, y, z". */
+static inline const char *ws_axes_text(int dimensions) {
+    return WS_NAMES("x", "x, z", "x, y, z")[dimensions - 1];
+}
 
 /* Zeroed. If memory has run out it is NULL, and the given's error says so. */
 void *ws_allocate_for(ws_given given, ws_tree *owner, size_t count, size_t size);
@@ -142,6 +146,9 @@ void ws_expected(ws_given given, const char *wanted);
 
 typedef double ws_number_reader(ws_given given);
 ws_number_reader ws_as_number, ws_as_positive, ws_as_not_negative, ws_as_count;
+static inline double ws_read_or(ws_number_reader *read, ws_given given, double fallback) {
+    return ws_has(given) ? read(given) : fallback;
+}
 int ws_as_integer(ws_given given, int least, int most);
 bool ws_as_boolean(ws_given given);
 const char *ws_as_text(ws_given given);

@@ -1,6 +1,5 @@
 /* Source wavelets: pulses, traces and functions of time. */
 #include "dsl/builder/internal.h"
-#include "runtime/system/disk.h"
 
 #include <math.h>
 
@@ -29,9 +28,9 @@ static bool evaluate_pulse(void *context, const double *times, size_t count, dou
 static ws_wavelet read_pulse(ws_given given, int shape, ws_tree *owner) {
     ws_as_table(given, WS_NAMES(pulse_names[shape], "delay"), "key");
     double frequency = ws_as_positive(ws_at(given, pulse_names[shape]));
-    ws_given delay = ws_at(given, "delay");
+    double delay = ws_read_or(ws_as_number, ws_at(given, "delay"), 1.5 / frequency);
     pulse *own = WS_NEW_FOR(given, owner, pulse, 1);
-    if (own) *own = (pulse){shape, frequency, ws_has(delay) ? ws_as_number(delay) : 1.5 / frequency};
+    if (own) *own = (pulse){shape, frequency, delay};
     return (ws_wavelet){.formula = evaluate_pulse, .context = own, .frequency = frequency};
 }
 
@@ -39,7 +38,7 @@ static bool evaluate_function(void *context, const double *times, size_t count, 
                               ws_error *error) {
     const ws_function *function = context;
     ws_evaluation at = {
-        .points = times, .rank = 1, .count = count, .values = values, .in_time = true, .may_draw = true};
+        .points = times, .rank = 1, .count = count, .values = values, .in_time = true, .allows_random = true};
     (void)step;
     if (!function->evaluate(function, &at, error)) return false;
     size_t k = 0;
@@ -48,7 +47,7 @@ static bool evaluate_function(void *context, const double *times, size_t count, 
     return ws_input_error(error, function->place,
                           "%s returns %s at t = %s s; it must return a finite number at every time",
                           function->name,
-                          k == at.done       ? at.instead
+                          k == at.done       ? at.not_a_number
                           : isnan(values[k]) ? "NaN"
                                              : "an infinity",
                           ws_number(times[k], true).text);
@@ -56,7 +55,7 @@ static bool evaluate_function(void *context, const double *times, size_t count, 
 
 static bool lend_samples(void *context, ws_array *samples, ws_error *error) {
     (void)error;
-    *samples = ws_borrow_array(context);
+    *samples = ws_array_borrow(context);
     return true;
 }
 
@@ -82,15 +81,13 @@ static ws_wavelet read_trace(ws_given given, ws_tree *owner) {
     options.summary = &(ws_table_summary){0};
     if (path) {
         bool ok = ws_read_trace(path, &options, &trace, given.error) &&
-                  ws_detach_from_file(&trace.samples, given.error);
+                  ws_array_detach(&trace.samples, given.error);
         ws_end_reading(given, path, ok, options.summary, owner);
     }
-    ws_array *samples = ws_own_array(owner);
-    if (samples) *samples = trace.samples;
-    if (!samples) ws_array_free(&trace.samples);
+    ws_array *samples = ws_own_array(owner, trace.samples);
     if (!samples) (void)ws_out_of_memory(given.error);
-    if (ws_has(ws_at(given, "interval"))) trace.interval = ws_as_positive(ws_at(given, "interval"));
-    if (ws_has(ws_at(given, "start"))) trace.start = ws_as_number(ws_at(given, "start"));
+    trace.interval = ws_read_or(ws_as_positive, ws_at(given, "interval"), trace.interval);
+    trace.start = ws_read_or(ws_as_number, ws_at(given, "start"), trace.start);
     if (path && trace.interval == 0)
         ws_reject(given,
                   "needs the time between samples, which %s does not give; write sampled(\"%s\", seconds)",

@@ -32,20 +32,18 @@ typedef struct {
  * value. */
 static ws_given call_function(const script_function *own, ws_value *arguments, const char *quantity, int shot,
                               double sample, double *value, ws_error *error) {
-    ws_value *about = wavesmith_put_table(arguments, NULL),
-             *number = ws_put_value(about, "shot", WS_VALUE_NUMBER);
+    ws_value *about = wavesmith_put_table(arguments, NULL);
+    ws_put_value(about, "shot", (ws_value){WS_VALUE_NUMBER, .is_integer = true, .number = shot + 1});
     if (quantity) wavesmith_put_text(about, "name", quantity);
     wavesmith_put_number(about, "sample", sample);
     ws_given given = own->given;
     given.error = error;
     error->status = WS_OK;
-    ws_value *results = number ? ws_new_table(number->tree) : NULL;
+    ws_value *results = about ? ws_new_table(about->tree) : NULL;
     if (!results || results->tree->arena.failed) {
         (void)ws_out_of_memory(error);
         return given;
     }
-    number->number = shot + 1;
-    number->is_integer = true;
     const ws_function *function = given.value->function;
     if (!function->call(function, arguments, results, error)) return given;
     if (results->count < 2 || results->items[0]->kind != WS_VALUE_NUMBER ||
@@ -76,8 +74,8 @@ static bool call_misfit(void *data, ws_gather_pair *pair, double *value, ws_erro
     const script_function *own = data;
     ws_tree scratch = {.place = own->given.place};
     ws_value *arguments = ws_new_table(&scratch);
-    ws_put_borrowed_array(arguments, NULL, &pair->modelled);
-    ws_put_borrowed_array(arguments, NULL, &pair->observed);
+    ws_put_array(arguments, NULL, ws_array_borrow(&pair->modelled));
+    ws_put_array(arguments, NULL, ws_array_borrow(&pair->observed));
     const char *name = ws_quantity_name(own->problem->equations, own->problem->record[pair->which]);
     take_derivative(call_function(own, arguments, name, pair->shot, pair->sample, value, error),
                     &pair->derivative);
@@ -94,8 +92,8 @@ static bool call_loss(void *data, const ws_shot_results *results, double *value,
     const char *names[2 * WS_MAX_FIELDS + WS_MAX_OBSERVABLES + 1] = {0};
     for (int k = 0; k < count; k++) {
         names[k] = ws_loss_term_name(problem, k, &scratch.arena);
-        ws_put_borrowed_array(arrays, names[k],
-                              k < traces ? &results->traces[k] : &results->finals[k - traces]);
+        ws_put_array(arrays, names[k],
+                     ws_array_borrow(k < traces ? &results->traces[k] : &results->finals[k - traces]));
     }
     ws_given by_name = call_function(own, arguments, NULL, results->shot, results->sample, value, error);
     bool is_table = ws_as_table(by_name, names, "result");
@@ -161,7 +159,7 @@ static void read_misfit(ws_context *context, ws_given own, ws_given call) {
     for (int k = 0; values && k < context->problem.record_count; k++) {
         recorded[k] = ws_quantity_name(context->problem.equations, context->problem.record[k]);
         ws_given weight = ws_at(weights, recorded[k]);
-        values[k] = ws_has(weight) ? ws_as_not_negative(weight) : 1;
+        values[k] = ws_read_or(ws_as_not_negative, weight, 1);
         keys->weighted |= ws_has(weight);
     }
     ws_as_table(ws_at(call, "weights"), recorded, "recorded quantity");
@@ -210,7 +208,7 @@ static void read_bounds(ws_context *context, ws_given given) {
 
 /* What the table leaves out stays as in `band`. */
 static ws_frequency_stage read_band(ws_given given, int dimensions, ws_frequency_stage band) {
-    if (ws_has(ws_at(given, "low_pass"))) band.low_pass = ws_as_positive(ws_at(given, "low_pass"));
+    band.low_pass = ws_read_or(ws_as_positive, ws_at(given, "low_pass"), band.low_pass);
     if (ws_has(ws_at(given, "iterations")))
         band.iterations = ws_as_integer(ws_at(given, "iterations"), 0, INT_MAX);
     ws_per_axis(ws_at(given, "smoothing"), dimensions, ws_as_not_negative, band.resolution.smoothing);

@@ -1,4 +1,4 @@
-/* What a operation is to do, from the settings and the script. */
+/* What an operation is to do, from the settings and the script. */
 #include "dsl/api/operations/operation.h"
 #include "runtime/system/text/spelling.h"
 #include "runtime/system/text/words.h"
@@ -23,16 +23,14 @@ static bool find_unknown(ws_operation *operation, ws_str word, const char *user,
 }
 
 static bool read_unknowns(ws_operation *operation, ws_error *error) {
+    const ws_problem *problem = &operation->context->problem;
+    const ws_operation_keys *keys = operation->keys;
     const char *list = operation->settings->by;
-    bool optimises = operation->kind >= WS_OPERATION_MIGRATE,
-         bounded = optimises && operation->keys->bounds_count > 0;
-    for (int k = 0; !list && k < (bounded ? operation->keys->bounds_count
-                                          : operation->context->problem.equations->material_count);
-         k++)
-        operation->options.by.has[bounded ? operation->keys->bounds[k].material : k] = true;
-    if (!list && operation->context->problem.equations->material_count == 0 &&
-        operation->kind != WS_OPERATION_BORN)
-        return ws_input_error(error, operation->context->problem.place, "the equations have no materials%s",
+    bool optimises = operation->kind >= WS_OPERATION_MIGRATE, bounded = optimises && keys->bounds_count > 0;
+    for (int k = 0; !list && k < (bounded ? keys->bounds_count : problem->equations->material_count); k++)
+        operation->options.by.has[bounded ? keys->bounds[k].material : k] = true;
+    if (!list && problem->equations->material_count == 0 && operation->kind != WS_OPERATION_BORN)
+        return ws_input_error(error, problem->place, "the equations have no materials%s",
                               optimises ? " to fit" : "; set by to initial_FIELD or wavelets");
     for (const char *word = list; word; word = strchr(word, ',') ? strchr(word, ',') + 1 : NULL) {
         int unknown;
@@ -163,13 +161,10 @@ static void warn_of_mixed_units(const ws_operation *operation) {
         if (weights[0] == 0 || weights[k] == 0 || !differ_in_unit(operation, k)) continue;
         const char *a = ws_quantity_name(problem->equations, problem->record[0]),
                    *b = ws_quantity_name(problem->equations, problem->record[k]);
-        ws_error message;
-        ws_error_set(
-            &message, WS_OK, problem->place,
-            "the misfit adds %s and %s, which have different units, so one of them will swamp the other; "
-            "give weights = { %s = ..., %s = ... }",
-            a, b, a, b);
-        operation->observer.warning(operation->observer.context, message.message);
+        ws_warn(&operation->observer, problem->place,
+                "the misfit adds %s and %s, which have different units, so one of them will swamp the other; "
+                "give weights = { %s = ..., %s = ... }",
+                a, b, a, b);
         return;
     }
 }
@@ -200,8 +195,7 @@ bool ws_request_optimiser(ws_operation *operation, ws_error *error) {
             if (keys->bounds[k].material == m) bounds[count] = keys->bounds[k];
         count++;
     }
-    /* The first of the script's stages holds what it says outside them, which is all that a migration takes.
-     */
+    /* Band 0 holds the keys outside `stages`, and is the only one of a migration. */
     bool staged = operation->kind == WS_OPERATION_INVERT && keys->band_count > 1;
     optimiser->band_count = staged ? keys->band_count - 1 : 1;
     ws_frequency_stage *bands = WS_NEW(&operation->arena, ws_frequency_stage, optimiser->band_count);

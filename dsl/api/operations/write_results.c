@@ -99,21 +99,21 @@ static ws_path picture_path(const ws_operation *operation, const char *name) {
     return ws_folder_file(operation->folder, ws_path_format("%s.png", ws_file_stem(name).text).text);
 }
 
-/* The arrays cost the most, so a picture that fails does not take them with it. */
+/* Only a warning, so that the arrays are still written. */
 static void warn_of_picture(const ws_operation *operation, const ws_error *fault) {
-    operation->observer.warning(operation->observer.context,
-                                ws_path_format("a picture is missing: %s", fault->message).text);
+    ws_warn(&operation->observer, WS_NOWHERE, "a picture is missing: %s", fault->message);
 }
 
-/* The ranks write their portions, and rank 0 maps the file, for pictures. A `passing` one is then deleted. */
+/* The ranks write their portions, and rank 0 maps the file, for pictures. A `temporary` one is then deleted.
+ */
 static bool write_portions(const ws_operation *operation, const char *name, const ws_array *values,
-                           bool passing, ws_array *mapped, ws_error *error) {
+                           bool temporary, ws_array *mapped, ws_error *error) {
     ws_path path = {""};
     if (operation->folder && !ws_folder_place_array(operation->folder, name, &path, error)) return false;
     bool ok = ws_write_planes_as_npy(&operation->portion, values, path.text, error) &&
               (!draws(operation) ||
                ws_read_array(path.text, &(ws_read_options){.format = "npy"}, mapped, NULL, error));
-    if (operation->folder && passing) unlink(path.text);
+    if (operation->folder && temporary) unlink(path.text);
     return ok;
 }
 
@@ -170,12 +170,12 @@ static bool write_model(ws_operation *operation, int k, ws_error *error) {
     ws_array start = ws_part_of(params, params->start, k), model = ws_part_of(params, params->model, k),
              whole = {0}, mapped = {0};
     ws_error fault;
-    bool spools =
+    bool maps_start =
         operation->portion.communicator && operation->settings->out && operation->settings->pictures;
     bool ok = store(operation, name.text, material, &model, &whole, error) &&
-              (!spools || write_portions(operation, "start", &start, true, &mapped, error));
+              (!maps_start || write_portions(operation, "start", &start, true, &mapped, error));
     if (ok && draws(operation) &&
-        !ws_draw_inverted_model(params, k, spools ? &mapped : &start, &whole,
+        !ws_draw_inverted_model(params, k, maps_start ? &mapped : &start, &whole,
                                 picture_path(operation, name.text).text, &fault))
         warn_of_picture(operation, &fault);
     ws_array_free(&whole);

@@ -5,13 +5,6 @@
 
 static const char type_name[] = "wavesmith.array";
 
-ws_array *ws_lua_new_array(lua_State *lua) {
-    ws_array *array = lua_newuserdatauv(lua, sizeof *array, 1);
-    *array = (ws_array){0};
-    luaL_setmetatable(lua, type_name);
-    return array;
-}
-
 const ws_array *ws_lua_to_array(lua_State *lua, int index) { return luaL_testudata(lua, index, type_name); }
 
 static int push_shape(lua_State *lua, const ws_array *array) {
@@ -57,6 +50,13 @@ static int collect(lua_State *lua) {
     return 0;
 }
 
+ws_array *ws_lua_new_array(lua_State *lua) {
+    static const luaL_Reg methods[] = {
+        {"__index", get_item}, {"__newindex", set_item}, {"__len", length}, {"__gc", collect}, {NULL, NULL}};
+    return ws_lua_new_object(lua, sizeof(ws_array), type_name, methods);
+}
+
+/* Of the value on top of the stack; 0 unless it is an array, or a table with only a list's indices. */
 static size_t list_length(lua_State *lua) {
     if (ws_lua_to_array(lua, -1)) return (size_t)luaL_len(lua, -1);
     lua_Integer count = lua_istable(lua, -1) ? luaL_len(lua, -1) : 0;
@@ -94,17 +94,9 @@ static int to_array(lua_State *lua) {
     ws_array *array = ws_lua_new_array(lua);
     ws_error error;
     if (!ws_array_create(array, rank, shape, WS_FLOAT64, &error)) ws_lua_check(lua, &error);
-    ws_lua_weigh(lua, ws_array_bytes(array));
+    ws_lua_count_memory(lua, ws_array_bytes(array));
     lua_pushvalue(lua, 1);
     return fill(lua, array, 0, &(double *){array->data});
 }
 
-void ws_lua_add_arrays(lua_State *lua) {
-    static const luaL_Reg methods[] = {
-        {"__index", get_item}, {"__newindex", set_item}, {"__len", length}, {"__gc", collect}, {NULL, NULL}};
-    luaL_newmetatable(lua, type_name);
-    luaL_setfuncs(lua, methods, 0);
-    lua_pop(lua, 1);
-    lua_pushcfunction(lua, to_array);
-    lua_setfield(lua, -2, "to_array");
-}
+const luaL_Reg ws_lua_array_functions[] = {{"to_array", to_array}, {NULL, NULL}};

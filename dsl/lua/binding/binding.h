@@ -11,6 +11,7 @@ struct ws_interpreter {
     lua_State *lua;
     size_t bytes;
     ws_script_host host;
+    ws_path script;  /* the name of the last one */
     ws_error raised; /* the last fault that C threw into Lua, which keeps no status */
     /* Of the script's function that is being evaluated, if any. */
     ws_evaluation *evaluation;
@@ -22,6 +23,11 @@ static inline ws_interpreter *ws_lua_interpreter(lua_State *lua) {
     return *(ws_interpreter **)lua_getextraspace(lua);
 }
 
+/* Tables in the registry: language/script.lua, and by their references the Lua values that trees were made
+ * from. */
+#define WS_LUA_ENTRIES "wavesmith.entries"
+#define WS_LUA_ORIGINALS "wavesmith.originals"
+
 /* The Lua files of language/ and physics/, which CMake compiles in. The list ends with a NULL name. */
 extern const ws_hole ws_lua_modules[];
 
@@ -32,10 +38,11 @@ bool ws_lua_protect(ws_interpreter *self, lua_CFunction function, void *context,
 void ws_lua_check(lua_State *lua, ws_error *error);
 /* Pushes a function of language/script.lua. */
 void ws_lua_push_entry(lua_State *lua, const char *name);
-/* Pushes a zeroed userdata, whose metatable is registered as `type` with `collect` for its finaliser. */
-void *ws_lua_new_object(lua_State *lua, size_t size, const char *type, lua_CFunction collect);
+/* Pushes a zeroed userdata, whose metatable is registered as `type` and has these methods. */
+void *ws_lua_new_object(lua_State *lua, size_t size, const char *type, const luaL_Reg *methods);
+#define WS_LUA_FINALISER(function) ((const luaL_Reg[]){{"__gc", function}, {NULL, NULL}})
 /* Tells the collector of memory that an object holds outside Lua. */
-void ws_lua_weigh(lua_State *lua, size_t bytes);
+void ws_lua_count_memory(lua_State *lua, size_t bytes);
 
 /* Pushes an array for scripts, empty until the caller fills it. It is freed with the Lua value. */
 ws_array *ws_lua_new_array(lua_State *lua);
@@ -48,14 +55,12 @@ ws_value *ws_lua_new_tree(lua_State *lua);
 ws_value *ws_lua_to_tree(lua_State *lua, int index);
 /* An array that the value owns passes to Lua. */
 void ws_lua_push_value(lua_State *lua, ws_value *value);
-/* Pushes a problem that someone else owns. */
-void ws_lua_lend_problem(lua_State *lua, wavesmith_problem *problem);
+/* Pushes a place for a problem, which it only borrows. */
+wavesmith_problem **ws_lua_new_problem(lua_State *lua);
 wavesmith_problem *ws_lua_to_problem(lua_State *lua, int index);
 
-/* Each adds its members to the module wavesmith.native, which is on top of the stack. */
-void ws_lua_add_arrays(lua_State *lua);
-void ws_lua_add_values(lua_State *lua);
-void ws_lua_add_readers(lua_State *lua);
-void ws_lua_add_problems(lua_State *lua);
+/* The functions of the module wavesmith.native. */
+extern const luaL_Reg ws_lua_array_functions[], ws_lua_value_functions[], ws_lua_reader_functions[],
+    ws_lua_problem_functions[];
 
 #endif

@@ -14,8 +14,6 @@ static const size_t memory_limit = (size_t)MEMORY_LIMIT_MIB << 20;
     "the script needs more than the %d MiB of memory that it may have; look for a loop that never ends, "    \
     "and give large models as files or functions, not as tables"
 
-static const char entries_key[] = "wavesmith.entries", script_key[] = "wavesmith.script_name";
-
 static void poll_script(lua_State *lua, lua_Debug *event);
 
 static void poll_every(lua_State *lua, int instructions) {
@@ -65,23 +63,20 @@ void ws_lua_check(lua_State *lua, ws_error *error) {
     lua_error(lua);
 }
 
-void *ws_lua_new_object(lua_State *lua, size_t size, const char *type, lua_CFunction collect) {
+void *ws_lua_new_object(lua_State *lua, size_t size, const char *type, const luaL_Reg *methods) {
     void *object = memset(lua_newuserdatauv(lua, size, 1), 0, size);
-    if (luaL_newmetatable(lua, type)) {
-        lua_pushcfunction(lua, collect);
-        lua_setfield(lua, -2, "__gc");
-    }
+    if (luaL_newmetatable(lua, type)) luaL_setfuncs(lua, methods, 0);
     lua_setmetatable(lua, -2);
     return object;
 }
 
-void ws_lua_weigh(lua_State *lua, size_t bytes) {
+void ws_lua_count_memory(lua_State *lua, size_t bytes) {
     size_t kilobytes = bytes / 1024;
     if (kilobytes > 0) lua_gc(lua, LUA_GCSTEP, kilobytes < INT_MAX ? (int)kilobytes : INT_MAX);
 }
 
 void ws_lua_push_entry(lua_State *lua, const char *name) {
-    lua_getfield(lua, LUA_REGISTRYINDEX, entries_key);
+    lua_getfield(lua, LUA_REGISTRYINDEX, WS_LUA_ENTRIES);
     lua_getfield(lua, -1, name);
     lua_remove(lua, -2);
 }
@@ -105,13 +100,11 @@ bool ws_lua_protect(ws_interpreter *self, lua_CFunction function, void *context,
         const char *message = lua_type(lua, -1) == LUA_TSTRING ? lua_tostring(lua, -1) : "the script failed";
         bool failed = *self->host.stopping ||
                       (self->raised.status == WS_FAILED && strstr(message, self->raised.message));
-        if (code == LUA_ERRMEM) {
-            lua_rawgetp(lua, LUA_REGISTRYINDEX, script_key);
-            ws_error_set(error, WS_BAD_INPUT, (ws_place){lua_tostring(lua, -1), 0}, TOO_MUCH_MEMORY,
+        if (code == LUA_ERRMEM)
+            ws_error_set(error, WS_BAD_INPUT, WS_IN_FILE(self->script.text), TOO_MUCH_MEMORY,
                          MEMORY_LIMIT_MIB);
-        } else {
+        else
             ws_error_set(error, failed ? WS_FAILED : WS_BAD_INPUT, WS_NOWHERE, "%s", message);
-        }
     }
     lua_settop(lua, top);
     return code == LUA_OK;
@@ -144,53 +137,37 @@ static int expose(lua_State *lua) {
 }
 
 static int open_native(lua_State *lua) {
-    static const luaL_Reg functions[] = {{"expose", expose}, {"new_math", luaopen_math}, {NULL, NULL}};
+    static const luaL_Reg own[] = {{"expose", expose}, {"new_math", luaopen_math}, {NULL, NULL}};
+    const luaL_Reg *lists[] = {own, ws_lua_array_functions, ws_lua_value_functions, ws_lua_reader_functions,
+                               ws_lua_problem_functions};
     lua_newtable(lua);
-    luaL_setfuncs(lua, functions, 0);
-    ws_lua_add_arrays(lua);
-    ws_lua_add_values(lua);
-    ws_lua_add_readers(lua);
-    ws_lua_add_problems(lua);
+    for (size_t k = 0; k < sizeof lists / sizeof *lists; k++) luaL_setfuncs(lua, lists[k], 0);
+    luaL_getsubtable(lua, LUA_REGISTRYINDEX, WS_LUA_ORIGINALS);
+    lua_setfield(lua, -2, "originals");
+    lua_pushinteger(lua, WS_MAX_RECEIVERS);
+    lua_setfield(lua, -2, "max_receivers");
+    luaL_getsubtable(lua, -1, "simulation_keys");
+    for (int k = 0; ws_simulation_keys[k]; k++) {
+        lua_pushboolean(lua, true);
+        lua_setfield(lua, -2, ws_simulation_keys[k]);
+    }
+    luaL_getsubtable(lua, -2, "sources");
+    for (const ws_hole *module = ws_lua_modules; module->name; module++) {
+        lua_pushstring(lua, module->text);
+        lua_setfield(lua, -2, module->name);
+    }
+    lua_pop(lua, 2);
     return 1;
 }
 
-/* The upvalues are the module and its globals. */
-static int open_module(lua_State *lua) {
-    const ws_hole *module = lua_touserdata(lua, lua_upvalueindex(1));
-    const char *chunk = lua_pushfstring(lua, "=%s", module->name);
-    if (luaL_loadbufferx(lua, module->text, strlen(module->text), chunk, "t") != LUA_OK)
-        return lua_error(lua);
-    lua_pushvalue(lua, lua_upvalueindex(2));
-    lua_setupvalue(lua, -2, 1);
-    lua_call(lua, 0, 1);
-    return 1;
-}
-
-/* Our modules get a copy of the globals, so that nothing a script assigns can break them. */
 static int open_language(lua_State *lua) {
+    extern const char ws_module_script[];
     luaL_checkversion(lua);
     luaL_openlibs(lua);
-    luaL_getsubtable(lua, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
-    lua_pushcfunction(lua, open_native);
-    lua_setfield(lua, -2, "wavesmith.native");
-    lua_newtable(lua);
-    lua_pushglobaltable(lua);
-    for (lua_pushnil(lua); lua_next(lua, -2);) {
-        lua_pushvalue(lua, -2);
-        lua_insert(lua, -2);
-        lua_rawset(lua, -5);
-    }
-    lua_pop(lua, 1);
-    for (const ws_hole *module = ws_lua_modules; module->name; module++) {
-        lua_pushlightuserdata(lua, (void *)module);
-        lua_pushvalue(lua, -2);
-        lua_pushcclosure(lua, open_module, 2);
-        lua_setfield(lua, -3, module->name);
-    }
-    lua_getglobal(lua, "require");
-    lua_pushliteral(lua, "wavesmith.script");
-    lua_call(lua, 1, 1);
-    lua_setfield(lua, LUA_REGISTRYINDEX, entries_key);
+    luaL_requiref(lua, "wavesmith.native", open_native, false);
+    if (luaL_loadbuffer(lua, ws_module_script, strlen(ws_module_script), "=wavesmith.script")) lua_error(lua);
+    lua_call(lua, 0, 1);
+    lua_setfield(lua, LUA_REGISTRYINDEX, WS_LUA_ENTRIES);
     return 0;
 }
 
@@ -213,8 +190,7 @@ void ws_close_interpreter(ws_interpreter *self) {
     free(self);
 }
 
-/* A function of language/script.lua gets the name and the text, the list, or the problem and its equations.
- */
+/* A call of language/script.lua, with a name and a text, a list, or a problem and its equations. */
 typedef struct {
     const char *entry, *name, *text;
     ws_value *list;
@@ -223,15 +199,11 @@ typedef struct {
 
 static int call_entry(lua_State *lua) {
     entry_call *call = lua_touserdata(lua, 1);
-    if (strcmp(call->entry, "load") == 0) {
-        lua_pushstring(lua, call->name);
-        lua_rawsetp(lua, LUA_REGISTRYINDEX, script_key);
-    }
     ws_lua_push_entry(lua, call->entry);
     if (call->list) {
         lua_pushlightuserdata(lua, call->list);
     } else if (call->problem) {
-        ws_lua_lend_problem(lua, call->problem);
+        *ws_lua_new_problem(lua) = call->problem;
         lua_pushinteger(lua, call->problem->equations.dimensions);
         ws_lua_push_value(lua, ws_at(ws_keys_of(call->problem, &call->problem->error), "equations").value);
     } else {
@@ -250,6 +222,7 @@ bool ws_set_script_option(ws_interpreter *self, const char *name, const char *va
 
 bool ws_load_script(ws_interpreter *self, const char *name, const char *text, wavesmith_problem **problem,
                     ws_error *error) {
+    self->script = ws_path_format("%s", name);
     entry_call call = {.entry = "load", .name = name, .text = text};
     bool ok = ws_lua_protect(self, call_entry, &call, error);
     *problem = call.problem;

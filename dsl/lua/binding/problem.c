@@ -1,29 +1,23 @@
-/* The builder's calls, and the host's operations. Each takes a problem first, and raises the fault that it
- * meets. */
+/* The builder's calls and the host's operations. Each takes a problem first, and raises any fault. */
 #include "dsl/lua/binding/binding.h"
 
 static const char problem_type[] = "wavesmith.problem";
 
-typedef struct {
-    wavesmith_problem *problem;
-    bool is_owned;
-} held_problem;
-
+/* The userdata holds a pointer. It owns the problem if it has the trees of its keys as a user value. */
 static int free_problem(lua_State *lua) {
-    held_problem *held = lua_touserdata(lua, 1);
-    if (held->is_owned) wavesmith_problem_destroy(held->problem);
-    *held = (held_problem){0};
+    wavesmith_problem **problem = lua_touserdata(lua, 1);
+    if (lua_getiuservalue(lua, 1, 1) != LUA_TNIL) wavesmith_problem_destroy(*problem);
+    *problem = NULL;
     return 0;
 }
 
-static held_problem *new_holder(lua_State *lua) {
-    return ws_lua_new_object(lua, sizeof(held_problem), problem_type, free_problem);
+wavesmith_problem **ws_lua_new_problem(lua_State *lua) {
+    return (wavesmith_problem **)ws_lua_new_object(lua, sizeof(void *), problem_type,
+                                                   WS_LUA_FINALISER(free_problem));
 }
 
-void ws_lua_lend_problem(lua_State *lua, wavesmith_problem *problem) { new_holder(lua)->problem = problem; }
-
 wavesmith_problem *ws_lua_to_problem(lua_State *lua, int index) {
-    wavesmith_problem *problem = ((held_problem *)luaL_checkudata(lua, index, problem_type))->problem;
+    wavesmith_problem *problem = *(wavesmith_problem **)luaL_checkudata(lua, index, problem_type);
     luaL_argcheck(lua, problem, index, "it has been collected");
     return problem;
 }
@@ -33,9 +27,7 @@ wavesmith_problem *ws_lua_to_problem(lua_State *lua, int index) {
 static int new_problem(lua_State *lua) {
     luaL_checktype(lua, 1, LUA_TTABLE);
     lua_settop(lua, 3);
-    held_problem *held = new_holder(lua);
-    *held = (held_problem){ws_create_problem(), true};
-    wavesmith_problem *p = held->problem;
+    wavesmith_problem **slot = ws_lua_new_problem(lua), *p = *slot = ws_create_problem();
     if (!p) return luaL_error(lua, "out of memory");
     lua_pushvalue(lua, 1);
     lua_setiuservalue(lua, -2, 1);
@@ -49,7 +41,7 @@ static int new_problem(lua_State *lua) {
     ws_read_grid(p);
     ws_lua_check(lua, &p->error);
     lua_pushinteger(lua, p->equations.dimensions);
-    ws_lua_weigh(lua, sizeof *p);
+    ws_lua_count_memory(lua, sizeof *p);
     return 2;
 }
 
@@ -124,17 +116,6 @@ static int run(lua_State *lua) {
     return 1;
 }
 
-void ws_lua_add_problems(lua_State *lua) {
-    static const luaL_Reg functions[] = {
-        {"new_problem", new_problem},       {"apply", apply}, {"declare", declare}, {"build", build},
-        {"call_functions", call_functions}, {"run", run},     {NULL, NULL}};
-    luaL_setfuncs(lua, functions, 0);
-    lua_newtable(lua);
-    for (int k = 0; ws_simulation_keys[k]; k++) {
-        lua_pushboolean(lua, true);
-        lua_setfield(lua, -2, ws_simulation_keys[k]);
-    }
-    lua_setfield(lua, -2, "simulation_keys");
-    lua_pushinteger(lua, WS_MAX_RECEIVERS);
-    lua_setfield(lua, -2, "max_receivers");
-}
+const luaL_Reg ws_lua_problem_functions[] = {
+    {"new_problem", new_problem},       {"apply", apply}, {"declare", declare}, {"build", build},
+    {"call_functions", call_functions}, {"run", run},     {NULL, NULL}};

@@ -1,14 +1,15 @@
-/* The builder's checks and readers, for the functions of the language. Each takes a tree and a name for it.
- */
+/* The builder's checks and readers, for the language's functions. Each takes a tree and a name for it. */
 #include "dsl/lua/binding/binding.h"
 #include "runtime/system/text/spelling.h"
+
+#include <string.h>
 
 static ws_given tree_argument(lua_State *lua, ws_error *error) {
     luaL_checkany(lua, 1);
     return ws_given_of(ws_lua_to_tree(lua, 1), luaL_checkstring(lua, 2), error);
 }
 
-/* The list at that index, which keeps them alive. Pushes their room. */
+/* The strings of the list at that index, in an array that it pushes as a userdata. */
 static const char *const *to_names(lua_State *lua, int index) {
     luaL_checktype(lua, index, LUA_TTABLE);
     size_t count = lua_rawlen(lua, index), kept = 0;
@@ -19,8 +20,7 @@ static const char *const *to_names(lua_State *lua, int index) {
     return names;
 }
 
-/* Takes a word and a list of names. Gives the end of a message about it, and the nearest name if one is near.
- */
+/* Takes a word and a list of names. Gives advice for a message, and the nearest name if one is near. */
 static int suggest(lua_State *lua) {
     ws_spelling spelling = {.word = luaL_tolstring(lua, 1, NULL)};
     const char *const *names = to_names(lua, 2);
@@ -33,8 +33,7 @@ static int suggest(lua_State *lua) {
 /* Checks the tree's only value. After the name come the kind of check and its arguments. */
 static int check(lua_State *lua) {
     enum { NUMBER, POSITIVE, INTEGER, TEXT, TABLE, LIST, VECTOR, EXPECTED };
-    ws_error error;
-    error.status = WS_OK;
+    ws_error error = {0};
     ws_value *root = tree_argument(lua, &error).value;
     ws_given given = ws_given_of(root->count ? root->items[0] : NULL, lua_tostring(lua, 2), &error);
     given.required = true;
@@ -91,18 +90,14 @@ static int read_array(lua_State *lua) {
     ws_array *array = ws_lua_new_array(lua);
     ws_read_array_file(given, given.value->tree, array);
     end_reading(lua, given);
-    ws_lua_weigh(lua, ws_array_bytes(array));
+    ws_lua_count_memory(lua, ws_array_bytes(array));
     return 1;
 }
 
 static int free_points(lua_State *lua) {
-    ws_positions_free(lua_touserdata(lua, 1));
+    ws_positions *points = lua_touserdata(lua, 1);
+    for (int k = 0; k < 2; k++) ws_positions_free(&points[k]);
     return 0;
-}
-
-/* Owned by Lua, so that an error while they are copied leaks nothing. */
-static ws_positions *new_points(lua_State *lua) {
-    return ws_lua_new_object(lua, sizeof(ws_positions), "wavesmith.points", free_points);
 }
 
 /* A list of groups, each a list of points. */
@@ -123,32 +118,22 @@ static void push_groups(lua_State *lua, const ws_positions *points, int dimensio
     }
 }
 
+/* Gives the receivers, and for read_survey then the sources, each in one group a shot. */
 static int read_points(lua_State *lua) {
     ws_error error = {0};
     ws_given given = tree_argument(lua, &error);
-    ws_positions *points = new_points(lua);
-    int dimensions = ws_read_points_file(given, 0, given.value->tree, points);
+    /* Owned by Lua, so that an error while they are copied leaks nothing. */
+    ws_positions *points =
+        ws_lua_new_object(lua, 2 * sizeof *points, "wavesmith.points", WS_LUA_FINALISER(free_points));
+    int dimensions = strcmp(given.name, "read_survey") == 0
+                         ? ws_read_survey_file(given, given.value->tree, &points[1], &points[0])
+                         : ws_read_points_file(given, 0, given.value->tree, &points[0]);
     end_reading(lua, given);
-    push_groups(lua, points, dimensions);
-    return 1;
-}
-
-/* Gives the sources and the receivers, each in one group a shot. */
-static int read_survey(lua_State *lua) {
-    ws_error error = {0};
-    ws_given given = tree_argument(lua, &error);
-    ws_positions *sources = new_points(lua), *receivers = new_points(lua);
-    int dimensions = ws_read_survey_file(given, given.value->tree, sources, receivers);
-    end_reading(lua, given);
-    push_groups(lua, sources, dimensions);
-    push_groups(lua, receivers, dimensions);
+    for (int k = 0; k < 2; k++) push_groups(lua, &points[k], dimensions);
     return 2;
 }
 
-void ws_lua_add_readers(lua_State *lua) {
-    static const luaL_Reg functions[] = {{"suggest", suggest},           {"check", check},
-                                         {"make_wavelet", make_wavelet}, {"wavelet_at", wavelet_at},
-                                         {"read_array", read_array},     {"read_points", read_points},
-                                         {"read_survey", read_survey},   {NULL, NULL}};
-    luaL_setfuncs(lua, functions, 0);
-}
+const luaL_Reg ws_lua_reader_functions[] = {{"suggest", suggest},           {"check", check},
+                                            {"make_wavelet", make_wavelet}, {"wavelet_at", wavelet_at},
+                                            {"read_array", read_array},     {"read_points", read_points},
+                                            {"read_survey", read_points},   {NULL, NULL}};

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-static const char tree_type[] = "wavesmith.tree", originals_key[] = "wavesmith.originals";
+static const char tree_type[] = "wavesmith.tree";
 
 typedef struct {
     ws_tree tree;
@@ -18,7 +18,7 @@ static int free_tree(lua_State *lua) {
 }
 
 ws_value *ws_lua_new_tree(lua_State *lua) {
-    rooted_tree *own = ws_lua_new_object(lua, sizeof *own, tree_type, free_tree);
+    rooted_tree *own = ws_lua_new_object(lua, sizeof *own, tree_type, WS_LUA_FINALISER(free_tree));
     if (!(own->root = ws_new_table(&own->tree))) luaL_error(lua, "out of memory");
     return own->root;
 }
@@ -40,7 +40,7 @@ static int new_tree(lua_State *lua) {
 }
 
 static void push_original(lua_State *lua, int reference) {
-    lua_getfield(lua, LUA_REGISTRYINDEX, originals_key);
+    lua_getfield(lua, LUA_REGISTRYINDEX, WS_LUA_ORIGINALS);
     lua_rawgeti(lua, -1, reference);
     lua_remove(lua, -2);
 }
@@ -56,7 +56,7 @@ static void push_array(lua_State *lua, ws_array *values) {
         memcpy(array->data, values->data, ws_array_bytes(array)); /* the script may keep it */
     }
     ws_lua_check(lua, &error);
-    ws_lua_weigh(lua, ws_array_bytes(array));
+    ws_lua_count_memory(lua, ws_array_bytes(array));
 }
 
 void ws_lua_push_value(lua_State *lua, ws_value *value) {
@@ -106,10 +106,10 @@ static int evaluate_in_lua(lua_State *lua) {
         at->values[at->done] = lua_tonumber(lua, -1);
         lua_pop(lua, 1);
     }
-    at->instead = lua_isnil(lua, -1)       ? "nothing"
-                  : lua_isboolean(lua, -1) ? "a boolean"
-                  : lua_isstring(lua, -1)  ? "text"
-                                           : "a table or a function";
+    at->not_a_number = lua_isnil(lua, -1)       ? "nothing"
+                       : lua_isboolean(lua, -1) ? "a boolean"
+                       : lua_isstring(lua, -1)  ? "text"
+                                                : "a table or a function";
     return 0;
 }
 
@@ -125,12 +125,12 @@ static bool evaluate(const ws_function *function, ws_evaluation *evaluation, ws_
 
 /* Called before each use of the random generator. In a wavelet it gives true, and the first time at each
  * point also two integers to seed with. */
-static int note_draw(lua_State *lua) {
+static int before_random(lua_State *lua) {
     ws_interpreter *interpreter = ws_lua_interpreter(lua);
     ws_evaluation *at = interpreter->evaluation;
     if (!at) return 0;
-    at->drew = true;
-    if (!at->may_draw) return luaL_error(lua, "no random number can be drawn yet");
+    at->used_random = true;
+    if (!at->allows_random) return luaL_error(lua, "no random number can be drawn yet");
     lua_pushboolean(lua, at->in_time);
     if (!at->in_time || interpreter->seeded) return 1;
     interpreter->seeded = true;
@@ -166,56 +166,34 @@ static bool call(const ws_function *function, const ws_value *arguments, ws_valu
  * for a function its parameters and seed. The kind "same" repeats a value of the tree. Gives the new value.
  */
 static int put(lua_State *lua) {
-    static const char *const kinds[] = {[WS_VALUE_MISSING] = "same",
-                                        [WS_VALUE_NUMBER] = "number",
-                                        [WS_VALUE_BOOLEAN] = "boolean",
-                                        [WS_VALUE_TEXT] = "string",
-                                        [WS_VALUE_TABLE] = "table",
-                                        [WS_VALUE_ARRAY] = "array",
-                                        [WS_VALUE_FUNCTION] = "function",
-                                        [WS_VALUE_EXPRESSION] = "expression",
-                                        [WS_VALUE_WAVELET] = "wavelet",
-                                        [WS_VALUE_OTHER] = "other",
-                                        NULL};
+    /* In the order of ws_value_kind. */
+    const char *const *kinds = WS_NAMES("same", "number", "boolean", "string", "table", "array", "function",
+                                        "expression", "wavelet", "other");
     luaL_checktype(lua, 1, LUA_TLIGHTUSERDATA);
     ws_value *table = lua_touserdata(lua, 1);
     ws_tree *tree = table->tree;
     if (lua_isstring(lua, 3)) ws_set_place(tree, lua_tostring(lua, 3), (int)lua_tointeger(lua, 4));
-    ws_value *value =
-        ws_put_value(table, lua_tostring(lua, 2), (ws_value_kind)luaL_checkoption(lua, 6, NULL, kinds));
-    if (!value) return luaL_error(lua, "out of memory");
-    value->reference = (int)lua_tointeger(lua, 5);
-    value->number = lua_isboolean(lua, 7) ? lua_toboolean(lua, 7) : lua_tonumber(lua, 7);
-    value->is_integer = lua_isinteger(lua, 7) && value->number < 0x1p63;
-    if (lua_type(lua, 7) == LUA_TSTRING)
-        value->text = ws_arena_format(&tree->arena, "%s", lua_tostring(lua, 7));
-    value->array = (ws_array *)ws_lua_to_array(lua, 7);
-    value->from_lists = value->array && lua_toboolean(lua, 8);
-    if (value->kind == WS_VALUE_WAVELET) value->wavelet = ws_lua_to_tree(lua, 7)->wavelet;
-    if (value->kind == WS_VALUE_FUNCTION && (value->function = WS_NEW(&tree->arena, ws_function, 1))) {
-        *value->function = (ws_function){.evaluate = evaluate,
-                                         .call = call,
-                                         .context = ws_lua_interpreter(lua),
-                                         .reference = value->reference,
-                                         .seed = (uint64_t)lua_tointeger(lua, 9)};
-        snprintf(value->function->parameters, sizeof value->function->parameters, "%.3s",
-                 luaL_checkstring(lua, 8));
+    ws_value value = {(ws_value_kind)luaL_checkoption(lua, 6, NULL, kinds),
+                      .reference = (int)lua_tointeger(lua, 5),
+                      .number = lua_isboolean(lua, 7) ? lua_toboolean(lua, 7) : lua_tonumber(lua, 7),
+                      .text = lua_type(lua, 7) == LUA_TSTRING ? lua_tostring(lua, 7) : NULL,
+                      .array = (ws_array *)ws_lua_to_array(lua, 7)};
+    value.is_integer = lua_isinteger(lua, 7) && value.number < 0x1p63;
+    value.from_lists = value.array && lua_toboolean(lua, 8);
+    ws_function function = {evaluate, call, ws_lua_interpreter(lua), .reference = value.reference,
+                            .seed = (uint64_t)lua_tointeger(lua, 9)};
+    if (value.kind == WS_VALUE_FUNCTION) {
+        snprintf(function.parameters, sizeof function.parameters, "%.3s", luaL_checkstring(lua, 8));
+        value.function = &function;
     }
-    if (value->kind == WS_VALUE_MISSING) {
-        const char *key = value->key;
-        *value = *(const ws_value *)lua_touserdata(lua, 7);
-        value->key = key;
-        value->place = tree->place;
-    }
+    if (value.kind == WS_VALUE_WAVELET) value.wavelet = ws_lua_to_tree(lua, 7)->wavelet;
+    const ws_value *same = value.kind == WS_VALUE_MISSING ? lua_touserdata(lua, 7) : NULL;
+    ws_value *own = ws_put_value(table, lua_tostring(lua, 2), same ? *same : value);
     if (tree->arena.failed) return luaL_error(lua, "out of memory");
-    lua_pushlightuserdata(lua, value);
+    if (same) own->function = same->function; /* sources with one wavelet share its samples */
+    lua_pushlightuserdata(lua, own);
     return 1;
 }
 
-void ws_lua_add_values(lua_State *lua) {
-    static const luaL_Reg functions[] = {
-        {"new_tree", new_tree}, {"put", put}, {"note_draw", note_draw}, {NULL, NULL}};
-    luaL_setfuncs(lua, functions, 0);
-    luaL_getsubtable(lua, LUA_REGISTRYINDEX, originals_key);
-    lua_setfield(lua, -2, "originals");
-}
+const luaL_Reg ws_lua_value_functions[] = {
+    {"new_tree", new_tree}, {"put", put}, {"before_random", before_random}, {NULL, NULL}};

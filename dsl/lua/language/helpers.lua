@@ -159,7 +159,7 @@ end
 ---@param options? { dimensions?: integer }
 ---@return wavesmith.Shot[]
 function public.read_survey(path, source, options)
-  local sources, receivers = read("read_survey", path, options)
+  local receivers, sources = read("read_survey", path, options)
   for k, group in ipairs(sources) do sources[k] = group[1] end
   local shots = public.shots_at(sources, source)
   for k, shot in ipairs(shots) do shot.receivers = receivers[k] end

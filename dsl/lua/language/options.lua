@@ -62,13 +62,13 @@ function public.option(name, default)
   return value
 end
 
---- Refuses a name that no `option` asked for, unless `may_come` says that one still may.
+--- Refuses a name that no `option` asked for, unless `may_be_asked_later` allows it.
 ---@param script string
----@param may_come fun(name: string, is_misspelt: boolean): any
-function options.refuse_unasked(script, may_come)
+---@param may_be_asked_later fun(name: string, is_misspelt: boolean): any
+function options.refuse_unasked(script, may_be_asked_later)
   for _, name in ipairs(order.keys(options.given)) do
     local advice, nearest = native.suggest(name, order.keys(options.asked))
-    if options.asked[name] == nil and not may_come(name, nearest ~= nil) then
+    if options.asked[name] == nil and not may_be_asked_later(name, nearest ~= nil) then
       errors.raise_at({ file = script, line = 0 }, "the script has no option '%s'; %s", name, advice)
     end
   end

@@ -10,7 +10,7 @@ local in_time, seed = native.new_math(), 0
 for _, name in ipairs { "random", "randomseed" } do
   local in_script, in_wavelet = math[name], in_time[name]
   rawset(math, name, function(...)
-    local is_wavelet, own_seed, time = native.note_draw()
+    local is_wavelet, own_seed, time = native.before_random()
     if own_seed then in_time.randomseed(own_seed, time) end
     if is_wavelet then return in_wavelet(...) end
     if name == "random" then return in_script(...) end

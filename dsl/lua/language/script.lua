@@ -1,16 +1,25 @@
 -- Gives scripts their globals and runs them. The library calls the functions that this module returns.
 
+local native = require("wavesmith.native")
+
+-- Our modules get a copy of the globals, so that nothing a script assigns can break them.
+local globals = {}
+for name, value in pairs(_G) do globals[name] = value end
+_ENV = globals
+for name, text in pairs(native.sources) do
+  package.preload[name] = function() return assert(load(text, "=" .. name, "t", _ENV))() end
+end
+
 local environment = require("wavesmith.environment")
 local equations = require("wavesmith.equations")
 local errors = require("wavesmith.errors")
-local native = require("wavesmith.native")
 local options = require("wavesmith.options")
 local order = require("wavesmith.order")
 local simulation = require("wavesmith.simulation")
 local values = require("wavesmith.values")
 
 local stock = {}
-for _, module in ipairs(order.keys(package.preload)) do
+for _, module in ipairs(order.keys(native.sources)) do
   local name = module:match("^wavesmith%.physics%.(.*)")
   stock[#stock + 1] = name ~= "parts" and name ~= "attenuation" and name or nil
 end

@@ -83,17 +83,17 @@ function Results:__index(name)
   errors.raise("the run has no result '%s'; %s", name, (native.suggest(name, order.keys(self))))
 end
 
---- A name that the script spells out, or that resembles none that it has asked for, may yet be asked for.
+--- True unless the name looks like a misspelt option and is nowhere in the script's text.
 ---@param name string
 ---@param is_misspelt boolean
-local function may_come(name, is_misspelt)
+local function may_be_asked_later(name, is_misspelt)
   return not is_misspelt or errors.scripts[simulation.script]:find(name, 1, true)
 end
 
 for _, operation in ipairs { "run", "gradient", "born", "hessian", "migrate", "invert" } do
   methods[operation] = function(self, keys)
     local problem, call = contents_of(self, operation).problem, values.options(keys, operation, {})
-    options.refuse_unasked(simulation.script, may_come)
+    options.refuse_unasked(simulation.script, may_be_asked_later)
     simulation.ran = simulation.ran or true
     local results = native.run(problem, operation, call)
     simulation.ran = self
