@@ -75,7 +75,8 @@ static void find_settings(comparison *s) {
 
 static bool check_sweeps(const comparison *s, ws_error *error) {
     double variants = 1;
-    for (const wavesmith_sweep *sweep = s->sweeps; sweep < s->sweeps + s->count; variants *= sweep++->count) {
+    for (const wavesmith_sweep *sweep = s->sweeps; sweep < s->sweeps + s->count; sweep++) {
+        variants *= sweep->count;
         if (sweep->count < 1) return ws_input_error(error, WS_NOWHERE, "%s has no values", sweep->name);
         if (sweep->is_setting && !is_sweepable(sweep->name))
             return ws_input_error(

@@ -155,7 +155,7 @@ wavesmith_expr wavesmith_shift(wavesmith_problem *p, wavesmith_expr e, wavesmith
 }
 
 static ws_path at_line(ws_place place) {
-    return ws_path_format(place.line > 0 ? " at line %d" : "", place.line);
+    return place.line > 0 ? ws_path_format(" at line %d", place.line) : (ws_path){""};
 }
 
 static void refuse_if_same(wavesmith_problem *p, const char *name, const char *earlier, const char *noun,

@@ -108,9 +108,10 @@ uint64_t ws_hash_problem(wavesmith_problem *p, bool *exact) {
     const ws_problem *problem = &p->problem;
     const ws_grid *grid = &problem->scheme.grid;
     const ws_graph *graph = &p->equations.graph;
-    uint64_t hash = HASH(WS_HASH_START, problem->scheme.order, problem->time.duration, problem->time.steps,
-                         problem->time.dt, problem->time.sample);
-    for (int k = 0; k < WS_AXES; k++) hash = HASH(hash, grid->size[k], grid->spacing[k], grid->origin[k]);
+    uint64_t hash = ws_hash(WS_HASH_START, grid->size, sizeof grid->size);
+    for (int k = 0; k < WS_AXES; k++) hash = HASH(hash, grid->spacing[k], grid->origin[k]);
+    hash = HASH(hash, problem->scheme.order, problem->time.duration, problem->time.steps, problem->time.dt,
+                problem->time.sample);
     for (int k = 0; k < graph->count; k++) hash = ws_hash(hash, &graph->nodes[k], offsetof(ws_node, depth));
     for (int k = 0; k < p->equations.material_count; k++) hash = HASH(hash, problem->model[k].constant);
     for (int k = 0; k < p->equations.field_count; k++) hash = HASH(hash, problem->initial[k].constant);

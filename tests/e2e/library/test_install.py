@@ -102,7 +102,7 @@ def test_a_wheel_from_a_git_url_runs_without_its_checkout(tmp_path):
     checkout.mkdir()
     for name in "codegen", "dsl", "examples", "runtime", "templates":
         shutil.copytree(ROOT / name, checkout / name)
-    for name in "CMakeLists.txt", "pyproject.toml", "README.md", "LICENSE":
+    for name in "CMakeLists.txt", "layers.cmake", "pyproject.toml", "README.md", "LICENSE":
         shutil.copy(ROOT / name, checkout)
     for words in (
         ["init"],
