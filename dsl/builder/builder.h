@@ -4,7 +4,7 @@
 
 #include "codegen/ir/algebra.h"
 #include "dsl/builder/value.h"
-#include "runtime/io/survey.h"
+#include "runtime/io/io.h"
 #include "runtime/plan/plan.h"
 
 enum { WS_MAX_SOURCE_KINDS = 64 };

@@ -3,7 +3,7 @@
 #define WS_ARRAY_FLAGS_H
 
 #include "dsl/cli/cli.h"
-#include "runtime/io/dataset.h"
+#include "runtime/io/io.h"
 
 /* clang-format off */
 #define CLI_ARRAY_FLAGS \

@@ -1,9 +1,5 @@
-#include "runtime/inversion/matching.h"
-
-#include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+/* Pairs the traces of a file with the shots and receivers of a survey. */
+#include "runtime/inversion/observed.h"
 
 /* A receiver and its projection on an oblique line, along which even a regular grid has few ties. */
 typedef struct {
@@ -13,6 +9,7 @@ typedef struct {
 
 typedef struct {
     const ws_problem *problem;
+    int dimensions;
     const size_t *first;
     const ws_trace_table *table;
     const ws_trace_row **matches;
@@ -20,21 +17,13 @@ typedef struct {
     index_entry *index;    /* laid out like `matches`, and sorted within each shot */
 } matcher;
 
-static ws_point on_grid_axes(const matcher *m, const double *xyz) {
-    ws_point point = {{0}};
-    int dimensions = m->problem->equations->dimensions;
-    for (int axis = 0; axis < WS_AXES; axis++)
-        if (ws_axis_used(dimensions, axis)) point.at[axis] = xyz[ws_axis_letter(dimensions, axis) - 'x'];
-    return point;
-}
-
 /* Headers round or truncate positions, so anything under one of their steps agrees. */
 static void set_tolerances(matcher *m) {
     for (int end = 0; end < 2; end++) {
-        ws_point steps = on_grid_axes(m, m->table->resolution[end]);
+        ws_point steps = ws_point_at(m->table->resolution[end], m->dimensions);
         for (int axis = 0; axis < WS_AXES; axis++)
             m->tolerance[end].at[axis] =
-                ws_axis_used(m->problem->equations->dimensions, axis)
+                ws_axis_used(m->dimensions, axis)
                     ? fmax(0.999 * steps.at[axis], 0.01 * m->problem->scheme.grid.spacing[axis])
                     : INFINITY;
     }
@@ -55,30 +44,29 @@ static ws_point source_of(const matcher *m, int shot) {
 }
 
 static ws_point position_of(const matcher *m, const ws_trace_row *row, ws_trace_end end) {
-    return on_grid_axes(m, row->at[end]);
+    return ws_point_at(row->at[end], m->dimensions);
 }
 
 static bool has_source(const matcher *m, int shot, const ws_trace_row *row) {
     return distance(m, WS_AT_SOURCE, source_of(m, shot), position_of(m, row, WS_AT_SOURCE)) <= 1;
 }
 
-static ws_shape_text point_text(const matcher *m, ws_point point) {
-    ws_shape_text text = {""};
-    int dimensions = m->problem->equations->dimensions;
-    for (int axis = 0, used = 0; axis < WS_AXES; axis++)
-        if (ws_axis_used(dimensions, axis))
-            used += snprintf(text.text + used, 40, "%s%c = %.10g", used ? ", " : "",
-                             ws_axis_letter(dimensions, axis), point.at[axis]);
+static ws_path point_text(const matcher *m, ws_point point) {
+    ws_path text = {""};
+    for (int axis = 0; axis < WS_AXES; axis++)
+        if (ws_axis_used(m->dimensions, axis))
+            text = ws_path_format("%s%s%c = %.10g", text.text, *text.text ? ", " : "",
+                                  ws_axis_letter(m->dimensions, axis), point.at[axis]);
     return text;
 }
 
 static bool refuse_trace(const matcher *m, const ws_trace_row *row, ws_trace_end end, const char *complaint,
                          ws_error *error) {
-    return ws_input_error(error, WS_IN_FILE(m->table->path),
-                          "trace %zu has its %s at %s m, %s; give the script the survey of these data, as "
-                          "read_survey does",
-                          row->place, end == WS_AT_SOURCE ? "source" : "receiver",
-                          point_text(m, position_of(m, row, end)).text, complaint);
+    return ws_file_error(error, m->table->path,
+                         "trace %zu has its %s at %s m, %s; give the script the survey of these data, as "
+                         "read_survey does",
+                         row->place, end == WS_AT_SOURCE ? "source" : "receiver",
+                         point_text(m, position_of(m, row, end)).text, complaint);
 }
 
 static double key_of(const matcher *m, ws_point point) {
@@ -104,8 +92,7 @@ static void build_index(const matcher *m) {
     }
 }
 
-/* The shot's nearest receiver that agrees with the trace; of several as near, a free one. -1 if none agrees.
- */
+/* The shot's nearest receiver that agrees with the trace; of several as near, a free one. Or -1. */
 static int find_receiver(const matcher *m, int shot, const ws_trace_row *row) {
     const ws_shot *planned = &m->problem->shots[shot];
     const index_entry *index = m->index + m->first[shot];
@@ -179,8 +166,8 @@ static bool check_missing_shots(const matcher *m, ws_error *error) {
             if (distance(m, WS_AT_SOURCE, source_of(m, shot), source_of(m, empty)) > 1) continue;
             const ws_trace_row *row = any_match(m, shot);
             if (row && find_receiver(m, empty, row) >= 0)
-                return ws_input_error(
-                    error, WS_IN_FILE(m->table->path),
+                return ws_file_error(
+                    error, m->table->path,
                     "trace %zu could belong to shot %d or to shot %d, which fire at the same place; "
                     "take the one that has no data out of the survey",
                     row->place, shot, empty);
@@ -197,24 +184,20 @@ static int by_record(const void *left, const void *right) {
 
 static bool match_by_position(matcher *m, ws_error *error) {
     const ws_trace_table *table = m->table;
-    const ws_trace_row **live = calloc(table->count + 1, sizeof(void *));
-    m->index = calloc(m->first[m->problem->shot_count] + 1, sizeof *m->index);
-    bool ok = (live && m->index) || ws_out_of_memory(error);
+    ws_auto_arena arena = {0};
+    const ws_trace_row **live = WS_NEW(&arena, const ws_trace_row *, table->count);
+    m->index = WS_NEW(&arena, index_entry, m->first[m->problem->shot_count]);
+    if (!live || !m->index) return ws_out_of_memory(error);
     size_t count = 0;
-    for (size_t k = 0; ok && k < table->count; k++)
+    for (size_t k = 0; k < table->count; k++)
         if (table->rows[k].weight > 0) live[count++] = &table->rows[k];
-    if (ok) {
-        build_index(m);
-        qsort(live, count, sizeof(void *), by_record);
-    }
-    for (size_t start = 0, end = 0; ok && start < count; start = end) {
+    build_index(m);
+    qsort(live, count, sizeof(void *), by_record);
+    for (size_t start = 0, end = 0; start < count; start = end) {
         while (end < count && live[end]->shot == live[start]->shot) end++;
-        ok = match_record(m, live + start, end - start, error);
+        if (!match_record(m, live + start, end - start, error)) return false;
     }
-    ok = ok && check_missing_shots(m, error);
-    free(live);
-    free(m->index);
-    return ok;
+    return check_missing_shots(m, error);
 }
 
 /* All that the file does say of a trace must agree with the place that its order gives it. */
@@ -224,14 +207,14 @@ static bool check_pair(const matcher *m, const ws_trace_row *row, int shot, int 
         return refuse_trace(m, row, WS_AT_SOURCE, "but by its order it is elsewhere", error);
     if (distance(m, WS_AT_RECEIVER, at, position_of(m, row, WS_AT_RECEIVER)) > 1)
         return refuse_trace(m, row, WS_AT_RECEIVER, "but by its order it is elsewhere", error);
-    double along = m->problem->equations->dimensions == 1 ? at.at[2] - source.at[2] : at.at[0] - source.at[0];
+    double along = m->dimensions == 1 ? at.at[2] - source.at[2] : at.at[0] - source.at[0];
     double offset = hypot(along, at.at[1] - source.at[1]);
     /* A positive offset may be of a file that has no signs, and a cube has no direction for them. */
-    if (row->offset < 0) offset = m->problem->equations->dimensions < 3 ? along : -offset;
+    if (row->offset < 0) offset = m->dimensions < 3 ? along : -offset;
     return row->offset == 0 || ws_trace_table_locates(m->table, WS_AT_RECEIVER) ||
            fabs(row->offset - offset) <= 1 ||
-           ws_input_error(
-               error, WS_IN_FILE(m->table->path),
+           ws_file_error(
+               error, m->table->path,
                "trace %zu has an offset of %g m, but receiver %d of shot %d has %g m; the headers hold no "
                "receiver positions, so the traces must be in the survey's order",
                row->place, row->offset, receiver, shot, offset);
@@ -246,8 +229,8 @@ static bool check_shape(const matcher *m, ws_error *error) {
     for (size_t k = 0; k < table->count; k++) found[0] += table->rows[k].shot >= 0;
     bool padded = table->values.rank == 3;
     return (padded ? memcmp(table->values.shape, wanted, sizeof wanted) == 0 : found[0] == total) ||
-           ws_input_error(
-               error, WS_IN_FILE(table->path),
+           ws_file_error(
+               error, table->path,
                "it is %s, but the simulation records %s (shots and receivers), which is %zu traces; with "
                "no positions to match them by, both need the same shots and receivers",
                ws_shape_name(padded ? 3 : 2, padded ? table->values.shape : found).text,
@@ -266,8 +249,8 @@ static bool match_in_order(const matcher *m, ws_error *error) {
             m->matches[m->first[shot] + (size_t)receiver] = row->weight > 0 ? row : NULL;
             if (row->weight == 0) continue;
             if (row->shot < latest)
-                return ws_input_error(
-                    error, WS_IN_FILE(table->path),
+                return ws_file_error(
+                    error, table->path,
                     "trace %zu returns to record %d; the headers hold no positions to match it by, "
                     "so the traces must come shot after shot",
                     row->place, row->record);
@@ -284,9 +267,9 @@ static bool match_in_order(const matcher *m, ws_error *error) {
 bool ws_match_traces(const ws_problem *problem, const size_t *first, const ws_trace_table *table,
                      const ws_trace_row **matches, ws_error *error) {
     if (table->angular)
-        return ws_input_error(error, WS_IN_FILE(table->path),
-                              "its coordinates are latitudes and longitudes; project them to metres");
-    matcher m = {.problem = problem, .first = first, .table = table, .matches = matches};
+        return ws_file_error(error, table->path,
+                             "its coordinates are latitudes and longitudes; project them to metres");
+    matcher m = {problem, problem->equations->dimensions, first, table, .matches = matches};
     set_tolerances(&m);
     bool tells_shots =
         ws_trace_table_locates(table, WS_AT_SOURCE) || table->shot_count == problem->shot_count;

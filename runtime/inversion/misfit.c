@@ -1,55 +1,40 @@
 #include "runtime/inversion/misfit.h"
 
-#include "runtime/io/io.h"
-
-#include <math.h>
-#include <stdlib.h>
-
 /* A Butterworth filter, run forwards and then backwards. That has zero phase, and is its own transpose. */
 enum { SECTIONS = 2 };
 
 typedef struct {
-    double gain, a1, a2;
-} section;
-
-static void design(double corner, double sample, section *sections) {
-    double k = tan(M_PI * corner * sample);
-    for (int s = 0; s < SECTIONS; s++) {
-        double damping = 2 * sin(M_PI * (2 * s + 1) / (4.0 * SECTIONS)),
-               scale = 1 / (1 + damping * k + k * k);
-        sections[s] = (section){k * k * scale, 2 * (k * k - 1) * scale, (1 - damping * k + k * k) * scale};
-    }
-}
-
-static void biquad_pass(const section *sections, double *first, ptrdiff_t count, ptrdiff_t stride) {
-    double state[SECTIONS][2] = {{0}};
-    for (ptrdiff_t k = 0; k < count; k++) {
-        double value = first[k * stride];
-        for (int s = 0; s < SECTIONS; s++) {
-            double in = sections[s].gain * value;
-            value = in + state[s][0];
-            state[s][0] = 2 * in + state[s][1] - sections[s].a1 * value;
-            state[s][1] = in - sections[s].a2 * value;
-        }
-        first[k * stride] = value;
-    }
-}
-
-typedef struct {
     bool filters;
-    section sections[SECTIONS];
+    double gain[SECTIONS], a1[SECTIONS], a2[SECTIONS];
 } low_pass;
 
 static low_pass low_pass_of(const ws_misfit *misfit, double sample) {
     low_pass filter = {.filters = misfit->low_pass > 0};
-    if (filter.filters) design(misfit->low_pass, sample, filter.sections);
+    double k = tan(M_PI * misfit->low_pass * sample);
+    for (int s = 0; s < SECTIONS; s++) {
+        double damping = 2 * sin(M_PI * (2 * s + 1) / (4.0 * SECTIONS)),
+               scale = 1 / (1 + damping * k + k * k);
+        filter.gain[s] = k * k * scale;
+        filter.a1[s] = 2 * (k * k - 1) * scale;
+        filter.a2[s] = (1 - damping * k + k * k) * scale;
+    }
     return filter;
 }
 
 static void filter_trace(const low_pass *filter, double *trace, size_t samples) {
-    if (!filter->filters) return;
-    biquad_pass(filter->sections, trace, (ptrdiff_t)samples, 1);
-    biquad_pass(filter->sections, trace + samples - 1, (ptrdiff_t)samples, -1);
+    for (int backwards = 0; filter->filters && backwards < 2; backwards++) {
+        double state[SECTIONS][2] = {{0}};
+        for (size_t k = 0; k < samples; k++) {
+            double *sample = &trace[backwards ? samples - 1 - k : k], value = *sample;
+            for (int s = 0; s < SECTIONS; s++) {
+                double in = filter->gain[s] * value;
+                value = in + state[s][0];
+                state[s][0] = 2 * in + state[s][1] - filter->a1[s] * value;
+                state[s][1] = in - filter->a2[s] * value;
+            }
+            *sample = value;
+        }
+    }
 }
 
 static void filter_gather(const low_pass *filter, const ws_array *traces, int threads) {
@@ -100,7 +85,7 @@ static double dot(const double *a, const double *b, size_t count) {
 /* The shares of a gather's energy under which a trace holds only rounding. Each fades in over the next factor
  * of 100, so a trace whose observed share counts at all has its whole modelled share at the true model. */
 static const double MODELLED_FLOOR = 1e-14, OBSERVED_FLOOR = 1e-12, FADE = 100;
-/* Added to a gather's energy, so that what float32 cannot hold is silent in both precisions. */
+/* Added to a gather's energy, so that what float32 cannot hold counts as 0 in both precisions. */
 static const double LEAST_ENERGY = 1e-52;
 
 typedef struct {
@@ -117,7 +102,7 @@ static double correlation(const ws_gather_pair *pair, double observed_peak) {
     const double *modelled = pair->modelled.data, *observed = pair->observed.data;
     double *derivative = pair->derivative.data, sum = 0, by_energy = 0;
     size_t count = ws_array_count(&pair->modelled), samples = pair->modelled.shape[1];
-    /* The peak of all shots silences a gather that no wave reaches. */
+    /* The peak of all shots gives no weight to a gather that no wave reaches. */
     double energy = dot(modelled, modelled, count) + LEAST_ENERGY,
            observed_energy =
                fmax(dot(observed, observed, count), observed_peak * observed_peak) + LEAST_ENERGY;
@@ -125,15 +110,15 @@ static double correlation(const ws_gather_pair *pair, double observed_peak) {
         const double *m = modelled + at, *o = observed + at;
         double own = dot(m, m, samples), other = dot(o, o, samples);
         double weight = fade_in(other / observed_energy, OBSERVED_FLOOR).value;
-        fade audible = fade_in(own / energy, MODELLED_FLOOR);
+        fade presence = fade_in(own / energy, MODELLED_FLOOR);
         sum += weight;
-        if (weight == 0 || audible.value == 0) continue;
+        if (weight == 0 || presence.value == 0) continue;
         double scale = weight / sqrt(own) / sqrt(other), match = scale * dot(m, o, samples);
-        sum -= audible.value * match;
-        by_energy += audible.slope * match / energy;
+        sum -= presence.value * match;
+        by_energy += presence.slope * match / energy;
         for (size_t k = 0; k < samples; k++)
             derivative[at + k] =
-                (audible.value - 2 * audible.slope) * match / own * m[k] - audible.value * scale * o[k];
+                (presence.value - 2 * presence.slope) * match / own * m[k] - presence.value * scale * o[k];
     }
     for (size_t k = 0; by_energy != 0 && k < count; k++) derivative[k] += 2 * by_energy * modelled[k];
     return sum;
@@ -151,31 +136,28 @@ static void scale_traces(const ws_misfit *misfit, const ws_gather_pair *pair, do
 /* Both gathers are weighted and filtered alike, so a dead trace is zeros in both. */
 static bool compare_filtered(const ws_misfit *misfit, const ws_gather_pair *given, int threads, double *value,
                              ws_error *error) {
-    ws_gather_pair pair = *given;
+    ws_auto_array modelled = {0}, observed = {0};
+    if (!ws_scaled_copy(&given->modelled, 1, WS_FLOAT64, &modelled, error)) return false;
+    if (!ws_array_create(&observed, 2, modelled.shape, WS_FLOAT64, error)) return false;
+    ws_gather_pair pair = {given->shot, given->which, given->sample, modelled, observed, given->derivative};
     low_pass filter = low_pass_of(misfit, pair.sample);
+    for (size_t row = 0; row < observed.shape[0]; row++)
+        if (trace_weight(misfit, &pair, row) > 0)
+            ws_read_observed(misfit->observed, pair.which, pair.shot, (int)row,
+                             ws_array_entry(&observed, row).data);
+    scale_traces(misfit, &pair, 1, &modelled);
+    scale_traces(misfit, &pair, 1, &observed);
+    filter_gather(&filter, &modelled, threads);
+    filter_gather(&filter, &observed, threads);
     double share = 0, weight = misfit->weights[pair.which];
-    bool ok = ws_scaled_copy(&given->modelled, 1, WS_FLOAT64, &pair.modelled, error) &&
-              ws_array_create(&pair.observed, 2, pair.modelled.shape, WS_FLOAT64, error);
-    if (ok) {
-        for (size_t row = 0; row < pair.observed.shape[0]; row++)
-            if (trace_weight(misfit, &pair, row) > 0)
-                ws_read_observed(misfit->observed, pair.which, pair.shot, (int)row,
-                                 ws_array_entry(&pair.observed, row).data);
-        scale_traces(misfit, &pair, 1, &pair.modelled);
-        scale_traces(misfit, &pair, 1, &pair.observed);
-        filter_gather(&filter, &pair.modelled, threads);
-        filter_gather(&filter, &pair.observed, threads);
-        if (misfit->kind == WS_CORRELATION)
-            share = correlation(&pair, ws_observed_peak(misfit->observed, pair.which));
-        else
-            ok = misfit->own(misfit->context, &pair, &share, error);
-        filter_gather(&filter, &pair.derivative, threads);
-        scale_traces(misfit, &pair, weight, &pair.derivative);
-    }
+    if (misfit->kind == WS_CORRELATION)
+        share = correlation(&pair, ws_observed_peak(misfit->observed, pair.which));
+    else if (!misfit->own(misfit->context, &pair, &share, error))
+        return false;
+    filter_gather(&filter, &pair.derivative, threads);
+    scale_traces(misfit, &pair, weight, &pair.derivative);
     *value += weight * share;
-    ws_array_free(&pair.modelled);
-    ws_array_free(&pair.observed);
-    return ok;
+    return true;
 }
 
 static bool evaluate(void *context, const ws_shot_results *results, double *value, ws_error *error) {

@@ -1,14 +1,7 @@
 #include "runtime/inversion/observed.h"
 
-#include "runtime/inversion/matching.h"
-#include "runtime/system/text/escape.h"
-#include "runtime/system/text/words.h"
-
 #include <dirent.h>
 #include <errno.h>
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 typedef struct {
     ws_path path;
@@ -21,15 +14,16 @@ struct ws_observed {
     const ws_problem *problem;
     size_t *first; /* where each shot starts in `matches`, and where the last ends */
     bool borrowed;
+    ws_arena arena;
     quantity quantities[];
 };
 
 static bool find_file(const char *folder, const char *name, ws_path *path, ws_error *error) {
     DIR *listing = opendir(folder);
     if (!listing)
-        return ws_input_error(error, WS_IN_FILE(folder),
-                              "cannot read the observed data: %s; name a folder as run writes it",
-                              strerror(errno));
+        return ws_file_error(error, folder,
+                             "cannot read the observed data: %s; name a folder as run writes it",
+                             strerror(errno));
     ws_stem stem = ws_file_stem(name);
     size_t length = strlen(stem.text);
     int found = 0;
@@ -40,36 +34,34 @@ static bool find_file(const char *folder, const char *name, ws_path *path, ws_er
             found++;
         }
     closedir(listing);
-    if (found > 1)
-        return ws_input_error(error, WS_IN_FILE(folder), "it holds %s in %d formats; keep one", name, found);
-    return found ||
-           ws_input_error(error, WS_IN_FILE(folder),
-                          "it has no %s.npy, %s.sgy or %s.su; supply one, or take '%s' out of record",
-                          stem.text, stem.text, stem.text, name);
+    if (found > 1) return ws_file_error(error, folder, "it holds %s in %d formats; keep one", name, found);
+    return found || ws_file_error(error, folder,
+                                  "it has no %s.npy, %s.sgy or %s.su; supply one, or take '%s' out of record",
+                                  stem.text, stem.text, stem.text, name);
 }
 
 /* Finds the peak, and gives a weight of NaN to each trace that holds nothing but zeros. */
 static bool scan_samples(quantity *q, ws_error *error) {
     ws_trace_table *table = &q->table;
-    double *samples = calloc(table->samples + 1, sizeof *samples);
-    bool ok = samples || ws_out_of_memory(error);
-    for (ws_trace_row *row = table->rows; ok && row < table->rows + table->count; row++) {
+    ws_auto_arena arena = {0};
+    double *samples = WS_NEW(&arena, double, table->samples);
+    if (!samples) return ws_out_of_memory(error);
+    for (ws_trace_row *row = table->rows; row < table->rows + table->count; row++) {
         if (row->weight == 0) continue;
         ws_trace_table_samples(table, row, samples);
         double peak = 0;
-        for (size_t k = 0; ok && k < table->samples; k++) {
+        for (size_t k = 0; k < table->samples; k++) {
             if (fabs(samples[k]) > peak) peak = fabs(samples[k]);
-            ok = isfinite(samples[k]) ||
-                 ws_input_error(
-                     error, WS_IN_FILE(table->path),
-                     "sample %zu of trace %zu (shot %d) is not a finite number; mend or zero that trace", k,
-                     row->place, row->shot);
+            if (!isfinite(samples[k]))
+                return ws_file_error(
+                    error, table->path,
+                    "sample %zu of trace %zu (shot %d) is not a finite number; mend or zero that trace", k,
+                    row->place, row->shot);
         }
         q->peak = fmax(q->peak, peak);
         if (peak == 0) row->weight = NAN;
     }
-    free(samples);
-    return ok;
+    return true;
 }
 
 /* A trace of zeros is dead, since that is how processing kills one. But data that are zero throughout are
@@ -85,73 +77,67 @@ static bool match_quantities(ws_observed *observed, ws_error *error) {
     for (quantity *q = observed->quantities; q < end; q++) {
         for (ws_trace_row *row = q->table.rows; row < q->table.rows + q->table.count; row++)
             if (isnan(row->weight)) row->weight = !any_signal;
-        q->matches = calloc(observed->first[problem->shot_count] + 1, sizeof(void *));
+        q->matches = WS_NEW(&observed->arena, const ws_trace_row *, observed->first[problem->shot_count]);
         if (!q->matches) return ws_out_of_memory(error);
         if (!ws_match_traces(problem, observed->first, &q->table, q->matches, error)) return false;
     }
     return true;
 }
 
-static ws_observed *create(const ws_problem *problem, ws_error *error) {
-    if (problem->record_count == 0) {
-        (void)ws_input_error(
+/* Where the traces are: in a folder, or else in arrays. */
+typedef struct {
+    const char *folder;
+    const ws_array *traces, *positions;
+    double interval;
+} origin;
+
+static bool load(ws_observed *observed, origin from, ws_error *error) {
+    const ws_problem *problem = observed->problem;
+    if (problem->record_count == 0)
+        return ws_input_error(
             error, problem->place,
             "there are no traces to compare with the observed ones; add receivers and record");
-        return NULL;
-    }
-    ws_observed *observed = calloc(1, sizeof *observed + (size_t)problem->record_count * sizeof(quantity));
-    size_t *first = calloc((size_t)problem->shot_count + 1, sizeof *first);
-    if (!observed || !first) {
-        free(observed);
-        free(first);
-        (void)ws_out_of_memory(error);
-        return NULL;
-    }
-    observed->problem = problem;
-    observed->first = first;
+    size_t *first = observed->first = WS_NEW(&observed->arena, size_t, problem->shot_count + 1);
+    if (!first) return ws_out_of_memory(error);
     for (int shot = 0; shot < problem->shot_count; shot++)
         first[shot + 1] = first[shot] + (size_t)problem->shots[shot].receiver_count;
-    return observed;
+    for (int k = 0; k < problem->record_count; k++) {
+        quantity *q = &observed->quantities[k];
+        const char *name = ws_quantity_name(problem->equations, problem->record[k]);
+        q->path = ws_path_format("observed.%s", name);
+        if (from.folder
+                ? !find_file(from.folder, name, &q->path, error) ||
+                      !ws_trace_table_read(q->path.text, NULL, &q->table, error)
+                : !ws_trace_table_borrow(q->path.text, &from.traces[k], from.positions, &q->table, error))
+            return false;
+        if (!from.folder) q->table.interval = from.interval;
+    }
+    return match_quantities(observed, error);
+}
+
+static ws_observed *create(const ws_problem *problem, origin from, ws_error *error) {
+    ws_observed *observed = calloc(1, sizeof *observed + (size_t)problem->record_count * sizeof(quantity));
+    if (observed) *observed = (ws_observed){problem, .borrowed = !from.folder};
+    if (observed ? load(observed, from, error) : ws_out_of_memory(error)) return observed;
+    ws_close_observed(observed);
+    return NULL;
 }
 
 ws_observed *ws_open_observed(const ws_problem *problem, const char *folder, ws_error *error) {
-    ws_observed *observed = create(problem, error);
-    bool ok = observed;
-    for (int k = 0; ok && k < problem->record_count; k++) {
-        quantity *q = &observed->quantities[k];
-        ok = find_file(folder, ws_quantity_name(problem->equations, problem->record[k]), &q->path, error) &&
-             ws_trace_table_read(q->path.text, NULL, &q->table, error);
-    }
-    if (ok && match_quantities(observed, error)) return observed;
-    ws_close_observed(observed);
-    return NULL;
+    return create(problem, (origin){.folder = folder}, error);
 }
 
 ws_observed *ws_borrow_observed(const ws_problem *problem, const ws_array *traces, const ws_array *positions,
                                 double interval, ws_error *error) {
     static const ws_array no_positions[2];
-    ws_observed *observed = create(problem, error);
-    bool ok = observed;
-    for (int k = 0; ok && k < problem->record_count; k++) {
-        quantity *q = &observed->quantities[k];
-        q->path = ws_path_format("observed.%s", ws_quantity_name(problem->equations, problem->record[k]));
-        ok = ws_trace_table_borrow(q->path.text, &traces[k], positions ? positions : no_positions, &q->table,
-                                   error);
-        q->table.interval = interval;
-        observed->borrowed = true;
-    }
-    if (ok && match_quantities(observed, error)) return observed;
-    ws_close_observed(observed);
-    return NULL;
+    return create(problem, (origin){NULL, traces, positions ? positions : no_positions, interval}, error);
 }
 
 void ws_close_observed(ws_observed *observed) {
     if (!observed) return;
-    for (int k = 0; k < observed->problem->record_count; k++) {
+    for (int k = 0; k < observed->problem->record_count; k++)
         ws_trace_table_free(&observed->quantities[k].table);
-        free(observed->quantities[k].matches);
-    }
-    free(observed->first);
+    ws_arena_free(&observed->arena);
     free(observed);
 }
 
@@ -178,21 +164,21 @@ void ws_read_observed(const ws_observed *observed, int which, int shot, int rece
 }
 
 static bool check_sampling(const ws_trace_table *table, const ws_report *report, ws_error *error) {
-    ws_place place = WS_IN_FILE(table->path);
     for (const ws_trace_row *row = table->rows; row < table->rows + table->count; row++)
         if (row->weight > 0 && row->start != 0)
-            return ws_input_error(
-                error, place, "trace %zu has its start at %g s, but modelled ones start at 0; pad or cut it",
-                row->place, row->start);
+            return ws_file_error(
+                error, table->path,
+                "trace %zu has its start at %g s, but modelled ones start at 0; pad or cut it", row->place,
+                row->start);
     if (table->interval > 0 && fabs(table->interval / report->sample - 1) > 1e-6)
-        return ws_input_error(
-            error, place,
+        return ws_file_error(
+            error, table->path,
             "its samples are %.9g s apart, but the simulation's are %.9g s; set sample = %.9g in "
             "time, or resample the data",
             table->interval, report->sample, table->interval);
     return table->samples == (size_t)report->samples ||
-           ws_input_error(
-               error, place,
+           ws_file_error(
+               error, table->path,
                "its traces have %zu samples, but the simulation records %zu; at %.9g s a sample, they "
                "need duration = %.9g",
                table->samples, (size_t)report->samples, report->sample,
@@ -213,6 +199,6 @@ bool ws_check_observed(ws_observed *observed, const ws_report *report, const ws_
         live += count;
     }
     observed->quantities[0].table.interval = report->sample;
-    return live || ws_input_error(error, WS_IN_FILE(observed->quantities[0].path.text),
-                                  "all its traces are dead, so there is nothing to compare with");
+    return live || ws_file_error(error, observed->quantities[0].path.text,
+                                 "all its traces are dead, so there is nothing to compare with");
 }

@@ -2,7 +2,12 @@
 #ifndef WS_OBSERVED_H
 #define WS_OBSERVED_H
 
+#include "runtime/io/io.h"
 #include "runtime/plan/plan.h"
+#include "runtime/system/text/words.h"
+
+#include <math.h>
+#include <stdlib.h>
 
 typedef struct ws_observed ws_observed;
 
@@ -29,5 +34,10 @@ bool ws_check_observed(ws_observed *observed, const ws_report *report, const ws_
 double ws_observed_weight(const ws_observed *observed, int which, int shot, int receiver);
 /* Only for a trace with a weight. */
 void ws_read_observed(const ws_observed *observed, int which, int shot, int receiver, double *samples);
+
+/* Sets matches[first[shot] + receiver] to that receiver's trace, or to NULL if it is dead or missing. Traces
+ * go by their positions, or by their order in a file that has none. */
+bool ws_match_traces(const ws_problem *problem, const size_t *first, const ws_trace_table *table,
+                     const ws_trace_row **matches, ws_error *error);
 
 #endif

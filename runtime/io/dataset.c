@@ -1,11 +1,4 @@
-#include "runtime/io/dataset.h"
-
-#include "runtime/system/text/report.h"
-
-#include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include "runtime/io/formats/formats.h"
 
 static size_t row_count(const ws_array *values) {
     return values->rank ? ws_array_count(values) / values->shape[values->rank - 1] : 1;
@@ -38,7 +31,7 @@ static bool read_description(const json_t *report, ws_dataset *dataset) {
 
 /* Traces are those of a SEG-Y or SU file, or those that a run's report lists. */
 static bool describe(ws_dataset *dataset, const ws_read_options *options, ws_error *error) {
-    json_t *report;
+    json_auto_t *report = NULL;
     ws_format format;
     if (!ws_format_choose(dataset->path, options->format, &format, error) ||
         !ws_load_report(ws_path_beside(dataset->path, "run.json").text, &report, error))
@@ -46,7 +39,6 @@ static bool describe(ws_dataset *dataset, const ws_read_options *options, ws_err
     bool seismic = format == WS_SEGY || format == WS_SU;
     ws_file_axis time = dataset->axes[1];
     bool listed = read_description(report, dataset);
-    json_decref(report);
     if (listed && seismic) dataset->axes[1] = time; /* the headers may have been edited since */
     if (!seismic && !(format == WS_NPY && listed && strcmp(dataset->axes[1].label, "receiver") == 0))
         return true;
@@ -80,8 +72,8 @@ void ws_dataset_free(ws_dataset *dataset) {
 
 static bool refuse_entry(const ws_dataset *dataset, size_t entry, const char *what, size_t count,
                          ws_error *error) {
-    return ws_input_error(error, WS_IN_FILE(dataset->path),
-                          "there is no %s %zu; it holds %zu, counted from 0", what, entry, count);
+    return ws_file_error(error, dataset->path, "there is no %s %zu; it holds %zu, counted from 0", what,
+                         entry, count);
 }
 
 /* Moves no values, so that picking from a large mapped file reads only what is picked. */
@@ -135,15 +127,14 @@ bool ws_dataset_pick_shot(ws_dataset *dataset, size_t shot, ws_error *error) {
     if (by_axis && !ws_dataset_pick(dataset, shot, "shot", error)) return false;
     if (by_axis ? dataset->traces.rows && !dataset->traces.segy : count > 1)
         keep_traces_of(dataset, (int)shot);
-    return dataset->values.shape[0] ||
-           ws_input_error(error, WS_IN_FILE(dataset->path), "shot %zu has no receivers", shot);
+    return dataset->values.shape[0] || ws_file_error(error, dataset->path, "shot %zu has no receivers", shot);
 }
 
 bool ws_dataset_check_starts(const ws_dataset *dataset, ws_error *error) {
     for (int k = 0; k < dataset->values.rank; k++)
         if (isnan(dataset->axes[k].origin))
-            return ws_input_error(
-                error, WS_IN_FILE(dataset->path),
+            return ws_file_error(
+                error, dataset->path,
                 "its traces start at different times, and only SEG-Y and SU keep a delay for "
                 "each; pick a shot, or give --ignore-delays to take the samples as they are");
     return true;

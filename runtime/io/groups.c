@@ -1,7 +1,4 @@
-#include "runtime/io/groups.h"
-
-#include <stdlib.h>
-#include <string.h>
+#include "runtime/io/formats/formats.h"
 
 static int compare_keys(const ws_group_key *a, const ws_group_key *b) {
     if (a->label.length != b->label.length) return a->label.length < b->label.length ? -1 : 1;

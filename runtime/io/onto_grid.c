@@ -1,29 +1,15 @@
 /* Brings an array onto the grid's nodes: as it is if it has their shape, else by interpolation. */
 #include "runtime/io/formats/formats.h"
-#include "runtime/system/text/words.h"
 
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
-
-/* The grid's own axes, without the unused ones. */
-typedef struct {
-    int rank;
-    size_t shape[WS_AXES];
-    double spacing[WS_AXES], origin[WS_AXES];
-    char letter[WS_AXES];
-} nodes;
-
-static nodes nodes_of(int dimensions, const ws_grid *grid) {
-    nodes target = {0};
+ws_grid_axes ws_axes_of_grid(int dimensions, const ws_grid *grid) {
+    ws_grid_axes own = {0};
     for (int axis = 0; axis < WS_AXES; axis++) {
         if (!ws_axis_used(dimensions, axis)) continue;
-        target.shape[target.rank] = (size_t)grid->size[axis];
-        target.spacing[target.rank] = grid->spacing[axis];
-        target.origin[target.rank] = grid->origin[axis];
-        target.letter[target.rank++] = ws_axis_letter(dimensions, axis);
+        own.shape[own.rank] = (size_t)grid->size[axis];
+        own.axes[own.rank++] =
+            (ws_file_axis){grid->spacing[axis], grid->origin[axis], {ws_axis_letter(dimensions, axis)}, "m"};
     }
-    return target;
+    return own;
 }
 
 /* Axes of one value say nothing about the order of the others. */
@@ -36,8 +22,9 @@ static bool same_shape(const ws_array *values, int rank, const size_t *shape) {
     }
 }
 
-static bool take_grid_shape(const char *path, const nodes *target, bool transposed, ws_array *values,
+static bool take_grid_shape(const char *path, const ws_grid_axes *target, bool transposed, ws_array *values,
                             ws_error *error) {
+    static const char *const names[] = {"nx", "nx, nz", "nx, ny, nz"};
     int rank = target->rank;
     const size_t *shape = target->shape;
     size_t flat = ws_shape_count(rank, shape), columns[] = {flat / shape[rank - 1], shape[rank - 1]};
@@ -53,13 +40,10 @@ static bool take_grid_shape(const char *path, const nodes *target, bool transpos
     if (same_shape(values, rank, reversed))
         remedy = transposed ? "the axes look swapped, so leave out transpose"
                             : "the axes look swapped, so set transpose = true";
-    return ws_input_error(error, WS_IN_FILE(path), "the array is %s%s, but the grid is %s (%s); %s",
-                          ws_shape_name(values->rank, values->shape).text,
-                          transposed ? " once transposed" : "", ws_shape_name(rank, shape).text,
-                          rank == 1   ? "nx"
-                          : rank == 2 ? "nx, nz"
-                                      : "nx, ny, nz",
-                          remedy);
+    return ws_file_error(error, path, "the array is %s%s, but the grid is %s (%s); %s",
+                         ws_shape_name(values->rank, values->shape).text,
+                         transposed ? " once transposed" : "", ws_shape_name(rank, shape).text,
+                         names[rank - 1], remedy);
 }
 
 /* A node lies `fraction` of the way from file index `low` to the next. */
@@ -68,24 +52,24 @@ typedef struct {
     double fraction;
 } bracket;
 
-static bool find_brackets(const char *path, const nodes *target, int k, size_t size, const ws_file_axis *axis,
-                          bracket *brackets, ws_error *error) {
+static bool find_brackets(const char *path, const ws_grid_axes *target, int k, size_t size,
+                          const ws_file_axis *axis, bracket *brackets, ws_error *error) {
     if (axis->spacing == 0 || !isfinite(axis->spacing))
-        return ws_input_error(error, WS_IN_FILE(path),
-                              "resampling needs the file's spacing along %c; give spacing",
-                              target->letter[k]);
+        return ws_file_error(error, path, "resampling needs the file's spacing along %s; give spacing",
+                             target->axes[k].label);
     double last = (double)size - 1;
     for (size_t node = 0; node < target->shape[k]; node++) {
-        double at = target->origin[k] + (double)node * target->spacing[k];
+        double at = target->axes[k].origin + (double)node * target->axes[k].spacing;
         double index = (at - axis->origin) / axis->spacing;
         /* Each value stands for a cell, so the grid may pass the last one by less than a spacing. */
         if (!(index > -1 + 1e-6 && index < last + 1 - 1e-6))
-            return ws_input_error(
-                error, WS_IN_FILE(path),
-                "it covers %c = %g to %g m, but the grid runs from %g to %g m; shrink or move the "
+            return ws_file_error(
+                error, path,
+                "it covers %s = %g to %g m, but the grid runs from %g to %g m; shrink or move the "
                 "grid, or check the file's spacing and origin",
-                target->letter[k], axis->origin, axis->origin + last * axis->spacing, target->origin[k],
-                target->origin[k] + (double)(target->shape[k] - 1) * target->spacing[k]);
+                target->axes[k].label, axis->origin, axis->origin + last * axis->spacing,
+                target->axes[k].origin,
+                target->axes[k].origin + (double)(target->shape[k] - 1) * target->axes[k].spacing);
         index = fmin(fmax(index, 0), last);
         if (fabs(index - round(index)) < 1e-6) index = round(index); /* a shared node keeps its exact value */
         brackets[node] = (bracket){(size_t)index, index - floor(index)};
@@ -116,82 +100,73 @@ static void fill(const ws_array *values, bracket *const *brackets, ws_array *res
     }
 }
 
-static bool resample(const char *path, const nodes *target, const ws_file_axis *axes, ws_array *values,
+static bool resample(const char *path, const ws_grid_axes *target, const ws_file_axis *axes, ws_array *values,
                      ws_error *error) {
     if (values->rank != target->rank)
-        return ws_input_error(
-            error, WS_IN_FILE(path),
-            "the array is %s, but resampling it onto this grid needs %d axes; give its shape",
+        return ws_file_error(
+            error, path, "the array is %s, but resampling it onto this grid needs %d axes; give its shape",
             ws_shape_name(values->rank, values->shape).text, target->rank);
+    ws_auto_arena arena = {0};
     bracket *brackets[WS_AXES] = {0};
-    bool ok = true;
-    for (int k = 0; ok && k < target->rank; k++) {
-        brackets[k] = calloc(target->shape[k], sizeof(bracket));
-        ok = brackets[k] ? find_brackets(path, target, k, values->shape[k], &axes[k], brackets[k], error)
-                         : ws_out_of_memory(error);
+    for (int k = 0; k < target->rank; k++) {
+        if (!(brackets[k] = WS_NEW(&arena, bracket, target->shape[k]))) return ws_out_of_memory(error);
+        if (!find_brackets(path, target, k, values->shape[k], &axes[k], brackets[k], error)) return false;
     }
-    ws_array result;
-    ok = ok && ws_array_create(&result, target->rank, target->shape, values->type, error);
-    if (ok) {
-        fill(values, brackets, &result);
-        ws_array_free(values);
-        *values = result;
-    }
-    for (int k = 0; k < WS_AXES; k++) free(brackets[k]);
-    return ok;
+    ws_auto_array given = *values;
+    if (!ws_array_create(values, target->rank, target->shape, given.type, error)) return false;
+    fill(&given, brackets, values);
+    return true;
 }
 
 /* Values are taken node for node, which a header that states another spacing contradicts. */
-static bool check_spacing(const char *path, const nodes *target, const ws_file_axis *axes, ws_error *error) {
+static bool check_spacing(const char *path, const ws_grid_axes *target, const ws_file_axis *axes,
+                          ws_error *error) {
     for (int k = 0; k < target->rank; k++) {
-        double ratio = axes[k].spacing / target->spacing[k];
+        double ratio = axes[k].spacing / target->axes[k].spacing;
         /* With no unit, 1 is Madagascar's default, and other spacings may be in kilometres. */
         bool excused = !axes[k].unit[0] && (axes[k].spacing == 1 || fabs(1000 * ratio - 1) < 1e-3);
         if (ratio != 0 && target->shape[k] > 1 && fabs(ratio - 1) > 1e-3 && !excused)
-            return ws_input_error(
-                error, WS_IN_FILE(path),
-                "its spacing along %c is %g, but the grid's is %g m; set resample = true to "
-                "interpolate it, or resample = false to take it node for node",
-                target->letter[k], axes[k].spacing, target->spacing[k]);
+            return ws_file_error(error, path,
+                                 "its spacing along %s is %g, but the grid's is %g m; set resample = true to "
+                                 "interpolate it, or resample = false to take it node for node",
+                                 target->axes[k].label, axes[k].spacing, target->axes[k].spacing);
     }
     return true;
 }
 
 /* A raw file with no stated shape must have the grid's, which its size then proves. */
-static bool read_values(const char *path, ws_read_options options, const nodes *target, ws_array *values,
-                        ws_file_axis *axes, ws_error *error) {
-    ws_mapping file;
-    ws_format format = WS_NPY;
-    bool ok = ws_map_file(path, &file, error) && ws_format_detect(&file, &options, &format, error);
-    ws_unmap(&file);
+static bool read_values(const char *path, ws_read_options options, const ws_grid_axes *target,
+                        ws_array *values, ws_file_axis *axes, ws_error *error) {
+    ws_auto_mapping file = {0};
+    ws_format format;
+    if (!ws_map_file(path, &file, error) || !ws_format_detect(&file, &options, &format, error)) return false;
     if ((format == WS_RAW || format == WS_UNKNOWN_FORMAT) && !options.rank && !options.resample) {
         options.rank = target->rank;
         for (int k = 0; k < target->rank; k++)
             options.shape[k] = target->shape[options.transpose ? target->rank - 1 - k : k];
     }
-    return ok && ws_read_array(path, &options, values, axes, error) &&
-           ws_order_by_labels(values, axes, error);
+    return ws_read_array(path, &options, values, axes, error) && ws_order_by_labels(values, axes, error);
 }
 
 static bool check_unit(const char *path, const ws_read_options *options, ws_error *error) {
     const char *heading = options->summary->heading;
     return options->scale != 0 ||
            !ws_find_word(ws_str_of(heading), "km kms kilometres kilometers ft feet kft cm cc mm gpa mpa") ||
-           ws_input_error(error, WS_IN_FILE(path),
-                          "its heading '%s' is not in SI units; give the factor as scale", heading);
+           ws_file_error(error, path, "its heading '%s' is not in SI units; give the factor as scale",
+                         heading);
 }
 
-static bool place_on_grid(const char *path, const ws_read_options *options, const nodes *target,
+static bool place_on_grid(const char *path, const ws_read_options *options, const ws_grid_axes *target,
                           ws_file_axis *axes, ws_array *values, ws_error *error) {
     for (int k = 0; k < target->rank; k++) {
         if (isnan(axes[k].origin) && !options->has_origin)
-            return ws_input_error(error, WS_IN_FILE(path),
-                                  "its traces start at different depths; give them all the same delay");
+            return ws_file_error(error, path,
+                                 "its traces start at different depths; give them all the same delay");
         if (strcmp(axes[k].unit, "s") == 0) axes[k] = (ws_file_axis){0}; /* a time is no depth */
         if (options->resample && options->spacing[k] == 0 && axes[k].spacing != 0 && axes[k].unit[0] &&
             strcmp(axes[k].unit, "m") != 0)
-            return ws_input_error(error, WS_IN_FILE(path),
-                                  "the unit '%s' is unknown; give spacing and origin", axes[k].unit);
+            return ws_file_error(error, path, "the unit '%s' is unknown; give spacing and origin",
+                                 axes[k].unit);
         if (options->spacing[k] != 0) axes[k].spacing = options->spacing[k];
         if (options->has_origin) axes[k].origin = options->origin[k];
     }
@@ -207,9 +182,9 @@ bool ws_read_onto_grid(const char *path, const ws_read_options *options, int dim
     how.resample |= how.spacing[0] != 0 || how.has_origin;
     *values = (ws_array){0};
     if (how.resample && how.node_for_node)
-        return ws_input_error(error, WS_IN_FILE(path),
-                              "spacing and origin are for resampling, but resample is false; leave one out");
-    nodes target = nodes_of(dimensions, grid);
+        return ws_file_error(error, path,
+                             "spacing and origin are for resampling, but resample is false; leave one out");
+    ws_grid_axes target = ws_axes_of_grid(dimensions, grid);
     ws_file_axis axes[WS_MAX_RANK];
     how.summary = &(ws_table_summary){0};
     if (read_values(path, how, &target, values, axes, error) && check_unit(path, &how, error) &&

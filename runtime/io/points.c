@@ -1,16 +1,11 @@
-#include "runtime/io/survey.h"
-
-#include "runtime/io/groups.h"
-#include "runtime/io/tables/columns.h"
+/* Reads the positions of sources and receivers. */
+#include "runtime/io/tables/table.h"
 
 #include <limits.h>
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 /* With room for each point to be a group. */
 static bool reserve(const char *path, size_t count, ws_positions *points, ws_error *error) {
-    if (count >= INT_MAX) return ws_input_error(error, WS_IN_FILE(path), "%zu points are too many", count);
+    if (count >= INT_MAX) return ws_file_error(error, path, "%zu points are too many", count);
     points->points = calloc(count + 1, sizeof *points->points);
     points->starts = calloc(count + 2, sizeof *points->starts);
     return (points->points && points->starts) || ws_out_of_memory(error);
@@ -37,8 +32,8 @@ static bool read_row(const ws_table *table, const ws_columns *columns, const dou
             return false;
         point->at[axis] *= scales[axis];
         if (!isfinite(point->at[axis]))
-            return ws_input_error(error, ((ws_place){table->path, table->rows[row].number}),
-                                  "column %zu is not a finite number", column + 1);
+            return ws_line_error(error, table, table->rows[row].number, "column %zu is not a finite number",
+                                 column + 1);
     }
     return true;
 }
@@ -69,20 +64,21 @@ static bool points_of_table(const ws_table *table, int dimensions, const ws_posi
             return false;
     }
 
-    ws_group_key *keys = calloc(count, sizeof *keys);
-    bool ok = keys || ws_out_of_memory(error);
-    for (size_t row = 0; ok && row < count; row++) {
+    ws_auto_arena arena = {0};
+    ws_group_key *keys = WS_NEW(&arena, ws_group_key, count);
+    if (!keys) return ws_out_of_memory(error);
+    for (size_t row = 0; row < count; row++) {
         keys[row].row = row;
-        ok = columns.shot < 0 || read_shot(table, row, (size_t)columns.shot, &keys[row], error);
+        if (columns.shot >= 0 && !read_shot(table, row, (size_t)columns.shot, &keys[row], error))
+            return false;
     }
-    if (ok) ws_sort_into_groups(keys, count);
-    for (size_t k = 0; ok && k < count; k++) {
+    ws_sort_into_groups(keys, count);
+    for (size_t k = 0; k < count; k++) {
         ws_point point = {{0}};
-        ok = read_row(table, &columns, scales, keys[k].row, &point, error);
+        if (!read_row(table, &columns, scales, keys[k].row, &point, error)) return false;
         add_point(points, point, keys[k].row == keys[k].first_row);
     }
-    free(keys);
-    return ok;
+    return true;
 }
 
 /* In (shots, points, axes), rows of NaN pad the shorter shots. */
@@ -98,8 +94,8 @@ static bool points_of_array(const char *path, const ws_array *array, int dimensi
         k++;
     }
     if (!fits)
-        return ws_input_error(
-            error, WS_IN_FILE(path),
+        return ws_file_error(
+            error, path,
             "the array is %s, but positions are (points, %d) or (shots, points, %d); its columns "
             "can be chosen only by number, and only for the axes",
             ws_shape_name(array->rank, array->shape).text, dimensions, dimensions);
@@ -117,25 +113,24 @@ static bool points_of_array(const char *path, const ws_array *array, int dimensi
         }
         if (row % each == 0) points->starts[++points->group_count] = points->count;
         if (missing == dimensions && array->rank == 3) continue;
-        if (missing) return ws_input_error(error, WS_IN_FILE(path), "point %zu is not finite", row);
+        if (missing) return ws_file_error(error, path, "point %zu is not finite", row);
         add_point(points, point, false);
     }
     return true;
 }
 
-static ws_point point_at(const double *xyz, int dimensions) {
+ws_point ws_point_at(const double *xyz, int dimensions) {
     if (dimensions == 1) return (ws_point){{0, 0, xyz[0]}};
     return (ws_point){{xyz[0], dimensions == 3 ? xyz[1] : 0, xyz[2]}};
 }
 
 static bool check_survey(const ws_trace_table *traces, int dimensions, ws_error *error) {
-    ws_place place = WS_IN_FILE(traces->path);
     if (traces->angular)
-        return ws_input_error(error, place,
-                              "its coordinates are latitudes and longitudes; project them to metres");
+        return ws_file_error(error, traces->path,
+                             "its coordinates are latitudes and longitudes; project them to metres");
     if (!ws_trace_table_locates(traces, WS_AT_SOURCE) && !ws_trace_table_locates(traces, WS_AT_RECEIVER))
-        return ws_input_error(error, place,
-                              "its traces have no source or receiver positions; give them in a table");
+        return ws_file_error(error, traces->path,
+                             "its traces have no source or receiver positions; give them in a table");
     double line = NAN;
     for (const ws_trace_row *row = traces->rows; dimensions < 3 && row < traces->rows + traces->count;
          row++) {
@@ -143,8 +138,8 @@ static bool check_survey(const ws_trace_table *traces, int dimensions, ws_error 
         double source = row->at[WS_AT_SOURCE][1], receiver = row->at[WS_AT_RECEIVER][1];
         if (isnan(line)) line = receiver;
         if (receiver != line || (source != line && source != 0))
-            return ws_input_error(
-                error, place,
+            return ws_file_error(
+                error, traces->path,
                 "trace %zu leaves the line y = %g m, but the grid has no y axis; give distances "
                 "along the line in a table, or use a 3D grid",
                 row->place, line);
@@ -166,10 +161,9 @@ static bool survey_of(const ws_trace_table *traces, int dimensions, ws_positions
         const ws_trace_row *row = &traces->rows[keys[k].row];
         if (row->shot < 0) continue;
         bool first = keys[k].row == keys[k].first_row;
-        if (first) add_point(sources, point_at(row->at[WS_AT_SOURCE], dimensions), true);
-        add_point(receivers, point_at(row->at[WS_AT_RECEIVER], dimensions), first);
+        if (first) add_point(sources, ws_point_at(row->at[WS_AT_SOURCE], dimensions), true);
+        add_point(receivers, ws_point_at(row->at[WS_AT_RECEIVER], dimensions), first);
     }
-
     free(keys);
     return true;
 }
@@ -198,25 +192,21 @@ bool ws_read_positions(const char *path, int dimensions, const ws_positions_opti
         const ws_column *chosen[] = {&options->axes[0], &options->axes[1], &options->axes[2], &options->shot};
         for (int k = 0; k < 4; k++)
             if (chosen[k]->name || chosen[k]->number)
-                return ws_input_error(error, WS_IN_FILE(path),
-                                      "trace headers have no columns to choose; leave them out");
+                return ws_file_error(error, path, "trace headers have no columns to choose; leave them out");
         ws_positions sources;
         ok = ws_read_survey(path, dimensions, &sources, points, error);
         ws_positions_free(&sources);
         for (int k = 0; ok && options->scale != 0 && k < points->count; k++)
             for (int axis = 0; axis < WS_AXES; axis++) points->points[k].at[axis] *= options->scale;
     } else if (ok && (format == WS_NPY || format == WS_RSF)) {
-        ws_array array;
+        ws_auto_array array = {0};
         ok = ws_read_array(path, NULL, &array, NULL, error) &&
              points_of_array(path, &array, dimensions, options, points, error);
-        ws_array_free(&array);
     } else if (ok) {
-        ws_mapping file;
-        ws_table table = {0};
+        ws_auto_mapping file = {0};
+        ws_auto_table table = {0};
         ok = ws_map_file(path, &file, error) && ws_table_read(&file, options->summary, &table, error) &&
              points_of_table(&table, dimensions, options, points, error);
-        ws_table_free(&table);
-        ws_unmap(&file);
     }
     if (!ok) ws_positions_free(points);
     return ok;

@@ -1,10 +1,5 @@
-
-#include "runtime/io/formats/formats.h"
+/* Reads an array in any format, and applies the options. */
 #include "runtime/io/segy.h"
-#include "runtime/system/text/words.h"
-
-#include <math.h>
-#include <string.h>
 
 static bool read_seismic(const ws_mapping *file, bool su, const char *byte_order, ws_array *array,
                          ws_file_axis *axes, ws_error *error) {
@@ -19,14 +14,14 @@ static bool read_seismic(const ws_mapping *file, bool su, const char *byte_order
 
 static bool read_stored(ws_mapping *file, const ws_read_options *options, bool as_trace, ws_array *array,
                         ws_file_axis *axes, ws_error *error) {
-    ws_place place = WS_IN_FILE(file->path);
     ws_format format;
     if (!ws_format_detect(file, options, &format, error)) return false;
     if (options->type && format != WS_RAW)
-        return ws_input_error(error, place,
-                              "a type is only for raw files, and this one states its own; leave it out");
+        return ws_file_error(error, file->path,
+                             "a type is only for raw files, and this one states its own; leave it out");
     if (options->byte_order && (format == WS_NPY || format == WS_TEXT || format == WS_RSF))
-        return ws_input_error(error, place, "a byte order is only for raw, SEG-Y and SU files; leave it out");
+        return ws_file_error(error, file->path,
+                             "a byte order is only for raw, SEG-Y and SU files; leave it out");
     switch (format) {
     case WS_RAW: return ws_raw_read(file, options, array, error);
     case WS_NPY: return ws_npy_read(file, array, error);
@@ -35,11 +30,11 @@ static bool read_stored(ws_mapping *file, const ws_read_options *options, bool a
     case WS_SEGY:
     case WS_SU: return read_seismic(file, format == WS_SU, options->byte_order, array, axes, error);
     case WS_UNKNOWN_FORMAT:
-        return ws_input_error(
-            error, place,
+        return ws_file_error(
+            error, file->path,
             "its name does not tell its format; give the format (npy, raw, text, segy, su or "
             "rsf; --from on the command line), or the shape of a raw file");
-    default: return ws_input_error(error, place, "VTK files are written but not read; use .npy");
+    default: return ws_file_error(error, file->path, "VTK files are written but not read; use .npy");
     }
 }
 
@@ -51,9 +46,9 @@ static bool apply_shape(const char *path, const ws_read_options *options, ws_arr
         return true;
     if (options->rank == array->rank ||
         ws_shape_count(options->rank, options->shape) != ws_array_count(array))
-        return ws_input_error(error, WS_IN_FILE(path), "it holds %s values, but the shape given is %s",
-                              ws_shape_name(array->rank, array->shape).text,
-                              ws_shape_name(options->rank, options->shape).text);
+        return ws_file_error(error, path, "it holds %s values, but the shape given is %s",
+                             ws_shape_name(array->rank, array->shape).text,
+                             ws_shape_name(options->rank, options->shape).text);
     bool keeps_last = array->rank && array->shape[array->rank - 1] == options->shape[options->rank - 1];
     ws_file_axis last = keeps_last ? axes[array->rank - 1] : (ws_file_axis){0};
     memset(axes, 0, WS_MAX_RANK * sizeof *axes);
@@ -61,17 +56,6 @@ static bool apply_shape(const char *path, const ws_read_options *options, ws_arr
     memcpy(array->shape, options->shape, bytes);
     axes[array->rank - 1] = last;
     return true;
-}
-
-static bool permute(ws_array *array, ws_file_axis *axes, const int *order, ws_error *error) {
-    ws_file_axis old[WS_MAX_RANK];
-    bool moves = false;
-    memcpy(old, axes, sizeof old);
-    for (int k = 0; k < array->rank; k++) {
-        axes[k] = old[order[k]];
-        moves |= order[k] != k;
-    }
-    return !moves || ws_array_permute(array, order, error);
 }
 
 /* Madagascar's cubes usually run z, x, y from the fastest axis. */
@@ -86,18 +70,16 @@ bool ws_order_by_labels(ws_array *array, ws_file_axis *axes, ws_error *error) {
             sorted[count++] = k;
         }
     for (int k = 0, next = 0; k < array->rank; k++) order[k] = labelled[k] ? sorted[next++] : k;
-    return permute(array, axes, order, error);
+    return ws_array_permute(array, axes, order, error);
 }
 
 static bool apply_options(const char *path, const ws_read_options *options, ws_array *array,
                           ws_file_axis *axes, ws_error *error) {
     size_t count = ws_array_count(array);
-    if (count == 0) return ws_input_error(error, WS_IN_FILE(path), "the array has no values");
+    if (count == 0) return ws_file_error(error, path, "the array has no values");
     if (!apply_shape(path, options, array, axes, error) || !ws_order_by_labels(array, axes, error))
         return false;
-    int reversed[WS_MAX_RANK] = {0};
-    for (int k = 0; k < array->rank; k++) reversed[k] = array->rank - 1 - k;
-    if (options->transpose && !permute(array, axes, reversed, error)) return false;
+    if (options->transpose && !ws_array_transpose(array, axes, error)) return false;
     if (options->scale != 0 && options->scale != 1)
         for (size_t k = 0; k < count; k++) ws_array_set(array, k, ws_array_get(array, k) * options->scale);
     return true;
@@ -111,10 +93,9 @@ bool ws_read_any(const char *path, const ws_read_options *options, bool as_trace
     if (!axes) axes = unwanted;
     memset(axes, 0, sizeof unwanted);
     *array = (ws_array){0};
-    ws_mapping file;
+    ws_auto_mapping file = {0};
     bool ok = ws_map_file(path, &file, error) && read_stored(&file, options, as_trace, array, axes, error) &&
               apply_options(path, options, array, axes, error);
-    ws_unmap(&file);
     if (!ok) ws_array_free(array);
     return ok;
 }

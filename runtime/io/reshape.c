@@ -1,14 +1,8 @@
-#include "runtime/io/io.h"
+#include "runtime/io/formats/formats.h"
 
-#include <stdint.h>
-#include <stdio.h>
-#include <string.h>
-
-ws_shape_text ws_shape_name(int rank, const size_t *shape) {
-    ws_shape_text name = {"1"};
-    size_t used = 0;
-    for (int k = 0; k < rank; k++)
-        used += (size_t)snprintf(name.text + used, sizeof name.text - used, k ? " x %zu" : "%zu", shape[k]);
+ws_path ws_shape_name(int rank, const size_t *shape) {
+    ws_path name = ws_path_format("%zu", rank ? shape[0] : 1);
+    for (int k = 1; k < rank; k++) name = ws_path_format("%s x %zu", name.text, shape[k]);
     return name;
 }
 
@@ -32,9 +26,16 @@ static void copy_plane(const ws_array *from, size_t source, const size_t from_st
     }
 }
 
-bool ws_array_permute(ws_array *array, const int *order, ws_error *error) {
+bool ws_array_permute(ws_array *array, ws_file_axis *axes, const int *order, ws_error *error) {
     int rank = array->rank, last = rank - 1;
-    if (rank < 2) return true;
+    bool moves = false;
+    ws_file_axis old[WS_MAX_RANK];
+    memcpy(old, axes, sizeof old);
+    for (int k = 0; k < rank; k++) {
+        axes[k] = old[order[k]];
+        moves |= order[k] != k;
+    }
+    if (!moves) return true;
     size_t shape[WS_MAX_RANK] = {0}, from[WS_MAX_RANK] = {0};
     int inner = 0; /* the new axis along which the old array is dense */
     for (int k = 0; k < rank; k++) {
@@ -63,10 +64,10 @@ bool ws_array_permute(ws_array *array, const int *order, ws_error *error) {
     return true;
 }
 
-bool ws_array_transpose(ws_array *array, ws_error *error) {
+bool ws_array_transpose(ws_array *array, ws_file_axis *axes, ws_error *error) {
     int order[WS_MAX_RANK] = {0};
     for (int k = 0; k < array->rank; k++) order[k] = array->rank - 1 - k;
-    return ws_array_permute(array, order, error);
+    return ws_array_permute(array, axes, order, error);
 }
 
 ws_array ws_array_entry(const ws_array *array, size_t index) {

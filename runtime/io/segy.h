@@ -3,8 +3,9 @@
 #ifndef WS_SEGY_H
 #define WS_SEGY_H
 
-#include "runtime/io/formats/elements.h"
-#include "runtime/io/survey.h"
+#include "runtime/io/formats/formats.h"
+
+#include <segyio/segy.h>
 
 enum { WS_TRACE_HEADER_SIZE = 240, WS_SEGY_HEADER_SIZE = 3600 };
 
@@ -30,7 +31,6 @@ void ws_segy_decode(const ws_segy *segy, size_t trace, ws_array *array, size_t f
 /* (traces, samples). */
 bool ws_segy_samples(const ws_segy *segy, ws_array *array, ws_error *error);
 
-ws_trace_header ws_segy_header(const ws_segy *segy, size_t trace);
 /* Between the two byte orders. */
 void ws_trace_header_swap(ws_trace_header *header);
 /* The time of the first sample, in seconds. */
@@ -62,10 +62,8 @@ ws_trace_header ws_segy_make_header(const ws_segy_layout *layout, size_t trace, 
 bool ws_segy_write_file_header(const char *path, const ws_segy_layout *layout, const char *title,
                                size_t traces_a_shot, ws_error *error);
 
-/* Gives the header of row `row` of the values being written. */
-typedef ws_trace_header ws_header_source(const void *context, size_t row);
-/* Writes the rows of `values` as the traces from `first` on. */
-bool ws_segy_put(const char *path, const ws_segy_layout *layout, size_t first, const ws_array *values,
-                 ws_header_source *header_of, const void *context, ws_error *error);
+/* One row of `values`, as the next trace. */
+void ws_segy_add_trace(ws_writer *writer, const ws_segy_layout *layout, ws_trace_header header,
+                       const ws_array *values, size_t row);
 
 #endif

@@ -1,9 +1,6 @@
 /* One sampled trace, such as a wavelet. */
 #include "runtime/io/formats/formats.h"
 
-#include <math.h>
-#include <string.h>
-
 static bool split_times(const char *path, double scale, ws_trace *trace, ws_error *error) {
     ws_array *table = &trace->samples;
     size_t count = table->shape[0];
@@ -13,8 +10,8 @@ static bool split_times(const char *path, double scale, ws_trace *trace, ws_erro
         double time = ws_array_get(table, 2 * k);
         /* Printed times are rounded, but a missing row moves some by half a step. */
         if (!(step > 0 && fabs(time - start - (double)k * step) <= 0.2 * step))
-            return ws_input_error(
-                error, WS_IN_FILE(path),
+            return ws_file_error(
+                error, path,
                 "of two columns the first must be evenly rising times, but row %zu has %g; resample "
                 "the trace, or give one column (with decimal points) and its interval",
                 k + 1, time);
@@ -34,12 +31,12 @@ static bool interpret(const char *path, const ws_file_axis *axes, double scale, 
     if (along < samples->rank) {
         if (count > 8 && ws_array_get(samples, 0) == (double)(count - 1) &&
             fabs(ws_array_get(samples, 1)) < (double)count / 2)
-            return ws_input_error(
-                error, WS_IN_FILE(path),
-                "its first value, %zu, looks like a count of the samples that follow; remove it", count - 1);
+            return ws_file_error(
+                error, path, "its first value, %zu, looks like a count of the samples that follow; remove it",
+                count - 1);
         if (axes[along].unit[0] && strcmp(axes[along].unit, "s") != 0)
-            return ws_input_error(error, WS_IN_FILE(path),
-                                  "its axis is in '%s', which is no known unit of time", axes[along].unit);
+            return ws_file_error(error, path, "its axis is in '%s', which is no known unit of time",
+                                 axes[along].unit);
         trace->interval = fmax(axes[along].spacing, 0);
         trace->start = axes[along].origin;
         for (size_t k = 0; k < count; k++) ws_array_set(samples, k, ws_array_get(samples, k) * scale);
@@ -47,8 +44,8 @@ static bool interpret(const char *path, const ws_file_axis *axes, double scale, 
         if (!split_times(path, scale, trace, error)) return false;
         count /= 2;
     } else {
-        return ws_input_error(
-            error, WS_IN_FILE(path),
+        return ws_file_error(
+            error, path,
             "it holds %s values; a trace is one row or column, or two columns of times and values",
             ws_shape_name(samples->rank, samples->shape).text);
     }
@@ -56,7 +53,7 @@ static bool interpret(const char *path, const ws_file_axis *axes, double scale, 
     samples->shape[0] = count;
     for (size_t k = 0; k < count; k++)
         if (!isfinite(ws_array_get(samples, k)))
-            return ws_input_error(error, WS_IN_FILE(path), "sample %zu is not a finite number", k);
+            return ws_file_error(error, path, "sample %zu is not a finite number", k);
     return true;
 }
 

@@ -1,17 +1,9 @@
-#include "runtime/io/formats/formats.h"
-#include "runtime/io/groups.h"
 #include "runtime/io/segy.h"
-#include "runtime/system/text/report.h"
 
 #include <limits.h>
-#include <math.h>
-#include <stdlib.h>
-
-static const char *const end_names[] = {"sources", "receivers"};
 
 static bool add_rows(ws_trace_table *table, size_t count, size_t samples, ws_error *error) {
-    if (count >= INT_MAX)
-        return ws_input_error(error, WS_IN_FILE(table->path), "%zu traces are too many", count);
+    if (count >= INT_MAX) return ws_file_error(error, table->path, "%zu traces are too many", count);
     table->count = count;
     table->samples = samples;
     table->rows = calloc(count + 1, sizeof *table->rows);
@@ -71,11 +63,12 @@ static ws_array with_three_axes(ws_array points, ws_trace_end end) {
 
 static bool refuse_positions(const ws_trace_table *table, const ws_array *positions, int end,
                              ws_error *error) {
-    return ws_input_error(
-        error, WS_IN_FILE(table->path),
+    return ws_file_error(
+        error, table->path,
         "it is %s, but the positions of its %s are %s; they must be (shots, points, axes) of "
         "the same survey",
-        ws_shape_name(table->values.rank, table->values.shape).text, end_names[end],
+        ws_shape_name(table->values.rank, table->values.shape).text,
+        end == WS_AT_SOURCE ? "sources" : "receivers",
         ws_shape_name(positions[end].rank, positions[end].shape).text);
 }
 
@@ -84,9 +77,9 @@ static bool describe_array(ws_trace_table *table, const ws_array positions[2], w
     const ws_array *values = &table->values;
     bool padded = values->rank == 3;
     if (!padded && values->rank != 2)
-        return ws_input_error(error, WS_IN_FILE(table->path),
-                              "it is %s, but traces are (shots, receivers, samples) or (traces, samples)",
-                              ws_shape_name(values->rank, values->shape).text);
+        return ws_file_error(error, table->path,
+                             "it is %s, but traces are (shots, receivers, samples) or (traces, samples)",
+                             ws_shape_name(values->rank, values->shape).text);
     if (!add_rows(table, ws_shape_count(values->rank - 1, values->shape), values->shape[values->rank - 1],
                   error))
         return false;
@@ -123,35 +116,29 @@ static bool describe_array(ws_trace_table *table, const ws_array positions[2], w
 
 bool ws_trace_table_borrow(const char *name, const ws_array *values, const ws_array positions[2],
                            ws_trace_table *table, ws_error *error) {
-    *table = (ws_trace_table){.path = name, .values = *values};
-    table->values.owned = NULL;
-    table->values.mapped_bytes = 0;
+    *table = (ws_trace_table){.path = name, .values = ws_array_borrow(values)};
     return describe_array(table, positions, error);
 }
 
 /* Unlike ws_read_array, it takes an array with no values, as for a run with no sources. */
 static bool read_npy(const char *path, ws_array *array, ws_error *error) {
-    ws_mapping file;
-    bool ok = ws_map_file(path, &file, error) && ws_npy_read(&file, array, error);
-    ws_unmap(&file);
-    return ok;
+    ws_auto_mapping file = {0};
+    return ws_map_file(path, &file, error) && ws_npy_read(&file, array, error);
 }
 
 static bool read_from_folder(ws_trace_table *table, ws_error *error) {
-    json_t *report;
+    json_auto_t *report = NULL;
     if (!ws_load_report(ws_path_beside(table->path, "run.json").text, &report, error)) return false;
     if (json_object_get(json_object_get(report, "arrays"), ws_path_name(table->path)))
         table->interval = ws_json_get_number(report, "sample");
-    json_decref(report);
-    ws_array positions[2] = {0};
-    bool ok = read_npy(table->path, &table->values, error);
-    for (int end = 0; ok && end < 2; end++) {
-        ws_path path = ws_path_beside(table->path, ws_path_format("%s.npy", end_names[end]).text);
-        if (ws_path_exists(path.text)) ok = read_npy(path.text, &positions[end], error);
-    }
-    ok = ok && describe_array(table, positions, error);
-    for (int end = 0; end < 2; end++) ws_array_free(&positions[end]);
-    return ok;
+    ws_path sources_path = ws_path_beside(table->path, "sources.npy"),
+            receivers_path = ws_path_beside(table->path, "receivers.npy");
+    ws_auto_array sources = {0}, receivers = {0};
+    if (!read_npy(table->path, &table->values, error)) return false;
+    if (ws_path_exists(sources_path.text) && !read_npy(sources_path.text, &sources, error)) return false;
+    if (ws_path_exists(receivers_path.text) && !read_npy(receivers_path.text, &receivers, error))
+        return false;
+    return describe_array(table, (ws_array[]){sources, receivers}, error);
 }
 
 bool ws_trace_table_read(const char *path, const ws_read_options *options, ws_trace_table *table,
@@ -161,8 +148,7 @@ bool ws_trace_table_read(const char *path, const ws_read_options *options, ws_tr
     if (!ws_format_choose(path, options ? options->format : NULL, &format, error)) return false;
     if (format == WS_NPY) return read_from_folder(table, error);
     if (format != WS_SEGY && format != WS_SU)
-        return ws_input_error(error, WS_IN_FILE(path),
-                              "traces are read from a .sgy, .segy, .su or .npy file");
+        return ws_file_error(error, path, "traces are read from a .sgy, .segy, .su or .npy file");
     return read_headers(table, format == WS_SU, options ? options->byte_order : NULL, error);
 }
 

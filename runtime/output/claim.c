@@ -1,9 +1,5 @@
 /* Applies the rule of system/replace.h to what a results folder holds already. */
-#include "runtime/output/staging_files.h"
-
-#include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
+#include "runtime/output/staging.h"
 
 /* `files` are those of the folder's run.json. Version 0.1.0 has one entry for all of `iterations`. */
 static bool is_own(const ws_staging *staging, const json_t *files, const char *name) {
@@ -33,25 +29,21 @@ json_t *ws_report_checksum(json_t *report) {
 
 bool ws_may_replace_files(const ws_staging *staging, ws_file_group group, json_t *files, ws_error *error) {
     ws_path path = ws_in_folder(staging, "run.json");
-    json_t *report;
+    json_auto_t *report = NULL;
     if (!ws_load_report(path.text, &report, error)) return false;
-    json_t *stated = json_incref(json_object_get(report, "crc32")), *found = ws_report_checksum(report);
+    json_auto_t *stated = json_incref(json_object_get(report, "crc32")), *found = ws_report_checksum(report);
     bool unchanged = report && (!json_object_get(report, "fingerprints") || json_equal(stated, found));
-    json_decref(stated);
-    json_decref(found);
-    json_decref(report);
     return ws_may_replace(staging->policy, path.text, unchanged, error) &&
            ws_visit_files(staging, group, may_replace, files, error);
 }
 
 static bool claim_shots(const ws_staging *staging, ws_error *error) {
     ws_path path = ws_in_unfinished(staging, WS_PROGRESS_FILE);
-    json_t *progress;
+    json_auto_t *progress = NULL;
     if (staging->begun || !ws_path_exists(path.text)) return true;
     if (!ws_load_report(path.text, &progress, error)) return false;
     ws_path what = ws_path_format("an unfinished run, with %.0f of its shots done",
                                   ws_json_get_number(progress, "shots"));
-    json_decref(progress);
     return ws_may_discard(staging->policy, staging->path.text, what.text, "finish it with run --resume, ",
                           error);
 }
@@ -70,12 +62,11 @@ static bool claim_iterations(const ws_staging *staging, json_t *files, bool resu
 bool ws_staging_claim(ws_staging *staging, json_t *patterns, bool resumes_iterations, ws_error *error) {
     staging->patterns = json_incref(patterns);
     ws_path report = ws_in_folder(staging, "run.json");
-    json_t *files = ws_files_of_report(report.text);
-    bool ok = claim_shots(staging, error) && ws_visit_files(staging, WS_STAGED, is_no_input, staging, error);
-    ok = ok && claim_iterations(staging, files, resumes_iterations, error);
-    ok = ok && ws_may_replace_files(staging, WS_CLAIMED, files, error);
-    json_decref(files);
-    return ok;
+    json_auto_t *files = ws_files_of_report(report.text);
+    if (!claim_shots(staging, error) || !ws_visit_files(staging, WS_STAGED, is_no_input, staging, error))
+        return false;
+    return claim_iterations(staging, files, resumes_iterations, error) &&
+           ws_may_replace_files(staging, WS_CLAIMED, files, error);
 }
 
 static bool remove_claimed(const ws_staging *staging, const char *name, void *context, ws_error *error) {

@@ -1,11 +1,5 @@
-#include "runtime/output/folder.h"
-
 #include "runtime/output/outputs.h"
 #include "runtime/system/clock.h"
-
-#include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
 
 struct ws_folder {
     ws_outputs outputs;
@@ -26,19 +20,14 @@ static bool wants_shot(void *context, int shot) {
 static bool take(void *context, ws_result_id id, const ws_array *values, ws_error *error) {
     ws_folder *folder = context;
     ws_outputs *outputs = &folder->outputs;
+    if (!ws_staging_begin(&outputs->staging, error)) return false;
     if (id.kind == WS_RESULT_STATE)
-        return ws_staging_begin(&outputs->staging, error) &&
-               ws_write_file(ws_staging_path(&outputs->staging, ws_state_name(id.shot).text).text, NULL, 0,
+        return ws_write_file(ws_staging_path(&outputs->staging, ws_state_name(id.shot).text).text, NULL, 0,
                              values->data, ws_array_bytes(values), error);
-    for (size_t k = id.kind == WS_RESULT_TRACES ? ws_array_count(values) : 0; k > 0 && !folder->has_signal;
-         k--) {
-        folder->has_samples = true;
-        folder->has_signal = ws_array_get(values, k - 1) != 0;
-    }
-    const ws_output_file *output = &outputs->list[outputs->first[id.kind] + id.which];
-    return id.is_part
-               ? ws_output_write_planes(outputs, output, id.shot, id.time, id.first_plane, values, error)
-               : ws_output_write(outputs, output, id.shot, id.time, values, error);
+    size_t samples = id.kind == WS_RESULT_TRACES ? ws_array_count(values) : 0;
+    folder->has_samples |= samples > 0;
+    while (samples-- > 0 && !folder->has_signal) folder->has_signal = ws_array_get(values, samples) != 0;
+    return ws_output_write(outputs, id, values, error);
 }
 
 static bool shot_done(void *context, int shot, ws_error *error) {
@@ -62,10 +51,10 @@ static bool check_states(const ws_folder *folder, ws_error *error) {
     for (int shot = 0; folder->options.continue_from && shot < folder->outputs.problem->shot_count; shot++) {
         ws_path path = saved_state(folder, shot);
         if (!ws_path_exists(path.text))
-            return ws_input_error(error, WS_IN_FILE(path.text),
-                                  "there is no saved state to continue shot %d from; run the first part with "
-                                  "--save-state",
-                                  shot);
+            return ws_file_error(error, path.text,
+                                 "there is no saved state to continue shot %d from; run the first part with "
+                                 "--save-state",
+                                 shot);
     }
     return true;
 }
@@ -83,8 +72,7 @@ static bool identify(ws_folder *folder, ws_error *error) {
 
 /* The name of a file that lacks some of that many shots, or NULL. */
 static const char *short_file(const ws_outputs *outputs, int shots) {
-    for (const ws_output_file *output = outputs->list;
-         output < outputs->list + outputs->first[WS_OUTPUT_KINDS]; output++) {
+    for (const ws_output_file *output = outputs->list; output < outputs->list + outputs->count; output++) {
         struct stat status;
         size_t needed = ws_output_bytes(outputs, output, shots);
         if (needed > ws_output_bytes(outputs, output, 0) &&
@@ -100,12 +88,12 @@ static bool resume(ws_folder *folder, ws_error *error) {
     if (!ws_staging_resume(&outputs->staging, outputs->identity, &folder->published, error)) return false;
     int done = outputs->staging.finished_shots, all = outputs->problem->shot_count;
     const char *damaged = done > all ? "progress" : folder->published ? NULL : short_file(outputs, done);
-    for (int k = 0; folder->published && k < outputs->first[WS_OUTPUT_KINDS]; k++)
-        if (!ws_path_exists(ws_path_format("%s/%s", outputs->staging.path.text, outputs->list[k].file).text))
+    for (int k = 0; folder->published && k < outputs->count; k++)
+        if (!ws_path_exists(ws_in_folder(&outputs->staging, outputs->list[k].file).text))
             damaged = outputs->list[k].file;
     if (damaged)
-        return ws_input_error(
-            error, WS_IN_FILE(outputs->staging.path.text),
+        return ws_file_error(
+            error, outputs->staging.path.text,
             "cannot resume: %s is missing or truncated; give --overwrite in place of --resume", damaged);
     outputs->resumed_shots = done;
     ws_note(&folder->options.observer, "resuming with %d of %d shots finished", done, all);
@@ -115,13 +103,12 @@ static bool resume(ws_folder *folder, ws_error *error) {
 static bool check_room(const ws_folder *folder, ws_error *error) {
     const ws_outputs *outputs = &folder->outputs;
     double needed = 0, room = ws_staging_room(&outputs->staging);
-    for (const ws_output_file *output = outputs->list;
-         output < outputs->list + outputs->first[WS_OUTPUT_KINDS]; output++)
+    for (const ws_output_file *output = outputs->list; output < outputs->list + outputs->count; output++)
         needed += (double)ws_output_bytes(outputs, output, outputs->problem->shot_count) *
                   (folder->options.vtk && output->kind == WS_RESULT_SNAPSHOT ? 2 : 1);
     return needed <= room ||
-           ws_input_error(
-               error, WS_IN_FILE(outputs->staging.path.text),
+           ws_file_error(
+               error, outputs->staging.path.text,
                "the results need %.3g GB, but the disk has %.3g GB of space left; free some, choose "
                "another folder, or write less (snapshots take a stride and a window)",
                needed / 1e9, room / 1e9);
@@ -135,7 +122,7 @@ static json_t *list_patterns(const ws_folder *folder) {
         json_pack("[ss s* s*]", "sources.npy", "receivers.npy", options->no_pictures ? NULL : "model.png",
                   options->save_state ? "state_[0-9]*.bin" : NULL);
     json_array_extend(patterns, options->more_files);
-    for (int k = 0; k < outputs->first[WS_OUTPUT_KINDS]; k++) {
+    for (int k = 0; k < outputs->count; k++) {
         const ws_output_file *output = &outputs->list[k];
         json_array_append_new(patterns, json_string(output->file));
         if (!options->no_pictures)
@@ -158,11 +145,10 @@ static bool take_folder(ws_folder *folder, ws_error *error) {
     if (!ws_staging_open(staging, options->path, options->command, options->policy, error)) return false;
     if (options->resume && is_run(folder) && !resume(folder, error)) return false;
     if (folder->published) return true;
-    json_t *patterns = list_patterns(folder);
-    bool ok = patterns ? ws_staging_claim(staging, patterns, options->resume && !is_run(folder), error)
-                       : ws_out_of_memory(error);
-    json_decref(patterns);
-    return ok && check_room(folder, error);
+    json_auto_t *patterns = list_patterns(folder);
+    if (!patterns) return ws_out_of_memory(error);
+    return ws_staging_claim(staging, patterns, options->resume && !is_run(folder), error) &&
+           check_room(folder, error);
 }
 
 ws_folder *ws_folder_open(const ws_problem *problem, const ws_plan *plan, const ws_folder_options *options,
@@ -223,12 +209,9 @@ static bool add_extras(const ws_folder *folder, ws_error *error) {
     if (options->vtk && !ws_export_vtk(outputs, error)) return false;
     if (options->animation && !ws_animate_snapshots(outputs, error)) return false;
     ws_error fault;
-    if (options->no_pictures ||
-        (ws_draw_model(outputs, options->model_summary, &fault) && ws_draw_outputs(outputs, &fault)))
-        return true;
-    if (options->observer.warning)
-        options->observer.warning(options->observer.context,
-                                  ws_path_format("some pictures are missing: %s", fault.message).text);
+    if (!options->no_pictures &&
+        !(ws_draw_model(outputs, options->model_summary, &fault) && ws_draw_outputs(outputs, &fault)))
+        ws_warn(&options->observer, WS_NOWHERE, "some pictures are missing: %s", fault.message);
     return true;
 }
 
@@ -238,11 +221,10 @@ bool ws_folder_finish(ws_folder *folder, const ws_run_record *record, ws_error *
     const char *unfinished = short_file(outputs, outputs->problem->shot_count);
     if (unfinished)
         return ws_runtime_error(error, "%s: the run ended before all of it was written", unfinished);
-    const ws_observer *observer = &folder->options.observer;
-    if (folder->has_samples && !folder->has_signal && !outputs->resumed_shots && observer->warning)
-        observer->warning(observer->context,
-                          "every recorded sample is 0; check the duration, and the sources "
-                          "with their delays and amplitudes");
+    if (folder->has_samples && !folder->has_signal && !outputs->resumed_shots)
+        ws_warn(&folder->options.observer, WS_NOWHERE,
+                "every recorded sample is 0; check the duration, and the sources with their delays and "
+                "amplitudes");
     double start = ws_now();
     if (ws_outputs_write_headers(outputs, error) && add_extras(folder, error)) {
         json_t *report = ws_describe_run(outputs, &folder->options, record, ws_now() - start);

@@ -1,16 +1,28 @@
 /* The folder that a run writes.
  *
  *     folder = ws_folder_open(&problem, plan, &options, error);    after ws_plan_create
- *     ok = ws_plan_run(plan, ws_folder_sink(folder), error) && ws_folder_finish(folder, &record, error);
+ *     ok = ws_forward(plan, ws_folder_sink(folder), NULL, error) && ws_folder_finish(folder, &record, error);
  *     ws_folder_close(folder);
  *
  * Results grow in the subfolder `unfinished`, and take the place of earlier ones only when all is written. */
 #ifndef WS_FOLDER_H
 #define WS_FOLDER_H
 
-#include "runtime/output/model_summary.h"
 #include "runtime/plan/plan.h"
 #include "runtime/system/replace.h"
+
+/* What the output folder needs to know of the model: a checksum and small panels of each material. */
+
+typedef struct ws_model_summary ws_model_summary;
+
+/* Wraps the problem's inputs, so that the summary is made whenever a plan fetches them. A costly model is
+ * then not computed again for the folder. Free it after the plan. NULL if out of memory. */
+ws_model_summary *ws_model_summary_attach(ws_problem *problem, bool with_panels);
+/* A summary that fetches each material when it is first asked for. */
+ws_model_summary *ws_model_summary_create(const ws_problem *problem, bool with_panels);
+/* For a model that this process must not fetch: each material's checksum, and no panels. */
+void ws_model_summary_set_checksums(ws_model_summary *summary, const uint32_t *checksums);
+void ws_model_summary_free(ws_model_summary *summary);
 
 /* Zeroed options, with a path, a command and a policy, give .npy files and pictures. */
 typedef struct {
@@ -61,5 +73,9 @@ void ws_folder_clear_iterations(void *folder);
 bool ws_folder_finish(ws_folder *folder, const ws_run_record *record, ws_error *error);
 /* Without ws_folder_finish, finished shots stay in `unfinished` for `resume`. Takes NULL. */
 void ws_folder_close(ws_folder *folder);
+
+/* A hash of the problem on its grid, without what only sets its accuracy: order, weights, precision, step and
+ * the layers' thickness and tuning. Wavelets count for that many seconds. */
+bool ws_physics_identity(const ws_problem *problem, double seconds, uint64_t *identity, ws_error *error);
 
 #endif

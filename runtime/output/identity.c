@@ -1,11 +1,8 @@
 /* A hash of all that decides a run's results, so that no run resumes the folder of another.
  * Back end, schedule and threads are left out: they give the same bits. */
-#include "runtime/output/identity.h"
 
 #include "codegen/support/hash.h"
 #include "runtime/output/outputs.h"
-
-#include <stdlib.h>
 
 static void mix(uint64_t *hash, const void *bytes, size_t count) { *hash = ws_hash(*hash, bytes, count); }
 
@@ -46,21 +43,21 @@ static void mix_scheme(uint64_t *hash, const ws_scheme *scheme) {
 
 static bool mix_shots(uint64_t *hash, const ws_problem *problem, const ws_report *report, ws_error *error) {
     size_t count = (size_t)(report->early_steps + report->steps) + 1;
-    double *samples = calloc(count, sizeof *samples);
+    ws_auto_array samples = {0};
+    if (!ws_array_create(&samples, 1, &count, WS_FLOAT64, error)) return false;
     const ws_wavelet *sampled = NULL;
     uint32_t sum = 0;
-    bool ok = samples || ws_out_of_memory(error);
-    for (const ws_shot *shot = problem->shots; ok && shot < problem->shots + problem->shot_count; shot++) {
+    for (const ws_shot *shot = problem->shots; shot < problem->shots + problem->shot_count; shot++) {
         MIX(hash, shot->source_count, shot->receiver_count,
             ws_checksum(shot->receivers, (size_t)shot->receiver_count * sizeof(ws_point)));
-        for (int number = 0; ok && number < shot->source_count; number++) {
+        for (int number = 0; number < shot->source_count; number++) {
             const ws_source *source = &shot->sources[number];
             const ws_wavelet *wavelet = &source->wavelet;
             if (!sampled || sampled->differentiated != wavelet->differentiated ||
                 sampled->context != wavelet->context) {
-                ok = ws_sample_wavelet(wavelet, -report->early_steps * report->dt, report->dt, count, samples,
-                                       error);
-                sum = ws_checksum(samples, count * sizeof *samples);
+                double start = -report->early_steps * report->dt;
+                if (!ws_sample_wavelet(wavelet, start, report->dt, count, samples.data, error)) return false;
+                sum = ws_checksum(samples.data, ws_array_bytes(&samples));
                 sampled = wavelet;
             }
             MIX(hash, source->point.at[0], source->point.at[1], source->point.at[2], source->delay,
@@ -69,8 +66,7 @@ static bool mix_shots(uint64_t *hash, const ws_problem *problem, const ws_report
                 MIX(hash, source->terms[k].field, source->terms[k].coefficient);
         }
     }
-    free(samples);
-    return ok;
+    return true;
 }
 
 /* In runs of planes where the input allows it, since the whole may be too large for one rank. */
@@ -82,28 +78,29 @@ static bool mix_input(uint64_t *hash, const ws_problem *problem, const ws_input 
     int run = (int)(RUN_VALUES / (nodes / (size_t)planes)) + 1;
     if (!input->fetch) MIX(hash, input->constant);
     for (int first = 0, count; input->fetch && first < planes; first += count) {
-        ws_array values = {0};
+        ws_auto_array values = {0};
         count = ws_min(run, planes - first);
         if (!ws_fetch_on_host(input, first, count, &values, error)) return false;
         if (ws_array_count(&values) == nodes) count = planes;
         MIX(hash, ws_checksum(values.data, ws_array_bytes(&values)));
-        ws_array_free(&values);
     }
     return true;
 }
 
-static bool mix_initial(uint64_t *hash, const ws_problem *problem, int field, ws_error *error) {
-    const ws_input *input = &problem->initial[field];
-    bool at_rest = problem->equations->fields[field].is_rate && !input->fetch && input->constant == 0;
-    return at_rest || mix_input(hash, problem, input, error);
+static bool mix_initial(uint64_t *hash, const ws_problem *problem, ws_error *error) {
+    for (int k = 0; k < problem->equations->field_count; k++) {
+        const ws_input *input = &problem->initial[k];
+        bool at_rest = problem->equations->fields[k].is_rate && !input->fetch && input->constant == 0;
+        if (!at_rest && !mix_input(hash, problem, input, error)) return false;
+    }
+    return true;
 }
 
 static bool mix_state(uint64_t *hash, const char *folder, int shot, ws_error *error) {
     ws_path path = ws_path_format("%s/%s", folder, ws_state_name(shot).text);
-    ws_mapping file;
+    ws_auto_mapping file = {0};
     if (!ws_map_file(path.text, &file, error)) return false;
     MIX(hash, ws_file_checksum(&file));
-    ws_unmap(&file);
     return true;
 }
 
@@ -125,9 +122,7 @@ bool ws_physics_identity(const ws_problem *problem, double seconds, uint64_t *id
                         &(ws_report){.dt = seconds / WAVELET_SAMPLES, .steps = WAVELET_SAMPLES}, error);
     for (int k = 0; ok && k < problem->equations->material_count; k++)
         ok = mix_input(identity, problem, &problem->model[k], error);
-    for (int k = 0; ok && k < problem->equations->field_count; k++)
-        ok = mix_initial(identity, problem, k, error);
-    return ok;
+    return ok && mix_initial(identity, problem, error);
 }
 
 bool ws_problem_identity(const ws_outputs *outputs, const ws_folder_options *options, uint64_t *identity,
@@ -140,21 +135,18 @@ bool ws_problem_identity(const ws_outputs *outputs, const ws_folder_options *opt
     mix_scheme(identity, &problem->scheme);
     MIX(identity, report->dt, report->steps, report->sample, options->save_state, problem->aperture[0],
         problem->aperture[1], problem->aperture[2]);
-    for (const ws_output_file *output = outputs->list;
-         output < outputs->list + outputs->first[WS_OUTPUT_KINDS]; output++) {
+    for (const ws_output_file *output = outputs->list; output < outputs->list + outputs->count; output++) {
         mix_text(identity, output->file);
         for (int k = 0; k < output->shape.rank; k++)
             MIX(identity, (double)output->shape.shape[k], output->axes[k].origin, output->axes[k].spacing);
     }
     for (int k = 0; k < problem->equations->material_count; k++) {
-        const ws_material_summary *material =
-            problem->model[k].fetch ? ws_summary_of(options->model_summary, k, error) : NULL;
-        if (problem->model[k].fetch && !material) return false;
-        MIX(identity, material ? material->checksum : problem->model[k].constant);
+        double value = problem->model[k].constant;
+        if (problem->model[k].fetch && !ws_material_checksum(options->model_summary, k, &value, error))
+            return false;
+        MIX(identity, value);
     }
-    bool ok = mix_shots(identity, problem, report, error);
-    for (int k = 0; ok && k < problem->equations->field_count; k++)
-        ok = mix_initial(identity, problem, k, error);
+    bool ok = mix_shots(identity, problem, report, error) && mix_initial(identity, problem, error);
     for (int shot = 0; ok && options->continue_from && shot < problem->shot_count; shot++)
         ok = mix_state(identity, options->continue_from, shot, error);
     return ok;

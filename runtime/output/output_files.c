@@ -1,21 +1,15 @@
 /* Puts each shot's arrays at their place in the files, so that none has to be kept in memory. */
-#include "runtime/io/io.h"
 #include "runtime/io/npy_header.h"
 #include "runtime/output/outputs.h"
-
-#include <math.h>
-
-static size_t header_size(const ws_array *shape) {
-    char header[WS_NPY_HEADER_ROOM];
-    return ws_npy_header(header, shape->rank, shape->shape, shape->type);
-}
 
 size_t ws_output_bytes(const ws_outputs *outputs, const ws_output_file *output, int shots) {
     if (ws_output_is_seismic(outputs, output))
         return ws_segy_offset(&outputs->layout, outputs->first_trace[shots]);
     ws_array part = output->shape;
     part.shape[0] = (size_t)shots;
-    return header_size(&output->shape) + ws_shape_count(part.rank, part.shape) * ws_type_size(part.type);
+    char header[WS_NPY_HEADER_ROOM];
+    return ws_npy_header(header, part.rank, output->shape.shape, part.type) +
+           ws_shape_count(part.rank, part.shape) * ws_type_size(part.type);
 }
 
 /* The shape of what one call of the sink brings. */
@@ -28,52 +22,38 @@ static ws_array part_of(const ws_outputs *outputs, const ws_output_file *output,
     return part;
 }
 
-typedef struct {
-    const ws_outputs *outputs;
-    int shot;
-} shot_context;
-
 static void to_xyz(ws_point point, int dimensions, double *xyz) {
     for (int axis = 0; axis < WS_AXES; axis++)
         if (ws_axis_used(dimensions, axis)) xyz[ws_axis_letter(dimensions, axis) - 'x'] = point.at[axis];
 }
 
-static ws_trace_header header_of(const void *context, size_t row) {
-    const shot_context *at = context;
-    const ws_problem *problem = at->outputs->problem;
-    const ws_shot *shot = &problem->shots[at->shot];
-    ws_trace_row geometry = {.record = at->shot + 1, .channel = (int)row + 1};
-    if (shot->source_count)
-        to_xyz(shot->sources[0].point, problem->equations->dimensions, geometry.at[WS_AT_SOURCE]);
-    to_xyz(shot->receivers[row], problem->equations->dimensions, geometry.at[WS_AT_RECEIVER]);
-    return ws_segy_make_header(&at->outputs->layout, at->outputs->first_trace[at->shot] + row, &geometry);
+static ws_trace_header header_of(const ws_outputs *outputs, int number, size_t row) {
+    const ws_shot *shot = &outputs->problem->shots[number];
+    int dimensions = outputs->problem->equations->dimensions;
+    ws_trace_row geometry = {.record = number + 1, .channel = (int)row + 1};
+    if (shot->source_count) to_xyz(shot->sources[0].point, dimensions, geometry.at[WS_AT_SOURCE]);
+    to_xyz(shot->receivers[row], dimensions, geometry.at[WS_AT_RECEIVER]);
+    return ws_segy_make_header(&outputs->layout, outputs->first_trace[number] + row, &geometry);
 }
 
-bool ws_output_write(ws_outputs *outputs, const ws_output_file *output, int shot, int time,
-                     const ws_array *values, ws_error *error) {
-    ws_array part = part_of(outputs, output, shot);
-    size_t bytes = ws_array_bytes(&part);
-    if (values->type != part.type || ws_array_bytes(values) != bytes)
+bool ws_output_write(ws_outputs *outputs, ws_result_id id, const ws_array *values, ws_error *error) {
+    const ws_output_file *output = &outputs->list[outputs->first[id.kind] + id.which];
+    ws_array part = part_of(outputs, output, id.shot);
+    size_t bytes = ws_array_bytes(&part),
+           at = ws_output_bytes(outputs, output, id.shot) + (size_t)id.time * bytes;
+    if (id.is_part) at += bytes / part.shape[0] * (size_t)id.first_plane;
+    if (!id.is_part && (values->type != part.type || ws_array_bytes(values) != bytes))
         return ws_runtime_error(error, "%s: the run gave %s values where %s were planned", output->file,
                                 ws_shape_name(values->rank, values->shape).text,
                                 ws_shape_name(part.rank, part.shape).text);
-    if (!ws_staging_begin(&outputs->staging, error)) return false;
-    ws_path path = ws_staging_path(&outputs->staging, output->file);
-    if (ws_output_is_seismic(outputs, output))
-        return ws_segy_put(path.text, &outputs->layout, outputs->first_trace[shot], values, header_of,
-                           &(shot_context){outputs, shot}, error);
-    return ws_write_at(path.text, ws_output_bytes(outputs, output, shot) + (size_t)time * bytes, values->data,
-                       bytes, error);
-}
-
-bool ws_output_write_planes(ws_outputs *outputs, const ws_output_file *output, int shot, int time, int first,
-                            const ws_array *values, ws_error *error) {
-    ws_array part = part_of(outputs, output, shot);
-    size_t bytes = ws_array_bytes(&part), at = (size_t)time * bytes + bytes / part.shape[0] * (size_t)first;
-    return ws_staging_begin(&outputs->staging, error) &&
-           ws_write_at(ws_staging_path(&outputs->staging, output->file).text,
-                       ws_output_bytes(outputs, output, shot) + at, values->data, ws_array_bytes(values),
-                       error);
+    ws_writer file;
+    if (!ws_writer_open_at(&file, ws_staging_path(&outputs->staging, output->file).text, at, error))
+        return false;
+    bool seismic = ws_output_is_seismic(outputs, output);
+    if (!seismic) ws_writer_add(&file, values->data, ws_array_bytes(values));
+    for (size_t row = 0; seismic && row < part.shape[0]; row++)
+        ws_segy_add_trace(&file, &outputs->layout, header_of(outputs, id.shot, row), values, row);
+    return ws_writer_commit(&file, error);
 }
 
 bool ws_outputs_end_shot(ws_outputs *outputs, int shot, ws_error *error) {
@@ -108,18 +88,17 @@ static bool write_positions(const ws_outputs *outputs, bool sources, ws_error *e
     size_t shape[] = {(size_t)problem->shot_count, sources ? outputs->most_sources : outputs->most_receivers,
                       (size_t)dimensions};
     ws_path path = ws_staging_path(&outputs->staging, sources ? "sources.npy" : "receivers.npy");
-    ws_array row;
+    ws_auto_array row = {0};
     ws_writer writer;
-    bool ok =
-        ws_array_create(&row, 2, shape + 1, WS_FLOAT64, error) && ws_writer_open(&writer, path.text, error);
+    if (!ws_array_create(&row, 2, shape + 1, WS_FLOAT64, error) || !ws_writer_open(&writer, path.text, error))
+        return false;
     char header[WS_NPY_HEADER_ROOM];
-    if (ok) ws_writer_add(&writer, header, ws_npy_header(header, 3, shape, WS_FLOAT64));
-    for (int shot = 0; ok && shot < problem->shot_count; shot++) {
+    ws_writer_add(&writer, header, ws_npy_header(header, 3, shape, WS_FLOAT64));
+    for (int shot = 0; shot < problem->shot_count; shot++) {
         ws_list_positions(problem, shot, sources, shape[1], row.data);
         ws_writer_add(&writer, row.data, ws_array_bytes(&row));
     }
-    ws_array_free(&row);
-    return ok && ws_writer_commit(&writer, error);
+    return ws_writer_commit(&writer, error);
 }
 
 static bool write_header(const ws_outputs *outputs, const ws_output_file *output, ws_error *error) {
@@ -137,26 +116,24 @@ static bool write_header(const ws_outputs *outputs, const ws_output_file *output
 
 bool ws_outputs_write_headers(ws_outputs *outputs, ws_error *error) {
     bool ok = ws_staging_begin(&outputs->staging, error);
-    for (int k = 0; ok && k < outputs->first[WS_OUTPUT_KINDS]; k++)
-        ok = write_header(outputs, &outputs->list[k], error);
+    for (int k = 0; ok && k < outputs->count; k++) ok = write_header(outputs, &outputs->list[k], error);
     return ok && write_positions(outputs, true, error) && write_positions(outputs, false, error);
 }
 
 bool ws_output_read(const ws_outputs *outputs, const ws_output_file *output, int shot, int time,
                     ws_array *values, ws_error *error) {
     ws_path path = ws_staging_path(&outputs->staging, output->file);
-    ws_mapping file;
+    ws_auto_mapping file = {0};
     if (!ws_map_file(path.text, &file, error)) return false;
     size_t offset = ws_output_bytes(outputs, output, shot);
     *values = part_of(outputs, output, shot);
-    if (file.size < ws_output_bytes(outputs, output, shot + 1)) {
-        ws_unmap(&file);
+    if (file.size < ws_output_bytes(outputs, output, shot + 1))
         return ws_runtime_error(error, "%s: it was cut short during the run", path.text);
-    }
     if (!ws_output_is_seismic(outputs, output)) {
         values->data = file.bytes + offset + (size_t)time * ws_array_bytes(values);
         values->owned = file.bytes;
         values->mapped_bytes = file.size;
+        file.bytes = NULL;
         return true;
     }
     ws_segy gather = {.file = file,
@@ -165,7 +142,5 @@ bool ws_output_read(const ws_outputs *outputs, const ws_output_file *output, int
                       .trace_size = ws_segy_offset(&outputs->layout, 1) - ws_segy_offset(&outputs->layout, 0),
                       .traces = values->shape[0],
                       .samples = values->shape[1]};
-    bool ok = ws_segy_samples(&gather, values, error);
-    ws_unmap(&file);
-    return ok;
+    return ws_segy_samples(&gather, values, error);
 }

@@ -1,24 +1,6 @@
 /* Decides the name, shape and axes of every array that a run writes. */
 #include "runtime/output/outputs.h"
 
-#include "runtime/system/text/words.h"
-
-#include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-int ws_grid_axes(const ws_problem *problem, ws_position position, ws_file_axis *axes) {
-    const ws_grid *grid = &problem->scheme.grid;
-    int dimensions = problem->equations->dimensions, count = 0;
-    for (int axis = 0; axis < WS_AXES; axis++) {
-        if (!ws_axis_used(dimensions, axis)) continue;
-        double origin = grid->origin[axis] + (position >> axis & 1 ? grid->spacing[axis] / 2 : 0);
-        axes[count++] = (ws_file_axis){grid->spacing[axis], origin, {ws_axis_letter(dimensions, axis)}, "m"};
-    }
-    return count;
-}
-
 static void add_axis(ws_output_file *output, size_t size, ws_file_axis axis) {
     output->axes[output->shape.rank] = axis;
     output->shape.shape[output->shape.rank++] = size;
@@ -26,17 +8,17 @@ static void add_axis(ws_output_file *output, size_t size, ws_file_axis axis) {
 
 static void add_space_axes(const ws_outputs *outputs, ws_position position, ws_output_file *output) {
     const ws_problem *problem = outputs->problem;
-    ws_file_axis space[WS_AXES] = {{0}}, *next = space;
-    ws_grid_axes(problem, position, space);
-    for (int axis = 0; axis < WS_AXES; axis++) {
-        if (!ws_axis_used(problem->equations->dimensions, axis)) continue;
-        int size = problem->scheme.grid.size[axis];
+    ws_grid_axes grid = ws_axes_of_problem(problem);
+    for (int axis = 0, k = 0; axis < WS_AXES; axis++) {
+        if (!ws_axis_used(grid.rank, axis)) continue;
+        if (position >> axis & 1) grid.axes[k].origin += grid.axes[k].spacing / 2;
         if (output->kind == WS_RESULT_SNAPSHOT) {
-            size = outputs->report->snapshot_size[axis];
-            next->origin += problem->snapshots.window.low[axis] * next->spacing;
-            next->spacing *= ws_max(problem->snapshots.stride[axis], 1);
+            grid.shape[k] = (size_t)outputs->report->snapshot_size[axis];
+            grid.axes[k].origin += problem->snapshots.window.low[axis] * grid.axes[k].spacing;
+            grid.axes[k].spacing *= ws_max(problem->snapshots.stride[axis], 1);
         }
-        add_axis(output, (size_t)size, *next++);
+        add_axis(output, grid.shape[k], grid.axes[k]);
+        k++;
     }
 }
 
@@ -53,9 +35,8 @@ static bool describe(const ws_outputs *outputs, const ws_plan *plan, ws_result_k
     if (!stem.text[0])
         return ws_input_error(error, problem->place,
                               "the name '%.60s' is empty or too long for a file; rename it", output->name);
-    const char *extension = !ws_output_is_seismic(outputs, output) ? "npy"
-                            : outputs->layout.su                   ? "su"
-                                                                   : "sgy";
+    const char *extension = outputs->layout.su ? "su" : "sgy";
+    if (!ws_output_is_seismic(outputs, output)) extension = "npy";
     snprintf(output->stem, sizeof output->stem, "%s%s", prefixes[kind], stem.text);
     snprintf(output->file, sizeof output->file, "%s%s.%s", prefixes[kind], stem.text, extension);
     add_axis(output, (size_t)problem->shot_count, (ws_file_axis){.label = "shot"});
@@ -114,16 +95,15 @@ bool ws_outputs_plan(ws_outputs *outputs, const ws_problem *problem, const ws_pl
     if (!ws_format_choose("", trace_format, &outputs->trace_format, error) || !measure_survey(outputs, error))
         return false;
     const int counts[] = {problem->record_count, problem->snapshots.count, problem->final_count};
-    for (int kind = 0; kind < WS_OUTPUT_KINDS; kind++)
-        outputs->first[kind + 1] = outputs->first[kind] + counts[kind];
-    outputs->list = calloc((size_t)outputs->first[WS_OUTPUT_KINDS] + 1, sizeof *outputs->list);
+    outputs->list = calloc((size_t)(counts[0] + counts[1] + counts[2]) + 1, sizeof *outputs->list);
     if (!outputs->list) return ws_out_of_memory(error);
     for (ws_result_kind kind = 0; kind < WS_RESULT_STATE; kind++) {
+        outputs->first[kind] = outputs->count;
         for (int k = 0; k < counts[kind]; k++) {
             ws_quantity quantity = kind == WS_RESULT_TRACES     ? problem->record[k]
                                    : kind == WS_RESULT_SNAPSHOT ? problem->snapshots.quantities[k]
                                                                 : (ws_quantity){false, problem->final[k]};
-            ws_output_file *output = &outputs->list[outputs->first[kind] + k];
+            ws_output_file *output = &outputs->list[outputs->count++];
             if (!describe(outputs, plan, kind, quantity, output, error) ||
                 !check_name_is_free(outputs, output, error))
                 return false;

@@ -5,9 +5,7 @@
 #include "runtime/io/segy.h"
 #include "runtime/output/folder.h"
 #include "runtime/output/staging.h"
-#include "runtime/system/text/escape.h"
-
-enum { WS_OUTPUT_KINDS = WS_RESULT_STATE };
+#include "runtime/plot/plot.h"
 
 typedef struct {
     ws_result_kind kind;
@@ -21,7 +19,7 @@ typedef struct {
     const ws_problem *problem;
     const ws_report *report;
     ws_output_file *list;
-    int first[WS_OUTPUT_KINDS + 1]; /* where each kind starts in the list, and where the list ends */
+    int count, first[WS_RESULT_STATE]; /* where each kind starts in the list */
     ws_format trace_format;
     ws_segy_layout layout;
     size_t *first_trace; /* of each shot in SEG-Y or SU, and after the last */
@@ -41,15 +39,12 @@ static inline bool ws_output_is_seismic(const ws_outputs *outputs, const ws_outp
 }
 /* The size of its file once that many shots are in it. */
 size_t ws_output_bytes(const ws_outputs *outputs, const ws_output_file *output, int shots);
-/* The grid's axes for values at a position in the cell. Gives their number. */
-int ws_grid_axes(const ws_problem *problem, ws_position position, ws_file_axis *axes);
+static inline ws_grid_axes ws_axes_of_problem(const ws_problem *problem) {
+    return ws_axes_of_grid(problem->equations->dimensions, &problem->scheme.grid);
+}
 
 /* A shot's part of a result: one array of traces or of a final field, or one for each snapshot time. */
-bool ws_output_write(ws_outputs *outputs, const ws_output_file *output, int shot, int time,
-                     const ws_array *values, ws_error *error);
-/* The same for some planes of a field: those along x from `first` on. */
-bool ws_output_write_planes(ws_outputs *outputs, const ws_output_file *output, int shot, int time, int first,
-                            const ws_array *values, ws_error *error);
+bool ws_output_write(ws_outputs *outputs, ws_result_id id, const ws_array *values, ws_error *error);
 /* Pads the traces of a shot that has fewer receivers than others. */
 bool ws_outputs_end_shot(ws_outputs *outputs, int shot, ws_error *error);
 /* A shot's rows of sources.npy or receivers.npy, padded to `room` points. */
@@ -72,6 +67,8 @@ json_t *ws_describe_run(const ws_outputs *outputs, const ws_folder_options *opti
 /* Every snapshot as a .vti file, and for each shot a .pvd file that strings them together. */
 bool ws_export_vtk(const ws_outputs *outputs, ws_error *error);
 
+/* Of a material that has a `fetch`, where there are several shots. */
+bool ws_material_checksum(ws_model_summary *summary, int material, double *checksum, ws_error *error);
 bool ws_draw_model(const ws_outputs *outputs, ws_model_summary *summary, ws_error *error);
 bool ws_draw_outputs(const ws_outputs *outputs, ws_error *error);
 bool ws_animate_snapshots(const ws_outputs *outputs, ws_error *error);

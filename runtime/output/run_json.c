@@ -1,8 +1,6 @@
 /* run.json: what was run, what it took, and what the files beside it hold. */
 #include "runtime/output/outputs.h"
-#include "runtime/system/text/report.h"
 
-#include <inttypes.h>
 #include <time.h>
 
 static bool changed_within(const char *path, double seconds) {
@@ -14,23 +12,20 @@ static bool changed_within(const char *path, double seconds) {
 
 /* Hashing at the start would hold up the first step, so a file that has changed since is marked. */
 static json_t *describe_input(const char *path, double seconds) {
-    ws_mapping file;
+    ws_auto_mapping file = {0};
     ws_error ignored; /* a pipe, or a file that has gone, is no reason to lose the run */
     if (!ws_map_file(path, &file, &ignored)) return json_pack("{so}", "path", ws_json_string(path));
-    json_t *input = json_pack("{so sI so so*}", "path", ws_json_string(path), "bytes", (json_int_t)file.size,
-                              "crc32", json_sprintf("%08" PRIx32, ws_file_checksum(&file)),
-                              "changed_during_run", changed_within(path, seconds) ? json_true() : NULL);
-    ws_unmap(&file);
-    return input;
+    return json_pack("{so sI so so*}", "path", ws_json_string(path), "bytes", (json_int_t)file.size, "crc32",
+                     json_sprintf("%08" PRIx32, ws_file_checksum(&file)), "changed_during_run",
+                     changed_within(path, seconds) ? json_true() : NULL);
 }
 
 static json_t *describe_request(const ws_outputs *outputs, const ws_folder_options *folder,
                                 const ws_run_record *record, double seconds) {
     json_t *options = json_object(), *inputs = json_array();
     for (int k = 0; k < record->option_count; k++) {
-        json_t *name = ws_json_string(record->options[k].name);
+        json_auto_t *name = ws_json_string(record->options[k].name);
         json_object_set_new(options, json_string_value(name), ws_json_string(record->options[k].value));
-        json_decref(name);
     }
     const char *identity;
     json_t *path;
@@ -50,19 +45,20 @@ static json_t *describe_axis(size_t size, const ws_file_axis *axis) {
                      axis->unit);
 }
 
+static json_t *describe_axes(int rank, const size_t *shape, const ws_file_axis *axes) {
+    json_t *list = json_array();
+    for (int k = 0; k < rank; k++) json_array_append_new(list, describe_axis(shape[k], &axes[k]));
+    return list;
+}
+
 static json_t *describe_scheme(const ws_problem *problem, const ws_report *report) {
-    ws_file_axis axes[WS_AXES];
-    ws_grid_axes(problem, 0, axes);
-    json_t *grid = json_array();
-    for (int axis = 0, k = 0; axis < WS_AXES; axis++)
-        if (ws_axis_used(problem->equations->dimensions, axis))
-            json_array_append_new(grid, describe_axis((size_t)problem->scheme.grid.size[axis], &axes[k++]));
-    return json_pack("{si ss so so so so* si so si si}", "order", problem->scheme.order, "precision",
-                     ws_type_name(problem->scheme.type), "grid", grid, "cells", ws_json_number(report->cells),
-                     "dt", ws_json_number(report->dt), "stable_dt",
-                     report->stable_dt > 0 ? ws_json_number(report->stable_dt) : NULL, "steps", report->steps,
-                     "sample", ws_json_number(report->sample), "samples", report->samples, "shots",
-                     problem->shot_count);
+    ws_grid_axes grid = ws_axes_of_problem(problem);
+    return json_pack(
+        "{si ss so so so so* si so si si}", "order", problem->scheme.order, "precision",
+        ws_type_name(problem->scheme.type), "grid", describe_axes(grid.rank, grid.shape, grid.axes), "cells",
+        ws_json_number(report->cells), "dt", ws_json_number(report->dt), "stable_dt",
+        report->stable_dt > 0 ? ws_json_number(report->stable_dt) : NULL, "steps", report->steps, "sample",
+        ws_json_number(report->sample), "samples", report->samples, "shots", problem->shot_count);
 }
 
 static json_t *describe_effort(const ws_outputs *outputs, double seconds_before, double finishing) {
@@ -81,11 +77,8 @@ static json_t *describe_effort(const ws_outputs *outputs, double seconds_before,
 
 static json_t *describe_arrays(const ws_outputs *outputs) {
     json_t *arrays = json_object();
-    for (const ws_output_file *output = outputs->list;
-         output < outputs->list + outputs->first[WS_OUTPUT_KINDS]; output++) {
-        json_t *axes = json_array();
-        for (int k = 0; k < output->shape.rank; k++)
-            json_array_append_new(axes, describe_axis(output->shape.shape[k], &output->axes[k]));
+    for (const ws_output_file *output = outputs->list; output < outputs->list + outputs->count; output++) {
+        json_t *axes = describe_axes(output->shape.rank, output->shape.shape, output->axes);
         json_object_set_new(arrays, output->file,
                             json_pack("{so so so}", "name", ws_json_string(output->name), "unit",
                                       ws_json_string(output->unit), "axes", axes));

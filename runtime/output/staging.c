@@ -1,17 +1,11 @@
-#include "runtime/output/staging_files.h"
+#include "runtime/output/staging.h"
 #include "runtime/system/clock.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <inttypes.h>
-#include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -101,7 +95,8 @@ static bool sync_results(const ws_staging *staging, bool all, ws_error *error) {
 /* Old files that have changed are the user's now, and stay. So do iterations that the new run wrote. Any
  * other checkpoint was given up in ws_staging_claim. */
 static void delete_previous(const ws_staging *staging, const json_t *old_files) {
-    json_t *new_files = ws_files_of_report(ws_in_unfinished(staging, ready_name).text), *fingerprint;
+    json_auto_t *new_files = ws_files_of_report(ws_in_unfinished(staging, ready_name).text);
+    json_t *fingerprint;
     const char *name;
     json_object_foreach ((json_t *)old_files, name, fingerprint) {
         bool is_iteration = fnmatch("iterations/*", name, FNM_PATHNAME) == 0;
@@ -112,7 +107,6 @@ static void delete_previous(const ws_staging *staging, const json_t *old_files) 
     }
     if (!json_object_get(new_files, WS_CHECKPOINT_FILE))
         ws_remove_own(staging->policy, ws_in_folder(staging, WS_CHECKPOINT_FILE).text);
-    json_decref(new_files);
     unlink(ws_in_unfinished(staging, previous_name).text);
     rmdir(ws_in_folder(staging, "iterations").text); /* fails unless it is empty */
 }
@@ -121,20 +115,17 @@ static void delete_previous(const ws_staging *staging, const json_t *old_files) 
 static bool complete(const ws_staging *staging, ws_error *error) {
     ws_path report = ws_in_folder(staging, "run.json"), previous = ws_in_unfinished(staging, previous_name);
     bool has_report = ws_path_exists(report.text);
-    json_t *old_files = ws_files_of_report(has_report ? report.text : previous.text);
-    bool ok = ws_may_replace_files(staging, WS_STAGED, old_files, error);
-    if (!ok) {
-        ws_error cause = *error;
-        ws_error_set(error, cause.status, WS_NOWHERE, "%s. Finished results wait in %s", cause.message,
+    json_auto_t *old_files = ws_files_of_report(has_report ? report.text : previous.text);
+    if (!ws_may_replace_files(staging, WS_STAGED, old_files, error)) {
+        ws_error_set(error, error->status, WS_NOWHERE, "%s. Finished results wait in %s", error->message,
                      ws_in_unfinished(staging, "").text);
-    }
-    if (ok) unlink(ws_in_unfinished(staging, WS_PROGRESS_FILE).text);
-    ok = ok && (!has_report || move(report.text, previous.text, error));
-    if (ok) delete_previous(staging, old_files);
-    json_decref(old_files);
-    if (!ok || !ws_visit_files(staging, WS_STAGED, move_out, NULL, error) ||
-        !move(ws_in_unfinished(staging, ready_name).text, report.text, error))
         return false;
+    }
+    unlink(ws_in_unfinished(staging, WS_PROGRESS_FILE).text);
+    if (has_report && !move(report.text, previous.text, error)) return false;
+    delete_previous(staging, old_files);
+    if (!ws_visit_files(staging, WS_STAGED, move_out, NULL, error)) return false;
+    if (!move(ws_in_unfinished(staging, ready_name).text, report.text, error)) return false;
     clear(staging);
     return true;
 }
@@ -145,13 +136,12 @@ static bool lock(ws_staging *staging, ws_error *error) {
     if (!ws_make_folder(path, error)) return false;
     int folder = access(path, W_OK | X_OK) == 0 ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     if (folder < 0)
-        return ws_input_error(error, WS_IN_FILE(path), "cannot write in this folder: %s; choose another",
-                              strerror(errno));
+        return ws_file_error(error, path, "cannot write in this folder: %s; choose another", strerror(errno));
     /* Some network file systems have no locks, and are used without. */
     if (flock(folder, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
         close(folder);
-        return ws_input_error(error, WS_IN_FILE(path),
-                              "another run is writing in this folder; wait for it, or choose another");
+        return ws_file_error(error, path,
+                             "another run is writing in this folder; wait for it, or choose another");
     }
     staging->lock = folder;
     return true;
@@ -159,43 +149,35 @@ static bool lock(ws_staging *staging, ws_error *error) {
 
 bool ws_staging_open(ws_staging *staging, const char *path, const char *command,
                      const ws_write_policy *policy, ws_error *error) {
-    *staging = (ws_staging){.path = ws_path_format("%s", path),
-                            .policy = policy,
-                            .lock = -1,
-                            .created = !ws_path_exists(path),
-                            .opened_at = ws_now()};
+    *staging = (ws_staging){ws_path_format("%s", path), policy, .lock = -1, .opened_at = ws_now()};
+    staging->created = !ws_path_exists(path);
     ws_path ready = ws_in_unfinished(staging, ready_name);
-    json_t *report;
-    if (!lock(staging, error) || !ws_load_report(ready.text, &report, error)) return false;
-    bool was_publishing = report != NULL;
-    json_decref(report);
-    if (!(was_publishing ? complete(staging, error) : ws_may_replace(policy, ready.text, false, error)))
+    json_auto_t *unpublished = NULL, *report = NULL;
+    if (!lock(staging, error) || !ws_load_report(ready.text, &unpublished, error)) return false;
+    if (!(unpublished ? complete(staging, error) : ws_may_replace(policy, ready.text, false, error)))
         return false;
     if (!ws_load_report(ws_in_folder(staging, "run.json").text, &report, error)) return false;
     const char *earlier = ws_json_get_string(report, "command");
-    bool ok = !report || strcmp(earlier, command) == 0 ||
-              ws_may_discard(policy, path, ws_path_format("the results of %.20s", earlier).text, "", error);
-    json_decref(report);
-    return ok;
+    return !report || strcmp(earlier, command) == 0 ||
+           ws_may_discard(policy, path, ws_path_format("the results of %.20s", earlier).text, "", error);
 }
 
 bool ws_staging_resume(ws_staging *staging, uint64_t identity, bool *published, ws_error *error) {
     ws_path progress = ws_in_unfinished(staging, WS_PROGRESS_FILE),
             report = ws_in_folder(staging, "run.json");
     bool unfinished = ws_path_exists(progress.text);
-    json_t *content;
+    json_auto_t *content = NULL;
     *published = false;
     if (!ws_load_report(unfinished ? progress.text : report.text, &content, error)) return false;
     const char *found = ws_json_get_string(content, "problem");
     double shots = ws_json_get_number(content, "shots");
     bool named = *found && (unfinished || strcmp(ws_json_get_string(content, "command"), "run") == 0);
     bool same = strcmp(found, ws_path_format("%016" PRIx64, identity).text) == 0;
-    json_decref(content);
     /* Beside another problem's finished results, a run that got no shot done has nothing to take up. */
     if (!unfinished && (!named || (!same && ws_path_exists(ws_in_unfinished(staging, "").text)))) return true;
     if (!same || shots < 0 || shots > INT32_MAX)
-        return ws_input_error(
-            error, WS_IN_FILE(staging->path.text),
+        return ws_file_error(
+            error, staging->path.text,
             "cannot resume: this folder is from a different problem (the equations, model, survey, "
             "outputs or version differ); choose another folder, or give --overwrite in place of --resume");
     staging->finished_shots = staging->synced_shots = (int)shots;
@@ -245,8 +227,8 @@ bool ws_staging_note_progress(ws_staging *staging, uint64_t identity, int finish
     staging->finished_shots = finished_shots;
     if (staging->syncing_seconds > SYNCING_SHARE * (ws_now() - staging->opened_at)) return true;
     if (write_progress(staging, error)) return true;
-    staging->finished_shots =
-        staging->synced_shots; /* a sync that failed may pass the next time, with data lost */
+    /* A sync that failed may pass the next time, with data lost. */
+    staging->finished_shots = staging->synced_shots;
     return false;
 }
 
@@ -259,15 +241,14 @@ static bool list_file(const ws_staging *staging, const char *name, void *report,
     return !failed || ws_out_of_memory(error);
 }
 
-static bool write_report(const ws_staging *staging, json_t *report, const char *path, ws_error *error) {
-    bool ok = json_object_update_new(report, json_pack("{s[] s{}}", "files", "fingerprints")) == 0 ||
-              ws_out_of_memory(error);
-    ok = ok && ws_visit_files(staging, WS_STAGED, list_file, report, error) &&
-         ws_visit_files(staging, WS_IN_ITERATIONS, list_file, report, error);
-    if (ok) json_object_set_new(report, "crc32", ws_report_checksum(report));
-    ok = ok && ws_json_save(json_incref(report), path, error);
-    json_decref(report);
-    return ok;
+static bool write_report(const ws_staging *staging, json_t *given, const char *path, ws_error *error) {
+    json_auto_t *report = given;
+    if (json_object_update_new(report, json_pack("{s[] s{}}", "files", "fingerprints")))
+        return ws_out_of_memory(error);
+    if (!ws_visit_files(staging, WS_STAGED, list_file, report, error)) return false;
+    if (!ws_visit_files(staging, WS_IN_ITERATIONS, list_file, report, error)) return false;
+    json_object_set_new(report, "crc32", ws_report_checksum(report));
+    return ws_json_save(json_incref(report), path, error);
 }
 
 bool ws_staging_publish(ws_staging *staging, json_t *report, ws_error *error) {

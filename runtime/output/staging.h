@@ -7,7 +7,12 @@
 #define WS_STAGING_H
 
 #include "runtime/system/replace.h"
-#include "runtime/system/text/report.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
 
 typedef struct {
     ws_path path;
@@ -42,5 +47,32 @@ bool ws_staging_note_progress(ws_staging *staging, uint64_t identity, int finish
 /* Adds the list of files to the report, and releases it. */
 bool ws_staging_publish(ws_staging *staging, json_t *report, ws_error *error);
 void ws_staging_close(ws_staging *staging);
+
+/* The rest is shared by staging.c and claim.c. */
+
+#define WS_PROGRESS_FILE "progress" /* in `unfinished`: the count of finished shots */
+#define WS_CHECKPOINT_FILE "iterations/checkpoint.bin"
+
+static inline ws_path ws_in_unfinished(const ws_staging *staging, const char *name) {
+    return ws_path_format("%s/unfinished/%s", staging->path.text, name);
+}
+
+static inline ws_path ws_in_folder(const ws_staging *staging, const char *name) {
+    return ws_path_format("%s/%s", staging->path.text, name);
+}
+
+typedef bool ws_file_visitor(const ws_staging *staging, const char *name, void *context, ws_error *error);
+/* The results in `unfinished`; or the files that match the command's patterns, in the folder or in
+ * `iterations`. */
+typedef enum { WS_STAGED, WS_CLAIMED, WS_IN_ITERATIONS } ws_file_group;
+
+/* Names are those that the files have, or will have, from the folder on. */
+bool ws_visit_files(const ws_staging *staging, ws_file_group group, ws_file_visitor *act, void *context,
+                    ws_error *error);
+
+/* Whether run.json and the files of the group's names may be replaced. The old run.json lists `files`. */
+bool ws_may_replace_files(const ws_staging *staging, ws_file_group group, json_t *files, ws_error *error);
+/* Of a report's content. It first removes the report's own checksum. */
+json_t *ws_report_checksum(json_t *report);
 
 #endif

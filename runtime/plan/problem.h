@@ -7,7 +7,8 @@
 #include "runtime/device/array.h"
 
 /* Values on the grid. They are fetched when needed and freed at once, so that they add nothing to the peak
- * memory of a run. `fetch` gives one value a node, on the host or on a GPU, and is only called on the thread that called the plan. */
+ * memory of a run. `fetch` gives one value a node, on the host or on a GPU, and is only called on the thread
+ * that called the plan. */
 typedef struct {
     double constant; /* used if there is no `fetch` */
     bool (*fetch)(void *context, ws_array *values, ws_error *error);
@@ -86,6 +87,13 @@ typedef struct {
     int final_count;
     ws_place place;
 } ws_problem;
+
+/* Where pictures slice a cube, as x, y and z: at the shot's first source. NULL, for the middle, if it has
+ * none. */
+static inline const double *ws_slicing_point(const ws_problem *problem, int shot) {
+    bool has_source = problem->equations->dimensions == 3 && problem->shots[shot].source_count > 0;
+    return has_source ? problem->shots[shot].sources[0].point.at : NULL;
+}
 
 /* Of one shot. Fewer fit if they read several arrays, which only a plan can tell. */
 enum { WS_MAX_RECEIVERS = (1 << 21) - 1 };

@@ -1,12 +1,10 @@
 #include "runtime/plot/plot.h"
 
-#include "codegen/support/arena.h"
-
 #include <complex.h>
-#include <math.h>
 #include <stdlib.h>
 
-enum { FREQUENCIES = 160, SPEEDS = 300, WAVENUMBERS = 400, LEAST_TRACES = 4, SPECTRUM_TRACES = 16 };
+enum { FREQUENCIES = WS_DISPERSION_FREQUENCIES, SPEEDS = 300, WAVENUMBERS = 400 };
+enum { LEAST_TRACES = 4, SPECTRUM_TRACES = 16 };
 
 /* The default band is where the spectrum has this share of its peak. */
 static const double band_floor = 0.1;
@@ -70,14 +68,12 @@ static bool measure_spread(const ws_dataset *gather, spread *line, ws_arena *are
     line->weights = WS_NEW(arena, double, line->count);
     double *sorted = WS_NEW(arena, double, line->count), total = 0;
     if (arena->failed) return ws_out_of_memory(error);
-    for (size_t k = 0; k < line->count; k++) {
-        sorted[k] = line->offsets[k] = offset_of(gather, k);
-    }
+    for (size_t k = 0; k < line->count; k++) sorted[k] = line->offsets[k] = offset_of(gather, k);
     qsort(sorted, line->count, sizeof *sorted, ascending);
     line->length = sorted[line->count - 1] - sorted[0];
     if (!(line->length > 0 && isfinite(line->length)))
-        return ws_input_error(error, WS_IN_FILE(gather->path),
-                              "the offsets of its receivers are unknown or all equal; give their --spacing");
+        return ws_file_error(error, gather->path,
+                             "the offsets of its receivers are unknown or all equal; give their --spacing");
     size_t distinct = 0; /* a split spread has most offsets twice */
     for (size_t k = 1; k < line->count; k++) distinct += sorted[k] - sorted[k - 1] > 1e-6 * line->length;
     line->gap = line->length / (double)distinct;
@@ -200,28 +196,24 @@ static bool allocate(const double band[2], const double speeds[2], ws_dispersion
     result->image_axes[1] =
         (ws_file_axis){(speeds[1] - speeds[0]) / (SPEEDS - 1), speeds[0], "phase speed", "m/s"};
     result->fk_axes[0] = (ws_file_axis){band[1] / speeds[0] / (WAVENUMBERS - 1), 0, "wavenumber", "cycles/m"};
-    result->frequency = calloc(3 * FREQUENCIES, sizeof(double));
-    if (!result->frequency) return ws_out_of_memory(error);
-    result->speed = result->frequency + FREQUENCIES;
-    result->coherence = result->speed + FREQUENCIES;
     return ws_array_create(&result->fk, 2, (size_t[]){WAVENUMBERS, FREQUENCIES}, WS_FLOAT32, error) &&
            ws_array_create(&result->image, 2, (size_t[]){FREQUENCIES, SPEEDS}, WS_FLOAT32, error);
 }
 
 static bool analyse(const ws_dataset *gather, const ws_dispersion_options *options, spread *line,
                     ws_arena *arena, ws_dispersion *result, ws_error *error) {
-    ws_place place = WS_IN_FILE(gather->path);
     double complex *spectra = WS_NEW(arena, double complex, line->count *FREQUENCIES);
     if (!spectra) return ws_out_of_memory(error);
     double nyquist = 0.5 / line->interval, band[2], speeds[2] = {options->speeds[0], options->speeds[1]};
     double from = options->frequencies[0] > 0 ? options->frequencies[0] : 2 * nyquist / (double)line->samples;
     double to = options->frequencies[1] > 0 ? options->frequencies[1] : nyquist;
     if (!(from < to && to <= nyquist))
-        return ws_input_error(error, place, "the frequencies must rise, and end at or below %g Hz", nyquist);
+        return ws_file_error(error, gather->path, "the frequencies must rise, and end at or below %g Hz",
+                             nyquist);
     /* The second scan resolves a band that is narrow beside the Nyquist frequency. */
     double strongest = scan_spectrum(line, from, to, spectra, band);
     if (strongest > 0) strongest = scan_spectrum(line, band[0], band[1], spectra, band);
-    if (!(strongest > 0)) return ws_input_error(error, place, "its traces are all zero, or not finite");
+    if (!(strongest > 0)) return ws_file_error(error, gather->path, "its traces are all zero, or not finite");
     if (options->frequencies[0] > 0) band[0] = from;
     if (options->frequencies[1] > 0) band[1] = to;
 
@@ -235,7 +227,8 @@ static bool analyse(const ws_dataset *gather, const ws_dispersion_options *optio
     if (speeds[0] <= 0) speeds[0] = 0.5 * fmin(speed, speeds[1] > 0 ? speeds[1] : speed);
     if (speeds[1] <= 0) speeds[1] = 2.5 * fmax(speed, speeds[0]);
     if (!(speeds[0] < speeds[1] && isfinite(speeds[1])))
-        return ws_input_error(error, place, "no range of speeds was found or given; give one that rises");
+        return ws_file_error(error, gather->path,
+                             "no range of speeds was found or given; give one that rises");
     if (!allocate(band, speeds, result, error)) return false;
     make_images(line, spectra, result);
     double wavelengths =
@@ -249,31 +242,22 @@ bool ws_dispersion_analyse(const ws_dataset *gather, const ws_dispersion_options
     const ws_array *traces = &gather->values;
     *result = (ws_dispersion){0};
     if (traces->rank != 2 || traces->shape[0] < LEAST_TRACES || traces->shape[1] < 8)
-        return ws_input_error(
-            error, WS_IN_FILE(gather->path),
-            "it holds %s values; dispersion needs a gather of (receivers, samples), with at "
-            "least %d receivers",
-            ws_shape_name(traces->rank, traces->shape).text, LEAST_TRACES);
+        return ws_file_error(error, gather->path,
+                             "it holds %s values; dispersion needs a gather of (receivers, samples), with at "
+                             "least %d receivers",
+                             ws_shape_name(traces->rank, traces->shape).text, LEAST_TRACES);
     if (fmin(options->frequencies[0], options->frequencies[1]) < 0 ||
         fmin(options->speeds[0], options->speeds[1]) < 0)
         return ws_input_error(error, WS_NOWHERE, "frequencies and speeds cannot be negative");
     if (!(gather->axes[1].spacing > 0))
-        return ws_input_error(error, WS_IN_FILE(gather->path),
-                              "its sample interval is unknown; give --interval");
-    spread line = {.traces = traces,
-                   .count = traces->shape[0],
-                   .samples = traces->shape[1],
-                   .interval = gather->axes[1].spacing};
-    ws_arena arena = {0};
-    bool ok = measure_spread(gather, &line, &arena, error) &&
-              analyse(gather, options, &line, &arena, result, error);
-    ws_arena_free(&arena);
-    return ok;
+        return ws_file_error(error, gather->path, "its sample interval is unknown; give --interval");
+    spread line = {traces, traces->shape[0], traces->shape[1], .interval = gather->axes[1].spacing};
+    ws_auto_arena arena = {0};
+    return measure_spread(gather, &line, &arena, error) &&
+           analyse(gather, options, &line, &arena, result, error);
 }
 
 void ws_dispersion_free(ws_dispersion *result) {
     ws_array_free(&result->fk);
     ws_array_free(&result->image);
-    free(result->frequency);
-    *result = (ws_dispersion){0};
 }

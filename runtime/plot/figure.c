@@ -1,19 +1,6 @@
 #include "runtime/plot/drawing/drawing.h"
 
-#include <math.h>
-
 enum { HEADLINE = 36, EDGE = 6, WIDEST_AREA = 860 };
-
-static void range_of(const double *values, size_t count, double *low, double *high) {
-    *low = INFINITY;
-    *high = -INFINITY;
-    for (size_t k = 0; k < count; k++) {
-        if (!isfinite(values[k])) continue;
-        if (values[k] < *low) *low = values[k];
-        if (values[k] > *high) *high = values[k];
-    }
-    if (*low > *high) *low = *high = 0;
-}
 
 /* The magnitude that the given fraction of the values exceed, to within a few percent. */
 static double magnitude_exceeded_by(const double *values, size_t count, double peak, double share) {
@@ -28,33 +15,38 @@ static double magnitude_exceeded_by(const double *values, size_t count, double p
     return peak * exp2(-(double)bin / PER_OCTAVE);
 }
 
-void ws_view_limits(const ws_picture_view *view, ws_figure_style style, double *low, double *high) {
-    size_t count = (size_t)view->columns * (size_t)(view->rows ? view->rows : 1);
-    range_of(view->values + (view->rows ? 0 : count), count, low, high);
-    double peak = fmax(fabs(*low), fabs(*high));
-    bool both_signs = fmin(-*low, *high) > 0.02 * peak;
-    if (style == WS_AS_MODEL || !view->rows || !(both_signs || peak == 0 || style == WS_AS_GATHER)) return;
-    if (peak > 0)
-        peak = style == WS_AS_GATHER
-                   ? fmax(magnitude_exceeded_by(view->values, count, peak, 0.015), peak / 300)
-                   : fmax(magnitude_exceeded_by(view->values, count, peak, 0.002), peak / 10);
-    *low = -peak;
-    *high = peak;
+/* The limits that a figure of that style gives to the panel by itself. */
+static ws_plot_axis fitted_limits(const ws_panel *panel, ws_figure_style style) {
+    /* The share of the values that are clipped, and the least share of the peak that is not. */
+    static const double clipping[][2] = {
+        [WS_AS_GATHER] = {0.015, 1.0 / 300}, [WS_AS_FIELD] = {0.002, 0.1}, [WS_AS_KERNEL] = {0.01, 0}};
+    size_t count = (size_t)panel->columns * (size_t)ws_max(panel->rows, 1);
+    const double *values = panel->values + (panel->rows ? 0 : count);
+    double low = INFINITY, high = -INFINITY;
+    for (size_t k = 0; k < count; k++) {
+        if (isfinite(values[k]) && values[k] < low) low = values[k];
+        if (isfinite(values[k]) && values[k] > high) high = values[k];
+    }
+    if (low > high) low = high = 0;
+    double peak = fmax(fabs(low), fabs(high));
+    bool centred = style == WS_AS_FIELD ? fmin(-low, high) > 0.02 * peak : style != WS_AS_MODEL;
+    if (!centred || !panel->rows || peak == 0) return (ws_plot_axis){low, high, .label = panel->quantity};
+    peak = fmax(magnitude_exceeded_by(values, count, peak, clipping[style][0]), peak * clipping[style][1]);
+    return (ws_plot_axis){-peak, peak, .label = panel->quantity};
 }
 
-void ws_share_limits(ws_panel *panels, int count, ws_figure_style style) {
+void ws_share_limits(ws_figure *figure, int first) {
     double low = INFINITY, high = -INFINITY;
     bool centred = false;
-    for (int k = 0; k < count; k++) {
-        double own_low, own_high;
-        ws_view_limits(&panels[k].view, style, &own_low, &own_high);
-        centred |= own_high > 0 && own_low == -own_high;
-        low = fmin(low, own_low);
-        high = fmax(high, own_high);
+    for (int k = first; k < figure->panel_count && !figure->arena.failed; k++) {
+        ws_plot_axis own = fitted_limits(&figure->panels[k], figure->style);
+        centred |= own.to > 0 && own.from == -own.to;
+        low = fmin(low, own.from);
+        high = fmax(high, own.to);
     }
-    for (int k = 0; k < count; k++) {
-        panels[k].low = centred ? -fmax(-low, high) : low;
-        panels[k].high = centred ? fmax(-low, high) : high;
+    for (int k = first; k < figure->panel_count; k++) {
+        figure->panels[k].low = centred ? -fmax(-low, high) : low;
+        figure->panels[k].high = centred ? fmax(-low, high) : high;
     }
 }
 
@@ -70,18 +62,18 @@ static interpolation interpolation_at(int pixel, int pixels, int cells, bool smo
     return (interpolation){low, smooth && low + 1 < cells ? low + 1 : low, smooth ? at - low : 0};
 }
 
-static void paint(ws_canvas *canvas, ws_rectangle area, const ws_picture_view *view, ws_figure_style style,
+static void paint(ws_canvas *canvas, ws_rectangle area, const ws_panel *panel, ws_figure_style style,
                   const ws_plot_axis *colours) {
     interpolation columns[WIDEST_AREA] = {{0}};
     for (int x = 0; x < area.width; x++)
-        columns[x] = interpolation_at(x, area.width, view->columns, style == WS_AS_FIELD);
+        columns[x] = interpolation_at(x, area.width, panel->columns, style >= WS_AS_FIELD);
     double gain = 1 / (colours->to - colours->from);
     for (int y = 0; y < area.height; y++) {
-        interpolation row = interpolation_at(y, area.height, view->rows, style != WS_AS_MODEL);
+        interpolation row = interpolation_at(y, area.height, panel->rows, style != WS_AS_MODEL);
         uint8_t *pixels = canvas->pixels + (area.top + y) * canvas->width + area.left;
         for (int x = 0; x < area.width; x++) {
-            const double *left = view->values + columns[x].low * view->rows;
-            const double *right = view->values + columns[x].high * view->rows;
+            const double *left = panel->values + columns[x].low * panel->rows;
+            const double *right = panel->values + columns[x].high * panel->rows;
             double upper = left[row.low] + columns[x].share * (right[row.low] - left[row.low]);
             double lower = left[row.high] + columns[x].share * (right[row.high] - left[row.high]);
             pixels[x] = ws_map_pixel((float)((upper + row.share * (lower - upper) - colours->from) * gain));
@@ -90,26 +82,21 @@ static void paint(ws_canvas *canvas, ws_rectangle area, const ws_picture_view *v
 }
 
 static ws_plot_axis limits_of(const ws_panel *panel, ws_figure_style style) {
-    ws_plot_axis limits = {.from = panel->low, .to = panel->high, .label = panel->quantity};
-    if (limits.from == limits.to) ws_view_limits(&panel->view, style, &limits.from, &limits.to);
-    return limits;
+    if (panel->low == panel->high) return fitted_limits(panel, style);
+    return (ws_plot_axis){panel->low, panel->high, .label = panel->quantity};
 }
 
-static void draw_curve(ws_canvas *canvas, ws_rectangle area, const ws_panel *panel) {
-    const ws_picture_view *view = &panel->view;
-    ws_series curve = {.x = view->values,
-                       .y = view->values + view->columns,
-                       .count = (size_t)view->columns,
-                       .marker = view->columns < 3 ? WS_DOT : WS_NO_MARKER};
-    ws_chart chart = {panel->title.text,
-                      view->across,
-                      {.from = panel->low, .to = panel->high, .label = panel->quantity},
-                      &curve,
-                      1};
-    ws_chart_draw(canvas, area, &chart);
+static bool draw_curve(ws_canvas *canvas, ws_rectangle area, const ws_panel *panel, ws_error *error) {
+    ws_chart chart = {panel->title, panel->across, .y = {panel->low, panel->high, .label = panel->quantity}};
+    ws_add_series(&chart, (ws_series){.marker = panel->columns < 3 ? WS_DOT : WS_NO_MARKER});
+    for (int k = 0; k < panel->columns; k++)
+        ws_add_point(&chart, panel->values[k], panel->values[panel->columns + k]);
+    bool ok = ws_chart_draw(canvas, area, &chart, error);
+    ws_chart_free(&chart);
     /* Overlays have no height here, and stand on the axis. */
-    ws_plot axis = {{area.left, area.top + area.height, area.width, 0}, view->across, {.to = 1}};
-    for (int k = 0; k < panel->overlay_count; k++) ws_series_overlay(canvas, &axis, &panel->overlays[k]);
+    ws_plot axis = {{area.left, area.top + area.height, area.width, 0}, panel->across, {.to = 1}};
+    ws_draw_series(canvas, &axis, &panel->overlay, true);
+    return ok;
 }
 
 static void draw_plane(ws_canvas *canvas, ws_rectangle area, const ws_panel *panel, ws_figure_style style) {
@@ -123,40 +110,35 @@ static void draw_plane(ws_canvas *canvas, ws_rectangle area, const ws_panel *pan
         colours.from -= margin;
         colours.to += margin;
     }
-    ws_plot plot = {area, panel->view.across, panel->view.down};
-    paint(canvas, area, &panel->view, style, &colours);
+    ws_plot plot = {area, panel->across, panel->down};
+    paint(canvas, area, panel, style, &colours);
     ws_draw_axes(canvas, &plot, panel->title.text);
     ws_draw_colour_bar(canvas, area, &colours);
-    for (int k = 0; k < panel->overlay_count; k++) ws_series_overlay(canvas, &plot, &panel->overlays[k]);
+    ws_draw_series(canvas, &plot, &panel->overlay, true);
 }
 
 /* Lengths keep their proportions, unless that would leave a sliver. */
-static ws_rectangle area_within(const ws_picture_view *view, int width, int height) {
-    if (!view->rows) return (ws_rectangle){0, 0, width, height / 2 + 30};
-    if (!view->to_scale) return (ws_rectangle){0, 0, width, height};
-    double ratio = fabs((view->across.to - view->across.from) / (view->down.to - view->down.from));
+static ws_rectangle area_within(const ws_panel *panel, int width, int height) {
+    if (!panel->rows) return (ws_rectangle){0, 0, width, height / 2 + 30};
+    if (!panel->to_scale) return (ws_rectangle){0, 0, width, height};
+    double ratio = fabs((panel->across.to - panel->across.from) / (panel->down.to - panel->down.from));
     ratio = fmin(fmax(ratio, 0.4), 4);
     return (ws_rectangle){0, 0, (int)fmin(width, height * ratio), (int)fmin(height, width / ratio)};
 }
 
 typedef struct {
-    int columns, most_width, most_height; /* of an area */
+    int columns, rows, most_width, most_height; /* the last two: of an area */
     int pitch_x, pitch_y;
 } layout;
 
 static layout layout_with(const ws_figure *figure, int columns) {
     int rows = (figure->panel_count + columns - 1) / columns;
-    layout plan = {.columns = columns,
-                   .most_width = columns == 1   ? WIDEST_AREA
-                                 : columns == 2 ? 520
-                                                : 330,
-                   .most_height = rows == 1   ? 600
-                                  : rows == 2 ? 380
-                                              : 280};
+    static const int widths[] = {WIDEST_AREA, 520, 330}, heights[] = {600, 380, 280};
+    layout plan = {columns, rows, widths[ws_min(columns, 3) - 1], heights[ws_min(rows, 3) - 1], 0, 0};
     for (const ws_panel *panel = figure->panels; panel < figure->panels + figure->panel_count; panel++) {
-        ws_rectangle area = area_within(&panel->view, plan.most_width, plan.most_height);
+        ws_rectangle area = area_within(panel, plan.most_width, plan.most_height);
         plan.pitch_x =
-            (int)fmax(plan.pitch_x, WS_LEFT_MARGIN + area.width + (panel->view.rows ? WS_BAR_MARGIN : 30));
+            (int)fmax(plan.pitch_x, WS_LEFT_MARGIN + area.width + (panel->rows ? WS_BAR_MARGIN : 30));
         plan.pitch_y = (int)fmax(plan.pitch_y, WS_TOP_MARGIN + area.height + WS_BOTTOM_MARGIN);
     }
     return plan;
@@ -165,13 +147,12 @@ static layout layout_with(const ws_figure *figure, int columns) {
 /* The number of columns that comes nearest to a screen's proportions. */
 static layout choose_layout(const ws_figure *figure) {
     if (figure->columns) return layout_with(figure, figure->columns);
-    layout best = {0};
+    layout best = layout_with(figure, 1);
     double least = INFINITY;
     for (int columns = 1; columns <= 3 && columns <= figure->panel_count; columns++) {
         layout plan = layout_with(figure, columns);
-        int rows = (figure->panel_count + columns - 1) / columns;
-        double cost = fabs(log(columns * plan.pitch_x / (1.5 * rows * plan.pitch_y))) +
-                      0.6 * (rows * columns - figure->panel_count);
+        double cost = fabs(log(columns * plan.pitch_x / (1.5 * plan.rows * plan.pitch_y))) +
+                      0.6 * (plan.rows * columns - figure->panel_count);
         if (cost >= least) continue;
         least = cost;
         best = plan;
@@ -190,36 +171,39 @@ static ws_colour_map choose_map(const ws_figure *figure) {
 }
 
 bool ws_figure_draw(const ws_figure *figure, ws_canvas *canvas, ws_error *error) {
-    if (figure->panel_count < 1) return ws_runtime_error(error, "a figure has nothing to show");
+    if (figure->arena.failed) return ws_out_of_memory(error);
     layout plan = choose_layout(figure);
     const ws_panel *first = figure->panels;
-    int rows = (figure->panel_count + plan.columns - 1) / plan.columns, legend = 0;
-    for (int k = 0; k < first->overlay_count; k++) legend += ws_legend_entry_width(&first->overlays[k]);
+    int legend = 0;
+    for (int k = 0; k < first->overlay.series.count; k++)
+        legend += ws_legend_entry_width(&first->overlay.series.items[k]);
     int headline = WS_LEFT_MARGIN + ws_text_width(WS_TITLE_SIZE, figure->title.text) + 30 + legend;
     int width = (int)fmax(plan.columns * plan.pitch_x, headline) + 2 * EDGE;
     int top = first->title.text[0] ? HEADLINE : HEADLINE - WS_TOP_MARGIN / 2;
-    if (!ws_canvas_create(canvas, width, top + rows * plan.pitch_y + EDGE, choose_map(figure), error))
+    if (!ws_canvas_create(canvas, width, top + plan.rows * plan.pitch_y + EDGE, choose_map(figure), error))
         return false;
     ws_draw_text(canvas, EDGE + WS_LEFT_MARGIN, HEADLINE / 2 + 4, (ws_text_style){WS_TITLE_SIZE, 0, false},
                  figure->title.text);
-    for (int k = 0, x = width - EDGE - legend; k < first->overlay_count; k++)
-        x += ws_draw_legend_entry(canvas, x, HEADLINE / 2 + 4, &first->overlays[k], true);
+    for (int k = 0, x = width - EDGE - legend; k < first->overlay.series.count; k++)
+        x += ws_draw_legend_entry(canvas, x, HEADLINE / 2 + 4, &first->overlay.series.items[k], true);
     for (int k = 0; k < figure->panel_count; k++) {
         const ws_panel *panel = &figure->panels[k];
-        ws_rectangle area = area_within(&panel->view, plan.most_width, plan.most_height);
+        ws_rectangle area = area_within(panel, plan.most_width, plan.most_height);
         area.left = EDGE + k % plan.columns * plan.pitch_x + WS_LEFT_MARGIN;
         area.top = top + k / plan.columns * plan.pitch_y + WS_TOP_MARGIN;
-        if (panel->view.rows)
-            draw_plane(canvas, area, panel, figure->style);
-        else
-            draw_curve(canvas, area, panel);
+        if (panel->overlay.points.failed) return ws_out_of_memory(error);
+        if (panel->rows) draw_plane(canvas, area, panel, figure->style);
+        if (!panel->rows && !draw_curve(canvas, area, panel, error)) return false;
     }
     return true;
 }
 
 bool ws_figure_save(const ws_figure *figure, const char *path, ws_error *error) {
-    ws_canvas canvas = {0};
-    bool ok = ws_figure_draw(figure, &canvas, error) && ws_canvas_save_png(&canvas, path, error);
-    ws_canvas_free(&canvas);
-    return ok;
+    ws_auto_canvas canvas = {0};
+    return ws_figure_draw(figure, &canvas, error) && ws_canvas_save_png(&canvas, path, error);
+}
+
+void ws_figure_free(ws_figure *figure) {
+    for (int k = 0; k < figure->panel_count; k++) ws_chart_free(&figure->panels[k].overlay);
+    ws_arena_free(&figure->arena);
 }

@@ -1,62 +1,42 @@
 #include "runtime/plot/plot.h"
 
-#include <math.h>
-
 enum { MOST_OVERLAID = 4, MOST_WIGGLES = 24 };
 
 /* A few traces share an axis of amplitude. More are stacked, each scaled to its own peak. */
 static bool save_curves(const char *path, const ws_array *traces, const ws_file_axis *axes, const char *title,
-                        const char *quantity, double clip, ws_arena *arena, ws_error *error) {
+                        const char *quantity, double clip, ws_error *error) {
     int count = (int)traces->shape[0];
     bool stacked = count > MOST_OVERLAID;
-    ws_series series[MOST_WIGGLES];
-    ws_caption scaled_title = ws_caption_format("%.100s, each trace scaled to its peak", title);
     const char *name = axes[0].spacing == 0 && axes[0].label[0] ? axes[0].label : "receiver";
-    ws_chart chart = {.title = title,
-                      .y = {.from = -clip, .to = clip, .label = ws_caption_format("%s", quantity)},
-                      .series = series,
-                      .series_count = count};
+    ws_chart chart = {ws_caption_format(stacked ? "%.100s, each trace scaled to its peak" : "%s", title),
+                      .y = {-clip, clip, .label = ws_caption_format("%s", quantity)}};
+    if (stacked)
+        chart.y = (ws_plot_axis){-0.9, count - 0.1, .whole = true, .label = ws_caption_format("%s", name)};
     for (int k = 0; k < count; k++) {
         ws_array trace = ws_array_entry(traces, (size_t)k);
-        ws_picture_view view[WS_MOST_VIEWS];
-        if (!ws_views_of(&trace, axes + 1, NULL, arena, view)) return ws_out_of_memory(error);
-        double *y = view->values + view->columns, low, high;
-        ws_view_limits(view, WS_AS_MODEL, &low, &high);
-        double peak = fmax(-low, high);
-        for (int j = 0; stacked && j < view->columns; j++) y[j] = k + (peak > 0 ? 0.7 * y[j] / peak : 0);
-        chart.x = view->across;
-        series[k] =
-            (ws_series){.label = stacked || count == 1 ? NULL : ws_arena_format(arena, "%s %d", name, k),
-                        .x = view->values,
-                        .y = y,
-                        .count = (size_t)view->columns,
-                        .colour = stacked ? WS_BLUE : (ws_colour)k};
-    }
-    if (stacked) {
-        chart.title = scaled_title.text;
-        chart.y = (ws_plot_axis){
-            .from = -0.9, .to = count - 0.1, .whole = true, .label = ws_caption_format("%s", name)};
+        ws_auto_figure reduced = {0};
+        ws_add_panels(&reduced, &trace, axes + 1, (ws_panel_request){0});
+        if ((chart.points.failed |= reduced.arena.failed)) break;
+        ws_share_limits(&reduced, 0);
+        const ws_panel *curve = reduced.panels;
+        double *x = curve->values, *y = x + curve->columns, peak = fmax(-curve->low, curve->high);
+        ws_caption label = stacked || count == 1 ? (ws_caption){""} : ws_caption_format("%s %d", name, k);
+        ws_add_series(&chart, (ws_series){label, .colour = stacked ? WS_BLUE : (ws_colour)k});
+        for (int j = 0; j < curve->columns; j++)
+            ws_add_point(&chart, x[j], !stacked ? y[j] : k + (peak > 0 ? 0.7 * y[j] / peak : 0));
+        chart.x = curve->across;
     }
     return ws_charts_save(path, &chart, 1, error);
 }
 
 bool ws_gather_save(const char *path, const ws_array *traces, const ws_file_axis *axes, const char *title,
                     const char *quantity, double clip, ws_error *error) {
-    ws_arena arena = {0};
-    ws_picture_view views[WS_MOST_VIEWS];
-    bool ok;
-    if (traces->shape[0] <= (clip > 0 ? MOST_OVERLAID : MOST_WIGGLES)) {
-        ok = save_curves(path, traces, axes, title, quantity, clip, &arena, error);
-    } else if (ws_views_of(traces, axes, NULL, &arena, views)) {
-        ws_panel panel = {
-            .view = views[0], .quantity = ws_caption_format("%s", quantity), .low = -clip, .high = clip};
-        ws_figure figure = {ws_caption_format("%s", title), WS_AS_GATHER, &panel, 1, 0};
-        ok = ws_figure_save(&figure, path, error);
-    } else {
-        ok = ws_out_of_memory(error);
-    }
-    ws_arena_free(&arena);
-    return ok;
+    if (traces->shape[0] <= (clip > 0 ? MOST_OVERLAID : MOST_WIGGLES))
+        return save_curves(path, traces, axes, title, quantity, clip, error);
+    ws_auto_figure figure = {ws_caption_format("%s", title), .style = WS_AS_GATHER};
+    ws_add_panels(&figure, traces, axes,
+                  (ws_panel_request){.quantity = ws_caption_format("%s", quantity), -clip, clip});
+    return ws_figure_save(&figure, path, error);
 }
 
 ws_file_axis ws_receiver_axis(const double *first, size_t pitch, size_t count, const char *letters) {

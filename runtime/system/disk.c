@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -62,20 +61,19 @@ bool ws_make_folder(const char *path, ws_error *error) {
     }
     struct stat status;
     if (stat(path, &status) == 0 && S_ISDIR(status.st_mode)) return true;
-    return ws_input_error(error, WS_IN_FILE(path), "cannot make this folder: %s; choose another",
-                          cause == EEXIST ? "a file has its name" : strerror(cause));
+    return ws_file_error(error, path, "cannot make this folder: %s; choose another",
+                         cause == EEXIST ? "a file has its name" : strerror(cause));
 }
 
 static bool map_descriptor(int descriptor, ws_mapping *file, ws_error *error) {
-    ws_place place = WS_IN_FILE(file->path);
     struct stat status;
     if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode))
-        return ws_input_error(error, place, "this is a folder, a pipe or a device; name a file");
-    if (status.st_size == 0) return ws_input_error(error, place, "the file is empty");
+        return ws_file_error(error, file->path, "this is a folder, a pipe or a device; name a file");
+    if (status.st_size == 0) return ws_file_error(error, file->path, "the file is empty");
     size_t size = (size_t)status.st_size;
     void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, descriptor, 0);
     if (bytes == MAP_FAILED)
-        return ws_input_error(error, place, "cannot map its %zu bytes: %s", size, strerror(errno));
+        return ws_file_error(error, file->path, "cannot map its %zu bytes: %s", size, strerror(errno));
     file->bytes = bytes;
     file->size = size;
     return true;
@@ -84,7 +82,7 @@ static bool map_descriptor(int descriptor, ws_mapping *file, ws_error *error) {
 bool ws_map_file(const char *path, ws_mapping *file, ws_error *error) {
     *file = (ws_mapping){.path = path};
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (descriptor < 0) return ws_input_error(error, WS_IN_FILE(path), "cannot open it: %s", strerror(errno));
+    if (descriptor < 0) return ws_file_error(error, path, "cannot open it: %s", strerror(errno));
     bool ok = map_descriptor(descriptor, file, error);
     close(descriptor);
     return ok;
@@ -96,7 +94,7 @@ void ws_unmap(ws_mapping *file) {
 }
 
 bool ws_read_file(const char *path, void **bytes, size_t *count, ws_error *error) {
-    ws_mapping file;
+    ws_auto_mapping file = {0};
     if (!ws_map_file(path, &file, error)) return false;
     *count = file.size;
     *bytes = malloc(file.size);
@@ -106,7 +104,6 @@ bool ws_read_file(const char *path, void **bytes, size_t *count, ws_error *error
         memcpy((char *)*bytes + at, file.bytes + at, size);
         madvise(file.bytes + at, size, MADV_DONTNEED);
     }
-    ws_unmap(&file);
     return *bytes || ws_out_of_memory(error);
 }
 
@@ -132,17 +129,6 @@ uint32_t ws_file_checksum(const ws_mapping *file) {
     return (uint32_t)sum;
 }
 
-/* Gives 0 or an errno. */
-static int write_all(int descriptor, size_t offset, const char *bytes, size_t count) {
-    for (size_t done = 0; done < count;) {
-        ssize_t written = pwrite(descriptor, bytes + done, count - done, (off_t)(offset + done));
-        if (written < 0 && errno == EINTR) continue;
-        if (written <= 0) return written < 0 ? errno : ENOSPC;
-        done += (size_t)written;
-    }
-    return 0;
-}
-
 static bool cannot_write(const char *path, int cause, ws_error *error) {
     return ws_runtime_error(error, "%s: cannot write it: %s", path, strerror(cause));
 }
@@ -151,54 +137,88 @@ ws_path ws_writer_temporary(const char *path, int attempt) {
     return ws_path_beside(path, ws_path_format(".wavesmith-%ld-%d.part", (long)getpid(), attempt).text);
 }
 
+static bool open_stream(ws_writer *writer, const char *path, int flags) {
+    int descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0666);
+    if (descriptor >= 0 && !(writer->file = fdopen(descriptor, "w"))) close(descriptor);
+    if (writer->file) setbuffer(writer->file, writer->buffer, sizeof writer->buffer);
+    return writer->file;
+}
+
+/* Keeps the cause of the first call that failed. */
+static void check(ws_writer *writer, bool succeeded) {
+    if (!succeeded && !writer->failure) writer->failure = errno;
+}
+
 bool ws_writer_open(ws_writer *writer, const char *path, ws_error *error) {
-    *writer = (ws_writer){.path = ws_path_format("%s", path), .descriptor = -1};
+    *writer = (ws_writer){.path = ws_path_format("%s", path)};
     struct stat status;
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
-        return ws_input_error(error, WS_IN_FILE(path), "this is a folder, a pipe or a device; name a file");
+        return ws_file_error(error, path, "this is a folder, a pipe or a device; name a file");
     for (int attempt = 0; attempt < 1000; attempt++) {
         writer->temporary = ws_writer_temporary(path, attempt);
-        writer->descriptor = open(writer->temporary.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-        if (writer->descriptor >= 0) return true;
+        if (open_stream(writer, writer->temporary.text, O_EXCL)) return true;
         if (errno != EEXIST) break;
     }
     if (errno == ENOSPC || errno == EDQUOT) return cannot_write(path, errno, error);
-    return ws_input_error(error, WS_IN_FILE(path), "cannot create it: %s",
-                          errno == ENOENT ? "its folder does not exist" : strerror(errno));
+    return ws_file_error(error, path, "cannot create it: %s",
+                         errno == ENOENT ? "its folder does not exist" : strerror(errno));
+}
+
+void ws_writer_seek(ws_writer *writer, size_t offset) {
+    check(writer, fseeko(writer->file, (off_t)offset, SEEK_SET) == 0);
+}
+
+bool ws_writer_open_at(ws_writer *writer, const char *path, size_t offset, ws_error *error) {
+    *writer = (ws_writer){.path = ws_path_format("%s", path)};
+    if (!open_stream(writer, path, 0)) return cannot_write(path, errno, error);
+    ws_writer_seek(writer, offset);
+    return true;
 }
 
 void ws_writer_add(ws_writer *writer, const void *bytes, size_t count) {
-    if (!writer->failure) writer->failure = write_all(writer->descriptor, writer->size, bytes, count);
+    if (writer->file && !writer->failure && count) check(writer, fwrite(bytes, count, 1, writer->file) == 1);
     writer->size += count;
 }
 
-/* Gives 0 or an errno. Some file systems cannot sync, and are used without. */
-static int sync_descriptor(int descriptor) {
-    return fdatasync(descriptor) == 0 || errno == EINVAL || errno == ENOSYS || errno == ENOTSUP ? 0 : errno;
+void ws_writer_format(ws_writer *writer, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    int count = writer->file && !writer->failure ? vfprintf(writer->file, format, arguments) : 0;
+    va_end(arguments);
+    check(writer, count >= 0);
+    writer->size += (size_t)count;
+}
+
+/* Some file systems cannot sync, and are used without. */
+static bool sync_descriptor(int descriptor) {
+    return fdatasync(descriptor) == 0 || errno == EINVAL || errno == ENOSYS || errno == ENOTSUP;
 }
 
 bool ws_sync_file(const char *path, bool wait, ws_error *error) {
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0) return cannot_write(path, errno, error);
     if (!wait) sync_file_range(descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
-    int failure = wait ? sync_descriptor(descriptor) : 0;
+    int failure = wait && !sync_descriptor(descriptor) ? errno : 0;
     close(descriptor);
     return !failure || cannot_write(path, failure, error);
 }
 
 bool ws_writer_commit(ws_writer *writer, ws_error *error) {
+    const char *path = writer->path.text, *temporary = writer->temporary.text;
+    check(writer, fflush(writer->file) == 0);
     /* Else a power cut could take both the old file and the new. */
-    if (!writer->failure && ws_path_exists(writer->path.text))
-        writer->failure = sync_descriptor(writer->descriptor);
-    if (close(writer->descriptor) != 0 && !writer->failure) writer->failure = errno;
-    if (!writer->failure && rename(writer->temporary.text, writer->path.text) != 0) writer->failure = errno;
-    if (!writer->failure) return true;
-    unlink(writer->temporary.text);
-    return cannot_write(writer->path.text, writer->failure, error);
+    if (*temporary && ws_path_exists(path)) check(writer, sync_descriptor(fileno(writer->file)));
+    check(writer, fclose(writer->file) == 0);
+    writer->file = NULL;
+    if (*temporary && !writer->failure) check(writer, rename(temporary, path) == 0);
+    if (writer->failure) unlink(temporary);
+    return !writer->failure || cannot_write(path, writer->failure, error);
 }
 
 void ws_writer_discard(ws_writer *writer) {
-    close(writer->descriptor);
+    if (!writer->file) return;
+    fclose(writer->file);
+    writer->file = NULL;
     unlink(writer->temporary.text);
 }
 
@@ -212,9 +232,8 @@ bool ws_write_file(const char *path, const void *head, size_t head_size, const v
 }
 
 bool ws_write_at(const char *path, size_t offset, const void *bytes, size_t count, ws_error *error) {
-    int descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-    if (descriptor < 0) return cannot_write(path, errno, error);
-    int failure = write_all(descriptor, offset, bytes, count);
-    if (close(descriptor) != 0 && !failure) failure = errno;
-    return !failure || cannot_write(path, failure, error);
+    ws_writer writer;
+    if (!ws_writer_open_at(&writer, path, offset, error)) return false;
+    ws_writer_add(&writer, bytes, count);
+    return ws_writer_commit(&writer, error);
 }

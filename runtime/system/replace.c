@@ -3,7 +3,6 @@
 #include <endian.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -39,24 +38,23 @@ bool ws_may_replace(const ws_write_policy *policy, const char *path, bool is_own
     if (policy->out_of_memory) return ws_out_of_memory(error);
     if (lstat(path, &status) != 0) return true;
     if (!S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode))
-        return ws_input_error(error, WS_IN_FILE(path),
-                              "this is a folder, a pipe or a device, and is in the way of a file; move it");
+        return ws_file_error(error, path,
+                             "this is a folder, a pipe or a device, and is in the way of a file; move it");
     const char *input = input_at(policy, path);
     if (input)
-        return ws_input_error(error, WS_IN_FILE(path),
-                              "writing it would replace the input %s; write somewhere else", input);
+        return ws_file_error(error, path, "writing it would replace the input %s; write somewhere else",
+                             input);
     return is_own || policy->overwrite ||
-           ws_input_error(
-               error, WS_IN_FILE(path),
-               "this command did not write this file, or it has changed since; move it away, write "
-               "somewhere else, or replace it with --overwrite");
+           ws_file_error(error, path,
+                         "this command did not write this file, or it has changed since; move it away, write "
+                         "somewhere else, or replace it with --overwrite");
 }
 
 bool ws_may_discard(const ws_write_policy *policy, const char *folder, const char *what,
                     const char *other_way, ws_error *error) {
     return policy->overwrite ||
-           ws_input_error(
-               error, WS_IN_FILE(folder),
+           ws_file_error(
+               error, folder,
                "this folder holds %s; %schoose another with --out, or discard that with --overwrite", what,
                other_way);
 }
@@ -66,11 +64,9 @@ void ws_remove_own(const ws_write_policy *policy, const char *path) {
 }
 
 static ws_path checksum_text(const char *path) {
-    ws_mapping file;
+    ws_auto_mapping file = {0};
     if (!ws_map_file(path, &file, &(ws_error){0})) return (ws_path){"unread"};
-    ws_path text = ws_path_format("%08" PRIx32, ws_file_checksum(&file));
-    ws_unmap(&file);
-    return text;
+    return ws_path_format("%08" PRIx32, ws_file_checksum(&file));
 }
 
 static ws_path size_and_time(const struct stat *status) {
@@ -103,20 +99,17 @@ json_t *ws_read_file_list(const char *list, const char *only) {
         *name++ = '\0';
         if ((only && strcmp(name, only) != 0) || strstr(name, "../") || json_object_get(unchanged, name))
             continue;
-        json_t *fingerprint = json_string(line.text);
+        json_auto_t *fingerprint = json_string(line.text);
         if (ws_is_unchanged(ws_path_beside(list, name).text, fingerprint))
             json_object_set_new_nocheck(unchanged, name, json_true());
-        json_decref(fingerprint);
     }
     if (file) fclose(file);
     return unchanged;
 }
 
 static bool is_registered(const char *path) {
-    json_t *unchanged = ws_read_file_list(ws_path_beside(path, list_name).text, ws_path_name(path));
-    bool found = json_object_size(unchanged) > 0;
-    json_decref(unchanged);
-    return found;
+    json_auto_t *unchanged = ws_read_file_list(ws_path_beside(path, list_name).text, ws_path_name(path));
+    return json_object_size(unchanged) > 0;
 }
 
 /* How a picture ends: a text chunk with the CRC-32 of all before it, and then PNG's own last chunk. */
@@ -146,14 +139,12 @@ bool ws_write_picture(const char *path, const void *png, size_t size, ws_error *
 }
 
 bool ws_is_own_picture(const char *path) {
-    ws_mapping file;
+    ws_auto_mapping file = {0};
     if (strcasecmp(ws_path_extension(path), "png") != 0 || !ws_map_file(path, &file, &(ws_error){0}))
         return false;
     size_t size = file.size < sizeof(png_ending) ? 0 : file.size - sizeof(png_ending);
     png_ending ending = ending_for(file.bytes, size);
-    bool is_own = size && memcmp(file.bytes + size, &ending, sizeof ending) == 0;
-    ws_unmap(&file);
-    return is_own;
+    return size && memcmp(file.bytes + size, &ending, sizeof ending) == 0;
 }
 
 bool ws_claim_file(const ws_write_policy *policy, const char *path, ws_error *error) {
@@ -166,8 +157,7 @@ void ws_register_file(const char *path) {
     int list = open(ws_path_beside(path, list_name).text,
                     O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
     if (list < 0) return;
-    json_t *fingerprint = ws_fingerprint(path);
+    json_auto_t *fingerprint = ws_fingerprint(path);
     if (fingerprint) dprintf(list, "%s %s\n", json_string_value(fingerprint), ws_path_name(path));
-    json_decref(fingerprint);
     close(list);
 }

@@ -11,7 +11,6 @@
 #ifndef WS_REPLACE_H
 #define WS_REPLACE_H
 
-#include "runtime/system/disk.h"
 #include "runtime/system/text/json.h"
 
 /* A zeroed one has no inputs. */

@@ -1,9 +1,5 @@
 /* The program on its way from equations to machine code. */
-#include "codegen/ir/dump.h"
-#include "runtime/plan/parts.h"
-#include "runtime/workbench/workbench.h"
-
-#include <string.h>
+#include "runtime/workbench/internal.h"
 
 enum { EQUATIONS, LOWER, HOIST, ROUND, LAYOUT, KERNELS, PTX, PASS_COUNT };
 static const char *const names[PASS_COUNT] = {"equations", "lower",   "hoist", "round",
@@ -15,17 +11,14 @@ static bool show_ptx(const ws_plan *plan, ws_text *text, ws_error *error) {
     if (target->backend != WS_CUDA)
         return ws_input_error(error, WS_NOWHERE, "PTX is for GPUs; add --target cuda");
     int architecture = target->cuda ? 10 * target->gpu.major + target->gpu.minor : WITHOUT_A_GPU;
-    ws_text source = {0}, ptx = {0};
+    ws_auto_text source = {0}, ptx = {0};
     ws_kernel_cost cost;
-    bool ok = ws_emit_kernels(plan, &source, error) &&
-              ws_compile_cuda(source.data, architecture, true, &ptx, &cost, error);
-    if (ok)
-        ws_text_format(
-            text, "// On sm_%d, the largest kernel takes %d registers a thread, and spills %d bytes.\n%s",
-            architecture, cost.registers, cost.spilled_bytes, ws_text_string(&ptx));
-    ws_text_free(&source);
-    ws_text_free(&ptx);
-    return ok;
+    if (!ws_emit_kernels(plan, &source, error)) return false;
+    if (!ws_compile_cuda(source.data, architecture, true, &ptx, &cost, error)) return false;
+    ws_text_format(text,
+                   "// On sm_%d, the largest kernel takes %d registers a thread, and spills %d bytes.\n%s",
+                   architecture, cost.registers, cost.spilled_bytes, ws_text_string(&ptx));
+    return true;
 }
 
 static bool show_lowered(const ws_compilation *c, ws_text *text, ws_error *error) {
@@ -48,16 +41,14 @@ bool ws_show_pass(const ws_problem *problem, const ws_settings *settings, const 
         return ws_input_error(
             error, WS_NOWHERE,
             "a schedule first acts on the stage kernels, which comes after %s; leave it out", pass);
-    bool ok = true;
     if (which >= KERNELS) {
-        ws_plan *plan = ws_plan_without_kernels(problem, settings, error);
-        ok = plan && ws_choose_schedule(plan, error) &&
-             (which == PTX ? show_ptx : ws_emit_kernels)(plan, text, error);
-        ws_plan_free(plan);
-        return ok;
+        ws_auto_plan *plan = ws_plan_without_kernels(problem, settings, error);
+        return plan && ws_choose_schedule(plan, error) &&
+               (which == PTX ? show_ptx : ws_emit_kernels)(plan, text, error);
     }
     ws_compilation *c = ws_compile_problem(problem, settings, error);
     if (!c) return false;
+    bool ok = true;
     switch (which) {
     case EQUATIONS: ws_dump_equations(c->program, text); break;
     case LOWER: ok = show_lowered(c, text, error); break;

@@ -11,16 +11,11 @@ typedef struct {
     const ws_write_policy *policy;
 } ws_presentation;
 
-/* Makes the folder, unless pictures of these names may not be written in it. The list ends with NULL. */
-bool ws_claim_pictures(ws_presentation presentation, const char *const *names, ws_error *error);
-
 /* What a run would do and cost, with nothing run and no field allocated. `frequency` (Hz) replaces the
  * wavelets' own, and `accuracy` asks for the cheapest scheme with that misfit; either may be 0. */
 bool ws_check_problem(const ws_problem *problem, const ws_settings *settings, double frequency,
                       double accuracy, ws_presentation presentation, ws_text *report, ws_error *error);
 
-/* The stages of a plan whose schedule is chosen, as its back end compiles them. */
-bool ws_emit_kernels(const ws_plan *plan, ws_text *source, ws_error *error);
 /* The program after the named pass, for the back end WS_CPU or WS_CUDA. */
 bool ws_show_pass(const ws_problem *problem, const ws_settings *settings, const char *pass, ws_text *text,
                   ws_error *error);

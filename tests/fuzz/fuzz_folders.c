@@ -2,7 +2,7 @@
 #include "runtime/inversion/observed.h"
 #include "runtime/io/formats/formats.h"
 #include "runtime/output/staging.h"
-#include "runtime/workbench/emit/file_set.h"
+#include "runtime/workbench/emit/sources.h"
 #include "tests/fuzz/harness.h"
 
 #include <unistd.h>

@@ -2,8 +2,8 @@
  * emitted program. */
 #include "dsl/api/handle.h"
 #include "runtime/device/jit/cache.h"
-#include "runtime/inversion/optimiser/history.h"
-#include "runtime/workbench/emit/standalone/serialised.h"
+#include "runtime/inversion/optimiser/optimiser.h"
+#include "runtime/workbench/emit/standalone/standalone.h"
 #include "tests/fuzz/harness.h"
 
 #include <stdlib.h>

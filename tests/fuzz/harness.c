@@ -1,6 +1,5 @@
 #include "tests/fuzz/harness.h"
 
-#include "runtime/io/dataset.h"
 #include "runtime/io/io.h"
 #include "runtime/plan/problem.h"
 

@@ -1,9 +1,9 @@
 /* Hands an operation's results to the context and the folder. */
 #include "dsl/api/operations/operation.h"
-#include "runtime/inversion/pictures.h"
+#include "runtime/inversion/optimiser/optimiser.h"
 #include "runtime/io/io.h"
-#include "runtime/system/text/escape.h"
 #include "runtime/system/text/json.h"
+#include "runtime/system/text/words.h"
 
 #include <float.h>
 #include <string.h>

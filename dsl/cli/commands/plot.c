@@ -1,6 +1,6 @@
 #include "runtime/plot/plot.h"
 #include "dsl/cli/array_flags.h"
-#include "runtime/system/text/report.h"
+#include "runtime/system/text/json.h"
 #include "runtime/system/text/words.h"
 
 #include <stdio.h>
@@ -61,18 +61,10 @@ static bool plot_dispersion(cli_call *call, const ws_dataset *gather, const char
 
 static bool plot_field(cli_call *call, const ws_dataset *dataset, const char *title, const char *quantity,
                        const double range[2], const char *path) {
-    ws_arena arena = {0};
-    ws_picture_view views[WS_MOST_VIEWS];
-    ws_panel panels[WS_MOST_VIEWS];
-    int count = ws_views_of(&dataset->values, dataset->axes, NULL, &arena, views);
-    for (int k = 0; k < count; k++)
-        panels[k] = (ws_panel){
-            views[k], views[k].place, ws_caption_format("%s", quantity), range[0], range[1], NULL, 0};
-    if (count > 1 && range[0] == range[1]) ws_share_limits(panels, count, WS_AS_FIELD);
-    ws_figure figure = {ws_caption_format("%s", title), WS_AS_FIELD, panels, count, count};
-    bool ok = count ? ws_figure_save(&figure, path, &call->error) : ws_out_of_memory(&call->error);
-    ws_arena_free(&arena);
-    return ok;
+    ws_auto_figure figure = {ws_caption_format("%s", title), .style = WS_AS_FIELD};
+    ws_add_panels(&figure, &dataset->values, dataset->axes,
+                  (ws_panel_request){.quantity = ws_caption_format("%s", quantity), range[0], range[1]});
+    return ws_figure_save(&figure, path, &call->error);
 }
 
 static bool plot_values(cli_call *call, ws_dataset *dataset, const char *title) {

@@ -1,8 +1,5 @@
 /* Keeps models inside their bounds and the equations' conditions, and plans for the worst of them. */
-#include "runtime/inversion/optimiser/parameterisation.h"
-
-#include <math.h>
-#include <string.h>
+#include "runtime/inversion/optimiser/optimiser.h"
 
 bool ws_prepare_conditions(ws_parameterisation *params, ws_error *error) {
     const ws_equations *equations = params->problem.equations;
@@ -36,7 +33,7 @@ static void read_nodes(void *context, const ws_node *leaf, int count, double *va
         ws_fill_span(values, count, reader->params->problem.model[leaf->index].constant);
 }
 
-static void take_back_bad_cells(ws_parameterisation *params, const double *from) {
+static void restore_invalid_cells(ws_parameterisation *params, const double *from) {
     for (size_t first = 0; first < params->nodes; first += WS_SPAN) {
         size_t count = params->nodes - first < WS_SPAN ? params->nodes - first : WS_SPAN;
         ws_run_formula(&params->conditions, params->registers, (int)count, read_nodes,
@@ -55,7 +52,7 @@ void ws_step_model(ws_parameterisation *params, const double *from, double lengt
                                 ? from[at]
                                 : fmin(fmax(from[at] + length * direction[at], range->low), range->high);
     }
-    take_back_bad_cells(params, from);
+    restore_invalid_cells(params, from);
 }
 
 void ws_zero_active_bounds(const ws_parameterisation *params, const double *gradient, double *vector) {
@@ -90,8 +87,7 @@ static bool check_start(const ws_parameterisation *params, const ws_plan *plan, 
     return true;
 }
 
-/* The fastest waves are taken to lie at a corner of the bounds. A model that beats them is backed off from.
- */
+/* The fastest waves are taken to lie at a corner of the bounds. The line search avoids faster models. */
 static bool scan_corners(ws_parameterisation *params, ws_plan *plan, ws_limits *worst, ws_error *error) {
     enum { MOST_BITS = 8 };
     bool ok = true;
@@ -102,7 +98,7 @@ static bool scan_corners(ws_parameterisation *params, ws_plan *plan, ws_limits *
                 params->model[at] =
                     corner >> k % MOST_BITS & 1 ? params->bounds[k].high : params->bounds[k].low;
         }
-        take_back_bad_cells(params, params->start);
+        restore_invalid_cells(params, params->start);
         ws_limits limits;
         if (!ws_scan_plan(plan, &limits, error)) {
             ok = error->status == WS_BAD_INPUT;

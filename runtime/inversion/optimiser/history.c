@@ -1,12 +1,6 @@
-#include "runtime/inversion/optimiser/history.h"
+#include "runtime/inversion/optimiser/optimiser.h"
 
-#include "codegen/support/hash.h"
-#include "runtime/system/text/escape.h"
-
-#include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
-
+#define MAGIC "wavesmith checkpoint"
 enum { CHECKPOINT_VERSION = 1 };
 
 /* The log and the state follow it. */
@@ -17,8 +11,6 @@ typedef struct {
     char release[16];
     double initial_misfit;
 } checkpoint_header;
-
-static const char magic[] = "wavesmith checkpoint";
 
 static ws_path file_in(const ws_history *history, const char *name) {
     return ws_path_format("%s/iterations/%s", history->folder, name);
@@ -38,28 +30,23 @@ static uint64_t checksum_of(const ws_history *history, const ws_parameterisation
 
 /* It is the same file for any number of ranks. */
 static bool save_checkpoint(const ws_history *history, const ws_parameterisation *params, ws_error *error) {
-    checkpoint_header header = {"",
-                                CHECKPOINT_VERSION,
-                                (uint32_t)history->count,
-                                history->identity,
-                                checksum_of(history, params),
-                                WAVESMITH_VERSION,
-                                history->initial_misfit};
-    memcpy(header.magic, magic, sizeof magic);
-    bool writes = !history->read_only, ok = true;
-    ws_writer writer;
-    if (writes && !ws_writer_open(&writer, file_in(history, "checkpoint.bin").text, error)) return false;
-    if (writes) ws_writer_add(&writer, &header, sizeof header);
-    if (writes) ws_writer_add(&writer, history->log, (size_t)history->count * sizeof *history->log);
+    checkpoint_header header = {MAGIC, CHECKPOINT_VERSION, (uint32_t)history->count, history->identity,
+                                .release = WAVESMITH_VERSION};
+    header.checksum = checksum_of(history, params);
+    header.initial_misfit = history->initial_misfit;
+    ws_auto_writer writer = {0};
+    if (!history->read_only && !ws_writer_open(&writer, file_in(history, "checkpoint.bin").text, error))
+        return false;
+    ws_writer_add(&writer, &header, sizeof header);
+    ws_writer_add(&writer, history->log, (size_t)history->count * sizeof *history->log);
     for (const ws_state_block *block = history->state; block->bytes; block++) {
-        if (writes) ws_writer_add(&writer, block->bytes, block->count);
-        for (int k = 0; ok && k < block->vectors * params->count; k++) {
+        ws_writer_add(&writer, block->bytes, block->count);
+        for (int k = 0; k < block->vectors * params->count; k++) {
             ws_array part = ws_part_of(params, block->bytes, k);
-            ok = ws_write_planes(&params->portion, &part, &writer, error);
+            if (!ws_write_planes(&params->portion, &part, &writer, error)) return false;
         }
     }
-    if (writes && !ok) ws_writer_discard(&writer);
-    return ok && (!writes || ws_writer_commit(&writer, error));
+    return history->read_only || ws_writer_commit(&writer, error);
 }
 
 static void load_state(const ws_history *history, const ws_parameterisation *params, unsigned char *from) {
@@ -86,7 +73,7 @@ static const char *load_checkpoint(ws_history *history, const ws_parameterisatio
     checkpoint_header header;
     if (file->size < sizeof header) return "it is truncated";
     memcpy(&header, file->bytes, sizeof header);
-    if (memcmp(header.magic, magic, sizeof magic) != 0) return "it is no checkpoint";
+    if (memcmp(header.magic, MAGIC, sizeof MAGIC) != 0) return "it is no checkpoint";
     if (header.version != CHECKPOINT_VERSION) return "its format needs a later Wavesmith";
     if (header.identity != history->identity || !same_initial_misfit(&header, history->initial_misfit))
         return "it is from a different inversion (the script, the data or the settings differ)";
@@ -104,7 +91,7 @@ static const char *load_checkpoint(ws_history *history, const ws_parameterisatio
 
 bool ws_resume_history(ws_history *history, const ws_parameterisation *params, ws_error *error) {
     ws_path path = file_in(history, "checkpoint.bin");
-    ws_mapping file;
+    ws_auto_mapping file = {0};
     if (!ws_path_exists(path.text)) {
         ws_note(&history->observer, "there is no checkpoint in %s, so this starts from the beginning",
                 history->folder);
@@ -112,43 +99,38 @@ bool ws_resume_history(ws_history *history, const ws_parameterisation *params, w
     }
     if (!ws_map_file(path.text, &file, error)) return false;
     const char *fault = load_checkpoint(history, params, &file);
-    ws_unmap(&file);
     if (fault)
-        return ws_input_error(
-            error, WS_IN_FILE(path.text),
+        return ws_file_error(
+            error, path.text,
             "cannot resume: %s; choose another folder, or give --overwrite in place of --resume", fault);
     ws_note(&history->observer, "resuming after iteration %d", history->count);
     return true;
 }
 
 bool ws_write_log(const ws_history *history, const char *path, ws_error *error) {
-    ws_text table = {0};
-    ws_text_add(&table, "iteration,stage,low_pass,evaluations,misfit_before,misfit\n");
+    ws_writer table;
+    if (!ws_writer_open(&table, path, error)) return false;
+    ws_writer_format(&table, "iteration,stage,low_pass,evaluations,misfit_before,misfit\n");
     for (int k = 0; k < history->count; k++) {
         const ws_iteration *row = &history->log[k];
-        ws_text_format(&table, "%d,%d,%s,%d,%s,%s\n", k + 1, row->band + 1,
-                       ws_number(row->low_pass, false).text, row->evaluations,
-                       ws_number(row->before, false).text, ws_number(row->after, false).text);
+        ws_writer_format(&table, "%d,%d,%s,%d,%s,%s\n", k + 1, row->band + 1,
+                         ws_number(row->low_pass, false).text, row->evaluations,
+                         ws_number(row->before, false).text, ws_number(row->after, false).text);
     }
-    bool ok = table.failed ? ws_out_of_memory(error)
-                           : ws_write_file(path, table.data, table.length, NULL, 0, error);
-    ws_text_free(&table);
-    return ok;
+    return ws_writer_commit(&table, error);
 }
 
 static bool save_model(const ws_history *history, const ws_parameterisation *params, const double *model,
                        ws_error *error) {
-    bool ok = true;
-    for (int k = 0; ok && k < params->count; k++) {
+    for (int k = 0; k < params->count; k++) {
         ws_stem stem = ws_file_stem(params->problem.equations->materials[params->bounds[k].material].name);
-        ws_array part = ws_part_of(params, model, k), rounded = {0};
-        ok = ws_scaled_copy(&part, 1, params->problem.scheme.type, &rounded, error) &&
-             ws_write_planes_as_npy(
-                 &params->portion, &rounded,
-                 file_in(history, ws_path_format("%s_%04d.npy", stem.text, history->count).text).text, error);
-        ws_array_free(&rounded);
+        ws_path path = file_in(history, ws_path_format("%s_%04d.npy", stem.text, history->count).text);
+        ws_array part = ws_part_of(params, model, k);
+        ws_auto_array rounded = {0};
+        if (!ws_scaled_copy(&part, 1, params->problem.scheme.type, &rounded, error)) return false;
+        if (!ws_write_planes_as_npy(&params->portion, &rounded, path.text, error)) return false;
     }
-    return ok;
+    return true;
 }
 
 /* Ranks that hold parts of the model send them to the one that writes. */

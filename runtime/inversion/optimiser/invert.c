@@ -1,9 +1,5 @@
 /* Full-waveform inversion: projected L-BFGS with a backtracking line search. */
-#include "codegen/support/hash.h"
-#include "runtime/inversion/optimiser/lbfgs.h"
 #include "runtime/inversion/optimiser/optimiser.h"
-
-#include <math.h>
 
 /* The most that any cell moves, as a fraction of its material's scale: before any curvature is known, and
  * ever. */

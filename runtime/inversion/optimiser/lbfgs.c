@@ -1,6 +1,4 @@
-#include "runtime/inversion/optimiser/lbfgs.h"
-
-#include <string.h>
+#include "runtime/inversion/optimiser/optimiser.h"
 
 static double *slot(const ws_lbfgs *lbfgs, double *ring, int pair) {
     return ring + (size_t)(pair % WS_LBFGS_PAIRS) * lbfgs->params->size;

@@ -1,7 +1,6 @@
 /* Reverse-time migration is the transpose of Born modelling, applied to the data that the background model
  * does not explain. Its least-squares form solves the normal equations by preconditioned conjugate gradients.
  */
-#include "codegen/support/hash.h"
 #include "runtime/inversion/optimiser/optimiser.h"
 
 typedef struct {

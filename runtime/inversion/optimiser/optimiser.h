@@ -2,9 +2,131 @@
 #ifndef WS_OPTIMISER_H
 #define WS_OPTIMISER_H
 
+#include "codegen/ir/formula.h"
+#include "codegen/support/hash.h"
+#include "runtime/inversion/derivatives/variation.h"
 #include "runtime/inversion/misfit.h"
-#include "runtime/inversion/optimiser/history.h"
-#include "runtime/inversion/optimiser/parameterisation.h"
+
+/* The model as the optimiser sees it: one vector of the fitted materials' values, one material after the
+ * other. Under MPI, a rank's vectors hold only its own planes. */
+
+typedef struct {
+    int material;
+    double low, high; /* both 0: a quarter beyond the range of the starting model */
+    ws_place place;
+} ws_bounds;
+
+/* In metres; 0 for none. */
+typedef struct {
+    double smoothing[WS_AXES]; /* the standard deviation of a Gaussian */
+    double spacing[WS_AXES];   /* of the grid that updates are interpolated from */
+} ws_resolution;
+
+typedef struct {
+    ws_problem problem; /* reads its model from `materials` */
+    ws_portion portion;
+    ws_array materials[WS_MAX_MATERIALS];
+    ws_loan loans[WS_MAX_MATERIALS];
+    int count; /* of fitted materials */
+    ws_bounds bounds[WS_MAX_MATERIALS];
+    double scales[WS_MAX_MATERIALS]; /* each one's mean magnitude */
+    size_t nodes, size;
+    double *model, *start;
+    double *line;  /* scratch for the preconditioner */
+    ws_array mask; /* its square root, which applies on both sides of the smoothing */
+    ws_formula conditions;
+    double *registers;
+    ws_arena arena;
+} ws_parameterisation;
+
+/* Starts at the problem's model. Cells where the mask is 0 never change. NULL on a fault. */
+ws_parameterisation *ws_open_parameterisation(const ws_problem *problem, const ws_portion *portion,
+                                              const ws_bounds *bounds, int count, const ws_input *mask,
+                                              ws_error *error);
+void ws_close_parameterisation(ws_parameterisation *params);
+/* Zeroed, and freed with the parameterisation. NULL if memory ran out. */
+double *ws_new_vectors(ws_parameterisation *params, int count);
+/* The part of a vector that belongs to the k-th fitted material, borrowed. */
+ws_array ws_part_of(const ws_parameterisation *params, const double *vector, int k);
+/* Moves a gradient by the materials into a vector, and frees it. */
+void ws_pack_gradient(const ws_parameterisation *params, ws_variation *gradient, double *vector);
+double ws_dot(const ws_parameterisation *params, const double *a, const double *b);
+/* The largest magnitude in the k-th part. */
+double ws_largest_in_part(const ws_parameterisation *params, const double *vector, int k);
+/* A hash of the starting model, the bounds and the mask. */
+uint64_t ws_parameterisation_identity(const ws_parameterisation *params, uint64_t seed);
+
+/* bounds.c */
+bool ws_prepare_conditions(ws_parameterisation *params, ws_error *error);
+/* Refuses a start outside the bounds, and settles dt and the layers for all models inside them. */
+bool ws_plan_for_bounds(ws_parameterisation *params, const ws_settings *settings, ws_error *error);
+/* Makes the model `from` plus `length` times `direction`, cut off at the bounds. A cell that would break one
+ * of the equations' conditions stays as it is in `from`. */
+void ws_step_model(ws_parameterisation *params, const double *from, double length, const double *direction);
+/* Zeroes `vector` where the gradient would take the model past a bound. */
+void ws_zero_active_bounds(const ws_parameterisation *params, const double *gradient, double *vector);
+
+/* precondition.c */
+/* Turns a gradient into a direction: masks, smooths and coarsens it, by a symmetric positive operator. With
+ * `scaled`, each material counts relative to its scale. */
+void ws_precondition(const ws_parameterisation *params, const ws_resolution *resolution, bool scaled,
+                     double *vector);
+
+/* The limited-memory BFGS estimate of the inverse Hessian. It starts from the preconditioner, so that every
+ * direction is masked, smooth and on the coarse grid. */
+
+enum { WS_LBFGS_PAIRS = 8 };
+
+typedef struct {
+    const ws_parameterisation *params;
+    double *steps, *gradient_changes; /* the s and y vectors: ring buffers of WS_LBFGS_PAIRS */
+    double *scratch;                  /* one vector */
+    int added;                        /* pairs since the last reset to 0 */
+} ws_lbfgs;
+
+/* False, and nothing is kept, where the misfit did not curve upwards along the step. */
+bool ws_lbfgs_add(ws_lbfgs *lbfgs, const double *step, const double *change);
+/* Multiplies the vector by the estimate. With no pairs, the result has no meaningful length. */
+void ws_lbfgs_apply(const ws_lbfgs *lbfgs, const ws_resolution *resolution, double *vector);
+
+/* What the optimiser writes after each iteration, in the subfolder `iterations` of its results: the model, a
+ * row of misfit.csv, and a checkpoint to resume from. */
+
+typedef struct {
+    int band, evaluations;
+    double low_pass;
+    double before, after; /* the misfit of this iteration's shots and frequencies */
+} ws_iteration;
+
+/* Part of the optimiser's state: `count` bytes that are equal on all ranks, or some model vectors. */
+typedef struct {
+    void *bytes;
+    size_t count;
+    int vectors;
+} ws_state_block;
+
+/* The caller sets `folder`, `observer`, `read_only`, `clear` and a seed for `identity`. */
+typedef struct {
+    const char *folder; /* of the results; NULL writes nothing */
+    ws_observer observer;
+    bool read_only;               /* another rank writes */
+    uint64_t identity;            /* a hash of the settings, which a checkpoint must share */
+    double initial_misfit;        /* a fingerprint of the equations, the survey and the data */
+    const ws_state_block *state;  /* ends with an empty block */
+    void (*clear)(void *context); /* deletes earlier iterations before the first is written; may be NULL */
+    void *context;
+    ws_iteration *log;
+    int count;
+} ws_history;
+
+/* Fills the state and the log from the checkpoint, if there is one. Refuses that of another problem. */
+bool ws_resume_history(ws_history *history, const ws_parameterisation *params, ws_error *error);
+/* The first iteration replaces the files of any earlier run. */
+bool ws_record_iteration(ws_history *history, ws_iteration iteration, const ws_parameterisation *params,
+                         const double *model, ws_error *error);
+/* The log as a table with a header. */
+bool ws_write_log(const ws_history *history, const char *path, ws_error *error);
+void ws_close_history(ws_history *history);
 
 /* A frequency band of an inversion, which scripts call a stage. */
 typedef struct {
@@ -31,5 +153,15 @@ bool ws_invert(ws_optimiser *optimiser, ws_error *error);
 /* The first band's iterations of conjugate gradients on the Born problem; with none, the plain image. The
  * image is left in params->model. */
 bool ws_migrate(ws_optimiser *optimiser, ws_error *error);
+
+/* Pictures of gradients, models and the misfit, as PNG files. */
+
+/* Any signed array on the grid, such as a gradient or an image. */
+bool ws_draw_kernel(const ws_problem *problem, const char *title, const ws_array *values, const char *path,
+                    ws_error *error);
+/* The k-th fitted material: at the start, and now. */
+bool ws_draw_inverted_model(const ws_parameterisation *params, int k, const ws_array *start,
+                            const ws_array *model, const char *path, ws_error *error);
+bool ws_draw_misfits(const ws_history *history, const char *path, ws_error *error);
 
 #endif

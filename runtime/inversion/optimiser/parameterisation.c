@@ -1,9 +1,4 @@
-#include "runtime/inversion/optimiser/parameterisation.h"
-
-#include "codegen/support/hash.h"
-
-#include <math.h>
-#include <stdlib.h>
+#include "runtime/inversion/optimiser/optimiser.h"
 
 double *ws_new_vectors(ws_parameterisation *params, int count) {
     return WS_NEW(&params->arena, double, (size_t)count * params->size);

@@ -1,9 +1,5 @@
 /* Along each axis in turn: onto the coarse grid, a Gaussian there, and back by linear interpolation. */
-#include "runtime/inversion/optimiser/parameterisation.h"
-
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
+#include "runtime/inversion/optimiser/optimiser.h"
 
 enum { MOST_RADIUS = 1024 };
 

@@ -1,7 +1,4 @@
-#include "runtime/io/formats/elements.h"
-
-#include <math.h>
-#include <string.h>
+#include "runtime/io/formats/formats.h"
 
 bool ws_element_known(ws_element element) {
     size_t size = element.size;
@@ -75,12 +72,11 @@ bool ws_elements_load(ws_mapping *file, size_t offset, ws_element element, int r
                       ws_array *array, ws_error *error) {
     size_t count = ws_shape_count(rank, shape), found = file->size - offset;
     if (found != count * element.size)
-        return ws_input_error(error, WS_IN_FILE(file->path),
-                              "the header promises %s values in %zu bytes, but there are %zu bytes; %s",
-                              ws_shape_name(rank, shape).text, count * element.size, found,
-                              found < count * element.size
-                                  ? "the file is truncated, so copy or write it again"
-                                  : "the header does not describe these data");
+        return ws_file_error(error, file->path,
+                             "the header promises %s values in %zu bytes, but there are %zu bytes; %s",
+                             ws_shape_name(rank, shape).text, count * element.size, found,
+                             found < count * element.size ? "the file is truncated, so copy or write it again"
+                                                          : "the header does not describe these data");
     ws_type type = ws_element_type(element);
     if (element.kind == 'f' && element.size == ws_type_size(type) && !element.big_endian &&
         offset % element.size == 0) {

@@ -1,7 +1,5 @@
 #include "runtime/io/formats/formats.h"
 
-#include "runtime/system/text/words.h"
-
 static const char *const spellings[] = {[WS_RAW] = "raw bin",
                                         [WS_NPY] = "npy",
                                         [WS_TEXT] = "text txt csv tsv asc",
@@ -16,13 +14,12 @@ bool ws_format_choose(const char *path, const char *word, ws_format *format, ws_
     for (*format = WS_RAW; *format <= WS_VTK; (*format)++)
         if (ws_str_among(name, spellings[*format])) return true;
     if (word)
-        return ws_input_error(error, WS_IN_FILE(path),
-                              "unknown format '%s'; use npy, raw, text, segy, su or rsf", word);
+        return ws_file_error(error, path, "unknown format '%s'; use npy, raw, text, segy, su or rsf", word);
     if (!ws_str_among(name,
                       "npz gz zip xz bz2 h5 hdf5 nc mat xls xlsx ods png jpg tif tiff sg2 seg2 segd sgd"))
         return true;
-    return ws_input_error(error, WS_IN_FILE(path),
-                          "Wavesmith does not handle .%s files as arrays; use .npy or .csv", name.start);
+    return ws_file_error(error, path, "Wavesmith does not handle .%s files as arrays; use .npy or .csv",
+                         name.start);
 }
 
 static bool is_plain_text(const ws_mapping *file) {
@@ -51,5 +48,5 @@ bool ws_byte_order_named(const char *path, const char *word, bool *big_endian, w
     if (!word) return true;
     *big_endian = ws_str_among(ws_str_of(word), "big msb");
     return *big_endian || ws_str_among(ws_str_of(word), "little lsb") ||
-           ws_input_error(error, WS_IN_FILE(path), "unknown byte order '%s'; use little or big", word);
+           ws_file_error(error, path, "unknown byte order '%s'; use little or big", word);
 }

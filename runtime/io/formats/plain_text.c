@@ -1,16 +1,10 @@
 /* Arrays as text: a row a line. More than two axes are folded into the rows, under a "# shape" comment. */
-#include "codegen/support/text.h"
-#include "runtime/io/formats/formats.h"
-#include "runtime/io/tables/columns.h"
-
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include "runtime/io/tables/table.h"
 
 static const char shape_comment[] = "# shape ";
 
 static bool apply_stated_shape(const ws_table *table, ws_array *array, ws_error *error) {
-    ws_str comment = table->source.lines[0].text, word;
+    ws_str comment = table->lines[0].text, word;
     size_t skip = strlen(shape_comment), shape[WS_MAX_RANK];
     if (comment.length <= skip || memcmp(comment.start, shape_comment, skip) != 0) return true;
     int rank = 0;
@@ -22,9 +16,9 @@ static bool apply_stated_shape(const ws_table *table, ws_array *array, ws_error 
         shape[rank++] = (size_t)size;
     }
     if (ws_shape_count(rank, shape) != ws_array_count(array))
-        return ws_input_error(error, WS_IN_FILE(table->path),
-                              "its comment promises %s values, but there are %zu; is the file truncated?",
-                              ws_shape_name(rank, shape).text, ws_array_count(array));
+        return ws_file_error(error, table->path,
+                             "its comment promises %s values, but there are %zu; is the file truncated?",
+                             ws_shape_name(rank, shape).text, ws_array_count(array));
     array->rank = rank;
     memcpy(array->shape, shape, (size_t)rank * sizeof *shape);
     return true;
@@ -53,8 +47,8 @@ static bool read_matrix(const ws_table *table, ws_table_summary *summary, ws_arr
                 column >= table->number_width && (column >= table->column_count || !ws_is_number(cell));
             if (column < first || remark) continue;
             if (column >= table->number_width)
-                return ws_input_error(error, ((ws_place){table->path, table->rows[row].number}),
-                                      "column %zu has a number here, but not in other rows", column + 1);
+                return ws_line_error(error, table, table->rows[row].number,
+                                     "column %zu has a number here, but not in other rows", column + 1);
             if (!ws_table_number(table, row, column, cell, value++, error)) return false;
         }
     }
@@ -85,35 +79,25 @@ static bool read_trace(const ws_table *table, ws_array *array, ws_error *error) 
 
 bool ws_plain_text_read(const ws_mapping *file, bool as_trace, ws_table_summary *summary, ws_array *array,
                         ws_error *error) {
-    ws_table table;
-    bool ok = ws_table_read(file, summary, &table, error) &&
-              (as_trace && table.row_count > 1 ? read_trace(&table, array, error)
-                                               : read_matrix(&table, summary, array, error));
-    ws_table_free(&table);
-    return ok;
+    ws_auto_table table = {0};
+    if (!ws_table_read(file, summary, &table, error)) return false;
+    if (as_trace && table.row_count > 1) return read_trace(&table, array, error);
+    return read_matrix(&table, summary, array, error);
 }
 
 bool ws_plain_text_write(const char *path, const ws_array *array, char separator, ws_error *error) {
     ws_writer writer;
     if (!ws_writer_open(&writer, path, error)) return false;
-    ws_text text = {0};
     size_t count = ws_array_count(array), width = array->rank > 1 ? array->shape[array->rank - 1] : 1;
     /* After a comment, a first row of 0, 1, 2... cannot be taken for pandas' headings. */
     if (array->rank > 2 || (array->rank == 2 && (width == 1 || width == count)) ||
         (array->rank && ws_array_get(array, 0) == 0)) {
-        ws_text_format(&text, "%s", shape_comment);
+        ws_writer_format(&writer, "%s", shape_comment);
         for (int k = 0; k < array->rank; k++)
-            ws_text_format(&text, "%zu%c", array->shape[k], k + 1 < array->rank ? ' ' : '\n');
+            ws_writer_format(&writer, "%zu%c", array->shape[k], k + 1 < array->rank ? ' ' : '\n');
     }
-    for (size_t k = 0; k < count && !text.failed; k++) {
-        ws_text_add(&text, ws_number(ws_array_get(array, k), array->type == WS_FLOAT32).text);
-        ws_text_append(&text, (k + 1) % width ? &separator : "\n", 1);
-        if (text.length < 1 << 16 && k + 1 < count) continue;
-        ws_writer_add(&writer, text.data, text.length);
-        text.length = 0;
-    }
-    bool failed = text.failed;
-    ws_text_free(&text);
-    if (failed) ws_writer_discard(&writer);
-    return failed ? ws_out_of_memory(error) : ws_writer_commit(&writer, error);
+    for (size_t k = 0; k < count && !writer.failure; k++)
+        ws_writer_format(&writer, "%s%c", ws_number(ws_array_get(array, k), array->type == WS_FLOAT32).text,
+                         (k + 1) % width ? separator : '\n');
+    return ws_writer_commit(&writer, error);
 }

@@ -1,14 +1,6 @@
-/* Madagascar's RSF: a history of key=value words, in which the last wins, and values elsewhere or after it.
+/* Madagascar's RSF: key=value words, of which the last wins, and then the values or the name of their file.
  */
-#include "codegen/support/text.h"
-#include "runtime/io/formats/elements.h"
 #include "runtime/io/formats/formats.h"
-#include "runtime/system/text/words.h"
-
-#include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum { RSF_AXES = 9 };
 static const char end_of_header[] = "\f\f\004";
@@ -31,7 +23,7 @@ static ws_str lookup(ws_str header, const char *key, int axis) {
     return value;
 }
 
-static bool read_axis(ws_str header, ws_place place, int number, size_t *size, ws_file_axis *axis,
+static bool read_axis(ws_str header, const char *path, int number, size_t *size, ws_file_axis *axis,
                       ws_error *error) {
     double count = 1;
     *axis = (ws_file_axis){0};
@@ -42,8 +34,8 @@ static bool read_axis(ws_str header, ws_place place, int number, size_t *size, w
         if (!text.start) continue;
         if (!ws_parse_number(text, '.', values[k]) || !isfinite(*values[k]) || count < 1 || count > 1e15 ||
             count != floor(count))
-            return ws_input_error(error, place, "%s%d=%.*s in the header is not a valid number", keys[k],
-                                  number, ws_str_shown(text), text.start);
+            return ws_file_error(error, path, "%s%d=%.*s in the header is not a valid number", keys[k],
+                                 number, ws_str_shown(text), text.start);
     }
     *size = (size_t)count;
     ws_str label = lookup(header, "label", number), unit = lookup(header, "unit", number);
@@ -58,7 +50,7 @@ static bool read_axis(ws_str header, ws_place place, int number, size_t *size, w
     return true;
 }
 
-static bool read_element(ws_str header, ws_place place, ws_element *element, ws_error *error) {
+static bool read_element(ws_str header, const char *path, ws_element *element, ws_error *error) {
     static const struct {
         const char *names;
         char kind;
@@ -79,9 +71,8 @@ static bool read_element(ws_str header, ws_place place, ws_element *element, ws_
         *element = (ws_element){types[k].kind, form == 'a' ? 0 : types[k].size, form == 'x'};
         return true;
     }
-    return ws_input_error(error, place,
-                          "data_format=%.*s is not real numbers; convert it with sfdd or sfreal",
-                          ws_str_shown(name), name.start);
+    return ws_file_error(error, path, "data_format=%.*s is not real numbers; convert it with sfdd or sfreal",
+                         ws_str_shown(name), name.start);
 }
 
 static bool load_ascii(const ws_mapping *file, size_t offset, int rank, const size_t *shape, ws_array *array,
@@ -96,14 +87,12 @@ static bool load_ascii(const ws_mapping *file, size_t offset, int rank, const si
         ws_str word = {(const char *)file->bytes + start, at - start};
         double value;
         if (!ws_parse_number(word, '.', &value))
-            return ws_input_error(error, WS_IN_FILE(file->path), "'%.*s' is not a number", ws_str_shown(word),
-                                  word.start);
+            return ws_file_error(error, file->path, "'%.*s' is not a number", ws_str_shown(word), word.start);
         if (fits && found < count) ws_array_set(array, found, value);
         found++;
     }
-    return found == count ||
-           ws_input_error(error, WS_IN_FILE(file->path), "the header promises %zu values, but there are %zu",
-                          count, found);
+    return found == count || ws_file_error(error, file->path,
+                                           "the header promises %zu values, but there are %zu", count, found);
 }
 
 /* Headers often name a path on the machine that wrote them, so the header's own folder is tried too. */
@@ -123,86 +112,65 @@ static ws_str header_of(const ws_mapping *file) {
 static bool names_a_file(ws_str in) { return in.start && !ws_str_among(in, "stdin"); }
 
 void ws_add_data_input(ws_write_policy *policy, const char *path) {
-    ws_mapping file;
+    ws_auto_mapping file = {0};
     ws_add_input(policy, path);
     if (!ws_str_among(ws_str_of(ws_path_extension(path)), "rsf") || !ws_map_file(path, &file, &(ws_error){0}))
         return;
     ws_str in = lookup(header_of(&file), "in", 0);
     if (names_a_file(in)) ws_add_input(policy, find_values(path, in).text);
-    ws_unmap(&file);
 }
 
 bool ws_rsf_read(ws_mapping *file, ws_array *array, ws_file_axis *axes, ws_error *error) {
-    ws_place place = WS_IN_FILE(file->path);
     ws_str header = header_of(file), in = lookup(header, "in", 0);
     bool mark = header.length < file->size;
     if (!lookup(header, "n", 1).start || (!in.start && !mark))
-        return ws_input_error(error, place, "this is not an RSF header: it lacks n1= or in=");
+        return ws_file_error(error, file->path, "this is not an RSF header: it lacks n1= or in=");
     size_t sizes[RSF_AXES], shape[WS_MAX_RANK];
     ws_file_axis found[RSF_AXES];
     int rank = 1;
     for (int k = 0; k < RSF_AXES; k++) {
-        if (!read_axis(header, place, k + 1, &sizes[k], &found[k], error)) return false;
+        if (!read_axis(header, file->path, k + 1, &sizes[k], &found[k], error)) return false;
         if (sizes[k] > 1) rank = k + 1;
     }
     if (rank > WS_MAX_RANK)
-        return ws_input_error(error, place, "it has %d axes; at most %d are read", rank, WS_MAX_RANK);
+        return ws_file_error(error, file->path, "it has %d axes; at most %d are read", rank, WS_MAX_RANK);
     for (int k = 0; k < rank; k++) {
         shape[k] = sizes[rank - 1 - k];
         axes[k] = found[rank - 1 - k];
     }
     ws_element element;
-    if (!read_element(header, place, &element, error)) return false;
+    if (!read_element(header, file->path, &element, error)) return false;
 
-    ws_path path;
-    ws_mapping apart = {0}, *values = file;
-    size_t offset = mark ? header.length + strlen(end_of_header) : file->size;
-    if (names_a_file(in)) {
-        path = find_values(file->path, in);
-        if (!ws_map_file(path.text, &apart, error))
-            return ws_input_error(error, place, "its values are missing: %s; put that file beside the header",
-                                  error->message);
-        values = &apart;
-        offset = 0;
-    }
-    bool ok = element.size ? ws_elements_load(values, offset, element, rank, shape, array, error)
-                           : load_ascii(values, offset, rank, shape, array, error);
-    ws_unmap(&apart);
-    return ok;
+    ws_path path = names_a_file(in) ? find_values(file->path, in) : (ws_path){""};
+    ws_auto_mapping apart = {0};
+    if (names_a_file(in) && !ws_map_file(path.text, &apart, error))
+        return ws_file_error(error, file->path, "its values are missing: %s; put that file beside the header",
+                             error->message);
+    ws_mapping *values = apart.bytes ? &apart : file;
+    size_t offset = apart.bytes ? 0 : mark ? header.length + strlen(end_of_header) : file->size;
+    return element.size ? ws_elements_load(values, offset, element, rank, shape, array, error)
+                        : load_ascii(values, offset, rank, shape, array, error);
 }
 
-static void add_quoted(ws_text *header, const char *key, int axis, const char *value) {
-    if (!*value || strpbrk(value, "\"\n")) return;
-    ws_text_format(header, " %s%d=\"%s\"", key, axis, value);
-}
+static bool can_be_quoted(const char *value) { return *value && !strpbrk(value, "\"\n"); }
 
 /* Header and values go in one file, which can be moved and is replaced in one step. */
 bool ws_rsf_write(const char *path, const ws_array *array, const ws_file_axis *axes, ws_error *error) {
-    ws_text header = {0};
-    ws_text_add(&header, "wavesmith " WAVESMITH_VERSION "\n");
-    for (int number = 1; number <= array->rank; number++) {
-        const ws_file_axis *axis = &axes[array->rank - number];
-        ws_text_format(&header, "\tn%d=%zu", number, array->shape[array->rank - number]);
-        if (axis->spacing != 0)
-            ws_text_format(&header, " d%d=%s", number, ws_number(axis->spacing, false).text);
+    ws_writer file;
+    if (!ws_writer_open(&file, path, error)) return false;
+    ws_writer_format(&file, "wavesmith " WAVESMITH_VERSION "%s", array->rank ? "" : "\n\tn1=1");
+    for (int n = 1; n <= array->rank; n++) {
+        const ws_file_axis *axis = &axes[array->rank - n];
+        ws_writer_format(&file, "\n\tn%d=%zu", n, array->shape[array->rank - n]);
+        if (axis->spacing != 0) ws_writer_format(&file, " d%d=%s", n, ws_number(axis->spacing, false).text);
         if (axis->spacing != 0 || axis->origin != 0)
-            ws_text_format(&header, " o%d=%s", number, ws_number(axis->origin, false).text);
-        add_quoted(&header, "label", number, axis->label);
-        add_quoted(&header, "unit", number, axis->unit);
-        ws_text_add(&header, "\n");
+            ws_writer_format(&file, " o%d=%s", n, ws_number(axis->origin, false).text);
+        if (can_be_quoted(axis->label)) ws_writer_format(&file, " label%d=\"%s\"", n, axis->label);
+        if (can_be_quoted(axis->unit)) ws_writer_format(&file, " unit%d=\"%s\"", n, axis->unit);
     }
-    if (array->rank == 0) ws_text_add(&header, "\tn1=1\n");
-    ws_text_add(&header, "\tdata_format=\"native_float\" esize=4 in=\"stdin\"\n");
-    while (!header.failed && (header.length + strlen(end_of_header)) % sizeof(float))
-        ws_text_add(&header, "\n");
-    ws_text_add(&header, end_of_header);
-    ws_writer writer;
-    bool ok = header.failed ? ws_out_of_memory(error) : ws_writer_open(&writer, path, error);
-    if (ok) {
-        ws_writer_add(&writer, header.data, header.length);
-        ws_elements_write(&writer, array, WS_FLOAT32);
-        ok = ws_writer_commit(&writer, error);
-    }
-    ws_text_free(&header);
-    return ok;
+    ws_writer_format(&file, "\n\tdata_format=\"native_float\" esize=4 in=\"stdin\"\n");
+    while ((file.size + strlen(end_of_header)) % sizeof(float)) ws_writer_add(&file, "\n", 1);
+    ws_writer_format(&file, "%s", end_of_header);
+    ws_elements_write(&file, array, WS_FLOAT32);
+    return ws_writer_commit(&file, error);
 }

@@ -1,10 +1,6 @@
 /* What the trace headers of a SEG-Y or SU file mean. */
 #include "runtime/io/segy.h"
 
-#include <math.h>
-#include <segyio/segy.h>
-#include <string.h>
-
 static const double FOOT = 0.3048;
 
 /* The lengths that the two scalars apply to: first elevations and depths, then coordinates. */
@@ -43,7 +39,7 @@ static const unsigned char *trace_bytes(const ws_segy *segy, size_t trace) {
     return segy->file.bytes + segy->first_trace + trace * segy->trace_size;
 }
 
-ws_trace_header ws_segy_header(const ws_segy *segy, size_t trace) {
+static ws_trace_header header_of(const ws_segy *segy, size_t trace) {
     ws_trace_header header;
     memcpy(&header, trace_bytes(segy, trace), sizeof header);
     if (!segy->element.big_endian) ws_trace_header_swap(&header);
@@ -61,7 +57,7 @@ static double scaled(double value, int scalar) {
 }
 
 double ws_segy_start(const ws_segy *segy, size_t trace) {
-    ws_trace_header header = ws_segy_header(segy, trace);
+    ws_trace_header header = header_of(segy, trace);
     int scalar = segy->su ? 0 : field(&header, SEGY_TR_SCALAR_TRACE_HEADER);
     return scaled(field(&header, SEGY_TR_DELAY_REC_TIME), scalar) / 1e3;
 }
@@ -109,7 +105,7 @@ void ws_segy_describe(const ws_segy *segy, ws_trace_table *table) {
     bool stated[2] = {0}, has_depth[2] = {0};
     double steps[2] = {0}; /* of coordinates, and of depths */
     for (size_t trace = 0; trace < segy->traces; trace++) {
-        ws_trace_header header = ws_segy_header(segy, trace);
+        ws_trace_header header = header_of(segy, trace);
         const ws_trace_row *row = &table->rows[trace];
         table->rows[trace] = row_of(segy, trace, &header);
         if (row->weight == 0) continue;
@@ -148,7 +144,7 @@ static void write_lengths(const double *lengths, ws_trace_header *header) {
 
 ws_trace_header ws_segy_copy_header(const ws_segy *segy, size_t trace, bool su) {
     enum { SHARED_BYTES = 180 }; /* the rest means other things in SU than in SEG-Y */
-    ws_trace_header header = ws_segy_header(segy, trace);
+    ws_trace_header header = header_of(segy, trace);
     bool to_metres = segy->in_feet && !ws_segy_copies_feet(segy, su),
          rescales = to_metres || segy->extra_headers;
     if (rescales) {

@@ -1,10 +1,5 @@
 /* Finds the traces in a SEG-Y or SU file, and decodes their samples. */
-#include "runtime/io/formats/formats.h"
 #include "runtime/io/segy.h"
-
-#include <math.h>
-#include <segyio/segy.h>
-#include <string.h>
 
 /* Fields of revision 2, by their first byte counted from 1 as segyio's are. */
 enum {
@@ -64,8 +59,8 @@ static bool fit_by_trace_headers(ws_segy *segy, double trailers) {
 }
 
 static bool refuse_length(const ws_segy *segy, ws_error *error) {
-    return ws_input_error(
-        error, WS_IN_FILE(segy->file.path),
+    return ws_file_error(
+        error, segy->file.path,
         "after %zu traces of %zu samples, %zu bytes are left, where a trace takes %zu; the file is "
         "truncated, or its traces differ in length",
         segy->traces, segy->samples, segy->file.size - segy->first_trace - segy->traces * segy->trace_size,
@@ -80,10 +75,9 @@ static int ordinary_fields(const ws_segy *segy) {
 
 /* SU states no byte order. The right one is that in which the traces fill the file. */
 static bool open_su(ws_segy *segy, bool order_given, ws_error *error) {
-    ws_place place = WS_IN_FILE(segy->file.path);
     if (segy->file.size <= WS_TRACE_HEADER_SIZE)
-        return ws_input_error(error, place, "%zu bytes hold no SU trace; the file is truncated",
-                              segy->file.size);
+        return ws_file_error(error, segy->file.path, "%zu bytes hold no SU trace; the file is truncated",
+                             segy->file.size);
     ws_segy tries[2] = {*segy, *segy};
     int scores[2];
     for (int big = 0; big < 2; big++) {
@@ -93,7 +87,8 @@ static bool open_su(ws_segy *segy, bool order_given, ws_error *error) {
     if (!scores[0] && !scores[1]) return refuse_length(&tries[tries[1].samples < tries[0].samples], error);
     *segy = tries[scores[1] > scores[0]];
     return order_given || scores[0] != scores[1] ||
-           ws_input_error(error, place, "its headers make sense in both byte orders; give the byte order");
+           ws_file_error(error, segy->file.path,
+                         "its headers make sense in both byte orders; give the byte order");
 }
 
 static bool find_element(ws_segy *segy, bool order_given, ws_error *error) {
@@ -105,15 +100,14 @@ static bool find_element(ws_segy *segy, bool order_given, ws_error *error) {
     if (!order_given) segy->element.big_endian = segy->file.bytes[SEGY_BIN_FORMAT - 1] == 0;
     size_t code = count_at(segy, SEGY_BIN_FORMAT);
     if (code >= sizeof codes / sizeof *codes || !codes[code].size)
-        return ws_input_error(
-            error, WS_IN_FILE(segy->file.path),
+        return ws_file_error(
+            error, segy->file.path,
             "the sample format code %zu is not one that can be read; if the file is SU or raw, give "
             "it the extension .su or .bin",
             code);
     segy->element = (ws_element){codes[code].kind, codes[code].size, segy->element.big_endian};
     return memcmp(segy->file.bytes + BYTE_ORDER_MARK - 1, "\2\1\4\3", 4) != 0 ||
-           ws_input_error(error, WS_IN_FILE(segy->file.path),
-                          "its bytes are swapped in pairs; write it big-endian");
+           ws_file_error(error, segy->file.path, "its bytes are swapped in pairs; write it big-endian");
 }
 
 /* 0x0201 for revision 2.1. Some writers swap the two bytes in a little-endian file. */
@@ -138,11 +132,10 @@ static size_t skip_text_headers(const ws_segy *segy, int revision) {
 }
 
 static bool open_segy(ws_segy *segy, bool order_given, ws_error *error) {
-    ws_place place = WS_IN_FILE(segy->file.path);
     size_t size = segy->file.size;
     if (size < WS_SEGY_HEADER_SIZE)
-        return ws_input_error(error, place, "its %zu bytes end within the header; the file is truncated",
-                              size);
+        return ws_file_error(error, segy->file.path,
+                             "its %zu bytes end within the header; the file is truncated", size);
     if (!find_element(segy, order_given, error)) return false;
     int revision = revision_of(segy);
     size_t samples = count_at(segy, SEGY_BIN_SAMPLES);
@@ -162,8 +155,8 @@ static bool open_segy(ws_segy *segy, bool order_given, ws_error *error) {
         trailers = number_at(segy, TRAILERS, 'i', 4);
     }
     if (segy->first_trace + WS_TRACE_HEADER_SIZE > size)
-        return ws_input_error(error, place, "its %zu bytes end before the first trace; the file is truncated",
-                              size);
+        return ws_file_error(error, segy->file.path,
+                             "its %zu bytes end before the first trace; the file is truncated", size);
     /* The binary header rules. Trace headers count only where it cannot be right and they all agree. */
     ws_segy by_traces = *segy;
     if (!fit_traces(segy, samples, trailers)) {
@@ -172,9 +165,9 @@ static bool open_segy(ws_segy *segy, bool order_given, ws_error *error) {
         *segy = by_traces;
     }
     return promised == 0 || promised == (double)segy->traces ||
-           ws_input_error(error, place, "the header promises %.0f traces, but there are %zu; the file is %s",
-                          promised, segy->traces,
-                          promised > (double)segy->traces ? "truncated" : "inconsistent");
+           ws_file_error(error, segy->file.path,
+                         "the header promises %.0f traces, but there are %zu; the file is %s", promised,
+                         segy->traces, promised > (double)segy->traces ? "truncated" : "inconsistent");
 }
 
 bool ws_segy_open(const ws_mapping *file, bool su, const char *byte_order, ws_segy *segy, ws_error *error) {
@@ -186,10 +179,10 @@ bool ws_segy_open(const ws_mapping *file, bool su, const char *byte_order, ws_se
     if (!su && count_at(segy, SEGY_BIN_TRACE_FLAG) == 1) return true; /* all traces are declared alike */
     size_t other = first_to_differ(segy, SEGY_TR_SAMPLE_COUNT, true);
     if (!other) other = first_to_differ(segy, SEGY_TR_SAMPLE_INTER, true);
-    return !other || ws_input_error(error, WS_IN_FILE(file->path),
-                                    "trace %zu differs from the first in its length or its sample interval; "
-                                    "resample all traces alike",
-                                    other);
+    return !other || ws_file_error(error, file->path,
+                                   "trace %zu differs from the first in its length or its sample interval; "
+                                   "resample all traces alike",
+                                   other);
 }
 
 void ws_segy_decode(const ws_segy *segy, size_t trace, ws_array *array, size_t first) {

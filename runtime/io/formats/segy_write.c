@@ -1,13 +1,6 @@
 #include "runtime/io/segy.h"
 
-#include "codegen/support/text.h"
-
 #include <errno.h>
-#include <math.h>
-#include <segyio/segy.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 int ws_segy_scalar(double largest) {
     int divisor = 10000; /* the finest that the standard allows */
@@ -39,12 +32,9 @@ bool ws_segy_plan(bool su, size_t samples, double interval, double largest, ws_p
     return true;
 }
 
-static size_t trace_size(const ws_segy_layout *layout) {
-    return WS_TRACE_HEADER_SIZE + (size_t)layout->samples * sizeof(float);
-}
-
 size_t ws_segy_offset(const ws_segy_layout *layout, size_t trace) {
-    return (layout->su ? 0 : WS_SEGY_HEADER_SIZE) + trace * trace_size(layout);
+    size_t trace_size = WS_TRACE_HEADER_SIZE + (size_t)layout->samples * sizeof(float);
+    return (layout->su ? 0 : WS_SEGY_HEADER_SIZE) + trace * trace_size;
 }
 
 ws_trace_header ws_segy_make_header(const ws_segy_layout *layout, size_t trace, const ws_trace_row *row) {
@@ -116,30 +106,15 @@ bool ws_segy_write_file_header(const char *path, const ws_segy_layout *layout, c
     return ok || ws_runtime_error(error, "%s: cannot write it: %s", path, strerror(errno));
 }
 
-static void encode_trace(const ws_segy_layout *layout, ws_trace_header header, const ws_array *values,
-                         size_t row, char *bytes) {
+void ws_segy_add_trace(ws_writer *writer, const ws_segy_layout *layout, ws_trace_header header,
+                       const ws_array *values, size_t row) {
     segy_set_field(header.bytes, SEGY_TR_SAMPLE_COUNT, layout->samples);
     segy_set_field(header.bytes, SEGY_TR_SAMPLE_INTER, layout->microseconds);
     if (layout->su) ws_trace_header_swap(&header);
-    memcpy(bytes, &header, sizeof header);
+    ws_writer_add(writer, &header, sizeof header);
+    float samples[INT16_MAX];
     size_t count = (size_t)layout->samples;
-    ws_array samples = {.data = bytes + sizeof header};
-    for (size_t k = 0; k < count; k++) ws_array_set(&samples, k, ws_array_get(values, row * count + k));
-    if (!layout->su) segy_from_native(SEGY_IEEE_FLOAT_4_BYTE, layout->samples, samples.data);
-}
-
-bool ws_segy_put(const char *path, const ws_segy_layout *layout, size_t first, const ws_array *values,
-                 ws_header_source *header_of, const void *context, ws_error *error) {
-    size_t size = trace_size(layout), rows = ws_array_count(values) / (size_t)layout->samples;
-    size_t batch = (1 << 20) / size;
-    char *bytes = malloc(batch * size);
-    bool ok = bytes || ws_out_of_memory(error);
-    for (size_t row = 0; ok && row < rows; row += batch) {
-        size_t count = rows - row < batch ? rows - row : batch;
-        for (size_t k = 0; k < count; k++)
-            encode_trace(layout, header_of(context, row + k), values, row + k, bytes + k * size);
-        ok = ws_write_at(path, ws_segy_offset(layout, first + row), bytes, count * size, error);
-    }
-    free(bytes);
-    return ok;
+    for (size_t k = 0; k < count; k++) samples[k] = (float)ws_array_get(values, row * count + k);
+    if (!layout->su) segy_from_native(SEGY_IEEE_FLOAT_4_BYTE, layout->samples, samples);
+    ws_writer_add(writer, samples, count * sizeof *samples);
 }

@@ -1,51 +1,42 @@
 /* VTK image data for ParaView. VTK wants x fastest, so the axes are reversed on the way out. */
-#include "codegen/support/text.h"
 #include "runtime/io/formats/formats.h"
-#include "runtime/system/text/escape.h"
-
-#include <stdio.h>
-#include <string.h>
 
 typedef struct {
     size_t size[3]; /* x, y, z */
     double spacing[3], origin[3];
 } vtk_grid;
 
-static void add_triple(ws_text *text, const char *before, const double *values, const char *after) {
-    ws_text_format(text, "%s%s %s %s%s", before, ws_number(values[0], false).text,
-                   ws_number(values[1], false).text, ws_number(values[2], false).text, after);
+static ws_path triple(const double *values) {
+    return ws_path_format("%s %s %s", ws_number(values[0], false).text, ws_number(values[1], false).text,
+                          ws_number(values[2], false).text);
 }
 
-static void add_xml_head(ws_text *text, const vtk_grid *grid, const char *name, const ws_array *array) {
-    double last[3] = {(double)grid->size[0] - 1, (double)grid->size[1] - 1, (double)grid->size[2] - 1};
-    char extent[96];
-    snprintf(extent, sizeof extent, "0 %.0f 0 %.0f 0 %.0f", last[0], last[1], last[2]);
-    ws_text_format(text,
-                   "<?xml version=\"1.0\"?>\n<VTKFile type=\"ImageData\" version=\"1.0\" "
-                   "byte_order=\"LittleEndian\" header_type=\"UInt64\">\n<ImageData WholeExtent=\"%s\"",
-                   extent);
-    add_triple(text, " Origin=\"", grid->origin, "\"");
-    add_triple(text, " Spacing=\"", grid->spacing, "\">\n");
-    ws_text_format(text, "<Piece Extent=\"%s\">\n<PointData Scalars=\"", extent);
-    ws_add_xml_text(text, name);
-    ws_text_format(text, "\">\n<DataArray type=\"Float%d\" Name=\"", array->type == WS_FLOAT64 ? 64 : 32);
-    ws_add_xml_text(text, name);
-    ws_text_add(text, "\" format=\"appended\" offset=\"0\"/>\n</PointData>\n</Piece>\n</ImageData>\n"
-                      "<AppendedData encoding=\"raw\">\n_");
+static void add_xml_head(ws_writer *writer, const vtk_grid *grid, const char *name, const ws_array *array) {
+    ws_path extent =
+        ws_path_format("0 %zu 0 %zu 0 %zu", grid->size[0] - 1, grid->size[1] - 1, grid->size[2] - 1);
     uint64_t bytes = ws_array_bytes(array);
-    ws_text_append(text, (const char *)&bytes, sizeof bytes);
+    ws_writer_format(
+        writer,
+        "<?xml version=\"1.0\"?>\n"
+        "<VTKFile type=\"ImageData\" version=\"1.0\" byte_order=\"LittleEndian\" header_type=\"UInt64\">\n"
+        "<ImageData WholeExtent=\"%s\" Origin=\"%s\" Spacing=\"%s\">\n<Piece Extent=\"%s\">\n"
+        "<PointData Scalars=\"%s\">\n"
+        "<DataArray type=\"Float%d\" Name=\"%s\" format=\"appended\" offset=\"0\"/>\n"
+        "</PointData>\n</Piece>\n</ImageData>\n<AppendedData encoding=\"raw\">\n_",
+        extent.text, triple(grid->origin).text, triple(grid->spacing).text, extent.text,
+        ws_xml_text(name).text, array->type == WS_FLOAT64 ? 64 : 32, ws_xml_text(name).text);
+    ws_writer_add(writer, &bytes, sizeof bytes);
 }
 
-static void add_legacy_head(ws_text *text, const vtk_grid *grid, const char *name, const ws_array *array) {
-    ws_text_format(text,
-                   "# vtk DataFile Version 3.0\nWavesmith\nBINARY\nDATASET STRUCTURED_POINTS\n"
-                   "DIMENSIONS %zu %zu %zu\n",
-                   grid->size[0], grid->size[1], grid->size[2]);
-    add_triple(text, "ORIGIN ", grid->origin, "\n");
-    add_triple(text, "SPACING ", grid->spacing, "\n");
+static void add_legacy_head(ws_writer *writer, const vtk_grid *grid, const char *name,
+                            const ws_array *array) {
     ws_stem word = ws_file_stem(name);
-    ws_text_format(text, "POINT_DATA %zu\nSCALARS %s %s 1\nLOOKUP_TABLE default\n", ws_array_count(array),
-                   word.text[0] ? word.text : "values", ws_type_c_name(array->type));
+    ws_writer_format(
+        writer,
+        "# vtk DataFile Version 3.0\nWavesmith\nBINARY\nDATASET STRUCTURED_POINTS\nDIMENSIONS %zu %zu %zu\n"
+        "ORIGIN %s\nSPACING %s\nPOINT_DATA %zu\nSCALARS %s %s 1\nLOOKUP_TABLE default\n",
+        grid->size[0], grid->size[1], grid->size[2], triple(grid->origin).text, triple(grid->spacing).text,
+        ws_array_count(array), word.text[0] ? word.text : "values", ws_type_c_name(array->type));
 }
 
 static void swap_bytes(ws_array *array, size_t count) {
@@ -81,8 +72,8 @@ bool ws_vtk_write(const char *path, bool legacy, const char *name, const ws_arra
     while (array->rank - skipped > 3 && array->shape[skipped] == 1) skipped++;
     int rank = array->rank - skipped;
     if (rank > 3)
-        return ws_input_error(
-            error, WS_IN_FILE(path),
+        return ws_file_error(
+            error, path,
             "VTK takes up to three axes, but the array is %s; pick one with --shot and --snapshot",
             ws_shape_name(array->rank, array->shape).text);
     vtk_grid grid = {{1, 1, 1}, {1, 1, 1}, {0, 0, 0}};
@@ -92,22 +83,13 @@ bool ws_vtk_write(const char *path, bool legacy, const char *name, const ws_arra
         grid.origin[axis] = axes[skipped + k].origin;
         if (axes[skipped + k].spacing != 0) grid.spacing[axis] = axes[skipped + k].spacing;
     }
-    ws_text head = {0};
-    (legacy ? add_legacy_head : add_xml_head)(&head, &grid, name, array);
     size_t slab_shape[] = {grid.size[2] < 8 ? grid.size[2] : 8, grid.size[1], grid.size[0]};
-    ws_array slab = {0};
+    ws_auto_array slab = {0};
     ws_writer writer;
-    bool ok = (!head.failed || ws_out_of_memory(error)) &&
-              ws_array_create(&slab, 3, slab_shape, array->type, error) &&
-              ws_writer_open(&writer, path, error);
-    if (ok) {
-        const char *tail = legacy ? "\n" : "\n</AppendedData>\n</VTKFile>\n";
-        ws_writer_add(&writer, head.data, head.length);
-        add_values(&writer, &grid, array, &slab, legacy);
-        ws_writer_add(&writer, tail, strlen(tail));
-        ok = ws_writer_commit(&writer, error);
-    }
-    ws_array_free(&slab);
-    ws_text_free(&head);
-    return ok;
+    if (!ws_array_create(&slab, 3, slab_shape, array->type, error) || !ws_writer_open(&writer, path, error))
+        return false;
+    (legacy ? add_legacy_head : add_xml_head)(&writer, &grid, name, array);
+    add_values(&writer, &grid, array, &slab, legacy);
+    ws_writer_format(&writer, legacy ? "\n" : "\n</AppendedData>\n</VTKFile>\n");
+    return ws_writer_commit(&writer, error);
 }

@@ -1,6 +1,4 @@
-#include "runtime/io/tables/columns.h"
-
-#include <string.h>
+#include "runtime/io/tables/table.h"
 
 enum { NONE = -1, SEVERAL = -2, MOST_COLUMNS = 1024 };
 
@@ -24,8 +22,8 @@ static bool refuse_columns(const ws_table *table, const char *complaint, const c
     ws_cells cells = table->headings;
     ws_str headings =
         cells.next ? ws_str_trim((ws_str){cells.next, (size_t)(cells.end - cells.next)}) : ws_str_of("none");
-    return ws_input_error(
-        error, ((ws_place){table->path, table->rows[0].number}),
+    return ws_line_error(
+        error, table, table->rows[0].number,
         "%s %s (the table has %zu columns; its headings: %.*s); choose the columns by name or number",
         complaint, subject, table->column_count, headings.length < 300 ? (int)headings.length : 300,
         headings.start);
@@ -37,9 +35,8 @@ static bool resolve(const ws_table *table, ws_column choice, int *column, ws_err
     *column = choice.number - 1;
     if (!choice.name)
         return (choice.number >= 0 && (size_t)choice.number <= table->column_count) ||
-               ws_input_error(error, WS_IN_FILE(table->path),
-                              "there is no column %d; they count from 1 to %zu", choice.number,
-                              table->column_count);
+               ws_file_error(error, table->path, "there is no column %d; they count from 1 to %zu",
+                             choice.number, table->column_count);
     *column = NONE;
     for (size_t k = 0; k < table->column_count; k++)
         if (ws_str_same(ws_table_heading(table, k), ws_str_trim(ws_str_of(choice.name))))
@@ -69,14 +66,13 @@ static int list_numeric(const ws_table *table, int except, int *numeric) {
 
 static bool check_width(const ws_table *table, ws_error *error) {
     return table->column_count <= MOST_COLUMNS ||
-           ws_input_error(error, WS_IN_FILE(table->path),
-                          "it has %zu columns; give each point or sample a row of its own",
-                          table->column_count);
+           ws_file_error(error, table->path, "it has %zu columns; give each point or sample a row of its own",
+                         table->column_count);
 }
 
 /* A title such as "z and x" that could not be taken for headings. */
 static bool title_puts_z_first(const ws_table *table) {
-    for (const ws_table_line *line = table->source.lines; line < table->rows; line++) {
+    for (const ws_table_line *line = table->lines; line < table->rows; line++) {
         const char *z = ws_find_word(line->text, WS_Z_WORDS),
                    *x = ws_find_word(line->text, WS_X_WORDS " " WS_ALONG_WORDS);
         if (z && x && z < x) return true;
@@ -90,7 +86,7 @@ static bool is_running_number(const ws_table *table, int column) {
         if (!ws_str_same(ws_table_cell(table, row, (size_t)column),
                          ws_str_of(ws_path_format("%zu", row + 1).text)))
             return false;
-    return table->row_count > 1 && table->rows > table->source.lines + table->counted;
+    return table->row_count > 1 && table->rows > table->lines + table->counted;
 }
 
 /* With no headings, the axes are the columns of numbers in order, if those are just enough. */
@@ -118,12 +114,8 @@ static bool choose_by_order(const ws_table *table, int dimensions, ws_columns *c
 
 /* Failing their own names, x may be a distance, and in 2D y may be the depth, as it is in DENISE. */
 static int find_axis(const ws_table *table, char letter, int dimensions, const ws_columns *taken) {
-    int column = find_heading(table,
-                              letter == 'x'   ? WS_X_WORDS
-                              : letter == 'y' ? WS_Y_WORDS
-                                              : WS_Z_WORDS,
-                              taken);
-    int numeric[MOST_COLUMNS];
+    static const char *const words[] = {WS_X_WORDS, WS_Y_WORDS, WS_Z_WORDS};
+    int column = find_heading(table, words[letter - 'x'], taken), numeric[MOST_COLUMNS];
     if (column == NONE && letter == 'x') column = find_heading(table, WS_ALONG_WORDS " position", taken);
     if (column == NONE && letter == 'x' && dimensions == 1) column = find_heading(table, WS_Z_WORDS, taken);
     if (column == NONE && letter == 'z' && dimensions == 2 &&
@@ -150,17 +142,14 @@ bool ws_choose_columns(const ws_table *table, int dimensions, const ws_positions
         if (!ws_axis_used(dimensions, axis) || columns->axes[axis] != NONE) continue;
         char letter[] = {ws_axis_letter(dimensions, axis), '\0'};
         int column = columns->axes[axis] = find_axis(table, letter[0], dimensions, columns);
-        bool heights = letter[0] == 'z' && find_heading(table, WS_HEIGHT_WORDS, NULL) != NONE;
-        if (column >= 0 && letter[0] == 'z' &&
-            ws_find_word(ws_table_heading(table, (size_t)column), WS_HEIGHT_WORDS " up masl"))
+        bool heights = column >= 0 ? ws_find_word(ws_table_heading(table, (size_t)column),
+                                                  WS_HEIGHT_WORDS " up masl") != NULL
+                                   : find_heading(table, WS_HEIGHT_WORDS, NULL) != NONE;
+        if (column == SEVERAL) return refuse_columns(table, "several columns could hold", letter, error);
+        if (letter[0] == 'z' && heights)
             return refuse_columns(table, "z points down, so a column of heights is not taken for", letter,
                                   error);
-        if (column < 0)
-            return refuse_columns(table,
-                                  column == SEVERAL ? "several columns could hold"
-                                  : heights         ? "z points down, so a column of heights is not taken for"
-                                                    : "no column is headed",
-                                  letter, error);
+        if (column == NONE) return refuse_columns(table, "no column is headed", letter, error);
     }
     if (!is_chosen(options->shot))
         columns->shot = find_heading(table, "shot shotid shotno ffid fldr", columns);
@@ -187,8 +176,8 @@ bool ws_choose_trace_columns(const ws_table *table, int *time, int *value, ws_er
             *time = NONE;
     }
     return (*value >= 0 && *time != SEVERAL) ||
-           ws_input_error(error, WS_IN_FILE(table->path),
-                          "it has %d columns of values; a trace is one row or column, or columns headed time "
-                          "and amplitude",
-                          count);
+           ws_file_error(error, table->path,
+                         "it has %d columns of values; a trace is one row or column, or columns headed time "
+                         "and amplitude",
+                         count);
 }

@@ -1,12 +1,9 @@
-#include "runtime/io/tables/lines.h"
+#include "runtime/io/tables/table.h"
 
 #include <iconv.h>
 #include <limits.h>
-#include <stdlib.h>
-#include <string.h>
 
-/* Only ASCII has a meaning in a table, so all but UTF-16 stays as it is. `text` has room for twice the file.
- */
+/* Only ASCII has a meaning in a table, so all but UTF-16 stays as it is. `text` is twice the size. */
 static bool decode(const ws_mapping *file, char *text) {
     bool wide = file->size >= 2 &&
                 (memcmp(file->bytes, "\xff\xfe", 2) == 0 || memcmp(file->bytes, "\xfe\xff", 2) == 0);
@@ -78,14 +75,14 @@ static size_t length_of_row(const char *line) {
     }
 }
 
-static void cut_lines(ws_lines *lines) {
+static void cut_lines(const char *text, ws_table *table) {
     int number = 1;
-    for (const char *c = lines->text; *c; number++) {
+    for (const char *c = text; *c; number++) {
         bool is_comment = starts_comment(c + strspn(c, " \t\""));
         ws_table_line line = {{c, is_comment ? strcspn(c, "\r\n") : length_of_row(c)}, number, is_comment};
         bool empty_cell = ws_str_same(line.text, ws_str_of("\"\"")); /* a missing value in a single column */
         if (empty_cell || strspn(c, is_comment ? " \t\"#%!/-=*" : " \t\f,;|\"-=_+:`") < line.text.length)
-            lines->lines[lines->count++] = line;
+            table->lines[table->line_count++] = line;
         for (const char *end = c + line.text.length; c < end; c++) number += *c == '\n';
         c += strcspn(c, "\r\n");
         size_t returns = strspn(c, "\r");
@@ -93,29 +90,21 @@ static void cut_lines(ws_lines *lines) {
     }
 }
 
-bool ws_lines_read(const ws_mapping *file, ws_lines *lines, ws_error *error) {
-    *lines = (ws_lines){.text = calloc(2 * file->size + 1, 1)};
-    if (!lines->text) return ws_out_of_memory(error);
-    if (!decode(file, lines->text))
-        return ws_input_error(
-            error, WS_IN_FILE(file->path),
+bool ws_table_read_lines(const ws_mapping *file, ws_table *table, ws_error *error) {
+    char *text = WS_NEW(&table->arena, char, 2 * file->size + 1);
+    if (!text) return ws_out_of_memory(error);
+    if (!decode(file, text))
+        return ws_file_error(
+            error, file->path,
             "this is not a text table: it holds zero bytes, as binary data and UTF-16 without its "
             "byte order mark do; save it as CSV or plain text in UTF-8");
-    simplify(lines->text);
+    simplify(text);
     size_t most = 1;
-    for (const char *c = lines->text; *c; c++) most += *c == '\n' || (*c == '\r' && c[1] != '\n');
-    if (most > INT_MAX)
-        return ws_input_error(error, WS_IN_FILE(file->path), "it has too many lines; use .npy");
-    lines->lines = calloc(most, sizeof *lines->lines);
-    if (!lines->lines) return ws_out_of_memory(error);
-    cut_lines(lines);
+    for (const char *c = text; *c; c++) most += *c == '\n' || (*c == '\r' && c[1] != '\n');
+    if (most > INT_MAX) return ws_file_error(error, file->path, "it has too many lines; use .npy");
+    if (!(table->lines = WS_NEW(&table->arena, ws_table_line, most))) return ws_out_of_memory(error);
+    cut_lines(text, table);
     return true;
-}
-
-void ws_lines_free(ws_lines *lines) {
-    free(lines->text);
-    free(lines->lines);
-    *lines = (ws_lines){0};
 }
 
 ws_cells ws_cells_of(ws_str line, char separator) {

@@ -1,9 +1,6 @@
 /* The numbers of a table, whose points and commas may start the decimals or separate thousands. */
 #include "runtime/io/tables/table.h"
 
-#include <math.h>
-#include <string.h>
-
 /* Thousands are groups of three digits after one to three, separated by the other mark or by a space. */
 static bool parse(ws_str cell, char mark, double *value) {
     char plain[64];
@@ -95,8 +92,8 @@ bool ws_choose_decimal_mark(ws_table *table, ws_error *error) {
     }
     example point = seen.decimal[POINT], comma = seen.decimal[COMMA], doubt = {0};
     if (point.line && comma.line)
-        return ws_input_error(
-            error, ((ws_place){table->path, comma.line}),
+        return ws_line_error(
+            error, table, comma.line,
             "'%.*s' has a decimal comma, but '%.*s' on line %d has a decimal point; use one of them",
             ws_str_shown(comma.cell), comma.cell.start, ws_str_shown(point.cell), point.cell.start,
             point.line);
@@ -106,20 +103,21 @@ bool ws_choose_decimal_mark(ws_table *table, ws_error *error) {
     if (table->decimal_mark == '.' && !point.line)
         doubt = seen.either[COMMA].line ? seen.either[COMMA] : doubtful_point(table, &seen);
     return !doubt.line ||
-           ws_input_error(error, ((ws_place){table->path, doubt.line}),
-                          "'%.*s' is ambiguous: its mark could start the decimals or separate thousands; "
-                          "save the table with commas between the columns and no thousands separators",
-                          ws_str_shown(doubt.cell), doubt.cell.start);
+           ws_line_error(error, table, doubt.line,
+                         "'%.*s' is ambiguous: its mark could start the decimals or separate thousands; "
+                         "save the table with commas between the columns and no thousands separators",
+                         ws_str_shown(doubt.cell), doubt.cell.start);
 }
 
 bool ws_table_number(const ws_table *table, size_t row, size_t column, ws_str cell, double *value,
                      ws_error *error) {
     if (parse(cell, table->decimal_mark, value)) return true;
-    ws_place place = {table->path, table->rows[row].number};
+    int line = table->rows[row].number;
     if (!cell.length)
-        return ws_input_error(error, place, "column %zu is empty; fill it, or remove the row", column + 1);
-    return ws_input_error(
-        error, place,
+        return ws_line_error(error, table, line, "column %zu is empty; fill it, or remove the row",
+                             column + 1);
+    return ws_line_error(
+        error, table, line,
         "'%.*s' in column %zu is not a number%s; write it plainly, with no unit or thousands "
         "separator, or start the line with # if it is a comment",
         ws_str_shown(cell), cell.start, column + 1,

@@ -1,10 +1,7 @@
-/* Finds a table's separator, its headings and its rows. From the first row on, every line but a comment is a
- * row. */
+/* Finds a table's separator, headings and rows. From the first row on, every line but a comment is one. */
 #include "runtime/io/tables/table.h"
 
-#include <string.h>
-
-/* The separator is judged from the last lines, where no title is. */
+/* The separator is chosen from the last lines, where no title is. */
 enum { SAMPLE_LINES = 64 };
 
 static const char known_headings[] =
@@ -44,11 +41,11 @@ static line_shape shape_of(ws_cells cells) {
 }
 
 static ws_cells cells_at(const ws_table *table, size_t line) {
-    return ws_cells_of(table->source.lines[line].text, table->separator);
+    return ws_cells_of(table->lines[line].text, table->separator);
 }
 
 static line_shape shape_at(const ws_table *table, size_t line) {
-    return table->source.lines[line].is_comment ? (line_shape){0} : shape_of(cells_at(table, line));
+    return table->lines[line].is_comment ? (line_shape){0} : shape_of(cells_at(table, line));
 }
 
 static bool starts_with_hash_digit(ws_str line) {
@@ -57,9 +54,9 @@ static bool starts_with_hash_digit(ws_str line) {
 }
 
 /* "0,5" is one number and not two if another row is like "0,05", or has no comma under a single heading. */
-static bool is_one_column_with_commas(const ws_lines *source) {
+static bool is_one_column_with_commas(const ws_table *table) {
     bool headed = false, shown = false;
-    for (const ws_table_line *line = source->lines; line < source->lines + source->count; line++) {
+    for (const ws_table_line *line = table->lines; line < table->lines + table->line_count; line++) {
         ws_str text = ws_str_trim(line->text);
         const char *comma = memchr(text.start, ',', text.length);
         if (line->is_comment) continue;
@@ -71,14 +68,14 @@ static bool is_one_column_with_commas(const ws_lines *source) {
 }
 
 /* The one that yields the most numbers, and then the least else. */
-static char choose_separator(const ws_lines *source) {
+static char choose_separator(const ws_table *table) {
     char best = ' ';
     double best_score = 0;
     for (const char *candidate = "\t ;|,"; *candidate; candidate++) {
         double score = 0;
-        for (size_t k = source->count, sampled = 0; k-- > 0 && sampled < SAMPLE_LINES;) {
-            if (source->lines[k].is_comment && !starts_with_hash_digit(source->lines[k].text)) continue;
-            line_shape shape = shape_of(ws_cells_of(source->lines[k].text, *candidate));
+        for (size_t k = table->line_count, sampled = 0; k-- > 0 && sampled < SAMPLE_LINES;) {
+            if (table->lines[k].is_comment && !starts_with_hash_digit(table->lines[k].text)) continue;
+            line_shape shape = shape_of(ws_cells_of(table->lines[k].text, *candidate));
             if (shape.numbers) score += (double)shape.numbers - (double)(shape.filled - shape.numbers) / 64;
             sampled++;
         }
@@ -86,30 +83,30 @@ static char choose_separator(const ws_lines *source) {
         best = *candidate;
         best_score = score;
     }
-    if (best == ',' && is_one_column_with_commas(source)) return ';';
+    if (best == ',' && is_one_column_with_commas(table)) return ';';
     return best;
 }
 
 /* The count of lines if there is none. */
 static size_t last_with_numbers(const ws_table *table) {
-    for (size_t k = table->source.count; k-- > 0;)
+    for (size_t k = table->line_count; k-- > 0;)
         if (shape_at(table, k).numbers) return k;
-    return table->source.count;
+    return table->line_count;
 }
 
 /* Where rows start with names, "#1" is one more name and no comment. */
 static void admit_numbered_names(ws_table *table) {
     size_t last = last_with_numbers(table);
-    if (last < table->source.count && ws_is_number(ws_cell_at(cells_at(table, last), 0))) return;
-    for (size_t k = 0; k < table->source.count; k++)
-        if (starts_with_hash_digit(table->source.lines[k].text) && shape_of(cells_at(table, k)).numbers)
-            table->source.lines[k].is_comment = false;
+    if (last < table->line_count && ws_is_number(ws_cell_at(cells_at(table, last), 0))) return;
+    for (size_t k = 0; k < table->line_count; k++)
+        if (starts_with_hash_digit(table->lines[k].text) && shape_of(cells_at(table, k)).numbers)
+            table->lines[k].is_comment = false;
 }
 
 /* The cells of a line of text that has one for each column; none otherwise. A comment may use another
  * separator than the rows, as numpy.savetxt's does, and may start with a label such as "Columns:". */
 static ws_cells as_headings(const ws_table *table, size_t k, size_t most_cells) {
-    ws_table_line line = table->source.lines[k];
+    ws_table_line line = table->lines[k];
     if (line.is_comment) {
         const char *colon = memchr(line.text.start, ':', line.text.length),
                    *start = colon ? colon + 1 : line.text.start;
@@ -133,7 +130,7 @@ static ws_cells as_headings(const ws_table *table, size_t k, size_t most_cells) 
 /* The headings are the nearest line above `row` that has a known name, or else the line of text right above
  * it. A row of units may come between. Gives the line after the last that it took, or 0. */
 static size_t find_headings(ws_table *table, size_t row, size_t most_cells) {
-    const ws_table_line *lines = table->source.lines;
+    const ws_table_line *lines = table->lines;
     size_t end = 0, nearest = 0;
     for (size_t k = row; k-- > 0;) {
         ws_cells cells = as_headings(table, k, most_cells);
@@ -172,8 +169,7 @@ static size_t median(size_t a, size_t b, size_t c) {
     return c < low ? low : c > high ? high : c;
 }
 
-/* Gives the first row. `promised` stays negative unless a line with one number counts the rows, as in DENISE.
- */
+/* Gives the first row. `promised` stays negative unless a line with one number counts the rows (DENISE). */
 static size_t read_preamble(ws_table *table, size_t last, double *promised) {
     line_shape row = shape_at(table, last), line;
     size_t sure = 0, most_cells = 0; /* the first line that is certainly a row */
@@ -186,12 +182,12 @@ static size_t read_preamble(ws_table *table, size_t last, double *promised) {
     for (size_t k = sure; k <= last && k < sure + SAMPLE_LINES; k++)
         if (shape_at(table, k).cells > most_cells) most_cells = shape_at(table, k).cells;
     size_t first = find_headings(table, sure, most_cells);
-    if (!first || table->source.lines[first - 1].is_comment)
+    if (!first || table->lines[first - 1].is_comment)
         for (first = sure;
-             first > 0 && (table->source.lines[first - 1].is_comment || !is_title(table, first - 1, row));)
+             first > 0 && (table->lines[first - 1].is_comment || !is_title(table, first - 1, row));)
             first--;
-    while (table->source.lines[first].is_comment) first++;
-    ws_str text = table->source.lines[first].text;
+    while (table->lines[first].is_comment) first++;
+    ws_str text = table->lines[first].text;
     bool counts = first < sure && table->number_width > 1 && strspn(text.start, " 0123456789") &&
                   strspn(text.start, " \t0123456789") >= text.length &&
                   ws_parse_number(ws_str_trim(text), '.', promised);
@@ -207,10 +203,8 @@ static bool is_summary(ws_str cell) {
 }
 
 /* A row has all the columns of numbers. What follows the last column is a remark, and starts with no number
- * or unit.
- */
+ * or unit. */
 static bool check_row(const ws_table *table, ws_table_line line, ws_error *error) {
-    ws_place place = {table->path, line.number};
     ws_cells cells = ws_cells_of(line.text, table->separator);
     size_t count = 0;
     bool too_long = false, named = false;
@@ -219,18 +213,19 @@ static bool check_row(const ws_table *table, ws_table_line line, ws_error *error
         ws_str word =
             count == table->column_count ? ws_next_word(&(ws_str){cell.start, cell.length}) : ws_str_of("in");
         if (!ws_str_among(word, "in") && ws_metres_in(word) + ws_seconds_in(word) > 0)
-            return ws_input_error(
-                error, place, "'%.*s' has a unit after a number; put units in the headings, as in 'x (km)'",
+            return ws_line_error(
+                error, table, line.number,
+                "'%.*s' has a unit after a number; put units in the headings, as in 'x (km)'",
                 ws_str_shown(line.text), line.text.start);
         if (named ? ws_str_among(cell, "total sum") : is_summary(cell))
-            return ws_input_error(error, place,
-                                  "'%.*s' looks like a summary of other rows; remove the row, or rename it",
-                                  ws_str_shown(cell), cell.start);
+            return ws_line_error(error, table, line.number,
+                                 "'%.*s' looks like a summary of other rows; remove the row, or rename it",
+                                 ws_str_shown(cell), cell.start);
         named |= cell.length > 0;
     }
     return (count >= table->number_width && !too_long) ||
-           ws_input_error(
-               error, place,
+           ws_line_error(
+               error, table, line.number,
                "'%.*s' has %zu columns, where the table has %zu; mend the row, or start it with # if it is "
                "a comment%s",
                ws_str_shown(line.text), line.text.start, count, table->column_count,
@@ -241,7 +236,7 @@ static bool check_row(const ws_table *table, ws_table_line line, ws_error *error
  * headings above an index, or above a long column that writes its zeros as 0.0. Otherwise it is ambiguous. */
 static bool take_numbered_headings(ws_table *table, ws_error *error) {
     enum { LONG_COLUMN = 20 };
-    if (table->rows != table->source.lines || table->row_count < 2 || table->decimal_mark != '.') return true;
+    if (table->rows != table->lines || table->row_count < 2 || table->decimal_mark != '.') return true;
     ws_cells cells = cells_at(table, 0);
     ws_str cell, last = {0};
     size_t count = 0, column = 0;
@@ -258,8 +253,8 @@ static bool take_numbered_headings(ws_table *table, ws_error *error) {
         other_zero |= strspn(cell.start, "-+.0e") >= cell.length;
     }
     if (!indexed && !(count == 1 && other_zero && table->row_count > LONG_COLUMN))
-        return ws_input_error(
-            error, ((ws_place){table->path, table->rows[0].number}),
+        return ws_line_error(
+            error, table, table->rows[0].number,
             "'%.*s' could be a row, or the headings that pandas gives unnamed columns; delete the line "
             "if it is headings, or write 0.0 for 0 if it is a row",
             ws_str_shown(table->rows[0].text), table->rows[0].text.start);
@@ -271,38 +266,34 @@ static bool take_numbered_headings(ws_table *table, ws_error *error) {
 
 bool ws_table_read(const ws_mapping *file, ws_table_summary *summary, ws_table *table, ws_error *error) {
     *table = (ws_table){.path = file->path};
-    if (!ws_lines_read(file, &table->source, error)) return false;
-    table->separator = choose_separator(&table->source);
+    if (!ws_table_read_lines(file, table, error)) return false;
+    table->separator = choose_separator(table);
     admit_numbered_names(table);
     size_t last = last_with_numbers(table);
-    if (last == table->source.count)
-        return ws_input_error(error, WS_IN_FILE(file->path), "it holds no rows of numbers");
+    if (last == table->line_count) return ws_file_error(error, file->path, "it holds no rows of numbers");
     double promised = -1;
     size_t first = read_preamble(table, last, &promised), headed = shape_of(table->headings).width;
     table->column_count = headed > table->number_width ? headed : table->number_width;
     table->counted = promised >= 0;
-    table->rows = table->source.lines + first;
-    for (size_t k = first; k < table->source.count; k++) {
-        ws_table_line line = table->source.lines[k];
+    table->rows = table->lines + first;
+    for (size_t k = first; k < table->line_count; k++) {
+        ws_table_line line = table->lines[k];
         bool repeats = false; /* the headings, where files were joined */
         for (size_t above = first > 2 ? first - 2 : 0; headed && above < first; above++)
-            repeats |= ws_str_same(line.text, table->source.lines[above].text) && !shape_at(table, k).numbers;
+            repeats |= ws_str_same(line.text, table->lines[above].text) && !shape_at(table, k).numbers;
         if (line.is_comment || repeats) continue;
         if (!check_row(table, line, error)) return false;
         table->rows[table->row_count++] = line;
     }
     if (table->counted && promised != (double)table->row_count)
-        return ws_input_error(
-            error, ((ws_place){file->path, table->source.lines[first - 1].number}),
+        return ws_line_error(
+            error, table, table->lines[first - 1].number,
             "a line with one number gives the count of rows as %.0f, but %zu follow; the file is "
             "truncated, or that line is wrong",
             promised, table->row_count);
     if (!ws_choose_decimal_mark(table, error) || !take_numbered_headings(table, error)) return false;
     size_t used =
         table->row_count + (table->headings.next != NULL) + (table->units.next != NULL) + table->counted;
-    if (summary)
-        *summary = (ws_table_summary){.rows = table->row_count, .skipped = table->source.count - used};
+    if (summary) *summary = (ws_table_summary){.rows = table->row_count, .skipped = table->line_count - used};
     return true;
 }
-
-void ws_table_free(ws_table *table) { ws_lines_free(&table->source); }

@@ -1,8 +1,6 @@
 /* The unit of a column: a word in its heading, or its cell in a row of units. */
 #include "runtime/io/tables/table.h"
 
-#include <string.h>
-
 static const char type_words[] =
     "float double real int integer number numeric decimal string str text char object";
 
@@ -35,7 +33,7 @@ static double size_named(ws_str text, double (*size_of)(ws_str)) {
 /* A title such as "Positions in km", or a unit in the first row, may be about any column. A title's "12 km"
  * is no such unit, nor is "MM". */
 static bool check_loose_units(const ws_table *table, double (*size_of)(ws_str), ws_error *error) {
-    for (const ws_table_line *line = table->source.lines; line <= table->rows; line++) {
+    for (const ws_table_line *line = table->lines; line <= table->rows; line++) {
         const char *start = line->text.start, *end = start + line->text.length;
         ws_str last = ws_table_cell(table, 0, table->column_count - 1);
         if (line == table->rows && last.length) end = last.start + last.length; /* without any remark */
@@ -50,8 +48,8 @@ static bool check_loose_units(const ws_table *table, double (*size_of)(ws_str), 
             if (size_of(word) == 0 || size_of(word) == 1 || doubtful || in_name ||
                 (line < table->rows && before.length && ws_is_digit(start[before.length - 1])))
                 continue;
-            return ws_input_error(
-                error, ((ws_place){table->path, line->number}),
+            return ws_line_error(
+                error, table, line->number,
                 "this line speaks of '%.*s', but not of which columns; put the unit in each heading, "
                 "as in 'x (km)' or 'time (ms)'",
                 ws_str_shown(word), word.start);
@@ -73,10 +71,9 @@ bool ws_table_unit(const ws_table *table, size_t column, double (*size_of)(ws_st
     *size = row_states ? in_row : in_heading != 0 || heading_states ? in_heading : 1;
     if (*size > 0 && !has_factor && (in_heading == 0 || in_heading == *size))
         return in_heading > 0 || in_row > 0 || check_loose_units(table, size_of, error);
-    return ws_input_error(error, WS_IN_FILE(table->path),
-                          "the unit of column %zu, '%.*s%s%.*s', is not known; %s", column + 1,
-                          ws_str_shown(heading), heading.start, row_states ? " " : "",
-                          row_states ? ws_str_shown(below) : 0, below.start,
-                          size_of == ws_seconds_in ? "use s, ms, us or ns"
-                                                   : "use m, km, cm, mm or ft, or give the factor as scale");
+    return ws_file_error(error, table->path, "the unit of column %zu, '%.*s%s%.*s', is not known; %s",
+                         column + 1, ws_str_shown(heading), heading.start, row_states ? " " : "",
+                         row_states ? ws_str_shown(below) : 0, below.start,
+                         size_of == ws_seconds_in ? "use s, ms, us or ns"
+                                                  : "use m, km, cm, mm or ft, or give the factor as scale");
 }

@@ -1,12 +1,7 @@
 #include "runtime/plot/drawing/drawing.h"
 
-#include "codegen/support/text.h"
-
-#include <math.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 ws_caption ws_caption_format(const char *format, ...) {
     ws_caption caption;
@@ -134,7 +129,7 @@ void ws_draw_axes(ws_canvas *canvas, const ws_plot *plot, const char *title) {
     }
     ws_draw_text(canvas, middle, bottom + 36, (ws_text_style){WS_LABEL_SIZE, 0.5, false}, plot->x.label.text);
     draw_y_axis(canvas, plot, -1, WS_LEFT_MARGIN);
-    if (title) ws_draw_text(canvas, middle, area.top - 16, (ws_text_style){WS_LABEL_SIZE, 0.5, false}, title);
+    ws_draw_text(canvas, middle, area.top - 16, (ws_text_style){WS_LABEL_SIZE, 0.5, false}, title);
 }
 
 void ws_draw_colour_bar(ws_canvas *canvas, ws_rectangle area, const ws_plot_axis *values) {

@@ -1,8 +1,6 @@
 #include "runtime/plot/drawing/drawing.h"
 
-#include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* The palette: the map, NaN, the greys from white to black, then each colour from pale to full. */
 enum { FIRST_GREY = WS_MAP_LEVELS + 1, GREYS = 32, FIRST_SHADE = FIRST_GREY + GREYS, SHADES = 8 };
@@ -13,11 +11,6 @@ bool ws_canvas_create(ws_canvas *canvas, int width, int height, ws_colour_map ma
     if (!canvas->pixels) return ws_out_of_memory(error);
     memset(canvas->pixels, FIRST_GREY, count);
     return true;
-}
-
-void ws_canvas_free(ws_canvas *canvas) {
-    free(canvas->pixels);
-    *canvas = (ws_canvas){0};
 }
 
 static void mix(uint32_t from, uint32_t to, double share, uint8_t *rgb) {
@@ -52,11 +45,8 @@ void ws_draw_pixel(ws_canvas *canvas, int x, int y, ws_colour colour, double cov
         return;
     uint8_t *pixel = &canvas->pixels[y * canvas->width + x];
     int first = colour < WS_BLACK ? FIRST_SHADE + (int)colour * SHADES : FIRST_GREY;
-    int levels = colour == WS_BLACK   ? GREYS
-                 : colour == WS_GREY  ? GREYS / 2
-                 : colour == WS_PALE  ? 4
-                 : colour == WS_WHITE ? 1
-                                      : SHADES;
+    static const int greys[] = {[WS_BLACK] = GREYS, [WS_GREY] = GREYS / 2, [WS_PALE] = 4, [WS_WHITE] = 1};
+    int levels = colour < WS_BLACK ? SHADES : greys[colour];
     int shade = first + (int)(fmin(cover, 1) * (levels - 1) + 0.5);
     /* Shades fade to white, so over anything else a pixel is taken whole or not at all. */
     bool on_background = *pixel >= FIRST_GREY && *pixel < FIRST_GREY + 4,

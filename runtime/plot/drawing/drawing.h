@@ -5,9 +5,24 @@
 
 #include "runtime/plot/plot.h"
 
+typedef enum { WS_SEQUENTIAL, WS_DIVERGING } ws_colour_map;
+
+/* In pixels, from the top left corner. */
+typedef struct {
+    int left, top, width, height;
+} ws_rectangle;
+
+typedef struct {
+    int width, height;
+    uint8_t *pixels;
+    ws_colour_map map;
+    ws_rectangle clip; /* nothing is drawn outside it */
+} ws_canvas;
+
 /* White. */
 bool ws_canvas_create(ws_canvas *canvas, int width, int height, ws_colour_map map, ws_error *error);
-void ws_canvas_free(ws_canvas *canvas);
+static inline void ws_canvas_free(ws_canvas *canvas) { free(canvas->pixels); }
+#define ws_auto_canvas __attribute__((cleanup(ws_canvas_free))) ws_canvas
 void ws_canvas_palette(const ws_canvas *canvas, uint8_t rgb[256][3]);
 
 /* The pixel for a share of the colour map from 0 to 1. NaN has a colour of its own. */
@@ -58,11 +73,13 @@ enum { WS_BAR_MARGIN = 124 };
 void ws_draw_colour_bar(ws_canvas *canvas, ws_rectangle area, const ws_plot_axis *values);
 
 /* Into an area that has those margins around it. */
-void ws_chart_draw(ws_canvas *canvas, ws_rectangle area, const ws_chart *chart);
+bool ws_chart_draw(ws_canvas *canvas, ws_rectangle area, const ws_chart *chart, ws_error *error);
+void ws_chart_free(ws_chart *chart);
+/* Creates the canvas. */
+bool ws_figure_draw(const ws_figure *figure, ws_canvas *canvas, ws_error *error);
 
-/* For drawing over something else. Markers get a black rim there, and are thinned where they would overlap.
- */
-void ws_series_overlay(ws_canvas *canvas, const ws_plot *plot, const ws_series *series);
+/* Over something else, markers get a black rim, and are thinned where they would overlap. */
+void ws_draw_series(ws_canvas *canvas, const ws_plot *plot, const ws_chart *chart, bool overlay);
 /* One entry of a legend, starting at x and centred on y. Gives its width. */
 int ws_draw_legend_entry(ws_canvas *canvas, int x, int y, const ws_series *series, bool rimmed);
 int ws_legend_entry_width(const ws_series *series);

@@ -1,12 +1,9 @@
 /* Canvases as PNG and GIF files. */
 #include "runtime/plot/drawing/drawing.h"
-#include "runtime/system/disk.h"
-#include "runtime/system/replace.h"
 
 #include <gif_lib.h>
 #include <png.h>
 #include <stdlib.h>
-#include <string.h>
 
 bool ws_canvas_save_png(const ws_canvas *canvas, const char *path, ws_error *error) {
     uint8_t palette[256][3];
@@ -27,21 +24,8 @@ bool ws_canvas_save_png(const ws_canvas *canvas, const char *path, ws_error *err
     return ok;
 }
 
-/* giflib hands over 255 bytes at a time. */
-typedef struct {
-    ws_writer writer;
-    size_t used;
-    GifByteType bytes[1 << 15];
-} gif_buffer;
-
-static int buffer_bytes(GifFileType *gif, const GifByteType *bytes, int count) {
-    gif_buffer *buffer = gif->UserData;
-    if (buffer->used + (size_t)count > sizeof buffer->bytes) {
-        ws_writer_add(&buffer->writer, buffer->bytes, buffer->used);
-        buffer->used = 0;
-    }
-    memcpy(buffer->bytes + buffer->used, bytes, (size_t)count);
-    buffer->used += (size_t)count;
+static int write_bytes(GifFileType *gif, const GifByteType *bytes, int count) {
+    ws_writer_add(gif->UserData, bytes, (size_t)count);
     return count;
 }
 
@@ -68,22 +52,20 @@ static bool put_frame(GifFileType *gif, const ws_canvas *canvas, int hundredths)
            EGifPutLine(gif, canvas->pixels, canvas->width * canvas->height);
 }
 
-bool ws_save_gif(const char *path, int frame_count, ws_frame_painter *paint, void *context, ws_error *error) {
-    gif_buffer buffer = {.used = 0};
-    if (!ws_writer_open(&buffer.writer, path, error)) return false;
-    int cause;
-    GifFileType *gif = EGifOpen(&buffer, buffer_bytes, &cause);
-    bool ok = gif || ws_out_of_memory(error);
+bool ws_save_gif(const char *path, int frame_count, ws_frame_source *source, void *context, ws_error *error) {
+    ws_auto_writer writer = {0};
+    if (!ws_writer_open(&writer, path, error)) return false;
+    GifFileType *gif = EGifOpen(&writer, write_bytes, NULL);
+    if (!gif) return ws_out_of_memory(error);
+    bool ok = true;
     for (int frame = 0; ok && frame < frame_count; frame++) {
-        ws_canvas canvas = {0};
-        ok = paint(context, frame, &canvas, error);
+        ws_auto_figure figure = {0};
+        ws_auto_canvas canvas = {0};
+        ok = source(context, frame, &figure, error) && ws_figure_draw(&figure, &canvas, error);
         if (ok &&
             !((frame > 0 || put_start(gif, &canvas)) && put_frame(gif, &canvas, frame_count < 25 ? 25 : 8)))
             ok = ws_runtime_error(error, "%s: cannot encode it: %s", path, GifErrorString(gif->Error));
-        ws_canvas_free(&canvas);
     }
-    if (gif) EGifCloseFile(gif, &cause);
-    ws_writer_add(&buffer.writer, buffer.bytes, buffer.used);
-    if (!ok) ws_writer_discard(&buffer.writer);
-    return ok && ws_writer_commit(&buffer.writer, error);
+    EGifCloseFile(gif, NULL);
+    return ok && ws_writer_commit(&writer, error);
 }

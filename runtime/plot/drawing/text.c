@@ -1,7 +1,6 @@
 #include "runtime/plot/drawing/drawing.h"
-#include "runtime/system/text/escape.h"
+#include "runtime/system/text/words.h"
 
-#include <math.h>
 #include <stb/stb_truetype.h>
 
 /* The assembler copies the font in at no cost; as a C array it would add seconds to the build. */

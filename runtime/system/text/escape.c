@@ -1,45 +1,32 @@
-#include "runtime/system/text/escape.h"
-
 #include "runtime/system/text/words.h"
 
 #include <iconv.h>
-#include <stdint.h>
-#include <stdio.h>
-#include <string.h>
-
-enum { REPLACEMENT = 0xfffd };
 
 int ws_next_character(const char **text) {
     char *rest = (char *)*text;
     wchar_t code = (unsigned char)*(*text)++;
     if (code < 0x80) return (int)code;
     iconv_t decoder = iconv_open("WCHAR_T", "UTF-8");
-    if ((intptr_t)decoder == -1) return REPLACEMENT;
+    if ((intptr_t)decoder == -1) return WS_NOT_UTF8;
     size_t room = sizeof code;
     iconv(decoder, &rest, &(size_t){strnlen(rest, 4)}, &(char *){(char *)&code}, &room);
     iconv_close(decoder);
-    if (room || code > 0x10ffff) return REPLACEMENT;
+    if (room || code > 0x10ffff) return WS_NOT_UTF8;
     *text = rest;
     return (int)code;
 }
 
-void ws_add_utf8(ws_text *text, const char *string) {
-    for (const char *start = string; *string; start = string)
-        if (ws_next_character(&string) == REPLACEMENT)
-            ws_text_add(text, "\ufffd");
-        else
-            ws_text_append(text, start, (size_t)(string - start));
-}
-
-void ws_add_xml_text(ws_text *text, const char *string) {
+ws_path ws_xml_text(const char *string) {
+    ws_path text = {""};
     for (const char *start = string; *string; start = string) {
         int code = ws_next_character(&string);
-        if (code < ' ' || code == 0xfffe || code == 0xffff) code = REPLACEMENT; /* not in XML 1.0 */
-        if (code == REPLACEMENT || (code < 0x80 && strchr("<>&\"'", code)))
-            ws_text_format(text, "&#x%x;", code);
+        if (code < ' ' || code == 0xfffe || code == 0xffff) code = WS_NOT_UTF8; /* not in XML 1.0 */
+        if (code == WS_NOT_UTF8 || (code < 0x80 && strchr("<>&\"'", code)))
+            text = ws_path_format("%s&#x%x;", text.text, code);
         else
-            ws_text_append(text, start, (size_t)(string - start));
+            text = ws_path_format("%s%.*s", text.text, (int)(string - start), start);
     }
+    return text;
 }
 
 ws_stem ws_file_stem(const char *name) {
@@ -48,7 +35,7 @@ ws_stem ws_file_stem(const char *name) {
     for (const char *c = name; *c;) {
         const char *start = c;
         int code = ws_next_character(&c);
-        bool plain = code >= 0xa0 ? code != REPLACEMENT
+        bool plain = code >= 0xa0 ? code != WS_NOT_UTF8
                                   : ws_is_letter(*start) || ws_is_digit(*start) || strchr("_+-", *start) ||
                                         (code == '.' && start > name);
         for (; start < c; start++) {

@@ -1,7 +1,6 @@
 #include "runtime/system/text/json.h"
 
-#include "runtime/system/disk.h"
-#include "runtime/system/text/escape.h"
+#include "runtime/system/text/words.h"
 
 #include <math.h>
 
@@ -12,11 +11,13 @@ json_t *ws_json_number(double value) {
 
 json_t *ws_json_string(const char *string) {
     if (!string) return json_null();
-    ws_text valid = {0};
-    ws_add_utf8(&valid, string);
-    json_t *value = valid.failed ? NULL : json_string(ws_text_string(&valid));
-    ws_text_free(&valid);
-    return value;
+    ws_auto_text valid = {0};
+    for (const char *start = string; *string; start = string)
+        if (ws_next_character(&string) == WS_NOT_UTF8)
+            ws_text_add(&valid, "\ufffd");
+        else
+            ws_text_append(&valid, start, (size_t)(string - start));
+    return valid.failed ? NULL : json_string(ws_text_string(&valid));
 }
 
 const char *ws_json_get_string(const json_t *object, const char *key) {
@@ -26,15 +27,6 @@ const char *ws_json_get_string(const json_t *object, const char *key) {
 
 double ws_json_get_number(const json_t *object, const char *key) {
     return json_number_value(json_object_get(object, key));
-}
-
-json_t *ws_json_load(const char *path) {
-    ws_mapping file;
-    ws_error ignored;
-    if (!ws_map_file(path, &file, &ignored)) return NULL;
-    json_t *value = json_loadb((const char *)file.bytes, file.size, 0, NULL);
-    ws_unmap(&file);
-    return value;
 }
 
 static int append(const char *bytes, size_t count, void *text) {
@@ -50,9 +42,6 @@ bool ws_json_print(json_t *value, ws_text *text, ws_error *error) {
 }
 
 bool ws_json_save(json_t *value, const char *path, ws_error *error) {
-    ws_text text = {0};
-    bool ok =
-        ws_json_print(value, &text, error) && ws_write_file(path, text.data, text.length, NULL, 0, error);
-    ws_text_free(&text);
-    return ok;
+    ws_auto_text text = {0};
+    return ws_json_print(value, &text, error) && ws_write_file(path, text.data, text.length, NULL, 0, error);
 }

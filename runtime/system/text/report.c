@@ -1,7 +1,9 @@
-#include "runtime/system/text/report.h"
+#include "runtime/system/text/json.h"
 
 bool ws_load_report(const char *path, json_t **report, ws_error *error) {
-    *report = ws_json_load(path);
+    ws_auto_mapping file = {0};
+    *report =
+        ws_map_file(path, &file, &(ws_error){0}) ? json_loadb((char *)file.bytes, file.size, 0, NULL) : NULL;
     double format = ws_json_get_number(*report, "format");
     /* Other programs write a run.json too. */
     bool ours = format >= 1 && (json_object_get(*report, "schedule") || json_object_get(*report, "problem"));
@@ -9,25 +11,20 @@ bool ws_load_report(const char *path, json_t **report, ws_error *error) {
     json_decref(*report);
     *report = NULL;
     return !ours ||
-           ws_input_error(error, WS_IN_FILE(path),
-                          "it has format %g, which needs a later Wavesmith than " WAVESMITH_VERSION, format);
+           ws_file_error(error, path,
+                         "it has format %g, which needs a later Wavesmith than " WAVESMITH_VERSION, format);
 }
 
 /* Version 0.1.0 kept no fingerprints, but wrote run.json last. In their place stands the time by which a file
  * must have been written, with a second to spare for a copy of the folder. */
 json_t *ws_files_of_report(const char *path) {
-    json_t *report, *name;
+    json_auto_t *report = NULL;
     if (!ws_load_report(path, &report, &(ws_error){0}) || !report) return NULL;
-    json_t *files = json_incref(json_object_get(report, "fingerprints"));
-    if (!files) {
-        json_t *deadline = json_real(ws_modified_at(path) + 1);
-        files = json_object();
-        size_t index;
-        json_array_foreach (json_object_get(report, "files"), index, name)
-            json_object_set(files, json_string_value(name), deadline);
-        if (json_object_get(report, "iterations")) json_object_set(files, "iterations/", deadline);
-        json_decref(deadline);
-    }
-    json_decref(report);
+    if (json_object_get(report, "fingerprints")) return json_incref(json_object_get(report, "fingerprints"));
+    json_auto_t *deadline = json_real(ws_modified_at(path) + 1);
+    json_t *files = json_object(), *names = json_object_get(report, "files");
+    for (size_t k = 0; k < json_array_size(names); k++)
+        json_object_set(files, json_string_value(json_array_get(names, k)), deadline);
+    if (json_object_get(report, "iterations")) json_object_set(files, "iterations/", deadline);
     return files;
 }

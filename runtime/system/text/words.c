@@ -2,7 +2,6 @@
 
 #include <locale.h>
 #include <stdlib.h>
-#include <string.h>
 
 ws_str ws_str_of(const char *string) { return (ws_str){string, strlen(string)}; }
 

@@ -2,8 +2,9 @@
 #ifndef WS_WORDS_H
 #define WS_WORDS_H
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "runtime/system/disk.h"
+
+#include <string.h>
 
 /* Text that need not end with a zero. */
 typedef struct {
@@ -35,5 +36,24 @@ bool ws_parse_number(ws_str text, char mark, double *value);
 /* Metres in a unit of length, or seconds in a unit of time; 0 for any other word. */
 double ws_metres_in(ws_str unit);
 double ws_seconds_in(ws_str unit);
+
+/* Users' text inside other syntax. Bytes that are not UTF-8 become U+FFFD. */
+
+enum { WS_NOT_UTF8 = 0xfffd };
+
+/* Reads one character and moves past it. Must not be at the closing zero. */
+int ws_next_character(const char **text);
+
+/* For the inside of an attribute. */
+ws_path ws_xml_text(const char *string);
+
+enum { WS_MAX_STEM = 200 };
+typedef struct {
+    char text[WS_MAX_STEM + 4];
+} ws_stem;
+
+/* A name as part of a file name: anything but letters, digits, _ + - and inner points becomes %XX.
+ * Different names give different stems. Gives "" if that would pass WS_MAX_STEM bytes. */
+ws_stem ws_file_stem(const char *name);
 
 #endif

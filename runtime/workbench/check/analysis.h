@@ -4,10 +4,7 @@
 
 #include "codegen/analysis/cost.h"
 #include "codegen/analysis/phase.h"
-#include "runtime/plan/parts.h"
-#include "runtime/system/text/json.h"
-
-#include <math.h>
+#include "runtime/workbench/internal.h"
 
 /* Wavelets reach up to about this many times their dominant frequency. */
 #define WS_BAND_TOP 2.5
@@ -27,7 +24,16 @@ typedef struct {
 } ws_suggested_scheme;
 
 typedef struct {
+    /* The plan, and its parts. */
     ws_plan *plan;
+    const ws_compilation *compilation;
+    ws_program *program;
+    const ws_symbol *symbol;
+    const ws_report *report;
+    const ws_target *target;
+    const ws_limits *limits;
+    int dimensions;
+
     ws_arena arena;
     ws_cost cost;
     double duration, frequency, bytes, seconds;
@@ -48,28 +54,28 @@ static inline double ws_phase_speed(const ws_wave *wave) {
     return 2 * M_PI * wave->frequency / wave->wavenumber;
 }
 /* What a wave has gained by the end of the run, in degrees. */
-static inline double ws_phase_error(const ws_analysis *f, const ws_wave *wave, double speed_error) {
-    return 360 * wave->frequency * f->duration * speed_error;
+static inline double ws_phase_error(const ws_analysis *a, const ws_wave *wave, double speed_error) {
+    return 360 * wave->frequency * a->duration * speed_error;
 }
 
 /* check.c */
 double ws_coarsest_spacing(const ws_program *program);
 /* Each part is that of the worst pulse. */
-ws_error_parts ws_worst_misfit(const ws_analysis *analysis, const ws_symbol *symbol, double dt);
+ws_error_parts ws_worst_misfit(const ws_analysis *a, const ws_symbol *symbol, double dt);
 /* Of all shots, from nominal rates of the plan's device. */
-double ws_estimate_seconds(const ws_plan *plan, ws_cost cost, double cells, double steps);
+double ws_estimate_seconds(const ws_analysis *a, ws_cost cost, double cells, double steps);
 /* The families of weights that the step uses, as bits. */
 unsigned ws_families_used(const ws_program *program);
 
 /* suggest.c */
-bool ws_suggest_schemes(ws_analysis *analysis, ws_error *error);
+bool ws_suggest_schemes(ws_analysis *a, ws_error *error);
 
 /* text.c and json.c */
-void ws_print_analysis(const ws_analysis *f, ws_text *text);
-json_t *ws_analysis_json(const ws_analysis *f);
+void ws_print_analysis(const ws_analysis *a, ws_text *text);
+json_t *ws_analysis_json(const ws_analysis *a);
 
 /* cell.c and dispersion.c */
 bool ws_draw_cell(const ws_program *program, const char *path, ws_error *error);
-bool ws_draw_speed_errors(const ws_analysis *analysis, const char *path, ws_error *error);
+bool ws_draw_speed_errors(const ws_analysis *a, const char *path, ws_error *error);
 
 #endif

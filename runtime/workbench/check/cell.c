@@ -43,7 +43,7 @@ static void draw_lattice(drawing *d, bool edges) {
 }
 
 static ws_series style_of(bool half_step, const char *label) {
-    return (ws_series){label, .colour = half_step ? WS_ORANGE : WS_BLUE,
+    return (ws_series){ws_caption_format("%s", label), .colour = half_step ? WS_ORANGE : WS_BLUE,
                        .marker = half_step ? WS_TRIANGLE : WS_DOT, .points_only = true};
 }
 
@@ -84,7 +84,7 @@ static void draw_fields(drawing *d) {
         if (halves[0] == 2 || halves[1] == 2 || halves[2] == 2) continue;
         for (int half_step = 0, line = (int)y + 18, drawn = 0; half_step < 2; half_step++) {
             int next = draw_group(d, position, half_step, (int)x + 12, line);
-            ws_series style = style_of(half_step, NULL);
+            ws_series style = style_of(half_step, "");
             if (next > line) ws_draw_marker(&d->canvas, x, y, style.marker, drawn++ ? 6 : 9, style.colour);
             line = next;
         }

@@ -1,8 +1,5 @@
 /* Plans a problem without an engine, and works out what a run would cost and how wrong it would be. */
 #include "runtime/workbench/check/analysis.h"
-#include "runtime/workbench/workbench.h"
-
-#include <string.h>
 
 double ws_coarsest_spacing(const ws_program *program) {
     double spacing = 0;
@@ -27,43 +24,40 @@ static const struct {
              [WS_REFERENCE] = {3e8, 1e10},
              [WS_CUDA] = {1.5e11, 2.4e10}};
 
-double ws_estimate_seconds(const ws_plan *plan, ws_cost cost, double cells, double steps) {
+double ws_estimate_seconds(const ws_analysis *a, ws_cost cost, double cells, double steps) {
     enum { MULTIPROCESSORS_WITHOUT_A_GPU = 132, CELLS_A_THREAD = 2000 };
     const double launch_seconds = 2.5e-6;
-    bool gpu = ws_target_of_plan(plan)->backend == WS_CUDA;
-    double shots = ws_compilation_of(plan)->problem->shot_count,
-           batch = ws_max(ws_schedule_of(plan)->batch, 1);
-    double units = !gpu ? fmin(ws_plan_report(plan)->threads, ceil(cells * batch / CELLS_A_THREAD))
-                   : ws_target_of_plan(plan)->cuda ? ws_target_of_plan(plan)->gpu.multiprocessors
-                                                   : MULTIPROCESSORS_WITHOUT_A_GPU;
-    double arithmetic = cost.flops * (ws_compilation_of(plan)->descriptor.type == WS_FLOAT64 ? 2 : 1) /
-                        rates[ws_target_of_plan(plan)->backend].flops,
-           traffic = cost.bytes / rates[ws_target_of_plan(plan)->backend].bytes /
-                     (gpu ? ws_schedule_of(plan)->steps : 1);
+    const ws_schedule *schedule = ws_schedule_of(a->plan);
+    ws_backend backend = a->target->backend;
+    bool gpu = backend == WS_CUDA;
+    double shots = a->compilation->problem->shot_count, batch = ws_max(schedule->batch, 1);
+    double units = a->target->cuda ? a->target->gpu.multiprocessors : MULTIPROCESSORS_WITHOUT_A_GPU;
+    if (!gpu) units = fmin(a->report->threads, ceil(cells * batch / CELLS_A_THREAD));
+    double arithmetic = cost.flops * (a->program->scheme.type == WS_FLOAT64 ? 2 : 1) / rates[backend].flops;
+    double traffic = cost.bytes / rates[backend].bytes / (gpu ? schedule->steps : 1);
     /* A processor's threads share its memory, so they gain less than their number. */
     double cell = gpu ? fmax(arithmetic, traffic) / units : arithmetic / units + traffic / pow(units, 0.7);
     /* In 3D a stencil's rows no longer stay in the nearest cache, and more of the cells are layer. */
-    if (ws_target_of_plan(plan)->backend == WS_CPU && ws_compilation_of(plan)->descriptor.dimensions == 3)
-        cell *= 3;
-    double launches = gpu ? ws_compilation_of(plan)->program->phases[WS_STEP].count * ceil(shots / batch) : 0;
+    if (backend == WS_CPU && a->dimensions == 3) cell *= 3;
+    double launches = gpu ? a->program->phases[WS_STEP].count * ceil(shots / batch) : 0;
     return steps * (shots * cells * cell + launches * launch_seconds);
 }
 
-ws_error_parts ws_worst_misfit(const ws_analysis *analysis, const ws_symbol *symbol, double dt) {
+ws_error_parts ws_worst_misfit(const ws_analysis *a, const ws_symbol *symbol, double dt) {
     ws_error_parts worst = {0};
-    for (int k = 0; k < analysis->pulse_count; k++) {
-        ws_error_parts misfit = ws_pulse_misfit(symbol, &analysis->pulses[k], dt, analysis->duration);
+    for (int k = 0; k < a->pulse_count; k++) {
+        ws_error_parts misfit = ws_pulse_misfit(symbol, &a->pulses[k], dt, a->duration);
         worst = (ws_error_parts){fmax(worst.space, misfit.space), fmax(worst.time, misfit.time),
                                  fmax(worst.both, misfit.both)};
     }
     return worst;
 }
 
-static void consider(const ws_plan *plan, ws_wave wave, double frequency, ws_worst_wave *worst) {
+static void consider(const ws_analysis *a, ws_wave wave, double frequency, ws_worst_wave *worst) {
     wave.frequency = frequency;
-    if (!ws_find_wavenumber(ws_compilation_of(plan)->symbol, &wave)) return;
-    ws_error_parts error = ws_speed_error(ws_compilation_of(plan)->symbol, &wave, ws_job_of(plan)->dt);
-    double points = 2 * M_PI / wave.wavenumber / ws_coarsest_spacing(ws_compilation_of(plan)->program);
+    if (!ws_find_wavenumber(a->symbol, &wave)) return;
+    ws_error_parts error = ws_speed_error(a->symbol, &wave, a->report->dt);
+    double points = 2 * M_PI / wave.wavenumber / ws_coarsest_spacing(a->program);
     bool first = worst->points_per_wavelength == 0;
     if (first || points < worst->points_per_wavelength) worst->points_per_wavelength = points;
     if (fabs(error.space) > fabs(worst->error.space)) worst->error.space = error.space;
@@ -74,78 +68,77 @@ static void consider(const ws_plan *plan, ws_wave wave, double frequency, ws_wor
     worst->error.both = error.both;
 }
 
-static void follow_waves(ws_analysis *f) {
-    const ws_plan *plan = f->plan;
+static void follow_waves(ws_analysis *a) {
     double directions[WS_MAX_DIRECTIONS][WS_AXES];
-    int count = ws_list_directions(ws_compilation_of(plan)->descriptor.dimensions, directions),
-        branches = ws_compilation_of(plan)->symbol->size;
-    bool uniform = memcmp((const void *)f->coefficients[0], (const void *)f->coefficients[1],
-                          (size_t)ws_compilation_of(plan)->symbol->term_count * sizeof(double)) == 0;
+    int count = ws_list_directions(a->dimensions, directions), branches = a->symbol->size;
+    bool uniform = memcmp((const void *)a->coefficients[0], (const void *)a->coefficients[1],
+                          (size_t)a->symbol->term_count * sizeof(double)) == 0;
     for (int n = 0; n < (uniform ? 1 : 2) * count * branches; n++) {
-        ws_wave wave = {f->coefficients[n / branches / count], .branch = n % branches,
-                        .frequency = f->frequency};
+        ws_wave wave = {a->coefficients[n / branches / count], .branch = n % branches,
+                        .frequency = a->frequency};
         memcpy(wave.direction, directions[n / branches % count], sizeof wave.direction);
-        if (!ws_find_wavenumber(ws_compilation_of(plan)->symbol, &wave)) continue;
-        f->pulses[f->pulse_count++] = ws_make_pulse(ws_compilation_of(plan)->symbol, &wave);
-        consider(plan, wave, f->frequency, &f->worst[0]);
-        consider(plan, wave, WS_BAND_TOP * f->frequency, &f->worst[1]);
+        if (!ws_find_wavenumber(a->symbol, &wave)) continue;
+        a->pulses[a->pulse_count++] = ws_make_pulse(a->symbol, &wave);
+        consider(a, wave, a->frequency, &a->worst[0]);
+        consider(a, wave, WS_BAND_TOP * a->frequency, &a->worst[1]);
     }
-    f->misfit = ws_worst_misfit(f, ws_compilation_of(plan)->symbol, ws_job_of(plan)->dt);
+    a->misfit = ws_worst_misfit(a, a->symbol, a->report->dt);
 }
 
-static bool analyse_waves(ws_analysis *f) {
-    const ws_symbol *symbol = ws_compilation_of(f->plan)->symbol;
-    const ws_limits *limits = ws_limits_of(f->plan);
+static bool analyse_waves(ws_analysis *a) {
     for (int k = 0; k < 2; k++) {
-        f->coefficients[k] = WS_NEW(&f->arena, double, symbol->term_count);
-        if (!f->coefficients[k] ||
-            !ws_symbol_terms_at(f->plan, k ? limits->stiffest : limits->slowest, f->coefficients[k]))
+        a->coefficients[k] = WS_NEW(&a->arena, double, a->symbol->term_count);
+        if (!a->coefficients[k] ||
+            !ws_symbol_terms_at(a->plan, k ? a->limits->stiffest : a->limits->slowest, a->coefficients[k]))
             return false;
     }
-    f->pulses = WS_NEW(&f->arena, ws_pulse, 2 * WS_MAX_DIRECTIONS * symbol->size);
-    if (f->pulses && f->frequency > 0) follow_waves(f);
-    return f->pulses != NULL;
+    a->pulses = WS_NEW(&a->arena, ws_pulse, 2 * WS_MAX_DIRECTIONS * a->symbol->size);
+    if (a->pulses && a->frequency > 0) follow_waves(a);
+    return a->pulses != NULL;
 }
 
 /* A run that is too large for this machine may be meant for another, so its cost is still worth knowing. */
-static bool choose_schedule(ws_plan *plan, ws_error *error) {
-    if (ws_choose_schedule(plan, error)) return true;
-    const ws_schedule *schedule = ws_schedule_of(plan);
-    if (!schedule->batch || ws_bytes_needed(plan, schedule) <= ws_bytes_available(plan) ||
-        ws_is_gpu_schedule(schedule->kind) != (ws_target_of_plan(plan)->backend == WS_CUDA))
+static bool choose_schedule(const ws_analysis *a, ws_error *error) {
+    if (ws_choose_schedule(a->plan, error)) return true;
+    const ws_schedule *schedule = ws_schedule_of(a->plan);
+    if (!schedule->batch || ws_bytes_needed(a->plan, schedule) <= ws_bytes_available(a->plan) ||
+        ws_is_gpu_schedule(schedule->kind) != (a->target->backend == WS_CUDA))
         return false;
-    ws_warn(ws_observer_of_plan(plan), WS_NOWHERE, "%s", error->message);
+    ws_warn(ws_observer_of_plan(a->plan), WS_NOWHERE, "%s", error->message);
     return true;
 }
 
-static bool analyse(ws_analysis *f, ws_error *error) {
-    ws_plan *plan = f->plan;
-    if (!choose_schedule(plan, error)) return false;
-    f->duration = ws_plan_report(plan)->steps * ws_job_of(plan)->dt;
-    if (f->frequency == 0) f->frequency = ws_dominant_frequency(plan);
-    if (ws_limits_of(plan)->stable_dt > 0 && !analyse_waves(f)) return ws_out_of_memory(error);
-    f->cost = ws_step_cost(ws_compilation_of(plan)->program);
-    f->bytes = ws_bytes_needed(plan, ws_schedule_of(plan));
-    f->seconds = ws_estimate_seconds(plan, f->cost, ws_compilation_of(plan)->descriptor.cells,
-                                     ws_job_of(plan)->total_steps);
-    if (ws_has_aperture(ws_compilation_of(plan)->problem))
-        ws_note(ws_observer_of_plan(plan),
+static bool analyse(ws_analysis *a, ws_error *error) {
+    a->compilation = ws_compilation_of(a->plan);
+    a->program = a->compilation->program;
+    a->symbol = a->compilation->symbol;
+    a->report = ws_plan_report(a->plan);
+    a->target = ws_target_of_plan(a->plan);
+    a->limits = ws_limits_of(a->plan);
+    a->dimensions = a->program->equations->dimensions;
+    if (!choose_schedule(a, error)) return false;
+    a->duration = a->report->steps * a->report->dt;
+    if (a->frequency == 0) a->frequency = ws_dominant_frequency(a->plan);
+    if (a->limits->stable_dt > 0 && !analyse_waves(a)) return ws_out_of_memory(error);
+    a->cost = ws_step_cost(a->program);
+    a->bytes = ws_bytes_needed(a->plan, ws_schedule_of(a->plan));
+    a->seconds =
+        ws_estimate_seconds(a, a->cost, a->compilation->descriptor.cells, ws_job_of(a->plan)->total_steps);
+    if (ws_has_aperture(a->compilation->problem))
+        ws_note(ws_observer_of_plan(a->plan),
                 "memory and time are those of the whole grid; with its aperture, each shot takes less");
-    return !ws_compilation_of(plan)->program->graph.failed || ws_out_of_memory(error);
+    return !a->program->graph.failed || ws_out_of_memory(error);
 }
 
-static bool draw(const ws_analysis *f, ws_presentation presentation, ws_error *error) {
-    const char *folder = presentation.pictures;
-    bool has_waves = f->coefficients[0] != NULL;
+static bool draw(const ws_analysis *a, ws_presentation presentation, ws_error *error) {
+    bool has_waves = a->coefficients[0] != NULL;
     const char *names[] = {"check_cell.png", has_waves ? "check_dispersion.png" : NULL, NULL};
     if (!ws_claim_pictures(presentation, names, error)) return false;
-    if (!ws_draw_cell(ws_compilation_of(f->plan)->program, ws_path_format("%s/%s", folder, names[0]).text,
-                      error))
+    if (!ws_draw_cell(a->program, ws_picture_path(presentation, names[0]).text, error)) return false;
+    if (has_waves && !ws_draw_speed_errors(a, ws_picture_path(presentation, names[1]).text, error))
         return false;
-    if (has_waves && !ws_draw_speed_errors(f, ws_path_format("%s/%s", folder, names[1]).text, error))
-        return false;
-    ws_note(ws_observer_of_plan(f->plan), "Drew check_cell.png%s in %s",
-            has_waves ? " and check_dispersion.png" : "", folder);
+    ws_note(ws_observer_of_plan(a->plan), "Drew check_cell.png%s in %s",
+            has_waves ? " and check_dispersion.png" : "", presentation.pictures);
     return true;
 }
 

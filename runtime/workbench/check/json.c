@@ -1,7 +1,5 @@
 /* The analysis, for programs. Keys that run.json also has mean the same. */
 #include "codegen/analysis/fractions.h"
-#include "codegen/ir/dump.h"
-#include "codegen/ir/print.h"
 #include "runtime/workbench/check/analysis.h"
 
 static json_t *list_axes(int dimensions, const double *values) {
@@ -31,23 +29,20 @@ static json_t *list_field(const ws_program *program, int f) {
                      program->variable_of[f] >= 0);
 }
 
-static json_t *list_stage(const ws_plan *plan, int index) {
-    const ws_stage *stage = &ws_compilation_of(plan)->program->stages[index];
-    ws_cost cost = ws_stage_cost(ws_compilation_of(plan)->program, stage);
+static json_t *list_stage(const ws_analysis *a, int index) {
+    const ws_stage *stage = &a->program->stages[index];
+    ws_cost cost = ws_stage_cost(a->program, stage);
     json_t *equations = json_array();
     for (int k = 0; k < stage->count; k++) {
-        ws_text equation = {0};
+        ws_auto_text equation = {0};
         if (stage->updates[k].statement < 0) continue;
-        ws_print_statement(&equation, ws_compilation_of(plan)->program->equations,
-                           stage->updates[k].statement);
+        ws_print_statement(&equation, a->program->equations, stage->updates[k].statement);
         json_array_append_new(equations, ws_json_string(ws_text_string(&equation)));
-        ws_text_free(&equation);
     }
     return json_pack("{so so so so so}", "equations", equations, "reach",
-                     list_cells(ws_compilation_of(plan)->descriptor.dimensions,
-                                ws_compilation_of(plan)->descriptor.stages[index].reach),
-                     "flops", ws_json_number(cost.flops), "arrays_read", ws_json_number(cost.reads),
-                     "arrays_written", ws_json_number(cost.writes));
+                     list_cells(a->dimensions, a->compilation->descriptor.stages[index].reach), "flops",
+                     ws_json_number(cost.flops), "arrays_read", ws_json_number(cost.reads), "arrays_written",
+                     ws_json_number(cost.writes));
 }
 
 static json_t *list_weights(const ws_scheme *scheme, int family) {
@@ -63,39 +58,38 @@ static json_t *list_weights(const ws_scheme *scheme, int family) {
                      family == WS_SECOND ? ws_json_number(ws_spell_weight(scheme, family, -1).value) : NULL);
 }
 
-static json_t *list_scheme(const ws_plan *plan) {
-    const ws_program *program = ws_compilation_of(plan)->program;
+static json_t *list_scheme(const ws_analysis *a) {
+    const ws_program *program = a->program;
     json_t *fields = json_array(), *stages = json_array(), *weights = json_object();
     for (int f = 0; f < program->equations->field_count; f++)
         json_array_append_new(fields, list_field(program, f));
     for (int s = 0; s < program->phases[WS_STEP].count; s++)
-        json_array_append_new(stages, list_stage(plan, program->phases[WS_STEP].first + s));
+        json_array_append_new(stages, list_stage(a, program->phases[WS_STEP].first + s));
     for (int family = 0; family < WS_FAMILY_COUNT; family++)
         if (ws_families_used(program) >> family & 1)
             json_object_set_new(weights, ws_family_name(family), list_weights(&program->scheme, family));
     return json_pack("{si ss so so so so so}", "order", program->scheme.order, "precision",
                      ws_type_name(program->scheme.type), "nodes",
-                     list_cells(ws_compilation_of(plan)->descriptor.dimensions, program->scheme.grid.size),
-                     "spacing",
-                     list_axes(ws_compilation_of(plan)->descriptor.dimensions, program->scheme.grid.spacing),
-                     "fields", fields, "stages", stages, "weights", weights);
+                     list_cells(a->dimensions, program->scheme.grid.size), "spacing",
+                     list_axes(a->dimensions, program->scheme.grid.spacing), "fields", fields, "stages",
+                     stages, "weights", weights);
 }
 
-static json_t *list_wave(const ws_analysis *f, const ws_worst_wave *worst) {
+static json_t *list_wave(const ws_analysis *a, const ws_worst_wave *worst) {
     return json_pack("{so so so so so so}", "frequency", ws_json_number(worst->wave.frequency),
                      "points_per_wavelength", ws_json_number(worst->points_per_wavelength), "speed",
                      ws_json_number(ws_phase_speed(&worst->wave)), "direction",
-                     list_axes(ws_compilation_of(f->plan)->descriptor.dimensions, worst->wave.direction),
-                     "speed_error", list_parts(worst->error, 1), "phase_error_degrees",
-                     list_parts(worst->error, ws_phase_error(f, &worst->wave, 1)));
+                     list_axes(a->dimensions, worst->wave.direction), "speed_error",
+                     list_parts(worst->error, 1), "phase_error_degrees",
+                     list_parts(worst->error, ws_phase_error(a, &worst->wave, 1)));
 }
 
-static json_t *list_accuracy(const ws_analysis *f) {
-    if (!f->pulse_count) return json_pack("{sn s[] sn}", "points_per_wavelength", "worst_waves", "misfit");
+static json_t *list_accuracy(const ws_analysis *a) {
+    if (!a->pulse_count) return json_pack("{sn s[] sn}", "points_per_wavelength", "worst_waves", "misfit");
     return json_pack("{so s[oo] so}", "points_per_wavelength",
-                     ws_json_number(f->worst[1].points_per_wavelength), "worst_waves",
-                     list_wave(f, &f->worst[0]), list_wave(f, &f->worst[1]), "misfit",
-                     list_parts(f->misfit, 1));
+                     ws_json_number(a->worst[1].points_per_wavelength), "worst_waves",
+                     list_wave(a, &a->worst[0]), list_wave(a, &a->worst[1]), "misfit",
+                     list_parts(a->misfit, 1));
 }
 
 static json_t *list_suggestion(int dimensions, const ws_suggested_scheme *s) {
@@ -105,10 +99,9 @@ static json_t *list_suggestion(int dimensions, const ws_suggested_scheme *s) {
                      ws_json_number(round(s->bytes)), "estimated_seconds", ws_json_number(s->seconds));
 }
 
-json_t *ws_analysis_json(const ws_analysis *f) {
-    const ws_plan *plan = f->plan;
-    const ws_report *report = ws_plan_report(plan);
-    json_t *json = list_scheme(plan);
+json_t *ws_analysis_json(const ws_analysis *a) {
+    const ws_report *report = a->report;
+    json_t *json = list_scheme(a);
     const struct {
         const char *key;
         double value;
@@ -117,26 +110,23 @@ json_t *ws_analysis_json(const ws_analysis *f) {
                    {"steps", report->steps},
                    {"sample", report->sample},
                    {"samples", report->samples},
-                   {"shots", ws_compilation_of(plan)->problem->shot_count},
+                   {"shots", a->compilation->problem->shot_count},
                    {"cells", report->cells},
-                   {"flops_per_cell", f->cost.flops},
-                   {"bytes_per_cell", f->cost.bytes},
-                   {"memory_bytes", round(f->bytes)},
-                   {"estimated_seconds", f->seconds},
+                   {"flops_per_cell", a->cost.flops},
+                   {"bytes_per_cell", a->cost.bytes},
+                   {"memory_bytes", round(a->bytes)},
+                   {"estimated_seconds", a->seconds},
                    {"threads", report->threads}};
     for (size_t k = 0; k < sizeof numbers / sizeof *numbers; k++)
         json_object_set_new(json, numbers[k].key, ws_json_number(numbers[k].value));
     json_object_update_new(json, json_pack("{ss ss sb}", "backend", report->backend, "schedule",
                                            report->schedule, "tuned", report->tuned));
-    json_object_update_new(json, list_accuracy(f));
-    if (!f->suggestion_count) return json;
+    json_object_update_new(json, list_accuracy(a));
+    if (!a->suggestion_count) return json;
     json_t *suggestions = json_array();
-    for (int k = 0; k < f->suggestion_count; k++)
-        json_array_append_new(
-            suggestions, list_suggestion(ws_compilation_of(plan)->descriptor.dimensions, &f->suggestions[k]));
+    for (int k = 0; k < a->suggestion_count; k++)
+        json_array_append_new(suggestions, list_suggestion(a->dimensions, &a->suggestions[k]));
     json_object_set_new(json, "suggestions", suggestions);
-    json_object_set_new(
-        json, "cheapest",
-        list_suggestion(ws_compilation_of(plan)->descriptor.dimensions, &f->suggestions[f->cheapest]));
+    json_object_set_new(json, "cheapest", list_suggestion(a->dimensions, &a->suggestions[a->cheapest]));
     return json;
 }

@@ -17,7 +17,7 @@ static double two_digits_below(double value) {
 
 /* The axes keep their ratios. */
 static void set_spacing(const trial *t, double coarsest) {
-    const ws_program *own = ws_compilation_of(t->analysis->plan)->program;
+    const ws_program *own = t->analysis->compilation->program;
     for (int axis = 0; axis < WS_AXES; axis++)
         t->compilation->program->scheme.grid.spacing[axis] =
             coarsest * (own->scheme.grid.spacing[axis] / ws_coarsest_spacing(own));
@@ -50,16 +50,16 @@ static double largest_within(const trial *t, double (*misfit)(const trial *, dou
 }
 
 static double step_for(const trial *t) {
-    const ws_analysis *f = t->analysis;
-    double highest = fmax(ws_highest_frequency(t->compilation->symbol, f->coefficients[0]),
-                          ws_highest_frequency(t->compilation->symbol, f->coefficients[1]));
-    double most = 0.9 * 2 / highest, sample = ws_compilation_of(f->plan)->problem->time.sample;
+    const ws_analysis *a = t->analysis;
+    double highest = fmax(ws_highest_frequency(t->compilation->symbol, a->coefficients[0]),
+                          ws_highest_frequency(t->compilation->symbol, a->coefficients[1]));
+    double most = 0.9 * 2 / highest, sample = a->compilation->problem->time.sample;
     return largest_within(t, time_misfit, sample > 0 ? fmin(most, sample) : most);
 }
 
 /* The grid covers the same metres, and the layers keep their cells. */
 static void estimate_cost(const trial *t, ws_suggested_scheme *s) {
-    const ws_compilation *own = ws_compilation_of(t->analysis->plan);
+    const ws_compilation *own = t->analysis->compilation;
     const ws_grid *grid = &own->program->scheme.grid;
     s->cells = 1;
     for (int axis = 0; axis < WS_AXES; axis++) {
@@ -72,38 +72,36 @@ static void estimate_cost(const trial *t, ws_suggested_scheme *s) {
         s->cells *= nodes + layers;
     }
     s->steps = ceil(t->analysis->duration / s->dt - 1e-9);
-    s->seconds =
-        ws_estimate_seconds(t->analysis->plan, ws_step_cost(t->compilation->program), s->cells, s->steps);
+    s->seconds = ws_estimate_seconds(t->analysis, ws_step_cost(t->compilation->program), s->cells, s->steps);
     s->bytes = t->analysis->bytes * s->cells / own->descriptor.cells;
 }
 
 static bool suggest(const trial *t, ws_suggested_scheme *s) {
-    const ws_analysis *f = t->analysis;
-    double shortest =
-        f->worst[1].points_per_wavelength * ws_coarsest_spacing(ws_compilation_of(f->plan)->program);
+    const ws_analysis *a = t->analysis;
+    double shortest = a->worst[1].points_per_wavelength * ws_coarsest_spacing(a->program);
     double spacing = largest_within(t, space_misfit, shortest / FEWEST_POINTS);
     for (int tries = 0; spacing > 0 && tries < 40; tries++) {
         set_spacing(t, spacing);
         *s = (ws_suggested_scheme){.order = t->compilation->program->scheme.order, .dt = step_for(t)};
         if (!(s->dt > 0)) break;
-        s->misfit = ws_worst_misfit(f, t->compilation->symbol, s->dt);
+        s->misfit = ws_worst_misfit(a, t->compilation->symbol, s->dt);
         estimate_cost(t, s);
-        if (s->misfit.both <= f->accuracy && s->misfit.space <= f->accuracy) return true;
+        if (s->misfit.both <= a->accuracy && s->misfit.space <= a->accuracy) return true;
         spacing = two_digits_below(0.98 * spacing);
     }
     return false;
 }
 
-bool ws_suggest_schemes(ws_analysis *f, ws_error *error) {
-    const ws_compilation *own = ws_compilation_of(f->plan);
-    if (!f->pulse_count)
+bool ws_suggest_schemes(ws_analysis *a, ws_error *error) {
+    const ws_compilation *own = a->compilation;
+    if (!a->pulse_count)
         return ws_input_error(
             error, own->problem->place, "%s",
-            f->coefficients[0] && !(f->frequency > 0)
+            a->coefficients[0] && !(a->frequency > 0)
                 ? "--accuracy needs a frequency, and there is no wavelet; add --frequency HZ"
                 : "--accuracy needs linear Dt or Dtt equations with waves that travel; measure these "
                   "with wavesmith compare");
-    ws_problem *problem = WS_NEW(&f->arena, ws_problem, 1);
+    ws_problem *problem = WS_NEW(&a->arena, ws_problem, 1);
     if (!problem) return ws_out_of_memory(error);
     *problem = *own->problem;
     /* A user's own weights are for one order, so the others take Taylor's. */
@@ -111,16 +109,16 @@ bool ws_suggest_schemes(ws_analysis *f, ws_error *error) {
         problem->scheme = own->problem->scheme;
         if (order != problem->scheme.order) problem->scheme.weights = (ws_weights){0};
         problem->scheme.order = order;
-        trial t = {f, ws_compile_problem(problem, &(ws_settings){.backend = WS_CPU}, error)};
+        trial t = {a, ws_compile_problem(problem, &(ws_settings){.backend = WS_CPU}, error)};
         if (!t.compilation && error->status != WS_BAD_INPUT) return false;
-        ws_suggested_scheme *s = &f->suggestions[f->suggestion_count];
+        ws_suggested_scheme *s = &a->suggestions[a->suggestion_count];
         if (t.compilation && t.compilation->symbol && suggest(&t, s)) {
-            if (s->seconds < f->suggestions[f->cheapest].seconds) f->cheapest = f->suggestion_count;
-            f->suggestion_count++;
+            if (s->seconds < a->suggestions[a->cheapest].seconds) a->cheapest = a->suggestion_count;
+            a->suggestion_count++;
         }
         ws_free_compilation(t.compilation);
     }
-    return f->suggestion_count > 0 ||
+    return a->suggestion_count > 0 ||
            ws_input_error(error, WS_NOWHERE,
-                          "no order reaches a misfit of %g on any usable grid; ask for less", f->accuracy);
+                          "no order reaches a misfit of %g on any usable grid; ask for less", a->accuracy);
 }

@@ -1,26 +1,22 @@
 /* The analysis as text. */
 #include "codegen/analysis/fractions.h"
-#include "codegen/ir/dump.h"
-#include "codegen/ir/print.h"
-#include "runtime/system/disk.h"
 #include "runtime/workbench/check/analysis.h"
-#include "runtime/workbench/format.h"
 
 #define ROW "  %-24s"
 
 /* "401 x 201", or one value if `merge` and all are the same. */
-static ws_path along_axes(const ws_plan *plan, const double *values, bool merge) {
+static ws_path along_axes(const ws_analysis *a, const double *values, bool merge) {
     ws_path list = {""};
     for (int axis = 0; axis < WS_AXES; axis++) {
-        if (!ws_axis_used(ws_compilation_of(plan)->descriptor.dimensions, axis)) continue;
+        if (!ws_axis_used(a->dimensions, axis)) continue;
         merge &= values[axis] == values[WS_FAST];
         list = ws_path_format("%s%s%s", list.text, *list.text ? " x " : "", ws_digits(values[axis], 6).text);
     }
     return merge ? ws_path_format("%s", ws_digits(values[WS_FAST], 6).text) : list;
 }
 
-static ws_path nodes_text(const ws_plan *plan, const int *size) {
-    return along_axes(plan, (double[]){size[0], size[1], size[2]}, false);
+static ws_path nodes_text(const ws_analysis *a, const int *size) {
+    return along_axes(a, (double[]){size[0], size[1], size[2]}, false);
 }
 
 static void print_fields(const ws_program *program, ws_text *text) {
@@ -41,8 +37,8 @@ static void print_fields(const ws_program *program, ws_text *text) {
     if (!text->failed && text->data[text->length - 1] != '\n') ws_text_add(text, "\n");
 }
 
-static void print_stages(ws_plan *plan, ws_text *text) {
-    ws_program *program = ws_compilation_of(plan)->program;
+static void print_stages(const ws_analysis *a, ws_text *text) {
+    ws_program *program = a->program;
     ws_span step = program->phases[WS_STEP];
     for (int s = step.first; s < step.first + step.count; s++) {
         const ws_stage *stage = &program->stages[s];
@@ -61,10 +57,10 @@ static void print_stages(ws_plan *plan, ws_text *text) {
         }
         ws_text_add(text, "    reach in cells, edges included:");
         for (int axis = 0; axis < WS_AXES; axis++)
-            if (ws_axis_used(ws_compilation_of(plan)->descriptor.dimensions, axis))
-                ws_text_format(
-                    text, " %c %d%s", ws_axis_letter(ws_compilation_of(plan)->descriptor.dimensions, axis),
-                    ws_compilation_of(plan)->descriptor.stages[s].reach[axis], axis == WS_FAST ? "\n" : ",");
+            if (ws_axis_used(a->dimensions, axis))
+                ws_text_format(text, " %c %d%s", ws_axis_letter(a->dimensions, axis),
+                               a->compilation->descriptor.stages[s].reach[axis],
+                               axis == WS_FAST ? "\n" : ",");
     }
 }
 
@@ -84,30 +80,28 @@ static void print_weights(const ws_program *program, ws_text *text) {
     }
 }
 
-static void print_time(const ws_analysis *f, ws_text *text) {
-    ws_plan *plan = f->plan;
-    const ws_report *report = ws_plan_report(plan);
+static void print_time(const ws_analysis *a, ws_text *text) {
+    const ws_report *report = a->report;
     bool varies = false;
-    for (int m = 0; m < WS_MAX_MATERIALS; m++) varies |= ws_compilation_of(plan)->options.varies[m];
+    for (int m = 0; m < WS_MAX_MATERIALS; m++) varies |= a->compilation->options.varies[m];
     ws_text_format(text, "\nTime\n" ROW, "stable step");
     if (report->stable_dt > 0)
         ws_text_format(text, "%s s%s%s\n", ws_digits(report->stable_dt, 5).text, varies ? ", set by " : "",
-                       varies ? ws_describe_node(ws_compilation_of(plan), ws_limits_of(plan)->stiffest).text
-                              : "");
+                       varies ? ws_describe_node(a->compilation, a->limits->stiffest).text : "");
     else
         ws_text_add(text, "unknown: it is derived only for linear Dt and Dtt equations\n");
     ws_text_format(text, ROW "%s s", "dt", ws_digits(report->dt, 5).text);
     if (report->stable_dt > 0)
         ws_text_format(text, ", %s of the limit", ws_percent(report->dt / report->stable_dt).text);
-    ws_text_format(text, "\n" ROW "%d, to %s s\n", "steps", report->steps, ws_digits(f->duration, 5).text);
-    if (ws_compilation_of(plan)->descriptor.record_count)
+    ws_text_format(text, "\n" ROW "%d, to %s s\n", "steps", report->steps, ws_digits(a->duration, 5).text);
+    if (a->compilation->descriptor.record_count)
         ws_text_format(text, ROW "%d, every %s s\n", "samples", report->samples,
                        ws_digits(report->sample, 5).text);
 }
 
-static void print_wave(const ws_analysis *f, const ws_worst_wave *worst, ws_text *text) {
+static void print_wave(const ws_analysis *a, const ws_worst_wave *worst, ws_text *text) {
     const ws_wave *wave = &worst->wave;
-    double phase = ws_phase_error(f, wave, worst->error.both);
+    double phase = ws_phase_error(a, wave, worst->error.both);
     ws_text_format(text, "  %7s Hz %15s %12s %12s %12s   %s degrees %s, at %s m/s\n",
                    ws_digits(wave->frequency, 3).text, ws_digits(worst->points_per_wavelength, 3).text,
                    ws_percent(worst->error.space).text, ws_percent(worst->error.time).text,
@@ -115,11 +109,11 @@ static void print_wave(const ws_analysis *f, const ws_worst_wave *worst, ws_text
                    phase > 0 ? "early" : "late", ws_digits(ws_phase_speed(wave), 4).text);
 }
 
-static void print_accuracy(const ws_analysis *f, ws_text *text) {
-    if (!f->coefficients[0]) return;
+static void print_accuracy(const ws_analysis *a, ws_text *text) {
+    if (!a->coefficients[0]) return;
     ws_text_add(text, "\nAccuracy, each figure for the plane wave that it is worst for\n");
-    if (!f->pulse_count) {
-        ws_text_add(text, f->frequency > 0
+    if (!a->pulse_count) {
+        ws_text_add(text, a->frequency > 0
                               ? "  No wave travels at this frequency.\n"
                               : "  There is no wavelet to take a frequency from; add --frequency HZ.\n");
         return;
@@ -127,72 +121,67 @@ static void print_accuracy(const ws_analysis *f, ws_text *text) {
     ws_text_format(text, "  %10s %15s %38s\n  %10s %15s %12s %12s %12s   %s\n", "", "points per",
                    "error of the speed, from", "frequency", "wavelength", "space", "time", "both",
                    "phase error over the run");
-    print_wave(f, &f->worst[0], text);
-    print_wave(f, &f->worst[1], text);
+    print_wave(a, &a->worst[0], text);
+    print_wave(a, &a->worst[1], text);
     ws_text_format(text,
                    "  A pulse that travels for the whole run has a misfit of %s: %s from space alone, %s "
                    "from time alone.\n",
-                   ws_percent(f->misfit.both).text, ws_percent(f->misfit.space).text,
-                   ws_percent(f->misfit.time).text);
-    if (f->misfit.time > 2 * f->misfit.space)
+                   ws_percent(a->misfit.both).text, ws_percent(a->misfit.space).text,
+                   ws_percent(a->misfit.time).text);
+    if (a->misfit.time > 2 * a->misfit.space)
         ws_text_add(text,
                     "  The step's error is the larger, so a smaller dt helps more than a higher order.\n");
-    if (f->misfit.space > 2 * f->misfit.time)
+    if (a->misfit.space > 2 * a->misfit.time)
         ws_text_add(text,
                     "  The stencils' error is the larger, so a higher order or a finer grid helps most.\n");
 }
 
-static void print_cost(const ws_analysis *f, ws_text *text) {
-    const ws_plan *plan = f->plan;
-    const ws_report *report = ws_plan_report(plan);
-    int shots = ws_compilation_of(plan)->problem->shot_count;
+static void print_cost(const ws_analysis *a, ws_text *text) {
+    const ws_report *report = a->report;
+    int shots = a->compilation->problem->shot_count;
     ws_text_format(text,
                    "\nCost\n" ROW "%d flops and %d bytes, away from the edges and without time blocking\n",
-                   "a cell, each step", f->cost.flops, f->cost.bytes);
+                   "a cell, each step", a->cost.flops, a->cost.bytes);
     ws_text_format(text, ROW "%.0f with the layers, for %d shot%s\n", "cells", report->cells, shots,
                    shots == 1 ? "" : "s");
-    ws_text_format(text, ROW "%s\n" ROW "%s", "memory", ws_bytes_text(f->bytes).text, "back end",
+    ws_text_format(text, ROW "%s\n" ROW "%s", "memory", ws_bytes_text(a->bytes).text, "back end",
                    report->backend);
-    if (ws_target_of_plan(plan)->backend == WS_CUDA)
-        ws_text_format(text, ", on %s\n",
-                       ws_target_of_plan(plan)->cuda ? report->device : "an H100, say: no GPU is here");
+    if (a->target->backend == WS_CUDA)
+        ws_text_format(text, ", on %s\n", a->target->cuda ? report->device : "an H100, say: no GPU is here");
     else
         ws_text_format(text, ", on %d thread%s\n", report->threads, report->threads == 1 ? "" : "s");
     ws_text_format(text, ROW "%s%s\n", "schedule", report->schedule, report->tuned ? " (tuned)" : "");
-    ws_text_format(text, ROW "roughly %s of stepping\n", "estimated time", ws_seconds_text(f->seconds).text);
+    ws_text_format(text, ROW "roughly %s of stepping\n", "estimated time", ws_seconds_text(a->seconds).text);
 }
 
-static void print_suggestions(const ws_analysis *f, ws_text *text) {
-    ws_plan *plan = f->plan;
+static void print_suggestions(const ws_analysis *a, ws_text *text) {
     ws_text_format(text, "\nFor a misfit of %s\n  %5s %14s %10s %20s %8s %10s %10s\n",
-                   ws_percent(f->accuracy).text, "order", "spacing (m)", "dt (s)", "nodes", "misfit",
+                   ws_percent(a->accuracy).text, "order", "spacing (m)", "dt (s)", "nodes", "misfit",
                    "memory", "time");
-    for (const ws_suggested_scheme *s = f->suggestions; s < f->suggestions + f->suggestion_count; s++)
+    for (const ws_suggested_scheme *s = a->suggestions; s < a->suggestions + a->suggestion_count; s++)
         ws_text_format(text, "  %5d %14s %10s %20s %8s %10s %10s\n", s->order,
-                       along_axes(plan, s->spacing, true).text, ws_digits(s->dt, 3).text,
-                       nodes_text(plan, s->size).text, ws_percent(s->misfit.both).text,
+                       along_axes(a, s->spacing, true).text, ws_digits(s->dt, 3).text,
+                       nodes_text(a, s->size).text, ws_percent(s->misfit.both).text,
                        ws_bytes_text(s->bytes).text, ws_seconds_text(s->seconds).text);
-    const ws_suggested_scheme *best = &f->suggestions[f->cheapest];
+    const ws_suggested_scheme *best = &a->suggestions[a->cheapest];
     ws_text_format(text,
                    "  The cheapest is order %d, spacing %s m and dt %s s.\n"
                    "  Interfaces and surface waves can need a finer grid; wavesmith compare measures that.\n",
-                   best->order, along_axes(plan, best->spacing, true).text, ws_digits(best->dt, 3).text);
+                   best->order, along_axes(a, best->spacing, true).text, ws_digits(best->dt, 3).text);
 }
 
-void ws_print_analysis(const ws_analysis *f, ws_text *text) {
-    ws_plan *plan = f->plan;
-    const ws_scheme *scheme = &ws_compilation_of(plan)->program->scheme;
-    ws_text_format(
-        text, "Order %d in %s, on %s nodes %s m apart\n\nFields%s\n", scheme->order,
-        ws_type_name(scheme->type), nodes_text(plan, scheme->grid.size).text,
-        along_axes(plan, scheme->grid.spacing, true).text,
-        ws_compilation_of(plan)->program->equations->form == WS_FORM_DT ? ", in two leapfrog groups" : "");
-    print_fields(ws_compilation_of(plan)->program, text);
+void ws_print_analysis(const ws_analysis *a, ws_text *text) {
+    const ws_scheme *scheme = &a->program->scheme;
+    ws_text_format(text, "Order %d in %s, on %s nodes %s m apart\n\nFields%s\n", scheme->order,
+                   ws_type_name(scheme->type), nodes_text(a, scheme->grid.size).text,
+                   along_axes(a, scheme->grid.spacing, true).text,
+                   a->program->equations->form == WS_FORM_DT ? ", in two leapfrog groups" : "");
+    print_fields(a->program, text);
     ws_text_add(text, "\nOne step\n");
-    print_stages(plan, text);
-    print_weights(ws_compilation_of(plan)->program, text);
-    print_time(f, text);
-    print_accuracy(f, text);
-    print_cost(f, text);
-    if (f->suggestion_count) print_suggestions(f, text);
+    print_stages(a, text);
+    print_weights(a->program, text);
+    print_time(a, text);
+    print_accuracy(a, text);
+    print_cost(a, text);
+    if (a->suggestion_count) print_suggestions(a, text);
 }

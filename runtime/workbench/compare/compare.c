@@ -1,16 +1,10 @@
 /* Checks every variant, times each, and then has them measured. */
-#include "runtime/output/identity.h"
-#include "runtime/system/clock.h"
-#include "runtime/system/disk.h"
+#include "runtime/output/folder.h"
 #include "runtime/workbench/compare/comparison.h"
 
-#include <math.h>
-#include <stdio.h>
-#include <string.h>
-
-void ws_name_run_in_error(const char *run, ws_error *error) {
-    size_t used = strlen(error->message);
-    snprintf(error->message + used, sizeof error->message - used, " (in %s)", run);
+bool ws_name_run_in_error(const char *run, ws_error *error) {
+    ws_error_set(error, error->status, WS_NOWHERE, "%s (in %s)", error->message, run);
+    return false;
 }
 
 typedef struct {
@@ -42,40 +36,36 @@ static bool check_variant(ws_comparison *c, int k, ws_error *error) {
     if (c->request->variants[k].same_options != k) l.settings.observer.warning = NULL;
     l.settings.observer.note = NULL;
     ws_variant_result *result = &c->results[k];
-    ws_plan *plan = ws_plan_without_kernels(l.given, &l.settings, error);
-    bool ok = plan && ws_choose_schedule(plan, error);
-    if (ok) {
-        result->bytes = ws_bytes_needed(plan, ws_schedule_of(plan));
-        result->updates = (double)ws_job_of(plan)->total_steps * l.given->shot_count;
-        result->duration = (ws_plan_report(plan)->samples - 1) * ws_plan_report(plan)->sample;
-        memcpy(result->sides, l.given->scheme.sides, sizeof result->sides);
-        if (k == 0) c->wavelet_seconds = fmax(result->duration, ws_job_of(plan)->dt);
-    }
-    ws_plan_free(plan);
-    return ok && ws_physics_identity(&l.problem, c->wavelet_seconds, &result->physics, error);
+    ws_auto_plan *plan = ws_plan_without_kernels(l.given, &l.settings, error);
+    if (!plan || !ws_choose_schedule(plan, error)) return false;
+    const ws_report *report = ws_plan_report(plan);
+    result->bytes = ws_bytes_needed(plan, ws_schedule_of(plan));
+    result->updates = (double)ws_job_of(plan)->total_steps * l.given->shot_count;
+    result->duration = (report->samples - 1) * report->sample;
+    memcpy(result->sides, l.given->scheme.sides, sizeof result->sides);
+    if (k == 0) c->wavelet_seconds = fmax(result->duration, report->dt);
+    return ws_physics_identity(&l.problem, c->wavelet_seconds, &result->physics, error);
 }
 
 /* The least of a few timings, where one is too short to trust. Waiting for the compiler does not count. */
 static bool time_variant(const loaded *l, ws_variant_result *result, ws_error *error) {
     enum { MOST_RUNS = 5 };
     const double enough_seconds = 0.5, long_seconds = 5;
-    ws_plan *plan = ws_plan_create(l->given, &l->settings, error);
+    ws_auto_plan *plan = ws_plan_create(l->given, &l->settings, error);
     if (!plan) return false;
     ws_await_optimised(plan, NULL);
-    bool ok = true;
     double began = ws_now(), setup = ws_plan_report(plan)->seconds.setup;
     result->stepping_seconds = result->wall_seconds = INFINITY;
-    for (int run = 0; ok && run < MOST_RUNS && ws_now() - began < (run < 2 ? long_seconds : enough_seconds);
+    for (int run = 0; run < MOST_RUNS && ws_now() - began < (run < 2 ? long_seconds : enough_seconds);
          run++) {
         double start = ws_now();
-        ok = ws_record_run(plan, &result->as_given, &result->bits, error);
+        if (!ws_record_run(plan, &result->as_given, &result->bits, error)) return false;
         result->wall_seconds = fmin(result->wall_seconds, setup + ws_now() - start);
         result->stepping_seconds = fmin(result->stepping_seconds, ws_plan_report(plan)->seconds.stepping);
     }
     result->report = *ws_plan_report(plan);
     result->updates *= ws_plan_report(plan)->cells;
-    ws_plan_free(plan);
-    return ok;
+    return true;
 }
 
 static bool run_variant(ws_comparison *c, int k, ws_error *error) {
@@ -97,10 +87,8 @@ static bool run_variant(ws_comparison *c, int k, ws_error *error) {
 static bool for_each_variant(ws_comparison *c, bool (*act)(ws_comparison *, int, ws_error *),
                              ws_error *error) {
     for (int k = 0; k < c->request->count; k++)
-        if (!act(c, k, error)) {
-            if (c->request->count > 1) ws_name_run_in_error(c->request->variants[k].label, error);
-            return false;
-        }
+        if (!act(c, k, error))
+            return c->request->count > 1 && ws_name_run_in_error(c->request->variants[k].label, error);
     return true;
 }
 
@@ -113,14 +101,6 @@ static bool measure_all(ws_comparison *c, ws_error *error) {
     return true;
 }
 
-static bool draw(ws_comparison *c, const char *folder, ws_error *error) {
-    ws_text drawn = {0};
-    bool ok = ws_draw_comparison(c, folder, &drawn, error);
-    if (ok && drawn.length) ws_note(&c->observer, "Drew %s in %s", ws_text_string(&drawn), folder);
-    ws_text_free(&drawn);
-    return ok;
-}
-
 bool ws_compare_variants(const ws_compare_request *request, ws_presentation presentation, ws_text *report,
                          ws_error *error) {
     if (request->refinement && !measures_accuracy(request))
@@ -130,13 +110,12 @@ bool ws_compare_variants(const ws_compare_request *request, ws_presentation pres
     ws_comparison c = {.request = request};
     c.results = WS_NEW(&c.arena, ws_variant_result, request->count);
     c.references = WS_NEW(&c.arena, ws_reference_info, request->count);
-    const char *folder = presentation.pictures;
-    const char *pictures[] = {"compare_traces.png", "compare_cost.png", "compare_speed.png", NULL};
     bool ok = (c.results && c.references) || ws_out_of_memory(error);
-    ok = ok && for_each_variant(&c, check_variant, error) && ws_claim_pictures(presentation, pictures, error);
+    ok = ok && for_each_variant(&c, check_variant, error) &&
+         ws_claim_pictures(presentation, ws_comparison_pictures, error);
     if (ok) ok = for_each_variant(&c, run_variant, error);
     if (ok && measures_accuracy(request)) ok = measure_all(&c, error);
-    if (ok && folder) ok = draw(&c, folder, error);
+    if (ok && presentation.pictures) ok = ws_draw_comparison(&c, presentation, error);
     if (ok && presentation.json)
         ok = ws_json_print(ws_comparison_json(&c), report, error);
     else if (ok)

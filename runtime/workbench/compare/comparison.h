@@ -6,9 +6,7 @@
 #ifndef WS_COMPARISON_H
 #define WS_COMPARISON_H
 
-#include "runtime/plan/parts.h"
-#include "runtime/system/text/json.h"
-#include "runtime/workbench/workbench.h"
+#include "runtime/workbench/internal.h"
 
 /* Traces in double precision, by quantity, by receiver through all shots, and by sample. */
 typedef struct {
@@ -23,7 +21,7 @@ static inline double *ws_trace_of(const ws_recording *recording, int quantity, i
 }
 
 typedef struct {
-    double misfit; /* NaN if the reference is silent */
+    double misfit; /* NaN if the reference is all 0 */
     int quantity, receiver;
 } ws_trace_error;
 
@@ -64,13 +62,14 @@ typedef struct {
 } ws_comparison;
 
 /* compare.c */
-/* Adds to a message which run it is about. */
-void ws_name_run_in_error(const char *run, ws_error *error);
+/* Adds to a message which run it is about, and is false. */
+bool ws_name_run_in_error(const char *run, ws_error *error);
 
 /* recording.c */
 /* Runs a plan. The hash, which may be NULL, covers all of its results. */
 bool ws_record_run(ws_plan *plan, ws_recording *recording, uint64_t *hash, ws_error *error);
 void ws_free_recording(ws_recording *recording);
+#define ws_auto_recording __attribute__((cleanup(ws_free_recording))) ws_recording
 /* `from` on the samples of `like`. */
 bool ws_resample(const ws_recording *from, const ws_recording *like, ws_recording *to, ws_error *error);
 /* Relative L2, at the worst receiver. Quantities of one unit count together, as components of a vector. */
@@ -88,8 +87,6 @@ bool ws_refine_grid(ws_problem *problem, int times, ws_arena *arena);
 /* The traces alone, with another time axis. */
 bool ws_record_at(const ws_comparison *c, ws_problem problem, ws_time time, ws_recording *recording,
                   ws_error *error);
-/* False for a plain stencil that does not read dt. */
-bool ws_has_time_error(const ws_problem *problem);
 /* The problem's traces as its step goes to 0, from runs at a half and a quarter of the given one. */
 bool ws_record_without_step(const ws_comparison *c, const ws_problem *problem, ws_time time,
                             ws_recording *recording, ws_error *error);
@@ -99,13 +96,10 @@ bool ws_measure_against_reference(ws_comparison *c, int first, const ws_problem 
 /* table.c and pictures.c */
 /* Of variant k, against the first with the same options. */
 double ws_speed_up(const ws_comparison *c, int k);
-/* The speed-up over the same run on the first count of threads, for each added thread; NaN on a GPU. */
-double ws_efficiency(const ws_comparison *c, int k);
-bool ws_sweeps_settings(const ws_comparison *c);
-bool ws_sweeps_threads(const ws_comparison *c);
+bool ws_varies_threads(const ws_comparison *c);
 void ws_tabulate_comparison(const ws_comparison *c, ws_text *text);
 json_t *ws_comparison_json(const ws_comparison *c);
-/* Adds the names of the files to `drawn`. */
-bool ws_draw_comparison(ws_comparison *c, const char *folder, ws_text *drawn, ws_error *error);
+extern const char *const ws_comparison_pictures[];
+bool ws_draw_comparison(const ws_comparison *c, ws_presentation presentation, ws_error *error);
 
 #endif

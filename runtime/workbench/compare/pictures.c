@@ -1,24 +1,14 @@
 /* A comparison as pictures: traces and their differences, error against cost, and speed. */
-#include "runtime/plot/plot.h"
-#include "runtime/system/disk.h"
 #include "runtime/workbench/compare/comparison.h"
-
-#include <math.h>
 
 /* More would repeat the colours. */
 enum { MOST_SHOWN = WS_BLACK };
 
-typedef struct {
-    ws_comparison *c;
-    const char *folder;
-    ws_text *drawn;
-    ws_error *error;
-} picture_set;
+const char *const ws_comparison_pictures[] = {"compare_traces.png", "compare_cost.png", "compare_speed.png",
+                                              NULL};
 
-static bool save(const picture_set *g, const char *name, const ws_chart *charts, int count) {
-    ws_text_format(g->drawn, "%s%s", g->drawn->length ? ", " : "", name);
-    if (g->c->arena.failed) return ws_out_of_memory(g->error);
-    return ws_charts_save(ws_path_format("%s/%s", g->folder, name).text, charts, count, g->error);
+static ws_caption label_of(const ws_comparison *c, int k) {
+    return ws_caption_format("%s", c->request->variants[k].options_label);
 }
 
 /* The times in which the first reference exceeds 1% of its peak, with a margin. */
@@ -35,111 +25,80 @@ static ws_plot_axis active_times(const ws_variant_result *result) {
                           .label = {"time (s)"}};
 }
 
-static bool draw_traces(const picture_set *g) {
+static bool draw_traces(const ws_comparison *c, const char *path, ws_error *error) {
     enum { TRACES, GAPS, SPACE_GAPS, CHARTS };
-    ws_comparison *c = g->c;
-    ws_series series[CHARTS][MOST_SHOWN + 1];
-    int count = 0;
-    for (int k = 0; k < c->request->count && count < MOST_SHOWN; k++) {
-        const ws_variant_result *result = &c->results[k];
-        size_t samples = (size_t)result->report.samples;
-        if (!result->shown[WS_AS_GIVEN]) continue;
-        double *times = WS_NEW(&c->arena, double, 3 * samples);
-        if (!times) return ws_out_of_memory(g->error);
-        double *gaps = times + samples, *space_gaps = gaps + samples;
-        for (size_t n = 0; n < samples; n++) {
-            times[n] = (double)n * result->report.sample;
-            gaps[n] = result->shown[WS_AS_GIVEN][n] - result->shown[WS_REFERENCE_TRACE][n];
-            space_gaps[n] = result->shown[WS_WITHOUT_STEP][n] - result->shown[WS_REFERENCE_TRACE][n];
+    const ws_variant_result *first = c->results;
+    ws_chart empty = {.x = active_times(first),
+                      .y.label = ws_caption_with_unit(c->shown_name, c->shown_unit)};
+    ws_chart charts[CHARTS] = {empty, empty, empty};
+    charts[TRACES].title = ws_caption_format("%s at receiver %d, where the first run is worst", c->shown_name,
+                                             c->shown.receiver);
+    charts[GAPS].title = (ws_caption){"Difference from the reference"};
+    charts[SPACE_GAPS].title = (ws_caption){"The same as dt goes to 0: the error in space alone"};
+    for (ws_chart *chart = charts; chart < charts + CHARTS; chart++)
+        for (int k = 0; k < c->request->count && chart->series.count < MOST_SHOWN; k++) {
+            const ws_variant_result *result = &c->results[k];
+            const double *trace = result->shown[chart == &charts[SPACE_GAPS] ? WS_WITHOUT_STEP : WS_AS_GIVEN];
+            const double *exact = chart == &charts[TRACES] ? NULL : result->shown[WS_REFERENCE_TRACE];
+            if (!trace) continue;
+            ws_add_series(chart, (ws_series){label_of(c, k), .colour = (ws_colour)chart->series.count});
+            for (int n = 0; n < result->report.samples; n++)
+                ws_add_point(chart, n * result->report.sample, trace[n] - (exact ? exact[n] : 0));
         }
-        const double *values[CHARTS] = {result->shown[WS_AS_GIVEN], gaps, space_gaps};
-        for (int chart = 0; chart < CHARTS; chart++)
-            series[chart][count] = (ws_series){c->request->variants[k].options_label, times, values[chart],
-                                               samples, .colour = (ws_colour)count};
-        count++;
-    }
-    if (!count) return true;
-    series[TRACES][count] = (ws_series){c->reference_count > 1 ? "reference of the first" : "reference",
-                                        series[TRACES][0].x,
-                                        c->results[0].shown[WS_REFERENCE_TRACE],
-                                        series[TRACES][0].count,
-                                        WS_BLACK,
-                                        .dashed = true};
-    ws_caption title = ws_caption_format("%s at receiver %d, where the first run is worst", c->shown_name,
-                                         c->shown.receiver);
-    const char *titles[CHARTS] = {title.text, "Difference from the reference",
-                                  "The same as dt goes to 0: the error in space alone"};
-    ws_chart charts[CHARTS];
-    for (int chart = 0; chart < CHARTS; chart++)
-        charts[chart] = (ws_chart){titles[chart],
-                                   active_times(&c->results[0]),
-                                   {.label = ws_caption_with_unit(c->shown_name, c->shown_unit)},
-                                   series[chart],
-                                   count + (chart == TRACES)};
-    return save(g, "compare_traces.png", charts, CHARTS);
+    ws_caption label = ws_caption_format(c->reference_count > 1 ? "reference of the first" : "reference");
+    ws_add_series(&charts[TRACES], (ws_series){label, WS_BLACK, .dashed = true});
+    for (int n = 0; n < first->report.samples; n++)
+        ws_add_point(&charts[TRACES], n * first->report.sample, first->shown[WS_REFERENCE_TRACE][n]);
+    return ws_charts_save(path, charts, CHARTS, error);
 }
 
 /* Each run is a star, with a line to where it would be without its step's error. */
-static bool draw_cost(const picture_set *g) {
-    const ws_comparison *c = g->c;
-    double seconds[MOST_SHOWN][2], misfits[MOST_SHOWN][2], least = INFINITY, most = 0;
-    ws_series series[2 * MOST_SHOWN + 1];
-    int count = 0;
-    for (int k = 0; k < c->request->count && count < MOST_SHOWN; k++) {
-        if (!c->results[k].measured) continue;
-        double *x = seconds[count], *y = misfits[count];
-        x[0] = x[1] = c->results[k].wall_seconds;
-        least = fmin(least, x[0]);
-        most = fmax(most, x[0]);
-        y[0] = 100 * c->results[k].total;
-        y[1] = 100 * c->results[k].space;
-        series[2 * count] = (ws_series){NULL, x, y, 2, (ws_colour)count, WS_DOT, .dashed = true};
-        series[2 * count + 1] = (ws_series){
-            c->request->variants[k].options_label, x, y, 1, (ws_colour)count, WS_STAR, .points_only = true};
-        count++;
+static bool draw_cost(const ws_comparison *c, const char *path, ws_error *error) {
+    ws_chart chart = {{"Error against cost"},
+                      {INFINITY, 0, .logarithmic = true, .label = {"wall time (s)"}},
+                      .y = {.logarithmic = true, .label = {"misfit (%)"}}};
+    for (int k = 0, count = 0; k < c->request->count && count < MOST_SHOWN; k++) {
+        const ws_variant_result *result = &c->results[k];
+        if (!result->measured) continue;
+        ws_add_series(&chart, (ws_series){{""}, (ws_colour)count, WS_DOT, .dashed = true});
+        ws_add_point(&chart, result->wall_seconds, 100 * result->total);
+        ws_add_point(&chart, result->wall_seconds, 100 * result->space);
+        ws_add_series(&chart, (ws_series){label_of(c, k), (ws_colour)count++, WS_STAR, .points_only = true});
+        ws_add_point(&chart, result->wall_seconds, 100 * result->total);
+        /* Fitted tightly, the axis would make much of differences that are only noise. */
+        chart.x.from = fmin(chart.x.from, result->wall_seconds / 2);
+        chart.x.to = fmax(chart.x.to, result->wall_seconds * 2);
     }
-    series[2 * count] = (ws_series){"as dt goes to 0", .colour = WS_GREY, .marker = WS_DOT, .dashed = true};
-    /* Fitted tightly, the axis would make much of differences that are only noise. */
-    ws_chart chart = {"Error against cost",
-                      {least / 2, most * 2, .logarithmic = true, .label = {"wall time (s)"}},
-                      {.logarithmic = true, .label = {"misfit (%)"}},
-                      series,
-                      2 * count + 1};
-    return save(g, "compare_cost.png", &chart, 1);
+    ws_add_series(&chart, (ws_series){{"as dt goes to 0"}, WS_GREY, WS_DOT, .dashed = true});
+    return ws_charts_save(path, &chart, 1, error);
 }
 
 /* One curve for each set of runs that differ only in their threads. */
-static bool draw_speed(const picture_set *g) {
-    ws_comparison *c = g->c;
-    ws_series series[MOST_SHOWN];
-    int count = 0, total = c->request->count;
-    for (int base = 0; base < total && count < MOST_SHOWN; base++) {
-        if (c->request->variants[base].same_but_threads != base) continue;
-        double *threads = WS_NEW(&c->arena, double, 2 * total);
-        if (!threads) return ws_out_of_memory(g->error);
-        ws_series *s = &series[count];
-        *s = (ws_series){ws_arena_format(&c->arena, "from %s", c->request->variants[base].label),
-                         threads,
-                         threads + total,
-                         0,
-                         (ws_colour)count++,
-                         .marker = WS_DOT};
-        for (int k = base; k < total; k++) {
-            if (c->request->variants[k].same_but_threads != base) continue;
-            threads[s->count] = c->results[k].report.threads;
-            threads[(size_t)total + s->count++] = ws_speed_up(c, k);
-        }
+static bool draw_speed(const ws_comparison *c, const char *path, ws_error *error) {
+    const ws_variant *variants = c->request->variants;
+    ws_chart chart = {
+        {"Speed-up over the first run"}, {.whole = true, .label = {"threads"}}, .y.label = {"speed-up"}};
+    for (int base = 0; base < c->request->count && chart.series.count < MOST_SHOWN; base++) {
+        if (variants[base].same_but_threads != base) continue;
+        ws_caption label = ws_caption_format("from %s", variants[base].label);
+        ws_add_series(&chart, (ws_series){label, (ws_colour)chart.series.count, .marker = WS_DOT});
+        for (int k = base; k < c->request->count; k++)
+            if (variants[k].same_but_threads == base)
+                ws_add_point(&chart, c->results[k].report.threads, ws_speed_up(c, k));
     }
-    ws_chart chart = {"Speed-up over the first run",
-                      {.whole = true, .label = {"threads"}},
-                      {.label = {"speed-up"}},
-                      series,
-                      count};
-    return save(g, "compare_speed.png", &chart, 1);
+    return ws_charts_save(path, &chart, 1, error);
 }
 
-bool ws_draw_comparison(ws_comparison *c, const char *folder, ws_text *drawn, ws_error *error) {
-    picture_set g = {c, folder, drawn, error};
-    return (!c->reference_count || (draw_traces(&g) && draw_cost(&g))) &&
-           (!ws_sweeps_threads(c) || draw_speed(&g));
+bool ws_draw_comparison(const ws_comparison *c, ws_presentation presentation, ws_error *error) {
+    static bool (*const draw[])(const ws_comparison *, const char *, ws_error *) = {draw_traces, draw_cost,
+                                                                                    draw_speed};
+    bool wanted[] = {c->reference_count > 0, c->reference_count > 0, ws_varies_threads(c)};
+    ws_path drawn = {""};
+    for (int k = 0; k < 3; k++) {
+        if (!wanted[k]) continue;
+        if (!draw[k](c, ws_picture_path(presentation, ws_comparison_pictures[k]).text, error)) return false;
+        drawn = ws_path_format("%s%s%s", drawn.text, *drawn.text ? ", " : "", ws_comparison_pictures[k]);
+    }
+    if (*drawn.text) ws_note(&c->observer, "Drew %s in %s", drawn.text, presentation.pictures);
+    return true;
 }

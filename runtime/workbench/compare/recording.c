@@ -1,9 +1,6 @@
 /* A run's traces in memory, and how far apart two sets of them are. */
-#include "codegen/support/hash.h"
-#include "runtime/system/disk.h"
 #include "runtime/workbench/compare/comparison.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 static bool allocate(ws_recording *recording, ws_error *error) {
@@ -41,8 +38,8 @@ static bool take(void *context, ws_result_id id, const ws_array *values, ws_erro
 bool ws_record_run(ws_plan *plan, ws_recording *recording, uint64_t *hash, ws_error *error) {
     const ws_problem *problem = ws_compilation_of(plan)->problem;
     ws_free_recording(recording);
-    *recording = (ws_recording){NULL, problem->record_count, 0, ws_plan_report(plan)->samples,
-                                ws_plan_report(plan)->sample};
+    const ws_report *report = ws_plan_report(plan);
+    *recording = (ws_recording){NULL, problem->record_count, 0, report->samples, report->sample};
     for (int k = 0; k < problem->shot_count; k++) recording->receivers += problem->shots[k].receiver_count;
     recorder r = {problem, recording, 0};
     bool ok = allocate(recording, error) &&

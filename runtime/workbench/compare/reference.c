@@ -2,13 +2,11 @@
  * lower tells how far it can be trusted, and a finer grid follows if that is not far enough. */
 #include "runtime/workbench/compare/comparison.h"
 
-#include <math.h>
-#include <string.h>
-
 /* Samples past the end, so that the last ones are interpolated from both sides. */
 enum { SPARE_SAMPLES = 5 };
 
-bool ws_has_time_error(const ws_problem *problem) {
+/* False for a plain stencil that does not read dt. */
+static bool has_time_error(const ws_problem *problem) {
     const ws_equations *equations = problem->equations;
     bool reads_dt = false;
     for (int k = 0; k < equations->statement_count; k++)
@@ -29,10 +27,8 @@ bool ws_record_at(const ws_comparison *c, ws_problem problem, ws_time time, ws_r
     ws_settings settings = quiet_settings(c);
     problem.time = time;
     problem.snapshots.count = problem.final_count = 0;
-    ws_plan *plan = ws_plan_create(&problem, &settings, error);
-    bool ok = plan && ws_record_run(plan, recording, NULL, error);
-    ws_plan_free(plan);
-    return ok;
+    ws_auto_plan *plan = ws_plan_create(&problem, &settings, error);
+    return plan && ws_record_run(plan, recording, NULL, error);
 }
 
 /* Leapfrog's error falls with the square of the step. Of a plain stencil's, only the first power is sure. */
@@ -45,7 +41,7 @@ static void extrapolate(const ws_problem *problem, const ws_recording *half, ws_
 /* `time` has the step to start from; `first` gets the run at half of it. */
 static bool record_limit(const ws_comparison *c, const ws_problem *problem, ws_time time, ws_recording *first,
                          ws_recording *limit, ws_error *error) {
-    if (!ws_has_time_error(problem))
+    if (!has_time_error(problem))
         return ws_record_at(c, *problem, time, first, error) && ws_resample(first, first, limit, error);
     time.dt /= 2;
     if (!ws_record_at(c, *problem, time, first, error)) return false;
@@ -57,10 +53,8 @@ static bool record_limit(const ws_comparison *c, const ws_problem *problem, ws_t
 
 bool ws_record_without_step(const ws_comparison *c, const ws_problem *problem, ws_time time,
                             ws_recording *recording, ws_error *error) {
-    ws_recording first = {0};
-    bool ok = record_limit(c, problem, time, &first, recording, error);
-    ws_free_recording(&first);
-    return ok;
+    ws_auto_recording first = {0};
+    return record_limit(c, problem, time, &first, recording, error);
 }
 
 static bool is_member(const ws_comparison *c, int first, int k) {
@@ -121,19 +115,17 @@ static bool record_reference(ws_comparison *c, int first, const ws_problem *give
         return ws_out_of_memory(error);
     if (!choose_order(c, &problem, error)) return false;
     info->order = problem.scheme.order;
-    info->extrapolated = ws_has_time_error(given);
+    info->extrapolated = has_time_error(given);
     info->dt = problem.time.dt / (info->extrapolated ? 4 : 1);
     ws_note(&c->observer, "Running the reference%s", info->refinement > 1 ? ", on a finer grid" : "");
 
-    ws_recording highest = {0}, lower = {0};
-    bool ok = record_limit(c, &problem, problem.time, &highest, reference, error);
+    ws_auto_recording highest = {0}, lower = {0};
+    if (!record_limit(c, &problem, problem.time, &highest, reference, error)) return false;
     problem.scheme.order = ws_max(info->order - 4, 2);
     if (info->extrapolated) problem.time.dt /= 2;
-    ok = ok && ws_record_at(c, problem, problem.time, &lower, error);
-    if (ok) info->uncertainty = ws_worst_trace_error(given, &lower, &highest).misfit;
-    ws_free_recording(&highest);
-    ws_free_recording(&lower);
-    return ok;
+    if (!ws_record_at(c, problem, problem.time, &lower, error)) return false;
+    info->uncertainty = ws_worst_trace_error(given, &lower, &highest).misfit;
+    return true;
 }
 
 /* The pictures show every variant where the first is worst. */
@@ -160,31 +152,30 @@ static bool keep_shown(ws_comparison *c, int k, const ws_problem *problem, const
 static bool measure(ws_comparison *c, int k, const ws_problem *problem, const ws_recording *reference,
                     ws_error *error) {
     ws_variant_result *result = &c->results[k];
-    ws_recording exact = {0};
+    ws_auto_recording exact = {0};
     if (!ws_resample(reference, &result->as_given, &exact, error)) return false;
     ws_trace_error worst = ws_worst_trace_error(problem, &result->as_given, &exact);
     result->measured = true;
     result->reference = c->reference_count;
     result->total = worst.misfit;
     result->space = ws_worst_trace_error(problem, &result->without_step, &exact).misfit;
-    result->time = ws_has_time_error(problem)
+    result->time = has_time_error(problem)
                        ? ws_worst_trace_error(problem, &result->as_given, &result->without_step).misfit
                        : NAN;
-    bool ok = keep_shown(c, k, problem, &exact, worst) || ws_out_of_memory(error);
-    ws_free_recording(&exact);
-    return ok;
+    return keep_shown(c, k, problem, &exact, worst) || ws_out_of_memory(error);
 }
 
 static bool try_reference(ws_comparison *c, int first, const ws_problem *problem, ws_reference_info *info,
                           double *least, ws_error *error) {
-    ws_recording reference = {0};
-    bool ok = record_reference(c, first, problem, info, &reference, error);
-    if (!ok) ws_name_run_in_error("the reference", error);
-    for (int k = first; ok && k < c->request->count; k++)
-        if (is_member(c, first, k) && (ok = measure(c, k, problem, &reference, error)))
-            *least = fmin(*least, c->results[k].space);
-    ws_free_recording(&reference);
-    return ok;
+    ws_auto_recording reference = {0};
+    if (!record_reference(c, first, problem, info, &reference, error))
+        return ws_name_run_in_error("the reference", error);
+    for (int k = first; k < c->request->count; k++) {
+        if (!is_member(c, first, k)) continue;
+        if (!measure(c, k, problem, &reference, error)) return false;
+        *least = fmin(*least, c->results[k].space);
+    }
+    return true;
 }
 
 bool ws_measure_against_reference(ws_comparison *c, int first, const ws_problem *problem, ws_error *error) {

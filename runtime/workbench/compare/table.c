@@ -1,9 +1,5 @@
 /* A comparison as a table for people, and as JSON. */
 #include "runtime/workbench/compare/comparison.h"
-#include "runtime/workbench/format.h"
-
-#include <math.h>
-#include <string.h>
 
 /* Settings change no bits, so the variants that differ only in them share their misfits. */
 static const ws_variant_result *measured(const ws_comparison *c, int k) {
@@ -14,18 +10,19 @@ double ws_speed_up(const ws_comparison *c, int k) {
     return measured(c, k)->wall_seconds / c->results[k].wall_seconds;
 }
 
-double ws_efficiency(const ws_comparison *c, int k) {
+/* The speed-up over the same run on the first count of threads, for each added thread; NaN on a GPU. */
+static double efficiency(const ws_comparison *c, int k) {
     const ws_variant_result *own = &c->results[k],
                             *base = &c->results[c->request->variants[k].same_but_threads];
-    if (strcmp(own->report.backend, "cuda") == 0 || !ws_sweeps_threads(c)) return NAN;
+    if (strcmp(own->report.backend, "cuda") == 0 || !ws_varies_threads(c)) return NAN;
     return base->wall_seconds * base->report.threads / (own->wall_seconds * own->report.threads);
 }
 
-bool ws_sweeps_settings(const ws_comparison *c) {
+static bool varies_settings(const ws_comparison *c) {
     return c->request->variants[c->request->count - 1].same_options != c->request->count - 1;
 }
 
-bool ws_sweeps_threads(const ws_comparison *c) {
+bool ws_varies_threads(const ws_comparison *c) {
     return c->request->variants[c->request->count - 1].same_but_threads != c->request->count - 1;
 }
 
@@ -40,7 +37,7 @@ static void add_rows(const ws_comparison *c, ws_text *text) {
     ws_text_format(text, "%*s", width, "");
     if (c->reference_count) ws_text_format(text, " %10s %11s %11s", "misfit", "from space", "from time");
     ws_text_format(text, " %10s %10s %9s %8s", "dt (s)", "wall time", "memory", "GPts/s");
-    if (ws_sweeps_settings(c)) ws_text_format(text, " %9s %11s %10s", "speed-up", "efficiency", "bits");
+    if (varies_settings(c)) ws_text_format(text, " %9s %11s %10s", "speed-up", "efficiency", "bits");
     for (int k = 0; k < c->request->count; k++) {
         const ws_variant_result *result = &c->results[k], *m = measured(c, k);
         ws_text_format(text, "\n%-*s", width, c->request->variants[k].label);
@@ -50,10 +47,9 @@ static void add_rows(const ws_comparison *c, ws_text *text) {
         ws_text_format(text, " %10s %10s %9s %8s", ws_digits(result->report.dt, 3).text,
                        ws_seconds_text(result->wall_seconds).text, ws_bytes_text(result->bytes).text,
                        ws_digits(rate_of(result), 3).text);
-        if (ws_sweeps_settings(c))
+        if (varies_settings(c))
             ws_text_format(text, " %9s %11s %10s", ws_digits(ws_speed_up(c, k), 3).text,
-                           ws_percent(ws_efficiency(c, k)).text,
-                           result->bits == m->bits ? "same" : "DIFFERENT");
+                           ws_percent(efficiency(c, k)).text, result->bits == m->bits ? "same" : "DIFFERENT");
     }
     ws_text_add(text, "\n");
 }
@@ -114,7 +110,7 @@ static json_t *list_run(const ws_comparison *c, int k) {
         "threads", result->report.threads, "wall_seconds", ws_json_number(result->wall_seconds),
         "stepping_seconds", ws_json_number(result->stepping_seconds), "memory_bytes",
         ws_json_number(round(result->bytes)), "gpts_per_second", ws_json_number(rate_of(result)), "speed_up",
-        ws_json_number(ws_speed_up(c, k)), "efficiency", ws_json_number(ws_efficiency(c, k)), "same_bits",
+        ws_json_number(ws_speed_up(c, k)), "efficiency", ws_json_number(efficiency(c, k)), "same_bits",
         result->bits == m->bits);
 }
 

@@ -76,7 +76,7 @@ static double value_between(const refiner *r, const ws_array *coarse, const int 
 
 static bool fetch_refined(void *context, ws_array *values, ws_error *error) {
     const refiner *r = context;
-    ws_array coarse = {0};
+    ws_auto_array coarse = {0};
     size_t shape[WS_AXES] = {(size_t)r->size[0], (size_t)r->size[1], (size_t)r->size[2]};
     bool ok = ws_fetch_on_host(&r->coarse, 0, 0, &coarse, error) &&
               ws_array_create(values, WS_AXES, shape, WS_FLOAT64, error);
@@ -85,7 +85,6 @@ static bool fetch_refined(void *context, ws_array *values, ws_error *error) {
                              (int)(k % shape[2])};
         ws_array_set(values, k, value_between(r, &coarse, node));
     }
-    ws_array_free(&coarse);
     return ok;
 }
 

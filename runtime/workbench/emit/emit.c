@@ -1,10 +1,5 @@
 /* Plans as a run does, and keeps what the plan would have given the executor. */
-#include "runtime/workbench/workbench.h"
-
-#include "codegen/emit/emit.h"
-#include "codegen/support/hash.h"
 #include "runtime/output/outputs.h"
-#include "runtime/workbench/emit/serialise.h"
 #include "runtime/workbench/emit/sources.h"
 
 typedef struct {
@@ -30,11 +25,12 @@ static bool add_kernels(emission *e, ws_error *error) {
     ws_text *source = ws_file_set_add(&e->files, cuda ? "kernels.cu" : "kernels.c");
     if (!ws_emit_kernels(e->plan, source, error)) return false;
     e->kernels = ws_hash_text(WS_HASH_START, ws_text_string(source));
-    if (!cuda)
-        return ws_emit_c_maps(program, program->output_map_count, INT_MAX,
-                              ws_file_set_add(&e->files, "support/maps.c")),
-               true;
-    ws_emit_cuda_support(program, program->output_map_count, ws_file_set_add(&e->files, "support/maps.cu"));
+    ws_text *maps = ws_file_set_add(&e->files, cuda ? "support/maps.cu" : "support/maps.c");
+    if (!cuda) {
+        ws_emit_c_maps(program, program->output_map_count, INT_MAX, maps);
+        return true;
+    }
+    ws_emit_cuda_support(program, program->output_map_count, maps);
     if (!ws_plan_launches(e->compilation, ws_schedule_of(e->plan), &e->gpu_code))
         return ws_out_of_memory(error);
     e->gpu_code.map_count = program->output_map_count;
@@ -71,11 +67,12 @@ static bool add_fields(emission *e, ws_error *error) {
     return ok;
 }
 
-static bool add_shot(emission *e, int number, ws_arena *arena, ws_error *error) {
+static bool add_shot(emission *e, int number, ws_error *error) {
+    ws_auto_arena arena = {0};
     const ws_run_inputs *inputs = &e->setup.inputs;
-    ws_standalone_shot *shot = WS_NEW(arena, ws_standalone_shot, 1);
+    ws_standalone_shot *shot = WS_NEW(&arena, ws_standalone_shot, 1);
     if (!shot) return ws_out_of_memory(error);
-    if (!inputs->find_points(inputs->context, number, -1, &shot->points, arena, error)) return false;
+    if (!inputs->find_points(inputs->context, number, -1, &shot->points, &arena, error)) return false;
     e->field.batch.shots = NULL; /* the state is still at rest */
     ws_load_points(&e->field, &shot->points, 1, e->setup.job->total_steps, 0);
     if (!ws_device_status(e->setup.engine->device, error) ||
@@ -94,11 +91,7 @@ static bool add_inputs(emission *e, ws_error *error) {
     ws_file_set_add_array(&e->files, "inputs/" WS_COEFFICIENTS_FILE, e->setup.inputs.coefficients);
     ws_open_wavefield(&e->field, e->setup.engine, e->setup.inputs.coefficients, WS_POOL_STATE, 1);
     bool ok = ws_device_status(e->setup.engine->device, error);
-    for (int shot = 0; ok && shot < e->setup.job->shot_count; shot++) {
-        ws_arena arena = {0};
-        ok = add_shot(e, shot, &arena, error);
-        ws_arena_free(&arena);
-    }
+    for (int shot = 0; ok && shot < e->setup.job->shot_count; shot++) ok = add_shot(e, shot, error);
     return ok && add_fields(e, error);
 }
 
@@ -119,7 +112,7 @@ static bool list_results(emission *e, ws_error *error) {
     ws_arena *arena = &e->files.arena;
     ws_outputs outputs;
     bool ok = ws_outputs_plan(&outputs, e->compilation->problem, e->plan, "npy", error);
-    int count = outputs.first[WS_OUTPUT_KINDS];
+    int count = outputs.count;
     ws_standalone_result *list = WS_NEW(arena, ws_standalone_result, count + 2);
     if (ok && list) {
         for (int k = 0; k < count; k++)

@@ -1,6 +1,4 @@
-#include "runtime/workbench/emit/file_set.h"
-
-#include "runtime/io/npy_header.h"
+#include "runtime/workbench/emit/sources.h"
 
 #include <stdlib.h>
 #include <zlib.h>
@@ -45,12 +43,11 @@ static void list_files(const ws_file_set *files, ws_text *list) {
 }
 
 static bool read_list(const char *path, const ws_write_policy *policy, ws_text *list, ws_error *error) {
-    ws_mapping file;
+    ws_auto_mapping file = {0};
     size_t title = strlen(LIST_TITLE);
     bool is_own = ws_map_file(path, &file, &(ws_error){0}) && file.size >= title &&
                   memcmp(file.bytes, LIST_TITLE, title) == 0;
     if (is_own) ws_text_append(list, (const char *)file.bytes, file.size);
-    ws_unmap(&file);
     return ws_may_replace(policy, path, is_own, error);
 }
 
@@ -67,26 +64,23 @@ static bool write_files(const ws_file_set *files, const char *folder, ws_error *
 bool ws_file_set_write(const ws_file_set *files, const char *folder, const ws_write_policy *policy,
                        ws_error *error) {
     ws_path list = ws_path_format("%s/" LIST, folder);
-    ws_text both = {0}, fresh = {0};
+    ws_auto_text both = {0}, fresh = {0};
     list_files(files, &fresh);
-    bool ok = read_list(list.text, policy, &both, error);
+    if (!read_list(list.text, policy, &both, error)) return false;
     ws_text_add(&both, ws_text_string(&fresh));
-    ok = ok && (!(both.failed || fresh.failed) || ws_out_of_memory(error));
-    json_t *earlier = ok ? ws_read_file_list(list.text, NULL) : NULL, *value;
-    for (const ws_pending_file *file = files->files; ok && file; file = file->next) {
+    if (both.failed || fresh.failed) return ws_out_of_memory(error);
+    json_auto_t *earlier = ws_read_file_list(list.text, NULL);
+    for (const ws_pending_file *file = files->files; file; file = file->next) {
         bool is_own = json_object_del(earlier, file->name) == 0;
-        ok = ws_may_replace(policy, ws_path_beside(list.text, file->name).text, is_own, error);
+        if (!ws_may_replace(policy, ws_path_beside(list.text, file->name).text, is_own, error)) return false;
     }
     /* Old and new are both listed meanwhile, so that an emit that is cut short can be repeated. */
-    ok = ok && ws_make_folder(folder, error) &&
-         ws_write_file(list.text, both.data, both.length, NULL, 0, error);
-    ok = ok && write_files(files, folder, error);
+    if (!ws_make_folder(folder, error) || !ws_write_file(list.text, both.data, both.length, NULL, 0, error))
+        return false;
+    if (!write_files(files, folder, error)) return false;
     const char *leftover;
-    json_object_foreach (ok ? earlier : NULL, leftover, value)
+    json_t *value;
+    json_object_foreach (earlier, leftover, value)
         ws_remove_own(policy, ws_path_beside(list.text, leftover).text);
-    ok = ok && ws_write_file(list.text, fresh.data, fresh.length, NULL, 0, error);
-    json_decref(earlier);
-    ws_text_free(&both);
-    ws_text_free(&fresh);
-    return ok;
+    return ws_write_file(list.text, fresh.data, fresh.length, NULL, 0, error);
 }

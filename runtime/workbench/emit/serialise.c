@@ -1,7 +1,4 @@
-#include "runtime/workbench/emit/serialise.h"
-
-#include "runtime/exec/cuda/gpu.h"
-#include "runtime/workbench/emit/standalone/serialised.h"
+#include "runtime/workbench/emit/sources.h"
 
 typedef struct {
     ws_text *bytes;

@@ -1,10 +1,6 @@
 #include "runtime/workbench/emit/sources.h"
 
-#include "codegen/ir/print.h"
-
 #include <inttypes.h>
-#include <string.h>
-#include <strings.h>
 
 static const char *template_named(ws_arena *arena, const char *name) {
     const char *path = ws_arena_format(arena, "templates/standalone/%s", name);
@@ -14,49 +10,43 @@ static const char *template_named(ws_arena *arena, const char *name) {
 }
 
 /* Fortran ignores case, and limits the length. A number in front cannot be part of another field's name. */
-static const char *constant_of(const ws_plan *plan, const ws_standalone_plan *standalone, int field,
+static const char *constant_of(const ws_program *program, const ws_standalone_plan *standalone, int field,
                                ws_arena *arena) {
     enum { LONGEST = 40 };
-    const char *name = ws_compilation_of(plan)->program->variables[standalone->fields[field].array].name;
+    const char *name = program->variables[standalone->fields[field].array].name;
     for (int other = 0; other < field; other++)
-        if (strncasecmp(name,
-                        ws_compilation_of(plan)->program->variables[standalone->fields[other].array].name,
-                        LONGEST) == 0)
+        if (strncasecmp(name, program->variables[standalone->fields[other].array].name, LONGEST) == 0)
             return ws_arena_format(arena, "FIELD%d_%.*s", field, LONGEST, name);
     return ws_arena_format(arena, "FIELD_%.*s", LONGEST, name);
 }
 
-static const char *placement_of(const ws_plan *plan, const ws_variable *variable, ws_arena *arena) {
+static const char *placement_of(int dimensions, const ws_variable *variable, ws_arena *arena) {
     const char *place = "";
     for (int axis = 0; axis < WS_AXES; axis++)
         if (variable->position >> axis & 1)
             place = ws_arena_format(arena, "%s%s%c", place, *place ? " and " : "half a cell along ",
-                                    ws_axis_letter(ws_compilation_of(plan)->descriptor.dimensions, axis));
+                                    ws_axis_letter(dimensions, axis));
     return ws_arena_format(arena, "%s%s", *place ? place : "on the nodes",
                            variable->half_step ? ", half a step earlier" : "");
 }
 
-typedef struct {
-    ws_text c_fields, fortran_fields, equations;
-} listings;
-
-static void list_fields(const ws_plan *plan, const ws_standalone_plan *standalone, listings *lists,
-                        ws_arena *arena) {
-    const ws_equations *equations = ws_compilation_of(plan)->program->equations;
+static void list_fields(const ws_program *program, const ws_standalone_plan *standalone, ws_text *in_c,
+                        ws_text *in_fortran, ws_arena *arena) {
     for (int f = 0; f < standalone->field_count; f++) {
-        const char *constant = constant_of(plan, standalone, f, arena),
-                   *place = placement_of(
-                       plan, &ws_compilation_of(plan)->program->variables[standalone->fields[f].array],
-                       arena);
-        ws_text_format(&lists->c_fields, "    %s, /* %s */\n", constant, place);
-        ws_text_format(&lists->fortran_fields, "  integer(c_int), parameter :: %s = %d ! %s\n", constant, f,
-                       place);
+        const ws_variable *variable = &program->variables[standalone->fields[f].array];
+        const char *constant = constant_of(program, standalone, f, arena);
+        const char *place = placement_of(program->equations->dimensions, variable, arena);
+        ws_text_format(in_c, "    %s, /* %s */\n", constant, place);
+        ws_text_format(in_fortran, "  integer(c_int), parameter :: %s = %d ! %s\n", constant, f, place);
     }
-    for (int k = 0; k < equations->statement_count; k++) {
-        if (ws_compilation_of(plan)->program->variable_of[equations->statements[k].field] < 0) continue;
-        ws_text_add(&lists->equations, "    ");
-        ws_print_statement(&lists->equations, equations, k);
-        ws_text_add(&lists->equations, "\n");
+}
+
+static void list_equations(const ws_program *program, ws_text *text) {
+    for (int k = 0; k < program->equations->statement_count; k++) {
+        if (program->variable_of[program->equations->statements[k].field] < 0) continue;
+        ws_text_add(text, "    ");
+        ws_print_statement(text, program->equations, k);
+        ws_text_add(text, "\n");
     }
 }
 
@@ -87,8 +77,10 @@ void ws_add_standalone_sources(const ws_plan *plan, const ws_standalone_plan *st
     for (const ws_bundled_file *file = ws_bundle; file->path; file++)
         if (cuda ? file->for_cuda : file->for_c)
             ws_text_add(ws_file_set_add(files, ws_arena_format(arena, "support/%s", file->path)), file->text);
-    listings lists = {0};
-    list_fields(plan, standalone, &lists, arena);
+    const ws_program *program = ws_compilation_of(plan)->program;
+    ws_auto_text c_fields = {0}, fortran_fields = {0}, equations = {0};
+    list_fields(program, standalone, &c_fields, &fortran_fields, arena);
+    list_equations(program, &equations);
     ws_number_text dt = ws_number(job->dt, false);
     const ws_hole holes[] = {
         {"version", WAVESMITH_VERSION},
@@ -96,21 +88,18 @@ void ws_add_standalone_sources(const ws_plan *plan, const ws_standalone_plan *st
         {"needs", cuda ? "make, gcc, nvcc and the NVIDIA driver" : "make, and gcc or clang with OpenMP"},
         {"hash", ws_arena_format(arena, "0x%016" PRIx64, kernels)},
         {"schedule", ws_plan_report(plan)->schedule},
-        {"real", ws_type_c_name(ws_compilation_of(plan)->descriptor.type)},
+        {"real", ws_type_c_name(job->descriptor->type)},
         {"nx", size_along(job->descriptor, 'x', arena)},
         {"ny", size_along(job->descriptor, 'y', arena)},
         {"nz", size_along(job->descriptor, 'z', arena)},
         {"steps", ws_arena_format(arena, "%d", ws_plan_report(plan)->steps)},
         {"shots", ws_arena_format(arena, "%d", job->shot_count)},
         {"dt", ws_arena_format(arena, "%s%s", dt.text, strpbrk(dt.text, ".e") ? "" : ".0")},
-        {"field", constant_of(plan, standalone, 0, arena)},
-        {"c_fields", ws_text_string(&lists.c_fields)},
-        {"fortran_fields", ws_text_string(&lists.fortran_fields)},
-        {"equations", ws_text_string(&lists.equations)},
+        {"field", constant_of(program, standalone, 0, arena)},
+        {"c_fields", ws_text_string(&c_fields)},
+        {"fortran_fields", ws_text_string(&fortran_fields)},
+        {"equations", ws_text_string(&equations)},
         {NULL, NULL}};
     fill_templates(holes, cuda, files);
-    arena->failed |= lists.c_fields.failed || lists.fortran_fields.failed || lists.equations.failed;
-    ws_text_free(&lists.c_fields);
-    ws_text_free(&lists.fortran_fields);
-    ws_text_free(&lists.equations);
+    arena->failed |= c_fields.failed || fortran_fields.failed || equations.failed;
 }

@@ -2,11 +2,8 @@
 #include "codegen/ir/regions.h"
 #include "runtime/workbench/tune/tuner.h"
 
-#include <math.h>
-#include <string.h>
-
-double ws_bytes_an_update(const ws_plan *plan, const ws_schedule *schedule) {
-    const ws_descriptor *descriptor = &ws_compilation_of(plan)->descriptor;
+double ws_bytes_an_update(const ws_tuning *search, const ws_schedule *schedule) {
+    const ws_descriptor *descriptor = search->descriptor;
     double arrays = 0;
     if (schedule->kind == WS_WAVEFRONT || schedule->kind == WS_STREAM) {
         double shared = (double)descriptor->pool_size[WS_POOL_SHARED] / schedule->batch;
@@ -14,7 +11,7 @@ double ws_bytes_an_update(const ws_plan *plan, const ws_schedule *schedule) {
                  (schedule->steps * ws_max(schedule->passes, 1));
         return arrays * (double)ws_value_size(descriptor);
     }
-    ws_program *program = ws_compilation_of(plan)->program;
+    ws_program *program = search->compilation->program;
     for (int s = 0; s < program->phases[WS_STEP].count; s++) {
         const ws_stage *stage = &program->stages[program->phases[WS_STEP].first + s];
         for (int v = 0; v < program->variable_count; v++) {
@@ -30,36 +27,37 @@ double ws_bytes_an_update(const ws_plan *plan, const ws_schedule *schedule) {
 }
 
 /* Whether the queues alone would overflow the registers that a thread may have. */
-static bool is_too_large(ws_plan *plan, const ws_schedule *schedule) {
-    int words = schedule->lanes * (ws_compilation_of(plan)->descriptor.type == WS_FLOAT64 ? 2 : 1),
+static bool is_too_large(const ws_tuning *search, const ws_schedule *schedule) {
+    int words = schedule->lanes * (search->descriptor->type == WS_FLOAT64 ? 2 : 1),
         allowed = ws_min(2048 / schedule->resident, 255);
-    return schedule->kind == WS_STREAM && ws_live_vectors(plan, schedule->steps, 0) * words + 16 > allowed;
+    return schedule->kind == WS_STREAM &&
+           ws_live_vectors(search->plan, schedule->steps, 0) * words + 16 > allowed;
 }
 
 ws_candidate *ws_propose(ws_tuning *search, ws_schedule schedule) {
-    ws_plan *plan = search->plan;
     char text[160], other[160];
     ws_error ignored;
     if (schedule.kind == WS_WAVEFRONT)
         schedule.tile[WS_FAST] = ws_round_up(schedule.tile[WS_FAST], WS_VECTOR_CELLS);
     for (int axis = 0; axis < WS_AXES; axis++)
         if (schedule.kind != WS_SWEEP || axis == 0)
-            schedule.tile[axis] = ws_min(schedule.tile[axis], ws_compilation_of(plan)->descriptor.size[axis]);
+            schedule.tile[axis] = ws_min(schedule.tile[axis], search->descriptor->size[axis]);
     ws_format_schedule(&schedule, text, sizeof text);
-    if (search->count == WS_MAX_CANDIDATES || !ws_read_schedule(plan, text, &schedule, &ignored)) return NULL;
+    if (search->count == WS_MAX_CANDIDATES || !ws_read_schedule(search->plan, text, &schedule, &ignored))
+        return NULL;
     ws_format_schedule(&schedule, text, sizeof text);
     for (int k = 0; k < search->count; k++) {
         ws_format_schedule(&search->candidates[k].schedule, other, sizeof other);
         if (strcmp(text, other) == 0) return &search->candidates[k];
     }
     search->candidates[search->count] = (ws_candidate){
-        .schedule = schedule, .status = is_too_large(plan, &schedule) ? WS_PRUNED : WS_WAITING};
+        .schedule = schedule, .status = is_too_large(search, &schedule) ? WS_PRUNED : WS_WAITING};
     return &search->candidates[search->count++];
 }
 
 static void seed_wavefronts(ws_tuning *search) {
     ws_schedule usual = ws_default_schedule(search->plan, WS_WAVEFRONT);
-    int across = ws_compilation_of(search->plan)->program->equations->dimensions == 3 ? 1 : WS_FAST;
+    int across = search->descriptor->dimensions == 3 ? 1 : WS_FAST;
     for (int k = 0; k < 5; k++) {
         ws_schedule s = usual;
         if (k) s.steps = k % 2 ? ws_max(usual.steps / 2, 1) : 2 * usual.steps;
@@ -77,11 +75,10 @@ static void seed_streams(ws_tuning *search) {
             s.lanes = lanes;
             /* As many warps as still leave room to work beside the queues. */
             int registers = ws_live_vectors(search->plan, steps, 0) * lanes *
-                                (ws_compilation_of(search->plan)->descriptor.type == WS_FLOAT64 ? 2 : 1) +
+                                (search->descriptor->type == WS_FLOAT64 ? 2 : 1) +
                             14 * lanes + 24;
             s.resident = ws_min(ws_max(2048 / registers / 4 * 4, 8), 32);
-            if (lanes > 1 || ws_compilation_of(search->plan)->descriptor.type == WS_FLOAT64)
-                ws_propose(search, s);
+            if (lanes > 1 || search->descriptor->type == WS_FLOAT64) ws_propose(search, s);
         }
 }
 
@@ -98,11 +95,10 @@ static void seed_sweeps(ws_tuning *search) {
 }
 
 void ws_propose_seeds(ws_tuning *search) {
-    bool gpu = ws_target_of_plan(search->plan)->backend == WS_CUDA;
-    if (!gpu) seed_wavefronts(search);
-    if (gpu && ws_compilation_of(search->plan)->program->equations->dimensions == 2) seed_streams(search);
-    if (gpu) seed_sweeps(search);
-    if (!gpu) ws_propose(search, ws_default_schedule(search->plan, WS_PLAIN));
+    if (!search->gpu) seed_wavefronts(search);
+    if (search->gpu && search->descriptor->dimensions == 2) seed_streams(search);
+    if (search->gpu) seed_sweeps(search);
+    if (!search->gpu) ws_propose(search, ws_default_schedule(search->plan, WS_PLAIN));
 }
 
 static void vary(ws_tuning *search, ws_schedule *schedule, int *value, const int *choices, int count) {
@@ -119,8 +115,7 @@ static void vary(ws_tuning *search, ws_schedule *schedule, int *value, const int
          (int)(sizeof((const int[]){__VA_ARGS__}) / sizeof(int)))
 
 void ws_propose_neighbours(ws_tuning *search, ws_schedule s) {
-    int dimensions = ws_compilation_of(search->plan)->program->equations->dimensions,
-        threads = ws_plan_report(search->plan)->threads;
+    int dimensions = search->descriptor->dimensions, threads = search->report->threads;
     if (s.kind == WS_WAVEFRONT) {
         VARY(steps, s.steps * 2 / 3, (s.steps * 3 + 1) / 2);
         if (dimensions == 3) VARY(passes, s.passes / 2, s.passes * 2);

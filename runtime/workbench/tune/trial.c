@@ -1,51 +1,29 @@
 /* Runs a few steps of the real problem under a schedule. */
-#include "runtime/system/clock.h"
 #include "runtime/workbench/tune/tuner.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 enum { NOISE_VALUES = 1 << 16, MOST_STEPS = 480 };
 
-struct ws_bench {
-    ws_plan *plan;
-    ws_executor_setup setup;
-    ws_device *device;
-    ws_arena arena;
-    ws_shot_points *points;
-    int *shots, found, steps;
-    ws_array noise;
-    ws_engine *engine; /* the plan's, or one with other kernels */
-    ws_wavefield field;
-};
-
-ws_bench *ws_open_bench(ws_plan *plan, ws_error *error) {
-    ws_bench *bench = calloc(1, sizeof *bench);
+bool ws_open_bench(ws_bench *bench, ws_plan *plan, ws_error *error) {
     ws_executor_setup setup = ws_setup_of(plan);
-    if (bench) {
-        *bench = (ws_bench){plan, setup, setup.engine->device, .engine = setup.engine,
-                            .steps = ws_min(setup.job->total_steps, MOST_STEPS)};
-        bench->points = WS_NEW(&bench->arena, ws_shot_points, setup.job->shot_count);
-        bench->shots = WS_NEW(&bench->arena, int, setup.job->shot_count);
-    }
-    if (bench && !bench->arena.failed) return bench;
-    ws_close_bench(bench);
-    (void)ws_out_of_memory(error);
-    return NULL;
+    *bench = (ws_bench){plan, setup, setup.engine->device, setup.engine,
+                        .steps = ws_min(setup.job->total_steps, MOST_STEPS)};
+    bench->points = WS_NEW(&bench->arena, ws_shot_points, setup.job->shot_count);
+    bench->shots = WS_NEW(&bench->arena, int, setup.job->shot_count);
+    return !bench->arena.failed || ws_out_of_memory(error);
 }
 
-static void return_engine(ws_bench *bench) {
+static void restore_engine(ws_bench *bench) {
     ws_close_wavefield(&bench->field);
     if (bench->engine != bench->setup.engine) bench->engine->close(bench->engine);
     bench->engine = bench->setup.engine;
 }
 
 void ws_close_bench(ws_bench *bench) {
-    if (!bench) return;
-    return_engine(bench);
+    restore_engine(bench);
     ws_array_free(&bench->noise);
     ws_arena_free(&bench->arena);
-    free(bench);
 }
 
 double ws_measure_bandwidth(ws_bench *bench) {
@@ -98,7 +76,7 @@ static bool fill_with_noise(ws_bench *bench, ws_error *error) {
 static bool take_engine(ws_bench *bench, const ws_schedule *schedule, ws_error *error) {
     bool on_host = ws_is_host(bench->device);
     if (on_host && ws_share_c_kernels(&bench->engine->schedule, schedule)) return true;
-    return_engine(bench);
+    restore_engine(bench);
     if (on_host && ws_share_c_kernels(&bench->engine->schedule, schedule)) return true;
     ws_engine *engine = ws_open_engine(bench->plan, schedule, error);
     if (engine) ws_await_optimised(bench->plan, bench->engine = engine);

@@ -209,7 +209,7 @@ def test_a_run_killed_while_publishing_is_completed_by_the_next(ws):
 
 
 @pytest.mark.parametrize(
-    "fault", ["/^rename:signal=KILL", "/^unlink:signal=KILL", "pwrite64:error=ENOSPC", "fdatasync:error=EIO"]
+    "fault", ["/^rename:signal=KILL", "/^unlink:signal=KILL", "write:error=ENOSPC", "fdatasync:error=EIO"]
 )
 def test_a_fault_at_any_call_leaves_one_whole_run_or_no_run_json(ws, fault):
     if not shutil.which("strace") or subprocess.run(["strace", "-o", "/dev/null", "true"], check=False).returncode:
@@ -222,10 +222,11 @@ def test_a_fault_at_any_call_leaves_one_whole_run_or_no_run_json(ws, fault):
     old, new = ws.run(*words, "vp=2100", "--save-state").folder, ws.run(*words).folder
     for call in count(1):
         folder = shutil.copytree(old, ws.folder / f"fault{call}")
-        tracer = ["strace", "-o", "/dev/null", f"--inject={fault}:when={call}"]
+        tracer = ["strace", "-o", ws.folder / "calls", f"--inject={fault}:when={call}"]
         done = subprocess.run([*tracer, PROGRAM, "run", *words, "--out", folder], capture_output=True, check=False)
-        if done.returncode == 0:
+        if done.returncode == 0 and "(INJECTED)" not in (ws.folder / "calls").read_text():
             break
+        assert done.returncode != 0 or arrays(folder) == arrays(new)  # a message may be lost, but no result
         assert not (folder / "run.json").exists() or arrays(folder) in (arrays(old), arrays(new))
         ws.run(*words, "--out", folder, *["--resume"] * (folder / "unfinished/progress").exists())
         assert arrays(folder) == arrays(new)

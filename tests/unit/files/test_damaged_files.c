@@ -1,7 +1,6 @@
 /* Cut and scrambled files are read or refused, and nothing else. This finds the most under the sanitizers. */
-#include "runtime/io/dataset.h"
+#include "runtime/io/io.h"
 #include "runtime/io/segy.h"
-#include "runtime/io/survey.h"
 #include "tests/unit/files/scratch.h"
 
 static const char *const names[] = {"a.npy", "a.rsf", "a.sgy", "a.su", "a.csv"};

@@ -1,4 +1,4 @@
-#include "runtime/io/survey.h"
+#include "runtime/io/io.h"
 #include "runtime/system/text/words.h"
 #include "tests/unit/files/scratch.h"
 

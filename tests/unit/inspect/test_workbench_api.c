@@ -1,7 +1,6 @@
 /* check, compare and emit through the C API, where the sanitizers watch them. */
 #include "dsl/include/wavesmith.h"
 #include "runtime/exec/host/host.h"
-#include "runtime/workbench/emit/standalone/serialised.h"
 #include "runtime/workbench/emit/standalone/standalone.h"
 #include "tests/unit/files/scratch.h"
 

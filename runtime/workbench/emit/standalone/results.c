@@ -1,10 +1,7 @@
 /* Each shot's part of a result goes straight to its place in NAME.npy.part. */
-#include "runtime/io/npy_header.h"
 #include "runtime/workbench/emit/standalone/standalone.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 typedef struct {

@@ -1,8 +1,4 @@
-#include "runtime/workbench/emit/standalone/serialised.h"
-
-#include <errno.h>
-#include <stdio.h>
-#include <sys/stat.h>
+#include "runtime/workbench/emit/standalone/standalone.h"
 
 static char *read_whole(const char *path, size_t *size, ws_arena *arena, ws_error *error) {
     FILE *file = fopen(path, "rb");
