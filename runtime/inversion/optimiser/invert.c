@@ -5,12 +5,70 @@
  * ever. */
 static const double FIRST_STEP = 0.02, LARGEST_STEP = 0.2;
 static const double SUFFICIENT_DECREASE = 1e-4;
-enum { MOST_EVALUATIONS = 6, MOST_REJECTIONS = 20 };
+enum { MOST_EVALUATIONS = 6, MOST_REJECTIONS = 20, PAIRS = 8 };
+
+/* The limited-memory BFGS estimate of the inverse Hessian. It starts from the preconditioner, so that every
+ * direction is masked, smooth and on the coarse grid. */
+typedef struct {
+    const ws_parameterisation *params;
+    double *steps, *gradient_changes; /* the s and y vectors: ring buffers of PAIRS */
+    double *scratch;                  /* one vector */
+    int added;                        /* pairs since the last reset to 0 */
+} hessian_estimate;
+
+static double *slot(const hessian_estimate *lbfgs, double *ring, int pair) {
+    return ring + (size_t)(pair % PAIRS) * lbfgs->params->size;
+}
+
+/* False, and nothing is kept, where the misfit did not curve upwards along the step. */
+static bool add_pair(hessian_estimate *lbfgs, const double *step, const double *change) {
+    if (!(ws_dot(lbfgs->params, step, change) > 0)) return false;
+    memcpy(slot(lbfgs, lbfgs->steps, lbfgs->added), step, lbfgs->params->size * sizeof *step);
+    memcpy(slot(lbfgs, lbfgs->gradient_changes, lbfgs->added), change, lbfgs->params->size * sizeof *change);
+    lbfgs->added++;
+    return true;
+}
+
+static void add_multiple(const ws_parameterisation *params, double factor, const double *from, double *to) {
+    for (size_t k = 0; k < params->size; k++) to[k] += factor * from[k];
+}
+
+/* Makes the preconditioner agree with the curvature along the last step. */
+static void rescale(const hessian_estimate *lbfgs, const ws_resolution *resolution, double *vector) {
+    const ws_parameterisation *params = lbfgs->params;
+    const double *change = slot(lbfgs, lbfgs->gradient_changes, lbfgs->added - 1);
+    memcpy(lbfgs->scratch, change, params->size * sizeof *change);
+    ws_precondition(params, resolution, true, lbfgs->scratch);
+    double factor = ws_dot(params, slot(lbfgs, lbfgs->steps, lbfgs->added - 1), change) /
+                    ws_dot(params, change, lbfgs->scratch);
+    for (size_t k = 0; k < params->size; k++) vector[k] *= factor;
+}
+
+/* Multiplies the vector by the estimate. With no pairs, the result has no meaningful length. */
+static void apply_estimate(const hessian_estimate *lbfgs, const ws_resolution *resolution, double *vector) {
+    const ws_parameterisation *params = lbfgs->params;
+    int kept = ws_min(lbfgs->added, PAIRS), oldest = lbfgs->added - kept;
+    double alphas[PAIRS] = {0}, curvatures[PAIRS] = {0};
+    for (int k = kept - 1; k >= 0; k--) {
+        const double *step = slot(lbfgs, lbfgs->steps, oldest + k),
+                     *change = slot(lbfgs, lbfgs->gradient_changes, oldest + k);
+        curvatures[k] = ws_dot(params, step, change);
+        alphas[k] = ws_dot(params, step, vector) / curvatures[k];
+        add_multiple(params, -alphas[k], change, vector);
+    }
+    ws_precondition(params, resolution, true, vector);
+    if (kept > 0) rescale(lbfgs, resolution, vector);
+    for (int k = 0; k < kept; k++) {
+        double beta =
+            ws_dot(params, slot(lbfgs, lbfgs->gradient_changes, oldest + k), vector) / curvatures[k];
+        add_multiple(params, alphas[k] - beta, slot(lbfgs, lbfgs->steps, oldest + k), vector);
+    }
+}
 
 typedef struct {
     ws_optimiser *optimiser;
     ws_parameterisation *params;
-    ws_lbfgs lbfgs;
+    hessian_estimate lbfgs;
     ws_objective objective;
     struct {
         int band, done; /* iterations of that band */
@@ -41,7 +99,7 @@ static double choose_direction(inversion *v) {
     const ws_parameterisation *params = v->params;
     for (size_t k = 0; k < params->size; k++) v->direction[k] = -v->gradient[k];
     ws_zero_active_bounds(params, v->gradient, v->direction);
-    ws_lbfgs_apply(&v->lbfgs, &v->optimiser->bands[v->at.band].resolution, v->direction);
+    apply_estimate(&v->lbfgs, &v->optimiser->bands[v->at.band].resolution, v->direction);
     ws_zero_active_bounds(params, v->gradient, v->direction);
     double move = 0;
     for (int k = 0; k < params->count; k++)
@@ -55,7 +113,7 @@ static void accept(inversion *v, double misfit) {
         v->direction[k] = v->params->model[k] - v->model[k];
         v->gradient[k] = v->trial_gradient[k] - v->gradient[k];
     }
-    if (!ws_lbfgs_add(&v->lbfgs, v->direction, v->gradient))
+    if (!add_pair(&v->lbfgs, v->direction, v->gradient))
         v->at.first_step = fmin(2 * v->at.first_step, LARGEST_STEP);
     memcpy(v->model, v->params->model, vector_bytes(v));
     memcpy(v->gradient, v->trial_gradient, vector_bytes(v));
@@ -167,27 +225,23 @@ bool ws_invert(ws_optimiser *optimiser, ws_error *error) {
                 error, params->problem.place,
                 "low_pass = %g Hz would filter nothing, since the traces end at %g Hz; leave it out",
                 band->low_pass, nyquist);
-    inversion v = {.optimiser = optimiser,
-                   .params = params,
-                   .lbfgs = {params, ws_new_vectors(params, WS_LBFGS_PAIRS),
-                             ws_new_vectors(params, WS_LBFGS_PAIRS), ws_new_vectors(params, 1), 0},
-                   .objective = ws_objective_of(&optimiser->misfit),
-                   .at.first_step = FIRST_STEP,
-                   .model = ws_new_vectors(params, 1),
-                   .gradient = ws_new_vectors(params, 1),
-                   .direction = ws_new_vectors(params, 1),
-                   .trial_gradient = ws_new_vectors(params, 1)};
+    inversion v = {optimiser,
+                   params,
+                   {.params = params},
+                   ws_objective_of(&optimiser->misfit),
+                   .at.first_step = FIRST_STEP};
+    double **vectors[] = {&v.model, &v.gradient, &v.direction, &v.trial_gradient, &v.lbfgs.scratch};
+    for (size_t k = 0; k < sizeof vectors / sizeof *vectors; k++) *vectors[k] = ws_new_vectors(params, 1);
+    v.lbfgs.steps = ws_new_vectors(params, PAIRS);
+    v.lbfgs.gradient_changes = ws_new_vectors(params, PAIRS);
     if (params->arena.failed) return ws_out_of_memory(error);
     memcpy(v.model, params->start, vector_bytes(&v));
     if (!total_misfit(optimiser, &optimiser->initial_misfit, error)) return false;
     optimiser->history.identity = hash_settings(optimiser);
     optimiser->history.initial_misfit = optimiser->initial_misfit;
-    optimiser->history.state = (const ws_state_block[]){{&v.at, sizeof v.at, 0},
-                                                        {&v.lbfgs.added, sizeof v.lbfgs.added, 0},
-                                                        {v.model, 0, 1},
-                                                        {v.lbfgs.steps, 0, WS_LBFGS_PAIRS},
-                                                        {v.lbfgs.gradient_changes, 0, WS_LBFGS_PAIRS},
-                                                        {0}};
+    optimiser->history.state = (const ws_state_block[]){
+        {&v.at, sizeof v.at, 0},   {&v.lbfgs.added, sizeof v.lbfgs.added, 0}, {v.model, 0, 1},
+        {v.lbfgs.steps, 0, PAIRS}, {v.lbfgs.gradient_changes, 0, PAIRS},      {0}};
     bool ok = run_bands(&v, error);
     optimiser->history.state = NULL;
     return ok;

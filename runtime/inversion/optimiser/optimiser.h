@@ -72,23 +72,6 @@ void ws_zero_active_bounds(const ws_parameterisation *params, const double *grad
 void ws_precondition(const ws_parameterisation *params, const ws_resolution *resolution, bool scaled,
                      double *vector);
 
-/* The limited-memory BFGS estimate of the inverse Hessian. It starts from the preconditioner, so that every
- * direction is masked, smooth and on the coarse grid. */
-
-enum { WS_LBFGS_PAIRS = 8 };
-
-typedef struct {
-    const ws_parameterisation *params;
-    double *steps, *gradient_changes; /* the s and y vectors: ring buffers of WS_LBFGS_PAIRS */
-    double *scratch;                  /* one vector */
-    int added;                        /* pairs since the last reset to 0 */
-} ws_lbfgs;
-
-/* False, and nothing is kept, where the misfit did not curve upwards along the step. */
-bool ws_lbfgs_add(ws_lbfgs *lbfgs, const double *step, const double *change);
-/* Multiplies the vector by the estimate. With no pairs, the result has no meaningful length. */
-void ws_lbfgs_apply(const ws_lbfgs *lbfgs, const ws_resolution *resolution, double *vector);
-
 /* What the optimiser writes after each iteration, in the subfolder `iterations` of its results: the model, a
  * row of misfit.csv, and a checkpoint to resume from. */
 
@@ -154,8 +137,7 @@ bool ws_invert(ws_optimiser *optimiser, ws_error *error);
  * image is left in params->model. */
 bool ws_migrate(ws_optimiser *optimiser, ws_error *error);
 
-/* Pictures of gradients, models and the misfit, as PNG files. */
-
+/* pictures.c */
 /* Any signed array on the grid, such as a gradient or an image. */
 bool ws_draw_kernel(const ws_problem *problem, const char *title, const ws_array *values, const char *path,
                     ws_error *error);

@@ -2,7 +2,6 @@
 
 #include "codegen/support/axes.h"
 
-#include <stdio.h>
 #include <string.h>
 
 enum { LONGEST = 64 };
@@ -38,31 +37,22 @@ void ws_spelling_offer(ws_spelling *spelling, const char *name) {
     }
 }
 
-ws_spelling_hint ws_spelling_suggestion(const ws_spelling *spelling) {
-    ws_spelling_hint suggestion = {""};
-    if (spelling->nearest)
-        snprintf(suggestion.text, sizeof suggestion.text, "; did you mean '%s'?", spelling->nearest);
-    return suggestion;
+ws_path ws_spelling_suggestion(const ws_spelling *spelling) {
+    return spelling->nearest ? ws_path_format("; did you mean '%.900s'?", spelling->nearest) : (ws_path){""};
 }
 
-ws_spelling_hint ws_join_names(const char *const *names, const char *last_word) {
-    ws_spelling_hint list = {"none"};
-    for (size_t k = 0, used = 0; names[k] && used < sizeof list.text; k++) {
-        char *end = list.text + used;
-        size_t room = sizeof list.text - used;
-        used += (size_t)(k > 0 && !names[k + 1] ? snprintf(end, room, " %s %s", last_word, names[k])
-                                                : snprintf(end, room, "%s%s", k ? ", " : "", names[k]));
-    }
+ws_path ws_join_names(const char *const *names, const char *last_word) {
+    ws_path list = ws_path_format("%.1000s", names[0] ? names[0] : "none"),
+            last = ws_path_format(" %s ", last_word);
+    for (size_t k = 1; names[0] && names[k]; k++)
+        list = ws_path_format("%.1000s%s%.1000s", list.text, names[k + 1] ? ", " : last.text, names[k]);
     return list;
 }
 
-ws_spelling_hint ws_suggest(const char *word, const char *const *names) {
+ws_path ws_suggest(const char *word, const char *const *names) {
     ws_spelling spelling = {.word = word};
     for (int k = 0; names[k]; k++) ws_spelling_offer(&spelling, names[k]);
-    ws_spelling_hint hint = {"there are none"};
-    if (spelling.nearest)
-        snprintf(hint.text, sizeof hint.text, "did you mean '%s'?", spelling.nearest);
-    else if (names[0])
-        snprintf(hint.text, sizeof hint.text, "use %.1000s", ws_join_names(names, "or").text);
-    return hint;
+    if (spelling.nearest) return ws_path_format("did you mean '%.900s'?", spelling.nearest);
+    return names[0] ? ws_path_format("use %.1000s", ws_join_names(names, "or").text)
+                    : (ws_path){"there are none"};
 }

@@ -6,7 +6,7 @@ if(NOT CMAKE_SCRIPT_MODE_FILE)
 endif()
 file(GLOB templates RELATIVE ${root} ${watch} ${root}/templates/standalone/*)
 file(GLOB common RELATIVE ${root} ${watch} ${root}/runtime/exec/*.c ${root}/runtime/workbench/emit/standalone/*.c)
-list(APPEND common LICENSE runtime/system/clock.c runtime/device/array.c runtime/device/memory.c codegen/support/arena.c
+list(APPEND common LICENSE runtime/system/clock.c runtime/system/disk.c runtime/device/array.c runtime/device/memory.c codegen/support/arena.c
      codegen/support/error.c)
 file(GLOB c RELATIVE ${root} ${watch} ${root}/runtime/exec/host/*.c)
 list(APPEND c runtime/device/host_memory.c)

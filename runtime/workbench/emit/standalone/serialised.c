@@ -1,5 +1,8 @@
 #include "runtime/workbench/emit/standalone/standalone.h"
 
+#include <errno.h>
+#include <sys/stat.h>
+
 static char *read_whole(const char *path, size_t *size, ws_arena *arena, ws_error *error) {
     FILE *file = fopen(path, "rb");
     struct stat status;

@@ -1,5 +1,7 @@
 #include "runtime/workbench/emit/standalone/standalone.h"
 
+#include <errno.h>
+
 enum { NPY_LENGTH_AT = 8, NPY_WORDS_AT = 10 };
 
 /* Takes only the planned type and shape, so that it need not parse. Padding may differ from ours. */

@@ -2,14 +2,10 @@
 #ifndef WS_STANDALONE_H
 #define WS_STANDALONE_H
 
-#include "codegen/support/arena.h"
 #include "codegen/support/hash.h"
 #include "runtime/exec/executor.h"
 #include "runtime/io/npy_header.h"
-
-#include <errno.h>
-#include <stdint.h>
-#include <sys/stat.h>
+#include "runtime/system/disk.h"
 
 #define WS_PLAN_FILE "plan.bin"
 #define WS_SHOT_FILE "shot_%d.bin"
