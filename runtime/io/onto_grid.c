@@ -108,13 +108,15 @@ static bool resample(const char *path, const ws_grid_axes *target, const ws_file
             ws_shape_name(values->rank, values->shape).text, target->rank);
     ws_auto_arena arena = {0};
     bracket *brackets[WS_AXES] = {0};
-    for (int k = 0; k < target->rank; k++) {
+    for (int k = 0; k < values->rank; k++) {
         if (!(brackets[k] = WS_NEW(&arena, bracket, target->shape[k]))) return ws_out_of_memory(error);
         if (!find_brackets(path, target, k, values->shape[k], &axes[k], brackets[k], error)) return false;
     }
-    ws_auto_array given = *values;
-    if (!ws_array_create(values, target->rank, target->shape, given.type, error)) return false;
-    fill(&given, brackets, values);
+    ws_array result;
+    if (!ws_array_create(&result, target->rank, target->shape, values->type, error)) return false;
+    fill(values, brackets, &result);
+    ws_array_free(values);
+    *values = result;
     return true;
 }
 

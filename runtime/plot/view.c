@@ -59,7 +59,7 @@ static size_t stride_of(const ws_array *array, int axis) {
 
 static void add_plane(ws_figure *figure, const ws_array *array, const ws_file_axis *axes, int across,
                       int down, size_t start, const int most[2], const ws_panel_request *request) {
-    size_t width = array->shape[across], height = array->shape[down], rows[MOST_ROWS][2], columns[2];
+    size_t width = array->shape[across], height = array->shape[down], rows[MOST_ROWS][2] = {{0}}, columns[2];
     size_t column_step = stride_of(array, across), row_step = stride_of(array, down);
     ws_panel *panel =
         add_panel(figure, request, (int)fmin((double)width, most[0]), (int)fmin((double)height, most[1]));

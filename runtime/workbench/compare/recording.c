@@ -23,10 +23,10 @@ typedef struct {
 /* A sum, since batches change the order in which results come. */
 static bool take(void *context, ws_result_id id, const ws_array *values, ws_error *error) {
     recorder *r = context;
-    const uint64_t parts[] = {id.kind, (uint64_t)id.shot, (uint64_t)id.which, (uint64_t)id.time,
+    const uint32_t parts[] = {id.kind, (uint32_t)id.shot, (uint32_t)id.which, (uint32_t)id.time,
                               ws_checksum(values->data, ws_array_bytes(values))};
     (void)error;
-    r->hash += ws_hash(WS_HASH_START, parts, sizeof parts);
+    r->hash += (uint64_t)ws_checksum(parts, sizeof parts) << 32 | parts[4];
     if (id.kind != WS_RESULT_TRACES) return true;
     int before = 0;
     for (int k = 0; k < id.shot; k++) before += r->problem->shots[k].receiver_count;

@@ -51,7 +51,7 @@ static bool fill_with_noise(ws_bench *bench, ws_error *error) {
     const ws_descriptor *descriptor = engine->descriptor;
     const int *size = descriptor->grid_size;
     if (!bench->noise.data) {
-        size_t count = (size_t)(NOISE_VALUES + 7 * size[0] + 13 * size[1] + size[2]);
+        size_t count = NOISE_VALUES + 7 * (size_t)size[0] + 13 * (size_t)size[1] + (size_t)size[2];
         uint32_t seed = 1;
         if (!ws_array_create(&bench->noise, 1, &count, descriptor->type, error)) return false;
         for (size_t k = 0; k < count; k++)
