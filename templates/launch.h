@@ -21,7 +21,7 @@ typedef struct {
 
 /* Addresses are the device's. Each `_stride` is in values, from one shot to the next. */
 typedef struct {
-    void *state, *next_state, *tape, *gathered;
+    void *state, *next_state, *first_state, *tape, *gathered;
     const void *shared, *maps, *injected, *tiles, *tables;
     long long state_stride, tape_stride, map_stride, injected_stride, gathered_stride;
     int injected_per_step, gathered_per_step, odd, tile_count;

@@ -189,10 +189,10 @@ void ws_write_block_pointers(ws_coder *coder, const ws_needs *needs, ws_phase ph
     for (int b = 0; b < coder->layout->block_count; b++) {
         const ws_block *block = &coder->layout->blocks[b];
         bool read_only =
-            block->pool == WS_POOL_SHARED || (block->pool == WS_POOL_TAPE && phase == WS_ADJOINT);
+            block->pool == WS_POOL_SHARED || (block->pool == WS_POOL_TAPE && phase == WS_IMAGING);
         const char *pool = block->pool == WS_POOL_SHARED ? "shared"
                            : block->pool == WS_POOL_TAPE ? "tape"
-                                                         : "state";
+ : block->holds_sums && coder->has_two_states ? "first_state" : "state";
         if (needs->blocks[b])
             ws_put(coder, "%sreal *const %s = %s;", read_only ? "const " : "", block->name,
                    ws_block_address(coder, b, pool));

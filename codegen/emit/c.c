@@ -113,7 +113,7 @@ static void request_ahead(const stage_coder *s, const ws_needs *needs, int count
     ws_text requests = {0};
     for (int v = 0; cells && v < coder->program->variable_count; v++) {
         const ws_variable *variable = &coder->program->variables[v];
-        if (!needs->variables[v] || (variable->role == WS_TAPE && s->phase != WS_ADJOINT)) continue;
+        if (!needs->variables[v] || (variable->role == WS_TAPE && s->phase != WS_IMAGING)) continue;
         bool short_rows = variable->edges && variable->edge_axis == WS_FAST;
         ws_reach reach = ws_reach_of(coder->program, s->updates, count, v);
         for (int x = reach.low[0]; x <= reach.high[0]; x++) {
@@ -131,8 +131,8 @@ static void request_tapes(const stage_coder *s, const ws_needs *needs) {
     enum { NEXT_TILE = 8 };
     ws_coder *coder = s->coder;
     ws_program *program = coder->program;
-    if (s->phase != WS_ADJOINT || program->equations->dimensions != 2) return;
-    const ws_stage *before = &program->stages[program->phases[WS_ADJOINT].first + ws_max(s->place - 1, 0)];
+    if (s->phase != WS_IMAGING || program->equations->dimensions != 2) return;
+    const ws_stage *before = &program->stages[program->phases[WS_IMAGING].first + ws_max(s->place - 1, 0)];
     for (int v = 0; v < program->variable_count; v++) {
         if (program->variables[v].role != WS_TAPE || program->variables[v].edges) continue;
         if (!needs->variables[v] && !ws_reach_of(program, before->updates, before->count, v).any) continue;

@@ -13,6 +13,7 @@ struct ws_coder {
     ws_text *out;
     ws_arena arena;
     int indent;
+    bool has_two_states; /* as on a GPU, where a stream goes from one to the other */
     const char *index[WS_AXES]; /* the current cell's coordinates, as code */
     unsigned clamped; /* axes along which an address moves to a cell that exists, in place of a condition */
     /* The code for a WS_LOAD or WS_PROFILE. It may write declarations first. */

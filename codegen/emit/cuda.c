@@ -52,11 +52,11 @@ ws_schedule ws_sweep_of(const ws_program *program, const ws_schedule *schedule) 
     return sweep;
 }
 
-bool ws_emit_cuda(ws_program *program, const ws_layout *layout, const ws_schedule *schedule, ws_text *out,
-                  ws_error *error) {
+static ws_coder write_prelude(ws_program *program, const ws_layout *layout, const ws_schedule *schedule, ws_text *out) {
     ws_coder coder = ws_open_coder(program, layout, out);
+    coder.has_two_states = true;
     /* Tile rows and batches are not part of the code, so one compilation serves them all. */
-    ws_schedule shape = *schedule, sweep = ws_sweep_of(program, schedule);
+    ws_schedule shape = *schedule;
     char words[160];
     shape.batch = 1;
     if (shape.kind == WS_STREAM) shape.tile[0] = 1;
@@ -74,6 +74,22 @@ bool ws_emit_cuda(ws_program *program, const ws_layout *layout, const ws_schedul
     ws_write_math(&coder);
     ws_text_format(out, "%s\n%s\n", ws_template_launch, ws_template_cuda_vectors);
     ws_write_accessors(&coder, "FETCH_CELLS");
+    return coder;
+}
+
+bool ws_emit_cuda_kernel(ws_program *program, const ws_layout *layout, const ws_schedule *schedule, ws_phase phase, int place, ws_text *out, ws_error *error) {
+    ws_schedule sweep = ws_sweep_of(program, schedule);
+    ws_coder coder = write_prelude(program, layout, place < 0 ? schedule : &sweep, out);
+    if (place < 0)
+        ws_write_stream(&coder, schedule, phase);
+    else
+        ws_write_sweep(&coder, &sweep, phase, place);
+    return ws_close_coder(&coder, error);
+}
+
+bool ws_emit_cuda(ws_program *program, const ws_layout *layout, const ws_schedule *schedule, ws_text *out, ws_error *error) {
+    ws_schedule sweep = ws_sweep_of(program, schedule);
+    ws_coder coder = write_prelude(program, layout, schedule, out);
     for (ws_phase phase = 0; phase < WS_PHASE_COUNT; phase++) {
         for (int place = 0; place < program->phases[phase].count; place++)
             ws_write_sweep(&coder, &sweep, phase, place);

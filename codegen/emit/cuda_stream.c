@@ -5,7 +5,6 @@
 #include "codegen/emit/cuda.h"
 #include "codegen/emit/pipeline.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -49,10 +48,11 @@ static const char *block_pointer(ws_coder *coder, const stream *s, int block, bo
     ws_pool pool = coder->layout->blocks[block].pool;
     coder->clamped = writing ? 0 : clamped_axes(s);
     const char *pointer = ws_block_address(coder, block,
-                                           pool == WS_POOL_SHARED ? "shared"
-                                           : pool == WS_POOL_TAPE ? "tape"
-                                           : writing              ? "next_state"
-                                                                  : "state");
+                                           pool == WS_POOL_SHARED                    ? "shared"
+                                           : pool == WS_POOL_TAPE                    ? "tape"
+                                           : coder->layout->blocks[block].holds_sums ? "first_state"
+                                           : writing                                 ? "next_state"
+                                                                                     : "state");
     coder->clamped = 0;
     return pointer;
 }
@@ -72,9 +72,6 @@ static const char *address_of(ws_coder *coder, const stream *s, int v, int level
     if (!(s->kind & WS_TILE_X_EDGE) && s->lag)
         pointer = ws_code(coder, "%s %c %d * %s_x", pointer, s->lag < 0 ? '+' : '-', abs(s->lag),
                           ws_block_name(coder, v));
-    if (variable->role == WS_TAPE && level)
-        pointer = ws_code(coder, "%s %c %d * %" PRId64 "L", pointer, s->phase == WS_ADJOINT ? '-' : '+',
-                          level, coder->layout->pool_size[WS_POOL_TAPE]);
     if (variable->partner < 0) return ws_cell_address(coder, pointer, v, NULL);
     return ws_code(coder, "%s + (%sodd ? %s_home : %s_home)", pointer, level % 2 ? "!" : "",
                    program->variables[variable->partner].name, variable->name);
@@ -135,14 +132,11 @@ static void store_value(ws_coder *coder, const ws_update *update, const char *va
 }
 
 static void write_outlets(ws_coder *coder, const stream *s, int version, int age) {
-    const ws_version *v = &s->pipeline.versions[version];
     const char *value = ws_code(coder, "%s[%d]", queue_name(coder, s, version), age);
     for (const ws_outlet *outlet = s->pipeline.outlets;
          outlet < s->pipeline.outlets + s->pipeline.outlet_count; outlet++) {
         if (outlet->version != version) continue;
-        int level = coder->program->variables[outlet->variable].role == WS_TAPE
-                        ? v->level
-                        : ws_steps_of(s->schedule, s->phase == WS_ADJOINT);
+        int level = ws_steps_of(s->schedule, s->phase);
         if (outlet->level < 0)
             ws_cuda_store(coder, ws_both(coder, "OWNED", ws_exists_code(coder, outlet->variable, s->region)),
                           address_of(coder, s, outlet->variable, level, true), value);
@@ -202,7 +196,7 @@ static void write_task(ws_coder *coder, stream *s, const ws_task *task) {
     for (int v = 0; v < coder->program->variable_count; v++) {
         ws_role role = coder->program->variables[v].role;
         bool from_memory =
-            task->reads[v] < 0 && (role == WS_COEFFICIENT || (role == WS_TAPE && s->phase == WS_ADJOINT));
+            task->reads[v] < 0 && (role == WS_COEFFICIENT || (role == WS_TAPE && s->phase == WS_IMAGING));
         if (needs.variables[v] && from_memory) request_row(coder, s, v, task->level, 0);
     }
     ws_write_updates(coder, task->updates, task->count);
@@ -215,7 +209,7 @@ static void write_row_pointers(ws_coder *coder, const stream *s, const ws_needs 
     for (int k = 0; k < 2 * coder->layout->block_count && !(s->kind & WS_TILE_X_EDGE); k++) {
         const ws_block *block = &coder->layout->blocks[k / 2];
         bool writing = k % 2, read_only = block->pool == WS_POOL_SHARED ||
-                                          (block->pool == WS_POOL_TAPE && s->phase == WS_ADJOINT);
+                                          (block->pool == WS_POOL_TAPE && s->phase == WS_IMAGING);
         if (!needs->blocks[k / 2] || (writing ? read_only : block->pool == WS_POOL_TAPE && !read_only))
             continue;
         if (!declaring) {

@@ -65,7 +65,7 @@ static void store_value(ws_coder *coder, const ws_update *update, const char *va
 
 static bool is_sampled(const ws_program *program, const sweep *s, int v) {
     return ws_is_stepping(s->phase) && program->variables[v].sampled_before == s->place &&
-           program->variables[v].adjoint == (s->phase == WS_ADJOINT);
+           program->variables[v].adjoint == ws_is_backwards(s->phase);
 }
 
 static void write_points(ws_coder *coder, const sweep *s) {

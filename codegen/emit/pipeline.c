@@ -83,7 +83,7 @@ static void add_stage(planner *p, int place, int level) {
 }
 
 static bool is_carried(const planner *p, const ws_variable *variable) {
-    return variable->role == WS_STATE && variable->adjoint == (p->phase == WS_ADJOINT) &&
+    return variable->role == WS_STATE && variable->adjoint == ws_is_backwards(p->phase) && (!variable->is_sum || p->phase == WS_IMAGING) &&
            (!variable->edges || variable->edges & p->region.segments[variable->edge_axis]);
 }
 
@@ -91,7 +91,7 @@ static bool is_carried(const planner *p, const ws_variable *variable) {
 static void queue_constants(const planner *p, int level) {
     for (int v = 0; v < p->program->variable_count; v++) {
         ws_role role = p->program->variables[v].role;
-        bool is_tape = role == WS_TAPE && p->phase == WS_ADJOINT;
+        bool is_tape = role == WS_TAPE && p->phase == WS_IMAGING;
         if ((!is_tape && role != WS_COEFFICIENT) || (!is_tape && level > 0 && p->early == 3)) continue;
         bool early = p->early > (level > 0 && !is_tape);
         p->current[v] =
@@ -180,7 +180,7 @@ static void list_lookups(ws_pipeline *pipeline) {
 
 bool ws_plan_pipeline(ws_program *program, ws_phase phase, const ws_schedule *schedule, ws_region region,
                       ws_arena *arena, ws_pipeline *pipeline) {
-    int steps = ws_steps_of(schedule, phase == WS_ADJOINT);
+    int steps = ws_steps_of(schedule, phase);
     int most = (steps + 1) * program->variable_count;
     *pipeline = (ws_pipeline){.versions = WS_NEW(arena, ws_version, 2 * most),
                               .tasks = WS_NEW(arena, ws_task, 2 * most),

@@ -51,9 +51,9 @@ ws_region ws_tile_region(int kind);
 /* A middle too narrow for two warps gets no tiles of its own. */
 bool ws_tile_kind_occurs(const ws_program *program, int lanes, int kind);
 
-/* An adjoint is bound by memory, so the warps of a block wait for each other at every row. The cells that
+/* Imaging is bound by memory, so the warps of a block wait for each other at every row. The cells that
  * they share are then read once, and whole rows move together. Other phases lose more by waiting. */
-static inline bool ws_walks_in_lockstep(ws_phase phase) { return phase == WS_ADJOINT; }
+static inline bool ws_walks_in_lockstep(ws_phase phase) { return phase == WS_IMAGING; }
 
 bool ws_plan_pipeline(ws_program *program, ws_phase phase, const ws_schedule *schedule, ws_region region,
                       ws_arena *arena, ws_pipeline *pipeline);

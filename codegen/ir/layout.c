@@ -44,13 +44,14 @@ static int block_for(const ws_program *program, ws_layout *layout, const ws_vari
                        .type = variable->type,
                        .edge_axis = variable->edge_axis,
                        .edges = variable->edges};
+    wanted.holds_sums = variable->is_sum;
     wanted.padded = variable->edges ? read_nearby : wanted.pool != WS_POOL_TAPE;
     if (variable->edges)
         snprintf(wanted.name, sizeof wanted.name, "%s_%c%s%s", pools[wanted.pool],
                  ws_axis_letter(program->equations->dimensions, wanted.edge_axis), sides[wanted.edges],
                  wanted.padded ? "_wide" : "_edge");
     else
-        snprintf(wanted.name, sizeof wanted.name, "%s", pools[wanted.pool]);
+        snprintf(wanted.name, sizeof wanted.name, "%s", variable->is_sum ? "sums" : pools[wanted.pool]);
     for (int b = 0; b < layout->block_count; b++)
         if (strcmp(layout->blocks[b].name, wanted.name) == 0) return b;
     layout->blocks[layout->block_count] = wanted;

@@ -15,6 +15,7 @@ typedef struct {
     int edge_axis;
     unsigned edges;
     bool padded; /* has zeros around it, for reads at offsets */
+    bool holds_sums; /* which stay in the first copy of a state */
     int members;
     int64_t origin, stride[2];
     int64_t spacing; /* from one member to the next */

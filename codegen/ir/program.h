@@ -65,7 +65,7 @@ typedef struct {
     bool half_step; /* between steps it holds the value of half a step earlier */
     ws_closure closure[WS_AXES][2];
     ws_expr definition; /* of a coefficient, in the materials */
-    bool adjoint;
+    bool adjoint, is_sum; /* the latter of a coefficient: its gradient, summed over the steps */
     int sampled_before; /* the stage of a step at whose start it is sampled, or -1 */
     bool injected;      /* sources add to it */
 } ws_variable;
@@ -136,6 +136,7 @@ typedef struct {
     int variable_of[WS_MAX_FIELDS];   /* -1 for a field that nothing needs */
     int adjoint_of[WS_MAX_VARIABLES]; /* in a program for gradients; -1 for none */
     bool adjoint_needs_tapes;         /* not only the gradient does, because the equations are nonlinear */
+    bool is_homogeneous; /* in a program for gradients: a step is linear, and keeps a state of 0 */
     bool in_parts;
     ws_span phases[WS_PHASE_COUNT];
     ws_output *records, *views;

@@ -63,6 +63,7 @@ static void add_adjoints(transposer *t) {
                  : -1;
         if (a < 0) continue;
         program->variables[a].adjoint = true;
+        program->variables[a].is_sum = forward->role == WS_COEFFICIENT;
         program->variables[a].edge_axis = forward->edge_axis;
         program->variables[a].edges = forward->edges;
     }
@@ -135,6 +136,17 @@ static ws_expr with_tapes(transposer *t, ws_expr e) {
         (ws_rewriter){.graph = t->graph, .replace = put_on_tape, .context = &(taper){t, {0}}}, e);
 }
 
+static unsigned layer_edges(const ws_program *program, int axis) {
+    return ws_edges_of(&program->extents[axis], ws_sides_of_kind(program, axis, WS_SIDE_ABSORB));
+}
+
+static ws_expr difference(ws_graph *graph, ws_expr a, ws_expr b) {
+    ws_node sum = graph->nodes[a];
+    for (int k = 0; k < 2 && sum.op == WS_ADD; k++)
+        if (sum.operand[k] == b) return sum.operand[!k];
+    return ws_sub(graph, a, b);
+}
+
 /* What an operand gains from a read of its neighbours whose cotangent is given. */
 static ws_expr transposed_read(transposer *t, ws_node read, ws_expr cotangent) {
     ws_graph *graph = t->graph;
@@ -145,7 +157,14 @@ static ws_expr transposed_read(transposer *t, ws_node read, ws_expr cotangent) {
     bool crosses = (read.op == WS_STENCIL ? t->program->stencils[read.offset[0]].axis == top.axis
                                           : read.offset[top.axis] != 0) &&
                    !(operand->edges && operand->edge_axis == top.axis);
-    if (top.op == WS_EDGE && top.operand[1] == WS_ZERO && !crosses) {
+    /* The edge of a layer is deep enough to hold all that the layer adds to a stencil. */
+    bool in_layer = top.op == WS_EDGE && read.op == WS_STENCIL && (unsigned)top.index == layer_edges(t->program, top.axis);
+    if (crosses && in_layer && top.operand[1] != WS_ZERO) {
+        ws_expr added = ws_on_edges(t->builder, top.axis, (unsigned)top.index, difference(graph, top.operand[0], top.operand[1]), WS_ZERO);
+        ws_expr everywhere = transposed_read(t, read, top.operand[1]);
+        return ws_add_on_edges(graph, everywhere, transposed_read(t, read, added));
+    }
+    if (top.op == WS_EDGE && top.operand[1] == WS_ZERO && (!crosses || in_layer)) {
         where = (zone){top.axis, (unsigned)top.index};
         top = graph->nodes[cotangent = top.operand[0]];
     }
@@ -230,7 +249,7 @@ static void transpose_stage(transposer *t, const ws_stage *stage, int place) {
     for (int k = 0; k < stage->count; k++)
         if (stage->updates[k].takes_sources)
             program->variables[program->adjoint_of[stage->updates[k].variable]].sampled_before =
-                program->stage_count - program->phases[WS_ADJOINT].first;
+                program->stage_count - program->phases[WS_IMAGING].first;
 
     ws_begin_substep(t->builder, ws_arena_format(&program->arena, "undo_%s", stage->name), false);
     stage_vjp(t, stage);
@@ -286,7 +305,8 @@ void ws_build_adjoint(ws_builder *builder) {
     for (int k = 0; k < step.count; k++)
         program->stages[ws_next_index(builder, &program->stage_count, WS_MAX_STAGES, "stages")] =
             program->stages[step.first + k];
-    if (!builder->failed) transpose_phase(t, WS_TAPING, WS_ADJOINT);
+    if (!builder->failed) transpose_phase(t, WS_TAPING, WS_IMAGING);
+    if (!builder->failed && builder->options->subsamples && !program->adjoint_needs_tapes) ws_build_plain_adjoint(builder);
     if (!builder->failed) transpose_phase(t, WS_INIT, WS_INIT_ADJOINT);
     ws_memo_free(&t->reads);
 }

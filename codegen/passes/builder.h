@@ -113,6 +113,9 @@ void ws_hoist(ws_builder *builder);
 /* adjoint.c */
 void ws_build_adjoint(ws_builder *builder);
 
+/* subsampling.c: the phase WS_ADJOINT, from WS_IMAGING */
+void ws_build_plain_adjoint(ws_builder *builder);
+
 /* maps.c */
 void ws_build_maps(ws_builder *builder);
 

@@ -52,8 +52,8 @@ static int edge_depth(const ws_builder *builder, int axis, int side) {
     case WS_SIDE_PERIODIC: return 0;
     case WS_SIDE_ZERO: return side == WS_HIGH && staggered;
     case WS_SIDE_SPONGE: return wall->cells + side;
-    /* A stretched second derivative differentiates the layer's memory, which is felt a radius away. */
-    case WS_SIDE_ABSORB: return wall->cells + side + (second_derivatives ? scheme->order / 2 : 0);
+    /* A second derivative differentiates the layer's memory, which is felt a radius away. So does an adjoint. */
+    case WS_SIDE_ABSORB: return wall->cells + side + (second_derivatives || builder->options->has_adjoint ? scheme->order / 2 : 0);
     /* Deep enough for the transposed stencils too. */
     default: return ws_max(scheme->order, 6) + side;
     }

@@ -11,7 +11,7 @@ typedef struct {
     const ws_quantity *records, *views;
     const int *finals; /* fields */
     int record_count, view_count, final_count;
-    bool has_adjoint;
+    bool has_adjoint, subsamples; /* the latter: only some steps may add to the gradient */
     bool in_parts; /* steps may be taken on some rows at a time */
 } ws_compile_options;
 

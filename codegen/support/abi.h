@@ -10,14 +10,14 @@ enum {
     WS_VECTOR_CELLS = 8,
 };
 
-/* Each phase is a list of stages. INIT runs once. SNAPSHOT works out what snapshots need between steps. Only
- * a program made for gradients has the others: TAPING is a step that also writes the tapes, as its INIT does,
- * and ADJOINT and INIT_ADJOINT are the transposes of those two. */
-typedef enum { WS_INIT, WS_STEP, WS_SNAPSHOT, WS_TAPING, WS_ADJOINT, WS_INIT_ADJOINT, WS_PHASE_COUNT } ws_phase;
+/* Each phase is a list of stages. INIT runs once. SNAPSHOT works out what snapshots need between steps. Only a
+ * program made for gradients has the others. TAPING is a step that also writes the tapes, as its INIT does, and
+ * IMAGING and INIT_ADJOINT are the transposes of those two. ADJOINT is the transpose of STEP: it has the stages of
+ * IMAGING, but reads no tape and adds nothing to the gradient. */
+typedef enum { WS_INIT, WS_STEP, WS_SNAPSHOT, WS_TAPING, WS_IMAGING, WS_ADJOINT, WS_INIT_ADJOINT, WS_PHASE_COUNT } ws_phase;
 
-static inline bool ws_is_stepping(ws_phase phase) {
-    return phase == WS_STEP || phase == WS_TAPING || phase == WS_ADJOINT;
-}
+static inline bool ws_is_backwards(ws_phase phase) { return phase == WS_IMAGING || phase == WS_ADJOINT; }
+static inline bool ws_is_stepping(ws_phase phase) { return phase == WS_STEP || phase == WS_TAPING || ws_is_backwards(phase); }
 
 typedef struct {
     int first, count;

@@ -2,7 +2,7 @@
 #ifndef WS_SCHEDULE_H
 #define WS_SCHEDULE_H
 
-#include "codegen/support/axes.h"
+#include "codegen/support/abi.h"
 
 #include <stddef.h>
 
@@ -26,15 +26,16 @@ typedef struct {
     int ahead;         /* rows, or on a processor cache lines, that loads are requested in advance */
     int vector;        /* bytes that a processor takes at once */
     int band;          /* cells along y that a 3D sweep takes through all of x before the next */
-    int back;          /* steps in a streaming pass of an adjoint, which holds more */
+    int back;          /* steps in a streaming pass of an adjoint */
     /* What a streaming thread loads a row before it needs it, besides the fields: 1, also layer memory and
      * the first step's coefficients; 2, every step's; 3, the first step's, which it then keeps for the
      * others. */
     int early;
 } ws_schedule;
 
-static inline int ws_steps_of(const ws_schedule *schedule, bool adjoint) {
-    return adjoint && schedule->kind == WS_STREAM ? schedule->back : schedule->steps;
+/* In one pass of a stream. A step that writes or reads a tape is bound by that, and goes alone. */
+static inline int ws_steps_of(const ws_schedule *schedule, ws_phase phase) {
+    return phase == WS_STEP ? schedule->steps : phase == WS_ADJOINT ? schedule->back : 1;
 }
 
 /* Lines of blocks in a band, such that the bands of `size` cells are nearly equal. */

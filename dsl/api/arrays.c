@@ -68,6 +68,14 @@ wavesmith_status wavesmith_bind_observed(wavesmith *w, const char *name, const w
 
 void wavesmith_set_stream(wavesmith *w, void *stream) { w->stream = stream; }
 
+void wavesmith_set_allocator(wavesmith *w, const wavesmith_allocator *allocator) {
+    const ws_allocator *old = &w->allocator;
+    if (old->release && (old->release != allocator->release || old->context != allocator->context))
+        ws_context_drop_plans(w->context);
+    w->allocator =
+        (ws_allocator){allocator->allocate, allocator->release, allocator->context, allocator->spare_bytes};
+}
+
 bool ws_place_on_gpu(wavesmith *w, ws_array *values, const char *what, ws_error *error) {
     int number = ws_max(w->settings.device, 0);
     if (w->gpu && w->gpu->gpu != number) {

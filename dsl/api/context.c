@@ -85,6 +85,7 @@ bool ws_context_plan(wavesmith *w, ws_context *context, const ws_user_settings *
     if (!ws_context_compare_ranks(context, settings, error)) return false;
     ws_settings plan_settings = ws_settings_for_plan(settings, ws_observer_of(w));
     plan_settings.reloads = w->bound;
+    plan_settings.allocator = &w->allocator;
     ws_folder_options folder = ws_settings_for_folder(settings, ws_observer_of(w));
     bool in_slabs = ws_is_split(&plan_settings) && plan_settings.split == WS_SPLIT_DOMAIN;
     if (folder.path && !context->model_summary && !in_slabs && ws_is_lead_rank(settings))
@@ -144,6 +145,8 @@ bool ws_context_open_outputs(wavesmith *w, ws_context *context, const ws_user_se
         !(context->folder = ws_folder_open(&context->problem, context->plan, &options, error)))
         return false;
     context->sink = context->folder ? *ws_folder_sink(context->folder) : (ws_sink){0};
+    /* A caller that lends arrays on the GPU will want the traces there too. */
+    if (w->gpu && !context->folder) context->results.gpu = ws_gpu_of_plan(context->plan);
     return !ws_keeps_results(settings) ||
            ws_results_collect(&context->results, &context->problem, ws_plan_report(context->plan),
                               &context->sink, error);
@@ -183,6 +186,7 @@ void ws_context_rewind(ws_context *context) {
 
 void ws_context_drop_plans(ws_context *context) {
     ws_context_rewind(context);
+    ws_results_detach(&context->results);
     if (context->plan) {
         ws_fix_discretisation(context->plan, &context->problem);
         context->problem.time.dt = context->report.dt;
@@ -194,8 +198,8 @@ void ws_context_drop_plans(ws_context *context) {
 }
 
 void ws_context_clear(ws_context *context) {
-    ws_context_drop_plans(context);
     ws_results_free(&context->results);
+    ws_context_drop_plans(context);
     ws_model_summary_free(context->model_summary);
     ws_free_inputs(&context->policy);
     ws_free_tree(&context->storage);

@@ -53,8 +53,9 @@ struct wavesmith {
     ws_watcher watcher;
     ws_user_settings settings;
     ws_bound_array *bound, *changes, *observed;
-    void *stream;             /* the caller's */
-    ws_device *gpu;           /* that its arrays lie on, once there is one */
+    void *stream;   /* the caller's */
+    ws_device *gpu; /* that its arrays lie on, once there is one */
+    ws_allocator allocator;
     unsigned long long calls; /* that have ended */
     ws_context context[1];
     double busy_since; /* what a run's total time counts from; 0 between runs */

@@ -7,10 +7,13 @@
 #include <string.h>
 
 /* Copies one block of a shot. A shot with fewer receivers than the others leaves zeros behind. */
-static void store(ws_array *array, int shot, int block, const ws_array *values) {
+static void store(const ws_array *array, int shot, int block, const ws_array *values) {
     size_t bytes = ws_array_bytes(values), shot_bytes = ws_array_bytes(array) / array->shape[0];
-    if (bytes > 0)
-        memcpy((char *)array->data + (size_t)shot * shot_bytes + (size_t)block * bytes, values->data, bytes);
+    char *place = (char *)array->data + (size_t)shot * shot_bytes + (size_t)block * bytes;
+    if (array->device)
+        array->device->transfer(array->device, place, values->data, bytes, WS_ON_DEVICE);
+    else if (bytes > 0)
+        memcpy(place, values->data, bytes);
 }
 
 static bool take(void *context, ws_result_id id, const ws_array *values, ws_error *error) {
@@ -46,7 +49,13 @@ static ws_array *add(ws_results *results, const char *prefix, const char *name, 
                      ws_type type, ws_error *error) {
     ws_result *result = &results->all[results->count++];
     result->name = ws_arena_format(&results->arena, "%s%s", prefix, name);
-    return ws_array_create(&result->values, shape.rank, shape.sizes, type, error) ? &result->values : NULL;
+    bool is_traces = results->of_kind[WS_RESULT_TRACES] && !results->of_kind[WS_RESULT_SNAPSHOT];
+    if (!is_traces || !results->gpu)
+        return ws_array_create(&result->values, shape.rank, shape.sizes, type, error) ? &result->values
+                                                                                      : NULL;
+    result->values = ws_array_create_on(
+        results->gpu, (ws_array){3, {shape.sizes[0], shape.sizes[1], shape.sizes[2]}, .type = type});
+    return ws_device_status(results->gpu, error) ? &result->values : NULL;
 }
 
 static int point_count(const ws_shot *shot, bool sources) {
@@ -109,8 +118,13 @@ bool ws_results_collect(ws_results *results, const ws_problem *problem, const ws
     if (!results->all) return ws_out_of_memory(error);
     if (!make_room(results, problem, report, error)) return false;
     results->next = *sink;
-    *sink = (ws_sink){WS_TAKES_ARRAYS | sink->kinds, .loads_states = sink->loads_states, .take = take,
-                      .load_state = on_load_state,   .shot_done = on_shot_done,          .context = results};
+    *sink = (ws_sink){WS_TAKES_ARRAYS | sink->kinds,
+                      .takes_on_device = results->gpu,
+                      .loads_states = sink->loads_states,
+                      .take = take,
+                      .load_state = on_load_state,
+                      .shot_done = on_shot_done,
+                      .context = results};
     return true;
 }
 
@@ -123,7 +137,7 @@ bool ws_results_share(ws_results *results, struct ws_communicator *communicator,
     return ok;
 }
 
-const ws_array *ws_results_find(const ws_results *results, const char *name, ws_error *error) {
+ws_array *ws_results_find(const ws_results *results, const char *name, ws_error *error) {
     ws_spelling spelling = {.word = name};
     for (int k = 0; k < results->count; k++) {
         if (strcmp(name, results->all[k].name) == 0) return &results->all[k].values;
@@ -132,6 +146,13 @@ const ws_array *ws_results_find(const ws_results *results, const char *name, ws_
     ws_error_set(error, WS_BAD_INPUT, WS_NOWHERE, "the run has no result '%s'%s", name,
                  ws_spelling_suggestion(&spelling).text);
     return NULL;
+}
+
+void ws_results_detach(ws_results *results) {
+    bool ok = true;
+    for (int k = 0; ok && k < results->count; k++)
+        ok = ws_array_detach(&results->all[k].values, &(ws_error){0});
+    if (!ok) ws_results_free(results);
 }
 
 void ws_results_free(ws_results *results) {

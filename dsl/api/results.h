@@ -14,6 +14,7 @@ typedef struct {
 typedef struct {
     ws_result *all, *of_kind[WS_RESULT_STATE];
     int count;
+    ws_device *gpu; /* if it is set before they are collected, the traces stay there */
     ws_sink next;
     ws_arena arena;
 } ws_results;
@@ -23,7 +24,9 @@ bool ws_results_collect(ws_results *results, const ws_problem *problem, const ws
                         ws_sink *sink, ws_error *error);
 /* Gives every rank those of rank 0, so that a script continues alike on all. */
 bool ws_results_share(ws_results *results, struct ws_communicator *communicator, ws_error *error);
-const ws_array *ws_results_find(const ws_results *results, const char *name, ws_error *error);
+ws_array *ws_results_find(const ws_results *results, const char *name, ws_error *error);
+/* From the device of a plan that is to be freed. They are dropped if that fails. */
+void ws_results_detach(ws_results *results);
 void ws_results_free(ws_results *results);
 
 #endif

@@ -58,7 +58,7 @@ const ws_setting ws_all_settings[] = {
     {SETTING(scattered, WORD, MIGRATE), .words = truths},
     {SETTING(misfit, WORD, WITH_MISFIT), .words = misfits, .initial = WS_UNSET},
     {SETTING(memory, BYTES, WITH_ADJOINT)},
-    {SETTING(every, COUNT, WITH_ADJOINT), .initial = 1, .least = 1, .most = 4096},
+    {SETTING(every, COUNT, WITH_ADJOINT), .least = 1, .most = 4096},
     {SETTING(compressed, WORD, WITH_ADJOINT), .words = truths},
     {SETTING(iterations, COUNT, MIGRATE | INVERT), .initial = WS_UNSET, .most = INT_MAX},
     {SETTING(batch, COUNT, INVERT), .initial = WS_UNSET, .most = INT_MAX},

@@ -95,13 +95,14 @@ wavesmith_array ws_public_array(const ws_array *values) {
     wavesmith_array array = {.data = values->data,
                              .type = values->type == WS_FLOAT64 ? WAVESMITH_FLOAT64 : WAVESMITH_FLOAT32,
                              .rank = values->rank};
+    array.memory = ws_is_host(values->device) ? WAVESMITH_HOST : WAVESMITH_CUDA;
     memcpy(array.shape, values->shape, sizeof array.shape);
     return array;
 }
 
 static int result_count(const wavesmith *w) { return w->context->stepper ? 0 : w->context->results.count; }
 
-wavesmith_status wavesmith_get_result(wavesmith *w, const char *name, wavesmith_array *result) {
+wavesmith_status wavesmith_find_result(wavesmith *w, const char *name, wavesmith_array *result) {
     if (result_count(w) == 0)
         return ws_refuse_call(w, "no results are in memory; run first, with no folder or with keep set");
     const ws_array *values = ws_results_find(&w->context->results, name, &w->error);
@@ -109,9 +110,17 @@ wavesmith_status wavesmith_get_result(wavesmith *w, const char *name, wavesmith_
     return ws_end_call(w, values);
 }
 
+wavesmith_status wavesmith_get_result(wavesmith *w, const char *name, wavesmith_array *result) {
+    if (wavesmith_find_result(w, name, result)) return WAVESMITH_BAD_INPUT;
+    ws_array *values = ws_results_find(&w->context->results, name, &w->error);
+    bool ok = ws_array_move(values, NULL, &w->error);
+    *result = ws_public_array(values);
+    return ws_end_call(w, ok);
+}
+
 wavesmith_status wavesmith_copy_result(wavesmith *w, const char *name, void *destination, size_t bytes,
                                        wavesmith_memory memory) {
-    if (wavesmith_get_result(w, name, &(wavesmith_array){0})) return WAVESMITH_BAD_INPUT;
+    if (wavesmith_find_result(w, name, &(wavesmith_array){0})) return WAVESMITH_BAD_INPUT;
     const ws_array *values = ws_results_find(&w->context->results, name, &w->error);
     size_t size = ws_array_bytes(values);
     if (bytes != size) return ws_refuse_call(w, "%s takes %zu bytes, not %zu", name, size, bytes);

@@ -261,7 +261,7 @@
 ---@field change? table<string, wavesmith.Values> by material, initial_FIELD or wavelets
 ---@field by? string|string[] materials, initial_FIELD or wavelets
 ---@field memory? string|number a cap, such as "200MB"
----@field every? integer only every n-th step adds to a gradient
+---@field every? integer only every n-th step adds to a gradient; 1 is exact, and the default follows the wavelets
 ---@field compressed? boolean checkpoints are stored as bfloat16
 
 ---@class wavesmith.InversionCall: wavesmith.DerivativeCall, wavesmith.Inversion

@@ -176,6 +176,16 @@ wavesmith_status wavesmith_bind(wavesmith *w, const char *name, const wavesmith_
  */
 void wavesmith_set_stream(wavesmith *w, void *stream);
 
+/* A pool that large blocks of a GPU's memory then come from. Nothing may still be running on a block that it
+ * gives; nothing is on one that it gets back. */
+typedef struct {
+    void *(*allocate)(void *context, int gpu, size_t bytes); /* NULL if it has no room */
+    void (*release)(void *context, void *memory);
+    void *context;
+    size_t spare_bytes; /* that it holds and has not given out, which a plan counts as free */
+} wavesmith_allocator;
+void wavesmith_set_allocator(wavesmith *w, const wavesmith_allocator *allocator);
+
 /* What the script asks for; `sources` and `receivers` are the most in any shot. It needs no plan. */
 typedef struct {
     int dimensions, shots, sources, receivers;
@@ -214,6 +224,9 @@ void wavesmith_set_watcher(wavesmith *w, int every, wavesmith_watcher *watcher, 
 /* A result of the last run, named and shaped like its file: "vz", "snapshots_vz", "final_vz", "sources" or
  * "receivers". Its data last until the next run or plan. */
 wavesmith_status wavesmith_get_result(wavesmith *w, const char *name, wavesmith_array *result);
+/* The same where it lies, which may be the GPU if an array on it is bound. There it is not to be read, but
+ * copied. */
+wavesmith_status wavesmith_find_result(wavesmith *w, const char *name, wavesmith_array *result);
 /* Copies it to the caller's memory, which must have exactly its size. */
 wavesmith_status wavesmith_copy_result(wavesmith *w, const char *name, void *destination, size_t bytes,
                                        wavesmith_memory memory);
@@ -267,7 +280,7 @@ wavesmith_status wavesmith_tune(wavesmith *w, double seconds, const char **table
  *     scattered   false or true: the observed data hold only what the background model does not explain
  *     misfit      the script's, l2 or correlation
  *     memory      half of what there is, or a cap such as "200MB"
- *     every       1, or n: only every n-th step adds to a gradient, which changes it
+ *     every       n: only every n-th step adds to a gradient; unset, as few as keep it within 1e-5
  *     compressed  false or true: checkpoints are stored as bfloat16, which changes it too
  *     iterations  the script's, or how many: of least-squares migration, or of each stage of an inversion
  *     batch       the script's, or how many shots each iteration of an inversion takes */
@@ -289,6 +302,18 @@ typedef bool wavesmith_loss(void *context, int shot, const wavesmith_loss_term *
  * the shots. "gradient_wavelets" is (shots, sources, samples): for a trace with the record's sampling that is
  * added to each wavelet, so for the values of a wavelet sampled(values, sample). */
 wavesmith_status wavesmith_gradient(wavesmith *w, wavesmith_loss *loss, void *context);
+
+/* A gradient in two calls, for a loss that is worked out in between. The first is wavesmith_run, and keeps
+ * what the second needs for the names in `by`, if there is room. It gives the tape's number, or else 0. The
+ * bound arrays must stay as they are until the second, which otherwise steps forwards again. */
+wavesmith_status wavesmith_run_with_tape(wavesmith *w, size_t *tape);
+/* Takes the loss's derivative by some of the traces and final fields, each shaped like that result, on the
+ * host or the GPU. The results are "gradient_NAME", in float64. It uses the tape up; with 0, or one that is
+ * gone, it runs anew. */
+wavesmith_status wavesmith_vjp(wavesmith *w, size_t tape, const char *const *names,
+                               const wavesmith_array *cotangents, int count);
+/* Frees that tape, if it is still kept. */
+void wavesmith_drop_tape(wavesmith *w, size_t tape);
 
 /* Supplies the observed traces of a recorded quantity, as (shots, receivers, samples), in place of the
  * setting `observed`. Quantities that get none then count for nothing. With "sources" and "receivers" too, as

@@ -61,7 +61,8 @@ bool ws_array_move(ws_array *array, ws_device *device, ws_error *error) {
 }
 
 bool ws_array_detach(ws_array *array, ws_error *error) {
-    if (!array->mapped_bytes) return ws_array_move(array, NULL, error);
+    if (!ws_is_host(array->device)) return ws_array_move(array, NULL, error);
+    if (!array->mapped_bytes && !(array->device && array->owned)) return true;
     ws_array copy;
     if (!ws_array_create(&copy, array->rank, array->shape, array->type, error)) return false;
     memcpy(copy.data, array->data, ws_array_bytes(array));

@@ -25,9 +25,11 @@ typedef struct {
 bool ws_array_create(ws_array *array, int rank, const size_t *shape, ws_type type, ws_error *error);
 /* The same with the rank, shape and type of `like`. A fault becomes the device's, and leaves no data. */
 ws_array ws_array_create_on(ws_device *device, ws_array like);
-/* Replaces the array by a copy on the device, or with NULL on the host, unless that can read it where it is. */
+/* Replaces the array by a copy on the device, or with NULL on the host, unless that can read it where it is.
+ */
 bool ws_array_move(ws_array *array, ws_device *device, ws_error *error);
-/* Brings it to the host, into memory that does not change if a file is saved again. */
+/* Brings it to the host, into memory that outlives any device, and does not change if a file is saved again.
+ */
 bool ws_array_detach(ws_array *array, ws_error *error);
 /* Between arrays of one size and type, wherever they lie. It waits for the copy. */
 bool ws_array_copy(const ws_array *to, const ws_array *from, ws_error *error);

@@ -29,7 +29,7 @@ typedef struct {
 } ws_kernel_cost;
 
 /* A cubin, or PTX if that is asked for or the GPU is newer than NVRTC, from the cache or from NVRTC. Needs no
- * GPU. `cost` may be NULL. */
+ * GPU. `cost` may be NULL. Without an `image` it only says whether the cache has it. */
 bool ws_compile_cuda(const char *source, int architecture, bool ptx, ws_text *image, ws_kernel_cost *cost,
                      ws_error *error);
 

@@ -19,7 +19,7 @@ static void drop_idle_blocks(ws_device *device) {
 static ws_cached_block *free_slot(ws_device *device, size_t bytes) {
     ws_cached_block *slot = NULL;
     for (ws_cached_block *block = device->cache; block < device->cache + WS_CACHED_BLOCKS; block++) {
-        bytes += block->bytes;
+        bytes += block->is_callers ? 0 : block->bytes;
         if (!block->memory) slot = block;
     }
     return bytes <= MOST_CACHED ? slot : NULL;
@@ -33,6 +33,11 @@ static void *take(ws_device *device, size_t bytes, bool staging) {
             block->idle = false;
             return block->memory;
         }
+    const ws_allocator *allocator = bytes > LARGEST_CACHED && !staging ? device->allocator : NULL;
+    if (allocator && !free_slot(device, 0)) drop_idle_blocks(device);
+    ws_cached_block *own = allocator && allocator->allocate ? free_slot(device, 0) : NULL;
+    if (own) *own = (ws_cached_block){allocator->allocate(allocator->context, device->gpu, bytes), .is_callers = true};
+    if (own && own->memory) return own->memory;
     if (bytes <= LARGEST_CACHED && !free_slot(device, bytes)) drop_idle_blocks(device);
     void *memory = device->reserve(device, bytes, staging);
     if (!memory) {
@@ -40,7 +45,7 @@ static void *take(ws_device *device, size_t bytes, bool staging) {
         memory = device->reserve(device, bytes, staging);
     }
     ws_cached_block *slot = memory && bytes <= LARGEST_CACHED ? free_slot(device, bytes) : NULL;
-    if (slot) *slot = (ws_cached_block){memory, bytes, staging, false};
+    if (slot) *slot = (ws_cached_block){memory, bytes, .staging = staging};
     if (!memory && ws_device_ok(device))
         (void)ws_runtime_error(&device->error, "out of %smemory: %.3g GB more were needed%s",
                                ws_is_host(device) ? "" : staging ? "page-locked host " : "GPU ", (double)bytes / 1e9,
@@ -53,10 +58,19 @@ static void give_back(ws_device *device, void *memory, bool staging) {
     if (!memory) return;
     ws_cached_block *block = device->cache;
     while (block < device->cache + WS_CACHED_BLOCKS && block->memory != memory) block++;
-    if (block < device->cache + WS_CACHED_BLOCKS)
-        block->idle = true;
-    else
+    if (block == device->cache + WS_CACHED_BLOCKS) {
         device->unreserve(device, memory, staging);
+    } else if (block->is_callers) {
+        /* A device that has failed waits for nothing, but its kernels may still be running. */
+        ws_error fault = device->error;
+        device->error.status = WS_OK;
+        device->wait(device, true);
+        if (fault.status != WS_OK) device->error = fault;
+        device->allocator->release(device->allocator->context, memory);
+        *block = (ws_cached_block){0};
+    } else {
+        block->idle = true;
+    }
 }
 
 void *ws_allocate(ws_device *device, size_t bytes) {

@@ -19,16 +19,25 @@ typedef enum {
 typedef struct {
     void *memory; /* NULL for none */
     size_t bytes;
-    bool staging, idle;
+    bool staging, idle, is_callers;
 } ws_cached_block;
 
 enum { WS_CACHED_BLOCKS = 96 };
+
+/* A caller's pool of a GPU's memory. What it gives is idle, and what it gets back is. */
+typedef struct {
+    void *(*allocate)(void *context, int gpu, size_t bytes); /* NULL if there is no room */
+    void (*release)(void *context, void *memory);
+    void *context;
+    size_t spare_bytes; /* that it holds, and has not given out */
+} ws_allocator;
 
 typedef struct ws_device ws_device;
 struct ws_device {
     int gpu;     /* its number, or -1 for the host */
     int threads; /* for the host's work */
     ws_error error;
+    const ws_allocator *allocator; /* may be NULL; it gives the blocks that are too large to keep */
     /* NULL if there is no room. Staging memory is the host's, and is the fastest to transfer. */
     void *(*reserve)(ws_device *device, size_t bytes, bool staging);
     void (*unreserve)(ws_device *device, void *memory, bool staging);

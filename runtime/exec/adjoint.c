@@ -26,11 +26,19 @@ static bool seed(ws_executor *e, int slot, const ws_array *cotangents, const ws_
     const ws_descriptor *descriptor = e->descriptor;
     const ws_array *by_finals = cotangents + descriptor->record_count;
     ws_engine *engine = e->engine;
-    int size[WS_AXES] = {1, (int)by_raw->shape[0], (int)by_raw->shape[1]};
+    int size[WS_AXES] = {1, (int)by_raw->shape[1], (int)by_raw->shape[2]};
     ws_view raw = ws_raw_traces_of(&e->forward, slot), cells = ws_dense_view(by_raw, 0, size);
     double peaks[2], *on_device = ws_allocate(e->device, sizeof peaks);
     if (!ws_device_status(e->device, e->error)) return false;
     for (int k = 0; k < descriptor->record_count; k++) ws_transpose_traces(e, slot, k, &cotangents[k], cells);
+    if (e->setup.schedule->filters) {
+        ws_band_product product = e->traces.low_pass;
+        product.in = cells;
+        product.out = cells = ws_dense_view(by_raw, ws_cell_count(size), size);
+        product.end_column = size[1];
+        product.lanes = size[2];
+        engine->multiply_band(engine, &product);
+    }
     engine->find_peaks(engine, raw, size, 1, 0, on_device);
     engine->find_peaks(engine, cells, size, 1, 0, on_device + 1);
     for (int k = 0; k < descriptor->final_count; k++) {
@@ -61,8 +69,8 @@ static bool seed(ws_executor *e, int slot, const ws_array *cotangents, const ws_
 bool ws_seed_adjoint(ws_executor *e, int slot, const ws_array *cotangents, double *scale, ws_error *error) {
     int count = e->descriptor->record_count + e->descriptor->final_count;
     ws_array *on_device = calloc((size_t)count + 1, sizeof *on_device), *by_raw = &e->traces.cotangent;
-    ws_array like = {2, {(size_t)e->job->total_steps, (size_t)e->forward.batch.shots[slot].receivers.matrix.rows}, .type = WS_FLOAT64};
-    if (!by_raw->data || by_raw->shape[1] != like.shape[1]) {
+    ws_array like = {3, {1 + (size_t)e->setup.schedule->filters, (size_t)e->job->total_steps, (size_t)e->forward.batch.shots[slot].receivers.matrix.rows}, .type = WS_FLOAT64};
+    if (!by_raw->data || by_raw->shape[2] != like.shape[2]) {
         ws_array_free(by_raw);
         *by_raw = ws_array_create_on(e->device, like);
     }

@@ -45,13 +45,31 @@ typedef struct {
     int count;
     ws_pool pool;
     const ws_shot_points *shots;
-    char *state, *spare_state, *shared, *injected, *gathered, *tape;
+    char *state, *spare_state, *first_state; /* the last is one of the others, and holds the sums */
+    char *shared, *injected, *gathered, *tape;
+    /* Steps are counted from that of the tape's first frame. Every so many have a frame, and an advance starts
+     * with `tape_step`. */
+    int tape_every, tape_step;
     int64_t injected_stride, gathered_stride, tape_stride;
     int injected_per_step, gathered_per_step;
     void *index; /* the engine's */
     ws_part part;
     ws_span inner; /* rows */
 } ws_batch;
+
+static inline int ws_tape_step_at(const ws_batch *batch, ws_phase phase, int level) { return batch->tape_step + (ws_is_backwards(phase) ? -level : level); }
+
+/* What the `level`-th step of an advance runs. Those without a frame neither tape nor image. */
+static inline ws_phase ws_phase_at(const ws_batch *batch, ws_phase phase, int level) {
+    if ((phase != WS_TAPING && phase != WS_IMAGING) || ws_tape_step_at(batch, phase, level) % batch->tape_every == 0) return phase;
+    return phase == WS_TAPING ? WS_STEP : WS_ADJOINT;
+}
+
+/* The first shot's frame of that step. */
+static inline char *ws_frame_at(const ws_descriptor *descriptor, const ws_batch *batch, ws_phase phase, int level) {
+    if (phase != WS_TAPING && phase != WS_IMAGING) return batch->tape;
+    return batch->tape + (size_t)(ws_tape_step_at(batch, phase, level) / batch->tape_every) * ws_pool_bytes(descriptor, WS_POOL_TAPE);
+}
 
 typedef struct ws_engine ws_engine;
 struct ws_engine {
@@ -78,8 +96,7 @@ struct ws_engine {
     /* Reads the batch's points. */
     void (*index_batch)(ws_engine *engine, ws_batch *batch);
     void (*forget_batch)(ws_engine *engine, ws_batch *batch);
-    /* Runs a phase `count` times, on point values and tapes counted from 0; tapes count down in WS_ADJOINT.
-     * It may exchange the state with the spare one. */
+    /* Runs a phase `count` times, on point values counted from 0. It may exchange the state with the spare one. */
     void (*advance)(ws_engine *engine, ws_batch *batch, ws_phase phase, int step, int count);
     void (*close)(ws_engine *engine);
 };

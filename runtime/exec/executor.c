@@ -5,24 +5,15 @@
 #include <math.h>
 #include <string.h>
 
-static char *frame_at(const ws_executor *e, int frame) {
-    return e->tape + (size_t)frame * ws_pool_bytes(e->descriptor, WS_POOL_TAPE);
-}
-
-/* The frame of a step in a segment that began at `first`. Blank ones, for the steps between, come before. */
-static char *frame_of(const ws_executor *e, int first, int step) {
-    int every = e->setup.schedule->every;
-    return frame_at(e, every - 1 + (step - first) / every);
-}
-
 static void open_tape(ws_executor *e) {
     const ws_checkpoint_schedule *schedule = e->setup.schedule;
-    int frames = schedule->every - 1 + (schedule->taped_steps + schedule->every - 1) / schedule->every;
+    int frames = (schedule->taped_steps + schedule->every - 1) / schedule->every;
     ws_open_wavefield(&e->adjoint, e->engine, e->setup.inputs.coefficients, WS_POOL_ADJOINT, e->setup.capacity);
     e->adjoint.forward = &e->forward;
     e->forward.batch.tape_stride = e->adjoint.batch.tape_stride = frames * e->descriptor->pool_size[WS_POOL_TAPE];
     e->forward.longest_chunk = e->adjoint.longest_chunk = schedule->taped_steps;
-    e->tape = ws_allocate(e->device, (size_t)e->setup.capacity * (size_t)frames * ws_pool_bytes(e->descriptor, WS_POOL_TAPE));
+    e->forward.batch.tape_every = e->adjoint.batch.tape_every = schedule->every;
+    e->forward.batch.tape = e->adjoint.batch.tape = e->tape = ws_allocate(e->device, (size_t)e->setup.capacity * (size_t)frames * ws_pool_bytes(e->descriptor, WS_POOL_TAPE));
     ws_open_checkpoints(e);
 }
 
@@ -109,7 +100,6 @@ static bool restart(ws_executor *e) {
         if (!ws_load_state(e)) return false;
     } else {
         if (!inputs->write_initial(inputs->context, &e->forward, e->error)) return false;
-        if (e->tape) e->forward.batch.tape = frame_of(e, 0, 0);
         e->engine->advance(e->engine, &e->forward.batch, WS_INIT, 0, 1);
     }
     if (!is_first) return true;
@@ -135,10 +125,9 @@ static bool take_results(ws_executor *e) {
 
 static int next_multiple(int step, int unit) { return step - step % unit + unit; }
 
-static int next_stop(ws_executor *e, int end, bool tapes) {
-    int step = e->step, next = ws_min(step + e->forward.chunk, end), every = tapes ? e->setup.schedule->every : 1;
+static int next_stop(ws_executor *e, int end) {
+    int step = e->step, next = ws_min(step + e->forward.chunk, end);
     if (e->setup.hooks) next = ws_min(next, next_multiple(step, e->setup.hooks->interval));
-    if (every > 1) next = ws_min(next, step % every ? next_multiple(step, every) : step + 1);
     if (step < e->reached || next == step) return next;
     if (step < e->job->final_step && (e->descriptor->final_count || ws_sink_takes(&e->sink, WS_RESULT_STATE)))
         next = ws_min(next, e->job->final_step);
@@ -153,16 +142,16 @@ static bool is_exchange_step(const ws_executor *e, int step, int first) {
 static bool step_forwards(ws_executor *e, int end, bool tapes) {
     for (int first = e->step;;) {
         int step = e->step;
-        bool is_new = step > e->reached, is_taped = tapes && step % e->setup.schedule->every == 0;
+        bool is_new = step > e->reached;
         if (is_new && !take_results(e)) return false;
-        int next = next_stop(e, end, tapes);
+        int next = next_stop(e, end);
         if (is_new) e->device->record_event(e->device);
-        e->forward.batch.tape = is_taped ? frame_of(e, first, step) : e->forward.own_tape;
+        e->forward.batch.tape_step = step - first;
         e->forward.records = step == e->reached && e->forward.raw.shape[2] > 0;
         e->forward.exchange_due = is_exchange_step(e, step, first);
-        if (next > step) ws_advance(&e->forward, is_taped ? WS_TAPING : WS_STEP, step, next - step);
-        /* Waiting keeps the progress true. Taping may take single steps, which are too short for that. */
-        if (is_new && !e->tape) e->device->wait(e->device, false);
+        if (next > step) ws_advance(&e->forward, tapes ? WS_TAPING : WS_STEP, step, next - step);
+        /* Waiting keeps the progress true. */
+        if (is_new) e->device->wait(e->device, false);
         if (is_new && !(ws_end_check(e, next) && ws_deliver_snapshots(e))) return false;
         if (next == step) return true;
         e->step = next;
@@ -173,18 +162,16 @@ static bool step_forwards(ws_executor *e, int end, bool tapes) {
 
 static bool step_backwards(ws_executor *e, int first) {
     const ws_job *job = e->job;
-    int every = e->setup.schedule->every, interval = e->setup.hooks ? e->setup.hooks->interval : INT_MAX;
+    int interval = e->setup.hooks ? e->setup.hooks->interval : INT_MAX;
     for (int end = e->adjoint_step;;) {
         int step = e->adjoint_step;
         if (step == job->final_step && (step > first || first == 0)) ws_inject_final_cotangents(e);
         if (step == first) return true;
         int next = ws_max(ws_max(step - e->adjoint.chunk, first), (step - 1) / interval * interval);
         if (step > job->final_step && e->descriptor->final_count) next = ws_max(next, job->final_step);
-        bool is_taped = (step - 1) % every == 0;
-        if (every > 1) next = ws_max(next, is_taped ? step - 1 : (step - 1) / every * every + 1);
-        e->adjoint.batch.tape = is_taped ? frame_of(e, first, step - 1) : frame_at(e, every - 2);
+        e->adjoint.batch.tape_step = step - 1 - first;
         e->adjoint.exchange_due = is_exchange_step(e, step, end);
-        ws_advance(&e->adjoint, WS_ADJOINT, job->total_steps - step, step - next);
+        ws_advance(&e->adjoint, WS_IMAGING, job->total_steps - step, step - next);
         e->adjoint_step = next;
         e->done += (double)(step - next) * e->adjoint.batch.count;
         if (!report_progress(e)) return false;
@@ -200,7 +187,6 @@ static bool carry_out(ws_executor *e, ws_action action) {
     case WS_SAVE: return ws_move_checkpoint(e, action.slot, true);
     case WS_REVERSE: return step_backwards(e, action.step);
     default:
-        e->adjoint.batch.tape = frame_of(e, 0, 0);
         e->engine->advance(e->engine, &e->adjoint.batch, WS_INIT_ADJOINT, 0, 1);
         return true;
     }

@@ -27,6 +27,8 @@ typedef WS_VECTOR(ws_action) ws_actions;
 typedef struct {
     int batch, checkpoints, taped_steps;
     int every;       /* only every so many steps are taped */
+    bool filters;    /* the cotangents are cut to the band that those steps sample, by ws_interpolator */
+    bool holds_all;  /* there is room for a tape of every shot at once */
     bool compressed; /* checkpoints are bfloat16 */
     bool spills;     /* they go to a file */
     double bytes;

@@ -7,6 +7,8 @@
 enum { LARGEST_STAGED = 1 << 28 };
 
 bool ws_deliver(ws_executor *e, ws_result_id id, const ws_array *values) {
+    if (e->sink.takes_on_device && id.kind == WS_RESULT_TRACES)
+        return ws_device_status(e->device, e->error) && e->sink.take(e->sink.context, id, values, e->error);
     ws_array on_host = ws_array_borrow(values);
     size_t bytes = ws_array_bytes(values);
     if (!ws_is_host(values->device) && bytes <= LARGEST_STAGED) {
@@ -25,7 +27,8 @@ bool ws_deliver(ws_executor *e, ws_result_id id, const ws_array *values) {
 }
 
 ws_view ws_kept_final(const ws_executor *e, int slot, int which) {
-    return ws_dense_view(&e->finals, ((size_t)slot * e->finals.shape[1] + (size_t)which) * e->finals.shape[2], e->descriptor->grid_size);
+    return ws_dense_view(&e->finals, ((size_t)slot * e->finals.shape[1] + (size_t)which) * e->finals.shape[2],
+                         e->descriptor->grid_size);
 }
 
 /* Fresh pages cost more than the work on them, so shots of one shape share the array. */
@@ -39,7 +42,9 @@ static bool shape_output(ws_executor *e, int output, ws_array like) {
 static const ws_array *read_final(ws_executor *e, int which, ws_view cells) {
     const ws_descriptor *descriptor = e->descriptor;
     int output = descriptor->record_count + which;
-    if (!shape_output(e, output, ws_grid_shape(descriptor->dimensions, descriptor->grid_size, descriptor->type))) return NULL;
+    if (!shape_output(e, output,
+                      ws_grid_shape(descriptor->dimensions, descriptor->grid_size, descriptor->type)))
+        return NULL;
     ws_read_cells(e->engine, &e->outputs[output], cells, descriptor->grid_size);
     return ws_device_status(e->device, e->error) ? &e->outputs[output] : NULL;
 }
@@ -48,11 +53,14 @@ bool ws_take_finals(ws_executor *e) {
     const ws_descriptor *descriptor = e->descriptor;
     for (int slot = 0; slot < e->forward.batch.count; slot++) {
         for (int k = 0; k < descriptor->final_count; k++) {
-            ws_view cells = ws_field_view(&e->forward, slot, descriptor->finals[k], e->step, descriptor->grid_start);
-            if (e->finals.data) e->engine->copy(e->engine, ws_kept_final(e, slot, k), cells, descriptor->grid_size, 1, false);
+            ws_view cells =
+                ws_field_view(&e->forward, slot, descriptor->finals[k], e->step, descriptor->grid_start);
+            if (e->finals.data)
+                e->engine->copy(e->engine, ws_kept_final(e, slot, k), cells, descriptor->grid_size, 1, false);
             if (!ws_sink_takes(&e->sink, WS_RESULT_FINAL)) continue;
             const ws_array *values = read_final(e, k, cells);
-            bool ok = values && ws_deliver(e, (ws_result_id){WS_RESULT_FINAL, e->shots[slot], .which = k}, values);
+            bool ok =
+                values && ws_deliver(e, (ws_result_id){WS_RESULT_FINAL, e->shots[slot], .which = k}, values);
             ws_array_free(&e->outputs[descriptor->record_count + k]);
             if (!ok) return false;
         }
@@ -63,9 +71,14 @@ bool ws_take_finals(ws_executor *e) {
 
 static bool join_raw_traces(ws_executor *e, int slot) {
     const ws_halo_hooks *hooks = e->setup.hooks;
-    ws_array own = {2, {(size_t)e->job->total_steps, (size_t)e->forward.batch.shots[slot].receivers.matrix.rows},
-                    e->descriptor->type, ws_raw_traces_of(&e->forward, slot).start, .device = e->device}, joined = own;
-    bool ok = ws_array_move(&joined, NULL, e->error) && hooks->join_traces(hooks->context, e->shots[slot], &joined, e->error) &&
+    ws_array own = {2,
+                    {(size_t)e->job->total_steps, (size_t)e->forward.batch.shots[slot].receivers.matrix.rows},
+                    e->descriptor->type,
+                    ws_raw_traces_of(&e->forward, slot).start,
+                    .device = e->device},
+             joined = own;
+    bool ok = ws_array_move(&joined, NULL, e->error) &&
+              hooks->join_traces(hooks->context, e->shots[slot], &joined, e->error) &&
               (joined.data == own.data || ws_array_copy(&own, &joined, e->error));
     ws_array_free(&joined);
     return ok;
@@ -76,7 +89,8 @@ bool ws_finish_shots(ws_executor *e, ws_error *error) {
     e->error = error;
     for (int slot = 0; ok && slot < e->forward.batch.count; slot++) {
         if (e->setup.hooks && e->setup.hooks->join_traces) ok = join_raw_traces(e, slot);
-        for (int k = 0; ok && ws_sink_takes(&e->sink, WS_RESULT_TRACES) && k < e->descriptor->record_count; k++) {
+        for (int k = 0; ok && ws_sink_takes(&e->sink, WS_RESULT_TRACES) && k < e->descriptor->record_count;
+             k++) {
             ws_array traces = ws_make_traces(e, slot, k);
             e->device->record_event(e->device);
             ok = ws_deliver(e, (ws_result_id){WS_RESULT_TRACES, e->shots[slot], .which = k}, &traces);
@@ -92,7 +106,8 @@ const ws_array *ws_read_output(ws_executor *e, int slot, int output, ws_error *e
     e->error = error;
     if (which >= 0) return read_final(e, which, ws_kept_final(e, slot, which));
     ws_array traces = ws_make_traces(e, slot, output);
-    bool ok = ws_device_status(e->device, error) && shape_output(e, output, traces) && ws_array_copy(&e->outputs[output], &traces, error);
+    bool ok = ws_device_status(e->device, error) && shape_output(e, output, traces) &&
+              ws_array_copy(&e->outputs[output], &traces, error);
     ws_array_free(&traces);
     return ok ? &e->outputs[output] : NULL;
 }

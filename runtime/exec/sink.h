@@ -31,9 +31,10 @@ typedef struct {
 typedef struct {
     unsigned kinds;   /* that it takes */
     bool takes_parts; /* so that an array of many subdomains is never whole in memory */
+    bool takes_on_device; /* traces, which otherwise come to the host */
     bool loads_states; /* each shot then starts from the one that `load_state` gives */
     bool (*wants_shot)(void *context, int shot);
-    /* The array is on the host, and is lent for the call. */
+    /* The array is lent for the call. */
     bool (*take)(void *context, ws_result_id id, const ws_array *values, ws_error *error);
     /* In a block that the caller frees. */
     bool (*load_state)(void *context, int shot, void **bytes, size_t *count, ws_error *error);

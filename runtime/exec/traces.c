@@ -13,24 +13,36 @@ int ws_raw_window(const ws_job *job, double values) {
     return steps + 4.0 * job->to_samples.rows.count < job->total_steps ? (int)steps : job->total_steps;
 }
 
+/* All rows share their weights, and reach past the ends. */
+static bool make_low_pass(int steps, int every, ws_band *matrix) {
+    int reach = WS_INTERPOLATOR_REACH * every;
+    double *weights = ws_interpolator(every), *own = weights ? ws_add_band_row(matrix, -reach, 2 * reach + 1) : NULL;
+    for (int k = 0; own && k <= 2 * reach; k++) own[k] = weights[k] / every;
+    for (int step = 1; own && step < steps; step++) ws_repeat_band_row(matrix, 0, step - reach);
+    free(weights);
+    return own && ws_band_ok(matrix);
+}
+
 void ws_open_traces(ws_executor *e) {
     ws_trace_buffers *t = &e->traces;
     const ws_job *job = e->job;
     t->to_whole_steps = ws_upload_band(e->device, &job->to_whole_steps);
     t->to_samples = ws_upload_band(e->device, &job->to_samples);
     if (!e->setup.schedule) return;
-    if (!ws_transpose_band(&job->to_whole_steps, job->total_steps, &t->transposes[0]) ||
-        !ws_transpose_band(&job->to_samples, job->whole_steps, &t->transposes[1]))
+    if (!ws_transpose_band(&job->to_whole_steps, job->total_steps, &t->matrices[0]) ||
+        !ws_transpose_band(&job->to_samples, job->whole_steps, &t->matrices[1]))
         (void)ws_out_of_memory(&e->device->error);
-    t->from_whole_steps = ws_upload_band(e->device, &t->transposes[0]);
-    t->from_samples = ws_upload_band(e->device, &t->transposes[1]);
+    if (e->setup.schedule->filters && !make_low_pass(job->total_steps, e->setup.schedule->every, &t->matrices[2])) (void)ws_out_of_memory(&e->device->error);
+    t->low_pass = ws_upload_band(e->device, &t->matrices[2]);
+    t->from_whole_steps = ws_upload_band(e->device, &t->matrices[0]);
+    t->from_samples = ws_upload_band(e->device, &t->matrices[1]);
 }
 
 void ws_close_traces(ws_executor *e) {
     ws_trace_buffers *t = &e->traces;
-    ws_band_product *products[] = {&t->to_whole_steps, &t->to_samples, &t->from_whole_steps, &t->from_samples};
-    for (int k = 0; k < 4; k++) ws_release_band(e->device, products[k]);
-    for (int k = 0; k < 2; k++) ws_free_band(&t->transposes[k]);
+    ws_band_product *products[] = {&t->to_whole_steps, &t->to_samples, &t->from_whole_steps, &t->from_samples, &t->low_pass};
+    for (int k = 0; k < 5; k++) ws_release_band(e->device, products[k]);
+    for (int k = 0; k < 3; k++) ws_free_band(&t->matrices[k]);
     ws_array_free(&t->scratch);
     ws_array_free(&t->cotangent);
     ws_array_free(&t->sums);

@@ -8,7 +8,7 @@ void ws_open_wavefield(ws_wavefield *field, ws_engine *engine, const ws_array *c
     const ws_descriptor *descriptor = engine->descriptor;
     size_t bytes = (size_t)capacity * ws_pool_bytes(descriptor, pool);
     *field = (ws_wavefield){.engine = engine, .batch = {.pool = pool, .shared = coefficients->data}, .capacity = capacity};
-    field->batch.state = ws_allocate(engine->device, bytes);
+    field->batch.first_state = field->batch.state = ws_allocate(engine->device, bytes);
     if (engine->schedule.kind == WS_STREAM) field->batch.spare_state = ws_allocate(engine->device, bytes);
     /* In a program for gradients WS_INIT writes tapes, even in a plain run. */
     if (pool == WS_POOL_STATE && descriptor->phases[WS_INIT_ADJOINT].count) {
@@ -39,7 +39,7 @@ static int chunk_length(const ws_wavefield *field) {
                    (double)ws_value_size(engine->descriptor);
     int steps = (int)fmin(240, fmin(pace / cells, (on_host ? 16e6 : 512e6) / bytes));
     if (field->longest_chunk) steps = ws_min(steps, field->longest_chunk);
-    int unit = ws_steps_a_round(&engine->schedule);
+    int unit = batch->tape_every > 1 ? batch->tape_every : ws_steps_a_round(&engine->schedule);
     return ws_max(steps / unit, 1) * unit;
 }
 
@@ -56,8 +56,9 @@ ws_view ws_raw_traces_of(const ws_wavefield *field, int slot) {
 }
 
 ws_view ws_field_view(const ws_wavefield *field, int slot, int array, int step, const int *first) {
-    return ws_array_view(ws_storage_of(field->engine->descriptor, array, false, step),
-                         ws_shot_state(field->engine, &field->batch, slot), first, NULL);
+    ws_batch batch = field->batch;
+    if (field->engine->descriptor->arrays[array].is_sum) batch.state = batch.first_state;
+    return ws_array_view(ws_storage_of(field->engine->descriptor, array, false, step), ws_shot_state(field->engine, &batch, slot), first, NULL);
 }
 
 /* Copies into one block, which is first only measured. */
@@ -126,7 +127,8 @@ static void upload_products(ws_wavefield *field) {
 
 void ws_clear_state(ws_wavefield *field) {
     ws_device *device = field->engine->device;
-    device->zero(device, field->batch.state, (size_t)field->batch.count * ws_pool_bytes(field->engine->descriptor, field->batch.pool));
+    if (field->batch.state != field->batch.first_state) field->batch.spare_state = field->batch.state;
+    device->zero(device, field->batch.state = field->batch.first_state, (size_t)field->batch.count * ws_pool_bytes(field->engine->descriptor, field->batch.pool));
 }
 
 void ws_load_points(ws_wavefield *field, const ws_shot_points *shots, int count, int steps, int raw_steps) {
@@ -205,16 +207,13 @@ static void take_steps(ws_wavefield *field, ws_phase phase, int step, int count,
 
 void ws_advance(ws_wavefield *field, ws_phase phase, int step, int count) {
     const ws_descriptor *descriptor = field->engine->descriptor;
-    bool backwards = phase == WS_ADJOINT;
+    bool backwards = ws_is_backwards(phase);
     int turn = backwards ? (int)field->signals.shape[1] - descriptor->late_step : descriptor->late_step;
     int before = descriptor->late_step ? ws_min(ws_max(turn - step, 0), count) : count;
     if (before) take_steps(field, phase, step, before, backwards);
     if (before == count) return;
-    char *tape = field->batch.tape;
-    if (tape && phase != WS_STEP)
-        field->batch.tape += (backwards ? -before : before) * (int64_t)ws_pool_bytes(descriptor, WS_POOL_TAPE);
+    field->batch.tape_step = ws_tape_step_at(&field->batch, phase, before);
     take_steps(field, phase, step + before, count - before, !backwards);
-    field->batch.tape = tape;
 }
 
 void ws_close_wavefield(ws_wavefield *field) {

@@ -11,7 +11,7 @@ static ws_compile_options options_for(const ws_problem *problem, const ws_gradie
     ws_compile_options options = {.records = problem->record, .views = problem->snapshots.quantities,
                                   .record_count = problem->record_count, .view_count = gradient ? 0 : problem->snapshots.count,
                                   .finals = problem->final, .final_count = gradient && gradient->traces_only ? 0 : problem->final_count,
-                                  .has_adjoint = gradient != NULL};
+                                  .has_adjoint = gradient != NULL, .subsamples = gradient && (gradient->every > 1 || ws_may_choose_interval(problem, gradient))};
     for (int m = 0; m < problem->equations->material_count; m++) {
         options.varies[m] = problem->model[m].fetch || by[m];
         options.differentiated[m] = by[m];

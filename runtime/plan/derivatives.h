@@ -42,9 +42,12 @@ typedef struct ws_gradient_options {
     /* Bytes of the device's memory for fields, checkpoints and tapes together; 0 takes half of what there is.
      * Checkpoints that do not fit go to a temporary file. */
     double memory;
-    /* These two change the result. Only every n-th step adds to the gradient, n times over; 0 is 1. */
+    /* Only every n-th step adds to the gradient, n times over. With 0 the plan chooses n, and filters the cotangents
+ * so that the error stays under 1e-5. */
     int every;
     bool compressed;  /* checkpoints are bfloat16 */
+    bool keeps_tapes; /* of all shots at once, if there is room */
+    bool on_device;   /* where the gradient then stays */
     bool traces_only; /* the final fields are no outputs */
 } ws_gradient_options;
 
@@ -68,7 +71,7 @@ typedef const ws_array *ws_cotangent_source(void *context, int shot, ws_error *e
 ws_gradient *ws_open_gradient(ws_plan *plan, ws_error *error);
 /* Adds the product of the cotangents and the Jacobian of the tape's shots. That uses the tape up. */
 bool ws_vjp(ws_tape *tape, ws_cotangent_source *source, void *context, ws_gradient *gradient, ws_error *error);
-/* Creates an array on the host for each unknown. */
+/* Creates an array for each unknown. */
 bool ws_finish_gradient(ws_gradient *gradient, ws_variation *result, ws_error *error);
 void ws_close_gradient(ws_gradient *gradient);
 

@@ -60,7 +60,7 @@ static ws_stage_info stage_info(ws_program *program, const ws_layout *layout, ws
     for (int axis = 0; axis < WS_AXES; axis++) info.reach[axis] = ws_reach_along(reach, axis);
     for (int v = 0; ws_is_stepping(phase) && v < program->variable_count; v++)
         if (program->variables[v].sampled_before == place &&
-            program->variables[v].adjoint == (phase == WS_ADJOINT))
+            program->variables[v].adjoint == ws_is_backwards(phase))
             sampled[info.sampled.count++] =
                 (ws_access){v, layout->storage[v].sample_set, ws_has_swapped(program, phase, place, v)};
     for (int k = 0; k < stage->count; k++) {

@@ -18,6 +18,7 @@ struct ws_plan {
     ws_materials materials; /* held until there are kernels to take them */
     ws_schedule schedule;
     ws_checkpoint_schedule checkpoints;
+    int largest_batch; /* the schedule's own, which the checkpoints may lower */
     ws_device *device;
     ws_engine *engine;
     ws_model *model;
@@ -55,6 +56,12 @@ bool ws_check_apertures(const ws_plan *plan, ws_error *error);
 bool ws_run_apertures(ws_plan *plan, const ws_sink *sink, ws_error *error);
 
 /* derivatives/ */
+/* Whether the steps between those that add to a gradient may be the plan's choice. */
+bool ws_may_choose_interval(const ws_problem *problem, const ws_gradient_options *options);
+/* For the wavelets as they are now. */
+bool ws_choose_interval(ws_plan *plan, int *every, ws_error *error);
+/* The steps that a gradient with such an interval takes. */
+int ws_steps_to_reverse(const ws_job *job, int every, bool filters);
 bool ws_plan_checkpoints(ws_plan *plan, ws_error *error);
 bool ws_record_tape(ws_tape *tape, const ws_sink *sink, ws_error *error);
 void ws_free_jvp(struct ws_jvp_plan *jvp);

@@ -132,7 +132,7 @@ bool ws_prepare_plan(ws_plan *plan, bool interpreted, ws_error *error);
 ws_executor_setup ws_setup_of(ws_plan *plan);
 /* Other kernels on that plan's device. NULL on a fault. */
 ws_engine *ws_open_engine(ws_plan *plan, const ws_schedule *schedule, ws_error *error);
-/* Waits for the system compiler, if the engine, or with NULL the plan's, is the processor's. */
+/* Waits for the fastest kernels of an engine, or with NULL of the plan's. */
 void ws_await_optimised(const ws_plan *plan, ws_engine *engine);
 /* All but the images. False if memory ran out. */
 bool ws_plan_launches(const ws_compilation *compilation, const ws_schedule *schedule, ws_gpu_code *code);

@@ -137,8 +137,7 @@ static void name_backend(ws_plan *plan) {
 
 bool ws_prepare_plan(ws_plan *plan, bool interpreted, ws_error *error) {
     if (plan->model) return true;
-    if (!ws_choose_schedule(plan, error) || (plan->settings.gradient && !ws_plan_checkpoints(plan, error)))
-        return false;
+    if (!ws_choose_schedule(plan, error)) return false;
     if (plan->engine && !ws_share_c_kernels(&plan->engine->schedule, &plan->schedule)) close_engine(plan);
     if (!plan->engine)
         plan->engine =
@@ -146,9 +145,11 @@ bool ws_prepare_plan(ws_plan *plan, bool interpreted, ws_error *error) {
     if (!plan->engine || !(plan->model = ws_open_model(plan->discretisation, plan->engine,
                                                        plan->settings.gradient != NULL, error)))
         return false;
-    bool ok = ws_load_model(plan->model, &plan->materials, NULL, error);
+    bool ok = (interpreted || ws_await_kernels(plan, error)) &&
+              ws_load_model(plan->model, &plan->materials, NULL, error);
     ws_release_materials(&plan->materials);
     if (interpreted) return ok;
+    ok = ok && (!plan->settings.gradient || ws_plan_checkpoints(plan, error));
     plan->engine->schedule = plan->schedule;
     name_backend(plan);
     plan->report.seconds.setup = ws_now() - plan->started - plan->report.seconds.compile;
@@ -175,7 +176,9 @@ static bool reload(ws_plan *plan, ws_error *error) {
     bool ok = ((loaded && is_checked) || plan->settings.limits || is_admissible(plan, error)) && loaded;
     ws_accept_model(plan->model, ok);
     ws_release_materials(&plan->materials);
-    return ok;
+    /* A plan that runs again will run often, and its times should be steady from now on. */
+    if (ok && plan->target.backend == WS_CUDA) ws_await_optimised(plan, NULL);
+    return ok && (!plan->settings.gradient || ws_plan_checkpoints(plan, error));
 }
 
 bool ws_plan_reload(ws_plan *plan, ws_error *error) {
@@ -232,6 +235,9 @@ void ws_wrap_plan(ws_plan *plan, const ws_plan_wrapper *wrapper) {
 
 const ws_plan_wrapper *ws_wrapper_of(const ws_plan *plan) {
     return plan->wrapper.context ? &plan->wrapper : NULL;
+}
+ws_device *ws_gpu_of_plan(const ws_plan *plan) {
+    return ws_is_host(plan->device) || plan->wrapper.context ? NULL : plan->device;
 }
 const ws_report *ws_plan_report(const ws_plan *plan) { return &plan->report; }
 ws_report *ws_mutable_report(ws_plan *plan) { return &plan->report; }

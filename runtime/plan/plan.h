@@ -24,6 +24,7 @@ struct ws_settings {
     bool without_kernels; /* until the plan first runs; it then needs no GPU either */
     const struct ws_gradient_options *gradient; /* NULL unless the plan is for ws_vjp */
     const struct ws_limits *limits;             /* if set, the caller has checked the model and the points */
+    const ws_allocator *allocator;              /* of large blocks on a GPU; may be NULL */
     /* runtime/mpi sets the function, which then plans in place of this folder. */
     ws_plan *(*plan_on_ranks)(const ws_problem *problem, const ws_settings *settings, ws_error *error);
     ws_split split;
@@ -58,6 +59,8 @@ bool ws_plan_reload(ws_plan *plan, ws_error *error);
 bool ws_forward(ws_plan *plan, const ws_sink *sink, ws_tape *tape, ws_error *error);
 /* The times cover the last run. */
 const ws_report *ws_plan_report(const ws_plan *plan);
+/* The GPU that a plan's own kernels run on, or NULL. */
+ws_device *ws_gpu_of_plan(const ws_plan *plan);
 /* Where a quantity's values lie within a cell. */
 ws_position ws_plan_position(const ws_plan *plan, ws_quantity quantity);
 /* Makes a problem state the plan's dt and layers, so that any plan of it takes the same steps. */

@@ -42,7 +42,8 @@ double ws_bytes_needed(const ws_plan *plan, const ws_schedule *schedule) {
 }
 
 double ws_bytes_available(const ws_plan *plan) {
-    if (on_gpu(plan)) return plan->target.cuda ? (double)plan->target.gpu.free_memory : INFINITY;
+    const ws_allocator *allocator = plan->settings.allocator;
+    if (on_gpu(plan)) return plan->target.cuda ? (double)plan->target.gpu.free_memory + (allocator ? (double)allocator->spare_bytes : 0) : INFINITY;
     return ws_memory_limit();
 }
 
@@ -99,15 +100,26 @@ static void shape_wavefront(const ws_plan *plan, ws_schedule *schedule) {
     if (schedule->passes > 1) schedule->steps = ws_max(schedule->steps / 2, 1);
 }
 
-int ws_live_vectors(const ws_plan *plan, int steps, int kind) {
+static int live_vectors(const ws_plan *plan, ws_phase phase, int steps, int kind) {
     ws_arena arena = {0};
     ws_pipeline pipeline;
     int live = 0;
-    if (ws_plan_pipeline(plan->compilation->program, WS_STEP, &(ws_schedule){.steps = steps},
+    if (ws_plan_pipeline(plan->compilation->program, phase, &(ws_schedule){.steps = steps, .back = steps},
                          ws_tile_region(kind), &arena, &pipeline))
         for (int k = 0; k < pipeline.version_count; k++) live += ws_max(pipeline.versions[k].length - 1, 0);
     ws_arena_free(&arena);
     return live;
+}
+
+int ws_live_vectors(const ws_plan *plan, int steps, int kind) { return live_vectors(plan, WS_STEP, steps, kind); }
+
+/* The most steps, up to a limit, that leave registers to work with and half of a warp's cells to keep. */
+static int steps_that_fit(const ws_plan *plan, ws_phase phase, int steps, int kind, int vectors) {
+    const ws_descriptor *descriptor = &plan->compilation->descriptor;
+    if (!descriptor->phases[phase].count) return 1;
+    while (steps > 1 && (live_vectors(plan, phase, steps, kind) > vectors || steps * ws_phase_reach(descriptor, phase, WS_FAST) > 16)) steps--;
+    /* The steps between two that are taped are seldom a multiple of three. */
+    return steps == 3 && descriptor->phases[WS_ADJOINT].count ? 2 : steps;
 }
 
 /* A pass ends with its slowest tile. The halves of a batch fill each other's gaps, but one shot needs tiles
@@ -120,7 +132,7 @@ void ws_fit_rows(const ws_plan *plan, ws_schedule *schedule) {
         least, fmin(128, rows / (fills * schedule->resident * ws_max(plan->target.gpu.multiprocessors, 1))));
 }
 
-/* As many steps as leave registers to work with, and half of a warp's cells to keep. On a narrow or small
+/* On a narrow or small
  * grid the tiles that hold layers set the pace, and they wait for memory unless everything is loaded early.
  */
 static void shape_stream(const ws_plan *plan, ws_schedule *schedule) {
@@ -129,13 +141,11 @@ static void shape_stream(const ws_plan *plan, ws_schedule *schedule) {
     bool narrow = plan->compilation->descriptor.size[WS_FAST] < 1000 || cells < 4e6,
          large = !narrow && cells > 2e7;
     int kind = narrow ? WS_TILE_Z_EDGE : 0, room = narrow ? 110 : 160, steps = narrow || large ? 4 : 3;
-    while (steps > 1 &&
-           (ws_live_vectors(plan, steps, kind) * words > room || steps * step_reach(plan, WS_FAST) > 16))
-        steps--;
+    steps = steps_that_fit(plan, WS_STEP, steps, kind, room / words);
     int live = ws_live_vectors(plan, steps, kind) * words;
     *schedule = (ws_schedule){.kind = WS_STREAM,
                               .steps = steps,
-                              .back = 1,
+                              .back = steps_that_fit(plan, WS_ADJOINT, steps, kind, 140 / words),
                               .lanes = live > 200 ? 1 : 2,
                               .warps = 4,
                               .resident = live > 110 || !large ? 8 : 12,

@@ -25,6 +25,7 @@ struct ws_operation_keys {
     ws_derivatives *derivatives;
     ws_gradient_options options;
     ws_cuts cuts;
+    size_t tape; /* the number of the one that they may hold */
 };
 
 /* For each operation, the keys that a script's call of it takes besides settings. */

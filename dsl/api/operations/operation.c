@@ -22,6 +22,7 @@ static ws_settings settings_of(const ws_operation *operation, ws_observer observ
     ws_settings settings = ws_settings_for_plan(operation->settings, observer);
     settings.split = operation->split;
     settings.gradient = &operation->options;
+    settings.allocator = &operation->w->allocator;
     return settings;
 }
 
@@ -30,16 +31,15 @@ static bool can_keep_derivatives(const ws_operation *operation) {
     const ws_cuts *cuts = &operation->keys->cuts;
     return operation->keys->derivatives && memcmp(&kept->by, &wanted->by, sizeof kept->by) == 0 &&
            kept->memory == wanted->memory && kept->every == wanted->every &&
-           kept->compressed == wanted->compressed &&
+           kept->compressed == wanted->compressed && kept->keeps_tapes == wanted->keeps_tapes &&
            (kept->traces_only == wanted->traces_only || operation->kind == WS_OPERATION_BORN) &&
            cuts->count == operation->portion.cuts.count && cuts->halo == operation->portion.cuts.halo &&
            cuts->low_layer == operation->portion.cuts.low_layer &&
            cuts->high_layer == operation->portion.cuts.high_layer;
 }
 
-/* Loads the forward mode if there is a tangent to make, and else the reverse. Runs and derivatives of one
- * context share dt and the layers, whichever came first. */
-static bool load_derivatives(ws_operation *operation, ws_tangent *tangent, ws_error *error) {
+/* Runs and derivatives of one context share dt and the layers, whichever came first. */
+bool ws_load_derivatives(ws_operation *operation, ws_tangent *tangent, ws_error *error) {
     ws_operation_keys *keys = operation->keys;
     ws_context *context = operation->context;
     if (!can_keep_derivatives(operation)) {
@@ -81,7 +81,7 @@ static bool take_gradient(ws_operation *operation, const ws_objective *loss, ws_
     ws_objective objective = loss ? *loss : ws_objective_of(&operation->optimiser.misfit);
     ws_variation gradient = {0};
     double misfit;
-    return (loss || ws_request_observed(operation, error)) && load_derivatives(operation, NULL, error) &&
+    return (loss || ws_request_observed(operation, error)) && ws_load_derivatives(operation, NULL, error) &&
            (loss || ws_request_misfit(operation, error)) && ws_open_results(operation, error) &&
            ws_sum_over_shots(operation->optimiser.derivatives, &objective, &misfit, &gradient, error) &&
            write_all(operation, "gradient_", &gradient, error) &&
@@ -90,7 +90,7 @@ static bool take_gradient(ws_operation *operation, const ws_objective *loss, ws_
 
 static bool model_born(ws_operation *operation, ws_error *error) {
     ws_tangent tangent;
-    if (!ws_request_changes(operation, error) || !load_derivatives(operation, &tangent, error) ||
+    if (!ws_request_changes(operation, error) || !ws_load_derivatives(operation, &tangent, error) ||
         !ws_open_results(operation, error))
         return false;
     const ws_report *report = ws_plan_report(ws_plan_of_derivatives(operation->optimiser.derivatives));
@@ -108,7 +108,7 @@ static bool apply_hessian(ws_operation *operation, ws_error *error) {
         return ws_input_error(error, operation->context->problem.place,
                               "a Hessian needs traces; add receivers and record");
     ws_variation product = {0};
-    return ws_request_changes(operation, error) && load_derivatives(operation, NULL, error) &&
+    return ws_request_changes(operation, error) && ws_load_derivatives(operation, NULL, error) &&
            ws_open_results(operation, error) &&
            ws_gauss_newton(operation->optimiser.derivatives, operation->keys->misfit.weights, NULL,
                            &operation->changes, &product, error) &&

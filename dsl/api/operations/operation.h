@@ -26,6 +26,9 @@ typedef struct {
     ws_arena arena;
 } ws_operation;
 
+/* operation.c: loads the forward mode if there is a tangent to make, and else the reverse. */
+bool ws_load_derivatives(ws_operation *operation, ws_tangent *tangent, ws_error *error);
+
 /* request.c: each fills its part of the operation from the settings and the script */
 bool ws_request_options(ws_operation *operation, ws_error *error);
 /* Once the options are complete. */

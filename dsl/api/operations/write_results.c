@@ -228,10 +228,10 @@ static json_t *describe_operation(const ws_operation *operation) {
     const ws_checkpoint_schedule *budget =
         ws_checkpoints_of(ws_plan_of_derivatives(operation->optimiser.derivatives));
     json_object_set_new(extra, "memory",
-                        json_pack("{sI si si si sb so}", "bytes", (json_int_t)budget->bytes, "batch",
-                                  budget->batch, "checkpoints", budget->checkpoints, "taped_steps",
-                                  budget->taped_steps, "spills", budget->spills, "forward_runs",
-                                  ws_json_number(budget->forward_runs)));
+                        json_pack("{si sI si si si sb so}", "every", budget->every, "bytes",
+                                  (json_int_t)budget->bytes, "batch", budget->batch, "checkpoints",
+                                  budget->checkpoints, "taped_steps", budget->taped_steps, "spills",
+                                  budget->spills, "forward_runs", ws_json_number(budget->forward_runs)));
     const ws_results *results = &operation->context->results;
     for (const ws_result *result = results->all; result < results->all + results->count; result++)
         if (strcmp(result->name, "misfit") == 0 || strcmp(result->name, "initial_misfit") == 0)

@@ -68,17 +68,27 @@ class Callbacks(ctypes.Structure):
     _fields_ = (("note", Listener), ("warning", Listener), ("progress", c_void_p), ("context", c_void_p))
 
 
+Allocate = CFUNCTYPE(c_void_p, c_void_p, c_int, c_size_t)
+Release = CFUNCTYPE(None, c_void_p, c_void_p)
+
+
+class Allocator(ctypes.Structure):
+    _fields_ = (("allocate", Allocate), ("release", Release), ("context", c_void_p), ("spare_bytes", c_size_t))
+
+
 _SCALARS = {"void": None, "bool": c_bool, "double": c_double, "size_t": c_size_t}
 _POINTERS = {
     "char": c_char_p,
     "wavesmith_loss": Loss,
-    **{f"wavesmith_{kind.__name__.lower()}": POINTER(kind) for kind in (Array, Callbacks, Moment, Outline, Report)},
+    **{f"wavesmith_{kind.__name__.lower()}": POINTER(kind) for kind in (Allocator, Array, Callbacks, Moment, Outline, Report)},
 }
 
 
 def _type_of(declaration: str) -> Any:
     """The type in a declaration such as "const char *name". Enumerations are int, and other pointers void *."""
     name = declaration.replace("const ", "").split()[0]
+    if declaration.count("*") > 1:
+        return c_void_p
     return _POINTERS.get(name, c_void_p) if "*" in declaration else _SCALARS.get(name, c_int)
 
 

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
+import weakref
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,10 +14,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from . import _library
-from ._arrays import Dense, OnGpu
+from ._arrays import Dense, OnGpu, dense
 from ._errors import InputError
-from ._handle import Handle
-from ._simulation import POINTS, Arrays, Simulation
+from ._handle import Handle, encode
+from ._simulation import POINTS, Simulation
 
 __all__ = ["Propagator", "simulate"]
 
@@ -55,10 +58,46 @@ def _copy(values: Tensor | Dense) -> object:
 def _take(handle: Handle, name: str, gpu: torch.device | None) -> Tensor:
     if gpu is None:
         return torch.from_numpy(handle.result(name))
-    values = handle.view_of("result", name.encode())
-    tensor = torch.empty(values.shape, dtype=getattr(torch, values.dtype.name), device=gpu)
-    handle.call("copy_result", name.encode(), tensor.data_ptr(), values.nbytes, _library.CUDA)
+    values = _library.Array()
+    handle.call("find_result", name.encode(), values)
+    tensor = torch.empty(values.shape[: values.rank], dtype=list(_TYPES)[values.type], device=gpu)
+    handle.call("copy_result", name.encode(), tensor.data_ptr(), tensor.nbytes, _library.CUDA)
     return tensor
+
+
+@_library.Allocate
+def _allocate(_: object, gpu: int, size: int) -> int | None:
+    """The library has streams of its own, so the block must be idle."""
+    with suppress(RuntimeError):
+        address: int = torch.cuda.caching_allocator_alloc(size, gpu)
+        torch.cuda.current_stream(gpu).synchronize()
+        return address
+    return None
+
+
+@_library.Release
+def _release(_: object, address: int) -> None:
+    torch.cuda.caching_allocator_delete(address)
+
+
+def _share_allocator(handle: Handle, gpu: torch.device | None) -> None:
+    if gpu is not None:
+        memory = torch.cuda.memory_stats_as_nested_dict(gpu)
+        spare = memory["reserved_bytes"]["all"]["current"] - memory["allocated_bytes"]["all"]["current"]
+        handle.ask("set_allocator", _library.Allocator(_allocate, _release, None, spare))
+
+
+class _Tape:
+    """The number of a tape in the library, which is freed with this."""
+
+    def __init__(self, handle: Handle, number: int) -> None:
+        self.number = number
+        weakref.finalize(self, self._drop, handle, number).atexit = False
+
+    @staticmethod
+    def _drop(handle: Handle, number: int) -> None:
+        with suppress(InputError), handle:  # if it is busy or closed, the tape goes anyway
+            handle.ask("drop_tape", number)
 
 
 class _FirstOrderOnly(torch.autograd.Function):
@@ -77,27 +116,32 @@ class _FirstOrderOnly(torch.autograd.Function):
 
 
 class _Run(torch.autograd.Function):
-    """Keeps only a copy of its inputs. The backward pass steps forwards again, within the simulation's memory cap."""
+    """Keeps a copy of its inputs, and the tape if there is room. Without that, the backward pass steps forwards again."""
 
     @staticmethod
-    def forward(ctx: Any, simulation: Simulation, names: list[str], outputs: list[str], *tensors: Tensor) -> Any:
+    def forward(ctx: Any, simulation: Simulation, names: list[str], outputs: list[str], wanted: list[str], *tensors: Tensor) -> Any:
         gpu = _gpu_for(simulation, tensors)
         device = next((tensor.device for tensor in tensors if tensor.device.type != "cpu"), "cpu")
-
-        def collect(handle: Handle) -> dict[str, Tensor]:
-            wanted = (name for name in handle.result_names() if name not in POINTS)
-            return {name: _take(handle, name, gpu).to(device) for name in wanted}
-
-        inputs = dict(zip(names, tensors, strict=True))
-        results = simulation._run(_arrays(inputs, gpu), collect)
-        if "wavelets" in names and (shape := inputs["wavelets"].shape)[2] != simulation.report.samples:
-            raise InputError(f"the wavelets have {shape[2]} samples, but the traces {simulation.report.samples}")
+        inputs: dict[str, Any] = dict(zip(names, tensors, strict=True))
+        if wanted:  # PyTorch does not see what NumPy writes
+            inputs = {name: _copy(values) for name, values in (simulation._own | inputs).items()}
+        ctx.inputs, tape = _arrays(inputs, gpu), ctypes.c_size_t()
+        with simulation._handle as handle:
+            simulation._bind(ctx.inputs)
+            _share_allocator(handle, gpu)
+            if wanted:
+                handle.set("by", ",".join(wanted))
+                handle.work("run_with_tape", ctypes.byref(tape))
+            else:
+                handle.run()
+            results = {name: _take(handle, name, gpu).to(device) for name in handle.result_names() if name not in POINTS}
+        ctx.tape = _Tape(simulation._handle, tape.value) if tape.value else None
+        report = simulation.report
+        if "wavelets" in names and (shape := inputs["wavelets"].shape)[2] != report.samples:
+            raise InputError(f"the wavelets have {shape[2]} samples, but the traces {report.samples}")
         outputs.extend(results)
-        ctx.simulation, ctx.names, ctx.outputs = simulation, names, outputs
-        ctx.plan = simulation._replans, simulation.report.dt
-        if any(ctx.needs_input_grad):  # PyTorch does not see what NumPy writes
-            every: dict[str, Tensor | Dense] = {**simulation._own, **inputs}
-            ctx.inputs = {name: _copy(values) for name, values in every.items()}
+        ctx.simulation, ctx.names, ctx.outputs, ctx.wanted = simulation, names, outputs, wanted
+        ctx.plan = simulation._replans, report.dt
         ctx.save_for_backward(*tensors)
         ctx.set_materialize_grads(False)
         ctx.mark_non_differentiable(*(tensor for name, tensor in results.items() if name.startswith("snapshots_")))
@@ -105,36 +149,35 @@ class _Run(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *by_outputs: Tensor | None) -> Any:
-        seeds = {name: _to_host(seed) for name, seed in zip(ctx.outputs, by_outputs, strict=True) if seed is not None}
-        wanted = [name for name, needed in zip(ctx.names, ctx.needs_input_grad[3:], strict=True) if needed]
-
-        def pull_back(shot: int, results: Arrays) -> tuple[float, Arrays]:
-            return 0, {name: seeds[name][shot, : len(results[name])] for name in seeds.keys() & results.keys()}
-
-        tensors = ctx.saved_tensors
-        gpu = _gpu_for(ctx.simulation, tensors)
-
-        def collect(handle: Handle) -> list[Tensor | None]:
-            return [
+        simulation, tensors = ctx.simulation, ctx.saved_tensors
+        gpu = _gpu_for(simulation, tensors)
+        given = zip(ctx.outputs, by_outputs, strict=True)
+        seeds = {name: dense(name, _lend(seed, gpu)) for name, seed in given if seed is not None and seed.numel()}
+        names = (ctypes.c_char_p * len(seeds))(*map(encode, seeds))
+        arrays = (_library.Array * len(seeds))(*map(_library.Array.lend, seeds.values()))
+        with simulation._handle as handle:
+            simulation._bind(ctx.inputs)
+            handle.set("by", ",".join(ctx.wanted))
+            handle.work("vjp", ctx.tape.number if ctx.tape else 0, names, arrays, len(seeds))
+            by_inputs = [
                 _take(handle, f"gradient_{name}", gpu if tensor.is_cuda else None).to(tensor.detach())
-                if name in wanted
+                if name in ctx.wanted
                 else None
                 for name, tensor in zip(ctx.names, tensors, strict=True)
             ]
-
-        by_inputs = ctx.simulation._gradient(wanted, pull_back, _arrays(ctx.inputs, gpu), collect)
-        if (ctx.simulation._replans, ctx.simulation.report.dt) != ctx.plan:
+        if (simulation._replans, simulation.report.dt) != ctx.plan:
             raise InputError("the simulation was planned again since the forward pass; call backward before that")
         if torch.is_grad_enabled():
             tie: Any = _FirstOrderOnly.apply
             by_inputs = [None if gradient is None else tie(gradient, *tensors, *by_outputs) for gradient in by_inputs]
-        return None, None, None, *by_inputs
+        return None, None, None, None, *by_inputs
 
 
 def _simulate_together(simulation: Simulation, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     outputs: list[str] = []
     apply: Any = _Run.apply
-    results = apply(simulation, list(tensors), outputs, *tensors.values())
+    wanted = [name for name, tensor in tensors.items() if tensor.requires_grad and torch.is_grad_enabled()]
+    results = apply(simulation, list(tensors), outputs, wanted, *tensors.values())
     return dict(zip(outputs, results, strict=True))
 
 

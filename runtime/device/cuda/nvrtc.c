@@ -178,7 +178,8 @@ bool ws_compile_cuda(const char *source, int architecture, bool ptx, ws_text *im
     ws_cache_key key = ws_make_cache_key(ptx ? "ptx" : "cubin", parts);
     ws_text entry = {0};
     bool cached = ws_cache_find(&key, NULL, &entry) && entry.length > sizeof *cost;
-    if (!cached) ws_text_free(&entry);
+    if (!cached || !image) ws_text_free(&entry);
+    if (!image) return cached;
     bool ok = cached || compile(&n, source, parts + 2, 5, ptx, &entry, error);
     if (ok && !cached) ws_cache_put(&key, entry.data, entry.length);
     if (ok && cost) memcpy(cost, entry.data, sizeof *cost);

@@ -6,6 +6,7 @@
 
 int ws_launch_kernel(ws_gpu_engine *gpu, void *stream, void *kernel, const int *grid, const int *block,
                      void **arguments) {
+    if (!kernel) return 0;
     ws_kernel_node node = {.kernel = kernel,
                            .grid = {(unsigned)grid[0], (unsigned)grid[1], (unsigned)grid[2]},
                            .block = {(unsigned)block[0], (unsigned)block[1], 1},
@@ -24,7 +25,7 @@ static void launch(ws_engine *engine, void *kernel, const int *grid, const int *
         ws_leave_gpu(gpu->device, ws_launch_kernel(gpu, gpu->stream, kernel, grid, block, arguments), "launching a kernel");
 }
 
-static void *support(const ws_engine *engine, int kernel) { return ((const ws_gpu_engine *)engine)->support[kernel]; }
+static void *kernel_of(ws_engine *engine, int number) { return ws_kernel_numbered((ws_gpu_engine *)engine, number); }
 
 static void launch_on_cells(ws_engine *engine, void *kernel, const int *size, int count, void **arguments) {
     int width = size[2] <= 1 ? 1 : size[2] <= 8 ? 8 : size[2] <= 32 ? 32 : 128, block[2] = {width, 256 / width};
@@ -35,41 +36,41 @@ static void launch_on_cells(ws_engine *engine, void *kernel, const int *size, in
 
 static void copy(ws_engine *engine, ws_view to, ws_view from, const int *size, double weight, bool add) {
     int n[4] = {size[0], size[1], size[2], add};
-    launch_on_cells(engine, support(engine, WS_COPY_CELLS), size, 1, (void *[]){&to, &from, &n[0], &n[1], &n[2], &weight, &n[3]});
+    launch_on_cells(engine, kernel_of(engine, WS_COPY_CELLS), size, 1, (void *[]){&to, &from, &n[0], &n[1], &n[2], &weight, &n[3]});
 }
 
 static void find_peaks(ws_engine *engine, ws_view view, const int *size, int count, long long stride, double *peaks) {
     int n[3] = {size[0], size[1], size[2]};
-    launch_on_cells(engine, support(engine, WS_FIND_PEAKS), size, count, (void *[]){&view, &n[0], &n[1], &n[2], &stride, &peaks});
+    launch_on_cells(engine, kernel_of(engine, WS_FIND_PEAKS), size, count, (void *[]){&view, &n[0], &n[1], &n[2], &stride, &peaks});
 }
 
 static void checksum(ws_engine *engine, ws_view view, const int *size, unsigned long long *sum) {
     int n[3] = {size[0], size[1], size[2]};
-    launch_on_cells(engine, support(engine, WS_CHECKSUM_CELLS), size, 1, (void *[]){&view, &n[0], &n[1], &n[2], &sum});
+    launch_on_cells(engine, kernel_of(engine, WS_CHECKSUM_CELLS), size, 1, (void *[]){&view, &n[0], &n[1], &n[2], &sum});
 }
 
 static void pack(ws_engine *engine, void *packed, void *values, size_t count, bool packing) {
     int direction = packing, grid[3] = {count < 1 << 22 ? (int)(count / 1024 + 1) : 4096, 1, 1};
-    launch(engine, support(engine, WS_PACK_VALUES), grid, (int[]){256, 1}, (void *[]){&packed, &values, &count, &direction});
+    launch(engine, kernel_of(engine, WS_PACK_VALUES), grid, (int[]){256, 1}, (void *[]){&packed, &values, &count, &direction});
 }
 
 static void multiply(ws_engine *engine, const ws_product *products, int count, int most_rows, int in_step, int out_step, int steps) {
     int block[2] = {most_rows > 64 ? 128 : 64, 1}, grid[3] = {(most_rows + block[0] - 1) / block[0], steps, count};
-    launch(engine, support(engine, WS_MULTIPLY), grid, block, (void *[]){&products, &in_step, &out_step});
+    launch(engine, kernel_of(engine, WS_MULTIPLY), grid, block, (void *[]){&products, &in_step, &out_step});
 }
 
 static void correlate(ws_engine *engine, const ws_correlation *correlation, int count, int most_rows) {
-    launch(engine, support(engine, WS_CORRELATE), (int[]){(most_rows + 31) / 32, 1, count}, (int[]){32, 1}, (void *[]){(void *)correlation});
+    launch(engine, kernel_of(engine, WS_CORRELATE), (int[]){(most_rows + 31) / 32, 1, count}, (int[]){32, 1}, (void *[]){(void *)correlation});
 }
 
 static void multiply_band(ws_engine *engine, const ws_band_product *product) {
-    launch_on_cells(engine, support(engine, WS_MULTIPLY_BAND), (int[]){product->outer, product->row_count, product->lanes}, 1, (void *[]){(void *)product});
+    launch_on_cells(engine, kernel_of(engine, WS_MULTIPLY_BAND), (int[]){product->outer, product->row_count, product->lanes}, 1, (void *[]){(void *)product});
 }
 
 static void run_map(ws_engine *engine, int map, const ws_operand *operands, int count, const int *size) {
     int n[3] = {size[0], size[1], size[2]};
     void *on_device = ws_upload_new(engine->device, operands, (size_t)count * sizeof *operands);
-    launch_on_cells(engine, ((ws_gpu_engine *)engine)->maps[map], size, 1, (void *[]){&on_device, &n[0], &n[1], &n[2]});
+    launch_on_cells(engine, kernel_of(engine, WS_FIRST_MAP + map), size, 1, (void *[]){&on_device, &n[0], &n[1], &n[2]});
     ws_release(engine->device, on_device);
 }
 
@@ -80,40 +81,45 @@ static void close_gpu(ws_engine *engine) {
         cuda->finish_stream(gpu->stream);
         if (gpu->handover) cuda->destroy_event(gpu->handover);
         if (gpu->second_stream) cuda->destroy_stream(gpu->second_stream);
-        if (gpu->stage_module) cuda->unload_module(gpu->stage_module);
-        if (gpu->support_module) cuda->unload_module(gpu->support_module);
+        for (int k = 0; k < gpu->modules.count; k++) cuda->unload_module(gpu->modules.items[k].module);
         cuda->pop_context(&(void *){0});
     }
+    if (gpu->code.close) gpu->code.close(gpu->code.context);
+    free(gpu->modules.items);
     free(gpu);
 }
 
-static int find_numbered(const ws_gpu_engine *gpu, void **kernel, void *module, const char *stem, int number) {
+static int load_kernel(ws_gpu_engine *gpu, const void *image, int number) {
+    static const char *const names[] = {"copy_cells", "find_peaks", "checksum_cells", "pack_values", "multiply", "correlate", "multiply_band"};
+    ws_gpu_module found = {image, NULL};
+    for (int k = 0; k < gpu->modules.count; k++)
+        if (gpu->modules.items[k].image == image) found = gpu->modules.items[k];
+    if (!found.module) {
+        int status = WS_RESERVE(&gpu->modules, 1) ? gpu->cuda->load_module(&found.module, image) : WS_CUDA_OUT_OF_MEMORY;
+        if (status) return status;
+        gpu->modules.items[gpu->modules.count++] = found;
+    }
+    int first = number >= WS_FIRST_MAP ? WS_FIRST_MAP : number >= WS_FIRST_STAGE ? WS_FIRST_STAGE : WS_FIRST_STREAM;
     char name[32];
-    snprintf(name, sizeof name, "%s_%d", stem, number);
-    return gpu->cuda->find_kernel(kernel, module, name);
+    snprintf(name, sizeof name, "%s_%d", first == WS_FIRST_MAP ? "map" : first == WS_FIRST_STAGE ? "stage" : "stream", number - first);
+    return gpu->cuda->find_kernel(&gpu->kernels[number], found.module, number < WS_FIRST_STREAM ? names[number] : name);
 }
 
-static int load_kernels(ws_gpu_engine *gpu) {
-    static const char *const names[WS_SUPPORT_KERNELS] = {"copy_cells", "find_peaks", "checksum_cells", "pack_values", "multiply", "correlate", "multiply_band"};
-    const ws_cuda *cuda = gpu->cuda;
-    int status = cuda->create_stream(&gpu->second_stream, WS_STREAM_NON_BLOCKING);
-    if (!status) status = cuda->create_event(&gpu->handover, WS_EVENT_WITHOUT_TIMING);
-    if (!status) status = cuda->load_module(&gpu->stage_module, gpu->code.stage_image);
-    if (!status) status = cuda->load_module(&gpu->support_module, gpu->code.support_image);
-    for (int k = 0; !status && k < WS_SUPPORT_KERNELS; k++) status = cuda->find_kernel(&gpu->support[k], gpu->support_module, names[k]);
-    for (int k = 0; !status && k < gpu->code.map_count; k++) status = find_numbered(gpu, &gpu->maps[k], gpu->support_module, "map", k);
-    for (ws_phase phase = 0; phase < WS_PHASE_COUNT; phase++) {
-        ws_span span = gpu->engine.descriptor->phases[phase];
-        for (int s = span.first; !status && s < span.first + span.count; s++)
-            status = find_numbered(gpu, &gpu->stages[s], gpu->stage_module, "stage", s);
-        if (!status && span.count && ws_is_stepping(phase) && gpu->code.schedule.kind == WS_STREAM)
-            status = find_numbered(gpu, &gpu->streams[phase], gpu->stage_module, "stream", (int)phase);
-    }
-    return status;
+void *ws_kernel_numbered(ws_gpu_engine *gpu, int number) {
+    ws_device *device = gpu->engine.device;
+    const void *image = gpu->kernels[number] || !ws_device_ok(device) ? NULL : gpu->code.image_of(gpu->code.context, number, &device->error);
+    if (image && ws_enter_gpu(gpu->device)) ws_leave_gpu(gpu->device, load_kernel(gpu, image, number), "loading the kernels");
+    return gpu->kernels[number];
+}
+
+static int create_second_stream(ws_gpu_engine *gpu) {
+    int status = gpu->cuda->create_stream(&gpu->second_stream, WS_STREAM_NON_BLOCKING);
+    return status ? status : gpu->cuda->create_event(&gpu->handover, WS_EVENT_WITHOUT_TIMING);
 }
 
 ws_engine *ws_open_gpu(ws_device *device, const ws_descriptor *descriptor, const ws_gpu_code *code, ws_error *error) {
-    ws_gpu_engine *gpu = calloc(1, sizeof *gpu + (size_t)code->map_count * sizeof *gpu->maps);
+    ws_gpu_engine *gpu = calloc(1, sizeof *gpu + (size_t)(WS_FIRST_MAP + descriptor->map_count) * sizeof *gpu->kernels);
+    if (!gpu && code->close) code->close(code->context);
     if (!gpu) return (void)ws_out_of_memory(error), NULL;
     gpu->engine = (ws_engine){descriptor, code->schedule, device, copy, find_peaks, checksum, pack, multiply, correlate, multiply_band, run_map,
                               ws_index_gpu_batch, ws_forget_gpu_batch, ws_advance_on_gpu, close_gpu};
@@ -121,7 +127,7 @@ ws_engine *ws_open_gpu(ws_device *device, const ws_descriptor *descriptor, const
     gpu->cuda = gpu->device->cuda;
     gpu->stream = gpu->device->stream;
     gpu->code = *code;
-    if (ws_enter_gpu(gpu->device)) ws_leave_gpu(gpu->device, load_kernels(gpu), "loading the kernels");
+    if (ws_enter_gpu(gpu->device)) ws_leave_gpu(gpu->device, create_second_stream(gpu), "creating streams");
     if (ws_device_status(device, error)) return &gpu->engine;
     close_gpu(&gpu->engine);
     return NULL;

@@ -2,37 +2,50 @@
 #ifndef WS_GPU_H
 #define WS_GPU_H
 
+#include "codegen/support/vector.h"
 #include "runtime/device/cuda/stream.h"
 #include "runtime/exec/cuda/tiles.h"
 #include "runtime/exec/engine.h"
 
-/* Compiled kernels and how they are launched. */
+/* Kernels are numbered: those of the support, each phase's stream, the stages and the maps. */
+enum { WS_COPY_CELLS, WS_FIND_PEAKS, WS_CHECKSUM_CELLS, WS_PACK_VALUES, WS_MULTIPLY, WS_CORRELATE, WS_MULTIPLY_BAND, WS_FIRST_STREAM };
+enum { WS_FIRST_STAGE = WS_FIRST_STREAM + WS_PHASE_COUNT, WS_FIRST_MAP = WS_FIRST_STAGE + WS_MAX_STAGES };
+
+/* Where kernels come from, and how they are launched. */
 typedef struct {
-    const void *stage_image, *support_image; /* which may be the same */
-    int map_count; /* that the support has */
+    /* The image that holds a kernel. NULL on a fault, and for a stream that the stages must stand in for. */
+    const void *(*image_of)(void *context, int kernel, ws_error *error);
+    void (*close)(void *context); /* may be NULL */
+    void *context;
     ws_schedule schedule, sweep;
     ws_tiling tilings[WS_PHASE_COUNT];
 } ws_gpu_code;
 
-enum { WS_COPY_CELLS, WS_FIND_PEAKS, WS_CHECKSUM_CELLS, WS_PACK_VALUES, WS_MULTIPLY, WS_CORRELATE, WS_MULTIPLY_BAND, WS_SUPPORT_KERNELS };
+typedef struct {
+    const void *image;
+    void *module;
+} ws_gpu_module;
 
 typedef struct {
     ws_engine engine;
     ws_gpu_device *device;
     ws_cuda *cuda;
     ws_gpu_code code;
-    void *stage_module, *support_module, *stream;
+    WS_VECTOR(ws_gpu_module) modules;
+    void *stream;
     /* Half of a batch streams here, so that each half's passes fill the ends of the other's. */
     void *second_stream, *handover;
     void *graph, *last_node; /* while a graph is being built, launches go into it */
-    void *support[WS_SUPPORT_KERNELS], *streams[WS_PHASE_COUNT], *stages[WS_MAX_STAGES], *maps[];
+    void *kernels[];         /* NULL until they are loaded */
 } ws_gpu_engine;
 
-/* NULL on a fault. */
+/* It closes the code's context, also after a fault, which gives NULL. */
 ws_engine *ws_open_gpu(ws_device *device, const ws_descriptor *descriptor, const ws_gpu_code *code, ws_error *error);
 
 /* For the engine's own files. */
 
+/* Loads it if need be. NULL as for `image_of`; a fault becomes the device's, and launching NULL does nothing. */
+void *ws_kernel_numbered(ws_gpu_engine *gpu, int number);
 int ws_launch_kernel(ws_gpu_engine *gpu, void *stream, void *kernel, const int *grid, const int *block, void **arguments);
 
 void ws_index_gpu_batch(ws_engine *engine, ws_batch *batch);

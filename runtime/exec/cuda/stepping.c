@@ -10,7 +10,9 @@ enum { GRAPHS = 4, LAUNCH_BOUND_CELLS = 1 << 21 };
 typedef struct {
     const char *state, *tape;
     ws_phase phase;
-    int odd, count;
+    int odd, count, tape_step;
+    unsigned streams; /* a bit for each phase that had its kernel */
+    bool exchanges;   /* the two states */
     void *launchable; /* NULL the first time that the chunk is seen */
 } graph;
 
@@ -30,14 +32,24 @@ typedef struct {
     int next_graph;
 } batch_index;
 
-/* Of the batch's part in a pass; they are cut when first needed. NULL if it has no rows, or on a fault. */
-static const pass_tiles *tiles_of(ws_gpu_engine *gpu, const ws_batch *batch, ws_phase phase, int pass) {
+/* One advance of a batch. */
+typedef struct {
+    ws_gpu_engine *gpu;
+    ws_batch *batch;
+    ws_phase phase;
+    int step, count;
+    bool may_halve, is_halved; /* the second stream has work that the first has not waited for */
+} advance;
+
+/* Of the batch's part in a pass that ends before `level`; they are cut when first needed. NULL if it has no rows,
+ * or on a fault. */
+static const pass_tiles *tiles_of(const advance *a, ws_phase phase, int level) {
+    ws_gpu_engine *gpu = a->gpu;
     ws_engine *engine = &gpu->engine;
+    const ws_batch *batch = a->batch;
     batch_index *index = batch->index;
-    int depth =
-        ws_steps_of(&gpu->code.schedule, phase == WS_ADJOINT) * engine->descriptor->phases[phase].count;
     ws_span rows[2] = {{0}};
-    int spans = ws_rows_of_part(engine->descriptor, batch, phase, (pass + 1) * depth - 1, rows);
+    int spans = ws_rows_of_part(engine->descriptor, batch, a->phase, level * engine->descriptor->phases[phase].count - 1, rows);
     if (!spans || !ws_device_ok(engine->device)) return NULL;
     for (const pass_tiles *known = index->passes; known; known = known->next)
         if (known->phase == phase && memcmp(known->rows, rows, sizeof rows) == 0) return known;
@@ -62,7 +74,6 @@ static const pass_tiles *tiles_of(ws_gpu_engine *gpu, const ws_batch *batch, ws_
 }
 
 void ws_index_gpu_batch(ws_engine *engine, ws_batch *batch) {
-    ws_gpu_engine *gpu = (ws_gpu_engine *)engine;
     batch_index *index = batch->index = calloc(1, sizeof *index);
     ws_point_maps maps;
     if (!index || !ws_map_points(engine->descriptor, batch, &maps)) {
@@ -80,9 +91,6 @@ void ws_index_gpu_batch(ws_engine *engine, ws_batch *batch) {
     memcpy(index->launch.source_box, maps.source_box, sizeof maps.source_box);
     memcpy(index->launch.sample_box, maps.sample_box, sizeof maps.sample_box);
     free(maps.words);
-    for (ws_phase phase = 0; phase < WS_PHASE_COUNT; phase++)
-        if (gpu->streams[phase] && (phase == WS_ADJOINT) == (batch->pool == WS_POOL_ADJOINT))
-            tiles_of(gpu, batch, phase, 0);
 }
 
 static void forget_graph(ws_gpu_engine *gpu, graph *g) {
@@ -105,21 +113,20 @@ void ws_forget_gpu_batch(ws_engine *engine, ws_batch *batch) {
     free(index);
 }
 
-static ws_launch launch_at(const ws_gpu_engine *gpu, const ws_batch *batch, ws_phase phase, int step,
-                           int level) {
-    const ws_descriptor *descriptor = gpu->engine.descriptor;
+static ws_launch launch_at(const advance *a, int level) {
+    const ws_descriptor *descriptor = a->gpu->engine.descriptor;
+    const ws_batch *batch = a->batch;
     int64_t size = (int64_t)ws_value_size(descriptor);
     ws_launch launch = ((const batch_index *)batch->index)->launch;
     launch.state = batch->state;
     launch.next_state = batch->spare_state;
+    launch.first_state = batch->first_state;
     launch.shared = batch->shared;
     launch.injected = batch->injected + level * size * batch->injected_per_step;
     launch.gathered = batch->gathered + level * size * batch->gathered_per_step;
-    launch.tape = batch->tape ? batch->tape + (phase == WS_ADJOINT ? -level : level) * size *
-                                                  descriptor->pool_size[WS_POOL_TAPE]
-                              : NULL;
+    launch.tape = ws_frame_at(descriptor, batch, a->phase, level);
     launch.tape_stride = batch->tape_stride;
-    launch.odd = (step + level) % 2;
+    launch.odd = (a->step + level) % 2;
     return launch;
 }
 
@@ -134,7 +141,7 @@ static int launch_tiles(ws_gpu_engine *gpu, ws_phase phase, ws_launch launch, in
     int warps = gpu->code.schedule.warps;
     launch.tiles = (const ws_tile *)launch.tiles + first;
     launch.tile_count = end - first;
-    return ws_launch_kernel(gpu, stream, gpu->streams[phase],
+    return ws_launch_kernel(gpu, stream, gpu->kernels[WS_FIRST_STREAM + phase],
                             (int[]){(launch.tile_count + warps - 1) / warps, 1, 1}, (int[]){32 * warps, 1},
                             (void *[]){&launch});
 }
@@ -144,23 +151,27 @@ static int hand_over(ws_gpu_engine *gpu, void *from, void *to) {
     return status ? status : gpu->cuda->await_event(to, gpu->handover, 0);
 }
 
-static int launch_passes(ws_gpu_engine *gpu, ws_batch *batch, ws_phase phase, int step, int passes,
-                         bool in_halves) {
-    const pass_tiles *whole = in_halves && passes ? tiles_of(gpu, batch, phase, 0) : NULL;
-    int half = whole ? whole->first_half : 0,
-        status = half ? hand_over(gpu, gpu->stream, gpu->second_stream) : 0;
-    for (int pass = 0; !status && pass < passes; pass++) {
-        ws_launch launch =
-            launch_at(gpu, batch, phase, step, pass * ws_steps_of(&gpu->code.schedule, phase == WS_ADJOINT));
-        const pass_tiles *own = tiles_of(gpu, batch, phase, pass);
-        exchange_states(batch);
-        if (!own) continue;
-        launch.tiles = own->tiles;
-        launch.tables = own->tables;
-        status = launch_tiles(gpu, phase, launch, half, own->count, gpu->stream);
-        if (!status && half) status = launch_tiles(gpu, phase, launch, 0, half, gpu->second_stream);
-    }
-    return status || !half ? status : hand_over(gpu, gpu->second_stream, gpu->stream);
+static int use_halves(advance *a, bool wanted) {
+    ws_gpu_engine *gpu = a->gpu;
+    if (a->is_halved == wanted) return 0;
+    a->is_halved = wanted;
+    return wanted ? hand_over(gpu, gpu->stream, gpu->second_stream) : hand_over(gpu, gpu->second_stream, gpu->stream);
+}
+
+static int launch_pass(advance *a, ws_phase phase, int level) {
+    ws_gpu_engine *gpu = a->gpu;
+    const pass_tiles *known = ((const batch_index *)a->batch->index)->passes,
+                     *own = tiles_of(a, phase, level + ws_steps_of(&gpu->code.schedule, phase));
+    ws_launch launch = launch_at(a, level);
+    exchange_states(a->batch);
+    if (!own) return 0;
+    /* New tiles are uploaded in the first stream. */
+    int half = a->may_halve ? own->first_half : 0, status = own->next == known ? use_halves(a, false) : 0;
+    launch.tiles = own->tiles;
+    launch.tables = own->tables;
+    if (!status) status = use_halves(a, half > 0);
+    if (!status) status = launch_tiles(gpu, phase, launch, half, own->count, gpu->stream);
+    return status || !half ? status : launch_tiles(gpu, phase, launch, 0, half, gpu->second_stream);
 }
 
 static int sweep_rows(ws_gpu_engine *gpu, int stage, ws_launch launch, ws_span rows, int shots) {
@@ -175,74 +186,90 @@ static int sweep_rows(ws_gpu_engine *gpu, int stage, ws_launch launch, ws_span r
         blocks *= ((axis ? descriptor->size[axis] : rows.count) + cells[axis] - 1) / cells[axis];
     launch.first_row = rows.first;
     launch.end_row = rows.first + rows.count;
-    return ws_launch_kernel(gpu, gpu->stream, gpu->stages[stage], (int[]){blocks, shots, 1},
+    return ws_launch_kernel(gpu, gpu->stream, ws_kernel_numbered(gpu, WS_FIRST_STAGE + stage), (int[]){blocks, shots, 1},
                             (int[]){sweep->tile[2], sweep->tile[1]}, (void *[]){&launch});
 }
 
-static int launch_step(ws_gpu_engine *gpu, const ws_batch *batch, ws_phase phase, int step, int level) {
+static int launch_step(advance *a, ws_phase phase, int level) {
+    ws_gpu_engine *gpu = a->gpu;
     const ws_descriptor *descriptor = gpu->engine.descriptor;
     ws_span stages = descriptor->phases[phase], rows[2];
-    ws_launch launch = launch_at(gpu, batch, phase, step, level);
-    int status = 0;
+    ws_launch launch = launch_at(a, level);
+    int status = use_halves(a, false);
     for (int s = 0; !status && s < stages.count; s++) {
-        for (int k = ws_rows_of_part(descriptor, batch, phase, level * stages.count + s, rows);
-             !status && k--;)
-            status = sweep_rows(gpu, stages.first + s, launch, rows[k], batch->count);
-        ws_wrap(&gpu->engine, batch, descriptor->stages[stages.first + s].wrapped, launch.odd);
+        for (int k = ws_rows_of_part(descriptor, a->batch, a->phase, level * stages.count + s, rows); !status && k--;)
+            status = sweep_rows(gpu, stages.first + s, launch, rows[k], a->batch->count);
+        ws_wrap(&gpu->engine, a->batch, descriptor->stages[stages.first + s].wrapped, launch.odd);
     }
     return status;
 }
 
-static int passes_in(const ws_gpu_engine *gpu, ws_phase phase, int count) {
-    return gpu->streams[phase] ? count / ws_steps_of(&gpu->code.schedule, phase == WS_ADJOINT) : 0;
-}
-
-static int launch_steps(ws_gpu_engine *gpu, ws_batch *batch, ws_phase phase, int step, int count,
-                        bool in_halves) {
-    int passes = passes_in(gpu, phase, count),
-        status = launch_passes(gpu, batch, phase, step, passes, in_halves);
-    int level = passes * ws_steps_of(&gpu->code.schedule, phase == WS_ADJOINT);
-    for (; !status && level < count; level++) status = launch_step(gpu, batch, phase, step, level);
-    return status;
+static int launch_steps(advance a) {
+    int status = 0;
+    for (int level = 0; !status && level < a.count;) {
+        ws_phase phase = ws_phase_at(a.batch, a.phase, level);
+        int steps = ws_steps_of(&a.gpu->code.schedule, phase);
+        bool streams = a.gpu->kernels[WS_FIRST_STREAM + phase] && level + steps <= a.count;
+        for (int k = 1; k < steps; k++) streams &= ws_phase_at(a.batch, a.phase, level + k) == phase;
+        status = streams ? launch_pass(&a, phase, level) : launch_step(&a, phase, level);
+        level += streams ? steps : 1;
+    }
+    return status ? status : use_halves(&a, false);
 }
 
 /* Built node by node. Capturing the stream would clash with any thread that synchronises the device. */
-static int record_graph(ws_gpu_engine *gpu, ws_batch batch, graph *g) {
-    const ws_cuda *cuda = gpu->cuda;
-    int status = cuda->create_graph(&gpu->graph, 0);
-    if (!status) status = launch_steps(gpu, &batch, g->phase, g->odd, g->count, false);
-    if (!status) status = cuda->instantiate_graph(&g->launchable, gpu->graph, 0);
-    if (gpu->graph) cuda->destroy_graph(gpu->graph);
+static int record_graph(advance a, graph *g) {
+    ws_gpu_engine *gpu = a.gpu;
+    ws_batch batch = *a.batch;
+    a.batch = &batch;
+    a.may_halve = false;
+    int status = gpu->cuda->create_graph(&gpu->graph, 0);
+    if (!status) status = launch_steps(a);
+    if (!status) status = gpu->cuda->instantiate_graph(&g->launchable, gpu->graph, 0);
+    if (gpu->graph) gpu->cuda->destroy_graph(gpu->graph);
     gpu->graph = gpu->last_node = NULL;
+    g->exchanges = batch.state != g->state;
     return status;
 }
 
-static int launch_chunk(ws_gpu_engine *gpu, ws_batch *batch, ws_phase phase, int step, int count) {
+/* Takes up the streams that have been compiled meanwhile, but not between the two parts of the same steps. */
+static unsigned find_streams(const advance *a) {
+    ws_phase plain = a->phase == WS_TAPING ? WS_STEP : WS_ADJOINT;
+    bool mixes = (a->phase == WS_TAPING || a->phase == WS_IMAGING) && a->batch->tape_every > 1;
+    unsigned found = 0;
+    for (ws_phase phase = 0; a->gpu->code.schedule.kind == WS_STREAM && phase < WS_PHASE_COUNT; phase++)
+        if (ws_is_stepping(phase) && (phase == a->phase || (mixes && phase == plain)) && a->batch->part != WS_OUTER_ROWS)
+            found |= (unsigned)(ws_kernel_numbered(a->gpu, WS_FIRST_STREAM + (int)phase) != NULL) << phase;
+    return found;
+}
+
+static int launch_chunk(advance a) {
+    ws_batch *batch = a.batch;
     batch_index *index = batch->index;
-    if (batch->part != WS_ALL_ROWS) return launch_steps(gpu, batch, phase, step, count, false);
-    if (count < 8 || ws_box_cells(gpu->engine.descriptor) * batch->count > LAUNCH_BOUND_CELLS)
-        return launch_steps(gpu, batch, phase, step, count, true);
+    bool has_frames = a.phase == WS_TAPING || a.phase == WS_IMAGING;
+    graph wanted = {batch->state, batch->tape, a.phase, a.step % 2, a.count, has_frames ? batch->tape_step : 0, .streams = find_streams(&a)};
+    if (batch->part != WS_ALL_ROWS || a.count < 8 || ws_box_cells(a.gpu->engine.descriptor) * batch->count > LAUNCH_BOUND_CELLS) return launch_steps(a);
     for (graph *g = index->graphs; g < index->graphs + GRAPHS; g++) {
-        if (g->state != batch->state || g->tape != batch->tape || g->phase != phase || g->odd != step % 2 ||
-            g->count != count)
+        if (g->state != wanted.state || g->tape != wanted.tape || g->phase != wanted.phase || g->odd != wanted.odd || g->count != wanted.count ||
+            g->tape_step != wanted.tape_step || g->streams != wanted.streams)
             continue;
-        int status = g->launchable ? 0 : record_graph(gpu, *batch, g);
-        if (passes_in(gpu, phase, count) % 2) exchange_states(batch);
-        return status ? status : gpu->cuda->launch_graph(g->launchable, gpu->stream);
+        int status = g->launchable ? 0 : record_graph(a, g);
+        if (g->exchanges) exchange_states(batch);
+        return status ? status : a.gpu->cuda->launch_graph(g->launchable, a.gpu->stream);
     }
     graph *g = &index->graphs[index->next_graph++ % GRAPHS];
-    forget_graph(gpu, g);
-    *g = (graph){batch->state, batch->tape, phase, step % 2, count, NULL};
-    return launch_steps(gpu, batch, phase, step, count, true);
+    forget_graph(a.gpu, g);
+    *g = wanted;
+    return launch_steps(a);
 }
 
 void ws_advance_on_gpu(ws_engine *engine, ws_batch *batch, ws_phase phase, int step, int count) {
     static const char *const names[WS_PHASE_COUNT] = {"start",       "steps",         "snapshot",
-                                                      "taped steps", "adjoint steps", "adjoint start"};
+                                                      "taped steps", "imaging steps", "adjoint steps", "adjoint start"};
     ws_gpu_engine *gpu = (ws_gpu_engine *)engine;
     if (!engine->descriptor->phases[phase].count || !ws_enter_gpu(gpu->device)) return;
     if (gpu->cuda->push_range) gpu->cuda->push_range(names[phase]);
-    int status = launch_chunk(gpu, batch, phase, step, count);
+    int status = launch_chunk((advance){gpu, batch, phase, step, count, .may_halve = batch->part == WS_ALL_ROWS});
     if (gpu->cuda->push_range) gpu->cuda->pop_range();
     ws_leave_gpu(gpu->device, status, "launching the steps");
 }

@@ -78,14 +78,10 @@ static inline void do_cells(const ws_step_range *range, int shot, int substep, c
     const ws_descriptor *descriptor = host->engine.descriptor;
     const ws_batch *batch = range->batch;
     ws_span phase = descriptor->phases[range->phase];
-    int level = substep / phase.count, stage = phase.first + substep % phase.count,
-        odd = (range->step + level) % 2;
-    char *state = ws_shot_state(&host->engine, batch, shot), *tape = batch->tape;
-    if (tape) {
-        int64_t frames = range->phase == WS_ADJOINT ? -level : level;
-        tape += (shot * batch->tape_stride + frames * descriptor->pool_size[WS_POOL_TAPE]) *
-                (int64_t)ws_value_size(descriptor);
-    }
+    int level = substep / phase.count, odd = (range->step + level) % 2;
+    int stage = descriptor->phases[ws_phase_at(batch, range->phase, level)].first + substep % phase.count;
+    char *state = ws_shot_state(&host->engine, batch, shot), *tape = ws_frame_at(descriptor, batch, range->phase, level);
+    if (tape) tape += shot * batch->tape_stride * (int64_t)ws_value_size(descriptor);
     ws_stage_function *const *functions = atomic_load_explicit(&host->functions, memory_order_acquire);
     visit_points(range, shot, level, descriptor->stages[stage].sampled, false, box);
     if (functions)

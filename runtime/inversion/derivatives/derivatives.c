@@ -1,21 +1,8 @@
-#include "runtime/inversion/derivatives/derivatives.h"
-
-#include "runtime/mpi/split.h"
+#include "runtime/inversion/derivatives/internal.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-struct ws_derivatives {
-    ws_problem problem;
-    ws_settings settings;
-    ws_gradient_options options;
-    ws_portion portion;
-    ws_arena arena;
-    ws_plan *reverse, *base; /* the latter has no kernels, and serves the forward mode */
-    ws_plan *latest;
-    double stepping;
-};
 
 ws_derivatives *ws_open_derivatives(const ws_problem *problem, const ws_settings *settings,
                                     const ws_portion *portion, ws_error *error) {
@@ -31,6 +18,7 @@ ws_derivatives *ws_open_derivatives(const ws_problem *problem, const ws_settings
 
 void ws_close_derivatives(ws_derivatives *d) {
     if (!d) return;
+    ws_drop_tapes(d);
     ws_plan_free(d->reverse);
     ws_plan_free(d->base);
     ws_arena_free(&d->arena);
@@ -51,125 +39,9 @@ static bool load(ws_derivatives *d, ws_plan **plan, const ws_settings *settings,
     return true;
 }
 
-bool ws_load_reverse(ws_derivatives *d, ws_error *error) { return load(d, &d->reverse, &d->settings, error); }
-
-typedef struct {
-    ws_derivatives *d;
-    const ws_objective *objective;
-    bool *wanted;
-    double *values; /* by shot */
-    ws_tape *tape;
-    ws_gradient *gradient; /* NULL if only the value is wanted */
-    ws_array *cotangents;
-    /* For one process: the shots of the batch lie from `first` up to `end`. */
-    int first, end, count, batch_count, done;
-    double first_step;
-} shot_sum;
-
-static const ws_array *evaluate_shot(void *context, int shot, ws_error *error) {
-    shot_sum *sum = context;
-    const ws_plan *plan = sum->d->reverse;
-    const ws_array *outputs = ws_outputs_on_tape(sum->tape, shot, error);
-    for (int k = 0; outputs && k < ws_output_count(plan); k++) {
-        ws_array_free(&sum->cotangents[k]);
-        if (!ws_array_create(&sum->cotangents[k], outputs[k].rank, outputs[k].shape, WS_FLOAT64, error))
-            return NULL;
-    }
-    int traces = sum->d->problem.record_count;
-    if (!outputs) return NULL;
-    ws_shot_results results = {shot,
-                               ws_plan_report(plan)->sample,
-                               outputs,
-                               outputs + traces,
-                               sum->cotangents,
-                               sum->cotangents + traces};
-    return sum->objective->evaluate(sum->objective->context, &results, &sum->values[shot], error)
-               ? sum->cotangents
-               : NULL;
-}
-
-static bool run_batch(void *context, const ws_sink *batch, ws_error *error) {
-    shot_sum *sum = context;
-    ws_plan *plan = sum->d->reverse;
-    bool ok = ws_forward(plan, batch, sum->tape, error) &&
-              (!sum->gradient || ws_vjp(sum->tape, evaluate_shot, sum, sum->gradient, error));
-    for (int shot = 0; ok && !sum->gradient && shot < sum->d->problem.shot_count; shot++)
-        ok = !ws_sink_wants(batch, shot) || evaluate_shot(sum, shot, error);
-    ws_report *report = ws_mutable_report(plan);
-    sum->d->stepping += report->seconds.stepping;
-    report->seconds.first_step = sum->first_step = fmin(sum->first_step, report->seconds.first_step);
-    return ok;
-}
-
-static bool is_in_batch(void *context, int shot) {
-    const shot_sum *sum = context;
-    return sum->wanted[shot] && shot >= sum->first && shot < sum->end;
-}
-
-static bool report_progress(void *context, double done, double total) {
-    const shot_sum *sum = context;
-    double shot = total / sum->batch_count;
-    return ws_tell_progress(&(ws_sink){0}, &sum->d->settings.observer, sum->done * shot + done,
-                            sum->count * shot);
-}
-
-static bool run_batches(shot_sum *sum, int batch, ws_error *error) {
-    bool ok = true;
-    for (; ok && sum->done < sum->count; sum->done += sum->batch_count) {
-        sum->first = sum->end;
-        for (sum->batch_count = 0; sum->batch_count < batch && sum->end < sum->d->problem.shot_count;)
-            sum->batch_count += sum->wanted[sum->end++];
-        ok = run_batch(
-            sum, &(ws_sink){.wants_shot = is_in_batch, .progress = report_progress, .context = sum}, error);
-    }
-    return ok;
-}
-
-static bool sum_shots(shot_sum *sum, bool with_gradient, ws_error *error) {
-    ws_derivatives *d = sum->d;
-    int shots = d->problem.shot_count, batches = sum->objective->batches;
-    for (int shot = 0; shot < shots; shot++)
-        sum->count += sum->wanted[shot] = batches == 0 || shot % batches == sum->objective->batch;
-    ws_communicator *communicator =
-        ws_is_split(&d->settings) && d->settings.split == WS_SPLIT_SHOTS ? d->settings.communicator : NULL;
-    int ranks = ws_ranks_of(communicator).count,
-        batch = ws_max(ws_min(ws_checkpoints_of(d->reverse)->batch, (sum->count + ranks - 1) / ranks), 1);
-    if (!(sum->tape = ws_open_tape(d->reverse, batch, with_gradient, error)) ||
-        (with_gradient && !(sum->gradient = ws_open_gradient(d->reverse, error))))
-        return false;
-    if (!communicator) return run_batches(sum, batch, error);
-    ws_shot_work work = {sum->wanted,
-                         shots,
-                         batch,
-                         run_batch,
-                         sum,
-                         &d->settings.observer,
-                         .sums = with_gradient ? ws_partial_sums_of(sum->gradient) : NULL,
-                         .memory = d->options.memory};
-    return ws_share_shots(communicator, &work, error) &&
-           ws_allreduce_or(communicator, sum->values, (size_t)shots * sizeof *sum->values, error);
-}
-
-/* Every misfit is summed here, in float64 and in the order of the shots. */
-bool ws_sum_over_shots(ws_derivatives *d, const ws_objective *objective, double *value,
-                       ws_variation *gradient, ws_error *error) {
-    ws_arena arena = {0};
-    int shots = d->problem.shot_count, outputs = ws_output_count(d->reverse);
-    shot_sum sum = {d,
-                    objective,
-                    WS_NEW(&arena, bool, shots),
-                    WS_NEW(&arena, double, shots),
-                    .cotangents = WS_NEW(&arena, ws_array, outputs),
-                    .first_step = INFINITY};
-    bool ok = arena.failed ? ws_out_of_memory(error) : sum_shots(&sum, gradient, error);
-    ws_close_tape(sum.tape);
-    ok = ok && (!gradient || ws_finish_gradient(sum.gradient, gradient, error));
-    *value = 0;
-    for (int shot = 0; ok && shot < shots; shot++) *value += sum.values[shot];
-    for (int k = 0; sum.cotangents && k < outputs; k++) ws_array_free(&sum.cotangents[k]);
-    ws_close_gradient(sum.gradient);
-    ws_arena_free(&arena);
-    return ok;
+bool ws_load_reverse(ws_derivatives *d, ws_error *error) {
+    ws_drop_tapes(d);
+    return load(d, &d->reverse, &d->settings, error);
 }
 
 /* Its scale brings the changes to the size of what they change, so that float32 keeps them. */

@@ -28,11 +28,19 @@ ws_derivatives *ws_open_derivatives(const ws_problem *problem, const ws_settings
                                     const ws_portion *portion, ws_error *error);
 void ws_close_derivatives(ws_derivatives *derivatives);
 
-/* Plans the reverse mode, or has its plan read the model again. Call it before the next two. */
+/* Plans the reverse mode, or has its plan read the model again. Call it before those below. */
 bool ws_load_reverse(ws_derivatives *derivatives, ws_error *error);
 /* Creates a float64 array in `gradient` for each unknown. With a NULL `gradient` it only runs forwards. */
 bool ws_sum_over_shots(ws_derivatives *derivatives, const ws_objective *objective, double *value,
                        ws_variation *gradient, ws_error *error);
+/* Runs every shot in one process, and keeps their tapes if there is room. They last until they are used, or
+ * the model is loaded again. */
+bool ws_run_with_tapes(ws_derivatives *derivatives, const ws_sink *sink, ws_error *error);
+bool ws_holds_tapes(const ws_derivatives *derivatives);
+void ws_drop_tapes(ws_derivatives *derivatives);
+/* On those tapes, or else on new ones. */
+bool ws_apply_vjp(ws_derivatives *derivatives, ws_cotangent_source *source, void *context,
+                  ws_variation *gradient, ws_error *error);
 /* J' W J times the changes, where J is the traces' derivative and W has a weight for each quantity, times
  * that of each trace unless `observed` is NULL. */
 bool ws_gauss_newton(ws_derivatives *derivatives, const double *weights, const ws_observed *observed,

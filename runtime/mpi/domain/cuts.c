@@ -35,7 +35,7 @@ static int fixed_halo(const ws_compilation *whole, int axis) {
 /* An adjoint step reads tapes that forward steps wrote, so their errors add up. */
 static int step_reach(const ws_compilation *whole, int axis) {
     int forward = ws_max(ws_phase_reach(&whole->descriptor, WS_STEP, axis), ws_phase_reach(&whole->descriptor, WS_TAPING, axis));
-    return ws_max(forward + ws_phase_reach(&whole->descriptor, WS_ADJOINT, axis), ws_max(ws_phase_reach(&whole->descriptor, WS_INIT, axis), 1));
+    return ws_max(forward + ws_phase_reach(&whole->descriptor, WS_IMAGING, axis), ws_max(ws_phase_reach(&whole->descriptor, WS_INIT, axis), 1));
 }
 
 /* Along the fast axis, slabs start on whole vectors, so that their edges do. */

@@ -12,7 +12,7 @@ typedef struct {
     int steps, every;
 } costs;
 
-static costs costs_of(const ws_plan *plan) {
+static costs costs_of(const ws_plan *plan, int every, bool filters) {
     const ws_descriptor *descriptor = &plan->compilation->descriptor;
     const ws_problem *problem = plan->compilation->problem;
     const int64_t *pools = descriptor->pool_size;
@@ -22,8 +22,8 @@ static costs costs_of(const ws_plan *plan) {
     double fields = (double)(pools[WS_POOL_STATE] + pools[WS_POOL_ADJOINT]) * (plan->schedule.kind == WS_STREAM ? 2 : 1) +
                     descriptor->final_count * (double)ws_cell_count(descriptor->grid_size);
     double frame = (double)pools[WS_POOL_TAPE] * size;
-    int steps = ws_max(ws_job_of(plan)->total_steps, 1), every = ws_max(plan->gradient.every, 1);
-    return (costs){(fields + most_values * steps) * size + frame * (every - 1), (double)pools[WS_POOL_STATE] * (plan->gradient.compressed ? 2 : size), frame / every, steps, every};
+    int steps = ws_max(ws_steps_to_reverse(ws_job_of(plan), every, filters), 1);
+    return (costs){(fields + most_values * steps) * size, (double)pools[WS_POOL_STATE] * (plan->gradient.compressed ? 2 : size), frame / every, steps, every};
 }
 
 /* What all shots share. On a GPU that includes the sums, and the materials that the chain rule needs. */
@@ -54,29 +54,61 @@ static ws_checkpoint_schedule tight_schedule(costs c, int taped, double room) {
     return schedule_for(c, 1, taped, slots, true);
 }
 
-bool ws_plan_checkpoints(ws_plan *plan, ws_error *error) {
+/* In steps of a batch that fills the device. The adjoint costs about two forward runs, and memory costs its first touch. */
+static double time_of(const ws_plan *plan, costs c, const ws_checkpoint_schedule *schedule) {
+    const double cells_to_fill_a_gpu = 2e6, updates_a_byte = 0.08;
+    double cells = plan->compilation->descriptor.cells, updates = cells * c.steps * plan->compilation->problem->shot_count;
+    double idling = plan->target.backend == WS_CUDA ? cells_to_fill_a_gpu / (cells * schedule->batch) : schedule->batch < plan->largest_batch ? 0.3 : 0;
+    return (schedule->forward_runs + 2) * (1 + idling) + updates_a_byte * schedule->bytes / updates;
+}
+
+/* The quickest of those with a whole tape, or with checkpoints that are passed once. Its bytes are infinite if none fits. */
+static ws_checkpoint_schedule quickest_schedule(const ws_plan *plan, costs c, int taped, double room, bool holds_all) {
+    int shots = plan->compilation->problem->shot_count;
+    ws_checkpoint_schedule best = {.bytes = INFINITY};
+    for (int most = plan->largest_batch; most >= 1; most--) {
+        int batches = (shots + most - 1) / most, batch = plan->target.backend == WS_CUDA ? (shots + batches - 1) / batches : most;
+        /* Compressed checkpoints change the result, so then the segments never vary. */
+        for (int whole = 0; whole <= !plan->gradient.compressed; whole++) {
+            ws_checkpoint_schedule own = schedule_for(c, batch, whole ? c.steps : taped, c.steps, false);
+            if (holds_all) own.bytes *= (double)shots / batch;
+            own.holds_all = holds_all;
+            if (own.bytes <= room && (!best.batch || time_of(plan, c, &own) < time_of(plan, c, &best))) best = own;
+        }
+    }
+    return best;
+}
+
+static bool plan_checkpoints(ws_plan *plan, int every, bool filters, ws_error *error) {
+    /* More than this gains little, where shots can take turns. */
+    const double usual_bytes = 15e9;
     const ws_gradient_options *options = &plan->gradient;
-    costs c = costs_of(plan);
-    double shared = shared_bytes(plan), available = ws_bytes_available(plan), least = shared + c.fixed + c.frame * c.every;
+    costs c = costs_of(plan, every, filters);
+    double shared = shared_bytes(plan), available = ws_bytes_available(plan), least = shared + c.fixed + c.frame * every;
     double cap = fmin(options->memory > 0 ? options->memory : fmax(0.5 * available / ws_max(plan->settings.ranks_sharing_memory, 1), 1.2 * least), 0.95 * available);
     if (cap < least)
         return ws_input_error(error, plan->compilation->problem->place,
                               "this gradient needs at least %.3g MB, but may use %.3g MB; raise --memory, or use a smaller grid", least / 1e6, cap / 1e6);
     /* Segments are whole passes of the schedule. The length that needs least memory balances tape and checkpoints. */
-    int unit = c.every > 1 ? c.every : 2 * plan->schedule.steps, shots = plan->compilation->problem->shot_count;
+    int unit = every > 1 ? every : 2 * plan->schedule.steps;
     int taped = ws_min(ws_round_up((int)fmin(sqrt(c.steps * c.checkpoint / fmax(c.frame, 1)) + 1, c.steps), unit), c.steps);
-    /* What is small is taped whole. Compressed checkpoints change the result, so then the segments never vary. */
-    if (c.frame * c.steps < 64e6 && !options->compressed && shared + plan->schedule.batch * (c.fixed + c.frame * (c.steps + unit)) <= cap) taped = c.steps;
-    ws_checkpoint_schedule schedule = {.bytes = INFINITY};
-    for (int batch = plan->schedule.batch; batch >= 1 && shared + schedule.bytes > cap; batch--) {
-        int batches = (shots + batch - 1) / batch;
-        schedule = schedule_for(c, plan->target.backend == WS_CUDA ? (shots + batches - 1) / batches : batch, taped, c.steps, false);
-    }
-    if (shared + schedule.bytes > cap) schedule = tight_schedule(c, taped, cap - shared - c.fixed);
+    ws_checkpoint_schedule schedule = options->keeps_tapes ? quickest_schedule(plan, c, taped, cap - shared, true) : (ws_checkpoint_schedule){0};
+    if (options->memory == 0) cap = fmin(cap, fmax(usual_bytes, shared + 1.01 * schedule_for(c, 1, c.steps, 0, false).bytes));
+    if (!schedule.batch) schedule = quickest_schedule(plan, c, taped, cap - shared, false);
+    if (!schedule.batch) schedule = tight_schedule(c, taped, cap - shared - c.fixed);
     schedule.bytes += shared;
     schedule.compressed = options->compressed;
+    schedule.filters = filters;
     ws_use_checkpoints(plan, &schedule);
     return true;
+}
+
+bool ws_plan_checkpoints(ws_plan *plan, ws_error *error) {
+    bool chooses = ws_may_choose_interval(plan->compilation->problem, &plan->gradient);
+    int every = chooses ? plan->checkpoints.every : ws_max(plan->gradient.every, 1);
+    if (!plan->largest_batch) plan->largest_batch = plan->schedule.batch;
+    if (chooses && !ws_choose_interval(plan, &every, error)) return false;
+    return every == plan->checkpoints.every || plan_checkpoints(plan, every, chooses && every > 1, error);
 }
 
 void ws_limit_batch(ws_plan *plan, int shots) {

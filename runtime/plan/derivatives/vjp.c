@@ -9,6 +9,7 @@
 
 struct ws_tape {
     ws_plan *outer, *plan; /* the second steps */
+    ws_job job;
     ws_executor *executor;
     int file, capacity;
     ws_actions actions;
@@ -28,34 +29,46 @@ struct ws_gradient {
 enum { WEIGHTS, WAVELETS };
 
 static bool convert(const ws_plan *outer, ws_conversion conversion, ws_array *values, ws_error *error) {
-    return !outer->wrapper.convert || outer->wrapper.convert(outer->wrapper.context, conversion, values, error);
+    return !outer->wrapper.convert ||
+           outer->wrapper.convert(outer->wrapper.context, conversion, values, error);
 }
 
-int ws_output_count(const ws_plan *plan) { return plan->compilation->descriptor.record_count + plan->compilation->descriptor.final_count; }
+int ws_output_count(const ws_plan *plan) {
+    return plan->compilation->descriptor.record_count + plan->compilation->descriptor.final_count;
+}
 
 static bool open_file(ws_tape *tape, ws_error *error) {
     ws_path folder;
     if (ws_make_work_folder(&folder)) {
-        tape->file = open(ws_path_format("%s/checkpoints", folder.text).text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+        tape->file =
+            open(ws_path_format("%s/checkpoints", folder.text).text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
         ws_remove_work_folder(&folder);
     }
-    return tape->file >= 0 || ws_runtime_error(error, "no temporary file for checkpoints can be made: %s; raise --memory", strerror(errno));
+    return tape->file >= 0 ||
+           ws_runtime_error(error, "no temporary file for checkpoints can be made: %s; raise --memory",
+                            strerror(errno));
 }
 
 static bool open_tape(ws_tape *tape, bool reversible, ws_error *error) {
     ws_plan *plan = tape->plan;
+    tape->job = *ws_job_of(plan);
     if (reversible) {
-        tape->actions = ws_list_actions(ws_job_of(plan), &plan->checkpoints);
+        tape->job.total_steps =
+            ws_steps_to_reverse(&tape->job, plan->checkpoints.every, plan->checkpoints.filters);
+        tape->actions = ws_list_actions(&tape->job, &plan->checkpoints);
     } else {
         WS_APPEND(&tape->actions, (ws_action){.kind = WS_RESTART});
         WS_APPEND(&tape->actions, (ws_action){WS_ADVANCE, .step = ws_job_of(plan)->total_steps});
     }
-    while (tape->first_reverse < tape->actions.count && tape->actions.items[tape->first_reverse].kind != WS_REVERSE) tape->first_reverse++;
+    while (tape->first_reverse < tape->actions.count &&
+           tape->actions.items[tape->first_reverse].kind != WS_REVERSE)
+        tape->first_reverse++;
     tape->shots = calloc((size_t)tape->capacity, sizeof *tape->shots);
     tape->outputs = calloc((size_t)ws_output_count(plan) + 1, sizeof *tape->outputs);
     if (tape->actions.failed || !tape->shots || !tape->outputs) return ws_out_of_memory(error);
     if (reversible && plan->checkpoints.spills && !open_file(tape, error)) return false;
     ws_executor_setup setup = ws_setup_of(plan);
+    setup.job = &tape->job;
     setup.capacity = tape->capacity;
     setup.keeps_outputs = true;
     setup.schedule = reversible ? &plan->checkpoints : NULL;
@@ -93,29 +106,36 @@ bool ws_record_tape(ws_tape *tape, const ws_sink *sink, ws_error *error) {
     tape->count = 0;
     for (int shot = 0; shot < ws_job_of(tape->plan)->shot_count; shot++) {
         if (!ws_sink_wants(sink, shot)) continue;
-        if (tape->count == tape->capacity) return ws_runtime_error(error, "internal error: a tape holds at most %d shots", tape->capacity);
+        if (tape->count == tape->capacity)
+            return ws_runtime_error(error, "internal error: a tape holds at most %d shots", tape->capacity);
         tape->shots[tape->count++] = shot;
     }
     if (!tape->count) return true;
     ws_begin_run(tape->executor, sink, tape->count);
-    return ws_load_shots(tape->executor, tape->shots, tape->count, error) && execute(tape, 0, tape->first_reverse, error) && ws_finish_shots(tape->executor, error);
+    return ws_load_shots(tape->executor, tape->shots, tape->count, error) &&
+           execute(tape, 0, tape->first_reverse, error) && ws_finish_shots(tape->executor, error);
 }
 
 const ws_array *ws_outputs_on_tape(ws_tape *tape, int shot, ws_error *error) {
     int slot = 0;
     while (slot < tape->count && tape->shots[slot] != shot) slot++;
-    if (slot == tape->count) return (void)ws_runtime_error(error, "internal error: shot %d is not on the tape", shot), NULL;
+    if (slot == tape->count)
+        return (void)ws_runtime_error(error, "internal error: shot %d is not on the tape", shot), NULL;
     for (int k = 0; k < ws_output_count(tape->plan); k++) {
         const ws_array *values = ws_read_output(tape->executor, slot, k, error);
         if (!values) return NULL;
         ws_array_free(&tape->outputs[k]);
         tape->outputs[k] = ws_array_borrow(values);
-        if (k >= tape->plan->compilation->descriptor.record_count && !convert(tape->outer, WS_JOIN_FINAL, &tape->outputs[k], error)) return NULL;
+        if (k >= tape->plan->compilation->descriptor.record_count &&
+            !convert(tape->outer, WS_JOIN_FINAL, &tape->outputs[k], error))
+            return NULL;
     }
     return tape->outputs;
 }
 
-static bool wants_initial(const ws_plan *plan, int field) { return plan->gradient.by.has[WS_FIRST_INITIAL + field]; }
+static bool wants_initial(const ws_plan *plan, int field) {
+    return plan->gradient.by.has[WS_FIRST_INITIAL + field];
+}
 
 ws_gradient *ws_open_gradient(ws_plan *outer, ws_error *error) {
     ws_plan *plan = ws_inner_plan(outer);
@@ -123,13 +143,18 @@ ws_gradient *ws_open_gradient(ws_plan *outer, ws_error *error) {
     ws_gradient *gradient = malloc(sizeof *gradient);
     if (!gradient) return (void)ws_out_of_memory(error), NULL;
     size_t sums = ws_coefficient_cotangent_count(plan->model);
-    for (int f = 0; f < WS_MAX_FIELDS; f++) sums += wants_initial(plan, f) ? ws_cell_count(problem->scheme.grid.size) : 0;
+    for (int f = 0; f < WS_MAX_FIELDS; f++)
+        sums += wants_initial(plan, f) ? ws_cell_count(problem->scheme.grid.size) : 0;
     plan->device->error.status = WS_OK;
-    *gradient = (ws_gradient){outer, plan, {.sums = ws_array_create_on(plan->device, (ws_array){1, {sums}, .type = WS_FLOAT64})}};
+    *gradient = (ws_gradient){
+        outer, plan, {.sums = ws_array_create_on(plan->device, (ws_array){1, {sums}, .type = WS_FLOAT64})}};
     if (plan->gradient.by.has[WS_WAVELETS])
-        gradient->partial.by_shot[WAVELETS] = ws_array_create_on(plan->device, ws_unknown_shape(problem, plan->report.samples, WS_WAVELETS));
+        gradient->partial.by_shot[WAVELETS] =
+            ws_array_create_on(plan->device, ws_unknown_shape(problem, plan->report.samples, WS_WAVELETS));
     size_t weights = ws_first_source_weight(plan->model, problem->shot_count);
-    if (ws_device_status(plan->device, error) && ws_array_create(&gradient->partial.by_shot[WEIGHTS], 1, &weights, WS_FLOAT64, error)) return gradient;
+    if (ws_device_status(plan->device, error) &&
+        ws_array_create(&gradient->partial.by_shot[WEIGHTS], 1, &weights, WS_FLOAT64, error))
+        return gradient;
     ws_close_gradient(gradient);
     return NULL;
 }
@@ -143,53 +168,68 @@ void ws_close_gradient(ws_gradient *gradient) {
     free(gradient);
 }
 
-static void add_sums(const ws_plan *plan, const ws_wavefield *adjoint, int slot, double weight, const ws_array *sums) {
+static void add_sums(const ws_plan *plan, const ws_wavefield *adjoint, int slot, double weight,
+                     const ws_array *sums) {
     const ws_compilation *c = plan->compilation;
     const ws_descriptor *d = &c->descriptor;
     size_t at = 0;
     for (int a = 0; a < d->array_count; a++) {
         if (!d->arrays[a].is_sum) continue;
-        plan->engine->copy(plan->engine, ws_dense_view(sums, at, d->size), ws_field_view(adjoint, slot, a, 0, (int[WS_AXES]){0}), d->size, weight * plan->checkpoints.every, true);
+        plan->engine->copy(plan->engine, ws_dense_view(sums, at, d->size),
+                           ws_field_view(adjoint, slot, a, 0, (int[WS_AXES]){0}), d->size,
+                           weight * plan->checkpoints.every, true);
         at += ws_cell_count(d->size);
     }
     for (int f = 0; f < WS_MAX_FIELDS; f++) {
         if (!wants_initial(plan, f)) continue;
         int v = c->program->variable_of[f];
-        if (v >= 0) plan->engine->copy(plan->engine, ws_dense_view(sums, at, d->grid_size), ws_field_view(adjoint, slot, d->arrays[v].adjoint, 0, d->grid_start), d->grid_size, weight, true);
+        if (v >= 0)
+            plan->engine->copy(plan->engine, ws_dense_view(sums, at, d->grid_size),
+                               ws_field_view(adjoint, slot, d->arrays[v].adjoint, 0, d->grid_start),
+                               d->grid_size, weight, true);
         at += ws_cell_count(d->grid_size);
     }
 }
 
 /* `by_weights` is the adjoint's, on the host. */
-static bool add_shot(const ws_tape *tape, int slot, double weight, const ws_array *by_weights, ws_partial_sums *partial, ws_error *error) {
+static bool add_shot(const ws_tape *tape, int slot, double weight, const ws_array *by_weights,
+                     ws_partial_sums *partial, ws_error *error) {
     ws_plan *plan = tape->plan;
     const ws_wavefield *adjoint = ws_wavefield_of(tape->executor, true);
     int shot = tape->shots[slot];
     add_sums(plan, adjoint, slot, weight, &partial->sums);
-    size_t first = ws_first_source_weight(plan->model, shot), count = ws_first_source_weight(plan->model, shot + 1) - first;
+    size_t first = ws_first_source_weight(plan->model, shot),
+           count = ws_first_source_weight(plan->model, shot + 1) - first;
     for (size_t k = 0; by_weights->data && k < count; k++)
-        ((double *)partial->by_shot[WEIGHTS].data)[first + k] += weight * ws_array_get(by_weights, (size_t)slot * by_weights->shape[1] + k);
+        ((double *)partial->by_shot[WEIGHTS].data)[first + k] +=
+            weight * ws_array_get(by_weights, (size_t)slot * by_weights->shape[1] + k);
     ws_array wavelets = partial->by_shot[WAVELETS];
     if (wavelets.data && adjoint->raw.shape[1]) {
-        ws_view by_signals = ws_shifted_view(ws_raw_traces_of(adjoint, slot), 1, (long long)adjoint->raw.shape[1] - 1);
+        ws_view by_signals =
+            ws_shifted_view(ws_raw_traces_of(adjoint, slot), 1, (long long)adjoint->raw.shape[1] - 1);
         by_signals.stride[1] = -by_signals.stride[1];
         wavelets.data = (double *)wavelets.data + (size_t)shot * wavelets.shape[1] * wavelets.shape[2];
         ws_transpose_signals(plan->model, shot, by_signals, weight, &wavelets);
     }
-    return ws_device_status(plan->device, error) && (!partial->after_shot || partial->after_shot(partial->context, error));
+    return ws_device_status(plan->device, error) &&
+           (!partial->after_shot || partial->after_shot(partial->context, error));
 }
 
-static bool seed(ws_tape *tape, int slot, const ws_array *cotangents, ws_array *own, double *scale, ws_error *error) {
+static bool seed(ws_tape *tape, int slot, const ws_array *cotangents, ws_array *own, double *scale,
+                 ws_error *error) {
     bool ok = true;
     for (int k = 0; ok && k < ws_output_count(tape->plan); k++) {
         own[k] = ws_array_borrow(&cotangents[k]);
-        ok = k < tape->plan->compilation->descriptor.record_count || convert(tape->outer, WS_CUT_FINAL, &own[k], error);
+        ok = k < tape->plan->compilation->descriptor.record_count ||
+             convert(tape->outer, WS_CUT_FINAL, &own[k], error);
     }
     return ok && ws_seed_adjoint(tape->executor, slot, own, scale, error);
 }
 
-bool ws_vjp(ws_tape *tape, ws_cotangent_source *source, void *context, ws_gradient *gradient, ws_error *error) {
-    if (tape->first_reverse == tape->actions.count) return ws_runtime_error(error, "internal error: this tape cannot be reversed");
+bool ws_vjp(ws_tape *tape, ws_cotangent_source *source, void *context, ws_gradient *gradient,
+            ws_error *error) {
+    if (tape->first_reverse == tape->actions.count)
+        return ws_runtime_error(error, "internal error: this tape cannot be reversed");
     if (!tape->count) return true;
     ws_plan *plan = tape->plan;
     double *scales = calloc((size_t)tape->count, sizeof *scales);
@@ -199,20 +239,19 @@ bool ws_vjp(ws_tape *tape, ws_cotangent_source *source, void *context, ws_gradie
         const ws_array *cotangents = source(context, tape->shots[slot], error);
         ok = cotangents && seed(tape, slot, cotangents, own, &scales[slot], error);
     }
-    ok = ok && ws_start_adjoint(tape->executor, plan->gradient.by.has[WS_WAVELETS], ws_weights_depend_on_unknowns(plan->model), error) &&
+    ok = ok &&
+         ws_start_adjoint(tape->executor, plan->gradient.by.has[WS_WAVELETS],
+                          ws_weights_depend_on_unknowns(plan->model), error) &&
          execute(tape, tape->first_reverse, tape->actions.count, error);
     ws_array by_weights = ws_array_borrow(&ws_wavefield_of(tape->executor, true)->by_weights);
     ok = ok && ws_array_move(&by_weights, NULL, error);
-    for (int slot = 0; ok && slot < tape->count; slot++) ok = add_shot(tape, slot, 1 / scales[slot], &by_weights, &gradient->partial, error);
+    for (int slot = 0; ok && slot < tape->count; slot++)
+        ok = add_shot(tape, slot, 1 / scales[slot], &by_weights, &gradient->partial, error);
     ws_array_free(&by_weights);
     tape->count = 0;
     free(scales);
     free(own);
     return ok;
-}
-
-static bool copy_to_host(ws_array like, ws_array *copy, ws_error *error) {
-    return ws_array_create(copy, like.rank, like.shape, like.type, error) && ws_array_copy(copy, &like, error);
 }
 
 bool ws_finish_gradient(ws_gradient *gradient, ws_variation *result, ws_error *error) {
@@ -222,14 +261,19 @@ bool ws_finish_gradient(ws_gradient *gradient, ws_variation *result, ws_error *e
     initial.device = partial->sums.device;
     initial.data = (double *)partial->sums.data + ws_coefficient_cotangent_count(plan->model);
     memset(result, 0, sizeof *result);
-    bool ok = ws_transpose_model(plan->model, &partial->sums, partial->by_shot[WEIGHTS].data, result->of, error);
+    bool ok =
+        ws_transpose_model(plan->model, &partial->sums, partial->by_shot[WEIGHTS].data, result->of, error);
     for (int unknown = 0; ok && unknown < WS_UNKNOWN_COUNT; unknown++) {
         if (!plan->gradient.by.has[unknown]) continue;
         if (unknown >= WS_FIRST_INITIAL) {
-            ok = copy_to_host(unknown == WS_WAVELETS ? partial->by_shot[WAVELETS] : initial, &result->of[unknown], error);
+            const ws_array *own = unknown == WS_WAVELETS ? &partial->by_shot[WAVELETS] : &initial;
+            result->of[unknown] = ws_array_create_on(plan->device, *own);
+            ok = ws_device_status(plan->device, error) && ws_array_copy(&result->of[unknown], own, error);
             initial.data = (double *)initial.data + (unknown == WS_WAVELETS ? 0 : ws_array_count(&initial));
         }
-        ok = ok && convert(gradient->outer, unknown == WS_WAVELETS ? WS_JOIN_WAVELETS : WS_JOIN_GRADIENT, &result->of[unknown], error);
+        ok = ok && (plan->gradient.on_device || ws_array_detach(&result->of[unknown], error)) &&
+             convert(gradient->outer, unknown == WS_WAVELETS ? WS_JOIN_WAVELETS : WS_JOIN_GRADIENT,
+                     &result->of[unknown], error);
     }
     if (!ok) ws_variation_free(result);
     return ok;
@@ -237,9 +281,13 @@ bool ws_finish_gradient(ws_gradient *gradient, ws_variation *result, ws_error *e
 
 ws_array ws_unknown_shape(const ws_problem *problem, int samples, int unknown) {
     int sources = 0;
-    for (int k = 0; unknown == WS_WAVELETS && k < problem->shot_count; k++) sources = ws_max(sources, problem->shots[k].source_count);
-    return unknown == WS_WAVELETS ? (ws_array){3, {(size_t)problem->shot_count, (size_t)sources, (size_t)samples}, .type = WS_FLOAT64}
-                                  : ws_grid_shape(problem->equations->dimensions, problem->scheme.grid.size, WS_FLOAT64);
+    for (int k = 0; unknown == WS_WAVELETS && k < problem->shot_count; k++)
+        sources = ws_max(sources, problem->shots[k].source_count);
+    return unknown == WS_WAVELETS
+               ? (ws_array){3,
+                            {(size_t)problem->shot_count, (size_t)sources, (size_t)samples},
+                            .type = WS_FLOAT64}
+               : ws_grid_shape(problem->equations->dimensions, problem->scheme.grid.size, WS_FLOAT64);
 }
 
 void ws_variation_free(ws_variation *variation) {

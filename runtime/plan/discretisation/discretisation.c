@@ -31,12 +31,6 @@ static bool choose_step(ws_discretisation *d, ws_error *error) {
     return true;
 }
 
-static double bessel_i0(double x) {
-    double sum = 1, term = 1;
-    for (int k = 1; term > 1e-17 * sum; k++) sum += term *= x * x / (4.0 * k * k);
-    return sum;
-}
-
 /* A Kaiser-windowed sinc: flat to 1e-4 up to 80% of the new Nyquist frequency, and 80 dB down from there on.
  */
 static int low_pass_weights(double at, double ratio, int width, double *weights) {
@@ -47,7 +41,7 @@ static int low_pass_weights(double at, double ratio, int width, double *weights)
                phase = 0.9 * M_PI * distance;
         weights[k] = fabs(share) > 1 + NEARLY ? 0
                                               : (fabs(phase) < 1e-9 ? 1 : sin(phase) / phase) *
-                                                    bessel_i0(7.86 * sqrt(fmax(1 - share * share, 0)));
+                                                    ws_kaiser_window(7.86, share);
         sum += weights[k];
     }
     for (int k = 0; k < width; k++) weights[k] /= sum;

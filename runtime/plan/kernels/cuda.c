@@ -1,9 +1,9 @@
 /* From a program to an engine on a GPU. */
 #include "codegen/emit/emit.h"
 #include "codegen/emit/pipeline.h"
+#include "runtime/device/jit/units.h"
 #include "runtime/plan/kernels/kernels.h"
 
-#include <pthread.h>
 
 static const ws_point_lookup *lookups_of(const ws_layout *layout, const ws_pipeline *pipeline, int which,
                                          ws_arena *arena) {
@@ -42,7 +42,7 @@ bool ws_plan_tiling(const ws_compilation *compilation, ws_arena *arena, const ws
 
 bool ws_plan_launches(const ws_compilation *compilation, const ws_schedule *schedule, ws_gpu_code *code) {
     ws_program *program = compilation->program;
-    *code = (ws_gpu_code){.map_count = program->maps.count, .schedule = *schedule, .sweep = ws_sweep_of(program, schedule)};
+    *code = (ws_gpu_code){.schedule = *schedule, .sweep = ws_sweep_of(program, schedule)};
     bool ok = true;
     for (ws_phase phase = 0; ok && schedule->kind == WS_STREAM && phase < WS_PHASE_COUNT; phase++)
         if (ws_is_stepping(phase) && program->phases[phase].count)
@@ -50,39 +50,79 @@ bool ws_plan_launches(const ws_compilation *compilation, const ws_schedule *sche
     return ok;
 }
 
+/* Each kernel is a unit, unless there are too few cores for that to pay. Streams take longest, and the stages run
+ * in their place until they are ready. */
 typedef struct {
-    ws_text source, image;
-    int architecture;
-    bool ok;
-    ws_error error;
-} unit;
+    ws_units *units;
+    int unit_of[WS_FIRST_MAP + 1]; /* the last is that of all maps */
+    int first_stream;              /* of the units */
+    bool awaits_streams;
+} kernels;
 
-static void *compile_unit(void *context) {
-    unit *u = context;
-    u->ok = u->source.failed ? ws_out_of_memory(&u->error) : ws_compile_cuda(u->source.data, u->architecture, false, &u->image, NULL, &u->error);
-    return NULL;
+static const void *image_of(void *context, int kernel, ws_error *error) {
+    kernels *k = context;
+    int unit = k->unit_of[ws_min(kernel, WS_FIRST_MAP)];
+    return ws_image_of_unit(k->units, unit, unit < k->first_stream || k->awaits_streams, error);
 }
 
-/* The support does not depend on the schedule, and compiles while the stages do. */
+static void close_kernels(void *context) {
+    ws_close_units(((kernels *)context)->units);
+    free(context);
+}
+
+static bool emit_unit(kernels *k, const ws_engine_request *request, ws_phase phase, int place, bool is_wanted, ws_error *error) {
+    const ws_compilation *c = request->compilation;
+    int kernel = place < 0 ? WS_FIRST_STREAM + (int)phase : WS_FIRST_STAGE + c->program->phases[phase].first + place;
+    ws_text source = {0};
+    bool ok = ws_emit_cuda_kernel(c->program, &c->layout, &request->schedule, phase, place, &source, error);
+    k->unit_of[kernel] = ws_add_unit(k->units, source, is_wanted);
+    return ok;
+}
+
+static bool emit_units(kernels *k, const ws_engine_request *request, ws_error *error) {
+    enum { FEWEST_THREADS = 4 };
+    const ws_compilation *c = request->compilation;
+    ws_text source = {0};
+    ws_emit_cuda_support(c->program, c->program->maps.count, &source);
+    ws_add_unit(k->units, source, true);
+    if (request->is_trial || request->device->threads < FEWEST_THREADS) {
+        source = (ws_text){0};
+        bool ok = ws_emit_cuda(c->program, &c->layout, &request->schedule, &source, error);
+        int unit = ws_add_unit(k->units, source, true);
+        for (int kernel = WS_FIRST_STREAM; kernel < WS_FIRST_MAP; kernel++) k->unit_of[kernel] = unit;
+        k->first_stream = unit + 1;
+        return ok;
+    }
+    bool ok = true;
+    k->first_stream = 1 + c->program->stage_count;
+    for (ws_phase phase = 0; phase < WS_PHASE_COUNT; phase++)
+        for (int place = 0; ok && place < c->program->phases[phase].count; place++) ok = emit_unit(k, request, phase, place, true, error);
+    for (ws_phase phase = 0; ok && request->schedule.kind == WS_STREAM && phase < WS_PHASE_COUNT; phase++)
+        if (ws_is_stepping(phase) && c->program->phases[phase].count) ok = emit_unit(k, request, phase, -1, request->is_long, error);
+    return ok;
+}
+
 ws_engine *ws_open_cuda(const ws_engine_request *request, const ws_gpu *gpu, ws_error *error) {
     const ws_compilation *c = request->compilation;
-    unit stages = {.architecture = 10 * gpu->major + gpu->minor}, support = stages;
     ws_gpu_code code;
-    pthread_t thread;
-    ws_emit_cuda_support(c->program, c->program->maps.count, &support.source);
-    bool has_thread = pthread_create(&thread, NULL, compile_unit, &support) == 0;
-    if (!ws_plan_launches(c, &request->schedule, &code))
-        (void)ws_out_of_memory(&stages.error);
-    else if (ws_emit_cuda(c->program, &c->layout, &code.schedule, &stages.source, &stages.error))
-        compile_unit(&stages);
-    if (has_thread)
-        pthread_join(thread, NULL);
-    else
-        compile_unit(&support);
-    code.stage_image = stages.image.data;
-    code.support_image = support.image.data;
-    if (!stages.ok || !support.ok) *error = stages.ok ? support.error : stages.error;
-    ws_engine *engine = stages.ok && support.ok ? ws_open_gpu(request->device, &c->descriptor, &code, error) : NULL;
-    for (unit *u = &stages; u; u = u == &stages ? &support : NULL) ws_text_free(&u->source), ws_text_free(&u->image);
-    return engine;
+    kernels *k = calloc(1, sizeof *k);
+    if (k) k->units = ws_open_units(10 * gpu->major + gpu->minor);
+    bool ok = k && k->units && ws_plan_launches(c, &request->schedule, &code) ? emit_units(k, request, error) : ws_out_of_memory(error);
+    if (!ok || !ws_compile_units(k->units, ws_max(request->device->threads, 2), error)) {
+        if (k) close_kernels(k);
+        return NULL;
+    }
+    code.image_of = image_of;
+    code.close = close_kernels;
+    code.context = k;
+    return ws_open_gpu(request->device, &c->descriptor, &code, error);
+}
+
+bool ws_await_cuda(ws_engine *engine, bool with_streams, ws_error *error) {
+    kernels *k = ((ws_gpu_engine *)engine)->code.context;
+    k->awaits_streams |= with_streams;
+    for (int unit = 0; unit < k->first_stream; unit++)
+        if (!ws_image_of_unit(k->units, unit, true, error)) return false;
+    if (with_streams) ws_await_units(k->units);
+    return true;
 }

@@ -3,6 +3,9 @@
 #include "runtime/plan/internal.h"
 #include "runtime/system/clock.h"
 
+/* Cell updates. A shorter run would end long before its streams were compiled. */
+static const double WORTH_STREAMS = 4e9;
+
 static void interpret_map(const void *program, int map, double *spans, int count) {
     ws_interpret_map(&((const ws_program *)program)->maps.items[map], spans, count);
 }
@@ -22,7 +25,10 @@ static ws_engine *open_engine(ws_plan *plan, ws_backend backend, const ws_schedu
                                           : ws_open_host_device(threads, error);
     if (!plan->device) return NULL;
     plan->device->error.status = WS_OK;
-    ws_engine_request request = {plan->compilation, *schedule, plan->device, &plan->settings.observer};
+    plan->device->allocator = backend == WS_CUDA ? plan->settings.allocator : NULL;
+    ws_engine_request request = {plan->compilation, *schedule, plan->device, &plan->settings.observer, .is_trial = schedule != &plan->schedule};
+    request.is_long = plan->settings.reloads || plan->settings.schedule ||
+ plan->report.cells * plan->report.steps * plan->compilation->problem->shot_count > WORTH_STREAMS;
     ws_engine *engine = backend == WS_CUDA        ? ws_open_cuda(&request, &plan->target.gpu, error)
                         : backend == WS_REFERENCE ? ws_open_reference(&request, error)
                                                   : ws_open_cpu(&request, backend == WS_CPU, error);
@@ -38,7 +44,15 @@ ws_engine *ws_open_reference_for(ws_plan *plan, ws_error *error) {
     return open_engine(plan, WS_REFERENCE, &(ws_schedule){.kind = WS_PLAIN, .steps = 1, .batch = 1}, error);
 }
 
+bool ws_await_kernels(ws_plan *plan, ws_error *error) {
+    double start = ws_now();
+    bool ok = plan->target.backend != WS_CUDA || ws_await_cuda(plan->engine, plan->settings.schedule, error);
+    plan->report.seconds.compile += ws_now() - start;
+    return ok;
+}
+
 void ws_await_optimised(const ws_plan *plan, ws_engine *engine) {
-    if (!engine) engine = plan->engine;
-    if (plan->target.backend == WS_CPU && engine) ws_await_system_compiler(engine);
+    if (!engine && !(engine = plan->engine)) return;
+    if (plan->target.backend == WS_CPU) ws_await_system_compiler(engine);
+    if (plan->target.backend == WS_CUDA) ws_await_cuda(engine, true, &engine->device->error);
 }

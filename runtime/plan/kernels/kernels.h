@@ -11,9 +11,13 @@ typedef struct {
     ws_schedule schedule;
     ws_device *device;
     const ws_observer *observer;
+    bool is_trial; /* of the tuner, which has compiled the whole of ws_emit_cuda */
+    bool is_long;  /* enough work will come for the fastest kernels to be worth compiling */
 } ws_engine_request;
 
 /* kernels.c */
+/* For as many as a first run needs, or for all if the user chose the schedule. */
+bool ws_await_kernels(ws_plan *plan, ws_error *error);
 /* The reference back end, whatever the plan's. */
 ws_engine *ws_open_reference_for(ws_plan *plan, ws_error *error);
 /* An engine for the processor that interprets maps, and has no stages yet. NULL if memory ran out. */
@@ -28,6 +32,8 @@ void ws_await_system_compiler(ws_engine *engine);
 bool ws_is_optimising(const ws_engine *engine);
 
 ws_engine *ws_open_cuda(const ws_engine_request *request, const ws_gpu *gpu, ws_error *error);
+/* Until the stages are compiled. */
+bool ws_await_cuda(ws_engine *engine, bool with_streams, ws_error *error);
 /* Its lists come from the arena. False if memory ran out. */
 bool ws_plan_tiling(const ws_compilation *compilation, ws_arena *arena, const ws_schedule *schedule,
                     ws_phase phase, ws_tiling *tiling);

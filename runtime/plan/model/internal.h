@@ -84,8 +84,8 @@ static inline const ws_shot *ws_shot_of(const ws_model *model, int shot) {
 /* False if memory ran out. */
 bool ws_list_sources(ws_model *model);
 bool ws_weigh_sources(ws_model *model, ws_error *error);
-/* Adds to the materials' cotangents, on the host. False if memory ran out. */
-bool ws_transpose_weights(const ws_model *model, const double *by_weights, ws_array *by_materials);
+/* Adds to the materials' cotangents, on the device. */
+void ws_transpose_weights(const ws_model *model, const double *by_weights, ws_array *by_materials);
 bool ws_find_points(void *model, int shot, int previous, ws_shot_points *points, ws_arena *arena, ws_error *error);
 void ws_free_sources(ws_model *model);
 

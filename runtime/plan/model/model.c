@@ -261,7 +261,9 @@ bool ws_transpose_model(ws_model *model, const ws_array *by_coefficients, const 
     }
     bool ok = ws_device_status(model->device, error);
     for (int m = 0, number = 0; ok && m < c->program->equations->material_count; m++) {
-        if (!c->options.differentiated[m] || !(ok = ws_array_create(&by_materials[m], grid.rank, grid.shape, WS_FLOAT64, error)) || map < 0) continue;
+        if (!c->options.differentiated[m]) continue;
+        if (map < 0) by_materials[m] = ws_array_create_on(model->device, grid);
+        if (map < 0) continue;
         int now[WS_AXES] = {size[0], size[1], size[2]};
         ws_array values = {.type = WS_FLOAT64, .data = ws_dense_view(&by_cells, (size_t)number++ * by_cells.shape[1], size).start};
         for (int axis = 0; axis < WS_AXES && ws_device_ok(model->device); axis++) {
@@ -270,9 +272,10 @@ bool ws_transpose_model(ws_model *model, const ws_array *by_coefficients, const 
             ws_array_free(&values);
             values = folded;
         }
-        ok = ws_device_status(model->device, error) && ws_array_copy(&by_materials[m], &values, error);
-        ws_array_free(&values);
+        by_materials[m] = values.owned ? values : (ws_array){0};
+        ok = ws_device_status(model->device, error);
     }
     ws_array_free(&by_cells);
-    return ok && (ws_transpose_weights(model, by_weights, by_materials) || ws_out_of_memory(error));
+    if (ok) ws_transpose_weights(model, by_weights, by_materials);
+    return ok && ws_device_status(model->device, error);
 }

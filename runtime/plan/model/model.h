@@ -15,6 +15,8 @@ bool ws_load_model(ws_model *model, ws_materials *materials, bool *is_admissible
 /* Tells it whether what it has loaded was admissible after all. */
 void ws_accept_model(ws_model *model, bool is_admissible);
 ws_run_inputs ws_inputs_of(ws_model *model);
+/* A new array on the host: what a source injects on whole steps. */
+bool ws_read_signal(ws_model *model, int shot, int source, ws_array *signal, ws_error *error);
 bool ws_model_stable_from(ws_model *model, int shot, int *step, ws_error *error);
 void ws_close_model(ws_model *model);
 
@@ -25,7 +27,7 @@ size_t ws_coefficient_cotangent_count(const ws_model *model);
 /* Where a shot's sources' weights lie among those of all shots, which end with the shot after the last. */
 size_t ws_first_source_weight(const ws_model *model, int shot);
 bool ws_weights_depend_on_unknowns(const ws_model *model);
-/* From the coefficients on the device, and the sources' weights on the host, to a new array on the host for each
+/* From the coefficients on the device, and the sources' weights on the host, to a new array on the device for each
  * differentiated material. */
 bool ws_transpose_model(ws_model *model, const ws_array *by_coefficients, const double *by_weights, ws_array *by_materials, ws_error *error);
 /* Adds to a shot's wavelets, (sources, samples) on the device, `weight` times what its signals, as (1, steps,

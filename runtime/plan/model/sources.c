@@ -172,6 +172,14 @@ typedef struct {
     const int *cell;
 } tap_reader;
 
+/* The place among the samples of what a leaf of a gain reads on a cell. */
+static long long sample_read(const ws_model *model, const ws_node *leaf, const int *cell) {
+    const int *first = &model->sources.first_sample[leaf->index];
+    const ws_band_row *row = bsearch(&(ws_band_row){.first = node_read(model->compilation, leaf, cell)}, model->sources.gather.rows.items + first[0],
+                                     (size_t)(first[1] - first[0]), sizeof *row, compare_rows);
+    return row ? row->out : 0;
+}
+
 static void read_leaf(void *context, const ws_node *leaf, int count, double *value) {
     const tap_reader *reader = context;
     const ws_model *model = reader->model;
@@ -180,10 +188,7 @@ static void read_leaf(void *context, const ws_node *leaf, int count, double *val
     unsigned segment = ws_segment_of(&model->compilation->program->extents[leaf->axis], cell);
     (void)count;
     if (leaf->op == WS_MATERIAL) {
-        const int *first = &table->first_sample[leaf->index];
-        const ws_band_row *row = bsearch(&(ws_band_row){.first = node_read(model->compilation, leaf, reader->cell)}, table->gather.rows.items + first[0],
-                                         (size_t)(first[1] - first[0]), sizeof *row, compare_rows);
-        *value = row ? table->samples[row->out] : NAN;
+        *value = table->samples[sample_read(model, leaf, reader->cell)];
     } else if (leaf->op == WS_DT || leaf->op == WS_PARAMETER) {
         *value = leaf->op == WS_DT ? model->materials.dt : model->materials.numbers[leaf->index];
     } else if (leaf->op == WS_PROFILE) {
@@ -238,22 +243,47 @@ bool ws_weights_depend_on_unknowns(const ws_model *model) {
     return any;
 }
 
-bool ws_transpose_weights(const ws_model *model, const double *by_weights, ws_array *by_materials) {
+/* The transpose of gather_samples. */
+static void scatter_samples(const ws_model *model, const double *cotangents, const ws_array *by_materials) {
     const ws_source_table *table = &model->sources;
-    double *registers = new_registers(table);
-    for (const ws_shot_sources *own = table->shots; registers && own < table->shots + model->compilation->problem->shot_count; own++)
+    ws_band scatter = {0};
+    for (const ws_band_row *row = table->gather.rows.items; row < table->gather.rows.items + table->gather.rows.count; row++)
+        WS_APPEND(&scatter.rows, (ws_band_row){row->out, row->first, .length = 1});
+    WS_APPEND(&scatter.weights, 1);
+    if (!ws_band_ok(&scatter)) (void)ws_out_of_memory(&model->device->error);
+    ws_band_product all = ws_upload_band(model->device, &scatter);
+    ws_array values = {.type = WS_FLOAT64, .data = ws_upload_new(model->device, cotangents, (size_t)scatter.rows.count * sizeof *cotangents)};
+    for (int m = 0; ws_device_ok(model->device) && m < model->compilation->program->equations->material_count; m++) {
+        if (!by_materials[m].data) continue;
+        ws_band_product own = all;
+        own.rows += table->first_sample[m];
+        own.row_count = table->first_sample[m + 1] - table->first_sample[m];
+        own.in = ws_dense_view(&values, 0, (int[]){1, 1, 1});
+        own.out = own.start = ws_dense_view(&by_materials[m], 0, (int[]){1, 1, 1});
+        model->engine->multiply_band(model->engine, &own);
+    }
+    ws_release(model->device, values.data);
+    ws_release_band(model->device, &all);
+    ws_free_band(&scatter);
+}
+
+void ws_transpose_weights(const ws_model *model, const double *by_weights, ws_array *by_materials) {
+    const ws_source_table *table = &model->sources;
+    if (!ws_weights_depend_on_unknowns(model)) return;
+    double *registers = new_registers(table), *by_samples = calloc((size_t)table->gather.rows.count + 1, sizeof *by_samples);
+    if (!registers || !by_samples) (void)ws_out_of_memory(&model->device->error);
+    for (const ws_shot_sources *own = table->shots; registers && by_samples && own < table->shots + model->compilation->problem->shot_count; own++)
         for (const ws_source_tap *tap = table->taps.items + own->first_tap; tap < table->taps.items + own[1].first_tap; tap++) {
             const ws_source_gain *gain = &table->gains.items[tap->gain];
             double cotangent = tap->weight * by_weights[own->first_weight + (size_t)tap->entry];
             if (cotangent == 0 || !gain->leaf_count) continue;
             ws_run_formula(&gain->partials, registers, 1, read_leaf, &(tap_reader){model, tap->cell});
             for (int k = 0; k < gain->leaf_count; k++)
-                ((double *)by_materials[gain->leaves[k].index].data)[node_read(model->compilation, &gain->leaves[k], tap->cell)] +=
-                    cotangent * *ws_formula_result(&gain->partials, registers, k);
+                by_samples[sample_read(model, &gain->leaves[k], tap->cell)] += cotangent * *ws_formula_result(&gain->partials, registers, k);
         }
-    bool ok = registers != NULL;
+    if (by_samples) scatter_samples(model, by_samples, by_materials);
+    free(by_samples);
     free(registers);
-    return ok;
 }
 
 bool ws_find_points(void *context, int number, int previous, ws_shot_points *points, ws_arena *arena, ws_error *error) {

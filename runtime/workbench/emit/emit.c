@@ -33,7 +33,6 @@ static bool add_kernels(emission *e, ws_error *error) {
     ws_emit_cuda_support(program, program->output_map_count, maps);
     if (!ws_plan_launches(e->compilation, ws_schedule_of(e->plan), &e->gpu_code))
         return ws_out_of_memory(error);
-    e->gpu_code.map_count = program->output_map_count;
     e->standalone.gpu_code = &e->gpu_code;
     return true;
 }

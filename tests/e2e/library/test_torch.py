@@ -81,6 +81,16 @@ class TestGradients:
         module(vp=near(0.8, *SHAPE), initial_p=near(1, *SHAPE))
         assert expected.any() and torch.equal(torch.autograd.grad(loss, module.vp)[0], expected)
 
+    def test_a_kept_tape_a_lost_one_and_a_second_backward_give_the_same_bits(self):
+        simulation, vp = tiny("scalar", precision="float32", time={"duration": 40, "dt": 0.25}), near(1, *SHAPE)
+
+        def loss():
+            return simulate(simulation, vp=vp)["p"].square().sum()
+
+        lost, kept = loss(), loss()
+        gradients = [torch.autograd.grad(value, vp, retain_graph=True)[0] for value in (kept, lost, kept)]
+        assert gradients[0].any() and all(torch.equal(gradients[0], other) for other in gradients)
+
     def test_shapes_that_do_not_fit_are_refused(self):
         with pytest.raises(wavesmith.InputError, match="for 3 shots, but the simulation has 2"):
             simulate(tiny("scalar"), vp=near(1, 3, *SHAPE))
