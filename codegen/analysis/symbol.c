@@ -170,12 +170,13 @@ static void multiply(ws_graph *g, const ws_expr *a, const ws_expr *b, int n, int
 
 /* The wave matrix with each term's operators replaced by a real `gain`; rows are size + inner apart. */
 static void real_wave_matrix(ws_graph *g, const ws_symbol *symbol,
-                             double (*gain)(const ws_symbol *, const ws_symbol_term *), ws_expr *matrix) {
+                             double (*gain)(const ws_symbol *, const ws_symbol_term *, const double *),
+                             const double *direction, ws_expr *matrix) {
     int n = symbol->size + symbol->inner;
     ws_expr step[WS_MAX_WAVE_FIELDS * WS_MAX_WAVE_FIELDS] = {0};
     for (const ws_symbol_term *t = symbol->terms; t < symbol->terms + symbol->term_count; t++) {
         ws_expr *entry = &step[t->target * n + t->source];
-        *entry = ws_add(g, *entry, ws_mul(g, ws_constant(g, gain(symbol, t)), t->coefficient));
+        *entry = ws_add(g, *entry, ws_mul(g, ws_constant(g, gain(symbol, t, direction)), t->coefficient));
     }
     if (symbol->inner)
         multiply(g, step, step, n, symbol->size, matrix);
@@ -188,13 +189,14 @@ static int derivative_count(const signed char *applied) {
 }
 
 /* Short waves along the diagonal. In a Dtt equation two derivatives change the sign against a plain read. */
-static double short_wave_gain(const ws_symbol *symbol, const ws_symbol_term *term) {
+static double short_wave_gain(const ws_symbol *symbol, const ws_symbol_term *term, const double *k) {
     double gain = 1;
     int derivatives = 0;
     for (int axis = 0; axis < WS_AXES; axis++) {
         derivatives += derivative_count(term->applied[axis]);
-        gain *= pow(2.2 / symbol->program->scheme.grid.spacing[axis], derivative_count(term->applied[axis])) *
-                pow(0.7, term->applied[axis][WS_MIDPOINT]) * (term->shift[axis] % 2 ? -1 : 1);
+        gain *=
+            pow(k[axis] / symbol->program->scheme.grid.spacing[axis], derivative_count(term->applied[axis])) *
+            pow(0.7, term->applied[axis][WS_MIDPOINT]) * (term->shift[axis] % 2 ? -1 : 1);
     }
     return derivatives / 2 % 2 ? -gain : gain;
 }
@@ -204,7 +206,7 @@ ws_expr ws_stiffness_score(ws_program *program, const ws_symbol *symbol) {
     int n = symbol->size + symbol->inner;
     ws_expr matrix[WS_MAX_WAVE_FIELDS * WS_MAX_WAVE_FIELDS], square[WS_MAX_WAVE_FIELDS * WS_MAX_WAVE_FIELDS],
         trace = WS_ZERO;
-    real_wave_matrix(g, symbol, short_wave_gain, matrix);
+    real_wave_matrix(g, symbol, short_wave_gain, (double[]){2.2, 2.2, 2.2}, matrix);
     /* The trace of a power tends to the largest eigenvalue; the fourth is within a percent in an elastic
      * solid. */
     const ws_expr *half = matrix;
@@ -220,16 +222,54 @@ ws_expr ws_stiffness_score(ws_program *program, const ws_symbol *symbol) {
     return trace;
 }
 
-static double fast_axis_gain(const ws_symbol *symbol, const ws_symbol_term *term) {
-    return !derivative_count(term->applied[0]) && !derivative_count(term->applied[1]) &&
-           derivative_count(term->applied[WS_FAST]) == (symbol->inner ? 1 : 2);
+/* The terms that give the squared speeds in a direction. */
+static double speed_gain(const ws_symbol *symbol, const ws_symbol_term *term, const double *direction) {
+    double gain = 1;
+    int derivatives = 0;
+    for (int axis = 0; axis < WS_AXES; axis++) {
+        derivatives += derivative_count(term->applied[axis]);
+        gain *= pow(direction[axis], derivative_count(term->applied[axis]));
+    }
+    return derivatives == (symbol->inner ? 1 : 2) ? gain : 0;
+}
+
+static ws_expr differ(ws_graph *g, ws_expr a, ws_expr b) {
+    return ws_binary(g, WS_LT, ws_mul(g, ws_constant(g, 1e-6), ws_unary(g, WS_ABS, a)),
+                     ws_unary(g, WS_ABS, ws_sub(g, a, b)));
+}
+
+/* From the sums of the squared speeds and of their squares, which are traces. */
+void ws_wave_kinds(ws_program *program, const ws_symbol *symbol, ws_expr *has_several,
+                   ws_expr *is_anisotropic) {
+    enum { MOST_WAVES = 8 };
+    static const double directions[][WS_AXES] = {{0, 0, 1},      {1, 0, 0}, {0.6, 0, 0.8},
+                                                 {-0.8, 0, 0.6}, {0, 1, 0}, {0.48, 0.6, 0.64}};
+    ws_graph *g = &program->graph;
+    int n = symbol->size + symbol->inner, dimensions = program->equations->dimensions;
+    ws_expr matrix[WS_MAX_WAVE_FIELDS * WS_MAX_WAVE_FIELDS], first[2] = {0};
+    *has_several = *is_anisotropic = symbol->size > MOST_WAVES ? WS_ONE : WS_ZERO;
+    for (int d = 0; symbol->size <= MOST_WAVES && dimensions > 1 && d < 2 * dimensions; d++) {
+        ws_expr sums[2] = {0};
+        real_wave_matrix(g, symbol, speed_gain, directions[d], matrix);
+        for (int i = 0; i < symbol->size; i++) {
+            sums[0] = ws_add(g, sums[0], matrix[i * n + i]);
+            for (int j = 0; j < symbol->size; j++)
+                sums[1] = ws_add(g, sums[1], ws_mul(g, matrix[i * n + j], matrix[j * n + i]));
+        }
+        if (d == 0) memcpy(first, sums, sizeof sums);
+        *has_several = ws_binary(g, WS_MAX, *has_several, differ(g, ws_mul(g, sums[0], sums[0]), sums[1]));
+        for (int k = 0; k < 2; k++)
+            *is_anisotropic = ws_binary(g, WS_MAX, *is_anisotropic, differ(g, first[k], sums[k]));
+    }
 }
 
 ws_expr ws_slowest_speed_squared(ws_program *program, const ws_symbol *symbol) {
     ws_graph *g = &program->graph;
     ws_expr matrix[WS_MAX_WAVE_FIELDS * WS_MAX_WAVE_FIELDS] = {0}, none = ws_constant(g, INFINITY),
                                         least = none, total = WS_ZERO;
-    real_wave_matrix(g, symbol, fast_axis_gain, matrix);
+    /* Along an axis on which the waves separate. Under a slope that is only x. */
+    bool is_mapped = program->scheme.is_mapped;
+    real_wave_matrix(g, symbol, speed_gain, (double[]){is_mapped, 0, !is_mapped}, matrix);
     int stride = symbol->size + symbol->inner + 1;
     for (int at = 0; at < symbol->size * stride; at += stride) total = ws_add(g, total, matrix[at]);
     /* What rounding leaves of a speed that is 0 does not count. */

@@ -30,6 +30,11 @@ ws_expr ws_stiffness_score(ws_program *program, const ws_symbol *symbol);
 /* The square of the slowest speed along the fast axis that is not 0; infinite if all are. */
 ws_expr ws_slowest_speed_squared(ws_program *program, const ws_symbol *symbol);
 
+/* In a node's materials, 1 or 0: whether waves of several speeds travel there, and whether those depend on
+ * the direction. */
+void ws_wave_kinds(ws_program *program, const ws_symbol *symbol, ws_expr *has_several,
+                   ws_expr *is_anisotropic);
+
 /* These take the terms' coefficients as numbers, and wavenumbers in radians a cell. */
 
 /* Fills the `size` squared matrix whose eigenvalues are the squared angular frequencies. With `exact`, the

@@ -75,7 +75,9 @@ static void find_groups(walk *w) {
     for (int f = 0; f < w->equations->field_count; f++) w->coupling->goes_first[f] = group[f] == 0;
 }
 
+/* With no equations, every field counts. */
 static bool is_solved_for(const walk *w, const ws_node *node) {
+    if (!w->equations) return true;
     if (w->equations->form == WS_FORM_DTT) return node->op == WS_RATE;
     return node->op == WS_FIELD && w->coupling->statement[node->index] >= 0 &&
            w->coupling->goes_first[node->index] == w->coupling->goes_first[w->field];
@@ -97,12 +99,22 @@ static int degree(walk *w, ws_expr e) {
     case WS_NEG:
     case WS_ADD:
     case WS_SUB: result = ws_max(d[0], d[1]); break;
+    case WS_DERIVATIVE:
+    case WS_SECOND_DERIVATIVE:
+    case WS_INTERPOLATE: result = d[0] && w->equations ? NONLINEAR : d[0]; break;
     case WS_MUL: result = ws_min(d[0] + d[1], NONLINEAR); break;
     case WS_DIV: result = d[1] ? NONLINEAR : d[0]; break;
     case WS_WHERE: result = d[0] ? NONLINEAR : ws_max(d[1], d[2]); break;
     default: result = d[0] || d[1] ? NONLINEAR : 0;
     }
     return ws_memo_set(&w->seen, w->graph, e, result);
+}
+
+bool ws_is_linear(ws_graph *graph, ws_expr e) {
+    walk w = {.graph = graph};
+    bool linear = degree(&w, e) < NONLINEAR;
+    ws_memo_free(&w.seen);
+    return linear;
 }
 
 static bool check_leapfrog(const walk *w, const ws_statement *statement) {
@@ -218,6 +230,17 @@ static void find_symmetry(const walk *w, int axis) {
     w->coupling->symmetric[axis] = symmetric;
 }
 
+/* The whole leapfrog group that has the tractions, or with none, the second. */
+static void find_weak_fields(const ws_equations *equations, ws_coupling *coupling) {
+    bool has_traction[2] = {false, false};
+    for (int f = 0; f < equations->field_count; f++)
+        has_traction[coupling->goes_first[f]] |= equations->fields[f].traction != 0;
+    bool by_group = equations->form == WS_FORM_DT && !(has_traction[0] && has_traction[1]);
+    for (int f = 0; f < equations->field_count; f++)
+        coupling->is_weak[f] =
+            by_group ? coupling->goes_first[f] == has_traction[true] : equations->fields[f].traction != 0;
+}
+
 bool ws_find_coupling(const ws_equations *equations, ws_graph *graph, ws_coupling *coupling,
                       ws_error *error) {
     memset(coupling, 0, sizeof *coupling);
@@ -234,6 +257,7 @@ bool ws_find_coupling(const ws_equations *equations, ws_graph *graph, ws_couplin
         align_systems(&w);
     }
     for (int axis = 0; axis < WS_AXES; axis++) find_symmetry(&w, axis);
+    find_weak_fields(equations, coupling);
     bool ok = true;
     for (int k = 0; ok && k < equations->statement_count; k++)
         ok = check_statement(&w, &equations->statements[k]);

@@ -17,12 +17,17 @@ typedef struct {
     unsigned short reads[WS_MAX_FIELDS][WS_MAX_FIELDS]; /* how the first field's equation reads the second */
     int first_read[WS_MAX_FIELDS];                      /* the first other field that it reads, or -1 */
     bool goes_first[WS_MAX_FIELDS];                     /* lives on half steps */
-    bool odd[WS_AXES][WS_MAX_FIELDS];                   /* changes sign in a no-flux mirror */
-    bool symmetric[WS_AXES];                            /* the equations agree with those signs */
+    /* On the tractions' side of the equations: where its derivatives meet a free side, they take it as 0. */
+    bool is_weak[WS_MAX_FIELDS];
+    bool odd[WS_AXES][WS_MAX_FIELDS]; /* changes sign in a no-flux mirror */
+    bool symmetric[WS_AXES];          /* the equations agree with those signs */
 } ws_coupling;
 
 /* `graph` holds the equations' nodes. Refuses equations that cannot be stepped. */
 bool ws_find_coupling(const ws_equations *equations, ws_graph *graph, ws_coupling *coupling, ws_error *error);
+
+/* In the fields, but for a term that reads none. */
+bool ws_is_linear(ws_graph *graph, ws_expr e);
 
 /* Adds to `needed` all that its fields depend on. */
 void ws_close_needed(const ws_equations *equations, const ws_coupling *coupling, bool *needed);

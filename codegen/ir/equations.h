@@ -48,6 +48,14 @@ typedef struct {
     ws_place place;
 } ws_condition;
 
+/* Between nodes, the mean of a material or a harmonic() is multiplied by another material, which holds what
+ * the model is known to do there. */
+typedef struct {
+    ws_expr of;
+    ws_position position;
+    int material;
+} ws_correction;
+
 typedef struct {
     int dimensions;
     ws_form form;
@@ -59,6 +67,8 @@ typedef struct {
     ws_statement statements[WS_MAX_FIELDS]; /* in the script's order */
     ws_observable observables[WS_MAX_OBSERVABLES];
     ws_condition conditions[WS_MAX_CONDITIONS];
+    int correction_count;
+    ws_correction corrections[WS_MAX_MATERIALS];
 } ws_equations;
 
 /* Gives each field NAME with a Dtt equation a field NAME_rate, by which a run can start in motion and be

@@ -47,7 +47,7 @@ typedef enum {
     /* Operators of equations, which lowering removes. */
     WS_DERIVATIVE,        /* axis */
     WS_SECOND_DERIVATIVE, /* axis */
-    WS_INTERPOLATE,
+    WS_INTERPOLATE, /* index: the axes along which it moves its operand, where nothing else decides that */
     WS_HARMONIC,
     WS_HARMONIC_TANGENT, /* the tangent of harmonic(first operand), given that operand's */
 

@@ -116,8 +116,7 @@ bool ws_lay_out(ws_program *program, bool for_gpu, ws_layout *layout) {
         layout->profiles[p] = layout->tables_size;
         layout->tables_size += whole_lines(program->extents[axis].size - layout->skip[axis], line, false);
     }
-    layout->table_copies = ws_late_step(&program->scheme) ? WS_TABLE_COPIES : 1;
-    layout->pool_size[WS_POOL_SHARED] = layout->table_copies * layout->tables_size;
+    layout->pool_size[WS_POOL_SHARED] = layout->tables_size;
 
     for (int v = 0; v < program->variable_count; v++) {
         const ws_variable *variable = &program->variables[v];

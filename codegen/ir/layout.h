@@ -36,7 +36,6 @@ typedef struct {
     ws_storage storage[WS_MAX_VARIABLES];
     /* The shared pool starts with the uniforms, and then the profiles. */
     int64_t profiles[WS_MAX_PROFILES], tables_size;
-    int table_copies;                 /* 1, unless layers change late in a run */
     int64_t pool_size[WS_POOL_COUNT]; /* in values */
 } ws_layout;
 

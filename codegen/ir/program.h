@@ -9,7 +9,7 @@
 
 #include "codegen/ir/coupling.h"
 #include "codegen/ir/map.h"
-#include "codegen/ir/weights.h"
+#include "codegen/ir/sbp.h"
 #include "codegen/support/text.h"
 #include "codegen/support/vector.h"
 
@@ -24,8 +24,6 @@ enum {
     /* An edge row's weights lie within this many cells of it. */
     WS_BAND = WS_MAX_RADIUS + 1,
     WS_BAND_WIDTH = 2 * WS_BAND + 1,
-    /* The powers of depth that a source near a one-sided wall gets right. */
-    WS_MOMENTS = 4,
 };
 
 /* Sets of an axis's segments. */
@@ -38,6 +36,9 @@ typedef struct {
     int margin[2];           /* cells beyond the walls where temporaries are still needed */
     int low_end, high_start; /* the middle lies between; on a short axis both are `size` */
     int period;              /* 0 unless periodic */
+    /* Only along the fast axis; see ws_sbp_axis. */
+    int seafloor, contacts[WS_MAX_FLAT_CONTACTS], contact_count;
+    unsigned contact_edges; /* that hold the floor and all contacts; 0 if no edge does */
 } ws_extent;
 
 /* How an array goes on past a wall. */
@@ -64,10 +65,11 @@ typedef struct {
     int partner;    /* the field's other time level, with which it swaps storage; -1 if none */
     bool half_step; /* between steps it holds the value of half a step earlier */
     ws_closure closure[WS_AXES][2];
-    ws_expr definition; /* of a coefficient, in the materials */
+    bool is_weak;         /* see ws_coupling */
+    ws_expr definition;   /* of a coefficient, in the materials */
     bool adjoint, is_sum; /* the latter of a coefficient: its gradient, summed over the steps */
-    int sampled_before; /* the stage of a step at whose start it is sampled, or -1 */
-    bool injected;      /* sources add to it */
+    int sampled_before;   /* the stage of a step at whose start it is sampled, or -1 */
+    bool injected;        /* sources add to it */
 } ws_variable;
 
 /* A banded matrix along one axis. */
@@ -80,14 +82,19 @@ typedef struct {
     int profiles[WS_BAND_WIDTH];   /* each column of `rows`, or -1 if it is all 0 */
 } ws_stencil;
 
-typedef enum { WS_PROFILE_GIVEN, WS_PROFILE_DECAY, WS_PROFILE_GAIN, WS_PROFILE_SPONGE } ws_profile_kind;
+typedef enum {
+    WS_PROFILE_GIVEN,
+    WS_PROFILE_DECAY,
+    WS_PROFILE_GAIN,
+    WS_PROFILE_SPONGE,
+    WS_PROFILE_DISSIPATION
+} ws_profile_kind;
 
 typedef struct {
     const char *name;
     ws_profile_kind kind;
     int axis;
     bool half;            /* for values between nodes */
-    bool marks_surface;   /* 1 on free sides, and else 0 */
     const double *values; /* WS_PROFILE_GIVEN: by ws_edge_row */
 } ws_profile;
 
@@ -146,8 +153,8 @@ typedef struct {
      * material, on cells that need not lie in the grid. Each is -1 if there is none. */
     WS_VECTOR(ws_map) maps;
     int output_map_count, coefficient_map, material_map, check_map;
-    double duals[2][WS_MOMENTS][WS_MAX_SYSTEM + 1]; /* on nodes and between them; see walls.c */
-    double wall_dipole[WS_MOMENTS];
+    ws_sbp sbp;
+    double frequency_gain; /* by which closures may raise the highest frequency */
 
     int variable_count, stencil_count, profile_count, uniform_count, label_count, stage_count, channel_count,
         response_count;

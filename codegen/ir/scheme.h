@@ -20,28 +20,27 @@ typedef struct {
     double value;
 } ws_held_value;
 
-enum { WS_NEVER = -1 };
+/* What `absorb` is made of. Until a plan has chosen, it compiles as C-PML. */
+typedef enum { WS_UNCHOSEN_LAYER, WS_CPML, WS_SUPERGRID } ws_layer_method;
 
 typedef struct {
     ws_side_kind kind;
     int cells;               /* absorb and sponge */
     double speed, frequency; /* what a layer is tuned for; 0 takes it from the model or the wavelet */
-    /* While `late_step` is 0, it and a `damping` of 0 are left to the plan. */
-    double damping; /* of the fields themselves in `absorb`, as a share of the layer's strength */
-    int late_step;  /* from which `absorb` damps them more; or WS_NEVER */
+    ws_layer_method method;
+    double damping; /* of the fields themselves in a C-PML, as a share of its strength */
     const ws_held_value *held;
     int held_count;
     ws_place place;
 } ws_side;
 
-static inline bool ws_damps_late(const ws_side *side) {
-    return side->kind == WS_SIDE_ABSORB && side->late_step > 0;
+static inline bool ws_is_layer(const ws_side *side, ws_layer_method method) {
+    return side->kind == WS_SIDE_ABSORB && (side->method == WS_SUPERGRID) == (method == WS_SUPERGRID);
 }
 
 /* Whether a step scales the fields in this side's layer. */
 static inline bool ws_damps_fields(const ws_side *side) {
-    return side->kind == WS_SIDE_SPONGE || (side->kind == WS_SIDE_ABSORB && side->damping > 0) ||
-           ws_damps_late(side);
+    return side->kind == WS_SIDE_SPONGE || (side->kind == WS_SIDE_ABSORB && side->damping > 0);
 }
 
 typedef enum { WS_STAGGERED, WS_CENTRED, WS_SECOND, WS_WEIGHT_FAMILIES } ws_weight_family;
@@ -54,19 +53,26 @@ typedef struct {
     double points_per_wavelength;
 } ws_weights;
 
+enum { WS_MAX_FLAT_CONTACTS = 64 };
+
+/* Where a model has strong contrasts between neighbouring nodes. Rows are nodes along the fast axis. */
+typedef struct {
+    int flat[WS_MAX_FLAT_CONTACTS], flat_count; /* rows after which one spans the whole grid */
+    unsigned axes;                              /* along which there are others */
+    int first_row, end_row;                     /* that hold them all */
+} ws_contacts;
+
 typedef struct {
     ws_grid grid;
     int order;
     ws_weights weights;
     ws_type type;
     ws_side sides[WS_AXES][2];
+    bool plain_interfaces; /* the model is taken on the nodes, and contacts get no care */
+    bool has_chosen_contacts;
+    ws_contacts contacts;
+    bool is_mapped; /* the grid follows the ground or a sea floor */
+    int seafloor;   /* the last row above that floor, or 0 */
 } ws_scheme;
-
-/* The step from which some layers damp more, or 0. */
-static inline int ws_late_step(const ws_scheme *scheme) {
-    for (int k = 0; k < 2 * WS_AXES; k++)
-        if (ws_damps_late(&scheme->sides[k / 2][k % 2])) return scheme->sides[k / 2][k % 2].late_step;
-    return 0;
-}
 
 #endif

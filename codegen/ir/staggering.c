@@ -28,6 +28,7 @@ static preference prefer(ws_staggering *staggering, ws_expr e) {
     if (node.op == WS_FIELD || node.op == WS_RATE)
         p = (preference){ALL_AXES, ALL_AXES, staggering->equations->fields[node.index].position};
     if (ws_moves_operand(node.op)) p.fixed = 0;
+    if (node.op == WS_INTERPOLATE) p.half ^= (unsigned)node.index;
     if (node.op == WS_DERIVATIVE) {
         p.fixed &= ~(1U << node.axis);
         p.half ^= 1U << node.axis;

@@ -9,16 +9,22 @@
 typedef struct {
     const ws_extent *extent;
     const ws_closure *closure; /* low and high */
-    bool half;
+    bool half, is_weak;
 } ws_line;
 
 static inline ws_line ws_line_of(const ws_program *program, int variable, int axis) {
     const ws_variable *v = &program->variables[variable];
-    return (ws_line){&program->extents[axis], v->closure[axis], v->position >> axis & 1};
+    return (ws_line){&program->extents[axis], v->closure[axis], v->position >> axis & 1, v->is_weak};
 }
 
 static inline bool ws_is_one_sided(ws_closure closure) {
     return closure == WS_ONE_SIDED || closure == WS_ONE_SIDED_ZERO;
+}
+
+ws_sbp_axis ws_sbp_axis_of(const ws_program *program, ws_line line);
+
+static inline bool ws_has_special_rows(const ws_sbp_axis *axis) {
+    return axis->is_face[WS_LOW] || axis->is_face[WS_HIGH] || axis->seafloor || axis->contact_count;
 }
 
 /* A weighted sum of cells along one axis. */
@@ -38,20 +44,18 @@ static inline int ws_first_before(int family, bool operand_half) {
     return (family == WS_STAGGERED || family == WS_MIDPOINT) && !operand_half ? 0 : -1;
 }
 
-/* The row that gives the result at `cell`. With `slope_share`, a derivative onto the nodes takes its value on
- * a one-sided wall as known, and the weight of that value is returned there. */
-ws_taps ws_operator_row(const ws_program *program, ws_line line, int family, int cell, double *slope_share);
-
+/* The row that gives the result at `cell`. */
+ws_taps ws_operator_row(const ws_program *program, ws_line line, int family, int cell);
+/* The same for any weights, and with images, but no other closure. */
+ws_taps ws_centred_row(ws_line line, int family, const ws_pair_weights *weights, int cell);
 /* The row of cell 0, far from any wall. */
 ws_taps ws_interior_row(const ws_scheme *scheme, int family, bool operand_half);
 
 /* The weights that read an array at a place, given in cells of the box. */
 ws_taps ws_point_taps(ws_line line, double at);
-/* Needed once, if any wall is one-sided. */
-void ws_find_duals(ws_program *program);
-/* The weights that stand for a Dirac function at such a place, for a spacing of 1. */
-ws_taps ws_delta_taps(const ws_program *program, ws_line line, double at);
-/* What must go with the weight that those put on a one-sided wall itself, in all but the tractions. */
-ws_taps ws_dipole_taps(const ws_program *program, ws_line line, const ws_taps *delta);
+/* The same from the cells `first` to `last` alone. Cuts that lie past the walls are none. */
+ws_taps ws_point_taps_within(ws_line line, double at, int first, int last);
+/* Turns such weights into a Dirac function, for a spacing of 1. */
+void ws_divide_by_quadrature(const ws_program *program, ws_line line, ws_taps *taps);
 
 #endif

@@ -51,7 +51,7 @@ static void fit_band(int family, double band, ws_pair_weights *weights) {
     }
     /* A narrow band leaves high orders undetermined; they then stay near Taylor's. */
     for (int i = 0; i < n; i++) system[i][i] *= 1 + 1e-15L;
-    ws_solve_numeric(n, system);
+    ws_solve_numeric(n, WS_MAX_SYSTEM + 1, (long double *)system);
     for (int j = 0; j < n; j++) {
         weights->pair[j + 1] += (double)system[j][n];
         weights->pair[0] -= leverage[j] * (double)system[j][n];
@@ -82,12 +82,13 @@ void ws_polynomial_weights(const ws_datum *known, int count, ws_datum wanted, do
         for (int k = 0; k < count; k++) system[power][k] = monomial(power, known[k], wanted.at);
         system[power][count] = monomial(power, wanted, wanted.at);
     }
-    ws_solve_numeric(count, system);
+    ws_solve_numeric(count, WS_MAX_SYSTEM + 1, (long double *)system);
     for (int k = 0; k < count; k++)
         weights[k] = fabsl(system[k][count]) < 1e-15L ? 0 : (double)system[k][count];
 }
 
-void ws_solve_numeric(int n, long double system[][WS_MAX_SYSTEM + 1]) {
+void ws_solve_numeric(int n, int row_length, long double *rows) {
+    long double(*system)[row_length] = (void *)rows;
     for (int p = 0; p < n; p++) {
         int best = p;
         for (int i = p + 1; i < n; i++)

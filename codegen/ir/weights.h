@@ -37,6 +37,6 @@ typedef struct {
 void ws_polynomial_weights(const ws_datum *known, int count, ws_datum wanted, double *weights);
 
 /* Solves n equations in place; column n is the right-hand side, and ends as the answer. */
-void ws_solve_numeric(int n, long double system[][WS_MAX_SYSTEM + 1]);
+void ws_solve_numeric(int n, int row_length, long double *rows);
 
 #endif

@@ -79,6 +79,15 @@ ws_expr ws_profile_value(ws_builder *builder, int profile) {
     return ws_graph_add(builder->graph, (ws_node){.op = WS_PROFILE, .index = profile, .axis = axis});
 }
 
+ws_expr ws_given_profile(ws_builder *builder, const char *stem, int axis, bool half, const double *values) {
+    const char *name =
+        ws_arena_format(&builder->program->arena, "%s_%c%s", stem,
+                        ws_axis_letter(builder->equations->dimensions, axis), half ? "_half" : "");
+    return ws_profile_value(
+        builder,
+        ws_add_profile(builder, (ws_profile){.name = name, .axis = axis, .half = half, .values = values}));
+}
+
 ws_expr ws_named(ws_builder *builder, const char *stem, const char *suffix, ws_expr value) {
     ws_program *program = builder->program;
     if (builder->failed) return value;
@@ -119,6 +128,7 @@ void ws_begin_substep(ws_builder *builder, const char *name, bool stepping) {
     memset(substep->solving, 0, sizeof substep->solving);
     substep->name = name;
     substep->stepping = stepping;
+    substep->is_output = false;
     substep->pending_count = substep->normal_count = 0;
 }
 

@@ -26,7 +26,8 @@ typedef struct {
  */
 typedef struct {
     const char *name;
-    bool stepping; /* layers and surface conditions apply */
+    bool stepping;  /* layers and surface conditions apply */
+    bool is_output; /* derivatives assume nothing on free sides */
     bool solving[WS_MAX_FIELDS];
     ws_memo lowered, stored;
     int pending_count, normal_count;
@@ -42,6 +43,7 @@ typedef struct {
     ws_staggering staggering;
     ws_closure closures[WS_MAX_FIELDS][WS_AXES][2];
     ws_substep substep;
+    int losses[WS_MAX_FIELDS][WS_AXES]; /* in supergrid layers: the variable, or 0 before there is one */
     int moved_nodes;
     const char *subject; /* names the temporaries of what is being lowered */
     ws_place place;
@@ -58,6 +60,8 @@ int ws_add_variable(ws_builder *builder, const char *stem, const char *suffix, w
                     ws_position position);
 int ws_add_profile(ws_builder *builder, ws_profile profile);
 ws_expr ws_profile_value(ws_builder *builder, int profile);
+/* The profile of that name, with `values` by ws_edge_row if it is new. */
+ws_expr ws_given_profile(ws_builder *builder, const char *stem, int axis, bool half, const double *values);
 ws_expr ws_named(ws_builder *builder, const char *stem, const char *suffix, ws_expr value);
 ws_expr ws_on_edges(ws_builder *builder, int axis, unsigned edges, ws_expr there, ws_expr elsewhere);
 ws_expr ws_within(ws_builder *builder, int axis, int first, int end, ws_expr there, ws_expr elsewhere);
@@ -75,9 +79,12 @@ void ws_plan_domain(ws_builder *builder);
 ws_expr ws_apply_sides(ws_builder *builder, int variable, ws_expr value);
 
 /* stencils.c */
-typedef enum { WS_FROM_CELLS, WS_USE_WALL_SLOPE, WS_WALL_SLOPE_SHARE } ws_wall_formula;
 /* The operator of a family on a variable, divided by the family's first weight. */
-ws_expr ws_apply_stencil(ws_builder *builder, int variable, int axis, int family, ws_wall_formula formula);
+ws_expr ws_apply_stencil(ws_builder *builder, int variable, int axis, int family);
+/* The same with other weights, and with no closure but images. */
+ws_expr ws_apply_pairs(ws_builder *builder, int variable, int axis, int family,
+                       const ws_pair_weights *weights);
+bool ws_allocate_rows(ws_builder *builder, ws_stencil *stencil);
 ws_expr ws_read_shifted(ws_builder *builder, int variable, const int32_t *offset);
 ws_expr ws_expand_stencil(ws_builder *builder, ws_expr e);
 ws_expr ws_stencil_node(ws_builder *builder, int variable, const ws_stencil *stencil);
@@ -87,12 +94,30 @@ ws_expr ws_apply_transpose(ws_builder *builder, int variable, int index);
 
 /* lower.c */
 ws_expr ws_lower(ws_builder *builder, ws_expr e, ws_position position);
+ws_expr ws_shift_static(ws_builder *builder, ws_expr e, const int32_t *offset);
 /* A variable that holds a lowered expression. */
 int ws_store(ws_builder *builder, ws_expr value, ws_position position);
 
+/* contacts.c */
+/* In the materials: 1 if a contact lies between a node and the next along the axis, and else 0. */
+ws_expr ws_contact_after_node(ws_builder *builder, int axis);
+/* `wide` is the variable's staggered derivative, from ws_apply_stencil. */
+ws_expr ws_narrow_at_contacts(ws_builder *builder, ws_expr wide, int variable, int axis);
+
+/* supergrid.c */
+unsigned ws_supergrid_edges(const ws_builder *builder, int axis);
+/* The factor of derivatives along the axis, at a place in cells. */
+double ws_supergrid_slowing(const ws_program *program, int axis, double at);
+ws_expr ws_slowing_profile(ws_builder *builder, int axis, bool half);
+/* Adds to the substep the updates that ws_dissipate reads. */
+void ws_prepare_dissipation(ws_builder *builder);
+ws_expr ws_dissipate(ws_builder *builder, int field, ws_expr value);
+
 /* layers.c */
-ws_expr ws_apply_cpml(ws_builder *builder, ws_expr derivative, int variable, int axis, ws_position position);
-ws_expr ws_apply_cpml_second(ws_builder *builder, ws_expr derivative, int variable, int axis);
+ws_expr ws_layer_profile(ws_builder *builder, ws_profile_kind kind, int axis, bool half);
+/* A derivative of the variable, as it is in absorbing layers. */
+ws_expr ws_absorb(ws_builder *builder, ws_expr derivative, int variable, int axis, ws_position position);
+ws_expr ws_absorb_second(ws_builder *builder, ws_expr derivative, int variable, int axis);
 ws_expr ws_sponge(ws_builder *builder, ws_expr value, ws_position position);
 
 /* surface.c */

@@ -47,6 +47,7 @@ static int add_field_variable(ws_builder *builder, int f, const char *suffix) {
     int v = ws_add_variable(builder, field->name, suffix, WS_STATE, field->position);
     ws_variable *variable = &builder->program->variables[v];
     variable->field = f;
+    variable->is_weak = builder->program->coupling.is_weak[f];
     variable->half_step = builder->program->coupling.goes_first[f] || field->is_rate;
     memcpy(variable->closure, builder->closures[field->is_rate ? field->rate_of : f],
            sizeof variable->closure);
@@ -177,6 +178,15 @@ ws_program *ws_compile(const ws_equations *equations, const ws_scheme *scheme,
 ws_program *ws_lower_only(const ws_equations *equations, const ws_scheme *scheme,
                           const ws_compile_options *options, ws_error *error) {
     return compile(equations, scheme, options, false, error);
+}
+
+ws_expr ws_lower_contact(ws_program *program, const ws_compile_options *options, int axis) {
+    ws_error unused;
+    ws_builder *builder = open_builder(program, options, &unused);
+    program->graph.failed |= !builder;
+    ws_expr value = builder ? ws_contact_after_node(builder, axis) : WS_ZERO;
+    close_builder(builder);
+    return value;
 }
 
 ws_expr ws_lower_static(ws_program *program, const bool *varies, ws_expr e, ws_position position) {

@@ -43,20 +43,54 @@ static int edge_depth(const ws_builder *builder, int axis, int side) {
     const ws_scheme *scheme = &builder->program->scheme;
     const ws_side *wall = &scheme->sides[axis][side];
     const ws_equations *equations = builder->equations;
-    bool second_derivatives = false, staggered = false;
+    bool second_derivatives = false, staggered = false, interpolates = false;
     for (int k = 0; k < equations->statement_count; k++)
         second_derivatives |=
             ws_contains(builder->graph, equations->statements[k].right, WS_BIT(WS_SECOND_DERIVATIVE));
+    for (int k = 0; k < equations->statement_count; k++)
+        interpolates |= ws_contains(builder->graph, equations->statements[k].right, WS_BIT(WS_INTERPOLATE));
     for (int f = 0; f < equations->field_count; f++) staggered |= equations->fields[f].position >> axis & 1;
     switch (wall->kind) {
     case WS_SIDE_PERIODIC: return 0;
     case WS_SIDE_ZERO: return side == WS_HIGH && staggered;
     case WS_SIDE_SPONGE: return wall->cells + side;
-    /* A second derivative differentiates the layer's memory, which is felt a radius away. So does an adjoint. */
-    case WS_SIDE_ABSORB: return wall->cells + side + (second_derivatives || builder->options->has_adjoint ? scheme->order / 2 : 0);
+    /* What a layer does to second derivatives, adjoints and a supergrid's interpolation is felt a radius away. */
+    case WS_SIDE_ABSORB:
+        if (second_derivatives || builder->options->has_adjoint || (wall->method == WS_SUPERGRID && interpolates))
+            return wall->cells + side + scheme->order / 2;
+        return wall->cells + side + (wall->method == WS_SUPERGRID);
     /* Deep enough for the transposed stencils too. */
-    default: return ws_max(scheme->order, 6) + side;
+    default:
+        if (ws_is_one_sided(builder->closures[0][axis][side]))
+            return ws_max(ws_corner_rows(scheme->order) + scheme->order / 2, 6) + side;
+        return ws_max(scheme->order, 6) + side;
     }
+}
+
+/* Only edges can have stencils of their own, so the nearer one grows to hold the contacts and the sea floor.
+ */
+static void cover_contacts(const ws_scheme *scheme, ws_extent *extent) {
+    const ws_contacts *contacts = &scheme->contacts;
+    bool has_contacts = (contacts->flat_count || contacts->axes) && scheme->order > 2;
+    if (extent->period || (!has_contacts && !scheme->seafloor)) return;
+    int first = has_contacts ? contacts->first_row - scheme->order : INT_MAX,
+        end = has_contacts ? contacts->end_row + scheme->order : 0;
+    for (int k = 0; has_contacts && k < contacts->flat_count; k++)
+        extent->contacts[extent->contact_count++] = extent->grid_start + contacts->flat[k];
+    if (scheme->seafloor) {
+        int depth = ws_max(ws_corner_rows(scheme->order) + scheme->order / 2, 4);
+        extent->seafloor = extent->grid_start + scheme->seafloor;
+        first = ws_min(first, scheme->seafloor - depth);
+        end = ws_max(end, scheme->seafloor + 1 + depth);
+    }
+    first += extent->grid_start;
+    end += extent->grid_start;
+    extent->contact_edges =
+        first + end < 2 * extent->grid_start + scheme->grid.size[WS_FAST] ? WS_LOW_EDGE : WS_HIGH_EDGE;
+    if (extent->contact_edges == WS_LOW_EDGE)
+        extent->low_end = ws_max(extent->low_end, ws_round_up(end, WS_VECTOR_CELLS));
+    else
+        extent->high_start = ws_min(extent->high_start, ws_max(first, 0) / WS_VECTOR_CELLS * WS_VECTOR_CELLS);
 }
 
 static void plan_extent(ws_builder *builder, int axis, int margin) {
@@ -79,7 +113,9 @@ static void plan_extent(ws_builder *builder, int axis, int margin) {
     extent->low_end = ws_round_up(extent->wall[WS_LOW] + edge_depth(builder, axis, WS_LOW), unit);
     extent->high_start =
         ws_max(extent->wall[WS_HIGH] + 1 - edge_depth(builder, axis, WS_HIGH), 0) / unit * unit;
+    if (axis == WS_FAST) cover_contacts(scheme, extent);
     if (extent->low_end >= extent->high_start) extent->low_end = extent->high_start = extent->size;
+    extent->contact_edges = ws_edges_of(extent, extent->contact_edges);
 }
 
 static bool is_half(const ws_builder *builder, int field, int axis) {
@@ -118,6 +154,10 @@ static void close_free(ws_builder *builder, int axis, int side) {
                        "the %s side is \"free\", but the equations do not say which fields vanish there; add "
                        "traction(\"%c\", { ... }) to them",
                        name, letter);
+    if (scheme->is_mapped) {
+        for (int f = 0; f < equations->field_count; f++) builder->closures[f][axis][side] = WS_ONE_SIDED;
+        return;
+    }
     if (equations->form != WS_FORM_DT) {
         close_mirror(builder, axis, side);
         for (int f = 0; f < equations->field_count; f++)
@@ -131,13 +171,11 @@ static void close_free(ws_builder *builder, int axis, int side) {
                        "their axes",
                        name, letter);
     int fewest = 2 * ws_max(scheme->order, 6);
-    const ws_extent *extent = &builder->program->extents[axis];
-    if (extent->wall[WS_HIGH] - extent->wall[WS_LOW] + 1 < fewest)
+    if (scheme->grid.size[axis] + layer_cells(&scheme->sides[axis][!side]) < fewest)
         ws_build_error(builder, place, "a \"free\" %s side needs at least %d nodes along %c at order %d",
                        name, fewest, letter, scheme->order);
     for (int f = 0; f < equations->field_count; f++)
         builder->closures[f][axis][side] = traction[f] ? WS_ONE_SIDED_ZERO : WS_ONE_SIDED;
-    ws_find_duals(builder->program);
 }
 
 static void close_fixed(ws_builder *builder, int axis, int side) {
@@ -173,6 +211,8 @@ static void close_side(ws_builder *builder, int axis, int side) {
 }
 
 void ws_plan_domain(ws_builder *builder) {
+    ws_program *program = builder->program;
+    bool has_faces = program->scheme.seafloor;
     int margin = deepest_nesting(builder) * builder->program->scheme.order / 2;
     for (int axis = 0; axis < WS_AXES; axis++) {
         if (!ws_axis_used(builder->equations->dimensions, axis)) {
@@ -181,9 +221,15 @@ void ws_plan_domain(ws_builder *builder) {
                 (ws_side){0};
             continue;
         }
+        for (int side = 0; side < 2; side++) {
+            close_side(builder, axis, side);
+            has_faces |= ws_is_one_sided(builder->closures[0][axis][side]);
+        }
         plan_extent(builder, axis, margin);
-        for (int side = 0; side < 2; side++) close_side(builder, axis, side);
     }
+    program->arena.failed |= !ws_prepare_sbp(&program->scheme, has_faces, &program->sbp);
+    program->frequency_gain =
+        program->scheme.is_mapped ? ws_sbp_gain(&program->sbp, program->scheme.seafloor) : 1;
 }
 
 static ws_expr hold_fixed(ws_builder *builder, const ws_variable *variable, int axis, const int *live,

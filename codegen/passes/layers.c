@@ -1,22 +1,23 @@
 /* Absorbing layers as a transformation of any equations. C-PML stretches each derivative across a layer by a
  * recursive convolution, whose memory exists only on that edge. A sponge scales every field each step,
- * and so does a C-PML that is damped. */
+ * and so does a C-PML that is damped. supergrid.c has the layer that cannot grow. */
 #include "codegen/passes/builder.h"
 
-static ws_expr layer_profile(ws_builder *builder, ws_profile_kind kind, int axis, bool half) {
-    const char *stem = kind == WS_PROFILE_DECAY ? "decay" : kind == WS_PROFILE_GAIN ? "gain" : "sponge";
-    const char *name =
-        ws_arena_format(&builder->program->arena, "%s_%c%s", stem,
-                        ws_axis_letter(builder->equations->dimensions, axis), half ? "_half" : "");
-    return ws_profile_value(
-        builder,
-        ws_add_profile(builder, (ws_profile){.name = name, .kind = kind, .axis = axis, .half = half}));
+ws_expr ws_layer_profile(ws_builder *builder, ws_profile_kind kind, int axis, bool half) {
+    static const char *const stems[] = {[WS_PROFILE_DECAY] = "decay",
+                                        [WS_PROFILE_GAIN] = "gain",
+                                        [WS_PROFILE_SPONGE] = "sponge",
+                                        [WS_PROFILE_DISSIPATION] = "dissipation"};
+    ws_expr value = ws_given_profile(builder, stems[kind], axis, half, NULL);
+    if (!builder->graph->failed) builder->program->profiles[builder->graph->nodes[value].index].kind = kind;
+    return value;
 }
 
 static unsigned cpml_edges(const ws_builder *builder, int axis) {
-    if (!builder->substep.stepping) return 0;
-    return ws_edges_of(&builder->program->extents[axis],
-                       ws_sides_of_kind(builder->program, axis, WS_SIDE_ABSORB));
+    unsigned sides = 0;
+    for (int side = 0; side < 2 && builder->substep.stepping; side++)
+        if (ws_is_layer(&builder->program->scheme.sides[axis][side], WS_CPML)) sides |= 1U << side;
+    return ws_edges_of(&builder->program->extents[axis], sides);
 }
 
 static unsigned damped_edges(const ws_builder *builder, int axis) {
@@ -37,43 +38,63 @@ static ws_update *add_memory_variable(ws_builder *builder, ws_expr input, int op
     memory->edges = cpml_edges(builder, axis);
     bool half = position >> axis & 1;
     ws_expr kept =
-        ws_mul(graph, layer_profile(builder, WS_PROFILE_DECAY, axis, half), ws_leaf(graph, WS_LOAD, v));
-    ws_expr gained = ws_mul(graph, layer_profile(builder, WS_PROFILE_GAIN, axis, half), input);
+        ws_mul(graph, ws_layer_profile(builder, WS_PROFILE_DECAY, axis, half), ws_leaf(graph, WS_LOAD, v));
+    ws_expr gained = ws_mul(graph, ws_layer_profile(builder, WS_PROFILE_GAIN, axis, half), input);
     return ws_add_update(builder, v, ws_named(builder, memory->name, "_new", ws_add(graph, kept, gained)),
                          early);
 }
 
-ws_expr ws_apply_cpml(ws_builder *builder, ws_expr derivative, int variable, int axis, ws_position position) {
-    unsigned edges = cpml_edges(builder, axis);
-    if (!edges) return derivative;
-    ws_expr memory = add_memory_variable(builder, derivative, variable, axis, position, false)->value;
-    return ws_on_edges(builder, axis, edges, ws_add(builder->graph, derivative, memory), derivative);
+ws_expr ws_absorb(ws_builder *builder, ws_expr derivative, int variable, int axis, ws_position position) {
+    ws_graph *graph = builder->graph;
+    unsigned edges = cpml_edges(builder, axis), slowed = ws_supergrid_edges(builder, axis);
+    if (edges) {
+        ws_expr memory = add_memory_variable(builder, derivative, variable, axis, position, false)->value;
+        derivative = ws_on_edges(builder, axis, edges, ws_add(graph, derivative, memory), derivative);
+    }
+    if (!slowed) return derivative;
+    ws_expr slowing = ws_slowing_profile(builder, axis, position >> axis & 1);
+    return ws_on_edges(builder, axis, slowed, ws_mul(graph, slowing, derivative), derivative);
 }
 
-/* The inner stretch uses centred weights: the square of the staggered ones exceeds the second derivative at
- * short waves, which then grow in the layer. */
-ws_expr ws_apply_cpml_second(ws_builder *builder, ws_expr derivative, int variable, int axis) {
+/* A second derivative is exactly the difference of a flux on two neighbouring cells. Stretching that flux,
+ * and no other first derivative, leaves nothing over for long waves to reflect from. */
+ws_expr ws_absorb_second(ws_builder *builder, ws_expr derivative, int variable, int axis) {
+    ws_program *program = builder->program;
     ws_graph *graph = builder->graph;
-    const ws_scheme *scheme = &builder->program->scheme;
-    unsigned edges = cpml_edges(builder, axis);
-    if (!edges) return derivative;
-    ws_position position = builder->program->variables[variable].position;
-    ws_expr slope = ws_apply_stencil(builder, variable, axis, WS_CENTRED, WS_FROM_CELLS);
-    int inner = add_memory_variable(builder, slope, variable, axis, position, true)->variable;
-    double centred = ws_scheme_weights(scheme, WS_CENTRED).pair[0];
-    ws_expr scale = ws_constant(graph, centred * centred / ws_scheme_weights(scheme, WS_SECOND).pair[0]);
-    ws_expr once =
-        ws_add(graph, derivative,
-               ws_mul(graph, scale, ws_apply_stencil(builder, inner, axis, WS_CENTRED, WS_FROM_CELLS)));
-    ws_expr memory = add_memory_variable(builder, once, variable, axis, position, false)->value;
-    return ws_on_edges(builder, axis, edges, ws_add(graph, once, memory), derivative);
+    const unsigned edges[2] = {cpml_edges(builder, axis), ws_supergrid_edges(builder, axis)};
+    ws_position position = program->variables[variable].position, between = position ^ 1U << axis;
+    ws_pair_weights weights = ws_scheme_weights(&program->scheme, WS_SECOND);
+    double leading = weights.pair[0];
+    for (int k = weights.radius - 1; k > 0; k--) weights.pair[k - 1] += weights.pair[k];
+    ws_expr inner = derivative;
+    for (int slows = 0; slows < 2; slows++) {
+        if (!edges[slows]) continue;
+        ws_expr flux = ws_apply_pairs(builder, variable, axis, WS_STAGGERED, &weights);
+        int change = slows ? ws_add_variable(builder, program->variables[variable].name, "_flux",
+                                             WS_TEMPORARY, between)
+                           : add_memory_variable(builder, flux, variable, axis, between, true)->variable;
+        program->variables[change].edge_axis = axis;
+        program->variables[change].edges = edges[slows];
+        if (slows)
+            ws_add_update(
+                builder, change,
+                ws_mul(graph, ws_sub(graph, ws_slowing_profile(builder, axis, between >> axis & 1), WS_ONE),
+                       flux),
+                true);
+        ws_expr difference = ws_apply_pairs(builder, change, axis, WS_STAGGERED, &(ws_pair_weights){1, {1}});
+        inner = ws_on_edges(
+            builder, axis, edges[slows],
+            ws_add(graph, inner, ws_mul(graph, ws_constant(graph, weights.pair[0] / leading), difference)),
+            inner);
+    }
+    return ws_absorb(builder, inner, variable, axis, position);
 }
 
 ws_expr ws_sponge(ws_builder *builder, ws_expr value, ws_position position) {
     for (int axis = 0; axis < WS_AXES; axis++) {
         unsigned edges = damped_edges(builder, axis);
         if (!edges) continue;
-        ws_expr factor = layer_profile(builder, WS_PROFILE_SPONGE, axis, position >> axis & 1);
+        ws_expr factor = ws_layer_profile(builder, WS_PROFILE_SPONGE, axis, position >> axis & 1);
         value = ws_on_edges(builder, axis, edges, ws_mul(builder->graph, factor, value), value);
     }
     return value;

@@ -20,7 +20,7 @@ static ws_expr move_material(ws_rewriter *rewriter, ws_expr e) {
     return ws_graph_add(rewriter->graph, node);
 }
 
-static ws_expr shift_static(ws_builder *builder, ws_expr e, const int32_t *offset) {
+ws_expr ws_shift_static(ws_builder *builder, ws_expr e, const int32_t *offset) {
     shift by = {offset, &builder->moved_nodes};
     return ws_rewrite_once(
         (ws_rewriter){
@@ -36,7 +36,7 @@ static int corner_values(ws_builder *builder, ws_expr e, ws_position position, w
         int32_t offset[WS_AXES] = {(int32_t)(corner & 1), (int32_t)(corner >> 1 & 1), (int32_t)(corner >> 2)};
         values[count++] = ws_contains(builder->graph, e, WS_DYNAMIC)
                               ? ws_read_shifted(builder, ws_store(builder, e, 0), offset)
-                              : shift_static(builder, e, offset);
+                              : ws_shift_static(builder, e, offset);
     }
     return count;
 }
@@ -48,12 +48,21 @@ static ws_expr mean(ws_graph *graph, const ws_expr *values, int count) {
     return ws_mul(graph, sum, ws_constant(graph, 0.5));
 }
 
+static ws_expr corrected(ws_builder *builder, ws_expr of, ws_position position, ws_expr value) {
+    const ws_equations *equations = builder->equations;
+    for (const ws_correction *c = equations->corrections;
+         c < equations->corrections + equations->correction_count; c++)
+        if (c->of == of && c->position == position)
+            return ws_mul(builder->graph, value, ws_leaf(builder->graph, WS_MATERIAL, c->material));
+    return value;
+}
+
 static ws_expr lower_material(ws_builder *builder, ws_expr e, ws_position position) {
     int material = builder->graph->nodes[e].index;
     if (!builder->options->varies[material]) return ws_leaf(builder->graph, WS_PARAMETER, material);
     ws_expr values[8];
     int count = corner_values(builder, e, position, values);
-    return mean(builder->graph, values, count);
+    return corrected(builder, e, position, mean(builder->graph, values, count));
 }
 
 static ws_expr harmonic_mean(ws_builder *builder, ws_expr on_nodes, ws_position position) {
@@ -134,12 +143,28 @@ static ws_closure closure_of(ws_builder *builder, ws_expr value, ws_position pos
     return kind == WS_SIDE_FIXED && !(position >> axis & 1) ? WS_ODD_ABOUT_WALL : WS_ODD;
 }
 
+/* Whether a lowered expression is on the tractions' side, which each derivative changes; -1 if it reads no
+ * field. */
+static int weakness(const ws_builder *builder, ws_expr e) {
+    const ws_node *node = &builder->graph->nodes[e];
+    const ws_program *program = builder->program;
+    if (!(node->ops & (WS_BIT(WS_LOAD) | WS_BIT(WS_STENCIL)))) return -1;
+    if (node->op == WS_LOAD) return program->variables[node->index].is_weak;
+    if (node->op == WS_STENCIL)
+        return program->variables[node->index].is_weak !=
+               (program->stencils[node->offset[0]].family == WS_STAGGERED);
+    int found = -1;
+    for (int k = ws_op_arity(node->op); found < 0 && k--;) found = weakness(builder, node->operand[k]);
+    return found;
+}
+
 int ws_store(ws_builder *builder, ws_expr value, ws_position position) {
     ws_node node = builder->graph->nodes[value];
     if (node.op == WS_LOAD && !node.offset[0] && !node.offset[1] && !node.offset[2]) return node.index;
     int key = value * 8 + (int)position, v = ws_memo_get(&builder->substep.stored, key);
     if (v >= 0) return v;
     v = ws_add_variable(builder, builder->subject, "_term", WS_TEMPORARY, position);
+    builder->program->variables[v].is_weak = weakness(builder, value) > 0;
     for (int axis = 0; axis < WS_AXES; axis++)
         for (int side = 0; side < 2; side++)
             builder->program->variables[v].closure[axis][side] =
@@ -158,9 +183,9 @@ static ws_expr static_operator(ws_builder *builder, ws_expr operand, bool operan
     for (int k = 0; k < taps.count; k++) {
         int32_t offset[WS_AXES] = {0};
         offset[axis] = taps.cell[k];
-        sum =
-            ws_add(graph, sum,
-                   ws_mul(graph, ws_constant(graph, taps.weight[k]), shift_static(builder, operand, offset)));
+        sum = ws_add(
+            graph, sum,
+            ws_mul(graph, ws_constant(graph, taps.weight[k]), ws_shift_static(builder, operand, offset)));
     }
     return sum;
 }
@@ -172,12 +197,12 @@ static ws_expr apply_operator(ws_builder *builder, ws_expr operand, ws_position 
         return static_operator(builder, operand, from >> axis & 1, axis, family);
     int variable = ws_store(builder, operand, from);
     ws_expr value = family == WS_STAGGERED ? ws_normal_derivative(builder, variable, axis) : WS_NONE;
-    if (value == WS_NONE) value = ws_apply_stencil(builder, variable, axis, family, WS_FROM_CELLS);
+    if (value == WS_NONE) value = ws_apply_stencil(builder, variable, axis, family);
+    if (family == WS_STAGGERED) value = ws_narrow_at_contacts(builder, value, variable, axis);
     if (family == WS_SECOND)
-        value = ws_apply_cpml_second(builder, value, variable, axis);
+        value = ws_absorb_second(builder, value, variable, axis);
     else if (family != WS_MIDPOINT)
-        value =
-            ws_apply_cpml(builder, value, variable, axis, family == WS_STAGGERED ? from ^ 1U << axis : from);
+        value = ws_absorb(builder, value, variable, axis, family == WS_STAGGERED ? from ^ 1U << axis : from);
     return ws_mul(graph, ws_constant(graph, ws_scheme_weights(&builder->program->scheme, family).pair[0]),
                   value);
 }
@@ -187,9 +212,12 @@ static ws_expr lower_operator(ws_builder *builder, ws_expr e, ws_position positi
     ws_node node = graph->nodes[e];
     ws_position from = ws_operand_position(&builder->staggering, e, position);
     ws_expr value = ws_lower(builder, node.operand[0], from);
-    if (node.op == WS_HARMONIC) return harmonic_mean(builder, value, position);
+    if (node.op == WS_HARMONIC)
+        return corrected(builder, e, position, harmonic_mean(builder, value, position));
     if (node.op == WS_HARMONIC_TANGENT)
-        return harmonic_tangent(builder, value, ws_lower(builder, node.operand[1], from), position);
+        return corrected(
+            builder, ws_unary(graph, WS_HARMONIC, node.operand[0]), position,
+            harmonic_tangent(builder, value, ws_lower(builder, node.operand[1], from), position));
     if (node.op == WS_INTERPOLATE) {
         for (int axis = 0; axis < WS_AXES; axis++) {
             if (!((from ^ position) >> axis & 1)) continue;

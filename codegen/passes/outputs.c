@@ -111,6 +111,7 @@ ws_output *ws_build_outputs(ws_builder *builder, const ws_quantity *quantities, 
     ws_program *program = builder->program;
     ws_output *outputs = WS_NEW(&program->arena, ws_output, count);
     ws_begin_substep(builder, whole_grid ? "view" : "observe", false);
+    builder->substep.is_output = true;
     for (int k = 0; outputs && k < count; k++) {
         ws_quantity quantity = quantities[k];
         splitter s = {builder,

@@ -8,6 +8,7 @@
 typedef struct {
     bool varies[WS_MAX_MATERIALS], differentiated[WS_MAX_MATERIALS];
     bool has_source[WS_MAX_FIELDS], has_initial[WS_MAX_FIELDS];
+    bool is_left_out[WS_MAX_FIELDS]; /* of the initial values */
     const ws_quantity *records, *views;
     const int *finals; /* fields */
     int record_count, view_count, final_count;
@@ -27,5 +28,7 @@ void ws_program_free(ws_program *program);
 
 /* An expression in the materials alone, as it is evaluated at `position`. */
 ws_expr ws_lower_static(ws_program *program, const bool *varies, ws_expr e, ws_position position);
+/* In the materials: 1 if a strong contrast lies between a node and the next along the axis, and else 0. */
+ws_expr ws_lower_contact(ws_program *program, const ws_compile_options *options, int axis);
 
 #endif

@@ -2,6 +2,7 @@
 #include "codegen/ir/walls.h"
 #include "codegen/passes/builder.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,22 +18,29 @@ static void fill_middle(ws_stencil *stencil, const ws_pair_weights *weights, boo
     }
 }
 
-static void fill_edges(const ws_program *program, ws_stencil *stencil, ws_line line, int family,
-                       ws_wall_formula formula) {
-    const ws_extent *extent = line.extent;
-    double leading = ws_scheme_weights(&program->scheme, family).pair[0];
-    for (int row = 0; row < ws_edge_rows(extent); row++) {
-        int cell = ws_edge_cell(extent, row);
-        if (!(ws_segment_of(extent, cell) & stencil->edges)) continue;
-        double share = 0;
-        ws_taps taps = ws_operator_row(program, line, family, cell, formula == WS_FROM_CELLS ? NULL : &share);
-        if (formula == WS_WALL_SLOPE_SHARE) {
-            int wall = extent->wall[abs(cell - extent->wall[WS_HIGH]) < abs(cell - extent->wall[WS_LOW])];
-            if (share != 0) stencil->rows[row][WS_BAND + wall - cell] = share;
+/* With `weights` the rows have only images. In a supergrid layer, interpolation is scaled to stay symmetric
+ * in the stretched energy. */
+static void fill_edges(const ws_builder *builder, ws_stencil *stencil, ws_line line,
+                       const ws_pair_weights *weights) {
+    const ws_program *program = builder->program;
+    int family = stencil->family, axis = stencil->axis;
+    double leading = weights ? weights->pair[0] : ws_scheme_weights(&program->scheme, family).pair[0];
+    bool is_stretched = family == WS_MIDPOINT && ws_supergrid_edges(builder, axis);
+    for (int row = 0; row < ws_edge_rows(line.extent); row++) {
+        int cell = ws_edge_cell(line.extent, row);
+        double at = cell + 0.5 * (line.half != (family == WS_STAGGERED));
+        if (!(ws_segment_of(line.extent, cell) & stencil->edges)) continue;
+        if (weights && (at < line.extent->wall[WS_LOW] - line.extent->margin[WS_LOW] ||
+                        at > line.extent->wall[WS_HIGH] + line.extent->margin[WS_HIGH]))
             continue;
-        }
-        for (int k = 0; k < taps.count; k++)
+        ws_taps taps = weights ? ws_centred_row(line, family, weights, cell)
+                               : ws_operator_row(program, line, family, cell);
+        for (int k = 0; k < taps.count; k++) {
+            if (is_stretched)
+                taps.weight[k] *= sqrt(ws_supergrid_slowing(program, axis, cell + 0.5 * !line.half) /
+                                       ws_supergrid_slowing(program, axis, taps.cell[k] + 0.5 * line.half));
             stencil->rows[row][WS_BAND + taps.cell[k] - cell] = taps.weight[k] / leading;
+        }
     }
 }
 
@@ -76,32 +84,38 @@ ws_expr ws_stencil_node(ws_builder *builder, int variable, const ws_stencil *ste
     return ws_graph_add(builder->graph, (ws_node){.op = WS_STENCIL, .index = variable, .offset = {index}});
 }
 
-static bool allocate_rows(ws_builder *builder, ws_stencil *stencil) {
+bool ws_allocate_rows(ws_builder *builder, ws_stencil *stencil) {
     size_t rows = (size_t)ws_edge_rows(&builder->program->extents[stencil->axis]);
     stencil->rows = ws_arena_alloc(&builder->program->arena, rows, sizeof *stencil->rows);
     return stencil->rows != NULL;
 }
 
-ws_expr ws_apply_stencil(ws_builder *builder, int variable, int axis, int family, ws_wall_formula formula) {
+ws_expr ws_apply_stencil(ws_builder *builder, int variable, int axis, int family) {
     const ws_program *program = builder->program;
     ws_line line = ws_line_of(program, variable, axis);
-    ws_stencil stencil = {.axis = axis, .family = -1};
+    line.is_weak &= !builder->substep.is_output;
+    unsigned sides = family == WS_MIDPOINT ? ws_supergrid_edges(builder, axis) : 0;
+    for (int side = 0; side < 2; side++) sides |= (unsigned)(line.closure[side] != WS_ZERO_BEYOND) << side;
+    if (line.extent->seafloor || (family == WS_STAGGERED && line.extent->contact_count))
+        sides |= line.extent->contact_edges;
+    ws_stencil stencil = {axis, family, .edges = ws_edges_of(line.extent, sides)};
+    ws_pair_weights weights = ws_scheme_weights(&program->scheme, family);
+    fill_middle(&stencil, &weights, line.half);
+    if (builder->failed || (sides && !ws_allocate_rows(builder, &stencil))) return WS_ZERO;
+    if (sides) fill_edges(builder, &stencil, line, NULL);
+    return ws_stencil_node(builder, variable, &stencil);
+}
+
+ws_expr ws_apply_pairs(ws_builder *builder, int variable, int axis, int family,
+                       const ws_pair_weights *weights) {
+    ws_line line = ws_line_of(builder->program, variable, axis);
     unsigned sides = 0;
     for (int side = 0; side < 2; side++)
-        if (formula == WS_WALL_SLOPE_SHARE ? ws_is_one_sided(line.closure[side])
-                                           : line.closure[side] != WS_ZERO_BEYOND)
-            sides |= 1U << side;
-    stencil.edges = ws_edges_of(line.extent, sides);
-    if (formula == WS_WALL_SLOPE_SHARE) {
-        line.half =
-            true; /* the shares are those of the derivative whose value on the wall this array holds */
-    } else {
-        stencil.family = family;
-        ws_pair_weights weights = ws_scheme_weights(&program->scheme, family);
-        fill_middle(&stencil, &weights, line.half);
-    }
-    if (builder->failed || (sides && !allocate_rows(builder, &stencil))) return WS_ZERO;
-    if (sides) fill_edges(program, &stencil, line, family, formula);
+        if (line.closure[side] != WS_ZERO_BEYOND && !ws_is_one_sided(line.closure[side])) sides |= 1U << side;
+    ws_stencil stencil = {axis, family, .edges = ws_edges_of(line.extent, sides)};
+    fill_middle(&stencil, weights, line.half);
+    if (builder->failed || (sides && !ws_allocate_rows(builder, &stencil))) return WS_ZERO;
+    if (sides) fill_edges(builder, &stencil, line, weights);
     return ws_stencil_node(builder, variable, &stencil);
 }
 
@@ -145,11 +159,14 @@ static ws_expr load_along(ws_builder *builder, int variable, int axis, int dista
     return load(builder, variable, offset);
 }
 
-/* A weight that emitters define by name: its family, and its pair counted from 1. */
+/* Emitters define the scheme's own weights by name: the family, and the pair counted from 1. */
 static ws_expr named_weight(ws_builder *builder, int family, int pair, double weight) {
     static const char *const families[WS_FAMILY_COUNT] = {"STAGGERED", "CENTRED", "SECOND", "MIDPOINT"};
     ws_program *program = builder->program;
-    if (weight == 1) return WS_ONE;
+    ws_pair_weights own = ws_scheme_weights(&program->scheme, family);
+    double expected = pair ? own.pair[pair - 1] / own.pair[0] : 0;
+    for (int k = 0; !pair && k < own.radius; k++) expected -= 2 * (own.pair[k] / own.pair[0]);
+    if (weight == 1 || weight != expected) return ws_constant(builder->graph, weight);
     const char *name = ws_arena_format(&program->arena, "%s_W%d", families[family], pair);
     int label = 0;
     while (label < program->label_count && strcmp(program->labels[label], name) != 0) label++;

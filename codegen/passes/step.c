@@ -30,9 +30,11 @@ static ws_expr advance(ws_builder *builder, int field) {
     if (builder->equations->form == WS_FORM_NEXT)
         return ws_add(g, right, ws_mul(g, dt, source_of(builder, field)));
     ws_expr change = ws_mul(g, dt, ws_add(g, right, source_of(builder, field)));
-    if (builder->equations->form == WS_FORM_DT || variable->partner < 0) return ws_add(g, old, change);
+    if (builder->equations->form == WS_FORM_DT || variable->partner < 0)
+        return ws_add(g, ws_dissipate(builder, field, old), change);
     ws_expr older = ws_sponge(builder, ws_leaf(g, WS_LOAD, variable->partner), variable->position);
-    return ws_add(g, ws_sub(g, ws_mul(g, ws_constant(g, 2), old), older), ws_mul(g, dt, change));
+    return ws_add(g, ws_dissipate(builder, field, ws_sub(g, ws_mul(g, ws_constant(g, 2), old), older)),
+                  ws_mul(g, dt, change));
 }
 
 typedef struct {
@@ -156,13 +158,14 @@ static void build_substep(ws_builder *builder, const int *fields, int count, dou
         s->unknowns[k] = ws_leaf(builder->graph, WS_UNKNOWN, WS_NEW_VALUE_OF + fields[k]);
         s->values[k] = advance(builder, fields[k]);
     }
+    ws_prepare_dissipation(builder);
     find_needs(builder->graph, s);
     for (int k = 0; k < count; k++)
         if (!s->solved[k]) solve_with_needs(builder, s, k);
 
     ws_expr values[WS_MAX_FIELDS] = {0};
     for (int k = 0; k < count; k++) values[fields[k]] = s->values[k];
-    ws_close_surfaces(builder, values);
+    if (!program->scheme.is_mapped) ws_close_surfaces(builder, values);
     int first = program->stage_count;
     ws_end_substep(builder, source_time);
     extract_responses(builder, first);
@@ -234,6 +237,21 @@ static void start_previous_level(ws_builder *builder, const ws_statement *statem
                   ws_apply_sides(builder, v, ws_add(g, ws_leaf(g, WS_LOAD, v), change)), false);
 }
 
+/* The state holds the first leapfrog group half a step before time 0. A field of it that is not given must
+ * reach 0 at time 0. */
+static void start_half_a_step_early(ws_builder *builder, const ws_statement *statement) {
+    const ws_coupling *coupling = &builder->program->coupling;
+    ws_graph *g = builder->graph;
+    int field = statement->field, v = builder->program->variable_of[field];
+    bool is_driven = false;
+    for (int f = 0; f < builder->equations->field_count; f++)
+        is_driven |= coupling->reads[field][f] && starts_off_zero(builder, f);
+    if (!is_driven || !coupling->goes_first[field] || !builder->options->is_left_out[field]) return;
+    ws_expr change =
+        ws_mul(g, ws_mul(g, ws_constant(g, 0.5), ws_leaf(g, WS_DT, 0)), right_side(builder, field));
+    ws_add_update(builder, v, ws_apply_sides(builder, v, ws_sub(g, ws_leaf(g, WS_LOAD, v), change)), false);
+}
+
 void ws_build_start(ws_builder *builder) {
     const ws_equations *equations = builder->equations;
     const int *variable_of = builder->program->variable_of;
@@ -246,8 +264,9 @@ void ws_build_start(ws_builder *builder) {
                 false);
     ws_end_substep(builder, 0);
     ws_begin_substep(builder, "start_at_rest", false);
-    for (int k = 0; equations->form == WS_FORM_DTT && k < equations->statement_count; k++)
+    for (int k = 0; equations->form != WS_FORM_NEXT && k < equations->statement_count; k++)
         if (variable_of[equations->statements[k].field] >= 0)
-            start_previous_level(builder, &equations->statements[k]);
+            (equations->form == WS_FORM_DTT ? start_previous_level
+                                            : start_half_a_step_early)(builder, &equations->statements[k]);
     ws_end_substep(builder, 0);
 }

@@ -1,6 +1,6 @@
-/* A free side, derived from the equations: the adjusted one-sided scheme of Kristek, Moczo and Archuleta
- * (2002). On the side itself, the derivatives across it are whatever keeps the tractions there at 0. The row
- * below uses those slopes as data. */
+/* A flat free side, derived from the equations. Tractions on its nodes are held at 0, and the derivatives
+ * across it there are whatever keeps them so. That does no work, so the energy of ir/sbp.h is still
+ * conserved. */
 #include "codegen/ir/walls.h"
 #include "codegen/passes/builder.h"
 
@@ -12,7 +12,7 @@ static ws_expr placeholder(ws_builder *builder, int normal) {
 
 ws_expr ws_normal_derivative(ws_builder *builder, int variable, int axis) {
     ws_line line = ws_line_of(builder->program, variable, axis);
-    if (!builder->substep.stepping || !line.half ||
+    if (!builder->substep.stepping || !line.half || line.is_weak || builder->program->scheme.is_mapped ||
         (line.closure[WS_LOW] != WS_ONE_SIDED && line.closure[WS_HIGH] != WS_ONE_SIDED))
         return WS_NONE;
     int normal = ws_next_index(builder, &builder->substep.normal_count, WS_MAX_FIELDS,
@@ -29,12 +29,7 @@ static ws_expr surface_rows(ws_builder *builder, int axis) {
     for (int side = 0; side < 2; side++)
         if (program->scheme.sides[axis][side].kind == WS_SIDE_FREE)
             values[ws_edge_row(extent, extent->wall[side])] = 1;
-    const char *name =
-        ws_arena_format(&program->arena, "surface_%c", ws_axis_letter(builder->equations->dimensions, axis));
-    return ws_profile_value(
-        builder,
-        ws_add_profile(builder,
-                       (ws_profile){.name = name, .axis = axis, .marks_surface = true, .values = values}));
+    return ws_given_profile(builder, "surface", axis, false, values);
 }
 
 static unsigned free_edges(const ws_program *program, int axis) {
@@ -87,31 +82,22 @@ typedef struct {
     ws_expr placeholders[WS_MAX_FIELDS], one_sided[WS_MAX_FIELDS], closed[WS_MAX_FIELDS];
 } replacements;
 
-typedef struct {
-    ws_builder *builder;
-    ws_memo labels_seen;
-} renaming;
-
-/* Each side has its own version of a named value, and they share a stage. */
-static ws_expr rename_repeats(ws_rewriter *rewriter, ws_expr e) {
-    renaming *r = rewriter->context;
+/* A slope has its own version of what depends on it, which cannot keep the name. */
+static ws_expr drop_name(ws_rewriter *rewriter, ws_expr e) {
     ws_node node = rewriter->graph->nodes[e];
-    if (node.op != WS_NAMED) return WS_NONE;
-    bool repeated = ws_memo_get(&r->labels_seen, node.index) > 0;
-    ws_memo_set(&r->labels_seen, rewriter->graph, node.index, 1);
-    if (!repeated) return WS_NONE;
-    return ws_named(r->builder, r->builder->program->labels[node.index], "",
-                    ws_rewrite(rewriter, node.operand[0]));
+    return node.op == WS_NAMED ? ws_rewrite(rewriter, node.operand[0]) : WS_NONE;
 }
 
 static void solve_slopes(ws_builder *builder, const conditions *c, const replacements *r, ws_expr *slopes) {
     ws_graph *graph = builder->graph;
     ws_expr matrix[MAX_TRACTIONS * MAX_TRACTIONS], known[WS_MAX_FIELDS];
     for (int i = 0; i < c->count; i++) {
+        ws_expr traction = ws_rewrite_once(
+            (ws_rewriter){.graph = graph, .replace = drop_name, .only = WS_BIT(WS_UNKNOWN)}, c->tractions[i]);
         for (int n = 0; n < r->count; n++) known[n] = r->one_sided[n];
         for (int j = 0; j < c->count; j++) {
             int n = c->normals[j];
-            ws_expr stiffness = ws_differentiate(graph, c->tractions[i], r->placeholders[n]);
+            ws_expr stiffness = ws_differentiate(graph, traction, r->placeholders[n]);
             if (ws_contains(graph, stiffness, WS_BIT(WS_UNKNOWN)))
                 ws_build_error(builder, builder->place,
                                "a free side needs tractions that are linear in the derivatives across it");
@@ -121,53 +107,9 @@ static void solve_slopes(ws_builder *builder, const conditions *c, const replace
             /* Picking the row here also keeps the division in the kernel, so that it costs no array. */
             matrix[i * c->count + j] = on_surface(builder, c->axes[i], stiffness, WS_ZERO);
         }
-        slopes[i] =
-            ws_unary(graph, WS_NEG, ws_substitute(graph, c->tractions[i], r->placeholders, known, r->count));
+        slopes[i] = ws_unary(graph, WS_NEG, ws_substitute(graph, traction, r->placeholders, known, r->count));
     }
     ws_solve_symbolic(graph, c->count, matrix, slopes, divide_unless_vacuum);
-    renaming names = {.builder = builder};
-    ws_rewriter renamer = {
-        .graph = graph, .replace = rename_repeats, .context = &names, .only = WS_BIT(WS_NAMED)};
-    for (int i = 0; i < c->count; i++) slopes[i] = ws_rewrite(&renamer, slopes[i]);
-    ws_memo_free(&renamer.done);
-    ws_memo_free(&names.labels_seen);
-}
-
-/* The slope's part that is due to sources on the surface, which is no datum for the row below. */
-static ws_expr split_off_sources(ws_builder *builder, ws_expr *slope) {
-    ws_graph *graph = builder->graph;
-    ws_expr part = WS_ZERO, zero = WS_ZERO;
-    for (int f = 0; f < builder->equations->field_count; f++) {
-        if (!builder->options->has_source[f]) continue;
-        ws_expr source = ws_leaf(graph, WS_UNKNOWN, WS_SOURCE_OF + f);
-        part = ws_add(graph, part, ws_mul(graph, ws_differentiate(graph, *slope, source), source));
-        *slope = ws_substitute(graph, *slope, &source, &zero, 1);
-    }
-    return part;
-}
-
-static ws_expr closed_derivative(ws_builder *builder, const conditions *c, int j, ws_expr slope,
-                                 ws_expr one_sided) {
-    ws_program *program = builder->program;
-    ws_graph *graph = builder->graph;
-    int axis = c->axes[j], operand = builder->substep.normals[c->normals[j]].variable;
-    unsigned edges = free_edges(program, axis);
-    const ws_variable *of = &program->variables[operand];
-    int v = ws_add_variable(builder, of->name, "_slope", WS_TEMPORARY, of->position ^ 1U << axis);
-    program->variables[v].edge_axis = axis;
-    program->variables[v].edges = edges;
-    for (int side = 0; side < 2; side++) program->variables[v].closure[axis][side] = of->closure[axis][side];
-    ws_expr from_sources = split_off_sources(builder, &slope);
-    ws_add_update(builder, v, slope, true);
-
-    ws_expr from_cells = ws_apply_stencil(builder, operand, axis, WS_STAGGERED, WS_USE_WALL_SLOPE);
-    ws_expr from_slope = ws_apply_stencil(builder, v, axis, WS_STAGGERED, WS_WALL_SLOPE_SHARE);
-    ws_expr closed = ws_add(graph, ws_add(graph, from_cells, from_slope), from_sources), sum = closed;
-    /* Along another free side, this must be the derivative that its slope was solved with. */
-    for (int k = 0; k < c->count; k++)
-        if (c->axes[k] != axis)
-            sum = on_surface(builder, c->axes[k], on_surface(builder, axis, closed, one_sided), sum);
-    return ws_on_edges(builder, axis, edges, sum, from_cells);
 }
 
 void ws_close_surfaces(ws_builder *builder, const ws_expr *values) {
@@ -175,15 +117,15 @@ void ws_close_surfaces(ws_builder *builder, const ws_expr *values) {
     replacements r = {.count = substep->normal_count};
     for (int n = 0; n < r.count; n++) {
         r.placeholders[n] = placeholder(builder, n);
-        r.one_sided[n] = r.closed[n] = ws_apply_stencil(
-            builder, substep->normals[n].variable, substep->normals[n].axis, WS_STAGGERED, WS_FROM_CELLS);
+        r.one_sided[n] = r.closed[n] =
+            ws_apply_stencil(builder, substep->normals[n].variable, substep->normals[n].axis, WS_STAGGERED);
     }
     conditions c = {0};
     ws_expr slopes[MAX_TRACTIONS];
     for (int axis = 0; axis < WS_AXES; axis++) find_conditions(builder, values, axis, &c);
     solve_slopes(builder, &c, &r, slopes);
     for (int j = 0; j < c.count; j++)
-        r.closed[c.normals[j]] = closed_derivative(builder, &c, j, slopes[j], r.one_sided[c.normals[j]]);
+        r.closed[c.normals[j]] = on_surface(builder, c.axes[j], slopes[j], r.one_sided[c.normals[j]]);
     for (int k = 0; k < substep->pending_count; k++)
         substep->pending[k].update.value = ws_substitute(builder->graph, substep->pending[k].update.value,
                                                          r.placeholders, r.closed, r.count);

@@ -26,9 +26,6 @@ typedef struct {
 /* Each shot has its own of every pool but the shared one; of the tape pool, one for each step. */
 typedef enum { WS_POOL_STATE, WS_POOL_SHARED, WS_POOL_TAPE, WS_POOL_ADJOINT, WS_POOL_COUNT } ws_pool;
 
-/* Kernels read the first copy of the tables, which is filled from one of the others. */
-enum { WS_EARLY_TABLES = 1, WS_LATE_TABLES, WS_TABLE_COPIES };
-
 typedef struct {
     int variable, stencil; /* stencil is -1 for none */
     double weight;

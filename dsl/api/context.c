@@ -81,7 +81,21 @@ void ws_context_keep_report(ws_context *context, const ws_plan *plan) {
                                          .stepping_seconds = report->seconds.stepping};
 }
 
+/* A state of the first release goes on with the steps that it was made with. */
+static void adopt_saved_step(wavesmith *w, ws_time *time, const char *folder) {
+    ws_auto_mapping state = {0};
+    if (!ws_map_file(ws_path_format("%s/%s", folder, ws_state_name(0).text).text, &state, &(ws_error){0}))
+        return;
+    double dt = ws_step_of_first_release(state.bytes, state.size);
+    if (dt == 0) return;
+    if (!(time->dt > 0)) time->dt = dt;
+    if (time->dispersion == WS_REMOVE_IF_LINEAR) time->dispersion = WS_KEEP_DISPERSION;
+    on_note(w, "the saved state is from release 0.1.0, so its fields are carried over; surfaces, interfaces "
+               "and absorbing layers are treated otherwise from there on");
+}
+
 bool ws_context_plan(wavesmith *w, ws_context *context, const ws_user_settings *settings, ws_error *error) {
+    if (settings->continue_from) adopt_saved_step(w, &context->problem.time, settings->continue_from);
     if (!ws_context_compare_ranks(context, settings, error)) return false;
     ws_settings plan_settings = ws_settings_for_plan(settings, ws_observer_of(w));
     plan_settings.reloads = w->bound;

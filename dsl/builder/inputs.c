@@ -23,6 +23,9 @@ typedef struct ws_function_values {
 typedef struct ws_grid_input {
     struct ws_grid_input *next;
     wavesmith_problem *p;
+    int dimensions;
+    ws_grid grid;
+    ws_type type;
     ws_given given; /* its error is not used after the reading */
     function_values *cached;
     const char *path;
@@ -32,11 +35,10 @@ typedef struct ws_grid_input {
 } grid_input;
 
 /* With no data. */
-static ws_array grid_shape(const ws_problem *problem, ws_type type) {
+static ws_array grid_shape(int dimensions, const ws_grid *grid, ws_type type) {
     ws_array shaped = {.type = type};
     for (int axis = 0; axis < WS_AXES; axis++)
-        if (ws_axis_used(problem->equations->dimensions, axis))
-            shaped.shape[shaped.rank++] = (size_t)problem->scheme.grid.size[axis];
+        if (ws_axis_used(dimensions, axis)) shaped.shape[shaped.rank++] = (size_t)grid->size[axis];
     return shaped;
 }
 
@@ -47,9 +49,8 @@ static bool is_small(const wavesmith_problem *p) {
     return (double)ws_max(count, 1) * size[0] * size[1] * size[2] <= MOST_KEPT_VALUES;
 }
 
-bool ws_check_on_grid(const ws_problem *problem, const ws_array *array, const char *name, ws_place place,
-                      ws_error *error) {
-    ws_array grid = grid_shape(problem, array->type);
+static bool check_shape(ws_array grid, const ws_array *array, const char *name, ws_place place,
+                        ws_error *error) {
     return (array->rank == grid.rank &&
             memcmp(array->shape, grid.shape, (size_t)grid.rank * sizeof(size_t)) == 0) ||
            ws_input_error(error, place, "%s is %s, but the grid is %s; arrays are indexed [x][y][z]", name,
@@ -57,9 +58,15 @@ bool ws_check_on_grid(const ws_problem *problem, const ws_array *array, const ch
                           ws_shape_name(grid.rank, grid.shape).text);
 }
 
-/* Creates `count` planes of the grid, or with 0 all, in the run's precision. */
+bool ws_check_on_grid(const ws_problem *problem, const ws_array *array, const char *name, ws_place place,
+                      ws_error *error) {
+    return check_shape(grid_shape(problem->equations->dimensions, &problem->scheme.grid, array->type), array,
+                       name, place, error);
+}
+
+/* Creates `count` planes of the grid, or with 0 all. */
 static bool create_planes(const grid_input *input, int count, ws_array *values, ws_error *error) {
-    ws_array shaped = grid_shape(&input->p->problem, input->p->problem.scheme.type);
+    ws_array shaped = grid_shape(input->dimensions, &input->grid, input->type);
     if (count) shaped.shape[0] = (size_t)count;
     return ws_array_create(values, shaped.rank, shaped.shape, shaped.type, error);
 }
@@ -79,7 +86,7 @@ static bool evaluate(const grid_input *input, size_t start, ws_array *values, bo
                      bool *used_random, ws_error *error) {
     const ws_function *function = input->given.value->function;
     const ws_grid *grid = &input->cached->points;
-    int rank = input->p->equations.dimensions;
+    int rank = input->dimensions;
     double points[POINTS_A_CALL * WS_AXES], results[POINTS_A_CALL];
     for (size_t done = 0, total = ws_array_count(values); done < total; done += POINTS_A_CALL) {
         ws_evaluation at = {
@@ -121,7 +128,7 @@ static bool repeats(const grid_input *input, size_t start, const ws_array *value
 static bool keep_values(const grid_input *input, ws_error *error) {
     function_values *cached = input->cached;
     if (!cached || cached->values->data) return true;
-    ws_array shaped = grid_shape(&input->p->problem, WS_FLOAT64), values = {0};
+    ws_array shaped = grid_shape(input->dimensions, &input->grid, WS_FLOAT64), values = {0};
     bool used_random = false, ok = ws_array_create(&values, shaped.rank, shaped.shape, WS_FLOAT64, error) &&
                                    evaluate(input, 0, &values, true, &used_random, error);
     if (!ok) ws_array_free(&values);
@@ -139,7 +146,7 @@ static bool fetch_function(grid_input *input, int first, int count, ws_array *va
         bool ok = evaluate(input, start, values, false, &p->uses_random, error);
         if (ok && repeats(input, start, values)) return true;
         if (!ok && !p->uses_random) return false;
-        if (ok && values->shape[0] < grid_shape(&p->problem, values->type).shape[0])
+        if (ok && values->shape[0] < grid_shape(input->dimensions, &input->grid, values->type).shape[0])
             return ws_input_error(
                 error, input->given.place,
                 "the function for %s gives another value when it is called again, and a grid this "
@@ -170,8 +177,7 @@ static bool fetch_file(grid_input *input, ws_array *values, ws_error *error) {
         return ws_input_error(error, input->given.place,
                               "%s: %s has changed since it was first read; start again", input->given.name,
                               input->path);
-    if (!ws_read_onto_grid(input->path, &input->options, problem->equations->dimensions,
-                           &problem->scheme.grid, values, error)) {
+    if (!ws_read_onto_grid(input->path, &input->options, input->dimensions, &input->grid, values, error)) {
         input->stamp = 0;
         ws_error_set(error, error->status, input->given.place, "%s: %s", input->given.name, error->message);
         return false;
@@ -198,7 +204,8 @@ static bool fetch_planes(void *context, int first, int count, ws_array *values, 
         ok = fetch_function(input, first, count, values, error);
     else if (input->path)
         ok = values->data || fetch_file(input, values, error);
-    else if (!ws_check_on_grid(&input->p->problem, input->kept, given.name, given.place, error))
+    else if (!check_shape(grid_shape(input->dimensions, &input->grid, input->type), input->kept, given.name,
+                          given.place, error))
         ok = false;
     else if (given.kind == WS_VALUE_TABLE || given.value->from_lists)
         ok = round_planes(input, input->kept, 0, 0, values, error);
@@ -210,16 +217,27 @@ static bool fetch(void *context, ws_array *values, ws_error *error) {
     return fetch_planes(context, 0, 0, values, error);
 }
 
+static bool sample(void *context, const double *points, int count, double *values) {
+    const grid_input *input = context;
+    const ws_function *function = input->given.value->function;
+    ws_evaluation at = {
+        .points = points, .rank = input->dimensions, .count = (size_t)count, .values = values};
+    return !input->cached->unrepeatable && function->evaluate(function, &at, &(ws_error){0}) &&
+           !at.used_random && at.done == at.count;
+}
+
 static void read_function(grid_input *input, ws_position position) {
     ws_value *value = input->given.value;
-    int dimensions = input->p->equations.dimensions;
-    const char *axes = ws_axes_text(dimensions), *names = value->function->parameters;
+    int dimensions = input->dimensions;
+    bool is_map = dimensions == 2 && input->p->equations.dimensions == 3;
+    const char *axes = is_map ? "x, y" : ws_axes_text(dimensions), *names = value->function->parameters;
     /* A function(x, z) on a 3D grid would take y for z. */
     for (int k = 0; names[k]; k++)
-        if (strchr(axes, names[k]) && (k >= dimensions || names[k] != *ws_axis_names(dimensions)[k]))
+        if (strchr(ws_axes_text(input->p->equations.dimensions), names[k]) &&
+            (k >= dimensions || names[k] != *ws_axis_names(dimensions + is_map)[k]))
             ws_reject(input->given, "takes %c as argument %d, but positions on this grid are (%s)", names[k],
                       k + 1, axes);
-    function_values wanted = {.next = value->cached, .points = input->p->problem.scheme.grid};
+    function_values wanted = {.next = value->cached, .points = input->grid};
     for (int axis = 0; axis < WS_AXES; axis++)
         if (position >> axis & 1) wanted.points.origin[axis] += wanted.points.spacing[axis] / 2;
     for (input->cached = value->cached; input->cached; input->cached = input->cached->next) {
@@ -237,7 +255,7 @@ static void read_function(grid_input *input, ws_position position) {
 
 static void read_file(grid_input *input, ws_tree *owner) {
     ws_given given = input->given;
-    int dimensions = input->p->equations.dimensions;
+    int dimensions = input->dimensions;
     ws_read_options *options = &input->options;
     input->path = ws_read_file_options(given, WS_NAMES("resample", "spacing", "origin"), owner, options);
     double spacing[WS_AXES] = {0}, origin[WS_AXES] = {0};
@@ -253,14 +271,18 @@ static void read_file(grid_input *input, ws_tree *owner) {
     }
 }
 
-ws_input ws_read_input(wavesmith_problem *p, ws_given given, ws_position position, double fallback,
-                       ws_tree *owner) {
+static ws_input read_input(grid_input wanted, ws_position position, double fallback, ws_tree *owner) {
+    wavesmith_problem *p = wanted.p;
+    ws_given given = wanted.given;
     if (given.kind == WS_VALUE_NUMBER || (!ws_has(given) && !isnan(fallback)))
-        return (ws_input){.constant = ws_read_or(ws_as_number, given, fallback), .place = given.place};
+        return (ws_input){.constant = ws_read_or(ws_as_number, given, fallback),
+                          .place = given.place,
+                          .is_left_out = !ws_has(given) && fallback == 0};
     ws_array *kept = ws_own_array(owner, (ws_array){0});
     grid_input *input = WS_NEW_FOR(given, owner, grid_input, 1);
     if (!input) return (ws_input){0};
-    *input = (grid_input){.p = p, .given = given, .kept = kept};
+    *input = wanted;
+    input->kept = kept;
     if (given.kind == WS_VALUE_FUNCTION)
         read_function(input, position);
     else if (ws_names_file(given))
@@ -276,7 +298,38 @@ ws_input ws_read_input(wavesmith_problem *p, ws_given given, ws_position positio
     } else if (input->cached && !input->cached->unrepeatable) {
         ws_array_free(input->cached->values); /* each operation evaluates its own functions again */
     }
-    return (ws_input){.fetch = fetch, .fetch_planes = fetch_planes, .context = input, .place = given.place};
+    return (ws_input){.fetch = fetch,
+                      .fetch_planes = fetch_planes,
+                      .context = input,
+                      .place = given.place,
+                      .sample = input->cached ? sample : NULL,
+                      .sample_context = input};
+}
+
+ws_input ws_read_input(wavesmith_problem *p, ws_given given, ws_position position, double fallback,
+                       ws_tree *owner) {
+    const ws_scheme *scheme = &p->problem.scheme;
+    return read_input(
+        (grid_input){NULL, p, p->equations.dimensions, scheme->grid, scheme->type, .given = given}, position,
+        fallback, owner);
+}
+
+/* One z for each column: an input on a grid of the horizontal axes. Gives whether there is one. */
+static bool read_surface(wavesmith_problem *p, ws_given given, ws_input *surface) {
+    int dimensions = p->equations.dimensions - 1;
+    if (ws_has(given) && !dimensions) ws_reject(given, "needs a 2D or 3D grid");
+    if (!ws_has(given) || !dimensions) return false;
+    const ws_grid *own = &p->problem.scheme.grid;
+    ws_grid grid = {.size = {1, 1, 1}, .spacing = {1, 1, 1}};
+    for (int axis = 0; axis < dimensions; axis++) {
+        int to = axis == dimensions - 1 ? WS_FAST : axis;
+        grid.size[to] = own->size[axis];
+        grid.spacing[to] = own->spacing[axis];
+        grid.origin[to] = own->origin[axis];
+    }
+    *surface =
+        read_input((grid_input){NULL, p, dimensions, grid, WS_FLOAT64, .given = given}, 0, NAN, &p->tree);
+    return true;
 }
 
 void ws_read_inputs(wavesmith_problem *p, ws_given keys) {
@@ -290,6 +343,8 @@ void ws_read_inputs(wavesmith_problem *p, ws_given keys) {
         p->problem.initial[f] =
             ws_read_input(p, ws_at(initial, p->field_names[f]), p->equations.fields[f].position,
                           p->field_defaults[f], &p->tree);
+    p->problem.has_topography = read_surface(p, ws_at(keys, "topography"), &p->problem.topography);
+    p->problem.has_seafloor = read_surface(p, ws_at(keys, "seafloor"), &p->problem.seafloor);
 }
 
 void ws_refresh_inputs(wavesmith_problem *p) {

@@ -3,10 +3,10 @@
 
 #include <stdlib.h>
 
-const char *const ws_simulation_keys[] = {"equations", "order",   "weights",  "precision", "grid",
-                                          "model",     "initial", "boundary", "time",      "sources",
-                                          "receivers", "shots",   "aperture", "record",    "snapshots",
-                                          "final",     "misfit",  "loss",     "inversion", NULL};
+const char *const ws_simulation_keys[] = {
+    "equations", "order",   "weights",   "precision",  "grid",       "model",    "initial",   "boundary",
+    "time",      "sources", "receivers", "shots",      "aperture",   "record",   "snapshots", "final",
+    "misfit",    "loss",    "inversion", "interfaces", "topography", "seafloor", NULL};
 
 void *ws_allocate_for(ws_given given, ws_tree *owner, size_t count, size_t size) {
     void *block = ws_arena_alloc(&owner->arena, count, size);
@@ -111,7 +111,7 @@ uint64_t ws_hash_problem(wavesmith_problem *p, bool *exact) {
     uint64_t hash = ws_hash(WS_HASH_START, grid->size, sizeof grid->size);
     for (int k = 0; k < WS_AXES; k++) hash = HASH(hash, grid->spacing[k], grid->origin[k]);
     hash = HASH(hash, problem->scheme.order, problem->time.duration, problem->time.steps, problem->time.dt,
-                problem->time.sample);
+                problem->time.sample, problem->topography.constant, problem->seafloor.constant);
     for (int k = 0; k < graph->count; k++) hash = ws_hash(hash, &graph->nodes[k], offsetof(ws_node, depth));
     for (int k = 0; k < p->equations.material_count; k++) hash = HASH(hash, problem->model[k].constant);
     for (int k = 0; k < p->equations.field_count; k++) hash = HASH(hash, problem->initial[k].constant);

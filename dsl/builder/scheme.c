@@ -140,7 +140,7 @@ static ws_side read_side(wavesmith_problem *p, ws_given given) {
         side.speed = ws_as_positive(ws_at(given, "speed"));
         side.frequency = ws_as_positive(ws_at(given, "frequency"));
         side.damping = ws_as_not_negative(ws_at(given, "damping"));
-        if (ws_has(ws_at(given, "damping")) && side.damping == 0) side.late_step = WS_NEVER;
+        if (ws_has(ws_at(given, "damping"))) side.method = WS_CPML;
     }
     return side;
 }
@@ -161,7 +161,7 @@ static void read_sides(wavesmith_problem *p, ws_given given) {
 }
 
 static ws_time read_time(ws_given given) {
-    ws_as_table(given, WS_NAMES("duration", "steps", "dt", "sample"), "key");
+    ws_as_table(given, WS_NAMES("duration", "steps", "dt", "sample", "dispersion"), "key");
     ws_time time = {.by_steps = ws_has(ws_at(given, "steps")), .place = given.place};
     if (ws_has(ws_at(given, "duration")) == time.by_steps)
         ws_reject(given, "needs either duration or steps, and not both");
@@ -169,6 +169,11 @@ static ws_time read_time(ws_given given) {
     time.steps = ws_as_integer(ws_at(given, "steps"), 0, INT_MAX);
     time.dt = ws_as_positive(ws_at(given, "dt"));
     time.sample = ws_as_positive(ws_at(given, "sample"));
+    if (!ws_has(ws_at(given, "dt"))) time.dispersion = WS_REMOVE_IF_LINEAR;
+    if (ws_has(ws_at(given, "dispersion")))
+        time.dispersion = ws_as_word(ws_at(given, "dispersion"), WS_NAMES("remove", "keep"))
+                              ? WS_KEEP_DISPERSION
+                              : WS_REMOVE_DISPERSION;
     return time;
 }
 
@@ -194,6 +199,7 @@ void ws_read_scheme(wavesmith_problem *p, ws_given keys) {
     scheme->type =
         ws_as_word(ws_at(keys, "precision"), WS_NAMES("float32", "float64")) ? WS_FLOAT64 : WS_FLOAT32;
     read_weights(p, ws_at(keys, "weights"));
+    scheme->plain_interfaces = ws_as_word(ws_at(keys, "interfaces"), WS_NAMES("accurate", "plain"));
     read_sides(p, ws_at(keys, "boundary"));
     p->problem.time = read_time(ws_need(keys, "time"));
     read_aperture(p, ws_at(keys, "aperture"));

@@ -175,6 +175,7 @@
 ---@field steps? number in place of duration
 ---@field dt? number default: the largest that divides sample and is at most 0.9 of the stable limit
 ---@field sample? number seconds between samples; default dt
+---@field dispersion? "remove"|"keep" the step's error in the traces; by default it is removed unless dt is given
 
 ---@class (exact) wavesmith.Weights lists have order / 2 weights, the nearest pair of points first
 ---@field points_per_wavelength? number fits them for waves of at least that many points
@@ -218,6 +219,9 @@
 ---@field precision? "float32"|"float64"|false
 ---@field model? table<string, wavesmith.Values>|false by material
 ---@field initial? table<string, wavesmith.Values>|false by field; default 0
+---@field interfaces? "accurate"|"plain"|false plain is the textbook scheme, with the model taken on the nodes
+---@field topography? wavesmith.Values|false the z of the ground, by x and y; it needs top = "free"
+---@field seafloor? wavesmith.Values|false the z of a contact between a fluid above and a solid below
 ---@field boundary? wavesmith.Boundary|false
 ---@field sources? wavesmith.Source[]|false they fire together
 ---@field receivers? wavesmith.Receivers|false

@@ -52,8 +52,6 @@ typedef struct {
     int grid_start[WS_AXES], grid_size[WS_AXES];
     double cells; /* from wall to wall */
     int64_t pool_size[WS_POOL_COUNT];
-    int64_t tables_size;
-    int late_step; /* from which the late tables hold; 0 if there are none */
     ws_span phases[WS_PHASE_COUNT];
     const ws_array_info *arrays;
     const ws_stage_info *stages;

@@ -8,7 +8,8 @@
 
 typedef enum {
     WS_RESTART, /* from the initial values, or from the sink's saved state */
-    WS_ADVANCE, /* to `step`. Results are taken, and the fields checked, the first time that a step is reached */
+    WS_ADVANCE, /* to `step`. Results are taken, and the fields checked, the first time that a step is reached
+                 */
     WS_TAPE_TO, /* the same, and writes the tape from its start */
     WS_SAVE,    /* the state as checkpoint `slot` */
     WS_RESTORE, /* that of `step` from there */
@@ -51,6 +52,8 @@ typedef struct {
     bool keeps_outputs;                     /* for ws_read_output */
     const ws_checkpoint_schedule *schedule; /* NULL unless it is to reverse, which needs the outputs kept */
     int checkpoint_file;                    /* open for reading and writing, if the schedule spills */
+    const ws_descriptor
+        *first_release; /* the arrays in the states of 0.1.0, if the scheme has changed since */
 } ws_executor_setup;
 
 typedef struct {
@@ -84,8 +87,10 @@ const ws_array *ws_read_output(ws_executor *executor, int slot, int output, ws_e
 /* adjoint.c */
 /* Replaces a shot's outputs by what the adjoint injects for these cotangents of them, which may lie anywhere.
  * The adjoint is `scale` times too large, which keeps it in range. */
-bool ws_seed_adjoint(ws_executor *executor, int slot, const ws_array *cotangents, double *scale, ws_error *error);
-/* When all are seeded. The adjoint's raw traces are the derivatives by the signals, from the last step back. */
+bool ws_seed_adjoint(ws_executor *executor, int slot, const ws_array *cotangents, double *scale,
+                     ws_error *error);
+/* When all are seeded. The adjoint's raw traces are the derivatives by the signals, from the last step back.
+ */
 bool ws_start_adjoint(ws_executor *executor, bool by_signals, bool by_weights, ws_error *error);
 
 #endif

@@ -64,9 +64,7 @@ static bool are_finite(const ws_executor *e, const ws_wavefield *field, int step
                 return ws_runtime_error(e->error,
                                         "the run blew up: by step %d of shot %d, %s is no longer finite. Try "
                                         "a smaller dt; soften sharp "
-                                        "contrasts in the model; with strong layering or anisotropy, use "
-                                        "absorb(cells, { damping = 0.3 }) or "
-                                        "sponge()",
+                                        "contrasts in the model; or leave damping out of absorb()",
                                         ws_max(step - e->job->lead, 0), e->shots[slot],
                                         e->descriptor->arrays[a].name);
     return true;

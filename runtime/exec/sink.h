@@ -17,7 +17,13 @@ typedef struct {
  * is all that a longer run needs to go on from the end of a shot: bytes with their own header. */
 typedef enum { WS_RESULT_TRACES, WS_RESULT_SNAPSHOT, WS_RESULT_FINAL, WS_RESULT_STATE } ws_result_kind;
 
-enum { WS_TAKES_TRACES = 1, WS_TAKES_SNAPSHOTS = 2, WS_TAKES_FINALS = 4, WS_TAKES_ARRAYS = 7, WS_TAKES_STATES = 8 };
+enum {
+    WS_TAKES_TRACES = 1,
+    WS_TAKES_SNAPSHOTS = 2,
+    WS_TAKES_FINALS = 4,
+    WS_TAKES_ARRAYS = 7,
+    WS_TAKES_STATES = 8
+};
 
 typedef struct {
     ws_result_kind kind;
@@ -27,12 +33,18 @@ typedef struct {
     int first_plane;
 } ws_result_id;
 
+/* Stored with states and checkpoints. It rises when the same script is to give other results. */
+enum { WS_SCHEME_REVISION = 1 };
+
+/* The dt of a saved state that release 0.1.0 wrote, or 0 for anything else. */
+double ws_step_of_first_release(const void *state, size_t count);
+
 /* Where results go. Any callback may be NULL. Shots finish in order, but several may be under way at once. */
 typedef struct {
-    unsigned kinds;   /* that it takes */
-    bool takes_parts; /* so that an array of many subdomains is never whole in memory */
+    unsigned kinds;       /* that it takes */
+    bool takes_parts;     /* so that an array of many subdomains is never whole in memory */
     bool takes_on_device; /* traces, which otherwise come to the host */
-    bool loads_states; /* each shot then starts from the one that `load_state` gives */
+    bool loads_states;    /* each shot then starts from the one that `load_state` gives */
     bool (*wants_shot)(void *context, int shot);
     /* The array is lent for the call. */
     bool (*take)(void *context, ws_result_id id, const ws_array *values, ws_error *error);
@@ -51,7 +63,8 @@ static inline bool ws_sink_wants(const ws_sink *sink, int shot) {
 }
 
 /* False if the run is to stop. */
-static inline bool ws_tell_progress(const ws_sink *sink, const ws_observer *observer, double done, double total) {
+static inline bool ws_tell_progress(const ws_sink *sink, const ws_observer *observer, double done,
+                                    double total) {
     if (sink->progress) return sink->progress(sink->context, done, total);
     return !observer->progress || observer->progress(observer->context, done, total);
 }

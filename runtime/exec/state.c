@@ -1,5 +1,5 @@
-/* A shot's full state as bytes: a header, each carried array as a dense box, and the raw traces so far. It does
- * not depend on the back end or the schedule. */
+/* A shot's full state as bytes: a header, each carried array as a dense box, and the raw traces so far. It
+ * does not depend on the back end or the schedule. */
 #include "codegen/support/hash.h"
 #include "runtime/exec/internal.h"
 
@@ -9,7 +9,8 @@ enum { STATE_VERSION = 1 };
 
 typedef struct {
     char magic[16];
-    uint32_t version, step;
+    uint16_t version, scheme; /* the latter is WS_SCHEME_REVISION, or 0 from release 0.1.0 */
+    uint32_t step;
     uint64_t shape; /* a hash of the arrays and receivers */
     double dt;
     uint64_t checksum; /* of the whole, with 0 here */
@@ -29,23 +30,38 @@ static uint64_t checksum_of(header h, const char *bytes, size_t count) {
 }
 
 static size_t box_size(const ws_array_info *array, int *size) {
-    for (int axis = 0; axis < WS_AXES; axis++) size[axis] = array->stored.high[axis] - array->stored.low[axis];
+    for (int axis = 0; axis < WS_AXES; axis++)
+        size[axis] = array->stored.high[axis] - array->stored.low[axis];
     return ws_cell_count(size);
 }
 
 static bool is_saved(const ws_array_info *array) { return array->carried && array->pool == WS_POOL_STATE; }
 
+static size_t saved_bytes(const ws_descriptor *descriptor, int end) {
+    size_t bytes = 0;
+    for (const ws_array_info *array = descriptor->arrays; array < descriptor->arrays + end; array++)
+        if (is_saved(array)) bytes += box_size(array, (int[WS_AXES]){0}) * ws_type_size(array->type);
+    return bytes;
+}
+
 /* Also gives the bytes of the arrays, and those of one step of the raw traces. */
 static header header_for(const ws_executor *e, int slot, size_t *arrays, size_t *raw) {
     const ws_descriptor *descriptor = e->descriptor;
     const ws_points *receivers = &e->forward.batch.shots[slot].receivers;
-    header h = {"wavesmith state", STATE_VERSION, (uint32_t)e->job->final_step, WS_HASH_START, e->job->dt, 0};
-    *arrays = 0;
+    header h = {"wavesmith state",
+                STATE_VERSION,
+                WS_SCHEME_REVISION,
+                (uint32_t)e->job->final_step,
+                WS_HASH_START,
+                e->job->dt,
+                0};
+    *arrays = saved_bytes(descriptor, descriptor->array_count);
     *raw = (size_t)receivers->matrix.rows * ws_value_size(descriptor);
-    for (const ws_array_info *array = descriptor->arrays; array < descriptor->arrays + descriptor->array_count; array++) {
+    for (const ws_array_info *array = descriptor->arrays;
+         array < descriptor->arrays + descriptor->array_count; array++) {
         int size[WS_AXES] = {0};
         if (!is_saved(array)) continue;
-        *arrays += box_size(array, size) * ws_type_size(array->type);
+        box_size(array, size);
         h.shape = ws_hash(ws_hash_text(h.shape, array->name), size, sizeof size);
     }
     for (int k = 0; k < receivers->count; k++)
@@ -70,6 +86,38 @@ static void transfer_arrays(ws_executor *e, int slot, char *bytes, bool saving) 
     }
 }
 
+/* From a state whose layers may be thinner. A layer's own memory is kept only if it has the same shape. */
+static void carry_over(ws_executor *e, const ws_descriptor *old, int from, int to, char *bytes) {
+    const ws_array_info *source = &old->arrays[from], *target = &e->descriptor->arrays[to];
+    if (!is_saved(source) || !is_saved(target) || strcmp(source->name, target->name) != 0) return;
+    int size[WS_AXES], first[WS_AXES];
+    ws_array values = {1, {box_size(source, size)}, source->type, .data = bytes + saved_bytes(old, from)};
+    for (int axis = 0; axis < WS_AXES; axis++) {
+        first[axis] = source->stored.low[axis] + e->descriptor->grid_start[axis] - old->grid_start[axis];
+        if (first[axis] + size[axis] > target->stored.high[axis])
+            size[axis] = target->stored.high[axis] - first[axis];
+    }
+    if (target->edge_axis >= 0 && memcmp(&source->stored, &target->stored, sizeof source->stored) != 0)
+        return;
+    int whole[WS_AXES];
+    box_size(source, whole);
+    /* Only the padding at the end of each row can be cut off, so the rows close up in place. */
+    size_t value = ws_type_size(source->type);
+    for (size_t row = 0; row < (size_t)size[0] * (size_t)size[1]; row++)
+        memmove((char *)values.data + row * (size_t)size[2] * value,
+                (char *)values.data + row * (size_t)whole[2] * value, (size_t)size[2] * value);
+    values.shape[0] = ws_cell_count(size);
+    ws_write_cells(e->engine, ws_field_view(&e->forward, 0, to, e->step, first), &values, size);
+    if (target->edge_axis < 0)
+        ws_wrap(e->engine, &e->forward.batch, (ws_accesses){&(ws_access){.array = to}, 1}, e->step);
+}
+
+double ws_step_of_first_release(const void *state, size_t count) {
+    header h = {.dt = 0};
+    if (count >= sizeof h) memcpy(&h, state, sizeof h);
+    return h.version == STATE_VERSION && h.scheme == 0 && h.dt > 0 ? h.dt : 0;
+}
+
 bool ws_save_state(ws_executor *e, int slot) {
     size_t arrays, raw;
     header h = header_for(e, slot, &arrays, &raw);
@@ -78,7 +126,8 @@ bool ws_save_state(ws_executor *e, int slot) {
     if (!ws_array_create(&words, 1, (size_t[]){count / sizeof(float)}, WS_FLOAT32, e->error)) return false;
     char *bytes = words.data;
     transfer_arrays(e, slot, bytes + sizeof h, true);
-    ws_download(e->device, bytes + sizeof h + arrays, ws_raw_traces_of(&e->forward, slot).start, raw * h.step);
+    ws_download(e->device, bytes + sizeof h + arrays, ws_raw_traces_of(&e->forward, slot).start,
+                raw * h.step);
     h.checksum = checksum_of(h, bytes, count);
     memcpy(bytes, &h, sizeof h);
     bool ok = ws_deliver(e, (ws_result_id){WS_RESULT_STATE, .shot = e->shots[slot]}, &words);
@@ -121,15 +170,25 @@ bool ws_load_state(ws_executor *e) {
     if (!e->sink.load_state(e->sink.context, e->shots[0], &bytes, &count, e->error)) return false;
     header wanted = header_for(e, 0, &arrays, &raw), found = {.version = 0};
     if (count >= sizeof found) memcpy(&found, bytes, sizeof found);
+    /* Its hash is of arrays and points that are now laid out otherwise, so only its size can vouch for it. */
+    const ws_descriptor *old =
+        found.scheme == 0 && found.shape != wanted.shape ? e->setup.first_release : NULL;
+    if (old && count == sizeof found + (arrays = saved_bytes(old, old->array_count)) + raw * found.step)
+        wanted.shape = found.shape;
     bool whole = count >= sizeof found && found.checksum == checksum_of(found, bytes, count),
          ok = check_header(&found, &wanted, whole, e->shots[0], e->error);
     size_t expected = sizeof found + arrays + raw * found.step;
     if (ok && count != expected)
-        ok = ws_input_error(e->error, WS_NOWHERE, "the saved state of shot %d has %zu bytes, but should have %zu", e->shots[0], count, expected);
+        ok = ws_input_error(e->error, WS_NOWHERE,
+                            "the saved state of shot %d has %zu bytes, but should have %zu", e->shots[0],
+                            count, expected);
     if (ok) {
         e->step = (int)found.step;
-        transfer_arrays(e, 0, (char *)bytes + sizeof found, false);
-        e->device->transfer(e->device, e->forward.raw.data, (char *)bytes + sizeof found + arrays, raw * found.step, WS_UPLOAD);
+        if (!old) transfer_arrays(e, 0, (char *)bytes + sizeof found, false);
+        for (int k = 0; old && k < old->array_count * e->descriptor->array_count; k++)
+            carry_over(e, old, k % old->array_count, k / old->array_count, (char *)bytes + sizeof found);
+        e->device->transfer(e->device, e->forward.raw.data, (char *)bytes + sizeof found + arrays,
+                            raw * found.step, WS_UPLOAD);
     }
     free(bytes);
     return ok && ws_device_status(e->device, e->error);

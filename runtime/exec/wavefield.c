@@ -4,16 +4,19 @@
 #include <stdlib.h>
 #include <string.h>
 
-void ws_open_wavefield(ws_wavefield *field, ws_engine *engine, const ws_array *coefficients, ws_pool pool, int capacity) {
+void ws_open_wavefield(ws_wavefield *field, ws_engine *engine, const ws_array *coefficients, ws_pool pool,
+                       int capacity) {
     const ws_descriptor *descriptor = engine->descriptor;
     size_t bytes = (size_t)capacity * ws_pool_bytes(descriptor, pool);
-    *field = (ws_wavefield){.engine = engine, .batch = {.pool = pool, .shared = coefficients->data}, .capacity = capacity};
+    *field = (ws_wavefield){
+        .engine = engine, .batch = {.pool = pool, .shared = coefficients->data}, .capacity = capacity};
     field->batch.first_state = field->batch.state = ws_allocate(engine->device, bytes);
     if (engine->schedule.kind == WS_STREAM) field->batch.spare_state = ws_allocate(engine->device, bytes);
     /* In a program for gradients WS_INIT writes tapes, even in a plain run. */
     if (pool == WS_POOL_STATE && descriptor->phases[WS_INIT_ADJOINT].count) {
         field->batch.tape_stride = descriptor->pool_size[WS_POOL_TAPE];
-        field->batch.tape = field->own_tape = ws_allocate(engine->device, (size_t)capacity * ws_pool_bytes(descriptor, WS_POOL_TAPE));
+        field->batch.tape = field->own_tape =
+            ws_allocate(engine->device, (size_t)capacity * ws_pool_bytes(descriptor, WS_POOL_TAPE));
     }
 }
 
@@ -29,12 +32,14 @@ static void unload_points(ws_wavefield *field) {
     field->matrices = field->batch.injected = field->batch.gathered = field->batch.index = NULL;
 }
 
-/* Long enough that its cost is all stepping, and short enough to report progress and to keep buffers small. */
+/* Long enough that its cost is all stepping, and short enough to report progress and to keep buffers small.
+ */
 static int chunk_length(const ws_wavefield *field) {
     const ws_engine *engine = field->engine;
     const ws_batch *batch = &field->batch;
     bool on_host = ws_is_host(engine->device);
-    double cells = ws_box_cells(engine->descriptor) * batch->count, pace = on_host ? 1.5e8 * engine->device->threads : 1e10;
+    double cells = ws_box_cells(engine->descriptor) * batch->count,
+           pace = on_host ? 1.5e8 * engine->device->threads : 1e10;
     double bytes = (double)(batch->injected_per_step + batch->gathered_per_step + 1) * batch->count *
                    (double)ws_value_size(engine->descriptor);
     int steps = (int)fmin(240, fmin(pace / cells, (on_host ? 16e6 : 512e6) / bytes));
@@ -44,7 +49,8 @@ static int chunk_length(const ws_wavefield *field) {
 }
 
 static ws_view steps_of(const ws_array *all, int slot, int values) {
-    return ws_dense_view(all, (size_t)slot * all->shape[1] * all->shape[2], (int[]){1, (int)all->shape[1], values});
+    return ws_dense_view(all, (size_t)slot * all->shape[1] * all->shape[2],
+                         (int[]){1, (int)all->shape[1], values});
 }
 
 ws_view ws_signals_of(const ws_wavefield *field, int slot) {
@@ -58,7 +64,8 @@ ws_view ws_raw_traces_of(const ws_wavefield *field, int slot) {
 ws_view ws_field_view(const ws_wavefield *field, int slot, int array, int step, const int *first) {
     ws_batch batch = field->batch;
     if (field->engine->descriptor->arrays[array].is_sum) batch.state = batch.first_state;
-    return ws_array_view(ws_storage_of(field->engine->descriptor, array, false, step), ws_shot_state(field->engine, &batch, slot), first, NULL);
+    return ws_array_view(ws_storage_of(field->engine->descriptor, array, false, step),
+                         ws_shot_state(field->engine, &batch, slot), first, NULL);
 }
 
 /* Copies into one block, which is first only measured. */
@@ -128,7 +135,8 @@ static void upload_products(ws_wavefield *field) {
 void ws_clear_state(ws_wavefield *field) {
     ws_device *device = field->engine->device;
     if (field->batch.state != field->batch.first_state) field->batch.spare_state = field->batch.state;
-    device->zero(device, field->batch.state = field->batch.first_state, (size_t)field->batch.count * ws_pool_bytes(field->engine->descriptor, field->batch.pool));
+    device->zero(device, field->batch.state = field->batch.first_state,
+                 (size_t)field->batch.count * ws_pool_bytes(field->engine->descriptor, field->batch.pool));
 }
 
 void ws_load_points(ws_wavefield *field, const ws_shot_points *shots, int count, int steps, int raw_steps) {
@@ -155,9 +163,13 @@ void ws_load_points(ws_wavefield *field, const ws_shot_points *shots, int count,
     batch->gathered_stride = (int64_t)field->chunk * batch->gathered_per_step;
     batch->injected = ws_allocate(device, (size_t)(count * batch->injected_stride) * ws_type_size(type));
     batch->gathered = ws_allocate(device, (size_t)(count * batch->gathered_stride) * ws_type_size(type));
-    field->signals = field->forward ? ws_array_borrow(&field->forward->raw)
-        : ws_array_create_on(device, (ws_array){3, {(size_t)count, (size_t)steps, (size_t)signals}, .type = type});
-    field->raw = ws_array_create_on(device, (ws_array){3, {(size_t)count, (size_t)raw_steps, (size_t)rows}, .type = type});
+    field->signals =
+        field->forward
+            ? ws_array_borrow(&field->forward->raw)
+            : ws_array_create_on(
+                  device, (ws_array){3, {(size_t)count, (size_t)steps, (size_t)signals}, .type = type});
+    field->raw = ws_array_create_on(
+        device, (ws_array){3, {(size_t)count, (size_t)raw_steps, (size_t)rows}, .type = type});
     if (ws_device_ok(device)) upload_products(field);
     if (ws_device_ok(device)) engine->index_batch(engine, batch);
 }
@@ -179,16 +191,15 @@ static void advance_with_exchange(ws_wavefield *field, ws_phase phase, int step,
     batch->part = WS_ALL_ROWS;
 }
 
-static void take_steps(ws_wavefield *field, ws_phase phase, int step, int count, bool late) {
+void ws_advance(ws_wavefield *field, ws_phase phase, int step, int count) {
     ws_engine *engine = field->engine;
     ws_device *device = engine->device;
     ws_batch *batch = &field->batch;
     if (!ws_device_ok(device)) return;
-    size_t value_size = ws_value_size(engine->descriptor), tables = (size_t)engine->descriptor->tables_size * value_size;
+    size_t value_size = ws_value_size(engine->descriptor);
     int steps = (int)field->signals.shape[1], driven = ws_min(ws_max(steps - step, 0), count);
-    if (engine->descriptor->late_step)
-        device->transfer(device, batch->shared, batch->shared + (late ? WS_LATE_TABLES : WS_EARLY_TABLES) * tables, tables, WS_ON_DEVICE);
-    if (driven < count) device->zero(device, batch->injected, (size_t)(batch->count * batch->injected_stride) * value_size);
+    if (driven < count)
+        device->zero(device, batch->injected, (size_t)(batch->count * batch->injected_stride) * value_size);
     if (batch->injected_per_step && driven)
         engine->multiply(engine, field->injections, batch->count, batch->injected_per_step, step, 0, driven);
     if (field->hooks && field->exchange_due)
@@ -196,24 +207,15 @@ static void take_steps(ws_wavefield *field, ws_phase phase, int step, int count,
     else
         engine->advance(engine, batch, phase, step, count);
     if (field->records)
-        engine->multiply(engine, field->recordings, batch->count, (int)field->raw.shape[2], 0, step - field->raw_first, count);
+        engine->multiply(engine, field->recordings, batch->count, (int)field->raw.shape[2], 0,
+                         step - field->raw_first, count);
     if (field->by_weights.data && batch->gathered_per_step)
         engine->correlate(engine,
-                          &(ws_correlation){field->forward->injections, batch->gathered, field->by_weights.data,
-                                            batch->gathered_stride, (long long)field->by_weights.shape[1],
-                                            batch->gathered_per_step, steps - 1 - step, count},
+                          &(ws_correlation){field->forward->injections, batch->gathered,
+                                            field->by_weights.data, batch->gathered_stride,
+                                            (long long)field->by_weights.shape[1], batch->gathered_per_step,
+                                            steps - 1 - step, count},
                           batch->count, batch->gathered_per_step);
-}
-
-void ws_advance(ws_wavefield *field, ws_phase phase, int step, int count) {
-    const ws_descriptor *descriptor = field->engine->descriptor;
-    bool backwards = ws_is_backwards(phase);
-    int turn = backwards ? (int)field->signals.shape[1] - descriptor->late_step : descriptor->late_step;
-    int before = descriptor->late_step ? ws_min(ws_max(turn - step, 0), count) : count;
-    if (before) take_steps(field, phase, step, before, backwards);
-    if (before == count) return;
-    field->batch.tape_step = ws_tape_step_at(&field->batch, phase, before);
-    take_steps(field, phase, step + before, count - before, !backwards);
 }
 
 void ws_close_wavefield(ws_wavefield *field) {

@@ -35,7 +35,7 @@ static void mix_scheme(uint64_t *hash, const ws_scheme *scheme) {
     for (int axis = 0; axis < WS_AXES; axis++) {
         MIX(hash, scheme->grid.size[axis], scheme->grid.spacing[axis], scheme->grid.origin[axis]);
         for (const ws_side *side = scheme->sides[axis]; side < scheme->sides[axis] + 2; side++) {
-            MIX(hash, side->kind, side->cells, side->speed, side->frequency, side->damping, side->late_step);
+            MIX(hash, side->kind, side->cells, side->speed, side->frequency, side->damping, side->method);
             for (int k = 0; k < side->held_count; k++) MIX(hash, side->held[k].field, side->held[k].value);
         }
     }
@@ -104,6 +104,19 @@ static bool mix_state(uint64_t *hash, const char *folder, int shot, ws_error *er
     return true;
 }
 
+/* Those that are given, and no more, so that a problem without them keeps its identity. */
+static bool mix_surfaces(uint64_t *hash, const ws_problem *problem, ws_error *error) {
+    for (int k = 0; k < 2; k++) {
+        const ws_input *surface = k ? &problem->seafloor : &problem->topography;
+        ws_array values = {0};
+        if (!(k ? problem->has_seafloor : problem->has_topography)) continue;
+        if (surface->fetch && !ws_fetch_on_host(surface, 0, 0, &values, error)) return false;
+        MIX(hash, k, surface->constant, values.data ? ws_checksum(values.data, ws_array_bytes(&values)) : 0);
+        ws_array_free(&values);
+    }
+    return true;
+}
+
 bool ws_physics_identity(const ws_problem *problem, double seconds, uint64_t *identity, ws_error *error) {
     enum { WAVELET_SAMPLES = 4096 };
     ws_scheme scheme = {.grid = problem->scheme.grid};
@@ -122,7 +135,7 @@ bool ws_physics_identity(const ws_problem *problem, double seconds, uint64_t *id
                         &(ws_report){.dt = seconds / WAVELET_SAMPLES, .steps = WAVELET_SAMPLES}, error);
     for (int k = 0; ok && k < problem->equations->material_count; k++)
         ok = mix_input(identity, problem, &problem->model[k], error);
-    return ok && mix_initial(identity, problem, error);
+    return ok && mix_initial(identity, problem, error) && mix_surfaces(identity, problem, error);
 }
 
 bool ws_problem_identity(const ws_outputs *outputs, const ws_folder_options *options, uint64_t *identity,
@@ -131,6 +144,8 @@ bool ws_problem_identity(const ws_outputs *outputs, const ws_folder_options *opt
     const ws_report *report = outputs->report;
     *identity = WS_HASH_START;
     mix_text(identity, WAVESMITH_VERSION);
+    MIX(identity, problem->time.dispersion, problem->scheme.plain_interfaces);
+    if (!mix_surfaces(identity, problem, error)) return false;
     mix_equations(identity, problem->equations);
     mix_scheme(identity, &problem->scheme);
     MIX(identity, report->dt, report->steps, report->sample, options->save_state, problem->aperture[0],

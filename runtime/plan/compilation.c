@@ -1,5 +1,6 @@
 /* Compiles a problem's shape, and the expressions in the materials that a plan evaluates on the host. */
 #include "codegen/ir/algebra.h"
+#include "codegen/rewrite/factors.h"
 #include "runtime/plan/internal.h"
 
 #include <math.h>
@@ -17,7 +18,10 @@ static ws_compile_options options_for(const ws_problem *problem, const ws_gradie
         options.differentiated[m] = by[m];
     }
     for (int f = 0; f < problem->equations->field_count; f++)
-        options.has_initial[f] = problem->initial[f].fetch || problem->initial[f].constant != 0 || by[WS_FIRST_INITIAL + f];
+        options.has_initial[f] =
+            problem->initial[f].fetch || problem->initial[f].constant != 0 || by[WS_FIRST_INITIAL + f];
+    for (int f = 0; f < problem->equations->field_count; f++)
+        options.is_left_out[f] = problem->initial[f].is_left_out;
     for (const ws_shot *shot = problem->shots; shot < problem->shots + problem->shot_count; shot++)
         for (const ws_source *source = shot->sources; source < shot->sources + shot->source_count; source++)
             for (int t = 0; t < source->term_count; t++) options.has_source[source->terms[t].field] = true;
@@ -45,6 +49,22 @@ static const ws_symbol *find_symbol(const ws_compilation *c) {
     return symbol;
 }
 
+static bool flatten_contacts(const ws_compilation *c) {
+    ws_program *program = c->program;
+    ws_graph *graph = &program->graph;
+    ws_expr roots[WS_AXES + 1] = {0};
+    ws_wave_factors factors = ws_find_wave_factors(program->equations, graph, &program->coupling, ~0U);
+    bool may_have_any = ws_model_varies(c) && !program->scheme.plain_interfaces;
+    for (int axis = 0; may_have_any && axis < WS_AXES; axis++)
+        roots[axis] = ws_lower_contact(program, &c->options, axis);
+    for (int k = may_have_any ? factors.count : 0; k--;)
+        roots[WS_AXES] =
+            ws_add(graph, roots[WS_AXES],
+                   ws_where(graph, ws_lower_static(program, c->options.varies, factors.list[k], 0), WS_ONE,
+                            WS_ZERO));
+    return ws_flatten(graph, roots, WS_AXES + 1, &program->arena, &c->formulas->contacts);
+}
+
 static void flatten_formulas(ws_compilation *c, bool checks_on_device) {
     ws_program *program = c->program;
     ws_model_formulas *formulas = c->formulas;
@@ -62,8 +82,11 @@ static void flatten_formulas(ws_compilation *c, bool checks_on_device) {
     roots[WS_SCAN_SLOWEST] = c->symbol ? ws_slowest_speed_squared(program, c->symbol) : WS_ZERO;
     list_checks(c, roots + WS_SCAN_FIRST_CHECK);
     ok &= ws_flatten(graph, roots, WS_SCAN_FIRST_CHECK + formulas->check_count, arena, &formulas->scan);
-    ok &= ws_flatten(graph, roots + WS_SCAN_SLOWEST, 1, arena, &formulas->slowest);
-    if (!c->symbol || !ws_model_varies(c) || !ws_find_patch(program, c->options.varies, &formulas->patch)) formulas->patch = (ws_patch){0};
+    ws_expr kinds[2] = {0};
+    if (c->symbol) ws_wave_kinds(program, c->symbol, &kinds[0], &kinds[1]);
+    ok &= ws_flatten(graph, kinds, 2, arena, &formulas->wave_kinds) && flatten_contacts(c);
+    if (!c->symbol || !ws_model_varies(c) || !ws_find_patch(program, c->options.varies, &formulas->patch))
+        formulas->patch = (ws_patch){0};
     ok &= ws_flatten(graph, formulas->patch.factors, formulas->patch.factor_count, arena, &formulas->factors);
     if (checks_on_device && ws_model_varies(c))
         ws_add_check_map(program, formulas->patch.factors, formulas->patch.factor_count, roots + WS_SCAN_FIRST_CHECK, formulas->check_count);

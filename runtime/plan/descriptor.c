@@ -92,8 +92,6 @@ bool ws_describe_program(ws_compilation *c) {
     *d = (ws_descriptor){.type = program->scheme.type,
                          .dimensions = program->equations->dimensions,
                          .cells = 1,
-                         .tables_size = layout->tables_size,
-                         .late_step = ws_late_step(&program->scheme),
                          .arrays = arrays,
                          .stages = stages,
                          .maps = maps,

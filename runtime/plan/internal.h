@@ -3,6 +3,7 @@
 #define WS_PLAN_INTERNAL_H
 
 #include "runtime/plan/discretisation/discretisation.h"
+#include "runtime/plan/earth/earth.h"
 #include "runtime/plan/model/model.h"
 
 struct ws_plan {
@@ -13,6 +14,7 @@ struct ws_plan {
     double started;
     ws_arena arena;
 
+    ws_earth *earth; /* NULL unless the compilation's problem is not the one that was given */
     ws_compilation *compilation;
     ws_discretisation *discretisation;
     ws_materials materials; /* held until there are kernels to take them */

@@ -47,11 +47,11 @@ void ws_release_materials(ws_materials *materials);
 /* What a scan of the model's nodes found. Each is 0 where it cannot be derived. */
 typedef struct ws_limits {
     double stable_dt, fastest_speed, slowest_speed;
-    int stiffest[WS_AXES]; /* the node that sets the stable step */
-    int slowest[WS_AXES];  /* the node with the slowest speed */
-    bool mixes_waves; /* of different speeds, as a solid does; if not, energy always follows the crests */
-    /* On the faces of an axis, the sharpest rise of the slowest speed away from a free side, as a ratio. */
-    double speed_step[WS_AXES];
+    int stiffest[WS_AXES];  /* the node that sets the stable step */
+    int slowest[WS_AXES];   /* the node with the slowest speed */
+    bool has_several_waves; /* in some absorbing layer, as a solid has */
+    bool cpml_may_grow;
+    ws_contacts contacts;
 } ws_limits;
 
 /* One rank's part in scanning a model that no rank holds whole. */
@@ -93,6 +93,7 @@ const ws_target *ws_target_of_plan(const ws_plan *plan);
 const ws_observer *ws_observer_of_plan(const ws_plan *plan);
 /* The highest that any wavelet is centred on; 0 with no sources. */
 double ws_dominant_frequency(const ws_plan *plan);
+bool ws_removes_step_error(const ws_plan *plan);
 /* ws_plan_create with that setting. */
 ws_plan *ws_plan_without_kernels(const ws_problem *problem, const ws_settings *settings, ws_error *error);
 /* Fetches and scans the model, and leaves the plan's kernels with the one that they have. */

@@ -47,16 +47,17 @@ static void report_discretisation(ws_plan *plan) {
     report->cells = plan->compilation->descriptor.cells;
 }
 
-/* Whether layers must damp is known only with the model and the step. Where none does, none pays for it. */
+/* The kind of layer and the contacts are known only with the model, and may need another program. */
 static bool discretise(ws_plan *plan, ws_discretise_request request, ws_error *error) {
     if (!(plan->discretisation = ws_discretise(plan->compilation, &request, error))) return false;
     const ws_problem *problem = problem_of(plan);
-    ws_scheme scheme = problem->scheme;
-    memcpy(scheme.sides, plan->discretisation->sides, sizeof scheme.sides);
-    bool same = ws_late_step(&scheme) == plan->compilation->descriptor.late_step;
+    ws_problem chosen = *problem;
+    ws_state_choices(plan->discretisation, &chosen);
+    const ws_scheme scheme = chosen.scheme;
+    bool same = memcmp(&scheme.contacts, &problem->scheme.contacts, sizeof scheme.contacts) == 0;
     for (int k = 0; k < 2 * WS_AXES; k++)
-        same &= ws_damps_fields(&scheme.sides[k / 2][k % 2]) ==
-                ws_damps_fields(&plan->compilation->program->scheme.sides[k / 2][k % 2]);
+        same &= ws_is_layer(&scheme.sides[k / 2][k % 2], WS_SUPERGRID) ==
+                ws_is_layer(&problem->scheme.sides[k / 2][k % 2], WS_SUPERGRID);
     if (same) return true;
     close_engine(plan);
     ws_free_discretisation(plan->discretisation);
@@ -121,8 +122,17 @@ ws_plan *ws_build_plan(ws_plan *plan, const ws_problem *problem, const ws_settin
 }
 
 ws_plan *ws_plan_create(const ws_problem *problem, const ws_settings *settings, ws_error *error) {
-    if (settings->plan_on_ranks) return settings->plan_on_ranks(problem, settings, error);
-    return ws_build_plan(calloc(1, sizeof(ws_plan)), problem, settings, NULL, NULL, error);
+    ws_earth *earth;
+    if (!ws_open_earth(problem, &earth, error)) return NULL;
+    const ws_problem *own = earth ? &earth->problem : problem;
+    ws_plan *plan = settings->plan_on_ranks
+                        ? settings->plan_on_ranks(own, settings, error)
+                        : ws_build_plan(calloc(1, sizeof(ws_plan)), own, settings, NULL, NULL, error);
+    if (!plan) ws_close_earth(earth);
+    if (!plan || !earth) return plan;
+    plan->earth = earth;
+    if (plan->report.snapshot_times) plan->report.snapshot_size[WS_FAST] = ws_snapshot_rows(problem);
+    return plan;
 }
 
 ws_plan *ws_plan_without_kernels(const ws_problem *problem, const ws_settings *settings, ws_error *error) {
@@ -142,7 +152,7 @@ bool ws_prepare_plan(ws_plan *plan, bool interpreted, ws_error *error) {
     if (!plan->engine)
         plan->engine =
             interpreted ? ws_open_reference_for(plan, error) : ws_open_engine(plan, &plan->schedule, error);
-    if (!plan->engine || !(plan->model = ws_open_model(plan->discretisation, plan->engine,
+    if (!plan->engine || !(plan->model = ws_open_model(plan->discretisation, plan->engine, &plan->materials,
                                                        plan->settings.gradient != NULL, error)))
         return false;
     bool ok = (interpreted || ws_await_kernels(plan, error)) &&
@@ -208,16 +218,29 @@ void ws_adopt_report(ws_plan *plan, const ws_plan *inner) {
     plan->report.seconds = inner->report.seconds;
 }
 
+bool ws_scheme_is_revised(const ws_plan *plan) {
+    return plan->earth || ws_departs_from_textbook(plan->discretisation);
+}
+
 bool ws_forward_unwrapped(ws_plan *plan, const ws_sink *sink, ws_error *error) {
     if (ws_has_aperture(problem_of(plan))) return ws_run_apertures(plan, sink, error);
     if (!ws_prepare_plan(plan, false, error)) return false;
     ws_run_times times = {0};
-    bool ok = ws_run_shots(ws_setup_of(plan), sink, &times, error);
+    ws_executor_setup setup = ws_setup_of(plan);
+    /* A problem that states no choices is compiled as the first release did. */
+    ws_compilation *released = sink->loads_states && !plan->hooks && ws_scheme_is_revised(plan)
+                                   ? ws_compile_problem(problem_of(plan), &plan->settings, &(ws_error){0})
+                                   : NULL;
+    if (released) setup.first_release = &released->descriptor;
+    bool ok = ws_run_shots(setup, sink, &times, error);
+    ws_free_compilation(released);
     ws_report_times(plan, times);
     return ok;
 }
 
 bool ws_forward(ws_plan *plan, const ws_sink *sink, ws_tape *tape, ws_error *error) {
+    ws_earth_sink on_grid;
+    if (!tape) sink = ws_sink_on_grid(plan->earth, sink, &on_grid);
     bool ok = tape                    ? ws_record_tape(tape, sink, error)
               : plan->wrapper.forward ? plan->wrapper.forward(plan->wrapper.context, sink, error)
                                       : ws_forward_unwrapped(plan, sink, error);
@@ -246,6 +269,7 @@ const ws_limits *ws_limits_of(const ws_plan *plan) { return &plan->discretisatio
 const ws_job *ws_job_of(const ws_plan *plan) { return &plan->discretisation->job; }
 const ws_target *ws_target_of_plan(const ws_plan *plan) { return &plan->target; }
 const ws_observer *ws_observer_of_plan(const ws_plan *plan) { return &plan->settings.observer; }
+bool ws_removes_step_error(const ws_plan *plan) { return plan->discretisation->corrected_band > 0; }
 double ws_dominant_frequency(const ws_plan *plan) { return plan->discretisation->frequency; }
 
 bool ws_symbol_terms_at(const ws_plan *plan, const int *node, double *coefficients) {
@@ -272,8 +296,7 @@ ws_position ws_plan_position(const ws_plan *plan, ws_quantity quantity) {
 
 void ws_fix_discretisation(const ws_plan *plan, ws_problem *problem) {
     if (ws_has_aperture(problem)) return; /* derivatives refuse it, and its runs share nothing */
-    problem->time.dt = plan->report.dt;
-    memcpy(problem->scheme.sides, plan->discretisation->sides, sizeof problem->scheme.sides);
+    ws_state_choices(plan->discretisation, problem);
 }
 
 void ws_plan_free(ws_plan *plan) {
@@ -287,6 +310,7 @@ void ws_plan_free(ws_plan *plan) {
     ws_release_gpu(plan->target.cuda);
     ws_free_discretisation(plan->discretisation);
     ws_free_compilation(plan->compilation);
+    ws_close_earth(plan->earth);
     ws_arena_free(&plan->arena);
     free(plan);
 }

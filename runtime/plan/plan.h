@@ -65,6 +65,8 @@ ws_device *ws_gpu_of_plan(const ws_plan *plan);
 ws_position ws_plan_position(const ws_plan *plan, ws_quantity quantity);
 /* Makes a problem state the plan's dt and layers, so that any plan of it takes the same steps. */
 void ws_fix_discretisation(const ws_plan *plan, ws_problem *problem);
+/* Whether release 0.1.0 may have given other results for this problem than rounding explains. */
+bool ws_scheme_is_revised(const ws_plan *plan);
 void ws_plan_free(ws_plan *plan);
 
 void ws_note(const ws_observer *observer, const char *format, ...) WS_PRINTF(2);

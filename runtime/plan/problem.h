@@ -16,6 +16,11 @@ typedef struct {
     ws_place place;
     /* May be NULL. Gives `count` planes of x from `first` on, or else all of them. */
     bool (*fetch_planes)(void *context, int first, int count, ws_array *values, ws_error *error);
+    /* NULL unless it is a function. A point has a number for each axis of the grid. False if the function
+     * gives no number there, or never the same twice, as a fetch may have shown. */
+    bool (*sample)(void *context, const double *points, int count, double *values);
+    void *sample_context;
+    bool is_left_out; /* of an initial field: it is then 0 at time 0, even if it lives on half steps */
 } ws_input;
 
 /* A formula in time, or else a trace, which is interpolated within its band and is 0 outside its ends. The
@@ -53,11 +58,15 @@ typedef struct {
     ws_place receivers_place;
 } ws_shot;
 
+typedef enum { WS_KEEP_DISPERSION, WS_REMOVE_DISPERSION, WS_REMOVE_IF_LINEAR } ws_time_dispersion;
+
 /* 0 stands for not given; `steps` counts only where `by_steps` is set. */
 typedef struct {
     double duration, dt, sample;
     int steps;
     bool by_steps;
+    ws_time_dispersion dispersion;
+    double corrected_band; /* set by a plan: see ws_discretisation */
     ws_place place;
 } ws_time;
 
@@ -75,6 +84,10 @@ typedef struct {
     ws_scheme scheme;
     ws_input model[WS_MAX_MATERIALS];
     ws_input initial[WS_MAX_FIELDS];
+    /* Each has one z for each column of the grid. */
+    bool has_topography, has_seafloor;
+    ws_input topography, seafloor;
+    bool is_rewritten; /* it is an earth's */
     ws_time time;
     const ws_shot *shots; /* at least one */
     int shot_count;
@@ -93,6 +106,10 @@ typedef struct {
 static inline const double *ws_slicing_point(const ws_problem *problem, int shot) {
     bool has_source = problem->equations->dimensions == 3 && problem->shots[shot].source_count > 0;
     return has_source ? problem->shots[shot].sources[0].point.at : NULL;
+}
+
+static inline bool ws_has_terrain(const ws_problem *problem) {
+    return problem->has_topography || problem->has_seafloor;
 }
 
 /* Of one shot. Fewer fit if they read several arrays, which only a plan can tell. */

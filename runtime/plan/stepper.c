@@ -16,6 +16,12 @@ ws_stepper *ws_open_stepper(ws_plan *plan, const ws_sink *sink, ws_error *error)
         (void)ws_input_error(error, problem->place, "with an aperture no shot has the whole grid, so it cannot be stepped or watched; use snapshots");
         return NULL;
     }
+    if (ws_has_terrain(problem)) {
+        (void)ws_input_error(error, problem->place,
+                             "with topography or seafloor the fields do not lie on the grid, so they cannot "
+                             "be stepped or watched; use snapshots");
+        return NULL;
+    }
     ws_stepper *stepper = malloc(sizeof *stepper);
     if (!stepper) return (void)ws_out_of_memory(error), NULL;
     ws_executor_setup setup = ws_setup_of(plan);

@@ -89,6 +89,17 @@ static void cut_snapshots(const ws_plan *whole, window_problem *w, int axis) {
     box->high[axis] = box->low[axis] + ws_max(span.count - 1, 0) * stride + 1;
 }
 
+static void cut_contacts(const ws_window *window, ws_contacts *contacts) {
+    int first = window->first[WS_FAST], count = 0;
+    for (int k = 0; k < contacts->flat_count; k++) {
+        contacts->flat[count] = contacts->flat[k] - first;
+        count += contacts->flat[count] >= 0 && contacts->flat[count] < window->size[WS_FAST] - 1;
+    }
+    contacts->flat_count = count;
+    contacts->first_row = ws_max(contacts->first_row - first, 0);
+    contacts->end_row = ws_min(contacts->end_row - first, window->size[WS_FAST]);
+}
+
 static void describe(const ws_plan *whole, const ws_window *window, window_problem *w) {
     const ws_problem *original = whole->compilation->problem;
     ws_problem *problem = &w->problem;
@@ -96,8 +107,9 @@ static void describe(const ws_plan *whole, const ws_window *window, window_probl
     w->window = *window;
     *problem = *original;
     memset(problem->aperture, 0, sizeof problem->aperture);
+    ws_state_choices(whole->discretisation, problem);
     memcpy(problem->scheme.sides, window->sides, sizeof window->sides);
-    problem->time.dt = whole->report.dt;
+    cut_contacts(window, &problem->scheme.contacts);
     problem->shots = window->shots;
     problem->shot_count = window->shot_count;
     for (int axis = 0; axis < WS_AXES; axis++) {
@@ -108,8 +120,13 @@ static void describe(const ws_plan *whole, const ws_window *window, window_probl
     for (int k = 0; k < WS_MAX_MATERIALS + WS_MAX_FIELDS; k++) {
         int field = k - WS_MAX_MATERIALS;
         ws_input *input = field < 0 ? &problem->model[k] : &problem->initial[field];
-        w->inputs[k] = (cut_input){w, field < 0 ? &original->model[k] : &original->initial[field], field < 0 ? &window->materials->values[k] : NULL};
-        if (input->fetch) *input = (ws_input){.fetch = fetch_cut, .context = &w->inputs[k], .place = input->place};
+        w->inputs[k] = (cut_input){w, field < 0 ? &original->model[k] : &original->initial[field],
+                                   field < 0 ? &window->materials->values[k] : NULL};
+        if (input->fetch)
+            *input = (ws_input){.fetch = fetch_cut,
+                                .context = &w->inputs[k],
+                                .place = input->place,
+                                .is_left_out = input->is_left_out};
     }
 }
 

@@ -212,7 +212,8 @@ bool ws_request_optimiser(ws_operation *operation, ws_error *error) {
     optimiser->history = (ws_history){.folder = operation->settings->out,
                                       .observer = operation->observer,
                                       .read_only = !ws_is_lead_rank(operation->settings)};
-    optimiser->history.identity = 2 * (uint64_t)operation->options.every + operation->options.compressed;
+    optimiser->history.identity =
+        2 * (uint64_t)ws_max(operation->options.every, 1) + operation->options.compressed;
     return (optimiser->params = ws_open_parameterisation(&operation->context->problem, &operation->portion,
                                                          bounds, count, &keys->mask, error)) != NULL;
 }

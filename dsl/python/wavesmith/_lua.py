@@ -60,12 +60,12 @@ def physics(name: str, **parameters: Any) -> Lua:
 def absorb(
     cells: int, *, speed: float | None = None, frequency: float | None = None, damping: float | None = None
 ) -> Lua:
-    """A C-PML. What it is tuned for otherwise comes from the first model and the wavelets."""
+    """An absorbing layer, chosen and tuned for the first model and the wavelets. With `damping` it is a C-PML."""
     return _call("absorb", cells, {"speed": speed, "frequency": frequency, "damping": damping})
 
 
 def sponge(cells: int) -> Lua:
-    """A damping layer, which reflects more than absorb but is always stable."""
+    """A damping layer, which reflects more than absorb."""
     return _call("sponge", cells)
 
 

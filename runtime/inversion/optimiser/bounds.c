@@ -122,6 +122,7 @@ bool ws_plan_for_bounds(ws_parameterisation *params, const ws_settings *settings
     ws_plan *plan = ws_plan_create(&params->problem, &own, error);
     if (!plan) return false;
     ws_limits worst = *ws_limits_of(plan);
+    worst.cpml_may_grow |= worst.has_several_waves; /* a uniform solid will not stay so */
     bool ok = ws_all_ok(&params->portion, check_start(params, plan, error), error) &&
               scan_corners(params, plan, &worst, error);
     ws_plan_free(plan);

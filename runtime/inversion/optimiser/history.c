@@ -6,7 +6,8 @@ enum { CHECKPOINT_VERSION = 1 };
 /* The log and the state follow it. */
 typedef struct {
     char magic[24];
-    uint32_t version, iterations;
+    uint16_t version, scheme; /* the latter is WS_SCHEME_REVISION, or 0 from release 0.1.0 */
+    uint32_t iterations;
     uint64_t identity, checksum;
     char release[16];
     double initial_misfit;
@@ -30,7 +31,11 @@ static uint64_t checksum_of(const ws_history *history, const ws_parameterisation
 
 /* It is the same file for any number of ranks. */
 static bool save_checkpoint(const ws_history *history, const ws_parameterisation *params, ws_error *error) {
-    checkpoint_header header = {MAGIC, CHECKPOINT_VERSION, (uint32_t)history->count, history->identity,
+    checkpoint_header header = {MAGIC,
+                                CHECKPOINT_VERSION,
+                                WS_SCHEME_REVISION,
+                                (uint32_t)history->count,
+                                history->identity,
                                 .release = WAVESMITH_VERSION};
     header.checksum = checksum_of(history, params);
     header.initial_misfit = history->initial_misfit;
@@ -63,19 +68,22 @@ static void load_state(const ws_history *history, const ws_parameterisation *par
 
 /* Another release may round otherwise. */
 static bool same_initial_misfit(const checkpoint_header *header, double misfit) {
-    bool same_release = strncmp(header->release, WAVESMITH_VERSION, sizeof header->release) == 0;
+    bool same_release = header->scheme == WS_SCHEME_REVISION &&
+                        strncmp(header->release, WAVESMITH_VERSION, sizeof header->release) == 0;
     return fabs(header->initial_misfit - misfit) <= (same_release ? 1e-10 : 1e-3) * fabs(misfit);
 }
 
 /* What is wrong with the checkpoint, or NULL. */
 static const char *load_checkpoint(ws_history *history, const ws_parameterisation *params,
-                                   const ws_mapping *file) {
+                                   const ws_mapping *file, bool is_revised) {
     checkpoint_header header;
     if (file->size < sizeof header) return "it is truncated";
     memcpy(&header, file->bytes, sizeof header);
     if (memcmp(header.magic, MAGIC, sizeof MAGIC) != 0) return "it is no checkpoint";
     if (header.version != CHECKPOINT_VERSION) return "its format needs a later Wavesmith";
-    if (header.identity != history->identity || !same_initial_misfit(&header, history->initial_misfit))
+    bool same_misfit = same_initial_misfit(&header, history->initial_misfit);
+    history->is_carried_over = !same_misfit && header.scheme != WS_SCHEME_REVISION && is_revised;
+    if (header.identity != history->identity || !(same_misfit || history->is_carried_over))
         return "it is from a different inversion (the script, the data or the settings differ)";
     size_t log_bytes = header.iterations * sizeof *history->log, at = sizeof header + log_bytes, size = at;
     for (const ws_state_block *block = history->state; block->bytes; block++)
@@ -89,7 +97,8 @@ static const char *load_checkpoint(ws_history *history, const ws_parameterisatio
     return header.checksum == checksum_of(history, params) ? NULL : "it is damaged";
 }
 
-bool ws_resume_history(ws_history *history, const ws_parameterisation *params, ws_error *error) {
+bool ws_resume_history(ws_optimiser *optimiser, ws_error *error) {
+    ws_history *history = &optimiser->history;
     ws_path path = file_in(history, "checkpoint.bin");
     ws_auto_mapping file = {0};
     if (!ws_path_exists(path.text)) {
@@ -98,11 +107,16 @@ bool ws_resume_history(ws_history *history, const ws_parameterisation *params, w
         return true;
     }
     if (!ws_map_file(path.text, &file, error)) return false;
-    const char *fault = load_checkpoint(history, params, &file);
+    const char *fault = load_checkpoint(history, optimiser->params, &file,
+                                        ws_scheme_is_revised(ws_plan_of_derivatives(optimiser->derivatives)));
     if (fault)
         return ws_file_error(
             error, path.text,
             "cannot resume: %s; choose another folder, or give --overwrite in place of --resume", fault);
+    if (history->is_carried_over)
+        ws_note(&history->observer,
+                "the checkpoint is from release 0.1.0, whose scheme gave other misfits here, so its model is "
+                "carried over and the search starts afresh from it");
     ws_note(&history->observer, "resuming after iteration %d", history->count);
     return true;
 }

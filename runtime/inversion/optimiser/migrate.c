@@ -20,16 +20,37 @@ static void next_direction(migration *m) {
     m->residual_norm = residual_norm;
 }
 
-static bool iterate(migration *m, ws_error *error) {
+/* Into `work`. */
+static bool apply_hessian(migration *m, const double *vector, ws_error *error) {
     ws_optimiser *optimiser = m->optimiser;
     const ws_parameterisation *params = optimiser->params;
     ws_variation changes = {0}, product = {0};
     for (int k = 0; k < params->count; k++)
-        changes.of[params->bounds[k].material] = ws_part_of(params, m->direction, k);
+        changes.of[params->bounds[k].material] = ws_part_of(params, vector, k);
     if (!ws_gauss_newton(optimiser->derivatives, optimiser->misfit.weights, optimiser->misfit.observed,
                          &changes, &product, error))
         return false;
     ws_pack_gradient(params, &product, m->work);
+    return true;
+}
+
+/* From the image alone. `descent` is the residual of an empty one. */
+static bool restart(migration *m, const double *descent, ws_error *error) {
+    const ws_parameterisation *params = m->optimiser->params;
+    if (!apply_hessian(m, m->image, error)) return false;
+    for (size_t k = 0; k < params->size; k++) m->residual[k] = descent[k] - m->work[k];
+    m->optimiser->final_misfit =
+        m->optimiser->initial_misfit -
+        (ws_dot(params, m->image, descent) + ws_dot(params, m->image, m->residual)) / 2;
+    m->residual_norm = 0;
+    next_direction(m);
+    return true;
+}
+
+static bool iterate(migration *m, ws_error *error) {
+    ws_optimiser *optimiser = m->optimiser;
+    const ws_parameterisation *params = optimiser->params;
+    if (!apply_hessian(m, m->direction, error)) return false;
     double curvature = ws_dot(params, m->direction, m->work), length = m->residual_norm / curvature;
     if (!(curvature > 0)) {
         m->residual_norm = 0;
@@ -58,7 +79,10 @@ static bool solve(migration *m, ws_error *error) {
                                                         {m->direction, 0, 1},
                                                         {0}};
     next_direction(m);
-    bool ok = !optimiser->resume || ws_resume_history(&optimiser->history, optimiser->params, error);
+    double *descent = optimiser->resume ? ws_new_vectors(optimiser->params, 1) : NULL;
+    if (descent) memcpy(descent, m->residual, optimiser->params->size * sizeof *descent);
+    bool ok = !optimiser->resume || (descent ? ws_resume_history(optimiser, error) : ws_out_of_memory(error));
+    if (ok && optimiser->history.is_carried_over) ok = restart(m, descent, error);
     while (ok && optimiser->history.count < band->iterations && m->residual_norm > 0) ok = iterate(m, error);
     optimiser->history.state = NULL;
     return ok;

@@ -100,10 +100,9 @@ typedef struct {
     void *context;
     ws_iteration *log;
     int count;
+    bool is_carried_over; /* it was resumed from another scheme, so only its model still holds */
 } ws_history;
 
-/* Fills the state and the log from the checkpoint, if there is one. Refuses that of another problem. */
-bool ws_resume_history(ws_history *history, const ws_parameterisation *params, ws_error *error);
 /* The first iteration replaces the files of any earlier run. */
 bool ws_record_iteration(ws_history *history, ws_iteration iteration, const ws_parameterisation *params,
                          const double *model, ws_error *error);
@@ -131,6 +130,8 @@ typedef struct {
     double initial_misfit, final_misfit;
 } ws_optimiser;
 
+/* Fills the state and the log from the checkpoint, if there is one. Refuses that of another problem. */
+bool ws_resume_history(ws_optimiser *optimiser, ws_error *error);
 /* Bounded L-BFGS, band by band. The result is in params->model. */
 bool ws_invert(ws_optimiser *optimiser, ws_error *error);
 /* The first band's iterations of conjugate gradients on the Born problem; with none, the plain image. The

@@ -19,7 +19,8 @@ static int receiver_reach(const ws_program *program, int axis) {
             if (stencil && stencil->axis == axis)
                 reach = ws_max(reach, ws_max(-stencil->first, stencil->first + stencil->count));
         }
-    return POINT_REACH + reach;
+    /* Near a contact, a point's weights depend on the model all around it. */
+    return POINT_REACH * (program->scheme.contacts.axes ? 2 : 1) + reach;
 }
 
 /* The part of a halo that steps do not use up. */

@@ -145,11 +145,25 @@ static bool plan_whole(ws_domain *domain, const ws_problem *problem, const ws_se
             ws_check_stable(ws_compilation_of(domain->whole), &limits, ws_job_of(domain->whole)->dt, error));
 }
 
+/* The model may have asked for another program, which reaches further. Each rank then needs other planes. */
+static bool fit_cuts_to_plan(ws_domain *domain, const ws_settings *settings, ws_error *error) {
+    const ws_compilation *c = ws_compilation_of(domain->whole);
+    ws_cuts before = domain->cuts;
+    if (!choose_cuts(domain, c, settings->portion, error)) return false;
+    bool holds_enough = domain->cuts.halo <= ws_max(before.halo, ws_scan_reach(c));
+    for (int rank = 0; rank < ws_ranks_of(domain->communicator).count; rank++)
+        holds_enough &= ws_cut_at(&before, rank) == ws_cut_at(&domain->cuts, rank);
+    ws_settings quiet = *settings;
+    quiet.observer = (ws_observer){0};
+    return settings->limits || holds_enough ||
+           ws_scan_together(domain, c, &quiet, ws_job_of(domain->whole)->dt, &(ws_limits){0}, error);
+}
+
 ws_plan *ws_plan_in_slabs(const ws_problem *problem, const ws_settings *settings, ws_error *error) {
     ws_domain *domain = calloc(1, sizeof *domain);
     if (!domain) return (void)ws_out_of_memory(error), NULL;
     domain->rank = ws_ranks_of(domain->communicator = settings->communicator).rank;
-    bool ok = plan_whole(domain, problem, settings, error) &&
+    bool ok = plan_whole(domain, problem, settings, error) && fit_cuts_to_plan(domain, settings, error) &&
               (settings->without_kernels || plan_slab(domain, settings, error));
     ws_plan *whole = domain->whole;
     release_unused_model(domain, settings);

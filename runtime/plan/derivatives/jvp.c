@@ -6,6 +6,7 @@
 
 typedef struct ws_jvp_plan {
     const ws_problem *original;
+    const ws_earth *earth;
     ws_problem problem;
     ws_linearised linearised;
     ws_unknowns changed;
@@ -42,10 +43,20 @@ static bool scale_part(const part *p, ws_array like, size_t first, ws_array *val
 
 static bool fetch_change_planes(void *context, int first, int count, ws_array *values, ws_error *error) {
     const part *p = context;
-    ws_array like = ws_unknown_shape(p->jvp->original, 0, p->unknown);
+    const ws_earth *earth = p->jvp->earth;
+    ws_array like = ws_unknown_shape(earth ? earth->given : p->jvp->original, 0, p->unknown), given = {0};
     size_t plane = ws_array_count(&like) / like.shape[0];
     if (count) like.shape[0] = (size_t)count;
-    return scale_part(p, like, (size_t)(first - p->jvp->tangent.first_plane) * plane, values, error);
+    size_t start = (size_t)(first - p->jvp->tangent.first_plane) * plane;
+    if (!earth || !earth->terrain) return scale_part(p, like, start, values, error);
+    bool is_model = p->unknown < WS_FIRST_INITIAL;
+    ws_column_set columns = ws_columns_of(
+        earth, is_model ? 0 : earth->equations.fields[p->unknown - WS_FIRST_INITIAL].position, first, count);
+    bool ok = scale_part(p, like, start, &given, error) &&
+              ws_resample_columns(earth, is_model ? WS_MODEL_ONTO_ROWS : WS_FIELD_ONTO_ROWS, false, &columns,
+                                  &given, values, error);
+    ws_array_free(&given);
+    return ok;
 }
 
 static bool fetch_change(void *context, ws_array *values, ws_error *error) {
@@ -67,7 +78,8 @@ static void add_inputs(ws_jvp_plan *jvp) {
             count = is_material ? original->material_count : original->field_count;
         if (index >= count) continue;
         ws_input *inputs = is_material ? jvp->problem.model : jvp->problem.initial;
-        inputs[count + index] = (ws_input){.place = inputs[index].place};
+        inputs[count + index] =
+            (ws_input){.place = inputs[index].place, .is_left_out = inputs[index].is_left_out};
         if (!jvp->changed.has[unknown]) continue;
         inputs[count + index].fetch = fetch_change;
         inputs[count + index].fetch_planes = fetch_change_planes;
@@ -183,6 +195,7 @@ ws_plan *ws_prepare_jvp(ws_plan *plan, const ws_tangent *tangent, ws_error *erro
     ws_jvp_plan *jvp = plan->jvp = calloc(1, sizeof *jvp);
     if (!jvp) return (void)ws_out_of_memory(error), NULL;
     jvp->original = problem;
+    jvp->earth = plan->earth;
     jvp->problem = *problem;
     jvp->changed = changed;
     jvp->sample = plan->report.sample;
@@ -218,7 +231,8 @@ bool ws_jvp(ws_plan *plan, const ws_tangent *tangent, const ws_sink *sink, ws_er
     if (!ws_prepare_jvp(plan, tangent, error)) return false;
     ws_jvp_plan *jvp = plan->jvp;
     jvp->tangent = *tangent;
-    jvp->sink = sink;
+    ws_earth_sink on_grid;
+    jvp->sink = ws_sink_on_grid(plan->earth, sink, &on_grid);
     ws_sink own = {sink->kinds & WS_TAKES_ARRAYS, sink->takes_parts, .wants_shot = wants_shot, .take = take,
                    .shot_done = shot_done,        .context = jvp};
     return ws_plan_reload(jvp->plan, error) && ws_forward(jvp->plan, &own, NULL, error);

@@ -11,6 +11,7 @@ struct ws_tape {
     ws_plan *outer, *plan; /* the second steps */
     ws_job job;
     ws_executor *executor;
+    ws_earth_sink on_grid;
     int file, capacity;
     ws_actions actions;
     int first_reverse; /* of those */
@@ -31,6 +32,26 @@ enum { WEIGHTS, WAVELETS };
 static bool convert(const ws_plan *outer, ws_conversion conversion, ws_array *values, ws_error *error) {
     return !outer->wrapper.convert ||
            outer->wrapper.convert(outer->wrapper.context, conversion, values, error);
+}
+
+/* Takes an output from the rows that follow a terrain to the user's grid, or a cotangent back. */
+static bool resample_output(const ws_plan *outer, int output, bool transposed, ws_array *values,
+                            ws_error *error) {
+    const ws_problem *problem = outer->compilation->problem;
+    int field = problem->final[output - outer->compilation->descriptor.record_count];
+    return ws_resample_array(outer->earth, WS_FIELD_ONTO_GRID, transposed,
+                             problem->equations->fields[field].position, values, error);
+}
+
+/* Takes a gradient from those rows to the user's grid. */
+static bool resample_gradient(const ws_plan *outer, int unknown, ws_array *values, ws_error *error) {
+    if (unknown == WS_WAVELETS || !outer->earth || !outer->earth->terrain) return true;
+    bool is_model = unknown < WS_FIRST_INITIAL;
+    ws_position position = is_model ? 0 : outer->earth->equations.fields[unknown - WS_FIRST_INITIAL].position;
+    ws_device *device = values->device;
+    return ws_resample_array(outer->earth, is_model ? WS_MODEL_ONTO_ROWS : WS_FIELD_ONTO_ROWS, true, position,
+                             values, error) &&
+           ws_array_move(values, device, error);
 }
 
 int ws_output_count(const ws_plan *plan) {
@@ -111,7 +132,7 @@ bool ws_record_tape(ws_tape *tape, const ws_sink *sink, ws_error *error) {
         tape->shots[tape->count++] = shot;
     }
     if (!tape->count) return true;
-    ws_begin_run(tape->executor, sink, tape->count);
+    ws_begin_run(tape->executor, ws_sink_on_grid(tape->outer->earth, sink, &tape->on_grid), tape->count);
     return ws_load_shots(tape->executor, tape->shots, tape->count, error) &&
            execute(tape, 0, tape->first_reverse, error) && ws_finish_shots(tape->executor, error);
 }
@@ -127,7 +148,8 @@ const ws_array *ws_outputs_on_tape(ws_tape *tape, int shot, ws_error *error) {
         ws_array_free(&tape->outputs[k]);
         tape->outputs[k] = ws_array_borrow(values);
         if (k >= tape->plan->compilation->descriptor.record_count &&
-            !convert(tape->outer, WS_JOIN_FINAL, &tape->outputs[k], error))
+            !(convert(tape->outer, WS_JOIN_FINAL, &tape->outputs[k], error) &&
+              resample_output(tape->outer, k, false, &tape->outputs[k], error)))
             return NULL;
     }
     return tape->outputs;
@@ -219,9 +241,11 @@ static bool seed(ws_tape *tape, int slot, const ws_array *cotangents, ws_array *
                  ws_error *error) {
     bool ok = true;
     for (int k = 0; ok && k < ws_output_count(tape->plan); k++) {
+        ws_array_free(&own[k]);
         own[k] = ws_array_borrow(&cotangents[k]);
         ok = k < tape->plan->compilation->descriptor.record_count ||
-             convert(tape->outer, WS_CUT_FINAL, &own[k], error);
+             (resample_output(tape->outer, k, true, &own[k], error) &&
+              convert(tape->outer, WS_CUT_FINAL, &own[k], error));
     }
     return ok && ws_seed_adjoint(tape->executor, slot, own, scale, error);
 }
@@ -249,6 +273,7 @@ bool ws_vjp(ws_tape *tape, ws_cotangent_source *source, void *context, ws_gradie
         ok = add_shot(tape, slot, 1 / scales[slot], &by_weights, &gradient->partial, error);
     ws_array_free(&by_weights);
     tape->count = 0;
+    for (int k = 0; own && k < ws_output_count(plan); k++) ws_array_free(&own[k]);
     free(scales);
     free(own);
     return ok;
@@ -273,7 +298,8 @@ bool ws_finish_gradient(ws_gradient *gradient, ws_variation *result, ws_error *e
         }
         ok = ok && (plan->gradient.on_device || ws_array_detach(&result->of[unknown], error)) &&
              convert(gradient->outer, unknown == WS_WAVELETS ? WS_JOIN_WAVELETS : WS_JOIN_GRADIENT,
-                     &result->of[unknown], error);
+                     &result->of[unknown], error) &&
+             resample_gradient(gradient->outer, unknown, &result->of[unknown], error);
     }
     if (!ok) ws_variation_free(result);
     return ok;

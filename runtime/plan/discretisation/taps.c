@@ -68,12 +68,9 @@ double ws_place_of(const ws_compilation *c, const ws_point *point, int axis) {
            c->program->extents[axis].grid_start;
 }
 
-static const ws_taps only_cell = {1, {0}, {1}};
-
 /* Drops cells that hold nothing, and brings periodic images home. */
-static ws_taps live_taps(ws_line line, const ws_taps *taps) {
+static ws_taps live_taps(const ws_extent *extent, const ws_taps *taps) {
     ws_taps live = {0};
-    const ws_extent *extent = line.extent;
     for (int k = 0; k < taps->count; k++) {
         int cell = extent->period ? (taps->cell[k] % extent->period + extent->period) % extent->period
                                   : taps->cell[k];
@@ -95,10 +92,9 @@ static ws_taps through_stencil(const ws_extent *extent, const ws_stencil *stenci
     return spread;
 }
 
-/* A window takes the whole's taps, so that their weights have the same bits. */
-static const ws_compilation *placing(const ws_compilation *c) { return c->whole ? c->whole : c; }
-
-static bool is_cut(const ws_compilation *c, int axis) { return c->whole && c->descriptor.grid_size[axis] != c->whole->descriptor.grid_size[axis]; }
+static bool is_cut(const ws_compilation *c, int axis) {
+    return c->whole && c->descriptor.grid_size[axis] != c->whole->descriptor.grid_size[axis];
+}
 
 static ws_taps within_window(const ws_compilation *c, int axis, const ws_taps *taps) {
     if (!is_cut(c, axis) && !c->first_node[axis]) return *taps;
@@ -112,62 +108,111 @@ static ws_taps within_window(const ws_compilation *c, int axis, const ws_taps *t
     return kept;
 }
 
-static ws_taps term_taps(const ws_compilation *c, const ws_channel *channel, const ws_channel_term *term,
-                         const ws_point *point, int axis) {
-    const ws_program *program = c->program;
-    if (!ws_axis_used(program->equations->dimensions, axis)) return only_cell;
-    ws_line line = ws_line_of(program, term->variable, axis);
-    const ws_stencil *stencil = term->stencil >= 0 && program->stencils[term->stencil].axis == axis
-                                    ? &program->stencils[term->stencil]
-                                    : NULL;
-    /* A stencil's result has no images of its own, so it is read from inside the walls. */
-    static const ws_closure plain[2] = {WS_ZERO_BEYOND, WS_ZERO_BEYOND};
-    ws_taps taps =
-        ws_point_taps(stencil ? (ws_line){line.extent, plain, channel->position >> axis & 1} : line,
-                      ws_place_of(c, point, axis));
-    if (stencil) taps = through_stencil(line.extent, stencil, &taps);
-    return live_taps(line, &taps);
-}
+/* One term of a channel at one receiver. */
+typedef struct {
+    const ws_compilation *c;
+    const ws_channel_term *term;
+    int line;
+    ws_entries *list;
+} reading;
 
-static int list_receiver_taps(const ws_compilation *c, const ws_shot *shot, ws_entries *list) {
-    const ws_program *program = c->program;
-    int channels = 0;
-    for (int k = 0; k < program->record_count; k++) channels += program->records[k].channels.count;
-    for (int line = 0; line < channels * shot->receiver_count; line++) {
-        const ws_channel *channel = &program->channels[line / shot->receiver_count];
-        for (const ws_channel_term *term = channel->terms; term < channel->terms + channel->count; term++) {
-            ws_taps taps[WS_AXES];
-            for (int axis = 0; axis < WS_AXES; axis++) {
-                taps[axis] = term_taps(placing(c), channel, term,
-                                       &shot->receivers[line % shot->receiver_count], axis);
-                taps[axis] = within_window(c, axis, &taps[axis]);
-            }
-            for (int i = 0; i < taps[0].count; i++)
-                for (int j = 0; j < taps[1].count; j++)
-                    for (int k = 0; k < taps[2].count; k++)
-                        WS_APPEND(list, (ws_entry){c->layout.storage[term->variable].sample_set,
-                                                      {taps[0].cell[i], taps[1].cell[j], taps[2].cell[k]},
-                                                      line, 0,
-                                                      term->weight * taps[0].weight[i] * taps[1].weight[j] *
-                                                          taps[2].weight[k]});
-        }
-    }
-    return channels * shot->receiver_count;
-}
-
-void ws_source_taps(const ws_compilation *c, int variable, const ws_point *point, int dipole_axis,
-                    ws_taps taps[WS_AXES]) {
-    const ws_program *program = placing(c)->program;
+static void add_reading(void *context, const ws_taps *spread) {
+    const reading *r = context;
+    const ws_program *program = ws_placing(r->c)->program;
+    const ws_stencil *stencil = r->term->stencil < 0 ? NULL : &program->stencils[r->term->stencil];
+    ws_taps taps[WS_AXES];
     for (int axis = 0; axis < WS_AXES; axis++) {
-        taps[axis] = only_cell;
-        if (!ws_axis_used(program->equations->dimensions, axis)) continue;
-        ws_line line = ws_line_of(program, variable, axis);
-        ws_taps spread = ws_delta_taps(program, line, ws_place_of(placing(c), point, axis));
-        if (axis == dipole_axis) spread = ws_dipole_taps(program, line, &spread);
-        taps[axis] = live_taps(line, &spread);
-        for (int k = 0; k < taps[axis].count; k++) taps[axis].weight[k] /= program->scheme.grid.spacing[axis];
-        taps[axis] = within_window(c, axis, &taps[axis]);
+        const ws_extent *extent = &program->extents[axis];
+        taps[axis] =
+            stencil && stencil->axis == axis ? through_stencil(extent, stencil, &spread[axis]) : spread[axis];
+        taps[axis] = live_taps(extent, &taps[axis]);
+        taps[axis] = within_window(r->c, axis, &taps[axis]);
     }
+    for (int i = 0; i < taps[0].count; i++)
+        for (int j = 0; j < taps[1].count; j++)
+            for (int k = 0; k < taps[2].count; k++)
+                WS_APPEND(r->list, (ws_entry){r->c->layout.storage[r->term->variable].sample_set,
+                                              {taps[0].cell[i], taps[1].cell[j], taps[2].cell[k]},
+                                              r->line,
+                                              0,
+                                              r->term->weight * taps[0].weight[i] * taps[1].weight[j] *
+                                                  taps[2].weight[k]});
+}
+
+static void read_term(const ws_medium *medium, const ws_channel *channel, reading r) {
+    static const ws_closure plain[2] = {WS_ZERO_BEYOND, WS_ZERO_BEYOND};
+    const ws_program *program = ws_placing(r.c)->program;
+    ws_line lines[WS_AXES];
+    for (int axis = 0; axis < WS_AXES; axis++) {
+        lines[axis] = ws_line_of(program, r.term->variable, axis);
+        /* A stencil's result has no images of its own, so it is read from inside the walls. */
+        if (r.term->stencil >= 0 && program->stencils[r.term->stencil].axis == axis)
+            lines[axis] = (ws_line){lines[axis].extent, plain, .half = channel->position >> axis & 1};
+    }
+    ws_spread_point(medium, lines, add_reading, &r);
+}
+
+/* An observable that only combines fields on the nodes, as the mean of the normal stresses does. */
+static bool reads_pressure(const ws_program *program, ws_quantity quantity, const ws_channel *channel) {
+    return quantity.is_observable && !channel->position &&
+           !ws_contains(&program->graph, program->equations->observables[quantity.index].value,
+                        WS_BIT(WS_DERIVATIVE) | WS_BIT(WS_INTERPOLATE));
+}
+
+static int list_receiver_taps(const ws_compilation *c, const ws_contact_map *contacts, const ws_shot *shot,
+                              ws_entries *list) {
+    const ws_program *program = c->program;
+    int line = 0;
+    for (int k = 0; k < program->record_count; k++)
+        for (int n = 0; n < program->records[k].channels.count * shot->receiver_count; n++, line++) {
+            const ws_channel *channel = &program->channels[line / shot->receiver_count];
+            ws_medium medium;
+            ws_find_medium(c, contacts, &shot->receivers[line % shot->receiver_count],
+                           reads_pressure(program, c->options.records[k], channel), &medium);
+            for (int t = 0; t < channel->count; t++)
+                read_term(&medium, channel, (reading){c, &channel->terms[t], line, list});
+        }
+    return line;
+}
+
+typedef struct {
+    const ws_compilation *c;
+    ws_line lines[WS_AXES];
+    ws_taps_visitor *visit;
+    void *context;
+} driving;
+
+/* A source is the transpose of a receiver, in the energy's weights. */
+static void add_driving(void *context, const ws_taps *spread) {
+    const driving *d = context;
+    const ws_program *program = ws_placing(d->c)->program;
+    ws_taps taps[WS_AXES];
+    for (int axis = 0; axis < WS_AXES; axis++) {
+        taps[axis] = live_taps(d->lines[axis].extent, &spread[axis]);
+        ws_divide_by_quadrature(program, d->lines[axis], &taps[axis]);
+        for (int k = 0; ws_axis_used(program->equations->dimensions, axis) && k < taps[axis].count; k++)
+            taps[axis].weight[k] /= program->scheme.grid.spacing[axis];
+        taps[axis] = within_window(d->c, axis, &taps[axis]);
+    }
+    d->visit(d->context, taps);
+}
+
+/* It drives one field on the nodes for each axis, all alike. */
+static bool drives_pressure(const ws_equations *equations, const ws_source *source) {
+    int count = 0;
+    for (const ws_source_term *term = source->terms; term < source->terms + source->term_count; term++)
+        count += !equations->fields[term->field].position && term->coefficient == source->terms->coefficient;
+    return count == equations->dimensions;
+}
+
+void ws_spread_source(const ws_compilation *c, const ws_contact_map *contacts, const ws_source *source,
+                      int variable, ws_taps_visitor *visit, void *context) {
+    driving d = {c, .visit = visit, .context = context};
+    ws_medium medium;
+    for (int axis = 0; axis < WS_AXES; axis++)
+        d.lines[axis] = ws_line_of(ws_placing(c)->program, variable, axis);
+    ws_find_medium(c, contacts, &source->point, drives_pressure(c->program->equations, source), &medium);
+    ws_spread_point(&medium, d.lines, add_driving, &d);
 }
 
 /* Where the whole wraps round, its cells are in another order than the window's. */
@@ -199,9 +244,10 @@ static void order_like_whole(const ws_compilation *c, const ws_points *receivers
         }
 }
 
-bool ws_place_receivers(const ws_compilation *c, const ws_shot *shot, ws_arena *arena, ws_points *points) {
+bool ws_place_receivers(const ws_compilation *c, const ws_contact_map *contacts, const ws_shot *shot,
+                        ws_arena *arena, ws_points *points) {
     ws_entries list = {0};
-    int lines = list_receiver_taps(c, shot, &list);
+    int lines = list_receiver_taps(c, contacts, shot, &list);
     if (!ws_build_points(&list, false, lines, c->descriptor.type, arena, points, NULL)) return false;
     order_like_whole(c, points);
     return true;

@@ -67,15 +67,14 @@ static const char *describe_zone(const ws_model *model, const int *cell, ws_aren
                                          : whole->descriptor.grid_size[axis] - 1 - node - c->first_node[axis];
         const char *name = ws_side_name(c->descriptor.dimensions, axis, side);
         if (kind == WS_SIDE_ABSORB && depth < 0) {
-            *advice = "Layering or anisotropy can make absorb() unstable: use absorb(cells, { damping = 0.3 "
-                      "}), more damping if that is not enough, or sponge()";
+            if (model->discretisation->sides[axis][side].method == WS_CPML)
+                *advice = "Layering or anisotropy can make a C-PML unstable: leave damping out of absorb(), "
+                          "so that the layer is chosen for the model that the plan starts with; or give "
+                          "damping = 0.3 or more, or use sponge()";
             return ws_arena_format(arena, ", in the %s absorbing layer", name);
         }
-        if (kind == WS_SIDE_FREE && whole_depth < 2 * c->program->scheme.order) {
-            *advice = "A thin layer or tilted anisotropy there can do that: use a finer grid or order 2, or "
-                      "put a vacuum in place of \"free\"";
+        if (kind == WS_SIDE_FREE && whole_depth < 2 * c->program->scheme.order)
             zone = ws_arena_format(arena, ", by the free %s", name);
-        }
     }
     return zone;
 }

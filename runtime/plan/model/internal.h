@@ -16,7 +16,7 @@ typedef struct {
 /* What an array gains from one term of a source, as an expression in the materials. */
 typedef struct {
     ws_source_term term;
-    int response, dipole_axis;
+    int response;
     ws_formula formula, partials; /* the latter has a root for each leaf */
     const ws_node *leaves;        /* that read a differentiated material */
     int leaf_count;
@@ -55,6 +55,7 @@ typedef struct {
     size_t kept_bytes;
     ws_resampler resamplers[WS_RESAMPLERS];
     int next_resampler;
+    ws_resampler warps[2]; /* from signals to those with the step's error, and the transpose */
 } ws_signal_cache;
 
 struct ws_model {
@@ -67,6 +68,7 @@ struct ws_model {
     bool keeps_materials, is_accepted;
     ws_materials materials; /* on the device; its numbers are always kept */
     ws_array coefficients, numbers;
+    ws_contact_map contacts;
     ws_source_table sources;
     ws_signal_cache signals;
     /* What is known of growth so far. */

@@ -6,7 +6,8 @@
 #include <math.h>
 #include <string.h>
 
-ws_model *ws_open_model(const ws_discretisation *d, ws_engine *engine, bool keeps_materials, ws_error *error) {
+ws_model *ws_open_model(const ws_discretisation *d, ws_engine *engine, const ws_materials *materials,
+                        bool keeps_materials, ws_error *error) {
     ws_model *model = calloc(1, sizeof *model);
     if (!model) return (void)ws_out_of_memory(error), NULL;
     model->discretisation = d;
@@ -16,9 +17,16 @@ ws_model *ws_open_model(const ws_discretisation *d, ws_engine *engine, bool keep
     model->device = engine->device;
     model->keeps_materials = keeps_materials;
     model->is_accepted = true;
-    model->coefficients = ws_array_create_on(model->device, (ws_array){1, {(size_t)model->descriptor->pool_size[WS_POOL_SHARED]}, .type = model->descriptor->type});
-    model->numbers = ws_array_create_on(model->device, (ws_array){1, {1 + WS_MAX_MATERIALS}, .type = WS_FLOAT64});
-    if (ws_device_status(model->device, error) && (ws_list_sources(model) || ws_out_of_memory(error))) return model;
+    model->coefficients =
+        ws_array_create_on(model->device, (ws_array){1,
+                                                     {(size_t)model->descriptor->pool_size[WS_POOL_SHARED]},
+                                                     .type = model->descriptor->type});
+    model->numbers =
+        ws_array_create_on(model->device, (ws_array){1, {1 + WS_MAX_MATERIALS}, .type = WS_FLOAT64});
+    if (ws_device_status(model->device, error) &&
+        ws_map_contacts(d->compilation, materials, &model->arena, &model->contacts, error) &&
+        (ws_list_sources(model) || ws_out_of_memory(error)))
+        return model;
     ws_close_model(model);
     return NULL;
 }
@@ -85,22 +93,25 @@ static bool write_tables(ws_model *model, ws_error *error) {
     const ws_compilation *c = model->compilation;
     const ws_program *program = c->program;
     const ws_formula *uniforms = &c->formulas->uniforms;
-    int size[WS_AXES] = {1, 1, (int)(c->layout.table_copies * c->layout.tables_size)};
+    int size[WS_AXES] = {1, 1, (int)c->layout.tables_size};
     ws_array tables = {0};
     double *registers = ws_new_registers(uniforms);
-    bool ok = registers ? ws_array_create(&tables, 1, (size_t[]){(size_t)size[2]}, WS_FLOAT64, error) : ws_out_of_memory(error);
-    if (ok) ws_run_formula(uniforms, registers, 1, ws_read_materials, &(ws_material_reader){c, &model->materials, {0}});
-    for (int copy = 0; ok && copy < c->layout.table_copies; copy++) {
-        double *values = (double *)tables.data + copy * c->layout.tables_size;
-        for (int k = 0; ok && k < program->uniform_count; k++)
-            ok = fabs(values[k] = *ws_formula_result(uniforms, registers, k)) <= ws_type_max(model->descriptor->type) ||
-                 refuse_factor(c, program->uniforms[k].definition, NULL, error);
-        for (int p = 0; p < program->profile_count; p++) {
-            int axis = program->profiles[p].axis;
-            for (int row = 0; row < ws_edge_rows(&program->extents[axis]); row++) {
-                int cell = ws_edge_cell(&program->extents[axis], row);
-                values[c->layout.profiles[p] + ws_fold(program, &c->layout, axis, cell)] = ws_profile_at(model->discretisation, p, cell, copy == WS_LATE_TABLES);
-            }
+    bool ok = registers ? ws_array_create(&tables, 1, (size_t[]){(size_t)size[2]}, WS_FLOAT64, error)
+                        : ws_out_of_memory(error);
+    if (ok)
+        ws_run_formula(uniforms, registers, 1, ws_read_materials,
+                       &(ws_material_reader){c, &model->materials, {0}});
+    double *values = tables.data;
+    for (int k = 0; ok && k < program->uniform_count; k++)
+        ok = fabs(values[k] = *ws_formula_result(uniforms, registers, k)) <=
+                 ws_type_max(model->descriptor->type) ||
+             refuse_factor(c, program->uniforms[k].definition, NULL, error);
+    for (int p = 0; ok && p < program->profile_count; p++) {
+        int axis = program->profiles[p].axis;
+        for (int row = 0; row < ws_edge_rows(&program->extents[axis]); row++) {
+            int cell = ws_edge_cell(&program->extents[axis], row);
+            values[c->layout.profiles[p] + ws_fold(program, &c->layout, axis, cell)] =
+                ws_profile_at(model->discretisation, p, cell);
         }
     }
     if (ok) ws_write_cells(model->engine, ws_dense_view(&model->coefficients, 0, size), &tables, size);

@@ -7,10 +7,12 @@
 
 typedef struct ws_model ws_model;
 
-/* With `keeps_materials` it holds them on the device, for gradients. NULL on a fault. */
-ws_model *ws_open_model(const ws_discretisation *d, ws_engine *engine, bool keeps_materials, ws_error *error);
-/* It may take the materials' arrays over, but leaves them readable until they are released. Unless it is NULL,
- * `is_admissible` says whether they certainly meet their conditions and are stable. */
+/* These materials fix the points' weights near contacts. With `keeps_materials` it holds those that it loads
+ * on the device, for gradients. NULL on a fault. */
+ws_model *ws_open_model(const ws_discretisation *d, ws_engine *engine, const ws_materials *materials,
+                        bool keeps_materials, ws_error *error);
+/* It may take the materials' arrays over, but leaves them readable until they are released. Unless it is
+ * NULL, `is_admissible` says whether they certainly meet their conditions and are stable. */
 bool ws_load_model(ws_model *model, ws_materials *materials, bool *is_admissible, ws_error *error);
 /* Tells it whether what it has loaded was admissible after all. */
 void ws_accept_model(ws_model *model, bool is_admissible);

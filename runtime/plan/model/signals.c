@@ -78,6 +78,7 @@ static void free_resampler(const ws_model *model, ws_resampler *r) {
 
 void ws_free_signals(ws_model *model) {
     for (int k = 0; k < WS_RESAMPLERS; k++) free_resampler(model, &model->signals.resamplers[k]);
+    for (int k = 0; k < 2; k++) free_resampler(model, &model->signals.warps[k]);
 }
 
 /* Sources mostly share their timing, so the last few matrices are kept. */
@@ -105,6 +106,33 @@ static ws_band_product resampling(ws_model *model, const ws_source *source, int 
     *slot = wanted;
     if (!ws_device_ok(model->device)) free_resampler(model, slot);
     return slot->product;
+}
+
+/* Gives a shot's signals, as (1, steps, signals), the dispersion that is later taken out of its traces. */
+static void warp_signals(ws_model *model, ws_view signals, int count, bool transposed) {
+    const ws_discretisation *d = model->discretisation;
+    int steps = d->job.total_steps, size[WS_AXES] = {1, steps, count};
+    if (!(d->corrected_band > 0) || !model->descriptor->record_count || !count) return;
+    ws_resampler *warps = model->signals.warps, *own = &warps[transposed];
+    bool ok = warps->matrix.rows.count ||
+              ws_make_filter((ws_filter){steps, .ratio = 1, .columns = steps, .warp.band = d->corrected_band},
+                             &warps->matrix);
+    if (ok && !own->matrix.rows.count) ok = ws_transpose_band(&warps->matrix, steps, &own->matrix);
+    if (!ok) (void)ws_out_of_memory(&model->device->error);
+    if (ok && !own->product.row_count) own->product = ws_upload_band(model->device, &own->matrix);
+    ws_array plain =
+        ws_array_create_on(model->device, (ws_array){1, {ws_cell_count(size)}, .type = WS_FLOAT64});
+    ws_band_product product = own->product;
+    product.in = ws_dense_view(&plain, 0, size);
+    product.out = signals;
+    product.lanes = count;
+    if (ws_device_ok(model->device)) {
+        model->engine->copy(model->engine, product.in, signals, size, 1, false);
+        model->engine->multiply_band(model->engine, &product);
+    } else {
+        for (int k = 0; k < 2; k++) free_resampler(model, &warps[k]);
+    }
+    ws_array_free(&plain);
 }
 
 /* For each of a shot's signals, whether any weight reads it. The caller frees the list; NULL is a device's
@@ -225,6 +253,7 @@ bool ws_write_signals(void *context, ws_wavefield *field, const int *shots, ws_e
             if (shot->sources[k].wavelet.fetch)
                 ok = write_trace(model, &shot->sources[k], used + WS_SIGNALS_A_SOURCE * k,
                                  ws_shifted_view(signals, 2, WS_SIGNALS_A_SOURCE * k), error);
+        if (ok) warp_signals(model, signals, WS_SIGNALS_A_SOURCE * shot->source_count, false);
         free(used);
     }
     int size[WS_AXES] = {(int)shape[0], (int)shape[1], (int)shape[2]};
@@ -272,6 +301,7 @@ void ws_transpose_signals(ws_model *model, int number, ws_view by_signals, doubl
         ws_array_create_on(model->device, (ws_array){1, {ws_cell_count(size)}, .type = WS_FLOAT64});
     bool *used = find_used(model, number);
     model->engine->copy(model->engine, ws_dense_view(&scaled, 0, size), by_signals, size, weight, false);
+    warp_signals(model, ws_dense_view(&scaled, 0, size), size[2], true);
     for (int k = 0; used && ws_device_ok(model->device) && k < size[2]; k++) {
         if (!used[k]) continue;
         ws_band_product product = resampling(model, &shot->sources[k / WS_SIGNALS_A_SOURCE],

@@ -7,17 +7,6 @@
 #include <math.h>
 #include <string.h>
 
-/* A dipole belongs to what lands on the surface, so in each of its cells it gains as the surface does. */
-static ws_expr as_on_surface(ws_program *program, ws_expr gain, int axis) {
-    ws_expr one = WS_ONE;
-    for (int p = 0; p < program->profile_count; p++) {
-        if (!program->profiles[p].marks_surface || program->profiles[p].axis != axis) continue;
-        ws_expr mark = ws_graph_add(&program->graph, (ws_node){.op = WS_PROFILE, .index = p, .axis = axis});
-        gain = ws_substitute(&program->graph, gain, &mark, &one, 1);
-    }
-    return gain;
-}
-
 static bool derive_partials(ws_model *model, ws_expr value, ws_source_gain *gain) {
     ws_graph *graph = &model->compilation->program->graph;
     int count = 0;
@@ -35,41 +24,52 @@ static bool derive_partials(ws_model *model, ws_expr value, ws_source_gain *gain
 }
 
 /* Surveys repeat a few terms many times, so the last few are looked through. -1 if memory ran out. */
-static int find_gain(ws_model *model, ws_source_term term, int response, int dipole_axis) {
+static int find_gain(ws_model *model, ws_source_term term, int response) {
     enum { RECENT = 256 };
     ws_source_table *table = &model->sources;
     ws_program *program = model->compilation->program;
     for (int k = table->gains.count - 1; k >= ws_max(table->gains.count - RECENT, 0); k--) {
         const ws_source_gain *known = &table->gains.items[k];
-        if (known->term.field == term.field && known->term.coefficient == term.coefficient && known->response == response && known->dipole_axis == dipole_axis)
+        if (known->term.field == term.field && known->term.coefficient == term.coefficient &&
+            known->response == response)
             return k;
     }
-    ws_expr coefficient = ws_lower_static(program, model->compilation->options.varies, term.coefficient, program->equations->fields[term.field].position);
-    ws_expr value = ws_mul(&program->graph, as_on_surface(program, program->responses[response].gain, dipole_axis), coefficient);
-    ws_source_gain gain = {term, response, .dipole_axis = dipole_axis};
-    if (!ws_flatten(&program->graph, &value, 1, &model->arena, &gain.formula) || !derive_partials(model, value, &gain) || program->graph.failed) return -1;
+    ws_expr coefficient = ws_lower_static(program, model->compilation->options.varies, term.coefficient,
+                                          program->equations->fields[term.field].position);
+    ws_expr value = ws_mul(&program->graph, program->responses[response].gain, coefficient);
+    ws_source_gain gain = {term, .response = response};
+    if (!ws_flatten(&program->graph, &value, 1, &model->arena, &gain.formula) ||
+        !derive_partials(model, value, &gain) || program->graph.failed)
+        return -1;
     WS_APPEND(&table->gains, gain);
     return table->gains.failed ? -1 : table->gains.count - 1;
 }
 
-/* A term itself, or with an axis, the dipole that it needs on that axis's free sides. */
-static void list_term(ws_model *model, const ws_source *source, int number, ws_source_term term, int dipole_axis, ws_entries *entries) {
+typedef struct {
+    ws_model *model;
+    int source;
+    ws_source_term term;
+    ws_entries *entries;
+} term_listing;
+
+static void list_taps(void *context, const ws_taps *taps) {
+    const term_listing *listing = context;
+    ws_model *model = listing->model;
     const ws_compilation *c = model->compilation;
     const ws_program *program = c->program;
-    ws_taps taps[WS_AXES];
-    ws_source_taps(c, program->variable_of[term.field], &source->point, dipole_axis, taps);
     for (int r = 0; r < program->response_count; r++) {
         const ws_response *response = &program->responses[r];
-        if (response->field != term.field) continue;
-        const ws_field *driven = &program->equations->fields[program->variables[response->variable].field];
-        if (dipole_axis >= 0 && (!taps[dipole_axis].count || driven->traction >> dipole_axis & 1)) continue;
-        ws_source_tap tap = {.gain = find_gain(model, term, r, dipole_axis), .source = number};
-        entries->failed |= tap.gain < 0;
+        if (response->field != listing->term.field) continue;
+        ws_source_tap tap = {.gain = find_gain(model, listing->term, r), .source = listing->source};
+        int signal = WS_SIGNALS_A_SOURCE * tap.source + (program->stages[response->stage].source_time > 0);
+        listing->entries->failed |= tap.gain < 0;
         /* Zeros stay, so that the cells of a source do not depend on the model. */
         for (int n = 0; n < taps[0].count * taps[1].count * taps[2].count; n++) {
             tap.weight = ws_tap_at(taps, n, tap.cell);
-            WS_APPEND(entries, (ws_entry){c->layout.storage[response->variable].inject_set, {tap.cell[0], tap.cell[1], tap.cell[2]},
-                                          WS_SIGNALS_A_SOURCE * number + (program->stages[response->stage].source_time > 0), .number = entries->count});
+            WS_APPEND(listing->entries, (ws_entry){c->layout.storage[response->variable].inject_set,
+                                                   {tap.cell[0], tap.cell[1], tap.cell[2]},
+                                                   signal,
+                                                   .number = listing->entries->count});
             WS_APPEND(&model->sources.taps, tap);
         }
     }
@@ -82,11 +82,9 @@ static bool list_shot(ws_model *model, const ws_shot *shot, ws_shot_sources *own
     for (int s = 0; s < shot->source_count; s++)
         for (const ws_source_term *term = shot->sources[s].terms; term < shot->sources[s].terms + shot->sources[s].term_count; term++) {
             int variable = program->variable_of[term->field];
-            for (int axis = -1; variable >= 0 && axis < WS_AXES; axis++) {
-                const ws_closure *closure = program->variables[variable].closure[ws_max(axis, 0)];
-                if (axis < 0 || ws_is_one_sided(closure[WS_LOW]) || ws_is_one_sided(closure[WS_HIGH]))
-                    list_term(model, &shot->sources[s], s, *term, axis, &entries);
-            }
+            if (variable >= 0)
+                ws_spread_source(model->compilation, &model->contacts, &shot->sources[s], variable, list_taps,
+                                 &(term_listing){model, s, *term, &entries});
         }
     int count = entries.count, *places = malloc(((size_t)count + 1) * sizeof *places);
     entries.failed |= !places || table->taps.failed;
@@ -192,7 +190,7 @@ static void read_leaf(void *context, const ws_node *leaf, int count, double *val
     } else if (leaf->op == WS_DT || leaf->op == WS_PARAMETER) {
         *value = leaf->op == WS_DT ? model->materials.dt : model->materials.numbers[leaf->index];
     } else if (leaf->op == WS_PROFILE) {
-        *value = segment == WS_MIDDLE ? 0 : ws_profile_at(model->discretisation, leaf->index, cell, false);
+        *value = segment == WS_MIDDLE ? 0 : ws_profile_at(model->discretisation, leaf->index, cell);
     } else {
         *value = leaf->op == WS_EDGE ? (segment & (unsigned)leaf->index) != 0 : cell >= leaf->offset[0] && cell < leaf->offset[1];
     }
@@ -292,7 +290,8 @@ bool ws_find_points(void *context, int number, int previous, ws_shot_points *poi
     *points = (ws_shot_points){.sources = model->sources.shots[ws_shot_index(model, number)].points,
                                .signal_count = WS_SIGNALS_A_SOURCE * shot->source_count, .receiver_count = shot->receiver_count};
     if (!before || before->receivers != shot->receivers || before->receiver_count != shot->receiver_count)
-        return ws_place_receivers(model->compilation, shot, arena, &points->receivers) || ws_out_of_memory(error);
+        return ws_place_receivers(model->compilation, &model->contacts, shot, arena, &points->receivers) ||
+               ws_out_of_memory(error);
     points->receivers = points[-1].receivers;
     return true;
 }

@@ -82,7 +82,8 @@ bool ws_is_within_bound(const ws_scan *scan, ws_factor_peaks *peaks) {
     const ws_compilation *c = scan->compilation;
     const ws_patch *patch = &c->formulas->patch;
     if (!c->symbol || !patch->fields) return !c->symbol;
-    ws_spectral_bound bound = {.squared_frequency = 4 / (scan->materials->dt * scan->materials->dt),
+    ws_spectral_bound bound = {.squared_frequency =
+                                   pow(2 / (scan->materials->dt * c->program->frequency_gain), 2),
                                .is_unproved = malloc(peaks->total)};
     bool is_within = bound.is_unproved && ws_bound_blocks(c->program, patch, peaks, &bound);
     if (is_within && bound.unproved_count) {

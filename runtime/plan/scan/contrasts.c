@@ -98,6 +98,28 @@ static bool find_jumps(const search *s) {
                                    (size_t)columns * (size_t)s->counts[WS_FAST] * sizeof *s->blocks);
 }
 
+/* Only where some material jumps can a factor do so by as much as a contact needs. */
+static bool find_contacts(const search *s, size_t total, ws_contacts *contacts) {
+    const ws_scan *scan = s->scan;
+    const int *nodes = scan->compilation->descriptor.grid_size;
+    size_t rows = (size_t)nodes[WS_FAST], ranks = scan->share ? (size_t)scan->share->ranks : 1;
+    ws_contact_counts *counts = calloc(ranks * rows, sizeof *counts);
+    bool ok = counts != NULL;
+    for (const block *b = s->blocks; ok && b < s->blocks + total; b++) {
+        if (!(b->jump > SHARP) || !ws_owns_node(scan, b->first)) continue;
+        ws_box box;
+        for (int axis = 0; axis < WS_AXES; axis++)
+            box.high[axis] = ws_min((box.low[axis] = b->first[axis]) + s->core[axis], nodes[axis]);
+        ok = ws_count_contacts(scan, box, counts + (scan->share ? (size_t)scan->share->rank * rows : 0));
+    }
+    ok = ok && ws_share_findings(scan, counts, ranks * rows * sizeof *counts);
+    for (size_t k = rows; ok && k < ranks * rows; k++)
+        for (int axis = 0; axis < WS_AXES; axis++) counts[k % rows][axis] += counts[k][axis];
+    if (ok) *contacts = ws_summarise_contacts(scan->compilation, counts);
+    free(counts);
+    return ok;
+}
+
 static int order_of(const block *a, const block *b, double a_key, double b_key) {
     const double keys[] = {b_key - a_key, a->signature - b->signature, a->first[0] - b->first[0],
                            a->first[1] - b->first[1], a->first[2] - b->first[2]};
@@ -231,7 +253,7 @@ bool ws_limit_step_at_contrasts(const ws_scan *scan, ws_limits *limits) {
                          (scan->compilation->descriptor.grid_size[axis] + s.core[axis] - 1) / s.core[axis]);
     }
     s.blocks = malloc(total * sizeof *s.blocks);
-    bool ok = s.blocks && find_jumps(&s);
+    bool ok = s.blocks && find_jumps(&s) && find_contacts(&s, total, &limits->contacts);
     int count = ok ? choose_blocks(&s, total) : 0, worst = 0;
     ok = ok && rank_blocks(&s, count, true);
     while (worst < ws_min(count, WORST_BLOCKS) && s.blocks[worst].squared_frequency > 0.8 * s.frozen) worst++;

@@ -133,6 +133,7 @@ static bool find_limits(const ws_scan *scan, part *parts, ws_limits *limits) {
     if (ok && limits->stable_dt > 0 && scan->compilation->formulas->patch.fields &&
         ws_model_varies(scan->compilation))
         ok = ws_limit_step_at_contrasts(scan, limits);
+    limits->stable_dt /= scan->compilation->program->frequency_gain;
     return ok;
 }
 
@@ -223,8 +224,8 @@ bool ws_scan_model(const ws_scan *scan, ws_limits *limits, ws_error *error) {
     free(first_bad);
     *limits = (ws_limits){0};
     if (!ok || !scan->compilation->symbol) return ok;
-    if (!find_limits(scan, parts, limits) || !ws_find_guided_waves(scan, limits))
-        return ws_out_of_memory(error);
+    if (!ws_check_seafloor(scan, error)) return false;
+    if (!find_limits(scan, parts, limits) || !ws_scan_faces(scan, limits)) return ws_out_of_memory(error);
     return check_well_posed(scan, limits->stiffest, error) && check_well_posed(scan, limits->slowest, error);
 }
 

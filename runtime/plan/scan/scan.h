@@ -13,9 +13,10 @@ enum { WS_SCAN_SCORE, WS_SCAN_SLOWEST, WS_SCAN_FIRST_CHECK };
 /* The expressions in the materials that the host evaluates, so that a new model builds nothing. */
 typedef struct ws_model_formulas {
     ws_symbol symbol;
-    ws_formula scan;    /* score, slowest speed squared, materials, then conditions */
-    ws_formula slowest; /* the second of those alone */
-    ws_formula terms;   /* the symbol's coefficients */
+    ws_formula scan;       /* score, slowest speed squared, materials, then conditions */
+    ws_formula wave_kinds; /* the two of ws_wave_kinds */
+    ws_formula contacts;   /* one along each axis, and then the number of wave factors that are not 0 */
+    ws_formula terms;      /* the symbol's coefficients */
     ws_formula uniforms;
     ws_formula factors; /* of the patch */
     ws_patch patch;     /* with no fields unless the materials vary, and there is a symbol */
@@ -60,11 +61,32 @@ bool ws_terms_at(const ws_scan *scan, const int *node, double *coefficients);
 /* Room for the patch's arrays on a box of cells, at most a span long, and after them its factors there. The
  * caller frees it. */
 double *ws_load_patch(const ws_scan *scan, const int *first, const int *size, double **factors);
-/* Lowers the stable step where the model demands it. */
+/* Lowers the stable step where the model demands it, and finds the contacts. */
 bool ws_limit_step_at_contrasts(const ws_scan *scan, ws_limits *limits);
 
-/* guided_waves.c: finds `mixes_waves` and `speed_step`, given the other limits */
-bool ws_find_guided_waves(const ws_scan *scan, ws_limits *limits);
+/* faces.c: finds `has_several_waves` and `cpml_may_grow` */
+bool ws_scan_faces(const ws_scan *scan, ws_limits *limits);
+/* Refuses a solid on top of a sea floor. */
+bool ws_check_seafloor(const ws_scan *scan, ws_error *error);
+
+/* contacts.c */
+/* The contacts along each axis that follow the nodes of one row. */
+typedef int64_t ws_contact_counts[WS_AXES];
+/* Adds those of a box, at most a span long. */
+bool ws_count_contacts(const ws_scan *scan, ws_box box, ws_contact_counts *rows);
+ws_contacts ws_summarise_contacts(const ws_compilation *compilation, ws_contact_counts *rows);
+
+/* The rows of nodes around the scheme's contacts. Bit `axis` of a node tells that a contact follows it, and
+ * the higher bits count its wave factors that are not 0: none in a vacuum, and more in a solid than in a
+ * fluid. */
+typedef struct {
+    unsigned char *nodes;
+    int first_row, rows;
+    bool is_flat; /* one column then stands for all */
+} ws_contact_map;
+
+bool ws_map_contacts(const ws_compilation *compilation, const ws_materials *materials, ws_arena *arena,
+                     ws_contact_map *map, ws_error *error);
 
 /* bound.c: whether dt is certain to be stable. It overwrites the peaks. The materials may lie anywhere, and
  * are read only where the peaks leave a doubt. */

@@ -44,6 +44,8 @@ typedef struct {
     int pulse_count;        /* 0 where no waves can be derived, or there is no frequency */
     ws_worst_wave worst[2]; /* at the frequency, and at the top of its band */
     ws_error_parts misfit;
+    bool removes_step_error;    /* from the traces, so that those two do not count it */
+    const char *not_counted[4]; /* parts of the model whose errors no plane wave shows; ends with NULL */
 
     double accuracy;
     ws_suggested_scheme suggestions[WS_MAX_ORDER / 2];

@@ -57,6 +57,7 @@ static void consider(const ws_analysis *a, ws_wave wave, double frequency, ws_wo
     wave.frequency = frequency;
     if (!ws_find_wavenumber(a->symbol, &wave)) return;
     ws_error_parts error = ws_speed_error(a->symbol, &wave, a->report->dt);
+    if (a->removes_step_error) error = (ws_error_parts){error.space, 0, error.space};
     double points = 2 * M_PI / wave.wavenumber / ws_coarsest_spacing(a->program);
     bool first = worst->points_per_wavelength == 0;
     if (first || points < worst->points_per_wavelength) worst->points_per_wavelength = points;
@@ -83,6 +84,18 @@ static void follow_waves(ws_analysis *a) {
         consider(a, wave, WS_BAND_TOP * a->frequency, &a->worst[1]);
     }
     a->misfit = ws_worst_misfit(a, a->symbol, a->report->dt);
+    if (a->removes_step_error) a->misfit = (ws_error_parts){a->misfit.space, 0, a->misfit.space};
+}
+
+static void list_not_counted(ws_analysis *a) {
+    const ws_scheme *scheme = &a->program->scheme;
+    const char **next = a->not_counted;
+    bool has_surface = false;
+    for (int k = 0; k < 2 * WS_AXES; k++) has_surface |= scheme->sides[k / 2][k % 2].kind == WS_SIDE_FREE;
+    if (has_surface) *next++ = "free surfaces";
+    if (scheme->seafloor) *next++ = "the sea floor";
+    if (memchr(a->compilation->options.varies, true, sizeof a->compilation->options.varies))
+        *next = scheme->contacts.end_row ? "strong contrasts, where the order is 2" : "interfaces";
 }
 
 static bool analyse_waves(ws_analysis *a) {
@@ -119,6 +132,8 @@ static bool analyse(ws_analysis *a, ws_error *error) {
     if (!choose_schedule(a, error)) return false;
     a->duration = a->report->steps * a->report->dt;
     if (a->frequency == 0) a->frequency = ws_dominant_frequency(a->plan);
+    a->removes_step_error = ws_removes_step_error(a->plan);
+    list_not_counted(a);
     if (a->limits->stable_dt > 0 && !analyse_waves(a)) return ws_out_of_memory(error);
     a->cost = ws_step_cost(a->program);
     a->bytes = ws_bytes_needed(a->plan, ws_schedule_of(a->plan));

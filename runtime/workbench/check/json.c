@@ -122,6 +122,10 @@ json_t *ws_analysis_json(const ws_analysis *a) {
     json_object_update_new(json, json_pack("{ss ss sb}", "backend", report->backend, "schedule",
                                            report->schedule, "tuned", report->tuned));
     json_object_update_new(json, list_accuracy(a));
+    json_t *not_counted = json_array();
+    for (const char *const *part = a->not_counted; *part; part++)
+        json_array_append_new(not_counted, json_string(*part));
+    json_object_set_new(json, "not_counted", not_counted);
     if (!a->suggestion_count) return json;
     json_t *suggestions = json_array();
     for (int k = 0; k < a->suggestion_count; k++)

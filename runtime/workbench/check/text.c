@@ -134,6 +134,15 @@ static void print_accuracy(const ws_analysis *a, ws_text *text) {
     if (a->misfit.space > 2 * a->misfit.time)
         ws_text_add(text,
                     "  The stencils' error is the larger, so a higher order or a finer grid helps most.\n");
+    if (a->removes_step_error)
+        ws_text_add(text,
+                    "  The step's error is removed from the traces; snapshots and final fields keep it.\n");
+    for (const char *const *part = a->not_counted; *part; part++)
+        ws_text_format(text, "%s%s%s",
+                       part == a->not_counted ? "  This cannot count the errors at "
+                       : part[1]              ? ", at "
+                                              : " and at ",
+                       *part, part[1] ? "" : ". compare --refine 2 measures them.\n");
 }
 
 static void print_cost(const ws_analysis *a, ws_text *text) {
@@ -172,9 +181,10 @@ static void print_suggestions(const ws_analysis *a, ws_text *text) {
 
 void ws_print_analysis(const ws_analysis *a, ws_text *text) {
     const ws_scheme *scheme = &a->program->scheme;
-    ws_text_format(text, "Order %d in %s, on %s nodes %s m apart\n\nFields%s\n", scheme->order,
+    ws_text_format(text, "Order %d in %s, on %s nodes %s m apart%s\n\nFields%s\n", scheme->order,
                    ws_type_name(scheme->type), nodes_text(a, scheme->grid.size).text,
                    along_axes(a, scheme->grid.spacing, true).text,
+                   scheme->is_mapped ? ", in rows that follow the surfaces" : "",
                    a->program->equations->form == WS_FORM_DT ? ", in two leapfrog groups" : "");
     print_fields(a->program, text);
     ws_text_add(text, "\nOne step\n");

@@ -146,6 +146,10 @@ bool ws_emit_folder(const ws_problem *problem, const ws_settings *settings, cons
             error, problem->place,
             "with an aperture each shot is planned on a grid of its own, and a standalone program "
             "has one grid; leave the aperture out to emit it");
+    if (ws_has_terrain(problem) && (problem->snapshots.count || problem->final_count))
+        return ws_input_error(error, problem->place,
+                              "with topography or seafloor a standalone program writes only traces; leave "
+                              "out snapshots and final to emit it");
     emission e = {.plan = ws_plan_without_kernels(problem, settings, error)};
     if (e.plan) e.compilation = ws_compilation_of(e.plan);
     bool ok = e.plan && ws_prepare_plan(e.plan, true, error) && add_kernels(&e, error) &&

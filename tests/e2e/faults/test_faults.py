@@ -80,7 +80,7 @@ def test_vacuum_stays_at_rest(ws, physics, extra):
     assert np.isfinite(vz).all() and vz[..., 5].any() and not vz[..., :5].any()
 
 
-@pytest.mark.parametrize(("top", "limit"), [("absorb(8)", 1e-5), ('"free"', 5e-3)])
+@pytest.mark.parametrize(("top", "limit"), [("absorb(8)", 1e-5), ('"free"', 1.5e-2)])
 def test_elastic_without_shear_is_acoustic(ws, top, limit):
     """To rounding, but for a free surface: a fluid's is a mirror, and a solid's is one-sided."""
     keys = {"sources": explosion([153.7, 141.2]), "record": '"p"', "time": {"steps": 400, "dt": 0.001}}

@@ -183,7 +183,7 @@ def test_peak_memory_is_that_of_the_arrays(ws, size, varying, arrays):
     script = ws.script(
         grid={**{f"n{axis}": n for axis, n in zip(axes, size, strict=True)}, "spacing": 10},
         model={name: value * rough for name, value in ROCK.items()},
-        time={"steps": 2},
+        time={"steps": 2, "dispersion": '"keep"'},
         sources=[{"at": middle, "wavelet": "ricker(10)", "pressure": 1}],
         receivers=[middle],
     )
@@ -191,8 +191,9 @@ def test_peak_memory_is_that_of_the_arrays(ws, size, varying, arrays):
     command = [PROGRAM, "run", script, "--backend", "tcc", "--no-pictures", "--quiet", "--out", ws.folder / "out"]
     watcher = "import resource as r, subprocess as s, sys; s.check_call(sys.argv[1:]); print(r.getrusage(-1).ru_maxrss)"
     peak = 1024 * int(subprocess.check_output([sys.executable, "-c", watcher, *command]))
-    cells = np.prod([n + 16 for n in size])
-    in_layers = sum(cells * 16 / (n + 16) for n in size) * 2 * len(size)
+    added = 24 if varying else 16  # a supergrid layer is widened
+    cells = np.prod([n + added for n in size])
+    in_layers = sum(cells * added / (n + added) for n in size) * 2 * len(size)
     assert 0.8 * 4 * arrays * cells < peak < 1.15 * 4 * (arrays * cells + in_layers) + 50e6
 
 
@@ -272,7 +273,9 @@ def test_enormous_equations_run_or_are_refused(ws, case, form):
 def test_a_wrong_sign_is_named(ws, command, time):
     body = """local vx, vz, p = field("vx", "x"), field("vz", "z"), field("p")
         Dt[vx] = -Dx(p)  Dt[vz] = Dz(p)  Dt[p] = -1500^2 * (Dx(vx) + Dz(vz))"""
-    script = ws.script(**BARE, equations=f"equations(function() {body} end)", initial={"p": 1}, final=names("p"), time=time)
+    script = ws.script(
+        **BARE, equations=f"equations(function() {body} end)", initial={"p": 1}, final=names("p"), time=time
+    )
     message = ws.refusal(script, command=command)
     assert "wrong sign" in message and "along z" in message and "smaller dt" not in message
 
@@ -285,7 +288,18 @@ def test_the_memory_of_traces_follows_the_samples_and_not_the_steps(ws):
         sources=[{"at": [57, 23], "wavelet": "ricker(0.5)", "pressure": 1}],
         receivers="line({ 20, 53 }, { 100, 57 }, 500)",
     )
-    command = [PROGRAM, "run", script, "--backend", "tcc", "--threads", "1", "--no-pictures", "--out", ws.folder / "out"]
+    command = [
+        PROGRAM,
+        "run",
+        script,
+        "--backend",
+        "tcc",
+        "--threads",
+        "1",
+        "--no-pictures",
+        "--out",
+        ws.folder / "out",
+    ]
     probe = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
     probe += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     done = subprocess.run([sys.executable, "-c", probe, *command], capture_output=True, text=True, check=True)

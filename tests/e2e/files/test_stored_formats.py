@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from driver import ROOT, misfit
 
-LINE = ROOT / "tests/fixtures/line.lua"
+LINE, SOIL = ROOT / "tests/fixtures/line.lua", ROOT / "tests/fixtures/soil.lua"
 
 
 @pytest.fixture
@@ -85,3 +85,17 @@ def test_a_later_record_of_finished_shots_is_refused(ws):
     (ws.folder / "out/unfinished").mkdir(parents=True)
     (ws.folder / "out/unfinished/progress").write_text('{"format": 2, "problem": "0", "shots": 1}')
     assert "progress: it has format 2" in ws.refusal(LINE, "shots=2", "--resume")
+
+
+def test_a_state_is_carried_over_where_the_scheme_has_changed(ws, stored):
+    out = ws.run(SOIL, "--continue", stored / "soil_half")
+    assert "carried over" in out.stderr
+    assert misfit(out["vz"][0], ws.run(SOIL)["vz"][0]) < 0.1  # the grid is very coarse
+    wider = ws.write(SOIL.read_text().replace("nx = 12", "nx = 13"))
+    assert "another simulation" in ws.refusal(wider, "--continue", stored / "soil_half")
+
+
+def test_a_checkpoint_is_carried_over_where_the_scheme_has_changed(ws, stored):
+    words = ["--observed", stored / "soil_observed", "--iterations", 2, "--resume", "--out", stored / "soil_search"]
+    said = ws.run(SOIL, *words, command="invert").stderr
+    assert "carried over" in said and "resuming after iteration 1" in said

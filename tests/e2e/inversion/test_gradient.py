@@ -65,6 +65,7 @@ def test_each_source_with_each_quantity_in_one_cell(ws, kind, top):
     script = ws.script(
         ending=ending,
         precision='"float64"',
+        interfaces='"plain"',  # a gradient is by values on the nodes, so the functions must be taken there
         grid={"nx": 15, "nz": 14, "spacing": 10},
         boundary={"all": "absorb(5, { speed = 3300 })", "top": top},
         time={"steps": 40, "dt": 0.001},

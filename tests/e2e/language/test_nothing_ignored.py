@@ -71,7 +71,7 @@ def test_a_field_can_be_told_to_keep_its_initial_value(ws):
     preamble = "local own = equations(function() local u, k = field('u'), field('k') Dt[u] = k Dt[k] = 0 end)"
     keys = dict.fromkeys(["model", "sources", "record", "receivers", "boundary"])
     out = ws.simulate(preamble, equations="own", initial={"k": 2}, final='"u"', **keys)
-    np.testing.assert_allclose(out["final_u"], 0.3, rtol=1e-5)
+    np.testing.assert_allclose(out["final_u"], 0.299, rtol=1e-5)  # half a step before the end
 
 
 def test_inherited_keys_count(ws):

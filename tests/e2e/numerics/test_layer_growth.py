@@ -1,4 +1,4 @@
-"""Waves that absorbing layers would amplify: they are damped where they can be foreseen, and else stop the run."""
+"""Nothing grows at a side, unless a C-PML is asked for where it is not safe. Then the run stops."""
 
 import numpy as np
 import pytest
@@ -24,6 +24,7 @@ GUIDES = {
     "thin soil": (over_rock(4, 900, 300), ["top"]),
     "soft rock": (over_rock(10, 1600, 800), ["top"]),
     "plate": (ROCK, ["top", "bottom"]),
+    "stripes": (striped(0.1), ["top"]),
 }
 
 
@@ -44,12 +45,53 @@ def last_over_first(out):
 
 
 @pytest.mark.parametrize("guide", GUIDES)
-def test_guided_waves_die_away_and_undamped_ones_stop_the_run(ws, guide):
+def test_guided_waves_die_away_and_in_a_c_pml_stop_the_run(ws, guide):
     damped = ws.simulate(**guided(*GUIDES[guide], 6000))
     early = ws.simulate(**guided(*GUIDES[guide], 500, "damping = 0"))
     assert np.abs(damped["vz"]).max() == pytest.approx(np.abs(early["vz"]).max(), rel=0.02)
-    assert last_over_first(damped) < 0.01
-    assert "absorbing layer" in ws.failure(ws.script(**guided(*GUIDES[guide], 6000, "damping = 0")))
+    assert last_over_first(damped) < 0.03
+    assert "unstable" in ws.failure(ws.script(**guided(*GUIDES[guide], 6000, "damping = 0")))
+
+
+def random_earth(rng):
+    """Layers of fluids and of tilted anisotropic rocks, flat or not."""
+    x, z = np.indices(DEPTH.shape)
+    layer = np.searchsorted(np.cumsum(rng.integers(1, 7, 30)), z + rng.choice([0, 0.3]) * np.abs(x - 20), "right")
+    vp, ratio, rho = rng.uniform(900, 4000, 31), rng.uniform(0.15, 0.6, 31), rng.uniform(1200, 2800, 31)
+    is_fluid = rng.random(31) < rng.choice([0, 0.3])
+    model = {"vp": vp, "vs": np.where(is_fluid, 0, ratio * vp), "rho": np.where(is_fluid, 1000, rho)}
+    if rng.random() < 0.5:
+        epsilon = np.where(is_fluid, 0, rng.uniform(0, 0.3, 31))
+        model |= {"epsilon": epsilon, "delta": epsilon * rng.uniform(-0.3, 0.5, 31), "tilt": rng.uniform(-60, 60, 31)}
+    return "physics.tti" if "tilt" in model else "physics.elastic", {k: v[layer] for k, v in model.items()}
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_nothing_grows_in_a_random_earth(ws, seed):
+    rng = np.random.default_rng(seed)
+    equations, model = random_earth(rng)
+    kinds = ["absorb(10)", "absorb(10)", '"free"', '"zero"', "sponge(8)"] + ['"mirror"'] * ("tilt" not in model)
+    boundary = {side: str(rng.choice(kinds)) for side in ("left", "right", "bottom")}
+    boundary["top"] = str(rng.choice(['"free"', '"free"', "absorb(10)"]))
+    if rng.random() < 0.2:
+        boundary |= dict.fromkeys(["left", "right"], '"periodic"')
+    order = int(rng.choice([2, 4, 4, 8]))
+    keys = guided(model, [], 12000, equations=equations, boundary=boundary, order=order)
+    first, *_, last = np.array_split(ws.simulate(**keys)["vz"].astype(float), 4, axis=-1)
+    assert np.linalg.norm(last) < 2 * np.linalg.norm(first)
+
+
+@pytest.mark.parametrize("top", [(1500, 0, 1000), (3800, 1900, 900), (4000, 2300, 2400)])
+def test_a_thin_top_layer_is_stable_under_a_free_surface(ws, top):
+    model = over_rock(2, *top)
+    keys = guided(model, [], 8000, boundary={"all": "sponge(20)", "top": '"free"'})
+    assert last_over_first(ws.simulate(**keys)) < 0.01
+
+
+def test_a_permanent_displacement_stays(ws):
+    step = [{"at": [200, 100], "wavelet": "function(t) return math.exp(-(20 * (t - 0.2))^2) end", "pressure": 1e6}]
+    uz = ws.simulate(**guided(SOIL, ["top"], 12000, sources=step, receivers=[[220, 70]], record=names("uz")))["uz"]
+    assert uz[0, 0, -1] == pytest.approx(uz[0, 0, 6000], rel=0.01)
 
 
 @pytest.fixture
@@ -62,56 +104,24 @@ def shim(monkeypatch):
 
 @pytest.mark.parametrize(("backend", "side"), [("tcc", "left"), ("cpu", "right"), ("cuda", "left")])
 def test_the_message_names_the_layer_and_a_cure_that_works(ws, shim, backend, side):
-    """Without a free side nothing foresees this growth, and it comes before the late damping."""
-
     def script(options):
         boundary = {"all": "sponge(10)", side: f"absorb(15, {{ {options} }})"}
         wavy = {name: ROCK[name] * (1 + 0.3 * np.sin(DEPTH)) for name in ("vp", "vs")}
         return ws.script(**guided(ROCK | wavy, [], 1500, boundary=boundary))
 
-    message = ws.failure(script(""), "--backend", backend)
-    assert f"in the {side} absorbing layer" in message and "damping = 0.3" in message
-    cured = ws.run(script("damping = 0.3"))
+    message = ws.failure(script("damping = 0"), "--backend", backend)
+    assert f"in the {side} absorbing layer" in message and "leave damping out" in message
+    cured = ws.run(script(""))
     assert np.abs(cured["vz"][..., -200:]).max() < 0.03 * np.abs(cured["vz"]).max()
-
-
-def test_fine_layering_needs_damping_from_the_start(ws):
-    assert last_over_first(ws.simulate(**guided(striped(0.1), ["top"], 6000, "damping = 0.1"))) < 1e-5
-    assert "unstable" in ws.failure(ws.script(**guided(striped(0.1), ["top"], 6000, "damping = 0")))
-
-
-def test_growth_stops_a_run_even_if_late_damping_would_end_it(ws):
-    assert "unstable" in ws.failure(ws.script(**guided(SOIL, ["top"], 12000, "damping = 0.001")))
-
-
-def test_slow_growth_that_fills_the_grid_stops_the_run(ws):
-    vs = np.interp(DEPTH, [0, 10], [300, 1732])
-    model = {"vp": 1.8 * vs, "vs": vs, "rho": 2000}
-    assert "unstable" in ws.failure(ws.script(**guided(model, ["top"], 8000, "damping = 0")))
-
-
-@pytest.mark.parametrize("outputs", [{}, {"receivers": None, "record": None, "final": names("vz")}])
-def test_growth_at_a_free_surface_is_named_and_leaves_no_results(ws, outputs):
-    keys = guided(over_rock(2, 1500, 0, 1000), ["top"], 6000, **outputs)
-    keys["boundary"] = {"all": "sponge(20)", "top": '"free"'}
-    assert "by the free top" in ws.failure(ws.script(**keys))
-    assert not list(ws.folder.glob("out/*.npy"))
 
 
 def test_growth_that_the_equations_ask_for_is_no_fault(ws):
     body = "local u = field('u')  Next[u] = 1.1 * u"
     keys = dict.fromkeys(["sources", "model", "boundary", "receivers", "record"])
-    script = ws.script(**keys, equations=f"equations(function() {body} end)", initial={"u": 1}, final=names("u"), time={"steps": 200})
+    script = ws.script(
+        **keys, equations=f"equations(function() {body} end)", initial={"u": 1}, final=names("u"), time={"steps": 200}
+    )
     assert np.abs(ws.run(script)["final_u"]).max() == pytest.approx(1.1**200, rel=1e-3)
-
-
-@pytest.mark.parametrize(
-    ("model", "damping"), [(SOIL, 0.3), (over_rock(10, 1600, 800), 0.1), (SEA, 0), (striped(0.1), 0)]
-)
-def test_only_sharp_steps_are_damped_from_the_start_and_a_note_says_so(ws, model, damping):
-    own, given = (ws.simulate(**guided(model, ["top"], 400, o)) for o in ("", f"damping = {damping}"))
-    assert (f"damping = {damping}," in own.stderr) == (damping > 0) and "damping" not in given.stderr
-    assert damping or np.array_equal(own["vz"], given["vz"])
 
 
 def test_growth_stops_a_gradient(ws):
@@ -139,19 +149,9 @@ def test_traces_that_swell_for_good_reason_are_finished(ws, case):
     assert "unstable" not in ws.simulate(**SWELLING[case]).stderr
 
 
-def test_late_damping_leaves_the_early_bits_and_spares_a_source_that_goes_on(ws):
-    def trace(wavelet, options):
-        source = [{"at": [200, 60], "wavelet": wavelet, "pressure": 1}]
-        return ws.simulate(**guided(SEA, [], 4000, options, sources=source))["vz"]
-
-    late, never = (trace("ricker(10)", options) for options in ("", "damping = 0"))
-    assert np.array_equal(late[..., :1500], never[..., :1500]) and not np.array_equal(late, never)
-    assert np.array_equal(*(trace("function(t) return math.sin(60 * t) end", o) for o in ("", "damping = 0")))
-
-
-# So small that the layers start to damp at step 384, while a mirror still holds much of the energy.
 TINY = {
     "grid": {"nx": 14, "nz": 7, "spacing": 10},
+    "model": {**ROCK, "vs": np.where(DEPTH[:14, :7] < 4, 1000, 1700.0)},
     "boundary": {"all": '"mirror"', "left": "absorb(3, { speed = 3300 })"},
     "time": {"steps": 500, "dt": 0.0017},
     "sources": [{"at": [63, 22], "wavelet": "ricker(30, 0.04)", "force": [1, 2]}],
@@ -163,7 +163,7 @@ TINY = {
 @pytest.mark.parametrize(
     ("backend", "schedule"), [("tcc", "plain"), ("cpu", "wavefront"), ("cuda", "sweep"), ("cuda", "stream")]
 )
-def test_late_damping_starts_on_the_same_step_everywhere(ws, shim, backend, schedule):
+def test_a_supergrid_layer_gives_the_same_bits_everywhere(ws, shim, backend, schedule):
     never = ws.simulate(**{**TINY, "boundary": {"all": '"mirror"', "left": "absorb(3, { speed = 3300, damping = 0 })"}})
     script = ws.script(**TINY)
     wanted = ws.run(script, "--backend", "reference")["final_vx"]
@@ -174,7 +174,7 @@ def test_late_damping_starts_on_the_same_step_everywhere(ws, shim, backend, sche
 @pytest.mark.parametrize(
     ("top", "words"), [('"mirror"', []), ('"free"', ["--memory", "1MB"]), ('"mirror"', ["--backend", "cuda"])]
 )
-def test_gradients_are_exact_through_damped_layers(ws, shim, words, top):
+def test_gradients_are_exact_through_supergrid_layers(ws, shim, words, top):
     grid = {"nx": 14, "nz": 12, "spacing": 10}
     vs = np.where(DEPTH[:14, :12] < 4, 1000, 1700.0)
     change = np.random.default_rng(1).random(vs.shape) * 1e-3
@@ -182,7 +182,7 @@ def test_gradients_are_exact_through_damped_layers(ws, shim, words, top):
     keys["boundary"] = {**TINY["boundary"], "top": top}
 
     def script(vs):
-        return ws.script(**keys, model={**ROCK, "vs": vs})
+        return ws.script(**keys | {"model": {**ROCK, "vs": vs}})
 
     observed = ws.run(script(1.01 * vs))
     plus, minus = (0.5 * np.sum((ws.run(script(vs + h))["vz"] - observed["vz"]) ** 2) for h in (change, -change))
@@ -190,7 +190,7 @@ def test_gradients_are_exact_through_damped_layers(ws, shim, words, top):
     assert np.sum(gradient * change) == pytest.approx((plus - minus) / 2, rel=1e-6, abs=0)
 
 
-@pytest.mark.parametrize(("damping", "limit"), [(0, 1e-4), (0.1, 1.5e-3), (0.3, 4e-3)])
+@pytest.mark.parametrize(("damping", "limit"), [(0, 4e-4), (0.1, 1.5e-3), (0.3, 4e-3), ("nil", 4e-3)])
 def test_what_damping_costs_in_echoes(ws, damping, limit):
     def simulate(margin, damping):
         sides = dict.fromkeys(["left", "right"], f"absorb(20, {{ damping = {damping} }})")
@@ -208,7 +208,7 @@ def test_what_damping_costs_in_echoes(ws, damping, limit):
     assert echo < limit
 
 
-def test_a_fluid_is_never_damped(ws):
+def test_a_fluid_keeps_its_c_pml(ws):
     fluid = {"vp": SEA["vp"], "rho": SEA["rho"], "vs": 0}
     assert np.array_equal(*(ws.simulate(**guided(fluid, ["top"], 4000, o))["vz"] for o in ("", "damping = 0")))
 

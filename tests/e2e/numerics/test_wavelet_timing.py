@@ -20,7 +20,7 @@ def fired(wavelet, **keys):
 
 @pytest.mark.parametrize(("start", "delay"), [(-0.1, 0), (0, -0.1), (-0.15, 0.05)])
 def test_a_sampled_wavelet_keeps_what_it_holds_before_time_0(ws, start, delay):
-    time = {"duration": 0.4, "sample": 0.001}
+    time = {"duration": 0.4, "sample": 0.001, "dispersion": '"keep"'}
     snapshots = {"fields": names("p"), "every": 0.1}
     early = ws.simulate(ZERO_PHASE, **fired(f"sampled(w, 0.001, {start})", delay=delay), time=time, snapshots=snapshots)
     late = ws.simulate(ZERO_PHASE, **fired("sampled(w, 0.001)"), time=time, snapshots=snapshots)
@@ -31,7 +31,12 @@ def test_a_sampled_wavelet_keeps_what_it_holds_before_time_0(ws, start, delay):
 
 @pytest.mark.parametrize(
     ("wavelet", "is_cut"),
-    [("ricker(15, 0)", True), ("ricker(15, 0.03)", True), ("ricker(15)", False), ("function(t) return math.sin(60 * t) end", False)],
+    [
+        ("ricker(15, 0)", True),
+        ("ricker(15, 0.03)", True),
+        ("ricker(15)", False),
+        ("function(t) return math.sin(60 * t) end", False),
+    ],
 )
 def test_a_formula_that_is_cut_at_time_0_draws_a_warning(ws, wavelet, is_cut):
     assert ("cut at time 0" in ws.simulate(**fired(wavelet)).stderr) == is_cut

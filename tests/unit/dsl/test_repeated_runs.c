@@ -22,6 +22,7 @@ static const char script[] =
     "local layer = absorb(5, { speed = 3000, frequency = 10 })\n"
     "return simulation {\n"
     "  equations = stock, model = model, order = option('order', 4),\n"
+    "  interfaces = 'plain', -- a plan keeps the contacts of its first model\n"
     "  precision = name == 'tti' and 'float64' or 'float32',\n"
     "  grid = { nx = nx, ny = ny > 0 and ny or nil, nz = nz > 0 and nz or nil, spacing = 10 },\n"
     "  boundary = side == 'free' and { all = layer, top = 'free' } or { all = side },\n"

@@ -1,0 +1,81 @@
+/* A model that is a function, as the cells of the grid see it.
+ *
+ * Where it is smooth, values between nodes are interpolated at the scheme's order. Where it jumps, bisection
+ * finds the place between two nodes, and each cell that the jump cuts gets the mean of its parts. Both enter
+ * the equations as ratios to the plain means of the nodes, so a gradient still passes through the nodes. */
+#ifndef WS_AVERAGING_H
+#define WS_AVERAGING_H
+
+#include "codegen/ir/formula.h"
+#include "codegen/rewrite/factors.h"
+#include "runtime/plan/earth/earth.h"
+
+/* What lies between a node and the next. From WS_FIRST_JUMP on it is a jump, in 128ths of the way. */
+enum { WS_SMOOTH, WS_ROUGH, WS_FIRST_JUMP, WS_JUMP_PLACES = 128 };
+
+/* Some planes of the model, on the host. */
+typedef struct {
+    const ws_averaging *averaging;
+    int first[WS_AXES], size[WS_AXES];
+    size_t stride[WS_AXES], count;
+    bool wraps[WS_AXES];
+    ws_array values[WS_MAX_MATERIALS];
+    bool is_function[WS_MAX_MATERIALS];
+    unsigned char *gaps[WS_AXES]; /* after each node */
+    double *registers;
+} ws_model_planes;
+
+typedef struct {
+    struct ws_averaging *averaging;
+    ws_array values; /* until they are fetched */
+} ws_averaged_input;
+
+struct ws_averaging {
+    const ws_problem *problem;
+    int given_count; /* materials */
+    ws_input given[WS_MAX_MATERIALS];
+    /* Its roots are the wave factors, then whether all conditions hold. */
+    ws_formula factors;
+    int factor_count;
+    ws_formula quantities[WS_MAX_MATERIALS]; /* what each of the equations' corrections takes the mean of */
+    int most_registers;
+    ws_averaged_input results[WS_MAX_MATERIALS];
+    int first_plane, planes; /* of those */
+};
+
+/* The materials of a few nodes, or of trials for one. */
+enum { WS_MOST_TRIALS = 17 };
+typedef struct {
+    int count;
+    double values[WS_MOST_TRIALS][WS_MAX_MATERIALS];
+} ws_media;
+
+void ws_add_medium(const ws_model_planes *planes, size_t node, ws_media *media);
+/* The results are in the planes' registers. */
+void ws_evaluate_media(const ws_model_planes *planes, const ws_formula *formula, const ws_media *media);
+
+/* The node that far along an axis; past the planes, the last that there is. */
+static inline size_t ws_node_along(const ws_model_planes *p, size_t node, int axis, int distance) {
+    int size = p->size[axis], index = (int)(node / p->stride[axis] % (size_t)size), other = index + distance;
+    other = p->wraps[axis] ? (other % size + size) % size : ws_min(ws_max(other, 0), size - 1);
+    return node + (size_t)(other - index) * p->stride[axis];
+}
+
+/* jumps.c */
+/* Fills the gaps, and finds which materials are functions that can be taken between the nodes. */
+void ws_find_jumps(ws_model_planes *planes);
+
+/* The nodes whose media fill a cell, and their shares of it. */
+typedef struct {
+    int count;
+    size_t nodes[12];
+    double shares[12];
+} ws_mixture;
+
+/* Empty if no jump cuts the cell at that position after a node. */
+ws_mixture ws_mixture_at(const ws_model_planes *planes, size_t node, ws_position position);
+/* The materials whose wave factors are the harmonic means of the mixture's: it has the mean density and the mean
+ * compliances. False if none are found that meet the equations' conditions. */
+bool ws_find_equivalent_medium(const ws_model_planes *planes, const ws_mixture *mixture, size_t node, double *materials);
+
+#endif
