@@ -94,8 +94,9 @@ typedef struct {
         const real *cotangent = (const real *)(c).cotangents + (shot) * (c).cotangents_stride + (row);       \
         const real *in = (const real *)own->in + own->columns[entry];                                        \
         double sum = (c).sums[(shot) * (c).sums_stride + entry];                                             \
-        for (long long step = 0; step < (c).steps; step++)                                                            \
-            sum += (double)cotangent[step * (c).cotangents_per_step] * in[((c).last - step) * own->in_per_step];   \
+        for (long long step = 0; step < (c).steps; step++)                                                   \
+            sum += (double)cotangent[step * (c).cotangents_per_step] *                                       \
+                   in[((c).last - step) * own->in_per_step];                                                 \
         (c).sums[(shot) * (c).sums_stride + entry] = sum;                                                    \
     }
 

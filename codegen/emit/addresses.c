@@ -5,7 +5,6 @@
 #include "codegen/ir/dump.h"
 #include "codegen/ir/print.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 static bool is_used(const ws_coder *coder, int axis) {
@@ -36,6 +35,7 @@ void ws_add_needs(ws_coder *coder, const ws_update *updates, int count, ws_needs
 }
 
 static void write_definition(ws_coder *coder, const char *name, ws_expr definition) {
+    if (coder->sizes) return; /* it has the spacing in it */
     ws_text words = {0};
     ws_text_format(&words, "%s = ", name);
     ws_print_expression(&words, coder->program->equations, &coder->program->graph, definition);
@@ -96,8 +96,15 @@ static void write_box(ws_coder *coder) {
                      "much of it the edge arrays leave out.");
     for (int axis = 0; axis < WS_AXES; axis++) {
         const ws_extent *extent = &coder->program->extents[axis];
-        ws_put(coder, "enum { SIZE_%d = %d, MIDDLE_%d = %d, HIGH_%d = %d, SKIP_%d = %d };%s", axis,
-               extent->size, axis, extent->low_end, axis, extent->high_start, axis, coder->layout->skip[axis],
+        const char *const names[] = {"SIZE", "MIDDLE", "HIGH", "SKIP"};
+        const int values[] = {extent->size, extent->low_end, extent->high_start, coder->layout->skip[axis]};
+        if (coder->sizes && is_used(coder, axis)) {
+            for (int k = 0; k < 4; k++)
+                ws_put(coder, "#define %s_%d %s", names[k], axis, ws_size_code(coder, values[k], false));
+            continue;
+        }
+        ws_put(coder, "enum { SIZE_%d = %d, MIDDLE_%d = %d, HIGH_%d = %d, SKIP_%d = %d };%s", axis, values[0],
+               axis, values[1], axis, values[2], axis, values[3],
                is_used(coder, axis) ? ws_code(coder, " /* %c */", ws_letter(coder, axis)) : " /* unused */");
     }
 }
@@ -105,17 +112,17 @@ static void write_box(ws_coder *coder) {
 static void write_block(ws_coder *coder, int b) {
     const ws_program *program = coder->program;
     const ws_block *block = &coder->layout->blocks[b];
-    ws_put(coder, "\n#define %s_origin %" PRId64 "L", block->name, block->origin);
+    ws_put(coder, "\n#define %s_origin %s", block->name, ws_size_code(coder, block->origin, true));
     for (int axis = 0; axis < WS_FAST; axis++)
         if (is_used(coder, axis))
-            ws_put(coder, "#define %s_%c %" PRId64 "L", block->name, ws_letter(coder, axis),
-                   block->stride[axis]);
+            ws_put(coder, "#define %s_%c %s", block->name, ws_letter(coder, axis),
+                   ws_size_code(coder, block->stride[axis], true));
     for (int v = 0; v < program->variable_count; v++) {
         const ws_variable *variable = &program->variables[v];
         if (coder->layout->storage[v].block != b) continue;
         if (variable->role == WS_COEFFICIENT) write_definition(coder, variable->name, variable->definition);
-        ws_put(coder, "#define %s_%s %" PRId64 "L", variable->name, variable->partner < 0 ? "at" : "home",
-               coder->layout->storage[v].offset);
+        ws_put(coder, "#define %s_%s %s", variable->name, variable->partner < 0 ? "at" : "home",
+               ws_size_code(coder, coder->layout->storage[v].offset, true));
     }
 }
 
@@ -129,7 +136,8 @@ void ws_write_declarations(ws_coder *coder, const char *schedule) {
     for (int b = 0; b < coder->layout->block_count; b++) write_block(coder, b);
     if (program->profile_count) ws_put(coder, "\n/* Values that vary along one axis, on its edges. */");
     for (int p = 0; p < program->profile_count; p++)
-        ws_put(coder, "#define %s_line %" PRId64 "L", program->profiles[p].name, coder->layout->profiles[p]);
+        ws_put(coder, "#define %s_line %s", program->profiles[p].name,
+               ws_size_code(coder, coder->layout->profiles[p], true));
     for (int k = 0; k < program->uniform_count; k++)
         write_definition(coder, program->uniforms[k].name, program->uniforms[k].definition);
     ws_put(coder, "%s", "");
@@ -190,9 +198,10 @@ void ws_write_block_pointers(ws_coder *coder, const ws_needs *needs, ws_phase ph
         const ws_block *block = &coder->layout->blocks[b];
         bool read_only =
             block->pool == WS_POOL_SHARED || (block->pool == WS_POOL_TAPE && phase == WS_IMAGING);
-        const char *pool = block->pool == WS_POOL_SHARED ? "shared"
-                           : block->pool == WS_POOL_TAPE ? "tape"
- : block->holds_sums && coder->has_two_states ? "first_state" : "state";
+        const char *pool = block->pool == WS_POOL_SHARED                ? "shared"
+                           : block->pool == WS_POOL_TAPE                ? "tape"
+                           : block->holds_sums && coder->has_two_states ? "first_state"
+                                                                        : "state";
         if (needs->blocks[b])
             ws_put(coder, "%sreal *const %s = %s;", read_only ? "const " : "", block->name,
                    ws_block_address(coder, b, pool));

@@ -73,6 +73,12 @@ void ws_write_comment(ws_coder *coder, const char *words) {
     write_wrapped(coder, ws_code(coder, "/* %s */", words), "   ");
 }
 
+const char *ws_size_code(ws_coder *coder, int64_t value, bool is_long) {
+    if (!coder->sizes) return ws_code(coder, "%lld%s", (long long)value, is_long ? "L" : "");
+    WS_APPEND(coder->sizes, value);
+    return ws_code(coder, "%s(sizes.of[%d])", is_long ? "long" : "int", coder->sizes->count - 1);
+}
+
 typedef struct {
     ws_coder *coder;
     const ws_update *updates;
@@ -98,11 +104,12 @@ static bool is_infix(ws_op op) { return op == WS_NEG || (op >= WS_ADD && op <= W
 
 static const char *range_code(ws_coder *coder, const ws_node *node, const char *const *operands) {
     const char *index = coder->index[node->axis];
+    const char *first = ws_size_code(coder, node->offset[0], false),
+               *end = ws_size_code(coder, node->offset[1], false);
     if (node->axis == WS_FAST)
-        return ws_code(coder, "between(%s, %d, %d, %s, %s)", index, node->offset[0], node->offset[1],
-                       operands[0], operands[1]);
-    return ws_code(coder, "choose(%s >= %d && %s < %d, %s, %s)", index, node->offset[0], index,
-                   node->offset[1], operands[0], operands[1]);
+        return ws_code(coder, "between(%s, %s, %s, %s, %s)", index, first, end, operands[0], operands[1]);
+    return ws_code(coder, "choose(%s >= %s && %s < %s, %s, %s)", index, first, index, end, operands[0],
+                   operands[1]);
 }
 
 static const char *code_of(statements *s, ws_expr e);

@@ -2,6 +2,7 @@
 #ifndef WS_CODER_H
 #define WS_CODER_H
 
+#include "codegen/emit/emit.h"
 #include "codegen/ir/algebra.h"
 #include "codegen/ir/layout.h"
 #include "codegen/ir/regions.h"
@@ -13,7 +14,8 @@ struct ws_coder {
     ws_text *out;
     ws_arena arena;
     int indent;
-    bool has_two_states; /* as on a GPU, where a stream goes from one to the other */
+    bool has_two_states;        /* as on a GPU, where a stream goes from one to the other */
+    ws_sizes *sizes;            /* NULL if they are written as numbers */
     const char *index[WS_AXES]; /* the current cell's coordinates, as code */
     unsigned clamped; /* axes along which an address moves to a cell that exists, in place of a condition */
     /* The code for a WS_LOAD or WS_PROFILE. It may write declarations first. */
@@ -29,6 +31,9 @@ bool ws_close_coder(ws_coder *coder, ws_error *error);
 void ws_put(ws_coder *coder, const char *format, ...) WS_PRINTF(2);
 void ws_write_comment(ws_coder *coder, const char *words);
 #define ws_code(coder, ...) ws_arena_format(&(coder)->arena, __VA_ARGS__)
+
+/* A number that depends on the grid's size, as an int or a long. */
+const char *ws_size_code(ws_coder *coder, int64_t value, bool is_long);
 
 /* The elementary functions, if any stage uses them. */
 void ws_write_math(ws_coder *coder);

@@ -1,12 +1,14 @@
 #include "codegen/emit/cuda.h"
 
-#include "codegen/emit/emit.h"
-
 #include <string.h>
 
 extern const char ws_template_launch[], ws_template_cuda_vectors[];
 
 static bool is_true(const char *condition) { return strcmp(condition, "true") == 0; }
+
+const char *ws_parameters_code(const ws_coder *coder) {
+    return coder->sizes ? "const ws_launch launch, const ws_sizes sizes" : "const ws_launch launch";
+}
 
 const char *ws_both(ws_coder *coder, const char *a, const char *b) {
     return is_true(a) ? b : is_true(b) ? a : ws_code(coder, "%s && %s", a, b);
@@ -52,8 +54,10 @@ ws_schedule ws_sweep_of(const ws_program *program, const ws_schedule *schedule) 
     return sweep;
 }
 
-static ws_coder write_prelude(ws_program *program, const ws_layout *layout, const ws_schedule *schedule, ws_text *out) {
+static ws_coder write_prelude(ws_program *program, const ws_layout *layout, const ws_schedule *schedule,
+                              ws_sizes *sizes, ws_text *out) {
     ws_coder coder = ws_open_coder(program, layout, out);
+    coder.sizes = sizes;
     coder.has_two_states = true;
     /* Tile rows and batches are not part of the code, so one compilation serves them all. */
     ws_schedule shape = *schedule;
@@ -77,19 +81,27 @@ static ws_coder write_prelude(ws_program *program, const ws_layout *layout, cons
     return coder;
 }
 
-bool ws_emit_cuda_kernel(ws_program *program, const ws_layout *layout, const ws_schedule *schedule, ws_phase phase, int place, ws_text *out, ws_error *error) {
+bool ws_emit_cuda_kernel(ws_program *program, const ws_layout *layout, const ws_schedule *schedule,
+                         ws_phase phase, int place, ws_sizes *sizes, ws_text *out, ws_error *error) {
     ws_schedule sweep = ws_sweep_of(program, schedule);
-    ws_coder coder = write_prelude(program, layout, place < 0 ? schedule : &sweep, out);
+    ws_text body = {0};
+    ws_coder coder = write_prelude(program, layout, place < 0 ? schedule : &sweep, sizes, &body);
     if (place < 0)
         ws_write_stream(&coder, schedule, phase);
     else
         ws_write_sweep(&coder, &sweep, phase, place);
-    return ws_close_coder(&coder, error);
+    if (sizes) ws_text_format(out, "struct ws_sizes {\n    long long of[%d];\n};\n\n", sizes->count);
+    ws_text_add(out, ws_text_string(&body));
+    body.failed |= out->failed || (sizes && sizes->failed);
+    bool ok = ws_close_coder(&coder, error);
+    ws_text_free(&body);
+    return ok;
 }
 
-bool ws_emit_cuda(ws_program *program, const ws_layout *layout, const ws_schedule *schedule, ws_text *out, ws_error *error) {
+bool ws_emit_cuda(ws_program *program, const ws_layout *layout, const ws_schedule *schedule, ws_text *out,
+                  ws_error *error) {
     ws_schedule sweep = ws_sweep_of(program, schedule);
-    ws_coder coder = write_prelude(program, layout, schedule, out);
+    ws_coder coder = write_prelude(program, layout, schedule, NULL, out);
     for (ws_phase phase = 0; phase < WS_PHASE_COUNT; phase++) {
         for (int place = 0; place < program->phases[phase].count; place++)
             ws_write_sweep(&coder, &sweep, phase, place);

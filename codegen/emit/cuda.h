@@ -8,6 +8,7 @@
 void ws_write_sweep(ws_coder *coder, const ws_schedule *schedule, ws_phase phase, int place);
 void ws_write_stream(ws_coder *coder, const ws_schedule *schedule, ws_phase phase);
 
+const char *ws_parameters_code(const ws_coder *coder);
 /* Both conditions, either of which may be "true". */
 const char *ws_both(ws_coder *coder, const char *a, const char *b);
 /* The condition under which a variable exists on the current cell of a region. */

@@ -275,9 +275,9 @@ void ws_write_stream(ws_coder *coder, const ws_schedule *schedule, ws_phase phas
     coder->store = store_value;
     coder->context = &s;
     ws_put(coder, "#define OWNED (owns_cells && x >= tile.first_row && x < tile.end_row)");
-    ws_put(coder,
-           "extern \"C\" __global__ void __launch_bounds__(%d, %d) stream_%d(const ws_launch launch) {",
-           32 * schedule->warps, ws_max(schedule->resident / schedule->warps, 1), (int)phase);
+    ws_put(coder, "extern \"C\" __global__ void __launch_bounds__(%d, %d) stream_%d(%s) {",
+           32 * schedule->warps, ws_max(schedule->resident / schedule->warps, 1), (int)phase,
+           ws_parameters_code(coder));
     ws_write_comment(coder, "The shuffle tells the compiler that a warp has one tile.");
     ws_put(coder, "const int number = blockIdx.x * %d + __shfl_sync(~0u, int(threadIdx.x / 32), 0);",
            schedule->warps);

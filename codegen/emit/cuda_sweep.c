@@ -49,7 +49,7 @@ static const char *in_box_code(ws_coder *coder, const char *box) {
 
 static const char *find_point_code(ws_coder *coder, const char *condition, int set) {
     int dimensions = coder->program->equations->dimensions;
-    return ws_code(coder, "find_point(%s, maps, %d, %s, %s, %s)", condition, set,
+    return ws_code(coder, "FIND_POINT(%s, %d, %s, %s, %s)", condition, set,
                    dimensions > 1 ? coder->index[0] : "0", dimensions > 2 ? coder->index[1] : "0",
                    coder->index[WS_FAST]);
 }
@@ -169,14 +169,13 @@ static void write_thread_place(ws_coder *coder, const ws_schedule *schedule) {
     if (dimensions > 1)
         ws_put(coder, "%s",
                coder->program->in_parts ? "const int FIRST_ROW = launch.first_row, END_ROW = launch.end_row;"
-                                        : "constexpr int FIRST_ROW = 0, END_ROW = SIZE_0;");
-    ws_put(coder, "constexpr int WIDTH = %d * LANES, COLUMNS = (SIZE_2 + WIDTH - 1) / WIDTH;",
-           schedule->tile[2]);
+                                        : "const int FIRST_ROW = 0, END_ROW = SIZE_0;");
+    ws_put(coder, "const int WIDTH = %d * LANES, COLUMNS = (SIZE_2 + WIDTH - 1) / WIDTH;", schedule->tile[2]);
     ws_put(coder, "const int corner = blockIdx.x %% COLUMNS * WIDTH, %s = corner + threadIdx.x * LANES;",
            fast);
     if (dimensions == 3) {
-        ws_put(coder, "constexpr int DEPTH = %d, LINES = %d;", schedule->tile[1],
-               ws_band_lines(schedule, coder->program->extents[1].size));
+        ws_put(coder, "const int DEPTH = %d, LINES = %s;", schedule->tile[1],
+               ws_size_code(coder, ws_band_lines(schedule, coder->program->extents[1].size), false));
         ws_put(coder, "const int PLANES = (END_ROW - FIRST_ROW + %d) / %d;", rows - 1, rows);
         ws_put(coder, "const int line = blockIdx.x / COLUMNS, band = line / (LINES * PLANES);");
         ws_put(coder, "const int front = (band * LINES + line %% LINES) * DEPTH, y = front + threadIdx.y;");
@@ -214,8 +213,8 @@ void ws_write_sweep(ws_coder *coder, const ws_schedule *schedule, ws_phase phase
 
     int threads = schedule->tile[1] * schedule->tile[2];
     ws_write_comment(coder, s->stage->name);
-    ws_put(coder, "extern \"C\" __global__ void __launch_bounds__(%d, %d) stage_%d(const ws_launch launch) {",
-           threads, ws_max(ws_min(32 * schedule->resident / threads, 16), 1), index);
+    ws_put(coder, "extern \"C\" __global__ void __launch_bounds__(%d, %d) stage_%d(%s) {", threads,
+           ws_max(ws_min(32 * schedule->resident / threads, 16), 1), index, ws_parameters_code(coder));
     write_thread_place(coder, schedule);
     const char *rows_clear =
         ws_both(coder, dimensions > 1 ? "first >= MIDDLE_0 && end <= HIGH_0" : "true",

@@ -20,8 +20,11 @@ static inline bool ws_share_c_kernels(const ws_schedule *a, const ws_schedule *b
  * stream_P for each stepping phase P. */
 bool ws_emit_cuda(ws_program *program, const ws_layout *layout, const ws_schedule *schedule, ws_text *out,
                   ws_error *error);
-/* One of those as a unit of its own: a phase's stage, or with a `place` of -1 its stream. */
-bool ws_emit_cuda_kernel(ws_program *program, const ws_layout *layout, const ws_schedule *schedule, ws_phase phase, int place, ws_text *out, ws_error *error);
+typedef WS_VECTOR(int64_t) ws_sizes;
+/* One of those as a unit of its own: a phase's stage, or with a `place` of -1 its stream. With `sizes` it is
+ * a generic kernel, which serves grids of other sizes too, and takes that list as its second argument. */
+bool ws_emit_cuda_kernel(ws_program *program, const ws_layout *layout, const ws_schedule *schedule,
+                         ws_phase phase, int place, ws_sizes *sizes, ws_text *out, ws_error *error);
 
 /* The schedule of single stages, which is also what a streaming schedule uses for odd steps. */
 ws_schedule ws_sweep_of(const ws_program *program, const ws_schedule *schedule);

@@ -37,16 +37,18 @@ static void write_instruction(const ws_map *map, const ws_instruction *instructi
     ws_text_format(out, "        r%d = ", instruction->result);
     if (spellings[node->op]) {
         ws_text_fill(out, spellings[node->op],
-                     (ws_hole[]){{"a", whole(node->operand[0]).text}, {"b", whole(node->operand[1]).text},
-                                 {"c", whole(node->operand[2]).text}, {0}});
+                     (ws_hole[]){{"a", whole(node->operand[0]).text},
+                                 {"b", whole(node->operand[1]).text},
+                                 {"c", whole(node->operand[2]).text},
+                                 {0}});
     } else if (node->op == WS_CONSTANT || node->op == WS_WEIGHT) {
         uint64_t bits;
         memcpy(&bits, &node->value, sizeof bits);
         ws_text_format(out, "MAP_CONSTANT(0x%" PRIx64 "ULL)", bits);
     } else if (cuda) {
         const ws_map_access *read = &map->info.reads[node->index];
-        ws_text_format(out, "read_operand(operands + %d, %d, i + %d, j + %d, k + %d)", read->operand, read->component,
-                       read->offset[0], read->offset[1], read->offset[2]);
+        ws_text_format(out, "read_operand(operands + %d, %d, i + %d, j + %d, k + %d)", read->operand,
+                       read->component, read->offset[0], read->offset[1], read->offset[2]);
     } else {
         ws_text_format(out, "SPAN(%d)", node->index);
     }
@@ -61,8 +63,8 @@ static void write_body(const ws_map *map, bool cuda, ws_text *out) {
         const ws_map_access *write = &map->info.writes[k];
         if (cuda)
             ws_text_format(out, "        %s(operands + %d, %d, i, j, k, r%d);\n",
-                           write->operand == WS_MAP_OUTPUTS ? "write_operand" : "raise_operand", write->operand,
-                           write->component, formula->results[k]);
+                           write->operand == WS_MAP_OUTPUTS ? "write_operand" : "raise_operand",
+                           write->operand, write->component, formula->results[k]);
         else
             ws_text_format(out, "        SPAN(%d) = r%d;\n", map->info.read_count + k, formula->results[k]);
     }
@@ -73,7 +75,9 @@ void ws_emit_c_maps(const ws_program *program, int count, int most_instructions,
     for (int m = 0; m < count; m++) {
         const ws_map *map = &program->maps.items[m];
         if (map->formula.count > most_instructions) continue;
-        ws_text_format(&maps, "/* %s. */\nstatic void map_%d(double *spans, int count) {\n    for (int k = 0; k < count; k += 4) {\n",
+        ws_text_format(&maps,
+                       "/* %s. */\nstatic void map_%d(double *spans, int count) {\n    for (int k = 0; k < "
+                       "count; k += 4) {\n",
                        map->purpose, m);
         write_body(map, false, &maps);
         ws_text_add(&maps, "    }\n}\n\n");
@@ -82,9 +86,11 @@ void ws_emit_c_maps(const ws_program *program, int count, int most_instructions,
     if (strstr(ws_text_string(&maps), "(ws_") || strstr(ws_text_string(&maps), "MAP_POW"))
         ws_text_format(out, "\n%s", ws_template_math);
     ws_text_fill(out, ws_template_c_maps,
-                 (ws_hole[]){{"span", whole(WS_SPAN).text}, {"maps", ws_text_string(&maps)},
+                 (ws_hole[]){{"span", whole(WS_SPAN).text},
+                             {"maps", ws_text_string(&maps)},
                              {"count", whole(ws_max(program->maps.count, 1)).text},
-                             {"table", table.length ? table.data : "0"}, {0}});
+                             {"table", table.length ? table.data : "0"},
+                             {0}});
     out->failed |= maps.failed || table.failed;
     ws_text_free(&maps);
     ws_text_free(&table);
@@ -96,7 +102,8 @@ void ws_emit_cuda_support(const ws_program *program, int count, ws_text *out) {
     ws_text_fill(out, ws_template_cuda_support, (ws_hole[]){{"side", whole(WS_BLOCK_SIDE).text}, {0}});
     for (int m = 0; m < count; m++) {
         ws_text_format(out,
-                       "\n/* %s. */\nextern \"C\" __global__ void __launch_bounds__(256) map_%d(const ws_operand *operands, "
+                       "\n/* %s. */\nextern \"C\" __global__ void __launch_bounds__(256) map_%d(const "
+                       "ws_operand *operands, "
                        "int nx, int ny, int nz) {\n    each_cell(nx, ny, nz, [&](int i, int j, int k) {\n",
                        program->maps.items[m].purpose, m);
         write_body(&program->maps.items[m], true, out);

@@ -83,7 +83,8 @@ static void add_stage(planner *p, int place, int level) {
 }
 
 static bool is_carried(const planner *p, const ws_variable *variable) {
-    return variable->role == WS_STATE && variable->adjoint == ws_is_backwards(p->phase) && (!variable->is_sum || p->phase == WS_IMAGING) &&
+    return variable->role == WS_STATE && variable->adjoint == ws_is_backwards(p->phase) &&
+           (!variable->is_sum || p->phase == WS_IMAGING) &&
            (!variable->edges || variable->edges & p->region.segments[variable->edge_axis]);
 }
 

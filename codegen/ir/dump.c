@@ -202,8 +202,9 @@ static void dump_stencil(const ws_program *program, int index, ws_text *text) {
 }
 
 void ws_dump_program(ws_program *program, bool rounded, ws_text *text) {
-    static const char *const phases[WS_PHASE_COUNT] = {"once, at the start", "every step", "for snapshots",
-                                                       "every taped step", "every imaging step", "every adjoint step", "at the adjoint's end"};
+    static const char *const phases[WS_PHASE_COUNT] = {
+        "once, at the start", "every step",         "for snapshots",       "every taped step",
+        "every imaging step", "every adjoint step", "at the adjoint's end"};
     dump_arrays(program, text);
     for (int k = 0; !rounded && k < program->stencil_count; k++) dump_stencil(program, k, text);
     for (const ws_node *node = program->graph.nodes;

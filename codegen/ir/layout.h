@@ -14,7 +14,7 @@ typedef struct {
     ws_type type;
     int edge_axis;
     unsigned edges;
-    bool padded; /* has zeros around it, for reads at offsets */
+    bool padded;     /* has zeros around it, for reads at offsets */
     bool holds_sums; /* which stay in the first copy of a state */
     int members;
     int64_t origin, stride[2];

@@ -25,8 +25,8 @@ static ws_expr number_read(ws_rewriter *rewriter, ws_expr e) {
     return ws_leaf(rewriter->graph, read.operand == WS_MAP_NUMBERS ? WS_UNIFORM : WS_LOAD, reads->count - 1);
 }
 
-bool ws_make_map(ws_graph *graph, const ws_expr *values, const ws_map_access *targets, int count, ws_arena *arena,
-                 ws_map *map) {
+bool ws_make_map(ws_graph *graph, const ws_expr *values, const ws_map_access *targets, int count,
+                 ws_arena *arena, ws_map *map) {
     access_list reads = {0};
     ws_rewriter rewriter = {.graph = graph, .replace = number_read, .context = &reads, .keep_bits = true};
     ws_expr *roots = WS_NEW(arena, ws_expr, count);
@@ -35,7 +35,9 @@ bool ws_make_map(ws_graph *graph, const ws_expr *values, const ws_map_access *ta
     bool ok = roots && accesses && !reads.failed && ws_flatten(graph, roots, count, arena, &map->formula);
     for (int k = 0; ok && k < reads.count + count; k++)
         accesses[k] = k < reads.count ? reads.items[k] : targets[k - reads.count];
-    if (ok) map->info = (ws_map_info){accesses, accesses + reads.count, reads.count, count, map->formula.register_count};
+    if (ok)
+        map->info =
+            (ws_map_info){accesses, accesses + reads.count, reads.count, count, map->formula.register_count};
     ws_memo_free(&rewriter.done);
     free(reads.items);
     return ok;

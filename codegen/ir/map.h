@@ -14,8 +14,8 @@ typedef struct {
 } ws_map;
 
 /* Each value reads materials, dt and WS_UNKNOWNs, and goes to its target. False if memory ran out. */
-bool ws_make_map(ws_graph *graph, const ws_expr *values, const ws_map_access *targets, int count, ws_arena *arena,
-                 ws_map *map);
+bool ws_make_map(ws_graph *graph, const ws_expr *values, const ws_map_access *targets, int count,
+                 ws_arena *arena, ws_map *map);
 /* `spans` has one for each read, then for each write, then the scratch. */
 void ws_interpret_map(const ws_map *map, double *spans, int count);
 

@@ -1,6 +1,6 @@
-/* The transpose of a program, stage by stage. Operators apply only to whole arrays, so a stage's transpose is
- * two stages: one on each cell alone, which leaves what each operator received in a temporary, and one that
- * applies the transposed operators. Forward values that it multiplies by are written to tapes. */
+/* The transpose of a program, stage by stage. Operators apply only to whole arrays, so a stage's transpose
+ * leaves what each operator received in a temporary, and a later stage applies the transposed operators.
+ * Forward values that it multiplies by are written to tapes. */
 #include "codegen/ir/regions.h"
 #include "codegen/passes/builder.h"
 #include "codegen/rewrite/reverse.h"
@@ -14,16 +14,24 @@ typedef struct {
     ws_expr holds; /* WS_NONE while it is free */
 } slot;
 
+/* An adjoint's value that is not stored yet. Each array is written as seldom as possible. */
+typedef struct {
+    ws_expr value; /* WS_NONE if it is stored */
+    bool takes_sources;
+} deferred;
+
 typedef struct {
     ws_builder *builder;
     ws_program *program;
     ws_graph *graph;
     int forward_count; /* variables */
-    bool stepping, is_zero[WS_MAX_VARIABLES];
+    bool stepping;
+    deferred adjoints[WS_MAX_VARIABLES]; /* by forward variable */
+    int first_nearby[WS_MAX_VARIABLES];  /* the first stage that reads its neighbours */
     int temporary_count, tape_count;
     slot temporaries[WS_MAX_VARIABLES], tapes[WS_MAX_VARIABLES];
-    /* For the stage in hand: its updates with the tapes', and what each adjoint gains in the two new stages.
-     */
+    /* For the stage in hand: its updates with the tapes', and what each adjoint gains on the cell and from
+     * others. */
     ws_stage *taping;
     ws_expr here[WS_MAX_VARIABLES], nearby[WS_MAX_VARIABLES];
     ws_memo reads;
@@ -157,10 +165,14 @@ static ws_expr transposed_read(transposer *t, ws_node read, ws_expr cotangent) {
     bool crosses = (read.op == WS_STENCIL ? t->program->stencils[read.offset[0]].axis == top.axis
                                           : read.offset[top.axis] != 0) &&
                    !(operand->edges && operand->edge_axis == top.axis);
-    /* The edge of a layer is deep enough to hold all that the layer adds to a stencil. */
-    bool in_layer = top.op == WS_EDGE && read.op == WS_STENCIL && (unsigned)top.index == layer_edges(t->program, top.axis);
+    /* The edge of a layer is deep enough to hold all that the layer adds to a stencil. In 3D, keeping that
+     * apart saves whole arrays. In 2D they stay in cache or in registers, and a second stencil costs more. */
+    bool in_layer = (top.operand[1] == WS_ZERO || t->program->equations->dimensions == 3) &&
+                    top.op == WS_EDGE && read.op == WS_STENCIL &&
+                    (unsigned)top.index == layer_edges(t->program, top.axis);
     if (crosses && in_layer && top.operand[1] != WS_ZERO) {
-        ws_expr added = ws_on_edges(t->builder, top.axis, (unsigned)top.index, difference(graph, top.operand[0], top.operand[1]), WS_ZERO);
+        ws_expr added = ws_on_edges(t->builder, top.axis, (unsigned)top.index,
+                                    difference(graph, top.operand[0], top.operand[1]), WS_ZERO);
         ws_expr everywhere = transposed_read(t, read, top.operand[1]);
         return ws_add_on_edges(graph, everywhere, transposed_read(t, read, added));
     }
@@ -187,8 +199,27 @@ static ws_expr transposed_read(transposer *t, ws_node read, ws_expr cotangent) {
                        where.edges ? WS_ZERO : ws_mul(graph, weight, gain));
 }
 
-static ws_expr current(const transposer *t, int adjoint) {
-    return adjoint < 0 || t->is_zero[adjoint] ? WS_ZERO : load(t, adjoint);
+static bool is_nearby(const ws_node *node) {
+    return node->op == WS_STENCIL ||
+           (node->op == WS_LOAD && (node->offset[0] || node->offset[1] || node->offset[2]));
+}
+
+/* Marks the variables that `e` reads, or only those whose neighbours it reads. */
+static void mark_reads(const transposer *t, ws_expr e, bool only_nearby, bool *marks) {
+    int count;
+    ws_expr *order = ws_graph_order(t->graph, &e, 1, &count);
+    for (int n = 0; n < count; n++) {
+        const ws_node *node = &t->graph->nodes[order[n]];
+        if (is_nearby(node) || (node->op == WS_LOAD && !only_nearby)) marks[node->index] = true;
+    }
+    free(order);
+}
+
+static ws_expr current(const transposer *t, int forward) {
+    int adjoint = t->program->adjoint_of[forward];
+    return adjoint < 0                             ? WS_ZERO
+           : t->adjoints[forward].value == WS_NONE ? load(t, adjoint)
+                                                   : t->adjoints[forward].value;
 }
 
 static int seed_stage(transposer *t, const ws_stage *stage, ws_seed *seeds) {
@@ -198,11 +229,13 @@ static int seed_stage(transposer *t, const ws_stage *stage, ws_seed *seeds) {
         ws_expr guard = variable->edges
                             ? ws_on_edges(t->builder, variable->edge_axis, variable->edges, WS_ONE, WS_ZERO)
                             : WS_NONE;
-        seeds[count++] =
-            (ws_seed){update->value, current(t, t->program->adjoint_of[update->variable]), guard};
+        ws_expr *value = &t->adjoints[update->variable].value;
+        /* The name keeps the sum whole for those that share it. */
+        if (*value != WS_NONE && *value != WS_ZERO)
+            *value = ws_named(t->builder, variable->name, "_bar_sum", *value);
+        seeds[count++] = (ws_seed){update->value, current(t, update->variable), guard};
         if (update->swaps)
-            seeds[count++] = (ws_seed){load(t, update->variable),
-                                       current(t, t->program->adjoint_of[variable->partner]), WS_NONE};
+            seeds[count++] = (ws_seed){load(t, update->variable), current(t, variable->partner), WS_NONE};
     }
     return count;
 }
@@ -221,7 +254,7 @@ static void stage_vjp(transposer *t, const ws_stage *stage) {
         if (program->variables[read.index].role != WS_COEFFICIENT &&
             reads_of(t, p->derivative) & READS_FORWARD)
             program->adjoint_needs_tapes = true;
-        if (read.op == WS_LOAD && !read.offset[0] && !read.offset[1] && !read.offset[2])
+        if (!is_nearby(&read))
             t->here[read.index] = cotangent;
         else
             t->nearby[read.index] =
@@ -230,64 +263,128 @@ static void stage_vjp(transposer *t, const ws_stage *stage) {
     free(partials);
 }
 
-static void set_adjoint(transposer *t, int forward, ws_expr value, bool takes_sources) {
+static void store(transposer *t, int forward) {
+    deferred *own = &t->adjoints[forward];
     int adjoint = t->program->adjoint_of[forward];
-    ws_add_update(t->builder, adjoint, value, false)->takes_sources = takes_sources;
-    t->program->variables[adjoint].injected |= takes_sources;
-    t->is_zero[adjoint] = false;
+    bool is_unused =
+        t->program->variables[forward].role == WS_TEMPORARY && own->value == WS_ZERO && !own->takes_sources;
+    if (adjoint < 0 || own->value == WS_NONE || is_unused) return;
+    ws_add_update(t->builder, adjoint, own->value, false)->takes_sources = own->takes_sources;
+    t->program->variables[adjoint].injected |= own->takes_sources;
+    *own = (deferred){.value = WS_NONE};
 }
 
-/* Where the forward stage samples, its transpose injects, and the other way round. */
+/* A stage that stores the marked adjoints, or with NULL all. */
+static void add_sums(transposer *t, const char *name, const bool *marks) {
+    ws_begin_substep(t->builder, ws_arena_format(&t->program->arena, "sum_for_%s", name), false);
+    for (int v = 0; v < t->forward_count; v++) {
+        int partner = t->program->variables[v].partner;
+        if (!marks || marks[v] || (partner >= 0 && marks[partner])) store(t, v);
+    }
+    ws_end_substep(t->builder, 0);
+}
+
+/* Whether an adjoint's new value can wait for a later stage that has to write it anyway. It must not read an
+ * adjoint that may change meanwhile. */
+static bool can_wait(const transposer *t, int v, int place) {
+    const ws_variable *variables = t->program->variables;
+    int partner = variables[v].partner < 0 ? v : variables[v].partner;
+    bool marks[WS_MAX_VARIABLES] = {0}, waits = ws_min(t->first_nearby[v], t->first_nearby[partner]) <= place;
+    mark_reads(t, t->here[v], false, marks);
+    mark_reads(t, t->here[partner], false, marks);
+    for (int a = t->forward_count; a < t->program->variable_count; a++)
+        waits &= !marks[a] || !variables[a].adjoint || a == t->program->adjoint_of[v] ||
+                 a == t->program->adjoint_of[partner];
+    return waits;
+}
+
+/* Slots hold other values in another stage. Tapes stay taken, and so do temporaries that are still to be
+ * read. */
+static void release_slots(transposer *t) {
+    bool marks[WS_MAX_VARIABLES] = {0};
+    for (int v = 0; v < t->forward_count; v++)
+        if (t->adjoints[v].value != WS_NONE) mark_reads(t, t->adjoints[v].value, false, marks);
+    for (int k = 0; k < t->temporary_count; k++)
+        t->temporaries[k].holds = marks[t->temporaries[k].variable] ? WS_ZERO : WS_NONE;
+    for (int k = 0; k < t->tape_count; k++)
+        if (t->tapes[k].holds != WS_NONE) t->tapes[k].holds = WS_ZERO;
+}
+
+/* Stores the adjoints that a stage's transpose reads. Only those of edge arrays are summed within it, since a
+ * whole array's sum would take the registers that it needs. Where the forward stage injects, the transpose
+ * samples. */
+static void prepare_reads(transposer *t, const ws_stage *stage) {
+    ws_program *program = t->program;
+    const ws_update *end = stage->updates + stage->count;
+    bool marks[WS_MAX_VARIABLES] = {0};
+    for (const ws_update *update = stage->updates; update < end; update++)
+        marks[update->variable] = !program->variables[update->variable].edges ||
+                                  t->adjoints[update->variable].takes_sources || update->takes_sources;
+    add_sums(t, stage->name, marks);
+    for (const ws_update *update = stage->updates; update < end; update++)
+        if (update->takes_sources)
+            program->variables[program->adjoint_of[update->variable]].sampled_before =
+                program->stage_count - program->phases[WS_IMAGING].first;
+}
+
 static void transpose_stage(transposer *t, const ws_stage *stage, int place) {
     ws_program *program = t->program;
     memset(t->here, 0, sizeof t->here);
     memset(t->nearby, 0, sizeof t->nearby);
-    for (int k = 0; k < t->temporary_count; k++) t->temporaries[k].holds = WS_NONE;
-    /* The same expression means other values in another stage. */
-    for (int k = 0; k < t->tape_count; k++)
-        if (t->tapes[k].holds != WS_NONE) t->tapes[k].holds = WS_ZERO;
-    for (int k = 0; k < stage->count; k++)
-        if (stage->updates[k].takes_sources)
-            program->variables[program->adjoint_of[stage->updates[k].variable]].sampled_before =
-                program->stage_count - program->phases[WS_IMAGING].first;
-
+    release_slots(t);
     ws_begin_substep(t->builder, ws_arena_format(&program->arena, "undo_%s", stage->name), false);
     stage_vjp(t, stage);
     for (int v = 0; v < t->forward_count; v++) {
-        int adjoint = program->adjoint_of[v];
+        if (program->adjoint_of[v] < 0) continue;
+        deferred *own = &t->adjoints[v];
         bool written = ws_stage_writes(program, stage, v),
-             sampled =
-                 t->stepping && program->variables[v].sampled_before == place && t->nearby[v] == WS_ZERO;
-        if (adjoint < 0 || (written && program->variables[v].role == WS_TEMPORARY) ||
-            (!written && !sampled && t->here[v] == WS_ZERO))
+             sampled = t->stepping && program->variables[v].sampled_before == place;
+        if (written && program->variables[v].role == WS_TEMPORARY) {
+            own->value = WS_ZERO;
             continue;
-        set_adjoint(t, v, ws_add_on_edges(t->graph, written ? WS_ZERO : current(t, adjoint), t->here[v]),
-                    sampled);
+        }
+        if (written || t->here[v] != WS_ZERO)
+            own->value = ws_add_on_edges(t->graph, written ? WS_ZERO : current(t, v), t->here[v]);
+        if (sampled && t->nearby[v] == WS_ZERO) *own = (deferred){current(t, v), true};
+        if (!can_wait(t, v, place)) store(t, v);
+        if (t->nearby[v] != WS_ZERO)
+            *own = (deferred){ws_add_on_edges(t->graph, current(t, v), t->nearby[v]),
+                              own->takes_sources || sampled};
     }
     ws_end_substep(t->builder, 0);
+}
 
-    ws_begin_substep(t->builder, ws_arena_format(&program->arena, "spread_%s", stage->name), false);
-    for (int v = 0; v < t->forward_count; v++)
-        if (t->nearby[v] != WS_ZERO)
-            set_adjoint(t, v, ws_add_on_edges(t->graph, current(t, program->adjoint_of[v]), t->nearby[v]),
-                        t->stepping && program->variables[v].sampled_before == place);
-    ws_end_substep(t->builder, 0);
+static void start_phase(transposer *t, ws_span from) {
+    for (int k = 0; k < t->tape_count; k++) t->tapes[k].holds = WS_NONE;
+    for (int v = 0; v < t->forward_count; v++) {
+        t->adjoints[v] =
+            (deferred){.value = t->program->variables[v].role == WS_TEMPORARY ? WS_ZERO : WS_NONE};
+        t->first_nearby[v] = from.count;
+    }
+    for (int place = from.count - 1; place >= 0; place--) {
+        const ws_stage *stage = &t->program->stages[from.first + place];
+        bool marks[WS_MAX_VARIABLES] = {0};
+        for (int k = 0; k < stage->count; k++) mark_reads(t, stage->updates[k].value, true, marks);
+        for (int v = 0; v < t->forward_count; v++)
+            if (marks[v]) t->first_nearby[v] = place;
+    }
 }
 
 /* Transposes the stages of `from` into a new phase, and adds the tapes' updates to them. */
 static void transpose_phase(transposer *t, ws_phase from, ws_phase into) {
     ws_program *program = t->program;
+    ws_stage *first = program->stages + program->phases[from].first;
     t->stepping = ws_is_stepping(into);
-    for (int k = 0; k < t->tape_count; k++) t->tapes[k].holds = WS_NONE;
-    for (int v = 0; v < program->variable_count; v++)
-        t->is_zero[v] = program->variables[v].role == WS_TEMPORARY;
+    start_phase(t, program->phases[from]);
     program->phases[into].first = program->stage_count;
     for (int place = program->phases[from].count - 1; place >= 0 && !t->builder->failed; place--) {
-        ws_stage *stage = t->taping = &program->stages[program->phases[from].first + place], forward = *stage;
+        ws_stage *stage = t->taping = first + place, forward = *stage;
+        prepare_reads(t, stage);
         if (!(stage->updates = WS_NEW(&program->arena, ws_update, forward.count + WS_MAX_VARIABLES))) return;
         memcpy(stage->updates, forward.updates, (size_t)forward.count * sizeof *forward.updates);
         transpose_stage(t, &forward, place);
     }
+    add_sums(t, t->stepping ? "next_step" : "gradient", NULL);
     program->phases[into].count = program->stage_count - program->phases[into].first;
 }
 
@@ -306,7 +403,8 @@ void ws_build_adjoint(ws_builder *builder) {
         program->stages[ws_next_index(builder, &program->stage_count, WS_MAX_STAGES, "stages")] =
             program->stages[step.first + k];
     if (!builder->failed) transpose_phase(t, WS_TAPING, WS_IMAGING);
-    if (!builder->failed && builder->options->subsamples && !program->adjoint_needs_tapes) ws_build_plain_adjoint(builder);
+    if (!builder->failed && builder->options->subsamples && !program->adjoint_needs_tapes)
+        ws_build_plain_adjoint(builder);
     if (!builder->failed) transpose_phase(t, WS_INIT, WS_INIT_ADJOINT);
     ws_memo_free(&t->reads);
 }

@@ -54,9 +54,11 @@ static int edge_depth(const ws_builder *builder, int axis, int side) {
     case WS_SIDE_PERIODIC: return 0;
     case WS_SIDE_ZERO: return side == WS_HIGH && staggered;
     case WS_SIDE_SPONGE: return wall->cells + side;
-    /* What a layer does to second derivatives, adjoints and a supergrid's interpolation is felt a radius away. */
+    /* What a layer does to second derivatives, adjoints and a supergrid's interpolation is felt a radius
+     * away. */
     case WS_SIDE_ABSORB:
-        if (second_derivatives || builder->options->has_adjoint || (wall->method == WS_SUPERGRID && interpolates))
+        if (second_derivatives || builder->options->has_adjoint ||
+            (wall->method == WS_SUPERGRID && interpolates))
             return wall->cells + side + scheme->order / 2;
         return wall->cells + side + (wall->method == WS_SUPERGRID);
     /* Deep enough for the transposed stencils too. */

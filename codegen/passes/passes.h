@@ -13,7 +13,7 @@ typedef struct {
     const int *finals; /* fields */
     int record_count, view_count, final_count;
     bool has_adjoint, subsamples; /* the latter: only some steps may add to the gradient */
-    bool in_parts; /* steps may be taken on some rows at a time */
+    bool in_parts;                /* steps may be taken on some rows at a time */
 } ws_compile_options;
 
 ws_program *ws_compile(const ws_equations *equations, const ws_scheme *scheme,

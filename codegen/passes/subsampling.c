@@ -4,7 +4,8 @@
 static ws_expr at_rest(ws_rewriter *rewriter, ws_expr e) {
     const ws_program *program = rewriter->context;
     ws_node node = program->graph.nodes[e];
-    if (node.op == WS_LOAD || node.op == WS_STENCIL) return program->variables[node.index].role == WS_COEFFICIENT ? e : WS_ZERO;
+    if (node.op == WS_LOAD || node.op == WS_STENCIL)
+        return program->variables[node.index].role == WS_COEFFICIENT ? e : WS_ZERO;
     return node.op == WS_NAMED ? ws_rewrite(rewriter, node.operand[0]) : WS_NONE;
 }
 
@@ -13,7 +14,8 @@ static bool keeps_rest(ws_program *program) {
     const ws_stage *first = program->stages + program->phases[WS_STEP].first;
     bool keeps = true;
     for (const ws_stage *stage = first; stage < first + program->phases[WS_STEP].count; stage++)
-        for (int k = 0; k < stage->count; k++) keeps &= ws_rewrite(&rewriter, stage->updates[k].value) == WS_ZERO;
+        for (int k = 0; k < stage->count; k++)
+            keeps &= ws_rewrite(&rewriter, stage->updates[k].value) == WS_ZERO;
     ws_memo_free(&rewriter.done);
     return keeps;
 }
@@ -27,8 +29,8 @@ static int strip_masks(const ws_graph *graph, ws_expr *e) {
     }
 }
 
-/* An update that only clears the cells where the forward array is held at 0 can wait for the next imaging step,
- * since all that reads those cells masks them too. */
+/* An update that only clears the cells where the forward array is held at 0 can wait for the next imaging
+ * step, since all that reads those cells masks them too. */
 static bool only_masks(ws_program *program, const ws_update *update) {
     ws_expr value = update->value;
     int masks = strip_masks(&program->graph, &value), writers = 0;
@@ -53,7 +55,8 @@ void ws_build_plain_adjoint(ws_builder *builder) {
         if (!(own.updates = WS_NEW(&program->arena, ws_update, whole.count))) return;
         own.count = 0;
         for (const ws_update *update = whole.updates; update < whole.updates + whole.count; update++)
-            if (!program->variables[update->variable].is_sum && !only_masks(program, update)) own.updates[own.count++] = *update;
+            if (!program->variables[update->variable].is_sum && !only_masks(program, update))
+                own.updates[own.count++] = *update;
         program->stages[ws_next_index(builder, &program->stage_count, WS_MAX_STAGES, "stages")] = own;
     }
 }

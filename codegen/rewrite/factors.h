@@ -13,6 +13,7 @@ typedef struct {
 } ws_wave_factors;
 
 /* Along a set of axes. `graph` holds the equations' nodes. */
-ws_wave_factors ws_find_wave_factors(const ws_equations *equations, ws_graph *graph, const ws_coupling *coupling, unsigned axes);
+ws_wave_factors ws_find_wave_factors(const ws_equations *equations, ws_graph *graph,
+                                     const ws_coupling *coupling, unsigned axes);
 
 #endif

@@ -42,9 +42,11 @@ static ws_expr map_derivative(ws_rewriter *rewriter, ws_expr e) {
     ws_graph *g = rewriter->graph;
     ws_node node = g->nodes[e];
     if (node.op != WS_DERIVATIVE && node.op != WS_SECOND_DERIVATIVE) return WS_NONE;
-    bool has_sides = m->coupling && ws_contains(g, e, WS_FIELD_READS), weak = has_sides && is_weak(g, m->coupling, node.operand[0]);
+    bool has_sides = m->coupling && ws_contains(g, e, WS_FIELD_READS),
+         weak = has_sides && is_weak(g, m->coupling, node.operand[0]);
     ws_expr once = true_derivative(g, &m->metrics, node.axis, ws_rewrite(rewriter, node.operand[0]), weak);
-    return node.op == WS_DERIVATIVE ? once : true_derivative(g, &m->metrics, node.axis, once, has_sides && !weak);
+    return node.op == WS_DERIVATIVE ? once
+                                    : true_derivative(g, &m->metrics, node.axis, once, has_sides && !weak);
 }
 
 bool ws_map_equations(ws_equations *equations, ws_metrics metrics, ws_error *error) {

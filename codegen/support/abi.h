@@ -10,14 +10,25 @@ enum {
     WS_VECTOR_CELLS = 8,
 };
 
-/* Each phase is a list of stages. INIT runs once. SNAPSHOT works out what snapshots need between steps. Only a
- * program made for gradients has the others. TAPING is a step that also writes the tapes, as its INIT does, and
- * IMAGING and INIT_ADJOINT are the transposes of those two. ADJOINT is the transpose of STEP: it has the stages of
- * IMAGING, but reads no tape and adds nothing to the gradient. */
-typedef enum { WS_INIT, WS_STEP, WS_SNAPSHOT, WS_TAPING, WS_IMAGING, WS_ADJOINT, WS_INIT_ADJOINT, WS_PHASE_COUNT } ws_phase;
+/* Each phase is a list of stages. INIT runs once. SNAPSHOT works out what snapshots need between steps. Only
+ * a program made for gradients has the others. TAPING is a step that also writes the tapes, as its INIT does,
+ * and IMAGING and INIT_ADJOINT are the transposes of those two. ADJOINT is the transpose of STEP: it has the
+ * stages of IMAGING, but reads no tape and adds nothing to the gradient. */
+typedef enum {
+    WS_INIT,
+    WS_STEP,
+    WS_SNAPSHOT,
+    WS_TAPING,
+    WS_IMAGING,
+    WS_ADJOINT,
+    WS_INIT_ADJOINT,
+    WS_PHASE_COUNT
+} ws_phase;
 
 static inline bool ws_is_backwards(ws_phase phase) { return phase == WS_IMAGING || phase == WS_ADJOINT; }
-static inline bool ws_is_stepping(ws_phase phase) { return phase == WS_STEP || phase == WS_TAPING || ws_is_backwards(phase); }
+static inline bool ws_is_stepping(ws_phase phase) {
+    return phase == WS_STEP || phase == WS_TAPING || ws_is_backwards(phase);
+}
 
 typedef struct {
     int first, count;
@@ -42,7 +53,15 @@ typedef struct {
 /* A map is a kernel that works out each cell of some arrays from nearby cells of others, in double precision.
  * These are its operands. NUMBERS has dt, and then each material that is one number. A write to PEAKS raises
  * the largest size in a block of cells, and one to FAULT does so over all cells. */
-enum { WS_MAP_NUMBERS, WS_MAP_INPUTS, WS_MAP_COTANGENTS, WS_MAP_OUTPUTS, WS_MAP_PEAKS, WS_MAP_FAULT, WS_MAP_MATERIALS };
+enum {
+    WS_MAP_NUMBERS,
+    WS_MAP_INPUTS,
+    WS_MAP_COTANGENTS,
+    WS_MAP_OUTPUTS,
+    WS_MAP_PEAKS,
+    WS_MAP_FAULT,
+    WS_MAP_MATERIALS
+};
 /* The cells of a row that are evaluated together, and the side of a block of peaks. */
 enum { WS_SPAN = 128, WS_BLOCK_SIDE = 8 };
 
@@ -56,7 +75,8 @@ typedef struct {
     int scratch; /* spans that the interpreter needs */
 } ws_map_info;
 
-/* Tiles of a streaming pass are of these kinds, or-ed. An interior one is in the middle, and has no points. */
+/* Tiles of a streaming pass are of these kinds, or-ed. An interior one is in the middle, and has no points.
+ */
 enum { WS_TILE_Z_EDGE = 1, WS_TILE_X_EDGE = 2, WS_TILE_INTERIOR = 4, WS_TILE_KINDS = 5 };
 enum { WS_SOURCES, WS_SAMPLES };
 

@@ -7,11 +7,11 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
-#define WS_VECTOR(type) \
-    struct { \
-        type *items; \
-        int count, capacity; \
-        bool failed; \
+#define WS_VECTOR(type)                                                                                      \
+    struct {                                                                                                 \
+        type *items;                                                                                         \
+        int count, capacity;                                                                                 \
+        bool failed;                                                                                         \
     }
 
 /* Gives the items, with room for `needed` of them unless it sets `failed`. */
@@ -24,14 +24,15 @@ static inline void *ws_grow_vector(void *items, size_t size, size_t needed, int 
 }
 
 /* Makes room for `more` items, and is false if it cannot. */
-#define WS_RESERVE(vector, more) \
-    ((vector)->items = ws_grow_vector((vector)->items, sizeof *(vector)->items, (size_t)(vector)->count + (size_t)(more), \
-                                      &(vector)->capacity, &(vector)->failed), \
+#define WS_RESERVE(vector, more)                                                                             \
+    ((vector)->items =                                                                                       \
+         ws_grow_vector((vector)->items, sizeof *(vector)->items, (size_t)(vector)->count + (size_t)(more),  \
+                        &(vector)->capacity, &(vector)->failed),                                             \
      !(vector)->failed)
 
-#define WS_APPEND(vector, ...) \
-    do { \
-        if (WS_RESERVE(vector, 1)) (vector)->items[(vector)->count] = (__VA_ARGS__), (vector)->count++; \
+#define WS_APPEND(vector, ...)                                                                               \
+    do {                                                                                                     \
+        if (WS_RESERVE(vector, 1)) (vector)->items[(vector)->count] = (__VA_ARGS__), (vector)->count++;      \
     } while (0)
 
 #endif

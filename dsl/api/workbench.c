@@ -1,6 +1,6 @@
 /* The calls that describe, check, emit and tune a problem. */
 #include "runtime/workbench/workbench.h"
-#include "dsl/api/handle.h"
+#include "dsl/api/operations/operation.h"
 
 #include <math.h>
 #include <string.h>
@@ -54,14 +54,26 @@ wavesmith_status wavesmith_check(wavesmith *w, double frequency, double accuracy
     return ws_give_text(w, ok, report);
 }
 
-wavesmith_status wavesmith_tune(wavesmith *w, double seconds, const char **table) {
+static wavesmith_status tune(wavesmith *w, bool is_gradient, double seconds, const char **table) {
     if (!(seconds > 0 && isfinite(seconds)))
         return ws_refuse_call(w, "the budget must be a positive number of seconds");
     ws_settings settings = ws_settings_for_plan(&w->settings, ws_observer_of(w));
     ws_text_free(&w->text);
-    bool ok = ws_problem_of(w) && ws_tune(&w->context->problem, &settings, seconds,
-                                          ws_presentation_of(w, false), &w->text, &w->error);
+    bool ok = ws_problem_of(w);
+    ws_operation gradient = {w, w->context, w->context->keys, &w->settings, .kind = WS_OPERATION_GRADIENT};
+    if (is_gradient) settings.gradient = &gradient.options;
+    ok = ok && (!is_gradient || ws_request_options(&gradient, &w->error)) &&
+         ws_tune(&w->context->problem, &settings, seconds, ws_presentation_of(w, false), &w->text, &w->error);
+    ws_arena_free(&gradient.arena);
     return ws_give_text(w, ok, table);
+}
+
+wavesmith_status wavesmith_tune(wavesmith *w, double seconds, const char **table) {
+    return tune(w, false, seconds, table);
+}
+
+wavesmith_status wavesmith_tune_gradient(wavesmith *w, double seconds, const char **table) {
+    return tune(w, true, seconds, table);
 }
 
 wavesmith_status wavesmith_describe_devices(wavesmith *w, const char **description) {

@@ -271,6 +271,8 @@ wavesmith_status wavesmith_emit_folder(wavesmith *w, const char *target, const c
 /* Times schedules for about `seconds`, and remembers the fastest for later plans. With a folder set, it draws
  * tuning.png there. */
 wavesmith_status wavesmith_tune(wavesmith *w, double seconds, const char **table);
+/* The same for gradients by the setting `by`, which have schedules of their own. */
+wavesmith_status wavesmith_tune_gradient(wavesmith *w, double seconds, const char **table);
 
 /* Derivatives. They are exact for the discrete program, with dt and the layers' tuning held fixed. Each call
  * plans if need be, reads bound arrays again, and replaces the last results. More settings apply:

@@ -7,15 +7,51 @@
 
 /* A block's size is kept in front of it, and as much room behind lets a wide vector overhang. Large ones are
  * mapped, to be returned whole and to get huge pages. */
-enum { FRONT = 64, LARGE = 1 << 21 };
+enum { FRONT = 64, LARGE = 1 << 21, IDLE_BLOCKS = 16 };
+
+/* New pages cost as much as the steps that fill them, so large blocks are kept for the next run. They never
+ * raise the peak by much, and the system may take their pages back. */
+typedef struct {
+    ws_device device;
+    char *idle[IDLE_BLOCKS];
+    size_t idle_sizes[IDLE_BLOCKS], mapped, used, most_used;
+} host_device;
+
+/* Gives its slot, or -1 if there is none. */
+static int unmap_smallest(host_device *host) {
+    int smallest = -1;
+    for (int k = 0; k < IDLE_BLOCKS; k++)
+        if (host->idle[k] && (smallest < 0 || host->idle_sizes[k] < host->idle_sizes[smallest])) smallest = k;
+    if (smallest < 0) return -1;
+    munmap(host->idle[smallest], host->idle_sizes[smallest]);
+    host->mapped -= host->idle_sizes[smallest];
+    host->idle[smallest] = NULL;
+    return smallest;
+}
+
+static char *map_block(host_device *host, size_t total) {
+    char *block = NULL;
+    for (int k = 0; !block && k < IDLE_BLOCKS; k++)
+        if (host->idle[k] && host->idle_sizes[k] == total) block = host->idle[k], host->idle[k] = NULL;
+    size_t peak = host->most_used > host->used + total ? host->most_used : host->used + total;
+    if (!block) {
+        while (host->mapped + total > peak + peak / 16 && unmap_smallest(host) >= 0) {
+        }
+        block = mmap(NULL, total, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (block == MAP_FAILED) return NULL;
+        madvise(block, total, MADV_HUGEPAGE);
+        host->mapped += total;
+    }
+    host->used += total;
+    host->most_used = peak;
+    return block;
+}
 
 static void *reserve(ws_device *device, size_t bytes, bool staging) {
-    (void)device, (void)staging;
+    (void)staging;
     size_t total = (bytes + 3 * FRONT - 1) / FRONT * FRONT;
-    char *block = total < LARGE ? aligned_alloc(FRONT, total)
-                                : mmap(NULL, total, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (!block || block == MAP_FAILED) return NULL;
-    if (total >= LARGE) madvise(block, total, MADV_HUGEPAGE);
+    char *block = total < LARGE ? aligned_alloc(FRONT, total) : map_block((host_device *)device, total);
+    if (!block) return NULL;
     memset(block, 0, FRONT);
     memset(block + FRONT + bytes, 0, total - FRONT - bytes);
     memcpy(block, &total, sizeof total);
@@ -23,14 +59,22 @@ static void *reserve(ws_device *device, size_t bytes, bool staging) {
 }
 
 static void unreserve(ws_device *device, void *memory, bool staging) {
-    (void)device, (void)staging;
+    (void)staging;
+    host_device *host = (host_device *)device;
     char *block = (char *)memory - FRONT;
     size_t total;
     memcpy(&total, block, sizeof total);
-    if (total < LARGE)
+    if (total < LARGE) {
         free(block);
-    else
-        munmap(block, total);
+        return;
+    }
+    int slot = 0;
+    while (slot < IDLE_BLOCKS && host->idle[slot]) slot++;
+    if (slot == IDLE_BLOCKS) slot = unmap_smallest(host);
+    madvise(block, total, MADV_FREE);
+    host->idle[slot] = block;
+    host->idle_sizes[slot] = total;
+    host->used -= total;
 }
 
 /* With no source it zeroes. That is also the first touch, which spreads the pages over the memory banks. */
@@ -47,15 +91,29 @@ static void transfer(ws_device *device, void *to, const void *from, size_t bytes
     }
 }
 
-static void zero(ws_device *device, void *memory, size_t bytes) { transfer(device, memory, NULL, bytes, WS_ON_DEVICE); }
+static void zero(ws_device *device, void *memory, size_t bytes) {
+    transfer(device, memory, NULL, bytes, WS_ON_DEVICE);
+}
 static void record_event(ws_device *device) { (void)device; }
 static void wait_for_work(ws_device *device, bool all) { (void)device, (void)all; }
-static void close_host(ws_device *device) { free(device); }
+
+static void close_host(ws_device *device) {
+    while (unmap_smallest((host_device *)device) >= 0) {
+    }
+    free(device);
+}
 
 ws_device *ws_open_host_device(int threads, ws_error *error) {
-    ws_device *device = malloc(sizeof *device);
+    ws_device *device = calloc(1, sizeof(host_device));
     if (!device) return (void)ws_out_of_memory(error), NULL;
-    *device = (ws_device){.gpu = -1, .threads = threads, .reserve = reserve, .unreserve = unreserve, .zero = zero,
-                          .transfer = transfer, .record_event = record_event, .wait = wait_for_work, .close = close_host};
+    *device = (ws_device){.gpu = -1,
+                          .threads = threads,
+                          .reserve = reserve,
+                          .unreserve = unreserve,
+                          .zero = zero,
+                          .transfer = transfer,
+                          .record_event = record_event,
+                          .wait = wait_for_work,
+                          .close = close_host};
     return device;
 }

@@ -36,7 +36,9 @@ static void *take(ws_device *device, size_t bytes, bool staging) {
     const ws_allocator *allocator = bytes > LARGEST_CACHED && !staging ? device->allocator : NULL;
     if (allocator && !free_slot(device, 0)) drop_idle_blocks(device);
     ws_cached_block *own = allocator && allocator->allocate ? free_slot(device, 0) : NULL;
-    if (own) *own = (ws_cached_block){allocator->allocate(allocator->context, device->gpu, bytes), .is_callers = true};
+    if (own)
+        *own = (ws_cached_block){allocator->allocate(allocator->context, device->gpu, bytes),
+                                 .is_callers = true};
     if (own && own->memory) return own->memory;
     if (bytes <= LARGEST_CACHED && !free_slot(device, bytes)) drop_idle_blocks(device);
     void *memory = device->reserve(device, bytes, staging);
@@ -48,7 +50,10 @@ static void *take(ws_device *device, size_t bytes, bool staging) {
     if (slot) *slot = (ws_cached_block){memory, bytes, .staging = staging};
     if (!memory && ws_device_ok(device))
         (void)ws_runtime_error(&device->error, "out of %smemory: %.3g GB more were needed%s",
-                               ws_is_host(device) ? "" : staging ? "page-locked host " : "GPU ", (double)bytes / 1e9,
+                               ws_is_host(device) ? ""
+                               : staging          ? "page-locked host "
+                                                  : "GPU ",
+                               (double)bytes / 1e9,
                                ws_is_host(device) ? "" : "; try a smaller batch in --schedule");
     return memory;
 }
@@ -79,6 +84,7 @@ void *ws_allocate(ws_device *device, size_t bytes) {
     return memory;
 }
 
+void *ws_allocate_uncleared(ws_device *device, size_t bytes) { return take(device, bytes, false); }
 void *ws_allocate_staging(ws_device *device, size_t bytes) { return take(device, bytes, true); }
 void ws_release(ws_device *device, void *memory) { give_back(device, memory, false); }
 void ws_release_staging(ws_device *device, void *memory) { give_back(device, memory, true); }

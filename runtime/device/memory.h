@@ -70,8 +70,9 @@ static inline bool ws_device_ok(const ws_device *device) { return device->error.
 /* False, with the device's error, if it has one. */
 bool ws_device_status(const ws_device *device, ws_error *error);
 
-/* Zeroed, unless it is for staging. */
+/* Only the first gives zeros. */
 void *ws_allocate(ws_device *device, size_t bytes);
+void *ws_allocate_uncleared(ws_device *device, size_t bytes);
 void *ws_allocate_staging(ws_device *device, size_t bytes);
 /* They take NULL, and work after a fault. */
 void ws_release(ws_device *device, void *memory);

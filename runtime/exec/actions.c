@@ -27,7 +27,8 @@ double ws_count_forward_runs(int segments, int checkpoints) {
 static int split(int segments, int spare) {
     if (spare == 0 || segments == 1) return segments - 1;
     int repeats = ws_count_repeats(segments, spare);
-    return (int)fmax(1, fmax(segments - reach(spare, repeats), fmin(reach(spare + 1, repeats - 2), segments - 1)));
+    return (int)fmax(
+        1, fmax(segments - reach(spare, repeats), fmin(reach(spare + 1, repeats - 2), segments - 1)));
 }
 
 typedef struct {
@@ -46,7 +47,8 @@ static void add(lister *l, ws_action_kind kind, int segment, int slot) {
     if (moves) l->step = action.step;
 }
 
-/* Segments `first` to `end` - 1. The state at the start of `first` is in `slot`, or with -1, the initial one. */
+/* Segments `first` to `end` - 1. The state at the start of `first` is in `slot`, or with -1, the initial one.
+ */
 static void reverse(lister *l, int first, int end, int slot) {
     for (int middle; end > first; end = middle) {
         middle = first + split(end - first, l->schedule->checkpoints - slot - 1);

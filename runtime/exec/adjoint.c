@@ -15,14 +15,17 @@ static void find_own_peak(const ws_executor *e, ws_view grid, double *peak) {
     int size[WS_AXES];
     for (int axis = 0; axis < WS_AXES; axis++) {
         int start = e->descriptor->grid_start[axis], first = 0, end = e->descriptor->grid_size[axis];
-        if (e->setup.hooks) first = ws_max(e->setup.hooks->own.low[axis] - start, 0), end = ws_min(e->setup.hooks->own.high[axis] - start, end);
+        if (e->setup.hooks)
+            first = ws_max(e->setup.hooks->own.low[axis] - start, 0),
+            end = ws_min(e->setup.hooks->own.high[axis] - start, end);
         grid = ws_shifted_view(grid, axis, first);
         size[axis] = end - first;
     }
     e->engine->find_peaks(e->engine, grid, size, 1, 0, peak);
 }
 
-static bool seed(ws_executor *e, int slot, const ws_array *cotangents, const ws_array *by_raw, double *scale) {
+static bool seed(ws_executor *e, int slot, const ws_array *cotangents, const ws_array *by_raw,
+                 double *scale) {
     const ws_descriptor *descriptor = e->descriptor;
     const ws_array *by_finals = cotangents + descriptor->record_count;
     ws_engine *engine = e->engine;
@@ -48,18 +51,25 @@ static bool seed(ws_executor *e, int slot, const ws_array *cotangents, const ws_
     ws_download(e->device, peaks, on_device, sizeof peaks);
     ws_release(e->device, on_device);
     const ws_halo_hooks *hooks = e->setup.hooks;
-    if (!ws_device_status(e->device, e->error) || (hooks && !hooks->largest(hooks->context, peaks, 2, e->error))) return false;
+    if (!ws_device_status(e->device, e->error) ||
+        (hooks && !hooks->largest(hooks->context, peaks, 2, e->error)))
+        return false;
     if (!isfinite(peaks[1]))
-        return ws_runtime_error(e->error, "the derivative of the misfit of shot %d is not finite; look for NaN in the observed data", e->shots[slot]);
+        return ws_runtime_error(
+            e->error,
+            "the derivative of the misfit of shot %d is not finite; look for NaN in the observed data",
+            e->shots[slot]);
     *scale = scale_for(peaks[0], peaks[1]);
     raw = ws_shifted_view(raw, 1, ws_max(size[1] - 1, 0));
     raw.stride[1] = -raw.stride[1];
     engine->copy(engine, raw, cells, size, *scale, false);
     for (int k = 0; k < descriptor->final_count; k++) {
         /* The scale may lie outside float32, so it is applied in double precision. */
-        ws_array wide = ws_array_create_on(e->device, (ws_array){1, {e->finals.shape[2]}, .type = WS_FLOAT64});
+        ws_array wide =
+            ws_array_create_on(e->device, (ws_array){1, {e->finals.shape[2]}, .type = WS_FLOAT64});
         ws_view scaled = ws_dense_view(&wide, 0, descriptor->grid_size);
-        engine->copy(engine, scaled, ws_dense_view(&by_finals[k], 0, descriptor->grid_size), descriptor->grid_size, *scale, false);
+        engine->copy(engine, scaled, ws_dense_view(&by_finals[k], 0, descriptor->grid_size),
+                     descriptor->grid_size, *scale, false);
         engine->copy(engine, ws_kept_final(e, slot, k), scaled, descriptor->grid_size, 1, false);
         ws_array_free(&wide);
     }
@@ -69,7 +79,10 @@ static bool seed(ws_executor *e, int slot, const ws_array *cotangents, const ws_
 bool ws_seed_adjoint(ws_executor *e, int slot, const ws_array *cotangents, double *scale, ws_error *error) {
     int count = e->descriptor->record_count + e->descriptor->final_count;
     ws_array *on_device = calloc((size_t)count + 1, sizeof *on_device), *by_raw = &e->traces.cotangent;
-    ws_array like = {3, {1 + (size_t)e->setup.schedule->filters, (size_t)e->job->total_steps, (size_t)e->forward.batch.shots[slot].receivers.matrix.rows}, .type = WS_FLOAT64};
+    ws_array like = {3,
+                     {1 + (size_t)e->setup.schedule->filters, (size_t)e->job->total_steps,
+                      (size_t)e->forward.batch.shots[slot].receivers.matrix.rows},
+                     .type = WS_FLOAT64};
     if (!by_raw->data || by_raw->shape[2] != like.shape[2]) {
         ws_array_free(by_raw);
         *by_raw = ws_array_create_on(e->device, like);
@@ -91,17 +104,16 @@ bool ws_start_adjoint(ws_executor *e, bool by_signals, bool by_weights, ws_error
     int count = e->forward.batch.count, weights = 0;
     ws_shot_points *points = WS_NEW(&e->arena, ws_shot_points, count);
     for (int k = 0; !e->arena.failed && k < count; k++) {
-        points[k].signal_count = forward[k].receivers.matrix.rows;
+        bool repeats = k > 0 && forward[k].receivers.quads == forward[k - 1].receivers.quads;
+        ws_transpose_shot(e->descriptor, &forward[k], repeats ? &points[k - 1].sources : NULL, by_signals,
+                          &e->arena, &points[k]);
         weights = ws_max(weights, ws_entry_count(&forward[k].sources.matrix));
-        if (k > 0 && forward[k].receivers.quads == forward[k - 1].receivers.quads)
-            points[k].sources = points[k - 1].sources;
-        else
-            ws_transpose_points(e->descriptor, &forward[k].receivers, WS_QUAD * forward[k].receivers.count, &e->arena, &points[k].sources);
-        ws_transpose_points(e->descriptor, &forward[k].sources, by_signals ? forward[k].signal_count : 0, &e->arena, &points[k].receivers);
     }
     if (e->arena.failed) return ws_out_of_memory(error);
     ws_load_points(&e->adjoint, points, count, e->job->total_steps, e->job->total_steps);
-    if (by_weights) e->adjoint.by_weights = ws_array_create_on(e->device, (ws_array){2, {(size_t)count, (size_t)weights}, .type = WS_FLOAT64});
+    if (by_weights)
+        e->adjoint.by_weights = ws_array_create_on(
+            e->device, (ws_array){2, {(size_t)count, (size_t)weights}, .type = WS_FLOAT64});
     e->adjoint_step = e->job->total_steps;
     return ws_device_status(e->device, error);
 }
@@ -110,7 +122,9 @@ void ws_inject_final_cotangents(ws_executor *e) {
     const ws_descriptor *descriptor = e->descriptor;
     for (int slot = 0; slot < e->adjoint.batch.count; slot++)
         for (int k = 0; k < descriptor->final_count; k++) {
-            ws_view cells = ws_field_view(&e->adjoint, slot, descriptor->arrays[descriptor->finals[k]].adjoint, 0, descriptor->grid_start);
+            ws_view cells =
+                ws_field_view(&e->adjoint, slot, descriptor->arrays[descriptor->finals[k]].adjoint, 0,
+                              descriptor->grid_start);
             e->engine->copy(e->engine, cells, ws_kept_final(e, slot, k), descriptor->grid_size, 1, true);
         }
 }

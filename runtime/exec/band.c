@@ -53,11 +53,12 @@ void ws_free_band(ws_band *band) {
 }
 
 ws_band_product ws_upload_band(ws_device *device, const ws_band *band) {
-    ws_band_product product = {band->rows.items, band->weights.items, .end_column = LLONG_MAX, .outer = 1,
-                               .row_count = band->rows.count, .lanes = 1};
+    ws_band_product product = {band->rows.items, band->weights.items,           .end_column = LLONG_MAX,
+                               .outer = 1,       .row_count = band->rows.count, .lanes = 1};
     if (ws_is_host(device) || !band->rows.count) return product;
     product.rows = ws_upload_new(device, product.rows, (size_t)band->rows.count * sizeof *product.rows);
-    product.weights = ws_upload_new(device, product.weights, (size_t)band->weights.count * sizeof *product.weights);
+    product.weights =
+        ws_upload_new(device, product.weights, (size_t)band->weights.count * sizeof *product.weights);
     return product;
 }
 
@@ -96,7 +97,8 @@ double *ws_interpolator(int every) {
     double *weights = malloc((2 * (size_t)reach + 1) * sizeof *weights);
     for (int k = -reach; weights && k <= reach; k++) {
         double phase = M_PI * k / every;
-        weights[reach + k] = (k ? sin(phase) / phase : 1) * ws_kaiser_window(beta, (double)k / reach) / ws_kaiser_window(beta, 0);
+        weights[reach + k] = (k ? sin(phase) / phase : 1) * ws_kaiser_window(beta, (double)k / reach) /
+                             ws_kaiser_window(beta, 0);
     }
     return weights;
 }

@@ -5,13 +5,17 @@ static size_t value_size_of(ws_view view) { return view.is_double ? sizeof(doubl
 
 ws_view ws_array_view(const ws_array_info *array, char *pool, const int *first, const int *every) {
     int64_t offset = array->origin + first[0] * array->stride[0] + first[1] * array->stride[1] + first[2];
-    ws_view view = {pool + offset * (int64_t)ws_type_size(array->type), {array->stride[0], array->stride[1], 1}, array->type == WS_FLOAT64};
+    ws_view view = {pool + offset * (int64_t)ws_type_size(array->type),
+                    {array->stride[0], array->stride[1], 1},
+                    array->type == WS_FLOAT64};
     for (int axis = 0; every && axis < WS_AXES; axis++) view.stride[axis] *= every[axis];
     return view;
 }
 
 ws_view ws_dense_view(const ws_array *array, size_t first, const int *size) {
-    return (ws_view){(char *)array->data + first * ws_type_size(array->type), {(long long)size[1] * size[2], size[2], 1}, array->type == WS_FLOAT64};
+    return (ws_view){(char *)array->data + first * ws_type_size(array->type),
+                     {(long long)size[1] * size[2], size[2], 1},
+                     array->type == WS_FLOAT64};
 }
 
 ws_view ws_shifted_view(ws_view view, int axis, long long cells) {
@@ -65,8 +69,7 @@ static void wrap_array(ws_engine *engine, const ws_array_info *array, char *stat
                 first[axis] = side == WS_LOW ? period - size[axis] : 0;
                 ws_view from = ws_array_view(array, state, first, NULL);
                 first[axis] = side == WS_LOW ? -done - size[axis] : period + done;
-                engine->copy(engine, ws_array_view(array, state, first, NULL), from, size, 1,
-                             false);
+                engine->copy(engine, ws_array_view(array, state, first, NULL), from, size, 1, false);
             }
         first[axis] = -halo;
         size[axis] = period + 2 * halo;
@@ -80,13 +83,16 @@ void ws_wrap(ws_engine *engine, const ws_batch *batch, ws_accesses wrapped, int 
                        ws_shot_state(engine, batch, shot));
 }
 
-/* Through a buffer of a few planes along the slowest axis that has any length, so that it needs little room. */
-static void transfer_cells(ws_engine *engine, const ws_array *values, ws_view cells, const int *size, bool writes) {
+/* Through a buffer of a few planes along the slowest axis that has any length, so that it needs little room.
+ */
+static void transfer_cells(ws_engine *engine, const ws_array *values, ws_view cells, const int *size,
+                           bool writes) {
     enum { BUFFER_VALUES = 1 << 21 };
     int axis = size[0] > 1 ? 0 : size[1] > 1 ? 1 : 2, part[WS_AXES] = {size[0], size[1], size[2]};
     size_t plane = ws_cell_count(size) / (size_t)size[axis];
     int planes = ws_min(ws_max((int)(BUFFER_VALUES / plane), 1), size[axis]);
-    ws_array buffer = ws_array_create_on(engine->device, (ws_array){1, {plane * (size_t)planes}, .type = values->type});
+    ws_array buffer =
+        ws_array_create_on(engine->device, (ws_array){1, {plane * (size_t)planes}, .type = values->type});
     for (int at = 0; at < size[axis] && ws_device_ok(engine->device); at += planes) {
         part[axis] = ws_min(planes, size[axis] - at);
         void *on_host = ws_dense_view(values, (size_t)at * plane, part).start;

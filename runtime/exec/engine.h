@@ -20,7 +20,9 @@ typedef struct {
     const void *weights; /* in the run's precision */
 } ws_sparse;
 
-static inline int ws_entry_count(const ws_sparse *matrix) { return matrix->rows ? matrix->starts[matrix->rows] : 0; }
+static inline int ws_entry_count(const ws_sparse *matrix) {
+    return matrix->rows ? matrix->starts[matrix->rows] : 0;
+}
 
 /* Quads in order of set and cell; a step's point values are theirs, in that order. */
 typedef struct {
@@ -47,8 +49,8 @@ typedef struct {
     const ws_shot_points *shots;
     char *state, *spare_state, *first_state; /* the last is one of the others, and holds the sums */
     char *shared, *injected, *gathered, *tape;
-    /* Steps are counted from that of the tape's first frame. Every so many have a frame, and an advance starts
-     * with `tape_step`. */
+    /* Steps are counted from that of the tape's first frame. Every so many have a frame, and an advance
+     * starts with `tape_step`. */
     int tape_every, tape_step;
     int64_t injected_stride, gathered_stride, tape_stride;
     int injected_per_step, gathered_per_step;
@@ -57,18 +59,24 @@ typedef struct {
     ws_span inner; /* rows */
 } ws_batch;
 
-static inline int ws_tape_step_at(const ws_batch *batch, ws_phase phase, int level) { return batch->tape_step + (ws_is_backwards(phase) ? -level : level); }
+static inline int ws_tape_step_at(const ws_batch *batch, ws_phase phase, int level) {
+    return batch->tape_step + (ws_is_backwards(phase) ? -level : level);
+}
 
 /* What the `level`-th step of an advance runs. Those without a frame neither tape nor image. */
 static inline ws_phase ws_phase_at(const ws_batch *batch, ws_phase phase, int level) {
-    if ((phase != WS_TAPING && phase != WS_IMAGING) || ws_tape_step_at(batch, phase, level) % batch->tape_every == 0) return phase;
+    if ((phase != WS_TAPING && phase != WS_IMAGING) ||
+        ws_tape_step_at(batch, phase, level) % batch->tape_every == 0)
+        return phase;
     return phase == WS_TAPING ? WS_STEP : WS_ADJOINT;
 }
 
 /* The first shot's frame of that step. */
-static inline char *ws_frame_at(const ws_descriptor *descriptor, const ws_batch *batch, ws_phase phase, int level) {
+static inline char *ws_frame_at(const ws_descriptor *descriptor, const ws_batch *batch, ws_phase phase,
+                                int level) {
     if (phase != WS_TAPING && phase != WS_IMAGING) return batch->tape;
-    return batch->tape + (size_t)(ws_tape_step_at(batch, phase, level) / batch->tape_every) * ws_pool_bytes(descriptor, WS_POOL_TAPE);
+    return batch->tape + (size_t)(ws_tape_step_at(batch, phase, level) / batch->tape_every) *
+                             ws_pool_bytes(descriptor, WS_POOL_TAPE);
 }
 
 typedef struct ws_engine ws_engine;
@@ -80,7 +88,8 @@ struct ws_engine {
     /* to = weight * from, plus itself if `add`. It is in double precision unless both are float32. */
     void (*copy)(ws_engine *engine, ws_view to, ws_view from, const int *size, double weight, bool add);
     /* Raises each of `count` peaks to the largest size in its box, or to NaN. Boxes are `stride` apart. */
-    void (*find_peaks)(ws_engine *engine, ws_view view, const int *size, int count, long long stride, double *peaks);
+    void (*find_peaks)(ws_engine *engine, ws_view view, const int *size, int count, long long stride,
+                       double *peaks);
     /* Adds to `sum` a hash of the cells' bits and places, which does not depend on the order of work. */
     void (*checksum)(ws_engine *engine, ws_view view, const int *size, unsigned long long *sum);
     /* Between values and bfloat16. */
@@ -96,7 +105,8 @@ struct ws_engine {
     /* Reads the batch's points. */
     void (*index_batch)(ws_engine *engine, ws_batch *batch);
     void (*forget_batch)(ws_engine *engine, ws_batch *batch);
-    /* Runs a phase `count` times, on point values counted from 0. It may exchange the state with the spare one. */
+    /* Runs a phase `count` times, on point values counted from 0. It may exchange the state with the spare
+     * one. */
     void (*advance)(ws_engine *engine, ws_batch *batch, ws_phase phase, int step, int count);
     void (*close)(ws_engine *engine);
 };
@@ -123,9 +133,9 @@ void ws_read_cells(ws_engine *engine, const ws_array *values, ws_view from, cons
 /* The largest size in a box, or NaN. It waits for the device. */
 double ws_peak_of(ws_engine *engine, ws_view view, const int *size);
 
-/* points.c: the points of the adjoint, whose matrix is the transpose of one with that many columns. With 0
- * columns it has no rows. False if memory ran out. */
-bool ws_transpose_points(const ws_descriptor *descriptor, const ws_points *points, int columns, ws_arena *arena,
-                         ws_points *transposed);
+/* points.c: the points of a shot's adjoint, whose sources may be `known` from another shot. Its receivers
+ * give the derivatives by the signals, if those are wanted. A lack of memory shows in the arena. */
+void ws_transpose_shot(const ws_descriptor *descriptor, const ws_shot_points *shot, const ws_points *known,
+                       bool by_signals, ws_arena *arena, ws_shot_points *transposed);
 
 #endif

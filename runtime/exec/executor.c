@@ -8,12 +8,11 @@
 static void open_tape(ws_executor *e) {
     const ws_checkpoint_schedule *schedule = e->setup.schedule;
     int frames = (schedule->taped_steps + schedule->every - 1) / schedule->every;
-    ws_open_wavefield(&e->adjoint, e->engine, e->setup.inputs.coefficients, WS_POOL_ADJOINT, e->setup.capacity);
-    e->adjoint.forward = &e->forward;
-    e->forward.batch.tape_stride = e->adjoint.batch.tape_stride = frames * e->descriptor->pool_size[WS_POOL_TAPE];
-    e->forward.longest_chunk = e->adjoint.longest_chunk = schedule->taped_steps;
-    e->forward.batch.tape_every = e->adjoint.batch.tape_every = schedule->every;
-    e->forward.batch.tape = e->adjoint.batch.tape = e->tape = ws_allocate(e->device, (size_t)e->setup.capacity * (size_t)frames * ws_pool_bytes(e->descriptor, WS_POOL_TAPE));
+    ws_open_wavefield(&e->adjoint, e->engine, e->setup.inputs.coefficients, WS_POOL_ADJOINT,
+                      e->setup.capacity);
+    e->tape = ws_allocate_uncleared(e->device, (size_t)e->setup.capacity * (size_t)frames *
+                                                   ws_pool_bytes(e->descriptor, WS_POOL_TAPE));
+    ws_share_tape(&e->forward, &e->adjoint, e->tape, frames, schedule->every);
     ws_open_checkpoints(e);
 }
 
@@ -32,9 +31,13 @@ ws_executor *ws_open_executor(const ws_executor_setup *setup, ws_error *error) {
     ws_open_traces(e);
     ws_open_monitor(e);
     if (setup->keeps_outputs)
-        e->finals = ws_array_create_on(e->device, (ws_array){3, {(size_t)setup->capacity, (size_t)e->descriptor->final_count,
-                                                                 ws_cell_count(e->descriptor->grid_size)}, .type = e->descriptor->type});
-    e->outputs = calloc((size_t)(e->descriptor->record_count + e->descriptor->final_count) + 1, sizeof *e->outputs);
+        e->finals = ws_array_create_on(
+            e->device, (ws_array){3,
+                                  {(size_t)setup->capacity, (size_t)e->descriptor->final_count,
+                                   ws_cell_count(e->descriptor->grid_size)},
+                                  .type = e->descriptor->type});
+    e->outputs =
+        calloc((size_t)(e->descriptor->record_count + e->descriptor->final_count) + 1, sizeof *e->outputs);
     if (e->outputs ? ws_device_status(e->device, error) : ws_out_of_memory(error)) return e;
     ws_close_executor(e);
     return NULL;
@@ -42,7 +45,8 @@ ws_executor *ws_open_executor(const ws_executor_setup *setup, ws_error *error) {
 
 void ws_close_executor(ws_executor *e) {
     if (!e) return;
-    for (int k = 0; e->outputs && k < e->descriptor->record_count + e->descriptor->final_count; k++) ws_array_free(&e->outputs[k]);
+    for (int k = 0; e->outputs && k < e->descriptor->record_count + e->descriptor->final_count; k++)
+        ws_array_free(&e->outputs[k]);
     free(e->outputs);
     ws_close_snapshots(e);
     ws_close_monitor(e);
@@ -60,7 +64,8 @@ void ws_close_executor(ws_executor *e) {
 void ws_begin_run(ws_executor *e, const ws_sink *sink, int shots) {
     e->sink = *sink;
     e->done = 0;
-    e->total = (double)shots * e->job->total_steps * (e->setup.schedule ? e->setup.schedule->forward_runs + 1 : 1);
+    e->total =
+        (double)shots * e->job->total_steps * (e->setup.schedule ? e->setup.schedule->forward_runs + 1 : 1);
     e->times = (ws_run_times){0};
 }
 
@@ -76,19 +81,26 @@ bool ws_load_shots(ws_executor *e, const int *shots, int count, ws_error *error)
     e->step = e->reached = e->monitor.finite_at = -1;
     e->traces.summed = e->monitor.steps.count = e->monitor.history.count = 0;
     for (int k = 0; k < count; k++) {
-        if (!inputs->find_points(inputs->context, shots[k], k ? shots[k - 1] : -1, &points[k], &e->arena, error)) return false;
+        if (!inputs->find_points(inputs->context, shots[k], k ? shots[k - 1] : -1, &points[k], &e->arena,
+                                 error))
+            return false;
         values = ws_max(values, points[k].receivers.matrix.rows);
     }
-    bool keeps_raw = e->setup.keeps_outputs || e->sink.loads_states || ws_sink_takes(&e->sink, WS_RESULT_STATE);
-    ws_load_points(&e->forward, points, count, e->job->total_steps, keeps_raw ? e->job->total_steps : ws_raw_window(e->job, values));
-    return ws_device_status(e->device, error) && inputs->write_signals(inputs->context, &e->forward, e->shots, error);
+    bool keeps_raw =
+        e->setup.keeps_outputs || e->sink.loads_states || ws_sink_takes(&e->sink, WS_RESULT_STATE);
+    ws_load_points(&e->forward, points, count, e->job->total_steps,
+                   keeps_raw ? e->job->total_steps : ws_raw_window(e->job, values));
+    return ws_device_status(e->device, error) &&
+           inputs->write_signals(inputs->context, &e->forward, e->shots, error);
 }
 
 static bool report_progress(const ws_executor *e) {
     double cells = e->descriptor->cells;
-    bool goes_on = ws_tell_progress(&e->sink, &e->setup.observer, fmin(e->done, e->total) * cells, e->total * cells);
+    bool goes_on =
+        ws_tell_progress(&e->sink, &e->setup.observer, fmin(e->done, e->total) * cells, e->total * cells);
     return goes_on ? ws_device_status(e->device, e->error)
-                   : ws_runtime_error(e->error, "stopped at step %d of shot %d", ws_max(e->step - e->job->lead, 0), e->shots[0]);
+                   : ws_runtime_error(e->error, "stopped at step %d of shot %d",
+                                      ws_max(e->step - e->job->lead, 0), e->shots[0]);
 }
 
 static bool restart(ws_executor *e) {
@@ -115,7 +127,9 @@ static bool take_results(ws_executor *e) {
     e->reached = e->step;
     ws_accumulate_snapshots(e);
     ws_begin_check(e);
-    if (e->step != e->job->final_step || !(e->descriptor->final_count || ws_sink_takes(&e->sink, WS_RESULT_STATE))) return true;
+    if (e->step != e->job->final_step ||
+        !(e->descriptor->final_count || ws_sink_takes(&e->sink, WS_RESULT_STATE)))
+        return true;
     if (!ws_check_finite(e, &e->forward, e->step)) return false;
     e->times.stepping += ws_now() - e->since;
     bool ok = ws_take_finals(e);
@@ -186,9 +200,7 @@ static bool carry_out(ws_executor *e, ws_action action) {
     case WS_RESTORE: e->step = action.step; return ws_move_checkpoint(e, action.slot, false);
     case WS_SAVE: return ws_move_checkpoint(e, action.slot, true);
     case WS_REVERSE: return step_backwards(e, action.step);
-    default:
-        e->engine->advance(e->engine, &e->adjoint.batch, WS_INIT_ADJOINT, 0, 1);
-        return true;
+    default: e->engine->advance(e->engine, &e->adjoint.batch, WS_INIT_ADJOINT, 0, 1); return true;
     }
 }
 
@@ -205,7 +217,9 @@ bool ws_execute(ws_executor *e, const ws_action *actions, int count, ws_error *e
     return ok;
 }
 
-const ws_wavefield *ws_wavefield_of(const ws_executor *e, bool adjoint) { return adjoint ? &e->adjoint : &e->forward; }
+const ws_wavefield *ws_wavefield_of(const ws_executor *e, bool adjoint) {
+    return adjoint ? &e->adjoint : &e->forward;
+}
 int ws_step_of(const ws_executor *e) { return e->step; }
 ws_run_times ws_times_of(const ws_executor *e) { return e->times; }
 

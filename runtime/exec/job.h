@@ -35,8 +35,10 @@ typedef struct {
 
 typedef struct {
     const ws_array *coefficients, *numbers; /* on the device: the shared pool, and WS_MAP_NUMBERS */
-    /* Fills a shot's points, with memory from the arena. `previous` is the shot in the points before, or -1. */
-    bool (*find_points)(void *context, int shot, int previous, ws_shot_points *points, ws_arena *arena, ws_error *error);
+    /* Fills a shot's points, with memory from the arena. `previous` is the shot in the points before, or -1.
+     */
+    bool (*find_points)(void *context, int shot, int previous, ws_shot_points *points, ws_arena *arena,
+                        ws_error *error);
     bool (*write_signals)(void *context, ws_wavefield *field, const int *shots, ws_error *error);
     /* Into a batch at rest. */
     bool (*write_initial)(void *context, ws_wavefield *field, ws_error *error);

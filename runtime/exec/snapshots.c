@@ -13,7 +13,8 @@ typedef struct {
 
 static interpolation interpolation_of(const ws_job *job, int time, bool half_step) {
     interpolation i = {.count = LEVELS};
-    i.first = ws_lagrange_weights(job->lead + time * job->snapshot_every + 0.5 * half_step, &i.count, i.weights);
+    i.first =
+        ws_lagrange_weights(job->lead + time * job->snapshot_every + 0.5 * half_step, &i.count, i.weights);
     return i;
 }
 
@@ -22,9 +23,11 @@ static void steps_of(const ws_job *job, int time, int *first, int *last) {
     const ws_descriptor *descriptor = job->descriptor;
     *first = INT_MAX;
     *last = 0;
-    for (const ws_output_info *view = descriptor->views; view < descriptor->views + descriptor->view_count; view++)
+    for (const ws_output_info *view = descriptor->views; view < descriptor->views + descriptor->view_count;
+         view++)
         for (int c = 0; c < ws_max(view->channel_count, 1); c++) {
-            interpolation i = interpolation_of(job, time, c < view->channel_count && view->channels[c].half_step);
+            interpolation i =
+                interpolation_of(job, time, c < view->channel_count && view->channels[c].half_step);
             *first = ws_min(*first, i.first);
             *last = ws_max(*last, i.first + i.count - 1);
         }
@@ -32,7 +35,8 @@ static void steps_of(const ws_job *job, int time, int *first, int *last) {
 
 int ws_last_snapshot_step(const ws_job *job) {
     int latest = 0;
-    for (int time = ws_max(job->snapshot_count - 2 * LEVELS, 0), first, last; time < job->snapshot_count; time++) {
+    for (int time = ws_max(job->snapshot_count - 2 * LEVELS, 0), first, last; time < job->snapshot_count;
+         time++) {
         steps_of(job, time, &first, &last);
         latest = ws_max(latest, last);
     }
@@ -41,7 +45,8 @@ int ws_last_snapshot_step(const ws_job *job) {
 
 bool ws_open_snapshots(ws_executor *e) {
     ws_snapshot_buffers *s = &e->snapshots;
-    *s = (ws_snapshot_buffers){.cells = ws_cell_count(e->job->view_size), .sums = calloc((size_t)e->job->snapshot_count + 1, sizeof *s->sums)};
+    *s = (ws_snapshot_buffers){.cells = ws_cell_count(e->job->view_size),
+                               .sums = calloc((size_t)e->job->snapshot_count + 1, sizeof *s->sums)};
     for (int k = 0; k < e->descriptor->view_count; k++) {
         s->channels += e->descriptor->views[k].channel_count;
         s->planes += e->descriptor->views[k].channel_count + (e->descriptor->views[k].map >= 0);
@@ -52,21 +57,26 @@ bool ws_open_snapshots(ws_executor *e) {
     }
     if (s->delivered && e->setup.observer.warning) {
         char message[200];
-        snprintf(message, sizeof message, "the first %d snapshots lie before the saved state, and are left as zeros", s->delivered);
+        snprintf(message, sizeof message,
+                 "the first %d snapshots lie before the saved state, and are left as zeros", s->delivered);
         e->setup.observer.warning(e->setup.observer.context, message);
     }
     return s->sums || ws_out_of_memory(e->error);
 }
 
-/* Times are in order, but their steps may overlap: none past this one can have started by the present step. */
+/* Times are in order, but their steps may overlap: none past this one can have started by the present step.
+ */
 static int time_limit(const ws_executor *e) {
     const ws_job *job = e->job;
-    return job->snapshot_count ? (int)fmin(job->snapshot_count, ws_max(e->step - job->lead + LEVELS, 0) / job->snapshot_every + 2) : 0;
+    return job->snapshot_count ? (int)fmin(job->snapshot_count,
+                                           ws_max(e->step - job->lead + LEVELS, 0) / job->snapshot_every + 2)
+                               : 0;
 }
 
 int ws_next_snapshot_step(const ws_executor *e) {
     int next = INT_MAX;
-    for (int time = e->snapshots.complete, first, last; time < e->job->snapshot_count && time <= time_limit(e); time++) {
+    for (int time = e->snapshots.complete, first, last;
+         time < e->job->snapshot_count && time <= time_limit(e); time++) {
         steps_of(e->job, time, &first, &last);
         if (last > e->step) next = ws_min(next, ws_max(first, e->step + 1));
     }
@@ -75,7 +85,8 @@ int ws_next_snapshot_step(const ws_executor *e) {
 
 static ws_view plane_of(const ws_executor *e, int time, int slot, int plane) {
     const ws_snapshot_buffers *s = &e->snapshots;
-    return ws_dense_view(&s->sums[time], ((size_t)slot * (size_t)s->planes + (size_t)plane) * s->cells, e->job->view_size);
+    return ws_dense_view(&s->sums[time], ((size_t)slot * (size_t)s->planes + (size_t)plane) * s->cells,
+                         e->job->view_size);
 }
 
 static void add_channel(ws_executor *e, int time, int slot, const ws_channel *channel, int plane) {
@@ -83,7 +94,8 @@ static void add_channel(ws_executor *e, int time, int slot, const ws_channel *ch
     interpolation i = interpolation_of(job, time, channel->half_step);
     for (int t = 0; e->step >= i.first && e->step < i.first + i.count && t < channel->count; t++) {
         ws_view from = ws_array_view(ws_storage_of(e->descriptor, channel->terms[t].variable, false, e->step),
-                                     ws_shot_state(e->engine, &e->forward.batch, slot), job->view_first, job->view_stride);
+                                     ws_shot_state(e->engine, &e->forward.batch, slot), job->view_first,
+                                     job->view_stride);
         e->engine->copy(e->engine, plane_of(e, time, slot, plane), from, job->view_size,
                         i.weights[e->step - i.first] * channel->terms[t].weight, e->step > i.first || t > 0);
     }
@@ -91,20 +103,25 @@ static void add_channel(ws_executor *e, int time, int slot, const ws_channel *ch
 
 static void add_step(ws_executor *e, int time, int slot, bool is_last) {
     int plane = 0, result = e->snapshots.channels;
-    for (const ws_output_info *view = e->descriptor->views; view < e->descriptor->views + e->descriptor->view_count; view++) {
+    for (const ws_output_info *view = e->descriptor->views;
+         view < e->descriptor->views + e->descriptor->view_count; view++) {
         const ws_operand operands[] = {
-            [WS_MAP_NUMBERS] = {{.start = e->setup.inputs.numbers->data, .is_double = true}, .component_stride = 1},
-            [WS_MAP_INPUTS] = {plane_of(e, time, slot, plane), .component_stride = (long long)e->snapshots.cells},
+            [WS_MAP_NUMBERS] = {{.start = e->setup.inputs.numbers->data, .is_double = true},
+                                .component_stride = 1},
+            [WS_MAP_INPUTS] = {plane_of(e, time, slot, plane),
+                               .component_stride = (long long)e->snapshots.cells},
             [WS_MAP_OUTPUTS] = {.cells = plane_of(e, time, slot, result)}};
         for (int c = 0; c < view->channel_count; c++) add_channel(e, time, slot, &view->channels[c], plane++);
-        if (is_last && view->map >= 0) e->engine->run_map(e->engine, view->map, operands, WS_MAP_OUTPUTS + 1, e->job->view_size);
+        if (is_last && view->map >= 0)
+            e->engine->run_map(e->engine, view->map, operands, WS_MAP_OUTPUTS + 1, e->job->view_size);
         result += view->map >= 0;
     }
 }
 
 void ws_accumulate_snapshots(ws_executor *e) {
     ws_snapshot_buffers *s = &e->snapshots;
-    ws_array like = {3, {(size_t)e->forward.batch.count, (size_t)s->planes, s->cells}, .type = e->descriptor->type};
+    ws_array like = {
+        3, {(size_t)e->forward.batch.count, (size_t)s->planes, s->cells}, .type = e->descriptor->type};
     bool prepared = false;
     for (int time = s->complete, first, last; time < time_limit(e); time++) {
         steps_of(e->job, time, &first, &last);
@@ -125,9 +142,12 @@ static bool deliver_shot(ws_executor *e, int time, int slot) {
     const ws_descriptor *descriptor = e->descriptor;
     ws_array values = ws_grid_shape(descriptor->dimensions, e->job->view_size, descriptor->type);
     values.device = e->device;
-    for (int k = 0, plane = 0, result = e->snapshots.channels; k < descriptor->view_count; plane += descriptor->views[k++].channel_count) {
+    for (int k = 0, plane = 0, result = e->snapshots.channels; k < descriptor->view_count;
+         plane += descriptor->views[k++].channel_count) {
         values.data = plane_of(e, time, slot, descriptor->views[k].map < 0 ? plane : result++).start;
-        if (!ws_deliver(e, (ws_result_id){WS_RESULT_SNAPSHOT, e->shots[slot], .which = k, .time = time}, &values)) return false;
+        if (!ws_deliver(e, (ws_result_id){WS_RESULT_SNAPSHOT, e->shots[slot], .which = k, .time = time},
+                        &values))
+            return false;
     }
     return true;
 }
@@ -135,7 +155,8 @@ static bool deliver_shot(ws_executor *e, int time, int slot) {
 bool ws_deliver_snapshots(ws_executor *e) {
     ws_snapshot_buffers *s = &e->snapshots;
     for (; ws_device_ok(e->device) && s->delivered < s->complete; s->delivered++) {
-        for (int slot = 0; ws_sink_takes(&e->sink, WS_RESULT_SNAPSHOT) && slot < e->forward.batch.count; slot++)
+        for (int slot = 0; ws_sink_takes(&e->sink, WS_RESULT_SNAPSHOT) && slot < e->forward.batch.count;
+             slot++)
             if (!deliver_shot(e, s->delivered, slot)) return false;
         ws_array_free(&s->spare);
         s->spare = s->sums[s->delivered];
@@ -146,7 +167,8 @@ bool ws_deliver_snapshots(ws_executor *e) {
 
 void ws_close_snapshots(ws_executor *e) {
     ws_snapshot_buffers *s = &e->snapshots;
-    for (int time = s->delivered; s->sums && time < e->job->snapshot_count; time++) ws_array_free(&s->sums[time]);
+    for (int time = s->delivered; s->sums && time < e->job->snapshot_count; time++)
+        ws_array_free(&s->sums[time]);
     ws_array_free(&s->spare);
     free(s->sums);
     *s = (ws_snapshot_buffers){0};

@@ -20,6 +20,15 @@ void ws_open_wavefield(ws_wavefield *field, ws_engine *engine, const ws_array *c
     }
 }
 
+void ws_share_tape(ws_wavefield *forward, ws_wavefield *adjoint, void *tape, int frames, int every) {
+    adjoint->forward = forward;
+    forward->batch.tape = adjoint->batch.tape = tape;
+    forward->batch.tape_stride = adjoint->batch.tape_stride =
+        frames * forward->engine->descriptor->pool_size[WS_POOL_TAPE];
+    forward->batch.tape_every = adjoint->batch.tape_every = every;
+    forward->longest_chunk = adjoint->longest_chunk = frames * every;
+}
+
 static void unload_points(ws_wavefield *field) {
     ws_device *device = field->engine->device;
     if (field->batch.index) field->engine->forget_batch(field->engine, &field->batch);

@@ -42,9 +42,12 @@ struct ws_wavefield {
 };
 
 /* Allocates state for `capacity` shots. */
-void ws_open_wavefield(ws_wavefield *field, ws_engine *engine, const ws_array *coefficients, ws_pool pool, int capacity);
-/* Takes `count` shots, whose points must outlive the next call. Their signals are 0, or for an adjoint are what
- * the forward field's raw traces hold. */
+void ws_open_wavefield(ws_wavefield *field, ws_engine *engine, const ws_array *coefficients, ws_pool pool,
+                       int capacity);
+/* One writes the tape and the other reads it. It has so many frames for each shot, `every` steps apart. */
+void ws_share_tape(ws_wavefield *forward, ws_wavefield *adjoint, void *tape, int frames, int every);
+/* Takes `count` shots, whose points must outlive the next call. Their signals are 0, or for an adjoint are
+ * what the forward field's raw traces hold. */
 void ws_load_points(ws_wavefield *field, const ws_shot_points *shots, int count, int steps, int raw_steps);
 void ws_clear_state(ws_wavefield *field);
 /* Takes at most `chunk` steps. Past the end of the signals, the sources are silent. */

@@ -28,7 +28,8 @@ bool ws_allreduce_or(ws_communicator *communicator, void *data, size_t bytes, ws
 }
 
 bool ws_allreduce_max(ws_communicator *communicator, int ranks, double *values, int count, ws_error *error) {
-    ws_message own = {.tag = WS_TAG_COLLECTIVE, .bytes = (size_t)count * sizeof *values, .data = values}, other;
+    ws_message own = {.tag = WS_TAG_COLLECTIVE, .bytes = (size_t)count * sizeof *values, .data = values},
+               other;
     if (ws_ranks_of(communicator).rank) {
         ws_send(communicator, 0, own);
         return ws_receive_into(communicator, 0, WS_TAG_COLLECTIVE, values, own.bytes, error);

@@ -1,6 +1,6 @@
 /* Batches of shots, given out as ranks come free. Rank 0 runs shots too, and between its steps it answers the
- * others. It adds their sums in the order of the shots, and so keeps those that come early; a rank waits only if
- * there is no room for that. */
+ * others. It adds their sums in the order of the shots, and so keeps those that come early; a rank waits only
+ * if there is no room for that. */
 #include "runtime/mpi/split.h"
 #include "runtime/system/machine.h"
 
@@ -65,7 +65,9 @@ static void add_in_order(queue *q, int number, double *sums) {
 static bool receive_result(const queue *q, const ws_message *first, ws_error *error) {
     result_header header = *(const result_header *)first->data;
     ws_message values;
-    if (!ws_receive_sized(q->communicator, first->from, WS_TAG_WORK, ws_array_bytes(&header.shape), &values, error)) return false;
+    if (!ws_receive_sized(q->communicator, first->from, WS_TAG_WORK, ws_array_bytes(&header.shape), &values,
+                          error))
+        return false;
     header.shape.data = values.data;
     bool ok = q->work->sink.take(q->work->sink.context, header.id, &header.shape, error);
     free(values.data);
@@ -81,7 +83,9 @@ static bool answer(queue *q, ws_message *message, ws_error *error) {
     case DONE: return finish_shot(q, shot, error);
     case OFFER: q->offers[message->from] = (ws_span){shot, message->numbers[2]}; return true;
     case SUMS:
-        if (message->bytes != ws_array_bytes(&q->total)) return ws_runtime_error(error, "rank %d's gradient has another shape than rank 0's", message->from);
+        if (message->bytes != ws_array_bytes(&q->total))
+            return ws_runtime_error(error, "rank %d's gradient has another shape than rank 0's",
+                                    message->from);
         add_in_order(q, shot, message->data ? message->data : malloc(1));
         message->data = NULL;
         return true;
@@ -94,11 +98,14 @@ static bool answer(queue *q, ws_message *message, ws_error *error) {
     }
     ws_span batch = next_batch(q, message->numbers[2], q->ranks.count);
     q->working -= batch.count == 0;
-    ws_send(q->communicator, message->from, (ws_message){.tag = WS_TAG_WORK, .bytes = sizeof batch, .data = &batch});
+    ws_send(q->communicator, message->from,
+            (ws_message){.tag = WS_TAG_WORK, .bytes = sizeof batch, .data = &batch});
     return true;
 }
 
-static bool has_room(const queue *q, ws_span batch) { return batch.first == q->added || q->kept + batch.count <= q->room; }
+static bool has_room(const queue *q, ws_span batch) {
+    return batch.first == q->added || q->kept + batch.count <= q->room;
+}
 
 /* Gives the rank that is to send its sums now: that with the earliest batch, if there is room for it. */
 static int accept_offer(queue *q) {
@@ -113,19 +120,21 @@ static int accept_offer(queue *q) {
 
 typedef enum { NO_WAIT, UNTIL_ROOM, UNTIL_END } patience;
 
-/* A rank at the end of its batch has several messages to send. Rank 0 stays with it, since each would otherwise
- * wait for a chunk of rank 0's steps. */
+/* A rank at the end of its batch has several messages to send. Rank 0 stays with it, since each would
+ * otherwise wait for a chunk of rank 0's steps. */
 static bool serve(queue *q, patience waits, ws_error *error) {
     for (int sender = WS_ANY_RANK; ws_poll_ranks(q->communicator, error);) {
         ws_message message;
         if (!q->working) return true;
         if (sender == WS_ANY_RANK) sender = accept_offer(q);
         if (!ws_try_receive(q->communicator, sender, WS_TAG_WORK, &message)) {
-            if (sender == WS_ANY_RANK && (waits == NO_WAIT || (waits == UNTIL_ROOM && has_room(q, q->batch)))) return true;
+            if (sender == WS_ANY_RANK && (waits == NO_WAIT || (waits == UNTIL_ROOM && has_room(q, q->batch))))
+                return true;
             if (!ws_receive(q->communicator, sender, WS_TAG_WORK, &message, error)) return false;
         }
         subject about = (subject)message.numbers[0];
-        bool ends_batch = about == SUMS || about == DONE || (about == RESULT && ((result_header *)message.data)->id.kind == WS_RESULT_TRACES);
+        bool ends_batch = about == SUMS || about == DONE ||
+                          (about == RESULT && ((result_header *)message.data)->id.kind == WS_RESULT_TRACES);
         sender = ends_batch ? message.from : WS_ANY_RANK;
         bool ok = answer(q, &message, error);
         free(message.data);
@@ -141,7 +150,8 @@ static void send_work(const queue *q, ws_message message) {
 
 static bool is_in_batch(void *context, int shot) {
     const queue *q = context;
-    return q->work->wanted[shot] && shot >= q->shots[q->batch.first] && shot <= q->shots[q->batch.first + q->batch.count - 1];
+    return q->work->wanted[shot] && shot >= q->shots[q->batch.first] &&
+           shot <= q->shots[q->batch.first + q->batch.count - 1];
 }
 
 static bool take(void *context, ws_result_id id, const ws_array *values, ws_error *error) {
@@ -179,7 +189,8 @@ static bool report_progress(void *context, double done, double total) {
     queue *q = context;
     double shot = total / q->batch.count, all = q->count * shot;
     return serve(q, NO_WAIT, &q->fault) &&
-           ws_tell_progress(&q->work->sink, q->work->observer, q->finished * shot + done < all ? q->finished * shot + done : all, all);
+           ws_tell_progress(&q->work->sink, q->work->observer,
+                            q->finished * shot + done < all ? q->finished * shot + done : all, all);
 }
 
 static bool await_turn(queue *q, ws_error *error) {
@@ -194,9 +205,12 @@ static bool send_sums(void *context, ws_error *error) {
     const ws_array *sums = &q->work->sums->sums;
     int number = q->batch.first + q->summed++;
     ws_array own = {0};
-    bool ok = (number > q->batch.first || await_turn(q, error)) && ws_array_create(&own, 1, sums->shape, WS_FLOAT64, error) && ws_array_copy(&own, sums, error);
+    bool ok = (number > q->batch.first || await_turn(q, error)) &&
+              ws_array_create(&own, 1, sums->shape, WS_FLOAT64, error) && ws_array_copy(&own, sums, error);
     sums->device->zero(sums->device, sums->data, ws_array_bytes(sums));
-    if (ok && q->ranks.rank) send_work(q, (ws_message){.numbers = {SUMS, number}, .bytes = ws_array_bytes(&own), .data = own.data});
+    if (ok && q->ranks.rank)
+        send_work(q,
+                  (ws_message){.numbers = {SUMS, number}, .bytes = ws_array_bytes(&own), .data = own.data});
     if (ok && !q->ranks.rank)
         add_in_order(q, number, own.data);
     else
@@ -206,25 +220,29 @@ static bool send_sums(void *context, ws_error *error) {
 
 static bool open_sums(queue *q, ws_error *error) {
     ws_partial_sums *sums = q->work->sums;
-    double bytes = (double)ws_array_bytes(&sums->sums) + 1, memory = q->work->memory > 0 ? q->work->memory : ws_memory_limit() / 2;
+    double bytes = (double)ws_array_bytes(&sums->sums) + 1,
+           memory = q->work->memory > 0 ? q->work->memory : ws_memory_limit() / 2;
     sums->after_shot = send_sums;
     sums->context = q;
     if (q->ranks.rank) return true;
     q->room = memory / 4 < bytes * q->count ? (int)(memory / 4 / bytes) : q->count;
     q->early = calloc((size_t)q->count + 1, sizeof *q->early);
     q->offers = calloc((size_t)q->ranks.count, sizeof *q->offers);
-    return q->early && q->offers ? ws_array_create(&q->total, 1, sums->sums.shape, WS_FLOAT64, error) : ws_out_of_memory(error);
+    return q->early && q->offers ? ws_array_create(&q->total, 1, sums->sums.shape, WS_FLOAT64, error)
+                                 : ws_out_of_memory(error);
 }
 
 /* Gives every rank the sums of all shots. */
 static bool share_sums(queue *q, ws_error *error) {
     ws_partial_sums *sums = q->work->sums;
     bool ok = (q->total.data || ws_array_create(&q->total, 1, sums->sums.shape, WS_FLOAT64, error)) &&
-              ws_broadcast(q->communicator, 0, q->total.data, ws_array_bytes(&q->total), error) && ws_array_copy(&sums->sums, &q->total, error);
+              ws_broadcast(q->communicator, 0, q->total.data, ws_array_bytes(&q->total), error) &&
+              ws_array_copy(&sums->sums, &q->total, error);
     for (const ws_array *own = sums->by_shot; ok && own < sums->by_shot + 2; own++) {
         if (!own->data) continue;
         ws_array all = ws_array_borrow(own);
-        ok = ws_array_move(&all, NULL, error) && ws_allreduce_or(q->communicator, all.data, ws_array_bytes(&all), error) &&
+        ok = ws_array_move(&all, NULL, error) &&
+             ws_allreduce_or(q->communicator, all.data, ws_array_bytes(&all), error) &&
              (all.data == own->data || ws_array_copy(own, &all, error));
         ws_array_free(&all);
     }
@@ -244,8 +262,14 @@ static bool ask_for_batch(queue *q, ws_error *error) {
 
 static bool run_batches(queue *q, ws_error *error) {
     const ws_shot_work *work = q->work;
-    ws_sink sink = {work->sink.kinds, .loads_states = work->sink.loads_states, .wants_shot = is_in_batch, .take = take, .load_state = load_state,
-                    .shot_done = work->sums ? NULL : shot_done, .progress = report_progress, .context = q};
+    ws_sink sink = {work->sink.kinds,
+                    .loads_states = work->sink.loads_states,
+                    .wants_shot = is_in_batch,
+                    .take = take,
+                    .load_state = load_state,
+                    .shot_done = work->sums ? NULL : shot_done,
+                    .progress = report_progress,
+                    .context = q};
     /* Every rank works out the first round for itself, so that none waits for rank 0 to start. */
     double least = -work->batch;
     if (!ws_allreduce_max(q->communicator, q->ranks.count, &least, 1, error)) return false;
@@ -254,19 +278,21 @@ static bool run_batches(queue *q, ws_error *error) {
         if (rank == q->ranks.rank) q->batch = batch;
     }
     do {
-        if ((q->batch.count && !work->run(work->context, &sink, error)) || !ask_for_batch(q, error)) return false;
+        if ((q->batch.count && !work->run(work->context, &sink, error)) || !ask_for_batch(q, error))
+            return false;
     } while (q->batch.count);
     return serve(q, UNTIL_END, error);
 }
 
 bool ws_share_shots(ws_communicator *communicator, const ws_shot_work *work, ws_error *error) {
-    queue q = {communicator, ws_ranks_of(communicator), work, .shots = calloc((size_t)work->shot_count, sizeof(int)),
+    queue q = {communicator, ws_ranks_of(communicator), work,
+               .shots = calloc((size_t)work->shot_count, sizeof(int)),
                .done = calloc((size_t)work->shot_count, sizeof(bool))};
     q.working = q.ranks.rank ? 0 : q.ranks.count - 1;
     for (int shot = 0; q.shots && shot < work->shot_count; shot++)
         if (work->wanted[shot]) q.shots[q.count++] = shot;
-    bool ok = ((q.shots && q.done) || ws_out_of_memory(error)) && (!work->sums || open_sums(&q, error)) && run_batches(&q, error) &&
-              (!work->sums || share_sums(&q, error));
+    bool ok = ((q.shots && q.done) || ws_out_of_memory(error)) && (!work->sums || open_sums(&q, error)) &&
+              run_batches(&q, error) && (!work->sums || share_sums(&q, error));
     if (q.fault.status != WS_OK) *error = q.fault;
     if (work->sums) work->sums->after_shot = NULL;
     for (int k = 0; q.early && k < q.count; k++) free(q.early[k]);

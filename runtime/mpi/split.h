@@ -1,6 +1,6 @@
 /* One problem, planned and run by a communicator of ranks with the bits of one process. Every rank makes the
- * same calls, and aborts the others after an error. Only rank 0's sink gets results. It may get a later shot's
- * first, but shots are done in order. */
+ * same calls, and aborts the others after an error. Only rank 0's sink gets results. It may get a later
+ * shot's first, but shots are done in order. */
 #ifndef WS_SPLIT_H
 #define WS_SPLIT_H
 
@@ -11,8 +11,8 @@ static inline bool ws_is_split(const ws_settings *settings) {
     return settings->split != WS_UNSPLIT && ws_ranks_of(settings->communicator).count > 1;
 }
 
-/* Has plans with these settings span the ranks. This rank gets its own GPU and its share of the cores, where the
- * user chose none. */
+/* Has plans with these settings span the ranks. This rank gets its own GPU and its share of the cores, where
+ * the user chose none. */
 void ws_share_machine(ws_settings *settings);
 
 /* One for each material, if no rank holds the whole model; else NULL. */

@@ -9,10 +9,15 @@
 static ws_compile_options options_for(const ws_problem *problem, const ws_gradient_options *gradient) {
     static const ws_gradient_options none;
     const bool *by = (gradient ? gradient : &none)->by.has;
-    ws_compile_options options = {.records = problem->record, .views = problem->snapshots.quantities,
-                                  .record_count = problem->record_count, .view_count = gradient ? 0 : problem->snapshots.count,
-                                  .finals = problem->final, .final_count = gradient && gradient->traces_only ? 0 : problem->final_count,
-                                  .has_adjoint = gradient != NULL, .subsamples = gradient && (gradient->every > 1 || ws_may_choose_interval(problem, gradient))};
+    ws_compile_options options = {
+        .records = problem->record,
+        .views = problem->snapshots.quantities,
+        .record_count = problem->record_count,
+        .view_count = gradient ? 0 : problem->snapshots.count,
+        .finals = problem->final,
+        .final_count = gradient && gradient->traces_only ? 0 : problem->final_count,
+        .has_adjoint = gradient != NULL,
+        .subsamples = gradient && (gradient->every > 1 || ws_may_choose_interval(problem, gradient))};
     for (int m = 0; m < problem->equations->material_count; m++) {
         options.varies[m] = problem->model[m].fetch || by[m];
         options.differentiated[m] = by[m];
@@ -33,7 +38,8 @@ static void list_checks(const ws_compilation *c, ws_expr *checks) {
     ws_graph *graph = &c->program->graph;
     const ws_equations *equations = c->program->equations;
     for (int m = 0; m < equations->material_count; m++) {
-        ws_expr size = ws_unary(graph, WS_ABS, ws_leaf(graph, c->options.varies[m] ? WS_MATERIAL : WS_PARAMETER, m));
+        ws_expr size =
+            ws_unary(graph, WS_ABS, ws_leaf(graph, c->options.varies[m] ? WS_MATERIAL : WS_PARAMETER, m));
         *checks++ = ws_binary(graph, WS_LT, size, ws_constant(graph, INFINITY));
     }
     for (int k = 0; k < equations->condition_count; k++)
@@ -42,7 +48,8 @@ static void list_checks(const ws_compilation *c, ws_expr *checks) {
 
 static const ws_symbol *find_symbol(const ws_compilation *c) {
     ws_symbol *symbol = &c->formulas->symbol;
-    if (c->program->equations->linearised || !ws_find_symbol(c->program, c->options.varies, symbol)) return NULL;
+    if (c->program->equations->linearised || !ws_find_symbol(c->program, c->options.varies, symbol))
+        return NULL;
     /* A limit that itself depends on the step is none that could choose it. */
     for (int t = 0; !(c->problem->time.dt > 0) && t < symbol->term_count; t++)
         if (ws_contains(&c->program->graph, symbol->terms[t].coefficient, WS_BIT(WS_DT))) return NULL;
@@ -72,7 +79,8 @@ static void flatten_formulas(ws_compilation *c, bool checks_on_device) {
     ws_arena *arena = &program->arena;
     int terms = c->symbol ? c->symbol->term_count : 0;
     formulas->check_count = program->equations->material_count + program->equations->condition_count;
-    ws_expr *roots = WS_NEW(arena, ws_expr, terms + program->uniform_count + WS_SCAN_FIRST_CHECK + formulas->check_count);
+    ws_expr *roots =
+        WS_NEW(arena, ws_expr, terms + program->uniform_count + WS_SCAN_FIRST_CHECK + formulas->check_count);
     if (!roots) return;
     for (int t = 0; t < terms; t++) roots[t] = c->symbol->terms[t].coefficient;
     bool ok = ws_flatten(graph, roots, terms, arena, &formulas->terms);
@@ -89,31 +97,41 @@ static void flatten_formulas(ws_compilation *c, bool checks_on_device) {
         formulas->patch = (ws_patch){0};
     ok &= ws_flatten(graph, formulas->patch.factors, formulas->patch.factor_count, arena, &formulas->factors);
     if (checks_on_device && ws_model_varies(c))
-        ws_add_check_map(program, formulas->patch.factors, formulas->patch.factor_count, roots + WS_SCAN_FIRST_CHECK, formulas->check_count);
+        ws_add_check_map(program, formulas->patch.factors, formulas->patch.factor_count,
+                         roots + WS_SCAN_FIRST_CHECK, formulas->check_count);
     arena->failed |= !ok;
 }
 
-static bool compile(ws_compilation *c, const ws_scheme *scheme, const ws_settings *settings, ws_error *error) {
+static bool compile(ws_compilation *c, const ws_scheme *scheme, const ws_settings *settings,
+                    ws_error *error) {
     const ws_problem *problem = c->problem;
     if (c->options.has_adjoint && !c->options.record_count && !c->options.final_count)
-        return ws_input_error(error, problem->place, "a gradient needs something to compare: give record, or final");
+        return ws_input_error(error, problem->place,
+                              "a gradient needs something to compare: give record, or final");
     if (!(c->program = ws_compile(problem->equations, scheme, &c->options, error))) return false;
     if (c->options.has_adjoint && settings->gradient->every > 1 && c->program->adjoint_needs_tapes)
-        return ws_input_error(error, problem->place, "the adjoint of nonlinear equations needs every step, so the gradient cannot be subsampled in time");
+        return ws_input_error(error, problem->place,
+                              "the adjoint of nonlinear equations needs every step, so the gradient cannot "
+                              "be subsampled in time");
     if (!ws_lay_out(c->program, settings->backend == WS_CUDA, &c->layout)) {
         const int *size = problem->scheme.grid.size;
-        return ws_input_error(error, problem->place, "a grid of %.3g cells needs more than 1e8 GB of memory", (double)size[0] * size[1] * size[2]);
+        return ws_input_error(error, problem->place, "a grid of %.3g cells needs more than 1e8 GB of memory",
+                              (double)size[0] * size[1] * size[2]);
     }
     if (!(c->formulas = WS_NEW(&c->program->arena, ws_model_formulas, 1))) return ws_out_of_memory(error);
     c->symbol = find_symbol(c);
     flatten_formulas(c, settings->reloads && !settings->limits);
     if (c->program->graph.failed)
-        return ws_input_error(error, problem->place, "the equations' factors grow past the limit of %d operations, nested %d deep; simplify them", WS_MAX_NODES, WS_MAX_DEPTH);
+        return ws_input_error(
+            error, problem->place,
+            "the equations' factors grow past the limit of %d operations, nested %d deep; simplify them",
+            WS_MAX_NODES, WS_MAX_DEPTH);
     return (!c->program->arena.failed && ws_describe_program(c)) || ws_out_of_memory(error);
 }
 
-ws_compilation *ws_compile_window(const ws_problem *problem, const ws_scheme *scheme, const ws_settings *settings,
-                                  const ws_compilation *whole, const ws_window *window, ws_error *error) {
+ws_compilation *ws_compile_window(const ws_problem *problem, const ws_scheme *scheme,
+                                  const ws_settings *settings, const ws_compilation *whole,
+                                  const ws_window *window, ws_error *error) {
     ws_compilation *c = calloc(1, sizeof *c);
     if (!c) return (void)ws_out_of_memory(error), NULL;
     c->problem = problem;

@@ -7,7 +7,11 @@
 #include "runtime/plan/plan.h"
 
 /* Unknowns are numbered: the materials, the initial fields, and then all wavelets as one. */
-enum { WS_FIRST_INITIAL = WS_MAX_MATERIALS, WS_WAVELETS = WS_FIRST_INITIAL + WS_MAX_FIELDS, WS_UNKNOWN_COUNT };
+enum {
+    WS_FIRST_INITIAL = WS_MAX_MATERIALS,
+    WS_WAVELETS = WS_FIRST_INITIAL + WS_MAX_FIELDS,
+    WS_UNKNOWN_COUNT
+};
 
 typedef struct {
     bool has[WS_UNKNOWN_COUNT];
@@ -28,7 +32,7 @@ typedef struct {
     const ws_variation *changes; /* on the host */
     int first_plane;             /* that those on the grid hold */
     double scale;                /* a power of two that brings them into range for the stepping */
-    bool keeps_scale; /* in the results too */
+    bool keeps_scale;            /* in the results too */
 } ws_tangent;
 
 /* Gives the sink the derivative of each of a run's results along the tangent, at the present model. */
@@ -42,8 +46,8 @@ typedef struct ws_gradient_options {
     /* Bytes of the device's memory for fields, checkpoints and tapes together; 0 takes half of what there is.
      * Checkpoints that do not fit go to a temporary file. */
     double memory;
-    /* Only every n-th step adds to the gradient, n times over. With 0 the plan chooses n, and filters the cotangents
- * so that the error stays under 1e-5. */
+    /* Only every n-th step adds to the gradient, n times over. With 0 the plan chooses n, and filters the
+     * cotangents so that the error stays under 1e-5. */
     int every;
     bool compressed;  /* checkpoints are bfloat16 */
     bool keeps_tapes; /* of all shots at once, if there is room */
@@ -70,7 +74,8 @@ typedef const ws_array *ws_cotangent_source(void *context, int shot, ws_error *e
 
 ws_gradient *ws_open_gradient(ws_plan *plan, ws_error *error);
 /* Adds the product of the cotangents and the Jacobian of the tape's shots. That uses the tape up. */
-bool ws_vjp(ws_tape *tape, ws_cotangent_source *source, void *context, ws_gradient *gradient, ws_error *error);
+bool ws_vjp(ws_tape *tape, ws_cotangent_source *source, void *context, ws_gradient *gradient,
+            ws_error *error);
 /* Creates an array for each unknown. */
 bool ws_finish_gradient(ws_gradient *gradient, ws_variation *result, ws_error *error);
 void ws_close_gradient(ws_gradient *gradient);

@@ -32,18 +32,21 @@ struct ws_plan {
 
 /* plan.c */
 /* For a window, `whole` is what it is cut from. It takes `plan` over. */
-ws_plan *ws_build_plan(ws_plan *plan, const ws_problem *problem, const ws_settings *settings, const ws_plan *whole,
-                       const ws_window *window, ws_error *error);
+ws_plan *ws_build_plan(ws_plan *plan, const ws_problem *problem, const ws_settings *settings,
+                       const ws_plan *whole, const ws_window *window, ws_error *error);
 void ws_report_times(ws_plan *plan, ws_run_times times);
 /* Gives one plan's report what another found in stepping for it. */
 void ws_adopt_report(ws_plan *plan, const ws_plan *inner);
 /* The plan that steps. */
-static inline ws_plan *ws_inner_plan(ws_plan *plan) { return plan->wrapper.inner ? plan->wrapper.inner : plan; }
+static inline ws_plan *ws_inner_plan(ws_plan *plan) {
+    return plan->wrapper.inner ? plan->wrapper.inner : plan;
+}
 
 /* compilation.c */
 /* With another scheme than the problem's, and for a window. */
-ws_compilation *ws_compile_window(const ws_problem *problem, const ws_scheme *scheme, const ws_settings *settings,
-                                  const ws_compilation *whole, const ws_window *window, ws_error *error);
+ws_compilation *ws_compile_window(const ws_problem *problem, const ws_scheme *scheme,
+                                  const ws_settings *settings, const ws_compilation *whole,
+                                  const ws_window *window, ws_error *error);
 /* descriptor.c. False if memory ran out. */
 bool ws_describe_program(ws_compilation *compilation);
 

@@ -3,7 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-static void tell(void (*listener)(void *, const char *), void *context, ws_place place, const char *format, va_list arguments) {
+static void tell(void (*listener)(void *, const char *), void *context, ws_place place, const char *format,
+                 va_list arguments) {
     if (!listener) return;
     ws_error message;
     char words[sizeof message.message];

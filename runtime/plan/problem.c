@@ -77,6 +77,7 @@ unsigned ws_weight_families_used(ws_equations *equations) {
 }
 
 bool ws_fetch_on_host(const ws_input *input, int first, int count, ws_array *values, ws_error *error) {
-    return (count && input->fetch_planes ? input->fetch_planes(input->context, first, count, values, error) : input->fetch(input->context, values, error)) &&
+    return (count && input->fetch_planes ? input->fetch_planes(input->context, first, count, values, error)
+                                         : input->fetch(input->context, values, error)) &&
            ws_array_move(values, NULL, error);
 }

@@ -43,7 +43,10 @@ double ws_bytes_needed(const ws_plan *plan, const ws_schedule *schedule) {
 
 double ws_bytes_available(const ws_plan *plan) {
     const ws_allocator *allocator = plan->settings.allocator;
-    if (on_gpu(plan)) return plan->target.cuda ? (double)plan->target.gpu.free_memory + (allocator ? (double)allocator->spare_bytes : 0) : INFINITY;
+    if (on_gpu(plan))
+        return plan->target.cuda
+                   ? (double)plan->target.gpu.free_memory + (allocator ? (double)allocator->spare_bytes : 0)
+                   : INFINITY;
     return ws_memory_limit();
 }
 
@@ -111,13 +114,17 @@ static int live_vectors(const ws_plan *plan, ws_phase phase, int steps, int kind
     return live;
 }
 
-int ws_live_vectors(const ws_plan *plan, int steps, int kind) { return live_vectors(plan, WS_STEP, steps, kind); }
+int ws_live_vectors(const ws_plan *plan, int steps, int kind) {
+    return live_vectors(plan, WS_STEP, steps, kind);
+}
 
 /* The most steps, up to a limit, that leave registers to work with and half of a warp's cells to keep. */
 static int steps_that_fit(const ws_plan *plan, ws_phase phase, int steps, int kind, int vectors) {
     const ws_descriptor *descriptor = &plan->compilation->descriptor;
     if (!descriptor->phases[phase].count) return 1;
-    while (steps > 1 && (live_vectors(plan, phase, steps, kind) > vectors || steps * ws_phase_reach(descriptor, phase, WS_FAST) > 16)) steps--;
+    while (steps > 1 && (live_vectors(plan, phase, steps, kind) > vectors ||
+                         steps * ws_phase_reach(descriptor, phase, WS_FAST) > 16))
+        steps--;
     /* The steps between two that are taped are seldom a multiple of three. */
     return steps == 3 && descriptor->phases[WS_ADJOINT].count ? 2 : steps;
 }
@@ -143,16 +150,18 @@ static void shape_stream(const ws_plan *plan, ws_schedule *schedule) {
     int kind = narrow ? WS_TILE_Z_EDGE : 0, room = narrow ? 110 : 160, steps = narrow || large ? 4 : 3;
     steps = steps_that_fit(plan, WS_STEP, steps, kind, room / words);
     int live = ws_live_vectors(plan, steps, kind) * words;
-    *schedule = (ws_schedule){.kind = WS_STREAM,
-                              .steps = steps,
-                              .back = steps_that_fit(plan, WS_ADJOINT, steps, kind, 140 / words),
-                              .lanes = live > 200 ? 1 : 2,
-                              .warps = 4,
-                              .resident = live > 110 || !large ? 8 : 12,
-                              .early = narrow ? 2 : reach <= 4,
-                              .unroll = narrow ? 2 : ws_min(reach, 8),
-                              .ahead = 2,
-                              .tile = {1, 1, 1}};
+    *schedule = (ws_schedule){
+        .kind = WS_STREAM,
+        .steps = steps,
+        .back = narrow ? steps_that_fit(plan, WS_ADJOINT, steps, WS_TILE_X_EDGE | WS_TILE_Z_EDGE, 190 / words)
+                       : steps_that_fit(plan, WS_ADJOINT, steps, kind, 140 / words),
+        .lanes = live > 200 ? 1 : 2,
+        .warps = 4,
+        .resident = live > 110 || !large ? 8 : 12,
+        .early = narrow + (reach <= 4),
+        .unroll = narrow ? 2 : ws_min(reach, 8),
+        .ahead = 2,
+        .tile = {1, 1, 1}};
     schedule->batch = default_batch(plan, *schedule);
     ws_fit_rows(plan, schedule);
 }
@@ -287,7 +296,7 @@ static bool recall_schedule(ws_plan *plan) {
 bool ws_choose_default_schedule(const ws_plan *plan, ws_schedule *schedule, ws_error *error) {
     double cells = ws_box_cells(&plan->compilation->descriptor) * plan->compilation->problem->shot_count;
     /* What fits in cache, or cannot fill a GPU, gains nothing from blocking. */
-    bool blocks = on_gpu(plan) ? plan->compilation->program->equations->dimensions == 2 && cells > 2e6
+    bool blocks = on_gpu(plan) ? plan->compilation->program->equations->dimensions == 2 && cells > 1e6
                                : plan->target.backend != WS_REFERENCE &&
                                      ws_box_cells(&plan->compilation->descriptor) * bytes_a_cell(plan) > 4e5;
     if (blocks) {

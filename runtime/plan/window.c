@@ -21,7 +21,8 @@ struct window_problem {
 
 ws_window ws_whole_window(const ws_plan *whole) {
     const ws_problem *problem = whole->compilation->problem;
-    ws_window window = {.shots = problem->shots, .shot_count = problem->shot_count, .materials = &whole->materials};
+    ws_window window = {
+        .shots = problem->shots, .shot_count = problem->shot_count, .materials = &whole->materials};
     memcpy(window.size, problem->scheme.grid.size, sizeof window.size);
     memcpy(window.own.high, window.size, sizeof window.size);
     memcpy(window.sides, whole->discretisation->sides, sizeof window.sides);
@@ -35,20 +36,27 @@ static int samples_before(const ws_plan *whole, int axis, int node) {
 }
 
 ws_span ws_snapshot_span(const ws_plan *whole, int axis, int first, int end) {
-    return (ws_span){samples_before(whole, axis, first), samples_before(whole, axis, end) - samples_before(whole, axis, first)};
+    return (ws_span){samples_before(whole, axis, first),
+                     samples_before(whole, axis, end) - samples_before(whole, axis, first)};
 }
 
-/* Copies `count` planes of x from plane `from` of an array of the whole's planes to plane `to` of the window's. */
-static void copy_planes(const window_problem *w, const ws_array *source, int from, const ws_array *target, int to, int count) {
+/* Copies `count` planes of x from plane `from` of an array of the whole's planes to plane `to` of the
+ * window's. */
+static void copy_planes(const window_problem *w, const ws_array *source, int from, const ws_array *target,
+                        int to, int count) {
     int x = ws_axis_named(w->whole->dimensions, 'x'), first[WS_AXES], size[WS_AXES];
     memcpy(first, w->window.first, sizeof first);
     memcpy(size, w->window.size, sizeof size);
     first[x] = from;
     size[x] = count;
-    size_t value = ws_type_size(source->type), bytes = (size_t)size[2] * value, plane = ws_cell_count(size) / (size_t)count;
+    size_t value = ws_type_size(source->type), bytes = (size_t)size[2] * value,
+           plane = ws_cell_count(size) / (size_t)count;
     for (size_t row = 0; row < (size_t)size[0] * (size_t)size[1]; row++) {
-        size_t at = ((size_t)first[0] + row / (size_t)size[1]) * (size_t)w->whole->grid_size[1] + (size_t)first[1] + row % (size_t)size[1];
-        memcpy((char *)target->data + (size_t)to * plane * value + row * bytes, (char *)source->data + (at * (size_t)w->whole->grid_size[2] + (size_t)first[2]) * value, bytes);
+        size_t at = ((size_t)first[0] + row / (size_t)size[1]) * (size_t)w->whole->grid_size[1] +
+                    (size_t)first[1] + row % (size_t)size[1];
+        memcpy((char *)target->data + (size_t)to * plane * value + row * bytes,
+               (char *)source->data + (at * (size_t)w->whole->grid_size[2] + (size_t)first[2]) * value,
+               bytes);
     }
 }
 
@@ -60,7 +68,8 @@ static bool fetch_cut(void *context, ws_array *values, ws_error *error) {
     int x = ws_axis_named(whole->dimensions, 'x'), nodes = whole->grid_size[x], first = window->first[x];
     size_t all = ws_cell_count(whole->grid_size), plane = all / (size_t)nodes;
     bool is_held = cut->held && cut->held->data;
-    if (is_held && first >= 0 && first + window->size[x] <= nodes && ws_cell_count(window->size) == plane * (size_t)window->size[x]) {
+    if (is_held && first >= 0 && first + window->size[x] <= nodes &&
+        ws_cell_count(window->size) == plane * (size_t)window->size[x]) {
         *values = ws_grid_shape(whole->dimensions, window->size, cut->held->type);
         values->data = (char *)cut->held->data + (size_t)first * plane * ws_type_size(values->type);
         values->device = cut->held->device;
@@ -73,7 +82,8 @@ static bool fetch_cut(void *context, ws_array *values, ws_error *error) {
         ws_array part = is_held ? ws_array_borrow(cut->held) : (ws_array){0};
         if (!is_held) ok = ws_fetch_on_host(input, start, count, &part, error);
         ws_array shape = ws_grid_shape(whole->dimensions, window->size, part.type);
-        ok = ok && ws_array_move(&part, NULL, error) && (done || ws_array_create(values, shape.rank, shape.shape, shape.type, error));
+        ok = ok && ws_array_move(&part, NULL, error) &&
+             (done || ws_array_create(values, shape.rank, shape.shape, shape.type, error));
         if (ok) copy_planes(cut->of, &part, ws_array_count(&part) == all ? start : 0, values, done, count);
         ws_array_free(&part);
     }
@@ -130,7 +140,8 @@ static void describe(const ws_plan *whole, const ws_window *window, window_probl
     }
 }
 
-ws_plan *ws_plan_window(const ws_plan *whole, const ws_window *window, const ws_settings *settings, ws_error *error) {
+ws_plan *ws_plan_window(const ws_plan *whole, const ws_window *window, const ws_settings *settings,
+                        ws_error *error) {
     ws_plan *plan = calloc(1, sizeof *plan);
     window_problem *w = plan ? WS_NEW(&plan->arena, window_problem, 1) : NULL;
     if (!w) return free(plan), (void)ws_out_of_memory(error), NULL;

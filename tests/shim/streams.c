@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_STREAMS = 64, ARGUMENT_BYTES = 512 };
+enum { MAX_STREAMS = 64, ARGUMENT_BYTES = 4096 };
 
 typedef struct queue queue;
 

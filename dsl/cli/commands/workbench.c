@@ -31,7 +31,9 @@ const cli_command cli_check = {
 
 static bool tune(cli_call *call) {
     const char *table;
-    wavesmith_status status = wavesmith_tune(call->w, cli_number(call, "budget", 30), &table);
+    bool is_gradient = cli_value(call, "gradient") || cli_value(call, "by") || cli_value(call, "every");
+    wavesmith_status status = (is_gradient ? wavesmith_tune_gradient
+                                           : wavesmith_tune)(call->w, cli_number(call, "budget", 30), &table);
     return cli_succeeded(call, status) && cli_print(call, table);
 }
 
@@ -42,6 +44,9 @@ const cli_command cli_tune = {
     .details = "Later runs with the same equations and shape use it, on this machine and compiler.",
     .takes_script = true,
     .flags = {{"budget", "SECONDS", "how long to search (default: 30)", CLI_SECONDS},
+              {"gradient", NULL, "tune gradients, migrations and inversions, and not runs", CLI_PLAIN},
+              {"by", "NAMES", "the same, by these (default: every material)", CLI_SETTING},
+              {"every", "N", "the same, with this interval (default: chosen)", CLI_SETTING},
               {"backend", "NAME", "auto (default), cpu, tcc or cuda", CLI_SETTING},
               CLI_THREADS_FLAG,
               CLI_DEVICE_FLAG,

@@ -80,7 +80,10 @@ _SCALARS = {"void": None, "bool": c_bool, "double": c_double, "size_t": c_size_t
 _POINTERS = {
     "char": c_char_p,
     "wavesmith_loss": Loss,
-    **{f"wavesmith_{kind.__name__.lower()}": POINTER(kind) for kind in (Allocator, Array, Callbacks, Moment, Outline, Report)},
+    **{
+        f"wavesmith_{kind.__name__.lower()}": POINTER(kind)
+        for kind in (Allocator, Array, Callbacks, Moment, Outline, Report)
+    },
 }
 
 

@@ -116,10 +116,12 @@ class _FirstOrderOnly(torch.autograd.Function):
 
 
 class _Run(torch.autograd.Function):
-    """Keeps a copy of its inputs, and the tape if there is room. Without that, the backward pass steps forwards again."""
+    """Keeps a copy of its inputs, and the tape if there is room. Otherwise the backward pass steps forwards again."""
 
     @staticmethod
-    def forward(ctx: Any, simulation: Simulation, names: list[str], outputs: list[str], wanted: list[str], *tensors: Tensor) -> Any:
+    def forward(
+        ctx: Any, simulation: Simulation, names: list[str], outputs: list[str], wanted: list[str], *tensors: Tensor
+    ) -> Any:
         gpu = _gpu_for(simulation, tensors)
         device = next((tensor.device for tensor in tensors if tensor.device.type != "cpu"), "cpu")
         inputs: dict[str, Any] = dict(zip(names, tensors, strict=True))
@@ -134,7 +136,9 @@ class _Run(torch.autograd.Function):
                 handle.work("run_with_tape", ctypes.byref(tape))
             else:
                 handle.run()
-            results = {name: _take(handle, name, gpu).to(device) for name in handle.result_names() if name not in POINTS}
+            results = {
+                name: _take(handle, name, gpu).to(device) for name in handle.result_names() if name not in POINTS
+            }
         ctx.tape = _Tape(simulation._handle, tape.value) if tape.value else None
         report = simulation.report
         if "wavelets" in names and (shape := inputs["wavelets"].shape)[2] != report.samples:

@@ -9,7 +9,8 @@ typedef struct {
     ws_device device;
     ws_cuda *cuda;
     void *stream, *event;
-    /* Transfers that wait only for the event overlap with later work here. An external device has `stream`. */
+    /* Transfers that wait only for the event overlap with later work here. An external device has `stream`.
+     */
     void *transfer_stream;
     bool is_external;
 } ws_gpu_device;

@@ -5,18 +5,18 @@
 
 #include <pthread.h>
 
-typedef enum { UNWANTED, WAITING, COMPILING, DONE, FAILED } unit_state;
+typedef enum { IDLE, COMPILING, DONE, FAILED } unit_state;
 
 typedef struct {
     ws_text source, image;
     unit_state state;
-    bool was_sought; /* in the cache */
     ws_error error;
 } unit;
 
 struct ws_units {
     int architecture, workers;
     WS_VECTOR(unit) list;
+    WS_VECTOR(int) queue;
 };
 
 /* These guard every unit's state, and the counts of workers. */
@@ -30,35 +30,22 @@ ws_units *ws_open_units(int architecture) {
     return units;
 }
 
-int ws_add_unit(ws_units *units, ws_text source, bool is_wanted) {
+int ws_add_unit(ws_units *units, ws_text source) {
+    unit u = {.source = source};
+    ws_error ignored;
     units->list.failed |= source.failed;
-    WS_APPEND(&units->list, (unit){source, .state = is_wanted ? WAITING : UNWANTED});
-    if (units->list.failed) ws_text_free(&source);
-    return units->list.count - 1;
+    if (!source.failed && ws_compile_cuda(source.data, units->architecture, false, NULL, NULL, &ignored))
+        u.state = ws_compile_cuda(source.data, units->architecture, false, &u.image, NULL, &u.error) ? DONE
+                                                                                                     : FAILED;
+    WS_APPEND(&units->list, u);
+    if (!units->list.failed) return units->list.count - 1;
+    ws_text_free(&u.source);
+    ws_text_free(&u.image);
+    return -1;
 }
 
-/* With the lock, which it gives up meanwhile. */
-static void compile(const ws_units *units, unit *u) {
-    u->state = COMPILING;
-    pthread_mutex_unlock(&lock);
-    ws_text image = {0};
-    bool ok = ws_compile_cuda(u->source.data, units->architecture, false, &image, NULL, &u->error);
-    pthread_mutex_lock(&lock);
-    u->image = image;
-    u->state = ok ? DONE : FAILED;
-    pthread_cond_broadcast(&changed);
-}
-
-static void *work(void *context) {
-    ws_units *units = context;
-    pthread_mutex_lock(&lock);
-    for (unit *u = units->list.items; u < units->list.items + units->list.count; u++)
-        if (u->state == WAITING) compile(units, u);
-    units->workers--;
-    all_workers--;
-    pthread_cond_broadcast(&changed);
-    pthread_mutex_unlock(&lock);
-    return NULL;
+void ws_request_unit(ws_units *units, int number) {
+    if (number >= 0 && units->list.items[number].state == IDLE) WS_APPEND(&units->queue, number);
 }
 
 static void await_none(const int *workers) {
@@ -74,16 +61,49 @@ static void forget_workers(void) {
     all_workers = 0;
 }
 
-/* NVRTC must not be taken down under a worker. This comes after its own handlers are set, and so runs first. */
+/* NVRTC must not be taken down under a worker. Handlers run in reverse, so this is done again after NVRTC has
+ * set its own. */
 static void guard_exit(void) {
     atexit(await_all_workers);
     pthread_atfork(NULL, NULL, forget_workers);
 }
 
-bool ws_compile_units(ws_units *units, int threads, ws_error *error) {
-    if (units->list.failed) return ws_out_of_memory(error);
+/* With the lock, which it gives up meanwhile. */
+static void compile(const ws_units *units, unit *u) {
+    u->state = COMPILING;
+    pthread_mutex_unlock(&lock);
+    ws_text image = {0};
+    bool ok = ws_compile_cuda(u->source.data, units->architecture, false, &image, NULL, &u->error);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, guard_exit);
     pthread_mutex_lock(&lock);
-    for (pthread_t thread; units->workers < threads && units->workers < units->list.count && pthread_create(&thread, NULL, work, units) == 0; all_workers++) {
+    u->image = image;
+    u->state = ok ? DONE : FAILED;
+    pthread_cond_broadcast(&changed);
+}
+
+static void *work(void *context) {
+    ws_units *units = context;
+    pthread_mutex_lock(&lock);
+    for (int k = 0; k < units->queue.count; k++) {
+        unit *u = &units->list.items[units->queue.items[k]];
+        if (u->state == IDLE) compile(units, u);
+    }
+    units->workers--;
+    all_workers--;
+    pthread_cond_broadcast(&changed);
+    pthread_mutex_unlock(&lock);
+    return NULL;
+}
+
+bool ws_compile_units(ws_units *units, int threads, ws_error *error) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (units->list.failed || units->queue.failed) return ws_out_of_memory(error);
+    pthread_once(&once, guard_exit);
+    pthread_mutex_lock(&lock);
+    for (pthread_t thread; units->workers < threads && units->workers < units->queue.count &&
+                           pthread_create(&thread, NULL, work, units) == 0;
+         all_workers++) {
         pthread_detach(thread);
         units->workers++;
     }
@@ -92,33 +112,27 @@ bool ws_compile_units(ws_units *units, int threads, ws_error *error) {
 }
 
 const void *ws_image_of_unit(ws_units *units, int number, bool waits, ws_error *error) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     unit *u = &units->list.items[number];
     pthread_mutex_lock(&lock);
-    if (!u->was_sought && u->state < DONE) waits |= ws_compile_cuda(u->source.data, units->architecture, false, NULL, NULL, &(ws_error){0});
-    u->was_sought = true;
-    if (waits && u->state < COMPILING) compile(units, u);
+    if (waits && u->state == IDLE) compile(units, u);
     while (waits && u->state == COMPILING) pthread_cond_wait(&changed, &lock);
     unit_state state = u->state;
     pthread_mutex_unlock(&lock);
-    if (state == DONE) pthread_once(&once, guard_exit);
     if (state == FAILED) *error = u->error;
     return state == DONE ? u->image.data : NULL;
 }
 
-void ws_await_units(ws_units *units) { await_none(&units->workers); }
-
 void ws_close_units(ws_units *units) {
     if (!units) return;
     pthread_mutex_lock(&lock);
-    for (unit *u = units->list.items; u < units->list.items + units->list.count; u++)
-        if (u->state == WAITING) u->state = UNWANTED;
+    units->queue.count = 0;
     pthread_mutex_unlock(&lock);
-    ws_await_units(units);
+    await_none(&units->workers);
     for (unit *u = units->list.items; u < units->list.items + units->list.count; u++) {
         ws_text_free(&u->source);
         ws_text_free(&u->image);
     }
     free(units->list.items);
+    free(units->queue.items);
     free(units);
 }

@@ -1,4 +1,4 @@
-/* CUDA sources that compile side by side in the background, in the order that they were added. */
+/* CUDA sources that compile side by side in the background, in the order that they were requested. */
 #ifndef WS_UNITS_H
 #define WS_UNITS_H
 
@@ -9,14 +9,13 @@ typedef struct ws_units ws_units;
 
 /* NULL if memory ran out. */
 ws_units *ws_open_units(int architecture);
-/* Takes the text over, and gives its number. One that is not wanted yet is only looked for in the cache. */
-int ws_add_unit(ws_units *units, ws_text source, bool is_wanted);
-/* Once all are added. */
+/* Takes the text over, looks for it in the cache, and gives its number. -1 if memory ran out. */
+int ws_add_unit(ws_units *units, ws_text source);
+void ws_request_unit(ws_units *units, int number);
+/* Once all are added and requested. */
 bool ws_compile_units(ws_units *units, int threads, ws_error *error);
 /* NULL on a fault, or if it is not ready and the caller does not wait. */
 const void *ws_image_of_unit(ws_units *units, int number, bool waits, ws_error *error);
-/* Until all that are wanted are done. */
-void ws_await_units(ws_units *units);
 /* Those that have begun end first, and so reach the cache. Takes NULL. */
 void ws_close_units(ws_units *units);
 

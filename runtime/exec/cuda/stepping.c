@@ -1,20 +1,12 @@
 /* Launches the steps of a batch. Where launches would take longer than the kernels, a chunk of steps that
- * comes again is recorded as a graph and replayed. */
+ * comes again, in this run or a later one, is recorded as a graph and replayed. */
+#include "codegen/support/hash.h"
 #include "runtime/exec/cuda/gpu.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { GRAPHS = 4, LAUNCH_BOUND_CELLS = 1 << 21 };
-
-typedef struct {
-    const char *state, *tape;
-    ws_phase phase;
-    int odd, count, tape_step;
-    unsigned streams; /* a bit for each phase that had its kernel */
-    bool exchanges;   /* the two states */
-    void *launchable; /* NULL the first time that the chunk is seen */
-} graph;
+enum { LAUNCH_BOUND_CELLS = 1 << 21 };
 
 /* A streaming pass on some rows. */
 typedef struct pass_tiles {
@@ -28,8 +20,6 @@ typedef struct pass_tiles {
 typedef struct {
     ws_launch launch;
     pass_tiles *passes;
-    graph graphs[GRAPHS];
-    int next_graph;
 } batch_index;
 
 /* One advance of a batch. */
@@ -39,17 +29,19 @@ typedef struct {
     ws_phase phase;
     int step, count;
     bool may_halve, is_halved; /* the second stream has work that the first has not waited for */
+    uint64_t *hash;            /* if set, launches only add to it */
 } advance;
 
-/* Of the batch's part in a pass that ends before `level`; they are cut when first needed. NULL if it has no rows,
- * or on a fault. */
+/* Of the batch's part in a pass that ends before `level`; they are cut when first needed. NULL if it has no
+ * rows, or on a fault. */
 static const pass_tiles *tiles_of(const advance *a, ws_phase phase, int level) {
     ws_gpu_engine *gpu = a->gpu;
     ws_engine *engine = &gpu->engine;
     const ws_batch *batch = a->batch;
     batch_index *index = batch->index;
     ws_span rows[2] = {{0}};
-    int spans = ws_rows_of_part(engine->descriptor, batch, a->phase, level * engine->descriptor->phases[phase].count - 1, rows);
+    int spans = ws_rows_of_part(engine->descriptor, batch, a->phase,
+                                level * engine->descriptor->phases[phase].count - 1, rows);
     if (!spans || !ws_device_ok(engine->device)) return NULL;
     for (const pass_tiles *known = index->passes; known; known = known->next)
         if (known->phase == phase && memcmp(known->rows, rows, sizeof rows) == 0) return known;
@@ -59,13 +51,14 @@ static const pass_tiles *tiles_of(const advance *a, ws_phase phase, int level) {
                                spans, &tiles))
         (void)ws_out_of_memory(&engine->device->error);
     if (made) {
-        *made = (pass_tiles){phase,
-                             {rows[0], rows[1]},
-                             ws_upload_new(engine->device, tiles.list.items, (size_t)tiles.list.count * sizeof(ws_tile)),
-                             ws_upload_new(engine->device, tiles.tables.items, (size_t)tiles.tables.count * sizeof(int)),
-                             tiles.list.count,
-                             tiles.first_half,
-                             index->passes};
+        *made = (pass_tiles){
+            phase,
+            {rows[0], rows[1]},
+            ws_upload_new(engine->device, tiles.list.items, (size_t)tiles.list.count * sizeof(ws_tile)),
+            ws_upload_new(engine->device, tiles.tables.items, (size_t)tiles.tables.count * sizeof(int)),
+            tiles.list.count,
+            tiles.first_half,
+            index->passes};
         index->passes = made;
     }
     free(tiles.list.items);
@@ -80,28 +73,22 @@ void ws_index_gpu_batch(ws_engine *engine, ws_batch *batch) {
         (void)ws_out_of_memory(&engine->device->error);
         return;
     }
-    index->launch = (ws_launch){
-        .maps = ws_upload_new(engine->device, maps.words, (size_t)batch->count * maps.stride * sizeof *maps.words),
-        .state_stride = engine->descriptor->pool_size[batch->pool],
-        .map_stride = (long long)maps.stride,
-        .injected_stride = batch->injected_stride,
-        .gathered_stride = batch->gathered_stride,
-        .injected_per_step = batch->injected_per_step,
-        .gathered_per_step = batch->gathered_per_step};
+    index->launch =
+        (ws_launch){.maps = ws_upload_new(engine->device, maps.words,
+                                          (size_t)batch->count * maps.stride * sizeof *maps.words),
+                    .state_stride = engine->descriptor->pool_size[batch->pool],
+                    .map_stride = (long long)maps.stride,
+                    .injected_stride = batch->injected_stride,
+                    .gathered_stride = batch->gathered_stride,
+                    .injected_per_step = batch->injected_per_step,
+                    .gathered_per_step = batch->gathered_per_step};
     memcpy(index->launch.source_box, maps.source_box, sizeof maps.source_box);
     memcpy(index->launch.sample_box, maps.sample_box, sizeof maps.sample_box);
     free(maps.words);
 }
 
-static void forget_graph(ws_gpu_engine *gpu, graph *g) {
-    if (g->launchable) gpu->cuda->destroy_launchable(g->launchable);
-    *g = (graph){0};
-}
-
 void ws_forget_gpu_batch(ws_engine *engine, ws_batch *batch) {
     batch_index *index = batch->index;
-    /* Its graphs may still be running. */
-    engine->device->wait(engine->device, true);
     ws_release(engine->device, (void *)index->launch.maps);
     for (pass_tiles *next; index->passes; index->passes = next) {
         next = index->passes->next;
@@ -109,7 +96,6 @@ void ws_forget_gpu_batch(ws_engine *engine, ws_batch *batch) {
         ws_release(engine->device, index->passes->tables);
         free(index->passes);
     }
-    for (int k = 0; k < GRAPHS; k++) forget_graph((ws_gpu_engine *)engine, &index->graphs[k]);
     free(index);
 }
 
@@ -136,14 +122,24 @@ static void exchange_states(ws_batch *batch) {
     batch->spare_state = state;
 }
 
-static int launch_tiles(ws_gpu_engine *gpu, ws_phase phase, ws_launch launch, int first, int end,
+static int launch_kernel(const advance *a, void *stream, int number, const int *shape, ws_launch launch) {
+    const ws_gpu_kernel *kernel = &a->gpu->kernels[number];
+    if (!a->hash)
+        return ws_launch_kernel(a->gpu, stream, kernel->function, shape, shape + 3,
+                                (void *[]){&launch, (void *)kernel->image.sizes});
+    *a->hash = ws_hash(
+        ws_hash(ws_hash(*a->hash, &kernel->function, sizeof kernel->function), shape, 5 * sizeof *shape),
+        &launch, sizeof launch);
+    return 0;
+}
+
+static int launch_tiles(const advance *a, ws_phase phase, ws_launch launch, int first, int end,
                         void *stream) {
-    int warps = gpu->code.schedule.warps;
+    int warps = a->gpu->code.schedule.warps;
     launch.tiles = (const ws_tile *)launch.tiles + first;
     launch.tile_count = end - first;
-    return ws_launch_kernel(gpu, stream, gpu->kernels[WS_FIRST_STREAM + phase],
-                            (int[]){(launch.tile_count + warps - 1) / warps, 1, 1}, (int[]){32 * warps, 1},
-                            (void *[]){&launch});
+    return launch_kernel(a, stream, WS_FIRST_STREAM + (int)phase,
+                         (int[]){(launch.tile_count + warps - 1) / warps, 1, 1, 32 * warps, 1}, launch);
 }
 
 static int hand_over(ws_gpu_engine *gpu, void *from, void *to) {
@@ -155,7 +151,8 @@ static int use_halves(advance *a, bool wanted) {
     ws_gpu_engine *gpu = a->gpu;
     if (a->is_halved == wanted) return 0;
     a->is_halved = wanted;
-    return wanted ? hand_over(gpu, gpu->stream, gpu->second_stream) : hand_over(gpu, gpu->second_stream, gpu->stream);
+    return wanted ? hand_over(gpu, gpu->stream, gpu->second_stream)
+                  : hand_over(gpu, gpu->second_stream, gpu->stream);
 }
 
 static int launch_pass(advance *a, ws_phase phase, int level) {
@@ -170,11 +167,12 @@ static int launch_pass(advance *a, ws_phase phase, int level) {
     launch.tiles = own->tiles;
     launch.tables = own->tables;
     if (!status) status = use_halves(a, half > 0);
-    if (!status) status = launch_tiles(gpu, phase, launch, half, own->count, gpu->stream);
-    return status || !half ? status : launch_tiles(gpu, phase, launch, 0, half, gpu->second_stream);
+    if (!status) status = launch_tiles(a, phase, launch, half, own->count, gpu->stream);
+    return status || !half ? status : launch_tiles(a, phase, launch, 0, half, gpu->second_stream);
 }
 
-static int sweep_rows(ws_gpu_engine *gpu, int stage, ws_launch launch, ws_span rows, int shots) {
+static int sweep_rows(const advance *a, int stage, ws_launch launch, ws_span rows) {
+    ws_gpu_engine *gpu = a->gpu;
     const ws_descriptor *descriptor = gpu->engine.descriptor;
     const ws_schedule *sweep = &gpu->code.sweep;
     bool planar = descriptor->dimensions < 3;
@@ -186,8 +184,9 @@ static int sweep_rows(ws_gpu_engine *gpu, int stage, ws_launch launch, ws_span r
         blocks *= ((axis ? descriptor->size[axis] : rows.count) + cells[axis] - 1) / cells[axis];
     launch.first_row = rows.first;
     launch.end_row = rows.first + rows.count;
-    return ws_launch_kernel(gpu, gpu->stream, ws_kernel_numbered(gpu, WS_FIRST_STAGE + stage), (int[]){blocks, shots, 1},
-                            (int[]){sweep->tile[2], sweep->tile[1]}, (void *[]){&launch});
+    ws_kernel_numbered(gpu, WS_FIRST_STAGE + stage);
+    return launch_kernel(a, gpu->stream, WS_FIRST_STAGE + stage,
+                         (int[]){blocks, a->batch->count, 1, sweep->tile[2], sweep->tile[1]}, launch);
 }
 
 static int launch_step(advance *a, ws_phase phase, int level) {
@@ -197,9 +196,11 @@ static int launch_step(advance *a, ws_phase phase, int level) {
     ws_launch launch = launch_at(a, level);
     int status = use_halves(a, false);
     for (int s = 0; !status && s < stages.count; s++) {
-        for (int k = ws_rows_of_part(descriptor, a->batch, a->phase, level * stages.count + s, rows); !status && k--;)
-            status = sweep_rows(gpu, stages.first + s, launch, rows[k], a->batch->count);
-        ws_wrap(&gpu->engine, a->batch, descriptor->stages[stages.first + s].wrapped, launch.odd);
+        for (int k = ws_rows_of_part(descriptor, a->batch, a->phase, level * stages.count + s, rows);
+             !status && k--;)
+            status = sweep_rows(a, stages.first + s, launch, rows[k]);
+        if (!a->hash)
+            ws_wrap(&gpu->engine, a->batch, descriptor->stages[stages.first + s].wrapped, launch.odd);
     }
     return status;
 }
@@ -209,7 +210,7 @@ static int launch_steps(advance a) {
     for (int level = 0; !status && level < a.count;) {
         ws_phase phase = ws_phase_at(a.batch, a.phase, level);
         int steps = ws_steps_of(&a.gpu->code.schedule, phase);
-        bool streams = a.gpu->kernels[WS_FIRST_STREAM + phase] && level + steps <= a.count;
+        bool streams = a.gpu->kernels[WS_FIRST_STREAM + phase].function && level + steps <= a.count;
         for (int k = 1; k < steps; k++) streams &= ws_phase_at(a.batch, a.phase, level + k) == phase;
         status = streams ? launch_pass(&a, phase, level) : launch_step(&a, phase, level);
         level += streams ? steps : 1;
@@ -217,59 +218,66 @@ static int launch_steps(advance a) {
     return status ? status : use_halves(&a, false);
 }
 
-/* Built node by node. Capturing the stream would clash with any thread that synchronises the device. */
-static int record_graph(advance a, graph *g) {
-    ws_gpu_engine *gpu = a.gpu;
-    ws_batch batch = *a.batch;
-    a.batch = &batch;
+/* On a copy of the batch, whose states it gives as they are afterwards. */
+static int rehearse(advance a, ws_batch *after) {
+    *after = *a.batch;
+    a.batch = after;
     a.may_halve = false;
+    return launch_steps(a);
+}
+
+/* Built node by node. Capturing the stream would clash with any thread that synchronises the device. */
+static int record_graph(advance a, ws_gpu_graph *graph) {
+    ws_gpu_engine *gpu = a.gpu;
     int status = gpu->cuda->create_graph(&gpu->graph, 0);
-    if (!status) status = launch_steps(a);
-    if (!status) status = gpu->cuda->instantiate_graph(&g->launchable, gpu->graph, 0);
+    if (!status) status = rehearse(a, &(ws_batch){0});
+    if (!status) status = gpu->cuda->instantiate_graph(&graph->launchable, gpu->graph, 0);
     if (gpu->graph) gpu->cuda->destroy_graph(gpu->graph);
     gpu->graph = gpu->last_node = NULL;
-    g->exchanges = batch.state != g->state;
     return status;
 }
 
 /* Takes up the streams that have been compiled meanwhile, but not between the two parts of the same steps. */
-static unsigned find_streams(const advance *a) {
-    ws_phase plain = a->phase == WS_TAPING ? WS_STEP : WS_ADJOINT;
-    bool mixes = (a->phase == WS_TAPING || a->phase == WS_IMAGING) && a->batch->tape_every > 1;
-    unsigned found = 0;
-    for (ws_phase phase = 0; a->gpu->code.schedule.kind == WS_STREAM && phase < WS_PHASE_COUNT; phase++)
-        if (ws_is_stepping(phase) && (phase == a->phase || (mixes && phase == plain)) && a->batch->part != WS_OUTER_ROWS)
-            found |= (unsigned)(ws_kernel_numbered(a->gpu, WS_FIRST_STREAM + (int)phase) != NULL) << phase;
-    return found;
+static void load_streams(const advance *a) {
+    if (a->gpu->code.schedule.kind != WS_STREAM || !ws_is_stepping(a->phase) ||
+        a->batch->part == WS_OUTER_ROWS)
+        return;
+    ws_kernel_numbered(a->gpu, WS_FIRST_STREAM + (int)a->phase);
+    if (a->phase != WS_STEP && a->batch->tape_every > 1)
+        ws_kernel_numbered(a->gpu, WS_FIRST_STREAM + (a->phase == WS_TAPING ? WS_STEP : WS_ADJOINT));
 }
 
 static int launch_chunk(advance a) {
-    ws_batch *batch = a.batch;
-    batch_index *index = batch->index;
-    bool has_frames = a.phase == WS_TAPING || a.phase == WS_IMAGING;
-    graph wanted = {batch->state, batch->tape, a.phase, a.step % 2, a.count, has_frames ? batch->tape_step : 0, .streams = find_streams(&a)};
-    if (batch->part != WS_ALL_ROWS || a.count < 8 || ws_box_cells(a.gpu->engine.descriptor) * batch->count > LAUNCH_BOUND_CELLS) return launch_steps(a);
-    for (graph *g = index->graphs; g < index->graphs + GRAPHS; g++) {
-        if (g->state != wanted.state || g->tape != wanted.tape || g->phase != wanted.phase || g->odd != wanted.odd || g->count != wanted.count ||
-            g->tape_step != wanted.tape_step || g->streams != wanted.streams)
-            continue;
-        int status = g->launchable ? 0 : record_graph(a, g);
-        if (g->exchanges) exchange_states(batch);
-        return status ? status : a.gpu->cuda->launch_graph(g->launchable, a.gpu->stream);
+    ws_gpu_engine *gpu = a.gpu;
+    load_streams(&a);
+    if (a.batch->part != WS_ALL_ROWS || a.count < 8 ||
+        ws_box_cells(gpu->engine.descriptor) * a.batch->count > LAUNCH_BOUND_CELLS)
+        return launch_steps(a);
+    uint64_t hash = WS_HASH_START;
+    advance hashing = a;
+    ws_batch after;
+    hashing.hash = &hash;
+    int status = rehearse(hashing, &after);
+    for (ws_gpu_graph *graph = gpu->graphs; graph < gpu->graphs + WS_GPU_GRAPHS; graph++) {
+        if (graph->hash != hash) continue;
+        if (!status && !graph->launchable) status = record_graph(a, graph);
+        *a.batch = after;
+        return status ? status : gpu->cuda->launch_graph(graph->launchable, gpu->stream);
     }
-    graph *g = &index->graphs[index->next_graph++ % GRAPHS];
-    forget_graph(a.gpu, g);
-    *g = wanted;
+    ws_gpu_graph *oldest = &gpu->graphs[gpu->next_graph++ % WS_GPU_GRAPHS];
+    if (oldest->launchable) gpu->cuda->destroy_launchable(oldest->launchable);
+    *oldest = (ws_gpu_graph){.hash = hash};
     return launch_steps(a);
 }
 
 void ws_advance_on_gpu(ws_engine *engine, ws_batch *batch, ws_phase phase, int step, int count) {
-    static const char *const names[WS_PHASE_COUNT] = {"start",       "steps",         "snapshot",
-                                                      "taped steps", "imaging steps", "adjoint steps", "adjoint start"};
+    static const char *const names[WS_PHASE_COUNT] = {
+        "start", "steps", "snapshot", "taped steps", "imaging steps", "adjoint steps", "adjoint start"};
     ws_gpu_engine *gpu = (ws_gpu_engine *)engine;
     if (!engine->descriptor->phases[phase].count || !ws_enter_gpu(gpu->device)) return;
     if (gpu->cuda->push_range) gpu->cuda->push_range(names[phase]);
-    int status = launch_chunk((advance){gpu, batch, phase, step, count, .may_halve = batch->part == WS_ALL_ROWS});
+    int status =
+        launch_chunk((advance){gpu, batch, phase, step, count, .may_halve = batch->part == WS_ALL_ROWS});
     if (gpu->cuda->push_range) gpu->cuda->pop_range();
     ws_leave_gpu(gpu->device, status, "launching the steps");
 }

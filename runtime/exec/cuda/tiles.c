@@ -144,7 +144,8 @@ static void fill_tables(ws_tiles *tiles, const ws_tiling *tiling, int lanes, con
     for (int kind = 0; kind < WS_TILE_KINDS; kind++)
         most = ws_max(most, ws_max(tiling->lookup_counts[kind][0], tiling->lookup_counts[kind][1]));
     add_table(tiles, (size_t)most * 32, &(int){0});
-    for (ws_tile *tile = tiles->list.items; !tiles->tables.failed && tile < tiles->list.items + tiles->list.count; tile++)
+    for (ws_tile *tile = tiles->list.items;
+         !tiles->tables.failed && tile < tiles->list.items + tiles->list.count; tile++)
         for (int which = 0; which < 2; which++) {
             const ws_shot_points *own = &batch->shots[tile->shot];
             bool repeated =
@@ -203,7 +204,7 @@ bool ws_cut_tiles(const ws_descriptor *descriptor, const ws_schedule *schedule, 
     tiles->first_half = tiles->list.count / batch->count * (batch->count / 2);
     int (*order)(const void *, const void *) = tiling->in_lockstep ? longest_first : slowest_first;
     qsort(tiles->list.items, (size_t)tiles->first_half, sizeof *tiles->list.items, order);
-    qsort(tiles->list.items + tiles->first_half, (size_t)(tiles->list.count - tiles->first_half), sizeof *tiles->list.items,
-          order);
+    qsort(tiles->list.items + tiles->first_half, (size_t)(tiles->list.count - tiles->first_half),
+          sizeof *tiles->list.items, order);
     return !tiles->tables.failed;
 }

@@ -32,7 +32,8 @@ typedef struct {
 int ws_narrowest_tile(const ws_tiling *tiling, int lanes);
 
 typedef struct {
-    WS_VECTOR(ws_tile) list; /* those of the first half of the shots, and then the others; the slowest first */
+    WS_VECTOR(ws_tile)
+    list; /* those of the first half of the shots, and then the others; the slowest first */
     int first_half;
     WS_VECTOR(int) tables;
 } ws_tiles;

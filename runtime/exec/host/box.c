@@ -80,7 +80,8 @@ static inline void do_cells(const ws_step_range *range, int shot, int substep, c
     ws_span phase = descriptor->phases[range->phase];
     int level = substep / phase.count, odd = (range->step + level) % 2;
     int stage = descriptor->phases[ws_phase_at(batch, range->phase, level)].first + substep % phase.count;
-    char *state = ws_shot_state(&host->engine, batch, shot), *tape = ws_frame_at(descriptor, batch, range->phase, level);
+    char *state = ws_shot_state(&host->engine, batch, shot),
+         *tape = ws_frame_at(descriptor, batch, range->phase, level);
     if (tape) tape += shot * batch->tape_stride * (int64_t)ws_value_size(descriptor);
     ws_stage_function *const *functions = atomic_load_explicit(&host->functions, memory_order_acquire);
     visit_points(range, shot, level, descriptor->stages[stage].sampled, false, box);

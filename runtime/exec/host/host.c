@@ -109,8 +109,7 @@ static void advance(ws_engine *engine, ws_batch *batch, ws_phase phase, int step
     for (int shot = 0; shot < whole; shot++) ok = ok && run_shots(&range, shot, 1, 1);
     double cells = ws_box_cells(engine->descriptor) * (batch->count - whole);
     if (cells > 0)
-        ok = ok &&
-             run_shots(&range, whole, batch->count - whole, (int)fmin(threads, ceil(cells / 2000)));
+        ok = ok && run_shots(&range, whole, batch->count - whole, (int)fmin(threads, ceil(cells / 2000)));
     if (!ok) (void)ws_out_of_memory(&engine->device->error);
 }
 
@@ -123,8 +122,13 @@ static void close_host(ws_engine *engine) {
 ws_host *ws_open_host(ws_device *device, const ws_descriptor *descriptor, const ws_schedule *schedule) {
     ws_host *host = calloc(1, sizeof *host);
     if (!host) return NULL;
-    host->engine = (ws_engine){descriptor, *schedule, device, .index_batch = ws_index_points, .forget_batch = forget_batch,
-                               .advance = advance, .close = close_host};
+    host->engine = (ws_engine){descriptor,
+                               *schedule,
+                               device,
+                               .index_batch = ws_index_points,
+                               .forget_batch = forget_batch,
+                               .advance = advance,
+                               .close = close_host};
     ws_add_host_kernels(&host->engine);
     return host;
 }

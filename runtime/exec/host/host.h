@@ -20,7 +20,8 @@ typedef struct ws_host {
     _Atomic(ws_stage_function *const *) functions;
     _Atomic(ws_map_function *const *) maps;
     /* Used where there are none. */
-    void (*interpret)(void *context, int stage, void *state, const void *shared, void *tape, int odd, const int *box);
+    void (*interpret)(void *context, int stage, void *state, const void *shared, void *tape, int odd,
+                      const int *box);
     void (*interpret_map)(const void *program, int map, double *spans, int count);
     const void *program;
     void (*close_context)(void *context);

@@ -16,7 +16,8 @@ static long long place_of(const ws_view *view, long long i, long long j, long lo
     return i * view->stride[0] + j * view->stride[1] + k * view->stride[2];
 }
 
-WS_VECTORISED static void load_span(const ws_view *view, long long place, int count, double *restrict values) {
+WS_VECTORISED static void load_span(const ws_view *view, long long place, int count,
+                                    double *restrict values) {
     long long stride = view->stride[2];
     const double *wide = (const double *)view->start + (view->is_double ? place : 0);
     const float *narrow = (const float *)view->start + (view->is_double ? 0 : place);
@@ -33,7 +34,8 @@ WS_VECTORISED static void load_span(const ws_view *view, long long place, int co
 /* Kernels may pass a value through without arithmetic, which would keep a denormal. */
 static inline float flushed(float value) { return fabsf(value) < FLT_MIN ? 0 : value; }
 
-WS_VECTORISED static void store_span(const ws_view *view, long long place, int count, const double *restrict values) {
+WS_VECTORISED static void store_span(const ws_view *view, long long place, int count,
+                                     const double *restrict values) {
     long long stride = view->stride[2];
     double *wide = (double *)view->start + (view->is_double ? place : 0);
     float *narrow = (float *)view->start + (view->is_double ? 0 : place);
@@ -47,17 +49,20 @@ WS_VECTORISED static void store_span(const ws_view *view, long long place, int c
     }
 }
 
-WS_VECTORISED static void copy_floats(float *to, long long to_step, const float *from, long long from_step, int count, float weight, bool add) {
+WS_VECTORISED static void copy_floats(float *to, long long to_step, const float *from, long long from_step,
+                                      int count, float weight, bool add) {
     if (!add && to_step == 1 && from_step == 1) {
 #pragma omp simd
         for (int k = 0; k < count; k++) to[k] = weight * from[k];
         return;
     }
     for (int k = 0; k < count; k++)
-        to[k * to_step] = add ? fmaf(weight, from[k * from_step], to[k * to_step]) : weight * from[k * from_step];
+        to[k * to_step] =
+            add ? fmaf(weight, from[k * from_step], to[k * to_step]) : weight * from[k * from_step];
 }
 
-WS_VECTORISED static void copy_doubles(const ws_view *to, long long target, const ws_view *from, long long source, int count, double weight, bool add) {
+WS_VECTORISED static void copy_doubles(const ws_view *to, long long target, const ws_view *from,
+                                       long long source, int count, double weight, bool add) {
     double values[WS_SPAN], old[WS_SPAN];
     load_span(from, source, count, values);
     if (add) {
@@ -79,11 +84,14 @@ static void copy(ws_engine *engine, ws_view to, ws_view from, const int *size, d
         unsigned mode = ws_enter_float_mode(wide ? WS_FLOAT64 : WS_FLOAT32);
 #pragma omp for schedule(static)
         for (int64_t row = 0; row < (int64_t)size[0] * size[1]; row++) {
-            long long target = place_of(&to, row / size[1], row % size[1], 0), source = place_of(&from, row / size[1], row % size[1], 0);
+            long long target = place_of(&to, row / size[1], row % size[1], 0),
+                      source = place_of(&from, row / size[1], row % size[1], 0);
             if (!wide)
-                copy_floats((float *)to.start + target, to.stride[2], (float *)from.start + source, from.stride[2], size[2], (float)weight, add);
+                copy_floats((float *)to.start + target, to.stride[2], (float *)from.start + source,
+                            from.stride[2], size[2], (float)weight, add);
             for (int k = 0; wide && k < size[2]; k += WS_SPAN)
-                copy_doubles(&to, target + k * to.stride[2], &from, source + k * from.stride[2], ws_min(WS_SPAN, size[2] - k), weight, add);
+                copy_doubles(&to, target + k * to.stride[2], &from, source + k * from.stride[2],
+                             ws_min(WS_SPAN, size[2] - k), weight, add);
         }
         ws_leave_float_mode(mode);
     }
@@ -114,17 +122,22 @@ WS_VECTORISED static int64_t peak_bits_of_floats(const float *values, int count)
 
 static void raise_peak(double *peak, int64_t bits) {
     _Atomic int64_t *shared = (_Atomic int64_t *)(void *)peak;
-    for (int64_t old = atomic_load_explicit(shared, memory_order_relaxed); bits > old && !atomic_compare_exchange_weak(shared, &old, bits);) {}
+    for (int64_t old = atomic_load_explicit(shared, memory_order_relaxed);
+         bits > old && !atomic_compare_exchange_weak(shared, &old, bits);) {
+    }
 }
 
 /* Its rows must be dense. */
-static void find_peaks(ws_engine *engine, ws_view view, const int *size, int count, long long stride, double *peaks) {
+static void find_peaks(ws_engine *engine, ws_view view, const int *size, int count, long long stride,
+                       double *peaks) {
     int64_t rows = ws_device_ok(engine->device) ? (int64_t)size[0] * size[1] : 0;
-#pragma omp parallel for schedule(static) num_threads(threads_for(engine, (double)ws_cell_count(size) * count / 8))
+#pragma omp parallel for schedule(static)                                                                    \
+    num_threads(threads_for(engine, (double)ws_cell_count(size) * count / 8))
     for (int64_t row = 0; row < rows * count; row++) {
         long long place = row / rows * stride + place_of(&view, row % rows / size[1], row % size[1], 0);
-        raise_peak(&peaks[row / rows], view.is_double ? peak_bits((double *)view.start + place, size[2])
-                                                      : peak_bits_of_floats((float *)view.start + place, size[2]));
+        raise_peak(&peaks[row / rows], view.is_double
+                                           ? peak_bits((double *)view.start + place, size[2])
+                                           : peak_bits_of_floats((float *)view.start + place, size[2]));
     }
 }
 
@@ -135,7 +148,10 @@ static void checksum(ws_engine *engine, ws_view view, const int *size, unsigned 
     for (int64_t row = 0; row < (int64_t)size[0] * size[1]; row++)
         for (int k = 0; k < size[2]; k++) {
             unsigned long long bits = 0;
-            memcpy(&bits, (char *)view.start + place_of(&view, row / size[1], row % size[1], k) * (long long)value_size, value_size);
+            memcpy(&bits,
+                   (char *)view.start +
+                       place_of(&view, row / size[1], row % size[1], k) * (long long)value_size,
+                   value_size);
             total += WS_CHECKSUM(bits, row * size[2] + k);
         }
     *sum += total;
@@ -159,16 +175,17 @@ static void pack(ws_engine *engine, void *packed, void *values, size_t count, bo
 }
 
 /* Sums start from -0, which adds nothing to any value, not even to a zero. */
-#define MULTIPLY_STEP(real, fused) \
-    for (int row = 0; row < product->rows; row++) { \
-        const real *in = (const real *)product->in + (int64_t)in_step * product->in_per_step; \
-        real sum = -(real)0; \
-        for (int k = product->starts[row]; k < product->starts[row + 1]; k++) \
-            sum = fused(((const real *)product->weights)[k], in[product->columns[k]], sum); \
-        ((real *)product->out)[(int64_t)out_step * product->out_per_step + row] = sum; \
+#define MULTIPLY_STEP(real, fused)                                                                           \
+    for (int row = 0; row < product->rows; row++) {                                                          \
+        const real *in = (const real *)product->in + (int64_t)in_step * product->in_per_step;                \
+        real sum = -(real)0;                                                                                 \
+        for (int k = product->starts[row]; k < product->starts[row + 1]; k++)                                \
+            sum = fused(((const real *)product->weights)[k], in[product->columns[k]], sum);                  \
+        ((real *)product->out)[(int64_t)out_step * product->out_per_step + row] = sum;                       \
     }
 
-WS_VECTORISED static void multiply_step(const ws_product *restrict product, ws_type type, int in_step, int out_step) {
+WS_VECTORISED static void multiply_step(const ws_product *restrict product, ws_type type, int in_step,
+                                        int out_step) {
     if (type == WS_FLOAT64) {
         MULTIPLY_STEP(double, fma)
     } else {
@@ -176,19 +193,22 @@ WS_VECTORISED static void multiply_step(const ws_product *restrict product, ws_t
     }
 }
 
-static void multiply(ws_engine *engine, const ws_product *products, int count, int most_rows, int in_step, int out_step, int steps) {
+static void multiply(ws_engine *engine, const ws_product *products, int count, int most_rows, int in_step,
+                     int out_step, int steps) {
     ws_type type = engine->descriptor->type;
 #pragma omp parallel num_threads(threads_for(engine, 8.0 * count * most_rows * steps))
     {
         unsigned mode = ws_enter_float_mode(type);
 #pragma omp for schedule(static)
-        for (int k = 0; k < count * steps; k++) multiply_step(&products[k / steps], type, in_step + k % steps, out_step + k % steps);
+        for (int k = 0; k < count * steps; k++)
+            multiply_step(&products[k / steps], type, in_step + k % steps, out_step + k % steps);
         ws_leave_float_mode(mode);
     }
 }
 
 static void correlate(ws_engine *engine, const ws_correlation *c, int count, int most_rows) {
-#pragma omp parallel for schedule(static) num_threads(threads_for(engine, (double)count * most_rows * c->steps))
+#pragma omp parallel for schedule(static)                                                                    \
+    num_threads(threads_for(engine, (double)count *most_rows * c->steps))
     for (int64_t k = 0; k < (int64_t)count * most_rows; k++) {
         int64_t shot = k / most_rows, row = k % most_rows;
         if (row >= c->products[shot].rows) continue;
@@ -203,7 +223,8 @@ static void correlate(ws_engine *engine, const ws_correlation *c, int count, int
 /* A tile of a band product copies the columns that it reads, a piece at a time, into dense doubles. */
 enum { LANES = 16, TILE_ROWS = 64, PIECE = 256 };
 
-WS_VECTORISED static void add_columns(double *restrict sums, const double *weights, const double (*columns)[LANES], long long count) {
+WS_VECTORISED static void add_columns(double *restrict sums, const double *weights,
+                                      const double (*columns)[LANES], long long count) {
     double own[LANES];
     memcpy(own, sums, sizeof own);
     for (long long k = 0; k < count; k++) {
@@ -214,7 +235,8 @@ WS_VECTORISED static void add_columns(double *restrict sums, const double *weigh
 }
 
 /* The first column from `at` on that any of the rows reads, and one past the last of a piece from there. */
-static bool find_piece(const ws_band_product *p, const ws_band_row *rows, int count, long long *at, long long *end) {
+static bool find_piece(const ws_band_product *p, const ws_band_row *rows, int count, long long *at,
+                       long long *end) {
     long long first = LLONG_MAX, last = 0;
     for (const ws_band_row *row = rows; row < rows + count; row++) {
         if (row->first + row->length <= *at || !row->length) continue;
@@ -235,15 +257,18 @@ static void multiply_tile(const ws_band_product *p, int outer, const ws_band_row
         load_span(&p->start, place_of(&p->start, outer, rows[r].out - p->first_out, lane), lanes, sums[r]);
     for (long long at = p->first_column, end; find_piece(p, rows, count, &at, &end); at = end) {
         for (long long column = at; column < end; column++)
-            load_span(&p->in, place_of(&p->in, outer, column - p->first_column, lane), lanes, columns[column - at]);
+            load_span(&p->in, place_of(&p->in, outer, column - p->first_column, lane), lanes,
+                      columns[column - at]);
         for (int r = 0; r < count; r++) {
             long long first = rows[r].first > at ? rows[r].first : at, last = rows[r].first + rows[r].length;
             if (last > end) last = end;
             if (first < last)
-                add_columns(sums[r], p->weights + rows[r].at + (first - rows[r].first), (const double(*)[LANES])columns + (first - at), last - first);
+                add_columns(sums[r], p->weights + rows[r].at + (first - rows[r].first),
+                            (const double(*)[LANES])columns + (first - at), last - first);
         }
     }
-    for (int r = 0; r < count; r++) store_span(&p->out, place_of(&p->out, outer, rows[r].out - p->first_out, lane), lanes, sums[r]);
+    for (int r = 0; r < count; r++)
+        store_span(&p->out, place_of(&p->out, outer, rows[r].out - p->first_out, lane), lanes, sums[r]);
 }
 
 static void multiply_band(ws_engine *engine, const ws_band_product *p) {
@@ -255,42 +280,56 @@ static void multiply_band(ws_engine *engine, const ws_band_product *p) {
 #pragma omp for schedule(static)
         for (int64_t tile = 0; tile < p->outer * groups * blocks; tile++) {
             int row = (int)(tile / blocks % groups) * TILE_ROWS;
-            multiply_tile(p, (int)(tile / blocks / groups), p->rows + row, ws_min(TILE_ROWS, p->row_count - row), (int)(tile % blocks) * LANES);
+            multiply_tile(p, (int)(tile / blocks / groups), p->rows + row,
+                          ws_min(TILE_ROWS, p->row_count - row), (int)(tile % blocks) * LANES);
         }
         ws_leave_float_mode(mode);
     }
 }
 
-static void read_span(const ws_operand *operand, const ws_map_access *read, const int *cell, int count, double *values) {
-    int i = WS_OPERAND_CELL(operand, 0, cell[0] + read->offset[0]), j = WS_OPERAND_CELL(operand, 1, cell[1] + read->offset[1]);
+static void read_span(const ws_operand *operand, const ws_map_access *read, const int *cell, int count,
+                      double *values) {
+    int i = WS_OPERAND_CELL(operand, 0, cell[0] + read->offset[0]),
+        j = WS_OPERAND_CELL(operand, 1, cell[1] + read->offset[1]);
     int first = cell[2] + read->offset[2], own = first - operand->first[2];
-    int begin = operand->size[2] ? ws_min(ws_max(-own, 0), count) : 0, end = operand->size[2] ? ws_max(ws_min(operand->size[2] - own, count), begin) : count;
+    int begin = operand->size[2] ? ws_min(ws_max(-own, 0), count) : 0,
+        end = operand->size[2] ? ws_max(ws_min(operand->size[2] - own, count), begin) : count;
     long long row = read->component * operand->component_stride + place_of(&operand->cells, i, j, 0);
     if (i < 0 || j < 0) begin = end = count;
-    if (begin < end) load_span(&operand->cells, row + (own + begin) * operand->cells.stride[2], end - begin, values + begin);
+    if (begin < end)
+        load_span(&operand->cells, row + (own + begin) * operand->cells.stride[2], end - begin,
+                  values + begin);
     for (int k = begin ? 0 : end; k < count; k = k + 1 == begin ? end : k + 1) {
         int beyond = WS_OPERAND_CELL(operand, 2, first + k);
         long long place = row + beyond * operand->cells.stride[2];
-        values[k] = (i | j | beyond) < 0 ? 0 : operand->cells.is_double ? ((double *)operand->cells.start)[place] : ((float *)operand->cells.start)[place];
+        values[k] = (i | j | beyond) < 0       ? 0
+                    : operand->cells.is_double ? ((double *)operand->cells.start)[place]
+                                               : ((float *)operand->cells.start)[place];
     }
 }
 
-static void write_span(const ws_operand *operand, const ws_map_access *write, const int *cell, int count, const double *values) {
+static void write_span(const ws_operand *operand, const ws_map_access *write, const int *cell, int count,
+                       const double *values) {
     const ws_view *view = &operand->cells;
     long long start = write->component * operand->component_stride;
     int width = view->stride[2] ? WS_BLOCK_SIDE : count;
-    if (write->operand == WS_MAP_OUTPUTS) store_span(view, start + place_of(view, cell[0], cell[1], cell[2]), count, values);
+    if (write->operand == WS_MAP_OUTPUTS)
+        store_span(view, start + place_of(view, cell[0], cell[1], cell[2]), count, values);
     for (int k = 0; write->operand != WS_MAP_OUTPUTS && k < count; k += width)
-        raise_peak((double *)view->start + start + place_of(view, cell[0] / WS_BLOCK_SIDE, cell[1] / WS_BLOCK_SIDE, (cell[2] + k) / WS_BLOCK_SIDE),
+        raise_peak((double *)view->start + start +
+                       place_of(view, cell[0] / WS_BLOCK_SIDE, cell[1] / WS_BLOCK_SIDE,
+                                (cell[2] + k) / WS_BLOCK_SIDE),
                    peak_bits(values + k, ws_min(width, count - k)));
 }
 
-static void run_map(ws_engine *engine, int number, const ws_operand *operands, int operand_count, const int *size) {
+static void run_map(ws_engine *engine, int number, const ws_operand *operands, int operand_count,
+                    const int *size) {
     ws_host *host = (ws_host *)engine;
     const ws_map_info *map = &engine->descriptor->maps[number];
     ws_map_function *const *compiled = atomic_load_explicit(&host->maps, memory_order_acquire);
     size_t bytes = (size_t)(map->read_count + map->write_count + map->scratch) * WS_SPAN * sizeof(double);
-    int64_t along = (size[2] + WS_SPAN - 1) / WS_SPAN, tasks = ws_device_ok(engine->device) ? along * size[0] * size[1] : 0;
+    int64_t along = (size[2] + WS_SPAN - 1) / WS_SPAN,
+            tasks = ws_device_ok(engine->device) ? along * size[0] * size[1] : 0;
     bool ok = true;
     (void)operand_count;
 #pragma omp parallel reduction(&& : ok) num_threads(threads_for(engine, (double)ws_cell_count(size)))
@@ -300,16 +339,19 @@ static void run_map(ws_engine *engine, int number, const ws_operand *operands, i
         if ((ok = spans != NULL)) memset(spans, 0, bytes);
 #pragma omp for schedule(static)
         for (int64_t task = 0; task < tasks; task++) {
-            int cell[WS_AXES] = {(int)(task / along / size[1]), (int)(task / along % size[1]), (int)(task % along) * WS_SPAN};
+            int cell[WS_AXES] = {(int)(task / along / size[1]), (int)(task / along % size[1]),
+                                 (int)(task % along) * WS_SPAN};
             int count = ws_min(WS_SPAN, size[2] - cell[2]);
             if (!spans) continue;
-            for (int k = 0; k < map->read_count; k++) read_span(&operands[map->reads[k].operand], &map->reads[k], cell, count, spans + k * WS_SPAN);
+            for (int k = 0; k < map->read_count; k++)
+                read_span(&operands[map->reads[k].operand], &map->reads[k], cell, count, spans + k * WS_SPAN);
             if (compiled && compiled[number])
                 compiled[number](spans, count);
             else
                 host->interpret_map(host->program, number, spans, count);
             for (int k = 0; k < map->write_count; k++)
-                write_span(&operands[map->writes[k].operand], &map->writes[k], cell, count, spans + (map->read_count + k) * WS_SPAN);
+                write_span(&operands[map->writes[k].operand], &map->writes[k], cell, count,
+                           spans + (map->read_count + k) * WS_SPAN);
         }
         free(spans);
         ws_leave_float_mode(mode);

@@ -25,9 +25,13 @@ static const ws_array *evaluate_shot(void *context, int shot, ws_error *error) {
     const ws_plan *plan = sum->d->reverse;
     const ws_array *outputs = ws_outputs_on_tape(sum->tape, shot, error);
     for (int k = 0; outputs && k < ws_output_count(plan); k++) {
-        ws_array_free(&sum->cotangents[k]);
-        if (!ws_array_create(&sum->cotangents[k], outputs[k].rank, outputs[k].shape, WS_FLOAT64, error))
-            return NULL;
+        ws_array *own = &sum->cotangents[k];
+        if (own->data && own->shape[0] == outputs[k].shape[0]) {
+            memset(own->data, 0, ws_array_bytes(own));
+            continue;
+        }
+        ws_array_free(own);
+        if (!ws_array_create(own, outputs[k].rank, outputs[k].shape, WS_FLOAT64, error)) return NULL;
     }
     int traces = sum->d->problem.record_count;
     if (!outputs) return NULL;

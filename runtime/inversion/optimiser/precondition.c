@@ -22,16 +22,22 @@ static void design(int nodes, double ratio, double deviation, line_filter *filte
     for (int k = 0; k <= filter->radius; k++) filter->weights[k] /= sum;
 }
 
+static double mirrored(const line_filter *filter, const double *line, int at) {
+    int period = 2 * filter->coarse, image = (at % period + period) % period;
+    return line[ws_min(image, period - 1 - image)];
+}
+
 /* Mirrored at the ends, which keeps it symmetric. */
-static void blur(const line_filter *filter, const double *from, double *to) {
-    int period = 2 * filter->coarse;
-    for (int at = 0; at < filter->coarse; at++) {
-        to[at] = 0;
-        for (int k = -filter->radius; k <= filter->radius; k++) {
-            int image = at + k;
-            if (image < 0 || image >= filter->coarse) image = (image % period + period) % period;
-            to[at] += filter->weights[abs(k)] * from[ws_min(image, period - 1 - image)];
-        }
+static void blur(const line_filter *filter, const double *restrict from, double *restrict to) {
+    int count = filter->coarse;
+    memset(to, 0, (size_t)count * sizeof *to);
+    for (int k = -filter->radius; k <= filter->radius; k++) {
+        int first = ws_min(ws_max(-k, 0), count), end = ws_max(ws_min(count - k, count), first);
+        double weight = filter->weights[abs(k)];
+        for (int at = 0; at < first; at++) to[at] += weight * mirrored(filter, from, at + k);
+#pragma omp simd
+        for (int at = first; at < end; at++) to[at] += weight * from[at + k];
+        for (int at = end; at < count; at++) to[at] += weight * mirrored(filter, from, at + k);
     }
 }
 

@@ -28,15 +28,19 @@ static int fixed_halo(const ws_compilation *whole, int axis) {
     const ws_extent *extent = &whole->program->extents[axis];
     int edge = ws_max(ws_max(extent->low_end - extent->grid_start, 0),
                       extent->grid_start + whole->descriptor.grid_size[axis] - extent->high_start);
-    int reads = ws_max(receiver_reach(whole->program, axis), ws_phase_reach(&whole->descriptor, WS_SNAPSHOT, axis));
+    int reads =
+        ws_max(receiver_reach(whole->program, axis), ws_phase_reach(&whole->descriptor, WS_SNAPSHOT, axis));
     return edge + (axis == WS_FAST ? WS_VECTOR_CELLS : 0) + AVERAGING +
-           ws_max(reads, ws_phase_reach(&whole->descriptor, WS_INIT, axis) + ws_phase_reach(&whole->descriptor, WS_INIT_ADJOINT, axis));
+           ws_max(reads, ws_phase_reach(&whole->descriptor, WS_INIT, axis) +
+                             ws_phase_reach(&whole->descriptor, WS_INIT_ADJOINT, axis));
 }
 
 /* An adjoint step reads tapes that forward steps wrote, so their errors add up. */
 static int step_reach(const ws_compilation *whole, int axis) {
-    int forward = ws_max(ws_phase_reach(&whole->descriptor, WS_STEP, axis), ws_phase_reach(&whole->descriptor, WS_TAPING, axis));
-    return ws_max(forward + ws_phase_reach(&whole->descriptor, WS_IMAGING, axis), ws_max(ws_phase_reach(&whole->descriptor, WS_INIT, axis), 1));
+    int forward = ws_max(ws_phase_reach(&whole->descriptor, WS_STEP, axis),
+                         ws_phase_reach(&whole->descriptor, WS_TAPING, axis));
+    return ws_max(forward + ws_phase_reach(&whole->descriptor, WS_IMAGING, axis),
+                  ws_max(ws_phase_reach(&whole->descriptor, WS_INIT, axis), 1));
 }
 
 /* Along the fast axis, slabs start on whole vectors, so that their edges do. */
@@ -60,8 +64,10 @@ ws_cuts ws_choose_cuts(const ws_compilation *whole, int ranks) {
     int axis = ws_axis_named(whole->descriptor.dimensions, 'x'), fixed = fixed_halo(whole, axis);
     int reach = step_reach(whole, axis);
     const ws_extent *extent = &whole->program->extents[axis];
-    ws_cuts cuts = {
-        .axis = axis, .nodes = whole->descriptor.grid_size[axis], .periodic = extent->period != 0, .interval = 1};
+    ws_cuts cuts = {.axis = axis,
+                    .nodes = whole->descriptor.grid_size[axis],
+                    .periodic = extent->period != 0,
+                    .interval = 1};
     cuts.halo = ws_round_up(fixed + reach, unit_of(&cuts));
     for (cuts.count = ranks; cuts.count > 1; cuts.count--) {
         cuts.low_layer = extent->grid_start - extent->wall[WS_LOW];

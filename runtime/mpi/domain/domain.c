@@ -99,7 +99,7 @@ static bool reload(void *context, ws_error *error) {
          (scan(domain, &limits, error) &&
           ws_check_stable(ws_compilation_of(domain->whole), &limits, ws_job_of(domain->whole)->dt, error))) &&
         ws_allreduce_ok(domain->communicator, !domain->slab || ws_plan_reload(domain->slab, error), error) &&
-              (!settings->gradient || agree_on_schedule(domain, true, error));
+        (!settings->gradient || agree_on_schedule(domain, true, error));
     release_unused_model(domain, settings);
     return ok;
 }

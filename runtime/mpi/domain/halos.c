@@ -1,4 +1,5 @@
-/* The executor's hooks for a slab. Halos come from the neighbours while the rows that need none take their steps. */
+/* The executor's hooks for a slab. Halos come from the neighbours while the rows that need none take their
+ * steps. */
 #include "runtime/mpi/domain/domain.h"
 
 #include <string.h>
@@ -7,17 +8,23 @@ enum { OUT, IN };
 
 /* Layers and closures along x exist only at the true ends of the grid, which no halo reaches. */
 static bool is_exchanged(const ws_domain *domain, const ws_wavefield *field, const ws_array_info *array) {
-    return array->carried && array->pool == field->batch.pool && !array->is_sum && array->edge_axis != domain->cuts.axis;
+    return array->carried && array->pool == field->batch.pool && !array->is_sum &&
+           array->edge_axis != domain->cuts.axis;
 }
 
 static int row_of(const ws_domain *domain, int node) {
-    return ws_job_of(domain->slab)->descriptor->grid_start[domain->cuts.axis] + node - domain->window.first[domain->cuts.axis];
+    return ws_job_of(domain->slab)->descriptor->grid_start[domain->cuts.axis] + node -
+           domain->window.first[domain->cuts.axis];
 }
 
-static int neighbour(const ws_domain *domain, int side) { return ws_neighbour(&domain->cuts, domain->rank, side); }
+static int neighbour(const ws_domain *domain, int side) {
+    return ws_neighbour(&domain->cuts, domain->rank, side);
+}
 
-/* Packs the planes inside a cut, or unpacks those outside it. With nowhere to put them, it only counts bytes. */
-static size_t move_planes(const ws_domain *domain, ws_wavefield *field, int step, int side, int direction, char *packed) {
+/* Packs the planes inside a cut, or unpacks those outside it. With nowhere to put them, it only counts bytes.
+ */
+static size_t move_planes(const ws_domain *domain, ws_wavefield *field, int step, int side, int direction,
+                          char *packed) {
     ws_engine *engine = field->engine;
     const ws_descriptor *descriptor = engine->descriptor;
     const ws_cuts *cuts = &domain->cuts;
@@ -30,14 +37,20 @@ static size_t move_planes(const ws_domain *domain, ws_wavefield *field, int step
             /* The images along a periodic axis go with the cells. */
             bool has_images = array->read_nearby && descriptor->period[k];
             first[k] = has_images ? -descriptor->halo[k] : array->stored.low[k];
-            size[k] = (has_images ? ws_max(descriptor->size[k], descriptor->period[k] + descriptor->halo[k]) : array->stored.high[k]) - first[k];
+            size[k] = (has_images ? ws_max(descriptor->size[k], descriptor->period[k] + descriptor->halo[k])
+                                  : array->stored.high[k]) -
+                      first[k];
         }
-        first[cuts->axis] = row_of(domain, domain->own[side]) - ((side == WS_HIGH) == (direction == OUT) ? cuts->halo : 0);
+        first[cuts->axis] =
+            row_of(domain, domain->own[side]) - ((side == WS_HIGH) == (direction == OUT) ? cuts->halo : 0);
         size[cuts->axis] = cuts->halo;
-        for (int slot = 0; slot < field->batch.count; slot++, used += ws_cell_count(size) * ws_value_size(descriptor)) {
+        for (int slot = 0; slot < field->batch.count;
+             slot++, used += ws_cell_count(size) * ws_value_size(descriptor)) {
             if (!packed) continue;
-            ws_view cells = ws_field_view(field, slot, a, step, first), dense = ws_dense_view(&(ws_array){.type = array->type, .data = packed + used}, 0, size);
-            engine->copy(engine, direction == OUT ? dense : cells, direction == OUT ? cells : dense, size, 1, false);
+            ws_view cells = ws_field_view(field, slot, a, step, first),
+                    dense = ws_dense_view(&(ws_array){.type = array->type, .data = packed + used}, 0, size);
+            engine->copy(engine, direction == OUT ? dense : cells, direction == OUT ? cells : dense, size, 1,
+                         false);
         }
     }
     return used;
@@ -72,10 +85,13 @@ static void begin_sendrecv(ws_domain *domain) {
     for (int side = 0; side < 2; side++) {
         const ws_halo_buffer *own = domain->buffers[side];
         if (neighbour(domain, side) < 0) continue;
-        if (!ws_is_host(device)) device->transfer(device, own[OUT].staging, own[OUT].on_device, domain->bytes, WS_DOWNLOAD);
-        items[count++] = (ws_sendrecv){neighbour(domain, side), WS_TAG_HALO + !side, WS_TAG_HALO + side, domain->bytes, own[OUT].staging, own[IN].staging};
+        if (!ws_is_host(device))
+            device->transfer(device, own[OUT].staging, own[OUT].on_device, domain->bytes, WS_DOWNLOAD);
+        items[count++] = (ws_sendrecv){neighbour(domain, side), WS_TAG_HALO + !side, WS_TAG_HALO + side,
+                                       domain->bytes,           own[OUT].staging,    own[IN].staging};
     }
-    if ((domain->exchanging = ws_device_ok(device))) ws_begin_sendrecv(domain->communicator, items, count, ws_is_host(device));
+    if ((domain->exchanging = ws_device_ok(device)))
+        ws_begin_sendrecv(domain->communicator, items, count, ws_is_host(device));
 }
 
 /* A GPU steps by itself, so this thread can wait for the planes and send them once the steps are launched. */
@@ -84,7 +100,8 @@ static void begin_exchange(void *context, ws_wavefield *field, int step) {
     ws_device *device = field->engine->device;
     domain->bytes = move_planes(domain, field, step, WS_LOW, OUT, NULL);
     if (!domain->device || domain->bytes > domain->room) make_room(domain, device);
-    for (int side = 0; side < 2; side++) move_planes(domain, field, step, side, OUT, domain->buffers[side][OUT].on_device);
+    for (int side = 0; side < 2; side++)
+        move_planes(domain, field, step, side, OUT, domain->buffers[side][OUT].on_device);
     device->record_event(device);
     if (ws_is_host(device)) begin_sendrecv(domain);
 }
@@ -94,10 +111,12 @@ static void end_exchange(void *context, ws_wavefield *field, int step) {
     ws_device *device = domain->device;
     ws_error fault;
     if (!ws_is_host(device)) begin_sendrecv(domain);
-    if (domain->exchanging && !ws_end_sendrecv(domain->communicator, &fault) && ws_device_ok(device)) device->error = fault;
+    if (domain->exchanging && !ws_end_sendrecv(domain->communicator, &fault) && ws_device_ok(device))
+        device->error = fault;
     for (int side = 0; side < 2; side++) {
         const ws_halo_buffer *in = &domain->buffers[side][IN];
-        if (in->on_device != in->staging) device->transfer(device, in->on_device, in->staging, domain->bytes, WS_UPLOAD_AHEAD);
+        if (in->on_device != in->staging)
+            device->transfer(device, in->on_device, in->staging, domain->bytes, WS_UPLOAD_AHEAD);
         move_planes(domain, field, step, side, IN, in->on_device);
     }
 }
@@ -112,8 +131,11 @@ static bool join_traces(void *context, int shot, const ws_array *raw, ws_error *
     const ws_compilation *whole = ws_compilation_of(domain->whole);
     const ws_shot *given = &whole->problem->shots[shot];
     for (size_t column = 0; column < raw->shape[1]; column++) {
-        if (ws_owner_of(whole, &domain->cuts, &given->receivers[column % (size_t)given->receiver_count]) == domain->rank) continue;
-        for (size_t step = 0; step < raw->shape[0]; step++) ws_array_set((ws_array *)raw, step * raw->shape[1] + column, 0);
+        if (ws_owner_of(whole, &domain->cuts, &given->receivers[column % (size_t)given->receiver_count]) ==
+            domain->rank)
+            continue;
+        for (size_t step = 0; step < raw->shape[0]; step++)
+            ws_array_set((ws_array *)raw, step * raw->shape[1] + column, 0);
     }
     return ws_allreduce_or(domain->communicator, raw->data, ws_array_bytes(raw), error);
 }
@@ -126,5 +148,12 @@ void ws_set_halo_hooks(ws_domain *domain, bool keeps_all_receivers) {
     if (neighbour(domain, WS_HIGH) >= 0) own.high[axis] = row_of(domain, domain->own[WS_HIGH]);
     /* A line has no rows, and a halo of a few values. */
     ws_span inner = {own.low[axis], axis == WS_FAST ? 0 : own.high[axis] - own.low[axis]};
-    domain->hooks = (ws_halo_hooks){domain->cuts.interval, own, inner, begin_exchange, end_exchange, largest, keeps_all_receivers ? join_traces : NULL, domain};
+    domain->hooks = (ws_halo_hooks){domain->cuts.interval,
+                                    own,
+                                    inner,
+                                    begin_exchange,
+                                    end_exchange,
+                                    largest,
+                                    keeps_all_receivers ? join_traces : NULL,
+                                    domain};
 }

@@ -16,14 +16,18 @@ static costs costs_of(const ws_plan *plan, int every, bool filters) {
     const ws_descriptor *descriptor = &plan->compilation->descriptor;
     const ws_problem *problem = plan->compilation->problem;
     const int64_t *pools = descriptor->pool_size;
-    double size = (double)ws_value_size(descriptor), channels = plan->compilation->program->channel_count, most_values = 0;
+    double size = (double)ws_value_size(descriptor), channels = plan->compilation->program->channel_count,
+           most_values = 0;
     for (const ws_shot *shot = problem->shots; shot < problem->shots + problem->shot_count; shot++)
         most_values = fmax(most_values, channels * shot->receiver_count + 4.0 * shot->source_count);
-    double fields = (double)(pools[WS_POOL_STATE] + pools[WS_POOL_ADJOINT]) * (plan->schedule.kind == WS_STREAM ? 2 : 1) +
-                    descriptor->final_count * (double)ws_cell_count(descriptor->grid_size);
+    double fields =
+        (double)(pools[WS_POOL_STATE] + pools[WS_POOL_ADJOINT]) * (plan->schedule.kind == WS_STREAM ? 2 : 1) +
+        descriptor->final_count * (double)ws_cell_count(descriptor->grid_size);
     double frame = (double)pools[WS_POOL_TAPE] * size;
     int steps = ws_max(ws_steps_to_reverse(ws_job_of(plan), every, filters), 1);
-    return (costs){(fields + most_values * steps) * size, (double)pools[WS_POOL_STATE] * (plan->gradient.compressed ? 2 : size), frame / every, steps, every};
+    return (costs){(fields + most_values * steps) * size,
+                   (double)pools[WS_POOL_STATE] * (plan->gradient.compressed ? 2 : size), frame / every,
+                   steps, every};
 }
 
 /* What all shots share. On a GPU that includes the sums, and the materials that the chain rule needs. */
@@ -38,15 +42,22 @@ static double shared_bytes(const ws_plan *plan) {
 static ws_checkpoint_schedule schedule_for(costs c, int batch, int taped, int checkpoints, bool spills) {
     int segments = (c.steps + taped - 1) / taped;
     checkpoints = ws_min(checkpoints, ws_max(segments - 2, 0));
-    double bytes = batch * (c.fixed + c.frame * ws_round_up(taped, c.every) + (spills ? 0 : c.checkpoint * checkpoints));
-    return (ws_checkpoint_schedule){batch, checkpoints, taped, c.every, .spills = spills && checkpoints > 0, .bytes = bytes,
+    double bytes =
+        batch * (c.fixed + c.frame * ws_round_up(taped, c.every) + (spills ? 0 : c.checkpoint * checkpoints));
+    return (ws_checkpoint_schedule){batch,
+                                    checkpoints,
+                                    taped,
+                                    c.every,
+                                    .spills = spills && checkpoints > 0,
+                                    .bytes = bytes,
                                     .forward_runs = ws_count_forward_runs(segments, checkpoints)};
 }
 
 /* A third of the room goes to the tape, and the segments are passed several times, or come from a file. */
 static ws_checkpoint_schedule tight_schedule(costs c, int taped, double room) {
     taped = ws_max((int)fmin(room / 3 / fmax(c.frame, 1), taped) / c.every, 1) * c.every;
-    ws_checkpoint_schedule in_memory = schedule_for(c, 1, taped, (int)fmin((room - c.frame * taped) / c.checkpoint, c.steps), false);
+    ws_checkpoint_schedule in_memory =
+        schedule_for(c, 1, taped, (int)fmin((room - c.frame * taped) / c.checkpoint, c.steps), false);
     if (in_memory.forward_runs <= 6) return in_memory;
     taped = ws_max((int)fmin(room / fmax(c.frame, 1), c.steps) / c.every, 1) * c.every;
     int slots = 1;
@@ -54,26 +65,34 @@ static ws_checkpoint_schedule tight_schedule(costs c, int taped, double room) {
     return schedule_for(c, 1, taped, slots, true);
 }
 
-/* In steps of a batch that fills the device. The adjoint costs about two forward runs, and memory costs its first touch. */
+/* In steps of a batch that fills the device. The adjoint costs about two forward runs, and memory costs its
+ * first touch. */
 static double time_of(const ws_plan *plan, costs c, const ws_checkpoint_schedule *schedule) {
     const double cells_to_fill_a_gpu = 2e6, updates_a_byte = 0.08;
-    double cells = plan->compilation->descriptor.cells, updates = cells * c.steps * plan->compilation->problem->shot_count;
-    double idling = plan->target.backend == WS_CUDA ? cells_to_fill_a_gpu / (cells * schedule->batch) : schedule->batch < plan->largest_batch ? 0.3 : 0;
+    double cells = plan->compilation->descriptor.cells,
+           updates = cells * c.steps * plan->compilation->problem->shot_count;
+    double idling = plan->target.backend == WS_CUDA         ? cells_to_fill_a_gpu / (cells * schedule->batch)
+                    : schedule->batch < plan->largest_batch ? 0.3
+                                                            : 0;
     return (schedule->forward_runs + 2) * (1 + idling) + updates_a_byte * schedule->bytes / updates;
 }
 
-/* The quickest of those with a whole tape, or with checkpoints that are passed once. Its bytes are infinite if none fits. */
-static ws_checkpoint_schedule quickest_schedule(const ws_plan *plan, costs c, int taped, double room, bool holds_all) {
+/* The quickest of those with a whole tape, or with checkpoints that are passed once. Its bytes are infinite
+ * if none fits. */
+static ws_checkpoint_schedule quickest_schedule(const ws_plan *plan, costs c, int taped, double room,
+                                                bool holds_all) {
     int shots = plan->compilation->problem->shot_count;
     ws_checkpoint_schedule best = {.bytes = INFINITY};
     for (int most = plan->largest_batch; most >= 1; most--) {
-        int batches = (shots + most - 1) / most, batch = plan->target.backend == WS_CUDA ? (shots + batches - 1) / batches : most;
+        int batches = (shots + most - 1) / most,
+            batch = plan->target.backend == WS_CUDA ? (shots + batches - 1) / batches : most;
         /* Compressed checkpoints change the result, so then the segments never vary. */
         for (int whole = 0; whole <= !plan->gradient.compressed; whole++) {
             ws_checkpoint_schedule own = schedule_for(c, batch, whole ? c.steps : taped, c.steps, false);
             if (holds_all) own.bytes *= (double)shots / batch;
             own.holds_all = holds_all;
-            if (own.bytes <= room && (!best.batch || time_of(plan, c, &own) < time_of(plan, c, &best))) best = own;
+            if (own.bytes <= room && (!best.batch || time_of(plan, c, &own) < time_of(plan, c, &best)))
+                best = own;
         }
     }
     return best;
@@ -84,16 +103,28 @@ static bool plan_checkpoints(ws_plan *plan, int every, bool filters, ws_error *e
     const double usual_bytes = 15e9;
     const ws_gradient_options *options = &plan->gradient;
     costs c = costs_of(plan, every, filters);
-    double shared = shared_bytes(plan), available = ws_bytes_available(plan), least = shared + c.fixed + c.frame * every;
-    double cap = fmin(options->memory > 0 ? options->memory : fmax(0.5 * available / ws_max(plan->settings.ranks_sharing_memory, 1), 1.2 * least), 0.95 * available);
+    double shared = shared_bytes(plan), available = ws_bytes_available(plan),
+           least = shared + c.fixed + c.frame * every;
+    double cap =
+        fmin(options->memory > 0
+                 ? options->memory
+                 : fmax(0.5 * available / ws_max(plan->settings.ranks_sharing_memory, 1), 1.2 * least),
+             0.95 * available);
     if (cap < least)
         return ws_input_error(error, plan->compilation->problem->place,
-                              "this gradient needs at least %.3g MB, but may use %.3g MB; raise --memory, or use a smaller grid", least / 1e6, cap / 1e6);
-    /* Segments are whole passes of the schedule. The length that needs least memory balances tape and checkpoints. */
+                              "this gradient needs at least %.3g MB, but may use %.3g MB; raise --memory, or "
+                              "use a smaller grid",
+                              least / 1e6, cap / 1e6);
+    /* Segments are whole passes of the schedule. The length that needs least memory balances tape and
+     * checkpoints. */
     int unit = every > 1 ? every : 2 * plan->schedule.steps;
-    int taped = ws_min(ws_round_up((int)fmin(sqrt(c.steps * c.checkpoint / fmax(c.frame, 1)) + 1, c.steps), unit), c.steps);
-    ws_checkpoint_schedule schedule = options->keeps_tapes ? quickest_schedule(plan, c, taped, cap - shared, true) : (ws_checkpoint_schedule){0};
-    if (options->memory == 0) cap = fmin(cap, fmax(usual_bytes, shared + 1.01 * schedule_for(c, 1, c.steps, 0, false).bytes));
+    int taped = ws_min(
+        ws_round_up((int)fmin(sqrt(c.steps * c.checkpoint / fmax(c.frame, 1)) + 1, c.steps), unit), c.steps);
+    ws_checkpoint_schedule schedule = options->keeps_tapes
+                                          ? quickest_schedule(plan, c, taped, cap - shared, true)
+                                          : (ws_checkpoint_schedule){0};
+    if (options->memory == 0)
+        cap = fmin(cap, fmax(usual_bytes, shared + 1.01 * schedule_for(c, 1, c.steps, 0, false).bytes));
     if (!schedule.batch) schedule = quickest_schedule(plan, c, taped, cap - shared, false);
     if (!schedule.batch) schedule = tight_schedule(c, taped, cap - shared - c.fixed);
     schedule.bytes += shared;
@@ -120,9 +151,13 @@ void ws_limit_batch(ws_plan *plan, int shots) {
 void ws_use_checkpoints(ws_plan *plan, const ws_checkpoint_schedule *schedule) {
     plan->checkpoints = *schedule;
     plan->schedule.batch = schedule->batch;
-    if (plan->schedule.kind == WS_STREAM && !(plan->settings.schedule && strstr(plan->settings.schedule, "x="))) ws_fit_rows(plan, &plan->schedule);
+    if (plan->schedule.kind == WS_STREAM && !plan->report.tuned &&
+        !(plan->settings.schedule && strstr(plan->settings.schedule, "x=")))
+        ws_fit_rows(plan, &plan->schedule);
     if (plan->model) plan->engine->schedule = plan->schedule;
     ws_format_schedule(&plan->schedule, plan->report.schedule, sizeof plan->report.schedule);
 }
 
-const ws_checkpoint_schedule *ws_checkpoints_of(const ws_plan *plan) { return &(plan->wrapper.inner ? plan->wrapper.inner : plan)->checkpoints; }
+const ws_checkpoint_schedule *ws_checkpoints_of(const ws_plan *plan) {
+    return &(plan->wrapper.inner ? plan->wrapper.inner : plan)->checkpoints;
+}

@@ -13,8 +13,7 @@ static int low_pass_weights(double at, double ratio, int width, double *weights)
         double distance = (first + k - at) / ratio, share = distance / WS_FILTER_SAMPLES,
                phase = 0.9 * M_PI * distance;
         double sinc = fabs(phase) < 1e-9 ? 1 : sin(phase) / phase;
-        sum += weights[k] =
-            fabs(share) > 1 + 1e-9 ? 0 : sinc * ws_kaiser_window(7.86, share);
+        sum += weights[k] = fabs(share) > 1 + 1e-9 ? 0 : sinc * ws_kaiser_window(7.86, share);
     }
     for (int k = 0; k < width; k++) weights[k] /= sum;
     return first;

@@ -3,8 +3,8 @@
 
 #include <math.h>
 
-static bool check_inside(const ws_compilation *compilation, const ws_point *point, const char *what, int number, int shot,
-                         ws_place place, ws_error *error) {
+static bool check_inside(const ws_compilation *compilation, const ws_point *point, const char *what,
+                         int number, int shot, ws_place place, ws_error *error) {
     const ws_grid *grid = &compilation->program->scheme.grid;
     for (int axis = 0; axis < WS_AXES; axis++) {
         const ws_extent *extent = &compilation->program->extents[axis];
@@ -15,8 +15,8 @@ static bool check_inside(const ws_compilation *compilation, const ws_point *poin
             error, place,
             "%s %d of shot %d has %c = %.10g, outside the grid, which spans %.10g to %.10g; "
             "move it, or change the grid or its origin",
-            what, number, shot, ws_axis_letter(compilation->program->equations->dimensions, axis), point->at[axis],
-            grid->origin[axis], grid->origin[axis] + last * grid->spacing[axis]);
+            what, number, shot, ws_axis_letter(compilation->program->equations->dimensions, axis),
+            point->at[axis], grid->origin[axis], grid->origin[axis] + last * grid->spacing[axis]);
     }
     return true;
 }
@@ -34,8 +34,8 @@ static const char *silencing_side(const ws_compilation *compilation, int variabl
     return NULL;
 }
 
-static bool warn_of_silence(const ws_compilation *compilation, const ws_observer *observer, int variable, const ws_point *point, const char *what, int number,
-                            ws_place place) {
+static bool warn_of_silence(const ws_compilation *compilation, const ws_observer *observer, int variable,
+                            const ws_point *point, const char *what, int number, ws_place place) {
     const char *side = variable < 0 ? NULL : silencing_side(compilation, variable, point);
     if (side)
         ws_warn(observer, place,
@@ -49,13 +49,13 @@ static bool warn_of_silence(const ws_compilation *compilation, const ws_observer
 static void warn_of_silent_points(const ws_compilation *compilation, const ws_observer *observer) {
     const ws_program *program = compilation->program;
     bool sources_warned = false, receivers_warned = false;
-    for (const ws_shot *shot = compilation->problem->shots; shot < compilation->problem->shots + compilation->problem->shot_count;
-         shot++) {
+    for (const ws_shot *shot = compilation->problem->shots;
+         shot < compilation->problem->shots + compilation->problem->shot_count; shot++) {
         for (int s = 0; s < shot->source_count; s++)
             for (int t = 0; t < shot->sources[s].term_count && !sources_warned; t++)
-                sources_warned =
-                    warn_of_silence(compilation, observer, program->variable_of[shot->sources[s].terms[t].field],
-                                    &shot->sources[s].point, "source", s, shot->sources[s].place);
+                sources_warned = warn_of_silence(
+                    compilation, observer, program->variable_of[shot->sources[s].terms[t].field],
+                    &shot->sources[s].point, "source", s, shot->sources[s].place);
         if (shot > compilation->problem->shots && shot->receivers == shot[-1].receivers) continue;
         for (int k = 0; k < program->record_count; k++)
             for (int c = program->records[k].channels.first;
@@ -65,8 +65,9 @@ static void warn_of_silent_points(const ws_compilation *compilation, const ws_ob
                     const ws_channel_term *term = &program->channels[c].terms[n / shot->receiver_count];
                     int r = n % shot->receiver_count;
                     receivers_warned =
-                        term->stencil < 0 && warn_of_silence(compilation, observer, term->variable, &shot->receivers[r],
-                                                             "receiver", r, shot->receivers_place);
+                        term->stencil < 0 &&
+                        warn_of_silence(compilation, observer, term->variable, &shot->receivers[r],
+                                        "receiver", r, shot->receivers_place);
                 }
     }
 }
@@ -75,7 +76,8 @@ bool ws_check_points(const ws_compilation *compilation, const ws_observer *obser
     for (int k = 0; k < compilation->problem->shot_count; k++) {
         const ws_shot *shot = &compilation->problem->shots[k];
         for (int s = 0; s < shot->source_count; s++)
-            if (!check_inside(compilation, &shot->sources[s].point, "source", s, k, shot->sources[s].place, error))
+            if (!check_inside(compilation, &shot->sources[s].point, "source", s, k, shot->sources[s].place,
+                              error))
                 return false;
         if ((double)shot->receiver_count * compilation->program->channel_count > INT_MAX / 1024)
             return ws_input_error(error, shot->receivers_place,
@@ -84,10 +86,10 @@ bool ws_check_points(const ws_compilation *compilation, const ws_observer *obser
         for (int r = 0; r < shot->receiver_count && (k == 0 || shot->receivers != shot[-1].receivers ||
                                                      shot->receiver_count > shot[-1].receiver_count);
              r++)
-            if (!check_inside(compilation, &shot->receivers[r], "receiver", r, k, shot->receivers_place, error))
+            if (!check_inside(compilation, &shot->receivers[r], "receiver", r, k, shot->receivers_place,
+                              error))
                 return false;
     }
     warn_of_silent_points(compilation, observer);
     return true;
 }
-

@@ -29,12 +29,14 @@ static bool repeats(const ws_entry *entries, size_t k) {
     return k > 0 && memcmp(&entries[k], &entries[k - 1], offsetof(ws_entry, number)) == 0;
 }
 
-bool ws_build_points(ws_entries *list, bool into_cells, int lines, ws_type type, ws_arena *arena, ws_points *points, int *places) {
+bool ws_build_points(ws_entries *list, bool into_cells, int lines, ws_type type, ws_arena *arena,
+                     ws_points *points, int *places) {
     const ws_entry *entries = list->items;
     size_t count = list->failed ? 0 : (size_t)list->count, distinct = 0;
     int quad_count = 0;
     if (count) qsort(list->items, count, sizeof *entries, compare_entries);
-    for (size_t k = 0; k < count; k++) quad_count += starts_quad(entries, k), distinct += !repeats(entries, k);
+    for (size_t k = 0; k < count; k++)
+        quad_count += starts_quad(entries, k), distinct += !repeats(entries, k);
     int rows = into_cells ? WS_QUAD * quad_count : lines;
     ws_quad *quads = WS_NEW(arena, ws_quad, quad_count);
     int *starts = WS_NEW(arena, int, rows + 2), *columns = WS_NEW(arena, int, distinct);
@@ -46,7 +48,8 @@ bool ws_build_points(ws_entries *list, bool into_cells, int lines, ws_type type,
         double sum = 0;
         for (size_t k = 0; k < count; k++) {
             if (starts_quad(entries, k)) quads[++quad] = quad_of(&entries[k]);
-            int value = WS_QUAD * quad + entries[k].cell[2] % WS_QUAD, row = into_cells ? value : entries[k].line;
+            int value = WS_QUAD * quad + entries[k].cell[2] % WS_QUAD,
+                row = into_cells ? value : entries[k].line;
             if (!repeats(entries, k)) at = starts[row + 2 - pass]++;
             if (pass == 0) continue;
             sum = repeats(entries, k) ? sum + entries[k].weight : entries[k].weight;
@@ -218,7 +221,8 @@ void ws_spread_source(const ws_compilation *c, const ws_contact_map *contacts, c
 /* Where the whole wraps round, its cells are in another order than the window's. */
 static int64_t rank_in_whole(const ws_compilation *c, int axis, const ws_points *points, int column) {
     const ws_quad *quad = &points->quads[column / WS_QUAD];
-    int period = c->whole->descriptor.period[axis], cell = quad->cell[axis] + (axis == WS_FAST ? column % WS_QUAD : 0);
+    int period = c->whole->descriptor.period[axis],
+        cell = quad->cell[axis] + (axis == WS_FAST ? column % WS_QUAD : 0);
     return (int64_t)quad->set * period + (cell + c->first_node[axis] + period) % period;
 }
 
@@ -233,8 +237,8 @@ static void order_like_whole(const ws_compilation *c, const ws_points *receivers
         for (int next = matrix->starts[row]; next < matrix->starts[row + 1]; next++) {
             int column = columns[next], at = next;
             double weight = ws_array_get(&weights, (size_t)next);
-            for (; at > matrix->starts[row] &&
-                   rank_in_whole(c, axis, receivers, columns[at - 1]) > rank_in_whole(c, axis, receivers, column);
+            for (; at > matrix->starts[row] && rank_in_whole(c, axis, receivers, columns[at - 1]) >
+                                                   rank_in_whole(c, axis, receivers, column);
                  at--) {
                 columns[at] = columns[at - 1];
                 ws_array_set(&weights, (size_t)at, ws_array_get(&weights, (size_t)at - 1));

@@ -13,10 +13,11 @@ typedef struct {
 
 typedef WS_VECTOR(ws_entry) ws_entries;
 
-/* With `into_cells` the matrix has a row for each cell of each quad, else one for each of `lines`. Entries that
- * coincide are added. Unless it is NULL, `places` gets each entry's place in the matrix, by its number. It frees
- * the list. */
-bool ws_build_points(ws_entries *list, bool into_cells, int lines, ws_type type, ws_arena *arena, ws_points *points, int *places);
+/* With `into_cells` the matrix has a row for each cell of each quad, else one for each of `lines`. Entries
+ * that coincide are added. Unless it is NULL, `places` gets each entry's place in the matrix, by its number.
+ * It frees the list. */
+bool ws_build_points(ws_entries *list, bool into_cells, int lines, ws_type type, ws_arena *arena,
+                     ws_points *points, int *places);
 /* The cells that each channel of each of a shot's receivers reads. False if memory ran out. */
 bool ws_place_receivers(const ws_compilation *c, const ws_contact_map *contacts, const ws_shot *shot,
                         ws_arena *arena, ws_points *points);

@@ -74,8 +74,9 @@ typedef struct {
 
 /* Empty if no jump cuts the cell at that position after a node. */
 ws_mixture ws_mixture_at(const ws_model_planes *planes, size_t node, ws_position position);
-/* The materials whose wave factors are the harmonic means of the mixture's: it has the mean density and the mean
- * compliances. False if none are found that meet the equations' conditions. */
-bool ws_find_equivalent_medium(const ws_model_planes *planes, const ws_mixture *mixture, size_t node, double *materials);
+/* The materials whose wave factors are the harmonic means of the mixture's: it has the mean density and the
+ * mean compliances. False if none are found that meet the equations' conditions. */
+bool ws_find_equivalent_medium(const ws_model_planes *planes, const ws_mixture *mixture, size_t node,
+                               double *materials);
 
 #endif

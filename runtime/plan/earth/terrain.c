@@ -7,23 +7,32 @@
 #include <string.h>
 
 static const ws_grid *grid_of(const ws_earth *earth) { return &earth->given->scheme.grid; }
-static size_t column_count(const ws_earth *earth) { return (size_t)grid_of(earth)->size[0] * (size_t)grid_of(earth)->size[1]; }
-static bool is_periodic(const ws_earth *earth, int axis) { return earth->given->scheme.sides[axis][WS_LOW].kind == WS_SIDE_PERIODIC; }
-static bool absorbs(const ws_side *side) { return side->kind == WS_SIDE_ABSORB || side->kind == WS_SIDE_SPONGE; }
+static size_t column_count(const ws_earth *earth) {
+    return (size_t)grid_of(earth)->size[0] * (size_t)grid_of(earth)->size[1];
+}
+static bool is_periodic(const ws_earth *earth, int axis) {
+    return earth->given->scheme.sides[axis][WS_LOW].kind == WS_SIDE_PERIODIC;
+}
+static bool absorbs(const ws_side *side) {
+    return side->kind == WS_SIDE_ABSORB || side->kind == WS_SIDE_SPONGE;
+}
 
 /* Past the grid it is that of the nearest column, or of a periodic image. */
 static double level_on(const ws_earth *earth, int level, int x, int y) {
     const int *size = grid_of(earth)->size;
     int node[2] = {x, y};
     for (int axis = 0; axis < 2; axis++)
-        node[axis] = is_periodic(earth, axis) ? (node[axis] % size[axis] + size[axis]) % size[axis] : ws_min(ws_max(node[axis], 0), size[axis] - 1);
+        node[axis] = is_periodic(earth, axis) ? (node[axis] % size[axis] + size[axis]) % size[axis]
+                                              : ws_min(ws_max(node[axis], 0), size[axis] - 1);
     return earth->terrain->levels[level][(size_t)node[0] * (size_t)size[1] + (size_t)node[1]];
 }
 
 double ws_level_at(const ws_earth *earth, int level, double x, double y) {
     int i = (int)floor(x), j = (int)floor(y);
     double lines[2];
-    for (int k = 0; k < 2; k++) lines[k] = level_on(earth, level, i + k, j) + (y - j) * (level_on(earth, level, i + k, j + 1) - level_on(earth, level, i + k, j));
+    for (int k = 0; k < 2; k++)
+        lines[k] = level_on(earth, level, i + k, j) +
+                   (y - j) * (level_on(earth, level, i + k, j + 1) - level_on(earth, level, i + k, j));
     return lines[0] + (x - i) * (lines[1] - lines[0]);
 }
 
@@ -38,8 +47,11 @@ double ws_depth_at(const ws_earth *earth, double x, double y, double row, int *b
 static const char *describe_column(ws_earth *earth, size_t column) {
     const ws_grid *grid = grid_of(earth);
     size_t x = column / (size_t)grid->size[1], y = column % (size_t)grid->size[1];
-    const char *text = ws_arena_format(&earth->arena, "x = %g", grid->origin[0] + (double)x * grid->spacing[0]);
-    return earth->equations.dimensions < 3 ? text : ws_arena_format(&earth->arena, "%s, y = %g", text, grid->origin[1] + (double)y * grid->spacing[1]);
+    const char *text =
+        ws_arena_format(&earth->arena, "x = %g", grid->origin[0] + (double)x * grid->spacing[0]);
+    return earth->equations.dimensions < 3 ? text
+                                           : ws_arena_format(&earth->arena, "%s, y = %g", text,
+                                                             grid->origin[1] + (double)y * grid->spacing[1]);
 }
 
 static bool check_surface(ws_earth *earth, int level, const char *name, ws_place place, ws_error *error) {
@@ -49,23 +61,31 @@ static bool check_surface(ws_earth *earth, int level, const char *name, ws_place
     for (size_t c = 0; c < column_count(earth); c++) {
         double least = level ? earth->terrain->levels[0][c] + h : top;
         if (!(z[c] >= least - 1e-3 * h && z[c] <= bottom - 0.999 * h))
-            return ws_input_error(error, place, "%s is z = %g at %s, but must lie between %g and %g: within the grid, with a cell %sbelow it. z points down",
-                                  name, z[c], describe_column(earth, c), least, bottom - h, level ? "of fluid above it and one " : "");
+            return ws_input_error(error, place,
+                                  "%s is z = %g at %s, but must lie between %g and %g: within the grid, with "
+                                  "a cell %sbelow it. z points down",
+                                  name, z[c], describe_column(earth, c), least, bottom - h,
+                                  level ? "of fluid above it and one " : "");
     }
     for (size_t c = 0; c < column_count(earth); c++) {
         int x = (int)(c / (size_t)grid->size[1]), y = (int)(c % (size_t)grid->size[1]);
-        double slope = hypot((level_on(earth, level, x + 1, y) - z[c]) / grid->spacing[0], (level_on(earth, level, x, y + 1) - z[c]) / grid->spacing[1]);
+        double slope = hypot((level_on(earth, level, x + 1, y) - z[c]) / grid->spacing[0],
+                             (level_on(earth, level, x, y + 1) - z[c]) / grid->spacing[1]);
         if (slope > 1.001)
-            return ws_input_error(error, place, "%s has a slope of %.1f degrees at %s, but the grid can follow at most 45; smooth it, or make cliffs of vacuum cells in the model",
+            return ws_input_error(error, place,
+                                  "%s has a slope of %.1f degrees at %s, but the grid can follow at most 45; "
+                                  "smooth it, or make cliffs of vacuum cells in the model",
                                   name, atan(slope) * 180 / M_PI, describe_column(earth, c));
     }
     return true;
 }
 
-static bool read_surface(ws_earth *earth, const ws_input *input, const char *name, int level, ws_error *error) {
+static bool read_surface(ws_earth *earth, const ws_input *input, const char *name, int level,
+                         ws_error *error) {
     ws_array values = {0};
     if (input->fetch && !ws_fetch_on_host(input, 0, 0, &values, error)) return false;
-    for (size_t c = 0; c < column_count(earth); c++) earth->terrain->levels[level][c] = input->fetch ? ws_array_get(&values, c) : input->constant;
+    for (size_t c = 0; c < column_count(earth); c++)
+        earth->terrain->levels[level][c] = input->fetch ? ws_array_get(&values, c) : input->constant;
     ws_array_free(&values);
     return check_surface(earth, level, name, input->place, error);
 }
@@ -75,11 +95,13 @@ static bool read_surface(ws_earth *earth, const ws_input *input, const char *nam
 static bool size_block(ws_earth *earth, int block) {
     const ws_scheme *scheme = &earth->given->scheme;
     ws_terrain *t = earth->terrain;
-    double *top = t->levels[block], *bottom = t->levels[block + 1], h = scheme->grid.spacing[WS_FAST], thickest = 0;
+    double *top = t->levels[block], *bottom = t->levels[block + 1], h = scheme->grid.spacing[WS_FAST],
+           thickest = 0;
     for (size_t c = 0; c < column_count(earth); c++) thickest = fmax(thickest, bottom[c] - top[c]);
     t->cells[block] = ws_max((int)ceil(thickest / h - 1e-3), ws_max(scheme->order, 4));
     t->first_row[block] = block ? t->cells[0] + 1 : 0;
-    bool lowers = block == t->blocks - 1 && absorbs(&scheme->sides[WS_FAST][WS_HIGH]), raises = block == 0 && absorbs(&scheme->sides[WS_FAST][WS_LOW]);
+    bool lowers = block == t->blocks - 1 && absorbs(&scheme->sides[WS_FAST][WS_HIGH]),
+         raises = block == 0 && absorbs(&scheme->sides[WS_FAST][WS_LOW]);
     for (size_t c = 0; c < column_count(earth); c++) {
         if (lowers) bottom[c] = top[c] + t->cells[block] * h;
         if (raises) top[c] = bottom[c] - t->cells[block] * h;
@@ -89,10 +111,14 @@ static bool size_block(ws_earth *earth, int block) {
 
 /* Of fourth order where there is room. */
 static double level_slope(const ws_earth *earth, int level, int x, int y, int axis) {
-    int node = axis ? y : x, last = grid_of(earth)->size[axis] - 1, room = is_periodic(earth, axis) ? 2 : ws_min(node, last - node);
+    int node = axis ? y : x, last = grid_of(earth)->size[axis] - 1,
+        room = is_periodic(earth, axis) ? 2 : ws_min(node, last - node);
     double differences[2];
-    for (int k = 1; k <= 2; k++) differences[k - 1] = level_on(earth, level, x + k * !axis, y + k * axis) - level_on(earth, level, x - k * !axis, y - k * axis);
-    return (room > 1 ? (8 * differences[0] - differences[1]) / 12 : differences[0] / (1 + room)) / grid_of(earth)->spacing[axis];
+    for (int k = 1; k <= 2; k++)
+        differences[k - 1] = level_on(earth, level, x + k * !axis, y + k * axis) -
+                             level_on(earth, level, x - k * !axis, y - k * axis);
+    return (room > 1 ? (8 * differences[0] - differences[1]) / 12 : differences[0] / (1 + room)) /
+           grid_of(earth)->spacing[axis];
 }
 
 typedef struct {
@@ -113,20 +139,28 @@ static bool fetch_metric_planes(void *context, int first, int count, ws_array *v
             double ends[2];
             for (int k = 0; k < 2; k++)
                 ends[k] = m->axis < WS_FAST ? level_slope(earth, b + k, x, y, m->axis)
-                                            : (level_on(earth, b + 1, x, y) - level_on(earth, b, x, y)) / (t->cells[b] * grid->spacing[WS_FAST]);
-            for (int row = 0; row <= t->cells[b]; row++) ws_array_set(values, at++, ends[0] + (ends[1] - ends[0]) * row / t->cells[b]);
+                                            : (level_on(earth, b + 1, x, y) - level_on(earth, b, x, y)) /
+                                                  (t->cells[b] * grid->spacing[WS_FAST]);
+            for (int row = 0; row <= t->cells[b]; row++)
+                ws_array_set(values, at++, ends[0] + (ends[1] - ends[0]) * row / t->cells[b]);
         }
     return true;
 }
 
-static bool fetch_metric(void *context, ws_array *values, ws_error *error) { return fetch_metric_planes(context, 0, 0, values, error); }
+static bool fetch_metric(void *context, ws_array *values, ws_error *error) {
+    return fetch_metric_planes(context, 0, 0, values, error);
+}
 
 /* WS_NONE if there is no room. */
 static ws_expr add_metric(ws_earth *earth, int axis) {
     static const char *const names[WS_AXES] = {"slope_x", "slope_y", "jacobian"};
     metric *m = WS_NEW(&earth->arena, metric, 1);
     if (m) *m = (metric){earth, axis};
-    int index = ws_add_hidden_material(earth, names[axis], (ws_input){.fetch = fetch_metric, .fetch_planes = fetch_metric_planes, .context = m, .place = earth->given->place});
+    int index = ws_add_hidden_material(earth, names[axis],
+                                       (ws_input){.fetch = fetch_metric,
+                                                  .fetch_planes = fetch_metric_planes,
+                                                  .context = m,
+                                                  .place = earth->given->place});
     return index < 0 ? WS_NONE : ws_leaf(&earth->equations.graph, WS_MATERIAL, index);
 }
 
@@ -140,31 +174,45 @@ static bool slopes_along(const ws_earth *earth, int axis) {
 }
 
 /* The z of a surface at a point, and how far rounding or its sampling may have moved that. */
-static double surface_at(const ws_earth *earth, int level, const ws_point *point, const double *node, double *slack) {
+static double surface_at(const ws_earth *earth, int level, const ws_point *point, const double *node,
+                         double *slack) {
     const ws_input *input = level ? &earth->given->seafloor : &earth->given->topography;
     double z = ws_level_at(earth, level, node[0], node[1]);
     *slack = 1e-3 * grid_of(earth)->spacing[WS_FAST] + 2e-7 * fabs(z);
     if (input->sample && input->sample(input->sample_context, point->at, 1, &z)) return z;
     for (int axis = 0; axis < 2; axis++)
-        if (node[axis] != floor(node[axis]) && node[axis] >= 1 && node[axis] <= grid_of(earth)->size[axis] - 2)
-            *slack += fabs(ws_level_at(earth, level, node[0] + !axis, node[1] + axis) + ws_level_at(earth, level, node[0] - !axis, node[1] - axis) - 2 * z) / 4;
+        if (node[axis] != floor(node[axis]) && node[axis] >= 1 &&
+            node[axis] <= grid_of(earth)->size[axis] - 2)
+            *slack += fabs(ws_level_at(earth, level, node[0] + !axis, node[1] + axis) +
+                           ws_level_at(earth, level, node[0] - !axis, node[1] - axis) - 2 * z) /
+                      4;
     return z;
 }
 
 /* Gives a point the z of its place among the rows. One on a sea floor goes between that floor's two rows. */
-static bool map_point(const ws_earth *earth, ws_point *point, const char *what, int number, int shot, ws_place place, ws_error *error) {
+static bool map_point(const ws_earth *earth, ws_point *point, const char *what, int number, int shot,
+                      ws_place place, ws_error *error) {
     const ws_terrain *t = earth->terrain;
     const ws_grid *grid = grid_of(earth);
     double node[2], z = point->at[WS_FAST], h = grid->spacing[WS_FAST], levels[3], slacks[3] = {0};
-    for (int axis = 0; axis < 2; axis++) node[axis] = fmin(fmax((point->at[axis] - grid->origin[axis]) / grid->spacing[axis], -1), grid->size[axis]);
+    for (int axis = 0; axis < 2; axis++)
+        node[axis] =
+            fmin(fmax((point->at[axis] - grid->origin[axis]) / grid->spacing[axis], -1), grid->size[axis]);
     for (int k = 0; k <= t->blocks; k++)
-        levels[k] = k < t->blocks && (k || !t->ground_level) ? surface_at(earth, k, point, node, &slacks[k]) : ws_level_at(earth, k, node[0], node[1]);
-    double top = t->ground_level ? grid->origin[WS_FAST] : levels[0], bottom = grid->origin[WS_FAST] + (grid->size[WS_FAST] - 1) * h;
+        levels[k] = k < t->blocks && (k || !t->ground_level) ? surface_at(earth, k, point, node, &slacks[k])
+                                                             : ws_level_at(earth, k, node[0], node[1]);
+    double top = t->ground_level ? grid->origin[WS_FAST] : levels[0],
+           bottom = grid->origin[WS_FAST] + (grid->size[WS_FAST] - 1) * h;
     if (z < top - slacks[0] - 1e-6 * h || z > bottom + 1e-6 * h)
-        return ws_input_error(error, place, "%s %d of shot %d has z = %.10g, %s, which spans %.10g to %.10g there; z points down", what, number, shot, z,
-                              z < top && !t->ground_level ? "above the ground. It must lie in the model" : "outside the grid", top, bottom);
+        return ws_input_error(
+            error, place,
+            "%s %d of shot %d has z = %.10g, %s, which spans %.10g to %.10g there; z points down", what,
+            number, shot, z,
+            z < top && !t->ground_level ? "above the ground. It must lie in the model" : "outside the grid",
+            top, bottom);
     int b = t->blocks > 1 && z > levels[1];
-    double row = t->first_row[b] + t->cells[b] * fmin(fmax((z - levels[b]) / (levels[b + 1] - levels[b]), 0), 1);
+    double row =
+        t->first_row[b] + t->cells[b] * fmin(fmax((z - levels[b]) / (levels[b + 1] - levels[b]), 0), 1);
     if (t->blocks > 1 && fabs(z - levels[1]) <= slacks[1]) row = t->cells[0] + 0.5;
     point->at[WS_FAST] = grid->origin[WS_FAST] + row * h;
     return true;
@@ -176,7 +224,9 @@ static bool map_sources(ws_earth *earth, int number, ws_expr jacobian, ws_shot *
         ws_source *source = memcpy(&sources[s], &shot->sources[s], sizeof *source);
         ws_source_term *terms = WS_NEW(&earth->arena, ws_source_term, source->term_count);
         for (int k = 0; terms && k < source->term_count; k++)
-            terms[k] = (ws_source_term){source->terms[k].field, ws_div(&earth->equations.graph, source->terms[k].coefficient, jacobian)};
+            terms[k] =
+                (ws_source_term){source->terms[k].field,
+                                 ws_div(&earth->equations.graph, source->terms[k].coefficient, jacobian)};
         source->terms = terms;
         if (!map_point(earth, &source->point, "source", s, number, source->place, error)) return false;
     }
@@ -190,11 +240,13 @@ static bool map_shots(ws_earth *earth, ws_expr jacobian, ws_error *error) {
     for (int k = 0; shots && k < earth->given->shot_count; k++) {
         shots[k] = given[k];
         if (!map_sources(earth, k, jacobian, &shots[k], error)) return false;
-        bool repeats = k && given[k].receivers == given[k - 1].receivers && given[k].receiver_count == given[k - 1].receiver_count;
+        bool repeats = k && given[k].receivers == given[k - 1].receivers &&
+                       given[k].receiver_count == given[k - 1].receiver_count;
         ws_point *points = repeats ? NULL : WS_NEW(&earth->arena, ws_point, given[k].receiver_count);
         for (int r = 0; points && r < given[k].receiver_count; r++) {
             points[r] = given[k].receivers[r];
-            if (!map_point(earth, &points[r], "receiver", r, k, given[k].receivers_place, error)) return false;
+            if (!map_point(earth, &points[r], "receiver", r, k, given[k].receivers_place, error))
+                return false;
         }
         shots[k].receivers = repeats ? shots[k - 1].receivers : points;
     }
@@ -209,13 +261,20 @@ static bool check_problem(ws_earth *earth, ws_error *error) {
     if (given->has_topography && given->scheme.sides[WS_FAST][WS_LOW].kind != WS_SIDE_FREE)
         return ws_input_error(error, place, "topography needs top = \"free\" in boundary");
     if (earth->equations.form == WS_FORM_NEXT || ws_weight_families_used(&earth->equations) >> WS_CENTRED & 1)
-        return ws_input_error(error, place, "%s needs Dt or Dtt equations whose first derivatives are all staggered; give field() their axes", name);
-    if (given->aperture[WS_FAST] > 0) return ws_input_error(error, place, "with %s, an aperture cannot limit z", name);
+        return ws_input_error(
+            error, place,
+            "%s needs Dt or Dtt equations whose first derivatives are all staggered; give field() their axes",
+            name);
+    if (given->aperture[WS_FAST] > 0)
+        return ws_input_error(error, place, "with %s, an aperture cannot limit z", name);
     for (int k = 0; k < 2 * WS_AXES; k++) {
         const ws_side *side = &given->scheme.sides[k / 2][k % 2];
-        if (side->kind == WS_SIDE_MIRROR || side->kind == WS_SIDE_FIXED || side->kind == (k / 2 == WS_FAST ? WS_SIDE_PERIODIC : WS_SIDE_FREE))
-            return ws_input_error(error, side->place, "with %s, the %s side must be absorb(), sponge(), \"zero\" or \"%s\"", name,
-                                  ws_side_name(earth->equations.dimensions, k / 2, k % 2), k / 2 == WS_FAST ? "free" : "periodic");
+        if (side->kind == WS_SIDE_MIRROR || side->kind == WS_SIDE_FIXED ||
+            side->kind == (k / 2 == WS_FAST ? WS_SIDE_PERIODIC : WS_SIDE_FREE))
+            return ws_input_error(error, side->place,
+                                  "with %s, the %s side must be absorb(), sponge(), \"zero\" or \"%s\"", name,
+                                  ws_side_name(earth->equations.dimensions, k / 2, k % 2),
+                                  k / 2 == WS_FAST ? "free" : "periodic");
     }
     return true;
 }
@@ -234,7 +293,8 @@ bool ws_follow_terrain(ws_earth *earth, ws_error *error) {
         t->levels[0][c] = grid->origin[WS_FAST];
         t->levels[t->blocks][c] = grid->origin[WS_FAST] + (grid->size[WS_FAST] - 1) * grid->spacing[WS_FAST];
     }
-    if (given->has_topography && !read_surface(earth, &given->topography, "topography", 0, error)) return false;
+    if (given->has_topography && !read_surface(earth, &given->topography, "topography", 0, error))
+        return false;
     if (given->has_seafloor && !read_surface(earth, &given->seafloor, "seafloor", 1, error)) return false;
     bool is_stretched = false;
     for (int b = 0; b < t->blocks; b++) is_stretched |= size_block(earth, b);
@@ -243,11 +303,15 @@ bool ws_follow_terrain(ws_earth *earth, ws_error *error) {
     problem->scheme.seafloor = given->has_seafloor ? t->cells[0] : 0;
     problem->snapshots.window.low[WS_FAST] = 0;
     problem->snapshots.stride[WS_FAST] = 1;
-    problem->snapshots.window.high[WS_FAST] = problem->scheme.grid.size[WS_FAST] = t->first_row[t->blocks - 1] + t->cells[t->blocks - 1] + 1;
+    problem->snapshots.window.high[WS_FAST] = problem->scheme.grid.size[WS_FAST] =
+        t->first_row[t->blocks - 1] + t->cells[t->blocks - 1] + 1;
     ws_map_inputs(earth);
     ws_metrics metrics = {.jacobian = is_stretched ? add_metric(earth, WS_FAST) : WS_ONE};
-    for (int axis = 0; axis < WS_FAST; axis++) metrics.slope[axis] = slopes_along(earth, axis) ? add_metric(earth, axis) : WS_ZERO;
+    for (int axis = 0; axis < WS_FAST; axis++)
+        metrics.slope[axis] = slopes_along(earth, axis) ? add_metric(earth, axis) : WS_ZERO;
     if (metrics.jacobian == WS_NONE || metrics.slope[0] == WS_NONE || metrics.slope[1] == WS_NONE)
-        return ws_input_error(error, given->place, "a grid that follows a surface leaves room for %d materials", WS_MAX_MATERIALS - WS_AXES);
+        return ws_input_error(error, given->place,
+                              "a grid that follows a surface leaves room for %d materials",
+                              WS_MAX_MATERIALS - WS_AXES);
     return ws_map_equations(&earth->equations, metrics, error) && map_shots(earth, metrics.jacobian, error);
 }

@@ -1,5 +1,5 @@
-/* A grid whose rows follow the ground and a sea floor. It has one block of rows, or two that meet on the floor,
- * where both have a row. The rows of a column are evenly spaced within a block. */
+/* A grid whose rows follow the ground and a sea floor. It has one block of rows, or two that meet on the
+ * floor, where both have a row. The rows of a column are evenly spaced within a block. */
 #ifndef WS_TERRAIN_H
 #define WS_TERRAIN_H
 

@@ -117,7 +117,9 @@ static bool load_kernels(kernels *k, const ws_engine_request *request, bool opti
     if (!ws_emit_c(c->program, &c->layout, &request->schedule, &k->source, error)) return false;
     /* Maps that run only once gain nothing from being compiled. */
     bool repeats = c->program->check_map >= 0 || c->options.has_adjoint;
-    if (optimise) ws_emit_c_maps(c->program, repeats ? c->program->maps.count : c->program->output_map_count, LONGEST_COMPILED_MAP, &k->source);
+    if (optimise)
+        ws_emit_c_maps(c->program, repeats ? c->program->maps.count : c->program->output_map_count,
+                       LONGEST_COMPILED_MAP, &k->source);
     if (k->source.failed) return ws_out_of_memory(error);
     bool has_compiler = optimise && ws_find_compiler(&k->compiler);
     if (has_compiler && ws_load_cached(&k->compiler, k->source.data, &k->optimised)) {

@@ -4,7 +4,6 @@
 #include "runtime/device/jit/units.h"
 #include "runtime/plan/kernels/kernels.h"
 
-
 static const ws_point_lookup *lookups_of(const ws_layout *layout, const ws_pipeline *pipeline, int which,
                                          ws_arena *arena) {
     ws_point_lookup *lookups = WS_NEW(arena, ws_point_lookup, pipeline->lookup_counts[which]);
@@ -17,7 +16,8 @@ static const ws_point_lookup *lookups_of(const ws_layout *layout, const ws_pipel
     return lookups;
 }
 
-bool ws_plan_tiling(const ws_compilation *compilation, ws_arena *arena, const ws_schedule *schedule, ws_phase phase, ws_tiling *tiling) {
+bool ws_plan_tiling(const ws_compilation *compilation, ws_arena *arena, const ws_schedule *schedule,
+                    ws_phase phase, ws_tiling *tiling) {
     ws_program *program = compilation->program;
     ws_arena scratch = {0};
     bool ok = true;
@@ -50,55 +50,102 @@ bool ws_plan_launches(const ws_compilation *compilation, const ws_schedule *sche
     return ok;
 }
 
-/* Each kernel is a unit, unless there are too few cores for that to pay. Streams take longest, and the stages run
- * in their place until they are ready. */
+/* A kernel has its sizes as literals, or is generic. The generic one is likely to be in the cache, and stands
+ * in until the other is ready. Streams take longest to compile, and until then the stages stand in for them.
+ */
+typedef struct {
+    int literal, generic; /* units, or -1 */
+    ws_sizes sizes;
+} kernel_units;
+
 typedef struct {
     ws_units *units;
-    int unit_of[WS_FIRST_MAP + 1]; /* the last is that of all maps */
-    int first_stream;              /* of the units */
-    bool awaits_streams;
+    kernel_units of[WS_FIRST_MAP + 1]; /* the last is for all maps */
+    bool is_whole;                     /* one unit has all stages and streams */
 } kernels;
 
-static const void *image_of(void *context, int kernel, ws_error *error) {
+static bool is_stream(int kernel) { return kernel >= WS_FIRST_STREAM && kernel < WS_FIRST_STAGE; }
+
+static ws_gpu_image image_of(void *context, int kernel, ws_error *error) {
     kernels *k = context;
-    int unit = k->unit_of[ws_min(kernel, WS_FIRST_MAP)];
-    return ws_image_of_unit(k->units, unit, unit < k->first_stream || k->awaits_streams, error);
+    const kernel_units *own = &k->of[ws_min(kernel, WS_FIRST_MAP)];
+    bool waits = k->is_whole || !is_stream(kernel);
+    const void *image = ws_image_of_unit(k->units, own->literal, waits && own->generic < 0, error);
+    if (image || own->generic < 0) return (ws_gpu_image){image, .is_final = image != NULL};
+    return (ws_gpu_image){ws_image_of_unit(k->units, own->generic, waits, error), own->sizes.items, false};
 }
 
 static void close_kernels(void *context) {
-    ws_close_units(((kernels *)context)->units);
-    free(context);
+    kernels *k = context;
+    ws_close_units(k->units);
+    for (int kernel = 0; kernel <= WS_FIRST_MAP; kernel++) free(k->of[kernel].sizes.items);
+    free(k);
 }
 
-static bool emit_unit(kernels *k, const ws_engine_request *request, ws_phase phase, int place, bool is_wanted, ws_error *error) {
+static bool is_ready(const kernels *k, int unit) {
+    return unit >= 0 && ws_image_of_unit(k->units, unit, false, &(ws_error){0});
+}
+
+static bool emit_kernel(kernels *k, const ws_engine_request *request, ws_phase phase, int place,
+                        ws_error *error) {
+    enum { MOST_SIZES = 400 }; /* that fit among a kernel's arguments */
     const ws_compilation *c = request->compilation;
-    int kernel = place < 0 ? WS_FIRST_STREAM + (int)phase : WS_FIRST_STAGE + c->program->phases[phase].first + place;
-    ws_text source = {0};
-    bool ok = ws_emit_cuda_kernel(c->program, &c->layout, &request->schedule, phase, place, &source, error);
-    k->unit_of[kernel] = ws_add_unit(k->units, source, is_wanted);
+    kernel_units *own = &k->of[place < 0 ? WS_FIRST_STREAM + (int)phase
+                                         : WS_FIRST_STAGE + c->program->phases[phase].first + place];
+    ws_text source = {0}, generic = {0};
+    bool ok =
+        ws_emit_cuda_kernel(c->program, &c->layout, &request->schedule, phase, place, NULL, &source, error);
+    own->literal = ws_add_unit(k->units, source);
+    if (!ok || request->is_chosen || is_ready(k, own->literal)) return ok;
+    ok = ws_emit_cuda_kernel(c->program, &c->layout, &request->schedule, phase, place, &own->sizes, &generic,
+                             error);
+    if (own->sizes.count <= MOST_SIZES)
+        own->generic = ws_add_unit(k->units, generic);
+    else
+        ws_text_free(&generic);
     return ok;
 }
 
+static int first_unit(const kernel_units *own) { return own->generic < 0 ? own->literal : own->generic; }
+
+/* A process cannot end while it compiles, so what the run would outlast is left out, unless it takes no extra
+ * time. */
+static void request_units(kernels *k, const ws_engine_request *request) {
+    static const double WORTH_STREAMS = 4e9, WORTH_LITERAL_STAGES = 1e10, WORTH_LITERAL_STREAMS = 4e11;
+    for (int kernel = WS_FIRST_STAGE; kernel < WS_FIRST_MAP; kernel++)
+        ws_request_unit(k->units, first_unit(&k->of[kernel]));
+    for (int kernel = WS_FIRST_STREAM; kernel < WS_FIRST_STAGE && request->updates > WORTH_STREAMS; kernel++)
+        ws_request_unit(k->units, first_unit(&k->of[kernel]));
+    for (int kernel = WS_FIRST_STREAM; kernel < WS_FIRST_MAP; kernel++) {
+        const kernel_units *own = &k->of[kernel];
+        bool is_free = !is_ready(k, own->generic) && (!is_stream(kernel) || request->updates > WORTH_STREAMS);
+        if (is_free || request->updates > (is_stream(kernel) ? WORTH_LITERAL_STREAMS : WORTH_LITERAL_STAGES))
+            ws_request_unit(k->units, own->literal);
+    }
+}
+
+/* Each kernel is a unit, unless there are too few cores for that to pay. */
 static bool emit_units(kernels *k, const ws_engine_request *request, ws_error *error) {
     enum { FEWEST_THREADS = 4 };
     const ws_compilation *c = request->compilation;
-    ws_text source = {0};
-    ws_emit_cuda_support(c->program, c->program->maps.count, &source);
-    ws_add_unit(k->units, source, true);
-    if (request->is_trial || request->device->threads < FEWEST_THREADS) {
-        source = (ws_text){0};
-        bool ok = ws_emit_cuda(c->program, &c->layout, &request->schedule, &source, error);
-        int unit = ws_add_unit(k->units, source, true);
-        for (int kernel = WS_FIRST_STREAM; kernel < WS_FIRST_MAP; kernel++) k->unit_of[kernel] = unit;
-        k->first_stream = unit + 1;
-        return ok;
+    ws_text support = {0}, whole = {0};
+    ws_emit_cuda_support(c->program, c->program->maps.count, &support);
+    int shared = ws_add_unit(k->units, support), steps = -1;
+    ws_request_unit(k->units, shared);
+    k->is_whole = request->is_trial || request->device->threads < FEWEST_THREADS;
+    bool ok = !k->is_whole || ws_emit_cuda(c->program, &c->layout, &request->schedule, &whole, error);
+    if (k->is_whole) ws_request_unit(k->units, steps = ws_add_unit(k->units, whole));
+    for (int kernel = 0; kernel <= WS_FIRST_MAP; kernel++)
+        k->of[kernel] = (kernel_units){kernel < WS_FIRST_STREAM || kernel == WS_FIRST_MAP ? shared : steps,
+                                       .generic = -1};
+    if (k->is_whole) return ok;
+    for (ws_phase phase = 0; phase < WS_PHASE_COUNT; phase++) {
+        bool streams =
+            request->schedule.kind == WS_STREAM && ws_is_stepping(phase) && c->program->phases[phase].count;
+        for (int place = streams ? -1 : 0; ok && place < c->program->phases[phase].count; place++)
+            ok = emit_kernel(k, request, phase, place, error);
     }
-    bool ok = true;
-    k->first_stream = 1 + c->program->stage_count;
-    for (ws_phase phase = 0; phase < WS_PHASE_COUNT; phase++)
-        for (int place = 0; ok && place < c->program->phases[phase].count; place++) ok = emit_unit(k, request, phase, place, true, error);
-    for (ws_phase phase = 0; ok && request->schedule.kind == WS_STREAM && phase < WS_PHASE_COUNT; phase++)
-        if (ws_is_stepping(phase) && c->program->phases[phase].count) ok = emit_unit(k, request, phase, -1, request->is_long, error);
+    if (ok) request_units(k, request);
     return ok;
 }
 
@@ -107,7 +154,8 @@ ws_engine *ws_open_cuda(const ws_engine_request *request, const ws_gpu *gpu, ws_
     ws_gpu_code code;
     kernels *k = calloc(1, sizeof *k);
     if (k) k->units = ws_open_units(10 * gpu->major + gpu->minor);
-    bool ok = k && k->units && ws_plan_launches(c, &request->schedule, &code) ? emit_units(k, request, error) : ws_out_of_memory(error);
+    bool ok = k && k->units && ws_plan_launches(c, &request->schedule, &code) ? emit_units(k, request, error)
+                                                                              : ws_out_of_memory(error);
     if (!ok || !ws_compile_units(k->units, ws_max(request->device->threads, 2), error)) {
         if (k) close_kernels(k);
         return NULL;
@@ -118,11 +166,14 @@ ws_engine *ws_open_cuda(const ws_engine_request *request, const ws_gpu *gpu, ws_
     return ws_open_gpu(request->device, &c->descriptor, &code, error);
 }
 
-bool ws_await_cuda(ws_engine *engine, bool with_streams, ws_error *error) {
+bool ws_await_cuda(ws_engine *engine, ws_readiness readiness, ws_error *error) {
     kernels *k = ((ws_gpu_engine *)engine)->code.context;
-    k->awaits_streams |= with_streams;
-    for (int unit = 0; unit < k->first_stream; unit++)
+    for (int kernel = 0; kernel <= WS_FIRST_MAP; kernel++) {
+        int unit = readiness == WS_FASTEST ? k->of[kernel].literal : first_unit(&k->of[kernel]);
+        if (unit < 0 || is_ready(k, k->of[kernel].literal) ||
+            (is_stream(kernel) && readiness == WS_ABLE_TO_START))
+            continue;
         if (!ws_image_of_unit(k->units, unit, true, error)) return false;
-    if (with_streams) ws_await_units(k->units);
+    }
     return true;
 }

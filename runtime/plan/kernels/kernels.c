@@ -3,8 +3,7 @@
 #include "runtime/plan/internal.h"
 #include "runtime/system/clock.h"
 
-/* Cell updates. A shorter run would end long before its streams were compiled. */
-static const double WORTH_STREAMS = 4e9;
+#include <math.h>
 
 static void interpret_map(const void *program, int map, double *spans, int count) {
     ws_interpret_map(&((const ws_program *)program)->maps.items[map], spans, count);
@@ -26,9 +25,13 @@ static ws_engine *open_engine(ws_plan *plan, ws_backend backend, const ws_schedu
     if (!plan->device) return NULL;
     plan->device->error.status = WS_OK;
     plan->device->allocator = backend == WS_CUDA ? plan->settings.allocator : NULL;
-    ws_engine_request request = {plan->compilation, *schedule, plan->device, &plan->settings.observer, .is_trial = schedule != &plan->schedule};
-    request.is_long = plan->settings.reloads || plan->settings.schedule ||
- plan->report.cells * plan->report.steps * plan->compilation->problem->shot_count > WORTH_STREAMS;
+    ws_engine_request request = {plan->compilation, *schedule, plan->device, &plan->settings.observer,
+                                 .is_trial = schedule != &plan->schedule};
+    request.is_chosen = plan->settings.schedule != NULL;
+    request.updates = plan->settings.reloads || request.is_chosen
+                          ? INFINITY
+                          : plan->report.cells * plan->report.steps * plan->compilation->problem->shot_count *
+                                (plan->settings.gradient ? 3 : 1);
     ws_engine *engine = backend == WS_CUDA        ? ws_open_cuda(&request, &plan->target.gpu, error)
                         : backend == WS_REFERENCE ? ws_open_reference(&request, error)
                                                   : ws_open_cpu(&request, backend == WS_CPU, error);
@@ -46,7 +49,8 @@ ws_engine *ws_open_reference_for(ws_plan *plan, ws_error *error) {
 
 bool ws_await_kernels(ws_plan *plan, ws_error *error) {
     double start = ws_now();
-    bool ok = plan->target.backend != WS_CUDA || ws_await_cuda(plan->engine, plan->settings.schedule, error);
+    bool ok = plan->target.backend != WS_CUDA ||
+              ws_await_cuda(plan->engine, plan->settings.schedule ? WS_FASTEST : WS_ABLE_TO_START, error);
     plan->report.seconds.compile += ws_now() - start;
     return ok;
 }
@@ -54,5 +58,5 @@ bool ws_await_kernels(ws_plan *plan, ws_error *error) {
 void ws_await_optimised(const ws_plan *plan, ws_engine *engine) {
     if (!engine && !(engine = plan->engine)) return;
     if (plan->target.backend == WS_CPU) ws_await_system_compiler(engine);
-    if (plan->target.backend == WS_CUDA) ws_await_cuda(engine, true, &engine->device->error);
+    if (plan->target.backend == WS_CUDA) ws_await_cuda(engine, WS_FASTEST, &engine->device->error);
 }

@@ -11,8 +11,9 @@ typedef struct {
     ws_schedule schedule;
     ws_device *device;
     const ws_observer *observer;
-    bool is_trial; /* of the tuner, which has compiled the whole of ws_emit_cuda */
-    bool is_long;  /* enough work will come for the fastest kernels to be worth compiling */
+    bool is_trial;  /* of the tuner, which has compiled the whole of ws_emit_cuda */
+    bool is_chosen; /* by the user, who then gets that schedule from the first step on */
+    double updates; /* of cells, that the engine can expect in all */
 } ws_engine_request;
 
 /* kernels.c */
@@ -32,8 +33,9 @@ void ws_await_system_compiler(ws_engine *engine);
 bool ws_is_optimising(const ws_engine *engine);
 
 ws_engine *ws_open_cuda(const ws_engine_request *request, const ws_gpu *gpu, ws_error *error);
-/* Until the stages are compiled. */
-bool ws_await_cuda(ws_engine *engine, bool with_streams, ws_error *error);
+typedef enum { WS_ABLE_TO_START, WS_ON_SCHEDULE, WS_FASTEST } ws_readiness;
+/* Waits for as many kernels as that takes. */
+bool ws_await_cuda(ws_engine *engine, ws_readiness readiness, ws_error *error);
 /* Its lists come from the arena. False if memory ran out. */
 bool ws_plan_tiling(const ws_compilation *compilation, ws_arena *arena, const ws_schedule *schedule,
                     ws_phase phase, ws_tiling *tiling);

@@ -76,7 +76,9 @@ struct ws_model {
     double gain; /* a second; NaN until it is found */
 };
 
-static inline int ws_shot_index(const ws_model *model, int shot) { return shot - model->discretisation->job.first_shot; }
+static inline int ws_shot_index(const ws_model *model, int shot) {
+    return shot - model->discretisation->job.first_shot;
+}
 
 static inline const ws_shot *ws_shot_of(const ws_model *model, int shot) {
     return &model->compilation->problem->shots[ws_shot_index(model, shot)];
@@ -88,7 +90,8 @@ bool ws_list_sources(ws_model *model);
 bool ws_weigh_sources(ws_model *model, ws_error *error);
 /* Adds to the materials' cotangents, on the device. */
 void ws_transpose_weights(const ws_model *model, const double *by_weights, ws_array *by_materials);
-bool ws_find_points(void *model, int shot, int previous, ws_shot_points *points, ws_arena *arena, ws_error *error);
+bool ws_find_points(void *model, int shot, int previous, ws_shot_points *points, ws_arena *arena,
+                    ws_error *error);
 void ws_free_sources(ws_model *model);
 
 /* signals.c */

@@ -43,7 +43,8 @@ void ws_close_model(ws_model *model) {
 }
 
 ws_run_inputs ws_inputs_of(ws_model *model) {
-    return (ws_run_inputs){&model->coefficients, &model->numbers, ws_find_points, ws_write_signals, ws_write_initial, ws_allows_growth, model};
+    return (ws_run_inputs){&model->coefficients, &model->numbers,  ws_find_points, ws_write_signals,
+                           ws_write_initial,     ws_allows_growth, model};
 }
 
 static bool refuse_factor(const ws_compilation *c, ws_expr definition, const int *cell, ws_error *error) {
@@ -52,8 +53,10 @@ static bool refuse_factor(const ws_compilation *c, ws_expr definition, const int
     for (int axis = 0; cell && axis < WS_AXES; axis++) node[axis] = ws_node_of(c, axis, cell[axis]);
     ws_print_expression(&formula, c->program->equations, &c->program->graph, definition);
     (void)ws_input_error(error, c->problem->place,
-        "the equations' factor %s is not finite%s%s; look for a material that is 0 in a divisor or negative under a root, or guard it with where()",
-        ws_text_string(&formula), cell ? " near " : "", cell ? ws_describe_node(c, node).text : "");
+                         "the equations' factor %s is not finite%s%s; look for a material that is 0 in a "
+                         "divisor or negative under a root, or guard it with where()",
+                         ws_text_string(&formula), cell ? " near " : "",
+                         cell ? ws_describe_node(c, node).text : "");
     ws_text_free(&formula);
     return false;
 }
@@ -65,21 +68,28 @@ static bool refuse_coefficient(const ws_model *model, ws_error *error) {
     ws_expr definitions[WS_MAX_VARIABLES];
     int count = 0;
     for (int v = 0; v < c->program->variable_count; v++)
-        if (c->program->variables[v].role == WS_COEFFICIENT) definitions[count++] = c->program->variables[v].definition;
+        if (c->program->variables[v].role == WS_COEFFICIENT)
+            definitions[count++] = c->program->variables[v].definition;
     ws_arena arena = {0};
     ws_formula formula;
     ws_materials on_host;
     bool goes_on = ws_materials_on(NULL, &model->materials, &on_host, error);
-    double *registers = goes_on && ws_flatten(&c->program->graph, definitions, count, &arena, &formula) ? ws_new_registers(&formula) : NULL;
+    double *registers = goes_on && ws_flatten(&c->program->graph, definitions, count, &arena, &formula)
+                            ? ws_new_registers(&formula)
+                            : NULL;
     if (goes_on) (void)ws_out_of_memory(error);
     for (size_t at = 0, cells; registers && goes_on && at < ws_cell_count(size); at += cells) {
         size_t row = at / (size_t)size[2];
-        ws_material_reader reader = {c, &on_host, {(int)(row / (size_t)size[1]), (int)(row % (size_t)size[1]), (int)(at % (size_t)size[2])}};
+        ws_material_reader reader = {
+            c,
+            &on_host,
+            {(int)(row / (size_t)size[1]), (int)(row % (size_t)size[1]), (int)(at % (size_t)size[2])}};
         cells = (size_t)ws_min(WS_SPAN, size[2] - reader.cell[2]);
         ws_run_formula(&formula, registers, (int)cells, ws_read_materials, &reader);
         for (size_t k = 0; k < cells; k++, reader.cell[2]++)
             for (int n = 0; goes_on && n < count; n++)
-                if (!(fabs(ws_formula_result(&formula, registers, n)[k]) <= ws_type_max(model->descriptor->type)))
+                if (!(fabs(ws_formula_result(&formula, registers, n)[k]) <=
+                      ws_type_max(model->descriptor->type)))
                     goes_on = refuse_factor(c, definitions[n], reader.cell, error);
     }
     free(registers);
@@ -128,11 +138,13 @@ typedef struct {
 static void run_map(const ws_model *model, int map, operands *o, const int *first, const int *size) {
     const ws_descriptor *descriptor = model->descriptor;
     int count = model->compilation->program->equations->material_count;
-    o->list[WS_MAP_NUMBERS] = (ws_operand){{.start = model->numbers.data, .is_double = true}, .component_stride = 1};
+    o->list[WS_MAP_NUMBERS] =
+        (ws_operand){{.start = model->numbers.data, .is_double = true}, .component_stride = 1};
     for (int m = 0; m < count; m++) {
         ws_operand *own = &o->list[WS_MAP_MATERIALS + m];
         const ws_array *values = &model->materials.values[m];
-        own->cells = values->data ? ws_dense_view(values, 0, descriptor->grid_size) : (ws_view){(double *)model->numbers.data + 1 + m, .is_double = true};
+        own->cells = values->data ? ws_dense_view(values, 0, descriptor->grid_size)
+                                  : (ws_view){(double *)model->numbers.data + 1 + m, .is_double = true};
         for (int axis = 0; axis < WS_AXES; axis++) {
             own->first[axis] = descriptor->grid_start[axis] - first[axis];
             own->size[axis] = descriptor->grid_size[axis];
@@ -145,17 +157,24 @@ static void run_map(const ws_model *model, int map, operands *o, const int *firs
 static const int box_start[WS_AXES];
 
 /* `findings` has a fault, and then each factor's peaks. */
-static void run_with_findings(const ws_model *model, int map, const ws_factor_peaks *peaks, ws_array *findings) {
+static void run_with_findings(const ws_model *model, int map, const ws_factor_peaks *peaks,
+                              ws_array *findings) {
     const ws_compilation *c = model->compilation;
     operands o = {0};
-    *findings = ws_array_create_on(model->device, (ws_array){1, {1 + (peaks ? peaks->total * (size_t)c->formulas->patch.factor_count : 0)}, .type = WS_FLOAT64});
+    *findings = ws_array_create_on(
+        model->device, (ws_array){1,
+                                  {1 + (peaks ? peaks->total * (size_t)c->formulas->patch.factor_count : 0)},
+                                  .type = WS_FLOAT64});
     if (!ws_device_ok(model->device)) return;
     o.list[WS_MAP_FAULT].cells = (ws_view){findings->data, .is_double = true};
-    if (peaks) o.list[WS_MAP_PEAKS] = (ws_operand){ws_dense_view(findings, 1, peaks->counts), .component_stride = (long long)peaks->total};
+    if (peaks)
+        o.list[WS_MAP_PEAKS] = (ws_operand){ws_dense_view(findings, 1, peaks->counts),
+                                            .component_stride = (long long)peaks->total};
     for (int v = c->program->variable_count; v--;)
         if (c->program->variables[v].role == WS_COEFFICIENT)
-            o.list[WS_MAP_OUTPUTS] = (ws_operand){ws_array_view(&model->descriptor->arrays[v], model->coefficients.data, box_start, NULL),
-                                                  .component_stride = c->layout.blocks[c->layout.storage[v].block].spacing};
+            o.list[WS_MAP_OUTPUTS] = (ws_operand){
+                ws_array_view(&model->descriptor->arrays[v], model->coefficients.data, box_start, NULL),
+                .component_stride = c->layout.blocks[c->layout.storage[v].block].spacing};
     run_map(model, map, &o, box_start, model->descriptor->size);
 }
 
@@ -164,19 +183,22 @@ static bool write_coefficients(const ws_model *model, ws_error *error) {
     if (map < 0) return true;
     ws_array fault;
     run_with_findings(model, map, NULL, &fault);
-    bool ok = ws_device_status(model->device, error) && ws_array_move(&fault, NULL, error) && (ws_array_get(&fault, 0) == 0 || refuse_coefficient(model, error));
+    bool ok = ws_device_status(model->device, error) && ws_array_move(&fault, NULL, error) &&
+              (ws_array_get(&fault, 0) == 0 || refuse_coefficient(model, error));
     ws_array_free(&fault);
     return ok;
 }
 
-static bool check_on_device(const ws_model *model, const ws_materials *given, bool *is_admissible, ws_error *error) {
+static bool check_on_device(const ws_model *model, const ws_materials *given, bool *is_admissible,
+                            ws_error *error) {
     const ws_compilation *c = model->compilation;
     ws_factor_peaks peaks = ws_plan_peaks(c->program);
     ws_array findings;
     run_with_findings(model, c->program->check_map, &peaks, &findings);
     bool ok = ws_device_status(model->device, error) && ws_array_move(&findings, NULL, error);
     if (ok) peaks.sizes = (double *)findings.data + 1;
-    *is_admissible = ok && ws_array_get(&findings, 0) == 0 && ws_is_within_bound(&(ws_scan){c, given, .threads = model->device->threads}, &peaks);
+    *is_admissible = ok && ws_array_get(&findings, 0) == 0 &&
+                     ws_is_within_bound(&(ws_scan){c, given, .threads = model->device->threads}, &peaks);
     ws_array_free(&findings);
     return ok;
 }
@@ -192,7 +214,9 @@ static bool keep(ws_array *kept, ws_array *given, ws_error *error) {
 
 bool ws_load_model(ws_model *model, ws_materials *materials, bool *is_admissible, ws_error *error) {
     const ws_compilation *c = model->compilation;
-    bool same_numbers = model->is_accepted && memcmp((void *)materials->numbers, (void *)model->materials.numbers, sizeof materials->numbers) == 0;
+    bool same_numbers =
+        model->is_accepted &&
+        memcmp((void *)materials->numbers, (void *)model->materials.numbers, sizeof materials->numbers) == 0;
     double numbers[1 + WS_MAX_MATERIALS] = {materials->dt};
     memcpy(numbers + 1, materials->numbers, sizeof materials->numbers);
     if (is_admissible && (*is_admissible = same_numbers && !ws_model_varies(c))) return true;
@@ -200,10 +224,13 @@ bool ws_load_model(ws_model *model, ws_materials *materials, bool *is_admissible
     model->gain = NAN;
     model->device->transfer(model->device, model->numbers.data, numbers, sizeof numbers, WS_UPLOAD_ASYNC);
     ws_release_materials(&model->materials);
-    bool ok = ws_materials_on(model->device, materials, &model->materials, error) && write_tables(model, error) && write_coefficients(model, error);
-    if (ok && is_admissible && c->program->check_map >= 0) ok = check_on_device(model, materials, is_admissible, error);
+    bool ok = ws_materials_on(model->device, materials, &model->materials, error) &&
+              write_tables(model, error) && write_coefficients(model, error);
+    if (ok && is_admissible && c->program->check_map >= 0)
+        ok = check_on_device(model, materials, is_admissible, error);
     ok = ok && ws_weigh_sources(model, error);
-    for (int m = 0; ok && model->keeps_materials && m < WS_MAX_MATERIALS; m++) ok = keep(&model->materials.values[m], &materials->values[m], error);
+    for (int m = 0; ok && model->keeps_materials && m < WS_MAX_MATERIALS; m++)
+        ok = keep(&model->materials.values[m], &materials->values[m], error);
     if (!ok || !model->keeps_materials) ws_release_materials(&model->materials);
     return ok;
 }
@@ -216,22 +243,27 @@ size_t ws_coefficient_cotangent_count(const ws_model *model) {
     return count * ws_cell_count(model->descriptor->size);
 }
 
-/* The transpose of continuing the edge materials along one axis. Cell 0 of `cells` is that of the box at `first`. */
+/* The transpose of continuing the edge materials along one axis. Cell 0 of `cells` is that of the box at
+ * `first`. */
 static ws_array fold(const ws_model *model, ws_view cells, int *size, int axis, int first) {
     const int order[WS_AXES] = {axis == 0 ? 1 : 0, axis, axis == WS_FAST ? 1 : WS_FAST};
     ws_band continuation = {0}, transposed;
     for (int cell = 0; cell < size[axis]; cell++) {
-        double *weight = ws_add_band_row(&continuation, ws_node_of(model->compilation, axis, first + cell), 1);
+        double *weight =
+            ws_add_band_row(&continuation, ws_node_of(model->compilation, axis, first + cell), 1);
         if (weight) *weight = 1;
     }
     size[axis] = model->descriptor->grid_size[axis];
-    if (!ws_transpose_band(&continuation, size[axis], &transposed) || !ws_band_ok(&continuation)) (void)ws_out_of_memory(&model->device->error);
-    ws_array folded = ws_array_create_on(model->device, ws_grid_shape(model->descriptor->dimensions, size, WS_FLOAT64));
+    if (!ws_transpose_band(&continuation, size[axis], &transposed) || !ws_band_ok(&continuation))
+        (void)ws_out_of_memory(&model->device->error);
+    ws_array folded =
+        ws_array_create_on(model->device, ws_grid_shape(model->descriptor->dimensions, size, WS_FLOAT64));
     ws_band_product product = ws_upload_band(model->device, &transposed);
     ws_view nodes = ws_dense_view(&folded, 0, size);
     product.in = cells;
     product.out = nodes;
-    for (int k = 0; k < WS_AXES; k++) product.in.stride[k] = cells.stride[order[k]], product.out.stride[k] = nodes.stride[order[k]];
+    for (int k = 0; k < WS_AXES; k++)
+        product.in.stride[k] = cells.stride[order[k]], product.out.stride[k] = nodes.stride[order[k]];
     product.outer = size[order[0]];
     product.lanes = size[order[2]];
     model->engine->multiply_band(model->engine, &product);
@@ -249,7 +281,9 @@ static void find_read_cells(const ws_model *model, ws_operand *cotangents, int *
         int period = descriptor->period[axis], last = 0;
         first[axis] = 0;
         for (const ws_map_access *read = map->reads; !period && read < map->reads + map->read_count; read++)
-            if (read->operand == WS_MAP_COTANGENTS) first[axis] = ws_min(first[axis], -read->offset[axis]), last = ws_max(last, -read->offset[axis]);
+            if (read->operand == WS_MAP_COTANGENTS)
+                first[axis] = ws_min(first[axis], -read->offset[axis]),
+                last = ws_max(last, -read->offset[axis]);
         /* Cells past a period are images, which must not count again. */
         cotangents->size[axis] = period ? period : descriptor->size[axis];
         cotangents->first[axis] = -first[axis];
@@ -258,16 +292,23 @@ static void find_read_cells(const ws_model *model, ws_operand *cotangents, int *
     }
 }
 
-bool ws_transpose_model(ws_model *model, const ws_array *by_coefficients, const double *by_weights, ws_array *by_materials, ws_error *error) {
+bool ws_transpose_model(ws_model *model, const ws_array *by_coefficients, const double *by_weights,
+                        ws_array *by_materials, ws_error *error) {
     const ws_compilation *c = model->compilation;
     const ws_descriptor *descriptor = model->descriptor;
     int map = c->program->material_map, first[WS_AXES], size[WS_AXES];
     ws_array by_cells = {0}, grid = ws_grid_shape(descriptor->dimensions, descriptor->grid_size, WS_FLOAT64);
     if (map >= 0) {
-        operands o = {.list[WS_MAP_COTANGENTS] = {ws_dense_view(by_coefficients, 0, descriptor->size), .component_stride = (long long)ws_cell_count(descriptor->size)}};
+        operands o = {
+            .list[WS_MAP_COTANGENTS] = {ws_dense_view(by_coefficients, 0, descriptor->size),
+                                        .component_stride = (long long)ws_cell_count(descriptor->size)}};
         find_read_cells(model, &o.list[WS_MAP_COTANGENTS], first, size);
-        by_cells = ws_array_create_on(model->device, (ws_array){2, {(size_t)descriptor->maps[map].write_count, ws_cell_count(size)}, .type = WS_FLOAT64});
-        o.list[WS_MAP_OUTPUTS] = (ws_operand){ws_dense_view(&by_cells, 0, size), .component_stride = (long long)by_cells.shape[1]};
+        by_cells = ws_array_create_on(
+            model->device, (ws_array){2,
+                                      {(size_t)descriptor->maps[map].write_count, ws_cell_count(size)},
+                                      .type = WS_FLOAT64});
+        o.list[WS_MAP_OUTPUTS] =
+            (ws_operand){ws_dense_view(&by_cells, 0, size), .component_stride = (long long)by_cells.shape[1]};
         run_map(model, map, &o, first, size);
     }
     bool ok = ws_device_status(model->device, error);
@@ -276,7 +317,9 @@ bool ws_transpose_model(ws_model *model, const ws_array *by_coefficients, const 
         if (map < 0) by_materials[m] = ws_array_create_on(model->device, grid);
         if (map < 0) continue;
         int now[WS_AXES] = {size[0], size[1], size[2]};
-        ws_array values = {.type = WS_FLOAT64, .data = ws_dense_view(&by_cells, (size_t)number++ * by_cells.shape[1], size).start};
+        ws_array values = {.type = WS_FLOAT64,
+                           .data =
+                               ws_dense_view(&by_cells, (size_t)number++ * by_cells.shape[1], size).start};
         for (int axis = 0; axis < WS_AXES && ws_device_ok(model->device); axis++) {
             if (!ws_axis_used(descriptor->dimensions, axis)) continue;
             ws_array folded = fold(model, ws_dense_view(&values, 0, now), now, axis, first[axis]);

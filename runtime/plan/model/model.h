@@ -29,11 +29,13 @@ size_t ws_coefficient_cotangent_count(const ws_model *model);
 /* Where a shot's sources' weights lie among those of all shots, which end with the shot after the last. */
 size_t ws_first_source_weight(const ws_model *model, int shot);
 bool ws_weights_depend_on_unknowns(const ws_model *model);
-/* From the coefficients on the device, and the sources' weights on the host, to a new array on the device for each
- * differentiated material. */
-bool ws_transpose_model(ws_model *model, const ws_array *by_coefficients, const double *by_weights, ws_array *by_materials, ws_error *error);
+/* From the coefficients on the device, and the sources' weights on the host, to a new array on the device for
+ * each differentiated material. */
+bool ws_transpose_model(ws_model *model, const ws_array *by_coefficients, const double *by_weights,
+                        ws_array *by_materials, ws_error *error);
 /* Adds to a shot's wavelets, (sources, samples) on the device, `weight` times what its signals, as (1, steps,
  * signals), pass back. */
-void ws_transpose_signals(ws_model *model, int shot, ws_view by_signals, double weight, const ws_array *by_wavelets);
+void ws_transpose_signals(ws_model *model, int shot, ws_view by_signals, double weight,
+                          const ws_array *by_wavelets);
 
 #endif

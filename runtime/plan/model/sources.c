@@ -10,7 +10,9 @@
 static bool derive_partials(ws_model *model, ws_expr value, ws_source_gain *gain) {
     ws_graph *graph = &model->compilation->program->graph;
     int count = 0;
-    ws_partial *partials = model->keeps_materials ? ws_reverse(graph, &(ws_seed){value, WS_ONE, WS_NONE}, 1, WS_BIT(WS_MATERIAL), &count) : NULL;
+    ws_partial *partials = model->keeps_materials ? ws_reverse(graph, &(ws_seed){value, WS_ONE, WS_NONE}, 1,
+                                                               WS_BIT(WS_MATERIAL), &count)
+                                                  : NULL;
     ws_node *leaves = WS_NEW(&model->arena, ws_node, count);
     ws_expr *roots = WS_NEW(&model->arena, ws_expr, count);
     for (int k = 0; leaves && roots && k < count; k++) {
@@ -80,7 +82,8 @@ static bool list_shot(ws_model *model, const ws_shot *shot, ws_shot_sources *own
     ws_source_table *table = &model->sources;
     ws_entries entries = {0};
     for (int s = 0; s < shot->source_count; s++)
-        for (const ws_source_term *term = shot->sources[s].terms; term < shot->sources[s].terms + shot->sources[s].term_count; term++) {
+        for (const ws_source_term *term = shot->sources[s].terms;
+             term < shot->sources[s].terms + shot->sources[s].term_count; term++) {
             int variable = program->variable_of[term->field];
             if (variable >= 0)
                 ws_spread_source(model->compilation, &model->contacts, &shot->sources[s], variable, list_taps,
@@ -88,17 +91,21 @@ static bool list_shot(ws_model *model, const ws_shot *shot, ws_shot_sources *own
         }
     int count = entries.count, *places = malloc(((size_t)count + 1) * sizeof *places);
     entries.failed |= !places || table->taps.failed;
-    bool ok = ws_build_points(&entries, true, 0, model->descriptor->type, &model->arena, &own->points, places);
+    bool ok =
+        ws_build_points(&entries, true, 0, model->descriptor->type, &model->arena, &own->points, places);
     for (int k = 0; ok && k < count; k++) table->taps.items[own->first_tap + k].entry = places[k];
     free(places);
-    own[1] = (ws_shot_sources){.first_tap = table->taps.count, .first_weight = own->first_weight + (size_t)ws_entry_count(&own->points.matrix),
-                               .first_signal = own->first_signal + WS_SIGNALS_A_SOURCE * (size_t)shot->source_count};
+    own[1] = (ws_shot_sources){
+        .first_tap = table->taps.count,
+        .first_weight = own->first_weight + (size_t)ws_entry_count(&own->points.matrix),
+        .first_signal = own->first_signal + WS_SIGNALS_A_SOURCE * (size_t)shot->source_count};
     return ok;
 }
 
 static int64_t node_read(const ws_compilation *c, const ws_node *leaf, const int *cell) {
     int64_t node = 0;
-    for (int axis = 0; axis < WS_AXES; axis++) node = node * c->descriptor.grid_size[axis] + ws_node_of(c, axis, cell[axis] + leaf->offset[axis]);
+    for (int axis = 0; axis < WS_AXES; axis++)
+        node = node * c->descriptor.grid_size[axis] + ws_node_of(c, axis, cell[axis] + leaf->offset[axis]);
     return node;
 }
 
@@ -115,14 +122,17 @@ static void list_samples(ws_model *model, int material) {
         const ws_formula *gain = &table->gains.items[tap->gain].formula;
         for (const ws_instruction *step = gain->code; step < gain->code + gain->count; step++)
             if (step->node.op == WS_MATERIAL && step->node.index == material)
-                WS_APPEND(&gather->rows, (ws_band_row){node_read(model->compilation, &step->node, tap->cell), .length = 1});
+                WS_APPEND(&gather->rows,
+                          (ws_band_row){node_read(model->compilation, &step->node, tap->cell), .length = 1});
     }
     int listed = gather->rows.count;
-    if (listed > first) qsort(gather->rows.items + first, (size_t)(listed - first), sizeof(ws_band_row), compare_rows);
+    if (listed > first)
+        qsort(gather->rows.items + first, (size_t)(listed - first), sizeof(ws_band_row), compare_rows);
     gather->rows.count = first;
     for (int k = first; k < listed; k++)
         if (k == first || gather->rows.items[k].first != gather->rows.items[k - 1].first) {
-            gather->rows.items[gather->rows.count] = (ws_band_row){gather->rows.items[k].first, gather->rows.count, .length = 1};
+            gather->rows.items[gather->rows.count] =
+                (ws_band_row){gather->rows.items[k].first, gather->rows.count, .length = 1};
             gather->rows.count++;
         }
     table->first_sample[material + 1] = gather->rows.count;
@@ -132,11 +142,14 @@ bool ws_list_sources(ws_model *model) {
     const ws_problem *problem = model->compilation->problem;
     ws_source_table *table = &model->sources;
     bool ok = (table->shots = WS_NEW(&model->arena, ws_shot_sources, problem->shot_count + 1)) != NULL;
-    for (int k = 0; ok && k < problem->shot_count; k++) ok = list_shot(model, &problem->shots[k], &table->shots[k]);
+    for (int k = 0; ok && k < problem->shot_count; k++)
+        ok = list_shot(model, &problem->shots[k], &table->shots[k]);
     for (int m = 0; ok && m < problem->equations->material_count; m++) list_samples(model, m);
     WS_APPEND(&table->gather.weights, 1);
     table->samples = WS_NEW(&model->arena, double, table->gather.rows.count);
-    if (ok) model->signals.kept = WS_NEW(&model->arena, const double *, table->shots[problem->shot_count].first_signal);
+    if (ok)
+        model->signals.kept =
+            WS_NEW(&model->arena, const double *, table->shots[problem->shot_count].first_signal);
     return ok && ws_band_ok(&table->gather) && !model->arena.failed;
 }
 
@@ -149,14 +162,17 @@ void ws_free_sources(ws_model *model) {
 static void gather_samples(ws_model *model) {
     ws_source_table *table = &model->sources;
     if (!table->gather.rows.count) return;
-    ws_array samples = ws_array_create_on(model->device, (ws_array){1, {(size_t)table->gather.rows.count}, .type = WS_FLOAT64});
+    ws_array samples = ws_array_create_on(
+        model->device, (ws_array){1, {(size_t)table->gather.rows.count}, .type = WS_FLOAT64});
     ws_band_product all = ws_upload_band(model->device, &table->gather);
-    for (int m = 0; ws_device_ok(model->device) && m < model->compilation->program->equations->material_count; m++) {
+    for (int m = 0; ws_device_ok(model->device) && m < model->compilation->program->equations->material_count;
+         m++) {
         const ws_array *values = &model->materials.values[m];
         ws_band_product own = all;
         own.rows += table->first_sample[m];
         own.row_count = table->first_sample[m + 1] - table->first_sample[m];
-        own.in = values->data ? ws_dense_view(values, 0, (int[]){1, 1, 1}) : (ws_view){(double *)model->numbers.data + 1 + m, .is_double = true};
+        own.in = values->data ? ws_dense_view(values, 0, (int[]){1, 1, 1})
+                              : (ws_view){(double *)model->numbers.data + 1 + m, .is_double = true};
         own.out = ws_dense_view(&samples, 0, (int[]){1, 1, 1});
         model->engine->multiply_band(model->engine, &own);
     }
@@ -173,7 +189,8 @@ typedef struct {
 /* The place among the samples of what a leaf of a gain reads on a cell. */
 static long long sample_read(const ws_model *model, const ws_node *leaf, const int *cell) {
     const int *first = &model->sources.first_sample[leaf->index];
-    const ws_band_row *row = bsearch(&(ws_band_row){.first = node_read(model->compilation, leaf, cell)}, model->sources.gather.rows.items + first[0],
+    const ws_band_row *row = bsearch(&(ws_band_row){.first = node_read(model->compilation, leaf, cell)},
+                                     model->sources.gather.rows.items + first[0],
                                      (size_t)(first[1] - first[0]), sizeof *row, compare_rows);
     return row ? row->out : 0;
 }
@@ -192,31 +209,39 @@ static void read_leaf(void *context, const ws_node *leaf, int count, double *val
     } else if (leaf->op == WS_PROFILE) {
         *value = segment == WS_MIDDLE ? 0 : ws_profile_at(model->discretisation, leaf->index, cell);
     } else {
-        *value = leaf->op == WS_EDGE ? (segment & (unsigned)leaf->index) != 0 : cell >= leaf->offset[0] && cell < leaf->offset[1];
+        *value = leaf->op == WS_EDGE ? (segment & (unsigned)leaf->index) != 0
+                                     : cell >= leaf->offset[0] && cell < leaf->offset[1];
     }
 }
 
 /* For any gain or its partials. NULL if memory ran out. */
 static double *new_registers(const ws_source_table *table) {
     ws_formula widest = {.register_count = 1};
-    for (const ws_source_gain *gain = table->gains.items; gain < table->gains.items + table->gains.count; gain++)
-        widest.register_count = ws_max(widest.register_count, ws_max(gain->formula.register_count, gain->partials.register_count));
+    for (const ws_source_gain *gain = table->gains.items; gain < table->gains.items + table->gains.count;
+         gain++)
+        widest.register_count = ws_max(widest.register_count,
+                                       ws_max(gain->formula.register_count, gain->partials.register_count));
     return ws_new_registers(&widest);
 }
 
 static bool weigh_shot(ws_model *model, int shot, double *registers, ws_error *error) {
     const ws_source_table *table = &model->sources;
     const ws_shot_sources *own = &table->shots[shot];
-    ws_array weights = {1, {own[1].first_weight - own->first_weight}, model->descriptor->type, .data = (void *)own->points.matrix.weights};
+    ws_array weights = {1,
+                        {own[1].first_weight - own->first_weight},
+                        model->descriptor->type,
+                        .data = (void *)own->points.matrix.weights};
     double *sums = calloc(weights.shape[0] + 1, sizeof *sums);
     bool ok = sums || ws_out_of_memory(error);
-    for (const ws_source_tap *tap = table->taps.items + own->first_tap; ok && tap < table->taps.items + own[1].first_tap; tap++) {
+    for (const ws_source_tap *tap = table->taps.items + own->first_tap;
+         ok && tap < table->taps.items + own[1].first_tap; tap++) {
         const ws_formula *gain = &table->gains.items[tap->gain].formula;
         ws_run_formula(gain, registers, 1, read_leaf, &(tap_reader){model, tap->cell});
         sums[tap->entry] += tap->weight * *ws_formula_result(gain, registers, 0);
         if (!(fabs(sums[tap->entry]) <= ws_type_max(weights.type)))
             ok = ws_input_error(error, model->compilation->problem->shots[shot].sources[tap->source].place,
-                                "source %d of shot %d is not finite in this precision; look for a material that is 0 there, or lower the amplitude",
+                                "source %d of shot %d is not finite in this precision; look for a material "
+                                "that is 0 there, or lower the amplitude",
                                 tap->source, shot + model->discretisation->job.first_shot);
     }
     for (size_t k = 0; ok && k < weights.shape[0]; k++) ws_array_set(&weights, k, sums[k]);
@@ -228,12 +253,15 @@ bool ws_weigh_sources(ws_model *model, ws_error *error) {
     gather_samples(model);
     double *registers = new_registers(&model->sources);
     bool ok = registers ? ws_device_status(model->device, error) : ws_out_of_memory(error);
-    for (int shot = 0; ok && shot < model->compilation->problem->shot_count; shot++) ok = weigh_shot(model, shot, registers, error);
+    for (int shot = 0; ok && shot < model->compilation->problem->shot_count; shot++)
+        ok = weigh_shot(model, shot, registers, error);
     free(registers);
     return ok;
 }
 
-size_t ws_first_source_weight(const ws_model *model, int shot) { return model->sources.shots[shot].first_weight; }
+size_t ws_first_source_weight(const ws_model *model, int shot) {
+    return model->sources.shots[shot].first_weight;
+}
 
 bool ws_weights_depend_on_unknowns(const ws_model *model) {
     bool any = false;
@@ -245,13 +273,17 @@ bool ws_weights_depend_on_unknowns(const ws_model *model) {
 static void scatter_samples(const ws_model *model, const double *cotangents, const ws_array *by_materials) {
     const ws_source_table *table = &model->sources;
     ws_band scatter = {0};
-    for (const ws_band_row *row = table->gather.rows.items; row < table->gather.rows.items + table->gather.rows.count; row++)
+    for (const ws_band_row *row = table->gather.rows.items;
+         row < table->gather.rows.items + table->gather.rows.count; row++)
         WS_APPEND(&scatter.rows, (ws_band_row){row->out, row->first, .length = 1});
     WS_APPEND(&scatter.weights, 1);
     if (!ws_band_ok(&scatter)) (void)ws_out_of_memory(&model->device->error);
     ws_band_product all = ws_upload_band(model->device, &scatter);
-    ws_array values = {.type = WS_FLOAT64, .data = ws_upload_new(model->device, cotangents, (size_t)scatter.rows.count * sizeof *cotangents)};
-    for (int m = 0; ws_device_ok(model->device) && m < model->compilation->program->equations->material_count; m++) {
+    ws_array values = {
+        .type = WS_FLOAT64,
+        .data = ws_upload_new(model->device, cotangents, (size_t)scatter.rows.count * sizeof *cotangents)};
+    for (int m = 0; ws_device_ok(model->device) && m < model->compilation->program->equations->material_count;
+         m++) {
         if (!by_materials[m].data) continue;
         ws_band_product own = all;
         own.rows += table->first_sample[m];
@@ -268,27 +300,34 @@ static void scatter_samples(const ws_model *model, const double *cotangents, con
 void ws_transpose_weights(const ws_model *model, const double *by_weights, ws_array *by_materials) {
     const ws_source_table *table = &model->sources;
     if (!ws_weights_depend_on_unknowns(model)) return;
-    double *registers = new_registers(table), *by_samples = calloc((size_t)table->gather.rows.count + 1, sizeof *by_samples);
+    double *registers = new_registers(table),
+           *by_samples = calloc((size_t)table->gather.rows.count + 1, sizeof *by_samples);
     if (!registers || !by_samples) (void)ws_out_of_memory(&model->device->error);
-    for (const ws_shot_sources *own = table->shots; registers && by_samples && own < table->shots + model->compilation->problem->shot_count; own++)
-        for (const ws_source_tap *tap = table->taps.items + own->first_tap; tap < table->taps.items + own[1].first_tap; tap++) {
+    for (const ws_shot_sources *own = table->shots;
+         registers && by_samples && own < table->shots + model->compilation->problem->shot_count; own++)
+        for (const ws_source_tap *tap = table->taps.items + own->first_tap;
+             tap < table->taps.items + own[1].first_tap; tap++) {
             const ws_source_gain *gain = &table->gains.items[tap->gain];
             double cotangent = tap->weight * by_weights[own->first_weight + (size_t)tap->entry];
             if (cotangent == 0 || !gain->leaf_count) continue;
             ws_run_formula(&gain->partials, registers, 1, read_leaf, &(tap_reader){model, tap->cell});
             for (int k = 0; k < gain->leaf_count; k++)
-                by_samples[sample_read(model, &gain->leaves[k], tap->cell)] += cotangent * *ws_formula_result(&gain->partials, registers, k);
+                by_samples[sample_read(model, &gain->leaves[k], tap->cell)] +=
+                    cotangent * *ws_formula_result(&gain->partials, registers, k);
         }
     if (by_samples) scatter_samples(model, by_samples, by_materials);
     free(by_samples);
     free(registers);
 }
 
-bool ws_find_points(void *context, int number, int previous, ws_shot_points *points, ws_arena *arena, ws_error *error) {
+bool ws_find_points(void *context, int number, int previous, ws_shot_points *points, ws_arena *arena,
+                    ws_error *error) {
     const ws_model *model = context;
-    const ws_shot *shot = ws_shot_of(model, number), *before = previous < 0 ? NULL : ws_shot_of(model, previous);
+    const ws_shot *shot = ws_shot_of(model, number),
+                  *before = previous < 0 ? NULL : ws_shot_of(model, previous);
     *points = (ws_shot_points){.sources = model->sources.shots[ws_shot_index(model, number)].points,
-                               .signal_count = WS_SIGNALS_A_SOURCE * shot->source_count, .receiver_count = shot->receiver_count};
+                               .signal_count = WS_SIGNALS_A_SOURCE * shot->source_count,
+                               .receiver_count = shot->receiver_count};
     if (!before || before->receivers != shot->receivers || before->receiver_count != shot->receiver_count)
         return ws_place_receivers(model->compilation, &model->contacts, shot, arena, &points->receivers) ||
                ws_out_of_memory(error);

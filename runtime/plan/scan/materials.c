@@ -12,7 +12,8 @@ bool ws_fetch_materials(const ws_compilation *c, ws_materials *materials, ws_err
         if (!input->fetch) continue;
         if (!input->fetch(input->context, &materials->values[m], error)) return false;
         if (ws_array_count(&materials->values[m]) != ws_cell_count(c->descriptor.grid_size))
-            return ws_input_error(error, input->place, "%s does not have one value for each node of the grid", problem->equations->materials[m].name);
+            return ws_input_error(error, input->place, "%s does not have one value for each node of the grid",
+                                  problem->equations->materials[m].name);
     }
     return true;
 }
@@ -31,7 +32,9 @@ void ws_release_materials(ws_materials *materials) {
     for (int m = 0; m < WS_MAX_MATERIALS; m++) ws_array_free(&materials->values[m]);
 }
 
-bool ws_model_varies(const ws_compilation *c) { return memchr(c->options.varies, true, sizeof c->options.varies); }
+bool ws_model_varies(const ws_compilation *c) {
+    return memchr(c->options.varies, true, sizeof c->options.varies);
+}
 
 int ws_node_of(const ws_compilation *c, int axis, int cell) {
     int node = cell - c->descriptor.grid_start[axis], nodes = c->descriptor.grid_size[axis];
@@ -39,28 +42,34 @@ int ws_node_of(const ws_compilation *c, int axis, int cell) {
 }
 
 void ws_node_numbered(const ws_compilation *c, int64_t number, int *node) {
-    for (int axis = WS_FAST; axis >= 0; number /= c->descriptor.grid_size[axis--]) node[axis] = (int)(number % c->descriptor.grid_size[axis]);
+    for (int axis = WS_FAST; axis >= 0; number /= c->descriptor.grid_size[axis--])
+        node[axis] = (int)(number % c->descriptor.grid_size[axis]);
 }
 
 /* Cells of a row that lie past one end of the grid. */
-static inline void read_beyond(const ws_compilation *c, const ws_array *array, size_t row, int cell, int count, double *values) {
+static inline void read_beyond(const ws_compilation *c, const ws_array *array, size_t row, int cell,
+                               int count, double *values) {
     if (c->descriptor.period[WS_FAST])
-        for (int k = 0; k < count; k++) values[k] = ws_array_get(array, row + (size_t)ws_node_of(c, WS_FAST, cell + k));
+        for (int k = 0; k < count; k++)
+            values[k] = ws_array_get(array, row + (size_t)ws_node_of(c, WS_FAST, cell + k));
     else if (count)
         ws_fill_span(values, count, ws_array_get(array, row + (size_t)ws_node_of(c, WS_FAST, cell)));
 }
 
-WS_VECTORISED static void read_array(const ws_material_reader *reader, const ws_node *leaf, int count, double *values) {
+WS_VECTORISED static void read_array(const ws_material_reader *reader, const ws_node *leaf, int count,
+                                     double *values) {
     const ws_compilation *c = reader->compilation;
     const int *size = c->descriptor.grid_size;
     const ws_array *array = &reader->materials->values[leaf->index];
-    size_t row = (size_t)ws_node_of(c, 0, reader->cell[0] + leaf->offset[0]) * (size_t)size[1] + (size_t)ws_node_of(c, 1, reader->cell[1] + leaf->offset[1]);
+    size_t row = (size_t)ws_node_of(c, 0, reader->cell[0] + leaf->offset[0]) * (size_t)size[1] +
+                 (size_t)ws_node_of(c, 1, reader->cell[1] + leaf->offset[1]);
     row *= (size_t)size[2];
     int cell = reader->cell[2] + leaf->offset[2], first = cell - c->descriptor.grid_start[WS_FAST];
     int begin = ws_min(ws_max(-first, 0), count), end = ws_max(ws_min(size[2] - first, count), begin);
     read_beyond(c, array, row, cell, begin, values);
     if (array->type == WS_FLOAT64 && begin < end)
-        memcpy(values + begin, (const double *)array->data + row + (first + begin), (size_t)(end - begin) * sizeof *values);
+        memcpy(values + begin, (const double *)array->data + row + (first + begin),
+               (size_t)(end - begin) * sizeof *values);
     if (array->type == WS_FLOAT32) {
         const float *from = (const float *)array->data + row;
 #pragma omp simd
@@ -74,12 +83,14 @@ void ws_read_materials(void *context, const ws_node *leaf, int count, double *va
     if (leaf->op == WS_MATERIAL && reader->materials->values[leaf->index].data)
         read_array(reader, leaf, count, values);
     else
-        ws_fill_span(values, count, leaf->op == WS_DT ? reader->materials->dt : reader->materials->numbers[leaf->index]);
+        ws_fill_span(values, count,
+                     leaf->op == WS_DT ? reader->materials->dt : reader->materials->numbers[leaf->index]);
 }
 
 ws_material_reader ws_reader_at_node(const ws_scan *scan, const int *node) {
     ws_material_reader reader = {scan->compilation, scan->materials, {0}};
-    for (int axis = 0; axis < WS_AXES; axis++) reader.cell[axis] = node[axis] + scan->compilation->descriptor.grid_start[axis];
+    for (int axis = 0; axis < WS_AXES; axis++)
+        reader.cell[axis] = node[axis] + scan->compilation->descriptor.grid_start[axis];
     return reader;
 }
 
@@ -91,10 +102,12 @@ ws_node_text ws_describe_node(const ws_compilation *c, const int *node) {
         if (letter == '-') continue;
         int index = (node[axis] + c->first_node[axis] + grid->size[axis]) % grid->size[axis];
         ws_text_format(&indices, "%s%d", indices.length ? ", " : "", index);
-        ws_text_format(&metres, "%s%c = %g", metres.length ? ", " : "", letter, grid->origin[axis] + index * grid->spacing[axis]);
+        ws_text_format(&metres, "%s%c = %g", metres.length ? ", " : "", letter,
+                       grid->origin[axis] + index * grid->spacing[axis]);
     }
     ws_node_text result;
-    snprintf(result.text, sizeof result.text, "cell (%s), at %s", ws_text_string(&indices), ws_text_string(&metres));
+    snprintf(result.text, sizeof result.text, "cell (%s), at %s", ws_text_string(&indices),
+             ws_text_string(&metres));
     ws_text_free(&indices);
     ws_text_free(&metres);
     return result;

@@ -127,6 +127,7 @@ void ws_propose_neighbours(ws_tuning *search, ws_schedule s) {
         VARY(tile[0], s.tile[0] / 2, s.tile[0] * 3 / 4, s.tile[0] * 7 / 8, s.tile[0] * 8 / 7,
              s.tile[0] * 4 / 3, s.tile[0] * 2);
         VARY(steps, s.steps - 1, s.steps + 1);
+        if (search->descriptor->phases[WS_ADJOINT].count) VARY(back, s.back - 1, s.back + 1);
         VARY(early, 0, 1, 2, 3);
         VARY(warps, s.warps / 2, s.warps * 2);
     }
@@ -146,7 +147,7 @@ void ws_propose_neighbours(ws_tuning *search, ws_schedule s) {
         VARY(ahead, s.ahead ? s.ahead / 2 : 2, s.ahead ? s.ahead * 2 : 1);
         if (s.tile[0] > 1) VARY(unroll, s.unroll / 2, s.unroll * 2);
         VARY(lanes, s.lanes / 2, s.lanes * 2);
-        VARY(batch, (s.batch + 1) / 2, s.batch * 2);
+        if (!search->bench.checkpoints) VARY(batch, (s.batch + 1) / 2, s.batch * 2);
     } else {
         VARY(vector, 32, ws_widest_vector());
         VARY(ahead, s.ahead ? 0 : 4);

@@ -191,7 +191,7 @@ static bool propose_listed(ws_tuning *t, const char *list) {
     return true;
 }
 
-static bool run_search(ws_tuning *t, const char *listed) {
+static bool run_search(ws_tuning *t, const ws_settings *settings) {
     t->compilation = ws_compilation_of(t->plan);
     t->descriptor = &t->compilation->descriptor;
     t->report = ws_plan_report(t->plan);
@@ -209,14 +209,14 @@ static bool run_search(ws_tuning *t, const char *listed) {
     t->longest_compile = t->gpu ? t->report->seconds.compile : 0;
     ws_schedule usual;
     if (!ws_choose_default_schedule(t->plan, &usual, t->error) ||
-        !ws_open_bench(&t->bench, t->plan, t->error))
+        !ws_open_bench(&t->bench, t->plan, settings->gradient, t->error))
         return false;
     t->bandwidth = ws_measure_bandwidth(&t->bench);
 
     t->candidates[0] = (ws_candidate){.schedule = usual, .is_default = true};
     t->count = 1;
     if (t->gpu) compile_some(t, true);
-    if (!propose_listed(t, listed)) return false;
+    if (!propose_listed(t, settings->schedule)) return false;
     ws_propose_seeds(t);
     return explore(t) && choose_winner(t);
 }
@@ -231,8 +231,9 @@ bool ws_tune(const ws_problem *problem, const ws_settings *settings, double seco
     t->error = error;
     ws_settings own = *settings;
     own.schedule = NULL;
+    own.reloads |= settings->gradient != NULL; /* as in every plan for gradients */
     t->plan = ws_plan_create(problem, &own, error);
-    bool ok = t->plan && run_search(t, settings->schedule);
+    bool ok = t->plan && run_search(t, settings);
     if (ok) ws_tabulate_search(t, table);
     if (ok && presentation.pictures)
         ok = ws_draw_search(t, ws_picture_path(presentation, "tuning.png").text, error);

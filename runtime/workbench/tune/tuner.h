@@ -15,7 +15,8 @@ typedef struct {
     ws_kernel_cost cost;
 } ws_candidate;
 
-/* What trials run on: the plan's coefficients and shots, and a wavefield. */
+/* What trials run on: the plan's coefficients and shots, and a wavefield. A gradient has two, and a short
+ * tape. */
 typedef struct {
     ws_plan *plan;
     ws_executor_setup setup;
@@ -25,7 +26,10 @@ typedef struct {
     ws_shot_points *points;
     int *shots, found, steps;
     ws_array noise;
-    ws_wavefield field;
+    ws_wavefield field, adjoint;
+    const ws_checkpoint_schedule *checkpoints; /* NULL unless it is a gradient */
+    ws_shot_points *adjoint_points;
+    void *tape;
 } ws_bench;
 
 enum { WS_MAX_CANDIDATES = 2048 };
@@ -53,7 +57,7 @@ void ws_propose_neighbours(ws_tuning *search, ws_schedule schedule);
 double ws_bytes_an_update(const ws_tuning *search, const ws_schedule *schedule);
 
 /* trial.c */
-bool ws_open_bench(ws_bench *bench, ws_plan *plan, ws_error *error);
+bool ws_open_bench(ws_bench *bench, ws_plan *plan, bool is_gradient, ws_error *error);
 double ws_measure_bandwidth(ws_bench *bench);
 /* The least of some timings that take about `seconds` together, as cell updates a second. */
 bool ws_time_schedule(ws_bench *bench, const ws_schedule *schedule, double seconds, double expected_rate,

@@ -140,7 +140,11 @@ FAULTS = {
             "time": {"steps": 40},
             "sources": None,
             "record": names("u"),
-            "shots": [{}, {"sources": [{"at": [50, 50], "wavelet": "function(t) return t < 0 and 0 or 1 end", "into": {"u": 1}}]}, {}],
+            "shots": [
+                {},
+                {"sources": [{"at": [50, 50], "wavelet": "function(t) return t < 0 and 0 or 1 end", "into": {"u": 1}}]},
+                {},
+            ],
         },
         1,
         "rank 1: the run blew up",

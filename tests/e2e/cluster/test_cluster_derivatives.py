@@ -195,7 +195,7 @@ def test_long_slabs_step_inside_while_halos_travel(ws, backend, schedule):
         "--threads",
         2,
         "--memory",
-        "2.5MB" if backend == "cuda" else "1.2MB",
+        "2.8MB" if backend == "cuda" else "1.2MB",
     ]
     got = split(ws, 3, "domain", script, *flags, verb="gradient", OMP_WAIT_POLICY="passive", **ON_SHIM)
     assert got.report["schedule"].startswith(schedule) and got.report["memory"]["checkpoints"] > 0

@@ -27,6 +27,18 @@ def test_the_winner_is_checked_remembered_and_changes_no_bit(ws, tmp_path, monke
     assert not ws.run(ws.script(**LARGER, order=8)).report["tuned"]
 
 
+def test_a_gradient_has_a_tuning_of_its_own(ws, tmp_path, monkeypatch):
+    monkeypatch.setenv("WAVESMITH_CACHE", str(tmp_path / "cache"))
+    script = ws.script(time={"steps": 300, "dt": 0.001}, loss="function(results) return 0, results end")
+    words = ["--by", "vp", "--backend", "tcc", "--threads", 1]
+    before = ws.run(script, *words, command="gradient")
+    done = ws.call("tune", script, *words, "--budget", 1, "--schedule", "wavefront:steps=2,x=8", "--no-pictures")
+    assert done.returncode == 0 and "(bits checked)" in done.stdout and "; 0 could not run" in done.stdout, done.stderr
+    after = ws.run(script, *words, command="gradient")
+    assert after.report["tuned"] and not before.report["tuned"] and not ws.run(script, *words[2:]).report["tuned"]
+    assert before["gradient_vp"].any() and after["gradient_vp"].tobytes() == before["gradient_vp"].tobytes()
+
+
 def test_schedules_with_other_kernels_can_be_timed_and_forced(ws, tmp_path, monkeypatch):
     monkeypatch.setenv("WAVESMITH_CACHE", str(tmp_path / "cache"))
     script, words = ws.script(**LARGER), ["--backend", "tcc", "--threads", 1]

@@ -4,7 +4,6 @@ import os
 import resource
 import subprocess
 import sys
-import sys
 
 import numpy as np
 import pytest

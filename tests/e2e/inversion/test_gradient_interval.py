@@ -35,7 +35,9 @@ def gradient(ws, *words, **changes):
     return out["gradient_vp"], out.report["memory"]["every"]
 
 
-@pytest.mark.parametrize("changes", [{}, SCALAR, {**SCALAR, "wavelet": SAMPLED}, {"time": {"duration": 0.35, "dt": 0.001}}])
+@pytest.mark.parametrize(
+    "changes", [{}, SCALAR, {**SCALAR, "wavelet": SAMPLED}, {"time": {"duration": 0.35, "dt": 0.001}}]
+)
 def test_the_error_is_under_1e_5_for_a_loss_that_is_all_noise(ws, changes):
     found, every = gradient(ws, **changes)
     exact, exact_every = gradient(ws, **changes, precision='"float64"')

@@ -198,7 +198,9 @@ def test_an_aperture_runs_each_shot_on_its_own_window(ws):
 
     shots = [{"sources": sources(x), "receivers": receivers(x)} for x in places]
     grid = {"nx": 121, "nz": 31, "spacing": 10}
-    out = ws.simulate(grid=grid, model={**ROCK, "vp": vp}, sources=None, shots=shots, receivers=None, aperture=200, **keys)
+    out = ws.simulate(
+        grid=grid, model={**ROCK, "vp": vp}, sources=None, shots=shots, receivers=None, aperture=200, **keys
+    )
     for shot, x in enumerate(places):
         columns = np.flatnonzero(out["final_vx"][shot].any(axis=1))
         first, count = int(columns[0]), 42
