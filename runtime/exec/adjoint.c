@@ -24,20 +24,43 @@ static void find_own_peak(const ws_executor *e, ws_view grid, double *peak) {
     e->engine->find_peaks(e->engine, grid, size, 1, 0, peak);
 }
 
+/* A loss may weigh a part of a trace that is far weaker than its neighbours, such as what comes before the
+ * first arrival. There the field cannot be interpolated between the taped steps. This finds the peaks of the
+ * cotangents times the raw traces, and times their errors of interpolation. */
+static void weigh_interpolation(const ws_executor *e, ws_view raw, ws_view cotangents, ws_view scratch,
+                                const int *size, double *peaks) {
+    int every = e->setup.schedule->every, blocks[WS_AXES] = {size[1] / every, every, size[2]};
+    e->engine->find_product_peak(e->engine, cotangents, raw, size, peaks);
+    ws_band_product errors = e->traces.to_midpoints;
+    errors.in = raw;
+    errors.start = ws_shifted_view(raw, 1, every / 2);
+    errors.in.stride[1] = errors.start.stride[1] = every * raw.stride[1];
+    errors.out = scratch;
+    errors.end_column = blocks[0];
+    errors.lanes = size[2];
+    e->engine->multiply_band(e->engine, &errors);
+    cotangents.stride[0] = every * cotangents.stride[1];
+    scratch.stride[0] = scratch.stride[1];
+    scratch.stride[1] = 0;
+    e->engine->find_product_peak(e->engine, cotangents, scratch, blocks, peaks + 1);
+}
+
 static bool seed(ws_executor *e, int slot, const ws_array *cotangents, const ws_array *by_raw,
-                 double *scale) {
+                 ws_seeding *seeding) {
     const ws_descriptor *descriptor = e->descriptor;
     const ws_array *by_finals = cotangents + descriptor->record_count;
     ws_engine *engine = e->engine;
     int size[WS_AXES] = {1, (int)by_raw->shape[1], (int)by_raw->shape[2]};
     ws_view raw = ws_raw_traces_of(&e->forward, slot), cells = ws_dense_view(by_raw, 0, size);
-    double peaks[2], *on_device = ws_allocate(e->device, sizeof peaks);
+    double peaks[4], *on_device = ws_allocate(e->device, sizeof peaks);
     if (!ws_device_status(e->device, e->error)) return false;
     for (int k = 0; k < descriptor->record_count; k++) ws_transpose_traces(e, slot, k, &cotangents[k], cells);
     if (e->setup.schedule->filters) {
         ws_band_product product = e->traces.low_pass;
         product.in = cells;
-        product.out = cells = ws_dense_view(by_raw, ws_cell_count(size), size);
+        product.out = ws_dense_view(by_raw, ws_cell_count(size), size);
+        weigh_interpolation(e, raw, cells, product.out, size, on_device + 2);
+        cells = product.out;
         product.end_column = size[1];
         product.lanes = size[2];
         engine->multiply_band(engine, &product);
@@ -52,31 +75,32 @@ static bool seed(ws_executor *e, int slot, const ws_array *cotangents, const ws_
     ws_release(e->device, on_device);
     const ws_halo_hooks *hooks = e->setup.hooks;
     if (!ws_device_status(e->device, e->error) ||
-        (hooks && !hooks->largest(hooks->context, peaks, 2, e->error)))
+        (hooks && !hooks->largest(hooks->context, peaks, 4, e->error)))
         return false;
     if (!isfinite(peaks[1]))
         return ws_runtime_error(
             e->error,
             "the derivative of the misfit of shot %d is not finite; look for NaN in the observed data",
             e->shots[slot]);
-    *scale = scale_for(peaks[0], peaks[1]);
+    *seeding = (ws_seeding){scale_for(peaks[0], peaks[1]), {peaks[2], peaks[3]}};
     raw = ws_shifted_view(raw, 1, ws_max(size[1] - 1, 0));
     raw.stride[1] = -raw.stride[1];
-    engine->copy(engine, raw, cells, size, *scale, false);
+    engine->copy(engine, raw, cells, size, seeding->scale, false);
     for (int k = 0; k < descriptor->final_count; k++) {
         /* The scale may lie outside float32, so it is applied in double precision. */
         ws_array wide =
             ws_array_create_on(e->device, (ws_array){1, {e->finals.shape[2]}, .type = WS_FLOAT64});
         ws_view scaled = ws_dense_view(&wide, 0, descriptor->grid_size);
         engine->copy(engine, scaled, ws_dense_view(&by_finals[k], 0, descriptor->grid_size),
-                     descriptor->grid_size, *scale, false);
+                     descriptor->grid_size, seeding->scale, false);
         engine->copy(engine, ws_kept_final(e, slot, k), scaled, descriptor->grid_size, 1, false);
         ws_array_free(&wide);
     }
     return true;
 }
 
-bool ws_seed_adjoint(ws_executor *e, int slot, const ws_array *cotangents, double *scale, ws_error *error) {
+bool ws_seed_adjoint(ws_executor *e, int slot, const ws_array *cotangents, ws_seeding *seeding,
+                     ws_error *error) {
     int count = e->descriptor->record_count + e->descriptor->final_count;
     ws_array *on_device = calloc((size_t)count + 1, sizeof *on_device), *by_raw = &e->traces.cotangent;
     ws_array like = {3,
@@ -93,7 +117,7 @@ bool ws_seed_adjoint(ws_executor *e, int slot, const ws_array *cotangents, doubl
         on_device[k] = ws_array_borrow(&cotangents[k]);
         ok = ws_array_move(&on_device[k], e->device, error);
     }
-    ok = ok && seed(e, slot, on_device, by_raw, scale);
+    ok = ok && seed(e, slot, on_device, by_raw, seeding);
     for (int k = 0; on_device && k < count; k++) ws_array_free(&on_device[k]);
     free(on_device);
     return ok;

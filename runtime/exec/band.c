@@ -92,7 +92,7 @@ double ws_kaiser_window(double beta, double distance) {
 }
 
 double *ws_interpolator(int every) {
-    const double beta = 14;
+    const double beta = 15;
     int reach = WS_INTERPOLATOR_REACH * every;
     double *weights = malloc((2 * (size_t)reach + 1) * sizeof *weights);
     for (int k = -reach; weights && k <= reach; k++) {

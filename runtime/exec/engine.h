@@ -90,6 +90,8 @@ struct ws_engine {
     /* Raises each of `count` peaks to the largest size in its box, or to NaN. Boxes are `stride` apart. */
     void (*find_peaks)(ws_engine *engine, ws_view view, const int *size, int count, long long stride,
                        double *peaks);
+    /* The same for one box of products. */
+    void (*find_product_peak)(ws_engine *engine, ws_view a, ws_view b, const int *size, double *peak);
     /* Adds to `sum` a hash of the cells' bits and places, which does not depend on the order of work. */
     void (*checksum)(ws_engine *engine, ws_view view, const int *size, unsigned long long *sum);
     /* Between values and bfloat16. */

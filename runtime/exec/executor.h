@@ -85,9 +85,19 @@ bool ws_run_shots(ws_executor_setup setup, const ws_sink *sink, ws_run_times *ti
 const ws_array *ws_read_output(ws_executor *executor, int slot, int output, ws_error *error);
 
 /* adjoint.c */
+/* Measures of a gradient's size, and of the error that imaging at an interval makes in it. */
+typedef struct {
+    double size, error;
+} ws_imaging_error;
+
+typedef struct {
+    double scale; /* by which the adjoint is too large, which keeps it in range */
+    ws_imaging_error imaging;
+} ws_seeding;
+
 /* Replaces a shot's outputs by what the adjoint injects for these cotangents of them, which may lie anywhere.
- * The adjoint is `scale` times too large, which keeps it in range. */
-bool ws_seed_adjoint(ws_executor *executor, int slot, const ws_array *cotangents, double *scale,
+ */
+bool ws_seed_adjoint(ws_executor *executor, int slot, const ws_array *cotangents, ws_seeding *seeding,
                      ws_error *error);
 /* When all are seeded. The adjoint's raw traces are the derivatives by the signals, from the last step back.
  */

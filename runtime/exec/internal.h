@@ -5,8 +5,8 @@
 #include "runtime/exec/executor.h"
 
 typedef struct {
-    ws_band_product to_whole_steps, to_samples, from_whole_steps, from_samples, low_pass;
-    ws_band matrices[3];         /* of the last three */
+    ws_band_product to_whole_steps, to_samples, from_whole_steps, from_samples, low_pass, to_midpoints;
+    ws_band matrices[4];         /* of the last three */
     ws_array scratch, cotangent; /* the latter of one shot's raw traces, and then the same filtered */
     /* Where the raw traces hold only some steps: the samples' sums, over the whole steps before `summed`. */
     ws_array sums;

@@ -24,6 +24,18 @@ static bool make_low_pass(int steps, int every, ws_band *matrix) {
     return own && ws_band_ok(matrix);
 }
 
+/* From the steps that are taped to minus the values midway between them. */
+static bool make_to_midpoints(int steps, int every, ws_band *matrix) {
+    enum { REACH = WS_INTERPOLATOR_REACH };
+    double *weights = ws_interpolator(every),
+           *own = weights ? ws_add_band_row(matrix, 1 - REACH, 2 * REACH) : NULL;
+    for (int k = 0; own && k < 2 * REACH; k++) own[k] = -weights[(k + 1) * every - every / 2];
+    for (int frame = 1; own && frame < steps / every; frame++)
+        ws_repeat_band_row(matrix, 0, frame + 1 - REACH);
+    free(weights);
+    return own && ws_band_ok(matrix);
+}
+
 void ws_open_traces(ws_executor *e) {
     ws_trace_buffers *t = &e->traces;
     const ws_job *job = e->job;
@@ -34,19 +46,21 @@ void ws_open_traces(ws_executor *e) {
         !ws_transpose_band(&job->to_samples, job->whole_steps, &t->matrices[1]))
         (void)ws_out_of_memory(&e->device->error);
     if (e->setup.schedule->filters &&
-        !make_low_pass(job->total_steps, e->setup.schedule->every, &t->matrices[2]))
+        !(make_low_pass(job->total_steps, e->setup.schedule->every, &t->matrices[2]) &&
+          make_to_midpoints(job->total_steps, e->setup.schedule->every, &t->matrices[3])))
         (void)ws_out_of_memory(&e->device->error);
     t->low_pass = ws_upload_band(e->device, &t->matrices[2]);
+    t->to_midpoints = ws_upload_band(e->device, &t->matrices[3]);
     t->from_whole_steps = ws_upload_band(e->device, &t->matrices[0]);
     t->from_samples = ws_upload_band(e->device, &t->matrices[1]);
 }
 
 void ws_close_traces(ws_executor *e) {
     ws_trace_buffers *t = &e->traces;
-    ws_band_product *products[] = {&t->to_whole_steps, &t->to_samples, &t->from_whole_steps, &t->from_samples,
-                                   &t->low_pass};
-    for (int k = 0; k < 5; k++) ws_release_band(e->device, products[k]);
-    for (int k = 0; k < 3; k++) ws_free_band(&t->matrices[k]);
+    ws_band_product *products[] = {&t->to_whole_steps, &t->to_samples, &t->from_whole_steps,
+                                   &t->from_samples,   &t->low_pass,   &t->to_midpoints};
+    for (int k = 0; k < 6; k++) ws_release_band(e->device, products[k]);
+    for (int k = 0; k < 4; k++) ws_free_band(&t->matrices[k]);
     ws_array_free(&t->scratch);
     ws_array_free(&t->cotangent);
     ws_array_free(&t->sums);

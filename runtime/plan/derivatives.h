@@ -76,14 +76,19 @@ ws_gradient *ws_open_gradient(ws_plan *plan, ws_error *error);
 /* Adds the product of the cotangents and the Jacobian of the tape's shots. That uses the tape up. */
 bool ws_vjp(ws_tape *tape, ws_cotangent_source *source, void *context, ws_gradient *gradient,
             ws_error *error);
+/* Whether the interval that the plan chose was too long for the cotangents. The sums are then of no use. */
+bool ws_needs_every_step(const ws_gradient *gradient);
+/* Sets that interval aside, or takes it up again. It reloads the plan, which must have no open tape. */
+bool ws_take_every_step(ws_plan *plan, bool wanted, ws_error *error);
 /* Creates an array for each unknown. */
 bool ws_finish_gradient(ws_gradient *gradient, ws_variation *result, ws_error *error);
 void ws_close_gradient(ws_gradient *gradient);
 
 /* For those that add up the shots of several gradients. */
 typedef struct {
-    ws_array sums;       /* that every shot adds to */
-    ws_array by_shot[2]; /* in which each shot has its own part, and the rest is 0 */
+    ws_array sums;            /* that every shot adds to */
+    ws_array by_shot[2];      /* in which each shot has its own part, and the rest is 0 */
+    ws_imaging_error imaging; /* the largest of any shot */
     /* If set, it is called after each shot has been added. */
     bool (*after_shot)(void *context, ws_error *error);
     void *context;

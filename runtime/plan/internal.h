@@ -21,6 +21,8 @@ struct ws_plan {
     ws_schedule schedule;
     ws_checkpoint_schedule checkpoints;
     int largest_batch; /* the schedule's own, which the checkpoints may lower */
+    int interval;      /* that the wavelets allow; 0 until it is chosen */
+    bool takes_every_step;
     ws_device *device;
     ws_engine *engine;
     ws_model *model;

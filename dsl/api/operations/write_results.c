@@ -225,8 +225,7 @@ static json_t *describe_operation(const ws_operation *operation) {
             json_object_set_new(settings, setting->name, ws_json_string(given));
     }
     if (operation->kind == WS_OPERATION_BORN) return extra;
-    const ws_checkpoint_schedule *budget =
-        ws_checkpoints_of(ws_plan_of_derivatives(operation->optimiser.derivatives));
+    const ws_checkpoint_schedule *budget = ws_checkpoints_used(operation->optimiser.derivatives);
     json_object_set_new(extra, "memory",
                         json_pack("{si sI si si si sb so}", "every", budget->every, "bytes",
                                   (json_int_t)budget->bytes, "batch", budget->batch, "checkpoints",

@@ -56,6 +56,12 @@ static void find_peaks(ws_engine *engine, ws_view view, const int *size, int cou
                     (void *[]){&view, &n[0], &n[1], &n[2], &stride, &peaks});
 }
 
+static void find_product_peak(ws_engine *engine, ws_view a, ws_view b, const int *size, double *peak) {
+    int n[3] = {size[0], size[1], size[2]};
+    launch_on_cells(engine, kernel_of(engine, WS_FIND_PRODUCT_PEAK), size, 1,
+                    (void *[]){&a, &b, &n[0], &n[1], &n[2], &peak});
+}
+
 static void checksum(ws_engine *engine, ws_view view, const int *size, unsigned long long *sum) {
     int n[3] = {size[0], size[1], size[2]};
     launch_on_cells(engine, kernel_of(engine, WS_CHECKSUM_CELLS), size, 1,
@@ -112,8 +118,8 @@ static void close_gpu(ws_engine *engine) {
 }
 
 static int load_kernel(ws_gpu_engine *gpu, const void *image, int number) {
-    static const char *const names[] = {"copy_cells", "find_peaks", "checksum_cells", "pack_values",
-                                        "multiply",   "correlate",  "multiply_band"};
+    static const char *const names[] = {"copy_cells",  "find_peaks", "find_product_peak", "checksum_cells",
+                                        "pack_values", "multiply",   "correlate",         "multiply_band"};
     ws_gpu_module found = {image, NULL};
     for (int k = 0; k < gpu->modules.count; k++)
         if (gpu->modules.items[k].image == image) found = gpu->modules.items[k];
@@ -159,10 +165,22 @@ ws_engine *ws_open_gpu(ws_device *device, const ws_descriptor *descriptor, const
         calloc(1, sizeof *gpu + (size_t)(WS_FIRST_MAP + descriptor->map_count) * sizeof *gpu->kernels);
     if (!gpu && code->close) code->close(code->context);
     if (!gpu) return (void)ws_out_of_memory(error), NULL;
-    gpu->engine = (ws_engine){descriptor,          code->schedule,    device,   copy,
-                              find_peaks,          checksum,          pack,     multiply,
-                              correlate,           multiply_band,     run_map,  ws_index_gpu_batch,
-                              ws_forget_gpu_batch, ws_advance_on_gpu, close_gpu};
+    gpu->engine = (ws_engine){descriptor,
+                              code->schedule,
+                              device,
+                              copy,
+                              find_peaks,
+                              find_product_peak,
+                              checksum,
+                              pack,
+                              multiply,
+                              correlate,
+                              multiply_band,
+                              run_map,
+                              ws_index_gpu_batch,
+                              ws_forget_gpu_batch,
+                              ws_advance_on_gpu,
+                              close_gpu};
     gpu->device = (ws_gpu_device *)device;
     gpu->cuda = gpu->device->cuda;
     gpu->stream = gpu->device->stream;

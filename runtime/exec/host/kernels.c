@@ -141,6 +141,28 @@ static void find_peaks(ws_engine *engine, ws_view view, const int *size, int cou
     }
 }
 
+static double value_at(const ws_view *view, long long place) {
+    return view->is_double ? ((const double *)view->start)[place] : ((const float *)view->start)[place];
+}
+
+static void find_product_peak(ws_engine *engine, ws_view a, ws_view b, const int *size, double *peak) {
+    int64_t rows = ws_device_ok(engine->device) ? (int64_t)size[0] * size[1] : 0;
+    double most = 0;
+#pragma omp parallel for schedule(static) reduction(max                                                      \
+                                                    : most)                                                  \
+    num_threads(threads_for(engine, (double)ws_cell_count(size)))
+    for (int64_t row = 0; row < rows; row++) {
+        long long in_a = place_of(&a, row / size[1], row % size[1], 0),
+                  in_b = place_of(&b, row / size[1], row % size[1], 0);
+        for (int k = 0; k < size[2]; k++) {
+            double product =
+                fabs(value_at(&a, in_a + k * a.stride[2]) * value_at(&b, in_b + k * b.stride[2]));
+            if (product > most) most = product;
+        }
+    }
+    if (rows) *peak = fmax(*peak, most);
+}
+
 static void checksum(ws_engine *engine, ws_view view, const int *size, unsigned long long *sum) {
     size_t value_size = view.is_double ? sizeof(double) : sizeof(float);
     unsigned long long total = 0;
@@ -362,6 +384,7 @@ static void run_map(ws_engine *engine, int number, const ws_operand *operands, i
 void ws_add_host_kernels(ws_engine *engine) {
     engine->copy = copy;
     engine->find_peaks = find_peaks;
+    engine->find_product_peak = find_product_peak;
     engine->checksum = checksum;
     engine->pack = pack;
     engine->multiply = multiply;

@@ -55,6 +55,8 @@ bool ws_run_forward(ws_derivatives *derivatives, const ws_tangent *tangent, cons
 
 /* That of the mode loaded last, or NULL. */
 const ws_plan *ws_plan_of_derivatives(const ws_derivatives *derivatives);
+/* By the last gradient. */
+const ws_checkpoint_schedule *ws_checkpoints_used(const ws_derivatives *derivatives);
 /* Makes that plan's report give the time of all the stepping since the last such call. */
 void ws_report_stepping(ws_derivatives *derivatives);
 

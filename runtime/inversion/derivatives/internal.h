@@ -15,6 +15,8 @@ struct ws_derivatives {
     double stepping;
     WS_VECTOR(ws_tape *) tapes;
     size_t tape_bytes;
+    ws_checkpoint_schedule checkpoints; /* of the last gradient */
+    bool has_taken_every_step;
 };
 
 #endif

@@ -95,7 +95,6 @@ static bool sum_shots(shot_sum *sum, bool with_gradient, ws_error *error) {
     if (!(sum->tape = ws_open_tape(d->reverse, batch, with_gradient, error)) ||
         (with_gradient && !(sum->gradient = ws_open_gradient(d->reverse, error))))
         return false;
-    if (!communicator) return run_batches(sum, batch, error);
     ws_shot_work work = {sum->wanted,
                          shots,
                          batch,
@@ -104,9 +103,19 @@ static bool sum_shots(shot_sum *sum, bool with_gradient, ws_error *error) {
                          &d->settings.observer,
                          .sums = with_gradient ? ws_partial_sums_of(sum->gradient) : NULL,
                          .memory = d->options.memory};
-    return ws_share_shots(communicator, &work, error) &&
-           ws_allreduce_or(communicator, sum->values, (size_t)shots * sizeof *sum->values, error);
+    if (!communicator) return run_batches(sum, batch, error);
+    if (!ws_share_shots(communicator, &work, error) ||
+        !ws_allreduce_or(communicator, sum->values, (size_t)shots * sizeof *sum->values, error))
+        return false;
+    if (!with_gradient) return true;
+    double peaks[] = {work.sums->imaging.size, work.sums->imaging.error};
+    bool ok = ws_allreduce_max(communicator, ranks, peaks, 2, error);
+    work.sums->imaging = (ws_imaging_error){peaks[0], peaks[1]};
+    return ok;
 }
+
+static bool sum_at_every_step(ws_derivatives *d, const ws_objective *objective, ws_cotangent_source *source,
+                              double *value, ws_variation *gradient, ws_error *error);
 
 /* Every misfit is summed here, in float64 and in the order of the shots. */
 static bool sum_over_shots(ws_derivatives *d, const ws_objective *objective, ws_cotangent_source *source,
@@ -122,13 +131,31 @@ static bool sum_over_shots(ws_derivatives *d, const ws_objective *objective, ws_
                     .first_step = INFINITY};
     bool ok = arena.failed ? ws_out_of_memory(error) : sum_shots(&sum, gradient, error);
     ws_close_tape(sum.tape);
-    ok = ok && (!gradient || ws_finish_gradient(sum.gradient, gradient, error));
+    bool repeats = ok && gradient && ws_needs_every_step(sum.gradient);
+    ok = ok && (!gradient || repeats || ws_finish_gradient(sum.gradient, gradient, error));
+    if (gradient) d->checkpoints = *ws_checkpoints_of(d->reverse);
     *value = 0;
     for (int shot = 0; ok && shot < shots; shot++) *value += sum.values[shot];
     for (int k = 0; sum.cotangents && k < outputs; k++) ws_array_free(&sum.cotangents[k]);
     ws_close_gradient(sum.gradient);
     ws_arena_free(&arena);
-    return ok;
+    return ok && (!repeats || sum_at_every_step(d, objective, source, value, gradient, error));
+}
+
+/* The next gradient tries the interval again, so that none depends on those before it. */
+static bool sum_at_every_step(ws_derivatives *d, const ws_objective *objective, ws_cotangent_source *source,
+                              double *value, ws_variation *gradient, ws_error *error) {
+    if (!d->has_taken_every_step)
+        ws_note(&d->settings.observer, "the misfit weighs parts of the traces that are far weaker than those "
+                                       "beside them, so every step adds to the gradient");
+    d->has_taken_every_step = true;
+    bool ok = ws_take_every_step(d->reverse, true, error) &&
+              sum_over_shots(d, objective, source, value, gradient, error);
+    return ws_take_every_step(d->reverse, false, ok ? error : &(ws_error){0}) && ok;
+}
+
+const ws_checkpoint_schedule *ws_checkpoints_used(const ws_derivatives *d) {
+    return d->checkpoints.batch ? &d->checkpoints : ws_checkpoints_of(d->reverse);
 }
 
 bool ws_sum_over_shots(ws_derivatives *d, const ws_objective *objective, double *value,
@@ -205,7 +232,9 @@ bool ws_apply_vjp(ws_derivatives *d, ws_cotangent_source *source, void *context,
         d->stepping += ws_plan_report(d->reverse)->seconds.stepping;
     }
     ws_drop_tapes(d);
-    ok = ok && ws_finish_gradient(gradient, result, error);
+    bool repeats = ok && ws_needs_every_step(gradient);
+    ok = ok && (repeats || ws_finish_gradient(gradient, result, error));
     ws_close_gradient(gradient);
-    return ok;
+    return ok && (!repeats || sum_at_every_step(d, &(ws_objective){.context = context}, source, &(double){0},
+                                                result, error));
 }

@@ -136,9 +136,9 @@ static bool plan_checkpoints(ws_plan *plan, int every, bool filters, ws_error *e
 
 bool ws_plan_checkpoints(ws_plan *plan, ws_error *error) {
     bool chooses = ws_may_choose_interval(plan->compilation->problem, &plan->gradient);
-    int every = chooses ? plan->checkpoints.every : ws_max(plan->gradient.every, 1);
     if (!plan->largest_batch) plan->largest_batch = plan->schedule.batch;
-    if (chooses && !ws_choose_interval(plan, &every, error)) return false;
+    if (chooses && !ws_choose_interval(plan, &plan->interval, error)) return false;
+    int every = chooses && !plan->takes_every_step ? plan->interval : ws_max(plan->gradient.every, 1);
     return every == plan->checkpoints.every || plan_checkpoints(plan, every, chooses && every > 1, error);
 }
 

@@ -6,9 +6,9 @@
 #include <math.h>
 #include <string.h>
 
-/* Errors of interpolating a signal. The gradient's is a few times that in the top of the band. What lies far
- * above, such as the images of a sampled wavelet, hardly propagates. */
-static const double NEAR_ERROR = 8e-7, FAR_ERROR = 5e-6;
+/* Errors of interpolating a signal. The gradient's is up to 30 times that, since its derivatives stress the
+ * top of the band. What lies far above, such as the images of a sampled wavelet, hardly propagates. */
+static const double NEAR_ERROR = 2.5e-7, FAR_ERROR = 5e-6;
 enum { LONGEST_INTERVAL = 129 };
 
 bool ws_may_choose_interval(const ws_problem *problem, const ws_gradient_options *options) {
@@ -52,9 +52,9 @@ static bool is_sampled_by(const ws_array *signal, int every) {
             error - interpolation_error(signal, (every + 1) / 2) <= NEAR_ERROR * NEAR_ERROR);
 }
 
-/* In 2D the steps in between go in passes of two or four. */
+/* In 2D the steps in between go in pairs. */
 static bool is_usable(const ws_job *job, int every) {
-    bool fits_passes = job->descriptor->dimensions != 2 || every < 4 || every == 7 || every % 4 == 1;
+    bool fits_passes = job->descriptor->dimensions != 2 || every == 2 || every % 2 == 1;
     return fits_passes && ws_steps_to_reverse(job, every, true) <= job->total_steps + job->total_steps / 6;
 }
 

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -237,7 +238,7 @@ static bool add_shot(const ws_tape *tape, int slot, double weight, const ws_arra
            (!partial->after_shot || partial->after_shot(partial->context, error));
 }
 
-static bool seed(ws_tape *tape, int slot, const ws_array *cotangents, ws_array *own, double *scale,
+static bool seed(ws_tape *tape, int slot, const ws_array *cotangents, ws_array *own, ws_seeding *seeding,
                  ws_error *error) {
     bool ok = true;
     for (int k = 0; ok && k < ws_output_count(tape->plan); k++) {
@@ -247,7 +248,29 @@ static bool seed(ws_tape *tape, int slot, const ws_array *cotangents, ws_array *
              (resample_output(tape->outer, k, true, &own[k], error) &&
               convert(tape->outer, WS_CUT_FINAL, &own[k], error));
     }
-    return ok && ws_seed_adjoint(tape->executor, slot, own, scale, error);
+    return ok && ws_seed_adjoint(tape->executor, slot, own, seeding, error);
+}
+
+static bool reverse(ws_tape *tape, const ws_seeding *seedings, ws_gradient *gradient, ws_error *error) {
+    ws_plan *plan = tape->plan;
+    bool ok = ws_start_adjoint(tape->executor, plan->gradient.by.has[WS_WAVELETS],
+                               ws_weights_depend_on_unknowns(plan->model), error) &&
+              execute(tape, tape->first_reverse, tape->actions.count, error);
+    ws_array by_weights = ws_array_borrow(&ws_wavefield_of(tape->executor, true)->by_weights);
+    ok = ok && ws_array_move(&by_weights, NULL, error);
+    for (int slot = 0; ok && slot < tape->count; slot++)
+        ok = add_shot(tape, slot, 1 / seedings[slot].scale, &by_weights, &gradient->partial, error);
+    ws_array_free(&by_weights);
+    return ok;
+}
+
+bool ws_needs_every_step(const ws_gradient *gradient) {
+    return gradient->partial.imaging.error > 1.5e-5 * gradient->partial.imaging.size;
+}
+
+bool ws_take_every_step(ws_plan *plan, bool wanted, ws_error *error) {
+    ws_inner_plan(plan)->takes_every_step = wanted;
+    return ws_plan_reload(plan, error);
 }
 
 bool ws_vjp(ws_tape *tape, ws_cotangent_source *source, void *context, ws_gradient *gradient,
@@ -256,25 +279,21 @@ bool ws_vjp(ws_tape *tape, ws_cotangent_source *source, void *context, ws_gradie
         return ws_runtime_error(error, "internal error: this tape cannot be reversed");
     if (!tape->count) return true;
     ws_plan *plan = tape->plan;
-    double *scales = calloc((size_t)tape->count, sizeof *scales);
+    ws_seeding *seedings = calloc((size_t)tape->count, sizeof *seedings);
     ws_array *own = calloc((size_t)ws_output_count(plan) + 1, sizeof *own);
-    bool ok = (scales && own) || ws_out_of_memory(error);
+    bool ok = (seedings && own) || ws_out_of_memory(error);
     for (int slot = 0; ok && slot < tape->count; slot++) {
         const ws_array *cotangents = source(context, tape->shots[slot], error);
-        ok = cotangents && seed(tape, slot, cotangents, own, &scales[slot], error);
+        ok = cotangents && seed(tape, slot, cotangents, own, &seedings[slot], error);
+        ws_imaging_error *all = &gradient->partial.imaging, next = seedings[slot].imaging;
+        *all = (ws_imaging_error){fmax(all->size, next.size), fmax(all->error, next.error)};
     }
-    ok = ok &&
-         ws_start_adjoint(tape->executor, plan->gradient.by.has[WS_WAVELETS],
-                          ws_weights_depend_on_unknowns(plan->model), error) &&
-         execute(tape, tape->first_reverse, tape->actions.count, error);
-    ws_array by_weights = ws_array_borrow(&ws_wavefield_of(tape->executor, true)->by_weights);
-    ok = ok && ws_array_move(&by_weights, NULL, error);
-    for (int slot = 0; ok && slot < tape->count; slot++)
-        ok = add_shot(tape, slot, 1 / scales[slot], &by_weights, &gradient->partial, error);
-    ws_array_free(&by_weights);
+    bool is_of_no_use = tape->count == ws_job_of(plan)->shot_count && !gradient->partial.after_shot &&
+                        ws_needs_every_step(gradient);
+    ok = ok && (is_of_no_use || reverse(tape, seedings, gradient, error));
     tape->count = 0;
     for (int k = 0; own && k < ws_output_count(plan); k++) ws_array_free(&own[k]);
-    free(scales);
+    free(seedings);
     free(own);
     return ok;
 }

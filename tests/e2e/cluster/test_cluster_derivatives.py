@@ -200,3 +200,17 @@ def test_long_slabs_step_inside_while_halos_travel(ws, backend, schedule):
     got = split(ws, 3, "domain", script, *flags, verb="gradient", OMP_WAIT_POLICY="passive", **ON_SHIM)
     assert got.report["schedule"].startswith(schedule) and got.report["memory"]["checkpoints"] > 0
     assert_same_files(got, expected)
+
+
+@needs_mpi
+@pytest.mark.parametrize("how", ["shots", "domain"])
+def test_all_ranks_take_every_step_if_one_shot_needs_it(ws, how):
+    loss = """function(results, about) local by = {}
+      for r, trace in ipairs(results.p) do by[r] = {}
+        for k, value in ipairs(trace) do by[r][k] = about.shot == 2 and k < 30 and r == 50 and value or 0 end end
+      return 0, { p = by } end"""
+    shots = [{"sources": [{"at": [x, 100], "wavelet": "ricker(9)", "pressure": 1e9}]} for x in (200, 760)]
+    script = ws.script(**{**SEARCH, "shots": shots, "time": {"duration": 0.6, "dt": 0.001, "sample": 0.004}}, loss=loss)
+    expected = alone(ws, "gradient", script, "--backend", "tcc")
+    assert "every step adds" in expected.stderr and expected["gradient_vp"].any()
+    assert_same_files(split(ws, 2, how, script, "--backend", "tcc", verb="gradient"), expected)

@@ -44,6 +44,25 @@ def test_the_error_is_under_1e_5_for_a_loss_that_is_all_noise(ws, changes):
     assert every >= 4 and exact_every == 1 and misfit([found], [exact]) < 1e-5
 
 
+# Only what comes before the first arrival counts.
+PRECURSORS = """function(results) local by = {}
+  for r, trace in ipairs(results.p) do by[r] = {}
+    local peak, early = 0, true
+    for _, value in ipairs(trace) do peak = math.max(peak, math.abs(value)) end
+    for k, value in ipairs(trace) do
+      early = early and math.abs(value) < 1e-5 * peak
+      by[r][k] = early and value or 0
+    end end
+  return 0, { p = by } end"""
+
+
+def test_every_step_counts_for_a_loss_on_far_weaker_parts_of_the_traces(ws):
+    found, every = gradient(ws, **SCALAR, loss=PRECURSORS)
+    assert (
+        every == 1 and found.any() and np.array_equal(found, gradient(ws, "--every", 1, **SCALAR, loss=PRECURSORS)[0])
+    )
+
+
 FORCED = """equations(function() local u = field("u")  Dtt[u] = material("vp")^2 * (Dxx(u) + Dzz(u)) + 1e6 end)"""
 EVERY_STEP = {
     "a cut wavelet": {"wavelet": "ricker(9, 0.05)"},

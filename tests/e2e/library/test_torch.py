@@ -119,3 +119,26 @@ def test_the_example_inverts():
     assert done.returncode == 0, done.stderr
     misfits = [float(value) for value in re.findall(r"misfit (\S+)", done.stdout)]
     assert len(misfits) == 12 and misfits[-1] < 0.3 * misfits[0]
+
+
+def test_backward_takes_every_step_where_the_loss_needs_it():
+    def gradient(**settings):
+        simulation = wavesmith.Simulation(
+            "scalar",
+            grid={"nx": 30, "nz": 20, "spacing": 10},
+            model={"vp": 2000},
+            time={"duration": 0.6, "dt": 0.001},
+            sources=[{"at": (50, 100), "wavelet": wavesmith.ricker(9), "pressure": 1}],
+            receivers=[(250, 100)],
+            record=["p"],
+            backend="tcc",
+            **settings,
+        )
+        vp = torch.full((30, 20), 2000.0, requires_grad=True)
+        traces = simulate(simulation, vp=vp)["p"]
+        early = (traces.abs() > 1e-5 * traces.abs().max()).cumsum(-1) == 0
+        (1e6 * traces[early] / traces.detach().abs().max()).square().sum().backward()
+        return vp.grad
+
+    found = gradient()
+    assert found.any() and torch.equal(found, gradient(every=1))
