@@ -88,16 +88,18 @@ static bool evaluate(const grid_input *input, size_t start, ws_array *values, bo
     const ws_grid *grid = &input->cached->points;
     int rank = input->dimensions;
     double points[POINTS_A_CALL * WS_AXES], results[POINTS_A_CALL];
+    int node[WS_AXES];
+    for (int axis = WS_FAST; axis >= 0; start /= (size_t)grid->size[axis--])
+        node[axis] = (int)(start % (size_t)grid->size[axis]);
     for (size_t done = 0, total = ws_array_count(values); done < total; done += POINTS_A_CALL) {
         ws_evaluation at = {
             .points = points, .rank = rank, .values = results, .allows_random = allows_random};
         at.count = total - done < POINTS_A_CALL ? total - done : POINTS_A_CALL;
-        for (size_t k = 0; k < at.count; k++) {
-            size_t node = start + done + k, slot = (k + 1) * (size_t)rank;
-            for (int axis = WS_AXES - 1; axis >= 0; node /= (size_t)grid->size[axis--])
+        for (double *point = points; point < points + at.count * (size_t)rank;) {
+            for (int axis = 0; axis < WS_AXES; axis++)
                 if (ws_axis_used(rank, axis))
-                    points[--slot] =
-                        grid->origin[axis] + (double)(node % (size_t)grid->size[axis]) * grid->spacing[axis];
+                    *point++ = grid->origin[axis] + node[axis] * grid->spacing[axis];
+            for (int axis = WS_FAST; axis >= 0 && ++node[axis] == grid->size[axis]; axis--) node[axis] = 0;
         }
         bool ok = function->evaluate(function, &at, error);
         *used_random |= at.used_random;

@@ -29,58 +29,73 @@ typedef struct {
 
 static void read_nodes(void *context, const ws_node *leaf, int count, double *values) {
     const node_reader *r = context;
-    const ws_array *array = &r->planes->values[leaf->index];
+    const ws_array own = r->planes->values[leaf->index];
+    double constant = r->planes->averaging->given[leaf->index].constant;
     for (int k = 0; k < count; k++)
-        values[k] = array->data ? ws_array_get(array, r->first + (size_t)k)
-                                : r->planes->averaging->given[leaf->index].constant;
+        values[k] = own.data ? ws_array_get(&own, r->first + (size_t)k) : constant;
 }
 
 /* Arrays with a value for each node of the planes. */
 typedef struct {
     double *mean, *accurate, *spare;
     unsigned char *rough, *spare_rough; /* bit `axis`: so is the gap after it, on some line around the cell */
-    bool *is_near_jump;
+    bool *is_near_jump, *is_narrowed;
 } workspace;
 
-/* Takes both from the nodes to the half cells along an axis. The accurate one narrows to pass no rough gap.
- */
-static void interpolate(const ws_model_planes *p, int axis, workspace *w) {
-    int most = p->averaging->problem->scheme.order / 2;
-    size_t stride = p->stride[axis], size = (size_t)p->size[axis];
+/* Marks the half cells whose widest stencil would pass a rough gap or an end of the axis. */
+static void mark_narrowed(const ws_model_planes *p, int axis, size_t radius, const workspace *w) {
+    size_t stride = p->stride[axis], line = stride * (size_t)p->size[axis], ends = radius * stride;
+    memset(w->is_narrowed, 0, p->count);
+    for (size_t start = 0; start < p->count; start += line) {
+        memset(w->is_narrowed + start, true, ends < line ? ends : line);
+        if (ends < line) memset(w->is_narrowed + start + line - ends, true, ends);
+    }
+    for (size_t k = 0; k < p->count; k++)
+        for (size_t r = 0; w->rough[k] >> axis & 1 && r < ends; r += stride)
+            w->is_narrowed[k < r ? k : k - r] = w->is_narrowed[k + r < p->count ? k + r : k] = true;
+}
+
+static int radius_at(const ws_model_planes *p, int axis, int most, const workspace *w, size_t node) {
+    int index = (int)(node / p->stride[axis] % (size_t)p->size[axis]), radius = 1;
+    if (!p->wraps[axis]) most = ws_min(most, ws_min(index + 1, p->size[axis] - 1 - index));
+    for (; radius < most; radius++)
+        if ((w->rough[node] | w->rough[ws_node_along(p, node, axis, -radius)] |
+             w->rough[ws_node_along(p, node, axis, radius)]) >>
+                axis &
+            1)
+            break;
+    return radius;
+}
+
+/* From the nodes to the half cells along an axis, in place. */
+static void interpolate(const ws_model_planes *p, int axis, int most, workspace *w, double **values) {
     ws_pair_weights weights[WS_MAX_RADIUS];
     for (int r = 0; r < most; r++) weights[r] = ws_taylor_weights(WS_MIDPOINT, r + 1);
-    for (int pass = 0; pass < 2; pass++) {
-        const double *from = pass ? w->accurate : w->mean;
-        for (size_t start = 0; start < p->count; start += size * stride)
-            for (size_t index = 0; index < size; index++) {
-                size_t row = start + index * stride, before[WS_MAX_RADIUS], after[WS_MAX_RADIUS];
-                int inside = (int)(index + 1 < size - 1 - index ? index + 1 : size - 1 - index),
-                    room = !pass            ? 1
-                           : p->wraps[axis] ? most
-                                            : ws_min(ws_max(inside, 1), most);
-                for (int k = 0; k < room; k++) {
-                    before[k] = k < inside ? row - (size_t)k * stride : ws_node_along(p, row, axis, -k);
-                    after[k] =
-                        k < inside ? row + (size_t)(k + 1) * stride : ws_node_along(p, row, axis, k + 1);
-                }
-                for (size_t n = 0; n < stride; n++) {
-                    int radius = 1;
-                    while (radius < room && !((w->rough[row + n] | w->rough[before[radius] + n] |
-                                               w->rough[after[radius - 1] + n]) >>
-                                                  axis &
-                                              1))
-                        radius++;
-                    double sum = 0;
-                    for (int k = 0; k < radius; k++)
-                        sum += weights[radius - 1].pair[k] * (from[before[k] + n] + from[after[k] + n]);
-                    w->spare[row + n] = sum;
-                    w->spare_rough[row + n] = w->rough[row + n] | w->rough[after[0] + n];
-                }
-            }
-        double **done = pass ? &w->accurate : &w->mean, *old = *done;
-        *done = w->spare;
-        w->spare = old;
+    size_t stride = p->stride[axis];
+    double *from = *values, *to = w->spare;
+    for (size_t k = 0; k < p->count; k++) {
+        double sum = 0;
+        if (w->is_narrowed[k])
+            for (int r = 0, radius = radius_at(p, axis, most, w, k); r < radius; r++)
+                sum += weights[radius - 1].pair[r] *
+                       (from[ws_node_along(p, k, axis, -r)] + from[ws_node_along(p, k, axis, r + 1)]);
+        else
+            for (size_t r = 0; r < (size_t)most; r++)
+                sum += weights[most - 1].pair[r] * (from[k - r * stride] + from[k + (r + 1) * stride]);
+        to[k] = sum;
     }
+    *values = to;
+    w->spare = from;
+}
+
+static void move_to_half_cells(const ws_model_planes *p, int axis, workspace *w) {
+    int most = p->averaging->problem->scheme.order / 2;
+    mark_narrowed(p, axis, (size_t)most, w);
+    interpolate(p, axis, 1, w, &w->mean);
+    interpolate(p, axis, most, w, &w->accurate);
+    for (size_t k = 0; k < p->count; k++)
+        w->spare_rough[k] =
+            w->rough[k] | w->rough[w->is_narrowed[k] ? ws_node_along(p, k, axis, 1) : k + p->stride[axis]];
     memcpy(w->rough, w->spare_rough, p->count);
 }
 
@@ -133,7 +148,7 @@ static void find_ratios(const ws_model_planes *given, const ws_model_planes *ave
         w->rough[k] = (unsigned char)((given->gaps[0][k] > 0) + 2 * (given->gaps[1][k] > 0) +
                                       4 * (given->gaps[2][k] > 0));
     for (int axis = 0; applies && axis < WS_AXES; axis++)
-        if (correction->position >> axis & 1) interpolate(given, axis, w);
+        if (correction->position >> axis & 1) move_to_half_cells(given, axis, w);
     for (size_t k = 0; k < given->count; k++) {
         double ratio = w->accurate[k] / w->mean[k];
         if (!(ratio > 0.5 && ratio < 2)) ratio = 1;
@@ -202,7 +217,8 @@ static bool average(ws_averaging *a, ws_model_planes *given, ws_arena *scratch, 
     size_t count = given->count;
     workspace w = {WS_NEW(scratch, double, count),        WS_NEW(scratch, double, count),
                    WS_NEW(scratch, double, count),        WS_NEW(scratch, unsigned char, count),
-                   WS_NEW(scratch, unsigned char, count), WS_NEW(scratch, bool, count)};
+                   WS_NEW(scratch, unsigned char, count), WS_NEW(scratch, bool, count),
+                   WS_NEW(scratch, bool, count)};
     for (int axis = 0; axis < WS_AXES; axis++) given->gaps[axis] = WS_NEW(scratch, unsigned char, count);
     given->registers = ws_new_registers(&(ws_formula){.register_count = a->most_registers});
     if (scratch->failed || !given->registers) return ws_out_of_memory(error);

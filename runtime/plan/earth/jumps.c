@@ -32,20 +32,19 @@ static bool is_rough(double before, double own, double after, double value) {
            2 * bend > fabs(after);
 }
 
-static void mark_rough(ws_model_planes *p, const ws_array *values, int axis) {
-    size_t stride = p->stride[axis], size = (size_t)p->size[axis];
-    for (size_t start = 0; start < p->count; start += size * stride)
-        for (size_t index = 0; index < size; index++) {
-            size_t rows[4];
-            for (int k = 0; k < 4; k++)
-                rows[k] = index && index + 2 < size ? start + (index + (size_t)k - 1) * stride
-                                                    : ws_node_along(p, start + index * stride, axis, k - 1);
-            for (size_t n = 0; n < stride; n++) {
-                double v[4];
-                for (int k = 0; k < 4; k++) v[k] = ws_array_get(values, rows[k] + n);
-                if (is_rough(v[1] - v[0], v[2] - v[1], v[3] - v[2], v[1]))
-                    p->gaps[axis][rows[1] + n] = WS_ROUGH;
-            }
+static void mark_rough(ws_model_planes *p, const ws_array values, int axis) {
+    size_t stride = p->stride[axis], line = stride * (size_t)p->size[axis];
+    unsigned char *gaps = p->gaps[axis];
+    for (size_t start = 0; start < p->count; start += line)
+        for (size_t n = 0, node = start; n < line; n++, node++) {
+            bool is_inside = n >= stride && n + 2 * stride < line;
+            double before =
+                       ws_array_get(&values, is_inside ? node - stride : ws_node_along(p, node, axis, -1)),
+                   own = ws_array_get(&values, node),
+                   next = ws_array_get(&values, is_inside ? node + stride : ws_node_along(p, node, axis, 1)),
+                   last =
+                       ws_array_get(&values, is_inside ? node + 2 * stride : ws_node_along(p, node, axis, 2));
+            if (is_rough(own - before, next - own, last - next, own)) gaps[node] = WS_ROUGH;
         }
 }
 
@@ -98,7 +97,7 @@ void ws_find_jumps(ws_model_planes *p) {
     for (int m = 0; m < a->given_count; m++) {
         p->is_function[m] = a->given[m].sample && sample(p, m, 0, 0, 0, &(double){0});
         for (int axis = 0; p->values[m].data && axis < WS_AXES; axis++)
-            if (p->size[axis] > 1) mark_rough(p, &p->values[m], axis);
+            if (p->size[axis] > 1) mark_rough(p, p->values[m], axis);
     }
     for (int axis = 0; axis < WS_AXES; axis++)
         for (size_t node = 0; p->size[axis] > 1 && node < p->count; node++)
