@@ -228,6 +228,29 @@ static bool sample(void *context, const double *points, int count, double *value
            !at.used_random && at.done == at.count;
 }
 
+static bool refine(void *context, int *factors, ws_array *values, ws_error *error) {
+    const grid_input *input = context;
+    ws_read_options options = input->options;
+    ws_grid grid = input->grid;
+    ws_auto_array corner = {0};
+    double spacing[WS_MAX_RANK];
+    options.keeps_zeros = true;
+    options.spacing_found = spacing;
+    for (int axis = 0; axis < WS_AXES; axis++) {
+        grid.size[axis] = values ? (grid.size[axis] - 1) * factors[axis] + 1 : 1;
+        grid.spacing[axis] /= values ? factors[axis] : 1;
+    }
+    if (!ws_read_onto_grid(input->path, &options, input->dimensions, &grid, values ? values : &corner, error))
+        return false;
+    for (int axis = 0, k = 0; !values && axis < WS_AXES; axis++) {
+        if (!ws_axis_used(input->dimensions, axis)) continue;
+        double most = fmin(1024, 1e9 / input->grid.size[axis]);
+        factors[axis] =
+            ws_max(factors[axis], (int)fmin(ceil(grid.spacing[axis] / fabs(spacing[k++]) - 1e-3), most));
+    }
+    return true;
+}
+
 static void read_function(grid_input *input, ws_position position) {
     ws_value *value = input->given.value;
     int dimensions = input->dimensions;
@@ -305,6 +328,10 @@ static ws_input read_input(grid_input wanted, ws_position position, double fallb
                       .context = input,
                       .place = given.place,
                       .sample = input->cached ? sample : NULL,
+                      .refine = input->options.resample || input->options.spacing[0] != 0 ||
+                                        input->options.has_origin
+                                    ? refine
+                                    : NULL,
                       .sample_context = input};
 }
 

@@ -48,6 +48,8 @@ typedef struct {
     bool resample, node_for_node; /* with neither, a spacing in the file must be the grid's */
     double spacing[WS_MAX_RANK], origin[WS_MAX_RANK];
     bool has_origin;
+    bool keeps_zeros;      /* next to a 0, such as a fluid's vs, resampling takes the nearer value */
+    double *spacing_found; /* if it is not NULL, it gets the spacing that was resampled from */
 } ws_read_options;
 
 /* What a file says about one axis, in metres or seconds. A spacing of 0 means that it says nothing. The

@@ -77,15 +77,18 @@ static bool find_brackets(const char *path, const ws_grid_axes *target, int k, s
     return true;
 }
 
-static double interpolate(const ws_array *values, const bracket *const *at, int axis, size_t index) {
+static double interpolate(const ws_array *values, const bracket *const *at, int axis, size_t index,
+                          bool keeps_zeros) {
     if (axis == values->rank) return ws_array_get(values, index);
     index = index * values->shape[axis] + at[axis]->low;
-    double low = interpolate(values, at, axis + 1, index);
+    double low = interpolate(values, at, axis + 1, index, keeps_zeros);
     if (at[axis]->fraction == 0) return low;
-    return low + at[axis]->fraction * (interpolate(values, at, axis + 1, index + 1) - low);
+    double high = interpolate(values, at, axis + 1, index + 1, keeps_zeros);
+    if (keeps_zeros && (low == 0 || high == 0)) return at[axis]->fraction < 0.5 ? low : high;
+    return low + at[axis]->fraction * (high - low);
 }
 
-static void fill(const ws_array *values, bracket *const *brackets, ws_array *result) {
+static void fill(const ws_array *values, bracket *const *brackets, bool keeps_zeros, ws_array *result) {
     size_t count = ws_array_count(result), length = result->shape[values->rank - 1];
 #pragma omp parallel for if (count > 1 << 20)
     for (size_t row = 0; row < count / length; row++) {
@@ -95,13 +98,13 @@ static void fill(const ws_array *values, bracket *const *brackets, ws_array *res
             at[k] = brackets[k] + rest % result->shape[k];
         for (size_t k = 0; k < length; k++) {
             at[values->rank - 1] = brackets[values->rank - 1] + k;
-            ws_array_set(result, row * length + k, interpolate(values, at, 0, 0));
+            ws_array_set(result, row * length + k, interpolate(values, at, 0, 0, keeps_zeros));
         }
     }
 }
 
-static bool resample(const char *path, const ws_grid_axes *target, const ws_file_axis *axes, ws_array *values,
-                     ws_error *error) {
+static bool resample(const char *path, const ws_grid_axes *target, const ws_file_axis *axes, bool keeps_zeros,
+                     ws_array *values, ws_error *error) {
     if (values->rank != target->rank)
         return ws_file_error(
             error, path, "the array is %s, but resampling it onto this grid needs %d axes; give its shape",
@@ -114,7 +117,7 @@ static bool resample(const char *path, const ws_grid_axes *target, const ws_file
     }
     ws_array result;
     if (!ws_array_create(&result, target->rank, target->shape, values->type, error)) return false;
-    fill(values, brackets, &result);
+    fill(values, brackets, keeps_zeros, &result);
     ws_array_free(values);
     *values = result;
     return true;
@@ -170,9 +173,10 @@ static bool place_on_grid(const char *path, const ws_read_options *options, cons
             return ws_file_error(error, path, "the unit '%s' is unknown; give spacing and origin",
                                  axes[k].unit);
         if (options->spacing[k] != 0) axes[k].spacing = options->spacing[k];
+        if (options->spacing_found) options->spacing_found[k] = axes[k].spacing;
         if (options->has_origin) axes[k].origin = options->origin[k];
     }
-    if (options->resample) return resample(path, target, axes, values, error);
+    if (options->resample) return resample(path, target, axes, options->keeps_zeros, values, error);
     bool own_axes = values->rank == target->rank && !options->node_for_node;
     return take_grid_shape(path, target, options->transpose, values, error) &&
            (!own_axes || check_spacing(path, target, axes, error));

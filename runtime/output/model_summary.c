@@ -62,9 +62,13 @@ ws_model_summary *ws_model_summary_attach(ws_problem *problem, bool with_panels)
     for (int k = 0; summary && k < summary->count; k++) {
         ws_input *input = &problem->model[k];
         if (input->fetch)
-            *input = (ws_input){input->constant,         fetch_and_summarise,
-                                &summary->materials[k],  .place = input->place,
-                                .sample = input->sample, .sample_context = input->sample_context};
+            *input = (ws_input){input->constant,
+                                fetch_and_summarise,
+                                &summary->materials[k],
+                                .place = input->place,
+                                .sample = input->sample,
+                                .refine = input->refine,
+                                .sample_context = input->sample_context};
     }
     return summary;
 }

@@ -19,8 +19,11 @@ typedef struct {
     /* NULL unless it is a function. A point has a number for each axis of the grid. False if the function
      * gives no number there, or never the same twice, as a fetch may have shown. */
     bool (*sample)(void *context, const double *points, int count, double *values);
-    void *sample_context;
-    bool is_left_out; /* of an initial field: it is then 0 at time 0, even if it lives on half steps */
+    /* NULL unless it is a file that is resampled. It gives its values on the grid refined by `factors`, or
+     * without `values` raises those to what would hold all of it. */
+    bool (*refine)(void *context, int *factors, ws_array *values, ws_error *error);
+    void *sample_context; /* of both */
+    bool is_left_out;     /* of an initial field: it is then 0 at time 0, even if it lives on half steps */
 } ws_input;
 
 /* A formula in time, or else a trace, which is interpolated within its band and is 0 outside its ends. The

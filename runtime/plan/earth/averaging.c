@@ -126,7 +126,7 @@ static ws_mixture corners_of(const ws_model_planes *p, size_t node, ws_position 
 static bool reads_function(const ws_model_planes *p, const ws_formula *formula) {
     bool found = false;
     for (int k = 0; k < formula->count; k++)
-        found |= formula->code[k].node.op == WS_MATERIAL && p->is_function[formula->code[k].node.index];
+        found |= formula->code[k].node.op == WS_MATERIAL && ws_is_averaged(p, formula->code[k].node.index);
     return found;
 }
 
@@ -137,7 +137,8 @@ static void find_ratios(const ws_model_planes *given, const ws_model_planes *ave
     const ws_correction *correction = &equations->corrections[number];
     const ws_formula *quantity = &given->averaging->quantities[number];
     bool is_harmonic = equations->graph.nodes[correction->of].op == WS_HARMONIC,
-         applies = reads_function(given, quantity);
+         applies = reads_function(given, quantity),
+         is_refined = ws_cell_count(given->averaging->refinement) > 1;
     for (size_t first = 0; first < given->count; first += WS_SPAN) {
         size_t count = given->count - first < WS_SPAN ? given->count - first : WS_SPAN;
         ws_run_formula(quantity, given->registers, (int)count, read_nodes, &(node_reader){given, first});
@@ -152,10 +153,12 @@ static void find_ratios(const ws_model_planes *given, const ws_model_planes *ave
     for (size_t k = 0; k < given->count; k++) {
         double ratio = w->accurate[k] / w->mean[k];
         if (!(ratio > 0.5 && ratio < 2)) ratio = 1;
-        if (applies && w->is_near_jump[k]) {
-            ws_mixture mixture = ws_mixture_at(given, k, correction->position),
+        if (applies && (is_refined || w->is_near_jump[k])) {
+            ws_mixture mixture = is_refined ? (ws_mixture){0} : ws_mixture_at(given, k, correction->position),
                        corners = corners_of(given, k, correction->position);
-            double own = mixture.count ? mean_of(given, quantity, &mixture) : ratio * w->mean[k];
+            double own = is_refined      ? ws_mean_of_finer_files(given, quantity, k, correction->position)
+                         : mixture.count ? mean_of(given, quantity, &mixture)
+                                         : ratio * w->mean[k];
             ratio = own / mean_of(averaged, quantity, &corners);
         }
         ws_array_set(ratios, k, !(ratio > 0 && isfinite(ratio)) ? 1 : is_harmonic ? 1 / ratio : ratio);
@@ -177,15 +180,32 @@ static void mark_near_jumps(const ws_model_planes *p, bool *is_near) {
         }
 }
 
-static void average_nodes(const ws_model_planes *given, const bool *is_near_jump,
-                          const ws_model_planes *averaged) {
+static bool average_jumps(const ws_model_planes *p, size_t node, double *materials) {
+    ws_mixture mixture = ws_mixture_at(p, node, 0);
+    double shares[WS_MOST_TRIALS] = {0};
+    ws_media media;
+    ws_blend blend;
+    blend.total = media.count = 0;
+    ws_add_medium(p, node, &media);
+    memcpy(materials, media.values[0], (size_t)p->averaging->given_count * sizeof *materials);
+    for (int k = 0; k < mixture.count; k++) {
+        shares[media.count] = mixture.shares[k];
+        ws_add_medium(p, mixture.nodes[k], &media);
+    }
+    ws_add_to_blend(p, &media, shares, &blend);
+    return ws_fit_blend(p, &blend, materials);
+}
+
+static void average_nodes(const ws_model_planes *given, const bool *is_near_jump, ws_model_planes *averaged) {
+    bool is_refined = ws_cell_count(given->averaging->refinement) > 1;
     for (size_t node = 0; node < given->count; node++) {
-        if (!is_near_jump[node]) continue;
         double materials[WS_MAX_MATERIALS];
-        ws_mixture mixture = ws_mixture_at(given, node, 0);
-        if (!mixture.count || !ws_find_equivalent_medium(given, &mixture, node, materials)) continue;
+        if (is_refined)
+            ws_average_finer_files(given, node, materials);
+        else if (!is_near_jump[node] || !average_jumps(given, node, materials))
+            continue;
         for (int m = 0; m < given->averaging->given_count; m++)
-            if (given->is_function[m]) ws_array_set((ws_array *)&averaged->values[m], node, materials[m]);
+            if (ws_is_averaged(given, m)) ws_array_set(&averaged->values[m], node, materials[m]);
     }
 }
 
@@ -206,6 +226,9 @@ static bool load_planes(const ws_averaging *a, ws_model_planes *p, ws_error *err
     for (int m = 0; m < a->given_count; m++) {
         if (a->given[m].fetch &&
             !ws_fetch_planes(a->problem, &a->given[m], p->first[x], p->size[x], &p->values[m], error))
+            return false;
+        if (a->given[m].refine &&
+            !a->given[m].refine(a->given[m].sample_context, (int *)a->refinement, &p->finer[m], error))
             return false;
     }
     return true;
@@ -262,7 +285,8 @@ static bool fetch_planes(void *context, int first, int count, ws_array *values, 
         ws_model_planes given;
         ws_arena scratch = {0};
         ok = load_planes(a, &given, error) && average(a, &given, &scratch, error);
-        for (int m = 0; m < a->given_count; m++) ws_array_free(&given.values[m]);
+        for (int m = 0; m < a->given_count; m++)
+            ws_array_free(&given.values[m]), ws_array_free(&given.finer[m]);
         free(given.registers);
         ws_arena_free(&scratch);
         if (!ok) ws_free_averaging(a);
@@ -310,8 +334,8 @@ static void add_correction(ws_earth *earth, ws_expr e, ws_position position) {
     bool is_harmonic = graph->nodes[e].op == WS_HARMONIC;
     ws_expr operand = is_harmonic ? graph->nodes[e].operand[0] : e;
     int m = 0;
-    while (m < a->given_count &&
-           !(a->given[m].sample && ws_depends_on(graph, operand, ws_leaf(graph, WS_MATERIAL, m))))
+    while (m < a->given_count && !((a->given[m].sample || a->given[m].refine) &&
+                                   ws_depends_on(graph, operand, ws_leaf(graph, WS_MATERIAL, m))))
         m++;
     if (m == a->given_count || equations->material_count >= WS_MAX_MATERIALS / 2 ||
         ws_contains(graph, operand, WS_FIELD_READS | WS_BIT(WS_DT)) || frozen(earth, operand) != operand)
@@ -344,8 +368,12 @@ bool ws_average_functions(ws_earth *earth, ws_error *error) {
     a->problem = &earth->problem;
     a->given_count = earth->given->equations->material_count;
     memcpy(a->given, earth->problem.model, sizeof a->given);
-    for (int m = 0; m < a->given_count; m++)
-        if (a->given[m].sample) earth->problem.model[m] = averaged_input(a, m, a->given[m].place);
+    bool is_refined = ws_find_refinement(a->problem, a->refinement);
+    for (int m = 0; m < a->given_count; m++) {
+        if (!is_refined) a->given[m].refine = NULL;
+        if (a->given[m].sample || a->given[m].refine)
+            earth->problem.model[m] = averaged_input(a, m, a->given[m].place);
+    }
 
     ws_staggering staggering = {.equations = equations, .graph = graph};
     ws_coupling coupling;

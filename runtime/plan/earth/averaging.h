@@ -21,7 +21,8 @@ typedef struct {
     bool wraps[WS_AXES];
     ws_array values[WS_MAX_MATERIALS];
     bool is_function[WS_MAX_MATERIALS];
-    unsigned char *gaps[WS_AXES]; /* after each node */
+    ws_array finer[WS_MAX_MATERIALS]; /* of files: whole, on the refined grid */
+    unsigned char *gaps[WS_AXES];     /* after each node */
     double *registers;
 } ws_model_planes;
 
@@ -34,6 +35,7 @@ struct ws_averaging {
     const ws_problem *problem;
     int given_count; /* materials */
     ws_input given[WS_MAX_MATERIALS];
+    int refinement[WS_AXES]; /* points a cell that hold all of the files */
     /* Its roots are the wave factors, then whether all conditions hold. */
     ws_formula factors;
     int factor_count;
@@ -50,6 +52,9 @@ typedef struct {
     double values[WS_MOST_TRIALS][WS_MAX_MATERIALS];
 } ws_media;
 
+static inline bool ws_is_averaged(const ws_model_planes *p, int m) {
+    return p->is_function[m] || p->finer[m].data;
+}
 void ws_add_medium(const ws_model_planes *planes, size_t node, ws_media *media);
 /* The results are in the planes' registers. */
 void ws_evaluate_media(const ws_model_planes *planes, const ws_formula *formula, const ws_media *media);
@@ -74,9 +79,25 @@ typedef struct {
 
 /* Empty if no jump cuts the cell at that position after a node. */
 ws_mixture ws_mixture_at(const ws_model_planes *planes, size_t node, ws_position position);
-/* The materials whose wave factors are the harmonic means of the mixture's: it has the mean density and the
- * mean compliances. False if none are found that meet the equations' conditions. */
-bool ws_find_equivalent_medium(const ws_model_planes *planes, const ws_mixture *mixture, size_t node,
-                               double *materials);
+
+/* Sums over the parts of a cell. It is empty while `total` is 0. */
+typedef struct {
+    double total, inverse_factors[WS_MAX_WAVE_FACTORS];
+    double sums[WS_MAX_MATERIALS], lows[WS_MAX_MATERIALS], highs[WS_MAX_MATERIALS];
+} ws_blend;
+
+/* Leaves out the media that do not carry the same kinds of wave as the first. */
+void ws_add_to_blend(const ws_model_planes *planes, const ws_media *media, const double *shares,
+                     ws_blend *blend);
+/* Moves the materials that may be averaged, until the wave factors are the harmonic means of the blend's:
+ * that is the mean density and the mean compliances. False if none are found that meet the equations'
+ * conditions. */
+bool ws_fit_blend(const ws_model_planes *planes, const ws_blend *blend, double *materials);
+
+/* finer.c */
+void ws_average_finer_files(const ws_model_planes *planes, size_t node, double *materials);
+/* Over the cell at that position after a node. */
+double ws_mean_of_finer_files(const ws_model_planes *planes, const ws_formula *quantity, size_t node,
+                              ws_position position);
 
 #endif

@@ -203,6 +203,7 @@ static void map_input(ws_earth *earth, mapped_input mapped, ws_input *input) {
     input->fetch = fetch;
     input->fetch_planes = fetch_planes;
     input->context = input->sample_context = kept;
+    input->refine = NULL;
     if (input->sample) input->sample = sample;
 }
 

@@ -1,12 +1,11 @@
 #include "runtime/plan/earth/earth.h"
 
-#include "runtime/exec/executor.h"
-
 #include <stdlib.h>
 #include <string.h>
 
 bool ws_open_earth(const ws_problem *given, ws_earth **opened, ws_error *error) {
-    bool has_functions = false, has_terrain = ws_has_terrain(given);
+    bool has_functions = !given->is_rewritten && ws_find_refinement(given, (int[WS_AXES]){0}),
+         has_terrain = ws_has_terrain(given);
     for (int m = 0; m < given->equations->material_count; m++)
         has_functions |= given->model[m].sample != NULL;
     has_functions &= !given->scheme.plain_interfaces && given->equations->form != WS_FORM_NEXT;

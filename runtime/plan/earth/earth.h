@@ -3,7 +3,7 @@
 #ifndef WS_EARTH_H
 #define WS_EARTH_H
 
-#include "runtime/exec/sink.h"
+#include "runtime/exec/executor.h"
 #include "runtime/plan/problem.h"
 
 typedef struct ws_terrain ws_terrain;
@@ -67,6 +67,9 @@ typedef struct {
 const ws_sink *ws_sink_on_grid(const ws_earth *earth, const ws_sink *given, ws_earth_sink *room);
 /* Along z, on the user's grid. */
 int ws_snapshot_rows(const ws_problem *given);
+
+/* finer.c. The points a cell, along each axis, that hold all of the model's files. False if all are 1. */
+bool ws_find_refinement(const ws_problem *problem, int *factors);
 
 /* averaging.c */
 bool ws_average_functions(ws_earth *earth, ws_error *error);

@@ -48,21 +48,24 @@ static void mark_rough(ws_model_planes *p, const ws_array values, int axis) {
         }
 }
 
-/* A mean across a contact with a fluid or a vacuum would be neither medium, so that stays between its nodes.
- */
+/* Of the media whose factors are in the registers. A mean across a contact with a fluid or a vacuum would be
+ * neither medium, so that stays between its nodes. */
+static bool is_like_first(const ws_model_planes *p, int medium) {
+    bool same = true;
+    for (int f = 0; f < p->averaging->factor_count; f++) {
+        const double *factors = ws_formula_result(&p->averaging->factors, p->registers, f);
+        same &= (factors[0] == 0) == (factors[medium] == 0);
+    }
+    return same;
+}
+
 static bool has_same_waves(const ws_model_planes *p, size_t node, size_t next) {
-    const ws_averaging *a = p->averaging;
     ws_media media;
     media.count = 0;
     ws_add_medium(p, node, &media);
     ws_add_medium(p, next, &media);
-    ws_evaluate_media(p, &a->factors, &media);
-    bool same = true;
-    for (int f = 0; f < a->factor_count; f++) {
-        const double *both = ws_formula_result(&a->factors, p->registers, f);
-        same &= (both[0] == 0) == (both[1] == 0);
-    }
-    return same;
+    ws_evaluate_media(p, &p->averaging->factors, &media);
+    return is_like_first(p, 1);
 }
 
 /* Bisects the material that changes most. A change that shrinks with the interval is no jump. */
@@ -171,18 +174,12 @@ static double moved(const unknowns *u, int k, double value, double step) {
     return u->is_positive[k] ? value * exp(step * u->ranges[k]) : value + step * u->ranges[k];
 }
 
-static unknowns start_at_means(const ws_model_planes *p, const ws_mixture *mixture, const ws_media *parts,
-                               double *materials) {
+static unknowns start_at_means(const ws_model_planes *p, const ws_blend *blend, double *materials) {
     unknowns u = {0};
     for (int m = 0; m < p->averaging->given_count && u.count < WS_MOST_TRIALS - 1; m++) {
-        double low = INFINITY, high = -INFINITY, mean = 0;
-        for (int k = 0; k < parts->count; k++) {
-            low = fmin(low, parts->values[k][m]);
-            high = fmax(high, parts->values[k][m]);
-            mean += mixture->shares[k] * parts->values[k][m];
-        }
-        if (!p->is_function[m] || !(high > low)) continue;
-        materials[m] = mean;
+        double low = blend->lows[m], high = blend->highs[m];
+        if (!ws_is_averaged(p, m) || !(high > low)) continue;
+        materials[m] = blend->sums[m] / blend->total;
         u.materials[u.count] = m;
         u.is_positive[u.count] = low > 0;
         u.ranges[u.count++] = low > 0 ? fmin(log(high / low), 1) : high - low;
@@ -223,24 +220,31 @@ static double improve(const ws_model_planes *p, const unknowns *u, const double 
     return size;
 }
 
-bool ws_find_equivalent_medium(const ws_model_planes *p, const ws_mixture *mixture, size_t node,
-                               double *materials) {
+void ws_add_to_blend(const ws_model_planes *p, const ws_media *media, const double *shares, ws_blend *blend) {
     const ws_averaging *a = p->averaging;
-    ws_media parts;
-    double targets[WS_MAX_WAVE_FACTORS];
-    parts.count = 0;
-    ws_add_medium(p, node, &parts);
-    memcpy(materials, parts.values[0], (size_t)a->given_count * sizeof *materials);
-    parts.count = 0;
-    for (int k = 0; k < mixture->count; k++) ws_add_medium(p, mixture->nodes[k], &parts);
-    ws_evaluate_media(p, &a->factors, &parts);
-    for (int f = 0; f < a->factor_count; f++) {
-        double sum = 0;
-        for (int k = 0; k < parts.count; k++)
-            sum += mixture->shares[k] / ws_formula_result(&a->factors, p->registers, f)[k];
-        targets[f] = 1 / sum;
+    ws_evaluate_media(p, &a->factors, media);
+    for (int k = 0; k < media->count; k++) {
+        if (shares[k] == 0 || !is_like_first(p, k)) continue;
+        bool is_empty = blend->total == 0;
+        blend->total += shares[k];
+        for (int f = 0; f < a->factor_count; f++)
+            blend->inverse_factors[f] = (is_empty ? 0 : blend->inverse_factors[f]) +
+                                        shares[k] / ws_formula_result(&a->factors, p->registers, f)[k];
+        for (int m = 0; m < a->given_count; m++) {
+            double value = media->values[k][m];
+            blend->sums[m] = (is_empty ? 0 : blend->sums[m]) + shares[k] * value;
+            blend->lows[m] = is_empty ? value : fmin(blend->lows[m], value);
+            blend->highs[m] = is_empty ? value : fmax(blend->highs[m], value);
+        }
     }
-    unknowns u = start_at_means(p, mixture, &parts, materials);
+}
+
+bool ws_fit_blend(const ws_model_planes *p, const ws_blend *blend, double *materials) {
+    const ws_averaging *a = p->averaging;
+    if (blend->total == 0) return false;
+    double targets[WS_MAX_WAVE_FACTORS];
+    for (int f = 0; f < a->factor_count; f++) targets[f] = blend->total / blend->inverse_factors[f];
+    unknowns u = start_at_means(p, blend, materials);
     for (int round = 0; round < 12; round++)
         if (improve(p, &u, targets, materials) < 1e-5)
             return ws_formula_result(&a->factors, p->registers, a->factor_count)[u.count] != 0;

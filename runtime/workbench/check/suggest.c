@@ -53,6 +53,9 @@ static double step_for(const trial *t) {
     const ws_analysis *a = t->analysis;
     double highest = fmax(ws_highest_frequency(t->compilation->symbol, a->coefficients[0]),
                           ws_highest_frequency(t->compilation->symbol, a->coefficients[1]));
+    /* Rows that follow a surface lower the limit by as much as they do now. */
+    if (a->program->scheme.is_mapped)
+        highest *= fmax(2 / (a->report->stable_dt * ws_highest_frequency(a->symbol, a->coefficients[1])), 1);
     double most = 0.9 * 2 / highest, sample = a->compilation->problem->time.sample;
     return largest_within(t, time_misfit, sample > 0 ? fmin(most, sample) : most);
 }

@@ -54,6 +54,8 @@ const char *ws_why_not_refinable(const ws_problem *problem) {
 typedef struct {
     ws_input coarse;
     int coarse_size[WS_AXES], size[WS_AXES], times;
+    int dimensions;
+    ws_grid grid; /* the finer */
 } refiner;
 
 /* Linear between nodes, as the scheme's own averages are. Only a periodic axis goes on past its last node. */
@@ -74,6 +76,15 @@ static double value_between(const refiner *r, const ws_array *coarse, const int 
     return sum;
 }
 
+/* A function is taken where the node lies, as the coarser runs take it. */
+static bool sample_at(const refiner *r, const int *node, double *value) {
+    double point[WS_AXES], *next = point;
+    for (int axis = 0; axis < WS_AXES; axis++)
+        if (ws_axis_used(r->dimensions, axis))
+            *next++ = r->grid.origin[axis] + node[axis] * r->grid.spacing[axis];
+    return r->coarse.sample && r->coarse.sample(r->coarse.sample_context, point, 1, value);
+}
+
 static bool fetch_refined(void *context, ws_array *values, ws_error *error) {
     const refiner *r = context;
     ws_auto_array coarse = {0};
@@ -83,14 +94,15 @@ static bool fetch_refined(void *context, ws_array *values, ws_error *error) {
     for (size_t k = 0; ok && k < shape[0] * shape[1] * shape[2]; k++) {
         int node[WS_AXES] = {(int)(k / shape[2] / shape[1]), (int)(k / shape[2] % shape[1]),
                              (int)(k % shape[2])};
-        ws_array_set(values, k, value_between(r, &coarse, node));
+        double value;
+        ws_array_set(values, k, sample_at(r, node, &value) ? value : value_between(r, &coarse, node));
     }
     return ok;
 }
 
 bool ws_refine_grid(ws_problem *problem, int times, ws_arena *arena) {
     ws_grid *grid = &problem->scheme.grid;
-    refiner shape = {.times = times};
+    refiner shape = {.times = times, .dimensions = problem->equations->dimensions};
     for (int axis = 0; axis < WS_AXES; axis++) {
         ws_side *sides = problem->scheme.sides[axis];
         int ends = sides[WS_LOW].kind != WS_SIDE_PERIODIC;
@@ -100,15 +112,20 @@ bool ws_refine_grid(ws_problem *problem, int times, ws_arena *arena) {
         sides[WS_LOW].cells *= times;
         sides[WS_HIGH].cells *= times;
     }
-    for (ws_input *input = problem->model; input < problem->model + problem->equations->material_count;
-         input++) {
+    shape.grid = *grid;
+    for (int k = problem->equations->material_count + 1; k >= 0; k--) {
+        ws_input *input = k > 1 ? &problem->model[k - 2] : k ? &problem->topography : &problem->seafloor;
+        if (k == 1) shape.size[WS_FAST] = shape.coarse_size[WS_FAST] = 1;
         if (!input->fetch) continue;
         refiner *r = WS_NEW(arena, refiner, 1);
         if (!r) return false;
         *r = shape;
         r->coarse = *input;
-        input->fetch = fetch_refined;
-        input->context = r;
+        *input = (ws_input){.fetch = fetch_refined,
+                            .context = r,
+                            .place = input->place,
+                            .sample = input->sample,
+                            .sample_context = input->sample_context};
     }
     return true;
 }

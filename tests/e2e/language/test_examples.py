@@ -67,8 +67,14 @@ def test_heat(ws):
 
 def test_topography(ws):
     last = run(ws, "topography")["snapshots_vz"][0, 5]
-    assert np.isfinite(last).all() and last[:, 50:].any()
-    assert not last[:, :6].any() and not last[255:266, 83:94].any()
+    assert np.isfinite(last).all() and last[:, 25:].any()
+    assert not last[:, :3].any() and not last[128:133, 42:46].any()
+
+
+def test_ocean_bottom(ws):
+    """The direct wave and its ghost, straight below the gun, cross zero midway between them."""
+    p = run(ws, "ocean_bottom")["p"][0, 16]
+    assert abs(0.004 * (p.argmax() + p.argmin()) / 2 - 1.5 / 8 - 352 / 1500) < 0.03
 
 
 def test_sh(ws):

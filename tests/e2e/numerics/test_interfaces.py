@@ -175,3 +175,20 @@ def test_a_field_that_is_not_given_is_0_at_time_0(ws):
         record=names("p"),
     )
     assert misfit(out["p"][0], [0.5 * np.exp(-(((300 - 1.5 * np.arange(401)) / 40) ** 2))]) < 0.004
+
+
+@pytest.mark.parametrize(("fine", "period"), [(1.25, 2.5), (2, 10)])
+def test_a_finer_file_is_averaged(ws, fine, period):
+    """Beds thinner than a cell, below water. Waves that cross them see the mean density and compliances."""
+    z = np.broadcast_to(np.arange(0, 301, fine), (41, int(300 / fine) + 1))
+    beds = {"vp": (1800, 4000), "vs": (700, 2300), "rho": (1900, 2600)}
+    sea, is_hard = {**WATER, "vs": 0}, z % period >= 0.4 * period
+    files = {k: np.where(z < 55, sea[k], np.where(is_hard, hard, soft)).astype(float) for k, (soft, hard) in beds.items()}
+    shares = np.bincount(is_hard[0, :-1]) / (z.shape[1] - 1)
+    rho = shares @ beds["rho"]
+    mean = {k: (shares @ (rho / np.square(beds[k]) / beds["rho"])) ** -0.5 for k in ("vp", "vs")} | {"rho": rho}
+    keys = {"time": {"duration": 0.4, "dt": 0.001}, "boundary": {"all": "absorb(12, { speed = 3000 })"}}
+    exact = ws.simulate(model={k: np.where(Z[:41, :31] < 55, sea[k], mean[k]) for k in mean}, **keys)["vz"][0]
+    model = {name: {"file": values, "spacing": [10, fine]} for name, values in files.items()}
+    assert misfit(ws.simulate(model=model, **keys)["vz"][0], exact) < 0.05
+    assert misfit(ws.simulate(model=model, interfaces='"plain"', **keys)["vz"][0], exact) > 0.3
