@@ -11,9 +11,15 @@
 enum { PARTS = 32, CANDIDATES = 4 };
 
 typedef struct {
-    double score, slowest;
-    int64_t stiffest, slowest_node; /* nodes are numbered as in the model's arrays */
-    int64_t *first_bad;             /* for each check, or -1 */
+    double score;
+    int64_t node; /* numbered as in the model's arrays */
+} candidate;
+
+typedef struct {
+    candidate stiffest[2]; /* of all nodes, and of those whose frequency a closure raises */
+    double slowest;
+    int64_t slowest_node;
+    int64_t *first_bad; /* for each check, or -1 */
 } part;
 
 WS_VECTORISED static void add_span(const ws_formula *formula, double *registers, int checks, int64_t at,
@@ -22,7 +28,7 @@ WS_VECTORISED static void add_span(const ws_formula *formula, double *registers,
                  *slowest = ws_formula_result(formula, registers, WS_SCAN_SLOWEST);
     double least = p->slowest;
     for (int k = 0; k < count; k++) {
-        if (score[k] > p->score) p->score = score[k], p->stiffest = at + k;
+        if (score[k] > p->stiffest->score) *p->stiffest = (candidate){score[k], at + k};
         if (slowest[k] < least) least = slowest[k], p->slowest_node = at + k;
     }
     p->slowest = least;
@@ -36,6 +42,15 @@ WS_VECTORISED static void add_span(const ws_formula *formula, double *registers,
     }
 }
 
+static bool is_near_face(const ws_program *program, int row) {
+    const ws_scheme *scheme = &program->scheme;
+    int depth = ws_corner_rows(scheme->order) + scheme->order + 4;
+    return (scheme->sides[WS_FAST][WS_LOW].kind == WS_SIDE_FREE && row < depth) ||
+           (scheme->seafloor && abs(row - scheme->seafloor) <= depth) ||
+           (scheme->sides[WS_FAST][WS_HIGH].kind == WS_SIDE_FREE &&
+            row >= scheme->grid.size[WS_FAST] - depth);
+}
+
 static bool scan_part(const ws_scan *scan, int64_t first, int64_t end, int checks, part *p) {
     const ws_formula *formula = &scan->compilation->formulas->scan;
     double *registers = ws_new_registers(formula);
@@ -47,6 +62,10 @@ static bool scan_part(const ws_scan *scan, int64_t first, int64_t end, int check
         ws_material_reader reader = ws_reader_at_node(scan, node);
         ws_run_formula(formula, registers, count, ws_read_materials, &reader);
         add_span(formula, registers, checks, at, count, p);
+        const double *score = ws_formula_result(formula, registers, WS_SCAN_SCORE);
+        for (int k = 0; scan->compilation->program->frequency_gain > 1 && k < count; k++)
+            if (score[k] > p->stiffest[1].score && is_near_face(scan->compilation->program, node[2] + k))
+                p->stiffest[1] = (candidate){score[k], at + k};
         at += count;
     }
     bool ok = registers != NULL;
@@ -97,26 +116,22 @@ bool ws_terms_at(const ws_scan *scan, const int *node, double *coefficients) {
     return true;
 }
 
-/* The score only ranks nodes, so the best few get their exact spectrum. */
-static bool find_limits(const ws_scan *scan, part *parts, ws_limits *limits) {
-    double *coefficients = malloc((size_t)scan->compilation->symbol->term_count * sizeof *coefficients),
-           slowest = INFINITY, highest = 0;
+/* The score only ranks nodes, so the best few get their exact spectrum. Gives the highest frequency, 0 if
+ * there is none, or NaN on a fault. */
+static double find_highest(const ws_scan *scan, part *parts, bool near_faces, ws_limits *limits) {
+    size_t bytes = (size_t)scan->compilation->symbol->term_count * sizeof(double);
+    double *coefficients = malloc(bytes), highest = 0;
     bool ok = coefficients != NULL;
-    for (int k = 0; k < PARTS; k++) {
-        if (parts[k].slowest < slowest)
-            ws_node_numbered(scan->compilation, parts[k].slowest_node, limits->slowest);
-        slowest = fmin(slowest, parts[k].slowest);
-    }
     for (int tried = 0; ok && tried < CANDIDATES; tried++) {
-        part best = {.score = -INFINITY};
+        candidate best = {.score = -INFINITY};
         for (int k = 0; k < PARTS; k++)
-            if (parts[k].score > best.score) best = parts[k];
+            if (parts[k].stiffest[near_faces].score > best.score) best = parts[k].stiffest[near_faces];
         if (best.score == -INFINITY) break;
         for (int k = 0; k < PARTS; k++)
-            if (parts[k].score == best.score) parts[k].score = -INFINITY;
+            if (parts[k].stiffest[near_faces].score == best.score)
+                parts[k].stiffest[near_faces].score = -INFINITY;
         int node[WS_AXES];
-        ws_node_numbered(scan->compilation, best.stiffest, node);
-        size_t bytes = (size_t)scan->compilation->symbol->term_count * sizeof *coefficients;
+        ws_node_numbered(scan->compilation, best.node, node);
         memset(coefficients, 0, bytes);
         ok = (!ws_owns_node(scan, node) || ws_terms_at(scan, node, coefficients)) &&
              ws_share_findings(scan, coefficients, bytes);
@@ -128,13 +143,35 @@ static bool find_limits(const ws_scan *scan, part *parts, ws_limits *limits) {
             fmax(limits->fastest_speed, ws_fastest_speed(scan->compilation->symbol, coefficients));
     }
     free(coefficients);
-    limits->stable_dt = highest > 0 && isfinite(highest) ? 2 / highest : 0;
+    return !ok ? NAN : isfinite(highest) ? highest : 0;
+}
+
+static bool find_limits(const ws_scan *scan, part *parts, ws_limits *limits) {
+    double slowest = INFINITY, highest = find_highest(scan, parts, false, limits),
+           gain = scan->compilation->program->frequency_gain;
+    for (int k = 0; k < PARTS; k++) {
+        if (parts[k].slowest < slowest)
+            ws_node_numbered(scan->compilation, parts[k].slowest_node, limits->slowest);
+        slowest = fmin(slowest, parts[k].slowest);
+    }
+    limits->stable_dt = highest > 0 ? 2 / highest : 0;
     limits->slowest_speed = isfinite(slowest) ? sqrt(slowest) : 0;
-    if (ok && limits->stable_dt > 0 && scan->compilation->formulas->patch.fields &&
-        ws_model_varies(scan->compilation))
-        ok = ws_limit_step_at_contrasts(scan, limits);
-    limits->stable_dt /= scan->compilation->program->frequency_gain;
-    return ok;
+    if (!(highest > 0)) return highest == 0;
+    if (scan->compilation->formulas->patch.fields && ws_model_varies(scan->compilation) &&
+        !ws_limit_step_at_contrasts(scan, limits))
+        return false;
+    if (gain == 1 || !ws_model_varies(scan->compilation)) return limits->stable_dt /= gain, true;
+    /* Only the media near a closure ring faster for it, unless a contact there adds to that. */
+    ws_limits near = *limits;
+    const ws_contacts *contacts = &limits->contacts;
+    for (int row = contacts->first_row; row < contacts->end_row; row++)
+        if (is_near_face(scan->compilation->program, row)) return limits->stable_dt /= gain, true;
+    highest = gain * find_highest(scan, parts, true, &near);
+    if (highest * limits->stable_dt > 2) {
+        *limits = near;
+        limits->stable_dt = 2 / highest;
+    }
+    return !isnan(highest);
 }
 
 /* Merges the ranks' parts in the order of their nodes, which finds what one pass would. */
@@ -150,7 +187,8 @@ static bool merge_parts(const ws_scan *scan, part *parts, int checks) {
          ws_share_findings(scan, bad, ranks * marks * sizeof *bad);
     for (size_t rank = ranks; ok && rank--;) {
         for (part *p = parts, *other = all[rank]; p < parts + PARTS; p++, other++) {
-            if (other->score >= p->score) p->score = other->score, p->stiffest = other->stiffest;
+            for (int k = 0; k < 2; k++)
+                if (other->stiffest[k].score >= p->stiffest[k].score) p->stiffest[k] = other->stiffest[k];
             if (other->slowest <= p->slowest)
                 p->slowest = other->slowest, p->slowest_node = other->slowest_node;
         }
@@ -207,7 +245,7 @@ bool ws_scan_model(const ws_scan *scan, ws_limits *limits, ws_error *error) {
     bool ok = true;
 #pragma omp parallel for schedule(dynamic) reduction(&& : ok) num_threads(nodes > WS_FEW_CELLS ? scan->threads : 1)
     for (int k = 0; k < PARTS; k++) {
-        parts[k] = (part){-INFINITY, INFINITY, 0, 0, first_bad + k * checks};
+        parts[k] = (part){{{.score = -INFINITY}, {.score = -INFINITY}}, INFINITY, 0, first_bad + k * checks};
         int64_t first = nodes * k / PARTS, end = nodes * (k + 1) / PARTS;
         ok = scan_part(scan, first > own_first ? first : own_first, end < own_end ? end : own_end, checks,
                        &parts[k]) &&
