@@ -164,6 +164,28 @@ double ws_sbp_interpolation(const ws_sbp_axis *axis, bool operand_half, int to, 
     return value / ws_quadrature_weight(axis, !operand_half, to);
 }
 
+double ws_sawtooth(const ws_sbp_axis *axis, int face_node, int node) {
+    faces all = faces_of(axis);
+    for (const face *f = all.list; f < all.list + all.count; f++) {
+        int rank = rank_of(*f, false, node);
+        if (f->node != face_node || rank < 0 || rank >= WS_SAWTOOTH_NODES) continue;
+        return f->is_fitted ? axis->sbp->sawtooth[rank] : (rank == 0) - 0.5 * (rank == 1);
+    }
+    return 0;
+}
+
+static void find_sawtooth(ws_sbp *sbp) {
+    enum { N = WS_SAWTOOTH_NODES - 1 };
+    ws_sbp_axis axis = {sbp, {0, 8 * N}, .is_face = {true}};
+    long double system[N][N + 1];
+    for (int row = 0; row < N; row++)
+        for (int k = 0; k <= N; k++)
+            system[row][k] = k < N ? ws_sbp_derivative(&axis, false, true, row, k + 1)
+                                   : -ws_sbp_derivative(&axis, false, true, row, 0);
+    ws_solve_numeric(N, N + 1, system[0]);
+    for (int k = 0; k <= N; k++) sbp->sawtooth[k] = k ? (double)system[k - 1][N] : 1;
+}
+
 typedef enum { STRONG_NORM, WEAK_NORM, INTERPOLATION_NORM } norm_kind;
 enum { NORM_CELLS = 32 };
 
@@ -284,5 +306,6 @@ bool ws_prepare_sbp(const ws_scheme *scheme, bool has_faces, ws_sbp *sbp) {
     fit->sbp = sbp;
     if (!fit_within_norm(fit, DERIVATIVE) || !fit_within_norm(fit, INTERPOLATION)) sbp->rows = 0;
     free(fit);
+    if (sbp->rows && scheme->is_mapped) find_sawtooth(sbp);
     return true;
 }

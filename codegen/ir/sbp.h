@@ -9,7 +9,7 @@
 
 #include "codegen/ir/weights.h"
 
-enum { WS_MAX_CORNER = WS_MAX_RADIUS + 3 };
+enum { WS_MAX_CORNER = WS_MAX_RADIUS + 3, WS_SAWTOOTH_NODES = 16 };
 
 /* The corner of both matrices at a face, counted from it. */
 typedef struct {
@@ -17,6 +17,7 @@ typedef struct {
     int rows;                    /* of half cells; 0 if there is only the closure of order 2 */
     double corner[2][WS_MAX_CORNER][WS_MAX_CORNER + 1];
     double quadrature[2][WS_MAX_CORNER + 1]; /* on nodes, and between them */
+    double sawtooth[WS_SAWTOOTH_NODES];      /* see ws_sawtooth */
 } ws_sbp;
 
 static inline int ws_corner_rows(int order) { return order == 2 ? 0 : ws_max(order / 2 + 3, 6); }
@@ -41,6 +42,9 @@ double ws_quadrature_weight(const ws_sbp_axis *axis, bool half, int cell);
  * it is minus the transpose of the other kind, which assumes nothing. */
 double ws_sbp_derivative(const ws_sbp_axis *axis, bool operand_half, bool weak, int to, int from);
 double ws_sbp_interpolation(const ws_sbp_axis *axis, bool operand_half, int to, int from);
+/* A traction that vanishes only weakly can hold a sawtooth, which exerts no force. This is its value on a
+ * node, for the face that lies at `face_node`. */
+double ws_sawtooth(const ws_sbp_axis *axis, int face_node, int node);
 /* Whether the derivative is the plain stencil all around a half cell, so that it may be narrowed there. */
 bool ws_is_plain_around(const ws_sbp_axis *axis, int half_cell);
 /* By how much a weak derivative at a face, and across a sea floor, may raise the highest frequency. */

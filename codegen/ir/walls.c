@@ -155,6 +155,24 @@ ws_taps ws_point_taps_within(ws_line line, double at, int first, int last) {
     return ws_point_taps((ws_line){&extent, closure, .half = line.half}, at);
 }
 
+void ws_cancel_sawtooth(const ws_program *program, ws_line line, ws_taps *taps) {
+    static const double difference[] = {1, -4, 6, -4, 1};
+    if (!program->scheme.is_mapped || !line.is_weak || line.half) return;
+    ws_sbp_axis axis = ws_sbp_axis_of(program, line);
+    /* The top, the bottom, and the solid's side of a sea floor. */
+    for (int side = 0; side < 3; side++) {
+        if (side < 2 ? line.closure[side] != WS_ONE_SIDED : !axis.seafloor) continue;
+        int face = side < 2 ? axis.wall[side] : axis.seafloor + 1, inwards = side == WS_HIGH ? -1 : 1;
+        double response = 0, unit = 0;
+        for (int k = 0; k < taps->count; k++)
+            if (!axis.seafloor || (taps->cell[k] > axis.seafloor) == (side != WS_LOW))
+                response += taps->weight[k] * ws_sawtooth(&axis, face, taps->cell[k]);
+        for (int k = 0; k < 5; k++) unit += difference[k] * ws_sawtooth(&axis, face, face + k * inwards);
+        for (int k = 0; fabs(response) > 1e-4 && k < 5; k++)
+            ws_add_tap(taps, face + k * inwards, -response / unit * difference[k]);
+    }
+}
+
 void ws_divide_by_quadrature(const ws_program *program, ws_line line, ws_taps *taps) {
     ws_sbp_axis axis = ws_sbp_axis_of(program, line);
     for (int k = 0; k < taps->count; k++) {

@@ -55,6 +55,9 @@ ws_taps ws_interior_row(const ws_scheme *scheme, int family, bool operand_half);
 ws_taps ws_point_taps(ws_line line, double at);
 /* The same from the cells `first` to `last` alone. Cuts that lie past the walls are none. */
 ws_taps ws_point_taps_within(ws_line line, double at, int first, int last);
+/* Adds a fourth difference to them, so that they neither read nor drive the sawtooth of a mapped grid's face.
+ */
+void ws_cancel_sawtooth(const ws_program *program, ws_line line, ws_taps *taps);
 /* Turns such weights into a Dirac function, for a spacing of 1. */
 void ws_divide_by_quadrature(const ws_program *program, ws_line line, ws_taps *taps);
 

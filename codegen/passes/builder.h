@@ -101,6 +101,8 @@ int ws_store(ws_builder *builder, ws_expr value, ws_position position);
 /* contacts.c */
 /* In the materials: 1 if a contact lies between a node and the next along the axis, and else 0. */
 ws_expr ws_contact_after_node(ws_builder *builder, int axis);
+/* In the materials: 0 on the nodes of a fluid or a vacuum, where some kind of wave is missing, and else 1. */
+ws_expr ws_carries_all_waves(ws_builder *builder);
 /* `wide` is the variable's staggered derivative, from ws_apply_stencil. */
 ws_expr ws_narrow_at_contacts(ws_builder *builder, ws_expr wide, int variable, int axis);
 

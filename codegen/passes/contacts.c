@@ -27,6 +27,15 @@ ws_expr ws_contact_after_node(ws_builder *builder, int axis) {
     return found;
 }
 
+ws_expr ws_carries_all_waves(ws_builder *builder) {
+    ws_graph *g = builder->graph;
+    ws_wave_factors factors = ws_find_wave_factors(builder->equations, g, &builder->program->coupling, ~0U);
+    ws_expr all = WS_ONE;
+    for (int k = 0; k < factors.count; k++)
+        all = ws_where(g, ws_lower(builder, factors.list[k], 0), all, WS_ZERO);
+    return all;
+}
+
 /* 1 on the half cells whose filter would read across a contact, on any line of nodes around `position`. */
 static ws_expr mask_at(ws_builder *builder, int axis, ws_position position) {
     ws_expr contact = ws_contact_after_node(builder, axis), mask = WS_ZERO;

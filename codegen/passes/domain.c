@@ -157,7 +157,13 @@ static void close_free(ws_builder *builder, int axis, int side) {
                        "traction(\"%c\", { ... }) to them",
                        name, letter);
     if (scheme->is_mapped) {
-        for (int f = 0; f < equations->field_count; f++) builder->closures[f][axis][side] = WS_ONE_SIDED;
+        /* Tractions vanish only weakly, since on a slope they mix. A pressure does not, and holding it at 0
+         * removes a spurious wave along the surface. */
+        for (int f = 0; f < equations->field_count; f++) {
+            bool is_pressure = !equations->fields[f].position &&
+                               __builtin_popcount(equations->fields[f].traction) == equations->dimensions;
+            builder->closures[f][axis][side] = is_pressure ? WS_ONE_SIDED_ZERO : WS_ONE_SIDED;
+        }
         return;
     }
     if (equations->form != WS_FORM_DT) {
@@ -247,9 +253,25 @@ static ws_expr hold_fixed(ws_builder *builder, const ws_variable *variable, int 
     return value;
 }
 
+/* Where a mapped grid's free side is a fluid's, its normal stresses are a pressure, and are held likewise. */
+static ws_expr hold_fluid_surface(ws_builder *builder, const ws_variable *variable, ws_expr value) {
+    const ws_program *program = builder->program;
+    if (!program->scheme.is_mapped || variable->role == WS_TEMPORARY || variable->field < 0 ||
+        variable->position || !builder->equations->fields[variable->field].traction)
+        return value;
+    for (int side = 0; side < 2; side++) {
+        int wall = program->extents[WS_FAST].wall[side];
+        if (variable->closure[WS_FAST][side] == WS_ONE_SIDED)
+            value = ws_within(builder, WS_FAST, wall, wall + 1,
+                              ws_mul(builder->graph, ws_carries_all_waves(builder), value), value);
+    }
+    return value;
+}
+
 ws_expr ws_apply_sides(ws_builder *builder, int v, ws_expr value) {
     const ws_variable *variable = &builder->program->variables[v];
     int live[WS_AXES][2];
+    value = hold_fluid_surface(builder, variable, value);
     for (int axis = 0; axis < WS_AXES; axis++) {
         const ws_extent *extent = &builder->program->extents[axis];
         bool half = variable->position >> axis & 1;

@@ -137,7 +137,10 @@ static ws_taps taps_along(const spread *s, int axis, int first, int last) {
     if (!ws_axis_used(s->medium->compilation->descriptor.dimensions, axis)) return (ws_taps){1, {0}, {1}};
     if (seafloor && at < seafloor + 0.5) last = ws_min(last, seafloor - line.half);
     if (seafloor && at > seafloor + 0.5) first = ws_max(first, seafloor + 1);
-    return ws_point_taps_within(line, at, first, last);
+    ws_taps taps = ws_point_taps_within(line, at, first, last);
+    if (axis == WS_FAST && !s->medium->is_near_contact)
+        ws_cancel_sawtooth(ws_placing(s->medium->compilation)->program, line, &taps);
+    return taps;
 }
 
 /* Each line of cells along the fast axis gets weights of its own, unless contacts are flat. */

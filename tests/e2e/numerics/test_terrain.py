@@ -38,6 +38,30 @@ def test_geophones_on_a_slope(ws, degrees, order, limit):
     assert misfit(out.vectors("vx", "vz"), rotation @ exact.v) < limit
 
 
+@pytest.mark.parametrize("depth", [1, 4, 9])
+@pytest.mark.parametrize(
+    ("physics", "medium", "limit"),
+    [("elastic", SEDIMENT, 0.03), ("elastic", WATER, 0.005), ("acoustic", WATER, 0.005)],
+    ids=["rock", "water", "sound"],
+)
+def test_a_shallow_explosion_excites_no_false_wave_along_the_surface(ws, physics, medium, limit, depth):
+    rotation, foot, points = turn(12), np.array([250, 100]), np.array([[200, 2], [200, 8]])
+    out = ws.simulate(
+        equations=f"physics.{physics}",
+        model={name: value for name, value in medium.items() if physics == "elastic" or name != "vs"},
+        topography=f"function(x) return 100 + {np.tan(np.radians(12))} * (x - 250) end",
+        grid={"nx": 151, "nz": 71, "spacing": 5},
+        boundary={"all": "absorb(20)", "top": '"free"'},
+        time={"duration": 0.5, "sample": 0.004},
+        sources=[{"at": list(foot + rotation @ [0, depth]), "wavelet": "ricker(8)", "pressure": 1}],
+        receivers=(foot + points @ rotation.T).tolist(),
+        record=names("vx", "vz", "p"),
+    )
+    shot, times = analytic.pressure_rate([0, depth]), 0.004 * np.arange(126)
+    exact = analytic.half_space_2d(analytic.Medium(**medium), shot, points, times, analytic.Ricker(8, 1.5 / 8))
+    assert misfit(out["p"][0], exact.p) < limit and misfit(out.vectors("vx", "vz"), rotation @ exact.v) < limit
+
+
 def test_a_slope_in_3d_is_flat_ground_turned(ws):
     def simulate(normal):
         along = np.cross([0, 1, 0], normal)
