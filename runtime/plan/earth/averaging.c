@@ -99,15 +99,17 @@ static void move_to_half_cells(const ws_model_planes *p, int axis, workspace *w)
     memcpy(w->rough, w->spare_rough, p->count);
 }
 
-static double mean_of(const ws_model_planes *p, const ws_formula *quantity, const ws_mixture *mixture) {
+static double mean_of(const ws_model_planes *p, const ws_formula *quantity, bool is_harmonic,
+                      const ws_mixture *mixture) {
     ws_media media;
     media.count = 0;
     for (int k = 0; k < mixture->count; k++) ws_add_medium(p, mixture->nodes[k], &media);
     ws_evaluate_media(p, quantity, &media);
     double sum = 0;
+    const double *values = ws_formula_result(quantity, p->registers, 0);
     for (int k = 0; k < mixture->count; k++)
-        sum += mixture->shares[k] * ws_formula_result(quantity, p->registers, 0)[k];
-    return sum;
+        sum += is_harmonic ? mixture->shares[k] / values[k] : mixture->shares[k] * values[k];
+    return is_harmonic ? 1 / sum : sum;
 }
 
 static ws_mixture corners_of(const ws_model_planes *p, size_t node, ws_position position) {
@@ -154,12 +156,15 @@ static void find_ratios(const ws_model_planes *given, const ws_model_planes *ave
         double ratio = w->accurate[k] / w->mean[k];
         if (!(ratio > 0.5 && ratio < 2)) ratio = 1;
         if (applies && (is_refined || w->is_near_jump[k])) {
-            ws_mixture mixture = is_refined ? (ws_mixture){0} : ws_mixture_at(given, k, correction->position),
+            ws_mixture mixture = is_refined ? (ws_mixture){.normal = WS_FAST}
+                                            : ws_mixture_at(given, k, correction->position),
                        corners = corners_of(given, k, correction->position);
-            double own = is_refined      ? ws_mean_of_finer_files(given, quantity, k, correction->position)
-                         : mixture.count ? mean_of(given, quantity, &mixture)
+            bool is_parallel = given->averaging->parallel[number] >> mixture.normal & 1;
+            double own = is_refined
+                             ? ws_mean_of_finer_files(given, quantity, is_parallel, k, correction->position)
+                         : mixture.count ? mean_of(given, quantity, is_parallel, &mixture)
                                          : ratio * w->mean[k];
-            ratio = own / mean_of(averaged, quantity, &corners);
+            ratio = own / mean_of(averaged, quantity, false, &corners);
         }
         ws_array_set(ratios, k, !(ratio > 0 && isfinite(ratio)) ? 1 : is_harmonic ? 1 / ratio : ratio);
     }
@@ -184,8 +189,8 @@ static bool average_jumps(const ws_model_planes *p, size_t node, double *materia
     ws_mixture mixture = ws_mixture_at(p, node, 0);
     double shares[WS_MOST_TRIALS] = {0};
     ws_media media;
-    ws_blend blend;
-    blend.total = media.count = 0;
+    ws_blend blend = {.normal = mixture.normal};
+    media.count = 0;
     ws_add_medium(p, node, &media);
     memcpy(materials, media.values[0], (size_t)p->averaging->given_count * sizeof *materials);
     for (int k = 0; k < mixture.count; k++) {
@@ -198,14 +203,15 @@ static bool average_jumps(const ws_model_planes *p, size_t node, double *materia
 
 static void average_nodes(const ws_model_planes *given, const bool *is_near_jump, ws_model_planes *averaged) {
     bool is_refined = ws_cell_count(given->averaging->refinement) > 1;
+    const ws_averaging *a = given->averaging;
     for (size_t node = 0; node < given->count; node++) {
         double materials[WS_MAX_MATERIALS];
-        if (is_refined)
-            ws_average_finer_files(given, node, materials);
-        else if (!is_near_jump[node] || !average_jumps(given, node, materials))
-            continue;
-        for (int m = 0; m < given->averaging->given_count; m++)
-            if (ws_is_averaged(given, m)) ws_array_set(&averaged->values[m], node, materials[m]);
+        for (int m = a->given_count; m < a->laminate_end; m++) materials[m] = 1;
+        if (is_refined) ws_average_finer_files(given, node, materials);
+        bool is_mixed = is_refined || (is_near_jump[node] && average_jumps(given, node, materials));
+        for (int m = is_mixed ? 0 : a->given_count; m < a->laminate_end; m++)
+            if (m >= a->given_count || ws_is_averaged(given, m))
+                ws_array_set(&averaged->values[m], node, materials[m]);
     }
 }
 
@@ -345,6 +351,20 @@ static void add_correction(ws_earth *earth, ws_expr e, ws_position position) {
         ws_add_hidden_material(earth, name, averaged_input(a, equations->material_count, a->given[m].place));
     flatten(earth, &(ws_expr){is_harmonic ? ws_div(graph, WS_ONE, operand) : operand}, 1,
             &a->quantities[equations->correction_count]);
+    /* Along the layers, a field that may jump across them feels the mean of the inverse. */
+    for (int axis = 0; axis < WS_AXES; axis++) {
+        bool has_field = false, is_continuous = position >> axis & 1;
+        for (int f = 0; f < equations->field_count; f++) {
+            has_field |= equations->fields[f].position == position;
+            is_continuous |= equations->fields[f].position == position &&
+                             ws_is_continuous(equations, &a->coupling, f, axis);
+        }
+        bool is_factor = false;
+        for (int f = 0; !is_harmonic && f < a->wave_factors.count; f++)
+            is_factor |= a->wave_factors.list[f] == e;
+        if (has_field && !is_continuous && !is_factor)
+            a->parallel[equations->correction_count] |= (unsigned char)(1 << axis);
+    }
     equations->corrections[equations->correction_count++] = (ws_correction){e, position, material};
 }
 
@@ -360,13 +380,39 @@ static void find_means(ws_earth *earth, ws_staggering *staggering, ws_expr e, ws
         find_means(earth, staggering, node.operand[k], ws_operand_position(staggering, e, position));
 }
 
+static bool check_staggering(ws_earth *earth, bool finds_means, ws_error *error) {
+    ws_equations *equations = &earth->equations;
+    ws_staggering staggering = {.equations = equations, .graph = &equations->graph};
+    bool ok = ws_check_staggering(&staggering, error);
+    ws_memo_free(&staggering.checked);
+    for (const ws_statement *s = equations->statements;
+         ok && finds_means && s < equations->statements + equations->statement_count; s++)
+        find_means(earth, &staggering, s->right, equations->fields[s->field].position);
+    ws_staggering_free(&staggering);
+    return ok;
+}
+
+bool ws_open_averaging(ws_earth *earth, ws_error *error) {
+    ws_equations *equations = &earth->equations;
+    ws_averaging *a = earth->averaging = WS_NEW(&earth->arena, ws_averaging, 1);
+    if (!a) return ws_out_of_memory(error);
+    if (!check_staggering(earth, false, error) ||
+        !ws_find_coupling(equations, &equations->graph, &a->coupling, error))
+        return false;
+    a->problem = &earth->problem;
+    a->given_count = equations->material_count;
+    a->wave_factors = ws_find_wave_factors(equations, &equations->graph, &a->coupling, ~0U);
+    ws_add_laminate_ratios(earth, &a->coupling, &a->laminate);
+    a->laminate_end = equations->material_count;
+    for (int m = a->given_count; m < a->laminate_end; m++)
+        earth->problem.model[m] = averaged_input(a, m, earth->given->place);
+    return true;
+}
+
 bool ws_average_functions(ws_earth *earth, ws_error *error) {
     ws_equations *equations = &earth->equations;
     ws_graph *graph = &equations->graph;
-    ws_averaging *a = earth->averaging = WS_NEW(&earth->arena, ws_averaging, 1);
-    if (!a) return ws_out_of_memory(error);
-    a->problem = &earth->problem;
-    a->given_count = earth->given->equations->material_count;
+    ws_averaging *a = earth->averaging;
     memcpy(a->given, earth->problem.model, sizeof a->given);
     bool is_refined = ws_find_refinement(a->problem, a->refinement);
     for (int m = 0; m < a->given_count; m++) {
@@ -375,25 +421,18 @@ bool ws_average_functions(ws_earth *earth, ws_error *error) {
             earth->problem.model[m] = averaged_input(a, m, a->given[m].place);
     }
 
-    ws_staggering staggering = {.equations = equations, .graph = graph};
-    ws_coupling coupling;
-    bool ok = ws_check_staggering(&staggering, error) &&
-              ws_find_coupling(earth->given->equations, graph, &coupling, error);
-    ws_memo_free(&staggering.checked);
-    for (const ws_statement *s = equations->statements;
-         ok && s < equations->statements + equations->statement_count; s++)
-        find_means(earth, &staggering, s->right, equations->fields[s->field].position);
-    ws_staggering_free(&staggering);
-    if (!ok) return false;
+    if (!check_staggering(earth, true, error)) return false;
 
-    ws_wave_factors factors = ws_find_wave_factors(earth->given->equations, graph, &coupling, ~0U);
-    ws_expr roots[WS_MAX_WAVE_FACTORS + 1], *holds = &roots[a->factor_count = factors.count];
-    for (int f = 0; f < factors.count; f++) roots[f] = frozen(earth, factors.list[f]);
+    ws_expr roots[WS_MAX_WAVE_FACTORS + 1 + WS_AXES * WS_AXES],
+        *holds = &roots[a->factor_count = a->wave_factors.count];
+    for (int f = 0; f < a->factor_count; f++) roots[f] = frozen(earth, a->wave_factors.list[f]);
+    for (int k = 0; k < WS_AXES * WS_AXES; k++)
+        holds[1 + k] = frozen(earth, a->laminate.entries[k / WS_AXES][k % WS_AXES]);
     *holds = WS_ONE;
     for (const ws_condition *c = equations->conditions;
          c < equations->conditions + equations->condition_count; c++)
         if (!c->only_warns && !ws_contains(graph, c->holds, WS_BIT(WS_DT)))
             *holds = ws_where(graph, frozen(earth, c->holds), *holds, WS_ZERO);
-    flatten(earth, roots, factors.count + 1, &a->factors);
+    flatten(earth, roots, a->factor_count + 1 + WS_AXES * WS_AXES, &a->factors);
     return true;
 }

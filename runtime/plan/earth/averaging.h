@@ -31,15 +31,26 @@ typedef struct {
     ws_array values; /* until they are fetched */
 } ws_averaged_input;
 
+/* The factors of the normal strains in the normal stresses, by axis, and the materials that scale them. */
+typedef struct {
+    bool exists;
+    ws_expr entries[WS_AXES][WS_AXES];
+    int ratios[WS_AXES][WS_AXES];
+} ws_laminate;
+
 struct ws_averaging {
+    ws_coupling coupling; /* of the user's equations */
+    ws_wave_factors wave_factors;
+    ws_laminate laminate;
     const ws_problem *problem;
-    int given_count; /* materials */
+    int given_count, laminate_end; /* materials: the user's, and after them the laminate's ratios */
     ws_input given[WS_MAX_MATERIALS];
     int refinement[WS_AXES]; /* points a cell that hold all of the files */
-    /* Its roots are the wave factors, then whether all conditions hold. */
+    /* Its roots are the wave factors, then whether all conditions hold, then the laminate's entries. */
     ws_formula factors;
     int factor_count;
-    ws_formula quantities[WS_MAX_MATERIALS]; /* what each of the equations' corrections takes the mean of */
+    ws_formula quantities[WS_MAX_MATERIALS];  /* what each of the equations' corrections takes the mean of */
+    unsigned char parallel[WS_MAX_MATERIALS]; /* the normals of the layers that act on it side by side */
     int most_registers;
     ws_averaged_input results[WS_MAX_MATERIALS];
     int first_plane, planes; /* of those */
@@ -72,7 +83,7 @@ void ws_find_jumps(ws_model_planes *planes);
 
 /* The nodes whose media fill a cell, and their shares of it. */
 typedef struct {
-    int count;
+    int count, normal;
     size_t nodes[12];
     double shares[12];
 } ws_mixture;
@@ -80,9 +91,10 @@ typedef struct {
 /* Empty if no jump cuts the cell at that position after a node. */
 ws_mixture ws_mixture_at(const ws_model_planes *planes, size_t node, ws_position position);
 
-/* Sums over the parts of a cell. It is empty while `total` is 0. */
+/* Sums over the parts of a cell. It starts as 0, but for the axis that is normal to the layers. */
 typedef struct {
-    double total, inverse_factors[WS_MAX_WAVE_FACTORS];
+    int normal;
+    double total, inverse_factors[WS_MAX_WAVE_FACTORS], exchanged[WS_AXES * WS_AXES];
     double sums[WS_MAX_MATERIALS], lows[WS_MAX_MATERIALS], highs[WS_MAX_MATERIALS];
 } ws_blend;
 
@@ -94,10 +106,21 @@ void ws_add_to_blend(const ws_model_planes *planes, const ws_media *media, const
  * conditions. */
 bool ws_fit_blend(const ws_model_planes *planes, const ws_blend *blend, double *materials);
 
-/* finer.c */
+/* laminate.c */
+/* Whether some equation differentiates the field along the axis, so that it cannot jump that way. */
+bool ws_is_continuous(const ws_equations *equations, const ws_coupling *coupling, int field, int axis);
+/* It leaves equations without normal stresses as they are. */
+void ws_add_laminate_ratios(ws_earth *earth, const ws_coupling *coupling, ws_laminate *laminate);
+/* Both read a medium whose factors are in the registers: a part of the cell, and then the fit to all parts.
+ */
+void ws_add_to_laminate(const ws_model_planes *planes, int medium, double share, ws_blend *blend);
+void ws_find_laminate_ratios(const ws_model_planes *planes, const ws_blend *blend, int medium,
+                             double *materials);
+
+/* finer.c, which takes beds to be level */
 void ws_average_finer_files(const ws_model_planes *planes, size_t node, double *materials);
 /* Over the cell at that position after a node. */
-double ws_mean_of_finer_files(const ws_model_planes *planes, const ws_formula *quantity, size_t node,
-                              ws_position position);
+double ws_mean_of_finer_files(const ws_model_planes *planes, const ws_formula *quantity, bool is_harmonic,
+                              size_t node, ws_position position);
 
 #endif

@@ -19,6 +19,7 @@ bool ws_open_earth(const ws_problem *given, ws_earth **opened, ws_error *error) 
     earth->problem.equations = &earth->equations;
     earth->problem.is_rewritten = true;
     bool ok = ws_graph_copy(&earth->equations.graph, &given->equations->graph) || ws_out_of_memory(error);
+    ok = ok && (!has_functions || ws_open_averaging(earth, error));
     ok = ok && (!has_terrain || ws_follow_terrain(earth, error));
     ok = ok && (!has_functions || ws_average_functions(earth, error));
     if (ok && (earth->arena.failed || earth->equations.graph.failed)) ok = ws_out_of_memory(error);

@@ -71,7 +71,8 @@ int ws_snapshot_rows(const ws_problem *given);
 /* finer.c. The points a cell, along each axis, that hold all of the model's files. False if all are 1. */
 bool ws_find_refinement(const ws_problem *problem, int *factors);
 
-/* averaging.c */
+/* averaging.c. The first comes before a terrain is followed, and the second after. */
+bool ws_open_averaging(ws_earth *earth, ws_error *error);
 bool ws_average_functions(ws_earth *earth, ws_error *error);
 void ws_free_averaging(ws_averaging *averaging);
 

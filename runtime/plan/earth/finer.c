@@ -31,6 +31,11 @@ static void start_walk(cell_walk *w, const ws_model_planes *p, size_t node, ws_p
         int index = p->first[axis] + (int)(node / p->stride[axis] % (size_t)p->size[axis]),
             half = (int)(position >> axis & 1);
         w->middle[axis] = (index + 0.5 * half) * factor;
+        /* A layer continues the outermost cell, which should then be a whole one. */
+        const ws_side *sides = p->averaging->problem->scheme.sides[axis];
+        if (factor > 1 && last && sides[WS_LOW].cells) w->middle[axis] = fmax(w->middle[axis], 0.5 * factor);
+        if (factor > 1 && last && sides[WS_HIGH].cells)
+            w->middle[axis] = fmin(w->middle[axis], last - 0.5 * factor);
         w->next[axis] = w->box.low[axis] = ws_min(ws_max((int)ceil(w->middle[axis] - 0.5 * factor), 0), last);
         w->box.high[axis] = ws_min((int)(w->middle[axis] + 0.5 * factor), last) + 1;
     }
@@ -68,28 +73,29 @@ static bool take_points(cell_walk *w) {
 
 void ws_average_finer_files(const ws_model_planes *p, size_t node, double *materials) {
     const ws_averaging *a = p->averaging;
-    ws_blend blend;
+    ws_blend blend = {.normal = WS_FAST};
     cell_walk w;
     start_walk(&w, p, node, 0);
     add_point(p, (int[]){(int)w.middle[0], (int)w.middle[1], (int)w.middle[2]}, &w.media);
     memcpy(materials, w.media.values[0], (size_t)a->given_count * sizeof *materials);
-    w.shares[0] = blend.total = 0;
+    w.shares[0] = 0;
     /* The middle stays first, since only the media that carry its kinds of wave count. */
     for (; take_points(&w); w.media.count = 1) ws_add_to_blend(p, &w.media, w.shares, &blend);
     if (!ws_fit_blend(p, &blend, materials))
         memcpy(materials, w.media.values[0], (size_t)a->given_count * sizeof *materials);
 }
 
-double ws_mean_of_finer_files(const ws_model_planes *p, const ws_formula *quantity, size_t node,
-                              ws_position position) {
+double ws_mean_of_finer_files(const ws_model_planes *p, const ws_formula *quantity, bool is_harmonic,
+                              size_t node, ws_position position) {
     double sum = 0, total = 0;
     cell_walk w;
     for (start_walk(&w, p, node, position); take_points(&w); w.media.count = 0) {
         ws_evaluate_media(p, quantity, &w.media);
         for (int k = 0; k < w.media.count; k++) {
-            sum += w.shares[k] * ws_formula_result(quantity, p->registers, 0)[k];
+            double value = ws_formula_result(quantity, p->registers, 0)[k];
+            sum += is_harmonic ? w.shares[k] / value : w.shares[k] * value;
             total += w.shares[k];
         }
     }
-    return sum / total;
+    return is_harmonic ? total / sum : sum / total;
 }

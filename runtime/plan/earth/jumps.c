@@ -133,7 +133,7 @@ static void add_part(ws_mixture *mixture, size_t node, double share) {
 
 /* From the lines of nodes that pass through or around the cell, along one axis. */
 static ws_mixture mixture_along(const ws_model_planes *p, size_t node, ws_position position, int axis) {
-    ws_mixture mixture = {0};
+    ws_mixture mixture = {.normal = axis};
     unsigned across = position & ~(1U << axis);
     double each = 1.0 / (1 << __builtin_popcount(across));
     bool is_cut = false;
@@ -227,12 +227,12 @@ void ws_add_to_blend(const ws_model_planes *p, const ws_media *media, const doub
         if (shares[k] == 0 || !is_like_first(p, k)) continue;
         bool is_empty = blend->total == 0;
         blend->total += shares[k];
+        if (a->laminate.exists) ws_add_to_laminate(p, k, shares[k], blend);
         for (int f = 0; f < a->factor_count; f++)
-            blend->inverse_factors[f] = (is_empty ? 0 : blend->inverse_factors[f]) +
-                                        shares[k] / ws_formula_result(&a->factors, p->registers, f)[k];
+            blend->inverse_factors[f] += shares[k] / ws_formula_result(&a->factors, p->registers, f)[k];
         for (int m = 0; m < a->given_count; m++) {
             double value = media->values[k][m];
-            blend->sums[m] = (is_empty ? 0 : blend->sums[m]) + shares[k] * value;
+            blend->sums[m] += shares[k] * value;
             blend->lows[m] = is_empty ? value : fmin(blend->lows[m], value);
             blend->highs[m] = is_empty ? value : fmax(blend->highs[m], value);
         }
@@ -245,8 +245,9 @@ bool ws_fit_blend(const ws_model_planes *p, const ws_blend *blend, double *mater
     double targets[WS_MAX_WAVE_FACTORS];
     for (int f = 0; f < a->factor_count; f++) targets[f] = blend->total / blend->inverse_factors[f];
     unknowns u = start_at_means(p, blend, materials);
-    for (int round = 0; round < 12; round++)
-        if (improve(p, &u, targets, materials) < 1e-5)
-            return ws_formula_result(&a->factors, p->registers, a->factor_count)[u.count] != 0;
-    return false;
+    for (int round = 0; !(improve(p, &u, targets, materials) < 1e-5); round++)
+        if (round == 11) return false;
+    if (ws_formula_result(&a->factors, p->registers, a->factor_count)[u.count] == 0) return false;
+    if (a->laminate.exists) ws_find_laminate_ratios(p, blend, u.count, materials);
+    return true;
 }

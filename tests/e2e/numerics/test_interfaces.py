@@ -179,16 +179,56 @@ def test_a_field_that_is_not_given_is_0_at_time_0(ws):
 
 @pytest.mark.parametrize(("fine", "period"), [(1.25, 2.5), (2, 10)])
 def test_a_finer_file_is_averaged(ws, fine, period):
-    """Beds thinner than a cell, below water. Waves that cross them see the mean density and compliances."""
+    """Beds thinner than a cell are the anisotropic medium that Backus gives."""
     z = np.broadcast_to(np.arange(0, 301, fine), (41, int(300 / fine) + 1))
-    beds = {"vp": (1800, 4000), "vs": (700, 2300), "rho": (1900, 2600)}
-    sea, is_hard = {**WATER, "vs": 0}, z % period >= 0.4 * period
-    files = {k: np.where(z < 55, sea[k], np.where(is_hard, hard, soft)).astype(float) for k, (soft, hard) in beds.items()}
-    shares = np.bincount(is_hard[0, :-1]) / (z.shape[1] - 1)
-    rho = shares @ beds["rho"]
-    mean = {k: (shares @ (rho / np.square(beds[k]) / beds["rho"])) ** -0.5 for k in ("vp", "vs")} | {"rho": rho}
+    vp, vs, rho = beds = np.array([(1800, 4000), (700, 2300), (1900, 2600)], dtype=float)
+    bed = (z % period >= 0.4 * period).astype(int)
+    mean = (np.bincount(bed[0, :-1]) / (z.shape[1] - 1)).dot
+    m, lam = rho * vp**2, rho * (vp**2 - 2 * vs**2)
+    c33, c55 = 1 / mean(1 / m), 1 / mean(1 / (rho * vs**2))
+    c13 = mean(lam / m) * c33
+    backus = {
+        "vp": np.sqrt(c33 / mean(rho)),
+        "vs": np.sqrt(c55 / mean(rho)),
+        "rho": mean(rho),
+        "epsilon": (mean(m - lam**2 / m) + c13**2 / c33 - c33) / (2 * c33),
+        "delta": ((c13 + c55) ** 2 - (c33 - c55) ** 2) / (2 * c33 * (c33 - c55)),
+    }
     keys = {"time": {"duration": 0.4, "dt": 0.001}, "boundary": {"all": "absorb(12, { speed = 3000 })"}}
-    exact = ws.simulate(model={k: np.where(Z[:41, :31] < 55, sea[k], mean[k]) for k in mean}, **keys)["vz"][0]
-    model = {name: {"file": values, "spacing": [10, fine]} for name, values in files.items()}
-    assert misfit(ws.simulate(model=model, **keys)["vz"][0], exact) < 0.05
+    exact = ws.simulate(equations="physics.vti", model=backus, **keys)["vz"][0]
+    model = {k: {"file": v[bed], "spacing": [10, fine]} for k, v in zip(ROCK, beds, strict=True)}
+    assert misfit(ws.simulate(model=model, **keys)["vz"][0], exact) < 1e-4
     assert misfit(ws.simulate(model=model, interfaces='"plain"', **keys)["vz"][0], exact) > 0.3
+
+
+@pytest.mark.parametrize(
+    ("physics", "axes"), [("acoustic", "xz"), ("elastic", "xz"), ("elastic", "xyz"), ("elastic", "zx")]
+)
+def test_waves_along_an_interface_do_not_depend_on_where_the_nodes_lie(ws, physics, axes):
+    """The interface is normal to the last of the axes."""
+    layers = {"vp": (2200, 3400), "rho": (1200, 2600)} | ({"vs": (1250, 1950)} if physics == "elastic" else {})
+    order = sorted(axes)
+
+    def point(along, aside, across):
+        return [{axes[0]: along, axes[-1]: across}.get(axis, aside) for axis in order]
+
+    def simulate(shift):
+        return ws.simulate(
+            equations=f"physics.{physics}",
+            model={
+                k: f"function({', '.join(order)}) return {axes[-1]} < 100 and {a} or {b} end"
+                for k, (a, b) in layers.items()
+            },
+            grid={
+                **{f"n{a}": n for a, n in zip(order, point(61, 13, 21), strict=True)},
+                "spacing": 10,
+                "origin": point(0, 0, shift),
+            },
+            boundary={"all": "absorb(16)"},
+            time={"duration": 0.8, "sample": 0.004},
+            sources=[{"at": point(50, 40, 50), "wavelet": "ricker(6)", "force": point(1, 1, 1)}],
+            receivers=[point(550, 80, 55), point(500, 60, 150)],
+            record=names(*(f"v{axis}" for axis in order)),
+        ).vectors(*(f"v{axis}" for axis in order))
+
+    assert misfit(simulate(0), simulate(5)) < 0.02
