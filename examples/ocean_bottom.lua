@@ -28,5 +28,5 @@ return simulation {
   sources   = { { at = { 500, 10 }, wavelet = ricker(8), pressure = 1e6 } },
   receivers = nodes,
   record    = { "p", "vx", "vz" },
-  snapshots = { fields = { "vz" }, every = 0.15 },
+  snapshots = option("snapshots", true) and { fields = { "vz" }, every = 0.15 },
 }

@@ -21,5 +21,5 @@ return simulation {
   sources    = { { at = { 300, ground(300) }, wavelet = ricker(12), force = { 0, 1e6 } } },
   receivers  = receivers,
   record     = { "vx", "vz" },
-  snapshots  = { fields = { "vz" }, every = 0.07 },
+  snapshots  = option("snapshots", true) and { fields = { "vz" }, every = 0.07 },
 }

@@ -122,12 +122,13 @@ typedef struct {
 static void add_reading(void *context, const ws_taps *spread) {
     const reading *r = context;
     const ws_program *program = ws_placing(r->c)->program;
-    const ws_stencil *stencil = r->term->stencil < 0 ? NULL : &program->stencils[r->term->stencil];
+    int stencil = r->term->stencil;
     ws_taps taps[WS_AXES];
     for (int axis = 0; axis < WS_AXES; axis++) {
         const ws_extent *extent = &program->extents[axis];
-        taps[axis] =
-            stencil && stencil->axis == axis ? through_stencil(extent, stencil, &spread[axis]) : spread[axis];
+        taps[axis] = stencil >= 0 && program->stencils[stencil].axis == axis
+                         ? through_stencil(extent, &program->stencils[stencil], &spread[axis])
+                         : spread[axis];
         taps[axis] = live_taps(extent, &taps[axis]);
         taps[axis] = within_window(r->c, axis, &taps[axis]);
     }

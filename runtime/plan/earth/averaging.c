@@ -392,6 +392,26 @@ static bool check_staggering(ws_earth *earth, bool finds_means, ws_error *error)
     return ok;
 }
 
+/* Smooth functions need no laminate, whose arrays slow each step. To find that out must itself be quick. */
+static bool may_have_layers(ws_averaging *a) {
+    enum { MOST_PROBED_NODES = 1 << 19 };
+    const ws_problem *problem = a->problem;
+    size_t nodes = ws_cell_count(problem->scheme.grid.size);
+    if (nodes > MOST_PROBED_NODES || ws_find_refinement(problem, (int[WS_AXES]){0})) return true;
+    for (int m = 0; m < a->given_count; m++)
+        a->given[m] = problem->model[m].sample ? problem->model[m] : (ws_input){0};
+    a->planes = (int)ws_planes_shape(problem, 0, WS_FLOAT64).shape[0];
+    ws_model_planes p;
+    unsigned char *gaps = calloc(nodes, 1);
+    bool is_loaded = load_planes(a, &p, &(ws_error){0}) && gaps;
+    p.gaps[0] = p.gaps[1] = p.gaps[2] = gaps;
+    if (is_loaded) ws_mark_rough_gaps(&p);
+    bool may = !is_loaded || memchr(gaps, WS_ROUGH, nodes);
+    for (int m = 0; m < a->given_count; m++) ws_array_free(&p.values[m]);
+    free(gaps);
+    return may;
+}
+
 bool ws_open_averaging(ws_earth *earth, ws_error *error) {
     ws_equations *equations = &earth->equations;
     ws_averaging *a = earth->averaging = WS_NEW(&earth->arena, ws_averaging, 1);
@@ -402,7 +422,8 @@ bool ws_open_averaging(ws_earth *earth, ws_error *error) {
     a->problem = &earth->problem;
     a->given_count = equations->material_count;
     a->wave_factors = ws_find_wave_factors(equations, &equations->graph, &a->coupling, ~0U);
-    ws_add_laminate_ratios(earth, &a->coupling, &a->laminate);
+    if (equations->dimensions > 1 && may_have_layers(a))
+        ws_add_laminate_ratios(earth, &a->coupling, &a->laminate);
     a->laminate_end = equations->material_count;
     for (int m = a->given_count; m < a->laminate_end; m++)
         earth->problem.model[m] = averaged_input(a, m, earth->given->place);

@@ -78,6 +78,8 @@ static inline size_t ws_node_along(const ws_model_planes *p, size_t node, int ax
 }
 
 /* jumps.c */
+/* Marks the gaps whose change, in some material, its neighbours do not explain. */
+void ws_mark_rough_gaps(ws_model_planes *planes);
 /* Fills the gaps, and finds which materials are functions that can be taken between the nodes. */
 void ws_find_jumps(ws_model_planes *planes);
 

@@ -35,7 +35,7 @@ static bool is_rough(double before, double own, double after, double value) {
 static void mark_rough(ws_model_planes *p, const ws_array values, int axis) {
     size_t stride = p->stride[axis], line = stride * (size_t)p->size[axis];
     unsigned char *gaps = p->gaps[axis];
-    for (size_t start = 0; start < p->count; start += line)
+    for (size_t start = 0; stride && start < p->count; start += line)
         for (size_t n = 0, node = start; n < line; n++, node++) {
             bool is_inside = n >= stride && n + 2 * stride < line;
             double before =
@@ -44,7 +44,13 @@ static void mark_rough(ws_model_planes *p, const ws_array values, int axis) {
                    next = ws_array_get(&values, is_inside ? node + stride : ws_node_along(p, node, axis, 1)),
                    last =
                        ws_array_get(&values, is_inside ? node + 2 * stride : ws_node_along(p, node, axis, 2));
-            if (is_rough(own - before, next - own, last - next, own)) gaps[node] = WS_ROUGH;
+            /* Past the planes the change goes on as it is. */
+            double change = next - own;
+            bool has_before = n >= stride || p->wraps[axis],
+                 has_after = n + 2 * stride < line || p->wraps[axis];
+            if ((n + stride < line || p->wraps[axis]) &&
+                is_rough(has_before ? own - before : change, change, has_after ? last - next : change, own))
+                gaps[node] = WS_ROUGH;
         }
 }
 
@@ -95,13 +101,17 @@ static int locate_jump(const ws_model_planes *p, size_t node, int axis) {
     return WS_FIRST_JUMP + high / 2;
 }
 
-void ws_find_jumps(ws_model_planes *p) {
-    const ws_averaging *a = p->averaging;
-    for (int m = 0; m < a->given_count; m++) {
-        p->is_function[m] = a->given[m].sample && sample(p, m, 0, 0, 0, &(double){0});
+void ws_mark_rough_gaps(ws_model_planes *p) {
+    for (int m = 0; m < p->averaging->given_count; m++)
         for (int axis = 0; p->values[m].data && axis < WS_AXES; axis++)
             if (p->size[axis] > 1) mark_rough(p, p->values[m], axis);
-    }
+}
+
+void ws_find_jumps(ws_model_planes *p) {
+    const ws_averaging *a = p->averaging;
+    for (int m = 0; m < a->given_count; m++)
+        p->is_function[m] = a->given[m].sample && sample(p, m, 0, 0, 0, &(double){0});
+    ws_mark_rough_gaps(p);
     for (int axis = 0; axis < WS_AXES; axis++)
         for (size_t node = 0; p->size[axis] > 1 && node < p->count; node++)
             if (p->gaps[axis][node]) p->gaps[axis][node] = (unsigned char)locate_jump(p, node, axis);

@@ -54,9 +54,7 @@ void ws_add_laminate_ratios(ws_earth *earth, const ws_coupling *coupling, ws_lam
     ws_statement *stresses[WS_AXES] = {0};
     ws_expr strains[WS_AXES] = {WS_NONE, WS_NONE, WS_NONE}, rests[WS_AXES] = {0};
     ws_laminate own = {.exists = true};
-    if (equations->dimensions < 2 || equations->form != WS_FORM_DT ||
-        equations->material_count > WS_MAX_MATERIALS / 4)
-        return;
+    if (equations->form != WS_FORM_DT || equations->material_count > WS_MAX_MATERIALS / 4) return;
     for (int i = 0; i < WS_AXES; i++)
         if (ws_axis_used(equations->dimensions, i) &&
             (!(stresses[i] = normal_stress(equations, coupling, i)) ||

@@ -194,7 +194,7 @@ static bool map_point(const ws_earth *earth, ws_point *point, const char *what, 
                       ws_place place, ws_error *error) {
     const ws_terrain *t = earth->terrain;
     const ws_grid *grid = grid_of(earth);
-    double node[2], z = point->at[WS_FAST], h = grid->spacing[WS_FAST], levels[3], slacks[3] = {0};
+    double node[2], z = point->at[WS_FAST], h = grid->spacing[WS_FAST], levels[3] = {0}, slacks[3] = {0};
     for (int axis = 0; axis < 2; axis++)
         node[axis] =
             fmin(fmax((point->at[axis] - grid->origin[axis]) / grid->spacing[axis], -1), grid->size[axis]);
@@ -286,7 +286,7 @@ bool ws_follow_terrain(ws_earth *earth, ws_error *error) {
     if (!check_problem(earth, error)) return false;
     ws_terrain *t = earth->terrain = WS_NEW(&earth->arena, ws_terrain, 1);
     for (int k = 0; t && k < 3; k++) t->levels[k] = WS_NEW(&earth->arena, double, column_count(earth));
-    if (earth->arena.failed) return ws_out_of_memory(error);
+    if (!t || earth->arena.failed) return ws_out_of_memory(error);
     t->blocks = 1 + given->has_seafloor;
     t->ground_level = given->has_topography ? 0 : -1;
     for (size_t c = 0; c < column_count(earth); c++) {

@@ -203,7 +203,7 @@ static bool merge_parts(const ws_scan *scan, part *parts, int checks) {
 static bool check_well_posed(const ws_scan *scan, const int *node, ws_error *error) {
     const ws_compilation *c = scan->compilation;
     size_t bytes = (size_t)c->symbol->term_count * sizeof(double);
-    double *terms = calloc(bytes, 1), direction[WS_AXES];
+    double *terms = calloc(bytes, 1), direction[WS_AXES] = {0};
     bool ok = terms && (!ws_owns_node(scan, node) || ws_terms_at(scan, node, terms)) &&
               ws_share_findings(scan, terms, bytes);
     const ws_time *time = &c->problem->time;

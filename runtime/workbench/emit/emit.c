@@ -11,6 +11,7 @@ typedef struct {
     ws_standalone_plan standalone;
     ws_gpu_code gpu_code;
     uint64_t kernels;
+    const ws_problem *given; /* the plan's own may have its points moved onto other rows */
 } emission;
 
 bool ws_emit_kernels(const ws_plan *plan, ws_text *source, ws_error *error) {
@@ -110,7 +111,7 @@ static ws_standalone_result positions(const ws_outputs *outputs, bool sources, w
 static bool list_results(emission *e, ws_error *error) {
     ws_arena *arena = &e->files.arena;
     ws_outputs outputs;
-    bool ok = ws_outputs_plan(&outputs, e->compilation->problem, e->plan, "npy", error);
+    bool ok = ws_outputs_plan(&outputs, e->given, e->plan, "npy", error);
     int count = outputs.count;
     ws_standalone_result *list = WS_NEW(arena, ws_standalone_result, count + 2);
     if (ok && list) {
@@ -150,7 +151,7 @@ bool ws_emit_folder(const ws_problem *problem, const ws_settings *settings, cons
         return ws_input_error(error, problem->place,
                               "with topography or seafloor a standalone program writes only traces; leave "
                               "out snapshots and final to emit it");
-    emission e = {.plan = ws_plan_without_kernels(problem, settings, error)};
+    emission e = {.plan = ws_plan_without_kernels(problem, settings, error), .given = problem};
     if (e.plan) e.compilation = ws_compilation_of(e.plan);
     bool ok = e.plan && ws_prepare_plan(e.plan, true, error) && add_kernels(&e, error) &&
               add_inputs(&e, error) && add_plan(&e, error);

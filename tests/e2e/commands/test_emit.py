@@ -11,6 +11,8 @@ from driver import PROGRAM, ROOT, names
 
 EXAMPLES = ROOT / "examples"
 SHORTER = {
+    "ocean_bottom": ["snapshots=false"],
+    "topography": ["snapshots=false"],
     "heat": ["duration=4"],
     "collocated2d": ["size=205", "steps=100"],
     "marmousi": ["folder=.", "shots=2", "duration=0.5"],

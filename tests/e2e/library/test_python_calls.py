@@ -89,7 +89,7 @@ def test_shots_with_their_own_models_share_one_time_axis(torch):
     vp = torch.tensor(np.stack([uniform(2000), uniform(3000)]))
     got = wavesmith.torch.simulate(tiny(time={"steps": 40}), vp=vp)["p"]
     dt = tiny(time={"steps": 40}).plan(vp=uniform(3000)).dt
-    assert np.array_equal(got[0], tiny(time={"steps": 40, "dt": dt}).run()["p"][0])
+    assert np.array_equal(got[0], tiny(time={"steps": 40, "dt": dt, "dispersion": "remove"}).run()["p"][0])
 
 
 def test_second_derivatives_raise(torch):
