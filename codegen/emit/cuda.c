@@ -49,7 +49,8 @@ ws_schedule ws_sweep_of(const ws_program *program, const ws_schedule *schedule) 
                               .lanes = schedule->lanes,
                               .resident = 8,
                               .unroll = 1,
-                              .band = 64};
+                              .band = 64,
+                              .early = 1};
     if (program->equations->dimensions == 1) sweep.tile[0] = sweep.tile[1] = 1;
     return sweep;
 }

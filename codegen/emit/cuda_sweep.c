@@ -1,5 +1,6 @@
 /* One stage as one CUDA kernel, in place. A thread holds a vector along z and walks a few rows along x, with
- * the rows that it will read again in a register queue. Blocks clear of the edges run code without them. */
+ * the rows that it will read again in a register queue. A warp runs only the code of the edges that it is on.
+ */
 #include "codegen/emit/cuda.h"
 
 #include <stdlib.h>
@@ -25,6 +26,12 @@ static const char *address_of(ws_coder *coder, int variable, const int32_t *offs
     return ws_cell_address(coder, ws_block_name(coder, variable), variable, offset);
 }
 
+static bool is_overwritten(const ws_program *program, const sweep *s, int variable) {
+    bool found = false;
+    for (int k = 0; k < s->count; k++) found |= ws_target_of(program, &s->updates[k]) == variable;
+    return found;
+}
+
 static const char *read_value(ws_coder *coder, const ws_node *node) {
     const sweep *s = coder->context;
     const ws_program *program = coder->program;
@@ -34,8 +41,8 @@ static const char *read_value(ws_coder *coder, const ws_node *node) {
         return ws_code(coder, "%s_queue[%d]", program->variables[v].name, s->queue_high[v] - node->offset[0]);
     const char *exists = ws_exists_code(coder, v, s->region);
     const char *address = address_of(coder, v, (int32_t[]){node->offset[0], node->offset[1], 0});
-    bool overwritten = false;
-    for (int k = 0; k < s->count; k++) overwritten |= ws_target_of(program, &s->updates[k]) == v;
+    bool overwritten = is_overwritten(program, s, v);
+    if (overwritten && s->schedule->early) return ws_code(coder, "%s_old", program->variables[v].name);
     if (!overwritten && strcmp(exists, "true") == 0) return ws_accessor_code(coder, v, node->offset);
     if (node->offset[2]) return ws_code(coder, "fetch_shifted<%d>(%s, %s)", node->offset[2], exists, address);
     return ws_cuda_read(coder, overwritten ? "load" : "fetch", exists, address);
@@ -131,6 +138,16 @@ static void request_ahead(ws_coder *coder, const sweep *s, const ws_needs *needs
     }
 }
 
+/* A load that follows a store has to wait for it, so the stage's own arrays are loaded first. */
+static void load_early(ws_coder *coder, const sweep *s) {
+    ws_program *program = coder->program;
+    for (int v = 0; v < program->variable_count; v++)
+        if (is_overwritten(program, s, v) && ws_reach_of(program, s->updates, s->count, v).any)
+            ws_put(
+                coder, "const vec %s_old = %s;", program->variables[v].name,
+                ws_cuda_read(coder, "load", ws_exists_code(coder, v, s->region), address_of(coder, v, NULL)));
+}
+
 static void write_walk(ws_coder *coder, sweep *s) {
     ws_program *program = coder->program;
     bool walks = program->equations->dimensions > 1;
@@ -149,11 +166,12 @@ static void write_walk(ws_coder *coder, sweep *s) {
         ws_put(coder, "for (int x = first; x < end; x++) {");
     }
     ws_write_block_pointers(coder, &needs, s->phase);
-    if (walks && s->schedule->ahead) request_ahead(coder, s, &needs);
+    if (s->schedule->tile[0] > 1 && s->schedule->ahead) request_ahead(coder, s, &needs);
     for (int v = 0; v < program->variable_count; v++)
         if (has_queue(s, v))
             ws_put(coder, "%s_queue[0] = fetch(%s);", program->variables[v].name,
                    address_of(coder, v, (int32_t[]){s->queue_high[v], 0, 0}));
+    if (s->schedule->early) load_early(coder, s);
     write_points(coder, s);
     ws_write_updates(coder, s->updates, s->count);
     for (int v = 0; v < program->variable_count; v++)
@@ -161,80 +179,115 @@ static void write_walk(ws_coder *coder, sweep *s) {
     if (walks) ws_put(coder, "}");
 }
 
-/* Blocks are numbered z fastest, then y within a band, then x, so that a band's neighbouring planes meet in
- * cache; blockIdx.y is the shot. In 2D threadIdx.y goes along x. */
-static void write_thread_place(ws_coder *coder, const ws_schedule *schedule) {
-    int dimensions = coder->program->equations->dimensions, rows = schedule->tile[0];
+/* Blocks are numbered z fastest, and blockIdx.y is the shot. In 2D threadIdx.y goes along x. */
+static void write_place_in_plane(ws_coder *coder, const ws_schedule *schedule) {
     const char *fast = coder->index[WS_FAST];
-    if (dimensions > 1)
-        ws_put(coder, "%s",
-               coder->program->in_parts ? "const int FIRST_ROW = launch.first_row, END_ROW = launch.end_row;"
-                                        : "const int FIRST_ROW = 0, END_ROW = SIZE_0;");
+    bool walks = coder->program->equations->dimensions == 2;
     ws_put(coder, "const int WIDTH = %d * LANES, COLUMNS = (SIZE_2 + WIDTH - 1) / WIDTH;", schedule->tile[2]);
     ws_put(coder, "const int corner = blockIdx.x %% COLUMNS * WIDTH, %s = corner + threadIdx.x * LANES;",
            fast);
-    if (dimensions == 3) {
-        ws_put(coder, "const int DEPTH = %d, LINES = %s;", schedule->tile[1],
-               ws_size_code(coder, ws_band_lines(schedule, coder->program->extents[1].size), false));
-        ws_put(coder, "const int PLANES = (END_ROW - FIRST_ROW + %d) / %d;", rows - 1, rows);
-        ws_put(coder, "const int line = blockIdx.x / COLUMNS, band = line / (LINES * PLANES);");
-        ws_put(coder, "const int front = (band * LINES + line %% LINES) * DEPTH, y = front + threadIdx.y;");
-        ws_put(coder,
-               "const int first = FIRST_ROW + line / LINES %% PLANES * %d, end = min(first + %d, END_ROW);",
-               rows, rows);
-    } else if (dimensions == 2) {
+    if (walks) {
         ws_put(coder,
                "const int first = FIRST_ROW + (blockIdx.x / COLUMNS * %d + threadIdx.y) * %d, end = "
-               "min(first + %d, "
-               "END_ROW);",
-               schedule->tile[1], rows, rows);
+               "min(first + %d, END_ROW);",
+               schedule->tile[1], schedule->tile[0], schedule->tile[0]);
+        ws_put(coder, "const bool x_clear = first >= MIDDLE_0 && end <= HIGH_0, z_clear = corner >= MIDDLE_2 "
+                      "&& corner + WIDTH <= HIGH_2;");
     }
-    ws_put(coder, "if (%s >= SIZE_2%s) return;", fast,
-           dimensions == 3   ? " || y >= SIZE_1"
-           : dimensions == 2 ? " || first >= end"
-                             : "");
-    ws_put(coder, "SHOT_POINTERS(blockIdx.y);");
+    ws_put(coder, "if (%s >= SIZE_2%s) return;", fast, walks ? " || first >= end" : "");
 }
 
-void ws_write_sweep(ws_coder *coder, const ws_schedule *schedule, ws_phase phase, int place) {
+/* Blocks are numbered by column, then y within a band, then x, so that a band's neighbouring planes meet in
+ * cache. */
+static void write_place_in_box(ws_coder *coder, const ws_schedule *schedule) {
+    int rows = schedule->tile[0];
+    ws_write_comment(coder, "The middle of z is cut into columns, and so are its two edges, side by side. "
+                            "Widths are in threads.");
+    ws_put(coder, "const unsigned WIDTH = %d, DEPTH = %d, LINES = %s;", schedule->tile[2], schedule->tile[1],
+           ws_size_code(coder, ws_band_lines(schedule, coder->program->extents[1].size), false));
+    ws_put(coder, "const unsigned INNER = (HIGH_2 - MIDDLE_2) / LANES, OUTER = SIZE_2 / LANES - INNER;");
+    ws_put(coder, "const unsigned INNER_COLUMNS = (INNER + WIDTH - 1) / WIDTH, COLUMNS = INNER_COLUMNS + "
+                  "(OUTER + WIDTH - 1) / WIDTH;");
+    ws_put(coder, "const unsigned PLANES = (END_ROW - FIRST_ROW + %d) / %d;", rows - 1, rows);
+    ws_put(coder, "const unsigned column = blockIdx.x %% COLUMNS, line = blockIdx.x / COLUMNS, band = line / "
+                  "(LINES * PLANES);");
+    ws_put(coder,
+           "const int first = FIRST_ROW + line / LINES %% PLANES * %d, end = min(first + %d, END_ROW);", rows,
+           rows);
+    ws_put(coder, "const bool z_clear = column < INNER_COLUMNS;");
+    ws_put(coder, "const unsigned corner = (z_clear ? column : column - INNER_COLUMNS) * WIDTH;");
+    ws_write_comment(coder, "A narrow column takes more rows to a block, so that no thread idles.");
+    ws_put(coder, "const unsigned item = (line %% LINES * DEPTH + threadIdx.y) * WIDTH + threadIdx.x, left = "
+                  "(z_clear ? INNER : OUTER) - corner;");
+    ws_put(coder, "const unsigned row = left >= WIDTH ? item / WIDTH : z_clear ? item / max(INNER %% WIDTH, "
+                  "1u) : item / max(OUTER %% WIDTH, 1u);");
+    ws_put(coder, "const int y = band * LINES * DEPTH + row, along = (corner + item - row * min(left, "
+                  "WIDTH)) * LANES;");
+    ws_put(coder,
+           "const int z = z_clear ? MIDDLE_2 + along : along < MIDDLE_2 ? along : along + INNER * LANES;");
+    ws_put(coder, "if (row >= LINES * DEPTH || y >= SIZE_1) return;");
+    ws_put(coder, "const bool x_clear = first >= MIDDLE_0 && end <= HIGH_0, y_clear = !ON_EITHER(1, y);");
+}
+
+/* Code for where the axes in a set are on their edges, and the others are not. */
+static void write_case(ws_coder *coder, sweep *s, unsigned on_edges) {
+    const ws_program *program = coder->program;
+    int dimensions = program->equations->dimensions;
+    const char *condition = "true";
+    for (int axis = 0; axis < WS_AXES; axis++) {
+        bool is_edge = on_edges >> axis & 1,
+             is_exact = dimensions == 3 && (axis > 0 || s->schedule->tile[0] == 1);
+        s->region.segments[axis] = !is_edge   ? WS_MIDDLE
+                                   : is_exact ? WS_LOW_EDGE | WS_HIGH_EDGE
+                                              : WS_EVERYWHERE;
+        if (!(ws_segments_present(&program->extents[axis]) &
+              (is_edge ? WS_LOW_EDGE | WS_HIGH_EDGE : WS_MIDDLE)))
+            return;
+        if (ws_axis_used(dimensions, axis))
+            condition = ws_both(coder, condition,
+                                ws_code(coder, "%s%c_clear", is_edge ? "!" : "", ws_letter(coder, axis)));
+    }
+    ws_put(coder, "if (%s) {", condition);
+    write_walk(coder, s);
+    ws_put(coder, "return;");
+    ws_put(coder, "}");
+}
+
+void ws_write_sweep(ws_coder *coder, const ws_schedule *given, ws_phase phase, int place) {
+    enum { X = 1, Y = 2, Z = 4 };
+    /* Each case takes time to compile, so the rarer ones share the general code. */
+    static const unsigned cases[] = {0, Z, Y, X, Y | Z, X | Z};
     ws_program *program = coder->program;
     int index = program->phases[phase].first + place, dimensions = program->equations->dimensions;
     sweep *s = WS_NEW(&coder->arena, sweep, 1);
-    ws_update *updates = WS_NEW(&coder->arena, ws_update, program->stages[index].count);
-    if (!s || !updates) return;
-    *s = (sweep){.schedule = schedule,
-                 .stage = &program->stages[index],
-                 .phase = phase,
-                 .place = place,
-                 .updates = updates};
+    if (!s) return;
+    const ws_stage *stage = &program->stages[index];
+    ws_schedule own = *given;
+    const ws_schedule *schedule = &own;
+    own.tile[0] =
+        ws_rows_to_walk(given, ws_reach_along(ws_reach_of(program, stage->updates, stage->count, -1), 0));
+    *s =
+        (sweep){schedule, stage, phase, place, .updates = WS_NEW(&coder->arena, ws_update, stage->count + 1)};
+    if (coder->arena.failed) return;
     coder->read = read_value;
     coder->store = store_value;
     coder->context = s;
 
     int threads = schedule->tile[1] * schedule->tile[2];
-    ws_write_comment(coder, s->stage->name);
+    ws_write_comment(coder, stage->name);
     ws_put(coder, "extern \"C\" __global__ void __launch_bounds__(%d, %d) stage_%d(%s) {", threads,
            ws_max(ws_min(32 * schedule->resident / threads, 16), 1), index, ws_parameters_code(coder));
-    write_thread_place(coder, schedule);
-    const char *rows_clear =
-        ws_both(coder, dimensions > 1 ? "first >= MIDDLE_0 && end <= HIGH_0" : "true",
-                dimensions > 2 ? "front >= MIDDLE_1 && front + DEPTH <= HIGH_1" : "true");
-    const char *conditions[] = {ws_both(coder, rows_clear, "corner >= MIDDLE_2 && corner + WIDTH <= HIGH_2"),
-                                rows_clear};
-    const ws_region regions[] = {{{WS_MIDDLE, WS_MIDDLE, WS_MIDDLE}},
-                                 {{WS_MIDDLE, WS_MIDDLE, WS_EVERYWHERE}}};
-    bool has_middle = ws_is_stepping(phase) && dimensions > 1;
-    for (int axis = 0; axis < WS_FAST; axis++)
-        has_middle &= (ws_segments_present(&program->extents[axis]) & WS_MIDDLE) != 0;
+    if (dimensions > 1)
+        ws_put(coder, "const int FIRST_ROW = %s, END_ROW = %s;", program->in_parts ? "launch.first_row" : "0",
+               program->in_parts ? "launch.end_row" : "SIZE_0");
+    (dimensions == 3 ? write_place_in_box : write_place_in_plane)(coder, schedule);
+    ws_put(coder, "SHOT_POINTERS(blockIdx.y);");
     const ws_extent *fast = &program->extents[WS_FAST];
-    for (int k = fast->high_start - fast->low_end < schedule->tile[2] * schedule->lanes; has_middle && k < 2;
-         k++) {
-        ws_put(coder, "if (%s) {", conditions[k]);
-        s->region = regions[k];
-        write_walk(coder, s);
-        ws_put(coder, "return;");
-        ws_put(coder, "}");
-    }
+    bool is_shallow = 4 * ws_edge_rows(fast) > fast->size,
+         is_frequent = phase == WS_STEP || phase == WS_ADJOINT || !program->phases[WS_ADJOINT].count;
+    int count = coder->sizes ? 1 : dimensions == 2 ? 2 : is_shallow && is_frequent ? 6 : 4;
+    if (!ws_is_stepping(phase) || dimensions == 1) count = 0;
+    for (int k = 0; k < count; k++) write_case(coder, s, cases[k]);
     s->region = WS_WHOLE_BOX;
     write_walk(coder, s);
     ws_put(coder, "}\n");

@@ -27,7 +27,7 @@ static const struct key {
     {"unroll", offsetof(ws_schedule, unroll), SWEEP | STREAM, 1, 16},
     {"ahead", offsetof(ws_schedule, ahead), PLAIN | WAVEFRONT | SWEEP | STREAM, 0, 16},
     {"vector", offsetof(ws_schedule, vector), PLAIN | WAVEFRONT, 32, 64},
-    {"early", offsetof(ws_schedule, early), STREAM, 0, 3},
+    {"early", offsetof(ws_schedule, early), SWEEP | STREAM, 0, 3},
     {"batch", offsetof(ws_schedule, batch), PLAIN | WAVEFRONT | SWEEP | STREAM, 1, 4096},
 };
 enum { KEY_COUNT = sizeof keys / sizeof *keys };

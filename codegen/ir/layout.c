@@ -97,6 +97,9 @@ static double place_block(const ws_program *program, ws_layout *layout, ws_block
     }
     if (!short_rows) block->stride[0] = whole_lines(block->stride[0], line, !for_gpu);
     int64_t start = layout->pool_size[block->pool] + whole_lines(halo[WS_FAST], line, false);
+    /* A 3D sweep's columns start with the middle. */
+    if (for_gpu && !short_rows && program->equations->dimensions == 3)
+        start += (line - program->extents[WS_FAST].low_end % line) % line;
     block->origin = start + (halo[0] - first[0]) * block->stride[0] +
                     (halo[1] - first[1]) * block->stride[1] - first[WS_FAST];
     layout->pool_size[block->pool] =

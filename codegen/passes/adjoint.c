@@ -298,8 +298,8 @@ static bool can_wait(const transposer *t, int v, int place) {
     return waits;
 }
 
-/* Slots hold other values in another stage. Tapes stay taken, and so do temporaries that are still to be
- * read. */
+/* Slots hold other values in another stage. Tapes stay taken. So do temporaries that are still to be read,
+ * which lets this stage follow their reader cell by cell. */
 static void release_slots(transposer *t) {
     bool marks[WS_MAX_VARIABLES] = {0};
     for (int v = 0; v < t->forward_count; v++)
@@ -331,7 +331,6 @@ static void transpose_stage(transposer *t, const ws_stage *stage, int place) {
     ws_program *program = t->program;
     memset(t->here, 0, sizeof t->here);
     memset(t->nearby, 0, sizeof t->nearby);
-    release_slots(t);
     ws_begin_substep(t->builder, ws_arena_format(&program->arena, "undo_%s", stage->name), false);
     stage_vjp(t, stage);
     for (int v = 0; v < t->forward_count; v++) {
@@ -379,6 +378,7 @@ static void transpose_phase(transposer *t, ws_phase from, ws_phase into) {
     program->phases[into].first = program->stage_count;
     for (int place = program->phases[from].count - 1; place >= 0 && !t->builder->failed; place--) {
         ws_stage *stage = t->taping = first + place, forward = *stage;
+        release_slots(t);
         prepare_reads(t, stage);
         if (!(stage->updates = WS_NEW(&program->arena, ws_update, forward.count + WS_MAX_VARIABLES))) return;
         memcpy(stage->updates, forward.updates, (size_t)forward.count * sizeof *forward.updates);

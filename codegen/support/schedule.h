@@ -29,13 +29,18 @@ typedef struct {
     int back;          /* steps in a streaming pass of an adjoint */
     /* What a streaming thread loads a row before it needs it, besides the fields: 1, also layer memory and
      * the first step's coefficients; 2, every step's; 3, the first step's, which it then keeps for the
-     * others. */
+     * others. In a sweep, any but 0 loads all that a stage overwrites before the first store. */
     int early;
 } ws_schedule;
 
 /* In one pass of a stream. A step that writes or reads a tape is bound by that, and goes alone. */
 static inline int ws_steps_of(const ws_schedule *schedule, ws_phase phase) {
     return phase == WS_STEP ? schedule->steps : phase == WS_ADJOINT ? schedule->back : 1;
+}
+
+/* By a thread of a sweep, in a stage that reads so far along x. */
+static inline int ws_rows_to_walk(const ws_schedule *schedule, int reach) {
+    return reach ? schedule->tile[0] : 1;
 }
 
 /* Lines of blocks in a band, such that the bands of `size` cells are nearly equal. */

@@ -1,4 +1,5 @@
 #include "dsl/api/handle.h"
+#include "runtime/device/jit/units.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -140,3 +141,5 @@ const char *wavesmith_result_name(const wavesmith *w, int index) {
 const wavesmith_report *wavesmith_get_report(const wavesmith *w) {
     return w->context->report.backend ? &w->context->report : NULL;
 }
+
+void wavesmith_stop_compiling(void) { ws_stop_compiling(); }

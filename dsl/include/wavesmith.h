@@ -70,6 +70,9 @@ const char *wavesmith_version(void);
 /* NULL if memory ran out. */
 wavesmith *wavesmith_create(void);
 void wavesmith_destroy(wavesmith *w);
+/* Waits for kernels that are compiling in the background. Call it before exit, unless every handle is
+ * destroyed. */
+void wavesmith_stop_compiling(void);
 /* Of the last call that did not succeed. */
 const char *wavesmith_message(const wavesmith *w);
 void wavesmith_set_callbacks(wavesmith *w, const wavesmith_callbacks *callbacks);

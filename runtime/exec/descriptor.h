@@ -37,6 +37,7 @@ typedef struct {
     ws_accesses sampled;  /* before the stage */
     ws_accesses injected; /* after it */
     ws_accesses wrapped;  /* after that, along periodic axes */
+    bool can_join;        /* the next stage can follow it cell by cell */
 } ws_stage_info;
 
 /* A quantity to write out: its one channel, or what a map makes of its channels. */

@@ -56,6 +56,7 @@ static ws_stage_info stage_info(ws_program *program, const ws_layout *layout, ws
               *wrapped = WS_NEW(&program->arena, ws_access, stage->count);
     ws_stage_info info = {.sampled = {sampled, 0}, .injected = {injected, 0}, .wrapped = {wrapped, 0}};
     if (program->arena.failed) return info;
+    info.can_join = ws_can_join(program, phase, place);
     ws_reach reach = ws_reach_of(program, stage->updates, stage->count, -1);
     for (int axis = 0; axis < WS_AXES; axis++) info.reach[axis] = ws_reach_along(reach, axis);
     for (int v = 0; ws_is_stepping(phase) && v < program->variable_count; v++)

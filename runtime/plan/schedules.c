@@ -166,7 +166,29 @@ static void shape_stream(const ws_plan *plan, ws_schedule *schedule) {
     ws_fit_rows(plan, schedule);
 }
 
+/* The most vectors that any stage of a step overwrites, and that it reads along x. */
+typedef struct {
+    int own, queued;
+} stage_loads;
+
+static stage_loads count_loads(ws_program *program) {
+    stage_loads most = {0};
+    const ws_stage *first = program->stages + program->phases[WS_STEP].first;
+    for (const ws_stage *stage = first; stage < first + program->phases[WS_STEP].count; stage++) {
+        stage_loads own = {0};
+        for (int v = 0; v < program->variable_count; v++) {
+            if (program->variables[v].edges) continue;
+            ws_reach reach = ws_reach_of(program, stage->updates, stage->count, v);
+            own.own += ws_stage_writes(program, stage, v);
+            own.queued += reach.high[0] - reach.low[0];
+        }
+        most = (stage_loads){ws_max(most.own, own.own), ws_max(most.queued, own.queued)};
+    }
+    return most;
+}
+
 static void shape_sweep(const ws_plan *plan, ws_schedule *schedule) {
+    stage_loads loads = count_loads(plan->compilation->program);
     int dimensions = plan->compilation->program->equations->dimensions,
         widest = plan->compilation->descriptor.type == WS_FLOAT64 ? 2 : 4;
     *schedule = (ws_schedule){.kind = WS_SWEEP,
@@ -174,6 +196,7 @@ static void shape_sweep(const ws_plan *plan, ws_schedule *schedule) {
                               .lanes = widest / 2,
                               .resident = 16,
                               .unroll = 1,
+                              .early = loads.own <= 24,
                               .band = 128,
                               .tile = {1, 4, 32}};
     if (dimensions == 1) schedule->tile[1] = 1, schedule->tile[2] = 128;
@@ -181,7 +204,9 @@ static void shape_sweep(const ws_plan *plan, ws_schedule *schedule) {
     schedule->lanes = widest;
     schedule->tile[1] = 8;
     schedule->tile[2] = 16;
-    if (step_reach(plan, 0) <= 4) schedule->resident = 24;
+    schedule->resident = 12;
+    /* A long stencil on few arrays is worth a queue of their planes. */
+    if (step_reach(plan, 0) > 4 && loads.queued <= 10) schedule->tile[0] = 8, schedule->ahead = 2;
 }
 
 ws_schedule ws_default_schedule(const ws_plan *plan, ws_schedule_kind kind) {

@@ -48,8 +48,8 @@ static void draw_schedule(uint64_t *state, bool on_gpu, int draw, char *text, si
         snprintf(text, size, "wavefront:passes=%d,steps=%d,x=%d,y=%d,z=%d,ahead=%d,vector=%d,batch=%d",
                  unroll, steps, x, y, z, ahead, vector, batch);
     if (on_gpu && !blocks)
-        snprintf(text, size, "sweep:band=%d,lanes=%d,x=%d,y=%d,z=%d,unroll=%d,ahead=%d,batch=%d", band, lanes,
-                 x, y, 2 << z % 5, unroll, ahead, batch);
+        snprintf(text, size, "sweep:band=%d,lanes=%d,x=%d,y=%d,z=%d,unroll=%d,ahead=%d,early=%d,batch=%d",
+                 band, lanes, x, y, 2 << z % 5, unroll, ahead, warps % 2, batch);
     if (on_gpu && blocks)
         snprintf(text, size, "stream:steps=%d,lanes=%d,x=%d,warps=%d,unroll=%d,ahead=%d,batch=%d", steps,
                  lanes, x, warps, unroll, ahead, batch);

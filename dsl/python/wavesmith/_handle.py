@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import logging
 import os
 import re
@@ -77,6 +78,7 @@ def _await(outcome: Future[int]) -> int:
 
 
 os.register_at_fork(after_in_child=_worker.cache_clear)
+atexit.register(library.wavesmith_stop_compiling)
 
 
 def _text(message: bytes) -> str:

@@ -4,12 +4,14 @@
 #include "runtime/device/gpu.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 typedef enum { IDLE, COMPILING, DONE, FAILED } unit_state;
 
 typedef struct {
     ws_text source, image;
     unit_state state;
+    bool is_requested;
     ws_error error;
 } unit;
 
@@ -23,6 +25,7 @@ struct ws_units {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static int all_workers;
+static atomic_bool is_stopped;
 
 ws_units *ws_open_units(int architecture) {
     ws_units *units = calloc(1, sizeof *units);
@@ -45,7 +48,11 @@ int ws_add_unit(ws_units *units, ws_text source) {
 }
 
 void ws_request_unit(ws_units *units, int number) {
-    if (number >= 0 && units->list.items[number].state == IDLE) WS_APPEND(&units->queue, number);
+    pthread_mutex_lock(&lock);
+    unit *u = number < 0 ? NULL : &units->list.items[number];
+    if (u && u->state == IDLE && !u->is_requested) WS_APPEND(&units->queue, number);
+    if (u) u->is_requested = true;
+    pthread_mutex_unlock(&lock);
 }
 
 static void await_none(const int *workers) {
@@ -54,7 +61,11 @@ static void await_none(const int *workers) {
     pthread_mutex_unlock(&lock);
 }
 
-static void await_all_workers(void) { await_none(&all_workers); }
+void ws_stop_compiling(void) {
+    is_stopped = true;
+    await_none(&all_workers);
+    is_stopped = false;
+}
 
 static void forget_workers(void) {
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
@@ -64,7 +75,7 @@ static void forget_workers(void) {
 /* NVRTC must not be taken down under a worker. Handlers run in reverse, so this is done again after NVRTC has
  * set its own. */
 static void guard_exit(void) {
-    atexit(await_all_workers);
+    atexit(ws_stop_compiling);
     pthread_atfork(NULL, NULL, forget_workers);
 }
 
@@ -85,7 +96,7 @@ static void compile(const ws_units *units, unit *u) {
 static void *work(void *context) {
     ws_units *units = context;
     pthread_mutex_lock(&lock);
-    for (int k = 0; k < units->queue.count; k++) {
+    for (int k = 0; k < units->queue.count && !is_stopped; k++) {
         unit *u = &units->list.items[units->queue.items[k]];
         if (u->state == IDLE) compile(units, u);
     }
@@ -101,8 +112,11 @@ bool ws_compile_units(ws_units *units, int threads, ws_error *error) {
     if (units->list.failed || units->queue.failed) return ws_out_of_memory(error);
     pthread_once(&once, guard_exit);
     pthread_mutex_lock(&lock);
-    for (pthread_t thread; units->workers < threads && units->workers < units->queue.count &&
-                           pthread_create(&thread, NULL, work, units) == 0;
+    int idle = 0;
+    for (int k = 0; k < units->queue.count; k++)
+        idle += units->list.items[units->queue.items[k]].state == IDLE;
+    for (pthread_t thread;
+         units->workers < threads && idle-- > 0 && pthread_create(&thread, NULL, work, units) == 0;
          all_workers++) {
         pthread_detach(thread);
         units->workers++;

@@ -12,10 +12,12 @@ ws_units *ws_open_units(int architecture);
 /* Takes the text over, looks for it in the cache, and gives its number. -1 if memory ran out. */
 int ws_add_unit(ws_units *units, ws_text source);
 void ws_request_unit(ws_units *units, int number);
-/* Once all are added and requested. */
+/* Starts on those that have been requested. No more may be added. */
 bool ws_compile_units(ws_units *units, int threads, ws_error *error);
 /* NULL on a fault, or if it is not ready and the caller does not wait. */
 const void *ws_image_of_unit(ws_units *units, int number, bool waits, ws_error *error);
+/* Waits for the units that have begun, in the whole process, and leaves the others until they are needed. */
+void ws_stop_compiling(void);
 /* Those that have begun end first, and so reach the cache. Takes NULL. */
 void ws_close_units(ws_units *units);
 

@@ -30,18 +30,27 @@ static void *kernel_of(ws_engine *engine, int number) {
     return ws_kernel_numbered((ws_gpu_engine *)engine, number);
 }
 
-static void launch_on_cells(ws_engine *engine, void *kernel, const int *size, int count, void **arguments) {
+/* A thread takes a few cells of at least `least_rows` rows. */
+static void launch_on_rows(ws_engine *engine, void *kernel, const int *size, int count, int least_rows,
+                           void **arguments) {
     int width = size[2] <= 1    ? 1
                 : size[2] <= 8  ? 8
                 : size[2] <= 32 ? 32
                                 : 128,
         block[2] = {width, 256 / width};
-    int64_t rows = ((int64_t)size[0] * size[1] + block[1] - 1) / block[1];
+    int64_t rows = ((int64_t)size[0] * size[1] + (int64_t)block[1] * least_rows - 1) / block[1] / least_rows;
     int columns = ws_min((size[2] + 4 * width - 1) / (4 * width), 8192),
         most_rows = ws_max(8192 / ws_max(columns * count, 1), 1);
     launch(engine, kernel, (int[]){columns, rows < most_rows ? (int)rows : most_rows, count}, block,
            arguments);
 }
+
+static void launch_on_cells(ws_engine *engine, void *kernel, const int *size, int count, void **arguments) {
+    launch_on_rows(engine, kernel, size, count, 1, arguments);
+}
+
+/* Each thread ends with an atomic operation on the same word. */
+enum { ROWS_OF_A_REDUCTION = 12 };
 
 static void copy(ws_engine *engine, ws_view to, ws_view from, const int *size, double weight, bool add) {
     int n[4] = {size[0], size[1], size[2], add};
@@ -52,14 +61,14 @@ static void copy(ws_engine *engine, ws_view to, ws_view from, const int *size, d
 static void find_peaks(ws_engine *engine, ws_view view, const int *size, int count, long long stride,
                        double *peaks) {
     int n[3] = {size[0], size[1], size[2]};
-    launch_on_cells(engine, kernel_of(engine, WS_FIND_PEAKS), size, count,
-                    (void *[]){&view, &n[0], &n[1], &n[2], &stride, &peaks});
+    launch_on_rows(engine, kernel_of(engine, WS_FIND_PEAKS), size, count, ROWS_OF_A_REDUCTION,
+                   (void *[]){&view, &n[0], &n[1], &n[2], &stride, &peaks});
 }
 
 static void find_product_peak(ws_engine *engine, ws_view a, ws_view b, const int *size, double *peak) {
     int n[3] = {size[0], size[1], size[2]};
-    launch_on_cells(engine, kernel_of(engine, WS_FIND_PRODUCT_PEAK), size, 1,
-                    (void *[]){&a, &b, &n[0], &n[1], &n[2], &peak});
+    launch_on_rows(engine, kernel_of(engine, WS_FIND_PRODUCT_PEAK), size, 1, ROWS_OF_A_REDUCTION,
+                   (void *[]){&a, &b, &n[0], &n[1], &n[2], &peak});
 }
 
 static void checksum(ws_engine *engine, ws_view view, const int *size, unsigned long long *sum) {

@@ -35,6 +35,7 @@ typedef struct {
     void (*close)(void *context); /* may be NULL */
     void *context;
     ws_schedule schedule, sweep;
+    int inner_cells; /* in the middle of the fast axis */
     ws_tiling tilings[WS_PHASE_COUNT];
 } ws_gpu_code;
 

@@ -171,17 +171,19 @@ static int launch_pass(advance *a, ws_phase phase, int level) {
     return status || !half ? status : launch_tiles(a, phase, launch, 0, half, gpu->second_stream);
 }
 
+static int pieces(int cells, int each) { return (cells + each - 1) / each; }
+
 static int sweep_rows(const advance *a, int stage, ws_launch launch, ws_span rows) {
     ws_gpu_engine *gpu = a->gpu;
     const ws_descriptor *descriptor = gpu->engine.descriptor;
     const ws_schedule *sweep = &gpu->code.sweep;
     bool planar = descriptor->dimensions < 3;
     int lines = planar ? 1 : ws_band_lines(sweep, descriptor->size[1]);
-    const int cells[WS_AXES] = {sweep->tile[0] * (planar ? sweep->tile[1] : 1),
-                                planar ? 1 : lines * sweep->tile[1], sweep->tile[2] * sweep->lanes};
-    int blocks = lines;
-    for (int axis = 0; axis < WS_AXES; axis++)
-        blocks *= ((axis ? descriptor->size[axis] : rows.count) + cells[axis] - 1) / cells[axis];
+    int walk = ws_rows_to_walk(sweep, descriptor->stages[stage].reach[0]);
+    int width = sweep->tile[2] * sweep->lanes, inner = planar ? 0 : gpu->code.inner_cells;
+    int blocks = lines * (pieces(inner, width) + pieces(descriptor->size[WS_FAST] - inner, width)) *
+                 (planar ? pieces(rows.count, walk * sweep->tile[1])
+                         : pieces(rows.count, walk) * pieces(descriptor->size[1], lines * sweep->tile[1]));
     launch.first_row = rows.first;
     launch.end_row = rows.first + rows.count;
     ws_kernel_numbered(gpu, WS_FIRST_STAGE + stage);

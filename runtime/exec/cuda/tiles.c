@@ -58,10 +58,12 @@ static ws_tile column_from(const ws_tiling *tiling, int lanes, int size, int fir
         return (ws_tile){
             .z = z, .first_owned = first, .end_owned = z + width - halo_cells(tiling, 0, 1, lanes)};
     int reach = ws_round_up(tiling->overlaps[WS_TILE_Z_EDGE | WS_TILE_X_EDGE].reach, lanes);
-    z = ws_max(first - halo_cells(tiling, WS_TILE_Z_EDGE, 0, lanes), -reach);
-    int end = z + width >= size + reach
-                  ? size
-                  : ws_min(z + width - halo_cells(tiling, WS_TILE_Z_EDGE, 1, lanes), size);
+    int top = tiling->middle[WS_FAST][0];
+    z = first - ws_round_up(tiling->halo_past_top[0], lanes);
+    if (z < top) z = ws_max(first - halo_cells(tiling, WS_TILE_Z_EDGE, 0, lanes), -reach);
+    int end = z + width - ws_round_up(tiling->halo_past_top[1], lanes);
+    if (end < top + reach) end = z + width - halo_cells(tiling, WS_TILE_Z_EDGE, 1, lanes);
+    end = z + width >= size + reach ? size : ws_min(end, size);
     return (ws_tile){.kind = WS_TILE_Z_EDGE, .z = z, .first_owned = first, .end_owned = end};
 }
 

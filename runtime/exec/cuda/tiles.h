@@ -25,6 +25,8 @@ typedef struct {
     int lookup_counts[WS_TILE_KINDS][2];
     bool occurs[WS_TILE_KINDS], in_lockstep;
     int middle[WS_AXES][2];
+    int halo_past_top[2]; /* of an end that is clear of the low edge of z, where a surface has longer stencils
+                           */
 } ws_tiling;
 
 /* The cells along z that a tile of the most overlapping kind owns; not positive if the schedule cannot work.

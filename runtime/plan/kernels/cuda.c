@@ -4,6 +4,8 @@
 #include "runtime/device/jit/units.h"
 #include "runtime/plan/kernels/kernels.h"
 
+#include <math.h>
+
 static const ws_point_lookup *lookups_of(const ws_layout *layout, const ws_pipeline *pipeline, int which,
                                          ws_arena *arena) {
     ws_point_lookup *lookups = WS_NEW(arena, ws_point_lookup, pipeline->lookup_counts[which]);
@@ -32,6 +34,11 @@ bool ws_plan_tiling(const ws_compilation *compilation, ws_arena *arena, const ws
         tiling->overlaps[kind] = pipeline.overlap;
         tiling->occurs[kind] = ws_tile_kind_occurs(program, schedule->lanes, kind);
     }
+    ws_pipeline past_top = {0};
+    ok = ok && ws_plan_pipeline(program, phase, schedule,
+                                (ws_region){{WS_EVERYWHERE, WS_MIDDLE, WS_MIDDLE | WS_HIGH_EDGE}}, &scratch,
+                                &past_top);
+    for (int end = 0; end < 2; end++) tiling->halo_past_top[end] = past_top.overlap.halo[end];
     for (int axis = 0; axis < WS_AXES; axis++) {
         tiling->middle[axis][0] = program->extents[axis].low_end;
         tiling->middle[axis][1] = program->extents[axis].high_start;
@@ -42,7 +49,10 @@ bool ws_plan_tiling(const ws_compilation *compilation, ws_arena *arena, const ws
 
 bool ws_plan_launches(const ws_compilation *compilation, const ws_schedule *schedule, ws_gpu_code *code) {
     ws_program *program = compilation->program;
-    *code = (ws_gpu_code){.schedule = *schedule, .sweep = ws_sweep_of(program, schedule)};
+    *code = (ws_gpu_code){.schedule = *schedule,
+                          .sweep = ws_sweep_of(program, schedule),
+                          .inner_cells =
+                              program->extents[WS_FAST].high_start - program->extents[WS_FAST].low_end};
     bool ok = true;
     for (ws_phase phase = 0; ok && schedule->kind == WS_STREAM && phase < WS_PHASE_COUNT; phase++)
         if (ws_is_stepping(phase) && program->phases[phase].count)
@@ -62,6 +72,8 @@ typedef struct {
     ws_units *units;
     kernel_units of[WS_FIRST_MAP + 1]; /* the last is for all maps */
     bool is_whole;                     /* one unit has all stages and streams */
+    int threads;
+    double updates; /* of cells, that the first run takes */
 } kernels;
 
 static bool is_stream(int kernel) { return kernel >= WS_FIRST_STREAM && kernel < WS_FIRST_STAGE; }
@@ -88,7 +100,7 @@ static bool is_ready(const kernels *k, int unit) {
 
 static bool emit_kernel(kernels *k, const ws_engine_request *request, ws_phase phase, int place,
                         ws_error *error) {
-    enum { MOST_SIZES = 400 }; /* that fit among a kernel's arguments */
+    enum { MOST_SIZES = 480 }; /* that fit among a kernel's arguments */
     const ws_compilation *c = request->compilation;
     kernel_units *own = &k->of[place < 0 ? WS_FIRST_STREAM + (int)phase
                                          : WS_FIRST_STAGE + c->program->phases[phase].first + place];
@@ -110,18 +122,17 @@ static int first_unit(const kernel_units *own) { return own->generic < 0 ? own->
 
 /* A process cannot end while it compiles, so what the run would outlast is left out, unless it takes no extra
  * time. */
-static void request_units(kernels *k, const ws_engine_request *request) {
+static bool request_faster(kernels *k, double updates, ws_error *error) {
     static const double WORTH_STREAMS = 4e9, WORTH_LITERAL_STAGES = 1e10, WORTH_LITERAL_STREAMS = 4e11;
-    for (int kernel = WS_FIRST_STAGE; kernel < WS_FIRST_MAP; kernel++)
-        ws_request_unit(k->units, first_unit(&k->of[kernel]));
-    for (int kernel = WS_FIRST_STREAM; kernel < WS_FIRST_STAGE && request->updates > WORTH_STREAMS; kernel++)
+    for (int kernel = WS_FIRST_STREAM; kernel < WS_FIRST_STAGE && updates > WORTH_STREAMS; kernel++)
         ws_request_unit(k->units, first_unit(&k->of[kernel]));
     for (int kernel = WS_FIRST_STREAM; kernel < WS_FIRST_MAP; kernel++) {
         const kernel_units *own = &k->of[kernel];
-        bool is_free = !is_ready(k, own->generic) && (!is_stream(kernel) || request->updates > WORTH_STREAMS);
-        if (is_free || request->updates > (is_stream(kernel) ? WORTH_LITERAL_STREAMS : WORTH_LITERAL_STAGES))
+        bool is_free = is_stream(kernel) && updates > WORTH_STREAMS && !is_ready(k, own->generic);
+        if (is_free || updates > (is_stream(kernel) ? WORTH_LITERAL_STREAMS : WORTH_LITERAL_STAGES))
             ws_request_unit(k->units, own->literal);
     }
+    return ws_compile_units(k->units, k->threads, error);
 }
 
 /* Each kernel is a unit, unless there are too few cores for that to pay. */
@@ -145,7 +156,8 @@ static bool emit_units(kernels *k, const ws_engine_request *request, ws_error *e
         for (int place = streams ? -1 : 0; ok && place < c->program->phases[phase].count; place++)
             ok = emit_kernel(k, request, phase, place, error);
     }
-    if (ok) request_units(k, request);
+    for (int kernel = WS_FIRST_STAGE; kernel < WS_FIRST_MAP; kernel++)
+        ws_request_unit(k->units, first_unit(&k->of[kernel]));
     return ok;
 }
 
@@ -153,10 +165,12 @@ ws_engine *ws_open_cuda(const ws_engine_request *request, const ws_gpu *gpu, ws_
     const ws_compilation *c = request->compilation;
     ws_gpu_code code;
     kernels *k = calloc(1, sizeof *k);
-    if (k) k->units = ws_open_units(10 * gpu->major + gpu->minor);
+    if (k)
+        *k = (kernels){ws_open_units(10 * gpu->major + gpu->minor),
+                       .threads = ws_max(request->device->threads, 2), .updates = request->updates};
     bool ok = k && k->units && ws_plan_launches(c, &request->schedule, &code) ? emit_units(k, request, error)
                                                                               : ws_out_of_memory(error);
-    if (!ok || !ws_compile_units(k->units, ws_max(request->device->threads, 2), error)) {
+    if (!ok || !ws_compile_units(k->units, k->threads, error)) {
         if (k) close_kernels(k);
         return NULL;
     }
@@ -166,14 +180,18 @@ ws_engine *ws_open_cuda(const ws_engine_request *request, const ws_gpu *gpu, ws_
     return ws_open_gpu(request->device, &c->descriptor, &code, error);
 }
 
+/* The kernels that a run starts on have the cores to themselves at first. */
 bool ws_await_cuda(ws_engine *engine, ws_readiness readiness, ws_error *error) {
     kernels *k = ((ws_gpu_engine *)engine)->code.context;
+    ws_span backwards = engine->descriptor->phases[WS_IMAGING];
+    if (readiness != WS_ABLE_TO_START && !request_faster(k, INFINITY, error)) return false;
     for (int kernel = 0; kernel <= WS_FIRST_MAP; kernel++) {
+        bool can_wait = is_stream(kernel) || (backwards.count && kernel >= WS_FIRST_STAGE + backwards.first &&
+                                              kernel < WS_FIRST_MAP);
         int unit = readiness == WS_FASTEST ? k->of[kernel].literal : first_unit(&k->of[kernel]);
-        if (unit < 0 || is_ready(k, k->of[kernel].literal) ||
-            (is_stream(kernel) && readiness == WS_ABLE_TO_START))
+        if (unit < 0 || is_ready(k, k->of[kernel].literal) || (can_wait && readiness == WS_ABLE_TO_START))
             continue;
         if (!ws_image_of_unit(k->units, unit, true, error)) return false;
     }
-    return true;
+    return request_faster(k, k->updates, error);
 }

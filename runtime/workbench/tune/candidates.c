@@ -135,6 +135,7 @@ void ws_propose_neighbours(ws_tuning *search, ws_schedule s) {
         VARY(tile[0], s.tile[0] / 2, s.tile[0] * 2);
         if (dimensions > 1) VARY(tile[1], s.tile[1] / 2, s.tile[1] * 2);
         VARY(tile[2], s.tile[2] / 2, s.tile[2] * 2);
+        VARY(early, !s.early);
         if (dimensions == 3) VARY(band, s.band / 2, s.band * 2);
         ws_schedule wider = s, deeper = s;
         wider.tile[2] *= 2, wider.tile[1] /= 2, deeper.tile[2] /= 2, deeper.tile[1] *= 2;
@@ -142,7 +143,7 @@ void ws_propose_neighbours(ws_tuning *search, ws_schedule s) {
         ws_propose(search, deeper);
     }
     if (ws_is_gpu_schedule(s.kind)) {
-        int step = s.kind == WS_STREAM ? 4 : 8;
+        int step = s.resident <= 16 ? 4 : 8;
         VARY(resident, s.resident - step, s.resident + step);
         VARY(ahead, s.ahead ? s.ahead / 2 : 2, s.ahead ? s.ahead * 2 : 1);
         if (s.tile[0] > 1) VARY(unroll, s.unroll / 2, s.unroll * 2);

@@ -87,16 +87,17 @@ def test_every_step_counts_where_the_field_is_not_band_limited(ws, case):
 @pytest.mark.parametrize(
     "words",
     [
-        ["--memory", "600KB"],
-        ["--schedule", "wavefront:steps=3,batch=2", "--threads", 2],
+        ["--memory", "1MB"],
+        ["--schedule", "wavefront:steps=3,x=2,z=16,batch=2", "--threads", 2],
         ["--backend", "cuda", "--schedule", "stream:steps=2,back=2,x=16"],
-        ["--backend", "cuda", "--threads", 4, "--memory", "1MB"],
+        ["--backend", "cuda", "--threads", 4, "--memory", "2MB"],
     ],
 )
-def test_the_bits_depend_on_no_schedule_or_memory(ws, monkeypatch, words):
+@pytest.mark.parametrize("physics", [SCALAR, {"record": names("vz", "p")}], ids=["scalar", "elastic"])
+def test_the_bits_depend_on_no_schedule_or_memory(ws, monkeypatch, words, physics):
     if (PROGRAM.parent / "shim").is_dir():
         monkeypatch.setenv("LD_LIBRARY_PATH", str(PROGRAM.parent / "shim"))
         monkeypatch.setenv("WAVESMITH_NVRTC", "libcuda.so.1")
-    short = {**SCALAR, "wavelet": "ricker(18)", "time": {"duration": 0.22, "dt": 0.001, "sample": 0.002}}
+    short = {**physics, "wavelet": "ricker(18)", "time": {"duration": 0.22, "dt": 0.001, "sample": 0.002}}
     expected, every = gradient(ws, "--backend", "tcc", **short)
     assert every > 2 and np.array_equal(gradient(ws, "--backend", "tcc", *words, **short)[0], expected)
