@@ -102,6 +102,13 @@ bool ws_tangent_equations(const ws_equations *original, const bool *changes, ws_
     result->rewriter = (ws_rewriter){.graph = graph, .replace = replace_by_tangent, .context = result};
     add_declarations(result);
     add_statements(result);
+    for (ws_correction *c = result->equations.corrections;
+         c < result->equations.corrections + original->correction_count; c++) {
+        ws_expr change = ws_tangent_of(result, c->of);
+        if (change != WS_ZERO)
+            result->equations.corrections[result->equations.correction_count++] =
+                (ws_correction){change, c->position, c->material};
+    }
     if (result->names.failed) return ws_out_of_memory(error);
     return !graph->failed ||
            ws_input_error(

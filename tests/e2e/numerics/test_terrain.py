@@ -164,6 +164,22 @@ def test_gradients_and_born_modelling_match_differences(ws, shape):
     assert misfit(np.load(ws.folder / "born/vz.npy"), (plus["vz"] - minus["vz"]) / 2) < 1e-6
 
 
+def test_born_modelling_is_the_gradient_s_transpose_in_an_averaged_model(ws):
+    model = {name: f"function(x, z) return (z + 0.3 * x < 283 and 1 or 1.3) * {v} end" for name, v in SEDIMENT.items()}
+    change = dict.fromkeys(model, np.random.default_rng(0).random(X.shape))
+    ending = f"""
+    sim:run {{ out = "run" }}
+    sim:gradient {{ loss = function(results) return 0, {{ vz = results.vz }} end, every = 1, out = "gradient" }}
+    sim:born {{ change = {ws.lua(change)}, out = "born" }}"""
+    done = ws.call(
+        "run", ws.script(ending=ending, **small("hills", model=model, precision='"float64"')), "--no-pictures"
+    )
+    assert done.returncode == 0, done.stderr
+    slope = sum(np.sum(np.load(ws.folder / f"gradient/gradient_{name}.npy") * change[name]) for name in change)
+    product = np.sum(np.load(ws.folder / "born/vz.npy") * np.load(ws.folder / "run/vz.npy"))
+    assert slope == pytest.approx(product, rel=1e-10, abs=0)
+
+
 def test_results_stay_on_the_user_s_grid_with_0_above_the_ground(ws):
     snapshots = {"fields": names("p"), "every": 0.1}
     out = ws.simulate(
