@@ -191,7 +191,8 @@ static void write_place_in_plane(ws_coder *coder, const ws_schedule *schedule) {
                "const int first = FIRST_ROW + (blockIdx.x / COLUMNS * %d + threadIdx.y) * %d, end = "
                "min(first + %d, END_ROW);",
                schedule->tile[1], schedule->tile[0], schedule->tile[0]);
-        ws_put(coder, "const bool x_clear = first >= MIDDLE_0 && end <= HIGH_0, z_clear = corner >= MIDDLE_2 "
+        ws_put(coder, "[[maybe_unused]] const bool x_clear = first >= MIDDLE_0 && end <= HIGH_0, z_clear = "
+                      "corner >= MIDDLE_2 "
                       "&& corner + WIDTH <= HIGH_2;");
     }
     ws_put(coder, "if (%s >= SIZE_2%s) return;", fast, walks ? " || first >= end" : "");
@@ -226,7 +227,8 @@ static void write_place_in_box(ws_coder *coder, const ws_schedule *schedule) {
     ws_put(coder,
            "const int z = z_clear ? MIDDLE_2 + along : along < MIDDLE_2 ? along : along + INNER * LANES;");
     ws_put(coder, "if (row >= LINES * DEPTH || y >= SIZE_1) return;");
-    ws_put(coder, "const bool x_clear = first >= MIDDLE_0 && end <= HIGH_0, y_clear = !ON_EITHER(1, y);");
+    ws_put(coder, "[[maybe_unused]] const bool x_clear = first >= MIDDLE_0 && end <= HIGH_0, y_clear = "
+                  "!ON_EITHER(1, y);");
 }
 
 /* Code for where the axes in a set are on their edges, and the others are not. */

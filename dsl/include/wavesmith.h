@@ -70,8 +70,8 @@ const char *wavesmith_version(void);
 /* NULL if memory ran out. */
 wavesmith *wavesmith_create(void);
 void wavesmith_destroy(wavesmith *w);
-/* Waits for kernels that are compiling in the background. Call it before exit, unless every handle is
- * destroyed. */
+/* Waits for kernels that are compiling in the background. A program whose other threads leave handles open
+ * calls it before exit; for the main thread, exit does so itself. */
 void wavesmith_stop_compiling(void);
 /* Of the last call that did not succeed. */
 const char *wavesmith_message(const wavesmith *w);
@@ -284,8 +284,8 @@ wavesmith_status wavesmith_tune_gradient(wavesmith *w, double seconds, const cha
  *     observed    none, or a folder as a run writes it
  *     scattered   false or true: the observed data hold only what the background model does not explain
  *     misfit      the script's, l2 or correlation
- *     memory      half of what there is, or a cap such as "200MB"
- *     every       n: only every n-th step adds to a gradient; unset, as few as keep it within 1e-5
+ *     memory      chosen for the problem, or a cap such as "200MB"
+ *     every       n: only every n-th step adds to a gradient; unset, as few as keep it to about 1e-5
  *     compressed  false or true: checkpoints are stored as bfloat16, which changes it too
  *     iterations  the script's, or how many: of least-squares migration, or of each stage of an inversion
  *     batch       the script's, or how many shots each iteration of an inversion takes */

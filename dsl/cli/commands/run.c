@@ -9,8 +9,8 @@
 #define MISFIT_FLAGS \
     {"observed", "DIR", "a folder as run writes it, with .npy, SEG-Y or SU traces", CLI_SETTING}, \
     {"misfit", "NAME", "l2 or correlation", CLI_SETTING}, \
-    {"memory", "SIZE", "a cap such as 200MB or 16GB (default: half of what there is)", CLI_SETTING}, \
-    {"every", "N", "only every N-th step adds to the gradient; the default errs by under 1e-5", CLI_SETTING}, \
+    {"memory", "SIZE", "a cap such as 200MB or 16GB (default: chosen for the problem)", CLI_SETTING}, \
+    {"every", "N", "only every N-th step adds to the gradient; the default errs by about 1e-5", CLI_SETTING}, \
     {"compressed", NULL, "checkpoints are stored as bfloat16; changes the result", CLI_SETTING}, \
     CLI_ENGINE_FLAGS, \
     SPLIT_FLAG, \

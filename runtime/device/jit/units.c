@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 typedef enum { IDLE, COMPILING, DONE, FAILED } unit_state;
 
@@ -72,11 +73,22 @@ static void forget_workers(void) {
     all_workers = 0;
 }
 
-/* NVRTC must not be taken down under a worker. Handlers run in reverse, so this is done again after NVRTC has
- * set its own. */
+static void stop_at_exit(void *unused) {
+    (void)unused;
+    ws_stop_compiling();
+}
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+int __cxa_thread_atexit_impl(void (*destructor)(void *), void *object, void *in_library);
+
+/* NVRTC must not be taken down under a worker. It sets its exit handlers as it goes, and the last runs first,
+ * but the main thread's own destructors come before them all. */
 static void guard_exit(void) {
-    atexit(ws_stop_compiling);
-    pthread_atfork(NULL, NULL, forget_workers);
+    static bool is_guarded, is_main_guarded;
+    if (!is_guarded) atexit(ws_stop_compiling), pthread_atfork(NULL, NULL, forget_workers);
+    is_guarded = true;
+    if (is_main_guarded || gettid() != getpid()) return;
+    is_main_guarded = __cxa_thread_atexit_impl(stop_at_exit, NULL, &all_workers) == 0;
 }
 
 /* With the lock, which it gives up meanwhile. */
@@ -85,8 +97,6 @@ static void compile(const ws_units *units, unit *u) {
     pthread_mutex_unlock(&lock);
     ws_text image = {0};
     bool ok = ws_compile_cuda(u->source.data, units->architecture, false, &image, NULL, &u->error);
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, guard_exit);
     pthread_mutex_lock(&lock);
     u->image = image;
     u->state = ok ? DONE : FAILED;
@@ -108,10 +118,9 @@ static void *work(void *context) {
 }
 
 bool ws_compile_units(ws_units *units, int threads, ws_error *error) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (units->list.failed || units->queue.failed) return ws_out_of_memory(error);
-    pthread_once(&once, guard_exit);
     pthread_mutex_lock(&lock);
+    guard_exit();
     int idle = 0;
     for (int k = 0; k < units->queue.count; k++)
         idle += units->list.items[units->queue.items[k]].state == IDLE;

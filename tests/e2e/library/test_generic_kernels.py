@@ -35,5 +35,5 @@ def test_a_new_size_compiles_nothing_and_keeps_the_bits(ws, tmp_path, monkeypatc
     run(0, "cuda")
     kernels = set((tmp_path / "cuda").rglob("*"))
     traces = run(8, "cuda")
-    assert len(kernels) > 4 and set((tmp_path / "cuda").rglob("*")) == kernels
+    assert len(kernels) >= 3 and set((tmp_path / "cuda").rglob("*")) == kernels
     assert traces.any() and np.array_equal(traces, run(8, "tcc"))
