@@ -49,9 +49,13 @@ static bool scan_samples(quantity *q, ws_error *error) {
     for (ws_trace_row *row = table->rows; row < table->rows + table->count; row++) {
         if (row->weight == 0) continue;
         ws_trace_table_samples(table, row, samples);
-        double peak = 0;
+        double peak = 0, total = 0;
+#pragma omp simd reduction(max : peak) reduction(+ : total)
         for (size_t k = 0; k < table->samples; k++) {
-            if (fabs(samples[k]) > peak) peak = fabs(samples[k]);
+            peak = fabs(samples[k]) > peak ? fabs(samples[k]) : peak;
+            total += samples[k];
+        }
+        for (size_t k = 0; !isfinite(total) && k < table->samples; k++) {
             if (!isfinite(samples[k]))
                 return ws_file_error(
                     error, table->path,

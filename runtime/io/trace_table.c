@@ -161,10 +161,16 @@ void ws_trace_table_free(ws_trace_table *table) {
 }
 
 void ws_trace_table_samples(const ws_trace_table *table, const ws_trace_row *row, double *samples) {
-    if (table->segy)
+    size_t count = table->samples, first = row->place * count;
+    if (table->segy) {
         ws_segy_decode(table->segy, row->place, &(ws_array){.type = WS_FLOAT64, .data = samples}, 0);
-    for (size_t k = 0; !table->segy && k < table->samples; k++)
-        samples[k] = ws_array_get(&table->values, row->place * table->samples + k);
+    } else if (table->values.type == WS_FLOAT64) {
+        memcpy(samples, (const double *)table->values.data + first, count * sizeof *samples);
+    } else {
+        const float *values = (const float *)table->values.data + first;
+#pragma omp simd
+        for (size_t k = 0; k < count; k++) samples[k] = values[k];
+    }
 }
 
 bool ws_trace_table_locates(const ws_trace_table *table, ws_trace_end end) {

@@ -52,6 +52,7 @@ typedef struct ws_gradient_options {
     bool compressed;  /* checkpoints are bfloat16 */
     bool keeps_tapes; /* of all shots at once, if there is room */
     bool on_device;   /* where the gradient then stays */
+    bool iterates;    /* an optimiser calls it, and goes on while faster kernels compile */
     bool traces_only; /* the final fields are no outputs */
 } ws_gradient_options;
 

@@ -187,7 +187,7 @@ static bool reload(ws_plan *plan, ws_error *error) {
     ws_accept_model(plan->model, ok);
     ws_release_materials(&plan->materials);
     /* A plan that runs again will run often, and its times should be steady from now on. */
-    if (ok && plan->engine && plan->target.backend == WS_CUDA)
+    if (ok && plan->engine && plan->target.backend == WS_CUDA && !plan->gradient.iterates)
         ok = ws_await_cuda(plan->engine, WS_ON_SCHEDULE, error);
     return ok && (!plan->settings.gradient || ws_plan_checkpoints(plan, error));
 }

@@ -47,6 +47,7 @@ static bool read_unknowns(ws_operation *operation, ws_error *error) {
 bool ws_request_options(ws_operation *operation, ws_error *error) {
     operation->options.memory = operation->settings->memory;
     operation->options.every = operation->settings->every;
+    operation->options.iterates = operation->kind >= WS_OPERATION_MIGRATE;
     operation->options.compressed = operation->settings->compressed;
     operation->options.traces_only =
         operation->context->problem.record_count > 0 && operation->context->problem.final_count > 0;

@@ -65,16 +65,17 @@ static ws_checkpoint_schedule tight_schedule(costs c, int taped, double room) {
     return schedule_for(c, 1, taped, slots, true);
 }
 
-/* In steps of a batch that fills the device. The adjoint costs about two forward runs, and memory costs its
+/* In forward runs of a batch that fills the device. A replay also moves its checkpoints, and memory costs its
  * first touch. */
 static double time_of(const ws_plan *plan, costs c, const ws_checkpoint_schedule *schedule) {
-    const double cells_to_fill_a_gpu = 2e6, updates_a_byte = 0.08;
+    const double adjoint = 1.3, replay = 1.3, cells_to_fill_a_gpu = 1.6e6, updates_a_byte = 0.08;
     double cells = plan->compilation->descriptor.cells,
            updates = cells * c.steps * plan->compilation->problem->shot_count;
     double idling = plan->target.backend == WS_CUDA         ? cells_to_fill_a_gpu / (cells * schedule->batch)
                     : schedule->batch < plan->largest_batch ? 0.3
                                                             : 0;
-    return (schedule->forward_runs + 2) * (1 + idling) + updates_a_byte * schedule->bytes / updates;
+    return (1 + replay * (schedule->forward_runs - 1) + adjoint) * (1 + idling) +
+           updates_a_byte * schedule->bytes / updates;
 }
 
 /* The quickest of those with a whole tape, or with checkpoints that are passed once. Its bytes are infinite

@@ -28,7 +28,7 @@ static ws_engine *open_engine(ws_plan *plan, ws_backend backend, const ws_schedu
     ws_engine_request request = {plan->compilation, *schedule, plan->device, &plan->settings.observer,
                                  .is_trial = schedule != &plan->schedule};
     request.is_chosen = plan->settings.schedule != NULL;
-    request.updates = request.is_chosen
+    request.updates = request.is_chosen || plan->gradient.iterates
                           ? INFINITY
                           : plan->report.cells * plan->report.steps * plan->compilation->problem->shot_count *
                                 (plan->settings.gradient ? 3 : 1);
