@@ -255,7 +255,7 @@ static void write_case(ws_coder *coder, sweep *s, unsigned on_edges) {
     ws_put(coder, "}");
 }
 
-void ws_write_sweep(ws_coder *coder, const ws_schedule *given, ws_phase phase, int place) {
+void ws_write_sweep(ws_coder *coder, const ws_schedule *schedule, ws_phase phase, int place) {
     enum { X = 1, Y = 2, Z = 4 };
     /* Each case takes time to compile, so the rarer ones share the general code. */
     static const unsigned cases[] = {0, Z, Y, X, Y | Z, X | Z};
@@ -264,12 +264,10 @@ void ws_write_sweep(ws_coder *coder, const ws_schedule *given, ws_phase phase, i
     sweep *s = WS_NEW(&coder->arena, sweep, 1);
     if (!s) return;
     const ws_stage *stage = &program->stages[index];
-    ws_schedule own = *given;
-    const ws_schedule *schedule = &own;
+    ws_schedule own = *schedule;
     own.tile[0] =
-        ws_rows_to_walk(given, ws_reach_along(ws_reach_of(program, stage->updates, stage->count, -1), 0));
-    *s =
-        (sweep){schedule, stage, phase, place, .updates = WS_NEW(&coder->arena, ws_update, stage->count + 1)};
+        ws_rows_to_walk(schedule, ws_reach_along(ws_reach_of(program, stage->updates, stage->count, -1), 0));
+    *s = (sweep){&own, stage, phase, place, .updates = WS_NEW(&coder->arena, ws_update, stage->count + 1)};
     if (coder->arena.failed) return;
     coder->read = read_value;
     coder->store = store_value;
@@ -282,7 +280,7 @@ void ws_write_sweep(ws_coder *coder, const ws_schedule *given, ws_phase phase, i
     if (dimensions > 1)
         ws_put(coder, "const int FIRST_ROW = %s, END_ROW = %s;", program->in_parts ? "launch.first_row" : "0",
                program->in_parts ? "launch.end_row" : "SIZE_0");
-    (dimensions == 3 ? write_place_in_box : write_place_in_plane)(coder, schedule);
+    (dimensions == 3 ? write_place_in_box : write_place_in_plane)(coder, &own);
     ws_put(coder, "SHOT_POINTERS(blockIdx.y);");
     const ws_extent *fast = &program->extents[WS_FAST];
     bool is_shallow = 4 * ws_edge_rows(fast) > fast->size,

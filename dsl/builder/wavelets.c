@@ -114,7 +114,8 @@ ws_wavelet ws_read_wavelet(ws_given given, ws_tree *owner) {
 }
 
 uint64_t ws_hash_wavelet(uint64_t hash, const ws_wavelet *wavelet) {
-    double facts[] = {wavelet->start, wavelet->interval, wavelet->frequency, 0, 0};
+    double facts[5];
+    memcpy(facts, (double[]){wavelet->start, wavelet->interval, wavelet->frequency, 0, 0}, sizeof facts);
     const pulse *own = wavelet->context;
     const ws_array *samples = wavelet->context;
     if (wavelet->formula == evaluate_pulse) facts[3] = own->shape, facts[4] = own->delay;

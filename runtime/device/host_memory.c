@@ -104,8 +104,9 @@ static void close_host(ws_device *device) {
 }
 
 ws_device *ws_open_host_device(int threads, ws_error *error) {
-    ws_device *device = calloc(1, sizeof(host_device));
-    if (!device) return (void)ws_out_of_memory(error), NULL;
+    host_device *host = calloc(1, sizeof *host);
+    if (!host) return (void)ws_out_of_memory(error), NULL;
+    ws_device *device = &host->device;
     *device = (ws_device){.gpu = -1,
                           .threads = threads,
                           .reserve = reserve,

@@ -87,7 +87,7 @@ static trace_block first_block(ws_executor *e, int slot, int record, ws_span ste
     size_t planes = b.record->map < 0 ? 1 : 2 * (size_t)b.record->channel_count + 1,
            column = planes * (size_t)steps.count + 1;
     size_t room = ws_is_host(e->device) ? 1 << 20 : 1 << 24;
-    b.width = ws_min(b.receivers, 16 * (int)fmin((double)(room / column / 16 + 1), 1 << 20));
+    b.width = ws_min(b.receivers, 16 * (int)fmin((double)room / (double)column / 16 + 1, 1 << 20));
     ws_array *scratch = &e->traces.scratch;
     if (!scratch->data || scratch->shape[0] < column * (size_t)b.width) {
         ws_array_free(scratch);

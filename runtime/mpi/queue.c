@@ -226,10 +226,7 @@ static bool open_sums(queue *q, ws_error *error) {
     sums->context = q;
     if (q->ranks.rank) return true;
     q->room = memory / 4 < bytes * q->count ? (int)(memory / 4 / bytes) : q->count;
-    q->early = calloc((size_t)q->count + 1, sizeof *q->early);
-    q->offers = calloc((size_t)q->ranks.count, sizeof *q->offers);
-    return q->early && q->offers ? ws_array_create(&q->total, 1, sums->sums.shape, WS_FLOAT64, error)
-                                 : ws_out_of_memory(error);
+    return ws_array_create(&q->total, 1, sums->sums.shape, WS_FLOAT64, error);
 }
 
 /* Gives every rank the sums of all shots. */
@@ -285,14 +282,19 @@ static bool run_batches(queue *q, ws_error *error) {
 }
 
 bool ws_share_shots(ws_communicator *communicator, const ws_shot_work *work, ws_error *error) {
-    queue q = {communicator, ws_ranks_of(communicator), work,
+    queue q = {communicator,
+               ws_ranks_of(communicator),
+               work,
                .shots = calloc((size_t)work->shot_count, sizeof(int)),
-               .done = calloc((size_t)work->shot_count, sizeof(bool))};
+               .done = calloc((size_t)work->shot_count, sizeof(bool)),
+               .early = calloc((size_t)work->shot_count + 1, sizeof *q.early)};
+    q.offers = calloc((size_t)q.ranks.count, sizeof *q.offers);
     q.working = q.ranks.rank ? 0 : q.ranks.count - 1;
     for (int shot = 0; q.shots && shot < work->shot_count; shot++)
         if (work->wanted[shot]) q.shots[q.count++] = shot;
-    bool ok = ((q.shots && q.done) || ws_out_of_memory(error)) && (!work->sums || open_sums(&q, error)) &&
-              run_batches(&q, error) && (!work->sums || share_sums(&q, error));
+    bool ok = ((q.shots && q.done && q.early && q.offers) || ws_out_of_memory(error)) &&
+              (!work->sums || open_sums(&q, error)) && run_batches(&q, error) &&
+              (!work->sums || share_sums(&q, error));
     if (q.fault.status != WS_OK) *error = q.fault;
     if (work->sums) work->sums->after_shot = NULL;
     for (int k = 0; q.early && k < q.count; k++) free(q.early[k]);

@@ -200,7 +200,7 @@ def measure(make: Callable[[Job], Solver], job: Job) -> str:
             solvers[0].simulation.report.stepping_seconds,
             replace(job, shape=(job.shape[0] + 8, *job.shape[1:])),
         )
-        solvers.pop().simulation.close()
+        solvers[0].simulation.close()
         model = longer.model()
         line += f", new size {timed(lambda: start(longer, model)):.2f}; the forward call steps for {stepping:.3f}"
     return line

@@ -55,7 +55,7 @@ static void resume_inversion(input given) {
     history.state = blocks;
     REQUIRE(ws_make_folder("iterations", &error));
     fuzz_file("iterations/checkpoint.bin", given.bytes, given.count);
-    fuzz_accepted(ws_resume_history(&history, &(ws_parameterisation){0}, &error), &error);
+    fuzz_accepted(ws_resume_history(&history, &(ws_parameterisation){0}, true, &error), &error);
     ws_close_history(&history);
     free(blocks[0].bytes);
 }

@@ -104,7 +104,7 @@ static products take(ws_plan *plan, products p, ws_variation *result) {
 static void check_material(ws_plan *plan, products p, nudged *material, const ws_array *derivative) {
     double losses[2], predicted = 0;
     ws_array values;
-    ws_variation unused;
+    ws_variation unused = {0};
     assert_true(material->plain.fetch(material->plain.context, &values, &(ws_error){0}));
     for (size_t k = 0; k < ws_array_count(&values); k++)
         predicted += ws_array_get(derivative, k) * ws_array_get(&values, k) * noise(k, 9);
@@ -165,7 +165,7 @@ static void check_transpose(void **state) {
     if (!(plan = ws_plan_create(&problem, &settings, &error))) fail_msg("%s", error.message);
     assert_true(ws_checkpoints_of(plan)->checkpoints > 0);
 
-    ws_variation gradient;
+    ws_variation gradient = {0};
     products p = take(plan, (products){.problem = &problem}, &gradient);
     double backward = product_with_inputs(&problem, &gradient);
     if (!(fabs(p.forward - backward) < 1e-12 * fabs(p.forward)))

@@ -251,7 +251,9 @@ WS_VECTORISED static void add_columns(double *restrict sums, const double *weigh
     memcpy(own, sums, sizeof own);
     for (long long k = 0; k < count; k++) {
 #pragma GCC unroll 16
-        for (int lane = 0; lane < LANES; lane++) own[lane] += weights[k] * columns[k][lane];
+        for (int lane = 0; lane < LANES; lane++)
+            own[lane] +=
+                weights[k] * columns[k][lane]; // NOLINT(clang-analyzer-core.*): the caller fills them
     }
     memcpy(sums, own, sizeof own);
 }

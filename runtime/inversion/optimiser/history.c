@@ -97,8 +97,13 @@ static const char *load_checkpoint(ws_history *history, const ws_parameterisatio
     return header.checksum == checksum_of(history, params) ? NULL : "it is damaged";
 }
 
-bool ws_resume_history(ws_optimiser *optimiser, ws_error *error) {
-    ws_history *history = &optimiser->history;
+bool ws_resume_optimiser(ws_optimiser *optimiser, ws_error *error) {
+    return ws_resume_history(&optimiser->history, optimiser->params,
+                             ws_scheme_is_revised(ws_plan_of_derivatives(optimiser->derivatives)), error);
+}
+
+bool ws_resume_history(ws_history *history, const ws_parameterisation *params, bool is_revised,
+                       ws_error *error) {
     ws_path path = file_in(history, "checkpoint.bin");
     ws_auto_mapping file = {0};
     if (!ws_path_exists(path.text)) {
@@ -107,8 +112,7 @@ bool ws_resume_history(ws_optimiser *optimiser, ws_error *error) {
         return true;
     }
     if (!ws_map_file(path.text, &file, error)) return false;
-    const char *fault = load_checkpoint(history, optimiser->params, &file,
-                                        ws_scheme_is_revised(ws_plan_of_derivatives(optimiser->derivatives)));
+    const char *fault = load_checkpoint(history, params, &file, is_revised);
     if (fault)
         return ws_file_error(
             error, path.text,

@@ -204,7 +204,8 @@ static uint64_t hash_settings(const ws_optimiser *optimiser) {
 
 static bool run_bands(inversion *v, ws_error *error) {
     ws_optimiser *optimiser = v->optimiser;
-    if (optimiser->resume && !(ws_resume_history(optimiser, error) && restore_model(v, error))) return false;
+    if (optimiser->resume && !(ws_resume_optimiser(optimiser, error) && restore_model(v, error)))
+        return false;
     if (optimiser->history.is_carried_over) v->lbfgs.added = 0;
     for (; v->at.band < optimiser->band_count; v->at.band++) {
         if (!run_band(v, error)) return false;

@@ -81,7 +81,8 @@ static bool solve(migration *m, ws_error *error) {
     next_direction(m);
     double *descent = optimiser->resume ? ws_new_vectors(optimiser->params, 1) : NULL;
     if (descent) memcpy(descent, m->residual, optimiser->params->size * sizeof *descent);
-    bool ok = !optimiser->resume || (descent ? ws_resume_history(optimiser, error) : ws_out_of_memory(error));
+    bool ok =
+        !optimiser->resume || (descent ? ws_resume_optimiser(optimiser, error) : ws_out_of_memory(error));
     if (ok && descent && optimiser->history.is_carried_over) ok = restart(m, descent, error);
     while (ok && optimiser->history.count < band->iterations && m->residual_norm > 0) ok = iterate(m, error);
     optimiser->history.state = NULL;

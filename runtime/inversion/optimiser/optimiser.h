@@ -106,6 +106,9 @@ typedef struct {
 /* The first iteration replaces the files of any earlier run. */
 bool ws_record_iteration(ws_history *history, ws_iteration iteration, const ws_parameterisation *params,
                          const double *model, ws_error *error);
+/* Reads the checkpoint. `is_revised` says that release 0.1.0 had another scheme for this problem. */
+bool ws_resume_history(ws_history *history, const ws_parameterisation *params, bool is_revised,
+                       ws_error *error);
 /* The log as a table with a header. */
 bool ws_write_log(const ws_history *history, const char *path, ws_error *error);
 void ws_close_history(ws_history *history);
@@ -131,7 +134,7 @@ typedef struct {
 } ws_optimiser;
 
 /* Fills the state and the log from the checkpoint, if there is one. Refuses that of another problem. */
-bool ws_resume_history(ws_optimiser *optimiser, ws_error *error);
+bool ws_resume_optimiser(ws_optimiser *optimiser, ws_error *error);
 /* Bounded L-BFGS, band by band. The result is in params->model. */
 bool ws_invert(ws_optimiser *optimiser, ws_error *error);
 /* The first band's iterations of conjugate gradients on the Born problem; with none, the plain image. The

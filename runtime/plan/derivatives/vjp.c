@@ -160,8 +160,9 @@ static bool wants_initial(const ws_plan *plan, int field) {
     return plan->gradient.by.has[WS_FIRST_INITIAL + field];
 }
 
-ws_gradient *ws_open_gradient(ws_plan *outer, ws_error *error) {
-    ws_plan *plan = ws_inner_plan(outer);
+ws_gradient *ws_open_gradient(ws_plan *plan, ws_error *error) {
+    ws_plan *outer = plan;
+    plan = ws_inner_plan(outer);
     const ws_problem *problem = plan->compilation->problem;
     ws_gradient *gradient = malloc(sizeof *gradient);
     if (!gradient) return (void)ws_out_of_memory(error), NULL;

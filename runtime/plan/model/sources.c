@@ -93,7 +93,7 @@ static bool list_shot(ws_model *model, const ws_shot *shot, ws_shot_sources *own
     entries.failed |= !places || table->taps.failed;
     bool ok =
         ws_build_points(&entries, true, 0, model->descriptor->type, &model->arena, &own->points, places);
-    for (int k = 0; ok && k < count; k++) table->taps.items[own->first_tap + k].entry = places[k];
+    for (int k = 0; ok && places && k < count; k++) table->taps.items[own->first_tap + k].entry = places[k];
     free(places);
     own[1] = (ws_shot_sources){
         .first_tap = table->taps.count,

@@ -183,7 +183,7 @@ static void traces_go_by_their_headings(void **state) {
         ws_array_free(&trace.samples);
     }
     char column[200] = "0\n0.5\n";
-    for (size_t at = 6; at < 126; at += 4) memcpy(column + at, "0.0\n", 4);
+    for (size_t at = 6; at < 126; at += 4) memcpy(column + at, "0.0\n", 5);
     assert_done(ws_read_trace(text_file("w.csv", column), NULL, &trace, &error), error);
     assert_true(trace.samples.shape[0] == 31 && ws_array_get(&trace.samples, 0) == 0.5);
     ws_array_free(&trace.samples);

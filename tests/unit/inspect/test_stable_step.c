@@ -64,7 +64,10 @@ static void bracket(const char *physics, const char *dimensions, const char *ord
     wavesmith_set_option(w, "dimensions", dimensions);
     wavesmith_set_option(w, "order", order);
     const ws_problem *problem = wavesmith_load_text(w, "noise.lua", script) ? NULL : ws_problem_of(w);
-    if (!problem) fail_msg("%s", wavesmith_message(w));
+    if (!problem) {
+        fail_msg("%s", wavesmith_message(w));
+        return;
+    }
     double below = peak_at(problem, 0.98), above = peak_at(problem, 1.02);
     if (!(below > 1e-3 && below < 10 && above > 1e6))
         fail_msg("%s in %sD at order %s: the peak is %g at 0.98 of the limit, and %g at 1.02", physics,
