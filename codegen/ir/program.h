@@ -80,6 +80,7 @@ typedef struct {
     unsigned edges;                /* where `rows` takes the place of `weights` */
     double (*rows)[WS_BAND_WIDTH]; /* by ws_edge_row; column WS_BAND is offset 0 */
     int profiles[WS_BAND_WIDTH];   /* each column of `rows`, or -1 if it is all 0 */
+    bool is_scaled; /* only in a plain program: it is multiplied by ws_stencil_scale of its family */
 } ws_stencil;
 
 typedef enum {

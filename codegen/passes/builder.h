@@ -79,6 +79,13 @@ void ws_plan_domain(ws_builder *builder);
 ws_expr ws_apply_sides(ws_builder *builder, int variable, ws_expr value);
 
 /* stencils.c */
+/* Receivers read the arrays of outputs with a plan's weights, so those are lowered as a plan lowers them. */
+static inline bool ws_keeps_units(const ws_builder *builder) {
+    return builder->options->plain && !builder->substep.is_output;
+}
+/* By what ws_apply_stencil's result is larger than it says: in a plain program the family's first weight over
+ * a power of the spacing, and else 1. */
+ws_expr ws_stencil_scale(ws_builder *builder, int axis, int family);
 /* The operator of a family on a variable, divided by the family's first weight. */
 ws_expr ws_apply_stencil(ws_builder *builder, int variable, int axis, int family);
 /* The same with other weights, and with no closure but images. */
@@ -136,6 +143,9 @@ ws_output *ws_build_outputs(ws_builder *builder, const ws_quantity *quantities, 
 
 /* hoist.c */
 void ws_hoist(ws_builder *builder);
+
+/* long_factors.c: for a plain program, in place of ws_hoist */
+void ws_hoist_long_factors(ws_builder *builder);
 
 /* adjoint.c */
 void ws_build_adjoint(ws_builder *builder);

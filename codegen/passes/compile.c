@@ -115,8 +115,9 @@ static bool build(ws_builder *builder, bool optimise) {
     end_phase(program, WS_SNAPSHOT);
 
     if (is_sound(builder) && !optimise) return true;
-    if (is_sound(builder)) ws_hoist(builder);
+    if (is_sound(builder)) (options->plain ? ws_hoist_long_factors : ws_hoist)(builder);
     if (is_sound(builder) && options->has_adjoint) ws_build_adjoint(builder);
+    if (is_sound(builder) && options->plain) return true;
     if (is_sound(builder)) ws_fix_roundings(builder);
     if (is_sound(builder)) ws_build_maps(builder);
     if (is_sound(builder)) return ws_verify_program(program, builder->error);

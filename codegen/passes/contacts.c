@@ -83,7 +83,8 @@ ws_expr ws_narrow_at_contacts(ws_builder *builder, ws_expr wide, int variable, i
     program->variables[temporary].edge_axis = edges ? WS_FAST : 0;
     ws_expr outer = ws_apply_pairs(builder, temporary, axis, half ? WS_STAGGERED : WS_SECOND,
                                    half ? &difference : &filter);
-    ws_expr narrowed =
-        ws_sub(g, wide, ws_mul(g, ws_constant(g, filter.pair[0] / program->sbp.interior->pair[0]), outer));
+    ws_expr share = ws_mul(g, ws_constant(g, filter.pair[0] / program->sbp.interior->pair[0]),
+                           ws_stencil_scale(builder, axis, WS_STAGGERED));
+    ws_expr narrowed = ws_sub(g, wide, ws_mul(g, share, outer));
     return edges ? ws_on_edges(builder, WS_FAST, edges, narrowed, wide) : narrowed;
 }

@@ -99,7 +99,8 @@ static void plan_extent(ws_builder *builder, int axis, int margin) {
     const ws_scheme *scheme = &builder->program->scheme;
     const ws_side *sides = scheme->sides[axis];
     ws_extent *extent = &builder->program->extents[axis];
-    int nodes = scheme->grid.size[axis], unit = axis == WS_FAST ? WS_VECTOR_CELLS : 1;
+    int nodes = scheme->grid.size[axis],
+        unit = axis == WS_FAST && !builder->options->plain ? WS_VECTOR_CELLS : 1;
     if ((double)nodes + layer_cells(&sides[WS_LOW]) + layer_cells(&sides[WS_HIGH]) + 2.0 * margin >
         INT_MAX / 2.0) {
         ws_build_error(builder, builder->place, "the grid is too long: an axis holds at most %d cells",

@@ -82,10 +82,10 @@ ws_expr ws_absorb_second(ws_builder *builder, ws_expr derivative, int variable, 
                        flux),
                 true);
         ws_expr difference = ws_apply_pairs(builder, change, axis, WS_STAGGERED, &(ws_pair_weights){1, {1}});
-        inner = ws_on_edges(
-            builder, axis, edges[slows],
-            ws_add(graph, inner, ws_mul(graph, ws_constant(graph, weights.pair[0] / leading), difference)),
-            inner);
+        ws_expr share = ws_mul(graph, ws_constant(graph, weights.pair[0] / leading),
+                               ws_stencil_scale(builder, axis, WS_SECOND));
+        inner = ws_on_edges(builder, axis, edges[slows],
+                            ws_add(graph, inner, ws_mul(graph, share, difference)), inner);
     }
     return ws_absorb(builder, inner, variable, axis, position);
 }

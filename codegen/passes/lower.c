@@ -203,8 +203,14 @@ static ws_expr apply_operator(ws_builder *builder, ws_expr operand, ws_position 
         value = ws_absorb_second(builder, value, variable, axis);
     else if (family != WS_MIDPOINT)
         value = ws_absorb(builder, value, variable, axis, family == WS_STAGGERED ? from ^ 1U << axis : from);
+    if (ws_keeps_units(builder)) return value;
     return ws_mul(graph, ws_constant(graph, ws_scheme_weights(&builder->program->scheme, family).pair[0]),
                   value);
+}
+
+static ws_expr lower_spacing(ws_builder *builder, int axis) {
+    return ws_keeps_units(builder) ? ws_graph_add(builder->graph, (ws_node){.op = WS_SPACING, .axis = axis})
+                                   : ws_constant(builder->graph, builder->program->scheme.grid.spacing[axis]);
 }
 
 static ws_expr lower_operator(ws_builder *builder, ws_expr e, ws_position position) {
@@ -226,13 +232,14 @@ static ws_expr lower_operator(ws_builder *builder, ws_expr e, ws_position positi
         }
         return value;
     }
-    double spacing = builder->program->scheme.grid.spacing[node.axis];
+    ws_expr spacing = lower_spacing(builder, node.axis);
     bool second = node.op == WS_SECOND_DERIVATIVE;
     value = apply_operator(builder, value, from, node.axis,
                            second             ? WS_SECOND
                            : from != position ? WS_STAGGERED
                                               : WS_CENTRED);
-    return ws_div(graph, value, ws_constant(graph, second ? spacing * spacing : spacing));
+    if (ws_keeps_units(builder) && ws_contains(graph, value, WS_DYNAMIC)) return value;
+    return ws_div(graph, value, second ? ws_mul(graph, spacing, spacing) : spacing);
 }
 
 static ws_expr lower_field(ws_builder *builder, const ws_node *node) {
@@ -265,7 +272,7 @@ ws_expr ws_lower(ws_builder *builder, ws_expr e, ws_position position) {
     if (value != WS_NONE) return value;
     ws_node node = graph->nodes[e];
     if (node.op == WS_SPACING) {
-        value = ws_constant(graph, builder->program->scheme.grid.spacing[node.axis]);
+        value = lower_spacing(builder, node.axis);
     } else if (node.op == WS_MATERIAL) {
         value = lower_material(builder, e, position);
     } else if (node.op == WS_FIELD || node.op == WS_RATE) {

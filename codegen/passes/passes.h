@@ -14,6 +14,9 @@ typedef struct {
     int record_count, view_count, final_count;
     bool has_adjoint, subsamples; /* the latter: only some steps may add to the gradient */
     bool in_parts;                /* steps may be taken on some rows at a time */
+    /* For reading, and not for an engine. Derivatives keep their units, dt and the spacings stay symbols,
+     * simple factors stay in place, and there is no `code` and there are no maps. */
+    bool plain;
 } ws_compile_options;
 
 ws_program *ws_compile(const ws_equations *equations, const ws_scheme *scheme,

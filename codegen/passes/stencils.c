@@ -46,6 +46,7 @@ static void fill_edges(const ws_builder *builder, ws_stencil *stencil, ws_line l
 
 static bool same_stencil(const ws_stencil *a, const ws_stencil *b, size_t row_bytes) {
     return a->axis == b->axis && a->first == b->first && a->count == b->count && a->edges == b->edges &&
+           a->is_scaled == b->is_scaled && (!a->is_scaled || a->family == b->family) &&
            memcmp((const void *)a->weights, (const void *)b->weights, sizeof a->weights) == 0 &&
            (!b->rows || memcmp((const void *)a->rows, (const void *)b->rows, row_bytes) == 0);
 }
@@ -90,6 +91,16 @@ bool ws_allocate_rows(ws_builder *builder, ws_stencil *stencil) {
     return stencil->rows != NULL;
 }
 
+ws_expr ws_stencil_scale(ws_builder *builder, int axis, int family) {
+    ws_graph *graph = builder->graph;
+    if (!ws_keeps_units(builder)) return WS_ONE;
+    ws_expr spacing = ws_graph_add(graph, (ws_node){.op = WS_SPACING, .axis = axis});
+    return ws_div(graph, ws_constant(graph, ws_scheme_weights(&builder->program->scheme, family).pair[0]),
+                  family == WS_MIDPOINT ? WS_ONE
+                  : family == WS_SECOND ? ws_mul(graph, spacing, spacing)
+                                        : spacing);
+}
+
 ws_expr ws_apply_stencil(ws_builder *builder, int variable, int axis, int family) {
     const ws_program *program = builder->program;
     ws_line line = ws_line_of(program, variable, axis);
@@ -98,7 +109,8 @@ ws_expr ws_apply_stencil(ws_builder *builder, int variable, int axis, int family
     for (int side = 0; side < 2; side++) sides |= (unsigned)(line.closure[side] != WS_ZERO_BEYOND) << side;
     if (line.extent->seafloor || (family == WS_STAGGERED && line.extent->contact_count))
         sides |= line.extent->contact_edges;
-    ws_stencil stencil = {axis, family, .edges = ws_edges_of(line.extent, sides)};
+    ws_stencil stencil = {axis, family, .edges = ws_edges_of(line.extent, sides),
+                          .is_scaled = ws_keeps_units(builder)};
     ws_pair_weights weights = ws_scheme_weights(&program->scheme, family);
     fill_middle(&stencil, &weights, line.half);
     if (builder->failed || (sides && !ws_allocate_rows(builder, &stencil))) return WS_ZERO;

@@ -19,7 +19,8 @@ ws_expr ws_apply_transpose(ws_builder *builder, int variable, int index) {
                          .family = stencil->family,
                          .first = 1 - stencil->first - stencil->count,
                          .count = stencil->count,
-                         .edges = stencil->edges};
+                         .edges = stencil->edges,
+                         .is_scaled = stencil->is_scaled};
     for (int k = 0; k < stencil->count; k++)
         turned.weights[k] = sign * stencil->weights[stencil->count - 1 - k] + 0.0;
     if (turned.edges && !(turned.rows = ws_arena_alloc(&builder->program->arena, (size_t)ws_edge_rows(extent),
