@@ -17,7 +17,7 @@ END
 }
 
 build_packages=(cmake ninja-build gcc libc6-dev pkg-config liblua5.4-dev libtcc-dev libsegyio-dev libpng-dev
-  zlib1g-dev libgif-dev libstb-dev libjansson-dev fonts-dejavu-core)
+  zlib1g-dev libgif-dev libcairo2-dev libjansson-dev fonts-dejavu-core)
 test_packages=(libcmocka-dev g++ python3 make clang libomp-dev gfortran locales mpich openmpi-bin git dpkg-dev file
   strace)
 lint_packages=(clang-format clang-tidy libomp-dev lua-check shellcheck git)

@@ -23,3 +23,22 @@ function(wavesmith_link target)
   endforeach()
   target_link_libraries(${target} PUBLIC m)
 endfunction()
+
+# The same for libraries whose archives libwavesmith takes in too, and hides. Distributions build archives for programs,
+# so the build points copies of them at stand-ins for three variables of the C library; see runtime/system/archives.h.
+function(wavesmith_carry target)
+  foreach(name ${ARGN})
+    find_library(WAVESMITH_${name}_LIBRARY NAMES lib${name}.a ${name} REQUIRED)
+    set(library ${WAVESMITH_${name}_LIBRARY})
+    if(library MATCHES "\\.a$")
+      set(library ${PROJECT_BINARY_DIR}/lib${name}.a)
+      execute_process(COMMAND ${CMAKE_OBJCOPY} --redefine-sym stdout=ws_archive_stdout --redefine-sym stderr=ws_archive_stderr
+                              --redefine-sym environ=ws_archive_environ ${WAVESMITH_${name}_LIBRARY} ${library})
+      set_property(GLOBAL APPEND PROPERTY WAVESMITH_CARRIED ${library})
+    else()
+      set_property(GLOBAL APPEND PROPERTY WAVESMITH_NOT_CARRIED ${name})
+    endif()
+    target_link_libraries(${target} PUBLIC ${library})
+  endforeach()
+  target_link_libraries(${target} PUBLIC ws_system m)
+endfunction()

@@ -12,13 +12,15 @@ wavesmith_layer(runtime/workbench USES runtime/output HEADERS workbench.h)
 target_link_libraries(ws_system PUBLIC OpenMP::OpenMP_C Threads::Threads ${CMAKE_DL_LIBS})
 wavesmith_link(ws_system jansson z)
 wavesmith_link(ws_io segyio)
-wavesmith_link(ws_plot png16 z gif stb)
 
-find_library(WAVESMITH_tcc_LIBRARY libtcc.a REQUIRED)
-set(WAVESMITH_TCC_ARCHIVE ${PROJECT_BINARY_DIR}/libtcc.a CACHE INTERNAL "A copy that also links into libwavesmith; see tinycc.c")
-execute_process(COMMAND ${CMAKE_OBJCOPY} --redefine-sym stdout=ws_tcc_stdout --redefine-sym stderr=ws_tcc_stderr
-                        --redefine-sym environ=ws_tcc_environ ${WAVESMITH_tcc_LIBRARY} ${WAVESMITH_TCC_ARCHIVE})
-target_link_libraries(ws_device PUBLIC ${WAVESMITH_TCC_ARCHIVE} m)
+wavesmith_carry(ws_device tcc)
+
+find_path(WAVESMITH_CAIRO_HEADERS cairo-ft.h PATH_SUFFIXES cairo REQUIRED)
+find_path(WAVESMITH_FREETYPE_HEADERS ft2build.h PATH_SUFFIXES freetype2 REQUIRED)
+target_include_directories(ws_plot SYSTEM PUBLIC ${WAVESMITH_CAIRO_HEADERS} ${WAVESMITH_FREETYPE_HEADERS})
+# Cairo's shared library would bring X11 and a dozen others with it. Its archive needs only these.
+wavesmith_carry(ws_plot cairo fontconfig freetype expat brotlidec brotlicommon)
+wavesmith_link(ws_plot pixman-1 png16 z gif)
 
 find_file(WAVESMITH_FONT DejaVuSans.ttf PATHS /usr/share/fonts PATH_SUFFIXES truetype/dejavu dejavu TTF REQUIRED)
 set_source_files_properties(plot/drawing/text.c PROPERTIES COMPILE_DEFINITIONS "WAVESMITH_FONT=\"${WAVESMITH_FONT}\"")

@@ -70,7 +70,9 @@ static bool read_settings(ws_value *table, ws_operation_kind kind, ws_user_setti
         settings->observed = NULL;
         settings->misfit = WS_UNSET;
     }
-    for (const char *const *key = WS_NAMES("format", "pictures", "overwrite"); !settings->out && *key; key++)
+    for (const char *const *key =
+             WS_NAMES("format", "pictures", "picture_format", "picture_size", "overwrite");
+         !settings->out && *key; key++)
         if (ws_at(call, *key).text || ws_at(call, *key).number != 0)
             ws_reject(ws_at(call, *key), "is about files; give out too");
     settings->keep = ws_setting_or(settings->keep, !settings->resume || kind != WS_OPERATION_RUN);

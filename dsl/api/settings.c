@@ -48,6 +48,8 @@ const ws_setting ws_all_settings[] = {
     {SETTING(keep, WORD, ALL), .words = truths, .initial = WS_UNSET},
     {SETTING(format, TEXT, RUN | BORN), .words = formats},
     {SETTING(pictures, WORD, ALL), .words = truths, .initial = true},
+    {SETTING(picture_format, WORD, ALL), .words = ws_picture_formats},
+    {SETTING(picture_size, TEXT, ALL)},
     {SETTING(resume, WORD, RUN | MIGRATE | INVERT), .words = truths},
     {SETTING(overwrite, WORD, ALL), .words = truths},
     {SETTING(save_state, WORD, RUN), .words = truths},
@@ -100,6 +102,8 @@ static bool parse(const ws_setting *setting, const char *text, double *number, w
         return (*number = ws_find_name(setting->words, text)) >= 0 ||
                ws_input_error(error, WS_NOWHERE, "%s must be %s, not '%s'", name,
                               ws_join_names(setting->words, "or").text, text);
+    if (setting->offset == offsetof(ws_user_settings, picture_size))
+        return ws_parse_picture_size(text, &(ws_picture_size){0}, error);
     if (setting->type == WS_SETTING_TEXT) return true;
     if (setting->type == WS_SETTING_BYTES)
         return parse_bytes(text, number) ||
@@ -180,10 +184,17 @@ ws_settings ws_settings_for_plan(const ws_user_settings *settings, ws_observer o
     return plan;
 }
 
+ws_picture_options ws_settings_for_pictures(const ws_user_settings *settings) {
+    ws_picture_options options = {.format = (ws_picture_format)settings->picture_format};
+    if (settings->picture_size) ws_parse_picture_size(settings->picture_size, &options.size, &(ws_error){0});
+    return options;
+}
+
 ws_folder_options ws_settings_for_folder(const ws_user_settings *settings, ws_observer observer) {
     return (ws_folder_options){.path = settings->out,
                                .trace_format = settings->format,
                                .no_pictures = !settings->pictures,
+                               .pictures = ws_settings_for_pictures(settings),
                                .resume = settings->resume,
                                .save_state = settings->save_state,
                                .continue_from = settings->continue_from,

@@ -15,15 +15,15 @@ typedef enum {
 /* Ends with NULL. */
 extern const char *const ws_operation_names[];
 
-enum { WS_UNSET = -1, WS_MAX_SETTINGS = 32 };
+enum { WS_UNSET = -1, WS_MAX_SETTINGS = 40 };
 
 /* wavesmith.h says what each means. A count or a word's index with no default is WS_UNSET until it is set. */
 typedef struct {
     int backend, threads, device, shot, split;
-    int keep, pictures, resume, overwrite, save_state, script_runs;
+    int keep, pictures, picture_format, resume, overwrite, save_state, script_runs;
     int scattered, misfit, every, compressed, iterations, batch;
     double dt, memory;
-    const char *schedule, *out, *format, *continue_from, *by, *observed;
+    const char *schedule, *out, *format, *picture_size, *continue_from, *by, *observed;
     const char *given[WS_MAX_SETTINGS]; /* each as it was written, or NULL */
     json_t *texts; /* the handle's; its keys are every text that was ever given, so that copies own nothing */
     struct ws_communicator *communicator; /* the handle's, once it has joined one */
@@ -68,6 +68,7 @@ bool ws_plan_alike(const ws_user_settings *a, const ws_user_settings *b);
 bool ws_uses_ranks(const ws_user_settings *settings);
 /* Whether this process writes the folder: rank 0, or one that works alone. */
 bool ws_is_lead_rank(const ws_user_settings *settings);
+ws_picture_options ws_settings_for_pictures(const ws_user_settings *settings);
 /* Both borrow their text from `settings`. */
 ws_settings ws_settings_for_plan(const ws_user_settings *settings, ws_observer observer);
 ws_folder_options ws_settings_for_folder(const ws_user_settings *settings, ws_observer observer);

@@ -5,7 +5,7 @@
 #include "dsl/include/wavesmith.h"
 #include "runtime/system/disk.h"
 
-enum { CLI_MAX_FLAGS = 24 };
+enum { CLI_MAX_FLAGS = 32 };
 
 typedef enum {
     CLI_PLAIN,   /* text or a switch, which the command reads */
@@ -40,9 +40,13 @@ typedef struct {
 #define CLI_QUIET_FLAG {"quiet", NULL, "print no notes and no progress", CLI_PLAIN}
 #define CLI_OVERWRITE_FLAG \
     {"overwrite", NULL, "replace files and unfinished work that are in the way, but no input", CLI_SETTING}
+#define CLI_PICTURE_FLAGS(kind) \
+    {"picture-format", "NAME", "png (default), svg or pdf", kind}, \
+    {"picture-size", "SIZE", "such as 85mm, 7x4.5in or 1200x800px (default: chosen)", kind}
 #define CLI_OUTPUT_FLAGS(what) \
     {"out", "DIR", "where " what " go (default: out)", CLI_SETTING}, \
-    {"no-pictures", NULL, "draw no pictures", CLI_SETTING}, CLI_OVERWRITE_FLAG, CLI_QUIET_FLAG
+    {"no-pictures", NULL, "draw no pictures", CLI_SETTING}, CLI_PICTURE_FLAGS(CLI_SETTING), \
+    CLI_OVERWRITE_FLAG, CLI_QUIET_FLAG
 /* clang-format on */
 
 /* What a flag was given. */

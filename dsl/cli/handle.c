@@ -48,6 +48,9 @@ static bool apply_flags(cli_call *call) {
     for (int k = 0; !status && call->command->flags[k].name; k++)
         if (call->command->flags[k].kind == CLI_SETTING && call->arguments[k].text)
             status = cli_apply_setting(call->w, &call->command->flags[k], call->arguments[k].text);
+    if (cli_value(call, "no-pictures") &&
+        (cli_value(call, "picture-format") || cli_value(call, "picture-size")))
+        return cli_refuse(call, "--picture-format and --picture-size do not go with --no-pictures");
     const char *backends = cli_value(call, "backend");
     if (!status && cli_value(call, "device") && backends && !strstr(backends, "auto") &&
         !strstr(backends, "cuda"))

@@ -251,6 +251,8 @@
 ---@field keep? boolean whether results stay in memory
 ---@field format? "npy"|"segy"|"su" of traces
 ---@field pictures? boolean
+---@field picture_format? "png"|"svg"|"pdf"
+---@field picture_size? string such as "85mm", "7x4.5in" or "1200x800px"
 ---@field resume? boolean
 ---@field overwrite? boolean
 ---@field save_state? boolean

@@ -90,6 +90,8 @@ void wavesmith_set_callbacks(wavesmith *w, const wavesmith_callbacks *callbacks)
  *     keep        whether results stay in memory: true with no folder, false with one
  *     format      npy, segy or su, for traces
  *     pictures    true or false
+ *     picture_format  png, svg or pdf
+ *     picture_size    chosen, or a width and perhaps a height: "85mm", "7x4.5in" or "1200x800px"
  *     resume      false or true: skip the shots that an interrupted run finished
  *     overwrite   false or true: replace files, unfinished work and other calls' results that are in the way.
  *                 An input is never replaced

@@ -3,7 +3,8 @@ include(CMakePackageConfigHelpers)
 
 function(install_notices folder)
   install(FILES ${PROJECT_SOURCE_DIR}/LICENSE ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/NOTICES DESTINATION ${folder})
-  foreach(package libtcc-dev libsegyio-dev liblua5.4-dev libpng-dev zlib1g-dev libgif-dev libstb-dev libjansson-dev
+  foreach(package libtcc-dev libsegyio-dev liblua5.4-dev libpng-dev zlib1g-dev libgif-dev libjansson-dev
+                  libcairo2-dev libpixman-1-dev libfreetype-dev libfontconfig-dev libexpat1-dev libbrotli-dev
                   fonts-dejavu-core)
     get_filename_component(notice /usr/share/doc/${package}/copyright REALPATH)
     install(FILES ${notice} DESTINATION ${folder}/notices RENAME ${package} OPTIONAL)
@@ -55,5 +56,5 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "gcc | clang, libc6-dev")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "openmpi-bin | mpich, liblua5.4-dev, libsegyio-dev, libpng-dev, libgif-dev, libstb-dev, libjansson-dev")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "openmpi-bin | mpich, liblua5.4-dev, libsegyio-dev, libpng-dev, libgif-dev, libpixman-1-dev, libjansson-dev")
 include(CPack)

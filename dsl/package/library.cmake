@@ -1,11 +1,13 @@
 # libwavesmith, shared and static. Both hold the same objects, and export only the names in the header.
 get_property(layers GLOBAL PROPERTY WAVESMITH_LAYER_TARGETS)
 list(TRANSFORM layers REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
+get_property(carried GLOBAL PROPERTY WAVESMITH_CARRIED)
+get_property(not_carried GLOBAL PROPERTY WAVESMITH_NOT_CARRIED)
 set(whole ${CMAKE_CURRENT_BINARY_DIR}/libwavesmith.o)
 add_custom_command(
   OUTPUT ${whole}
   COMMAND ${CMAKE_C_COMPILER} -r -nostdlib -Wl,-d -o ${whole} -Wl,--whole-archive ${archives} -Wl,--no-whole-archive
-          ${WAVESMITH_TCC_ARCHIVE}
+          ${carried}
   COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=wavesmith_* ${whole}
   DEPENDS ${layers}
   VERBATIM)
@@ -13,7 +15,7 @@ add_custom_target(ws_whole DEPENDS ${whole})
 
 # The other archives that the program links are not position-independent, so the library takes shared ones.
 set(dependencies "")
-foreach(name lua5.4 segyio png16 gif stb jansson z)
+foreach(name lua5.4 segyio png16 gif pixman-1 jansson ${not_carried} z)
   find_library(WAVESMITH_${name}_SHARED ${name} REQUIRED)
   list(APPEND dependencies ${WAVESMITH_${name}_SHARED})
 endforeach()
@@ -45,7 +47,7 @@ target_link_libraries(wavesmith_python PRIVATE ${dependencies})
 target_link_options(wavesmith_python PRIVATE LINKER:-z,nodelete)
 set_target_properties(wavesmith_python PROPERTIES OUTPUT_NAME wavesmith LINKER_LANGUAGE C BUILD_WITH_INSTALL_RPATH ON
                       INSTALL_RPATH "$ORIGIN" LIBRARY_OUTPUT_DIRECTORY ${python_folder})
-foreach(name lua5.4 segyio png16 gif stb jansson)
+foreach(name lua5.4 segyio png16 gif pixman-1 jansson ${not_carried})
   execute_process(COMMAND ${CMAKE_OBJDUMP} -p ${WAVESMITH_${name}_SHARED} OUTPUT_VARIABLE headers)
   if(headers MATCHES "SONAME +([^\n]+)")
     configure_file(${WAVESMITH_${name}_SHARED} ${python_folder}/${CMAKE_MATCH_1} COPYONLY)

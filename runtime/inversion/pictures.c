@@ -9,17 +9,19 @@ static void add_panels(ws_figure *figure, const ws_problem *problem, const ws_ar
 }
 
 bool ws_draw_kernel(const ws_problem *problem, const char *title, const ws_array *values, const char *path,
-                    ws_error *error) {
-    ws_auto_figure figure = {ws_caption_format("%.100s", title), .style = WS_AS_KERNEL};
+                    ws_picture_options options, ws_error *error) {
+    ws_auto_figure figure = {ws_caption_format("%.100s", title), .style = WS_AS_KERNEL, .options = options};
     add_panels(&figure, problem, values, (ws_caption){""}, figure.title);
     return ws_figure_save(&figure, path, error);
 }
 
 bool ws_draw_inverted_model(const ws_parameterisation *params, int k, const ws_array *start,
-                            const ws_array *model, const char *path, ws_error *error) {
+                            const ws_array *model, const char *path, ws_picture_options options,
+                            ws_error *error) {
     const ws_material *material = &params->problem.equations->materials[params->bounds[k].material];
     ws_caption quantity = ws_caption_with_unit(material->name, material->unit);
-    ws_auto_figure figure = {ws_caption_format("%.100s", material->name), WS_AS_MODEL, .columns = 1};
+    ws_auto_figure figure = {ws_caption_format("%.100s", material->name), WS_AS_MODEL, .columns = 1,
+                             .options = options};
     add_panels(&figure, &params->problem, start, (ws_caption){"start"}, quantity);
     add_panels(&figure, &params->problem, model, (ws_caption){"inverted"}, quantity);
     ws_share_limits(&figure, 0);
@@ -27,16 +29,18 @@ bool ws_draw_inverted_model(const ws_parameterisation *params, int k, const ws_a
 }
 
 /* A line for each stage, since each measures other frequencies. */
-bool ws_draw_misfits(const ws_history *history, const char *path, ws_error *error) {
+bool ws_draw_misfits(const ws_history *history, const char *path, ws_picture_options options,
+                     ws_error *error) {
     ws_chart chart = {{"Misfit"},
                       .x = {.whole = true, .label = {"iteration"}},
-                      .y = {.logarithmic = true, .label = {"misfit"}}};
+                      .y = {.logarithmic = true, .label = {"misfit"}},
+                      .options = options};
     for (int k = 0; k < history->count; k++) {
         const ws_iteration *row = &history->log[k];
         if (k == 0 || row->band != row[-1].band) {
             ws_caption label = ws_caption_format("below %s Hz", ws_caption_number(row->low_pass).text);
             if (row->low_pass <= 0) label = (ws_caption){"all frequencies"};
-            ws_add_series(&chart, (ws_series){label, (ws_colour)(row->band % WS_BLACK), .marker = WS_DOT});
+            ws_add_series(&chart, ws_nth_series(row->band, label, true));
             ws_add_point(&chart, k, row->before);
         }
         ws_add_point(&chart, k + 1, row->after);

@@ -119,16 +119,17 @@ static json_t *list_patterns(const ws_folder *folder) {
     const ws_folder_options *options = &folder->options;
     const ws_outputs *outputs = &folder->outputs;
     json_t *patterns =
-        json_pack("[ss s* s*]", "sources.npy", "receivers.npy", options->no_pictures ? NULL : "model.png",
+        json_pack("[ss s* s*]", "sources.npy", "receivers.npy",
+                  options->no_pictures ? NULL : ws_picture_name(options->pictures, "model").text,
                   options->save_state ? "state_[0-9]*.bin" : NULL);
     json_array_extend(patterns, options->more_files);
     for (int k = 0; k < outputs->count; k++) {
         const ws_output_file *output = &outputs->list[k];
         json_array_append_new(patterns, json_string(output->file));
         if (!options->no_pictures)
-            json_array_append_new(
-                patterns,
-                json_sprintf("%s%s.png", output->kind == WS_RESULT_TRACES ? "gather_" : "", output->stem));
+            json_array_append_new(patterns,
+                                  json_sprintf("%s%s.%s", output->kind == WS_RESULT_TRACES ? "gather_" : "",
+                                               output->stem, ws_picture_formats[options->pictures.format]));
         if (output->kind == WS_RESULT_SNAPSHOT && options->animation)
             json_array_append_new(patterns, json_sprintf("%s.gif", output->stem));
         if (output->kind == WS_RESULT_SNAPSHOT && options->vtk) {
@@ -203,9 +204,10 @@ void ws_folder_clear_iterations(void *folder) {
 }
 
 /* The arrays cost the most, so a picture that fails is a warning and does not take them with it. */
-static bool add_extras(const ws_folder *folder, ws_error *error) {
+static bool add_extras(ws_folder *folder, ws_error *error) {
     const ws_folder_options *options = &folder->options;
-    const ws_outputs *outputs = &folder->outputs;
+    ws_outputs *outputs = &folder->outputs;
+    outputs->pictures = options->pictures;
     if (options->vtk && !ws_export_vtk(outputs, error)) return false;
     if (options->animation && !ws_animate_snapshots(outputs, error)) return false;
     ws_error fault;

@@ -9,6 +9,7 @@
 #define WS_FOLDER_H
 
 #include "runtime/plan/plan.h"
+#include "runtime/plot/plot.h"
 #include "runtime/system/replace.h"
 
 /* What the output folder needs to know of the model: a checksum and small panels of each material. */
@@ -31,6 +32,7 @@ typedef struct {
     json_t *more_files;       /* patterns, for fnmatch, of the files that the caller will add; may be NULL */
     const char *trace_format; /* the user's word: npy, segy or su; NULL is npy */
     bool no_pictures;
+    ws_picture_options pictures;
     bool vtk, animation;             /* snapshots also as .vti files with a .pvd, and as a GIF */
     bool resume;                     /* take up the shots or the iterations that the same command left */
     bool save_state;                 /* write state_SHOT.bin */

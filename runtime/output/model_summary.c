@@ -1,4 +1,4 @@
-/* Keeps a checksum and small panels of each material as it is fetched, and draws model.png from them. */
+/* Keeps a checksum and small panels of each material as it is fetched, and draws the model from them. */
 #include "runtime/output/outputs.h"
 
 enum { MOST_SHOWN = 6, MOST_MARKS = 5000 };
@@ -134,7 +134,7 @@ static void add_uniform(const ws_problem *problem, ws_figure *figure) {
 
 bool ws_draw_model(const ws_outputs *outputs, ws_model_summary *summary, ws_error *error) {
     const ws_problem *problem = outputs->problem;
-    ws_auto_figure figure = {{"Model"}, .style = WS_AS_MODEL};
+    ws_auto_figure figure = {{"Model"}, .style = WS_AS_MODEL, .options = outputs->pictures};
     for (int m = 0; m < summary->count && figure.panel_count < WS_MOST_PANELS; m++) {
         const ws_figure *own = &summary->materials[m].figure;
         if (!problem->model[m].fetch) continue;
@@ -147,5 +147,8 @@ bool ws_draw_model(const ws_outputs *outputs, ws_model_summary *summary, ws_erro
         add_uniform(problem, &figure);
     for (int k = 0; k < 2 * figure.panel_count; k++) add_marks(problem, k % 2, &figure.panels[k / 2]);
     return figure.panel_count == 0 ||
-           ws_figure_save(&figure, ws_staging_path(&outputs->staging, "model.png").text, error);
+           ws_figure_save(
+               &figure,
+               ws_staging_path(&outputs->staging, ws_picture_name(outputs->pictures, "model").text).text,
+               error);
 }

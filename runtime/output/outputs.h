@@ -27,6 +27,7 @@ typedef struct {
     uint64_t identity; /* 0 for a single shot, which is never resumed */
     int resumed_shots;
     ws_staging staging;
+    ws_picture_options pictures;
 } ws_outputs;
 
 /* Names the files, and refuses what they could not hold. Touches no disk. Free the results either way. */

@@ -28,9 +28,10 @@ static bool draw_gather(const ws_outputs *outputs, const ws_output_file *output,
         output->axes[2]};
     ws_auto_array traces = {0};
     return ws_output_read(outputs, output, shot, 0, &traces, error) &&
-           ws_gather_save(picture_path(outputs, "gather_", output, "png").text, &traces, axes,
-                          title_of(outputs, "Gather of", output, shot).text,
-                          ws_caption_with_unit(output->name, output->unit).text, 0, error);
+           ws_gather_save(
+               picture_path(outputs, "gather_", output, ws_picture_formats[outputs->pictures.format]).text,
+               outputs->pictures, &traces, axes, title_of(outputs, "Gather of", output, shot).text,
+               ws_caption_with_unit(output->name, output->unit).text, 0, error);
 }
 
 /* Adds the panels of a final field, or of one snapshot. */
@@ -48,6 +49,7 @@ static bool add_field(const ws_outputs *outputs, const ws_output_file *output, i
         request.title = ws_caption_format("t = %s s", ws_caption_number(time * output->axes[1].spacing).text);
     figure->title = title_of(outputs, timed ? "Snapshots of" : "Final", output, shot);
     figure->style = WS_AS_FIELD;
+    figure->options = outputs->pictures;
     ws_add_panels(figure, &values, output->axes + 1 + timed, request);
     return !figure->arena.failed || ws_out_of_memory(error);
 }
@@ -64,7 +66,10 @@ static bool draw_fields(const ws_outputs *outputs, const ws_output_file *output,
         int time = shown == times ? k : (int)((k + 1L) * (times - 1) / shown);
         if (!add_field(outputs, output, time, shown > 2, &figure, error)) return false;
     }
-    return shown == 0 || ws_figure_save(&figure, picture_path(outputs, "", output, "png").text, error);
+    return shown == 0 ||
+           ws_figure_save(
+               &figure, picture_path(outputs, "", output, ws_picture_formats[outputs->pictures.format]).text,
+               error);
 }
 
 bool ws_draw_outputs(const ws_outputs *outputs, ws_error *error) {

@@ -1,7 +1,13 @@
 #include "runtime/plot/drawing/drawing.h"
 
-enum { SAMPLE_WIDTH = 26, ROW_HEIGHT = 20 };
-static const double line_width = 1.5, dash_length = 7;
+enum { ROW_HEIGHT = 20, RIGHT_MARGIN = 24, EDGE = 4 };
+
+ws_series ws_nth_series(int n, ws_caption label, bool has_markers) {
+    /* Past the first round of colours, the patterns shift against them. */
+    return (ws_series){label, (ws_colour)(n % WS_BLACK),
+                       has_markers ? (ws_marker)(WS_DOT + n % (WS_STAR - WS_DOT)) : WS_NO_MARKER,
+                       .dash = (n + n / WS_BLACK) % WS_DASHES};
+}
 
 void ws_add_series(ws_chart *chart, ws_series series) {
     series.first = series.end = chart->points.count;
@@ -14,7 +20,13 @@ void ws_add_point(ws_chart *chart, double x, double y) {
     if (!chart->points.failed) chart->series.items[chart->series.count - 1].end++;
 }
 
+void ws_add_label(ws_chart *chart, ws_chart_label label) {
+    WS_APPEND(&chart->labels, label);
+    chart->points.failed |= chart->labels.failed;
+}
+
 void ws_chart_free(ws_chart *chart) {
+    free(chart->labels.items);
     free(chart->series.items);
     free(chart->points.items);
 }
@@ -33,127 +45,84 @@ static void fit(ws_plot_axis *axis, const ws_chart *chart, bool across) {
         high = fmax(high, value);
     }
     if (low > high) low = high = 0;
-    double margin = across && !has_markers ? 0 : 0.05 * (high - low);
+    double margin = across && !has_markers ? 0 : (chart->labels.count ? 0.1 : 0.05) * (high - low);
     if (high - low <= 1e-9 * fabs(high)) margin = high != 0 && !axis->logarithmic ? 0.1 * fabs(high) : 1;
     axis->from = axis->logarithmic ? pow(10, low - margin) : low - margin;
     axis->to = axis->logarithmic ? pow(10, high + margin) : high + margin;
 }
 
-/* `travelled` carries the pattern of dashes from one piece of a curve to the next. */
-static void draw_segment(ws_canvas *canvas, const ws_series *series, ws_xy from, ws_xy to,
-                         double *travelled) {
-    double dx = to.x - from.x, dy = to.y - from.y, length = hypot(dx, dy);
-    if (!series->dashed || !(length < 1e4)) {
-        ws_draw_line(canvas, from.x, from.y, to.x, to.y, line_width, series->colour);
-        return;
-    }
-    int steps = (int)ceil(length);
-    for (int k = 0; k < steps; k++) {
-        *travelled += length / steps;
-        if (fmod(*travelled, 2 * dash_length) < dash_length)
-            ws_draw_line(canvas, from.x + dx * k / steps, from.y + dy * k / steps,
-                         from.x + dx * (k + 1) / steps, from.y + dy * (k + 1) / steps, line_width,
-                         series->colour);
+static void draw_labels(ws_page *page, const ws_plot *plot, const ws_chart *chart) {
+    uint32_t palette[WS_PALETTE_SIZE];
+    ws_make_palette(WS_SEQUENTIAL, palette);
+    for (int k = 0; k < chart->labels.count; k++) {
+        const ws_chart_label *label = &chart->labels.items[k];
+        double x = ws_plot_x(plot, label->at.x), y = ws_plot_y(plot, label->at.y);
+        if (!(x > 0 && x < page->width && y > 0 && y < page->height)) continue;
+        int width = ws_text_width(WS_TICK_SIZE, label->text.text) + 8;
+        ws_text_style style = {WS_TICK_SIZE, 0.5, .white = label->is_shaded && label->shade < 0.6};
+        if (label->is_shaded)
+            ws_draw_box(page, (ws_rectangle){(int)x - width / 2, (int)y - 9, width, 18},
+                        palette[ws_map_level((float)label->shade)]);
+        ws_draw_text(page, (int)x, (int)y - (label->is_shaded ? 0 : 16), style, label->text.text);
     }
 }
 
-static void draw_marker(ws_canvas *canvas, double x, double y, const ws_series *series, bool rimmed) {
-    bool star = series->marker == WS_STAR;
-    double radius = star ? 7 : rimmed ? 3 : 4;
-    if (rimmed) ws_draw_marker(canvas, x, y, series->marker, radius + (star ? 2.5 : 1.6), WS_BLACK);
-    ws_draw_marker(canvas, x, y, series->marker, radius, series->colour);
-}
-
-static ws_xy pixel_of(const ws_plot *plot, const ws_chart *chart, int point) {
-    return (ws_xy){ws_plot_x(plot, chart->points.items[point].x),
-                   ws_plot_y(plot, chart->points.items[point].y)};
-}
-
-static bool is_near(ws_xy at, ws_rectangle box, int margin) {
-    double x = at.x - box.left, y = at.y - box.top;
-    return x > -margin && x < box.width + margin && y > -margin && y < box.height + margin;
-}
-
-void ws_draw_series(ws_canvas *canvas, const ws_plot *plot, const ws_chart *chart, bool overlay) {
-    for (int s = 0; s < chart->series.count; s++) {
-        const ws_series *series = &chart->series.items[s];
-        ws_rectangle outer = canvas->clip;
-        double travelled = 0, least_gap = !overlay ? 0 : series->marker == WS_STAR ? 12 : 9;
-        canvas->clip = plot->area;
-        for (int k = series->first + 1; k < series->end && !series->points_only; k++)
-            draw_segment(canvas, series, pixel_of(plot, chart, k - 1), pixel_of(plot, chart, k), &travelled);
-        canvas->clip = outer; /* a marker on the edge shows whole */
-        ws_xy last = {INFINITY, INFINITY};
-        for (int k = series->first; k < series->end && series->marker; k++) {
-            ws_xy at = pixel_of(plot, chart, k);
-            bool crowded = hypot(at.x - last.x, at.y - last.y) < least_gap && k + 1 < series->end;
-            if (crowded || !is_near(at, plot->area, 2)) continue;
-            draw_marker(canvas, at.x, at.y, series, overlay);
-            last = at;
-        }
-    }
-}
-
-int ws_legend_entry_width(const ws_series *series) {
-    return *series->label.text ? SAMPLE_WIDTH + 16 + ws_text_width(WS_TICK_SIZE, series->label.text) : 0;
-}
-
-int ws_draw_legend_entry(ws_canvas *canvas, int x, int y, const ws_series *series, bool rimmed) {
-    if (!*series->label.text) return 0;
-    if (!series->points_only)
-        draw_segment(canvas, series, (ws_xy){x, y + 0.5}, (ws_xy){x + SAMPLE_WIDTH, y + 0.5}, &(double){0});
-    draw_marker(canvas, x + SAMPLE_WIDTH / 2.0, y + 0.5, series, rimmed);
-    ws_draw_text(canvas, x + SAMPLE_WIDTH + 6, y, (ws_text_style){WS_TICK_SIZE, 0, false},
-                 series->label.text);
-    return ws_legend_entry_width(series);
-}
-
-/* In the corner where it hides the fewest points. */
-static void draw_legend(ws_canvas *canvas, const ws_plot *plot, const ws_chart *chart) {
-    enum { INSET = 10, PADDING = 6 };
-    ws_rectangle box = {0, 0, 0, 2 * PADDING}, best = box, area = plot->area;
-    for (int k = 0; k < chart->series.count; k++) {
-        box.width = (int)fmax(box.width, ws_legend_entry_width(&chart->series.items[k]) + PADDING);
-        box.height += *chart->series.items[k].label.text ? ROW_HEIGHT : 0;
-    }
-    if (box.height == 2 * PADDING) return;
-    int fewest = INT_MAX;
-    for (int corner = 0; corner < 4; corner++) {
-        box.left = area.left + (corner & 1 ? INSET : area.width - box.width - INSET);
-        box.top = area.top + (corner & 2 ? area.height - box.height - INSET : INSET);
-        int hidden = 0;
-        for (int k = 0; k < chart->points.count; k++) hidden += is_near(pixel_of(plot, chart, k), box, 8);
-        if (hidden >= fewest) continue;
-        fewest = hidden;
-        best = box;
-    }
-    ws_draw_box(canvas, best, WS_WHITE);
-    ws_draw_outline(canvas, best, WS_GREY);
-    for (int k = 0, y = best.top + PADDING + ROW_HEIGHT / 2; k < chart->series.count; k++)
-        if (ws_draw_legend_entry(canvas, best.left + PADDING, y, &chart->series.items[k], false))
-            y += ROW_HEIGHT;
-}
-
-bool ws_chart_draw(ws_canvas *canvas, ws_rectangle area, const ws_chart *chart, ws_error *error) {
+bool ws_chart_draw(ws_page *page, ws_rectangle area, const ws_chart *chart, ws_error *error) {
     ws_plot plot = {area, chart->x, chart->y};
     fit(&plot.x, chart, true);
     fit(&plot.y, chart, false);
-    ws_draw_grid(canvas, &plot);
-    ws_draw_series(canvas, &plot, chart, false);
-    draw_legend(canvas, &plot, chart);
-    ws_draw_axes(canvas, &plot, chart->title.text);
+    ws_draw_grid(page, &plot);
+    ws_draw_series(page, &plot, chart, false);
+    draw_labels(page, &plot, chart);
+    ws_draw_axes(page, &plot, chart->title.text);
     return !chart->points.failed || ws_out_of_memory(error);
 }
 
+static bool same_entry(const ws_series *a, const ws_series *b) {
+    return strcmp(a->label.text, b->label.text) == 0 && a->colour == b->colour && a->marker == b->marker &&
+           a->dash == b->dash;
+}
+
+static bool is_listed_before(const ws_chart *charts, int count, const ws_series *series) {
+    for (const ws_chart *chart = charts; chart < charts + count; chart++)
+        for (int k = 0; k < chart->series.count; k++)
+            if (same_entry(&chart->series.items[k], series)) return true;
+    return false;
+}
+
+/* One legend serves all the charts. It lies below them, where it hides nothing. Gives its height; with no
+ * page it only measures. */
+static int draw_legend(ws_page *page, int width, int top, const ws_chart *charts, int count) {
+    int left = width > 600 ? WS_LEFT_MARGIN : 3 * EDGE, x = width, rows = 0;
+    for (int n = 0; n < count; n++)
+        for (int k = 0; k < charts[n].series.count; k++) {
+            const ws_series *series = &charts[n].series.items[k];
+            int length = ws_legend_entry_width(series);
+            if (!length || is_listed_before(charts, n, series)) continue;
+            if (x + length > width + 10) x = left, rows++;
+            if (page) ws_draw_legend_entry(page, x, top + rows * ROW_HEIGHT - ROW_HEIGHT / 2, series, false);
+            x += length;
+        }
+    return rows * ROW_HEIGHT;
+}
+
+/* Of a page whose charts have areas of that size. */
+static int height_for(const ws_chart *charts, int count, int width, int height) {
+    return count * (WS_TOP_MARGIN + height + WS_BOTTOM_MARGIN) + 2 * EDGE +
+           draw_legend(NULL, width, 0, charts, count);
+}
+
 bool ws_charts_save(const char *path, ws_chart *charts, int count, ws_error *error) {
-    ws_rectangle area = {WS_LEFT_MARGIN + 6, WS_TOP_MARGIN + 6, 820, count == 1 ? 500 : 260};
-    int pitch = WS_TOP_MARGIN + area.height + WS_BOTTOM_MARGIN;
-    ws_auto_canvas canvas = {0};
-    bool ok =
-        ws_canvas_create(&canvas, area.left + area.width + 36, count * pitch + 12, WS_SEQUENTIAL, error);
-    for (int k = 0; k < count; k++, area.top += pitch) {
-        ok = ok && ws_chart_draw(&canvas, area, &charts[k], error);
-        ws_chart_free(&charts[k]);
-    }
-    return ok && ws_canvas_save_png(&canvas, path, error);
+    enum { WIDTH = 930, LEAST_WIDTH = 380 };
+    ws_page_request request = {WIDTH, height_for(charts, count, WIDTH, count == 1 ? 500 : 260), LEAST_WIDTH,
+                               height_for(charts, count, LEAST_WIDTH, count == 1 ? 150 : 110)};
+    ws_auto_page page = {0};
+    bool ok = ws_page_open(&page, charts->options, request, error);
+    ws_rectangle area = {WS_LEFT_MARGIN, EDGE + WS_TOP_MARGIN, page.width - WS_LEFT_MARGIN - RIGHT_MARGIN,
+                         ws_max((page.height - height_for(charts, count, page.width, 0)) / count, 1)};
+    for (int k = 0; k < count; k++, area.top += WS_TOP_MARGIN + area.height + WS_BOTTOM_MARGIN)
+        ok = ok && ws_chart_draw(&page, area, &charts[k], error);
+    if (ok) draw_legend(&page, page.width, area.top - WS_TOP_MARGIN, charts, count);
+    for (int k = 0; k < count; k++) ws_chart_free(&charts[k]);
+    return ok && ws_page_save(&page, path, error);
 }

@@ -1,7 +1,8 @@
 #include "runtime/plot/plot.h"
 
-bool ws_dispersion_draw(const ws_dispersion *result, const char *title, const char *path, ws_error *error) {
-    ws_auto_figure figure = {ws_caption_format("%s", title), WS_AS_FIELD, .columns = 2};
+bool ws_dispersion_draw(const ws_dispersion *result, const char *title, const char *path,
+                        ws_picture_options options, ws_error *error) {
+    ws_auto_figure figure = {ws_caption_format("%s", title), WS_AS_FIELD, .columns = 2, .options = options};
     ws_add_panels(&figure, &result->fk, result->fk_axes,
                   (ws_panel_request){{"f-k"}, {"relative amplitude"}, 0, 1, .upward = true});
     ws_add_panels(&figure, &result->image, result->image_axes,

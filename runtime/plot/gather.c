@@ -3,13 +3,14 @@
 enum { MOST_OVERLAID = 4, MOST_WIGGLES = 24 };
 
 /* A few traces share an axis of amplitude. More are stacked, each scaled to its own peak. */
-static bool save_curves(const char *path, const ws_array *traces, const ws_file_axis *axes, const char *title,
-                        const char *quantity, double clip, ws_error *error) {
+static bool save_curves(const char *path, ws_picture_options options, const ws_array *traces,
+                        const ws_file_axis *axes, const char *title, const char *quantity, double clip,
+                        ws_error *error) {
     int count = (int)traces->shape[0];
     bool stacked = count > MOST_OVERLAID;
     const char *name = axes[0].spacing == 0 && axes[0].label[0] ? axes[0].label : "receiver";
     ws_chart chart = {ws_caption_format(stacked ? "%.100s, each trace scaled to its peak" : "%s", title),
-                      .y = {-clip, clip, .label = ws_caption_format("%s", quantity)}};
+                      .y = {-clip, clip, .label = ws_caption_format("%s", quantity)}, .options = options};
     if (stacked)
         chart.y = (ws_plot_axis){-0.9, count - 0.1, .whole = true, .label = ws_caption_format("%s", name)};
     for (int k = 0; k < count; k++) {
@@ -21,7 +22,7 @@ static bool save_curves(const char *path, const ws_array *traces, const ws_file_
         const ws_panel *curve = reduced.panels;
         double *x = curve->values, *y = x + curve->columns, peak = fmax(-curve->low, curve->high);
         ws_caption label = stacked || count == 1 ? (ws_caption){""} : ws_caption_format("%s %d", name, k);
-        ws_add_series(&chart, (ws_series){label, .colour = stacked ? WS_BLUE : (ws_colour)k});
+        ws_add_series(&chart, ws_nth_series(stacked ? 0 : k, label, false));
         for (int j = 0; j < curve->columns; j++)
             ws_add_point(&chart, x[j], !stacked ? y[j] : k + (peak > 0 ? 0.7 * y[j] / peak : 0));
         chart.x = curve->across;
@@ -29,11 +30,12 @@ static bool save_curves(const char *path, const ws_array *traces, const ws_file_
     return ws_charts_save(path, &chart, 1, error);
 }
 
-bool ws_gather_save(const char *path, const ws_array *traces, const ws_file_axis *axes, const char *title,
-                    const char *quantity, double clip, ws_error *error) {
+bool ws_gather_save(const char *path, ws_picture_options options, const ws_array *traces,
+                    const ws_file_axis *axes, const char *title, const char *quantity, double clip,
+                    ws_error *error) {
     if (traces->shape[0] <= (clip > 0 ? MOST_OVERLAID : MOST_WIGGLES))
-        return save_curves(path, traces, axes, title, quantity, clip, error);
-    ws_auto_figure figure = {ws_caption_format("%s", title), .style = WS_AS_GATHER};
+        return save_curves(path, options, traces, axes, title, quantity, clip, error);
+    ws_auto_figure figure = {ws_caption_format("%s", title), .style = WS_AS_GATHER, .options = options};
     ws_add_panels(&figure, traces, axes,
                   (ws_panel_request){.quantity = ws_caption_format("%s", quantity), -clip, clip});
     return ws_figure_save(&figure, path, error);

@@ -8,6 +8,31 @@
 #include <math.h>
 #include <string.h>
 
+typedef enum { WS_PNG, WS_SVG, WS_PDF } ws_picture_format;
+/* Their endings, and then NULL. */
+extern const char *const ws_picture_formats[];
+/* By the ending of its name; -1 for any other. */
+int ws_picture_format_of(const char *path);
+
+/* Of a whole picture, in pixels or in points. What is 0 is chosen. */
+typedef struct {
+    double width, height;
+    bool in_points;
+} ws_picture_size;
+
+/* From text such as 85mm, 7x4.5in or 1200x800px. */
+bool ws_parse_picture_size(const char *text, ws_picture_size *size, ws_error *error);
+
+/* What the user asks of all pictures. Zeroed, it gives the defaults. */
+typedef struct {
+    ws_picture_format format;
+    ws_picture_size size;
+} ws_picture_options;
+
+static inline ws_path ws_picture_name(ws_picture_options options, const char *stem) {
+    return ws_path_format("%s.%s", stem, ws_picture_formats[options.format]);
+}
+
 typedef enum {
     WS_BLUE,
     WS_ORANGE,
@@ -17,13 +42,25 @@ typedef enum {
     WS_BROWN,
     WS_PINK,
     WS_TEAL,
-    WS_BLACK, /* the hues come first, so that the k-th series can take colour k % WS_BLACK */
+    WS_BLACK, /* the hues come before it */
     WS_GREY,
     WS_PALE,
     WS_WHITE
 } ws_colour;
 
-typedef enum { WS_NO_MARKER, WS_DOT, WS_SQUARE, WS_TRIANGLE, WS_STAR } ws_marker;
+typedef enum {
+    WS_NO_MARKER,
+    WS_DOT,
+    WS_SQUARE,
+    WS_TRIANGLE,
+    WS_DIAMOND,
+    WS_WEDGE,
+    WS_CROSS,
+    WS_STAR,
+    WS_RING
+} ws_marker;
+
+enum { WS_DASHES = 8 };
 
 typedef struct {
     char text[160];
@@ -46,13 +83,26 @@ typedef struct {
     ws_caption label; /* an empty one keeps it out of the legend */
     ws_colour colour;
     ws_marker marker;
-    bool points_only, dashed;
+    bool points_only;
+    int dash;       /* a pattern below WS_DASHES; 0 is solid */
+    double width;   /* of the line; 0 is the usual one */
     int first, end; /* among the chart's points */
 } ws_series;
+
+/* The n-th of several, which differ in their dashes and markers as well as in colour. */
+ws_series ws_nth_series(int n, ws_caption label, bool has_markers);
 
 typedef struct {
     double x, y;
 } ws_xy;
+
+/* Text above a point, or on it in a box whose colour is that share of the colour map. */
+typedef struct {
+    ws_xy at;
+    ws_caption text;
+    bool is_shaded;
+    double shade;
+} ws_chart_label;
 
 /* An axis whose ends are equal is fitted to the points. Lack of memory is reported when it is drawn. */
 typedef struct {
@@ -60,12 +110,15 @@ typedef struct {
     ws_plot_axis x, y;
     WS_VECTOR(ws_series) series;
     WS_VECTOR(ws_xy) points;
+    WS_VECTOR(ws_chart_label) labels;
+    ws_picture_options options; /* of the picture that it is first in */
 } ws_chart;
 
 void ws_add_series(ws_chart *chart, ws_series series);
 /* To the last series. A point that is not finite, or not positive on a logarithmic axis, leaves a gap. */
 void ws_add_point(ws_chart *chart, double x, double y);
-/* One above the other, as a PNG. It frees them. */
+void ws_add_label(ws_chart *chart, ws_chart_label label);
+/* One above the other, with one legend. It frees them. */
 bool ws_charts_save(const char *path, ws_chart *charts, int count, ws_error *error);
 
 /* A plane, or a curve if it has no rows. The axes run to the outer edges of a plane's cells. */
@@ -96,6 +149,7 @@ typedef struct {
     int columns, panel_count; /* 0 columns chooses */
     ws_panel panels[WS_MOST_PANELS];
     ws_arena arena;
+    ws_picture_options options;
 } ws_figure;
 
 typedef struct {
@@ -118,8 +172,9 @@ void ws_figure_free(ws_figure *figure);
 
 /* Traces of (receivers, samples): as curves if they are few, else as an image. `clip` is the amplitude at
  * which the colours or the curves' axis end, or 0 to choose. */
-bool ws_gather_save(const char *path, const ws_array *traces, const ws_file_axis *axes, const char *title,
-                    const char *quantity, double clip, ws_error *error);
+bool ws_gather_save(const char *path, ws_picture_options options, const ws_array *traces,
+                    const ws_file_axis *axes, const char *title, const char *quantity, double clip,
+                    ws_error *error);
 
 /* Evenly spaced receivers are labelled by the coordinate that changes most, and others by their number.
  * Each has three coordinates, named by `letters`, and lies `pitch` bytes after the one before. */
@@ -152,8 +207,9 @@ bool ws_dispersion_analyse(const ws_dataset *gather, const ws_dispersion_options
                            ws_dispersion *result, ws_error *error);
 void ws_dispersion_free(ws_dispersion *result);
 
-/* Both images, with the curve on them, as a PNG; and the curve as CSV. */
-bool ws_dispersion_draw(const ws_dispersion *result, const char *title, const char *path, ws_error *error);
+/* Both images, with the curve on them; and the curve as CSV. */
+bool ws_dispersion_draw(const ws_dispersion *result, const char *title, const char *path,
+                        ws_picture_options options, ws_error *error);
 bool ws_dispersion_write(const ws_dispersion *result, const char *path, ws_error *error);
 
 #endif

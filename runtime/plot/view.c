@@ -77,11 +77,16 @@ static void add_plane(ws_figure *figure, const ws_array *array, const ws_file_ax
         if (request->drop_pages && array->mapped_bytes && column % 16 == 0)
             madvise(array->owned, array->mapped_bytes, MADV_DONTNEED);
         sample_indices(width, panel->columns, column, columns);
-        for (int row = 0; row < panel->rows; row++, value++)
-            for (int k = 0; k < 4; k++)
-                *value +=
-                    ws_array_get(array, start + columns[k / 2] * column_step + rows[row][k % 2] * row_step) /
-                    4;
+        /* A panel that keeps every column needs each only once. */
+        int taken = columns[0] == columns[1] ? 2 : 4;
+        for (int row = 0; row < panel->rows; row++, value++) {
+            double sum = 0;
+            for (int k = 0; k < taken; k++)
+                sum +=
+                    ws_array_get(array, start + columns[k / 2] * column_step + rows[row][k % 2] * row_step) *
+                    (taken == 2 ? 0.5 : 0.25);
+            *value = sum;
+        }
     }
 }
 

@@ -1,4 +1,5 @@
 #include "runtime/system/replace.h"
+#include "runtime/system/text/words.h"
 
 #include <endian.h>
 #include <fcntl.h>
@@ -112,7 +113,7 @@ static bool is_registered(const char *path) {
     return json_object_size(unchanged) > 0;
 }
 
-/* How a picture ends: a text chunk with the CRC-32 of all before it, and then PNG's own last chunk. */
+/* How a PNG ends: a text chunk with the CRC-32 of all before it, and then PNG's own last chunk. */
 typedef struct {
     char length[4], kind[4], text[28];
     uint32_t checksum;
@@ -132,19 +133,42 @@ static png_ending ending_for(const void *bytes, size_t count) {
     return ending;
 }
 
-bool ws_write_picture(const char *path, const void *png, size_t size, ws_error *error) {
-    size -= sizeof(png_ending){0}.end;
-    png_ending ending = ending_for(png, size);
-    return ws_write_file(path, png, size, &ending, sizeof ending, error);
+typedef struct {
+    char bytes[sizeof(png_ending) + 1];
+    size_t size; /* it depends only on the kind of picture */
+} picture_ending;
+
+static bool is_png(const void *bytes, size_t size) { return size >= 4 && memcmp(bytes, "\x89PNG", 4) == 0; }
+
+/* The kind of picture shows in its first byte. SVG and PDF end with a comment. */
+static picture_ending picture_ending_for(const char *bytes, size_t count) {
+    picture_ending ending = {0};
+    if (is_png(bytes, count)) {
+        png_ending chunks = ending_for(bytes, count);
+        memcpy(ending.bytes, &chunks, ending.size = sizeof chunks);
+    } else {
+        bool is_svg = *bytes == '<';
+        ending.size =
+            (size_t)snprintf(ending.bytes, sizeof ending.bytes, "%s Wavesmith, %08" PRIx32 "%s\n",
+                             is_svg ? "<!--" : "%", ws_checksum(bytes, count), is_svg ? " -->" : "");
+    }
+    return ending;
+}
+
+bool ws_write_picture(const char *path, const void *bytes, size_t size, ws_error *error) {
+    if (is_png(bytes, size)) size -= sizeof(png_ending){0}.end;
+    picture_ending ending = picture_ending_for(bytes, size);
+    return ws_write_file(path, bytes, size, ending.bytes, ending.size, error);
 }
 
 bool ws_is_own_picture(const char *path) {
     ws_auto_mapping file = {0};
-    if (strcasecmp(ws_path_extension(path), "png") != 0 || !ws_map_file(path, &file, &(ws_error){0}))
+    if (!ws_str_among(ws_str_of(ws_path_extension(path)), "png svg pdf") ||
+        !ws_map_file(path, &file, &(ws_error){0}) || file.size < 2 * sizeof(png_ending))
         return false;
-    size_t size = file.size < sizeof(png_ending) ? 0 : file.size - sizeof(png_ending);
-    png_ending ending = ending_for(file.bytes, size);
-    return size && memcmp(file.bytes + size, &ending, sizeof ending) == 0;
+    const char *bytes = (const char *)file.bytes;
+    size_t length = picture_ending_for(bytes, 4).size, size = file.size - length;
+    return memcmp(bytes + size, picture_ending_for(bytes, size).bytes, length) == 0;
 }
 
 bool ws_claim_file(const ws_write_policy *policy, const char *path, ws_error *error) {

@@ -43,8 +43,9 @@ json_t *ws_read_file_list(const char *list, const char *only);
  * written. */
 bool ws_claim_file(const ws_write_policy *policy, const char *path, ws_error *error);
 void ws_register_file(const char *path);
-/* Writes a PNG with its fingerprint. Pictures can be drawn again, so any command may replace another's. */
-bool ws_write_picture(const char *path, const void *png, size_t size, ws_error *error);
+/* Writes a PNG, SVG or PDF file with its fingerprint. Pictures can be drawn again, so any command may replace
+ * another's. */
+bool ws_write_picture(const char *path, const void *bytes, size_t size, ws_error *error);
 bool ws_is_own_picture(const char *path);
 
 #endif

@@ -21,10 +21,10 @@ ws_caption ws_percent(double share);
 ws_caption ws_bytes_text(double bytes);
 ws_caption ws_seconds_text(double seconds);
 
-/* Makes the folder, unless pictures of these names may not be written in it. The list ends with NULL. */
+/* Makes the folder, unless pictures of these stems may not be written in it. The list ends with NULL. */
 bool ws_claim_pictures(ws_presentation presentation, const char *const *names, ws_error *error);
 static inline ws_path ws_picture_path(ws_presentation presentation, const char *name) {
-    return ws_path_format("%s/%s", presentation.pictures, name);
+    return ws_path_format("%s/%s", presentation.pictures, ws_picture_name(presentation.options, name).text);
 }
 
 /* The stages of a plan whose schedule is chosen, as its back end compiles them. */

@@ -3,12 +3,14 @@
 #define WS_WORKBENCH_H
 
 #include "runtime/plan/plan.h"
+#include "runtime/plot/plot.h"
 #include "runtime/system/replace.h"
 
 typedef struct {
     bool json;
     const char *pictures; /* the folder for them, or NULL */
     const ws_write_policy *policy;
+    ws_picture_options options;
 } ws_presentation;
 
 /* What a run would do and cost, with nothing run and no field allocated. `frequency` (Hz) replaces the

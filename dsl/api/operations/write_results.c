@@ -24,16 +24,18 @@ static json_t *list_files(const ws_operation *operation) {
                                            [WS_OPERATION_INVERT] = "model_"};
     const ws_parameterisation *params = operation->optimiser.params;
     bool pictures = operation->settings->pictures;
-    json_t *files = params ? json_pack("[sss s*]", "misfit.csv", "iterations/misfit.csv",
-                                       "iterations/checkpoint.bin", pictures ? "misfit.png" : NULL)
-                           : json_array();
+    ws_picture_options options = ws_settings_for_pictures(operation->settings);
+    json_t *files =
+        params ? json_pack("[sss s*]", "misfit.csv", "iterations/misfit.csv", "iterations/checkpoint.bin",
+                           pictures ? ws_picture_name(options, "misfit").text : NULL)
+               : json_array();
     for (int k = 0; operation->kind != WS_OPERATION_BORN && k < (params ? params->count : WS_UNKNOWN_COUNT);
          k++) {
         if (!params && !operation->options.by.has[k]) continue;
         int unknown = params ? params->bounds[k].material : k;
         ws_stem stem = ws_file_stem(name_of(operation, prefixes[operation->kind], unknown).text);
         json_array_append_new(files, json_sprintf("%s.npy", stem.text));
-        if (pictures) json_array_append_new(files, json_sprintf("%s.png", stem.text));
+        if (pictures) json_array_append_new(files, json_string(ws_picture_name(options, stem.text).text));
         stem = ws_file_stem(name_of(operation, "", unknown).text);
         if (params)
             json_array_append_new(files, json_sprintf("iterations/%s_[0-9][0-9][0-9]*[0-9].npy", stem.text));
@@ -96,7 +98,9 @@ static bool draws(const ws_operation *operation) {
 }
 
 static ws_path picture_path(const ws_operation *operation, const char *name) {
-    return ws_folder_file(operation->folder, ws_path_format("%s.png", ws_file_stem(name).text).text);
+    return ws_folder_file(
+        operation->folder,
+        ws_picture_name(ws_settings_for_pictures(operation->settings), ws_file_stem(name).text).text);
 }
 
 /* Only a warning, so that the arrays are still written. */
@@ -157,7 +161,8 @@ bool ws_write_unknown(ws_operation *operation, const char *prefix, int unknown, 
     bool ok = store(operation, name.text, unknown, values, &whole, error);
     if (ok && draws(operation) && unknown != WS_WAVELETS &&
         !ws_draw_kernel(&operation->context->problem, name.text, &whole,
-                        picture_path(operation, name.text).text, &fault))
+                        picture_path(operation, name.text).text,
+                        ws_settings_for_pictures(operation->settings), &fault))
         warn_of_picture(operation, &fault);
     ws_array_free(&whole);
     return ok;
@@ -176,7 +181,8 @@ static bool write_model(ws_operation *operation, int k, ws_error *error) {
               (!maps_start || write_portions(operation, "start", &start, true, &mapped, error));
     if (ok && draws(operation) &&
         !ws_draw_inverted_model(params, k, maps_start ? &mapped : &start, &whole,
-                                picture_path(operation, name.text).text, &fault))
+                                picture_path(operation, name.text).text,
+                                ws_settings_for_pictures(operation->settings), &fault))
         warn_of_picture(operation, &fault);
     ws_array_free(&whole);
     ws_array_free(&mapped);
@@ -195,7 +201,8 @@ static bool write_log(ws_operation *operation, ws_error *error) {
     for (int k = 0; k < history->count; k++) ws_array_set(misfits, (size_t)k, history->log[k].after);
     if (!operation->folder || history->count == 0) return true;
     ws_error fault;
-    if (draws(operation) && !ws_draw_misfits(history, picture_path(operation, "misfit").text, &fault))
+    if (draws(operation) && !ws_draw_misfits(history, picture_path(operation, "misfit").text,
+                                             ws_settings_for_pictures(operation->settings), &fault))
         warn_of_picture(operation, &fault);
     return ws_write_log(history, ws_folder_file(operation->folder, "misfit.csv").text, error);
 }

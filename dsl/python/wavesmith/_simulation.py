@@ -28,6 +28,8 @@ _SETTINGS = (
     "out",
     "format",
     "pictures",
+    "picture_format",
+    "picture_size",
     "overwrite",
     "memory",
     "every",
@@ -121,7 +123,8 @@ class Simulation:
     """A simulation that is planned and compiled once, and then runs with any values.
 
     The keywords are the keys of a script's `simulation { ... }`, and the settings backend, threads, device,
-    schedule, out, format, pictures, memory, every and compressed. `equations` may be the name of a stock physics.
+    schedule, out, format, pictures, picture_format, picture_size, memory, every and compressed.
+    `equations` may be the name of a stock physics.
     Arrays are indexed [x][y][z].
 
     Each method takes arrays by keyword, which stand in for the simulation's own during that call: a material by its

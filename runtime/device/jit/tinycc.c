@@ -15,14 +15,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void take_lock(void) { pthread_mutex_lock(&lock); }
 static void release_lock(void) { pthread_mutex_unlock(&lock); }
 
-/* Distributions build libtcc.a for programs, and a shared library cannot give it these three variables of the
- * C library. The build points it to these copies. */
-FILE *ws_tcc_stdout, *ws_tcc_stderr;
-char **ws_tcc_environ;
-
 __attribute__((constructor)) static void prepare_libtcc(void) {
-    ws_tcc_stdout = stdout;
-    ws_tcc_stderr = stderr;
     pthread_atfork(take_lock, release_lock, release_lock);
 }
 

@@ -6,6 +6,7 @@
 #include "codegen/support/hash.h"
 #include "runtime/inversion/derivatives/variation.h"
 #include "runtime/inversion/misfit.h"
+#include "runtime/plot/plot.h"
 
 /* The model as the optimiser sees it: one vector of the fitted materials' values, one material after the
  * other. Under MPI, a rank's vectors hold only its own planes. */
@@ -144,10 +145,12 @@ bool ws_migrate(ws_optimiser *optimiser, ws_error *error);
 /* pictures.c */
 /* Any signed array on the grid, such as a gradient or an image. */
 bool ws_draw_kernel(const ws_problem *problem, const char *title, const ws_array *values, const char *path,
-                    ws_error *error);
+                    ws_picture_options options, ws_error *error);
 /* The k-th fitted material: at the start, and now. */
 bool ws_draw_inverted_model(const ws_parameterisation *params, int k, const ws_array *start,
-                            const ws_array *model, const char *path, ws_error *error);
-bool ws_draw_misfits(const ws_history *history, const char *path, ws_error *error);
+                            const ws_array *model, const char *path, ws_picture_options options,
+                            ws_error *error);
+bool ws_draw_misfits(const ws_history *history, const char *path, ws_picture_options options,
+                     ws_error *error);
 
 #endif

@@ -58,13 +58,13 @@ static void add_tick(ticks *list, double value, double low, double high) {
         list->values[list->count++] = value;
 }
 
-/* Round values, at least `gap` pixels apart on an axis of that length. */
+/* Round values, at least `gap` apart on an axis of that length. */
 static ticks ticks_of(const ws_plot_axis *axis, int length, int gap) {
     double low = fmin(axis->from, axis->to), high = fmax(axis->from, axis->to);
     double most = fmax((double)length / gap, 2.5);
     ticks list = {0};
     if (!(high > low) || !isfinite(high - low)) return list;
-    if (axis->logarithmic && low > 0 && high > 4 * low) {
+    if (axis->logarithmic && low > 0 && high > 3 * low) {
         double decades = log10(high) - log10(low);
         int stride = (int)ceil(decades / most), first = (int)floor(log10(low) / stride) * stride;
         for (int power = first; power <= (int)ceil(log10(high)); power += stride)
@@ -80,28 +80,28 @@ static ticks ticks_of(const ws_plot_axis *axis, int length, int gap) {
     return list;
 }
 
-static ticks x_ticks(const ws_plot *plot) { return ticks_of(&plot->x, plot->area.width, 66); }
-static ticks y_ticks(const ws_plot *plot) { return ticks_of(&plot->y, plot->area.height, 38); }
+static ticks x_ticks(const ws_plot *plot) { return ticks_of(&plot->x, plot->area.width, 56); }
+static ticks y_ticks(const ws_plot *plot) { return ticks_of(&plot->y, plot->area.height, 34); }
 
 static int within(double at, int first, int length) {
     return (int)fmin(fmax(floor(at), first - 1), first + length);
 }
 
-void ws_draw_grid(ws_canvas *canvas, const ws_plot *plot) {
+void ws_draw_grid(ws_page *page, const ws_plot *plot) {
     ws_rectangle area = plot->area;
     ticks across = x_ticks(plot), upward = y_ticks(plot);
     for (int k = 0; k < across.count; k++) {
         int x = within(ws_plot_x(plot, across.values[k]), area.left, area.width);
-        ws_draw_box(canvas, (ws_rectangle){x, area.top, 1, area.height}, WS_PALE);
+        ws_draw_box(page, (ws_rectangle){x, area.top, 1, area.height}, ws_rgb_of(WS_PALE));
     }
     for (int k = 0; k < upward.count; k++) {
         int y = within(ws_plot_y(plot, upward.values[k]), area.top, area.height);
-        ws_draw_box(canvas, (ws_rectangle){area.left, y, area.width, 1}, WS_PALE);
+        ws_draw_box(page, (ws_rectangle){area.left, y, area.width, 1}, ws_rgb_of(WS_PALE));
     }
 }
 
 /* `side` is -1 for the left of the area and 1 for its right. */
-static void draw_y_axis(ws_canvas *canvas, const ws_plot *plot, int side, int room) {
+static void draw_y_axis(ws_page *page, const ws_plot *plot, int side, int room) {
     ws_rectangle area = plot->area;
     ticks list = y_ticks(plot);
     int edge = side < 0 ? area.left - 1 : area.left + area.width, widest = 0;
@@ -109,35 +109,43 @@ static void draw_y_axis(ws_canvas *canvas, const ws_plot *plot, int side, int ro
         int y = within(ws_plot_y(plot, list.values[k]), area.top, area.height);
         ws_caption label = rounded(list.values[k], 9);
         widest = (int)fmax(widest, ws_text_width(WS_TICK_SIZE, label.text));
-        ws_draw_box(canvas, (ws_rectangle){side < 0 ? edge - 4 : edge, y, 5, 1}, WS_BLACK);
-        ws_draw_text(canvas, edge + 8 * side, y, (ws_text_style){WS_TICK_SIZE, side < 0, false}, label.text);
+        ws_draw_box(page, (ws_rectangle){side < 0 ? edge - 4 : edge, y, 5, 1}, ws_rgb_of(WS_BLACK));
+        ws_draw_text(page, edge + 8 * side, y, (ws_text_style){.size = WS_TICK_SIZE, side < 0}, label.text);
     }
-    ws_draw_text(canvas, edge + side * (int)fmin(widest + 24, room - 10), area.top + area.height / 2,
-                 (ws_text_style){WS_LABEL_SIZE, 0.5, true}, plot->y.label.text);
+    ws_draw_text(page, edge + side * (int)fmin(widest + 24, room - 10), area.top + area.height / 2,
+                 (ws_text_style){.size = WS_LABEL_SIZE, 0.5, area.height + 2 * WS_TOP_MARGIN, .upward = true},
+                 plot->y.label.text);
 }
 
-void ws_draw_axes(ws_canvas *canvas, const ws_plot *plot, const char *title) {
+void ws_draw_axes(ws_page *page, const ws_plot *plot, const char *title) {
     ws_rectangle area = plot->area;
     int bottom = area.top + area.height, middle = area.left + area.width / 2;
-    ws_draw_outline(canvas, area, WS_BLACK);
+    ws_draw_outline(page, area);
     ticks list = x_ticks(plot);
     for (int k = 0; k < list.count; k++) {
         int x = within(ws_plot_x(plot, list.values[k]), area.left, area.width);
-        ws_draw_box(canvas, (ws_rectangle){x, bottom, 1, 5}, WS_BLACK);
-        ws_draw_text(canvas, x, bottom + 15, (ws_text_style){WS_TICK_SIZE, 0.5, false},
+        ws_draw_box(page, (ws_rectangle){x, bottom, 1, 5}, ws_rgb_of(WS_BLACK));
+        ws_draw_text(page, x, bottom + 15, (ws_text_style){.size = WS_TICK_SIZE, 0.5},
                      rounded(list.values[k], 9).text);
     }
-    ws_draw_text(canvas, middle, bottom + 36, (ws_text_style){WS_LABEL_SIZE, 0.5, false}, plot->x.label.text);
-    draw_y_axis(canvas, plot, -1, WS_LEFT_MARGIN);
-    ws_draw_text(canvas, middle, area.top - 16, (ws_text_style){WS_LABEL_SIZE, 0.5, false}, title);
+    ws_draw_text(page, middle, bottom + 36, (ws_text_style){.size = WS_LABEL_SIZE, 0.5, area.width + 40},
+                 plot->x.label.text);
+    draw_y_axis(page, plot, -1, WS_LEFT_MARGIN);
+    ws_draw_text(page, middle, area.top - 16, (ws_text_style){.size = WS_LABEL_SIZE, 0.5, area.width + 40},
+                 title);
 }
 
-void ws_draw_colour_bar(ws_canvas *canvas, ws_rectangle area, const ws_plot_axis *values) {
+void ws_draw_colour_bar(ws_page *page, ws_rectangle area, const ws_plot_axis *values) {
     enum { GAP = 16, WIDTH = 14 };
     ws_plot bar = {.area = {area.left + area.width + GAP, area.top, WIDTH, area.height}, .y = *values};
-    for (int row = 0; row < area.height; row++)
-        memset(canvas->pixels + (area.top + row) * canvas->width + bar.area.left,
-               ws_map_pixel(1 - ((float)row + 0.5f) / (float)area.height), WIDTH);
-    ws_draw_outline(canvas, bar.area, WS_BLACK);
-    draw_y_axis(canvas, &bar, 1, WS_BAR_MARGIN - GAP - WIDTH);
+    uint32_t palette[WS_PALETTE_SIZE];
+    ws_make_palette(page->map, palette);
+    ws_image image = ws_begin_image(page, bar.area);
+    for (int y = 0; y < image.height; y++)
+        for (int x = 0; x < image.width; x++)
+            image.pixels[y * image.stride + x] =
+                palette[ws_map_level(1 - ((float)y + 0.5f) / (float)image.height)];
+    ws_end_image(page, &image);
+    ws_draw_outline(page, bar.area);
+    draw_y_axis(page, &bar, 1, WS_BAR_MARGIN - GAP - WIDTH);
 }

@@ -77,7 +77,8 @@ void ws_print_analysis(const ws_analysis *a, ws_text *text);
 json_t *ws_analysis_json(const ws_analysis *a);
 
 /* cell.c and dispersion.c */
-bool ws_draw_cell(const ws_program *program, const char *path, ws_error *error);
-bool ws_draw_speed_errors(const ws_analysis *a, const char *path, ws_error *error);
+bool ws_draw_cell(const ws_program *program, const char *path, ws_picture_options options, ws_error *error);
+bool ws_draw_speed_errors(const ws_analysis *a, const char *path, ws_picture_options options,
+                          ws_error *error);
 
 #endif

@@ -147,13 +147,16 @@ static bool analyse(ws_analysis *a, ws_error *error) {
 
 static bool draw(const ws_analysis *a, ws_presentation presentation, ws_error *error) {
     bool has_waves = a->coefficients[0] != NULL;
-    const char *names[] = {"check_cell.png", has_waves ? "check_dispersion.png" : NULL, NULL};
+    const char *names[] = {"check_cell", has_waves ? "check_dispersion" : NULL, NULL};
     if (!ws_claim_pictures(presentation, names, error)) return false;
-    if (!ws_draw_cell(a->program, ws_picture_path(presentation, names[0]).text, error)) return false;
-    if (has_waves && !ws_draw_speed_errors(a, ws_picture_path(presentation, names[1]).text, error))
+    if (!ws_draw_cell(a->program, ws_picture_path(presentation, names[0]).text, presentation.options, error))
         return false;
-    ws_note(ws_observer_of_plan(a->plan), "Drew check_cell.png%s in %s",
-            has_waves ? " and check_dispersion.png" : "", presentation.pictures);
+    if (has_waves &&
+        !ws_draw_speed_errors(a, ws_picture_path(presentation, names[1]).text, presentation.options, error))
+        return false;
+    ws_note(ws_observer_of_plan(a->plan), "Drew %s%s%s in %s",
+            ws_picture_name(presentation.options, names[0]).text, has_waves ? " and " : "",
+            has_waves ? ws_picture_name(presentation.options, names[1]).text : "", presentation.pictures);
     return true;
 }
 

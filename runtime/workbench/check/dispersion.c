@@ -18,7 +18,7 @@ static void add_wave(const ws_analysis *a, ws_chart charts[2], ws_wave wave, boo
     ws_caption label = ws_caption_format("%s m/s%s", ws_caption_number(speed).text, direction);
     for (int both = 0; both < 2 && speed != 0; both++) {
         ws_add_series(&charts[both],
-                      (ws_series){label, (ws_colour)(wave.branch % WS_BLACK), .dashed = diagonal});
+                      (ws_series){label, (ws_colour)(wave.branch % WS_BLACK), .dash = diagonal});
         for (int k = 0; k < POINTS; k++)
             ws_add_point(&charts[both], top * (k + 1) / POINTS,
                          100 * (both ? errors[k].both : errors[k].space));
@@ -43,11 +43,13 @@ static void add_waves(const ws_analysis *a, ws_chart charts[2]) {
     }
 }
 
-bool ws_draw_speed_errors(const ws_analysis *a, const char *path, ws_error *error) {
+bool ws_draw_speed_errors(const ws_analysis *a, const char *path, ws_picture_options options,
+                          ws_error *error) {
     double speed = a->limits->slowest_speed > 0 ? a->limits->slowest_speed : a->limits->fastest_speed;
     double top = a->frequency > 0 ? 3 * a->frequency : speed / (3 * ws_coarsest_spacing(a->program));
     ws_chart empty = {.x = {0, top, .label = {"frequency (Hz)"}},
-                      .y.label = {"error of the phase speed (%)"}};
+                      .y.label = {"error of the phase speed (%)"},
+                      .options = options};
     ws_chart charts[] = {empty, empty};
     charts[0].title =
         ws_caption_format("Stencils alone: order %d, in the slowest material", a->program->scheme.order);

@@ -51,10 +51,11 @@ static ws_caption family_of(const ws_schedule *s) {
     return ws_caption_format("%d steps", s->steps);
 }
 
-bool ws_draw_search(const ws_tuning *search, const char *path, ws_error *error) {
+bool ws_draw_search(const ws_tuning *search, const char *path, ws_picture_options options, ws_error *error) {
     ws_chart chart = {ws_caption_format("Schedules on %s", search->report->device),
                       {.logarithmic = true, .label = {"cells in a block or tile"}},
-                      .y.label = {"GPts/s"}};
+                      .y.label = {"GPts/s"},
+                      .options = options};
     const ws_candidate *end = search->candidates;
     while (end < search->candidates + search->count && end->status == WS_TIMED) end++;
     for (const ws_candidate *best = search->candidates; best < end && chart.series.count < MOST_SERIES;

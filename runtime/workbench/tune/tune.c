@@ -223,7 +223,7 @@ static bool run_search(ws_tuning *t, const ws_settings *settings) {
 
 bool ws_tune(const ws_problem *problem, const ws_settings *settings, double seconds,
              ws_presentation presentation, ws_text *table, ws_error *error) {
-    if (!ws_claim_pictures(presentation, (const char *[]){"tuning.png", NULL}, error)) return false;
+    if (!ws_claim_pictures(presentation, (const char *[]){"tuning", NULL}, error)) return false;
     ws_tuning *t = calloc(1, sizeof *t);
     if (!t) return ws_out_of_memory(error);
     t->start = ws_now();
@@ -236,7 +236,7 @@ bool ws_tune(const ws_problem *problem, const ws_settings *settings, double seco
     bool ok = t->plan && run_search(t, settings);
     if (ok) ws_tabulate_search(t, table);
     if (ok && presentation.pictures)
-        ok = ws_draw_search(t, ws_picture_path(presentation, "tuning.png").text, error);
+        ok = ws_draw_search(t, ws_picture_path(presentation, "tuning").text, presentation.options, error);
     ws_close_bench(&t->bench);
     ws_plan_free(t->plan);
     free(t);

@@ -69,6 +69,6 @@ void ws_close_bench(ws_bench *bench);
 
 /* report.c: the candidates are in order of rate */
 void ws_tabulate_search(const ws_tuning *search, ws_text *table);
-bool ws_draw_search(const ws_tuning *search, const char *path, ws_error *error);
+bool ws_draw_search(const ws_tuning *search, const char *path, ws_picture_options options, ws_error *error);
 
 #endif

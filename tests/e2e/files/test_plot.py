@@ -2,6 +2,7 @@
 
 import struct
 import zlib
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -129,6 +130,11 @@ def test_the_rayleigh_speed_is_picked_from_a_run(ws):
         ("--shot 3", "no shot 3"),
         ("--range 1", "two numbers"),
         ("--out a.jpg", ".png"),
+        ("--picture-format jpg", "png, svg or pdf"),
+        ("--picture-format pdf --out a.svg", "a.svg"),
+        ("--picture-size 85", "85mm"),
+        ("--picture-size 8,5cm", "85mm"),
+        ("--picture-size 9x9x9in", "85mm"),
     ],
 )
 def test_what_cannot_be_drawn_is_refused(ws, flags, cause):
@@ -137,6 +143,55 @@ def test_what_cannot_be_drawn_is_refused(ws, flags, cause):
     assert done.returncode == 2
     assert cause in done.stderr
     assert [path.name for path in ws.folder.iterdir()] == ["a.npy"]
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "mark"),
+    [
+        ("a.png", "640x480px", struct.pack(">II", 640, 480)),
+        ("a.png", "2x1.5in", struct.pack(">II", 600, 450)),
+        ("a.png", "2in", b"pHYs" + struct.pack(">I", 11811)),
+        ("a.svg", "3x2in", b'width="216pt" height="144pt"'),
+        ("a.pdf", "25.4x12.7cm", b"/MediaBox [ 0 0 720 360 ]"),
+    ],
+)
+def test_a_picture_has_the_size_that_is_asked_for(ws, name, size, mark):
+    np.save(ws.folder / "a.npy", np.random.default_rng(1).normal(size=(40, 50)))
+    plot(ws, "a.npy", "--picture-format", name[2:], "--picture-size", size)
+    first = (ws.folder / name).read_bytes()
+    assert mark in first and b"CreationDate" not in first
+    plot(ws, "a.npy", name, "--picture-size", size)
+    assert (ws.folder / name).read_bytes() == first
+    (ws.folder / name).write_bytes(first[:50] + b"edited" + first[50:])
+    assert "--overwrite" in ws.call("plot", "a.npy", name).stderr
+
+
+def test_every_command_draws_in_the_format_that_is_asked_for(ws):
+    script = ws.script(final=names("vz"), time={"steps": 30})
+    for command, *flags in (
+        ["run"],
+        ["check"],
+        ["compare", "--refine", 1],
+        ["tune", "--budget", 0.01],
+        ["gradient", "--observed", "run"],
+    ):
+        done = ws.call(
+            command,
+            script,
+            *flags,
+            "--out",
+            command,
+            "--picture-format",
+            "svg",
+            "--picture-size",
+            "5in",
+            "--backend",
+            "tcc",
+        )
+        assert done.returncode == 0, done.stderr
+        drawn = list((ws.folder / command).glob("*.svg"))
+        assert drawn and not list((ws.folder / command).glob("*.png"))
+        assert {ElementTree.parse(path).getroot().get("width") for path in drawn} == {"360pt"}
 
 
 def test_every_flag_acts_or_is_refused(ws):

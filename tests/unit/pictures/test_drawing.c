@@ -1,11 +1,11 @@
 #include "runtime/plot/drawing/drawing.h"
 #include "tests/unit/files/scratch.h"
 
-static bool is_red(const ws_canvas *canvas, int x, int y) {
-    uint8_t palette[256][3];
-    ws_canvas_palette(canvas, palette);
-    const uint8_t *rgb = palette[canvas->pixels[y * canvas->width + x]];
-    return rgb[0] > rgb[1] + 60 && rgb[0] > rgb[2] + 60;
+static bool is_red(const ws_page *page, int x, int y) {
+    cairo_surface_t *surface = cairo_get_target(page->cairo);
+    cairo_surface_flush(surface);
+    uint32_t rgb = ((const uint32_t *)cairo_image_surface_get_data(surface))[y * page->width + x];
+    return (rgb >> 16 & 255) > (rgb >> 8 & 255) + 60 && (rgb >> 16 & 255) > (rgb & 255) + 60;
 }
 
 static void a_power_law_is_straight_on_logarithmic_axes(void **state) {
@@ -14,14 +14,13 @@ static void a_power_law_is_straight_on_logarithmic_axes(void **state) {
     ws_chart chart = {.x = {1, 1e4, .logarithmic = true}, .y = {1e-8, 1, .logarithmic = true}};
     ws_add_series(&chart, (ws_series){.colour = WS_RED});
     for (int k = 0; k < 6; k++) ws_add_point(&chart, x[k], y[k]);
-    ws_canvas canvas;
+    ws_auto_page page = {0};
     ws_error error;
-    assert_true(ws_canvas_create(&canvas, 600, 500, WS_SEQUENTIAL, &error));
-    assert_true(ws_chart_draw(&canvas, (ws_rectangle){100, 40, 400, 400}, &chart, &error));
+    assert_true(ws_page_open(&page, (ws_picture_options){0}, (ws_page_request){600, 500, 60, 50}, &error));
+    assert_true(ws_chart_draw(&page, (ws_rectangle){100, 40, 400, 400}, &chart, &error));
     ws_chart_free(&chart);
     /* The points that cannot be shown leave a gap after the first half. */
-    for (int k = 5; k < 395; k += 10) assert_int_equal(is_red(&canvas, 100 + k, 439 - k), k < 200);
-    ws_canvas_free(&canvas);
+    for (int k = 5; k < 395; k += 10) assert_int_equal(is_red(&page, 100 + k, 439 - k), k < 200);
 }
 
 static void a_long_curve_keeps_its_peaks(void **state) {
@@ -70,6 +69,8 @@ static void extreme_values_and_text_still_give_a_picture(void **state) {
         ws_mapping file = {0};
         assert_done(ws_figure_save(&figure, "a.png", &error) && ws_map_file("a.png", &file, &error), error);
         assert_memory_equal(file.bytes, "\x89PNG", 4);
+        for (figure.options.format = WS_SVG; figure.options.format <= WS_PDF; figure.options.format++)
+            assert_done(ws_figure_save(&figure, "a", &error), error);
         ws_unmap(&file);
     }
 }
