@@ -4,7 +4,7 @@ exclude_files = { "build*/" }
 
 read_globals = {
   "equations", "field", "material", "observable", "traction", "source", "ensure", "advise",
-  "Dx", "Dy", "Dz", "Dxx", "Dyy", "Dzz", "harmonic", "interpolate", "dt", "dx", "dy", "dz",
+  "Dx", "Dy", "Dz", "Dxx", "Dyy", "Dzz", "harmonic", "coordinate", "interpolate", "dt", "dx", "dy", "dz",
   "sqrt", "exp", "log", "sin", "cos", "abs", "min", "max", "where", "lt", "le", "eq",
   "simulation", "physics", "option", "here", "absorb", "sponge", "fixed",
   "ricker", "gaussian", "gaussian_derivative", "sampled",

@@ -30,13 +30,12 @@ static void square_corner(const double complex *a, int n, int rows, double scale
         }
 }
 
-void ws_wave_matrix(const ws_symbol *symbol, const double *coefficients, const double *k, bool exact,
+void ws_term_matrix(const ws_symbol *symbol, const double *coefficients, const double *k, bool exact,
                     double complex *matrix) {
     int n = symbol->size + symbol->inner;
     double complex gains[WS_AXES][WS_FAMILY_COUNT];
     bool known[WS_AXES][WS_FAMILY_COUNT] = {{0}};
-    square step;
-    memset(step, 0, (size_t)(n * n) * sizeof *step);
+    memset(matrix, 0, (size_t)(n * n) * sizeof *matrix);
     for (int t = 0; t < symbol->term_count; t++) {
         const ws_symbol_term *term = &symbol->terms[t];
         double complex value = coefficients[t];
@@ -50,11 +49,18 @@ void ws_wave_matrix(const ws_symbol *symbol, const double *coefficients, const d
                     value = times(value, gains[axis][family]);
                 }
         }
-        step[term->target * n + term->source] += value;
+        matrix[term->target * n + term->source] += value;
     }
-    if (symbol->inner) square_corner(step, n, symbol->size, 1, matrix);
+}
+
+void ws_wave_matrix(const ws_symbol *symbol, const double *coefficients, const double *k, bool exact,
+                    double complex *matrix) {
+    square step;
+    bool is_first_order = symbol->inner || symbol->is_whole;
+    ws_term_matrix(symbol, coefficients, k, exact, step);
+    if (is_first_order) square_corner(step, symbol->size + symbol->inner, symbol->size, 1, matrix);
     for (int at = 0; at < symbol->size * symbol->size; at++)
-        matrix[at] = symbol->inner ? -matrix[at] : -step[at];
+        matrix[at] = is_first_order ? -matrix[at] : -step[at];
 }
 
 static double norm_of(const double complex *matrix, int n) {
@@ -93,22 +99,23 @@ static double frequency_above(const ws_symbol *symbol, const double *coefficient
 typedef struct {
     const ws_symbol *symbol;
     const double *coefficients;
-    double k[WS_AXES], frequency;
+    ws_wave_measure *measure;
+    double k[WS_AXES], largest;
 } search;
 
 static bool try_wave(search *s, const double *k) {
-    double frequency = frequency_above(s->symbol, s->coefficients, k, false, s->frequency);
-    if (!(frequency > s->frequency * (1 + 1e-9))) return false;
-    s->frequency = frequency;
+    double value = s->measure(s->symbol, s->coefficients, k, s->largest);
+    if (!(value > s->largest * (1 + 1e-9))) return false;
+    s->largest = value;
     memcpy(s->k, k, sizeof s->k);
     return true;
 }
 
-double ws_highest_frequency(const ws_symbol *symbol, const double *coefficients) {
+double ws_search_waves(const ws_symbol *symbol, const double *coefficients, ws_wave_measure *measure) {
     enum { PARTS = 4 };
     int dimensions = symbol->program->equations->dimensions, x = dimensions > 1 ? PARTS : 0,
         y = dimensions > 2 ? PARTS : 0;
-    search s = {.symbol = symbol, .coefficients = coefficients};
+    search s = {.symbol = symbol, .coefficients = coefficients, .measure = measure};
     for (int i = -x; i <= x; i++)
         for (int j = -y; j <= y; j++)
             for (int l = 0; l <= PARTS; l++)
@@ -122,7 +129,15 @@ double ws_highest_frequency(const ws_symbol *symbol, const double *coefficients)
         }
         halvings += !moved;
     }
-    return s.frequency;
+    return s.largest;
+}
+
+static double discrete_frequency(const ws_symbol *symbol, const double *coefficients, const double *k, double least) {
+    return frequency_above(symbol, coefficients, k, false, least);
+}
+
+double ws_highest_frequency(const ws_symbol *symbol, const double *coefficients) {
+    return ws_search_waves(symbol, coefficients, discrete_frequency);
 }
 
 double ws_fastest_speed(const ws_symbol *symbol, const double *coefficients) {

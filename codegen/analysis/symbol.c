@@ -23,14 +23,15 @@ static ws_expr freeze(ws_rewriter *rewriter, ws_expr e) {
     ws_node node = rewriter->graph->nodes[e];
     if (node.op == WS_DERIVATIVE || node.op == WS_SECOND_DERIVATIVE) return WS_ZERO;
     if (node.op == WS_INTERPOLATE || node.op == WS_HARMONIC) return ws_rewrite(rewriter, node.operand[0]);
-    return node.op == WS_MATERIAL ? ws_leaf(rewriter->graph, WS_MATERIAL, node.index) : WS_NONE;
+    return ws_is_on_grid(node.op) ? ws_graph_add(rewriter->graph, (ws_node){.op = node.op, .index = node.index, .axis = node.axis}) : WS_NONE;
 }
 
-static bool add_term(finder *f, const ws_symbol_term *term) {
+static bool add_term(finder *f, ws_symbol_term *term) {
     const ws_coupling *coupling = &f->program->coupling;
     ws_symbol *symbol = f->symbol;
-    bool damping = f->program->equations->form == WS_FORM_DT &&
+    term->is_within_group = f->program->equations->form == WS_FORM_DT &&
                    coupling->goes_first[term->target] == coupling->goes_first[term->source];
+    bool damping = term->is_within_group && !symbol->is_whole;
     if (damping || term->coefficient == WS_ZERO || coupling->statement[term->source] < 0) return true;
     for (ws_symbol_term *t = symbol->terms; t < symbol->terms + symbol->term_count; t++)
         if (t->target == term->target && t->source == term->source &&
@@ -119,13 +120,15 @@ static bool renumber(const ws_program *program, ws_symbol *symbol) {
     bool used[WS_MAX_FIELDS] = {0};
     int number[WS_MAX_FIELDS] = {0}, counts[2] = {0};
     for (int k = 0; k < symbol->term_count; k++) used[symbol->terms[k].target] = true;
+    static const bool one_group[WS_MAX_FIELDS];
+    const bool *goes_first = symbol->is_whole ? one_group : program->coupling.goes_first;
     for (int f = 0; f < WS_MAX_FIELDS; f++)
-        if (used[f]) number[f] = counts[program->coupling.goes_first[f]]++;
+        if (used[f]) number[f] = counts[goes_first[f]]++;
     bool outer = counts[true] > 0 && counts[true] <= counts[false];
     symbol->size = counts[outer];
     symbol->inner = counts[!outer];
     for (int f = 0; f < WS_MAX_FIELDS; f++)
-        number[f] += program->coupling.goes_first[f] == outer ? 0 : symbol->size;
+        number[f] += goes_first[f] == outer ? 0 : symbol->size;
     for (int k = 0; k < symbol->term_count; k++) {
         symbol->terms[k].target = number[symbol->terms[k].target];
         symbol->terms[k].source = number[symbol->terms[k].source];
@@ -133,9 +136,9 @@ static bool renumber(const ws_program *program, ws_symbol *symbol) {
     return symbol->size + symbol->inner <= WS_MAX_WAVE_FIELDS;
 }
 
-bool ws_find_symbol(ws_program *program, const bool *varies, ws_symbol *symbol) {
+static bool find_symbol(ws_program *program, const bool *varies, bool is_whole, ws_symbol *symbol) {
     const ws_equations *equations = program->equations;
-    *symbol = (ws_symbol){.program = program};
+    *symbol = (ws_symbol){.program = program, .is_whole = is_whole};
     if (equations->form != WS_FORM_NEXT) symbol->terms = WS_NEW(&program->arena, ws_symbol_term, MAX_TERMS);
     for (int family = 0; family < WS_FAMILY_COUNT; family++)
         symbol->weights[family] = ws_scheme_weights(&program->scheme, family);
@@ -157,6 +160,14 @@ bool ws_find_symbol(ws_program *program, const bool *varies, ws_symbol *symbol) 
     for (int k = 0; k < symbol->term_count; k++)
         symbol->terms[k].coefficient = ws_lower_static(program, varies, symbol->terms[k].coefficient, 0);
     return renumber(program, symbol) && symbol->term_count > 0;
+}
+
+bool ws_find_symbol(ws_program *program, const bool *varies, ws_symbol *symbol) {
+    return find_symbol(program, varies, false, symbol);
+}
+
+bool ws_find_whole_symbol(ws_program *program, const bool *varies, ws_symbol *symbol) {
+    return find_symbol(program, varies, true, symbol);
 }
 
 static void multiply(ws_graph *g, const ws_expr *a, const ws_expr *b, int n, int rows, ws_expr *product) {

@@ -11,6 +11,7 @@ typedef struct {
     ws_expr coefficient; /* in the materials on one node */
     signed char applied[WS_AXES][WS_FAMILY_COUNT];
     int shift[WS_AXES];
+    bool is_within_group; /* target and source are in one leapfrog group */
 } ws_symbol_term;
 
 typedef struct {
@@ -18,12 +19,16 @@ typedef struct {
     ws_pair_weights weights[WS_FAMILY_COUNT];
     /* The wave matrix is `size` squared. In a leapfrog it is a product through `inner` more fields. */
     int size, inner;
+    bool is_whole; /* see ws_find_whole_symbol */
     ws_symbol_term *terms;
     int term_count;
 } ws_symbol;
 
 /* False where the equations are not linear Dt or Dtt ones. It lives as long as the program. */
 bool ws_find_symbol(ws_program *program, const bool *varies, ws_symbol *symbol);
+
+/* That of Dt equations with every term, damping too, and with no groups: what Runge-Kutta steps. */
+bool ws_find_whole_symbol(ws_program *program, const bool *varies, ws_symbol *symbol);
 
 /* An expression in a node's materials that grows with the highest frequency there: it ranks nodes. */
 ws_expr ws_stiffness_score(ws_program *program, const ws_symbol *symbol);
@@ -41,6 +46,12 @@ void ws_wave_kinds(ws_program *program, const ws_symbol *symbol, ws_expr *has_se
  * operators are the true ones and not the scheme's. */
 void ws_wave_matrix(const ws_symbol *symbol, const double *coefficients, const double *k, bool exact,
                     double _Complex *matrix);
+/* Fills the matrix of the terms, whose side is `size` + `inner`. */
+void ws_term_matrix(const ws_symbol *symbol, const double *coefficients, const double *k, bool exact,
+                    double _Complex *matrix);
+/* The largest that a function of the wavenumber gets. It need not be exact below `least`. */
+typedef double ws_wave_measure(const ws_symbol *symbol, const double *coefficients, const double *k, double least);
+double ws_search_waves(const ws_symbol *symbol, const double *coefficients, ws_wave_measure *measure);
 /* Angular, over all wavenumbers. A leapfrog step is stable below 2 over it. */
 double ws_highest_frequency(const ws_symbol *symbol, const double *coefficients);
 double ws_fastest_speed(const ws_symbol *symbol, const double *coefficients);

@@ -129,15 +129,16 @@ static bool check_leapfrog(const walk *w, const ws_statement *statement) {
             return ws_input_error(
                 w->error, statement->place,
                 "these equations fit no leapfrog grouping: %s is driven by a space derivative of "
-                "%s, so the two must lie half a step apart, but %s. Write the step yourself with "
-                "Next[%s] = ...",
+                "%s, so the two must lie half a step apart, but %s. Give time = { method = "
+                "\"rk4\" }, which steps any Dt equations, or write the step yourself with Next[%s] = ...",
                 name, other_name,
                 other == w->field ? "they are one field" : "the other equations put them in one group", name);
         if (how & WS_READ_NEARBY)
             return ws_input_error(
                 w->error, statement->place,
                 "%s reads %s, of its own leapfrog group, at another position; such reads must be at "
-                "one position. Give both fields the same axes, or write the step with Next",
+                "one position. Give time = { method = \"rk4\" }, which steps any Dt equations, give both "
+                "fields the same axes, or write the step with Next",
                 name, other_name);
     }
     return true;
@@ -158,8 +159,9 @@ static bool check_statement(walk *w, const ws_statement *statement) {
     return ws_input_error(
         w->error, statement->place,
         "the equation of %s must be linear in %s, and read them at one position, since the step "
-        "solves for them. For anything else, write the step with Next",
-        name, form == WS_FORM_DT ? "the fields of its own leapfrog group" : "the rates Dt[...]");
+        "solves for them. For anything else, %sgive time = { method = \"rk4\" }, or write the step with Next",
+        name, form == WS_FORM_DT ? "the fields of its own leapfrog group" : "the rates Dt[...]",
+        form == WS_FORM_DT ? "" : "use Dt equations and ");
 }
 
 static int count_refusals(walk *w) {
@@ -246,7 +248,8 @@ bool ws_find_coupling(const ws_equations *equations, ws_graph *graph, ws_couplin
     memset(coupling, 0, sizeof *coupling);
     memset(coupling->statement, 0xff, sizeof coupling->statement);
     memset(coupling->first_read, 0xff, sizeof coupling->first_read);
-    walk w = {.equations = equations, .graph = graph, .coupling = coupling, .error = error};
+    walk w = {.equations = equations, .graph = graph, .coupling = coupling};
+    w.error = equations->method == WS_RK4 ? &(ws_error){0} : error;
     for (int k = 0; k < equations->statement_count; k++) {
         w.field = equations->statements[k].field;
         coupling->statement[w.field] = k;
@@ -262,7 +265,8 @@ bool ws_find_coupling(const ws_equations *equations, ws_graph *graph, ws_couplin
     for (int k = 0; ok && k < equations->statement_count; k++)
         ok = check_statement(&w, &equations->statements[k]);
     ws_memo_free(&w.seen);
-    return ok;
+    coupling->fits_leapfrog = ok;
+    return ok || equations->method == WS_RK4;
 }
 
 static void need(const ws_equations *equations, const ws_coupling *coupling, bool *needed, int field) {

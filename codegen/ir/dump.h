@@ -13,7 +13,7 @@ void ws_dump_layout(const ws_program *program, const ws_layout *layout, ws_text 
 
 /* When a field has its values, in steps: "n" or "n+1/2". */
 static inline const char *ws_spell_time_level(const ws_program *program, int field) {
-    return program->coupling.goes_first[field] ? "n+1/2" : "n";
+    return ws_is_on_half_steps(program->equations, &program->coupling, field) ? "n+1/2" : "n";
 }
 /* "staggered", "centred", "second" or "interpolation". */
 const char *ws_family_name(int family);

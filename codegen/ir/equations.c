@@ -33,3 +33,9 @@ int ws_rate_field(const ws_equations *equations, int field) {
         if (equations->fields[k].is_rate && equations->fields[k].rate_of == field) return k;
     return -1;
 }
+
+bool ws_reads_coordinates(const ws_equations *equations) {
+    for (ws_expr e = 0; e < equations->graph.count; e++)
+        if (equations->graph.nodes[e].op == WS_COORDINATE) return true;
+    return false;
+}

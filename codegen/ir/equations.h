@@ -12,6 +12,7 @@ enum { WS_MAX_ORDER = 16, WS_MAX_OFFSET = 32 };
 typedef unsigned ws_position;
 
 typedef enum { WS_FORM_DT, WS_FORM_DTT, WS_FORM_NEXT } ws_form;
+typedef enum { WS_LEAPFROG, WS_RK4 } ws_time_method;
 
 typedef struct {
     const char *name, *unit; /* a unit may be NULL, here and below */
@@ -59,6 +60,7 @@ typedef struct {
 typedef struct {
     int dimensions;
     ws_form form;
+    ws_time_method method; /* only Dt equations have a choice */
     bool linearised; /* holds each field and its tangent, and is stable wherever the fields alone are */
     ws_graph graph;
     int field_count, material_count, statement_count, observable_count, condition_count;
@@ -76,6 +78,8 @@ typedef struct {
 void ws_add_rate_fields(ws_equations *equations, ws_arena *arena);
 /* -1 if the field has none. */
 int ws_rate_field(const ws_equations *equations, int field);
+
+bool ws_reads_coordinates(const ws_equations *equations);
 
 /* Something that can be written out: a field or an observable. */
 typedef struct {

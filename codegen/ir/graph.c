@@ -16,6 +16,7 @@ static const struct {
     [WS_FIELD] = {"field", 0},
     [WS_RATE] = {"Dt", 0},
     [WS_MATERIAL] = {"material", 0},
+    [WS_COORDINATE] = {"coordinate", 0},
     [WS_NEG] = {"-", 1},
     [WS_ABS] = {"abs", 1},
     [WS_SQRT] = {"sqrt", 1},
@@ -113,7 +114,7 @@ ws_expr ws_graph_intern(ws_graph *graph, ws_node node) {
     ws_expr known = *find_bucket(graph, &node);
     if (known != WS_NONE) return known;
     node.depth = 0;
-    node.ops = WS_BIT(node.op);
+    node.ops = WS_BIT(node.op) | (node.op == WS_COORDINATE ? WS_BIT(WS_MATERIAL) : 0);
     for (int k = 0; k < ws_op_arity(node.op); k++) {
         node.depth = ws_max(node.depth, graph->nodes[node.operand[k]].depth + 1);
         node.ops |= graph->nodes[node.operand[k]].ops;

@@ -22,6 +22,7 @@ typedef enum {
     WS_FIELD,    /* index, offset */
     WS_RATE,     /* index: Dt[u], read by a Dtt equation */
     WS_MATERIAL, /* index, offset */
+    WS_COORDINATE, /* axis, offset. It varies as a material does, so its `ops` have WS_MATERIAL too */
 
     /* Arithmetic on one cell. A comparison gives 1 or 0. */
     WS_NEG,
@@ -88,6 +89,9 @@ typedef struct {
 bool ws_graph_init(ws_graph *graph);
 bool ws_graph_copy(ws_graph *copy, const ws_graph *graph);
 void ws_graph_free(ws_graph *graph);
+
+/* Whether a leaf has a fixed value on each node, and can be read at offsets. */
+static inline bool ws_is_on_grid(ws_op op) { return op == WS_MATERIAL || op == WS_COORDINATE; }
 
 int ws_op_arity(ws_op op);
 const char *ws_op_name(ws_op op);

@@ -13,6 +13,8 @@ static ws_expr number_read(ws_rewriter *rewriter, ws_expr e) {
     ws_map_access read = {.offset = {node.offset[0], node.offset[1], node.offset[2]}};
     if (node.op == WS_MATERIAL) {
         read.operand = WS_MAP_MATERIALS + node.index;
+    } else if (node.op == WS_COORDINATE) {
+        read.operand = WS_MAP_COORDINATES + node.axis;
     } else if (node.op == WS_UNKNOWN) {
         read.operand = node.index < WS_FIRST_COTANGENT ? WS_MAP_INPUTS : WS_MAP_COTANGENTS;
         read.component = node.index % WS_FIRST_COTANGENT;

@@ -18,9 +18,8 @@ void ws_print_name(ws_text *text, const char *name) {
     }
 }
 
-static void print_read(const printer *p, const char *name, const ws_node *node) {
+static void print_offsets(const printer *p, const ws_node *node) {
     const char *separator = "{";
-    ws_print_name(p->text, name);
     for (int axis = 0; axis < WS_AXES; axis++) {
         if (!node->offset[axis]) continue;
         ws_text_format(p->text, "%s%c=%d", separator, ws_axis_letter(p->equations->dimensions, axis),
@@ -28,6 +27,11 @@ static void print_read(const printer *p, const char *name, const ws_node *node) 
         separator = ",";
     }
     if (*separator == ',') ws_text_add(p->text, "}");
+}
+
+static void print_read(const printer *p, const char *name, const ws_node *node) {
+    ws_print_name(p->text, name);
+    print_offsets(p, node);
 }
 
 static void print(const printer *p, ws_expr e, int binding);
@@ -69,6 +73,10 @@ static void print(const printer *p, ws_expr e, int binding) {
     case WS_FIELD: print_read(p, p->equations->fields[node->index].name, node); break;
     case WS_PARAMETER:
     case WS_MATERIAL: print_read(p, p->equations->materials[node->index].name, node); break;
+    case WS_COORDINATE:
+        ws_text_format(p->text, "coordinate(\"%c\")", ws_axis_letter(p->equations->dimensions, node->axis));
+        print_offsets(p, node);
+        break;
     case WS_RATE:
         ws_text_add(p->text, "Dt[");
         ws_print_name(p->text, p->equations->fields[node->index].name);

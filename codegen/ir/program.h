@@ -85,9 +85,9 @@ typedef struct {
 
 typedef enum {
     WS_PROFILE_GIVEN,
-    WS_PROFILE_DECAY,
+    WS_PROFILE_DECAY,  /* of a C-PML's memory in a step, as a factor; with Runge-Kutta, as dt times a rate */
     WS_PROFILE_GAIN,
-    WS_PROFILE_SPONGE,
+    WS_PROFILE_SPONGE, /* a factor for a step; with Runge-Kutta, for half of one */
     WS_PROFILE_DISSIPATION
 } ws_profile_kind;
 
@@ -171,6 +171,11 @@ typedef struct {
 
 static inline unsigned ws_segment_of(const ws_extent *extent, int cell) {
     return cell < extent->low_end ? WS_LOW_EDGE : cell < extent->high_start ? WS_MIDDLE : WS_HIGH_EDGE;
+}
+
+/* A source acts at this many times in a step, half a step apart. */
+static inline int ws_source_times(const ws_program *program) {
+    return program->equations->method == WS_RK4 ? 3 : 2;
 }
 
 /* Edge cells numbered without the middle. */

@@ -1,6 +1,7 @@
 #include "codegen/ir/staggering.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { ALL_AXES = 7 };
@@ -73,7 +74,21 @@ typedef struct {
     ws_position subject_position;
     ws_place place;
     ws_error *error;
+    ws_expr whole;
 } check;
+
+/* A difference that is written out with offsets may join two positions, as on a rotated grid. */
+static bool is_read_at_offsets(const check *c, int field) {
+    int count;
+    bool found = false;
+    ws_expr *order = ws_graph_order(c->staggering->graph, &c->whole, 1, &count);
+    for (int n = 0; n < count; n++) {
+        const ws_node *node = &c->staggering->graph->nodes[order[n]];
+        found |= node->op == WS_FIELD && node->index == field && (node->offset[0] || node->offset[1] || node->offset[2]);
+    }
+    free(order);
+    return found;
+}
 
 static bool report_mismatch(const check *c, const ws_field *field, ws_position wanted,
                             const ws_node *inside) {
@@ -102,7 +117,7 @@ static bool check_at(const check *c, ws_expr e, ws_position position, const ws_n
     ws_node node = staggering->graph->nodes[e];
     if (node.op == WS_FIELD || node.op == WS_RATE) {
         const ws_field *field = &staggering->equations->fields[node.index];
-        return field->position == position || report_mismatch(c, field, position, inside);
+        return field->position == position || (!inside && is_read_at_offsets(c, node.index)) || report_mismatch(c, field, position, inside);
     }
     if (node.op >= WS_DERIVATIVE) inside = &node;
     for (int k = 0; k < ws_op_arity(node.op); k++)
@@ -115,13 +130,14 @@ bool ws_check_staggering(ws_staggering *staggering, ws_error *error) {
     for (int k = 0; k < equations->statement_count; k++) {
         const ws_statement *statement = &equations->statements[k];
         const ws_field *field = &equations->fields[statement->field];
-        check c = {staggering, field->name, field->position, statement->place, error};
+        check c = {staggering, field->name, field->position, statement->place, error, statement->right};
+        ws_memo_free(&staggering->checked);
         if (!check_at(&c, statement->right, c.subject_position, NULL)) return false;
     }
     for (int k = 0; k < equations->observable_count; k++) {
         const ws_observable *observable = &equations->observables[k];
         check c = {staggering, observable->name, ws_quantity_position(staggering, (ws_quantity){true, k}),
-                   observable->place, error};
+                   observable->place, error, observable->value};
         if (!check_at(&c, observable->value, c.subject_position, NULL)) return false;
     }
     return true;

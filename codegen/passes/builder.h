@@ -35,6 +35,17 @@ typedef struct {
     ws_normal normals[WS_MAX_FIELDS];
 } ws_substep;
 
+enum { WS_RK_STAGES = 4 };
+
+/* The state of a Runge-Kutta step while it is built. */
+typedef struct {
+    int stage;
+    /* For each state variable, the temporaries that stages 1 to 3 read in its place; 0 before there is one. */
+    short values[WS_MAX_VARIABLES][WS_RK_STAGES];
+    /* The layers' memory variables, which each stage meets in the same order. */
+    int memories[WS_MAX_VARIABLES], memory_count;
+} ws_runge_kutta;
+
 typedef struct {
     ws_program *program;
     ws_graph *graph;
@@ -43,6 +54,7 @@ typedef struct {
     ws_staggering staggering;
     ws_closure closures[WS_MAX_FIELDS][WS_AXES][2];
     ws_substep substep;
+    ws_runge_kutta runge_kutta;
     int losses[WS_MAX_FIELDS][WS_AXES]; /* in supergrid layers: the variable, or 0 before there is one */
     int moved_nodes;
     const char *subject; /* names the temporaries of what is being lowered */
@@ -137,6 +149,17 @@ void ws_close_surfaces(ws_builder *builder, const ws_expr *values);
 /* step.c */
 void ws_build_start(ws_builder *builder);
 void ws_build_step(ws_builder *builder);
+/* The right-hand side of a field's equation, with its source. */
+ws_expr ws_driven_right_side(ws_builder *builder, int field);
+/* Ends a substep that gives `fields` the new `values`, which are as yet untouched by the sides. */
+void ws_finish_fields(ws_builder *builder, const int *fields, const ws_expr *values, int count, double source_time);
+
+/* runge_kutta.c */
+void ws_build_runge_kutta(ws_builder *builder, const int *fields, int count);
+/* The variable that holds a state's value for the stage that is being built. */
+int ws_stage_input(const ws_builder *builder, int variable);
+/* Adds the stage's update of a layer's memory, which changes by `change` in a step. */
+void ws_advance_memory(ws_builder *builder, int variable, ws_expr change);
 
 /* outputs.c */
 ws_output *ws_build_outputs(ws_builder *builder, const ws_quantity *quantities, int count, bool whole_grid);

@@ -27,28 +27,38 @@ static unsigned damped_edges(const ws_builder *builder, int axis) {
     return ws_edges_of(&builder->program->extents[axis], sides);
 }
 
-/* Adds a memory variable that convolves `input` in time, and gives its update. */
-static ws_update *add_memory_variable(ws_builder *builder, ws_expr input, int operand, int axis,
-                                      ws_position position, bool early) {
-    ws_graph *graph = builder->graph;
+/* Each stage of a Runge-Kutta step asks for the same variables, in the same order. */
+static int memory_variable(ws_builder *builder, int operand, int axis, ws_position position) {
+    ws_runge_kutta *state = &builder->runge_kutta;
+    int *known = &state->memories[ws_next_index(builder, &state->memory_count, WS_MAX_VARIABLES, "arrays")];
+    if (state->stage > 0) return *known;
     char suffix[] = {'_', 'p', 's', 'i', ws_axis_letter(builder->equations->dimensions, axis), '\0'};
-    int v = ws_add_variable(builder, builder->program->variables[operand].name, suffix, WS_STATE, position);
-    ws_variable *memory = &builder->program->variables[v];
-    memory->edge_axis = axis;
-    memory->edges = cpml_edges(builder, axis);
+    *known = ws_add_variable(builder, builder->program->variables[operand].name, suffix, WS_STATE, position);
+    builder->program->variables[*known].edge_axis = axis;
+    builder->program->variables[*known].edges = cpml_edges(builder, axis);
+    return *known;
+}
+
+/* Adds a memory variable that convolves `input` in time, and gives its value. If it is `stored`, that is a
+ * plain read of an array, whose neighbours may be read too. */
+static ws_expr convolve(ws_builder *builder, ws_expr input, int operand, int axis, ws_position position, bool stored) {
+    ws_graph *graph = builder->graph;
+    int v = memory_variable(builder, operand, axis, position);
     bool half = position >> axis & 1;
-    ws_expr kept =
-        ws_mul(graph, ws_layer_profile(builder, WS_PROFILE_DECAY, axis, half), ws_leaf(graph, WS_LOAD, v));
+    ws_expr old = ws_leaf(graph, WS_LOAD, ws_stage_input(builder, v));
+    ws_expr kept = ws_mul(graph, ws_layer_profile(builder, WS_PROFILE_DECAY, axis, half), old);
     ws_expr gained = ws_mul(graph, ws_layer_profile(builder, WS_PROFILE_GAIN, axis, half), input);
-    return ws_add_update(builder, v, ws_named(builder, memory->name, "_new", ws_add(graph, kept, gained)),
-                         early);
+    if (builder->equations->method == WS_RK4) return ws_advance_memory(builder, v, ws_add(graph, kept, gained)), old;
+    ws_expr new = ws_named(builder, builder->program->variables[v].name, "_new", ws_add(graph, kept, gained));
+    ws_add_update(builder, v, new, stored);
+    return stored ? old : new;
 }
 
 ws_expr ws_absorb(ws_builder *builder, ws_expr derivative, int variable, int axis, ws_position position) {
     ws_graph *graph = builder->graph;
     unsigned edges = cpml_edges(builder, axis), slowed = ws_supergrid_edges(builder, axis);
     if (edges) {
-        ws_expr memory = add_memory_variable(builder, derivative, variable, axis, position, false)->value;
+        ws_expr memory = convolve(builder, derivative, variable, axis, position, false);
         derivative = ws_on_edges(builder, axis, edges, ws_add(graph, derivative, memory), derivative);
     }
     if (!slowed) return derivative;
@@ -70,9 +80,10 @@ ws_expr ws_absorb_second(ws_builder *builder, ws_expr derivative, int variable, 
     for (int slows = 0; slows < 2; slows++) {
         if (!edges[slows]) continue;
         ws_expr flux = ws_apply_pairs(builder, variable, axis, WS_STAGGERED, &weights);
+        ws_expr memory = slows ? WS_ZERO : convolve(builder, flux, variable, axis, between, true);
         int change = slows ? ws_add_variable(builder, program->variables[variable].name, "_flux",
                                              WS_TEMPORARY, between)
-                           : add_memory_variable(builder, flux, variable, axis, between, true)->variable;
+                           : graph->nodes[memory].index;
         program->variables[change].edge_axis = axis;
         program->variables[change].edges = edges[slows];
         if (slows)

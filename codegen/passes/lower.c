@@ -3,6 +3,7 @@
 #include "codegen/ir/walls.h"
 #include "codegen/passes/builder.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 typedef struct {
@@ -15,7 +16,7 @@ static ws_expr move_material(ws_rewriter *rewriter, ws_expr e) {
     const shift *by = rewriter->context;
     ws_node node = rewriter->graph->nodes[e];
     rewriter->graph->failed |= ++*by->moved > 4 * WS_MAX_NODES;
-    if (node.op != WS_MATERIAL) return WS_NONE;
+    if (!ws_is_on_grid(node.op)) return WS_NONE;
     for (int axis = 0; axis < WS_AXES; axis++) node.offset[axis] += by->offset[axis];
     return ws_graph_add(rewriter->graph, node);
 }
@@ -93,7 +94,8 @@ static ws_expr harmonic_tangent(ws_builder *builder, ws_expr on_nodes, ws_expr c
 
 /* Whether a lowered expression changes sign in a wall's mirror; -1 if its arrays have no images there. */
 static int oddness(ws_builder *builder, ws_memo *known, ws_expr e, int axis, int side) {
-    if (!ws_contains(builder->graph, e, WS_BIT(WS_LOAD) | WS_BIT(WS_STENCIL) | WS_BIT(WS_UNKNOWN))) return 0;
+    const uint64_t arrays = WS_BIT(WS_LOAD) | WS_BIT(WS_STENCIL) | WS_BIT(WS_UNKNOWN);
+    if (!ws_contains(builder->graph, e, arrays | WS_BIT(WS_COORDINATE))) return 0;
     if (ws_memo_get(known, e) >= 0) return ws_memo_get(known, e) - 1;
     ws_node node = builder->graph->nodes[e];
     int odd[3] = {0}, result = 0;
@@ -117,10 +119,18 @@ static int oddness(ws_builder *builder, ws_memo *known, ws_expr e, int axis, int
         result = closure == WS_ZERO_BEYOND || ws_is_one_sided(closure) ? -1 : (closure != WS_EVEN) != flips;
         break;
     }
+    case WS_COORDINATE: {
+        const ws_grid *grid = &builder->program->scheme.grid;
+        result = node.axis == axis && fabs(grid->origin[axis] / grid->spacing[axis] + side * (grid->size[axis] - 1)) < 1e-9;
+        break;
+    }
     case WS_MUL:
     case WS_DIV: result = odd[0] < 0 || odd[1] < 0 ? -1 : odd[0] != odd[1]; break;
     case WS_ADD:
-    case WS_SUB: result = odd[0] < 0 || odd[1] < 0 ? -1 : odd[0] || odd[1]; break;
+    case WS_SUB:
+        /* A factor such as 1 + x is neither, and is closer to even. */
+        result = odd[0] < 0 || odd[1] < 0 ? -1 : ws_contains(builder->graph, e, arrays) ? odd[0] || odd[1] : odd[0] && odd[1];
+        break;
     case WS_NEG:
     case WS_SIN:
     case WS_NAMED: result = odd[0]; break;
@@ -190,8 +200,13 @@ static ws_expr static_operator(ws_builder *builder, ws_expr operand, bool operan
     return sum;
 }
 
-/* For a spacing of 1. */
-static ws_expr apply_operator(ws_builder *builder, ws_expr operand, ws_position from, int axis, int family) {
+static unsigned layer_edges(const ws_builder *builder, int axis) {
+    unsigned sides = builder->substep.stepping ? ws_sides_of_kind(builder->program, axis, WS_SIDE_ABSORB) : 0;
+    return ws_edges_of(&builder->program->extents[axis], sides);
+}
+
+/* For a spacing of 1. A layer leaves the part `unstretched` of a first derivative alone. */
+static ws_expr apply_operator(ws_builder *builder, ws_expr operand, ws_position from, int axis, int family, ws_expr unstretched) {
     ws_graph *graph = builder->graph;
     if (!ws_contains(graph, operand, WS_DYNAMIC))
         return static_operator(builder, operand, from >> axis & 1, axis, family);
@@ -199,13 +214,30 @@ static ws_expr apply_operator(ws_builder *builder, ws_expr operand, ws_position 
     ws_expr value = family == WS_STAGGERED ? ws_normal_derivative(builder, variable, axis) : WS_NONE;
     if (value == WS_NONE) value = ws_apply_stencil(builder, variable, axis, family);
     if (family == WS_STAGGERED) value = ws_narrow_at_contacts(builder, value, variable, axis);
-    if (family == WS_SECOND)
+    double leading = ws_keeps_units(builder) ? 1 : ws_scheme_weights(&builder->program->scheme, family).pair[0];
+    ws_position to = family == WS_STAGGERED ? from ^ 1U << axis : from;
+    if (family == WS_SECOND) {
         value = ws_absorb_second(builder, value, variable, axis);
-    else if (family != WS_MIDPOINT)
-        value = ws_absorb(builder, value, variable, axis, family == WS_STAGGERED ? from ^ 1U << axis : from);
-    if (ws_keeps_units(builder)) return value;
-    return ws_mul(graph, ws_constant(graph, ws_scheme_weights(&builder->program->scheme, family).pair[0]),
-                  value);
+    } else if (unstretched != WS_ZERO) {
+        if (!ws_keeps_units(builder))
+            unstretched = ws_mul(graph, ws_constant(graph, builder->program->scheme.grid.spacing[axis] / leading), unstretched);
+        ws_expr rest = ws_absorb(builder, ws_sub(graph, value, unstretched), variable, axis, to);
+        value = ws_on_edges(builder, axis, layer_edges(builder, axis), ws_add(graph, rest, unstretched), value);
+    } else if (family != WS_MIDPOINT) {
+        value = ws_absorb(builder, value, variable, axis, to);
+    }
+    return ws_mul(graph, ws_constant(graph, leading), value);
+}
+
+/* What a derivative such as Dx(r * v) owes to the coordinate. A layer stretches the coordinate as it does
+ * the axis, so that part is as it was. */
+static ws_expr owed_to_coordinate(ws_builder *builder, const ws_node *derivative, ws_position position) {
+    ws_graph *g = builder->graph;
+    if (derivative->op != WS_DERIVATIVE || !layer_edges(builder, derivative->axis) ||
+        !ws_contains(g, derivative->operand[0], WS_BIT(WS_COORDINATE)))
+        return WS_ZERO;
+    ws_expr part = ws_differentiate(g, derivative->operand[0], ws_graph_add(g, (ws_node){.op = WS_COORDINATE, .axis = derivative->axis}));
+    return ws_contains(g, part, WS_FIELD_READS) ? ws_lower(builder, ws_unary(g, WS_INTERPOLATE, part), position) : WS_ZERO;
 }
 
 static ws_expr lower_spacing(ws_builder *builder, int axis) {
@@ -227,7 +259,7 @@ static ws_expr lower_operator(ws_builder *builder, ws_expr e, ws_position positi
     if (node.op == WS_INTERPOLATE) {
         for (int axis = 0; axis < WS_AXES; axis++) {
             if (!((from ^ position) >> axis & 1)) continue;
-            value = apply_operator(builder, value, from, axis, WS_MIDPOINT);
+            value = apply_operator(builder, value, from, axis, WS_MIDPOINT, WS_ZERO);
             from ^= 1U << axis;
         }
         return value;
@@ -237,7 +269,7 @@ static ws_expr lower_operator(ws_builder *builder, ws_expr e, ws_position positi
     value = apply_operator(builder, value, from, node.axis,
                            second             ? WS_SECOND
                            : from != position ? WS_STAGGERED
-                                              : WS_CENTRED);
+                                              : WS_CENTRED, owed_to_coordinate(builder, &node, position));
     if (ws_keeps_units(builder) && ws_contains(graph, value, WS_DYNAMIC)) return value;
     return ws_div(graph, value, second ? ws_mul(graph, spacing, spacing) : spacing);
 }
@@ -245,8 +277,8 @@ static ws_expr lower_operator(ws_builder *builder, ws_expr e, ws_position positi
 static ws_expr lower_field(ws_builder *builder, const ws_node *node) {
     ws_graph *graph = builder->graph;
     int variable = builder->program->variable_of[node->index];
-    ws_expr old = ws_read_shifted(builder, variable, node->offset);
-    bool solving = builder->substep.solving[node->index];
+    ws_expr old = ws_read_shifted(builder, ws_stage_input(builder, variable), node->offset);
+    bool solving = builder->substep.solving[node->index] && builder->equations->method == WS_LEAPFROG;
     ws_expr new = ws_leaf(graph, WS_UNKNOWN, WS_NEW_VALUE_OF + node->index), half = ws_constant(graph, 0.5);
     if (node->op == WS_FIELD)
         return solving && builder->equations->form == WS_FORM_DT
@@ -275,6 +307,9 @@ ws_expr ws_lower(ws_builder *builder, ws_expr e, ws_position position) {
         value = lower_spacing(builder, node.axis);
     } else if (node.op == WS_MATERIAL) {
         value = lower_material(builder, e, position);
+    } else if (node.op == WS_COORDINATE) {
+        ws_expr values[8];
+        value = mean(graph, values, corner_values(builder, e, position & 1U << node.axis, values));
     } else if (node.op == WS_FIELD || node.op == WS_RATE) {
         value = lower_field(builder, &node);
     } else if (node.op >= WS_DERIVATIVE) {

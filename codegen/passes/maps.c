@@ -22,7 +22,7 @@ static int add_map(ws_program *program, const char *purpose, ws_expr *values, in
 static ws_expr shift_read(ws_rewriter *rewriter, ws_expr e) {
     const int32_t *by = rewriter->context;
     ws_node node = rewriter->graph->nodes[e];
-    if (node.op != WS_MATERIAL && node.op != WS_UNKNOWN) return WS_NONE;
+    if (!ws_is_on_grid(node.op) && node.op != WS_UNKNOWN) return WS_NONE;
     for (int axis = 0; axis < WS_AXES; axis++) node.offset[axis] -= by[axis];
     return ws_graph_add(rewriter->graph, node);
 }

@@ -21,6 +21,11 @@ static ws_expr right_side(ws_builder *builder, int field) {
     return ws_lower(builder, equations->statements[statement].right, equations->fields[field].position);
 }
 
+ws_expr ws_driven_right_side(ws_builder *builder, int field) {
+    ws_expr right = right_side(builder, field);
+    return ws_add(builder->graph, right, source_of(builder, field));
+}
+
 /* The new value, which may still depend on the new values of its own substep. */
 static ws_expr advance(ws_builder *builder, int field) {
     ws_graph *g = builder->graph;
@@ -129,7 +134,7 @@ static void extract_responses(ws_builder *builder, int first) {
                 ws_expr gain = ws_differentiate(builder->graph, u->value, source);
                 u->value = ws_substitute(builder->graph, u->value, &source, &zero, 1);
                 /* A layer's memory is driven only inside the layer, and no source on a free side is. */
-                if (gain == WS_ZERO || program->variables[u->variable].field < 0) continue;
+                if (gain == WS_ZERO || (program->variables[u->variable].field < 0 && u->statement < 0)) continue;
                 if (ws_contains(builder->graph, gain,
                                 WS_BIT(WS_LOAD) | WS_BIT(WS_STENCIL) | WS_BIT(WS_UNKNOWN)))
                     ws_build_error(
@@ -145,6 +150,15 @@ static void extract_responses(ws_builder *builder, int first) {
     }
 }
 
+void ws_finish_fields(ws_builder *builder, const int *fields, const ws_expr *values, int count, double source_time) {
+    ws_expr by_field[WS_MAX_FIELDS] = {0};
+    for (int k = 0; k < count; k++) by_field[fields[k]] = values[k];
+    if (!builder->program->scheme.is_mapped) ws_close_surfaces(builder, by_field);
+    int first = builder->program->stage_count;
+    ws_end_substep(builder, source_time);
+    extract_responses(builder, first);
+}
+
 /* Steps the listed fields together. */
 static void build_substep(ws_builder *builder, const int *fields, int count, double source_time) {
     ws_program *program = builder->program;
@@ -158,17 +172,11 @@ static void build_substep(ws_builder *builder, const int *fields, int count, dou
         s->unknowns[k] = ws_leaf(builder->graph, WS_UNKNOWN, WS_NEW_VALUE_OF + fields[k]);
         s->values[k] = advance(builder, fields[k]);
     }
-    ws_prepare_dissipation(builder);
+    if (builder->equations->method == WS_LEAPFROG) ws_prepare_dissipation(builder);
     find_needs(builder->graph, s);
     for (int k = 0; k < count; k++)
         if (!s->solved[k]) solve_with_needs(builder, s, k);
-
-    ws_expr values[WS_MAX_FIELDS] = {0};
-    for (int k = 0; k < count; k++) values[fields[k]] = s->values[k];
-    if (!program->scheme.is_mapped) ws_close_surfaces(builder, values);
-    int first = program->stage_count;
-    ws_end_substep(builder, source_time);
-    extract_responses(builder, first);
+    ws_finish_fields(builder, fields, s->values, count, source_time);
 }
 
 /* The needed fields: first those with equations, in the script's order. */
@@ -192,7 +200,9 @@ void ws_build_step(ws_builder *builder) {
     if (builder->equations->form == WS_FORM_NEXT)
         for (int k = 0; k < stepped; k++) build_substep(builder, &fields[k], 1, 0);
     if (builder->equations->form == WS_FORM_DTT) build_substep(builder, fields, stepped, 0);
-    for (int first = 1; first >= 0 && builder->equations->form == WS_FORM_DT; first--) {
+    bool leapfrogs = builder->equations->form == WS_FORM_DT && builder->equations->method == WS_LEAPFROG;
+    if (builder->equations->method == WS_RK4) ws_build_runge_kutta(builder, fields, stepped);
+    for (int first = 1; first >= 0 && leapfrogs; first--) {
         int group[WS_MAX_FIELDS] = {0}, size = 0;
         for (int k = 0; k < stepped; k++)
             if (coupling->goes_first[fields[k]] == first) group[size++] = fields[k];
@@ -246,7 +256,7 @@ static void start_half_a_step_early(ws_builder *builder, const ws_statement *sta
     bool is_driven = false;
     for (int f = 0; f < builder->equations->field_count; f++)
         is_driven |= coupling->reads[field][f] && starts_off_zero(builder, f);
-    if (!is_driven || !coupling->goes_first[field] || !builder->options->is_left_out[field]) return;
+    if (!is_driven || !ws_is_on_half_steps(builder->equations, coupling, field) || !builder->options->is_left_out[field]) return;
     ws_expr change =
         ws_mul(g, ws_mul(g, ws_constant(g, 0.5), ws_leaf(g, WS_DT, 0)), right_side(builder, field));
     ws_add_update(builder, v, ws_apply_sides(builder, v, ws_sub(g, ws_leaf(g, WS_LOAD, v), change)), false);

@@ -78,7 +78,8 @@ static bool is_dissipated(const ws_builder *builder, int field) {
                          coupling->reads[f][field] & WS_READ_DERIVATIVE;
     if (!carries_waves || builder->program->variable_of[field] < 0 || coupling->statement[field] < 0)
         return false;
-    return builder->equations->form == WS_FORM_DTT || !coupling->is_weak[field];
+    /* A flow may carry any field into the layer. */
+    return builder->equations->form == WS_FORM_DTT || !coupling->is_weak[field] || !coupling->fits_leapfrog;
 }
 
 /* The array that holds what a field loses in the layers of one axis. */
@@ -95,23 +96,26 @@ static int loss_variable(ws_builder *builder, int field, int axis) {
     return *known;
 }
 
+static ws_expr loss_in_a_step(ws_builder *builder, int variable, int axis) {
+    ws_expr loss = fourth_difference(builder, variable, axis);
+    int before = builder->program->variables[variable].partner;
+    if (before >= 0) loss = ws_sub(builder->graph, loss, fourth_difference(builder, before, axis));
+    return ws_mul(builder->graph, ws_layer_profile(builder, WS_PROFILE_DISSIPATION, axis, false), loss);
+}
+
 /* A stage cannot read the neighbours of what it writes. So the loss of a Dt field is worked out by the other
  * leapfrog group, and that of a Dtt field in a stage before its own. */
 void ws_prepare_dissipation(ws_builder *builder) {
     ws_program *program = builder->program;
-    ws_graph *g = builder->graph;
     bool is_dtt = builder->equations->form == WS_FORM_DTT, solves_group[2] = {false, false};
     for (int f = 0; f < builder->equations->field_count; f++)
         solves_group[program->coupling.goes_first[f]] |=
             builder->substep.solving[f] && program->coupling.statement[f] >= 0;
     for (int f = 0; f < builder->equations->field_count; f++) {
         if (!is_dissipated(builder, f) || !solves_group[program->coupling.goes_first[f] ^ !is_dtt]) continue;
-        for (int axis = 0, v = program->variable_of[f]; axis < WS_AXES; axis++) {
+        for (int axis = 0; axis < WS_AXES; axis++) {
             if (!ws_supergrid_edges(builder, axis)) continue;
-            ws_expr loss = fourth_difference(builder, v, axis);
-            if (is_dtt)
-                loss = ws_sub(g, loss, fourth_difference(builder, program->variables[v].partner, axis));
-            loss = ws_mul(g, ws_layer_profile(builder, WS_PROFILE_DISSIPATION, axis, false), loss);
+            ws_expr loss = loss_in_a_step(builder, program->variable_of[f], axis);
             ws_add_update(builder, loss_variable(builder, f, axis), loss, is_dtt);
         }
     }
@@ -121,7 +125,9 @@ ws_expr ws_dissipate(ws_builder *builder, int field, ws_expr value) {
     for (int axis = 0; axis < WS_AXES; axis++) {
         unsigned edges = ws_supergrid_edges(builder, axis);
         if (!edges || !is_dissipated(builder, field)) continue;
-        ws_expr loss = ws_leaf(builder->graph, WS_LOAD, loss_variable(builder, field, axis));
+        ws_expr loss = builder->equations->method == WS_RK4
+                           ? loss_in_a_step(builder, ws_stage_input(builder, builder->program->variable_of[field]), axis)
+                           : ws_leaf(builder->graph, WS_LOAD, loss_variable(builder, field, axis));
         value = ws_on_edges(builder, axis, edges, ws_sub(builder->graph, value, loss), value);
     }
     return value;

@@ -60,7 +60,8 @@ enum {
     WS_MAP_OUTPUTS,
     WS_MAP_PEAKS,
     WS_MAP_FAULT,
-    WS_MAP_MATERIALS
+    WS_MAP_COORDINATES,
+    WS_MAP_MATERIALS = WS_MAP_COORDINATES + WS_AXES
 };
 /* The cells of a row that are evaluated together, and the side of a block of peaks. */
 enum { WS_SPAN = 128, WS_BLOCK_SIDE = 8 };

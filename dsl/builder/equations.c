@@ -92,6 +92,10 @@ wavesmith_expr wavesmith_constant(wavesmith_problem *p, double number) {
 static bool find_operation(wavesmith_problem *p, const char *name, int count, ws_node *node) {
     static const char *const along_axes[] = {"dx", "dy", "dz", "Dx", "Dy", "Dz", "Dxx", "Dyy", "Dzz", NULL};
     int index = ws_find_name(along_axes, name);
+    if (ws_find_name(ws_axis_names(WS_AXES), name) >= 0) {
+        *node = (ws_node){.op = WS_COORDINATE, .axis = need_axis(p, *name, "coordinate")};
+        return count == 0;
+    }
     if (index >= 0) {
         node->op = index < 3 ? WS_SPACING : index < 6 ? WS_DERIVATIVE : WS_SECOND_DERIVATIVE;
         node->axis = need_axis(p, name[1], name);
@@ -134,7 +138,7 @@ static wavesmith_expr shift(wavesmith_problem *p, wavesmith_expr e, const int ce
     for (int axis = 0; axis < WS_AXES; axis++)
         if (abs(node.offset[axis] += cells[axis]) > WS_MAX_OFFSET)
             REFUSE(p, "%s is read %d cells away, and the limit is %d",
-                   (node.op == WS_FIELD ? p->field_names : p->material_names)[node.index],
+                   node.op == WS_COORDINATE ? "a coordinate" : (node.op == WS_FIELD ? p->field_names : p->material_names)[node.index],
                    abs(node.offset[axis]), WS_MAX_OFFSET);
     return add_node(p, node);
 }

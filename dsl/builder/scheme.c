@@ -160,8 +160,8 @@ static void read_sides(wavesmith_problem *p, ws_given given) {
     }
 }
 
-static ws_time read_time(ws_given given) {
-    ws_as_table(given, WS_NAMES("duration", "steps", "dt", "sample", "dispersion"), "key");
+static ws_time read_time(ws_equations *equations, ws_given given) {
+    ws_as_table(given, WS_NAMES("duration", "steps", "dt", "sample", "dispersion", "method"), "key");
     ws_time time = {.by_steps = ws_has(ws_at(given, "steps")), .place = given.place};
     if (ws_has(ws_at(given, "duration")) == time.by_steps)
         ws_reject(given, "needs either duration or steps, and not both");
@@ -174,6 +174,15 @@ static ws_time read_time(ws_given given) {
         time.dispersion = ws_as_word(ws_at(given, "dispersion"), WS_NAMES("remove", "keep"))
                               ? WS_KEEP_DISPERSION
                               : WS_REMOVE_DISPERSION;
+    equations->method = (ws_time_method)ws_as_word(ws_at(given, "method"), WS_NAMES("leapfrog", "rk4"));
+    if (ws_has(ws_at(given, "method")) && equations->form == WS_FORM_NEXT)
+        ws_reject(ws_at(given, "method"), "has no use with Next, whose statements are the step; leave it out");
+    if (equations->method == WS_LEAPFROG) return time;
+    if (equations->form != WS_FORM_DT)
+        ws_reject(ws_at(given, "method"), "is \"rk4\", which steps Dt equations; write Dtt[u] = e as Dt[u] = w and Dt[w] = e");
+    if (time.dispersion == WS_REMOVE_DISPERSION)
+        ws_reject(ws_at(given, "dispersion"), "removes the error of a leapfrog step; with \"rk4\", leave it out");
+    time.dispersion = WS_KEEP_DISPERSION;
     return time;
 }
 
@@ -201,6 +210,6 @@ void ws_read_scheme(wavesmith_problem *p, ws_given keys) {
     read_weights(p, ws_at(keys, "weights"));
     scheme->plain_interfaces = ws_as_word(ws_at(keys, "interfaces"), WS_NAMES("accurate", "plain"));
     read_sides(p, ws_at(keys, "boundary"));
-    p->problem.time = read_time(ws_need(keys, "time"));
+    p->problem.time = read_time(&p->equations, ws_need(keys, "time"));
     read_aperture(p, ws_at(keys, "aperture"));
 }

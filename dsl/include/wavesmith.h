@@ -161,7 +161,7 @@ void wavesmith_observable(wavesmith_problem *p, const char *name, wavesmith_expr
 void wavesmith_traction(wavesmith_problem *p, const char *axis, wavesmith_expr field);
 wavesmith_expr wavesmith_constant(wavesmith_problem *p, double number);
 /* An operation by its name in the language, such as "*", "sqrt", "where", "Dx" or, with no operands, "dt".
- * "Dt" reads a field's rate. */
+ * "Dt" reads a field's rate, and "x", "y" and "z" are the coordinates. */
 wavesmith_expr wavesmith_apply(wavesmith_problem *p, const char *operation, int count,
                                const wavesmith_expr *operands);
 /* A neighbour: `cells` has a number for any of "x", "y" and "z". */

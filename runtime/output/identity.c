@@ -10,11 +10,15 @@ static void mix(uint64_t *hash, const void *bytes, size_t count) { *hash = ws_ha
 
 static void mix_text(uint64_t *hash, const char *text) { *hash = ws_hash_text(*hash, text); }
 
+/* As format version 1 numbers the operators. */
+static int stored_number(ws_op op) { return op == WS_COORDINATE ? -1 : (int)op - (op > WS_COORDINATE); }
+
 static void mix_equations(uint64_t *hash, const ws_equations *equations) {
     MIX(hash, equations->dimensions, equations->form);
+    if (equations->method != WS_LEAPFROG) MIX(hash, equations->method);
     for (const ws_node *node = equations->graph.nodes; node < equations->graph.nodes + equations->graph.count;
          node++)
-        MIX(hash, node->value, node->op, node->operand[0], node->operand[1], node->operand[2], node->index,
+        MIX(hash, node->value, stored_number(node->op), node->operand[0], node->operand[1], node->operand[2], node->index,
             node->axis, node->offset[0], node->offset[1], node->offset[2]);
     for (int k = 0; k < equations->field_count; k++) {
         if (equations->fields[k].is_rate) continue; /* the others imply it */

@@ -1,4 +1,5 @@
 /* Compiles a problem's shape, and the expressions in the materials that a plan evaluates on the host. */
+#include "codegen/analysis/runge_kutta.h"
 #include "codegen/ir/algebra.h"
 #include "codegen/rewrite/factors.h"
 #include "runtime/plan/internal.h"
@@ -46,9 +47,9 @@ static void list_checks(const ws_compilation *c, ws_expr *checks) {
         *checks++ = ws_lower_static(c->program, c->options.varies, equations->conditions[k].holds, 0);
 }
 
-static const ws_symbol *find_symbol(const ws_compilation *c) {
-    ws_symbol *symbol = &c->formulas->symbol;
-    if (c->program->equations->linearised || !ws_find_symbol(c->program, c->options.varies, symbol))
+static const ws_symbol *find_symbol(const ws_compilation *c, bool is_whole) {
+    ws_symbol *symbol = is_whole ? &c->formulas->system : &c->formulas->symbol;
+    if (c->program->equations->linearised || !(is_whole ? ws_find_whole_symbol : ws_find_symbol)(c->program, c->options.varies, symbol))
         return NULL;
     /* A limit that itself depends on the step is none that could choose it. */
     for (int t = 0; !(c->problem->time.dt > 0) && t < symbol->term_count; t++)
@@ -72,22 +73,28 @@ static bool flatten_contacts(const ws_compilation *c) {
     return ws_flatten(graph, roots, WS_AXES + 1, &program->arena, &c->formulas->contacts);
 }
 
+static bool flatten_terms(ws_program *program, const ws_symbol *symbol, ws_formula *formula) {
+    int count = symbol ? symbol->term_count : 0;
+    ws_expr *roots = WS_NEW(&program->arena, ws_expr, count);
+    for (int t = 0; roots && t < count; t++) roots[t] = symbol->terms[t].coefficient;
+    return roots && ws_flatten(&program->graph, roots, count, &program->arena, formula);
+}
+
 static void flatten_formulas(ws_compilation *c, bool checks_on_device) {
     ws_program *program = c->program;
     ws_model_formulas *formulas = c->formulas;
     ws_graph *graph = &program->graph;
     ws_arena *arena = &program->arena;
-    int terms = c->symbol ? c->symbol->term_count : 0;
     formulas->check_count = program->equations->material_count + program->equations->condition_count;
     ws_expr *roots =
-        WS_NEW(arena, ws_expr, terms + program->uniform_count + WS_SCAN_FIRST_CHECK + formulas->check_count);
+        WS_NEW(arena, ws_expr, program->uniform_count + WS_SCAN_FIRST_CHECK + formulas->check_count);
     if (!roots) return;
-    for (int t = 0; t < terms; t++) roots[t] = c->symbol->terms[t].coefficient;
-    bool ok = ws_flatten(graph, roots, terms, arena, &formulas->terms);
+    bool ok = flatten_terms(program, c->symbol, &formulas->terms) && flatten_terms(program, c->system, &formulas->system_terms);
     for (int k = 0; k < program->uniform_count; k++) roots[k] = program->uniforms[k].definition;
     ok &= ws_flatten(graph, roots, program->uniform_count, arena, &formulas->uniforms);
     roots[WS_SCAN_SCORE] = c->symbol ? ws_stiffness_score(program, c->symbol) : WS_ZERO;
     roots[WS_SCAN_SLOWEST] = c->symbol ? ws_slowest_speed_squared(program, c->symbol) : WS_ZERO;
+    roots[WS_SCAN_WITHIN_GROUPS] = c->system ? ws_within_group_score(program, c->system) : WS_ZERO;
     list_checks(c, roots + WS_SCAN_FIRST_CHECK);
     ok &= ws_flatten(graph, roots, WS_SCAN_FIRST_CHECK + formulas->check_count, arena, &formulas->scan);
     ws_expr kinds[2] = {0};
@@ -119,7 +126,10 @@ static bool compile(ws_compilation *c, const ws_scheme *scheme, const ws_setting
                               (double)size[0] * size[1] * size[2]);
     }
     if (!(c->formulas = WS_NEW(&c->program->arena, ws_model_formulas, 1))) return ws_out_of_memory(error);
-    c->symbol = find_symbol(c);
+    c->reads_coordinates = ws_reads_coordinates(problem->equations);
+    c->system = problem->equations->method == WS_RK4 ? find_symbol(c, true) : NULL;
+    /* The waves alone say too little about a Runge-Kutta step. */
+    c->symbol = c->system || problem->equations->method == WS_LEAPFROG ? find_symbol(c, false) : NULL;
     flatten_formulas(c, settings->reloads && !settings->limits);
     if (c->program->graph.failed)
         return ws_input_error(

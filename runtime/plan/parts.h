@@ -17,6 +17,8 @@ typedef struct ws_compilation {
     ws_layout layout;
     ws_descriptor descriptor;
     const ws_symbol *symbol; /* NULL unless the equations are linear */
+    const ws_symbol *system; /* the whole symbol; NULL unless they are also stepped by Runge-Kutta */
+    bool reads_coordinates;
     /* Of a window: the problem that it is cut from, which places the points, and its first node there. */
     const struct ws_compilation *whole;
     int first_node[WS_AXES];
@@ -47,6 +49,7 @@ void ws_release_materials(ws_materials *materials);
 /* What a scan of the model's nodes found. Each is 0 where it cannot be derived. */
 typedef struct ws_limits {
     double stable_dt, fastest_speed, slowest_speed;
+    double damping;         /* with Runge-Kutta: the fastest decay in the equations, a second */
     int stiffest[WS_AXES];  /* the node that sets the stable step */
     int slowest[WS_AXES];   /* the node with the slowest speed */
     bool has_several_waves; /* in some absorbing layer, as a solid has */

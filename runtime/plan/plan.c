@@ -56,8 +56,8 @@ static bool discretise(ws_plan *plan, ws_discretise_request request, ws_error *e
     const ws_scheme scheme = chosen.scheme;
     bool same = memcmp(&scheme.contacts, &problem->scheme.contacts, sizeof scheme.contacts) == 0;
     for (int k = 0; k < 2 * WS_AXES; k++)
-        same &= ws_is_layer(&scheme.sides[k / 2][k % 2], WS_SUPERGRID) ==
-                ws_is_layer(&problem->scheme.sides[k / 2][k % 2], WS_SUPERGRID);
+        same &= ws_is_layer(&scheme.sides[k / 2][k % 2], WS_CPML) ==
+                ws_is_layer(&problem->scheme.sides[k / 2][k % 2], WS_CPML);
     if (same) return true;
     close_engine(plan);
     ws_free_discretisation(plan->discretisation);
@@ -278,7 +278,7 @@ bool ws_symbol_terms_at(const ws_plan *plan, const int *node, double *coefficien
     ws_error error;
     ws_scan scan = scan_of(plan, &on_host);
     bool ok =
-        ws_materials_on(NULL, &plan->materials, &on_host, &error) && ws_terms_at(&scan, node, coefficients);
+        ws_materials_on(NULL, &plan->materials, &on_host, &error) && ws_terms_at(&scan, plan->compilation->symbol, node, coefficients);
     ws_release_materials(&on_host);
     return ok;
 }

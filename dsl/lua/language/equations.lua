@@ -58,6 +58,16 @@ function public.material(name, options)
   return expression.of(declare("material", "material", name, values.options(options, "material")), name)
 end
 
+--- The position along an axis, wherever the expression is used. It goes on into absorbing layers.
+---@param axis wavesmith.Axis
+---@return wavesmith.Expression
+function public.coordinate(axis)
+  if axis ~= "x" and axis ~= "y" and axis ~= "z" then
+    check.argument(axis, "the axis of coordinate"):expected('"x", "y" or "z"')
+  end
+  return expression.apply(axis, "coordinate")
+end
+
 --- `ensure` refuses a model in which a condition on materials fails at any node, and `advise` warns of one.
 ---@type fun(condition: wavesmith.Value, complaint: string)
 for _, name in ipairs { "ensure", "advise" } do

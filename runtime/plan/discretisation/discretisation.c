@@ -55,7 +55,7 @@ static bool plan_traces(ws_discretisation *d, ws_error *error) {
          record < c->descriptor.records + c->descriptor.record_count; record++)
         for (int k = 0; k < record->channel_count; k++) half_steps |= record->channels[k].half_step;
     ws_filter to_samples = {d->samples, job->lead, d->sample / job->dt, ws_has_initial_values(c),
-                            .warp = {d->corrected_band, true}};
+                            .warp = {d->corrected_band, true}, .ends_at_zero = c->program->equations->method == WS_RK4};
     if (!ws_make_filter(to_samples, &job->to_samples)) return ws_out_of_memory(error);
     job->whole_steps = (int)ws_band_columns(&job->to_samples);
     if (half_steps && !ws_make_filter((ws_filter){job->whole_steps, 0.5, .ratio = 1}, &job->to_whole_steps))

@@ -71,6 +71,7 @@ typedef struct {
     bool reflects; /* the input goes on before its start by point reflection, and is not 0 there */
     int columns;   /* of the input, or 0 for as many as the rows need */
     ws_warp warp;
+    bool ends_at_zero; /* of its window, whose jump of 0.2% would hide a step's fourth order */
 } ws_filter;
 
 /* False if memory ran out. */

@@ -6,14 +6,15 @@
 enum { TIME_POINTS = 6 };
 
 /* A Kaiser-windowed sinc: flat to 1e-4 up to 80% of the new Nyquist frequency, and 80 dB down from there. */
-static int low_pass_weights(double at, double ratio, int width, double *weights) {
+static int low_pass_weights(const ws_filter *filter, double at, int width, double *weights) {
+    double ratio = filter->ratio, end = filter->ends_at_zero ? ws_kaiser_window(7.86, 1) : 0;
     int first = (int)ws_whole_above(at - WS_FILTER_SAMPLES * ratio);
     double sum = 0;
     for (int k = 0; k < width; k++) {
         double distance = (first + k - at) / ratio, share = distance / WS_FILTER_SAMPLES,
                phase = 0.9 * M_PI * distance;
         double sinc = fabs(phase) < 1e-9 ? 1 : sin(phase) / phase;
-        sum += weights[k] = fabs(share) > 1 + 1e-9 ? 0 : sinc * ws_kaiser_window(7.86, share);
+        sum += weights[k] = fabs(share) > 1 + 1e-9 ? 0 : sinc * (ws_kaiser_window(7.86, share) - end);
     }
     for (int k = 0; k < width; k++) weights[k] /= sum;
     return first;
@@ -90,7 +91,7 @@ bool ws_make_filter(ws_filter filter, ws_band *matrix) {
         double at = run.row * filter.ratio;
         run.width = most;
         /* Whole steps are taken off, so that the weights do not depend on how early the run starts. */
-        run.first = low_pass ? (int)filter.start + low_pass_weights(at, filter.ratio, most, weights)
+        run.first = low_pass ? (int)filter.start + low_pass_weights(&filter, at, most, weights)
                              : ws_lagrange_weights(filter.start + at, &run.width, weights);
         run.end = whole && (low_pass || run.first > 0) ? filter.rows : run.row + 1;
         (filter.warp.band > 0 ? add_warped_rows : add_equal_rows)(&filter, run, matrix);

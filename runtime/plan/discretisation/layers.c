@@ -2,10 +2,13 @@
 #include "runtime/plan/discretisation/discretisation.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 /* What a wave keeps after crossing a layer and back, in theory. A sponge that aimed lower would reflect more.
  */
 static const double PML_REFLECTION = 1e-5, SPONGE_REFLECTION = 1e-3;
+/* The fastest decay of a C-PML's memory, in a Runge-Kutta step at its limit. */
+static const double RK4_LAYER_RATE = 1.5;
 /* A supergrid layer needs more cells for waves longer than this many, and a thin one is doubled up to so
  * many. */
 enum { LONG_WAVE_CELLS = 48, THINNEST_SUPERGRID = 12 };
@@ -18,9 +21,28 @@ static int supergrid_cells(const ws_side *side, double spacing) {
     return cells + 4 * (int)fmax(round(ws_min(cells, 24) * doublings / 8), 0);
 }
 
+/* Differences that are written out with offsets have no derivative that a layer could stretch. */
+static bool has_only_offsets(ws_program *program, int axis) {
+    bool has_offsets = false, has_derivatives = false;
+    for (int k = 0; k < program->equations->statement_count; k++) {
+        int count;
+        ws_expr *order = ws_graph_order(&program->graph, &program->equations->statements[k].right, 1, &count);
+        for (int n = 0; n < count; n++) {
+            const ws_node *node = &program->graph.nodes[order[n]];
+            has_offsets |= node->op == WS_FIELD && node->offset[axis];
+            has_derivatives |= (node->op == WS_DERIVATIVE || node->op == WS_SECOND_DERIVATIVE) &&
+                               node->axis == axis && ws_contains(&program->graph, order[n], WS_BIT(WS_FIELD));
+        }
+        free(order);
+    }
+    return has_offsets && !has_derivatives;
+}
+
 void ws_tune_layers(ws_discretisation *d, const ws_observer *observer) {
-    const ws_scheme *scheme = &d->compilation->program->scheme;
+    ws_program *program = d->compilation->program;
+    const ws_scheme *scheme = &program->scheme;
     int widened = 0;
+    bool has_sponge = false;
     for (int k = 0; k < 2 * WS_AXES; k++) {
         ws_side *side = &d->sides[k / 2][k % 2];
         double spacing = scheme->grid.spacing[k / 2];
@@ -31,7 +53,12 @@ void ws_tune_layers(ws_discretisation *d, const ws_observer *observer) {
         if (!(side->frequency > 0))
             side->frequency = d->frequency > 0 ? d->frequency : side->speed / (30 * spacing);
         if (side->kind != WS_SIDE_ABSORB || side->method != WS_UNCHOSEN_LAYER) continue;
-        side->method = d->limits.cpml_may_grow ? WS_SUPERGRID : WS_CPML;
+        if (has_only_offsets(program, k / 2)) {
+            side->kind = WS_SIDE_SPONGE;
+            has_sponge = true;
+            continue;
+        }
+        side->method = d->limits.cpml_may_grow || !program->coupling.fits_leapfrog ? WS_SUPERGRID : WS_CPML;
         int cells = side->method == WS_SUPERGRID ? supergrid_cells(side, spacing) : side->cells;
         if (cells > side->cells) widened = ws_max(widened, side->cells = cells);
     }
@@ -40,6 +67,9 @@ void ws_tune_layers(ws_discretisation *d, const ws_observer *observer) {
                 "waves could grow in a C-PML in this model, so absorb() is a supergrid layer, widened to %d "
                 "cells",
                 widened);
+    if (has_sponge && observer)
+        ws_note(observer, "differences that are written with offsets cannot be stretched, so absorb() is a sponge, "
+                          "which reflects more; give it more cells if its echo matters");
 }
 
 /* The dissipation of all axes together may take 1.9 of the 2 that a step allows. A shorter step takes less,
@@ -52,7 +82,10 @@ static double supergrid_dissipation(const ws_discretisation *d, const ws_side *s
         if (ws_axis_used(program->equations->dimensions, k)) squares += 1 / (spacing[k] * spacing[k]);
     double highest =
         side->speed * sqrt(squares) * ws_weights_response(WS_STAGGERED, program->sbp.interior, M_PI);
-    return 1.9 * fmin(highest * d->job.dt / 2, 1) / (squares * spacing[axis] * spacing[axis]);
+    double total = 1.9 * fmin(highest * d->job.dt / 2, 1);
+    /* Runge-Kutta has 2.78 a step for this and the equations' own damping together. */
+    total = fmax(fmin(total, 2.7 - d->limits.damping * d->job.dt), 0);
+    return total / (squares * spacing[axis] * spacing[axis]);
 }
 
 double ws_profile_at(const ws_discretisation *d, int index, int cell) {
@@ -74,8 +107,13 @@ double ws_profile_at(const ws_discretisation *d, int index, int cell) {
     double strength = -1.5 * side->speed *
                       log(side->kind == WS_SIDE_SPONGE ? SPONGE_REFLECTION : PML_REFLECTION) / thickness;
     double loss = side->kind == WS_SIDE_SPONGE ? square : side->damping * square * square * square;
-    if (scales) return ws_op_apply(WS_EXP, -strength * loss * dt, 0, 0);
+    bool is_runge_kutta = d->compilation->program->equations->method == WS_RK4;
+    if (scales) return ws_op_apply(WS_EXP, -strength * loss * (is_runge_kutta ? dt / 2 : dt), 0, 0);
     double damping = strength * share * share, shift = M_PI * side->frequency * (1 - share),
            decay = ws_op_apply(WS_EXP, -(damping + shift) * dt, 0, 0);
-    return profile->kind == WS_PROFILE_GAIN ? damping / (damping + shift) * (decay - 1) : decay;
+    if (!is_runge_kutta) return profile->kind == WS_PROFILE_GAIN ? damping / (damping + shift) * (decay - 1) : decay;
+    /* The step is explicit in the memory too, so a thin layer must be weaker. */
+    double most = RK4_LAYER_RATE / (d->limits.stable_dt > 0 ? d->limits.stable_dt : dt);
+    damping = fmin(damping, most);
+    return -dt * (profile->kind == WS_PROFILE_GAIN ? damping : fmin(damping + shift, most));
 }

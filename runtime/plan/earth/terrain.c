@@ -1,6 +1,7 @@
 #include "runtime/plan/earth/terrain.h"
 
 #include "codegen/ir/weights.h"
+#include "codegen/ir/algebra.h"
 #include "codegen/rewrite/mapping.h"
 
 #include <math.h>
@@ -121,9 +122,11 @@ static double level_slope(const ws_earth *earth, int level, int x, int y, int ax
            grid_of(earth)->spacing[axis];
 }
 
+enum { DEPTH = WS_AXES };
+
 typedef struct {
     const ws_earth *earth;
-    int axis; /* of a slope, or WS_FAST for the Jacobian */
+    int axis; /* of a slope, WS_FAST for the Jacobian, or DEPTH */
 } metric;
 
 static bool fetch_metric_planes(void *context, int first, int count, ws_array *values, ws_error *error) {
@@ -138,7 +141,7 @@ static bool fetch_metric_planes(void *context, int first, int count, ws_array *v
             int x = first + (int)(column / (size_t)grid->size[1]), y = (int)(column % (size_t)grid->size[1]);
             double ends[2];
             for (int k = 0; k < 2; k++)
-                ends[k] = m->axis < WS_FAST ? level_slope(earth, b + k, x, y, m->axis)
+                ends[k] = m->axis == DEPTH ? level_on(earth, b + k, x, y) : m->axis < WS_FAST ? level_slope(earth, b + k, x, y, m->axis)
                                             : (level_on(earth, b + 1, x, y) - level_on(earth, b, x, y)) /
                                                   (t->cells[b] * grid->spacing[WS_FAST]);
             for (int row = 0; row <= t->cells[b]; row++)
@@ -153,7 +156,7 @@ static bool fetch_metric(void *context, ws_array *values, ws_error *error) {
 
 /* WS_NONE if there is no room. */
 static ws_expr add_metric(ws_earth *earth, int axis) {
-    static const char *const names[WS_AXES] = {"slope_x", "slope_y", "jacobian"};
+    static const char *const names[] = {"slope_x", "slope_y", "jacobian", "depth"};
     metric *m = WS_NEW(&earth->arena, metric, 1);
     if (m) *m = (metric){earth, axis};
     int index = ws_add_hidden_material(earth, names[axis],
@@ -218,15 +221,37 @@ static bool map_point(const ws_earth *earth, ws_point *point, const char *what, 
     return true;
 }
 
-static bool map_sources(ws_earth *earth, int number, ws_expr jacobian, ws_shot *shot, ws_error *error) {
+typedef struct {
+    const ws_grid *grid;
+    ws_expr jacobian, depth;
+} rows;
+
+/* On the rows, coordinate("z") only counts them. Past the last, it goes on at their spacing there. */
+static ws_expr true_depth(ws_rewriter *rewriter, ws_expr e) {
+    const rows *r = rewriter->context;
+    ws_graph *g = rewriter->graph;
+    ws_node node = g->nodes[e], depth = g->nodes[r->depth];
+    if (node.op != WS_COORDINATE || node.axis != WS_FAST) return WS_NONE;
+    memcpy(depth.offset, node.offset, sizeof depth.offset);
+    double top = r->grid->origin[WS_FAST], bottom = top + (r->grid->size[WS_FAST] - 1) * r->grid->spacing[WS_FAST];
+    ws_expr inside = ws_binary(g, WS_MIN, ws_binary(g, WS_MAX, e, ws_constant(g, top)), ws_constant(g, bottom));
+    return ws_add(g, ws_graph_add(g, depth), ws_mul(g, r->jacobian, ws_sub(g, e, inside)));
+}
+
+static void take_true_depth(ws_earth *earth, rows r, ws_expr *e) {
+    *e = ws_rewrite_once((ws_rewriter){&earth->equations.graph, true_depth, .context = &r, .only = WS_BIT(WS_COORDINATE)}, *e);
+}
+
+static bool map_sources(ws_earth *earth, int number, rows r, ws_shot *shot, ws_error *error) {
     ws_source *sources = WS_NEW(&earth->arena, ws_source, shot->source_count);
     for (int s = 0; sources && s < shot->source_count; s++) {
         ws_source *source = memcpy(&sources[s], &shot->sources[s], sizeof *source);
         ws_source_term *terms = WS_NEW(&earth->arena, ws_source_term, source->term_count);
-        for (int k = 0; terms && k < source->term_count; k++)
-            terms[k] =
-                (ws_source_term){source->terms[k].field,
-                                 ws_div(&earth->equations.graph, source->terms[k].coefficient, jacobian)};
+        for (int k = 0; terms && k < source->term_count; k++) {
+            terms[k] = source->terms[k];
+            take_true_depth(earth, r, &terms[k].coefficient);
+            terms[k].coefficient = ws_div(&earth->equations.graph, terms[k].coefficient, r.jacobian);
+        }
         source->terms = terms;
         if (!map_point(earth, &source->point, "source", s, number, source->place, error)) return false;
     }
@@ -234,12 +259,12 @@ static bool map_sources(ws_earth *earth, int number, ws_expr jacobian, ws_shot *
     return true;
 }
 
-static bool map_shots(ws_earth *earth, ws_expr jacobian, ws_error *error) {
+static bool map_shots(ws_earth *earth, rows on_rows, ws_error *error) {
     const ws_shot *given = earth->given->shots;
     ws_shot *shots = WS_NEW(&earth->arena, ws_shot, earth->given->shot_count);
     for (int k = 0; shots && k < earth->given->shot_count; k++) {
         shots[k] = given[k];
-        if (!map_sources(earth, k, jacobian, &shots[k], error)) return false;
+        if (!map_sources(earth, k, on_rows, &shots[k], error)) return false;
         bool repeats = k && given[k].receivers == given[k - 1].receivers &&
                        given[k].receiver_count == given[k - 1].receiver_count;
         ws_point *points = repeats ? NULL : WS_NEW(&earth->arena, ws_point, given[k].receiver_count);
@@ -309,9 +334,14 @@ bool ws_follow_terrain(ws_earth *earth, ws_error *error) {
     ws_metrics metrics = {.jacobian = is_stretched ? add_metric(earth, WS_FAST) : WS_ONE};
     for (int axis = 0; axis < WS_FAST; axis++)
         metrics.slope[axis] = slopes_along(earth, axis) ? add_metric(earth, axis) : WS_ZERO;
-    if (metrics.jacobian == WS_NONE || metrics.slope[0] == WS_NONE || metrics.slope[1] == WS_NONE)
+    ws_equations *q = &earth->equations;
+    rows r = {&problem->scheme.grid, metrics.jacobian, ws_reads_coordinates(q) ? add_metric(earth, DEPTH) : WS_ZERO};
+    if (r.depth == WS_NONE || metrics.jacobian == WS_NONE || metrics.slope[0] == WS_NONE || metrics.slope[1] == WS_NONE)
         return ws_input_error(error, given->place,
                               "a grid that follows a surface leaves room for %d materials",
-                              WS_MAX_MATERIALS - WS_AXES);
-    return ws_map_equations(&earth->equations, metrics, error) && map_shots(earth, metrics.jacobian, error);
+                              WS_MAX_MATERIALS - WS_AXES - 1);
+    for (int k = 0; k < q->statement_count; k++) take_true_depth(earth, r, &q->statements[k].right);
+    for (int k = 0; k < q->observable_count; k++) take_true_depth(earth, r, &q->observables[k].value);
+    for (int k = 0; k < q->condition_count; k++) take_true_depth(earth, r, &q->conditions[k].holds);
+    return ws_map_equations(q, metrics, error) && map_shots(earth, r, error);
 }

@@ -4,8 +4,8 @@
 
 #include "runtime/plan/model/model.h"
 
-/* A source has a signal on whole steps, and one half a step later. */
-enum { WS_SIGNALS_A_SOURCE = 2 };
+/* A source has a signal for each time in a step at which it acts. */
+enum { WS_MOST_SIGNALS_A_SOURCE = 3 };
 
 /* What one of a source's cells adds to a weight of its shot's matrix: `weight` times a gain there. */
 typedef struct {
@@ -48,7 +48,7 @@ typedef struct {
     ws_band_product product;
 } ws_resampler;
 
-enum { WS_RESAMPLERS = 4 };
+enum { WS_RESAMPLERS = 2 * WS_MOST_SIGNALS_A_SOURCE };
 
 typedef struct {
     const double **kept; /* each signal's values, if it is a formula's and there was room */
@@ -75,6 +75,8 @@ struct ws_model {
     bool is_nonlinear;
     double gain; /* a second; NaN until it is found */
 };
+
+static inline int ws_signals_a_source(const ws_model *model) { return ws_source_times(model->compilation->program); }
 
 static inline int ws_shot_index(const ws_model *model, int shot) {
     return shot - model->discretisation->job.first_shot;

@@ -26,6 +26,26 @@ static double first_time(const ws_model *model, const ws_source *source, int hal
     return 0.5 * half * model->discretisation->job.dt - source->delay;
 }
 
+/* A wavelet's derivative is a difference, whose sum over the steps is right even where the wavelet jumps.
+ * For Runge-Kutta it is raised to fourth order, by taking off this share of its second difference. */
+static double derivative_correction(const ws_model *model) {
+    return model->compilation->program->equations->method == WS_RK4 ? 1.0 / 24 : 0;
+}
+
+static bool correct_derivative(const ws_model *model, const ws_wavelet *wavelet, double first, double *values, ws_error *error) {
+    const ws_job *job = &model->discretisation->job;
+    int count = job->total_steps - job->lead;
+    double share = derivative_correction(model), before = values[0], after;
+    if (share == 0) return true;
+    if (!ws_sample_wavelet(wavelet, first + count * job->dt, job->dt, 1, &after, error)) return false;
+    for (int k = 0; k < count; k++) {
+        double here = values[k];
+        values[k] -= share * (before - 2 * here + (k + 1 < count ? values[k + 1] : after));
+        before = here;
+    }
+    return true;
+}
+
 /* A formula is 0 before time 0, so its derivative has the jump there. */
 static bool sample_formula(const ws_model *model, const ws_source *source, int half, double *values,
                            ws_error *error) {
@@ -41,31 +61,38 @@ static bool sample_formula(const ws_model *model, const ws_source *source, int h
     if (!ws_evaluate_wavelet(&source->wavelet, &(double){first + job->dt / 2}, 1, job->dt, start, error))
         return false;
     *start /= job->dt;
-    return true;
+    return correct_derivative(model, &source->wavelet, first, start, error);
 }
 
 static void add_resampling_row(const ws_model *model, ws_resampler *r, int step) {
+    enum { TERMS = 4 };
     const ws_job *job = &model->discretisation->job;
-    double dt = job->dt, time = r->key.first + (step - job->lead) * dt, shifts[2] = {0, 0};
-    double factors[2] = {step == 0 && !job->lead ? first_share(model) : 1, 0};
+    double dt = job->dt, time = r->key.first + (step - job->lead) * dt, shifts[TERMS] = {0, 0, 1.5 * dt, -1.5 * dt};
+    double factors[TERMS] = {step == 0 && !job->lead ? first_share(model) : 1};
     if (r->key.differentiated) {
         /* A trace that is continued may not go back far enough for a centred difference. */
         bool one_sided =
             step == 0 && continues(model) && time - dt / 2 < r->key.start && time >= r->key.start;
+        double share = derivative_correction(model);
         shifts[0] = dt / 2;
         shifts[1] = one_sided ? 0 : -dt / 2;
-        factors[0] = (one_sided ? 2 : 1) / dt;
+        factors[0] = (one_sided ? 2 : 1 + (step > 0 ? 3 : 2) * share) / dt;
         factors[1] = step > 0 || continues(model) ? -factors[0] : 0;
+        factors[2] = -share / dt;
+        factors[3] = step > 1 ? share / dt : 0;
     }
-    ws_sinc sincs[2] = {{0}};
-    for (int k = 0; k < 2; k++)
+    ws_sinc sincs[TERMS] = {{0}};
+    size_t first = SIZE_MAX, end = 0;
+    for (int k = 0; k < TERMS; k++) {
         if (factors[k] != 0)
             sincs[k] =
                 ws_place_sinc((size_t)r->key.samples, r->key.start, r->key.interval, time + shifts[k], dt);
-    size_t first = sincs[!sincs[0].end || (sincs[1].end && sincs[1].first < sincs[0].first)].first,
-           end = sincs[sincs[1].end > sincs[0].end].end;
+        if (sincs[k].end && sincs[k].first < first) first = sincs[k].first;
+        if (sincs[k].end > end) end = sincs[k].end;
+    }
+    if (!end) first = 0;
     double *weights = ws_add_band_row(&r->matrix, (long long)first, (int)(end - first));
-    for (int k = 0; weights && k < 2; k++)
+    for (int k = 0; weights && k < TERMS; k++)
         for (size_t j = sincs[k].first; j < sincs[k].end; j++)
             weights[j - first] += factors[k] * ws_sinc_weight(&sincs[k], j) / sincs[k].width;
 }
@@ -140,7 +167,7 @@ static void warp_signals(ws_model *model, ws_view signals, int count, bool trans
 static bool *find_used(const ws_model *model, int shot) {
     const ws_sparse *matrix = &model->sources.shots[ws_shot_index(model, shot)].points.matrix;
     bool *used =
-        calloc(WS_SIGNALS_A_SOURCE * (size_t)ws_shot_of(model, shot)->source_count + 1, sizeof *used);
+        calloc((size_t)ws_signals_a_source(model) * (size_t)ws_shot_of(model, shot)->source_count + 1, sizeof *used);
     for (int k = 0; used && k < ws_entry_count(matrix); k++) used[matrix->columns[k]] = true;
     if (!used) (void)ws_out_of_memory(&model->device->error);
     return used;
@@ -148,8 +175,8 @@ static bool *find_used(const ws_model *model, int shot) {
 
 typedef struct {
     ws_model *model;
-    const ws_source *last[WS_SIGNALS_A_SOURCE]; /* the formulas that were sampled last, and their values */
-    const double *values[WS_SIGNALS_A_SOURCE];
+    const ws_source *last[WS_MOST_SIGNALS_A_SOURCE]; /* the formulas that were sampled last, and their values */
+    const double *values[WS_MOST_SIGNALS_A_SOURCE];
     double *scratch;
 } sampler;
 
@@ -179,13 +206,13 @@ static bool write_formulas(sampler *s, int number, const bool *used, ws_view sig
     const ws_shot *shot = ws_shot_of(model, number);
     const double **kept =
         model->signals.kept + model->sources.shots[ws_shot_index(model, number)].first_signal;
-    int size[WS_AXES] = {1, model->discretisation->job.total_steps, WS_SIGNALS_A_SOURCE * shot->source_count};
+    int size[WS_AXES] = {1, model->discretisation->job.total_steps, ws_signals_a_source(model) * shot->source_count};
     ws_array all = {0};
     bool ok = true;
     for (int k = 0; ok && k < size[2]; k++) {
-        const ws_source *source = &shot->sources[k / WS_SIGNALS_A_SOURCE];
+        const ws_source *source = &shot->sources[k / ws_signals_a_source(model)];
         if (!used[k] || !source->wavelet.formula) continue;
-        const double *values = formula_values(s, source, k % WS_SIGNALS_A_SOURCE, &kept[k], error);
+        const double *values = formula_values(s, source, k % ws_signals_a_source(model), &kept[k], error);
         ok = values && (all.data || ws_array_create(&all, 1, (size_t[]){ws_cell_count(size)},
                                                     model->descriptor->type, error));
         for (size_t step = 0; ok && step < (size_t)size[1]; step++)
@@ -204,7 +231,7 @@ static bool write_trace(ws_model *model, const ws_source *source, const bool *us
     ws_array samples = {0};
     bool ok =
         wavelet->fetch(wavelet->context, &samples, error) && ws_array_move(&samples, model->device, error);
-    for (int half = 0; ok && half < WS_SIGNALS_A_SOURCE; half++) {
+    for (int half = 0; ok && half < ws_signals_a_source(model); half++) {
         if (!used[half]) continue;
         ws_band_product product =
             resampling(model, source, half, ws_array_count(&samples), wavelet->start,
@@ -222,10 +249,10 @@ static bool refuse_wavelet(const ws_model *model, const int *shots, int count, d
                            ws_error *error) {
     const ws_job *job = &model->discretisation->job;
     for (const int *shot = shots; shot < shots + count; shot++)
-        for (int k = 0; k < WS_SIGNALS_A_SOURCE * ws_shot_of(model, *shot)->source_count; k++) {
-            const ws_source *source = &ws_shot_of(model, *shot)->sources[k / WS_SIGNALS_A_SOURCE];
+        for (int k = 0; k < ws_signals_a_source(model) * ws_shot_of(model, *shot)->source_count; k++) {
+            const ws_source *source = &ws_shot_of(model, *shot)->sources[k / ws_signals_a_source(model)];
             int early = source->wavelet.fetch ? job->lead : 0, steps = job->total_steps - job->lead + early;
-            double first = first_time(model, source, k % WS_SIGNALS_A_SOURCE) - early * job->dt;
+            double first = first_time(model, source, k % ws_signals_a_source(model)) - early * job->dt;
             if (!ws_sample_wavelet(&source->wavelet, first, job->dt, (size_t)steps, values, error))
                 return false;
             for (int step = 0; step < steps; step++)
@@ -242,7 +269,7 @@ bool ws_write_signals(void *context, ws_wavefield *field, const int *shots, ws_e
     ws_model *model = context;
     const size_t *shape = field->signals.shape;
     if (!shape[1] || !shape[2]) return true;
-    sampler s = {model, .scratch = malloc(WS_SIGNALS_A_SOURCE * shape[1] * sizeof(double))};
+    sampler s = {model, .scratch = malloc((size_t)ws_signals_a_source(model) * shape[1] * sizeof(double))};
     bool ok = s.scratch || ws_out_of_memory(error);
     for (int slot = 0; ok && slot < field->batch.count; slot++) {
         const ws_shot *shot = ws_shot_of(model, shots[slot]);
@@ -251,9 +278,9 @@ bool ws_write_signals(void *context, ws_wavefield *field, const int *shots, ws_e
         ok = used ? write_formulas(&s, shots[slot], used, signals, error) : ws_out_of_memory(error);
         for (int k = 0; ok && k < shot->source_count; k++)
             if (shot->sources[k].wavelet.fetch)
-                ok = write_trace(model, &shot->sources[k], used + WS_SIGNALS_A_SOURCE * k,
-                                 ws_shifted_view(signals, 2, WS_SIGNALS_A_SOURCE * k), error);
-        if (ok) warp_signals(model, signals, WS_SIGNALS_A_SOURCE * shot->source_count, false);
+                ok = write_trace(model, &shot->sources[k], used + ws_signals_a_source(model) * k,
+                                 ws_shifted_view(signals, 2, ws_signals_a_source(model) * k), error);
+        if (ok) warp_signals(model, signals, ws_signals_a_source(model) * shot->source_count, false);
         free(used);
     }
     int size[WS_AXES] = {(int)shape[0], (int)shape[1], (int)shape[2]};
@@ -273,16 +300,16 @@ bool ws_read_signal(ws_model *model, int shot, int number, ws_array *signal, ws_
         ws_source plain = *source;
         plain.wavelet.differentiated = false;
         *signal = ws_array_create_on(model->device, (ws_array){1, {steps}, .type = model->descriptor->type});
-        return write_trace(model, &plain, (const bool[WS_SIGNALS_A_SOURCE]){true},
+        return write_trace(model, &plain, (const bool[WS_MOST_SIGNALS_A_SOURCE]){true},
                            ws_dense_view(signal, 0, (int[]){1, 1, 1}), error) &&
                ws_device_status(model->device, error) && ws_array_move(signal, NULL, error);
     }
     /* The formula of the shot before is usually the same, and its values are kept. */
     const double **kept =
-        model->signals.kept + model->sources.shots[shot].first_signal + WS_SIGNALS_A_SOURCE * (size_t)number;
+        model->signals.kept + model->sources.shots[shot].first_signal + (size_t)ws_signals_a_source(model) * (size_t)number;
     sampler s = {model, .scratch = malloc((steps + 1) * sizeof(double))};
     if (shot > 0 && number < ws_shot_of(model, shot - 1)->source_count &&
-        (s.values[0] = *(kept - WS_SIGNALS_A_SOURCE * ws_shot_of(model, shot - 1)->source_count)))
+        (s.values[0] = *(kept - ws_signals_a_source(model) * ws_shot_of(model, shot - 1)->source_count)))
         s.last[0] = &ws_shot_of(model, shot - 1)->sources[number];
     const double *values =
         s.scratch || ws_out_of_memory(error) ? formula_values(&s, source, 0, kept, error) : NULL;
@@ -296,7 +323,7 @@ void ws_transpose_signals(ws_model *model, int number, ws_view by_signals, doubl
                           const ws_array *by_wavelets) {
     const ws_shot *shot = ws_shot_of(model, number);
     const ws_discretisation *d = model->discretisation;
-    int size[WS_AXES] = {1, d->job.total_steps, WS_SIGNALS_A_SOURCE * shot->source_count};
+    int size[WS_AXES] = {1, d->job.total_steps, ws_signals_a_source(model) * shot->source_count};
     ws_array scaled =
         ws_array_create_on(model->device, (ws_array){1, {ws_cell_count(size)}, .type = WS_FLOAT64});
     bool *used = find_used(model, number);
@@ -304,11 +331,11 @@ void ws_transpose_signals(ws_model *model, int number, ws_view by_signals, doubl
     warp_signals(model, ws_dense_view(&scaled, 0, size), size[2], true);
     for (int k = 0; used && ws_device_ok(model->device) && k < size[2]; k++) {
         if (!used[k]) continue;
-        ws_band_product product = resampling(model, &shot->sources[k / WS_SIGNALS_A_SOURCE],
-                                             k % WS_SIGNALS_A_SOURCE, (size_t)d->samples, 0, d->sample, true);
+        ws_band_product product = resampling(model, &shot->sources[k / ws_signals_a_source(model)],
+                                             k % ws_signals_a_source(model), (size_t)d->samples, 0, d->sample, true);
         product.in = ws_dense_view(&scaled, (size_t)k, size);
         product.out = product.start = ws_dense_view(
-            by_wavelets, (size_t)(k / WS_SIGNALS_A_SOURCE) * (size_t)d->samples, (int[]){1, 1, 1});
+            by_wavelets, (size_t)(k / ws_signals_a_source(model)) * (size_t)d->samples, (int[]){1, 1, 1});
         model->engine->multiply_band(model->engine, &product);
     }
     free(used);

@@ -63,7 +63,7 @@ static void list_taps(void *context, const ws_taps *taps) {
         const ws_response *response = &program->responses[r];
         if (response->field != listing->term.field) continue;
         ws_source_tap tap = {.gain = find_gain(model, listing->term, r), .source = listing->source};
-        int signal = WS_SIGNALS_A_SOURCE * tap.source + (program->stages[response->stage].source_time > 0);
+        int signal = ws_signals_a_source(model) * tap.source + (int)(2 * program->stages[response->stage].source_time);
         listing->entries->failed |= tap.gain < 0;
         /* Zeros stay, so that the cells of a source do not depend on the model. */
         for (int n = 0; n < taps[0].count * taps[1].count * taps[2].count; n++) {
@@ -98,7 +98,7 @@ static bool list_shot(ws_model *model, const ws_shot *shot, ws_shot_sources *own
     own[1] = (ws_shot_sources){
         .first_tap = table->taps.count,
         .first_weight = own->first_weight + (size_t)ws_entry_count(&own->points.matrix),
-        .first_signal = own->first_signal + WS_SIGNALS_A_SOURCE * (size_t)shot->source_count};
+        .first_signal = own->first_signal + (size_t)ws_signals_a_source(model) * (size_t)shot->source_count};
     return ok;
 }
 
@@ -204,6 +204,8 @@ static void read_leaf(void *context, const ws_node *leaf, int count, double *val
     (void)count;
     if (leaf->op == WS_MATERIAL) {
         *value = table->samples[sample_read(model, leaf, reader->cell)];
+    } else if (leaf->op == WS_COORDINATE) {
+        *value = ws_coordinate_of(model->compilation, leaf->axis, cell + leaf->offset[leaf->axis]);
     } else if (leaf->op == WS_DT || leaf->op == WS_PARAMETER) {
         *value = leaf->op == WS_DT ? model->materials.dt : model->materials.numbers[leaf->index];
     } else if (leaf->op == WS_PROFILE) {
@@ -326,7 +328,7 @@ bool ws_find_points(void *context, int number, int previous, ws_shot_points *poi
     const ws_shot *shot = ws_shot_of(model, number),
                   *before = previous < 0 ? NULL : ws_shot_of(model, previous);
     *points = (ws_shot_points){.sources = model->sources.shots[ws_shot_index(model, number)].points,
-                               .signal_count = WS_SIGNALS_A_SOURCE * shot->source_count,
+                               .signal_count = ws_signals_a_source(model) * shot->source_count,
                                .receiver_count = shot->receiver_count};
     if (!before || before->receivers != shot->receivers || before->receiver_count != shot->receiver_count)
         return ws_place_receivers(model->compilation, &model->contacts, shot, arena, &points->receivers) ||

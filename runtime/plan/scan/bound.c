@@ -81,6 +81,7 @@ static bool bound_unproved_blocks(const ws_scan *scan, const ws_factor_peaks *pe
 bool ws_is_within_bound(const ws_scan *scan, ws_factor_peaks *peaks) {
     const ws_compilation *c = scan->compilation;
     const ws_patch *patch = &c->formulas->patch;
+    if (c->system) return false;
     if (!c->symbol || !patch->fields) return !c->symbol;
     ws_spectral_bound bound = {.squared_frequency =
                                    pow(2 / (scan->materials->dt * c->program->frequency_gain), 2),

@@ -168,7 +168,7 @@ double *ws_load_patch(const ws_scan *scan, const int *first, const int *size, do
     for (int row = 0; row < size[0] * size[1]; row++) {
         ws_material_reader reader = {scan->compilation,
                                      scan->materials,
-                                     {first[0] + row / size[1], first[1] + row % size[1], first[2]}};
+                                     .cell = {first[0] + row / size[1], first[1] + row % size[1], first[2]}};
         ws_run_formula(&formulas->factors, registers, size[WS_FAST], ws_read_materials, &reader);
         for (int f = 0; f < formulas->patch.factor_count; f++)
             memcpy(*factors + (size_t)f * cells + (size_t)row * (size_t)size[WS_FAST],

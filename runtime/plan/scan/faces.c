@@ -33,9 +33,16 @@ static void widen_range(findings *found, int m, double least, double most) {
 
 static void read_nodes(void *context, const ws_node *leaf, int count, double *values) {
     const face_scan *s = context;
-    for (int k = 0; k < count; k++)
-        values[k] = leaf->op == WS_DT ? s->scan->materials->dt
-                                      : material_at(s->scan->materials, leaf->index, s->nodes[k]);
+    for (int k = 0; k < count; k++) {
+        if (leaf->op == WS_MATERIAL) {
+            values[k] = material_at(s->scan->materials, leaf->index, s->nodes[k]);
+            continue;
+        }
+        int node[WS_AXES];
+        ws_node_numbered(s->scan->compilation, (int64_t)s->nodes[k], node);
+        ws_material_reader reader = ws_reader_at_node(s->scan, node);
+        ws_read_materials(&reader, leaf, 1, &values[k]);
+    }
 }
 
 static void look_at_nodes(face_scan *s) {
@@ -107,7 +114,7 @@ bool ws_scan_faces(const ws_scan *scan, ws_limits *limits) {
     const ws_compilation *c = scan->compilation;
     if (c->descriptor.dimensions == 1) return true;
     size_t ranks = scan->share ? (size_t)scan->share->ranks : 1;
-    findings *each = calloc(ranks, sizeof *each), all = {0};
+    findings *each = calloc(ranks, sizeof *each), all = {.varies = c->reads_coordinates};
     face_scan s = {scan, each ? each + (scan->share ? scan->share->rank : 0) : NULL,
                    .registers = ws_new_registers(&c->formulas->wave_kinds)};
     bool ok = each && s.registers;

@@ -33,12 +33,28 @@ void ws_release_materials(ws_materials *materials) {
 }
 
 bool ws_model_varies(const ws_compilation *c) {
-    return memchr(c->options.varies, true, sizeof c->options.varies);
+    return c->reads_coordinates || memchr(c->options.varies, true, sizeof c->options.varies);
 }
 
 int ws_node_of(const ws_compilation *c, int axis, int cell) {
     int node = cell - c->descriptor.grid_start[axis], nodes = c->descriptor.grid_size[axis];
     return c->descriptor.period[axis] ? (node % nodes + nodes) % nodes : ws_min(ws_max(node, 0), nodes - 1);
+}
+
+double ws_coordinate_of(const ws_compilation *c, int axis, int cell) {
+    const ws_compilation *whole = c->whole ? c->whole : c;
+    int node = cell - c->descriptor.grid_start[axis] + c->first_node[axis], period = whole->descriptor.period[axis];
+    if (period) node = (node % period + period) % period;
+    return whole->program->scheme.grid.origin[axis] + node * whole->program->scheme.grid.spacing[axis];
+}
+
+/* A coordinate goes on through a layer, so the outermost node answers for the layer's far end. */
+static int cell_answered_for(const ws_compilation *c, int axis, int cell) {
+    const ws_compilation *whole = c->whole ? c->whole : c;
+    const ws_extent *extent = &whole->program->extents[axis];
+    int shift = c->descriptor.grid_start[axis] - c->first_node[axis], node = cell - shift;
+    if (node != 0 && node != whole->descriptor.grid_size[axis] - 1) return cell;
+    return extent->wall[node > 0] - extent->grid_start + shift;
 }
 
 void ws_node_numbered(const ws_compilation *c, int64_t number, int *node) {
@@ -82,13 +98,19 @@ void ws_read_materials(void *context, const ws_node *leaf, int count, double *va
     const ws_material_reader *reader = context;
     if (leaf->op == WS_MATERIAL && reader->materials->values[leaf->index].data)
         read_array(reader, leaf, count, values);
+    else if (leaf->op == WS_COORDINATE)
+        for (int k = 0, axis = leaf->axis; k < count; k++) {
+            int cell = reader->cell[axis] + leaf->offset[axis] + (axis == WS_FAST ? k : 0);
+            if (reader->answers_for_layers) cell = cell_answered_for(reader->compilation, axis, cell);
+            values[k] = ws_coordinate_of(reader->compilation, axis, cell);
+        }
     else
         ws_fill_span(values, count,
                      leaf->op == WS_DT ? reader->materials->dt : reader->materials->numbers[leaf->index]);
 }
 
 ws_material_reader ws_reader_at_node(const ws_scan *scan, const int *node) {
-    ws_material_reader reader = {scan->compilation, scan->materials, {0}};
+    ws_material_reader reader = {scan->compilation, scan->materials, .answers_for_layers = true};
     for (int axis = 0; axis < WS_AXES; axis++)
         reader.cell[axis] = node[axis] + scan->compilation->descriptor.grid_start[axis];
     return reader;

@@ -2,6 +2,7 @@
 #include "runtime/plan/scan/scan.h"
 
 #include "codegen/analysis/growth.h"
+#include "codegen/analysis/runge_kutta.h"
 #include "codegen/ir/algebra.h"
 
 #include <math.h>
@@ -9,6 +10,8 @@
 
 /* The model is scanned in a fixed number of parts, so that the threads change nothing. */
 enum { PARTS = 32, CANDIDATES = 4 };
+/* Nodes are ranked by their waves, by those that a closure raises, and by the terms within groups. */
+enum { OF_ALL, NEAR_FACES, WITHIN_GROUPS, RANKINGS };
 
 typedef struct {
     double score;
@@ -16,7 +19,7 @@ typedef struct {
 } candidate;
 
 typedef struct {
-    candidate stiffest[2]; /* of all nodes, and of those whose frequency a closure raises */
+    candidate stiffest[RANKINGS];
     double slowest;
     int64_t slowest_node;
     int64_t *first_bad; /* for each check, or -1 */
@@ -64,8 +67,11 @@ static bool scan_part(const ws_scan *scan, int64_t first, int64_t end, int check
         add_span(formula, registers, checks, at, count, p);
         const double *score = ws_formula_result(formula, registers, WS_SCAN_SCORE);
         for (int k = 0; scan->compilation->program->frequency_gain > 1 && k < count; k++)
-            if (score[k] > p->stiffest[1].score && is_near_face(scan->compilation->program, node[2] + k))
-                p->stiffest[1] = (candidate){score[k], at + k};
+            if (score[k] > p->stiffest[NEAR_FACES].score && is_near_face(scan->compilation->program, node[2] + k))
+                p->stiffest[NEAR_FACES] = (candidate){score[k], at + k};
+        score = ws_formula_result(formula, registers, WS_SCAN_WITHIN_GROUPS);
+        for (int k = 0; scan->compilation->system && k < count; k++)
+            if (score[k] > p->stiffest[WITHIN_GROUPS].score) p->stiffest[WITHIN_GROUPS] = (candidate){score[k], at + k};
         at += count;
     }
     bool ok = registers != NULL;
@@ -104,50 +110,57 @@ static bool report_check(const ws_scan *scan, int check, int64_t number, ws_erro
     return condition && condition->only_warns;
 }
 
-bool ws_terms_at(const ws_scan *scan, const int *node, double *coefficients) {
-    const ws_formula *formula = &scan->compilation->formulas->terms;
+bool ws_terms_at(const ws_scan *scan, const ws_symbol *symbol, const int *node, double *coefficients) {
+    const ws_model_formulas *formulas = scan->compilation->formulas;
+    const ws_formula *formula = symbol->is_whole ? &formulas->system_terms : &formulas->terms;
     double *registers = ws_new_registers(formula);
     if (!registers) return false;
     ws_material_reader reader = ws_reader_at_node(scan, node);
     ws_run_formula(formula, registers, 1, ws_read_materials, &reader);
-    for (int t = 0; t < scan->compilation->symbol->term_count; t++)
-        coefficients[t] = *ws_formula_result(formula, registers, t);
+    for (int t = 0; t < symbol->term_count; t++) coefficients[t] = *ws_formula_result(formula, registers, t);
     free(registers);
     return true;
 }
 
+double *ws_shared_terms_at(const ws_scan *scan, const ws_symbol *symbol, const int *node) {
+    double *terms = calloc((size_t)symbol->term_count, sizeof *terms);
+    if (terms && (!ws_owns_node(scan, node) || ws_terms_at(scan, symbol, node, terms)) &&
+        ws_share_findings(scan, terms, (size_t)symbol->term_count * sizeof *terms))
+        return terms;
+    free(terms);
+    return NULL;
+}
+
+/* Takes the best node out of a ranking, with its equals. False if none is left. */
+static bool take_best(const ws_scan *scan, part *parts, int ranking, int *node) {
+    candidate best = {.score = -INFINITY};
+    for (int k = 0; k < PARTS; k++)
+        if (parts[k].stiffest[ranking].score > best.score) best = parts[k].stiffest[ranking];
+    for (int k = 0; k < PARTS; k++)
+        if (parts[k].stiffest[ranking].score == best.score) parts[k].stiffest[ranking].score = -INFINITY;
+    ws_node_numbered(scan->compilation, best.node, node);
+    return best.score > -INFINITY;
+}
+
 /* The score only ranks nodes, so the best few get their exact spectrum. Gives the highest frequency, 0 if
  * there is none, or NaN on a fault. */
-static double find_highest(const ws_scan *scan, part *parts, bool near_faces, ws_limits *limits) {
-    size_t bytes = (size_t)scan->compilation->symbol->term_count * sizeof(double);
-    double *coefficients = malloc(bytes), highest = 0;
-    bool ok = coefficients != NULL;
-    for (int tried = 0; ok && tried < CANDIDATES; tried++) {
-        candidate best = {.score = -INFINITY};
-        for (int k = 0; k < PARTS; k++)
-            if (parts[k].stiffest[near_faces].score > best.score) best = parts[k].stiffest[near_faces];
-        if (best.score == -INFINITY) break;
-        for (int k = 0; k < PARTS; k++)
-            if (parts[k].stiffest[near_faces].score == best.score)
-                parts[k].stiffest[near_faces].score = -INFINITY;
-        int node[WS_AXES];
-        ws_node_numbered(scan->compilation, best.node, node);
-        memset(coefficients, 0, bytes);
-        ok = (!ws_owns_node(scan, node) || ws_terms_at(scan, node, coefficients)) &&
-             ws_share_findings(scan, coefficients, bytes);
-        if (!ok) break;
-        double frequency = ws_highest_frequency(scan->compilation->symbol, coefficients);
+static double find_highest(const ws_scan *scan, part *parts, int ranking, ws_limits *limits) {
+    const ws_symbol *symbol = scan->compilation->symbol;
+    double highest = 0;
+    for (int tried = 0, node[WS_AXES]; tried < CANDIDATES && take_best(scan, parts, ranking, node); tried++) {
+        double *coefficients = ws_shared_terms_at(scan, symbol, node);
+        if (!coefficients) return NAN;
+        double frequency = ws_highest_frequency(symbol, coefficients);
         if (frequency > highest) memcpy(limits->stiffest, node, sizeof node);
         highest = fmax(highest, frequency);
-        limits->fastest_speed =
-            fmax(limits->fastest_speed, ws_fastest_speed(scan->compilation->symbol, coefficients));
+        limits->fastest_speed = fmax(limits->fastest_speed, ws_fastest_speed(symbol, coefficients));
+        free(coefficients);
     }
-    free(coefficients);
-    return !ok ? NAN : isfinite(highest) ? highest : 0;
+    return isfinite(highest) ? highest : 0;
 }
 
 static bool find_limits(const ws_scan *scan, part *parts, ws_limits *limits) {
-    double slowest = INFINITY, highest = find_highest(scan, parts, false, limits),
+    double slowest = INFINITY, highest = find_highest(scan, parts, OF_ALL, limits),
            gain = scan->compilation->program->frequency_gain;
     for (int k = 0; k < PARTS; k++) {
         if (parts[k].slowest < slowest)
@@ -166,7 +179,7 @@ static bool find_limits(const ws_scan *scan, part *parts, ws_limits *limits) {
     const ws_contacts *contacts = &limits->contacts;
     for (int row = contacts->first_row; row < contacts->end_row; row++)
         if (is_near_face(scan->compilation->program, row)) return limits->stable_dt /= gain, true;
-    highest = gain * find_highest(scan, parts, true, &near);
+    highest = gain * find_highest(scan, parts, NEAR_FACES, &near);
     if (highest * limits->stable_dt > 2) {
         *limits = near;
         limits->stable_dt = 2 / highest;
@@ -187,7 +200,7 @@ static bool merge_parts(const ws_scan *scan, part *parts, int checks) {
          ws_share_findings(scan, bad, ranks * marks * sizeof *bad);
     for (size_t rank = ranks; ok && rank--;) {
         for (part *p = parts, *other = all[rank]; p < parts + PARTS; p++, other++) {
-            for (int k = 0; k < 2; k++)
+            for (int k = 0; k < RANKINGS; k++)
                 if (other->stiffest[k].score >= p->stiffest[k].score) p->stiffest[k] = other->stiffest[k];
             if (other->slowest <= p->slowest)
                 p->slowest = other->slowest, p->slowest_node = other->slowest_node;
@@ -202,12 +215,13 @@ static bool merge_parts(const ws_scan *scan, part *parts, int checks) {
 
 static bool check_well_posed(const ws_scan *scan, const int *node, ws_error *error) {
     const ws_compilation *c = scan->compilation;
-    size_t bytes = (size_t)c->symbol->term_count * sizeof(double);
-    double *terms = calloc(bytes, 1), direction[WS_AXES] = {0};
-    bool ok = terms && (!ws_owns_node(scan, node) || ws_terms_at(scan, node, terms)) &&
-              ws_share_findings(scan, terms, bytes);
+    bool is_split = c->program->coupling.fits_leapfrog && c->symbol;
+    const ws_symbol *symbol = is_split ? c->symbol : c->system;
+    if (!symbol) return true;
+    double *terms = ws_shared_terms_at(scan, symbol, node), direction[WS_AXES] = {0};
+    bool ok = terms != NULL;
     const ws_time *time = &c->problem->time;
-    double rate = ok ? ws_find_ill_posed_growth(c->symbol, terms, direction) : 0;
+    double rate = ok ? (is_split ? ws_find_ill_posed_growth : ws_find_ill_posed_system)(symbol, terms, direction) : 0;
     /* A run with a given step may be too short for it to show. */
     bool is_ill_posed = rate > 0 && (!(time->dt > 0) ||
                                      rate * (time->by_steps ? time->steps * time->dt : time->duration) > 5);
@@ -238,6 +252,7 @@ bool ws_scan_model(const ws_scan *scan, ws_limits *limits, ws_error *error) {
     memset(first_bad, 0xff, PARTS * (size_t)(checks + 1) * sizeof *first_bad);
     for (int m = 0; m < equations->material_count; m++)
         if (scan->materials->values[m].data) nodes = (int64_t)size[0] * size[1] * size[2];
+    if (scan->compilation->reads_coordinates) nodes = (int64_t)size[0] * size[1] * size[2];
     const ws_scan_share *share = scan->share;
     int64_t plane = share && share->axis != WS_FAST ? (int64_t)size[1] * size[2] : 1;
     int64_t own_first = share ? share->first * plane : 0, own_end = share ? share->end * plane : nodes;
@@ -245,7 +260,7 @@ bool ws_scan_model(const ws_scan *scan, ws_limits *limits, ws_error *error) {
     bool ok = true;
 #pragma omp parallel for schedule(dynamic) reduction(&& : ok) num_threads(nodes > WS_FEW_CELLS ? scan->threads : 1)
     for (int k = 0; k < PARTS; k++) {
-        parts[k] = (part){{{.score = -INFINITY}, {.score = -INFINITY}}, INFINITY, 0, first_bad + k * checks};
+        parts[k] = (part){{{.score = -INFINITY}, {.score = -INFINITY}, {.score = -INFINITY}}, INFINITY, 0, first_bad + k * checks};
         int64_t first = nodes * k / PARTS, end = nodes * (k + 1) / PARTS;
         ok = scan_part(scan, first > own_first ? first : own_first, end < own_end ? end : own_end, checks,
                        &parts[k]) &&
@@ -261,9 +276,11 @@ bool ws_scan_model(const ws_scan *scan, ws_limits *limits, ws_error *error) {
     }
     free(first_bad);
     *limits = (ws_limits){0};
-    if (!ok || !scan->compilation->symbol) return ok;
-    if (!ws_check_seafloor(scan, error)) return false;
-    if (!find_limits(scan, parts, limits) || !ws_scan_faces(scan, limits)) return ws_out_of_memory(error);
+    if (!ok || (scan->compilation->symbol && !ws_check_seafloor(scan, error))) return false;
+    int node[WS_AXES];
+    if (scan->compilation->symbol) ok = find_limits(scan, parts, limits) && ws_scan_faces(scan, limits);
+    if (ok && scan->compilation->system && take_best(scan, parts, WITHIN_GROUPS, node)) ok = ws_limit_system(scan, node, limits);
+    if (!ok) return ws_out_of_memory(error);
     return check_well_posed(scan, limits->stiffest, error) && check_well_posed(scan, limits->slowest, error);
 }
 

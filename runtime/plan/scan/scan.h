@@ -8,15 +8,16 @@
 /* Setting up this many takes less time than waking other threads may. */
 enum { WS_FEW_CELLS = 1 << 18 };
 
-enum { WS_SCAN_SCORE, WS_SCAN_SLOWEST, WS_SCAN_FIRST_CHECK };
+enum { WS_SCAN_SCORE, WS_SCAN_SLOWEST, WS_SCAN_WITHIN_GROUPS, WS_SCAN_FIRST_CHECK };
 
 /* The expressions in the materials that the host evaluates, so that a new model builds nothing. */
 typedef struct ws_model_formulas {
-    ws_symbol symbol;
-    ws_formula scan;       /* score, slowest speed squared, materials, then conditions */
+    ws_symbol symbol, system;
+    ws_formula scan;       /* the roots above, then materials and conditions */
     ws_formula wave_kinds; /* the two of ws_wave_kinds */
     ws_formula contacts;   /* one along each axis, and then the number of wave factors that are not 0 */
     ws_formula terms;      /* the symbol's coefficients */
+    ws_formula system_terms;
     ws_formula uniforms;
     ws_formula factors; /* of the patch */
     ws_patch patch;     /* with no fields unless the materials vary, and there is a symbol */
@@ -31,6 +32,7 @@ bool ws_materials_on(ws_device *device, const ws_materials *materials, ws_materi
 bool ws_model_varies(const ws_compilation *compilation);
 /* The node of the grid whose materials a cell of the box takes. */
 int ws_node_of(const ws_compilation *compilation, int axis, int cell);
+double ws_coordinate_of(const ws_compilation *compilation, int axis, int cell);
 /* From its place in the model's arrays. */
 void ws_node_numbered(const ws_compilation *compilation, int64_t number, int *node);
 
@@ -39,6 +41,7 @@ typedef struct {
     const ws_compilation *compilation;
     const ws_materials *materials;
     int cell[WS_AXES];
+    bool answers_for_layers; /* the outermost nodes have the coordinates of the walls */
 } ws_material_reader;
 ws_leaf_reader ws_read_materials;
 ws_material_reader ws_reader_at_node(const ws_scan *scan, const int *node);
@@ -54,8 +57,15 @@ static inline bool ws_share_findings(const ws_scan *scan, void *data, size_t byt
 
 /* The rest are false, or NULL, if memory ran out. */
 
-/* scan.c: the symbol's coefficients on one node */
-bool ws_terms_at(const ws_scan *scan, const int *node, double *coefficients);
+/* scan.c */
+/* The coefficients of the compilation's symbol, or of its system, on one node. */
+bool ws_terms_at(const ws_scan *scan, const ws_symbol *symbol, const int *node, double *coefficients);
+/* The same on every rank. The caller frees them. */
+double *ws_shared_terms_at(const ws_scan *scan, const ws_symbol *symbol, const int *node);
+
+/* runge_kutta.c: turns a leapfrog's limits into those of Runge-Kutta. The terms within groups are largest on
+ * `node`. */
+bool ws_limit_system(const ws_scan *scan, const int *node, ws_limits *limits);
 
 /* contrasts.c */
 /* Room for the patch's arrays on a box of cells, at most a span long, and after them its factors there. The

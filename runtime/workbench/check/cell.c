@@ -55,7 +55,7 @@ static int draw_group(drawing *d, ws_position position, bool half_step, int x, i
     int lines = 0, hidden = 0;
     for (int f = 0; f < equations->field_count; f++) {
         if (equations->fields[f].position != position || d->program->variable_of[f] < 0 ||
-            d->program->coupling.goes_first[f] != half_step)
+            ws_is_on_half_steps(d->program->equations, &d->program->coupling, f) != half_step)
             continue;
         ws_caption longer =
             ws_caption_format("%s%s%s", line.text, *line.text ? ", " : "", equations->fields[f].name);

@@ -27,6 +27,7 @@ function Writer:factor()
     1, function() return dice.pick({ "sqrt(%s)", "exp(%s - 1)", "log(%s + 2)", "%s^0.3", "max(%s, 1)" }):format(m) end,
     0.5, function() return m .. self:offset() end,
     0.5, function() return ("(1 + 0.1 * D%s(%s))"):format(dice.pick(self.axes), m) end,
+    0.5, function() return ("(1 + 0.2 * sin(coordinate(%q)))"):format(dice.pick(self.axes)) end,
     0.3, function() return ("(1 + dt / d%s)"):format(dice.pick(self.axes)) end,
   }
 end
@@ -108,6 +109,9 @@ function forms.Dt(w)
     for _, field in ipairs(group) do
       local right = ("%s * %s + 0.5 * %s%s"):format(w:factor(), w:carried(others[1], field.position, true),
         w:expression(others, field.position, math.random(0, 2)), w:damping(field, group, "%s"))
+      if w.method == "rk4" and dice.chance(0.3) then
+        right = ("%s + 0.2 * %s"):format(right, w:expression(group, field.position, math.random(0, 1)))
+      end
       local memory = dice.chance(0.25) and w:field("r" .. field.name, field.position).name
       w:put("Dt[%s] = %s%s", field.name, right, memory and " + " .. memory or "")
       if memory then
@@ -139,8 +143,8 @@ function forms.Next(w)
 end
 
 --- Gives the text, and what a simulation must know: the form, the materials, and the names of what it can use.
-return function(axes, linear)
-  local w = setmetatable({ axes = axes, linear = linear, lines = {}, fields = {} }, Writer)
+return function(axes, linear, method)
+  local w = setmetatable({ axes = axes, linear = linear, method = method, lines = {}, fields = {} }, Writer)
   w.staggered, w.nests = dice.chance(0.65), dice.chance(0.5)
   w:put('local a, b, c = material("a"), material("b"), material("c")')
   local form = dice.pick { "Dt", "Dt", "Dtt", "Next" }

@@ -1,5 +1,5 @@
 -- A random simulation:
---   wavesmith run simulation.lua seed=7 [linear=true] [precision=float64] [dimensions=2] [show=true]
+--   wavesmith run simulation.lua seed=7 [linear=true] [precision=float64] [dimensions=2] [method=rk4] [show=true]
 -- `show` prints it as a script of its own, to be cut down when a seed fails.
 
 local dice = require("dice")
@@ -52,7 +52,8 @@ local function stock_equations()
 end
 
 local linear = option("linear", false)
-local made = dice.chance(0.2) and stock_equations() or random_equations(axes, linear)
+local method = given_or("method", "", dice.chance(0.2) and "rk4" or "leapfrog")
+local made = dice.chance(0.2) and stock_equations() or random_equations(axes, linear, method)
 
 local function random_side()
   return dice.weighted {
@@ -129,7 +130,8 @@ put("model", list_of(#made.model, function(k)
   return name .. " = " .. (dice.chance(0.6) and pattern(middle, range) or middle + dice.number(-range, range))
 end))
 put("boundary", braced(boundary))
-put("time", ("{ steps = %d, dt = %s, sample = %s }"):format(steps, step, step * dice.pick { 1, 1, 1, 1, 1, 0.7, 1.5 }))
+put("time", ("{ steps = %d, dt = %s, sample = %s%s }"):format(steps, step, step * dice.pick { 1, 1, 1, 1, 1, 0.7, 1.5 },
+  made.form == "Dt" and (", method = %q"):format(method) or ""))
 -- Without initial values, the fronts of the waves pass through the denormal numbers.
 if dice.chance(0.7) then
   put("initial", list_of(#made.fields, function(k) return made.fields[k] .. " = " .. pattern(0, 0.5) end))

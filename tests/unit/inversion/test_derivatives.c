@@ -61,6 +61,15 @@ static void stock_physics_is_exact(void **state) {
     assert_int_equal(faults, 0);
 }
 
+static void runge_kutta_is_exact(void **state) {
+    for (int walls = 1; walls <= 3; walls += THINNING) {
+        wavesmith *w = create_on("tcc");
+        assert_false(wavesmith_set_option(w, "method", "rk4"));
+        load_stock(w, *state, 2, walls);
+        assert_true(is_exact(w, "rk4"));
+    }
+}
+
 static void awkward_case_is_exact(void **state) {
     char script[1024];
     snprintf(
@@ -143,6 +152,8 @@ int main(int count, char **words) {
         CASE(stock_physics_is_exact, "viscoelastic"),
         CASE(stock_physics_is_exact, "vti"),
         CASE(stock_physics_is_exact, "tti"),
+        CASE(runge_kutta_is_exact, "acoustic"),
+        CASE(runge_kutta_is_exact, "viscoelastic"),
         AWKWARD(vacuum_water_and_rock),
         AWKWARD(even_functions_in_a_mirror),
         AWKWARD(damping_in_a_sponge),
