@@ -6,10 +6,13 @@
 #include <math.h>
 #include <string.h>
 
-double complex ws_runge_kutta_factor(double complex z) { return 1 + z * (1 + z / 2 * (1 + z / 3 * (1 + z / 4))); }
+double complex ws_runge_kutta_factor(double complex z) {
+    return 1 + z * (1 + z / 2 * (1 + z / 3 * (1 + z / 4)));
+}
 
 /* The largest that a function gets on the eigenvalues of one plane wave. */
-static double largest_of(const ws_symbol *symbol, const double *coefficients, const double *k, double (*of)(double complex)) {
+static double largest_of(const ws_symbol *symbol, const double *coefficients, const double *k,
+                         double (*of)(double complex)) {
     double complex matrix[WS_MAX_WAVE_FIELDS * WS_MAX_WAVE_FIELDS];
     double largest = 0;
     ws_term_matrix(symbol, coefficients, k, false, matrix);
@@ -35,12 +38,14 @@ static double decay(double complex eigenvalue) { return -creal(eigenvalue); }
 static double growth(double complex eigenvalue) { return creal(eigenvalue); }
 static double frequency(double complex eigenvalue) { return fabs(cimag(eigenvalue)); }
 
-static double steps_of_wave(const ws_symbol *symbol, const double *coefficients, const double *k, double least) {
+static double steps_of_wave(const ws_symbol *symbol, const double *coefficients, const double *k,
+                            double least) {
     (void)least;
     return largest_of(symbol, coefficients, k, steps_needed);
 }
 
-static double decay_of_wave(const ws_symbol *symbol, const double *coefficients, const double *k, double least) {
+static double decay_of_wave(const ws_symbol *symbol, const double *coefficients, const double *k,
+                            double least) {
     (void)least;
     return largest_of(symbol, coefficients, k, decay);
 }
@@ -54,17 +59,20 @@ ws_runge_kutta_limits ws_limit_runge_kutta(const ws_symbol *symbol, const double
         double k[WS_AXES] = {0};
         k[axis] = wavenumber;
         if (ws_axis_used(symbol->program->equations->dimensions, axis))
-            limits.speed = fmax(limits.speed, largest_of(symbol, coefficients, k, frequency) * symbol->program->scheme.grid.spacing[axis] / wavenumber);
+            limits.speed = fmax(limits.speed, largest_of(symbol, coefficients, k, frequency) *
+                                                  symbol->program->scheme.grid.spacing[axis] / wavenumber);
     }
     return limits;
 }
 
 /* A medium that amplifies does so at a rate that levels off in short waves. */
-double ws_find_ill_posed_system(const ws_symbol *symbol, const double *coefficients, double direction[WS_AXES]) {
+double ws_find_ill_posed_system(const ws_symbol *symbol, const double *coefficients,
+                                double direction[WS_AXES]) {
     double directions[WS_MAX_DIRECTIONS][WS_AXES], worst = 0;
     for (int n = ws_list_directions(symbol->program->equations->dimensions, directions); n--;) {
         double k[WS_AXES], longer[WS_AXES];
-        for (int axis = 0; axis < WS_AXES; axis++) longer[axis] = (k[axis] = M_PI / 2 * directions[n][axis]) / 4;
+        for (int axis = 0; axis < WS_AXES; axis++)
+            longer[axis] = (k[axis] = M_PI / 2 * directions[n][axis]) / 4;
         double rate = largest_of(symbol, coefficients, k, growth);
         if (!(rate > 1e-3 * largest_of(symbol, coefficients, k, cabs)) || rate < worst * (1 - 1e-9) ||
             rate < 2 * largest_of(symbol, coefficients, longer, growth))
@@ -83,7 +91,8 @@ ws_expr ws_within_group_score(ws_program *program, const ws_symbol *symbol) {
         double gain = t->is_within_group;
         for (int axis = 0; axis < WS_AXES; axis++) {
             const signed char *applied = t->applied[axis];
-            gain *= pow(2 / program->scheme.grid.spacing[axis], applied[WS_STAGGERED] + applied[WS_CENTRED] + 2 * applied[WS_SECOND]);
+            gain *= pow(2 / program->scheme.grid.spacing[axis],
+                        applied[WS_STAGGERED] + applied[WS_CENTRED] + 2 * applied[WS_SECOND]);
         }
         ws_expr *size = &sizes[t->target][t->source];
         *size = ws_add(g, *size, ws_mul(g, ws_constant(g, gain), ws_unary(g, WS_ABS, t->coefficient)));

@@ -18,7 +18,8 @@ typedef struct {
 
 ws_runge_kutta_limits ws_limit_runge_kutta(const ws_symbol *symbol, const double *coefficients);
 /* As ws_find_ill_posed_growth. */
-double ws_find_ill_posed_system(const ws_symbol *symbol, const double *coefficients, double direction[WS_AXES]);
+double ws_find_ill_posed_system(const ws_symbol *symbol, const double *coefficients,
+                                double direction[WS_AXES]);
 /* An expression in a node's materials that grows with the terms within groups, such as flow and damping. */
 ws_expr ws_within_group_score(ws_program *program, const ws_symbol *symbol);
 

@@ -132,7 +132,8 @@ double ws_search_waves(const ws_symbol *symbol, const double *coefficients, ws_w
     return s.largest;
 }
 
-static double discrete_frequency(const ws_symbol *symbol, const double *coefficients, const double *k, double least) {
+static double discrete_frequency(const ws_symbol *symbol, const double *coefficients, const double *k,
+                                 double least) {
     return frequency_above(symbol, coefficients, k, false, least);
 }
 

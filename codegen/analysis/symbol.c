@@ -23,14 +23,17 @@ static ws_expr freeze(ws_rewriter *rewriter, ws_expr e) {
     ws_node node = rewriter->graph->nodes[e];
     if (node.op == WS_DERIVATIVE || node.op == WS_SECOND_DERIVATIVE) return WS_ZERO;
     if (node.op == WS_INTERPOLATE || node.op == WS_HARMONIC) return ws_rewrite(rewriter, node.operand[0]);
-    return ws_is_on_grid(node.op) ? ws_graph_add(rewriter->graph, (ws_node){.op = node.op, .index = node.index, .axis = node.axis}) : WS_NONE;
+    return ws_is_on_grid(node.op)
+               ? ws_graph_add(rewriter->graph,
+                              (ws_node){.op = node.op, .index = node.index, .axis = node.axis})
+               : WS_NONE;
 }
 
 static bool add_term(finder *f, ws_symbol_term *term) {
     const ws_coupling *coupling = &f->program->coupling;
     ws_symbol *symbol = f->symbol;
     term->is_within_group = f->program->equations->form == WS_FORM_DT &&
-                   coupling->goes_first[term->target] == coupling->goes_first[term->source];
+                            coupling->goes_first[term->target] == coupling->goes_first[term->source];
     bool damping = term->is_within_group && !symbol->is_whole;
     if (damping || term->coefficient == WS_ZERO || coupling->statement[term->source] < 0) return true;
     for (ws_symbol_term *t = symbol->terms; t < symbol->terms + symbol->term_count; t++)
@@ -127,8 +130,7 @@ static bool renumber(const ws_program *program, ws_symbol *symbol) {
     bool outer = counts[true] > 0 && counts[true] <= counts[false];
     symbol->size = counts[outer];
     symbol->inner = counts[!outer];
-    for (int f = 0; f < WS_MAX_FIELDS; f++)
-        number[f] += goes_first[f] == outer ? 0 : symbol->size;
+    for (int f = 0; f < WS_MAX_FIELDS; f++) number[f] += goes_first[f] == outer ? 0 : symbol->size;
     for (int k = 0; k < symbol->term_count; k++) {
         symbol->terms[k].target = number[symbol->terms[k].target];
         symbol->terms[k].source = number[symbol->terms[k].source];
@@ -197,6 +199,15 @@ static void real_wave_matrix(ws_graph *g, const ws_symbol *symbol,
 
 static int derivative_count(const signed char *applied) {
     return applied[WS_STAGGERED] + applied[WS_CENTRED] + 2 * applied[WS_SECOND];
+}
+
+bool ws_has_higher_derivatives(const ws_symbol *symbol) {
+    bool found = false;
+    for (const ws_symbol_term *t = symbol->terms; t < symbol->terms + symbol->term_count; t++)
+        found |= derivative_count(t->applied[0]) + derivative_count(t->applied[1]) +
+                     derivative_count(t->applied[2]) >
+                 (symbol->inner ? 1 : 2);
+    return found;
 }
 
 /* Short waves along the diagonal. In a Dtt equation two derivatives change the sign against a plain read. */

@@ -30,6 +30,9 @@ bool ws_find_symbol(ws_program *program, const bool *varies, ws_symbol *symbol);
 /* That of Dt equations with every term, damping too, and with no groups: what Runge-Kutta steps. */
 bool ws_find_whole_symbol(ws_program *program, const bool *varies, ws_symbol *symbol);
 
+/* More than a wave equation's, as in a beam or in a scheme that corrects its own step. */
+bool ws_has_higher_derivatives(const ws_symbol *symbol);
+
 /* An expression in a node's materials that grows with the highest frequency there: it ranks nodes. */
 ws_expr ws_stiffness_score(ws_program *program, const ws_symbol *symbol);
 /* The square of the slowest speed along the fast axis that is not 0; infinite if all are. */
@@ -50,7 +53,8 @@ void ws_wave_matrix(const ws_symbol *symbol, const double *coefficients, const d
 void ws_term_matrix(const ws_symbol *symbol, const double *coefficients, const double *k, bool exact,
                     double _Complex *matrix);
 /* The largest that a function of the wavenumber gets. It need not be exact below `least`. */
-typedef double ws_wave_measure(const ws_symbol *symbol, const double *coefficients, const double *k, double least);
+typedef double ws_wave_measure(const ws_symbol *symbol, const double *coefficients, const double *k,
+                               double least);
 double ws_search_waves(const ws_symbol *symbol, const double *coefficients, ws_wave_measure *measure);
 /* Angular, over all wavenumbers. A leapfrog step is stable below 2 over it. */
 double ws_highest_frequency(const ws_symbol *symbol, const double *coefficients);

@@ -16,8 +16,8 @@ typedef struct {
     int statement[WS_MAX_FIELDS];                       /* -1 for a field without an equation */
     unsigned short reads[WS_MAX_FIELDS][WS_MAX_FIELDS]; /* how the first field's equation reads the second */
     int first_read[WS_MAX_FIELDS];                      /* the first other field that it reads, or -1 */
-    bool goes_first[WS_MAX_FIELDS];                     /* is in the first of two groups that drive each other */
-    bool fits_leapfrog;                                 /* whatever the method */
+    bool goes_first[WS_MAX_FIELDS]; /* is in the first of two groups that drive each other */
+    bool fits_leapfrog;             /* whatever the method */
     /* On the tractions' side of the equations: where its derivatives meet a free side, they take it as 0. */
     bool is_weak[WS_MAX_FIELDS];
     bool odd[WS_AXES][WS_MAX_FIELDS]; /* changes sign in a no-flux mirror */
@@ -27,7 +27,8 @@ typedef struct {
 /* `graph` holds the equations' nodes. Refuses equations that cannot be stepped. */
 bool ws_find_coupling(const ws_equations *equations, ws_graph *graph, ws_coupling *coupling, ws_error *error);
 
-static inline bool ws_is_on_half_steps(const ws_equations *equations, const ws_coupling *coupling, int field) {
+static inline bool ws_is_on_half_steps(const ws_equations *equations, const ws_coupling *coupling,
+                                       int field) {
     return coupling->goes_first[field] && equations->method == WS_LEAPFROG;
 }
 

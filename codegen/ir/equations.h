@@ -61,7 +61,7 @@ typedef struct {
     int dimensions;
     ws_form form;
     ws_time_method method; /* only Dt equations have a choice */
-    bool linearised; /* holds each field and its tangent, and is stable wherever the fields alone are */
+    bool linearised;       /* holds each field and its tangent, and is stable wherever the fields alone are */
     ws_graph graph;
     int field_count, material_count, statement_count, observable_count, condition_count;
     ws_field fields[WS_MAX_FIELDS];

@@ -18,10 +18,10 @@ typedef enum {
     /* Leaves of equations. */
     WS_CONSTANT, /* value */
     WS_DT,
-    WS_SPACING,  /* axis */
-    WS_FIELD,    /* index, offset */
-    WS_RATE,     /* index: Dt[u], read by a Dtt equation */
-    WS_MATERIAL, /* index, offset */
+    WS_SPACING,    /* axis */
+    WS_FIELD,      /* index, offset */
+    WS_RATE,       /* index: Dt[u], read by a Dtt equation */
+    WS_MATERIAL,   /* index, offset */
     WS_COORDINATE, /* axis, offset. It varies as a material does, so its `ops` have WS_MATERIAL too */
 
     /* Arithmetic on one cell. A comparison gives 1 or 0. */

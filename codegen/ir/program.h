@@ -85,7 +85,7 @@ typedef struct {
 
 typedef enum {
     WS_PROFILE_GIVEN,
-    WS_PROFILE_DECAY,  /* of a C-PML's memory in a step, as a factor; with Runge-Kutta, as dt times a rate */
+    WS_PROFILE_DECAY, /* of a C-PML's memory in a step, as a factor; with Runge-Kutta, as dt times a rate */
     WS_PROFILE_GAIN,
     WS_PROFILE_SPONGE, /* a factor for a step; with Runge-Kutta, for half of one */
     WS_PROFILE_DISSIPATION

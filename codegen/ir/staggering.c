@@ -84,7 +84,8 @@ static bool is_read_at_offsets(const check *c, int field) {
     ws_expr *order = ws_graph_order(c->staggering->graph, &c->whole, 1, &count);
     for (int n = 0; n < count; n++) {
         const ws_node *node = &c->staggering->graph->nodes[order[n]];
-        found |= node->op == WS_FIELD && node->index == field && (node->offset[0] || node->offset[1] || node->offset[2]);
+        found |= node->op == WS_FIELD && node->index == field &&
+                 (node->offset[0] || node->offset[1] || node->offset[2]);
     }
     free(order);
     return found;
@@ -117,7 +118,8 @@ static bool check_at(const check *c, ws_expr e, ws_position position, const ws_n
     ws_node node = staggering->graph->nodes[e];
     if (node.op == WS_FIELD || node.op == WS_RATE) {
         const ws_field *field = &staggering->equations->fields[node.index];
-        return field->position == position || (!inside && is_read_at_offsets(c, node.index)) || report_mismatch(c, field, position, inside);
+        return field->position == position || (!inside && is_read_at_offsets(c, node.index)) ||
+               report_mismatch(c, field, position, inside);
     }
     if (node.op >= WS_DERIVATIVE) inside = &node;
     for (int k = 0; k < ws_op_arity(node.op); k++)
@@ -136,8 +138,12 @@ bool ws_check_staggering(ws_staggering *staggering, ws_error *error) {
     }
     for (int k = 0; k < equations->observable_count; k++) {
         const ws_observable *observable = &equations->observables[k];
-        check c = {staggering, observable->name, ws_quantity_position(staggering, (ws_quantity){true, k}),
-                   observable->place, error, observable->value};
+        check c = {staggering,
+                   observable->name,
+                   ws_quantity_position(staggering, (ws_quantity){true, k}),
+                   observable->place,
+                   error,
+                   observable->value};
         if (!check_at(&c, observable->value, c.subject_position, NULL)) return false;
     }
     return true;

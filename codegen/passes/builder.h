@@ -40,7 +40,8 @@ enum { WS_RK_STAGES = 4 };
 /* The state of a Runge-Kutta step while it is built. */
 typedef struct {
     int stage;
-    /* For each state variable, the temporaries that stages 1 to 3 read in its place; 0 before there is one. */
+    /* For each state variable, the temporaries that stages 1 to 3 read in its place; 0 before there is one.
+     */
     short values[WS_MAX_VARIABLES][WS_RK_STAGES];
     /* The layers' memory variables, which each stage meets in the same order. */
     int memories[WS_MAX_VARIABLES], memory_count;
@@ -152,7 +153,8 @@ void ws_build_step(ws_builder *builder);
 /* The right-hand side of a field's equation, with its source. */
 ws_expr ws_driven_right_side(ws_builder *builder, int field);
 /* Ends a substep that gives `fields` the new `values`, which are as yet untouched by the sides. */
-void ws_finish_fields(ws_builder *builder, const int *fields, const ws_expr *values, int count, double source_time);
+void ws_finish_fields(ws_builder *builder, const int *fields, const ws_expr *values, int count,
+                      double source_time);
 
 /* runge_kutta.c */
 void ws_build_runge_kutta(ws_builder *builder, const int *fields, int count);

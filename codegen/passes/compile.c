@@ -48,7 +48,8 @@ static int add_field_variable(ws_builder *builder, int f, const char *suffix) {
     ws_variable *variable = &builder->program->variables[v];
     variable->field = f;
     variable->is_weak = builder->program->coupling.is_weak[f];
-    variable->half_step = ws_is_on_half_steps(builder->equations, &builder->program->coupling, f) || field->is_rate;
+    variable->half_step =
+        ws_is_on_half_steps(builder->equations, &builder->program->coupling, f) || field->is_rate;
     memcpy(variable->closure, builder->closures[field->is_rate ? field->rate_of : f],
            sizeof variable->closure);
     return v;
@@ -61,7 +62,8 @@ static void add_fields(ws_builder *builder) {
     find_needed(builder, needed);
     for (int f = 0; f < builder->equations->field_count; f++) {
         int v = program->variable_of[f] = needed[f] ? add_field_variable(builder, f, "") : -1;
-        bool reads_neighbours = form == WS_FORM_NEXT && program->coupling.reads[f][f] & (WS_READ_DERIVATIVE | WS_READ_NEARBY);
+        bool reads_neighbours =
+            form == WS_FORM_NEXT && program->coupling.reads[f][f] & (WS_READ_DERIVATIVE | WS_READ_NEARBY);
         if (v < 0 || program->coupling.statement[f] < 0 || !(form == WS_FORM_DTT || reads_neighbours))
             continue;
         int partner = add_field_variable(builder, f, "_before");

@@ -48,7 +48,8 @@ static int edge_depth(const ws_builder *builder, int axis, int side) {
         second_derivatives |=
             ws_contains(builder->graph, equations->statements[k].right, WS_BIT(WS_SECOND_DERIVATIVE));
     for (int k = 0; k < equations->statement_count; k++)
-        interpolates |= ws_contains(builder->graph, equations->statements[k].right, WS_BIT(WS_INTERPOLATE) | WS_BIT(WS_COORDINATE));
+        interpolates |= ws_contains(builder->graph, equations->statements[k].right,
+                                    WS_BIT(WS_INTERPOLATE) | WS_BIT(WS_COORDINATE));
     for (int f = 0; f < equations->field_count; f++) staggered |= equations->fields[f].position >> axis & 1;
     switch (wall->kind) {
     case WS_SIDE_PERIODIC: return 0;

@@ -41,14 +41,16 @@ static int memory_variable(ws_builder *builder, int operand, int axis, ws_positi
 
 /* Adds a memory variable that convolves `input` in time, and gives its value. If it is `stored`, that is a
  * plain read of an array, whose neighbours may be read too. */
-static ws_expr convolve(ws_builder *builder, ws_expr input, int operand, int axis, ws_position position, bool stored) {
+static ws_expr convolve(ws_builder *builder, ws_expr input, int operand, int axis, ws_position position,
+                        bool stored) {
     ws_graph *graph = builder->graph;
     int v = memory_variable(builder, operand, axis, position);
     bool half = position >> axis & 1;
     ws_expr old = ws_leaf(graph, WS_LOAD, ws_stage_input(builder, v));
     ws_expr kept = ws_mul(graph, ws_layer_profile(builder, WS_PROFILE_DECAY, axis, half), old);
     ws_expr gained = ws_mul(graph, ws_layer_profile(builder, WS_PROFILE_GAIN, axis, half), input);
-    if (builder->equations->method == WS_RK4) return ws_advance_memory(builder, v, ws_add(graph, kept, gained)), old;
+    if (builder->equations->method == WS_RK4)
+        return ws_advance_memory(builder, v, ws_add(graph, kept, gained)), old;
     ws_expr new = ws_named(builder, builder->program->variables[v].name, "_new", ws_add(graph, kept, gained));
     ws_add_update(builder, v, new, stored);
     return stored ? old : new;

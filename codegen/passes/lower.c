@@ -121,7 +121,8 @@ static int oddness(ws_builder *builder, ws_memo *known, ws_expr e, int axis, int
     }
     case WS_COORDINATE: {
         const ws_grid *grid = &builder->program->scheme.grid;
-        result = node.axis == axis && fabs(grid->origin[axis] / grid->spacing[axis] + side * (grid->size[axis] - 1)) < 1e-9;
+        result = node.axis == axis &&
+                 fabs(grid->origin[axis] / grid->spacing[axis] + side * (grid->size[axis] - 1)) < 1e-9;
         break;
     }
     case WS_MUL:
@@ -129,7 +130,9 @@ static int oddness(ws_builder *builder, ws_memo *known, ws_expr e, int axis, int
     case WS_ADD:
     case WS_SUB:
         /* A factor such as 1 + x is neither, and is closer to even. */
-        result = odd[0] < 0 || odd[1] < 0 ? -1 : ws_contains(builder->graph, e, arrays) ? odd[0] || odd[1] : odd[0] && odd[1];
+        result = odd[0] < 0 || odd[1] < 0                 ? -1
+                 : ws_contains(builder->graph, e, arrays) ? odd[0] || odd[1]
+                                                          : odd[0] && odd[1];
         break;
     case WS_NEG:
     case WS_SIN:
@@ -206,7 +209,8 @@ static unsigned layer_edges(const ws_builder *builder, int axis) {
 }
 
 /* For a spacing of 1. A layer leaves the part `unstretched` of a first derivative alone. */
-static ws_expr apply_operator(ws_builder *builder, ws_expr operand, ws_position from, int axis, int family, ws_expr unstretched) {
+static ws_expr apply_operator(ws_builder *builder, ws_expr operand, ws_position from, int axis, int family,
+                              ws_expr unstretched) {
     ws_graph *graph = builder->graph;
     if (!ws_contains(graph, operand, WS_DYNAMIC))
         return static_operator(builder, operand, from >> axis & 1, axis, family);
@@ -214,15 +218,19 @@ static ws_expr apply_operator(ws_builder *builder, ws_expr operand, ws_position 
     ws_expr value = family == WS_STAGGERED ? ws_normal_derivative(builder, variable, axis) : WS_NONE;
     if (value == WS_NONE) value = ws_apply_stencil(builder, variable, axis, family);
     if (family == WS_STAGGERED) value = ws_narrow_at_contacts(builder, value, variable, axis);
-    double leading = ws_keeps_units(builder) ? 1 : ws_scheme_weights(&builder->program->scheme, family).pair[0];
+    double leading =
+        ws_keeps_units(builder) ? 1 : ws_scheme_weights(&builder->program->scheme, family).pair[0];
     ws_position to = family == WS_STAGGERED ? from ^ 1U << axis : from;
     if (family == WS_SECOND) {
         value = ws_absorb_second(builder, value, variable, axis);
     } else if (unstretched != WS_ZERO) {
         if (!ws_keeps_units(builder))
-            unstretched = ws_mul(graph, ws_constant(graph, builder->program->scheme.grid.spacing[axis] / leading), unstretched);
+            unstretched =
+                ws_mul(graph, ws_constant(graph, builder->program->scheme.grid.spacing[axis] / leading),
+                       unstretched);
         ws_expr rest = ws_absorb(builder, ws_sub(graph, value, unstretched), variable, axis, to);
-        value = ws_on_edges(builder, axis, layer_edges(builder, axis), ws_add(graph, rest, unstretched), value);
+        value =
+            ws_on_edges(builder, axis, layer_edges(builder, axis), ws_add(graph, rest, unstretched), value);
     } else if (family != WS_MIDPOINT) {
         value = ws_absorb(builder, value, variable, axis, to);
     }
@@ -236,8 +244,11 @@ static ws_expr owed_to_coordinate(ws_builder *builder, const ws_node *derivative
     if (derivative->op != WS_DERIVATIVE || !layer_edges(builder, derivative->axis) ||
         !ws_contains(g, derivative->operand[0], WS_BIT(WS_COORDINATE)))
         return WS_ZERO;
-    ws_expr part = ws_differentiate(g, derivative->operand[0], ws_graph_add(g, (ws_node){.op = WS_COORDINATE, .axis = derivative->axis}));
-    return ws_contains(g, part, WS_FIELD_READS) ? ws_lower(builder, ws_unary(g, WS_INTERPOLATE, part), position) : WS_ZERO;
+    ws_expr part = ws_differentiate(
+        g, derivative->operand[0], ws_graph_add(g, (ws_node){.op = WS_COORDINATE, .axis = derivative->axis}));
+    return ws_contains(g, part, WS_FIELD_READS)
+               ? ws_lower(builder, ws_unary(g, WS_INTERPOLATE, part), position)
+               : WS_ZERO;
 }
 
 static ws_expr lower_spacing(ws_builder *builder, int axis) {
@@ -269,7 +280,8 @@ static ws_expr lower_operator(ws_builder *builder, ws_expr e, ws_position positi
     value = apply_operator(builder, value, from, node.axis,
                            second             ? WS_SECOND
                            : from != position ? WS_STAGGERED
-                                              : WS_CENTRED, owed_to_coordinate(builder, &node, position));
+                                              : WS_CENTRED,
+                           owed_to_coordinate(builder, &node, position));
     if (ws_keeps_units(builder) && ws_contains(graph, value, WS_DYNAMIC)) return value;
     return ws_div(graph, value, second ? ws_mul(graph, spacing, spacing) : spacing);
 }

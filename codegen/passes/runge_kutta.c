@@ -48,14 +48,16 @@ static ws_expr stage_value(ws_builder *builder, int v, ws_expr change) {
     for (int k = 1; k < WS_RK_STAGES; k++) {
         ws_expr value = decayed(builder, v, ws_leaf(g, WS_LOAD, builder->runge_kutta.values[v][k]), k < 3);
         /* Kept whole, so that a static field is not moved by rounding. */
-        ws_expr gained = ws_named(builder, builder->program->variables[v].name, "_gained", ws_sub(g, value, start));
+        ws_expr gained =
+            ws_named(builder, builder->program->variables[v].name, "_gained", ws_sub(g, value, start));
         sum = ws_add(g, sum, ws_mul(g, ws_constant(g, k == 2 ? 2 : 1), gained));
     }
     return ws_add(g, start, ws_add(g, ws_div(g, sum, ws_constant(g, 3)), change));
 }
 
 void ws_advance_memory(ws_builder *builder, int variable, ws_expr change) {
-    ws_add_update(builder, add_stage_output(builder, variable), stage_value(builder, variable, change), false);
+    ws_add_update(builder, add_stage_output(builder, variable), stage_value(builder, variable, change),
+                  false);
 }
 
 static void build_stage(ws_builder *builder, const int *fields, int count) {
@@ -70,14 +72,15 @@ static void build_stage(ws_builder *builder, const int *fields, int count) {
         int v = program->variable_of[fields[k]];
         ws_expr change = ws_mul(g, ws_leaf(g, WS_DT, 0), ws_driven_right_side(builder, fields[k]));
         values[k] = stage_value(builder, v, ws_dissipate(builder, fields[k], change));
-        ws_add_update(builder, add_stage_output(builder, v), ws_apply_sides(builder, v, values[k]), false)->statement =
-            program->coupling.statement[fields[k]];
+        ws_add_update(builder, add_stage_output(builder, v), ws_apply_sides(builder, v, values[k]), false)
+            ->statement = program->coupling.statement[fields[k]];
     }
     ws_finish_fields(builder, fields, values, count, stages[stage].time);
 }
 
 void ws_build_runge_kutta(ws_builder *builder, const int *fields, int count) {
     ws_runge_kutta *state = &builder->runge_kutta;
-    for (state->stage = 0; count && state->stage < WS_RK_STAGES; state->stage++) build_stage(builder, fields, count);
+    for (state->stage = 0; count && state->stage < WS_RK_STAGES; state->stage++)
+        build_stage(builder, fields, count);
     state->stage = 0;
 }

@@ -134,7 +134,8 @@ static void extract_responses(ws_builder *builder, int first) {
                 ws_expr gain = ws_differentiate(builder->graph, u->value, source);
                 u->value = ws_substitute(builder->graph, u->value, &source, &zero, 1);
                 /* A layer's memory is driven only inside the layer, and no source on a free side is. */
-                if (gain == WS_ZERO || (program->variables[u->variable].field < 0 && u->statement < 0)) continue;
+                if (gain == WS_ZERO || (program->variables[u->variable].field < 0 && u->statement < 0))
+                    continue;
                 if (ws_contains(builder->graph, gain,
                                 WS_BIT(WS_LOAD) | WS_BIT(WS_STENCIL) | WS_BIT(WS_UNKNOWN)))
                     ws_build_error(
@@ -150,7 +151,8 @@ static void extract_responses(ws_builder *builder, int first) {
     }
 }
 
-void ws_finish_fields(ws_builder *builder, const int *fields, const ws_expr *values, int count, double source_time) {
+void ws_finish_fields(ws_builder *builder, const int *fields, const ws_expr *values, int count,
+                      double source_time) {
     ws_expr by_field[WS_MAX_FIELDS] = {0};
     for (int k = 0; k < count; k++) by_field[fields[k]] = values[k];
     if (!builder->program->scheme.is_mapped) ws_close_surfaces(builder, by_field);
@@ -256,7 +258,9 @@ static void start_half_a_step_early(ws_builder *builder, const ws_statement *sta
     bool is_driven = false;
     for (int f = 0; f < builder->equations->field_count; f++)
         is_driven |= coupling->reads[field][f] && starts_off_zero(builder, f);
-    if (!is_driven || !ws_is_on_half_steps(builder->equations, coupling, field) || !builder->options->is_left_out[field]) return;
+    if (!is_driven || !ws_is_on_half_steps(builder->equations, coupling, field) ||
+        !builder->options->is_left_out[field])
+        return;
     ws_expr change =
         ws_mul(g, ws_mul(g, ws_constant(g, 0.5), ws_leaf(g, WS_DT, 0)), right_side(builder, field));
     ws_add_update(builder, v, ws_apply_sides(builder, v, ws_sub(g, ws_leaf(g, WS_LOAD, v), change)), false);

@@ -125,9 +125,10 @@ ws_expr ws_dissipate(ws_builder *builder, int field, ws_expr value) {
     for (int axis = 0; axis < WS_AXES; axis++) {
         unsigned edges = ws_supergrid_edges(builder, axis);
         if (!edges || !is_dissipated(builder, field)) continue;
-        ws_expr loss = builder->equations->method == WS_RK4
-                           ? loss_in_a_step(builder, ws_stage_input(builder, builder->program->variable_of[field]), axis)
-                           : ws_leaf(builder->graph, WS_LOAD, loss_variable(builder, field, axis));
+        ws_expr loss =
+            builder->equations->method == WS_RK4
+                ? loss_in_a_step(builder, ws_stage_input(builder, builder->program->variable_of[field]), axis)
+                : ws_leaf(builder->graph, WS_LOAD, loss_variable(builder, field, axis));
         value = ws_on_edges(builder, axis, edges, ws_sub(builder->graph, value, loss), value);
     }
     return value;

@@ -138,7 +138,9 @@ static wavesmith_expr shift(wavesmith_problem *p, wavesmith_expr e, const int ce
     for (int axis = 0; axis < WS_AXES; axis++)
         if (abs(node.offset[axis] += cells[axis]) > WS_MAX_OFFSET)
             REFUSE(p, "%s is read %d cells away, and the limit is %d",
-                   node.op == WS_COORDINATE ? "a coordinate" : (node.op == WS_FIELD ? p->field_names : p->material_names)[node.index],
+                   node.op == WS_COORDINATE
+                       ? "a coordinate"
+                       : (node.op == WS_FIELD ? p->field_names : p->material_names)[node.index],
                    abs(node.offset[axis]), WS_MAX_OFFSET);
     return add_node(p, node);
 }

@@ -176,12 +176,15 @@ static ws_time read_time(ws_equations *equations, ws_given given) {
                               : WS_REMOVE_DISPERSION;
     equations->method = (ws_time_method)ws_as_word(ws_at(given, "method"), WS_NAMES("leapfrog", "rk4"));
     if (ws_has(ws_at(given, "method")) && equations->form == WS_FORM_NEXT)
-        ws_reject(ws_at(given, "method"), "has no use with Next, whose statements are the step; leave it out");
+        ws_reject(ws_at(given, "method"),
+                  "has no use with Next, whose statements are the step; leave it out");
     if (equations->method == WS_LEAPFROG) return time;
     if (equations->form != WS_FORM_DT)
-        ws_reject(ws_at(given, "method"), "is \"rk4\", which steps Dt equations; write Dtt[u] = e as Dt[u] = w and Dt[w] = e");
+        ws_reject(ws_at(given, "method"),
+                  "is \"rk4\", which steps Dt equations; write Dtt[u] = e as Dt[u] = w and Dt[w] = e");
     if (time.dispersion == WS_REMOVE_DISPERSION)
-        ws_reject(ws_at(given, "dispersion"), "removes the error of a leapfrog step; with \"rk4\", leave it out");
+        ws_reject(ws_at(given, "dispersion"),
+                  "removes the error of a leapfrog step; with \"rk4\", leave it out");
     time.dispersion = WS_KEEP_DISPERSION;
     return time;
 }

@@ -18,8 +18,8 @@ static void mix_equations(uint64_t *hash, const ws_equations *equations) {
     if (equations->method != WS_LEAPFROG) MIX(hash, equations->method);
     for (const ws_node *node = equations->graph.nodes; node < equations->graph.nodes + equations->graph.count;
          node++)
-        MIX(hash, node->value, stored_number(node->op), node->operand[0], node->operand[1], node->operand[2], node->index,
-            node->axis, node->offset[0], node->offset[1], node->offset[2]);
+        MIX(hash, node->value, stored_number(node->op), node->operand[0], node->operand[1], node->operand[2],
+            node->index, node->axis, node->offset[0], node->offset[1], node->offset[2]);
     for (int k = 0; k < equations->field_count; k++) {
         if (equations->fields[k].is_rate) continue; /* the others imply it */
         mix_text(hash, equations->fields[k].name);

@@ -49,7 +49,8 @@ static void list_checks(const ws_compilation *c, ws_expr *checks) {
 
 static const ws_symbol *find_symbol(const ws_compilation *c, bool is_whole) {
     ws_symbol *symbol = is_whole ? &c->formulas->system : &c->formulas->symbol;
-    if (c->program->equations->linearised || !(is_whole ? ws_find_whole_symbol : ws_find_symbol)(c->program, c->options.varies, symbol))
+    if (c->program->equations->linearised ||
+        !(is_whole ? ws_find_whole_symbol : ws_find_symbol)(c->program, c->options.varies, symbol))
         return NULL;
     /* A limit that itself depends on the step is none that could choose it. */
     for (int t = 0; !(c->problem->time.dt > 0) && t < symbol->term_count; t++)
@@ -89,7 +90,8 @@ static void flatten_formulas(ws_compilation *c, bool checks_on_device) {
     ws_expr *roots =
         WS_NEW(arena, ws_expr, program->uniform_count + WS_SCAN_FIRST_CHECK + formulas->check_count);
     if (!roots) return;
-    bool ok = flatten_terms(program, c->symbol, &formulas->terms) && flatten_terms(program, c->system, &formulas->system_terms);
+    bool ok = flatten_terms(program, c->symbol, &formulas->terms) &&
+              flatten_terms(program, c->system, &formulas->system_terms);
     for (int k = 0; k < program->uniform_count; k++) roots[k] = program->uniforms[k].definition;
     ok &= ws_flatten(graph, roots, program->uniform_count, arena, &formulas->uniforms);
     roots[WS_SCAN_SCORE] = c->symbol ? ws_stiffness_score(program, c->symbol) : WS_ZERO;

@@ -49,6 +49,8 @@ void ws_release_materials(ws_materials *materials);
 /* What a scan of the model's nodes found. Each is 0 where it cannot be derived. */
 typedef struct ws_limits {
     double stable_dt, fastest_speed, slowest_speed;
+    double highest_frequency; /* angular, of a uniform medium like the stiffest node */
+    bool has_higher_derivatives;
     double damping;         /* with Runge-Kutta: the fastest decay in the equations, a second */
     int stiffest[WS_AXES];  /* the node that sets the stable step */
     int slowest[WS_AXES];   /* the node with the slowest speed */

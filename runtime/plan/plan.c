@@ -277,8 +277,8 @@ bool ws_symbol_terms_at(const ws_plan *plan, const int *node, double *coefficien
     ws_materials on_host;
     ws_error error;
     ws_scan scan = scan_of(plan, &on_host);
-    bool ok =
-        ws_materials_on(NULL, &plan->materials, &on_host, &error) && ws_terms_at(&scan, plan->compilation->symbol, node, coefficients);
+    bool ok = ws_materials_on(NULL, &plan->materials, &on_host, &error) &&
+              ws_terms_at(&scan, plan->compilation->symbol, node, coefficients);
     ws_release_materials(&on_host);
     return ok;
 }

@@ -54,8 +54,12 @@ static bool plan_traces(ws_discretisation *d, ws_error *error) {
     for (const ws_output_info *record = c->descriptor.records;
          record < c->descriptor.records + c->descriptor.record_count; record++)
         for (int k = 0; k < record->channel_count; k++) half_steps |= record->channels[k].half_step;
-    ws_filter to_samples = {d->samples, job->lead, d->sample / job->dt, ws_has_initial_values(c),
-                            .warp = {d->corrected_band, true}, .ends_at_zero = c->program->equations->method == WS_RK4};
+    ws_filter to_samples = {d->samples,
+                            job->lead,
+                            d->sample / job->dt,
+                            ws_has_initial_values(c),
+                            .warp = {d->corrected_band, true},
+                            .ends_at_zero = c->program->equations->method == WS_RK4};
     if (!ws_make_filter(to_samples, &job->to_samples)) return ws_out_of_memory(error);
     job->whole_steps = (int)ws_band_columns(&job->to_samples);
     if (half_steps && !ws_make_filter((ws_filter){job->whole_steps, 0.5, .ratio = 1}, &job->to_whole_steps))
@@ -138,6 +142,28 @@ static bool plan_time(ws_discretisation *d, const ws_discretise_request *request
            (!c->descriptor.view_count || plan_snapshots(d, duration, error));
 }
 
+/* Fields that Next statements write before any reads them are the stages of a method in time. */
+static void warn_of_stages(const ws_compilation *c, const ws_observer *observer) {
+    const ws_equations *equations = c->program->equations;
+    if (equations->form != WS_FORM_NEXT || !memchr(c->options.has_source, true, sizeof c->options.has_source))
+        return;
+    for (int k = 0; k < equations->statement_count; k++) {
+        int field = equations->statements[k].field, reader = 0;
+        while (reader < equations->statement_count &&
+               !c->program->coupling.reads[equations->statements[reader].field][field])
+            reader++;
+        if (reader <= k || reader == equations->statement_count ||
+            !ws_contains(&equations->graph, equations->statements[k].right, WS_BIT(WS_DT)))
+            continue;
+        ws_warn(observer, equations->statements[k].place,
+                "%s is a stage of the step, but with Next a source is added once a step, which is of first "
+                "order in time. "
+                "For Runge-Kutta, write Dt equations and give time = { method = \"rk4\" }",
+                equations->fields[field].name);
+        return;
+    }
+}
+
 ws_discretisation *ws_discretise(const ws_compilation *compilation, const ws_discretise_request *request,
                                  ws_error *error) {
     ws_discretisation *d = calloc(1, sizeof *d);
@@ -150,6 +176,7 @@ ws_discretisation *ws_discretise(const ws_compilation *compilation, const ws_dis
     bool ok = choose_step(d, error) &&
               (request->is_checked || ws_check_stable(compilation, &d->limits, d->job.dt, error)) &&
               plan_time(d, request, error);
+    if (ok && request->observer) warn_of_stages(compilation, request->observer);
     if (ok) ws_tune_layers(d, request->observer);
     if (ok) return d;
     ws_free_discretisation(d);

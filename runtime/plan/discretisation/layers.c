@@ -38,6 +38,25 @@ static bool has_only_offsets(ws_program *program, int axis) {
     return has_offsets && !has_derivatives;
 }
 
+/* Two fields of one group that drive each other, as in a plasma. */
+static bool has_resonance(const ws_program *program) {
+    const ws_coupling *coupling = &program->coupling;
+    bool found = false;
+    for (int a = 0; program->equations->form == WS_FORM_DT && a < program->equations->field_count; a++)
+        for (int b = 0; b < a; b++)
+            found |= coupling->goes_first[a] == coupling->goes_first[b] && coupling->reads[a][b] &&
+                     coupling->reads[b][a];
+    return found;
+}
+
+/* A C-PML amplifies any wave whose energy travels against its crests. Flow, resonance and dispersion can
+ * all make such waves, in any model. */
+static bool may_grow_in_cpml(const ws_discretisation *d) {
+    const ws_compilation *c = d->compilation;
+    return d->limits.cpml_may_grow || !c->program->coupling.fits_leapfrog ||
+           d->limits.has_higher_derivatives || (c->symbol && has_resonance(c->program));
+}
+
 void ws_tune_layers(ws_discretisation *d, const ws_observer *observer) {
     ws_program *program = d->compilation->program;
     const ws_scheme *scheme = &program->scheme;
@@ -58,7 +77,7 @@ void ws_tune_layers(ws_discretisation *d, const ws_observer *observer) {
             has_sponge = true;
             continue;
         }
-        side->method = d->limits.cpml_may_grow || !program->coupling.fits_leapfrog ? WS_SUPERGRID : WS_CPML;
+        side->method = may_grow_in_cpml(d) ? WS_SUPERGRID : WS_CPML;
         int cells = side->method == WS_SUPERGRID ? supergrid_cells(side, spacing) : side->cells;
         if (cells > side->cells) widened = ws_max(widened, side->cells = cells);
     }
@@ -68,8 +87,9 @@ void ws_tune_layers(ws_discretisation *d, const ws_observer *observer) {
                 "cells",
                 widened);
     if (has_sponge && observer)
-        ws_note(observer, "differences that are written with offsets cannot be stretched, so absorb() is a sponge, "
-                          "which reflects more; give it more cells if its echo matters");
+        ws_note(observer,
+                "differences that are written with offsets cannot be stretched, so absorb() is a sponge, "
+                "which reflects more; give it more cells if its echo matters");
 }
 
 /* The dissipation of all axes together may take 1.9 of the 2 that a step allows. A shorter step takes less,
@@ -85,6 +105,9 @@ static double supergrid_dissipation(const ws_discretisation *d, const ws_side *s
     double total = 1.9 * fmin(highest * d->job.dt / 2, 1);
     /* Runge-Kutta has 2.78 a step for this and the equations' own damping together. */
     total = fmax(fmin(total, 2.7 - d->limits.damping * d->job.dt), 0);
+    /* Slowing need not lower the frequencies of such equations, so it leaves no room by itself. */
+    if (program->equations->method == WS_LEAPFROG && d->limits.has_higher_derivatives)
+        total = fmax(fmin(total, 1.9 - 0.475 * pow(d->limits.highest_frequency * d->job.dt, 2)), 0);
     return total / (squares * spacing[axis] * spacing[axis]);
 }
 
@@ -111,7 +134,8 @@ double ws_profile_at(const ws_discretisation *d, int index, int cell) {
     if (scales) return ws_op_apply(WS_EXP, -strength * loss * (is_runge_kutta ? dt / 2 : dt), 0, 0);
     double damping = strength * share * share, shift = M_PI * side->frequency * (1 - share),
            decay = ws_op_apply(WS_EXP, -(damping + shift) * dt, 0, 0);
-    if (!is_runge_kutta) return profile->kind == WS_PROFILE_GAIN ? damping / (damping + shift) * (decay - 1) : decay;
+    if (!is_runge_kutta)
+        return profile->kind == WS_PROFILE_GAIN ? damping / (damping + shift) * (decay - 1) : decay;
     /* The step is explicit in the memory too, so a thin layer must be weaker. */
     double most = RK4_LAYER_RATE / (d->limits.stable_dt > 0 ? d->limits.stable_dt : dt);
     damping = fmin(damping, most);

@@ -344,7 +344,8 @@ static void add_correction(ws_earth *earth, ws_expr e, ws_position position) {
                                    ws_depends_on(graph, operand, ws_leaf(graph, WS_MATERIAL, m))))
         m++;
     if (m == a->given_count || equations->material_count >= WS_MAX_MATERIALS / 2 ||
-        ws_contains(graph, operand, WS_FIELD_READS | WS_BIT(WS_DT) | WS_BIT(WS_COORDINATE)) || frozen(earth, operand) != operand)
+        ws_contains(graph, operand, WS_FIELD_READS | WS_BIT(WS_DT) | WS_BIT(WS_COORDINATE)) ||
+        frozen(earth, operand) != operand)
         return;
     const char *name = ws_arena_format(&earth->arena, "cell_ratio%d", equations->correction_count + 1);
     int material =

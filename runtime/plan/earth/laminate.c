@@ -65,8 +65,8 @@ void ws_add_laminate_ratios(ws_earth *earth, const ws_coupling *coupling, ws_lam
         if (!stresses[i] || !stresses[j]) continue;
         ws_expr entry = own.entries[i][j] = ws_differentiate(g, stresses[i]->right, strains[j]);
         rests[i] = ws_rewrite_once((ws_rewriter){g, drop_strains, .context = strains}, stresses[i]->right);
-        if (ws_contains(g, entry, WS_FIELD_READS | WS_BIT(WS_DT) | WS_BIT(WS_COORDINATE)) || ws_depends_on(g, rests[i], strains[j]) ||
-            (j < i && entry != own.entries[j][i]))
+        if (ws_contains(g, entry, WS_FIELD_READS | WS_BIT(WS_DT) | WS_BIT(WS_COORDINATE)) ||
+            ws_depends_on(g, rests[i], strains[j]) || (j < i && entry != own.entries[j][i]))
             return;
     }
     for (int k = 0; k < WS_AXES * WS_AXES; k++) {

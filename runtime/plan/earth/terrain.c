@@ -1,7 +1,7 @@
 #include "runtime/plan/earth/terrain.h"
 
-#include "codegen/ir/weights.h"
 #include "codegen/ir/algebra.h"
+#include "codegen/ir/weights.h"
 #include "codegen/rewrite/mapping.h"
 
 #include <math.h>
@@ -141,9 +141,10 @@ static bool fetch_metric_planes(void *context, int first, int count, ws_array *v
             int x = first + (int)(column / (size_t)grid->size[1]), y = (int)(column % (size_t)grid->size[1]);
             double ends[2];
             for (int k = 0; k < 2; k++)
-                ends[k] = m->axis == DEPTH ? level_on(earth, b + k, x, y) : m->axis < WS_FAST ? level_slope(earth, b + k, x, y, m->axis)
-                                            : (level_on(earth, b + 1, x, y) - level_on(earth, b, x, y)) /
-                                                  (t->cells[b] * grid->spacing[WS_FAST]);
+                ends[k] = m->axis == DEPTH    ? level_on(earth, b + k, x, y)
+                          : m->axis < WS_FAST ? level_slope(earth, b + k, x, y, m->axis)
+                                              : (level_on(earth, b + 1, x, y) - level_on(earth, b, x, y)) /
+                                                    (t->cells[b] * grid->spacing[WS_FAST]);
             for (int row = 0; row <= t->cells[b]; row++)
                 ws_array_set(values, at++, ends[0] + (ends[1] - ends[0]) * row / t->cells[b]);
         }
@@ -233,13 +234,16 @@ static ws_expr true_depth(ws_rewriter *rewriter, ws_expr e) {
     ws_node node = g->nodes[e], depth = g->nodes[r->depth];
     if (node.op != WS_COORDINATE || node.axis != WS_FAST) return WS_NONE;
     memcpy(depth.offset, node.offset, sizeof depth.offset);
-    double top = r->grid->origin[WS_FAST], bottom = top + (r->grid->size[WS_FAST] - 1) * r->grid->spacing[WS_FAST];
-    ws_expr inside = ws_binary(g, WS_MIN, ws_binary(g, WS_MAX, e, ws_constant(g, top)), ws_constant(g, bottom));
+    double top = r->grid->origin[WS_FAST],
+           bottom = top + (r->grid->size[WS_FAST] - 1) * r->grid->spacing[WS_FAST];
+    ws_expr inside =
+        ws_binary(g, WS_MIN, ws_binary(g, WS_MAX, e, ws_constant(g, top)), ws_constant(g, bottom));
     return ws_add(g, ws_graph_add(g, depth), ws_mul(g, r->jacobian, ws_sub(g, e, inside)));
 }
 
 static void take_true_depth(ws_earth *earth, rows r, ws_expr *e) {
-    *e = ws_rewrite_once((ws_rewriter){&earth->equations.graph, true_depth, .context = &r, .only = WS_BIT(WS_COORDINATE)}, *e);
+    *e = ws_rewrite_once(
+        (ws_rewriter){&earth->equations.graph, true_depth, .context = &r, .only = WS_BIT(WS_COORDINATE)}, *e);
 }
 
 static bool map_sources(ws_earth *earth, int number, rows r, ws_shot *shot, ws_error *error) {
@@ -335,8 +339,10 @@ bool ws_follow_terrain(ws_earth *earth, ws_error *error) {
     for (int axis = 0; axis < WS_FAST; axis++)
         metrics.slope[axis] = slopes_along(earth, axis) ? add_metric(earth, axis) : WS_ZERO;
     ws_equations *q = &earth->equations;
-    rows r = {&problem->scheme.grid, metrics.jacobian, ws_reads_coordinates(q) ? add_metric(earth, DEPTH) : WS_ZERO};
-    if (r.depth == WS_NONE || metrics.jacobian == WS_NONE || metrics.slope[0] == WS_NONE || metrics.slope[1] == WS_NONE)
+    rows r = {&problem->scheme.grid, metrics.jacobian,
+              ws_reads_coordinates(q) ? add_metric(earth, DEPTH) : WS_ZERO};
+    if (r.depth == WS_NONE || metrics.jacobian == WS_NONE || metrics.slope[0] == WS_NONE ||
+        metrics.slope[1] == WS_NONE)
         return ws_input_error(error, given->place,
                               "a grid that follows a surface leaves room for %d materials",
                               WS_MAX_MATERIALS - WS_AXES - 1);

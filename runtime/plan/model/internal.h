@@ -76,7 +76,9 @@ struct ws_model {
     double gain; /* a second; NaN until it is found */
 };
 
-static inline int ws_signals_a_source(const ws_model *model) { return ws_source_times(model->compilation->program); }
+static inline int ws_signals_a_source(const ws_model *model) {
+    return ws_source_times(model->compilation->program);
+}
 
 static inline int ws_shot_index(const ws_model *model, int shot) {
     return shot - model->discretisation->job.first_shot;

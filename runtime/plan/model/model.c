@@ -80,10 +80,9 @@ static bool refuse_coefficient(const ws_model *model, ws_error *error) {
     if (goes_on) (void)ws_out_of_memory(error);
     for (size_t at = 0, cells; registers && goes_on && at < ws_cell_count(size); at += cells) {
         size_t row = at / (size_t)size[2];
-        ws_material_reader reader = {
-            c,
-            &on_host,
-            .cell = {(int)(row / (size_t)size[1]), (int)(row % (size_t)size[1]), (int)(at % (size_t)size[2])}};
+        ws_material_reader reader = {c, &on_host,
+                                     .cell = {(int)(row / (size_t)size[1]), (int)(row % (size_t)size[1]),
+                                              (int)(at % (size_t)size[2])}};
         cells = (size_t)ws_min(WS_SPAN, size[2] - reader.cell[2]);
         ws_run_formula(&formula, registers, (int)cells, ws_read_materials, &reader);
         for (size_t k = 0; k < cells; k++, reader.cell[2]++)
@@ -135,15 +134,18 @@ typedef struct {
 } operands;
 
 /* Makes an operand of the coordinates of all cells along an axis that a map reads. The caller frees them. */
-static ws_array list_coordinates(const ws_model *model, int map, int axis, int first, int size, ws_operand *operand) {
+static ws_array list_coordinates(const ws_model *model, int map, int axis, int first, int size,
+                                 ws_operand *operand) {
     const ws_map_info *info = &model->descriptor->maps[map];
     int reach = -1;
     for (const ws_map_access *read = info->reads; read < info->reads + info->read_count; read++)
         if (read->operand == WS_MAP_COORDINATES + axis) reach = ws_max(reach, abs(read->offset[axis]));
     ws_array line = {0};
     size += 2 * reach;
-    if (reach < 0 || !ws_array_create(&line, 1, (size_t[]){(size_t)size}, WS_FLOAT64, &model->device->error)) return line;
-    for (int k = 0; k < size; k++) ws_array_set(&line, (size_t)k, ws_coordinate_of(model->compilation, axis, first - reach + k));
+    if (reach < 0 || !ws_array_create(&line, 1, (size_t[]){(size_t)size}, WS_FLOAT64, &model->device->error))
+        return line;
+    for (int k = 0; k < size; k++)
+        ws_array_set(&line, (size_t)k, ws_coordinate_of(model->compilation, axis, first - reach + k));
     (void)ws_array_move(&line, model->device, &model->device->error);
     *operand = (ws_operand){.cells = {line.data, .is_double = true}};
     operand->cells.stride[axis] = 1;
@@ -171,8 +173,10 @@ static void run_map(const ws_model *model, int map, operands *o, const int *firs
     }
     ws_array lines[WS_AXES];
     for (int axis = 0; axis < WS_AXES; axis++)
-        lines[axis] = list_coordinates(model, map, axis, first[axis], size[axis], &o->list[WS_MAP_COORDINATES + axis]);
-    if (ws_device_ok(model->device)) model->engine->run_map(model->engine, map, o->list, WS_MAP_MATERIALS + count, size);
+        lines[axis] =
+            list_coordinates(model, map, axis, first[axis], size[axis], &o->list[WS_MAP_COORDINATES + axis]);
+    if (ws_device_ok(model->device))
+        model->engine->run_map(model->engine, map, o->list, WS_MAP_MATERIALS + count, size);
     for (int axis = 0; axis < WS_AXES; axis++) ws_array_free(&lines[axis]);
 }
 

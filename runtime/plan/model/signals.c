@@ -32,7 +32,8 @@ static double derivative_correction(const ws_model *model) {
     return model->compilation->program->equations->method == WS_RK4 ? 1.0 / 24 : 0;
 }
 
-static bool correct_derivative(const ws_model *model, const ws_wavelet *wavelet, double first, double *values, ws_error *error) {
+static bool correct_derivative(const ws_model *model, const ws_wavelet *wavelet, double first, double *values,
+                               ws_error *error) {
     const ws_job *job = &model->discretisation->job;
     int count = job->total_steps - job->lead;
     double share = derivative_correction(model), before = values[0], after;
@@ -67,7 +68,8 @@ static bool sample_formula(const ws_model *model, const ws_source *source, int h
 static void add_resampling_row(const ws_model *model, ws_resampler *r, int step) {
     enum { TERMS = 4 };
     const ws_job *job = &model->discretisation->job;
-    double dt = job->dt, time = r->key.first + (step - job->lead) * dt, shifts[TERMS] = {0, 0, 1.5 * dt, -1.5 * dt};
+    double dt = job->dt, time = r->key.first + (step - job->lead) * dt,
+           shifts[TERMS] = {0, 0, 1.5 * dt, -1.5 * dt};
     double factors[TERMS] = {step == 0 && !job->lead ? first_share(model) : 1};
     if (r->key.differentiated) {
         /* A trace that is continued may not go back far enough for a centred difference. */
@@ -166,8 +168,8 @@ static void warp_signals(ws_model *model, ws_view signals, int count, bool trans
  * fault. */
 static bool *find_used(const ws_model *model, int shot) {
     const ws_sparse *matrix = &model->sources.shots[ws_shot_index(model, shot)].points.matrix;
-    bool *used =
-        calloc((size_t)ws_signals_a_source(model) * (size_t)ws_shot_of(model, shot)->source_count + 1, sizeof *used);
+    bool *used = calloc(
+        (size_t)ws_signals_a_source(model) * (size_t)ws_shot_of(model, shot)->source_count + 1, sizeof *used);
     for (int k = 0; used && k < ws_entry_count(matrix); k++) used[matrix->columns[k]] = true;
     if (!used) (void)ws_out_of_memory(&model->device->error);
     return used;
@@ -175,7 +177,8 @@ static bool *find_used(const ws_model *model, int shot) {
 
 typedef struct {
     ws_model *model;
-    const ws_source *last[WS_MOST_SIGNALS_A_SOURCE]; /* the formulas that were sampled last, and their values */
+    const ws_source
+        *last[WS_MOST_SIGNALS_A_SOURCE]; /* the formulas that were sampled last, and their values */
     const double *values[WS_MOST_SIGNALS_A_SOURCE];
     double *scratch;
 } sampler;
@@ -206,7 +209,8 @@ static bool write_formulas(sampler *s, int number, const bool *used, ws_view sig
     const ws_shot *shot = ws_shot_of(model, number);
     const double **kept =
         model->signals.kept + model->sources.shots[ws_shot_index(model, number)].first_signal;
-    int size[WS_AXES] = {1, model->discretisation->job.total_steps, ws_signals_a_source(model) * shot->source_count};
+    int size[WS_AXES] = {1, model->discretisation->job.total_steps,
+                         ws_signals_a_source(model) * shot->source_count};
     ws_array all = {0};
     bool ok = true;
     for (int k = 0; ok && k < size[2]; k++) {
@@ -305,8 +309,8 @@ bool ws_read_signal(ws_model *model, int shot, int number, ws_array *signal, ws_
                ws_device_status(model->device, error) && ws_array_move(signal, NULL, error);
     }
     /* The formula of the shot before is usually the same, and its values are kept. */
-    const double **kept =
-        model->signals.kept + model->sources.shots[shot].first_signal + (size_t)ws_signals_a_source(model) * (size_t)number;
+    const double **kept = model->signals.kept + model->sources.shots[shot].first_signal +
+                          (size_t)ws_signals_a_source(model) * (size_t)number;
     sampler s = {model, .scratch = malloc((steps + 1) * sizeof(double))};
     if (shot > 0 && number < ws_shot_of(model, shot - 1)->source_count &&
         (s.values[0] = *(kept - ws_signals_a_source(model) * ws_shot_of(model, shot - 1)->source_count)))
@@ -331,8 +335,9 @@ void ws_transpose_signals(ws_model *model, int number, ws_view by_signals, doubl
     warp_signals(model, ws_dense_view(&scaled, 0, size), size[2], true);
     for (int k = 0; used && ws_device_ok(model->device) && k < size[2]; k++) {
         if (!used[k]) continue;
-        ws_band_product product = resampling(model, &shot->sources[k / ws_signals_a_source(model)],
-                                             k % ws_signals_a_source(model), (size_t)d->samples, 0, d->sample, true);
+        ws_band_product product =
+            resampling(model, &shot->sources[k / ws_signals_a_source(model)], k % ws_signals_a_source(model),
+                       (size_t)d->samples, 0, d->sample, true);
         product.in = ws_dense_view(&scaled, (size_t)k, size);
         product.out = product.start = ws_dense_view(
             by_wavelets, (size_t)(k / ws_signals_a_source(model)) * (size_t)d->samples, (int[]){1, 1, 1});

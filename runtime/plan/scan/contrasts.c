@@ -166,8 +166,7 @@ double *ws_load_patch(const ws_scan *scan, const int *first, const int *size, do
     }
     *factors = arrays + (size_t)formulas->patch.array_count * cells;
     for (int row = 0; row < size[0] * size[1]; row++) {
-        ws_material_reader reader = {scan->compilation,
-                                     scan->materials,
+        ws_material_reader reader = {scan->compilation, scan->materials,
                                      .cell = {first[0] + row / size[1], first[1] + row % size[1], first[2]}};
         ws_run_formula(&formulas->factors, registers, size[WS_FAST], ws_read_materials, &reader);
         for (int f = 0; f < formulas->patch.factor_count; f++)

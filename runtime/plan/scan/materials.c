@@ -43,7 +43,8 @@ int ws_node_of(const ws_compilation *c, int axis, int cell) {
 
 double ws_coordinate_of(const ws_compilation *c, int axis, int cell) {
     const ws_compilation *whole = c->whole ? c->whole : c;
-    int node = cell - c->descriptor.grid_start[axis] + c->first_node[axis], period = whole->descriptor.period[axis];
+    int node = cell - c->descriptor.grid_start[axis] + c->first_node[axis],
+        period = whole->descriptor.period[axis];
     if (period) node = (node % period + period) % period;
     return whole->program->scheme.grid.origin[axis] + node * whole->program->scheme.grid.spacing[axis];
 }

@@ -11,7 +11,8 @@
 static double extra_frequency(const ws_scan *scan, const ws_limits *limits) {
     if (!(limits->stable_dt > 0)) return 0;
     double *terms = ws_shared_terms_at(scan, scan->compilation->symbol, limits->stiffest);
-    double extra = terms ? fmax(2 / limits->stable_dt - ws_highest_frequency(scan->compilation->symbol, terms), 0) : NAN;
+    double extra =
+        terms ? fmax(2 / limits->stable_dt - ws_highest_frequency(scan->compilation->symbol, terms), 0) : NAN;
     free(terms);
     return extra;
 }
@@ -20,7 +21,8 @@ bool ws_limit_system(const ws_scan *scan, const int *node, ws_limits *limits) {
     const ws_symbol *system = scan->compilation->system;
     double extra = extra_frequency(scan, limits);
     if (!(limits->stable_dt > 0)) memcpy(limits->stiffest, node, sizeof limits->stiffest);
-    double *terms = ws_shared_terms_at(scan, system, limits->stiffest), *within = ws_shared_terms_at(scan, system, node);
+    double *terms = ws_shared_terms_at(scan, system, limits->stiffest),
+           *within = ws_shared_terms_at(scan, system, node);
     bool ok = terms && within && !isnan(extra);
     if (ok) {
         for (int t = 0; t < system->term_count; t++)

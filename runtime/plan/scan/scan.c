@@ -67,11 +67,13 @@ static bool scan_part(const ws_scan *scan, int64_t first, int64_t end, int check
         add_span(formula, registers, checks, at, count, p);
         const double *score = ws_formula_result(formula, registers, WS_SCAN_SCORE);
         for (int k = 0; scan->compilation->program->frequency_gain > 1 && k < count; k++)
-            if (score[k] > p->stiffest[NEAR_FACES].score && is_near_face(scan->compilation->program, node[2] + k))
+            if (score[k] > p->stiffest[NEAR_FACES].score &&
+                is_near_face(scan->compilation->program, node[2] + k))
                 p->stiffest[NEAR_FACES] = (candidate){score[k], at + k};
         score = ws_formula_result(formula, registers, WS_SCAN_WITHIN_GROUPS);
         for (int k = 0; scan->compilation->system && k < count; k++)
-            if (score[k] > p->stiffest[WITHIN_GROUPS].score) p->stiffest[WITHIN_GROUPS] = (candidate){score[k], at + k};
+            if (score[k] > p->stiffest[WITHIN_GROUPS].score)
+                p->stiffest[WITHIN_GROUPS] = (candidate){score[k], at + k};
         at += count;
     }
     bool ok = registers != NULL;
@@ -168,6 +170,8 @@ static bool find_limits(const ws_scan *scan, part *parts, ws_limits *limits) {
         slowest = fmin(slowest, parts[k].slowest);
     }
     limits->stable_dt = highest > 0 ? 2 / highest : 0;
+    limits->highest_frequency = highest;
+    limits->has_higher_derivatives = ws_has_higher_derivatives(scan->compilation->symbol);
     limits->slowest_speed = isfinite(slowest) ? sqrt(slowest) : 0;
     if (!(highest > 0)) return highest == 0;
     if (scan->compilation->formulas->patch.fields && ws_model_varies(scan->compilation) &&
@@ -221,7 +225,8 @@ static bool check_well_posed(const ws_scan *scan, const int *node, ws_error *err
     double *terms = ws_shared_terms_at(scan, symbol, node), direction[WS_AXES] = {0};
     bool ok = terms != NULL;
     const ws_time *time = &c->problem->time;
-    double rate = ok ? (is_split ? ws_find_ill_posed_growth : ws_find_ill_posed_system)(symbol, terms, direction) : 0;
+    double rate =
+        ok ? (is_split ? ws_find_ill_posed_growth : ws_find_ill_posed_system)(symbol, terms, direction) : 0;
     /* A run with a given step may be too short for it to show. */
     bool is_ill_posed = rate > 0 && (!(time->dt > 0) ||
                                      rate * (time->by_steps ? time->steps * time->dt : time->duration) > 5);
@@ -260,7 +265,10 @@ bool ws_scan_model(const ws_scan *scan, ws_limits *limits, ws_error *error) {
     bool ok = true;
 #pragma omp parallel for schedule(dynamic) reduction(&& : ok) num_threads(nodes > WS_FEW_CELLS ? scan->threads : 1)
     for (int k = 0; k < PARTS; k++) {
-        parts[k] = (part){{{.score = -INFINITY}, {.score = -INFINITY}, {.score = -INFINITY}}, INFINITY, 0, first_bad + k * checks};
+        parts[k] = (part){{{.score = -INFINITY}, {.score = -INFINITY}, {.score = -INFINITY}},
+                          INFINITY,
+                          0,
+                          first_bad + k * checks};
         int64_t first = nodes * k / PARTS, end = nodes * (k + 1) / PARTS;
         ok = scan_part(scan, first > own_first ? first : own_first, end < own_end ? end : own_end, checks,
                        &parts[k]) &&
@@ -279,7 +287,8 @@ bool ws_scan_model(const ws_scan *scan, ws_limits *limits, ws_error *error) {
     if (!ok || (scan->compilation->symbol && !ws_check_seafloor(scan, error))) return false;
     int node[WS_AXES];
     if (scan->compilation->symbol) ok = find_limits(scan, parts, limits) && ws_scan_faces(scan, limits);
-    if (ok && scan->compilation->system && take_best(scan, parts, WITHIN_GROUPS, node)) ok = ws_limit_system(scan, node, limits);
+    if (ok && scan->compilation->system && take_best(scan, parts, WITHIN_GROUPS, node))
+        ok = ws_limit_system(scan, node, limits);
     if (!ok) return ws_out_of_memory(error);
     return check_well_posed(scan, limits->stiffest, error) && check_well_posed(scan, limits->slowest, error);
 }

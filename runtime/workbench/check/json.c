@@ -25,8 +25,8 @@ static json_t *list_field(const ws_program *program, int f) {
         offset[axis] = equations->fields[f].position >> axis & 1 ? 0.5 : 0;
     return json_pack("{so so so sb}", "name", ws_json_string(equations->fields[f].name), "position",
                      list_axes(equations->dimensions, offset), "time",
-                     ws_json_number(ws_is_on_half_steps(program->equations, &program->coupling, f) ? 0.5 : 0), "stepped",
-                     program->variable_of[f] >= 0);
+                     ws_json_number(ws_is_on_half_steps(program->equations, &program->coupling, f) ? 0.5 : 0),
+                     "stepped", program->variable_of[f] >= 0);
 }
 
 static json_t *list_stage(const ws_analysis *a, int index) {

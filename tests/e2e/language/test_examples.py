@@ -144,3 +144,8 @@ def test_marmousi_fwi(ws):
         before, after = before_and_after(out.stdout, label)
         assert after < before
     assert not out["model_vs"][:, :6].any()
+
+
+def test_wind(ws):
+    upwind, downwind = 0.0005 * np.abs(run(ws, "wind")["p"][0, [0, 30]]).argmax(axis=1)
+    assert abs(upwind - downwind - 2 * 15 * 0.5 / (340 * (1 - 0.5**2))) < 0.001

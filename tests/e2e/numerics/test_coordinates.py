@@ -48,7 +48,9 @@ def test_axisymmetric_sound_matches_the_spherical_wave(ws, form, method):
     }
     r = np.hypot(*receivers.T)[:, None]
     exact = sum(s * np.exp(-(s**2) / 200) for s in (r - times, r + times)) / (2 * r)
-    assert misfit(ws.simulate(**keys)["p"][0], exact) < 5e-3
+    found = misfit(ws.simulate(**keys)["p"][0], exact)
+    print(f"{form}: {found:.1e}")
+    assert found < 5e-3
 
 
 def test_a_speed_that_rises_through_a_layer_limits_the_step(ws):
@@ -79,5 +81,9 @@ def test_under_topography_z_is_the_true_depth(ws):
 
 def test_an_axis_that_the_grid_lacks_is_refused(ws):
     keys = {**NOTHING, "boundary": None, "time": {"steps": 1}, "final": names("a")}
-    assert "has only x and z" in ws.refusal(ws.script(**keys, equations=MARKS.replace('coordinate("z")', 'coordinate("y")')))
-    assert '"x", "y" or "z"' in ws.refusal(ws.script(**keys, equations=MARKS.replace('coordinate("z")', "coordinate(2)")))
+    assert "has only x and z" in ws.refusal(
+        ws.script(**keys, equations=MARKS.replace('coordinate("z")', 'coordinate("y")'))
+    )
+    assert '"x", "y" or "z"' in ws.refusal(
+        ws.script(**keys, equations=MARKS.replace('coordinate("z")', "coordinate(2)"))
+    )

@@ -216,3 +216,38 @@ def test_a_fluid_keeps_its_c_pml(ws):
 def test_damping_is_checked(ws):
     assert "0 or more" in ws.refusal(ws.script(boundary={"all": "absorb(8, { damping = -1 })"}))
     assert "damping" in ws.refusal(ws.script(boundary={"all": "sponge(8, { damping = 1 })"}))
+
+
+BACKWARD_WAVES = {
+    "a scheme of fourth order in time": (
+        """local p = field("p")
+        local function L(u) return Dxx(u) + Dzz(u) end
+        Dtt[p] = L(p) + dt^2 / 12 * L(L(p))""",
+        0.8,
+    ),
+    "a negative index": (
+        """local u, w, p = field("u", "x"), field("w", "z"), field("p")
+        local a, b, c = field("a", "x"), field("b", "z"), field("c")
+        Dt[u], Dt[w], Dt[p] = -Dx(p) - a, -Dz(p) - b, -Dx(u) - Dz(w) - c
+        Dt[a], Dt[b], Dt[c] = u, w, p""",
+        0.3,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", BACKWARD_WAVES)
+def test_equations_with_backward_waves_decay(ws, name):
+    text, dt = BACKWARD_WAVES[name]
+    out = ws.simulate(
+        equations=f"equations(function() {text} end)",
+        order=8,
+        grid={"nx": 21, "nz": 21, "spacing": 1},
+        model=None,
+        boundary={"all": "absorb(12)"},
+        time={"steps": 6000, "dt": dt},
+        sources=[{"at": [10, 10], "wavelet": "ricker(0.1)", "into": {"p": 1}}],
+        receivers=[[3, 5]],
+        record=['"p"'],
+    )
+    trace = np.abs(out["p"][0, 0])
+    assert trace[-1000:].max() < min(trace[2000:3000].max(), 0.1 * trace.max())

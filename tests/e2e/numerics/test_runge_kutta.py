@@ -54,6 +54,7 @@ def rate(ws, steps, name, **keys):
     time = keys.pop("time")
     results = [ws.simulate(**keys, time={**time, "dt": dt, "method": RK4})[name].ravel() for dt in steps]
     coarse, fine = (np.linalg.norm(a - b) for a, b in zip(results, results[1:], strict=False))
+    print(f"rate {np.log2(coarse / fine):.2f}")
     return np.log2(coarse / fine)
 
 
@@ -92,7 +93,11 @@ def test_elastic_waves_match_the_exact_answer_at_the_derived_step(ws):
         record=names("vx", "vz"),
     )
     exact = analytic.full_space(
-        analytic.Medium(**ROCK), analytic.force(at, [0.6, 0.8]), receivers, 0.002 * np.arange(201), analytic.Ricker(15, 0.1)
+        analytic.Medium(**ROCK),
+        analytic.force(at, [0.6, 0.8]),
+        receivers,
+        0.002 * np.arange(201),
+        analytic.Ricker(15, 0.1),
     )
     assert out.report["dt"] == 0.002
     assert misfit(out.vectors("vx", "vz"), exact.v) < 2e-3
@@ -131,14 +136,18 @@ def test_the_derived_step_is_the_limit(ws, system):
 @pytest.mark.parametrize(("system", "echo"), [("flow", 2e-3), ("coriolis", 2e-3), ("viscous", 2e-3), ("rotated", 3e-2)])
 def test_layers_absorb(ws, system, echo):
     far = ws.simulate(**pulse(system, 168, boundary={"all": '"zero"'}))["p"][0]
-    assert misfit(ws.simulate(**pulse(system))["p"][0], far) < echo
+    found = misfit(ws.simulate(**pulse(system))["p"][0], far)
+    print(f"{system}: {found:.1e}")
+    assert found < echo
 
 
 @pytest.mark.parametrize("cells", [3, 12])
 @pytest.mark.parametrize("system", SYSTEMS)
 def test_nothing_grows_in_layers_at_the_limit(ws, system, cells):
     noise = np.random.default_rng(1).standard_normal((12, 12))
-    keys = pulse(system, 12, boundary={"all": f"absorb({cells})"}, sources=None, initial={"p": noise}, receivers=[[1, 1]])
+    keys = pulse(
+        system, 12, boundary={"all": f"absorb({cells})"}, sources=None, initial={"p": noise}, receivers=[[1, 1]]
+    )
     time = {"steps": 4000, "dt": 0.95 * ws.simulate(**keys).report["stable_dt"], "method": RK4}
     trace = np.abs(ws.simulate(**{**keys, "time": time})["p"][0, 0])
     assert trace[-500:].max() < 0.5 * trace[:500].max()
@@ -152,7 +161,10 @@ def test_flow_and_speed_that_peak_apart_both_limit_the_step(ws):
     keys = pulse("flow", equations=equations, grid={"nx": 60, "spacing": 1}, sources=None, receivers=[[5]])
     limits = [
         ws.simulate(**{**keys, "model": {"c": c, "flow": flow}}).report["stable_dt"]
-        for c, flow in [(1.2, 3), ("function(x) return x < 9 and 1.2 or 1 end", "function(x) return x > 40 and 3 or 0 end")]
+        for c, flow in [
+            (1.2, 3),
+            ("function(x) return x < 9 and 1.2 or 1 end", "function(x) return x > 40 and 3 or 0 end"),
+        ]
     ]
     assert limits[1] == pytest.approx(limits[0], rel=0.02)
 
@@ -166,3 +178,14 @@ def test_what_cannot_be_stepped_is_refused_with_the_cure(ws):
     scalar = ws.script(equations="physics.scalar", model={"vp": 2000}, sources=None, record=names("p"), time=time)
     assert "Dt[u] = w" in ws.refusal(scalar)
     assert "leapfrog step" in ws.refusal(ws.script(time={**time, "dispersion": '"remove"'}))
+
+
+def test_stages_written_with_next_are_told_of_their_sources(ws):
+    equations = """equations(function()
+      local p, half = field("p"), field("half")
+      Next[half] = p - dt / 2 * Dx(p)
+      Next[p] = p - dt * Dx(half)
+    end)"""
+    keys = pulse("flow", equations=equations, boundary=None, time={"steps": 3, "dt": 0.1})
+    assert "half is a stage" in ws.simulate(**keys).stderr
+    assert "is a stage" not in ws.simulate(**{**keys, "sources": None}).stderr
