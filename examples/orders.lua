@@ -1,18 +1,15 @@
 -- One pulse through uniform rock, for trying orders, spacings and steps against each other.
 --
---   wavesmith check   examples/orders.lua --accuracy 1%
---   wavesmith compare examples/orders.lua order=2,4,8
-
-local spacing = option("spacing", 10)
+--   wavesmith check   examples/orders.lua order=2,4,8
+--   wavesmith compare examples/orders.lua order=2,4,8 spacing=20,10,5
 
 return simulation {
   equations = physics.acoustic,
-  order     = option("order", 4),
-  grid      = { nx = math.ceil(1600 / spacing) + 1, nz = math.ceil(600 / spacing) + 1, spacing = spacing },
+  grid      = { nx = 81, nz = 31, spacing = 10 },
   model     = { vp = 2000, rho = 2000 },
   boundary  = { all = absorb(20) },
-  time      = { duration = 0.9, sample = 0.002, dt = option("dt", 0.001) },
-  sources   = { { at = { 200, 300 }, wavelet = ricker(14), pressure = 1 } },
-  receivers = line({ 800, 300 }, { 1400, 300 }, 3),
+  time      = { duration = 0.5, sample = 0.002 },
+  sources   = { { at = { 100, 140 }, wavelet = ricker(14), pressure = 1 } },
+  receivers = line({ 300, 140 }, { 700, 140 }, 3),
   record    = { "p" },
 }

@@ -41,7 +41,7 @@ wavesmith_status wavesmith_emit_folder(wavesmith *w, const char *target, const c
 ws_presentation ws_presentation_of(wavesmith *w, bool json) {
     return (ws_presentation){json, w->settings.pictures ? w->settings.out : NULL,
                              ws_context_policy(w, w->context, &w->settings),
-                             ws_settings_for_pictures(&w->settings)};
+                             ws_settings_for_pictures(&w->settings), w->settings.out};
 }
 
 wavesmith_status wavesmith_check(wavesmith *w, double frequency, double accuracy, bool json,

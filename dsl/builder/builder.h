@@ -15,6 +15,12 @@ typedef struct {
     bool differentiates;
 } ws_source_kind;
 
+/* What replaces a script's own choices, for trying others. What is 0 stays. */
+typedef struct {
+    int order, refinement; /* the spacing is divided by the refinement */
+    double dt, spacing;    /* along x; the other axes keep their ratios to it */
+} ws_overrides;
+
 struct wavesmith_problem {
     ws_tree tree;
     ws_error error; /* the first fault */
@@ -22,7 +28,9 @@ struct wavesmith_problem {
     ws_value *keys;
     ws_equations equations;
     ws_problem problem;
-    bool vtk, animation;
+    ws_overrides overrides;
+    ws_grid given_grid; /* the keys', on which their arrays lie */
+    bool vtk, animation, drops_weights;
     /* Each list ends with NULL. */
     const char *field_names[WS_MAX_FIELDS + 1], *material_names[WS_MAX_MATERIALS + 1];
     const char *quantity_names[WS_MAX_FIELDS + WS_MAX_OBSERVABLES + 1]; /* fields, then observables */

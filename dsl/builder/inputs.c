@@ -335,20 +335,34 @@ static ws_input read_input(grid_input wanted, ws_position position, double fallb
                       .sample_context = input};
 }
 
-ws_input ws_read_input(wavesmith_problem *p, ws_given given, ws_position position, double fallback,
-                       ws_tree *owner) {
-    const ws_scheme *scheme = &p->problem.scheme;
-    return read_input(
-        (grid_input){NULL, p, p->equations.dimensions, scheme->grid, scheme->type, .given = given}, position,
-        fallback, owner);
+/* The keys' arrays lie on the grid that the keys give, which an override may have replaced. */
+static ws_input read_regridded(wavesmith_problem *p, ws_given given, ws_regridding r, ws_type type,
+                               double fallback, ws_tree *owner) {
+    r.given = read_input((grid_input){NULL, p, r.dimensions, r.from, type, .given = given}, r.position,
+                         fallback, owner);
+    if (!r.given.fetch || memcmp(r.from.size, r.to.size, sizeof r.to.size) == 0) return r.given;
+    if (!r.given.refine) return ws_regrid(r, given, owner);
+    ((grid_input *)r.given.context)->grid =
+        r.to; /* a file with a grid of its own is resampled as it is read */
+    return r.given;
 }
 
-/* One z for each column: an input on a grid of the horizontal axes. Gives whether there is one. */
-static bool read_surface(wavesmith_problem *p, ws_given given, ws_input *surface) {
-    int dimensions = p->equations.dimensions - 1;
-    if (ws_has(given) && !dimensions) ws_reject(given, "needs a 2D or 3D grid");
-    if (!ws_has(given) || !dimensions) return false;
-    const ws_grid *own = &p->problem.scheme.grid;
+static ws_input read_on_grid(wavesmith_problem *p, ws_given given, ws_position position, bool is_medium,
+                             double fallback, ws_tree *owner) {
+    const ws_scheme *scheme = &p->problem.scheme;
+    ws_regridding r = {
+        .from = p->given_grid, scheme->grid, p->equations.dimensions, position, .is_medium = is_medium};
+    for (int axis = 0; axis < WS_AXES; axis++)
+        r.periodic[axis] = scheme->sides[axis][WS_LOW].kind == WS_SIDE_PERIODIC;
+    return read_regridded(p, given, r, scheme->type, fallback, owner);
+}
+
+ws_input ws_read_input(wavesmith_problem *p, ws_given given, ws_position position, double fallback,
+                       ws_tree *owner) {
+    return read_on_grid(p, given, position, true, fallback, owner);
+}
+
+static ws_grid horizontal_grid(const ws_grid *own, int dimensions) {
     ws_grid grid = {.size = {1, 1, 1}, .spacing = {1, 1, 1}};
     for (int axis = 0; axis < dimensions; axis++) {
         int to = axis == dimensions - 1 ? WS_FAST : axis;
@@ -356,8 +370,22 @@ static bool read_surface(wavesmith_problem *p, ws_given given, ws_input *surface
         grid.spacing[to] = own->spacing[axis];
         grid.origin[to] = own->origin[axis];
     }
-    *surface =
-        read_input((grid_input){NULL, p, dimensions, grid, WS_FLOAT64, .given = given}, 0, NAN, &p->tree);
+    return grid;
+}
+
+/* One z for each column: an input on a grid of the horizontal axes. Gives whether there is one. */
+static bool read_surface(wavesmith_problem *p, ws_given given, ws_input *surface) {
+    int dimensions = p->equations.dimensions - 1;
+    if (ws_has(given) && !dimensions) ws_reject(given, "needs a 2D or 3D grid");
+    if (!ws_has(given) || !dimensions) return false;
+    const ws_scheme *scheme = &p->problem.scheme;
+    ws_regridding r = {.from = horizontal_grid(&p->given_grid, dimensions),
+                       horizontal_grid(&scheme->grid, dimensions),
+                       .dimensions = dimensions};
+    for (int axis = 0; axis < dimensions; axis++)
+        r.periodic[axis == dimensions - 1 ? WS_FAST : axis] =
+            scheme->sides[axis][WS_LOW].kind == WS_SIDE_PERIODIC;
+    *surface = read_regridded(p, given, r, WS_FLOAT64, NAN, &p->tree);
     return true;
 }
 
@@ -370,8 +398,8 @@ void ws_read_inputs(wavesmith_problem *p, ws_given keys) {
             ws_read_input(p, ws_at(model, p->material_names[m]), 0, p->material_defaults[m], &p->tree);
     for (int f = 0; f < p->equations.field_count; f++)
         p->problem.initial[f] =
-            ws_read_input(p, ws_at(initial, p->field_names[f]), p->equations.fields[f].position,
-                          p->field_defaults[f], &p->tree);
+            read_on_grid(p, ws_at(initial, p->field_names[f]), p->equations.fields[f].position, false,
+                         p->field_defaults[f], &p->tree);
     p->problem.has_topography = read_surface(p, ws_at(keys, "topography"), &p->problem.topography);
     p->problem.has_seafloor = read_surface(p, ws_at(keys, "seafloor"), &p->problem.seafloor);
 }

@@ -6,6 +6,8 @@
 #include "dsl/builder/builder.h"
 #include "runtime/system/text/spelling.h"
 
+enum { WS_MAX_NODES_AN_AXIS = 1000000000, WS_MAX_LAYER_CELLS = 10000 };
+
 /* equations.c */
 void ws_finish_equations(wavesmith_problem *p, ws_given keys);
 /* A number, or an expression that reads no field. It stays in the draft. */
@@ -13,6 +15,9 @@ wavesmith_expr ws_read_coefficient(wavesmith_problem *p, ws_given given);
 /* From the draft into the equations. */
 ws_expr ws_use_expression(wavesmith_problem *p, wavesmith_expr e);
 
+/* About the fewest points a wavelength that an order can be fitted for with a phase error under 0.5%. */
+static inline double ws_optimised_points(int order) { return 2 + 16.0 / order; }
+void ws_read_sides(wavesmith_problem *p, ws_given given);
 void ws_read_scheme(wavesmith_problem *p, ws_given keys);
 void ws_read_inputs(wavesmith_problem *p, ws_given keys);
 void ws_read_shots(wavesmith_problem *p, ws_given keys);
@@ -20,6 +25,22 @@ void ws_read_outputs(wavesmith_problem *p, ws_given keys);
 
 uint64_t ws_hash_inputs(wavesmith_problem *p, uint64_t hash, bool *exact);
 uint64_t ws_hash_wavelet(uint64_t hash, const ws_wavelet *wavelet);
+
+/* overrides.c */
+void ws_override_grid(wavesmith_problem *p, ws_given keys);
+void ws_override_scheme(wavesmith_problem *p, ws_given keys);
+void ws_note_overrides(const wavesmith_problem *p, const ws_observer *observer);
+
+/* regridding.c: an input of one grid, on another that covers the same box */
+typedef struct {
+    ws_input given;
+    ws_grid from, to;
+    int dimensions;
+    ws_position position;
+    bool periodic[WS_AXES];
+    bool is_medium; /* it may jump, midway between two nodes */
+} ws_regridding;
+ws_input ws_regrid(ws_regridding regridding, ws_given given, ws_tree *owner);
 
 /* files.c */
 static inline bool ws_names_file(ws_given given) { return given.kind == WS_VALUE_TEXT || ws_has_keys(given); }

@@ -63,7 +63,8 @@ ws_given ws_keys_of(const wavesmith_problem *p, ws_error *error) {
 bool ws_build_problem(wavesmith_problem *p) {
     /* Each may rely on those before it. */
     static void (*const readers[])(wavesmith_problem *, ws_given) = {
-        ws_finish_equations, ws_read_outputs, ws_read_scheme, ws_read_inputs, ws_read_shots};
+        ws_finish_equations, ws_override_grid, ws_read_outputs, ws_read_scheme,
+        ws_override_scheme,  ws_read_inputs,   ws_read_shots};
     if (p->error.status != WS_OK || !ws_read_grid(p)) return false;
     ws_given keys = ws_keys_of(p, &p->error);
     p->problem.place = keys.place;
@@ -76,6 +77,7 @@ bool ws_build_problem(wavesmith_problem *p) {
 ws_problem ws_problem_to_plan(wavesmith_problem *p, const ws_observer *observer) {
     ws_problem problem = p->problem;
     ws_give_notes(&p->tree, observer);
+    ws_note_overrides(p, observer);
     ws_place record = ws_at(ws_keys_of(p, &p->error), "record").place;
     bool has_receivers = false;
     for (int k = 0; k < problem.shot_count; k++) has_receivers |= problem.shots[k].receiver_count > 0;

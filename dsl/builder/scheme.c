@@ -5,8 +5,6 @@
 #include <limits.h>
 #include <math.h>
 
-enum { MAX_NODES_AN_AXIS = 1000000000, MAX_LAYER_CELLS = 10000 };
-
 bool ws_read_grid(wavesmith_problem *p) {
     ws_given keys = ws_keys_of(p, &p->error), given = ws_need(keys, "grid");
     ws_as_table(keys, ws_simulation_keys, "key");
@@ -22,7 +20,7 @@ bool ws_read_grid(wavesmith_problem *p) {
     for (int axis = 0; axis < WS_AXES; axis++)
         if (ws_axis_used(dimensions, axis)) {
             ws_given size = ws_need(given, (const char[]){'n', ws_axis_letter(dimensions, axis), 0});
-            grid->size[axis] = ws_as_integer(size, 1, MAX_NODES_AN_AXIS);
+            grid->size[axis] = ws_as_integer(size, 1, WS_MAX_NODES_AN_AXIS);
         }
     ws_per_axis(ws_need(given, "spacing"), dimensions, ws_as_positive, grid->spacing);
     ws_per_axis(ws_at(given, "origin"), dimensions, ws_as_number, grid->origin);
@@ -62,9 +60,8 @@ static void read_family(ws_given given, int family, int order, double *weights) 
 static void read_weights(wavesmith_problem *p, ws_given given) {
     ws_scheme *scheme = &p->problem.scheme;
     if (given.kind != WS_VALUE_TABLE) {
-        /* About the fewest points that each order can be fitted for with a phase error under 0.5%. */
         if (ws_as_word(given, WS_NAMES("taylor", "optimised")))
-            scheme->weights.points_per_wavelength = 2 + 16.0 / scheme->order;
+            scheme->weights.points_per_wavelength = ws_optimised_points(scheme->order);
         return;
     }
     enum { MOST_KEYS = WS_WEIGHT_FAMILIES + 1 + WS_MAX_FIELDS + WS_MAX_OBSERVABLES };
@@ -136,7 +133,7 @@ static ws_side read_side(wavesmith_problem *p, ws_given given) {
     } else {
         const char *name = absorbs ? "absorb" : "sponge";
         ws_as_table(given, WS_NAMES(name, "speed", "frequency", absorbs ? "damping" : NULL), "option");
-        side.cells = ws_as_integer(ws_at(given, name), 1, MAX_LAYER_CELLS);
+        side.cells = ws_as_integer(ws_at(given, name), 1, WS_MAX_LAYER_CELLS);
         side.speed = ws_as_positive(ws_at(given, "speed"));
         side.frequency = ws_as_positive(ws_at(given, "frequency"));
         side.damping = ws_as_not_negative(ws_at(given, "damping"));
@@ -145,7 +142,7 @@ static ws_side read_side(wavesmith_problem *p, ws_given given) {
     return side;
 }
 
-static void read_sides(wavesmith_problem *p, ws_given given) {
+void ws_read_sides(wavesmith_problem *p, ws_given given) {
     int dimensions = p->equations.dimensions, count = 1;
     const char *names[2 * WS_AXES + 2] = {"all"};
     for (int k = 0; k < 2 * WS_AXES; k++)
@@ -212,7 +209,7 @@ void ws_read_scheme(wavesmith_problem *p, ws_given keys) {
         ws_as_word(ws_at(keys, "precision"), WS_NAMES("float32", "float64")) ? WS_FLOAT64 : WS_FLOAT32;
     read_weights(p, ws_at(keys, "weights"));
     scheme->plain_interfaces = ws_as_word(ws_at(keys, "interfaces"), WS_NAMES("accurate", "plain"));
-    read_sides(p, ws_at(keys, "boundary"));
+    ws_read_sides(p, ws_at(keys, "boundary"));
     p->problem.time = read_time(&p->equations, ws_need(keys, "time"));
     read_aperture(p, ws_at(keys, "aperture"));
 }

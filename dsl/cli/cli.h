@@ -2,6 +2,7 @@
 #ifndef WS_CLI_H
 #define WS_CLI_H
 
+#include "codegen/support/arena.h"
 #include "dsl/include/wavesmith.h"
 #include "runtime/system/disk.h"
 
@@ -19,7 +20,7 @@ typedef enum {
     CLI_REFINEMENT,
     CLI_SECONDS,
     CLI_HERTZ,
-    CLI_MISFIT
+    CLI_SHARE
 } cli_kind;
 
 typedef struct {
@@ -98,6 +99,14 @@ bool cli_succeeded(cli_call *call, wavesmith_status status);
 bool cli_print(cli_call *call, const char *text);
 /* The list ends with NULL. */
 bool cli_print_manual(cli_call *call, const cli_command *const *commands);
+
+/* Cuts a copy of the list at each separator, of which "" is none. False if a value is empty. */
+bool cli_split_list(const char *list, const char *separator, ws_arena *arena, wavesmith_sweep *sweep);
+/* The same for name=LIST, with a message. */
+bool cli_read_sweep(cli_call *call, const char *word, const char *separator, ws_arena *arena,
+                    wavesmith_sweep *sweep);
+/* With the options that follow it. */
+bool cli_load_script(cli_call *call);
 
 /* Gives the handle its settings and the script, and runs the command. Signals stop it. */
 bool cli_run_with_script(cli_call *call);

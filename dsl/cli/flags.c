@@ -21,7 +21,7 @@ static const struct {
     [CLI_REFINEMENT] = {"a whole number from 1 to 8", 1, 1, 0, 9, true, ""},
     [CLI_SECONDS] = {"a positive number of seconds", 1, 1, 0, INFINITY, false, ""},
     [CLI_HERTZ] = {"a positive number of Hz", 1, 1, 0, INFINITY, false, "Hz"},
-    [CLI_MISFIT] = {"a misfit between 0 and 100%, such as 1% or 0.01", 1, 1, 0, 1, false, "%"}};
+    [CLI_SHARE] = {"an error between 0 and 100%, such as 1% or 0.01", 1, 1, 0, 1, false, "%"}};
 
 static bool read_numbers(cli_kind kind, cli_argument *given) {
     const char *unit = rules[kind].unit;

@@ -58,7 +58,7 @@ static bool apply_flags(cli_call *call) {
     return cli_succeeded(call, status);
 }
 
-static bool load_script(cli_call *call) {
+bool cli_load_script(cli_call *call) {
     for (int k = 1; k < call->word_count; k++) {
         char *name = call->words[k], *value = strchr(name, '=');
         if (!value || value == name)
@@ -80,8 +80,8 @@ bool cli_run_with_script(cli_call *call) {
     wavesmith_set_callbacks(call->w, &callbacks);
     running = call->w;
     catch_signals();
-    bool ok =
-        apply_flags(call) && (call->command->loads_script || load_script(call)) && call->command->run(call);
+    bool ok = apply_flags(call) && (call->command->loads_script || cli_load_script(call)) &&
+              call->command->run(call);
     running = NULL;
     cli_erase_progress();
     /* Such as out=results, which the script has just refused. */

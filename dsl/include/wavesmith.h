@@ -255,7 +255,8 @@ wavesmith_status wavesmith_check(wavesmith *w, double frequency, double accuracy
                                  const char **report);
 
 /* Values to try for an option, or for the setting threads, backend, schedule or device. A name among those
- * four that the script does not ask for counts as the setting in any case. */
+ * four that the script does not ask for counts as the setting in any case. Every script has the options
+ * order, dt and spacing. */
 typedef struct {
     const char *name;
     const char *const *values;
@@ -263,9 +264,14 @@ typedef struct {
     bool is_setting;
 } wavesmith_sweep;
 
+/* What wavesmith_check finds for the script in that file with every combination of the values, side by side.
+ */
+wavesmith_status wavesmith_check_sweep(wavesmith *w, const char *path, const wavesmith_sweep *sweeps,
+                                       int count, double frequency, bool json, const char **table);
+
 /* Runs the script in that file with every combination of the values, and measures each against a converged
- * reference, whose grid is `refinement` times finer; 0 chooses. With a folder set, it draws there. Afterwards
- * the swept options are unset. */
+ * reference, whose grid is `refinement` times finer than the finest; 0 chooses. With a folder set, it saves
+ * the traces and draws there. Afterwards the swept options are unset. */
 wavesmith_status wavesmith_compare(wavesmith *w, const char *path, const wavesmith_sweep *sweeps, int count,
                                    int refinement, bool json, const char **table);
 

@@ -23,6 +23,8 @@ ws_interpreter *ws_open_interpreter(ws_script_host host);
 void ws_close_interpreter(ws_interpreter *self);
 
 bool ws_set_script_option(ws_interpreter *self, const char *name, const char *value, ws_error *error);
+/* Makes the grid of the problems that scripts return from now on that many times finer. */
+bool ws_set_script_refinement(ws_interpreter *self, int times, ws_error *error);
 /* With no text, `name` is the file to read. Gives the problem that the script returns, or NULL; it lasts
  * until the next load, and so does the last one that the script ran. */
 bool ws_load_script(ws_interpreter *self, const char *name, const char *text, wavesmith_problem **problem,

@@ -29,6 +29,7 @@ void ws_chart_free(ws_chart *chart) {
     free(chart->labels.items);
     free(chart->series.items);
     free(chart->points.items);
+    *chart = (ws_chart){0};
 }
 
 static void fit(ws_plot_axis *axis, const ws_chart *chart, bool across) {

@@ -44,6 +44,7 @@ typedef enum {
     WS_TEAL,
     WS_BLACK, /* the hues come before it */
     WS_GREY,
+    WS_LIGHT_GREY,
     WS_PALE,
     WS_WHITE
 } ws_colour;
@@ -118,6 +119,8 @@ void ws_add_series(ws_chart *chart, ws_series series);
 /* To the last series. A point that is not finite, or not positive on a logarithmic axis, leaves a gap. */
 void ws_add_point(ws_chart *chart, double x, double y);
 void ws_add_label(ws_chart *chart, ws_chart_label label);
+/* It may be freed again. */
+void ws_chart_free(ws_chart *chart);
 /* One above the other, with one legend. It frees them. */
 bool ws_charts_save(const char *path, ws_chart *charts, int count, ws_error *error);
 

@@ -14,12 +14,27 @@
 static inline void ws_free_plan_at(ws_plan **plan) { ws_plan_free(*plan); }
 #define ws_auto_plan __attribute__((cleanup(ws_free_plan_at))) ws_plan
 
+/* Wavelets reach up to about this many times their dominant frequency. */
+#define WS_BAND_TOP 2.5
+
+/* Of several measurements: the median, and half of their range. */
+typedef struct {
+    double median, spread;
+    int count;
+} ws_summary;
+
+/* It sorts them. */
+ws_summary ws_summarise(double *values, int count);
+
 /* Numbers as reports show them: to three digits, with a point in any locale. */
 ws_caption ws_digits(double value, int digits);
 /* Of a share; "-" for NaN. */
 ws_caption ws_percent(double share);
 ws_caption ws_bytes_text(double bytes);
 ws_caption ws_seconds_text(double seconds);
+
+/* Adds to a message which run it is about, and is false. */
+bool ws_name_run_in_error(const char *run, ws_error *error);
 
 /* Makes the folder, unless pictures of these stems may not be written in it. The list ends with NULL. */
 bool ws_claim_pictures(ws_presentation presentation, const char *const *names, ws_error *error);

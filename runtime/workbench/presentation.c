@@ -1,5 +1,16 @@
 #include "runtime/workbench/internal.h"
 
+static int ascending(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+ws_summary ws_summarise(double *values, int count) {
+    if (count < 1) return (ws_summary){NAN, NAN, 0};
+    qsort(values, (size_t)count, sizeof *values, ascending);
+    return (ws_summary){(values[count / 2] + values[(count - 1) / 2]) / 2,
+                        count > 1 ? (values[count - 1] - values[0]) / 2 : NAN, count};
+}
+
 ws_caption ws_digits(double value, int digits) {
     bool whole = fabs(value) >= pow(10, digits) - 0.5 && fabs(value) < 1e9;
     ws_caption result = ws_caption_format(whole ? "%.*f" : "%.*g", whole ? 0 : digits, value);
@@ -25,6 +36,11 @@ ws_caption ws_seconds_text(double seconds) {
     if (seconds >= 7200) return with_unit(seconds / 3600, " h");
     if (seconds >= 120) return with_unit(seconds / 60, " min");
     return seconds >= 0.9995 ? with_unit(seconds, " s") : with_unit(seconds * 1000, " ms");
+}
+
+bool ws_name_run_in_error(const char *run, ws_error *error) {
+    ws_error_set(error, error->status, WS_NOWHERE, "%s (in %s)", error->message, run);
+    return false;
 }
 
 bool ws_claim_pictures(ws_presentation presentation, const char *const *names, ws_error *error) {

@@ -11,6 +11,7 @@ typedef struct {
     const char *pictures; /* the folder for them, or NULL */
     const ws_write_policy *policy;
     ws_picture_options options;
+    const char *folder; /* for other results, or NULL */
 } ws_presentation;
 
 /* What a run would do and cost, with nothing run and no field allocated. `frequency` (Hz) replaces the
@@ -22,26 +23,43 @@ bool ws_check_problem(const ws_problem *problem, const ws_settings *settings, do
 bool ws_show_pass(const ws_problem *problem, const ws_settings *settings, const char *pass, ws_text *text,
                   ws_error *error);
 
-/* One of the runs to compare. */
+/* One combination of the swept values. */
 typedef struct {
     const char *label, *options_label; /* with and without its settings */
     /* The first variant with the same options; and the first that differs at most in its threads. */
     int same_options, same_but_threads;
 } ws_variant;
 
+/* The values of an option. Variants that differ only in it lie `stride` apart. */
+typedef struct {
+    const char *name;
+    const char *const *values;
+    int count, stride;
+} ws_swept_option;
+
+typedef struct {
+    const ws_problem *problem;
+    ws_settings settings;
+    bool overrides_spacing; /* it is the script's own problem, on another grid */
+} ws_loaded_variant;
+
 typedef struct {
     const ws_variant *variants;
-    int count;
-    /* Gives a variant's problem and settings, which last until the next call. */
-    bool (*load)(void *context, int variant, const ws_problem **problem, ws_settings *settings,
-                 ws_error *error);
+    const ws_swept_option *options;
+    int count, option_count;
+    /* Gives a variant on a grid that is `refinement` times finer. It lasts until the next call. */
+    bool (*load)(void *context, int variant, int refinement, ws_loaded_variant *loaded, ws_error *error);
     void *context;
     ws_settings untimed; /* for the references, and the other runs that are not timed */
-    int refinement;      /* how many times finer the reference's grid is; 0 chooses */
-} ws_compare_request;
+} ws_sweep;
 
-/* Times each variant and, if their options differ, measures it against a converged reference. */
-bool ws_compare_variants(const ws_compare_request *request, ws_presentation presentation, ws_text *report,
+/* What ws_check_problem finds for each variant, side by side. */
+bool ws_check_variants(const ws_sweep *sweep, double frequency, ws_presentation presentation, ws_text *report,
+                       ws_error *error);
+
+/* Times each variant and, if their options differ, measures it against a converged reference, whose grid is
+ * `refinement` times finer than the finest; 0 chooses. */
+bool ws_compare_variants(const ws_sweep *sweep, int refinement, ws_presentation presentation, ws_text *report,
                          ws_error *error);
 
 /* Writes source and inputs that build and run without Wavesmith, for the back end WS_CPU or WS_CUDA. Needs no

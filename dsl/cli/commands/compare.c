@@ -1,35 +1,18 @@
 #include "dsl/cli/cli.h"
 
-#include "codegen/support/arena.h"
-
 #include <string.h>
-
-/* Cuts a copy of the list at each separator. False if a value is empty. */
-static bool split(const char *list, const char *separator, ws_arena *arena, wavesmith_sweep *sweep) {
-    char *rest = (char *)ws_arena_format(arena, "%s", list);
-    const char **values = WS_NEW(arena, const char *, strlen(list) + 1);
-    sweep->values = values;
-    while (rest && !arena->failed)
-        if (!*(values[sweep->count++] = strsep(&rest, separator)) && *list) return false;
-    return true;
-}
 
 static bool compare_sweeps(cli_call *call, ws_arena *arena) {
     static const char *const settings[] = {"backend", "schedule", "threads", NULL};
     wavesmith_sweep *sweeps = WS_NEW(arena, wavesmith_sweep, call->word_count + CLI_MAX_FLAGS),
                     *sweep = sweeps;
-    for (int k = 1; sweeps && k < call->word_count; k++, sweep++) {
-        const char *word = call->words[k], *list = strchr(word, '=');
-        if (!list || list == word || !split(list + 1, ",", arena, sweep))
-            return cli_refuse(
-                call, "'%s' is not name=value,value,...; write it with no spaces, as in order=2,4,8", word);
-        sweep->name = ws_arena_format(arena, "%.*s", (int)(list - word), word);
-    }
+    for (int k = 1; sweeps && k < call->word_count; k++)
+        if (!cli_read_sweep(call, call->words[k], ",", arena, sweep++)) return false;
     for (const char *const *name = settings; sweeps && *name; name++) {
         const char *list = cli_value(call, *name);
         if (!list) continue;
         *sweep = (wavesmith_sweep){.name = *name, .is_setting = true};
-        if (!split(list, strcmp(*name, "schedule") == 0 ? ";" : ",", arena, sweep))
+        if (!cli_split_list(list, strcmp(*name, "schedule") == 0 ? ";" : ",", arena, sweep))
             return cli_refuse(call, "--%s has an empty value in '%s'", *name, list);
         /* One value also holds for the reference. */
         if (sweep++->count == 1 && !cli_succeeded(call, wavesmith_set(call->w, *name, list))) return false;
@@ -54,9 +37,11 @@ const cli_command cli_compare = {
     .usage = "SCRIPT [name=value,value,... ...] [FLAGS]",
     .summary = "Measure accuracy against cost, over options, threads or back ends",
     .details =
-        "It runs every combination, as in order=2,4,8, and a converged reference. Each misfit is split\n"
-        "into the error from space and the error from the time step. Sweeps of threads, back ends and\n"
-        "schedules give wall time, speed-up and efficiency.",
+        "It runs every combination, as in order=2,4,8 spacing=20,10,5, and a converged reference. Any "
+        "script\n"
+        "takes order, dt and spacing. Each error is split into the parts from space and from the time step,\n"
+        "and rates of convergence are fitted. Sweeps of threads, back ends and schedules give wall time,\n"
+        "speed-up and efficiency.",
     .takes_script = true,
     .forbids_runs = true,
     .loads_script = true,
@@ -64,9 +49,9 @@ const cli_command cli_compare = {
               {"backend", "LIST", "of auto, cpu, tcc, cuda or reference, with commas", CLI_PLAIN},
               {"schedule", "LIST", "schedules, separated by semicolons", CLI_PLAIN},
               CLI_DEVICE_FLAG,
-              {"refine", "N", "give the reference a grid N times finer (default: 2 if it needs it)",
+              {"refine", "N", "give the reference a grid N times finer than the finest (default: chosen)",
                CLI_REFINEMENT},
               {"json", NULL, "print the same as JSON", CLI_PLAIN},
-              CLI_OUTPUT_FLAGS("pictures")},
+              CLI_OUTPUT_FLAGS("traces and pictures")},
     .run = compare_script,
 };

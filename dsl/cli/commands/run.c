@@ -54,8 +54,9 @@ const cli_command cli_run = {
     .usage = "SCRIPT [name=value ...] [FLAGS]",
     .summary = "Run the simulation that a script returns",
     .details =
-        "Each name=value sets an option(name, default) of the script. Ctrl-C stops the run and leaves\n"
-        "earlier results as they were. WAVESMITH_CACHE moves the cache of compiled code.",
+        "Each name=value sets an option(name, default) of the script, or else its order, dt or spacing.\n"
+        "Ctrl-C stops the run and leaves earlier results as they were.\n"
+        "WAVESMITH_CACHE moves the cache of compiled code.",
     .takes_script = true,
     .flags = {{"format", "NAME", "of traces: npy (default), segy or su", CLI_SETTING},
               CLI_ENGINE_FLAGS,

@@ -1,10 +1,36 @@
 /* The commands that look at a simulation or the machine: check, tune, emit and devices. */
 #include "dsl/cli/cli.h"
+#include "runtime/system/text/words.h"
 
 #include <stdio.h>
 #include <string.h>
 
+/* Another option may be text that holds commas. */
+static bool is_list(const char *word) {
+    ws_str name = {word, strcspn(word, "=")};
+    return ws_str_among(name, "order dt spacing") && strchr(word, ',');
+}
+
+static bool check_sweep(cli_call *call) {
+    if (cli_value(call, "accuracy"))
+        return cli_refuse(call, "--accuracy tries every order, spacing and step itself; give it no lists");
+    ws_auto_arena arena = {0};
+    wavesmith_sweep *sweeps = WS_NEW(&arena, wavesmith_sweep, call->word_count);
+    if (!sweeps) return ws_out_of_memory(&call->error);
+    for (int k = 1; k < call->word_count; k++)
+        if (!cli_read_sweep(call, call->words[k], is_list(call->words[k]) ? "," : "", &arena, &sweeps[k - 1]))
+            return false;
+    const char *table;
+    wavesmith_status status =
+        wavesmith_check_sweep(call->w, call->words[0], sweeps, call->word_count - 1,
+                              cli_number(call, "frequency", 0), cli_value(call, "json"), &table);
+    return cli_succeeded(call, status) && cli_print(call, table);
+}
+
 static bool check_script(cli_call *call) {
+    for (int k = 1; k < call->word_count; k++)
+        if (is_list(call->words[k])) return check_sweep(call);
+    if (!cli_load_script(call)) return false;
     const char *report;
     double frequency = cli_number(call, "frequency", 0), accuracy = cli_number(call, "accuracy", 0);
     wavesmith_status status = wavesmith_check(call->w, frequency, accuracy, cli_value(call, "json"), &report);
@@ -17,11 +43,13 @@ const cli_command cli_check = {
     .summary = "Say what a run would do and cost, and run nothing",
     .details =
         "It gives the discrete scheme, the stable step, the phase error to expect, memory and time, all\n"
-        "derived from the script's own equations, and draws the cell and the dispersion curves.",
+        "derived from the script's own equations, and draws the cell and the dispersion curves.\n"
+        "Lists of order, dt or spacing, as in order=2,4,8, are set side by side.",
     .takes_script = true,
+    .loads_script = true,
     .forbids_runs = true,
-    .flags = {{"accuracy", "MISFIT", "suggest the cheapest order, spacing and step for it, such as 1%",
-               CLI_MISFIT},
+    .flags = {{"accuracy", "ERROR", "suggest the cheapest order, spacing and step for it, such as 1%",
+               CLI_SHARE},
               {"frequency", "HZ", "the dominant one (default: the wavelets')", CLI_HERTZ},
               {"json", NULL, "print the same as JSON", CLI_PLAIN},
               CLI_ENGINE_FLAGS,

@@ -220,6 +220,12 @@ bool ws_set_script_option(ws_interpreter *self, const char *name, const char *va
                           error);
 }
 
+bool ws_set_script_refinement(ws_interpreter *self, int times, ws_error *error) {
+    ws_path text = ws_path_format("%d", times);
+    return ws_lua_protect(self, call_entry, &(entry_call){.entry = "set_refinement", .name = text.text},
+                          error);
+}
+
 bool ws_load_script(ws_interpreter *self, const char *name, const char *text, wavesmith_problem **problem,
                     ws_error *error) {
     self->script = ws_path_format("%s", name);

@@ -91,8 +91,11 @@ static int declare(lua_State *lua) {
     return give_expr(lua, p, e);
 }
 
+/* May take the overrides: an order, a refinement, a step and a spacing. */
 static int build(lua_State *lua) {
     wavesmith_problem *p = ws_lua_to_problem(lua, 1);
+    p->overrides = (ws_overrides){(int)lua_tointeger(lua, 2), (int)lua_tointeger(lua, 3),
+                                  lua_tonumber(lua, 4), lua_tonumber(lua, 5)};
     ws_build_problem(p);
     ws_lua_check(lua, &p->error);
     return 0;

@@ -62,6 +62,34 @@ function public.option(name, default)
   return value
 end
 
+---@class Overrides
+---@field order? integer
+---@field dt? number
+---@field spacing? number
+---@field refinement? integer
+---@field place? Place
+
+--- Takes order, dt and spacing for the simulation itself, unless the script asks for them.
+---@param script string
+---@param is_asked_later fun(name: string): boolean
+---@return Overrides
+function options.take_overrides(script, is_asked_later)
+  local overrides = {}
+  for _, name in ipairs { "order", "dt", "spacing" } do
+    local text = options.given[name]
+    if text and options.asked[name] == nil and not is_asked_later(name) then
+      local value = tonumber(text) or 0
+      if not (value > 0 and value < math.huge) or name == "order" and (value % 2 ~= 0 or value > 16) then
+        errors.raise_at({ file = script, line = 0 }, "%s must be %s, not '%s'%s", name,
+          name == "order" and "an even number from 2 to 16" or "a number above 0", text,
+          text:find(",") and "; only check and compare take lists" or "")
+      end
+      overrides[name], options.asked[name] = value, value
+    end
+  end
+  return overrides
+end
+
 --- Refuses a name that no `option` asked for, unless `may_be_asked_later` allows it.
 ---@param script string
 ---@param may_be_asked_later fun(name: string, is_misspelt: boolean): any
@@ -69,6 +97,12 @@ function options.refuse_unasked(script, may_be_asked_later)
   for _, name in ipairs(order.keys(options.given)) do
     local advice, nearest = native.suggest(name, order.keys(options.asked))
     if options.asked[name] == nil and not may_be_asked_later(name, nearest ~= nil) then
+      local other_advice, override = native.suggest(name, { "order", "dt", "spacing" })
+      if override == name then
+        advice = "it can be set without one only where the script returns its simulation, and runs none"
+      elseif override and not nearest then
+        advice = other_advice
+      end
       errors.raise_at({ file = script, line = 0 }, "the script has no option '%s'; %s", name, advice)
     end
   end

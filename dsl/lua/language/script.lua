@@ -74,6 +74,13 @@ local script = { explain = errors.explain }
 ---@param text? string nil takes the option back
 function script.set_option(name, text) options.given[name] = text end
 
+---@type integer?
+local refinement
+
+--- Makes the grid of the simulations that are loaded from now on that many times finer.
+---@param times string
+function script.set_refinement(times) refinement = times ~= "1" and tonumber(times) or nil end
+
 --- Whether one of a simulation's functions asks for the option. A misfit or a loss cannot be called before a run.
 ---@param own table the simulation's contents
 ---@param name string
@@ -100,7 +107,9 @@ function script.load(name, text)
 
   local result, more = errors.within(whole_file, chunk)
   local own = simulation.contents[result]
-  options.refuse_unasked(name, function(option) return own and asks_later(own, option) end)
+  local function is_asked_later(option) return own and asks_later(own, option) end
+  local overrides = own and not simulation.ran and options.take_overrides(name, is_asked_later) or {}
+  options.refuse_unasked(name, is_asked_later)
   if result ~= nil and not own then
     errors.raise_at(whole_file, "the script returns %s; end it with return simulation { ... }", values.show(result))
   elseif simulation.contents[more] then
@@ -108,6 +117,8 @@ function script.load(name, text)
   elseif result == nil and simulation.made and not simulation.ran then
     errors.raise_at(simulation.made, "this simulation is neither returned nor run; put return before it")
   end
+  overrides.refinement = refinement
+  if own and order.keys(overrides)[1] then own = simulation.override(own, overrides) end
   script.loaded = own
   return own and own.problem
 end

@@ -19,7 +19,7 @@ local Simulation = { noun = "a simulation" }
 ---@field place? Place
 
 --- Kept apart from the simulations, so that a script cannot change them.
----@type table<Simulation, { keys: table<string, Key>, problem: userdata, system: System }>
+---@type table<Simulation, { keys: table<string, Key>, problem: userdata, system: System, place: Place? }>
 local contents = setmetatable({}, { __mode = "k" })
 
 local public = {}
@@ -35,9 +35,11 @@ simulation.made, simulation.ran = nil, nil
 
 ---@param changes any
 ---@param base table<string, Key> what they leave out comes from here
+---@param overrides? Overrides
 ---@return Simulation
-local function create(changes, base)
-  local place, keys, trees = errors.here(), {}, {}
+local function create(changes, base, overrides)
+  overrides = overrides or {}
+  local place, keys, trees = overrides.place or errors.here(), {}, {}
   if not values.is_plain(changes) then check.argument(changes, "the simulation"):expected("a table of keys") end
   local entry = place and key_lines.argument(place)
   changes = values.flatten(changes)
@@ -53,11 +55,19 @@ local function create(changes, base)
   local problem, dimensions = native.new_problem(trees, place and place.file, place and place.line)
   local given = keys.equations or { place = place }
   local system = errors.within(given.place, equations.write, problem, dimensions, given.value)
-  native.build(problem)
+  native.build(problem, overrides.order, overrides.refinement, overrides.dt, overrides.spacing)
 
   local created = setmetatable({}, Simulation)
-  contents[created], simulation.made = { keys = keys, problem = problem, system = system }, place
+  contents[created], simulation.made = { keys = keys, problem = problem, system = system, place = place }, place
   return created
+end
+
+--- The contents of a copy with another order, step or spacing.
+---@param own table a simulation's contents
+---@param overrides Overrides
+function simulation.override(own, overrides)
+  overrides.place = own.place
+  return contents[create({}, own.keys, overrides)]
 end
 
 --- A script returns one of these.

@@ -111,7 +111,6 @@ int ws_legend_entry_width(const ws_series *series);
 
 /* chart.c: without its legend, into an area that has those margins around it */
 bool ws_chart_draw(ws_page *page, ws_rectangle area, const ws_chart *chart, ws_error *error);
-void ws_chart_free(ws_chart *chart);
 
 /* figure.c: opens the page */
 bool ws_figure_draw(const ws_figure *figure, ws_page *page, ws_error *error);

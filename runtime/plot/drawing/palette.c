@@ -3,8 +3,8 @@
 enum { FIRST_GREY = WS_MAP_LEVELS + 1, GREYS = 32, FIRST_SHADE = FIRST_GREY + GREYS, SHADES = 8 };
 
 uint32_t ws_rgb_of(ws_colour colour) {
-    static const uint32_t colours[] = {0x1f6fb4, 0xe07000, 0x2a9a35, 0xdc2428, 0x8c5fbf, 0x8c564b,
-                                       0xd060ac, 0x109aa8, 0x101010, 0x8b8b8b, 0xe8e8e8, 0xffffff};
+    static const uint32_t colours[] = {0x1f6fb4, 0xe07000, 0x2a9a35, 0xdc2428, 0x8c5fbf, 0x8c564b, 0xd060ac,
+                                       0x109aa8, 0x101010, 0x8b8b8b, 0xc1c1c1, 0xe8e8e8, 0xffffff};
     return colours[colour];
 }
 

@@ -6,9 +6,6 @@
 #include "codegen/analysis/phase.h"
 #include "runtime/workbench/internal.h"
 
-/* Wavelets reach up to about this many times their dominant frequency. */
-#define WS_BAND_TOP 2.5
-
 /* At one frequency: each error at its largest, and the wave whose speed is furthest out with both. */
 typedef struct {
     ws_wave wave;
@@ -61,6 +58,10 @@ static inline double ws_phase_error(const ws_analysis *a, const ws_wave *wave, d
 }
 
 /* check.c */
+/* Free the analysis either way. */
+bool ws_analyse_problem(const ws_problem *problem, const ws_settings *settings, double frequency,
+                        ws_analysis *analysis, ws_error *error);
+void ws_free_analysis(ws_analysis *analysis);
 double ws_coarsest_spacing(const ws_program *program);
 /* Each part is that of the worst pulse. */
 ws_error_parts ws_worst_misfit(const ws_analysis *a, const ws_symbol *symbol, double dt);
@@ -74,11 +75,16 @@ bool ws_suggest_schemes(ws_analysis *a, ws_error *error);
 
 /* text.c and json.c */
 void ws_print_analysis(const ws_analysis *a, ws_text *text);
+/* That the errors of these parts of the model are missing. */
+void ws_print_not_counted(const ws_analysis *a, ws_text *text);
 json_t *ws_analysis_json(const ws_analysis *a);
 
 /* cell.c and dispersion.c */
 bool ws_draw_cell(const ws_program *program, const char *path, ws_picture_options options, ws_error *error);
 bool ws_draw_speed_errors(const ws_analysis *a, const char *path, ws_picture_options options,
                           ws_error *error);
+/* Adds the slowest wave of one variant to the charts that set several side by side, which start zeroed. */
+enum { WS_SWEEP_CHARTS = 3 };
+void ws_add_speed_errors(const ws_analysis *a, const char *label, ws_chart charts[WS_SWEEP_CHARTS]);
 
 #endif

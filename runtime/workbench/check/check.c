@@ -172,24 +172,34 @@ static bool check_device(const ws_settings *settings, ws_error *error) {
                                    reason.message);
 }
 
+bool ws_analyse_problem(const ws_problem *problem, const ws_settings *settings, double frequency,
+                        ws_analysis *analysis, ws_error *error) {
+    *analysis = (ws_analysis){.frequency = frequency};
+    if (!check_device(settings, error)) return false;
+    analysis->plan = ws_plan_without_kernels(problem, settings, error);
+    return analysis->plan && analyse(analysis, error) &&
+           (frequency == 0 || analysis->coefficients[0] ||
+            ws_input_error(
+                error, problem->place,
+                "--frequency needs linear Dt or Dtt equations, whose waves can be derived; leave it out"));
+}
+
+void ws_free_analysis(ws_analysis *analysis) {
+    ws_arena_free(&analysis->arena);
+    ws_plan_free(analysis->plan);
+}
+
 bool ws_check_problem(const ws_problem *problem, const ws_settings *settings, double frequency,
                       double accuracy, ws_presentation presentation, ws_text *report, ws_error *error) {
-    if (!check_device(settings, error)) return false;
-    ws_analysis analysis = {.plan = ws_plan_without_kernels(problem, settings, error),
-                            .frequency = frequency,
-                            .accuracy = accuracy};
-    bool ok = analysis.plan && analyse(&analysis, error);
-    if (ok && frequency > 0 && !analysis.coefficients[0])
-        ok = ws_input_error(
-            error, problem->place,
-            "--frequency needs linear Dt or Dtt equations, whose waves can be derived; leave it out");
+    ws_analysis analysis;
+    bool ok = ws_analyse_problem(problem, settings, frequency, &analysis, error);
+    analysis.accuracy = accuracy;
     if (ok && accuracy > 0) ok = ws_suggest_schemes(&analysis, error);
     if (ok && presentation.pictures) ok = draw(&analysis, presentation, error);
     if (ok && presentation.json)
         ok = ws_json_print(ws_analysis_json(&analysis), report, error);
     else if (ok)
         ws_print_analysis(&analysis, report);
-    ws_arena_free(&analysis.arena);
-    ws_plan_free(analysis.plan);
+    ws_free_analysis(&analysis);
     return ok;
 }

@@ -123,5 +123,5 @@ bool ws_suggest_schemes(ws_analysis *a, ws_error *error) {
     }
     return a->suggestion_count > 0 ||
            ws_input_error(error, WS_NOWHERE,
-                          "no order reaches a misfit of %g on any usable grid; ask for less", a->accuracy);
+                          "no order reaches an error of %g on any usable grid; ask for less", a->accuracy);
 }

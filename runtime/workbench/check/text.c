@@ -109,6 +109,15 @@ static void print_wave(const ws_analysis *a, const ws_worst_wave *worst, ws_text
                    phase > 0 ? "early" : "late", ws_digits(ws_phase_speed(wave), 4).text);
 }
 
+void ws_print_not_counted(const ws_analysis *a, ws_text *text) {
+    for (const char *const *part = a->not_counted; *part; part++)
+        ws_text_format(text, "%s%s%s",
+                       part == a->not_counted ? "  This cannot count the errors at "
+                       : part[1]              ? ", at "
+                                              : " and at ",
+                       *part, part[1] ? "" : ". wavesmith compare measures them.\n");
+}
+
 static void print_accuracy(const ws_analysis *a, ws_text *text) {
     if (!a->coefficients[0]) return;
     ws_text_add(text, "\nAccuracy, each figure for the plane wave that it is worst for\n");
@@ -124,7 +133,7 @@ static void print_accuracy(const ws_analysis *a, ws_text *text) {
     print_wave(a, &a->worst[0], text);
     print_wave(a, &a->worst[1], text);
     ws_text_format(text,
-                   "  A pulse that travels for the whole run has a misfit of %s: %s from space alone, %s "
+                   "  A pulse that travels for the whole run has an error of %s: %s from space alone, %s "
                    "from time alone.\n",
                    ws_percent(a->misfit.both).text, ws_percent(a->misfit.space).text,
                    ws_percent(a->misfit.time).text);
@@ -137,12 +146,7 @@ static void print_accuracy(const ws_analysis *a, ws_text *text) {
     if (a->removes_step_error)
         ws_text_add(text,
                     "  The step's error is removed from the traces; snapshots and final fields keep it.\n");
-    for (const char *const *part = a->not_counted; *part; part++)
-        ws_text_format(text, "%s%s%s",
-                       part == a->not_counted ? "  This cannot count the errors at "
-                       : part[1]              ? ", at "
-                                              : " and at ",
-                       *part, part[1] ? "" : ". compare --refine 2 measures them.\n");
+    ws_print_not_counted(a, text);
 }
 
 static void print_cost(const ws_analysis *a, ws_text *text) {
@@ -164,9 +168,9 @@ static void print_cost(const ws_analysis *a, ws_text *text) {
 }
 
 static void print_suggestions(const ws_analysis *a, ws_text *text) {
-    ws_text_format(text, "\nFor a misfit of %s\n  %5s %14s %10s %20s %8s %10s %10s\n",
-                   ws_percent(a->accuracy).text, "order", "spacing (m)", "dt (s)", "nodes", "misfit",
-                   "memory", "time");
+    ws_text_format(text, "\nFor an error of %s\n  %5s %14s %10s %20s %8s %10s %10s\n",
+                   ws_percent(a->accuracy).text, "order", "spacing (m)", "dt (s)", "nodes", "error", "memory",
+                   "time");
     for (const ws_suggested_scheme *s = a->suggestions; s < a->suggestions + a->suggestion_count; s++)
         ws_text_format(text, "  %5d %14s %10s %20s %8s %10s %10s\n", s->order,
                        along_axes(a, s->spacing, true).text, ws_digits(s->dt, 3).text,

@@ -2,125 +2,144 @@
 #include "runtime/output/folder.h"
 #include "runtime/workbench/compare/comparison.h"
 
-bool ws_name_run_in_error(const char *run, ws_error *error) {
-    ws_error_set(error, error->status, WS_NOWHERE, "%s (in %s)", error->message, run);
-    return false;
+static bool measures_accuracy(const ws_sweep *sweep) {
+    return sweep->count == 1 || sweep->variants[sweep->count - 1].same_options != 0;
 }
 
-typedef struct {
-    ws_problem problem; /* with receivers, if it is to be measured */
-    const ws_problem *given;
-    ws_settings settings;
-} loaded;
-
-static bool measures_accuracy(const ws_compare_request *request) {
-    return request->count == 1 || request->variants[request->count - 1].same_options != 0;
+static int first_spacing(const ws_sweep *sweep, int k) {
+    for (const ws_swept_option *option = sweep->options; option < sweep->options + sweep->option_count;
+         option++)
+        if (strcmp(option->name, "spacing") == 0)
+            return k - k / option->stride % option->count * option->stride;
+    return k;
 }
 
-static bool load(ws_comparison *c, int k, loaded *l, ws_error *error) {
-    if (!c->request->load(c->request->context, k, &l->given, &l->settings, error)) return false;
-    c->observer = l->settings.observer;
-    l->problem = *l->given;
-    if (l->given->record_count || !measures_accuracy(c->request)) return true;
+bool ws_load_trial(ws_comparison *c, int k, int refinement, ws_trial *trial, ws_error *error) {
+    ws_loaded_variant loaded;
+    if (!c->sweep->load(c->sweep->context, k, refinement, &loaded, error)) return false;
+    *trial = (ws_trial){*loaded.problem, loaded.problem, loaded.settings};
+    c->observer = loaded.settings.observer;
+    ws_variant_result *result = &c->results[k];
+    if (refinement == 1) result->scheme = trial->given->scheme;
+    result->same_problem = loaded.overrides_spacing ? first_spacing(c->sweep, k) : k;
+    if (trial->given->record_count || !measures_accuracy(c->sweep)) return true;
     c->own_receivers = true;
-    return ws_add_receivers(&l->problem, &c->arena) || ws_out_of_memory(error);
+    return ws_add_receivers(&trial->problem, &c->results[result->same_problem].scheme.grid, &c->arena) ||
+           ws_out_of_memory(error);
 }
 
 /* Finds every fault that can be found before anything runs. */
 static bool check_variant(ws_comparison *c, int k, ws_error *error) {
-    loaded l;
-    if (!load(c, k, &l, error)) return false;
-    const char *obstacle = c->request->refinement > 1 ? ws_why_not_refinable(l.given) : NULL;
+    ws_trial t;
+    if (!ws_load_trial(c, k, 1, &t, error)) return false;
+    const char *obstacle = c->refinement > 1 ? ws_why_not_refinable(t.given) : NULL;
     if (obstacle)
-        return ws_input_error(error, l.given->place, "the reference cannot have a finer grid: %s", obstacle);
-    if (c->request->variants[k].same_options != k) l.settings.observer.warning = NULL;
-    l.settings.observer.note = NULL;
+        return ws_input_error(error, t.given->place, "the reference cannot have a finer grid: %s", obstacle);
+    bool is_first = c->sweep->variants[k].same_options == k;
+    if (!is_first) t.settings.observer.warning = NULL;
+    t.settings.observer.note = NULL;
     ws_variant_result *result = &c->results[k];
-    ws_auto_plan *plan = ws_plan_without_kernels(l.given, &l.settings, error);
+    ws_auto_plan *plan = ws_plan_without_kernels(t.given, &t.settings, error);
     if (!plan || !ws_choose_schedule(plan, error)) return false;
     const ws_report *report = ws_plan_report(plan);
+    result->frequency = ws_dominant_frequency(plan);
     result->bytes = ws_bytes_needed(plan, ws_schedule_of(plan));
-    result->updates = (double)ws_job_of(plan)->total_steps * l.given->shot_count;
+    result->updates = (double)ws_job_of(plan)->total_steps * t.given->shot_count;
     result->duration = (report->samples - 1) * report->sample;
-    memcpy(result->sides, l.given->scheme.sides, sizeof result->sides);
+    result->spacing = result->scheme.grid.spacing[ws_axis_named(t.given->equations->dimensions, 'x')];
+    for (int m = 0; m < t.given->equations->material_count; m++)
+        result->has_arrays |= t.given->model[m].fetch && !t.given->model[m].sample;
     if (k == 0) c->wavelet_seconds = fmax(result->duration, report->dt);
-    return ws_physics_identity(&l.problem, c->wavelet_seconds, &result->physics, error);
+    result->physics = c->results[result->same_problem].physics;
+    return (result->same_problem != k ||
+            ws_physics_identity(&t.problem, c->wavelet_seconds, &result->physics, error)) &&
+           (!is_first || !measures_accuracy(c->sweep) || ws_claim_traces(c, k, &t.problem, error));
 }
 
-/* The least of a few timings, where one is too short to trust. Waiting for the compiler does not count. */
-static bool time_variant(const loaded *l, ws_variant_result *result, ws_error *error) {
-    enum { MOST_RUNS = 5 };
-    const double enough_seconds = 0.5, long_seconds = 5;
-    ws_auto_plan *plan = ws_plan_create(l->given, &l->settings, error);
+/* Waiting for the compiler does not count. A long run is timed fewer times. */
+static bool time_variant(const ws_trial *t, ws_variant_result *result, ws_error *error) {
+    enum { MOST_RUNS = 7 };
+    const double enough_seconds = 0.3, long_seconds = 10;
+    ws_auto_plan *plan = ws_plan_create(t->given, &t->settings, error);
     if (!plan) return false;
     ws_await_optimised(plan, NULL);
-    double began = ws_now(), setup = ws_plan_report(plan)->seconds.setup;
-    result->stepping_seconds = result->wall_seconds = INFINITY;
-    for (int run = 0; run < MOST_RUNS && ws_now() - began < (run < 2 ? long_seconds : enough_seconds);
-         run++) {
+    double began = ws_now(), setup = ws_plan_report(plan)->seconds.setup, wall[MOST_RUNS],
+           stepping[MOST_RUNS];
+    int runs = 0;
+    for (; runs < MOST_RUNS && ws_now() - began < (runs < 3 ? long_seconds : enough_seconds); runs++) {
         double start = ws_now();
         if (!ws_record_run(plan, &result->as_given, &result->bits, error)) return false;
-        result->wall_seconds = fmin(result->wall_seconds, setup + ws_now() - start);
-        result->stepping_seconds = fmin(result->stepping_seconds, ws_plan_report(plan)->seconds.stepping);
+        wall[runs] = setup + ws_now() - start;
+        stepping[runs] = ws_plan_report(plan)->seconds.stepping;
     }
+    /* The first run also warms the caches. */
+    int first = runs > 3;
+    result->wall = ws_summarise(wall + first, runs - first);
+    result->stepping = ws_summarise(stepping + first, runs - first);
     result->report = *ws_plan_report(plan);
     result->updates *= ws_plan_report(plan)->cells;
     return true;
 }
 
 static bool run_variant(ws_comparison *c, int k, ws_error *error) {
-    loaded l;
-    if (!load(c, k, &l, error)) return false;
-    ws_note(&c->observer, "Running %s", c->request->variants[k].label);
-    l.settings.observer.note = l.settings.observer.warning = NULL;
+    ws_trial t;
+    if (!ws_load_trial(c, k, 1, &t, error)) return false;
+    ws_note(&c->observer, "Running %s", c->sweep->variants[k].label);
+    t.settings.observer.note = t.settings.observer.warning = NULL;
     ws_variant_result *result = &c->results[k];
-    if (!time_variant(&l, result, error)) return false;
-    if (!measures_accuracy(c->request) || c->request->variants[k].same_options != k) {
+    if (!time_variant(&t, result, error)) return false;
+    if (!measures_accuracy(c->sweep) || c->sweep->variants[k].same_options != k) {
         ws_free_recording(&result->as_given);
         return true;
     }
-    ws_time time = {result->duration, result->report.dt, result->report.sample, .place = l.given->time.place};
-    return (l.given->record_count || ws_record_at(c, l.problem, time, &result->as_given, error)) &&
-           ws_record_without_step(c, &l.problem, time, &result->without_step, error);
+    ws_time *time = &t.problem.time;
+    *time = (ws_time){result->duration, result->report.dt, result->report.sample,
+                      .dispersion = time->dispersion, .place = time->place};
+    if (!t.given->record_count && !ws_record_traces(c, t.problem, &result->as_given, error)) return false;
+    if (ws_has_time_error(t.given)) time->dt /= 2;
+    ws_reduce_time_error(&t.problem, result->frequency);
+    ws_auto_recording first = {0};
+    return ws_save_traces(c, k, false, &t.problem, &result->as_given, error) &&
+           ws_record_limit(c, t.problem, &first, &result->without_step, error);
 }
 
 static bool for_each_variant(ws_comparison *c, bool (*act)(ws_comparison *, int, ws_error *),
                              ws_error *error) {
-    for (int k = 0; k < c->request->count; k++)
+    for (int k = 0; k < c->sweep->count; k++)
         if (!act(c, k, error))
-            return c->request->count > 1 && ws_name_run_in_error(c->request->variants[k].label, error);
+            return c->sweep->count > 1 && ws_name_run_in_error(c->sweep->variants[k].label, error);
     return true;
 }
 
 static bool measure_all(ws_comparison *c, ws_error *error) {
-    for (int k = 0; k < c->request->count; k++) {
-        loaded l;
-        if (c->results[k].measured || c->request->variants[k].same_options != k) continue;
-        if (!load(c, k, &l, error) || !ws_measure_against_reference(c, k, &l.problem, error)) return false;
-    }
-    return true;
+    for (int k = 0; k < c->sweep->count; k++)
+        if (!c->results[k].measured && c->sweep->variants[k].same_options == k &&
+            !ws_measure_against_reference(c, k, error))
+            return false;
+    ws_fit_rates(c);
+    return ws_save_index(c, error);
 }
 
-bool ws_compare_variants(const ws_compare_request *request, ws_presentation presentation, ws_text *report,
+bool ws_compare_variants(const ws_sweep *sweep, int refinement, ws_presentation presentation, ws_text *report,
                          ws_error *error) {
-    if (request->refinement && !measures_accuracy(request))
+    if (refinement && !measures_accuracy(sweep))
         return ws_input_error(error, WS_NOWHERE,
                               "--refine is for the reference, and runs that differ only in threads, back "
                               "ends or schedules need none");
-    ws_comparison c = {.request = request};
-    c.results = WS_NEW(&c.arena, ws_variant_result, request->count);
-    c.references = WS_NEW(&c.arena, ws_reference_info, request->count);
+    ws_comparison c = {sweep, refinement, .presentation = presentation};
+    c.results = WS_NEW(&c.arena, ws_variant_result, sweep->count);
+    c.references = WS_NEW(&c.arena, ws_reference_info, sweep->count);
     bool ok = (c.results && c.references) || ws_out_of_memory(error);
     ok = ok && for_each_variant(&c, check_variant, error) &&
          ws_claim_pictures(presentation, ws_comparison_pictures, error);
     if (ok) ok = for_each_variant(&c, run_variant, error);
-    if (ok && measures_accuracy(request)) ok = measure_all(&c, error);
-    if (ok && presentation.pictures) ok = ws_draw_comparison(&c, presentation, error);
+    if (ok && measures_accuracy(sweep)) ok = measure_all(&c, error);
+    if (ok && presentation.pictures) ok = ws_draw_comparison(&c, error);
     if (ok && presentation.json)
         ok = ws_json_print(ws_comparison_json(&c), report, error);
     else if (ok)
         ws_tabulate_comparison(&c, report);
-    for (int k = 0; c.results && k < request->count; k++) {
+    for (int k = 0; c.results && k < sweep->count; k++) {
         ws_free_recording(&c.results[k].as_given);
         ws_free_recording(&c.results[k].without_step);
     }

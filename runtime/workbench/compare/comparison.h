@@ -1,6 +1,6 @@
 /* The parts of a comparison.
  *
- * A variant's whole misfit is that of its traces against a reference. It is also run at a half and a quarter
+ * A variant's whole error is that of its traces against a reference. It is also run at a half and a quarter
  * of its step, and extrapolated to dt = 0. That limit's distance from the reference is the error in space,
  * and its distance from the variant as given is the error in time. */
 #ifndef WS_COMPARISON_H
@@ -21,35 +21,50 @@ static inline double *ws_trace_of(const ws_recording *recording, int quantity, i
 }
 
 typedef struct {
-    double misfit; /* NaN if the reference is all 0 */
+    double error; /* NaN if the reference is all 0 */
     int quantity, receiver;
 } ws_trace_error;
 
 enum { WS_AS_GIVEN, WS_WITHOUT_STEP, WS_REFERENCE_TRACE, WS_SHOWN_TRACES };
 
+/* The power of the spacing, or of the step, with which the errors fall; NaN if too few can be trusted. */
+typedef struct {
+    double total, part; /* the part from space, or from time */
+} ws_rates;
+
 typedef struct {
     ws_report report;
-    ws_side sides[WS_AXES][2];
+    ws_scheme scheme;
+    double spacing;   /* along x */
+    bool has_arrays;  /* in its model, whose interfaces lie midway between nodes */
+    int same_problem; /* the first variant that the same script gives on another grid */
     uint64_t physics, bits;
-    double duration, bytes, updates, stepping_seconds, wall_seconds;
+    double frequency, duration, bytes, updates;
+    ws_summary stepping, wall;
     ws_recording as_given, without_step;
 
     bool measured;
-    double total, space, time; /* misfits; NaN where there is none */
+    double total, space, time; /* errors; NaN where there is none */
     int reference;             /* the number of its reference */
     double *shown[WS_SHOWN_TRACES];
+    ws_rates rates; /* of the curve that it is first on */
 } ws_variant_result;
 
 typedef struct {
+    int first, finest; /* of its variants */
     int order, refinement;
-    double dt;          /* the shortest that was run */
-    double uncertainty; /* its misfit against a lower order */
+    double spacing, dt; /* along x; the shortest that was run */
+    double uncertainty; /* an estimate of its own error */
     bool extrapolated;
-    bool hides_errors; /* it shares the grid's error at interfaces or free surfaces */
+    bool has_interfaces; /* or surfaces: errors that only a finer grid shows */
+    bool has_zero_side;
+    const char *obstacle; /* to a finer grid, or NULL */
 } ws_reference_info;
 
 typedef struct {
-    const ws_compare_request *request;
+    const ws_sweep *sweep;
+    int refinement;
+    ws_presentation presentation;
     ws_arena arena;
     ws_observer observer;
     ws_variant_result *results;
@@ -59,11 +74,19 @@ typedef struct {
     bool own_receivers;     /* the script has none */
     ws_trace_error shown;   /* the trace in the pictures */
     const char *shown_name, *shown_unit;
+    const ws_swept_option *along; /* the option that changes the spacing, or else the step; may be NULL */
+    bool along_dt;
 } ws_comparison;
 
+/* A variant, ready to run. */
+typedef struct {
+    ws_problem problem; /* with receivers, if it is to be measured */
+    const ws_problem *given;
+    ws_settings settings;
+} ws_trial;
+
 /* compare.c */
-/* Adds to a message which run it is about, and is false. */
-bool ws_name_run_in_error(const char *run, ws_error *error);
+bool ws_load_trial(ws_comparison *c, int k, int refinement, ws_trial *trial, ws_error *error);
 
 /* recording.c */
 /* Runs a plan. The hash, which may be NULL, covers all of its results. */
@@ -76,22 +99,45 @@ bool ws_resample(const ws_recording *from, const ws_recording *like, ws_recordin
 ws_trace_error ws_worst_trace_error(const ws_problem *problem, const ws_recording *got,
                                     const ws_recording *exact);
 
-/* variations.c: each changes a copy of a problem */
-/* Gives a problem without traces a lattice of receivers for its other outputs. */
-bool ws_add_receivers(ws_problem *problem, ws_arena *arena);
-/* NULL if a finer grid would solve the same problem, or else the reason why not. */
-const char *ws_why_not_refinable(const ws_problem *problem);
-bool ws_refine_grid(ws_problem *problem, int times, ws_arena *arena);
+/* lattice.c: gives a problem without traces receivers for its other outputs, on nodes of that grid */
+bool ws_add_receivers(ws_problem *problem, const ws_grid *grid, ws_arena *arena);
+
+/* limit.c */
+/* False for a plain stencil that does not read dt. */
+bool ws_has_time_error(const ws_problem *problem);
+/* For runs that are not timed, and whose warnings the user's own problem has given already. */
+ws_settings ws_quiet_settings(const ws_comparison *c);
+/* The traces alone. */
+bool ws_record_traces(const ws_comparison *c, ws_problem problem, ws_recording *recording, ws_error *error);
+/* Decides whether a problem with that dominant frequency removes its step's error, before it is extrapolated.
+ */
+void ws_reduce_time_error(ws_problem *problem, double frequency);
+#define WS_REMOVAL_ERROR 1e-4
+/* The traces as the step goes to 0, from runs at the problem's step, which `first` gets, and at half of it.
+ */
+bool ws_record_limit(const ws_comparison *c, ws_problem problem, ws_recording *first, ws_recording *limit,
+                     ws_error *error);
 
 /* reference.c */
-/* The traces alone, with another time axis. */
-bool ws_record_at(const ws_comparison *c, ws_problem problem, ws_time time, ws_recording *recording,
-                  ws_error *error);
-/* The problem's traces as its step goes to 0, from runs at a half and a quarter of the given one. */
-bool ws_record_without_step(const ws_comparison *c, const ws_problem *problem, ws_time time,
-                            ws_recording *recording, ws_error *error);
-/* For the variants with the same physics as `first`, whose problem this is. */
-bool ws_measure_against_reference(ws_comparison *c, int first, const ws_problem *problem, ws_error *error);
+/* NULL if a finer grid would solve the same problem, or else the reason why not. */
+const char *ws_why_not_refinable(const ws_problem *problem);
+/* For the variants with the same physics as `first`. */
+bool ws_measure_against_reference(ws_comparison *c, int first, ws_error *error);
+
+/* rates.c. A curve joins the variants that differ only in `along`. */
+void ws_fit_rates(ws_comparison *c);
+bool ws_starts_curve(const ws_comparison *c, int k);
+ws_caption ws_curve_label(const ws_comparison *c, int k);
+/* The spacing or the step, and the part of the error that comes from it. */
+ws_xy ws_point_on_curve(const ws_comparison *c, int k);
+
+/* saving.c: each does nothing without a folder */
+/* For the traces of a variant, and of the reference that it is the first of; and for the index. */
+bool ws_claim_traces(const ws_comparison *c, int k, const ws_problem *problem, ws_error *error);
+bool ws_save_traces(const ws_comparison *c, int k, bool of_reference, const ws_problem *problem,
+                    const ws_recording *recording, ws_error *error);
+bool ws_save_index(const ws_comparison *c, ws_error *error);
+ws_caption ws_traces_name(int k, bool of_reference);
 
 /* table.c and pictures.c */
 /* Of variant k, against the first with the same options. */
@@ -100,6 +146,6 @@ bool ws_varies_threads(const ws_comparison *c);
 void ws_tabulate_comparison(const ws_comparison *c, ws_text *text);
 json_t *ws_comparison_json(const ws_comparison *c);
 extern const char *const ws_comparison_pictures[];
-bool ws_draw_comparison(const ws_comparison *c, ws_presentation presentation, ws_error *error);
+bool ws_draw_comparison(const ws_comparison *c, ws_error *error);
 
 #endif

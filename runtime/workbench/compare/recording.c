@@ -113,15 +113,15 @@ static void find_worst(const ws_problem *problem, const ws_recording *got, const
                 sums total = sum_receiver(problem, got, exact, quantity, receiver);
                 largest = fmax(largest, total.size);
                 if (pass == 0 || largest == 0) continue;
-                double misfit = sqrt(total.gap / fmax(total.size, 1e-4 * largest));
-                if (!(misfit <= worst->misfit)) *worst = (ws_trace_error){misfit, total.strongest, receiver};
+                double error = sqrt(total.gap / fmax(total.size, 1e-4 * largest));
+                if (!(error <= worst->error)) *worst = (ws_trace_error){error, total.strongest, receiver};
             }
 }
 
 ws_trace_error ws_worst_trace_error(const ws_problem *problem, const ws_recording *got,
                                     const ws_recording *exact) {
     ws_trace_error worst = {NAN, 0, 0};
-    for (int skip_near = 1; skip_near >= 0 && isnan(worst.misfit); skip_near--)
+    for (int skip_near = 1; skip_near >= 0 && isnan(worst.error); skip_near--)
         for (int q = 0; q < got->quantities; q++) {
             int first = 0;
             while (!same_unit(problem, first, q)) first++;

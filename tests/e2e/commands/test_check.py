@@ -106,6 +106,16 @@ def test_phase_error_of_a_standing_shear_wave(ws, order):
     assert np.arccos(cosine) / 0.0002 / (2 * np.pi * 1732 / 50) - 1 == pytest.approx(wave["speed_error"]["both"], 1e-4)
 
 
+def test_orders_side_by_side(ws):
+    script = ws.script()
+    runs = check(ws, script, "order=2,8", "spacing=10,5")["runs"]
+    assert runs[3] == {"label": "order=8 spacing=5", **check(ws, script, "order=8", "spacing=5")}
+    assert runs[3]["nodes"] == [81, 61] and runs[3]["dt"] == 0.0005
+    assert "order=4" in ws.call("check", script, "order=2,4").stdout
+    assert [path.name for path in (ws.folder / "out").iterdir()] == ["check_dispersion.png"]
+    assert "no lists" in ws.refusal(script, "order=2,4", "--accuracy", "1%", command="check")
+
+
 def test_optimised_weights_help_short_waves(ws):
     taylor, optimised = (check(ws, ws.script(SPACING, **LINE, weights=w), "h=13") for w in ('"taylor"', '"optimised"'))
     assert optimised["weights"]["staggered"]["origin"] == "optimised"

@@ -1,6 +1,7 @@
-/* wavesmith_compare: loads a script once for every combination of the swept values. */
+/* The calls that load a script once for every combination of the swept values. */
 #include "dsl/api/handle.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { MOST_SWEEPS = 32, MOST_VARIANTS = 256, MOST_REFINEMENT = 8 };
@@ -14,40 +15,46 @@ typedef struct {
     wavesmith_sweep sweeps[MOST_SWEEPS]; /* in order of kind */
     int count, combinations[KIND_COUNT];
     bool loaded[MOST_VARIANTS]; /* by variant */
+    ws_variant variants[MOST_VARIANTS];
+    ws_swept_option options[MOST_SWEEPS];
+    ws_user_settings before;
     ws_arena arena;
-} comparison;
+} sweeping;
 
 static sweep_kind kind_of(const wavesmith_sweep *sweep) {
     return !sweep->is_setting ? OPTION : strcmp(sweep->name, "threads") == 0 ? THREADS : SETTING;
 }
 
-static const char *value_in(const comparison *s, int variant, int sweep) {
+static const char *value_in(const sweeping *s, int variant, int sweep) {
     for (int later = sweep + 1; later < s->count; later++) variant /= s->sweeps[later].count;
     return s->sweeps[sweep].values[variant % s->sweeps[sweep].count];
 }
 
-static bool load_script(comparison *s, bool warns) {
+static bool load_script(sweeping *s, bool warns) {
     wavesmith_callbacks callbacks = s->w->callbacks;
-    if (!warns) s->w->callbacks.warning = NULL;
+    if (!warns) s->w->callbacks.warning = s->w->callbacks.note = NULL;
     bool ok = !wavesmith_load_file(s->w, s->script) && ws_problem_of(s->w);
     s->w->callbacks = callbacks;
     return ok;
 }
 
-static bool load_variant(void *context, int variant, const ws_problem **problem, ws_settings *settings,
+static bool load_variant(void *context, int variant, int refinement, ws_loaded_variant *loaded,
                          ws_error *error) {
-    comparison *s = context;
+    sweeping *s = context;
     wavesmith *w = s->w;
     bool ok = true;
     for (int k = 0; ok && k < s->count; k++)
         ok = !(s->sweeps[k].is_setting ? wavesmith_set : wavesmith_set_option)(w, s->sweeps[k].name,
                                                                                value_in(s, variant, k));
+    ok = ok && (refinement == 1 || ws_set_script_refinement(w->interpreter, refinement, &w->error));
     /* A script's own warnings would come again with every load. */
     ok = ok && load_script(s, !s->loaded[variant] &&
                                   variant % (s->combinations[SETTING] * s->combinations[THREADS]) == 0);
     s->loaded[variant] = true;
-    *problem = &w->context->problem;
-    *settings = ws_settings_for_plan(&w->settings, ws_observer_of(w));
+    if (refinement > 1) ws_set_script_refinement(w->interpreter, 1, &(ws_error){0});
+    *loaded = (ws_loaded_variant){&w->context->problem, ws_settings_for_plan(&w->settings, ws_observer_of(w)),
+                                  ok && w->problem->overrides.spacing > 0};
+    if (ok) ws_context_policy(w, w->context, &w->settings); /* what may be replaced, given the files read */
     if (!ok) *error = w->error;
     return ok;
 }
@@ -57,7 +64,7 @@ static bool is_sweepable(const char *name) {
 }
 
 /* threads=1,2 means the setting, unless the script asks for an option of that name. */
-static void find_settings(comparison *s) {
+static void find_settings(sweeping *s) {
     wavesmith *w = s->w;
     bool any = false;
     for (wavesmith_sweep *sweep = s->sweeps; sweep < s->sweeps + s->count; sweep++) {
@@ -73,7 +80,7 @@ static void find_settings(comparison *s) {
     }
 }
 
-static bool check_sweeps(const comparison *s, ws_error *error) {
+static bool check_sweeps(const sweeping *s, ws_error *error) {
     double variants = 1;
     for (const wavesmith_sweep *sweep = s->sweeps; sweep < s->sweeps + s->count; sweep++) {
         variants *= sweep->count;
@@ -93,7 +100,7 @@ static bool check_sweeps(const comparison *s, ws_error *error) {
                           variants, MOST_VARIANTS);
 }
 
-static void sort_sweeps(comparison *s) {
+static void sort_sweeps(sweeping *s) {
     wavesmith_sweep sorted[MOST_SWEEPS];
     for (int kind = 0, done = 0; kind < KIND_COUNT; kind++) {
         s->combinations[kind] = 1;
@@ -107,7 +114,7 @@ static void sort_sweeps(comparison *s) {
 }
 
 /* Names only what varies. */
-static const char *label_of(comparison *s, int variant, bool with_settings) {
+static const char *label_of(sweeping *s, int variant, bool with_settings) {
     const char *label = "";
     for (int k = 0; k < s->count; k++)
         if (s->sweeps[k].count > 1 && (with_settings || !s->sweeps[k].is_setting))
@@ -116,43 +123,67 @@ static const char *label_of(comparison *s, int variant, bool with_settings) {
     return *label ? label : "the script";
 }
 
-static bool compare(comparison *s, int refinement, ws_presentation presentation, ws_error *error) {
-    wavesmith *w = s->w;
+static bool begin(sweeping *s, const wavesmith_sweep *sweeps, int count, ws_sweep *sweep, ws_error *error) {
+    ws_text_free(&s->w->text);
+    s->before = s->w->settings;
+    if (count < 0 || count > MOST_SWEEPS)
+        return ws_input_error(error, WS_NOWHERE, "at most %d names can be given values", MOST_SWEEPS);
+    for (; s->count < count; s->count++) s->sweeps[s->count] = sweeps[s->count];
     if (!check_sweeps(s, error)) return false;
     find_settings(s);
     if (!check_sweeps(s, error)) return false; /* a name that has become a setting may now be there twice */
     sort_sweeps(s);
-    ws_variant variants[MOST_VARIANTS];
     int threads = s->combinations[THREADS], settings = s->combinations[SETTING] * threads;
-    ws_settings own = ws_settings_for_plan(&w->settings, (ws_observer){0});
-    ws_compare_request request = {variants,  s->combinations[OPTION] * settings, load_variant, s, own,
-                                  refinement};
-    for (int k = 0; k < request.count; k++)
-        variants[k] =
+    *sweep = (ws_sweep){s->variants,
+                        s->options,
+                        s->combinations[OPTION] * settings,
+                        0,
+                        load_variant,
+                        s,
+                        ws_settings_for_plan(&s->w->settings, (ws_observer){0})};
+    for (int k = 0; k < sweep->count; k++)
+        s->variants[k] =
             (ws_variant){label_of(s, k, true), label_of(s, k, false), k - k % settings, k - k % threads};
-    return ws_compare_variants(&request, presentation, &w->text, error);
+    for (int k = 0, stride = sweep->count; k < s->count && !s->sweeps[k].is_setting; k++) {
+        const wavesmith_sweep *own = &s->sweeps[k];
+        stride /= own->count;
+        s->options[sweep->option_count++] = (ws_swept_option){own->name, own->values, own->count, stride};
+    }
+    return true;
+}
+
+static wavesmith_status end(sweeping *s, bool ok, const ws_error *error, const char **text) {
+    wavesmith *w = s->w;
+    ws_context_clear(w->context);
+    for (int k = 0; k < s->count; k++)
+        if (!s->sweeps[k].is_setting) wavesmith_set_option(w, s->sweeps[k].name, NULL);
+    w->has_late_option = false;
+    w->settings = s->before;
+    ws_arena_free(&s->arena);
+    w->error = ok ? (ws_error){0} : *error;
+    return ws_give_text(w, ok, text);
 }
 
 wavesmith_status wavesmith_compare(wavesmith *w, const char *path, const wavesmith_sweep *sweeps, int count,
                                    int refinement, bool json, const char **table) {
-    if (count < 0 || count > MOST_SWEEPS)
-        return ws_refuse_call(w, "at most %d names can be given values", MOST_SWEEPS);
     if (refinement < 0 || refinement > MOST_REFINEMENT)
         return ws_refuse_call(w, "the reference's grid can be 1 to %d times finer, not %d", MOST_REFINEMENT,
                               refinement);
-    comparison s = {.w = w, .script = path, .count = count};
-    for (int k = 0; k < count; k++) s.sweeps[k] = sweeps[k];
-    ws_user_settings before = w->settings;
+    sweeping s = {.w = w, .script = path};
+    ws_sweep sweep;
     ws_error error;
-    ws_text_free(&w->text);
-    bool ok = compare(&s, refinement, ws_presentation_of(w, json), &error);
+    bool ok = begin(&s, sweeps, count, &sweep, &error) &&
+              ws_compare_variants(&sweep, refinement, ws_presentation_of(w, json), &w->text, &error);
+    return end(&s, ok, &error, table);
+}
 
-    ws_context_clear(w->context);
-    for (int k = 0; k < count; k++)
-        if (!s.sweeps[k].is_setting) wavesmith_set_option(w, s.sweeps[k].name, NULL);
-    w->has_late_option = false;
-    w->settings = before;
-    ws_arena_free(&s.arena);
-    w->error = ok ? (ws_error){0} : error;
-    return ws_give_text(w, ok, table);
+wavesmith_status wavesmith_check_sweep(wavesmith *w, const char *path, const wavesmith_sweep *sweeps,
+                                       int count, double frequency, bool json, const char **table) {
+    if (!(frequency >= 0 && isfinite(frequency))) return ws_refuse_call(w, "the frequency must be 0 or more");
+    sweeping s = {.w = w, .script = path};
+    ws_sweep sweep;
+    ws_error error;
+    bool ok = begin(&s, sweeps, count, &sweep, &error) &&
+              ws_check_variants(&sweep, frequency, ws_presentation_of(w, json), &w->text, &error);
+    return end(&s, ok, &error, table);
 }
