@@ -8,10 +8,10 @@ enum { LONGEST_KEPT = 15 };
 
 /* Takes the nodes of `e`, as it would be written out, from `room`. False if it may not stay in a stage. */
 static bool fits(const ws_graph *graph, ws_expr e, int *room) {
-    const uint64_t costly =
-        WS_BIT(WS_EXP) | WS_BIT(WS_LOG) | WS_BIT(WS_SIN) | WS_BIT(WS_COS) | WS_BIT(WS_POW);
+    const uint64_t costly = WS_BIT(WS_COORDINATE) | WS_BIT(WS_EXP) | WS_BIT(WS_LOG) | WS_BIT(WS_SIN) |
+                            WS_BIT(WS_COS) | WS_BIT(WS_POW);
     const ws_node *node = &graph->nodes[e];
-    /* Products of extreme numbers need double precision. */
+    /* Coordinates, and products of extreme numbers, need double precision. */
     bool ok = --*room >= 0 && !(node->ops & costly) &&
               !(node->offset[0] || node->offset[1] || node->offset[2]) &&
               (node->value == 0 || fabs(log10(fabs(node->value))) < 15);

@@ -28,14 +28,36 @@ wavesmith_status wavesmith_emit_stage(wavesmith *w, const char *target, const ch
     return ws_give_text(w, ok, text);
 }
 
+static bool settings_for_folder(wavesmith *w, const char *target, ws_settings *settings) {
+    if (!settings_for_target(w, target, settings)) return false;
+    if (w->context->source->vtk || w->context->source->animation)
+        settings->observer.warning(
+            w, "the emitted program writes snapshots only as .npy, without vtk or animation");
+    return true;
+}
+
 wavesmith_status wavesmith_emit_folder(wavesmith *w, const char *target, const char *folder) {
     ws_settings settings;
-    if (!settings_for_target(w, target, &settings)) return ws_end_call(w, false);
-    if (w->context->source->vtk || w->context->source->animation)
-        settings.observer.warning(
-            w, "the emitted program writes snapshots only as .npy, without vtk or animation");
-    return ws_end_call(w, ws_emit_folder(&w->context->problem, &settings, folder,
-                                         ws_context_policy(w, w->context, &w->settings), &w->error));
+    return ws_end_call(w, settings_for_folder(w, target, &settings) &&
+                              ws_emit_folder(&w->context->problem, &settings, folder,
+                                             ws_context_policy(w, w->context, &w->settings), &w->error));
+}
+
+wavesmith_status wavesmith_emit_plain(wavesmith *w, const char *target, bool adjoint, const char *folder) {
+    ws_settings settings;
+    return ws_end_call(w, settings_for_folder(w, target, &settings) &&
+                              ws_emit_plain_source(&w->context->problem, &settings, adjoint, folder,
+                                                   ws_context_policy(w, w->context, &w->settings), NULL,
+                                                   &w->error));
+}
+
+wavesmith_status wavesmith_emit_plain_kernels(wavesmith *w, const char *target, bool adjoint,
+                                              const char **text) {
+    ws_settings settings;
+    ws_text_free(&w->text);
+    bool ok = settings_for_target(w, target, &settings) &&
+              ws_emit_plain_source(&w->context->problem, &settings, adjoint, NULL, NULL, &w->text, &w->error);
+    return ws_give_text(w, ok, text);
 }
 
 ws_presentation ws_presentation_of(wavesmith *w, bool json) {

@@ -279,6 +279,13 @@ wavesmith_status wavesmith_compare(wavesmith *w, const char *path, const wavesmi
  * that it did not write, or that have changed since, make it refuse. */
 wavesmith_status wavesmith_emit_folder(wavesmith *w, const char *target, const char *folder);
 
+/* Writes simulate.c or simulate.cu, one source file for people to read, and the data that it reads. With
+ * `adjoint` it also has the transposed kernels, and computes a gradient. The second gives the kernels alone.
+ */
+wavesmith_status wavesmith_emit_plain(wavesmith *w, const char *target, bool adjoint, const char *folder);
+wavesmith_status wavesmith_emit_plain_kernels(wavesmith *w, const char *target, bool adjoint,
+                                              const char **text);
+
 /* Times schedules for about `seconds`, and remembers the fastest for later plans. With a folder set, it draws
  * tuning.png there. */
 wavesmith_status wavesmith_tune(wavesmith *w, double seconds, const char **table);

@@ -50,6 +50,13 @@ typedef struct {
 /* How many steps of raw traces a shot with that many values a step holds at once, if they need not all be
  * kept. */
 int ws_raw_window(const ws_job *job, double values);
+/* The steps that a snapshot is interpolated between, and their weights. */
+enum { WS_SNAPSHOT_STEPS = 4 };
+typedef struct {
+    int first, count;
+    double weights[WS_SNAPSHOT_STEPS];
+} ws_interpolation;
+ws_interpolation ws_snapshot_interpolation(const ws_job *job, int time, bool half_step);
 /* The last step whose state any snapshot needs. */
 int ws_last_snapshot_step(const ws_job *job);
 /* Finds the cell where a field that grew is largest now, and gives its size there. */

@@ -4,15 +4,8 @@
 #include <math.h>
 #include <stdio.h>
 
-enum { LEVELS = 4 };
-
-typedef struct {
-    int first, count;
-    double weights[LEVELS];
-} interpolation;
-
-static interpolation interpolation_of(const ws_job *job, int time, bool half_step) {
-    interpolation i = {.count = LEVELS};
+ws_interpolation ws_snapshot_interpolation(const ws_job *job, int time, bool half_step) {
+    ws_interpolation i = {.count = WS_SNAPSHOT_STEPS};
     i.first =
         ws_lagrange_weights(job->lead + time * job->snapshot_every + 0.5 * half_step, &i.count, i.weights);
     return i;
@@ -26,8 +19,8 @@ static void steps_of(const ws_job *job, int time, int *first, int *last) {
     for (const ws_output_info *view = descriptor->views; view < descriptor->views + descriptor->view_count;
          view++)
         for (int c = 0; c < ws_max(view->channel_count, 1); c++) {
-            interpolation i =
-                interpolation_of(job, time, c < view->channel_count && view->channels[c].half_step);
+            ws_interpolation i =
+                ws_snapshot_interpolation(job, time, c < view->channel_count && view->channels[c].half_step);
             *first = ws_min(*first, i.first);
             *last = ws_max(*last, i.first + i.count - 1);
         }
@@ -35,8 +28,8 @@ static void steps_of(const ws_job *job, int time, int *first, int *last) {
 
 int ws_last_snapshot_step(const ws_job *job) {
     int latest = 0;
-    for (int time = ws_max(job->snapshot_count - 2 * LEVELS, 0), first, last; time < job->snapshot_count;
-         time++) {
+    for (int time = ws_max(job->snapshot_count - 2 * WS_SNAPSHOT_STEPS, 0), first, last;
+         time < job->snapshot_count; time++) {
         steps_of(job, time, &first, &last);
         latest = ws_max(latest, last);
     }
@@ -68,9 +61,10 @@ bool ws_open_snapshots(ws_executor *e) {
  */
 static int time_limit(const ws_executor *e) {
     const ws_job *job = e->job;
-    return job->snapshot_count ? (int)fmin(job->snapshot_count,
-                                           ws_max(e->step - job->lead + LEVELS, 0) / job->snapshot_every + 2)
-                               : 0;
+    return job->snapshot_count
+               ? (int)fmin(job->snapshot_count,
+                           ws_max(e->step - job->lead + WS_SNAPSHOT_STEPS, 0) / job->snapshot_every + 2)
+               : 0;
 }
 
 int ws_next_snapshot_step(const ws_executor *e) {
@@ -91,7 +85,7 @@ static ws_view plane_of(const ws_executor *e, int time, int slot, int plane) {
 
 static void add_channel(ws_executor *e, int time, int slot, const ws_channel *channel, int plane) {
     const ws_job *job = e->job;
-    interpolation i = interpolation_of(job, time, channel->half_step);
+    ws_interpolation i = ws_snapshot_interpolation(job, time, channel->half_step);
     for (int t = 0; e->step >= i.first && e->step < i.first + i.count && t < channel->count; t++) {
         ws_view from = ws_array_view(ws_storage_of(e->descriptor, channel->terms[t].variable, false, e->step),
                                      ws_shot_state(e->engine, &e->forward.batch, slot), job->view_first,

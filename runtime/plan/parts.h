@@ -99,6 +99,8 @@ const ws_observer *ws_observer_of_plan(const ws_plan *plan);
 /* The highest that any wavelet is centred on; 0 with no sources. */
 double ws_dominant_frequency(const ws_plan *plan);
 bool ws_removes_step_error(const ws_plan *plan);
+/* One of the layers' profiles, on any cell of its axis. */
+double ws_layer_profile_at(const ws_plan *plan, int profile, int cell);
 /* ws_plan_create with that setting. */
 ws_plan *ws_plan_without_kernels(const ws_problem *problem, const ws_settings *settings, ws_error *error);
 /* Fetches and scans the model, and leaves the plan's kernels with the one that they have. */

@@ -273,6 +273,10 @@ const ws_observer *ws_observer_of_plan(const ws_plan *plan) { return &plan->sett
 bool ws_removes_step_error(const ws_plan *plan) { return plan->discretisation->corrected_band > 0; }
 double ws_dominant_frequency(const ws_plan *plan) { return plan->discretisation->frequency; }
 
+double ws_layer_profile_at(const ws_plan *plan, int profile, int cell) {
+    return ws_profile_at(plan->discretisation, profile, cell);
+}
+
 bool ws_symbol_terms_at(const ws_plan *plan, const int *node, double *coefficients) {
     ws_materials on_host;
     ws_error error;

@@ -67,6 +67,12 @@ bool ws_compare_variants(const ws_sweep *sweep, int refinement, ws_presentation 
 bool ws_emit_folder(const ws_problem *problem, const ws_settings *settings, const char *path,
                     const ws_write_policy *policy, ws_error *error);
 
+/* Writes the problem as one source file for people to read, with its data and, with `adjoint`, the transposed
+ * kernels. Without a folder it only adds the kernels to the text. */
+bool ws_emit_plain_source(const ws_problem *problem, const ws_settings *settings, bool adjoint,
+                          const char *folder, const ws_write_policy *policy, ws_text *kernels,
+                          ws_error *error);
+
 /* Times schedules on the problem for about `seconds`, remembers the fastest that gives the plain schedule's
  * bits, and describes them all in `table`. settings->schedule may list some to try first, separated by
  * semicolons. */

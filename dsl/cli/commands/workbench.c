@@ -84,6 +84,22 @@ const cli_command cli_tune = {
     .run = tune,
 };
 
+static bool emit_plain(cli_call *call, const char *target, const char *folder) {
+    bool adjoint = cli_value(call, "adjoint");
+    const char *text;
+    if (cli_value(call, "stage") || cli_value(call, "threads"))
+        return cli_refuse(call,
+                          "--stage and --threads are for the fast kernels; leave them out with --plain");
+    if (cli_value(call, "kernel-only"))
+        return cli_succeeded(call, wavesmith_emit_plain_kernels(call->w, target, adjoint, &text)) &&
+               cli_print(call, text);
+    if (!cli_succeeded(call, wavesmith_emit_plain(call->w, target, adjoint, folder))) return false;
+    if (!cli_value(call, "quiet"))
+        fprintf(stderr, "The program is %s/simulate.%s. Its first lines say how to build it.\n", folder,
+                strcmp(target, "cuda") == 0 ? "cu" : "c");
+    return true;
+}
+
 static bool emit_script(cli_call *call) {
     const char *target = cli_value(call, "target"), *stage = cli_value(call, "stage"), *text;
     if (!target) target = stage && strcmp(stage, "ptx") == 0 ? "cuda" : "c";
@@ -93,10 +109,12 @@ static bool emit_script(cli_call *call) {
     if (stage && (cli_value(call, "out") || cli_value(call, "overwrite")))
         return cli_refuse(
             call, "--stage and --kernel-only print, and write no folder; leave out --out and --overwrite");
+    const char *folder = cli_value(call, "out") ? cli_value(call, "out") : "out";
+    if (cli_value(call, "plain")) return emit_plain(call, target, folder);
+    if (cli_value(call, "adjoint")) return cli_refuse(call, "--adjoint is for the plain source; add --plain");
     if (stage)
         return cli_succeeded(call, wavesmith_emit_stage(call->w, target, stage, &text)) &&
                cli_print(call, text);
-    const char *folder = cli_value(call, "out") ? cli_value(call, "out") : "out";
     if (!cli_succeeded(call, wavesmith_emit_folder(call->w, target, folder))) return false;
     if (!cli_value(call, "quiet"))
         fprintf(stderr, "The program is in %s. There, run: make && ./simulate\n", folder);
@@ -108,12 +126,15 @@ const cli_command cli_emit = {
     .usage = "SCRIPT [name=value ...] [FLAGS]",
     .summary = "Write a simulation as standalone C or CUDA",
     .details =
-        "The folder holds the kernels that a run would use, a header for calling them from C or Fortran,\n"
-        "a driver, its inputs and a Makefile. Files that emit did not write, or that have changed since,\n"
-        "make it refuse. Emitting CUDA needs no GPU.",
+        "With --plain it writes one short source file to learn from. Otherwise the folder holds the fast\n"
+        "kernels that a run would use, a header for calling them from C or Fortran, a driver, its inputs\n"
+        "and a Makefile. Files that emit did not write, or that have changed since, make it refuse.\n"
+        "Emitting CUDA needs no GPU.",
     .takes_script = true,
     .forbids_runs = true,
     .flags = {{"target", "NAME", "c (default) or cuda", CLI_PLAIN},
+              {"plain", NULL, "write one source file that is meant to be read", CLI_PLAIN},
+              {"adjoint", NULL, "with --plain, add the transposed kernels and a gradient", CLI_PLAIN},
               {"out", "DIR", "the folder to write (default: out)", CLI_SETTING},
               CLI_SCHEDULE_FLAG,
               {"threads", "N", "how many threads to plan for (default: all cores)", CLI_SETTING},

@@ -67,16 +67,21 @@ static bool add_fields(emission *e, ws_error *error) {
     return ok;
 }
 
+bool ws_load_signals(const ws_executor_setup *setup, ws_wavefield *field, int shot,
+                     const ws_shot_points *points, ws_error *error) {
+    field->batch.shots = NULL; /* the state is still at rest */
+    ws_load_points(field, points, 1, setup->job->total_steps, 0);
+    return ws_device_status(setup->engine->device, error) &&
+           setup->inputs.write_signals(setup->inputs.context, field, &shot, error);
+}
+
 static bool add_shot(emission *e, int number, ws_error *error) {
     ws_auto_arena arena = {0};
     const ws_run_inputs *inputs = &e->setup.inputs;
     ws_standalone_shot *shot = WS_NEW(&arena, ws_standalone_shot, 1);
     if (!shot) return ws_out_of_memory(error);
     if (!inputs->find_points(inputs->context, number, -1, &shot->points, &arena, error)) return false;
-    e->field.batch.shots = NULL; /* the state is still at rest */
-    ws_load_points(&e->field, &shot->points, 1, e->setup.job->total_steps, 0);
-    if (!ws_device_status(e->setup.engine->device, error) ||
-        !inputs->write_signals(inputs->context, &e->field, &number, error) ||
+    if (!ws_load_signals(&e->setup, &e->field, number, &shot->points, error) ||
         !ws_find_stable_from(e->plan, number, &shot->stable_from, error))
         return false;
     shot->signals = e->field.signals.data;
@@ -140,8 +145,7 @@ static bool add_plan(emission *e, ws_error *error) {
     return true;
 }
 
-bool ws_emit_folder(const ws_problem *problem, const ws_settings *settings, const char *path,
-                    const ws_write_policy *policy, ws_error *error) {
+bool ws_can_stand_alone(const ws_problem *problem, ws_error *error) {
     if (ws_has_aperture(problem))
         return ws_input_error(
             error, problem->place,
@@ -151,6 +155,12 @@ bool ws_emit_folder(const ws_problem *problem, const ws_settings *settings, cons
         return ws_input_error(error, problem->place,
                               "with topography or seafloor a standalone program writes only traces; leave "
                               "out snapshots and final to emit it");
+    return true;
+}
+
+bool ws_emit_folder(const ws_problem *problem, const ws_settings *settings, const char *path,
+                    const ws_write_policy *policy, ws_error *error) {
+    if (!ws_can_stand_alone(problem, error)) return false;
     emission e = {.plan = ws_plan_without_kernels(problem, settings, error), .given = problem};
     if (e.plan) e.compilation = ws_compilation_of(e.plan);
     bool ok = e.plan && ws_prepare_plan(e.plan, true, error) && add_kernels(&e, error) &&

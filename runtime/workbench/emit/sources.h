@@ -30,6 +30,12 @@ bool ws_file_set_write(const ws_file_set *files, const char *folder, const ws_wr
                        ws_error *error);
 void ws_file_set_free(ws_file_set *files);
 
+/* Refuses what an emitted program cannot do. */
+bool ws_can_stand_alone(const ws_problem *problem, ws_error *error);
+/* Gives a wavefield at rest the points and the signals of one shot. */
+bool ws_load_signals(const ws_executor_setup *setup, ws_wavefield *field, int shot,
+                     const ws_shot_points *points, ws_error *error);
+
 /* Serialises a plan's structures. They are copied whole, so only a new pointer needs code here. */
 
 void ws_serialise_plan(const ws_standalone_plan *plan, uint64_t kernels, ws_text *bytes);
