@@ -176,3 +176,21 @@ double ws_find_ill_posed_growth(const ws_symbol *symbol, const double *coefficie
     }
     return sqrt(worst);
 }
+
+/* A squared frequency below 0 is the square of a rate of growth. */
+static double squared_growth(const ws_symbol *symbol, const double *coefficients, const double *k,
+                             double least) {
+    double complex matrix[WS_MAX_WAVE_FIELDS * WS_MAX_WAVE_FIELDS];
+    double most = 0;
+    (void)least;
+    ws_wave_matrix(symbol, coefficients, k, false, matrix);
+    ws_triangularise(matrix, symbol->size);
+    for (int j = 0; j < symbol->size; j++) most = fmax(most, -creal(matrix[j * (symbol->size + 1)]));
+    return most;
+}
+
+bool ws_is_stable_step(const ws_symbol *symbol, const double *coefficients, double dt) {
+    const double rounding = 1e-7;
+    return ws_highest_frequency(symbol, coefficients) * dt <= 2 &&
+           ws_search_waves(symbol, coefficients, squared_growth) * dt * dt < rounding;
+}

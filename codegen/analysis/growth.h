@@ -13,4 +13,7 @@ bool ws_find_gain(ws_program *program, const double *materials, double dt, doubl
 double ws_find_ill_posed_growth(const ws_symbol *symbol, const double *coefficients,
                                 double direction[WS_AXES]);
 
+/* Whether a leapfrog step of `dt` is stable for every plane wave. The coefficients are those at that step. */
+bool ws_is_stable_step(const ws_symbol *symbol, const double *coefficients, double dt);
+
 #endif

@@ -5,22 +5,29 @@
 #include "codegen/analysis/symbol.h"
 
 typedef struct {
-    const double *coefficients; /* of the symbol's terms, on some node */
-    double direction[WS_AXES];  /* of length 1 */
-    int branch;                 /* 0 is the fastest wave in that direction */
-    double frequency;           /* Hz */
-    double wavenumber;          /* radians a metre, by the true equations */
+    /* Of the symbol's terms on some node: as dt goes to 0, and at the step. They differ if the equations read
+     * dt. */
+    const double *coefficients, *at_step;
+    double direction[WS_AXES]; /* of length 1 */
+    int branch;                /* 0 is the fastest wave in that direction */
+    double frequency;          /* Hz */
+    double wavenumber;         /* radians a metre, by the true equations */
 } ws_wave;
 
-/* From the stencils alone, from the leapfrog step alone, and from both. */
+/* From the stencils alone, from the time step alone, and from both. */
 typedef struct {
     double space, time, both;
 } ws_error_parts;
 
+typedef struct {
+    double dt;
+    bool is_removed; /* from the traces, as far as that can be done */
+} ws_time_step;
+
 /* Fills in the wavenumber. False if that branch does not travel at that frequency. */
 bool ws_find_wavenumber(const ws_symbol *symbol, ws_wave *wave);
 /* As shares of the true phase speed; positive is too fast. */
-ws_error_parts ws_speed_error(const ws_symbol *symbol, const ws_wave *wave, double dt);
+ws_error_parts ws_speed_error(const ws_symbol *symbol, const ws_wave *wave, ws_time_step step);
 
 enum { WS_MAX_DIRECTIONS = 13, WS_PULSE_BINS = 16 };
 /* Every 15 degrees in 2D; the axes and all diagonals in 3D. Gives their number. */
@@ -34,7 +41,8 @@ typedef struct {
 
 /* `centre` has the wavelet's dominant frequency. */
 ws_pulse ws_make_pulse(const ws_symbol *symbol, const ws_wave *centre);
-/* The relative L2 misfit of the pulse once it has travelled for that long. */
-ws_error_parts ws_pulse_misfit(const ws_symbol *symbol, const ws_pulse *pulse, double dt, double seconds);
+/* The relative L2 error of the pulse once it has travelled for that long. */
+ws_error_parts ws_pulse_error(const ws_symbol *symbol, const ws_pulse *pulse, ws_time_step step,
+                              double seconds);
 
 #endif

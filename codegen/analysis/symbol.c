@@ -210,6 +210,34 @@ bool ws_has_higher_derivatives(const ws_symbol *symbol) {
     return found;
 }
 
+bool ws_symbol_reads_dt(const ws_symbol *symbol) {
+    bool found = false;
+    for (int t = 0; t < symbol->term_count; t++)
+        found |= ws_contains(&symbol->program->graph, symbol->terms[t].coefficient, WS_BIT(WS_DT));
+    return found;
+}
+
+/* Each pair of fields that drive each other adds its own, unless damping prevents it. */
+ws_expr ws_oscillation_squared(ws_program *program, const ws_symbol *symbol, bool all) {
+    ws_graph *g = &program->graph;
+    ws_expr local[WS_MAX_WAVE_FIELDS][WS_MAX_WAVE_FIELDS] = {{0}}, sum = WS_ZERO;
+    for (const ws_symbol_term *t = symbol->terms; t < symbol->terms + symbol->term_count; t++)
+        if ((all || (symbol->is_whole && t->is_within_group)) &&
+            !(derivative_count(t->applied[0]) + derivative_count(t->applied[1]) +
+              derivative_count(t->applied[2])))
+            local[t->target][t->source] = ws_add(g, local[t->target][t->source], t->coefficient);
+    bool is_second_order = program->equations->form == WS_FORM_DTT;
+    for (int i = 0; i < symbol->size + symbol->inner; i++)
+        for (int j = is_second_order ? i : 0; j < i + is_second_order; j++) {
+            ws_expr product = is_second_order ? local[i][i] : ws_mul(g, local[i][j], local[j][i]);
+            ws_expr gap = ws_mul(g, ws_constant(g, 0.5), ws_sub(g, local[i][i], local[j][j]));
+            if (product == WS_ZERO) continue;
+            if (!is_second_order) product = ws_add(g, product, ws_mul(g, gap, gap));
+            sum = ws_sub(g, sum, ws_binary(g, WS_MIN, product, WS_ZERO));
+        }
+    return sum;
+}
+
 /* Short waves along the diagonal. In a Dtt equation two derivatives change the sign against a plain read. */
 static double short_wave_gain(const ws_symbol *symbol, const ws_symbol_term *term, const double *k) {
     double gain = 1;

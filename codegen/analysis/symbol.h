@@ -33,6 +33,13 @@ bool ws_find_whole_symbol(ws_program *program, const bool *varies, ws_symbol *sy
 /* More than a wave equation's, as in a beam or in a scheme that corrects its own step. */
 bool ws_has_higher_derivatives(const ws_symbol *symbol);
 
+/* Whether a coefficient reads dt, as those of a modified equation do. */
+bool ws_symbol_reads_dt(const ws_symbol *symbol);
+
+/* In a node's materials: about the square of the highest angular frequency at which a uniform field
+ * oscillates, as a plasma does. Terms that leapfrog steps explicitly count only with `all`. */
+ws_expr ws_oscillation_squared(ws_program *program, const ws_symbol *symbol, bool all);
+
 /* An expression in a node's materials that grows with the highest frequency there: it ranks nodes. */
 ws_expr ws_stiffness_score(ws_program *program, const ws_symbol *symbol);
 /* The square of the slowest speed along the fast axis that is not 0; infinite if all are. */

@@ -250,7 +250,7 @@ wavesmith_status wavesmith_emit_stage(wavesmith *w, const char *target, const ch
 
 /* What a run would do and cost, for people or as JSON. It runs nothing; with a folder set, it draws there.
  * A `frequency` in Hz replaces the wavelets' own. An `accuracy`, such as 0.01, asks for the cheapest order,
- * spacing and step with that misfit. Either may be 0. */
+ * spacing and step with that error. Either may be 0. */
 wavesmith_status wavesmith_check(wavesmith *w, double frequency, double accuracy, bool json,
                                  const char **report);
 

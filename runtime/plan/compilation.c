@@ -53,9 +53,27 @@ static const ws_symbol *find_symbol(const ws_compilation *c, bool is_whole) {
         !(is_whole ? ws_find_whole_symbol : ws_find_symbol)(c->program, c->options.varies, symbol))
         return NULL;
     /* A limit that itself depends on the step is none that could choose it. */
-    for (int t = 0; !(c->problem->time.dt > 0) && t < symbol->term_count; t++)
-        if (ws_contains(&c->program->graph, symbol->terms[t].coefficient, WS_BIT(WS_DT))) return NULL;
-    return symbol;
+    return c->problem->time.dt > 0 || !ws_symbol_reads_dt(symbol) ? symbol : NULL;
+}
+
+bool ws_has_local_coupling(const ws_program *program) {
+    const ws_coupling *coupling = &program->coupling;
+    bool found = false;
+    for (int a = 0; program->equations->form == WS_FORM_DT && a < program->equations->field_count; a++)
+        for (int b = 0; b < a; b++)
+            found |= (coupling->reads[a][b] & coupling->reads[b][a] & WS_READ_HERE) != 0;
+    return found;
+}
+
+const ws_symbol *ws_symbol_of_waves(const ws_compilation *c) {
+    return c->system ? c->system : c->coupled ? c->coupled : c->symbol;
+}
+
+/* Where leapfrog steps a term explicitly and only sources drive it, its error is that of any wave. */
+static ws_expr oscillation_squared(const ws_compilation *c) {
+    const ws_symbol *symbol = ws_symbol_of_waves(c);
+    return symbol ? ws_oscillation_squared(c->program, symbol, c->system || !ws_starts_at_rest(c->problem))
+                  : WS_ZERO;
 }
 
 static bool flatten_contacts(const ws_compilation *c) {
@@ -91,12 +109,14 @@ static void flatten_formulas(ws_compilation *c, bool checks_on_device) {
         WS_NEW(arena, ws_expr, program->uniform_count + WS_SCAN_FIRST_CHECK + formulas->check_count);
     if (!roots) return;
     bool ok = flatten_terms(program, c->symbol, &formulas->terms) &&
-              flatten_terms(program, c->system, &formulas->system_terms);
+              flatten_terms(program, c->system ? c->system : c->coupled, &formulas->system_terms);
     for (int k = 0; k < program->uniform_count; k++) roots[k] = program->uniforms[k].definition;
     ok &= ws_flatten(graph, roots, program->uniform_count, arena, &formulas->uniforms);
     roots[WS_SCAN_SCORE] = c->symbol ? ws_stiffness_score(program, c->symbol) : WS_ZERO;
     roots[WS_SCAN_SLOWEST] = c->symbol ? ws_slowest_speed_squared(program, c->symbol) : WS_ZERO;
     roots[WS_SCAN_WITHIN_GROUPS] = c->system ? ws_within_group_score(program, c->system) : WS_ZERO;
+    roots[WS_SCAN_OSCILLATION] = oscillation_squared(c);
+    formulas->may_oscillate = roots[WS_SCAN_OSCILLATION] != WS_ZERO;
     list_checks(c, roots + WS_SCAN_FIRST_CHECK);
     ok &= ws_flatten(graph, roots, WS_SCAN_FIRST_CHECK + formulas->check_count, arena, &formulas->scan);
     ws_expr kinds[2] = {0};
@@ -132,6 +152,7 @@ static bool compile(ws_compilation *c, const ws_scheme *scheme, const ws_setting
     c->system = problem->equations->method == WS_RK4 ? find_symbol(c, true) : NULL;
     /* The waves alone say too little about a Runge-Kutta step. */
     c->symbol = c->system || problem->equations->method == WS_LEAPFROG ? find_symbol(c, false) : NULL;
+    if (c->symbol && !c->system && ws_has_local_coupling(c->program)) c->coupled = find_symbol(c, true);
     flatten_formulas(c, settings->reloads && !settings->limits);
     if (c->program->graph.failed)
         return ws_input_error(

@@ -18,6 +18,8 @@ typedef struct ws_compilation {
     ws_descriptor descriptor;
     const ws_symbol *symbol; /* NULL unless the equations are linear */
     const ws_symbol *system; /* the whole symbol; NULL unless they are also stepped by Runge-Kutta */
+    const ws_symbol
+        *coupled; /* the whole symbol of a leapfrog whose fields drive each other with no derivative */
     bool reads_coordinates;
     /* Of a window: the problem that it is cut from, which places the points, and its first node there. */
     const struct ws_compilation *whole;
@@ -27,6 +29,10 @@ typedef struct ws_compilation {
 
 /* Of the settings it reads the back end, `reloads` and `gradient`. NULL on a fault. */
 ws_compilation *ws_compile_problem(const ws_problem *problem, const ws_settings *settings, ws_error *error);
+/* The symbol that has all that shapes a wave, or NULL. */
+const ws_symbol *ws_symbol_of_waves(const ws_compilation *compilation);
+/* Whether two fields drive each other with no derivative. */
+bool ws_has_local_coupling(const ws_program *program);
 void ws_free_compilation(ws_compilation *compilation);
 /* Where a point lies along an axis, in cells of the box. */
 double ws_place_of(const ws_compilation *compilation, const ws_point *point, int axis);
@@ -50,11 +56,13 @@ void ws_release_materials(ws_materials *materials);
 typedef struct ws_limits {
     double stable_dt, fastest_speed, slowest_speed;
     double highest_frequency; /* angular, of a uniform medium like the stiffest node */
+    double oscillation;       /* angular: the fastest that terms without derivatives make */
     bool has_higher_derivatives;
-    double damping;         /* with Runge-Kutta: the fastest decay in the equations, a second */
-    int stiffest[WS_AXES];  /* the node that sets the stable step */
-    int slowest[WS_AXES];   /* the node with the slowest speed */
-    bool has_several_waves; /* in some absorbing layer, as a solid has */
+    double damping;           /* with Runge-Kutta: the fastest decay in the equations, a second */
+    int stiffest[WS_AXES];    /* the node that sets the stable step */
+    int oscillating[WS_AXES]; /* the node with the fastest oscillation */
+    int slowest[WS_AXES];     /* the node with the slowest speed */
+    bool has_several_waves;   /* in some absorbing layer, as a solid has */
     bool cpml_may_grow;
     ws_contacts contacts;
 } ws_limits;
@@ -105,8 +113,9 @@ double ws_layer_profile_at(const ws_plan *plan, int profile, int cell);
 ws_plan *ws_plan_without_kernels(const ws_problem *problem, const ws_settings *settings, ws_error *error);
 /* Fetches and scans the model, and leaves the plan's kernels with the one that they have. */
 bool ws_scan_plan(ws_plan *plan, ws_limits *limits, ws_error *error);
-/* The symbol's coefficients on one node, for a plan without kernels. False if memory ran out. */
-bool ws_symbol_terms_at(const ws_plan *plan, const int *node, double *coefficients);
+/* A symbol's coefficients on one node at some step, for a plan without kernels. False if memory ran out. */
+bool ws_symbol_terms_at(const ws_plan *plan, const ws_symbol *symbol, const int *node, double dt,
+                        double *coefficients);
 bool ws_has_aperture(const ws_problem *problem);
 
 /* schedules.c */

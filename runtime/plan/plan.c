@@ -277,12 +277,14 @@ double ws_layer_profile_at(const ws_plan *plan, int profile, int cell) {
     return ws_profile_at(plan->discretisation, profile, cell);
 }
 
-bool ws_symbol_terms_at(const ws_plan *plan, const int *node, double *coefficients) {
+bool ws_symbol_terms_at(const ws_plan *plan, const ws_symbol *symbol, const int *node, double dt,
+                        double *coefficients) {
     ws_materials on_host;
     ws_error error;
     ws_scan scan = scan_of(plan, &on_host);
-    bool ok = ws_materials_on(NULL, &plan->materials, &on_host, &error) &&
-              ws_terms_at(&scan, plan->compilation->symbol, node, coefficients);
+    bool ok = ws_materials_on(NULL, &plan->materials, &on_host, &error);
+    on_host.dt = dt;
+    ok = ok && ws_terms_at(&scan, symbol, node, coefficients);
     ws_release_materials(&on_host);
     return ok;
 }

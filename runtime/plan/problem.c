@@ -81,3 +81,15 @@ bool ws_fetch_on_host(const ws_input *input, int first, int count, ws_array *val
                                          : input->fetch(input->context, values, error)) &&
            ws_array_move(values, NULL, error);
 }
+
+bool ws_starts_at_rest(const ws_problem *problem) {
+    bool at_rest = true;
+    for (int f = 0; f < problem->equations->field_count; f++)
+        at_rest &= !problem->initial[f].fetch && problem->initial[f].constant == 0;
+    for (int k = 0; k < 2 * WS_AXES; k++) {
+        const ws_side *side = &problem->scheme.sides[k / 2][k % 2];
+        for (int held = 0; side->kind == WS_SIDE_FIXED && held < side->held_count; held++)
+            at_rest &= side->held[held].value == 0;
+    }
+    return at_rest;
+}

@@ -120,6 +120,8 @@ enum { WS_MAX_RECEIVERS = (1 << 21) - 1 };
 
 /* Gives `count` planes of x from `first` on, or else all of them, as it does with a `count` of 0. */
 bool ws_fetch_on_host(const ws_input *input, int first, int count, ws_array *values, ws_error *error);
+/* Initial values, and those that a wall holds, are the state at time 0, so a run with any starts there. */
+bool ws_starts_at_rest(const ws_problem *problem);
 bool ws_validate_problem(const ws_problem *problem, ws_error *error);
 /* A bit for each ws_weight_family that the equations' derivatives take. */
 unsigned ws_weight_families_used(ws_equations *equations);

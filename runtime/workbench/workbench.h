@@ -15,7 +15,7 @@ typedef struct {
 } ws_presentation;
 
 /* What a run would do and cost, with nothing run and no field allocated. `frequency` (Hz) replaces the
- * wavelets' own, and `accuracy` asks for the cheapest scheme with that misfit; either may be 0. */
+ * wavelets' own, and `accuracy` asks for the cheapest scheme with that error; either may be 0. */
 bool ws_check_problem(const ws_problem *problem, const ws_settings *settings, double frequency,
                       double accuracy, ws_presentation presentation, ws_text *report, ws_error *error);
 

@@ -8,9 +8,9 @@
 
 enum { MOST_STEPS = INT_MAX / 4 };
 
-static bool choose_step(ws_discretisation *d, ws_error *error) {
+static bool choose_step(ws_discretisation *d, const ws_observer *observer, ws_error *error) {
     const ws_time *time = &d->compilation->problem->time;
-    double most = 0.9 * d->limits.stable_dt;
+    double most = ws_resolve_oscillation(d, 0.9 * d->limits.stable_dt, observer);
     if (time->dt > 0)
         d->job.dt = time->dt;
     else if (d->compilation->program->equations->form == WS_FORM_NEXT)
@@ -91,19 +91,6 @@ static bool plan_snapshots(ws_discretisation *d, double duration, ws_error *erro
     return true;
 }
 
-/* Initial values, and those that a wall holds, are the state at time 0, so a run with any starts there. */
-static bool starts_at_rest(const ws_problem *problem) {
-    bool at_rest = true;
-    for (int f = 0; f < problem->equations->field_count; f++)
-        at_rest &= !problem->initial[f].fetch && problem->initial[f].constant == 0;
-    for (int k = 0; k < 2 * WS_AXES; k++) {
-        const ws_side *side = &problem->scheme.sides[k / 2][k % 2];
-        for (int held = 0; side->kind == WS_SIDE_FIXED && held < side->held_count; held++)
-            at_rest &= side->held[held].value == 0;
-    }
-    return at_rest;
-}
-
 static bool plan_time(ws_discretisation *d, const ws_discretise_request *request, ws_error *error) {
     enum { CHECKS = 32, LONGEST_CHECK_INTERVAL = 1024 };
     const ws_compilation *c = d->compilation;
@@ -112,7 +99,7 @@ static bool plan_time(ws_discretisation *d, const ws_discretise_request *request
     double duration = time->by_steps ? time->steps * job->dt : time->duration;
     d->sample = time->sample > 0 ? time->sample : job->dt;
     double lead = request->whole ? request->whole->job.lead
-                  : starts_at_rest(c->problem)
+                  : ws_starts_at_rest(c->problem)
                       ? ws_count_early_steps(d, request->gradient && request->gradient->by.has[WS_WAVELETS])
                       : 0;
     double steps = lead + (time->by_steps ? time->steps : ws_whole_above(duration / job->dt)),
@@ -173,7 +160,7 @@ ws_discretisation *ws_discretise(const ws_compilation *compilation, const ws_dis
     d->job = (ws_job){.descriptor = &compilation->descriptor,
                       .first_shot = request->first_shot,
                       .shot_count = compilation->problem->shot_count};
-    bool ok = choose_step(d, error) &&
+    bool ok = choose_step(d, request->observer, error) &&
               (request->is_checked || ws_check_stable(compilation, &d->limits, d->job.dt, error)) &&
               plan_time(d, request, error);
     if (ok && request->observer) warn_of_stages(compilation, request->observer);

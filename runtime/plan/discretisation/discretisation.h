@@ -90,4 +90,8 @@ bool ws_find_end_of_sources(const ws_discretisation *d, const ws_shot *shots, in
 void ws_tune_layers(ws_discretisation *d, const ws_observer *observer);
 double ws_profile_at(const ws_discretisation *d, int index, int cell);
 
+/* oscillation.c: shortens a step that is being chosen until it follows what oscillates without derivatives,
+ * or warns of a given one that does not. The observer may be NULL. */
+double ws_resolve_oscillation(const ws_discretisation *d, double dt, const ws_observer *observer);
+
 #endif

@@ -38,6 +38,12 @@ bool ws_choose_dispersion(ws_discretisation *d, const ws_observer *observer, ws_
                    error, time->place,
                    "dispersion = \"remove\" needs Dt or Dtt equations and recorded quantities that "
                    "are linear in the fields; leave it out");
+    if (d->compilation->symbol && ws_symbol_reads_dt(d->compilation->symbol))
+        return time->dispersion == WS_REMOVE_IF_LINEAR ||
+               ws_input_error(
+                   error, time->place,
+                   "dispersion = \"remove\" takes out the error of a plain leapfrog step, but these "
+                   "equations read dt, and so have another; leave it out");
     double band = BAND_OVER_DOMINANT * 2 * M_PI * d->frequency * d->job.dt;
     if (!(band > 0) || ws_has_initial_values(d->compilation)) band = HIGHEST_BAND;
     d->corrected_band = time->corrected_band > 0 ? time->corrected_band : fmin(band, HIGHEST_BAND);

@@ -10,8 +10,9 @@
 
 /* The model is scanned in a fixed number of parts, so that the threads change nothing. */
 enum { PARTS = 32, CANDIDATES = 4 };
-/* Nodes are ranked by their waves, by those that a closure raises, and by the terms within groups. */
-enum { OF_ALL, NEAR_FACES, WITHIN_GROUPS, RANKINGS };
+/* Nodes are ranked by their waves, by their own oscillation, by the waves that a closure raises, and by the
+ * terms within groups. */
+enum { OF_ALL, OSCILLATING, NEAR_FACES, WITHIN_GROUPS, RANKINGS };
 
 typedef struct {
     double score;
@@ -74,6 +75,10 @@ static bool scan_part(const ws_scan *scan, int64_t first, int64_t end, int check
         for (int k = 0; scan->compilation->system && k < count; k++)
             if (score[k] > p->stiffest[WITHIN_GROUPS].score)
                 p->stiffest[WITHIN_GROUPS] = (candidate){score[k], at + k};
+        score = ws_formula_result(formula, registers, WS_SCAN_OSCILLATION);
+        for (int k = 0; scan->compilation->formulas->may_oscillate && k < count; k++)
+            if (score[k] > p->stiffest[OSCILLATING].score)
+                p->stiffest[OSCILLATING] = (candidate){score[k], at + k};
         at += count;
     }
     bool ok = registers != NULL;
@@ -248,7 +253,7 @@ static bool check_well_posed(const ws_scan *scan, const int *node, ws_error *err
     return false;
 }
 
-bool ws_scan_model(const ws_scan *scan, ws_limits *limits, ws_error *error) {
+bool ws_scan_at_step(const ws_scan *scan, bool reports, ws_limits *limits, ws_error *error) {
     const ws_equations *equations = scan->compilation->program->equations;
     const int *size = scan->compilation->program->scheme.grid.size;
     int checks = equations->material_count + equations->condition_count;
@@ -265,7 +270,7 @@ bool ws_scan_model(const ws_scan *scan, ws_limits *limits, ws_error *error) {
     bool ok = true;
 #pragma omp parallel for schedule(dynamic) reduction(&& : ok) num_threads(nodes > WS_FEW_CELLS ? scan->threads : 1)
     for (int k = 0; k < PARTS; k++) {
-        parts[k] = (part){{{.score = -INFINITY}, {.score = -INFINITY}, {.score = -INFINITY}},
+        parts[k] = (part){{{.score = -INFINITY}, {.score = 0}, {.score = -INFINITY}, {.score = -INFINITY}},
                           INFINITY,
                           0,
                           first_bad + k * checks};
@@ -276,7 +281,7 @@ bool ws_scan_model(const ws_scan *scan, ws_limits *limits, ws_error *error) {
     }
     ok = ok && (!share || merge_parts(scan, parts, checks));
     if (!ok) (void)ws_out_of_memory(error);
-    for (int c = 0; ok && c < checks; c++) {
+    for (int c = 0; ok && reports && c < checks; c++) {
         int k = 0;
         while (k < PARTS && parts[k].first_bad[c] < 0) k++;
         if (k < PARTS && parts[k].first_bad[c] >= own_first && parts[k].first_bad[c] < own_end)
@@ -284,21 +289,27 @@ bool ws_scan_model(const ws_scan *scan, ws_limits *limits, ws_error *error) {
     }
     free(first_bad);
     *limits = (ws_limits){0};
-    if (!ok || (scan->compilation->symbol && !ws_check_seafloor(scan, error))) return false;
+    if (!ok || (reports && scan->compilation->symbol && !ws_check_seafloor(scan, error))) return false;
+    for (int k = 0; k < PARTS; k++)
+        limits->oscillation = fmax(limits->oscillation, sqrt(parts[k].stiffest[OSCILLATING].score));
+    take_best(scan, parts, OSCILLATING, limits->oscillating);
     int node[WS_AXES];
     if (scan->compilation->symbol) ok = find_limits(scan, parts, limits) && ws_scan_faces(scan, limits);
     if (ok && scan->compilation->system && take_best(scan, parts, WITHIN_GROUPS, node))
         ok = ws_limit_system(scan, node, limits);
     if (!ok) return ws_out_of_memory(error);
-    return check_well_posed(scan, limits->stiffest, error) && check_well_posed(scan, limits->slowest, error);
+    return !reports || (check_well_posed(scan, limits->stiffest, error) &&
+                        check_well_posed(scan, limits->slowest, error));
 }
 
 bool ws_check_stable(const ws_compilation *c, const ws_limits *limits, double dt, ws_error *error) {
     if (!(limits->stable_dt > 0) || dt <= limits->stable_dt * (1 + 1e-7)) return true;
     bool varies = ws_model_varies(c);
-    return ws_input_error(error, c->problem->time.place,
-                          "dt = %g s is unstable: at order %d the limit for this model is %.5g s%s%s. Use a "
-                          "smaller step, or leave dt out to have one chosen",
-                          dt, c->program->scheme.order, limits->stable_dt, varies ? ", set by " : "",
-                          varies ? ws_describe_node(c, limits->stiffest).text : "");
+    return ws_input_error(
+        error, c->problem->time.place,
+        "dt = %g s is unstable: at order %d the limit for this model is %.5g s%s%s. Use a "
+        "smaller step%s",
+        dt, c->program->scheme.order, limits->stable_dt, varies ? ", set by " : "",
+        varies ? ws_describe_node(c, limits->stiffest).text : "",
+        c->symbol && ws_symbol_reads_dt(c->symbol) ? "" : ", or leave dt out to have one chosen");
 }

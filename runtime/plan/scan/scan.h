@@ -8,7 +8,7 @@
 /* Setting up this many takes less time than waking other threads may. */
 enum { WS_FEW_CELLS = 1 << 18 };
 
-enum { WS_SCAN_SCORE, WS_SCAN_SLOWEST, WS_SCAN_WITHIN_GROUPS, WS_SCAN_FIRST_CHECK };
+enum { WS_SCAN_SCORE, WS_SCAN_SLOWEST, WS_SCAN_WITHIN_GROUPS, WS_SCAN_OSCILLATION, WS_SCAN_FIRST_CHECK };
 
 /* The expressions in the materials that the host evaluates, so that a new model builds nothing. */
 typedef struct ws_model_formulas {
@@ -22,6 +22,7 @@ typedef struct ws_model_formulas {
     ws_formula factors; /* of the patch */
     ws_patch patch;     /* with no fields unless the materials vary, and there is a symbol */
     int check_count;
+    bool may_oscillate;
 } ws_model_formulas;
 
 /* materials.c */
@@ -58,6 +59,8 @@ static inline bool ws_share_findings(const ws_scan *scan, void *data, size_t byt
 /* The rest are false, or NULL, if memory ran out. */
 
 /* scan.c */
+/* ws_scan_model with the materials' own dt. Without `reports` it refuses nothing. */
+bool ws_scan_at_step(const ws_scan *scan, bool reports, ws_limits *limits, ws_error *error);
 /* The coefficients of the compilation's symbol, or of its system, on one node. */
 bool ws_terms_at(const ws_scan *scan, const ws_symbol *symbol, const int *node, double *coefficients);
 /* The same on every rank. The caller frees them. */

@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
     int order, size[WS_AXES];
     double spacing[WS_AXES], dt, steps, cells, seconds, bytes;
-    ws_error_parts misfit;
+    ws_error_parts pulse_error;
 } ws_suggested_scheme;
 
 typedef struct {
@@ -35,14 +35,17 @@ typedef struct {
     ws_cost cost;
     double duration, frequency, bytes, seconds;
 
-    /* Waves are followed on the model's slowest node, and on the one that sets the stable step. */
-    double *coefficients[2];
+    /* Waves are followed on the model's slowest node, on the one that sets the stable step, and on any
+     * that oscillates fastest. */
+    double *coefficients[3], *at_step[3];
+    int node_count;
+    double oscillation_error; /* the step's, as a share of that frequency; NaN if there is none */
     ws_pulse *pulses;
     int pulse_count;        /* 0 where no waves can be derived, or there is no frequency */
     ws_worst_wave worst[2]; /* at the frequency, and at the top of its band */
-    ws_error_parts misfit;
+    ws_error_parts pulse_error;
     bool removes_step_error;    /* from the traces, so that those two do not count it */
-    const char *not_counted[4]; /* parts of the model whose errors no plane wave shows; ends with NULL */
+    const char *not_counted[5]; /* parts of the model whose errors no plane wave shows; ends with NULL */
 
     double accuracy;
     ws_suggested_scheme suggestions[WS_MAX_ORDER / 2];
@@ -64,7 +67,9 @@ bool ws_analyse_problem(const ws_problem *problem, const ws_settings *settings, 
 void ws_free_analysis(ws_analysis *analysis);
 double ws_coarsest_spacing(const ws_program *program);
 /* Each part is that of the worst pulse. */
-ws_error_parts ws_worst_misfit(const ws_analysis *a, const ws_symbol *symbol, double dt);
+ws_error_parts ws_worst_pulse_error(const ws_analysis *a, const ws_symbol *symbol, ws_time_step step);
+/* Gives the waves the coefficients of that step. False if memory ran out. */
+bool ws_use_step(const ws_analysis *a, double dt);
 /* Of all shots, from nominal rates of the plan's device. */
 double ws_estimate_seconds(const ws_analysis *a, ws_cost cost, double cells, double steps);
 /* The families of weights that the step uses, as bits. */

@@ -43,12 +43,27 @@ double ws_estimate_seconds(const ws_analysis *a, ws_cost cost, double cells, dou
     return steps * (shots * cells * cell + launches * launch_seconds);
 }
 
-ws_error_parts ws_worst_misfit(const ws_analysis *a, const ws_symbol *symbol, double dt) {
+static const int *node_of(const ws_analysis *a, int k) {
+    return k == 2 ? a->limits->oscillating : k ? a->limits->stiffest : a->limits->slowest;
+}
+
+bool ws_use_step(const ws_analysis *a, double dt) {
+    bool ok = true;
+    for (int k = 0; k < a->node_count && a->at_step[k] != a->coefficients[k]; k++)
+        ok &= ws_symbol_terms_at(a->plan, a->symbol, node_of(a, k), dt, a->at_step[k]);
+    return ok;
+}
+
+static ws_time_step step_of(const ws_analysis *a) {
+    return (ws_time_step){a->report->dt, a->removes_step_error};
+}
+
+ws_error_parts ws_worst_pulse_error(const ws_analysis *a, const ws_symbol *symbol, ws_time_step step) {
     ws_error_parts worst = {0};
     for (int k = 0; k < a->pulse_count; k++) {
-        ws_error_parts misfit = ws_pulse_misfit(symbol, &a->pulses[k], dt, a->duration);
-        worst = (ws_error_parts){fmax(worst.space, misfit.space), fmax(worst.time, misfit.time),
-                                 fmax(worst.both, misfit.both)};
+        ws_error_parts pulse_error = ws_pulse_error(symbol, &a->pulses[k], step, a->duration);
+        worst = (ws_error_parts){fmax(worst.space, pulse_error.space), fmax(worst.time, pulse_error.time),
+                                 fmax(worst.both, pulse_error.both)};
     }
     return worst;
 }
@@ -56,13 +71,12 @@ ws_error_parts ws_worst_misfit(const ws_analysis *a, const ws_symbol *symbol, do
 static void consider(const ws_analysis *a, ws_wave wave, double frequency, ws_worst_wave *worst) {
     wave.frequency = frequency;
     if (!ws_find_wavenumber(a->symbol, &wave)) return;
-    ws_error_parts error = ws_speed_error(a->symbol, &wave, a->report->dt);
-    if (a->removes_step_error) error = (ws_error_parts){error.space, 0, error.space};
+    ws_error_parts error = ws_speed_error(a->symbol, &wave, step_of(a));
     double points = 2 * M_PI / wave.wavenumber / ws_coarsest_spacing(a->program);
     bool first = worst->points_per_wavelength == 0;
     if (first || points < worst->points_per_wavelength) worst->points_per_wavelength = points;
     if (fabs(error.space) > fabs(worst->error.space)) worst->error.space = error.space;
-    worst->error.time = error.time;
+    if (fabs(error.time) > fabs(worst->error.time)) worst->error.time = error.time;
     /* Of two symmetric directions, the first is kept. */
     if (!first && fabs(error.both) <= fabs(worst->error.both) * (1 + 1e-6)) return;
     worst->wave = wave;
@@ -72,19 +86,22 @@ static void consider(const ws_analysis *a, ws_wave wave, double frequency, ws_wo
 static void follow_waves(ws_analysis *a) {
     double directions[WS_MAX_DIRECTIONS][WS_AXES];
     int count = ws_list_directions(a->dimensions, directions), branches = a->symbol->size;
-    bool uniform = memcmp((const void *)a->coefficients[0], (const void *)a->coefficients[1],
-                          (size_t)a->symbol->term_count * sizeof(double)) == 0;
-    for (int n = 0; n < (uniform ? 1 : 2) * count * branches; n++) {
-        ws_wave wave = {a->coefficients[n / branches / count], .branch = n % branches,
-                        .frequency = a->frequency};
+    for (int n = 0; n < a->node_count * count * branches; n++) {
+        if (n >= count * branches &&
+            memcmp((const void *)a->coefficients[0], (const void *)a->coefficients[n / branches / count],
+                   (size_t)a->symbol->term_count * sizeof(double)) == 0)
+            continue;
+        ws_wave wave = {a->coefficients[n / branches / count], a->at_step[n / branches / count],
+                        .branch = n % branches, .frequency = a->frequency};
         memcpy(wave.direction, directions[n / branches % count], sizeof wave.direction);
-        if (!ws_find_wavenumber(a->symbol, &wave)) continue;
+        ws_wave top = wave;
+        top.frequency *= WS_BAND_TOP;
+        if (!ws_find_wavenumber(a->symbol, &wave) && !ws_find_wavenumber(a->symbol, &top)) continue;
         a->pulses[a->pulse_count++] = ws_make_pulse(a->symbol, &wave);
         consider(a, wave, a->frequency, &a->worst[0]);
         consider(a, wave, WS_BAND_TOP * a->frequency, &a->worst[1]);
     }
-    a->misfit = ws_worst_misfit(a, a->symbol, a->report->dt);
-    if (a->removes_step_error) a->misfit = (ws_error_parts){a->misfit.space, 0, a->misfit.space};
+    a->pulse_error = ws_worst_pulse_error(a, a->symbol, step_of(a));
 }
 
 static void list_not_counted(ws_analysis *a) {
@@ -92,6 +109,8 @@ static void list_not_counted(ws_analysis *a) {
     const char **next = a->not_counted;
     bool has_surface = false;
     for (int k = 0; k < 2 * WS_AXES; k++) has_surface |= scheme->sides[k / 2][k % 2].kind == WS_SIDE_FREE;
+    if (a->symbol && !a->symbol->is_whole && ws_has_local_coupling(a->program))
+        *next++ = "resonances, whose fields are too many";
     if (has_surface) *next++ = "free surfaces";
     if (scheme->seafloor) *next++ = "the sea floor";
     if (memchr(a->compilation->options.varies, true, sizeof a->compilation->options.varies))
@@ -99,13 +118,28 @@ static void list_not_counted(ws_analysis *a) {
 }
 
 static bool analyse_waves(ws_analysis *a) {
-    for (int k = 0; k < 2; k++) {
-        a->coefficients[k] = WS_NEW(&a->arena, double, a->symbol->term_count);
-        if (!a->coefficients[k] ||
-            !ws_symbol_terms_at(a->plan, k ? a->limits->stiffest : a->limits->slowest, a->coefficients[k]))
+    a->node_count = a->limits->oscillation > 0 ? 3 : 2;
+    for (int k = 0; k < a->node_count; k++) {
+        a->at_step[k] = a->coefficients[k] = WS_NEW(&a->arena, double, a->symbol->term_count);
+        if (ws_symbol_reads_dt(a->symbol)) a->at_step[k] = WS_NEW(&a->arena, double, a->symbol->term_count);
+        if (a->arena.failed || !ws_symbol_terms_at(a->plan, a->symbol, node_of(a, k), 0, a->coefficients[k]))
+            return false;
+        /* A term that divides by dt has no limit, and is taken as it is. */
+        bool is_finite = true;
+        for (int t = 0; t < a->symbol->term_count; t++) is_finite &= isfinite(a->coefficients[k][t]);
+        if (!is_finite &&
+            !ws_symbol_terms_at(a->plan, a->symbol, node_of(a, k), a->report->dt, a->coefficients[k]))
             return false;
     }
-    a->pulses = WS_NEW(&a->arena, ws_pulse, 2 * WS_MAX_DIRECTIONS * a->symbol->size);
+    if (!ws_use_step(a, a->report->dt)) return false;
+    a->pulses = WS_NEW(&a->arena, ws_pulse, a->node_count * WS_MAX_DIRECTIONS * a->symbol->size);
+    /* The longest waves travel just above the frequency at which the medium oscillates. */
+    ws_wave longest = {a->coefficients[2],
+                       a->at_step[2],
+                       {0, 0, 1},
+                       .frequency = 1.002 * a->limits->oscillation / (2 * M_PI)};
+    if (a->node_count == 3 && ws_find_wavenumber(a->symbol, &longest))
+        a->oscillation_error = ws_speed_error(a->symbol, &longest, step_of(a)).time;
     if (a->pulses && a->frequency > 0) follow_waves(a);
     return a->pulses != NULL;
 }
@@ -124,7 +158,7 @@ static bool choose_schedule(const ws_analysis *a, ws_error *error) {
 static bool analyse(ws_analysis *a, ws_error *error) {
     a->compilation = ws_compilation_of(a->plan);
     a->program = a->compilation->program;
-    a->symbol = a->compilation->symbol;
+    a->symbol = ws_symbol_of_waves(a->compilation);
     a->report = ws_plan_report(a->plan);
     a->target = ws_target_of_plan(a->plan);
     a->limits = ws_limits_of(a->plan);
@@ -132,6 +166,7 @@ static bool analyse(ws_analysis *a, ws_error *error) {
     if (!choose_schedule(a, error)) return false;
     a->duration = a->report->steps * a->report->dt;
     if (a->frequency == 0) a->frequency = ws_dominant_frequency(a->plan);
+    a->oscillation_error = NAN;
     a->removes_step_error = ws_removes_step_error(a->plan);
     list_not_counted(a);
     if (a->limits->stable_dt > 0 && !analyse_waves(a)) return ws_out_of_memory(error);

@@ -15,8 +15,8 @@ static curve follow(const ws_analysis *a, ws_wave wave, double top) {
         c.frequencies[k] = wave.frequency = top * (k + 1) / POINTS;
         bool travels = ws_find_wavenumber(a->symbol, &wave);
         bool held = travels && wave.wavenumber * ws_coarsest_spacing(a->program) <= M_PI;
-        ws_error_parts error =
-            held ? ws_speed_error(a->symbol, &wave, a->report->dt) : (ws_error_parts){NAN, NAN, NAN};
+        ws_error_parts error = held ? ws_speed_error(a->symbol, &wave, (ws_time_step){.dt = a->report->dt})
+                                    : (ws_error_parts){NAN, NAN, NAN};
         c.space[k] = 100 * error.space;
         c.both[k] = 100 * error.both;
         if (travels) c.speed = ws_phase_speed(&wave);
@@ -33,7 +33,7 @@ static void add_curve(ws_chart *chart, ws_series series, const curve *c, const d
 /* In the slowest material, along the coarsest axis or the diagonal. */
 static ws_wave wave_of(const ws_analysis *a, int branch, bool diagonal) {
     const double *spacing = a->program->scheme.grid.spacing;
-    ws_wave wave = {.coefficients = a->coefficients[0], .branch = branch};
+    ws_wave wave = {a->coefficients[0], a->at_step[0], .branch = branch};
     int coarsest = WS_FAST;
     for (int axis = 0; axis < WS_AXES; axis++) {
         if (!ws_axis_used(a->dimensions, axis)) continue;
@@ -47,13 +47,14 @@ static ws_wave wave_of(const ws_analysis *a, int branch, bool diagonal) {
 static ws_chart empty_chart(const ws_analysis *a, ws_caption title) {
     double speed = a->limits->slowest_speed > 0 ? a->limits->slowest_speed : a->limits->fastest_speed;
     double top = a->frequency > 0 ? 3 * a->frequency : speed / (3 * ws_coarsest_spacing(a->program));
+    if (!(a->frequency > 0)) top = fmax(top, a->limits->oscillation / M_PI);
     return (ws_chart){
         title, {0, top, .label = {"frequency (Hz)"}}, .y.label = {"error of the phase speed (%)"}};
 }
 
 static void mark_band(const ws_analysis *a, ws_chart *chart) {
     if (!(a->frequency > 0)) return;
-    ws_add_series(chart, (ws_series){{"the wavelet's peak, and the top of its band"},
+    ws_add_series(chart, (ws_series){{"the dominant frequency, and the top of its band"},
                                      WS_BLACK,
                                      WS_TRIANGLE,
                                      .points_only = true});
@@ -67,11 +68,14 @@ bool ws_draw_speed_errors(const ws_analysis *a, const char *path, ws_picture_opt
         empty_chart(a, ws_caption_format("Stencils alone: order %d, in the slowest material",
                                          a->program->scheme.order)),
         empty_chart(a, ws_caption_format("With the step of %s s", ws_caption_number(a->report->dt).text))};
+    double drawn[2] = {NAN, NAN};
     /* The slowest branches are the least accurate, so they come first. */
     for (int branch = a->symbol->size - 1; branch >= 0 && charts->series.count + 2 <= MOST_CURVES; branch--)
         for (int diagonal = 0; diagonal <= (a->dimensions > 1); diagonal++) {
             curve c = follow(a, wave_of(a, branch, diagonal), charts->x.to);
-            if (c.speed == 0) continue;
+            /* A wave and its twin that goes the other way are drawn once. */
+            if (c.speed == 0 || fabs(c.speed / drawn[diagonal] - 1) < 1e-6) continue;
+            drawn[diagonal] = c.speed;
             const char *direction = a->dimensions == 1 ? "" : diagonal ? ", diagonal" : ", along an axis";
             ws_series series = ws_nth_series(
                 charts->series.count,

@@ -89,13 +89,13 @@ static json_t *list_accuracy(const ws_analysis *a) {
     return json_pack("{so s[oo] so}", "points_per_wavelength",
                      ws_json_number(a->worst[1].points_per_wavelength), "worst_waves",
                      list_wave(a, &a->worst[0]), list_wave(a, &a->worst[1]), "misfit",
-                     list_parts(a->misfit, 1));
+                     list_parts(a->pulse_error, 1));
 }
 
 static json_t *list_suggestion(int dimensions, const ws_suggested_scheme *s) {
     return json_pack("{si so so so so so so}", "order", s->order, "spacing",
                      list_axes(dimensions, s->spacing), "dt", ws_json_number(s->dt), "nodes",
-                     list_cells(dimensions, s->size), "misfit", list_parts(s->misfit, 1), "memory_bytes",
+                     list_cells(dimensions, s->size), "misfit", list_parts(s->pulse_error, 1), "memory_bytes",
                      ws_json_number(round(s->bytes)), "estimated_seconds", ws_json_number(s->seconds));
 }
 
@@ -106,6 +106,8 @@ json_t *ws_analysis_json(const ws_analysis *a) {
         const char *key;
         double value;
     } numbers[] = {{"stable_dt", report->stable_dt > 0 ? report->stable_dt : NAN},
+                   {"oscillation_frequency", a->limits->oscillation / (2 * M_PI)},
+                   {"oscillation_error", a->oscillation_error},
                    {"dt", report->dt},
                    {"steps", report->steps},
                    {"sample", report->sample},

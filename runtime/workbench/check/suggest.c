@@ -23,41 +23,46 @@ static void set_spacing(const trial *t, double coarsest) {
             coarsest * (own->scheme.grid.spacing[axis] / ws_coarsest_spacing(own));
 }
 
-static double space_misfit(const trial *t, double spacing) {
+static const ws_symbol *symbol_of(const trial *t) { return ws_symbol_of_waves(t->compilation); }
+
+static double space_error(const trial *t, double spacing) {
     set_spacing(t, spacing);
-    return ws_worst_misfit(t->analysis, t->compilation->symbol, 1).space;
+    return ws_worst_pulse_error(t->analysis, symbol_of(t), (ws_time_step){.dt = t->analysis->report->dt})
+        .space;
 }
 
-/* The step's error is the same for all waves of a frequency, so one pulse stands for them. */
-static double time_misfit(const trial *t, double dt) {
-    return ws_pulse_misfit(t->compilation->symbol, t->analysis->pulses, dt, t->analysis->duration).time;
+/* A plain step's error is the same for all waves of a frequency, so one pulse stands for them. */
+static double time_error(const trial *t, double dt) {
+    const ws_analysis *a = t->analysis;
+    if (!ws_use_step(a, dt)) return NAN;
+    return a->symbol->is_whole || ws_symbol_reads_dt(a->symbol)
+               ? ws_worst_pulse_error(a, symbol_of(t), (ws_time_step){.dt = dt}).time
+               : ws_pulse_error(symbol_of(t), a->pulses, (ws_time_step){.dt = dt}, a->duration).time;
 }
 
-/* The largest value up to `most` whose misfit is within the accuracy, or 0. */
-static double largest_within(const trial *t, double (*misfit)(const trial *, double), double most) {
+/* The largest value up to `most` whose error is within the accuracy, or 0. */
+static double largest_within(const trial *t, double (*error_of)(const trial *, double), double most) {
     enum { HALVINGS = 16, BISECTIONS = 6 };
     double good = most, bad = most;
-    for (int k = 0; !(misfit(t, good) <= t->analysis->accuracy); k++) {
+    for (int k = 0; !(error_of(t, good) <= t->analysis->accuracy); k++) {
         if (k == HALVINGS) return 0;
         bad = good;
         good /= 2;
     }
     for (int k = 0; k < BISECTIONS && bad > good; k++) {
         double middle = sqrt(good * bad);
-        *(misfit(t, middle) <= t->analysis->accuracy ? &good : &bad) = middle;
+        *(error_of(t, middle) <= t->analysis->accuracy ? &good : &bad) = middle;
     }
     return two_digits_below(good);
 }
 
 static double step_for(const trial *t) {
     const ws_analysis *a = t->analysis;
-    double highest = fmax(ws_highest_frequency(t->compilation->symbol, a->coefficients[0]),
-                          ws_highest_frequency(t->compilation->symbol, a->coefficients[1]));
-    /* Rows that follow a surface lower the limit by as much as they do now. */
-    if (a->program->scheme.is_mapped)
-        highest *= fmax(2 / (a->report->stable_dt * ws_highest_frequency(a->symbol, a->coefficients[1])), 1);
-    double most = 0.9 * 2 / highest, sample = a->compilation->problem->time.sample;
-    return largest_within(t, time_misfit, sample > 0 ? fmin(most, sample) : most);
+    /* Contrasts, surfaces and the method in time change the limit by as much as they do now. */
+    double share = ws_highest_frequency(a->symbol, a->coefficients[1]) /
+                   ws_highest_frequency(symbol_of(t), a->coefficients[1]);
+    double most = 0.9 * share * a->report->stable_dt, sample = a->compilation->problem->time.sample;
+    return largest_within(t, time_error, sample > 0 ? fmin(most, sample) : most);
 }
 
 /* The grid covers the same metres, and the layers keep their cells. */
@@ -82,14 +87,14 @@ static void estimate_cost(const trial *t, ws_suggested_scheme *s) {
 static bool suggest(const trial *t, ws_suggested_scheme *s) {
     const ws_analysis *a = t->analysis;
     double shortest = a->worst[1].points_per_wavelength * ws_coarsest_spacing(a->program);
-    double spacing = largest_within(t, space_misfit, shortest / FEWEST_POINTS);
+    double spacing = largest_within(t, space_error, shortest / FEWEST_POINTS);
     for (int tries = 0; spacing > 0 && tries < 40; tries++) {
         set_spacing(t, spacing);
         *s = (ws_suggested_scheme){.order = t->compilation->program->scheme.order, .dt = step_for(t)};
-        if (!(s->dt > 0)) break;
-        s->misfit = ws_worst_misfit(a, t->compilation->symbol, s->dt);
+        if (!(s->dt > 0) || !ws_use_step(a, s->dt)) break;
+        s->pulse_error = ws_worst_pulse_error(a, symbol_of(t), (ws_time_step){.dt = s->dt});
         estimate_cost(t, s);
-        if (s->misfit.both <= a->accuracy && s->misfit.space <= a->accuracy) return true;
+        if (s->pulse_error.both <= a->accuracy && s->pulse_error.space <= a->accuracy) return true;
         spacing = two_digits_below(0.98 * spacing);
     }
     return false;
@@ -115,12 +120,13 @@ bool ws_suggest_schemes(ws_analysis *a, ws_error *error) {
         trial t = {a, ws_compile_problem(problem, &(ws_settings){.backend = WS_CPU}, error)};
         if (!t.compilation && error->status != WS_BAD_INPUT) return false;
         ws_suggested_scheme *s = &a->suggestions[a->suggestion_count];
-        if (t.compilation && t.compilation->symbol && suggest(&t, s)) {
+        if (t.compilation && symbol_of(&t) && suggest(&t, s)) {
             if (s->seconds < a->suggestions[a->cheapest].seconds) a->cheapest = a->suggestion_count;
             a->suggestion_count++;
         }
         ws_free_compilation(t.compilation);
     }
+    if (!ws_use_step(a, a->report->dt)) return ws_out_of_memory(error);
     return a->suggestion_count > 0 ||
            ws_input_error(error, WS_NOWHERE,
                           "no order reaches an error of %g on any usable grid; ask for less", a->accuracy);

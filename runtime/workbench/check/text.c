@@ -84,7 +84,7 @@ static void print_time(const ws_analysis *a, ws_text *text) {
     const ws_report *report = a->report;
     bool varies = false;
     for (int m = 0; m < WS_MAX_MATERIALS; m++) varies |= a->compilation->options.varies[m];
-    ws_text_format(text, "\nTime\n" ROW, "stable step");
+    ws_text_format(text, "\nTime\n" ROW, "stable step (CFL)");
     if (report->stable_dt > 0)
         ws_text_format(text, "%s s%s%s\n", ws_digits(report->stable_dt, 5).text, varies ? ", set by " : "",
                        varies ? ws_describe_node(a->compilation, a->limits->stiffest).text : "");
@@ -93,6 +93,15 @@ static void print_time(const ws_analysis *a, ws_text *text) {
     ws_text_format(text, ROW "%s s", "dt", ws_digits(report->dt, 5).text);
     if (report->stable_dt > 0)
         ws_text_format(text, ", %s of the limit", ws_percent(report->dt / report->stable_dt).text);
+    if (a->limits->oscillation > 0)
+        ws_text_format(text, "\n" ROW "%s Hz, from terms without derivatives", "own oscillation",
+                       ws_digits(a->limits->oscillation / (2 * M_PI), 4).text);
+    if (isfinite(a->oscillation_error))
+        ws_text_format(
+            text, "\n" ROW "%s of that frequency, which is %s degrees over the run",
+            "its error from the step", ws_percent(a->oscillation_error).text,
+            ws_digits(fabs(a->oscillation_error) * a->limits->oscillation * a->duration * 180 / M_PI, 3)
+                .text);
     ws_text_format(text, "\n" ROW "%d, to %s s\n", "steps", report->steps, ws_digits(a->duration, 5).text);
     if (a->compilation->descriptor.record_count)
         ws_text_format(text, ROW "%d, every %s s\n", "samples", report->samples,
@@ -101,6 +110,7 @@ static void print_time(const ws_analysis *a, ws_text *text) {
 
 static void print_wave(const ws_analysis *a, const ws_worst_wave *worst, ws_text *text) {
     const ws_wave *wave = &worst->wave;
+    if (worst->points_per_wavelength == 0) return; /* none travels at that frequency */
     double phase = ws_phase_error(a, wave, worst->error.both);
     ws_text_format(text, "  %7s Hz %15s %12s %12s %12s   %s degrees %s, at %s m/s\n",
                    ws_digits(wave->frequency, 3).text, ws_digits(worst->points_per_wavelength, 3).text,
@@ -135,12 +145,12 @@ static void print_accuracy(const ws_analysis *a, ws_text *text) {
     ws_text_format(text,
                    "  A pulse that travels for the whole run has an error of %s: %s from space alone, %s "
                    "from time alone.\n",
-                   ws_percent(a->misfit.both).text, ws_percent(a->misfit.space).text,
-                   ws_percent(a->misfit.time).text);
-    if (a->misfit.time > 2 * a->misfit.space)
+                   ws_percent(a->pulse_error.both).text, ws_percent(a->pulse_error.space).text,
+                   ws_percent(a->pulse_error.time).text);
+    if (a->pulse_error.time > 2 * a->pulse_error.space)
         ws_text_add(text,
                     "  The step's error is the larger, so a smaller dt helps more than a higher order.\n");
-    if (a->misfit.space > 2 * a->misfit.time)
+    if (a->pulse_error.space > 2 * a->pulse_error.time)
         ws_text_add(text,
                     "  The stencils' error is the larger, so a higher order or a finer grid helps most.\n");
     if (a->removes_step_error)
@@ -174,7 +184,7 @@ static void print_suggestions(const ws_analysis *a, ws_text *text) {
     for (const ws_suggested_scheme *s = a->suggestions; s < a->suggestions + a->suggestion_count; s++)
         ws_text_format(text, "  %5d %14s %10s %20s %8s %10s %10s\n", s->order,
                        along_axes(a, s->spacing, true).text, ws_digits(s->dt, 3).text,
-                       nodes_text(a, s->size).text, ws_percent(s->misfit.both).text,
+                       nodes_text(a, s->size).text, ws_percent(s->pulse_error.both).text,
                        ws_bytes_text(s->bytes).text, ws_seconds_text(s->seconds).text);
     const ws_suggested_scheme *best = &a->suggestions[a->cheapest];
     ws_text_format(text,

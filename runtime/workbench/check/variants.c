@@ -18,9 +18,10 @@ static void add_row(findings *f, const char *label, const ws_analysis *a) {
                    a->report->stable_dt > 0 ? ws_digits(a->report->stable_dt, 4).text : "-",
                    ws_digits(a->report->dt, 4).text,
                    a->pulse_count ? ws_digits(a->worst[1].points_per_wavelength, 3).text : "-",
-                   ws_percent(known * a->misfit.space).text, ws_percent(known * a->misfit.time).text,
-                   ws_percent(known * a->misfit.both).text, ws_digits(a->cost.flops, 9).text,
-                   ws_bytes_text(a->bytes).text, ws_seconds_text(a->seconds).text);
+                   ws_percent(known * a->pulse_error.space).text,
+                   ws_percent(known * a->pulse_error.time).text, ws_percent(known * a->pulse_error.both).text,
+                   ws_digits(a->cost.flops, 9).text, ws_bytes_text(a->bytes).text,
+                   ws_seconds_text(a->seconds).text);
     json_t *run = json_pack("{so}", "label", ws_json_string(label));
     json_object_update_new(run, ws_analysis_json(a));
     json_array_append_new(f->runs, run);

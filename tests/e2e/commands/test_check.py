@@ -106,6 +106,84 @@ def test_phase_error_of_a_standing_shear_wave(ws, order):
     assert np.arccos(cosine) / 0.0002 / (2 * np.pi * 1732 / 50) - 1 == pytest.approx(wave["speed_error"]["both"], 1e-4)
 
 
+def standing_wave(equations, **changes):
+    keys = {
+        "equations": f"equations(function() {equations} end)",
+        "order": 4,
+        "precision": '"float64"',
+        "grid": {"nx": 32, "spacing": 1 / 32},
+        "boundary": {"all": '"periodic"'},
+        "initial": {"e": "function(x) return math.cos(4 * math.pi * x) end"},
+        "receivers": [[0]],
+        "record": names("e"),
+    }
+    return {**keys, "model": None, "sources": None, **changes}
+
+
+PLASMA = """local h, e, j = field("h", "x"), field("e"), field("j")
+  Dt[h] = -Dx(e); Dt[e] = -Dx(h) - j; Dt[j] = 100^2 * e"""
+KLEIN_GORDON = 'local e = field("e"); Dtt[e] = Dxx(e) - 100^2 * e'
+MODIFIED = 'local e = field("e"); Dtt[e] = Dxx(e) + dt^2 / 12 * Dxx(Dxx(e))'
+
+
+@pytest.mark.parametrize(
+    ("equations", "mass", "time"),
+    [
+        (PLASMA, 100, {"dt": 0.01}),
+        (PLASMA, 100, {"dt": 0.004, "method": '"rk4"'}),
+        (KLEIN_GORDON, 100, {"dt": 0.01}),
+        (MODIFIED, 0, {"dt": 0.04}),
+    ],
+    ids=["plasma", "runge-kutta", "klein-gordon", "modified"],
+)
+def test_the_error_of_other_terms_and_steps(ws, equations, mass, time):
+    script = ws.script(**standing_wave(equations, time={"steps": 60, **time}))
+    omega = math.hypot(4 * math.pi, mass)
+    wave = check(ws, script, "--frequency", omega / (2 * math.pi))["worst_waves"][0]
+    out = ws.run(script, "--backend", "tcc")
+    trace = np.diff(out["e"][0, 0, 5:])
+    (a, b), *_ = np.linalg.lstsq(np.stack([trace[1:-1], trace[:-2]], axis=1), trace[2:], rcond=None)
+    measured = np.arccos(a / (2 * np.sqrt(-b))) / time["dt"] / omega - 1
+    assert measured == pytest.approx(wave["speed_error"]["both"], rel=1e-3)
+    assert ("oscillate at 15.9 Hz" in out.stderr) == (abs(measured) > 0.01)
+
+
+@pytest.mark.parametrize(("equations", "method"), [(PLASMA, "leapfrog"), (PLASMA, "rk4"), (KLEIN_GORDON, "leapfrog")])
+def test_the_chosen_step_follows_an_oscillation(ws, equations, method):
+    script = ws.script(**standing_wave(equations, time={"duration": 1, "method": f'"{method}"'}))
+    out = ws.run(script, "--backend", "tcc")
+    times = np.arange(out["e"].shape[2]) * out.report["sample"]
+    assert misfit(out["e"][0], [np.cos(math.hypot(4 * math.pi, 100) * times)]) < 0.01
+    assert check(ws, script)["oscillation_frequency"] == pytest.approx(100 / (2 * math.pi))
+
+
+def test_a_plasma_s_error_is_given_without_a_wavelet(ws):
+    script = ws.script(**standing_wave(PLASMA, time={"steps": 5, "dt": 0.011}))
+    assert check(ws, script)["oscillation_error"] == pytest.approx(math.atan(0.55) / 0.55 - 1, rel=0.02)
+
+
+def test_the_error_of_a_modified_equation_s_source(ws):
+    equations = (
+        'equations(function() local p = field("p"); Dtt[p] = 4e6 * Dxx(p) + dt^2 / 12 * 16e12 * Dxx(Dxx(p)) end)'
+    )
+    source = {"at": [200], "wavelet": "ricker(10)", "into": {"p": 1}}
+    keys = {"equations": equations, "model": None, "order": 12, "boundary": '"periodic"', "sources": [source]}
+    script = ws.script(SPACING, **LINE | keys | {"time": {"duration": 0.5, "dt": 0.002}})
+    done = ws.call("compare", script, "--json", "--no-pictures", "--backend", "tcc")
+    assert check(ws, script)["misfit"]["both"] == pytest.approx(json.loads(done.stdout)["runs"][0]["misfit"], rel=0.6)
+
+
+def test_the_stable_step_of_a_modified_equation(ws):
+    script = ws.script(**standing_wave(MODIFIED, time={"steps": 5, "dt": 0.001}))
+    limit = math.sqrt(3) * 2 / (32 * math.sqrt(16 / 3))
+    for dt in 0.001, 0.999 * limit:
+        assert check(ws, script, f"dt={dt}")["stable_dt"] == pytest.approx(limit, rel=1e-5)
+    for dt in 1.001 * limit, 5 * limit:
+        assert f"limit for this model is {limit:.5g}" in ws.refusal(script, f"dt={dt}")
+    script = ws.script(**standing_wave(MODIFIED, time={"steps": 5, "dt": 0.001, "dispersion": '"remove"'}))
+    assert "read dt" in ws.refusal(script)
+
+
 def test_orders_side_by_side(ws):
     script = ws.script()
     runs = check(ws, script, "order=2,8", "spacing=10,5")["runs"]
