@@ -86,7 +86,8 @@ static wavesmith_status tune(wavesmith *w, bool is_gradient, double seconds, con
     ws_operation gradient = {w, w->context, w->context->keys, &w->settings, .kind = WS_OPERATION_GRADIENT};
     if (is_gradient) settings.gradient = &gradient.options;
     ok = ok && (!is_gradient || ws_request_options(&gradient, &w->error)) &&
-         ws_tune(&w->context->problem, &settings, seconds, ws_presentation_of(w, false), &w->text, &w->error);
+         ws_tune(&w->context->problem, &settings, seconds, w->context->record.script,
+                 ws_presentation_of(w, false), &w->text, &w->error);
     ws_arena_free(&gradient.arena);
     return ws_give_text(w, ok, table);
 }
@@ -97,6 +98,17 @@ wavesmith_status wavesmith_tune(wavesmith *w, double seconds, const char **table
 
 wavesmith_status wavesmith_tune_gradient(wavesmith *w, double seconds, const char **table) {
     return tune(w, true, seconds, table);
+}
+
+wavesmith_status wavesmith_list_tunings(wavesmith *w, const char **list) {
+    ws_text_free(&w->text);
+    ws_list_tunings(&w->text);
+    return ws_give_text(w, true, list);
+}
+
+wavesmith_status wavesmith_forget_tunings(wavesmith *w, const char *which, const char **report) {
+    ws_text_free(&w->text);
+    return ws_give_text(w, ws_forget_tunings(which, &w->text, &w->error), report);
 }
 
 wavesmith_status wavesmith_describe_devices(wavesmith *w, const char **description) {

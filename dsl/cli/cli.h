@@ -74,6 +74,7 @@ typedef struct cli_command {
     bool takes_script;           /* and then any number of options */
     bool forbids_runs;           /* by the script itself */
     bool loads_script;           /* itself, so its handle comes without one */
+    bool may_lack_script;
     cli_flag flags[CLI_MAX_FLAGS];
     bool (*run)(cli_call *call);
 } cli_command;

@@ -99,7 +99,8 @@ bool cli_parse(cli_call *call, char **rest) {
     }
     bool too_many = !command->takes_script && call->word_count > command->most_words;
     return call->wants_help ||
-           (!too_many && call->word_count >= (command->takes_script ? 1 : command->least_words)) ||
+           (!too_many &&
+            call->word_count >= (command->takes_script ? !command->may_lack_script : command->least_words)) ||
            cli_refuse(call, "too %s arguments. Usage: wavesmith %s %s", too_many ? "many" : "few",
                       command->name, command->usage);
 }

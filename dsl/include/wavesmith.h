@@ -287,10 +287,13 @@ wavesmith_status wavesmith_emit_plain_kernels(wavesmith *w, const char *target, 
                                               const char **text);
 
 /* Times schedules for about `seconds`, and remembers the fastest for later plans. With a folder set, it draws
- * tuning.png there. */
+ * a picture there. */
 wavesmith_status wavesmith_tune(wavesmith *w, double seconds, const char **table);
 /* The same for gradients by the setting `by`, which have schedules of their own. */
 wavesmith_status wavesmith_tune_gradient(wavesmith *w, double seconds, const char **table);
+/* The stored results, for people. `which` is an identifier from that list, a script's path, or "all". */
+wavesmith_status wavesmith_list_tunings(wavesmith *w, const char **list);
+wavesmith_status wavesmith_forget_tunings(wavesmith *w, const char *which, const char **report);
 
 /* Derivatives. They are exact for the discrete program, with dt and the layers' tuning held fixed. Each call
  * plans if need be, reads bound arrays again, and replaces the last results. More settings apply:

@@ -6,6 +6,7 @@
 #include "codegen/analysis/symbol.h"
 #include "codegen/ir/layout.h"
 #include "codegen/passes/passes.h"
+#include "runtime/device/jit/cache.h"
 #include "runtime/exec/cuda/gpu.h"
 #include "runtime/plan/derivatives.h"
 
@@ -127,7 +128,6 @@ bool ws_choose_default_schedule(const ws_plan *plan, ws_schedule *schedule, ws_e
 ws_schedule ws_default_schedule(const ws_plan *plan, ws_schedule_kind kind);
 /* From text, with defaults for what it leaves out. Refuses one that cannot run the plan, with the reason. */
 bool ws_read_schedule(const ws_plan *plan, const char *text, ws_schedule *schedule, ws_error *error);
-void ws_remember_schedule(const ws_plan *plan, const ws_schedule *schedule);
 /* The vectors that a streaming thread keeps between rows, in a kind of tile. */
 int ws_live_vectors(const ws_plan *plan, int steps, int kind);
 /* Gives a small streaming batch shorter tiles, so that there are enough of them. */
@@ -140,6 +140,15 @@ double ws_bytes_available(const ws_plan *plan);
 /* In place of the plan's own, as when ranks must step alike. */
 void ws_use_checkpoints(ws_plan *plan, const ws_checkpoint_schedule *schedule);
 void ws_limit_batch(ws_plan *plan, int shots);
+
+/* tunings.c */
+/* Gives the file that keeps it. False if the cache cannot be written. */
+bool ws_remember_schedule(const ws_plan *plan, const ws_schedule *schedule, const char *description,
+                          ws_path *path);
+/* Zeroes the schedule if none is stored. */
+bool ws_recall_schedule(const ws_plan *plan, ws_schedule *schedule);
+/* `description` may be NULL. */
+bool ws_read_tuning(const ws_cache_key *key, ws_path *schedule, ws_text *description);
 
 /* kernels/ */
 /* Compiles the kernels and loads the model, unless that is done. With `interpreted` it takes the reference

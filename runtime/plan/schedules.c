@@ -1,7 +1,6 @@
 /* Which schedule a plan runs: the one asked for, the tuned one, or a default from the program's shape. */
 #include "codegen/emit/emit.h"
 #include "codegen/emit/pipeline.h"
-#include "runtime/device/jit/compilers.h"
 #include "runtime/plan/internal.h"
 #include "runtime/plan/kernels/kernels.h"
 #include "runtime/system/machine.h"
@@ -267,36 +266,6 @@ bool ws_check_schedule(const ws_plan *plan, const ws_schedule *schedule, ws_erro
                schedule->batch > 1 ? ", or a smaller batch" : ", or fewer receivers or steps");
 }
 
-/* A tuning holds for one program, which includes its shape, on one machine and compiler. */
-static bool tuning_key(const ws_plan *plan, ws_cache_key *key) {
-    ws_text source = {0};
-    ws_error ignored;
-    ws_compiler compiler = {.identity = "TinyCC"};
-    char machine[256];
-    if (plan->target.backend == WS_CPU) ws_find_compiler(&compiler);
-    snprintf(machine, sizeof machine, "%s %d %d, %d shots", plan->report.device,
-             on_gpu(plan) ? plan->target.gpu.multiprocessors : plan->report.threads,
-             plan->target.gpu.compiler_version, plan->compilation->problem->shot_count);
-    bool ok = ws_emit_c(plan->compilation->program, &plan->compilation->layout, &(ws_schedule){.vector = 32},
-                        &source, &ignored);
-    if (ok)
-        *key = ws_make_cache_key("tuned", (const char *[]){source.data, machine, compiler.identity, NULL});
-    ws_text_free(&source);
-    return ok;
-}
-
-#define TUNING_FORMAT "wavesmith tuning 1\n"
-
-void ws_remember_schedule(const ws_plan *plan, const ws_schedule *schedule) {
-    char entry[200] = TUNING_FORMAT;
-    ws_cache_key key;
-    ws_format_schedule(schedule, entry + strlen(entry), sizeof entry - strlen(entry));
-    if (!tuning_key(plan, &key) || !ws_cache_put(&key, entry, strlen(entry)))
-        ws_warn(&plan->settings.observer, WS_NOWHERE,
-                "the cache cannot be written, so the result is not remembered; pass it as --schedule, or set "
-                "WAVESMITH_CACHE");
-}
-
 bool ws_read_schedule(const ws_plan *plan, const char *text, ws_schedule *schedule, ws_error *error) {
     ws_schedule_kind kind;
     if (!ws_parse_schedule_kind(text, &kind, error)) return false;
@@ -304,18 +273,6 @@ bool ws_read_schedule(const ws_plan *plan, const char *text, ws_schedule *schedu
     if (!ws_parse_schedule(text, schedule, error)) return false;
     schedule->batch = ws_min(schedule->batch, plan->compilation->problem->shot_count);
     return ws_check_schedule(plan, schedule, error);
-}
-
-static bool recall_schedule(ws_plan *plan) {
-    ws_cache_key key;
-    ws_text entry = {0};
-    ws_error ignored;
-    bool found = tuning_key(plan, &key) && ws_cache_find(&key, NULL, &entry) &&
-                 strncmp(ws_text_string(&entry), TUNING_FORMAT, strlen(TUNING_FORMAT)) == 0 &&
-                 ws_read_schedule(plan, entry.data + strlen(TUNING_FORMAT), &plan->schedule, &ignored);
-    ws_text_free(&entry);
-    if (!found) plan->schedule = (ws_schedule){0};
-    return found;
 }
 
 bool ws_choose_default_schedule(const ws_plan *plan, ws_schedule *schedule, ws_error *error) {
@@ -339,7 +296,8 @@ bool ws_choose_default_schedule(const ws_plan *plan, ws_schedule *schedule, ws_e
 bool ws_choose_schedule(ws_plan *plan, ws_error *error) {
     const char *text = plan->settings.schedule;
     if (plan->schedule.batch) return true;
-    plan->report.tuned = !text && plan->target.backend != WS_REFERENCE && recall_schedule(plan);
+    plan->report.tuned =
+        !text && plan->target.backend != WS_REFERENCE && ws_recall_schedule(plan, &plan->schedule);
     bool ok = plan->report.tuned || (text ? ws_read_schedule(plan, text, &plan->schedule, error)
                                           : ws_choose_default_schedule(plan, &plan->schedule, error));
     if (plan->schedule.batch)

@@ -75,8 +75,11 @@ bool ws_emit_plain_source(const ws_problem *problem, const ws_settings *settings
 
 /* Times schedules on the problem for about `seconds`, remembers the fastest that gives the plain schedule's
  * bits, and describes them all in `table`. settings->schedule may list some to try first, separated by
- * semicolons. */
-bool ws_tune(const ws_problem *problem, const ws_settings *settings, double seconds,
+ * semicolons. `script` names the result in the list, and may be NULL. */
+bool ws_tune(const ws_problem *problem, const ws_settings *settings, double seconds, const char *script,
              ws_presentation presentation, ws_text *table, ws_error *error);
+void ws_list_tunings(ws_text *list);
+/* `which` is an identifier from that list, a script's path, or "all". */
+bool ws_forget_tunings(const char *which, ws_text *report, ws_error *error);
 
 #endif

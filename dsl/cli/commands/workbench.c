@@ -57,7 +57,23 @@ const cli_command cli_check = {
     .run = check_script,
 };
 
+static bool manage_tunings(cli_call *call) {
+    const char *which = cli_value(call, "forget"), *text;
+    int given = call->word_count;
+    for (int k = 0; k < CLI_MAX_FLAGS; k++) given += call->arguments[k].text != NULL;
+    if (given > 1)
+        return cli_refuse(call,
+                          "--list and --forget each stand alone, as in: wavesmith tune --forget shot.lua");
+    return cli_succeeded(call, which ? wavesmith_forget_tunings(call->w, which, &text)
+                                     : wavesmith_list_tunings(call->w, &text)) &&
+           cli_print(call, text);
+}
+
 static bool tune(cli_call *call) {
+    if (cli_value(call, "list") || cli_value(call, "forget")) return manage_tunings(call);
+    if (!call->word_count)
+        return cli_refuse(call, "too few arguments. Usage: wavesmith tune %s", call->command->usage);
+    if (!cli_load_script(call)) return false;
     const char *table;
     bool is_gradient = cli_value(call, "gradient") || cli_value(call, "by") || cli_value(call, "every");
     wavesmith_status status = (is_gradient ? wavesmith_tune_gradient
@@ -69,9 +85,16 @@ const cli_command cli_tune = {
     .name = "tune",
     .usage = "SCRIPT [name=value ...] [FLAGS]",
     .summary = "Find the fastest schedule for a simulation, and remember it",
-    .details = "Later runs with the same equations and shape use it, on this machine and compiler.",
+    .details = "Later runs with the same equations and shape use it, on this machine and compiler. A stored\n"
+               "winner is always timed again, and gives way only to a schedule that beats it by more than "
+               "the noise.",
     .takes_script = true,
+    .loads_script = true,
+    .may_lack_script = true,
     .flags = {{"budget", "SECONDS", "how long to search (default: 30)", CLI_SECONDS},
+              {"list", NULL, "with no script: show the stored results", CLI_PLAIN},
+              {"forget", "WHICH", "with no script: delete stored results, by identifier or script, or all",
+               CLI_PLAIN},
               {"gradient", NULL, "tune gradients, migrations and inversions, and not runs", CLI_PLAIN},
               {"by", "NAMES", "the same, by these (default: every material)", CLI_SETTING},
               {"every", "N", "the same, with this interval (default: chosen)", CLI_SETTING},

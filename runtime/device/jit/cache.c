@@ -99,7 +99,7 @@ static bool prune_once(const ws_path *folder) {
         if (S_ISDIR(status.st_mode) && time(NULL) - status.st_mtime > STALE_SECONDS)
             ws_remove_work_folder(&path);
         /* Tuning results are tiny, and took long to find. */
-        if (!S_ISREG(status.st_mode) || status.st_size < 1024) continue;
+        if (!S_ISREG(status.st_mode) || strcmp(ws_path_extension(entry->d_name), "tuned") == 0) continue;
         total += (double)status.st_size;
         if (!*oldest.text || status.st_mtime < oldest_time) oldest = path, oldest_time = status.st_mtime;
     }
@@ -122,6 +122,27 @@ bool ws_cache_put(const ws_cache_key *key, const void *bytes, size_t count) {
     while (prune_once(&folder)) {
     }
     return ok;
+}
+
+bool ws_cache_remove(const ws_cache_key *key) {
+    ws_path folder;
+    return find_folder(&folder) && unlink(ws_path_format("%s/%s", folder.text, key->name).text) == 0;
+}
+
+int ws_cache_list(const char *extension, ws_cache_key **keys, ws_path *folder) {
+    struct dirent **entries = NULL;
+    *folder = (ws_path){""};
+    int found = find_folder(folder) ? scandir(folder->text, &entries, NULL, alphasort) : 0, count = 0;
+    *keys = calloc((size_t)(found > 0 ? found : 1), sizeof **keys);
+    for (int k = 0; k < found; k++) {
+        const char *name = entries[k]->d_name;
+        if (*keys && strncmp(name, PREFIX, strlen(PREFIX)) == 0 &&
+            strcmp(ws_path_extension(name), extension) == 0 && strlen(name) < sizeof(*keys)->name)
+            memcpy((*keys)[count++].name, name, strlen(name));
+        free(entries[k]);
+    }
+    free((void *)entries);
+    return count;
 }
 
 bool ws_make_work_folder(ws_path *folder) {

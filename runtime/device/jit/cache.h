@@ -18,6 +18,11 @@ ws_cache_key ws_make_cache_key(const char *extension, const char *const *parts);
 bool ws_cache_find(const ws_cache_key *key, ws_path *path, ws_text *content);
 bool ws_cache_put(const ws_cache_key *key, const void *bytes, size_t count);
 
+bool ws_cache_remove(const ws_cache_key *key);
+/* The entries with that extension, in the order of their names; free the list. Gives their number, and the
+ * folder. */
+int ws_cache_list(const char *extension, ws_cache_key **keys, ws_path *folder);
+
 /* A new private folder, in the cache if possible. */
 bool ws_make_work_folder(ws_path *folder);
 void ws_remove_work_folder(const ws_path *folder);

@@ -4,14 +4,12 @@
 #include <stdlib.h>
 
 /* A kernel that spills this much is not worth timing; some spilling is normal in the code for corners. */
-enum { MOST_SPILLED_BYTES = 6000, FINALISTS = 3, MOST_AT_ONCE = 32 };
+enum { MOST_SPILLED_BYTES = 6000, MOST_AT_ONCE = 32 };
 
-/* Some is kept back for timing the finalists again, and for checking the winner. */
-static double time_left(const ws_tuning *t) {
-    return t->start + t->budget - ws_now() - fmin(0.3 * t->budget, (FINALISTS + 4) * t->longest_trial);
-}
+/* Some is kept back for the final, and for checking the winner. */
+static double time_left(const ws_tuning *t) { return t->start + 0.7 * t->budget - ws_now(); }
 
-static bool keeps_going(const ws_tuning *t) {
+bool ws_keeps_tuning(const ws_tuning *t) {
     const ws_observer *observer = ws_observer_of_plan(t->plan);
     double cells = t->best_rate > 0 ? t->best_rate : 1;
     return !observer->progress ||
@@ -78,46 +76,49 @@ static void compile_some(ws_tuning *t, bool has_time) {
         if (source_of[k] < 0) continue;
         candidate->compiled = compiled[source_of[k]];
         if (candidate->compiled) candidate->cost = costs[source_of[k]];
-        if (!candidate->compiled || (candidate->cost.spilled_bytes > MOST_SPILLED_BYTES &&
-                                     !candidate->is_default && !candidate->is_listed))
+        if (!candidate->compiled ||
+            (candidate->cost.spilled_bytes > MOST_SPILLED_BYTES && !candidate->is_listed))
             candidate->status = candidate->compiled ? WS_SPILLS : WS_FAULTY;
     }
     for (int k = 0; k <= count; k++) ws_text_free(&sources[k]);
 }
 
-static void time_candidate(ws_tuning *t, ws_candidate *candidate) {
-    double start = ws_now(), seconds = t->gpu ? fmin(t->budget / 400, 0.1) : fmin(t->budget / 60, 0.5), rate;
+double ws_time_candidate(ws_tuning *t, ws_candidate *candidate) {
+    double start = ws_now(), seconds = t->gpu ? fmin(t->budget / 400, 0.1) : fmin(t->budget / 150, 0.5), rate;
     double expected = t->best_rate > 0 ? t->best_rate : t->gpu ? 1e10 : 1e8;
     if (!ws_time_schedule(&t->bench, &candidate->schedule, seconds, expected, &rate, t->error)) {
         candidate->status = WS_FAULTY;
-        if (candidate->is_listed)
+        if (candidate->is_listed && !candidate->is_default)
             ws_warn(ws_observer_of_plan(t->plan), WS_NOWHERE, "a listed schedule could not run: %s",
                     t->error->message);
-        return;
+        return 0;
     }
     candidate->status = WS_TIMED;
     candidate->rate = fmax(candidate->rate, rate);
     t->best_rate = fmax(t->best_rate, rate);
     t->least_rate = t->least_rate > 0 ? fmin(t->least_rate, rate) : rate;
-    t->longest_trial = fmax(t->longest_trial, ws_now() - start);
+    candidate->seconds = ws_now() - start;
+    t->longest_trial = fmax(t->longest_trial, candidate->seconds);
+    return rate;
 }
 
-static int faster_first(const void *left, const void *right) {
-    const ws_candidate *a = left, *b = right;
-    double own = a->status == WS_TIMED ? a->rate : 0, other = b->status == WS_TIMED ? b->rate : 0;
-    return (own < other) - (own > other);
-}
-
-/* Proposes the neighbours of the best that has not had its turn. False if none is near enough the best. */
+/* Proposes the neighbours of the best that has not had its turn. Once none of those is near the very best,
+ * the search first widens over block sizes. False if nothing is left. */
 static bool expand(ws_tuning *t) {
-    ws_candidate *best = NULL;
-    for (ws_candidate *c = t->candidates; c < t->candidates + t->count; c++)
-        if (c->status == WS_TIMED && !c->expanded && c->rate > 0.85 * t->best_rate &&
-            (!best || c->rate > best->rate))
-            best = c;
-    if (!best) return false;
-    best->expanded = true;
-    ws_propose_neighbours(t, best->schedule);
+    ws_candidate *next = NULL, *best = t->candidates;
+    for (ws_candidate *c = t->candidates; c < t->candidates + t->count; c++) {
+        if (c->status != WS_TIMED) continue;
+        if (!c->expanded && (!next || c->rate > next->rate)) next = c;
+        if (c->rate > best->rate) best = c;
+    }
+    if (!next) return false;
+    if (!t->has_map && best->expanded && (!t->gpu || next->rate < 0.85 * t->best_rate)) {
+        t->has_map = true;
+        ws_propose_map(t, best->schedule);
+        return true;
+    }
+    next->expanded = true;
+    ws_propose_neighbours(t, next->schedule);
     return true;
 }
 
@@ -125,7 +126,7 @@ static bool explore(ws_tuning *t) {
     for (int next = 0; next < t->count || expand(t);) {
         if (next == t->count) continue;
         ws_candidate *candidate = &t->candidates[next++];
-        if (!keeps_going(t)) return false;
+        if (!ws_keeps_tuning(t)) return false;
         double one_round = t->least_rate > 0 ? t->descriptor->cells * candidate->schedule.batch *
                                                    ws_steps_a_round(&candidate->schedule) / t->least_rate
                                              : 0;
@@ -137,44 +138,10 @@ static bool explore(ws_tuning *t) {
         if (candidate->status == WS_WAITING && t->gpu && !candidate->compiled)
             compile_some(t,
                          candidate->is_listed || time_left(t) > 1.2 * t->longest_compile + t->longest_trial);
-        if (candidate->status == WS_WAITING && (candidate->compiled || !t->gpu)) time_candidate(t, candidate);
+        if (candidate->status == WS_WAITING && (candidate->compiled || !t->gpu))
+            ws_time_candidate(t, candidate);
     }
     return t->best_rate > 0;
-}
-
-static bool check_bits(ws_tuning *t, ws_candidate *candidate) {
-    ws_schedule plainest = ws_default_schedule(t->plan, t->gpu ? WS_SWEEP : WS_PLAIN);
-    plainest.batch = candidate->schedule.batch;
-    unsigned long long own = 0, expected = 0;
-    int steps = candidate->schedule.steps + 1;
-    if (!ws_checksum_schedule(&t->bench, &candidate->schedule, steps, &own, t->error) ||
-        !ws_checksum_schedule(&t->bench, &plainest, steps, &expected, t->error))
-        return false;
-    candidate->checked = own == expected;
-    if (candidate->checked) return true;
-    char text[160];
-    ws_format_schedule(&candidate->schedule, text, sizeof text);
-    ws_warn(ws_observer_of_plan(t->plan), WS_NOWHERE,
-            "%s changes the result, so it is rejected. That is a fault in Wavesmith or in the machine; "
-            "please report it",
-            text);
-    candidate->status = WS_WRONG_BITS;
-    return true;
-}
-
-static bool choose_winner(ws_tuning *t) {
-    ws_candidate *first = t->candidates;
-    qsort(first, (size_t)t->count, sizeof *first, faster_first);
-    for (int k = 0; k < ws_min(FINALISTS, t->count) && first[k].status == WS_TIMED; k++)
-        if (t->start + t->budget - ws_now() > 4 * t->longest_trial) time_candidate(t, &first[k]);
-    do {
-        qsort(first, (size_t)t->count, sizeof *first, faster_first);
-        if (first->status != WS_TIMED)
-            return ws_runtime_error(t->error, "no schedule gave the plain one's result");
-        if (!check_bits(t, first)) return false;
-    } while (!first->checked);
-    ws_remember_schedule(t->plan, &first->schedule);
-    return true;
 }
 
 static bool propose_listed(ws_tuning *t, const char *list) {
@@ -213,15 +180,20 @@ static bool run_search(ws_tuning *t, const ws_settings *settings) {
         return false;
     t->bandwidth = ws_measure_bandwidth(&t->bench);
 
-    t->candidates[0] = (ws_candidate){.schedule = usual, .is_default = true};
+    t->candidates[0] = (ws_candidate){.schedule = usual, .is_default = true, .is_listed = true};
     t->count = 1;
+    ws_candidate *stored = t->report->tuned ? ws_propose(t, *ws_schedule_of(t->plan)) : NULL;
+    if (stored) {
+        stored->is_stored = stored->is_listed = true;
+        stored->status = WS_WAITING;
+    }
     if (t->gpu) compile_some(t, true);
     if (!propose_listed(t, settings->schedule)) return false;
     ws_propose_seeds(t);
-    return explore(t) && choose_winner(t);
+    return explore(t) && ws_choose_winner(t);
 }
 
-bool ws_tune(const ws_problem *problem, const ws_settings *settings, double seconds,
+bool ws_tune(const ws_problem *problem, const ws_settings *settings, double seconds, const char *script,
              ws_presentation presentation, ws_text *table, ws_error *error) {
     if (!ws_claim_pictures(presentation, (const char *[]){"tuning", NULL}, error)) return false;
     ws_tuning *t = calloc(1, sizeof *t);
@@ -234,6 +206,7 @@ bool ws_tune(const ws_problem *problem, const ws_settings *settings, double seco
     own.reloads |= settings->gradient != NULL; /* as in every plan for gradients */
     t->plan = ws_plan_create(problem, &own, error);
     bool ok = t->plan && run_search(t, settings);
+    if (ok) ws_store_winner(t, script);
     if (ok) ws_tabulate_search(t, table);
     if (ok && presentation.pictures)
         ok = ws_draw_search(t, ws_picture_path(presentation, "tuning").text, presentation.options, error);

@@ -2,7 +2,9 @@
 
 import re
 import resource
+import struct
 import subprocess
+import zlib
 
 import pytest
 from driver import BACKEND, PROGRAM
@@ -14,9 +16,9 @@ def test_the_winner_is_checked_remembered_and_changes_no_bit(ws, tmp_path, monke
     monkeypatch.setenv("WAVESMITH_CACHE", str(tmp_path / "cache"))
     script = ws.script(**LARGER)
     before = ws.run(script)
-    done = ws.call("tune", script, "--backend", BACKEND, "--threads", 1, "--budget", 3, "--out", "tuned")
+    done = ws.call("tune", script, "--backend", BACKEND, "--threads", 1, "--budget", 2, "--out", "tuned")
     assert done.returncode == 0, done.stderr
-    winner = re.search(r"^ +1 .* (\w+:\S+) .*\(bits checked\)$", done.stdout, re.MULTILINE)
+    winner = re.search(r"^The winner is (\S+), at", done.stdout, re.MULTILINE)
     assert winner and "(default)" in done.stdout
     assert (ws.folder / "tuned/tuning.png").read_bytes().startswith(b"\x89PNG")
 
@@ -25,6 +27,36 @@ def test_the_winner_is_checked_remembered_and_changes_no_bit(ws, tmp_path, monke
     assert before["final_vx"].any() and after["final_vx"].tobytes() == before["final_vx"].tobytes()
     assert ws.run(ws.script(**LARGER, model={"vp": 2900, "vs": 1500, "rho": 2000})).report["tuned"]
     assert not ws.run(ws.script(**LARGER, order=8)).report["tuned"]
+
+
+def test_stored_results_are_timed_listed_and_forgotten(ws, tmp_path, monkeypatch):
+    monkeypatch.setenv("WAVESMITH_CACHE", str(tmp_path / "cache"))
+    script, words = ws.script(**LARGER), ["--backend", "tcc", "--threads", 1]
+
+    def tune(*more):
+        done = ws.call("tune", *more)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    first = tune(script, *words, "--budget", 1e-3)
+    (entry,) = (tmp_path / "cache").glob("*.tuned")
+    assert f"kept in {entry}" in first and "That is the default" in first
+    listed = tune("--list")
+    assert str(script) in listed and "90 x 70 nodes at order 4" in listed and "1 tuning result " in listed
+
+    # As release 0.1.0 stored it.
+    text = b"wavesmith tuning 1\nwavefront:steps=7"
+    entry.write_bytes(text + struct.pack("<QQ", len(text), zlib.crc32(text) + 1))
+    assert "wavefront:steps=7" in tune("--list") and "steps=7" in ws.run(script, *words).report["schedule"]
+    again = tune(script, *words, "--budget", 1e-3)
+    assert re.search(r" 3 +\d+%  wavefront:steps=7\S*  \(stored\)", again) and "stored winner" in again
+
+    assert "no tuning result has" in ws.call("tune", "--forget", "other.lua").stderr
+    assert "stand alone" in ws.call("tune", script, "--list").stderr
+    kept = entry.read_bytes()
+    for which in listed.split()[0], "case.lua", "all":
+        entry.write_bytes(kept)
+        assert "Forgot 1 " in tune("--forget", which) and not ws.run(script, *words).report["tuned"]
 
 
 def test_a_gradient_has_a_tuning_of_its_own(ws, tmp_path, monkeypatch):
@@ -43,7 +75,7 @@ def test_schedules_with_other_kernels_can_be_timed_and_forced(ws, tmp_path, monk
     monkeypatch.setenv("WAVESMITH_CACHE", str(tmp_path / "cache"))
     script, words = ws.script(**LARGER), ["--backend", "tcc", "--threads", 1]
     listed = "wavefront:vector=64;plain:vector=64,ahead=2"
-    done = ws.call("tune", script, *words, "--budget", 3, "--schedule", listed, "--out", "tuned")
+    done = ws.call("tune", script, *words, "--budget", 0.3, "--schedule", listed, "--out", "tuned")
     assert done.returncode == 0 and "(bits checked)" in done.stdout and "; 0 could not run" in done.stdout
     wide, narrow = (ws.run(script, *words, "--schedule", f"plain:vector={size}") for size in (64, 32))
     assert "vector=64" in wide.report["schedule"] and wide["final_vx"].tobytes() == narrow["final_vx"].tobytes()
