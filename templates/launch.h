@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
     void *state, *next_state, *first_state, *tape, *gathered;
     const void *shared, *maps, *injected, *tiles, *tables;
-    long long state_stride, tape_stride, map_stride, injected_stride, gathered_stride;
+    long long state_stride, shared_stride, tape_stride, map_stride, injected_stride, gathered_stride;
     int injected_per_step, gathered_per_step, odd, tile_count;
     int first_row, end_row;           /* of a sweep, in a program that steps in parts */
     int source_box[6], sample_box[6]; /* hold all points, lows then highs */

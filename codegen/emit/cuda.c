@@ -75,6 +75,7 @@ static ws_coder write_prelude(ws_program *program, const ws_layout *layout, cons
     ws_put(&coder, "enum { LANES = %d };", schedule->lanes);
     ws_put(&coder, "typedef %s PACKED;",
            schedule->lanes == 1 ? real : ws_code(&coder, "%s%d", real, schedule->lanes));
+    ws_put(&coder, "#define SHARED_STRIDE %s", program->has_shot_models ? "launch.shared_stride" : "0");
     ws_put(&coder, "#define WS_MATH inline __device__\n");
     ws_write_math(&coder);
     ws_text_format(out, "%s\n%s\n", ws_template_launch, ws_template_cuda_vectors);

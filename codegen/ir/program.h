@@ -145,7 +145,7 @@ typedef struct {
     int adjoint_of[WS_MAX_VARIABLES]; /* in a program for gradients; -1 for none */
     bool adjoint_needs_tapes;         /* not only the gradient does, because the equations are nonlinear */
     bool is_homogeneous; /* in a program for gradients: a step is linear, and keeps a state of 0 */
-    bool in_parts;
+    bool in_parts, has_shot_models;
     ws_span phases[WS_PHASE_COUNT];
     ws_output *records, *views;
     int record_count, view_count;

@@ -161,6 +161,7 @@ static ws_program *compile(const ws_equations *equations, const ws_scheme *schem
         program->scheme = *scheme;
         program->coefficient_map = program->material_map = program->check_map = -1;
         program->in_parts = options->in_parts;
+        program->has_shot_models = options->has_shot_models;
         builder = open_builder(program, options, error);
     }
     bool ok = !builder ? ws_out_of_memory(error)

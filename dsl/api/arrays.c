@@ -1,4 +1,5 @@
 #include "dsl/api/handle.h"
+#include "runtime/io/io.h"
 #include "runtime/system/disk.h"
 #include "runtime/system/text/spelling.h"
 
@@ -21,8 +22,8 @@ void ws_free_bound(ws_bound_array *list) {
 }
 
 static bool check_array(const char *name, const wavesmith_array *values, ws_error *error) {
-    if (!ws_callers_array(values).data || values->rank > WS_AXES)
-        return ws_input_error(error, WS_NOWHERE, "the array bound to '%s' needs data, a type and 1 to 3 axes",
+    if (!ws_callers_array(values).data || values->rank > WS_AXES + 1)
+        return ws_input_error(error, WS_NOWHERE, "the array bound to '%s' needs data, a type and 1 to 4 axes",
                               name);
     if (values->memory != WAVESMITH_HOST && values->memory != WAVESMITH_CUDA)
         return ws_input_error(error, WS_NOWHERE,
@@ -32,12 +33,19 @@ static bool check_array(const char *name, const wavesmith_array *values, ws_erro
            ws_input_error(error, WS_NOWHERE, "the array bound to '%s' is not aligned for its type", name);
 }
 
+static bool is_by_shot(const ws_problem *problem, int rank) {
+    return problem->equations && rank == problem->equations->dimensions + 1;
+}
+
 static bool bind(wavesmith *w, ws_bound_array **list, const char *name, const wavesmith_array *values) {
     if (values && !check_array(name, values, &w->error)) return false;
     ws_bound_array **link = list;
     while (*link && strcmp((*link)->name, name) != 0) link = &(*link)->next;
     ws_bound_array *bound = *link;
-    if (list == &w->bound && !bound != !values) ws_context_clear(w->context);
+    const ws_problem *problem = &w->context->problem;
+    bool changes_kind = bound && values && strcmp(name, WS_BOUND_WAVELETS) != 0 &&
+                        is_by_shot(problem, bound->values.rank) != is_by_shot(problem, values->rank);
+    if (list == &w->bound && (!bound != !values || changes_kind)) ws_context_clear(w->context);
     if (!values && bound) {
         *link = bound->next;
         bound->next = NULL;
@@ -91,7 +99,7 @@ static ws_path describe(const ws_bound_array *bound) {
     return ws_path_format("the array bound to '%s'", bound->name);
 }
 
-static bool lend_in_place(wavesmith *w, const ws_bound_array *bound, ws_array *values, ws_error *error) {
+bool ws_lend_bound(wavesmith *w, const ws_bound_array *bound, ws_array *values, ws_error *error) {
     *values = bound->values;
     return !bound->on_gpu || ws_place_on_gpu(w, values, describe(bound).text, error);
 }
@@ -99,7 +107,7 @@ static bool lend_in_place(wavesmith *w, const ws_bound_array *bound, ws_array *v
 bool ws_read_bound(wavesmith *w, ws_bound_array *bound, ws_array *values, ws_error *error) {
     if (bound->on_gpu && bound->copied_in != w->calls + 1) {
         ws_array_free(&bound->copy);
-        if (!lend_in_place(w, bound, &bound->copy, error) || !ws_array_move(&bound->copy, NULL, error))
+        if (!ws_lend_bound(w, bound, &bound->copy, error) || !ws_array_move(&bound->copy, NULL, error))
             return bound->copy = (ws_array){0}, false;
         bound->copied_in = w->calls + 1;
     }
@@ -115,9 +123,17 @@ typedef struct {
 
 static bool lend(void *data, ws_array *values, ws_error *error) {
     const bound_input *input = data;
-    return ws_check_on_grid(input->problem, &input->bound->values, describe(input->bound).text, WS_NOWHERE,
-                            error) &&
-           lend_in_place(input->w, input->bound, values, error);
+    ws_array one = input->bound->values;
+    if (is_by_shot(input->problem, one.rank)) {
+        if (one.shape[0] != (size_t)input->problem->shot_count)
+            return ws_input_error(
+                error, WS_NOWHERE,
+                "%s has one axis more than the grid, so it is for %zu shots, but the simulation has %d",
+                describe(input->bound).text, one.shape[0], input->problem->shot_count);
+        one = ws_array_entry(&one, 0);
+    }
+    return ws_check_on_grid(input->problem, &one, describe(input->bound).text, WS_NOWHERE, error) &&
+           ws_lend_bound(input->w, input->bound, values, error);
 }
 
 bool ws_use_bound_arrays(wavesmith *w, ws_context *context, ws_error *error) {
@@ -142,7 +158,7 @@ bool ws_use_bound_arrays(wavesmith *w, ws_context *context, ws_error *error) {
         if (!input) return ws_out_of_memory(error);
         *input = (bound_input){w, bound, problem};
         *(index < materials ? &problem->model[index] : &problem->initial[index - materials]) =
-            (ws_input){.fetch = lend, .context = input};
+            (ws_input){.fetch = lend, .context = input, .by_shot = is_by_shot(problem, bound->values.rank)};
     }
     return true;
 }

@@ -18,6 +18,8 @@ typedef struct ws_bound_array {
 } ws_bound_array;
 
 ws_bound_array *ws_find_bound(const wavesmith *w, const char *name);
+/* Lends its values where they lie. */
+bool ws_lend_bound(wavesmith *w, const ws_bound_array *bound, ws_array *values, ws_error *error);
 /* Lends its values in the host's memory. Those on a GPU are fetched once in a call. */
 bool ws_read_bound(wavesmith *w, ws_bound_array *bound, ws_array *values, ws_error *error);
 /* Has an array with the address of a caller's memory on a GPU say so, or refuses it. */

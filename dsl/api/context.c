@@ -94,13 +94,21 @@ static void adopt_saved_step(wavesmith *w, ws_time *time, const char *folder) {
                "and absorbing layers are treated otherwise from there on");
 }
 
+static bool check_one_model(const ws_context *context, const ws_user_settings *settings, ws_error *error) {
+    return !settings->out || !ws_has_shot_models(&context->problem) ||
+           ws_input_error(error, WS_NOWHERE,
+                          "an out folder describes one model, but an array is bound for each shot");
+}
+
 bool ws_context_plan(wavesmith *w, ws_context *context, const ws_user_settings *settings, ws_error *error) {
     if (settings->continue_from) adopt_saved_step(w, &context->problem.time, settings->continue_from);
-    if (!ws_context_compare_ranks(context, settings, error)) return false;
+    if (!check_one_model(context, settings, error) || !ws_context_compare_ranks(context, settings, error))
+        return false;
     ws_settings plan_settings = ws_settings_for_plan(settings, ws_observer_of(w));
     plan_settings.reloads = w->bound;
     plan_settings.allocator = &w->allocator;
     ws_folder_options folder = ws_settings_for_folder(settings, ws_observer_of(w));
+    plan_settings.takes_shot_models = true;
     bool in_slabs = ws_is_split(&plan_settings) && plan_settings.split == WS_SPLIT_DOMAIN;
     if (folder.path && !context->model_summary && !in_slabs && ws_is_lead_rank(settings))
         context->model_summary = ws_model_summary_attach(&context->problem, !folder.no_pictures);
@@ -144,6 +152,7 @@ bool ws_context_open_outputs(wavesmith *w, ws_context *context, const ws_user_se
     ws_results_free(&context->results);
     if (!ws_check_settings(settings, WS_OPERATION_RUN, error)) return false;
     ws_folder_options options = ws_settings_for_folder(settings, ws_observer_of(w));
+    if (!check_one_model(context, settings, error)) return false;
     const uint32_t *checksums = ws_model_checksums(context->plan);
     if (checksums && !context->model_summary &&
         !(context->model_summary = ws_model_summary_create(&context->problem, false)))

@@ -10,7 +10,7 @@ typedef struct {
 static bool fetch(void *context, ws_array *samples, ws_error *error) {
     const bound_wavelet *wavelet = context;
     ws_array given;
-    if (!ws_read_bound(wavelet->w, ws_find_bound(wavelet->w, WS_BOUND_WAVELETS), &given, error)) return false;
+    if (!ws_lend_bound(wavelet->w, ws_find_bound(wavelet->w, WS_BOUND_WAVELETS), &given, error)) return false;
     const ws_array *all = &given;
     size_t shots = (size_t)wavelet->problem->shot_count;
     if (all->rank != 3 || all->shape[0] != shots || all->shape[1] != wavelet->most_sources || !all->shape[2])
@@ -21,7 +21,8 @@ static bool fetch(void *context, ws_array *samples, ws_error *error) {
     *samples = (ws_array){.rank = 1,
                           .shape = {all->shape[2]},
                           .type = all->type,
-                          .data = (char *)all->data + start * ws_type_size(all->type)};
+                          .data = (char *)all->data + start * ws_type_size(all->type),
+                          .device = all->device};
     return true;
 }
 

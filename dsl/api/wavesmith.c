@@ -83,8 +83,9 @@ wavesmith_status wavesmith_plan(wavesmith *w) {
 wavesmith_status wavesmith_get_outline(wavesmith *w, wavesmith_outline *outline) {
     if (!ws_problem_of(w)) return ws_end_call(w, false);
     const ws_problem *problem = &w->context->problem;
-    *outline =
-        (wavesmith_outline){.dimensions = problem->equations->dimensions, .shots = problem->shot_count};
+    *outline = (wavesmith_outline){.dimensions = problem->equations->dimensions,
+                                   .shots = problem->shot_count,
+                                   .allows_shot_models = ws_allows_shot_models(problem)};
     for (const ws_shot *shot = problem->shots; shot < problem->shots + problem->shot_count; shot++) {
         outline->sources = ws_max(outline->sources, shot->source_count);
         outline->receivers = ws_max(outline->receivers, shot->receiver_count);

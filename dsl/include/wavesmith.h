@@ -173,7 +173,8 @@ void wavesmith_condition(wavesmith_problem *p, wavesmith_expr holds, const char 
 
 /* Supplies a material, "initial_FIELD" or "wavelets", in place of the script's. Wavelets are every source's,
  * as (shots, sources, samples) from time 0 at the sampling of the traces. The data stay the caller's, and are
- * read at each plan and run, so they may change in between. A NULL array undoes it. */
+ * read at each plan and run, so they may change in between. A NULL array undoes it. A material or an initial
+ * field may have a first axis of shots, for wavesmith_run and for a gradient in two calls. */
 wavesmith_status wavesmith_bind(wavesmith *w, const char *name, const wavesmith_array *values);
 
 /* The CUstream or cudaStream_t that orders the caller's work on CUDA memory; at first NULL, the default
@@ -194,6 +195,7 @@ void wavesmith_set_allocator(wavesmith *w, const wavesmith_allocator *allocator)
 /* What the script asks for; `sources` and `receivers` are the most in any shot. It needs no plan. */
 typedef struct {
     int dimensions, shots, sources, receivers;
+    bool allows_shot_models; /* an array may be bound with a first axis of shots */
 } wavesmith_outline;
 wavesmith_status wavesmith_get_outline(wavesmith *w, wavesmith_outline *outline);
 

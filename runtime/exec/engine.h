@@ -52,7 +52,7 @@ typedef struct {
     /* Steps are counted from that of the tape's first frame. Every so many have a frame, and an advance
      * starts with `tape_step`. */
     int tape_every, tape_step;
-    int64_t injected_stride, gathered_stride, tape_stride;
+    int64_t shared_stride, injected_stride, gathered_stride, tape_stride;
     int injected_per_step, gathered_per_step;
     void *index; /* the engine's */
     ws_part part;

@@ -69,8 +69,20 @@ void ws_begin_run(ws_executor *e, const ws_sink *sink, int shots) {
     e->times = (ws_run_times){0};
 }
 
+static bool choose_coefficients(ws_executor *e, const int *shots, int count, ws_error *error) {
+    const ws_array *pools = e->setup.inputs.coefficients;
+    if (pools->rank < 2) return true;
+    e->forward.first_shot = shots[0];
+    e->forward.batch.shared_stride = e->adjoint.batch.shared_stride = (int64_t)pools->shape[1];
+    e->forward.batch.shared = e->adjoint.batch.shared =
+        (char *)pools->data + (size_t)shots[0] * pools->shape[1] * ws_type_size(pools->type);
+    return shots[count - 1] - shots[0] == count - 1 ||
+           ws_runtime_error(error, "internal error: shots with models of their own must follow each other");
+}
+
 bool ws_load_shots(ws_executor *e, const int *shots, int count, ws_error *error) {
     const ws_run_inputs *inputs = &e->setup.inputs;
+    if (!choose_coefficients(e, shots, count, error)) return false;
     ws_close_snapshots(e);
     ws_array_free(&e->traces.sums);
     ws_arena_free(&e->arena);

@@ -34,7 +34,8 @@ typedef struct {
 } ws_growth;
 
 typedef struct {
-    const ws_array *coefficients, *numbers; /* on the device: the shared pool, and WS_MAP_NUMBERS */
+    /* On the device: the shared pool, or as (shots, values) one for each shot; and WS_MAP_NUMBERS. */
+    const ws_array *coefficients, *numbers;
     /* Fills a shot's points, with memory from the arena. `previous` is the shot in the points before, or -1.
      */
     bool (*find_points)(void *context, int shot, int previous, ws_shot_points *points, ws_arena *arena,

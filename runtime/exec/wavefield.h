@@ -25,6 +25,7 @@ struct ws_wavefield {
     ws_engine *engine;
     ws_batch batch;
     int capacity;      /* shots */
+    int first_shot;    /* of a batch whose shots have models of their own, and so follow each other */
     int chunk;         /* the most steps in one advance */
     int longest_chunk; /* 0 for no limit */
     /* Each is (shots, steps, values), but a shot's steps lie as close as its own number of values allows. The

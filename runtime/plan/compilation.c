@@ -170,6 +170,7 @@ ws_compilation *ws_compile_window(const ws_problem *problem, const ws_scheme *sc
     c->problem = problem;
     c->options = options_for(problem, settings->gradient);
     c->options.in_parts = window && window->hooks;
+    c->options.has_shot_models = ws_has_shot_models(problem);
     c->whole = whole;
     if (window) memcpy(c->first_node, window->first, sizeof c->first_node);
     /* The whole places a window's points, so their arrays must be numbered alike. */

@@ -45,6 +45,10 @@ typedef struct {
 } ws_node_text;
 ws_node_text ws_describe_node(const ws_compilation *compilation, const int *node);
 
+static inline int ws_model_count(const ws_compilation *c) {
+    return c->options.has_shot_models ? c->problem->shot_count : 1;
+}
+
 /* A material with no array is its number. */
 typedef struct {
     ws_array values[WS_MAX_MATERIALS];
@@ -52,6 +56,9 @@ typedef struct {
 } ws_materials;
 
 void ws_release_materials(ws_materials *materials);
+/* Borrows the values of one of the models. */
+ws_array ws_material_in_model(const ws_compilation *c, const ws_materials *all, int material, int model);
+void ws_select_model(const ws_compilation *c, const ws_materials *all, int model, ws_materials *one);
 
 /* What a scan of the model's nodes found. Each is 0 where it cannot be derived. */
 typedef struct ws_limits {

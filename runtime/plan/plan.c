@@ -28,7 +28,8 @@ static ws_scan scan_of(const ws_plan *plan, const ws_materials *materials) {
 static bool scan_materials(const ws_plan *plan, ws_limits *limits, ws_error *error) {
     ws_materials on_host;
     ws_scan scan = scan_of(plan, &on_host);
-    bool ok = ws_materials_on(NULL, &plan->materials, &on_host, error) && ws_scan_model(&scan, limits, error);
+    bool ok =
+        ws_materials_on(NULL, &plan->materials, &on_host, error) && ws_scan_models(&scan, limits, error);
     ws_release_materials(&on_host);
     return ok;
 }
@@ -121,9 +122,23 @@ ws_plan *ws_build_plan(ws_plan *plan, const ws_problem *problem, const ws_settin
     return NULL;
 }
 
+static bool check_shot_models(const ws_problem *problem, const ws_settings *settings, ws_error *error) {
+    if (!ws_has_shot_models(problem)) return true;
+    if (settings->plan_on_ranks ||
+        !(settings->gradient ? settings->gradient->keeps_tapes : settings->takes_shot_models))
+        return ws_input_error(
+            error, problem->place,
+            "an array for each shot serves only a run, or a gradient in two calls, in one process");
+    return ws_allows_shot_models(problem) ||
+           ws_input_error(
+               error, problem->place,
+               "an array for each shot cannot be combined with topography, a sea floor, an aperture, or a "
+               "material that is averaged from a function or a finer file; run the shots one by one");
+}
+
 ws_plan *ws_plan_create(const ws_problem *problem, const ws_settings *settings, ws_error *error) {
     ws_earth *earth;
-    if (!ws_open_earth(problem, &earth, error)) return NULL;
+    if (!check_shot_models(problem, settings, error) || !ws_open_earth(problem, &earth, error)) return NULL;
     const ws_problem *own = earth ? &earth->problem : problem;
     ws_plan *plan = settings->plan_on_ranks
                         ? settings->plan_on_ranks(own, settings, error)

@@ -20,8 +20,9 @@ struct ws_settings {
     int device;           /* which GPU, or WS_ANY_GPU */
     const char *schedule; /* NULL: the tuned one if there is one, else the default */
     ws_observer observer;
-    bool reloads;         /* new models will come, so a kernel that checks them is worth compiling */
-    bool without_kernels; /* until the plan first runs; it then needs no GPU either */
+    bool reloads;           /* new models will come, so a kernel that checks them is worth compiling */
+    bool takes_shot_models; /* the caller knows of them; a gradient that keeps its tapes does too */
+    bool without_kernels;   /* until the plan first runs; it then needs no GPU either */
     const struct ws_gradient_options *gradient; /* NULL unless the plan is for ws_vjp */
     const struct ws_limits *limits;             /* if set, the caller has checked the model and the points */
     const ws_allocator *allocator;              /* of large blocks on a GPU; may be NULL */

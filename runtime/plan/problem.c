@@ -2,6 +2,7 @@
 #include "runtime/plan/problem.h"
 
 #include "codegen/ir/staggering.h"
+#include "runtime/plan/internal.h"
 
 static bool check_statements(const ws_equations *equations, ws_error *error) {
     bool has_statement[WS_MAX_FIELDS] = {0};
@@ -46,6 +47,17 @@ bool ws_validate_problem(const ws_problem *problem, ws_error *error) {
                                   "%d receivers are too many for one shot; use snapshots for whole fields",
                                   shot->receiver_count);
     return check_statements(problem->equations, error) && check_sides(problem, error);
+}
+
+bool ws_has_shot_models(const ws_problem *problem) {
+    bool any = false;
+    for (int m = 0; m < problem->equations->material_count; m++) any |= problem->model[m].by_shot;
+    for (int f = 0; f < problem->equations->field_count; f++) any |= problem->initial[f].by_shot;
+    return any;
+}
+
+bool ws_allows_shot_models(const ws_problem *problem) {
+    return !ws_has_terrain(problem) && !ws_averages_model(problem) && !ws_has_aperture(problem);
 }
 
 static unsigned families_in(ws_staggering *staggering, ws_expr e, ws_position position) {

@@ -23,6 +23,7 @@ typedef struct {
      * without `values` raises those to what would hold all of it. */
     bool (*refine)(void *context, int *factors, ws_array *values, ws_error *error);
     void *sample_context; /* of both */
+    bool by_shot;         /* `fetch` gives each shot's values in turn */
     bool is_left_out;     /* of an initial field: it is then 0 at time 0, even if it lives on half steps */
 } ws_input;
 
@@ -114,6 +115,11 @@ static inline const double *ws_slicing_point(const ws_problem *problem, int shot
 static inline bool ws_has_terrain(const ws_problem *problem) {
     return problem->has_topography || problem->has_seafloor;
 }
+
+/* Whether a material or an initial field is given for each shot. Every shot then has a model of its own. */
+bool ws_has_shot_models(const ws_problem *problem);
+/* Such shots share one grid, which nothing may fit to the model. */
+bool ws_allows_shot_models(const ws_problem *problem);
 
 /* Of one shot. Fewer fit if they read several arrays, which only a plan can tell. */
 enum { WS_MAX_RECEIVERS = (1 << 21) - 1 };

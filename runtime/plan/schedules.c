@@ -21,7 +21,7 @@ static double most_receivers(const ws_problem *problem) {
 
 double ws_bytes_needed(const ws_plan *plan, const ws_schedule *schedule) {
     const ws_descriptor *descriptor = &plan->compilation->descriptor;
-    double shared = (double)descriptor->pool_size[WS_POOL_SHARED];
+    double shared = (double)descriptor->pool_size[WS_POOL_SHARED] * ws_model_count(plan->compilation);
     double shot = (double)descriptor->pool_size[WS_POOL_STATE] * (schedule->kind == WS_STREAM ? 2 : 1);
     if (plan->discretisation) {
         const ws_job *job = ws_job_of(plan);

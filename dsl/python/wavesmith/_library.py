@@ -45,7 +45,10 @@ class Moment(ctypes.Structure):
 
 
 class Outline(ctypes.Structure):
-    _fields_ = tuple((name, c_int) for name in ("dimensions", "shots", "sources", "receivers"))
+    _fields_ = (
+        *((name, c_int) for name in ("dimensions", "shots", "sources", "receivers")),
+        ("allows_shot_models", c_bool),
+    )
 
 
 class Report(ctypes.Structure):

@@ -154,7 +154,7 @@ class Simulation:
         self._script, self._settings, self._own = script, settings, own
         name, text, options = script
         self._handle = Handle()
-        self._shots: dict[int, Simulation] = {}
+        self._shots: dict[int | None, Simulation] = {}
         self._moment: Moment | None = None
         self._replans = 0
         for setting, value in {"keep": True, **settings}.items():
@@ -302,7 +302,7 @@ class Simulation:
 
     def _align_shots(self) -> bool:
         """Gives the shots one dt, if their own plans gave them different time axes. True if they must run again."""
-        shots = list(self._shots.values())
+        shots = [simulation for number, simulation in self._shots.items() if number is not None]
         planned = [simulation.report for simulation in (self, *shots) if simulation._handle.ask("get_report")]
         if len({(report.sample, report.samples) for report in planned}) == 1:
             return False
@@ -321,13 +321,17 @@ class Simulation:
 
     def shot(self, number: int) -> Simulation:
         """One shot as a simulation with a plan of its own, so that it can have its own model."""
-        if number not in self._shots:
-            settings = self._settings | {"shot": number, "out": None}
+        return self._part(number)
+
+    def _part(self, shot: int | None) -> Simulation:
+        """A copy with a plan of its own, of one shot or of all."""
+        if shot not in self._shots:
+            settings = self._settings | {"out": None} | ({} if shot is None else {"shot": shot})
             simulation = object.__new__(type(self))._open(self._script, settings, self._own)
             if self._handle.ask("get_report") and self.report.sample == self.report.dt:
                 simulation._set("dt", repr(self.report.dt))  # so that its samples are at this simulation's times
-            self._shots[number] = simulation
-        return self._shots[number]
+            self._shots[shot] = simulation
+        return self._shots[shot]
 
     def close(self) -> None:
         """Frees the memory now, not when the object is collected."""

@@ -209,6 +209,8 @@ def simulate(simulation: Simulation, /, **tensors: Tensor) -> dict[str, Tensor]:
     for name in own:
         if len(tensors[name]) != outline.shots:
             raise InputError(f"{name} is for {len(tensors[name])} shots, but the simulation has {outline.shots}")
+    if outline.allows_shot_models:
+        return _simulate_together(simulation._part(None), tensors)
 
     def simulate_shot(shot: int) -> dict[str, Tensor]:
         inputs = {name: tensor[shot] if name in own else tensor for name, tensor in tensors.items()}

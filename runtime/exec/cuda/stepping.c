@@ -108,6 +108,7 @@ static ws_launch launch_at(const advance *a, int level) {
     launch.next_state = batch->spare_state;
     launch.first_state = batch->first_state;
     launch.shared = batch->shared;
+    launch.shared_stride = batch->shared_stride;
     launch.injected = batch->injected + level * size * batch->injected_per_step;
     launch.gathered = batch->gathered + level * size * batch->gathered_per_step;
     launch.tape = ws_frame_at(descriptor, batch, a->phase, level);

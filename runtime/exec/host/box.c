@@ -83,12 +83,13 @@ static inline void do_cells(const ws_step_range *range, int shot, int substep, c
     char *state = ws_shot_state(&host->engine, batch, shot),
          *tape = ws_frame_at(descriptor, batch, range->phase, level);
     if (tape) tape += shot * batch->tape_stride * (int64_t)ws_value_size(descriptor);
+    char *shared = batch->shared + shot * batch->shared_stride * (int64_t)ws_value_size(descriptor);
     ws_stage_function *const *functions = atomic_load_explicit(&host->functions, memory_order_acquire);
     visit_points(range, shot, level, descriptor->stages[stage].sampled, false, box);
     if (functions)
-        functions[stage](state, batch->shared, tape, odd, box);
+        functions[stage](state, shared, tape, odd, box);
     else
-        host->interpret(host->context, stage, state, batch->shared, tape, odd, box);
+        host->interpret(host->context, stage, state, shared, tape, odd, box);
     visit_points(range, shot, level, descriptor->stages[stage].injected, true, box);
 }
 

@@ -36,7 +36,8 @@ static double shared_bytes(const ws_plan *plan) {
     double bytes = (double)ws_pool_bytes(descriptor, WS_POOL_SHARED), arrays = 0;
     for (int a = 0; a < descriptor->array_count; a++) arrays += descriptor->arrays[a].is_sum;
     for (int m = 0; m < WS_MAX_MATERIALS; m++) arrays += plan->compilation->problem->model[m].fetch != NULL;
-    return bytes + (plan->target.backend == WS_CUDA ? arrays * ws_box_cells(descriptor) * sizeof(double) : 0);
+    bytes += plan->target.backend == WS_CUDA ? arrays * ws_box_cells(descriptor) * sizeof(double) : 0;
+    return bytes * ws_model_count(plan->compilation);
 }
 
 static ws_checkpoint_schedule schedule_for(costs c, int batch, int taped, int checkpoints, bool spills) {

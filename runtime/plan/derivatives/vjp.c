@@ -23,8 +23,8 @@ struct ws_tape {
 
 struct ws_gradient {
     ws_plan *outer, *plan;
-    /* Its sums are by the coefficients, and then by the initial fields. Its parts by shot are the sources'
-     * weights, on the host, and the wavelets. */
+    /* Its sums are for each model: by the coefficients, and then by the initial fields. Its parts by shot are
+     * the sources' weights, on the host, and the wavelets. */
     ws_partial_sums partial;
 };
 
@@ -169,6 +169,7 @@ ws_gradient *ws_open_gradient(ws_plan *plan, ws_error *error) {
     size_t sums = ws_coefficient_cotangent_count(plan->model);
     for (int f = 0; f < WS_MAX_FIELDS; f++)
         sums += wants_initial(plan, f) ? ws_cell_count(problem->scheme.grid.size) : 0;
+    sums *= (size_t)ws_model_count(plan->compilation);
     plan->device->error.status = WS_OK;
     *gradient = (ws_gradient){
         outer, plan, {.sums = ws_array_create_on(plan->device, (ws_array){1, {sums}, .type = WS_FLOAT64})}};
@@ -192,11 +193,16 @@ void ws_close_gradient(ws_gradient *gradient) {
     free(gradient);
 }
 
-static void add_sums(const ws_plan *plan, const ws_wavefield *adjoint, int slot, double weight,
+static size_t first_sum(const ws_plan *plan, const ws_array *sums, int shot) {
+    const ws_compilation *c = plan->compilation;
+    return c->options.has_shot_models ? (size_t)shot * ws_array_count(sums) / (size_t)ws_model_count(c) : 0;
+}
+
+static void add_sums(const ws_plan *plan, const ws_wavefield *adjoint, int slot, int shot, double weight,
                      const ws_array *sums) {
     const ws_compilation *c = plan->compilation;
     const ws_descriptor *d = &c->descriptor;
-    size_t at = 0;
+    size_t at = first_sum(plan, sums, shot);
     for (int a = 0; a < d->array_count; a++) {
         if (!d->arrays[a].is_sum) continue;
         plan->engine->copy(plan->engine, ws_dense_view(sums, at, d->size),
@@ -221,7 +227,7 @@ static bool add_shot(const ws_tape *tape, int slot, double weight, const ws_arra
     ws_plan *plan = tape->plan;
     const ws_wavefield *adjoint = ws_wavefield_of(tape->executor, true);
     int shot = tape->shots[slot];
-    add_sums(plan, adjoint, slot, weight, &partial->sums);
+    add_sums(plan, adjoint, slot, shot, weight, &partial->sums);
     size_t first = ws_first_source_weight(plan->model, shot),
            count = ws_first_source_weight(plan->model, shot + 1) - first;
     for (size_t k = 0; by_weights->data && k < count; k++)
@@ -299,22 +305,36 @@ bool ws_vjp(ws_tape *tape, ws_cotangent_source *source, void *context, ws_gradie
     return ok;
 }
 
+/* `at` is its place among a model's sums. A field that the models share gets the sum of theirs. */
+static void gather_initial(const ws_plan *plan, const ws_array *sums, size_t at, int field,
+                           const ws_array *result) {
+    const int *size = plan->compilation->descriptor.grid_size;
+    for (int k = 0; ws_device_ok(plan->device) && k < ws_model_count(plan->compilation); k++) {
+        size_t first =
+            plan->compilation->problem->initial[field].by_shot ? (size_t)k * ws_cell_count(size) : 0;
+        plan->engine->copy(plan->engine, ws_dense_view(result, first, size),
+                           ws_dense_view(sums, first_sum(plan, sums, k) + at, size), size, 1, k && !first);
+    }
+}
+
 bool ws_finish_gradient(ws_gradient *gradient, ws_variation *result, ws_error *error) {
     ws_plan *plan = gradient->plan;
     const ws_partial_sums *partial = &gradient->partial;
-    ws_array initial = ws_unknown_shape(plan->compilation->problem, 0, WS_FIRST_INITIAL);
-    initial.device = partial->sums.device;
-    initial.data = (double *)partial->sums.data + ws_coefficient_cotangent_count(plan->model);
+    size_t at = ws_coefficient_cotangent_count(plan->model);
     memset(result, 0, sizeof *result);
     bool ok =
         ws_transpose_model(plan->model, &partial->sums, partial->by_shot[WEIGHTS].data, result->of, error);
     for (int unknown = 0; ok && unknown < WS_UNKNOWN_COUNT; unknown++) {
         if (!plan->gradient.by.has[unknown]) continue;
         if (unknown >= WS_FIRST_INITIAL) {
-            const ws_array *own = unknown == WS_WAVELETS ? &partial->by_shot[WAVELETS] : &initial;
-            result->of[unknown] = ws_array_create_on(plan->device, *own);
-            ok = ws_device_status(plan->device, error) && ws_array_copy(&result->of[unknown], own, error);
-            initial.data = (double *)initial.data + (unknown == WS_WAVELETS ? 0 : ws_array_count(&initial));
+            ws_array *own = &result->of[unknown];
+            *own = ws_array_create_on(
+                plan->device, ws_unknown_shape(plan->compilation->problem, plan->report.samples, unknown));
+            if (unknown < WS_WAVELETS)
+                gather_initial(plan, &partial->sums, at, unknown - WS_FIRST_INITIAL, own);
+            ok = ws_device_status(plan->device, error) &&
+                 (unknown < WS_WAVELETS || ws_array_copy(own, &partial->by_shot[WAVELETS], error));
+            at += ws_cell_count(plan->compilation->descriptor.grid_size);
         }
         ok = ok && (plan->gradient.on_device || ws_array_detach(&result->of[unknown], error)) &&
              convert(gradient->outer, unknown == WS_WAVELETS ? WS_JOIN_WAVELETS : WS_JOIN_GRADIENT,
@@ -329,11 +349,16 @@ ws_array ws_unknown_shape(const ws_problem *problem, int samples, int unknown) {
     int sources = 0;
     for (int k = 0; unknown == WS_WAVELETS && k < problem->shot_count; k++)
         sources = ws_max(sources, problem->shots[k].source_count);
-    return unknown == WS_WAVELETS
-               ? (ws_array){3,
-                            {(size_t)problem->shot_count, (size_t)sources, (size_t)samples},
-                            .type = WS_FLOAT64}
-               : ws_grid_shape(problem->equations->dimensions, problem->scheme.grid.size, WS_FLOAT64);
+    if (unknown == WS_WAVELETS)
+        return (ws_array){
+            3, {(size_t)problem->shot_count, (size_t)sources, (size_t)samples}, .type = WS_FLOAT64};
+    ws_array shape = ws_grid_shape(problem->equations->dimensions, problem->scheme.grid.size, WS_FLOAT64);
+    if (!(unknown < WS_FIRST_INITIAL ? problem->model[unknown] : problem->initial[unknown - WS_FIRST_INITIAL])
+             .by_shot)
+        return shape;
+    memmove(shape.shape + 1, shape.shape, (size_t)shape.rank++ * sizeof *shape.shape);
+    shape.shape[0] = (size_t)problem->shot_count;
+    return shape;
 }
 
 void ws_variation_free(ws_variation *variation) {

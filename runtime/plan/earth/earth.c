@@ -3,12 +3,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool ws_open_earth(const ws_problem *given, ws_earth **opened, ws_error *error) {
-    bool has_functions = !given->is_rewritten && ws_find_refinement(given, (int[WS_AXES]){0}),
-         has_terrain = ws_has_terrain(given);
+bool ws_averages_model(const ws_problem *given) {
+    bool has_functions = !given->is_rewritten && ws_find_refinement(given, (int[WS_AXES]){0});
     for (int m = 0; m < given->equations->material_count; m++)
         has_functions |= given->model[m].sample != NULL;
-    has_functions &= !given->scheme.plain_interfaces && given->equations->form != WS_FORM_NEXT;
+    return has_functions && !given->scheme.plain_interfaces && given->equations->form != WS_FORM_NEXT;
+}
+
+bool ws_open_earth(const ws_problem *given, ws_earth **opened, ws_error *error) {
+    bool has_functions = ws_averages_model(given), has_terrain = ws_has_terrain(given);
     *opened = NULL;
     if (given->is_rewritten || (!has_terrain && !has_functions)) return true;
     ws_earth *earth = calloc(1, sizeof *earth);

@@ -18,6 +18,8 @@ typedef struct ws_earth {
     ws_arena arena;
 } ws_earth;
 
+/* Whether a material is a function or a finer file, to be averaged over the cells. */
+bool ws_averages_model(const ws_problem *given);
 /* `earth` is NULL if the problem can be planned as it is. */
 bool ws_open_earth(const ws_problem *given, ws_earth **earth, ws_error *error);
 void ws_close_earth(ws_earth *earth);

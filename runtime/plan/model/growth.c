@@ -7,8 +7,9 @@
 static bool find_gain_at(ws_model *model, const ws_materials *materials, size_t node, double *gain) {
     double values[WS_MAX_MATERIALS], rate;
     for (int m = 0; m < WS_MAX_MATERIALS; m++)
-        values[m] =
-            materials->values[m].data ? ws_array_get(&materials->values[m], node) : materials->numbers[m];
+        values[m] = materials->values[m].data
+                        ? ws_array_get(&materials->values[m], node % ws_array_count(&materials->values[m]))
+                        : materials->numbers[m];
     model->is_nonlinear = !ws_find_gain(model->compilation->program, values, materials->dt, &rate);
     *gain = fmax(*gain, rate);
     return !model->is_nonlinear;

@@ -20,28 +20,51 @@ static bool refuse_initial(const ws_model *model, int field, ws_array *values, w
                           ws_describe_node(model->compilation, node).text);
 }
 
+/* Writes one slot's values, which may lie anywhere, or with NULL the constant. */
+static bool write_slot(const ws_model *model, ws_wavefield *batch, int field, int slot, const ws_array *given,
+                       ws_error *error) {
+    const int *size = model->descriptor->grid_size;
+    ws_engine *engine = batch->engine;
+    ws_view cells = ws_field_view(batch, slot, model->compilation->program->variable_of[field], 0,
+                                  model->descriptor->grid_start);
+    ws_array values =
+        given
+            ? ws_array_borrow(given)
+            : (ws_array){
+                  1, {1}, WS_FLOAT64, .data = (void *)&model->compilation->problem->initial[field].constant};
+    bool ok = given || ws_array_move(&values, engine->device, error);
+    if (given) ws_write_cells(engine, cells, &values, size);
+    if (ok && !given) engine->copy(engine, cells, (ws_view){values.data, .is_double = true}, size, 1, false);
+    ok = ok && (isfinite(ws_peak_of(engine, cells, size)) || refuse_initial(model, field, &values, error));
+    ws_array_free(&values);
+    return ok;
+}
+
 static bool write_field(const ws_model *model, ws_wavefield *batch, int field, ws_error *error) {
     const ws_problem *problem = model->compilation->problem;
     const ws_input *input = &problem->initial[field];
     const int *size = model->descriptor->grid_size, *start = model->descriptor->grid_start;
     int array = model->compilation->program->variable_of[field];
-    ws_engine *engine = batch->engine;
-    ws_view first = ws_field_view(batch, 0, array, 0, start);
-    ws_array values = {1, {1}, WS_FLOAT64, .data = (void *)&input->constant};
-    bool ok = input->fetch ? input->fetch(input->context, memset(&values, 0, sizeof values), error)
-                           : ws_array_move(&values, engine->device, error);
-    if (ok && input->fetch && ws_array_count(&values) != ws_cell_count(size))
+    size_t nodes = ws_cell_count(size);
+    ws_array all = {0};
+    bool ok = !input->fetch || input->fetch(input->context, &all, error);
+    if (ok && input->fetch &&
+        ws_array_count(&all) != nodes * (input->by_shot ? (size_t)problem->shot_count : 1))
         ok = ws_input_error(error, input->place,
                             "initial %s does not have one value for each node of the grid",
                             problem->equations->fields[field].name);
-    if (ok && input->fetch) ws_write_cells(engine, first, &values, size);
-    if (ok && !input->fetch)
-        engine->copy(engine, first, (ws_view){values.data, .is_double = true}, size, 1, false);
-    ok = ok && (isfinite(ws_peak_of(engine, first, size)) || refuse_initial(model, field, &values, error));
-    ws_array_free(&values);
-    for (int slot = 1; ok && slot < batch->batch.count; slot++)
-        engine->copy(engine, ws_field_view(batch, slot, array, 0, start), first, size, 1, false);
-    return ok && ws_device_status(engine->device, error);
+    for (int slot = 0; ok && slot < batch->batch.count; slot++) {
+        ws_array own = {1, {nodes}, all.type, .data = all.data, .device = all.device};
+        if (input->by_shot)
+            own.data = (char *)all.data + (size_t)(batch->first_shot + slot) * ws_array_bytes(&own);
+        if (input->by_shot || slot == 0)
+            ok = write_slot(model, batch, field, slot, input->fetch ? &own : NULL, error);
+        else
+            batch->engine->copy(batch->engine, ws_field_view(batch, slot, array, 0, start),
+                                ws_field_view(batch, 0, array, 0, start), size, 1, false);
+    }
+    ws_array_free(&all);
+    return ok && ws_device_status(batch->engine->device, error);
 }
 
 bool ws_write_initial(void *context, ws_wavefield *batch, ws_error *error) {

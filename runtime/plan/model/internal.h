@@ -9,7 +9,7 @@ enum { WS_MOST_SIGNALS_A_SOURCE = 3 };
 
 /* What one of a source's cells adds to a weight of its shot's matrix: `weight` times a gain there. */
 typedef struct {
-    int cell[WS_AXES], gain, source, entry;
+    int cell[WS_AXES], gain, source, entry, model;
     double weight;
 } ws_source_tap;
 
@@ -68,7 +68,7 @@ struct ws_model {
     bool keeps_materials, is_accepted;
     ws_materials materials; /* on the device; its numbers are always kept */
     ws_array coefficients, numbers;
-    ws_contact_map contacts;
+    ws_contact_map *contacts; /* of each model */
     ws_source_table sources;
     ws_signal_cache signals;
     /* What is known of growth so far. */
@@ -82,6 +82,10 @@ static inline int ws_signals_a_source(const ws_model *model) {
 
 static inline int ws_shot_index(const ws_model *model, int shot) {
     return shot - model->discretisation->job.first_shot;
+}
+
+static inline int ws_model_of_shot(const ws_model *model, int index) {
+    return model->compilation->options.has_shot_models ? index : 0;
 }
 
 static inline const ws_shot *ws_shot_of(const ws_model *model, int shot) {

@@ -6,6 +6,33 @@
 #include <math.h>
 #include <string.h>
 
+static bool map_contacts(ws_model *model, const ws_materials *materials, ws_error *error) {
+    const ws_compilation *c = model->compilation;
+    bool ok = (model->contacts = WS_NEW(&model->arena, ws_contact_map, ws_model_count(c))) ||
+              ws_out_of_memory(error);
+    for (int k = 0; ok && k < ws_model_count(c); k++) {
+        ws_materials one;
+        ws_select_model(c, materials, k, &one);
+        ok = ws_map_contacts(c, &one, &model->arena, &model->contacts[k], error);
+    }
+    return ok;
+}
+
+/* Every pool starts as well aligned as the first. */
+static ws_array shape_of_pools(const ws_compilation *c) {
+    size_t size = (size_t)c->descriptor.pool_size[WS_POOL_SHARED];
+    return c->options.has_shot_models ? (ws_array){2,
+                                                   {(size_t)ws_model_count(c), (size + 255) / 256 * 256},
+                                                   .type = c->descriptor.type}
+                                      : (ws_array){1, {size}, .type = c->descriptor.type};
+}
+
+static char *pool_of(const ws_model *model, int number) {
+    return ws_dense_view(&model->coefficients, (size_t)number * model->coefficients.shape[1],
+                         (int[]){1, 1, 1})
+        .start;
+}
+
 ws_model *ws_open_model(const ws_discretisation *d, ws_engine *engine, const ws_materials *materials,
                         bool keeps_materials, ws_error *error) {
     ws_model *model = calloc(1, sizeof *model);
@@ -17,14 +44,10 @@ ws_model *ws_open_model(const ws_discretisation *d, ws_engine *engine, const ws_
     model->device = engine->device;
     model->keeps_materials = keeps_materials;
     model->is_accepted = true;
-    model->coefficients =
-        ws_array_create_on(model->device, (ws_array){1,
-                                                     {(size_t)model->descriptor->pool_size[WS_POOL_SHARED]},
-                                                     .type = model->descriptor->type});
+    model->coefficients = ws_array_create_on(model->device, shape_of_pools(d->compilation));
     model->numbers =
         ws_array_create_on(model->device, (ws_array){1, {1 + WS_MAX_MATERIALS}, .type = WS_FLOAT64});
-    if (ws_device_status(model->device, error) &&
-        ws_map_contacts(d->compilation, materials, &model->arena, &model->contacts, error) &&
+    if (ws_device_status(model->device, error) && map_contacts(model, materials, error) &&
         (ws_list_sources(model) || ws_out_of_memory(error)))
         return model;
     ws_close_model(model);
@@ -62,7 +85,7 @@ static bool refuse_factor(const ws_compilation *c, ws_expr definition, const int
 }
 
 /* The coefficients' map has found one out of range; this names the first. */
-static bool refuse_coefficient(const ws_model *model, ws_error *error) {
+static bool refuse_coefficient(const ws_model *model, int number, ws_error *error) {
     const ws_compilation *c = model->compilation;
     const int *size = model->descriptor->size;
     ws_expr definitions[WS_MAX_VARIABLES];
@@ -72,8 +95,9 @@ static bool refuse_coefficient(const ws_model *model, ws_error *error) {
             definitions[count++] = c->program->variables[v].definition;
     ws_arena arena = {0};
     ws_formula formula;
-    ws_materials on_host;
-    bool goes_on = ws_materials_on(NULL, &model->materials, &on_host, error);
+    ws_materials one, on_host;
+    ws_select_model(c, &model->materials, number, &one);
+    bool goes_on = ws_materials_on(NULL, &one, &on_host, error);
     double *registers = goes_on && ws_flatten(&c->program->graph, definitions, count, &arena, &formula)
                             ? ws_new_registers(&formula)
                             : NULL;
@@ -123,7 +147,13 @@ static bool write_tables(ws_model *model, ws_error *error) {
                 ws_profile_at(model->discretisation, p, cell);
         }
     }
-    if (ok) ws_write_cells(model->engine, ws_dense_view(&model->coefficients, 0, size), &tables, size);
+    ws_view first = ws_dense_view(&model->coefficients, 0, size), others = first;
+    if (ok) ws_write_cells(model->engine, first, &tables, size);
+    others.start = pool_of(model, 1);
+    others.stride[0] = (long long)model->coefficients.shape[1];
+    first.stride[0] = 0;
+    size[0] = ws_model_count(c) - 1;
+    if (ok && size[0]) model->engine->copy(model->engine, others, first, size, 1, false);
     ws_array_free(&tables);
     free(registers);
     return ok;
@@ -154,17 +184,18 @@ static ws_array list_coordinates(const ws_model *model, int map, int axis, int f
     return line;
 }
 
-/* Runs a map of the materials on cells of the box from `first` on. */
-static void run_map(const ws_model *model, int map, operands *o, const int *first, const int *size) {
+/* Runs a map of one model's materials on cells of the box from `first` on. */
+static void run_map(const ws_model *model, int number, int map, operands *o, const int *first,
+                    const int *size) {
     const ws_descriptor *descriptor = model->descriptor;
     int count = model->compilation->program->equations->material_count;
     o->list[WS_MAP_NUMBERS] =
         (ws_operand){{.start = model->numbers.data, .is_double = true}, .component_stride = 1};
     for (int m = 0; m < count; m++) {
         ws_operand *own = &o->list[WS_MAP_MATERIALS + m];
-        const ws_array *values = &model->materials.values[m];
-        own->cells = values->data ? ws_dense_view(values, 0, descriptor->grid_size)
-                                  : (ws_view){(double *)model->numbers.data + 1 + m, .is_double = true};
+        ws_array values = ws_material_in_model(model->compilation, &model->materials, m, number);
+        own->cells = values.data ? ws_dense_view(&values, 0, descriptor->grid_size)
+                                 : (ws_view){(double *)model->numbers.data + 1 + m, .is_double = true};
         for (int axis = 0; axis < WS_AXES; axis++) {
             own->first[axis] = descriptor->grid_start[axis] - first[axis];
             own->size[axis] = descriptor->grid_size[axis];
@@ -182,36 +213,38 @@ static void run_map(const ws_model *model, int map, operands *o, const int *firs
 
 static const int box_start[WS_AXES];
 
-/* `findings` has a fault, and then each factor's peaks. */
-static void run_with_findings(const ws_model *model, int map, const ws_factor_peaks *peaks,
-                              ws_array *findings) {
+/* Gives, on the host, each model's fault and then each factor's peaks there. */
+static bool run_with_findings(const ws_model *model, int map, const ws_factor_peaks *peaks,
+                              ws_array *findings, ws_error *error) {
     const ws_compilation *c = model->compilation;
-    operands o = {0};
-    *findings = ws_array_create_on(
-        model->device, (ws_array){1,
-                                  {1 + (peaks ? peaks->total * (size_t)c->formulas->patch.factor_count : 0)},
-                                  .type = WS_FLOAT64});
-    if (!ws_device_ok(model->device)) return;
-    o.list[WS_MAP_FAULT].cells = (ws_view){findings->data, .is_double = true};
-    if (peaks)
-        o.list[WS_MAP_PEAKS] = (ws_operand){ws_dense_view(findings, 1, peaks->counts),
-                                            .component_stride = (long long)peaks->total};
-    for (int v = c->program->variable_count; v--;)
-        if (c->program->variables[v].role == WS_COEFFICIENT)
-            o.list[WS_MAP_OUTPUTS] = (ws_operand){
-                ws_array_view(&model->descriptor->arrays[v], model->coefficients.data, box_start, NULL),
-                .component_stride = c->layout.blocks[c->layout.storage[v].block].spacing};
-    run_map(model, map, &o, box_start, model->descriptor->size);
+    size_t each = 1 + (peaks ? peaks->total * (size_t)c->formulas->patch.factor_count : 0);
+    *findings = ws_array_create_on(model->device,
+                                   (ws_array){2, {(size_t)ws_model_count(c), each}, .type = WS_FLOAT64});
+    for (int k = 0; ws_device_ok(model->device) && k < ws_model_count(c); k++) {
+        operands o = {0};
+        o.list[WS_MAP_FAULT].cells =
+            (ws_view){(double *)findings->data + (size_t)k * each, .is_double = true};
+        if (peaks)
+            o.list[WS_MAP_PEAKS] = (ws_operand){ws_dense_view(findings, (size_t)k * each + 1, peaks->counts),
+                                                .component_stride = (long long)peaks->total};
+        for (int v = c->program->variable_count; v--;)
+            if (c->program->variables[v].role == WS_COEFFICIENT)
+                o.list[WS_MAP_OUTPUTS] = (ws_operand){
+                    ws_array_view(&model->descriptor->arrays[v], pool_of(model, k), box_start, NULL),
+                    .component_stride = c->layout.blocks[c->layout.storage[v].block].spacing};
+        run_map(model, k, map, &o, box_start, model->descriptor->size);
+    }
+    return ws_device_status(model->device, error) && ws_array_move(findings, NULL, error);
 }
 
 static bool write_coefficients(const ws_model *model, ws_error *error) {
     int map = model->compilation->program->coefficient_map;
     if (map < 0) return true;
-    ws_array fault;
-    run_with_findings(model, map, NULL, &fault);
-    bool ok = ws_device_status(model->device, error) && ws_array_move(&fault, NULL, error) &&
-              (ws_array_get(&fault, 0) == 0 || refuse_coefficient(model, error));
-    ws_array_free(&fault);
+    ws_array faults;
+    bool ok = run_with_findings(model, map, NULL, &faults, error);
+    for (int k = 0; ok && k < ws_model_count(model->compilation); k++)
+        ok = ws_array_get(&faults, (size_t)k) == 0 || refuse_coefficient(model, k, error);
+    ws_array_free(&faults);
     return ok;
 }
 
@@ -220,11 +253,15 @@ static bool check_on_device(const ws_model *model, const ws_materials *given, bo
     const ws_compilation *c = model->compilation;
     ws_factor_peaks peaks = ws_plan_peaks(c->program);
     ws_array findings;
-    run_with_findings(model, c->program->check_map, &peaks, &findings);
-    bool ok = ws_device_status(model->device, error) && ws_array_move(&findings, NULL, error);
-    if (ok) peaks.sizes = (double *)findings.data + 1;
-    *is_admissible = ok && ws_array_get(&findings, 0) == 0 &&
-                     ws_is_within_bound(&(ws_scan){c, given, .threads = model->device->threads}, &peaks);
+    bool ok = *is_admissible = run_with_findings(model, c->program->check_map, &peaks, &findings, error);
+    for (int k = 0; *is_admissible && k < ws_model_count(c); k++) {
+        double *own = (double *)findings.data + (size_t)k * findings.shape[1];
+        ws_materials one;
+        ws_select_model(c, given, k, &one);
+        peaks.sizes = own + 1;
+        *is_admissible =
+            *own == 0 && ws_is_within_bound(&(ws_scan){c, &one, .threads = model->device->threads}, &peaks);
+    }
     ws_array_free(&findings);
     return ok;
 }
@@ -318,16 +355,16 @@ static void find_read_cells(const ws_model *model, ws_operand *cotangents, int *
     }
 }
 
-bool ws_transpose_model(ws_model *model, const ws_array *by_coefficients, const double *by_weights,
-                        ws_array *by_materials, ws_error *error) {
+/* Gives a new array for each differentiated material of one model. */
+static bool transpose_coefficients(const ws_model *model, int own_model, ws_view by_coefficients,
+                                   ws_array *by_materials, ws_error *error) {
     const ws_compilation *c = model->compilation;
     const ws_descriptor *descriptor = model->descriptor;
     int map = c->program->material_map, first[WS_AXES], size[WS_AXES];
     ws_array by_cells = {0}, grid = ws_grid_shape(descriptor->dimensions, descriptor->grid_size, WS_FLOAT64);
     if (map >= 0) {
-        operands o = {
-            .list[WS_MAP_COTANGENTS] = {ws_dense_view(by_coefficients, 0, descriptor->size),
-                                        .component_stride = (long long)ws_cell_count(descriptor->size)}};
+        operands o = {.list[WS_MAP_COTANGENTS] = {
+                          by_coefficients, .component_stride = (long long)ws_cell_count(descriptor->size)}};
         find_read_cells(model, &o.list[WS_MAP_COTANGENTS], first, size);
         by_cells = ws_array_create_on(
             model->device, (ws_array){2,
@@ -335,7 +372,7 @@ bool ws_transpose_model(ws_model *model, const ws_array *by_coefficients, const 
                                       .type = WS_FLOAT64});
         o.list[WS_MAP_OUTPUTS] =
             (ws_operand){ws_dense_view(&by_cells, 0, size), .component_stride = (long long)by_cells.shape[1]};
-        run_map(model, map, &o, first, size);
+        run_map(model, own_model, map, &o, first, size);
     }
     bool ok = ws_device_status(model->device, error);
     for (int m = 0, number = 0; ok && m < c->program->equations->material_count; m++) {
@@ -356,6 +393,38 @@ bool ws_transpose_model(ws_model *model, const ws_array *by_coefficients, const 
         ok = ws_device_status(model->device, error);
     }
     ws_array_free(&by_cells);
+    return ok;
+}
+
+/* A material that the models share gets the sum of theirs. */
+static void add_model(const ws_model *model, int number, ws_array *own, ws_array *all) {
+    const int *size = model->descriptor->grid_size;
+    for (int m = 0; m < model->compilation->program->equations->material_count; m++) {
+        if (!own[m].data) continue;
+        bool by_shot = model->compilation->problem->model[m].by_shot;
+        if (!all[m].data)
+            all[m] = ws_array_create_on(model->device, ws_unknown_shape(model->compilation->problem, 0, m));
+        if (ws_device_ok(model->device))
+            model->engine->copy(
+                model->engine,
+                ws_dense_view(&all[m], by_shot ? (size_t)number * ws_cell_count(size) : 0, size),
+                ws_dense_view(&own[m], 0, size), size, 1, true);
+        ws_array_free(&own[m]);
+    }
+}
+
+bool ws_transpose_model(ws_model *model, const ws_array *by_coefficients, const double *by_weights,
+                        ws_array *by_materials, ws_error *error) {
+    bool ok = true, has_several = model->compilation->options.has_shot_models;
+    for (int k = 0; ok && k < ws_model_count(model->compilation); k++) {
+        ws_array own[WS_MAX_MATERIALS] = {{0}};
+        ws_view sums = ws_dense_view(by_coefficients,
+                                     (size_t)k * ws_array_count(by_coefficients) /
+                                         (size_t)ws_model_count(model->compilation),
+                                     model->descriptor->size);
+        ok = transpose_coefficients(model, k, sums, has_several ? own : by_materials, error);
+        add_model(model, k, own, by_materials);
+    }
     if (ok) ws_transpose_weights(model, by_weights, by_materials);
     return ok && ws_device_status(model->device, error);
 }

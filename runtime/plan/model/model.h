@@ -29,8 +29,8 @@ size_t ws_coefficient_cotangent_count(const ws_model *model);
 /* Where a shot's sources' weights lie among those of all shots, which end with the shot after the last. */
 size_t ws_first_source_weight(const ws_model *model, int shot);
 bool ws_weights_depend_on_unknowns(const ws_model *model);
-/* From the coefficients on the device, and the sources' weights on the host, to a new array on the device for
- * each differentiated material. */
+/* From the coefficients on the device, where each model has an equal share of the array, and the sources'
+ * weights on the host, to a new array on the device for each differentiated material. */
 bool ws_transpose_model(ws_model *model, const ws_array *by_coefficients, const double *by_weights,
                         ws_array *by_materials, ws_error *error);
 /* Adds to a shot's wavelets, (sources, samples) on the device, `weight` times what its signals, as (1, steps,

@@ -49,7 +49,7 @@ static int find_gain(ws_model *model, ws_source_term term, int response) {
 
 typedef struct {
     ws_model *model;
-    int source;
+    int source, own_model;
     ws_source_term term;
     ws_entries *entries;
 } term_listing;
@@ -62,7 +62,9 @@ static void list_taps(void *context, const ws_taps *taps) {
     for (int r = 0; r < program->response_count; r++) {
         const ws_response *response = &program->responses[r];
         if (response->field != listing->term.field) continue;
-        ws_source_tap tap = {.gain = find_gain(model, listing->term, r), .source = listing->source};
+        ws_source_tap tap = {.gain = find_gain(model, listing->term, r),
+                             .source = listing->source,
+                             .model = listing->own_model};
         int signal =
             ws_signals_a_source(model) * tap.source + (int)(2 * program->stages[response->stage].source_time);
         listing->entries->failed |= tap.gain < 0;
@@ -82,13 +84,14 @@ static bool list_shot(ws_model *model, const ws_shot *shot, ws_shot_sources *own
     const ws_program *program = model->compilation->program;
     ws_source_table *table = &model->sources;
     ws_entries entries = {0};
+    int own_model = ws_model_of_shot(model, (int)(own - table->shots));
     for (int s = 0; s < shot->source_count; s++)
         for (const ws_source_term *term = shot->sources[s].terms;
              term < shot->sources[s].terms + shot->sources[s].term_count; term++) {
             int variable = program->variable_of[term->field];
             if (variable >= 0)
-                ws_spread_source(model->compilation, &model->contacts, &shot->sources[s], variable, list_taps,
-                                 &(term_listing){model, s, *term, &entries});
+                ws_spread_source(model->compilation, &model->contacts[own_model], &shot->sources[s], variable,
+                                 list_taps, &(term_listing){model, s, own_model, *term, &entries});
         }
     int count = entries.count, *places = malloc(((size_t)count + 1) * sizeof *places);
     entries.failed |= !places || table->taps.failed;
@@ -103,10 +106,11 @@ static bool list_shot(ws_model *model, const ws_shot *shot, ws_shot_sources *own
     return ok;
 }
 
-static int64_t node_read(const ws_compilation *c, const ws_node *leaf, const int *cell) {
-    int64_t node = 0;
+static int64_t node_read(const ws_compilation *c, const ws_node *leaf, const ws_source_tap *tap) {
+    int64_t node = c->problem->model[leaf->index].by_shot ? tap->model : 0;
     for (int axis = 0; axis < WS_AXES; axis++)
-        node = node * c->descriptor.grid_size[axis] + ws_node_of(c, axis, cell[axis] + leaf->offset[axis]);
+        node =
+            node * c->descriptor.grid_size[axis] + ws_node_of(c, axis, tap->cell[axis] + leaf->offset[axis]);
     return node;
 }
 
@@ -124,7 +128,7 @@ static void list_samples(ws_model *model, int material) {
         for (const ws_instruction *step = gain->code; step < gain->code + gain->count; step++)
             if (step->node.op == WS_MATERIAL && step->node.index == material)
                 WS_APPEND(&gather->rows,
-                          (ws_band_row){node_read(model->compilation, &step->node, tap->cell), .length = 1});
+                          (ws_band_row){node_read(model->compilation, &step->node, tap), .length = 1});
     }
     int listed = gather->rows.count;
     if (listed > first)
@@ -184,13 +188,13 @@ static void gather_samples(ws_model *model) {
 
 typedef struct {
     const ws_model *model;
-    const int *cell;
+    const ws_source_tap *tap;
 } tap_reader;
 
-/* The place among the samples of what a leaf of a gain reads on a cell. */
-static long long sample_read(const ws_model *model, const ws_node *leaf, const int *cell) {
+/* The place among the samples of what a leaf of a gain reads for a tap. */
+static long long sample_read(const ws_model *model, const ws_node *leaf, const ws_source_tap *tap) {
     const int *first = &model->sources.first_sample[leaf->index];
-    const ws_band_row *row = bsearch(&(ws_band_row){.first = node_read(model->compilation, leaf, cell)},
+    const ws_band_row *row = bsearch(&(ws_band_row){.first = node_read(model->compilation, leaf, tap)},
                                      model->sources.gather.rows.items + first[0],
                                      (size_t)(first[1] - first[0]), sizeof *row, compare_rows);
     return row ? row->out : 0;
@@ -200,11 +204,11 @@ static void read_leaf(void *context, const ws_node *leaf, int count, double *val
     const tap_reader *reader = context;
     const ws_model *model = reader->model;
     const ws_source_table *table = &model->sources;
-    int cell = reader->cell[leaf->axis];
+    int cell = reader->tap->cell[leaf->axis];
     unsigned segment = ws_segment_of(&model->compilation->program->extents[leaf->axis], cell);
     (void)count;
     if (leaf->op == WS_MATERIAL) {
-        *value = table->samples[sample_read(model, leaf, reader->cell)];
+        *value = table->samples[sample_read(model, leaf, reader->tap)];
     } else if (leaf->op == WS_COORDINATE) {
         *value = ws_coordinate_of(model->compilation, leaf->axis, cell + leaf->offset[leaf->axis]);
     } else if (leaf->op == WS_DT || leaf->op == WS_PARAMETER) {
@@ -239,7 +243,7 @@ static bool weigh_shot(ws_model *model, int shot, double *registers, ws_error *e
     for (const ws_source_tap *tap = table->taps.items + own->first_tap;
          ok && tap < table->taps.items + own[1].first_tap; tap++) {
         const ws_formula *gain = &table->gains.items[tap->gain].formula;
-        ws_run_formula(gain, registers, 1, read_leaf, &(tap_reader){model, tap->cell});
+        ws_run_formula(gain, registers, 1, read_leaf, &(tap_reader){model, tap});
         sums[tap->entry] += tap->weight * *ws_formula_result(gain, registers, 0);
         if (!(fabs(sums[tap->entry]) <= ws_type_max(weights.type)))
             ok = ws_input_error(error, model->compilation->problem->shots[shot].sources[tap->source].place,
@@ -313,9 +317,9 @@ void ws_transpose_weights(const ws_model *model, const double *by_weights, ws_ar
             const ws_source_gain *gain = &table->gains.items[tap->gain];
             double cotangent = tap->weight * by_weights[own->first_weight + (size_t)tap->entry];
             if (cotangent == 0 || !gain->leaf_count) continue;
-            ws_run_formula(&gain->partials, registers, 1, read_leaf, &(tap_reader){model, tap->cell});
+            ws_run_formula(&gain->partials, registers, 1, read_leaf, &(tap_reader){model, tap});
             for (int k = 0; k < gain->leaf_count; k++)
-                by_samples[sample_read(model, &gain->leaves[k], tap->cell)] +=
+                by_samples[sample_read(model, &gain->leaves[k], tap)] +=
                     cotangent * *ws_formula_result(&gain->partials, registers, k);
         }
     if (by_samples) scatter_samples(model, by_samples, by_materials);
@@ -331,8 +335,10 @@ bool ws_find_points(void *context, int number, int previous, ws_shot_points *poi
     *points = (ws_shot_points){.sources = model->sources.shots[ws_shot_index(model, number)].points,
                                .signal_count = ws_signals_a_source(model) * shot->source_count,
                                .receiver_count = shot->receiver_count};
-    if (!before || before->receivers != shot->receivers || before->receiver_count != shot->receiver_count)
-        return ws_place_receivers(model->compilation, &model->contacts, shot, arena, &points->receivers) ||
+    const ws_contact_map *contacts = &model->contacts[ws_model_of_shot(model, number)];
+    if (!before || before->receivers != shot->receivers || before->receiver_count != shot->receiver_count ||
+        (contacts->nodes && model->compilation->options.has_shot_models))
+        return ws_place_receivers(model->compilation, contacts, shot, arena, &points->receivers) ||
                ws_out_of_memory(error);
     points->receivers = points[-1].receivers;
     return true;

@@ -11,7 +11,8 @@ bool ws_fetch_materials(const ws_compilation *c, ws_materials *materials, ws_err
         materials->numbers[m] = input->constant;
         if (!input->fetch) continue;
         if (!input->fetch(input->context, &materials->values[m], error)) return false;
-        if (ws_array_count(&materials->values[m]) != ws_cell_count(c->descriptor.grid_size))
+        size_t models = input->by_shot ? (size_t)problem->shot_count : 1;
+        if (ws_array_count(&materials->values[m]) != models * ws_cell_count(c->descriptor.grid_size))
             return ws_input_error(error, input->place, "%s does not have one value for each node of the grid",
                                   problem->equations->materials[m].name);
     }
@@ -30,6 +31,19 @@ bool ws_materials_on(ws_device *device, const ws_materials *materials, ws_materi
 
 void ws_release_materials(ws_materials *materials) {
     for (int m = 0; m < WS_MAX_MATERIALS; m++) ws_array_free(&materials->values[m]);
+}
+
+ws_array ws_material_in_model(const ws_compilation *c, const ws_materials *all, int material, int model) {
+    ws_array values = ws_array_borrow(&all->values[material]);
+    if (!values.data || !c->problem->model[material].by_shot) return values;
+    memmove(values.shape, values.shape + 1, (size_t)--values.rank * sizeof *values.shape);
+    values.data = (char *)values.data + (size_t)model * ws_array_bytes(&values);
+    return values;
+}
+
+void ws_select_model(const ws_compilation *c, const ws_materials *all, int model, ws_materials *one) {
+    *one = *all;
+    for (int m = 0; m < WS_MAX_MATERIALS; m++) one->values[m] = ws_material_in_model(c, all, m, model);
 }
 
 bool ws_model_varies(const ws_compilation *c) {

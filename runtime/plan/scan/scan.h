@@ -70,6 +70,9 @@ double *ws_shared_terms_at(const ws_scan *scan, const ws_symbol *symbol, const i
  * `node`. */
 bool ws_limit_system(const ws_scan *scan, const int *node, ws_limits *limits);
 
+/* shot_models.c: ws_scan_model, on every model that the materials hold */
+bool ws_scan_models(const ws_scan *scan, ws_limits *limits, ws_error *error);
+
 /* contrasts.c */
 /* Room for the patch's arrays on a box of cells, at most a span long, and after them its factors there. The
  * caller frees it. */

@@ -72,6 +72,12 @@ class TestGradients:
         for shot in 0, 1:
             assert torch.equal(together[shot], simulate(simulation, vp=vp[shot], rho=rho, wavelets=wavelets)["p"][shot])
         assert passes_gradcheck(simulation, True, vp=vp, rho=rho, wavelets=wavelets)
+        fields = {"initial_p": near(1, 2, *SHAPE), "initial_vx": near(1, *SHAPE)}
+        assert passes_gradcheck(simulation, True, vp=vp[0], rho=near(2, 2, *SHAPE), **fields)
+
+    def test_models_that_cannot_be_batched_run_in_turn(self):
+        simulation = tiny(model={"rho": wavesmith.Lua("function(x, z) return 2 + z / 9 end")})
+        assert passes_gradcheck(simulation, True, vp=near(1, 2, *SHAPE), wavelets=near(1, 2, 2, SAMPLES))
 
     def test_backward_uses_the_values_of_its_own_forward(self):
         module = Propagator(tiny(), vp=near(1, *SHAPE), rho=near(2, *SHAPE).detach())
