@@ -17,10 +17,10 @@ local function exact(t) return ricker(10)(t - 1) / (2 * 2000) end
 
 for _, order in ipairs { 2, 4, 8 } do
   local results = pulse:with { order = order }:run { out = false }
-  local misfit, size = 0, 0
+  local difference, size = 0, 0
   for k, value in ipairs(results.p[1][1]) do
     local wanted = exact((k - 1) * results.report.sample)
-    misfit, size = misfit + (value - wanted)^2, size + wanted^2
+    difference, size = difference + (value - wanted)^2, size + wanted^2
   end
-  print(("order %d: %.3f%%"):format(order, 100 * sqrt(misfit / size)))
+  print(("order %d: %.3f%%"):format(order, 100 * sqrt(difference / size)))
 end

@@ -4,7 +4,7 @@
 local function seafloor(x) return 300 + 0.08 * x + 20 * sin(x / 200) end
 
 --- Water, then sediment that stiffens with depth, then a basement.
-local function layered(water, sediment, gradient, basement)
+local function beds(water, sediment, gradient, basement)
   return function(x, z)
     local depth = z - seafloor(x)
     return depth < 0 and water or z < 800 and sediment + gradient * depth or basement
@@ -19,9 +19,9 @@ return simulation {
   grid      = { nx = 401, nz = 201, spacing = 5 },
   seafloor  = seafloor,
   model     = {
-    vp  = layered(1500, 1900, 1.2, 3600),
-    vs  = layered(0, 700, 1, 2000),
-    rho = layered(1000, 1900, 0.5, 2500),
+    vp  = beds(1500, 1900, 1.2, 3600),
+    vs  = beds(0, 700, 1, 2000),
+    rho = beds(1000, 1900, 0.5, 2500),
   },
   boundary  = { all = absorb(20), top = "free" },
   time      = { duration = 1.5, sample = 0.004 },

@@ -1,4 +1,4 @@
--- SH waves, which move the ground out of the plane. A soft layer traps them as Love waves.
+-- SH waves, which move the ground out of the plane. A soft bed traps them as Love waves.
 
 local sh = equations(function()
   local vy = field("vy", { unit = "m/s" })

@@ -1,4 +1,4 @@
-/* Sound in two layers, with the equations and the survey written in C. Prints when the pulse reaches each
+/* Sound in two beds, with the equations and the survey written in C. Prints when the pulse reaches each
  * receiver. */
 #include <math.h>
 #include <stdio.h>
@@ -22,7 +22,7 @@ static void write_equations(wavesmith_problem *p) {
     wavesmith_equation(p, "Dtt", u, binary(p, binary(p, c, "*", c), "*", laplacian));
 }
 
-static bool two_layers(void *context, const double *points, size_t count, double *values) {
+static bool two_beds(void *context, const double *points, size_t count, double *values) {
     for (size_t k = 0; k < count; k++) values[k] = points[2 * k + 1] < *(const double *)context ? 1500 : 2500;
     return true;
 }
@@ -32,7 +32,7 @@ static void write_keys(wavesmith_table *keys, double *depth) {
     wavesmith_put_number(grid, "nx", 101);
     wavesmith_put_number(grid, "nz", 61);
     wavesmith_put_number(grid, "spacing", 10);
-    wavesmith_put_function(wavesmith_put_table(keys, "model"), "c", two_layers, depth);
+    wavesmith_put_function(wavesmith_put_table(keys, "model"), "c", two_beds, depth);
     wavesmith_put_number(wavesmith_put_table(keys, "boundary"), "absorb", 15);
     wavesmith_put_number(wavesmith_put_table(keys, "time"), "duration", 0.7);
 

@@ -1,4 +1,4 @@
-/* Metropolis sampling of the speed in a buried layer, from noisy seismograms. The simulation is planned and
+/* Metropolis sampling of the speed in a buried bed, from noisy seismograms. The simulation is planned and
  * compiled once; each proposal only rewrites an array and runs.
  *
  *     cc monte_carlo.c $(pkg-config --cflags --libs wavesmith) -lm && ./a.out [PROPOSALS] */
@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <wavesmith.h>
 
-enum { NX = 80, NZ = 50, LAYER_TOP = 20, LAYER_BOTTOM = 30, RECEIVERS = 12, SAMPLES = 101 };
+enum { NX = 80, NZ = 50, BED_TOP = 20, BED_BOTTOM = 30, RECEIVERS = 12, SAMPLES = 101 };
 static const double TRUE_SPEED = 3300, SLOWEST = 2800, FASTEST = 3800, STRIDE = 40, NOISE_SHARE = 0.5;
 
 /* The step and the layers are set for the fastest model that may come, not left to the first. */
@@ -49,7 +49,7 @@ static void check(const experiment *e, wavesmith_status status) {
 
 static const float *simulate(experiment *e, double speed) {
     for (int i = 0; i < NX; i++)
-        for (int k = 0; k < NZ; k++) e->vp[i][k] = k >= LAYER_TOP && k < LAYER_BOTTOM ? (float)speed : 3000;
+        for (int k = 0; k < NZ; k++) e->vp[i][k] = k >= BED_TOP && k < BED_BOTTOM ? (float)speed : 3000;
     wavesmith_array vz;
     check(e, wavesmith_run(e->w));
     check(e, wavesmith_get_result(e->w, "vz", &vz));
@@ -81,7 +81,7 @@ int main(int count, char **words) {
     }
     wavesmith_array vp = {.data = e.vp, .type = WAVESMITH_FLOAT32, .rank = 2, .shape = {NX, NZ}};
     check(&e, wavesmith_set(e.w, "threads", "1")); /* small grids gain more from a chain a core */
-    check(&e, wavesmith_load_text(e.w, "layer", script));
+    check(&e, wavesmith_load_text(e.w, "bed", script));
     check(&e, wavesmith_bind(e.w, "vp", &vp));
     observe(&e);
 
@@ -98,7 +98,7 @@ int main(int count, char **words) {
         kept++;
     }
     double mean = sum / (double)kept;
-    printf("layer speed %.0f +- %.0f m/s; the truth is %.0f\n", mean,
+    printf("bed speed %.0f +- %.0f m/s; the truth is %.0f\n", mean,
            sqrt(fmax(squares / (double)kept - mean * mean, 0)), TRUE_SPEED);
     wavesmith_destroy(e.w);
     return 0;

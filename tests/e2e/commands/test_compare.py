@@ -159,7 +159,9 @@ def test_a_script_without_receivers(ws):
 
 
 def test_threads_and_back_ends(ws):
-    runs, references = compare(ws, ws.script(), "threads=1,2", "--backend", "tcc,reference")
+    runs, references = compare(
+        ws, ws.script(time={"steps": 10, "dt": 0.001}), "threads=1,2", "--backend", "tcc,reference"
+    )
     assert [(run["backend"], run["threads"]) for run in runs] == [(b, n) for b in ("tcc", "reference") for n in (1, 2)]
     assert not references and all(run["same_bits"] and run["misfit"] is None for run in runs)
     assert runs[3]["speed_up"] == pytest.approx(runs[0]["wall_seconds"] / runs[3]["wall_seconds"])

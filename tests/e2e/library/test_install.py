@@ -66,7 +66,7 @@ def test_pkg_config_links_the_static_library(prefix, tmp_path):
     flags = shlex.split(flags.replace("-lwavesmith", "-l:libwavesmith.a"))
     call("cc", prefix / "share/wavesmith/examples/embedding/monte_carlo.c", *flags, "-o", tmp_path / "sampler")
     assert "libwavesmith" not in call("ldd", tmp_path / "sampler")
-    assert "layer speed" in call(tmp_path / "sampler", 4)
+    assert "bed speed" in call(tmp_path / "sampler", 4)
 
 
 def test_the_library_needs_no_compiler(tmp_path):
@@ -129,7 +129,7 @@ def test_a_wheel_from_a_git_url_runs_without_its_checkout(tmp_path):
     sampler = tmp_path / "sampler"
     call("cmake", "-S", site / "wavesmith/examples/embedding", "-B", sampler, f"-DCMAKE_PREFIX_PATH={site}/wavesmith")
     call("cmake", "--build", sampler)
-    assert "layer speed" in call(sampler / "monte_carlo", 4)
+    assert "bed speed" in call(sampler / "monte_carlo", 4)
     assert str(site / "wavesmith/liblua") in call("ldd", site / "wavesmith/libwavesmith.so")
     assert "vz is" in call(
         sys.executable, site / "wavesmith/examples/python/gather.py", PYTHONPATH=str(site), cwd=tmp_path
