@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+from tempfile import mkdtemp
 
 import numpy as np
 import pytest
@@ -84,8 +85,8 @@ def run_lua(folder, text):
           local vp, vs = material("vp"), material("vs")\n{text}\n{"Dt[field('u')] = 0" * ("Dt[" not in text)} end) }}"""
     elif named := re.match(r"local (\w+) = equations", text):
         text += f"simulation {{ grid = sim.grid, time = {{ steps = 1, method = 'rk4' }}, equations = {named[1]} }}"
-    (folder / "fragment.lua").write_text(f"{SCRIPT}{text}\nreturn truth:with {{ time = {{ steps = 0, dt = 0.001 }} }}")
-    call(folder, "wavesmith", "run", "fragment.lua", "--backend", "tcc", "--out", "fragment", "--no-pictures")
+    (folder / "fragment.lua").write_text(f"{SCRIPT}{text}\ntruth:run {{ out = false }}")
+    call(folder, "wavesmith", "run", "fragment.lua", "--backend", "tcc", "--out", mkdtemp(dir=folder), "--no-pictures")
 
 
 def make_files(ws, page):

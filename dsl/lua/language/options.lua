@@ -102,6 +102,8 @@ function options.refuse_unasked(script, may_be_asked_later)
         advice = "it can be set without one only where the script returns its simulation, and runs none"
       elseif override and not nearest then
         advice = other_advice
+      elseif not order.keys(options.asked)[1] then
+        advice = "it declares none, so it takes only order, dt and spacing"
       end
       errors.raise_at({ file = script, line = 0 }, "the script has no option '%s'; %s", name, advice)
     end

@@ -126,8 +126,8 @@ def test_half_a_recording_draws_a_warning(ws, key, words):
 
 
 def test_a_sample_in_milliseconds_draws_a_warning(ws):
-    script = ws.write(SCRIPT.replace("duration = 0.1", "duration = 0.1, sample = 4"))
-    assert ":18: time.sample is longer than the duration" in ws.run(script, command="check").stderr
+    script = ws.write(SCRIPT.replace("duration = 0.1", "duration = 0.1, sample = 0.25"))
+    assert ":18: time.sample is longer than the duration" in ws.run(script).stderr
 
 
 def test_a_long_path_is_not_shortened(ws):
