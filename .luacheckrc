@@ -7,7 +7,8 @@ read_globals = {
   "Dx", "Dy", "Dz", "Dxx", "Dyy", "Dzz", "harmonic", "coordinate", "interpolate", "dt", "dx", "dy", "dz",
   "sqrt", "exp", "log", "sin", "cos", "abs", "min", "max", "where", "lt", "le", "eq",
   "simulation", "physics", "option", "here", "absorb", "sponge", "fixed",
-  "ricker", "gaussian", "gaussian_derivative", "sampled",
-  "line", "shots_at", "read_array", "read_points", "read_survey",
+  "ricker", "gaussian", "gaussian_derivative", "sampled", "filtered",
+  "band_pass", "low_pass", "high_pass", "mute", "gain", "normalise", "point_to_line",
+  "directed", "fibre", "line", "shots_at", "read_array", "read_points", "read_survey",
 }
 globals = { "Dt", "Dtt", "Next" }

@@ -1,20 +1,5 @@
 -- Ground-penetrating radar: Maxwell's equations in TM mode, over damp ground with a buried metal pipe.
 
-local epsilon0, mu0 = 8.8541878128e-12, 1.25663706212e-6
-
-local maxwell = equations(function()
-  local hx, hz = field("hx", "z", { unit = "A/m" }), field("hz", "x", { unit = "A/m" })
-  local ey = field("ey", { unit = "V/m" })
-  local epsilon = epsilon0 * material("permittivity", { min = 1 })
-  local sigma = material("conductivity", { unit = "S/m", min = 0, default = 0 })
-
-  Dt[hx] = Dz(ey) / mu0
-  Dt[hz] = -Dx(ey) / mu0
-  Dt[ey] = (Dz(hx) - Dx(hz) - sigma * ey) / epsilon
-
-  source("current", function(amperes) return { [ey] = -amperes / epsilon } end)
-end)
-
 local ground = option("conductivity", 0.002)
 
 local function conductivity(x, z)
@@ -23,7 +8,7 @@ local function conductivity(x, z)
 end
 
 return simulation {
-  equations = maxwell,
+  equations = physics.maxwell,
   grid      = { nx = 251, nz = 126, spacing = 0.02, origin = { 0, -0.5 } },
   model     = { permittivity = function(_, z) return z < 0 and 1 or 6 end, conductivity = conductivity },
   boundary  = { all = absorb(20) },

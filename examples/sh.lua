@@ -1,23 +1,9 @@
 -- SH waves, which move the ground out of the plane. A soft bed traps them as Love waves.
 
-local sh = equations(function()
-  local vy = field("vy", { unit = "m/s" })
-  local sxy, syz = field("sxy", "x", { unit = "Pa" }), field("syz", "z", { unit = "Pa" })
-  local vs, rho = material("vs", { unit = "m/s", min = 0 }), material("rho", { unit = "kg/m³", above = 0 })
-  local mu = harmonic(rho * vs^2)
-
-  Dt[vy]  = (Dx(sxy) + Dz(syz)) / rho
-  Dt[sxy] = mu * Dx(vy)
-  Dt[syz] = mu * Dz(vy)
-
-  traction("z", { syz })
-  source("force", function(amount) return { [vy] = amount / rho } end)
-end)
-
 local thickness = option("thickness", 10)
 
 return simulation {
-  equations = sh,
+  equations = physics.sh,
   grid      = { nx = 401, nz = 101, spacing = 0.5 },
   model     = { vs = function(_, z) return z < thickness and 200 or 400 end, rho = 1900 },
   boundary  = { all = absorb(20), top = "free" },

@@ -39,6 +39,10 @@ typedef struct {
     const char *name, *unit;
     ws_expr value;
     ws_place place;
+    /* One that is recorded along the receivers' directions has components: as many observables, from so many
+     * places further on. Its own value is then the first one's. */
+    int component_count, to_components;
+    int powers[WS_AXES]; /* of a component: how often the direction along each axis multiplies it */
 } ws_observable;
 
 /* What the materials must satisfy on every node. The report adds the first bad cell and its values. */
@@ -86,6 +90,17 @@ typedef struct {
     bool is_observable;
     int index;
 } ws_quantity;
+
+static inline int ws_component_count(const ws_equations *equations, ws_quantity quantity) {
+    return quantity.is_observable ? equations->observables[quantity.index].component_count : 0;
+}
+
+/* A quantity with no components is its own only one. */
+static inline ws_quantity ws_component_of(const ws_equations *equations, ws_quantity quantity, int k) {
+    if (ws_component_count(equations, quantity))
+        quantity.index += equations->observables[quantity.index].to_components + k;
+    return quantity;
+}
 
 static inline const char *ws_quantity_name(const ws_equations *equations, ws_quantity quantity) {
     return quantity.is_observable ? equations->observables[quantity.index].name

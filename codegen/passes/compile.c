@@ -5,21 +5,25 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void need_quantities(ws_builder *builder, const ws_quantity *quantities, int count, bool *needed) {
-    for (int k = 0; k < count; k++) {
-        if (!quantities[k].is_observable) {
-            needed[quantities[k].index] = true;
-            continue;
-        }
-        int nodes;
-        ws_expr *order = ws_graph_order(
-            builder->graph, &builder->equations->observables[quantities[k].index].value, 1, &nodes);
-        for (int n = 0; n < nodes; n++) {
-            const ws_node *node = &builder->graph->nodes[order[n]];
-            if (node->op == WS_FIELD || node->op == WS_RATE) needed[node->index] = true;
-        }
-        free(order);
+static void need_quantity(ws_builder *builder, ws_quantity quantity, bool *needed) {
+    if (!quantity.is_observable) {
+        needed[quantity.index] = true;
+        return;
     }
+    int nodes;
+    ws_expr *order =
+        ws_graph_order(builder->graph, &builder->equations->observables[quantity.index].value, 1, &nodes);
+    for (int n = 0; n < nodes; n++) {
+        const ws_node *node = &builder->graph->nodes[order[n]];
+        if (node->op == WS_FIELD || node->op == WS_RATE) needed[node->index] = true;
+    }
+    free(order);
+}
+
+static void need_quantities(ws_builder *builder, const ws_quantity *quantities, int count, bool *needed) {
+    for (int k = 0; k < count; k++)
+        for (int c = 0; c == 0 || c < ws_component_count(builder->equations, quantities[k]); c++)
+            need_quantity(builder, ws_component_of(builder->equations, quantities[k], c), needed);
 }
 
 static void find_needed(ws_builder *builder, bool *needed) {

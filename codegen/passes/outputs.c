@@ -1,5 +1,7 @@
 /* Splits what is recorded into channels: sums of arrays that share a time level. Receivers read those
  * straight from the arrays, and the rest of an observable is worked out after interpolation. */
+#include "codegen/ir/algebra.h"
+#include "codegen/ir/coupling.h"
 #include "codegen/passes/builder.h"
 
 #include <stdlib.h>
@@ -10,7 +12,7 @@ typedef struct {
     ws_builder *builder;
     bool whole_grid;
     ws_position position;
-    int first_channel;
+    int first_channel, component;
     ws_memo levels;
 } splitter;
 
@@ -78,7 +80,7 @@ static ws_expr add_channel(const splitter *s, const ws_channel_term *terms, int 
     if (!kept) return WS_ZERO;
     for (int k = 0; k < count; k++) kept[k] = terms[k];
     int channel = ws_next_index(s->builder, &program->channel_count, WS_MAX_CHANNELS, "recorded terms");
-    program->channels[channel] = (ws_channel){kept, count, levels == HALF_STEP, s->position};
+    program->channels[channel] = (ws_channel){kept, count, levels == HALF_STEP, s->position, s->component};
     return ws_leaf(s->builder->graph, WS_UNKNOWN, channel - s->first_channel);
 }
 
@@ -107,31 +109,42 @@ static ws_expr split(ws_rewriter *rewriter, ws_expr e) {
     return add_channel(s, &(ws_channel_term){ws_store(builder, e, s->position), -1, 1}, 1, levels);
 }
 
+/* `component` is -1, or the quantity's index if that is a component of what is recorded. */
+static ws_expr split_quantity(ws_builder *builder, ws_quantity quantity, bool whole_grid, int first_channel,
+                              int component) {
+    splitter s = {builder,       whole_grid, ws_quantity_position(&builder->staggering, quantity),
+                  first_channel, component,  {0}};
+    builder->subject = ws_quantity_name(builder->equations, quantity);
+    ws_expr value = ws_leaf(builder->graph, WS_FIELD, quantity.index);
+    if (quantity.is_observable) {
+        builder->place = builder->equations->observables[quantity.index].place;
+        value = builder->equations->observables[quantity.index].value;
+    }
+    ws_rewriter rewriter = {
+        .graph = builder->graph, .replace = split, .context = &s, .only = WS_DYNAMIC | WS_BIT(WS_MATERIAL)};
+    value = ws_rewrite_once(rewriter, ws_lower(builder, value, s.position));
+    ws_memo_free(&s.levels);
+    /* The direction weighs the channels, which is the same only if the rest is linear in them. */
+    if (component >= 0 && !ws_is_linear(builder->graph, builder->equations->observables[component].value))
+        ws_build_error(builder, builder->place, "the components of %s must be linear in the fields",
+                       builder->subject);
+    return value;
+}
+
 ws_output *ws_build_outputs(ws_builder *builder, const ws_quantity *quantities, int count, bool whole_grid) {
     ws_program *program = builder->program;
     ws_output *outputs = WS_NEW(&program->arena, ws_output, count);
     ws_begin_substep(builder, whole_grid ? "view" : "observe", false);
     builder->substep.is_output = true;
     for (int k = 0; outputs && k < count; k++) {
-        ws_quantity quantity = quantities[k];
-        splitter s = {builder,
-                      whole_grid,
-                      ws_quantity_position(&builder->staggering, quantity),
-                      program->channel_count,
-                      {0}};
-        builder->subject = ws_quantity_name(builder->equations, quantity);
-        ws_expr value = ws_leaf(builder->graph, WS_FIELD, quantity.index);
-        if (quantity.is_observable) {
-            builder->place = builder->equations->observables[quantity.index].place;
-            value = builder->equations->observables[quantity.index].value;
+        int first = program->channel_count,
+            components = ws_component_count(builder->equations, quantities[k]);
+        for (int c = 0; c == 0 || c < components; c++) {
+            ws_quantity own = ws_component_of(builder->equations, quantities[k], c);
+            ws_expr value = split_quantity(builder, own, whole_grid, first, components ? own.index : -1);
+            outputs[k].value = c ? ws_add(builder->graph, outputs[k].value, value) : value;
         }
-        ws_rewriter rewriter = {.graph = builder->graph,
-                                .replace = split,
-                                .context = &s,
-                                .only = WS_DYNAMIC | WS_BIT(WS_MATERIAL)};
-        outputs[k].value = ws_rewrite_once(rewriter, ws_lower(builder, value, s.position));
-        ws_memo_free(&s.levels);
-        outputs[k].channels = (ws_span){s.first_channel, program->channel_count - s.first_channel};
+        outputs[k].channels = (ws_span){first, program->channel_count - first};
     }
     ws_end_substep(builder, 0);
     return outputs;

@@ -48,6 +48,7 @@ typedef struct {
     int count;
     bool half_step;
     unsigned position;
+    int component; /* the observable, where receivers weigh it by their directions; else -1 */
 } ws_channel;
 
 /* A map is a kernel that works out each cell of some arrays from nearby cells of others, in double precision.

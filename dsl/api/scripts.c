@@ -84,7 +84,7 @@ static bool give_results(ws_context *context, ws_operation_kind kind, ws_value *
     bool has_misfit = kind != WS_OPERATION_RUN && kind != WS_OPERATION_BORN;
     for (int k = 0; k < context->results.count; k++) {
         ws_result *result = &context->results.all[k];
-        if (has_misfit && ws_find_name(WS_NAMES("misfit", "initial_misfit"), result->name) >= 0) {
+        if (has_misfit && ws_find_name(ws_number_results, result->name) >= 0) {
             wavesmith_put_number(results, result->name, ws_array_get(&result->values, 0));
         } else {
             ws_put_array(results, result->name, result->values);

@@ -1,5 +1,7 @@
 #include "dsl/api/settings.h"
 
+#include "runtime/inversion/optimiser/optimiser.h"
+
 #include "dsl/builder/value.h"
 #include "runtime/mpi/split.h"
 #include "runtime/system/text/spelling.h"
@@ -30,7 +32,6 @@ static const char *const backends[] = {[WS_AUTO] = "auto",
 static const char *const splits[] = {
     [WS_UNSPLIT] = "none", [WS_SPLIT_SHOTS] = "shots", [WS_SPLIT_DOMAIN] = "domain", NULL};
 static const char *const formats[] = {"npy", "segy", "su", NULL};
-static const char *const misfits[] = {"l2", "correlation", NULL};
 static const char *const truths[] = {"false", "true", NULL};
 
 #define MEMBER(member, kind) .offset = offsetof(ws_user_settings, member), .type = WS_SETTING_##kind
@@ -58,7 +59,7 @@ const ws_setting ws_all_settings[] = {
     {SETTING(by, TEXT, WITH_ADJOINT)},
     {SETTING(observed, TEXT, WITH_MISFIT)},
     {SETTING(scattered, WORD, MIGRATE), .words = truths},
-    {SETTING(misfit, WORD, WITH_MISFIT), .words = misfits, .initial = WS_UNSET},
+    {SETTING(misfit, WORD, WITH_MISFIT), .words = ws_misfit_names, .initial = WS_UNSET},
     {SETTING(memory, BYTES, WITH_ADJOINT)},
     {SETTING(every, COUNT, WITH_ADJOINT), .least = 1, .most = 4096},
     {SETTING(compressed, WORD, WITH_ADJOINT), .words = truths},

@@ -5,6 +5,7 @@
 #include "codegen/ir/algebra.h"
 #include "dsl/builder/value.h"
 #include "runtime/io/io.h"
+#include "runtime/plan/butterworth.h"
 #include "runtime/plan/plan.h"
 
 enum { WS_MAX_SOURCE_KINDS = 64 };
@@ -41,6 +42,9 @@ struct wavesmith_problem {
     ws_memo copied;
     double field_defaults[WS_MAX_FIELDS], material_defaults[WS_MAX_MATERIALS]; /* a material's may be NaN */
     const char *condition_materials[WS_MAX_CONDITIONS]; /* whose range each is, or NULL */
+    ws_observable
+        components[WS_MAX_OBSERVABLES]; /* which go after the observables, once those are all known */
+    int component_count;
     ws_source_kind kinds[WS_MAX_SOURCE_KINDS];
     int kind_count;
 
@@ -80,6 +84,9 @@ ws_input ws_read_input(wavesmith_problem *p, ws_given given, ws_position positio
 bool ws_check_on_grid(const ws_problem *problem, const ws_array *array, const char *name, ws_place place,
                       ws_error *error);
 ws_wavelet ws_read_wavelet(ws_given given, ws_tree *owner);
+/* A table with one of these keys. */
+#define WS_FILTER_KEYS "band_pass", "low_pass", "high_pass"
+ws_pass_band ws_read_filter(ws_given given);
 
 /* Sends the owner's notes to the observer, and clears them. */
 void ws_give_notes(ws_tree *owner, const ws_observer *observer);

@@ -270,14 +270,45 @@ wavesmith_expr wavesmith_material(wavesmith_problem *p, const char *name, wavesm
     return value;
 }
 
+/* NULL unless an observable of that name has components already. */
+static ws_observable *find_directed(ws_equations *q, const char *name) {
+    for (ws_observable *own = q->observables; name && own < q->observables + q->observable_count; own++)
+        if (own->component_count && strcmp(own->name, name) == 0) return own;
+    return NULL;
+}
+
 void wavesmith_observable(wavesmith_problem *p, const char *name, wavesmith_expr value,
                           wavesmith_table *options) {
     if (!is_expression(p, value)) return;
-    ws_observable observable = {
-        .name = new_name(p, name, "the name of the observable"), .value = value, .place = p->tree.place};
-    observable.unit = copy_text(p, ws_at(read_options(p, options, "observable", WS_NAMES("unit")), "unit"));
-    if (has_room(p, p->equations.observable_count, WS_MAX_OBSERVABLES, "observables"))
-        p->equations.observables[p->equations.observable_count++] = observable;
+    ws_equations *q = &p->equations;
+    ws_given given = read_options(p, options, "observable", WS_NAMES("unit", "along"));
+    const char *along = ws_as_text(ws_at(given, "along"));
+    ws_observable *whole = along ? find_directed(q, name) : NULL;
+    ws_observable observable = {whole ? whole->name : new_name(p, name, "the name of the observable"),
+                                copy_text(p, ws_at(given, "unit")), value, .place = p->tree.place};
+    if (!has_room(p, q->observable_count + p->component_count + (along && !whole), WS_MAX_OBSERVABLES,
+                  "observables"))
+        return;
+    if (!whole) *(whole = &q->observables[q->observable_count++]) = observable;
+    if (!along) return;
+    if (strspn(along, "xyz") != strlen(along) || !*along)
+        REFUSE(p, "along must be letters such as \"x\" or \"xz\", not \"%s\"", along);
+    for (int axis; is_ok(p) && *along && (axis = need_axis(p, *along, "along")) >= 0; along++)
+        observable.powers[axis]++;
+    whole->component_count++;
+    p->components[p->component_count++] = observable;
+}
+
+/* They go after the observables that have names of their own. Gives the number of those. */
+static int append_components(wavesmith_problem *p) {
+    ws_equations *q = &p->equations;
+    int named = q->observable_count;
+    for (int k = 0; k < named; k++) {
+        if (q->observables[k].component_count) q->observables[k].to_components = q->observable_count - k;
+        for (const ws_observable *own = p->components; own < p->components + p->component_count; own++)
+            if (own->name == q->observables[k].name) q->observables[q->observable_count++] = *own;
+    }
+    return named;
 }
 
 void wavesmith_traction(wavesmith_problem *p, const char *axis, wavesmith_expr field) {
@@ -346,6 +377,7 @@ void ws_finish_equations(wavesmith_problem *p, ws_given keys) {
     if (q->statement_count == 0)
         ws_reject(ws_at(keys, "equations"),
                   "state nothing; write Dt[u] = ..., Dtt[u] = ... or Next[u] = ... in them");
+    int named = append_components(p);
     for (int k = 0; k < q->statement_count; k++)
         q->statements[k].right = ws_use_expression(p, q->statements[k].right);
     for (int k = 0; k < q->observable_count; k++)
@@ -359,6 +391,5 @@ void ws_finish_equations(wavesmith_problem *p, ws_given keys) {
     }
     ws_add_rate_fields(q, &p->tree.arena);
     for (int k = 0; k < q->field_count; k++) p->quantity_names[k] = p->field_names[k] = q->fields[k].name;
-    for (int k = 0; k < q->observable_count; k++)
-        p->quantity_names[q->field_count + k] = q->observables[k].name;
+    for (int k = 0; k < named; k++) p->quantity_names[q->field_count + k] = q->observables[k].name;
 }

@@ -34,16 +34,20 @@ const char *ws_read_file_options(ws_given given, const char *const *more, ws_tre
     return read_path(given, owner);
 }
 
+static void add_note(ws_tree *owner, const ws_path *note) {
+    if (!*note->text) return;
+    if (!owner->notes) owner->notes = ws_new_table(owner);
+    wavesmith_put_text(owner->notes, NULL, note->text);
+}
+
 void ws_end_reading(ws_given given, const char *path, bool ok, const ws_table_summary *table,
                     ws_tree *owner) {
     if (!ok) ws_error_set(given.error, given.error->status, given.place, "%s", given.error->message);
     if (!ok || !table->rows) return;
-    if (!owner->notes) owner->notes = ws_new_table(owner);
-    wavesmith_put_text(owner->notes, NULL,
-                       ws_path_format("%s: read %zu row%s, and skipped %zu line%s of titles and comments",
-                                      path, table->rows, table->rows == 1 ? "" : "s", table->skipped,
-                                      table->skipped == 1 ? "" : "s")
-                           .text);
+    ws_path note =
+        ws_path_format("%s: read %zu row%s, and skipped %zu line%s of titles and comments", path, table->rows,
+                       table->rows == 1 ? "" : "s", table->skipped, table->skipped == 1 ? "" : "s");
+    add_note(owner, &note);
 }
 
 void ws_give_notes(ws_tree *owner, const ws_observer *observer) {
@@ -71,14 +75,29 @@ static int read_dimensions(ws_given given) {
     return dimensions ? dimensions : 2;
 }
 
+ws_map_frame ws_read_map(ws_given given) {
+    if (!ws_as_table(given, WS_NAMES("origin", "azimuth"), "key")) return (ws_map_frame){0};
+    ws_map_frame map = {true, .azimuth = ws_read_or(ws_as_number, ws_at(given, "azimuth"), 90)};
+    ws_given origin = ws_need(given, "origin");
+    const char *wanted = "{ easting, northing } or { easting, northing, elevation }";
+    size_t count = ws_as_list(origin, wanted);
+    if (count < 2 || count > 3) ws_expected(origin, wanted);
+    for (size_t k = 0; ws_is_ok(given) && k < count; k++) map.origin[k] = ws_as_number(ws_item(origin, k));
+    return map;
+}
+
 int ws_read_points_file(ws_given given, int dimensions, ws_tree *owner, ws_positions *points) {
     if (given.kind != WS_VALUE_TEXT)
-        ws_as_table(given, WS_NAMES("file", "x", "y", "z", "shot", "scale", dimensions ? NULL : "dimensions"),
+        ws_as_table(given,
+                    WS_NAMES("file", "x", "y", "z", "shot", "scale", "map", dimensions ? NULL : "dimensions"),
                     "key");
     if (!dimensions) dimensions = read_dimensions(given);
-    ws_positions_options options = {.shot = read_column(ws_at(given, "shot")), .scale = read_scale(given)};
+    ws_positions_options options = {.shot = read_column(ws_at(given, "shot")),
+                                    .scale = read_scale(given),
+                                    .map = ws_read_map(ws_at(given, "map")),
+                                    .note = &(ws_path){""}};
     for (const char *const *name = ws_axis_names(WS_AXES); *name; name++) {
-        int axis = ws_axis_named(dimensions, **name);
+        int axis = ws_axis_named(options.map.is_given ? WS_AXES : dimensions, **name);
         ws_given column = ws_at(given, *name);
         if (axis >= 0)
             options.axes[axis] = read_column(column);
@@ -91,15 +110,19 @@ int ws_read_points_file(ws_given given, int dimensions, ws_tree *owner, ws_posit
     if (path)
         ws_end_reading(given, path, ws_read_positions(path, dimensions, &options, points, given.error),
                        options.summary, owner);
+    add_note(owner, options.note);
     return dimensions;
 }
 
 int ws_read_survey_file(ws_given given, ws_tree *owner, ws_positions *sources, ws_positions *receivers) {
-    ws_as_table(given, WS_NAMES("file", "dimensions"), "key");
+    ws_as_table(given, WS_NAMES("file", "dimensions", "map"), "key");
+    ws_positions_options options = {.map = ws_read_map(ws_at(given, "map")), .note = &(ws_path){""}};
     int dimensions = read_dimensions(given);
     const char *path = read_path(given, owner);
     if (path)
-        ws_end_reading(given, path, ws_read_survey(path, dimensions, sources, receivers, given.error),
+        ws_end_reading(given, path,
+                       ws_read_survey(path, dimensions, &options, sources, receivers, given.error),
                        &(ws_table_summary){0}, owner);
+    add_note(owner, options.note);
     return dimensions;
 }

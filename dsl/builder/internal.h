@@ -23,6 +23,9 @@ void ws_read_inputs(wavesmith_problem *p, ws_given keys);
 void ws_read_shots(wavesmith_problem *p, ws_given keys);
 void ws_read_outputs(wavesmith_problem *p, ws_given keys);
 
+/* The first recorded quantity that needs the receivers' directions, or NULL. */
+const char *ws_directed_record(const ws_problem *problem);
+
 uint64_t ws_hash_inputs(wavesmith_problem *p, uint64_t hash, bool *exact);
 uint64_t ws_hash_wavelet(uint64_t hash, const ws_wavelet *wavelet);
 
@@ -41,6 +44,14 @@ typedef struct {
     bool is_medium; /* it may jump, midway between two nodes */
 } ws_regridding;
 ws_input ws_regrid(ws_regridding regridding, ws_given given, ws_tree *owner);
+/* receivers.c */
+/* In the problem's memory: one group for all shots, or from a file that tells shots apart, one for each. */
+typedef struct {
+    ws_positions positions;
+    const ws_gauge *gauges; /* NULL, or one for each point */
+} ws_receivers;
+
+ws_receivers ws_read_receivers(wavesmith_problem *p, ws_given given);
 
 /* files.c */
 static inline bool ws_names_file(ws_given given) { return given.kind == WS_VALUE_TEXT || ws_has_keys(given); }
@@ -48,6 +59,7 @@ static inline bool ws_names_file(ws_given given) { return given.kind == WS_VALUE
  * there. */
 const char *ws_read_file_options(ws_given given, const char *const *more, ws_tree *owner,
                                  ws_read_options *options);
+ws_map_frame ws_read_map(ws_given given);
 /* Notes how much of a table was read, or else gives the reader's fault its place. */
 void ws_end_reading(ws_given given, const char *path, bool ok, const ws_table_summary *table, ws_tree *owner);
 

@@ -66,6 +66,11 @@ static void read_snapshots(wavesmith_problem *p, ws_given given) {
     int dimensions = p->equations.dimensions;
     snapshots->quantities = read_quantities(p, ws_at(given, "fields"), p->quantity_names, &snapshots->count);
     if (snapshots->count == 0) ws_reject(given, "needs fields, such as { \"%s\" }", p->field_names[0]);
+    for (int k = 0; k < snapshots->count; k++)
+        if (ws_component_count(&p->equations, snapshots->quantities[k]))
+            ws_reject(ws_at(given, "fields"),
+                      "names '%s', which lies along a receiver's direction, so it can only be recorded",
+                      ws_quantity_name(&p->equations, snapshots->quantities[k]));
     snapshots->every = ws_as_positive(ws_need(given, "every"));
     snapshots->place = given.place;
     p->vtk = ws_as_boolean(ws_at(given, "vtk"));

@@ -3,10 +3,11 @@
 
 #include <stdlib.h>
 
-const char *const ws_simulation_keys[] = {
-    "equations", "order",   "weights",   "precision",  "grid",       "model",    "initial",   "boundary",
-    "time",      "sources", "receivers", "shots",      "aperture",   "record",   "snapshots", "final",
-    "misfit",    "loss",    "inversion", "interfaces", "topography", "seafloor", NULL};
+const char *const ws_simulation_keys[] = {"equations",  "order",    "weights",  "precision", "grid",
+                                          "model",      "initial",  "boundary", "time",      "sources",
+                                          "receivers",  "shots",    "aperture", "record",    "snapshots",
+                                          "final",      "misfit",   "loss",     "inversion", "interfaces",
+                                          "topography", "seafloor", "process",  "map",       NULL};
 
 void *ws_allocate_for(ws_given given, ws_tree *owner, size_t count, size_t size) {
     void *block = ws_arena_alloc(&owner->arena, count, size);
@@ -86,6 +87,11 @@ ws_problem ws_problem_to_plan(wavesmith_problem *p, const ws_observer *observer)
     if (has_receivers && problem.record_count == 0)
         ws_warn(observer, record, "the receivers record nothing; add, say, record = { \"%s\" }",
                 p->field_names[0]);
+    if (problem.shots[0].gauges && problem.record_count > 0 && !ws_directed_record(&problem))
+        ws_warn(observer, record,
+                "nothing in record uses the receivers' directions; the stock physics have velocity, "
+                "displacement, "
+                "strain and strain_rate for that");
     if (!problem.time.by_steps && problem.time.sample > problem.time.duration)
         ws_warn(observer, problem.time.place,
                 "time.sample is longer than the duration, so traces have one sample; both are seconds");
@@ -98,6 +104,7 @@ ws_problem ws_problem_to_plan(wavesmith_problem *p, const ws_observer *observer)
 static uint64_t hash_shot(uint64_t hash, const ws_shot *shot, bool shares_receivers) {
     size_t bytes = shares_receivers ? 0 : (size_t)shot->receiver_count * sizeof *shot->receivers;
     hash = HASH(hash, shot->source_count, shot->receiver_count, ws_checksum(shot->receivers, bytes));
+    if (!shares_receivers) hash = ws_hash_gauges(hash, shot);
     for (const ws_source *source = shot->sources; source < shot->sources + shot->source_count; source++) {
         hash = HASH(hash, source->point.at[0], source->point.at[1], source->point.at[2], source->delay);
         hash = ws_hash(hash, source->terms, (size_t)source->term_count * sizeof *source->terms);

@@ -1,8 +1,5 @@
-/* Sources, receivers and shots. */
+/* Sources and shots. */
 #include "dsl/builder/internal.h"
-
-#include <math.h>
-#include <string.h>
 
 /* A source that no shot fires is checked, but adds nothing to the equations. */
 static void read_terms(wavesmith_problem *p, ws_given given, bool fired, ws_source *source) {
@@ -73,50 +70,21 @@ static void read_sources(wavesmith_problem *p, ws_given given, bool fired, ws_sh
     shot->source_count = (int)count;
 }
 
-/* A fast path for large arrays. False if ws_as_vector must read the point, or refuse it. */
-static bool copy_point(ws_given list, size_t index, int dimensions, ws_point *point) {
-    const ws_array *array = list.value->array;
-    if (list.kind != WS_VALUE_ARRAY || array->rank > 2 ||
-        ws_array_count(array) != array->shape[0] * (size_t)dimensions)
-        return false;
-    size_t next = index * (size_t)dimensions;
-    for (int axis = 0; axis < WS_AXES; axis++)
-        if (ws_axis_used(dimensions, axis) && !isfinite(point->at[axis] = ws_array_get(array, next++)))
-            return false;
-    return true;
-}
-
-/* In the problem's memory: one group for all shots, or from a file that tells shots apart, one for each. */
-static ws_positions read_receivers(wavesmith_problem *p, ws_given given) {
-    int dimensions = p->equations.dimensions;
-    ws_positions file = {0};
-    bool in_file = ws_names_file(given);
-    if (in_file) ws_read_points_file(given, dimensions, &p->tree, &file);
-    size_t count = in_file ? (size_t)file.count : ws_as_list(given, "a list of points, or a file");
-    ws_positions own = {.count = (int)count, .group_count = ws_max(file.group_count, 1)};
-    own.points = WS_NEW_FOR(given, &p->tree, ws_point, count);
-    own.starts = WS_NEW_FOR(given, &p->tree, int, own.group_count + 1);
-    if (ws_is_ok(given)) own.starts[1] = own.count;
-    if (ws_is_ok(given) && in_file && count > 0) {
-        memcpy(own.points, file.points, count * sizeof *own.points);
-        memcpy(own.starts, file.starts, ((size_t)own.group_count + 1) * sizeof *own.starts);
-    }
-    ws_positions_free(&file);
-    if (!in_file && count > 0 && dimensions > 1 && ws_item(given, 0).kind == WS_VALUE_NUMBER)
-        ws_reject(given, "is a list, also of one point: { { %s } }", ws_axes_text(dimensions));
-    for (size_t k = 0; !in_file && ws_is_ok(given) && k < count; k++)
-        if (!copy_point(given, k, dimensions, &own.points[k]))
-            ws_as_vector(ws_item(given, k), dimensions, ws_as_number, own.points[k].at);
-    return own;
+const char *ws_directed_record(const ws_problem *problem) {
+    for (const ws_quantity *q = problem->record; q < problem->record + problem->record_count; q++)
+        if (ws_component_count(problem->equations, *q)) return ws_quantity_name(problem->equations, *q);
+    return NULL;
 }
 
 void ws_read_shots(wavesmith_problem *p, ws_given keys) {
+    const char *directed = ws_directed_record(&p->problem);
+    p->problem.map = ws_read_map(ws_at(keys, "map"));
     ws_given list = ws_at(keys, "shots"), common_sources = ws_at(keys, "sources"),
              common_receivers = ws_at(keys, "receivers");
     size_t count = ws_has(list) ? ws_as_list(list, "a list of shots") : 1;
     if (count == 0) ws_reject(list, "is empty; list at least one, or leave the key out");
     ws_shot *shots = WS_NEW_FOR(keys, &p->tree, ws_shot, count), common = {0};
-    ws_positions common_points = read_receivers(p, common_receivers), points = {0};
+    ws_receivers common_points = ws_read_receivers(p, common_receivers), points = {0};
     /* Shots that are given the same list share what is made of it. */
     ws_given last_sources = {0}, last_receivers = {0};
     for (size_t k = 0; ws_is_ok(keys) && k < count; k++) {
@@ -133,19 +101,25 @@ void ws_read_shots(wavesmith_problem *p, ws_given keys) {
         if (!ws_has(receivers))
             points = common_points;
         else if (!ws_same_value(receivers, last_receivers))
-            points = read_receivers(p, receivers);
+            points = ws_read_receivers(p, receivers);
         last_sources = sources;
         last_receivers = receivers;
 
         if (!ws_has(receivers)) receivers = common_receivers;
-        if (points.group_count > 1 && (size_t)points.group_count != count)
-            ws_reject(receivers, "has receivers for %d shots, but the simulation has %zu", points.group_count,
-                      count);
-        if (!ws_is_ok(keys) || !points.starts) return;
-        const int *start = &points.starts[points.group_count > 1 ? k : 0];
-        shots[k].receivers = points.points + start[0];
+        if (points.positions.group_count > 1 && (size_t)points.positions.group_count != count)
+            ws_reject(receivers, "has receivers for %d shots, but the simulation has %zu",
+                      points.positions.group_count, count);
+        if (!ws_is_ok(keys) || !points.positions.starts) return;
+        const int *start = &points.positions.starts[points.positions.group_count > 1 ? k : 0];
+        shots[k].receivers = points.positions.points + start[0];
         shots[k].receiver_count = start[1] - start[0];
         shots[k].receivers_place = receivers.place;
+        shots[k].gauges = points.gauges ? points.gauges + start[0] : NULL;
+        if (directed && !points.gauges && shots[k].receiver_count)
+            ws_reject(receivers,
+                      "have no direction to record %s along; give fibre(points, { ... }) or directed(points, "
+                      "direction)",
+                      directed);
     }
     if (!common.sources) read_sources(p, common_sources, false, &common);
     p->problem.shots = shots;

@@ -96,6 +96,68 @@ static ws_wavelet read_trace(ws_given given, ws_tree *owner) {
         .fetch = lend_samples, .context = samples, .start = trace.start, .interval = trace.interval};
 }
 
+ws_pass_band ws_read_filter(ws_given given) {
+    if (!ws_has_keys(given) || given.value->count != 1)
+        ws_expected(given, "band_pass(low, high), low_pass(f) or high_pass(f)");
+    ws_as_table(given, WS_NAMES(WS_FILTER_KEYS), "filter");
+    double ends[] = {ws_as_positive(ws_at(given, "high_pass")), ws_as_positive(ws_at(given, "low_pass"))};
+    ws_given both = ws_at(given, "band_pass");
+    if (ws_as_pair(both, "two frequencies in Hz", ends) && !(0 < ends[0] && ends[0] < ends[1]))
+        ws_reject(both, "needs two frequencies above 0, the lower first");
+    return (ws_pass_band){ends[0], ends[1]};
+}
+
+/* Keeps what is over 1e-4 of the peak, and tapers the next `taper` samples, since a wavelet that starts early
+ * makes the stepping do so. Gives the first sample that is left. */
+static size_t trim(ws_array *samples, size_t taper) {
+    double *values = samples->data, peak = 0;
+    size_t count = samples->shape[0], first = 0, last = count - 1;
+    for (size_t k = 0; k < count; k++) peak = fmax(peak, fabs(values[k]));
+    while (fabs(values[first]) < 1e-4 * peak) first++;
+    while (fabs(values[last]) < 1e-4 * peak) last--;
+    size_t start = first > taper ? first - taper : 0, end = last + taper < count ? last + taper + 1 : count;
+    for (size_t k = start; k < end; k++)
+        values[k] *= pow(cos(M_PI / 2 *
+                             (double)(k < first  ? first - k
+                                      : k > last ? k - last
+                                                 : 0) /
+                             (double)taper),
+                         2);
+    samples->data = values + start;
+    samples->shape[0] = end - start;
+    return start;
+}
+
+static ws_wavelet read_filtered(ws_given given, ws_tree *owner) {
+    ws_as_table(given, WS_NAMES("filtered", "filter"), "key");
+    ws_wavelet own = ws_read_wavelet(ws_at(given, "filtered"), owner);
+    ws_pass_band band = ws_read_filter(ws_need(given, "filter"));
+    if (own.formula == evaluate_function)
+        ws_reject(given,
+                  "needs a wavelet with known ends, and a function has none; give sampled(values, interval)");
+    if (!ws_is_ok(given) || !own.context) return (ws_wavelet){0};
+    double highest = fmax(band.low, band.high), lowest = band.low > 0 ? band.low : band.high,
+           interval = own.fetch ? own.interval : 1 / (40 * fmax(own.frequency, highest)),
+           start = own.fetch ? own.start : ((const pulse *)own.context)->delay - 2 / own.frequency,
+           length = own.fetch ? (double)ws_array_count(own.context) : 4 / own.frequency / interval,
+           padding = ceil(8 / lowest / interval); /* in which the filter's response dies away */
+    if (highest >= 0.5 / interval)
+        ws_reject(given, "has a corner at %g Hz, but its samples end at %g Hz", highest, 0.5 / interval);
+    if (length + 2 * padding > 1e7)
+        ws_reject(given, "has a corner at %g Hz, which is too far from the wavelet's band", lowest);
+    size_t count = ws_is_ok(given) ? (size_t)(length + 2 * padding) : 0;
+    double *values = WS_NEW_FOR(given, owner, double, count);
+    ws_array *samples = WS_NEW_FOR(given, owner, ws_array, 1);
+    start -= padding * interval;
+    if (!ws_is_ok(given) || !ws_sample_wavelet(&own, start, interval, count, values, given.error))
+        return (ws_wavelet){0};
+    ws_butterworth filter = ws_design_butterworth(band, interval);
+    ws_filter_trace(&filter, values, count);
+    *samples = (ws_array){1, {count}, WS_FLOAT64, .data = values};
+    start += (double)trim(samples, (size_t)padding / 16 + 1) * interval;
+    return (ws_wavelet){.fetch = lend_samples, .context = samples, .start = start, .interval = interval};
+}
+
 ws_wavelet ws_read_wavelet(ws_given given, ws_tree *owner) {
     if (given.kind == WS_VALUE_WAVELET) return *given.value->wavelet;
     if (given.kind == WS_VALUE_FUNCTION) {
@@ -108,6 +170,7 @@ ws_wavelet ws_read_wavelet(ws_given given, ws_tree *owner) {
     }
     for (int shape = 0; pulse_names[shape]; shape++)
         if (ws_has(ws_at(given, pulse_names[shape]))) return read_pulse(given, shape, owner);
+    if (ws_has(ws_at(given, "filtered"))) return read_filtered(given, owner);
     if (ws_names_file(given)) return read_trace(given, owner);
     ws_expected(given, "ricker(f0), gaussian(f0), a function of time, a file, or sampled(values, interval)");
     return (ws_wavelet){0};

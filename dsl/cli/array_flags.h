@@ -7,7 +7,7 @@
 
 /* clang-format off */
 #define CLI_ARRAY_FLAGS \
-    {"from", "FORMAT", "read as npy, raw, text, segy, su or rsf, whatever the extension", CLI_PLAIN}, \
+    {"from", "FORMAT", "read as npy, raw, text, segy, su, seg2 or rsf, whatever the extension", CLI_PLAIN}, \
     {"shape", "N,N,...", "the sizes of a raw file, slowest axis first", CLI_SIZES}, \
     {"type", "NAME", "of a raw file: float32 (default), float64, int16, uint8, ibm...", CLI_PLAIN}, \
     {"byte-order", "NAME", "of a raw, SEG-Y or SU file: little or big", CLI_PLAIN}, \

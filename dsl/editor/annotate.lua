@@ -8,7 +8,7 @@ local function read(path)
 end
 
 io.write(read("types.lua"))
-for _, module in ipairs { "equations", "expression", "helpers", "options", "simulation", "script" } do
+for _, module in ipairs { "equations", "expression", "helpers", "operators", "options", "simulation", "script" } do
   for comment, code in read("../lua/language/" .. module .. ".lua"):gmatch("\n\n(%-%-%-.-\n)([^-][^\n]*)") do
     local heading = code:match("^function public%.([%w_]+%b())")
     if heading then io.write("\n", comment, "function ", heading, " end\n") end

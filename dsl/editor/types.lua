@@ -59,6 +59,8 @@
 ---@field viscoelastic fun(options: wavesmith.Attenuation): wavesmith.Equations vp, vs, rho, qp, qs
 ---@field vti wavesmith.Equations vp, vs, rho, epsilon, delta; in 3D gamma
 ---@field tti wavesmith.Equations those of vti, and tilt; in 3D azimuth
+---@field sh wavesmith.Equations vs, rho
+---@field maxwell wavesmith.Equations permittivity, and perhaps conductivity and permeability
 
 -- Files and options --------------------------------------------------------------------------------------------------
 
@@ -68,7 +70,7 @@
 ---@field [integer] any
 
 ---@class (exact) wavesmith.ArrayOptions
----@field format? "npy"|"raw"|"text"|"segy"|"su"|"rsf" in place of the extension
+---@field format? "npy"|"raw"|"text"|"segy"|"su"|"seg2"|"rsf" in place of the extension
 ---@field type? string of a raw file, such as "float64"
 ---@field byte_order? "little"|"big" of a raw file
 ---@field shape? integer[] of a raw file
@@ -122,12 +124,17 @@
 ---@class wavesmith.Source: wavesmith.Signature
 ---@field at wavesmith.Point
 
+---@class (exact) wavesmith.Map where the grid lies in the coordinates of trace headers
+---@field origin number[] the easting, northing and perhaps elevation of x = y = z = 0
+---@field azimuth? number of the x axis, in degrees clockwise from north; default 90
+
 ---@class (exact) wavesmith.Columns each is a column's name or number
 ---@field x? string|integer
 ---@field y? string|integer
 ---@field z? string|integer
 ---@field shot? string|integer
 ---@field scale? number
+---@field map? wavesmith.Map the columns are easting, northing and depth
 
 ---@class (exact) wavesmith.PointFile: wavesmith.Columns
 ---@field file string
@@ -135,7 +142,9 @@
 ---@class (exact) wavesmith.PointOptions: wavesmith.Columns
 ---@field dimensions? integer default 2
 
----@alias wavesmith.Receivers wavesmith.Point[]|wavesmith.PointFile|wavesmith.Array|string
+---@class wavesmith.DirectedReceivers
+
+---@alias wavesmith.Receivers wavesmith.Point[]|wavesmith.PointFile|wavesmith.Array|string|wavesmith.DirectedReceivers
 
 ---@class (exact) wavesmith.Shot what it leaves out comes from the simulation
 ---@field sources? wavesmith.Source[]
@@ -184,7 +193,27 @@
 ---@field centred? number[]
 ---@field second? number[] the middle weight follows
 
----@class (exact) wavesmith.Stage
+---@class wavesmith.Operator
+
+--- A time in seconds, a straight line, or a list of { offset, time }.
+---@alias wavesmith.MuteLine number|{ time?: number, speed: number }|number[][]
+
+---@class (exact) wavesmith.Mute what to take out
+---@field nearer? number metres from the source
+---@field farther? number metres from the source
+---@field before? wavesmith.MuteLine
+---@field after? wavesmith.MuteLine
+---@field taper? number seconds; default half the wavelet's period
+
+---@alias wavesmith.MisfitName "l2"|"correlation"|"envelope"|"traveltime"|"transport"
+
+---@class (exact) wavesmith.Method how traces are compared
+---@field misfit? wavesmith.MisfitName|wavesmith.Misfit
+---@field process? wavesmith.Operator[] applied in order, to modelled and observed traces alike
+---@field estimate_wavelets? boolean|{ lags: number[] } fits a filter for each shot's unknown wavelet
+
+---@class (exact) wavesmith.Stage: wavesmith.Method
+---@field total_variation? number the weight of a penalty on ripples in the model
 ---@field low_pass? number in Hz, of both kinds of traces
 ---@field iterations? integer
 ---@field smoothing? number|number[] of updates: a Gaussian's standard deviation, in metres
@@ -195,6 +224,7 @@
 ---@field mask? wavesmith.Values scales the gradient; cells where it is 0 never change
 ---@field stages? (number|wavesmith.Stage)[] a number is a low_pass
 ---@field batch? integer shots an iteration
+---@field illumination? boolean makes up for the uneven reach of the waves
 
 --- Gives one gather's misfit, and its derivative by the modelled traces.
 ---@alias wavesmith.Misfit fun(modelled: wavesmith.Array, observed: wavesmith.Array, about: table): number, number[][]
@@ -231,7 +261,9 @@
 ---@field record? string[]|false fields and observables to record at the receivers
 ---@field snapshots? wavesmith.Snapshots|false
 ---@field final? string[]|false fields to save after the last step
----@field misfit? "l2"|"correlation"|wavesmith.Misfit|false
+---@field misfit? wavesmith.MisfitName|wavesmith.Misfit|false
+---@field process? wavesmith.Operator[]|false applied to modelled and observed traces before they are compared
+---@field map? wavesmith.Map|false
 ---@field loss? wavesmith.Loss|false what gradient differentiates where there are no observed data
 ---@field inversion? wavesmith.Inversion|false
 
@@ -259,11 +291,10 @@
 ---@field save_state? boolean
 ---@field continue? string|false the folder of a saved state
 
----@class (exact) wavesmith.DerivativeCall: wavesmith.Settings
----@field observed? string|wavesmith.Results a folder, or the results of a run
+---@class (exact) wavesmith.DerivativeCall: wavesmith.Settings, wavesmith.Method
+---@field observed? string|wavesmith.Results a file, a folder, or the results of a run
 ---@field scattered? boolean the data to migrate have had the model's own waves taken out
 ---@field weights? table<string, number> of each recorded quantity's share of the misfit
----@field misfit? "l2"|"correlation"|wavesmith.Misfit
 ---@field loss? wavesmith.Loss
 ---@field change? table<string, wavesmith.Values> by material, initial_FIELD or wavelets
 ---@field by? string|string[] materials, initial_FIELD or wavelets

@@ -301,9 +301,9 @@ wavesmith_status wavesmith_forget_tunings(wavesmith *w, const char *which, const
  * plans if need be, reads bound arrays again, and replaces the last results. More settings apply:
  *
  *     by          every material, or a list such as "vp,rho,initial_vz,wavelets"
- *     observed    none, or a folder as a run writes it
+ *     observed    none, a file of traces, or a folder as a run writes it
  *     scattered   false or true: the observed data hold only what the background model does not explain
- *     misfit      the script's, l2 or correlation
+ *     misfit      the script's, l2, correlation, envelope, traveltime or transport
  *     memory      chosen for the problem, or a cap such as "200MB"
  *     every       n: only every n-th step adds to a gradient; unset, as few as keep it to about 1e-5
  *     compressed  false or true: checkpoints are stored as bfloat16, which changes it too

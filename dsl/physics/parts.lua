@@ -98,17 +98,36 @@ function parts.strain_rates(axes, v)
   return e
 end
 
---- Velocities driven by `force_along`, with displacement, divergence, curl and the source kind `force`.
+--- What can be recorded of the motion: along a receiver's direction, and its strains.
+---@param axes string[]
+---@param u ByAxis
+---@param v ByAxis
+local function observe_motion(axes, u, v)
+  for _, a in ipairs(axes) do
+    observable("velocity", v[a], { unit = "m/s", along = a })
+    observable("displacement", u[a], { unit = "m", along = a })
+  end
+  for _, kind in ipairs { { "", u }, { "_rate", v, "1/s" } } do
+    local suffix, doubled, unit = kind[1], parts.strain_rates(axes, kind[2]), kind[3]
+    for k, ab in ipairs(parts.components(axes)) do
+      observable("e" .. ab .. suffix, k > #axes and doubled[ab] / 2 or doubled[ab], { unit = unit })
+      observable("strain" .. suffix, doubled[ab], { unit = unit, along = ab })
+    end
+  end
+end
+
+--- Velocities driven by `force_along`, with displacement, divergence, curl, strains and the source kind `force`.
 ---@param axes string[]
 ---@param rho Expression
 ---@param force_along fun(axis: string): Expression per unit of volume
 ---@return ByAxis
 function parts.motion(axes, rho, force_along)
-  local v, buoyancy = {}, parts.inverse(rho)
+  local u, v, buoyancy = {}, {}, parts.inverse(rho)
   for _, a in ipairs(axes) do
     v[a] = field("v" .. a, a, { unit = "m/s" })
     Dt[v[a]] = buoyancy * force_along(a)
-    Dt[field("u" .. a, a, { unit = "m" })] = v[a]
+    u[a] = field("u" .. a, a, { unit = "m" })
+    Dt[u[a]] = v[a]
   end
 
   observable("div", parts.sum(axes, function(a) return D[a](v[a]) end), { unit = "1/s" })
@@ -119,6 +138,7 @@ function parts.motion(axes, rho, force_along)
     curl("curly", "z", "x")
     curl("curlz", "x", "y")
   end
+  observe_motion(axes, u, v)
 
   source("force", function(direction)
     local terms = {}

@@ -64,7 +64,7 @@ static bool refuse_trace(const matcher *m, const ws_trace_row *row, ws_trace_end
                          ws_error *error) {
     return ws_file_error(error, m->table->path,
                          "trace %zu has its %s at %s m, %s; give the script the survey of these data, as "
-                         "read_survey does",
+                         "read_survey does, or the map that places its grid",
                          row->place, end == WS_AT_SOURCE ? "source" : "receiver",
                          point_text(m, position_of(m, row, end)).text, complaint);
 }
@@ -266,9 +266,6 @@ static bool match_in_order(const matcher *m, ws_error *error) {
 
 bool ws_match_traces(const ws_problem *problem, const size_t *first, const ws_trace_table *table,
                      const ws_trace_row **matches, ws_error *error) {
-    if (table->angular)
-        return ws_file_error(error, table->path,
-                             "its coordinates are latitudes and longitudes; project them to metres");
     matcher m = {problem, problem->equations->dimensions, first, table, .matches = matches};
     set_tolerances(&m);
     bool tells_shots =

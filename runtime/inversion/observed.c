@@ -1,5 +1,7 @@
 #include "runtime/inversion/observed.h"
 
+#include "runtime/exec/executor.h"
+
 #include <dirent.h>
 #include <errno.h>
 
@@ -13,31 +15,54 @@ typedef struct {
 struct ws_observed {
     const ws_problem *problem;
     size_t *first; /* where each shot starts in `matches`, and where the last ends */
-    bool borrowed;
+    bool borrowed, is_aligned;
+    ws_map_frame map;
+    ws_path note;  /* on a projection */
+    double sample; /* the plan's, like the next */
+    size_t samples;
     ws_arena arena;
     quantity quantities[];
 };
 
-static bool find_file(const char *folder, const char *name, ws_path *path, ws_error *error) {
+static bool holds_seg2(const char *folder) {
+    json_auto_t *paths = ws_list_seg2_files(folder);
+    return json_array_size(paths) > 0;
+}
+
+static bool find_file(const ws_problem *problem, const char *folder, const char *name, ws_path *path,
+                      ws_error *error) {
     DIR *listing = opendir(folder);
+    *path = ws_path_format("%s", folder);
+    if (!listing && errno == ENOTDIR)
+        return problem->record_count == 1 ||
+               ws_file_error(
+                   error, folder,
+                   "a file holds one quantity, but the simulation records %d; name a folder with a file "
+                   "for each, such as %s.sgy",
+                   problem->record_count, name);
     if (!listing)
         return ws_file_error(error, folder,
-                             "cannot read the observed data: %s; name a folder as run writes it",
+                             "cannot read the observed data: %s; name a file, or a folder as run writes it",
                              strerror(errno));
     ws_stem stem = ws_file_stem(name);
     size_t length = strlen(stem.text);
     int found = 0;
-    for (const struct dirent *entry; (entry = readdir(listing));)
-        if (strncmp(entry->d_name, stem.text, length) == 0 && entry->d_name[length] == '.' &&
-            ws_str_among(ws_str_of(entry->d_name + length + 1), "npy sgy segy su")) {
-            *path = ws_path_format("%s/%s", folder, entry->d_name);
-            found++;
-        }
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        if (strncmp(entry->d_name, stem.text, length) != 0) continue;
+        const char *ending = entry->d_name + length;
+        ws_path own = ws_path_format("%s/%s", folder, entry->d_name);
+        if (*ending ? *ending != '.' || !ws_str_among(ws_str_of(ending + 1), "npy sgy segy su sg2 seg2")
+                    : !holds_seg2(own.text))
+            continue;
+        *path = own;
+        found++;
+    }
     closedir(listing);
     if (found > 1) return ws_file_error(error, folder, "it holds %s in %d formats; keep one", name, found);
-    return found || ws_file_error(error, folder,
-                                  "it has no %s.npy, %s.sgy or %s.su; supply one, or take '%s' out of record",
-                                  stem.text, stem.text, stem.text, name);
+    return found || (problem->record_count == 1 && holds_seg2(folder)) ||
+           ws_file_error(error, folder,
+                         "it has no %s.npy, %s.sgy or %s.su; supply one, or take '%s' out of record",
+                         stem.text, stem.text, stem.text, name);
 }
 
 /* Finds the peak, and gives a weight of NaN to each trace that holds nothing but zeros. */
@@ -49,6 +74,7 @@ static bool scan_samples(quantity *q, ws_error *error) {
     for (ws_trace_row *row = table->rows; row < table->rows + table->count; row++) {
         if (row->weight == 0) continue;
         ws_trace_table_samples(table, row, samples);
+        if (row->place % 4096 == 4095) ws_trace_table_release(table);
         double peak = 0, total = 0;
 #pragma omp simd reduction(max : peak) reduction(+ : total)
         for (size_t k = 0; k < table->samples; k++) {
@@ -68,6 +94,21 @@ static bool scan_samples(quantity *q, ws_error *error) {
     return true;
 }
 
+/* Without a map, a line that fits the survey only once it is projected is taken as read_survey takes it. */
+static bool match_quantity(ws_observed *observed, quantity *q, ws_error *error) {
+    const ws_problem *problem = observed->problem;
+    int dimensions = problem->equations->dimensions;
+    bool has_headers = !q->table.values.data;
+    if (has_headers && !ws_project_traces(&q->table, &observed->map, dimensions, &observed->note, error))
+        return false;
+    if (ws_match_traces(problem, observed->first, &q->table, q->matches, error)) return true;
+    if (!has_headers || observed->map.is_given || dimensions == 3 || !ws_traces_leave_x_axis(&q->table))
+        return false;
+    observed->map = ws_fit_line(&q->table);
+    memset((void *)q->matches, 0, observed->first[problem->shot_count] * sizeof(void *));
+    return match_quantity(observed, q, error);
+}
+
 /* A trace of zeros is dead, since that is how processing kills one. But data that are zero throughout are
  * meant as such, and make the misfit the energy of the modelled traces. */
 static bool match_quantities(ws_observed *observed, ws_error *error) {
@@ -83,14 +124,14 @@ static bool match_quantities(ws_observed *observed, ws_error *error) {
             if (isnan(row->weight)) row->weight = !any_signal;
         q->matches = WS_NEW(&observed->arena, const ws_trace_row *, observed->first[problem->shot_count]);
         if (!q->matches) return ws_out_of_memory(error);
-        if (!ws_match_traces(problem, observed->first, &q->table, q->matches, error)) return false;
+        if (!match_quantity(observed, q, error)) return false;
     }
     return true;
 }
 
-/* Where the traces are: in a folder, or else in arrays. */
+/* Where the traces are: in files, or else in arrays. */
 typedef struct {
-    const char *folder;
+    const char *path;
     const ws_array *traces, *positions;
     double interval;
 } origin;
@@ -109,26 +150,26 @@ static bool load(ws_observed *observed, origin from, ws_error *error) {
         quantity *q = &observed->quantities[k];
         const char *name = ws_quantity_name(problem->equations, problem->record[k]);
         q->path = ws_path_format("observed.%s", name);
-        if (from.folder
-                ? !find_file(from.folder, name, &q->path, error) ||
+        if (from.path
+                ? !find_file(problem, from.path, name, &q->path, error) ||
                       !ws_trace_table_read(q->path.text, NULL, &q->table, error)
                 : !ws_trace_table_borrow(q->path.text, &from.traces[k], from.positions, &q->table, error))
             return false;
-        if (!from.folder) q->table.interval = from.interval;
+        if (!from.path) q->table.interval = from.interval;
     }
     return match_quantities(observed, error);
 }
 
 static ws_observed *create(const ws_problem *problem, origin from, ws_error *error) {
     ws_observed *observed = calloc(1, sizeof *observed + (size_t)problem->record_count * sizeof(quantity));
-    if (observed) *observed = (ws_observed){problem, .borrowed = !from.folder};
+    if (observed) *observed = (ws_observed){problem, .borrowed = !from.path, .map = problem->map};
     if (observed ? load(observed, from, error) : ws_out_of_memory(error)) return observed;
     ws_close_observed(observed);
     return NULL;
 }
 
-ws_observed *ws_open_observed(const ws_problem *problem, const char *folder, ws_error *error) {
-    return create(problem, (origin){.folder = folder}, error);
+ws_observed *ws_open_observed(const ws_problem *problem, const char *path, ws_error *error) {
+    return create(problem, (origin){.path = path}, error);
 }
 
 ws_observed *ws_borrow_observed(const ws_problem *problem, const ws_array *traces, const ws_array *positions,
@@ -167,34 +208,110 @@ void ws_read_observed(const ws_observed *observed, int which, int shot, int rece
                            samples);
 }
 
-static bool check_sampling(const ws_trace_table *table, const ws_report *report, ws_error *error) {
+bool ws_observed_is_aligned(const ws_observed *observed) { return observed->is_aligned; }
+
+void ws_release_observed(const ws_observed *observed, int which) {
+    ws_trace_table_release(&observed->quantities[which].table);
+}
+
+/* A file's interval is often rounded. */
+static double interval_of(const ws_observed *observed, const ws_trace_table *table) {
+    return table->interval > 0 && fabs(table->interval / observed->sample - 1) > 1e-6 ? table->interval
+                                                                                      : observed->sample;
+}
+
+/* From traces that start at one time to the plan's samples. The sinc lacks samples near a trace's ends, so
+ * the window falls to 0 there, unless samples are only picked. False if memory ran out. */
+static bool make_resampling(const ws_observed *observed, const ws_trace_table *table, double start,
+                            ws_band *band, double *window) {
+    double interval = interval_of(observed, table), shift = start / interval;
+    bool picks = interval == observed->sample && fabs(shift - round(shift)) < 1e-6;
+    ws_free_band(band);
+    for (size_t k = 0; k < observed->samples; k++) {
+        ws_sinc sinc = picks ? ws_place_sinc(table->samples, round(shift), 1, (double)k, 1)
+                             : ws_place_sinc(table->samples, start, interval, (double)k * observed->sample,
+                                             observed->sample);
+        double *weights = ws_add_band_row(band, (long long)sinc.first, (int)(sinc.end - sinc.first));
+        if (!weights) return false;
+        for (size_t j = sinc.first; j < sinc.end; j++)
+            weights[j - sinc.first] = ws_sinc_weight(&sinc, j) / sinc.width;
+        window[k] = sinc.end > sinc.first;
+        if (picks || window[k] == 0) continue;
+        double inside = fmin(sinc.at, (double)table->samples - 1 - sinc.at) / sinc.width;
+        window[k] = 0.5 - 0.5 * cos(M_PI * fmin(fmax((inside - 2) / 8, 0), 1));
+    }
+    return true;
+}
+
+bool ws_read_observed_gather(const ws_observed *observed, int which, int shot, double *traces, double *window,
+                             ws_error *error) {
+    const ws_trace_table *table = &observed->quantities[which].table;
+    ws_auto_arena arena = {0};
+    double *recorded = WS_NEW(&arena, double, table->samples),
+           *covered = WS_NEW(&arena, double, observed->samples), start = NAN;
+    ws_band band = {0};
+    bool ok = !arena.failed;
+    for (int receiver = 0; ok && receiver < observed->problem->shots[shot].receiver_count; receiver++) {
+        const ws_trace_row *row = match_of(observed, which, shot, receiver);
+        size_t first = (size_t)receiver * observed->samples;
+        if (!row) continue;
+        if (row->start != start) ok = make_resampling(observed, table, start = row->start, &band, covered);
+        ws_trace_table_samples(table, row, recorded);
+        for (size_t k = 0; ok && k < (size_t)band.rows.count; k++) {
+            const ws_band_row *taps = &band.rows.items[k];
+            double sum = 0;
+            for (int j = 0; j < taps->length; j++)
+                sum += band.weights.items[taps->at + j] * recorded[taps->first + j];
+            traces[first + k] = sum;
+            window[first + k] = covered[k];
+        }
+    }
+    ws_free_band(&band);
+    ws_release_observed(observed, which);
+    return ok || ws_out_of_memory(error);
+}
+
+static bool check_sampling(ws_observed *observed, const ws_trace_table *table, const ws_observer *observer,
+                           ws_error *error) {
+    double first = INFINITY, last = -INFINITY, interval = interval_of(observed, table),
+           length = ((double)table->samples - 1) * interval,
+           duration = ((double)observed->samples - 1) * observed->sample;
     for (const ws_trace_row *row = table->rows; row < table->rows + table->count; row++)
-        if (row->weight > 0 && row->start != 0)
-            return ws_file_error(
-                error, table->path,
-                "trace %zu has its start at %g s, but modelled ones start at 0; pad or cut it", row->place,
-                row->start);
-    if (table->interval > 0 && fabs(table->interval / report->sample - 1) > 1e-6)
+        if (row->weight > 0) first = fmin(first, row->start), last = fmax(last, row->start);
+    if (first > last ||
+        (first == 0 && last == 0 && interval == observed->sample && table->samples == observed->samples))
+        return true;
+    if (table->interval == 0)
+        return ws_file_error(error, table->path,
+                             "its traces have %zu samples, but the simulation records %zu, and nothing gives "
+                             "their interval; at %.9g s "
+                             "a sample, they need duration = %.9g",
+                             table->samples, observed->samples, observed->sample, length);
+    double shared = fmin(last + length, duration) - fmax(first, 0);
+    if (!(shared >= 4 * fmax(interval, observed->sample)))
         return ws_file_error(
             error, table->path,
-            "its samples are %.9g s apart, but the simulation's are %.9g s; set sample = %.9g in "
-            "time, or resample the data",
-            table->interval, report->sample, table->interval);
-    return table->samples == (size_t)report->samples ||
-           ws_file_error(
-               error, table->path,
-               "its traces have %zu samples, but the simulation records %zu; at %.9g s a sample, they "
-               "need duration = %.9g",
-               table->samples, (size_t)report->samples, report->sample,
-               ((double)table->samples - 1) * report->sample);
+            "its traces run from %g to %g s, every %g s, so they share next to nothing with the "
+            "simulation's, which run from 0 to %g s; check the duration, and the file's times",
+            first, last + length, interval, duration);
+    observed->is_aligned = false;
+    ws_note(observer,
+            "%s: its traces run from %g to %g s, every %g s; they are compared from %g to %g s, every %g s",
+            table->path, first, last + length, interval, fmax(first, 0), fmax(first, 0) + shared,
+            observed->sample);
+    return true;
 }
 
 bool ws_check_observed(ws_observed *observed, const ws_report *report, const ws_observer *observer,
                        ws_error *error) {
     size_t total = observed->first[observed->problem->shot_count], live = 0;
+    observed->sample = report->sample;
+    observed->samples = (size_t)report->samples;
+    observed->is_aligned = true;
+    if (*observed->note.text) ws_note(observer, "%s", observed->note.text);
     for (const quantity *q = observed->quantities; q < observed->quantities + observed->problem->record_count;
          q++) {
-        if (!check_sampling(&q->table, report, error)) return false;
+        if (!check_sampling(observed, &q->table, observer, error)) return false;
         size_t count = 0;
         for (size_t k = 0; k < total; k++) count += q->matches[k] != NULL;
         if (count < total)
@@ -202,7 +319,6 @@ bool ws_check_observed(ws_observed *observed, const ws_report *report, const ws_
                     q->path.text, total - count, total);
         live += count;
     }
-    observed->quantities[0].table.interval = report->sample;
     return live || ws_file_error(error, observed->quantities[0].path.text,
                                  "all its traces are dead, so there is nothing to compare with");
 }

@@ -29,14 +29,14 @@ static bool read_description(const json_t *report, ws_dataset *dataset) {
     return true;
 }
 
-/* Traces are those of a SEG-Y or SU file, or those that a run's report lists. */
+/* Traces are those of a file with trace headers, or those that a run's report lists. */
 static bool describe(ws_dataset *dataset, const ws_read_options *options, ws_error *error) {
     json_auto_t *report = NULL;
     ws_format format;
-    if (!ws_format_choose(dataset->path, options->format, &format, error) ||
+    if (!ws_format_of_input(dataset->path, options->format, &format, error) ||
         !ws_load_report(ws_path_beside(dataset->path, "run.json").text, &report, error))
         return false;
-    bool seismic = format == WS_SEGY || format == WS_SU;
+    bool seismic = ws_has_trace_headers(format);
     ws_file_axis time = dataset->axes[1];
     bool listed = read_description(report, dataset);
     if (listed && seismic) dataset->axes[1] = time; /* the headers may have been edited since */

@@ -5,6 +5,7 @@
 
 #include "codegen/support/axes.h"
 #include "runtime/device/array.h"
+#include "runtime/system/map_frame.h"
 #include "runtime/system/replace.h"
 
 #define ws_auto_array __attribute__((cleanup(ws_array_free))) ws_array
@@ -17,11 +18,29 @@ size_t ws_shape_count(int rank, const size_t *shape);
 /* Entry `index` along the first axis, borrowed. */
 ws_array ws_array_entry(const ws_array *array, size_t index);
 
-typedef enum { WS_RAW, WS_NPY, WS_TEXT, WS_SEGY, WS_SU, WS_RSF, WS_VTI, WS_VTK, WS_UNKNOWN_FORMAT } ws_format;
+typedef enum {
+    WS_RAW,
+    WS_NPY,
+    WS_TEXT,
+    WS_SEGY,
+    WS_SU,
+    WS_SEG2,
+    WS_RSF,
+    WS_VTI,
+    WS_VTK,
+    WS_UNKNOWN_FORMAT
+} ws_format;
 
 /* By `word` if there is one, else by the extension, which may be unknown. */
 bool ws_format_choose(const char *path, const char *word, ws_format *format, ws_error *error);
-/* Adds a file to the inputs, with the file of values that an RSF header names. */
+/* The same for reading, where SEG-2 is also known by its first bytes, and a folder is one of SEG-2 files. */
+bool ws_format_of_input(const char *path, const char *word, ws_format *format, ws_error *error);
+static inline bool ws_has_trace_headers(ws_format format) {
+    return format == WS_SEGY || format == WS_SU || format == WS_SEG2;
+}
+/* The paths of a folder's SEG-2 files, in the order of the numbers in their names. */
+json_t *ws_list_seg2_files(const char *folder);
+/* Adds a file to the inputs, with the file of values that an RSF header names; or a folder's SEG-2 files. */
 void ws_add_data_input(ws_write_policy *policy, const char *path);
 /* Adds what describes the traces in a run's folder: the run.json and the survey beside `path`. */
 void ws_add_run_inputs(ws_write_policy *policy, const char *path);
@@ -36,7 +55,7 @@ typedef struct {
 /* Zeroed options read a file as it describes itself. Words are checked here, so pass the user's own.
  * `shape` is the file's. */
 typedef struct {
-    const char *format;     /* npy, raw, text, segy, su or rsf; NULL goes by the extension */
+    const char *format;     /* npy, raw, text, segy, su, seg2 or rsf; NULL goes by the extension */
     const char *type;       /* of a raw file: float32 (default), float64, int16, uint8... */
     const char *byte_order; /* little or big; raw files default to little, SEG-Y and SU are detected */
     int rank;               /* 0 if no shape is given */
@@ -105,6 +124,8 @@ typedef struct {
     ws_column shot;
     double scale;              /* multiplies the positions; 0 takes the unit from the headings */
     ws_table_summary *summary; /* filled if it is not NULL */
+    ws_map_frame map;          /* if it is given, the columns are always easting, northing and depth */
+    ws_path *note;             /* if it is not NULL, it may get a note on how a line was projected */
 } ws_positions_options;
 
 /* Group g is points[starts[g]] up to, but without, points[starts[g + 1]]. A group is a shot: groups come in
@@ -115,14 +136,15 @@ typedef struct {
     int count, group_count;
 } ws_positions;
 
-/* From a text table or an .npy of (points, axes) or (shots, points, axes); from SEG-Y or SU, the receivers.
+/* From a text table or an .npy of (points, axes) or (shots, points, axes); from trace headers, the receivers.
  * `options` may be NULL. */
 bool ws_read_positions(const char *path, int dimensions, const ws_positions_options *options,
                        ws_positions *points, ws_error *error);
 
-/* From SEG-Y or SU. Both get one group a shot, and `sources` has one point in each. */
-bool ws_read_survey(const char *path, int dimensions, ws_positions *sources, ws_positions *receivers,
-                    ws_error *error);
+/* From trace headers. Both get one group a shot, and `sources` has one point in each. Of the options, which
+ * may be NULL, only the map and the note count. */
+bool ws_read_survey(const char *path, int dimensions, const ws_positions_options *options,
+                    ws_positions *sources, ws_positions *receivers, ws_error *error);
 
 void ws_positions_free(ws_positions *points);
 /* Puts x, y and z on the axes of a grid. */
@@ -149,12 +171,14 @@ typedef struct {
     double interval;         /* seconds; 0 if nothing says */
     double resolution[2][3]; /* of each coordinate, in metres; infinite for one that the file leaves out */
     bool angular;            /* x and y are latitudes and longitudes */
-    struct ws_segy *segy;    /* NULL if the samples are in `values` */
+    struct ws_segy *segy;    /* the samples are in this, in the next, or else in `values` */
+    struct ws_seg2 *seg2;
     ws_array values;
 } ws_trace_table;
 
-/* From SEG-Y or SU, or from an .npy with any sources.npy, receivers.npy and run.json beside it. Of the
- * options, which may be NULL, only the format and the byte order count. Free the table either way. */
+/* From SEG-Y, SU, SEG-2 or a folder of SEG-2 files, or from an .npy with any sources.npy, receivers.npy and
+ * run.json beside it. Of the options, which may be NULL, only the format and the byte order count. Free the
+ * table either way. */
 bool ws_trace_table_read(const char *path, const ws_read_options *options, ws_trace_table *table,
                          ws_error *error);
 /* Borrows (shots, receivers, samples) or (traces, samples). `positions` has the sources and the receivers as
@@ -164,6 +188,18 @@ bool ws_trace_table_borrow(const char *name, const ws_array *values, const ws_ar
 void ws_trace_table_free(ws_trace_table *table);
 void ws_trace_table_samples(const ws_trace_table *table, const ws_trace_row *row, double *samples);
 bool ws_trace_table_locates(const ws_trace_table *table, ws_trace_end end);
+/* Lets the system take back the memory of a large file's samples, which are read again when they are needed.
+ */
+void ws_trace_table_release(const ws_trace_table *table);
+
+/* Whether the positions in trace headers vary in y, so that a grid without that axis needs them projected. */
+bool ws_traces_leave_x_axis(const ws_trace_table *table);
+/* The straight line that fits them best. Its x runs eastwards, from 0 at the first point. */
+ws_map_frame ws_fit_line(const ws_trace_table *table);
+/* Takes them from the map to the grid, and refuses those that lie far off a grid with no y axis. `note` gets
+ * what a user should know of a projection, or stays as it is. */
+bool ws_project_traces(ws_trace_table *table, const ws_map_frame *map, int dimensions, ws_path *note,
+                       ws_error *error);
 
 /* An array with all that is known of it: what convert and plot handle. */
 

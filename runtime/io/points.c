@@ -124,27 +124,14 @@ ws_point ws_point_at(const double *xyz, int dimensions) {
     return (ws_point){{xyz[0], dimensions == 3 ? xyz[1] : 0, xyz[2]}};
 }
 
-static bool check_survey(const ws_trace_table *traces, int dimensions, ws_error *error) {
-    if (traces->angular)
-        return ws_file_error(error, traces->path,
-                             "its coordinates are latitudes and longitudes; project them to metres");
+static bool place_survey(ws_trace_table *traces, int dimensions, const ws_positions_options *options,
+                         ws_error *error) {
     if (!ws_trace_table_locates(traces, WS_AT_SOURCE) && !ws_trace_table_locates(traces, WS_AT_RECEIVER))
         return ws_file_error(error, traces->path,
                              "its traces have no source or receiver positions; give them in a table");
-    double line = NAN;
-    for (const ws_trace_row *row = traces->rows; dimensions < 3 && row < traces->rows + traces->count;
-         row++) {
-        if (row->shot < 0) continue;
-        double source = row->at[WS_AT_SOURCE][1], receiver = row->at[WS_AT_RECEIVER][1];
-        if (isnan(line)) line = receiver;
-        if (receiver != line || (source != line && source != 0))
-            return ws_file_error(
-                error, traces->path,
-                "trace %zu leaves the line y = %g m, but the grid has no y axis; give distances "
-                "along the line in a table, or use a 3D grid",
-                row->place, line);
-    }
-    return true;
+    ws_map_frame map = options->map;
+    if (!map.is_given && dimensions < 3 && ws_traces_leave_x_axis(traces)) map = ws_fit_line(traces);
+    return ws_project_traces(traces, &map, dimensions, options->note, error);
 }
 
 static bool survey_of(const ws_trace_table *traces, int dimensions, ws_positions *sources,
@@ -168,11 +155,14 @@ static bool survey_of(const ws_trace_table *traces, int dimensions, ws_positions
     return true;
 }
 
-bool ws_read_survey(const char *path, int dimensions, ws_positions *sources, ws_positions *receivers,
-                    ws_error *error) {
+static const ws_positions_options defaults = {0};
+
+bool ws_read_survey(const char *path, int dimensions, const ws_positions_options *options,
+                    ws_positions *sources, ws_positions *receivers, ws_error *error) {
     *sources = *receivers = (ws_positions){0};
     ws_trace_table traces;
-    bool ok = ws_trace_table_read(path, NULL, &traces, error) && check_survey(&traces, dimensions, error) &&
+    bool ok = ws_trace_table_read(path, NULL, &traces, error) &&
+              place_survey(&traces, dimensions, options ? options : &defaults, error) &&
               survey_of(&traces, dimensions, sources, receivers, error);
     ws_trace_table_free(&traces);
     if (ok) return true;
@@ -183,30 +173,35 @@ bool ws_read_survey(const char *path, int dimensions, ws_positions *sources, ws_
 
 bool ws_read_positions(const char *path, int dimensions, const ws_positions_options *options,
                        ws_positions *points, ws_error *error) {
-    static const ws_positions_options defaults = {0};
     if (!options) options = &defaults;
     *points = (ws_positions){0};
     ws_format format;
-    bool ok = ws_format_choose(path, NULL, &format, error);
-    if (ok && (format == WS_SEGY || format == WS_SU)) {
+    bool ok = ws_format_of_input(path, NULL, &format, error),
+         on_map = ok && options->map.is_given && !ws_has_trace_headers(format);
+    int axes = on_map ? WS_AXES : dimensions;
+    if (ok && ws_has_trace_headers(format)) {
         const ws_column *chosen[] = {&options->axes[0], &options->axes[1], &options->axes[2], &options->shot};
         for (int k = 0; k < 4; k++)
             if (chosen[k]->name || chosen[k]->number)
                 return ws_file_error(error, path, "trace headers have no columns to choose; leave them out");
         ws_positions sources;
-        ok = ws_read_survey(path, dimensions, &sources, points, error);
+        ok = ws_read_survey(path, dimensions, options, &sources, points, error);
         ws_positions_free(&sources);
         for (int k = 0; ok && options->scale != 0 && k < points->count; k++)
             for (int axis = 0; axis < WS_AXES; axis++) points->points[k].at[axis] *= options->scale;
     } else if (ok && (format == WS_NPY || format == WS_RSF)) {
         ws_auto_array array = {0};
         ok = ws_read_array(path, NULL, &array, NULL, error) &&
-             points_of_array(path, &array, dimensions, options, points, error);
+             points_of_array(path, &array, axes, options, points, error);
     } else if (ok) {
         ws_auto_mapping file = {0};
         ws_auto_table table = {0};
         ok = ws_map_file(path, &file, error) && ws_table_read(&file, options->summary, &table, error) &&
-             points_of_table(&table, dimensions, options, points, error);
+             points_of_table(&table, axes, options, points, error);
+    }
+    for (int k = 0; ok && on_map && k < points->count; k++) {
+        ws_from_map(&options->map, points->points[k].at);
+        points->points[k] = ws_point_at(points->points[k].at, dimensions);
     }
     if (!ok) ws_positions_free(points);
     return ok;

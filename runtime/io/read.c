@@ -19,7 +19,8 @@ static bool read_stored(ws_mapping *file, const ws_read_options *options, bool a
     if (options->type && format != WS_RAW)
         return ws_file_error(error, file->path,
                              "a type is only for raw files, and this one states its own; leave it out");
-    if (options->byte_order && (format == WS_NPY || format == WS_TEXT || format == WS_RSF))
+    if (options->byte_order &&
+        (format == WS_NPY || format == WS_TEXT || format == WS_RSF || format == WS_SEG2))
         return ws_file_error(error, file->path,
                              "a byte order is only for raw, SEG-Y and SU files; leave it out");
     switch (format) {
@@ -29,10 +30,11 @@ static bool read_stored(ws_mapping *file, const ws_read_options *options, bool a
     case WS_RSF: return ws_rsf_read(file, array, axes, error);
     case WS_SEGY:
     case WS_SU: return read_seismic(file, format == WS_SU, options->byte_order, array, axes, error);
+    case WS_SEG2: return ws_seg2_read(file->path, array, axes, error);
     case WS_UNKNOWN_FORMAT:
         return ws_file_error(
             error, file->path,
-            "its name does not tell its format; give the format (npy, raw, text, segy, su or "
+            "its name does not tell its format; give the format (npy, raw, text, segy, su, seg2 or "
             "rsf; --from on the command line), or the shape of a raw file");
     default: return ws_file_error(error, file->path, "VTK files are written but not read; use .npy");
     }

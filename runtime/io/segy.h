@@ -9,6 +9,17 @@
 
 enum { WS_TRACE_HEADER_SIZE = 240, WS_SEGY_HEADER_SIZE = 3600 };
 
+/* Fields of revision 2, by their first byte counted from 1 as segyio's are. */
+enum {
+    WS_BIN_EXTENDED_SAMPLES = 3269,
+    WS_BIN_EXTENDED_INTERVAL = 3273,
+    WS_BIN_BYTE_ORDER_MARK = 3297,
+    WS_BIN_EXTRA_TRACE_HEADERS = 3507,
+    WS_BIN_TRACE_COUNT = 3513,
+    WS_BIN_FIRST_TRACE = 3521,
+    WS_BIN_TRAILERS = 3529
+};
+
 /* Big-endian, as segyio wants it. */
 typedef struct {
     char bytes[WS_TRACE_HEADER_SIZE];
@@ -26,6 +37,10 @@ typedef struct ws_segy {
 
 /* A NULL `byte_order` is told from the headers. */
 bool ws_segy_open(const ws_mapping *file, bool su, const char *byte_order, ws_segy *segy, ws_error *error);
+/* For loops over all traces, so that little of a large file is in memory at a time. */
+static inline void ws_segy_pass_trace(const ws_segy *segy, size_t trace) {
+    if (trace % 4096 == 4095) ws_release_pages(&segy->file);
+}
 /* Decodes one trace into the array, from index `first`. */
 void ws_segy_decode(const ws_segy *segy, size_t trace, ws_array *array, size_t first);
 /* (traces, samples). */
@@ -45,8 +60,9 @@ bool ws_segy_copies_feet(const ws_segy *segy, bool su);
 /* How traces are to be written: IEEE float32, big-endian in SEG-Y and little-endian in SU. */
 typedef struct {
     bool su, in_feet;
-    int samples, microseconds;
-    int scalar; /* of all coordinates, as the headers state it */
+    int samples, microseconds; /* the latter is 0 if it is not whole, and the file is then of revision 2 */
+    double interval;           /* in microseconds */
+    int scalar;                /* of all coordinates, as the headers state it */
 } ws_segy_layout;
 
 /* The finest scalar with which headers hold coordinates of up to that magnitude. */

@@ -145,16 +145,19 @@ bool ws_trace_table_read(const char *path, const ws_read_options *options, ws_tr
                          ws_error *error) {
     *table = (ws_trace_table){.path = path};
     ws_format format;
-    if (!ws_format_choose(path, options ? options->format : NULL, &format, error)) return false;
+    if (!ws_format_of_input(path, options ? options->format : NULL, &format, error)) return false;
     if (format == WS_NPY) return read_from_folder(table, error);
+    if (format == WS_SEG2) return ws_seg2_open(table, error) && number_shots(table, error);
     if (format != WS_SEGY && format != WS_SU)
-        return ws_file_error(error, path, "traces are read from a .sgy, .segy, .su or .npy file");
+        return ws_file_error(error, path,
+                             "traces are read from a .sgy, .segy, .su or .npy file, or from SEG-2");
     return read_headers(table, format == WS_SU, options ? options->byte_order : NULL, error);
 }
 
 void ws_trace_table_free(ws_trace_table *table) {
     if (table->segy) ws_unmap(&table->segy->file);
     free(table->segy);
+    ws_seg2_close(table->seg2);
     free(table->rows);
     ws_array_free(&table->values);
     *table = (ws_trace_table){0};
@@ -164,6 +167,8 @@ void ws_trace_table_samples(const ws_trace_table *table, const ws_trace_row *row
     size_t count = table->samples, first = row->place * count;
     if (table->segy) {
         ws_segy_decode(table->segy, row->place, &(ws_array){.type = WS_FLOAT64, .data = samples}, 0);
+    } else if (table->seg2) {
+        ws_seg2_decode(table, row->place, samples);
     } else if (table->values.type == WS_FLOAT64) {
         memcpy(samples, (const double *)table->values.data + first, count * sizeof *samples);
     } else {
@@ -171,6 +176,12 @@ void ws_trace_table_samples(const ws_trace_table *table, const ws_trace_row *row
 #pragma omp simd
         for (size_t k = 0; k < count; k++) samples[k] = values[k];
     }
+}
+
+void ws_trace_table_release(const ws_trace_table *table) {
+    ws_release_pages(table->segy
+                         ? &table->segy->file
+                         : &(ws_mapping){.bytes = table->values.owned, .size = table->values.mapped_bytes});
 }
 
 bool ws_trace_table_locates(const ws_trace_table *table, ws_trace_end end) {

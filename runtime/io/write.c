@@ -23,7 +23,10 @@ static ws_trace_header header_of(const trace_export *job, size_t row, size_t tra
         traces->segy
             ? ws_segy_copy_header(traces->segy, traces->rows[row].place, job->layout.su)
             : ws_segy_make_header(&job->layout, trace, traces->rows ? &traces->rows[row] : &numbered);
-    if (!traces->rows) segy_set_field(header.bytes, SEGY_TR_ELEV_SCALAR, 0); /* the depths are unknown */
+    if (!traces->segy && (!traces->rows || (traces->seg2 && isinf(traces->resolution[WS_AT_RECEIVER][2]))))
+        segy_set_field(header.bytes, SEGY_TR_ELEV_SCALAR, 0); /* the depths are unknown */
+    if (traces->seg2 && traces->rows && traces->rows[row].weight == 0)
+        segy_set_field(header.bytes, SEGY_TR_TRACE_ID, 2);
     if (isnan(job->delay)) return header;
     segy_set_field(header.bytes, SEGY_TR_DELAY_REC_TIME, (int)lround(job->delay));
     if (!job->layout.su) segy_set_field(header.bytes, SEGY_TR_SCALAR_TRACE_HEADER, 0);
@@ -99,6 +102,7 @@ bool ws_dataset_write(const ws_dataset *dataset, const char *path, const char *f
     case WS_RSF: return ws_rsf_write(path, &dataset->values, dataset->axes, error);
     case WS_SEGY:
     case WS_SU: return write_traces(dataset, path, chosen == WS_SU, error);
+    case WS_SEG2: return ws_file_error(error, path, "SEG-2 is read but not written; use SEG-Y");
     default:
         return ws_vtk_write(path, chosen == WS_VTK, dataset->name, &dataset->values, dataset->axes, error);
     }

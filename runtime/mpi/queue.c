@@ -207,7 +207,10 @@ static bool send_sums(void *context, ws_error *error) {
     ws_array own = {0};
     bool ok = (number > q->batch.first || await_turn(q, error)) &&
               ws_array_create(&own, 1, sums->shape, WS_FLOAT64, error) && ws_array_copy(&own, sums, error);
-    sums->device->zero(sums->device, sums->data, ws_array_bytes(sums));
+    if (sums->device)
+        sums->device->zero(sums->device, sums->data, ws_array_bytes(sums));
+    else
+        memset(sums->data, 0, ws_array_bytes(sums));
     if (ok && q->ranks.rank)
         send_work(q,
                   (ws_message){.numbers = {SUMS, number}, .bytes = ws_array_bytes(&own), .data = own.data});

@@ -70,8 +70,13 @@ static bool check_alike(const ws_plan *plan, ws_communicator *communicator, ws_e
 }
 
 static ws_plan *plan_on_ranks(const ws_problem *problem, const ws_settings *settings, ws_error *error) {
-    ws_plan *plan =
-        (settings->split == WS_SPLIT_DOMAIN ? ws_plan_in_slabs : plan_by_shots)(problem, settings, error);
+    ws_settings own = *settings;
+    if (own.split == WS_SPLIT_DOMAIN && ws_has_fibre(problem)) {
+        ws_warn(&own.observer, WS_NOWHERE,
+                "this is split by shots, because a fibre's gauges may cross the cuts");
+        own.split = WS_SPLIT_SHOTS;
+    }
+    ws_plan *plan = (own.split == WS_SPLIT_DOMAIN ? ws_plan_in_slabs : plan_by_shots)(problem, &own, error);
     if (plan) ws_mutable_report(plan)->ranks = ws_ranks_of(settings->communicator).count;
     if (plan && check_alike(plan, settings->communicator, error)) return plan;
     ws_plan_free(plan);

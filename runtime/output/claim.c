@@ -4,7 +4,8 @@
 /* `files` are those of the folder's run.json. Version 0.1.0 has one entry for all of `iterations`. */
 static bool is_own(const ws_staging *staging, const json_t *files, const char *name) {
     const json_t *fingerprint = json_object_get(files, name);
-    if (!fingerprint && strchr(name, '/')) fingerprint = json_object_get(files, "iterations/");
+    if (!fingerprint && strstr(name, "iterations/") == name)
+        fingerprint = json_object_get(files, "iterations/");
     ws_path path = ws_in_folder(staging, name);
     return ws_is_unchanged(path.text, fingerprint) || ws_is_own_picture(path.text);
 }

@@ -69,7 +69,7 @@ bool ws_folder_add_array(ws_folder *folder, const char *name, const ws_array *va
 bool ws_folder_place_array(ws_folder *folder, const char *name, ws_path *path, ws_error *error);
 /* Where to write another result, such as a picture, after the first array. */
 ws_path ws_folder_file(const ws_folder *folder, const char *name);
-/* Deletes the files in the subfolder `iterations` that `more_files` match. */
+/* Deletes the files in the subfolders `iterations` and `stages` that `more_files` match. */
 void ws_folder_clear_iterations(void *folder);
 /* Draws the pictures, writes run.json and moves everything into place. */
 bool ws_folder_finish(ws_folder *folder, const ws_run_record *record, ws_error *error);

@@ -54,6 +54,7 @@ static bool mix_shots(uint64_t *hash, const ws_problem *problem, const ws_report
     for (const ws_shot *shot = problem->shots; shot < problem->shots + problem->shot_count; shot++) {
         MIX(hash, shot->source_count, shot->receiver_count,
             ws_checksum(shot->receivers, (size_t)shot->receiver_count * sizeof(ws_point)));
+        *hash = ws_hash_gauges(*hash, shot);
         for (int number = 0; number < shot->source_count; number++) {
             const ws_source *source = &shot->sources[number];
             const ws_wavelet *wavelet = &source->wavelet;

@@ -33,6 +33,7 @@ static ws_trace_header header_of(const ws_outputs *outputs, int number, size_t r
     ws_trace_row geometry = {.record = number + 1, .channel = (int)row + 1};
     if (shot->source_count) to_xyz(shot->sources[0].point, dimensions, geometry.at[WS_AT_SOURCE]);
     to_xyz(shot->receivers[row], dimensions, geometry.at[WS_AT_RECEIVER]);
+    for (int end = 0; end < 2; end++) ws_onto_map(&outputs->problem->map, geometry.at[end]);
     return ws_segy_make_header(&outputs->layout, outputs->first_trace[number] + row, &geometry);
 }
 

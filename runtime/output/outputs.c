@@ -79,6 +79,9 @@ static bool measure_survey(ws_outputs *outputs, ws_error *error) {
         for (int k = 0; k < shot->source_count; k++) reach = reach_of(shot->sources[k].point, reach);
         for (int k = 0; k < shot->receiver_count; k++) reach = reach_of(shot->receivers[k], reach);
     }
+    const double *origin = problem->map.origin;
+    if (problem->map.is_given)
+        reach = M_SQRT2 * reach + fmax(fmax(fabs(origin[0]), fabs(origin[1])), fabs(origin[2]));
     ws_place place = problem->time.place.file ? problem->time.place : problem->place;
     return outputs->trace_format == WS_NPY || problem->record_count == 0 ||
            ws_segy_plan(outputs->trace_format == WS_SU, (size_t)outputs->report->samples,

@@ -29,9 +29,8 @@ static bool matches(const ws_staging *staging, ws_file_group group, const char *
     return found;
 }
 
-bool ws_visit_files(const ws_staging *staging, ws_file_group group, ws_file_visitor *act, void *context,
-                    ws_error *error) {
-    const char *prefix = group == WS_IN_ITERATIONS ? "iterations/" : "";
+static bool visit_folder(const ws_staging *staging, ws_file_group group, const char *prefix,
+                         ws_file_visitor *act, void *context, ws_error *error) {
     ws_path folder = group == WS_STAGED ? ws_in_unfinished(staging, "") : ws_in_folder(staging, prefix);
     struct dirent **entries;
     int count = scandir(folder.text, &entries, NULL, by_name);
@@ -48,6 +47,13 @@ bool ws_visit_files(const ws_staging *staging, ws_file_group group, ws_file_visi
     }
     free((void *)entries);
     return ok;
+}
+
+bool ws_visit_files(const ws_staging *staging, ws_file_group group, ws_file_visitor *act, void *context,
+                    ws_error *error) {
+    if (group != WS_IN_ITERATIONS) return visit_folder(staging, group, "", act, context, error);
+    return visit_folder(staging, group, "iterations/", act, context, error) &&
+           visit_folder(staging, group, "stages/", act, context, error);
 }
 
 /* Deletes only what staging writes, in case the user keeps something there. */
@@ -99,7 +105,8 @@ static void delete_previous(const ws_staging *staging, const json_t *old_files) 
     json_t *fingerprint;
     const char *name;
     json_object_foreach ((json_t *)old_files, name, fingerprint) {
-        bool is_iteration = fnmatch("iterations/*", name, FNM_PATHNAME) == 0;
+        bool is_iteration =
+            fnmatch("iterations/*", name, FNM_PATHNAME) == 0 || fnmatch("stages/*", name, FNM_PATHNAME) == 0;
         ws_path path = ws_in_folder(staging, name);
         if ((is_iteration ? !json_object_get(new_files, name) : !strchr(name, '/')) &&
             ws_is_unchanged(path.text, fingerprint))
@@ -109,6 +116,7 @@ static void delete_previous(const ws_staging *staging, const json_t *old_files) 
         ws_remove_own(staging->policy, ws_in_folder(staging, WS_CHECKPOINT_FILE).text);
     unlink(ws_in_unfinished(staging, previous_name).text);
     rmdir(ws_in_folder(staging, "iterations").text); /* fails unless it is empty */
+    rmdir(ws_in_folder(staging, "stages").text);
 }
 
 /* Can be repeated after being stopped anywhere. It checks again, since files may have come meanwhile. */

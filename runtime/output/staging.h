@@ -2,7 +2,7 @@
  *
  * They grow as unfinished/NAME.part. Publishing takes the old run.json away, deletes the files that it lists,
  * moves the new files in, and moves the new run.json in last. If that is cut short, the next run completes
- * it. Only an optimiser writes in place, to the subfolder `iterations`. */
+ * it. Only an optimiser writes in place, to the subfolders `iterations` and `stages`. */
 #ifndef WS_STAGING_H
 #define WS_STAGING_H
 
@@ -39,7 +39,7 @@ bool ws_staging_claim(ws_staging *staging, json_t *patterns, bool resumes_iterat
 double ws_staging_room(const ws_staging *staging);
 /* Throws away what an earlier run left unfinished. Only the first call does anything. */
 bool ws_staging_begin(ws_staging *staging, ws_error *error);
-/* Deletes the claimed files in `iterations`. */
+/* Deletes the claimed files in `iterations` and `stages`. */
 void ws_staging_clear_iterations(const ws_staging *staging);
 ws_path ws_staging_path(const ws_staging *staging, const char *name);
 /* Shots that end in quick succession are noted together, at the latest on closing. */
@@ -63,7 +63,7 @@ static inline ws_path ws_in_folder(const ws_staging *staging, const char *name) 
 
 typedef bool ws_file_visitor(const ws_staging *staging, const char *name, void *context, ws_error *error);
 /* The results in `unfinished`; or the files that match the command's patterns, in the folder or in
- * `iterations`. */
+ * `iterations` and `stages`. */
 typedef enum { WS_STAGED, WS_CLAIMED, WS_IN_ITERATIONS } ws_file_group;
 
 /* Names are those that the files have, or will have, from the folder on. */

@@ -40,7 +40,7 @@ bool ws_jvp(ws_plan *plan, const ws_tangent *tangent, const ws_sink *sink, ws_er
 /* Plans that beforehand. What it gives, or NULL on a fault, belongs to the plan and has that run's report. */
 ws_plan *ws_prepare_jvp(ws_plan *plan, const ws_tangent *tangent, ws_error *error);
 
-/* A plan with these takes no snapshots, and refuses an aperture. */
+/* A plan with these takes no snapshots. With an aperture, its batches are of one shot. */
 typedef struct ws_gradient_options {
     ws_unknowns by;
     /* Bytes of the device's memory for fields, checkpoints and tapes together; 0 takes half of what there is.

@@ -30,12 +30,18 @@ struct ws_plan {
     const ws_halo_hooks *hooks;
     ws_plan_wrapper wrapper; /* has a context if there is one */
     struct ws_jvp_plan *jvp;
+    /* With an aperture: the plan of the latest shot, and the nodes that each has. */
+    ws_plan *window;
+    int window_size[WS_AXES];
+    struct window_problem *cut; /* if this is a window itself */
 };
 
 /* plan.c */
 /* For a window, `whole` is what it is cut from. It takes `plan` over. */
 ws_plan *ws_build_plan(ws_plan *plan, const ws_problem *problem, const ws_settings *settings,
                        const ws_plan *whole, const ws_window *window, ws_error *error);
+/* For a window whose problem has changed in all but its shape. It keeps its kernels. */
+bool ws_replan_window(ws_plan *plan, const ws_plan *whole, int first_shot, ws_error *error);
 void ws_report_times(ws_plan *plan, ws_run_times times);
 /* Gives one plan's report what another found in stepping for it. */
 void ws_adopt_report(ws_plan *plan, const ws_plan *inner);
@@ -58,8 +64,21 @@ bool ws_choose_target(ws_plan *plan, bool needs_device, ws_error *error);
 /* schedules.c */
 bool ws_check_schedule(const ws_plan *plan, const ws_schedule *schedule, ws_error *error);
 
+/* window.c */
+/* Whether a window's kernels serve another of the same size. */
+bool ws_can_move_window(const ws_plan *plan, const ws_window *window);
+/* Gives it the other's model and shots. */
+bool ws_move_window(ws_plan *plan, const ws_plan *whole, const ws_window *window, ws_error *error);
+
 /* aperture.c */
-bool ws_check_apertures(const ws_plan *plan, ws_error *error);
+/* Also chooses the windows' size. */
+bool ws_check_apertures(ws_plan *plan, ws_error *error);
+/* Makes `plan->window` that shot's. No tape of the one before may be open. */
+bool ws_open_aperture(ws_plan *plan, int shot, ws_error *error);
+void ws_close_aperture(ws_plan *plan);
+/* Adds an array on that window to one on the whole grid, or with `back` the other way. Both are on the host.
+ */
+void ws_add_window(const ws_plan *plan, const ws_array *part, const ws_array *whole, bool back);
 bool ws_run_apertures(ws_plan *plan, const ws_sink *sink, ws_error *error);
 
 /* derivatives/ */

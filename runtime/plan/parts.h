@@ -163,6 +163,8 @@ bool ws_read_tuning(const ws_cache_key *key, ws_path *schedule, ws_text *descrip
 bool ws_prepare_plan(ws_plan *plan, bool interpreted, ws_error *error);
 /* What runs the shots of a plan that is prepared. */
 ws_executor_setup ws_setup_of(ws_plan *plan);
+/* The engine that steps for a plan that has kernels. NULL on a fault. */
+ws_engine *ws_engine_of(ws_plan *plan, ws_error *error);
 /* Other kernels on that plan's device. NULL on a fault. */
 ws_engine *ws_open_engine(ws_plan *plan, const ws_schedule *schedule, ws_error *error);
 /* Waits for the fastest kernels of an engine, or with NULL of the plan's. */

@@ -5,6 +5,7 @@
 #include "runtime/plan/kernels/kernels.h"
 #include "runtime/system/clock.h"
 
+#include <math.h>
 #include <string.h>
 
 static const ws_problem *problem_of(const ws_plan *plan) { return plan->compilation->problem; }
@@ -78,12 +79,29 @@ static bool start_early(ws_plan *plan, ws_error *error) {
            (on_gpu || (plan->engine = ws_open_engine(plan, &plainest, error)));
 }
 
+static void name_backend(ws_plan *plan) {
+    if (plan->target.backend == WS_CPU && !ws_is_optimising(plan->engine)) plan->report.backend = "tcc";
+}
+
+static bool open_model(ws_plan *plan, bool interpreted, ws_error *error) {
+    if (!(plan->model = ws_open_model(plan->discretisation, plan->engine, &plan->materials,
+                                      plan->settings.gradient != NULL, error)))
+        return false;
+    bool ok = (interpreted || ws_await_kernels(plan, error)) &&
+              ws_load_model(plan->model, &plan->materials, NULL, error);
+    ws_release_materials(&plan->materials);
+    if (interpreted) return ok;
+    ok = ok && (!plan->settings.gradient || ws_plan_checkpoints(plan, error));
+    plan->engine->schedule = plan->schedule;
+    name_backend(plan);
+    plan->report.seconds.setup = ws_now() - plan->started - plan->report.seconds.compile;
+    return ok;
+}
+
 static bool build(ws_plan *plan, const ws_problem *problem, const ws_plan *whole, const ws_window *window,
                   ws_error *error) {
     const ws_settings *settings = &plan->settings;
     bool prepares = !settings->without_kernels && !ws_has_aperture(problem);
-    if (settings->gradient && ws_has_aperture(problem))
-        return ws_input_error(error, problem->place, "derivatives need the whole model; remove aperture");
     if (!ws_choose_target(plan, prepares, error)) return false;
     plan->compilation = ws_compile_window(problem, &problem->scheme, settings,
                                           whole ? whole->compilation : NULL, window, error);
@@ -108,6 +126,23 @@ static bool build(ws_plan *plan, const ws_problem *problem, const ws_plan *whole
     report_discretisation(plan);
     return prepares ? ws_prepare_plan(plan, false, error)
                     : !ws_has_aperture(problem) || ws_check_apertures(plan, error);
+}
+
+bool ws_replan_window(ws_plan *plan, const ws_plan *whole, int first_shot, ws_error *error) {
+    ws_discretise_request request = {.whole = whole->discretisation,
+                                     .first_shot = first_shot,
+                                     .gradient = plan->settings.gradient,
+                                     .is_checked = true,
+                                     .available_bytes = INFINITY,
+                                     .limits = plan->discretisation->limits};
+    plan->started = ws_now();
+    plan->report.seconds.compile = plan->interval = plan->checkpoints.every = 0;
+    ws_close_model(plan->model);
+    ws_free_discretisation(plan->discretisation);
+    plan->model = NULL;
+    if (!(plan->discretisation = ws_discretise(plan->compilation, &request, error))) return false;
+    plan->settings.limits = &plan->discretisation->limits;
+    return fetch_materials(plan, error) && open_model(plan, false, error);
 }
 
 ws_plan *ws_build_plan(ws_plan *plan, const ws_problem *problem, const ws_settings *settings,
@@ -156,10 +191,6 @@ ws_plan *ws_plan_without_kernels(const ws_problem *problem, const ws_settings *s
     return ws_plan_create(problem, &own, error);
 }
 
-static void name_backend(ws_plan *plan) {
-    if (plan->target.backend == WS_CPU && !ws_is_optimising(plan->engine)) plan->report.backend = "tcc";
-}
-
 bool ws_prepare_plan(ws_plan *plan, bool interpreted, ws_error *error) {
     if (plan->model) return true;
     if (!ws_choose_schedule(plan, error)) return false;
@@ -167,18 +198,7 @@ bool ws_prepare_plan(ws_plan *plan, bool interpreted, ws_error *error) {
     if (!plan->engine)
         plan->engine =
             interpreted ? ws_open_reference_for(plan, error) : ws_open_engine(plan, &plan->schedule, error);
-    if (!plan->engine || !(plan->model = ws_open_model(plan->discretisation, plan->engine, &plan->materials,
-                                                       plan->settings.gradient != NULL, error)))
-        return false;
-    bool ok = (interpreted || ws_await_kernels(plan, error)) &&
-              ws_load_model(plan->model, &plan->materials, NULL, error);
-    ws_release_materials(&plan->materials);
-    if (interpreted) return ok;
-    ok = ok && (!plan->settings.gradient || ws_plan_checkpoints(plan, error));
-    plan->engine->schedule = plan->schedule;
-    name_backend(plan);
-    plan->report.seconds.setup = ws_now() - plan->started - plan->report.seconds.compile;
-    return ok;
+    return plan->engine && open_model(plan, interpreted, error);
 }
 
 bool ws_scan_plan(ws_plan *plan, ws_limits *limits, ws_error *error) {
@@ -278,6 +298,11 @@ const ws_plan_wrapper *ws_wrapper_of(const ws_plan *plan) {
 ws_device *ws_gpu_of_plan(const ws_plan *plan) {
     return ws_is_host(plan->device) || plan->wrapper.context ? NULL : plan->device;
 }
+ws_engine *ws_engine_of(ws_plan *plan, ws_error *error) {
+    plan = ws_inner_plan(plan);
+    if (!ws_has_aperture(problem_of(plan))) return plan->engine;
+    return plan->window || ws_open_aperture(plan, 0, error) ? plan->window->engine : NULL;
+}
 const ws_report *ws_plan_report(const ws_plan *plan) { return &plan->report; }
 ws_report *ws_mutable_report(ws_plan *plan) { return &plan->report; }
 const ws_compilation *ws_compilation_of(const ws_plan *plan) { return plan->compilation; }
@@ -317,13 +342,13 @@ ws_position ws_plan_position(const ws_plan *plan, ws_quantity quantity) {
 }
 
 void ws_fix_discretisation(const ws_plan *plan, ws_problem *problem) {
-    if (ws_has_aperture(problem)) return; /* derivatives refuse it, and its runs share nothing */
     ws_state_choices(plan->discretisation, problem);
 }
 
 void ws_plan_free(ws_plan *plan) {
     if (!plan) return;
     ws_free_jvp(plan->jvp);
+    ws_close_aperture(plan);
     if (plan->wrapper.close) plan->wrapper.close(plan->wrapper.context);
     ws_close_model(plan->model);
     close_engine(plan);

@@ -2,6 +2,7 @@
 #include "runtime/plan/problem.h"
 
 #include "codegen/ir/staggering.h"
+#include "codegen/support/hash.h"
 #include "runtime/plan/internal.h"
 
 static bool check_statements(const ws_equations *equations, ws_error *error) {
@@ -32,6 +33,19 @@ static bool check_sides(const ws_problem *problem, ws_error *error) {
                 ws_side_name(dimensions, axis, WS_LOW), ws_side_name(dimensions, axis, WS_HIGH));
     }
     return true;
+}
+
+uint64_t ws_hash_gauges(uint64_t hash, const ws_shot *shot) {
+    for (int r = 0; shot->gauges && r < shot->receiver_count; r++)
+        hash = ws_hash(hash, shot->gauges[r].points, (size_t)shot->gauges[r].count * sizeof(ws_gauge_point));
+    return hash;
+}
+
+bool ws_has_fibre(const ws_problem *problem) {
+    for (const ws_shot *shot = problem->shots; shot < problem->shots + problem->shot_count; shot++)
+        for (int r = 0; shot->gauges && r < shot->receiver_count; r++)
+            if (shot->gauges[r].count > 1) return true;
+    return false;
 }
 
 bool ws_validate_problem(const ws_problem *problem, ws_error *error) {

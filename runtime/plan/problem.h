@@ -5,6 +5,7 @@
 
 #include "codegen/ir/scheme.h"
 #include "runtime/device/array.h"
+#include "runtime/system/map_frame.h"
 
 /* Values on the grid. They are fetched when needed and freed at once, so that they add nothing to the peak
  * memory of a run. `fetch` gives one value a node, on the host or on a GPU, and is only called on the thread
@@ -55,11 +56,25 @@ typedef struct {
     ws_place place;
 } ws_source;
 
+/* What a receiver with a direction reads of an observable that has components: a weighted sum over some
+ * points, of each component times the direction along its axes. A fibre's channel has points all along its
+ * gauge. */
+typedef struct {
+    ws_point point;
+    double direction[WS_AXES], weight;
+} ws_gauge_point;
+
+typedef struct {
+    const ws_gauge_point *points;
+    int count;
+} ws_gauge;
+
 typedef struct {
     const ws_source *sources;
     const ws_point *receivers; /* shots with the same receivers should share the list */
     int source_count, receiver_count;
     ws_place receivers_place;
+    const ws_gauge *gauges; /* NULL unless the receivers have directions; then one for each */
 } ws_shot;
 
 typedef enum { WS_KEEP_DISPERSION, WS_REMOVE_DISPERSION, WS_REMOVE_IF_LINEAR } ws_time_dispersion;
@@ -103,6 +118,7 @@ typedef struct {
     const int *final; /* fields */
     int final_count;
     ws_place place;
+    ws_map_frame map; /* of the positions in trace headers */
 } ws_problem;
 
 /* Where pictures slice a cube, as x, y and z: at the shot's first source. NULL, for the middle, if it has
@@ -128,6 +144,10 @@ enum { WS_MAX_RECEIVERS = (1 << 21) - 1 };
 bool ws_fetch_on_host(const ws_input *input, int first, int count, ws_array *values, ws_error *error);
 /* Initial values, and those that a wall holds, are the state at time 0, so a run with any starts there. */
 bool ws_starts_at_rest(const ws_problem *problem);
+/* Leaves the hash as it is if there are none. */
+uint64_t ws_hash_gauges(uint64_t hash, const ws_shot *shot);
+/* Whether any receiver reads more than one point. */
+bool ws_has_fibre(const ws_problem *problem);
 bool ws_validate_problem(const ws_problem *problem, ws_error *error);
 /* A bit for each ws_weight_family that the equations' derivatives take. */
 unsigned ws_weight_families_used(ws_equations *equations);

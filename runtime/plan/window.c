@@ -148,6 +148,28 @@ ws_plan *ws_plan_window(const ws_plan *whole, const ws_window *window, const ws_
     describe(whole, window, w);
     ws_settings own = *settings;
     own.limits = ws_limits_of(whole);
+    plan->cut = w;
     plan->hooks = window->hooks;
+    plan->takes_every_step = whole->takes_every_step;
     return ws_build_plan(plan, &w->problem, &own, whole, window, error);
+}
+
+/* Level contacts are compiled for their rows. */
+bool ws_can_move_window(const ws_plan *plan, const ws_window *window) {
+    const ws_window *old = &plan->cut->window;
+    bool same = old->first[WS_FAST] == window->first[WS_FAST];
+    for (int k = 0; k < 2 * WS_AXES; k++) {
+        const ws_side *a = &old->sides[k / 2][k % 2], *b = &window->sides[k / 2][k % 2];
+        same &= a->kind == b->kind && a->cells == b->cells && a->method == b->method &&
+                a->speed == b->speed && a->frequency == b->frequency && a->damping == b->damping;
+    }
+    return same;
+}
+
+bool ws_move_window(ws_plan *plan, const ws_plan *whole, const ws_window *window, ws_error *error) {
+    describe(whole, window, plan->cut);
+    memcpy(plan->compilation->first_node, window->first, sizeof window->first);
+    plan->compilation->program->scheme.grid = plan->cut->problem.scheme.grid;
+    plan->takes_every_step = whole->takes_every_step;
+    return ws_replan_window(plan, whole, window->first_shot, error);
 }

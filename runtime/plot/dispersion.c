@@ -144,6 +144,49 @@ static double frequency_of(const ws_dispersion *result, int row) {
     return result->image_axes[0].origin + row * result->image_axes[0].spacing;
 }
 
+/* The strongest peaks between two wavenumbers, down to a tenth of the first. */
+static void find_peaks(const spread *line, const double complex *spectra, double frequency, double from,
+                       double to, ws_dispersion_peak *peaks) {
+    double step = fmax(0.25 / line->length, (to - from) / 4000), sizes[3] = {0};
+    for (int k = -1; from + (k - 1) * step <= to; k++) {
+        sizes[0] = sizes[1], sizes[1] = sizes[2], sizes[2] = stack(line, spectra, from + k * step);
+        if (k < 1 || sizes[1] <= sizes[0] || sizes[1] < sizes[2] || sizes[1] < 0.05 * peaks->amplitude)
+            continue;
+        ws_dispersion_peak own = {frequency / nearest_peak(line, spectra, from + (k - 1) * step), sizes[1],
+                                  -1};
+        for (ws_dispersion_peak *place = peaks, other; place < peaks + WS_DISPERSION_PEAKS; place++)
+            if (own.amplitude > place->amplitude) other = *place, *place = own, own = other;
+    }
+    for (int k = WS_DISPERSION_PEAKS - 1; k >= 0; k--) {
+        peaks[k].amplitude /= peaks->amplitude;
+        if (!(peaks[k].amplitude >= 0.1)) peaks[k] = (ws_dispersion_peak){.mode = -1};
+    }
+}
+
+/* The phase-shift image hides weak modes and makes false ones, so these come from the spectra with their
+ * amplitudes. With the traces made equally strong, and a smoother taper, side lobes stay near 3%. */
+static bool find_modes(spread line, const double complex *spectra, const double speeds[2], ws_arena *arena,
+                       ws_dispersion *result) {
+    const double *taper = line.weights;
+    if (!(line.weights = WS_NEW(arena, double, line.count))) return false;
+    for (size_t k = 0; k < line.count; k++) {
+        double size = 0;
+        for (size_t row = 0; row < FREQUENCIES; row++)
+            size = hypot(size, cabs(spectra[row * line.count + k]));
+        line.weights[k] = size > 0 ? taper[k] * taper[k] / size : 0;
+    }
+#pragma omp parallel for
+    for (int row = 0; row < FREQUENCIES; row++) {
+        /* Where the spread aliases the slowest speeds, their aliases would pass for faster waves. */
+        double frequency = frequency_of(result, row), highest = frequency / speeds[0];
+        find_peaks(&line, spectra + (size_t)row * line.count, frequency,
+                   fmax(fmax(frequency / speeds[1], 2 / line.length), highest - 1 / line.gap),
+                   fmin(highest, 1 / line.gap), result->peaks[row]);
+    }
+    ws_follow_modes(result, line.length, (double)line.samples * line.interval);
+    return true;
+}
+
 /* Leaves each frequency's phases in `spectra`. */
 static void make_images(const spread *line, double complex *spectra, ws_dispersion *result) {
     float *fk = result->fk.data, *image = result->image.data, peak = 0;
@@ -151,7 +194,6 @@ static void make_images(const spread *line, double complex *spectra, ws_dispersi
     for (int row = 0; row < FREQUENCIES; row++) {
         double complex *at = spectra + (size_t)row * line->count;
         double frequency = frequency_of(result, row);
-        transform(line, frequency, 1, at);
         for (int k = 0; k < WAVENUMBERS; k++) {
             fk[k * FREQUENCIES + row] = (float)stack(line, at, k * result->fk_axes[0].spacing);
             peak = fmaxf(peak, fk[k * FREQUENCIES + row]);
@@ -164,10 +206,19 @@ static void make_images(const spread *line, double complex *spectra, ws_dispersi
     for (int k = 0; k < WAVENUMBERS * FREQUENCIES && peak > 0; k++) fk[k] /= peak;
 }
 
+/* The mode whose peak at that frequency is nearest to a speed, or -1 if it has none. */
+static int nearest_mode(const ws_dispersion *result, int row, double speed) {
+    const ws_dispersion_peak *best = result->peaks[row];
+    for (const ws_dispersion_peak *peak = best; peak < result->peaks[row] + WS_DISPERSION_PEAKS; peak++)
+        if (peak->speed > 0 && fabs(peak->speed - speed) < fabs(best->speed - speed)) best = peak;
+    return best->mode;
+}
+
 /* Follows the ridge both ways from the strongest frequency, so as to stay on one mode. */
 static void pick(const spread *line, const double complex *phases, double strongest, double speed,
                  const double speeds[2], double wavelengths, ws_dispersion *result) {
     int start = (int)lround((strongest - frequency_of(result, 0)) / result->image_axes[0].spacing);
+    int mode = nearest_mode(result, ws_min(ws_max(start, 0), FREQUENCIES - 1), speed);
     for (int direction = -1; direction <= 1; direction += 2) {
         double last = speed;
         for (int row = start + (direction > 0); row >= 0 && row < FREQUENCIES; row += direction) {
@@ -178,6 +229,8 @@ static void pick(const spread *line, const double complex *phases, double strong
             if (coherence < least_coherence || wavenumber * line->length < wavelengths || found < speeds[0] ||
                 found > speeds[1])
                 continue;
+            int own = nearest_mode(result, row, found);
+            if (mode >= 0 && own >= 0 && own != mode) continue;
             last = result->speed[row] = found;
             result->coherence[row] = coherence;
         }
@@ -230,6 +283,10 @@ static bool analyse(const ws_dataset *gather, const ws_dispersion_options *optio
         return ws_file_error(error, gather->path,
                              "no range of speeds was found or given; give one that rises");
     if (!allocate(band, speeds, result, error)) return false;
+#pragma omp parallel for
+    for (int row = 0; row < FREQUENCIES; row++)
+        transform(line, frequency_of(result, row), 1, spectra + (size_t)row * line->count);
+    if (!find_modes(*line, spectra, speeds, arena, result)) return ws_out_of_memory(error);
     make_images(line, spectra, result);
     double wavelengths =
         options->frequencies[0] > 0 ? 0 : fmin(safe_wavelengths, 0.7 * line->length * strongest / speed);

@@ -193,7 +193,14 @@ typedef struct {
     double frequencies[2], speeds[2];
 } ws_dispersion_options;
 
-enum { WS_DISPERSION_FREQUENCIES = 160 };
+enum { WS_DISPERSION_FREQUENCIES = 160, WS_DISPERSION_PEAKS = 8 };
+
+/* A wave at one frequency. */
+typedef struct {
+    double speed;     /* 0 if there is none */
+    double amplitude; /* beside the strongest at that frequency */
+    int mode;         /* 0 for the slowest; -1 if it belongs to none */
+} ws_dispersion_peak;
 
 typedef struct {
     ws_array fk, image; /* (wavenumbers, frequencies) and (frequencies, speeds), from 0 to 1 */
@@ -202,17 +209,22 @@ typedef struct {
     double frequency[WS_DISPERSION_FREQUENCIES], speed[WS_DISPERSION_FREQUENCIES],
         coherence[WS_DISPERSION_FREQUENCIES];
     size_t picks;
+    ws_dispersion_peak peaks[WS_DISPERSION_FREQUENCIES][WS_DISPERSION_PEAKS]; /* at the images' frequencies */
+    int mode_count;
 } ws_dispersion;
 
 /* The gather is (receivers, samples) with a sample interval, and with either a table of traces or a spacing
  * of its receivers. Free the result either way. */
 bool ws_dispersion_analyse(const ws_dataset *gather, const ws_dispersion_options *options,
                            ws_dispersion *result, ws_error *error);
+/* Joins the peaks into modes, for a spread of that length and a record of that duration. */
+void ws_follow_modes(ws_dispersion *result, double length, double duration);
 void ws_dispersion_free(ws_dispersion *result);
 
-/* Both images, with the curve on them; and the curve as CSV. */
+/* Both images, with the curve and the modes on them; the curve as CSV; and the modes as CSV. */
 bool ws_dispersion_draw(const ws_dispersion *result, const char *title, const char *path,
                         ws_picture_options options, ws_error *error);
 bool ws_dispersion_write(const ws_dispersion *result, const char *path, ws_error *error);
+bool ws_dispersion_write_modes(const ws_dispersion *result, const char *path, ws_error *error);
 
 #endif

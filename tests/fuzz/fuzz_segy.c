@@ -1,4 +1,4 @@
-/* SEG-Y and SU: samples, headers and surveys. */
+/* SEG-Y, SU and SEG-2: samples, headers and surveys. */
 #include "runtime/io/segy.h"
 #include "tests/fuzz/harness.h"
 
@@ -12,6 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count) {
     memcpy(whole + TEXT_HEADER, bytes, count);
     fuzz_readers(fuzz_file("a.sgy", whole, TEXT_HEADER + count), choices);
     fuzz_readers(fuzz_file("a.su", bytes, count), choices);
+    fuzz_readers(fuzz_file("a.sg2", bytes, count), choices);
     free(whole);
     return 0;
 }

@@ -52,6 +52,15 @@ def segy(_: Path) -> Iterator[bytes]:
             yield bytes(binary) + traces
             struct.pack_into(order + "h", binary, 304, -1)
             yield bytes(binary) + b"((SEG: EndText))".ljust(3200) + traces
+        keywords = b"".join(
+            struct.pack(order + "H", len(text) + 2) + text
+            for text in (b"SAMPLE_INTERVAL 0.002\0", b"RECEIVER_LOCATION 3 4 -5\0", b"UNITS FEET\0", b"DELAY -0.01\0")
+        )
+        for code in range(1, 6):
+            start = struct.pack(order + "HHHHB23xII", 0x3A55, 1, 8, 2, 1, 40, 104 + len(keywords))
+            yield start + 2 * (
+                struct.pack(order + "HHIIB19x", 0x4422, 32 + len(keywords), 32, 4, code) + keywords + bytes(range(32))
+            )
 
 
 def tables(_: Path) -> Iterator[bytes]:
@@ -133,7 +142,10 @@ snapshots = {{ fields = "u", every = 0.2, stride = 2, window = {{ x = {{ 1, 4 }}
         yield f"""return simulation {{ equations = physics.{physics}, weights = "optimised", precision = "float64",
 grid = {{ nx = 6, ny = 5, nz = 6, spacing = 10 }}, time = {{ duration = 0.004 }}, final = {{ "vz" }},
 model = {{ vp = 3000, vs = 1700, rho = 2200{", qp = 50, qs = 30" * ("visco" in physics)} }},
-sources = {{ {{ at = {{ 20, 20, 25 }}, wavelet = ricker(9), moment_rate = {{ xz = 1 }} }} }} }}""".encode()
+receivers = fibre({{ {{ 5, 5, 5 }}, {{ 20, 9, 20 }} }}, {{ gauge = 9, spacing = 7 }}), record = "strain",
+process = {{ band_pass(2, 9), mute {{ before = {{ {{ 0, 0 }}, {{ 9, 1 }} }} }} }}, map = {{ origin = {{ 1, 2 }} }},
+sources = {{ {{ at = {{ 20, 20, 25 }}, wavelet = filtered(ricker(9), low_pass(9)),
+moment_rate = {{ xz = 1 }} }} }} }}""".encode()
 
 
 def main() -> None:

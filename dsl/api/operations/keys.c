@@ -5,17 +5,18 @@
 #include <math.h>
 #include <string.h>
 
-#define BAND_KEYS "iterations", "smoothing", "spacing", "low_pass"
-#define INVERSION_KEYS "bounds", "mask", "stages", "batch", BAND_KEYS
+#define METHOD_KEYS "misfit", "process", "estimate_wavelets"
+#define BAND_KEYS METHOD_KEYS, "iterations", "smoothing", "spacing", "low_pass", "total_variation"
+#define INVERSION_KEYS "bounds", "mask", "stages", "batch", "illumination", BAND_KEYS
 
 const char *const *const ws_call_keys[] = {
     [WS_OPERATION_RUN] = (const char *const[]){NULL},
-    [WS_OPERATION_GRADIENT] = WS_NAMES("observed", "weights", "misfit", "loss"),
+    [WS_OPERATION_GRADIENT] = WS_NAMES("observed", "weights", METHOD_KEYS, "loss"),
     [WS_OPERATION_BORN] = WS_NAMES("change"),
-    [WS_OPERATION_HESSIAN] = WS_NAMES("change", "weights"),
-    [WS_OPERATION_MIGRATE] =
-        WS_NAMES("observed", "weights", "misfit", "mask", "iterations", "smoothing", "spacing"),
-    [WS_OPERATION_INVERT] = WS_NAMES("observed", "weights", "misfit", INVERSION_KEYS)};
+    [WS_OPERATION_HESSIAN] = WS_NAMES("change", "weights", "process"),
+    [WS_OPERATION_MIGRATE] = WS_NAMES("observed", "weights", METHOD_KEYS, "mask", "illumination",
+                                      "iterations", "smoothing", "spacing"),
+    [WS_OPERATION_INVERT] = WS_NAMES("observed", "weights", INVERSION_KEYS)};
 
 /* The call's value, or else that of the other table. */
 static ws_given first_of(ws_given call, ws_given table, const char *key) {
@@ -70,15 +71,19 @@ static void take_derivative(ws_given given, ws_array *derivative) {
                   ws_shape_name(derivative->rank, derivative->shape).text);
 }
 
-static bool call_misfit(void *data, ws_gather_pair *pair, double *value, ws_error *error) {
+static bool call_misfit(void *data, const ws_gather_pair *pair, int shot, int which, double *value) {
     const script_function *own = data;
+    const ws_gather_layout *gather = &pair->gather;
+    ws_error *error = gather->error;
     ws_tree scratch = {.place = own->given.place};
     ws_value *arguments = ws_new_table(&scratch);
-    ws_put_array(arguments, NULL, ws_array_borrow(&pair->modelled));
-    ws_put_array(arguments, NULL, ws_array_borrow(&pair->observed));
-    const char *name = ws_quantity_name(own->problem->equations, own->problem->record[pair->which]);
-    take_derivative(call_function(own, arguments, name, pair->shot, pair->sample, value, error),
-                    &pair->derivative);
+    ws_array values = {2, {gather->traces, gather->samples}, WS_FLOAT64, .data = pair->modelled};
+    ws_put_array(arguments, NULL, values);
+    values.data = pair->observed;
+    ws_put_array(arguments, NULL, values);
+    values.data = pair->derivative;
+    const char *name = ws_quantity_name(own->problem->equations, own->problem->record[which]);
+    take_derivative(call_function(own, arguments, name, shot, gather->sample, value, error), &values);
     ws_free_tree(&scratch);
     return error->status == WS_OK;
 }
@@ -121,7 +126,7 @@ static script_function *read_function(ws_context *context, ws_given given) {
 static void read_observed(ws_context *context, ws_given given, const char *const *recorded) {
     ws_operation_keys *keys = context->keys;
     int count = context->problem.record_count;
-    if (given.kind != WS_VALUE_TABLE) ws_expected(given, "a folder, or the results of a run");
+    if (given.kind != WS_VALUE_TABLE) ws_expected(given, "a file, a folder, or the results of a run");
     ws_array *arrays = WS_NEW_FOR(given, &context->storage, ws_array, count + 2);
     for (int k = 0; ws_is_ok(given) && k < count + 2; k++) {
         ws_given array = ws_at(given, k < count ? recorded[k] : k == count ? "sources" : "receivers");
@@ -136,18 +141,11 @@ static void read_observed(ws_context *context, ws_given given, const char *const
 
 static void read_misfit(ws_context *context, ws_given own, ws_given call) {
     ws_operation_keys *keys = context->keys;
-    ws_misfit *misfit = &keys->misfit;
-    ws_given kind = first_of(call, own, "misfit"), loss = first_of(call, own, "loss"),
-             weights = first_of(call, own, "weights");
-    if (kind.kind == WS_VALUE_FUNCTION)
-        *misfit =
-            (ws_misfit){.kind = WS_OWN_MISFIT, .own = call_misfit, .context = read_function(context, kind)};
-    else
-        misfit->kind = (ws_misfit_kind)ws_as_word(kind, WS_NAMES("l2", "correlation"));
+    ws_given loss = first_of(call, own, "loss"), weights = first_of(call, own, "weights");
     if (ws_has(loss))
         keys->loss = (ws_objective){.evaluate = call_loss, .context = read_function(context, loss)};
     /* A call that says anything of a misfit means the misfit. */
-    for (const char *const *name = WS_NAMES("observed", "misfit", "weights"); *name; name++) {
+    for (const char *const *name = WS_NAMES("observed", "weights", METHOD_KEYS); *name; name++) {
         if (!ws_has(ws_at(call, *name))) continue;
         if (ws_has(ws_at(call, "loss")))
             ws_reject(ws_at(call, *name), "has no use beside a loss; give one or the other");
@@ -163,8 +161,7 @@ static void read_misfit(ws_context *context, ws_given own, ws_given call) {
         keys->weighted |= ws_has(weight);
     }
     ws_as_table(ws_at(call, "weights"), recorded, "recorded quantity");
-    misfit->count = context->problem.record_count;
-    misfit->weights = values;
+    keys->weights = values;
     ws_given observed = ws_at(call, "observed");
     if (ws_has(observed) && observed.kind != WS_VALUE_TEXT) read_observed(context, observed, recorded);
 }
@@ -206,9 +203,32 @@ static void read_bounds(ws_context *context, ws_given given) {
     context->keys->bounds = bounds;
 }
 
-/* What the table leaves out stays as in `band`. */
-static ws_frequency_stage read_band(ws_given given, int dimensions, ws_frequency_stage band) {
-    band.low_pass = ws_read_or(ws_as_positive, ws_at(given, "low_pass"), band.low_pass);
+/* What the table leaves out stays as it is. */
+static void read_method(ws_context *context, ws_given given, ws_misfit_method *method) {
+    ws_given kind = ws_at(given, "misfit"), estimate = ws_at(given, "estimate_wavelets");
+    if (ws_has(kind)) {
+        bool is_own = kind.kind == WS_VALUE_FUNCTION;
+        method->kind = is_own ? WS_OWN_MISFIT : (ws_misfit_kind)ws_as_word(kind, ws_misfit_names);
+        method->own = call_misfit;
+        method->context = is_own ? read_function(context, kind) : NULL;
+    }
+    if (ws_has(ws_at(given, "process")))
+        method->process = ws_read_process(ws_at(given, "process"), &context->storage);
+    if (!ws_has(estimate)) return;
+    memset(method->lags, 0, sizeof method->lags);
+    method->estimates_wavelets = ws_has_keys(estimate) || ws_as_boolean(estimate);
+    if (ws_has_keys(estimate) && ws_as_table(estimate, WS_NAMES("lags"), "key") &&
+        ws_as_pair(ws_need(estimate, "lags"), "{ earliest, latest }, in seconds", method->lags) &&
+        method->lags[0] >= method->lags[1])
+        ws_reject(ws_at(estimate, "lags"), "must be { earliest, latest }");
+}
+
+static ws_frequency_stage read_band(ws_context *context, ws_given given, ws_frequency_stage band) {
+    int dimensions = context->problem.equations->dimensions;
+    read_method(context, given, &band.method);
+    band.method.low_pass = ws_read_or(ws_as_positive, ws_at(given, "low_pass"), band.method.low_pass);
+    band.total_variation =
+        ws_read_or(ws_as_not_negative, ws_at(given, "total_variation"), band.total_variation);
     if (ws_has(ws_at(given, "iterations")))
         band.iterations = ws_as_integer(ws_at(given, "iterations"), 0, INT_MAX);
     ws_per_axis(ws_at(given, "smoothing"), dimensions, ws_as_not_negative, band.resolution.smoothing);
@@ -216,9 +236,10 @@ static ws_frequency_stage read_band(ws_given given, int dimensions, ws_frequency
     return band;
 }
 
-static void read_inversion(ws_context *context, ws_given given, ws_given call) {
+static void read_inversion(ws_context *context, ws_given own, ws_given call) {
     ws_operation_keys *keys = context->keys;
-    int dimensions = context->problem.equations->dimensions;
+    ws_given given = ws_at(own, "inversion");
+    keys->illumination = ws_as_boolean(first_of(call, given, "illumination"));
     ws_as_table(given, WS_NAMES(INVERSION_KEYS), "key");
     keys->minibatch = (int)ws_as_count(first_of(call, given, "batch"));
     keys->mask = ws_read_input(context->source, first_of(call, given, "mask"), 0, 1, &context->storage);
@@ -227,14 +248,15 @@ static void read_inversion(ws_context *context, ws_given given, ws_given call) {
     keys->band_count = 1 + (int)ws_as_list(stages, "a list of stages");
     ws_frequency_stage *bands = keys->bands =
         WS_NEW_FOR(given, &context->storage, ws_frequency_stage, keys->band_count);
-    if (bands)
-        bands[0] =
-            read_band(call, dimensions, read_band(given, dimensions, (ws_frequency_stage){.iterations = -1}));
+    ws_frequency_stage outside = {.iterations = -1};
+    read_method(context, own, &outside.method);
+    if (bands) bands[0] = read_band(context, call, read_band(context, given, outside));
     for (int k = 1; bands && k < keys->band_count; k++) {
         ws_given stage = ws_item(stages, (size_t)k - 1);
-        bands[k] = read_band(stage, dimensions, bands[0]);
+        bands[k] = read_band(context, stage, bands[0]);
+        bands[k].has_own_misfit = ws_has(ws_at(stage, "misfit"));
         if (stage.kind == WS_VALUE_NUMBER)
-            bands[k].low_pass = ws_as_positive(stage);
+            bands[k].method.low_pass = ws_as_positive(stage);
         else
             ws_as_table(stage, WS_NAMES(BAND_KEYS), "key");
     }
@@ -247,7 +269,7 @@ bool ws_read_operation_keys(ws_context *context, ws_value *call, ws_error *error
     if ((context->keys = WS_NEW_FOR(own, &context->storage, ws_operation_keys, 1))) {
         read_misfit(context, own, given);
         read_changes(context, ws_at(given, "change"));
-        read_inversion(context, ws_at(own, "inversion"), given);
+        read_inversion(context, own, given);
     }
     if (!ws_is_ok(own)) *error = fault;
     return ws_is_ok(own);

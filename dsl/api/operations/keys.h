@@ -7,8 +7,8 @@
 
 /* What the problem's keys say about them, in the context's storage. */
 struct ws_operation_keys {
-    ws_misfit misfit; /* its kind, weights and function */
-    bool weighted;
+    const double *weights; /* of each recorded quantity */
+    bool weighted, illumination;
     ws_objective loss;        /* cannot be evaluated unless the script gives one */
     const ws_array *observed; /* each recorded quantity, then sources and receivers, which may be empty */
     double observed_interval;
@@ -17,7 +17,8 @@ struct ws_operation_keys {
     ws_array wavelet_change;
 
     const ws_bounds *bounds;
-    ws_frequency_stage *bands; /* iterations are -1 where the script gives none */
+    ws_frequency_stage
+        *bands; /* the first has the keys outside `stages`; iterations are -1 if none are given */
     int bounds_count, band_count, minibatch;
     ws_input mask;
 
@@ -31,7 +32,11 @@ struct ws_operation_keys {
 /* For each operation, the keys that a script's call of it takes besides settings. */
 extern const char *const *const ws_call_keys[];
 
+/* The names of the results that are one number. */
+extern const char *const ws_number_results[];
+
 bool ws_read_operation_keys(ws_context *context, ws_value *call, ws_error *error);
+ws_process ws_read_process(ws_given given, ws_tree *owner);
 /* The recorded quantities come first, and then the final fields. */
 const char *ws_loss_term_name(const ws_problem *problem, int index, ws_arena *arena);
 

@@ -108,10 +108,11 @@ static bool apply_hessian(ws_operation *operation, ws_error *error) {
         return ws_input_error(error, operation->context->problem.place,
                               "a Hessian needs traces; add receivers and record");
     ws_variation product = {0};
+    ws_objective quadratic = ws_quadratic_part_of(&operation->optimiser.misfit);
     return ws_request_changes(operation, error) && ws_load_derivatives(operation, NULL, error) &&
-           ws_open_results(operation, error) &&
-           ws_gauss_newton(operation->optimiser.derivatives, operation->keys->misfit.weights, NULL,
-                           &operation->changes, &product, error) &&
+           ws_request_misfit(operation, error) && ws_open_results(operation, error) &&
+           ws_gauss_newton(operation->optimiser.derivatives, &quadratic, &operation->changes, &product,
+                           error) &&
            write_all(operation, "hessian_", &product, error);
 }
 

@@ -108,7 +108,7 @@ static bool borrow_bound_traces(ws_operation *operation, ws_error *error) {
         for (int k = 0; which < count && k < count; k++)
             if (!traces[k].data) traces[k] = values;
         traces[which] = values;
-        if (which < count) weights[which] = operation->keys->misfit.weights[which];
+        if (which < count) weights[which] = operation->keys->weights[which];
     }
     if (count == 0 || !traces[0].data)
         return ws_input_error(error, WS_NOWHERE, "the observed data hold no traces");
@@ -120,7 +120,6 @@ static bool borrow_bound_traces(ws_operation *operation, ws_error *error) {
 bool ws_request_observed(ws_operation *operation, ws_error *error) {
     const char *folder = operation->settings->observed, *out = operation->settings->out;
     ws_problem *problem = &operation->context->problem;
-    operation->optimiser.misfit = operation->keys->misfit;
     if (operation->keys->observed)
         operation->observed = ws_borrow_observed(problem, operation->keys->observed,
                                                  operation->keys->observed + problem->record_count,
@@ -128,9 +127,10 @@ bool ws_request_observed(ws_operation *operation, ws_error *error) {
     else if (operation->w->observed)
         return borrow_bound_traces(operation, error);
     else if (!folder)
-        return ws_input_error(error, WS_NOWHERE,
-                              "%s needs observed data; name a folder as run writes it, with --observed DIR",
-                              ws_operation_names[operation->kind]);
+        return ws_input_error(
+            error, WS_NOWHERE,
+            "%s needs observed data; give --observed FILE, or --observed DIR for a folder as run writes it",
+            ws_operation_names[operation->kind]);
     else if (out && ws_same_file(folder, out))
         return ws_input_error(
             error, WS_IN_FILE(folder),
@@ -170,17 +170,39 @@ static void warn_of_mixed_units(const ws_operation *operation) {
     }
 }
 
+static ws_misfit_method method_of(const ws_operation *operation, const ws_frequency_stage *band) {
+    ws_misfit_method method = band->method;
+    if (!band->has_own_misfit)
+        method.kind = (ws_misfit_kind)ws_setting_or(operation->settings->misfit, (int)method.kind);
+    return method;
+}
+
 bool ws_request_misfit(ws_operation *operation, ws_error *error) {
-    const ws_report *report = ws_plan_report(ws_plan_of_derivatives(operation->optimiser.derivatives));
-    ws_misfit *misfit = &operation->optimiser.misfit;
-    misfit->observed = operation->observed;
-    misfit->kind = (ws_misfit_kind)ws_setting_or(operation->settings->misfit, (int)misfit->kind);
-    misfit->scattered = operation->settings->scattered;
-    misfit->threads = report->threads;
-    if (misfit->scattered && (misfit->kind != WS_L2 || operation->kind != WS_OPERATION_MIGRATE))
+    ws_optimiser *optimiser = &operation->optimiser;
+    ws_misfit *misfit = &optimiser->misfit;
+    *misfit = (ws_misfit){&operation->context->problem,
+                          ws_reverse_plan(optimiser->derivatives),
+                          operation->observed,
+                          misfit->weights ? misfit->weights : operation->keys->weights,
+                          method_of(operation, operation->keys->bands),
+                          operation->settings->scattered};
+    misfit->method.low_pass = 0;
+    if (operation->kind == WS_OPERATION_HESSIAN) {
+        misfit->method = (ws_misfit_method){.process = misfit->method.process};
+        return ws_check_method(misfit, &misfit->method, error) &&
+               ws_check_quadratic(misfit, "a Hessian", error);
+    }
+    if (misfit->scattered && (misfit->method.kind != WS_L2 || operation->kind != WS_OPERATION_MIGRATE))
         return ws_input_error(error, WS_NOWHERE, "scattered data can only be migrated, with the misfit l2");
-    if (!ws_check_observed(operation->observed, report, &operation->observer, error)) return false;
-    if (misfit->kind == WS_L2 && !operation->keys->weighted) warn_of_mixed_units(operation);
+    if ((misfit->scattered && !ws_check_quadratic(misfit, "a migration of scattered data", error)) ||
+        !ws_check_method(misfit, &misfit->method, error) ||
+        !ws_check_observed(operation->observed, ws_plan_report(misfit->plan), &operation->observer, error))
+        return false;
+    for (int k = 0; operation->kind == WS_OPERATION_INVERT && k < optimiser->band_count; k++)
+        if (!ws_check_method(misfit, &optimiser->bands[k].method, error)) return false;
+    bool keeps_units = (misfit->method.kind == WS_L2 || misfit->method.kind == WS_ENVELOPE) &&
+                       !ws_process_has(misfit->method.process, WS_NORMALISE);
+    if (keeps_units && !operation->keys->weighted) warn_of_mixed_units(operation);
     return true;
 }
 
@@ -203,18 +225,22 @@ bool ws_request_optimiser(ws_operation *operation, ws_error *error) {
     if (!bands) return ws_out_of_memory(error);
     for (int k = 0; k < optimiser->band_count; k++) {
         bands[k] = keys->bands[k + staged];
+        bands[k].method = method_of(operation, &bands[k]);
         if (bands[k].iterations < 0)
             bands[k].iterations = operation->kind == WS_OPERATION_INVERT ? DEFAULT_ITERATIONS : 0;
         bands[k].iterations = ws_setting_or(operation->settings->iterations, bands[k].iterations);
     }
     optimiser->bands = bands;
     optimiser->minibatch = ws_setting_or(operation->settings->batch, keys->minibatch);
+    optimiser->illumination = keys->illumination;
+    optimiser->draws = operation->settings->pictures;
+    optimiser->pictures = ws_settings_for_pictures(operation->settings);
     optimiser->resume = operation->settings->resume;
     optimiser->history = (ws_history){.folder = operation->settings->out,
                                       .observer = operation->observer,
                                       .read_only = !ws_is_lead_rank(operation->settings)};
-    optimiser->history.identity =
-        2 * (uint64_t)ws_max(operation->options.every, 1) + operation->options.compressed;
+    optimiser->history.identity = 2 * (uint64_t)ws_max(operation->options.every, 1) +
+                                  operation->options.compressed + ((uint64_t)keys->illumination << 40);
     return (optimiser->params = ws_open_parameterisation(&operation->context->problem, &operation->portion,
                                                          bounds, count, &keys->mask, error)) != NULL;
 }

@@ -9,7 +9,10 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MOST_NUMBERS = 4 };
+enum { MOST_NUMBERS = 6 };
+
+const char *const ws_number_results[] = {"misfit", "initial_misfit", "cycle_skipped", "initial_cycle_skipped",
+                                         NULL};
 
 static ws_path name_of(const ws_operation *operation, const char *prefix, int unknown) {
     return ws_path_format("%s%s", prefix,
@@ -29,6 +32,10 @@ static json_t *list_files(const ws_operation *operation) {
         params ? json_pack("[sss s*]", "misfit.csv", "iterations/misfit.csv", "iterations/checkpoint.bin",
                            pictures ? ws_picture_name(options, "misfit").text : NULL)
                : json_array();
+    ws_path fit = ws_picture_name(options, "fit_*");
+    for (const char *const *name = WS_NAMES("modelled_*.npy", "residual_*.npy", "wavelets.npy", fit.text);
+         operation->kind == WS_OPERATION_INVERT && *name; name++)
+        json_array_append_new(files, json_sprintf("stages/[0-9]*_%s", *name));
     for (int k = 0; operation->kind != WS_OPERATION_BORN && k < (params ? params->count : WS_UNKNOWN_COUNT);
          k++) {
         if (!params && !operation->options.by.has[k]) continue;
@@ -217,6 +224,10 @@ bool ws_write_optimised(ws_operation *operation, ws_error *error) {
                                      error)))
             return false;
     }
+    if (operation->kind == WS_OPERATION_INVERT &&
+        !(ws_write_number(operation, "initial_cycle_skipped", optimiser->initial_skipped, error) &&
+          ws_write_number(operation, "cycle_skipped", optimiser->final_skipped, error)))
+        return false;
     return ws_write_number(operation, "initial_misfit", optimiser->initial_misfit, error) &&
            ws_write_number(operation, "misfit", optimiser->final_misfit, error) &&
            write_log(operation, error);
@@ -240,7 +251,7 @@ static json_t *describe_operation(const ws_operation *operation) {
                                   budget->spills, "forward_runs", ws_json_number(budget->forward_runs)));
     const ws_results *results = &operation->context->results;
     for (const ws_result *result = results->all; result < results->all + results->count; result++)
-        if (strcmp(result->name, "misfit") == 0 || strcmp(result->name, "initial_misfit") == 0)
+        if (ws_find_name(ws_number_results, result->name) >= 0)
             json_object_set_new(extra, result->name, ws_json_number(ws_array_get(&result->values, 0)));
     if (operation->optimiser.params)
         json_object_set_new(extra, "iterations", json_integer(operation->optimiser.history.count));

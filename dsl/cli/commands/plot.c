@@ -61,16 +61,19 @@ static bool plot_dispersion(cli_call *call, const ws_dataset *gather, const char
     ws_picture_options style = {0};
     bool ok = ws_dispersion_analyse(gather, &options, &result, &call->error) &&
               choose_path(call, "_dispersion", &picture, &style);
-    ws_path curve = with_ending(ok ? picture.text : "", ".csv");
-    ok = ok && cli_claim_file(call, curve.text) &&
+    ws_path curve = with_ending(ok ? picture.text : "", ".csv"),
+            modes = with_ending(ok ? picture.text : "", "_modes.csv");
+    ok = ok && cli_claim_file(call, curve.text) && cli_claim_file(call, modes.text) &&
          ws_dispersion_draw(&result, title, picture.text, style, &call->error);
     ok = ok && ws_dispersion_write(&result, curve.text, &call->error);
     if (ok) ws_register_file(curve.text);
+    ok = ok && ws_dispersion_write_modes(&result, modes.text, &call->error);
+    if (ok) ws_register_file(modes.text);
     if (ok && result.picks == 0)
         fputs("warning: no wave was coherent enough to pick; try --frequencies and --speeds, or a longer "
               "spread\n",
               stderr);
-    if (ok) fprintf(stderr, "Wrote %s and %s\n", picture.text, curve.text);
+    if (ok) fprintf(stderr, "Wrote %s, %s and %s\n", picture.text, curve.text, modes.text);
     ws_dispersion_free(&result);
     return ok;
 }

@@ -7,8 +7,8 @@
 #define SPLIT_FLAG {"split", "HOW", "under mpiexec: shots or domain", CLI_SETTING}
 #define RESUME_FLAG {"resume", NULL, "go on from the last iteration", CLI_SETTING}
 #define MISFIT_FLAGS \
-    {"observed", "DIR", "a folder as run writes it, with .npy, SEG-Y or SU traces", CLI_SETTING}, \
-    {"misfit", "NAME", "l2 or correlation", CLI_SETTING}, \
+    {"observed", "PATH", "a file of traces, or a folder as run writes it, or of SEG-2 files", CLI_SETTING}, \
+    {"misfit", "NAME", "l2, correlation, envelope, traveltime or transport", CLI_SETTING}, \
     {"memory", "SIZE", "a cap such as 200MB or 16GB (default: chosen for the problem)", CLI_SETTING}, \
     {"every", "N", "only every N-th step adds to the gradient; the default errs by about 1e-5", CLI_SETTING}, \
     {"compressed", NULL, "checkpoints are stored as bfloat16; changes the result", CLI_SETTING}, \
@@ -70,7 +70,7 @@ const cli_command cli_run = {
 
 const cli_command cli_gradient = {
     .name = "gradient",
-    .usage = "SCRIPT --observed DIR [name=value ...] [FLAGS]",
+    .usage = "SCRIPT --observed PATH [name=value ...] [FLAGS]",
     .summary = "Differentiate the misfit to observed data by the model",
     .details =
         "Writes gradient_MATERIAL.npy, and the misfit in run.json. A script with a loss needs no data.",
@@ -82,7 +82,7 @@ const cli_command cli_gradient = {
 
 const cli_command cli_migrate = {
     .name = "migrate",
-    .usage = "SCRIPT --observed DIR [name=value ...] [FLAGS]",
+    .usage = "SCRIPT --observed PATH [name=value ...] [FLAGS]",
     .summary = "Image what the model leaves unexplained, by reverse-time migration",
     .details = "Writes image_MATERIAL.npy. With iterations, the image is the change of the model whose Born\n"
                "data fit best.",
@@ -97,7 +97,7 @@ const cli_command cli_migrate = {
 
 const cli_command cli_invert = {
     .name = "invert",
-    .usage = "SCRIPT --observed DIR [name=value ...] [FLAGS]",
+    .usage = "SCRIPT --observed PATH [name=value ...] [FLAGS]",
     .summary = "Fit the model to observed data, by full-waveform inversion",
     .details =
         "The script's key inversion gives bounds, stages, a mask, smoothing and a coarser grid. Writes\n"

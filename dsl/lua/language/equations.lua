@@ -76,10 +76,11 @@ for _, name in ipairs { "ensure", "advise" } do
   end
 end
 
---- A quantity that can be recorded like a field.
+--- A quantity that can be recorded like a field. With `along`, it is one component of a quantity that receivers record
+--- along their directions, and is multiplied by the direction's part along each axis named.
 ---@param name string
 ---@param value wavesmith.Value
----@param options? { unit?: string }
+---@param options? { unit?: string, along?: string }
 ---@return wavesmith.Value value
 function public.observable(name, value, options)
   name = text(name, "the name of the observable")

@@ -17,8 +17,7 @@ local function side(kind, argument, options)
   check.argument(options, kind):otherwise(nil, "table", keys, "option")
   local made = { [kind] = argument or false }
   for key, value in pairs(options or {}) do made[key] = value end
-  values.places[made] = errors.here()
-  return made
+  return values.placed(made, errors.here())
 end
 
 --- A C-PML outside the grid. By default it is tuned for the model and the wavelet. A `damping` of 0.3 stops
@@ -84,6 +83,15 @@ function public.sampled(samples, interval, start)
   return wavelet("sampled", { [is_file and "file" or "sampled"] = samples or {}, interval = interval, start = start })
 end
 
+--- A wavelet through a filter of zero phase. It then starts earlier, and so does the stepping.
+---@param source wavesmith.Wavelet|string not a function
+---@param filter wavesmith.Operator band_pass, low_pass or high_pass
+---@return wavesmith.Wavelet
+function public.filtered(source, filter)
+  if type(source) == "string" then values.files[source] = true end
+  return wavelet("filtered", { filtered = source or false, filter = filter })
+end
+
 --- Evenly spaced points, both ends included.
 ---@param first wavesmith.Point
 ---@param last wavesmith.Point
@@ -112,6 +120,23 @@ function public.line(first, last, count)
     points[n] = point
   end
   return points
+end
+
+--- Receivers that record `velocity`, `displacement`, `strain` or `strain_rate` along a direction.
+---@param points wavesmith.Receivers
+---@param direction wavesmith.Point|wavesmith.Point[] one vector for all, or one for each; its length does not count
+---@return wavesmith.DirectedReceivers
+function public.directed(points, direction)
+  return values.placed({ directed = points or false, direction = direction }, errors.here())
+end
+
+--- The channels of an optical fibre, which record `strain` and `strain_rate` along it.
+---@param points wavesmith.Receivers its corners, between which it is straight
+---@param channels { gauge: number, spacing: number } in metres: what each averages over, and how far apart they are
+---@return wavesmith.DirectedReceivers
+function public.fibre(points, channels)
+  check.argument(channels, "the second argument of fibre"):table({ "gauge", "spacing" }, "key")
+  return values.placed({ fibre = points or false, gauge = channels.gauge, spacing = channels.spacing }, errors.here())
 end
 
 --- One shot for each point, with a copy of `source` there.
@@ -153,10 +178,10 @@ function public.read_points(path, options)
   return points, groups
 end
 
---- The shots in the headers of a SEG-Y or SU file, each with its receivers.
+--- The shots in the headers of a SEG-Y, SU or SEG-2 file, or of a folder of SEG-2 files, each with its receivers.
 ---@param path string
 ---@param source wavesmith.Signature
----@param options? { dimensions?: integer }
+---@param options? { dimensions?: integer, map?: wavesmith.Map }
 ---@return wavesmith.Shot[]
 function public.read_survey(path, source, options)
   local receivers, sources = read("read_survey", path, options)

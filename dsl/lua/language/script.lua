@@ -37,13 +37,13 @@ public.physics = setmetatable({}, {
   end,
 })
 
-for _, module in ipairs { "equations", "expression", "helpers", "options", "simulation" } do
+for _, module in ipairs { "equations", "expression", "helpers", "operators", "options", "simulation" } do
   for name, value in pairs(require("wavesmith." .. module).public) do
     public[name] = type(value) == "function" and native.expose(value, name) or value
   end
 end
 
-for _, name in ipairs { "ricker", "gaussian", "gaussian_derivative", "sampled" } do
+for _, name in ipairs { "ricker", "gaussian", "gaussian_derivative", "sampled", "filtered" } do
   values.misused[public[name]] = ("the function %s, which needs its arguments"):format(name)
 end
 

@@ -17,6 +17,15 @@ values.files = {}
 ---@type table<table, Place>, table<function, string>
 values.places, values.misused = setmetatable({}, { __mode = "k" }), {}
 
+--- Notes where a table was made, for messages about it.
+---@param made table
+---@param place? Place
+---@return table made
+function values.placed(made, place)
+  values.places[made] = place
+  return made
+end
+
 -- By their references, for as long as a tree holds them.
 local originals, last_reference = setmetatable(native.originals, { __mode = "v" }), 0
 

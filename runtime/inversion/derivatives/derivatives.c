@@ -27,6 +27,8 @@ void ws_close_derivatives(ws_derivatives *d) {
 
 const ws_plan *ws_plan_of_derivatives(const ws_derivatives *d) { return d->latest; }
 
+ws_plan *ws_reverse_plan(ws_derivatives *d) { return d->reverse; }
+
 void ws_report_stepping(ws_derivatives *d) {
     if (d->latest) ws_mutable_report(d->latest)->seconds.stepping = d->stepping;
     d->stepping = 0;
@@ -82,41 +84,82 @@ bool ws_run_forward(ws_derivatives *d, const ws_tangent *tangent, const ws_sink 
     return ok;
 }
 
-/* The traces' derivative along a tangent, with its scale. */
+/* Traces that a sink has taken, and what is to be done with them. */
 typedef struct {
     const ws_derivatives *d;
-    ws_tangent tangent;
-    const double *weights;
-    const ws_observed *observed;
     ws_array *traces; /* each shot's quantities in turn */
-} scattered_data;
+    /* For a Hessian. The traces are then the derivative along the tangent, with its scale. */
+    ws_tangent tangent;
+    const ws_objective *quadratic;
+    /* For a visit. */
+    ws_shot_visitor *visit;
+    void *context;
+} kept_traces;
 
-static ws_array *traces_of(const scattered_data *data, int shot) {
+static ws_array *traces_of(const kept_traces *data, int shot) {
     return data->traces + (size_t)shot * (size_t)data->d->problem.record_count;
+}
+
+static bool make_room(kept_traces *data, ws_error *error) {
+    const ws_problem *problem = &data->d->problem;
+    data->traces = calloc((size_t)problem->shot_count * (size_t)problem->record_count + 1, sizeof(ws_array));
+    return data->traces || ws_out_of_memory(error);
+}
+
+static void free_traces(kept_traces *data) {
+    for (ws_array *own = data->traces; own && own < traces_of(data, data->d->problem.shot_count); own++)
+        ws_array_free(own);
+    free(data->traces);
 }
 
 static bool keep_traces(void *data, ws_result_id id, const ws_array *values, ws_error *error) {
     return ws_scaled_copy(values, 1, values->type, traces_of(data, id.shot) + id.which, error);
 }
 
-static bool weigh_scattered(void *context, const ws_shot_results *results, double *value, ws_error *error) {
-    const scattered_data *data = context;
-    const ws_array *traces = traces_of(data, results->shot);
-    (void)error;
-    for (int q = 0; q < data->d->problem.record_count; q++)
-        for (size_t k = 0, count = traces[q].data ? ws_array_count(&traces[q]) : 0; k < count; k++) {
-            double weight = data->weights[q];
-            if (data->observed)
-                weight *= ws_observed_weight(data->observed, q, results->shot, (int)(k / traces[q].shape[1]));
-            ws_array_set(&results->by_traces[q], k,
-                         weight * ws_array_get(&traces[q], k) / data->tangent.scale);
-        }
+static bool visit_kept(void *context, int shot, ws_error *error) {
+    const kept_traces *data = context;
+    bool ok = data->visit(data->context, shot, traces_of(data, shot), error);
+    for (ws_array *own = traces_of(data, shot); own < traces_of(data, shot + 1); own++) ws_array_free(own);
+    return ok;
+}
+
+static bool visit_results(void *context, const ws_shot_results *results, double *value, ws_error *error) {
+    const kept_traces *data = context;
     *value = 0;
+    return (ws_is_split(&data->d->settings) && ws_ranks_of(data->d->settings.communicator).rank > 0) ||
+           data->visit(data->context, results->shot, results->traces, error);
+}
+
+/* Ranks that share the shots send theirs to rank 0's sink. Otherwise it has all on its own tape. */
+bool ws_visit_shots(ws_derivatives *d, ws_shot_visitor *visit, void *context, void *result, size_t bytes,
+                    ws_error *error) {
+    kept_traces data = {d, .visit = visit, .context = context};
+    bool ok, is_split = ws_is_split(&d->settings);
+    if (is_split && d->settings.split == WS_SPLIT_SHOTS) {
+        ws_sink sink = {WS_TAKES_TRACES, .take = keep_traces, .shot_done = visit_kept, .context = &data};
+        ok = make_room(&data, error) && ws_forward(d->reverse, &sink, NULL, error);
+        d->stepping += ws_plan_report(d->reverse)->seconds.stepping;
+        free_traces(&data);
+    } else {
+        ok = ws_sum_over_shots(d, &(ws_objective){.evaluate = visit_results, .context = &data}, &(double){0},
+                               NULL, error);
+    }
+    return ok && (!is_split || ws_broadcast(d->settings.communicator, 0, result, bytes, error));
+}
+
+static bool weigh_scattered(void *context, const ws_shot_results *results, double *value, ws_error *error) {
+    const kept_traces *data = context;
+    ws_shot_results own = *results;
+    own.traces = traces_of(data, results->shot);
+    if (!data->quadratic->evaluate(data->quadratic->context, &own, value, error)) return false;
+    for (const ws_array *by = own.by_traces; by < own.by_traces + data->d->problem.record_count; by++)
+        for (size_t k = 0, count = ws_array_count(by); k < count; k++)
+            ((double *)by->data)[k] /= data->tangent.scale;
     return true;
 }
 
 /* Rank 0 has got them, but any rank may be given any shot on the way back. */
-static bool share_scattered(const scattered_data *data, ws_error *error) {
+static bool share_scattered(const kept_traces *data, ws_error *error) {
     const ws_derivatives *d = data->d;
     bool ok = true;
     for (int shot = 0; ws_is_split(&d->settings) && shot < d->problem.shot_count; shot++) {
@@ -129,12 +172,10 @@ static bool share_scattered(const scattered_data *data, ws_error *error) {
     return ok;
 }
 
-bool ws_gauss_newton(ws_derivatives *d, const double *weights, const ws_observed *observed,
-                     const ws_variation *changes, ws_variation *product, ws_error *error) {
-    size_t count = (size_t)d->problem.shot_count * (size_t)d->problem.record_count;
-    scattered_data data = {d, .weights = weights, .observed = observed,
-                           .traces = calloc(count + 1, sizeof(ws_array))};
-    if (!data.traces) return ws_out_of_memory(error);
+bool ws_gauss_newton(ws_derivatives *d, const ws_objective *quadratic, const ws_variation *changes,
+                     ws_variation *product, ws_error *error) {
+    kept_traces data = {d, .quadratic = quadratic};
+    if (!make_room(&data, error)) return false;
     const ws_plan *born = make_tangent(d, d->reverse, changes, &data.tangent, error)
                               ? ws_prepare_jvp(d->reverse, &data.tangent, error)
                               : NULL;
@@ -146,7 +187,6 @@ bool ws_gauss_newton(ws_derivatives *d, const double *weights, const ws_observed
               ws_sum_over_shots(d, &(ws_objective){.evaluate = weigh_scattered, .context = &data},
                                 &(double){0}, product, error);
     if (born) d->stepping += ws_plan_report(born)->seconds.stepping;
-    for (size_t k = 0; k < count; k++) ws_array_free(&data.traces[k]);
-    free(data.traces);
+    free_traces(&data);
     return ok;
 }

@@ -3,7 +3,6 @@
 #define WS_DERIVATIVES_H
 
 #include "runtime/inversion/derivatives/variation.h"
-#include "runtime/inversion/observed.h"
 
 /* One shot's results, and zeroed float64 arrays of their shapes for the derivatives by them. */
 typedef struct {
@@ -33,6 +32,11 @@ bool ws_load_reverse(ws_derivatives *derivatives, ws_error *error);
 /* Creates a float64 array in `gradient` for each unknown. With a NULL `gradient` it only runs forwards. */
 bool ws_sum_over_shots(ws_derivatives *derivatives, const ws_objective *objective, double *value,
                        ws_variation *gradient, ws_error *error);
+/* Runs forwards, and calls `visit` on rank 0 with each shot's traces in turn. All ranks then get its
+ * `result`. */
+typedef bool ws_shot_visitor(void *context, int shot, const ws_array *traces, ws_error *error);
+bool ws_visit_shots(ws_derivatives *derivatives, ws_shot_visitor *visit, void *context, void *result,
+                    size_t bytes, ws_error *error);
 /* Runs every shot in one process, and keeps their tapes if there is room. They last until they are used, or
  * the model is loaded again. */
 bool ws_run_with_tapes(ws_derivatives *derivatives, const ws_sink *sink, ws_error *error);
@@ -41,10 +45,10 @@ void ws_drop_tapes(ws_derivatives *derivatives);
 /* On those tapes, or else on new ones. */
 bool ws_apply_vjp(ws_derivatives *derivatives, ws_cotangent_source *source, void *context,
                   ws_variation *gradient, ws_error *error);
-/* J' W J times the changes, where J is the traces' derivative and W has a weight for each quantity, times
- * that of each trace unless `observed` is NULL. */
-bool ws_gauss_newton(ws_derivatives *derivatives, const double *weights, const ws_observed *observed,
-                     const ws_variation *changes, ws_variation *product, ws_error *error);
+/* J' W J times the changes, where J is the traces' derivative, and W that of the objective's by the traces,
+ * which must be linear. */
+bool ws_gauss_newton(ws_derivatives *derivatives, const ws_objective *quadratic, const ws_variation *changes,
+                     ws_variation *product, ws_error *error);
 
 /* Checks the changes, and plans the forward mode for them. Call it before the next. */
 bool ws_load_forward(ws_derivatives *derivatives, const ws_variation *changes, ws_tangent *tangent,
@@ -55,6 +59,7 @@ bool ws_run_forward(ws_derivatives *derivatives, const ws_tangent *tangent, cons
 
 /* That of the mode loaded last, or NULL. */
 const ws_plan *ws_plan_of_derivatives(const ws_derivatives *derivatives);
+ws_plan *ws_reverse_plan(ws_derivatives *derivatives);
 /* By the last gradient. */
 const ws_checkpoint_schedule *ws_checkpoints_used(const ws_derivatives *derivatives);
 /* Makes that plan's report give the time of all the stepping since the last such call. */

@@ -69,7 +69,9 @@ typedef struct {
     ws_optimiser *optimiser;
     ws_parameterisation *params;
     hessian_estimate lbfgs;
+    ws_misfit compared; /* with the stage's method */
     ws_objective objective;
+    double penalty_weight; /* of the total variation in this stage; below 0 until its first misfit is known */
     struct {
         int band, done; /* iterations of that band */
         double first_step;
@@ -86,7 +88,10 @@ static bool evaluate(inversion *v, double *misfit, double *gradient, ws_error *e
     if (!ws_sum_over_shots(v->optimiser->derivatives, &v->objective, misfit, &by, error)) return false;
     ws_pack_gradient(v->params, &by, gradient);
     v->evaluations++;
-    return true;
+    if (v->penalty_weight < 0)
+        v->penalty_weight = v->optimiser->bands[v->at.band].total_variation * fabs(*misfit);
+    return v->penalty_weight == 0 ||
+           ws_add_total_variation(v->params, v->penalty_weight, misfit, gradient, error);
 }
 
 static bool restore_model(inversion *v, ws_error *error) {
@@ -160,10 +165,12 @@ static void choose_minibatch(inversion *v) {
 static bool run_band(inversion *v, ws_error *error) {
     ws_optimiser *optimiser = v->optimiser;
     const ws_frequency_stage *band = &optimiser->bands[v->at.band];
-    optimiser->misfit.low_pass = band->low_pass;
-    if (band->low_pass > 0 || optimiser->band_count > 1)
+    double low_pass = band->method.low_pass;
+    v->compared.method = band->method;
+    if (v->at.done == 0) v->penalty_weight = -1;
+    if (low_pass > 0 || optimiser->band_count > 1)
         ws_note(&optimiser->history.observer, "stage %d of %d: %s", v->at.band + 1, optimiser->band_count,
-                band->low_pass > 0 ? ws_path_format("below %g Hz", band->low_pass).text : "all frequencies");
+                low_pass > 0 ? ws_path_format("below %g Hz", low_pass).text : "all frequencies");
     for (bool known = false; v->at.done < band->iterations; known = v->objective.batches == 0) {
         choose_minibatch(v);
         if (!known && !evaluate(v, &v->misfit, v->gradient, error)) return false;
@@ -179,26 +186,61 @@ static bool run_band(inversion *v, ws_error *error) {
             break;
         }
         v->at.done++;
-        ws_iteration done = {v->at.band, v->evaluations, band->low_pass, before, v->misfit};
+        ws_iteration done = {v->at.band, v->evaluations, low_pass, before, v->misfit};
         v->evaluations = 0;
         if (!ws_record_iteration(&optimiser->history, done, v->params, v->model, error)) return false;
     }
     return true;
 }
 
-static bool total_misfit(ws_optimiser *optimiser, double *misfit, ws_error *error) {
-    ws_objective objective = ws_objective_of(&optimiser->misfit);
-    optimiser->misfit.low_pass = 0;
-    return ws_sum_over_shots(optimiser->derivatives, &objective, misfit, NULL, error);
+static void note_skipped(const ws_optimiser *optimiser, const char *when, const ws_fit *fit) {
+    ws_misfit_kind first = optimiser->bands->method.kind;
+    bool is_at_risk = ws_skipped_share(fit) > 0.25 && (first == WS_L2 || first == WS_CORRELATION);
+    ws_note(&optimiser->history.observer, "%s, %.0f%% of the traces are more than half a period off%s", when,
+            100 * ws_skipped_share(fit),
+            is_at_risk ? ", and may be fitted to the wrong cycle; begin with lower frequencies, or with "
+                         "misfit = \"traveltime\""
+                       : "");
 }
 
-/* Without the counts of iterations, so that a resumed run may add some. */
+/* Files wait for the first iteration, which clears away an earlier run's. */
+static bool assess_band(inversion *v, ws_fit *fit, ws_error *error) {
+    const ws_history *history = &v->optimiser->history;
+    bool writes = history->folder && !history->read_only && history->count > 0;
+    ws_path prefix = ws_path_format("%s/stages/%d_", writes ? history->folder : "", v->at.band + 1),
+            title = ws_path_format("after stage %d", v->at.band + 1);
+    ws_fit_files files = {prefix.text, title.text, v->optimiser->draws, v->optimiser->pictures,
+                          &history->observer};
+    if (writes && !ws_make_folder(ws_path_beside(prefix.text, "").text, error)) return false;
+    if (!ws_assess_fit(v->optimiser->derivatives, &v->compared, writes ? &files : NULL, fit, error))
+        return false;
+    note_skipped(v->optimiser, title.text, fit);
+    return true;
+}
+
+static uint64_t hash_method(uint64_t hash, const ws_misfit_method *method) {
+    hash = ws_hash(hash + 2 * (uint64_t)method->kind + method->estimates_wavelets, method->lags,
+                   sizeof method->lags);
+    return ws_hash_process(hash, method->process);
+}
+
+/* But for the low-pass filter. */
+static bool is_like_whole(const ws_optimiser *optimiser, const ws_frequency_stage *band) {
+    return hash_method(0, &band->method) == hash_method(0, &optimiser->misfit.method) &&
+           band->method.context == optimiser->misfit.method.context;
+}
+
+/* Without the counts of iterations, so that a resumed run may add some. The initial misfit stands for the
+ * method outside the stages. */
 static uint64_t hash_settings(const ws_optimiser *optimiser) {
     uint64_t hash = ws_parameterisation_identity(optimiser->params, optimiser->history.identity);
     for (const ws_frequency_stage *band = optimiser->bands; band < optimiser->bands + optimiser->band_count;
-         band++)
-        hash = ws_hash(ws_hash(hash, &band->low_pass, sizeof(double)), &band->resolution,
+         band++) {
+        hash = ws_hash(ws_hash(hash, &band->method.low_pass, sizeof(double)), &band->resolution,
                        sizeof band->resolution);
+        if (!is_like_whole(optimiser, band)) hash = hash_method(hash, &band->method);
+        if (band->total_variation > 0) hash = ws_hash(hash, &band->total_variation, sizeof(double));
+    }
     return ws_hash(hash, &optimiser->minibatch, sizeof optimiser->minibatch);
 }
 
@@ -207,41 +249,52 @@ static bool run_bands(inversion *v, ws_error *error) {
     if (optimiser->resume && !(ws_resume_optimiser(optimiser, error) && restore_model(v, error)))
         return false;
     if (optimiser->history.is_carried_over) v->lbfgs.added = 0;
+    ws_fit fit = {0};
     for (; v->at.band < optimiser->band_count; v->at.band++) {
-        if (!run_band(v, error)) return false;
+        if (!run_band(v, error) || !assess_band(v, &fit, error)) return false;
         v->at.done = v->lbfgs.added = 0;
         v->at.first_step = FIRST_STEP;
     }
-    return total_misfit(optimiser, &optimiser->final_misfit, error);
+    const ws_frequency_stage *last = &optimiser->bands[optimiser->band_count - 1];
+    if (last->method.low_pass > 0 || !is_like_whole(optimiser, last)) {
+        if (!ws_assess_fit(optimiser->derivatives, &optimiser->misfit, NULL, &fit, error)) return false;
+        note_skipped(optimiser, "over all frequencies", &fit);
+    }
+    optimiser->final_misfit = fit.misfit;
+    optimiser->final_skipped = ws_skipped_share(&fit);
+    return true;
 }
 
 bool ws_invert(ws_optimiser *optimiser, ws_error *error) {
     ws_parameterisation *params = optimiser->params;
-    double nyquist = 0.5 / ws_observed_interval(optimiser->misfit.observed);
-    for (const ws_frequency_stage *band = optimiser->bands; band < optimiser->bands + optimiser->band_count;
-         band++)
-        if (band->low_pass >= nyquist)
-            return ws_input_error(
-                error, params->problem.place,
-                "low_pass = %g Hz would filter nothing, since the traces end at %g Hz; leave it out",
-                band->low_pass, nyquist);
-    inversion v = {optimiser,
-                   params,
-                   {.params = params},
-                   ws_objective_of(&optimiser->misfit),
-                   .at.first_step = FIRST_STEP};
+    bool has_penalty = false;
+    for (int k = 0; k < optimiser->band_count; k++) has_penalty |= optimiser->bands[k].total_variation > 0;
+    inversion v = {optimiser, params, {.params = params}, optimiser->misfit, .at.first_step = FIRST_STEP};
+    v.objective = ws_objective_of(&v.compared);
     double **vectors[] = {&v.model, &v.gradient, &v.direction, &v.trial_gradient, &v.lbfgs.scratch};
     for (size_t k = 0; k < sizeof vectors / sizeof *vectors; k++) *vectors[k] = ws_new_vectors(params, 1);
     v.lbfgs.steps = ws_new_vectors(params, PAIRS);
     v.lbfgs.gradient_changes = ws_new_vectors(params, PAIRS);
     if (params->arena.failed) return ws_out_of_memory(error);
     memcpy(v.model, params->start, vector_bytes(&v));
-    if (!total_misfit(optimiser, &optimiser->initial_misfit, error)) return false;
+    ws_fit fit;
+    if (!ws_assess_fit(optimiser->derivatives, &optimiser->misfit, NULL, &fit, error)) return false;
+    note_skipped(optimiser, "at the start", &fit);
+    optimiser->initial_misfit = fit.misfit;
+    optimiser->initial_skipped = ws_skipped_share(&fit);
+    if (optimiser->illumination &&
+        !ws_measure_illumination(params, optimiser->derivatives, &optimiser->misfit, error))
+        return false;
     optimiser->history.identity = hash_settings(optimiser);
     optimiser->history.initial_misfit = optimiser->initial_misfit;
-    optimiser->history.state = (const ws_state_block[]){
-        {&v.at, sizeof v.at, 0},   {&v.lbfgs.added, sizeof v.lbfgs.added, 0}, {v.model, 0, 1},
-        {v.lbfgs.steps, 0, PAIRS}, {v.lbfgs.gradient_changes, 0, PAIRS},      {0}};
+    optimiser->history.state =
+        (const ws_state_block[]){{&v.at, sizeof v.at, 0},
+                                 {&v.lbfgs.added, sizeof v.lbfgs.added, 0},
+                                 {v.model, 0, 1},
+                                 {v.lbfgs.steps, 0, PAIRS},
+                                 {v.lbfgs.gradient_changes, 0, PAIRS},
+                                 {has_penalty ? &v.penalty_weight : NULL, sizeof(double), 0},
+                                 {0}};
     bool ok = run_bands(&v, error);
     optimiser->history.state = NULL;
     return ok;

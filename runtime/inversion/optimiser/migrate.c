@@ -27,9 +27,8 @@ static bool apply_hessian(migration *m, const double *vector, ws_error *error) {
     ws_variation changes = {0}, product = {0};
     for (int k = 0; k < params->count; k++)
         changes.of[params->bounds[k].material] = ws_part_of(params, vector, k);
-    if (!ws_gauss_newton(optimiser->derivatives, optimiser->misfit.weights, optimiser->misfit.observed,
-                         &changes, &product, error))
-        return false;
+    ws_objective quadratic = ws_quadratic_part_of(&optimiser->misfit);
+    if (!ws_gauss_newton(optimiser->derivatives, &quadratic, &changes, &product, error)) return false;
     ws_pack_gradient(params, &product, m->work);
     return true;
 }
@@ -92,8 +91,8 @@ static bool solve(migration *m, ws_error *error) {
 bool ws_migrate(ws_optimiser *optimiser, ws_error *error) {
     ws_parameterisation *params = optimiser->params;
     bool least_squares = optimiser->bands[0].iterations > 0;
-    if (least_squares && optimiser->misfit.kind != WS_L2)
-        return ws_input_error(error, params->problem.place, "least-squares migration needs the misfit l2");
+    if (least_squares && !ws_check_quadratic(&optimiser->misfit, "least-squares migration", error))
+        return false;
     if (!least_squares && optimiser->resume)
         return ws_input_error(error, WS_NOWHERE,
                               "a migration with no iterations has nothing to resume; leave resume out");
@@ -104,6 +103,9 @@ bool ws_migrate(ws_optimiser *optimiser, ws_error *error) {
                    ws_new_vectors(params, 1),
                    0};
     if (params->arena.failed) return ws_out_of_memory(error);
+    if (optimiser->illumination &&
+        !ws_measure_illumination(params, optimiser->derivatives, &optimiser->misfit, error))
+        return false;
     ws_objective objective = ws_objective_of(&optimiser->misfit);
     ws_variation gradient = {0};
     if (!ws_sum_over_shots(optimiser->derivatives, &objective, &optimiser->initial_misfit, &gradient, error))

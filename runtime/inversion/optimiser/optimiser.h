@@ -5,8 +5,7 @@
 #include "codegen/ir/formula.h"
 #include "codegen/support/hash.h"
 #include "runtime/inversion/derivatives/variation.h"
-#include "runtime/inversion/misfit.h"
-#include "runtime/plot/plot.h"
+#include "runtime/inversion/misfit/fit.h"
 
 /* The model as the optimiser sees it: one vector of the fitted materials' values, one material after the
  * other. Under MPI, a rank's vectors hold only its own planes. */
@@ -33,8 +32,9 @@ typedef struct {
     double scales[WS_MAX_MATERIALS]; /* each one's mean magnitude */
     size_t nodes, size;
     double *model, *start;
-    double *line;  /* scratch for the preconditioner */
-    ws_array mask; /* its square root, which applies on both sides of the smoothing */
+    double *line;         /* scratch for the preconditioner */
+    ws_array mask;        /* its square root, which applies on both sides of the smoothing */
+    double *compensation; /* NULL, or a vector that makes up for uneven illumination in the same way */
     ws_formula conditions;
     double *registers;
     ws_arena arena;
@@ -72,6 +72,15 @@ void ws_zero_active_bounds(const ws_parameterisation *params, const double *grad
  * `scaled`, each material counts relative to its scale. */
 void ws_precondition(const ws_parameterisation *params, const ws_resolution *resolution, bool scaled,
                      double *vector);
+
+/* Makes it also divide by the diagonal of the Gauss-Newton Hessian, smoothed. That costs four gradients. */
+bool ws_measure_illumination(ws_parameterisation *params, ws_derivatives *derivatives,
+                             const ws_misfit *misfit, ws_error *error);
+
+/* total_variation.c */
+/* Gives the model's, times the weight, and adds its derivative to the gradient. */
+bool ws_add_total_variation(const ws_parameterisation *params, double weight, double *value, double *gradient,
+                            ws_error *error);
 
 /* What the optimiser writes after each iteration, in the subfolder `iterations` of its results: the model, a
  * row of misfit.csv, and a checkpoint to resume from. */
@@ -116,22 +125,27 @@ void ws_close_history(ws_history *history);
 
 /* A frequency band of an inversion, which scripts call a stage. */
 typedef struct {
-    double low_pass; /* Hz; 0 keeps all frequencies */
+    ws_misfit_method method;
     int iterations;
     ws_resolution resolution;
+    double total_variation; /* its weight, as a share of the misfit that the stage starts with */
+    bool has_own_misfit;    /* which a setting does not replace */
 } ws_frequency_stage;
 
 typedef struct {
     ws_parameterisation *params;
     ws_derivatives *derivatives; /* of params->problem by its materials, with the reverse mode loaded */
-    ws_misfit misfit;
+    ws_misfit misfit;            /* with the method that is given outside the stages */
     const ws_frequency_stage *bands;
     int band_count;
     int minibatch; /* shots an iteration; 0 is all */
     bool resume;   /* from the history's checkpoint, if there is one */
+    bool illumination, draws;
+    ws_picture_options pictures;
     ws_history history;
-    /* Over all shots and frequencies, before and after. */
-    double initial_misfit, final_misfit;
+    /* Over all shots and frequencies, before and after. The last two are an inversion's: see
+     * ws_skipped_share. */
+    double initial_misfit, final_misfit, initial_skipped, final_skipped;
 } ws_optimiser;
 
 /* Fills the state and the log from the checkpoint, if there is one. Refuses that of another problem. */

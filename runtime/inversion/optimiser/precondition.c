@@ -1,5 +1,6 @@
 /* Along each axis in turn: onto the coarse grid, a Gaussian there, and back by linear interpolation. */
 #include "runtime/inversion/optimiser/optimiser.h"
+#include "runtime/plan/parts.h"
 
 enum { MOST_RADIUS = 1024 };
 
@@ -60,16 +61,14 @@ static void filter_line(const void *context, double *values, size_t stride) {
 }
 
 static void apply_mask(const ws_parameterisation *params, bool scaled, double *vector) {
-    const double *mask = params->mask.data;
+    const double *mask = params->mask.data, *compensation = params->compensation;
     for (int k = 0; k < params->count; k++)
         for (size_t node = 0; node < params->nodes; node++)
-            *vector++ *= mask[node] * (scaled ? params->scales[k] : 1);
+            *vector++ *= mask[node] * (scaled ? params->scales[k] : 1) * (compensation ? *compensation++ : 1);
 }
 
-void ws_precondition(const ws_parameterisation *params, const ws_resolution *resolution, bool scaled,
-                     double *vector) {
+static void smooth(const ws_parameterisation *params, const ws_resolution *resolution, double *vector) {
     const ws_grid *grid = &params->problem.scheme.grid;
-    apply_mask(params, scaled, vector);
     size_t stride = 1;
     for (int axis = WS_FAST; axis >= 0; stride *= (size_t)grid->size[axis--]) {
         line_filter filter;
@@ -84,5 +83,65 @@ void ws_precondition(const ws_parameterisation *params, const ws_resolution *res
             for (size_t block = 0; block < params->size; block += stride * (size_t)filter.nodes)
                 for (size_t k = 0; k < stride; k++) filter_line(&filter, vector + block + k, stride);
     }
+}
+
+void ws_precondition(const ws_parameterisation *params, const ws_resolution *resolution, bool scaled,
+                     double *vector) {
     apply_mask(params, scaled, vector);
+    smooth(params, resolution, vector);
+    apply_mask(params, scaled, vector);
+}
+
+static double sum_of_values(const void *values, size_t start, size_t count) {
+    double sum = 0;
+    for (size_t k = start; k < start + count; k++) sum += ((const double *)values)[k];
+    return sum;
+}
+
+/* Replaces the squares by their logarithms, relative to each material's mean, and marks the nodes that have
+ * one. Logarithms are not ruled by the peaks at sources and receivers. */
+static void take_logarithms(const ws_parameterisation *params, double *squares, double *is_lit) {
+    for (int material = 0; material < params->count; material++) {
+        size_t first = (size_t)material * params->nodes;
+        double *own = squares + first, floor = 1e-10 * ws_largest_in_part(params, squares, material);
+        for (size_t k = 0; k < params->nodes; k++) {
+            is_lit[first + k] = own[k] > floor && ws_array_get(&params->mask, k) != 0;
+            own[k] = is_lit[first + k] != 0 ? log(own[k]) : 0;
+        }
+        double mean = ws_sum_planes(&params->portion, sum_of_values, own) /
+                      fmax(ws_sum_planes(&params->portion, sum_of_values, is_lit + first), 1);
+        for (size_t k = 0; k < params->nodes; k++) own[k] -= mean * is_lit[first + k];
+    }
+}
+
+/* The gradient of random residuals is a random field whose variance is the Hessian's diagonal. That holds for
+ * any equations, and includes the receivers' side and the mutes. */
+bool ws_measure_illumination(ws_parameterisation *params, ws_derivatives *derivatives,
+                             const ws_misfit *misfit, ws_error *error) {
+    const double water_level = 0.05; /* of the typical illumination */
+    double *light = ws_new_vectors(params, 1), *is_lit = ws_new_vectors(params, 1);
+    if (params->arena.failed) return ws_out_of_memory(error);
+    for (uint64_t seed = 0; seed < 4; seed++) {
+        ws_noise noise = {misfit, seed};
+        ws_objective objective = ws_noise_objective(&noise);
+        ws_variation gradient = {0};
+        if (!ws_sum_over_shots(derivatives, &objective, &(double){0}, &gradient, error)) return false;
+        ws_pack_gradient(params, &gradient, is_lit);
+        for (size_t k = 0; k < params->size; k++) light[k] += is_lit[k] * is_lit[k];
+    }
+    take_logarithms(params, light, is_lit);
+    const ws_limits *limits = ws_limits_of(misfit->plan);
+    double wavelength =
+        (limits->slowest_speed + limits->fastest_speed) / 2 / ws_dominant_frequency(misfit->plan);
+    ws_resolution resolution = {0};
+    for (int axis = 0; axis < WS_AXES; axis++)
+        resolution.smoothing[axis] =
+            ws_axis_used(params->problem.equations->dimensions, axis) *
+            (isnormal(wavelength) ? wavelength / 2 : 8 * params->problem.scheme.grid.spacing[axis]);
+    smooth(params, &resolution, light);
+    smooth(params, &resolution, is_lit);
+    for (size_t k = 0; k < params->size; k++)
+        light[k] = 1 / sqrt((is_lit[k] > 0 ? exp(light[k] / is_lit[k]) : 0) + water_level);
+    params->compensation = light;
+    return true;
 }

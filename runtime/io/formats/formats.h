@@ -24,6 +24,10 @@ bool ws_order_by_labels(ws_array *array, ws_file_axis *axes, ws_error *error);
 bool ws_read_any(const char *path, const ws_read_options *options, bool as_trace, ws_array *array,
                  ws_file_axis *axes, ws_error *error);
 
+/* Drops an unchanged mapping's pages from this process, if there are so many that they could crowd out
+ * others. */
+void ws_release_pages(const ws_mapping *file);
+
 /* A reader's array may take the mapping over. */
 bool ws_npy_read(ws_mapping *file, ws_array *array, ws_error *error);
 bool ws_raw_read(ws_mapping *file, const ws_read_options *options, ws_array *array, ws_error *error);
@@ -31,6 +35,14 @@ bool ws_rsf_read(ws_mapping *file, ws_array *array, ws_file_axis *axes, ws_error
 /* With `as_trace`, a table of several rows gives (times in seconds, values), or its one column of values. */
 bool ws_plain_text_read(const ws_mapping *file, bool as_trace, ws_table_summary *summary, ws_array *array,
                         ws_error *error);
+
+bool ws_is_seg2(const ws_mapping *file);
+/* Fills in a table that has only its path, which is a file or a folder of them. */
+bool ws_seg2_open(ws_trace_table *table, ws_error *error);
+void ws_seg2_decode(const ws_trace_table *table, size_t number, double *samples);
+void ws_seg2_close(struct ws_seg2 *seg2);
+/* (traces, samples). */
+bool ws_seg2_read(const char *path, ws_array *array, ws_file_axis *axes, ws_error *error);
 
 bool ws_raw_write(const char *path, const ws_array *array, const char *type, ws_error *error);
 bool ws_rsf_write(const char *path, const ws_array *array, const ws_file_axis *axes, ws_error *error);

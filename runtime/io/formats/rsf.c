@@ -113,7 +113,10 @@ static bool names_a_file(ws_str in) { return in.start && !ws_str_among(in, "stdi
 
 void ws_add_data_input(ws_write_policy *policy, const char *path) {
     ws_auto_mapping file = {0};
-    ws_add_input(policy, path);
+    json_auto_t *records = ws_list_seg2_files(path);
+    for (size_t k = 0; k < json_array_size(records); k++)
+        ws_add_input(policy, json_string_value(json_array_get(records, k)));
+    if (!json_array_size(records)) ws_add_input(policy, path);
     if (!ws_str_among(ws_str_of(ws_path_extension(path)), "rsf") || !ws_map_file(path, &file, &(ws_error){0}))
         return;
     ws_str in = lookup(header_of(&file), "in", 0);

@@ -108,6 +108,7 @@ void ws_segy_describe(const ws_segy *segy, ws_trace_table *table) {
         ws_trace_header header = header_of(segy, trace);
         const ws_trace_row *row = &table->rows[trace];
         table->rows[trace] = row_of(segy, trace, &header);
+        ws_segy_pass_trace(segy, trace);
         if (row->weight == 0) continue;
         int units = field(&header, SEGY_TR_COORD_UNITS);
         double depth_step = scaled(1, field(&header, SEGY_TR_ELEV_SCALAR));

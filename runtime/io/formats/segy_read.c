@@ -1,17 +1,6 @@
 /* Finds the traces in a SEG-Y or SU file, and decodes their samples. */
 #include "runtime/io/segy.h"
 
-/* Fields of revision 2, by their first byte counted from 1 as segyio's are. */
-enum {
-    EXTENDED_SAMPLES = 3269,
-    EXTENDED_INTERVAL = 3273,
-    BYTE_ORDER_MARK = 3297,
-    EXTRA_TRACE_HEADERS = 3507,
-    TRACE_COUNT = 3513,
-    FIRST_TRACE = 3521,
-    TRAILERS = 3529
-};
-
 static double number_at(const ws_segy *segy, size_t byte, char kind, size_t size) {
     return ws_element_value((ws_element){kind, size, segy->element.big_endian}, segy->file.bytes + byte - 1);
 }
@@ -48,6 +37,7 @@ static size_t first_to_differ(const ws_segy *segy, size_t byte, bool optional) {
     size_t first = trace_count_at(segy, 0, byte);
     for (size_t trace = 1; trace < segy->traces; trace++) {
         size_t value = trace_count_at(segy, trace, byte);
+        ws_segy_pass_trace(segy, trace);
         if (value != first && !(optional && (value == 0 || first == 0))) return trace;
     }
     return 0;
@@ -106,7 +96,7 @@ static bool find_element(ws_segy *segy, bool order_given, ws_error *error) {
             "it the extension .su or .bin",
             code);
     segy->element = (ws_element){codes[code].kind, codes[code].size, segy->element.big_endian};
-    return memcmp(segy->file.bytes + BYTE_ORDER_MARK - 1, "\2\1\4\3", 4) != 0 ||
+    return memcmp(segy->file.bytes + WS_BIN_BYTE_ORDER_MARK - 1, "\2\1\4\3", 4) != 0 ||
            ws_file_error(error, segy->file.path, "its bytes are swapped in pairs; write it big-endian");
 }
 
@@ -144,15 +134,16 @@ static bool open_segy(ws_segy *segy, bool order_given, ws_error *error) {
     segy->interval = (double)count_at(segy, SEGY_BIN_INTERVAL) / 1e6;
     segy->in_feet = count_at(segy, SEGY_BIN_MEASUREMENT_SYSTEM) == 2;
     if (revision >= 0x200) {
-        double length = number_at(segy, EXTENDED_SAMPLES, 'u', 4),
-               first = number_at(segy, FIRST_TRACE, 'u', 8),
-               interval = number_at(segy, EXTENDED_INTERVAL, 'f', 8);
+        double length = number_at(segy, WS_BIN_EXTENDED_SAMPLES, 'u', 4),
+               first = number_at(segy, WS_BIN_FIRST_TRACE, 'u', 8),
+               interval = number_at(segy, WS_BIN_EXTENDED_INTERVAL, 'f', 8);
         if (length > 0) samples = (size_t)length;
         if (first >= WS_SEGY_HEADER_SIZE) segy->first_trace = (size_t)fmin(first, (double)size);
         if (interval > 0 && isfinite(interval)) segy->interval = interval / 1e6;
-        segy->extra_headers = (size_t)number_at(segy, EXTRA_TRACE_HEADERS, 'u', revision == 0x200 ? 4 : 2);
-        promised = number_at(segy, TRACE_COUNT, 'u', 8);
-        trailers = number_at(segy, TRAILERS, 'i', 4);
+        segy->extra_headers =
+            (size_t)number_at(segy, WS_BIN_EXTRA_TRACE_HEADERS, 'u', revision == 0x200 ? 4 : 2);
+        promised = number_at(segy, WS_BIN_TRACE_COUNT, 'u', 8);
+        trailers = number_at(segy, WS_BIN_TRAILERS, 'i', 4);
     }
     if (segy->first_trace + WS_TRACE_HEADER_SIZE > size)
         return ws_file_error(error, segy->file.path,

@@ -17,7 +17,9 @@ bool ws_segy_plan(bool su, size_t samples, double interval, double largest, ws_p
             "%s holds at most %d samples a trace, but there are %zu; sample less often, or use npy", name,
             INT16_MAX, samples);
     double microseconds = interval * 1e6, whole = round(microseconds);
-    if (!(whole >= 1 && whole <= INT16_MAX && fabs(microseconds - whole) <= 1e-7 * whole))
+    bool is_whole = whole >= 1 && whole <= INT16_MAX && fabs(microseconds - whole) <= 1e-7 * whole;
+    /* Many readers lack revision 2, so it is kept for radar and ultrasound, which cannot do without. */
+    if (!is_whole && (su || !(microseconds > 0 && microseconds < 100)))
         return ws_input_error(
             error, place,
             "%s holds a sample interval of 1 to %d whole microseconds, but this one is %s us; "
@@ -27,8 +29,11 @@ bool ws_segy_plan(bool su, size_t samples, double interval, double largest, ws_p
     if (!(largest < INT32_MAX / 4))
         return ws_input_error(
             error, place, "%s cannot hold a coordinate of %g m; move the origin, or use npy", name, largest);
-    *layout = (ws_segy_layout){
-        .su = su, .samples = (int)samples, .microseconds = (int)whole, .scalar = ws_segy_scalar(largest)};
+    *layout = (ws_segy_layout){.su = su,
+                               .samples = (int)samples,
+                               .microseconds = is_whole ? (int)whole : 0,
+                               .interval = microseconds,
+                               .scalar = ws_segy_scalar(largest)};
     return true;
 }
 
@@ -69,13 +74,13 @@ ws_trace_header ws_segy_make_header(const ws_segy_layout *layout, size_t trace, 
     return header;
 }
 
-static void fill_text_header(char *text, const char *title) {
+static void fill_text_header(char *text, const char *title, bool is_extended) {
     const char *lines[40] = {("WRITTEN BY WAVESMITH " WAVESMITH_VERSION),
                              title,
                              "IEEE FLOAT32 SAMPLES. SHOT IN BYTES 9-12, RECEIVER IN 13-16, BOTH FROM 1",
                              "SOURCE X, Y IN 73-80, RECEIVER X, Y IN 81-88, THEIR SCALAR IN 71-72",
                              "SOURCE DEPTH IN 49-52, RECEIVER ELEVATION (-Z) IN 41-44, SCALAR IN 69-70",
-                             [38] = "SEG Y REV1",
+                             [38] = is_extended ? "SEG-Y_REV2.0" : "SEG Y REV1",
                              "END TEXTUAL HEADER"};
     for (size_t k = 0; k < 40; k++)
         snprintf(text + 80 * k, 81, "C%2zu %-76.76s", k + 1, lines[k] ? lines[k] : "");
@@ -86,17 +91,24 @@ static void fill_text_header(char *text, const char *title) {
 bool ws_segy_write_file_header(const char *path, const ws_segy_layout *layout, const char *title,
                                size_t traces_a_shot, ws_error *error) {
     char text[SEGY_TEXT_HEADER_SIZE + 1], binary[SEGY_BINARY_HEADER_SIZE] = {0};
-    fill_text_header(text, title);
+    bool is_extended = !layout->microseconds;
+    fill_text_header(text, title, is_extended);
     const int fields[][2] = {{SEGY_BIN_TRACES, traces_a_shot <= INT16_MAX ? (int)traces_a_shot : 0},
                              {SEGY_BIN_INTERVAL, layout->microseconds},
                              {SEGY_BIN_SAMPLES, layout->samples},
                              {SEGY_BIN_FORMAT, SEGY_IEEE_FLOAT_4_BYTE},
                              {SEGY_BIN_SORTING_CODE, 1},
                              {SEGY_BIN_MEASUREMENT_SYSTEM, layout->in_feet ? 2 : 1},
-                             {SEGY_BIN_SEGY_REVISION, 0x0100},
+                             {SEGY_BIN_SEGY_REVISION, is_extended ? 0x0200 : 0x0100},
                              {SEGY_BIN_TRACE_FLAG, 1}};
     for (size_t k = 0; k < sizeof fields / sizeof *fields; k++)
         segy_set_bfield(binary, fields[k][0], fields[k][1]);
+    uint64_t bits;
+    memcpy(&bits, &layout->interval, sizeof bits);
+    for (int k = 0; is_extended && k < 8; k++) {
+        binary[WS_BIN_EXTENDED_INTERVAL - 1 - SEGY_TEXT_HEADER_SIZE + k] = (char)(bits >> 8 * (7 - k));
+        if (k < 4) binary[WS_BIN_BYTE_ORDER_MARK - 1 - SEGY_TEXT_HEADER_SIZE + k] = (char)(k + 1);
+    }
     if (!ws_write_at(path, 0, NULL, 0, error)) return false; /* with no traces there is no file yet */
     if (layout->su) return true;
     segy_file *file = segy_open(path, "r+b");

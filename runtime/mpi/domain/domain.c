@@ -16,9 +16,14 @@ static bool cut_receivers(ws_domain *domain) {
         shots[k] = *given;
         shots[k].receivers = repeats ? shots[k - 1].receivers : own;
         shots[k].receiver_count = repeats ? shots[k - 1].receiver_count : 0;
-        for (int r = 0; own && r < given->receiver_count; r++)
-            if (ws_owner_of(whole, &domain->cuts, &given->receivers[r]) == domain->rank)
-                own[shots[k].receiver_count++] = given->receivers[r];
+        ws_gauge *gauges =
+            repeats || !given->gauges ? NULL : WS_NEW(&domain->arena, ws_gauge, given->receiver_count);
+        shots[k].gauges = repeats ? shots[k - 1].gauges : gauges;
+        for (int r = 0; own && r < given->receiver_count; r++) {
+            if (ws_owner_of(whole, &domain->cuts, &given->receivers[r]) != domain->rank) continue;
+            if (gauges) gauges[shots[k].receiver_count] = given->gauges[r];
+            own[shots[k].receiver_count++] = given->receivers[r];
+        }
     }
     domain->window.shots = shots;
     return !domain->arena.failed;

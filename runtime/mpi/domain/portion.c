@@ -53,8 +53,9 @@ bool ws_apportion(const ws_problem *problem, ws_settings *settings, ws_portion *
     ws_ranks ranks = ws_ranks_of(settings->communicator);
     ws_cuts cuts = ws_choose_cuts(whole, ranks.count);
     const char *reason =
-        ws_has_terrain(problem)
-            ? "the grid follows topography or a sea floor"
+        ws_has_terrain(problem) ? "the grid follows topography or a sea floor"
+        : ws_has_fibre(problem)
+            ? "a fibre's gauges may cross the cuts"
             : obstacle(&cuts, ranks.count, settings->gradient && settings->gradient->compressed);
     if (reason) {
         ws_warn(&settings->observer, WS_NOWHERE, "this is split by shots, because %s", reason);

@@ -71,7 +71,7 @@ bool ws_choose_interval(ws_plan *plan, int *every, ws_error *error) {
     for (int shot = 0; ok && shot < problem->shot_count; shot++)
         for (int source = 0; ok && *every > 1 && source < problem->shots[shot].source_count; source++) {
             ws_array signal = {0};
-            ok = ws_read_signal(plan->model, shot, source, &signal, error);
+            ok = ws_read_signal(plan->model, job->first_shot + shot, source, &signal, error);
             bool is_new = ok && (!last.data || memcmp(last.data, signal.data, ws_array_bytes(&signal)) != 0);
             while (is_new && *every > 1 && !(is_usable(job, *every) && is_sampled_by(&signal, *every)))
                 (*every)--;

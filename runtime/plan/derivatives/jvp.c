@@ -187,10 +187,6 @@ ws_plan *ws_prepare_jvp(ws_plan *plan, const ws_tangent *tangent, ws_error *erro
         changed.has[unknown] = tangent->changes->of[unknown].data;
     if (plan->jvp && plan->jvp->plan && memcmp(&changed, &plan->jvp->changed, sizeof changed) == 0)
         return plan->jvp->plan;
-    if (ws_has_aperture(problem))
-        return (void)ws_input_error(error, problem->place,
-                                    "derivatives need the whole model; remove aperture"),
-               NULL;
     ws_free_jvp(plan->jvp);
     ws_jvp_plan *jvp = plan->jvp = calloc(1, sizeof *jvp);
     if (!jvp) return (void)ws_out_of_memory(error), NULL;

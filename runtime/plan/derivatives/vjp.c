@@ -19,16 +19,22 @@ struct ws_tape {
     /* Of the batch. */
     int *shots, count;
     ws_array *outputs;
+    /* With an aperture, each shot has a tape on its window's plan, and this one no executor. */
+    ws_tape *window;
+    bool reversible;
 };
 
 struct ws_gradient {
     ws_plan *outer, *plan;
     /* Its sums are for each model: by the coefficients, and then by the initial fields. Its parts by shot are
-     * the sources' weights, on the host, and the wavelets. */
+     * the sources' weights, on the host, and the wavelets. With an aperture, the sums are by each unknown on
+     * the grid. */
     ws_partial_sums partial;
 };
 
 enum { WEIGHTS, WAVELETS };
+
+static bool has_aperture(const ws_plan *plan) { return ws_has_aperture(plan->compilation->problem); }
 
 static bool convert(const ws_plan *outer, ws_conversion conversion, ws_array *values, ws_error *error) {
     return !outer->wrapper.convert ||
@@ -73,6 +79,11 @@ static bool open_file(ws_tape *tape, ws_error *error) {
 
 static bool open_tape(ws_tape *tape, bool reversible, ws_error *error) {
     ws_plan *plan = tape->plan;
+    tape->shots = calloc((size_t)tape->capacity, sizeof *tape->shots);
+    tape->outputs = calloc((size_t)ws_output_count(plan) + 1, sizeof *tape->outputs);
+    if (!tape->shots || !tape->outputs) return ws_out_of_memory(error);
+    tape->reversible = reversible;
+    if (has_aperture(plan)) return true;
     tape->job = *ws_job_of(plan);
     if (reversible) {
         tape->job.total_steps =
@@ -85,9 +96,7 @@ static bool open_tape(ws_tape *tape, bool reversible, ws_error *error) {
     while (tape->first_reverse < tape->actions.count &&
            tape->actions.items[tape->first_reverse].kind != WS_REVERSE)
         tape->first_reverse++;
-    tape->shots = calloc((size_t)tape->capacity, sizeof *tape->shots);
-    tape->outputs = calloc((size_t)ws_output_count(plan) + 1, sizeof *tape->outputs);
-    if (tape->actions.failed || !tape->shots || !tape->outputs) return ws_out_of_memory(error);
+    if (tape->actions.failed) return ws_out_of_memory(error);
     if (reversible && plan->checkpoints.spills && !open_file(tape, error)) return false;
     ws_executor_setup setup = ws_setup_of(plan);
     setup.job = &tape->job;
@@ -110,6 +119,7 @@ void ws_close_tape(ws_tape *tape) {
     if (!tape) return;
     for (int k = 0; tape->outputs && k < ws_output_count(tape->plan); k++) ws_array_free(&tape->outputs[k]);
     ws_close_executor(tape->executor);
+    ws_close_tape(tape->window);
     if (tape->file >= 0) close(tape->file);
     free(tape->actions.items);
     free(tape->outputs);
@@ -124,18 +134,43 @@ static bool execute(ws_tape *tape, int first, int end, ws_error *error) {
     return ok;
 }
 
+static bool record_window(ws_tape *tape, const ws_sink *sink, ws_error *error) {
+    ws_plan *whole = tape->plan;
+    ws_close_tape(tape->window);
+    tape->window = ws_open_aperture(whole, tape->shots[0], error)
+                       ? ws_open_tape(whole->window, 1, tape->reversible, error)
+                       : NULL;
+    bool ok = tape->window && ws_record_tape(tape->window, sink, error);
+    if (ok) ws_adopt_report(whole, whole->window);
+    return ok;
+}
+
 bool ws_record_tape(ws_tape *tape, const ws_sink *sink, ws_error *error) {
+    const ws_job *job = ws_job_of(tape->plan);
     tape->count = 0;
-    for (int shot = 0; shot < ws_job_of(tape->plan)->shot_count; shot++) {
+    for (int shot = job->first_shot; shot < job->first_shot + job->shot_count; shot++) {
         if (!ws_sink_wants(sink, shot)) continue;
         if (tape->count == tape->capacity)
             return ws_runtime_error(error, "internal error: a tape holds at most %d shots", tape->capacity);
         tape->shots[tape->count++] = shot;
     }
     if (!tape->count) return true;
+    if (has_aperture(tape->plan)) return record_window(tape, sink, error);
     ws_begin_run(tape->executor, ws_sink_on_grid(tape->outer->earth, sink, &tape->on_grid), tape->count);
     return ws_load_shots(tape->executor, tape->shots, tape->count, error) &&
            execute(tape, 0, tape->first_reverse, error) && ws_finish_shots(tape->executor, error);
+}
+
+/* Replaces an array on the whole grid by that on the window, or the other way. */
+static bool change_grid(const ws_plan *whole, bool to_window, ws_array *values, ws_error *error) {
+    ws_array from = *values,
+             shape = ws_unknown_shape((to_window ? whole->window : whole)->compilation->problem, 0, 0);
+    *values = (ws_array){0};
+    bool ok = ws_array_move(&from, NULL, error) &&
+              ws_array_create(values, shape.rank, shape.shape, from.type, error);
+    if (ok) ws_add_window(whole, to_window ? values : &from, to_window ? &from : values, to_window);
+    ws_array_free(&from);
+    return ok;
 }
 
 const ws_array *ws_outputs_on_tape(ws_tape *tape, int shot, ws_error *error) {
@@ -144,12 +179,14 @@ const ws_array *ws_outputs_on_tape(ws_tape *tape, int shot, ws_error *error) {
     if (slot == tape->count)
         return (void)ws_runtime_error(error, "internal error: shot %d is not on the tape", shot), NULL;
     for (int k = 0; k < ws_output_count(tape->plan); k++) {
-        const ws_array *values = ws_read_output(tape->executor, slot, k, error);
+        const ws_array *values =
+            ws_read_output((tape->window ? tape->window : tape)->executor, slot, k, error);
         if (!values) return NULL;
         ws_array_free(&tape->outputs[k]);
         tape->outputs[k] = ws_array_borrow(values);
         if (k >= tape->plan->compilation->descriptor.record_count &&
-            !(convert(tape->outer, WS_JOIN_FINAL, &tape->outputs[k], error) &&
+            !((!tape->window || change_grid(tape->plan, false, &tape->outputs[k], error)) &&
+              convert(tape->outer, WS_JOIN_FINAL, &tape->outputs[k], error) &&
               resample_output(tape->outer, k, false, &tape->outputs[k], error)))
             return NULL;
     }
@@ -160,19 +197,42 @@ static bool wants_initial(const ws_plan *plan, int field) {
     return plan->gradient.by.has[WS_FIRST_INITIAL + field];
 }
 
+/* With an aperture: the part of the sums that is by one unknown. */
+static ws_array sums_by(const ws_gradient *gradient, int unknown) {
+    if (unknown == WS_WAVELETS) return ws_array_borrow(&gradient->partial.by_shot[WAVELETS]);
+    ws_array part = ws_unknown_shape(gradient->plan->compilation->problem, 0, unknown);
+    part.data = gradient->partial.sums.data;
+    for (int k = 0; k < unknown; k++)
+        part.data = (double *)part.data + gradient->plan->gradient.by.has[k] * ws_array_count(&part);
+    return part;
+}
+
+static bool open_window_sums(ws_gradient *gradient, ws_error *error) {
+    const ws_plan *plan = gradient->plan;
+    ws_array wavelets = ws_unknown_shape(plan->compilation->problem, plan->report.samples, WS_WAVELETS);
+    size_t count = 0;
+    for (int k = 0; k < WS_WAVELETS; k++)
+        count += plan->gradient.by.has[k] * ws_cell_count(plan->compilation->descriptor.grid_size);
+    return ws_array_create(&gradient->partial.sums, 1, &count, WS_FLOAT64, error) &&
+           (!plan->gradient.by.has[WS_WAVELETS] ||
+            ws_array_create(&gradient->partial.by_shot[WAVELETS], 3, wavelets.shape, WS_FLOAT64, error));
+}
+
 ws_gradient *ws_open_gradient(ws_plan *plan, ws_error *error) {
     ws_plan *outer = plan;
     plan = ws_inner_plan(outer);
     const ws_problem *problem = plan->compilation->problem;
     ws_gradient *gradient = malloc(sizeof *gradient);
     if (!gradient) return (void)ws_out_of_memory(error), NULL;
+    *gradient = (ws_gradient){.outer = outer, .plan = plan};
+    if (has_aperture(plan))
+        return open_window_sums(gradient, error) ? gradient : (ws_close_gradient(gradient), NULL);
     size_t sums = ws_coefficient_cotangent_count(plan->model);
     for (int f = 0; f < WS_MAX_FIELDS; f++)
         sums += wants_initial(plan, f) ? ws_cell_count(problem->scheme.grid.size) : 0;
     sums *= (size_t)ws_model_count(plan->compilation);
     plan->device->error.status = WS_OK;
-    *gradient = (ws_gradient){
-        outer, plan, {.sums = ws_array_create_on(plan->device, (ws_array){1, {sums}, .type = WS_FLOAT64})}};
+    gradient->partial.sums = ws_array_create_on(plan->device, (ws_array){1, {sums}, .type = WS_FLOAT64});
     if (plan->gradient.by.has[WS_WAVELETS])
         gradient->partial.by_shot[WAVELETS] =
             ws_array_create_on(plan->device, ws_unknown_shape(problem, plan->report.samples, WS_WAVELETS));
@@ -226,7 +286,7 @@ static bool add_shot(const ws_tape *tape, int slot, double weight, const ws_arra
                      ws_partial_sums *partial, ws_error *error) {
     ws_plan *plan = tape->plan;
     const ws_wavefield *adjoint = ws_wavefield_of(tape->executor, true);
-    int shot = tape->shots[slot];
+    int shot = tape->shots[slot] - tape->job.first_shot;
     add_sums(plan, adjoint, slot, shot, weight, &partial->sums);
     size_t first = ws_first_source_weight(plan->model, shot),
            count = ws_first_source_weight(plan->model, shot + 1) - first;
@@ -239,7 +299,7 @@ static bool add_shot(const ws_tape *tape, int slot, double weight, const ws_arra
             ws_shifted_view(ws_raw_traces_of(adjoint, slot), 1, (long long)adjoint->raw.shape[1] - 1);
         by_signals.stride[1] = -by_signals.stride[1];
         wavelets.data = (double *)wavelets.data + (size_t)shot * wavelets.shape[1] * wavelets.shape[2];
-        ws_transpose_signals(plan->model, shot, by_signals, weight, &wavelets);
+        ws_transpose_signals(plan->model, tape->shots[slot], by_signals, weight, &wavelets);
     }
     return ws_device_status(plan->device, error) &&
            (!partial->after_shot || partial->after_shot(partial->context, error));
@@ -280,11 +340,14 @@ bool ws_take_every_step(ws_plan *plan, bool wanted, ws_error *error) {
     return ws_plan_reload(plan, error);
 }
 
-bool ws_vjp(ws_tape *tape, ws_cotangent_source *source, void *context, ws_gradient *gradient,
-            ws_error *error) {
-    if (tape->first_reverse == tape->actions.count)
-        return ws_runtime_error(error, "internal error: this tape cannot be reversed");
-    if (!tape->count) return true;
+static const ws_array *lend_cotangents(void *cotangents, int shot, ws_error *error) {
+    (void)shot, (void)error;
+    return cotangents;
+}
+
+/* `holds_all` tells that no other shots add to the gradient. */
+static bool reverse_tape(ws_tape *tape, ws_cotangent_source *source, void *context, ws_gradient *gradient,
+                         bool holds_all, ws_error *error) {
     ws_plan *plan = tape->plan;
     ws_seeding *seedings = calloc((size_t)tape->count, sizeof *seedings);
     ws_array *own = calloc((size_t)ws_output_count(plan) + 1, sizeof *own);
@@ -295,14 +358,59 @@ bool ws_vjp(ws_tape *tape, ws_cotangent_source *source, void *context, ws_gradie
         ws_imaging_error *all = &gradient->partial.imaging, next = seedings[slot].imaging;
         *all = (ws_imaging_error){fmax(all->size, next.size), fmax(all->error, next.error)};
     }
-    bool is_of_no_use = tape->count == ws_job_of(plan)->shot_count && !gradient->partial.after_shot &&
-                        ws_needs_every_step(gradient);
+    bool is_of_no_use = holds_all && ws_needs_every_step(gradient);
     ok = ok && (is_of_no_use || reverse(tape, seedings, gradient, error));
     tape->count = 0;
     for (int k = 0; own && k < ws_output_count(plan); k++) ws_array_free(&own[k]);
     free(seedings);
     free(own);
     return ok;
+}
+
+/* Takes the shot's gradient on its window, and adds it to the whole's. */
+static bool reverse_window(ws_tape *tape, const ws_array *cotangents, ws_gradient *gradient,
+                           ws_error *error) {
+    ws_plan *whole = tape->plan;
+    ws_gradient *own = cotangents ? ws_open_gradient(whole->window, error) : NULL;
+    ws_variation parts = {0};
+    bool ok = own;
+    for (int k = 0; ok && k < ws_output_count(whole); k++) {
+        ws_array_free(&tape->outputs[k]);
+        tape->outputs[k] = ws_array_borrow(&cotangents[k]);
+        ok = k < whole->compilation->descriptor.record_count ||
+             (resample_output(tape->outer, k, true, &tape->outputs[k], error) &&
+              change_grid(whole, true, &tape->outputs[k], error));
+    }
+    ok = ok && reverse_tape(tape->window, lend_cotangents, tape->outputs, own, false, error) &&
+         ws_finish_gradient(own, &parts, error);
+    for (int unknown = 0; ok && unknown < WS_UNKNOWN_COUNT; unknown++) {
+        if (!parts.of[unknown].data || !(ok = ws_array_move(&parts.of[unknown], NULL, error))) continue;
+        ws_array sums = sums_by(gradient, unknown);
+        if (unknown != WS_WAVELETS)
+            ws_add_window(whole, &parts.of[unknown], &sums, false);
+        else
+            memcpy((double *)sums.data + (size_t)tape->shots[0] * sums.shape[1] * sums.shape[2],
+                   parts.of[unknown].data, ws_array_bytes(&parts.of[unknown]));
+    }
+    ws_partial_sums *all = &gradient->partial;
+    if (ok)
+        all->imaging = (ws_imaging_error){fmax(all->imaging.size, own->partial.imaging.size),
+                                          fmax(all->imaging.error, own->partial.imaging.error)};
+    ws_variation_free(&parts);
+    ws_close_gradient(own);
+    ws_adopt_report(whole, whole->window);
+    tape->count = 0;
+    return ok && (!all->after_shot || all->after_shot(all->context, error));
+}
+
+bool ws_vjp(ws_tape *tape, ws_cotangent_source *source, void *context, ws_gradient *gradient,
+            ws_error *error) {
+    if (!tape->reversible) return ws_runtime_error(error, "internal error: this tape cannot be reversed");
+    if (!tape->count) return true;
+    if (tape->window) return reverse_window(tape, source(context, tape->shots[0], error), gradient, error);
+    return reverse_tape(tape, source, context, gradient,
+                        tape->count == ws_job_of(tape->plan)->shot_count && !gradient->partial.after_shot,
+                        error);
 }
 
 /* `at` is its place among a model's sums. A field that the models share gets the sum of theirs. */
@@ -317,24 +425,36 @@ static void gather_initial(const ws_plan *plan, const ws_array *sums, size_t at,
     }
 }
 
-bool ws_finish_gradient(ws_gradient *gradient, ws_variation *result, ws_error *error) {
+/* Creates the derivatives by the unknowns from the sums. */
+static bool transpose_inputs(const ws_gradient *gradient, ws_variation *result, ws_error *error) {
     ws_plan *plan = gradient->plan;
     const ws_partial_sums *partial = &gradient->partial;
     size_t at = ws_coefficient_cotangent_count(plan->model);
-    memset(result, 0, sizeof *result);
     bool ok =
         ws_transpose_model(plan->model, &partial->sums, partial->by_shot[WEIGHTS].data, result->of, error);
+    for (int unknown = WS_FIRST_INITIAL; ok && unknown < WS_UNKNOWN_COUNT; unknown++) {
+        if (!plan->gradient.by.has[unknown]) continue;
+        ws_array *own = &result->of[unknown];
+        *own = ws_array_create_on(
+            plan->device, ws_unknown_shape(plan->compilation->problem, plan->report.samples, unknown));
+        if (unknown < WS_WAVELETS) gather_initial(plan, &partial->sums, at, unknown - WS_FIRST_INITIAL, own);
+        ok = ws_device_status(plan->device, error) &&
+             (unknown < WS_WAVELETS || ws_array_copy(own, &partial->by_shot[WAVELETS], error));
+        at += ws_cell_count(plan->compilation->descriptor.grid_size);
+    }
+    return ok;
+}
+
+bool ws_finish_gradient(ws_gradient *gradient, ws_variation *result, ws_error *error) {
+    ws_plan *plan = gradient->plan;
+    memset(result, 0, sizeof *result);
+    bool ok = has_aperture(plan) || transpose_inputs(gradient, result, error);
     for (int unknown = 0; ok && unknown < WS_UNKNOWN_COUNT; unknown++) {
         if (!plan->gradient.by.has[unknown]) continue;
-        if (unknown >= WS_FIRST_INITIAL) {
-            ws_array *own = &result->of[unknown];
-            *own = ws_array_create_on(
-                plan->device, ws_unknown_shape(plan->compilation->problem, plan->report.samples, unknown));
-            if (unknown < WS_WAVELETS)
-                gather_initial(plan, &partial->sums, at, unknown - WS_FIRST_INITIAL, own);
-            ok = ws_device_status(plan->device, error) &&
-                 (unknown < WS_WAVELETS || ws_array_copy(own, &partial->by_shot[WAVELETS], error));
-            at += ws_cell_count(plan->compilation->descriptor.grid_size);
+        if (has_aperture(plan)) {
+            ws_array sums = sums_by(gradient, unknown);
+            ok = ws_array_create(&result->of[unknown], sums.rank, sums.shape, sums.type, error) &&
+                 ws_array_copy(&result->of[unknown], &sums, error);
         }
         ok = ok && (plan->gradient.on_device || ws_array_detach(&result->of[unknown], error)) &&
              convert(gradient->outer, unknown == WS_WAVELETS ? WS_JOIN_WAVELETS : WS_JOIN_GRADIENT,

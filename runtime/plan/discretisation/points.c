@@ -89,6 +89,12 @@ bool ws_check_points(const ws_compilation *compilation, const ws_observer *obser
             if (!check_inside(compilation, &shot->receivers[r], "receiver", r, k, shot->receivers_place,
                               error))
                 return false;
+        for (int r = 0;
+             shot->gauges && r < shot->receiver_count && (k == 0 || shot->gauges != shot[-1].gauges); r++)
+            for (int n = 0; n < shot->gauges[r].count; n++)
+                if (!check_inside(compilation, &shot->gauges[r].points[n].point, "the gauge of receiver", r,
+                                  k, shot->receivers_place, error))
+                    return false;
     }
     warn_of_silent_points(compilation, observer);
     return true;

@@ -117,6 +117,7 @@ typedef struct {
     const ws_channel_term *term;
     int line;
     ws_entries *list;
+    double weight; /* of the term at this point */
 } reading;
 
 static void add_reading(void *context, const ws_taps *spread) {
@@ -135,12 +136,12 @@ static void add_reading(void *context, const ws_taps *spread) {
     for (int i = 0; i < taps[0].count; i++)
         for (int j = 0; j < taps[1].count; j++)
             for (int k = 0; k < taps[2].count; k++)
-                WS_APPEND(r->list, (ws_entry){r->c->layout.storage[r->term->variable].sample_set,
-                                              {taps[0].cell[i], taps[1].cell[j], taps[2].cell[k]},
-                                              r->line,
-                                              0,
-                                              r->term->weight * taps[0].weight[i] * taps[1].weight[j] *
-                                                  taps[2].weight[k]});
+                WS_APPEND(r->list,
+                          (ws_entry){r->c->layout.storage[r->term->variable].sample_set,
+                                     {taps[0].cell[i], taps[1].cell[j], taps[2].cell[k]},
+                                     r->line,
+                                     0,
+                                     r->weight * taps[0].weight[i] * taps[1].weight[j] * taps[2].weight[k]});
 }
 
 static void read_term(const ws_medium *medium, const ws_channel *channel, reading r) {
@@ -170,11 +171,22 @@ static int list_receiver_taps(const ws_compilation *c, const ws_contact_map *con
     for (int k = 0; k < program->record_count; k++)
         for (int n = 0; n < program->records[k].channels.count * shot->receiver_count; n++, line++) {
             const ws_channel *channel = &program->channels[line / shot->receiver_count];
-            ws_medium medium;
-            ws_find_medium(c, contacts, &shot->receivers[line % shot->receiver_count],
-                           reads_pressure(program, c->options.records[k], channel), &medium);
-            for (int t = 0; t < channel->count; t++)
-                read_term(&medium, channel, (reading){c, &channel->terms[t], line, list});
+            int r = line % shot->receiver_count;
+            ws_gauge_point plain = {shot->receivers[r], .weight = 1};
+            ws_gauge gauge = channel->component < 0 ? (ws_gauge){&plain, 1} : shot->gauges[r];
+            for (const ws_gauge_point *point = gauge.points; point < gauge.points + gauge.count; point++) {
+                double weight = point->weight;
+                for (int axis = 0; channel->component >= 0 && axis < WS_AXES; axis++)
+                    weight *= pow(point->direction[axis],
+                                  program->equations->observables[channel->component].powers[axis]);
+                ws_medium medium;
+                ws_find_medium(c, contacts, &point->point,
+                               reads_pressure(program, c->options.records[k], channel), &medium);
+                for (int t = 0; weight != 0 && t < channel->count; t++)
+                    read_term(
+                        &medium, channel,
+                        (reading){c, &channel->terms[t], line, list, weight * channel->terms[t].weight});
+            }
         }
     return line;
 }

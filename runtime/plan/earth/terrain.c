@@ -263,6 +263,22 @@ static bool map_sources(ws_earth *earth, int number, rows r, ws_shot *shot, ws_e
     return true;
 }
 
+static bool map_gauges(ws_earth *earth, int number, ws_shot *shot, ws_error *error) {
+    ws_gauge *gauges = WS_NEW(&earth->arena, ws_gauge, shot->receiver_count);
+    for (int r = 0; gauges && r < shot->receiver_count; r++) {
+        ws_gauge_point *points = WS_NEW(&earth->arena, ws_gauge_point, shot->gauges[r].count);
+        gauges[r] = (ws_gauge){points, shot->gauges[r].count};
+        for (int k = 0; points && k < gauges[r].count; k++) {
+            points[k] = shot->gauges[r].points[k];
+            if (!map_point(earth, &points[k].point, "the gauge of receiver", r, number, shot->receivers_place,
+                           error))
+                return false;
+        }
+    }
+    shot->gauges = gauges;
+    return true;
+}
+
 static bool map_shots(ws_earth *earth, rows on_rows, ws_error *error) {
     const ws_shot *given = earth->given->shots;
     ws_shot *shots = WS_NEW(&earth->arena, ws_shot, earth->given->shot_count);
@@ -278,6 +294,8 @@ static bool map_shots(ws_earth *earth, rows on_rows, ws_error *error) {
                 return false;
         }
         shots[k].receivers = repeats ? shots[k - 1].receivers : points;
+        if (repeats) shots[k].gauges = shots[k - 1].gauges;
+        if (!repeats && given[k].gauges && !map_gauges(earth, k, &shots[k], error)) return false;
     }
     earth->problem.shots = shots;
     return true;

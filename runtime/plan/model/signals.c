@@ -309,10 +309,11 @@ bool ws_read_signal(ws_model *model, int shot, int number, ws_array *signal, ws_
                ws_device_status(model->device, error) && ws_array_move(signal, NULL, error);
     }
     /* The formula of the shot before is usually the same, and its values are kept. */
-    const double **kept = model->signals.kept + model->sources.shots[shot].first_signal +
+    const double **kept = model->signals.kept +
+                          model->sources.shots[ws_shot_index(model, shot)].first_signal +
                           (size_t)ws_signals_a_source(model) * (size_t)number;
     sampler s = {model, .scratch = malloc((steps + 1) * sizeof(double))};
-    if (shot > 0 && number < ws_shot_of(model, shot - 1)->source_count &&
+    if (ws_shot_index(model, shot) > 0 && number < ws_shot_of(model, shot - 1)->source_count &&
         (s.values[0] = *(kept - ws_signals_a_source(model) * ws_shot_of(model, shot - 1)->source_count)))
         s.last[0] = &ws_shot_of(model, shot - 1)->sources[number];
     const double *values =

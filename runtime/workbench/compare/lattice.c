@@ -25,6 +25,7 @@ bool ws_add_receivers(ws_problem *problem, const ws_grid *grid, ws_arena *arena)
         shots[k] = problem->shots[k];
         shots[k].receivers = points;
         shots[k].receiver_count = count;
+        shots[k].gauges = NULL;
     }
     record[0].index = problem->equations->statements[0].field;
     for (int k = 0; k < problem->final_count; k++) record[k].index = problem->final[k];

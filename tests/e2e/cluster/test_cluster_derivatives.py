@@ -63,6 +63,38 @@ def test_searches_have_the_same_bits_and_resume_on_other_ranks(ws, verb):
 
 
 @needs_mpi
+@pytest.mark.parametrize(("how", "aperture"), [("shots", 300), ("domain", None)])
+def test_field_methods_and_their_reports_have_the_same_bits(ws, how, aperture):
+    search = {"estimate_wavelets": {"lags": [-0.02, 0.02]}, "illumination": True, "total_variation": 1, "iterations": 1}
+    near = [
+        {**shot, "receivers": [[shot["sources"][0]["at"][0] + d, 20] for d in (-90, 40, 130)]}
+        for shot in SEARCH["shots"]
+    ]
+    keys = {"inversion": search, "misfit": '"envelope"', "process": ["normalise()"], "aperture": aperture}
+    script, flags = observe(ws, {**SEARCH, **keys, "shots": near, "receivers": None}, {"vp": 2300})
+    expected = alone(ws, "invert", script, *flags, "--backend", "tcc")
+    got = split(ws, 2, how, script, *flags, "--backend", "tcc", verb="invert")
+    assert_same_files(got, expected)
+    assert got.report["misfit"] == expected.report["misfit"] and "split by shots" not in got.stderr
+    for name in "stages/1_residual_p", "stages/1_wavelets":
+        assert np.array_equal(got[name], expected[name]) and got[name].any()
+
+
+@needs_mpi
+def test_directions_go_with_their_receivers_and_fibres_are_not_cut(ws):
+    directions = [[np.cos(k), np.sin(k)] for k in range(9)]
+    for receivers in (
+        f"directed(line({{ 0, 50 }}, {{ 1180, 60 }}, 9), {ws.lua(directions)})",
+        "fibre({ { 0, 50 }, { 1180, 60 } }, { gauge = 300, spacing = 200 })",
+    ):
+        shots = [{"sources": [{"at": [600, 100], **PULSE}]}]
+        script = ws.script(**{**STUDY, "shots": shots, "receivers": receivers, "record": names("strain")})
+        got = split(ws, 2, "domain", script, "--backend", "tcc", folder=receivers[:5])
+        assert ("split by shots" in got.stderr) == ("fibre" in receivers)
+        assert_same_files(got, alone(ws, "run", script, "--backend", "tcc"))
+
+
+@needs_mpi
 def test_slabs_draw_an_inversion_and_name_a_bad_start(ws):
     script, flags = observe(ws, SEARCH, {"vp": 2300})
     flags += ["--backend", "tcc", "--split", "domain", "--iterations", 1]

@@ -118,7 +118,7 @@ def test_segy_output_has_the_interval(ws):
         assert segyio.dt(file) == 250
         assert b"WAVESMITH" in bytes(file.text[0])
         np.testing.assert_array_equal(file.trace.raw[:], VALUES)
-    assert "0.25 us" in refusal(ws, "in.npy", "b.sgy", "--interval", "0.25e-6")
+    assert "0.25 us" in refusal(ws, "in.npy", "b.su", "--interval", "0.25e-6")
     assert "--interval" in ws.call("convert", "in.npy", "c.sgy").stderr
 
 

@@ -132,6 +132,26 @@ def test_fwi(ws):
     assert {"misfit.png", "model_vp.png"} <= set(out.report["files"])
 
 
+def test_field_data_invert_nearly_as_well_as_clean_ones(ws):
+    ws.run(EXAMPLES / "field/make_data.lua")
+    hard = run(ws, "field/invert", "iterations=3", "--observed", "line.sgy", command="invert")
+    judge = f"""package.path = {ws.lua(EXAMPLES / "field/?.lua")}
+    local earth, start = require("earth"), dofile({ws.lua(EXAMPLES / "field/invert.lua")})
+    local truth = earth.simulation(15)
+    local clean = start:with {{ shots = truth.shots, receivers = truth.receivers }}
+      :invert {{ observed = truth:run {{ out = false }}, estimate_wavelets = false }}
+    print(earth.error(earth.background, 15), earth.error(clean.model_vp, 15),
+      earth.error(read_array({ws.lua(hard.folder / "model_vp.npy")}), 15))"""
+    start, clean, found = map(float, ws.run(ws.write(judge), "iterations=3").stdout.split())
+    assert clean < 0.7 * start and found < 1.3 * clean
+
+
+def test_travel_times_lead_back_from_a_slow_start(ws):
+    out = run(ws, "field/slow_start", "iterations=2")
+    before, after = before_and_after(out.stdout, "vp error")
+    assert after < before / 2 and out.report["initial_cycle_skipped"] > 0.5 and out.report["cycle_skipped"] < 0.05
+
+
 def test_marmousi_fwi(ws):
     rock = np.arange(174) >= 22
     for model, gain in {"marine": 1.04, "start_1D": 1}.items():

@@ -1,0 +1,46 @@
+#include "runtime/plan/butterworth.h"
+
+#include <math.h>
+#include <stdbool.h>
+
+static void add_corner(ws_butterworth *filter, double cycles_a_sample, bool passes_low) {
+    double k = tan(M_PI * cycles_a_sample);
+    for (int s = 0; s < 2; s++) {
+        double damping = 2 * sin(M_PI * (2 * s + 1) / 8.0), scale = 1 / (1 + damping * k + k * k);
+        filter->sections[filter->count++] =
+            (struct ws_filter_section){(passes_low ? k * k : 1) * scale, passes_low ? 2 : -2,
+                                       2 * (k * k - 1) * scale, (1 - damping * k + k * k) * scale};
+    }
+}
+
+ws_butterworth ws_design_butterworth(ws_pass_band band, double sample) {
+    ws_butterworth filter = {0};
+    if (band.high > 0) add_corner(&filter, band.high * sample, true);
+    if (band.low > 0) add_corner(&filter, band.low * sample, false);
+    return filter;
+}
+
+static inline void run_sections(const struct ws_filter_section *sections, int count, double *trace,
+                                size_t samples) {
+    for (int backwards = 0; backwards < 2; backwards++) {
+        double state[4][2] = {{0}};
+        for (size_t k = 0; k < samples; k++) {
+            double *sample = &trace[backwards ? samples - 1 - k : k], value = *sample;
+#pragma GCC unroll 4
+            for (int s = 0; s < count; s++) {
+                double in = sections[s].gain * value;
+                value = in + state[s][0];
+                state[s][0] = sections[s].b1 * in + state[s][1] - sections[s].a1 * value;
+                state[s][1] = in - sections[s].a2 * value;
+            }
+            *sample = value;
+        }
+    }
+}
+
+/* With a constant count, the state stays in registers. */
+void ws_filter_trace(const ws_butterworth *filter, double *trace, size_t samples) {
+    ws_butterworth own = *filter;
+    if (own.count == 2) run_sections(own.sections, 2, trace, samples);
+    if (own.count == 4) run_sections(own.sections, 4, trace, samples);
+}
