@@ -3,7 +3,7 @@ wavesmith_layer(codegen/ir USES codegen/support HEADERS *.h)
 wavesmith_layer(codegen/rewrite USES codegen/ir HEADERS *.h)
 wavesmith_layer(codegen/passes USES codegen/rewrite HEADERS passes.h)
 wavesmith_layer(codegen/analysis USES codegen/passes HEADERS *.h)
-wavesmith_layer(codegen/emit USES codegen/analysis HEADERS emit.h pipeline.h plain/plain.h)
+wavesmith_layer(codegen/emit USES codegen/analysis HEADERS emit.h pipeline.h prune.h plain/plain.h)
 
 target_link_libraries(ws_support PUBLIC m)
 target_compile_options(ws_support PUBLIC -fopenmp-simd)

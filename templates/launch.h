@@ -2,20 +2,20 @@
 #ifndef WS_LAUNCH_H
 #define WS_LAUNCH_H
 
-/* Points are kept by quad: four cells of a row. A word of a map covers 32 quads; those in `present` have
- * consecutive slots from `first` on, and a slot is four values that a step injects or gathers. */
+/* A bitmap marks the cells that sources or receivers touch, in quads of four cells along a row. A word covers
+ * 32 quads. Those in `present` are numbered from `first` on, and each has four values in a step. */
 typedef struct {
     unsigned present, first;
 } ws_map_word;
 
 enum { WS_QUAD = 4, WS_WORD_CELLS = 32 * WS_QUAD };
 
-/* A warp's share of a streaming pass: it walks from `start`, holds the cells from `z` on, and keeps those it
- * owns. */
+/* The tile that one warp updates. The warp moves along x from row `start`, with the cells from `z` on in its
+ * registers. Tiles overlap, so it stores only the rows and cells that it owns. */
 typedef struct {
     int shot, kind, start, first_row, end_row, z, first_owned, end_owned;
-    /* Where its tables of sources and of samples start; 0 if it meets none. A table has an entry for each
-     * position of the walk, lookup and thread: an index into the pass's point values, or -1. */
+    /* Where its tables of sources and of receivers start; 0 if it has none. For each row, array and thread, a
+     * table has the index of the values that are added or read there, or -1. */
     int tables[2];
 } ws_tile;
 
@@ -25,8 +25,8 @@ typedef struct {
     const void *shared, *maps, *injected, *tiles, *tables;
     long long state_stride, shared_stride, tape_stride, map_stride, injected_stride, gathered_stride;
     int injected_per_step, gathered_per_step, odd, tile_count;
-    int first_row, end_row;           /* of a sweep, in a program that steps in parts */
-    int source_box[6], sample_box[6]; /* hold all points, lows then highs */
+    int first_row, end_row;           /* the rows to update, where halos are exchanged meanwhile */
+    int source_box[6], sample_box[6]; /* the corners of boxes around all points */
 } ws_launch;
 
 /* Cells of an array: strides are in values. */

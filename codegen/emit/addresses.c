@@ -86,14 +86,14 @@ static void write_weights(ws_coder *coder) {
         families |= 1U << family;
     }
     if (families && program->scheme.order > 2)
-        ws_write_comment(coder, "Here each is a share of its stencil's first.");
+        ws_write_comment(coder, "In the code, each weight is divided by the first.");
     ws_write_weights(coder);
 }
 
 static void write_box(ws_coder *coder) {
     ws_write_comment(coder,
                      "Along each axis: the cells, layers included; where the middle starts and ends; and how "
-                     "much of it the edge arrays leave out.");
+                     "much of it is left out by arrays that exist only on the edges.");
     for (int axis = 0; axis < WS_AXES; axis++) {
         const ws_extent *extent = &coder->program->extents[axis];
         const char *const names[] = {"SIZE", "MIDDLE", "HIGH", "SKIP"};

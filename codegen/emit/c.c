@@ -34,7 +34,7 @@ static void store_value(ws_coder *coder, const ws_update *update, const char *va
     if (overhangs(coder))
         ws_put(coder, "STORE_IN_SPAN(%s, %s);", cells, value);
     else if (coder->program->variables[target].role == WS_TAPE)
-        ws_put(coder, "STORE_PAST_CACHE(%s, %s);", cells, value);
+        ws_put(coder, "STORE_NON_TEMPORAL(%s, %s);", cells, value);
     else
         ws_put(coder, "%s = %s;", cells, value);
 }
@@ -118,7 +118,7 @@ static void request_ahead(const stage_coder *s, const ws_needs *needs, int count
         ws_reach reach = ws_reach_of(coder->program, s->updates, count, v);
         for (int x = reach.low[0]; x <= reach.high[0]; x++) {
             int32_t offset[WS_AXES] = {x, (x ? 0 : reach.high[1]) + short_rows, short_rows ? 0 : cells};
-            ws_text_format(&requests, " REQUEST(%s);", ws_accessor_code(coder, v, offset));
+            ws_text_format(&requests, " PREFETCH(%s);", ws_accessor_code(coder, v, offset));
         }
     }
     if (requests.length) ws_put(coder, "%s", requests.data + 1);
@@ -138,7 +138,7 @@ static void request_tapes(const stage_coder *s, const ws_needs *needs) {
         if (!needs->variables[v] && !ws_reach_of(program, before->updates, before->count, v).any) continue;
         const char *block = ws_block_address(coder, coder->layout->storage[v].block, "tape");
         int32_t offset[WS_AXES] = {needs->variables[v] ? 1 : NEXT_TILE};
-        ws_put(coder, "REQUEST(*(%s));", ws_cell_address(coder, block, v, offset));
+        ws_put(coder, "PREFETCH(*(%s));", ws_cell_address(coder, block, v, offset));
     }
 }
 
@@ -150,7 +150,7 @@ static bool write_span(const stage_coder *s, ws_region region) {
     ws_needs needs = {0};
     ws_add_needs(coder, s->updates, count, &needs);
     const char *fast = coder->index[WS_FAST];
-    ws_put(coder, "APART static void %s(SPAN_PARAMETERS) {", span_name(s, region));
+    ws_put(coder, "NOINLINE static void %s(SPAN_PARAMETERS) {", span_name(s, region));
     ws_put(coder, "MAY_BE_UNUSED;");
     ws_write_uniforms(coder, &needs);
     ws_write_time_levels(coder, &needs, s->phase, s->place);
@@ -208,6 +208,26 @@ static const char *write_stage(ws_coder *coder, ws_phase phase, int place) {
     return name;
 }
 
+/* A reader's copy is for gcc or clang, and for one precision and width of vector. */
+static void drop_unused(ws_coder *coder, size_t end, int vector_bytes) {
+    int real_bytes = (int)ws_type_size(coder->program->scheme.type), lanes = vector_bytes / real_bytes;
+    const ws_known_condition conditions[] = {
+        {"#ifdef __TINYC__", false},
+        {"#ifndef WS_MATH_H", true},
+        {"#ifndef WS_MATH", true},
+        {"#ifdef WS_MATH_H", true},
+        {"#if REAL_BYTES == 4", real_bytes == 4},
+        {"#if VECTOR_BYTES / REAL_BYTES == 4", lanes == 4},
+        {"#elif VECTOR_BYTES / REAL_BYTES == 8", lanes == 8},
+        {"#if VECTOR_BYTES / REAL_BYTES > 8", lanes > 8},
+        {vector_bytes == 64 ? "#elif VECTOR_BYTES == 32 && defined __FMA__ && defined __has_builtin"
+                            : "#if VECTOR_BYTES == 64 && defined __AVX512F__",
+         false},
+        {0}};
+    ws_drop_unused(coder, end, conditions);
+}
+
+/* With a note on the schedule, it is a reader's copy. */
 static bool emit(ws_program *program, const ws_layout *layout, ws_schedule schedule, const char *note,
                  ws_text *out, ws_error *error) {
     ws_coder coder = ws_open_coder(program, layout, out);
@@ -220,16 +240,17 @@ static bool emit(ws_program *program, const ws_layout *layout, ws_schedule sched
         ws_code(&coder,
                 "%s. The caller carries it out:\n"
                 " * a stage's function updates any box of cells, so this text serves any tiles and steps",
-                note));
+                note ? note : "any"));
     ws_write_math(&coder);
     ws_text_fill(out, ws_template_c_vectors,
-                 (ws_hole[]){{"x", dimensions > 1 ? "x" : "unused_0"},
-                             {"y", dimensions > 2 ? "y" : "unused_1"},
+                 (ws_hole[]){{"x", dimensions > 1 ? "x" : "unused_x"},
+                             {"y", dimensions > 2 ? "y" : "unused_y"},
                              {"z", coder.index[WS_FAST]},
                              {"bytes", ws_code(&coder, "%d", schedule.vector)},
                              {NULL, NULL}});
     ws_put(&coder, "%s", "");
     ws_write_accessors(&coder, "CELLS");
+    size_t helpers = out->length;
     ws_text table = {0};
     /* The step comes first, since it is the one to read. */
     for (ws_phase k = 0, phase = WS_STEP; k < WS_PHASE_COUNT; k++, phase = (phase + 1) % WS_PHASE_COUNT)
@@ -240,16 +261,17 @@ static bool emit(ws_program *program, const ws_layout *layout, ws_schedule sched
         out, "void (*const wavesmith_stages[])(void *, const void *, void *, int, const int *) = {\n%s};\n",
         ws_text_string(&table));
     ws_text_free(&table);
+    if (note) drop_unused(&coder, helpers, schedule.vector);
     return ws_close_coder(&coder, error);
 }
 
 bool ws_emit_c(ws_program *program, const ws_layout *layout, const ws_schedule *schedule, ws_text *out,
                ws_error *error) {
-    return emit(program, layout, *schedule, "any", out, error);
+    return emit(program, layout, *schedule, NULL, out, error);
 }
 
-bool ws_emit_c_noting(ws_program *program, const ws_layout *layout, const ws_schedule *schedule, ws_text *out,
-                      ws_error *error) {
+bool ws_emit_c_to_read(ws_program *program, const ws_layout *layout, const ws_schedule *schedule,
+                       ws_text *out, ws_error *error) {
     char note[160];
     ws_format_schedule(schedule, note, sizeof note);
     return emit(program, layout, *schedule, note, out, error);

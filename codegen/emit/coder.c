@@ -25,6 +25,15 @@ bool ws_close_coder(ws_coder *coder, ws_error *error) {
     return !failed || ws_out_of_memory(error);
 }
 
+void ws_drop_unused(ws_coder *coder, size_t end, const ws_known_condition *conditions) {
+    ws_text *out = coder->out, kept = {0};
+    if (out->failed) return;
+    ws_write_used_helpers(&kept, ws_code(coder, "%.*s", (int)end, out->data), out->data + end, conditions);
+    ws_text_add(&kept, out->data + end);
+    ws_text_free(out);
+    *out = kept;
+}
+
 char ws_letter(const ws_coder *coder, int axis) {
     return ws_axis_letter(coder->program->equations->dimensions, axis);
 }

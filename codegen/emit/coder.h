@@ -3,6 +3,7 @@
 #define WS_CODER_H
 
 #include "codegen/emit/emit.h"
+#include "codegen/emit/prune.h"
 #include "codegen/ir/algebra.h"
 #include "codegen/ir/layout.h"
 #include "codegen/ir/regions.h"
@@ -26,6 +27,9 @@ struct ws_coder {
 
 ws_coder ws_open_coder(ws_program *program, const ws_layout *layout, ws_text *out);
 bool ws_close_coder(ws_coder *coder, ws_error *error);
+
+/* Takes out of the text up to `end` what the rest does not use. */
+void ws_drop_unused(ws_coder *coder, size_t end, const ws_known_condition *conditions);
 
 /* One line. A closing brace at its start, or an opening one at its end, changes the indent. */
 void ws_put(ws_coder *coder, const char *format, ...) WS_PRINTF(2);

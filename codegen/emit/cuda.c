@@ -100,15 +100,32 @@ bool ws_emit_cuda_kernel(ws_program *program, const ws_layout *layout, const ws_
     return ok;
 }
 
-bool ws_emit_cuda(ws_program *program, const ws_layout *layout, const ws_schedule *schedule, ws_text *out,
-                  ws_error *error) {
+static bool emit_all(ws_program *program, const ws_layout *layout, const ws_schedule *schedule,
+                     bool is_to_read, ws_text *out, ws_error *error) {
+    static const ws_known_condition guards[] = {{"#ifndef WS_LAUNCH_H", true},
+                                                {"#ifndef WS_MATH_H", true},
+                                                {"#ifndef WS_MATH", false},
+                                                {"#ifdef WS_MATH_H", true},
+                                                {0}};
     ws_schedule sweep = ws_sweep_of(program, schedule);
     ws_coder coder = write_prelude(program, layout, schedule, NULL, out);
+    size_t helpers = out->length;
     for (ws_phase phase = 0; phase < WS_PHASE_COUNT; phase++) {
         for (int place = 0; place < program->phases[phase].count; place++)
             ws_write_sweep(&coder, &sweep, phase, place);
         if (schedule->kind == WS_STREAM && ws_is_stepping(phase) && program->phases[phase].count)
             ws_write_stream(&coder, schedule, phase);
     }
+    if (is_to_read) ws_drop_unused(&coder, helpers, guards);
     return ws_close_coder(&coder, error);
+}
+
+bool ws_emit_cuda(ws_program *program, const ws_layout *layout, const ws_schedule *schedule, ws_text *out,
+                  ws_error *error) {
+    return emit_all(program, layout, schedule, false, out, error);
+}
+
+bool ws_emit_cuda_to_read(ws_program *program, const ws_layout *layout, const ws_schedule *schedule,
+                          ws_text *out, ws_error *error) {
+    return emit_all(program, layout, schedule, true, out, error);
 }

@@ -133,7 +133,7 @@ static void request_ahead(ws_coder *coder, const sweep *s, const ws_needs *needs
         if (!needs->variables[v]) continue;
         const char *wanted = ws_both(coder, ws_code(coder, "x + %d < end", s->schedule->ahead),
                                      ws_exists_code(coder, v, s->region));
-        ws_put(coder, "if (%s) request(%s);", wanted,
+        ws_put(coder, "if (%s) prefetch(%s);", wanted,
                address_of(coder, v, (int32_t[]){s->queue_high[v] + s->schedule->ahead, 0, 0}));
     }
 }
@@ -175,7 +175,7 @@ static void write_walk(ws_coder *coder, sweep *s) {
     write_points(coder, s);
     ws_write_updates(coder, s->updates, s->count);
     for (int v = 0; v < program->variable_count; v++)
-        if (has_queue(s, v)) ws_put(coder, "age(%s_queue);", program->variables[v].name);
+        if (has_queue(s, v)) ws_put(coder, "shift_queue(%s_queue);", program->variables[v].name);
     if (walks) ws_put(coder, "}");
 }
 
@@ -191,9 +191,10 @@ static void write_place_in_plane(ws_coder *coder, const ws_schedule *schedule) {
                "const int first = FIRST_ROW + (blockIdx.x / COLUMNS * %d + threadIdx.y) * %d, end = "
                "min(first + %d, END_ROW);",
                schedule->tile[1], schedule->tile[0], schedule->tile[0]);
-        ws_put(coder, "[[maybe_unused]] const bool x_clear = first >= MIDDLE_0 && end <= HIGH_0, z_clear = "
-                      "corner >= MIDDLE_2 "
-                      "&& corner + WIDTH <= HIGH_2;");
+        ws_put(coder,
+               "[[maybe_unused]] const bool x_in_middle = first >= MIDDLE_0 && end <= HIGH_0, z_in_middle = "
+               "corner >= MIDDLE_2 "
+               "&& corner + WIDTH <= HIGH_2;");
     }
     ws_put(coder, "if (%s >= SIZE_2%s) return;", fast, walks ? " || first >= end" : "");
 }
@@ -215,20 +216,23 @@ static void write_place_in_box(ws_coder *coder, const ws_schedule *schedule) {
     ws_put(coder,
            "const int first = FIRST_ROW + line / LINES %% PLANES * %d, end = min(first + %d, END_ROW);", rows,
            rows);
-    ws_put(coder, "const bool z_clear = column < INNER_COLUMNS;");
-    ws_put(coder, "const unsigned corner = (z_clear ? column : column - INNER_COLUMNS) * WIDTH;");
+    ws_put(coder, "const bool z_in_middle = column < INNER_COLUMNS;");
+    ws_put(coder, "const unsigned corner = (z_in_middle ? column : column - INNER_COLUMNS) * WIDTH;");
     ws_write_comment(coder, "A narrow column takes more rows to a block, so that no thread idles.");
     ws_put(coder, "const unsigned item = (line %% LINES * DEPTH + threadIdx.y) * WIDTH + threadIdx.x, left = "
-                  "(z_clear ? INNER : OUTER) - corner;");
-    ws_put(coder, "const unsigned row = left >= WIDTH ? item / WIDTH : z_clear ? item / max(INNER %% WIDTH, "
-                  "1u) : item / max(OUTER %% WIDTH, 1u);");
+                  "(z_in_middle ? INNER : OUTER) - corner;");
+    ws_put(coder,
+           "const unsigned row = left >= WIDTH ? item / WIDTH : z_in_middle ? item / max(INNER %% WIDTH, "
+           "1u) : item / max(OUTER %% WIDTH, 1u);");
     ws_put(coder, "const int y = band * LINES * DEPTH + row, along = (corner + item - row * min(left, "
                   "WIDTH)) * LANES;");
-    ws_put(coder,
-           "const int z = z_clear ? MIDDLE_2 + along : along < MIDDLE_2 ? along : along + INNER * LANES;");
+    ws_put(
+        coder,
+        "const int z = z_in_middle ? MIDDLE_2 + along : along < MIDDLE_2 ? along : along + INNER * LANES;");
     ws_put(coder, "if (row >= LINES * DEPTH || y >= SIZE_1) return;");
-    ws_put(coder, "[[maybe_unused]] const bool x_clear = first >= MIDDLE_0 && end <= HIGH_0, y_clear = "
-                  "!ON_EITHER(1, y);");
+    ws_put(coder,
+           "[[maybe_unused]] const bool x_in_middle = first >= MIDDLE_0 && end <= HIGH_0, y_in_middle = "
+           "!ON_EITHER(1, y);");
 }
 
 /* Code for where the axes in a set are on their edges, and the others are not. */
@@ -247,7 +251,7 @@ static void write_case(ws_coder *coder, sweep *s, unsigned on_edges) {
             return;
         if (ws_axis_used(dimensions, axis))
             condition = ws_both(coder, condition,
-                                ws_code(coder, "%s%c_clear", is_edge ? "!" : "", ws_letter(coder, axis)));
+                                ws_code(coder, "%s%c_in_middle", is_edge ? "!" : "", ws_letter(coder, axis)));
     }
     ws_put(coder, "if (%s) {", condition);
     write_walk(coder, s);

@@ -9,9 +9,9 @@
  * updates any box of cells, so that one text serves all schedules that share C kernels. */
 bool ws_emit_c(ws_program *program, const ws_layout *layout, const ws_schedule *schedule, ws_text *out,
                ws_error *error);
-/* The same, with the schedule named in its opening comment. */
-bool ws_emit_c_noting(ws_program *program, const ws_layout *layout, const ws_schedule *schedule, ws_text *out,
-                      ws_error *error);
+/* The same kernels for gcc and clang, with the schedule named, and only the helpers that they use. */
+bool ws_emit_c_to_read(ws_program *program, const ws_layout *layout, const ws_schedule *schedule,
+                       ws_text *out, ws_error *error);
 static inline bool ws_share_c_kernels(const ws_schedule *a, const ws_schedule *b) {
     return a->vector == b->vector && a->ahead == b->ahead;
 }
@@ -20,6 +20,9 @@ static inline bool ws_share_c_kernels(const ws_schedule *a, const ws_schedule *b
  * stream_P for each stepping phase P. */
 bool ws_emit_cuda(ws_program *program, const ws_layout *layout, const ws_schedule *schedule, ws_text *out,
                   ws_error *error);
+/* The same kernels, with only the helpers that they use. */
+bool ws_emit_cuda_to_read(ws_program *program, const ws_layout *layout, const ws_schedule *schedule,
+                          ws_text *out, ws_error *error);
 typedef WS_VECTOR(int64_t) ws_sizes;
 /* One of those as a unit of its own: a phase's stage, or with a `place` of -1 its stream. With `sizes` it is
  * a generic kernel, which serves grids of other sizes too, and takes that list as its second argument. */

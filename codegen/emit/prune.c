@@ -42,10 +42,8 @@ typedef struct {
 
 /* 1 or 0, or -1 if the condition is not known. */
 static int truth_of(const char *line, size_t length, const ws_known_condition *known) {
-    size_t start = strcspn(line, " \n") + 1;
-    if (starts(line, "#ifndef")) return -1;
-    for (; known->text; known++)
-        if (start + strlen(known->text) == length && starts(line + start, known->text)) return known->holds;
+    for (; known->line; known++)
+        if (strlen(known->line) == length && starts(line, known->line)) return known->holds;
     return -1;
 }
 
@@ -131,11 +129,12 @@ static bool is_used(const char *definition, const char *code, ws_arena *arena) {
     }
     const char *mark = definition + strcspn(definition, "({=;");
     if (starts(definition, "typedef") && *mark != '(') mark = strrchr(definition, ';');
+    if (starts(definition, "typedef") && strstr(definition, " __attribute__"))
+        mark = strstr(definition, " __attribute__");
     const char *name = word_before(definition, mark);
     /* A macro that defines a function takes its name first. */
     if (name == definition && *mark == '(') name = mark + 1;
-    return !in_word(*name) || starts(name, "__") || starts(name, "alignas") ||
-           (starts(definition, "typedef") && *mark == '(') || uses_word(code, name, arena);
+    return !in_word(*name) || starts(name, "alignas") || uses_word(code, name, arena);
 }
 
 static void keep_used(item_list *items, ws_text *code, ws_arena *arena) {
@@ -156,7 +155,7 @@ static void drop_orphans(item_list *items) {
     for (item *it = end; it-- > items->items;) {
         bool opens = it->kind == DIRECTIVE && starts(it->text, "#if"), has_any = false;
         item *next = it + 1;
-        if (it->kind == COMMENT && next < end && next->kind != BLANK) {
+        if (it->kind == COMMENT && next < end && next->kind > COMMENT) {
             for (; next < end && next->kind > COMMENT; next++) has_any |= next->is_kept;
             it->is_kept = has_any;
         }

@@ -9,9 +9,9 @@ void ws_strip_comments(ws_text *out, const char *source);
 /* Whether such code has the name as a whole word. */
 bool ws_mentions(const char *code, const char *name);
 
-/* What follows #if, #elif or #ifdef, to the letter. A list ends with a NULL text. */
+/* A line such as "#if CUDA", to the letter. A list ends with a NULL line. */
 typedef struct {
-    const char *text;
+    const char *line;
     bool holds;
 } ws_known_condition;
 

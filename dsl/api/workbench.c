@@ -37,9 +37,15 @@ static bool settings_for_folder(wavesmith *w, const char *target, ws_settings *s
 }
 
 wavesmith_status wavesmith_emit_folder(wavesmith *w, const char *target, const char *folder) {
+    return wavesmith_emit_prefixed(w, target, folder, NULL);
+}
+
+wavesmith_status wavesmith_emit_prefixed(wavesmith *w, const char *target, const char *folder,
+                                         const char *prefix) {
     ws_settings settings;
     return ws_end_call(w, settings_for_folder(w, target, &settings) &&
                               ws_emit_folder(&w->context->problem, &settings, folder,
+                                             prefix ? prefix : WS_DEFAULT_PREFIX,
                                              ws_context_policy(w, w->context, &w->settings), &w->error));
 }
 

@@ -280,6 +280,9 @@ wavesmith_status wavesmith_compare(wavesmith *w, const char *path, const wavesmi
 /* Writes source, inputs and a Makefile that build and run without Wavesmith, and give a run's bits. Files
  * that it did not write, or that have changed since, make it refuse. */
 wavesmith_status wavesmith_emit_folder(wavesmith *w, const char *target, const char *folder);
+/* The same, with a prefix in place of "simulation" in the names of the header and of all that it declares. */
+wavesmith_status wavesmith_emit_prefixed(wavesmith *w, const char *target, const char *folder,
+                                         const char *prefix);
 
 /* Writes simulate.c or simulate.cu, one source file for people to read, and the data that it reads. With
  * `adjoint` it also has the transposed kernels, and computes a gradient. The second gives the kernels alone.

@@ -174,6 +174,18 @@ bool ws_plan_launches(const ws_compilation *compilation, const ws_schedule *sche
 /* The first step from which a shot must not grow, or INT_MAX if the equations may make it. */
 bool ws_find_stable_from(ws_plan *plan, int shot, int *step, ws_error *error);
 
+/* What one of a source's cells adds to a weight of its shot's matrix: `weight` times a gain there. */
+typedef struct {
+    int cell[WS_AXES], gain, source, entry, model;
+    double weight;
+} ws_source_tap;
+
+/* These three are for a plan that is prepared. A gain is a formula in the materials; NULL past the last. */
+const ws_source_tap *ws_taps_of_shot(const ws_plan *plan, int shot, int *count);
+const ws_formula *ws_gain_of_sources(const ws_plan *plan, int gain);
+/* What a leaf of a gain reads on a tap's cell. */
+double ws_leaf_of_gain(const ws_plan *plan, const ws_node *leaf, const ws_source_tap *tap);
+
 /* A box of a plan's grid as a problem of its own, with the whole's step and layers. */
 typedef struct {
     int first[WS_AXES], size[WS_AXES]; /* nodes; along a periodic x they may wrap round */

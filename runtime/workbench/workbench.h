@@ -62,10 +62,12 @@ bool ws_check_variants(const ws_sweep *sweep, double frequency, ws_presentation 
 bool ws_compare_variants(const ws_sweep *sweep, int refinement, ws_presentation presentation, ws_text *report,
                          ws_error *error);
 
+#define WS_DEFAULT_PREFIX "simulation"
+
 /* Writes source and inputs that build and run without Wavesmith, for the back end WS_CPU or WS_CUDA. Needs no
- * GPU. */
+ * GPU. The prefix starts the names of its header and of all that that declares. */
 bool ws_emit_folder(const ws_problem *problem, const ws_settings *settings, const char *path,
-                    const ws_write_policy *policy, ws_error *error);
+                    const char *prefix, const ws_write_policy *policy, ws_error *error);
 
 /* Writes the problem as one source file for people to read, with its data and, with `adjoint`, the transposed
  * kernels. Without a folder it only adds the kernels to the text. */

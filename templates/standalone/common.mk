@@ -6,23 +6,23 @@ endif
 
 # The source spells out every rounding. Contraction or fast math would change the bits.
 EXACT = -std=c11 -ffp-contract=off -fno-math-errno
-COMPILE = $(CC) $(CFLAGS) $(EXACT) -fopenmp -D_GNU_SOURCE -Isupport
+COMPILE = $(CC) $(CFLAGS) $(EXACT) $(NAMES) -fopenmp -D_GNU_SOURCE -Isupport
 LIBRARIES = -fopenmp -lm -ldl
 
-SOURCES := simulation.c $(shell find support -name '*.c')
-HEADERS := simulation.h $(shell find support -name '*.h')
+SOURCES := $prefix$.c $(shell find support -name '*.c')
+HEADERS := $prefix$.h $(shell find support -name '*.h')
 OBJECTS = $(SOURCES:%.c=objects/%.o) $(KERNELS)
 
-simulate: objects/main.o libsimulation.a
+simulate: objects/main.o lib$prefix$.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
 
-example: objects/example.o libsimulation.a
+example: objects/example.o lib$prefix$.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARIES) -o $@
 
-example_fortran: simulation.f90 example.f90 libsimulation.a
+example_fortran: $prefix$.f90 example.f90 lib$prefix$.a
 	$(FC) $(FFLAGS) $(LDFLAGS) -Jobjects $^ $(LIBRARIES) -o $@
 
-libsimulation.a: $(OBJECTS)
+lib$prefix$.a: $(OBJECTS)
 	@rm -f $@
 	$(AR) rcs $@ $^
 
@@ -31,7 +31,7 @@ objects/%.o: %.c $(HEADERS)
 	$(COMPILE) -c $< -o $@
 
 clean:
-	rm -f simulate example example_fortran libsimulation.a $(OBJECTS)
+	rm -f simulate example example_fortran lib$prefix$.a $(OBJECTS)
 	rm -f objects/main.o objects/example.o objects/kernels.fatbin objects/support/maps.fatbin objects/*.mod
 
 .PHONY: all clean

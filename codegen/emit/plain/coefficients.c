@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-const char *ws_position_words(ws_writer *w, ws_position position) {
+const char *ws_position_words(ws_plain_writer *w, ws_position position) {
     const char *list = "";
     for (unsigned axis = 0; axis < WS_AXES; axis++)
         list = ws_join(w, list, ", ", ws_for_axes(w, 1U << axis, position >> axis & 1 ? "@ + 1/2" : "@", ""));
@@ -14,7 +14,7 @@ const char *ws_position_words(ws_writer *w, ws_position position) {
 }
 
 /* Describes each coefficient that is a factor of `e`, as the script wrote that. */
-static void describe_factors(ws_writer *w, ws_expr e, ws_position position, ws_memo *seen,
+static void describe_factors(ws_plain_writer *w, ws_expr e, ws_position position, ws_memo *seen,
                              const char **descriptions) {
     ws_program *program = w->program;
     ws_node node = w->graph->nodes[e];
@@ -37,8 +37,8 @@ static void describe_factors(ws_writer *w, ws_expr e, ws_position position, ws_m
     }
 }
 
-static ws_kernel write_host_loop(ws_writer *w, const char *name, const ws_assignment *assignments, int count,
-                                 const bool *written) {
+static ws_kernel write_host_loop(ws_plain_writer *w, const char *name, const ws_assignment *assignments,
+                                 int count, const bool *written) {
     ws_text body = {0}, *out = w->out;
     int names = w->names.count;
     w->out = &body, w->indent = 1, w->locals = 0, w->in_double = true;
@@ -51,7 +51,7 @@ static ws_kernel write_host_loop(ws_writer *w, const char *name, const ws_assign
     return function;
 }
 
-static void write_coefficients(ws_writer *w) {
+static void write_coefficients(ws_plain_writer *w) {
     ws_program *program = w->program;
     const ws_equations *equations = program->equations;
     ws_assignment *assignments = WS_NEW(&w->arena, ws_assignment, program->variable_count);
@@ -83,7 +83,7 @@ static void write_coefficients(ws_writer *w) {
     w->coefficients = write_host_loop(w, "compute_coefficients", assignments, count, written);
 }
 
-static void write_chain_rule(ws_writer *w) {
+static void write_chain_rule(ws_plain_writer *w) {
     ws_program *program = w->program;
     ws_seed *seeds = WS_NEW(&w->arena, ws_seed, program->variable_count);
     int seed_count = 0, partial_count = 0, count = 0;
@@ -108,14 +108,14 @@ static void write_chain_rule(ws_writer *w) {
     }
     free(partials);
     if (!count) return;
-    ws_comment(
-        w, "The chain rule through compute_coefficients. A cell outside the grid adds to the nearest node.");
+    ws_comment(w, "The chain rule through compute_coefficients. The sources' weights count as fixed. A cell "
+                  "outside the grid adds to the nearest node.");
     w->unknowns = (const char *const[]){"scale"};
     w->chain_rule = write_host_loop(w, "add_to_gradients", assignments, count, NULL);
     w->unknowns = NULL;
 }
 
-void ws_write_coefficient_functions(ws_writer *w) {
+void ws_write_coefficient_functions(ws_plain_writer *w) {
     write_coefficients(w);
     if (w->run->options->has_adjoint) write_chain_rule(w);
 }

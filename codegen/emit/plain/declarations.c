@@ -5,7 +5,7 @@
 
 void ws_offer(ws_main *m, ws_declaration declaration) { WS_APPEND(&m->declarations, declaration); }
 
-const char *ws_stride_arguments(ws_writer *w) { return ws_for_axes(w, ws_stride_axes(w), ", n@", ""); }
+const char *ws_stride_arguments(ws_plain_writer *w) { return ws_for_axes(w, ws_stride_axes(w), ", n@", ""); }
 
 static void offer_zeros(ws_main *m, ws_paragraph paragraph, const char *name, const char *count) {
     ws_offer(m, (ws_declaration){paragraph, "real *", name, .value = ws_words(m->w, "new_array(%s)", count)});
@@ -34,7 +34,7 @@ void ws_offer_file(ws_main *m, ws_paragraph paragraph, const char *name, ws_plai
 }
 
 const char *ws_offer_points(ws_main *m, int variable, int channel, const char *stem) {
-    ws_writer *w = m->w;
+    ws_plain_writer *w = m->w;
     ws_plain_data data = {channel < 0 ? WS_DATA_SOURCES : WS_DATA_RECEIVERS, variable, .channel = channel};
     for (const ws_declaration *d = m->declarations.items; d < m->declarations.items + m->declarations.count;
          d++)
@@ -56,7 +56,7 @@ static void offer_count(ws_main *m, const char *name, int count) {
     ws_offer(m, (ws_declaration){WS_SIZES, "const long ", name, .value = ws_words(m->w, "%d", count)});
 }
 
-static const char *list_along_axes(ws_writer *w, const int *values) {
+static const char *list_along_axes(ws_plain_writer *w, const int *values) {
     const char *list = "";
     for (int axis = 0; axis < WS_AXES; axis++)
         if (ws_letter_of(w, axis) != '-') list = ws_join(w, list, ", ", ws_words(w, "%d", values[axis]));
@@ -65,7 +65,7 @@ static const char *list_along_axes(ws_writer *w, const int *values) {
 
 static void offer_window(ws_main *m, const char *name, const char *remark, const int *first, const int *size,
                          const int *stride) {
-    ws_writer *w = m->w;
+    ws_plain_writer *w = m->w;
     const char *value = ws_words(w, "{%s, %s, %s}", list_along_axes(w, first), list_along_axes(w, size),
                                  list_along_axes(w, stride));
     ws_offer(m, (ws_declaration){WS_SIZES, "const Window ", name, value, .remark = remark});
@@ -73,7 +73,7 @@ static void offer_window(ws_main *m, const char *name, const char *remark, const
 
 static void offer_launch(ws_main *m) {
     static const char *const blocks[] = {"256", "32, 8", "32, 4, 2"};
-    ws_writer *w = m->w;
+    ws_plain_writer *w = m->w;
     const char *counts = "";
     for (int axis = WS_FAST, k = 0; axis >= 0; axis--)
         if (ws_letter_of(w, axis) != '-')
@@ -85,7 +85,7 @@ static void offer_launch(ws_main *m) {
 }
 
 static void offer_sizes(ws_main *m) {
-    ws_writer *w = m->w;
+    ws_plain_writer *w = m->w;
     const ws_plain_run *run = w->run;
     const ws_extent *extents = w->program->extents;
     const ws_grid *grid = &w->program->scheme.grid;
@@ -127,7 +127,7 @@ static void offer_sizes(ws_main *m) {
 }
 
 static void offer_on_grid(ws_main *m, ws_paragraph paragraph, const char *name, ws_plain_data data) {
-    ws_writer *w = m->w;
+    ws_plain_writer *w = m->w;
     bool is_model = data.kind == WS_DATA_MATERIAL;
     const char *value = ws_words(w, "%s(%s, grid, %s)", is_model ? "load_model" : "load_field",
                                  path_of(m, &data, is_model ? name : ws_words(w, "initial_%s", name)),
@@ -136,7 +136,7 @@ static void offer_on_grid(ws_main *m, ws_paragraph paragraph, const char *name, 
 }
 
 static void offer_model(ws_main *m) {
-    ws_writer *w = m->w;
+    ws_plain_writer *w = m->w;
     const ws_program *program = w->program;
     for (int k = 0; k < program->equations->material_count; k++)
         if (!w->run->options->varies[k])
@@ -154,7 +154,7 @@ static void offer_model(ws_main *m) {
 }
 
 static void offer_sides(ws_main *m) {
-    ws_writer *w = m->w;
+    ws_plain_writer *w = m->w;
     const ws_program *program = w->program;
     for (int p = 0; p < program->profile_count; p++)
         ws_offer_file(m, WS_SIDES, w->profiles[p],
@@ -180,7 +180,7 @@ static void offer_shape(ws_main *m, const char *name, const char *first, const c
 }
 
 static void offer_fields(ws_main *m) {
-    ws_writer *w = m->w;
+    ws_plain_writer *w = m->w;
     const ws_program *program = w->program;
     const char *frames =
         program->phases[WS_INIT].count && ws_needs_start(w) ? "(steps + 1) * CELLS" : "steps * CELLS";
@@ -216,7 +216,7 @@ void ws_offer_basics(ws_main *m) {
 }
 
 void ws_offer_uniforms(ws_main *m, const char *code) {
-    ws_writer *w = m->w;
+    ws_plain_writer *w = m->w;
     ws_program *program = w->program;
     ws_assignment *assignments = WS_NEW(&w->arena, ws_assignment, program->uniform_count);
     int count = 0;
@@ -260,7 +260,7 @@ static void write_paragraph(ws_main *m, ws_paragraph paragraph) {
         [WS_SURVEY] =
             "The survey. A source's weights include dt, its amplitude, and any material that scales it.",
         [WS_ADJOINTS] = "The adjoint's arrays."};
-    ws_writer *w = m->w;
+    ws_plain_writer *w = m->w;
     const char *line = NULL, *type = "", *title = titles[paragraph];
     ws_blank_line(w);
     for (const ws_declaration *d = m->declarations.items; d < m->declarations.items + m->declarations.count;
@@ -272,16 +272,16 @@ static void write_paragraph(ws_main *m, ws_paragraph paragraph) {
         const char *item = d->name ? ws_words(w, "%s%s = %s", d->name, is_list ? "[]" : "", d->value) : "";
         bool joins = line && d->name && strcmp(type, d->type) == 0 &&
                      strlen(line) + strlen(item) + 4 * (size_t)w->indent <= 106;
-        if (line && !joins) ws_line(w, "%s;", line);
+        if (line && !joins) ws_put_line(w, "%s;", line);
         line = joins     ? ws_words(w, "%s, %s%s", line, strchr(type, '*') ? "*" : "", item)
                : d->name ? ws_words(w, "%s%s", d->type, item)
                          : NULL;
         type = d->name ? d->type : "";
-        if (d->remark) ws_line(w, "%s; /* %s */", line, d->remark), line = NULL;
+        if (d->remark) ws_put_line(w, "%s; /* %s */", line, d->remark), line = NULL;
         if (!d->name && strchr(d->value, '\n')) ws_text_add(w->out, d->value);
-        if (!d->name && !strchr(d->value, '\n')) ws_line(w, "%s", d->value);
+        if (!d->name && !strchr(d->value, '\n')) ws_put_line(w, "%s", d->value);
     }
-    if (line) ws_line(w, "%s;", line);
+    if (line) ws_put_line(w, "%s;", line);
 }
 
 void ws_write_declarations_in(ws_main *m, ws_paragraph first, ws_paragraph end) {
@@ -290,7 +290,7 @@ void ws_write_declarations_in(ws_main *m, ws_paragraph first, ws_paragraph end) 
 }
 
 void ws_release_shot(ws_main *m) {
-    ws_writer *w = m->w;
+    ws_plain_writer *w = m->w;
     const char *calls = "";
     for (const ws_declaration *d = m->declarations.items; d < m->declarations.items + m->declarations.count;
          d++)
@@ -298,5 +298,5 @@ void ws_release_shot(ws_main *m) {
             calls = ws_join(w, calls, ", ",
                             ws_words(w, "release(%s%s)", d->name, strchr(d->type, '*') ? "" : ".taps"));
     ws_blank_line(w);
-    ws_line(w, "%s;", calls);
+    ws_put_line(w, "%s;", calls);
 }

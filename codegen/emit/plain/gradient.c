@@ -11,8 +11,10 @@ typedef struct {
     const char *residuals[WS_MAX_FIELDS + WS_MAX_OBSERVABLES];
 } comparison;
 
+static int digits_of(const ws_plain_writer *w) { return w->program->scheme.type == WS_FLOAT64 ? 15 : 7; }
+
 static void write_misfit(ws_main *m, comparison *c) {
-    ws_writer *w = m->w;
+    ws_plain_writer *w = m->w;
     const char *squares = "";
     ws_blank_line(w);
     ws_comment(w, "The misfit is half the sum of the squared residuals. The observed data are 0 until you "
@@ -22,28 +24,31 @@ static void write_misfit(ws_main *m, comparison *c) {
         ws_offer_file(m, WS_RESULTS, observed, (ws_plain_data){WS_DATA_OBSERVED, .index = k},
                       ws_words(w, "shots, %s", c->size));
         c->residuals[k] = ws_offer_array(m, WS_ADJOINTS, ws_words(w, "%s_residual", m->stems[k]), c->size);
-        ws_line(w, "subtract(%s, %s, %s, %s);", c->residuals[k], ws_part_of_shot(m, m->results[k], c->size),
-                ws_part_of_shot(m, observed, c->size), c->size);
+        ws_put_line(w, "subtract(%s, %s, %s, %s);", c->residuals[k],
+                    ws_part_of_shot(m, m->results[k], c->size), ws_part_of_shot(m, observed, c->size),
+                    c->size);
         squares = ws_join(w, squares, " + ",
                           ws_words(w, "dot(%s, %s, %s)", c->residuals[k], c->residuals[k], c->size));
     }
-    ws_line(w, c->count > 1 ? "const double misfit = (%s) / 2;" : "const double misfit = %s / 2;", squares);
-    ws_line(w,
-            w->run->shots > 1 ? "%sshot %%ld: misfit %%.9g\\n\", shot, misfit);"
-                              : "%smisfit %%.9g\\n\", misfit);",
-            "printf(\"");
+    ws_put_line(w, c->count > 1 ? "const double misfit = (%s) / 2;" : "const double misfit = %s / 2;",
+                squares);
+    ws_put_line(w,
+                w->run->shots > 1 ? "printf(\"misfit %%.%dg in shot %%ld\\n\", misfit, shot);"
+                                  : "printf(\"misfit %%.%dg\\n\", misfit);",
+                digits_of(w));
     ws_blank_line(w);
     ws_comment(
         w,
         "The residuals drive the adjoint. They are scaled, so that it stays within the range of its type.");
-    ws_line(w, "const double scale = misfit > 0 ? misfit : 1;");
-    for (int k = 0; k < c->count; k++) ws_line(w, "multiply(%s, 1 / scale, %s);", c->residuals[k], c->size);
+    ws_put_line(w, "const double scale = misfit > 0 ? misfit : 1;");
+    for (int k = 0; k < c->count; k++)
+        ws_put_line(w, "multiply(%s, 1 / scale, %s);", c->residuals[k], c->size);
 }
 
 /* From the adjoint of an observable's values to those of its channels. */
 static void transpose_observable(ws_main *m, const ws_output *record, const char *bar,
                                  const char *const *channel_bars) {
-    ws_writer *w = m->w;
+    ws_plain_writer *w = m->w;
     int channels = record->channels.count, count = 0;
     const char *arrays[WS_MAX_CHANNELS + 1];
     for (int c = 0; c < channels; c++) arrays[c] = m->channels[record->channels.first + c].whole;
@@ -66,7 +71,7 @@ static const char *offer_bar(ws_main *m, const char *name) {
 }
 
 static void transpose_record(ws_main *m, int k, const char *residual) {
-    ws_writer *w = m->w;
+    ws_plain_writer *w = m->w;
     const ws_output *record = &w->program->records[k];
     ws_channel_arrays *channels = &m->channels[record->channels.first];
     const char *bars[WS_MAX_CHANNELS] = {0};
@@ -74,16 +79,16 @@ static void transpose_record(ws_main *m, int k, const char *residual) {
         channels[c].raw_bar = bars[c] = offer_bar(m, channels[c].whole);
     const char *bar =
         ws_is_one_channel(w, record) ? bars[0] : offer_bar(m, ws_words(w, "%s_steps", m->stems[k]));
-    ws_line(w, "resample_transposed(%s, to_samples, %s, receivers, steps);", bar, residual);
+    ws_put_line(w, "resample_transposed(%s, to_samples, %s, receivers, steps);", bar, residual);
     if (!ws_is_one_channel(w, record)) transpose_observable(m, record, bar, bars);
     for (int c = 0; c < record->channels.count; c++)
         if (channels[c].raw != channels[c].whole)
-            ws_line(w, "resample_transposed(%s, to_whole_steps, %s, receivers, steps);",
-                    channels[c].raw_bar = offer_bar(m, channels[c].raw), bars[c]);
+            ws_put_line(w, "resample_transposed(%s, to_whole_steps, %s, receivers, steps);",
+                        channels[c].raw_bar = offer_bar(m, channels[c].raw), bars[c]);
 }
 
 /* Only a linear map from the wavelets to the results has a transpose to test. */
-static bool has_dot_product_test(ws_writer *w) {
+static bool has_dot_product_test(ws_plain_writer *w) {
     bool has = w->run->wavelets && !ws_needs_start(w) && ws_is_linear_phase(w, WS_STEP);
     for (int k = 0; k < w->program->record_count; k++)
         has &= ws_is_linear_value(w, w->program->records[k].value);
@@ -96,13 +101,13 @@ static void write_injection(ws_main *m, int variable, int channel, const char *p
 }
 
 static void write_adjoint_loop(ws_main *m, bool by_wavelets) {
-    ws_writer *w = m->w;
+    ws_plain_writer *w = m->w;
     const ws_program *program = w->program;
     ws_span step = program->phases[WS_IMAGING];
     int forward_count = 0;
     while (forward_count < program->variable_count && !program->variables[forward_count].adjoint)
         forward_count++;
-    ws_line(w, "for (long n = steps - 1; n >= 0; n--) {");
+    ws_put_line(w, "for (long n = steps - 1; n >= 0; n--) {");
     for (int place = 0; place < step.count; place++) {
         const ws_stage *stage = &program->stages[step.first + place];
         for (int v = 0; by_wavelets && v < forward_count; v++)
@@ -114,13 +119,13 @@ static void write_adjoint_loop(ws_main *m, bool by_wavelets) {
             for (int v = 0; update->takes_sources && v < forward_count; v++)
                 if (program->adjoint_of[v] == update->variable) ws_for_receivers(m, v, write_injection);
     }
-    ws_line(w, "}");
+    ws_put_line(w, "}");
     ws_call_phase(m, WS_INIT_ADJOINT);
-    if (w->run->cuda) ws_line(w, "finish();");
+    if (w->run->cuda) ws_put_line(w, "finish();");
 }
 
 static void write_dot_product_test(ws_main *m, const comparison *c) {
-    ws_writer *w = m->w;
+    ws_plain_writer *w = m->w;
     const char *forwards = "";
     for (int k = 0; k < c->count; k++)
         forwards = ws_join(w, forwards, " + ",
@@ -130,15 +135,15 @@ static void write_dot_product_test(ws_main *m, const comparison *c) {
     ws_comment(
         w,
         "The results are A w for the wavelets w. If the adjoint is the transpose, (A w) . r = w . (A^T r).");
-    ws_line(w, "const double forwards = %s;", forwards);
-    ws_line(w, "const double backwards = dot(wavelets, wavelets_bar, %s);",
-            w->run->wavelets == 1 ? "steps" : ws_words(w, "%d * steps", w->run->wavelets));
-    ws_line(w, "printf(\"dot-product test: %%.%dg = %%.%dg\\n\", scale * forwards, scale * backwards);",
-            w->program->scheme.type == WS_FLOAT64 ? 15 : 7, w->program->scheme.type == WS_FLOAT64 ? 15 : 7);
+    ws_put_line(w, "const double forwards = %s;", forwards);
+    ws_put_line(w, "const double backwards = dot(wavelets, wavelets_bar, %s);",
+                w->run->wavelets == 1 ? "steps" : ws_words(w, "%d * steps", w->run->wavelets));
+    ws_put_line(w, "printf(\"dot-product test: %%.%dg = %%.%dg\\n\", scale * forwards, scale * backwards);",
+                digits_of(w), digits_of(w));
 }
 
 void ws_write_gradient_of_shot(ws_main *m) {
-    ws_writer *w = m->w;
+    ws_plain_writer *w = m->w;
     const ws_program *program = w->program;
     int records = program->record_count;
     comparison c = {records ? records : w->run->options->final_count,
@@ -147,10 +152,10 @@ void ws_write_gradient_of_shot(ws_main *m) {
     write_misfit(m, &c);
     for (int k = 0; k < records; k++) transpose_record(m, k, c.residuals[k]);
     for (int k = 0; !records && k < c.count; k++)
-        ws_line(w, "add_to_window(%s, %s, grid%s);",
-                w->variables[program->adjoint_of[program->variable_of[w->run->options->finals[k]]]],
-                c.residuals[k], ws_stride_arguments(w));
+        ws_put_line(w, "add_to_window(%s, %s, grid%s);",
+                    w->variables[program->adjoint_of[program->variable_of[w->run->options->finals[k]]]],
+                    c.residuals[k], ws_stride_arguments(w));
     write_adjoint_loop(m, tests);
-    if (w->chain_rule.name) ws_line(w, "%s(%s);", w->chain_rule.name, w->chain_rule.arguments);
+    if (w->chain_rule.name) ws_put_line(w, "%s(%s);", w->chain_rule.name, w->chain_rule.arguments);
     if (tests) write_dot_product_test(m, &c);
 }

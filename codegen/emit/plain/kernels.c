@@ -5,29 +5,29 @@
 
 #include <string.h>
 
-ws_box ws_whole_box(const ws_writer *w) {
+ws_box ws_whole_box(const ws_plain_writer *w) {
     const ws_extent *extents = w->program->extents;
     return (ws_box){.high = {extents[0].size, extents[1].size, extents[2].size}};
 }
 
-void ws_open_loops(ws_writer *w, ws_box box) {
+void ws_open_loops(ws_plain_writer *w, ws_box box) {
     for (int axis = 0; axis < WS_AXES; axis++) {
         char c = ws_letter_of(w, axis);
         if (c == '-') continue;
-        ws_line(w, "for (int %c = %s; %c < %s; %c++)%s", c, ws_bound_code(w, axis, box.low[axis]), c,
-                ws_bound_code(w, axis, box.high[axis]), c, axis == WS_FAST ? " {" : "");
+        ws_put_line(w, "for (int %c = %s; %c < %s; %c++)%s", c, ws_bound_code(w, axis, box.low[axis]), c,
+                    ws_bound_code(w, axis, box.high[axis]), c, axis == WS_FAST ? " {" : "");
         w->indent += axis != WS_FAST;
     }
-    ws_line(w, "const long i = %s;", ws_cell_code(w, (int32_t[WS_AXES]){0}));
+    ws_put_line(w, "const long i = %s;", ws_cell_code(w, (int32_t[WS_AXES]){0}));
 }
 
-void ws_close_loops(ws_writer *w) {
-    ws_line(w, "}");
+void ws_close_loops(ws_plain_writer *w) {
+    ws_put_line(w, "}");
     w->indent -= w->program->equations->dimensions - 1;
 }
 
 typedef struct {
-    ws_writer *w;
+    ws_plain_writer *w;
     const char *code, *parameters, *arguments;
 } signature;
 
@@ -37,7 +37,7 @@ static void add_parameter(signature *s, const char *type, const char *name, cons
     s->arguments = ws_join(s->w, s->arguments, ", ", ws_words(s->w, "%s%s", name, after));
 }
 
-ws_kernel ws_write_function(ws_writer *w, const char *kind, const char *name, ws_text *body,
+ws_kernel ws_write_function(ws_plain_writer *w, const char *kind, const char *name, ws_text *body,
                             const bool *written) {
     const ws_program *program = w->program;
     const char *number = w->in_double ? "double " : "real ";
@@ -66,9 +66,9 @@ ws_kernel ws_write_function(ws_writer *w, const char *kind, const char *name, ws
     for (int p = 0; p < program->profile_count; p++) add_parameter(&s, "const real *", w->profiles[p], "");
     for (int k = 0; k < program->stencil_count; k++) add_parameter(&s, "const real *", w->tables[k], "");
     w->indent = 0;
-    ws_line(w, "%svoid %s(%s) {", kind, name, s.parameters);
+    ws_put_line(w, "%svoid %s(%s) {", kind, name, s.parameters);
     ws_move_text(w, body);
-    ws_line(w, "}");
+    ws_put_line(w, "}");
     ws_blank_line(w);
     return (ws_kernel){name, s.arguments};
 }
@@ -82,13 +82,13 @@ typedef struct {
 } part;
 
 /* Whether other updates that use its value can read that from its array. */
-static bool is_named_result(const ws_writer *w, const ws_update *update) {
+static bool is_named_result(const ws_plain_writer *w, const ws_update *update) {
     const ws_variable *variable = &w->program->variables[update->variable];
     return w->graph->nodes[update->code].op == WS_NAMED && variable->role == WS_STATE && !variable->adjoint;
 }
 
 /* Takes off the choices that make a value 0 outside a box. */
-static part peel(const ws_writer *w, const ws_update *update, bool takes_box) {
+static part peel(const ws_plain_writer *w, const ws_update *update, bool takes_box) {
     const ws_node *nodes = w->graph->nodes;
     part p = {update, update->code, ws_whole_box(w), 0};
     if (is_named_result(w, update)) p.value = nodes[p.value].operand[0];
@@ -102,7 +102,7 @@ static part peel(const ws_writer *w, const ws_update *update, bool takes_box) {
 }
 
 /* Zeros outside a box need not be written if nothing else is ever written there. The start clears them. */
-static bool stays_zero_outside(const ws_writer *w, const part *own) {
+static bool stays_zero_outside(const ws_plain_writer *w, const part *own) {
     const ws_program *program = w->program;
     int v = own->update->variable;
     bool stays = !program->variables[v].adjoint && program->variables[v].role != WS_TAPE;
@@ -132,7 +132,7 @@ static void merge_groups(part *parts, int count, int a, int b) {
 
 /* Updates share a loop if they share a stencil, or one reads what another overwrites. So do all that are left
  * with no equation. */
-static void find_groups(ws_writer *w, part *parts, int count) {
+static void find_groups(ws_plain_writer *w, part *parts, int count) {
     ws_memo first_user = {0};
     for (int k = 0; k < count; k++) parts[k].group = k;
     for (int k = 0; k < count; k++) {
@@ -157,7 +157,7 @@ static void find_groups(ws_writer *w, part *parts, int count) {
 }
 
 /* A layer's memory that only its own loop reads matters only where the rest of that loop acts. */
-static bool follows_its_loop(ws_writer *w, const ws_stage *stage, const ws_update *update) {
+static bool follows_its_loop(ws_plain_writer *w, const ws_stage *stage, const ws_update *update) {
     const ws_program *program = w->program;
     const ws_variable *variable = &program->variables[update->variable];
     bool follows =
@@ -178,7 +178,7 @@ static bool follows_its_loop(ws_writer *w, const ws_stage *stage, const ws_updat
 }
 
 /* The smallest box that holds those of a group. */
-static ws_box box_of_group(ws_writer *w, const ws_stage *stage, part *parts, int group) {
+static ws_box box_of_group(ws_plain_writer *w, const ws_stage *stage, part *parts, int group) {
     ws_box box = ws_whole_box(w);
     for (int k = 0, found = 0; k < stage->count; k++) {
         if (parts[k].group != group || follows_its_loop(w, stage, parts[k].update)) continue;
@@ -192,7 +192,7 @@ static ws_box box_of_group(ws_writer *w, const ws_stage *stage, part *parts, int
 }
 
 /* The condition that a cell of the outer box lies in the inner one. */
-static const char *inside_code(ws_writer *w, ws_box inner, ws_box outer) {
+static const char *inside_code(ws_plain_writer *w, ws_box inner, ws_box outer) {
     const char *code = "";
     for (int axis = 0; axis < WS_AXES; axis++)
         code = ws_join(w, code, " && ",
@@ -201,7 +201,7 @@ static const char *inside_code(ws_writer *w, ws_box inner, ws_box outer) {
     return code;
 }
 
-static ws_assignment assignment_of(ws_writer *w, const part *p, ws_box loop) {
+static ws_assignment assignment_of(ws_plain_writer *w, const part *p, ws_box loop) {
     const ws_variable *variable = &w->program->variables[p->update->variable];
     int target = ws_target_of(w->program, p->update);
     const char *inside = inside_code(w, p->box, loop),
@@ -214,7 +214,7 @@ static ws_assignment assignment_of(ws_writer *w, const part *p, ws_box loop) {
                            false};
 }
 
-static void write_group(ws_writer *w, const ws_stage *stage, part *parts, int group) {
+static void write_group(ws_plain_writer *w, const ws_stage *stage, part *parts, int group) {
     ws_assignment *assignments = WS_NEW(&w->arena, ws_assignment, stage->count);
     ws_box box = box_of_group(w, stage, parts, group);
     int count = 0;
@@ -232,26 +232,26 @@ static void write_group(ws_writer *w, const ws_stage *stage, part *parts, int gr
         ws_text_free(&equation);
     }
     const char *condition = inside_code(w, box, ws_whole_box(w));
-    if (!w->run->cuda) ws_line(w, "#pragma omp parallel for"), ws_open_loops(w, box);
-    if (w->run->cuda && *condition) ws_line(w, "if (%s) {", condition);
+    if (!w->run->cuda) ws_put_line(w, "#pragma omp parallel for"), ws_open_loops(w, box);
+    if (w->run->cuda && *condition) ws_put_line(w, "if (%s) {", condition);
     ws_write_assignments(w, assignments, count);
     if (!w->run->cuda) ws_close_loops(w);
-    if (w->run->cuda && *condition) ws_line(w, "}");
+    if (w->run->cuda && *condition) ws_put_line(w, "}");
 }
 
-static void write_thread_cell(ws_writer *w) {
+static void write_thread_cell(ws_plain_writer *w) {
     const char *list = "";
     for (int axis = WS_FAST, k = 0; axis >= 0; axis--) {
         if (ws_letter_of(w, axis) == '-') continue;
         char along = "xyz"[k++];
-        if (k == 3) ws_line(w, "const int %s;", list), list = "";
+        if (k == 3) ws_put_line(w, "const int %s;", list), list = "";
         list = ws_join(w, list, ", ",
                        ws_words(w, "%c = blockIdx.%c * blockDim.%c + threadIdx.%c", ws_letter_of(w, axis),
                                 along, along, along));
     }
-    ws_line(w, "const int %s;", list);
-    ws_line(w, "if (%s) return;", ws_for_axes(w, WS_ALL_AXES, "@ >= n@", " || "));
-    ws_line(w, "const long i = %s;", ws_cell_code(w, (int32_t[WS_AXES]){0}));
+    ws_put_line(w, "const int %s;", list);
+    ws_put_line(w, "if (%s) return;", ws_for_axes(w, WS_ALL_AXES, "@ >= n@", " || "));
+    ws_put_line(w, "const long i = %s;", ws_cell_code(w, (int32_t[WS_AXES]){0}));
 }
 
 static bool strip_prefix(const char **name, const char *prefix) {
@@ -261,14 +261,14 @@ static bool strip_prefix(const char **name, const char *prefix) {
 }
 
 /* What the file calls the forward stage of that name. */
-static const char *forward_name(const ws_writer *w, const char *name) {
+static const char *forward_name(const ws_plain_writer *w, const char *name) {
     for (int s = 0; s < w->program->stage_count; s++)
         if (w->kernels[s].name && strcmp(w->program->stages[s].name, name) == 0) return w->kernels[s].name;
     return name;
 }
 
 /* A stage that is named after its first field gets those of the others too, if they are few. */
-static const char *step_name(ws_writer *w, const ws_stage *stage) {
+static const char *step_name(ws_plain_writer *w, const ws_stage *stage) {
     const char *name = "update", *first = stage->name;
     bool is_named_after_field = false;
     strip_prefix(&first, "update_");
@@ -281,7 +281,7 @@ static const char *step_name(ws_writer *w, const ws_stage *stage) {
 }
 
 /* Writes the comment above a stage, and gives the name that it should have. */
-static const char *introduce(ws_writer *w, const ws_stage *stage, ws_phase phase) {
+static const char *introduce(ws_plain_writer *w, const ws_stage *stage, ws_phase phase) {
     const char *name = stage->name;
     if (strip_prefix(&name, "undo_")) {
         ws_comment(w,
@@ -310,7 +310,7 @@ static const char *introduce(ws_writer *w, const ws_stage *stage, ws_phase phase
     return step_name(w, stage);
 }
 
-static void drop_idle_updates(ws_writer *w, ws_stage *stage, ws_stage *busy) {
+static void drop_idle_updates(ws_plain_writer *w, ws_stage *stage, ws_stage *busy) {
     *busy = (ws_stage){stage->name, .updates = WS_NEW(&w->arena, ws_update, stage->count)};
     for (int k = 0; busy->updates && k < stage->count; k++)
         if (stage->updates[k].code !=
@@ -318,7 +318,7 @@ static void drop_idle_updates(ws_writer *w, ws_stage *stage, ws_stage *busy) {
             busy->updates[busy->count++] = stage->updates[k];
 }
 
-static void write_stage(ws_writer *w, ws_phase phase, int index) {
+static void write_stage(ws_plain_writer *w, ws_phase phase, int index) {
     ws_stage busy, *stage = &busy;
     drop_idle_updates(w, &w->program->stages[index], &busy);
     if (!busy.count) return;
@@ -344,7 +344,7 @@ static void write_stage(ws_writer *w, ws_phase phase, int index) {
     w->kernels[index] = ws_write_function(w, w->run->cuda ? "__global__ " : "", name, &body, written);
 }
 
-void ws_write_kernels(ws_writer *w) {
+void ws_write_kernels(ws_plain_writer *w) {
     const ws_phase phases[] = {ws_forward_phase(w), WS_INIT, WS_SNAPSHOT, WS_IMAGING, WS_INIT_ADJOINT};
     bool starts = ws_needs_start(w);
     for (size_t k = 0; k < sizeof phases / sizeof *phases; k++) {

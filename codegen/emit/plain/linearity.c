@@ -9,7 +9,7 @@ static dependence either(dependence a, dependence b) {
     return a == ZERO ? b : b == ZERO || a == b ? a : OTHER;
 }
 
-static dependence dependence_of(ws_writer *w, ws_memo *known, ws_expr e) {
+static dependence dependence_of(ws_plain_writer *w, ws_memo *known, ws_expr e) {
     if (e == WS_ZERO) return ZERO;
     if (ws_memo_get(known, e) >= 0) return (dependence)ws_memo_get(known, e);
     ws_node node = w->graph->nodes[e];
@@ -36,14 +36,14 @@ static dependence dependence_of(ws_writer *w, ws_memo *known, ws_expr e) {
     return (dependence)ws_memo_set(known, w->graph, e, (int)result);
 }
 
-bool ws_is_linear_value(ws_writer *w, ws_expr e) {
+bool ws_is_linear_value(ws_plain_writer *w, ws_expr e) {
     ws_memo known = {0};
     bool is_linear = either(dependence_of(w, &known, e), LINEAR) == LINEAR;
     ws_memo_free(&known);
     return is_linear;
 }
 
-bool ws_is_linear_phase(ws_writer *w, ws_phase phase) {
+bool ws_is_linear_phase(ws_plain_writer *w, ws_phase phase) {
     bool is_linear = true;
     for (int s = 0; s < w->program->phases[phase].count; s++) {
         const ws_stage *stage = &w->program->stages[w->program->phases[phase].first + s];
@@ -54,7 +54,7 @@ bool ws_is_linear_phase(ws_writer *w, ws_phase phase) {
     return is_linear;
 }
 
-bool ws_needs_start(ws_writer *w) {
+bool ws_needs_start(ws_plain_writer *w) {
     const ws_compile_options *options = w->run->options;
     return memchr(options->has_initial, true, sizeof options->has_initial) || !ws_is_linear_phase(w, WS_INIT);
 }

@@ -50,7 +50,7 @@ static int hanging_indent(const char *line) {
     return is_list ? (int)strlen(declaration) : (int)(equals - line) + 2;
 }
 
-static void write_code(ws_writer *w, const char *line) {
+static void write_code(ws_plain_writer *w, const char *line) {
     int start = 4 * w->indent, hanging = start + hanging_indent(line);
     brackets open = {0};
     for (int column = start;;) {
@@ -64,14 +64,14 @@ static void write_code(ws_writer *w, const char *line) {
     }
 }
 
-static char *format_line(ws_writer *w, const char *format, va_list arguments) {
+static char *format_line(ws_plain_writer *w, const char *format, va_list arguments) {
     char *line;
     if (vasprintf(&line, format, arguments) >= 0) return line;
     w->arena.failed = true;
     return NULL;
 }
 
-void ws_line(ws_writer *w, const char *format, ...) {
+void ws_put_line(ws_plain_writer *w, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     char *line = format_line(w, format, arguments);
@@ -83,12 +83,12 @@ void ws_line(ws_writer *w, const char *format, ...) {
     free(line);
 }
 
-void ws_blank_line(ws_writer *w) {
+void ws_blank_line(ws_plain_writer *w) {
     const char *end = ws_text_string(w->out) + w->out->length;
     if (w->out->length > 1 && end[-2] != '\n' && end[-2] != '{') ws_text_add(w->out, "\n");
 }
 
-void ws_comment(ws_writer *w, const char *format, ...) {
+void ws_comment(ws_plain_writer *w, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     char *words = format_line(w, format, arguments);
@@ -104,11 +104,11 @@ void ws_comment(ws_writer *w, const char *format, ...) {
     free(words);
 }
 
-const char *ws_join(ws_writer *w, const char *list, const char *separator, const char *item) {
+const char *ws_join(ws_plain_writer *w, const char *list, const char *separator, const char *item) {
     return !*item ? list : !*list ? item : ws_words(w, "%s%s%s", list, separator, item);
 }
 
-const char *ws_for_axes(ws_writer *w, unsigned axes, const char *pattern, const char *separator) {
+const char *ws_for_axes(ws_plain_writer *w, unsigned axes, const char *pattern, const char *separator) {
     const char *list = "";
     for (int axis = 0; axis < WS_AXES; axis++) {
         if (!(axes >> axis & 1) || ws_letter_of(w, axis) == '-') continue;
@@ -119,12 +119,12 @@ const char *ws_for_axes(ws_writer *w, unsigned axes, const char *pattern, const 
     return list;
 }
 
-unsigned ws_stride_axes(const ws_writer *w) {
+unsigned ws_stride_axes(const ws_plain_writer *w) {
     int first = w->program->equations->dimensions == 1 ? WS_FAST : 0;
     return w->program->extents[first].period ? WS_ALL_AXES : WS_ALL_AXES & ~(1U << first);
 }
 
-const char *ws_code_in(ws_writer *w, const ws_text *text) {
+const char *ws_code_in(ws_plain_writer *w, const ws_text *text) {
     ws_text stripped = {0};
     ws_strip_comments(&stripped, ws_text_string(text));
     const char *code = ws_words(w, "%s", ws_text_string(&stripped));
@@ -133,7 +133,7 @@ const char *ws_code_in(ws_writer *w, const ws_text *text) {
     return code;
 }
 
-void ws_move_text(ws_writer *w, ws_text *text) {
+void ws_move_text(ws_plain_writer *w, ws_text *text) {
     ws_text_add(w->out, ws_text_string(text));
     w->arena.failed |= text->failed;
     ws_text_free(text);

@@ -32,7 +32,7 @@ typedef struct {
 } ws_channel_arrays;
 
 typedef struct {
-    ws_writer *w;
+    ws_plain_writer *w;
     WS_VECTOR(ws_declaration) declarations;
     ws_channel_arrays channels[WS_MAX_CHANNELS];
     const char
@@ -57,7 +57,7 @@ void ws_choose_declarations(ws_main *m, const char *code, ws_plain_data_list *da
 void ws_write_declarations_in(ws_main *m, ws_paragraph first, ws_paragraph end);
 void ws_release_shot(ws_main *m);
 /* Such as ", nz": the arguments that a helper's AT() needs. */
-const char *ws_stride_arguments(ws_writer *w);
+const char *ws_stride_arguments(ws_plain_writer *w);
 
 /* main.c */
 void ws_call_kernel(ws_main *m, int stage, const char *frame);
@@ -74,7 +74,7 @@ const char *ws_part_of_shot(ws_main *m, const char *array, const char *count);
 /* A loop over k, in which unknown j is element k of arrays[j]. */
 void ws_write_elementwise(ws_main *m, const char *count, const char *const *arrays, int array_count,
                           const ws_assignment *assignments, int assignment_count);
-bool ws_is_one_channel(const ws_writer *w, const ws_output *output);
+bool ws_is_one_channel(const ws_plain_writer *w, const ws_output *output);
 /* The values that the present shot records of one channel, as code. */
 const char *ws_shot_traces_count(ws_main *m);
 

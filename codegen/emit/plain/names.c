@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-/* Keywords, the libraries' macros, what the source calls, and its own variables. */
+/* Keywords, the libraries' macros, and what the source calls. */
 static const char RESERVED[] =
     "alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t char32_t "
     "class co_await co_return co_yield compl concept const const_cast consteval constexpr constinit continue "
@@ -15,8 +15,11 @@ static const char RESERVED[] =
     "typename typeof typeof_unqual union unsigned using virtual void volatile wchar_t while xor xor_eq "
     "errno linux unix stdin stdout stderr math_errhandling st_atime st_ctime st_mtime P_tmpdir L_tmpnam "
     "L_ctermid L_cuserid va_list abs exp log sin cos pow sqrt fabs fmin fmax expf logf sinf cosf powf sqrtf "
-    "fabsf fminf fmaxf mkdir printf dim3 blockIdx blockDim threadIdx gridDim warpSize "
-    "main real AT Filter Points Tap Window x y z nx ny nz dx dy dz dt origin_x origin_y origin_z i k n t "
+    "fabsf fminf fmaxf mkdir printf dim3 blockIdx blockDim threadIdx gridDim warpSize main";
+
+/* The source's own types, functions and variables. */
+static const char OWN[] =
+    "real AT Filter Points Tap Window x y z nx ny nz dx dy dz dt origin_x origin_y origin_z i k n t "
     "blocks threads shot shots steps "
     "samples snapshots receivers receiver_counts wavelets wavelets_bar grid nodes view view_size "
     "misfit scale weight half_step_weight forwards backwards to_whole_steps to_samples to_snapshots "
@@ -26,11 +29,15 @@ static const char RESERVED[] =
     "resample resample_transposed clamp load_model load_field add_from_window add_to_window "
     "weight_of swap dot subtract multiply row_sum compute_coefficients add_to_gradients";
 
-static bool is_taken(const ws_writer *w, const char *name) {
+bool ws_is_reserved_in_c(const char *name) { return ws_mentions(RESERVED, name); }
+
+static bool is_reserved(const char *name) { return ws_is_reserved_in_c(name) || ws_mentions(OWN, name); }
+
+static bool is_taken(const ws_plain_writer *w, const char *name) {
     for (int k = 0; k < w->names.count; k++)
         if (strcmp(w->names.items[k], name) == 0) return true;
     bool is_weight = strchr("CASM", name[0]) && name[1] >= '1' && name[1] <= '8' && !name[2];
-    return is_weight || ws_mentions(RESERVED, name);
+    return is_weight || is_reserved(name);
 }
 
 /* The libraries have too many macros in capitals, and CUDA's, to list. */
@@ -41,9 +48,8 @@ static bool may_be_macro(const char *name) {
     return has_capitals || strncmp(name, "cuda", 4) == 0;
 }
 
-const char *ws_new_name(ws_writer *w, const char *wanted) {
-    const char *stem = may_be_macro(wanted) || ws_mentions(RESERVED, wanted) ? ws_words(w, "%s_", wanted)
-                                                                             : wanted,
+const char *ws_new_name(ws_plain_writer *w, const char *wanted) {
+    const char *stem = may_be_macro(wanted) || is_reserved(wanted) ? ws_words(w, "%s_", wanted) : wanted,
                *name = stem;
     const char *joint = *stem && strchr("0123456789", stem[strlen(stem) - 1]) ? "_" : "";
     for (int k = 2; !w->arena.failed && is_taken(w, name); k++) name = ws_words(w, "%s%s%d", stem, joint, k);
@@ -51,7 +57,7 @@ const char *ws_new_name(ws_writer *w, const char *wanted) {
     return name;
 }
 
-const char *ws_word_for(ws_writer *w, const char *given, const char *otherwise) {
+const char *ws_word_for(ws_plain_writer *w, const char *given, const char *otherwise) {
     ws_text text = {0};
     ws_print_name(&text, given);
     const char *plain = ws_text_string(&text);
@@ -61,7 +67,7 @@ const char *ws_word_for(ws_writer *w, const char *given, const char *otherwise) 
     return word;
 }
 
-static const char *wanted_name(ws_writer *w, int v) {
+static const char *wanted_name(ws_plain_writer *w, int v) {
     const ws_program *program = w->program;
     const ws_variable *variable = &program->variables[v];
     if (ws_is_scratch_level(program, v))
@@ -73,7 +79,7 @@ static const char *wanted_name(ws_writer *w, int v) {
 }
 
 /* In the order in which the stages write them. */
-static void name_tapes(ws_writer *w) {
+static void name_tapes(ws_plain_writer *w) {
     const ws_program *program = w->program;
     ws_span step = program->phases[WS_TAPING];
     int count = 0;
@@ -84,7 +90,7 @@ static void name_tapes(ws_writer *w) {
                 w->variables[update->variable] = ws_new_name(w, ws_words(w, "tape%d", ++count));
 }
 
-void ws_name_everything(ws_writer *w) {
+void ws_name_everything(ws_plain_writer *w) {
     const ws_program *program = w->program;
     for (int v = 0; v < program->variable_count; v++)
         if (program->variables[v].field >= 0) w->variables[v] = ws_new_name(w, wanted_name(w, v));

@@ -52,6 +52,9 @@ typedef struct {
 
 typedef WS_VECTOR(ws_plain_data) ws_plain_data_list;
 
+/* Whether it is a keyword of C or C++, or a name in their libraries that emitted code would clash with. */
+bool ws_is_reserved_in_c(const char *name);
+
 /* The program must be compiled as `plain`, and owns what the list points to. */
 bool ws_emit_plain(ws_program *program, const ws_plain_run *run, ws_text *out, ws_plain_data_list *data,
                    ws_error *error);

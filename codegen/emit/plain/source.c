@@ -6,7 +6,7 @@
 extern const char ws_template_plain_opening[], ws_template_plain_grid[], ws_template_plain_helpers[];
 
 /* One line for the fields of each place and time. */
-static void list_fields(ws_writer *w) {
+static void list_fields(ws_plain_writer *w) {
     const ws_program *program = w->program;
     const char *lists[2 << WS_AXES];
     int widest = 0;
@@ -26,7 +26,7 @@ static void list_fields(ws_writer *w) {
                            ws_position_words(w, k / 2), k % 2 ? " - 1/2" : "");
 }
 
-static void explain_names(ws_writer *w) {
+static void explain_names(ws_plain_writer *w) {
     const ws_program *program = w->program;
     unsigned kinds = 0;
     bool has_surface = false;
@@ -62,7 +62,7 @@ static void explain_names(ws_writer *w) {
                             " * what it needs of the forward run, for every cell and step.\n");
 }
 
-static void write_header(ws_writer *w) {
+static void write_header(ws_plain_writer *w) {
     const ws_program *program = w->program;
     ws_text_format(w->out, "/* Finite differences in %dD", program->equations->dimensions);
     if (w->families) ws_text_format(w->out, " at order %d", program->scheme.order);
@@ -80,7 +80,7 @@ static void write_header(ws_writer *w) {
 }
 
 /* The place of a cell in an array in C order. The patterns give an index and a length. */
-static const char *flat_index(ws_writer *w, const char *index, const char *periodic_index,
+static const char *flat_index(ws_plain_writer *w, const char *index, const char *periodic_index,
                               const char *length) {
     const char *code = "";
     for (unsigned axis = 0; axis < WS_AXES; axis++) {
@@ -97,7 +97,7 @@ static const char *flat_index(ws_writer *w, const char *index, const char *perio
 }
 
 /* Nested loops within a function, up to their body, which follows a short one on its line. */
-static const char *nested_loops(ws_writer *w, const char *pattern) {
+static const char *nested_loops(ws_plain_writer *w, const char *pattern) {
     const char *code = "", *indent = "    ";
     for (unsigned axis = 0; axis < WS_AXES; axis++) {
         const char *loop = ws_for_axes(w, 1U << axis, pattern, "");
@@ -109,7 +109,7 @@ static const char *nested_loops(ws_writer *w, const char *pattern) {
 }
 
 /* The rows and the columns of a window's array. */
-static const char *shape_of(ws_writer *w, const char *pattern) {
+static const char *shape_of(ws_plain_writer *w, const char *pattern) {
     const char *rest =
         w->program->equations->dimensions == 1 ? "1" : ws_for_axes(w, WS_ALL_AXES - 1, pattern, " * ");
     return ws_words(w, "%s, %s",
@@ -118,7 +118,7 @@ static const char *shape_of(ws_writer *w, const char *pattern) {
 }
 
 /* Adds what `code` needs of a template. */
-static void write_used(ws_writer *w, const char *template, const char *weights, const char *code) {
+static void write_used(ws_plain_writer *w, const char *template, const char *weights, const char *code) {
     const ws_program *program = w->program;
     const char *strides = ws_for_axes(w, ws_stride_axes(w), ", int n@", "");
     unsigned periodic = 0;
@@ -137,9 +137,10 @@ static void write_used(ws_writer *w, const char *template, const char *weights, 
          periodic ? ws_words(w, ", periodic along %s", ws_for_axes(w, periodic, "@", " and ")) : ""},
         {"at", ws_words(w, "(%s)", flat_index(w, "(@) + HALO", "WRAP(@, n@) + HALO", "(n@ + 2L * HALO)"))},
         {"cells", ws_for_axes(w, WS_ALL_AXES, "(n@ + 2L * HALO)", " * ")},
-        {"nearest", flat_index(w, "clamp((@) - grid.@, grid.n@)", "WRAP(@, grid.n@)", "grid.n@")},
+        {"nearest", flat_index(w, "clamp((c@) - grid.@, grid.n@)", "WRAP(c@, grid.n@)", "grid.n@")},
         {"cell", ws_for_axes(w, WS_ALL_AXES, "@", ", ")},
         {"free", w->run->cuda ? "cudaFree" : "free"},
+        {"macro_cell", ws_for_axes(w, WS_ALL_AXES, "c@", ", ")},
         {"cell_format", ws_for_axes(w, WS_ALL_AXES, "%d", " ")},
         {"cell_addresses", ws_for_axes(w, WS_ALL_AXES, "&@", ", ")},
         {"tap_columns", ws_words(w, "%d", program->equations->dimensions + 2)},
@@ -155,14 +156,15 @@ static void write_used(ws_writer *w, const char *template, const char *weights, 
         {NULL, NULL}};
     ws_text filled = {0};
     ws_text_fill(&filled, template, holes);
-    ws_write_used_helpers(w->out, ws_text_string(&filled), code,
-                          (ws_known_condition[]){{"CUDA", w->run->cuda}, {"HAS_HALO", w->halo > 0}, {0}});
+    ws_write_used_helpers(
+        w->out, ws_text_string(&filled), code,
+        (ws_known_condition[]){{"#if CUDA", w->run->cuda}, {"#if HAS_HALO", w->halo > 0}, {0}});
     w->arena.failed |= filled.failed;
     ws_text_free(&filled);
 }
 
 /* Each part holds only what those after it need, so they are written from the last. */
-static void write_source(ws_writer *w, ws_plain_data_list *data, ws_text *out) {
+static void write_source(ws_plain_writer *w, ws_plain_data_list *data, ws_text *out) {
     enum { KERNELS, GRID, COEFFICIENTS, HELPERS, MAIN, PARTS };
     ws_text parts[PARTS] = {{0}}, weights = {0};
     w->out = &parts[KERNELS], ws_write_kernels(w);
@@ -186,7 +188,7 @@ static void write_source(ws_writer *w, ws_plain_data_list *data, ws_text *out) {
 
 bool ws_emit_plain(ws_program *program, const ws_plain_run *run, ws_text *out, ws_plain_data_list *data,
                    ws_error *error) {
-    ws_writer *w = calloc(1, sizeof *w);
+    ws_plain_writer *w = calloc(1, sizeof *w);
     if (!w) return ws_out_of_memory(error);
     w->program = program;
     w->graph = &program->graph;

@@ -22,7 +22,7 @@ typedef struct {
 } statement;
 
 typedef struct {
-    ws_writer *w;
+    ws_plain_writer *w;
     const ws_assignment *assignments;
     bool *is_listed;
     node_state *nodes;
@@ -30,9 +30,11 @@ typedef struct {
     const char *line; /* declarations that are not yet written */
 } block;
 
-static bool is_single(const ws_writer *w) { return !w->in_double && w->program->scheme.type == WS_FLOAT32; }
+static bool is_single(const ws_plain_writer *w) {
+    return !w->in_double && w->program->scheme.type == WS_FLOAT32;
+}
 
-static const char *literal(ws_writer *w, double value, bool may_be_int) {
+static const char *literal(ws_plain_writer *w, double value, bool may_be_int) {
     if (is_single(w)) value = fabs(value) < FLT_MIN ? 0 : (float)value;
     if (!isfinite(value)) return isnan(value) ? "NAN" : value > 0 ? "INFINITY" : "-INFINITY";
     ws_number_text number = ws_number(value, is_single(w));
@@ -41,22 +43,22 @@ static const char *literal(ws_writer *w, double value, bool may_be_int) {
     return ws_words(w, "%s%s%s", number.text, is_whole ? ".0" : "", is_single(w) ? "f" : "");
 }
 
-const char *ws_literal(ws_writer *w, double value) { return literal(w, value, true); }
+const char *ws_literal(ws_plain_writer *w, double value) { return literal(w, value, true); }
 
 static bool has_offset(const ws_node *node) { return node->offset[0] || node->offset[1] || node->offset[2]; }
 
-static const char *element(ws_writer *w, const char *array, const ws_node *node) {
+static const char *element(ws_plain_writer *w, const char *array, const ws_node *node) {
     return ws_words(w, "%s[%s]", array, has_offset(node) ? ws_cell_code(w, node->offset) : "i");
 }
 
-static const char *coordinate_code(ws_writer *w, const ws_node *node) {
+static const char *coordinate_code(ws_plain_writer *w, const ws_node *node) {
     int offset = node->offset[node->axis];
     const char *cell = offset ? ws_words(w, "(@ %c %d)", offset < 0 ? '-' : '+', abs(offset)) : "@";
     if (w->program->extents[node->axis].period) cell = ws_words(w, "WRAP(%s, n@)", cell);
     return ws_for_axes(w, 1U << node->axis, ws_words(w, "origin_@ + %s * d@", cell), "");
 }
 
-static const char *leaf_code(ws_writer *w, const ws_node *node) {
+static const char *leaf_code(ws_plain_writer *w, const ws_node *node) {
     switch (node->op) {
     case WS_DT: return "dt";
     case WS_SPACING: return ws_words(w, "d%c", ws_letter_of(w, node->axis));
@@ -91,7 +93,7 @@ static const ws_expr *branches_of(const ws_node *choice) {
 }
 
 static const char *condition_code(block *b, const ws_node *node) {
-    ws_writer *w = b->w;
+    ws_plain_writer *w = b->w;
     const ws_node *first = &w->graph->nodes[node->operand[0]];
     if (node->op == WS_EDGE) return ws_edges_code(w, node->axis, (unsigned)node->index);
     if (node->op == WS_WITHIN) return ws_range_code(w, node->axis, node->offset[0], node->offset[1]);
@@ -101,7 +103,7 @@ static const char *condition_code(block *b, const ws_node *node) {
 }
 
 static const char *choice_code(block *b, const ws_node *node) {
-    ws_writer *w = b->w;
+    ws_plain_writer *w = b->w;
     const ws_node *nodes = w->graph->nodes;
     const ws_expr *branches = branches_of(node);
     const char *condition = condition_code(b, node);
@@ -129,7 +131,7 @@ static const char *call_code(block *b, const ws_node *node) {
 
 /* In brackets, unless it binds at least that tightly. */
 static const char *spell(block *b, ws_expr e, int binding) {
-    ws_writer *w = b->w;
+    ws_plain_writer *w = b->w;
     const ws_node *node = &w->graph->nodes[e];
     ws_expr first = node->operand[0], second = node->operand[1];
     const char *code;
@@ -173,7 +175,7 @@ static void count_uses(block *b, ws_expr e) {
 }
 
 /* It only ever multiplies a mean. */
-static bool is_correction(const ws_writer *w, const ws_node *material) {
+static bool is_correction(const ws_plain_writer *w, const ws_node *material) {
     bool found = false;
     for (int k = 0; k < w->program->equations->correction_count; k++)
         found |= w->program->equations->corrections[k].material == material->index;
@@ -238,7 +240,7 @@ static bool spells(const block *b, ws_expr e, ws_expr leaf, bool is_declared_her
 }
 
 /* Such as rho_10, for the value one cell further along x. */
-static const char *material_name(ws_writer *w, const ws_node *node) {
+static const char *material_name(ws_plain_writer *w, const ws_node *node) {
     const char *name = node->op == WS_COORDINATE ? ws_words(w, "%c_", ws_letter_of(w, node->axis))
                                                  : ws_words(w, "%s_", w->materials[node->index]);
     for (int axis = 0; axis < WS_AXES; axis++)
@@ -249,12 +251,12 @@ static const char *material_name(ws_writer *w, const ws_node *node) {
 
 /* Short locals in double precision share a line. */
 static void end_declarations(block *b) {
-    if (b->line) ws_line(b->w, "%s;", b->line);
+    if (b->line) ws_put_line(b->w, "%s;", b->line);
     b->line = NULL;
 }
 
 static void declare(block *b, ws_expr e, const char *wanted) {
-    ws_writer *w = b->w;
+    ws_plain_writer *w = b->w;
     const char *name = ws_new_name(w, wanted), *item = ws_words(w, "%s = %s", name, spell(b, e, CHOICE));
     if (!w->in_double || (b->line && strlen(b->line) + strlen(item) + 4 * (size_t)w->indent > 106))
         end_declarations(b);
@@ -272,7 +274,7 @@ static void write_local(block *b, ws_expr e) {
 
 /* Stencils and materials come first, so that what is made of them stands together. */
 static void write_reads(block *b) {
-    ws_writer *w = b->w;
+    ws_plain_writer *w = b->w;
     const statement *end = b->statements.items + b->statements.count;
     for (const statement *s = b->statements.items; s < end; s++)
         if (!s->assignment && w->graph->nodes[s->value].op == WS_STENCIL)
@@ -287,7 +289,7 @@ static void write_reads(block *b) {
 }
 
 static void write_assignment(block *b, int place) {
-    ws_writer *w = b->w;
+    ws_plain_writer *w = b->w;
     const ws_assignment *a = b->statements.items[place].assignment;
     const ws_node *node = &w->graph->nodes[a->value];
     for (const statement *later = &b->statements.items[place + 1];
@@ -299,12 +301,13 @@ static void write_assignment(block *b, int place) {
         !b->nodes[a->value].code && (node->op == WS_ADD || node->op == WS_SUB) && node->operand[0] == a->old;
     const char *sign = compounds ? ws_op_name(node->op) : a->adds ? "+" : "";
     if (a->value != a->old)
-        ws_line(w, "%s%s %s= %s;", a->condition && *a->condition ? ws_words(w, "if (%s) ", a->condition) : "",
-                a->target, sign, code_of(b, compounds ? node->operand[1] : a->value, CHOICE));
+        ws_put_line(w, "%s%s %s= %s;",
+                    a->condition && *a->condition ? ws_words(w, "if (%s) ", a->condition) : "", a->target,
+                    sign, code_of(b, compounds ? node->operand[1] : a->value, CHOICE));
     if (a->result != WS_NONE) b->nodes[a->result].code = a->target;
 }
 
-void ws_write_assignments(ws_writer *w, const ws_assignment *assignments, int count) {
+void ws_write_assignments(ws_plain_writer *w, const ws_assignment *assignments, int count) {
     block b = {
         w,   assignments, WS_NEW(&w->arena, bool, count), calloc((size_t)w->graph->count, sizeof *b.nodes),
         {0}, NULL};

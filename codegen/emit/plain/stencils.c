@@ -8,7 +8,7 @@
 static const char WEIGHT_LETTERS[WS_FAMILY_COUNT] = {
     [WS_STAGGERED] = 'C', [WS_CENTRED] = 'A', [WS_SECOND] = 'S', [WS_MIDPOINT] = 'M'};
 
-const char *ws_cell_code(ws_writer *w, const int32_t *offset) {
+const char *ws_cell_code(ws_plain_writer *w, const int32_t *offset) {
     const char *list = "";
     for (int axis = 0; axis < WS_AXES; axis++) {
         char letter = ws_letter_of(w, axis);
@@ -21,14 +21,14 @@ const char *ws_cell_code(ws_writer *w, const int32_t *offset) {
     return ws_words(w, "AT(%s)", list);
 }
 
-const char *ws_bound_code(ws_writer *w, int axis, int cell) {
+const char *ws_bound_code(ws_plain_writer *w, int axis, int cell) {
     int rest = w->program->extents[axis].size - cell;
     if (cell <= rest) return ws_words(w, "%d", cell);
     return rest > 0 ? ws_words(w, "n%c - %d", ws_letter_of(w, axis), rest)
                     : ws_words(w, "n%c", ws_letter_of(w, axis));
 }
 
-const char *ws_range_code(ws_writer *w, int axis, int first, int end) {
+const char *ws_range_code(ws_plain_writer *w, int axis, int first, int end) {
     char letter = ws_letter_of(w, axis);
     return ws_join(w, first > 0 ? ws_words(w, "%c >= %s", letter, ws_bound_code(w, axis, first)) : "", " && ",
                    end < w->program->extents[axis].size
@@ -36,13 +36,13 @@ const char *ws_range_code(ws_writer *w, int axis, int first, int end) {
                        : "");
 }
 
-const char *ws_both_code(ws_writer *w, const char *a, const char *b) {
+const char *ws_both_code(ws_plain_writer *w, const char *a, const char *b) {
     if (!*a || !*b) return *a ? a : b;
     return ws_words(w, "%s && %s", strchr(a, '|') && !strchr(a, '&') ? ws_words(w, "(%s)", a) : a,
                     strchr(b, '|') ? ws_words(w, "(%s)", b) : b);
 }
 
-static const char *outside_code(ws_writer *w, int axis, int first, int end) {
+static const char *outside_code(ws_plain_writer *w, int axis, int first, int end) {
     int size = w->program->extents[axis].size;
     if (first >= end) return "";
     const char *code = ws_join(w, first > 0 ? ws_range_code(w, axis, 0, first) : "", " || ",
@@ -50,7 +50,7 @@ static const char *outside_code(ws_writer *w, int axis, int first, int end) {
     return *code ? code : "0";
 }
 
-const char *ws_edges_code(ws_writer *w, int axis, unsigned edges) {
+const char *ws_edges_code(ws_plain_writer *w, int axis, unsigned edges) {
     const ws_extent *extent = &w->program->extents[axis];
     return outside_code(w, axis, edges & WS_LOW_EDGE ? extent->low_end : 0,
                         edges & WS_HIGH_EDGE ? extent->high_start : extent->size);
@@ -81,7 +81,7 @@ static ws_span usual_cells(const ws_program *program, const ws_stencil *stencil)
     return longest;
 }
 
-static const char *value_name(ws_writer *w, const ws_node *node) {
+static const char *value_name(ws_plain_writer *w, const ws_node *node) {
     const ws_stencil *stencil = &w->program->stencils[node->offset[0]];
     const char *operand = w->variables[node->index];
     char letter = ws_letter_of(w, stencil->axis);
@@ -91,7 +91,7 @@ static const char *value_name(ws_writer *w, const ws_node *node) {
                                         : ws_words(w, "d%s_d%c", operand, letter);
 }
 
-static void survey_stencil(ws_writer *w, const ws_node *node) {
+static void survey_stencil(ws_plain_writer *w, const ws_node *node) {
     const ws_program *program = w->program;
     const ws_stencil *stencil = &program->stencils[node->offset[0]];
     const ws_extent *extent = &program->extents[stencil->axis];
@@ -105,7 +105,7 @@ static void survey_stencil(ws_writer *w, const ws_node *node) {
             if (stencil->rows[row][WS_BAND + offset] != 0) w->halo = ws_max(w->halo, abs(offset));
 }
 
-static void survey(ws_writer *w, ws_expr e) {
+static void survey(ws_plain_writer *w, ws_expr e) {
     int count;
     ws_expr *order = ws_graph_order(w->graph, &e, 1, &count);
     for (int n = 0; n < count; n++) {
@@ -117,7 +117,7 @@ static void survey(ws_writer *w, ws_expr e) {
     free(order);
 }
 
-void ws_survey_stencils(ws_writer *w) {
+void ws_survey_stencils(ws_plain_writer *w) {
     const ws_program *program = w->program;
     ws_phase first = ws_forward_phase(w);
     for (ws_phase phase = first, k = 0; k < WS_PHASE_COUNT; k++, phase = (first + k) % WS_PHASE_COUNT)
@@ -129,7 +129,7 @@ void ws_survey_stencils(ws_writer *w) {
         if (program->variables[v].role == WS_COEFFICIENT) survey(w, program->variables[v].definition);
 }
 
-void ws_write_stencil_weights(ws_writer *w) {
+void ws_write_stencil_weights(ws_plain_writer *w) {
     static const char *const purposes[WS_FAMILY_COUNT] = {[WS_STAGGERED] =
                                                               "a first derivative on a staggered grid",
                                                           [WS_CENTRED] = "a centred first derivative",
@@ -145,14 +145,14 @@ void ws_write_stencil_weights(ws_writer *w) {
                        *bar = strchr(text, '/');
             if (bar) text = ws_words(w, "%.*s.0 / %s", (int)(bar - text), text, bar + 1);
             const char *item = ws_words(w, "%c%d = %s", WEIGHT_LETTERS[family], pair + 1, text);
-            if (strlen(list) + strlen(item) > 88) ws_line(w, "static const real %s;", list), list = "";
+            if (strlen(list) + strlen(item) > 88) ws_put_line(w, "static const real %s;", list), list = "";
             list = ws_join(w, list, ", ", item);
         }
-        ws_line(w, "static const real %s;", list);
+        ws_put_line(w, "static const real %s;", list);
     }
 }
 
-ws_plain_data ws_stencil_table(ws_writer *w, int index) {
+ws_plain_data ws_stencil_table(ws_plain_writer *w, int index) {
     ws_program *program = w->program;
     const ws_stencil *stencil = &program->stencils[index];
     int rows = program->extents[stencil->axis].size, columns = 2 * w->halo + 1;
@@ -164,7 +164,7 @@ ws_plain_data ws_stencil_table(ws_writer *w, int index) {
     return (ws_plain_data){WS_DATA_TABLE, .values = values, .rows = rows, .columns = columns};
 }
 
-static const char *neighbour(ws_writer *w, const ws_node *node, int axis, int distance) {
+static const char *neighbour(ws_plain_writer *w, const ws_node *node, int axis, int distance) {
     int32_t offset[WS_AXES] = {0};
     offset[axis] = distance;
     return ws_words(w, "%s[%s]", w->variables[node->index], ws_cell_code(w, offset));
@@ -172,7 +172,7 @@ static const char *neighbour(ws_writer *w, const ws_node *node, int axis, int di
 
 /* A line for each pair of cells. A second difference of a constant is exactly 0, however its weight rounds.
  */
-static const char *sum_of_pairs(ws_writer *w, const ws_node *node, const ws_stencil *stencil) {
+static const char *sum_of_pairs(ws_plain_writer *w, const ws_node *node, const ws_stencil *stencil) {
     const char *sum = "";
     for (int radius = stencil->count / 2, pair = 0; pair < radius; pair++) {
         int before = radius - 1 - pair, after = stencil->count - radius + pair;
@@ -192,7 +192,7 @@ static const char *sum_of_pairs(ws_writer *w, const ws_node *node, const ws_sten
     return *sum ? sum : "0";
 }
 
-const char *ws_write_stencil(ws_writer *w, const ws_node *node) {
+const char *ws_write_stencil(ws_plain_writer *w, const ws_node *node) {
     const ws_stencil *stencil = &w->program->stencils[node->offset[0]];
     const char *name = ws_new_name(w, value_name(w, node)), *code = sum_of_pairs(w, node, stencil),
                *table = w->tables[node->offset[0]];
@@ -212,6 +212,6 @@ const char *ws_write_stencil(ws_writer *w, const ws_node *node) {
         code = ws_words(
             w, "%s / %s", table || stencil->count > 3 ? ws_words(w, "(%s)", code) : code,
             ws_for_axes(w, 1U << stencil->axis, stencil->family == WS_SECOND ? "(d@ * d@)" : "d@", ""));
-    ws_line(w, "const real %s = %s;", name, code);
+    ws_put_line(w, "const real %s = %s;", name, code);
     return name;
 }

@@ -73,7 +73,7 @@ static bool is_only_on(const ws_program *program, ws_expr e, const ws_node *choi
 }
 
 /* Whether the first branch of a WS_EDGE gives the second off those edges. */
-static bool holds_everywhere(ws_writer *w, const ws_node *choice) {
+static bool holds_everywhere(ws_plain_writer *w, const ws_node *choice) {
     const ws_program *program = w->program;
     const ws_node *nodes = program->graph.nodes, *there = &nodes[choice->operand[0]],
                   *first = &nodes[there->operand[0]];
@@ -114,7 +114,7 @@ static ws_expr settle_choice(ws_rewriter *rewriter, ws_expr e) {
 }
 
 static ws_expr tidy(ws_rewriter *rewriter, ws_expr e) {
-    ws_writer *w = rewriter->context;
+    ws_plain_writer *w = rewriter->context;
     const ws_program *program = w->program;
     ws_graph *graph = rewriter->graph;
     ws_node node = graph->nodes[e], condition = graph->nodes[node.operand[0]];
@@ -136,11 +136,11 @@ static ws_expr tidy(ws_rewriter *rewriter, ws_expr e) {
     return node.op >= WS_ADD && node.op <= WS_DIV ? move_signs(graph, node) : e;
 }
 
-ws_expr ws_tidy(ws_writer *w, ws_expr e) {
+ws_expr ws_tidy(ws_plain_writer *w, ws_expr e) {
     return ws_rewrite_once((ws_rewriter){.graph = w->graph, .replace = tidy, .context = w}, e);
 }
 
-void ws_tidy_program(ws_writer *w) {
+void ws_tidy_program(ws_plain_writer *w) {
     ws_program *program = w->program;
     ws_rewriter rewriter = {.graph = w->graph, .replace = tidy, .context = w};
     for (ws_stage *stage = program->stages; stage < program->stages + program->stage_count; stage++)

@@ -133,12 +133,17 @@ static bool emit_script(cli_call *call) {
         return cli_refuse(
             call, "--stage and --kernel-only print, and write no folder; leave out --out and --overwrite");
     const char *folder = cli_value(call, "out") ? cli_value(call, "out") : "out";
+    if (cli_value(call, "prefix") && (stage || cli_value(call, "plain")))
+        return cli_refuse(
+            call,
+            "--prefix is for the fast form's header, which --plain, --stage and --kernel-only do not write");
     if (cli_value(call, "plain")) return emit_plain(call, target, folder);
     if (cli_value(call, "adjoint")) return cli_refuse(call, "--adjoint is for the plain source; add --plain");
     if (stage)
         return cli_succeeded(call, wavesmith_emit_stage(call->w, target, stage, &text)) &&
                cli_print(call, text);
-    if (!cli_succeeded(call, wavesmith_emit_folder(call->w, target, folder))) return false;
+    if (!cli_succeeded(call, wavesmith_emit_prefixed(call->w, target, folder, cli_value(call, "prefix"))))
+        return false;
     if (!cli_value(call, "quiet"))
         fprintf(stderr, "The program is in %s. There, run: make && ./simulate\n", folder);
     return true;
@@ -159,6 +164,7 @@ const cli_command cli_emit = {
               {"plain", NULL, "write one source file that is meant to be read", CLI_PLAIN},
               {"adjoint", NULL, "with --plain, add the transposed kernels and a gradient", CLI_PLAIN},
               {"out", "DIR", "the folder to write (default: out)", CLI_SETTING},
+              {"prefix", "NAME", "of the header and its functions (default: simulation)", CLI_PLAIN},
               CLI_SCHEDULE_FLAG,
               {"threads", "N", "how many threads to plan for (default: all cores)", CLI_SETTING},
               {"kernel-only", NULL, "print the kernels, and write nothing", CLI_PLAIN},

@@ -7,12 +7,6 @@
 /* A source has a signal for each time in a step at which it acts. */
 enum { WS_MOST_SIGNALS_A_SOURCE = 3 };
 
-/* What one of a source's cells adds to a weight of its shot's matrix: `weight` times a gain there. */
-typedef struct {
-    int cell[WS_AXES], gain, source, entry, model;
-    double weight;
-} ws_source_tap;
-
 /* What an array gains from one term of a source, as an expression in the materials. */
 typedef struct {
     ws_source_term term;

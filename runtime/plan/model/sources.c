@@ -2,6 +2,7 @@
  * which is gathered from the device and interpreted. */
 #include "codegen/rewrite/reverse.h"
 #include "runtime/plan/discretisation/taps.h"
+#include "runtime/plan/internal.h"
 #include "runtime/plan/model/internal.h"
 
 #include <math.h>
@@ -264,6 +265,22 @@ bool ws_weigh_sources(ws_model *model, ws_error *error) {
         ok = weigh_shot(model, shot, registers, error);
     free(registers);
     return ok;
+}
+
+const ws_source_tap *ws_taps_of_shot(const ws_plan *plan, int shot, int *count) {
+    const ws_source_table *table = &plan->model->sources;
+    *count = table->shots[shot + 1].first_tap - table->shots[shot].first_tap;
+    return *count ? &table->taps.items[table->shots[shot].first_tap] : NULL;
+}
+
+const ws_formula *ws_gain_of_sources(const ws_plan *plan, int gain) {
+    return gain < plan->model->sources.gains.count ? &plan->model->sources.gains.items[gain].formula : NULL;
+}
+
+double ws_leaf_of_gain(const ws_plan *plan, const ws_node *leaf, const ws_source_tap *tap) {
+    double value;
+    read_leaf(&(tap_reader){plan->model, tap}, leaf, 1, &value);
+    return value;
 }
 
 size_t ws_first_source_weight(const ws_model *model, int shot) {

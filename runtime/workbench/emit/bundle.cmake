@@ -7,7 +7,7 @@ endif()
 file(GLOB templates RELATIVE ${root} ${watch} ${root}/templates/standalone/*)
 file(GLOB common RELATIVE ${root} ${watch} ${root}/runtime/exec/*.c ${root}/runtime/workbench/emit/standalone/*.c)
 list(APPEND common LICENSE runtime/system/clock.c runtime/system/disk.c runtime/device/array.c runtime/device/memory.c codegen/support/arena.c
-     codegen/support/error.c)
+     codegen/support/error.c codegen/ir/formula.c codegen/ir/graph.c)
 file(GLOB c RELATIVE ${root} ${watch} ${root}/runtime/exec/host/*.c)
 list(APPEND c runtime/device/host_memory.c)
 file(GLOB cuda RELATIVE ${root} ${watch} ${root}/runtime/exec/cuda/*.c)

@@ -1,4 +1,6 @@
 /* Plans as a run does, and keeps what the plan would have given the executor. */
+#include "codegen/emit/plain/plain.h"
+#include "codegen/emit/prune.h"
 #include "runtime/output/outputs.h"
 #include "runtime/workbench/emit/sources.h"
 
@@ -16,7 +18,7 @@ typedef struct {
 
 bool ws_emit_kernels(const ws_plan *plan, ws_text *source, ws_error *error) {
     const ws_compilation *c = ws_compilation_of(plan);
-    return (ws_target_of_plan(plan)->backend == WS_CUDA ? ws_emit_cuda : ws_emit_c_noting)(
+    return (ws_target_of_plan(plan)->backend == WS_CUDA ? ws_emit_cuda_to_read : ws_emit_c_to_read)(
         c->program, &c->layout, ws_schedule_of(plan), source, error);
 }
 
@@ -79,7 +81,7 @@ static bool add_shot(emission *e, int number, ws_error *error) {
     ws_auto_arena arena = {0};
     const ws_run_inputs *inputs = &e->setup.inputs;
     ws_standalone_shot *shot = WS_NEW(&arena, ws_standalone_shot, 1);
-    if (!shot) return ws_out_of_memory(error);
+    if (!shot || !ws_describe_taps(e->plan, number, &arena, shot)) return ws_out_of_memory(error);
     if (!inputs->find_points(inputs->context, number, -1, &shot->points, &arena, error)) return false;
     if (!ws_load_signals(&e->setup, &e->field, number, &shot->points, error) ||
         !ws_find_stable_from(e->plan, number, &shot->stable_from, error))
@@ -140,12 +142,18 @@ static bool add_plan(emission *e, ws_error *error) {
     standalone->schedule = *ws_schedule_of(e->plan);
     standalone->numbers = ws_array_borrow(e->setup.inputs.numbers);
     standalone->numbers.device = NULL;
+    if (!ws_describe_model(e->plan, e->given, &e->files.arena, &standalone->model))
+        return ws_out_of_memory(error);
     if (!list_results(e, error)) return false;
     ws_serialise_plan(standalone, e->kernels, ws_file_set_add(&e->files, "inputs/" WS_PLAN_FILE));
     return true;
 }
 
 bool ws_can_stand_alone(const ws_problem *problem, ws_error *error) {
+    if (ws_has_shot_models(problem))
+        return ws_input_error(
+            error, problem->place,
+            "these shots have models of their own, and a standalone program has one; emit each alone");
     if (ws_has_aperture(problem))
         return ws_input_error(
             error, problem->place,
@@ -158,14 +166,33 @@ bool ws_can_stand_alone(const ws_problem *problem, ws_error *error) {
     return true;
 }
 
+/* It names a type, a Fortran module and files. */
+static bool check_prefix(const char *prefix, ws_error *error) {
+    enum { LONGEST = 16 };
+    size_t length = strspn(prefix, "abcdefghijklmnopqrstuvwxyz0123456789_");
+    if (prefix[length] || length > LONGEST || *prefix < 'a')
+        return ws_input_error(
+            error, WS_NOWHERE,
+            "the prefix must be up to %d small letters, digits and underscores, with a letter first",
+            LONGEST);
+    bool is_taken =
+        ws_is_reserved_in_c(prefix) || strncmp(prefix, "ws_", strlen("ws_")) == 0 ||
+        ws_mentions("ws s c wavesmith kernels example simulate status count step field values message",
+                    prefix);
+    return !is_taken ||
+           ws_input_error(error, WS_NOWHERE,
+                          "the prefix '%s' has a meaning in the emitted code already; choose another",
+                          prefix);
+}
+
 bool ws_emit_folder(const ws_problem *problem, const ws_settings *settings, const char *path,
-                    const ws_write_policy *policy, ws_error *error) {
-    if (!ws_can_stand_alone(problem, error)) return false;
+                    const char *prefix, const ws_write_policy *policy, ws_error *error) {
+    if (!check_prefix(prefix, error) || !ws_can_stand_alone(problem, error)) return false;
     emission e = {.plan = ws_plan_without_kernels(problem, settings, error), .given = problem};
     if (e.plan) e.compilation = ws_compilation_of(e.plan);
     bool ok = e.plan && ws_prepare_plan(e.plan, true, error) && add_kernels(&e, error) &&
               add_inputs(&e, error) && add_plan(&e, error);
-    if (ok) ws_add_standalone_sources(e.plan, &e.standalone, e.kernels, &e.files);
+    if (ok) ws_add_standalone_sources(e.plan, &e.standalone, e.kernels, prefix, &e.files);
     ok = ok && ws_file_set_write(&e.files, path, policy, error);
     ws_file_set_free(&e.files);
     ws_close_wavefield(&e.field);

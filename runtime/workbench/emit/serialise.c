@@ -110,6 +110,25 @@ static void pack_results(packer *p, copy owner, const ws_standalone_plan *plan) 
     }
 }
 
+static void pack_formula(packer *p, copy owner, const ws_formula *formula, int roots) {
+    FOLLOW(p, owner, formula->code, formula->count);
+    FOLLOW(p, owner, formula->results, roots);
+}
+
+static void pack_model(packer *p, copy owner, const ws_standalone_model *model) {
+    follow_text(p, owner, &model->refusal);
+    copy materials = FOLLOW(p, owner, model->materials, model->material_count);
+    for (int m = 0; m < model->material_count; m++) follow_text(p, materials, &model->materials[m].name);
+    copy complaints = FOLLOW(p, owner, model->complaints, model->condition_count);
+    for (int k = 0; k < model->condition_count; k++) follow_text(p, complaints, &model->complaints[k]);
+    copy gains = FOLLOW(p, owner, model->gains, model->gain_count);
+    for (int k = 0; k < model->gain_count; k++) pack_formula(p, gains, &model->gains[k], 1);
+    pack_formula(p, owner, &model->conditions, model->condition_count);
+    pack_formula(p, owner, &model->uniforms, model->uniform_count);
+    pack_formula(p, owner, &model->coefficients, model->coefficient_count);
+    FOLLOW(p, owner, model->arrays, model->coefficient_count);
+}
+
 void ws_serialise_plan(const ws_standalone_plan *plan, uint64_t kernels, ws_text *bytes) {
     packer p = {bytes, {0}};
     copy root = begin(&p, plan, sizeof *plan);
@@ -120,6 +139,7 @@ void ws_serialise_plan(const ws_standalone_plan *plan, uint64_t kernels, ws_text
     if (plan->gpu_code) pack_gpu_code(&p, follow(&p, root, &plan->gpu_code, sizeof(ws_gpu_code)));
     copy fields = FOLLOW(&p, root, plan->fields, plan->field_count);
     for (int f = 0; f < plan->field_count; f++) follow_text(&p, fields, &plan->fields[f].initial);
+    pack_model(&p, root, &plan->model);
     pack_results(&p, root, plan);
     finish(&p, kernels);
 }
@@ -139,6 +159,8 @@ void ws_serialise_shot(const ws_standalone_shot *shot, const ws_job *job, uint64
     copy root = begin(&p, shot, sizeof *shot);
     pack_points(&p, root, &shot->points.sources, value_size);
     pack_points(&p, root, &shot->points.receivers, value_size);
+    FOLLOW(&p, root, shot->taps, shot->tap_count);
+    FOLLOW(&p, root, shot->fixed, shot->fixed_count);
     follow(&p, root, &shot->signals,
            (size_t)job->total_steps * (size_t)shot->points.signal_count * value_size);
     finish(&p, kernels);

@@ -36,6 +36,11 @@ bool ws_can_stand_alone(const ws_problem *problem, ws_error *error);
 bool ws_load_signals(const ws_executor_setup *setup, ws_wavefield *field, int shot,
                      const ws_shot_points *points, ws_error *error);
 
+/* formulas.c. Each is false if memory ran out. */
+bool ws_describe_model(const ws_plan *plan, const ws_problem *given, ws_arena *arena,
+                       ws_standalone_model *model);
+bool ws_describe_taps(const ws_plan *plan, int number, ws_arena *arena, ws_standalone_shot *shot);
+
 /* Serialises a plan's structures. They are copied whole, so only a new pointer needs code here. */
 
 void ws_serialise_plan(const ws_standalone_plan *plan, uint64_t kernels, ws_text *bytes);
@@ -49,6 +54,6 @@ typedef struct {
 extern const ws_bundled_file ws_bundle[];
 
 void ws_add_standalone_sources(const ws_plan *plan, const ws_standalone_plan *standalone, uint64_t kernels,
-                               ws_file_set *files);
+                               const char *prefix, ws_file_set *files);
 
 #endif

@@ -1,58 +1,34 @@
 """Emitted folders build without warnings, and give a run's bits."""
 
 import os
+import re
 import shutil
-import subprocess
 import sys
 
 import numpy as np
 import pytest
-from driver import PROGRAM, ROOT, names
+from driver import PROGRAM, ROCK, ROOT, names
+from emitted import AWKWARD, SURVEY, assert_close, build_plain, emit, execute, succeed
 
 EXAMPLES = ROOT / "examples"
-SHORTER = {
+OPTIONS = {
     "ocean_bottom": ["snapshots=false"],
     "topography": ["snapshots=false"],
-    "heat": ["duration=4"],
-    "collocated2d": ["size=205", "steps=100"],
-    "marmousi": ["folder=.", "shots=2", "duration=0.5"],
+    "collocated2d": ["size=205"],
+    "marmousi": ["folder=.", "shots=2"],
+    "rtm": ["shots=2"],
 }
+# The first steps of an example, recorded near its first source. Other tests let the waves reach the sides.
+START = """
+local sim = dofile(%s)
+local sources, receivers = sim.sources or sim.shots and sim.shots[1].sources, sim.receivers
+if receivers and sources then
+  receivers = { {} }
+  for k, place in ipairs(sources[1].at) do receivers[1][k] = place + 1.3 * sim.grid.spacing end
+end
+local time = { steps = 25, dt = sim.time.dt, method = sim.time.method, dispersion = "keep" }
+return sim:with { time = time, receivers = receivers }"""
 RUN_BY_THEMSELVES = {"convergence", "fwi", "marmousi_fwi"}
-
-SURVEY = {
-    "boundary": {"all": "absorb(8)", "top": '"free"'},
-    "model": {"vp": "function(x, z) return 2800 + z end", "vs": 1500, "rho": 2200},
-    "time": {"duration": 0.06, "sample": 0.0025, "dt": 0.001},
-    "shots": [
-        {"receivers": [[120, 100]]},
-        {"sources": [{"at": [x, 50], "wavelet": "ricker(20, 0.02)", "pressure": 1} for x in (100, 215)]},
-        {"receivers": "line({ 0, 10 }, { 400, 30 }, 19)"},
-    ],
-    "initial": {"sxx": "function(x, z) return 1e-6 * math.sin(x / 50) end", "szz": 1e-7},
-    "record": names("vz", "p"),
-    "snapshots": {"fields": names("vx", "p"), "every": 0.0213, "stride": 2},
-    "final": names("vx", "sxz"),
-}
-
-# Names that are keywords, end a comment, or differ only in case; a periodic axis; and two time levels.
-AWKWARD = """
-local eq = equations(function()
-  local a, b, c = field("int"), field("*/ x"), field("INT")
-  local k = material('a"b')
-  Dtt[a] = k^2 * (Dxx(a) + Dzz(a))
-  Dtt[b] = k^2 * Dxx(b) + 100 * a
-  Dtt[c] = k^2 * Dzz(c) + 100 * b
-end)
-return simulation {
-  equations = eq, precision = "float64", model = { ['a"b'] = 2000 },
-  grid = { nx = 24, nz = 20, spacing = 10 }, boundary = { all = "periodic" }, time = { steps = 41 },
-  initial = { int = function(x, z) return math.exp(-((x - 40)^2 + (z - 90)^2) / 900) end },
-  receivers = { { 33, 44 } }, record = { "*/ x" }, final = { "int", "INT" },
-}"""
-
-
-def execute(folder, *command):
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=600, check=False)
 
 
 @pytest.fixture(scope="module")
@@ -60,15 +36,14 @@ def build(tmp_path_factory):
     """Emits and makes. Every folder of a target has the same runtime, so each compiler builds that once."""
     kept = tmp_path_factory.mktemp("objects")
 
-    def build(ws, script, *words, target="c", compiler="gcc", make=()):
-        folder, runtime = ws.folder / 'it\'s "emitted"', kept / f"{target}-{compiler}"
-        done = ws.call("emit", script, *words, "--target", target, "--out", folder)
-        assert done.returncode == 0, done.stderr
+    def build(ws, script, *words, target="c", compiler="gcc", make=(), name='it\'s "emitted"'):
+        folder, runtime = emit(ws, script, *words, "--target", target, name=name), kept / f"{target}-{compiler}"
         if runtime.exists():
             shutil.copytree(runtime, folder / "objects/support", copy_function=shutil.copy, dirs_exist_ok=True)
-        made = execute(folder, "make", "-s", "-j2", f"CC={compiler}", "all", *make)
-        assert (made.returncode, made.stderr) == (0, "")
-        shutil.copytree(folder / "objects/support", runtime, dirs_exist_ok=True)
+        succeed(folder, "make", "-s", "-j2", f"CC={compiler}", "CFLAGS=-O0 -Wall -Wextra", "all", *make)
+        own = shutil.ignore_patterns("maps.*")
+        shutil.copytree(folder / "objects/support", runtime, ignore=own, dirs_exist_ok=True)
+        (runtime / "engine.o").unlink()
         return folder
 
     return build
@@ -88,8 +63,13 @@ def assert_same_files(folder, expected):
 def test_example(ws, build, name):
     for material, value in {"vp": 1500, "vs": 0, "rho": 1000}.items():
         np.full((500, 174), value, "<f4").tofile(ws.folder / f"marmousi_II_marine.{material}")
-    words = EXAMPLES / f"{name}.lua", *SHORTER.get(name, [])
-    assert_same_files(build(ws, *words), ws.run(*words))
+    words = ws.write(START % ws.lua(EXAMPLES / f"{name}.lua")), *OPTIONS.get(name, [])
+    expected = ws.run(*words, "--backend", "tcc")
+    assert_same_files(build(ws, *words), expected)
+    plain = emit(ws, *words, "--plain")
+    build_plain(plain)
+    succeed(plain, "./simulate")
+    assert_close(plain, expected, 1e-4)
 
 
 @pytest.mark.parametrize(("compiler", "schedule"), [("gcc", "wavefront:steps=3,z=16,batch=2"), ("clang", "plain")])
@@ -121,8 +101,9 @@ def test_three_dimensions(ws, build):
     assert_same_files(build(ws, script), ws.run(script))
 
 
-@pytest.mark.parametrize("schedule", ["sweep", "stream:steps=1,batch=2"])
-def test_cuda_on_the_shim(ws, build, monkeypatch, schedule):
+def test_cuda_on_the_shim(ws, build, monkeypatch):
+    """test_emit_cuda.py has the other schedule."""
+    schedule = "stream:steps=1,batch=2"
     script = ws.script(**SURVEY)
     expected = ws.run(script)
     monkeypatch.setenv("WAVESMITH_NVRTC", str(PROGRAM.parent / "shim/libcuda.so.1"))
@@ -133,7 +114,7 @@ def test_cuda_on_the_shim(ws, build, monkeypatch, schedule):
 
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs the CUDA toolkit")
 def test_nvcc_builds_without_warnings(ws, build):
-    folder = build(ws, ws.script(**SURVEY), "--schedule", "stream:steps=1", target="cuda", make=["ARCH=sm_90"])
+    folder = build(ws, ws.script(boundary=None), "--schedule", "stream:steps=1", target="cuda", make=["ARCH=sm_90"])
     assert (folder / "objects/kernels.fatbin").read_bytes() in (folder / "simulate").read_bytes()
 
 
@@ -174,6 +155,64 @@ def test_own_loop_sets_a_field_and_steps_past_the_end(ws, build, shot):
     time = {"steps": 301, "dt": 0.001}
     expected = ws.simulate(**keys, sources=sources if shot == "0" else None, initial={"vz": spike}, time=time)
     assert np.array_equal(np.fromfile(folder / "u.bin", "f4"), expected["final_sxz"].ravel())
+
+
+TWO_MODELS = """
+#include "solid.h"
+#include "water.h"
+#include <stdio.h>
+static solid_real vp[SOLID_NX][SOLID_NZ], rho[SOLID_NX][SOLID_NZ], vs = 1400, too_fast = 9000, p[WATER_NX][WATER_NZ];
+int main(void) {
+    FILE *file = fopen("model.bin", "rb");
+    if (!fread(vp, sizeof vp, 1, file) || !fread(rho, sizeof rho, 1, file)) return 1;
+    const solid_real *model[SOLID_MATERIALS], *first;
+    model[SOLID_MATERIAL_vp] = *vp, model[SOLID_MATERIAL_vs] = &vs, model[SOLID_MATERIAL_rho] = *rho;
+    solid *s = solid_create();
+    if (solid_load(s, "solid/inputs") || solid_set_model(s, model)) return 2;
+    model[SOLID_MATERIAL_vs] = &too_fast;
+    if (solid_set_model(s, model) != 2) return 3;
+    puts(solid_message(s));
+    if (solid_run(s, "out", NULL)) return 4;
+    model[SOLID_MATERIAL_vs] = &vs;
+    for (int k = 0; k < SOLID_NX * SOLID_NZ; k++) vp[k / SOLID_NZ][k % SOLID_NZ] = 9000;
+    if (solid_set_model(s, model) || solid_run(s, "unstable", NULL) != 1) return 5;
+
+    long long strides[3];
+    water *w = water_create();
+    if (water_load(w, "water/inputs") || water_start(w, 0) || water_step(w, 90)) return 6;
+    if (water_use_stream(w, NULL) || water_use_stream(w, w) != 2) return 6;
+    if (water_get_device(w, WATER_FIELD_p, *p) || water_locate(w, WATER_FIELD_p, &first, strides)) return 7;
+    return p[17][12] == 0 || p[17][12] != first[17 * strides[0] + 12 * strides[2]];
+}"""
+
+
+def test_prefixes_and_another_model(ws, build):
+    keys = {"boundary": {"all": "absorb(8, { speed = 3000 })", "top": '"free"'}, "record": names("vz", "p")}
+    graded = {"vp": "function(x, z) return 2800 + z end", "vs": 1500, "rho": "function(x) return 2000 + x end"}
+    build(ws, ws.script(**keys, model=graded), "--prefix", "solid", name="solid", make=["example_fortran"])
+    source = {"at": [150, 140], "wavelet": "ricker(15, 0.08)", "pressure": 1}
+    water = ws.script(equations="physics.scalar", model={"vp": 1500}, sources=[source], record=names("p"))
+    build(ws, water, "--prefix", "water", name="water")
+    vp, rho = (
+        ROCK[name] * (1 - 0.1 * np.random.default_rng(k).random((41, 31), "f4")) for k, name in enumerate(["vp", "rho"])
+    )
+    np.stack([vp, rho]).tofile(ws.folder / "model.bin")
+    (ws.folder / "both.c").write_text(TWO_MODELS)
+    libraries = "solid/libsolid.a", "water/libwater.a", "-fopenmp", "-lm", "-ldl"
+    succeed(ws.folder, "gcc", "-Isolid", "-Iwater", "both.c", *libraries, "-o", "both")
+    assert "vs is too high" in succeed(ws.folder, "./both")
+    expected = ws.simulate(**keys, model={"vp": vp, "vs": 1400, "rho": rho})
+    for name in "vz", "p":
+        assert np.array_equal(np.load(ws.folder / f"out/{name}.npy"), expected[name])
+
+
+@pytest.mark.parametrize("words", [["--target", "c"], ["--target", "cuda", "--schedule", "sweep"]])
+def test_kernels_hold_only_the_helpers_that_they_use(ws, words):
+    text = ws.call("emit", ws.script(boundary=None), *words, "--kernel-only").stdout
+    code = re.sub(r"/\*.*?\*/", "", text, flags=re.DOTALL)
+    defined = re.findall(r"^(?:#define |(?:template <.*> )?INLINE \w+ )(\w+)", code, re.MULTILINE)
+    assert len(defined) > 20 and "TINYC" not in text
+    assert [name for name in set(defined) - {"operator"} if len(re.findall(rf"\b{name}\b", code)) < 2] == []
 
 
 def test_inputs_are_checked(ws, build):
@@ -227,6 +266,9 @@ def test_users_files_survive(ws):
     [
         ({"aperture": 100}, [], "aperture"),
         ({"time": {"steps": 5, "dt": 1}}, [], "unstable"),
+        ({}, ["--prefix", "2d"], "with a letter first"),
+        ({}, ["--prefix", "int"], "has a meaning"),
+        ({}, ["--adjoint"], "add --plain"),
         ({}, ["--schedule", "sweep"], "plain and wavefront"),
         ({"initial": {"vx": "function() return 1e300 end"}}, [], "finite"),
     ],

@@ -58,7 +58,8 @@ static void compare_restores_what_it_swept(void **state) {
     wavesmith_destroy(w);
 }
 
-static ws_engine *without_kernels(const ws_standalone_plan *plan, ws_error *error) {
+static ws_engine *without_kernels(const ws_standalone_plan *plan, ws_device **caller, ws_error *error) {
+    *caller = NULL;
     return &ws_open_host(ws_open_host_device(1, error), &plan->descriptor, &plan->schedule)->engine;
 }
 
@@ -77,10 +78,10 @@ static void emitted_inputs_load_again(void **state) {
     ws_error error;
     ws_mapping file;
     ws_standalone standalone;
+    const ws_standalone_target target = {.open_engine = without_kernels};
     assert_done(ws_map_file("standalone/inputs/" WS_PLAN_FILE, &file, &error), error);
     uint64_t kernels = ((const ws_serialised_header *)file.bytes)->kernels;
-    assert_done(ws_open_standalone(&standalone, "standalone/inputs", kernels, without_kernels, &error),
-                error);
+    assert_done(ws_open_standalone(&standalone, "standalone/inputs", kernels, &target, &error), error);
     assert_string_equal(standalone.plan->results[1].file, "final_vx.npy");
     assert_near(ws_array_get(&standalone.plan->results[3].array, 0), 85, 0);
     for (size_t size = 0; size < file.size; size = 2 * size + 1)

@@ -36,7 +36,7 @@ static bool find_points(void *context, int shot, int previous, ws_shot_points *p
         ws_load_serialised(ws_arena_format(arena, "%s/" WS_SHOT_FILE, standalone->inputs, shot),
                            standalone->kernels, arena, error);
     if (loaded) *points = loaded->points;
-    return loaded != NULL;
+    return loaded && (!standalone->materials || ws_weigh_standalone_shot(standalone, loaded, error));
 }
 
 static bool write_signals(void *context, ws_wavefield *field, const int *shots, ws_error *error) {
@@ -96,9 +96,9 @@ static bool load_coefficients(ws_standalone *standalone, ws_device *device, ws_e
 }
 
 bool ws_open_standalone(ws_standalone *standalone, const char *inputs, uint64_t kernels,
-                        ws_engine_maker *make_engine, ws_error *error) {
+                        const ws_standalone_target *target, ws_error *error) {
     ws_arena *arena = &standalone->arena;
-    *standalone = (ws_standalone){.kernels = kernels};
+    *standalone = (ws_standalone){.kernels = kernels, .target = target};
     standalone->inputs = ws_arena_format(arena, "%s", inputs);
     ws_standalone_plan *plan = standalone->plan =
         ws_load_serialised(ws_arena_format(arena, "%s/" WS_PLAN_FILE, inputs), kernels, arena, error);
@@ -106,7 +106,7 @@ bool ws_open_standalone(ws_standalone *standalone, const char *inputs, uint64_t 
     if (!(standalone->shots = WS_NEW(arena, const ws_standalone_shot *, plan->job.shot_count)))
         return ws_out_of_memory(error);
     plan->job.descriptor = &plan->descriptor;
-    ws_engine *engine = make_engine(plan, error);
+    ws_engine *engine = target->open_engine(plan, &standalone->caller, error);
     standalone->numbers = plan->numbers;
     standalone->setup = (ws_executor_setup){&plan->job,
                                             engine,
@@ -124,6 +124,8 @@ void ws_close_standalone(ws_standalone *standalone) {
     ws_array_free(&standalone->numbers);
     if (engine) engine->close(engine);
     ws_close_device(device);
+    ws_close_device(standalone->caller);
+    ws_free_standalone_model(standalone, standalone->materials);
     ws_arena_free(&standalone->arena);
     *standalone = (ws_standalone){0};
 }

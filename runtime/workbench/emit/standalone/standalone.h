@@ -2,6 +2,7 @@
 #ifndef WS_STANDALONE_H
 #define WS_STANDALONE_H
 
+#include "codegen/ir/formula.h"
 #include "codegen/support/hash.h"
 #include "runtime/exec/executor.h"
 #include "runtime/io/npy_header.h"
@@ -21,11 +22,41 @@ typedef struct {
     ws_array array; /* shots first; only the survey's positions come with data */
 } ws_standalone_result;
 
+/* What one of a source's cells adds to an entry of its shot's matrix: `weight` times a gain there. */
+typedef struct {
+    int cell[WS_AXES], gain, entry;
+    int first_fixed; /* among the shot's `fixed` */
+    double weight;
+} ws_standalone_tap;
+
+typedef struct {
+    const char *name;
+    bool varies;
+} ws_standalone_material;
+
+/* How the values that kernels read follow from a model. Materials past the script's own are ratios of 1. */
+typedef struct {
+    const char *refusal; /* why there can be no other model, or NULL */
+    ws_grid grid;
+    const ws_standalone_material *materials;
+    ws_formula conditions, uniforms, coefficients;
+    const char *const *complaints; /* of the conditions */
+    const int *arrays;             /* of the coefficients */
+    const ws_formula *gains;
+    int material_count, condition_count, uniform_count, coefficient_count, gain_count;
+} ws_standalone_model;
+
+/* Whether a leaf of such a formula has a value that no model changes, and that a shot's file holds. */
+static inline bool ws_is_fixed_leaf(ws_op op) { return op == WS_PROFILE || op == WS_EDGE || op == WS_WITHIN; }
+
 /* What a shot's file holds. */
 typedef struct {
     ws_shot_points points;
     const void *signals; /* (steps, signals) */
     int stable_from;     /* the first step from which it must not grow */
+    const ws_standalone_tap *taps;
+    const double *fixed; /* for each tap, those leaves of its gain in order */
+    int tap_count, fixed_count;
 } ws_standalone_shot;
 
 /* What the plan's file holds. */
@@ -37,28 +68,47 @@ typedef struct {
     const void *gpu_code; /* NULL for the processor */
     const ws_standalone_field *fields;
     int field_count;
+    ws_standalone_model model;
     /* In order: traces, snapshots, final fields, and then the sources' and the receivers' positions. */
     const ws_standalone_result *results;
     int result_count;
 } ws_standalone_plan;
 
+/* What differs between C and CUDA. It is defined beside the kernels, since it names them. */
+typedef struct {
+    /* The engine has a new device. On a GPU, so has the caller's stream. NULL on an error. */
+    ws_engine *(*open_engine)(const ws_standalone_plan *plan, ws_device **caller, ws_error *error);
+    bool (*use_stream)(ws_device *caller, void *stream, ws_error *error);
+    /* Refuses an array that does not lie on the device. */
+    bool (*holds)(ws_device *caller, const ws_array *array, const char *what, ws_error *error);
+} ws_standalone_target;
+
 typedef struct {
     ws_arena arena;
     const char *inputs;
     uint64_t kernels;
+    const ws_standalone_target *target;
+    ws_device *caller; /* NULL on the host */
     ws_standalone_plan *plan;
     ws_executor_setup setup;
     ws_array coefficients, numbers;
+    ws_array *materials;              /* on the host; NULL until a model is set */
     const ws_standalone_shot **shots; /* each is valid while its batch is */
 } ws_standalone;
 
-/* Defined beside the kernels, since it names them. The engine has a new device. NULL on an error. */
-typedef ws_engine *ws_engine_maker(const ws_standalone_plan *plan, ws_error *error);
-
 /* The structure must not move while it is open. Close it even after an error. */
 bool ws_open_standalone(ws_standalone *standalone, const char *inputs, uint64_t kernels,
-                        ws_engine_maker *make_engine, ws_error *error);
+                        const ws_standalone_target *target, ws_error *error);
 void ws_close_standalone(ws_standalone *standalone);
+
+/* Copies each material's values, which are in the run's precision. A model that is refused changes nothing.
+ */
+bool ws_set_standalone_model(ws_standalone *standalone, const void *const *values, bool on_device,
+                             ws_error *error);
+/* Gives a shot's sources the weights of the model that was set. */
+bool ws_weigh_standalone_shot(const ws_standalone *standalone, const ws_standalone_shot *shot,
+                              ws_error *error);
+void ws_free_standalone_model(const ws_standalone *standalone, ws_array *materials);
 
 /* Runs every shot, and writes the results as a run does. They take their names only when all is written. */
 bool ws_run_standalone(ws_standalone *standalone, const char *out, ws_run_times *times, ws_error *error);
