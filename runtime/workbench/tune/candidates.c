@@ -28,9 +28,10 @@ double ws_bytes_an_update(const ws_tuning *t, const ws_schedule *schedule) {
 
 /* Whether the queues alone would overflow the registers that a thread may have. */
 static bool is_too_large(const ws_tuning *t, const ws_schedule *schedule) {
+    if (schedule->kind != WS_STREAM) return false;
     int words = schedule->lanes * (t->descriptor->type == WS_FLOAT64 ? 2 : 1),
         allowed = ws_min(2048 / schedule->resident, 255);
-    return schedule->kind == WS_STREAM && ws_live_vectors(t->plan, schedule->steps, 0) * words + 16 > allowed;
+    return ws_live_vectors(t->plan, schedule->steps, 0) * words + 16 > allowed;
 }
 
 ws_candidate *ws_propose(ws_tuning *t, ws_schedule schedule) {
