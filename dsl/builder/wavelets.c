@@ -152,7 +152,7 @@ static ws_wavelet read_filtered(ws_given given, ws_tree *owner) {
     if (!ws_is_ok(given) || !ws_sample_wavelet(&own, start, interval, count, values, given.error))
         return (ws_wavelet){0};
     ws_butterworth filter = ws_design_butterworth(band, interval);
-    ws_filter_trace(&filter, values, count);
+    ws_filter_traces(&filter, values, 1, count);
     *samples = (ws_array){1, {count}, WS_FLOAT64, .data = values};
     start += (double)trim(samples, (size_t)padding / 16 + 1) * interval;
     return (ws_wavelet){.fetch = lend_samples, .context = samples, .start = start, .interval = interval};

@@ -243,30 +243,40 @@ static bool make_resampling(const ws_observed *observed, const ws_trace_table *t
     return true;
 }
 
-bool ws_read_observed_gather(const ws_observed *observed, int which, int shot, double *traces, double *window,
-                             ws_error *error) {
-    const ws_trace_table *table = &observed->quantities[which].table;
-    ws_auto_arena arena = {0};
-    double *recorded = WS_NEW(&arena, double, table->samples),
-           *covered = WS_NEW(&arena, double, observed->samples), start = NAN;
-    ws_band band = {0};
-    bool ok = !arena.failed;
-    for (int receiver = 0; ok && receiver < observed->problem->shots[shot].receiver_count; receiver++) {
-        const ws_trace_row *row = match_of(observed, which, shot, receiver);
-        size_t first = (size_t)receiver * observed->samples;
-        if (!row) continue;
-        if (row->start != start) ok = make_resampling(observed, table, start = row->start, &band, covered);
-        ws_trace_table_samples(table, row, recorded);
-        for (size_t k = 0; ok && k < (size_t)band.rows.count; k++) {
-            const ws_band_row *taps = &band.rows.items[k];
-            double sum = 0;
-            for (int j = 0; j < taps->length; j++)
-                sum += band.weights.items[taps->at + j] * recorded[taps->first + j];
-            traces[first + k] = sum;
-            window[first + k] = covered[k];
-        }
+static void resample(const ws_band *band, const double *recorded, double *trace) {
+    for (const ws_band_row *row = band->rows.items; row < band->rows.items + band->rows.count; row++) {
+        double sum = 0;
+        for (int j = 0; j < row->length; j++)
+            sum += band->weights.items[row->at + j] * recorded[row->first + j];
+        *trace++ = sum;
     }
-    ws_free_band(&band);
+}
+
+bool ws_read_observed_gather(const ws_observed *observed, int which, int shot, int threads, double *traces,
+                             double *window, ws_error *error) {
+    const ws_trace_table *table = &observed->quantities[which].table;
+    size_t samples = observed->samples;
+    bool ok = true;
+#pragma omp parallel num_threads(threads) reduction(&& : ok)
+    {
+        double *covered = calloc(samples + table->samples, sizeof *covered), start = NAN;
+        ws_band band = {0};
+        ok = covered;
+        for (size_t k = 0; ok && k < samples; k++) covered[k] = 1;
+#pragma omp for
+        for (int receiver = 0; receiver < observed->problem->shots[shot].receiver_count; receiver++) {
+            const ws_trace_row *row = ok ? match_of(observed, which, shot, receiver) : NULL;
+            double *trace = traces + (size_t)receiver * samples;
+            if (!row) continue;
+            ws_trace_table_samples(table, row, observed->is_aligned ? trace : covered + samples);
+            if (!observed->is_aligned && row->start != start)
+                ok = make_resampling(observed, table, start = row->start, &band, covered);
+            if (!observed->is_aligned && ok) resample(&band, covered + samples, trace);
+            memcpy(window + (size_t)receiver * samples, covered, samples * sizeof *window);
+        }
+        ws_free_band(&band);
+        free(covered);
+    }
     ws_release_observed(observed, which);
     return ok || ws_out_of_memory(error);
 }

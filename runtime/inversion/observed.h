@@ -41,8 +41,8 @@ void ws_read_observed(const ws_observed *observed, int which, int shot, int rece
 void ws_release_observed(const ws_observed *observed, int which);
 /* Fills two zeroed gathers at the plan's samples: the traces, and how much each sample counts. That is 0
  * where nothing was recorded. */
-bool ws_read_observed_gather(const ws_observed *observed, int which, int shot, double *traces, double *window,
-                             ws_error *error);
+bool ws_read_observed_gather(const ws_observed *observed, int which, int shot, int threads, double *traces,
+                             double *window, ws_error *error);
 
 /* Sets matches[first[shot] + receiver] to that receiver's trace, or to NULL if it is dead or missing. Traces
  * go by their positions, or by their order in a file that has none. */

@@ -1,5 +1,7 @@
 #include "runtime/plan/butterworth.h"
 
+#include "codegen/support/vectorised.h"
+
 #include <math.h>
 #include <stdbool.h>
 
@@ -20,27 +22,41 @@ ws_butterworth ws_design_butterworth(ws_pass_band band, double sample) {
     return filter;
 }
 
-static inline void run_sections(const struct ws_filter_section *sections, int count, double *trace,
-                                size_t samples) {
+/* One sample of each of several traces. The recursion is bound by its latency, so four take as long as one.
+ */
+enum { LANES = 4 };
+typedef double lanes __attribute__((vector_size(LANES * sizeof(double))));
+
+__attribute__((always_inline)) static inline void
+run_sections(const struct ws_filter_section *sections, int count, double *const *traces, size_t samples) {
     for (int backwards = 0; backwards < 2; backwards++) {
-        double state[4][2] = {{0}};
+        lanes state[4][2] = {{{0}}};
         for (size_t k = 0; k < samples; k++) {
-            double *sample = &trace[backwards ? samples - 1 - k : k], value = *sample;
+            size_t at = backwards ? samples - 1 - k : k;
+            lanes value = {traces[0][at], traces[1][at], traces[2][at], traces[3][at]};
 #pragma GCC unroll 4
             for (int s = 0; s < count; s++) {
-                double in = sections[s].gain * value;
+                lanes in = sections[s].gain * value;
                 value = in + state[s][0];
                 state[s][0] = sections[s].b1 * in + state[s][1] - sections[s].a1 * value;
                 state[s][1] = in - sections[s].a2 * value;
             }
-            *sample = value;
+#pragma GCC unroll 4
+            for (int lane = 0; lane < LANES; lane++) traces[lane][at] = value[lane];
         }
     }
 }
 
-/* With a constant count, the state stays in registers. */
-void ws_filter_trace(const ws_butterworth *filter, double *trace, size_t samples) {
+/* With a constant count of sections, the state stays in registers. Lanes that are left over repeat the last
+ * trace. */
+WS_VECTORISED void ws_filter_traces(const ws_butterworth *filter, double *traces, size_t count,
+                                    size_t samples) {
     ws_butterworth own = *filter;
-    if (own.count == 2) run_sections(own.sections, 2, trace, samples);
-    if (own.count == 4) run_sections(own.sections, 4, trace, samples);
+    for (size_t first = 0; first < count; first += LANES) {
+        double *group[LANES];
+        for (size_t k = 0; k < LANES; k++)
+            group[k] = traces + (first + k < count ? first + k : count - 1) * samples;
+        if (own.count == 2) run_sections(own.sections, 2, group, samples);
+        if (own.count == 4) run_sections(own.sections, 4, group, samples);
+    }
 }

@@ -20,6 +20,6 @@ typedef struct {
 
 /* The corners must lie below the Nyquist frequency. */
 ws_butterworth ws_design_butterworth(ws_pass_band band, double sample);
-void ws_filter_trace(const ws_butterworth *filter, double *trace, size_t samples);
+void ws_filter_traces(const ws_butterworth *filter, double *traces, size_t count, size_t samples);
 
 #endif

@@ -2,6 +2,8 @@
  * solves (A'A + damping) f = A'd. */
 #include "runtime/inversion/misfit/estimation.h"
 
+#include "codegen/support/vectorised.h"
+
 #include <math.h>
 #include <omp.h>
 #include <string.h>
@@ -22,7 +24,8 @@ ws_filter_taps ws_place_filter_taps(const double lags[2], double period, double 
 
 static long delay_of(const ws_estimation *e, int tap) { return e->taps.first + (long)tap * e->taps.stride; }
 
-static void add_delayed(const double *from, double factor, long delay, size_t samples, double *to) {
+WS_VECTORISED static void add_delayed(const double *from, double factor, long delay, size_t samples,
+                                      double *to) {
     long first = delay > 0 ? delay : 0, end = (long)samples + (delay < 0 ? delay : 0);
 #pragma omp simd
     for (long k = first; k < end; k++) to[k] += factor * from[k - delay];
@@ -61,14 +64,14 @@ static void add_normal_equations(const ws_estimation *e, const ws_estimation_ter
     size_t samples = term->processing->gather.samples, count = (size_t)e->taps.count;
     const double *observed = term->observed + row * samples;
     memset(columns, 0, (count + 1) * samples * sizeof *columns);
-    for (size_t i = 0; i <= count; i++) {
-        double *column = columns + i * samples;
-        add_delayed(term->modelled + row * samples, 1, i < count ? delay_of(e, (int)i) : 0, samples, column);
-        ws_process_linearly(term->processing, row, false, column);
-        if (i == count) {
-            sums[count * (count + 1)] += term->weight * ws_dot_traces(column, column, samples);
-            break;
-        }
+    for (size_t i = 0; i <= count; i++)
+        add_delayed(term->modelled + row * samples, 1, i < count ? delay_of(e, (int)i) : 0, samples,
+                    columns + i * samples);
+    ws_process_linearly(term->processing, row, false, columns, count + 1);
+    sums[count * (count + 1)] +=
+        term->weight * ws_dot_traces(columns + count * samples, columns + count * samples, samples);
+    for (size_t i = 0; i < count; i++) {
+        const double *column = columns + i * samples;
         for (size_t j = 0; j <= i; j++)
             sums[i * count + j] += term->weight * ws_dot_traces(column, columns + j * samples, samples);
         sums[count * count + i] += term->weight * ws_dot_traces(column, observed, samples);
@@ -133,12 +136,10 @@ static void transpose_trace(const ws_estimation *e, const ws_estimation_term *te
     add_filtered(e, e->filter, false, modelled, samples, residual);
     add_filtered(e, g, false, modelled, samples, moved);
     memcpy(damped, modelled, samples * sizeof *damped);
-    for (double *trace = scratch; trace <= damped; trace += samples) {
-        ws_process_linearly(term->processing, row, false, trace);
-        for (size_t k = 0; k < samples; k++)
-            trace[k] = term->weight * (trace == residual ? observed[k] - trace[k] : trace[k]);
-        ws_process_linearly(term->processing, row, true, trace);
-    }
+    ws_process_linearly(term->processing, row, false, scratch, 3);
+    for (size_t k = 0; k < 3 * samples; k++)
+        scratch[k] = term->weight * (k < samples ? observed[k] - scratch[k] : scratch[k]);
+    ws_process_linearly(term->processing, row, true, scratch, 3);
     for (size_t k = 0; k < samples; k++) {
         moved[k] = cotangent[k] - moved[k];
         cotangent[k] = -2 * DAMPING * overlap * damped[k];

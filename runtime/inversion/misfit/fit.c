@@ -151,7 +151,7 @@ static bool assess_shot(void *context, int shot, const ws_array *traces, ws_erro
     assessment *a = context;
     const ws_problem *problem = a->misfit->problem;
     ws_shot_fit own;
-    bool ok = ws_fit_shot(a->misfit, shot, traces, &own, error);
+    bool ok = ws_fit_shot(a->misfit, shot, traces, NULL, &own, error);
     a->fit.misfit += own.value;
     for (int q = 0; ok && q < problem->record_count; q++) {
         const ws_gather_pair *pair = &own.pairs[q];

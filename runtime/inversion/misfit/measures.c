@@ -11,13 +11,13 @@ static size_t value_count(const ws_gather_pair *pair) { return pair->gather.trac
 
 static double energy_of(const double *values, size_t count) { return ws_dot_traces(values, values, count); }
 
-static double least_squares(const ws_gather_pair *pair) {
+static bool least_squares(const ws_gather_pair *pair, double *value) {
+#pragma omp parallel for simd num_threads(pair->gather.threads)
     for (size_t k = 0; k < value_count(pair); k++)
         pair->derivative[k] = pair->modelled[k] - pair->observed[k];
-    double sum = 0;
-    for (size_t at = 0; at < value_count(pair); at += pair->gather.samples)
-        sum += energy_of(pair->derivative + at, pair->gather.samples);
-    return sum / 2;
+    bool ok = ws_find_energies(&pair->gather, pair->derivative, &(double *){NULL}, value);
+    *value /= 2;
+    return ok;
 }
 
 /* A new array of the Hilbert transform, which is minus its own transpose. Its window leaves it true to 1%
@@ -39,24 +39,25 @@ static double *hilbert(const ws_gather_pair *pair, const double *traces) {
 
 /* Half the sum of the squared differences of the envelopes. */
 static bool envelope(const ws_gather_pair *pair, double *value) {
-    size_t count = value_count(pair);
+    const ws_gather_layout *gather = &pair->gather;
     const double *m = pair->modelled, *o = pair->observed;
-    double *turned = hilbert(pair, m), *turned_observed = turned ? hilbert(pair, o) : NULL;
-    if (!turned_observed) return false;
-    /* It keeps the square root smooth where the traces are 0. */
-    double floor = 1e-8 * energy_of(o, count) / (double)count;
-    *value = 0;
-    for (size_t k = 0; k < count; k++) {
-        double own = sqrt(m[k] * m[k] + turned[k] * turned[k] + floor),
-               difference = own - sqrt(o[k] * o[k] + turned_observed[k] * turned_observed[k] + floor),
-               slope = own > 0 ? difference / own : 0;
-        *value += difference * difference / 2;
+    double *turned = hilbert(pair, m), *differences = turned ? hilbert(pair, o) : NULL, *energies, floor;
+    if (!differences || !ws_find_energies(gather, o, &energies, &floor)) return false;
+    floor *= 1e-8 / (double)value_count(pair); /* it keeps the square root smooth where the traces are 0 */
+#pragma omp parallel for num_threads(gather->threads)
+    for (size_t k = 0; k < value_count(pair); k++) {
+        double own = sqrt(m[k] * m[k] + turned[k] * turned[k] + floor);
+        differences[k] = own - sqrt(o[k] * o[k] + differences[k] * differences[k] + floor);
+        double slope = own > 0 ? differences[k] / own : 0;
         pair->derivative[k] = slope * m[k];
         turned[k] *= slope;
     }
     const double *back = hilbert(pair, turned);
-    for (size_t k = 0; back && k < count; k++) pair->derivative[k] -= back[k];
-    return back;
+    if (!back || !ws_find_energies(gather, differences, &energies, value)) return false;
+#pragma omp parallel for num_threads(gather->threads)
+    for (size_t k = 0; k < value_count(pair); k++) pair->derivative[k] -= back[k];
+    *value /= 2;
+    return true;
 }
 
 /* One trace of each gather, neither of them 0. The misfits of such pairs ignore amplitudes. */
@@ -113,9 +114,11 @@ static correlation_peak highest_peak(const trace_pair *t) {
     long block = (long)fmax(fmin(t->period / 8, (double)t->samples / 16), 1),
          count = (t->samples + block - 1) / block;
     double *modelled = t->scratch, *observed = modelled + count, *coarse = observed + 2 * count - 1, most = 0;
-    memset(modelled, 0, 2 * (size_t)count * sizeof *modelled);
-    for (long k = 0; k < t->samples; k++)
-        modelled[k / block] += t->modelled[k], observed[k / block] += t->observed[k];
+    for (long n = 0; n < count; n++) {
+        modelled[n] = observed[n] = 0;
+        for (long k = n * block; k < (n + 1) * block && k < t->samples; k++)
+            modelled[n] += t->modelled[k], observed[n] += t->observed[k];
+    }
     for (long lag = 1 - count; lag < count; lag++)
         most = fmax(most, coarse[lag] = correlate(modelled, observed, count, lag));
     correlation_peak best = {0};
@@ -179,6 +182,7 @@ static double transport(const trace_pair *t) {
     return unit * cost;
 }
 
+/* It has no derivative. */
 static double is_skipped(const trace_pair *t) { return (double)labs(highest_peak(t).lag) > t->period / 2; }
 
 /* The shares of a gather's energy under which a trace holds only rounding. Each fades in over the next factor
@@ -196,13 +200,18 @@ static fade fade_in(double share, double floor) {
     return (fade){t * t * (3 - 2 * t), 6 * t * (1 - t) / log(FADE)};
 }
 
-/* In samples, from the root-mean-square frequency. */
-static double period_of(const ws_gather_pair *pair, double energy) {
-    const double *m = pair->modelled;
-    double changes = 0;
-    for (size_t at = 0, samples = pair->gather.samples; at < value_count(pair); at += samples)
-        for (size_t k = at + 1; k < at + samples; k++) changes += (m[k] - m[k - 1]) * (m[k] - m[k - 1]);
-    return M_PI / asin(fmin(sqrt(changes / energy) / 2, 1));
+/* In samples, from the root-mean-square frequency. `changes` has room for each trace's. */
+static double period_of(const ws_gather_pair *pair, double energy, double *changes) {
+    size_t samples = pair->gather.samples;
+    double total = 0;
+#pragma omp parallel for num_threads(pair->gather.threads)
+    for (size_t row = 0; row < pair->gather.traces; row++) {
+        const double *m = pair->modelled + row * samples;
+        changes[row] = energy_of(m, samples - 1) + energy_of(m + 1, samples - 1) -
+                       2 * ws_dot_traces(m, m + 1, samples - 1);
+    }
+    for (size_t row = 0; row < pair->gather.traces; row++) total += changes[row];
+    return M_PI / asin(fmin(sqrt(fmax(total, 0) / energy) / 2, 1));
 }
 
 /* Sums over the traces, with `o` and `m` for how far the observed and the modelled one have faded in. */
@@ -214,11 +223,15 @@ typedef struct {
 static bool sum_over_traces(const ws_gather_pair *pair, trace_measure *measure, faded_sums *total) {
     const ws_gather_layout *gather = &pair->gather;
     size_t count = value_count(pair), samples = gather->samples;
-    double energy = energy_of(pair->modelled, count) + LEAST_ENERGY, period = period_of(pair, energy),
-           observed_energy = fmax(energy_of(pair->observed, count), pair->least_energy) + LEAST_ENERGY,
-           *scratch = ws_new_values(gather, (size_t)gather->threads * SCRATCH_TRACES * samples);
+    double *energies, energy, *observed_energies, observed_energy,
+        *scratch = ws_new_values(gather, (size_t)gather->threads * SCRATCH_TRACES * samples + gather->traces);
     faded_sums *sums = WS_NEW(gather->arena, faded_sums, gather->traces);
-    if (!scratch || !sums) return ws_out_of_memory(gather->error);
+    if (!scratch || !sums || !ws_find_energies(gather, pair->modelled, &energies, &energy) ||
+        !ws_find_energies(gather, pair->observed, &observed_energies, &observed_energy))
+        return ws_out_of_memory(gather->error);
+    energy += LEAST_ENERGY;
+    observed_energy = fmax(observed_energy, pair->least_energy) + LEAST_ENERGY;
+    double period = period_of(pair, energy, scratch);
 #pragma omp parallel for num_threads(gather->threads)
     for (size_t row = 0; row < gather->traces; row++) {
         trace_pair t = {pair->modelled + row * samples,
@@ -228,26 +241,26 @@ static bool sum_over_traces(const ws_gather_pair *pair, trace_measure *measure, 
                         (long)samples,
                         gather->sample,
                         period};
-        double own = energy_of(t.modelled, samples),
-               weight = fade_in(energy_of(t.observed, samples) / observed_energy, OBSERVED_FLOOR).value;
+        double own = energies[row],
+               weight = fade_in(observed_energies[row] / observed_energy, OBSERVED_FLOOR).value;
         fade presence = fade_in(own / energy, MODELLED_FLOOR);
         double both = weight * presence.value, value = both > 0 ? measure(&t) : 0,
                slope = weight * presence.slope * value;
         sums[row] = (faded_sums){weight, both, both * value, -slope / energy};
-        for (size_t k = 0; both > 0 && k < samples; k++)
+        for (size_t k = 0; both > 0 && measure != is_skipped && k < samples; k++)
             t.derivative[k] = both * t.derivative[k] + 2 * slope / own * t.modelled[k];
     }
     *total = (faded_sums){0};
     for (const faded_sums *own = sums; own < sums + gather->traces; own++)
         *total = (faded_sums){total->observed + own->observed, total->both + own->both,
                               total->measure + own->measure, total->by_energy + own->by_energy};
-    for (size_t k = 0; total->by_energy != 0 && k < count; k++)
+    for (size_t k = 0; total->by_energy != 0 && measure != is_skipped && k < count; k++)
         pair->derivative[k] += 2 * total->by_energy * pair->modelled[k];
     return true;
 }
 
 bool ws_measure(ws_misfit_kind kind, const ws_gather_pair *pair, double *value) {
-    if (kind == WS_L2) return *value = least_squares(pair), true;
+    if (kind == WS_L2) return least_squares(pair, value);
     if (kind == WS_ENVELOPE) return envelope(pair, value);
     faded_sums sums;
     if (!sum_over_traces(pair,
@@ -261,11 +274,8 @@ bool ws_measure(ws_misfit_kind kind, const ws_gather_pair *pair, double *value) 
 }
 
 bool ws_count_skipped_cycles(const ws_gather_pair *pair, ws_cycle_count *count) {
-    ws_gather_pair own = *pair;
     faded_sums sums;
-    if (!(own.derivative = ws_new_values(&pair->gather, value_count(pair))) ||
-        !sum_over_traces(&own, is_skipped, &sums))
-        return false;
+    if (!sum_over_traces(pair, is_skipped, &sums)) return false;
     count->compared += sums.both;
     count->skipped += sums.measure;
     return true;

@@ -80,10 +80,10 @@ static bool plain_least_squares(const ws_misfit *misfit, const ws_shot_results *
         for (size_t k = 0; k < samples; k++)
             difference[k] =
                 (misfit->scattered ? 0 : ws_array_get(modelled, row * samples + k)) - difference[k];
-        ws_filter_trace(&filter, difference, samples);
+        ws_filter_traces(&filter, difference, 1, samples);
         sums[row] = ws_dot_traces(difference, difference, samples);
         for (size_t k = 0; k < samples; k++) difference[k] *= weight;
-        ws_filter_trace(&filter, difference, samples);
+        ws_filter_traces(&filter, difference, 1, samples);
     }
     for (size_t row = 1; row < rows; row++) sums[0] += sums[row];
     *value += misfit->weights[which] * (sums[0] / 2);
@@ -143,8 +143,8 @@ static bool prepare_shot(const ws_misfit *misfit, int shot, ws_shot_fit *fit, ws
         double *window = ws_new_values(&gather, count);
         if (fit->arena.failed) return false;
         for (size_t k = 0; !misfit->observed && k < count; k++) window[k] = 1;
-        if (misfit->observed &&
-            !ws_read_observed_gather(misfit->observed, q, shot, pair->observed, window, error))
+        if (misfit->observed && !ws_read_observed_gather(misfit->observed, q, shot, gather.threads,
+                                                         pair->observed, window, error))
             return false;
         if (method->estimates_wavelets) cut_end(&gather, taps_of(misfit, method), window);
         if (!ws_prepare_processing(&gather, window, method->low_pass, method->process,
@@ -155,8 +155,9 @@ static bool prepare_shot(const ws_misfit *misfit, int shot, ws_shot_fit *fit, ws
     return true;
 }
 
-static void widen(const ws_array *traces, double *values) {
-    for (size_t k = 0, count = ws_array_count(traces); k < count; k++) values[k] = ws_array_get(traces, k);
+static void copy_values(const ws_gather_layout *gather, const ws_array *from, double factor, double *to) {
+#pragma omp parallel for num_threads(gather->threads)
+    for (size_t k = 0; k < gather->traces * gather->samples; k++) to[k] = factor * ws_array_get(from, k);
 }
 
 /* Replaces the pairs' modelled traces by the filtered ones. */
@@ -178,13 +179,16 @@ static bool estimate_wavelet(const ws_misfit *misfit, ws_shot_fit *fit, ws_error
     return true;
 }
 
-bool ws_fit_shot(const ws_misfit *misfit, int shot, const ws_array *traces, ws_shot_fit *fit,
-                 ws_error *error) {
+bool ws_fit_shot(const ws_misfit *misfit, int shot, const ws_array *traces, const ws_array *by_traces,
+                 ws_shot_fit *fit, ws_error *error) {
     const ws_misfit_method *method = &misfit->method;
     int quantities = misfit->problem->record_count;
     if (!prepare_shot(misfit, shot, fit, error)) return false;
-    for (int q = 0; q < quantities; q++)
-        if (fit->pairs[q].modelled && !misfit->scattered) widen(&traces[q], fit->pairs[q].modelled);
+    for (int q = 0; q < quantities; q++) {
+        ws_gather_pair *pair = &fit->pairs[q];
+        if (pair->modelled && by_traces) pair->derivative = by_traces[q].data;
+        if (pair->modelled && !misfit->scattered) copy_values(&pair->gather, &traces[q], 1, pair->modelled);
+    }
     if (method->estimates_wavelets && !estimate_wavelet(misfit, fit, error)) return false;
     for (int q = 0; q < quantities; q++) {
         const ws_gather_pair *pair = &fit->pairs[q];
@@ -200,20 +204,15 @@ bool ws_fit_shot(const ws_misfit *misfit, int shot, const ws_array *traces, ws_s
 }
 
 /* Takes the pairs' derivatives back to the traces that the plan gave. */
-static bool transpose_shot(const ws_misfit *misfit, const ws_shot_fit *fit, const ws_shot_results *results) {
+static bool transpose_shot(const ws_misfit *misfit, const ws_shot_fit *fit) {
     for (int q = 0; q < misfit->problem->record_count; q++) {
-        double *derivative = fit->pairs[q].derivative;
-        if (!derivative) continue;
-        for (size_t k = 0, count = ws_array_count(&results->by_traces[q]); k < count; k++)
-            derivative[k] *= misfit->weights[q];
-        ws_transpose_process(&fit->processings[q], derivative);
+        const ws_gather_pair *pair = &fit->pairs[q];
+        if (pair->derivative && misfit->weights[q] != 1)
+            copy_values(&pair->gather, &(ws_array){.type = WS_FLOAT64, .data = pair->derivative},
+                        misfit->weights[q], pair->derivative);
+        if (pair->derivative && !ws_transpose_process(&fit->processings[q], pair->derivative)) return false;
     }
-    if (fit->estimation.filter && !ws_transpose_estimation(&fit->estimation)) return false;
-    for (int q = 0; q < misfit->problem->record_count; q++)
-        if (fit->pairs[q].derivative)
-            memcpy(results->by_traces[q].data, fit->pairs[q].derivative,
-                   ws_array_bytes(&results->by_traces[q]));
-    return true;
+    return !fit->estimation.filter || ws_transpose_estimation(&fit->estimation);
 }
 
 static bool evaluate(void *context, const ws_shot_results *results, double *value, ws_error *error) {
@@ -227,8 +226,8 @@ static bool evaluate(void *context, const ws_shot_results *results, double *valu
         return ok;
     }
     ws_shot_fit fit;
-    ok = ws_fit_shot(misfit, results->shot, results->traces, &fit, error) &&
-         transpose_shot(misfit, &fit, results);
+    ok = ws_fit_shot(misfit, results->shot, results->traces, results->by_traces, &fit, error) &&
+         transpose_shot(misfit, &fit);
     *value = fit.value;
     ws_arena_free(&fit.arena);
     return ok;
@@ -251,7 +250,7 @@ static bool weigh_linearly(const ws_misfit *misfit, const ws_shot_results *resul
         double *values = results->by_traces[q].data,
                weight = seed ? sqrt(misfit->weights[q]) : misfit->weights[q];
         if (!fit.pairs[q].modelled) continue;
-        if (!seed) widen(&results->traces[q], values);
+        if (!seed) copy_values(gather, &results->traces[q], 1, values);
 #pragma omp parallel for num_threads(gather->threads)
         for (size_t row = 0; row < gather->traces; row++) {
             double *trace = values + row * gather->samples;
@@ -263,9 +262,9 @@ static bool weigh_linearly(const ws_misfit *misfit, const ws_shot_results *resul
                 state = next_random(state);
                 trace[k] = state >> 63 ? 1 : -1;
             }
-            if (!seed) ws_process_linearly(&fit.processings[q], row, false, trace);
+            if (!seed) ws_process_linearly(&fit.processings[q], row, false, trace, 1);
             for (size_t k = 0; k < gather->samples; k++) trace[k] *= weight;
-            ws_process_linearly(&fit.processings[q], row, true, trace);
+            ws_process_linearly(&fit.processings[q], row, true, trace, 1);
         }
     }
     ws_arena_free(&fit.arena);

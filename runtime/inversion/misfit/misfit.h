@@ -55,7 +55,8 @@ typedef struct {
     ws_arena arena;
 } ws_shot_fit;
 
-bool ws_fit_shot(const ws_misfit *misfit, int shot, const ws_array *traces, ws_shot_fit *fit,
-                 ws_error *error);
+/* Unless it is NULL, `by_traces` lends the pairs their derivatives' zeroed arrays. */
+bool ws_fit_shot(const ws_misfit *misfit, int shot, const ws_array *traces, const ws_array *by_traces,
+                 ws_shot_fit *fit, ws_error *error);
 
 #endif

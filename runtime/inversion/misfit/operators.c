@@ -1,6 +1,7 @@
 #include "runtime/inversion/misfit/operators.h"
 
 #include "codegen/support/hash.h"
+#include "codegen/support/vectorised.h"
 #include "runtime/plan/parts.h"
 
 #include <math.h>
@@ -12,14 +13,31 @@ double *ws_new_values(const ws_gather_layout *gather, size_t count) {
     return values;
 }
 
-/* Four sums in a fixed order, so that it is vectorised and yet the same everywhere. */
-double ws_dot_traces(const double *a, const double *b, size_t count) {
-    double sums[4] = {0};
+/* Several sums in a fixed order, so that it is vectorised and yet the same everywhere. */
+WS_VECTORISED double ws_dot_traces(const double *a, const double *b, size_t count) {
+    enum { SUMS = 16 };
+    double sums[SUMS] = {0}, rest = 0;
     size_t k = 0;
-    for (; k + 4 <= count; k += 4)
-        for (size_t j = 0; j < 4; j++) sums[j] += a[k + j] * b[k + j];
-    for (; k < count; k++) sums[0] += a[k] * b[k];
-    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    for (; k + SUMS <= count; k += SUMS) {
+#pragma GCC unroll 16
+        for (size_t j = 0; j < SUMS; j++) sums[j] += a[k + j] * b[k + j];
+    }
+    for (; k < count; k++) rest += a[k] * b[k];
+#pragma GCC unroll 4
+    for (size_t j = 0; j < 4; j++) rest += (sums[j] + sums[j + 4]) + (sums[j + 8] + sums[j + 12]);
+    return rest;
+}
+
+bool ws_find_energies(const ws_gather_layout *gather, const double *traces, double **each, double *total) {
+    double *energies = *each = ws_new_values(gather, gather->traces);
+    if (!energies) return false;
+#pragma omp parallel for num_threads(gather->threads)
+    for (size_t row = 0; row < gather->traces; row++)
+        energies[row] =
+            ws_dot_traces(traces + row * gather->samples, traces + row * gather->samples, gather->samples);
+    *total = 0;
+    for (size_t row = 0; row < gather->traces; row++) *total += energies[row];
+    return true;
 }
 
 bool ws_convolve_gather(const ws_gather_layout *gather, const double *weights, int first, int length,
@@ -57,82 +75,102 @@ bool ws_convolve_gather(const ws_gather_layout *gather, const double *weights, i
 
 typedef struct ws_process_step step;
 
-/* Filters and weights are their own transposes, and have only `on_trace`. */
+/* Some traces that lie one after the other. They are of the rows from `row` on, or with `repeats` all of that
+ * one. */
+typedef struct {
+    double *values;
+    size_t row, count;
+    bool repeats;
+} trace_run;
+
+/* Filters and weights are their own transposes, and have only `on_traces`. */
 struct ws_process_step {
-    void (*on_trace)(const step *s, const ws_gather_layout *gather, size_t row, double *trace);
+    void (*on_traces)(const step *s, size_t samples, trace_run run);
     bool (*on_observed)(step *s, const ws_gather_layout *gather, double *traces);
     bool (*on_modelled)(step *s, const ws_gather_layout *gather, double *traces);
-    void (*transpose)(const step *s, const ws_gather_layout *gather, double *cotangents);
+    bool (*transpose)(const step *s, const ws_gather_layout *gather, double *cotangents);
     ws_butterworth filter;
     const double *weights;
     double *observed_scales, *scales, *normalised;
 };
 
-static void filter(const step *s, const ws_gather_layout *gather, size_t row, double *trace) {
-    (void)row;
-    ws_filter_trace(&s->filter, trace, gather->samples);
+static void filter(const step *s, size_t samples, trace_run run) {
+    ws_filter_traces(&s->filter, run.values, run.count, samples);
 }
 
-static void weigh(const step *s, const ws_gather_layout *gather, size_t row, double *trace) {
-    const double *weights = s->weights + row * gather->samples;
+static void weigh(const step *s, size_t samples, trace_run run) {
+    for (size_t n = 0; n < run.count; n++) {
+        const double *weights = s->weights + (run.repeats ? run.row : run.row + n) * samples;
 #pragma omp simd
-    for (size_t k = 0; k < gather->samples; k++) trace[k] *= weights[k];
+        for (size_t k = 0; k < samples; k++) run.values[n * samples + k] *= weights[k];
+    }
 }
 
-static void on_each_trace(const step *s, const ws_gather_layout *gather, double *traces) {
-    if (!s->on_trace) return;
+static void scale(const double *scales, size_t samples, trace_run run) {
+    for (size_t n = 0; n < run.count; n++) {
+        double factor = scales[run.repeats ? run.row : run.row + n];
+#pragma omp simd
+        for (size_t k = 0; k < samples; k++) run.values[n * samples + k] *= factor;
+    }
+}
+
+static void scale_like_observed(const step *s, size_t samples, trace_run run) {
+    scale(s->observed_scales, samples, run);
+}
+
+static bool on_all_traces(const step *s, const ws_gather_layout *gather, double *traces) {
+    if (!s->on_traces) return true;
 #pragma omp parallel for num_threads(gather->threads)
-    for (size_t row = 0; row < gather->traces; row++)
-        s->on_trace(s, gather, row, traces + row * gather->samples);
+    for (size_t row = 0; row < gather->traces; row += 4)
+        s->on_traces(s, gather->samples,
+                     (trace_run){traces + row * gather->samples, row,
+                                 .count = gather->traces - row < 4 ? gather->traces - row : 4});
+    return true;
 }
 
 /* Normalisation adds this share of the gather's energy to each trace's, so that one that no wave has reached
  * is not scaled up. */
 static const double WATER_LEVEL = 1e-10;
 
-static void normalise(const ws_gather_layout *gather, double *traces, double *scales) {
+/* `copy` may be NULL. */
+static bool normalise(const ws_gather_layout *gather, double *traces, double **scales, double *copy) {
     size_t samples = gather->samples;
-    double total = 0;
-    for (size_t row = 0; row < gather->traces; row++)
-        total += scales[row] = ws_dot_traces(traces + row * samples, traces + row * samples, samples);
+    double total;
+    if (!ws_find_energies(gather, traces, scales, &total)) return false;
+#pragma omp parallel for num_threads(gather->threads)
     for (size_t row = 0; row < gather->traces; row++) {
-        scales[row] = isnormal(WATER_LEVEL * total) ? 1 / sqrt(scales[row] + WATER_LEVEL * total) : 0;
-        for (size_t k = 0; k < samples; k++) traces[row * samples + k] *= scales[row];
+        (*scales)[row] = isnormal(WATER_LEVEL * total) ? 1 / sqrt((*scales)[row] + WATER_LEVEL * total) : 0;
+        scale(*scales, samples, (trace_run){traces + row * samples, row, .count = 1});
+        if (copy) memcpy(copy + row * samples, traces + row * samples, samples * sizeof *copy);
     }
-}
-
-static bool normalise_observed(step *s, const ws_gather_layout *gather, double *traces) {
-    if ((s->observed_scales = ws_new_values(gather, gather->traces)))
-        normalise(gather, traces, s->observed_scales);
-    return s->observed_scales;
-}
-
-static bool normalise_modelled(step *s, const ws_gather_layout *gather, double *traces) {
-    size_t count = gather->traces * gather->samples;
-    s->scales = ws_new_values(gather, gather->traces);
-    s->normalised = ws_new_values(gather, count);
-    if (!s->scales || !s->normalised) return false;
-    normalise(gather, traces, s->scales);
-    memcpy(s->normalised, traces, count * sizeof *traces);
     return true;
 }
 
-static void transpose_normalisation(const step *s, const ws_gather_layout *gather, double *cotangents) {
-    size_t samples = gather->samples;
-    double by_total = 0;
-    for (size_t row = 0; row < gather->traces; row++) {
-        double *own = cotangents + row * samples,
-               along = ws_dot_traces(own, s->normalised + row * samples, samples);
-        by_total += WATER_LEVEL * along * s->scales[row] * s->scales[row];
-        for (size_t k = 0; k < samples; k++)
-            own[k] = s->scales[row] * (own[k] - along * s->normalised[row * samples + k]);
-    }
-    for (size_t k = 0; s->scales[0] > 0 && k < gather->traces * samples; k++)
-        cotangents[k] -= by_total * s->normalised[k] / s->scales[k / samples];
+static bool normalise_observed(step *s, const ws_gather_layout *gather, double *traces) {
+    return normalise(gather, traces, &s->observed_scales, NULL);
 }
 
-static void scale_like_observed(const step *s, const ws_gather_layout *gather, size_t row, double *trace) {
-    for (size_t k = 0; k < gather->samples; k++) trace[k] *= s->observed_scales[row];
+static bool normalise_modelled(step *s, const ws_gather_layout *gather, double *traces) {
+    s->normalised = ws_new_values(gather, gather->traces * gather->samples);
+    return s->normalised && normalise(gather, traces, &s->scales, s->normalised);
+}
+
+static bool transpose_normalisation(const step *s, const ws_gather_layout *gather, double *cotangents) {
+    size_t samples = gather->samples;
+    double *along = ws_new_values(gather, gather->traces), by_total = 0;
+    if (!along) return false;
+#pragma omp parallel for num_threads(gather->threads)
+    for (size_t row = 0; row < gather->traces; row++)
+        along[row] = ws_dot_traces(cotangents + row * samples, s->normalised + row * samples, samples);
+    for (size_t row = 0; row < gather->traces; row++)
+        by_total += WATER_LEVEL * along[row] * s->scales[row] * s->scales[row];
+#pragma omp parallel for num_threads(gather->threads)
+    for (size_t row = 0; row < gather->traces; row++) {
+        double own = s->scales[row], by_size = own > 0 ? own * along[row] + by_total / own : 0;
+        for (size_t k = row * samples; k < (row + 1) * samples; k++)
+            cotangents[k] = own * cotangents[k] - by_size * s->normalised[k];
+    }
+    return true;
 }
 
 /* Convolves with 1 / sqrt(t), and then weighs. The three samples at the singularity are corrected by values
@@ -148,9 +186,8 @@ static bool correct_to_line(step *s, const ws_gather_layout *gather, double *tra
     weights[past] = zeta[2] - zeta[0];
     weights[past + 1] = (zeta[1] - zeta[2]) / 2;
     for (int k = 0; k < past + 2; k++) weights[k] *= sqrt(gather->sample);
-    if (!ws_convolve_gather(gather, weights, -past, past + 2, traces)) return false;
-    for (size_t row = 0; row < gather->traces; row++) weigh(s, gather, row, traces + row * gather->samples);
-    return true;
+    return ws_convolve_gather(gather, weights, -past, past + 2, traces) &&
+           on_all_traces(&(step){weigh, .weights = s->weights}, gather, traces);
 }
 
 static double time_on(ws_mute_line line, double offset) {
@@ -239,8 +276,7 @@ static bool apply(ws_processing *p, bool is_observed, double *traces) {
     for (step *s = p->steps; s < p->steps + p->count; s++) {
         bool (*own)(step *, const ws_gather_layout *, double *) =
             is_observed ? s->on_observed : s->on_modelled;
-        if (!own) on_each_trace(s, &p->gather, traces);
-        if (own && !own(s, &p->gather, traces)) return false;
+        if (!(own ? own(s, &p->gather, traces) : on_all_traces(s, &p->gather, traces))) return false;
     }
     return true;
 }
@@ -248,15 +284,18 @@ static bool apply(ws_processing *p, bool is_observed, double *traces) {
 bool ws_process_observed(ws_processing *p, double *traces) { return apply(p, true, traces); }
 bool ws_process_modelled(ws_processing *p, double *traces) { return apply(p, false, traces); }
 
-void ws_transpose_process(const ws_processing *p, double *cotangents) {
+bool ws_transpose_process(const ws_processing *p, double *cotangents) {
     for (int k = p->count; k--;)
-        (p->steps[k].transpose ? p->steps[k].transpose : on_each_trace)(&p->steps[k], &p->gather, cotangents);
+        if (!(p->steps[k].transpose ? p->steps[k].transpose : on_all_traces)(&p->steps[k], &p->gather,
+                                                                             cotangents))
+            return false;
+    return true;
 }
 
-void ws_process_linearly(const ws_processing *p, size_t row, bool transposed, double *trace) {
+void ws_process_linearly(const ws_processing *p, size_t row, bool transposed, double *traces, size_t count) {
     for (int k = 0; k < p->count; k++) {
         const step *s = &p->steps[transposed ? p->count - 1 - k : k];
-        if (s->on_trace) s->on_trace(s, &p->gather, row, trace);
+        if (s->on_traces) s->on_traces(s, p->gather.samples, (trace_run){traces, row, count, true});
     }
 }
 

@@ -48,6 +48,8 @@ double ws_offset_of(const ws_shot *shot, int receiver);
 /* Zeroed. NULL, with the gather's error, if memory ran out. */
 double *ws_new_values(const ws_gather_layout *gather, size_t count);
 double ws_dot_traces(const double *a, const double *b, size_t count);
+/* The sum of each trace's squares, in a new array, and that of all. */
+bool ws_find_energies(const ws_gather_layout *gather, const double *traces, double **each, double *total);
 /* Sample k becomes the sum of weights[j] times sample k + first + j. */
 bool ws_convolve_gather(const ws_gather_layout *gather, const double *weights, int first, int length,
                         double *traces);
@@ -66,9 +68,11 @@ bool ws_prepare_processing(const ws_gather_layout *gather, const double *window,
 bool ws_process_observed(ws_processing *processing, double *traces);
 bool ws_process_modelled(ws_processing *processing, double *traces);
 /* The transpose of the derivative of the last ws_process_modelled. */
-void ws_transpose_process(const ws_processing *processing, double *cotangents);
-/* One modelled trace, or its transpose, with the observed trace's scale in place of any normalisation. */
-void ws_process_linearly(const ws_processing *processing, size_t row, bool transposed, double *trace);
+bool ws_transpose_process(const ws_processing *processing, double *cotangents);
+/* The process or its transpose on `count` modelled traces of one row, with the observed trace's scale in
+ * place of any normalisation. */
+void ws_process_linearly(const ws_processing *processing, size_t row, bool transposed, double *traces,
+                         size_t count);
 
 bool ws_process_has(ws_process process, ws_operator_kind kind);
 /* Refuses operators that cannot act on traces with the report's sampling. */
