@@ -50,7 +50,7 @@ bool ws_scan_models(const ws_scan *scan, ws_limits *limits, ws_error *error) {
     ws_materials one;
     warner w = {scan->observer, .warned_of = -1};
     ws_scan own = {c, &one, scan->threads, .observer = &(ws_observer){.warning = warn, .context = &w}};
-    for (ws_limits found; w.model < ws_model_count(c); w.model++) {
+    for (ws_limits found = {0}; w.model < ws_model_count(c); w.model++) {
         ws_error fault;
         ws_select_model(c, scan->materials, w.model, &one);
         if (!ws_scan_model(&own, w.model ? &found : limits, &fault)) {
