@@ -18,4 +18,5 @@ void ws_error_set(ws_error *error, ws_status status, ws_place place, const char 
     va_end(arguments);
     memcpy(error->message, message, sizeof message);
     error->status = status;
+    error->needs_shorter_step = false;
 }

@@ -12,6 +12,7 @@ typedef enum { WS_OK = 0, WS_FAILED = 1, WS_BAD_INPUT = 2 } ws_status;
 typedef struct {
     ws_status status;
     char message[2048];
+    bool needs_shorter_step; /* nothing else is wrong with the input */
 } ws_error;
 
 /* A line of a script. With no file it is nowhere; with line 0 it is the whole file. */

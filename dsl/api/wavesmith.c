@@ -75,6 +75,21 @@ const ws_problem *ws_problem_of(wavesmith *w) {
     return NULL;
 }
 
+bool wavesmith_shorten_step(wavesmith *w) {
+    ws_context *context = w->context;
+    if (!w->error.needs_shorter_step || !context->report.backend || w->settings.dt > 0) return false;
+    ws_problem given = ws_problem_to_plan(context->source, &(ws_observer){0});
+    if (given.time.dt > 0) return false;
+    ws_context_drop_plans(context);
+    ws_time *time = &context->problem.time;
+    if (time->by_steps) time->duration = time->steps * context->report.dt;
+    *time = (ws_time){time->duration, .sample = context->report.sample, .dispersion = given.time.dispersion,
+                      .place = time->place};
+    context->problem.scheme = given.scheme;
+    w->error.needs_shorter_step = false;
+    return true;
+}
+
 wavesmith_status wavesmith_plan(wavesmith *w) {
     return ws_end_call(w, ws_problem_of(w) &&
                               (w->context->plan || ws_context_plan(w, w->context, &w->settings, &w->error)));

@@ -202,6 +202,9 @@ wavesmith_status wavesmith_get_outline(wavesmith *w, wavesmith_outline *outline)
 /* Checks everything, fixes the time step and compiles. The plan serves every later run, until a script is
  * loaded, another name is bound, or a setting above `out` is set. A new `device` keeps dt and the layers. */
 wavesmith_status wavesmith_plan(wavesmith *w);
+/* If the last call refused a model that is too fast for the step that Wavesmith chose, this has the next call
+ * plan anew, with the same samples. False if that was not so. */
+bool wavesmith_shorten_step(wavesmith *w);
 /* Runs every shot, planning first if need be. */
 wavesmith_status wavesmith_run(wavesmith *w);
 /* Makes the load or run under way fail soon. Safe in a signal handler, and from another thread. */
@@ -353,6 +356,12 @@ wavesmith_status wavesmith_bind_observed(wavesmith *w, const char *name, const w
 wavesmith_status wavesmith_bind_change(wavesmith *w, const char *name, const wavesmith_array *values);
 /* Born modelling: the results are named like a run's, and are their derivatives along the changes. */
 wavesmith_status wavesmith_born(wavesmith *w);
+/* For automatic differentiation, on the plan of wavesmith_vjp. The first is wavesmith_born, for traces and
+ * final fields. The second gives the derivative of wavesmith_vjp's results along the changes, at fixed
+ * cotangents. */
+wavesmith_status wavesmith_jvp(wavesmith *w);
+wavesmith_status wavesmith_hvp(wavesmith *w, const char *const *names, const wavesmith_array *cotangents,
+                               int count);
 /* The Gauss-Newton Hessian of the weighted L2 misfit, times the changes: "hessian_NAME" for each of `by`. */
 wavesmith_status wavesmith_hessian(wavesmith *w);
 

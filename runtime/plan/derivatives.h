@@ -40,6 +40,11 @@ bool ws_jvp(ws_plan *plan, const ws_tangent *tangent, const ws_sink *sink, ws_er
 /* Plans that beforehand. What it gives, or NULL on a fault, belongs to the plan and has that run's report. */
 ws_plan *ws_prepare_jvp(ws_plan *plan, const ws_tangent *tangent, ws_error *error);
 
+/* For a plan of gradients: that of its linearised problem, loaded with the tangent. The gradients of that one
+ * are second derivatives, times the tangent's scale. Its wavelets are each shot's own, and then their
+ * changes. */
+ws_plan *ws_load_jvp_reverse(ws_plan *plan, const ws_tangent *tangent, ws_error *error);
+
 /* A plan with these takes no snapshots. With an aperture, its batches are of one shot. */
 typedef struct ws_gradient_options {
     ws_unknowns by;

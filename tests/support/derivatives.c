@@ -185,12 +185,50 @@ static wavesmith_status measure(prober *p, double step, derivative_probe *probe)
     return WAVESMITH_OK;
 }
 
-wavesmith_status probe_derivatives(wavesmith *w, double step, derivative_probe *probe) {
+/* <x, the results of wavesmith_vjp or of wavesmith_hvp> over the unknowns on the grid, after a run. */
+static wavesmith_status pull_back(prober *p, bool second, double *product) {
+    ws_array ys[MOST_RESULTS];
+    wavesmith_array cotangents[MOST_RESULTS];
+    for (int r = 0; r < p->result_count; r++) {
+        ws_array like = result_named(p, "", p->results[r]);
+        if (!ws_array_create(&ys[r], like.rank, like.shape, WS_FLOAT64, &(ws_error){0})) abort();
+        for (size_t k = 0; k < ws_array_count(&like); k++)
+            ws_array_set(&ys[r], k, p->weights[r] * noise(k, r));
+        cotangents[r] = lent(&ys[r]);
+    }
+    wavesmith_status status = second ? wavesmith_hvp(p->w, p->results, cotangents, p->result_count)
+                                     : wavesmith_vjp(p->w, 0, p->results, cotangents, p->result_count);
+    *product = 0;
+    for (const unknown *u = p->unknowns; !status && u->on_grid; u++)
+        *product += along_change(p, "gradient_", u);
+    for (int r = 0; r < p->result_count; r++) ws_array_free(&ys[r]);
+    return status;
+}
+
+static wavesmith_status measure_second(prober *p, double step, derivative_probe *probe) {
+    wavesmith_status status;
+    double loss, size, second, first, above, below;
+    if ((status = bind_unknowns(p)) || (status = run_moved(p, 0, &loss)) || (status = bind_changes(p)) ||
+        (status = wavesmith_bind_change(p->w, "wavelets", NULL)) || (status = pull_back(p, true, &second)) ||
+        (status = wavesmith_jvp(p->w)))
+        return status;
+    double forward = weigh_results(p, &size);
+    if ((status = pull_back(p, false, &first)) || (status = run_moved(p, step, &loss)) ||
+        (status = pull_back(p, false, &above)) || (status = run_moved(p, -step, &loss)) ||
+        (status = pull_back(p, false, &below)))
+        return status;
+    *probe = (derivative_probe){fabs(forward - first) / size,
+                                .differences = fabs((above - below) / (2 * step) / second - 1)};
+    return WAVESMITH_OK;
+}
+
+static wavesmith_status with_prober(wavesmith *w, double step, derivative_probe *probe,
+                                    wavesmith_status (*take)(prober *, double, derivative_probe *)) {
     if (!ws_problem_of(w)) return WAVESMITH_BAD_INPUT;
     prober p = {.w = w, .bits = WS_HASH_START};
     ws_problem problem = *ws_problem_of(w);
     list_unknowns(&p, &problem);
-    wavesmith_status status = measure(&p, step, probe);
+    wavesmith_status status = take(&p, step, probe);
     for (unknown *u = p.unknowns; u < p.unknowns + p.count; u++) {
         if (u->on_grid) wavesmith_bind(w, u->name, NULL);
         wavesmith_bind_change(w, u->name, NULL);
@@ -200,4 +238,12 @@ wavesmith_status probe_derivatives(wavesmith *w, double step, derivative_probe *
     }
     ws_arena_free(&p.arena);
     return status;
+}
+
+wavesmith_status probe_derivatives(wavesmith *w, double step, derivative_probe *probe) {
+    return with_prober(w, step, probe, measure);
+}
+
+wavesmith_status probe_second_derivatives(wavesmith *w, double step, derivative_probe *probe) {
+    return with_prober(w, step, probe, measure_second);
 }

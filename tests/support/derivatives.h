@@ -15,5 +15,7 @@ typedef struct {
 
 /* Leaves out the differences, unless `step` gives their relative size. */
 wavesmith_status probe_derivatives(wavesmith *w, double step, derivative_probe *probe);
+/* Holds wavesmith_jvp to wavesmith_vjp, and wavesmith_hvp to differences of that. */
+wavesmith_status probe_second_derivatives(wavesmith *w, double step, derivative_probe *probe);
 
 #endif

@@ -33,6 +33,7 @@ bool ws_load_derivatives(ws_operation *operation, ws_tangent *tangent, ws_error 
 bool ws_request_options(ws_operation *operation, ws_error *error);
 /* Once the options are complete. */
 bool ws_request_portion(ws_operation *operation, ws_error *error);
+bool ws_request_bound_changes(ws_operation *operation, ws_error *error);
 bool ws_request_changes(ws_operation *operation, ws_error *error);
 /* Gives a problem with no sampling of its own that of the data. */
 bool ws_request_observed(ws_operation *operation, ws_error *error);

@@ -69,8 +69,7 @@ static ws_array held_part(const ws_portion *portion, const ws_array *values) {
     return fits ? ws_planes_of(portion, values, 0, portion->held) : *values;
 }
 
-bool ws_request_changes(ws_operation *operation, ws_error *error) {
-    const ws_operation_keys *keys = operation->keys;
+bool ws_request_bound_changes(ws_operation *operation, ws_error *error) {
     for (ws_bound_array *bound = operation->w->changes; bound; bound = bound->next) {
         int unknown;
         if (!find_unknown(operation, ws_str_of(bound->name), "a change", &unknown, error)) return false;
@@ -79,6 +78,12 @@ bool ws_request_changes(ws_operation *operation, ws_error *error) {
         operation->changes.of[unknown] =
             unknown == WS_WAVELETS ? values : held_part(&operation->portion, &values);
     }
+    return true;
+}
+
+bool ws_request_changes(ws_operation *operation, ws_error *error) {
+    const ws_operation_keys *keys = operation->keys;
+    if (!ws_request_bound_changes(operation, error)) return false;
     for (int unknown = 0; unknown < WS_WAVELETS; unknown++)
         if (keys->changed.has[unknown] && !ws_fetch_input(&operation->portion, &keys->changes[unknown],
                                                           &operation->changes.of[unknown], error))

@@ -1,19 +1,24 @@
-/* A gradient in two calls: a run that keeps its tapes, and the product of cotangents with its Jacobian. */
+/* The calls of automatic differentiation: a run that keeps its tapes, and products with its derivatives. */
 #include "dsl/api/operations/operation.h"
 #include "runtime/io/io.h"
 #include "runtime/system/text/spelling.h"
 
 #include <string.h>
 
-static bool load(wavesmith *w, ws_error *error) {
+/* With `changes`, it also lends those that are bound. */
+static bool load(wavesmith *w, ws_variation *changes, ws_error *error) {
     ws_context *context = w->context;
     ws_operation operation = {
         w, context, context->keys, &w->settings, WS_OPERATION_GRADIENT, .observer = ws_observer_of(w)};
-    if (!ws_request_options(&operation, error)) return false;
+    bool ok = ws_request_options(&operation, error);
     operation.options.traces_only = false;
     operation.options.keeps_tapes = operation.options.on_device = true;
     operation.portion = ws_whole_portion(&context->problem);
-    return ws_load_derivatives(&operation, NULL, error);
+    ok = ok && (!changes || ws_request_bound_changes(&operation, error)) &&
+         ws_load_derivatives(&operation, NULL, error);
+    if (changes) *changes = operation.changes;
+    ws_arena_free(&operation.arena);
+    return ok;
 }
 
 static bool begin(wavesmith *w) {
@@ -41,7 +46,7 @@ wavesmith_status wavesmith_run_with_tape(wavesmith *w, size_t *tape) {
     /* A gradient's plan gives no more than traces and final fields. What it refuses, a run may still do. */
     bool is_plain = w->settings.out || w->watcher.call || context->problem.snapshots.count ||
                     ws_has_aperture(&context->problem);
-    if (is_plain || !load(w, &w->error))
+    if (is_plain || !load(w, NULL, &w->error))
         return is_plain || w->error.status == WS_BAD_INPUT ? wavesmith_run(w) : ws_end_call(w, false);
     ws_derivatives *derivatives = context->keys->derivatives;
     const ws_plan *plan = ws_plan_of_derivatives(derivatives);
@@ -126,7 +131,9 @@ static bool keep_gradient(wavesmith *w, const ws_variation *gradient) {
     return !results->arena.failed || ws_out_of_memory(&w->error);
 }
 
-static bool apply(wavesmith *w, const char *const *names, const wavesmith_array *cotangents, int count) {
+/* With `changes`, it gives the derivative of the gradient along them. */
+static bool apply(wavesmith *w, const ws_variation *changes, const char *const *names,
+                  const wavesmith_array *cotangents, int count) {
     const ws_problem *problem = &w->context->problem;
     ws_arena *arena = &w->context->results.arena;
     int outputs = problem->record_count + problem->final_count;
@@ -145,7 +152,10 @@ static bool apply(wavesmith *w, const char *const *names, const wavesmith_array 
             list.is_given[k] || ws_array_create(&list.all[k], zeros.rank, zeros.shape, zeros.type, &w->error);
     }
     ws_variation gradient;
-    ok = ok && ws_apply_vjp(w->context->keys->derivatives, cotangents_of_shot, &list, &gradient, &w->error) &&
+    ws_derivatives *d = w->context->keys->derivatives;
+    ok = ok &&
+         (changes ? ws_apply_hvp(d, changes, cotangents_of_shot, &list, &gradient, &w->error)
+                  : ws_apply_vjp(d, cotangents_of_shot, &list, &gradient, &w->error)) &&
          keep_gradient(w, &gradient);
     for (int k = 0; k < outputs; k++) ws_array_free(&list.all[k]);
     return ok;
@@ -153,6 +163,27 @@ static bool apply(wavesmith *w, const char *const *names, const wavesmith_array 
 
 wavesmith_status wavesmith_vjp(wavesmith *w, size_t tape, const char *const *names,
                                const wavesmith_array *cotangents, int count) {
-    return ws_end_call(w, begin(w) && (holds(w, tape) || load(w, &w->error)) &&
-                              finish(w, apply(w, names, cotangents, count)));
+    return ws_end_call(w, begin(w) && (holds(w, tape) || load(w, NULL, &w->error)) &&
+                              finish(w, apply(w, NULL, names, cotangents, count)));
+}
+
+wavesmith_status wavesmith_hvp(wavesmith *w, const char *const *names, const wavesmith_array *cotangents,
+                               int count) {
+    ws_variation changes;
+    return ws_end_call(w, begin(w) && load(w, &changes, &w->error) &&
+                              finish(w, apply(w, &changes, names, cotangents, count)));
+}
+
+wavesmith_status wavesmith_jvp(wavesmith *w) {
+    ws_context *context = w->context;
+    ws_variation changes;
+    if (!begin(w) || !load(w, &changes, &w->error)) return ws_end_call(w, false);
+    ws_derivatives *derivatives = context->keys->derivatives;
+    ws_problem problem = context->problem;
+    ws_sink sink = {0};
+    problem.snapshots.count = 0;
+    return ws_end_call(w, finish(w, ws_results_collect(&context->results, &problem,
+                                                       ws_plan_report(ws_plan_of_derivatives(derivatives)),
+                                                       &sink, &w->error) &&
+                                        ws_apply_jvp(derivatives, &changes, &sink, &w->error)));
 }

@@ -112,7 +112,7 @@ class Handle:
             raise MemoryError
         self.close = weakref.finalize(self, library.wavesmith_destroy, self.address)
         self.close.atexit = False  # a daemon thread may still be in a call
-        self._bound: dict[str, dict[str, Dense]] = {"bind": {}, "bind_observed": {}}
+        self._bound: dict[str, dict[str, Dense]] = {"bind": {}, "bind_observed": {}, "bind_change": {}}
         self._stream: int | None = 0
         self._busy = threading.Lock()
         self._warnings: list[str] = []
@@ -178,16 +178,16 @@ class Handle:
     def set(self, setting: str, value: object) -> None:
         self.call("set", encode(setting), None if value is None else encode(value))
 
-    def bind(self, inputs: Mapping[str, Dense], observed: Mapping[str, Dense]) -> None:
+    def bind(self, inputs: Mapping[str, Dense], observed: Mapping[str, Dense], changes: Mapping[str, Dense]) -> None:
         """Makes these the only bound arrays."""
-        every = (*inputs.values(), *observed.values())
+        every = (*inputs.values(), *observed.values(), *changes.values())
         streams = {values.stream for values in every if isinstance(values, OnGpu)} - {None}
         if len(streams) > 1:
             raise InputError("the arrays on the GPU belong to different streams; use one")
         if (stream := streams.pop() if streams else 0) != self._stream:
             self.ask("set_stream", stream)
             self._stream = stream
-        for call, arrays in ("bind", inputs), ("bind_observed", observed):
+        for call, arrays in ("bind", inputs), ("bind_observed", observed), ("bind_change", changes):
             bound = self._bound[call]
             for name in bound.keys() - arrays.keys():
                 self.call(call, encode(name), None)

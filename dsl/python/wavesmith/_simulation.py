@@ -166,11 +166,16 @@ class Simulation:
             raise InputError(f"{name} returns no simulation; end it with return simulation {{ ... }}")
         return self
 
-    def _bind(self, arrays: Mapping[str, object], observed: Mapping[str, Dense] | None = None) -> None:
+    def _bind(
+        self,
+        arrays: Mapping[str, object],
+        observed: Mapping[str, Dense] | None = None,
+        changes: Mapping[str, Dense] | None = None,
+    ) -> None:
         self._moment = None
         self._handle.ask("rewind")
         merged = self._own | {name: dense(name, values) for name, values in arrays.items()}
-        self._handle.bind(merged, observed or {})
+        self._handle.bind(merged, observed or {}, changes or {})
 
     def plan(self, **arrays: ArrayLike) -> Report:
         """Fixes dt and the layers' tuning anew, from these values. Otherwise the first call does, for good."""

@@ -84,6 +84,39 @@ bool ws_run_forward(ws_derivatives *d, const ws_tangent *tangent, const ws_sink 
     return ok;
 }
 
+bool ws_apply_jvp(ws_derivatives *d, const ws_variation *changes, const ws_sink *sink, ws_error *error) {
+    ws_tangent tangent;
+    return make_tangent(d, d->reverse, changes, &tangent, error) && ws_jvp(d->reverse, &tangent, sink, error);
+}
+
+/* Leaves out the sources that the linearised problem added. */
+static void keep_own_wavelets(const ws_problem *problem, ws_array *wavelets) {
+    ws_array all = *wavelets;
+    wavelets->shape[1] = ws_unknown_shape(problem, 0, WS_WAVELETS).shape[1];
+    for (size_t k = 0, each = wavelets->shape[1] * all.shape[2]; k < ws_array_count(wavelets); k++) {
+        bool is_own = k % each < (size_t)problem->shots[k / each].source_count * all.shape[2];
+        ws_array_set(wavelets, k,
+                     is_own ? ws_array_get(&all, k / each * all.shape[1] * all.shape[2] + k % each) : 0);
+    }
+}
+
+bool ws_apply_hvp(ws_derivatives *d, const ws_variation *changes, ws_cotangent_source *source, void *context,
+                  ws_variation *product, ws_error *error) {
+    ws_tangent tangent;
+    ws_plan *own = d->reverse, *linearised = make_tangent(d, own, changes, &tangent, error)
+                                                 ? ws_load_jvp_reverse(own, &tangent, error)
+                                                 : NULL;
+    if (!linearised) return false;
+    d->reverse = linearised;
+    bool ok = ws_apply_vjp(d, source, context, product, error);
+    d->reverse = own;
+    if (ok && product->of[WS_WAVELETS].data) keep_own_wavelets(&d->problem, &product->of[WS_WAVELETS]);
+    for (ws_array *values = product->of; ok && values < product->of + WS_UNKNOWN_COUNT; values++)
+        for (size_t k = 0, count = values->data ? ws_array_count(values) : 0; k < count; k++)
+            ws_array_set(values, k, ws_array_get(values, k) / tangent.scale);
+    return ok;
+}
+
 /* Traces that a sink has taken, and what is to be done with them. */
 typedef struct {
     const ws_derivatives *d;

@@ -45,6 +45,12 @@ void ws_drop_tapes(ws_derivatives *derivatives);
 /* On those tapes, or else on new ones. */
 bool ws_apply_vjp(ws_derivatives *derivatives, ws_cotangent_source *source, void *context,
                   ws_variation *gradient, ws_error *error);
+/* As ws_run_forward, in one process. */
+bool ws_apply_jvp(ws_derivatives *derivatives, const ws_variation *changes, const ws_sink *sink,
+                  ws_error *error);
+/* The derivative of ws_apply_vjp's gradient along the changes, with the cotangents held fixed. */
+bool ws_apply_hvp(ws_derivatives *derivatives, const ws_variation *changes, ws_cotangent_source *source,
+                  void *context, ws_variation *product, ws_error *error);
 /* J' W J times the changes, where J is the traces' derivative, and W that of the objective's by the traces,
  * which must be linear. */
 bool ws_gauss_newton(ws_derivatives *derivatives, const ws_objective *quadratic, const ws_variation *changes,

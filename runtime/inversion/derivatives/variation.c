@@ -22,7 +22,8 @@ bool ws_check_changes(const ws_problem *problem, const ws_portion *portion, int 
         if (!given->data) continue;
         any = true;
         ws_array wanted = ws_unknown_shape(problem, samples, unknown);
-        ws_array held = unknown == WS_WAVELETS ? wanted : ws_held_shape(portion);
+        ws_array held =
+            unknown == WS_WAVELETS || wanted.rank > portion->grid.rank ? wanted : ws_held_shape(portion);
         ws_path name = ws_unknown_name(problem->equations, unknown);
         if (given->rank != wanted.rank ||
             memcmp(given->shape, held.shape, (size_t)wanted.rank * sizeof(size_t)) != 0)

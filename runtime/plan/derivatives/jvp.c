@@ -12,8 +12,8 @@ typedef struct ws_jvp_plan {
     ws_unknowns changed;
     double sample;
     ws_arena arena;
-    ws_plan *plan;
-    ws_tangent tangent; /* of the call under way */
+    ws_plan *plan, *reverse; /* the second is for gradients */
+    ws_tangent tangent;      /* of the call under way */
     const ws_sink *sink;
 } ws_jvp_plan;
 
@@ -81,6 +81,7 @@ static void add_inputs(ws_jvp_plan *jvp) {
         inputs[count + index] =
             (ws_input){.place = inputs[index].place, .is_left_out = inputs[index].is_left_out};
         if (!jvp->changed.has[unknown]) continue;
+        inputs[count + index].by_shot = inputs[index].by_shot;
         inputs[count + index].fetch = fetch_change;
         inputs[count + index].fetch_planes = fetch_change_planes;
         inputs[count + index].context = new_part(jvp, unknown, 0, 0);
@@ -174,22 +175,25 @@ static bool describe(ws_jvp_plan *jvp, ws_error *error) {
 
 void ws_free_jvp(ws_jvp_plan *jvp) {
     if (!jvp) return;
+    if (jvp->reverse) jvp->reverse->earth = NULL;
+    ws_plan_free(jvp->reverse);
     ws_plan_free(jvp->plan);
     ws_linearised_free(&jvp->linearised);
     ws_arena_free(&jvp->arena);
     free(jvp);
 }
 
-ws_plan *ws_prepare_jvp(ws_plan *plan, const ws_tangent *tangent, ws_error *error) {
+/* Gives the plan the linearised problem for such a tangent, unless it has that. */
+static bool linearise(ws_plan *plan, const ws_tangent *tangent, ws_error *error) {
     const ws_problem *problem = plan->compilation->problem;
     ws_unknowns changed;
     for (int unknown = 0; unknown < WS_UNKNOWN_COUNT; unknown++)
         changed.has[unknown] = tangent->changes->of[unknown].data;
-    if (plan->jvp && plan->jvp->plan && memcmp(&changed, &plan->jvp->changed, sizeof changed) == 0)
-        return plan->jvp->plan;
-    ws_free_jvp(plan->jvp);
-    ws_jvp_plan *jvp = plan->jvp = calloc(1, sizeof *jvp);
-    if (!jvp) return (void)ws_out_of_memory(error), NULL;
+    ws_jvp_plan *jvp = plan->jvp;
+    if (jvp && (jvp->plan || jvp->reverse) && memcmp(&changed, &jvp->changed, sizeof changed) == 0)
+        return jvp->tangent = *tangent, true;
+    ws_free_jvp(jvp);
+    if (!(jvp = plan->jvp = calloc(1, sizeof *jvp))) return ws_out_of_memory(error);
     jvp->original = problem;
     jvp->earth = plan->earth;
     jvp->problem = *problem;
@@ -197,11 +201,33 @@ ws_plan *ws_prepare_jvp(ws_plan *plan, const ws_tangent *tangent, ws_error *erro
     jvp->sample = plan->report.sample;
     jvp->tangent = *tangent;
     ws_fix_discretisation(plan, &jvp->problem);
+    return describe(jvp, error);
+}
+
+static ws_plan *plan_linearised(ws_plan *plan, const ws_gradient_options *gradient, ws_error *error) {
     ws_settings settings = plan->wrapper.context ? plan->wrapper.settings : plan->settings;
-    settings.gradient = NULL;
+    settings.gradient = gradient;
     settings.without_kernels = false;
+    settings.takes_shot_models = true;
     settings.limits = ws_limits_of(plan);
-    return jvp->plan = describe(jvp, error) ? ws_plan_create(&jvp->problem, &settings, error) : NULL;
+    return ws_plan_create(&plan->jvp->problem, &settings, error);
+}
+
+ws_plan *ws_prepare_jvp(ws_plan *plan, const ws_tangent *tangent, ws_error *error) {
+    if (!linearise(plan, tangent, error)) return NULL;
+    return plan->jvp->plan ? plan->jvp->plan : (plan->jvp->plan = plan_linearised(plan, NULL, error));
+}
+
+ws_plan *ws_load_jvp_reverse(ws_plan *plan, const ws_tangent *tangent, ws_error *error) {
+    if (!linearise(plan, tangent, error)) return NULL;
+    ws_jvp_plan *jvp = plan->jvp;
+    if (jvp->reverse) return ws_plan_reload(jvp->reverse, error) ? jvp->reverse : NULL;
+    ws_gradient_options options = plan->gradient;
+    options.on_device = false;
+    jvp->reverse = plan_linearised(plan, &options, error);
+    /* Its problem is on the earth's rows already, but its results must still leave them. */
+    if (jvp->reverse) jvp->reverse->earth = plan->earth;
+    return jvp->reverse;
 }
 
 static bool take(void *context, ws_result_id id, const ws_array *values, ws_error *error) {
@@ -226,7 +252,6 @@ static bool shot_done(void *jvp, int shot, ws_error *error) {
 bool ws_jvp(ws_plan *plan, const ws_tangent *tangent, const ws_sink *sink, ws_error *error) {
     if (!ws_prepare_jvp(plan, tangent, error)) return false;
     ws_jvp_plan *jvp = plan->jvp;
-    jvp->tangent = *tangent;
     ws_earth_sink on_grid;
     jvp->sink = ws_sink_on_grid(plan->earth, sink, &on_grid);
     ws_sink own = {sink->kinds & WS_TAKES_ARRAYS, sink->takes_parts, .wants_shot = wants_shot, .take = take,

@@ -305,11 +305,12 @@ bool ws_scan_at_step(const ws_scan *scan, bool reports, ws_limits *limits, ws_er
 bool ws_check_stable(const ws_compilation *c, const ws_limits *limits, double dt, ws_error *error) {
     if (!(limits->stable_dt > 0) || dt <= limits->stable_dt * (1 + 1e-7)) return true;
     bool varies = ws_model_varies(c);
-    return ws_input_error(
-        error, c->problem->time.place,
-        "dt = %g s is unstable: at order %d the limit for this model is %.5g s%s%s. Use a "
-        "smaller step%s",
-        dt, c->program->scheme.order, limits->stable_dt, varies ? ", set by " : "",
-        varies ? ws_describe_node(c, limits->stiffest).text : "",
-        c->symbol && ws_symbol_reads_dt(c->symbol) ? "" : ", or leave dt out to have one chosen");
+    ws_error_set(error, WS_BAD_INPUT, c->problem->time.place,
+                 "dt = %g s is unstable: at order %d the limit for this model is %.5g s%s%s. Use a "
+                 "smaller step%s",
+                 dt, c->program->scheme.order, limits->stable_dt, varies ? ", set by " : "",
+                 varies ? ws_describe_node(c, limits->stiffest).text : "",
+                 c->symbol && ws_symbol_reads_dt(c->symbol) ? "" : ", or leave dt out to have one chosen");
+    error->needs_shorter_step = true;
+    return false;
 }

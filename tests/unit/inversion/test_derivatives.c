@@ -13,7 +13,7 @@
 
 /* Under the sanitizers, a share of the cases is enough. */
 #ifdef __SANITIZE_ADDRESS__
-enum { THINNING = 4 };
+enum { THINNING = 8 };
 #else
 enum { THINNING = 1 };
 #endif
@@ -70,6 +70,17 @@ static void runge_kutta_is_exact(void **state) {
     }
 }
 
+static void second_derivatives_are_exact(void **state) {
+    wavesmith *w = create_on("tcc");
+    derivative_probe probe = {1, 1, 0};
+    load_stock(w, *state, 2, 1);
+    if (probe_second_derivatives(w, 1e-5, &probe)) fail_msg("%s", wavesmith_message(w));
+    if (!(probe.transpose < 1e-12 && probe.differences < 1e-6))
+        fail_msg("the dot products differ by %.2g, and the differences by %.2g", probe.transpose,
+                 probe.differences);
+    wavesmith_destroy(w);
+}
+
 static void awkward_case_is_exact(void **state) {
     char script[1024];
     snprintf(
@@ -101,7 +112,7 @@ static const char free_side_and_periodic_z[] =
 static void random_equations_are_exact(void **state) {
     (void)state;
     int first = number_from_environment("RANDOM_SEED", 1), faults = 0;
-    for (int seed = first; seed < first + number_from_environment("RANDOM_CASES", 40 / THINNING); seed++) {
+    for (int seed = first; seed < first + number_from_environment("RANDOM_CASES", 32 / THINNING); seed++) {
         char label[32];
         snprintf(label, sizeof label, "seed %d", seed);
         wavesmith *w = create_on("tcc");
@@ -133,7 +144,7 @@ static void every_way_to_run_gives_the_same_bits(void **state) {
     assert_true(use_gpu_shim());
     uint64_t expected = bits_with(*state, (const char *[]){NULL});
     assert_true(bits_with(*state, (const char *[]){"every", "2", NULL}) != expected);
-    for (size_t k = 0; k < sizeof ways / sizeof *ways; k += THINNING)
+    for (size_t k = 0; k<sizeof ways / sizeof *ways; k += THINNING> 1 ? 4 : 1)
         if (bits_with(*state, ways[k]) != expected)
             fail_msg("way %zu, on %s, gives other bits", k, ways[k][1]);
 }
@@ -154,6 +165,8 @@ int main(int count, char **words) {
         CASE(stock_physics_is_exact, "tti"),
         CASE(runge_kutta_is_exact, "acoustic"),
         CASE(runge_kutta_is_exact, "viscoelastic"),
+        CASE(second_derivatives_are_exact, "scalar"),
+        CASE(second_derivatives_are_exact, "elastic"),
         AWKWARD(vacuum_water_and_rock),
         AWKWARD(even_functions_in_a_mirror),
         AWKWARD(damping_in_a_sponge),

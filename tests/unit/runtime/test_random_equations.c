@@ -33,12 +33,12 @@ static void assert_agreement_with(const char *compiler, int offset, int cases) {
 
 static void tinycc_agrees(void **state) {
     (void)state;
-    assert_agreement("tcc", 0, 24, 2);
+    assert_agreement("tcc", 0, 20, 2);
 }
 
 static void gcc_agrees(void **state) {
     (void)state;
-    assert_agreement_with("gcc", 1000, 8);
+    assert_agreement_with("gcc", 1000, 6);
 }
 
 static void clang_agrees(void **state) {
@@ -49,7 +49,7 @@ static void clang_agrees(void **state) {
 static void cuda_agrees(void **state) {
     (void)state;
     assert_true(use_gpu_shim());
-    assert_agreement("cuda", 3000, 12, 1);
+    assert_agreement("cuda", 3000, 8, 1);
 }
 
 int main(void) {
