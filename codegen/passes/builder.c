@@ -128,7 +128,7 @@ void ws_begin_substep(ws_builder *builder, const char *name, bool stepping) {
     memset(substep->solving, 0, sizeof substep->solving);
     substep->name = name;
     substep->stepping = stepping;
-    substep->is_output = false;
+    substep->is_output = substep->is_recorded = false;
     substep->pending_count = substep->normal_count = 0;
 }
 

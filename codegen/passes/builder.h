@@ -26,8 +26,9 @@ typedef struct {
  */
 typedef struct {
     const char *name;
-    bool stepping;  /* layers and surface conditions apply */
-    bool is_output; /* derivatives assume nothing on free sides */
+    bool stepping;    /* layers and surface conditions apply */
+    bool is_output;   /* derivatives assume nothing on free sides */
+    bool is_recorded; /* an output that receivers read */
     bool solving[WS_MAX_FIELDS];
     ws_memo lowered, stored;
     int pending_count, normal_count;
@@ -92,9 +93,9 @@ void ws_plan_domain(ws_builder *builder);
 ws_expr ws_apply_sides(ws_builder *builder, int variable, ws_expr value);
 
 /* stencils.c */
-/* Receivers read the arrays of outputs with a plan's weights, so those are lowered as a plan lowers them. */
+/* Receivers read arrays with a plan's weights, so what they record is lowered as a plan lowers it. */
 static inline bool ws_keeps_units(const ws_builder *builder) {
-    return builder->options->plain && !builder->substep.is_output;
+    return builder->options->plain && !builder->substep.is_recorded;
 }
 /* By what ws_apply_stencil's result is larger than it says: in a plain program the family's first weight over
  * a power of the spacing, and else 1. */

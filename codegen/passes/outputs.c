@@ -136,6 +136,7 @@ ws_output *ws_build_outputs(ws_builder *builder, const ws_quantity *quantities, 
     ws_output *outputs = WS_NEW(&program->arena, ws_output, count);
     ws_begin_substep(builder, whole_grid ? "view" : "observe", false);
     builder->substep.is_output = true;
+    builder->substep.is_recorded = !whole_grid;
     for (int k = 0; outputs && k < count; k++) {
         int first = program->channel_count,
             components = ws_component_count(builder->equations, quantities[k]);

@@ -234,7 +234,9 @@ static void write_group(ws_plain_writer *w, const ws_stage *stage, part *parts, 
     const char *condition = inside_code(w, box, ws_whole_box(w));
     if (!w->run->cuda) ws_put_line(w, "#pragma omp parallel for"), ws_open_loops(w, box);
     if (w->run->cuda && *condition) ws_put_line(w, "if (%s) {", condition);
+    int names = w->names.count, locals = w->locals;
     ws_write_assignments(w, assignments, count);
+    if (!w->run->cuda || *condition) w->names.count = names, w->locals = locals;
     if (!w->run->cuda) ws_close_loops(w);
     if (w->run->cuda && *condition) ws_put_line(w, "}");
 }

@@ -51,8 +51,7 @@ static bool may_be_macro(const char *name) {
 const char *ws_new_name(ws_plain_writer *w, const char *wanted) {
     const char *stem = may_be_macro(wanted) || is_reserved(wanted) ? ws_words(w, "%s_", wanted) : wanted,
                *name = stem;
-    const char *joint = *stem && strchr("0123456789", stem[strlen(stem) - 1]) ? "_" : "";
-    for (int k = 2; !w->arena.failed && is_taken(w, name); k++) name = ws_words(w, "%s%s%d", stem, joint, k);
+    for (int k = 2; !w->arena.failed && is_taken(w, name); k++) name = ws_words(w, "%s_%d", stem, k);
     WS_APPEND(&w->names, name);
     return name;
 }

@@ -129,6 +129,12 @@ static const char *call_code(block *b, const ws_node *node) {
                     is_single(b->w) ? "f" : "", arguments);
 }
 
+/* 6 for a factor of 1/6, which has no short decimal; and else 0. */
+static int divisor_of(const ws_node *factor) {
+    double whole = factor->op == WS_CONSTANT && factor->value > 1e-3 ? round(1 / factor->value) : 0;
+    return whole > 2 && fabs(whole * factor->value - 1) < 1e-15 && 1000 % (int)whole ? (int)whole : 0;
+}
+
 /* In brackets, unless it binds at least that tightly. */
 static const char *spell(block *b, ws_expr e, int binding) {
     ws_plain_writer *w = b->w;
@@ -144,6 +150,10 @@ static const char *spell(block *b, ws_expr e, int binding) {
     case WS_MUL:
     case WS_DIV: {
         own = node->op == WS_ADD || node->op == WS_SUB ? SUM : PRODUCT;
+        if (node->op == WS_MUL && divisor_of(&w->graph->nodes[first])) {
+            code = ws_words(w, "%s / %d", code_of(b, second, PRODUCT), divisor_of(&w->graph->nodes[first]));
+            break;
+        }
         bool chains = node->op == WS_MUL && w->graph->nodes[second].op == WS_MUL;
         code = ws_words(w, "%s %s %s", code_of(b, first, own), ws_op_name(node->op),
                         code_of(b, second, own + !chains));

@@ -11,6 +11,8 @@ from driver import BACKEND, PROGRAM, ROOT, names
 from emitted import SURVEY, assert_close, assert_transposed, build_line, build_plain, emit, succeed
 
 ON_GPU = BACKEND == "cuda"
+# The first also uses a second stream, but the shim is slow to compile it.
+SCHEDULE = "stream:steps=2" if ON_GPU else "sweep"
 
 # It takes the driver's calls from the emitted runtime, so that it also runs on the shim.
 CALLER = """
@@ -91,9 +93,7 @@ def test_plain_cuda_and_the_header_on_device_memory(ws, monkeypatch):
         "final_vz"
     ][0]
     script = ws.script(**keys, model={"vp": np.full((41, 31), 1800.0), "rho": np.full((41, 31), 900.0)})
-    fast = emit(
-        ws, script, "--target", "cuda", "--prefix", "wave", *["--schedule", "sweep"] * (not ON_GPU), name="fast"
-    )
+    fast = emit(ws, script, "--target", "cuda", "--prefix", "wave", "--schedule", SCHEDULE, name="fast")
     np.stack([vp, rho, pressure]).tofile(fast / "given.bin")
 
     if not ON_GPU:

@@ -64,6 +64,7 @@ end)"""
 LAYERED = np.where(np.add.outer(np.arange(41) // 9, np.arange(31)) < 12, 0, 1)
 CASES = {
     "survey": SURVEY,
+    "derivatives in outputs": {"record": names("exz", "div"), "snapshots": {"fields": names("curl"), "every": 0.07}},
     "function with a jump": {"model": {**ROCK, "vp": "function(x, z) return z + x / 9 < 180 and 3000 or 4000 end"}},
     "contacts": {
         "model": {"vp": 1500.0 + 1500 * LAYERED, "vs": 1700.0 * LAYERED, "rho": 2000},
