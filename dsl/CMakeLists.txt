@@ -3,6 +3,8 @@ wavesmith_layer(dsl/lua USES dsl/builder HEADERS interpreter.h)
 wavesmith_layer(dsl/api USES dsl/lua runtime/inversion runtime/workbench)
 
 find_path(LUA_INCLUDE_DIR lua.h PATH_SUFFIXES lua5.4 REQUIRED)
+find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
+target_include_directories(ws_api SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
 target_include_directories(ws_builder PUBLIC include)
 target_include_directories(ws_lua SYSTEM PRIVATE ${LUA_INCLUDE_DIR})
 wavesmith_link(ws_lua lua5.4)

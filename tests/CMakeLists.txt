@@ -1,4 +1,4 @@
-find_program(WAVESMITH_PYTHON python3 REQUIRED DOC "A Python with numpy, scipy, pytest, segyio and obspy")
+find_program(WAVESMITH_PYTHON python3 REQUIRED DOC "A Python with numpy, cffi, scipy, pytest, segyio and obspy")
 set(environment WAVESMITH_CACHE=${PROJECT_BINARY_DIR}/cache)
 
 add_subdirectory(fuzz)

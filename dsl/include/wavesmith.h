@@ -177,6 +177,10 @@ void wavesmith_condition(wavesmith_problem *p, wavesmith_expr holds, const char 
  * field may have a first axis of shots, for wavesmith_run and for a gradient in two calls. */
 wavesmith_status wavesmith_bind(wavesmith *w, const char *name, const wavesmith_array *values);
 
+/* Describes the memory of a DLPack tensor, with no copy. It gives NULL, or why the library cannot read it. */
+struct DLManagedTensor;
+const char *wavesmith_from_dlpack(const struct DLManagedTensor *tensor, wavesmith_array *values);
+
 /* The CUstream or cudaStream_t that orders the caller's work on CUDA memory; at first NULL, the default
  * stream. A call reads such memory after all that is on the stream, and has finished with it when it returns.
  */

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._errors import InputError
+from ._library import TYPES, ffi, library, new, shape_of, text
 
 _LEGACY_STREAM, _PER_THREAD_STREAM = 1, 2
+_DLPACK_GPUS = (2, 13)  # CUDA, and CUDA's managed memory
+_open_capsule = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
 
 
 @dataclass(frozen=True)
@@ -21,7 +27,13 @@ class OnGpu:
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
     stream: int | None
-    owner: object
+    owner: Any
+    capsule: object = None  # if it came by DLPack
+
+    def await_on(self, stream: int) -> None:
+        """By DLPack, it is the producer that makes the reader's stream wait."""
+        if self.capsule is not None:
+            self.owner.__dlpack__(stream=stream or _LEGACY_STREAM)
 
     @property
     def ndim(self) -> int:
@@ -46,8 +58,42 @@ def _from_cuda_interface(name: str, values: Any) -> OnGpu:
     return OnGpu(interface["data"][0], dtype, shape, stream, values)
 
 
+def _from_dlpack(name: str, values: Any) -> Dense:
+    try:
+        if values.__dlpack_device__()[0] not in _DLPACK_GPUS:
+            return np.asarray(values) if hasattr(values, "__array__") else np.from_dlpack(values)
+        capsule = values.__dlpack__(stream=_LEGACY_STREAM)
+    except (BufferError, RuntimeError, TypeError) as error:
+        raise InputError(f"{name} cannot be read: {error}") from error
+    array = new("array")
+    if fault := library.wavesmith_from_dlpack(ffi.cast("void *", _open_capsule(capsule, b"dltensor")), array):
+        raise InputError(f"{name} is on a GPU, so {text(fault)}")
+    return OnGpu(int(ffi.cast("uintptr_t", array.data)), TYPES[array.type], shape_of(array), None, values, capsule)
+
+
+def describe(values: Dense) -> dict[str, Any]:
+    """The members of a wavesmith_array. The caller keeps the values alive."""
+    on_gpu = isinstance(values, OnGpu)
+    return {
+        "data": ffi.cast("void *", values.address if isinstance(values, OnGpu) else values.ctypes.data),
+        "type": TYPES.index(values.dtype),
+        "rank": values.ndim,
+        "shape": values.shape[: library.WAVESMITH_MAX_RANK],
+        "memory": library.WAVESMITH_CUDA if on_gpu else library.WAVESMITH_HOST,
+    }
+
+
+def is_array(value: Any) -> bool:
+    """Whether it has axes."""
+    if isinstance(value, (list, tuple)) or hasattr(value, "__cuda_array_interface__"):
+        return True
+    return bool(getattr(value, "ndim", 1) if hasattr(value, "__dlpack__") else np.ndim(value))
+
+
 def dense(name: str, values: Any) -> Dense:
     """The same memory if the library can read it, else a copy that it can."""
+    if hasattr(values, "__dlpack__") and not isinstance(values, np.ndarray):
+        values = _from_dlpack(name, values)
     if isinstance(values, OnGpu):
         return values
     if hasattr(values, "__cuda_array_interface__"):

@@ -5,7 +5,6 @@ For results F(m): _Forward is J v, _Reverse is J'w, and _Second is the derivativ
 
 from __future__ import annotations
 
-import ctypes
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -15,10 +14,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import _library
-from ._arrays import dense
+from ._arrays import dense, describe
 from ._errors import InputError
 from ._handle import Handle, encode
+from ._library import ffi, texts
 from ._simulation import POINTS, Simulation
 from ._tensors import copy_of, gpu_for, lend, lend_all, share_allocator, take
 
@@ -63,11 +62,8 @@ class _Call:
             {name: dense(name, lend(value, gpu)) for name, value in pairs if value is not None and value.numel()}
             for pairs in (zip(self.names, changes, strict=False), zip(self.outputs, seeds, strict=False))
         )
-        cotangents = (
-            (ctypes.c_char_p * len(seeded))(*map(encode, seeded)),
-            (_library.Array * len(seeded))(*map(_library.Array.lend, seeded.values())),
-            len(seeded),
-        )
+        names, _kept = texts(list(map(encode, seeded)))
+        cotangents = names, ffi.new("wavesmith_array[]", list(map(describe, seeded.values()))), len(seeded)
         arguments = {"jvp": (), "vjp": (self.tape.number if self.tape else 0, *cotangents), "hvp": cotangents}[how]
         with simulation._handle as handle:
             simulation._bind(arrays, changes=changed)
@@ -152,7 +148,7 @@ class _Run(_Function):
 
     @staticmethod
     def forward(call: _Call, *tensors: Tensor) -> Any:
-        simulation, gpu, tape = call.simulation, gpu_for(call.simulation, tensors), ctypes.c_size_t()
+        simulation, gpu, tape = call.simulation, gpu_for(call.simulation, tensors), ffi.new("size_t *")
         inputs: dict[str, Any] = call.fixed | dict(zip(call.names, tensors, strict=True))
         if call.wanted:
             inputs = {name: copy_of(values) for name, values in (simulation._own | inputs).items()}
@@ -164,7 +160,7 @@ class _Run(_Function):
                 handle.set("by", ",".join(call.wanted))
 
             def step() -> None:
-                return handle.work("run_with_tape", ctypes.byref(tape)) if call.wanted else handle.run()
+                return handle.work("run_with_tape", tape) if call.wanted else handle.run()
 
             try:
                 step()
@@ -174,7 +170,7 @@ class _Run(_Function):
                 step()
             outputs = [name for name in handle.result_names() if name not in POINTS]
             results = [_output(handle, name, gpu, tensors) for name in outputs]
-        kept = _Tape(simulation._handle, tape.value) if tape.value else None
+        kept = _Tape(simulation._handle, tape[0]) if tape[0] else None
         samples = simulation.report.samples
         if "wavelets" in call.names and (shape := inputs["wavelets"].shape)[2] != samples:
             raise InputError(f"the wavelets have {shape[2]} samples, but the traces {samples}")

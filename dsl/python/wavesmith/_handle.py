@@ -23,10 +23,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _library
-from ._arrays import Dense, OnGpu
+from ._arrays import Dense, OnGpu, describe
 from ._errors import InputError, InputWarning, RunError
-from ._library import library
+from ._library import ffi, library, new, text, view_of
 
 # The name of a script that the package wrote. Its lines mean nothing to the user.
 GENERATED = "(python)"
@@ -81,8 +80,8 @@ os.register_at_fork(after_in_child=_worker.cache_clear)
 atexit.register(library.wavesmith_stop_compiling)
 
 
-def _text(message: bytes) -> str:
-    return re.sub(rf"^{re.escape(GENERATED)}(:\d+)?: ", "", message.decode(errors="replace"))
+def _text(message: Any) -> str:
+    return re.sub(rf"^{re.escape(GENERATED)}(:\d+)?: ", "", text(message))
 
 
 def _frames_to_caller() -> int:
@@ -97,10 +96,10 @@ def encode(value: object) -> bytes:
     """A setting, an option or a path, as the library reads it."""
     if isinstance(value, (bool, np.bool_)):
         return b"true" if value else b"false"
-    text = os.fsencode(value if isinstance(value, os.PathLike) else str(value))
-    if b"\0" in text:
+    encoded = os.fsencode(value if isinstance(value, os.PathLike) else str(value))
+    if b"\0" in encoded:
         raise InputError(f"{value!r} holds a null character")
-    return text
+    return encoded
 
 
 class Handle:
@@ -113,16 +112,17 @@ class Handle:
         self.close = weakref.finalize(self, library.wavesmith_destroy, self.address)
         self.close.atexit = False  # a daemon thread may still be in a call
         self._bound: dict[str, dict[str, Dense]] = {"bind": {}, "bind_observed": {}, "bind_change": {}}
-        self._stream: int | None = 0
+        self._stream = 0
         self._busy = threading.Lock()
         self._warnings: list[str] = []
         self._runs_briefly = self._warned = False
         pending = self._warnings  # so that the callbacks do not keep the handle alive
-        self._callbacks = _library.Callbacks(
-            _library.Listener(lambda _, message: logging.getLogger("wavesmith").info(_text(message))),
-            _library.Listener(lambda _, message: pending.append(_text(message))),
-        )
-        self.ask("set_callbacks", self._callbacks)
+        listener = ffi.callback("void(void *, const char *)")
+        self._callbacks = {
+            "note": listener(lambda _, message: logging.getLogger("wavesmith").info(_text(message))),
+            "warning": listener(lambda _, message: pending.append(_text(message))),
+        }
+        self.ask("set_callbacks", new("callbacks", **self._callbacks))
 
     def __enter__(self) -> Handle:
         if not self._busy.acquire(blocking=False):
@@ -133,10 +133,10 @@ class Handle:
         self._busy.release()
 
     def ask(self, name: str, *arguments: Any) -> Any:
-        """Makes a call of the library, and does not check its result."""
+        """Makes a call of the library, and does not check its result. None is a null pointer."""
         if not self.close.alive:
             raise InputError("the simulation is closed")
-        return getattr(library, f"wavesmith_{name}")(self.address, *arguments)
+        return getattr(library, f"wavesmith_{name}")(self.address, *[ffi.NULL if a is None else a for a in arguments])
 
     def call(self, name: str, *arguments: Any) -> None:
         if _IMPORTED_AFTER_FORK:
@@ -173,36 +173,38 @@ class Handle:
         while self._warnings:
             warnings.warn(self._warnings.pop(0), InputWarning, stacklevel=_frames_to_caller())
         if status:
-            raise (InputError if status == _library.BAD_INPUT else RunError)(_text(self.ask("message")))
+            raise (InputError if status == library.WAVESMITH_BAD_INPUT else RunError)(_text(self.ask("message")))
 
     def set(self, setting: str, value: object) -> None:
         self.call("set", encode(setting), None if value is None else encode(value))
 
     def bind(self, inputs: Mapping[str, Dense], observed: Mapping[str, Dense], changes: Mapping[str, Dense]) -> None:
         """Makes these the only bound arrays."""
-        every = (*inputs.values(), *observed.values(), *changes.values())
-        streams = {values.stream for values in every if isinstance(values, OnGpu)} - {None}
+        on_gpu = [a for arrays in (inputs, observed, changes) for a in arrays.values() if isinstance(a, OnGpu)]
+        streams = {values.stream for values in on_gpu if values.stream is not None}
         if len(streams) > 1:
             raise InputError("the arrays on the GPU belong to different streams; use one")
         if (stream := streams.pop() if streams else 0) != self._stream:
-            self.ask("set_stream", stream)
+            self.ask("set_stream", ffi.cast("void *", stream))
             self._stream = stream
+        for lent in on_gpu:
+            lent.await_on(stream)
         for call, arrays in ("bind", inputs), ("bind_observed", observed), ("bind_change", changes):
             bound = self._bound[call]
             for name in bound.keys() - arrays.keys():
                 self.call(call, encode(name), None)
                 del bound[name]
             for name, values in arrays.items():
-                self.call(call, encode(name), _library.Array.lend(values))
+                self.call(call, encode(name), new("array", **describe(values)))
                 bound[name] = values
 
     def view_of(self, kind: str, name: bytes) -> NDArray[Any]:
-        array = _library.Array()
+        array = new("array")
         self.call(f"get_{kind}", name, array)
-        return array.view()
+        return view_of(array)
 
     def result_names(self) -> list[str]:
-        return [name.decode() for name in takewhile(bool, (self.ask("result_name", index) for index in count()))]
+        return [text(name) for name in takewhile(bool, (self.ask("result_name", index) for index in count()))]
 
     def result(self, name: str) -> NDArray[Any]:
         return self.view_of("result", name.encode()).copy()

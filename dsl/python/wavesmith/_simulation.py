@@ -9,10 +9,11 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _library, _lua
-from ._arrays import Dense, dense
+from . import _lua
+from ._arrays import Dense, dense, is_array
 from ._errors import InputError
 from ._handle import GENERATED, Handle, encode
+from ._library import ffi, new, text, view, view_of
 
 Arrays = dict[str, NDArray[Any]]
 Loss = Callable[[int, Arrays], tuple[float, Mapping[str, ArrayLike]]]
@@ -72,10 +73,6 @@ class Moment:
         return self._read(self, field)
 
 
-def _on_grid(value: object) -> bool:
-    return isinstance(value, (list, tuple)) or hasattr(value, "__cuda_array_interface__") or np.ndim(value) > 0  # type: ignore[arg-type]
-
-
 def _refuse_unused(names: Iterable[str]) -> None:
     for name in names:
         if name in _UNUSED:
@@ -87,8 +84,8 @@ def _take_arrays(keys: dict[str, Any]) -> dict[str, Dense]:
     arrays: dict[str, Dense] = {}
     for key, prefix in ("model", ""), ("initial", "initial_"):
         if isinstance(given := keys.get(key), Mapping):
-            arrays |= {prefix + name: dense(name, value) for name, value in given.items() if _on_grid(value)}
-            keys[key] = {name: value for name, value in given.items() if not _on_grid(value)}
+            arrays |= {prefix + name: dense(name, value) for name, value in given.items() if is_array(value)}
+            keys[key] = {name: value for name, value in given.items() if not is_array(value)}
     if arrays and isinstance(grid := keys.get("grid"), Mapping) and "nx" not in grid:
         name, first = next(iter(arrays.items()))
         if first.ndim not in _AXES:
@@ -106,14 +103,14 @@ class _LossCallback:
 
     def __call__(self, _: object, shot: int, terms: Any, count: int, share: Any) -> bool:
         try:
-            by_name = {term.name.decode(): term for term in terms[:count]}
-            values = {name: term.values.view().copy() for name, term in by_name.items()}
+            by_name = {text(term.name): term for term in terms[0:count]}
+            values = {name: view_of(term.values).copy() for name, term in by_name.items()}
             share[0], derivatives = self.loss(shot, dict(values))
             for name, derivative in derivatives.items():
                 if name not in values or np.shape(derivative) != values[name].shape:
                     shapes = ", ".join(f"{key} {array.shape}" for key, array in values.items())
                     raise InputError(f"the loss gives a derivative {name} {np.shape(derivative)}, but got {shapes}")
-                _library.view(by_name[name].derivative, np.dtype(float), values[name].shape)[...] = derivative
+                view(by_name[name].derivative, np.dtype(float), values[name].shape)[...] = derivative
         except BaseException as error:
             self.raised = error
         return self.raised is None
@@ -152,7 +149,7 @@ class Simulation:
     def _open(self, script: _Script, settings: dict[str, object], own: dict[str, Dense]) -> Simulation:
         _refuse_unused(settings)
         self._script, self._settings, self._own = script, settings, own
-        name, text, options = script
+        name, source, options = script
         self._handle = Handle()
         self._shots: dict[int | None, Simulation] = {}
         self._moment: Moment | None = None
@@ -161,7 +158,7 @@ class Simulation:
             self._handle.set(setting, value)
         for option, value in options.items():
             self._handle.call("set_option", encode(option), encode(value))
-        self._handle.work("load_text", encode(name), None if text is None else encode(text))
+        self._handle.work("load_text", encode(name), None if source is None else encode(source))
         if not self._handle.ask("has_simulation"):
             raise InputError(f"{name} returns no simulation; end it with return simulation {{ ... }}")
         return self
@@ -192,8 +189,8 @@ class Simulation:
         with self._handle as handle:
             if not (report := handle.ask("get_report")):
                 raise InputError("there is no plan yet; call plan or run first")
-            values = (getattr(report.contents, field.name) for field in dataclasses.fields(Report))
-            plain: list[Any] = [value.decode() if isinstance(value, bytes) else value for value in values]
+            values = (getattr(report, field.name) for field in dataclasses.fields(Report))
+            plain: list[Any] = [text(value) if isinstance(value, ffi.CData) else value for value in values]
         return Report(*plain)
 
     def run(self, **arrays: ArrayLike) -> Arrays:
@@ -210,7 +207,7 @@ class Simulation:
         """Runs one shot at a time, pausing every so many steps and at its end. `results` then has the results."""
         if not 1 <= every < 2**31:
             raise InputError(f"every must be a positive number of steps, not {every}")
-        now, moment = _library.Moment(), None
+        now, moment = new("moment"), None
         while True:
             with self._handle as handle:
                 if moment is None:
@@ -285,7 +282,7 @@ class Simulation:
             self._bind(arrays, observed)
             handle.set("by", ",".join(names))
             try:
-                handle.work("gradient", _library.Loss(callback) if callback else _library.Loss(), None)
+                handle.work("gradient", ffi.callback("wavesmith_loss *", callback) if callback else None, None)
             finally:
                 if callback and callback.raised:
                     raise callback.raised from None
@@ -316,9 +313,9 @@ class Simulation:
             simulation._set("dt", repr(dt))
         return True
 
-    def _outline(self, supplied: Iterable[str]) -> _library.Outline:
+    def _outline(self, supplied: Iterable[str]) -> Any:
         """`supplied` names the arrays that a call will give. Their values are not read."""
-        outline = _library.Outline()
+        outline = new("outline")
         with self._handle as handle:
             self._bind(dict.fromkeys(supplied, [0.0]))
             handle.call("get_outline", outline)

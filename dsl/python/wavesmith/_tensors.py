@@ -11,9 +11,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from . import _library
 from ._arrays import Dense, OnGpu
 from ._handle import Handle
+from ._library import ffi, library, new, shape_of
 from ._simulation import Simulation
 
 _TYPES: dict[Any, np.dtype[Any]] = {torch.float32: np.dtype(np.float32), torch.float64: np.dtype(np.float64)}
@@ -45,37 +45,40 @@ def lend_all(inputs: Mapping[str, object], gpu: torch.device | None) -> dict[str
 
 def copy_of(values: Tensor | Dense) -> object:
     if isinstance(values, OnGpu):
-        values = torch.as_tensor(values.owner, device="cuda")
+        owner = values.owner
+        values = torch.from_dlpack(owner) if values.capsule else torch.as_tensor(owner, device="cuda")
     return values.detach().clone() if isinstance(values, Tensor) else values.copy()
 
 
 def take(handle: Handle, name: str, gpu: torch.device | None) -> Tensor:
     if gpu is None:
         return torch.from_numpy(handle.result(name))
-    values = _library.Array()
+    values = new("array")
     handle.call("find_result", name.encode(), values)
-    tensor = torch.empty(values.shape[: values.rank], dtype=list(_TYPES)[values.type], device=gpu)
-    handle.call("copy_result", name.encode(), tensor.data_ptr(), tensor.nbytes, _library.CUDA)
+    tensor = torch.empty(shape_of(values), dtype=list(_TYPES)[values.type], device=gpu)
+    handle.call(
+        "copy_result", name.encode(), ffi.cast("void *", tensor.data_ptr()), tensor.nbytes, library.WAVESMITH_CUDA
+    )
     return tensor
 
 
-@_library.Allocate
-def _allocate(_: object, gpu: int, size: int) -> int | None:
+@ffi.callback("void *(void *, int, size_t)")
+def _allocate(_: object, gpu: int, size: int) -> Any:
     """The library has streams of its own, so the block must be idle."""
     with suppress(RuntimeError):
         address: int = torch.cuda.caching_allocator_alloc(size, gpu)
         torch.cuda.current_stream(gpu).synchronize()
-        return address
-    return None
+        return ffi.cast("void *", address)
+    return ffi.NULL
 
 
-@_library.Release
-def _release(_: object, address: int) -> None:
-    torch.cuda.caching_allocator_delete(address)
+@ffi.callback("void(void *, void *)")
+def _release(_: object, address: Any) -> None:
+    torch.cuda.caching_allocator_delete(int(ffi.cast("uintptr_t", address)))
 
 
 def share_allocator(handle: Handle, gpu: torch.device | None) -> None:
     if gpu is not None:
         memory = torch.cuda.memory_stats_as_nested_dict(gpu)
         spare = memory["reserved_bytes"]["all"]["current"] - memory["allocated_bytes"]["all"]["current"]
-        handle.ask("set_allocator", _library.Allocator(_allocate, _release, None, spare))
+        handle.ask("set_allocator", new("allocator", allocate=_allocate, release=_release, spare_bytes=spare))

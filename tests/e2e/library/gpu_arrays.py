@@ -41,3 +41,23 @@ class GpuArray:
     def read_into(self, values: NDArray[Any]) -> None:
         call("cuMemcpyDtoHAsync_v2", c_void_p(values.ctypes.data), self.address, c_size_t(values.nbytes), stream)
         call("cuStreamSynchronize", stream)
+
+
+class DlpackArray:
+    """NumPy writes the tensor, whose first members are then pointed at the GPU."""
+
+    def __init__(self, values: NDArray[Any]) -> None:
+        self.values, self.memory = values, GpuArray(values)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return 2, 0
+
+    def __dlpack__(self, **options: int) -> object:
+        self.awaited_on = options["stream"]
+        call("cuStreamSynchronize", stream)
+        capsule = self.values.__dlpack__()
+        get = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, ctypes.c_char_p)(("PyCapsule_GetPointer", ctypes.pythonapi))
+        tensor = get(capsule, b"dltensor")
+        c_void_p.from_address(tensor).value = self.memory.address.value
+        ctypes.c_int.from_address(tensor + ctypes.sizeof(c_void_p)).value = 2
+        return capsule

@@ -13,7 +13,7 @@ if ON_SHIM:
     os.environ["WAVESMITH_NVRTC"] = str(PROGRAM.parent / "shim/libcuda.so.1")
     ctypes.CDLL(os.environ["WAVESMITH_NVRTC"])
 sys.path.insert(0, str(PACKAGE))
-from gpu_arrays import GpuArray, driver  # noqa: E402
+from gpu_arrays import DlpackArray, GpuArray, driver  # noqa: E402
 
 import wavesmith  # noqa: E402
 
@@ -135,14 +135,36 @@ def test_results_go_to_the_gpu():
     simulation = elastic("reference")
     expected = simulation.run(vp=GpuArray(rough(3000)))["vz"]
     got = np.zeros_like(expected)
-    target, copy = GpuArray(got), simulation._handle.call
-    copy("copy_result", b"vz", target.address, got.nbytes, 1)
+    target = GpuArray(got)
+
+    def copy(address, size):
+        simulation._handle.call("copy_result", b"vz", wavesmith._library.ffi.cast("void *", address), size, 1)
+
+    copy(target.address.value, got.nbytes)
     target.read_into(got)
     assert_same({"vz": got}, {"vz": expected}, "vz")
     with pytest.raises(wavesmith.InputError, match="takes 80 bytes, not 76"):
-        copy("copy_result", b"vz", target.address, 76, 1)
+        copy(target.address.value, 76)
     with pytest.raises(wavesmith.InputError, match="knows no such memory"):
-        copy("copy_result", b"vz", got.ctypes.data, got.nbytes, 1)
+        copy(got.ctypes.data, got.nbytes)
+
+
+@pytest.mark.parametrize("backend", ["reference", "cuda"])
+def test_arrays_pass_by_dlpack(backend):
+    vp = rough(3000)
+
+    class OnHost:
+        __dlpack__, __dlpack_device__ = vp.__dlpack__, vp.__dlpack_device__
+
+    simulation = elastic(backend)
+    vs = GpuArray(rough(1700))
+    expected = simulation.run(vp=vp, vs=vs)
+    for array in OnHost(), DlpackArray(vp):
+        assert_same(simulation.run(vp=array, vs=vs), expected, "vz")
+    assert array.awaited_on == vs.__cuda_array_interface__["stream"]
+    for values, words in (vp.astype(int), "float32 or float64"), (vp.T, "contiguous"):
+        with pytest.raises(wavesmith.InputError, match=words):
+            simulation.run(vp=DlpackArray(values))
 
 
 def test_arrays_that_cannot_be_read_are_refused():
