@@ -226,5 +226,7 @@ void ws_context_clear(ws_context *context) {
     ws_model_summary_free(context->model_summary);
     ws_free_inputs(&context->policy);
     ws_free_tree(&context->storage);
+    ws_arena_free(&context->survey.arena);
+    free(context->survey.shots);
     memset(context, 0, sizeof *context);
 }

@@ -15,11 +15,23 @@
 
 typedef struct ws_operation_keys ws_operation_keys;
 
+enum { WS_SURVEY_ARRAYS = 3 };
+
+/* The shots that bound arrays make of the given ones. Plans see them change in place. */
+typedef struct {
+    const ws_shot *given;
+    int given_count;
+    ws_shot *shots; /* NULL while nothing that changes them is bound */
+    ws_arena arena; /* of what they point to */
+    uint64_t hash;  /* of the arrays */
+} ws_bound_survey;
+
 /* One problem with its plan and results. A zeroed one is empty. */
 typedef struct {
     wavesmith_problem *source;
     ws_problem problem; /* the source's, with the bound arrays and the settings applied */
     ws_tree storage;
+    ws_bound_survey survey;
     ws_model_summary *model_summary;
     ws_run_record record;
     ws_write_policy policy;
@@ -88,6 +100,13 @@ bool ws_context_compare_ranks(ws_context *context, const ws_user_settings *setti
 void ws_context_add_inputs(wavesmith *w, ws_context *context);
 bool ws_use_bound_arrays(wavesmith *w, ws_context *context, ws_error *error);
 bool ws_adjust_survey(wavesmith *w, ws_context *context, const ws_user_settings *settings, ws_error *error);
+/* Gives the problem's shots, which are `shots`, the bound wavelets if there are any. */
+bool ws_use_bound_wavelets(wavesmith *w, ws_shot *shots, const ws_problem *problem, ws_arena *arena,
+                           ws_error *error);
+/* Reads "shots", "sources" and "receivers" again, and drops the plans if they cannot follow. */
+bool ws_use_bound_survey(wavesmith *w, ws_context *context, ws_error *error);
+/* A material of such a name comes first. `equations` may be NULL. */
+bool ws_names_survey(const ws_equations *equations, const char *name);
 bool ws_context_plan(wavesmith *w, ws_context *context, const ws_user_settings *settings, ws_error *error);
 bool ws_context_run(wavesmith *w, ws_context *context, const ws_user_settings *settings, ws_error *error);
 /* Brings the context's policy up to date, with all the files that have been read for it. */

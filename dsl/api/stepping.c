@@ -9,7 +9,8 @@ static bool get_ready(wavesmith *w) {
     if (w->busy_since == 0) w->busy_since = ws_now();
     ws_context_rewind(w->context);
     ws_results_free(&w->context->results);
-    if (!w->context->plan || w->has_late_option) return !wavesmith_plan(w);
+    if (w->context->plan && !ws_problem_of(w)) return false;
+    if (!w->context->plan) return !wavesmith_plan(w);
     if (!w->bound || ws_plan_reload(w->context->plan, &w->error)) return true;
     if (ws_uses_ranks(&w->settings)) ws_abort_ranks(w->settings.communicator, &w->error);
     return false;

@@ -3,8 +3,7 @@
 
 typedef struct {
     wavesmith *w;
-    const ws_problem *problem;
-    size_t shot, source, most_sources;
+    size_t shot, source, shots, most_sources;
 } bound_wavelet;
 
 static bool fetch(void *context, ws_array *samples, ws_error *error) {
@@ -12,7 +11,7 @@ static bool fetch(void *context, ws_array *samples, ws_error *error) {
     ws_array given;
     if (!ws_lend_bound(wavelet->w, ws_find_bound(wavelet->w, WS_BOUND_WAVELETS), &given, error)) return false;
     const ws_array *all = &given;
-    size_t shots = (size_t)wavelet->problem->shot_count;
+    size_t shots = wavelet->shots;
     if (all->rank != 3 || all->shape[0] != shots || all->shape[1] != wavelet->most_sources || !all->shape[2])
         return ws_input_error(error, WS_NOWHERE,
                               "the wavelets must be (shots, sources, samples), here %zu x %zu x n", shots,
@@ -27,28 +26,26 @@ static bool fetch(void *context, ws_array *samples, ws_error *error) {
 }
 
 /* Shots may share their sources, so each gets a copy. */
-static bool use_bound_wavelets(wavesmith *w, ws_context *context) {
-    ws_problem *problem = &context->problem;
-    ws_shot *shots = WS_NEW(&context->storage.arena, ws_shot, problem->shot_count);
+bool ws_use_bound_wavelets(wavesmith *w, ws_shot *shots, const ws_problem *problem, ws_arena *arena,
+                           ws_error *error) {
+    if (!ws_find_bound(w, WS_BOUND_WAVELETS)) return true;
     int most = 0;
     for (int k = 0; k < problem->shot_count; k++) most = ws_max(most, problem->shots[k].source_count);
     for (int k = 0; k < problem->shot_count; k++) {
         const ws_shot *shot = &problem->shots[k];
-        ws_source *sources = WS_NEW(&context->storage.arena, ws_source, shot->source_count);
-        bound_wavelet *wavelets = WS_NEW(&context->storage.arena, bound_wavelet, shot->source_count);
-        if (context->storage.arena.failed) return false;
+        ws_source *sources = WS_NEW(arena, ws_source, shot->source_count);
+        bound_wavelet *wavelets = WS_NEW(arena, bound_wavelet, shot->source_count);
+        if (arena->failed) return ws_out_of_memory(error);
         for (int s = 0; s < shot->source_count; s++) {
             sources[s] = shot->sources[s];
-            wavelets[s] = (bound_wavelet){w, problem, (size_t)k, (size_t)s, (size_t)most};
+            wavelets[s] = (bound_wavelet){w, (size_t)k, (size_t)s, (size_t)problem->shot_count, (size_t)most};
             sources[s].wavelet = (ws_wavelet){.fetch = fetch,
                                               .context = &wavelets[s],
                                               .interval = problem->time.sample,
                                               .differentiated = sources[s].wavelet.differentiated};
         }
-        shots[k] = *shot;
         shots[k].sources = sources;
     }
-    problem->shots = shots;
     return true;
 }
 
@@ -66,5 +63,5 @@ bool ws_adjust_survey(wavesmith *w, ws_context *context, const ws_user_settings 
         problem->shots += shot;
         problem->shot_count = 1;
     }
-    return !ws_find_bound(w, WS_BOUND_WAVELETS) || use_bound_wavelets(w, context) || ws_out_of_memory(error);
+    return ws_use_bound_survey(w, context, error);
 }

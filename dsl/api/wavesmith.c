@@ -69,7 +69,12 @@ const ws_problem *ws_problem_of(wavesmith *w) {
     else if (!w->problem)
         ws_error_set(&w->error, WS_BAD_INPUT, WS_NOWHERE,
                      "there is no simulation; load a script that ends with return simulation { ... }");
-    else if (w->context->source || ws_context_open(w, w->context, w->problem, &w->settings, NULL, &w->error))
+    else if (w->context->source)
+        return !w->context->survey.shots || w->context->stepper ||
+                       ws_use_bound_survey(w, w->context, &w->error)
+                   ? &w->context->problem
+                   : NULL;
+    else if (ws_context_open(w, w->context, w->problem, &w->settings, NULL, &w->error))
         return &w->context->problem;
     ws_context_clear(w->context);
     return NULL;

@@ -174,7 +174,11 @@ void wavesmith_condition(wavesmith_problem *p, wavesmith_expr holds, const char 
 /* Supplies a material, "initial_FIELD" or "wavelets", in place of the script's. Wavelets are every source's,
  * as (shots, sources, samples) from time 0 at the sampling of the traces. The data stay the caller's, and are
  * read at each plan and run, so they may change in between. A NULL array undoes it. A material or an initial
- * field may have a first axis of shots, for wavesmith_run and for a gradient in two calls. */
+ * field may have a first axis of shots, for wavesmith_run and for a gradient in two calls.
+ *
+ * "shots" lists the numbers of the shots to run, in any order. "sources" and "receivers" move their points,
+ * and are shaped like those results. A change of these three compiles nothing, and keeps dt and the layers.
+ */
 wavesmith_status wavesmith_bind(wavesmith *w, const char *name, const wavesmith_array *values);
 
 /* Describes the memory of a DLPack tensor, with no copy. It gives NULL, or why the library cannot read it. */

@@ -23,6 +23,7 @@ struct ws_plan {
     int largest_batch; /* the schedule's own, which the checkpoints may lower */
     int interval;      /* that the wavelets allow; 0 until it is chosen */
     bool takes_every_step;
+    int survey_revision; /* that the model's sources were listed for */
     ws_device *device;
     ws_engine *engine;
     ws_model *model;

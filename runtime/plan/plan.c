@@ -149,6 +149,7 @@ ws_plan *ws_build_plan(ws_plan *plan, const ws_problem *problem, const ws_settin
                        const ws_plan *whole, const ws_window *window, ws_error *error) {
     if (!plan) return (void)ws_out_of_memory(error), NULL;
     plan->settings = *settings;
+    plan->survey_revision = problem->shots->revision;
     plan->started = ws_now();
     if (settings->schedule) plan->settings.schedule = ws_arena_format(&plan->arena, "%s", settings->schedule);
     if (settings->gradient) plan->gradient = *settings->gradient, plan->settings.gradient = &plan->gradient;
@@ -212,10 +213,23 @@ static bool is_admissible(const ws_plan *plan, ws_error *error) {
            ws_check_stable(plan->compilation, &limits, plan->report.dt, error);
 }
 
+static bool take_new_survey(ws_plan *plan, ws_error *error) {
+    int revision = problem_of(plan)->shots->revision;
+    if (revision == plan->survey_revision) return true;
+    ws_free_jvp(plan->jvp);
+    plan->jvp = NULL;
+    plan->interval = plan->checkpoints.every = 0;
+    if (!ws_check_points(plan->compilation, &plan->settings.observer, error) ||
+        (plan->model && !ws_relist_sources(plan->model, error)))
+        return false;
+    plan->survey_revision = revision;
+    return true;
+}
+
 /* The kernels usually show that all is well. Any doubt goes to the scan, whose complaints are the clearer. */
 static bool reload(ws_plan *plan, ws_error *error) {
     bool is_checked = plan->settings.limits != NULL;
-    if (!fetch_materials(plan, error)) return false;
+    if (!take_new_survey(plan, error) || !fetch_materials(plan, error)) return false;
     if (!plan->model) return is_checked || is_admissible(plan, error);
     bool loaded = ws_load_model(plan->model, &plan->materials, is_checked ? NULL : &is_checked, error);
     bool ok = ((loaded && is_checked) || plan->settings.limits || is_admissible(plan, error)) && loaded;

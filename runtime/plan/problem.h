@@ -75,6 +75,7 @@ typedef struct {
     int source_count, receiver_count;
     ws_place receivers_place;
     const ws_gauge *gauges; /* NULL unless the receivers have directions; then one for each */
+    int revision;           /* of the first shot: raised when the shots are replaced in place */
 } ws_shot;
 
 typedef enum { WS_KEEP_DISPERSION, WS_REMOVE_DISPERSION, WS_REMOVE_IF_LINEAR } ws_time_dispersion;

@@ -58,8 +58,8 @@ double ws_warp_interval(const ws_warp *warp);
 /* Where a plain row starts in the corrected one, and the length of that. */
 ws_span ws_warp_padding(const ws_warp *warp, int width, double ratio, double age);
 /* Corrects a row whose result lies `at` steps after its first weight. */
-void ws_warp_row(const ws_warp *warp, const double *plain, int width, double at, double age, ws_span padding,
-                 double *row);
+void ws_warp_row(const ws_warp *warp, const double *plain, int width, double ratio, double at, double age,
+                 ws_span padding, double *row);
 
 /* filters.c */
 enum { WS_FILTER_SAMPLES = 25 }; /* on each side of a sample, that its low-pass filter reads */

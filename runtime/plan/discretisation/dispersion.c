@@ -81,12 +81,13 @@ ws_span ws_warp_padding(const ws_warp *warp, int width, double ratio, double age
     return (ws_span){both + (warp->of_traces ? delay : 0), width + 2 * both + delay};
 }
 
-void ws_warp_row(const ws_warp *warp, const double *plain, int width, double at, double age, ws_span padding,
-                 double *row) {
+void ws_warp_row(const ws_warp *warp, const double *plain, int width, double ratio, double at, double age,
+                 ws_span padding, double *row) {
     memset(row, 0, (size_t)padding.count * sizeof *row);
     memcpy(row + padding.first, plain, (size_t)width * sizeof *row);
     double interval = 2 * M_PI / (1.5 * padding.count), start = fade_start(warp), offset = at + padding.first;
-    for (int bin = 0; (bin + 0.5) * interval < fade_end(warp); bin++) {
+    /* Above the samples' Nyquist frequency, the plain weights pass nothing. */
+    for (int bin = 0; (bin + 0.5) * interval < fmin(fade_end(warp), 1.5 * M_PI / ratio); bin++) {
         double x = (bin + 0.5) * interval, shift = frequency_shift(warp, x);
         double complex turn = cexp(-I * x), shifted_turn = cexp(-I * (x + shift)), response = 0;
         for (int k = width; k--;) response = response * conj(turn) + plain[k];

@@ -63,13 +63,13 @@ static void add_warped_rows(const ws_filter *filter, row_run run, ws_band *matri
         matrix->rows.failed |= !ends;
         if (!ends) return;
         double *last = ends + padding.count, *blend = last + padding.count;
-        ws_warp_row(warp, run.weights, run.width, at, ages[0], padding, ends);
+        ws_warp_row(warp, run.weights, run.width, filter->ratio, at, ages[0], padding, ends);
         if (ages[0] < step) {
             add_equal_rows(
                 filter, (row_run){run.row, run.end, run.first - padding.first, padding.count, ends}, matrix);
             run.row = run.end;
         } else {
-            ws_warp_row(warp, run.weights, run.width, at, ages[1], padding, last);
+            ws_warp_row(warp, run.weights, run.width, filter->ratio, at, ages[1], padding, last);
         }
         for (int n = 0; n < count && run.row < run.end; n++, run.row++, run.first += (int)filter->ratio) {
             double share = n / fmax(count - 1, 1);

@@ -58,7 +58,7 @@ struct ws_model {
     const ws_descriptor *descriptor;
     ws_engine *engine;
     ws_device *device;
-    ws_arena arena;
+    ws_arena arena, contact_arena; /* the first holds what follows from the survey */
     bool keeps_materials, is_accepted;
     ws_materials materials; /* on the device; its numbers are always kept */
     ws_array coefficients, numbers;

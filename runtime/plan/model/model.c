@@ -8,12 +8,12 @@
 
 static bool map_contacts(ws_model *model, const ws_materials *materials, ws_error *error) {
     const ws_compilation *c = model->compilation;
-    bool ok = (model->contacts = WS_NEW(&model->arena, ws_contact_map, ws_model_count(c))) ||
+    bool ok = (model->contacts = WS_NEW(&model->contact_arena, ws_contact_map, ws_model_count(c))) ||
               ws_out_of_memory(error);
     for (int k = 0; ok && k < ws_model_count(c); k++) {
         ws_materials one;
         ws_select_model(c, materials, k, &one);
-        ok = ws_map_contacts(c, &one, &model->arena, &model->contacts[k], error);
+        ok = ws_map_contacts(c, &one, &model->contact_arena, &model->contacts[k], error);
     }
     return ok;
 }
@@ -62,7 +62,17 @@ void ws_close_model(ws_model *model) {
     ws_array_free(&model->coefficients);
     ws_array_free(&model->numbers);
     ws_arena_free(&model->arena);
+    ws_arena_free(&model->contact_arena);
     free(model);
+}
+
+bool ws_relist_sources(ws_model *model, ws_error *error) {
+    ws_free_sources(model);
+    ws_arena_free(&model->arena);
+    model->sources = (ws_source_table){0};
+    model->signals.kept_bytes = 0;
+    model->is_accepted = false;
+    return ws_list_sources(model) || ws_out_of_memory(error);
 }
 
 ws_run_inputs ws_inputs_of(ws_model *model) {

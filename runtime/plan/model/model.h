@@ -14,6 +14,8 @@ ws_model *ws_open_model(const ws_discretisation *d, ws_engine *engine, const ws_
 /* It may take the materials' arrays over, but leaves them readable until they are released. Unless it is
  * NULL, `is_admissible` says whether they certainly meet their conditions and are stable. */
 bool ws_load_model(ws_model *model, ws_materials *materials, bool *is_admissible, ws_error *error);
+/* For other shots. Load the model again after it. */
+bool ws_relist_sources(ws_model *model, ws_error *error);
 /* Tells it whether what it has loaded was admissible after all. */
 void ws_accept_model(ws_model *model, bool is_admissible);
 ws_run_inputs ws_inputs_of(ws_model *model);
