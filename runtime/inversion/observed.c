@@ -1,6 +1,6 @@
 #include "runtime/inversion/observed.h"
 
-#include "runtime/exec/executor.h"
+#include "runtime/inversion/resampling.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -220,38 +220,6 @@ static double interval_of(const ws_observed *observed, const ws_trace_table *tab
                                                                                       : observed->sample;
 }
 
-/* From traces that start at one time to the plan's samples. The sinc lacks samples near a trace's ends, so
- * the window falls to 0 there, unless samples are only picked. False if memory ran out. */
-static bool make_resampling(const ws_observed *observed, const ws_trace_table *table, double start,
-                            ws_band *band, double *window) {
-    double interval = interval_of(observed, table), shift = start / interval;
-    bool picks = interval == observed->sample && fabs(shift - round(shift)) < 1e-6;
-    ws_free_band(band);
-    for (size_t k = 0; k < observed->samples; k++) {
-        ws_sinc sinc = picks ? ws_place_sinc(table->samples, round(shift), 1, (double)k, 1)
-                             : ws_place_sinc(table->samples, start, interval, (double)k * observed->sample,
-                                             observed->sample);
-        double *weights = ws_add_band_row(band, (long long)sinc.first, (int)(sinc.end - sinc.first));
-        if (!weights) return false;
-        for (size_t j = sinc.first; j < sinc.end; j++)
-            weights[j - sinc.first] = ws_sinc_weight(&sinc, j) / sinc.width;
-        window[k] = sinc.end > sinc.first;
-        if (picks || window[k] == 0) continue;
-        double inside = fmin(sinc.at, (double)table->samples - 1 - sinc.at) / sinc.width;
-        window[k] = 0.5 - 0.5 * cos(M_PI * fmin(fmax((inside - 2) / 8, 0), 1));
-    }
-    return true;
-}
-
-static void resample(const ws_band *band, const double *recorded, double *trace) {
-    for (const ws_band_row *row = band->rows.items; row < band->rows.items + band->rows.count; row++) {
-        double sum = 0;
-        for (int j = 0; j < row->length; j++)
-            sum += band->weights.items[row->at + j] * recorded[row->first + j];
-        *trace++ = sum;
-    }
-}
-
 bool ws_read_observed_gather(const ws_observed *observed, int which, int shot, int threads, double *traces,
                              double *window, ws_error *error) {
     const ws_trace_table *table = &observed->quantities[which].table;
@@ -270,8 +238,10 @@ bool ws_read_observed_gather(const ws_observed *observed, int which, int shot, i
             if (!row) continue;
             ws_trace_table_samples(table, row, observed->is_aligned ? trace : covered + samples);
             if (!observed->is_aligned && row->start != start)
-                ok = make_resampling(observed, table, start = row->start, &band, covered);
-            if (!observed->is_aligned && ok) resample(&band, covered + samples, trace);
+                ok = ws_make_resampling(
+                    (ws_time_axis){start = row->start, interval_of(observed, table), table->samples},
+                    observed->sample, samples, &band, covered);
+            if (!observed->is_aligned && ok) ws_resample_trace(&band, covered + samples, trace);
             memcpy(window + (size_t)receiver * samples, covered, samples * sizeof *window);
         }
         ws_free_band(&band);

@@ -155,6 +155,8 @@ bool ws_problem_identity(const ws_outputs *outputs, const ws_folder_options *opt
     mix_scheme(identity, &problem->scheme);
     MIX(identity, report->dt, report->steps, report->sample, options->save_state, problem->aperture[0],
         problem->aperture[1], problem->aperture[2]);
+    const ws_map_frame *map = &problem->map;
+    if (map->is_given) MIX(identity, map->origin[0], map->origin[1], map->origin[2], map->azimuth);
     for (const ws_output_file *output = outputs->list; output < outputs->list + outputs->count; output++) {
         mix_text(identity, output->file);
         for (int k = 0; k < output->shape.rank; k++)

@@ -95,3 +95,50 @@ def sampled(values: ArrayLike, interval: float, start: float = 0) -> Lua:
 def line(first: ArrayLike, last: ArrayLike, count: int) -> Lua:
     """Evenly spaced points, both ends included."""
     return _call("line", np.asarray(first), np.asarray(last), count)
+
+
+def filtered(wavelet: Lua, operator: Lua) -> Lua:
+    """A wavelet through band_pass, low_pass or high_pass."""
+    return _call("filtered", wavelet, operator)
+
+
+def directed(points: ArrayLike | Lua, direction: ArrayLike) -> Lua:
+    """Receivers that record along one direction, or each along its own."""
+    return _call("directed", points, np.asarray(direction))
+
+
+def fibre(points: ArrayLike | Lua, *, gauge: float, spacing: float) -> Lua:
+    """The channels of an optical fibre that runs straight between the points."""
+    return _call("fibre", points, {"gauge": gauge, "spacing": spacing})
+
+
+def band_pass(low: float, high: float) -> Lua:
+    """A trace operator for the key `process`, like those below. Corners are in Hz."""
+    return _call("band_pass", low, high)
+
+
+def low_pass(corner: float) -> Lua:
+    return _call("low_pass", corner)
+
+
+def high_pass(corner: float) -> Lua:
+    return _call("high_pass", corner)
+
+
+def mute(**parts: Any) -> Lua:
+    """Takes nearer, farther, before, after and taper."""
+    return _call("mute", parts)
+
+
+def gain(*, time: float | None = None, offset: float | None = None) -> Lua:
+    """Multiplies by these powers of the time and of the offset."""
+    return _call("gain", {"time": time, "offset": offset})
+
+
+def normalise() -> Lua:
+    return _call("normalise")
+
+
+def point_to_line(*, speed: float | None = None, reflections: bool | None = None, delay: float | None = None) -> Lua:
+    """Makes the observed traces of a point source fit a 2D grid."""
+    return _call("point_to_line", {"speed": speed, "reflections": reflections, "delay": delay})

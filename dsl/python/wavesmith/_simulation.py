@@ -129,7 +129,9 @@ class Simulation:
     """
 
     def __init__(self, equations: str | _lua.Lua, **keys: Any) -> None:
-        _refuse_unused(keys)
+        search = keys.get("inversion")
+        only_estimates = isinstance(search, Mapping) and set(search) == {"estimate_wavelets"}
+        _refuse_unused(name for name in keys if name != "inversion" or not only_estimates)
         settings = {name: keys.pop(name) for name in _SETTINGS if name in keys}
         arrays = _take_arrays(keys)
         keys["equations"] = _lua.physics(equations) if isinstance(equations, str) else equations

@@ -1,38 +1,12 @@
 /* Tapes, and the product of cotangents with the Jacobian of their shots. */
 #include "runtime/device/jit/cache.h"
-#include "runtime/plan/internal.h"
+#include "runtime/plan/derivatives/tape.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
 #include <string.h>
 #include <unistd.h>
-
-struct ws_tape {
-    ws_plan *outer, *plan; /* the second steps */
-    ws_job job;
-    ws_executor *executor;
-    ws_earth_sink on_grid;
-    int file, capacity;
-    ws_actions actions;
-    int first_reverse; /* of those */
-    /* Of the batch. */
-    int *shots, count;
-    ws_array *outputs;
-    /* With an aperture, each shot has a tape on its window's plan, and this one no executor. */
-    ws_tape *window;
-    bool reversible;
-};
-
-struct ws_gradient {
-    ws_plan *outer, *plan;
-    /* Its sums are for each model: by the coefficients, and then by the initial fields. Its parts by shot are
-     * the sources' weights, on the host, and the wavelets. With an aperture, the sums are by each unknown on
-     * the grid. */
-    ws_partial_sums partial;
-};
-
-enum { WEIGHTS, WAVELETS };
 
 static bool has_aperture(const ws_plan *plan) { return ws_has_aperture(plan->compilation->problem); }
 
@@ -41,9 +15,8 @@ static bool convert(const ws_plan *outer, ws_conversion conversion, ws_array *va
            outer->wrapper.convert(outer->wrapper.context, conversion, values, error);
 }
 
-/* Takes an output from the rows that follow a terrain to the user's grid, or a cotangent back. */
-static bool resample_output(const ws_plan *outer, int output, bool transposed, ws_array *values,
-                            ws_error *error) {
+bool ws_resample_output(const ws_plan *outer, int output, bool transposed, ws_array *values,
+                        ws_error *error) {
     const ws_problem *problem = outer->compilation->problem;
     int field = problem->final[output - outer->compilation->descriptor.record_count];
     return ws_resample_array(outer->earth, WS_FIELD_ONTO_GRID, transposed,
@@ -134,17 +107,6 @@ static bool execute(ws_tape *tape, int first, int end, ws_error *error) {
     return ok;
 }
 
-static bool record_window(ws_tape *tape, const ws_sink *sink, ws_error *error) {
-    ws_plan *whole = tape->plan;
-    ws_close_tape(tape->window);
-    tape->window = ws_open_aperture(whole, tape->shots[0], error)
-                       ? ws_open_tape(whole->window, 1, tape->reversible, error)
-                       : NULL;
-    bool ok = tape->window && ws_record_tape(tape->window, sink, error);
-    if (ok) ws_adopt_report(whole, whole->window);
-    return ok;
-}
-
 bool ws_record_tape(ws_tape *tape, const ws_sink *sink, ws_error *error) {
     const ws_job *job = ws_job_of(tape->plan);
     tape->count = 0;
@@ -155,22 +117,10 @@ bool ws_record_tape(ws_tape *tape, const ws_sink *sink, ws_error *error) {
         tape->shots[tape->count++] = shot;
     }
     if (!tape->count) return true;
-    if (has_aperture(tape->plan)) return record_window(tape, sink, error);
+    if (has_aperture(tape->plan)) return ws_record_window(tape, sink, error);
     ws_begin_run(tape->executor, ws_sink_on_grid(tape->outer->earth, sink, &tape->on_grid), tape->count);
     return ws_load_shots(tape->executor, tape->shots, tape->count, error) &&
            execute(tape, 0, tape->first_reverse, error) && ws_finish_shots(tape->executor, error);
-}
-
-/* Replaces an array on the whole grid by that on the window, or the other way. */
-static bool change_grid(const ws_plan *whole, bool to_window, ws_array *values, ws_error *error) {
-    ws_array from = *values,
-             shape = ws_unknown_shape((to_window ? whole->window : whole)->compilation->problem, 0, 0);
-    *values = (ws_array){0};
-    bool ok = ws_array_move(&from, NULL, error) &&
-              ws_array_create(values, shape.rank, shape.shape, from.type, error);
-    if (ok) ws_add_window(whole, to_window ? values : &from, to_window ? &from : values, to_window);
-    ws_array_free(&from);
-    return ok;
 }
 
 const ws_array *ws_outputs_on_tape(ws_tape *tape, int shot, ws_error *error) {
@@ -185,9 +135,9 @@ const ws_array *ws_outputs_on_tape(ws_tape *tape, int shot, ws_error *error) {
         ws_array_free(&tape->outputs[k]);
         tape->outputs[k] = ws_array_borrow(values);
         if (k >= tape->plan->compilation->descriptor.record_count &&
-            !((!tape->window || change_grid(tape->plan, false, &tape->outputs[k], error)) &&
+            !((!tape->window || ws_change_grid(tape->plan, false, &tape->outputs[k], error)) &&
               convert(tape->outer, WS_JOIN_FINAL, &tape->outputs[k], error) &&
-              resample_output(tape->outer, k, false, &tape->outputs[k], error)))
+              ws_resample_output(tape->outer, k, false, &tape->outputs[k], error)))
             return NULL;
     }
     return tape->outputs;
@@ -195,27 +145,6 @@ const ws_array *ws_outputs_on_tape(ws_tape *tape, int shot, ws_error *error) {
 
 static bool wants_initial(const ws_plan *plan, int field) {
     return plan->gradient.by.has[WS_FIRST_INITIAL + field];
-}
-
-/* With an aperture: the part of the sums that is by one unknown. */
-static ws_array sums_by(const ws_gradient *gradient, int unknown) {
-    if (unknown == WS_WAVELETS) return ws_array_borrow(&gradient->partial.by_shot[WAVELETS]);
-    ws_array part = ws_unknown_shape(gradient->plan->compilation->problem, 0, unknown);
-    part.data = gradient->partial.sums.data;
-    for (int k = 0; k < unknown; k++)
-        part.data = (double *)part.data + gradient->plan->gradient.by.has[k] * ws_array_count(&part);
-    return part;
-}
-
-static bool open_window_sums(ws_gradient *gradient, ws_error *error) {
-    const ws_plan *plan = gradient->plan;
-    ws_array wavelets = ws_unknown_shape(plan->compilation->problem, plan->report.samples, WS_WAVELETS);
-    size_t count = 0;
-    for (int k = 0; k < WS_WAVELETS; k++)
-        count += plan->gradient.by.has[k] * ws_cell_count(plan->compilation->descriptor.grid_size);
-    return ws_array_create(&gradient->partial.sums, 1, &count, WS_FLOAT64, error) &&
-           (!plan->gradient.by.has[WS_WAVELETS] ||
-            ws_array_create(&gradient->partial.by_shot[WAVELETS], 3, wavelets.shape, WS_FLOAT64, error));
 }
 
 ws_gradient *ws_open_gradient(ws_plan *plan, ws_error *error) {
@@ -226,7 +155,7 @@ ws_gradient *ws_open_gradient(ws_plan *plan, ws_error *error) {
     if (!gradient) return (void)ws_out_of_memory(error), NULL;
     *gradient = (ws_gradient){.outer = outer, .plan = plan};
     if (has_aperture(plan))
-        return open_window_sums(gradient, error) ? gradient : (ws_close_gradient(gradient), NULL);
+        return ws_open_window_sums(gradient, error) ? gradient : (ws_close_gradient(gradient), NULL);
     size_t sums = ws_coefficient_cotangent_count(plan->model);
     for (int f = 0; f < WS_MAX_FIELDS; f++)
         sums += wants_initial(plan, f) ? ws_cell_count(problem->scheme.grid.size) : 0;
@@ -234,11 +163,11 @@ ws_gradient *ws_open_gradient(ws_plan *plan, ws_error *error) {
     plan->device->error.status = WS_OK;
     gradient->partial.sums = ws_array_create_on(plan->device, (ws_array){1, {sums}, .type = WS_FLOAT64});
     if (plan->gradient.by.has[WS_WAVELETS])
-        gradient->partial.by_shot[WAVELETS] =
+        gradient->partial.by_shot[WS_BY_WAVELETS] =
             ws_array_create_on(plan->device, ws_unknown_shape(problem, plan->report.samples, WS_WAVELETS));
     size_t weights = ws_first_source_weight(plan->model, problem->shot_count);
     if (ws_device_status(plan->device, error) &&
-        ws_array_create(&gradient->partial.by_shot[WEIGHTS], 1, &weights, WS_FLOAT64, error))
+        ws_array_create(&gradient->partial.by_shot[WS_BY_WEIGHTS], 1, &weights, WS_FLOAT64, error))
         return gradient;
     ws_close_gradient(gradient);
     return NULL;
@@ -291,9 +220,9 @@ static bool add_shot(const ws_tape *tape, int slot, double weight, const ws_arra
     size_t first = ws_first_source_weight(plan->model, shot),
            count = ws_first_source_weight(plan->model, shot + 1) - first;
     for (size_t k = 0; by_weights->data && k < count; k++)
-        ((double *)partial->by_shot[WEIGHTS].data)[first + k] +=
+        ((double *)partial->by_shot[WS_BY_WEIGHTS].data)[first + k] +=
             weight * ws_array_get(by_weights, (size_t)slot * by_weights->shape[1] + k);
-    ws_array wavelets = partial->by_shot[WAVELETS];
+    ws_array wavelets = partial->by_shot[WS_BY_WAVELETS];
     if (wavelets.data && adjoint->raw.shape[1]) {
         ws_view by_signals =
             ws_shifted_view(ws_raw_traces_of(adjoint, slot), 1, (long long)adjoint->raw.shape[1] - 1);
@@ -312,7 +241,7 @@ static bool seed(ws_tape *tape, int slot, const ws_array *cotangents, ws_array *
         ws_array_free(&own[k]);
         own[k] = ws_array_borrow(&cotangents[k]);
         ok = k < tape->plan->compilation->descriptor.record_count ||
-             (resample_output(tape->outer, k, true, &own[k], error) &&
+             (ws_resample_output(tape->outer, k, true, &own[k], error) &&
               convert(tape->outer, WS_CUT_FINAL, &own[k], error));
     }
     return ok && ws_seed_adjoint(tape->executor, slot, own, seeding, error);
@@ -340,14 +269,8 @@ bool ws_take_every_step(ws_plan *plan, bool wanted, ws_error *error) {
     return ws_plan_reload(plan, error);
 }
 
-static const ws_array *lend_cotangents(void *cotangents, int shot, ws_error *error) {
-    (void)shot, (void)error;
-    return cotangents;
-}
-
-/* `holds_all` tells that no other shots add to the gradient. */
-static bool reverse_tape(ws_tape *tape, ws_cotangent_source *source, void *context, ws_gradient *gradient,
-                         bool holds_all, ws_error *error) {
+bool ws_reverse_tape(ws_tape *tape, ws_cotangent_source *source, void *context, ws_gradient *gradient,
+                     bool holds_all, ws_error *error) {
     ws_plan *plan = tape->plan;
     ws_seeding *seedings = calloc((size_t)tape->count, sizeof *seedings);
     ws_array *own = calloc((size_t)ws_output_count(plan) + 1, sizeof *own);
@@ -367,50 +290,14 @@ static bool reverse_tape(ws_tape *tape, ws_cotangent_source *source, void *conte
     return ok;
 }
 
-/* Takes the shot's gradient on its window, and adds it to the whole's. */
-static bool reverse_window(ws_tape *tape, const ws_array *cotangents, ws_gradient *gradient,
-                           ws_error *error) {
-    ws_plan *whole = tape->plan;
-    ws_gradient *own = cotangents ? ws_open_gradient(whole->window, error) : NULL;
-    ws_variation parts = {0};
-    bool ok = own;
-    for (int k = 0; ok && k < ws_output_count(whole); k++) {
-        ws_array_free(&tape->outputs[k]);
-        tape->outputs[k] = ws_array_borrow(&cotangents[k]);
-        ok = k < whole->compilation->descriptor.record_count ||
-             (resample_output(tape->outer, k, true, &tape->outputs[k], error) &&
-              change_grid(whole, true, &tape->outputs[k], error));
-    }
-    ok = ok && reverse_tape(tape->window, lend_cotangents, tape->outputs, own, false, error) &&
-         ws_finish_gradient(own, &parts, error);
-    for (int unknown = 0; ok && unknown < WS_UNKNOWN_COUNT; unknown++) {
-        if (!parts.of[unknown].data || !(ok = ws_array_move(&parts.of[unknown], NULL, error))) continue;
-        ws_array sums = sums_by(gradient, unknown);
-        if (unknown != WS_WAVELETS)
-            ws_add_window(whole, &parts.of[unknown], &sums, false);
-        else
-            memcpy((double *)sums.data + (size_t)tape->shots[0] * sums.shape[1] * sums.shape[2],
-                   parts.of[unknown].data, ws_array_bytes(&parts.of[unknown]));
-    }
-    ws_partial_sums *all = &gradient->partial;
-    if (ok)
-        all->imaging = (ws_imaging_error){fmax(all->imaging.size, own->partial.imaging.size),
-                                          fmax(all->imaging.error, own->partial.imaging.error)};
-    ws_variation_free(&parts);
-    ws_close_gradient(own);
-    ws_adopt_report(whole, whole->window);
-    tape->count = 0;
-    return ok && (!all->after_shot || all->after_shot(all->context, error));
-}
-
 bool ws_vjp(ws_tape *tape, ws_cotangent_source *source, void *context, ws_gradient *gradient,
             ws_error *error) {
     if (!tape->reversible) return ws_runtime_error(error, "internal error: this tape cannot be reversed");
     if (!tape->count) return true;
-    if (tape->window) return reverse_window(tape, source(context, tape->shots[0], error), gradient, error);
-    return reverse_tape(tape, source, context, gradient,
-                        tape->count == ws_job_of(tape->plan)->shot_count && !gradient->partial.after_shot,
-                        error);
+    if (tape->window) return ws_reverse_window(tape, source(context, tape->shots[0], error), gradient, error);
+    return ws_reverse_tape(tape, source, context, gradient,
+                           tape->count == ws_job_of(tape->plan)->shot_count && !gradient->partial.after_shot,
+                           error);
 }
 
 /* `at` is its place among a model's sums. A field that the models share gets the sum of theirs. */
@@ -430,8 +317,8 @@ static bool transpose_inputs(const ws_gradient *gradient, ws_variation *result, 
     ws_plan *plan = gradient->plan;
     const ws_partial_sums *partial = &gradient->partial;
     size_t at = ws_coefficient_cotangent_count(plan->model);
-    bool ok =
-        ws_transpose_model(plan->model, &partial->sums, partial->by_shot[WEIGHTS].data, result->of, error);
+    bool ok = ws_transpose_model(plan->model, &partial->sums, partial->by_shot[WS_BY_WEIGHTS].data,
+                                 result->of, error);
     for (int unknown = WS_FIRST_INITIAL; ok && unknown < WS_UNKNOWN_COUNT; unknown++) {
         if (!plan->gradient.by.has[unknown]) continue;
         ws_array *own = &result->of[unknown];
@@ -439,7 +326,7 @@ static bool transpose_inputs(const ws_gradient *gradient, ws_variation *result, 
             plan->device, ws_unknown_shape(plan->compilation->problem, plan->report.samples, unknown));
         if (unknown < WS_WAVELETS) gather_initial(plan, &partial->sums, at, unknown - WS_FIRST_INITIAL, own);
         ok = ws_device_status(plan->device, error) &&
-             (unknown < WS_WAVELETS || ws_array_copy(own, &partial->by_shot[WAVELETS], error));
+             (unknown < WS_WAVELETS || ws_array_copy(own, &partial->by_shot[WS_BY_WAVELETS], error));
         at += ws_cell_count(plan->compilation->descriptor.grid_size);
     }
     return ok;
@@ -452,7 +339,7 @@ bool ws_finish_gradient(ws_gradient *gradient, ws_variation *result, ws_error *e
     for (int unknown = 0; ok && unknown < WS_UNKNOWN_COUNT; unknown++) {
         if (!plan->gradient.by.has[unknown]) continue;
         if (has_aperture(plan)) {
-            ws_array sums = sums_by(gradient, unknown);
+            ws_array sums = ws_window_sums_by(gradient, unknown);
             ok = ws_array_create(&result->of[unknown], sums.rank, sums.shape, sums.type, error) &&
                  ws_array_copy(&result->of[unknown], &sums, error);
         }

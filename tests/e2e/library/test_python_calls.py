@@ -50,6 +50,14 @@ def test_gradient_takes_the_misfit_and_weights_of_the_simulation():
     assert tiny(misfit="correlation").gradient("vp", observed)[0] == pytest.approx(4 - np.sum(a * b), rel=1e-4)
 
 
+def test_field_methods_act_in_python():
+    keys = {"receivers": wavesmith.fibre([(140, 30), (120, 130)], gauge=40, spacing=50), "record": ["strain"]}
+    observed = {"strain": -3 * tiny(**keys).run()["strain"]}
+    keys["process"] = [wavesmith.low_pass(30), wavesmith.gain(time=1), wavesmith.normalise()]
+    assert tiny(**keys).gradient("vp", observed)[0] == pytest.approx(2 * observed["strain"][..., 0].size)
+    assert tiny(**keys, inversion={"estimate_wavelets": {"lags": (0, 0.02)}}).gradient("vp", observed)[0] < 1e-4
+
+
 def test_what_is_observed_counts_and_nothing_else():
     simulation = tiny(record=["vx", "p"], final=["p"])
     modelled, observed = simulation.run(), simulation.run(vp=uniform(2100))
