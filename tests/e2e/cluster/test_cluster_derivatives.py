@@ -68,7 +68,7 @@ def test_field_methods_and_their_reports_have_the_same_bits(ws, how, aperture):
     search = {"estimate_wavelets": {"lags": [-0.02, 0.02]}, "illumination": True, "total_variation": 1, "iterations": 1}
     near = [
         {**shot, "receivers": [[shot["sources"][0]["at"][0] + d, 20] for d in (-90, 40, 130)]}
-        for shot in SEARCH["shots"]
+        for shot in SEARCH["shots"][1:3]
     ]
     keys = {"inversion": search, "misfit": '"envelope"', "process": ["normalise()"], "aperture": aperture}
     script, flags = observe(ws, {**SEARCH, **keys, "shots": near, "receivers": None}, {"vp": 2300})

@@ -1,5 +1,6 @@
 """Derivatives of shots that each run on a window of the model."""
 
+import driver
 import numpy as np
 import pytest
 from driver import misfit, names
@@ -25,6 +26,12 @@ CASE = {
     "record": names("p"),
     "aperture": 160,
 }
+
+
+@pytest.fixture(autouse=True)
+def _compile_quickly(monkeypatch):
+    """Each kind of window has its own kernels, which take gcc far longer to compile than to run."""
+    monkeypatch.setattr(driver, "BACKEND", driver.BACKEND.replace("cpu", "tcc"))
 
 
 def test_the_gradient_is_that_of_the_windows_runs(ws):

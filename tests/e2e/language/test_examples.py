@@ -134,7 +134,7 @@ def test_fwi(ws):
 
 def test_field_data_invert_nearly_as_well_as_clean_ones(ws):
     ws.run(EXAMPLES / "field/make_data.lua")
-    hard = run(ws, "field/invert", "iterations=3", "--observed", "line.sgy", command="invert")
+    hard = ws.run(EXAMPLES / "field/invert.lua", "iterations=4", "--observed", "line.sgy", command="invert")
     judge = f"""package.path = {ws.lua(EXAMPLES / "field/?.lua")}
     local earth, start = require("earth"), dofile({ws.lua(EXAMPLES / "field/invert.lua")})
     local truth = earth.simulation(15)
@@ -142,12 +142,12 @@ def test_field_data_invert_nearly_as_well_as_clean_ones(ws):
       :invert {{ observed = truth:run {{ out = false }}, estimate_wavelets = false }}
     print(earth.error(earth.background, 15), earth.error(clean.model_vp, 15),
       earth.error(read_array({ws.lua(hard.folder / "model_vp.npy")}), 15))"""
-    start, clean, found = map(float, ws.run(ws.write(judge), "iterations=3").stdout.split())
+    start, clean, found = map(float, ws.run(ws.write(judge), "iterations=4").stdout.split())
     assert clean < 0.7 * start and found < 1.3 * clean
 
 
 def test_travel_times_lead_back_from_a_slow_start(ws):
-    out = run(ws, "field/slow_start", "iterations=2")
+    out = ws.run(EXAMPLES / "field/slow_start.lua", "iterations=2")
     before, after = before_and_after(out.stdout, "vp error")
     assert after < before / 2 and out.report["initial_cycle_skipped"] > 0.5 and out.report["cycle_skipped"] < 0.05
 

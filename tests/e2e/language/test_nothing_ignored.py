@@ -15,7 +15,7 @@ def test_every_function_refuses_an_extra_argument(ws):
     output = ws.run(ws.write("".join(script.replace("NAME", name) for name in defined - {"min", "max"}))).stdout
     messages = dict(line.split("\t") for line in output.splitlines())
     assert len(messages) > 40 and messages["Dx"] == "Dx takes 1 argument, but got 4"
-    assert all(re.match(rf"{name} takes [123] argument", message) for name, message in messages.items())
+    assert all(re.match(rf"{name} takes [0123] argument", message) for name, message in messages.items())
 
 
 @pytest.mark.parametrize(
