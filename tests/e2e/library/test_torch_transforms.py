@@ -37,7 +37,15 @@ def hills():
     return simulation, {"vp": near(1, SHAPE[0], 16), "rho": near(2, SHAPE[0], 16)}
 
 
-@pytest.mark.parametrize("case", [elastic, by_shot, hills])
+def windows():
+    grid, sides = {"nx": 40, "nz": SHAPE[1], "spacing": 1}, {"all": wavesmith.absorb(3, speed=1, frequency=0.1)}
+    return tiny(boundary=sides, grid=grid, aperture={"x": 2}, final=["p"]), {
+        "vp": near(1, 40, SHAPE[1]),
+        "rho": near(2, 40, SHAPE[1]),
+    }
+
+
+@pytest.mark.parametrize("case", [elastic, by_shot, hills, windows])
 def test_gradgradcheck(case):
     simulation, tensors = case()
     tensors["wavelets"] = near(1, 2, 2, SAMPLES)
