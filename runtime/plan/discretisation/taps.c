@@ -111,12 +111,49 @@ static ws_taps within_window(const ws_compilation *c, int axis, const ws_taps *t
     return kept;
 }
 
+/* The points of a gauge read much the same cells, so their weights are added as they come. This is a hash
+ * table of one line's entries, which start at `first` in the list. */
+typedef struct {
+    int *places; /* in the list, plus 1. One that is not past `first` is free */
+    size_t size; /* a power of 2 */
+    int first;
+} entry_index;
+
+static int *find_place(const entry_index *index, const ws_entries *list, const ws_entry *entry) {
+    size_t at = (size_t)entry->set;
+    for (int axis = 0; axis < WS_AXES; axis++) at = at * 2654435761U + (size_t)entry->cell[axis];
+    for (;; at++) {
+        int *place = &index->places[at & (index->size - 1)];
+        if (*place <= index->first || memcmp(&list->items[*place - 1], entry, offsetof(ws_entry, line)) == 0)
+            return place;
+    }
+}
+
+/* `index` may be NULL. */
+static void add_entry(ws_entries *list, entry_index *index, ws_entry entry) {
+    if (index && index->size <= 4 * (size_t)(list->count - index->first)) {
+        free(index->places);
+        index->size = index->size ? 2 * index->size : 1024;
+        list->failed |= !(index->places = calloc(index->size, sizeof *index->places));
+        for (int k = index->first; index->places && k < list->count; k++)
+            *find_place(index, list, &list->items[k]) = k + 1;
+    }
+    int *place = index && index->places && !list->failed ? find_place(index, list, &entry) : NULL;
+    if (place && *place > index->first) {
+        list->items[*place - 1].weight += entry.weight;
+        return;
+    }
+    WS_APPEND(list, entry);
+    if (place) *place = list->count;
+}
+
 /* One term of a channel at one receiver. */
 typedef struct {
     const ws_compilation *c;
     const ws_channel_term *term;
     int line;
     ws_entries *list;
+    entry_index *index;
     double weight; /* of the term at this point */
 } reading;
 
@@ -136,7 +173,7 @@ static void add_reading(void *context, const ws_taps *spread) {
     for (int i = 0; i < taps[0].count; i++)
         for (int j = 0; j < taps[1].count; j++)
             for (int k = 0; k < taps[2].count; k++)
-                WS_APPEND(r->list,
+                add_entry(r->list, r->index,
                           (ws_entry){r->c->layout.storage[r->term->variable].sample_set,
                                      {taps[0].cell[i], taps[1].cell[j], taps[2].cell[k]},
                                      r->line,
@@ -167,6 +204,7 @@ static bool reads_pressure(const ws_program *program, ws_quantity quantity, cons
 static int list_receiver_taps(const ws_compilation *c, const ws_contact_map *contacts, const ws_shot *shot,
                               ws_entries *list) {
     const ws_program *program = c->program;
+    entry_index index = {0};
     int line = 0;
     for (int k = 0; k < program->record_count; k++)
         for (int n = 0; n < program->records[k].channels.count * shot->receiver_count; n++, line++) {
@@ -174,6 +212,7 @@ static int list_receiver_taps(const ws_compilation *c, const ws_contact_map *con
             int r = line % shot->receiver_count;
             ws_gauge_point plain = {shot->receivers[r], .weight = 1};
             ws_gauge gauge = channel->component < 0 ? (ws_gauge){&plain, 1} : shot->gauges[r];
+            index.first = list->count;
             for (const ws_gauge_point *point = gauge.points; point < gauge.points + gauge.count; point++) {
                 double weight = point->weight;
                 for (int axis = 0; channel->component >= 0 && axis < WS_AXES; axis++)
@@ -183,11 +222,12 @@ static int list_receiver_taps(const ws_compilation *c, const ws_contact_map *con
                 ws_find_medium(c, contacts, &point->point,
                                reads_pressure(program, c->options.records[k], channel), &medium);
                 for (int t = 0; weight != 0 && t < channel->count; t++)
-                    read_term(
-                        &medium, channel,
-                        (reading){c, &channel->terms[t], line, list, weight * channel->terms[t].weight});
+                    read_term(&medium, channel,
+                              (reading){c, &channel->terms[t], line, list, gauge.count > 1 ? &index : NULL,
+                                        weight * channel->terms[t].weight});
             }
         }
+    free(index.places);
     return line;
 }
 
