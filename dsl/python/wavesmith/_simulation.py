@@ -265,7 +265,7 @@ class Simulation:
             traces |= {name: dense(name, loss[name]) for name in POINTS if name in loss and np.size(loss[name])}
             parts.append(self._gradient(names, None, arrays, collect, traces))
         if finals:
-            shots = self._outline(arrays).shots
+            shots = self._outline(arrays, {name: arrays[name] for name in arrays.keys() & {"shots", *POINTS}}).shots
             parts.append(self._gradient(names, _least_squares(finals, shots), arrays, collect))
         return sum(part[0] for part in parts), {
             name: reduce(np.add, (part[1][name] for part in parts)) for name in names
@@ -315,11 +315,11 @@ class Simulation:
             simulation._set("dt", repr(dt))
         return True
 
-    def _outline(self, supplied: Iterable[str]) -> Any:
-        """`supplied` names the arrays that a call will give. Their values are not read."""
+    def _outline(self, supplied: Iterable[str], survey: Mapping[str, object] | None = None) -> Any:
+        """`supplied` names the arrays that a call will give. Only the values of the `survey` are read."""
         outline = new("outline")
         with self._handle as handle:
-            self._bind(dict.fromkeys(supplied, [0.0]))
+            self._bind({**dict.fromkeys(supplied, [0.0]), **(survey or {})})
             handle.call("get_outline", outline)
         return outline
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from ._autograd import run
@@ -12,33 +14,49 @@ from ._simulation import Simulation
 __all__ = ["Propagator", "simulate"]
 
 
+def _split_survey(given: dict[str, Tensor | ArrayLike]) -> tuple[dict[str, Tensor], dict[str, object]]:
+    tensors, survey = {}, dict[str, object]()
+    for name, values in given.items():
+        if name in ("shots", "sources", "receivers") and not getattr(values, "requires_grad", False):
+            survey[name] = np.array(values.tolist() if isinstance(values, Tensor) else values, float)
+        elif isinstance(values, Tensor):
+            tensors[name] = values
+        else:
+            raise InputError(f"{name} must be a tensor, not {type(values).__name__}")
+    return tensors, survey
+
+
 def _join_shots(parts: list[Tensor]) -> Tensor:
     """Shots with fewer receivers are padded with zeros."""
     return torch.nn.utils.rnn.pad_sequence([part[0] for part in parts], batch_first=True)
 
 
 @torch.compiler.disable
-def simulate(simulation: Simulation, /, **tensors: Tensor) -> dict[str, Tensor]:
+def simulate(simulation: Simulation, /, **given: Tensor | ArrayLike) -> dict[str, Tensor]:
     """Runs every shot, with these tensors in place of the simulation's own values.
 
     A keyword is a material, initial_FIELD, or wavelets as (shots, sources, samples). A material or an initial field
     is on the grid, with a first axis of shots if each has its own. The results are named like those of
     Simulation.run; traces and final fields are differentiable by every tensor.
+
+    `shots` lists the shots to run, and `sources` and `receivers` move their points. These are not differentiated.
     """
-    for name, tensor in tensors.items():
-        if not isinstance(tensor, Tensor):
-            raise InputError(f"{name} must be a tensor, not {type(tensor).__name__}")
-    outline = simulation._outline(tensors)
+    tensors, survey = _split_survey(given)
+    outline = simulation._outline(tensors, survey)
     own = {name for name, tensor in tensors.items() if name != "wavelets" and tensor.ndim == outline.dimensions + 1}
     if not own:
-        return run(simulation, tensors, {})
+        return run(simulation, tensors, survey)
 
     own |= tensors.keys() & {"wavelets"}
     for name in own:
         if len(tensors[name]) != outline.shots:
             raise InputError(f"{name} is for {len(tensors[name])} shots, but the simulation has {outline.shots}")
     if outline.allows_shot_models:
-        return run(simulation._part(None), tensors, {})
+        return run(simulation._part(None), tensors, survey)
+    if survey:
+        raise InputError(
+            f"these shots' models cannot run as a batch, so {next(iter(survey))} cannot be given with them"
+        )
 
     def simulate_shot(shot: int) -> dict[str, Tensor]:
         inputs = {name: tensor[shot] if name in own else tensor for name, tensor in tensors.items()}
@@ -70,7 +88,7 @@ class Propagator(torch.nn.Module):
             else:
                 self.register_buffer(name, tensor)
 
-    def forward(self, **tensors: Tensor) -> dict[str, Tensor]:
+    def forward(self, **tensors: Tensor | ArrayLike) -> dict[str, Tensor]:
         results: dict[str, Tensor] = simulate(
             self.simulation, **({name: getattr(self, name) for name in self._names} | tensors)
         )

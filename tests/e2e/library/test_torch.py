@@ -79,6 +79,19 @@ class TestGradients:
         simulation = tiny(model={"rho": wavesmith.Lua("function(x, z) return 2 + z / 9 end")})
         assert passes_gradcheck(simulation, True, vp=near(1, 2, *SHAPE), wavelets=near(1, 2, 2, SAMPLES))
 
+    def test_each_backward_has_the_shots_and_points_of_its_forward(self):
+        simulation, vp, wavelets = tiny("scalar"), near(1, *SHAPE), near(1, 2, 2, SAMPLES).detach()
+        moved = {
+            "sources": torch.tensor([[[2.0, 3], [4, 4]]]),
+            "receivers": [(5, 5), (1, 2), (3, 3)],
+            "wavelets": wavelets[:1],
+        }
+        calls = {"shots": [0], **moved}, {"shots": [0], **moved, "receivers": [(6, 1)]}
+        losses = [simulate(simulation, vp=vp, **call)["p"].square().sum() for call in calls]
+        for loss, call in zip(losses, calls, strict=True):
+            expected = torch.autograd.grad(simulate(tiny("scalar"), vp=vp, **call)["p"].square().sum(), vp)[0]
+            assert expected.any() and torch.equal(torch.autograd.grad(loss, vp)[0], expected)
+
     def test_backward_uses_the_values_of_its_own_forward(self):
         module = Propagator(tiny(), vp=near(1, *SHAPE), rho=near(2, *SHAPE).detach())
         assert [name for name, _ in module.named_parameters()] == ["vp"] and set(module.state_dict()) == {"vp", "rho"}
@@ -119,12 +132,16 @@ def test_tensors_are_read_after_the_work_on_the_current_stream():
     assert torch.equal(simulate(simulation, vp=vp.T.contiguous().T)["p"].cpu(), expected)
 
 
-def test_the_example_inverts():
-    command = [sys.executable, ROOT / "examples/python/torch_fwi.py", "12"]
+@pytest.mark.parametrize(
+    ("name", "iterations", "share"),
+    [("fwi", 12, 0.3), ("elastic", 10, 0.5), ("migration", 4, 0.6), ("network", 15, 0.3), ("hessian", 3, 0.1)],
+)
+def test_the_examples_lower_their_misfits(name, iterations, share):
+    command = [sys.executable, ROOT / f"examples/python/torch_{name}.py", str(iterations)]
     done = subprocess.run(command, capture_output=True, text=True, env={**os.environ, "PYTHONPATH": str(PACKAGE)})
     assert done.returncode == 0, done.stderr
     misfits = [float(value) for value in re.findall(r"misfit (\S+)", done.stdout)]
-    assert len(misfits) == 12 and misfits[-1] < 0.3 * misfits[0]
+    assert len(misfits) == iterations and misfits[-1] < share * misfits[0]
 
 
 def test_backward_takes_every_step_where_the_loss_needs_it():
