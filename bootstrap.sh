@@ -21,7 +21,7 @@ build_packages=(cmake ninja-build gcc libc6-dev pkg-config liblua5.4-dev libtcc-
 test_packages=(libcmocka-dev g++ python3 make clang libomp-dev gfortran locales mpich openmpi-bin git dpkg-dev file
   strace)
 lint_packages=(clang-format clang-tidy libomp-dev lua-check shellcheck git)
-test_modules=(numpy cffi scipy pytest segyio obspy scikit_build_core)
+test_modules=(numpy cffi scipy pytest segyio obspy xarray scikit_build_core)
 lint_modules=(ruff mypy)
 
 jobs=$(nproc)

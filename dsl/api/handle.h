@@ -44,6 +44,7 @@ typedef struct {
     ws_folder *folder;
     ws_sink sink;
     ws_stepper *stepper;
+    bool serves_one_call; /* it has the keys of wavesmith_perform */
 } ws_context;
 
 typedef struct {
@@ -57,8 +58,11 @@ struct wavesmith {
     ws_interpreter *interpreter; /* NULL until a script or a stock physics needs it */
     struct ws_script_run *script_run;
     wavesmith_problem *problem;
-    bool owns_problem;    /* else the interpreter does */
-    bool has_late_option; /* one that no script has been loaded with */
+    bool owns_problem; /* else the interpreter does */
+    ws_tree given_tree;
+    ws_value *given;
+    ws_text script_name, script_text; /* of the last script, for sweeps; a file has no text */
+    bool has_late_option;             /* one that no script has been loaded with */
     ws_error error;
     atomic_bool stopping;
     wavesmith_callbacks callbacks;

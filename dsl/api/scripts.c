@@ -157,8 +157,8 @@ static bool run_for_script(void *data, wavesmith_problem *problem, const char *o
 
 static bool open_interpreter(wavesmith *w) {
     if (!w->interpreter)
-        w->interpreter =
-            ws_open_interpreter((ws_script_host){run_for_script, w, &w->stopping, ws_observer_of(w)});
+        w->interpreter = ws_open_interpreter(
+            (ws_script_host){run_for_script, w, &w->stopping, ws_observer_of(w), &w->given});
     return w->interpreter || ws_out_of_memory(&w->error);
 }
 
@@ -176,12 +176,53 @@ wavesmith_status wavesmith_set_option(wavesmith *w, const char *name, const char
                        open_interpreter(w) && ws_set_script_option(w->interpreter, name, value, &w->error));
 }
 
+wavesmith_table *wavesmith_given(wavesmith *w) {
+    if (!w->given) w->given = ws_new_table(&w->given_tree);
+    return w->given;
+}
+
+/* The text may be the one that is kept. */
+static void keep_text(ws_text *kept, const char *text) {
+    ws_text copy = {0};
+    if (text) ws_text_append(&copy, text, strlen(text));
+    ws_text_free(kept);
+    *kept = copy;
+}
+
 wavesmith_status wavesmith_load_text(wavesmith *w, const char *name, const char *text) {
     ws_unload(w);
     w->has_late_option = false;
     w->busy_since = ws_now();
     bool ok = open_interpreter(w) && ws_load_script(w->interpreter, name, text, &w->problem, &w->error);
     replace_run(w, NULL);
+    keep_text(&w->script_name, name);
+    keep_text(&w->script_text, text);
+    return ws_end_call(w, ok);
+}
+
+wavesmith_status wavesmith_perform(wavesmith *w, const char *operation, const char *keys) {
+    int found = ws_find_name(ws_operation_names, operation);
+    if (found <= WS_OPERATION_RUN)
+        return ws_refuse_call(w, "the operation must be %s, not '%s'",
+                              ws_join_names(ws_operation_names + 1, "or").text, operation);
+    if (!w->problem || w->owns_problem || w->has_late_option)
+        return ws_refuse_call(w,
+                              "keys as text need a script's simulation; set any options, and load it first");
+    ws_operation_kind kind = (ws_operation_kind)found;
+    ws_context *context = w->context;
+    ws_context_clear(context);
+    w->busy_since = ws_now();
+    ws_user_settings settings = w->settings;
+    ws_value *list = ws_new_table(&context->storage);
+    bool ok =
+        (list || ws_out_of_memory(&w->error)) && ws_evaluate_keys(w->interpreter, keys, list, &w->error) &&
+        ((list->count == 1 && list->items[0]->kind == WS_VALUE_TABLE) ||
+         ws_input_error(&w->error, WS_NOWHERE, "the keys of %s must be a table", operation)) &&
+        read_settings(list->items[0], kind, &settings, &w->error) && ws_join_ranks(w, &settings, &w->error) &&
+        ws_context_open(w, context, w->problem, &settings, list->items[0], &w->error) &&
+        ws_run_operation(w, context, &settings, kind, NULL, &w->error);
+    context->serves_one_call = true;
+    w->busy_since = 0;
     return ws_end_call(w, ok);
 }
 

@@ -33,7 +33,9 @@ static const char *value_in(const sweeping *s, int variant, int sweep) {
 static bool load_script(sweeping *s, bool warns) {
     wavesmith_callbacks callbacks = s->w->callbacks;
     if (!warns) s->w->callbacks.warning = s->w->callbacks.note = NULL;
-    bool ok = !wavesmith_load_file(s->w, s->script) && ws_problem_of(s->w);
+    const char *text = s->script || !s->w->script_text.length ? NULL : ws_text_string(&s->w->script_text);
+    bool ok = !wavesmith_load_text(s->w, s->script ? s->script : ws_text_string(&s->w->script_name), text) &&
+              ws_problem_of(s->w);
     s->w->callbacks = callbacks;
     return ok;
 }

@@ -35,6 +35,9 @@ void wavesmith_destroy(wavesmith *w) {
     ws_close_device(w->gpu);
     json_decref(w->settings.texts);
     ws_text_free(&w->text);
+    ws_text_free(&w->script_name);
+    ws_text_free(&w->script_text);
+    ws_free_tree(&w->given_tree);
     free(w);
 }
 
@@ -63,6 +66,7 @@ wavesmith_status wavesmith_set(wavesmith *w, const char *setting, const char *va
 }
 
 const ws_problem *ws_problem_of(wavesmith *w) {
+    if (w->context->serves_one_call) ws_context_clear(w->context);
     if (w->problem && w->has_late_option)
         ws_error_set(&w->error, WS_BAD_INPUT, WS_NOWHERE,
                      "an option is set that no script has seen; set options, then load the script");

@@ -62,6 +62,11 @@ wavesmith_problem *ws_create_problem(void);
 bool ws_read_grid(wavesmith_problem *p);
 /* `options` holds the function `terms`, and perhaps `differentiate`. */
 void ws_add_source_kind(wavesmith_problem *p, const char *name, ws_value *options);
+/* Whether wavesmith_put_equations made it. */
+static inline bool ws_is_given_equations(const ws_value *value) {
+    return value->kind == WS_VALUE_OTHER && value->function && !value->function->evaluate;
+}
+void ws_write_given_equations(wavesmith_problem *p, const ws_value *equations);
 /* Reads all the keys, once the equations are written. */
 bool ws_build_problem(wavesmith_problem *p);
 /* A copy for one plan, which borrows from `p`. Warns of what is odd in a problem that is about to run. */

@@ -171,6 +171,25 @@ void wavesmith_equation(wavesmith_problem *p, const char *form, wavesmith_expr f
 /* The language's `ensure`, or its `advise`. */
 void wavesmith_condition(wavesmith_problem *p, wavesmith_expr holds, const char *complaint, bool only_warns);
 
+/* A kind of source, as the language's `source`. `terms` gets a source's value, which is one number if `count`
+ * is 0, and else `count` of them with their keys, NULL in a list. It puts a coefficient for each field. */
+typedef bool wavesmith_terms(void *context, int count, const char *const *keys, const double *numbers,
+                             wavesmith_table *coefficients);
+void wavesmith_source(wavesmith_problem *p, const char *kind, wavesmith_terms *terms, void *context,
+                      bool differentiate);
+
+/* Values that a script gets with require("wavesmith.given")(key), and can use among its keys. They last as
+ * long as the handle. */
+wavesmith_table *wavesmith_given(wavesmith *w);
+/* Equations for that table. `write` makes the calls above, each time that a script uses them. */
+typedef bool wavesmith_writer(void *context, wavesmith_problem *p, int dimensions);
+void wavesmith_put_equations(wavesmith_table *table, const char *key, wavesmith_writer *write, void *context);
+/* A function that is also told how many numbers a point has. `parameters` has a letter for each that it
+ * takes, such as "xz", or "-" for a longer name; they must agree with the grid's axes. */
+typedef bool wavesmith_formula(void *context, const double *points, int rank, size_t count, double *values);
+void wavesmith_put_formula(wavesmith_table *table, const char *key, wavesmith_formula *formula, void *context,
+                           const char *parameters);
+
 /* Supplies a material, "initial_FIELD" or "wavelets", in place of the script's. Wavelets are every source's,
  * as (shots, sources, samples) from time 0 at the sampling of the traces. The data stay the caller's, and are
  * read at each plan and run, so they may change in between. A NULL array undoes it. A material or an initial
@@ -253,6 +272,31 @@ const char *wavesmith_result_name(const wavesmith *w, int index);
 /* NULL while there is no plan. It lasts as long as the plan. */
 const wavesmith_report *wavesmith_get_report(const wavesmith *w);
 
+/* JSON with the unit and the axes of each material and initial field, under "inputs"; and once there is a
+ * plan, of each result of a run, under "results". An axis has a label, a unit, an origin and a spacing. */
+wavesmith_status wavesmith_describe_arrays(wavesmith *w, const char **json);
+
+/* Reads a file of traces, as the setting `observed` would. The results are "traces", "sources" and
+ * "receivers" with x, y and z, "starts" and "weights" by shot and receiver, and "sample". Padding has the
+ * weight 0, as a dead trace does. */
+wavesmith_status wavesmith_read_traces(wavesmith *w, const char *path);
+
+typedef struct {
+    const char *label, *unit;
+    double origin, spacing;
+} wavesmith_axis;
+
+/* An array of up to three axes, on the host. The style is "gather", "field", "kernel" or "model". */
+typedef struct {
+    const char *style, *title, *quantity;
+    wavesmith_array values;
+    wavesmith_axis axes[3];
+    const double *receivers; /* NULL, or x, y and z of each trace of a gather, in place of its first axis */
+} wavesmith_picture;
+
+/* Writes a .png, .svg or .pdf file, of the size that the setting `picture_size` gives. */
+wavesmith_status wavesmith_draw(wavesmith *w, const wavesmith_picture *picture, const char *path);
+
 /* The processor and each GPU, for people. This text, and that of the calls below, lasts until the next such
  * call. */
 wavesmith_status wavesmith_describe_devices(wavesmith *w, const char **description);
@@ -278,6 +322,7 @@ typedef struct {
 } wavesmith_sweep;
 
 /* What wavesmith_check finds for the script in that file with every combination of the values, side by side.
+ * Here and below, a NULL path is the script that was loaded last.
  */
 wavesmith_status wavesmith_check_sweep(wavesmith *w, const char *path, const wavesmith_sweep *sweeps,
                                        int count, double frequency, bool json, const char **table);
@@ -377,6 +422,10 @@ wavesmith_status wavesmith_hessian(wavesmith *w);
 wavesmith_status wavesmith_migrate(wavesmith *w);
 /* Full-waveform inversion, as the script's `inversion` key lays it out: "model_MATERIAL" and "misfit". */
 wavesmith_status wavesmith_invert(wavesmith *w);
+
+/* What a script's sim:invert { ... } does, or its gradient, born, hessian or migrate. `keys` is the text of
+ * that table. It makes a plan for this call alone, and drops the handle's. */
+wavesmith_status wavesmith_perform(wavesmith *w, const char *operation, const char *keys);
 
 #ifdef __cplusplus
 }

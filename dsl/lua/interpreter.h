@@ -16,6 +16,7 @@ typedef struct {
     void *context;
     const atomic_bool *stopping;
     ws_observer observer;
+    ws_value *const *given; /* where the caller's table is, once it has one */
 } ws_script_host;
 
 /* NULL if memory ran out. */
@@ -31,6 +32,8 @@ bool ws_load_script(ws_interpreter *self, const char *name, const char *text, wa
                     ws_error *error);
 /* Writes the stock physics that the problem's key `equations` names. */
 bool ws_write_physics(ws_interpreter *self, wavesmith_problem *problem, ws_error *error);
+/* Adds to the list the table that `text` gives. It lasts until the next such call. */
+bool ws_evaluate_keys(ws_interpreter *self, const char *text, ws_value *list, ws_error *error);
 /* Adds three items to the list: the script's name, its options by name, and the files that it has read so
  * far. */
 bool ws_describe_script(ws_interpreter *self, ws_value *list, ws_error *error);

@@ -30,7 +30,6 @@ local truth = sim:with {
   model = { vp = 2100, vs = 900, rho = 2000 } }
 local start = truth:with { model = { vp = 2000, vs = 900, rho = 2000 } }
 """
-PYTHON = "import numpy\nvp, vs = numpy.full((2, 301, 121), [[[3000.0]], [[1700.0]]])\n"
 TORCH = "import torch\nany_loss = torch.sum\n"
 C = """#include <stdio.h>
 #include "wavesmith.h"
@@ -124,7 +123,7 @@ def test_the_code_runs(ws, page):
             (ws.folder / "snippet.c").write_text(f"{C}void snippet(void) {{\n{re.sub(r'.*<<<.*', '', text)}}}\n")
             call(ws.folder, "cc", "-Werror", "-fsyntax-only", f"-I{ROOT}/dsl/include", "snippet.c")
     if python:
-        call(ws.folder, sys.executable, "-c", PYTHON + python)
+        call(ws.folder, sys.executable, "-c", python)
 
 
 def test_the_links_lead_somewhere():

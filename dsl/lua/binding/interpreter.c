@@ -202,6 +202,7 @@ static int call_entry(lua_State *lua) {
     ws_lua_push_entry(lua, call->entry);
     if (call->list) {
         lua_pushlightuserdata(lua, call->list);
+        lua_pushstring(lua, call->text);
     } else if (call->problem) {
         *ws_lua_new_problem(lua) = call->problem;
         lua_pushinteger(lua, call->problem->equations.dimensions);
@@ -238,6 +239,11 @@ bool ws_load_script(ws_interpreter *self, const char *name, const char *text, wa
 bool ws_write_physics(ws_interpreter *self, wavesmith_problem *problem, ws_error *error) {
     return ws_lua_protect(self, call_entry, &(entry_call){.entry = "write_physics", .problem = problem},
                           error);
+}
+
+bool ws_evaluate_keys(ws_interpreter *self, const char *text, ws_value *list, ws_error *error) {
+    return ws_lua_protect(self, call_entry,
+                          &(entry_call){.entry = "evaluate_keys", .text = text, .list = list}, error);
 }
 
 bool ws_describe_script(ws_interpreter *self, ws_value *list, ws_error *error) {

@@ -91,6 +91,30 @@ static int declare(lua_State *lua) {
     return give_expr(lua, p, e);
 }
 
+static ws_value *to_given(lua_State *lua, int index) {
+    ws_value *table = *ws_lua_interpreter(lua)->host.given;
+    const char *key = luaL_checkstring(lua, index);
+    ws_value *value = ws_at(ws_given_of(table, "given", &(ws_error){0}), key).value;
+    luaL_argcheck(lua, value, index, "the calling program has given nothing under this key");
+    return value;
+}
+
+/* Takes only a key. Gives the caller's value, and whether it is equations. */
+static int find_given(lua_State *lua) {
+    ws_value *value = to_given(lua, 1);
+    lua_pushlightuserdata(lua, value);
+    lua_pushboolean(lua, ws_is_given_equations(value));
+    return 2;
+}
+
+static int write_given(lua_State *lua) {
+    wavesmith_problem *p = ws_lua_to_problem(lua, 1);
+    const ws_value *value = to_given(lua, 2);
+    luaL_argcheck(lua, ws_is_given_equations(value), 2, "these are no equations");
+    ws_write_given_equations(p, value);
+    return give_expr(lua, p, 0);
+}
+
 /* May take the overrides: an order, a refinement, a step and a spacing. */
 static int build(lua_State *lua) {
     wavesmith_problem *p = ws_lua_to_problem(lua, 1);
@@ -119,6 +143,12 @@ static int run(lua_State *lua) {
     return 1;
 }
 
-const luaL_Reg ws_lua_problem_functions[] = {
-    {"new_problem", new_problem},       {"apply", apply}, {"declare", declare}, {"build", build},
-    {"call_functions", call_functions}, {"run", run},     {NULL, NULL}};
+const luaL_Reg ws_lua_problem_functions[] = {{"new_problem", new_problem},
+                                             {"apply", apply},
+                                             {"declare", declare},
+                                             {"build", build},
+                                             {"call_functions", call_functions},
+                                             {"find_given", find_given},
+                                             {"write_given", write_given},
+                                             {"run", run},
+                                             {NULL, NULL}};

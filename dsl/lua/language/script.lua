@@ -137,6 +137,14 @@ function script.write_physics(problem, dimensions, given)
 end
 
 ---@param list lightuserdata
+---@param text string
+function script.evaluate_keys(list, text)
+  local chunk = environment.compile("(keys)", "return " .. text)
+  values.give(list, (errors.within({ file = "(keys)", line = 0 }, chunk)))
+  script.keys = values.given -- which keeps its functions and arrays alive
+end
+
+---@param list lightuserdata
 function script.describe(list) values.give(list, simulation.script, options.record(), order.keys(values.files)) end
 
 --- Calls a script's function for the builder, and adds what it returns to `results`.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import json
 import logging
 import os
 import re
@@ -26,6 +27,7 @@ from numpy.typing import NDArray
 from ._arrays import Dense, OnGpu, describe
 from ._errors import InputError, InputWarning, RunError
 from ._library import ffi, library, new, text, view_of
+from ._progress import Progress
 
 # The name of a script that the package wrote. Its lines mean nothing to the user.
 GENERATED = "(python)"
@@ -44,6 +46,7 @@ def _is_forked_child() -> bool:
 # OpenMP threads that it has lost, so it makes no call that could use them.
 _IMPORTED_AFTER_FORK = _is_forked_child()
 
+Description = dict[str, dict[str, Any]]  # as wavesmith_describe_arrays gives it
 _Job = tuple[Future[int], Callable[[], int]]
 
 
@@ -68,11 +71,13 @@ def _worker() -> SimpleQueue[_Job]:
     return jobs
 
 
-def _await(outcome: Future[int]) -> int:
+def _await(outcome: Future[int], progress: Progress | None = None) -> int:
     # A signal that lands on another thread does not wake this one.
     while not outcome.done():
         with suppress(Timeout):
             outcome.exception(timeout=0.1)
+        if progress:
+            progress.show()
     return outcome.result()
 
 
@@ -81,7 +86,7 @@ atexit.register(library.wavesmith_stop_compiling)
 
 
 def _text(message: Any) -> str:
-    return re.sub(rf"^{re.escape(GENERATED)}(:\d+)?: ", "", text(message))
+    return re.sub(rf"^({re.escape(GENERATED)}|\(keys\))(:\d+)?: ", "", text(message))
 
 
 def _frames_to_caller() -> int:
@@ -105,7 +110,7 @@ def encode(value: object) -> bytes:
 class Handle:
     """`with handle` gives it to one caller at a time."""
 
-    def __init__(self) -> None:
+    def __init__(self, shows_progress: bool = False) -> None:
         self.address = library.wavesmith_create()
         if not self.address:
             raise MemoryError
@@ -117,10 +122,20 @@ class Handle:
         self._warnings: list[str] = []
         self._runs_briefly = self._warned = False
         pending = self._warnings  # so that the callbacks do not keep the handle alive
+        progress = self._progress = Progress() if shows_progress else None
+        self._raised: list[BaseException] = []
+        self._functions: list[object] = []
+
+        def note(_: object, message: Any) -> None:
+            logging.getLogger("wavesmith").info(_text(message))
+            if progress:
+                progress.note = _text(message)
+
         listener = ffi.callback("void(void *, const char *)")
         self._callbacks = {
-            "note": listener(lambda _, message: logging.getLogger("wavesmith").info(_text(message))),
+            "note": listener(note),
             "warning": listener(lambda _, message: pending.append(_text(message))),
+            "progress": ffi.callback("bool(void *, double, double)", progress.report, True) if progress else ffi.NULL,
         }
         self.ask("set_callbacks", new("callbacks", **self._callbacks))
 
@@ -131,6 +146,33 @@ class Handle:
 
     def __exit__(self, *_: object) -> None:
         self._busy.release()
+
+    def callback(self, kind: str, function: Callable[..., None]) -> Any:
+        """A function for the library, which lasts as long as the handle. The call under way raises what it raises."""
+        raised = self._raised
+
+        def guarded(*arguments: Any) -> bool:
+            try:
+                if not raised:
+                    function(*arguments)
+            except BaseException as error:
+                raised.append(error)
+            return not raised
+
+        self._functions.append(ffi.callback(f"{kind} *", guarded))
+        return self._functions[-1]
+
+    def text_of(self, name: str, *arguments: Any) -> str:
+        """A long call whose last argument gets text."""
+        pointer = ffi.new("const char **")
+        self.work(name, *arguments, pointer)
+        return text(pointer[0])
+
+    def describe_arrays(self) -> Description:
+        pointer = ffi.new("const char **")
+        self.call("describe_arrays", pointer)
+        description: Description = json.loads(ffi.string(pointer[0]))
+        return description
 
     def ask(self, name: str, *arguments: Any) -> Any:
         """Makes a call of the library, and does not check its result. None is a null pointer."""
@@ -148,9 +190,11 @@ class Handle:
         if threading.current_thread() is not threading.main_thread():
             return self._check(self.ask(name, *arguments))
         outcome: Future[int] = Future()
+        if self._progress:
+            self._progress.start()
         try:
             _worker().put((outcome, lambda: self.ask(name, *arguments)))
-            status = _await(outcome)
+            status = _await(outcome, self._progress)
         except BaseException:
             while not (outcome.cancel() or outcome.done()):
                 with suppress(KeyboardInterrupt):  # the library still reads the caller's arrays
@@ -158,18 +202,25 @@ class Handle:
                     _await(outcome)
             self.ask("step", -1, None)  # fails, and so clears a stop request that came too late
             self._warnings.clear()
+            self._raised.clear()
             raise
+        finally:
+            if self._progress:
+                self._progress.erase()
         return self._check(status)
 
     def run(self) -> None:
         briefly, self._runs_briefly = self._runs_briefly, False
         start = time.monotonic()
         (self.call if briefly else self.work)("run")
-        # Not after a warning: its callback would swallow Ctrl-C on this thread.
-        self._runs_briefly = time.monotonic() - start < _BRIEF and not self._warned
+        # Not after a warning, or with progress: their callbacks would swallow Ctrl-C on this thread.
+        self._runs_briefly = time.monotonic() - start < _BRIEF and not (self._warned or self._progress)
 
     def _check(self, status: int) -> None:
         self._warned = bool(self._warnings)
+        if self._raised:
+            self._warnings.clear()
+            raise self._raised.pop()
         while self._warnings:
             warnings.warn(self._warnings.pop(0), InputWarning, stacklevel=_frames_to_caller())
         if status:

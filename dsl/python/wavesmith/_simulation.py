@@ -11,34 +11,42 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _lua
 from ._arrays import Dense, dense, is_array
+from ._commands import SETTINGS, Commands, Observed
+from ._equations import Equations
 from ._errors import InputError
-from ._handle import GENERATED, Handle, encode
+from ._given import give
+from ._handle import GENERATED, Description, Handle, encode
 from ._library import ffi, new, text, view, view_of
+from ._progress import is_watched
+from ._results import POINTS as POINTS
+from ._results import Results, observed_arrays
 
 Arrays = dict[str, NDArray[Any]]
 Loss = Callable[[int, Arrays], tuple[float, Mapping[str, ArrayLike]]]
-_Script = tuple[str, str | None, Mapping[str, object]]  # its name, its text unless it is a file, and its options
 _Collected = TypeVar("_Collected")
 
-POINTS = ("sources", "receivers")  # the results that are positions
-_SETTINGS = (
-    "backend",
-    "threads",
-    "device",
-    "schedule",
-    "out",
-    "format",
-    "pictures",
-    "picture_format",
-    "picture_size",
-    "overwrite",
-    "memory",
-    "every",
-    "compressed",
-)
-# What only migration and inversion read, and `by`, which is an argument of `gradient`.
-_UNUSED = ("inversion", "scattered", "iterations", "batch", "by")
 _AXES = {1: ("nx",), 2: ("nx", "nz"), 3: ("nx", "ny", "nz")}
+
+
+@dataclasses.dataclass(frozen=True)
+class _Script:
+    name: str
+    text: str | None = None  # None for a file
+    options: Mapping[str, object] = dataclasses.field(default_factory=dict)
+    given: Mapping[str, object] = dataclasses.field(default_factory=dict)
+
+    @classmethod
+    def of_keys(cls, keys: Mapping[str, object]) -> _Script:
+        given: dict[str, object] = {}
+        return cls(GENERATED, f"return simulation {_lua.write(keys, given)}", {}, given)
+
+    def with_arrays(self, arrays: Mapping[str, Dense]) -> _Script:
+        """With the arrays among its keys, from where they can be taken to another grid."""
+        given, lines = dict(self.given), [f"local s = (function() {self.text} end)()", "local k = {}"]
+        for name, values in arrays.items():
+            key, member = ("initial", name[8:]) if name.startswith("initial_") else ("model", name)
+            lines.append(f"k.{key} = s.{key}; k.{key}[{_lua.write(member, given)}] = {_lua.write(values, given)}")
+        return _Script(self.name, " ".join([*lines, "return s:with(k)"]), {}, given) if arrays else self
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,9 +82,8 @@ class Moment:
 
 
 def _refuse_unused(names: Iterable[str]) -> None:
-    for name in names:
-        if name in _UNUSED:
-            raise InputError(f"no method of a Simulation reads {name} from here; leave it out")
+    if "by" in names:
+        raise InputError("no method of a Simulation reads by from here; give it to the method")
 
 
 def _take_arrays(keys: dict[str, Any]) -> dict[str, Dense]:
@@ -116,54 +123,77 @@ class _LossCallback:
         return self.raised is None
 
 
-class Simulation:
+class Simulation(Commands):
     """A simulation that is planned and compiled once, and then runs with any values.
 
     The keywords are the keys of a script's `simulation { ... }`, and the settings backend, threads, device,
-    schedule, out, format, pictures, picture_format, picture_size, memory, every and compressed.
-    `equations` may be the name of a stock physics.
-    Arrays are indexed [x][y][z].
+    schedule, out, format, pictures, picture_format, picture_size, memory, every, compressed and progress.
+    `equations` may be the name of a stock physics, or a function that writes them. Arrays are indexed [x][y][z].
 
     Each method takes arrays by keyword, which stand in for the simulation's own during that call: a material by its
     name, initial_FIELD, and wavelets as (shots, sources, samples). They may lie on the GPU, as CuPy's do.
     """
 
-    def __init__(self, equations: str | _lua.Lua, **keys: Any) -> None:
+    def __init__(self, equations: str | _lua.Lua | _lua.Call | Equations | Callable[..., object], **keys: Any) -> None:
         search = keys.get("inversion")
         only_estimates = isinstance(search, Mapping) and set(search) == {"estimate_wavelets"}
         _refuse_unused(name for name in keys if name != "inversion" or not only_estimates)
-        settings = {name: keys.pop(name) for name in _SETTINGS if name in keys}
+        settings = {name: keys.pop(name) for name in SETTINGS if name in keys}
         arrays = _take_arrays(keys)
-        keys["equations"] = _lua.physics(equations) if isinstance(equations, str) else equations
-        self._open((GENERATED, f"return simulation {_lua.write(keys)}", {}), settings, arrays)
+        if isinstance(equations, str):
+            equations = _lua.physics(equations)
+        keys["equations"] = Equations(equations) if callable(equations) else equations
+        self._open(_Script.of_keys(keys), settings, arrays)
 
     @classmethod
     def from_script(
         cls, path: str | os.PathLike[str], options: Mapping[str, object] | None = None, **settings: object
     ) -> Simulation:
         """`options` are what name=value is on the command line."""
-        return cls.__new__(cls)._open((os.fspath(path), None, dict(options or {})), settings, {})
+        return cls.__new__(cls)._open(_Script(os.fspath(path), None, dict(options or {})), settings, {})
 
     @classmethod
     def from_text(cls, text: str, options: Mapping[str, object] | None = None, **settings: object) -> Simulation:
-        return cls.__new__(cls)._open(("script", text, dict(options or {})), settings, {})
+        return cls.__new__(cls)._open(_Script("script", text, dict(options or {})), settings, {})
 
     def _open(self, script: _Script, settings: dict[str, object], own: dict[str, Dense]) -> Simulation:
         _refuse_unused(settings)
         self._script, self._settings, self._own = script, settings, own
-        name, source, options = script
-        self._handle = Handle()
         self._shots: dict[int | None, Simulation] = {}
         self._moment: Moment | None = None
         self._replans = 0
-        for setting, value in {"keep": True, **settings}.items():
-            self._handle.set(setting, value)
-        for option, value in options.items():
-            self._handle.call("set_option", encode(option), encode(value))
-        self._handle.work("load_text", encode(name), None if source is None else encode(source))
-        if not self._handle.ask("has_simulation"):
-            raise InputError(f"{name} returns no simulation; end it with return simulation {{ ... }}")
+        self._described: tuple[object, Description] = (None, {})
+        self._handle = self._load(settings, {})
         return self
+
+    def _load(self, settings: Mapping[str, object], options: Mapping[str, object], regrids: bool = False) -> Handle:
+        script = self._script.with_arrays(self._own) if regrids else self._script
+        settings = {"keep": True, **settings}
+        progress = settings.pop("progress", None)
+        handle = Handle(is_watched() if progress is None else bool(progress))
+        for setting, value in settings.items():
+            handle.set(setting, value)
+        for option, value in {**script.options, **options}.items():
+            handle.call("set_option", encode(option), encode(value))
+        give(handle, script.given)
+        handle.work("load_text", encode(script.name), None if script.text is None else encode(script.text))
+        if not handle.ask("has_simulation"):
+            raise InputError(f"{script.name} returns no simulation; end it with return simulation {{ ... }}")
+        return handle
+
+    def _describe(self, handle: Handle) -> tuple[Description, float]:
+        """With the sampling, which is all of it that changes from plan to plan."""
+        report = handle.ask("get_report")
+        sample = report.sample if report else 0.0
+        if self._described[0] != sample or not self._described[1]["results"]:
+            self._described = sample, handle.describe_arrays()
+        return self._described[1], sample
+
+    def _collect(self, handle: Handle) -> Results:
+        return Results._of_run(handle.results(), self._describe(handle)[0])
+
+    def _collect_by(self, handle: Handle, prefix: str, names: Iterable[str]) -> Results:
+        return Results._on_inputs({name: handle.result(prefix + name) for name in names}, *self._describe(handle))
 
     def _bind(
         self,
@@ -195,9 +225,9 @@ class Simulation:
             plain: list[Any] = [text(value) if isinstance(value, ffi.CData) else value for value in values]
         return Report(*plain)
 
-    def run(self, **arrays: ArrayLike) -> Arrays:
+    def run(self, **arrays: ArrayLike) -> Results:
         """Runs every shot. The results are named and shaped like the files of `wavesmith run`."""
-        return self._run(arrays, Handle.results)
+        return self._run(arrays, self._collect)
 
     def _run(self, arrays: Mapping[str, object], collect: Callable[[Handle], _Collected]) -> _Collected:
         with self._handle as handle:
@@ -233,29 +263,35 @@ class Simulation:
             return handle.view_of("field", encode(name)).copy()
 
     @property
-    def results(self) -> Arrays:
+    def results(self) -> Results:
         """Those of the last call that ran to its end."""
         with self._handle as handle:
-            return handle.results()
+            return self._collect(handle)
 
     def gradient(
-        self, by: str | Sequence[str], loss: Loss | Mapping[str, ArrayLike] | None = None, **arrays: ArrayLike
-    ) -> tuple[float, Arrays]:
+        self, by: str | Sequence[str], loss: Loss | Observed | None = None, **arrays: ArrayLike
+    ) -> tuple[float, Results]:
         """A loss, and its exact gradient by each material, initial_FIELD or wavelets that `by` names.
 
-        `loss` is one of three. Observed results: traces count by the simulation's misfit and weights, and final fields
+        `loss` is one of four. The path of a file of traces, or of a run's folder.
+        Observed results: traces count by the simulation's misfit and weights, and final fields
         by half the sum of squared differences. A function of a shot's number and results, which gives that shot's share
         of the loss and its derivatives by those results. None, for the simulation's own loss or its setting `observed`.
         """
         names = [by] if isinstance(by, str) else list(by)
 
-        def collect(handle: Handle) -> tuple[float, Arrays]:
-            return float(handle.result("misfit").sum()), {name: handle.result(f"gradient_{name}") for name in names}
+        def collect(handle: Handle) -> tuple[float, Results]:
+            return float(handle.result("misfit").sum()), self._collect_by(handle, "gradient_", names)
 
         if loss is None or callable(loss):
             return self._gradient(names, loss, arrays, collect)
-        # So that the results of a run can be given as they are.
-        data = {name: loss[name] for name in loss if name not in POINTS and not name.startswith("snapshots_")}
+        if isinstance(loss, (str, os.PathLike)):
+            self._set("observed", loss)
+            try:
+                return self._gradient(names, None, arrays, collect)
+            finally:
+                self._set("observed", self._settings.get("observed"))
+        data = {name: values for name, values in observed_arrays(loss).items() if name not in POINTS}
         finals = {name: np.asarray(data.pop(name)) for name in list(data) if name.startswith("final_")}
         if not (data or finals):
             raise InputError("the observed data hold no traces and no final fields")
@@ -267,9 +303,27 @@ class Simulation:
         if finals:
             shots = self._outline(arrays, {name: arrays[name] for name in arrays.keys() & {"shots", *POINTS}}).shots
             parts.append(self._gradient(names, _least_squares(finals, shots), arrays, collect))
-        return sum(part[0] for part in parts), {
-            name: reduce(np.add, (part[1][name] for part in parts)) for name in names
-        }
+        sums = {name: reduce(np.add, (part[1][name] for part in parts)) for name in names}
+        return sum(part[0] for part in parts), Results(sums, parts[0][1]._entries)
+
+    def born(self, change: Mapping[str, ArrayLike], **arrays: ArrayLike) -> Results:
+        """The exact derivative of a run's results along a change, which is named and shaped like gradients."""
+        with self._handle as handle:
+            self._bind(arrays, changes={name: dense(name, values) for name, values in change.items()})
+            handle.set("by", None)
+            handle.work("born")
+            return self._collect(handle)
+
+    def hessian(
+        self, change: Mapping[str, ArrayLike], by: str | Sequence[str] | None = None, **arrays: ArrayLike
+    ) -> Results:
+        """The Gauss-Newton Hessian of the weighted L2 misfit times a change. By default `by` names the change."""
+        names = [by] if isinstance(by, str) else list(change if by is None else by)
+        with self._handle as handle:
+            self._bind(arrays, changes={name: dense(name, values) for name, values in change.items()})
+            handle.set("by", ",".join(names) or None)
+            handle.work("hessian")
+            return self._collect_by(handle, "hessian_", names)
 
     def _gradient(
         self,

@@ -69,11 +69,11 @@ def test_what_is_observed_counts_and_nothing_else():
             simulation.gradient("vp", wrong)
 
 
-def test_the_simulations_own_loss_acts_and_inversion_is_refused():
+def test_the_simulations_own_loss_acts_and_by_is_refused():
     loss = wavesmith.Lua("function(results) return results.p[1][40], {} end")
     assert tiny(loss=loss).gradient("vp")[0] == pytest.approx(tiny().run()["p"][:, 0, 39].sum())
-    with pytest.raises(wavesmith.InputError, match="reads inversion"):
-        tiny(inversion={"iterations": 3})
+    with pytest.raises(wavesmith.InputError, match="reads by"):
+        tiny(by="vp")
 
 
 def test_another_gpu_changes_neither_the_samples_nor_the_layers():

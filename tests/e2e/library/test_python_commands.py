@@ -1,0 +1,131 @@
+"""The program's commands as methods, and what their results know."""
+
+import json
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from driver import PACKAGE, PROGRAM
+
+sys.path.insert(0, str(PACKAGE))
+import wavesmith as ws  # noqa: E402
+
+pytestmark = pytest.mark.filterwarnings("ignore::wavesmith.InputWarning")
+START = np.full((25, 21), 2000.0)
+BUMP = np.zeros_like(START)
+BUMP[10:15, 8:13] = 100
+SOURCE = {"wavelet": ws.ricker(15), "pressure": 1e6}
+SCRIPT = """simulation { equations = physics.acoustic, grid = { nx = 25, nz = 21, spacing = 10, origin = { -20, 0 } },
+  model = { vp = 2000, rho = 1000 }, time = { duration = 0.2, sample = 0.002, dt = 0.002 }, record = { "p" },
+  shots = shots_at({ { 40, 30 }, { 160, 30 } }, { wavelet = ricker(15), pressure = 1e6 }), precision = "float64",
+  receivers = line({ 0, 170 }, { 200, 170 }, 6) }"""
+
+
+def small(**changes):
+    keys = {
+        "grid": {"spacing": 10, "origin": (-20, 0)},
+        "model": {"vp": START, "rho": 1000},
+        "time": {"duration": 0.2, "sample": 0.002, "dt": 0.002},
+        "shots": ws.shots_at([(40, 30), (160, 30)], SOURCE),
+        "receivers": ws.line((0, 170), (200, 170), 6),
+        "record": ["p"],
+        "precision": "float64",
+        "backend": "tcc",
+        "threads": 1,
+    }
+    return ws.Simulation("acoustic", **keys | changes)
+
+
+def test_results_know_their_axes_and_stay_a_dict(tmp_path):
+    results = small(final=["vx"], snapshots={"fields": ["p"], "every": 0.05, "stride": 2}).run()
+    results = pickle.loads(pickle.dumps(results))
+    assert isinstance(results, dict) and type(results["p"]) is np.ndarray and results.units["p"] == "Pa"
+    assert results.axes["p"][2].values[-1] == pytest.approx(0.2)
+    assert results.axes["final_vx"][1].values[:2].tolist() == [-15, -5]
+    whole = results.to_xarray()
+    assert whole["p"].sel(shot=1, time=0.1, method="nearest").values.tolist() == results["p"][1, :, 50].tolist()
+    assert whole["snapshots_p"].dims == ("shot", "time_snapshots_p", "x", "z") and whole["x"][1] == 0
+    assert results.to_xarray("p").receiver_x[0, 1] == 40
+    trace = results.to_obspy(1)[4]
+    assert (trace.stats.delta, trace.stats.distance) == (0.002, 140) and np.array_equal(trace, results["p"][1, 4])
+    assert results._repr_html_().count("<img") == 3
+    assert results.draw("p").startswith(b"\x89PNG") and results.draw("p") != results.draw("p", shot=1)
+    results.draw("snapshots_p", tmp_path / "a.pdf", snapshot=2)
+    assert (tmp_path / "a.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_born_and_hessian_are_the_derivatives():
+    simulation = small()
+    change = simulation.born({"vp": BUMP})["p"]
+    above, below = (simulation.run(vp=START + step * BUMP)["p"] for step in (1e-3, -1e-3))
+    assert np.abs((above - below) / 2e-3 - change).max() < 1e-6 * np.abs(change).max()
+    product = simulation.hessian({"vp": BUMP})
+    assert np.sum(product["vp"] * BUMP) == pytest.approx(np.sum(change**2), rel=1e-3)
+    assert [axis.label for axis in product.axes["vp"]] == ["x", "z"]
+
+
+def test_migration_and_inversion_take_a_scripts_keys():
+    simulation = small()
+    observed, mask = simulation.run(vp=START + BUMP), BUMP > 0
+    gradient = simulation.gradient("vp", observed)[1]["vp"]
+    image = simulation.migrate(observed, by="vp")["image_vp"]
+    assert np.abs(image + gradient).max() < 1e-3 * np.abs(gradient).max()
+    keys = {"bounds": {"vp": (1800, 2300)}, "iterations": 3, "mask": mask}
+    found = simulation.invert(observed, vp=START + BUMP / 4, **keys)
+    assert found["misfit"] < 0.1 * found["initial_misfit"] and len(found["misfits"]) == 3
+    assert np.array_equal(found["model_vp"][~mask], START[~mask]) and found.units["model_vp"] == "m/s"
+    assert found._repr_html_().count("<img") == 2
+    assert np.array_equal(small(inversion=keys).invert(observed, vp=START + BUMP / 4)["model_vp"], found["model_vp"])
+    with pytest.raises(ws.InputError, match="^invert takes no iteration; .*iterations"):
+        simulation.invert(observed, iteration=3)
+
+
+def test_surveys_are_read_from_files(tmp_path):
+    truth = small(out=tmp_path, format="su", pictures=False, precision="float32").run(vp=START + BUMP)
+    path = tmp_path / "p.su"
+    data = ws.read_traces(path, "p")
+    assert data.keys() == truth.keys() and all(np.array_equal(data[name], truth[name]) for name in data)
+    assert data.axes["p"] == truth.axes["p"]
+    simulation = small(shots=ws.read_survey(path, SOURCE), receivers=None)
+    assert simulation.gradient("vp", path)[0] == pytest.approx(small().gradient("vp", truth)[0])
+    with pytest.raises(ws.InputError, match="give the file's path"):
+        simulation.invert(data)
+
+
+def test_check_and_compare_give_what_the_program_does(tmp_path):
+    (tmp_path / "a.lua").write_text(f"return {SCRIPT}")
+    words = [PROGRAM, "compare", "a.lua", "order=2,4", "--json", "--no-pictures", "--backend", "tcc", "--threads", "1"]
+    theirs = json.loads(subprocess.run(words, cwd=tmp_path, capture_output=True, check=True).stdout)
+    ours = small(model={"vp": 2000, "rho": 1000}, grid={"nx": 25, "nz": 21, "spacing": 10, "origin": (-20, 0)}).compare(
+        order=[2, 4], json=True
+    )
+    assert [run["misfit"] for run in ours["runs"]] == pytest.approx([run["misfit"] for run in theirs["runs"]])
+    summary = small().check()
+    assert summary.pictures and summary._repr_html_().count("<img") == len(summary.pictures)
+    slow, fast = (small().check(json=True, vp=START * k)["stable_dt"] for k in (1, 1.25))
+    assert slow == pytest.approx(1.25 * fast)
+    assert "spacing=5" in small().check(spacing=[10, 5], pictures=False)
+    with pytest.raises(ws.InputError, match="vpp is no setting"):
+        small().check(vpp=START)
+
+
+def test_emit_and_tune(tmp_path, monkeypatch):
+    monkeypatch.setenv("WAVESMITH_CACHE", str(tmp_path / "cache"))
+    simulation = small()
+    assert "__global__" in simulation.emit(plain=True, target="cuda")
+    simulation.emit(tmp_path / "fast", prefix="sea")
+    assert (tmp_path / "fast/sea.h").exists()
+    before = simulation.run()["p"]
+    simulation.tune(0.2, pictures=False)
+    assert "(python)" in subprocess.run([PROGRAM, "tune", "--list"], capture_output=True, text=True, check=True).stdout
+    assert np.array_equal(simulation.run()["p"], before)
+
+
+def test_a_long_call_shows_its_progress(capsys, monkeypatch):
+    monkeypatch.setattr("wavesmith._progress._PATIENCE", 0)
+    small().run()
+    assert not capsys.readouterr().err
+    small(progress=True).run()
+    assert "100%" in capsys.readouterr().err
