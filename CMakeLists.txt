@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.18)
+include(dsl/package/requirements.cmake)
 project(wavesmith VERSION 0.1.0 LANGUAGES C)
+wavesmith_need_packages()
 
 option(WAVESMITH_TESTS "Build the tests" ON)
 option(WAVESMITH_MPI "Support --split, with an MPI library that is loaded at run time" ON)
@@ -38,6 +40,11 @@ endif()
 
 include(GNUInstallDirs)
 find_package(OpenMP REQUIRED)
+if(SKBUILD)
+  # A wheel's program lies apart from its libraries, so it holds OpenMP's itself.
+  list(TRANSFORM OpenMP_C_LIBRARIES REPLACE "libgomp\\.so$" "libgomp.a" OUTPUT_VARIABLE openmp_libraries)
+  set_target_properties(OpenMP::OpenMP_C PROPERTIES INTERFACE_LINK_LIBRARIES "${openmp_libraries}")
+endif()
 find_package(Threads REQUIRED)
 include(layers.cmake)
 include(templates/embed.cmake)

@@ -5,11 +5,11 @@ function(install_notices folder)
   install(FILES ${PROJECT_SOURCE_DIR}/LICENSE ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/NOTICES DESTINATION ${folder})
   foreach(package libtcc-dev libsegyio-dev liblua5.4-dev libpng-dev zlib1g-dev libgif-dev libjansson-dev
                   libcairo2-dev libpixman-1-dev libfreetype-dev libfontconfig-dev libexpat1-dev libbrotli-dev
-                  fonts-dejavu-core)
+                  fonts-dejavu-core libdlpack-dev libgomp1)
     get_filename_component(notice /usr/share/doc/${package}/copyright REALPATH)
     install(FILES ${notice} DESTINATION ${folder}/notices RENAME ${package} OPTIONAL)
   endforeach()
-  foreach(licence LGPL-2 LGPL-2.1 LGPL-3 GPL-3)
+  foreach(licence LGPL-2 LGPL-2.1 LGPL-3 GPL-3 Apache-2.0)
     install(FILES /usr/share/common-licenses/${licence} DESTINATION ${folder}/notices OPTIONAL)
   endforeach()
 endfunction()

@@ -2,6 +2,7 @@
 #include "codegen/support/axes.h"
 #include "runtime/device/cuda/driver.h"
 #include "runtime/device/jit/cache.h"
+#include "runtime/system/python_packages.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -86,12 +87,20 @@ static bool load(int architecture, int driver, nvrtc *n, ws_error *error) {
     const char *toolkits[] = {NULL, home && *home == '/' ? home : "/opt/cuda", "/usr/local/cuda"};
     ws_error reason;
     (void)ws_input_error(&reason, WS_NOWHERE,
-                         "NVRTC, libnvrtc.so, was not found; install the CUDA toolkit, or name the file in "
+                         "NVRTC, libnvrtc.so, was not found; install the CUDA toolkit, run pip install "
+                         "nvidia-cuda-nvrtc-cu12 beside the Python package, or name the file in "
                          "WAVESMITH_NVRTC");
     for (size_t k = 0; k < 12; k++) {
         ws_path path = k < 4 ? ws_path_format("%s", names[k])
                              : ws_path_format("%s/lib64/%s", toolkits[k / 4], names[k % 4]);
         void *library = dlopen(path.text, RTLD_NOW | RTLD_LOCAL);
+        if (library && load_calls(library, architecture, driver, n, &reason)) return true;
+    }
+    const char *wheels[] = {"nvidia/cu13/lib/libnvrtc.so.13", "nvidia/cuda_nvrtc/lib/libnvrtc.so.12"};
+    for (size_t k = 0; k < sizeof wheels / sizeof *wheels; k++) {
+        ws_path path;
+        void *library =
+            ws_find_in_python_packages(wheels[k], &path) ? dlopen(path.text, RTLD_NOW | RTLD_LOCAL) : NULL;
         if (library && load_calls(library, architecture, driver, n, &reason)) return true;
     }
     *error = reason;

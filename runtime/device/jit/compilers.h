@@ -19,7 +19,7 @@ typedef struct {
     char identity[4400]; /* changes when the compiler does */
 } ws_compiler;
 
-/* The one that WAVESMITH_CC names, or else the first of cc, gcc and clang on the PATH. */
+/* The one that WAVESMITH_CC names, or else the first of cc, gcc and clang on the PATH, or pip's Zig. */
 bool ws_find_compiler(ws_compiler *compiler);
 bool ws_find_program(const char *name, ws_path *path);
 bool ws_load_cached(const ws_compiler *compiler, const char *source, ws_module *module);

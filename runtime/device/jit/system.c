@@ -1,6 +1,7 @@
 /* The system's C compiler, run as a program, and the shared objects that it makes. */
 #include "runtime/device/jit/compilers.h"
 #include "runtime/system/machine.h"
+#include "runtime/system/python_packages.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -44,7 +45,8 @@ bool ws_find_compiler(ws_compiler *compiler) {
     bool found = chosen && *chosen
                      ? ws_find_program(chosen, &compiler->path)
                      : ws_find_program("cc", &compiler->path) || ws_find_program("gcc", &compiler->path) ||
-                           ws_find_program("clang", &compiler->path);
+                           ws_find_program("clang", &compiler->path) ||
+                           ws_find_in_python_packages("ziglang/zig", &compiler->path);
     struct stat status;
     if (!found || stat(compiler->path.text, &status) != 0) return false;
     ws_processor processor = ws_this_processor();
@@ -74,18 +76,26 @@ bool ws_load_cached(const ws_compiler *compiler, const char *source, ws_module *
     return ws_cache_find(&key, &path, NULL) && load(path.text, module);
 }
 
-/* In a process group of its own, with its temporary files in the work folder, so that it can be ended
- * cleanly. */
+/* In a process group of its own, with its temporary files and Zig's caches in the work folder, so that it can
+ * be ended cleanly. */
 static int spawn(char *const *words, const ws_path *folder, pid_t *child) {
-    ws_path temporary = ws_path_format("TMPDIR=%s", folder->text),
-            log = ws_path_format("%s/log", folder->text);
+    enum { FOLDERS = 3 };
+    const char *const variables[FOLDERS] = {"TMPDIR=", "ZIG_GLOBAL_CACHE_DIR=", "ZIG_LOCAL_CACHE_DIR="};
+    ws_path own[FOLDERS], log = ws_path_format("%s/log", folder->text);
     size_t count = 0;
     while (environ && environ[count]) count++;
-    char **environment = (char **)calloc(count + 2, sizeof *environment);
+    char **environment = (char **)calloc(count + FOLDERS + 1, sizeof *environment);
     if (!environment) return ENOMEM;
-    environment[0] = temporary.text;
-    for (size_t k = 0, kept = 1; k < count; k++)
-        if (strncmp(environ[k], "TMPDIR=", 7) != 0) environment[kept++] = environ[k];
+    for (int k = 0; k < FOLDERS; k++) {
+        own[k] = ws_path_format("%s%s", variables[k], folder->text);
+        environment[k] = own[k].text;
+    }
+    for (size_t k = 0, kept = FOLDERS; k < count; k++) {
+        bool is_replaced = false;
+        for (int n = 0; n < FOLDERS; n++)
+            is_replaced |= strncmp(environ[k], variables[n], strlen(variables[n])) == 0;
+        if (!is_replaced) environment[kept++] = environ[k];
+    }
     posix_spawn_file_actions_t files;
     posix_spawnattr_t attributes;
     posix_spawn_file_actions_init(&files);
@@ -136,9 +146,13 @@ static bool build_in(const ws_path *folder, const ws_compiler *compiler, const c
     ws_path input = ws_path_format("%s/kernels.c", folder->text),
             output = ws_path_format("%s/kernels.so", folder->text);
     const char *words[] = {program, FLAGS, "-shared", "-o", output.text, input.text, "-lm", NULL};
+    /* Zig would first build a C library. The few functions that kernels call are in the process already. */
+    const char *zig_words[] = {program,   "cc", FLAGS,       "-g0",      "-nostdlib",
+                               "-shared", "-o", output.text, input.text, NULL};
+    bool is_zig = strcmp(ws_path_name(program), "zig") == 0;
     if (!ws_write_file(input.text, "", 0, source, strlen(source), error)) return false;
     pid_t child;
-    int failure = spawn((char *const *)words, folder, &child);
+    int failure = spawn((char *const *)(is_zig ? zig_words : words), folder, &child);
     if (failure) return ws_runtime_error(error, "%s cannot be started: %s", program, strerror(failure));
     if (!await(child, cancel)) return report_log(program, folder, error);
     if (!load(output.text, module)) return refuse_loading(program, error);

@@ -54,7 +54,8 @@ static void *compile_in_background(void *context) {
 static void start_compiling(kernels *k, bool has_compiler) {
     if (!has_compiler)
         (void)ws_runtime_error(&k->complaint,
-                               "there is no C compiler; install gcc or clang, or name one in WAVESMITH_CC");
+                               "there is no C compiler; install gcc or clang, run pip install ziglang beside "
+                               "the Python package, or name one in WAVESMITH_CC");
     if (has_compiler) {
         k->process = getpid();
         k->compiling = pthread_create(&k->thread, NULL, compile_in_background, k) == 0;

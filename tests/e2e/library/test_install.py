@@ -130,7 +130,37 @@ def test_a_wheel_from_a_git_url_runs_without_its_checkout(tmp_path):
     call("cmake", "-S", site / "wavesmith/examples/embedding", "-B", sampler, f"-DCMAKE_PREFIX_PATH={site}/wavesmith")
     call("cmake", "--build", sampler)
     assert "bed speed" in call(sampler / "monte_carlo", 4)
-    assert str(site / "wavesmith/liblua") in call("ldd", site / "wavesmith/libwavesmith.so")
+    for binary in site / "wavesmith/libwavesmith.so", site / "bin/wavesmith":
+        outside = {
+            line.split(".")[0].strip()
+            for line in call("ldd", binary).splitlines()
+            if " => " in line and str(site) not in line
+        }
+        assert outside <= {"libc", "libm", "libdl", "libpthread"}
+    # Stands for the extra's compiler, which both the program and the package must find.
+    (site / "ziglang").mkdir()
+    (site / "ziglang/zig").write_text(
+        f'#!/bin/sh\n[ "$1" = cc ] && shift && PATH={shlex.quote(os.environ["PATH"])} exec cc "$@"\n'
+    )
+    (site / "ziglang/zig").chmod(0o755)
+    bare = {
+        "PATH": "/nonexistent",
+        "PYTHONPATH": str(site),
+        "WAVESMITH_CACHE": str(tmp_path / "cache"),
+        "WAVESMITH_CC": "",
+    }
+    assert str(site / "ziglang/zig") in call(site / "bin/wavesmith", "devices", **bare)
+    script = "import sys, wavesmith; wavesmith.Simulation.from_script(sys.argv[1], backend='cpu').run()"
+    call(sys.executable, "-c", script, site / "wavesmith/examples/demo.lua", **bare)
+    assert list((tmp_path / "cache").rglob("*.so"))
     assert "vz is" in call(
         sys.executable, site / "wavesmith/examples/python/gather.py", PYTHONPATH=str(site), cwd=tmp_path
     )
+
+
+def test_a_build_names_the_packages_that_it_lacks(tmp_path):
+    nowhere = [f"-DCMAKE_FIND_ROOT_PATH={tmp_path}", "-DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY"]
+    done = subprocess.run(["cmake", "-S", ROOT, "-B", tmp_path, *nowhere], capture_output=True, text=True, check=False)
+    packages = done.stderr.partition("sudo apt-get install ")[2].splitlines()[0].split()
+    assert done.returncode and "libtcc-dev" in packages
+    assert all(package in (ROOT / "bootstrap.sh").read_text() for package in packages)

@@ -1,5 +1,6 @@
 """The program's commands as methods, and what their results know."""
 
+import ast
 import json
 import pickle
 import subprocess
@@ -7,7 +8,7 @@ import sys
 
 import numpy as np
 import pytest
-from driver import PACKAGE, PROGRAM
+from driver import PACKAGE, PROGRAM, ROOT
 
 sys.path.insert(0, str(PACKAGE))
 import wavesmith as ws  # noqa: E402
@@ -129,3 +130,16 @@ def test_a_long_call_shows_its_progress(capsys, monkeypatch):
     assert not capsys.readouterr().err
     small(progress=True).run()
     assert "100%" in capsys.readouterr().err
+
+
+def test_the_notebook_runs_and_draws():
+    names, pictures = {}, 0
+    for cell in json.loads((ROOT / "examples/python/inversion.ipynb").read_text())["cells"]:
+        statements = ast.parse("".join(cell["source"])).body if cell["cell_type"] == "code" else []
+        for statement in statements:
+            if not isinstance(statement, ast.Expr):
+                exec(ast.unparse(statement), names)
+            elif (shown := eval(ast.unparse(statement), names)) is not None:
+                pictures += hasattr(shown, "_repr_png_") or "<img" in shown._repr_html_()
+    assert pictures == 5
+    assert names["found"]["misfit"] < 0.01 * names["misfit"] and names["share_left"] < 0.7
