@@ -135,8 +135,8 @@ class Handle:
         self._callbacks = {
             "note": listener(note),
             "warning": listener(lambda _, message: pending.append(_text(message))),
-            "progress": ffi.callback("bool(void *, double, double)", progress.report, True) if progress else ffi.NULL,
         }
+        self._report = ffi.callback("bool(void *, double, double)", progress.report, True) if progress else None
         self.ask("set_callbacks", new("callbacks", **self._callbacks))
 
     def __enter__(self) -> Handle:
@@ -192,6 +192,7 @@ class Handle:
         outcome: Future[int] = Future()
         if self._progress:
             self._progress.start()
+            self.ask("set_callbacks", new("callbacks", progress=self._report, **self._callbacks))
         try:
             _worker().put((outcome, lambda: self.ask(name, *arguments)))
             status = _await(outcome, self._progress)
@@ -206,6 +207,7 @@ class Handle:
             raise
         finally:
             if self._progress:
+                self.ask("set_callbacks", new("callbacks", **self._callbacks))  # a brief run reports nothing
                 self._progress.erase()
         return self._check(status)
 
@@ -213,8 +215,8 @@ class Handle:
         briefly, self._runs_briefly = self._runs_briefly, False
         start = time.monotonic()
         (self.call if briefly else self.work)("run")
-        # Not after a warning, or with progress: their callbacks would swallow Ctrl-C on this thread.
-        self._runs_briefly = time.monotonic() - start < _BRIEF and not (self._warned or self._progress)
+        # Not after a warning: its callback would swallow Ctrl-C on this thread.
+        self._runs_briefly = time.monotonic() - start < _BRIEF and not self._warned
 
     def _check(self, status: int) -> None:
         self._warned = bool(self._warnings)

@@ -105,6 +105,7 @@ class Results(dict[str, Any]):
                 unit, is_fitted = inputs[rest]["unit"], kind == "model" or len(arrays.get("misfits", ())) > 0
                 entries[name] = inputs[rest] | {"style": "model" if kind == "model" else "kernel"}
                 entries[name]["unit"] = unit if is_fitted or not unit else f"1/({unit})"
+                entries[name]["title"] = f"{kind.capitalize()} of {rest}" if kind else f"Derivative by {rest}"
         return cls(arrays, entries)
 
     def _entry(self, name: str) -> Mapping[str, Any]:
@@ -180,10 +181,11 @@ class Results(dict[str, Any]):
             with tempfile.TemporaryDirectory() as folder:
                 self.draw(name, Path(folder, "picture.png"), shot=shot, snapshot=snapshot)
                 return Picture(Path(folder, "picture.png").read_bytes())
-        values, axes, title, unit = self[name], list(self.axes[name]), name, self.units[name]
+        values, axes, unit = self[name], list(self.axes[name]), self.units[name]
+        title = self._entry(name).get("title", name)
         style, receivers = self._entry(name).get("style", "field"), ffi.NULL
         if axes and axes[0].label == "shot":
-            values, title = values[shot], name if axes[0].size == 1 else f"{name}, shot {shot}"
+            values, title = values[shot], title if axes[0].size == 1 else f"{title}, shot {shot}"
             del axes[0]
         if len(axes) > 1 and axes[0].label == "time":
             values, title = values[snapshot], f"{title}, t = {axes.pop(0).values[snapshot]:.4g} s"
