@@ -26,7 +26,7 @@ from numpy.typing import NDArray
 
 from ._arrays import Dense, OnGpu, describe
 from ._errors import InputError, InputWarning, RunError
-from ._library import ffi, library, new, text, view_of
+from ._library import ffi, function_pointer, library, new, text, view_of
 from ._progress import Progress
 
 # The name of a script that the package wrote. Its lines mean nothing to the user.
@@ -117,7 +117,7 @@ class Handle:
         self.close = weakref.finalize(self, library.wavesmith_destroy, self.address)
         self.close.atexit = False  # a daemon thread may still be in a call
         self._bound: dict[str, dict[str, Dense]] = {"bind": {}, "bind_observed": {}, "bind_change": {}}
-        self._stream = 0
+        self._stream, self._array = 0, new("array")
         self._busy = threading.Lock()
         self._warnings: list[str] = []
         self._runs_briefly = self._warned = False
@@ -131,12 +131,12 @@ class Handle:
             if progress:
                 progress.note = _text(message)
 
-        listener = ffi.callback("void(void *, const char *)")
+        kinds = {name: member.type for name, member in ffi.typeof("wavesmith_callbacks").fields}
         self._callbacks = {
-            "note": listener(note),
-            "warning": listener(lambda _, message: pending.append(_text(message))),
+            "note": function_pointer(kinds["note"], note),
+            "warning": function_pointer(kinds["warning"], lambda _, message: pending.append(_text(message))),
         }
-        self._report = ffi.callback("bool(void *, double, double)", progress.report, True) if progress else None
+        self._report = function_pointer(kinds["progress"], progress.report) if progress else None
         self.ask("set_callbacks", new("callbacks", **self._callbacks))
 
     def __enter__(self) -> Handle:
@@ -159,7 +159,7 @@ class Handle:
                 raised.append(error)
             return not raised
 
-        self._functions.append(ffi.callback(f"{kind} *", guarded))
+        self._functions.append(function_pointer(f"{kind} *", guarded))
         return self._functions[-1]
 
     def text_of(self, name: str, *arguments: Any) -> str:
@@ -252,9 +252,8 @@ class Handle:
                 bound[name] = values
 
     def view_of(self, kind: str, name: bytes) -> NDArray[Any]:
-        array = new("array")
-        self.call(f"get_{kind}", name, array)
-        return view_of(array)
+        self.call(f"get_{kind}", name, self._array)
+        return view_of(self._array)
 
     def result_names(self) -> list[str]:
         return [text(name) for name in takewhile(bool, (self.ask("result_name", index) for index in count()))]

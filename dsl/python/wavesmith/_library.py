@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
 import math
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +28,27 @@ except OSError as error:
 def new(struct: str, **members: Any) -> Any:
     """A pointer to a wavesmith_STRUCT, whose other members are zero."""
     return ffi.new(f"wavesmith_{struct} *", members)
+
+
+def function_pointer(kind: Any, function: Callable[..., Any]) -> Any:
+    """A Python function as a C one of that type, for as long as the result is kept.
+
+    cffi's own callbacks need memory that is both writable and executable, which hardened systems forbid.
+    """
+    signature = ffi.typeof(kind) if isinstance(kind, str) else kind
+
+    def plain(ctype: Any) -> Any:
+        if ctype.kind == "primitive":
+            return getattr(ctypes, f"c_{ctype.cname.lstrip('_').lower()}")
+        return None if ctype.kind == "void" else ctypes.c_void_p
+
+    def call(*arguments: Any) -> Any:
+        pairs = zip(signature.args, arguments, strict=True)
+        result = function(*[ffi.cast(ctype, a or 0) if ctype.kind == "pointer" else a for ctype, a in pairs])
+        return int(ffi.cast("uintptr_t", result)) if isinstance(result, ffi.CData) else result
+
+    closure = ctypes.CFUNCTYPE(plain(signature.result), *map(plain, signature.args))(call)
+    return ffi.gc(ffi.cast(signature, ctypes.c_void_p.from_buffer(closure).value), lambda _: closure)
 
 
 def text(pointer: Any) -> str:

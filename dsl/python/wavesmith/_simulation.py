@@ -16,7 +16,7 @@ from ._equations import Equations
 from ._errors import InputError
 from ._given import give
 from ._handle import GENERATED, Description, Handle, encode
-from ._library import ffi, new, text, view, view_of
+from ._library import ffi, function_pointer, new, text, view, view_of
 from ._progress import is_watched
 from ._results import POINTS as POINTS
 from ._results import Results, observed_arrays
@@ -338,7 +338,7 @@ class Simulation(Commands):
             self._bind(arrays, observed)
             handle.set("by", ",".join(names))
             try:
-                handle.work("gradient", ffi.callback("wavesmith_loss *", callback) if callback else None, None)
+                handle.work("gradient", function_pointer("wavesmith_loss *", callback) if callback else None, None)
             finally:
                 if callback and callback.raised:
                     raise callback.raised from None

@@ -143,3 +143,11 @@ def test_the_notebook_runs_and_draws():
                 pictures += hasattr(shown, "_repr_png_") or "<img" in shown._repr_html_()
     assert pictures == 5
     assert names["found"]["misfit"] < 0.01 * names["misfit"] and names["share_left"] < 0.7
+
+
+def test_callbacks_need_no_writable_code():
+    script = """import ctypes, wavesmith as ws
+ctypes.CDLL(None).prctl(65, 1, 0, 0, 0)  # PR_SET_MDWE, where Linux has it
+keys = {"grid": {"nx": 9, "spacing": 1}, "time": {"steps": 2}, "final": ["p"], "backend": "reference"}
+assert ws.Simulation("scalar", model={"vp": 1500}, initial={"p": lambda x: x}, **keys).run()["final_p"].any()"""
+    subprocess.run([sys.executable, "-c", script], cwd=PACKAGE, check=True)
