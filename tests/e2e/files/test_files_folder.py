@@ -69,7 +69,7 @@ def test_other_readers_find_the_traces_and_the_geometry(ws, format_, name):
 
 
 @pytest.mark.parametrize(
-    ("times", "cause"), [({"steps": 40000, "dt": 1e-3}, "40001"), ({"steps": 9, "dt": 25e-8}, "0.25")]
+    ("times", "cause"), [({"steps": 40000, "dt": 1e-3}, "40001"), ({"steps": 9, "dt": 1505e-7}, "150.5")]
 )
 def test_what_segy_cannot_hold_is_refused_before_the_run(ws, times, cause):
     assert cause in ws.refusal(ws.script(time=times), "--format", "segy")
