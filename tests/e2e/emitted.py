@@ -3,9 +3,10 @@
 import os
 import re
 import subprocess
+from pathlib import Path
 
 import numpy as np
-from driver import ROOT, names
+from driver import ROOT, Driver, Results, names
 
 SURVEY = {
     "boundary": {"all": "absorb(8)", "top": '"free"'},
@@ -39,30 +40,30 @@ return simulation {
 }"""
 
 
-def execute(folder, *command):
+def execute(folder: Path, *command: str | Path) -> subprocess.CompletedProcess[str]:
     alone = {**os.environ, "OMP_NUM_THREADS": "2", "OMP_WAIT_POLICY": "passive"}
     return subprocess.run(command, cwd=folder, env=alone, capture_output=True, text=True, timeout=600, check=False)
 
 
-def succeed(folder, *command):
+def succeed(folder: Path, *command: str | Path) -> str:
     """What a command prints. It must not even warn."""
     done = execute(folder, *command)
     assert (done.returncode, done.stderr) == (0, ""), done.stderr
     return done.stdout
 
 
-def emit(ws, script, *words, name="emitted"):
+def emit(ws: Driver, script: Path, *words: object, name: str = "emitted") -> Path:
     done = ws.call("emit", script, *words, "--out", ws.folder / name)
     assert done.returncode == 0, done.stderr
     return ws.folder / name
 
 
-def build_line(source):
+def build_line(source: Path) -> list[str]:
     (line,) = re.findall(r"^ \* +((?:cc|nvcc) .*)$", source.read_text(), re.MULTILINE)
-    return line.split()
+    return str(line).split()
 
 
-def build_plain(folder):
+def build_plain(folder: Path) -> None:
     """Quickly, and with every warning. CUDA is built for the host."""
     if (folder / "simulate.c").exists():
         succeed(
@@ -75,7 +76,7 @@ def build_plain(folder):
     succeed(folder, "g++", "-Wall", "-include", ROOT / "tests/shim/plain_cuda.hpp", "on_host.cpp", "-o", "simulate")
 
 
-def assert_close(folder, expected, tolerance, pattern="*.npy"):
+def assert_close(folder: Path, expected: Results, tolerance: float, pattern: str = "*.npy") -> None:
     """The plain program's results against a run's."""
     files = [path for path in expected.folder.glob(pattern) if path.stem not in ("sources", "receivers")]
     assert any(np.load(path).any() for path in files)
@@ -85,7 +86,7 @@ def assert_close(folder, expected, tolerance, pattern="*.npy"):
         assert np.linalg.norm(got.astype(float) - wanted) <= tolerance * np.linalg.norm(wanted.astype(float)), path.name
 
 
-def assert_transposed(printed, tolerance):
+def assert_transposed(printed: str, tolerance: float) -> None:
     pairs = re.findall(r"dot-product test: (\S+) = (\S+)", printed)
     assert any(float(forwards) for forwards, _ in pairs)
     for forwards, backwards in pairs:

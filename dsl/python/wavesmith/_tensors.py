@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from torch import Tensor
 
 from ._arrays import Dense, OnGpu
 from ._handle import Handle
-from ._library import ffi, library, new, shape_of
+from ._library import ffi, function_pointer, library, new, shape_of
 from ._simulation import Simulation
 
 _TYPES: dict[Any, np.dtype[Any]] = {torch.float32: np.dtype(np.float32), torch.float64: np.dtype(np.float64)}
@@ -62,7 +63,7 @@ def take(handle: Handle, name: str, gpu: torch.device | None) -> Tensor:
     return tensor
 
 
-@ffi.callback("void *(void *, int, size_t)")
+@partial(function_pointer, "void *(*)(void *, int, size_t)")
 def _allocate(_: object, gpu: int, size: int) -> Any:
     """The library has streams of its own, so the block must be idle."""
     with suppress(RuntimeError):
@@ -72,7 +73,7 @@ def _allocate(_: object, gpu: int, size: int) -> Any:
     return ffi.NULL
 
 
-@ffi.callback("void(void *, void *)")
+@partial(function_pointer, "void (*)(void *, void *)")
 def _release(_: object, address: Any) -> None:
     torch.cuda.caching_allocator_delete(int(ffi.cast("uintptr_t", address)))
 

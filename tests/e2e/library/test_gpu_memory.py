@@ -167,6 +167,20 @@ def test_arrays_pass_by_dlpack(backend):
             simulation.run(vp=DlpackArray(values))
 
 
+@pytest.mark.skipif(ON_SHIM, reason="needs a GPU")
+@pytest.mark.parametrize("package", ["cupy", "jax.numpy"])
+def test_other_packages_pass_their_arrays_by_dlpack(package, monkeypatch):
+    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    vp, simulation = rough(3000), elastic("cuda")
+    array = pytest.importorskip(package).asarray(vp)
+
+    class Exported:
+        __dlpack__, __dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+    expected = simulation.run(vp=GpuArray(vp))
+    assert_same(simulation.run(vp=Exported()), expected, "vz")
+
+
 def test_arrays_that_cannot_be_read_are_refused():
     simulation, vp = elastic("cuda"), rough(3000)
     simulation.plan(vp=GpuArray(vp))

@@ -5,13 +5,16 @@ import sys
 
 import pytest
 from driver import PACKAGE
-from test_torch import DEVICE, SAMPLES, SHAPE, near, tiny
+from test_torch import DEVICE, SAMPLES, SHAPE, near, tiny, torch
 
-torch = pytest.importorskip("torch")
-import wavesmith  # noqa: E402
-from wavesmith.torch import simulate  # noqa: E402
+if torch is not None:
+    import wavesmith
+    from wavesmith.torch import simulate
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # speeds of 1 m/s are not plausible
+pytestmark = [
+    pytest.mark.skipif(torch is None, reason="PyTorch is not installed"),
+    pytest.mark.filterwarnings("ignore::UserWarning"),  # speeds of 1 m/s are not plausible
+]
 
 
 def as_function(simulation, names):
