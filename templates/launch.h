@@ -29,11 +29,13 @@ typedef struct {
     int source_box[6], sample_box[6]; /* the corners of boxes around all points */
 } ws_launch;
 
-/* Cells of an array: strides are in values. */
+/* Cells of an array: strides are in values. With a scale they are float16, and mean so many times their
+ * value. */
 typedef struct {
     void *start;
     long long stride[3];
     int is_double;
+    float scale;
 } ws_view;
 
 /* What a map reads past the ends of an operand. */

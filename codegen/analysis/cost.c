@@ -14,6 +14,10 @@ static ws_region middle_of(const ws_program *program) {
     return region;
 }
 
+static int bytes_of(const ws_program *program, int variable) {
+    return program->variables[variable].is_float16 ? 2 : (int)ws_type_size(program->scheme.type);
+}
+
 ws_cost ws_stage_cost(ws_program *program, const ws_stage *stage) {
     ws_arena arena = {0};
     ws_update *updates = WS_NEW(&arena, ws_update, stage->count);
@@ -22,7 +26,10 @@ ws_cost ws_stage_cost(ws_program *program, const ws_stage *stage) {
     program->graph.failed |= arena.failed;
     ws_cost cost = {.writes =
                         arena.failed ? 0 : ws_specialise_stage(program, stage, middle_of(program), updates)};
-    for (int k = 0; k < cost.writes; k++) roots[k] = updates[k].code;
+    for (int k = 0; k < cost.writes; k++) {
+        roots[k] = updates[k].code;
+        cost.bytes += bytes_of(program, updates[k].variable);
+    }
     int count = 0;
     ws_expr *order = cost.writes ? ws_graph_order(&program->graph, roots, cost.writes, &count) : NULL;
     for (int n = 0; order && n < count; n++) {
@@ -31,8 +38,8 @@ ws_cost ws_stage_cost(ws_program *program, const ws_stage *stage) {
         if (node->op != WS_LOAD || read[node->index]) continue;
         read[node->index] = true;
         cost.reads++;
+        cost.bytes += bytes_of(program, node->index);
     }
-    cost.bytes = (cost.reads + cost.writes) * (int)ws_type_size(program->scheme.type);
     free(order);
     ws_arena_free(&arena);
     return cost;

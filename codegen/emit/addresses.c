@@ -45,8 +45,9 @@ static void write_definition(ws_coder *coder, const char *name, ws_expr definiti
 
 static void write_opening(ws_coder *coder, const char *schedule) {
     const ws_program *program = coder->program;
-    ws_text_format(coder->out, "/* Wavesmith kernels of order %d, in %s.\n *\n", program->scheme.order,
-                   ws_type_name(program->scheme.type));
+    ws_text_format(coder->out, "/* Wavesmith kernels of order %d, in %s%s.\n *\n", program->scheme.order,
+                   ws_type_name(program->scheme.type),
+                   program->scheme.stores_float16 ? " with fields stored in float16" : "");
     for (int k = 0; k < program->equations->statement_count; k++) {
         if (program->variable_of[program->equations->statements[k].field] < 0) continue;
         ws_text_add(coder->out, " *   ");
@@ -147,6 +148,24 @@ void ws_write_uniforms(ws_coder *coder, const ws_needs *needs) {
     for (int k = 0; k < coder->program->uniform_count; k++)
         if (needs->uniforms[k])
             ws_put(coder, "const vec %s_value = splat(shared[%d]);", coder->program->uniforms[k].name, k);
+    bool scaled[2 * WS_MAX_FIELDS] = {0};
+    for (int v = 0; v < coder->program->variable_count; v++)
+        scaled[coder->program->variables[v].scale] |=
+            needs->variables[v] && coder->program->variables[v].is_float16;
+    for (int f = 0; f < ws_scale_count(coder->program); f++)
+        if (scaled[f])
+            ws_put(coder, "const vec SCALE%d = splat(SCALES[%d]), INVERSE%d = splat(SCALES[%d]);", f, 2 * f,
+                   f, 2 * f + 1);
+}
+
+const char *ws_scaled_code(ws_coder *coder, int v, const char *stored) {
+    const ws_variable *variable = &coder->program->variables[v];
+    return variable->is_float16 ? ws_code(coder, "(%s * SCALE%d)", stored, variable->scale) : stored;
+}
+
+const char *ws_unscaled_code(ws_coder *coder, int v, const char *value) {
+    const ws_variable *variable = &coder->program->variables[v];
+    return variable->is_float16 ? ws_code(coder, "%s * INVERSE%d", value, variable->scale) : value;
 }
 
 void ws_write_time_levels(ws_coder *coder, const ws_needs *needs, ws_phase phase, int done) {
@@ -181,7 +200,8 @@ static const char *unfolded(ws_coder *coder, int axis, const ws_block *block) {
 
 const char *ws_block_address(ws_coder *coder, int b, const char *pool) {
     const ws_block *block = &coder->layout->blocks[b];
-    const char *code = ws_code(coder, "%s + %s_origin", pool, block->name);
+    const char *code =
+        ws_code(coder, "%s%s + %s_origin", block->is_float16 ? "(ws_float16 *)" : "", pool, block->name);
     for (int axis = 0; axis < WS_AXES; axis++) {
         if (!is_used(coder, axis)) continue;
         const char *index = block->edges && block->edge_axis == axis ? folded(coder, axis, block->edges)
@@ -203,8 +223,8 @@ void ws_write_block_pointers(ws_coder *coder, const ws_needs *needs, ws_phase ph
                            : block->holds_sums && coder->has_two_states ? "first_state"
                                                                         : "state";
         if (needs->blocks[b])
-            ws_put(coder, "%sreal *const %s = %s;", read_only ? "const " : "", block->name,
-                   ws_block_address(coder, b, pool));
+            ws_put(coder, "%s%s *const %s = %s;", read_only ? "const " : "",
+                   block->is_float16 ? "ws_float16" : "real", block->name, ws_block_address(coder, b, pool));
     }
 }
 
@@ -223,7 +243,7 @@ const char *ws_cell_address(ws_coder *coder, const char *pointer, int variable, 
     return code;
 }
 
-void ws_write_accessors(ws_coder *coder, const char *accessor) {
+void ws_write_accessors(ws_coder *coder, const char *accessor, const char *of_float16) {
     static const char *const offsets[] = {"", "k", "i, k", "i, j, k"};
     int dimensions = coder->program->equations->dimensions;
     ws_put(coder, "/* An array's values %s cells away from the current ones. */", offsets[dimensions]);
@@ -232,7 +252,7 @@ void ws_write_accessors(ws_coder *coder, const char *accessor) {
         if (dimensions > 1) row = ws_code(coder, "%s + (i) * %s_x", row, block);
         if (dimensions > 2) row = ws_code(coder, "%s + (j) * %s_y", row, block);
         ws_put(coder, "#define %s_(%s) %s(%s, k)", coder->program->variables[v].name, offsets[dimensions],
-               accessor, row);
+               coder->program->variables[v].is_float16 ? of_float16 : accessor, row);
     }
     ws_put(coder, "%s", "");
 }

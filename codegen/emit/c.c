@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-extern const char ws_template_c_vectors[];
+extern const char ws_template_c_vectors[], ws_template_c_float16[];
 
 /* Low edge, middle and high edge, in the order of their cells. */
 static const unsigned segments[3] = {WS_LOW_EDGE, WS_MIDDLE, WS_HIGH_EDGE};
@@ -23,6 +23,8 @@ static bool overhangs(const ws_coder *coder) {
 }
 
 static const char *read_value(ws_coder *coder, const ws_node *node) {
+    if (node->op == WS_LOAD && coder->program->variables[node->index].is_float16)
+        return ws_code(coder, "widen(&%s)", ws_accessor_code(coder, node->index, node->offset));
     if (node->op == WS_LOAD) return ws_accessor_code(coder, node->index, node->offset);
     return ws_code(coder, node->axis == WS_FAST ? "load(%s)" : "splat(*(%s))",
                    ws_profile_address(coder, node));
@@ -31,7 +33,9 @@ static const char *read_value(ws_coder *coder, const ws_node *node) {
 static void store_value(ws_coder *coder, const ws_update *update, const char *value) {
     int target = ws_target_of(coder->program, update);
     const char *cells = ws_accessor_code(coder, target, (int32_t[WS_AXES]){0});
-    if (overhangs(coder))
+    if (coder->program->variables[target].is_float16)
+        ws_put(coder, "NARROW(&%s, %s);", cells, ws_unscaled_code(coder, target, value));
+    else if (overhangs(coder))
         ws_put(coder, "STORE_IN_SPAN(%s, %s);", cells, value);
     else if (coder->program->variables[target].role == WS_TAPE)
         ws_put(coder, "STORE_NON_TEMPORAL(%s, %s);", cells, value);
@@ -214,6 +218,7 @@ static void drop_unused(ws_coder *coder, size_t end, int vector_bytes) {
     const ws_known_condition conditions[] = {
         {"#ifdef __TINYC__", false},
         {"#ifndef WS_MATH_H", true},
+        {"#ifndef WS_FLOAT16_H", true},
         {"#ifndef WS_MATH", true},
         {"#ifdef WS_MATH_H", true},
         {"#if REAL_BYTES == 4", real_bytes == 4},
@@ -248,8 +253,10 @@ static bool emit(ws_program *program, const ws_layout *layout, ws_schedule sched
                              {"z", coder.index[WS_FAST]},
                              {"bytes", ws_code(&coder, "%d", schedule.vector)},
                              {NULL, NULL}});
+    if (program->scheme.stores_float16)
+        ws_text_format(out, "\n#define FAST_INDEX %s\n%s", coder.index[WS_FAST], ws_template_c_float16);
     ws_put(&coder, "%s", "");
-    ws_write_accessors(&coder, "CELLS");
+    ws_write_accessors(&coder, "CELLS", "STORED");
     size_t helpers = out->length;
     ws_text table = {0};
     /* The step comes first, since it is the one to read. */

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-extern const char ws_template_math[];
+extern const char ws_template_math[], ws_template_float16[];
 
 enum { LINE_WIDTH = 110, LONGEST_INLINE = 150 };
 
@@ -142,7 +142,7 @@ static const char *operation_code(statements *s, const ws_node *node) {
     case WS_CONSTANT: return ws_code(coder, "splat(%s)", literal(coder, node->value));
     case WS_WEIGHT: return ws_code(coder, "splat(%s)", program->labels[node->index]);
     case WS_UNIFORM: return ws_code(coder, "%s_value", program->uniforms[node->index].name);
-    case WS_LOAD:
+    case WS_LOAD: return ws_scaled_code(coder, node->index, coder->read(coder, node));
     case WS_PROFILE: return coder->read(coder, node);
     case WS_NAMED: return operands[0];
     case WS_NEG: return ws_code(coder, "-%s", operands[0]);
@@ -250,4 +250,5 @@ void ws_write_math(ws_coder *coder) {
         for (int k = 0; k < stage->count; k++)
             needed |= ws_contains(&program->graph, stage->updates[k].code, functions);
     if (needed) ws_text_format(coder->out, "%s\n", ws_template_math);
+    if (program->scheme.stores_float16) ws_text_format(coder->out, "%s\n", ws_template_float16);
 }

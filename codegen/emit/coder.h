@@ -39,7 +39,7 @@ void ws_write_comment(ws_coder *coder, const char *words);
 /* A number that depends on the grid's size, as an int or a long. */
 const char *ws_size_code(ws_coder *coder, int64_t value, bool is_long);
 
-/* The elementary functions, if any stage uses them. */
+/* The elementary functions and the conversions of float16, if any stage uses them. */
 void ws_write_math(ws_coder *coder);
 void ws_write_weights(ws_coder *coder);
 void ws_write_updates(ws_coder *coder, const ws_update *updates, int count);
@@ -52,7 +52,11 @@ void ws_add_needs(ws_coder *coder, const ws_update *updates, int count, ws_needs
 
 /* A comment on the equations and the layout, the types, and a name for every offset and weight. */
 void ws_write_declarations(ws_coder *coder, const char *schedule);
+/* Those, and the scales of the fields that are stored in float16. */
 void ws_write_uniforms(ws_coder *coder, const ws_needs *needs);
+/* From a variable's stored values to what they mean, and back. Both differ only in float16. */
+const char *ws_scaled_code(ws_coder *coder, int variable, const char *stored);
+const char *ws_unscaled_code(ws_coder *coder, int variable, const char *value);
 /* The offsets of swapped time levels, which depend on `odd`, at the start of a stage. */
 void ws_write_time_levels(ws_coder *coder, const ws_needs *needs, ws_phase phase, int done);
 /* A block's pointer to the current cell, counted from `pool`. */
@@ -60,9 +64,9 @@ const char *ws_block_address(ws_coder *coder, int block, const char *pool);
 void ws_write_block_pointers(ws_coder *coder, const ws_needs *needs, ws_phase phase);
 /* `pointer` to the variable's block, moved to the variable and by `offset` cells, which may be NULL. */
 const char *ws_cell_address(ws_coder *coder, const char *pointer, int variable, const int32_t *offset);
-/* For each variable, a macro such as vx_(+1, 0): the cells at that offset. Its body calls `accessor` with the
- * address of their row and the offset along it. */
-void ws_write_accessors(ws_coder *coder, const char *accessor);
+/* For each variable, a macro such as vx_(+1, 0): the cells at that offset. Its body calls an accessor with
+ * the address of their row and the offset along it. */
+void ws_write_accessors(ws_coder *coder, const char *accessor, const char *of_float16);
 const char *ws_accessor_code(ws_coder *coder, int variable, const int32_t *offset);
 const char *ws_profile_address(ws_coder *coder, const ws_node *node);
 /* A condition: the current cell lies on those edges. */

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-extern const char ws_template_launch[], ws_template_cuda_vectors[];
+extern const char ws_template_launch[], ws_template_cuda_vectors[], ws_template_cuda_float16[];
 
 static bool is_true(const char *condition) { return strcmp(condition, "true") == 0; }
 
@@ -79,7 +79,13 @@ static ws_coder write_prelude(ws_program *program, const ws_layout *layout, cons
     ws_put(&coder, "#define WS_MATH inline __device__\n");
     ws_write_math(&coder);
     ws_text_format(out, "%s\n%s\n", ws_template_launch, ws_template_cuda_vectors);
-    ws_write_accessors(&coder, "FETCH_CELLS");
+    if (program->scheme.stores_float16)
+        ws_text_format(out, "typedef %s PACKED_FLOAT16;\n%s\n",
+                       schedule->lanes == 1   ? "ws_float16"
+                       : schedule->lanes == 2 ? "unsigned"
+                                              : "uint2",
+                       ws_template_cuda_float16);
+    ws_write_accessors(&coder, "FETCH_CELLS", "FETCH_CELLS");
     return coder;
 }
 
@@ -102,11 +108,9 @@ bool ws_emit_cuda_kernel(ws_program *program, const ws_layout *layout, const ws_
 
 static bool emit_all(ws_program *program, const ws_layout *layout, const ws_schedule *schedule,
                      bool is_to_read, ws_text *out, ws_error *error) {
-    static const ws_known_condition guards[] = {{"#ifndef WS_LAUNCH_H", true},
-                                                {"#ifndef WS_MATH_H", true},
-                                                {"#ifndef WS_MATH", false},
-                                                {"#ifdef WS_MATH_H", true},
-                                                {0}};
+    static const ws_known_condition guards[] = {{"#ifndef WS_LAUNCH_H", true},  {"#ifndef WS_MATH_H", true},
+                                                {"#ifndef WS_FLOAT16_H", true}, {"#ifndef WS_MATH", false},
+                                                {"#ifdef WS_MATH_H", true},     {0}};
     ws_schedule sweep = ws_sweep_of(program, schedule);
     ws_coder coder = write_prelude(program, layout, schedule, NULL, out);
     size_t helpers = out->length;

@@ -63,9 +63,11 @@ static const char *find_point_code(ws_coder *coder, const char *condition, int s
 
 static void store_value(ws_coder *coder, const ws_update *update, const char *value) {
     const sweep *s = coder->context;
+    const ws_variable *variable = &coder->program->variables[update->variable];
+    value = ws_unscaled_code(coder, update->variable, value);
     if (update->takes_sources)
-        value = ws_code(coder, "inject(%s, injected, %s_source)", value,
-                        coder->program->variables[update->variable].name);
+        value = ws_code(coder, "inject(%s, injected, %s_source%s)", value, variable->name,
+                        variable->is_float16 ? ws_code(coder, ", INVERSE%d", variable->scale) : "");
     ws_cuda_store(coder, ws_exists_code(coder, update->variable, s->region),
                   address_of(coder, ws_target_of(coder->program, update), NULL), value);
 }
@@ -88,7 +90,8 @@ static void write_points(ws_coder *coder, const sweep *s) {
         if (!is_sampled(program, s, v)) continue;
         if (!any) ws_put(coder, "if (%s) {", in_box_code(coder, "sample_box"));
         any = true;
-        ws_put(coder, "sample(load(%s), gathered, %s);", address_of(coder, v, NULL),
+        ws_put(coder, "sample(%s, gathered, %s);",
+               ws_scaled_code(coder, v, ws_code(coder, "load(%s)", address_of(coder, v, NULL))),
                find_point_code(coder, "true", coder->layout->storage[v].sample_set));
     }
     if (any) ws_put(coder, "}");

@@ -45,13 +45,15 @@ static int block_for(const ws_program *program, ws_layout *layout, const ws_vari
                        .edge_axis = variable->edge_axis,
                        .edges = variable->edges};
     wanted.holds_sums = variable->is_sum;
+    wanted.is_float16 = variable->is_float16;
     wanted.padded = variable->edges ? read_nearby : wanted.pool != WS_POOL_TAPE;
     if (variable->edges)
         snprintf(wanted.name, sizeof wanted.name, "%s_%c%s%s", pools[wanted.pool],
                  ws_axis_letter(program->equations->dimensions, wanted.edge_axis), sides[wanted.edges],
                  wanted.padded ? "_wide" : "_edge");
     else
-        snprintf(wanted.name, sizeof wanted.name, "%s", variable->is_sum ? "sums" : pools[wanted.pool]);
+        snprintf(wanted.name, sizeof wanted.name, "%s%s", variable->is_sum ? "sums" : pools[wanted.pool],
+                 wanted.is_float16 ? "16" : "");
     for (int b = 0; b < layout->block_count; b++)
         if (strcmp(layout->blocks[b].name, wanted.name) == 0) return b;
     layout->blocks[layout->block_count] = wanted;
@@ -66,7 +68,8 @@ static int64_t whole_lines(int64_t values, int line, bool odd) {
 
 static double place_block(const ws_program *program, ws_layout *layout, ws_block *block, int line,
                           bool for_gpu) {
-    int first[WS_AXES], end[WS_AXES], halo[WS_AXES];
+    int first[WS_AXES], end[WS_AXES], halo[WS_AXES], packed = block->is_float16 ? 2 : 1;
+    line *= packed;
     for (int axis = 0; axis < WS_AXES; axis++) {
         const ws_extent *extent = &program->extents[axis];
         bool folded = block->edges && block->edge_axis == axis;
@@ -96,14 +99,14 @@ static double place_block(const ws_program *program, ws_layout *layout, ws_block
         block->stride[0] = block->stride[1] * rows;
     }
     if (!short_rows) block->stride[0] = whole_lines(block->stride[0], line, !for_gpu);
-    int64_t start = layout->pool_size[block->pool] + whole_lines(halo[WS_FAST], line, false);
+    int64_t start = layout->pool_size[block->pool] * packed + whole_lines(halo[WS_FAST], line, false);
     /* A 3D sweep's columns start with the middle. */
     if (for_gpu && !short_rows && program->equations->dimensions == 3)
         start += (line - program->extents[WS_FAST].low_end % line) % line;
     block->origin = start + (halo[0] - first[0]) * block->stride[0] +
                     (halo[1] - first[1]) * block->stride[1] - first[WS_FAST];
     layout->pool_size[block->pool] =
-        whole_lines(start + (end[0] - first[0] + 2 * halo[0]) * block->stride[0], line, false);
+        whole_lines(start + (end[0] - first[0] + 2 * halo[0]) * block->stride[0], line, false) / packed;
     return count;
 }
 
@@ -120,6 +123,10 @@ bool ws_lay_out(ws_program *program, bool for_gpu, ws_layout *layout) {
         layout->tables_size += whole_lines(program->extents[axis].size - layout->skip[axis], line, false);
     }
     layout->pool_size[WS_POOL_SHARED] = layout->tables_size;
+    for (int v = 0; v < program->variable_count; v++)
+        if (program->variables[v].is_float16)
+            layout->pool_size[pool_of(&program->variables[v])] =
+                whole_lines(2 * (int64_t)ws_scale_count(program), line, false);
 
     for (int v = 0; v < program->variable_count; v++) {
         const ws_variable *variable = &program->variables[v];

@@ -16,6 +16,7 @@ typedef struct {
     unsigned edges;
     bool padded;     /* has zeros around it, for reads at offsets */
     bool holds_sums; /* which stay in the first copy of a state */
+    bool is_float16; /* then its places count such values from the start of the pool */
     int members;
     int64_t origin, stride[2];
     int64_t spacing; /* from one member to the next */

@@ -63,6 +63,9 @@ typedef struct {
     unsigned edges; /* where it exists along edge_axis; 0 for everywhere */
     int field;      /* the user's, or -1 */
     int partner;    /* the field's other time level, with which it swaps storage; -1 if none */
+    /* In float16, a Dtt field keeps its last step's change in this variable, since the difference of two
+     * rounded levels would be mostly noise. Else 0. */
+    int change;
     bool half_step; /* between steps it holds the value of half a step earlier */
     ws_closure closure[WS_AXES][2];
     bool is_weak;         /* see ws_coupling */
@@ -70,6 +73,8 @@ typedef struct {
     bool adjoint, is_sum; /* the latter of a coefficient: its gradient, summed over the steps */
     int sampled_before;   /* the stage of a step at whose start it is sampled, or -1 */
     bool injected;        /* sources add to it */
+    bool is_float16;      /* it is stored so, in place of `type` */
+    int scale; /* then its place among the scales: a field's number, or past those for its change */
 } ws_variable;
 
 /* A banded matrix along one axis. */
@@ -189,10 +194,17 @@ static inline int ws_edge_cell(const ws_extent *extent, int row) {
     return row < extent->low_end ? row : row + (extent->high_start - extent->low_end);
 }
 
-/* The previous time level of a Next field is only written to. */
+/* The pools of the state and of the adjoint each start with so many ws_scale. */
+static inline int ws_scale_count(const ws_program *program) {
+    int each = !program->scheme.stores_float16 ? 0 : program->equations->form == WS_FORM_DTT ? 2 : 1;
+    return each * program->equations->field_count;
+}
+
+/* The previous time level of a Next field, or of one that keeps its change, is only written to. */
 static inline bool ws_is_scratch_level(const ws_program *program, int variable) {
     int partner = program->variables[variable].partner;
-    return program->equations->form == WS_FORM_NEXT && partner >= 0 && partner < variable;
+    return partner >= 0 && partner < variable &&
+           (program->equations->form == WS_FORM_NEXT || program->variables[partner].change);
 }
 
 /* The variable whose storage an update overwrites. */

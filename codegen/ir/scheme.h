@@ -67,6 +67,7 @@ typedef struct {
     int order;
     ws_weights weights;
     ws_type type;
+    bool stores_float16; /* its fields, each divided by a scale */
     ws_side sides[WS_AXES][2];
     bool plain_interfaces; /* the model is taken on the nodes, and contacts get no care */
     bool has_chosen_contacts;

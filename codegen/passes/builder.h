@@ -151,6 +151,8 @@ void ws_close_surfaces(ws_builder *builder, const ws_expr *values);
 /* step.c */
 void ws_build_start(ws_builder *builder);
 void ws_build_step(ws_builder *builder);
+/* A Dtt field's value a step before. */
+ws_expr ws_previous_level(ws_builder *builder, int variable);
 /* The right-hand side of a field's equation, with its source. */
 ws_expr ws_driven_right_side(ws_builder *builder, int field);
 /* Ends a substep that gives `fields` the new `values`, which are as yet untouched by the sides. */
@@ -178,6 +180,9 @@ void ws_build_adjoint(ws_builder *builder);
 
 /* subsampling.c: the phase WS_ADJOINT, from WS_IMAGING */
 void ws_build_plain_adjoint(ws_builder *builder);
+
+/* storage.c */
+void ws_store_in_float16(ws_builder *builder);
 
 /* maps.c */
 void ws_build_maps(ws_builder *builder);

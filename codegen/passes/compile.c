@@ -73,6 +73,9 @@ static void add_fields(ws_builder *builder) {
         int partner = add_field_variable(builder, f, "_before");
         program->variables[v].partner = partner;
         program->variables[partner].partner = v;
+        if (form != WS_FORM_DTT || !program->scheme.stores_float16) continue;
+        int change = program->variables[v].change = add_field_variable(builder, f, "_step");
+        program->variables[change].half_step = true;
     }
 }
 
@@ -124,6 +127,7 @@ static bool build(ws_builder *builder, bool optimise) {
     if (is_sound(builder)) (options->plain ? ws_hoist_long_factors : ws_hoist)(builder);
     if (is_sound(builder) && options->has_adjoint) ws_build_adjoint(builder);
     if (is_sound(builder) && options->plain) return true;
+    if (is_sound(builder) && program->scheme.stores_float16) ws_store_in_float16(builder);
     if (is_sound(builder)) ws_fix_roundings(builder);
     if (is_sound(builder)) ws_build_maps(builder);
     if (is_sound(builder)) return ws_verify_program(program, builder->error);

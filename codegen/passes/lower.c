@@ -304,7 +304,10 @@ static ws_expr lower_field(ws_builder *builder, const ws_node *node) {
         return WS_ZERO;
     }
     /* Centred on this step inside an equation, and on the half step before it in an output. */
-    ws_expr change = ws_sub(graph, solving ? new : old, ws_leaf(graph, WS_LOAD, partner));
+    int kept = builder->program->variables[variable].change;
+    ws_expr change = kept && !solving
+                         ? ws_leaf(graph, WS_LOAD, kept)
+                         : ws_sub(graph, solving ? new : old, ws_previous_level(builder, variable));
     return ws_div(graph, solving ? ws_mul(graph, half, change) : change, ws_leaf(graph, WS_DT, 0));
 }
 

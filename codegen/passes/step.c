@@ -26,6 +26,13 @@ ws_expr ws_driven_right_side(ws_builder *builder, int field) {
     return ws_add(builder->graph, right, source_of(builder, field));
 }
 
+ws_expr ws_previous_level(ws_builder *builder, int v) {
+    ws_graph *g = builder->graph;
+    const ws_variable *variable = &builder->program->variables[v];
+    return variable->change ? ws_sub(g, ws_leaf(g, WS_LOAD, v), ws_leaf(g, WS_LOAD, variable->change))
+                            : ws_leaf(g, WS_LOAD, variable->partner);
+}
+
 /* The new value, which may still depend on the new values of its own substep. */
 static ws_expr advance(ws_builder *builder, int field) {
     ws_graph *g = builder->graph;
@@ -37,7 +44,7 @@ static ws_expr advance(ws_builder *builder, int field) {
     ws_expr change = ws_mul(g, dt, ws_add(g, right, source_of(builder, field)));
     if (builder->equations->form == WS_FORM_DT || variable->partner < 0)
         return ws_add(g, ws_dissipate(builder, field, old), change);
-    ws_expr older = ws_sponge(builder, ws_leaf(g, WS_LOAD, variable->partner), variable->position);
+    ws_expr older = ws_sponge(builder, ws_previous_level(builder, v), variable->position);
     return ws_add(g, ws_dissipate(builder, field, ws_sub(g, ws_mul(g, ws_constant(g, 2), old), older)),
                   ws_mul(g, dt, change));
 }
@@ -98,8 +105,10 @@ static void add_field_update(ws_builder *builder, implicit_system *s, int k) {
     update->swaps = variable->partner >= 0;
     update->statement = program->coupling.statement[s->fields[k]];
     int rate = rate_variable(builder, s->fields[k]);
-    ws_expr change =
-        rate < 0 ? WS_ZERO : ws_sub(builder->graph, update->value, ws_leaf(builder->graph, WS_LOAD, v));
+    ws_expr change = rate < 0 && !variable->change
+                         ? WS_ZERO
+                         : ws_sub(builder->graph, update->value, ws_leaf(builder->graph, WS_LOAD, v));
+    if (variable->change) ws_add_update(builder, variable->change, change, false);
     if (rate >= 0)
         ws_add_update(builder, rate, ws_div(builder->graph, change, ws_leaf(builder->graph, WS_DT, 0)),
                       false);
@@ -245,8 +254,11 @@ static void start_previous_level(ws_builder *builder, const ws_statement *statem
         change = ws_mul(g, ws_mul(g, ws_constant(g, 0.5), ws_mul(g, dt, dt)),
                         ws_lower(builder, right, variable->position));
     }
-    ws_add_update(builder, variable->partner,
-                  ws_apply_sides(builder, v, ws_add(g, ws_leaf(g, WS_LOAD, v), change)), false);
+    ws_expr before = ws_apply_sides(builder, v, ws_add(g, ws_leaf(g, WS_LOAD, v), change));
+    if (variable->change)
+        ws_add_update(builder, variable->change, ws_sub(g, ws_leaf(g, WS_LOAD, v), before), false);
+    else
+        ws_add_update(builder, variable->partner, before, false);
 }
 
 /* The state holds the first leapfrog group half a step before time 0. A field of it that is not given must

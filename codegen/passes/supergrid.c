@@ -97,9 +97,10 @@ static int loss_variable(ws_builder *builder, int field, int axis) {
 }
 
 static ws_expr loss_in_a_step(ws_builder *builder, int variable, int axis) {
-    ws_expr loss = fourth_difference(builder, variable, axis);
-    int before = builder->program->variables[variable].partner;
-    if (before >= 0) loss = ws_sub(builder->graph, loss, fourth_difference(builder, before, axis));
+    int before = builder->program->variables[variable].partner,
+        change = builder->program->variables[variable].change;
+    ws_expr loss = fourth_difference(builder, change ? change : variable, axis);
+    if (before >= 0 && !change) loss = ws_sub(builder->graph, loss, fourth_difference(builder, before, axis));
     return ws_mul(builder->graph, ws_layer_profile(builder, WS_PROFILE_DISSIPATION, axis, false), loss);
 }
 

@@ -37,6 +37,21 @@ typedef struct {
 /* Each shot has its own of every pool but the shared one; of the tape pool, one for each step. */
 typedef enum { WS_POOL_STATE, WS_POOL_SHARED, WS_POOL_TAPE, WS_POOL_ADJOINT, WS_POOL_COUNT } ws_pool;
 
+/* The power of two by which a field is larger than its float16 values. */
+typedef struct {
+    float value, inverse;
+} ws_scale;
+
+/* How large each field may get from what drives it, as logarithms to base 2. */
+typedef struct {
+    double *between; /* (fields, fields): the first, where the second is 1 */
+    double *of_sets; /* (sets of points, fields): where a step injects 1 */
+    double *forcing; /* what the equations or the walls add in a step, whatever the fields are */
+} ws_gains;
+
+/* The steps for which scales hold. */
+enum { WS_SCALED_STEPS = 32 };
+
 typedef struct {
     int variable, stencil; /* stencil is -1 for none */
     double weight;

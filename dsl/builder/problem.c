@@ -3,11 +3,11 @@
 
 #include <stdlib.h>
 
-const char *const ws_simulation_keys[] = {"equations",  "order",    "weights",  "precision", "grid",
-                                          "model",      "initial",  "boundary", "time",      "sources",
-                                          "receivers",  "shots",    "aperture", "record",    "snapshots",
-                                          "final",      "misfit",   "loss",     "inversion", "interfaces",
-                                          "topography", "seafloor", "process",  "map",       NULL};
+const char *const ws_simulation_keys[] = {
+    "equations", "order",   "weights", "precision", "grid",      "model",      "initial",
+    "boundary",  "time",    "sources", "receivers", "shots",     "aperture",   "record",
+    "snapshots", "final",   "misfit",  "loss",      "inversion", "interfaces", "topography",
+    "seafloor",  "process", "map",     "storage",   NULL};
 
 void *ws_allocate_for(ws_given given, ws_tree *owner, size_t count, size_t size) {
     void *block = ws_arena_alloc(&owner->arena, count, size);

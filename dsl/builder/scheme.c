@@ -202,11 +202,21 @@ static void read_aperture(wavesmith_problem *p, ws_given given) {
         ws_reject(given, "limits no axis: a periodic one is always kept whole; leave it out");
 }
 
+static void read_storage(ws_scheme *scheme, ws_given given) {
+    const char *const *words = WS_NAMES("float32", "float64", "float16");
+    if (!ws_has(given)) return;
+    int word = ws_as_word(given, words);
+    scheme->stores_float16 = word == 2;
+    if (ws_is_ok(given) && (word == 1) != (scheme->type == WS_FLOAT64))
+        ws_reject(given, "= \"%s\" needs precision = \"%s\"", words[word], words[word == 1]);
+}
+
 void ws_read_scheme(wavesmith_problem *p, ws_given keys) {
     ws_scheme *scheme = &p->problem.scheme;
     scheme->order = read_order(ws_at(keys, "order"));
     scheme->type =
         ws_as_word(ws_at(keys, "precision"), WS_NAMES("float32", "float64")) ? WS_FLOAT64 : WS_FLOAT32;
+    read_storage(scheme, ws_at(keys, "storage"));
     read_weights(p, ws_at(keys, "weights"));
     scheme->plain_interfaces = ws_as_word(ws_at(keys, "interfaces"), WS_NAMES("accurate", "plain"));
     ws_read_sides(p, ws_at(keys, "boundary"));

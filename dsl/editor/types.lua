@@ -248,6 +248,7 @@
 ---@field order? number|false even, from 2 to 16; default 4
 ---@field weights? "taylor"|"optimised"|wavesmith.Weights|table<string, number>|false also by quantity, for a misfit
 ---@field precision? "float32"|"float64"|false
+---@field storage? "float16"|"float32"|"float64"|false of the fields; default as precision
 ---@field model? table<string, wavesmith.Values>|false by material
 ---@field initial? table<string, wavesmith.Values>|false by field; default 0
 ---@field interfaces? "accurate"|"plain"|false plain is the textbook scheme, with the model taken on the nodes

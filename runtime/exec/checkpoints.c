@@ -58,6 +58,7 @@ bool ws_move_checkpoint(ws_executor *e, int slot, bool saving) {
         }
         at += bytes;
     }
+    if (!saving) ws_read_scales(&e->forward);
     return ws_device_status(e->device, e->error);
 }
 

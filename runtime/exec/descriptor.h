@@ -16,6 +16,7 @@ typedef struct {
     int partner;   /* the array that it swaps storage with at each step, or -1 */
     int adjoint;   /* or -1 */
     int edge_axis; /* along which it exists only on the edges; -1 if it covers the box */
+    int scale;     /* its place among its pool's scales if it is stored in float16, and else -1 */
     bool carried;  /* from one step to the next */
     bool is_sum;   /* a gradient, which no step reads */
     bool is_watched, read_nearby;
@@ -60,7 +61,7 @@ typedef struct {
     const ws_output_info *records, *views;
     const int *finals;       /* arrays */
     const int *adjoint_sets; /* for each set of points, the one that takes its place in the adjoint */
-    int array_count, stage_count, map_count, record_count, view_count, final_count, set_count;
+    int array_count, stage_count, map_count, record_count, view_count, final_count, set_count, scale_count;
 } ws_descriptor;
 
 static inline size_t ws_value_size(const ws_descriptor *descriptor) { return ws_type_size(descriptor->type); }

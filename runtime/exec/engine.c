@@ -1,25 +1,23 @@
 /* What all engines do alike. */
 #include "runtime/exec/engine.h"
 
-static size_t value_size_of(ws_view view) { return view.is_double ? sizeof(double) : sizeof(float); }
-
-ws_view ws_array_view(const ws_array_info *array, char *pool, const int *first, const int *every) {
+ws_view ws_array_view(const ws_array_info *array, char *pool, const int *first) {
     int64_t offset = array->origin + first[0] * array->stride[0] + first[1] * array->stride[1] + first[2];
-    ws_view view = {pool + offset * (int64_t)ws_type_size(array->type),
-                    {array->stride[0], array->stride[1], 1},
-                    array->type == WS_FLOAT64};
-    for (int axis = 0; every && axis < WS_AXES; axis++) view.stride[axis] *= every[axis];
+    ws_view view = {.stride = {array->stride[0], array->stride[1], 1},
+                    array->type == WS_FLOAT64,
+                    array->scale < 0 ? 0.0F : 1.0F};
+    view.start = pool + offset * (int64_t)ws_view_value_size(view);
     return view;
 }
 
 ws_view ws_dense_view(const ws_array *array, size_t first, const int *size) {
     return (ws_view){(char *)array->data + first * ws_type_size(array->type),
                      {(long long)size[1] * size[2], size[2], 1},
-                     array->type == WS_FLOAT64};
+                     .is_double = array->type == WS_FLOAT64};
 }
 
 ws_view ws_shifted_view(ws_view view, int axis, long long cells) {
-    view.start = (char *)view.start + cells * view.stride[axis] * (long long)value_size_of(view);
+    view.start = (char *)view.start + cells * view.stride[axis] * (long long)ws_view_value_size(view);
     return view;
 }
 
@@ -67,9 +65,9 @@ static void wrap_array(ws_engine *engine, const ws_array_info *array, char *stat
             for (int side = 0; side < 2; side++) {
                 size[axis] = ws_min(period, halo - done);
                 first[axis] = side == WS_LOW ? period - size[axis] : 0;
-                ws_view from = ws_array_view(array, state, first, NULL);
+                ws_view from = ws_array_view(array, state, first);
                 first[axis] = side == WS_LOW ? -done - size[axis] : period + done;
-                engine->copy(engine, ws_array_view(array, state, first, NULL), from, size, 1, false);
+                engine->copy(engine, ws_array_view(array, state, first), from, size, 1, false);
             }
         first[axis] = -halo;
         size[axis] = period + 2 * halo;

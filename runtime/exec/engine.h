@@ -115,8 +115,12 @@ struct ws_engine {
 
 static inline size_t ws_packed_bytes(size_t values) { return values * sizeof(uint16_t); }
 
-/* From `first`, in strides of `every` cells; `every` may be NULL. */
-ws_view ws_array_view(const ws_array_info *array, char *pool, const int *first, const int *every);
+static inline size_t ws_view_value_size(ws_view view) {
+    return view.is_double ? sizeof(double) : view.scale != 0 ? sizeof(uint16_t) : sizeof(float);
+}
+
+/* From the cell `first` on. Float16 values get a scale of 1. */
+ws_view ws_array_view(const ws_array_info *array, char *pool, const int *first);
 /* A dense box that starts at value `first` of an array. */
 ws_view ws_dense_view(const ws_array *array, size_t first, const int *size);
 ws_view ws_shifted_view(ws_view view, int axis, long long cells);

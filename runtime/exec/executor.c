@@ -103,7 +103,7 @@ bool ws_load_shots(ws_executor *e, const int *shots, int count, ws_error *error)
     ws_load_points(&e->forward, points, count, e->job->total_steps,
                    keeps_raw ? e->job->total_steps : ws_raw_window(e->job, values));
     return ws_device_status(e->device, error) &&
-           inputs->write_signals(inputs->context, &e->forward, e->shots, error);
+           inputs->write_signals(inputs->context, &e->forward, e->shots, error) && ws_load_gains(e, error);
 }
 
 static bool report_progress(const ws_executor *e) {
@@ -123,7 +123,9 @@ static bool restart(ws_executor *e) {
     if (e->sink.loads_states) {
         if (!ws_load_state(e)) return false;
     } else {
-        if (!inputs->write_initial(inputs->context, &e->forward, e->error)) return false;
+        if (!inputs->write_initial(inputs->context, &e->forward, e->error) ||
+            !ws_fit_scales(e, &e->forward, 0, false))
+            return false;
         e->engine->advance(e->engine, &e->forward.batch, WS_INIT, 0, 1);
     }
     if (!is_first) return true;
@@ -154,6 +156,7 @@ static int next_multiple(int step, int unit) { return step - step % unit + unit;
 static int next_stop(ws_executor *e, int end) {
     int step = e->step, next = ws_min(step + e->forward.chunk, end);
     if (e->setup.hooks) next = ws_min(next, next_multiple(step, e->setup.hooks->interval));
+    if (e->descriptor->scale_count) next = ws_min(next, next_multiple(step, WS_SCALED_STEPS));
     if (step < e->reached || next == step) return next;
     if (step < e->job->final_step && (e->descriptor->final_count || ws_sink_takes(&e->sink, WS_RESULT_STATE)))
         next = ws_min(next, e->job->final_step);
@@ -171,6 +174,9 @@ static bool step_forwards(ws_executor *e, int end, bool tapes) {
         bool is_new = step > e->reached;
         if (is_new && !take_results(e)) return false;
         int next = next_stop(e, end);
+        if (next > step && step > 0 && step % WS_SCALED_STEPS == 0 &&
+            !ws_fit_scales(e, &e->forward, step, false))
+            return false;
         if (is_new) e->device->record_event(e->device);
         e->forward.batch.tape_step = step - first;
         e->forward.records = step == e->reached && e->forward.raw.shape[2] > 0;
@@ -190,14 +196,21 @@ static bool step_backwards(ws_executor *e, int first) {
     const ws_job *job = e->job;
     int interval = e->setup.hooks ? e->setup.hooks->interval : INT_MAX;
     for (int end = e->adjoint_step;;) {
-        int step = e->adjoint_step;
-        if (step == job->final_step && (step > first || first == 0)) ws_inject_final_cotangents(e);
+        int step = e->adjoint_step, own_step = job->total_steps - step;
+        bool takes_finals =
+            e->descriptor->final_count && step == job->final_step && (step > first || first == 0);
+        if ((takes_finals || (step > first && own_step % WS_SCALED_STEPS == 0)) &&
+            !ws_fit_scales(e, &e->adjoint, own_step, takes_finals))
+            return false;
+        if (takes_finals) ws_inject_final_cotangents(e);
         if (step == first) return true;
         int next = ws_max(ws_max(step - e->adjoint.chunk, first), (step - 1) / interval * interval);
         if (step > job->final_step && e->descriptor->final_count) next = ws_max(next, job->final_step);
+        if (e->descriptor->scale_count)
+            next = ws_max(next, job->total_steps - next_multiple(own_step, WS_SCALED_STEPS));
         e->adjoint.batch.tape_step = step - 1 - first;
         e->adjoint.exchange_due = is_exchange_step(e, step, end);
-        ws_advance(&e->adjoint, WS_IMAGING, job->total_steps - step, step - next);
+        ws_advance(&e->adjoint, WS_IMAGING, own_step, step - next);
         e->adjoint_step = next;
         e->done += (double)(step - next) * e->adjoint.batch.count;
         if (!report_progress(e)) return false;

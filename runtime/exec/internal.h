@@ -62,6 +62,7 @@ struct ws_executor {
     /* Of the batch. */
     ws_arena arena;
     const int *shots;
+    ws_gains gains;    /* for fields in float16 */
     int step, reached; /* of the forward state, and the furthest whose results are taken */
     int adjoint_step;  /* counted forwards */
 };
@@ -101,7 +102,15 @@ void ws_begin_check(ws_executor *e);
 bool ws_end_check(ws_executor *e, int now);
 /* Waits for the device, and looks at every array. */
 bool ws_check_finite(ws_executor *e, const ws_wavefield *field, int step);
+/* Gives false. */
+bool ws_report_blow_up(const ws_executor *e, int step, int slot, int array);
 void ws_close_monitor(ws_executor *e);
+
+/* scales.c. Without fields in float16 they do nothing. */
+bool ws_load_gains(ws_executor *e, ws_error *error);
+/* Fits the scales to the field's steps from this one up to the next multiple of WS_SCALED_STEPS, and with
+ * `takes_finals` to the cotangents of the final fields. It waits for the device. */
+bool ws_fit_scales(ws_executor *e, ws_wavefield *field, int step, bool takes_finals);
 
 /* checkpoints.c */
 void ws_open_checkpoints(ws_executor *e);

@@ -45,6 +45,8 @@ typedef struct {
     bool (*write_initial)(void *context, ws_wavefield *field, ws_error *error);
     /* False, with the error, unless the sources or the equations account for it. */
     bool (*allows_growth)(void *context, const ws_wavefield *field, const ws_growth *growth, ws_error *error);
+    /* For fields in float16. It fills arrays that are the caller's. */
+    bool (*find_gains)(void *context, const ws_wavefield *field, const ws_gains *gains, ws_error *error);
     void *context;
 } ws_run_inputs;
 

@@ -33,13 +33,6 @@ void ws_close_monitor(ws_executor *e) {
     free(e->monitor.history.items);
 }
 
-static ws_box own_cells(const ws_wavefield *field, int *size) {
-    const int *all = field->engine->descriptor->size;
-    ws_box box = field->hooks ? field->hooks->own : (ws_box){{0}, {all[0], all[1], all[2]}};
-    for (int axis = 0; axis < WS_AXES; axis++) size[axis] = box.high[axis] - box.low[axis];
-    return box;
-}
-
 static bool is_checked(const ws_array_info *array, ws_pool pool, bool all) {
     return all ? array->edge_axis < 0 && array->carried && array->pool == pool : array->is_watched;
 }
@@ -47,13 +40,27 @@ static bool is_checked(const ws_array_info *array, ws_pool pool, bool all) {
 /* The peaks of each checked array's shots go after those of the one before. */
 static void find_peaks(ws_executor *e, const ws_wavefield *field, int step, bool all, double *peaks) {
     int size[WS_AXES], count = field->batch.count;
-    ws_box box = own_cells(field, size);
+    ws_box box = ws_own_cells(field, size);
     for (int a = 0; ws_device_ok(e->device) && a < e->descriptor->array_count; a++) {
         if (!is_checked(&e->descriptor->arrays[a], field->batch.pool, all)) continue;
-        e->engine->find_peaks(e->engine, ws_field_view(field, 0, a, step, box.low), size, count,
-                              e->descriptor->pool_size[field->batch.pool], peaks);
+        /* In float16 each shot has a scale of its own. */
+        int together = e->descriptor->arrays[a].scale < 0 ? count : 1;
+        for (int slot = 0; slot < count; slot += together)
+            e->engine->find_peaks(e->engine, ws_field_view(field, slot, a, step, box.low), size, together,
+                                  e->descriptor->pool_size[field->batch.pool], peaks + slot);
         peaks += count;
     }
+}
+
+bool ws_report_blow_up(const ws_executor *e, int step, int slot, int array) {
+    return ws_runtime_error(
+        e->error,
+        "the run blew up: by step %d of shot %d, %s is no longer finite. %sTry a smaller dt; "
+        "soften sharp contrasts in the model; or leave damping out of absorb()",
+        ws_max(step - e->job->lead, 0), e->shots[slot], e->descriptor->arrays[array].name,
+        e->descriptor->scale_count
+            ? "It may only have grown too fast for storage = \"float16\", so leave that out first. "
+            : "");
 }
 
 static bool are_finite(const ws_executor *e, const ws_wavefield *field, int step, bool all,
@@ -62,13 +69,7 @@ static bool are_finite(const ws_executor *e, const ws_wavefield *field, int step
         for (int slot = 0;
              is_checked(&e->descriptor->arrays[a], field->batch.pool, all) && slot < field->batch.count;
              slot++)
-            if (!isfinite(*peaks++))
-                return ws_runtime_error(e->error,
-                                        "the run blew up: by step %d of shot %d, %s is no longer finite. Try "
-                                        "a smaller dt; soften sharp "
-                                        "contrasts in the model; or leave damping out of absorb()",
-                                        ws_max(step - e->job->lead, 0), e->shots[slot],
-                                        e->descriptor->arrays[a].name);
+            if (!isfinite(*peaks++)) return ws_report_blow_up(e, step, slot, a);
     return true;
 }
 
@@ -160,7 +161,7 @@ bool ws_end_check(ws_executor *e, int now) {
 
 double ws_locate_growth(const ws_wavefield *field, const ws_growth *growth, int *cell) {
     int size[WS_AXES];
-    ws_box box = own_cells(field, size);
+    ws_box box = ws_own_cells(field, size);
     ws_array values;
     ws_error error;
     memcpy(cell, box.low, sizeof box.low);

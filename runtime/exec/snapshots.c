@@ -87,9 +87,8 @@ static void add_channel(ws_executor *e, int time, int slot, const ws_channel *ch
     const ws_job *job = e->job;
     ws_interpolation i = ws_snapshot_interpolation(job, time, channel->half_step);
     for (int t = 0; e->step >= i.first && e->step < i.first + i.count && t < channel->count; t++) {
-        ws_view from = ws_array_view(ws_storage_of(e->descriptor, channel->terms[t].variable, false, e->step),
-                                     ws_shot_state(e->engine, &e->forward.batch, slot), job->view_first,
-                                     job->view_stride);
+        ws_view from = ws_field_view(&e->forward, slot, channel->terms[t].variable, e->step, job->view_first);
+        for (int axis = 0; axis < WS_AXES; axis++) from.stride[axis] *= job->view_stride[axis];
         e->engine->copy(e->engine, plane_of(e, time, slot, plane), from, job->view_size,
                         i.weights[e->step - i.first] * channel->terms[t].weight, e->step > i.first || t > 0);
     }

@@ -222,7 +222,8 @@ int ws_make_room_for_traces(ws_executor *e) {
 
 /* Traces are (receivers, samples). */
 static ws_view by_sample(const ws_array *traces) {
-    return (ws_view){traces->data, {0, 1, (long long)traces->shape[1]}, traces->type == WS_FLOAT64};
+    return (ws_view){
+        traces->data, {0, 1, (long long)traces->shape[1]}, .is_double = traces->type == WS_FLOAT64};
 }
 
 ws_array ws_make_traces(ws_executor *e, int slot, int record) {

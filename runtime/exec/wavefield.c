@@ -11,6 +11,9 @@ void ws_open_wavefield(ws_wavefield *field, ws_engine *engine, const ws_array *c
     *field = (ws_wavefield){
         .engine = engine, .batch = {.pool = pool, .shared = coefficients->data}, .capacity = capacity};
     field->batch.first_state = field->batch.state = ws_allocate(engine->device, bytes);
+    if (descriptor->scale_count &&
+        !(field->scales = calloc((size_t)capacity * (size_t)descriptor->scale_count, sizeof *field->scales)))
+        (void)ws_out_of_memory(&engine->device->error);
     if (engine->schedule.kind == WS_STREAM) field->batch.spare_state = ws_allocate(engine->device, bytes);
     /* In a program for gradients WS_INIT writes tapes, even in a plain run. */
     if (pool == WS_POOL_STATE && descriptor->phases[WS_INIT_ADJOINT].count) {
@@ -72,9 +75,19 @@ ws_view ws_raw_traces_of(const ws_wavefield *field, int slot) {
 
 ws_view ws_field_view(const ws_wavefield *field, int slot, int array, int step, const int *first) {
     ws_batch batch = field->batch;
-    if (field->engine->descriptor->arrays[array].is_sum) batch.state = batch.first_state;
-    return ws_array_view(ws_storage_of(field->engine->descriptor, array, false, step),
-                         ws_shot_state(field->engine, &batch, slot), first, NULL);
+    const ws_array_info *own = &field->engine->descriptor->arrays[array];
+    if (own->is_sum) batch.state = batch.first_state;
+    ws_view view = ws_array_view(ws_storage_of(field->engine->descriptor, array, false, step),
+                                 ws_shot_state(field->engine, &batch, slot), first);
+    if (own->scale >= 0) view.scale = ws_scales_of(field, slot)[own->scale].value;
+    return view;
+}
+
+ws_box ws_own_cells(const ws_wavefield *field, int *size) {
+    const int *all = field->engine->descriptor->size;
+    ws_box box = field->hooks ? field->hooks->own : (ws_box){{0}, {all[0], all[1], all[2]}};
+    for (int axis = 0; axis < WS_AXES; axis++) size[axis] = box.high[axis] - box.low[axis];
+    return box;
 }
 
 /* Copies into one block, which is first only measured. */
@@ -146,6 +159,7 @@ void ws_clear_state(ws_wavefield *field) {
     if (field->batch.state != field->batch.first_state) field->batch.spare_state = field->batch.state;
     device->zero(device, field->batch.state = field->batch.first_state,
                  (size_t)field->batch.count * ws_pool_bytes(field->engine->descriptor, field->batch.pool));
+    ws_reset_scales(field);
 }
 
 void ws_load_points(ws_wavefield *field, const ws_shot_points *shots, int count, int steps, int raw_steps) {
@@ -158,7 +172,10 @@ void ws_load_points(ws_wavefield *field, const ws_shot_points *shots, int count,
     unload_points(field);
     batch->shots = shots;
     batch->count = count;
-    if (is_used) ws_clear_state(field);
+    if (is_used)
+        ws_clear_state(field);
+    else
+        ws_reset_scales(field);
     batch->injected_per_step = batch->gathered_per_step = field->raw_first = 0;
     for (const ws_shot_points *shot = shots; shot < shots + count; shot++) {
         batch->injected_per_step = ws_max(batch->injected_per_step, WS_QUAD * shot->sources.count);
@@ -233,5 +250,6 @@ void ws_close_wavefield(ws_wavefield *field) {
     ws_release(field->engine->device, field->batch.state);
     ws_release(field->engine->device, field->batch.spare_state);
     ws_release(field->engine->device, field->own_tape);
+    free(field->scales);
     *field = (ws_wavefield){0};
 }

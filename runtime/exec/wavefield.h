@@ -38,6 +38,7 @@ struct ws_wavefield {
     /* For an adjoint: the forward field, and the derivatives by its sources' weights as (shots, weights). */
     const ws_wavefield *forward;
     ws_array by_weights;
+    ws_scale *scales;           /* (shots, scales): on the host, what each shot's pool starts with */
     const ws_halo_hooks *hooks; /* may be NULL */
     bool exchange_due;          /* with the next steps */
 };
@@ -60,5 +61,18 @@ ws_view ws_signals_of(const ws_wavefield *field, int slot);
 ws_view ws_raw_traces_of(const ws_wavefield *field, int slot);
 /* One of a shot's arrays as it is at a step, from the cell `first` on. */
 ws_view ws_field_view(const ws_wavefield *field, int slot, int array, int step, const int *first);
+/* The cells that are no halo, and their size. */
+ws_box ws_own_cells(const ws_wavefield *field, int *size);
+
+/* scales.c, for fields in float16. */
+static inline ws_scale *ws_scales_of(const ws_wavefield *field, int slot) {
+    return field->scales + (size_t)slot * (size_t)field->engine->descriptor->scale_count;
+}
+/* For a state that has been cleared. */
+void ws_reset_scales(ws_wavefield *field);
+/* For one that has been replaced. */
+void ws_read_scales(ws_wavefield *field);
+/* Lets a field that is 0 take values up to `peak`. */
+void ws_set_scale(ws_wavefield *field, int slot, int scale, double peak);
 
 #endif

@@ -35,6 +35,7 @@ static void mix_equations(uint64_t *hash, const ws_equations *equations) {
 
 static void mix_scheme(uint64_t *hash, const ws_scheme *scheme) {
     MIX(hash, scheme->order, scheme->type, scheme->weights.points_per_wavelength);
+    if (scheme->stores_float16) mix_text(hash, "float16");
     mix(hash, scheme->weights.given, sizeof scheme->weights.given);
     for (int axis = 0; axis < WS_AXES; axis++) {
         MIX(hash, scheme->grid.size[axis], scheme->grid.spacing[axis], scheme->grid.origin[axis]);

@@ -54,9 +54,10 @@ static json_t *describe_axes(int rank, const size_t *shape, const ws_file_axis *
 static json_t *describe_scheme(const ws_problem *problem, const ws_report *report) {
     ws_grid_axes grid = ws_axes_of_problem(problem);
     return json_pack(
-        "{si ss so so so so* si so si si}", "order", problem->scheme.order, "precision",
-        ws_type_name(problem->scheme.type), "grid", describe_axes(grid.rank, grid.shape, grid.axes), "cells",
-        ws_json_number(report->cells), "dt", ws_json_number(report->dt), "stable_dt",
+        "{si ss ss* so so so so* si so si si}", "order", problem->scheme.order, "precision",
+        ws_type_name(problem->scheme.type), "storage", problem->scheme.stores_float16 ? "float16" : NULL,
+        "grid", describe_axes(grid.rank, grid.shape, grid.axes), "cells", ws_json_number(report->cells), "dt",
+        ws_json_number(report->dt), "stable_dt",
         report->stable_dt > 0 ? ws_json_number(report->stable_dt) : NULL, "steps", report->steps, "sample",
         ws_json_number(report->sample), "samples", report->samples, "shots", problem->shot_count);
 }

@@ -137,6 +137,10 @@ static bool compile(ws_compilation *c, const ws_scheme *scheme, const ws_setting
     if (c->options.has_adjoint && !c->options.record_count && !c->options.final_count)
         return ws_input_error(error, problem->place,
                               "a gradient needs something to compare: give record, or final");
+    if (scheme->stores_float16 && c->options.has_adjoint && settings->gradient->compressed)
+        return ws_input_error(
+            error, problem->place,
+            "with storage = \"float16\" the checkpoints have 16 bits already, and cannot be compressed");
     if (!(c->program = ws_compile(problem->equations, scheme, &c->options, error))) return false;
     if (c->options.has_adjoint && settings->gradient->every > 1 && c->program->adjoint_needs_tapes)
         return ws_input_error(error, problem->place,

@@ -20,6 +20,7 @@ static ws_array_info array_info(const ws_compilation *c, int v) {
                                          ? program->adjoint_of[v]
                                          : -1,
                           .edge_axis = variable->edges ? variable->edge_axis : -1,
+                          .scale = variable->is_float16 ? variable->scale : -1,
                           .carried = variable->role == WS_STATE && !ws_is_scratch_level(program, v),
                           .read_nearby = layout->storage[v].read_nearby};
     for (int axis = 0; axis < WS_AXES; axis++) info.stored.high[axis] = program->extents[axis].size;
@@ -106,7 +107,8 @@ bool ws_describe_program(ws_compilation *c) {
                          .record_count = program->record_count,
                          .view_count = program->view_count,
                          .final_count = c->options.final_count,
-                         .set_count = layout->set_count};
+                         .set_count = layout->set_count,
+                         .scale_count = ws_scale_count(program)};
     if (program->arena.failed) return false;
     for (int axis = 0; axis < WS_AXES; axis++) {
         const ws_extent *extent = &program->extents[axis];

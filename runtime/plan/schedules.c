@@ -199,6 +199,7 @@ static void shape_sweep(const ws_plan *plan, ws_schedule *schedule) {
                               .band = 128,
                               .tile = {1, 4, 32}};
     if (dimensions == 1) schedule->tile[1] = 1, schedule->tile[2] = 128;
+    if (dimensions == 2 && plan->compilation->program->scheme.stores_float16) schedule->lanes = widest;
     if (dimensions < 3) return;
     schedule->lanes = widest;
     schedule->tile[1] = 8;
@@ -222,6 +223,9 @@ ws_schedule ws_default_schedule(const ws_plan *plan, ws_schedule_kind kind) {
 static bool check_stream(const ws_plan *plan, const ws_schedule *schedule, ws_error *error) {
     if (plan->compilation->program->equations->dimensions != 2)
         return ws_input_error(error, WS_NOWHERE, "only 2D grids can stream; use the sweep schedule");
+    if (plan->compilation->program->scheme.stores_float16)
+        return ws_input_error(error, WS_NOWHERE,
+                              "fields with storage = \"float16\" cannot stream; use the sweep schedule");
     for (ws_phase phase = 0; phase < WS_PHASE_COUNT; phase++) {
         ws_tiling tiling;
         if (!ws_is_stepping(phase) || !plan->compilation->descriptor.phases[phase].count) continue;

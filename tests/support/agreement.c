@@ -28,6 +28,8 @@ wavesmith_status load_random_simulation(wavesmith *w, int seed, const char *cons
     return status ? status : wavesmith_load_file(w, "tests/support/random/simulation.lua");
 }
 
+const char *const in_float16[] = {"storage", "float16", "precision", "float32", "linear", "true", NULL};
+
 static int between(uint64_t *state, int least, int most) {
     *state = *state * 6364136223846793005U + 1442695040888963407U;
     return least + (int)((*state >> 33) % (uint64_t)(most - least + 1));
@@ -146,12 +148,13 @@ static void compare_once(wavesmith *oracle, wavesmith *w, const char *backend, i
     ws_text_free(&fault);
 }
 
-void compare_backends(int seed, const char *backends, int schedules, ws_text *faults) {
+void compare_backends(int seed, const char *const *options, const char *backends, int schedules,
+                      ws_text *faults) {
     wavesmith *oracle = wavesmith_create(), *w = wavesmith_create();
     if (!oracle || !w) abort();
     if (wavesmith_set(oracle, "backend", "reference") || wavesmith_set(oracle, "threads", "1") ||
-        load_random_simulation(oracle, seed, NULL) || wavesmith_run(oracle) ||
-        load_random_simulation(w, seed, NULL))
+        load_random_simulation(oracle, seed, options) || wavesmith_run(oracle) ||
+        load_random_simulation(w, seed, options))
         ws_text_format(faults, "seed=%d --backend reference: %s\n", seed, wavesmith_message(oracle));
     else if (!is_telling(oracle))
         ws_text_format(faults, "seed=%d: the results are all 0, or not finite\n", seed);

@@ -10,12 +10,15 @@ bool use_gpu_shim(void);
 
 /* `options` are pairs of a name and a value, ending with NULL; the list itself may be NULL. */
 wavesmith_status load_random_simulation(wavesmith *w, int seed, const char *const *options);
+/* The options for fields in float16. */
+extern const char *const in_float16[];
 /* Plans with a schedule and a thread count drawn from `seed`. On cpu it waits for the system compiler. */
 wavesmith_status plan_at_random(wavesmith *w, const char *backend, int seed);
 
 /* Runs a seed on each of `backends`, whose names are apart by commas, under `schedules` schedules each. Adds
  * a line to `faults` for each thing that is wrong. */
-void compare_backends(int seed, const char *backends, int schedules, ws_text *faults);
+void compare_backends(int seed, const char *const *options, const char *backends, int schedules,
+                      ws_text *faults);
 
 /* The environment's value, or the default. */
 int number_from_environment(const char *name, int otherwise);

@@ -1,6 +1,7 @@
 /* One stage on one box of cells, with the sources and receivers that lie in it. Every cell of a step is in
  * exactly one box, whatever the schedule, so its points are met exactly once. */
 #include "runtime/exec/host/host.h"
+#include "templates/float16.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -37,6 +38,14 @@ static void add_quad(char *cells, const char *injected, ws_type type) {
             ((float *)cells)[k] += ((const float *)injected)[k];
 }
 
+static void visit_float16(ws_float16 *cells, float *values, ws_scale scale, bool injecting) {
+    for (int k = 0; k < WS_QUAD; k++)
+        if (injecting)
+            cells[k] = ws_to_float16(ws_from_float16(cells[k]) + values[k] * scale.inverse);
+        else
+            values[k] = ws_from_float16(cells[k]) * scale.value;
+}
+
 static inline void visit_points(const ws_step_range *range, int shot, int level, ws_accesses accesses,
                                 bool injecting, const int *box) {
     const ws_engine *engine = &range->host->engine;
@@ -51,7 +60,7 @@ static inline void visit_points(const ws_step_range *range, int shot, int level,
         const ws_quad *quads =
             injecting ? batch->shots[shot].sources.quads : batch->shots[shot].receivers.quads;
         int64_t size = (int64_t)ws_value_size(descriptor);
-        char *origin = ws_shot_state(engine, batch, shot) + array->origin * size;
+        char *state = ws_shot_state(engine, batch, shot);
         char *values =
             injecting
                 ? batch->injected +
@@ -61,9 +70,13 @@ static inline void visit_points(const ws_step_range *range, int shot, int level,
         for (int q = first; q < end; q++) {
             const int *cell = quads[q].cell;
             if (cell[1] < box[1] || cell[1] >= box[4] || cell[2] < box[2] || cell[2] >= box[5]) continue;
-            char *cells = origin + (cell[0] * array->stride[0] + cell[1] * array->stride[1] + cell[2]) * size,
+            int64_t place = array->origin + cell[0] * array->stride[0] + cell[1] * array->stride[1] + cell[2];
+            char *cells = state + place * (array->scale < 0 ? size : (int64_t)sizeof(ws_float16)),
                  *slot = values + q * size * WS_QUAD;
-            if (injecting)
+            if (array->scale >= 0)
+                visit_float16((ws_float16 *)cells, (float *)slot, ((const ws_scale *)state)[array->scale],
+                              injecting);
+            else if (injecting)
                 add_quad(cells, slot, descriptor->type);
             else if (descriptor->type == WS_FLOAT64)
                 memcpy(slot, cells, WS_QUAD * sizeof(double));

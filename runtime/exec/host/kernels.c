@@ -1,6 +1,7 @@
 /* The host's kernels around the time step. engine.h says what each does. */
 #include "codegen/support/vectorised.h"
 #include "runtime/exec/host/host.h"
+#include "templates/float16.h"
 
 #include <float.h>
 #include <limits.h>
@@ -19,6 +20,11 @@ static long long place_of(const ws_view *view, long long i, long long j, long lo
 WS_VECTORISED static void load_span(const ws_view *view, long long place, int count,
                                     double *restrict values) {
     long long stride = view->stride[2];
+    if (view->scale != 0) {
+        const ws_float16 *cells = (const ws_float16 *)view->start + place;
+        for (int k = 0; k < count; k++) values[k] = (double)ws_from_float16(cells[k * stride]) * view->scale;
+        return;
+    }
     const double *wide = (const double *)view->start + (view->is_double ? place : 0);
     const float *narrow = (const float *)view->start + (view->is_double ? 0 : place);
     if (stride != 1) {
@@ -37,6 +43,12 @@ static inline float flushed(float value) { return fabsf(value) < FLT_MIN ? 0 : v
 WS_VECTORISED static void store_span(const ws_view *view, long long place, int count,
                                      const double *restrict values) {
     long long stride = view->stride[2];
+    if (view->scale != 0) {
+        ws_float16 *cells = (ws_float16 *)view->start + place;
+        for (int k = 0; k < count; k++)
+            cells[k * stride] = ws_to_float16((float)(values[k] * (1 / view->scale)));
+        return;
+    }
     double *wide = (double *)view->start + (view->is_double ? place : 0);
     float *narrow = (float *)view->start + (view->is_double ? 0 : place);
     if (view->is_double) {
@@ -77,7 +89,7 @@ WS_VECTORISED static void copy_doubles(const ws_view *to, long long target, cons
 }
 
 static void copy(ws_engine *engine, ws_view to, ws_view from, const int *size, double weight, bool add) {
-    bool wide = to.is_double || from.is_double;
+    bool wide = to.is_double || from.is_double || to.scale != 0 || from.scale != 0;
     if (!ws_device_ok(engine->device)) return;
 #pragma omp parallel num_threads(threads_for(engine, (double)ws_cell_count(size)))
     {
@@ -120,6 +132,16 @@ WS_VECTORISED static int64_t peak_bits_of_floats(const float *values, int count)
     return peak_bits(&(double){((ws_float_bits){.bits = (unsigned)most}).value}, 1);
 }
 
+WS_VECTORISED static int64_t peak_bits_of_float16(const ws_float16 *values, int count, double scale) {
+    ws_float16 most = 0;
+#pragma omp simd reduction(max : most)
+    for (int k = 0; k < count; k++) {
+        ws_float16 size = values[k] & INT16_MAX;
+        most = size > most ? size : most;
+    }
+    return peak_bits(&(double){ws_from_float16(most) * scale}, 1);
+}
+
 static void raise_peak(double *peak, int64_t bits) {
     _Atomic int64_t *shared = (_Atomic int64_t *)(void *)peak;
     for (int64_t old = atomic_load_explicit(shared, memory_order_relaxed);
@@ -135,9 +157,11 @@ static void find_peaks(ws_engine *engine, ws_view view, const int *size, int cou
     num_threads(threads_for(engine, (double)ws_cell_count(size) * count / 8))
     for (int64_t row = 0; row < rows * count; row++) {
         long long place = row / rows * stride + place_of(&view, row % rows / size[1], row % size[1], 0);
-        raise_peak(&peaks[row / rows], view.is_double
-                                           ? peak_bits((double *)view.start + place, size[2])
-                                           : peak_bits_of_floats((float *)view.start + place, size[2]));
+        raise_peak(&peaks[row / rows],
+                   view.is_double ? peak_bits((double *)view.start + place, size[2])
+                   : view.scale != 0
+                       ? peak_bits_of_float16((ws_float16 *)view.start + place, size[2], view.scale)
+                       : peak_bits_of_floats((float *)view.start + place, size[2]));
     }
 }
 
@@ -164,7 +188,7 @@ static void find_product_peak(ws_engine *engine, ws_view a, ws_view b, const int
 }
 
 static void checksum(ws_engine *engine, ws_view view, const int *size, unsigned long long *sum) {
-    size_t value_size = view.is_double ? sizeof(double) : sizeof(float);
+    size_t value_size = ws_view_value_size(view);
     unsigned long long total = 0;
 #pragma omp parallel for schedule(static) reduction(+ : total) num_threads(threads_for(engine, (double)ws_cell_count(size)))
     for (int64_t row = 0; row < (int64_t)size[0] * size[1]; row++)

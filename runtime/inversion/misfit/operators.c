@@ -57,7 +57,7 @@ bool ws_convolve_gather(const ws_gather_layout *gather, const double *weights, i
     if (ok) {
         /* A GPU's threads read neighbouring traces, which should lie side by side. */
         int size[WS_AXES] = {1, (int)gather->samples, (int)gather->traces};
-        product.out = (ws_view){moved.data, {0, 1, size[1]}, true};
+        product.out = (ws_view){moved.data, {0, 1, size[1]}, .is_double = true};
         product.in = ws_dense_view(&turned, 0, size);
         product.end_column = size[1];
         product.lanes = size[2];

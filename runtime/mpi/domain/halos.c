@@ -44,11 +44,13 @@ static size_t move_planes(const ws_domain *domain, ws_wavefield *field, int step
         first[cuts->axis] =
             row_of(domain, domain->own[side]) - ((side == WS_HIGH) == (direction == OUT) ? cuts->halo : 0);
         size[cuts->axis] = cuts->halo;
-        for (int slot = 0; slot < field->batch.count;
-             slot++, used += ws_cell_count(size) * ws_value_size(descriptor)) {
+        size_t bytes = (array->scale < 0 ? ws_cell_count(size) : (ws_cell_count(size) + 1) / 2) *
+                       ws_value_size(descriptor);
+        for (int slot = 0; slot < field->batch.count; slot++, used += bytes) {
             if (!packed) continue;
             ws_view cells = ws_field_view(field, slot, a, step, first),
                     dense = ws_dense_view(&(ws_array){.type = array->type, .data = packed + used}, 0, size);
+            dense.scale = cells.scale;
             engine->copy(engine, direction == OUT ? dense : cells, direction == OUT ? cells : dense, size, 1,
                          false);
         }

@@ -261,7 +261,9 @@ static bool reverse(ws_tape *tape, const ws_seeding *seedings, ws_gradient *grad
 }
 
 bool ws_needs_every_step(const ws_gradient *gradient) {
-    return gradient->partial.imaging.error > 1.5e-5 * gradient->partial.imaging.size;
+    /* The rounding of float16 is noise that no interpolation follows, and that taking every step keeps. */
+    double allowed = gradient->plan->compilation->program->scheme.stores_float16 ? 2e-2 : 1.5e-5;
+    return gradient->partial.imaging.error > allowed * gradient->partial.imaging.size;
 }
 
 bool ws_take_every_step(ws_plan *plan, bool wanted, ws_error *error) {

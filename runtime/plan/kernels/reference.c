@@ -1,6 +1,7 @@
 /* The oracle: interprets each stage whole, with every edge and mask decided cell by cell. It shares neither
  * the specialiser nor any generated text with the other back ends, and takes nothing on trust from halos. */
 #include "runtime/plan/kernels/kernels.h"
+#include "templates/float16.h"
 
 #include <stdlib.h>
 
@@ -37,17 +38,36 @@ static ws_pool pool_of(const ws_layout *layout, int variable) {
     return layout->blocks[layout->storage[variable].block].pool;
 }
 
+static double get(const visit *v, int storage, const int *cell) {
+    const ws_program *program = v->interpreter->program;
+    const ws_variable *variable = &program->variables[storage];
+    const ws_array *pool = &v->pools[pool_of(v->interpreter->layout, storage)];
+    size_t place = (size_t)ws_address(program, v->interpreter->layout, storage, cell);
+    if (!variable->is_float16) return ws_array_get(pool, place);
+    return ws_from_float16(((const ws_float16 *)pool->data)[place]) *
+           ((const ws_scale *)pool->data)[variable->scale].value;
+}
+
+static void set(visit *v, int storage, const int *cell, double value) {
+    const ws_program *program = v->interpreter->program;
+    const ws_variable *variable = &program->variables[storage];
+    ws_array *pool = &v->pools[pool_of(v->interpreter->layout, storage)];
+    size_t place = (size_t)ws_address(program, v->interpreter->layout, storage, cell);
+    if (variable->is_float16)
+        ((ws_float16 *)pool->data)[place] =
+            ws_to_float16((float)value / ((const ws_scale *)pool->data)[variable->scale].value);
+    else
+        ws_array_set(pool, place, value);
+}
+
 static double load(const visit *v, const ws_node *leaf, int storage, int *cell) {
     const ws_program *program = v->interpreter->program;
-    const ws_layout *layout = v->interpreter->layout;
     for (int axis = 0; axis < WS_AXES; axis++) {
         int period = program->extents[axis].period;
         cell[axis] += leaf->offset[axis];
         if (period) cell[axis] = (cell[axis] % period + period) % period;
     }
-    if (!exists_at(program, &program->variables[storage], cell)) return 0;
-    return ws_array_get(&v->pools[pool_of(layout, storage)],
-                        (size_t)ws_address(program, layout, storage, cell));
+    return exists_at(program, &program->variables[storage], cell) ? get(v, storage, cell) : 0;
 }
 
 static void read_leaf(void *context, const ws_node *leaf, int count, double *values) {
@@ -75,13 +95,10 @@ static void read_leaf(void *context, const ws_node *leaf, int count, double *val
 
 static void store_span(visit *v, const ws_update *update, const double *values, int count) {
     const ws_program *program = v->interpreter->program;
-    const ws_layout *layout = v->interpreter->layout;
     int storage = storage_of(v, ws_target_of(program, update));
     for (int k = 0; k < count; k++) {
         int cell[WS_AXES] = {v->cell[0], v->cell[1], v->cell[2] + k};
-        if (exists_at(program, &program->variables[storage], cell))
-            ws_array_set(&v->pools[pool_of(layout, storage)],
-                         (size_t)ws_address(program, layout, storage, cell), values[k]);
+        if (exists_at(program, &program->variables[storage], cell)) set(v, storage, cell, values[k]);
     }
 }
 

@@ -20,20 +20,36 @@ static bool refuse_initial(const ws_model *model, int field, ws_array *values, w
                           ws_describe_node(model->compilation, node).text);
 }
 
+/* Gives a field in float16 the scale for these values, in every slot that is to have them. */
+static bool set_scales(const ws_model *model, ws_wavefield *batch, int field, int slot,
+                       const ws_array *values, ws_error *error) {
+    const ws_halo_hooks *hooks = batch->hooks;
+    const int *size = ws_array_count(values) > 1 ? model->descriptor->grid_size : (int[]){1, 1, 1};
+    ws_array own = ws_array_borrow(values);
+    bool ok = ws_array_move(&own, batch->engine->device, error);
+    double peak = ok ? ws_peak_of(batch->engine, ws_dense_view(&own, 0, size), size) : 0;
+    ws_array_free(&own);
+    ok = ok && (!hooks || hooks->largest(hooks->context, &peak, 1, error));
+    int end = model->compilation->problem->initial[field].by_shot ? slot + 1 : batch->batch.count;
+    for (; ok && slot < end; slot++) ws_set_scale(batch, slot, field, peak);
+    return ok;
+}
+
 /* Writes one slot's values, which may lie anywhere, or with NULL the constant. */
 static bool write_slot(const ws_model *model, ws_wavefield *batch, int field, int slot, const ws_array *given,
                        ws_error *error) {
     const int *size = model->descriptor->grid_size;
     ws_engine *engine = batch->engine;
-    ws_view cells = ws_field_view(batch, slot, model->compilation->program->variable_of[field], 0,
-                                  model->descriptor->grid_start);
     ws_array values =
         given
             ? ws_array_borrow(given)
             : (ws_array){
                   1, {1}, WS_FLOAT64, .data = (void *)&model->compilation->problem->initial[field].constant};
-    bool ok = given || ws_array_move(&values, engine->device, error);
-    if (given) ws_write_cells(engine, cells, &values, size);
+    bool ok = (given || ws_array_move(&values, engine->device, error)) &&
+              (!batch->scales || set_scales(model, batch, field, slot, &values, error));
+    ws_view cells = ws_field_view(batch, slot, model->compilation->program->variable_of[field], 0,
+                                  model->descriptor->grid_start);
+    if (ok && given) ws_write_cells(engine, cells, &values, size);
     if (ok && !given) engine->copy(engine, cells, (ws_view){values.data, .is_double = true}, size, 1, false);
     ok = ok && (isfinite(ws_peak_of(engine, cells, size)) || refuse_initial(model, field, &values, error));
     ws_array_free(&values);

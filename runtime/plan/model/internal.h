@@ -103,6 +103,9 @@ void ws_free_signals(ws_model *model);
 /* initial.c */
 bool ws_write_initial(void *model, ws_wavefield *field, ws_error *error);
 
+/* gains.c */
+bool ws_find_gains(void *model, const ws_wavefield *field, const ws_gains *gains, ws_error *error);
+
 /* growth.c */
 bool ws_allows_growth(void *model, const ws_wavefield *field, const ws_growth *growth, ws_error *error);
 

@@ -77,7 +77,7 @@ bool ws_relist_sources(ws_model *model, ws_error *error) {
 
 ws_run_inputs ws_inputs_of(ws_model *model) {
     return (ws_run_inputs){&model->coefficients, &model->numbers,  ws_find_points, ws_write_signals,
-                           ws_write_initial,     ws_allows_growth, model};
+                           ws_write_initial,     ws_allows_growth, ws_find_gains,  model};
 }
 
 static bool refuse_factor(const ws_compilation *c, ws_expr definition, const int *cell, ws_error *error) {
@@ -239,9 +239,9 @@ static bool run_with_findings(const ws_model *model, int map, const ws_factor_pe
                                                 .component_stride = (long long)peaks->total};
         for (int v = c->program->variable_count; v--;)
             if (c->program->variables[v].role == WS_COEFFICIENT)
-                o.list[WS_MAP_OUTPUTS] = (ws_operand){
-                    ws_array_view(&model->descriptor->arrays[v], pool_of(model, k), box_start, NULL),
-                    .component_stride = c->layout.blocks[c->layout.storage[v].block].spacing};
+                o.list[WS_MAP_OUTPUTS] =
+                    (ws_operand){ws_array_view(&model->descriptor->arrays[v], pool_of(model, k), box_start),
+                                 .component_stride = c->layout.blocks[c->layout.storage[v].block].spacing};
         run_map(model, k, map, &o, box_start, model->descriptor->size);
     }
     return ws_device_status(model->device, error) && ws_array_move(findings, NULL, error);

@@ -195,9 +195,9 @@ static void print_suggestions(const ws_analysis *a, ws_text *text) {
 
 void ws_print_analysis(const ws_analysis *a, ws_text *text) {
     const ws_scheme *scheme = &a->program->scheme;
-    ws_text_format(text, "Order %d in %s, on %s nodes %s m apart%s\n\nFields%s\n", scheme->order,
-                   ws_type_name(scheme->type), nodes_text(a, scheme->grid.size).text,
-                   along_axes(a, scheme->grid.spacing, true).text,
+    ws_text_format(text, "Order %d in %s%s, on %s nodes %s m apart%s\n\nFields%s\n", scheme->order,
+                   ws_type_name(scheme->type), scheme->stores_float16 ? " with fields stored in float16" : "",
+                   nodes_text(a, scheme->grid.size).text, along_axes(a, scheme->grid.spacing, true).text,
                    scheme->is_mapped ? ", in rows that follow the surfaces" : "",
                    a->program->equations->form == WS_FORM_DT ? ", in two leapfrog groups" : "");
     print_fields(a->program, text);

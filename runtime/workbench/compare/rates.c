@@ -40,7 +40,9 @@ static double fit(const ws_comparison *c, int first, bool of_part) {
     for (int j = 0, k = first; j < c->along->count; j++, k += c->along->stride) {
         const ws_variant_result *result = &c->results[k];
         ws_xy point = ws_point_on_curve(c, k);
-        double least = result->scheme.type == WS_FLOAT64 ? 1e-12 : 3e-6,
+        double least = result->scheme.type == WS_FLOAT64 ? 1e-12
+                       : result->scheme.stores_float16   ? 2e-2
+                                                         : 3e-6,
                error = of_part ? point.y : result->total;
         if (!(c->along_dt && of_part)) least = fmax(least, c->references[result->reference].uncertainty);
         if (!(error > least && error < saturated)) continue;

@@ -69,6 +69,7 @@ static bool load_reference(ws_comparison *c, const group *g, int refinement, ws_
     if (!ws_load_trial(c, g->finest, refinement, &t, error)) return false;
     *problem = t.problem;
     problem->scheme.type = WS_FLOAT64;
+    problem->scheme.stores_float16 = false;
     problem->scheme.weights = (ws_weights){0};
     problem->scheme.plain_interfaces = false;
     problem->time = g->time;

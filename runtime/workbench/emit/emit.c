@@ -150,6 +150,10 @@ static bool add_plan(emission *e, ws_error *error) {
 }
 
 bool ws_can_stand_alone(const ws_problem *problem, ws_error *error) {
+    if (problem->scheme.stores_float16)
+        return ws_input_error(error, problem->place,
+                              "a standalone program cannot have storage = \"float16\"; leave it out, or see "
+                              "the kernels with --stage");
     if (ws_has_shot_models(problem))
         return ws_input_error(
             error, problem->place,

@@ -1,5 +1,6 @@
 -- A random simulation:
 --   wavesmith run simulation.lua seed=7 [linear=true] [precision=float64] [dimensions=2] [method=rk4] [show=true]
+--                                [storage=float16], which needs linear=true and precision=float32
 -- `show` prints it as a script of its own, to be cut down when a seed fails.
 
 local dice = require("dice")
@@ -121,6 +122,7 @@ local function put(key, value) keys[#keys + 1] = ("  %s = %s,\n"):format(key, va
 put("equations", made.text)
 put("order", order)
 put("precision", ("%q"):format(precision))
+put("storage", ("%q"):format(given_or("storage", "", precision)))
 if dice.chance(0.1) then put("weights", '"optimised"') end
 put("grid", list_of(#axes + 1, function(k)
   return axes[k] and ("n%s = %d"):format(axes[k], nodes[k]) or "spacing = " .. braced(spacing)

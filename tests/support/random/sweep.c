@@ -19,7 +19,8 @@ int main(int count, char **words) {
     for (int seed = first; seed < first + cases; seed++) {
         ws_text faults = {0};
         fprintf(stderr, "%d\r", seed); /* names the seed if it crashes */
-        compare_backends(seed, words[3], number_from_environment("RANDOM_SCHEDULES", 2), &faults);
+        compare_backends(seed, number_from_environment("RANDOM_FLOAT16", 0) ? in_float16 : NULL, words[3],
+                         number_from_environment("RANDOM_SCHEDULES", 2), &faults);
         fputs(ws_text_string(&faults), stdout);
         fflush(stdout);
         failed += faults.length > 0;

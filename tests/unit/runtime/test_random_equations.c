@@ -20,7 +20,7 @@ static void assert_agreement(const char *backend, int offset, int cases, int sch
     ws_text faults = {0};
     int first = number_from_environment("RANDOM_SEED", 1) + offset;
     for (int k = 0; k < number_from_environment("RANDOM_CASES", cases / THINNING); k++)
-        compare_backends(first + k, backend, schedules, &faults);
+        compare_backends(first + k, NULL, backend, schedules, &faults);
     if (faults.length) fail_msg("in tests/support/random/simulation.lua:\n%s", faults.data);
 }
 
@@ -52,8 +52,17 @@ static void cuda_agrees(void **state) {
     assert_agreement("cuda", 3000, 8, 1);
 }
 
+static void float16_agrees(void **state) {
+    (void)state;
+    ws_text faults = {0};
+    unsetenv("WAVESMITH_CC");
+    for (int seed = 1; seed <= 3; seed++) compare_backends(seed, in_float16, "cpu", 1, &faults);
+    if (faults.length) fail_msg("with storage=float16 precision=float32 linear=true:\n%s", faults.data);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(tinycc_agrees), cmocka_unit_test(gcc_agrees),
-                                       cmocka_unit_test(clang_agrees), cmocka_unit_test(cuda_agrees)};
+                                       cmocka_unit_test(clang_agrees), cmocka_unit_test(cuda_agrees),
+                                       cmocka_unit_test(float16_agrees)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -108,11 +108,12 @@ bool ws_open_standalone(ws_standalone *standalone, const char *inputs, uint64_t 
     plan->job.descriptor = &plan->descriptor;
     ws_engine *engine = target->open_engine(plan, &standalone->caller, error);
     standalone->numbers = plan->numbers;
-    standalone->setup = (ws_executor_setup){&plan->job,
-                                            engine,
-                                            {&standalone->coefficients, &standalone->numbers, find_points,
-                                             write_signals, write_initial, allows_growth, standalone},
-                                            .capacity = plan->schedule.batch};
+    standalone->setup =
+        (ws_executor_setup){&plan->job,
+                            engine,
+                            {&standalone->coefficients, &standalone->numbers, find_points, write_signals,
+                             write_initial, allows_growth, .context = standalone},
+                            .capacity = plan->schedule.batch};
     return engine && load_coefficients(standalone, engine->device, error) &&
            ws_array_move(&standalone->numbers, engine->device, error);
 }
