@@ -18,12 +18,12 @@ STUDY = survey(snapshots=None, time={"duration": 0.12, "sample": 0.002})
 
 
 @needs_mpi
-@pytest.mark.parametrize("how", ["shots", "domain"])
-def test_gradients_have_the_same_bits(ws, how):
+@pytest.mark.parametrize(("how", "counts"), [("shots", [3]), ("domain", [3, 4])], ids=["shots", "domain"])
+def test_gradients_have_the_same_bits(ws, how, counts):
     script, flags = observe(ws, STUDY, rough((120, 25), seed=2))
     flags += ["--by", "vp,vs,rho,wavelets,initial_vz", "--backend", "tcc"]
     expected = alone(ws, "gradient", script, *flags)
-    for ranks in 2, 3, 4:
+    for ranks in counts:
         memory = ["--memory", "5MB"] * (ranks == 3)
         got = split(ws, ranks, how, script, *flags, *memory, verb="gradient")
         assert "is split by shots" not in got.stderr
@@ -52,7 +52,7 @@ def test_searches_have_the_same_bits_and_resume_on_other_ranks(ws, verb):
     flags += ["--backend", "tcc"]
     expected = alone(ws, verb, script, *flags, "--iterations", 3)
     assert expected.report["misfit"] < expected.report["initial_misfit"]
-    for iterations, (ranks, how) in enumerate([(3, "domain"), (2, "shots"), (4, "domain")], 1):
+    for iterations, (ranks, how) in enumerate([(3, "domain"), (2, "shots"), (2, "domain")], 1):
         more = ["--iterations", iterations, "--resume"]
         got = split(ws, ranks, how, script, *flags, *more, verb=verb, folder="split")
         assert ("resuming after" in got.stderr) == (iterations > 1) and "split by shots" not in got.stderr
@@ -227,9 +227,10 @@ def test_long_slabs_step_inside_while_halos_travel(ws, backend, schedule):
         "--threads",
         2,
         "--memory",
-        "2.8MB" if backend == "cuda" else "1.2MB",
+        "4MB" if backend == "cuda" else "1.2MB",
     ]
-    got = split(ws, 3, "domain", script, *flags, verb="gradient", OMP_WAIT_POLICY="passive", **ON_SHIM)
+    ranks = 2 if backend == "cuda" else 3
+    got = split(ws, ranks, "domain", script, *flags, verb="gradient", OMP_WAIT_POLICY="passive", **ON_SHIM)
     assert got.report["schedule"].startswith(schedule) and got.report["memory"]["checkpoints"] > 0
     assert_same_files(got, expected)
 

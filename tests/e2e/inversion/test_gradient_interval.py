@@ -93,7 +93,7 @@ def test_every_step_counts_where_the_field_is_not_band_limited(ws, case):
         ["--backend", "cuda", "--threads", 4, "--memory", "2MB"],
     ],
 )
-@pytest.mark.parametrize("physics", [SCALAR, {"record": names("vz", "p")}], ids=["scalar", "elastic"])
+@pytest.mark.parametrize("physics", [SCALAR, {"record": names("vz", "p"), "order": 2}], ids=["scalar", "elastic"])
 def test_the_bits_depend_on_no_schedule_or_memory(ws, monkeypatch, words, physics):
     if (PROGRAM.parent / "shim").is_dir():
         monkeypatch.setenv("LD_LIBRARY_PATH", str(PROGRAM.parent / "shim"))
