@@ -3,7 +3,7 @@
 
     PYTHONPATH=build/python python3 tests/bench/whole_calls.py [JOB ...]
 
-A gradient is a call, an L2 loss and backward(). Warm times are the least of a few. "first" starts from an empty kernel
+A gradient is a call, an L2 loss and backward(). Warm times are the least of three. "first" starts from an empty kernel
 cache, and "new size" is the first gradient on a grid that is eight cells longer. Both include making the solver.
 """
 
@@ -184,7 +184,7 @@ def timed(call: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def measure(make: Callable[[Job], Solver], job: Job, repeats: int) -> str:
+def measure(make: Callable[[Job], Solver], job: Job) -> str:
     model, solvers = job.model(), []
 
     def start(job: Job, model: Model) -> None:
@@ -192,8 +192,8 @@ def measure(make: Callable[[Job], Solver], job: Job, repeats: int) -> str:
         gradient(solvers[-1], model)
 
     first = timed(lambda: start(job, model))
-    warm = min(timed(lambda: gradient(solvers[0], model)) for _ in range(repeats))
-    forward = min(timed(lambda: solvers[0](model)) for _ in range(repeats))
+    warm = min(timed(lambda: gradient(solvers[0], model)) for _ in range(3))
+    forward = min(timed(lambda: solvers[0](model)) for _ in range(3))
     line = f"forward {forward:.3f}, gradient {warm:.3f}, first {first:.2f}"
     if isinstance(solvers[0], Wavesmith):
         stepping, longer = (
@@ -211,7 +211,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("jobs", nargs="*", default=list(JOBS), metavar="JOB", help=", ".join(JOBS))
     parser.add_argument("--solvers", default=",".join(solvers), help="which to time, of those that are installed")
-    parser.add_argument("--repeats", type=int, default=2, choices=range(1, 10), help="of each warm call")
     settings = parser.parse_args()
     if unknown := (set(settings.jobs) - set(JOBS)) | (set(settings.solvers.split(",")) - set(solvers)):
         parser.error(f"no job or solver is called {unknown.pop()}")
@@ -222,7 +221,7 @@ def main() -> None:
         for solver in settings.solvers.split(","):
             if optional(solver) and (solver != "sweep" or DEVICE == "cuda"):
                 with tempfile.TemporaryDirectory() as os.environ["WAVESMITH_CACHE"]:
-                    print(f"{name:11}{solver:10}{measure(solvers[solver], JOBS[name], settings.repeats)}", flush=True)
+                    print(f"{name:11}{solver:10}{measure(solvers[solver], JOBS[name])}", flush=True)
                 torch.cuda.empty_cache()
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
@@ -31,7 +32,6 @@ def _join_shots(parts: list[Tensor]) -> Tensor:
     return torch.nn.utils.rnn.pad_sequence([part[0] for part in parts], batch_first=True)
 
 
-@torch.compiler.disable
 def simulate(simulation: Simulation, /, **given: Tensor | ArrayLike) -> dict[str, Tensor]:
     """Runs every shot, with these tensors in place of the simulation's own values.
 
@@ -41,6 +41,12 @@ def simulate(simulation: Simulation, /, **given: Tensor | ArrayLike) -> dict[str
 
     `shots` lists the shots to run, and `sources` and `receivers` move their points. These are not differentiated.
     """
+    # Disabling the compiler imports it, which takes seconds, and none can be at work until it is imported.
+    call = torch.compiler.disable(_simulate) if "torch._dynamo" in sys.modules else _simulate
+    return dict(call(simulation, given))
+
+
+def _simulate(simulation: Simulation, given: dict[str, Tensor | ArrayLike]) -> dict[str, Tensor]:
     tensors, survey = _split_survey(given)
     outline = simulation._outline(tensors, survey)
     own = {name for name, tensor in tensors.items() if name != "wavelets" and tensor.ndim == outline.dimensions + 1}

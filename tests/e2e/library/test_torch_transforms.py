@@ -154,6 +154,19 @@ assert (2 * module.module.vp.grad - vp.grad).norm() < 1e-12 * vp.grad.norm()
 """
 
 
+PLAIN = """
+import sys
+from test_torch import SHAPE, near, simulate, tiny
+simulate(tiny("scalar"), vp=near(1, *SHAPE))["p"].square().sum().backward()
+assert "torch._dynamo" not in sys.modules
+"""
+
+
+def test_a_gradient_does_not_wait_for_the_import_of_pytorch_s_compiler(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", ":".join([str(PACKAGE), *sys.path]))
+    assert subprocess.run([sys.executable, "-c", PLAIN], timeout=300, check=False).returncode == 0
+
+
 def test_ranks_share_shots_under_ddp(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", ":".join([str(PACKAGE), *sys.path]))
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
