@@ -134,7 +134,7 @@ case $command in
   test)
     build_with_tests "$@"
     (cd build && ctest --output-on-failure --no-tests=error -j "$jobs")
-    build build/sanitize -DWAVESMITH_SANITIZE=ON "$@"
+    build build/sanitize -DWAVESMITH_SANITIZE=ON -DWAVESMITH_TEST_CACHE="$PWD/build/cache" "$@"
     (cd build/sanitize && ctest --output-on-failure --no-tests=error -j "$jobs" -L unit)
     build_fuzzers build/fuzz-brief -DCMAKE_BUILD_TYPE=Debug "$@"
     (cd build/fuzz-brief && ctest --output-on-failure --no-tests=error -j "$jobs")

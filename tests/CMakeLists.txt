@@ -1,5 +1,7 @@
 find_program(WAVESMITH_PYTHON python3 REQUIRED DOC "A Python with numpy, cffi, scipy, pytest, segyio and obspy")
-set(environment WAVESMITH_CACHE=${PROJECT_BINARY_DIR}/cache)
+set(WAVESMITH_TEST_CACHE ${PROJECT_BINARY_DIR}/cache CACHE PATH "The tests' kernel cache, which builds may share")
+# Tests run side by side, so a thread that waits should soon give up its core.
+set(environment WAVESMITH_CACHE=${WAVESMITH_TEST_CACHE} GOMP_SPINCOUNT=3000)
 
 add_subdirectory(fuzz)
 if(WAVESMITH_FUZZ)
@@ -33,6 +35,9 @@ foreach(suite ${suites})
   add_test(NAME e2e_${name} COMMAND ${WAVESMITH_PYTHON} -B -m pytest -q -p no:cacheprovider ${suite})
   set_tests_properties(e2e_${name} PROPERTIES LABELS e2e ENVIRONMENT "${environment};WAVESMITH=$<TARGET_FILE:wavesmith>")
 endforeach()
+
+# The longest start first, so that no core waits at the end.
+set_tests_properties(test_derivatives test_random_equations e2e_test_docs e2e_test_install e2e_test_terrain PROPERTIES COST 60)
 
 # Few machines have a German locale installed, so the test of one gets its own.
 set(german ${PROJECT_BINARY_DIR}/locales/de_DE)

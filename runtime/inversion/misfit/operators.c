@@ -227,7 +227,7 @@ static void fill_mute(const ws_trace_operator *o, const ws_gather_layout *gather
 /* After Forbriger, Groos and Schäfer (2014): for reflections, for waves of one speed, or for direct waves. */
 static double line_source_factor(const ws_trace_operator *o, double offset, double time) {
     time -= o->numbers.delay;
-    if (o->numbers.are_reflected) return o->numbers.speed * sqrt(2 * fmax(time, 0));
+    if (o->numbers.are_reflected != 0) return o->numbers.speed * sqrt(2 * fmax(time, 0));
     return o->numbers.speed > 0 ? sqrt(2 * offset * o->numbers.speed)
            : time > 0           ? offset * sqrt(2 / time)
                                 : 0;

@@ -95,7 +95,7 @@ def test_slabs_keep_blocked_schedules_and_draw(ws):
 @needs_mpi
 @needs_gpu
 def test_two_ranks_share_a_gpu(ws):
-    script = ws.script(**survey(shots=survey()["shots"][:2], time={"steps": 40}, snapshots=None))
+    script = ws.script(**survey(shots=survey()["shots"][:2], time={"steps": 40, "dt": 0.0015}, snapshots=None))
     expected = ws.run(script)
     for how, schedule in ("shots", "sweep"), ("domain", "stream"), ("domain", "sweep"):
         got = split(ws, 2, how, script, "--backend", "cuda", "--schedule", schedule, **ON_SHIM)

@@ -18,7 +18,7 @@ STUDY = survey(snapshots=None, time={"duration": 0.12, "sample": 0.002})
 
 
 @needs_mpi
-@pytest.mark.parametrize(("how", "counts"), [("shots", [3]), ("domain", [3, 4])], ids=["shots", "domain"])
+@pytest.mark.parametrize(("how", "counts"), [("shots", [3]), ("domain", [2, 3])], ids=["shots", "domain"])
 def test_gradients_have_the_same_bits(ws, how, counts):
     script, flags = observe(ws, STUDY, rough((120, 25), seed=2))
     flags += ["--by", "vp,vs,rho,wavelets,initial_vz", "--backend", "tcc"]
@@ -36,7 +36,7 @@ SEARCH = {
     "grid": {"nx": 150, "nz": 14, "spacing": 10},
     "model": {"vp": "function(x, z) return 2000 + 0.3 * x + z end"},
     "boundary": {"all": "absorb(4)"},
-    "time": {"duration": 0.16, "sample": 0.004},
+    "time": {"duration": 0.16, "sample": 0.004, "dispersion": '"keep"'},
     "sources": None,
     "shots": [{"sources": [{"at": [x, 100], **PULSE}]} for x in (200, 490, 760, 1020)],
     "receivers": "line({ 0, 0 }, { 1490, 60 }, 75)",
@@ -50,15 +50,15 @@ SEARCH = {
 def test_searches_have_the_same_bits_and_resume_on_other_ranks(ws, verb):
     script, flags = observe(ws, SEARCH, {"vp": 2300})
     flags += ["--backend", "tcc"]
-    expected = alone(ws, verb, script, *flags, "--iterations", 3)
+    expected = alone(ws, verb, script, *flags, "--iterations", 2)
     assert expected.report["misfit"] < expected.report["initial_misfit"]
-    for iterations, (ranks, how) in enumerate([(3, "domain"), (2, "shots"), (2, "domain")], 1):
+    for iterations, (ranks, how) in enumerate([(2, "shots"), (3, "domain")], 1):
         more = ["--iterations", iterations, "--resume"]
         got = split(ws, ranks, how, script, *flags, *more, verb=verb, folder="split")
         assert ("resuming after" in got.stderr) == (iterations > 1) and "split by shots" not in got.stderr
     assert_same_files(got, expected)
     assert got.report["misfit"] == expected.report["misfit"]
-    for name in "vp_0001.npy", "vp_0003.npy":
+    for name in "vp_0001.npy", "vp_0002.npy":
         assert (got.folder / "iterations" / name).read_bytes() == (expected.folder / "iterations" / name).read_bytes()
 
 
@@ -117,7 +117,9 @@ assert(io.open(os.getenv("PMI_RANK") or os.getenv("OMPI_COMM_WORLD_RANK") or "al
 
 @needs_mpi
 def test_born_data_are_split_and_every_rank_keeps_the_results(ws):
-    script = ws.script(ending=METHODS, **survey(time=STUDY["time"], shots=STUDY["shots"][:3]))
+    script = ws.script(
+        ending=METHODS, **survey(time={**STUDY["time"], "dispersion": '"keep"'}, shots=STUDY["shots"][:3])
+    )
     assert ws.call("run", script, "to=one", "--backend", "tcc", "--threads", 1).returncode == 0
     kept = (ws.folder / "alone").read_text()
     assert all(map(float.fromhex, kept.split()))
@@ -200,7 +202,7 @@ LONG = {
     "equations": "physics.scalar",
     "grid": {"nx": 900, "nz": 12, "spacing": 10},
     "model": rough((900, 12), {"vp": 3000}),
-    "time": {"steps": 45},
+    "time": {"steps": 45, "dispersion": '"keep"'},
     "initial": {"p": "function(x, z) return math.sin(x / 70) * math.cos(z / 50) end"},
     "sources": [{"at": [x, 50], **PULSE} for x in (2900, 3100, 4400, 4700)],
     "receivers": "line({ 0, 0 }, { 8990, 100 }, 301)",

@@ -84,16 +84,22 @@ def test_every_step_counts_where_the_field_is_not_band_limited(ws, case):
     assert gradient(ws, "--backend", "tcc", **{"time": {"duration": 0.4, "dt": 0.001}, **EVERY_STEP[case]})[1] == 1
 
 
+ELASTIC = {"record": names("vz", "p")}
+WAVEFRONT = ["--schedule", "wavefront:steps=3,x=2,z=16,batch=2", "--threads", 2]
+
+
 @pytest.mark.parametrize(
-    "words",
+    ("physics", "words"),
     [
-        ["--memory", "1MB"],
-        ["--schedule", "wavefront:steps=3,x=2,z=16,batch=2", "--threads", 2],
-        ["--backend", "cuda", "--schedule", "stream:steps=2,back=2,x=16"],
-        ["--backend", "cuda", "--threads", 4, "--memory", "2MB"],
+        (SCALAR, ["--memory", "1MB"]),
+        (ELASTIC, ["--memory", "1MB"]),
+        (SCALAR, WAVEFRONT),
+        (ELASTIC, WAVEFRONT),
+        (SCALAR, ["--backend", "cuda", "--schedule", "stream:steps=2,back=2,x=16"]),
+        (SCALAR, ["--backend", "cuda", "--threads", 4, "--memory", "2MB"]),
+        (ELASTIC, ["--backend", "cuda", "--schedule", "sweep"]),
     ],
 )
-@pytest.mark.parametrize("physics", [SCALAR, {"record": names("vz", "p"), "order": 2}], ids=["scalar", "elastic"])
 def test_the_bits_depend_on_no_schedule_or_memory(ws, monkeypatch, words, physics):
     if (PROGRAM.parent / "shim").is_dir():
         monkeypatch.setenv("LD_LIBRARY_PATH", str(PROGRAM.parent / "shim"))

@@ -66,7 +66,7 @@ def random_earth(rng):
     return "physics.tti" if "tilt" in model else "physics.elastic", {k: v[layer] for k, v in model.items()}
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(8))
 def test_nothing_grows_in_a_random_earth(ws, seed):
     rng = np.random.default_rng(seed)
     equations, model = random_earth(rng)

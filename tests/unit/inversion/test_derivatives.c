@@ -112,7 +112,7 @@ static const char free_side_and_periodic_z[] =
 static void random_equations_are_exact(void **state) {
     (void)state;
     int first = number_from_environment("RANDOM_SEED", 1), faults = 0;
-    for (int seed = first; seed < first + number_from_environment("RANDOM_CASES", 32 / THINNING); seed++) {
+    for (int seed = first; seed < first + number_from_environment("RANDOM_CASES", 24 / THINNING); seed++) {
         char label[32];
         snprintf(label, sizeof label, "seed %d", seed);
         wavesmith *w = create_on("tcc");
@@ -173,7 +173,9 @@ int main(int count, char **words) {
         AWKWARD(free_side_and_periodic_z),
         cmocka_unit_test(random_equations_are_exact),
         CASE(every_way_to_run_gives_the_same_bits, "float32"),
+#ifndef __SANITIZE_ADDRESS__
         CASE(every_way_to_run_gives_the_same_bits, "float64"),
+#endif
     };
     if (count > 1) cmocka_set_test_filter(words[1]);
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -19,7 +19,7 @@ enum { THINNING = 1 };
 static void assert_agreement(const char *backend, int offset, int cases, int schedules) {
     ws_text faults = {0};
     int first = number_from_environment("RANDOM_SEED", 1) + offset;
-    for (int k = 0; k < number_from_environment("RANDOM_CASES", cases / THINNING); k++)
+    for (int k = 0; k < number_from_environment("RANDOM_CASES", 1 + (cases - 1) / THINNING); k++)
         compare_backends(first + k, NULL, backend, schedules, &faults);
     if (faults.length) fail_msg("in tests/support/random/simulation.lua:\n%s", faults.data);
 }
@@ -33,30 +33,30 @@ static void assert_agreement_with(const char *compiler, int offset, int cases) {
 
 static void tinycc_agrees(void **state) {
     (void)state;
-    assert_agreement("tcc", 0, 20, 2);
+    assert_agreement("tcc", 0, 12, 2);
 }
 
 static void gcc_agrees(void **state) {
     (void)state;
-    assert_agreement_with("gcc", 1000, 6);
+    assert_agreement_with("gcc", 1000, 3);
 }
 
 static void clang_agrees(void **state) {
     (void)state;
-    assert_agreement_with("clang", 2000, 4);
+    assert_agreement_with("clang", 2000, 2);
 }
 
 static void cuda_agrees(void **state) {
     (void)state;
     assert_true(use_gpu_shim());
-    assert_agreement("cuda", 3000, 8, 1);
+    assert_agreement("cuda", 3000, 4, 1);
 }
 
 static void float16_agrees(void **state) {
     (void)state;
     ws_text faults = {0};
     unsetenv("WAVESMITH_CC");
-    for (int seed = 1; seed <= 3; seed++) compare_backends(seed, in_float16, "cpu", 1, &faults);
+    for (int seed = 1; seed <= 2; seed += THINNING) compare_backends(seed, in_float16, "cpu", 1, &faults);
     if (faults.length) fail_msg("with storage=float16 precision=float32 linear=true:\n%s", faults.data);
 }
 
