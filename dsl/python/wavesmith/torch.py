@@ -96,7 +96,4 @@ class Propagator(torch.nn.Module):
                 self.register_buffer(name, tensor)
 
     def forward(self, **tensors: Tensor | ArrayLike) -> dict[str, Tensor]:
-        results: dict[str, Tensor] = simulate(
-            self.simulation, **({name: getattr(self, name) for name in self._names} | tensors)
-        )
-        return results
+        return simulate(self.simulation, **({name: getattr(self, name) for name in self._names} | tensors))

@@ -9,18 +9,13 @@ import pytest
 import segyio
 from driver import misfit, names
 from segyio import su
+from test_observed import CASE as WITHOUT_SHOTS
+from test_observed import SOURCE
 
-SOURCE = "{ wavelet = ricker(15), pressure = 1e6 }"
 CASE = {
-    "equations": "physics.acoustic",
-    "grid": {"nx": 51, "nz": 21, "spacing": 10},
-    "model": {"vp": 2000, "rho": 1000},
-    "boundary": {"all": "absorb(8, { speed = 2300 })"},
-    "time": {"duration": 0.36, "dt": 0.002, "sample": 0.004},
-    "sources": None,
+    **WITHOUT_SHOTS,
     "shots": f"shots_at({{ {{ 0, 20 }}, {{ 310, 20 }} }}, {SOURCE})",
     "receivers": "line({ 50, 150 }, { 450, 150 }, 5)",
-    "record": names("p"),
 }
 MAP = {"origin": [512300, 6783100, 350], "azimuth": 62}
 
