@@ -54,6 +54,13 @@ typedef enum {
 /* A tape is written by every forward step to a place of its own, and read by the matching adjoint step. */
 typedef enum { WS_STATE, WS_TEMPORARY, WS_COEFFICIENT, WS_TAPE } ws_role;
 
+/* What a layer's memory belongs to, in terms that hold in every program of the same equations. */
+typedef struct {
+    ws_expr derivative;   /* that a C-PML stretches; WS_ZERO for a supergrid layer's loss */
+    ws_position position; /* where that is taken */
+    int field;            /* whose loss it is */
+} ws_memory_owner;
+
 typedef struct {
     const char *name; /* safe in code, and unique */
     ws_role role;
@@ -66,7 +73,8 @@ typedef struct {
     /* In float16, a Dtt field keeps its last step's change in this variable, since the difference of two
      * rounded levels would be mostly noise. Else 0. */
     int change;
-    bool half_step; /* between steps it holds the value of half a step earlier */
+    ws_memory_owner owner; /* of state that is no field's */
+    bool half_step;        /* between steps it holds the value of half a step earlier */
     ws_closure closure[WS_AXES][2];
     bool is_weak;         /* see ws_coupling */
     ws_expr definition;   /* of a coefficient, in the materials */

@@ -59,7 +59,8 @@ typedef struct {
     ws_runge_kutta runge_kutta;
     int losses[WS_MAX_FIELDS][WS_AXES]; /* in supergrid layers: the variable, or 0 before there is one */
     int moved_nodes;
-    const char *subject; /* names the temporaries of what is being lowered */
+    ws_memory_owner stretched; /* the derivative that is being lowered */
+    const char *subject;       /* names the temporaries of what is being lowered */
     ws_place place;
     ws_error *error;
     bool failed;

@@ -36,6 +36,7 @@ static int memory_variable(ws_builder *builder, int operand, int axis, ws_positi
     *known = ws_add_variable(builder, builder->program->variables[operand].name, suffix, WS_STATE, position);
     builder->program->variables[*known].edge_axis = axis;
     builder->program->variables[*known].edges = cpml_edges(builder, axis);
+    builder->program->variables[*known].owner = builder->stretched;
     return *known;
 }
 

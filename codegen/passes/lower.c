@@ -277,11 +277,13 @@ static ws_expr lower_operator(ws_builder *builder, ws_expr e, ws_position positi
     }
     ws_expr spacing = lower_spacing(builder, node.axis);
     bool second = node.op == WS_SECOND_DERIVATIVE;
+    ws_expr unstretched = owed_to_coordinate(builder, &node, position);
+    builder->stretched = (ws_memory_owner){e, .position = position};
     value = apply_operator(builder, value, from, node.axis,
                            second             ? WS_SECOND
                            : from != position ? WS_STAGGERED
                                               : WS_CENTRED,
-                           owed_to_coordinate(builder, &node, position));
+                           unstretched);
     if (ws_keeps_units(builder) && ws_contains(graph, value, WS_DYNAMIC)) return value;
     return ws_div(graph, value, second ? ws_mul(graph, spacing, spacing) : spacing);
 }

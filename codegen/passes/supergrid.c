@@ -91,6 +91,7 @@ static int loss_variable(ws_builder *builder, int field, int axis) {
     char suffix[] = {'_', 'l', 'o', 's', 's', ws_axis_letter(builder->equations->dimensions, axis), '\0'};
     *known = ws_add_variable(builder, own->name, suffix, own->partner < 0 ? WS_STATE : WS_TEMPORARY,
                              own->position);
+    program->variables[*known].owner.field = field;
     program->variables[*known].edge_axis = axis;
     program->variables[*known].edges = ws_supergrid_edges(builder, axis);
     return *known;

@@ -8,7 +8,7 @@
 #include "codegen/support/arena.h"
 
 /* The tangent of field, material or observable k has the index k plus the original count of its kind. */
-typedef struct {
+typedef struct ws_linearised {
     ws_equations equations;
     const ws_equations *original;
     bool changes[WS_MAX_MATERIALS];

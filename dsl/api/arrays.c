@@ -46,7 +46,9 @@ static bool bind(wavesmith *w, ws_bound_array **list, const char *name, const wa
     bool changes_kind = bound && values && strcmp(name, WS_BOUND_WAVELETS) != 0 &&
                         !ws_names_survey(problem->equations, name) &&
                         is_by_shot(problem, bound->values.rank) != is_by_shot(problem, values->rank);
-    if (list == &w->bound && (!bound != !values || changes_kind)) ws_context_clear(w->context);
+    if (list == &w->bound && (!bound != !values || changes_kind) &&
+        !ws_names_segment(problem->equations, name))
+        ws_context_clear(w->context);
     if (!values && bound) {
         *link = bound->next;
         bound->next = NULL;
@@ -147,7 +149,8 @@ bool ws_use_bound_arrays(wavesmith *w, ws_context *context, ws_error *error) {
                        ? problem->equations->materials[k].name
                        : ws_arena_format(arena, "initial_%s", problem->equations->fields[k - materials].name);
     for (ws_bound_array *bound = w->bound; bound; bound = bound->next) {
-        if (strcmp(bound->name, WS_BOUND_WAVELETS) == 0 || ws_names_survey(problem->equations, bound->name))
+        if (strcmp(bound->name, WS_BOUND_WAVELETS) == 0 || ws_names_survey(problem->equations, bound->name) ||
+            ws_names_segment(problem->equations, bound->name))
             continue;
         int index = ws_find_name(names, bound->name);
         ws_path initial = ws_path_format("initial_%s", bound->name);

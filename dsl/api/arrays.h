@@ -7,6 +7,9 @@
 
 /* The name that binds every source's wavelet. */
 #define WS_BOUND_WAVELETS "wavelets"
+/* Those that make a call run a segment, and give the state that it starts from. */
+#define WS_BOUND_SEGMENT "segment"
+#define WS_BOUND_STATE "state"
 
 typedef struct ws_bound_array {
     struct ws_bound_array *next;

@@ -46,6 +46,7 @@ bool ws_context_open(wavesmith *w, ws_context *context, wavesmith_problem *sourc
     ws_observer observer = ws_observer_of(w);
     context->source = source;
     context->problem = ws_problem_to_plan(source, &observer);
+    context->problem.segment = &context->segment;
     return ws_use_bound_arrays(w, context, error) && ws_adjust_survey(w, context, settings, error) &&
            ws_read_operation_keys(context, call, error) && ws_context_describe_script(w, context, error);
 }
@@ -194,7 +195,10 @@ bool ws_context_close_outputs(wavesmith *w, ws_context *context, bool ok, ws_err
 
 bool ws_context_run(wavesmith *w, ws_context *context, const ws_user_settings *settings, ws_error *error) {
     ws_communicator *ranks = ws_uses_ranks(settings) ? settings->communicator : NULL;
-    bool ok = ws_context_open_outputs(w, context, settings, error) &&
+    bool ok = (context == w->context ? ws_start_segment(w, context->plan, false, error)
+                                     : ws_check_whole_run(w, error)) &&
+              ws_context_open_outputs(w, context, settings, error) &&
+              (!context->segment.end || ws_add_state_result(w, context->plan, false, error)) &&
               ws_forward(context->plan, &context->sink, NULL, error) &&
               (!ranks || ws_results_share(&context->results, ranks, error));
     ok = ws_context_close_outputs(w, context, ok, error) && (!ranks || ws_barrier(ranks, error));

@@ -42,8 +42,14 @@ static json_t *describe_results(const ws_context *context) {
     /* A name that is unfit for a file ends the list, which is no fault here. */
     ws_outputs outputs;
     ws_outputs_plan(&outputs, &context->problem, plan, NULL, &(ws_error){0});
-    for (const ws_output_file *own = outputs.list; own && own < outputs.list + outputs.count; own++)
+    for (ws_output_file *own = outputs.list; own && own < outputs.list + outputs.count; own++) {
+        if (own->kind == WS_RESULT_TRACES)
+            own->axes[2].origin += context->segment.first * own->axes[2].spacing;
         add(results, prefixes[own->kind], own->name, own->unit, own->shape.rank, own->axes);
+    }
+    if (context->segment.end)
+        add(results, "", WS_BOUND_STATE, "", 2,
+            (const ws_file_axis[]){{.label = "shot", .unit = ""}, {.label = "value", .unit = ""}});
     ws_outputs_free(&outputs);
     return results;
 }

@@ -32,6 +32,7 @@ typedef struct {
     ws_problem problem; /* the source's, with the bound arrays and the settings applied */
     ws_tree storage;
     ws_bound_survey survey;
+    ws_segment segment; /* of the call under way; the problem points to it */
     ws_model_summary *model_summary;
     ws_run_record record;
     ws_write_policy policy;
@@ -111,6 +112,22 @@ bool ws_use_bound_wavelets(wavesmith *w, ws_shot *shots, const ws_problem *probl
 bool ws_use_bound_survey(wavesmith *w, ws_context *context, ws_error *error);
 /* A material of such a name comes first. `equations` may be NULL. */
 bool ws_names_survey(const ws_equations *equations, const char *name);
+/* segments.c */
+/* Whether it is one of the two names of a segment, as above. */
+bool ws_names_segment(const ws_equations *equations, const char *name);
+/* Reads "segment" again, and forgets the last call's states. */
+bool ws_use_bound_segment(wavesmith *w, ws_error *error);
+/* For a call that takes only whole runs. */
+bool ws_check_whole_run(wavesmith *w, ws_error *error);
+/* These do nothing for a whole run. The first lends the state that the plan is to start from, and its change
+ * if `changes`. The second adds the state that it gives to the results, or with `gradient` the derivative by
+ * the one that it takes. */
+bool ws_start_segment(wavesmith *w, const ws_plan *plan, bool changes, ws_error *error);
+bool ws_add_state_result(wavesmith *w, const ws_plan *plan, bool gradient, ws_error *error);
+/* Refuses an array that does not have the shape of the plan's states. */
+bool ws_check_state_shape(const wavesmith *w, const ws_plan *plan, const ws_array *values, const char *what,
+                          ws_error *error);
+
 bool ws_context_plan(wavesmith *w, ws_context *context, const ws_user_settings *settings, ws_error *error);
 bool ws_context_run(wavesmith *w, ws_context *context, const ws_user_settings *settings, ws_error *error);
 /* Brings the context's policy up to date, with all the files that have been read for it. */

@@ -82,6 +82,16 @@ static const ws_array *add_points(ws_results *results, const ws_problem *problem
     return array;
 }
 
+int ws_samples_to_give(const ws_problem *problem, const ws_report *report) {
+    const ws_segment *segment = ws_segment_of_problem(problem);
+    return segment ? ws_min(segment->end, report->samples) - segment->first : report->samples;
+}
+
+bool ws_gives_finals(const ws_problem *problem, const ws_report *report) {
+    const ws_segment *segment = ws_segment_of_problem(problem);
+    return !segment || segment->end >= report->samples;
+}
+
 static bool make_room(ws_results *results, const ws_problem *problem, const ws_report *report,
                       ws_error *error) {
     const ws_equations *equations = problem->equations;
@@ -92,7 +102,7 @@ static bool make_room(ws_results *results, const ws_problem *problem, const ws_r
     bool ok = true;
 
     results->of_kind[WS_RESULT_TRACES] = results->all + results->count;
-    result_shape shape = {3, {shots, receivers->shape[1], (size_t)report->samples}};
+    result_shape shape = {3, {shots, receivers->shape[1], (size_t)ws_samples_to_give(problem, report)}};
     for (int k = 0; ok && k < problem->record_count; k++)
         ok = add(results, "", ws_quantity_name(equations, problem->record[k]), shape, type, error);
 
@@ -106,14 +116,14 @@ static bool make_room(ws_results *results, const ws_problem *problem, const ws_r
 
     results->of_kind[WS_RESULT_FINAL] = results->all + results->count;
     shape = with_grid((result_shape){1, {shots}}, equations->dimensions, problem->scheme.grid.size);
-    for (int k = 0; ok && k < problem->final_count; k++)
+    for (int k = 0; ok && ws_gives_finals(problem, report) && k < problem->final_count; k++)
         ok = add(results, "final_", equations->fields[problem->final[k]].name, shape, type, error);
     return ok;
 }
 
 bool ws_results_collect(ws_results *results, const ws_problem *problem, const ws_report *report,
                         ws_sink *sink, ws_error *error) {
-    int count = 2 + problem->record_count + problem->snapshots.count + problem->final_count;
+    int count = 3 + problem->record_count + problem->snapshots.count + problem->final_count;
     results->all = WS_NEW(&results->arena, ws_result, count);
     if (!results->all) return ws_out_of_memory(error);
     if (!make_room(results, problem, report, error)) return false;

@@ -19,7 +19,11 @@ typedef struct {
     ws_arena arena;
 } ws_results;
 
-/* Makes room for everything, and gives a sink that fills it and then calls what `sink` held before. */
+/* A segment gives only its own samples, and the final fields only if it is the last. */
+int ws_samples_to_give(const ws_problem *problem, const ws_report *report);
+bool ws_gives_finals(const ws_problem *problem, const ws_report *report);
+/* Makes room for everything but a state's values, and gives a sink that fills it and then calls what `sink`
+ * held before. */
 bool ws_results_collect(ws_results *results, const ws_problem *problem, const ws_report *report,
                         ws_sink *sink, ws_error *error);
 /* Gives every rank those of rank 0, so that a script continues alike on all. */

@@ -21,7 +21,8 @@ static bool start_stepping(wavesmith *w) {
     if (ws_uses_ranks(&w->settings))
         return ws_input_error(&w->error, WS_NOWHERE,
                               "a run that is split over ranks cannot be stepped or watched; use snapshots");
-    return get_ready(w) && ws_context_open_outputs(w, context, &w->settings, &w->error) &&
+    return ws_check_whole_run(w, &w->error) && get_ready(w) &&
+           ws_context_open_outputs(w, context, &w->settings, &w->error) &&
            (context->stepper = ws_open_stepper(context->plan, &context->sink, &w->error));
 }
 

@@ -35,7 +35,7 @@ static bool load_script(sweeping *s, bool warns) {
     if (!warns) s->w->callbacks.warning = s->w->callbacks.note = NULL;
     const char *text = s->script || !s->w->script_text.length ? NULL : ws_text_string(&s->w->script_text);
     bool ok = !wavesmith_load_text(s->w, s->script ? s->script : ws_text_string(&s->w->script_name), text) &&
-              ws_problem_of(s->w);
+              ws_check_whole_run(s->w, &s->w->error) && ws_problem_of(s->w);
     s->w->callbacks = callbacks;
     return ok;
 }

@@ -65,7 +65,7 @@ wavesmith_status wavesmith_set(wavesmith *w, const char *setting, const char *va
     return ws_end_call(w, ok);
 }
 
-const ws_problem *ws_problem_of(wavesmith *w) {
+static const ws_problem *open_problem(wavesmith *w) {
     if (w->context->serves_one_call) ws_context_clear(w->context);
     if (w->problem && w->has_late_option)
         ws_error_set(&w->error, WS_BAD_INPUT, WS_NOWHERE,
@@ -82,6 +82,11 @@ const ws_problem *ws_problem_of(wavesmith *w) {
         return &w->context->problem;
     ws_context_clear(w->context);
     return NULL;
+}
+
+const ws_problem *ws_problem_of(wavesmith *w) {
+    const ws_problem *problem = open_problem(w);
+    return problem && ws_use_bound_segment(w, &w->error) ? problem : NULL;
 }
 
 bool wavesmith_shorten_step(wavesmith *w) {

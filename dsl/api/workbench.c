@@ -16,7 +16,7 @@ static bool settings_for_target(wavesmith *w, const char *target, ws_settings *s
         return ws_input_error(&w->error, WS_NOWHERE, "the target must be c or cuda, not '%s'", target);
     *settings = ws_settings_for_plan(&w->settings, ws_observer_of(w));
     settings->backend = cuda ? WS_CUDA : WS_CPU;
-    return ws_problem_of(w);
+    return ws_check_whole_run(w, &w->error) && ws_problem_of(w);
 }
 
 wavesmith_status wavesmith_emit_stage(wavesmith *w, const char *target, const char *stage,
@@ -78,8 +78,9 @@ wavesmith_status wavesmith_check(wavesmith *w, double frequency, double accuracy
         return ws_refuse_call(w, "the frequency must be 0 or more, and the accuracy from 0 to below 1");
     ws_settings settings = ws_settings_for_plan(&w->settings, ws_observer_of(w));
     ws_text_free(&w->text);
-    bool ok = ws_problem_of(w) && ws_check_problem(&w->context->problem, &settings, frequency, accuracy,
-                                                   ws_presentation_of(w, json), &w->text, &w->error);
+    bool ok = ws_check_whole_run(w, &w->error) && ws_problem_of(w) &&
+              ws_check_problem(&w->context->problem, &settings, frequency, accuracy,
+                               ws_presentation_of(w, json), &w->text, &w->error);
     return ws_give_text(w, ok, report);
 }
 
@@ -88,7 +89,7 @@ static wavesmith_status tune(wavesmith *w, bool is_gradient, double seconds, con
         return ws_refuse_call(w, "the budget must be a positive number of seconds");
     ws_settings settings = ws_settings_for_plan(&w->settings, ws_observer_of(w));
     ws_text_free(&w->text);
-    bool ok = ws_problem_of(w);
+    bool ok = ws_check_whole_run(w, &w->error) && ws_problem_of(w);
     ws_operation gradient = {w, w->context, w->context->keys, &w->settings, .kind = WS_OPERATION_GRADIENT};
     if (is_gradient) settings.gradient = &gradient.options;
     ok = ok && (!is_gradient || ws_request_options(&gradient, &w->error)) &&

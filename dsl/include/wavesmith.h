@@ -197,6 +197,11 @@ void wavesmith_put_formula(wavesmith_table *table, const char *key, wavesmith_fo
  *
  * "shots" lists the numbers of the shots to run, in any order. "sources" and "receivers" move their points,
  * and are shaped like those results. A change of these three compiles nothing, and keeps dt and the layers.
+ *
+ * "segment" is two numbers, and has wavesmith_run and the calls for automatic differentiation give only the
+ * samples from the first up to the second, and the result "state". Bind that as "state" for the segment that
+ * starts at the second. It may be among the names of `by`, of the cotangents and of the changes. Neither
+ * compiles anything.
  */
 wavesmith_status wavesmith_bind(wavesmith *w, const char *name, const wavesmith_array *values);
 

@@ -67,7 +67,7 @@ static void reverse(lister *l, int first, int end, int slot) {
 ws_actions ws_list_actions(const ws_job *job, const ws_checkpoint_schedule *schedule) {
     lister l = {job, schedule, .step = -1};
     reverse(&l, 0, ws_max((job->total_steps + schedule->taped_steps - 1) / schedule->taped_steps, 1), -1);
-    if (job->descriptor->phases[WS_INIT_ADJOINT].count) {
+    if (job->descriptor->phases[WS_INIT_ADJOINT].count && !ws_continues_state(job)) {
         WS_APPEND(&l.actions, (ws_action){.kind = WS_RESTART});
         WS_APPEND(&l.actions, (ws_action){.kind = WS_REVERSE_INIT});
     }

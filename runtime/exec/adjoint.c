@@ -46,7 +46,7 @@ static void weigh_interpolation(const ws_executor *e, ws_view raw, ws_view cotan
 }
 
 static bool seed(ws_executor *e, int slot, const ws_array *cotangents, const ws_array *by_raw,
-                 ws_seeding *seeding) {
+                 const ws_array *by_state, ws_seeding *seeding) {
     const ws_descriptor *descriptor = e->descriptor;
     const ws_array *by_finals = cotangents + descriptor->record_count;
     ws_engine *engine = e->engine;
@@ -71,6 +71,7 @@ static bool seed(ws_executor *e, int slot, const ws_array *cotangents, const ws_
         find_own_peak(e, ws_kept_final(e, slot, k), on_device);
         find_own_peak(e, ws_dense_view(&by_finals[k], 0, descriptor->grid_size), on_device + 1);
     }
+    if (by_state->data) ws_find_state_peaks(e, slot, by_state, on_device);
     ws_download(e->device, peaks, on_device, sizeof peaks);
     ws_release(e->device, on_device);
     const ws_halo_hooks *hooks = e->setup.hooks;
@@ -96,6 +97,7 @@ static bool seed(ws_executor *e, int slot, const ws_array *cotangents, const ws_
         engine->copy(engine, ws_kept_final(e, slot, k), scaled, descriptor->grid_size, 1, false);
         ws_array_free(&wide);
     }
+    if (by_state->data) ws_keep_state_cotangent(e, slot, by_state, seeding->scale);
     return true;
 }
 
@@ -117,7 +119,10 @@ bool ws_seed_adjoint(ws_executor *e, int slot, const ws_array *cotangents, ws_se
         on_device[k] = ws_array_borrow(&cotangents[k]);
         ok = ws_array_move(&on_device[k], e->device, error);
     }
-    ok = ok && seed(e, slot, on_device, by_raw, seeding);
+    ws_array by_state = {0};
+    ok = ok && (!e->job->segment || ws_lend_state_cotangent(e, slot, &by_state)) &&
+         seed(e, slot, on_device, by_raw, &by_state, seeding);
+    ws_array_free(&by_state);
     for (int k = 0; on_device && k < count; k++) ws_array_free(&on_device[k]);
     free(on_device);
     return ok;

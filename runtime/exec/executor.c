@@ -53,6 +53,7 @@ void ws_close_executor(ws_executor *e) {
     ws_close_traces(e);
     ws_close_checkpoints(e);
     ws_array_free(&e->finals);
+    ws_array_free(&e->state_cotangents);
     ws_release(e->device, e->tape);
     ws_release_staging(e->device, e->staging);
     ws_close_wavefield(&e->adjoint);
@@ -103,7 +104,9 @@ bool ws_load_shots(ws_executor *e, const int *shots, int count, ws_error *error)
     ws_load_points(&e->forward, points, count, e->job->total_steps,
                    keeps_raw ? e->job->total_steps : ws_raw_window(e->job, values));
     return ws_device_status(e->device, error) &&
-           inputs->write_signals(inputs->context, &e->forward, e->shots, error) && ws_load_gains(e, error);
+           (e->job->segment ? ws_write_segment_signals(e, error)
+                            : inputs->write_signals(inputs->context, &e->forward, e->shots, error)) &&
+           ws_load_gains(e, error);
 }
 
 static bool report_progress(const ws_executor *e) {
@@ -122,6 +125,8 @@ static bool restart(ws_executor *e) {
     e->step = 0;
     if (e->sink.loads_states) {
         if (!ws_load_state(e)) return false;
+    } else if (ws_continues_state(e->job)) {
+        if (!ws_take_states(e, is_first)) return false;
     } else {
         if (!inputs->write_initial(inputs->context, &e->forward, e->error) ||
             !ws_fit_scales(e, &e->forward, 0, false))
@@ -136,11 +141,15 @@ static bool restart(ws_executor *e) {
     return ws_open_snapshots(e);
 }
 
+/* -1 unless the job is a segment. */
+static int state_step(const ws_executor *e) { return e->job->segment ? e->job->segment->state_step : -1; }
+
 /* Starts the device's work on the results of a step that is reached for the first time. */
 static bool take_results(ws_executor *e) {
     e->reached = e->step;
     ws_accumulate_snapshots(e);
     ws_begin_check(e);
+    if (e->step == state_step(e) && !ws_give_states(e)) return false;
     if (e->step != e->job->final_step ||
         !(e->descriptor->final_count || ws_sink_takes(&e->sink, WS_RESULT_STATE)))
         return true;
@@ -160,6 +169,7 @@ static int next_stop(ws_executor *e, int end) {
     if (step < e->reached || next == step) return next;
     if (step < e->job->final_step && (e->descriptor->final_count || ws_sink_takes(&e->sink, WS_RESULT_STATE)))
         next = ws_min(next, e->job->final_step);
+    if (step < state_step(e)) next = ws_min(next, state_step(e));
     next = ws_min(next, ws_min(next_multiple(step, e->monitor.interval), ws_next_snapshot_step(e)));
     return ws_min(next, ws_make_room_for_traces(e));
 }
@@ -203,9 +213,11 @@ static bool step_backwards(ws_executor *e, int first) {
             !ws_fit_scales(e, &e->adjoint, own_step, takes_finals))
             return false;
         if (takes_finals) ws_inject_final_cotangents(e);
+        if (step == state_step(e) && (step > first || first == 0)) ws_inject_state_cotangents(e);
         if (step == first) return true;
         int next = ws_max(ws_max(step - e->adjoint.chunk, first), (step - 1) / interval * interval);
         if (step > job->final_step && e->descriptor->final_count) next = ws_max(next, job->final_step);
+        if (step > state_step(e)) next = ws_max(next, state_step(e));
         if (e->descriptor->scale_count)
             next = ws_max(next, job->total_steps - next_multiple(own_step, WS_SCALED_STEPS));
         e->adjoint.batch.tape_step = step - 1 - first;

@@ -103,4 +103,7 @@ bool ws_seed_adjoint(ws_executor *executor, int slot, const ws_array *cotangents
  */
 bool ws_start_adjoint(ws_executor *executor, bool by_signals, bool by_weights, ws_error *error);
 
+/* segment.c. Once the adjoint has reached step 0: `weight` times it is the gradient by a shot's state. */
+bool ws_give_state_gradient(ws_executor *executor, int slot, double weight, ws_error *error);
+
 #endif

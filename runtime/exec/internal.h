@@ -51,8 +51,9 @@ struct ws_executor {
     ws_monitor monitor;
     ws_checkpoint_store checkpoints;
     char *tape;
-    ws_array finals;   /* (shots, fields, nodes), if outputs are kept; then their cotangents */
-    ws_array *outputs; /* on the host */
+    ws_array finals;           /* (shots, fields, nodes), if outputs are kept; then their cotangents */
+    ws_array *outputs;         /* on the host */
+    ws_array state_cotangents; /* (shots, values), once a segment's adjoint has been seeded with any */
     char *staging;
     size_t staging_bytes;
     double done, total; /* steps of single shots */
@@ -121,6 +122,18 @@ void ws_close_checkpoints(ws_executor *e);
 bool ws_save_state(ws_executor *e, int slot);
 /* Into the batch's only shot, and moves to the step that it was saved at. */
 bool ws_load_state(ws_executor *e);
+
+/* segment.c, for a job that is one. */
+bool ws_write_segment_signals(ws_executor *e, ws_error *error);
+/* Into a batch at rest. With `checks`, it refuses a state that is not the one that the segment needs. */
+bool ws_take_states(ws_executor *e, bool checks);
+bool ws_give_states(ws_executor *e);
+/* Borrows the cotangent of a shot's state, on the device. It has no data if there is none. */
+bool ws_lend_state_cotangent(ws_executor *e, int slot, ws_array *cotangent);
+/* Raises the peaks of the forward field and of that cotangent. */
+void ws_find_state_peaks(ws_executor *e, int slot, const ws_array *cotangent, double *peaks);
+void ws_keep_state_cotangent(ws_executor *e, int slot, const ws_array *cotangent, double scale);
+void ws_inject_state_cotangents(ws_executor *e);
 
 /* adjoint.c */
 void ws_inject_final_cotangents(ws_executor *e);

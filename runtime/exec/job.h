@@ -3,7 +3,31 @@
 #define WS_JOB_H
 
 #include "runtime/exec/band.h"
+#include "runtime/exec/sink.h"
 #include "runtime/exec/wavefield.h"
+
+/* A box of an array that steps carry, and the place of its values in a shot's state. */
+typedef struct {
+    int array, first[WS_AXES], size[WS_AXES];
+    size_t place;
+    bool is_change; /* it holds the tangent of those values */
+} ws_state_part;
+
+/* A state starts with a label, of whole numbers that float32 holds: its sample, and a hash of its run. */
+enum { WS_LABEL_VALUES = 4, WS_LABEL_BASE = 1 << 15 };
+
+/* How a job that is a segment lies in the whole run. */
+typedef struct {
+    const ws_segment *arrays;
+    const ws_state_part *parts;
+    int part_count;
+    size_t values;                     /* of a shot's state */
+    bool continues;                    /* from a state, and not from the initial values */
+    int first_step, run_steps;         /* counted in the whole run: its step 0, and all of that run's */
+    int state_step;                    /* its own step whose state the next segment starts from */
+    double labels[2][WS_LABEL_VALUES]; /* of the state that it takes, and of the one that it gives */
+    double change_scale;               /* 0 unless it steps tangents, which are so many times too large */
+} ws_segment_job;
 
 /* Steps are counted from the first that is taken. */
 typedef struct {
@@ -20,16 +44,19 @@ typedef struct {
     int snapshot_count;
     double snapshot_every; /* in steps */
     int view_first[WS_AXES], view_stride[WS_AXES], view_size[WS_AXES];
-    int check_interval; /* steps between checks of the fields' peaks */
+    int check_interval;            /* steps between checks of the fields' peaks */
+    const ws_segment_job *segment; /* NULL for a whole run */
 } ws_job;
+
+static inline bool ws_continues_state(const ws_job *job) { return job->segment && job->segment->continues; }
 
 enum { WS_USUAL_CHECK_INTERVAL = 32 };
 
 /* A shot whose fields grew by `factor` from step `first` to `last`, at a steady rate. */
 typedef struct {
     int slot, shot, array;
-    int first, last;
-    int now; /* the step that the state has reached */
+    int first, last; /* counted in the whole run */
+    int now;         /* the step that the state has reached */
     double factor;
 } ws_growth;
 

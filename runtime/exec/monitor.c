@@ -133,6 +133,8 @@ static bool check_growth(const ws_executor *e, int slot, int length, int now) {
         growing += factor > 0;
         if (factor > growth.factor) growth.factor = factor, growth.array = a;
     }
+    if (e->job->segment)
+        growth.first += e->job->segment->first_step, growth.last += e->job->segment->first_step;
     bool grows = growing > 0 && growing * (length ? 2 : 1) >= live;
     return !grows || e->setup.inputs.allows_growth(e->setup.inputs.context, &e->forward, &growth, e->error);
 }

@@ -33,6 +33,15 @@ typedef struct {
     int first_plane;
 } ws_result_id;
 
+/* A part of a run: the samples from `first` up to `end`. It starts from the state that the part before it
+ * gave. A state is (shots, values), on the host or a GPU; those that have no data are absent. */
+typedef struct ws_segment {
+    int first, end;           /* an end of 0 is the whole run, with no state */
+    ws_array start, change;   /* the latter is a tangent of it */
+    ws_array cotangent;       /* of the state that the segment gives */
+    ws_array state, gradient; /* to be filled: in the run's precision, and by `start` in float64 */
+} ws_segment;
+
 /* Stored with states and checkpoints. It rises when the same script is to give other results. */
 enum { WS_SCHEME_REVISION = 1 };
 

@@ -6,6 +6,12 @@
 #include "runtime/plan/earth/earth.h"
 #include "runtime/plan/model/model.h"
 
+typedef struct {
+    const ws_compilation *compilation;
+    struct ws_linearised *linearised;
+    const ws_tangent *tangent; /* of the call under way */
+} ws_tangent_origin;
+
 struct ws_plan {
     ws_settings settings;
     ws_gradient_options gradient;
@@ -23,6 +29,7 @@ struct ws_plan {
     int largest_batch; /* the schedule's own, which the checkpoints may lower */
     int interval;      /* that the wavelets allow; 0 until it is chosen */
     bool takes_every_step;
+    int reversed_steps;  /* that the checkpoints are for */
     int survey_revision; /* that the model's sources were listed for */
     ws_device *device;
     ws_engine *engine;
@@ -31,6 +38,7 @@ struct ws_plan {
     const ws_halo_hooks *hooks;
     ws_plan_wrapper wrapper; /* has a context if there is one */
     struct ws_jvp_plan *jvp;
+    ws_tangent_origin origin; /* has a compilation if this is the plan of another's tangent */
     /* With an aperture: the plan of the latest shot, and the nodes that each has. */
     ws_plan *window;
     int window_size[WS_AXES];
@@ -81,6 +89,22 @@ void ws_close_aperture(ws_plan *plan);
  */
 void ws_add_window(const ws_plan *plan, const ws_array *part, const ws_array *whole, bool back);
 bool ws_run_apertures(ws_plan *plan, const ws_sink *sink, ws_error *error);
+
+/* segments/ */
+/* The job of a run: the plan's own, or that of the segment that its problem names. It must not be moved. */
+typedef struct {
+    ws_job job;
+    ws_segment_job segment;
+    WS_VECTOR(ws_state_part) parts;
+} ws_run_job;
+
+/* Close it whether or not this succeeds. */
+bool ws_open_run_job(const ws_plan *plan, ws_run_job *run, ws_error *error);
+void ws_close_run_job(ws_run_job *run);
+/* Its total steps. */
+int ws_steps_of_run(const ws_plan *plan);
+/* Lists where the plan's arrays lie in a state, and gives a hash of that layout. */
+bool ws_lay_out_state(const ws_plan *plan, ws_run_job *run, uint64_t *hash, ws_error *error);
 
 /* derivatives/ */
 /* Whether the steps between those that add to a gradient may be the plan's choice. */

@@ -282,7 +282,10 @@ bool ws_forward_unwrapped(ws_plan *plan, const ws_sink *sink, ws_error *error) {
                                    ? ws_compile_problem(problem_of(plan), &plan->settings, &(ws_error){0})
                                    : NULL;
     if (released) setup.first_release = &released->descriptor;
-    bool ok = ws_run_shots(setup, sink, &times, error);
+    ws_run_job run;
+    setup.job = &run.job;
+    bool ok = ws_open_run_job(plan, &run, error) && ws_run_shots(setup, sink, &times, error);
+    ws_close_run_job(&run);
     ws_free_compilation(released);
     ws_report_times(plan, times);
     return ok;

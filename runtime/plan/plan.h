@@ -58,6 +58,10 @@ bool ws_plan_reload(ws_plan *plan, ws_error *error);
 /* Runs the shots that the sink wants. The tape may be NULL; otherwise it keeps those shots, which must be
  * one batch, in place of any before. */
 bool ws_forward(ws_plan *plan, const ws_sink *sink, ws_tape *tape, ws_error *error);
+/* NULL unless the problem is to run a segment now. */
+const ws_segment *ws_segment_of_problem(const ws_problem *problem);
+/* The number of values in each shot's state. */
+size_t ws_state_size(const ws_plan *plan);
 /* The times cover the last run. */
 const ws_report *ws_plan_report(const ws_plan *plan);
 /* The GPU that a plan's own kernels run on, or NULL. */

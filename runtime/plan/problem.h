@@ -120,6 +120,8 @@ typedef struct {
     int final_count;
     ws_place place;
     ws_map_frame map; /* of the positions in trace headers */
+    /* May be NULL. It is read at each run, so a plan serves all the segments, and the whole. */
+    const struct ws_segment *segment;
 } ws_problem;
 
 /* Where pictures slice a cube, as x, y and z: at the shot's first source. NULL, for the middle, if it has

@@ -26,7 +26,9 @@ struct ws_operation_keys {
     ws_derivatives *derivatives;
     ws_gradient_options options;
     ws_cuts cuts;
-    size_t tape; /* the number of the one that they may hold */
+    size_t tape;                /* the number of the one that they may hold */
+    int taped_first, taped_end; /* its segment */
+    bool by_state; /* a segment's gradient is wanted by its state too, which needs no other plan */
 };
 
 /* For each operation, the keys that a script's call of it takes besides settings. */

@@ -157,7 +157,7 @@ static bool perform(ws_operation *operation, const ws_objective *loss, ws_error 
 bool ws_run_operation(wavesmith *w, ws_context *context, const ws_user_settings *settings,
                       ws_operation_kind kind, const ws_objective *loss, ws_error *error) {
     ws_results_free(&context->results);
-    if (!ws_context_compare_ranks(context, settings, error)) return false;
+    if (!ws_check_whole_run(w, error) || !ws_context_compare_ranks(context, settings, error)) return false;
     ws_operation *operation = malloc(sizeof *operation);
     if (!operation) return ws_out_of_memory(error);
     *operation = (ws_operation){.w = w,

@@ -27,15 +27,21 @@ static bool read_unknowns(ws_operation *operation, ws_error *error) {
     const ws_operation_keys *keys = operation->keys;
     const char *list = operation->settings->by;
     bool optimises = operation->kind >= WS_OPERATION_MIGRATE, bounded = optimises && keys->bounds_count > 0;
+    operation->keys->by_state = false;
     for (int k = 0; !list && k < (bounded ? keys->bounds_count : problem->equations->material_count); k++)
         operation->options.by.has[bounded ? keys->bounds[k].material : k] = true;
     if (!list && problem->equations->material_count == 0 && operation->kind != WS_OPERATION_BORN)
         return ws_input_error(error, problem->place, "the equations have no materials%s",
                               optimises ? " to fit" : "; set by to initial_FIELD or wavelets");
     for (const char *word = list; word; word = strchr(word, ',') ? strchr(word, ',') + 1 : NULL) {
+        ws_str name = ws_str_trim((ws_str){word, strcspn(word, ",")});
         int unknown;
-        if (!find_unknown(operation, ws_str_trim((ws_str){word, strcspn(word, ",")}), "by", &unknown, error))
-            return false;
+        if (operation->context->segment.end && name.length == strlen(WS_BOUND_STATE) &&
+            strncmp(name.start, WS_BOUND_STATE, name.length) == 0) {
+            operation->keys->by_state = true;
+            continue;
+        }
+        if (!find_unknown(operation, name, "by", &unknown, error)) return false;
         if (optimises && unknown >= WS_FIRST_INITIAL)
             return ws_input_error(error, WS_NOWHERE, "%s finds only materials; take the others out of by",
                                   ws_operation_names[operation->kind]);
@@ -72,6 +78,7 @@ static ws_array held_part(const ws_portion *portion, const ws_array *values) {
 bool ws_request_bound_changes(ws_operation *operation, ws_error *error) {
     for (ws_bound_array *bound = operation->w->changes; bound; bound = bound->next) {
         int unknown;
+        if (operation->context->segment.end && strcmp(bound->name, WS_BOUND_STATE) == 0) continue;
         if (!find_unknown(operation, ws_str_of(bound->name), "a change", &unknown, error)) return false;
         ws_array values;
         if (!ws_read_bound(operation->w, bound, &values, error)) return false;

@@ -5,6 +5,10 @@
 
 #include <string.h>
 
+static const ws_plan *plan_of(const wavesmith *w) {
+    return ws_plan_of_derivatives(w->context->keys->derivatives);
+}
+
 /* With `changes`, it also lends those that are bound. */
 static bool load(wavesmith *w, ws_variation *changes, ws_error *error) {
     ws_context *context = w->context;
@@ -15,7 +19,7 @@ static bool load(wavesmith *w, ws_variation *changes, ws_error *error) {
     operation.options.keeps_tapes = operation.options.on_device = true;
     operation.portion = ws_whole_portion(&context->problem);
     ok = ok && (!changes || ws_request_bound_changes(&operation, error)) &&
-         ws_load_derivatives(&operation, NULL, error);
+         ws_load_derivatives(&operation, NULL, error) && ws_start_segment(w, plan_of(w), changes, error);
     if (changes) *changes = operation.changes;
     ws_arena_free(&operation.arena);
     return ok;
@@ -54,8 +58,10 @@ wavesmith_status wavesmith_run_with_tape(wavesmith *w, size_t *tape) {
     if (w->gpu) context->results.gpu = ws_gpu_of_plan(plan);
     bool ok =
         ws_results_collect(&context->results, &context->problem, ws_plan_report(plan), &sink, &w->error) &&
-        ws_run_with_tapes(derivatives, &sink, &w->error);
+        ws_add_state_result(w, plan, false, &w->error) && ws_run_with_tapes(derivatives, &sink, &w->error);
     if (ok && ws_holds_tapes(derivatives)) *tape = context->keys->tape = ++tapes;
+    context->keys->taped_first = context->segment.first;
+    context->keys->taped_end = context->segment.end;
     return ws_end_call(w, finish(w, ok));
 }
 
@@ -90,9 +96,7 @@ static const ws_array *cotangents_of_shot(void *context, int shot, ws_error *err
 static ws_array shape_of_output(const wavesmith *w, int output) {
     const ws_problem *problem = &w->context->problem;
     ws_array shape = {
-        2,
-        {0, (size_t)ws_plan_report(ws_plan_of_derivatives(w->context->keys->derivatives))->samples},
-        .type = WS_FLOAT32};
+        2, {0, (size_t)ws_samples_to_give(problem, ws_plan_report(plan_of(w)))}, .type = WS_FLOAT32};
     for (int k = 0; k < problem->shot_count; k++)
         shape.shape[0] = (size_t)ws_max((int)shape.shape[0], problem->shots[k].receiver_count);
     if (output >= problem->record_count)
@@ -104,6 +108,13 @@ static ws_array shape_of_output(const wavesmith *w, int output) {
 
 static bool take_cotangent(wavesmith *w, cotangent_list *list, const char *const *outputs, const char *name,
                            const wavesmith_array *given) {
+    ws_segment *segment = &w->context->segment;
+    if (segment->end && strcmp(name, WS_BOUND_STATE) == 0 && !segment->cotangent.data) {
+        segment->cotangent = ws_callers_array(given);
+        return ws_check_state_shape(w, plan_of(w), &segment->cotangent, "cotangent of the state",
+                                    &w->error) &&
+               (given->memory == WAVESMITH_HOST || ws_place_on_gpu(w, &segment->cotangent, name, &w->error));
+    }
     int k = ws_find_name(outputs, name);
     if (k < 0)
         return ws_input_error(&w->error, WS_NOWHERE, "'%s' is no trace or final field; %s", name,
@@ -140,10 +151,12 @@ static bool apply(wavesmith *w, const ws_variation *changes, const char *const *
     cotangent_list list = {problem, WS_NEW(arena, ws_array, outputs), WS_NEW(arena, ws_array, outputs),
                            WS_NEW(arena, bool, outputs)};
     const char **known = WS_NEW(arena, const char *, outputs + 1);
-    w->context->results.all = WS_NEW(arena, ws_result, WS_UNKNOWN_COUNT);
+    w->context->results.all = WS_NEW(arena, ws_result, WS_UNKNOWN_COUNT + 1);
     if (arena->failed) return ws_out_of_memory(&w->error);
-    for (int k = 0; k < outputs; k++) known[k] = ws_loss_term_name(problem, k, arena);
-    bool ok = true;
+    for (int k = 0;
+         k < (ws_gives_finals(problem, ws_plan_report(plan_of(w))) ? outputs : problem->record_count); k++)
+        known[k] = ws_loss_term_name(problem, k, arena);
+    bool ok = !w->context->keys->by_state || ws_add_state_result(w, plan_of(w), true, &w->error);
     for (int k = 0; ok && k < count; k++) ok = take_cotangent(w, &list, known, names[k], &cotangents[k]);
     for (int k = 0; ok && k < outputs; k++) {
         ws_array zeros = shape_of_output(w, k);
@@ -161,9 +174,16 @@ static bool apply(wavesmith *w, const ws_variation *changes, const char *const *
     return ok;
 }
 
+static bool load_unless_taped(wavesmith *w, size_t tape) {
+    const ws_context *context = w->context;
+    bool is_taped = holds(w, tape) && context->keys->taped_first == context->segment.first &&
+                    context->keys->taped_end == context->segment.end;
+    return is_taped ? ws_start_segment(w, plan_of(w), false, &w->error) : load(w, NULL, &w->error);
+}
+
 wavesmith_status wavesmith_vjp(wavesmith *w, size_t tape, const char *const *names,
                                const wavesmith_array *cotangents, int count) {
-    return ws_end_call(w, begin(w) && (holds(w, tape) || load(w, NULL, &w->error)) &&
+    return ws_end_call(w, begin(w) && load_unless_taped(w, tape) &&
                               finish(w, apply(w, NULL, names, cotangents, count)));
 }
 
@@ -185,5 +205,6 @@ wavesmith_status wavesmith_jvp(wavesmith *w) {
     return ws_end_call(w, finish(w, ws_results_collect(&context->results, &problem,
                                                        ws_plan_report(ws_plan_of_derivatives(derivatives)),
                                                        &sink, &w->error) &&
+                                        ws_add_state_result(w, plan_of(w), false, &w->error) &&
                                         ws_apply_jvp(derivatives, &changes, &sink, &w->error)));
 }

@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -24,17 +25,20 @@ from ._tensors import copy_of, gpu_for, lend, lend_all, share_allocator, take
 _Optionals = Sequence[Tensor | None]
 
 
-class _Tape:
-    """The number of a tape in the library, which is freed with this."""
+def _drop_tape(handle: Handle, number: int, _arrays: object) -> None:
+    with suppress(InputError), handle:  # if it is busy or closed, the tape goes anyway
+        handle.ask("drop_tape", number)
 
-    def __init__(self, handle: Handle, number: int) -> None:
-        self.number = number
-        weakref.finalize(self, self._drop, handle, number).atexit = False
 
-    @staticmethod
-    def _drop(handle: Handle, number: int) -> None:
-        with suppress(InputError), handle:  # if it is busy or closed, the tape goes anyway
-            handle.ask("drop_tape", number)
+def _own_tape(handle: Handle, number: int, arrays: object) -> Tensor:
+    """The number of a tape in the library, or 0. The tensor's memory keeps the tape and the arrays that it reads.
+
+    It is saved like any tensor, so that torch.utils.checkpoint hands the backward pass the tape of the repeated run.
+    """
+    memory = np.array(number)
+    if number:
+        weakref.finalize(memory, _drop_tape, handle, number, arrays).atexit = False
+    return torch.from_numpy(memory)
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,7 @@ class _Call:
     outputs: list[str] = field(default_factory=list)
     plan: tuple[int, float] | None = None
     arrays: dict[str, object] | None = None  # copies, since PyTorch does not see what NumPy writes
-    tape: _Tape | None = None
+    tape: Tensor | None = None
 
     def split(self, arguments: _Optionals) -> tuple[Any, _Optionals]:
         """The run's tensors, and what follows them."""
@@ -64,7 +68,8 @@ class _Call:
         )
         names, _kept = texts(list(map(encode, seeded)))
         cotangents = names, ffi.new("wavesmith_array[]", list(map(describe, seeded.values()))), len(seeded)
-        arguments = {"jvp": (), "vjp": (self.tape.number if self.tape else 0, *cotangents), "hvp": cotangents}[how]
+        tape = 0 if self.tape is None else int(self.tape)
+        arguments = {"jvp": (), "vjp": (tape, *cotangents), "hvp": cotangents}[how]
         with simulation._handle as handle:
             simulation._bind(arrays, changes=changed)
             handle.set("by", ",".join(self.wanted or changed))
@@ -170,7 +175,7 @@ class _Run(_Function):
                 step()
             outputs = [name for name in handle.result_names() if name not in POINTS]
             results = [_output(handle, name, gpu, tensors) for name in outputs]
-        kept = _Tape(simulation._handle, tape[0]) if tape[0] else None
+        kept = _own_tape(simulation._handle, tape[0], arrays)
         samples = simulation.report.samples
         if "wavelets" in call.names and (shape := inputs["wavelets"].shape)[2] != samples:
             raise InputError(f"the wavelets have {shape[2]} samples, but the traces {samples}")
@@ -179,14 +184,16 @@ class _Run(_Function):
     @staticmethod
     def setup_context(ctx: Any, inputs: Sequence[Any], output: Any) -> None:
         call, *results = output
-        _Function.setup_context(ctx, (call, *inputs[1:]), output)
+        _Function.setup_context(ctx, (replace(call, tape=None), *inputs[1:]), output)
+        ctx.save_for_backward(*inputs[1:], call.tape)
         ctx.mark_non_differentiable(
             *(r for name, r in zip(call.outputs, results, strict=True) if not _is_differentiable(name))
         )
 
     @staticmethod
     def backward(ctx: Any, _: None, *seeds: Tensor | None) -> Any:
-        return None, *_apply(_Reverse, ctx.call, *ctx.saved_tensors, *seeds)
+        *tensors, tape = ctx.saved_tensors
+        return None, *_apply(_Reverse, replace(ctx.call, tape=tape), *tensors, *seeds)
 
     @staticmethod
     def jvp(ctx: Any, _: None, *changes: Tensor | None) -> Any:

@@ -251,6 +251,9 @@ class Handle:
                 self.call(call, encode(name), new("array", **describe(values)))
                 bound[name] = values
 
+    def is_bound(self, name: str) -> bool:
+        return name in self._bound["bind"]
+
     def view_of(self, kind: str, name: bytes) -> NDArray[Any]:
         self.call(f"get_{kind}", name, self._array)
         return view_of(self._array)

@@ -212,7 +212,9 @@ class Results(dict[str, Any]):
         for name, axes in self.axes.items():
             extent = ", ".join(f"{axis.label}: {axis.size}" for axis in axes) or f"{self[name]}"
             rows.append("".join(f"<td>{html.escape(word)}</td>" for word in (name, extent, self.units[name])))
-            known = name in self._entries and all(axis.size and not np.isnan(axis.origin) for axis in axes)
+            known = name in self._entries.keys() - {"state"} and all(
+                axis.size and not np.isnan(axis.origin) for axis in axes
+            )
             if known and len(pictures) < _MOST_SHOWN and (picture := self.draw(name)):
                 pictures.append(picture._as_html())
         return "<table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>" + "".join(pictures)

@@ -182,11 +182,12 @@ class Simulation(Commands):
         return handle
 
     def _describe(self, handle: Handle) -> tuple[Description, float]:
-        """With the sampling, which is all of it that changes from plan to plan."""
+        """With the sampling, which is all of it that changes from plan to plan. A segment's times are its own."""
         report = handle.ask("get_report")
         sample = report.sample if report else 0.0
-        if self._described[0] != sample or not self._described[1]["results"]:
-            self._described = sample, handle.describe_arrays()
+        key = None if handle.is_bound("segment") else sample
+        if key is None or self._described[0] != key or not self._described[1]["results"]:
+            self._described = key, handle.describe_arrays()
         return self._described[1], sample
 
     def _collect(self, handle: Handle) -> Results:
@@ -225,15 +226,15 @@ class Simulation(Commands):
             plain: list[Any] = [text(value) if isinstance(value, ffi.CData) else value for value in values]
         return Report(*plain)
 
-    def run(self, **arrays: ArrayLike) -> Results:
-        """Runs every shot. The results are named and shaped like the files of `wavesmith run`."""
-        return self._run(arrays, self._collect)
+    def run(self, *, state: ArrayLike | None = None, **arrays: ArrayLike) -> Results:
+        """Runs every shot. The results are named and shaped like the files of `wavesmith run`.
 
-    def _run(self, arrays: Mapping[str, object], collect: Callable[[Handle], _Collected]) -> _Collected:
+        With segment=(first, end) it gives only those samples, and a "state" for the segment that starts at `end`.
+        """
         with self._handle as handle:
-            self._bind(arrays)
+            self._bind(arrays if state is None else {**arrays, "state": state})
             handle.run()
-            return collect(handle)
+            return self._collect(handle)
 
     def steps(self, every: int = 1, **arrays: ArrayLike) -> Iterator[Moment]:
         """Runs one shot at a time, pausing every so many steps and at its end. `results` then has the results."""

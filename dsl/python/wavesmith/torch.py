@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -16,10 +17,15 @@ from ._simulation import Simulation
 __all__ = ["Propagator", "simulate"]
 
 
-def _split_survey(given: dict[str, Tensor | ArrayLike]) -> tuple[dict[str, Tensor], dict[str, object]]:
+_Given: TypeAlias = Tensor | ArrayLike | None
+
+
+def _split_survey(given: dict[str, _Given]) -> tuple[dict[str, Tensor], dict[str, object]]:
     tensors, survey = {}, dict[str, object]()
     for name, values in given.items():
-        if name in ("shots", "sources", "receivers") and not getattr(values, "requires_grad", False):
+        if name == "state" and values is None:
+            continue
+        if name in ("shots", "sources", "receivers", "segment") and not getattr(values, "requires_grad", False):
             survey[name] = np.array(values.tolist() if isinstance(values, Tensor) else values, float)
         elif isinstance(values, Tensor):
             tensors[name] = values
@@ -33,7 +39,7 @@ def _join_shots(parts: list[Tensor]) -> Tensor:
     return torch.nn.utils.rnn.pad_sequence([part[0] for part in parts], batch_first=True)
 
 
-def simulate(simulation: Simulation, /, **given: Tensor | ArrayLike) -> dict[str, Tensor]:
+def simulate(simulation: Simulation, /, **given: _Given) -> dict[str, Tensor]:
     """Runs every shot, with these tensors in place of the simulation's own values.
 
     A keyword is a material, initial_FIELD, or wavelets as (shots, sources, samples). A material or an initial field
@@ -41,16 +47,20 @@ def simulate(simulation: Simulation, /, **given: Tensor | ArrayLike) -> dict[str
     Simulation.run; traces and final fields are differentiable by every tensor.
 
     `shots` lists the shots to run, and `sources` and `receivers` move their points. These are not differentiated.
+
+    `segment=(first, end)` gives only those samples, and a "state". Pass that as `state` to the segment that starts at
+    `end`. The segments' traces are the whole run's, and the states are differentiable.
     """
     # Disabling the compiler imports it, which takes seconds, and none can be at work until it is imported.
     call = torch.compiler.disable(_simulate) if "torch._dynamo" in sys.modules else _simulate
     return dict(call(simulation, given))
 
 
-def _simulate(simulation: Simulation, given: dict[str, Tensor | ArrayLike]) -> dict[str, Tensor]:
+def _simulate(simulation: Simulation, given: dict[str, _Given]) -> dict[str, Tensor]:
     tensors, survey = _split_survey(given)
     outline = simulation._outline(tensors, survey)
-    own = {name for name, tensor in tensors.items() if name != "wavelets" and tensor.ndim == outline.dimensions + 1}
+    off_grid = ("wavelets", "state") if "segment" in survey else ("wavelets",)
+    own = {name for name, tensor in tensors.items() if name not in off_grid and tensor.ndim == outline.dimensions + 1}
     if not own:
         return run(simulation, tensors, survey)
 
@@ -95,5 +105,5 @@ class Propagator(torch.nn.Module):
             else:
                 self.register_buffer(name, tensor)
 
-    def forward(self, **tensors: Tensor | ArrayLike) -> dict[str, Tensor]:
+    def forward(self, **tensors: _Given) -> dict[str, Tensor]:
         return simulate(self.simulation, **({name: getattr(self, name) for name in self._names} | tensors))

@@ -16,7 +16,8 @@ ws_path ws_unknown_name(const ws_equations *equations, int unknown) {
 
 bool ws_check_changes(const ws_problem *problem, const ws_portion *portion, int samples,
                       const ws_variation *changes, ws_error *error) {
-    bool any = false;
+    const ws_segment *segment = ws_segment_of_problem(problem);
+    bool any = segment && segment->change.data;
     for (int unknown = 0; unknown < WS_UNKNOWN_COUNT; unknown++) {
         const ws_array *given = &changes->of[unknown];
         if (!given->data) continue;

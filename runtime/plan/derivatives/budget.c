@@ -24,7 +24,9 @@ static costs costs_of(const ws_plan *plan, int every, bool filters) {
         (double)(pools[WS_POOL_STATE] + pools[WS_POOL_ADJOINT]) * (plan->schedule.kind == WS_STREAM ? 2 : 1) +
         descriptor->final_count * (double)ws_cell_count(descriptor->grid_size);
     double frame = (double)pools[WS_POOL_TAPE] * size;
-    int steps = ws_max(ws_steps_to_reverse(ws_job_of(plan), every, filters), 1);
+    int steps =
+        ws_max(filters ? ws_steps_to_reverse(ws_job_of(plan), every, filters) : ws_steps_of_run(plan), 1);
+    if (ws_segment_of_problem(problem)) fields += (double)pools[WS_POOL_STATE]; /* the state's cotangent */
     return (costs){(fields + most_values * steps) * size,
                    (double)pools[WS_POOL_STATE] * (plan->gradient.compressed ? 2 : size), frame / every,
                    steps, every};
@@ -137,11 +139,17 @@ static bool plan_checkpoints(ws_plan *plan, int every, bool filters, ws_error *e
 }
 
 bool ws_plan_checkpoints(ws_plan *plan, ws_error *error) {
-    bool chooses = ws_may_choose_interval(plan->compilation->problem, &plan->gradient);
+    const ws_problem *problem = plan->compilation->problem;
+    /* The cotangent of a state is not confined to the wavelets' band. */
+    bool chooses = ws_may_choose_interval(problem, &plan->gradient) && !ws_segment_of_problem(problem);
     if (!plan->largest_batch) plan->largest_batch = plan->schedule.batch;
     if (chooses && !ws_choose_interval(plan, &plan->interval, error)) return false;
     int every = chooses && !plan->takes_every_step ? plan->interval : ws_max(plan->gradient.every, 1);
-    return every == plan->checkpoints.every || plan_checkpoints(plan, every, chooses && every > 1, error);
+    int steps = ws_steps_of_run(plan);
+    if (every == plan->checkpoints.every && steps == plan->reversed_steps) return true;
+    if (!plan_checkpoints(plan, every, chooses && every > 1, error)) return false;
+    plan->reversed_steps = steps;
+    return true;
 }
 
 void ws_limit_batch(ws_plan *plan, int shots) {

@@ -210,7 +210,11 @@ static ws_plan *plan_linearised(ws_plan *plan, const ws_gradient_options *gradie
     settings.without_kernels = false;
     settings.takes_shot_models = true;
     settings.limits = ws_limits_of(plan);
-    return ws_plan_create(&plan->jvp->problem, &settings, error);
+    ws_plan *linearised = ws_plan_create(&plan->jvp->problem, &settings, error);
+    if (linearised)
+        linearised->origin =
+            (ws_tangent_origin){plan->compilation, &plan->jvp->linearised, &plan->jvp->tangent};
+    return linearised;
 }
 
 ws_plan *ws_prepare_jvp(ws_plan *plan, const ws_tangent *tangent, ws_error *error) {

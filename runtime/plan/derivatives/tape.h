@@ -6,7 +6,7 @@
 
 struct ws_tape {
     ws_plan *outer, *plan; /* the second steps */
-    ws_job job;
+    ws_run_job run;
     ws_executor *executor;
     ws_earth_sink on_grid;
     int file, capacity;

@@ -57,14 +57,14 @@ static bool open_tape(ws_tape *tape, bool reversible, ws_error *error) {
     if (!tape->shots || !tape->outputs) return ws_out_of_memory(error);
     tape->reversible = reversible;
     if (has_aperture(plan)) return true;
-    tape->job = *ws_job_of(plan);
+    if (!ws_open_run_job(plan, &tape->run, error)) return false;
+    ws_job *job = &tape->run.job;
     if (reversible) {
-        tape->job.total_steps =
-            ws_steps_to_reverse(&tape->job, plan->checkpoints.every, plan->checkpoints.filters);
-        tape->actions = ws_list_actions(&tape->job, &plan->checkpoints);
+        job->total_steps = ws_steps_to_reverse(job, plan->checkpoints.every, plan->checkpoints.filters);
+        tape->actions = ws_list_actions(job, &plan->checkpoints);
     } else {
         WS_APPEND(&tape->actions, (ws_action){.kind = WS_RESTART});
-        WS_APPEND(&tape->actions, (ws_action){WS_ADVANCE, .step = ws_job_of(plan)->total_steps});
+        WS_APPEND(&tape->actions, (ws_action){WS_ADVANCE, .step = job->total_steps});
     }
     while (tape->first_reverse < tape->actions.count &&
            tape->actions.items[tape->first_reverse].kind != WS_REVERSE)
@@ -72,7 +72,7 @@ static bool open_tape(ws_tape *tape, bool reversible, ws_error *error) {
     if (tape->actions.failed) return ws_out_of_memory(error);
     if (reversible && plan->checkpoints.spills && !open_file(tape, error)) return false;
     ws_executor_setup setup = ws_setup_of(plan);
-    setup.job = &tape->job;
+    setup.job = job;
     setup.capacity = tape->capacity;
     setup.keeps_outputs = true;
     setup.schedule = reversible ? &plan->checkpoints : NULL;
@@ -92,6 +92,7 @@ void ws_close_tape(ws_tape *tape) {
     if (!tape) return;
     for (int k = 0; tape->outputs && k < ws_output_count(tape->plan); k++) ws_array_free(&tape->outputs[k]);
     ws_close_executor(tape->executor);
+    ws_close_run_job(&tape->run);
     ws_close_tape(tape->window);
     if (tape->file >= 0) close(tape->file);
     free(tape->actions.items);
@@ -187,8 +188,9 @@ static size_t first_sum(const ws_plan *plan, const ws_array *sums, int shot) {
     return c->options.has_shot_models ? (size_t)shot * ws_array_count(sums) / (size_t)ws_model_count(c) : 0;
 }
 
-static void add_sums(const ws_plan *plan, const ws_wavefield *adjoint, int slot, int shot, double weight,
+static void add_sums(const ws_tape *tape, const ws_wavefield *adjoint, int slot, int shot, double weight,
                      const ws_array *sums) {
+    const ws_plan *plan = tape->plan;
     const ws_compilation *c = plan->compilation;
     const ws_descriptor *d = &c->descriptor;
     size_t at = first_sum(plan, sums, shot);
@@ -202,7 +204,7 @@ static void add_sums(const ws_plan *plan, const ws_wavefield *adjoint, int slot,
     for (int f = 0; f < WS_MAX_FIELDS; f++) {
         if (!wants_initial(plan, f)) continue;
         int v = c->program->variable_of[f];
-        if (v >= 0)
+        if (v >= 0 && !ws_continues_state(&tape->run.job))
             plan->engine->copy(plan->engine, ws_dense_view(sums, at, d->grid_size),
                                ws_field_view(adjoint, slot, d->arrays[v].adjoint, 0, d->grid_start),
                                d->grid_size, weight, true);
@@ -215,8 +217,9 @@ static bool add_shot(const ws_tape *tape, int slot, double weight, const ws_arra
                      ws_partial_sums *partial, ws_error *error) {
     ws_plan *plan = tape->plan;
     const ws_wavefield *adjoint = ws_wavefield_of(tape->executor, true);
-    int shot = tape->shots[slot] - tape->job.first_shot;
-    add_sums(plan, adjoint, slot, shot, weight, &partial->sums);
+    int shot = tape->shots[slot] - tape->run.job.first_shot;
+    const ws_segment_job *segment = tape->run.job.segment;
+    add_sums(tape, adjoint, slot, shot, weight, &partial->sums);
     size_t first = ws_first_source_weight(plan->model, shot),
            count = ws_first_source_weight(plan->model, shot + 1) - first;
     for (size_t k = 0; by_weights->data && k < count; k++)
@@ -228,9 +231,12 @@ static bool add_shot(const ws_tape *tape, int slot, double weight, const ws_arra
             ws_shifted_view(ws_raw_traces_of(adjoint, slot), 1, (long long)adjoint->raw.shape[1] - 1);
         by_signals.stride[1] = -by_signals.stride[1];
         wavelets.data = (double *)wavelets.data + (size_t)shot * wavelets.shape[1] * wavelets.shape[2];
-        ws_transpose_signals(plan->model, tape->shots[slot], by_signals, weight, &wavelets);
+        ws_transpose_signals(plan->model, tape->shots[slot], by_signals,
+                             (ws_span){segment ? segment->first_step : 0, ws_steps_of_run(plan)}, weight,
+                             &wavelets);
     }
-    return ws_device_status(plan->device, error) &&
+    return (!segment || ws_give_state_gradient(tape->executor, slot, weight, error)) &&
+           ws_device_status(plan->device, error) &&
            (!partial->after_shot || partial->after_shot(partial->context, error));
 }
 

@@ -37,7 +37,7 @@ bool ws_transpose_model(ws_model *model, const ws_array *by_coefficients, const 
                         ws_array *by_materials, ws_error *error);
 /* Adds to a shot's wavelets, (sources, samples) on the device, `weight` times what its signals, as (1, steps,
  * signals), pass back. */
-void ws_transpose_signals(ws_model *model, int number, ws_view by_signals, double weight,
+void ws_transpose_signals(ws_model *model, int number, ws_view by_signals, ws_span steps, double weight,
                           const ws_array *by_wavelets);
 
 #endif

@@ -324,7 +324,7 @@ bool ws_read_signal(ws_model *model, int shot, int number, ws_array *signal, ws_
     return ok;
 }
 
-void ws_transpose_signals(ws_model *model, int number, ws_view by_signals, double weight,
+void ws_transpose_signals(ws_model *model, int number, ws_view by_signals, ws_span steps, double weight,
                           const ws_array *by_wavelets) {
     const ws_shot *shot = ws_shot_of(model, number);
     const ws_discretisation *d = model->discretisation;
@@ -332,7 +332,8 @@ void ws_transpose_signals(ws_model *model, int number, ws_view by_signals, doubl
     ws_array scaled =
         ws_array_create_on(model->device, (ws_array){1, {ws_cell_count(size)}, .type = WS_FLOAT64});
     bool *used = find_used(model, number);
-    model->engine->copy(model->engine, ws_dense_view(&scaled, 0, size), by_signals, size, weight, false);
+    model->engine->copy(model->engine, ws_shifted_view(ws_dense_view(&scaled, 0, size), 1, steps.first),
+                        by_signals, (int[]){1, steps.count, size[2]}, weight, false);
     warp_signals(model, ws_dense_view(&scaled, 0, size), size[2], true);
     for (int k = 0; used && ws_device_ok(model->device) && k < size[2]; k++) {
         if (!used[k]) continue;

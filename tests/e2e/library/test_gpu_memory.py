@@ -16,6 +16,8 @@ sys.path.insert(0, str(PACKAGE))
 from gpu_arrays import DlpackArray, GpuArray, driver  # noqa: E402
 
 import wavesmith  # noqa: E402
+from wavesmith._arrays import dense, describe  # noqa: E402
+from wavesmith._library import ffi, texts  # noqa: E402
 
 RANDOM = np.random.default_rng(5)
 SHAPE = (61, 53)
@@ -131,6 +133,46 @@ def test_wavelets_gradients_and_other_back_ends_take_gpu_arrays():
         assert_same(simulation.gradient(list(arrays), observed, **on_gpu(arrays))[1], expected, *arrays)
 
 
+def test_states_and_their_cotangents_stay_on_the_gpu():
+    def chain(simulation, place, fetch):
+        """Two segments forwards and back. The loss is the sum of the second one's traces."""
+        handle, seeds, found = simulation._handle, {"vz": np.ones((2, 2, 3), "f4")}, {}
+        first = {"vp": place(vp), "segment": (0, 6)}
+        for arrays in first, first | {"segment": (6, 9)}, first:
+            simulation._bind(arrays | ({"state": found["state"]} if arrays is not first else {}))
+            handle.set("by", "vp,state")
+            handle.work("run_with_tape", tape := ffi.new("size_t *"))
+            if "state" not in found:
+                found["state"] = fetch(handle, "state", "f4")
+                continue
+            lent = [dense(name, values) for name, values in seeds.items()]
+            (names, _kept), cotangents = texts([name.encode() for name in seeds]), list(map(describe, lent))
+            handle.work("vjp", tape[0], names, ffi.new("wavesmith_array[]", cotangents), 1)
+            if arrays is not first:
+                seeds = {"state": fetch(handle, "gradient_state", "f8")}
+        return found["state"], handle.result("gradient_vp")
+
+    def copy_on_gpu(handle, name, dtype):
+        target = GpuArray(np.zeros_like(state, dtype))
+        size = state.size * np.dtype(dtype).itemsize
+        target.read_into(np.zeros_like(state, dtype))
+        before = downloaded()
+        handle.call("copy_result", name.encode(), ffi.cast("void *", target.address.value), size, 1)
+        assert downloaded() == before
+        return target
+
+    vp = rough(3000)
+    gpu, host = (elastic(backend, time={"steps": 8, "dt": 0.001}) for backend in ("cuda", "reference"))
+    state, expected = chain(host, np.asarray, lambda handle, name, _: handle.result(name))
+    on_device, got = chain(gpu, GpuArray, copy_on_gpu)
+    on_device.read_into(copied := np.zeros_like(state))
+    assert_same({"state": copied, "vp": got}, {"state": state, "vp": expected}, "state", "vp")
+    before = downloaded()
+    gpu._bind({"vp": GpuArray(vp), "segment": (6, 9), "state": on_device})
+    gpu._handle.work("run_with_tape", ffi.new("size_t *"))
+    assert downloaded() - before < state.nbytes / 10
+
+
 def test_results_go_to_the_gpu():
     simulation = elastic("reference")
     expected = simulation.run(vp=GpuArray(rough(3000)))["vz"]
@@ -138,7 +180,7 @@ def test_results_go_to_the_gpu():
     target = GpuArray(got)
 
     def copy(address, size):
-        simulation._handle.call("copy_result", b"vz", wavesmith._library.ffi.cast("void *", address), size, 1)
+        simulation._handle.call("copy_result", b"vz", ffi.cast("void *", address), size, 1)
 
     copy(target.address.value, got.nbytes)
     target.read_into(got)

@@ -134,7 +134,14 @@ def test_tensors_are_read_after_the_work_on_the_current_stream():
 
 @pytest.mark.parametrize(
     ("name", "iterations", "share"),
-    [("fwi", 12, 0.3), ("elastic", 10, 0.5), ("migration", 4, 0.6), ("network", 15, 0.3), ("hessian", 3, 0.1)],
+    [
+        ("fwi", 12, 0.3),
+        ("elastic", 10, 0.5),
+        ("migration", 4, 0.6),
+        ("network", 15, 0.3),
+        ("hessian", 3, 0.1),
+        ("segments", 8, 0.5),
+    ],
 )
 def test_the_examples_lower_their_misfits(name, iterations, share):
     command = [sys.executable, ROOT / f"examples/python/torch_{name}.py", str(iterations)]
