@@ -137,6 +137,16 @@ static double peak_of(const double *values, int count) {
     return peak;
 }
 
+/* The peak after the run of a wavelet that then dies away, or else 0. */
+static double later_peak(const ws_discretisation *d, const ws_source *source) {
+    enum { COUNT = 256 };
+    double times[COUNT], found[COUNT];
+    for (int k = 0; k < COUNT; k++) times[k] = (d->job.final_step + pow(1.05, k)) * d->job.dt - source->delay;
+    if (!ws_evaluate_wavelet(&source->wavelet, times, COUNT, d->job.dt, found, &(ws_error){0})) return 0;
+    double peak = peak_of(found, COUNT);
+    return fabs(found[COUNT - 1]) < 0.01 * peak ? peak : 0;
+}
+
 /* The largest value that a wavelet loses before time 0, as a share of its peak. One that rises from 0 there,
  * and does not die away before, is meant to be switched on. `values` has room for the run. */
 static double share_cut_off(const ws_discretisation *d, const ws_source *source, double *values) {
@@ -154,6 +164,7 @@ static double share_cut_off(const ws_discretisation *d, const ws_source *source,
     if (before > 0.01 * peak &&
         ws_sample_wavelet(&plain, -source->delay, d->job.dt, (size_t)d->job.final_step + 1, values, &ignored))
         peak = fmax(peak, peak_of(values, d->job.final_step + 1));
+    if (before > 0.01 * peak) peak = fmax(peak, later_peak(d, source));
     bool is_switched_on =
         fabs(found[1][0]) <= 0.01 * peak && peak_of(found[0] + COUNT / 2, COUNT / 2) > 0.5 * before;
     return is_switched_on || before == 0 ? 0 : before / fmax(before, peak);

@@ -42,6 +42,11 @@ def test_a_formula_that_is_cut_at_time_0_draws_a_warning(ws, wavelet, is_cut):
     assert ("cut at time 0" in ws.simulate(**fired(wavelet)).stderr) == is_cut
 
 
+@pytest.mark.parametrize("wavelet", ["ricker(2)", "function(t) return ricker(2)(t) end", "gaussian(0.1)"])
+def test_one_that_only_outlasts_the_run_does_not(ws, wavelet):
+    assert "cut at time 0" not in ws.simulate(**fired(wavelet) | {"time": {"steps": 5, "dt": 0.001}}).stderr
+
+
 @pytest.mark.parametrize(("physics", "model"), [("acoustic", {"vp": 2000, "rho": 1000}), ("scalar", {"vp": 2000})])
 def test_a_jump_at_time_0_arrives_whole(ws, physics, model):
     """In 1D the pressure is the wavelet, delayed by the travel time of 0.2 s."""
