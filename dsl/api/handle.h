@@ -80,7 +80,6 @@ struct wavesmith {
 };
 
 ws_observer ws_observer_of(wavesmith *w);
-wavesmith_array ws_public_array(const ws_array *values);
 /* Opens the handle's context, unless that is done. NULL on a fault, which the handle then has. */
 const ws_problem *ws_problem_of(wavesmith *w);
 void ws_unload(wavesmith *w);

@@ -122,15 +122,6 @@ wavesmith_status wavesmith_get_outline(wavesmith *w, wavesmith_outline *outline)
     return WAVESMITH_OK;
 }
 
-wavesmith_array ws_public_array(const ws_array *values) {
-    wavesmith_array array = {.data = values->data,
-                             .type = values->type == WS_FLOAT64 ? WAVESMITH_FLOAT64 : WAVESMITH_FLOAT32,
-                             .rank = values->rank};
-    array.memory = ws_is_host(values->device) ? WAVESMITH_HOST : WAVESMITH_CUDA;
-    memcpy(array.shape, values->shape, sizeof array.shape);
-    return array;
-}
-
 static int result_count(const wavesmith *w) { return w->context->stepper ? 0 : w->context->results.count; }
 
 wavesmith_status wavesmith_find_result(wavesmith *w, const char *name, wavesmith_array *result) {

@@ -1,4 +1,4 @@
-/* A calling program's functions, as formulas, equations and kinds of source. */
+/* A calling program's functions, as formulas, equations, kinds of source, misfits and losses. */
 #include "dsl/builder/internal.h"
 
 #include <stdio.h>
@@ -10,6 +10,7 @@ typedef struct {
         wavesmith_formula *formula;
         wavesmith_writer *write;
         wavesmith_terms *terms;
+        wavesmith_objective *objective;
     };
     void *context;
 } callback;
@@ -75,4 +76,45 @@ void wavesmith_source(wavesmith_problem *p, const char *kind, wavesmith_terms *t
         (callback){.terms = terms, .context = context});
     wavesmith_put_boolean(options, "differentiate", differentiate);
     if (options) ws_add_source_kind(p, kind, options);
+}
+
+static bool refuse_evaluation(const ws_function *function, ws_evaluation *at, ws_error *error) {
+    (void)at;
+    return ws_input_error(error, function->place,
+                          "a misfit or a loss cannot give values on the grid, or a wavelet");
+}
+
+/* A misfit's arguments are two arrays and a table about them. A loss's are a table of arrays, and that one.
+ */
+static bool call_objective(const ws_function *function, const ws_value *arguments, ws_value *results,
+                           ws_error *error) {
+    const callback *own = function->context;
+    if (arguments->count < 2) return refuse_evaluation(function, NULL, error);
+    bool is_misfit = arguments->count == 3;
+    ws_given about = ws_given_of(arguments->items[arguments->count - 1], "about", error);
+    const ws_value *inputs = is_misfit ? arguments : arguments->items[0];
+    size_t count = is_misfit ? 1 : inputs->count;
+    wavesmith_loss_term *terms = WS_NEW(&results->tree->arena, wavesmith_loss_term, count);
+    ws_value *value = ws_put_value(results, NULL, (ws_value){.kind = WS_VALUE_NUMBER}),
+             *derivatives = is_misfit ? results : wavesmith_put_table(results, NULL);
+    for (size_t k = 0; terms && k < count; k++) {
+        const ws_value *input = inputs->items[k];
+        ws_array derivative;
+        if (!ws_array_create(&derivative, input->array->rank, input->array->shape, WS_FLOAT64, error))
+            return false;
+        terms[k] = (wavesmith_loss_term){is_misfit ? ws_at(about, "name").text : input->key,
+                                         ws_public_array(input->array), derivative.data};
+        ws_put_array(derivatives, input->key, derivative);
+    }
+    if (results->tree->arena.failed) return ws_out_of_memory(error);
+    wavesmith_array observed = ws_public_array(is_misfit ? arguments->items[1]->array : &(ws_array){0});
+    return own->objective(own->context, (int)ws_at(about, "shot").number - 1, ws_at(about, "sample").number,
+                          terms, (int)count, is_misfit ? &observed : NULL, &value->number) ||
+           ws_runtime_error(error, "stopped by the %s", is_misfit ? "misfit" : "loss");
+}
+
+void wavesmith_put_objective(wavesmith_table *table, const char *key, wavesmith_objective *objective,
+                             void *context) {
+    put(table, key, WS_VALUE_FUNCTION, (ws_function){.evaluate = refuse_evaluation, .call = call_objective},
+        (callback){.objective = objective, .context = context});
 }

@@ -79,6 +79,15 @@ void wavesmith_put_text(wavesmith_table *table, const char *key, const char *tex
     ws_put_value(table, key, (ws_value){text ? WS_VALUE_TEXT : WS_VALUE_OTHER, .text = text ? text : "NULL"});
 }
 
+wavesmith_array ws_public_array(const ws_array *values) {
+    wavesmith_array array = {.data = values->data,
+                             .type = values->type == WS_FLOAT64 ? WAVESMITH_FLOAT64 : WAVESMITH_FLOAT32,
+                             .rank = values->rank};
+    array.memory = ws_is_host(values->device) ? WAVESMITH_HOST : WAVESMITH_CUDA;
+    memcpy(array.shape, values->shape, sizeof array.shape);
+    return array;
+}
+
 ws_array ws_callers_array(const wavesmith_array *array) {
     bool has_type = array->type == WAVESMITH_FLOAT32 || array->type == WAVESMITH_FLOAT64;
     if (!array->data || !has_type || array->rank < 1 || array->rank > WS_MAX_RANK) return (ws_array){0};

@@ -90,6 +90,7 @@ ws_array *ws_own_array(ws_tree *tree, ws_array values);
 void ws_put_array(ws_value *table, const char *key, ws_array values);
 /* Adds a value of another tree, which must outlive this one. */
 void ws_share_value(ws_value *table, ws_value *value);
+wavesmith_array ws_public_array(const ws_array *values);
 /* Empty if it lacks data, a type or a rank. */
 ws_array ws_callers_array(const wavesmith_array *array);
 

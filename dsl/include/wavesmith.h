@@ -386,6 +386,13 @@ typedef struct {
 typedef bool wavesmith_loss(void *context, int shot, const wavesmith_loss_term *terms, int count,
                             double *loss);
 
+/* The same as the key `loss`, where `observed` is NULL; or as a key `misfit`, where it has one quantity's
+ * term and that quantity's observed traces. `sample` is the traces' sampling. */
+typedef bool wavesmith_objective(void *context, int shot, double sample, const wavesmith_loss_term *terms,
+                                 int count, const wavesmith_array *observed, double *value);
+void wavesmith_put_objective(wavesmith_table *table, const char *key, wavesmith_objective *objective,
+                             void *context);
+
 /* With a NULL loss, it takes the script's, or else the misfit to the observed data. The results are "misfit"
  * and, for each name in `by`, "gradient_NAME". Materials and initial fields are on the grid, and summed over
  * the shots. "gradient_wavelets" is (shots, sources, samples): for a trace with the record's sampling that is

@@ -23,7 +23,7 @@ static ws_given first_of(ws_given call, ws_given table, const char *key) {
     return ws_has(ws_at(call, key)) ? ws_at(call, key) : ws_at(table, key);
 }
 
-/* A misfit or a loss that is a script's function. */
+/* A misfit or a loss that is a function. */
 typedef struct {
     const ws_problem *problem;
     ws_given given;
@@ -117,7 +117,7 @@ const char *ws_loss_term_name(const ws_problem *problem, int index, ws_arena *ar
 
 static script_function *read_function(ws_context *context, ws_given given) {
     if (given.kind != WS_VALUE_FUNCTION || !given.value->function->call)
-        ws_expected(given, "a script's function");
+        ws_expected(given, "a function that gives a value and its derivative");
     script_function *own = WS_NEW_FOR(given, &context->storage, script_function, 1);
     if (own) *own = (script_function){&context->problem, given};
     return own;

@@ -20,6 +20,7 @@ from ._errors import InputError
 from ._given import give
 from ._handle import Handle, encode
 from ._library import ffi, texts
+from ._objectives import mark_objectives
 from ._results import POINTS, Picture, Results, Summary, observed_arrays
 
 SETTINGS = (
@@ -177,7 +178,7 @@ class Commands(ABC):
                     data["report"] = {"sample": observed.axes[traces[0]][2].spacing}
                 observed = data
             given: dict[str, object] = {}
-            table = _lua.write(keys | {"observed": observed}, given)
+            table = _lua.write(mark_objectives(keys) | {"observed": observed}, given)
             give(handle, given)
             handle.work("perform", encode(operation), encode(table))
             found: dict[str, Any] = handle.results()

@@ -16,6 +16,8 @@ from ._equations import Equations
 from ._errors import InputError
 from ._handle import Handle, encode
 from ._library import ffi, library, new, view
+from ._lua import Wavelet
+from ._objectives import Objective
 
 _DOUBLE = np.dtype(float)
 
@@ -55,6 +57,8 @@ def _parameters(function: Callable[..., Any]) -> bytes:
 
 def _give(handle: Handle, key: bytes, value: Any) -> None:
     table, owner = handle.ask("given"), weakref.proxy(handle)
+    if is_wavelet := isinstance(value, Wavelet):
+        value = value.function
 
     def write(_: object, problem: Any, dimensions: int) -> None:
         value.write(owner, problem, dimensions)
@@ -65,8 +69,10 @@ def _give(handle: Handle, key: bytes, value: Any) -> None:
 
     if isinstance(value, Equations):
         library.wavesmith_put_equations(table, key, handle.callback("wavesmith_writer", write), ffi.NULL)
+    elif isinstance(value, Objective):
+        library.wavesmith_put_objective(table, key, handle.callback("wavesmith_objective", value.evaluate), ffi.NULL)
     elif callable(value):
-        formula = handle.callback("wavesmith_formula", fill)
+        formula = handle.callback("wavesmith_formula", fill, is_probed=is_wavelet)
         library.wavesmith_put_formula(table, key, formula, ffi.NULL, _parameters(value))
     else:
         values = dense("an array", value)

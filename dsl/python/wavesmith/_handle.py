@@ -32,6 +32,8 @@ from ._progress import Progress
 # The name of a script that the package wrote. Its lines mean nothing to the user.
 GENERATED = "(python)"
 
+_STOPPED_BY_FUNCTION = "stopped by a function of the problem"
+
 # A run shorter than this many seconds stays on the calling thread: Ctrl-C can wait, and waking the worker is slow.
 _BRIEF = 0.2
 
@@ -124,6 +126,7 @@ class Handle:
         pending = self._warnings  # so that the callbacks do not keep the handle alive
         progress = self._progress = Progress() if shows_progress else None
         self._raised: list[BaseException] = []
+        self._doubts: list[BaseException] = []
         self._functions: list[object] = []
 
         def note(_: object, message: Any) -> None:
@@ -147,16 +150,21 @@ class Handle:
     def __exit__(self, *_: object) -> None:
         self._busy.release()
 
-    def callback(self, kind: str, function: Callable[..., None]) -> Any:
-        """A function for the library, which lasts as long as the handle. The call under way raises what it raises."""
-        raised = self._raised
+    def callback(self, kind: str, function: Callable[..., None], is_probed: bool = False) -> Any:
+        """A function for the library, which lasts as long as the handle. The call under way raises what it raises.
+
+        If it `is_probed`, the library also tries it where it need not work, so an exception counts only if the call
+        then stops.
+        """
+        raised, doubts = self._raised, self._doubts
 
         def guarded(*arguments: Any) -> bool:
             try:
                 if not raised:
                     function(*arguments)
             except BaseException as error:
-                raised.append(error)
+                (doubts if is_probed and isinstance(error, Exception) else raised).append(error)
+                return False
             return not raised
 
         self._functions.append(function_pointer(f"{kind} *", guarded))
@@ -220,6 +228,9 @@ class Handle:
 
     def _check(self, status: int) -> None:
         self._warned = bool(self._warnings)
+        if status and self._doubts and _STOPPED_BY_FUNCTION in text(self.ask("message")):
+            self._raised.append(self._doubts[-1])
+        self._doubts.clear()
         if self._raised:
             self._warnings.clear()
             raise self._raised.pop()

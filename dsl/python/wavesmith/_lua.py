@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count as _numbers
 from typing import Any
@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from ._arrays import OnGpu
 from ._equations import Equations, Expression
 from ._errors import InputError
+from ._objectives import Objective
 
 _MOST_WRITTEN = 64  # numbers of an array; a larger one is given
 _keys = map(str, _numbers())
@@ -39,10 +40,23 @@ class Call:
     arguments: tuple[Any, ...]
 
 
+@dataclass(frozen=True)
+class Wavelet:
+    """A function of time."""
+
+    function: Callable[..., Any]
+
+
 def _is_given(value: Any, as_lists: bool) -> bool:
     if isinstance(value, np.ndarray):
         return not as_lists and value.size > _MOST_WRITTEN and value.dtype.kind in "fiub"
-    return isinstance(value, (Equations, OnGpu)) or (callable(value) and not isinstance(value, (Expression, type)))
+    return isinstance(value, (Equations, Objective, OnGpu, Wavelet)) or (
+        callable(value) and not isinstance(value, (Expression, type))
+    )
+
+
+def _is_same(a: object, b: object) -> bool:
+    return a.function is b.function if isinstance(a, Wavelet) and isinstance(b, Wavelet) else a is b
 
 
 def write(value: Any, given: dict[str, object], as_lists: bool = False) -> str:
@@ -50,7 +64,7 @@ def write(value: Any, given: dict[str, object], as_lists: bool = False) -> str:
     if hasattr(value, "__array__") and not isinstance(value, np.generic):
         value = np.asarray(value)
     if _is_given(value, as_lists):
-        key = next((key for key, known in given.items() if known is value), None) or next(_keys)
+        key = next((key for key, known in given.items() if _is_same(known, value)), None) or next(_keys)
         given[key] = value.copy() if isinstance(value, np.ndarray) else value
         return f'require("wavesmith.given")("{key}")'
     if isinstance(value, (np.ndarray, np.generic)):
@@ -71,6 +85,8 @@ def write(value: Any, given: dict[str, object], as_lists: bool = False) -> str:
     if isinstance(value, (str, bytes, os.PathLike)):
         return _quoted(os.fsencode(value))
     if isinstance(value, Mapping):
+        if callable(value.get("wavelet")):
+            value = {**value, "wavelet": Wavelet(value["wavelet"])}
         return "{" + ", ".join(f"[{write(k, given)}] = {write(v, given, as_lists)}" for k, v in value.items()) + "}"
     if isinstance(value, Sequence):
         return "{" + ", ".join(write(item, given, as_lists) for item in value) + "}"

@@ -16,13 +16,12 @@ from ._equations import Equations
 from ._errors import InputError
 from ._given import give
 from ._handle import GENERATED, Description, Handle, encode
-from ._library import ffi, function_pointer, new, text, view, view_of
+from ._library import ffi, function_pointer, new, text
+from ._objectives import Arrays, Loss, evaluate_loss, mark_objectives
 from ._progress import is_watched
 from ._results import POINTS as POINTS
 from ._results import Results, observed_arrays
 
-Arrays = dict[str, NDArray[Any]]
-Loss = Callable[[int, Arrays], tuple[float, Mapping[str, ArrayLike]]]
 _Collected = TypeVar("_Collected")
 
 _AXES = {1: ("nx",), 2: ("nx", "nz"), 3: ("nx", "ny", "nz")}
@@ -38,7 +37,7 @@ class _Script:
     @classmethod
     def of_keys(cls, keys: Mapping[str, object]) -> _Script:
         given: dict[str, object] = {}
-        return cls(GENERATED, f"return simulation {_lua.write(keys, given)}", {}, given)
+        return cls(GENERATED, f"return simulation {_lua.write(mark_objectives(keys), given)}", {}, given)
 
     def with_arrays(self, arrays: Mapping[str, Dense]) -> _Script:
         """With the arrays among its keys, from where they can be taken to another grid."""
@@ -110,14 +109,7 @@ class _LossCallback:
 
     def __call__(self, _: object, shot: int, terms: Any, count: int, share: Any) -> bool:
         try:
-            by_name = {text(term.name): term for term in terms[0:count]}
-            values = {name: view_of(term.values).copy() for name, term in by_name.items()}
-            share[0], derivatives = self.loss(shot, dict(values))
-            for name, derivative in derivatives.items():
-                if name not in values or np.shape(derivative) != values[name].shape:
-                    shapes = ", ".join(f"{key} {array.shape}" for key, array in values.items())
-                    raise InputError(f"the loss gives a derivative {name} {np.shape(derivative)}, but got {shapes}")
-                view(by_name[name].derivative, np.dtype(float), values[name].shape)[...] = derivative
+            share[0] = evaluate_loss(self.loss, shot, terms, count)
         except BaseException as error:
             self.raised = error
         return self.raised is None

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import math
 import pickle
 import subprocess
 import sys
@@ -65,6 +66,62 @@ def test_born_and_hessian_are_the_derivatives():
     product = simulation.hessian({"vp": BUMP})
     assert np.sum(product["vp"] * BUMP) == pytest.approx(np.sum(change**2), rel=1e-3)
     assert [axis.label for axis in product.axes["vp"]] == ["x", "z"]
+
+
+def test_a_misfit_may_be_a_function():
+    seen = set()
+
+    def squares(modelled, observed, about):
+        seen.add(about)
+        return 0.5 * np.sum((modelled - observed) ** 2), modelled - observed
+
+    observed, process = small().run(vp=START + BUMP), [ws.low_pass(20)]
+    misfit, expected = small(process=process).gradient("vp", observed)
+    value, got = small(misfit=squares, process=process).gradient("vp", observed)
+    assert value == pytest.approx(misfit, rel=1e-12) and np.allclose(got["vp"], expected["vp"], rtol=1e-9, atol=0)
+    assert seen == {("p", 0, 0.002), ("p", 1, 0.002)}
+    in_lua = ws.Lua("""function(modelled, observed) local sum, by = 0, {}
+      for r, trace in ipairs(modelled) do by[r] = {}
+        for k, value in ipairs(trace) do by[r][k] = value - observed[r][k]; sum = sum + by[r][k]^2 / 2 end end
+      return sum, by end""")
+    expected = small().invert(observed, misfit=in_lua, by="vp", iterations=2)
+    for keys in {"misfit": squares}, {"misfit": "envelope", "stages": [{"misfit": squares}]}:
+        got = small().invert(observed, by="vp", iterations=2, **keys)
+        assert got["misfits"] == pytest.approx(expected["misfits"], rel=1e-9) and got["misfit"] < got["initial_misfit"]
+
+
+def test_so_may_a_loss():
+    def energy(shot, results):
+        return shot + np.sum(results["final_p"] ** 2), {"final_p": 2 * results["final_p"]}
+
+    value, got = small(loss=energy, final=["p"]).gradient("vp")
+    expected = small(final=["p"]).gradient("vp", energy)
+    assert value == expected[0] > 1 and got["vp"].any() and np.array_equal(got["vp"], expected[1]["vp"])
+
+
+@pytest.mark.parametrize(
+    ("misfit", "error", "words"),
+    [
+        (lambda m, o, about: 1 / 0, ZeroDivisionError, "division"),
+        (lambda m, o, about: 1.0, ws.InputError, "a number and its derivative"),
+        (lambda m, o, about: (1.0, m[0]), ws.InputError, r"derivative p \(101,\), but got p \(6, 101\)"),
+        (lambda m, o, about: (np.nan, m), ws.InputError, "finite number"),
+        (lambda m, o, about: (1.0, m * np.nan), ws.InputError, "finite numbers"),
+    ],
+)
+def test_a_misfit_s_faults_come_out_of_the_call(misfit, error, words):
+    with pytest.raises(error, match=words):
+        small().invert(small().run(vp=START + BUMP), misfit=misfit, iterations=1)
+
+
+def test_a_wavelet_need_not_work_outside_the_run():
+    def run(wavelet):
+        return small(shots=ws.shots_at([(40, 30)], SOURCE | {"wavelet": wavelet})).run()["p"]
+
+    table = np.cos(np.arange(200) / 9)
+    assert run(lambda t: math.sqrt(t)).any() and run(lambda t: table[round(t / 0.002)]).any()
+    with pytest.raises(IndexError):
+        run(lambda t: table[round(t / 0.0002)])
 
 
 def test_migration_and_inversion_take_a_scripts_keys():
