@@ -2,6 +2,7 @@
 #include "dsl/cli/cli.h"
 #include "runtime/system/text/spelling.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -70,6 +71,9 @@ int main(int count, char **words) {
         print_overview(stderr);
         return WAVESMITH_BAD_INPUT;
     }
+    /* Each shot's gathers are freed and needed again, and new pages cost more than the work on them. */
+    mallopt(M_MMAP_THRESHOLD, 16 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
     cli_call call = {.w = wavesmith_create()};
     bool ok = call.w ? dispatch(&call, count, words) : ws_out_of_memory(&call.error);
     if (!ok && (!call.w || wavesmith_mpi_rank(call.w) == 0)) fprintf(stderr, "%s\n", call.error.message);

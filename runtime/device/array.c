@@ -20,8 +20,19 @@ bool ws_array_create(ws_array *array, int rank, const size_t *shape, ws_type typ
 ws_array ws_array_create_on(ws_device *device, ws_array like) {
     like.mapped_bytes = 0;
     like.device = device;
+    like.stager = NULL;
     like.owned = like.data = ws_allocate(device, ws_array_bytes(&like));
     return like;
+}
+
+bool ws_array_create_staged(ws_array *array, ws_device *device, ws_array like, ws_error *error) {
+    enum { LARGEST_STAGED = 1 << 26 }; /* page-locked memory is slow to get, and scarce */
+    if (ws_is_host(device) || ws_array_bytes(&like) > LARGEST_STAGED)
+        return ws_array_create(array, like.rank, like.shape, like.type, error);
+    *array = (ws_array){like.rank, .type = like.type, .stager = device};
+    memcpy(array->shape, like.shape, sizeof like.shape);
+    array->owned = array->data = ws_allocate_staging(device, ws_array_bytes(&like));
+    return ws_device_status(device, error);
 }
 
 bool ws_array_copy(const ws_array *to, const ws_array *from, ws_error *error) {
@@ -74,6 +85,8 @@ bool ws_array_detach(ws_array *array, ws_error *error) {
 void ws_array_free(ws_array *array) {
     if (array->device && array->owned)
         ws_release(array->device, array->owned);
+    else if (array->stager)
+        ws_release_staging(array->stager, array->owned);
     else if (array->mapped_bytes)
         munmap(array->owned, array->mapped_bytes);
     else

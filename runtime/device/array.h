@@ -19,12 +19,16 @@ typedef struct {
     void *owned;
     size_t mapped_bytes;
     ws_device *device; /* NULL for the host */
+    ws_device *stager; /* if set, `owned` is that GPU's staging memory */
 } ws_array;
 
 /* Zeroed. */
 bool ws_array_create(ws_array *array, int rank, const size_t *shape, ws_type type, ws_error *error);
 /* The same with the rank, shape and type of `like`. A fault becomes the device's, and leaves no data. */
 ws_array ws_array_create_on(ws_device *device, ws_array like);
+/* The same on the host, not always zeroed, and in the memory that is the fastest to move to and from that
+ * device, which may be NULL. The device must outlive it. */
+bool ws_array_create_staged(ws_array *array, ws_device *device, ws_array like, ws_error *error);
 /* Replaces the array by a copy on the device, or with NULL on the host, unless that can read it where it is.
  */
 bool ws_array_move(ws_array *array, ws_device *device, ws_error *error);
@@ -44,6 +48,7 @@ static inline ws_array ws_array_borrow(const ws_array *array) {
     ws_array borrowed = *array;
     borrowed.owned = NULL;
     borrowed.mapped_bytes = 0;
+    borrowed.stager = NULL;
     return borrowed;
 }
 

@@ -1,4 +1,4 @@
-/* What all devices do alike: the cache of small blocks. */
+/* What all devices do alike: the cache of blocks. */
 #include "runtime/device/memory.h"
 
 enum { LARGEST_CACHED = 8 << 20, MOST_CACHED = 64 << 20 };
@@ -8,9 +8,9 @@ bool ws_device_status(const ws_device *device, ws_error *error) {
     return ws_device_ok(device);
 }
 
-static void drop_idle_blocks(ws_device *device) {
+static void drop_idle_blocks(ws_device *device, size_t larger_than) {
     for (ws_cached_block *block = device->cache; block < device->cache + WS_CACHED_BLOCKS; block++) {
-        if (!block->idle) continue;
+        if (!block->idle || block->bytes <= larger_than) continue;
         device->unreserve(device, block->memory, block->staging);
         *block = (ws_cached_block){0};
     }
@@ -18,11 +18,25 @@ static void drop_idle_blocks(ws_device *device) {
 
 static ws_cached_block *free_slot(ws_device *device, size_t bytes) {
     ws_cached_block *slot = NULL;
+    size_t lent = bytes;
     for (ws_cached_block *block = device->cache; block < device->cache + WS_CACHED_BLOCKS; block++) {
-        bytes += block->is_callers ? 0 : block->bytes;
+        bytes += block->bytes;
+        lent += block->idle ? 0 : block->bytes;
         if (!block->memory) slot = block;
     }
-    return bytes <= MOST_CACHED ? slot : NULL;
+    if (device->holds && lent > device->peak_held) device->peak_held = lent;
+    return bytes <= MOST_CACHED + device->peak_held ? slot : NULL;
+}
+
+static bool is_kept(const ws_device *device, size_t bytes) {
+    return device->holds || bytes <= LARGEST_CACHED;
+}
+
+void ws_hold_memory(ws_device *device, bool holds) {
+    if ((device->holds += holds ? 1 : -1)) return;
+    device->peak_held = 0;
+    drop_idle_blocks(device, LARGEST_CACHED);
+    if (!free_slot(device, 0)) drop_idle_blocks(device, 0);
 }
 
 static void *take(ws_device *device, size_t bytes, bool staging) {
@@ -34,19 +48,19 @@ static void *take(ws_device *device, size_t bytes, bool staging) {
             return block->memory;
         }
     const ws_allocator *allocator = bytes > LARGEST_CACHED && !staging ? device->allocator : NULL;
-    if (allocator && !free_slot(device, 0)) drop_idle_blocks(device);
+    if (allocator && !free_slot(device, 0)) drop_idle_blocks(device, 0);
     ws_cached_block *own = allocator && allocator->allocate ? free_slot(device, 0) : NULL;
     if (own)
         *own = (ws_cached_block){allocator->allocate(allocator->context, device->gpu, bytes),
                                  .is_callers = true};
     if (own && own->memory) return own->memory;
-    if (bytes <= LARGEST_CACHED && !free_slot(device, bytes)) drop_idle_blocks(device);
+    if (is_kept(device, bytes) && !free_slot(device, bytes)) drop_idle_blocks(device, 0);
     void *memory = device->reserve(device, bytes, staging);
     if (!memory) {
-        drop_idle_blocks(device);
+        drop_idle_blocks(device, 0);
         memory = device->reserve(device, bytes, staging);
     }
-    ws_cached_block *slot = memory && bytes <= LARGEST_CACHED ? free_slot(device, bytes) : NULL;
+    ws_cached_block *slot = memory && is_kept(device, bytes) ? free_slot(device, bytes) : NULL;
     if (slot) *slot = (ws_cached_block){memory, bytes, .staging = staging};
     if (!memory && ws_device_ok(device))
         (void)ws_runtime_error(&device->error, "out of %smemory: %.3g GB more were needed%s",
@@ -75,6 +89,7 @@ static void give_back(ws_device *device, void *memory, bool staging) {
         *block = (ws_cached_block){0};
     } else {
         block->idle = true;
+        if (!is_kept(device, block->bytes)) drop_idle_blocks(device, LARGEST_CACHED);
     }
 }
 
@@ -102,6 +117,6 @@ void ws_download(ws_device *device, void *to, const void *from, size_t bytes) {
 
 void ws_close_device(ws_device *device) {
     if (!device) return;
-    drop_idle_blocks(device);
+    drop_idle_blocks(device, 0);
     device->close(device);
 }

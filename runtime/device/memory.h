@@ -51,6 +51,8 @@ struct ws_device {
     void (*close)(ws_device *device);
     /* Small blocks are kept, since the system takes longer over each than a small run's steps do. */
     ws_cached_block cache[WS_CACHED_BLOCKS];
+    int holds;        /* see ws_hold_memory */
+    size_t peak_held; /* the most that the cache has lent at once since the first of them */
 };
 
 /* Each gives NULL on a fault. */
@@ -77,6 +79,9 @@ void *ws_allocate_staging(ws_device *device, size_t bytes);
 /* They take NULL, and work after a fault. */
 void ws_release(ws_device *device, void *memory);
 void ws_release_staging(ws_device *device, void *memory);
+/* Between a call with `holds` and one without, large blocks are kept for reuse too, as far as that does not
+ * raise the peak. Such pairs may nest. */
+void ws_hold_memory(ws_device *device, bool holds);
 /* A new block with a copy of the host's bytes. */
 void *ws_upload_new(ws_device *device, const void *bytes, size_t count);
 /* After all work so far. */

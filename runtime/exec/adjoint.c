@@ -45,14 +45,16 @@ static void weigh_interpolation(const ws_executor *e, ws_view raw, ws_view cotan
     e->engine->find_product_peak(e->engine, cotangents, scratch, blocks, peaks + 1);
 }
 
-static bool seed(ws_executor *e, int slot, const ws_array *cotangents, const ws_array *by_raw,
-                 const ws_array *by_state, ws_seeding *seeding) {
+enum { PEAKS = 4 };
+
+static bool begin_seeding(ws_executor *e, int slot, const ws_array *cotangents, const ws_array *by_raw,
+                          const ws_array *by_state, ws_seeding *seeding) {
     const ws_descriptor *descriptor = e->descriptor;
     const ws_array *by_finals = cotangents + descriptor->record_count;
     ws_engine *engine = e->engine;
     int size[WS_AXES] = {1, (int)by_raw->shape[1], (int)by_raw->shape[2]};
     ws_view raw = ws_raw_traces_of(&e->forward, slot), cells = ws_dense_view(by_raw, 0, size);
-    double peaks[4], *on_device = ws_allocate(e->device, sizeof peaks);
+    double *on_device = ws_allocate(e->device, PEAKS * sizeof *on_device);
     if (!ws_device_status(e->device, e->error)) return false;
     for (int k = 0; k < descriptor->record_count; k++) ws_transpose_traces(e, slot, k, &cotangents[k], cells);
     if (e->setup.schedule->filters) {
@@ -72,11 +74,26 @@ static bool seed(ws_executor *e, int slot, const ws_array *cotangents, const ws_
         find_own_peak(e, ws_dense_view(&by_finals[k], 0, descriptor->grid_size), on_device + 1);
     }
     if (by_state->data) ws_find_state_peaks(e, slot, by_state, on_device);
-    ws_download(e->device, peaks, on_device, sizeof peaks);
-    ws_release(e->device, on_device);
+    e->seeding = (ws_pending_seeding){on_device, slot, cells, seeding};
+    return true;
+}
+
+/* Waits for the peaks, and scales the cotangents by them. */
+static bool end_seeding(ws_executor *e, const ws_array *by_finals, const ws_array *by_state) {
+    const ws_descriptor *descriptor = e->descriptor;
+    ws_engine *engine = e->engine;
+    if (!e->seeding.peaks) return true;
+    int slot = e->seeding.slot,
+        size[WS_AXES] = {1, (int)e->traces.cotangent.shape[1], (int)e->traces.cotangent.shape[2]};
+    ws_view raw = ws_raw_traces_of(&e->forward, slot);
+    ws_seeding *seeding = e->seeding.result;
+    double peaks[PEAKS];
+    ws_download(e->device, peaks, e->seeding.peaks, sizeof peaks);
+    ws_release(e->device, e->seeding.peaks);
+    e->seeding.peaks = NULL;
     const ws_halo_hooks *hooks = e->setup.hooks;
     if (!ws_device_status(e->device, e->error) ||
-        (hooks && !hooks->largest(hooks->context, peaks, 4, e->error)))
+        (hooks && !hooks->largest(hooks->context, peaks, PEAKS, e->error)))
         return false;
     if (!isfinite(peaks[1]))
         return ws_runtime_error(
@@ -86,8 +103,8 @@ static bool seed(ws_executor *e, int slot, const ws_array *cotangents, const ws_
     *seeding = (ws_seeding){scale_for(peaks[0], peaks[1]), {peaks[2], peaks[3]}};
     raw = ws_shifted_view(raw, 1, ws_max(size[1] - 1, 0));
     raw.stride[1] = -raw.stride[1];
-    engine->copy(engine, raw, cells, size, seeding->scale, false);
-    for (int k = 0; k < descriptor->final_count; k++) {
+    engine->copy(engine, raw, e->seeding.cells, size, seeding->scale, false);
+    for (int k = 0; by_finals && k < descriptor->final_count; k++) {
         /* The scale may lie outside float32, so it is applied in double precision. */
         ws_array wide =
             ws_array_create_on(e->device, (ws_array){1, {e->finals.shape[2]}, .type = WS_FLOAT64});
@@ -104,6 +121,8 @@ static bool seed(ws_executor *e, int slot, const ws_array *cotangents, const ws_
 bool ws_seed_adjoint(ws_executor *e, int slot, const ws_array *cotangents, ws_seeding *seeding,
                      ws_error *error) {
     int count = e->descriptor->record_count + e->descriptor->final_count;
+    e->error = error;
+    if (!end_seeding(e, NULL, &(ws_array){0})) return false;
     ws_array *on_device = calloc((size_t)count + 1, sizeof *on_device), *by_raw = &e->traces.cotangent;
     ws_array like = {3,
                      {1 + (size_t)e->setup.schedule->filters, (size_t)e->job->total_steps,
@@ -114,14 +133,17 @@ bool ws_seed_adjoint(ws_executor *e, int slot, const ws_array *cotangents, ws_se
         *by_raw = ws_array_create_on(e->device, like);
     }
     bool ok = on_device || ws_out_of_memory(error);
-    e->error = error;
+    /* It can be left under way if it reads nothing of the caller's. */
+    bool can_wait = !e->descriptor->final_count && !e->job->segment && slot + 1 < e->forward.batch.count;
     for (int k = 0; ok && k < count; k++) {
+        can_wait &= ws_is_host(cotangents[k].device);
         on_device[k] = ws_array_borrow(&cotangents[k]);
         ok = ws_array_move(&on_device[k], e->device, error);
     }
     ws_array by_state = {0};
     ok = ok && (!e->job->segment || ws_lend_state_cotangent(e, slot, &by_state)) &&
-         seed(e, slot, on_device, by_raw, &by_state, seeding);
+         begin_seeding(e, slot, on_device, by_raw, &by_state, seeding) &&
+         (can_wait || end_seeding(e, on_device + e->descriptor->record_count, &by_state));
     ws_array_free(&by_state);
     for (int k = 0; on_device && k < count; k++) ws_array_free(&on_device[k]);
     free(on_device);

@@ -25,6 +25,7 @@ ws_executor *ws_open_executor(const ws_executor_setup *setup, ws_error *error) {
     e->descriptor = e->engine->descriptor;
     e->device = e->engine->device;
     e->device->error.status = WS_OK;
+    ws_hold_memory(e->device, true);
     ws_open_wavefield(&e->forward, e->engine, setup->inputs.coefficients, WS_POOL_STATE, setup->capacity);
     if (setup->schedule) open_tape(e);
     e->forward.hooks = e->adjoint.hooks = setup->hooks;
@@ -38,7 +39,8 @@ ws_executor *ws_open_executor(const ws_executor_setup *setup, ws_error *error) {
                                   .type = e->descriptor->type});
     e->outputs =
         calloc((size_t)(e->descriptor->record_count + e->descriptor->final_count) + 1, sizeof *e->outputs);
-    if (e->outputs ? ws_device_status(e->device, error) : ws_out_of_memory(error)) return e;
+    e->next_traces = calloc((size_t)e->descriptor->record_count + 1, sizeof *e->next_traces);
+    if (e->outputs && e->next_traces ? ws_device_status(e->device, error) : ws_out_of_memory(error)) return e;
     ws_close_executor(e);
     return NULL;
 }
@@ -48,6 +50,9 @@ void ws_close_executor(ws_executor *e) {
     for (int k = 0; e->outputs && k < e->descriptor->record_count + e->descriptor->final_count; k++)
         ws_array_free(&e->outputs[k]);
     free(e->outputs);
+    ws_drop_next_traces(e);
+    free(e->next_traces);
+    ws_release(e->device, e->seeding.peaks);
     ws_close_snapshots(e);
     ws_close_monitor(e);
     ws_close_traces(e);
@@ -59,6 +64,7 @@ void ws_close_executor(ws_executor *e) {
     ws_close_wavefield(&e->adjoint);
     ws_close_wavefield(&e->forward);
     ws_arena_free(&e->arena);
+    ws_hold_memory(e->device, false);
     free(e);
 }
 
@@ -86,6 +92,7 @@ bool ws_load_shots(ws_executor *e, const int *shots, int count, ws_error *error)
     if (!choose_coefficients(e, shots, count, error)) return false;
     ws_close_snapshots(e);
     ws_array_free(&e->traces.sums);
+    ws_drop_next_traces(e);
     ws_arena_free(&e->arena);
     ws_shot_points *points = WS_NEW(&e->arena, ws_shot_points, count);
     int *numbers = WS_NEW(&e->arena, int, count), values = 0;

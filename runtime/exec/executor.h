@@ -96,7 +96,7 @@ typedef struct {
 } ws_seeding;
 
 /* Replaces a shot's outputs by what the adjoint injects for these cotangents of them, which may lie anywhere.
- */
+ * Shots come in order, and all `seeding`s are filled when the last is done. */
 bool ws_seed_adjoint(ws_executor *executor, int slot, const ws_array *cotangents, ws_seeding *seeding,
                      ws_error *error);
 /* When all are seeded. The adjoint's raw traces are the derivatives by the signals, from the last step back.

@@ -37,6 +37,14 @@ typedef struct {
     char *staging;
 } ws_checkpoint_store;
 
+/* A shot whose seeding the device may still be working on. */
+typedef struct {
+    double *peaks; /* on the device; NULL if there is no such shot */
+    int slot;
+    ws_view cells;
+    ws_seeding *result;
+} ws_pending_seeding;
+
 struct ws_executor {
     ws_executor_setup setup;
     const ws_job *job;
@@ -54,6 +62,10 @@ struct ws_executor {
     ws_array finals;           /* (shots, fields, nodes), if outputs are kept; then their cotangents */
     ws_array *outputs;         /* on the host */
     ws_array state_cotangents; /* (shots, values), once a segment's adjoint has been seeded with any */
+    /* A GPU makes the traces of the next shot, and seeds the one before, while the host looks at a shot. */
+    ws_array *next_traces;
+    int next_slot;
+    ws_pending_seeding seeding;
     char *staging;
     size_t staging_bytes;
     double done, total; /* steps of single shots */
@@ -74,6 +86,7 @@ bool ws_deliver(ws_executor *e, ws_result_id id, const ws_array *values);
 /* Keeps or delivers the final fields, and saves the states. */
 bool ws_take_finals(ws_executor *e);
 ws_view ws_kept_final(const ws_executor *e, int slot, int which);
+void ws_drop_next_traces(ws_executor *e);
 
 /* traces.c */
 void ws_open_traces(ws_executor *e);

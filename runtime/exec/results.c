@@ -36,7 +36,8 @@ static bool shape_output(ws_executor *e, int output, ws_array like) {
     ws_array *array = &e->outputs[output];
     if (array->data && memcmp(array->shape, like.shape, sizeof like.shape) == 0) return true;
     ws_array_free(array);
-    return ws_array_create(array, like.rank, like.shape, like.type, e->error);
+    return ws_array_create_staged(array, output < e->descriptor->record_count ? e->device : NULL, like,
+                                  e->error);
 }
 
 static const ws_array *read_final(ws_executor *e, int which, ws_view cells) {
@@ -101,13 +102,30 @@ bool ws_finish_shots(ws_executor *e, ws_error *error) {
     return ok;
 }
 
+void ws_drop_next_traces(ws_executor *e) {
+    for (int k = 0; e->next_traces && k < e->descriptor->record_count; k++) ws_array_free(&e->next_traces[k]);
+}
+
+static void make_next_traces(ws_executor *e, int slot) {
+    ws_drop_next_traces(e);
+    e->next_slot = slot;
+    for (int k = 0; k < e->descriptor->record_count; k++) e->next_traces[k] = ws_make_traces(e, slot, k);
+    e->device->record_event(e->device);
+}
+
 const ws_array *ws_read_output(ws_executor *e, int slot, int output, ws_error *error) {
     int which = output - e->descriptor->record_count;
     e->error = error;
     if (which >= 0) return read_final(e, which, ws_kept_final(e, slot, which));
-    ws_array traces = ws_make_traces(e, slot, output);
-    bool ok = ws_device_status(e->device, error) && shape_output(e, output, traces) &&
-              ws_array_copy(&e->outputs[output], &traces, error);
+    bool is_made = e->next_slot == slot && e->next_traces[output].data;
+    ws_array traces = is_made ? ws_array_borrow(&e->next_traces[output]) : ws_make_traces(e, slot, output);
+    if (!is_made) e->device->record_event(e->device);
+    bool ok = ws_device_status(e->device, error) && shape_output(e, output, traces);
+    if (ok)
+        e->device->transfer(e->device, e->outputs[output].data, traces.data, ws_array_bytes(&traces),
+                            WS_DOWNLOAD);
     ws_array_free(&traces);
-    return ok ? &e->outputs[output] : NULL;
+    if (ok && which == -1 && !ws_is_host(e->device) && slot + 1 < e->forward.batch.count)
+        make_next_traces(e, slot + 1);
+    return ok && ws_device_status(e->device, error) ? &e->outputs[output] : NULL;
 }

@@ -22,10 +22,8 @@ ws_butterworth ws_design_butterworth(ws_pass_band band, double sample) {
     return filter;
 }
 
-/* One sample of each of several traces. The recursion is bound by its latency, so four take as long as one.
- */
-enum { LANES = 4 };
-typedef double lanes __attribute__((vector_size(LANES * sizeof(double))));
+/* One sample of each of several traces. */
+typedef double lanes __attribute__((vector_size(WS_FILTER_LANES * sizeof(double))));
 
 __attribute__((always_inline)) static inline void
 run_sections(const struct ws_filter_section *sections, int count, double *const *traces, size_t samples) {
@@ -42,7 +40,7 @@ run_sections(const struct ws_filter_section *sections, int count, double *const 
                 state[s][1] = in - sections[s].a2 * value;
             }
 #pragma GCC unroll 4
-            for (int lane = 0; lane < LANES; lane++) traces[lane][at] = value[lane];
+            for (int lane = 0; lane < WS_FILTER_LANES; lane++) traces[lane][at] = value[lane];
         }
     }
 }
@@ -52,9 +50,9 @@ run_sections(const struct ws_filter_section *sections, int count, double *const 
 WS_VECTORISED void ws_filter_traces(const ws_butterworth *filter, double *traces, size_t count,
                                     size_t samples) {
     ws_butterworth own = *filter;
-    for (size_t first = 0; first < count; first += LANES) {
-        double *group[LANES];
-        for (size_t k = 0; k < LANES; k++)
+    for (size_t first = 0; first < count; first += WS_FILTER_LANES) {
+        double *group[WS_FILTER_LANES];
+        for (size_t k = 0; k < WS_FILTER_LANES; k++)
             group[k] = traces + (first + k < count ? first + k : count - 1) * samples;
         if (own.count == 2) run_sections(own.sections, 2, group, samples);
         if (own.count == 4) run_sections(own.sections, 4, group, samples);

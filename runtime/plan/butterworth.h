@@ -18,6 +18,9 @@ typedef struct {
     } sections[4];
 } ws_butterworth;
 
+/* So many traces take as long as one, since the recursion is bound by its latency. */
+enum { WS_FILTER_LANES = 4 };
+
 /* The corners must lie below the Nyquist frequency. */
 ws_butterworth ws_design_butterworth(ws_pass_band band, double sample);
 void ws_filter_traces(const ws_butterworth *filter, double *traces, size_t count, size_t samples);

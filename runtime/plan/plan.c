@@ -315,6 +315,10 @@ const ws_plan_wrapper *ws_wrapper_of(const ws_plan *plan) {
 ws_device *ws_gpu_of_plan(const ws_plan *plan) {
     return ws_is_host(plan->device) || plan->wrapper.context ? NULL : plan->device;
 }
+void ws_hold_plan_memory(ws_plan *plan, bool holds) {
+    ws_device *device = ws_inner_plan(plan)->device;
+    if (device) ws_hold_memory(device, holds);
+}
 ws_engine *ws_engine_of(ws_plan *plan, ws_error *error) {
     plan = ws_inner_plan(plan);
     if (!ws_has_aperture(problem_of(plan))) return plan->engine;

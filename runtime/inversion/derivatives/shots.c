@@ -19,21 +19,30 @@ typedef struct {
     double first_step;
 } shot_sum;
 
+/* Each thread takes the rows that it will fill, which leaves them in its own cache. */
+static void clear(const ws_array *values, int threads) {
+    size_t rows = values->shape[0], bytes = rows ? ws_array_bytes(values) / rows : 0;
+#pragma omp parallel for num_threads(rows *bytes > 400000 ? threads : 1)
+    for (size_t row = 0; row < rows; row++) memset((char *)values->data + row * bytes, 0, bytes);
+}
+
 static const ws_array *evaluate_shot(void *context, int shot, ws_error *error) {
     shot_sum *sum = context;
     if (sum->source) return sum->source(sum->objective->context, shot, error);
     const ws_plan *plan = sum->d->reverse;
     const ws_array *outputs = ws_outputs_on_tape(sum->tape, shot, error);
+    int traces = sum->d->problem.record_count;
     for (int k = 0; outputs && k < ws_output_count(plan); k++) {
         ws_array *own = &sum->cotangents[k];
-        if (own->data && own->shape[0] == outputs[k].shape[0]) {
-            memset(own->data, 0, ws_array_bytes(own));
-            continue;
+        ws_array like = outputs[k];
+        like.type = WS_FLOAT64;
+        if (!own->data || own->shape[0] != like.shape[0]) {
+            ws_array_free(own);
+            if (!ws_array_create_staged(own, k < traces ? ws_gpu_of_plan(plan) : NULL, like, error))
+                return NULL;
         }
-        ws_array_free(own);
-        if (!ws_array_create(own, outputs[k].rank, outputs[k].shape, WS_FLOAT64, error)) return NULL;
+        clear(own, ws_plan_report(plan)->threads);
     }
-    int traces = sum->d->problem.record_count;
     if (!outputs) return NULL;
     ws_shot_results results = {shot,
                                ws_plan_report(plan)->sample,

@@ -12,6 +12,7 @@ typedef struct {
     ws_writer *writers; /* each quantity's kinds in turn, and then the wavelets' */
     ws_figure *figures;
     double *trace, *scratch; /* room for one each */
+    ws_array gather;         /* in the run's precision */
 } assessment;
 
 static ws_path path_of(const assessment *a, const char *kind, int which, const char *extension) {
@@ -35,6 +36,8 @@ static bool open_files(assessment *a, ws_arena *arena, ws_error *error) {
     a->figures = WS_NEW(arena, ws_figure, MOST_PICTURES);
     a->trace = WS_NEW(arena, double, a->samples);
     a->scratch = WS_NEW(arena, double, 2 * a->samples);
+    a->gather = (ws_array){2, {a->most_receivers, a->samples}, .type = problem->scheme.type};
+    a->gather.data = WS_NEW(arena, char, ws_array_bytes(&a->gather));
     if (arena->failed) return ws_out_of_memory(error);
     for (int k = 0; k < writer_count(a); k++) {
         bool is_traces = k < KINDS * problem->record_count;
@@ -58,14 +61,15 @@ static void write_trace(const assessment *a, ws_writer *writer) {
     memset(a->trace, 0, a->samples * sizeof *a->trace);
 }
 
-static void write_gathers(const assessment *a, const ws_gather_pair *pair, ws_writer *writers) {
-    for (int kind = 0; kind < KINDS; kind++)
-        for (size_t row = 0; row < a->most_receivers; row++) {
-            for (size_t k = 0, at = row * a->samples;
-                 pair->modelled && row < pair->gather.traces && k < a->samples; k++, at++)
-                a->trace[k] = pair->modelled[at] - (kind == RESIDUAL ? pair->observed[at] : 0);
-            write_trace(a, &writers[kind]);
-        }
+static void write_gathers(assessment *a, const ws_gather_pair *pair, ws_writer *writers) {
+    size_t count = ws_array_count(&a->gather), own = pair->modelled ? pair->gather.traces * a->samples : 0;
+    for (int kind = 0; kind < KINDS; kind++) {
+#pragma omp parallel for num_threads(ws_max(pair->gather.threads, 1))
+        for (size_t k = 0; k < count; k++)
+            ws_array_set(&a->gather, k,
+                         k < own ? pair->modelled[k] - (kind == RESIDUAL ? pair->observed[k] : 0) : 0);
+        ws_writer_add(&writers[kind], a->gather.data, ws_array_bytes(&a->gather));
+    }
 }
 
 /* Each source's wavelet through the shot's filter. */

@@ -1,6 +1,7 @@
 #include "runtime/inversion/misfit/misfit.h"
 
 #include "codegen/support/hash.h"
+#include "codegen/support/vectorised.h"
 #include "runtime/plan/parts.h"
 
 static double period_of(const ws_misfit *misfit) {
@@ -61,29 +62,48 @@ static bool counts(const ws_misfit *misfit, int shot, int which) {
     return live && misfit->weights[which] != 0;
 }
 
-/* Trace by trace and with no copies, since a GPU waits for it. The filter need only see the difference. */
+WS_VECTORISED static void subtract_from(const ws_array *modelled, size_t first, size_t count,
+                                        double *values) {
+    if (modelled->type == WS_FLOAT64) {
+#pragma omp simd
+        for (size_t k = 0; k < count; k++)
+            values[k] = ((const double *)modelled->data)[first + k] - values[k];
+    } else {
+#pragma omp simd
+        for (size_t k = 0; k < count; k++) values[k] = ((const float *)modelled->data)[first + k] - values[k];
+    }
+}
+
+/* A few traces at a time and with no copies, since a GPU waits for it. The filter need only see the
+ * difference. */
 static bool plain_least_squares(const ws_misfit *misfit, const ws_shot_results *results, int which,
                                 double *value, ws_error *error) {
     const ws_array *modelled = &results->traces[which];
     size_t rows = modelled->shape[0], samples = modelled->shape[1];
-    double *sums = calloc(rows, sizeof *sums);
+    double *sums = calloc(rows, sizeof *sums), *differences = results->by_traces[which].data;
     if (!sums) return ws_out_of_memory(error);
     ws_butterworth filter =
         ws_design_butterworth((ws_pass_band){.high = misfit->method.low_pass}, results->sample);
 #pragma omp parallel for num_threads(threads_for(misfit, rows *samples))
-    for (size_t row = 0; row < rows; row++) {
-        double *difference = (double *)results->by_traces[which].data + row * samples;
-        double weight =
-            misfit->weights[which] * ws_observed_weight(misfit->observed, which, results->shot, (int)row);
-        if (weight == 0) continue;
-        ws_read_observed(misfit->observed, which, results->shot, (int)row, difference);
-        for (size_t k = 0; k < samples; k++)
-            difference[k] =
-                (misfit->scattered ? 0 : ws_array_get(modelled, row * samples + k)) - difference[k];
-        ws_filter_traces(&filter, difference, 1, samples);
-        sums[row] = ws_dot_traces(difference, difference, samples);
-        for (size_t k = 0; k < samples; k++) difference[k] *= weight;
-        ws_filter_traces(&filter, difference, 1, samples);
+    for (size_t first = 0; first < rows; first += WS_FILTER_LANES) {
+        size_t count = rows - first < WS_FILTER_LANES ? rows - first : WS_FILTER_LANES;
+        double weights[WS_FILTER_LANES];
+        for (size_t row = first; row < first + count; row++) {
+            double *difference = differences + row * samples;
+            weights[row - first] =
+                misfit->weights[which] * ws_observed_weight(misfit->observed, which, results->shot, (int)row);
+            if (weights[row - first] == 0) continue;
+            ws_read_observed(misfit->observed, which, results->shot, (int)row, difference);
+            for (size_t k = 0; misfit->scattered && k < samples; k++) difference[k] = 0 - difference[k];
+            if (!misfit->scattered) subtract_from(modelled, row * samples, samples, difference);
+        }
+        ws_filter_traces(&filter, differences + first * samples, count, samples);
+        for (size_t row = first; row < first + count; row++) {
+            double *difference = differences + row * samples, weight = weights[row - first];
+            sums[row] = ws_dot_traces(difference, difference, samples);
+            for (size_t k = 0; weight != 1 && k < samples; k++) difference[k] *= weight;
+        }
+        ws_filter_traces(&filter, differences + first * samples, count, samples);
     }
     for (size_t row = 1; row < rows; row++) sums[0] += sums[row];
     *value += misfit->weights[which] * (sums[0] / 2);

@@ -121,10 +121,11 @@ static void scale_like_observed(const step *s, size_t samples, trace_run run) {
 static bool on_all_traces(const step *s, const ws_gather_layout *gather, double *traces) {
     if (!s->on_traces) return true;
 #pragma omp parallel for num_threads(gather->threads)
-    for (size_t row = 0; row < gather->traces; row += 4)
+    for (size_t row = 0; row < gather->traces; row += WS_FILTER_LANES)
         s->on_traces(s, gather->samples,
                      (trace_run){traces + row * gather->samples, row,
-                                 .count = gather->traces - row < 4 ? gather->traces - row : 4});
+                                 .count = gather->traces - row < WS_FILTER_LANES ? gather->traces - row
+                                                                                 : WS_FILTER_LANES});
     return true;
 }
 

@@ -46,6 +46,7 @@ static void restore_invalid_cells(ws_parameterisation *params, const double *fro
 }
 
 void ws_step_model(ws_parameterisation *params, const double *from, double length, const double *direction) {
+#pragma omp parallel for num_threads(params->threads)
     for (size_t at = 0; at < params->size; at++) {
         const ws_bounds *range = &params->bounds[at / params->nodes];
         params->model[at] = direction[at] == 0
@@ -56,6 +57,7 @@ void ws_step_model(ws_parameterisation *params, const double *from, double lengt
 }
 
 void ws_zero_active_bounds(const ws_parameterisation *params, const double *gradient, double *vector) {
+#pragma omp parallel for num_threads(params->threads)
     for (size_t at = 0; at < params->size; at++) {
         const ws_bounds *range = &params->bounds[at / params->nodes];
         if (gradient[at] > 0 ? params->model[at] <= range->low

@@ -17,9 +17,10 @@ static ws_path file_in(const ws_history *history, const char *name) {
     return ws_path_format("%s/iterations/%s", history->folder, name);
 }
 
-static uint64_t checksum_of(const ws_history *history, const ws_parameterisation *params) {
+static uint64_t checksum_of(const ws_history *history, const ws_state_block *state,
+                            const ws_parameterisation *params) {
     uint64_t hash = ws_hash(WS_HASH_START, history->log, (size_t)history->count * sizeof *history->log);
-    for (const ws_state_block *block = history->state; block->bytes; block++) {
+    for (const ws_state_block *block = state; block->bytes; block++) {
         hash = ws_hash(hash, block->bytes, block->count);
         for (int k = 0; k < block->vectors * params->count; k++) {
             ws_array part = ws_part_of(params, block->bytes, k);
@@ -37,14 +38,14 @@ static bool save_checkpoint(const ws_history *history, const ws_parameterisation
                                 (uint32_t)history->count,
                                 history->identity,
                                 .release = WAVESMITH_VERSION};
-    header.checksum = checksum_of(history, params);
+    header.checksum = checksum_of(history, history->saving.state, params);
     header.initial_misfit = history->initial_misfit;
     ws_auto_writer writer = {0};
     if (!history->read_only && !ws_writer_open(&writer, file_in(history, "checkpoint.bin").text, error))
         return false;
     ws_writer_add(&writer, &header, sizeof header);
     ws_writer_add(&writer, history->log, (size_t)history->count * sizeof *history->log);
-    for (const ws_state_block *block = history->state; block->bytes; block++) {
+    for (const ws_state_block *block = history->saving.state; block->bytes; block++) {
         ws_writer_add(&writer, block->bytes, block->count);
         for (int k = 0; k < block->vectors * params->count; k++) {
             ws_array part = ws_part_of(params, block->bytes, k);
@@ -94,7 +95,7 @@ static const char *load_checkpoint(ws_history *history, const ws_parameterisatio
     history->count = (int)header.iterations;
     memcpy(history->log, file->bytes + sizeof header, log_bytes);
     load_state(history, params, file->bytes + at);
-    return header.checksum == checksum_of(history, params) ? NULL : "it is damaged";
+    return header.checksum == checksum_of(history, history->state, params) ? NULL : "it is damaged";
 }
 
 bool ws_resume_optimiser(ws_optimiser *optimiser, ws_error *error) {
@@ -162,24 +163,66 @@ static bool save_iteration(const ws_history *history, const ws_parameterisation 
     return save_checkpoint(history, params, error);
 }
 
+static void *save(void *context) {
+    ws_history *history = context;
+    history->saving.ok =
+        save_iteration(history, history->saving.params, history->saving.model, &history->saving.error);
+    return NULL;
+}
+
+static bool copy_state(ws_history *history) {
+    ws_arena *arena = &history->saving.arena;
+    int count = 0;
+    while (history->state[count].bytes) count++;
+    ws_state_block *copy = history->saving.state = WS_NEW(arena, ws_state_block, count + 1);
+    for (int k = 0; !arena->failed && k < count; k++) {
+        copy[k] = history->state[k];
+        void *bytes = copy[k].count ? WS_NEW(arena, char, copy[k].count) : NULL;
+        if (bytes) copy[k].bytes = memcpy(bytes, copy[k].bytes, copy[k].count);
+    }
+    return !arena->failed;
+}
+
+/* Ranks that hold parts of the model send messages, which only the caller's thread may do. */
+static bool start_saving(ws_history *history, const ws_parameterisation *params, const double *model,
+                         ws_error *error) {
+    history->saving.params = params;
+    history->saving.model = model;
+    if (!copy_state(history)) return history->saving.state = NULL, ws_out_of_memory(error);
+    history->saving.is_running =
+        !params->portion.communicator && pthread_create(&history->saving.thread, NULL, save, history) == 0;
+    if (history->saving.is_running) return true;
+    save(history);
+    return ws_await_history(history, error);
+}
+
+bool ws_await_history(ws_history *history, ws_error *error) {
+    if (history->saving.is_running) pthread_join(history->saving.thread, NULL);
+    bool ok = !history->saving.state || history->saving.ok;
+    if (!ok) *error = history->saving.error, error->status = WS_FAILED;
+    ws_arena_free(&history->saving.arena);
+    history->saving.is_running = false;
+    history->saving.state = NULL;
+    return ok;
+}
+
 bool ws_record_iteration(ws_history *history, ws_iteration iteration, const ws_parameterisation *params,
                          const double *model, ws_error *error) {
+    if (!ws_await_history(history, error)) return false;
     ws_iteration *log = realloc(history->log, (size_t)(history->count + 1) * sizeof *log);
     if (!log) return ws_out_of_memory(error);
     history->log = log;
     log[history->count++] = iteration;
 
     if (history->clear && history->count == 1) history->clear(history->context);
-    if (history->folder && !save_iteration(history, params, model, error)) {
-        error->status = WS_FAILED;
-        return false;
-    }
+    if (history->folder && !start_saving(history, params, model, error)) return false;
     ws_note(&history->observer, "iteration %d: misfit %.6g, from %.6g", history->count, iteration.after,
             iteration.before);
     return true;
 }
 
 void ws_close_history(ws_history *history) {
+    ws_arena_free(&history->saving.arena);
     free(history->log);
     *history = (ws_history){0};
 }

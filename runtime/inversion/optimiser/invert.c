@@ -30,6 +30,7 @@ static bool add_pair(hessian_estimate *lbfgs, const double *step, const double *
 }
 
 static void add_multiple(const ws_parameterisation *params, double factor, const double *from, double *to) {
+#pragma omp parallel for simd num_threads(params->threads)
     for (size_t k = 0; k < params->size; k++) to[k] += factor * from[k];
 }
 
@@ -114,6 +115,7 @@ static double choose_direction(inversion *v) {
 }
 
 static void accept(inversion *v, double misfit) {
+#pragma omp parallel for simd num_threads(v->params->threads)
     for (size_t k = 0; k < v->params->size; k++) {
         v->direction[k] = v->params->model[k] - v->model[k];
         v->gradient[k] = v->trial_gradient[k] - v->gradient[k];
@@ -142,6 +144,7 @@ static bool line_search(inversion *v, bool *found, ws_error *error) {
         }
         if (!evaluate(v, &misfit, v->trial_gradient, error)) return false;
         if (misfit <= v->misfit + SUFFICIENT_DECREASE * slope && misfit < v->misfit) {
+            if (!ws_await_history(&v->optimiser->history, error)) return false;
             accept(v, misfit);
             return *found = true;
         }
@@ -265,7 +268,7 @@ static bool run_bands(inversion *v, ws_error *error) {
     return true;
 }
 
-bool ws_invert(ws_optimiser *optimiser, ws_error *error) {
+static bool invert(ws_optimiser *optimiser, ws_error *error) {
     ws_parameterisation *params = optimiser->params;
     bool has_penalty = false;
     for (int k = 0; k < optimiser->band_count; k++) has_penalty |= optimiser->bands[k].total_variation > 0;
@@ -296,6 +299,14 @@ bool ws_invert(ws_optimiser *optimiser, ws_error *error) {
                                  {has_penalty ? &v.penalty_weight : NULL, sizeof(double), 0},
                                  {0}};
     bool ok = run_bands(&v, error);
+    ok = ws_await_history(&optimiser->history, ok ? error : &(ws_error){0}) && ok;
     optimiser->history.state = NULL;
+    return ok;
+}
+
+bool ws_invert(ws_optimiser *optimiser, ws_error *error) {
+    ws_hold_plan_memory(ws_reverse_plan(optimiser->derivatives), true);
+    bool ok = invert(optimiser, error);
+    ws_hold_plan_memory(ws_reverse_plan(optimiser->derivatives), false);
     return ok;
 }

@@ -49,7 +49,7 @@ static bool restart(migration *m, const double *descent, ws_error *error) {
 static bool iterate(migration *m, ws_error *error) {
     ws_optimiser *optimiser = m->optimiser;
     const ws_parameterisation *params = optimiser->params;
-    if (!apply_hessian(m, m->direction, error)) return false;
+    if (!apply_hessian(m, m->direction, error) || !ws_await_history(&optimiser->history, error)) return false;
     double curvature = ws_dot(params, m->direction, m->work), length = m->residual_norm / curvature;
     if (!(curvature > 0)) {
         m->residual_norm = 0;
@@ -84,6 +84,7 @@ static bool solve(migration *m, ws_error *error) {
         !optimiser->resume || (descent ? ws_resume_optimiser(optimiser, error) : ws_out_of_memory(error));
     if (ok && descent && optimiser->history.is_carried_over) ok = restart(m, descent, error);
     while (ok && optimiser->history.count < band->iterations && m->residual_norm > 0) ok = iterate(m, error);
+    ok = ws_await_history(&optimiser->history, ok ? error : &(ws_error){0}) && ok;
     optimiser->history.state = NULL;
     return ok;
 }

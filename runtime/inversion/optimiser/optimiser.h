@@ -7,6 +7,8 @@
 #include "runtime/inversion/derivatives/variation.h"
 #include "runtime/inversion/misfit/fit.h"
 
+#include <pthread.h>
+
 /* The model as the optimiser sees it: one vector of the fitted materials' values, one material after the
  * other. Under MPI, a rank's vectors hold only its own planes. */
 
@@ -32,7 +34,10 @@ typedef struct {
     double scales[WS_MAX_MATERIALS]; /* each one's mean magnitude */
     size_t nodes, size;
     double *model, *start;
-    double *line;         /* scratch for the preconditioner */
+    int threads;
+    double *lines;        /* each thread's scratch for the preconditioner */
+    size_t line_room;     /* of one thread */
+    double *shares;       /* of each plane in a dot product */
     ws_array mask;        /* its square root, which applies on both sides of the smoothing */
     double *compensation; /* NULL, or a vector that makes up for uneven illumination in the same way */
     ws_formula conditions;
@@ -43,7 +48,7 @@ typedef struct {
 /* Starts at the problem's model. Cells where the mask is 0 never change. NULL on a fault. */
 ws_parameterisation *ws_open_parameterisation(const ws_problem *problem, const ws_portion *portion,
                                               const ws_bounds *bounds, int count, const ws_input *mask,
-                                              ws_error *error);
+                                              int threads, ws_error *error);
 void ws_close_parameterisation(ws_parameterisation *params);
 /* Zeroed, and freed with the parameterisation. NULL if memory ran out. */
 double *ws_new_vectors(ws_parameterisation *params, int count);
@@ -68,6 +73,7 @@ void ws_step_model(ws_parameterisation *params, const double *from, double lengt
 void ws_zero_active_bounds(const ws_parameterisation *params, const double *gradient, double *vector);
 
 /* precondition.c */
+enum { WS_MOST_SMOOTHING_RADIUS = 1024 };
 /* Turns a gradient into a direction: masks, smooths and coarsens it, by a symmetric positive operator. With
  * `scaled`, each material counts relative to its scale. */
 void ws_precondition(const ws_parameterisation *params, const ws_resolution *resolution, bool scaled,
@@ -111,11 +117,22 @@ typedef struct {
     ws_iteration *log;
     int count;
     bool is_carried_over; /* it was resumed from another scheme, so only its model still holds */
+    struct {
+        pthread_t thread;
+        bool is_running, ok;
+        const ws_parameterisation *params;
+        const double *model;
+        ws_state_block *state; /* with copies of all but the vectors */
+        ws_arena arena;
+        ws_error error;
+    } saving;
 } ws_history;
 
-/* The first iteration replaces the files of any earlier run. */
+/* The first iteration replaces the files of any earlier run. They are written in the background, so the model
+ * and the state's vectors must stay as they are until the next call below. */
 bool ws_record_iteration(ws_history *history, ws_iteration iteration, const ws_parameterisation *params,
                          const double *model, ws_error *error);
+bool ws_await_history(ws_history *history, ws_error *error);
 /* Reads the checkpoint. `is_revised` says that release 0.1.0 had another scheme for this problem. */
 bool ws_resume_history(ws_history *history, const ws_parameterisation *params, bool is_revised,
                        ws_error *error);

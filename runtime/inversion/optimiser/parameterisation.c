@@ -21,17 +21,18 @@ typedef struct {
     const double *a, *b;
 } pair;
 
-static double sum_of_products(const void *context, size_t start, size_t count) {
-    const pair *p = context;
-    double sum = 0;
-    for (size_t k = start; k < start + count; k++) sum += p->a[k] * p->b[k];
-    return sum;
+static double share_of_plane(const void *shares, size_t start, size_t count) {
+    return ((const double *)shares)[start / count];
 }
 
 double ws_dot(const ws_parameterisation *params, const double *a, const double *b) {
+    size_t plane = params->portion.plane;
+#pragma omp parallel for num_threads(params->threads)
+    for (size_t k = 0; k < params->size / plane; k++)
+        params->shares[k] = ws_dot_traces(a + k * plane, b + k * plane, plane);
     double sum = 0;
     for (size_t at = 0; at < params->size; at += params->nodes)
-        sum += ws_sum_planes(&params->portion, sum_of_products, &(pair){a + at, b + at});
+        sum += ws_sum_planes(&params->portion, share_of_plane, params->shares + at / plane);
     return sum;
 }
 
@@ -122,7 +123,7 @@ static bool read_model(ws_parameterisation *params, ws_error *error) {
 
 ws_parameterisation *ws_open_parameterisation(const ws_problem *problem, const ws_portion *portion,
                                               const ws_bounds *bounds, int count, const ws_input *mask,
-                                              ws_error *error) {
+                                              int threads, ws_error *error) {
     ws_parameterisation *params = calloc(1, sizeof *params);
     if (!params) {
         (void)ws_out_of_memory(error);
@@ -137,7 +138,11 @@ ws_parameterisation *ws_open_parameterisation(const ws_problem *problem, const w
     params->size = params->nodes * (size_t)count;
     params->model = ws_new_vectors(params, 1);
     params->start = ws_new_vectors(params, 1);
-    params->line = WS_NEW(&params->arena, double, 2 * (ws_max(ws_max(size[0], size[1]), size[2]) + 1));
+    params->threads = params->size > 30000 ? threads : 1;
+    params->line_room =
+        2 * ((size_t)ws_max(ws_max(size[0], size[1]), size[2]) + 1 + WS_MOST_SMOOTHING_RADIUS);
+    params->lines = WS_NEW(&params->arena, double, (size_t)params->threads * params->line_room);
+    params->shares = WS_NEW(&params->arena, double, params->size / portion->plane);
     if ((!params->arena.failed || ws_out_of_memory(error)) && read_mask(params, mask, error) &&
         read_model(params, error) && ws_prepare_conditions(params, error))
         return params;

@@ -1,14 +1,15 @@
 /* Along each axis in turn: onto the coarse grid, a Gaussian there, and back by linear interpolation. */
+#include "codegen/support/vectorised.h"
 #include "runtime/inversion/optimiser/optimiser.h"
 #include "runtime/plan/parts.h"
 
-enum { MOST_RADIUS = 1024 };
+#include <omp.h>
 
 typedef struct {
     int nodes, coarse, radius;
     double ratio; /* of the coarse spacing to the grid's */
-    double weights[MOST_RADIUS + 1];
-    double *buffer;
+    double weights[WS_MOST_SMOOTHING_RADIUS + 1];
+    const ws_parameterisation *params;
 } line_filter;
 
 static void design(int nodes, double ratio, double deviation, line_filter *filter) {
@@ -16,7 +17,7 @@ static void design(int nodes, double ratio, double deviation, line_filter *filte
     filter->ratio = fmax(ratio, 1);
     filter->coarse = (int)ceil((nodes - 1) / filter->ratio - 1e-9) + 1;
     deviation /= filter->ratio * M_SQRT2; /* it is applied twice, which makes it positive */
-    filter->radius = (int)fmin(ceil(3 * deviation), MOST_RADIUS);
+    filter->radius = (int)fmin(ceil(3 * deviation), WS_MOST_SMOOTHING_RADIUS);
     double sum = filter->weights[0] = 1;
     for (int k = 1; k <= filter->radius; k++)
         sum += 2 * (filter->weights[k] = exp(-0.5 * (k / deviation) * (k / deviation)));
@@ -28,23 +29,24 @@ static double mirrored(const line_filter *filter, const double *line, int at) {
     return line[ws_min(image, period - 1 - image)];
 }
 
-/* Mirrored at the ends, which keeps it symmetric. */
-static void blur(const line_filter *filter, const double *restrict from, double *restrict to) {
+/* Mirrored at the ends, which keeps it symmetric. `scratch` has room for the radius on both sides. */
+WS_VECTORISED static void blur(const line_filter *filter, double *restrict line, double *restrict scratch) {
     int count = filter->coarse;
-    memset(to, 0, (size_t)count * sizeof *to);
+    double *from = memcpy(scratch + filter->radius, line, (size_t)count * sizeof *line);
+    for (int k = 1; k <= filter->radius; k++)
+        from[-k] = mirrored(filter, line, -k), from[count - 1 + k] = mirrored(filter, line, count - 1 + k);
+    memset(line, 0, (size_t)count * sizeof *line);
     for (int k = -filter->radius; k <= filter->radius; k++) {
-        int first = ws_min(ws_max(-k, 0), count), end = ws_max(ws_min(count - k, count), first);
         double weight = filter->weights[abs(k)];
-        for (int at = 0; at < first; at++) to[at] += weight * mirrored(filter, from, at + k);
 #pragma omp simd
-        for (int at = first; at < end; at++) to[at] += weight * from[at + k];
-        for (int at = end; at < count; at++) to[at] += weight * mirrored(filter, from, at + k);
+        for (int at = 0; at < count; at++) line[at] += weight * from[at + k];
     }
 }
 
 static void filter_line(const void *context, double *values, size_t stride) {
     const line_filter *filter = context;
-    double *coarse = filter->buffer, *scratch = coarse + filter->coarse + 1;
+    double *coarse = filter->params->lines + (size_t)omp_get_thread_num() * filter->params->line_room,
+           *scratch = coarse + filter->coarse + 1;
     memset(coarse, 0, (size_t)(filter->coarse + 1) * sizeof *coarse);
     for (int node = 0; node < filter->nodes; node++) {
         double at = node / filter->ratio, fraction = at - floor(at),
@@ -53,7 +55,7 @@ static void filter_line(const void *context, double *values, size_t stride) {
         coarse[(int)at + 1] += fraction * value;
     }
     blur(filter, coarse, scratch);
-    blur(filter, scratch, coarse);
+    blur(filter, coarse, scratch);
     for (int node = 0; node < filter->nodes; node++) {
         double at = node / filter->ratio, fraction = at - floor(at);
         values[(size_t)node * stride] = (1 - fraction) * coarse[(int)at] + fraction * coarse[(int)at + 1];
@@ -62,9 +64,13 @@ static void filter_line(const void *context, double *values, size_t stride) {
 
 static void apply_mask(const ws_parameterisation *params, bool scaled, double *vector) {
     const double *mask = params->mask.data, *compensation = params->compensation;
+#pragma omp parallel for collapse(2) num_threads(params->threads)
     for (int k = 0; k < params->count; k++)
-        for (size_t node = 0; node < params->nodes; node++)
-            *vector++ *= mask[node] * (scaled ? params->scales[k] : 1) * (compensation ? *compensation++ : 1);
+        for (size_t node = 0; node < params->nodes; node++) {
+            size_t at = (size_t)k * params->nodes + node;
+            vector[at] *=
+                mask[node] * (scaled ? params->scales[k] : 1) * (compensation ? compensation[at] : 1);
+        }
 }
 
 static void smooth(const ws_parameterisation *params, const ws_resolution *resolution, double *vector) {
@@ -72,16 +78,19 @@ static void smooth(const ws_parameterisation *params, const ws_resolution *resol
     size_t stride = 1;
     for (int axis = WS_FAST; axis >= 0; stride *= (size_t)grid->size[axis--]) {
         line_filter filter;
-        filter.buffer = params->line;
+        filter.params = params;
         design(grid->size[axis], resolution->spacing[axis] / grid->spacing[axis],
                resolution->smoothing[axis] / grid->spacing[axis], &filter);
         if (filter.ratio == 1 && filter.radius == 0) continue;
-        if (axis == params->portion.cuts.axis)
+        if (axis == params->portion.cuts.axis) {
             for (size_t at = 0; at < params->size; at += params->nodes)
-                ws_change_lines(&params->portion, vector + at, filter_line, &filter);
-        else
-            for (size_t block = 0; block < params->size; block += stride * (size_t)filter.nodes)
-                for (size_t k = 0; k < stride; k++) filter_line(&filter, vector + block + k, stride);
+                ws_change_lines(&params->portion, vector + at, params->threads, filter_line, &filter);
+            continue;
+        }
+#pragma omp parallel for num_threads(params->threads)
+        for (size_t line = 0; line < params->size / (size_t)filter.nodes; line++)
+            filter_line(&filter, vector + line / stride * stride * (size_t)filter.nodes + line % stride,
+                        stride);
     }
 }
 

@@ -200,9 +200,10 @@ static bool transpose(const ws_portion *portion, block from, block to, bool back
     return true;
 }
 
-void ws_change_lines(const ws_portion *portion, double *values,
+void ws_change_lines(const ws_portion *portion, double *values, int threads,
                      void (*change)(const void *context, double *line, size_t stride), const void *context) {
     if (!portion->communicator) {
+#pragma omp parallel for num_threads(threads)
         for (size_t k = 0; k < portion->plane; k++) change(context, values + k, portion->plane);
         return;
     }
@@ -212,7 +213,8 @@ void ws_change_lines(const ws_portion *portion, double *values,
     if (!(lines.values = new_numbers(portion, bytes_of(lines) / sizeof(double)))) return;
     ws_error error;
     bool ok = transpose(portion, planes, lines, false, &error);
-    for (size_t k = 0; ok && k < lines.width; k++) change(context, lines.values + k, lines.width);
+#pragma omp parallel for num_threads(threads)
+    for (size_t k = 0; k < (ok ? lines.width : 0); k++) change(context, lines.values + k, lines.width);
     if (!ok || !transpose(portion, lines, planes, true, &error))
         ws_abort_ranks(portion->communicator, &error);
     free(lines.values);

@@ -36,8 +36,8 @@ double ws_sum_planes(const ws_portion *portion,
 /* NaN if any rank's is. */
 double ws_largest_of_ranks(const ws_portion *portion, double value);
 uint64_t ws_hash_planes(const ws_portion *portion, uint64_t hash, const ws_array *values);
-/* Calls `change` on each whole line along x of a float64 array. */
-void ws_change_lines(const ws_portion *portion, double *values,
+/* Calls `change` on each whole line along x of a float64 array, from so many threads. */
+void ws_change_lines(const ws_portion *portion, double *values, int threads,
                      void (*change)(const void *context, double *line, size_t stride), const void *context);
 /* False on all ranks if it is on any. */
 bool ws_all_ok(const ws_portion *portion, bool ok, ws_error *error);

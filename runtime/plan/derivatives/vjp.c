@@ -286,6 +286,8 @@ bool ws_reverse_tape(ws_tape *tape, ws_cotangent_source *source, void *context, 
     for (int slot = 0; ok && slot < tape->count; slot++) {
         const ws_array *cotangents = source(context, tape->shots[slot], error);
         ok = cotangents && seed(tape, slot, cotangents, own, &seedings[slot], error);
+    }
+    for (int slot = 0; ok && slot < tape->count; slot++) {
         ws_imaging_error *all = &gradient->partial.imaging, next = seedings[slot].imaging;
         *all = (ws_imaging_error){fmax(all->size, next.size), fmax(all->error, next.error)};
     }

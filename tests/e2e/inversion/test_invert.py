@@ -54,6 +54,18 @@ def test_the_method_does_what_the_command_does(ws, observed):
     assert out.stdout == "3\n" and np.array_equal(out["model_vp"], invert(ws, observed, **keys)["model_vp"])
 
 
+def test_the_search_has_the_same_bits_on_any_number_of_threads(ws):
+    keys = {**CASE, "grid": {"nx": 150, "nz": 110, "spacing": 10}, "time": {"duration": 0.12, "sample": 0.004}}
+    keys["shots"] = "shots_at({ { 330, 150 } }, { wavelet = ricker(25), pressure = 1e6 })"
+    observed = ws.simulate(**{**keys, "model": {"vp": 2100, "rho": 1800}}).folder
+    script = ws.script(**keys, inversion={"iterations": 2, "smoothing": [60, 30], "low_pass": 20})
+    one, three = (ws.run(script, "--observed", observed, "--threads", n, command="invert") for n in (1, 3))
+    assert one.report["misfit"] < one.report["initial_misfit"]
+    assert (one.folder / "iterations/checkpoint.bin").read_bytes() == (
+        three.folder / "iterations/checkpoint.bin"
+    ).read_bytes()
+
+
 def test_without_settings_it_fits_every_material(ws, observed):
     out = ws.run(ws.script(**CASE), "--observed", observed, "--iterations", 2, command="invert")
     assert "vp from 1500 to 2500" in out.stderr and np.ptp(out["model_rho"]) > 0
