@@ -20,7 +20,7 @@ import rivals
 from workloads import Workload, box, survey
 
 ROOT = Path(__file__).resolve().parents[2]
-NAMES = ["2d-4", "2d-8", "3d-4", "3d-8", "survey", "gradient", "collocated"]
+NAMES = ["2d-4", "2d-8", "3d-4", "3d-8", "scalar-3d-8", "survey", "gradient", "collocated"]
 
 
 def output_of(*words: object, folder: Path | None = None) -> str:
@@ -118,11 +118,11 @@ class Bench:
     def workload(self, name: str) -> Workload:
         if name == "survey":
             return survey(self.settings.marmousi, self.settings.shots or (100 if self.gpu else 4))
-        dimensions, order = int(name[0]), int(name[3:])
+        dimensions, order = int(name[-4]), int(name[-1])
         edge, steps = (
             {2: (7525, 2400), 3: (512, 240)}[dimensions] if self.gpu else {2: (4096, 240), 3: (256, 72)}[dimensions]
         )
-        return box(dimensions, self.settings.edge or edge, order, steps)
+        return box(dimensions, self.settings.edge or edge, order, steps, scalar=name.startswith("scalar"))
 
 
 def main() -> None:

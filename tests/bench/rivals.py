@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 from workloads import LAYER, Workload
 
+TUNING_STEPS = 300
+
 
 def optional(name: str) -> Any:
     try:
@@ -38,8 +40,37 @@ def sponge(shape: tuple[int, ...]) -> Any:
     return factor
 
 
-def devito_seconds(work: Workload) -> float | None:
-    """OpenMP on all cores, with damping layers as in Devito's own elastic example."""
+def devito_elastic(dv: Any, grid: Any, work: Workload) -> tuple[list[Any], Any, Any]:
+    """The equations, what a source drives, and what receivers read."""
+    v = dv.VectorTimeFunction(name="v", grid=grid, space_order=work.order, time_order=1)
+    tau = dv.TensorTimeFunction(name="tau", grid=grid, space_order=work.order, time_order=1)
+    lam, mu, b, damp = (
+        dv.Function(name=name, grid=grid, space_order=work.order) for name in ("lam", "mu", "b", "damp")
+    )
+    for function, values in zip((lam, mu, b), moduli(work), strict=True):
+        function.data[:] = np.pad(values, LAYER, "edge")
+    damp.data[:] = sponge(grid.shape)
+    if work.initial is not None:
+        for component in v:
+            component.data[0] = np.pad(work.initial, LAYER)
+    dt, strain = grid.stepping_dim.spacing, dv.grad(v.forward)
+    stress = lam * dv.diag(dv.div(v.forward)) + mu * (strain + strain.transpose(inner=False))
+    equations = [dv.Eq(v.forward, damp * (v + dt * b * dv.div(tau))), dv.Eq(tau.forward, damp * (tau + dt * stress))]
+    return equations, tau.forward.diagonal(), v[-1]
+
+
+def devito_scalar(dv: Any, grid: Any, work: Workload) -> tuple[list[Any], Any, Any]:
+    p = dv.TimeFunction(name="p", grid=grid, space_order=work.order, time_order=2)
+    m, damp = (dv.Function(name=name, grid=grid, space_order=work.order) for name in ("m", "damp"))
+    m.data[:] = np.pad(work.model["vp"], LAYER, "edge") ** -2
+    damp.data[:] = (1 - sponge(grid.shape)) * m.data / work.dt
+    if work.initial is not None:
+        p.data[:] = np.pad(work.initial, LAYER)
+    return [dv.Eq(p.forward, dv.solve(m * p.dt2 - p.laplace + damp * p.dt, p.forward))], p.forward, p
+
+
+def devito_operator(work: Workload) -> Any:
+    """With damping layers as in Devito's own examples, and compiled. None if Devito cannot run it."""
     os.environ.setdefault("DEVITO_LANGUAGE", "openmp")
     os.environ.setdefault("DEVITO_LOGGING", "ERROR")
     dv = optional("devito")
@@ -48,40 +79,37 @@ def devito_seconds(work: Workload) -> float | None:
     warnings.simplefilter("ignore", DeprecationWarning)  # after SymPy has set its own filter
     shape = tuple(n + 2 * LAYER for n in work.shape)
     grid = dv.Grid(shape, [work.spacing * (n - 1) for n in shape], [-LAYER * work.spacing] * len(shape))
-    v = dv.VectorTimeFunction(name="v", grid=grid, space_order=work.order, time_order=1)
-    tau = dv.TensorTimeFunction(name="tau", grid=grid, space_order=work.order, time_order=1)
-    lam, mu, b, damp = (
-        dv.Function(name=name, grid=grid, space_order=work.order) for name in ("lam", "mu", "b", "damp")
-    )
-    for function, values in zip((lam, mu, b), moduli(work), strict=True):
-        function.data[:] = np.pad(values, LAYER, "edge")
-    damp.data[:] = sponge(shape)
-    if work.initial is not None:
-        for component in v:
-            component.data[0] = np.pad(work.initial, LAYER)
+    equations, driven, recorded = (devito_scalar if work.is_scalar else devito_elastic)(dv, grid, work)
     source, receivers = (
-        dv.SparseTimeFunction(name=name, grid=grid, npoint=len(at), nt=work.steps, coordinates=np.array(at))
+        dv.SparseTimeFunction(
+            name=name, grid=grid, npoint=len(at), nt=max(work.steps, TUNING_STEPS) + 2, coordinates=np.array(at)
+        )
         for name, at in (("source", work.sources), ("receivers", work.receivers))
     )
-    source.data[:, 0] = ricker(work)
-    dt, strain = grid.stepping_dim.spacing, dv.grad(v.forward)
-    stress = lam * dv.diag(dv.div(v.forward)) + mu * (strain + strain.transpose(inner=False))
-    operator = dv.Operator(
-        [dv.Eq(v.forward, damp * (v + dt * b * dv.div(tau))), dv.Eq(tau.forward, damp * (tau + dt * stress))]
-        + source.inject(tau.forward.diagonal(), source * dt)
-        + receivers.interpolate(v[-1]),
-        subs=grid.spacing_map,
-    )
-    operator.apply(dt=work.dt, time_M=1)
-    start = time.monotonic()
-    operator.apply(dt=work.dt, time_M=work.steps - 1)
-    return time.monotonic() - start
+    source.data[: work.steps, 0] = ricker(work)
+    points = source.inject(driven, source * grid.stepping_dim.spacing) + receivers.interpolate(recorded)
+    operator = dv.Operator(equations + points, subs=grid.spacing_map)
+    operator.apply(dt=work.dt, time_m=1, time_M=1)
+    return operator
+
+
+def time_devito(operator: Any, work: Workload) -> float:
+    """The better of its default and its autotuner's blocks, by its own timers, which leave Python out."""
+    tuned = operator.arguments(dt=work.dt, time_m=1, time_M=TUNING_STEPS, autotune=("aggressive", "destructive"))
+    choices = [{}, {name: value for name, value in tuned.items() if "_blk" in name or name == "nthreads"}]
+    summaries = [operator.apply(dt=work.dt, time_m=1, time_M=work.steps, **choice) for choice in choices]
+    return float(min(sum(section.time for section in summary.values()) for summary in summaries))
+
+
+def devito_seconds(work: Workload) -> float | None:
+    operator = devito_operator(work)
+    return None if operator is None else time_devito(operator, work)
 
 
 def deepwave_seconds(work: Workload, device: str) -> float | None:
     """Points move to the nearest cell, and fields start at rest."""
     torch, deepwave = optional("torch"), optional("deepwave")
-    if torch is None or deepwave is None:
+    if torch is None or deepwave is None or work.is_scalar:
         return None
     shots = len(work.sources)
 

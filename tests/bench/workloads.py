@@ -14,7 +14,7 @@ ROCK = {"vp": 3000, "vs": 1732, "rho": 2200}
 
 @dataclass(frozen=True)
 class Workload:
-    """Isotropic elastic waves in float32, with layers on every side and a line of 400 receivers."""
+    """Isotropic elastic waves, or with only vp scalar ones, in float32, with layers on every side and 400 receivers."""
 
     model: dict[str, NDArray[np.float32]]
     spacing: float
@@ -26,11 +26,15 @@ class Workload:
     receivers: list[list[float]]
     record: list[str]
     sample: float | None = None
-    initial: NDArray[np.float32] | None = None  # of every velocity
+    initial: NDArray[np.float32] | None = None  # of every velocity, or of the pressure
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.model["vp"].shape
+
+    @property
+    def is_scalar(self) -> bool:
+        return "vs" not in self.model
 
     @property
     def updates(self) -> float:
@@ -46,16 +50,17 @@ class Workload:
 
         axes = "xz" if len(self.shape) == 2 else "xyz"
         start = None if self.initial is None else saved("initial", self.initial)
+        physics, started = ("scalar", ["p"]) if self.is_scalar else ("elastic", ["v" + a for a in axes])
         script = folder / "workload.lua"
         script.write_text(f"""local shots = {{}}
 for k, at in ipairs({points(self.sources)}) do
   shots[k] = {{ sources = {{ {{ at = at, wavelet = ricker({self.frequency}), pressure = 1e9 }} }} }}
 end
 return simulation {{
-  equations = physics.elastic, order = {self.order}, boundary = {{ all = absorb({LAYER}) }}, shots = shots,
+  equations = physics.{physics}, order = {self.order}, boundary = {{ all = absorb({LAYER}) }}, shots = shots,
   grid = {{ {", ".join(f"n{a} = {n}" for a, n in zip(axes, self.shape, strict=True))}, spacing = {self.spacing} }},
   model = {{ {", ".join(f"{name} = {saved(name, values)}" for name, values in self.model.items())} }},
-  initial = {{ {", ".join(f"v{a} = {start}" for a in axes) if start else ""} }},
+  initial = {{ {", ".join(f"{name} = {start}" for name in started) if start else ""} }},
   time = {{ steps = {self.steps}, dt = {self.dt}, sample = {self.sample or self.dt} }},
   receivers = {points(self.receivers)},
   record = {{ {", ".join(f'"{name}"' for name in self.record)} }},
@@ -64,7 +69,7 @@ return simulation {{
         return script
 
 
-def box(dimensions: int, edge: int, order: int, steps: int) -> Workload:
+def box(dimensions: int, edge: int, order: int, steps: int, scalar: bool = False) -> Workload:
     """A rough model and rough initial fields, so that no cell is zero."""
     n = edge - 2 * LAYER
     noise = np.random.default_rng(0).random((n,) * dimensions, dtype=np.float32)
@@ -73,7 +78,8 @@ def box(dimensions: int, edge: int, order: int, steps: int) -> Workload:
         name: value * (1 + np.float32(0.05) * np.roll(noise, k, 0)) for k, (name, value) in enumerate(ROCK.items())
     }
     receivers = [[float(x), *middle[1:-1], 52.1] for x in np.linspace(30, 5 * n - 40, 400)]
-    return Workload(model, 5, order, 0.0005, steps, 20, [middle], receivers, ["vz"], initial=noise - np.float32(0.5))
+    model, record = ({"vp": model["vp"]}, "p") if scalar else (model, "vz")
+    return Workload(model, 5, order, 0.0005, steps, 20, [middle], receivers, [record], initial=noise - np.float32(0.5))
 
 
 def survey(marmousi: Path, shots: int, kind: str = "marine") -> Workload:
