@@ -26,6 +26,7 @@ typedef struct {
 typedef struct {
     pending_send out[WS_MAX_SENDRECV];
     ws_message in[WS_MAX_SENDRECV];
+    void *on_host[WS_MAX_SENDRECV];
     bool awaited[WS_MAX_SENDRECV], early[WS_MAX_SENDRECV];
     int count;
     pthread_t progress_thread;
@@ -293,6 +294,10 @@ static void *drive_transfer(void *context) {
     return NULL;
 }
 
+bool ws_sends_gpu_memory(const ws_communicator *communicator) {
+    return communicator->mpi && ws_mpi_takes_gpu_memory(communicator->mpi);
+}
+
 void ws_begin_sendrecv(ws_communicator *communicator, const ws_sendrecv *items, int count,
                        bool in_background) {
     transfer *t = &communicator->transfer;
@@ -302,6 +307,7 @@ void ws_begin_sendrecv(ws_communicator *communicator, const ws_sendrecv *items, 
             (ws_message){.tag = item->in_tag, .from = item->rank, .bytes = item->bytes, .data = item->in};
         t->early[k] = is_queued(communicator, item->rank, item->in_tag); /* from a rank that is ahead */
         t->awaited[k] = !t->early[k];
+        t->on_host[k] = item->on_host;
         start_send(communicator, item->rank,
                    (ws_message){.tag = item->out_tag, .bytes = item->bytes, .data = item->out}, &t->out[k]);
     }
@@ -319,7 +325,7 @@ static void stop_thread(transfer *t) {
     pthread_join(t->progress_thread, NULL);
 }
 
-bool ws_end_sendrecv(ws_communicator *communicator, ws_error *error) {
+bool ws_end_sendrecv(ws_communicator *communicator, const void **arrived, ws_error *error) {
     transfer *t = &communicator->transfer;
     if (t->has_thread) stop_thread(t);
     bool ok = true;
@@ -328,8 +334,10 @@ bool ws_end_sendrecv(ws_communicator *communicator, ws_error *error) {
         for (int rounds = 0; ok && t->awaited[k] && !is_queued(communicator, in->from, in->tag);)
             if ((ok = no_abort(communicator, error)) && !receive_any(communicator)) back_off(&rounds);
         /* One of another size is still awaited, and is refused here. */
-        if (ok && (t->early[k] || t->awaited[k]))
-            ok = ws_receive_into(communicator, in->from, in->tag, in->data, in->bytes, error);
+        bool was_queued = t->early[k] || t->awaited[k];
+        if (ok && was_queued)
+            ok = ws_receive_into(communicator, in->from, in->tag, t->on_host[k], in->bytes, error);
+        arrived[k] = was_queued ? t->on_host[k] : in->data;
     }
     for (int k = 0; k < t->count; k++) finish_send(communicator, &t->out[k]);
     t->count = 0;

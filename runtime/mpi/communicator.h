@@ -54,7 +54,12 @@ typedef struct {
     int rank, out_tag, in_tag;
     size_t bytes;
     void *out, *in;
+    void *on_host; /* takes the place of `in`, which may be a GPU's, for bytes that came before they were
+                      awaited */
 } ws_sendrecv;
+
+/* Whether `out` and `in` may lie on the current GPU. */
+bool ws_sends_gpu_memory(const ws_communicator *communicator);
 
 enum { WS_MAX_SENDRECV = 2 };
 
@@ -62,7 +67,8 @@ enum { WS_MAX_SENDRECV = 2 };
  * keeps the transfer going meanwhile. */
 void ws_begin_sendrecv(ws_communicator *communicator, const ws_sendrecv *items, int count,
                        bool in_background);
-bool ws_end_sendrecv(ws_communicator *communicator, ws_error *error);
+/* Gives, for each item, where its bytes have arrived. */
+bool ws_end_sendrecv(ws_communicator *communicator, const void **arrived, ws_error *error);
 
 /* Collectives: every rank calls these together. */
 bool ws_broadcast(ws_communicator *communicator, int from, void *data, size_t bytes, ws_error *error);

@@ -32,6 +32,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(ws_mpi_handle
 struct ws_mpi {
 #define MEMBER(member, symbol, parameters) int(*member) parameters;
     CALLS(MEMBER)
+    int (*takes_gpu_memory)(void); /* an extension of both libraries; may be NULL */
     ws_mpi_handle world, own, byte, errors_return;
     int any_source, level;
     int fault; /* the first status that was not 0 */
@@ -82,6 +83,7 @@ static bool load(ws_mpi *mpi, ws_error *error) {
     if (!(*(void **)&mpi->member = dlsym(library, #symbol)))                                                 \
         return ws_input_error(error, WS_NOWHERE, "the MPI library lacks %s", #symbol);
     CALLS(LOAD)
+    *(void **)&mpi->takes_gpu_memory = dlsym(library, "MPIX_Query_cuda_support");
     void *world = dlsym(library, "ompi_mpi_comm_world");
     mpi->world = world ? (ws_mpi_handle)world : MPICH_WORLD;
     mpi->byte = world ? (ws_mpi_handle)dlsym(library, "ompi_mpi_byte") : MPICH_BYTE;
@@ -104,6 +106,10 @@ bool ws_mpi_ok(const ws_mpi *mpi, ws_error *error) {
 }
 
 bool ws_mpi_allows_threads(const ws_mpi *mpi) { return mpi->level >= THREAD_SERIALIZED; }
+
+bool ws_mpi_takes_gpu_memory(const ws_mpi *mpi) {
+    return mpi->takes_gpu_memory && mpi->takes_gpu_memory() == 1;
+}
 
 static bool start(ws_mpi *mpi, ws_ranks *ranks, ws_error *error) {
     int started = 0, ended = 0, on_main_thread = 0;

@@ -27,6 +27,8 @@ bool ws_open_mpi(ws_mpi **mpi, ws_ranks *ranks, ws_error *error);
 void ws_close_mpi(ws_mpi *mpi);
 /* Whether a second thread may make these calls, while the first makes none. */
 bool ws_mpi_allows_threads(const ws_mpi *mpi);
+/* Whether messages may lie on a GPU whose context is current. */
+bool ws_mpi_takes_gpu_memory(const ws_mpi *mpi);
 /* By the caller's own MPI_Finalize. No other call is allowed then. */
 bool ws_mpi_has_ended(const ws_mpi *mpi);
 bool ws_mpi_ok(const ws_mpi *mpi, ws_error *error);

@@ -5,7 +5,8 @@
 #include "runtime/mpi/domain/portion.h"
 #include "runtime/mpi/split.h"
 
-/* Packed planes for one side and direction. On the host, the two are the same. */
+/* Packed planes for one side and direction. On the host, the two are the same. Planes that a GPU sends itself
+ * need no staging. */
 typedef struct {
     char *on_device, *staging;
 } ws_halo_buffer;
@@ -27,6 +28,7 @@ typedef struct {
     ws_halo_buffer buffers[2][2];
     size_t room, bytes; /* of each buffer, and of the exchange under way */
     bool exchanging;
+    bool is_direct; /* MPI takes the device's own memory */
 } ws_domain;
 
 /* domain.c. NULL on a fault. */

@@ -1,5 +1,6 @@
 /* The executor's hooks for a slab. Halos come from the neighbours while the rows that need none take their
  * steps. */
+#include "runtime/device/cuda/stream.h"
 #include "runtime/mpi/domain/domain.h"
 
 #include <string.h>
@@ -71,11 +72,15 @@ void ws_release_halos(ws_domain *domain) {
 static void make_room(ws_domain *domain, ws_device *device) {
     ws_release_halos(domain);
     domain->device = device;
+    domain->is_direct = ws_is_host(device) || ws_sends_gpu_memory(domain->communicator);
     for (int k = 0; k < 4; k++) {
         ws_halo_buffer *buffer = &domain->buffers[k / 2][k % 2];
         if (neighbour(domain, k / 2) < 0) continue;
         buffer->on_device = ws_allocate(device, domain->bytes);
-        buffer->staging = ws_is_host(device) ? buffer->on_device : ws_allocate_staging(device, domain->bytes);
+        if (ws_is_host(device))
+            buffer->staging = buffer->on_device;
+        else if (k % 2 == IN || !domain->is_direct)
+            buffer->staging = ws_allocate_staging(device, domain->bytes);
     }
     if (ws_device_ok(device)) domain->room = domain->bytes;
 }
@@ -87,11 +92,18 @@ static void begin_sendrecv(ws_domain *domain) {
     for (int side = 0; side < 2; side++) {
         const ws_halo_buffer *own = domain->buffers[side];
         if (neighbour(domain, side) < 0) continue;
-        if (!ws_is_host(device))
+        if (!domain->is_direct)
             device->transfer(device, own[OUT].staging, own[OUT].on_device, domain->bytes, WS_DOWNLOAD);
-        items[count++] = (ws_sendrecv){neighbour(domain, side), WS_TAG_HALO + !side, WS_TAG_HALO + side,
-                                       domain->bytes,           own[OUT].staging,    own[IN].staging};
+        items[count++] = (ws_sendrecv){neighbour(domain, side),
+                                       WS_TAG_HALO + !side,
+                                       WS_TAG_HALO + side,
+                                       domain->bytes,
+                                       domain->is_direct ? own[OUT].on_device : own[OUT].staging,
+                                       domain->is_direct ? own[IN].on_device : own[IN].staging,
+                                       own[IN].staging};
     }
+    /* MPI knows nothing of the stream. The packing, and the last unpacking, precede the last event. */
+    if (domain->is_direct) device->wait(device, false);
     if ((domain->exchanging = ws_device_ok(device)))
         ws_begin_sendrecv(domain->communicator, items, count, ws_is_host(device));
 }
@@ -112,12 +124,17 @@ static void end_exchange(void *context, ws_wavefield *field, int step) {
     ws_domain *domain = context;
     ws_device *device = domain->device;
     ws_error fault;
+    const void *arrived[WS_MAX_SENDRECV] = {0};
+    /* MPI needs the GPU's context to reach its memory. */
+    bool entered = !ws_is_host(device) && ws_enter_gpu((ws_gpu_device *)device);
     if (!ws_is_host(device)) begin_sendrecv(domain);
-    if (domain->exchanging && !ws_end_sendrecv(domain->communicator, &fault) && ws_device_ok(device))
+    if (domain->exchanging && !ws_end_sendrecv(domain->communicator, arrived, &fault) && ws_device_ok(device))
         device->error = fault;
-    for (int side = 0; side < 2; side++) {
+    if (entered) ws_leave_gpu((ws_gpu_device *)device, 0, "exchanging halos");
+    for (int side = 0, item = 0; side < 2; side++) {
         const ws_halo_buffer *in = &domain->buffers[side][IN];
-        if (in->on_device != in->staging)
+        if (neighbour(domain, side) < 0) continue;
+        if (arrived[item++] != in->on_device)
             device->transfer(device, in->on_device, in->staging, domain->bytes, WS_UPLOAD_AHEAD);
         move_planes(domain, field, step, side, IN, in->on_device);
     }

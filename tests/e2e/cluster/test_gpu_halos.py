@@ -1,0 +1,67 @@
+"""Halos go from GPU to GPU where the MPI library can take a GPU's memory."""
+
+import subprocess
+
+import pytest
+from ranks import INSTALLED, ON_SHIM, SHIM, assert_same_files, needs_gpu, split, survey
+
+# MPICH, made to take the shim's device memory. Like a real library, it copies in a stream of its own, and needs the
+# caller's context. The host cannot read that memory, which is how it is known.
+GPU_AWARE_MPI = r"""
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+int PMPI_Issend(), PMPI_Irecv(), PMPI_Test(), cuStreamCreate(), cuMemcpyDtoHAsync_v2(),
+    cuMemcpyHtoDAsync_v2();
+static struct message { int *request; void *copy, *target; size_t bytes; } messages[8];
+static int sent, received;
+
+static void copy(int (*call)(), void *to, const void *from, size_t bytes) {
+    static void *stream;
+    if (!stream) cuStreamCreate(&stream, 1);
+    call(to, from, bytes, stream);
+}
+static void *stand_in(void *data, int bytes, int *request, int sends) {
+    if (access(data, F_OK) == 0 || errno != EFAULT) return data;
+    struct message *m = messages;
+    while (m->request) m++;
+    *m = (struct message){request, malloc(bytes), sends ? NULL : data, bytes};
+    if (sends) copy(cuMemcpyDtoHAsync_v2, m->copy, data, m->bytes);
+    ++*(sends ? &sent : &received);
+    return m->copy;
+}
+int MPIX_Query_cuda_support(void) { return 1; }
+int MPI_Issend(void *data, int bytes, int type, int to, int tag, int world, int *request) {
+    return PMPI_Issend(stand_in(data, bytes, request, 1), bytes, type, to, tag, world, request);
+}
+int MPI_Irecv(void *data, int bytes, int type, int from, int tag, int world, int *request) {
+    return PMPI_Irecv(stand_in(data, bytes, request, 0), bytes, type, from, tag, world, request);
+}
+int MPI_Test(int *request, int *done, void *status) {
+    int result = PMPI_Test(request, done, status);
+    for (struct message *m = messages; *done && m < messages + 8; m++) {
+        if (m->request != request) continue;
+        if (m->target) copy(cuMemcpyHtoDAsync_v2, m->target, m->copy, m->bytes);
+        free(m->copy);
+        m->request = NULL;
+    }
+    return result;
+}
+__attribute__((destructor)) static void report(void) { printf("direct %d %d\n", sent, received); }
+"""
+
+
+@needs_gpu
+@pytest.mark.skipif("mpich" not in INSTALLED or not ON_SHIM, reason="it needs MPICH and the shim")
+def test_halos_stay_on_the_gpus(ws):
+    library = ws.folder / "libaware.so"
+    libraries = ["-Wl,--no-as-needed", "-l:libmpich.so.12", SHIM / "libcuda.so.1"]
+    command = ["cc", "-std=gnu11", "-shared", "-fPIC", "-o", library, "-xc", "-", "-xnone", *libraries]
+    subprocess.run(command, input=GPU_AWARE_MPI, text=True, check=True)
+    script = ws.script(**survey(shots=survey()["shots"][:1], time={"duration": 0.06, "sample": 0.002}))
+    flags = ["--backend", "cuda", "--schedule", "sweep"]
+    got = split(ws, 3, "domain", script, *flags, launcher="mpich", WAVESMITH_MPI=str(library), **ON_SHIM)
+    assert_same_files(got, ws.run(script, "--backend", "tcc", "--no-pictures"))
+    counts = [[int(word) for word in line.split()[1:]] for line in got.stdout.splitlines()]
+    assert len(counts) == 3 and min(min(own) for own in counts) > 0
