@@ -95,17 +95,6 @@ static bool reads_nearby(ws_program *program, const ws_stage *stage, int variabl
     return ws_reach_along(reach, 0) || ws_reach_along(reach, 1) || ws_reach_along(reach, 2);
 }
 
-bool ws_can_join(ws_program *program, ws_phase phase, int place) {
-    ws_span stages = program->phases[phase];
-    const ws_stage *stage = &program->stages[stages.first + place],
-                   *next = &program->stages[stages.first + (place + 1) % stages.count];
-    bool can = (phase == WS_ADJOINT || phase == WS_IMAGING) && reads_nearby(program, stage, -1) &&
-               !reads_nearby(program, next, -1);
-    for (int k = 0; can && k < next->count; k++)
-        can = !reads_nearby(program, stage, next->updates[k].variable);
-    return can;
-}
-
 bool ws_verify_program(ws_program *program, ws_error *error) {
     const uint64_t left_over = WS_BIT(WS_DT) | WS_BIT(WS_MATERIAL) | WS_BIT(WS_PARAMETER) | WS_BIT(WS_FIELD) |
                                WS_BIT(WS_STENCIL) | WS_BIT(WS_UNKNOWN);

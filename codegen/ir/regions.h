@@ -33,10 +33,6 @@ static inline int ws_reach_along(ws_reach reach, int axis) {
 /* An update that swaps time levels writes both. */
 bool ws_stage_writes(const ws_program *program, const ws_stage *stage, int variable);
 
-/* Whether the next stage of an adjoint, which may be the first of the next step, can follow this one cell by
- * cell. */
-bool ws_can_join(ws_program *program, ws_phase phase, int place);
-
 /* Checks the rules at the top of program.h. A failure is the compiler's fault. */
 bool ws_verify_program(ws_program *program, ws_error *error);
 

@@ -38,7 +38,7 @@ typedef struct {
     ws_accesses sampled;  /* before the stage */
     ws_accesses injected; /* after it */
     ws_accesses wrapped;  /* after that, along periodic axes */
-    bool can_join;        /* the next stage can follow it cell by cell */
+    int lag[WS_AXES];     /* by which the next stage must trail it, if they work in place */
 } ws_stage_info;
 
 /* A quantity to write out: its one channel, or what a map makes of its channels. */

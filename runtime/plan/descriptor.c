@@ -1,4 +1,5 @@
 /* Describes a program to the executor. */
+#include "codegen/ir/lags.h"
 #include "codegen/ir/regions.h"
 #include "runtime/plan/internal.h"
 
@@ -57,7 +58,6 @@ static ws_stage_info stage_info(ws_program *program, const ws_layout *layout, ws
               *wrapped = WS_NEW(&program->arena, ws_access, stage->count);
     ws_stage_info info = {.sampled = {sampled, 0}, .injected = {injected, 0}, .wrapped = {wrapped, 0}};
     if (program->arena.failed) return info;
-    info.can_join = ws_can_join(program, phase, place);
     ws_reach reach = ws_reach_of(program, stage->updates, stage->count, -1);
     for (int axis = 0; axis < WS_AXES; axis++) info.reach[axis] = ws_reach_along(reach, axis);
     for (int v = 0; ws_is_stepping(phase) && v < program->variable_count; v++)
@@ -133,8 +133,13 @@ bool ws_describe_program(ws_compilation *c) {
     mark_watched(c, arrays);
     for (ws_phase phase = 0; phase < WS_PHASE_COUNT; phase++) {
         d->phases[phase] = program->phases[phase];
-        for (int place = 0; place < program->phases[phase].count; place++)
-            stages[program->phases[phase].first + place] = stage_info(program, layout, phase, place);
+        int lags[WS_MAX_STAGES][WS_AXES];
+        if (ws_is_stepping(phase) && !ws_find_lags(program, phase, lags)) return false;
+        for (int place = 0; place < program->phases[phase].count; place++) {
+            ws_stage_info *own = &stages[program->phases[phase].first + place];
+            *own = stage_info(program, layout, phase, place);
+            if (ws_is_stepping(phase)) memcpy(own->lag, lags[place], sizeof own->lag);
+        }
     }
     return !program->arena.failed && !program->graph.failed;
 }

@@ -1,10 +1,9 @@
 /* Several steps in one pass over memory, in place, with nothing computed twice.
  *
- * Each stage trails the one before it, along every axis, by as far as either of them reads; two that
- * can be joined count as one. A tile then
- * depends only on tiles before it, and overwrites nothing that they still need. A thread takes a column of
- * tiles and moves a front along x through all the stages of a pass, while its cells are in cache. It stays
- * behind the columns before it, and behind the previous pass. */
+ * Each stage trails the one before it, along every axis, by as far as their reads of each other's arrays
+ * reach. A tile then depends only on tiles before it, and overwrites nothing that they still need. A thread
+ * takes a column of tiles and moves a front along x through all the stages of a pass, while its cells are in
+ * cache. It stays behind the columns before it, and behind the previous pass. */
 #include "runtime/exec/host/host.h"
 
 #include <sched.h>
@@ -31,14 +30,9 @@ static void plan_axis(wavefront *w, int axis) {
     const ws_stage_info *stages = engine->descriptor->stages + phase.first;
     int unit = axis == WS_FAST ? WS_VECTOR_CELLS : 1, size = engine->descriptor->size[axis];
     int tile = w->tile[axis] = ws_min(ws_round_up(engine->schedule.tile[axis], unit), size);
-    for (int h = 0; h < w->depth; h++) {
-        const ws_stage_info *own = &stages[h % phase.count],
-                            *before = &stages[(h + phase.count - 1) % phase.count];
-        int reach = own->can_join ? 0
-                                  : ws_max((before->can_join ? before : own)->reach[axis],
-                                           stages[(h + 1) % phase.count].reach[axis]);
-        w->lag[h + 1][axis] = tile < size ? w->lag[h][axis] + ws_round_up(reach, unit) : 0;
-    }
+    for (int h = 0; h < w->depth; h++)
+        w->lag[h + 1][axis] =
+            tile < size ? w->lag[h][axis] + ws_round_up(stages[h % phase.count].lag[axis], unit) : 0;
     w->count[axis] = (size + w->lag[w->depth - 1][axis] + tile - 1) / tile;
     w->lead[axis] = (w->lag[w->depth][axis] + tile - 1) / tile;
     /* Columns of equal width keep the threads equally busy. */
