@@ -315,6 +315,11 @@ const ws_plan_wrapper *ws_wrapper_of(const ws_plan *plan) {
 ws_device *ws_gpu_of_plan(const ws_plan *plan) {
     return ws_is_host(plan->device) || plan->wrapper.context ? NULL : plan->device;
 }
+/* Beside a GPU, other threads compile kernels and write files meanwhile. One OpenMP thread without a core
+ * keeps the rest spinning for milliseconds, in every short loop. */
+int ws_threads_between_steps(const ws_plan *plan) {
+    return plan->target.backend == WS_CUDA ? (plan->target.threads + 2) / 3 : plan->target.threads;
+}
 void ws_hold_plan_memory(ws_plan *plan, bool holds) {
     ws_device *device = ws_inner_plan(plan)->device;
     if (device) ws_hold_memory(device, holds);

@@ -66,6 +66,8 @@ size_t ws_state_size(const ws_plan *plan);
 const ws_report *ws_plan_report(const ws_plan *plan);
 /* The GPU that a plan's own kernels run on, or NULL. */
 ws_device *ws_gpu_of_plan(const ws_plan *plan);
+/* For the host's work between steps. */
+int ws_threads_between_steps(const ws_plan *plan);
 /* ws_hold_memory, on the device that steps. */
 void ws_hold_plan_memory(ws_plan *plan, bool holds);
 /* Where a quantity's values lie within a cell. */

@@ -253,8 +253,6 @@ bool ws_request_optimiser(ws_operation *operation, ws_error *error) {
                                       .read_only = !ws_is_lead_rank(operation->settings)};
     optimiser->history.identity = 2 * (uint64_t)ws_max(operation->options.every, 1) +
                                   operation->options.compressed + ((uint64_t)keys->illumination << 40);
-    ws_settings settings = ws_settings_for_plan(operation->settings, operation->observer);
-    return (optimiser->params =
-                ws_open_parameterisation(&operation->context->problem, &operation->portion, bounds, count,
-                                         &keys->mask, ws_thread_count(&settings), error)) != NULL;
+    return (optimiser->params = ws_open_parameterisation(&operation->context->problem, &operation->portion,
+                                                         bounds, count, &keys->mask, error)) != NULL;
 }

@@ -41,7 +41,7 @@ static const ws_array *evaluate_shot(void *context, int shot, ws_error *error) {
             if (!ws_array_create_staged(own, k < traces ? ws_gpu_of_plan(plan) : NULL, like, error))
                 return NULL;
         }
-        clear(own, ws_plan_report(plan)->threads);
+        clear(own, ws_threads_between_steps(plan));
     }
     if (!outputs) return NULL;
     ws_shot_results results = {shot,

@@ -51,7 +51,7 @@ bool ws_check_quadratic(const ws_misfit *misfit, const char *user, ws_error *err
 
 static int threads_for(const ws_misfit *misfit, size_t values) {
     return values > (misfit->method.estimates_wavelets ? 5000 : 50000)
-               ? ws_max(ws_plan_report(misfit->plan)->threads, 1)
+               ? ws_threads_between_steps(misfit->plan)
                : 1;
 }
 

@@ -278,6 +278,7 @@ static bool invert(ws_optimiser *optimiser, ws_error *error) {
     for (size_t k = 0; k < sizeof vectors / sizeof *vectors; k++) *vectors[k] = ws_new_vectors(params, 1);
     v.lbfgs.steps = ws_new_vectors(params, PAIRS);
     v.lbfgs.gradient_changes = ws_new_vectors(params, PAIRS);
+    ws_prepare_threads(params, optimiser->misfit.plan);
     if (params->arena.failed) return ws_out_of_memory(error);
     memcpy(v.model, params->start, vector_bytes(&v));
     ws_fit fit;

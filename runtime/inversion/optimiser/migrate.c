@@ -103,6 +103,7 @@ bool ws_migrate(ws_optimiser *optimiser, ws_error *error) {
                    ws_new_vectors(params, 1),
                    ws_new_vectors(params, 1),
                    0};
+    ws_prepare_threads(params, optimiser->misfit.plan);
     if (params->arena.failed) return ws_out_of_memory(error);
     if (optimiser->illumination &&
         !ws_measure_illumination(params, optimiser->derivatives, &optimiser->misfit, error))

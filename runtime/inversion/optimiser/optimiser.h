@@ -48,7 +48,9 @@ typedef struct {
 /* Starts at the problem's model. Cells where the mask is 0 never change. NULL on a fault. */
 ws_parameterisation *ws_open_parameterisation(const ws_problem *problem, const ws_portion *portion,
                                               const ws_bounds *bounds, int count, const ws_input *mask,
-                                              int threads, ws_error *error);
+                                              ws_error *error);
+/* Before the first use of the preconditioner. A lack of memory shows in the arena. */
+void ws_prepare_threads(ws_parameterisation *params, const ws_plan *plan);
 void ws_close_parameterisation(ws_parameterisation *params);
 /* Zeroed, and freed with the parameterisation. NULL if memory ran out. */
 double *ws_new_vectors(ws_parameterisation *params, int count);

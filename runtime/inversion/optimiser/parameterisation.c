@@ -123,13 +123,12 @@ static bool read_model(ws_parameterisation *params, ws_error *error) {
 
 ws_parameterisation *ws_open_parameterisation(const ws_problem *problem, const ws_portion *portion,
                                               const ws_bounds *bounds, int count, const ws_input *mask,
-                                              int threads, ws_error *error) {
+                                              ws_error *error) {
     ws_parameterisation *params = calloc(1, sizeof *params);
     if (!params) {
         (void)ws_out_of_memory(error);
         return NULL;
     }
-    const int *size = problem->scheme.grid.size;
     params->problem = *problem;
     params->portion = *portion;
     params->count = count;
@@ -138,16 +137,21 @@ ws_parameterisation *ws_open_parameterisation(const ws_problem *problem, const w
     params->size = params->nodes * (size_t)count;
     params->model = ws_new_vectors(params, 1);
     params->start = ws_new_vectors(params, 1);
-    params->threads = params->size > 30000 ? threads : 1;
-    params->line_room =
-        2 * ((size_t)ws_max(ws_max(size[0], size[1]), size[2]) + 1 + WS_MOST_SMOOTHING_RADIUS);
-    params->lines = WS_NEW(&params->arena, double, (size_t)params->threads * params->line_room);
+    params->threads = 1;
     params->shares = WS_NEW(&params->arena, double, params->size / portion->plane);
     if ((!params->arena.failed || ws_out_of_memory(error)) && read_mask(params, mask, error) &&
         read_model(params, error) && ws_prepare_conditions(params, error))
         return params;
     ws_close_parameterisation(params);
     return NULL;
+}
+
+void ws_prepare_threads(ws_parameterisation *params, const ws_plan *plan) {
+    const int *size = params->problem.scheme.grid.size;
+    if (params->size > 30000) params->threads = ws_threads_between_steps(plan);
+    params->line_room =
+        2 * ((size_t)ws_max(ws_max(size[0], size[1]), size[2]) + 1 + WS_MOST_SMOOTHING_RADIUS);
+    params->lines = WS_NEW(&params->arena, double, (size_t)params->threads * params->line_room);
 }
 
 void ws_close_parameterisation(ws_parameterisation *params) {
