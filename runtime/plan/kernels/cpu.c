@@ -4,6 +4,7 @@
 #include "runtime/device/jit/compilers.h"
 #include "runtime/plan/kernels/kernels.h"
 #include "runtime/system/clock.h"
+#include "runtime/system/text/words.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -33,6 +34,8 @@ typedef struct {
     ws_error complaint;
     void (*advance)(ws_engine *, ws_batch *, ws_phase, int, int);
     double seconds_stepping;
+    bool is_deferred; /* the compiler starts, and is awaited, only after so many more cell updates */
+    double updates_left;
 } kernels;
 
 static kernels *kernels_of(const ws_engine *engine) { return ((const ws_host *)engine)->context; }
@@ -90,9 +93,17 @@ static void report_failure(kernels *k) {
     k->reported = true;
 }
 
+static void compile_deferred(kernels *k) {
+    if (!k->is_deferred) return;
+    k->is_deferred = false;
+    start_compiling(k, true);
+    join(k);
+}
+
 static void advance(ws_engine *engine, ws_batch *batch, ws_phase phase, int step, int count) {
     kernels *k = kernels_of(engine);
     restart_after_fork(k);
+    if ((k->updates_left -= ws_box_cells(engine->descriptor) * batch->count * count) < 0) compile_deferred(k);
     double start = ws_now();
     k->advance(engine, batch, phase, step, count);
     k->seconds_stepping += ws_now() - start;
@@ -137,7 +148,13 @@ static bool load_kernels(kernels *k, const ws_engine_request *request, bool opti
     k->host->functions = k->instant.functions;
     k->reported = !optimise;
     atomic_store(&k->failed, !optimise);
-    if (optimise) start_compiling(k, has_compiler);
+    const char *updates = has_compiler ? getenv("WAVESMITH_TCC_UPDATES") : NULL;
+    k->is_deferred = updates && *updates;
+    if (k->is_deferred &&
+        !(ws_parse_number(ws_str_of(updates), '.', &k->updates_left) && k->updates_left >= 0))
+        return ws_input_error(error, WS_NOWHERE,
+                              "WAVESMITH_TCC_UPDATES must be a number of cell updates, not '%s'", updates);
+    if (optimise && !k->is_deferred) start_compiling(k, has_compiler);
     return true;
 }
 
@@ -159,6 +176,7 @@ ws_engine *ws_open_cpu(const ws_engine_request *request, bool optimise, ws_error
 
 void ws_await_system_compiler(ws_engine *engine) {
     restart_after_fork(kernels_of(engine));
+    compile_deferred(kernels_of(engine));
     join(kernels_of(engine));
     report_failure(kernels_of(engine));
 }
