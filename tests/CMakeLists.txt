@@ -1,7 +1,10 @@
 find_program(WAVESMITH_PYTHON python3 REQUIRED DOC "A Python with numpy, cffi, scipy, pytest, segyio and obspy")
+set(WAVESMITH_TORCH_PYTHON "" CACHE FILEPATH "Another Python with torch, numpy, cffi and pytest, if that one has no torch")
 set(WAVESMITH_TEST_CACHE ${PROJECT_BINARY_DIR}/cache CACHE PATH "The tests' kernel cache, which builds may share")
 # Tests run side by side, so a thread that waits should soon give up its core.
-set(environment WAVESMITH_CACHE=${WAVESMITH_TEST_CACHE} GOMP_SPINCOUNT=3000)
+set(environment WAVESMITH_CACHE=${WAVESMITH_TEST_CACHE} GOMP_SPINCOUNT=1000 OPENBLAS_NUM_THREADS=1 PYTEST_DISABLE_PLUGIN_AUTOLOAD=1)
+# bootstrap.sh leaves Python's modules to be compiled by their first import, which must be kept.
+list(APPEND environment PYTHONDONTWRITEBYTECODE=)
 
 add_subdirectory(fuzz)
 if(WAVESMITH_FUZZ)
@@ -32,12 +35,19 @@ endforeach()
 file(GLOB_RECURSE suites CONFIGURE_DEPENDS e2e/test_*.py)
 foreach(suite ${suites})
   get_filename_component(name ${suite} NAME_WE)
-  add_test(NAME e2e_${name} COMMAND ${WAVESMITH_PYTHON} -B -m pytest -q -p no:cacheprovider ${suite})
-  set_tests_properties(e2e_${name} PROPERTIES LABELS e2e ENVIRONMENT "${environment};WAVESMITH=$<TARGET_FILE:wavesmith>")
+  set(python ${WAVESMITH_PYTHON})
+  set(variables ${environment} WAVESMITH=$<TARGET_FILE:wavesmith> TORCH_PYTHON=${WAVESMITH_TORCH_PYTHON})
+  if(name MATCHES "^test_torch" AND WAVESMITH_TORCH_PYTHON)
+    set(python ${WAVESMITH_TORCH_PYTHON})
+    list(APPEND variables OMP_NUM_THREADS=1)
+  endif()
+  add_test(NAME e2e_${name} COMMAND ${python} -m pytest -q -p no:cacheprovider ${suite})
+  set_tests_properties(e2e_${name} PROPERTIES LABELS e2e ENVIRONMENT "${variables}")
 endforeach()
 
 # The longest start first, so that no core waits at the end.
-set_tests_properties(test_derivatives test_random_equations e2e_test_docs e2e_test_install e2e_test_terrain PROPERTIES COST 60)
+set_tests_properties(test_derivatives test_random_equations e2e_test_cluster_derivatives e2e_test_docs e2e_test_install
+                     e2e_test_terrain e2e_test_torch e2e_test_torch_segments e2e_test_torch_transforms PROPERTIES COST 60)
 
 # Few machines have a German locale installed, so the test of one gets its own.
 set(german ${PROJECT_BINARY_DIR}/locales/de_DE)

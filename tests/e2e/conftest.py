@@ -1,12 +1,22 @@
 import os
+from pathlib import Path
 
 import pytest
 from driver import Driver
 
 
 @pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
+def quick_compilation(tmp_path_factory):
+    """Suites run side by side, so no core is free to step on TinyCC's code while the system compiler works."""
     os.environ.setdefault("WAVESMITH_CACHE", str(tmp_path_factory.mktemp("cache")))
+    os.environ.setdefault("WAVESMITH_CC", str(Path(__file__).with_name("quick_cc")))
+    os.environ.setdefault("WAVESMITH_TCC_UPDATES", "1e6")
+
+
+@pytest.fixture
+def compiling_as_users_do(monkeypatch):
+    for name in "WAVESMITH_CC", "WAVESMITH_TCC_UPDATES":
+        monkeypatch.delenv(name)
 
 
 @pytest.fixture

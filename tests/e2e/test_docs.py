@@ -30,7 +30,7 @@ local truth = sim:with {
   model = { vp = 2100, vs = 900, rho = 2000 } }
 local start = truth:with { model = { vp = 2000, vs = 900, rho = 2000 } }
 """
-TORCH = "import torch\nany_loss = torch.sum\n"
+TORCH_PYTHON = os.environ.get("TORCH_PYTHON") or (importlib.util.find_spec("torch") and sys.executable)
 C = """#include <stdio.h>
 #include "wavesmith.h"
 extern wavesmith *w;
@@ -117,13 +117,13 @@ def test_the_code_runs(ws, page):
             run_shell(ws.folder, text)
         elif language == "lua":
             run_lua(ws.folder, text)
-        elif language == "python" and ("torch" not in text or importlib.util.find_spec("torch")):
-            python += TORCH * ("torch" in text) + text
+        elif language == "python" and ("torch" not in text or TORCH_PYTHON):
+            python += text
         elif language == "c" and page.stem == "library":
             (ws.folder / "snippet.c").write_text(f"{C}void snippet(void) {{\n{re.sub(r'.*<<<.*', '', text)}}}\n")
             call(ws.folder, "cc", "-Werror", "-fsyntax-only", f"-I{ROOT}/dsl/include", "snippet.c")
     if python:
-        call(ws.folder, sys.executable, "-c", python)
+        call(ws.folder, TORCH_PYTHON if "torch" in python else sys.executable, "-c", python)
 
 
 def test_the_links_lead_somewhere():

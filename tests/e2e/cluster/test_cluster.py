@@ -14,7 +14,7 @@ def test_one_to_four_ranks_give_the_same_bits(ws, how):
     script = ws.script(**survey())
     expected = ws.run(script)
     for ranks in 1, 2, 3, 4:
-        got = split(ws, ranks, how, script, "--backend", "tcc", launcher=INSTALLED[ranks % len(INSTALLED)])
+        got = split(ws, ranks, how, script, "--backend", "cpu", launcher=INSTALLED[ranks % len(INSTALLED)])
         assert_same_files(got, expected)
         assert "only" not in got.stderr and got.stderr.count("Results are in") == 1
 
@@ -77,9 +77,9 @@ KINDS = {
 @pytest.mark.parametrize("kind", KINDS)
 def test_slabs_give_the_same_bits(ws, kind):
     script = ws.script(**KINDS[kind])
-    got = split(ws, 3, "domain", script, "--backend", "tcc")
+    got = split(ws, 3, "domain", script, "--backend", "cpu")
     assert " ranks have a slab" not in got.stderr
-    assert_same_files(got, ws.run(script, "--backend", "tcc"))
+    assert_same_files(got, ws.run(script, "--backend", "cpu"))
 
 
 @needs_mpi

@@ -21,7 +21,7 @@ STUDY = survey(snapshots=None, time={"duration": 0.12, "sample": 0.002})
 @pytest.mark.parametrize(("how", "counts"), [("shots", [3]), ("domain", [2, 3])], ids=["shots", "domain"])
 def test_gradients_have_the_same_bits(ws, how, counts):
     script, flags = observe(ws, STUDY, rough((120, 25), seed=2))
-    flags += ["--by", "vp,vs,rho,wavelets,initial_vz", "--backend", "tcc"]
+    flags += ["--by", "vp,vs,rho,wavelets,initial_vz", "--backend", "cpu"]
     expected = alone(ws, "gradient", script, *flags)
     for ranks in counts:
         memory = ["--memory", "5MB"] * (ranks == 3)
@@ -49,7 +49,7 @@ SEARCH = {
 @pytest.mark.parametrize("verb", ["invert", "migrate"])
 def test_searches_have_the_same_bits_and_resume_on_other_ranks(ws, verb):
     script, flags = observe(ws, SEARCH, {"vp": 2300})
-    flags += ["--backend", "tcc"]
+    flags += ["--backend", "cpu"]
     expected = alone(ws, verb, script, *flags, "--iterations", 2)
     assert expected.report["misfit"] < expected.report["initial_misfit"]
     for iterations, (ranks, how) in enumerate([(2, "shots"), (3, "domain")], 1):
@@ -72,8 +72,8 @@ def test_field_methods_and_their_reports_have_the_same_bits(ws, how, aperture):
     ]
     keys = {"inversion": search, "misfit": '"envelope"', "process": ["normalise()"], "aperture": aperture}
     script, flags = observe(ws, {**SEARCH, **keys, "shots": near, "receivers": None}, {"vp": 2300})
-    expected = alone(ws, "invert", script, *flags, "--backend", "tcc")
-    got = split(ws, 2, how, script, *flags, "--backend", "tcc", verb="invert")
+    expected = alone(ws, "invert", script, *flags, "--backend", "cpu")
+    got = split(ws, 2, how, script, *flags, "--backend", "cpu", verb="invert")
     assert_same_files(got, expected)
     assert got.report["misfit"] == expected.report["misfit"] and "split by shots" not in got.stderr
     for name in "stages/1_residual_p", "stages/1_wavelets":
@@ -89,15 +89,15 @@ def test_directions_go_with_their_receivers_and_fibres_are_not_cut(ws):
     ):
         shots = [{"sources": [{"at": [600, 100], **PULSE}]}]
         script = ws.script(**{**STUDY, "shots": shots, "receivers": receivers, "record": names("strain")})
-        got = split(ws, 2, "domain", script, "--backend", "tcc", folder=receivers[:5])
+        got = split(ws, 2, "domain", script, "--backend", "cpu", folder=receivers[:5])
         assert ("split by shots" in got.stderr) == ("fibre" in receivers)
-        assert_same_files(got, alone(ws, "run", script, "--backend", "tcc"))
+        assert_same_files(got, alone(ws, "run", script, "--backend", "cpu"))
 
 
 @needs_mpi
 def test_slabs_draw_an_inversion_and_name_a_bad_start(ws):
     script, flags = observe(ws, SEARCH, {"vp": 2300})
-    flags += ["--backend", "tcc", "--split", "domain", "--iterations", 1]
+    flags += ["--backend", "cpu", "--split", "domain", "--iterations", 1]
     done = launch(ws, 2, "invert", script, *flags)
     assert done.returncode == 0 and "picture" not in done.stderr, done.stderr
     assert (ws.folder / "out/model_vp.png").exists() and not (ws.folder / "out/start.npy").exists()
@@ -120,11 +120,11 @@ def test_born_data_are_split_and_every_rank_keeps_the_results(ws):
     script = ws.script(
         ending=METHODS, **survey(time={**STUDY["time"], "dispersion": '"keep"'}, shots=STUDY["shots"][:3])
     )
-    assert ws.call("run", script, "to=one", "--backend", "tcc", "--threads", 1).returncode == 0
+    assert ws.call("run", script, "to=one", "--backend", "cpu", "--threads", 1).returncode == 0
     kept = (ws.folder / "alone").read_text()
     assert all(map(float.fromhex, kept.split()))
     for ranks, how in (2, "shots"), (3, "domain"):
-        done = launch(ws, ranks, "run", script, f"to={how}", "--backend", "tcc", "--threads", 1, "--split", how)
+        done = launch(ws, ranks, "run", script, f"to={how}", "--backend", "cpu", "--threads", 1, "--split", how)
         assert done.returncode == 0 and "split by shots" not in done.stderr, done.stderr
         for part in "born", "hessian":
             got = Results(ws.folder / how / part, "", "")
@@ -148,7 +148,7 @@ end"""
 def test_a_gradient_deals_shots_past_a_slow_rank(ws):
     shots = [{"sources": [{"at": [500 + 7 * k, 100], **PULSE}]} for k in range(8)]
     script = ws.script('option("lag", false)', **{**SEARCH, "shots": shots, "loss": LAGGARD})
-    flags = ["--by", "vp,initial_p,wavelets", "--backend", "tcc", "--schedule", "plain batch=1"]
+    flags = ["--by", "vp,initial_p,wavelets", "--backend", "cpu", "--schedule", "plain batch=1"]
     got = split(ws, 3, "shots", script, "lag=true", *flags, verb="gradient")
     assert_same_files(got, alone(ws, "gradient", script, *flags))
 
@@ -184,18 +184,18 @@ def test_no_rank_of_an_inversion_holds_the_whole(ws):
 @needs_mpi
 def test_a_gradient_that_slabs_cannot_take_goes_by_shots(ws):
     script, flags = observe(ws, {"model": rough((41, 31))}, ROCK)
-    got = split(ws, 4, "domain", script, *flags, "--backend", "tcc", verb="gradient")
+    got = split(ws, 4, "domain", script, *flags, "--backend", "cpu", verb="gradient")
     assert got.stderr.count("split by shots, because the grid is too narrow") == 1
-    assert_same_files(got, alone(ws, "gradient", script, *flags, "--backend", "tcc"))
+    assert_same_files(got, alone(ws, "gradient", script, *flags, "--backend", "cpu"))
 
 
 @needs_mpi
 def test_slabs_of_a_gradient_may_be_periodic_in_z(ws):
     sides = {"all": "absorb(6)", "top": '"periodic"', "bottom": '"periodic"'}
     script, flags = observe(ws, {**STUDY, "boundary": sides, "shots": STUDY["shots"][:1]}, ROCK)
-    got = split(ws, 2, "domain", script, *flags, "--backend", "tcc", verb="gradient")
+    got = split(ws, 2, "domain", script, *flags, "--backend", "cpu", verb="gradient")
     assert "split by shots" not in got.stderr
-    assert_same_files(got, alone(ws, "gradient", script, *flags, "--backend", "tcc"))
+    assert_same_files(got, alone(ws, "gradient", script, *flags, "--backend", "cpu"))
 
 
 LONG = {
@@ -246,6 +246,6 @@ def test_all_ranks_take_every_step_if_one_shot_needs_it(ws, how):
       return 0, { p = by } end"""
     shots = [{"sources": [{"at": [x, 100], "wavelet": "ricker(9)", "pressure": 1e9}]} for x in (200, 760)]
     script = ws.script(**{**SEARCH, "shots": shots, "time": {"duration": 0.6, "dt": 0.001, "sample": 0.004}}, loss=loss)
-    expected = alone(ws, "gradient", script, "--backend", "tcc")
+    expected = alone(ws, "gradient", script, "--backend", "cpu")
     assert "every step adds" in expected.stderr and expected["gradient_vp"].any()
-    assert_same_files(split(ws, 2, how, script, "--backend", "tcc", verb="gradient"), expected)
+    assert_same_files(split(ws, 2, how, script, "--backend", "cpu", verb="gradient"), expected)

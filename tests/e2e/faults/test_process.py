@@ -10,6 +10,8 @@ import pytest
 from driver import PACKAGE, ROOT
 from ranks import SHIM, launch, needs_mpi
 
+pytestmark = pytest.mark.usefixtures("compiling_as_users_do")
+
 PRELUDE = """
 import ctypes, os, signal, time
 import numpy as np
@@ -96,6 +98,19 @@ while "kernels.so" not in open("/proc/self/maps").read():
     time.sleep(0.02)
 """
     python(text, LICENCE="granted", **wrap_compiler(ws, '[ "$LICENCE" = granted ] || exit 1'))
+
+
+def test_the_compiler_can_be_put_off_and_is_then_awaited(ws):
+    text = """
+simulation = make(size=20)
+for run in range(4):
+    simulation.run()
+    is_loaded = "kernels.so" in open("/proc/self/maps").read()
+    assert is_loaded == os.path.exists(os.environ["WAVESMITH_CC"] + ".ran") == (run > 1)
+"""
+    python(text, WAVESMITH_TCC_UPDATES="5000", **wrap_compiler(ws, 'touch "$0.ran"'))
+    with pytest.raises(AssertionError, match="must be a number of cell updates"):
+        python(text, WAVESMITH_TCC_UPDATES="soon", WAVESMITH_CACHE=str(ws.folder / "another"))
 
 
 @needs_shim

@@ -18,6 +18,7 @@ LONG = {"grid": {"nx": 41, "nz": 31, "spacing": 10}, "time": {"steps": 4000, "dt
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("WAVESMITH_CACHE", str(tmp_path / "cache"))
+    monkeypatch.delenv("WAVESMITH_TCC_UPDATES")
     return tmp_path / "cache"
 
 

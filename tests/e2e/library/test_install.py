@@ -12,6 +12,7 @@ import pytest
 from driver import PROGRAM, ROOT
 
 BUILD = PROGRAM.parent
+pytestmark = pytest.mark.usefixtures("compiling_as_users_do")
 
 
 def call(*words, cwd=None, **environment):

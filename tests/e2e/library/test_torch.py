@@ -1,9 +1,9 @@
 """wavesmith.torch, where PyTorch is installed. With BACKEND=cuda the tensors are on the GPU too."""
 
-import os
 import re
-import subprocess
+import runpy
 import sys
+import warnings
 
 import pytest
 from driver import BACKEND, PACKAGE, ROOT
@@ -143,11 +143,12 @@ def test_tensors_are_read_after_the_work_on_the_current_stream():
         ("segments", 8, 0.5),
     ],
 )
-def test_the_examples_lower_their_misfits(name, iterations, share):
-    command = [sys.executable, ROOT / f"examples/python/torch_{name}.py", str(iterations)]
-    done = subprocess.run(command, capture_output=True, text=True, env={**os.environ, "PYTHONPATH": str(PACKAGE)})
-    assert done.returncode == 0, done.stderr
-    misfits = [float(value) for value in re.findall(r"misfit (\S+)", done.stdout)]
+def test_the_examples_lower_their_misfits(name, iterations, share, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", [name, str(iterations)])
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", wavesmith.InputWarning)
+        runpy.run_path(str(ROOT / f"examples/python/torch_{name}.py"), run_name="__main__")
+    misfits = [float(value) for value in re.findall(r"misfit (\S+)", capsys.readouterr().out)]
     assert len(misfits) == iterations and misfits[-1] < share * misfits[0]
 
 
