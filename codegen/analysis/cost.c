@@ -23,6 +23,7 @@ ws_cost ws_stage_cost(ws_program *program, const ws_stage *stage) {
     ws_update *updates = WS_NEW(&arena, ws_update, stage->count);
     ws_expr *roots = WS_NEW(&arena, ws_expr, stage->count);
     bool read[WS_MAX_VARIABLES] = {0};
+    uint64_t planes[WS_MAX_VARIABLES] = {0};
     program->graph.failed |= arena.failed;
     ws_cost cost = {.writes =
                         arena.failed ? 0 : ws_specialise_stage(program, stage, middle_of(program), updates)};
@@ -30,12 +31,17 @@ ws_cost ws_stage_cost(ws_program *program, const ws_stage *stage) {
         roots[k] = updates[k].code;
         cost.bytes += bytes_of(program, updates[k].variable);
     }
+    cost.plane_bytes = cost.bytes;
     int count = 0;
     ws_expr *order = cost.writes ? ws_graph_order(&program->graph, roots, cost.writes, &count) : NULL;
     for (int n = 0; order && n < count; n++) {
         const ws_node *node = &program->graph.nodes[order[n]];
         cost.flops += flops_of(node->op);
-        if (node->op != WS_LOAD || read[node->index]) continue;
+        if (node->op != WS_LOAD) continue;
+        uint64_t plane = UINT64_C(1) << (node->offset[0] & 63);
+        cost.plane_bytes += planes[node->index] & plane ? 0 : bytes_of(program, node->index);
+        planes[node->index] |= plane;
+        if (read[node->index]) continue;
         read[node->index] = true;
         cost.reads++;
         cost.bytes += bytes_of(program, node->index);
@@ -45,12 +51,12 @@ ws_cost ws_stage_cost(ws_program *program, const ws_stage *stage) {
     return cost;
 }
 
-ws_cost ws_step_cost(ws_program *program) {
+ws_cost ws_phase_cost(ws_program *program, ws_phase phase) {
     ws_cost sum = {0};
-    for (int s = 0; s < program->phases[WS_STEP].count; s++) {
-        ws_cost cost = ws_stage_cost(program, &program->stages[program->phases[WS_STEP].first + s]);
+    for (int s = 0; s < program->phases[phase].count; s++) {
+        ws_cost cost = ws_stage_cost(program, &program->stages[program->phases[phase].first + s]);
         sum = (ws_cost){sum.flops + cost.flops, sum.reads + cost.reads, sum.writes + cost.writes,
-                        sum.bytes + cost.bytes};
+                        sum.bytes + cost.bytes, sum.plane_bytes + cost.plane_bytes};
     }
     return sum;
 }

@@ -16,40 +16,77 @@ static const unsigned segments[3] = {WS_LOW_EDGE, WS_MIDDLE, WS_HIGH_EDGE};
  * once, and splitting a stage only loses. */
 enum { MOST_ROWS = 16 };
 
+/* A loop may take several planes along x at once, so that they share what they load. All loads then come
+ * before the first store, which the compiler could not know to be safe. */
+typedef struct {
+    ws_schedule schedule;
+    int plane;                       /* that is being written */
+    WS_VECTOR(const char *) put_off; /* stores; none if the loop takes one plane */
+    bool puts_off;
+} target;
+
 /* Spans start and end on multiples of WS_VECTOR_CELLS, so a wider vector may overhang them. */
 static bool overhangs(const ws_coder *coder) {
-    const ws_schedule *schedule = coder->context;
-    return schedule->vector > WS_VECTOR_CELLS * (int)ws_type_size(coder->program->scheme.type);
+    const target *t = coder->context;
+    return t->schedule.vector > WS_VECTOR_CELLS * (int)ws_type_size(coder->program->scheme.type);
+}
+
+/* A vector as wide as a cache line would straddle two. Its neighbours along the row are cut from whole ones.
+ */
+static bool is_shifted(const ws_coder *coder, const ws_node *load) {
+    const target *t = coder->context;
+    const ws_variable *variable = &coder->program->variables[load->index];
+    int lanes = t->schedule.vector / (int)ws_type_size(coder->program->scheme.type);
+    return t->schedule.vector == 64 && coder->program->equations->dimensions == 3 && load->offset[WS_FAST] &&
+           abs(load->offset[WS_FAST]) < lanes && !(variable->edges && variable->edge_axis == WS_FAST);
 }
 
 static const char *read_value(ws_coder *coder, const ws_node *node) {
-    if (node->op == WS_LOAD && coder->program->variables[node->index].is_float16)
-        return ws_code(coder, "widen(&%s)", ws_accessor_code(coder, node->index, node->offset));
-    if (node->op == WS_LOAD) return ws_accessor_code(coder, node->index, node->offset);
-    return ws_code(coder, node->axis == WS_FAST ? "load(%s)" : "splat(*(%s))",
-                   ws_profile_address(coder, node));
+    if (node->op != WS_LOAD)
+        return ws_code(coder, node->axis == WS_FAST ? "load(%s)" : "splat(*(%s))",
+                       ws_profile_address(coder, node));
+    int32_t offset[WS_AXES] = {node->offset[0] + ((const target *)coder->context)->plane, node->offset[1],
+                               node->offset[2]};
+    if (coder->program->variables[node->index].is_float16)
+        return ws_code(coder, "widen(&%s)", ws_accessor_code(coder, node->index, offset));
+    if (!is_shifted(coder, node)) return ws_accessor_code(coder, node->index, offset);
+    offset[WS_FAST] = 0;
+    return ws_code(coder, "SHIFTED(%s,%+d)", ws_accessor_code(coder, node->index, offset),
+                   node->offset[WS_FAST]);
+}
+
+static const char *store_code(ws_coder *coder, int variable, const char *value) {
+    const char *cells =
+        ws_accessor_code(coder, variable, (int32_t[WS_AXES]){((const target *)coder->context)->plane});
+    if (coder->program->variables[variable].is_float16)
+        return ws_code(coder, "NARROW(&%s, %s);", cells, ws_unscaled_code(coder, variable, value));
+    if (overhangs(coder)) return ws_code(coder, "STORE_IN_SPAN(%s, %s);", cells, value);
+    return ws_code(coder,
+                   coder->program->variables[variable].role == WS_TAPE ? "STORE_NON_TEMPORAL(%s, %s);"
+                                                                       : "%s = %s;",
+                   cells, value);
 }
 
 static void store_value(ws_coder *coder, const ws_update *update, const char *value) {
-    int target = ws_target_of(coder->program, update);
-    const char *cells = ws_accessor_code(coder, target, (int32_t[WS_AXES]){0});
-    if (coder->program->variables[target].is_float16)
-        ws_put(coder, "NARROW(&%s, %s);", cells, ws_unscaled_code(coder, target, value));
-    else if (overhangs(coder))
-        ws_put(coder, "STORE_IN_SPAN(%s, %s);", cells, value);
-    else if (coder->program->variables[target].role == WS_TAPE)
-        ws_put(coder, "STORE_NON_TEMPORAL(%s, %s);", cells, value);
-    else
-        ws_put(coder, "%s = %s;", cells, value);
+    target *t = coder->context;
+    int variable = ws_target_of(coder->program, update);
+    if (!t->puts_off) {
+        ws_put(coder, "%s", store_code(coder, variable, value));
+        return;
+    }
+    const char *result = ws_code(coder, "results[%d]", t->put_off.count);
+    ws_put(coder, "%s = %s;", result, value);
+    WS_APPEND(&t->put_off, store_code(coder, variable, result));
 }
 
 typedef struct {
     ws_coder *coder;
-    const ws_stage *stage;
+    const ws_stage *stage, *whole; /* a part, and what it is of */
     ws_phase phase;
     int place; /* in its phase */
     const char *name;
     ws_update *updates, *others;
+    int planes; /* that its loops take at once */
 } stage_coder;
 
 static int specialise_along(const stage_coder *s, int axis, unsigned along, ws_update *updates) {
@@ -105,25 +142,34 @@ static const char *span_name(const stage_coder *s, ws_region region) {
                        : along == WS_HIGH_EDGE ? "high"
                                                : "edge");
     }
-    return name == s->name ? ws_code(s->coder, "%s_middle", name) : name;
+    return ws_code(s->coder, "%s%s%s", name, name == s->name ? "_middle" : "",
+                   s->planes > 1 ? "_unrolled" : "");
 }
 
-/* Asks for what lies ahead in the leading row of every plane. The short rows on an edge of the fast axis have
- * nothing ahead, so there it asks for the next row. */
+/* Asks for what lies ahead in the leading row of every plane, and for the planes that the next ones add. The
+ * short rows on an edge of the fast axis have nothing ahead, so there it asks for the next row. */
 static void request_ahead(const stage_coder *s, const ws_needs *needs, int count) {
     ws_coder *coder = s->coder;
-    const ws_schedule *schedule = coder->context;
+    const ws_schedule *schedule = &((const target *)coder->context)->schedule;
     int cells = schedule->ahead * (coder->program->scheme.type == WS_FLOAT64 ? 8 : 16);
     ws_text requests = {0};
-    for (int v = 0; cells && v < coder->program->variable_count; v++) {
+    for (int v = 0; v < coder->program->variable_count; v++) {
         const ws_variable *variable = &coder->program->variables[v];
         if (!needs->variables[v] || (variable->role == WS_TAPE && s->phase != WS_IMAGING)) continue;
         bool short_rows = variable->edges && variable->edge_axis == WS_FAST;
         ws_reach reach = ws_reach_of(coder->program, s->updates, count, v);
-        for (int x = reach.low[0]; x <= reach.high[0]; x++) {
-            int32_t offset[WS_AXES] = {x, (x ? 0 : reach.high[1]) + short_rows, short_rows ? 0 : cells};
+        for (int x = reach.low[0]; cells && x < reach.high[0] + s->planes; x++) {
+            int32_t offset[WS_AXES] = {x, (x >= 0 && x < s->planes ? reach.high[1] : 0) + short_rows,
+                                       short_rows ? 0 : cells};
             ws_text_format(&requests, " PREFETCH(%s);", ws_accessor_code(coder, v, offset));
         }
+        /* The part that reads an array furthest ahead is the first to meet it. */
+        if (!schedule->early ||
+            reach.high[0] < ws_reach_of(coder->program, s->whole->updates, s->whole->count, v).high[0])
+            continue;
+        for (int x = reach.high[0] + s->planes; x < reach.high[0] + 2 * s->planes; x++)
+            ws_text_format(&requests, " PREFETCH_FAR(%s);",
+                           ws_accessor_code(coder, v, (int32_t[WS_AXES]){x}));
     }
     if (requests.length) ws_put(coder, "%s", requests.data + 1);
     ws_text_free(&requests);
@@ -146,6 +192,28 @@ static void request_tapes(const stage_coder *s, const ws_needs *needs) {
     }
 }
 
+/* Steps that tape or image are few where there are others, and bound by memory where there are not. */
+static bool is_frequent(ws_phase phase) { return phase == WS_STEP || phase == WS_ADJOINT; }
+
+static void write_planes(const stage_coder *s, int count) {
+    ws_coder *coder = s->coder;
+    target *t = coder->context;
+    const char *index = coder->index[0];
+    t->puts_off = true;
+    ws_put(coder, "vec results[%d];", s->planes * count);
+    for (; t->plane < s->planes; t->plane++) {
+        if (t->plane) coder->index[0] = ws_code(coder, "(%s + %d)", index, t->plane);
+        ws_put(coder, "{");
+        ws_write_updates(coder, s->updates, count);
+        ws_put(coder, "}");
+    }
+    coder->index[0] = index;
+    for (int k = 0; k < t->put_off.count; k++) ws_put(coder, "%s", t->put_off.items[k]);
+    coder->out->failed |= t->put_off.failed;
+    t->plane = t->put_off.count = 0;
+    t->puts_off = false;
+}
+
 /* False if the stage does nothing there. */
 static bool write_span(const stage_coder *s, ws_region region) {
     ws_coder *coder = s->coder;
@@ -154,14 +222,20 @@ static bool write_span(const stage_coder *s, ws_region region) {
     ws_needs needs = {0};
     ws_add_needs(coder, s->updates, count, &needs);
     const char *fast = coder->index[WS_FAST];
-    ws_put(coder, "NOINLINE static void %s(SPAN_PARAMETERS) {", span_name(s, region));
+    /* Rows are short in 3D, so calls count. Elsewhere the compiler's time counts for more. */
+    bool inlines = coder->program->equations->dimensions == 3 && is_frequent(s->phase);
+    ws_put(coder, "%s void %s(SPAN_PARAMETERS) {", inlines ? "INLINE" : "NOINLINE static",
+           span_name(s, region));
     ws_put(coder, "MAY_BE_UNUSED;");
     ws_write_uniforms(coder, &needs);
     ws_write_time_levels(coder, &needs, s->phase, s->place);
     ws_put(coder, "for (long %s = first%s; %s < end; %s += LANES) {", fast,
            overhangs(coder) ? " & -LANES" : "", fast, fast);
     ws_write_block_pointers(coder, &needs, s->phase);
-    ws_write_updates(coder, s->updates, count);
+    if (s->planes > 1)
+        write_planes(s, count);
+    else
+        ws_write_updates(coder, s->updates, count);
     request_ahead(s, &needs, count);
     request_tapes(s, &needs);
     ws_put(coder, "}");
@@ -169,21 +243,55 @@ static bool write_span(const stage_coder *s, ws_region region) {
     return true;
 }
 
-/* Writes a part's spans, and adds their entries to the stage's table. */
+/* Writes the function that takes some rows through their spans, any of which may be "". Gives its name. */
+static const char *write_rows(const stage_coder *s, ws_region region, const char *const *spans) {
+    ws_coder *coder = s->coder;
+    if (!*spans[0] && !*spans[1] && !*spans[2]) return "";
+    region.segments[WS_FAST] = WS_MIDDLE;
+    const char *name = ws_code(coder, "rows_of_%s", span_name(s, region));
+    ws_put(coder, "NOINLINE static void %s(ROWS_PARAMETERS) {", name);
+    ws_put(coder, "EACH_SPAN {");
+    for (int k = 0; k < 3; k++) {
+        unsigned same = 0;
+        for (int j = 0; j < 3; j++) same |= (unsigned)(spans[j] == spans[k]) << j;
+        if (*spans[k] && !(same & ((1U << k) - 1)))
+            ws_put(coder, "if (IS_AMONG(%u)) %s(SPAN_ARGUMENTS);", same, spans[k]);
+    }
+    ws_put(coder, "}");
+    ws_put(coder, "}\n");
+    return name;
+}
+
+/* Writes a part's functions, and adds their entries to the stage's table. */
 static void write_part(const stage_coder *s, int part, ws_text *table) {
     unsigned groups[WS_AXES][3];
     for (int axis = 0; axis < WS_AXES; axis++) group_segments(s, axis, groups[axis]);
     /* The middle comes first, since it is the one to read. */
     static const int order[3] = {1, 0, 2};
-    const char *names[8][8][8] = {{{0}}};
-    for (int n = 0; n < 27; n++) {
-        int i = order[n / 9], j = order[n / 3 % 3], k = order[n % 3];
-        ws_region region = {{groups[0][i], groups[1][j], groups[2][k]}};
-        if (!groups[0][i] || !groups[1][j] || !groups[2][k]) continue;
-        const char **name = &names[groups[0][i]][groups[1][j]][groups[2][k]];
-        if (!*name) *name = write_span(s, region) ? span_name(s, region) : "";
-        if (**name) ws_text_format(table, "        [%d][%d][%d][%d] = %s,\n", part, i, j, k, *name);
+    const char *names[8][8] = {{0}};
+    for (int n = 0; n < 9; n++) {
+        int i = order[n / 3], j = order[n % 3];
+        ws_region region = {{groups[0][i], groups[1][j]}};
+        /* The edges along x have few planes, and are not worth the compiler's time. */
+        if (!groups[0][i] || !groups[1][j] || (s->planes > 1 && !(groups[0][i] & WS_MIDDLE))) continue;
+        const char **name = &names[groups[0][i]][groups[1][j]], *by_group[8] = {""}, *spans[3];
+        for (int k = 0; !*name && k < 3; k++) {
+            unsigned group = region.segments[WS_FAST] = groups[WS_FAST][order[k]];
+            if (!by_group[group]) by_group[group] = write_span(s, region) ? span_name(s, region) : "";
+            spans[order[k]] = by_group[group];
+        }
+        if (!*name) *name = write_rows(s, region, spans);
+        if (**name)
+            ws_text_format(table, "        [%d][%d][%d][%d] = %s,\n", part, i, j, s->planes > 1, *name);
     }
+}
+
+static bool shares_planes(ws_program *program, ws_phase phase, const ws_stage *part) {
+    bool shares = false;
+    for (const ws_update *update = part->updates; update < part->updates + part->count; update++)
+        shares |= !program->variables[update->variable].edges &&
+                  ws_reach_along(ws_reach_of(program, update, 1, -1), 0);
+    return shares && is_frequent(phase);
 }
 
 /* Gives the name of its function. */
@@ -197,16 +305,22 @@ static const char *write_stage(ws_coder *coder, ws_phase phase, int place) {
     int most_rows = program->equations->dimensions == 3 ? MOST_ROWS : INT_MAX;
     int count = parts && updates ? ws_split_stage(program, stage, most_rows, &coder->arena, parts) : 0;
     ws_text table = {0};
-    for (int k = 0; k < count; k++)
-        write_part(&(stage_coder){coder, &parts[k], phase, place,
-                                  count > 1 ? ws_code(coder, "%s_part%d", name, k) : name, updates,
-                                  updates + stage->count},
-                   k, &table);
+    int unroll = ((const target *)coder->context)->schedule.unroll;
+    for (int k = 0; k < count; k++) {
+        stage_coder part = {coder,   &parts[k],
+                            stage,   phase,
+                            place,   count > 1 ? ws_code(coder, "%s_part%d", name, k) : name,
+                            updates, updates + stage->count,
+                            1};
+        write_part(&part, k, &table);
+        part.planes = unroll;
+        if (unroll > 1 && shares_planes(program, phase, &parts[k])) write_part(&part, k, &table);
+    }
     ws_put(coder, "static void %s(void *state, const void *shared, void *tape, int odd, const int *box) {",
            name);
-    ws_text_format(coder->out, "    static span *const spans[%d][3][3][3] = {\n%s    };\n", ws_max(count, 1),
+    ws_text_format(coder->out, "    static rows *const parts[%d][3][3][2] = {\n%s    };\n", ws_max(count, 1),
                    table.length ? table.data : "        [0][0][0][0] = 0,\n");
-    ws_put(coder, "each_span(spans, %d, state, shared, tape, odd, box);", count);
+    ws_put(coder, "each_row(parts, %d, state, shared, tape, odd, box);", count);
     ws_put(coder, "}\n");
     ws_text_free(&table);
     return name;
@@ -225,6 +339,7 @@ static void drop_unused(ws_coder *coder, size_t end, int vector_bytes) {
         {"#if VECTOR_BYTES / REAL_BYTES == 4", lanes == 4},
         {"#elif VECTOR_BYTES / REAL_BYTES == 8", lanes == 8},
         {"#if VECTOR_BYTES / REAL_BYTES > 8", lanes > 8},
+        {"#if VECTOR_BYTES == 64", vector_bytes == 64},
         {vector_bytes == 64 ? "#elif VECTOR_BYTES == 32 && defined __FMA__ && defined __has_builtin"
                             : "#if VECTOR_BYTES == 64 && defined __AVX512F__",
          false},
@@ -238,7 +353,8 @@ static bool emit(ws_program *program, const ws_layout *layout, ws_schedule sched
     ws_coder coder = ws_open_coder(program, layout, out);
     coder.read = read_value;
     coder.store = store_value;
-    coder.context = &schedule;
+    target own = {.schedule = schedule};
+    coder.context = &own;
     int dimensions = program->equations->dimensions;
     ws_write_declarations(
         &coder,
@@ -252,6 +368,7 @@ static bool emit(ws_program *program, const ws_layout *layout, ws_schedule sched
                              {"y", dimensions > 2 ? "y" : "unused_y"},
                              {"z", coder.index[WS_FAST]},
                              {"bytes", ws_code(&coder, "%d", schedule.vector)},
+                             {"unroll", ws_code(&coder, "%d", ws_max(schedule.unroll, 1))},
                              {NULL, NULL}});
     if (program->scheme.stores_float16)
         ws_text_format(out, "\n#define FAST_INDEX %s\n%s", coder.index[WS_FAST], ws_template_c_float16);
@@ -268,6 +385,7 @@ static bool emit(ws_program *program, const ws_layout *layout, ws_schedule sched
         out, "void (*const wavesmith_stages[])(void *, const void *, void *, int, const int *) = {\n%s};\n",
         ws_text_string(&table));
     ws_text_free(&table);
+    free((void *)own.put_off.items);
     if (note) drop_unused(&coder, helpers, schedule.vector);
     return ws_close_coder(&coder, error);
 }

@@ -13,7 +13,7 @@ bool ws_emit_c(ws_program *program, const ws_layout *layout, const ws_schedule *
 bool ws_emit_c_to_read(ws_program *program, const ws_layout *layout, const ws_schedule *schedule,
                        ws_text *out, ws_error *error);
 static inline bool ws_share_c_kernels(const ws_schedule *a, const ws_schedule *b) {
-    return a->vector == b->vector && a->ahead == b->ahead;
+    return a->vector == b->vector && a->ahead == b->ahead && a->early == b->early && a->unroll == b->unroll;
 }
 
 /* CUDA for NVRTC and nvcc. It defines a kernel stage_N for each stage and, if the schedule streams,

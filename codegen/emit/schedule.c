@@ -17,6 +17,7 @@ static const struct key {
     {"steps", offsetof(ws_schedule, steps), STREAM, 1, 8},
     {"passes", offsetof(ws_schedule, passes), WAVEFRONT, 1, 64},
     {"back", offsetof(ws_schedule, back), STREAM, 1, 8},
+    {"back", offsetof(ws_schedule, back), WAVEFRONT, 1, 256},
     {"lanes", offsetof(ws_schedule, lanes), SWEEP | STREAM, 1, 4},
     {"x", offsetof(ws_schedule, tile[0]), WAVEFRONT | SWEEP | STREAM, 1, 1 << 24},
     {"y", offsetof(ws_schedule, tile[1]), WAVEFRONT | SWEEP, 1, 1 << 24},
@@ -25,9 +26,11 @@ static const struct key {
     {"warps", offsetof(ws_schedule, warps), STREAM, 1, 16},
     {"resident", offsetof(ws_schedule, resident), SWEEP | STREAM, 1, 64},
     {"unroll", offsetof(ws_schedule, unroll), SWEEP | STREAM, 1, 16},
+    {"unroll", offsetof(ws_schedule, unroll), PLAIN | WAVEFRONT, 1, 4},
     {"ahead", offsetof(ws_schedule, ahead), PLAIN | WAVEFRONT | SWEEP | STREAM, 0, 16},
     {"vector", offsetof(ws_schedule, vector), PLAIN | WAVEFRONT, 32, 64},
     {"early", offsetof(ws_schedule, early), SWEEP | STREAM, 0, 3},
+    {"early", offsetof(ws_schedule, early), PLAIN | WAVEFRONT, 0, 1},
     {"batch", offsetof(ws_schedule, batch), PLAIN | WAVEFRONT | SWEEP | STREAM, 1, 4096},
 };
 enum { KEY_COUNT = sizeof keys / sizeof *keys };

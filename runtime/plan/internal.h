@@ -117,4 +117,8 @@ bool ws_plan_checkpoints(ws_plan *plan, ws_error *error);
 bool ws_record_tape(ws_tape *tape, const ws_sink *sink, ws_error *error);
 void ws_free_jvp(struct ws_jvp_plan *jvp);
 
+/* cpu_schedule.c. The second needs the first's settings, and the batch. */
+void ws_shape_c_kernels(const ws_plan *plan, ws_schedule *schedule);
+void ws_shape_wavefront(const ws_plan *plan, ws_schedule *schedule);
+
 #endif

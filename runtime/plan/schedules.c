@@ -74,34 +74,6 @@ static int default_batch(const ws_plan *plan, ws_schedule schedule) {
     return on_gpu(plan) ? (shots + batches - 1) / batches : schedule.batch;
 }
 
-int ws_widest_vector(void) {
-#ifdef __x86_64__
-    if (__builtin_cpu_supports("avx512f")) return 64;
-#endif
-    return 32;
-}
-
-/* A 3D stage reads more rows at once than the processor's own prefetching keeps up with. */
-static void shape_c_kernels(const ws_plan *plan, ws_schedule *schedule) {
-    bool solid = plan->compilation->program->equations->dimensions == 3;
-    schedule->vector = solid ? ws_widest_vector() : 32;
-    schedule->ahead = solid ? 4 : 0;
-}
-
-/* A front should stay in cache while it passes through all the stages. */
-static void shape_wavefront(const ws_plan *plan, ws_schedule *schedule) {
-    const int *size = plan->compilation->descriptor.size;
-    int dimensions = plan->compilation->program->equations->dimensions, reach = step_reach(plan, 0),
-        threads = plan->report.threads;
-    schedule->tile[1] = dimensions < 3 ? 1 : ws_min(ws_max(size[1] / (2 * threads), 12), 32);
-    schedule->tile[2] = dimensions == 1 ? 2048 : size[2] <= 768 ? size[2] : threads > 4 ? 512 : 1024;
-    schedule->tile[0] = dimensions == 2 ? 4 : 1;
-    schedule->steps = dimensions == 1 ? 16 : dimensions == 2 ? ws_max(64 / reach, 2) : ws_max(16 / reach, 1);
-    /* Many threads have little shared cache each, so they split the steps among them. */
-    schedule->passes = dimensions == 3 && threads > 4 ? 4 : 1;
-    if (schedule->passes > 1) schedule->steps = ws_max(schedule->steps / 2, 1);
-}
-
 static int live_vectors(const ws_plan *plan, ws_phase phase, int steps, int kind) {
     ws_arena arena = {0};
     ws_pipeline pipeline;
@@ -212,8 +184,11 @@ static void shape_sweep(const ws_plan *plan, ws_schedule *schedule) {
 ws_schedule ws_default_schedule(const ws_plan *plan, ws_schedule_kind kind) {
     ws_schedule schedule = {.kind = kind, .steps = 1, .tile = {1, 1, 1}, .batch = 1};
     int dimensions = plan->compilation->program->equations->dimensions;
-    if (!ws_is_gpu_schedule(kind)) shape_c_kernels(plan, &schedule);
-    if (kind == WS_WAVEFRONT) shape_wavefront(plan, &schedule);
+    if (!ws_is_gpu_schedule(kind)) {
+        schedule.batch = default_batch(plan, schedule);
+        ws_shape_c_kernels(plan, &schedule);
+    }
+    if (kind == WS_WAVEFRONT) ws_shape_wavefront(plan, &schedule);
     if (kind == WS_STREAM && dimensions == 2) shape_stream(plan, &schedule);
     if (kind == WS_SWEEP) shape_sweep(plan, &schedule);
     schedule.batch = default_batch(plan, schedule);
@@ -279,12 +254,18 @@ bool ws_read_schedule(const ws_plan *plan, const char *text, ws_schedule *schedu
     return ws_check_schedule(plan, schedule, error);
 }
 
+/* Whether each thread's part of a shot stays in the cache of its core. */
+static bool fits_cores(const ws_plan *plan) {
+    int team = default_batch(plan, (ws_schedule){.kind = WS_PLAIN}) > 1 ? 1 : plan->report.threads;
+    return ws_box_cells(&plan->compilation->descriptor) * bytes_a_cell(plan) <=
+           0.75 * team * ws_this_caches().own;
+}
+
 bool ws_choose_default_schedule(const ws_plan *plan, ws_schedule *schedule, ws_error *error) {
     double cells = ws_box_cells(&plan->compilation->descriptor) * plan->compilation->problem->shot_count;
     /* What fits in cache, or cannot fill a GPU, gains nothing from blocking. */
     bool blocks = on_gpu(plan) ? plan->compilation->program->equations->dimensions == 2 && cells > 1e6
-                               : plan->target.backend != WS_REFERENCE &&
-                                     ws_box_cells(&plan->compilation->descriptor) * bytes_a_cell(plan) > 4e5;
+                               : plan->target.backend != WS_REFERENCE && !fits_cores(plan);
     if (blocks) {
         *schedule = ws_default_schedule(plan, on_gpu(plan) ? WS_STREAM : WS_WAVEFRONT);
         if (ws_check_schedule(plan, schedule, error)) return true;

@@ -12,6 +12,15 @@ typedef struct {
 
 ws_processor ws_this_processor(void);
 
+/* Sizes are in bytes, and rates in bytes a cycle. */
+typedef struct {
+    double own, shared;                   /* a core's second-level cache, and the third level */
+    double shared_rate;                   /* at which the latter holds up a core */
+    double core_memory_rate, memory_rate; /* at which one core reads memory, and all together */
+} ws_caches;
+
+ws_caches ws_this_caches(void);
+
 static inline int ws_core_count(void) { return omp_get_max_threads(); }
 
 /* In bytes: the machine's memory, or the limit of this process's control groups if that is less. */

@@ -44,11 +44,13 @@ static void draw_schedule(uint64_t *state, bool on_gpu, int draw, char *text, si
     int steps = between(state, 1, on_gpu ? 4 : 12), x = between(state, 1, blocks && on_gpu ? 40 : 9);
     int y = between(state, 1, 9), z = between(state, 1, 70), warps = between(state, 1, 4);
     int unroll = between(state, 1, 3), ahead = between(state, 0, 2), band = between(state, 1, 4);
-    int vector = 32 * between(state, 1, 2);
-    if (!on_gpu && !blocks) snprintf(text, size, "plain:ahead=%d,vector=%d,batch=%d", ahead, vector, batch);
+    int vector = 32 * between(state, 1, 2), planes = 1 + (band == 4);
+    if (!on_gpu && !blocks)
+        snprintf(text, size, "plain:unroll=%d,ahead=%d,vector=%d,batch=%d", planes, ahead, vector, batch);
     if (!on_gpu && blocks)
-        snprintf(text, size, "wavefront:passes=%d,steps=%d,x=%d,y=%d,z=%d,ahead=%d,vector=%d,batch=%d",
-                 unroll, steps, x, y, z, ahead, vector, batch);
+        snprintf(text, size,
+                 "wavefront:passes=%d,steps=%d,x=%d,y=%d,z=%d,unroll=%d,ahead=%d,early=%d,vector=%d,batch=%d",
+                 unroll, steps, x, y, z, planes, ahead, warps % 2, vector, batch);
     if (on_gpu && !blocks)
         snprintf(text, size, "sweep:band=%d,lanes=%d,x=%d,y=%d,z=%d,unroll=%d,ahead=%d,early=%d,batch=%d",
                  band, lanes, x, y, 2 << z % 5, unroll, ahead, warps % 2, batch);

@@ -50,9 +50,12 @@ bool ws_check_quadratic(const ws_misfit *misfit, const char *user, ws_error *err
 }
 
 static int threads_for(const ws_misfit *misfit, size_t values) {
-    return values > (misfit->method.estimates_wavelets ? 5000 : 50000)
-               ? ws_threads_between_steps(misfit->plan)
-               : 1;
+    const ws_misfit_method *method = &misfit->method;
+    if (values <= (method->estimates_wavelets ? 5000 : 50000)) return 1;
+    /* Long loops gain more from every core than they lose to other threads. */
+    return method->estimates_wavelets || method->kind == WS_TRAVELTIME || method->kind == WS_TRANSPORT
+               ? ws_plan_report(misfit->plan)->threads
+               : ws_threads_between_steps(misfit->plan);
 }
 
 static bool counts(const ws_misfit *misfit, int shot, int which) {

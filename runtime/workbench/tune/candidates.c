@@ -141,6 +141,7 @@ void ws_propose_neighbours(ws_tuning *t, ws_schedule s) {
     int dimensions = t->descriptor->dimensions, threads = t->report->threads;
     if (s.kind == WS_WAVEFRONT) {
         VARY(steps, s.steps * 2 / 3, (s.steps * 3 + 1) / 2);
+        if (t->descriptor->phases[WS_IMAGING].count) VARY(back, s.back * 2 / 3, (s.back * 3 + 1) / 2);
         if (dimensions == 3) VARY(passes, s.passes / 2, s.passes * 2);
         VARY(tile[2], s.tile[2] / 2, s.tile[2] * 2);
         VARY(tile[1], s.tile[1] * 2 / 3, (s.tile[1] * 3 + 1) / 2);
@@ -176,5 +177,9 @@ void ws_propose_neighbours(ws_tuning *t, ws_schedule s) {
         VARY(vector, 32, ws_widest_vector());
         VARY(ahead, s.ahead ? 0 : 4);
         VARY(batch, 1, threads);
+        if (dimensions < 3) return;
+        VARY(early, !s.early);
+        s.tile[0] = ws_round_up(s.tile[0], 2);
+        VARY(unroll, s.unroll > 1 ? 1 : 2);
     }
 }

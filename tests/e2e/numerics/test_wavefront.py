@@ -31,5 +31,5 @@ def test_a_3d_gradient_has_the_same_bits_in_any_tiles(ws, physics):
 
     expected = gradient("plain", 1)
     assert expected.all()
-    for schedule, threads in ("steps=3,x=1,y=3,z=8", 1), ("steps=2,passes=2,x=3,y=2", 3):
+    for schedule, threads in ("steps=3,back=3,x=1,y=3,z=8", 3), ("steps=2,back=4,passes=2,x=3,y=2,unroll=2", 3):
         assert np.array_equal(gradient("wavefront:" + schedule, threads), expected)
