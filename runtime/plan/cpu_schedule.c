@@ -85,12 +85,14 @@ static double time_of(const machine *m, const direction *d, const ws_schedule *s
            all_planes = once + fmax(d->planes - once, 0) / s->tile[0] + d->fields * lag / width,
            from_shared = (1 - missed) * (once + overlap) / steps + missed * all_planes;
 
-    /* Columns that run side by side find their overlaps in the shared cache, which other programs use too. */
+    /* Columns that run side by side find their overlaps in the shared cache, which other programs use too. So
+     * even shots that fit in it count half. */
     double room = m->caches.shared / 2 + m->threads * m->caches.own,
            all_shots = ws_box_cells(m->descriptor) * (d->fields * m->threads / m->team + d->coefficients),
            from_memory = (once + overlap * s->passes * s->passes / m->team) / (steps * s->passes);
     missed = share_missed(kept * m->threads, room);
-    from_memory = ((1 - missed) * from_memory + missed * from_shared) * share_missed(all_shots, room);
+    from_memory =
+        ((1 - missed) * from_memory + missed * from_shared) * (1 + share_missed(all_shots, room)) / 2;
 
     /* Prefetching takes a while to find each run of cells, and misses the rows beside a tile. */
     const double cycles_a_run = 500, unforeseen_rate = 4;
@@ -133,7 +135,7 @@ void ws_shape_wavefront(const ws_plan *plan, ws_schedule *schedule) {
     bool solid = descriptor->dimensions == 3;
     schedule->steps = schedule->back = 16;
     schedule->passes = 1;
-    schedule->tile[0] = solid ? schedule->unroll : descriptor->dimensions == 2 ? 4 : 1;
+    schedule->tile[0] = solid ? schedule->unroll : descriptor->dimensions == 2 ? 8 : 1;
     schedule->tile[WS_FAST] =
         solid ? ws_round_up((descriptor->size[WS_FAST] + rows - 1) / rows, WS_VECTOR_CELLS) : 2048;
     if (descriptor->dimensions == 1) return;
