@@ -1,6 +1,7 @@
 #include "runtime/inversion/observed.h"
 
 #include "runtime/inversion/resampling.h"
+#include "runtime/system/machine.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -65,33 +66,50 @@ static bool find_file(const ws_problem *problem, const char *folder, const char 
                          stem.text, stem.text, stem.text, name);
 }
 
+/* Gives the first sample that is not finite, or their count. */
+static size_t scan_trace(const double *samples, size_t count, double *largest) {
+    double peak = 0, total = 0;
+#pragma omp simd reduction(max : peak) reduction(+ : total)
+    for (size_t k = 0; k < count; k++) {
+        peak = fabs(samples[k]) > peak ? fabs(samples[k]) : peak;
+        total += samples[k];
+    }
+    *largest = peak;
+    size_t good = isfinite(total) ? count : 0;
+    while (good < count && isfinite(samples[good])) good++;
+    return good;
+}
+
 /* Finds the peak, and gives a weight of NaN to each trace that holds nothing but zeros. */
 static bool scan_samples(quantity *q, ws_error *error) {
-    ws_trace_table *table = &q->table;
+    enum { TRACES_IN_MEMORY = 4096 };
+    const ws_trace_table *table = &q->table;
     ws_auto_arena arena = {0};
-    double *samples = WS_NEW(&arena, double, table->samples);
-    if (!samples) return ws_out_of_memory(error);
-    for (ws_trace_row *row = table->rows; row < table->rows + table->count; row++) {
-        if (row->weight == 0) continue;
-        ws_trace_table_samples(table, row, samples);
-        if (row->place % 4096 == 4095) ws_trace_table_release(table);
-        double peak = 0, total = 0;
-#pragma omp simd reduction(max : peak) reduction(+ : total)
-        for (size_t k = 0; k < table->samples; k++) {
-            peak = fabs(samples[k]) > peak ? fabs(samples[k]) : peak;
-            total += samples[k];
+    size_t count = table->count, length = table->samples, bad = SIZE_MAX;
+    /* A few threads read all that memory gives. */
+    int threads = count * length < 1 << 22 ? 1 : ws_min(ws_core_count(), 6);
+    double *room = WS_NEW(&arena, double, (size_t)threads *length), most = 0;
+    if (!room) return ws_out_of_memory(error);
+    for (size_t first = 0; bad == SIZE_MAX && first < count; first += TRACES_IN_MEMORY) {
+        size_t end = count - first < TRACES_IN_MEMORY ? count : first + TRACES_IN_MEMORY;
+#pragma omp parallel for num_threads(threads) reduction(max : most) reduction(min : bad)
+        for (size_t k = first; k < end; k++) {
+            ws_trace_row *row = &table->rows[k];
+            double *samples = room + (size_t)omp_get_thread_num() * length, peak;
+            if (row->weight == 0) continue;
+            ws_trace_table_samples(table, row, samples);
+            size_t good = scan_trace(samples, length, &peak);
+            if (good < length && k * length + good < bad) bad = k * length + good;
+            if (peak == 0) row->weight = NAN;
+            most = fmax(most, peak);
         }
-        for (size_t k = 0; !isfinite(total) && k < table->samples; k++) {
-            if (!isfinite(samples[k]))
-                return ws_file_error(
-                    error, table->path,
-                    "sample %zu of trace %zu (shot %d) is not a finite number; mend or zero that trace", k,
-                    row->place, row->shot);
-        }
-        q->peak = fmax(q->peak, peak);
-        if (peak == 0) row->weight = NAN;
+        ws_trace_table_release(table);
     }
-    return true;
+    q->peak = most;
+    return bad == SIZE_MAX ||
+           ws_file_error(error, table->path,
+                         "sample %zu of trace %zu (shot %d) is not a finite number; mend or zero that trace",
+                         bad % length, table->rows[bad / length].place, table->rows[bad / length].shot);
 }
 
 /* Without a map, a line that fits the survey only once it is projected is taken as read_survey takes it. */

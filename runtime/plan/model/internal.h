@@ -30,6 +30,9 @@ typedef struct {
     ws_band gather;
     int first_sample[WS_MAX_MATERIALS + 1];
     double *samples;
+    /* The first receivers that were placed, and their shot. Most surveys have no others. */
+    ws_points receivers;
+    const ws_shot *receivers_of;
 } ws_source_table;
 
 /* The matrix from a trace's samples to a signal. */

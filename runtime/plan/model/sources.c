@@ -344,19 +344,31 @@ void ws_transpose_weights(const ws_model *model, const double *by_weights, ws_ar
     free(registers);
 }
 
+static bool share_receivers(const ws_shot *a, const ws_shot *b) {
+    return b && a->receivers == b->receivers && a->receiver_count == b->receiver_count;
+}
+
 bool ws_find_points(void *context, int number, int previous, ws_shot_points *points, ws_arena *arena,
                     ws_error *error) {
-    const ws_model *model = context;
+    ws_model *model = context;
+    ws_source_table *table = &model->sources;
     const ws_shot *shot = ws_shot_of(model, number),
                   *before = previous < 0 ? NULL : ws_shot_of(model, previous);
-    *points = (ws_shot_points){.sources = model->sources.shots[ws_shot_index(model, number)].points,
+    *points = (ws_shot_points){.sources = table->shots[ws_shot_index(model, number)].points,
                                .signal_count = ws_signals_a_source(model) * shot->source_count,
                                .receiver_count = shot->receiver_count};
     const ws_contact_map *contacts = &model->contacts[ws_model_of_shot(model, number)];
-    if (!before || before->receivers != shot->receivers || before->receiver_count != shot->receiver_count ||
-        (contacts->nodes && model->compilation->options.has_shot_models))
-        return ws_place_receivers(model->compilation, contacts, shot, arena, &points->receivers) ||
-               ws_out_of_memory(error);
-    points->receivers = points[-1].receivers;
+    bool can_share = !(contacts->nodes && model->compilation->options.has_shot_models);
+    if (can_share && !table->receivers_of) {
+        if (!ws_place_receivers(model->compilation, contacts, shot, &model->arena, &table->receivers))
+            return ws_out_of_memory(error);
+        table->receivers_of = shot;
+    }
+    if (can_share && share_receivers(shot, table->receivers_of))
+        points->receivers = table->receivers;
+    else if (can_share && share_receivers(shot, before))
+        points->receivers = points[-1].receivers;
+    else if (!ws_place_receivers(model->compilation, contacts, shot, arena, &points->receivers))
+        return ws_out_of_memory(error);
     return true;
 }
