@@ -23,9 +23,14 @@ function(wavesmith_need_packages)
   endif()
 endfunction()
 
-# Without a compiler CMake cannot look for the others, so the line names them all.
-if(NOT CMAKE_C_COMPILER AND NOT CMAKE_TOOLCHAIN_FILE AND NOT DEFINED ENV{CC})
-  find_program(WAVESMITH_ANY_COMPILER NAMES cc gcc clang)
+# Without a compiler CMake cannot look for the others, so the line names them all. pip sets CC to the compiler that
+# Python was built with, whether or not it is there.
+if(NOT CMAKE_C_COMPILER AND NOT CMAKE_TOOLCHAIN_FILE)
+  if("$ENV{CC}" STREQUAL "")
+    find_program(WAVESMITH_ANY_COMPILER NAMES cc gcc clang)
+  else()
+    get_filename_component(WAVESMITH_ANY_COMPILER "$ENV{CC}" PROGRAM PROGRAM_ARGS unused_flags)
+  endif()
   if(NOT WAVESMITH_ANY_COMPILER)
     wavesmith_need_packages(gcc libc6-dev)
   endif()

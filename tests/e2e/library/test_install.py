@@ -159,9 +159,11 @@ def test_a_wheel_from_a_git_url_runs_without_its_checkout(tmp_path):
     )
 
 
-def test_a_build_names_the_packages_that_it_lacks(tmp_path):
+@pytest.mark.parametrize(("compiler", "wanted"), [("cc -w", "liblua5.4-dev"), ("x86_64-absent-gcc", "gcc")])
+def test_a_build_names_the_packages_that_it_lacks(tmp_path, monkeypatch, compiler, wanted):
+    monkeypatch.setenv("CC", compiler)
     nowhere = [f"-DCMAKE_FIND_ROOT_PATH={tmp_path}", "-DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY"]
     done = subprocess.run(["cmake", "-S", ROOT, "-B", tmp_path, *nowhere], capture_output=True, text=True, check=False)
     packages = done.stderr.partition("sudo apt-get install ")[2].splitlines()[0].split()
-    assert done.returncode and "libtcc-dev" in packages
+    assert done.returncode and packages[0] == wanted and "libtcc-dev" in packages
     assert all(package in (ROOT / "bootstrap.sh").read_text() for package in packages)
