@@ -1,6 +1,7 @@
 /* The gradient call as an embedding program uses it: again and again, with new values in its arrays. */
 #include "dsl/include/wavesmith.h"
 
+#include <math.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdint.h>
@@ -91,10 +92,67 @@ static void faults_leave_the_handle_usable(void **state) {
     wavesmith_destroy(w);
 }
 
+static wavesmith_array copy_of(wavesmith *w, const char *name) {
+    wavesmith_array array;
+    if (wavesmith_get_result(w, name, &array)) fail_msg("%s", wavesmith_message(w));
+    size_t bytes = sizeof(double);
+    for (int k = 0; k < array.rank; k++) bytes *= array.shape[k];
+    array.data = memcpy(test_malloc(bytes), array.data, bytes);
+    return array;
+}
+
+static void bind_segment(wavesmith *w, const double *samples, const wavesmith_array *state) {
+    assert_false(wavesmith_bind(w, "state", state) ||
+                 wavesmith_bind(w, "segment",
+                                &(wavesmith_array){
+                                    .data = samples, .type = WAVESMITH_FLOAT64, .rank = 1, .shape = {2}}));
+}
+
+/* Half the energy of the late samples, differentiated both ways through the state that leads to them. */
+static void both_modes_pass_through_a_state(void **unused) {
+    (void)unused;
+    const double early[] = {0, 49}, late[] = {49, 51};
+    double vp[NODES], ones[NODES], reverse = 0, forward = 0;
+    fill(vp, 3000);
+    fill(ones, 1);
+    wavesmith *w = load(vp);
+    size_t tape;
+    assert_false(
+        wavesmith_set(w, "by", "vp,state") ||
+        wavesmith_bind_change(
+            w, "vp",
+            &(wavesmith_array){.data = ones, .type = WAVESMITH_FLOAT64, .rank = 1, .shape = {NODES}}));
+    bind_segment(w, early, NULL);
+    assert_false(wavesmith_run(w));
+    wavesmith_array state = copy_of(w, "state");
+    assert_false(wavesmith_jvp(w));
+    wavesmith_array change = copy_of(w, "state");
+
+    bind_segment(w, late, &state);
+    assert_false(wavesmith_run_with_tape(w, &tape));
+    wavesmith_array traces = copy_of(w, "p");
+    assert_false(wavesmith_vjp(w, tape, (const char *[]){"p"}, &traces, 1));
+    wavesmith_array by_state = copy_of(w, "gradient_state");
+    for (int k = 0; k < NODES; k++) reverse += result(w, "gradient_vp")[k];
+    assert_false(wavesmith_bind_change(w, "state", &change) || wavesmith_jvp(w));
+    for (size_t k = 0; k < traces.shape[2]; k++)
+        forward += result(w, "p")[k] * ((const double *)traces.data)[k];
+
+    bind_segment(w, early, NULL);
+    assert_false(wavesmith_vjp(w, 0, (const char *[]){"state"}, &by_state, 1));
+    assert_true(fabs(reverse - forward) > 1e-3 * fabs(forward));
+    for (int k = 0; k < NODES; k++) reverse += result(w, "gradient_vp")[k];
+    assert_true(fabs(reverse - forward) < 1e-10 * fabs(forward));
+    wavesmith_destroy(w);
+    const void *copies[] = {state.data, change.data, traces.data, by_state.data};
+    for (int k = 0; k < 4; k++) test_free((void *)copies[k]);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_new_model_keeps_the_plan_and_its_step),
         cmocka_unit_test(faults_leave_the_handle_usable),
+        cmocka_unit_test(both_modes_pass_through_a_state),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
