@@ -22,6 +22,7 @@ typedef struct {
 typedef struct {
     const ws_descriptor *descriptor;
     ws_caches caches;
+    double own_share;  /* of a thread in the second level */
     int threads, team; /* in all, and on one shot */
     int across;        /* the axis whose tile is chosen */
 } machine;
@@ -81,13 +82,13 @@ static double time_of(const machine *m, const direction *d, const ws_schedule *s
     double once = 2 * d->fields + d->coefficients,
            overlap = (d->fields * steps + (d->fields + d->coefficients) * (steps - 1)) * lag / width;
     double kept = footprint(d, steps, s->tile[0], width, lag) * row,
-           missed = share_missed(kept, m->caches.own),
+           missed = share_missed(kept, m->own_share),
            all_planes = once + fmax(d->planes - once, 0) / s->tile[0] + d->fields * lag / width,
            from_shared = (1 - missed) * (once + overlap) / steps + missed * all_planes;
 
     /* Columns that run side by side find their overlaps in the shared cache, which other programs use too. So
      * even shots that fit in it count half. */
-    double room = m->caches.shared / 2 + m->threads * m->caches.own,
+    double room = m->caches.shared / 2 + m->threads * m->own_share,
            all_shots = ws_box_cells(m->descriptor) * (d->fields * m->threads / m->team + d->coefficients),
            from_memory = (once + overlap * s->passes * s->passes / m->team) / (steps * s->passes);
     missed = share_missed(kept * m->threads, room);
@@ -95,8 +96,9 @@ static double time_of(const machine *m, const direction *d, const ws_schedule *s
         ((1 - missed) * from_memory + missed * from_shared) * (1 + share_missed(all_shots, room)) / 2;
 
     /* Prefetching takes a while to find each run of cells, and misses the rows beside a tile. */
-    const double cycles_a_run = 500, unforeseen_rate = 4;
-    double stalls = cycles_a_run * d->stages / (width * row) + d->fields * lag / width / unforeseen_rate;
+    const double cycles_a_run = 500;
+    double stalls =
+        cycles_a_run * d->stages / (width * row) + d->fields * lag / width / m->caches.unforeseen_rate;
     double time = d->arithmetic + stalls + from_shared / m->caches.shared_rate +
                   from_memory / m->caches.core_memory_rate;
     return fmax(time * (1 + idle_share(m, d, s, steps, columns)),
@@ -139,7 +141,11 @@ void ws_shape_wavefront(const ws_plan *plan, ws_schedule *schedule) {
     schedule->tile[WS_FAST] =
         solid ? ws_round_up((descriptor->size[WS_FAST] + rows - 1) / rows, WS_VECTOR_CELLS) : 2048;
     if (descriptor->dimensions == 1) return;
-    machine m = {descriptor, ws_this_caches(), threads, schedule->batch > 1 ? 1 : threads,
+    machine m = {descriptor,
+                 ws_this_caches(),
+                 ws_cache_of_a_thread(threads),
+                 threads,
+                 schedule->batch > 1 ? 1 : threads,
                  solid ? 1 : WS_FAST};
     ws_phase back = descriptor->phases[WS_ADJOINT].count ? WS_ADJOINT : WS_IMAGING;
     direction forward = describe(plan, WS_STEP, schedule->vector),

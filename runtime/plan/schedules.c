@@ -258,7 +258,7 @@ bool ws_read_schedule(const ws_plan *plan, const char *text, ws_schedule *schedu
 static bool fits_cores(const ws_plan *plan) {
     int team = default_batch(plan, (ws_schedule){.kind = WS_PLAIN}) > 1 ? 1 : plan->report.threads;
     return ws_box_cells(&plan->compilation->descriptor) * bytes_a_cell(plan) <=
-           0.75 * team * ws_this_caches().own;
+           0.75 * team * ws_cache_of_a_thread(plan->report.threads);
 }
 
 bool ws_choose_default_schedule(const ws_plan *plan, ws_schedule *schedule, ws_error *error) {

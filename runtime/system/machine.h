@@ -14,12 +14,18 @@ ws_processor ws_this_processor(void);
 
 /* Sizes are in bytes, and rates in bytes a cycle. */
 typedef struct {
-    double own, shared;                   /* a core's second-level cache, and the third level */
-    double shared_rate;                   /* at which the latter holds up a core */
+    double own, shared; /* a core's second-level cache, and the third level */
+    double shared_rate,
+        unforeseen_rate; /* at which the latter holds up a core; and again, for what was not prefetched */
     double core_memory_rate, memory_rate; /* at which one core reads memory, and all together */
 } ws_caches;
 
 ws_caches ws_this_caches(void);
+/* Its share of the second level. Two threads often share a core, and a virtual machine does not tell.
+ * Counting on half loses a tenth where they do not, but counting on all can lose half where they do. */
+static inline double ws_cache_of_a_thread(int threads) {
+    return ws_this_caches().own / (threads > 1 ? 2 : 1);
+}
 
 static inline int ws_core_count(void) { return omp_get_max_threads(); }
 
