@@ -8,7 +8,7 @@ typedef struct {
     unsigned present, first;
 } ws_map_word;
 
-enum { WS_QUAD = 4, WS_WORD_CELLS = 32 * WS_QUAD };
+enum { WS_QUAD = 4, WS_WORD_CELLS = 32 * WS_QUAD, WS_BOX_WORDS = 8 };
 
 /* The tile that one warp updates. The warp moves along x from row `start`, with the cells from `z` on in its
  * registers. Tiles overlap, so it stores only the rows and cells that it owns. */
@@ -22,9 +22,12 @@ typedef struct {
 /* Addresses are the device's. Each `_stride` is in values, from one shot to the next. */
 typedef struct {
     void *state, *next_state, *first_state, *tape, *gathered;
+    void *reached; /* for each shot, the corners of a box around its sources and all values but 0 */
     const void *shared, *maps, *injected, *tiles, *tables;
     long long state_stride, shared_stride, tape_stride, map_stride, injected_stride, gathered_stride;
     int injected_per_step, gathered_per_step, odd, tile_count;
+    int is_reversed;                  /* the order of a sweep's blocks */
+    int skips;                        /* the cells that are far from those reached */
     int first_row, end_row;           /* the rows to update, where halos are exchanged meanwhile */
     int source_box[6], sample_box[6]; /* the corners of boxes around all points */
 } ws_launch;

@@ -52,7 +52,7 @@ static void pass(estimator *s, int input_field, int input_variable) {
         s->variables[v] = is_input ? ldexp(1, INPUT) : 0;
     }
     for (int k = 0; k < program->phases[WS_SNAPSHOT].first; k++) {
-        const ws_stage *stage = &program->stages[k];
+        const ws_stage *stage = &program->unfused[k];
         s->stage++;
         for (const ws_update *update = stage->updates; update < stage->updates + stage->count; update++) {
             const ws_variable *variable = &program->variables[update->variable];

@@ -19,17 +19,21 @@ static void need_variable(const ws_coder *coder, int variable, ws_needs *needs) 
     needs->variables[variable] = needs->blocks[coder->layout->storage[variable].block] = true;
 }
 
+void ws_add_needs_of(ws_coder *coder, ws_expr code, ws_needs *needs) {
+    int nodes;
+    ws_expr *order = ws_graph_order(&coder->program->graph, &code, 1, &nodes);
+    for (int n = 0; n < nodes; n++) {
+        const ws_node *node = &coder->program->graph.nodes[order[n]];
+        if (node->op == WS_LOAD) need_variable(coder, node->index, needs);
+        if (node->op == WS_UNIFORM) needs->uniforms[node->index] = true;
+        if (node->op == WS_PROFILE) needs->profile_axes[node->axis] = true;
+    }
+    free(order);
+}
+
 void ws_add_needs(ws_coder *coder, const ws_update *updates, int count, ws_needs *needs) {
     for (int k = 0; k < count; k++) {
-        int nodes;
-        ws_expr *order = ws_graph_order(&coder->program->graph, &updates[k].code, 1, &nodes);
-        for (int n = 0; n < nodes; n++) {
-            const ws_node *node = &coder->program->graph.nodes[order[n]];
-            if (node->op == WS_LOAD) need_variable(coder, node->index, needs);
-            if (node->op == WS_UNIFORM) needs->uniforms[node->index] = true;
-            if (node->op == WS_PROFILE) needs->profile_axes[node->axis] = true;
-        }
-        free(order);
+        ws_add_needs_of(coder, updates[k].code, needs);
         need_variable(coder, ws_target_of(coder->program, &updates[k]), needs);
     }
 }
@@ -113,6 +117,7 @@ static void write_box(ws_coder *coder) {
 static void write_block(ws_coder *coder, int b) {
     const ws_program *program = coder->program;
     const ws_block *block = &coder->layout->blocks[b];
+    if (!block->members) return;
     ws_put(coder, "\n#define %s_origin %s", block->name, ws_size_code(coder, block->origin, true));
     for (int axis = 0; axis < WS_FAST; axis++)
         if (is_used(coder, axis))
@@ -120,7 +125,7 @@ static void write_block(ws_coder *coder, int b) {
                    ws_size_code(coder, block->stride[axis], true));
     for (int v = 0; v < program->variable_count; v++) {
         const ws_variable *variable = &program->variables[v];
-        if (coder->layout->storage[v].block != b) continue;
+        if (coder->layout->storage[v].block != b || variable->is_unused) continue;
         if (variable->role == WS_COEFFICIENT) write_definition(coder, variable->name, variable->definition);
         ws_put(coder, "#define %s_%s %s", variable->name, variable->partner < 0 ? "at" : "home",
                ws_size_code(coder, coder->layout->storage[v].offset, true));
@@ -248,6 +253,7 @@ void ws_write_accessors(ws_coder *coder, const char *accessor, const char *of_fl
     int dimensions = coder->program->equations->dimensions;
     ws_put(coder, "/* An array's values %s cells away from the current ones. */", offsets[dimensions]);
     for (int v = 0; v < coder->program->variable_count; v++) {
+        if (coder->program->variables[v].is_unused) continue;
         const char *block = ws_block_name(coder, v), *row = ws_cell_address(coder, block, v, NULL);
         if (dimensions > 1) row = ws_code(coder, "%s + (i) * %s_x", row, block);
         if (dimensions > 2) row = ws_code(coder, "%s + (j) * %s_y", row, block);
@@ -271,7 +277,6 @@ const char *ws_profile_address(ws_coder *coder, const ws_node *node) {
                    folded(coder, node->axis, WS_LOW_EDGE | WS_HIGH_EDGE));
 }
 
-const char *ws_on_edges_code(ws_coder *coder, int axis, unsigned edges) {
-
-    return ws_code(coder, "ON_%s(%d, %s)", edges_word(edges), axis, coder->index[axis]);
+const char *ws_on_edges_code(ws_coder *coder, int axis, unsigned edges, int shift) {
+    return ws_code(coder, "ON_%s(%d, %s)", edges_word(edges), axis, ws_index_code(coder, axis, shift));
 }

@@ -22,6 +22,7 @@ ws_coder ws_open_coder(ws_program *program, const ws_layout *layout, ws_text *ou
 bool ws_close_coder(ws_coder *coder, ws_error *error) {
     bool failed = coder->arena.failed || coder->out->failed || coder->program->graph.failed;
     ws_arena_free(&coder->arena);
+    ws_memo_free(&coder->size_of_bound);
     return !failed || ws_out_of_memory(error);
 }
 
@@ -92,7 +93,7 @@ typedef struct {
     ws_coder *coder;
     const ws_update *updates;
     int count, temporaries;
-    ws_memo uses, slot_of;
+    ws_memo uses, slot_of, label_uses;
     const char **texts;
     int text_count;
     bool *stored;
@@ -111,13 +112,42 @@ static const char *literal(ws_coder *coder, double value) {
 
 static bool is_infix(ws_op op) { return op == WS_NEG || (op >= WS_ADD && op <= WS_DIV); }
 
+const char *ws_index_code(ws_coder *coder, int axis, int shift) {
+    if (!shift) return coder->index[axis];
+    return ws_code(coder, "%s %c %d", coder->index[axis], shift < 0 ? '-' : '+', abs(shift));
+}
+
+/* A generic kernel has room for few sizes, so each bound is listed once. */
+static const char *bound_code(ws_coder *coder, int axis, int bound) {
+    ws_graph *graph = &coder->program->graph;
+    if (!coder->sizes || !bound) return ws_code(coder, "%d", bound);
+    ws_expr key = ws_graph_intern(graph, (ws_node){.op = WS_UNKNOWN, .index = bound, .axis = axis});
+    if (ws_memo_get(&coder->size_of_bound, key) < 0) {
+        ws_memo_set(&coder->size_of_bound, graph, key, coder->sizes->count);
+        return ws_size_code(coder, bound, false);
+    }
+    return ws_code(coder, "int(sizes.of[%d])", ws_memo_get(&coder->size_of_bound, key));
+}
+
 static const char *range_code(ws_coder *coder, const ws_node *node, const char *const *operands) {
-    const char *index = coder->index[node->axis];
-    const char *first = ws_size_code(coder, node->offset[0], false),
-               *end = ws_size_code(coder, node->offset[1], false);
+    const char *index = ws_index_code(coder, node->axis, node->offset[WS_SHIFT]);
+    const char *first = bound_code(coder, node->axis, node->offset[0]),
+               *end = bound_code(coder, node->axis, node->offset[1]);
     if (node->axis == WS_FAST)
         return ws_code(coder, "between(%s, %s, %s, %s, %s)", index, first, end, operands[0], operands[1]);
     return ws_code(coder, "choose(%s >= %s && %s < %s, %s, %s)", index, first, index, end, operands[0],
+                   operands[1]);
+}
+
+/* A shifted vector may lie partly on an edge. */
+static const char *edge_code(ws_coder *coder, const ws_node *node, const char *const *operands) {
+    static const char *const ranges[] = {"", "0, MIDDLE_2", "HIGH_2, SIZE_2", "MIDDLE_2, HIGH_2"};
+    int shift = node->offset[WS_SHIFT], on_both = node->index == (WS_LOW_EDGE | WS_HIGH_EDGE);
+    if (node->axis == WS_FAST && shift)
+        return ws_code(coder, "between(%s, %s, %s, %s)", ws_index_code(coder, WS_FAST, shift),
+                       ranges[node->index], operands[on_both], operands[!on_both]);
+    return ws_code(coder, "choose(%s, %s, %s)",
+                   ws_on_edges_code(coder, node->axis, (unsigned)node->index, shift), operands[0],
                    operands[1]);
 }
 
@@ -143,15 +173,14 @@ static const char *operation_code(statements *s, const ws_node *node) {
     case WS_WEIGHT: return ws_code(coder, "splat(%s)", program->labels[node->index]);
     case WS_UNIFORM: return ws_code(coder, "%s_value", program->uniforms[node->index].name);
     case WS_LOAD: return ws_scaled_code(coder, node->index, coder->read(coder, node));
-    case WS_PROFILE: return coder->read(coder, node);
+    case WS_PROFILE:
+    case WS_UNKNOWN: return coder->read(coder, node);
     case WS_NAMED: return operands[0];
     case WS_NEG: return ws_code(coder, "-%s", operands[0]);
     case WS_FMA: return ws_code(coder, "fused(%s, %s, %s)", operands[0], operands[1], operands[2]);
     case WS_WHERE: return ws_code(coder, "where(%s, %s, %s)", operands[0], operands[1], operands[2]);
     case WS_WITHIN: return range_code(coder, node, operands);
-    case WS_EDGE:
-        return ws_code(coder, "choose(%s, %s, %s)",
-                       ws_on_edges_code(coder, node->axis, (unsigned)node->index), operands[0], operands[1]);
+    case WS_EDGE: return edge_code(coder, node, operands);
     default:
         if (is_infix(node->op))
             return ws_code(coder, "%s %s %s", operands[0], ws_op_name(node->op), operands[1]);
@@ -178,6 +207,14 @@ static bool is_result(const statements *s, ws_expr e) {
     return false;
 }
 
+/* A fused stage works out a named value on several cells. */
+static const char *name_of(statements *s, int label) {
+    ws_program *program = s->coder->program;
+    int uses = ws_memo_set(&s->label_uses, &program->graph, label,
+                           ws_max(ws_memo_get(&s->label_uses, label), 0) + 1);
+    return uses == 1 ? program->labels[label] : ws_code(s->coder, "%s_copy%d", program->labels[label], uses);
+}
+
 static const char *code_of(statements *s, ws_expr e) {
     ws_coder *coder = s->coder;
     ws_graph *graph = &coder->program->graph;
@@ -186,8 +223,8 @@ static const char *code_of(statements *s, ws_expr e) {
     const char *code = operation_code(s, &node);
     bool simple = ws_op_arity(node.op) == 0, result = is_result(s, e);
     if (result || (!simple && (node.op == WS_NAMED || ws_memo_get(&s->uses, e) > 1))) {
-        const char *name = node.op == WS_NAMED ? coder->program->labels[node.index]
-                                               : ws_code(coder, "t%d", ++s->temporaries);
+        const char *name =
+            node.op == WS_NAMED ? name_of(s, node.index) : ws_code(coder, "t%d", ++s->temporaries);
         ws_put(coder, "const vec %s = %s;", name, code);
         code = name;
     }
@@ -214,11 +251,17 @@ static void quote_equation(ws_coder *coder, int statement) {
 }
 
 void ws_write_updates(ws_coder *coder, const ws_update *updates, int count) {
+    ws_write_statements(coder, updates, count, NULL, 0);
+}
+
+void ws_write_statements(ws_coder *coder, const ws_update *updates, int count,
+                         const ws_kept_value *assignments, int assignment_count) {
     statements s = {.coder = coder, .updates = updates, .count = count};
     int nodes = 0;
     for (int k = 0; k < count; k++) nodes += count_uses(&s, updates[k].code);
-    s.texts = WS_NEW(&coder->arena, const char *, nodes);
-    s.stored = WS_NEW(&coder->arena, bool, count);
+    for (int k = 0; k < assignment_count; k++) nodes += count_uses(&s, assignments[k].code);
+    s.texts = WS_NEW(&coder->arena, const char *, nodes + 1);
+    s.stored = WS_NEW(&coder->arena, bool, count + 1);
     bool ready = s.texts && s.stored && !coder->program->graph.failed;
     /* Fields lead, so that a layer's memory is updated just where it is used, and frees its register. */
     for (int k = 0; ready && k < 2 * count; k++) {
@@ -229,7 +272,10 @@ void ws_write_updates(ws_coder *coder, const ws_update *updates, int count) {
     }
     for (int k = 0; ready && k < count; k++)
         if (!s.stored[k]) coder->store(coder, &updates[k], code_of(&s, updates[k].code));
+    for (int k = 0; ready && k < assignment_count; k++)
+        ws_put(coder, "%s = %s;", assignments[k].target, code_of(&s, assignments[k].code));
     ws_memo_free(&s.uses);
+    ws_memo_free(&s.label_uses);
     ws_memo_free(&s.slot_of);
 }
 

@@ -19,7 +19,8 @@ struct ws_coder {
     ws_sizes *sizes;            /* NULL if they are written as numbers */
     const char *index[WS_AXES]; /* the current cell's coordinates, as code */
     unsigned clamped; /* axes along which an address moves to a cell that exists, in place of a condition */
-    /* The code for a WS_LOAD or WS_PROFILE. It may write declarations first. */
+    ws_memo size_of_bound; /* places among the sizes */
+    /* The code for a WS_LOAD, WS_PROFILE or WS_UNKNOWN. It may write declarations first. */
     const char *(*read)(ws_coder *coder, const ws_node *node);
     void (*store)(ws_coder *coder, const ws_update *update, const char *value);
     void *context;
@@ -43,11 +44,21 @@ const char *ws_size_code(ws_coder *coder, int64_t value, bool is_long);
 void ws_write_math(ws_coder *coder);
 void ws_write_weights(ws_coder *coder);
 void ws_write_updates(ws_coder *coder, const ws_update *updates, int count);
+typedef struct {
+    const char *target;
+    ws_expr code;
+} ws_kept_value;
+/* The same, and then assignments that share their work. */
+void ws_write_statements(ws_coder *coder, const ws_update *updates, int count,
+                         const ws_kept_value *assignments, int assignment_count);
+/* The coordinate of a cell along an axis, so far from the current one. */
+const char *ws_index_code(ws_coder *coder, int axis, int shift);
 
 /* What the updates use. */
 typedef struct {
     bool variables[WS_MAX_VARIABLES], blocks[WS_MAX_BLOCKS], uniforms[WS_MAX_UNIFORMS], profile_axes[WS_AXES];
 } ws_needs;
+void ws_add_needs_of(ws_coder *coder, ws_expr code, ws_needs *needs);
 void ws_add_needs(ws_coder *coder, const ws_update *updates, int count, ws_needs *needs);
 
 /* A comment on the equations and the layout, the types, and a name for every offset and weight. */
@@ -69,8 +80,8 @@ const char *ws_cell_address(ws_coder *coder, const char *pointer, int variable, 
 void ws_write_accessors(ws_coder *coder, const char *accessor, const char *of_float16);
 const char *ws_accessor_code(ws_coder *coder, int variable, const int32_t *offset);
 const char *ws_profile_address(ws_coder *coder, const ws_node *node);
-/* A condition: the current cell lies on those edges. */
-const char *ws_on_edges_code(ws_coder *coder, int axis, unsigned edges);
+/* A condition: the cell so far along the axis lies on those edges. */
+const char *ws_on_edges_code(ws_coder *coder, int axis, unsigned edges, int shift);
 const char *ws_block_name(const ws_coder *coder, int variable);
 char ws_letter(const ws_coder *coder, int axis);
 

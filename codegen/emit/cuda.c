@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-extern const char ws_template_launch[], ws_template_cuda_vectors[], ws_template_cuda_float16[];
+extern const char ws_template_launch[], ws_template_cuda_vectors[], ws_template_cuda_boxes[],
+    ws_template_cuda_float16[];
 
 static bool is_true(const char *condition) { return strcmp(condition, "true") == 0; }
 
@@ -19,7 +20,7 @@ const char *ws_exists_code(ws_coder *coder, int v, ws_region region) {
     unsigned here = region.segments[variable->edge_axis] &
                     ws_segments_present(&coder->program->extents[variable->edge_axis]);
     if (!variable->edges || !(here & ~variable->edges)) return "true";
-    return ws_on_edges_code(coder, variable->edge_axis, variable->edges);
+    return ws_on_edges_code(coder, variable->edge_axis, variable->edges, 0);
 }
 
 const char *ws_cuda_read(ws_coder *coder, const char *verb, const char *condition, const char *address) {
@@ -29,8 +30,11 @@ const char *ws_cuda_read(ws_coder *coder, const char *verb, const char *conditio
 
 const char *ws_cuda_profile(ws_coder *coder, const ws_node *node) {
     unsigned clamped = coder->clamped;
+    const char *index = coder->index[node->axis];
     coder->clamped = 1U << node->axis;
+    coder->index[node->axis] = ws_index_code(coder, node->axis, node->offset[WS_SHIFT]);
     const char *address = ws_profile_address(coder, node);
+    coder->index[node->axis] = index;
     coder->clamped = clamped;
     return ws_code(coder, node->axis == WS_FAST ? "fetch(%s)" : "splat(__ldg(%s))", address);
 }
@@ -55,20 +59,24 @@ ws_schedule ws_sweep_of(const ws_program *program, const ws_schedule *schedule) 
     return sweep;
 }
 
+static void leave_out(char *settings, const char *key) {
+    char *start = strstr(settings, key);
+    if (!start) return;
+    const char *rest = start + 1 + strcspn(start + 1, ",");
+    memmove(start, rest, strlen(rest) + 1);
+}
+
 static ws_coder write_prelude(ws_program *program, const ws_layout *layout, const ws_schedule *schedule,
                               ws_sizes *sizes, ws_text *out) {
     ws_coder coder = ws_open_coder(program, layout, out);
     coder.sizes = sizes;
     coder.has_two_states = true;
-    /* Tile rows and batches are not part of the code, so one compilation serves them all. */
-    ws_schedule shape = *schedule;
+    /* Kernels that differ only in these settings are the same, or take them as sizes. */
     char words[160];
-    shape.batch = 1;
-    if (shape.kind == WS_STREAM) shape.tile[0] = 1;
-    ws_format_schedule(&shape, words, sizeof words);
-    *strrchr(words, ',') = '\0';
-    char *rows = shape.kind == WS_STREAM ? strstr(words, ",x=1") : NULL;
-    if (rows) memmove(rows, rows + 4, strlen(rows + 4) + 1);
+    ws_format_schedule(schedule, words, sizeof words);
+    leave_out(words, ",batch=");
+    if (schedule->kind == WS_STREAM || sizes)
+        leave_out(words, schedule->kind == WS_STREAM ? ",x=" : ",band=");
     ws_write_declarations(&coder, words);
 
     const char *real = ws_type_c_name(program->scheme.type);
@@ -79,6 +87,7 @@ static ws_coder write_prelude(ws_program *program, const ws_layout *layout, cons
     ws_put(&coder, "#define WS_MATH inline __device__\n");
     ws_write_math(&coder);
     ws_text_format(out, "%s\n%s\n", ws_template_launch, ws_template_cuda_vectors);
+    if (program->equations->dimensions == 3) ws_text_format(out, "%s\n", ws_template_cuda_boxes);
     if (program->scheme.stores_float16)
         ws_text_format(out, "typedef %s PACKED_FLOAT16;\n%s\n",
                        schedule->lanes == 1   ? "ws_float16"

@@ -8,6 +8,15 @@
 void ws_write_sweep(ws_coder *coder, const ws_schedule *schedule, ws_phase phase, int place);
 void ws_write_stream(ws_coder *coder, const ws_schedule *schedule, ws_phase phase);
 
+/* Declares a sweeping thread's coordinates, its rows from `first` up to `end`, and which of them are in the
+ * middle. */
+void ws_write_thread_place(ws_coder *coder, const ws_schedule *schedule);
+/* If a sweep skips the cells that no wave has reached, one piece of code comes before its updates, and one
+ * after them. */
+bool ws_skips_cells(const ws_program *program, ws_phase phase);
+void ws_write_skip(ws_coder *coder, ws_phase phase);
+void ws_write_tracking(ws_coder *coder, ws_phase phase, int place);
+
 const char *ws_parameters_code(const ws_coder *coder);
 /* Both conditions, either of which may be "true". */
 const char *ws_both(ws_coder *coder, const char *a, const char *b);

@@ -155,7 +155,7 @@ static void open_row(ws_coder *coder, stream *s, int lag) {
 static void request_row(ws_coder *coder, const stream *s, int variable, int level, int lead) {
     const ws_variable *v = &coder->program->variables[variable];
     if (!s->schedule->ahead || (v->role == WS_COEFFICIENT && level > 0)) return;
-    ws_put(coder, "prefetch(%s + %d * %s_x);", address_of(coder, s, variable, level, false),
+    ws_put(coder, "prefetch(true, %s + %d * %s_x);", address_of(coder, s, variable, level, false),
            s->schedule->ahead + 1 - lead, ws_block_name(coder, variable));
 }
 

@@ -98,7 +98,7 @@ void ws_emit_c_maps(const ws_program *program, int count, int most_instructions,
 }
 
 void ws_emit_cuda_support(const ws_program *program, int count, ws_text *out) {
-    ws_text_format(out, "typedef %s real;\n#define WS_MATH inline __device__\n%s\n%s\n",
+    ws_text_format(out, "typedef %s real;\n#define WS_MATH inline __device__ __noinline__\n%s\n%s\n",
                    ws_type_c_name(program->scheme.type), ws_template_math, ws_template_launch);
     if (program->scheme.stores_float16) ws_text_add(out, ws_template_float16);
     ws_text_fill(out, ws_template_cuda_support, (ws_hole[]){{"side", whole(WS_BLOCK_SIDE).text}, {0}});

@@ -207,7 +207,7 @@ bool ws_plan_pipeline(ws_program *program, ws_phase phase, const ws_schedule *sc
     }
     if (arena->failed) return false;
     for (int v = 0; v < program->variable_count; v++)
-        if (is_carried(&p, &program->variables[v]) && !ws_is_scratch_level(program, v))
+        if (is_carried(&p, &program->variables[v]) && !program->variables[v].is_scratch)
             pipeline->outlets[pipeline->outlet_count++] = (ws_outlet){p.current[v], v, -1};
     place_loads(&p);
     trace_needs(&p);

@@ -55,6 +55,12 @@ static const char *spell_read(dumper *d, const char *name, const ws_node *node) 
     return *offsets ? ws_arena_format(&d->arena, "%s{%s}", name, offsets) : name;
 }
 
+/* Such as "x" or "x+2". */
+static const char *spell_cell(dumper *d, const ws_node *node) {
+    return ws_arena_format(&d->arena, node->offset[WS_SHIFT] ? "%c%+d" : "%c",
+                           letter_of(d->program, node->axis), node->offset[WS_SHIFT]);
+}
+
 static const char *spell_leaf(dumper *d, ws_expr e) {
     const ws_program *program = d->program;
     const ws_node *node = &program->graph.nodes[e];
@@ -66,8 +72,7 @@ static const char *spell_leaf(dumper *d, ws_expr e) {
         return ws_arena_format(&d->arena, "stencil%d(%s)", node->offset[0],
                                program->variables[node->index].name);
     case WS_PROFILE:
-        return ws_arena_format(&d->arena, "%s[%c]", program->profiles[node->index].name,
-                               letter_of(program, node->axis));
+        return ws_arena_format(&d->arena, "%s[%s]", program->profiles[node->index].name, spell_cell(d, node));
     default: {
         ws_text words = {0};
         ws_print_expression(&words, program->equations, &program->graph, e);
@@ -96,16 +101,15 @@ static const char *spell(dumper *d, ws_expr e) {
     if (arity == 0) return spell_leaf(d, e);
     const char *a = spell_operand(d, node, 0), *b = arity > 1 ? spell_operand(d, node, 1) : "",
                *c = arity > 2 ? spell_operand(d, node, 2) : "", *name = ws_op_name(node->op);
-    char letter = letter_of(d->program, node->axis);
     if (node->op == WS_NAMED) return a;
     if (node->op == WS_NEG) return ws_arena_format(&d->arena, "-%s", a);
     if (binding_of(node->op) < 3) return ws_arena_format(&d->arena, "%s %s %s", a, name, b);
     if (node->op == WS_EDGE)
-        return ws_arena_format(&d->arena, "where(%c_%s, %s, %s)", letter, edges_name((unsigned)node->index),
-                               a, b);
+        return ws_arena_format(&d->arena, "where(%s_%s, %s, %s)", spell_cell(d, node),
+                               edges_name((unsigned)node->index), a, b);
     if (node->op == WS_WITHIN)
-        return ws_arena_format(&d->arena, "where(%d <= %c < %d, %s, %s)", node->offset[0], letter,
-                               node->offset[1], a, b);
+        return ws_arena_format(&d->arena, "where(%d <= %s < %d, %s, %s)", node->offset[0],
+                               spell_cell(d, node), node->offset[1], a, b);
     return ws_arena_format(&d->arena, "%s(%s%s%s%s%s)", name, a, *b ? ", " : "", b, *c ? ", " : "", c);
 }
 
@@ -170,6 +174,7 @@ static void dump_arrays(const ws_program *program, ws_text *text) {
                                         [WS_COEFFICIENT] = "coefficient",
                                         [WS_TAPE] = "tape"};
     for (const ws_variable *v = program->variables; v < program->variables + program->variable_count; v++) {
+        if (v->is_unused) continue;
         ws_text_format(text, "%s %s", roles[v->role], v->name);
         if (v->role == WS_COEFFICIENT)
             dump_definition(program, v->definition, text);
@@ -235,7 +240,7 @@ void ws_dump_layout(const ws_program *program, const ws_layout *layout, ws_text 
             ws_text_format(text, "\npool %s: %" PRId64 " values\n", pools[pool], layout->pool_size[pool]);
         for (int b = 0; b < layout->block_count; b++) {
             const ws_block *block = &layout->blocks[b];
-            if (block->pool != pool) continue;
+            if (block->pool != pool || !block->members) continue;
             ws_text_format(text, "    block %s at %" PRId64, block->name, block->origin);
             for (int axis = 0; axis < WS_FAST; axis++)
                 if (letter_of(program, axis) != '-')
@@ -243,7 +248,7 @@ void ws_dump_layout(const ws_program *program, const ws_layout *layout, ws_text 
                                    letter_of(program, axis));
             ws_text_format(text, " + %c\n", letter_of(program, WS_FAST));
             for (int v = 0; v < program->variable_count; v++)
-                if (layout->storage[v].block == b)
+                if (layout->storage[v].block == b && !program->variables[v].is_unused)
                     ws_text_format(text, "        %s at + %" PRId64 "\n", program->variables[v].name,
                                    layout->storage[v].offset);
         }

@@ -66,6 +66,9 @@ typedef enum {
     WS_OP_COUNT
 } ws_op;
 
+/* WS_PROFILE, WS_EDGE and WS_WITHIN speak of the cell that lies offset[WS_SHIFT] further along their axis. */
+enum { WS_SHIFT = 2 };
+
 #define WS_BIT(op) (UINT64_C(1) << (op))
 
 typedef struct {
@@ -92,6 +95,8 @@ void ws_graph_free(ws_graph *graph);
 
 /* Whether a leaf has a fixed value on each node, and can be read at offsets. */
 static inline bool ws_is_on_grid(ws_op op) { return op == WS_MATERIAL || op == WS_COORDINATE; }
+
+static inline bool ws_has_shift(ws_op op) { return op == WS_PROFILE || op == WS_EDGE || op == WS_WITHIN; }
 
 int ws_op_arity(ws_op op);
 const char *ws_op_name(ws_op op);

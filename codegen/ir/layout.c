@@ -1,26 +1,32 @@
 #include "codegen/ir/layout.h"
 
+#include "codegen/ir/queues.h"
 #include "codegen/ir/regions.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-static void find_halos(ws_program *program, ws_layout *layout, bool *read_nearby) {
-    for (const ws_stage *stage = program->stages; stage < program->stages + program->stage_count; stage++)
-        for (int k = 0; k < stage->count; k++) {
-            int count;
-            ws_expr *order = ws_graph_order(&program->graph, &stage->updates[k].code, 1, &count);
-            for (int n = 0; n < count; n++) {
-                const ws_node *node = &program->graph.nodes[order[n]];
-                for (int axis = 0; node->op == WS_LOAD && axis < WS_AXES; axis++) {
-                    layout->halo[axis] = ws_max(layout->halo[axis], abs(node->offset[axis]));
-                    read_nearby[node->index] |= node->offset[axis] != 0;
-                }
+static void find_reach(ws_program *program, const ws_stage *stages, int *halo, bool *read_nearby) {
+    for (const ws_stage *stage = stages; stage < stages + program->stage_count; stage++) {
+        int count;
+        ws_expr *order = ws_order_of_updates(&program->graph, stage->updates, stage->count, &count);
+        for (int n = 0; n < count; n++) {
+            const ws_node *node = &program->graph.nodes[order[n]];
+            for (int axis = 0; node->op == WS_LOAD && axis < WS_AXES; axis++) {
+                halo[axis] = ws_max(halo[axis], abs(node->offset[axis]));
+                read_nearby[node->index] |= node->offset[axis] != 0;
             }
-            free(order);
         }
-    layout->halo[WS_FAST] = ws_round_up(layout->halo[WS_FAST], WS_VECTOR_CELLS);
+        free(order);
+    }
+    halo[WS_FAST] = ws_round_up(halo[WS_FAST], WS_VECTOR_CELLS);
+}
+
+/* Edge arrays that are read nearby have zeros between their two parts. Those are saved with a state, so
+ * fusion must not change them. */
+static void find_halos(ws_program *program, ws_layout *layout, bool *read_nearby) {
+    find_reach(program, program->unfused, layout->halo, read_nearby);
     for (int axis = 0; axis < WS_AXES; axis++) {
         int gap = 0;
         for (int v = 0; v < program->variable_count; v++)
@@ -29,6 +35,9 @@ static void find_halos(ws_program *program, ws_layout *layout, bool *read_nearby
         layout->skip[axis] =
             ws_max(program->extents[axis].high_start - program->extents[axis].low_end - gap, 0);
     }
+    if (program->unfused != program->stages) find_reach(program, program->stages, layout->halo, read_nearby);
+    for (int v = 0; v < program->variable_count; v++)
+        if (program->variables[v].is_scratch) read_nearby[v] = read_nearby[program->variables[v].partner];
 }
 
 static ws_pool pool_of(const ws_variable *variable) {
@@ -100,9 +109,9 @@ static double place_block(const ws_program *program, ws_layout *layout, ws_block
     }
     if (!short_rows) block->stride[0] = whole_lines(block->stride[0], line, !for_gpu);
     int64_t start = layout->pool_size[block->pool] * packed + whole_lines(halo[WS_FAST], line, false);
-    /* A 3D sweep's columns start with the middle. */
+    /* A 3D sweep's columns start with the inner part of the middle. */
     if (for_gpu && !short_rows && program->equations->dimensions == 3)
-        start += (line - program->extents[WS_FAST].low_end % line) % line;
+        start += (line - program->extents[WS_FAST].inner[WS_LOW] % line) % line;
     block->origin = start + (halo[0] - first[0]) * block->stride[0] +
                     (halo[1] - first[1]) * block->stride[1] - first[WS_FAST];
     layout->pool_size[block->pool] =
@@ -133,7 +142,7 @@ bool ws_lay_out(ws_program *program, bool for_gpu, ws_layout *layout) {
         ws_storage *storage = &layout->storage[v];
         storage->block = block_for(program, layout, variable, read_nearby[v]);
         storage->read_nearby = read_nearby[v];
-        storage->offset = layout->blocks[storage->block].members++;
+        storage->offset = variable->is_unused ? 0 : layout->blocks[storage->block].members++;
         storage->inject_set = variable->injected ? layout->set_count++ : -1;
         storage->sample_set = variable->sampled_before >= 0 ? layout->set_count++ : -1;
     }
@@ -155,8 +164,10 @@ int64_t ws_address(const ws_program *program, const ws_layout *layout, int varia
 
 bool ws_has_swapped(const ws_program *program, ws_phase phase, int done, int variable) {
     if (program->variables[variable].partner < 0 || !ws_is_stepping(phase)) return false;
-    for (int s = 0; s < done; s++)
-        if (ws_stage_writes(program, &program->stages[program->phases[phase].first + s], variable))
-            return true;
+    const ws_stage *first = program->stages + program->phases[phase].first;
+    for (const ws_stage *stage = first; stage < first + done; stage++)
+        for (const ws_update *update = stage->updates; update < stage->updates + stage->count; update++)
+            if (update->swaps && (update->variable == variable || ws_target_of(program, update) == variable))
+                return true;
     return false;
 }

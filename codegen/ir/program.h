@@ -35,6 +35,7 @@ typedef struct {
     int wall[2];             /* the outermost nodes, layers included */
     int margin[2];           /* cells beyond the walls where temporaries are still needed */
     int low_end, high_start; /* the middle lies between; on a short axis both are `size` */
+    int inner[2];            /* the part of the middle in which no stage meets an edge */
     int period;              /* 0 unless periodic */
     /* Only along the fast axis; see ws_sbp_axis. */
     int seafloor, contacts[WS_MAX_FLAT_CONTACTS], contact_count;
@@ -67,9 +68,11 @@ typedef struct {
     ws_type type; /* of its storage */
     ws_position position;
     int edge_axis;
-    unsigned edges; /* where it exists along edge_axis; 0 for everywhere */
-    int field;      /* the user's, or -1 */
-    int partner;    /* the field's other time level, with which it swaps storage; -1 if none */
+    unsigned edges;  /* where it exists along edge_axis; 0 for everywhere */
+    int field;       /* the user's, or -1 */
+    int partner;     /* its other time level, with which it swaps storage; -1 if none */
+    bool is_scratch; /* such a level that is only written to */
+    bool is_unused;  /* a temporary that fusion has done away with */
     /* In float16, a Dtt field keeps its last step's change in this variable, since the difference of two
      * rounded levels would be mostly noise. Else 0. */
     int change;
@@ -119,11 +122,12 @@ typedef struct {
 
 typedef struct {
     int variable;
-    ws_expr value; /* with stencils whole */
+    ws_expr value; /* with stencils whole, until it is fused */
     ws_expr code;  /* every rounding spelt out */
     /* It writes to the partner's storage and the two swap, so the old value may be read at offsets. */
     bool swaps;
     bool takes_sources; /* they are added to its result */
+    bool is_occasional; /* in fusion: steps that neither tape nor image leave it out */
     int statement;      /* the equation it comes from, or -1 */
 } ws_update;
 
@@ -136,7 +140,7 @@ typedef struct {
 
 /* What a variable gains from a unit source in a field's equation. Reads no array. */
 typedef struct {
-    int field, variable, stage;
+    int field, variable, stage; /* the last among `unfused` */
     ws_expr gain;
 } ws_response;
 
@@ -158,7 +162,7 @@ typedef struct {
     int adjoint_of[WS_MAX_VARIABLES]; /* in a program for gradients; -1 for none */
     bool adjoint_needs_tapes;         /* not only the gradient does, because the equations are nonlinear */
     bool is_homogeneous; /* in a program for gradients: a step is linear, and keeps a state of 0 */
-    bool in_parts, has_shot_models;
+    bool in_parts, has_shot_models, starts_at_rest;
     ws_span phases[WS_PHASE_COUNT];
     ws_output *records, *views;
     int record_count, view_count;
@@ -167,6 +171,7 @@ typedef struct {
      * material, on cells that need not lie in the grid. Each is -1 if there is none. */
     WS_VECTOR(ws_map) maps;
     int output_map_count, coefficient_map, material_map, check_map;
+    const ws_stage *unfused; /* `stages` as they were before fusion, and so on every back end */
     ws_sbp sbp;
     double frequency_gain; /* by which closures may raise the highest frequency */
 
@@ -206,13 +211,6 @@ static inline int ws_edge_cell(const ws_extent *extent, int row) {
 static inline int ws_scale_count(const ws_program *program) {
     int each = !program->scheme.stores_float16 ? 0 : program->equations->form == WS_FORM_DTT ? 2 : 1;
     return each * program->equations->field_count;
-}
-
-/* The previous time level of a Next field, or of one that keeps its change, is only written to. */
-static inline bool ws_is_scratch_level(const ws_program *program, int variable) {
-    int partner = program->variables[variable].partner;
-    return partner >= 0 && partner < variable &&
-           (program->equations->form == WS_FORM_NEXT || program->variables[partner].change);
 }
 
 /* The variable whose storage an update overwrites. */

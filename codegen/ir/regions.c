@@ -15,14 +15,20 @@ typedef struct {
     ws_region region;
 } specialiser;
 
-/* The segments that have cells from `first` to `end` - 1. */
-static unsigned segments_meeting(const ws_extent *extent, int first, int end) {
-    const int starts[3] = {0, extent->high_start, extent->low_end},
-              ends[3] = {extent->low_end, extent->size, extent->high_start};
-    unsigned segments = 0;
-    for (int k = 0; k < 3; k++)
-        if (ws_max(first, starts[k]) < ws_min(end, ends[k])) segments |= 1U << k;
-    return segments;
+/* Whether the cells from `first` to `end` - 1 meet those that a choice picks its first operand on, and
+ * whether they meet the others. */
+static void meet_choice(const ws_extent *extent, const ws_node *choice, int first, int end, bool *meets) {
+    if (first >= end) return;
+    first += choice->offset[WS_SHIFT];
+    end += choice->offset[WS_SHIFT];
+    if (choice->op == WS_WITHIN) {
+        meets[0] |= ws_max(first, choice->offset[0]) < ws_min(end, choice->offset[1]);
+        meets[1] |= first < choice->offset[0] || end > choice->offset[1];
+        return;
+    }
+    meets[!((unsigned)choice->index & WS_LOW_EDGE)] |= first < extent->low_end;
+    meets[!((unsigned)choice->index & WS_HIGH_EDGE)] |= end > extent->high_start;
+    meets[1] |= ws_max(first, extent->low_end) < ws_min(end, extent->high_start);
 }
 
 static ws_expr resolve_choice(ws_rewriter *rewriter, ws_expr e) {
@@ -30,15 +36,15 @@ static ws_expr resolve_choice(ws_rewriter *rewriter, ws_expr e) {
     ws_node node = rewriter->graph->nodes[e];
     if (node.op != WS_EDGE && node.op != WS_WITHIN) return WS_NONE;
     const ws_extent *extent = &s->program->extents[node.axis];
-    unsigned here = s->region.segments[node.axis] & ws_segments_present(extent);
-    unsigned yes = (unsigned)node.index, no = ~yes;
-    if (node.op == WS_WITHIN) {
-        yes = segments_meeting(extent, node.offset[0], node.offset[1]);
-        no = segments_meeting(extent, 0, node.offset[0]) |
-             segments_meeting(extent, node.offset[1], extent->size);
-    }
-    if (!(here & no)) return ws_rewrite(rewriter, node.operand[0]);
-    return here & yes ? WS_NONE : ws_rewrite(rewriter, node.operand[1]);
+    unsigned here = s->region.segments[node.axis];
+    bool meets[2] = {here & WS_BEYOND, here & WS_BEYOND};
+    if (here & WS_LOW_EDGE) meet_choice(extent, &node, 0, extent->low_end, meets);
+    if (here & WS_HIGH_EDGE) meet_choice(extent, &node, extent->high_start, extent->size, meets);
+    if (here == WS_MIDDLE)
+        meet_choice(extent, &node, extent->inner[WS_LOW], extent->inner[WS_HIGH], meets);
+    else if (here & WS_MIDDLE)
+        meet_choice(extent, &node, extent->low_end, extent->high_start, meets);
+    return meets[0] && meets[1] ? WS_NONE : ws_rewrite(rewriter, node.operand[meets[1]]);
 }
 
 int ws_specialise_stage(ws_program *program, const ws_stage *stage, ws_region region, ws_update *updates) {
@@ -55,12 +61,17 @@ int ws_specialise_stage(ws_program *program, const ws_stage *stage, ws_region re
         updates[count] = stage->updates[k];
         ws_expr code = updates[count].code = ws_rewrite(&rewriter, stage->updates[k].code);
         /* Many adjoint updates change something only on an edge. */
-        bool idle = variable->adjoint && !stage->updates[k].takes_sources &&
+        bool idle = variable->adjoint && !stage->updates[k].takes_sources && !stage->updates[k].swaps &&
                     code == ws_leaf(&program->graph, WS_LOAD, stage->updates[k].variable);
         count += !idle;
     }
     ws_memo_free(&rewriter.done);
     return count;
+}
+
+bool ws_only_takes_sources(ws_program *program, const ws_update *update) {
+    return update->takes_sources && !update->swaps &&
+           update->code == ws_leaf(&program->graph, WS_LOAD, update->variable);
 }
 
 static void widen(ws_graph *graph, ws_memo *seen, ws_expr e, int variable, ws_reach *reach) {
@@ -90,7 +101,7 @@ bool ws_stage_writes(const ws_program *program, const ws_stage *stage, int varia
     return false;
 }
 
-static bool reads_nearby(ws_program *program, const ws_stage *stage, int variable) {
+bool ws_reads_nearby(ws_program *program, const ws_stage *stage, int variable) {
     ws_reach reach = ws_reach_of(program, stage->updates, stage->count, variable);
     return ws_reach_along(reach, 0) || ws_reach_along(reach, 1) || ws_reach_along(reach, 2);
 }
@@ -104,7 +115,7 @@ bool ws_verify_program(ws_program *program, ws_error *error) {
             if (ws_contains(&program->graph, update->code, left_over))
                 return ws_runtime_error(error, "internal error: the update of %s is not fully lowered",
                                         variable->name);
-            if (reads_nearby(program, stage, ws_target_of(program, update)))
+            if (ws_reads_nearby(program, stage, ws_target_of(program, update)))
                 return ws_runtime_error(error,
                                         "internal error: %s overwrites %s while it reads its neighbours",
                                         stage->name, variable->name);

@@ -4,7 +4,9 @@
 
 #include "codegen/ir/program.h"
 
-/* A set of segments along each axis. */
+/* A set of segments along each axis. The middle alone means its inner part. With WS_BEYOND, no choice along
+ * the axis is settled. */
+enum { WS_BEYOND = 8 };
 typedef struct {
     unsigned segments[WS_AXES];
 } ws_region;
@@ -18,6 +20,9 @@ unsigned ws_segments_present(const ws_extent *extent);
  * there. `updates` has room for all. */
 int ws_specialise_stage(ws_program *program, const ws_stage *stage, ws_region region, ws_update *updates);
 
+/* Of an update so specialised: it changes only the cells that have sources. */
+bool ws_only_takes_sources(ws_program *program, const ws_update *update);
+
 /* The offsets read, as a closed range that includes 0. */
 typedef struct {
     int low[WS_AXES], high[WS_AXES];
@@ -30,6 +35,7 @@ static inline int ws_reach_along(ws_reach reach, int axis) {
     return ws_max(-reach.low[axis], reach.high[axis]);
 }
 
+bool ws_reads_nearby(ws_program *program, const ws_stage *stage, int variable);
 /* An update that swaps time levels writes both. */
 bool ws_stage_writes(const ws_program *program, const ws_stage *stage, int variable);
 

@@ -15,14 +15,15 @@ static void join(int *group, int from, int to) {
     group[root_of(group, from)] = root;
 }
 
-void ws_group_updates(ws_graph *graph, const ws_update *updates, int count, int *group) {
+static void group_updates(ws_graph *graph, const ws_update *updates, int count, int least_depth, int *group) {
     ws_memo owner = {0};
     for (int k = 0; k < count; k++) {
         group[k] = k;
         int nodes;
         ws_expr *order = ws_graph_order(graph, &updates[k].code, 1, &nodes);
         for (int n = 0; n < nodes; n++) {
-            if (graph->nodes[order[n]].depth == 0 || !ws_contains(graph, order[n], WS_BIT(WS_LOAD))) continue;
+            if (graph->nodes[order[n]].depth < least_depth || !ws_contains(graph, order[n], WS_BIT(WS_LOAD)))
+                continue;
             int other = ws_memo_get(&owner, order[n]);
             if (other >= 0) join(group, other, k);
             ws_memo_set(&owner, graph, order[n], k);
@@ -31,6 +32,10 @@ void ws_group_updates(ws_graph *graph, const ws_update *updates, int count, int 
     }
     for (int k = 0; k < count; k++) group[k] = root_of(group, k);
     ws_memo_free(&owner);
+}
+
+void ws_group_updates(ws_graph *graph, const ws_update *updates, int count, int *group) {
+    group_updates(graph, updates, count, 1, group);
 }
 
 /* An update that reads what another overwrites must see the old value, so they stay together. */
@@ -64,7 +69,7 @@ int ws_split_stage(ws_program *program, const ws_stage *stage, int most_rows, ws
     bool *taken = WS_NEW(arena, bool, stage->count);
     ws_update *sorted = WS_NEW(arena, ws_update, stage->count);
     if (arena->failed) return 0;
-    ws_group_updates(&program->graph, stage->updates, stage->count, group);
+    group_updates(&program->graph, stage->updates, stage->count, most_rows ? 1 : 2, group);
     join_readers_to_writers(program, stage, writer, group);
     int count = 0;
     for (int first = 0; first < stage->count; first++) {
@@ -74,7 +79,7 @@ int ws_split_stage(ws_program *program, const ws_stage *stage, int most_rows, ws
         for (int k = first; k < stage->count; k++)
             if (root_of(group, k) == root) sorted[size++] = stage->updates[k];
         ws_stage *last = count ? &parts[count - 1] : NULL;
-        if (last && rows_read(program, last->updates, last->count + size) <= most_rows)
+        if (last && most_rows && rows_read(program, last->updates, last->count + size) <= most_rows)
             last->count += size;
         else
             parts[count++] = (ws_stage){stage->name, sorted, size, stage->source_time};

@@ -35,6 +35,7 @@ typedef struct {
     ws_stage *taping;
     ws_expr here[WS_MAX_VARIABLES], nearby[WS_MAX_VARIABLES];
     ws_memo reads;
+    ws_memo factors; /* the stage's forward values that cotangents are multiplied by */
 } transposer;
 
 typedef struct {
@@ -64,7 +65,7 @@ static void add_adjoints(transposer *t) {
     for (int v = 0; v < t->forward_count; v++) {
         const ws_variable *forward = &program->variables[v];
         bool used =
-            forward->role == WS_COEFFICIENT ? is_wanted(t, forward) : !ws_is_scratch_level(program, v);
+            forward->role == WS_COEFFICIENT ? is_wanted(t, forward) : !program->variables[v].is_scratch;
         int a = program->adjoint_of[v] =
             used ? ws_add_variable(t->builder, forward->name, "_bar",
                                    forward->role == WS_TEMPORARY ? WS_TEMPORARY : WS_STATE, forward->position)
@@ -115,6 +116,16 @@ static bool take_slot(transposer *t, ws_role role, ws_expr value, zone where, in
     return true;
 }
 
+enum { HAS_FACTORS, IS_FACTOR };
+
+static void mark_factors(transposer *t, ws_expr e) {
+    int reads = reads_of(t, e);
+    if (!(reads & READS_FORWARD) || ws_memo_get(&t->factors, e) >= 0) return;
+    ws_memo_set(&t->factors, t->graph, e, reads == READS_FORWARD ? IS_FACTOR : HAS_FACTORS);
+    for (int k = 0; reads != READS_FORWARD && k < ws_op_arity(t->graph->nodes[e].op); k++)
+        mark_factors(t, t->graph->nodes[e].operand[k]);
+}
+
 typedef struct {
     transposer *t;
     zone where;
@@ -126,6 +137,10 @@ static ws_expr put_on_tape(ws_rewriter *rewriter, ws_expr e) {
     int reads = reads_of(t, e), tape;
     ws_node node = t->graph->nodes[e];
     if (!(reads & READS_FORWARD)) return e;
+    /* A sum of two values that are taped anyway takes no tape. */
+    if ((node.op == WS_ADD || node.op == WS_SUB) && ws_memo_get(&t->factors, node.operand[0]) == IS_FACTOR &&
+        ws_memo_get(&t->factors, node.operand[1]) == IS_FACTOR)
+        return WS_NONE;
     if (reads == READS_FORWARD) {
         if (take_slot(t, WS_TAPE, e, own->where, &tape) && !t->builder->failed)
             t->taping->updates[t->taping->count++] =
@@ -149,9 +164,12 @@ static unsigned layer_edges(const ws_program *program, int axis) {
 }
 
 static ws_expr difference(ws_graph *graph, ws_expr a, ws_expr b) {
-    ws_node sum = graph->nodes[a];
-    for (int k = 0; k < 2 && sum.op == WS_ADD; k++)
-        if (sum.operand[k] == b) return sum.operand[!k];
+    ws_node top = graph->nodes[a];
+    for (int k = 0; k < 2; k++) {
+        if (top.operand[k] != b) continue;
+        if (top.op == WS_ADD) return top.operand[!k];
+        if (top.op == WS_MUL) return ws_mul(graph, ws_sub(graph, top.operand[!k], WS_ONE), b);
+    }
     return ws_sub(graph, a, b);
 }
 
@@ -247,6 +265,8 @@ static void stage_vjp(transposer *t, const ws_stage *stage) {
     ws_partial *partials = seeds ? ws_reverse(t->graph, seeds, seed_stage(t, stage, seeds),
                                               WS_BIT(WS_LOAD) | WS_BIT(WS_STENCIL), &count)
                                  : NULL;
+    for (const ws_partial *p = partials; p && p < partials + count; p++)
+        if (program->adjoint_of[t->graph->nodes[p->leaf].index] >= 0) mark_factors(t, p->derivative);
     for (const ws_partial *p = partials; p && p < partials + count; p++) {
         ws_node read = t->graph->nodes[p->leaf];
         if (program->adjoint_of[read.index] < 0) continue;
@@ -261,6 +281,7 @@ static void stage_vjp(transposer *t, const ws_stage *stage) {
                 ws_add_on_edges(t->graph, t->nearby[read.index], transposed_read(t, read, cotangent));
     }
     free(partials);
+    ws_memo_free(&t->factors);
 }
 
 static void store(transposer *t, int forward) {
@@ -345,7 +366,7 @@ static void transpose_stage(transposer *t, const ws_stage *stage, int place) {
         if (written || t->here[v] != WS_ZERO)
             own->value = ws_add_on_edges(t->graph, written ? WS_ZERO : current(t, v), t->here[v]);
         if (sampled && t->nearby[v] == WS_ZERO) *own = (deferred){current(t, v), true};
-        if (!can_wait(t, v, place)) store(t, v);
+        if ((own->value != WS_ZERO || own->takes_sources) && !can_wait(t, v, place)) store(t, v);
         if (t->nearby[v] != WS_ZERO)
             *own = (deferred){ws_add_on_edges(t->graph, current(t, v), t->nearby[v]),
                               own->takes_sources || sampled};

@@ -191,4 +191,7 @@ void ws_build_maps(ws_builder *builder);
 /* rounding.c */
 void ws_fix_roundings(ws_builder *builder);
 
+/* fusion.c: after the roundings are fixed, which it keeps */
+void ws_fuse_stages(ws_builder *builder, bool may_copy);
+
 #endif

@@ -73,6 +73,7 @@ static void add_fields(ws_builder *builder) {
         int partner = add_field_variable(builder, f, "_before");
         program->variables[v].partner = partner;
         program->variables[partner].partner = v;
+        program->variables[partner].is_scratch = form == WS_FORM_NEXT || program->scheme.stores_float16;
         if (form != WS_FORM_DTT || !program->scheme.stores_float16) continue;
         int change = program->variables[v].change = add_field_variable(builder, f, "_step");
         program->variables[change].half_step = true;
@@ -167,9 +168,12 @@ static ws_program *compile(const ws_equations *equations, const ws_scheme *schem
     if (program && ws_graph_copy(&program->graph, &equations->graph)) {
         program->equations = equations;
         program->scheme = *scheme;
+        program->unfused = program->stages;
         program->coefficient_map = program->material_map = program->check_map = -1;
         program->in_parts = options->in_parts;
         program->has_shot_models = options->has_shot_models;
+        program->starts_at_rest = true;
+        for (int f = 0; f < equations->field_count; f++) program->starts_at_rest &= !options->has_initial[f];
         builder = open_builder(program, options, error);
     }
     bool ok = !builder ? ws_out_of_memory(error)
@@ -190,6 +194,15 @@ ws_program *ws_compile(const ws_equations *equations, const ws_scheme *scheme,
 ws_program *ws_lower_only(const ws_equations *equations, const ws_scheme *scheme,
                           const ws_compile_options *options, ws_error *error) {
     return compile(equations, scheme, options, false, error);
+}
+
+bool ws_fuse(ws_program *program, const ws_compile_options *options, bool may_copy, ws_error *error) {
+    ws_builder *builder = open_builder(program, options, error);
+    if (builder) ws_fuse_stages(builder, may_copy);
+    bool ok = builder && is_sound(builder) ? ws_verify_program(program, error)
+                                           : !(builder && builder->failed) && ws_out_of_memory(error);
+    close_builder(builder);
+    return ok;
 }
 
 ws_expr ws_lower_contact(ws_program *program, const ws_compile_options *options, int axis) {

@@ -120,6 +120,8 @@ static void plan_extent(ws_builder *builder, int axis, int margin) {
     if (axis == WS_FAST) cover_contacts(scheme, extent);
     if (extent->low_end >= extent->high_start) extent->low_end = extent->high_start = extent->size;
     extent->contact_edges = ws_edges_of(extent, extent->contact_edges);
+    extent->inner[WS_LOW] = extent->low_end;
+    extent->inner[WS_HIGH] = extent->high_start;
 }
 
 static bool is_half(const ws_builder *builder, int field, int axis) {
@@ -226,7 +228,7 @@ void ws_plan_domain(ws_builder *builder) {
     int margin = deepest_nesting(builder) * builder->program->scheme.order / 2;
     for (int axis = 0; axis < WS_AXES; axis++) {
         if (!ws_axis_used(builder->equations->dimensions, axis)) {
-            builder->program->extents[axis] = (ws_extent){.size = 1, .high_start = 1};
+            builder->program->extents[axis] = (ws_extent){.size = 1, .high_start = 1, .inner = {0, 1}};
             builder->program->scheme.sides[axis][WS_LOW] = builder->program->scheme.sides[axis][WS_HIGH] =
                 (ws_side){0};
             continue;

@@ -28,6 +28,11 @@ ws_program *ws_lower_only(const ws_equations *equations, const ws_scheme *scheme
 /* A map that gives the factors' peaks, and a fault where any condition fails. */
 void ws_add_check_map(ws_program *program, const ws_expr *factors, int factor_count,
                       const ws_expr *conditions, int condition_count);
+/* Fuses stages where that saves a GPU more than it costs. With `may_copy`, arrays that cover the box may get
+ * a second copy for it. The program then needs a new layout. */
+bool ws_fuse(ws_program *program, const ws_compile_options *options, bool may_copy, ws_error *error);
+/* Whether a GPU's threads gain by walking along x in a stage, with register queues. */
+bool ws_stage_walks(ws_program *program, const ws_stage *stage);
 void ws_program_free(ws_program *program);
 
 /* An expression in the materials alone, as it is evaluated at `position`. */

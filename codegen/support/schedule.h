@@ -38,11 +38,6 @@ static inline int ws_steps_of(const ws_schedule *schedule, ws_phase phase) {
     return phase == WS_STEP ? schedule->steps : phase == WS_ADJOINT ? schedule->back : 1;
 }
 
-/* By a thread of a sweep, in a stage that reads so far along x. */
-static inline int ws_rows_to_walk(const ws_schedule *schedule, int reach) {
-    return reach ? schedule->tile[0] : 1;
-}
-
 /* Lines of blocks in a band, such that the bands of `size` cells are nearly equal. */
 static inline int ws_band_lines(const ws_schedule *schedule, int size) {
     int lines = (size + schedule->tile[1] - 1) / schedule->tile[1],

@@ -306,8 +306,8 @@ wavesmith_status wavesmith_draw(wavesmith *w, const wavesmith_picture *picture, 
  * call. */
 wavesmith_status wavesmith_describe_devices(wavesmith *w, const char **description);
 
-/* The program after a pass: "equations", "lower", "hoist", "round", "layout", "kernels" or, for CUDA, "ptx".
- * The target is "c" or "cuda". */
+/* The program after a pass: "equations", "lower", "hoist", "round", "fuse", "layout", "kernels" or, for CUDA,
+ * "ptx". The target is "c" or "cuda". */
 wavesmith_status wavesmith_emit_stage(wavesmith *w, const char *target, const char *stage, const char **text);
 
 /* What a run would do and cost, for people or as JSON. It runs nothing; with a folder set, it draws there.

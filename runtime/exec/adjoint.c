@@ -174,8 +174,8 @@ void ws_inject_final_cotangents(ws_executor *e) {
     for (int slot = 0; slot < e->adjoint.batch.count; slot++)
         for (int k = 0; k < descriptor->final_count; k++) {
             ws_view cells =
-                ws_field_view(&e->adjoint, slot, descriptor->arrays[descriptor->finals[k]].adjoint, 0,
-                              descriptor->grid_start);
+                ws_field_view(&e->adjoint, slot, descriptor->arrays[descriptor->finals[k]].adjoint,
+                              e->adjoint_step, descriptor->grid_start);
             e->engine->copy(e->engine, cells, ws_kept_final(e, slot, k), descriptor->grid_size, 1, true);
         }
 }

@@ -256,7 +256,8 @@ bool ws_execute(ws_executor *e, const ws_action *actions, int count, ws_error *e
         if (!carry_out(e, actions[k])) return false;
         reverses |= actions[k].kind == WS_REVERSE;
     }
-    bool ok = reverses ? ws_check_finite(e, &e->adjoint, 0) : ws_check_finite(e, &e->forward, e->step);
+    bool ok = reverses ? ws_check_finite(e, &e->adjoint, e->adjoint_step)
+                       : ws_check_finite(e, &e->forward, e->step);
     e->times.stepping += ws_now() - e->since;
     return ok;
 }

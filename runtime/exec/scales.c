@@ -193,7 +193,7 @@ bool ws_fit_scales(ws_executor *e, ws_wavefield *field, int step, bool takes_fin
     ws_array peaks =
         ws_array_create_on(e->device, (ws_array){2, {(size_t)rows, (size_t)shots}, .type = WS_FLOAT64});
     if (ws_device_ok(e->device)) {
-        find_stored_peaks(field, step, table_in(&peaks, n));
+        find_stored_peaks(field, ws_step_in_run(field, step), table_in(&peaks, n));
         find_injected_peaks(field, step, table_in(&peaks, n));
         if (takes_finals) find_final_peaks(e, table_in(&peaks, n));
     }
@@ -207,7 +207,7 @@ bool ws_fit_scales(ws_executor *e, ws_wavefield *field, int step, bool takes_fin
          have_not_overflowed(e, field, step, table_in(&peaks, n));
     for (int slot = 0; ok && slot < shots; slot++) {
         find_own_sizes(e, field, slot, table_in(&peaks, n), sizes);
-        fit_shot(e, field, slot, step, table_in(&peaks, n), sizes);
+        fit_shot(e, field, slot, ws_step_in_run(field, step), table_in(&peaks, n), sizes);
     }
     free(sizes);
     ws_array_free(&peaks);

@@ -42,7 +42,8 @@ static ws_view forward_cells(const ws_executor *e, int slot, const ws_state_part
 }
 
 static ws_view adjoint_cells(const ws_executor *e, int slot, const ws_state_part *part) {
-    return ws_field_view(&e->adjoint, slot, e->descriptor->arrays[part->array].adjoint, 0, part->first);
+    return ws_field_view(&e->adjoint, slot, e->descriptor->arrays[part->array].adjoint, e->adjoint_step,
+                         part->first);
 }
 
 /* A job of tangents gives only those. */

@@ -229,9 +229,9 @@ void ws_advance(ws_wavefield *field, ws_phase phase, int step, int count) {
     if (batch->injected_per_step && driven)
         engine->multiply(engine, field->injections, batch->count, batch->injected_per_step, step, 0, driven);
     if (field->hooks && field->exchange_due)
-        advance_with_exchange(field, phase, step, count);
+        advance_with_exchange(field, phase, ws_step_in_run(field, step), count);
     else
-        engine->advance(engine, batch, phase, step, count);
+        engine->advance(engine, batch, phase, ws_step_in_run(field, step), count);
     if (field->records)
         engine->multiply(engine, field->recordings, batch->count, (int)field->raw.shape[2], 0,
                          step - field->raw_first, count);

@@ -59,7 +59,11 @@ void ws_close_wavefield(ws_wavefield *field);
 /* Each is (1, steps, values). */
 ws_view ws_signals_of(const ws_wavefield *field, int slot);
 ws_view ws_raw_traces_of(const ws_wavefield *field, int slot);
-/* One of a shot's arrays as it is at a step, from the cell `first` on. */
+/* The step of the run that a wavefield is at, once it has taken so many. An adjoint starts at the last. */
+static inline int ws_step_in_run(const ws_wavefield *field, int taken) {
+    return field->forward ? (int)field->signals.shape[1] - taken : taken;
+}
+/* One of a shot's arrays as it is at a step of the run, from the cell `first` on. */
 ws_view ws_field_view(const ws_wavefield *field, int slot, int array, int step, const int *first);
 /* The cells that are no halo, and their size. */
 ws_box ws_own_cells(const ws_wavefield *field, int *size);

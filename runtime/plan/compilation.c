@@ -188,6 +188,12 @@ ws_compilation *ws_compile_problem(const ws_problem *problem, const ws_settings 
     return ws_compile_window(problem, &problem->scheme, settings, NULL, NULL, error);
 }
 
+bool ws_fuse_compilation(ws_compilation *c, bool may_copy, ws_error *error) {
+    if (c->descriptor.dimensions < 3) return true;
+    return ws_fuse(c->program, &c->options, may_copy, error) &&
+           ((ws_lay_out(c->program, true, &c->layout) && ws_describe_program(c)) || ws_out_of_memory(error));
+}
+
 void ws_free_compilation(ws_compilation *c) {
     if (c) ws_program_free(c->program);
     free(c);

@@ -22,7 +22,7 @@ static ws_array_info array_info(const ws_compilation *c, int v) {
                                          : -1,
                           .edge_axis = variable->edges ? variable->edge_axis : -1,
                           .scale = variable->is_float16 ? variable->scale : -1,
-                          .carried = variable->role == WS_STATE && !ws_is_scratch_level(program, v),
+                          .carried = variable->role == WS_STATE && !program->variables[v].is_scratch,
                           .read_nearby = layout->storage[v].read_nearby};
     for (int axis = 0; axis < WS_AXES; axis++) info.stored.high[axis] = program->extents[axis].size;
     if (!variable->edges) return info;

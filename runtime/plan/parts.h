@@ -10,7 +10,7 @@
 #include "runtime/exec/cuda/gpu.h"
 #include "runtime/plan/derivatives.h"
 
-/* All that follows from the shape of a problem, whatever its values. Nothing changes it. */
+/* All that follows from the shape of a problem, whatever its values. Only fusion changes it. */
 typedef struct ws_compilation {
     const ws_problem *problem;
     ws_compile_options options;
@@ -30,6 +30,9 @@ typedef struct ws_compilation {
 
 /* Of the settings it reads the back end, `reloads` and `gradient`. NULL on a fault. */
 ws_compilation *ws_compile_problem(const ws_problem *problem, const ws_settings *settings, ws_error *error);
+/* For a GPU, before anything is allocated: see ws_fuse. Streams take the stages as they are, so it leaves all
+ * but 3D programs alone. */
+bool ws_fuse_compilation(ws_compilation *compilation, bool may_copy, ws_error *error);
 /* The symbol that has all that shapes a wave, or NULL. */
 const ws_symbol *ws_symbol_of_waves(const ws_compilation *compilation);
 /* Whether two fields drive each other with no derivative. */

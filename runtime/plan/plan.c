@@ -98,6 +98,15 @@ static bool open_model(ws_plan *plan, bool interpreted, ws_error *error) {
     return ok;
 }
 
+/* Second copies of fields are made only if they leave room for all else. */
+static bool fuse(ws_plan *plan, ws_error *error) {
+    if (plan->target.backend != WS_CUDA || ws_has_aperture(problem_of(plan))) return true;
+    double needed = ws_bytes_needed(plan, &(ws_schedule){.kind = WS_SWEEP, .batch = 1}),
+           room = plan->settings.gradient && plan->gradient.memory > 0 ? plan->gradient.memory
+                                                                       : ws_bytes_available(plan);
+    return ws_fuse_compilation(plan->compilation, (plan->settings.gradient ? 16 : 4) * needed < room, error);
+}
+
 static bool build(ws_plan *plan, const ws_problem *problem, const ws_plan *whole, const ws_window *window,
                   ws_error *error) {
     const ws_settings *settings = &plan->settings;
@@ -121,7 +130,7 @@ static bool build(ws_plan *plan, const ws_problem *problem, const ws_plan *whole
         request.limits = *settings->limits;
     else if (!scan_materials(plan, &request.limits, error))
         return false;
-    if (!discretise(plan, request, error)) return false;
+    if (!discretise(plan, request, error) || !fuse(plan, error)) return false;
     if (settings->limits) plan->settings.limits = &plan->discretisation->limits;
     report_discretisation(plan);
     return prepares ? ws_prepare_plan(plan, false, error)

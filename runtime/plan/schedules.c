@@ -12,6 +12,14 @@
 
 static bool on_gpu(const ws_plan *plan) { return plan->target.backend == WS_CUDA; }
 
+/* Code that is emitted without a GPU is meant for a large one. */
+static int multiprocessors(const ws_plan *plan) {
+    return plan->target.cuda ? plan->target.gpu.multiprocessors : 132;
+}
+static double gpu_cache_bytes(const ws_plan *plan) {
+    return plan->target.cuda ? plan->target.gpu.cache_bytes : 5e7;
+}
+
 static double most_receivers(const ws_problem *problem) {
     double receivers = 0;
     for (int k = 0; k < problem->shot_count; k++)
@@ -106,8 +114,8 @@ void ws_fit_rows(const ws_plan *plan, ws_schedule *schedule) {
     double fills = schedule->batch > 1 ? 1.5 : 4.5;
     int least = ws_max(2 * schedule->steps * step_reach(plan, 0), 16);
     double rows = ws_box_cells(&plan->compilation->descriptor) * schedule->batch / (24.0 * schedule->lanes);
-    schedule->tile[0] = (int)fmax(
-        least, fmin(128, rows / (fills * schedule->resident * ws_max(plan->target.gpu.multiprocessors, 1))));
+    schedule->tile[0] =
+        (int)fmax(least, fmin(128, rows / (fills * schedule->resident * multiprocessors(plan))));
 }
 
 /* On a narrow or small
@@ -131,35 +139,52 @@ static void shape_stream(const ws_plan *plan, ws_schedule *schedule) {
         .resident = live > 110 || !large ? 8 : 12,
         .early = narrow + (reach <= 4),
         .unroll = narrow ? 2 : ws_min(reach, 8),
-        .ahead = 2,
         .tile = {1, 1, 1}};
+    /* Rows that are requested early must still be in the cache when they are needed. */
+    const ws_descriptor *descriptor = &plan->compilation->descriptor;
+    double bytes = (double)ws_pool_bytes(descriptor, WS_POOL_STATE) +
+                   (double)ws_pool_bytes(descriptor, WS_POOL_SHARED) / default_batch(plan, *schedule),
+           row = 32.0 * schedule->lanes * schedule->resident * multiprocessors(plan) * bytes /
+                 ws_box_cells(descriptor);
+    schedule->ahead = (int)fmin(gpu_cache_bytes(plan) / 9 / row, 2);
+    if (!schedule->ahead) schedule->unroll = 2;
     schedule->batch = default_batch(plan, *schedule);
     ws_fit_rows(plan, schedule);
 }
 
-/* The most vectors that any stage of a step overwrites, and that it reads along x. */
-typedef struct {
-    int own, queued;
-} stage_loads;
-
-static stage_loads count_loads(ws_program *program) {
-    stage_loads most = {0};
+/* The most arrays that any stage of a step overwrites. */
+static int most_overwritten(const ws_program *program) {
+    int most = 0;
     const ws_stage *first = program->stages + program->phases[WS_STEP].first;
     for (const ws_stage *stage = first; stage < first + program->phases[WS_STEP].count; stage++) {
-        stage_loads own = {0};
-        for (int v = 0; v < program->variable_count; v++) {
-            if (program->variables[v].edges) continue;
-            ws_reach reach = ws_reach_of(program, stage->updates, stage->count, v);
-            own.own += ws_stage_writes(program, stage, v);
-            own.queued += reach.high[0] - reach.low[0];
-        }
-        most = (stage_loads){ws_max(most.own, own.own), ws_max(most.queued, own.queued)};
+        int count = 0;
+        for (int k = 0; k < stage->count; k++) count += !program->variables[stage->updates[k].variable].edges;
+        most = ws_max(most, count);
     }
     return most;
 }
 
+/* A band's planes stay in the GPU's cache until the stencils have passed them. Blocks that walk meet their
+ * neighbours along x only at their ends, and do best if all that run at once are on the same rows. */
+static void shape_sweep_of_box(const ws_plan *plan, ws_schedule *schedule) {
+    enum { CELLS_UNDER_WAY = 160000 };
+    ws_program *program = plan->compilation->program;
+    const ws_descriptor *descriptor = &plan->compilation->descriptor;
+    bool walks = false;
+    for (int s = 0; s < program->phases[WS_STEP].count; s++)
+        walks |= ws_stage_walks(program, &program->stages[program->phases[WS_STEP].first + s]);
+    double cells = walks ? CELLS_UNDER_WAY
+                         : gpu_cache_bytes(plan) / 3 / (bytes_a_cell(plan) * (descriptor->halo[0] + 2));
+    schedule->band = ws_max((int)(cells / descriptor->size[WS_FAST]), 32);
+    schedule->lanes = descriptor->type == WS_FLOAT64 ? 2 : 4;
+    schedule->tile[0] = 8;
+    schedule->tile[1] = 8;
+    schedule->tile[2] = 16;
+    schedule->resident = 12;
+    schedule->ahead = walks || program->scheme.stores_float16;
+}
+
 static void shape_sweep(const ws_plan *plan, ws_schedule *schedule) {
-    stage_loads loads = count_loads(plan->compilation->program);
     int dimensions = plan->compilation->program->equations->dimensions,
         widest = plan->compilation->descriptor.type == WS_FLOAT64 ? 2 : 4;
     *schedule = (ws_schedule){.kind = WS_SWEEP,
@@ -167,18 +192,12 @@ static void shape_sweep(const ws_plan *plan, ws_schedule *schedule) {
                               .lanes = widest / 2,
                               .resident = 16,
                               .unroll = 1,
-                              .early = loads.own <= 24,
+                              .early = most_overwritten(plan->compilation->program) <= 24,
                               .band = 128,
                               .tile = {1, 4, 32}};
     if (dimensions == 1) schedule->tile[1] = 1, schedule->tile[2] = 128;
     if (dimensions == 2 && plan->compilation->program->scheme.stores_float16) schedule->lanes = widest;
-    if (dimensions < 3) return;
-    schedule->lanes = widest;
-    schedule->tile[1] = 8;
-    schedule->tile[2] = 16;
-    schedule->resident = 12;
-    /* A long stencil on few arrays is worth a queue of their planes. */
-    if (step_reach(plan, 0) > 4 && loads.queued <= 10) schedule->tile[0] = 8, schedule->ahead = 2;
+    if (dimensions == 3) shape_sweep_of_box(plan, schedule);
 }
 
 ws_schedule ws_default_schedule(const ws_plan *plan, ws_schedule_kind kind) {

@@ -1,9 +1,9 @@
 /* The program on its way from equations to machine code. */
 #include "runtime/workbench/internal.h"
 
-enum { EQUATIONS, LOWER, HOIST, ROUND, LAYOUT, KERNELS, PTX, PASS_COUNT };
-static const char *const names[PASS_COUNT] = {"equations", "lower",   "hoist", "round",
-                                              "layout",    "kernels", "ptx"};
+enum { EQUATIONS, LOWER, HOIST, ROUND, FUSE, LAYOUT, KERNELS, PTX, PASS_COUNT };
+static const char *const names[PASS_COUNT] = {"equations", "lower",  "hoist",   "round",
+                                              "fuse",      "layout", "kernels", "ptx"};
 
 static bool show_ptx(const ws_plan *plan, ws_text *text, ws_error *error) {
     enum { WITHOUT_A_GPU = 90 };
@@ -36,7 +36,7 @@ bool ws_show_pass(const ws_problem *problem, const ws_settings *settings, const 
     if (which == PASS_COUNT)
         return ws_input_error(
             error, WS_NOWHERE,
-            "there is no stage '%s'; use equations, lower, hoist, round, layout, kernels or ptx", pass);
+            "there is no stage '%s'; use equations, lower, hoist, round, fuse, layout, kernels or ptx", pass);
     if (which < KERNELS && settings->schedule)
         return ws_input_error(
             error, WS_NOWHERE,
@@ -48,12 +48,12 @@ bool ws_show_pass(const ws_problem *problem, const ws_settings *settings, const 
     }
     ws_compilation *c = ws_compile_problem(problem, settings, error);
     if (!c) return false;
-    bool ok = true;
+    bool ok = which < FUSE || settings->backend != WS_CUDA || ws_fuse_compilation(c, true, error);
     switch (which) {
     case EQUATIONS: ws_dump_equations(c->program, text); break;
     case LOWER: ok = show_lowered(c, text, error); break;
     case LAYOUT: ws_dump_layout(c->program, &c->layout, text); break;
-    default: ws_dump_program(c->program, which == ROUND, text);
+    default: ws_dump_program(c->program, which >= ROUND, text);
     }
     ws_free_compilation(c);
     return ok;

@@ -2,7 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
-from driver import Driver
+from driver import PROGRAM, Driver
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -22,3 +22,11 @@ def compiling_as_users_do(monkeypatch):
 @pytest.fixture
 def ws(tmp_path):
     return Driver(tmp_path)
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    """The cuda back end runs on the shim, unless the program was carried to a GPU without it."""
+    if (PROGRAM.parent / "shim").is_dir():
+        monkeypatch.setenv("LD_LIBRARY_PATH", str(PROGRAM.parent / "shim"))
+        monkeypatch.setenv("WAVESMITH_NVRTC", "libcuda.so.1")

@@ -47,6 +47,8 @@ static inline unsigned long long atomicMax(unsigned long long *address, unsigned
     if (value > old) *address = value;
     return old;
 }
+static inline void atomicMin(int *address, int value) { *address = min(*address, value); }
+static inline void atomicMax(int *address, int value) { *address = max(*address, value); }
 static inline int atomicCAS(int *address, int expected, int value) {
     int old = *address;
     if (old == expected) *address = value;

@@ -69,7 +69,7 @@ const char *ws_word_for(ws_plain_writer *w, const char *given, const char *other
 static const char *wanted_name(ws_plain_writer *w, int v) {
     const ws_program *program = w->program;
     const ws_variable *variable = &program->variables[v];
-    if (ws_is_scratch_level(program, v))
+    if (program->variables[v].is_scratch)
         return ws_words(w, "%s_next", program->variables[variable->partner].name);
     bool is_adjoint_of_any = false;
     for (int forward = 0; variable->adjoint && forward < v; forward++)

@@ -35,7 +35,8 @@ typedef struct {
     void (*close)(void *context); /* may be NULL */
     void *context;
     ws_schedule schedule, sweep;
-    int inner_cells; /* in the middle of the fast axis */
+    bool walks[WS_MAX_STAGES]; /* in the others, each thread of a sweep takes one row */
+    int inner[WS_AXES][2];     /* the cells that need no code for an axis's edges */
     ws_tiling tilings[WS_PHASE_COUNT];
 } ws_gpu_code;
 

@@ -82,14 +82,18 @@ void ws_index_gpu_batch(ws_engine *engine, ws_batch *batch) {
                     .gathered_stride = batch->gathered_stride,
                     .injected_per_step = batch->injected_per_step,
                     .gathered_per_step = batch->gathered_per_step};
+    index->launch.reached =
+        ws_upload_new(engine->device, maps.shot_boxes, (size_t)batch->count * sizeof *maps.shot_boxes);
     memcpy(index->launch.source_box, maps.source_box, sizeof maps.source_box);
     memcpy(index->launch.sample_box, maps.sample_box, sizeof maps.sample_box);
     free(maps.words);
+    free(maps.shot_boxes);
 }
 
 void ws_forget_gpu_batch(ws_engine *engine, ws_batch *batch) {
     batch_index *index = batch->index;
     ws_release(engine->device, (void *)index->launch.maps);
+    ws_release(engine->device, index->launch.reached);
     for (pass_tiles *next; index->passes; index->passes = next) {
         next = index->passes->next;
         ws_release(engine->device, index->passes->tiles);
@@ -174,17 +178,26 @@ static int launch_pass(advance *a, ws_phase phase, int level) {
 
 static int pieces(int cells, int each) { return (cells + each - 1) / each; }
 
+/* In 3D no walk crosses into or out of the middle. */
+static int walks_in(ws_span rows, const int *inner, int each) {
+    int end = rows.first + rows.count, low = ws_min(ws_max(inner[WS_LOW], rows.first), end),
+        high = ws_min(ws_max(inner[WS_HIGH], low), end);
+    return pieces(low - rows.first, each) + pieces(high - low, each) + pieces(end - high, each);
+}
+
 static int sweep_rows(const advance *a, int stage, ws_launch launch, ws_span rows) {
     ws_gpu_engine *gpu = a->gpu;
     const ws_descriptor *descriptor = gpu->engine.descriptor;
     const ws_schedule *sweep = &gpu->code.sweep;
     bool planar = descriptor->dimensions < 3;
     int lines = planar ? 1 : ws_band_lines(sweep, descriptor->size[1]);
-    int walk = ws_rows_to_walk(sweep, descriptor->stages[stage].reach[0]);
-    int width = sweep->tile[2] * sweep->lanes, inner = planar ? 0 : gpu->code.inner_cells;
+    int walk = gpu->code.walks[stage] ? sweep->tile[0] : 1;
+    int width = sweep->tile[2] * sweep->lanes,
+        inner = planar ? 0 : gpu->code.inner[WS_FAST][WS_HIGH] - gpu->code.inner[WS_FAST][WS_LOW];
     int blocks = lines * (pieces(inner, width) + pieces(descriptor->size[WS_FAST] - inner, width)) *
                  (planar ? pieces(rows.count, walk * sweep->tile[1])
-                         : pieces(rows.count, walk) * pieces(descriptor->size[1], lines * sweep->tile[1]));
+                         : walks_in(rows, gpu->code.inner[0], walk) *
+                               pieces(descriptor->size[1], lines * sweep->tile[1]));
     launch.first_row = rows.first;
     launch.end_row = rows.first + rows.count;
     ws_kernel_numbered(gpu, WS_FIRST_STAGE + stage);
@@ -192,13 +205,24 @@ static int sweep_rows(const advance *a, int stage, ws_launch launch, ws_span row
                          (int[]){blocks, a->batch->count, 1, sweep->tile[2], sweep->tile[1]}, launch);
 }
 
+/* Launches take turns in their direction, but one whose threads walk goes forwards. */
+static bool is_reversed(const ws_gpu_engine *gpu, ws_span stages, int place, int odd) {
+    for (int back = 0; back < stages.count; back++)
+        if (gpu->code.walks[stages.first + (place + stages.count - back) % stages.count]) return back % 2;
+    return (odd * stages.count + place) % 2;
+}
+
 static int launch_step(advance *a, ws_phase phase, int level) {
     ws_gpu_engine *gpu = a->gpu;
     const ws_descriptor *descriptor = gpu->engine.descriptor;
     ws_span stages = descriptor->phases[phase], rows[2];
     ws_launch launch = launch_at(a, level);
+    /* Anything may have been written between advances. Every cell of a tape is read, and the signs of an
+     * adjoint's zeros can show only where each step images. */
+    launch.skips = level > 0 && phase != WS_TAPING && (!ws_is_backwards(phase) || a->batch->tape_every > 1);
     int status = use_halves(a, false);
     for (int s = 0; !status && s < stages.count; s++) {
+        launch.is_reversed = is_reversed(gpu, stages, s, launch.odd);
         for (int k = ws_rows_of_part(descriptor, a->batch, a->phase, level * stages.count + s, rows);
              !status && k--;)
             status = sweep_rows(a, stages.first + s, launch, rows[k]);

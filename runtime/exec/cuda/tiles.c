@@ -4,8 +4,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void map_quads(const ws_descriptor *descriptor, const ws_points *points, ws_map_word *words,
-                      int *box) {
+static void widen_box(const ws_points *points, int *box) {
+    for (int k = 0; k < points->count * WS_AXES; k++) {
+        int axis = k % WS_AXES, cell = points->quads[k / WS_AXES].cell[axis];
+        box[axis] = ws_min(box[axis], cell);
+        box[WS_AXES + axis] = ws_max(box[WS_AXES + axis], cell + (axis == WS_FAST ? WS_QUAD : 1));
+    }
+}
+
+static void map_quads(const ws_descriptor *descriptor, const ws_points *points, ws_map_word *words) {
     size_t per_row = ((size_t)descriptor->size[WS_FAST] + WS_WORD_CELLS - 1) / WS_WORD_CELLS;
     for (int q = 0; q < points->count; q++) {
         const int *cell = points->quads[q].cell;
@@ -15,10 +22,6 @@ static void map_quads(const ws_descriptor *descriptor, const ws_points *points, 
         ws_map_word *word = &words[row * per_row + (size_t)cell[2] / WS_WORD_CELLS];
         if (!word->present) word->first = (unsigned)q;
         word->present |= 1U << cell[2] % WS_WORD_CELLS / WS_QUAD;
-        for (int axis = 0; axis < WS_AXES; axis++) {
-            box[axis] = ws_min(box[axis], cell[axis]);
-            box[WS_AXES + axis] = ws_max(box[WS_AXES + axis], cell[axis] + (axis == WS_FAST ? WS_QUAD : 1));
-        }
     }
 }
 
@@ -28,13 +31,18 @@ bool ws_map_points(const ws_descriptor *descriptor, const ws_batch *batch, ws_po
     maps->stride = (size_t)descriptor->set_count * (size_t)descriptor->size[0] * (size_t)descriptor->size[1] *
                    (((size_t)descriptor->size[WS_FAST] + WS_WORD_CELLS - 1) / WS_WORD_CELLS);
     maps->words = calloc((size_t)batch->count * maps->stride + 1, sizeof *maps->words);
-    for (int shot = 0; maps->words && shot < batch->count; shot++) {
-        map_quads(descriptor, &batch->shots[shot].sources, maps->words + (size_t)shot * maps->stride,
-                  maps->source_box);
-        map_quads(descriptor, &batch->shots[shot].receivers, maps->words + (size_t)shot * maps->stride,
-                  maps->sample_box);
+    maps->shot_boxes = calloc((size_t)batch->count, sizeof *maps->shot_boxes);
+    if (!maps->words || !maps->shot_boxes) return free(maps->words), free(maps->shot_boxes), false;
+    for (int shot = 0; shot < batch->count; shot++) {
+        const ws_shot_points *own = &batch->shots[shot];
+        map_quads(descriptor, &own->sources, maps->words + (size_t)shot * maps->stride);
+        map_quads(descriptor, &own->receivers, maps->words + (size_t)shot * maps->stride);
+        for (int axis = 0; axis < WS_AXES; axis++) maps->shot_boxes[shot][axis] = INT_MAX;
+        widen_box(&own->sources, maps->shot_boxes[shot]);
+        widen_box(&own->sources, maps->source_box);
+        widen_box(&own->receivers, maps->sample_box);
     }
-    return maps->words != NULL;
+    return true;
 }
 
 /* The overlap along z of the tiles in one column, which may be on an edge of x or not. */

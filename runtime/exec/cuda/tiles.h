@@ -9,9 +9,10 @@ typedef struct {
     ws_map_word *words;
     size_t stride; /* words a shot */
     int source_box[6], sample_box[6];
+    int (*shot_boxes)[WS_BOX_WORDS]; /* around each shot's own sources */
 } ws_point_maps;
 
-/* The caller frees the words. False if memory ran out. */
+/* The caller frees the words and the shots' boxes. False if memory ran out. */
 bool ws_map_points(const ws_descriptor *descriptor, const ws_batch *batch, ws_point_maps *maps);
 
 typedef struct {

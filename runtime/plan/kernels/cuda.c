@@ -5,6 +5,7 @@
 #include "runtime/plan/kernels/kernels.h"
 
 #include <math.h>
+#include <string.h>
 
 static const ws_point_lookup *lookups_of(const ws_layout *layout, const ws_pipeline *pipeline, int which,
                                          ws_arena *arena) {
@@ -49,10 +50,11 @@ bool ws_plan_tiling(const ws_compilation *compilation, ws_arena *arena, const ws
 
 bool ws_plan_launches(const ws_compilation *compilation, const ws_schedule *schedule, ws_gpu_code *code) {
     ws_program *program = compilation->program;
-    *code = (ws_gpu_code){.schedule = *schedule,
-                          .sweep = ws_sweep_of(program, schedule),
-                          .inner_cells =
-                              program->extents[WS_FAST].high_start - program->extents[WS_FAST].low_end};
+    *code = (ws_gpu_code){.schedule = *schedule, .sweep = ws_sweep_of(program, schedule)};
+    for (int s = 0; s < program->stage_count && code->sweep.tile[0] > 1; s++)
+        code->walks[s] = ws_stage_walks(program, &program->stages[s]);
+    for (int axis = 0; axis < WS_AXES; axis++)
+        memcpy(code->inner[axis], program->extents[axis].inner, sizeof code->inner[axis]);
     bool ok = true;
     for (ws_phase phase = 0; ok && schedule->kind == WS_STREAM && phase < WS_PHASE_COUNT; phase++)
         if (ws_is_stepping(phase) && program->phases[phase].count)
@@ -122,7 +124,7 @@ static int first_unit(const kernel_units *own) { return own->generic < 0 ? own->
 
 /* A process cannot end while it compiles, so what the run would outlast is left out, unless it takes no extra
  * time. */
-static bool request_faster(kernels *k, double updates, ws_error *error) {
+static void request_faster(kernels *k, double updates) {
     static const double WORTH_STREAMS = 4e9, WORTH_LITERAL_STAGES = 1e10, WORTH_LITERAL_STREAMS = 4e11;
     for (int kernel = WS_FIRST_STREAM; kernel < WS_FIRST_STAGE && updates > WORTH_STREAMS; kernel++)
         ws_request_unit(k->units, first_unit(&k->of[kernel]));
@@ -132,7 +134,6 @@ static bool request_faster(kernels *k, double updates, ws_error *error) {
         if (is_free || updates > (is_stream(kernel) ? WORTH_LITERAL_STREAMS : WORTH_LITERAL_STAGES))
             ws_request_unit(k->units, own->literal);
     }
-    return ws_compile_units(k->units, k->threads, error);
 }
 
 /* Each kernel is a unit, unless there are too few cores for that to pay. */
@@ -156,8 +157,13 @@ static bool emit_units(kernels *k, const ws_engine_request *request, ws_error *e
         for (int place = streams ? -1 : 0; ok && place < c->program->phases[phase].count; place++)
             ok = emit_kernel(k, request, phase, place, error);
     }
-    for (int kernel = WS_FIRST_STAGE; kernel < WS_FIRST_MAP; kernel++)
+    int starting = 0;
+    for (int kernel = WS_FIRST_STAGE; kernel < WS_FIRST_MAP; kernel++) {
         ws_request_unit(k->units, first_unit(&k->of[kernel]));
+        starting += first_unit(&k->of[kernel]) >= 0 && !is_ready(k, first_unit(&k->of[kernel]));
+    }
+    /* The kernels that a run starts on have the cores to themselves at first, unless there are plenty. */
+    if (2 * starting <= k->threads) request_faster(k, k->updates);
     return ok;
 }
 
@@ -180,18 +186,28 @@ ws_engine *ws_open_cuda(const ws_engine_request *request, const ws_gpu *gpu, ws_
     return ws_open_gpu(request->device, &c->descriptor, &code, error);
 }
 
-/* The kernels that a run starts on have the cores to themselves at first. */
+/* A stream stands in for its stages, and a short run gains too little by kernels with its sizes in them. */
+static int unit_to_await(const kernels *k, const ws_engine *engine, int kernel, ws_readiness readiness) {
+    static const double WORTH_WAITING = 2e9;
+    bool steps = engine->schedule.kind != WS_STREAM || is_stream(kernel);
+    return readiness == WS_FASTEST || (readiness == WS_ON_SCHEDULE && steps && k->updates > WORTH_WAITING)
+               ? k->of[kernel].literal
+               : first_unit(&k->of[kernel]);
+}
+
 bool ws_await_cuda(ws_engine *engine, ws_readiness readiness, ws_error *error) {
     kernels *k = ((ws_gpu_engine *)engine)->code.context;
     ws_span backwards = engine->descriptor->phases[WS_IMAGING];
-    if (readiness != WS_ABLE_TO_START && !request_faster(k, INFINITY, error)) return false;
+    if (readiness != WS_ABLE_TO_START) request_faster(k, INFINITY);
+    if (!ws_compile_units(k->units, k->threads, error)) return false;
     for (int kernel = 0; kernel <= WS_FIRST_MAP; kernel++) {
         bool can_wait = is_stream(kernel) || (backwards.count && kernel >= WS_FIRST_STAGE + backwards.first &&
                                               kernel < WS_FIRST_MAP);
-        int unit = readiness == WS_FASTEST ? k->of[kernel].literal : first_unit(&k->of[kernel]);
+        int unit = unit_to_await(k, engine, kernel, readiness);
         if (unit < 0 || is_ready(k, k->of[kernel].literal) || (can_wait && readiness == WS_ABLE_TO_START))
             continue;
         if (!ws_image_of_unit(k->units, unit, true, error)) return false;
     }
-    return request_faster(k, k->updates, error);
+    request_faster(k, k->updates);
+    return ws_compile_units(k->units, k->threads, error);
 }

@@ -76,7 +76,8 @@ static void read_leaf(void *context, const ws_node *leaf, int count, double *val
     const ws_layout *layout = v->interpreter->layout;
     int storage = leaf->op == WS_LOAD ? storage_of(v, leaf->index) : 0;
     for (int k = 0; k < count; k++) {
-        int cell[WS_AXES] = {v->cell[0], v->cell[1], v->cell[2] + k}, along = cell[leaf->axis];
+        int cell[WS_AXES] = {v->cell[0], v->cell[1], v->cell[2] + k},
+            along = cell[leaf->axis] + (ws_has_shift(leaf->op) ? leaf->offset[WS_SHIFT] : 0);
         unsigned segment = ws_segment_of(&program->extents[leaf->axis], along);
         switch (leaf->op) {
         case WS_LOAD: values[k] = load(v, leaf, storage, cell); break;
@@ -84,7 +85,7 @@ static void read_leaf(void *context, const ws_node *leaf, int count, double *val
         case WS_WITHIN: values[k] = along >= leaf->offset[0] && along < leaf->offset[1]; break;
         case WS_UNIFORM: values[k] = ws_array_get(&v->pools[WS_POOL_SHARED], (size_t)leaf->index); break;
         default:
-            values[k] = segment == WS_MIDDLE
+            values[k] = segment == WS_MIDDLE || along < 0 || along >= program->extents[leaf->axis].size
                             ? 0
                             : ws_array_get(&v->pools[WS_POOL_SHARED],
                                            (size_t)(layout->profiles[leaf->index] +

@@ -66,8 +66,8 @@ static void list_taps(void *context, const ws_taps *taps) {
         ws_source_tap tap = {.gain = find_gain(model, listing->term, r),
                              .source = listing->source,
                              .model = listing->own_model};
-        int signal =
-            ws_signals_a_source(model) * tap.source + (int)(2 * program->stages[response->stage].source_time);
+        int signal = ws_signals_a_source(model) * tap.source +
+                     (int)(2 * program->unfused[response->stage].source_time);
         listing->entries->failed |= tap.gain < 0;
         /* Zeros stay, so that the cells of a source do not depend on the model. */
         for (int n = 0; n < taps[0].count * taps[1].count * taps[2].count; n++) {

@@ -91,8 +91,9 @@ static bool fill_with_noise(ws_bench *bench, const ws_wavefield *field, ws_error
         noise.stride[1] = 13;
         int own = field == &bench->field ? a : descriptor->arrays[a].adjoint;
         for (int slot = 0; own >= 0 && slot < field->batch.count; slot++)
-            engine->copy(engine, ws_field_view(field, slot, own, 0, descriptor->grid_start), noise, size, 1,
-                         false);
+            engine->copy(engine,
+                         ws_field_view(field, slot, own, ws_step_in_run(field, 0), descriptor->grid_start),
+                         noise, size, 1, false);
         if (field == &bench->field)
             ws_wrap(engine, &field->batch, (ws_accesses){&(ws_access){.array = a}, 1}, 0);
     }
@@ -184,7 +185,9 @@ static void add_checksum(const ws_wavefield *field, int steps, unsigned long lon
             for (int axis = 0; axis < WS_AXES; axis++)
                 size[axis] = array->stored.high[axis] - array->stored.low[axis];
             if (array->carried && array->pool == field->batch.pool)
-                engine->checksum(engine, ws_field_view(field, slot, a, steps, array->stored.low), size, sum);
+                engine->checksum(
+                    engine, ws_field_view(field, slot, a, ws_step_in_run(field, steps), array->stored.low),
+                    size, sum);
         }
         engine->checksum(engine, ws_raw_traces_of(field, slot),
                          (int[]){1, steps, field->batch.shots[slot].receivers.matrix.rows}, sum);

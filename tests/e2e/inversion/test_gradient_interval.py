@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from driver import PROGRAM, ROCK, misfit, names
+from driver import ROCK, misfit, names
 
 ROUGH = 1 + 0.05 * np.random.default_rng(0).random((26, 22))
 TIMES = np.arange(100) * 0.004
@@ -100,10 +100,7 @@ WAVEFRONT = ["--schedule", "wavefront:steps=3,x=2,z=16,batch=2", "--threads", 2]
         (ELASTIC, ["--backend", "cuda", "--schedule", "sweep"]),
     ],
 )
-def test_the_bits_depend_on_no_schedule_or_memory(ws, monkeypatch, words, physics):
-    if (PROGRAM.parent / "shim").is_dir():
-        monkeypatch.setenv("LD_LIBRARY_PATH", str(PROGRAM.parent / "shim"))
-        monkeypatch.setenv("WAVESMITH_NVRTC", "libcuda.so.1")
+def test_the_bits_depend_on_no_schedule_or_memory(ws, gpu, words, physics):
     short = {**physics, "wavelet": "ricker(18)", "time": {"duration": 0.22, "dt": 0.001, "sample": 0.002}}
     expected, every = gradient(ws, "--backend", "tcc", **short)
     assert every > 2 and np.array_equal(gradient(ws, "--backend", "tcc", *words, **short)[0], expected)

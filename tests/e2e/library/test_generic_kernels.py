@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from driver import PROGRAM, names
+from driver import names
 
 CASES = {
     "2D": lambda n: {"grid": {"nx": 30 + n, "nz": 21 + 2 * n, "spacing": 10}, "receivers": [[101.5, 88.8]]},
@@ -14,10 +14,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_a_new_size_compiles_nothing_and_keeps_the_bits(ws, tmp_path, monkeypatch, case):
-    if (PROGRAM.parent / "shim").is_dir():
-        monkeypatch.setenv("LD_LIBRARY_PATH", str(PROGRAM.parent / "shim"))
-        monkeypatch.setenv("WAVESMITH_NVRTC", "libcuda.so.1")
+def test_a_new_size_compiles_nothing_and_keeps_the_bits(ws, tmp_path, gpu, monkeypatch, case):
 
     def run(size, backend):
         monkeypatch.setenv("WAVESMITH_CACHE", str(tmp_path / backend))

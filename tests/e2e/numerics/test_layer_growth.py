@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from driver import PROGRAM, ROCK, misfit, names
+from driver import ROCK, misfit, names
 
 DEPTH = np.indices((41, 31))[1]
 
@@ -95,11 +95,8 @@ def test_a_permanent_displacement_stays(ws):
 
 
 @pytest.fixture
-def shim(monkeypatch):
-    if (PROGRAM.parent / "shim").is_dir():
-        monkeypatch.setenv("LD_LIBRARY_PATH", str(PROGRAM.parent / "shim"))
-        monkeypatch.setenv("WAVESMITH_NVRTC", "libcuda.so.1")
-        monkeypatch.setenv("SHIM_OPTIMISE", "1")
+def shim(gpu, monkeypatch):
+    monkeypatch.setenv("SHIM_OPTIMISE", "1")
 
 
 @pytest.mark.parametrize(("backend", "side"), [("tcc", "left"), ("cpu", "right"), ("cuda", "left")])

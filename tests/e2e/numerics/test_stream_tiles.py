@@ -2,14 +2,11 @@
 
 import numpy as np
 import pytest
-from driver import PROGRAM, ROCK, names
+from driver import ROCK, names
 
 
 @pytest.mark.parametrize("depth", [91, 150])
-def test_tiles_below_a_free_surface_keep_the_bits(ws, monkeypatch, depth):
-    if (PROGRAM.parent / "shim").is_dir():
-        monkeypatch.setenv("LD_LIBRARY_PATH", str(PROGRAM.parent / "shim"))
-        monkeypatch.setenv("WAVESMITH_NVRTC", "libcuda.so.1")
+def test_tiles_below_a_free_surface_keep_the_bits(ws, gpu, depth):
     noise = np.random.default_rng(0).random((20, depth))
     script = ws.script(
         grid={"nx": 20, "nz": depth, "spacing": 10},

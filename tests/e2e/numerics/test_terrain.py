@@ -4,7 +4,7 @@ import analytic
 import numpy as np
 import pytest
 import ranks
-from driver import PROGRAM, misfit, names
+from driver import misfit, names
 
 SOIL, WATER = {"vp": 700, "vs": 300, "rho": 1800}, {"vp": 1500, "vs": 0, "rho": 1000}
 SEDIMENT = {"vp": 2200, "vs": 900, "rho": 2000}
@@ -196,10 +196,7 @@ def test_results_stay_on_the_user_s_grid_with_0_above_the_ground(ws):
 @pytest.mark.parametrize(
     ("backend", "schedule"), [("tcc", "plain"), ("cpu", "wavefront"), ("cuda", "sweep"), ("cuda", "stream")]
 )
-def test_every_way_to_run_gives_the_same_bits(ws, monkeypatch, shape, backend, schedule):
-    if (PROGRAM.parent / "shim").is_dir():
-        for name, value in ranks.ON_SHIM.items():
-            monkeypatch.setenv(name, value)
+def test_every_way_to_run_gives_the_same_bits(ws, gpu, shape, backend, schedule):
     script = ws.script(
         **small(shape, time={"steps": 40, "dt": 0.001}, initial={"vz": np.cos(X + Z)}, final=names("vx"))
     )

@@ -16,11 +16,14 @@ int main(int count, char **words) {
         return 2;
     }
     int first = (int)strtol(words[1], NULL, 10), cases = (int)strtol(words[2], NULL, 10), failed = 0;
+    const char *const in_three_dimensions[] = {"dimensions", "3", NULL};
+    const char *const *options = number_from_environment("RANDOM_FLOAT16", 0) ? in_float16
+                                 : number_from_environment("RANDOM_3D", 0)    ? in_three_dimensions
+                                                                              : NULL;
     for (int seed = first; seed < first + cases; seed++) {
         ws_text faults = {0};
         fprintf(stderr, "%d\r", seed); /* names the seed if it crashes */
-        compare_backends(seed, number_from_environment("RANDOM_FLOAT16", 0) ? in_float16 : NULL, words[3],
-                         number_from_environment("RANDOM_SCHEDULES", 2), &faults);
+        compare_backends(seed, options, words[3], number_from_environment("RANDOM_SCHEDULES", 2), &faults);
         fputs(ws_text_string(&faults), stdout);
         fflush(stdout);
         failed += faults.length > 0;
