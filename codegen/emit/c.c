@@ -195,6 +195,11 @@ static void request_tapes(const stage_coder *s, const ws_needs *needs) {
 /* Steps that tape or image are few where there are others, and bound by memory where there are not. */
 static bool is_frequent(ws_phase phase) { return phase == WS_STEP || phase == WS_ADJOINT; }
 
+/* Rows are short in 3D, so calls count. Elsewhere the compiler's time counts for more. */
+static bool is_inlined(const stage_coder *s) {
+    return s->planes > 1 || (s->coder->program->equations->dimensions == 3 && is_frequent(s->phase));
+}
+
 static void write_planes(const stage_coder *s, int count) {
     ws_coder *coder = s->coder;
     target *t = coder->context;
@@ -222,9 +227,7 @@ static bool write_span(const stage_coder *s, ws_region region) {
     ws_needs needs = {0};
     ws_add_needs(coder, s->updates, count, &needs);
     const char *fast = coder->index[WS_FAST];
-    /* Rows are short in 3D, so calls count. Elsewhere the compiler's time counts for more. */
-    bool inlines = coder->program->equations->dimensions == 3 && is_frequent(s->phase);
-    ws_put(coder, "%s void %s(SPAN_PARAMETERS) {", inlines ? "INLINE" : "NOINLINE static",
+    ws_put(coder, "%s void %s(SPAN_PARAMETERS) {", is_inlined(s) ? "INLINE" : "NOINLINE static",
            span_name(s, region));
     ws_put(coder, "MAY_BE_UNUSED;");
     ws_write_uniforms(coder, &needs);
@@ -243,10 +246,13 @@ static bool write_span(const stage_coder *s, ws_region region) {
     return true;
 }
 
-/* Writes the function that takes some rows through their spans, any of which may be "". Gives its name. */
+/* Gives the table's entry for rows with these spans, any of which may be "". Inlined ones get a function. */
 static const char *write_rows(const stage_coder *s, ws_region region, const char *const *spans) {
     ws_coder *coder = s->coder;
     if (!*spans[0] && !*spans[1] && !*spans[2]) return "";
+    if (!is_inlined(s))
+        return ws_code(coder, ".spans = {%s, %s, %s}", *spans[0] ? spans[0] : "0", *spans[1] ? spans[1] : "0",
+                       *spans[2] ? spans[2] : "0");
     region.segments[WS_FAST] = WS_MIDDLE;
     const char *name = ws_code(coder, "rows_of_%s", span_name(s, region));
     ws_put(coder, "NOINLINE static void %s(ROWS_PARAMETERS) {", name);
@@ -259,7 +265,7 @@ static const char *write_rows(const stage_coder *s, ws_region region, const char
     }
     ws_put(coder, "}");
     ws_put(coder, "}\n");
-    return name;
+    return ws_code(coder, ".%s = %s", s->planes > 1 ? "unrolled" : "whole", name);
 }
 
 /* Writes a part's functions, and adds their entries to the stage's table. */
@@ -281,8 +287,7 @@ static void write_part(const stage_coder *s, int part, ws_text *table) {
             spans[order[k]] = by_group[group];
         }
         if (!*name) *name = write_rows(s, region, spans);
-        if (**name)
-            ws_text_format(table, "        [%d][%d][%d][%d] = %s,\n", part, i, j, s->planes > 1, *name);
+        if (**name) ws_text_format(table, "        [%d][%d][%d]%s,\n", part, i, j, *name);
     }
 }
 
@@ -318,8 +323,8 @@ static const char *write_stage(ws_coder *coder, ws_phase phase, int place) {
     }
     ws_put(coder, "static void %s(void *state, const void *shared, void *tape, int odd, const int *box) {",
            name);
-    ws_text_format(coder->out, "    static rows *const parts[%d][3][3][2] = {\n%s    };\n", ws_max(count, 1),
-                   table.length ? table.data : "        [0][0][0][0] = 0,\n");
+    ws_text_format(coder->out, "    static const row_code parts[%d][3][3] = {\n%s    };\n", ws_max(count, 1),
+                   table.length ? table.data : "        [0][0][0].whole = 0,\n");
     ws_put(coder, "each_row(parts, %d, state, shared, tape, odd, box);", count);
     ws_put(coder, "}\n");
     ws_text_free(&table);
