@@ -26,7 +26,7 @@ BOXES = {("cuda", 2): (5000, 1200), ("cuda", 3): (400, 200), ("cpu", 2): (2048, 
 
 def materials_of(physics: str, dimensions: int) -> dict[str, float]:
     tilted = {"epsilon": 0.15, "delta": 0.1, "tilt": 30} | ({"gamma": 0.1, "azimuth": 20} if dimensions == 3 else {})
-    extra = {"viscoelastic": {"qp": 80, "qs": 50}, "tti": tilted}.get(physics, {})
+    extra = {"viscoelastic": {"qp": 80.0, "qs": 50.0}, "tti": tilted}.get(physics, {})
     kept = {"scalar": ["vp"], "acoustic": ["vp", "rho"]}.get(physics, list(ROCK))
     return {**{name: ROCK[name] for name in kept}, **extra}
 
