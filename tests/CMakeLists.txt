@@ -5,6 +5,8 @@ set(WAVESMITH_TEST_CACHE ${PROJECT_BINARY_DIR}/cache CACHE PATH "The tests' kern
 set(environment WAVESMITH_CACHE=${WAVESMITH_TEST_CACHE} GOMP_SPINCOUNT=1000 OPENBLAS_NUM_THREADS=1 PYTEST_DISABLE_PLUGIN_AUTOLOAD=1)
 # bootstrap.sh leaves Python's modules to be compiled by their first import, which must be kept.
 list(APPEND environment PYTHONDONTWRITEBYTECODE=)
+# glibc then overwrites freed memory, so that reading it shows in the results, also under Python.
+list(APPEND environment MALLOC_PERTURB_=165)
 
 add_subdirectory(fuzz)
 if(WAVESMITH_FUZZ)

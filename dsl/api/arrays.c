@@ -1,4 +1,5 @@
 #include "dsl/api/handle.h"
+#include "dsl/api/operations/keys.h"
 #include "runtime/io/io.h"
 #include "runtime/system/disk.h"
 #include "runtime/system/text/spelling.h"
@@ -49,6 +50,10 @@ static bool bind(wavesmith *w, ws_bound_array **list, const char *name, const wa
     if (list == &w->bound && (!bound != !values || changes_kind) &&
         !ws_names_segment(problem->equations, name))
         ws_context_clear(w->context);
+    /* A tape reads the memory that was bound when it was made, which the caller may now free. */
+    if (list == &w->bound && w->context->keys &&
+        (bound ? bound->values.data : NULL) != (values ? values->data : NULL))
+        wavesmith_drop_tape(w, w->context->keys->tape);
     if (!values && bound) {
         *link = bound->next;
         bound->next = NULL;

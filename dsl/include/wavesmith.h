@@ -401,7 +401,7 @@ wavesmith_status wavesmith_gradient(wavesmith *w, wavesmith_loss *loss, void *co
 
 /* A gradient in two calls, for a loss that is worked out in between. The first is wavesmith_run, and keeps
  * what the second needs for the names in `by`, if there is room. It gives the tape's number, or else 0. The
- * bound arrays must stay as they are until the second, which otherwise steps forwards again. */
+ * values of the bound arrays must stay as they are until the second. Binding other memory drops the tape. */
 wavesmith_status wavesmith_run_with_tape(wavesmith *w, size_t *tape);
 /* Takes the loss's derivative by some of the traces and final fields, each shaped like that result, on the
  * host or the GPU. The results are "gradient_NAME", in float64. It uses the tape up; with 0, or one that is

@@ -157,7 +157,8 @@ class _Run(_Function):
         inputs: dict[str, Any] = call.fixed | dict(zip(call.names, tensors, strict=True))
         if call.wanted:
             inputs = {name: copy_of(values) for name, values in (simulation._own | inputs).items()}
-        arrays = lend_all(inputs, gpu)
+        # The backward pass must bind the same memory, so any dense copy is made here.
+        arrays: dict[str, object] = {name: dense(name, values) for name, values in lend_all(inputs, gpu).items()}
         with simulation._handle as handle:
             simulation._bind(arrays)
             share_allocator(handle, gpu)

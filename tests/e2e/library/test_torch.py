@@ -110,6 +110,17 @@ class TestGradients:
         gradients = [torch.autograd.grad(value, vp, retain_graph=True)[0] for value in (kept, lost, kept)]
         assert gradients[0].any() and all(torch.equal(gradients[0], other) for other in gradients)
 
+    @pytest.mark.parametrize("form", [lambda v: v.T.contiguous().T, lambda v: v.half()], ids=["transposed", "half"])
+    def test_a_tensor_that_must_be_copied_keeps_its_tape_and_its_gradient(self, form):
+        simulation, vp = tiny("scalar", precision="float32"), near(1, *SHAPE).detach().half().float()
+        gradients = []
+        for leaf in vp.clone().requires_grad_(), form(vp).requires_grad_():
+            loss = simulate(simulation, vp=leaf)["p"].square().sum()
+            bound = simulation._handle._bound["bind"]["vp"]
+            gradients.append(torch.autograd.grad(loss, leaf)[0])
+            assert simulation._handle._bound["bind"]["vp"] is bound
+        assert gradients[0].all() and torch.equal(gradients[0].to(gradients[1]), gradients[1])
+
     def test_shapes_that_do_not_fit_are_refused(self):
         with pytest.raises(wavesmith.InputError, match="for 3 shots, but the simulation has 2"):
             simulate(tiny("scalar"), vp=near(1, 3, *SHAPE))

@@ -148,11 +148,34 @@ static void both_modes_pass_through_a_state(void **unused) {
     for (int k = 0; k < 4; k++) test_free((void *)copies[k]);
 }
 
+static void a_tape_does_not_read_an_array_that_is_no_longer_bound(void **state) {
+    (void)state;
+    double vp[2][NODES], expected[NODES];
+    fill(vp[0], 3000);
+    fill(vp[1], 3000);
+    wavesmith *w = load(vp[0]);
+    size_t tape;
+    assert_false(wavesmith_set(w, "by", "vp") || wavesmith_run_with_tape(w, &tape));
+    wavesmith_array traces = copy_of(w, "p");
+    assert_false(wavesmith_vjp(w, tape, (const char *[]){"p"}, &traces, 1));
+    memcpy(expected, result(w, "gradient_vp"), sizeof expected);
+
+    assert_false(wavesmith_run_with_tape(w, &tape) || !tape);
+    assert_false(wavesmith_bind(
+        w, "vp", &(wavesmith_array){.data = vp[1], .type = WAVESMITH_FLOAT64, .rank = 1, .shape = {NODES}}));
+    fill(vp[0], NAN);
+    assert_false(wavesmith_vjp(w, tape, (const char *[]){"p"}, &traces, 1));
+    assert_memory_equal(expected, result(w, "gradient_vp"), sizeof expected);
+    wavesmith_destroy(w);
+    test_free((void *)traces.data);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_new_model_keeps_the_plan_and_its_step),
         cmocka_unit_test(faults_leave_the_handle_usable),
         cmocka_unit_test(both_modes_pass_through_a_state),
+        cmocka_unit_test(a_tape_does_not_read_an_array_that_is_no_longer_bound),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
