@@ -3,22 +3,10 @@
  * 0 while their neighbours are. In a run, a negative zero counts as a value, so that no bit changes. */
 #include "codegen/emit/cuda.h"
 
-/* Such a temporary is left with another stage's zeros, whose signs could spread. */
-static bool reuses_a_temporary(const ws_program *program, ws_span stages) {
-    for (int v = 0; v < program->variable_count; v++) {
-        int writers = 0;
-        for (int s = 0; s < stages.count && program->variables[v].role == WS_TEMPORARY; s++)
-            writers += ws_stage_writes(program, &program->stages[stages.first + s], v);
-        if (writers > 1) return true;
-    }
-    return false;
-}
-
 bool ws_skips_cells(const ws_program *program, ws_phase phase) {
     return program->equations->dimensions == 3 && ws_is_stepping(phase) && program->starts_at_rest &&
            !program->in_parts && !ws_is_periodic(program) &&
-           (ws_is_backwards(phase) ? program->phases[WS_ADJOINT].count > 0
-                                   : !reuses_a_temporary(program, program->phases[WS_STEP]));
+           (ws_is_backwards(phase) ? program->phases[WS_ADJOINT].count > 0 : !ws_reuses_temporaries(program));
 }
 
 void ws_write_skip(ws_coder *coder, ws_phase phase) {

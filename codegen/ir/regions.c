@@ -101,6 +101,17 @@ bool ws_stage_writes(const ws_program *program, const ws_stage *stage, int varia
     return false;
 }
 
+bool ws_reuses_temporaries(const ws_program *program) {
+    ws_span stages = program->phases[WS_STEP];
+    for (int v = 0; v < program->variable_count; v++) {
+        int writers = 0;
+        for (int s = 0; s < stages.count && program->variables[v].role == WS_TEMPORARY; s++)
+            writers += ws_stage_writes(program, &program->stages[stages.first + s], v);
+        if (writers > 1) return true;
+    }
+    return false;
+}
+
 bool ws_reads_nearby(ws_program *program, const ws_stage *stage, int variable) {
     ws_reach reach = ws_reach_of(program, stage->updates, stage->count, variable);
     return ws_reach_along(reach, 0) || ws_reach_along(reach, 1) || ws_reach_along(reach, 2);

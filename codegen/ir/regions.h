@@ -38,6 +38,9 @@ static inline int ws_reach_along(ws_reach reach, int axis) {
 bool ws_reads_nearby(ws_program *program, const ws_stage *stage, int variable);
 /* An update that swaps time levels writes both. */
 bool ws_stage_writes(const ws_program *program, const ws_stage *stage, int variable);
+/* Whether a step writes one in several stages. Skipped cells would keep the wrong stage's zeros, whose signs
+ * could spread. */
+bool ws_reuses_temporaries(const ws_program *program);
 
 /* Checks the rules at the top of program.h. A failure is the compiler's fault. */
 bool ws_verify_program(ws_program *program, ws_error *error);

@@ -36,6 +36,7 @@ typedef struct {
 typedef struct {
     int reach[WS_AXES];
     ws_accesses sampled;  /* before the stage */
+    ws_accesses written;  /* by it, of the state */
     ws_accesses injected; /* after it */
     ws_accesses wrapped;  /* after that, along periodic axes */
     int lag[WS_AXES];     /* by which the next stage must trail it, if they work in place */
@@ -52,7 +53,10 @@ typedef struct {
     ws_type type; /* of the arithmetic, and of the results */
     int dimensions, size[WS_AXES], halo[WS_AXES], period[WS_AXES];
     int grid_start[WS_AXES], grid_size[WS_AXES];
-    double cells; /* from wall to wall */
+    int middle[WS_AXES][2],
+        skip[WS_AXES];       /* where it starts and ends, and how much of it edge arrays leave out */
+    double cells;            /* from wall to wall */
+    bool reuses_temporaries; /* a step writes one in several stages */
     int64_t pool_size[WS_POOL_COUNT];
     ws_span phases[WS_PHASE_COUNT];
     const ws_array_info *arrays;

@@ -57,6 +57,9 @@ typedef struct {
     void *index; /* the engine's */
     ws_part part;
     ws_span inner; /* rows */
+    /* For the host: it may skip cells that no wave has reached; and nothing but the engine has written to the
+     * state since the last advance. */
+    bool may_skip, is_untouched;
 } ws_batch;
 
 static inline int ws_tape_step_at(const ws_batch *batch, ws_phase phase, int level) {

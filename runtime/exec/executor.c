@@ -185,7 +185,11 @@ static bool is_exchange_step(const ws_executor *e, int step, int first) {
     return e->setup.hooks && (step == first || step % e->setup.hooks->interval == 0);
 }
 
+/* The search for the waves and the first, whole step would outweigh fewer steps. */
+static bool may_skip(const ws_executor *e, int steps) { return !e->setup.hooks && steps >= 3; }
+
 static bool step_forwards(ws_executor *e, int end, bool tapes) {
+    e->forward.batch.may_skip = may_skip(e, end - e->step);
     for (int first = e->step;;) {
         int step = e->step;
         bool is_new = step > e->reached;
@@ -198,6 +202,7 @@ static bool step_forwards(ws_executor *e, int end, bool tapes) {
         e->forward.batch.tape_step = step - first;
         e->forward.records = step == e->reached && e->forward.raw.shape[2] > 0;
         e->forward.exchange_due = is_exchange_step(e, step, first);
+        e->forward.batch.is_untouched = step > first && !e->descriptor->scale_count;
         if (next > step) ws_advance(&e->forward, tapes ? WS_TAPING : WS_STEP, step, next - step);
         /* Waiting keeps the progress true. */
         if (is_new) e->device->wait(e->device, false);
@@ -212,6 +217,7 @@ static bool step_forwards(ws_executor *e, int end, bool tapes) {
 static bool step_backwards(ws_executor *e, int first) {
     const ws_job *job = e->job;
     int interval = e->setup.hooks ? e->setup.hooks->interval : INT_MAX;
+    e->adjoint.batch.may_skip = may_skip(e, e->adjoint_step - first);
     for (int end = e->adjoint_step;;) {
         int step = e->adjoint_step, own_step = job->total_steps - step;
         bool takes_finals =
@@ -229,6 +235,8 @@ static bool step_backwards(ws_executor *e, int first) {
             next = ws_max(next, job->total_steps - next_multiple(own_step, WS_SCALED_STEPS));
         e->adjoint.batch.tape_step = step - 1 - first;
         e->adjoint.exchange_due = is_exchange_step(e, step, end);
+        e->adjoint.batch.is_untouched =
+            step < end && !takes_finals && step != state_step(e) && !e->descriptor->scale_count;
         ws_advance(&e->adjoint, WS_IMAGING, own_step, step - next);
         e->adjoint_step = next;
         e->done += (double)(step - next) * e->adjoint.batch.count;

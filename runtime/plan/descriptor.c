@@ -54,9 +54,11 @@ static void mark_watched(const ws_compilation *c, ws_array_info *arrays) {
 static ws_stage_info stage_info(ws_program *program, const ws_layout *layout, ws_phase phase, int place) {
     const ws_stage *stage = &program->stages[program->phases[phase].first + place];
     ws_access *sampled = WS_NEW(&program->arena, ws_access, program->variable_count);
-    ws_access *injected = WS_NEW(&program->arena, ws_access, stage->count),
+    ws_access *written = WS_NEW(&program->arena, ws_access, stage->count),
+              *injected = WS_NEW(&program->arena, ws_access, stage->count),
               *wrapped = WS_NEW(&program->arena, ws_access, stage->count);
-    ws_stage_info info = {.sampled = {sampled, 0}, .injected = {injected, 0}, .wrapped = {wrapped, 0}};
+    ws_stage_info info = {
+        .sampled = {sampled, 0}, .written = {written, 0}, .injected = {injected, 0}, .wrapped = {wrapped, 0}};
     if (program->arena.failed) return info;
     ws_reach reach = ws_reach_of(program, stage->updates, stage->count, -1);
     for (int axis = 0; axis < WS_AXES; axis++) info.reach[axis] = ws_reach_along(reach, axis);
@@ -68,6 +70,8 @@ static ws_stage_info stage_info(ws_program *program, const ws_layout *layout, ws
     for (int k = 0; k < stage->count; k++) {
         int v = stage->updates[k].variable;
         ws_access access = {v, layout->storage[v].inject_set, ws_has_swapped(program, phase, place + 1, v)};
+        if (program->variables[v].role == WS_STATE && !program->variables[v].is_sum)
+            written[info.written.count++] = access;
         if (stage->updates[k].takes_sources) injected[info.injected.count++] = access;
         if (ws_is_periodic(program) && layout->storage[v].read_nearby) wrapped[info.wrapped.count++] = access;
     }
@@ -94,6 +98,7 @@ bool ws_describe_program(ws_compilation *c) {
     *d = (ws_descriptor){.type = program->scheme.type,
                          .dimensions = program->equations->dimensions,
                          .cells = 1,
+                         .reuses_temporaries = ws_reuses_temporaries(program),
                          .arrays = arrays,
                          .stages = stages,
                          .maps = maps,
@@ -115,6 +120,9 @@ bool ws_describe_program(ws_compilation *c) {
         d->size[axis] = extent->size;
         d->period[axis] = extent->period;
         d->halo[axis] = layout->halo[axis];
+        d->middle[axis][WS_LOW] = extent->low_end;
+        d->middle[axis][WS_HIGH] = extent->high_start;
+        d->skip[axis] = layout->skip[axis];
         d->grid_start[axis] = extent->grid_start;
         d->grid_size[axis] = program->scheme.grid.size[axis];
         d->cells *= extent->wall[WS_HIGH] - extent->wall[WS_LOW] + 1;

@@ -30,6 +30,8 @@ wavesmith_status load_random_simulation(wavesmith *w, int seed, const char *cons
 
 const char *const in_float16[] = {"storage", "float16", "precision", "float32", "linear", "true", NULL};
 
+const char *const with_cells_at_rest[] = {"confined", "true", NULL};
+
 static int between(uint64_t *state, int least, int most) {
     *state = *state * 6364136223846793005U + 1442695040888963407U;
     return least + (int)((*state >> 33) % (uint64_t)(most - least + 1));

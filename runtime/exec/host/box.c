@@ -8,17 +8,22 @@
 
 /* For each shot, set and row x: the first of the set's quads at or after that row. */
 static int *row_starts(const ws_descriptor *descriptor, const ws_batch *batch, int shot, int set) {
-    return (int *)batch->index +
+    return ((const ws_batch_index *)batch->index)->row_starts +
            ((size_t)shot * (size_t)descriptor->set_count + (size_t)set) * ((size_t)descriptor->size[0] + 1);
 }
 
 void ws_index_points(ws_engine *engine, ws_batch *batch) {
     const ws_descriptor *descriptor = engine->descriptor;
-    batch->index =
-        calloc((size_t)batch->count * (size_t)descriptor->set_count * ((size_t)descriptor->size[0] + 1) + 1,
-               sizeof(int));
-    if (!batch->index) (void)ws_out_of_memory(&engine->device->error);
-    for (int k = 0; batch->index && k < 2 * batch->count; k++) {
+    ws_batch_index *index = batch->index =
+        calloc(1, sizeof *index + (size_t)batch->count * sizeof *index->reached);
+    if (index) {
+        index->shots = batch->count;
+        index->row_starts = calloc(
+            (size_t)batch->count * (size_t)descriptor->set_count * ((size_t)descriptor->size[0] + 1) + 1,
+            sizeof(int));
+    }
+    if (!index || !index->row_starts) (void)ws_out_of_memory(&engine->device->error);
+    for (int k = 0; index && index->row_starts && k < 2 * batch->count; k++) {
         const ws_points *points = k % 2 ? &batch->shots[k / 2].receivers : &batch->shots[k / 2].sources;
         for (int q = 0; q < points->count;) {
             int set = points->quads[q].set, *starts = row_starts(descriptor, batch, k / 2, set);
@@ -92,17 +97,22 @@ static inline void do_cells(const ws_step_range *range, int shot, int substep, c
     const ws_batch *batch = range->batch;
     ws_span phase = descriptor->phases[range->phase];
     int level = substep / phase.count, odd = (range->step + level) % 2;
-    int stage = descriptor->phases[ws_phase_at(batch, range->phase, level)].first + substep % phase.count;
+    ws_phase own = ws_phase_at(batch, range->phase, level);
+    int stage = descriptor->phases[own].first + substep % phase.count, near[2 * WS_AXES];
+    bool skips = ((const ws_batch_index *)batch->index)->reached[shot].skips,
+         changes = !skips || ws_narrow_box(range, shot, level, box, near);
     char *state = ws_shot_state(&host->engine, batch, shot),
          *tape = ws_frame_at(descriptor, batch, range->phase, level);
     if (tape) tape += shot * batch->tape_stride * (int64_t)ws_value_size(descriptor);
     char *shared = batch->shared + shot * batch->shared_stride * (int64_t)ws_value_size(descriptor);
     ws_stage_function *const *functions = atomic_load_explicit(&host->functions, memory_order_acquire);
     visit_points(range, shot, level, descriptor->stages[stage].sampled, false, box);
-    if (functions)
-        functions[stage](state, shared, tape, odd, box);
-    else
+    /* A tape is written whole. */
+    if (!functions)
         host->interpret(host->context, stage, state, shared, tape, odd, box);
+    else if (changes || own == WS_TAPING)
+        functions[stage](state, shared, tape, odd, skips && own != WS_TAPING ? near : box);
+    if (skips && changes) ws_track_cells(range, shot, level, descriptor->stages[stage].written, near);
     visit_points(range, shot, level, descriptor->stages[stage].injected, true, box);
 }
 

@@ -35,7 +35,10 @@ unsigned ws_enter_float_mode(ws_type type) {
 
 static void forget_batch(ws_engine *engine, ws_batch *batch) {
     (void)engine;
-    free(batch->index);
+    ws_batch_index *index = batch->index;
+    for (int shot = 0; shot < index->shots; shot++) free(index->reached[shot].blocks);
+    free(index->row_starts);
+    free(index);
 }
 
 /* A thread's share of some rows, cut along the slowest axis that is long enough. */
@@ -93,6 +96,7 @@ static void run_plain(const ws_step_range *range, int first_shot, int shots, int
 }
 
 static bool run_shots(const ws_step_range *range, int first_shot, int shots, int threads) {
+    for (int shot = first_shot; shot < first_shot + shots; shot++) ws_prepare_skipping(range, shot, threads);
     if (range->host->engine.schedule.kind == WS_WAVEFRONT && ws_is_stepping(range->phase))
         return ws_run_wavefront(range, first_shot, shots, threads);
     run_plain(range, first_shot, shots, threads);

@@ -43,6 +43,29 @@ typedef struct {
     int step, count;
 } ws_step_range;
 
+/* What is known of the cells that one shot's waves have reached. */
+typedef struct {
+    bool is_known;
+    bool is_steady;  /* a whole step has shown that the others stay as they are */
+    bool skips;      /* in this advance, */
+    int whole_steps; /* after so many steps */
+    struct ws_row_block *blocks;
+    int count[2], reach[WS_AXES]; /* of the blocks, and of a step; along y both are in blocks */
+} ws_reached;
+
+typedef struct {
+    int *row_starts;
+    int shots;
+    ws_reached reached[];
+} ws_batch_index;
+
+/* skipping.c. The first comes before each advance, and the others are for a shot that skips. */
+void ws_prepare_skipping(const ws_step_range *range, int shot, int threads);
+/* Gives the part of a box that may change in the range's `level`-th step, or false if none may. */
+bool ws_narrow_box(const ws_step_range *range, int shot, int level, const int *box, int *near);
+/* Looks for new values in what a stage has written. */
+void ws_track_cells(const ws_step_range *range, int shot, int level, ws_accesses written, const int *box);
+
 /* Samples, updates and injects one box, for the `substep`-th stage of the range. */
 void ws_do_box(const ws_step_range *range, int shot, int substep, const int *box);
 void ws_index_points(ws_engine *engine, ws_batch *batch);

@@ -73,6 +73,7 @@ static void pack_descriptor(packer *p, copy owner, const ws_descriptor *descript
     for (const ws_stage_info *stage = descriptor->stages;
          stage < descriptor->stages + descriptor->stage_count; stage++) {
         FOLLOW(p, stages, stage->sampled.list, stage->sampled.count);
+        FOLLOW(p, stages, stage->written.list, stage->written.count);
         FOLLOW(p, stages, stage->injected.list, stage->injected.count);
         FOLLOW(p, stages, stage->wrapped.list, stage->wrapped.count);
     }

@@ -1,6 +1,7 @@
 -- A random simulation:
 --   wavesmith run simulation.lua seed=7 [linear=true] [precision=float64] [dimensions=2] [method=rk4] [show=true]
 --                                [storage=float16], which needs linear=true and precision=float32
+--                                [confined=true], for waves that leave some cells at rest
 -- `show` prints it as a script of its own, to be cut down when a seed fails.
 
 local dice = require("dice")
@@ -16,6 +17,8 @@ local dimensions = given_or("dimensions", 0, dice.pick { 1, 2, 2, 2, 2, 3, 3 })
 local axes = ({ { "x" }, { "x", "z" }, { "x", "y", "z" } })[dimensions]
 local precision = given_or("precision", "", dice.pick { "float32", "float32", "float64" })
 local order = dice.pick { 2, 2, 4, 4, 4, 6, 8, 8, 10, 12, 14, 16 }
+local confined = option("confined", false)
+if confined then order = 2 + order % 4 end
 local SIDES = { x = { "left", "right" }, y = { "front", "back" }, z = { "top", "bottom" } }
 
 local function braced(list) return "{ " .. table.concat(list, ", ") .. " }" end
@@ -70,11 +73,11 @@ end
 -- The fast axis is sometimes long enough to have tiles that touch no edge.
 local nodes, spacing, boundary = {}, {}, {}
 for k, axis in ipairs(axes) do
-  local most = ({ 400, 44, 13 })[#axes]
+  local most = (confined and { 400, 90, 36 } or { 400, 44, 13 })[#axes]
   if k == #axes and dice.chance(0.3) then most = ({ 3000, 330, 90 })[#axes] end
   nodes[k] = dice.chance(0.12) and math.random(2, 7) or math.random(most // 2, most)
   spacing[k] = dice.pick { 1, 1, 1.25, 2 }
-  local periodic = dice.chance(0.12)
+  local periodic = dice.chance(0.12) and not confined
   for _, side in ipairs(SIDES[axis]) do
     local kind = periodic and '"periodic"' or random_side()
     if kind == '"free"' and made.one_sided then nodes[k] = math.max(nodes[k], 2 * math.max(order, 6)) end
@@ -135,8 +138,10 @@ put("boundary", braced(boundary))
 put("time", ("{ steps = %d, dt = %s, sample = %s%s }"):format(steps, step, step * dice.pick { 1, 1, 1, 1, 1, 0.7, 1.5 },
   made.form == "Dt" and (", method = %q"):format(method) or ""))
 -- Without initial values, the fronts of the waves pass through the denormal numbers.
-if dice.chance(0.7) then
-  put("initial", list_of(#made.fields, function(k) return made.fields[k] .. " = " .. pattern(0, 0.5) end))
+if dice.chance(confined and 0.3 or 0.7) then
+  put("initial", list_of(#made.fields, function(k)
+    return made.fields[k] .. " = " .. (confined and "function(x) return x < 3 and 0.5 or 0 end" or pattern(0, 0.5))
+  end))
 end
 put("shots", list_of(dice.pick { 1, 1, 2, 3 }, shot))
 put("record", some_names(made.quantities, made.fields[1]))

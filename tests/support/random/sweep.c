@@ -17,9 +17,10 @@ int main(int count, char **words) {
     }
     int first = (int)strtol(words[1], NULL, 10), cases = (int)strtol(words[2], NULL, 10), failed = 0;
     const char *const in_three_dimensions[] = {"dimensions", "3", NULL};
-    const char *const *options = number_from_environment("RANDOM_FLOAT16", 0) ? in_float16
-                                 : number_from_environment("RANDOM_3D", 0)    ? in_three_dimensions
-                                                                              : NULL;
+    const char *const *options = number_from_environment("RANDOM_FLOAT16", 0)   ? in_float16
+                                 : number_from_environment("RANDOM_3D", 0)      ? in_three_dimensions
+                                 : number_from_environment("RANDOM_AT_REST", 0) ? with_cells_at_rest
+                                                                                : NULL;
     for (int seed = first; seed < first + cases; seed++) {
         ws_text faults = {0};
         fprintf(stderr, "%d\r", seed); /* names the seed if it crashes */

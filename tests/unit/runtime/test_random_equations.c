@@ -60,9 +60,19 @@ static void float16_agrees(void **state) {
     if (faults.length) fail_msg("with storage=float16 precision=float32 linear=true:\n%s", faults.data);
 }
 
+static void skipped_cells_change_no_bit(void **state) {
+    (void)state;
+    ws_text faults = {0};
+    int first = number_from_environment("RANDOM_SEED", 1);
+    for (int k = 0; k < number_from_environment("RANDOM_CASES", 8 / THINNING); k++)
+        compare_backends(first + k, with_cells_at_rest, "tcc", 1, &faults);
+    if (faults.length) fail_msg("with confined=true:\n%s", faults.data);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(tinycc_agrees), cmocka_unit_test(gcc_agrees),
-                                       cmocka_unit_test(clang_agrees), cmocka_unit_test(cuda_agrees),
-                                       cmocka_unit_test(float16_agrees)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(tinycc_agrees),  cmocka_unit_test(gcc_agrees),
+        cmocka_unit_test(clang_agrees),   cmocka_unit_test(cuda_agrees),
+        cmocka_unit_test(float16_agrees), cmocka_unit_test(skipped_cells_change_no_bit)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
