@@ -413,7 +413,8 @@ void wavesmith_drop_tape(wavesmith *w, size_t tape);
 
 /* Supplies the observed traces of a recorded quantity, as (shots, receivers, samples), in place of the
  * setting `observed`. Quantities that get none then count for nothing. With "sources" and "receivers" too, as
- * a run gives them, traces are matched by position. The data stay the caller's; NULL undoes it. */
+ * a run gives them, traces are matched by position. With "time.sample", their interval in seconds, they are
+ * resampled where the run's differs. The data stay the caller's; NULL undoes it. */
 wavesmith_status wavesmith_bind_observed(wavesmith *w, const char *name, const wavesmith_array *values);
 
 /* Supplies a change of a material, of "initial_FIELD" or of "wavelets", shaped like the gradient by it. The

@@ -103,13 +103,14 @@ bool ws_request_changes(ws_operation *operation, ws_error *error) {
 static bool borrow_bound_traces(ws_operation *operation, ws_error *error) {
     const ws_problem *problem = &operation->context->problem;
     int count = problem->record_count;
-    const char **names = WS_NEW(&operation->arena, const char *, count + 3);
-    ws_array *traces = WS_NEW(&operation->arena, ws_array, count + 2), values;
+    const char **names = WS_NEW(&operation->arena, const char *, count + 4);
+    ws_array *traces = WS_NEW(&operation->arena, ws_array, count + 3), values;
     double *weights = WS_NEW(&operation->arena, double, count);
     if (operation->arena.failed) return ws_out_of_memory(error);
     for (int k = 0; k < count; k++) names[k] = ws_quantity_name(problem->equations, problem->record[k]);
     names[count] = "sources";
     names[count + 1] = "receivers";
+    names[count + 2] = "time.sample";
     for (ws_bound_array *bound = operation->w->observed; bound; bound = bound->next) {
         int which = ws_find_name(names, bound->name);
         if (which < 0)
@@ -124,8 +125,12 @@ static bool borrow_bound_traces(ws_operation *operation, ws_error *error) {
     }
     if (count == 0 || !traces[0].data)
         return ws_input_error(error, WS_NOWHERE, "the observed data hold no traces");
+    const ws_array *sample = &traces[count + 2];
+    double interval = sample->data ? ws_array_get(sample, 0) : 0;
+    if (sample->data && !(ws_array_count(sample) == 1 && interval > 0 && isfinite(interval)))
+        return ws_input_error(error, WS_NOWHERE, "the observed time.sample must be one positive number");
     operation->optimiser.misfit.weights = weights;
-    operation->observed = ws_borrow_observed(problem, traces, traces + count, 0, error);
+    operation->observed = ws_borrow_observed(problem, traces, traces + count, interval, error);
     return operation->observed;
 }
 
@@ -137,7 +142,7 @@ bool ws_request_observed(ws_operation *operation, ws_error *error) {
                                                  operation->keys->observed + problem->record_count,
                                                  operation->keys->observed_interval, error);
     else if (operation->w->observed)
-        return borrow_bound_traces(operation, error);
+        borrow_bound_traces(operation, error);
     else if (!folder)
         return ws_input_error(
             error, WS_NOWHERE,

@@ -14,6 +14,8 @@ from ._library import TYPES, ffi, library, new, shape_of, text
 
 _LEGACY_STREAM, _PER_THREAD_STREAM = 1, 2
 _DLPACK_GPUS = (2, 13)  # CUDA, and CUDA's managed memory
+_LABELS = ("shot", "source receiver", "x distance lateral", "y", "z depth", "time")
+_RANKS = {label: rank for rank, labels in enumerate(_LABELS) for label in labels.split()}
 _open_capsule = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
@@ -90,6 +92,22 @@ def is_array(value: Any) -> bool:
     return bool(getattr(value, "ndim", 1) if hasattr(value, "__dlpack__") else np.ndim(value))
 
 
+def _order_of(labels: Any) -> list[int] | None:
+    """What sorts these axes or coordinates, if all are known. A Dataset's may be like x_final_vx."""
+    ranks = [_RANKS.get(str(label).lower().partition("_")[0], -1) for label in labels]
+    return None if -1 in ranks or len(set(ranks)) < len(ranks) else np.argsort(ranks).tolist()
+
+
+def plain(name: str, values: Any) -> NDArray[Any]:
+    """As NumPy's own array. Its conversion would drop a mask, and the labels of xarray and pandas."""
+    if np.ma.is_masked(values):
+        raise InputError(f"{name} has masked values; say what they are, as with filled(0)")
+    array = np.asarray(values)
+    if order := _order_of(getattr(values, "dims", ())):
+        return array.transpose(order)
+    return array[:, order] if (order := _order_of(getattr(values, "columns", ()))) else array
+
+
 def dense(name: str, values: Any) -> Dense:
     """The same memory if the library can read it, else a copy that it can."""
     if hasattr(values, "__dlpack__") and not isinstance(values, np.ndarray):
@@ -98,7 +116,7 @@ def dense(name: str, values: Any) -> Dense:
         return values
     if hasattr(values, "__cuda_array_interface__"):
         return _from_cuda_interface(name, values)
-    array = np.asarray(values)
+    array = plain(name, values)
     if array.dtype.kind not in "fiub" or array.ndim == 0 or array.size == 0:
         raise InputError(f"{name} must be an array of real numbers, not {array.dtype} of shape {array.shape}")
     narrow = array.dtype.kind == "f" and array.dtype.itemsize <= 4

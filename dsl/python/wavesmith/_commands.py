@@ -21,7 +21,8 @@ from ._given import give
 from ._handle import Handle, encode
 from ._library import ffi, texts
 from ._objectives import mark_objectives
-from ._results import POINTS, Picture, Results, Summary, observed_arrays
+from ._observed import observed_arrays, observed_sample
+from ._results import POINTS, Picture, Results, Summary
 
 SETTINGS = (
     *("backend", "threads", "device", "schedule", "memory", "every", "compressed", "progress"),
@@ -174,8 +175,8 @@ class Commands(ABC):
         with self._copy(keys) as handle:
             if isinstance(observed, Mapping):
                 data = {name: values for name, values in observed_arrays(observed).items() if np.size(values)}
-                if isinstance(observed, Results) and (traces := observed._traces()):
-                    data["report"] = {"sample": observed.axes[traces[0]][2].spacing}
+                if sample := observed_sample(observed):
+                    data["report"] = {"sample": sample}
                 observed = data
             given: dict[str, object] = {}
             table = _lua.write(mark_objectives(keys) | {"observed": observed}, given)

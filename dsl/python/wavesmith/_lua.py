@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arrays import OnGpu
+from ._arrays import OnGpu, plain
 from ._equations import Equations, Expression
 from ._errors import InputError
 from ._objectives import Objective
@@ -62,7 +62,7 @@ def _is_same(a: object, b: object) -> bool:
 def write(value: Any, given: dict[str, object], as_lists: bool = False) -> str:
     """Adds to `given` what text cannot hold. The language's functions take their arrays `as_lists`."""
     if hasattr(value, "__array__") and not isinstance(value, np.generic):
-        value = np.asarray(value)
+        value = plain("an array", value)
     if _is_given(value, as_lists):
         key = next((key for key, known in given.items() if _is_same(known, value)), None) or next(_keys)
         given[key] = value.copy() if isinstance(value, np.ndarray) else value
@@ -135,7 +135,7 @@ def gaussian_derivative(frequency: float, delay: float | None = None) -> Call:
 
 def sampled(values: ArrayLike, interval: float, start: float = 0) -> Call:
     """A wavelet from a trace, which is interpolated within its band."""
-    return _call("sampled", np.array(values), interval, start)
+    return _call("sampled", plain("a wavelet", values).copy(), interval, start)
 
 
 def line(first: ArrayLike, last: ArrayLike, count: int) -> Call:

@@ -88,6 +88,7 @@ class Results(dict[str, Any]):
     def __init__(self, arrays: Any = (), entries: Mapping[str, Any] | None = None) -> None:
         super().__init__(arrays)
         self._entries = entries or {}
+        self._lengths = {name: np.shape(values)[-1:] for name, values in self.items()}
         self._incomplete: str | None = None  # why the arrays alone do not say all that their file does
 
     @classmethod
@@ -132,6 +133,9 @@ class Results(dict[str, Any]):
 
     def _traces(self) -> list[str]:
         return [name for name, axes in self.axes.items() if [a.label for a in axes] == ["shot", "receiver", "time"]]
+
+    def _has_own_length(self, name: str) -> bool:
+        return bool(np.shape(self[name])[-1:] == self._lengths.get(name))
 
     def to_xarray(self, name: str | None = None) -> Any:
         """A DataArray of one result, or a Dataset of all. There, an axis that differs from an earlier one of its
@@ -218,13 +222,6 @@ class Results(dict[str, Any]):
             if known and len(pictures) < _MOST_SHOWN and (picture := self.draw(name)):
                 pictures.append(picture._as_html())
         return "<table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>" + "".join(pictures)
-
-
-def observed_arrays(observed: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of a run's results that a misfit can read."""
-    if reason := getattr(observed, "_incomplete", None):
-        raise InputError(f"{reason}; give the file's path as the observed data")
-    return {name: values for name, values in observed.items() if not name.startswith("snapshots_")}
 
 
 def read_traces(path: str | os.PathLike[str], name: str = "traces") -> Results:

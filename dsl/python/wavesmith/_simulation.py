@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _lua
-from ._arrays import Dense, dense, is_array
+from ._arrays import Dense, dense, is_array, plain
 from ._commands import SETTINGS, Commands, Observed
 from ._equations import Equations
 from ._errors import InputError
@@ -18,9 +18,10 @@ from ._given import give
 from ._handle import GENERATED, Description, Handle, encode
 from ._library import ffi, function_pointer, new, text
 from ._objectives import Arrays, Loss, evaluate_loss, mark_objectives
+from ._observed import observed_arrays, observed_sample
 from ._progress import is_watched
 from ._results import POINTS as POINTS
-from ._results import Results, observed_arrays
+from ._results import Results
 
 _Collected = TypeVar("_Collected")
 
@@ -215,8 +216,8 @@ class Simulation(Commands):
             if not (report := handle.ask("get_report")):
                 raise InputError("there is no plan yet; call plan or run first")
             values = (getattr(report, field.name) for field in dataclasses.fields(Report))
-            plain: list[Any] = [text(value) if isinstance(value, ffi.CData) else value for value in values]
-        return Report(*plain)
+            members: list[Any] = [text(value) if isinstance(value, ffi.CData) else value for value in values]
+        return Report(*members)
 
     def run(self, *, state: ArrayLike | None = None, **arrays: ArrayLike) -> Results:
         """Runs every shot. The results are named and shaped like the files of `wavesmith run`.
@@ -284,14 +285,17 @@ class Simulation(Commands):
                 return self._gradient(names, None, arrays, collect)
             finally:
                 self._set("observed", self._settings.get("observed"))
-        data = {name: values for name, values in observed_arrays(loss).items() if name not in POINTS}
-        finals = {name: np.asarray(data.pop(name)) for name in list(data) if name.startswith("final_")}
+        data = observed_arrays(loss)
+        points = {name: data.pop(name) for name in POINTS if name in data}
+        finals = {name: plain(name, data.pop(name)) for name in list(data) if name.startswith("final_")}
         if not (data or finals):
             raise InputError("the observed data hold no traces and no final fields")
         parts = []
         if data:
             traces = {name: dense(f"the observed {name}", values) for name, values in data.items()}
-            traces |= {name: dense(name, loss[name]) for name in POINTS if name in loss and np.size(loss[name])}
+            traces |= {name: dense(name, values) for name, values in points.items() if np.size(values)}
+            if sample := observed_sample(loss):
+                traces["time.sample"] = np.array([sample])
             parts.append(self._gradient(names, None, arrays, collect, traces))
         if finals:
             shots = self._outline(arrays, {name: arrays[name] for name in arrays.keys() & {"shots", *POINTS}}).shots

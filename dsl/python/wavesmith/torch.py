@@ -5,11 +5,11 @@ from __future__ import annotations
 import sys
 from typing import TypeAlias
 
-import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from ._arrays import plain
 from ._autograd import run
 from ._errors import InputError
 from ._simulation import Simulation
@@ -26,7 +26,7 @@ def _split_survey(given: dict[str, _Given]) -> tuple[dict[str, Tensor], dict[str
         if name == "state" and values is None:
             continue
         if name in ("shots", "sources", "receivers", "segment") and not getattr(values, "requires_grad", False):
-            survey[name] = np.array(values.tolist() if isinstance(values, Tensor) else values, float)
+            survey[name] = plain(name, values.tolist() if isinstance(values, Tensor) else values).astype(float)
         elif isinstance(values, Tensor):
             tensors[name] = values
         else:

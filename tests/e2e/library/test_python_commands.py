@@ -9,6 +9,7 @@ import sys
 
 import numpy as np
 import pytest
+import xarray
 from driver import PACKAGE, PROGRAM, ROOT
 
 sys.path.insert(0, str(PACKAGE))
@@ -208,3 +209,52 @@ ctypes.CDLL(None).prctl(65, 1, 0, 0, 0)  # PR_SET_MDWE, where Linux has it
 keys = {"grid": {"nx": 9, "spacing": 1}, "time": {"steps": 2}, "final": ["p"], "backend": "reference"}
 assert ws.Simulation("scalar", model={"vp": 1500}, initial={"p": lambda x: x}, **keys).run()["final_p"].any()"""
     subprocess.run([sys.executable, "-c", script], cwd=PACKAGE, check=True)
+
+
+def test_observed_results_bring_their_own_times():
+    """Without a dt, a faster cell that no wave reaches gives the same number of steps other times."""
+    faster = START.copy()
+    faster[-1, -1] = 2400
+    keys = {"time": {"steps": 70}, "boundary": {"all": ws.absorb(8, speed=2400)}}
+    observed = small(**keys).run(vp=faster)
+    energy = np.sum(observed["p"] ** 2) / 2
+    planned = small(**keys)
+    assert planned.plan().sample > 1.1 * observed.axes["p"][2].spacing
+    for simulation in planned, small(**keys):
+        assert simulation.gradient("vp", observed)[0] < 1e-3 * energy
+    assert planned.gradient("vp", dict(observed))[0] > 0.1 * energy
+
+
+def test_observed_results_that_were_decimated_in_place_go_by_the_simulations_times():
+    observed = small().run()
+    observed["p"] = observed["p"][..., ::2]
+    simulation = small(time={"duration": 0.2, "sample": 0.004, "dt": 0.002})
+    assert simulation.gradient("vp", observed)[0] < 1e-4 * np.sum(observed["p"] ** 2)
+
+
+def test_an_observed_dataset_is_read_by_its_labels():
+    simulation = small(time={"duration": 0.4, "sample": 0.002, "dt": 0.002}, boundary={"all": ws.absorb(8)})
+    observed = simulation.run(vp=START + BUMP)
+    misfit, gradient = simulation.gradient("vp", observed)
+    shuffled = observed.to_xarray().isel(shot=[1, 0], receiver=[3, 1, 0, 5, 2, 4]).transpose("time", ..., "shot")
+    other = simulation.gradient("vp", shuffled)
+    assert other[0] == misfit and np.array_equal(other[1]["vp"], gradient["vp"])
+    assert simulation.gradient("vp", shuffled.isel(time=slice(0, None, 2)))[0] == pytest.approx(misfit, rel=0.01)
+    first, second = (simulation.migrate(each)["image_vp"] for each in (observed, shuffled))
+    assert np.array_equal(first, second)
+    with pytest.raises(ws.InputError, match="times of the observed p must be seconds from 0"):
+        simulation.gradient("vp", shuffled.isel(time=slice(3, None)))
+
+
+def test_labels_put_axes_and_columns_in_order_and_a_mask_is_refused():
+    vp = START + BUMP
+    expected = small().run(vp=vp)["p"]
+    labelled = xarray.DataArray(vp.T, dims=("Depth", "x"))
+    assert np.array_equal(small().run(vp=labelled)["p"], expected)
+    points = xarray.Dataset({"z": ("k", np.full(6, 170)), "x": ("k", np.linspace(0, 200, 6))}).to_dataframe()
+    assert np.array_equal(small(model={"vp": labelled, "rho": 1000}, receivers=points).run()["p"], expected)
+    assert np.array_equal(small().run(vp=np.ma.masked_less(vp, 0))["p"], expected)
+    with pytest.raises(ws.InputError, match="vp has masked values"):
+        small().run(vp=np.ma.masked_greater(vp, 2050))
+    with pytest.raises(ws.InputError, match="masked values"):
+        ws.sampled(np.ma.masked_equal([0, 1, -9999, 0], -9999), 0.002)
