@@ -99,10 +99,12 @@ def _order_of(labels: Any) -> list[int] | None:
 
 
 def plain(name: str, values: Any) -> NDArray[Any]:
-    """As NumPy's own array. Its conversion would drop a mask, and the labels of xarray and pandas."""
+    """As NumPy's own array. Its conversion alone would drop a mask, and the labels of xarray and pandas."""
     if np.ma.is_masked(values):
         raise InputError(f"{name} has masked values; say what they are, as with filled(0)")
     array = np.asarray(values)
+    if name == "shots" and array.dtype == bool:
+        raise InputError("shots are numbers, not a mask; give numpy.flatnonzero(mask)")
     if order := _order_of(getattr(values, "dims", ())):
         return array.transpose(order)
     return array[:, order] if (order := _order_of(getattr(values, "columns", ()))) else array

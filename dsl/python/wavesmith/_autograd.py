@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ._arrays import dense, describe
+from ._arrays import OnGpu, dense, describe
 from ._errors import InputError
 from ._handle import Handle, encode
 from ._library import ffi, texts
@@ -156,7 +156,8 @@ class _Run(_Function):
         simulation, gpu, tape = call.simulation, gpu_for(call.simulation, tensors), ffi.new("size_t *")
         inputs: dict[str, Any] = call.fixed | dict(zip(call.names, tensors, strict=True))
         if call.wanted:
-            inputs = {name: copy_of(values) for name, values in (simulation._own | inputs).items()}
+            lent = {name: values for name, values in simulation._own.items() if isinstance(values, OnGpu)}
+            inputs = {name: copy_of(values) for name, values in (lent | inputs).items()}
         # The backward pass must bind the same memory, so any dense copy is made here.
         arrays: dict[str, object] = {name: dense(name, values) for name, values in lend_all(inputs, gpu).items()}
         with simulation._handle as handle:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import builtins
 import inspect
+import pkgutil
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import reduce
@@ -286,6 +287,14 @@ class Equations:
         takes_axes = any(each.default is each.empty and each.kind is not each.VAR_KEYWORD for each in parameters)
         with _inside(_System(problem, handle)):
             self.define(*[axes] * takes_axes)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle finds a function by its name, which a decorator has given to these equations."""
+        name = f"{self.define.__module__}:{getattr(self.define, '__qualname__', '')}"
+        with suppress(AttributeError, ImportError, ValueError):
+            if pkgutil.resolve_name(name) is self:
+                return pkgutil.resolve_name, (name,)
+        return Equations, (self.define,)
 
 
 def equations(define: Callable[..., object]) -> Equations:

@@ -6,8 +6,8 @@ import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import count as _numbers
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,7 +18,6 @@ from ._errors import InputError
 from ._objectives import Objective
 
 _MOST_WRITTEN = 64  # numbers of an array; a larger one is given
-_keys = map(str, _numbers())
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ def write(value: Any, given: dict[str, object], as_lists: bool = False) -> str:
     if hasattr(value, "__array__") and not isinstance(value, np.generic):
         value = plain("an array", value)
     if _is_given(value, as_lists):
-        key = next((key for key, known in given.items() if _is_same(known, value)), None) or next(_keys)
+        key = next((key for key, known in given.items() if _is_same(known, value)), None) or uuid4().hex
         given[key] = value.copy() if isinstance(value, np.ndarray) else value
         return f'require("wavesmith.given")("{key}")'
     if isinstance(value, (np.ndarray, np.generic)):
@@ -89,6 +88,8 @@ def write(value: Any, given: dict[str, object], as_lists: bool = False) -> str:
             value = {**value, "wavelet": Wavelet(value["wavelet"])}
         return "{" + ", ".join(f"[{write(k, given)}] = {write(v, given, as_lists)}" for k, v in value.items()) + "}"
     if isinstance(value, Sequence):
+        if value and value[-1] is None:  # Lua would see a shorter list
+            raise InputError(f"a list of {len(value)} items ends with None")
         return "{" + ", ".join(write(item, given, as_lists) for item in value) + "}"
     raise InputError(f"a {type(value).__name__} cannot be part of a simulation; give numbers, text, lists or arrays")
 

@@ -15,6 +15,8 @@ from ._results import POINTS, Results
 
 def observed_arrays(observed: Mapping[str, Any]) -> dict[str, Any]:
     """Those of a run's results that a misfit can read. A Dataset has its points as coordinates."""
+    if not isinstance(observed, Mapping):
+        raise InputError('observed data go by their names, as in {"vz": traces}')
     if reason := getattr(observed, "_incomplete", None):
         raise InputError(f"{reason}; give the file's path as the observed data")
     arrays = {name: values for name, values in observed.items() if not name.startswith("snapshots_")}

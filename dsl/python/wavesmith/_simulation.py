@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _lua
-from ._arrays import Dense, dense, is_array, plain
+from ._arrays import Dense, OnGpu, dense, is_array, plain
 from ._commands import SETTINGS, Commands, Observed
 from ._equations import Equations
 from ._errors import InputError
@@ -87,7 +87,10 @@ def _refuse_unused(names: Iterable[str]) -> None:
 
 
 def _take_arrays(keys: dict[str, Any]) -> dict[str, Dense]:
-    """Moves the arrays out of the model and the initial fields, and lets them give the grid its size."""
+    """Moves the arrays out of the model and the initial fields, and lets them give the grid its size.
+
+    Those on the host are copied. Otherwise their type and layout would decide whether later changes to them count.
+    """
     arrays: dict[str, Dense] = {}
     for key, prefix in ("model", ""), ("initial", "initial_"):
         if isinstance(given := keys.get(key), Mapping):
@@ -98,7 +101,7 @@ def _take_arrays(keys: dict[str, Any]) -> dict[str, Dense]:
         if first.ndim not in _AXES:
             raise InputError(f"{name} has {first.ndim} axes, but a grid has 1 to 3")
         keys["grid"] = dict(zip(_AXES[first.ndim], first.shape, strict=True)) | dict(grid)
-    return arrays
+    return {name: values if isinstance(values, OnGpu) else values.copy() for name, values in arrays.items()}
 
 
 class _LossCallback:
@@ -158,6 +161,14 @@ class Simulation(Commands):
         self._described: tuple[object, Description] = (None, {})
         self._handle = self._load(settings, {})
         return self
+
+    def __getstate__(self) -> tuple[_Script, dict[str, object], dict[str, Dense]]:
+        if any(isinstance(values, OnGpu) for values in self._own.values()):
+            raise InputError("a simulation with arrays on a GPU cannot be copied; give those to its calls instead")
+        return self._script, dict(self._settings), self._own
+
+    def __setstate__(self, state: tuple[_Script, dict[str, object], dict[str, Dense]]) -> None:
+        self._open(*state)
 
     def _load(self, settings: Mapping[str, object], options: Mapping[str, object], regrids: bool = False) -> Handle:
         script = self._script.with_arrays(self._own) if regrids else self._script

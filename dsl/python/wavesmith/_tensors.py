@@ -21,8 +21,7 @@ _TYPES: dict[Any, np.dtype[Any]] = {torch.float32: np.dtype(np.float32), torch.f
 
 
 def _to_host(tensor: Tensor) -> NDArray[Any]:
-    tensor = tensor.detach()
-    return np.asarray((tensor.float() if tensor.dtype == torch.bfloat16 else tensor).cpu().numpy())
+    return np.asarray((tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True))
 
 
 def gpu_for(simulation: Simulation, tensors: Sequence[Tensor]) -> torch.device | None:
@@ -35,7 +34,7 @@ def lend(tensor: Tensor, gpu: torch.device | None) -> NDArray[Any] | OnGpu:
     if not tensor.is_cuda or tensor.is_complex() or not tensor.ndim or not tensor.numel():
         return _to_host(tensor)
     dtype = torch.float32 if tensor.is_floating_point() and tensor.element_size() <= 4 else torch.float64
-    tensor = tensor.detach().to(gpu, dtype).contiguous()
+    tensor = tensor.detach().resolve_neg().to(gpu, dtype).contiguous()
     stream = torch.cuda.current_stream(gpu).cuda_stream
     return OnGpu(tensor.data_ptr(), _TYPES[dtype], tuple(tensor.shape), stream, tensor)
 

@@ -1,6 +1,7 @@
 """The program's commands as methods, and what their results know."""
 
 import ast
+import copy
 import json
 import math
 import pickle
@@ -258,3 +259,21 @@ def test_labels_put_axes_and_columns_in_order_and_a_mask_is_refused():
         small().run(vp=np.ma.masked_greater(vp, 2050))
     with pytest.raises(ws.InputError, match="masked values"):
         ws.sampled(np.ma.masked_equal([0, 1, -9999, 0], -9999), 0.002)
+
+
+def test_a_simulation_keeps_its_own_arrays_and_can_be_copied():
+    vp = START + BUMP
+    simulation, expected = small(model={"vp": vp, "rho": 1000}), small().run(vp=vp)["p"]
+    vp *= 0.9
+    for each in simulation, copy.copy(simulation), copy.deepcopy(simulation), pickle.loads(pickle.dumps(simulation)):
+        with each:
+            assert np.array_equal(each.run()["p"], expected)
+
+
+def test_slips_in_the_survey_and_the_data_are_refused():
+    with pytest.raises(ws.InputError, match="not a mask"):
+        small().run(shots=np.array([True, False]))
+    with pytest.raises(ws.InputError, match="ends with None"):
+        small(receivers=[(0, 170), None])
+    with pytest.raises(ws.InputError, match="by their names"):
+        small().gradient("vp", np.zeros((2, 6, 101)))

@@ -1,6 +1,7 @@
 """Equations, models and wavelets written in Python give the bits of the same in Lua."""
 
 import math
+import pickle
 import sys
 
 import numpy as np
@@ -128,3 +129,7 @@ def test_a_functions_faults_reach_the_caller():
         run(sound, model={"c": lambda x, z: None})
     with pytest.raises(ws.InputError, match="takes z as argument 1"):
         run(sound, model={"c": lambda z, x: 1500 + z})
+
+
+def test_decorated_equations_can_be_pickled():
+    assert pickle.loads(pickle.dumps(sound)) is sound

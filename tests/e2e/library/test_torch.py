@@ -1,5 +1,6 @@
 """wavesmith.torch, where PyTorch is installed. With BACKEND=cuda the tensors are on the GPU too."""
 
+import copy
 import re
 import runpy
 import sys
@@ -99,6 +100,14 @@ class TestGradients:
         loss = module()["p"].abs().sum()
         module(vp=near(0.8, *SHAPE), initial_p=near(1, *SHAPE))
         assert expected.any() and torch.equal(torch.autograd.grad(loss, module.vp)[0], expected)
+
+    def test_a_copied_module_takes_a_seed_whose_sign_is_pending(self):
+        module = Propagator(tiny("scalar"), vp=near(1, *SHAPE))
+        traces, other = module()["p"], copy.deepcopy(module)
+        seed = (-1j * traces.detach()).conj().imag
+        assert seed.is_neg()
+        (expected,) = torch.autograd.grad(traces, module.vp, traces.detach())
+        assert expected.any() and torch.equal(torch.autograd.grad(other()["p"], other.vp, seed)[0], expected)
 
     def test_a_kept_tape_a_lost_one_and_a_second_backward_give_the_same_bits(self):
         simulation, vp = tiny("scalar", precision="float32", time={"duration": 40, "dt": 0.25}), near(1, *SHAPE)
