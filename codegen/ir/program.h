@@ -170,7 +170,7 @@ typedef struct {
      * Its transpose reads the cotangents of those that have adjoints, and writes one for each differentiated
      * material, on cells that need not lie in the grid. Each is -1 if there is none. */
     WS_VECTOR(ws_map) maps;
-    int output_map_count, coefficient_map, material_map, check_map;
+    int output_map_count, coefficient_map, material_map, check_map, contact_map;
     const ws_stage *unfused; /* `stages` as they were before fusion, and so on every back end */
     ws_sbp sbp;
     double frequency_gain; /* by which closures may raise the highest frequency */

@@ -169,7 +169,7 @@ static ws_program *compile(const ws_equations *equations, const ws_scheme *schem
         program->equations = equations;
         program->scheme = *scheme;
         program->unfused = program->stages;
-        program->coefficient_map = program->material_map = program->check_map = -1;
+        program->coefficient_map = program->material_map = program->check_map = program->contact_map = -1;
         program->in_parts = options->in_parts;
         program->has_shot_models = options->has_shot_models;
         program->starts_at_rest = true;

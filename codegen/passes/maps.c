@@ -112,3 +112,8 @@ void ws_add_check_map(ws_program *program, const ws_expr *factors, int factor_co
             "What a new model is checked by: its conditions, and the factors that bound its frequencies",
             values, factor_count, WS_MAP_PEAKS, any_fails(&program->graph, conditions, condition_count));
 }
+
+void ws_add_contact_map(ws_program *program, ws_expr differs) {
+    program->contact_map = add_map(program, "Whether a new model has other strong contrasts than the plan",
+                                   (ws_expr[1]){0}, 0, WS_MAP_OUTPUTS, differs);
+}

@@ -28,6 +28,8 @@ ws_program *ws_lower_only(const ws_equations *equations, const ws_scheme *scheme
 /* A map that gives the factors' peaks, and a fault where any condition fails. */
 void ws_add_check_map(ws_program *program, const ws_expr *factors, int factor_count,
                       const ws_expr *conditions, int condition_count);
+/* A map that gives only a fault, where `differs` is not 0. */
+void ws_add_contact_map(ws_program *program, ws_expr differs);
 /* Fuses stages where that saves a GPU more than it costs. With `may_copy`, arrays that cover the box may get
  * a second copy for it. The program then needs a new layout. */
 bool ws_fuse(ws_program *program, const ws_compile_options *options, bool may_copy, ws_error *error);

@@ -107,6 +107,7 @@ bool ws_context_plan(wavesmith *w, ws_context *context, const ws_user_settings *
         return false;
     ws_settings plan_settings = ws_settings_for_plan(settings, ws_observer_of(w));
     plan_settings.reloads = w->bound;
+    plan_settings.compares_contacts = !context->holds_contacts && !ws_uses_ranks(settings);
     plan_settings.allocator = &w->allocator;
     ws_folder_options folder = ws_settings_for_folder(settings, ws_observer_of(w));
     plan_settings.takes_shot_models = true;
@@ -217,6 +218,10 @@ void ws_context_drop_plans(ws_context *context) {
     if (context->plan) {
         ws_fix_discretisation(context->plan, &context->problem);
         context->problem.time.dt = context->report.dt;
+    }
+    if (!context->holds_contacts) {
+        context->problem.scheme.has_chosen_contacts = false;
+        context->problem.scheme.contacts = (ws_contacts){0};
     }
     if (context->keys) ws_close_derivatives(context->keys->derivatives);
     if (context->keys) context->keys->derivatives = NULL;

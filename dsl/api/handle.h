@@ -45,6 +45,7 @@ typedef struct {
     ws_folder *folder;
     ws_sink sink;
     ws_stepper *stepper;
+    bool holds_contacts;  /* from the first derivative on, so that a loss is a smooth function of the model */
     bool serves_one_call; /* it has the keys of wavesmith_perform */
 } ws_context;
 
@@ -137,7 +138,7 @@ bool ws_context_open_outputs(wavesmith *w, ws_context *context, const ws_user_se
 bool ws_context_close_outputs(wavesmith *w, ws_context *context, bool ok, ws_error *error);
 /* Drops a run that is being stepped. */
 void ws_context_rewind(ws_context *context);
-/* Frees its plans, but keeps their dt and layers for the next. */
+/* Frees its plans, but keeps their dt and layers for the next, and contacts that it holds. */
 void ws_context_drop_plans(ws_context *context);
 /* Leaves it empty. */
 void ws_context_clear(ws_context *context);

@@ -10,10 +10,12 @@ static bool get_ready(wavesmith *w) {
     ws_context_rewind(w->context);
     ws_results_free(&w->context->results);
     if (w->context->plan && !ws_problem_of(w)) return false;
-    if (!w->context->plan) return !wavesmith_plan(w);
-    if (!w->bound || ws_plan_reload(w->context->plan, &w->error)) return true;
-    if (ws_uses_ranks(&w->settings)) ws_abort_ranks(w->settings.communicator, &w->error);
-    return false;
+    if (w->context->plan && w->bound && !ws_plan_reload(w->context->plan, &w->error)) {
+        if (ws_uses_ranks(&w->settings)) ws_abort_ranks(w->settings.communicator, &w->error);
+        return false;
+    }
+    if (w->context->plan && ws_has_other_contacts(w->context->plan)) ws_context_drop_plans(w->context);
+    return w->context->plan || !wavesmith_plan(w);
 }
 
 static bool start_stepping(wavesmith *w) {

@@ -76,7 +76,29 @@ static ws_expr oscillation_squared(const ws_compilation *c) {
                   : WS_ZERO;
 }
 
-static bool flatten_contacts(const ws_compilation *c) {
+/* The map's input is 1 more than a node of ws_contact_map, or 0 outside its rows. */
+static void add_contact_map(ws_program *program, const ws_expr *roots) {
+    ws_graph *g = &program->graph;
+    const ws_scheme *scheme = &program->scheme;
+    ws_expr contacts = WS_ZERO, known = ws_leaf(g, WS_UNKNOWN, 0);
+    for (int axis = 0; axis < WS_AXES; axis++) {
+        ws_expr own = ws_mul(g, ws_constant(g, 1 << axis), roots[axis]);
+        if (axis == WS_FAST && scheme->seafloor) {
+            double spacing = scheme->grid.spacing[axis];
+            ws_expr distance = ws_sub(g, ws_graph_add(g, (ws_node){.op = WS_COORDINATE, .axis = WS_FAST}),
+                                      ws_constant(g, scheme->grid.origin[axis] + scheme->seafloor * spacing));
+            own = ws_where(g, ws_binary(g, WS_LT, ws_unary(g, WS_ABS, distance), ws_constant(g, spacing / 2)),
+                           WS_ZERO, own);
+        }
+        contacts = ws_add(g, contacts, own);
+    }
+    ws_expr stiffnesses = ws_binary(g, WS_MIN, roots[WS_AXES], ws_constant(g, WS_MOST_STIFFNESSES)),
+            node = ws_add(g, contacts, ws_mul(g, ws_constant(g, 1 << WS_AXES), stiffnesses));
+    if (contacts != WS_ZERO)
+        ws_add_contact_map(program, ws_where(g, known, ws_sub(g, ws_add(g, node, WS_ONE), known), contacts));
+}
+
+static bool flatten_contacts(const ws_compilation *c, bool follows) {
     ws_program *program = c->program;
     ws_graph *graph = &program->graph;
     ws_expr roots[WS_AXES + 1] = {0};
@@ -89,6 +111,7 @@ static bool flatten_contacts(const ws_compilation *c) {
             ws_add(graph, roots[WS_AXES],
                    ws_where(graph, ws_lower_static(program, c->options.varies, factors.list[k], 0), WS_ONE,
                             WS_ZERO));
+    if (follows && c->formulas->patch.fields) add_contact_map(program, roots);
     return ws_flatten(graph, roots, WS_AXES + 1, &program->arena, &c->formulas->contacts);
 }
 
@@ -99,7 +122,8 @@ static bool flatten_terms(ws_program *program, const ws_symbol *symbol, ws_formu
     return roots && ws_flatten(&program->graph, roots, count, &program->arena, formula);
 }
 
-static void flatten_formulas(ws_compilation *c, bool checks_on_device) {
+static void flatten_formulas(ws_compilation *c, const ws_settings *settings) {
+    bool checks_on_device = settings->reloads && !settings->limits;
     ws_program *program = c->program;
     ws_model_formulas *formulas = c->formulas;
     ws_graph *graph = &program->graph;
@@ -121,10 +145,11 @@ static void flatten_formulas(ws_compilation *c, bool checks_on_device) {
     ok &= ws_flatten(graph, roots, WS_SCAN_FIRST_CHECK + formulas->check_count, arena, &formulas->scan);
     ws_expr kinds[2] = {0};
     if (c->symbol) ws_wave_kinds(program, c->symbol, &kinds[0], &kinds[1]);
-    ok &= ws_flatten(graph, kinds, 2, arena, &formulas->wave_kinds) && flatten_contacts(c);
+    ok &= ws_flatten(graph, kinds, 2, arena, &formulas->wave_kinds);
     if (!c->symbol || !ws_model_varies(c) || !ws_find_patch(program, c->options.varies, &formulas->patch))
         formulas->patch = (ws_patch){0};
     ok &= ws_flatten(graph, formulas->patch.factors, formulas->patch.factor_count, arena, &formulas->factors);
+    ok &= flatten_contacts(c, checks_on_device && settings->compares_contacts);
     if (checks_on_device && ws_model_varies(c))
         ws_add_check_map(program, formulas->patch.factors, formulas->patch.factor_count,
                          roots + WS_SCAN_FIRST_CHECK, formulas->check_count);
@@ -157,7 +182,7 @@ static bool compile(ws_compilation *c, const ws_scheme *scheme, const ws_setting
     /* The waves alone say too little about a Runge-Kutta step. */
     c->symbol = c->system || problem->equations->method == WS_LEAPFROG ? find_symbol(c, false) : NULL;
     if (c->symbol && !c->system && ws_has_local_coupling(c->program)) c->coupled = find_symbol(c, true);
-    flatten_formulas(c, settings->reloads && !settings->limits);
+    flatten_formulas(c, settings);
     if (c->program->graph.failed)
         return ws_input_error(
             error, problem->place,

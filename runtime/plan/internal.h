@@ -28,7 +28,7 @@ struct ws_plan {
     ws_checkpoint_schedule checkpoints;
     int largest_batch; /* the schedule's own, which the checkpoints may lower */
     int interval;      /* that the wavelets allow; 0 until it is chosen */
-    bool takes_every_step;
+    bool takes_every_step, has_other_contacts;
     int reversed_steps;  /* that the checkpoints are for */
     int survey_revision; /* that the model's sources were listed for */
     ws_device *device;

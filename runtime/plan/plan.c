@@ -216,10 +216,14 @@ bool ws_scan_plan(ws_plan *plan, ws_limits *limits, ws_error *error) {
     return fetch_materials(plan, error) && scan_materials(plan, limits, error);
 }
 
-static bool is_admissible(const ws_plan *plan, ws_error *error) {
+static bool is_admissible(ws_plan *plan, ws_error *error) {
     ws_limits limits;
-    return scan_materials(plan, &limits, error) &&
-           ws_check_stable(plan->compilation, &limits, plan->report.dt, error);
+    if (!scan_materials(plan, &limits, error)) return false;
+    /* An aperture's windows place their points anew in each run, so they need only the same rows. */
+    if (!plan->model && plan->settings.compares_contacts)
+        plan->has_other_contacts = memcmp(&limits.contacts, &plan->compilation->program->scheme.contacts,
+                                          sizeof limits.contacts) != 0;
+    return ws_check_stable(plan->compilation, &limits, plan->report.dt, error);
 }
 
 static bool take_new_survey(ws_plan *plan, ws_error *error) {
@@ -243,6 +247,7 @@ static bool reload(ws_plan *plan, ws_error *error) {
     bool loaded = ws_load_model(plan->model, &plan->materials, is_checked ? NULL : &is_checked, error);
     bool ok = ((loaded && is_checked) || plan->settings.limits || is_admissible(plan, error)) && loaded;
     ws_accept_model(plan->model, ok);
+    plan->has_other_contacts = ws_contacts_have_moved(plan->model);
     ws_release_materials(&plan->materials);
     /* A plan that runs again will run often, and its times should be steady from now on. */
     if (ok && plan->engine && plan->target.backend == WS_CUDA && !plan->gradient.iterates)
@@ -257,6 +262,8 @@ bool ws_plan_reload(ws_plan *plan, ws_error *error) {
     plan->report.seconds.setup = ws_now() - plan->started;
     return ok;
 }
+
+bool ws_has_other_contacts(const ws_plan *plan) { return plan->has_other_contacts; }
 
 ws_executor_setup ws_setup_of(ws_plan *plan) {
     return (ws_executor_setup){&plan->discretisation->job, plan->engine, ws_inputs_of(plan->model),

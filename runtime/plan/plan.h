@@ -21,6 +21,7 @@ struct ws_settings {
     const char *schedule; /* NULL: the tuned one if there is one, else the default */
     ws_observer observer;
     bool reloads;           /* new models will come, so a kernel that checks them is worth compiling */
+    bool compares_contacts; /* of those models with the first one's */
     bool takes_shot_models; /* the caller knows of them; a gradient that keeps its tapes does too */
     bool without_kernels;   /* until the plan first runs; it then needs no GPU either */
     const struct ws_gradient_options *gradient; /* NULL unless the plan is for ws_vjp */
@@ -55,6 +56,9 @@ typedef struct {
 ws_plan *ws_plan_create(const ws_problem *problem, const ws_settings *settings, ws_error *error);
 /* Fetches the model again and refuses it if the plan's dt is unstable for it. Compiles nothing. */
 bool ws_plan_reload(ws_plan *plan, ws_error *error);
+/* Whether the model that was last reloaded has its strong contrasts elsewhere than the plan's first, and so
+ * needs a new plan. Only with `compares_contacts`. */
+bool ws_has_other_contacts(const ws_plan *plan);
 /* Runs the shots that the sink wants. The tape may be NULL; otherwise it keeps those shots, which must be
  * one batch, in place of any before. */
 bool ws_forward(ws_plan *plan, const ws_sink *sink, ws_tape *tape, ws_error *error);

@@ -38,10 +38,12 @@ static bool can_keep_derivatives(const ws_operation *operation) {
            cuts->high_layer == operation->portion.cuts.high_layer;
 }
 
-/* Runs and derivatives of one context share dt and the layers, whichever came first. */
+/* Runs and derivatives of one context share dt and the layers, whichever came first, and the contacts of the
+ * first derivative. */
 bool ws_load_derivatives(ws_operation *operation, ws_tangent *tangent, ws_error *error) {
     ws_operation_keys *keys = operation->keys;
     ws_context *context = operation->context;
+    if (!context->holds_contacts) ws_context_drop_plans(context);
     if (!can_keep_derivatives(operation)) {
         ws_close_derivatives(keys->derivatives);
         if (context->plan) ws_fix_discretisation(context->plan, &context->problem);
@@ -55,6 +57,7 @@ bool ws_load_derivatives(ws_operation *operation, ws_tangent *tangent, ws_error 
         !(tangent ? ws_load_forward(d, &operation->changes, tangent, error) : ws_load_reverse(d, error)))
         return false;
     ws_fix_discretisation(ws_plan_of_derivatives(d), &context->problem);
+    context->holds_contacts = true;
     return true;
 }
 

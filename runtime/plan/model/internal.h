@@ -62,10 +62,11 @@ struct ws_model {
     ws_engine *engine;
     ws_device *device;
     ws_arena arena, contact_arena; /* the first holds what follows from the survey */
-    bool keeps_materials, is_accepted;
+    bool keeps_materials, is_accepted, contacts_have_moved;
     ws_materials materials; /* on the device; its numbers are always kept */
     ws_array coefficients, numbers;
-    ws_contact_map *contacts; /* of each model */
+    ws_contact_map *contacts;     /* of each model */
+    ws_array *contacts_on_device; /* likewise, once a later model is compared with them */
     ws_source_table sources;
     ws_signal_cache signals;
     /* What is known of growth so far. */
@@ -88,6 +89,21 @@ static inline int ws_model_of_shot(const ws_model *model, int index) {
 static inline const ws_shot *ws_shot_of(const ws_model *model, int shot) {
     return &model->compilation->problem->shots[ws_shot_index(model, shot)];
 }
+
+/* model.c */
+typedef struct {
+    ws_operand list[WS_MAP_MATERIALS + WS_MAX_MATERIALS];
+} ws_operands;
+
+/* Runs a map of one model's materials on cells of the box from `first` on. */
+void ws_run_model_map(const ws_model *model, int number, int map, ws_operands *o, const int *first,
+                      const int *size);
+
+/* contacts.c */
+bool ws_open_contacts(ws_model *model, const ws_materials *materials, ws_error *error);
+/* With those of the materials on the device. */
+bool ws_compare_contacts(ws_model *model, ws_error *error);
+void ws_free_contacts(ws_model *model);
 
 /* sources.c */
 /* False if memory ran out. */

@@ -6,18 +6,6 @@
 #include <math.h>
 #include <string.h>
 
-static bool map_contacts(ws_model *model, const ws_materials *materials, ws_error *error) {
-    const ws_compilation *c = model->compilation;
-    bool ok = (model->contacts = WS_NEW(&model->contact_arena, ws_contact_map, ws_model_count(c))) ||
-              ws_out_of_memory(error);
-    for (int k = 0; ok && k < ws_model_count(c); k++) {
-        ws_materials one;
-        ws_select_model(c, materials, k, &one);
-        ok = ws_map_contacts(c, &one, &model->contact_arena, &model->contacts[k], error);
-    }
-    return ok;
-}
-
 /* Every pool starts as well aligned as the first. */
 static ws_array shape_of_pools(const ws_compilation *c) {
     size_t size = (size_t)c->descriptor.pool_size[WS_POOL_SHARED];
@@ -47,7 +35,7 @@ ws_model *ws_open_model(const ws_discretisation *d, ws_engine *engine, const ws_
     model->coefficients = ws_array_create_on(model->device, shape_of_pools(d->compilation));
     model->numbers =
         ws_array_create_on(model->device, (ws_array){1, {1 + WS_MAX_MATERIALS}, .type = WS_FLOAT64});
-    if (ws_device_status(model->device, error) && map_contacts(model, materials, error) &&
+    if (ws_device_status(model->device, error) && ws_open_contacts(model, materials, error) &&
         (ws_list_sources(model) || ws_out_of_memory(error)))
         return model;
     ws_close_model(model);
@@ -62,7 +50,7 @@ void ws_close_model(ws_model *model) {
     ws_array_free(&model->coefficients);
     ws_array_free(&model->numbers);
     ws_arena_free(&model->arena);
-    ws_arena_free(&model->contact_arena);
+    ws_free_contacts(model);
     free(model);
 }
 
@@ -169,10 +157,6 @@ static bool write_tables(ws_model *model, ws_error *error) {
     return ok;
 }
 
-typedef struct {
-    ws_operand list[WS_MAP_MATERIALS + WS_MAX_MATERIALS];
-} operands;
-
 /* Makes an operand of the coordinates of all cells along an axis that a map reads. The caller frees them. */
 static ws_array list_coordinates(const ws_model *model, int map, int axis, int first, int size,
                                  ws_operand *operand) {
@@ -194,9 +178,8 @@ static ws_array list_coordinates(const ws_model *model, int map, int axis, int f
     return line;
 }
 
-/* Runs a map of one model's materials on cells of the box from `first` on. */
-static void run_map(const ws_model *model, int number, int map, operands *o, const int *first,
-                    const int *size) {
+void ws_run_model_map(const ws_model *model, int number, int map, ws_operands *o, const int *first,
+                      const int *size) {
     const ws_descriptor *descriptor = model->descriptor;
     int count = model->compilation->program->equations->material_count;
     o->list[WS_MAP_NUMBERS] =
@@ -231,7 +214,7 @@ static bool run_with_findings(const ws_model *model, int map, const ws_factor_pe
     *findings = ws_array_create_on(model->device,
                                    (ws_array){2, {(size_t)ws_model_count(c), each}, .type = WS_FLOAT64});
     for (int k = 0; ws_device_ok(model->device) && k < ws_model_count(c); k++) {
-        operands o = {0};
+        ws_operands o = {0};
         o.list[WS_MAP_FAULT].cells =
             (ws_view){(double *)findings->data + (size_t)k * each, .is_double = true};
         if (peaks)
@@ -242,7 +225,7 @@ static bool run_with_findings(const ws_model *model, int map, const ws_factor_pe
                 o.list[WS_MAP_OUTPUTS] =
                     (ws_operand){ws_array_view(&model->descriptor->arrays[v], pool_of(model, k), box_start),
                                  .component_stride = c->layout.blocks[c->layout.storage[v].block].spacing};
-        run_map(model, k, map, &o, box_start, model->descriptor->size);
+        ws_run_model_map(model, k, map, &o, box_start, model->descriptor->size);
     }
     return ws_device_status(model->device, error) && ws_array_move(findings, NULL, error);
 }
@@ -301,7 +284,7 @@ bool ws_load_model(ws_model *model, ws_materials *materials, bool *is_admissible
               write_tables(model, error) && write_coefficients(model, error);
     if (ok && is_admissible && c->program->check_map >= 0)
         ok = check_on_device(model, materials, is_admissible, error);
-    ok = ok && ws_weigh_sources(model, error);
+    ok = ok && (!is_admissible || ws_compare_contacts(model, error)) && ws_weigh_sources(model, error);
     for (int m = 0; ok && model->keeps_materials && m < WS_MAX_MATERIALS; m++)
         ok = keep(&model->materials.values[m], &materials->values[m], error);
     if (!ok || !model->keeps_materials) ws_release_materials(&model->materials);
@@ -373,8 +356,9 @@ static bool transpose_coefficients(const ws_model *model, int own_model, ws_view
     int map = c->program->material_map, first[WS_AXES], size[WS_AXES];
     ws_array by_cells = {0}, grid = ws_grid_shape(descriptor->dimensions, descriptor->grid_size, WS_FLOAT64);
     if (map >= 0) {
-        operands o = {.list[WS_MAP_COTANGENTS] = {
-                          by_coefficients, .component_stride = (long long)ws_cell_count(descriptor->size)}};
+        ws_operands o = {
+            .list[WS_MAP_COTANGENTS] = {by_coefficients,
+                                        .component_stride = (long long)ws_cell_count(descriptor->size)}};
         find_read_cells(model, &o.list[WS_MAP_COTANGENTS], first, size);
         by_cells = ws_array_create_on(
             model->device, (ws_array){2,
@@ -382,7 +366,7 @@ static bool transpose_coefficients(const ws_model *model, int own_model, ws_view
                                       .type = WS_FLOAT64});
         o.list[WS_MAP_OUTPUTS] =
             (ws_operand){ws_dense_view(&by_cells, 0, size), .component_stride = (long long)by_cells.shape[1]};
-        run_map(model, own_model, map, &o, first, size);
+        ws_run_model_map(model, own_model, map, &o, first, size);
     }
     bool ok = ws_device_status(model->device, error);
     for (int m = 0, number = 0; ok && m < c->program->equations->material_count; m++) {

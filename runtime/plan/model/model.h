@@ -14,6 +14,9 @@ ws_model *ws_open_model(const ws_discretisation *d, ws_engine *engine, const ws_
 /* It may take the materials' arrays over, but leaves them readable until they are released. Unless it is
  * NULL, `is_admissible` says whether they certainly meet their conditions and are stable. */
 bool ws_load_model(ws_model *model, ws_materials *materials, bool *is_admissible, ws_error *error);
+/* Whether the last that were checked have other contacts than those that it was opened with. It knows that
+ * only if the program has a contact map. */
+bool ws_contacts_have_moved(const ws_model *model);
 /* For other shots. Load the model again after it. */
 bool ws_relist_sources(ws_model *model, ws_error *error);
 /* Tells it whether what it has loaded was admissible after all. */

@@ -101,6 +101,8 @@ typedef struct {
     bool is_flat; /* one column then stands for all */
 } ws_contact_map;
 
+enum { WS_MOST_STIFFNESSES = 31 }; /* that a node counts */
+
 bool ws_map_contacts(const ws_compilation *compilation, const ws_materials *materials, ws_arena *arena,
                      ws_contact_map *map, ws_error *error);
 

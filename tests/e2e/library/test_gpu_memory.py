@@ -70,6 +70,14 @@ def test_models_and_initial_fields_stay_on_the_gpu():
             assert gpu.report.compile_seconds == 0 and downloaded() - before < rho.nbytes
 
 
+def test_a_gpu_sees_that_a_contact_has_moved():
+    gpu = elastic("cuda", order=2)
+    for call, row in enumerate([14, 14, 15]):
+        arrays, before = {"vs": rough(1700) * (np.arange(SHAPE[1]) > row)}, downloaded()
+        assert_same(gpu.run(**on_gpu(arrays)), elastic("reference", order=2).run(**arrays), "vz")
+        assert not ON_SHIM or (downloaded() - before < arrays["vs"].nbytes) == (call == 1)
+
+
 @pytest.mark.parametrize(
     ("shape", "side", "precision"),
     [((37,), "periodic", "float32"), ((9, 10, 13), "zero", "float64"), ((11, 21), "periodic", "float32")],
