@@ -181,6 +181,9 @@ bool ws_use_bound_survey(wavesmith *w, ws_context *context, ws_error *error) {
     }
     context->problem.shots = memcpy(survey->shots, now.shots, (size_t)now.shot_count * sizeof *now.shots);
     context->problem.shot_count = now.shot_count;
+    context->problem.all_shots =
+        arrays[SHOTS].data && !ws_find_bound(w, WS_BOUND_WAVELETS) ? survey->given : NULL;
+    context->problem.all_shot_count = survey->given_count;
     survey->shots->revision = revision;
     ws_arena_free(&survey->arena);
     survey->arena = arena;

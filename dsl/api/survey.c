@@ -42,7 +42,8 @@ bool ws_use_bound_wavelets(wavesmith *w, ws_shot *shots, const ws_problem *probl
             sources[s].wavelet = (ws_wavelet){.fetch = fetch,
                                               .context = &wavelets[s],
                                               .interval = problem->time.sample,
-                                              .differentiated = sources[s].wavelet.differentiated};
+                                              .differentiated = sources[s].wavelet.differentiated,
+                                              .may_change = true};
         }
         shots[k].sources = sources;
     }

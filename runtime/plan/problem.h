@@ -39,6 +39,7 @@ typedef struct {
     double start, interval; /* of the trace; an interval of 0 is the step */
     double frequency;       /* dominant; 0 has it measured */
     bool differentiated;    /* its time derivative is injected */
+    bool may_change;        /* between the runs of one plan */
 } ws_wavelet;
 
 /* Adds coefficient * wavelet * delta to a field's right-hand side. The coefficient reads no field. */
@@ -111,6 +112,9 @@ typedef struct {
     ws_time time;
     const ws_shot *shots; /* at least one */
     int shot_count;
+    /* NULL, or the survey that they are picked from. Its wavelets then set the plan's band. */
+    const ws_shot *all_shots;
+    int all_shot_count;
     /* Metres of model kept on each side of a shot's sources; 0 keeps the whole axis. */
     double aperture[WS_AXES];
     const ws_quantity *record;

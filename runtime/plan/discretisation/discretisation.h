@@ -13,6 +13,7 @@ typedef struct ws_discretisation {
     double sample;
     int samples;
     double frequency;          /* the highest that any wavelet is centred on; 0 with no sources */
+    double later_frequency;    /* the highest that the grid carries, if the wavelets may change; or 0 */
     double corrected_band;     /* in radians a step, up to which traces lose the step's error; or 0 */
     ws_side sides[WS_AXES][2]; /* with the layers' tuning filled in */
 } ws_discretisation;

@@ -10,6 +10,8 @@
 
 /* In radians a step. The correction fades out above the band; a lower fade would need longer rows. */
 static const double LOWEST_FADE = 0.35, HIGHEST_BAND = 0.8;
+/* Up to here, a band that is wider than the first wavelets need costs little. */
+static const double HIGHEST_SPARE_BAND = 0.5;
 /* A Ricker wavelet's spectrum has fallen to a thousandth at this multiple of its frequency. */
 static const double BAND_OVER_DOMINANT = 3.2;
 /* In steps, at the top of the band. It bounds the length of a row. */
@@ -46,6 +48,7 @@ bool ws_choose_dispersion(ws_discretisation *d, const ws_observer *observer, ws_
                    "equations read dt, and so have another; leave it out");
     double band = BAND_OVER_DOMINANT * 2 * M_PI * d->frequency * d->job.dt;
     if (!(band > 0) || ws_has_initial_values(d->compilation)) band = HIGHEST_BAND;
+    band = fmax(band, fmin(2 * M_PI * d->later_frequency * d->job.dt, HIGHEST_SPARE_BAND));
     d->corrected_band = time->corrected_band > 0 ? time->corrected_band : fmin(band, HIGHEST_BAND);
     double steps = LONGEST_DELAY / delay_rate(d->corrected_band);
     if (observer && problem->record_count && steps < d->job.final_step)

@@ -192,7 +192,8 @@ bool ws_analyse_wavelets(ws_discretisation *d, const ws_observer *observer, ws_e
     double limit = d->limits.slowest_speed / (points_needed(d, false) * coarsest_spacing(d)), top = limit;
     const ws_source *last = NULL;
     bool ok = values || ws_out_of_memory(error), has_warned = !observer;
-    EACH_SOURCE(source, problem->shots, problem->shot_count) {
+    EACH_SOURCE(source, problem->all_shots ? problem->all_shots : problem->shots,
+                problem->all_shots ? problem->all_shot_count : problem->shot_count) {
         ws_wavelet wavelet = source->wavelet;
         bool is_new = !is_same_wavelet(last, source);
         if (ok && is_new && !(wavelet.frequency > 0) &&
@@ -204,6 +205,7 @@ bool ws_analyse_wavelets(ws_discretisation *d, const ws_observer *observer, ws_e
             if (observer && ok) top = raise_to_top_of_band(values, count, d->job.dt, top);
         }
         d->frequency = fmax(d->frequency, wavelet.frequency);
+        if (wavelet.may_change) d->later_frequency = limit;
         if (ok && !has_warned && (is_new || source->delay != last->delay))
             has_warned = warn_if_cut(d, observer, source, values);
         last = source;

@@ -1,4 +1,4 @@
-"""A simulation that has run other models gives the bits of a new one, wherever their strong contrasts lie."""
+"""A simulation that has run other models or wavelets gives what a new one does."""
 
 import sys
 
@@ -93,3 +93,25 @@ def test_the_first_derivative_takes_its_own_contacts_and_holds_them():
     assert not np.array_equal(held["p"], observed["p"]) and not is_planned_again(simulation, each[1], each[2])
     simulation.plan(**each[1])
     assert np.array_equal(simulation.run(**each[1])["p"], observed["p"])
+
+
+def test_the_steps_error_is_removed_for_later_wavelets_of_a_higher_band():
+    def traces(*frequencies):
+        simulation = survey(1, grid={"nx": 300, "spacing": 5}, model={"vp": 2000, "rho": 1000}, time=time)
+        for frequency in frequencies:
+            phase = np.pi * (frequency * 0.002 * np.arange(401) - 1.5)
+            wavelet = (1 - 2 * phase**2) * np.exp(-(phase**2))
+            found = simulation.run(wavelets=np.tile(wavelet, (2, 1, 1)), receivers=[[1200.0]])["p"]
+        return found
+
+    time = {"duration": 0.8, "sample": 0.002}
+    expected = traces(20)
+    assert np.abs(traces(3, 20) - expected).max() < 2e-3 * np.abs(expected).max()
+
+
+def test_some_shots_have_the_bits_that_they_have_in_the_whole_survey():
+    shots = [{"sources": [{"at": [160], "wavelet": ws.ricker(frequency), "pressure": 1e6}]} for frequency in (5, 20)]
+    keys = {"shots": shots, "model": {"vp": 1500, "rho": 1000}, "boundary": {"all": ws.absorb(8)}}
+    whole, picked = (survey(1, time={"duration": 0.5, "sample": 0.002}, **keys) for _ in range(2))
+    for shot, expected in enumerate(whole.run()["p"]):
+        assert expected.any() and np.array_equal(picked.run(shots=[shot])["p"][0], expected)
