@@ -21,19 +21,15 @@ static int bytes_of(const ws_program *program, int variable) {
 ws_cost ws_stage_cost(ws_program *program, const ws_stage *stage) {
     ws_arena arena = {0};
     ws_update *updates = WS_NEW(&arena, ws_update, stage->count);
-    ws_expr *roots = WS_NEW(&arena, ws_expr, stage->count);
     bool read[WS_MAX_VARIABLES] = {0};
     uint64_t planes[WS_MAX_VARIABLES] = {0};
     program->graph.failed |= arena.failed;
     ws_cost cost = {.writes =
                         arena.failed ? 0 : ws_specialise_stage(program, stage, middle_of(program), updates)};
-    for (int k = 0; k < cost.writes; k++) {
-        roots[k] = updates[k].code;
-        cost.bytes += bytes_of(program, updates[k].variable);
-    }
+    for (int k = 0; k < cost.writes; k++) cost.bytes += bytes_of(program, updates[k].variable);
     cost.plane_bytes = cost.bytes;
     int count = 0;
-    ws_expr *order = cost.writes ? ws_graph_order(&program->graph, roots, cost.writes, &count) : NULL;
+    ws_expr *order = cost.writes ? ws_order_of_updates(&program->graph, updates, cost.writes, &count) : NULL;
     for (int n = 0; order && n < count; n++) {
         const ws_node *node = &program->graph.nodes[order[n]];
         cost.flops += flops_of(node->op);

@@ -4,6 +4,7 @@
 #include "codegen/emit/coder.h"
 #include "codegen/ir/dump.h"
 #include "codegen/ir/print.h"
+#include "codegen/ir/regions.h"
 
 #include <stdlib.h>
 
@@ -19,9 +20,9 @@ static void need_variable(const ws_coder *coder, int variable, ws_needs *needs) 
     needs->variables[variable] = needs->blocks[coder->layout->storage[variable].block] = true;
 }
 
-void ws_add_needs_of(ws_coder *coder, ws_expr code, ws_needs *needs) {
-    int nodes;
-    ws_expr *order = ws_graph_order(&coder->program->graph, &code, 1, &nodes);
+void ws_add_needs(ws_coder *coder, const ws_update *updates, int count, ws_needs *needs) {
+    int nodes = 0;
+    ws_expr *order = count ? ws_order_of_updates(&coder->program->graph, updates, count, &nodes) : NULL;
     for (int n = 0; n < nodes; n++) {
         const ws_node *node = &coder->program->graph.nodes[order[n]];
         if (node->op == WS_LOAD) need_variable(coder, node->index, needs);
@@ -29,13 +30,7 @@ void ws_add_needs_of(ws_coder *coder, ws_expr code, ws_needs *needs) {
         if (node->op == WS_PROFILE) needs->profile_axes[node->axis] = true;
     }
     free(order);
-}
-
-void ws_add_needs(ws_coder *coder, const ws_update *updates, int count, ws_needs *needs) {
-    for (int k = 0; k < count; k++) {
-        ws_add_needs_of(coder, updates[k].code, needs);
-        need_variable(coder, ws_target_of(coder->program, &updates[k]), needs);
-    }
+    for (int k = 0; k < count; k++) need_variable(coder, ws_target_of(coder->program, &updates[k]), needs);
 }
 
 static void write_definition(ws_coder *coder, const char *name, ws_expr definition) {

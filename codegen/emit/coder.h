@@ -58,7 +58,6 @@ const char *ws_index_code(ws_coder *coder, int axis, int shift);
 typedef struct {
     bool variables[WS_MAX_VARIABLES], blocks[WS_MAX_BLOCKS], uniforms[WS_MAX_UNIFORMS], profile_axes[WS_AXES];
 } ws_needs;
-void ws_add_needs_of(ws_coder *coder, ws_expr code, ws_needs *needs);
 void ws_add_needs(ws_coder *coder, const ws_update *updates, int count, ws_needs *needs);
 
 /* A comment on the equations and the layout, the types, and a name for every offset and weight. */

@@ -1,6 +1,5 @@
 #include "codegen/ir/layout.h"
 
-#include "codegen/ir/queues.h"
 #include "codegen/ir/regions.h"
 
 #include <stdio.h>

@@ -1,6 +1,7 @@
 #include "codegen/ir/queues.h"
 
 #include "codegen/ir/algebra.h"
+#include "codegen/ir/regions.h"
 
 #include <stdlib.h>
 
@@ -17,16 +18,6 @@ ws_expr ws_shift(ws_graph *graph, ws_expr code, const int32_t *offset) {
     if (!offset[0] && !offset[1] && !offset[2]) return code;
     return ws_rewrite_once((ws_rewriter){.graph = graph, .replace = shift_node, .context = (void *)offset},
                            code);
-}
-
-ws_expr *ws_order_of_updates(ws_graph *graph, const ws_update *updates, int update_count, int *count) {
-    ws_expr *roots = malloc((size_t)(update_count + 1) * sizeof *roots);
-    graph->failed |= !roots;
-    *count = 0;
-    for (int k = 0; roots && k < update_count; k++) roots[k] = updates[k].code;
-    ws_expr *order = roots ? ws_graph_order(graph, roots, update_count, count) : NULL;
-    free(roots);
-    return order;
 }
 
 /* Nodes that differ only by a shift along x have one shape, and each its own row. */
@@ -85,14 +76,9 @@ static void plan_shape(ws_rewriter *rewriter, member *first, const member *end, 
     WS_APPEND(queues, (ws_queue){.newest = newest->node, .length = length});
 }
 
-static ws_expr keep_node(ws_rewriter *rewriter, ws_expr e) {
-    (void)rewriter, (void)e;
-    return WS_NONE;
-}
-
 static void plan_members(ws_graph *graph, member *members, int count, ws_update *updates, int update_count,
                          int most, ws_queues *queues) {
-    ws_rewriter rewriter = {.graph = graph, .replace = keep_node, .keep_bits = true};
+    ws_rewriter rewriter = {.graph = graph, .replace = ws_rewrite_operands, .keep_bits = true};
     ws_memo needed = {0};
     for (int k = 0; k < update_count; k++) ws_memo_set(&needed, graph, updates[k].code, 1);
     qsort(members, (size_t)count, sizeof *members, outermost_first);

@@ -25,7 +25,4 @@ ws_queues ws_plan_queues(ws_graph *graph, ws_update *updates, int count, int mos
 /* Vectors of four cells that a thread has registers for. */
 enum { WS_MOST_QUEUED = 18 };
 
-/* The nodes of all the updates' code, as ws_graph_order gives them. */
-ws_expr *ws_order_of_updates(ws_graph *graph, const ws_update *updates, int update_count, int *count);
-
 #endif

@@ -133,3 +133,13 @@ bool ws_verify_program(ws_program *program, ws_error *error) {
         }
     return true;
 }
+
+ws_expr *ws_order_of_updates(ws_graph *graph, const ws_update *updates, int update_count, int *count) {
+    ws_expr *roots = malloc((size_t)(update_count + 1) * sizeof *roots);
+    graph->failed |= !roots;
+    *count = 0;
+    for (int k = 0; roots && k < update_count; k++) roots[k] = updates[k].code;
+    ws_expr *order = roots ? ws_graph_order(graph, roots, update_count, count) : NULL;
+    free(roots);
+    return order;
+}

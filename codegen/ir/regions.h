@@ -23,6 +23,9 @@ int ws_specialise_stage(ws_program *program, const ws_stage *stage, ws_region re
 /* Of an update so specialised: it changes only the cells that have sources. */
 bool ws_only_takes_sources(ws_program *program, const ws_update *update);
 
+/* The nodes of all the updates' code, as ws_graph_order gives them. */
+ws_expr *ws_order_of_updates(ws_graph *graph, const ws_update *updates, int update_count, int *count);
+
 /* The offsets read, as a closed range that includes 0. */
 typedef struct {
     int low[WS_AXES], high[WS_AXES];

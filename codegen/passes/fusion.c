@@ -3,7 +3,6 @@
  * neighbours gets a second copy to swap with. No bit of any result changes. */
 #include "codegen/passes/fusion.h"
 
-#include "codegen/ir/queues.h"
 #include "codegen/ir/regions.h"
 #include "codegen/ir/update_groups.h"
 

@@ -1,6 +1,7 @@
 /* Lets updates run in the stage before their own. Where they read what that stage writes, they work it out
  * again, on each cell that they read it on. */
 #include "codegen/ir/queues.h"
+#include "codegen/ir/regions.h"
 #include "codegen/passes/fusion.h"
 
 #include <stdlib.h>

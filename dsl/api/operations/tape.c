@@ -203,8 +203,7 @@ wavesmith_status wavesmith_jvp(wavesmith *w) {
     ws_sink sink = {0};
     problem.snapshots.count = 0;
     return ws_end_call(w, finish(w, ws_results_collect(&context->results, &problem,
-                                                       ws_plan_report(ws_plan_of_derivatives(derivatives)),
-                                                       &sink, &w->error) &&
+                                                       ws_plan_report(plan_of(w)), &sink, &w->error) &&
                                         ws_add_state_result(w, plan_of(w), false, &w->error) &&
                                         ws_apply_jvp(derivatives, &changes, &sink, &w->error)));
 }

@@ -17,10 +17,6 @@ void ws_pack_gradient(const ws_parameterisation *params, ws_variation *gradient,
     ws_variation_free(gradient);
 }
 
-typedef struct {
-    const double *a, *b;
-} pair;
-
 static double share_of_plane(const void *shares, size_t start, size_t count) {
     return ((const double *)shares)[start / count];
 }
@@ -65,11 +61,14 @@ static bool read_mask(ws_parameterisation *params, const ws_input *input, ws_err
            ws_input_error(error, input->place, "the mask is 0 everywhere, so no cell could change");
 }
 
-/* Of `a` where the mask `b` is not 0. */
+typedef struct {
+    const double *values, *mask;
+} masked;
+
 static double sum_of_magnitudes(const void *context, size_t start, size_t count) {
-    const pair *p = context;
+    const masked *p = context;
     double sum = 0;
-    for (size_t k = start; k < start + count; k++) sum += p->b[k] != 0 ? fabs(p->a[k]) : 0;
+    for (size_t k = start; k < start + count; k++) sum += p->mask[k] != 0 ? fabs(p->values[k]) : 0;
     return sum;
 }
 
@@ -90,7 +89,7 @@ static void set_bounds_and_scale(ws_parameterisation *params, int k) {
     }
     low = -ws_largest_of_ranks(portion, -low);
     high = ws_largest_of_ranks(portion, high);
-    double total = ws_sum_planes(portion, sum_of_magnitudes, &(pair){values, mask}),
+    double total = ws_sum_planes(portion, sum_of_magnitudes, &(masked){values, mask}),
            cells = ws_sum_planes(portion, count_unmasked, mask);
     ws_bounds *range = &params->bounds[k];
     if (range->low == 0 && range->high == 0) {
