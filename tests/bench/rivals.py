@@ -111,6 +111,7 @@ def deepwave_seconds(work: Workload, device: str) -> float | None:
     torch, deepwave = optional("torch"), optional("deepwave")
     if torch is None or deepwave is None or work.is_scalar:
         return None
+    warnings.simplefilter("ignore", FutureWarning)
     shots = len(work.sources)
 
     def cells(points: list[list[float]]) -> Any:
