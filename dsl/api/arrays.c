@@ -38,6 +38,12 @@ static bool is_by_shot(const ws_problem *problem, int rank) {
     return problem->equations && rank == problem->equations->dimensions + 1;
 }
 
+/* Other names need another program, and so another step. The samples must not follow it. */
+static void clear_context(wavesmith *w) {
+    if (!w->context->serves_one_call) w->kept_sample = ws_sample_of(w);
+    ws_context_clear(w->context);
+}
+
 static bool bind(wavesmith *w, ws_bound_array **list, const char *name, const wavesmith_array *values) {
     if (values && !check_array(name, values, &w->error)) return false;
     ws_bound_array **link = list;
@@ -45,11 +51,10 @@ static bool bind(wavesmith *w, ws_bound_array **list, const char *name, const wa
     ws_bound_array *bound = *link;
     const ws_problem *problem = &w->context->problem;
     bool changes_kind = bound && values && strcmp(name, WS_BOUND_WAVELETS) != 0 &&
-                        !ws_names_survey(problem->equations, name) &&
                         is_by_shot(problem, bound->values.rank) != is_by_shot(problem, values->rank);
     if (list == &w->bound && (!bound != !values || changes_kind) &&
-        !ws_names_segment(problem->equations, name))
-        ws_context_clear(w->context);
+        !ws_names_segment(problem->equations, name) && !ws_names_survey(problem->equations, name))
+        clear_context(w);
     /* A tape reads the memory that was bound when it was made, which the caller may now free. */
     if (list == &w->bound && w->context->keys &&
         (bound ? bound->values.data : NULL) != (values ? values->data : NULL))

@@ -163,7 +163,8 @@ bool ws_use_bound_survey(wavesmith *w, ws_context *context, ws_error *error) {
     ws_array arrays[WS_SURVEY_ARRAYS];
     if (!read_arrays(w, &context->problem, arrays, error)) return false;
     uint64_t hash = hash_of(arrays);
-    if (survey->shots && hash == survey->hash) return true;
+    /* Bound wavelets have the traces' sampling. */
+    if (survey->shots && hash == survey->hash && context->problem.time.sample == survey->sample) return true;
     if (!survey->shots && hash == WS_HASH_START && !ws_find_bound(w, WS_BOUND_WAVELETS)) return true;
     if (!survey->shots)
         survey->given = context->problem.shots, survey->given_count = context->problem.shot_count;
@@ -172,7 +173,7 @@ bool ws_use_bound_survey(wavesmith *w, ws_context *context, ws_error *error) {
     if (!list_shots(w, survey, arrays, &now, &arena, error)) return ws_arena_free(&arena), false;
     if (survey->shots && context->keys->derivatives) ws_drop_tapes(context->keys->derivatives);
     int revision = survey->shots ? survey->shots->revision + 1 : 0;
-    if (survey->shots && !fits_plans(w, &context->problem, &now)) ws_context_drop_plans(context);
+    if (!survey->shots || !fits_plans(w, &context->problem, &now)) ws_context_drop_plans(context);
     if (!survey->shots || now.shot_count != context->problem.shot_count) {
         ws_shot *shots = malloc((size_t)now.shot_count * sizeof *shots);
         if (!shots) return ws_arena_free(&arena), ws_out_of_memory(error);
@@ -188,5 +189,6 @@ bool ws_use_bound_survey(wavesmith *w, ws_context *context, ws_error *error) {
     ws_arena_free(&survey->arena);
     survey->arena = arena;
     survey->hash = hash;
+    survey->sample = context->problem.time.sample;
     return true;
 }

@@ -41,12 +41,27 @@ bool ws_context_describe_script(wavesmith *w, ws_context *context, ws_error *err
     return true;
 }
 
+bool ws_samples_follow_model(const ws_problem *problem) {
+    return problem->time.dt == 0 && problem->time.sample == 0 && problem->equations->form != WS_FORM_NEXT;
+}
+
+double ws_sample_of(const wavesmith *w) {
+    return w->context->report.backend ? w->context->report.sample : w->kept_sample;
+}
+
 bool ws_context_open(wavesmith *w, ws_context *context, wavesmith_problem *source,
                      const ws_user_settings *settings, ws_value *call, ws_error *error) {
     ws_observer observer = ws_observer_of(w);
     context->source = source;
     context->problem = ws_problem_to_plan(source, &observer);
     context->problem.segment = &context->segment;
+    ws_time *time = &context->problem.time;
+    if (context == w->context && w->kept_sample > 0 && !(settings->dt > 0) &&
+        ws_samples_follow_model(&context->problem)) {
+        time->sample = w->kept_sample;
+        if (time->by_steps) time->duration = time->steps * time->sample;
+        time->by_steps = false;
+    }
     return ws_use_bound_arrays(w, context, error) && ws_adjust_survey(w, context, settings, error) &&
            ws_read_operation_keys(context, call, error) && ws_context_describe_script(w, context, error);
 }

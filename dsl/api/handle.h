@@ -24,6 +24,7 @@ typedef struct {
     ws_shot *shots; /* NULL while nothing that changes them is bound */
     ws_arena arena; /* of what they point to */
     uint64_t hash;  /* of the arrays */
+    double sample;  /* the problem's, when they were listed */
 } ws_bound_survey;
 
 /* One problem with its plan and results. A zeroed one is empty. */
@@ -76,7 +77,8 @@ struct wavesmith {
     ws_allocator allocator;
     unsigned long long calls; /* that have ended */
     ws_context context[1];
-    double busy_since; /* what a run's total time counts from; 0 between runs */
+    double kept_sample; /* of a plan that other bound names outdated, or of another handle; or 0 */
+    double busy_since;  /* what a run's total time counts from; 0 between runs */
     ws_text text;
 };
 
@@ -94,6 +96,10 @@ wavesmith_status ws_give_text(wavesmith *w, bool ok, const char **text);
 ws_presentation ws_presentation_of(wavesmith *w, bool json);
 
 void ws_context_keep_report(ws_context *context, const ws_plan *plan);
+/* Whether its samples are the steps, and those are chosen by the model's stable step. */
+bool ws_samples_follow_model(const ws_problem *problem);
+/* The interval that the handle's traces have or will have, or 0 if no plan has fixed it. */
+double ws_sample_of(const wavesmith *w);
 /* Fills an empty context. `call` is NULL, or the table that a script gives to a method. */
 bool ws_context_open(wavesmith *w, ws_context *context, wavesmith_problem *source,
                      const ws_user_settings *settings, ws_value *call, ws_error *error);

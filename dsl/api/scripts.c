@@ -165,6 +165,7 @@ static bool open_interpreter(wavesmith *w) {
 void ws_unload(wavesmith *w) {
     replace_run(w, NULL);
     ws_context_clear(w->context);
+    w->kept_sample = 0;
     if (w->owns_problem) wavesmith_problem_destroy(w->problem);
     w->problem = NULL;
     w->owns_problem = false;

@@ -60,7 +60,7 @@ wavesmith_status wavesmith_set(wavesmith *w, const char *setting, const char *va
     const ws_setting *row = ws_find_setting(setting, &w->error);
     bool ok = row && ws_change_setting(&w->settings, row, value, &w->error);
     ok = ok && ws_join_ranks(w, &w->settings, &w->error);
-    if (ok && row->effect == WS_OUTDATES_PLAN) ws_context_clear(w->context);
+    if (ok && row->effect == WS_OUTDATES_PLAN) ws_context_clear(w->context), w->kept_sample = 0;
     if (ok && row->effect == WS_OUTDATES_ENGINE) ws_context_drop_plans(w->context);
     return ws_end_call(w, ok);
 }
@@ -74,10 +74,8 @@ static const ws_problem *open_problem(wavesmith *w) {
         ws_error_set(&w->error, WS_BAD_INPUT, WS_NOWHERE,
                      "there is no simulation; load a script that ends with return simulation { ... }");
     else if (w->context->source)
-        return !w->context->survey.shots || w->context->stepper ||
-                       ws_use_bound_survey(w, w->context, &w->error)
-                   ? &w->context->problem
-                   : NULL;
+        return w->context->stepper || ws_use_bound_survey(w, w->context, &w->error) ? &w->context->problem
+                                                                                    : NULL;
     else if (ws_context_open(w, w->context, w->problem, &w->settings, NULL, &w->error))
         return &w->context->problem;
     ws_context_clear(w->context);
@@ -102,6 +100,12 @@ bool wavesmith_shorten_step(wavesmith *w) {
     context->problem.scheme = given.scheme;
     w->error.needs_shorter_step = false;
     return true;
+}
+
+void wavesmith_share_samples(wavesmith *w, const wavesmith *other) {
+    if (ws_sample_of(w) > 0 || !(ws_sample_of(other) > 0)) return;
+    ws_context_clear(w->context);
+    w->kept_sample = ws_sample_of(other);
 }
 
 wavesmith_status wavesmith_plan(wavesmith *w) {

@@ -232,11 +232,15 @@ typedef struct {
 wavesmith_status wavesmith_get_outline(wavesmith *w, wavesmith_outline *outline);
 
 /* Checks everything, fixes the time step and compiles. The plan serves every later run, until a script is
- * loaded, another name is bound, or a setting above `out` is set. A new `device` keeps dt and the layers. */
+ * loaded, another material, initial field or the wavelets are bound, or a setting above `out` is set. Other
+ * names keep the times of the samples, and a new `device` keeps dt and the layers. */
 wavesmith_status wavesmith_plan(wavesmith *w);
 /* If the last call refused a model that is too fast for the step that Wavesmith chose, this has the next call
  * plan anew, with the same samples. False if that was not so. */
 bool wavesmith_shorten_step(wavesmith *w);
+/* For two handles of one simulation that gives neither dt nor sample. If only the other has been planned,
+ * this one's samples will lie at the same times, whatever its model. */
+void wavesmith_share_samples(wavesmith *w, const wavesmith *other);
 /* Runs every shot, planning first if need be. */
 wavesmith_status wavesmith_run(wavesmith *w);
 /* Makes the load or run under way fail soon. Safe in a signal handler, and from another thread. */

@@ -155,11 +155,11 @@ bool ws_request_observed(ws_operation *operation, ws_error *error) {
     else
         operation->observed = ws_open_observed(problem, folder, error);
     if (!operation->observed) return false;
-    /* Otherwise the samples would follow the stable step, which differs from model to model. */
-    if (problem->time.dt == 0 && problem->time.sample == 0 && problem->equations->form != WS_FORM_NEXT)
-        *(problem->time.by_steps ? &problem->time.dt : &problem->time.sample) =
-            ws_observed_interval(operation->observed);
-    return true;
+    bool is_planned = operation->context->plan && operation->kind == WS_OPERATION_GRADIENT;
+    if (is_planned || !ws_samples_follow_model(problem)) return true;
+    *(problem->time.by_steps ? &problem->time.dt : &problem->time.sample) =
+        ws_observed_interval(operation->observed);
+    return ws_use_bound_survey(operation->w, operation->context, error);
 }
 
 /* Where the equations give no units, the data's own sizes tell. */

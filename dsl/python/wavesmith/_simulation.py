@@ -366,16 +366,10 @@ class Simulation(Commands):
                 simulation._prefer_gpu(number)
         return int(str(self._settings["device"]))
 
-    def _align_shots(self) -> bool:
-        """Gives the shots one dt, if their own plans gave them different time axes. True if they must run again."""
-        shots = [simulation for number, simulation in self._shots.items() if number is not None]
-        planned = [simulation.report for simulation in (self, *shots) if simulation._handle.ask("get_report")]
-        if len({(report.sample, report.samples) for report in planned}) == 1:
-            return False
-        dt = self.report.dt if self._handle.ask("get_report") else min(report.dt for report in planned)
-        for simulation in shots:
-            simulation._set("dt", repr(dt))
-        return True
+    def _share_samples(self, other: Simulation) -> None:
+        other._handle.ask("has_simulation")  # which raises if it is closed
+        with self._handle as handle:
+            handle.ask("share_samples", other._handle.address)
 
     def _outline(self, supplied: Iterable[str], survey: Mapping[str, object] | None = None) -> Any:
         """`supplied` names the arrays that a call will give. Only the values of the `survey` are read."""
@@ -393,10 +387,8 @@ class Simulation(Commands):
         """A copy with a plan of its own, of one shot or of all."""
         if shot not in self._shots:
             settings = self._settings | {"out": None} | ({} if shot is None else {"shot": shot})
-            simulation = object.__new__(type(self))._open(self._script, settings, self._own)
-            if self._handle.ask("get_report") and self.report.sample == self.report.dt:
-                simulation._set("dt", repr(self.report.dt))  # so that its samples are at this simulation's times
-            self._shots[shot] = simulation
+            self._shots[shot] = object.__new__(type(self))._open(self._script, settings, self._own)
+            self._shots[shot]._share_samples(self)
         return self._shots[shot]
 
     def close(self) -> None:

@@ -68,8 +68,15 @@ def _simulate(simulation: Simulation, given: dict[str, _Given]) -> dict[str, Ten
     for name in own:
         if len(tensors[name]) != outline.shots:
             raise InputError(f"{name} is for {len(tensors[name])} shots, but the simulation has {outline.shots}")
+
+    def run_part(part: Simulation, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
+        part._share_samples(simulation)
+        results = run(part, inputs, survey)
+        simulation._share_samples(part)
+        return results
+
     if outline.allows_shot_models:
-        return run(simulation._part(None), tensors, survey)
+        return run_part(simulation._part(None), tensors)
     if survey:
         raise InputError(
             f"these shots' models cannot run as a batch, so {next(iter(survey))} cannot be given with them"
@@ -79,11 +86,9 @@ def _simulate(simulation: Simulation, given: dict[str, _Given]) -> dict[str, Ten
         inputs = {name: tensor[shot] if name in own else tensor for name, tensor in tensors.items()}
         if "wavelets" in inputs:
             inputs["wavelets"] = inputs["wavelets"][None, : simulation.shot(shot)._outline(tensors).sources]
-        return run(simulation.shot(shot), inputs, {})
+        return run_part(simulation.shot(shot), inputs)
 
     shots = [simulate_shot(shot) for shot in range(outline.shots)]
-    if simulation._align_shots():
-        shots = [simulate_shot(shot) for shot in range(outline.shots)]
     return {name: _join_shots([results[name] for results in shots]) for name in shots[0]}
 
 

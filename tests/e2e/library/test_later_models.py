@@ -115,3 +115,32 @@ def test_some_shots_have_the_bits_that_they_have_in_the_whole_survey():
     whole, picked = (survey(1, time={"duration": 0.5, "sample": 0.002}, **keys) for _ in range(2))
     for shot, expected in enumerate(whole.run()["p"]):
         assert expected.any() and np.array_equal(picked.run(shots=[shot])["p"][0], expected)
+
+
+def chosen_step(**changes):
+    keys = {"model": {"vp": 1500, "rho": 1000}, "boundary": {"all": ws.absorb(8)}, "time": {"steps": 70}}
+    return survey(1, **keys | changes)
+
+
+def test_picking_shots_keeps_the_step_and_the_layers():
+    simulation, fast, slow = chosen_step(), np.full(SIZE, 1700), np.full(SIZE, 1400)
+    simulation.run(vp=fast)
+    whole = simulation.run(vp=slow)["p"]
+    assert whole.any() and np.array_equal(simulation.run(vp=slow, shots=[1])["p"], whole[1:])
+    assert np.array_equal(simulation.run(vp=slow, receivers=[[210]])["p"], whole[:, 1:])
+    assert np.array_equal(simulation.run(vp=slow)["p"], whole)
+
+
+def test_other_names_keep_the_times_of_the_samples_until_a_new_plan():
+    simulation = chosen_step()
+    times = simulation.run().axes["p"][2]
+    for arrays in {"vp": np.full(SIZE, 2500)}, {"rho": np.full(SIZE, 900)}, {"vp": np.full(SIZE, 1000)}:
+        assert simulation.run(**arrays).axes["p"][2] == times
+    assert simulation.plan(vp=np.full(SIZE, 1000)).sample == pytest.approx(1.5 * times.spacing)
+
+
+def test_wavelets_take_the_sampling_that_the_observed_traces_give():
+    wavelets = np.tile(np.exp(-((np.arange(41) - 10) ** 2) / 9), (2, 1, 1))
+    observed = chosen_step(time={"duration": 0.4, "sample": 0.01}).run(wavelets=wavelets)
+    assert observed["p"].any()
+    assert chosen_step(time={"duration": 0.4}).gradient("vp", observed, wavelets=wavelets)[0] == 0

@@ -140,6 +140,27 @@ def test_a_faster_model_is_planned_again_with_the_same_samples(time):
         simulate(given, vp=3 * vp)
 
 
+def test_wavelets_keep_their_sampling_when_the_step_is_shortened():
+    simulation, vp, wavelets = tiny("scalar", time={"steps": 12}), near(1, *SHAPE), near(1, 2, 2, SAMPLES)
+    simulate(simulation, vp=vp, wavelets=wavelets)
+    sample = simulation.report.sample
+    fast, expected = (
+        simulate(each, vp=2 * vp, wavelets=wavelets)["p"]
+        for each in (simulation, tiny("scalar", time={"duration": 12 * sample, "sample": sample}))
+    )
+    assert simulation.report.dt < sample and expected.any() and (fast - expected).norm() < 1e-6 * expected.norm()
+
+
+@pytest.mark.parametrize("shots_first", [False, True])
+def test_shared_models_and_those_of_each_shot_have_the_same_samples(shots_first):
+    simulation, vp = tiny("scalar", time={"steps": 12}), near(1, *SHAPE)
+    models = [vp, 2 * torch.stack([vp, vp])][:: -1 if shots_first else 1]
+    simulate(simulation, vp=models[0])
+    sample = tiny("scalar", time={"steps": 12}).plan(vp=(1 + shots_first) * vp.detach()).sample
+    expected = simulate(tiny("scalar", time={"duration": 12 * sample, "sample": sample}), vp=models[1])["p"]
+    assert expected.any() and torch.equal(simulate(simulation, vp=models[1])["p"], expected)
+
+
 RANKS = """
 import sys, torch, wavesmith
 from test_torch import SAMPLES, SHAPE, near, tiny

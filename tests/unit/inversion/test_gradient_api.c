@@ -154,7 +154,7 @@ static void a_tape_does_not_read_an_array_that_is_no_longer_bound(void **state) 
     fill(vp[0], 3000);
     fill(vp[1], 3000);
     wavesmith *w = load(vp[0]);
-    size_t tape;
+    size_t tape = 0;
     assert_false(wavesmith_set(w, "by", "vp") || wavesmith_run_with_tape(w, &tape));
     wavesmith_array traces = copy_of(w, "p");
     assert_false(wavesmith_vjp(w, tape, (const char *[]){"p"}, &traces, 1));
