@@ -194,7 +194,11 @@ void ws_state_choices(const ws_discretisation *d, ws_problem *problem) {
     problem->time.dt = d->job.dt;
     problem->time.dispersion = d->corrected_band > 0 ? WS_REMOVE_DISPERSION : WS_KEEP_DISPERSION;
     problem->time.corrected_band = d->corrected_band;
-    memcpy(problem->scheme.sides, d->sides, sizeof d->sides);
+    for (int k = 0; k < 2 * WS_AXES; k++) {
+        ws_side *side = &problem->scheme.sides[k / 2][k % 2];
+        /* The program's copy of the held values does not outlive the plan. */
+        if (side->kind != WS_SIDE_FIXED) *side = d->sides[k / 2][k % 2];
+    }
     const ws_scheme *own = &d->compilation->program->scheme;
     problem->scheme.contacts = own->has_chosen_contacts ? own->contacts : d->limits.contacts;
     problem->scheme.has_chosen_contacts = true;
