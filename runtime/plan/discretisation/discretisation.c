@@ -196,7 +196,7 @@ void ws_state_choices(const ws_discretisation *d, ws_problem *problem) {
     problem->time.corrected_band = d->corrected_band;
     for (int k = 0; k < 2 * WS_AXES; k++) {
         ws_side *side = &problem->scheme.sides[k / 2][k % 2];
-        /* The program's copy of the held values does not outlive the plan. */
+        /* A linearised plan has its own list of held values, which is freed with it. */
         if (side->kind != WS_SIDE_FIXED) *side = d->sides[k / 2][k % 2];
     }
     const ws_scheme *own = &d->compilation->program->scheme;

@@ -144,3 +144,10 @@ def test_wavelets_take_the_sampling_that_the_observed_traces_give():
     observed = chosen_step(time={"duration": 0.4, "sample": 0.01}).run(wavelets=wavelets)
     assert observed["p"].any()
     assert chosen_step(time={"duration": 0.4}).gradient("vp", observed, wavelets=wavelets)[0] == 0
+
+
+def test_born_modelling_leaves_fixed_sides_as_they_are():
+    simulation, fresh = (chosen_step(boundary={"all": ws.fixed(p=0)}) for _ in range(2))
+    observed = {"p": np.zeros_like(simulation.born({"vp": np.ones(SIZE)})["p"])}
+    found, expected = (each.gradient("vp", observed)[1]["vp"] for each in (simulation, fresh))
+    assert expected.any() and np.array_equal(found, expected)
