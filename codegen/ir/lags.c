@@ -22,19 +22,19 @@ static void find_uses(ws_program *program, ws_phase phase, int place, use *uses)
         uses[storage_of(program, phase, place, ws_target_of(program, update))].writes = true;
         /* Sources go into the new values. */
         uses[storage_of(program, phase, place + 1, update->variable)].writes = true;
-        int count;
-        ws_expr *order = ws_graph_order(&program->graph, &update->code, 1, &count);
-        for (int n = 0; n < count; n++) {
-            const ws_node *node = &program->graph.nodes[order[n]];
-            if (node->op != WS_LOAD) continue;
-            use *own = &uses[storage_of(program, phase, place, node->index)];
-            for (int axis = 0; axis < WS_AXES; axis++) {
-                own->before[axis] = ws_max(own->before[axis], -node->offset[axis]);
-                own->after[axis] = ws_max(own->after[axis], node->offset[axis]);
-            }
-        }
-        free(order);
     }
+    int count;
+    ws_expr *order = ws_order_of_updates(&program->graph, stage->updates, stage->count, &count);
+    for (int n = 0; n < count; n++) {
+        const ws_node *node = &program->graph.nodes[order[n]];
+        if (node->op != WS_LOAD) continue;
+        use *own = &uses[storage_of(program, phase, place, node->index)];
+        for (int axis = 0; axis < WS_AXES; axis++) {
+            own->before[axis] = ws_max(own->before[axis], -node->offset[axis]);
+            own->after[axis] = ws_max(own->after[axis], node->offset[axis]);
+        }
+    }
+    free(order);
 }
 
 /* With `is_swapped`, an odd number of steps starts between the two stages. */

@@ -232,8 +232,8 @@ typedef struct {
 wavesmith_status wavesmith_get_outline(wavesmith *w, wavesmith_outline *outline);
 
 /* Checks everything, fixes the time step and compiles. The plan serves every later run, until a script is
- * loaded, another material, initial field or the wavelets are bound, or a setting above `out` is set. Other
- * names keep the times of the samples, and a new `device` keeps dt and the layers. */
+ * loaded, another material, initial field or the wavelets are bound, or a setting above `out` is set. Binding
+ * keeps the times of the samples, and a new `device` keeps dt and the layers. */
 wavesmith_status wavesmith_plan(wavesmith *w);
 /* If the last call refused a model that is too fast for the step that Wavesmith chose, this has the next call
  * plan anew, with the same samples. False if that was not so. */

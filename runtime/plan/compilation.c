@@ -76,43 +76,43 @@ static ws_expr oscillation_squared(const ws_compilation *c) {
                   : WS_ZERO;
 }
 
-/* The map's input is 1 more than a node of ws_contact_map, or 0 outside its rows. */
-static void add_contact_map(ws_program *program, const ws_expr *roots) {
+/* 1 on the last row above a sea floor, which is no contact. */
+static ws_expr above_seafloor(ws_program *program) {
     ws_graph *g = &program->graph;
     const ws_scheme *scheme = &program->scheme;
-    ws_expr contacts = WS_ZERO, known = ws_leaf(g, WS_UNKNOWN, 0);
-    for (int axis = 0; axis < WS_AXES; axis++) {
-        ws_expr own = ws_mul(g, ws_constant(g, 1 << axis), roots[axis]);
-        if (axis == WS_FAST && scheme->seafloor) {
-            double spacing = scheme->grid.spacing[axis];
-            ws_expr distance = ws_sub(g, ws_graph_add(g, (ws_node){.op = WS_COORDINATE, .axis = WS_FAST}),
-                                      ws_constant(g, scheme->grid.origin[axis] + scheme->seafloor * spacing));
-            own = ws_where(g, ws_binary(g, WS_LT, ws_unary(g, WS_ABS, distance), ws_constant(g, spacing / 2)),
-                           WS_ZERO, own);
-        }
-        contacts = ws_add(g, contacts, own);
-    }
-    ws_expr stiffnesses = ws_binary(g, WS_MIN, roots[WS_AXES], ws_constant(g, WS_MOST_STIFFNESSES)),
-            node = ws_add(g, contacts, ws_mul(g, ws_constant(g, 1 << WS_AXES), stiffnesses));
-    if (contacts != WS_ZERO)
-        ws_add_contact_map(program, ws_where(g, known, ws_sub(g, ws_add(g, node, WS_ONE), known), contacts));
+    if (!scheme->seafloor) return WS_ZERO;
+    double spacing = scheme->grid.spacing[WS_FAST];
+    ws_expr distance = ws_sub(g, ws_graph_add(g, (ws_node){.op = WS_COORDINATE, .axis = WS_FAST}),
+                              ws_constant(g, scheme->grid.origin[WS_FAST] + scheme->seafloor * spacing));
+    return ws_binary(g, WS_LT, ws_unary(g, WS_ABS, distance), ws_constant(g, spacing / 2));
 }
 
-static bool flatten_contacts(const ws_compilation *c, bool follows) {
+/* With `compares` it adds the map, whose input is 1 more than a known node, or 0 outside the known rows. */
+static bool flatten_contacts(const ws_compilation *c, bool compares) {
+    enum { MOST_STIFFNESSES = 31 };
     ws_program *program = c->program;
-    ws_graph *graph = &program->graph;
-    ws_expr roots[WS_AXES + 1] = {0};
-    ws_wave_factors factors = ws_find_wave_factors(program->equations, graph, &program->coupling, ~0U);
+    ws_graph *g = &program->graph;
+    ws_expr contacts = WS_ZERO, along_fast = WS_ZERO, stiffnesses = WS_ZERO;
+    ws_wave_factors factors = ws_find_wave_factors(program->equations, g, &program->coupling, ~0U);
     bool may_have_any = ws_model_varies(c) && !program->scheme.plain_interfaces;
-    for (int axis = 0; may_have_any && axis < WS_AXES; axis++)
-        roots[axis] = ws_lower_contact(program, &c->options, axis);
+    for (int axis = 0; may_have_any && axis < WS_AXES; axis++) {
+        ws_expr bit = ws_mul(g, ws_constant(g, 1 << axis), ws_lower_contact(program, &c->options, axis));
+        contacts = ws_add(g, contacts, bit);
+        if (axis == WS_FAST) along_fast = bit;
+    }
     for (int k = may_have_any ? factors.count : 0; k--;)
-        roots[WS_AXES] =
-            ws_add(graph, roots[WS_AXES],
-                   ws_where(graph, ws_lower_static(program, c->options.varies, factors.list[k], 0), WS_ONE,
-                            WS_ZERO));
-    if (follows && c->formulas->patch.fields) add_contact_map(program, roots);
-    return ws_flatten(graph, roots, WS_AXES + 1, &program->arena, &c->formulas->contacts);
+        stiffnesses = ws_add(
+            g, stiffnesses,
+            ws_where(g, ws_lower_static(program, c->options.varies, factors.list[k], 0), WS_ONE, WS_ZERO));
+    stiffnesses = ws_binary(g, WS_MIN, stiffnesses, ws_constant(g, MOST_STIFFNESSES));
+    ws_expr node = ws_add(g, contacts, ws_mul(g, ws_constant(g, 1 << WS_AXES), stiffnesses));
+    if (compares && c->formulas->patch.fields && contacts != WS_ZERO) {
+        ws_expr known = ws_leaf(g, WS_UNKNOWN, 0),
+                differs = ws_where(g, known, ws_sub(g, ws_add(g, node, WS_ONE), known), contacts);
+        ws_add_contact_map(program,
+                           ws_sub(g, differs, ws_where(g, above_seafloor(program), along_fast, WS_ZERO)));
+    }
+    return ws_flatten(g, &node, 1, &program->arena, &c->formulas->contacts);
 }
 
 static bool flatten_terms(ws_program *program, const ws_symbol *symbol, ws_formula *formula) {

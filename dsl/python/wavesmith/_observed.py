@@ -28,23 +28,20 @@ def observed_arrays(observed: Mapping[str, Any]) -> dict[str, Any]:
     return arrays
 
 
-def _times_of(observed: Mapping[str, Any], name: str) -> NDArray[Any] | None:
-    values = observed[name]
-    if "time" in getattr(values, "coords", ()):
-        times = np.asarray(values["time"])
-        return times / np.timedelta64(1, "s") if times.dtype.kind == "m" else times
-    # Traces that were cut or resampled in place no longer have the axis that their results give them.
-    if isinstance(observed, Results) and name in observed._traces() and observed._has_own_length(name):
-        return observed.axes[name][2].values
-    return None
+def _times_of(observed: Mapping[str, Any]) -> dict[str, NDArray[Any]]:
+    found = observed._times() if isinstance(observed, Results) else {}
+    for name, values in observed.items():
+        if "time" in getattr(values, "coords", ()) and not name.startswith(("snapshots_", "final_")):
+            times = np.asarray(values["time"])
+            found[name] = times / np.timedelta64(1, "s") if times.dtype.kind == "m" else times
+    return found
 
 
 def observed_sample(observed: Mapping[str, Any]) -> float | None:
     """The seconds between the traces' samples, if they know them."""
     sample = None
-    for name in observed:
-        times = None if name.startswith(("snapshots_", "final_")) else _times_of(observed, name)
-        if times is None or times.size < 2:
+    for name, times in _times_of(observed).items():
+        if times.size < 2:
             continue
         sample = sample or (float(times[1]) if times.dtype.kind in "fiu" else np.nan)
         if not (sample > 0 and np.allclose(times, sample * np.arange(times.size), rtol=1e-6, atol=0)):

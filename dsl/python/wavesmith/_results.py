@@ -134,8 +134,12 @@ class Results(dict[str, Any]):
     def _traces(self) -> list[str]:
         return [name for name, axes in self.axes.items() if [a.label for a in axes] == ["shot", "receiver", "time"]]
 
-    def _has_own_length(self, name: str) -> bool:
-        return bool(np.shape(self[name])[-1:] == self._lengths.get(name))
+    def _times(self) -> dict[str, NDArray[Any]]:
+        """Of the traces. Those that were cut or resampled in place no longer have the axis that they were given."""
+        axes = self.axes
+        return {
+            name: axes[name][2].values for name in self._traces() if self._lengths.get(name) == (axes[name][2].size,)
+        }
 
     def to_xarray(self, name: str | None = None) -> Any:
         """A DataArray of one result, or a Dataset of all. There, an axis that differs from an earlier one of its

@@ -15,11 +15,7 @@ static void classify(const ws_scan *scan, double *registers, const int *node, in
     ws_material_reader reader = ws_reader_at_node(scan, node);
     ws_run_formula(formula, registers, count, ws_read_materials, &reader);
     for (int k = 0; k < count; k++) {
-        unsigned bits =
-            (unsigned)ws_min((int)ws_formula_result(formula, registers, WS_AXES)[k], WS_MOST_STIFFNESSES)
-            << WS_AXES;
-        for (int axis = 0; axis < WS_AXES; axis++)
-            bits |= (unsigned)(ws_formula_result(formula, registers, axis)[k] != 0) << axis;
+        unsigned bits = (unsigned)ws_formula_result(formula, registers, 0)[k];
         if (seafloor && node[WS_FAST] + k == seafloor) bits &= ~(1U << WS_FAST);
         nodes[k] = (unsigned char)bits;
     }

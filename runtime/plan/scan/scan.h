@@ -15,7 +15,7 @@ typedef struct ws_model_formulas {
     ws_symbol symbol, system;
     ws_formula scan;       /* the roots above, then materials and conditions */
     ws_formula wave_kinds; /* the two of ws_wave_kinds */
-    ws_formula contacts;   /* one along each axis, and then the number of wave factors that are not 0 */
+    ws_formula contacts;   /* a node of ws_contact_map, but for a sea floor */
     ws_formula terms;      /* the symbol's coefficients */
     ws_formula system_terms;
     ws_formula uniforms;
@@ -100,8 +100,6 @@ typedef struct {
     int first_row, rows;
     bool is_flat; /* one column then stands for all */
 } ws_contact_map;
-
-enum { WS_MOST_STIFFNESSES = 31 }; /* that a node counts */
 
 bool ws_map_contacts(const ws_compilation *compilation, const ws_materials *materials, ws_arena *arena,
                      ws_contact_map *map, ws_error *error);
