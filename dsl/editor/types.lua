@@ -182,7 +182,7 @@
 ---@class (exact) wavesmith.Time
 ---@field duration? number seconds
 ---@field steps? number in place of duration
----@field dt? number default: the largest that divides sample and is at most 0.9 of the stable limit
+---@field dt? number default: at most sample, and near 0.9 of the stable limit
 ---@field sample? number seconds between samples; default dt
 ---@field method? "leapfrog"|"rk4" how Dt equations are stepped; Runge-Kutta takes any, and is of fourth order
 ---@field dispersion? "remove"|"keep" the step's error in the traces; by default it is removed unless dt is given

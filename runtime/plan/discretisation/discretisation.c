@@ -8,6 +8,18 @@
 
 enum { MOST_STEPS = INT_MAX / 4 };
 
+/* Traces whose step's error is removed gain nothing from a step that divides the sampling. Fields that are
+ * given or taken after whole steps need one, to lie at the times that the script names. */
+static double steps_a_sample(const ws_compilation *c, double least) {
+    const ws_problem *problem = c->problem;
+    bool is_free = problem->record_count && ws_removes_dispersion(c) && !problem->time.by_steps &&
+                   !problem->final_count && !ws_has_initial_values(c);
+    double steps = INFINITY;
+    for (int samples = 1; samples <= (is_free ? WS_LONGEST_PERIOD : 1); samples++)
+        steps = fmin(steps, fmax(ws_whole_above(samples * least), samples) / samples);
+    return steps;
+}
+
 static bool choose_step(ws_discretisation *d, const ws_observer *observer, ws_error *error) {
     const ws_time *time = &d->compilation->problem->time;
     double most = ws_resolve_oscillation(d, 0.9 * d->limits.stable_dt, observer);
@@ -16,7 +28,8 @@ static bool choose_step(ws_discretisation *d, const ws_observer *observer, ws_er
     else if (d->compilation->program->equations->form == WS_FORM_NEXT)
         d->job.dt = 1;
     else if (most > 0)
-        d->job.dt = time->sample > 0 ? time->sample / fmax(ws_whole_above(time->sample / most), 1) : most;
+        d->job.dt =
+            time->sample > 0 ? time->sample / steps_a_sample(d->compilation, time->sample / most) : most;
     else
         return ws_input_error(
             error, time->place,

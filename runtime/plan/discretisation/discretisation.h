@@ -44,6 +44,7 @@ static inline double ws_whole_below(double ratio) { return floor(ratio + fmax(1e
 static inline double ws_whole_above(double ratio) { return ceil(ratio - fmax(1e-9, 4e-16 * ratio)); }
 
 /* dispersion.c */
+bool ws_removes_dispersion(const ws_compilation *compilation);
 bool ws_choose_dispersion(ws_discretisation *d, const ws_observer *observer, ws_error *error);
 
 /* The resampling in frequency of signals, or its inverse for traces. A band of 0 is none. */
@@ -64,6 +65,9 @@ void ws_warp_row(const ws_warp *warp, const double *plain, int width, double rat
 
 /* filters.c */
 enum { WS_FILTER_SAMPLES = 25 }; /* on each side of a sample, that its low-pass filter reads */
+/* If so many samples or fewer span a whole number of steps, a filter's rows repeat, and it is quick to make.
+ */
+enum { WS_LONGEST_PERIOD = 8 };
 
 /* Row r gives the value at step start + r * ratio. */
 typedef struct {

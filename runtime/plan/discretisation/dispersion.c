@@ -30,22 +30,27 @@ static bool are_linear(const ws_problem *problem, ws_graph *graph) {
 /* The group delay for each step of the record, at the top of the band. */
 static double delay_rate(double band) { return 1 / sqrt(1 - band * band / 4) - 1; }
 
+static bool reads_dt(const ws_compilation *c) { return c->symbol && ws_symbol_reads_dt(c->symbol); }
+
+bool ws_removes_dispersion(const ws_compilation *c) {
+    return c->problem->time.dispersion != WS_KEEP_DISPERSION && are_linear(c->problem, &c->program->graph) &&
+           !reads_dt(c);
+}
+
+static bool refuse_removal(const ws_compilation *c, ws_error *error) {
+    return ws_input_error(
+        error, c->problem->time.place, "dispersion = \"remove\" %s; leave it out",
+        are_linear(c->problem, &c->program->graph)
+            ? "takes out the error of a plain leapfrog step, but these equations read dt, "
+              "and so have another"
+            : "needs Dt or Dtt equations and recorded quantities that are linear in the fields");
+}
+
 bool ws_choose_dispersion(ws_discretisation *d, const ws_observer *observer, ws_error *error) {
     const ws_problem *problem = d->compilation->problem;
     const ws_time *time = &problem->time;
-    if (time->dispersion == WS_KEEP_DISPERSION) return true;
-    if (!are_linear(problem, &d->compilation->program->graph))
-        return time->dispersion == WS_REMOVE_IF_LINEAR ||
-               ws_input_error(
-                   error, time->place,
-                   "dispersion = \"remove\" needs Dt or Dtt equations and recorded quantities that "
-                   "are linear in the fields; leave it out");
-    if (d->compilation->symbol && ws_symbol_reads_dt(d->compilation->symbol))
-        return time->dispersion == WS_REMOVE_IF_LINEAR ||
-               ws_input_error(
-                   error, time->place,
-                   "dispersion = \"remove\" takes out the error of a plain leapfrog step, but these "
-                   "equations read dt, and so have another; leave it out");
+    if (!ws_removes_dispersion(d->compilation))
+        return time->dispersion != WS_REMOVE_DISPERSION || refuse_removal(d->compilation, error);
     double band = BAND_OVER_DOMINANT * 2 * M_PI * d->frequency * d->job.dt;
     if (!(band > 0) || ws_has_initial_values(d->compilation)) band = HIGHEST_BAND;
     band = fmax(band, fmin(2 * M_PI * d->later_frequency * d->job.dt, HIGHEST_SPARE_BAND));

@@ -2,6 +2,7 @@
 #include "runtime/plan/discretisation/discretisation.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { TIME_POINTS = 6 };
 
@@ -31,22 +32,23 @@ static void add_row(const ws_filter *filter, int first, const double *weights, i
     }
 }
 
-/* Rows from `row` up to `end`, whose plain weights are the same but for a shift of whole steps. */
+/* Every `period`-th row from `row` up to `end`. Their plain weights are the same, and `shift` steps apart. */
 typedef struct {
-    int row, end, first, width;
+    int row, end, period, shift, first, width;
     const double *weights;
 } row_run;
 
+static void advance(row_run *run) { run->row += run->period, run->first += run->shift; }
+
 /* Weights that read no step outside the series are stored once. */
 static void add_equal_rows(const ws_filter *filter, row_run run, ws_band *matrix) {
-    for (int shared = -1; run.row < run.end && ws_band_ok(matrix);
-         run.row++, run.first += (int)filter->ratio) {
+    for (int shared = -1; run.row < run.end && ws_band_ok(matrix); advance(&run)) {
         bool is_inside = run.first > 0 && (!filter->columns || run.first + run.width <= filter->columns);
         if (is_inside && shared >= 0)
             ws_repeat_band_row(matrix, shared, run.first);
         else
             add_row(filter, run.first, run.weights, run.width, matrix);
-        if (is_inside) shared = run.row;
+        if (is_inside) shared = matrix->rows.count - 1;
     }
 }
 
@@ -56,22 +58,22 @@ static void add_warped_rows(const ws_filter *filter, row_run run, ws_band *matri
     double at = filter->start + run.row * filter->ratio - run.first;
     while (run.row < run.end && ws_band_ok(matrix)) {
         double step = filter->start + run.row * filter->ratio;
-        int count = run.end - run.row > 1 ? (int)(ws_warp_interval(warp) / filter->ratio) + 1 : 1;
-        double ages[2] = {ws_warp_age(warp, step), ws_warp_age(warp, step + (count - 1) * filter->ratio)};
+        int count = run.end - run.row > run.period ? (int)(ws_warp_interval(warp) / run.shift) + 1 : 1;
+        double ages[2] = {ws_warp_age(warp, step), ws_warp_age(warp, step + (count - 1.0) * run.shift)};
         ws_span padding = ws_warp_padding(warp, run.width, filter->ratio, ages[1]);
         double *ends = malloc(3 * (size_t)padding.count * sizeof *ends);
         matrix->rows.failed |= !ends;
         if (!ends) return;
-        double *last = ends + padding.count, *blend = last + padding.count;
+        double *blend = ends + padding.count, *last = count > 1 ? blend + padding.count : ends;
         ws_warp_row(warp, run.weights, run.width, filter->ratio, at, ages[0], padding, ends);
         if (ages[0] < step) {
-            add_equal_rows(
-                filter, (row_run){run.row, run.end, run.first - padding.first, padding.count, ends}, matrix);
+            run.first -= padding.first, run.width = padding.count, run.weights = ends;
+            add_equal_rows(filter, run, matrix);
             run.row = run.end;
-        } else {
+        } else if (count > 1) {
             ws_warp_row(warp, run.weights, run.width, filter->ratio, at, ages[1], padding, last);
         }
-        for (int n = 0; n < count && run.row < run.end; n++, run.row++, run.first += (int)filter->ratio) {
+        for (int n = 0; n < count && run.row < run.end; n++, advance(&run)) {
             double share = n / fmax(count - 1, 1);
             for (int k = 0; k < padding.count; k++) blend[k] = ends[k] + share * (last[k] - ends[k]);
             add_row(filter, run.first - padding.first, blend, padding.count, matrix);
@@ -80,22 +82,42 @@ static void add_warped_rows(const ws_filter *filter, row_run run, ws_band *matri
     }
 }
 
+/* The fewest rows that span a whole number of steps, or 0 if that takes many. */
+static int period_of(double ratio) {
+    for (int period = 1; period <= WS_LONGEST_PERIOD; period++)
+        if (ws_whole_below(period * ratio) == ws_whole_above(period * ratio)) return period;
+    return 0;
+}
+
+/* The rows were added run by run, and each run has every `period`-th. */
+static void interleave_rows(ws_band *matrix, int period) {
+    int count = matrix->rows.count;
+    ws_band_row *added = malloc((size_t)count * sizeof *added + 1), *next = added;
+    matrix->rows.failed |= !added;
+    if (!added) return;
+    memcpy(added, matrix->rows.items, (size_t)count * sizeof *added);
+    for (int first = 0; first < period; first++)
+        for (int row = first; row < count; row += period) next->out = row, matrix->rows.items[row] = *next++;
+    free(added);
+}
+
 bool ws_make_filter(ws_filter filter, ws_band *matrix) {
-    bool whole = ws_whole_below(filter.ratio) == ws_whole_above(filter.ratio),
-         low_pass = ws_whole_above(filter.ratio) > 1;
-    if (whole) filter.ratio = round(filter.ratio);
+    bool low_pass = ws_whole_above(filter.ratio) > 1;
+    int period = period_of(filter.ratio), shift = (int)round(period * filter.ratio);
+    if (period) filter.ratio = (double)shift / period;
     int most = low_pass ? (int)ws_whole_below(2 * WS_FILTER_SAMPLES * filter.ratio) + 1 : TIME_POINTS;
     double *weights = malloc((size_t)most * sizeof *weights);
     matrix->rows.failed |= !weights;
-    for (row_run run = {.weights = weights}; run.end < filter.rows && ws_band_ok(matrix); run.row = run.end) {
-        double at = run.row * filter.ratio;
-        run.width = most;
+    for (int row = 0; matrix->rows.count < filter.rows && ws_band_ok(matrix); row++) {
+        double at = row * filter.ratio;
+        row_run run = {row, row + 1, ws_max(period, 1), shift, .width = most, .weights = weights};
         /* Whole steps are taken off, so that the weights do not depend on how early the run starts. */
         run.first = low_pass ? (int)filter.start + low_pass_weights(&filter, at, most, weights)
                              : ws_lagrange_weights(filter.start + at, &run.width, weights);
-        run.end = whole && (low_pass || run.first > 0) ? filter.rows : run.row + 1;
+        if (low_pass ? period > 0 : period == 1 && run.first > 0) run.end = filter.rows;
         (filter.warp.band > 0 ? add_warped_rows : add_equal_rows)(&filter, run, matrix);
     }
     free(weights);
+    if (low_pass && period > 1 && ws_band_ok(matrix)) interleave_rows(matrix, period);
     return ws_band_ok(matrix);
 }

@@ -106,7 +106,7 @@ def test_the_steps_error_is_removed_for_later_wavelets_of_a_higher_band():
 
     time = {"duration": 0.8, "sample": 0.002}
     expected = traces(20)
-    assert np.abs(traces(3, 20) - expected).max() < 2e-3 * np.abs(expected).max()
+    assert np.abs(traces(3, 20) - expected).max() < 3e-3 * np.abs(expected).max()
 
 
 def test_some_shots_have_the_bits_that_they_have_in_the_whole_survey():

@@ -40,7 +40,7 @@ def test_a_bent_fibre_records_the_exact_strain(ws):
     corners = [[420, 40], [350, 290], [90, 370]]
     out = ws.simulate(**CASE, receivers=f"fibre({ws.lua(corners)}, {{ gauge = 60, spacing = 45 }})")
     exact = np.array([mean_strain_rate(corners, 45 * k, 60) for k in range(11)])
-    assert misfit(out["strain_rate"][0], exact) < 0.002 and misfit(out["strain"][0], integral(exact)) < 0.002
+    assert misfit(out["strain_rate"][0], exact) < 5e-4 and misfit(out["strain"][0], integral(exact)) < 2.5e-3
     np.testing.assert_allclose(out["receivers"][0, 0], [420, 40] + 30 * np.array([-70, 250]) / np.hypot(70, 250))
 
 

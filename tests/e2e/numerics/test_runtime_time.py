@@ -165,8 +165,46 @@ def test_snapshots_are_at_their_times(ws, every):
 def test_the_count_of_samples_and_the_step(ws, time, samples):
     out = ws.simulate(time=time)
     assert out["vz"].shape == (1, 2, samples)
-    if "dt" not in time:
-        assert out.report["dt"] == pytest.approx(time["sample"] / np.ceil(time["sample"] / (0.9 * 0.0020203)))
+
+
+LONGEST_STEP = 0.9 * 0.0020203
+
+
+@pytest.mark.parametrize(
+    ("sample", "steps"), [(0.001, 1), (0.0019, 9 / 8), (0.003, 5 / 3), (0.004, 11 / 5), (0.0101, 39 / 7)]
+)
+def test_the_chosen_step_need_not_divide_the_sampling(ws, sample, steps):
+    sources = [{"at": [100, 100], "wavelet": "ricker(10)", "pressure": 1e9}]
+    time = {"duration": 0.6, "sample": sample}
+    out = ws.simulate(time=time, sources=sources)
+    assert out.report["dt"] == pytest.approx(sample / steps) and out.report["dt"] <= LONGEST_STEP
+    fine = ws.simulate(time={**time, "dt": sample / 12, "dispersion": '"remove"'}, sources=sources)
+    assert misfit(out["vz"], fine["vz"]) < 2e-3
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"final": names("vz")},
+        {"initial": {"vz": 1}},
+        {"time": {"steps": 20, "sample": 0.004}},
+        {"time": {"duration": 0.04, "sample": 0.004, "dispersion": '"keep"'}},
+        {"time": {"duration": 0.04, "sample": 0.004, "method": '"rk4"'}},
+    ],
+)
+def test_the_step_divides_the_sampling_where_results_depend_on_it(ws, keys):
+    steps = 0.004 / ws.simulate(**{"time": {"duration": 0.04, "sample": 0.004}, **keys}).report["dt"]
+    assert steps == pytest.approx(round(steps))
+
+
+@pytest.mark.parametrize("dispersion", ["keep", "remove"])
+@pytest.mark.parametrize("steps", [3 / 2, 10 / 3, 17 / 8])
+def test_repeating_rows_of_the_filter_are_those_that_each_sample_would_get(ws, steps, dispersion):
+    def traces(dt):
+        time = {"duration": 0.5, "dt": dt, "sample": 0.001 * steps, "dispersion": f'"{dispersion}"'}
+        return ws.simulate(time=time, precision='"float64"')["vz"]
+
+    assert misfit(traces(0.001), traces(0.001 * (1 + 1e-8))) < 2e-4
 
 
 def test_a_ramp_from_initial_values_survives_resampling_at_both_ends(ws):
@@ -237,6 +275,7 @@ STATES = {
     "layers": {"boundary": {"all": "absorb(8)", "top": '"free"'}},
     "periodic": {"boundary": {"all": '"periodic"'}},
     "resampled": {"sample": 0.0023},
+    "repeating": {"sample": 0.0025},
     "second": {"equations": "physics.scalar", "model": {"vp": 3000}},
     "next": {
         "equations": 'equations(function() local p = field("p")  Next[p] = p + 9 * (Dxx(p) + Dzz(p)) end)',

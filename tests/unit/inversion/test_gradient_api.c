@@ -118,7 +118,7 @@ static void both_modes_pass_through_a_state(void **unused) {
     wavesmith *w = load(vp);
     size_t tape;
     assert_false(
-        wavesmith_set(w, "by", "vp,state") ||
+        wavesmith_set(w, "by", "vp,state") || wavesmith_set(w, "dt", "0.002") ||
         wavesmith_bind_change(
             w, "vp",
             &(wavesmith_array){.data = ones, .type = WAVESMITH_FLOAT64, .rank = 1, .shape = {NODES}}));
