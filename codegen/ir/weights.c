@@ -69,6 +69,12 @@ ws_pair_weights ws_scheme_weights(const ws_scheme *scheme, int family) {
     return weights;
 }
 
+ws_pair_weights ws_flux_weights(const ws_scheme *scheme) {
+    ws_pair_weights weights = ws_scheme_weights(scheme, WS_SECOND);
+    for (int k = weights.radius - 1; k > 0; k--) weights.pair[k - 1] += weights.pair[k];
+    return weights;
+}
+
 static long double monomial(int power, ws_datum datum, double centre) {
     long double value = 1;
     for (int k = 0; k < datum.derivative; k++) value *= power - k;

@@ -17,6 +17,8 @@ typedef struct {
 
 ws_pair_weights ws_taylor_weights(int family, int radius);
 ws_pair_weights ws_scheme_weights(const ws_scheme *scheme, int family);
+/* Of the staggered first derivative whose difference on two neighbouring cells is the second derivative. */
+ws_pair_weights ws_flux_weights(const ws_scheme *scheme);
 
 /* How far pair k lies from the result, in cells. */
 static inline double ws_pair_distance(int family, int k) {

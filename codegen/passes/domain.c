@@ -55,13 +55,13 @@ static int edge_depth(const ws_builder *builder, int axis, int side) {
     case WS_SIDE_PERIODIC: return 0;
     case WS_SIDE_ZERO: return side == WS_HIGH && staggered;
     case WS_SIDE_SPONGE: return wall->cells + side;
-    /* What a layer does to second derivatives, adjoints and a supergrid's interpolation is felt a radius
-     * away. */
+    /* What a layer does to adjoints and a supergrid's interpolation is felt a radius away, and what it does
+     * to second derivatives a cell away. */
     case WS_SIDE_ABSORB:
-        if (second_derivatives || builder->options->has_adjoint ||
-            (wall->method == WS_SUPERGRID && interpolates))
+        if (builder->options->has_adjoint || (wall->method == WS_SUPERGRID && interpolates) ||
+            (second_derivatives && builder->options->has_first_layout))
             return wall->cells + side + scheme->order / 2;
-        return wall->cells + side + (wall->method == WS_SUPERGRID);
+        return wall->cells + (wall->method == WS_SUPERGRID ? side + 1 : side || second_derivatives);
     /* Deep enough for the transposed stencils too. */
     default:
         if (ws_is_one_sided(builder->closures[0][axis][side]))

@@ -76,9 +76,8 @@ ws_expr ws_absorb_second(ws_builder *builder, ws_expr derivative, int variable, 
     ws_graph *graph = builder->graph;
     const unsigned edges[2] = {cpml_edges(builder, axis), ws_supergrid_edges(builder, axis)};
     ws_position position = program->variables[variable].position, between = position ^ 1U << axis;
-    ws_pair_weights weights = ws_scheme_weights(&program->scheme, WS_SECOND);
-    double leading = weights.pair[0];
-    for (int k = weights.radius - 1; k > 0; k--) weights.pair[k - 1] += weights.pair[k];
+    ws_pair_weights weights = ws_flux_weights(&program->scheme);
+    double leading = ws_scheme_weights(&program->scheme, WS_SECOND).pair[0];
     ws_expr inner = derivative;
     for (int slows = 0; slows < 2; slows++) {
         if (!edges[slows]) continue;

@@ -14,6 +14,7 @@ typedef struct {
     int record_count, view_count, final_count;
     bool has_adjoint, subsamples; /* the latter: only some steps may add to the gradient */
     bool has_shot_models;         /* each shot has coefficients of its own */
+    bool has_first_layout;        /* that of the saved states of 0.1.0 */
     bool in_parts;                /* steps may be taken on some rows at a time */
     /* For reading, and not for an engine. Derivatives keep their units, dt and the spacings stay symbols,
      * simple factors stay in place, and there is no `code` and there are no maps. */

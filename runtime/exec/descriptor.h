@@ -97,6 +97,16 @@ static inline const ws_array_info *ws_storage_of(const ws_descriptor *descriptor
     return own->partner >= 0 && swapped != (step % 2 != 0) ? &descriptor->arrays[own->partner] : own;
 }
 
+/* The cells that an edge array has on one side of its axis, which may be none. Those of the high side are
+ * stored `skip` cells earlier. */
+static inline ws_span ws_edge_cells(const ws_descriptor *descriptor, const ws_array_info *array, int side) {
+    int axis = array->edge_axis;
+    int first = side == WS_HIGH ? descriptor->middle[axis][WS_HIGH] : array->stored.low[axis],
+        end = side == WS_HIGH ? array->stored.high[axis] + descriptor->skip[axis]
+                              : descriptor->middle[axis][WS_LOW];
+    return (ws_span){first, end - first};
+}
+
 /* An array with no data, and with the axes of a box that the grid uses. */
 static inline ws_array ws_grid_shape(int dimensions, const int *size, ws_type type) {
     ws_array array = {.type = type};

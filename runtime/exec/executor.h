@@ -53,7 +53,8 @@ typedef struct {
     const ws_checkpoint_schedule *schedule; /* NULL unless it is to reverse, which needs the outputs kept */
     int checkpoint_file;                    /* open for reading and writing, if the schedule spills */
     const ws_descriptor
-        *first_release; /* the arrays in the states of 0.1.0, if the scheme has changed since */
+        *first_release;   /* the arrays in the states of 0.1.0, if the scheme has changed since */
+    double slope_to_flux; /* from their memory of a second derivative's inner one to today's */
 } ws_executor_setup;
 
 typedef struct {

@@ -86,30 +86,53 @@ static void transfer_arrays(ws_executor *e, int slot, char *bytes, bool saving) 
     }
 }
 
-/* From a state whose layers may be thinner. A layer's own memory is kept only if it has the same shape. */
+/* A layer's memory, between edges that may differ in depth. That of the inner derivative of a second one,
+ * which alone is read nearby, lay on the nodes, and now lies between them. */
+static void carry_edges(ws_executor *e, const ws_descriptor *old, int from, int to, ws_view saved) {
+    const ws_array_info *source = &old->arrays[from], *target = &e->descriptor->arrays[to];
+    int axis = source->edge_axis, size[WS_AXES], first[WS_AXES] = {0}, nodes = source->read_nearby ? 2 : 1;
+    box_size(source, size);
+    for (int k = 0; k < 4 * nodes; k++) {
+        int side = k % 2, own_side = k / 2 % 2, node = k / 4;
+        ws_span had = ws_edge_cells(old, source, side), has = ws_edge_cells(e->descriptor, target, own_side);
+        int cell = ws_max(had.first, has.first);
+        size[axis] = ws_min(had.first + had.count - node, has.first + has.count) - cell;
+        first[axis] = cell - own_side * e->descriptor->skip[axis];
+        if (size[axis] > 0)
+            e->engine->copy(
+                e->engine, ws_field_view(&e->forward, 0, to, e->step, first),
+                ws_shifted_view(saved, axis, cell + node - side * old->skip[axis] - source->stored.low[axis]),
+                size, nodes > 1 ? e->setup.slope_to_flux / 2 : 1, node > 0);
+    }
+}
+
+static bool is_earlier_level(const ws_descriptor *descriptor, int array) {
+    return descriptor->arrays[array].partner >= 0 && descriptor->arrays[array].partner < array;
+}
+
+/* From a state whose layers may be thinner. Their memory is kept only if they are not. */
 static void carry_over(ws_executor *e, const ws_descriptor *old, int from, int to, char *bytes) {
     const ws_array_info *source = &old->arrays[from], *target = &e->descriptor->arrays[to];
-    if (!is_saved(source) || !is_saved(target) || strcmp(source->name, target->name) != 0) return;
-    int size[WS_AXES], first[WS_AXES];
-    ws_array values = {1, {box_size(source, size)}, source->type, .data = bytes + saved_bytes(old, from)};
-    for (int axis = 0; axis < WS_AXES; axis++) {
-        first[axis] = source->stored.low[axis] + e->descriptor->grid_start[axis] - old->grid_start[axis];
-        if (first[axis] + size[axis] > target->stored.high[axis])
-            size[axis] = target->stored.high[axis] - first[axis];
-    }
-    if (target->edge_axis >= 0 && memcmp(&source->stored, &target->stored, sizeof source->stored) != 0)
+    if (!is_saved(source) || !is_saved(target) || strcmp(source->name, target->name) != 0 ||
+        is_earlier_level(old, from) != is_earlier_level(e->descriptor, to) ||
+        (target->edge_axis >= 0 && old->cells != e->descriptor->cells))
         return;
-    int whole[WS_AXES];
-    box_size(source, whole);
-    /* Only the padding at the end of each row can be cut off, so the rows close up in place. */
-    size_t value = ws_type_size(source->type);
-    for (size_t row = 0; row < (size_t)size[0] * (size_t)size[1]; row++)
-        memmove((char *)values.data + row * (size_t)size[2] * value,
-                (char *)values.data + row * (size_t)whole[2] * value, (size_t)size[2] * value);
-    values.shape[0] = ws_cell_count(size);
-    ws_write_cells(e->engine, ws_field_view(&e->forward, 0, to, e->step, first), &values, size);
-    if (target->edge_axis < 0)
+    int size[WS_AXES], first[WS_AXES];
+    ws_array saved = {1, {box_size(source, size)}, source->type, .data = bytes + saved_bytes(old, from)},
+             values = ws_array_borrow(&saved);
+    if (!ws_array_move(&values, e->device, &e->device->error)) return;
+    ws_view cells = ws_dense_view(&values, 0, size);
+    for (int axis = 0; axis < WS_AXES; axis++) {
+        first[axis] = e->descriptor->grid_start[axis] - old->grid_start[axis];
+        size[axis] = ws_min(size[axis], e->descriptor->size[axis] - first[axis]);
+    }
+    if (target->edge_axis >= 0) {
+        carry_edges(e, old, from, to, cells);
+    } else {
+        e->engine->copy(e->engine, ws_field_view(&e->forward, 0, to, e->step, first), cells, size, 1, false);
         ws_wrap(e->engine, &e->forward.batch, (ws_accesses){&(ws_access){.array = to}, 1}, e->step);
+    }
+    ws_array_free(&values);
 }
 
 double ws_step_of_first_release(const void *state, size_t count) {
@@ -171,8 +194,7 @@ bool ws_load_state(ws_executor *e) {
     header wanted = header_for(e, 0, &arrays, &raw), found = {.version = 0};
     if (count >= sizeof found) memcpy(&found, bytes, sizeof found);
     /* Its hash is of arrays and points that are now laid out otherwise, so only its size can vouch for it. */
-    const ws_descriptor *old =
-        found.scheme == 0 && found.shape != wanted.shape ? e->setup.first_release : NULL;
+    const ws_descriptor *old = found.scheme == 0 ? e->setup.first_release : NULL;
     if (old && count == sizeof found + (arrays = saved_bytes(old, old->array_count)) + raw * found.step)
         wanted.shape = found.shape;
     bool whole = count >= sizeof found && found.checksum == checksum_of(found, bytes, count),

@@ -198,6 +198,7 @@ ws_compilation *ws_compile_window(const ws_problem *problem, const ws_scheme *sc
     if (!c) return (void)ws_out_of_memory(error), NULL;
     c->problem = problem;
     c->options = options_for(problem, settings->gradient);
+    c->options.has_first_layout = settings->has_first_layout;
     c->options.in_parts = window && window->hooks;
     c->options.has_shot_models = ws_has_shot_models(problem);
     c->whole = whole;

@@ -294,10 +294,16 @@ bool ws_forward_unwrapped(ws_plan *plan, const ws_sink *sink, ws_error *error) {
     ws_run_times times = {0};
     ws_executor_setup setup = ws_setup_of(plan);
     /* A problem that states no choices is compiled as the first release did. */
+    ws_settings first = plan->settings;
+    first.has_first_layout = true;
     ws_compilation *released = sink->loads_states && !plan->hooks && ws_scheme_is_revised(plan)
-                                   ? ws_compile_problem(problem_of(plan), &plan->settings, &(ws_error){0})
+                                   ? ws_compile_problem(problem_of(plan), &first, &(ws_error){0})
                                    : NULL;
-    if (released) setup.first_release = &released->descriptor;
+    if (released) {
+        const ws_scheme *scheme = &released->program->scheme;
+        setup.first_release = &released->descriptor;
+        setup.slope_to_flux = ws_scheme_weights(scheme, WS_CENTRED).pair[0] / ws_flux_weights(scheme).pair[0];
+    }
     ws_run_job run;
     setup.job = &run.job;
     bool ok = ws_open_run_job(plan, &run, error) && ws_run_shots(setup, sink, &times, error);

@@ -23,6 +23,7 @@ struct ws_settings {
     bool reloads;           /* new models will come, so a kernel that checks them is worth compiling */
     bool compares_contacts; /* of those models with the first one's */
     bool takes_shot_models; /* the caller knows of them; a gradient that keeps its tapes does too */
+    bool has_first_layout;  /* that of the saved states of 0.1.0 */
     bool without_kernels;   /* until the plan first runs; it then needs no GPU either */
     const struct ws_gradient_options *gradient; /* NULL unless the plan is for ws_vjp */
     const struct ws_limits *limits;             /* if set, the caller has checked the model and the points */

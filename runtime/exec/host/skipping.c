@@ -109,10 +109,9 @@ static void search_array(const ws_step_range *range, int shot, const ws_array_in
     if (axis < 0) search_part(range, shot, array, box, shift);
     for (int side = WS_LOW; axis >= 0 && side <= WS_HIGH; side++) {
         shift[axis] = side == WS_HIGH ? d->skip[axis] : 0;
-        int first = side == WS_HIGH ? d->middle[axis][WS_HIGH] : array->stored.low[axis],
-            end = side == WS_HIGH ? array->stored.high[axis] + shift[axis] : d->middle[axis][WS_LOW];
-        own[axis] = ws_max(box[axis], first);
-        own[WS_AXES + axis] = ws_min(box[WS_AXES + axis], end);
+        ws_span cells = ws_edge_cells(d, array, side);
+        own[axis] = ws_max(box[axis], cells.first);
+        own[WS_AXES + axis] = ws_min(box[WS_AXES + axis], cells.first + cells.count);
         if (own[axis] < own[WS_AXES + axis]) search_part(range, shot, array, own, shift);
     }
 }

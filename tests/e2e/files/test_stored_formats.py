@@ -95,6 +95,11 @@ def test_a_state_is_carried_over_where_the_scheme_has_changed(ws, stored):
     assert "another simulation" in ws.refusal(wider, "--continue", stored / "soil_half")
 
 
+def test_a_state_of_second_derivatives_keeps_both_time_levels_and_the_waves_in_its_layers(ws, stored):
+    script = ROOT / "tests/fixtures/sound.lua"
+    assert misfit(ws.run(script, "--continue", stored / "sound_half")["p"][0], ws.run(script)["p"][0]) < 0.02
+
+
 def test_a_checkpoint_is_carried_over_where_the_scheme_has_changed(ws, stored):
     words = ["--observed", stored / "soil_observed", "--iterations", 2, "--resume", "--out", stored / "soil_search"]
     said = ws.run(SOIL, *words, command="invert").stderr
