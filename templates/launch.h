@@ -9,6 +9,8 @@ typedef struct {
 } ws_map_word;
 
 enum { WS_QUAD = 4, WS_WORD_CELLS = 32 * WS_QUAD, WS_BOX_WORDS = 8 };
+/* The most rows in the walks that end a 3D sweep. */
+enum { WS_LAST_WALK = 2 };
 
 /* The tile that one warp updates. The warp moves along x from row `start`, with the cells from `z` on in its
  * registers. Tiles overlap, so it stores only the rows and cells that it owns. */

@@ -35,8 +35,9 @@ ws_schedule ws_sweep_of(const ws_program *program, const ws_schedule *schedule);
 /* To follow ws_emit_c: `wavesmith_maps`, with a function for each of the first `count` maps that is no longer
  * than that, and NULL for the others. */
 void ws_emit_c_maps(const ws_program *program, int count, int most_instructions, ws_text *out);
-/* A unit of its own, or to follow ws_emit_cuda: the executor's small kernels, and map_N for those maps. */
-void ws_emit_cuda_support(const ws_program *program, int count, ws_text *out);
+/* A unit of its own, or to follow ws_emit_cuda: map_N for those maps and, with `has_fixed`, the executor's
+ * small kernels, which no equations change. */
+void ws_emit_cuda_support(const ws_program *program, bool has_fixed, ws_span maps, ws_text *out);
 
 /* Such as "wavefront:steps=8,x=4,z=512,batch=1". */
 void ws_format_schedule(const ws_schedule *schedule, char *text, size_t size);

@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
-extern const char ws_template_c_maps[], ws_template_cuda_support[], ws_template_float16[],
-    ws_template_launch[], ws_template_math[];
+extern const char ws_template_c_maps[], ws_template_cuda_maps[], ws_template_cuda_support[],
+    ws_template_cuda_views[], ws_template_float16[], ws_template_launch[], ws_template_math[];
 
 static ws_number_text whole(int number) {
     ws_number_text result;
@@ -97,12 +97,14 @@ void ws_emit_c_maps(const ws_program *program, int count, int most_instructions,
     ws_text_free(&table);
 }
 
-void ws_emit_cuda_support(const ws_program *program, int count, ws_text *out) {
+void ws_emit_cuda_support(const ws_program *program, bool has_fixed, ws_span maps, ws_text *out) {
     ws_text_format(out, "typedef %s real;\n#define WS_MATH inline __device__ __noinline__\n%s\n%s\n",
                    ws_type_c_name(program->scheme.type), ws_template_math, ws_template_launch);
     if (program->scheme.stores_float16) ws_text_add(out, ws_template_float16);
-    ws_text_fill(out, ws_template_cuda_support, (ws_hole[]){{"side", whole(WS_BLOCK_SIDE).text}, {0}});
-    for (int m = 0; m < count; m++) {
+    ws_text_format(out, "%s\n%s\n", ws_template_cuda_views, has_fixed ? ws_template_cuda_support : "");
+    if (maps.count)
+        ws_text_fill(out, ws_template_cuda_maps, (ws_hole[]){{"side", whole(WS_BLOCK_SIDE).text}, {0}});
+    for (int m = maps.first; m < maps.first + maps.count; m++) {
         ws_text_format(out,
                        "\n/* %s. */\nextern \"C\" __global__ void __launch_bounds__(256) map_%d(const "
                        "ws_operand *operands, "

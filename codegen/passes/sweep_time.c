@@ -9,12 +9,13 @@
 
 /* Against a value from memory, as measured on an H200. A load from another plane misses the nearest cache. */
 static const double LOAD = 0.22, OTHER_PLANE = 0.33, OPERATION = 0.016, LAUNCH = 0.3;
-/* A walk loses some of what its neighbours would have left in the cache. */
-static const double WALKING = 1.2;
+/* A walk loses some of what its neighbours would have left in the cache. Without one, a thread is started for
+ * each row, and nothing is requested in advance. */
+static const double WALKING = 1.2, START = 2;
 /* Of an axis. It is not the grid's own, so that grids of all sizes share their kernels. */
 static const double SHARE_OF_EDGES = 0.15;
 /* In a larger stage, the compiler keeps more for a walk than a thread has registers for. */
-enum { MOST_NODES_TO_WALK = 240, LANES = 4 };
+enum { MOST_NODES_TO_WALK = 440, LANES = 4 };
 
 /* Counts the one or two vectors that hold the cells, unless they are counted. */
 static int count_vectors(ws_graph *graph, ws_node load, ws_memo *seen) {
@@ -47,7 +48,7 @@ static double time_of_updates(ws_program *program, const ws_update *updates, int
     free(order);
     ws_memo_free(&seen);
     double memory = (walks ? WALKING : 1) * arrays,
-           work = LOAD * loads + OTHER_PLANE * other_planes + OPERATION * operations;
+           work = LOAD * loads + OTHER_PLANE * other_planes + OPERATION * operations + (walks ? 0 : START);
     return pow(pow(memory, 4) + pow(work, 4), 0.25);
 }
 

@@ -118,9 +118,8 @@ void ws_fit_rows(const ws_plan *plan, ws_schedule *schedule) {
         (int)fmax(least, fmin(128, rows / (fills * schedule->resident * multiprocessors(plan))));
 }
 
-/* On a narrow or small
- * grid the tiles that hold layers set the pace, and they wait for memory unless everything is loaded early.
- */
+/* On a narrow or small grid the tiles that hold layers set the pace, and they wait for memory unless
+ * everything is loaded early. On a large one, four steps have better use for the registers. */
 static void shape_stream(const ws_plan *plan, ws_schedule *schedule) {
     int words = plan->compilation->descriptor.type == WS_FLOAT64 ? 4 : 2, reach = step_reach(plan, 0);
     double cells = ws_box_cells(&plan->compilation->descriptor) * plan->compilation->problem->shot_count;
@@ -137,7 +136,7 @@ static void shape_stream(const ws_plan *plan, ws_schedule *schedule) {
         .lanes = live > 200 ? 1 : 2,
         .warps = 4,
         .resident = live > 110 || !large ? 8 : 12,
-        .early = narrow + (reach <= 4),
+        .early = narrow + (reach <= 4 && !(large && steps == 4)),
         .unroll = narrow ? 2 : ws_min(reach, 8),
         .tile = {1, 1, 1}};
     /* Rows that are requested early must still be in the cache when they are needed. */
@@ -177,11 +176,11 @@ static void shape_sweep_of_box(const ws_plan *plan, ws_schedule *schedule) {
                          : gpu_cache_bytes(plan) / 3 / (bytes_a_cell(plan) * (descriptor->halo[0] + 2));
     schedule->band = ws_max((int)(cells / descriptor->size[WS_FAST]), 32);
     schedule->lanes = descriptor->type == WS_FLOAT64 ? 2 : 4;
-    schedule->tile[0] = 8;
+    schedule->tile[0] = 6;
     schedule->tile[1] = 8;
     schedule->tile[2] = 16;
     schedule->resident = 12;
-    schedule->ahead = walks || program->scheme.stores_float16;
+    schedule->ahead = 1;
 }
 
 static void shape_sweep(const ws_plan *plan, ws_schedule *schedule) {

@@ -5,6 +5,7 @@
 #include "runtime/plan/internal.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* A tuning holds for one program, which includes its shape, on one machine and compiler. */
@@ -52,10 +53,18 @@ bool ws_read_tuning(const ws_cache_key *key, ws_path *schedule, ws_text *descrip
     return true;
 }
 
+/* The key takes as long as emitting the kernels. */
+static bool has_tunings(void) {
+    ws_cache_key *keys = NULL;
+    int count = ws_cache_list("tuned", &keys, &(ws_path){0});
+    free(keys);
+    return count > 0;
+}
+
 bool ws_recall_schedule(const ws_plan *plan, ws_schedule *schedule) {
     ws_cache_key key;
     ws_path text;
-    bool found = tuning_key(plan, &key) && ws_read_tuning(&key, &text, NULL) &&
+    bool found = has_tunings() && tuning_key(plan, &key) && ws_read_tuning(&key, &text, NULL) &&
                  ws_read_schedule(plan, text.text, schedule, &(ws_error){0});
     if (!found) *schedule = (ws_schedule){0};
     return found;

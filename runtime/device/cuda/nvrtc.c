@@ -182,14 +182,18 @@ bool ws_compile_cuda(const char *source, int architecture, bool ptx, ws_text *im
              for_driver ? n.target : architecture);
     snprintf(identity, sizeof identity, "NVRTC %d", version_of(&n));
     ptx |= for_driver;
+    /* NVRTC parses one source at a time in a process, and --minimal leaves out headers that no kernel uses.
+     */
+    const char *minimal = version_of(&n) >= 12040 ? "--minimal" : NULL;
     const char *parts[] = {
-        source, identity, target, "--std=c++17", "--fmad=false", "--ftz=true", "--ptxas-options=-v", NULL};
+        source,  identity, target, "--std=c++17", "--fmad=false", "--ftz=true", "--ptxas-options=-v",
+        minimal, NULL};
     ws_cache_key key = ws_make_cache_key(ptx ? "ptx" : "cubin", parts);
     ws_text entry = {0};
     bool cached = ws_cache_find(&key, NULL, &entry) && entry.length > sizeof *cost;
     if (!cached || !image) ws_text_free(&entry);
     if (!image) return cached;
-    bool ok = cached || compile(&n, source, parts + 2, 5, ptx, &entry, error);
+    bool ok = cached || compile(&n, source, parts + 2, minimal ? 6 : 5, ptx, &entry, error);
     if (ok && !cached) ws_cache_put(&key, entry.data, entry.length);
     if (ok && cost) memcpy(cost, entry.data, sizeof *cost);
     if (ok) ws_text_append(image, entry.data + sizeof *cost, entry.length - sizeof *cost);

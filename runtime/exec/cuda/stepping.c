@@ -182,7 +182,8 @@ static int pieces(int cells, int each) { return (cells + each - 1) / each; }
 static int walks_in(ws_span rows, const int *inner, int each) {
     int end = rows.first + rows.count, low = ws_min(ws_max(inner[WS_LOW], rows.first), end),
         high = ws_min(ws_max(inner[WS_HIGH], low), end);
-    return pieces(low - rows.first, each) + pieces(high - low, each) + pieces(end - high, each);
+    return pieces(low - rows.first, each) + pieces(high - low, each) +
+           pieces(end - high, ws_min(each, WS_LAST_WALK));
 }
 
 static int sweep_rows(const advance *a, int stage, ws_launch launch, ws_span rows) {

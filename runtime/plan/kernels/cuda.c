@@ -72,17 +72,18 @@ typedef struct {
 
 typedef struct {
     ws_units *units;
-    kernel_units of[WS_FIRST_MAP + 1]; /* the last is for all maps */
-    bool is_whole;                     /* one unit has all stages and streams */
-    int threads;
+    bool is_whole; /* one unit has all stages and streams, and another all else */
+    bool streams;
+    int threads, count;
     double updates; /* of cells, that the first run takes */
+    kernel_units of[];
 } kernels;
 
 static bool is_stream(int kernel) { return kernel >= WS_FIRST_STREAM && kernel < WS_FIRST_STAGE; }
 
 static ws_gpu_image image_of(void *context, int kernel, ws_error *error) {
     kernels *k = context;
-    const kernel_units *own = &k->of[ws_min(kernel, WS_FIRST_MAP)];
+    const kernel_units *own = &k->of[kernel];
     bool waits = k->is_whole || !is_stream(kernel);
     const void *image = ws_image_of_unit(k->units, own->literal, waits && own->generic < 0, error);
     if (image || own->generic < 0) return (ws_gpu_image){image, .is_final = image != NULL};
@@ -92,7 +93,7 @@ static ws_gpu_image image_of(void *context, int kernel, ws_error *error) {
 static void close_kernels(void *context) {
     kernels *k = context;
     ws_close_units(k->units);
-    for (int kernel = 0; kernel <= WS_FIRST_MAP; kernel++) free(k->of[kernel].sizes.items);
+    for (int kernel = 0; kernel < k->count; kernel++) free(k->of[kernel].sizes.items);
     free(k);
 }
 
@@ -123,12 +124,12 @@ static bool emit_kernel(kernels *k, const ws_engine_request *request, ws_phase p
 static int first_unit(const kernel_units *own) { return own->generic < 0 ? own->literal : own->generic; }
 
 /* A process cannot end while it compiles, so what the run would outlast is left out, unless it takes no extra
- * time. */
+ * time. So are stages that streams replace. */
 static void request_faster(kernels *k, double updates) {
     static const double WORTH_STREAMS = 4e9, WORTH_LITERAL_STAGES = 1e10, WORTH_LITERAL_STREAMS = 4e11;
     for (int kernel = WS_FIRST_STREAM; kernel < WS_FIRST_STAGE && updates > WORTH_STREAMS; kernel++)
         ws_request_unit(k->units, first_unit(&k->of[kernel]));
-    for (int kernel = WS_FIRST_STREAM; kernel < WS_FIRST_MAP; kernel++) {
+    for (int kernel = WS_FIRST_STREAM; kernel < (k->streams ? WS_FIRST_STAGE : WS_FIRST_MAP); kernel++) {
         const kernel_units *own = &k->of[kernel];
         bool is_free = is_stream(kernel) && updates > WORTH_STREAMS && !is_ready(k, own->generic);
         if (is_free || updates > (is_stream(kernel) ? WORTH_LITERAL_STREAMS : WORTH_LITERAL_STAGES))
@@ -136,24 +137,44 @@ static void request_faster(kernels *k, double updates) {
     }
 }
 
-/* Each kernel is a unit, unless there are too few cores for that to pay. */
+static int request_support(kernels *k, const ws_program *program, bool has_fixed, ws_span maps) {
+    ws_text source = {0};
+    ws_emit_cuda_support(program, has_fixed, maps, &source);
+    int unit = ws_add_unit(k->units, source);
+    ws_request_unit(k->units, unit);
+    return unit;
+}
+
+static bool emit_whole(kernels *k, const ws_engine_request *request, ws_error *error) {
+    const ws_compilation *c = request->compilation;
+    ws_text source = {0};
+    int support = request_support(k, c->program, true, (ws_span){0, c->program->maps.count});
+    bool ok = ws_emit_cuda(c->program, &c->layout, &request->schedule, &source, error);
+    int steps = ws_add_unit(k->units, source);
+    ws_request_unit(k->units, steps);
+    for (int kernel = 0; kernel < k->count; kernel++)
+        k->of[kernel].literal = kernel < WS_FIRST_STREAM || kernel >= WS_FIRST_MAP ? support : steps;
+    return ok;
+}
+
+/* Each kernel is a unit, unless there are too few cores for that to pay. The maps of outputs are small, and
+ * share one. */
 static bool emit_units(kernels *k, const ws_engine_request *request, ws_error *error) {
     enum { FEWEST_THREADS = 4 };
     const ws_compilation *c = request->compilation;
-    ws_text support = {0}, whole = {0};
-    ws_emit_cuda_support(c->program, c->program->maps.count, &support);
-    int shared = ws_add_unit(k->units, support), steps = -1;
-    ws_request_unit(k->units, shared);
-    k->is_whole = request->is_trial || request->device->threads < FEWEST_THREADS;
-    bool ok = !k->is_whole || ws_emit_cuda(c->program, &c->layout, &request->schedule, &whole, error);
-    if (k->is_whole) ws_request_unit(k->units, steps = ws_add_unit(k->units, whole));
-    for (int kernel = 0; kernel <= WS_FIRST_MAP; kernel++)
-        k->of[kernel] = (kernel_units){kernel < WS_FIRST_STREAM || kernel == WS_FIRST_MAP ? shared : steps,
-                                       .generic = -1};
-    if (k->is_whole) return ok;
+    for (int kernel = 0; kernel < k->count; kernel++) k->of[kernel] = (kernel_units){-1, .generic = -1};
+    if ((k->is_whole = request->is_trial || request->device->threads < FEWEST_THREADS))
+        return emit_whole(k, request, error);
+    int unit = request_support(k, c->program, true, (ws_span){0}), outputs = c->program->output_map_count;
+    for (int kernel = 0; kernel < WS_FIRST_STREAM; kernel++) k->of[kernel].literal = unit;
+    for (int map = 0; map < c->program->maps.count; map++) {
+        if (!map || map >= outputs)
+            unit = request_support(k, c->program, false, (ws_span){map, ws_max(outputs - map, 1)});
+        k->of[WS_FIRST_MAP + map].literal = unit;
+    }
+    bool ok = true;
     for (ws_phase phase = 0; phase < WS_PHASE_COUNT; phase++) {
-        bool streams =
-            request->schedule.kind == WS_STREAM && ws_is_stepping(phase) && c->program->phases[phase].count;
+        bool streams = k->streams && ws_is_stepping(phase) && c->program->phases[phase].count;
         for (int place = streams ? -1 : 0; ok && place < c->program->phases[phase].count; place++)
             ok = emit_kernel(k, request, phase, place, error);
     }
@@ -170,10 +191,12 @@ static bool emit_units(kernels *k, const ws_engine_request *request, ws_error *e
 ws_engine *ws_open_cuda(const ws_engine_request *request, const ws_gpu *gpu, ws_error *error) {
     const ws_compilation *c = request->compilation;
     ws_gpu_code code;
-    kernels *k = calloc(1, sizeof *k);
+    int count = WS_FIRST_MAP + c->program->maps.count;
+    kernels *k = calloc(1, sizeof *k + (size_t)count * sizeof *k->of);
     if (k)
         *k = (kernels){ws_open_units(10 * gpu->major + gpu->minor),
-                       .threads = ws_max(request->device->threads, 2), .updates = request->updates};
+                       .streams = request->schedule.kind == WS_STREAM,
+                       .threads = ws_max(request->device->threads, 2), count, request->updates};
     bool ok = k && k->units && ws_plan_launches(c, &request->schedule, &code) ? emit_units(k, request, error)
                                                                               : ws_out_of_memory(error);
     if (!ok || !ws_compile_units(k->units, k->threads, error)) {
@@ -187,9 +210,9 @@ ws_engine *ws_open_cuda(const ws_engine_request *request, const ws_gpu *gpu, ws_
 }
 
 /* A stream stands in for its stages, and a short run gains too little by kernels with its sizes in them. */
-static int unit_to_await(const kernels *k, const ws_engine *engine, int kernel, ws_readiness readiness) {
+static int unit_to_await(const kernels *k, int kernel, ws_readiness readiness) {
     static const double WORTH_WAITING = 2e9;
-    bool steps = engine->schedule.kind != WS_STREAM || is_stream(kernel);
+    bool steps = !k->streams || is_stream(kernel);
     return readiness == WS_FASTEST || (readiness == WS_ON_SCHEDULE && steps && k->updates > WORTH_WAITING)
                ? k->of[kernel].literal
                : first_unit(&k->of[kernel]);
@@ -200,10 +223,10 @@ bool ws_await_cuda(ws_engine *engine, ws_readiness readiness, ws_error *error) {
     ws_span backwards = engine->descriptor->phases[WS_IMAGING];
     if (readiness != WS_ABLE_TO_START) request_faster(k, INFINITY);
     if (!ws_compile_units(k->units, k->threads, error)) return false;
-    for (int kernel = 0; kernel <= WS_FIRST_MAP; kernel++) {
-        bool can_wait = is_stream(kernel) || (backwards.count && kernel >= WS_FIRST_STAGE + backwards.first &&
-                                              kernel < WS_FIRST_MAP);
-        int unit = unit_to_await(k, engine, kernel, readiness);
+    for (int kernel = 0; kernel < k->count; kernel++) {
+        bool can_wait = is_stream(kernel) ||
+                        kernel >= (backwards.count ? WS_FIRST_STAGE + backwards.first : WS_FIRST_MAP);
+        int unit = unit_to_await(k, kernel, readiness);
         if (unit < 0 || is_ready(k, k->of[kernel].literal) || (can_wait && readiness == WS_ABLE_TO_START))
             continue;
         if (!ws_image_of_unit(k->units, unit, true, error)) return false;

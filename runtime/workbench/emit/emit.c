@@ -33,7 +33,7 @@ static bool add_kernels(emission *e, ws_error *error) {
         ws_emit_c_maps(program, program->output_map_count, INT_MAX, maps);
         return true;
     }
-    ws_emit_cuda_support(program, program->output_map_count, maps);
+    ws_emit_cuda_support(program, true, (ws_span){0, program->output_map_count}, maps);
     if (!ws_plan_launches(e->compilation, ws_schedule_of(e->plan), &e->gpu_code))
         return ws_out_of_memory(error);
     e->standalone.gpu_code = &e->gpu_code;
