@@ -82,27 +82,35 @@ static int default_batch(const ws_plan *plan, ws_schedule schedule) {
     return on_gpu(plan) ? (shots + batches - 1) / batches : schedule.batch;
 }
 
-static int live_vectors(const ws_plan *plan, ws_phase phase, int steps, int kind) {
+/* What a streaming thread holds, and the cells at either end of its warp that it works on in vain. */
+typedef struct {
+    int vectors, halo;
+} stream_needs;
+
+static stream_needs needs_of(const ws_plan *plan, ws_phase phase, int steps, int kind) {
     ws_arena arena = {0};
     ws_pipeline pipeline;
-    int live = 0;
+    stream_needs needs = {0};
     if (ws_plan_pipeline(plan->compilation->program, phase, &(ws_schedule){.steps = steps, .back = steps},
-                         ws_tile_region(kind), &arena, &pipeline))
-        for (int k = 0; k < pipeline.version_count; k++) live += ws_max(pipeline.versions[k].length - 1, 0);
+                         ws_tile_region(kind), &arena, &pipeline)) {
+        for (int k = 0; k < pipeline.version_count; k++)
+            needs.vectors += ws_max(pipeline.versions[k].length - 1, 0);
+        needs.halo = ws_max(pipeline.overlap.halo[0], pipeline.overlap.halo[1]);
+    }
     ws_arena_free(&arena);
-    return live;
+    return needs;
 }
 
 int ws_live_vectors(const ws_plan *plan, int steps, int kind) {
-    return live_vectors(plan, WS_STEP, steps, kind);
+    return needs_of(plan, WS_STEP, steps, kind).vectors;
 }
 
 /* The most steps, up to a limit, that leave registers to work with and half of a warp's cells to keep. */
 static int steps_that_fit(const ws_plan *plan, ws_phase phase, int steps, int kind, int vectors) {
     const ws_descriptor *descriptor = &plan->compilation->descriptor;
     if (!descriptor->phases[phase].count) return 1;
-    while (steps > 1 && (live_vectors(plan, phase, steps, kind) > vectors ||
-                         steps * ws_phase_reach(descriptor, phase, WS_FAST) > 16))
+    while (steps > 1 && (needs_of(plan, phase, steps, kind).vectors > vectors ||
+                         needs_of(plan, phase, steps, WS_TILE_Z_EDGE).halo > 16))
         steps--;
     /* The steps between two that are taped are seldom a multiple of three. */
     return steps == 3 && descriptor->phases[WS_ADJOINT].count ? 2 : steps;
@@ -131,7 +139,7 @@ static void shape_stream(const ws_plan *plan, ws_schedule *schedule) {
     *schedule = (ws_schedule){
         .kind = WS_STREAM,
         .steps = steps,
-        .back = narrow ? steps_that_fit(plan, WS_ADJOINT, steps, WS_TILE_X_EDGE | WS_TILE_Z_EDGE, 190 / words)
+        .back = narrow ? steps_that_fit(plan, WS_ADJOINT, steps, WS_TILE_X_EDGE | WS_TILE_Z_EDGE, 180 / words)
                        : steps_that_fit(plan, WS_ADJOINT, steps, kind, 140 / words),
         .lanes = live > 200 ? 1 : 2,
         .warps = 4,
