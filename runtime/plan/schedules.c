@@ -105,13 +105,17 @@ int ws_live_vectors(const ws_plan *plan, int steps, int kind) {
     return needs_of(plan, WS_STEP, steps, kind).vectors;
 }
 
-/* The most steps, up to a limit, that leave registers to work with and half of a warp's cells to keep. */
+/* The most steps, up to a limit, that leave registers to work with and enough of a warp's cells to keep. A
+ * second step saves the most, and so may cost half of them. The few tiles on an edge need keep only some. */
 static int steps_that_fit(const ws_plan *plan, ws_phase phase, int steps, int kind, int vectors) {
     const ws_descriptor *descriptor = &plan->compilation->descriptor;
     if (!descriptor->phases[phase].count) return 1;
-    while (steps > 1 && (needs_of(plan, phase, steps, kind).vectors > vectors ||
-                         needs_of(plan, phase, steps, WS_TILE_Z_EDGE).halo > 16))
-        steps--;
+    for (int halo = 3 * steps; steps > 1; steps--) {
+        stream_needs needs = needs_of(plan, phase, steps, kind);
+        if (needs.vectors <= vectors && needs.halo <= (steps == 2 ? 16 : halo) &&
+            needs_of(plan, phase, steps, WS_TILE_Z_EDGE).halo <= 24)
+            break;
+    }
     /* The steps between two that are taped are seldom a multiple of three. */
     return steps == 3 && descriptor->phases[WS_ADJOINT].count ? 2 : steps;
 }
@@ -127,7 +131,7 @@ void ws_fit_rows(const ws_plan *plan, ws_schedule *schedule) {
 }
 
 /* On a narrow or small grid the tiles that hold layers set the pace, and they wait for memory unless
- * everything is loaded early. On a large one, four steps have better use for the registers. */
+ * everything is loaded early. On a large one, three or four steps have better use for the registers. */
 static void shape_stream(const ws_plan *plan, ws_schedule *schedule) {
     int words = plan->compilation->descriptor.type == WS_FLOAT64 ? 4 : 2, reach = step_reach(plan, 0);
     double cells = ws_box_cells(&plan->compilation->descriptor) * plan->compilation->problem->shot_count;
@@ -144,7 +148,7 @@ static void shape_stream(const ws_plan *plan, ws_schedule *schedule) {
         .lanes = live > 200 ? 1 : 2,
         .warps = 4,
         .resident = live > 110 || !large ? 8 : 12,
-        .early = narrow + (reach <= 4 && !(large && steps == 4)),
+        .early = narrow + (reach <= 4 && !(large && steps >= 3)),
         .unroll = narrow ? 2 : ws_min(reach, 8),
         .tile = {1, 1, 1}};
     /* Rows that are requested early must still be in the cache when they are needed. */

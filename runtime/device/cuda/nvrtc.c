@@ -182,7 +182,7 @@ bool ws_compile_cuda(const char *source, int architecture, bool ptx, ws_text *im
              for_driver ? n.target : architecture);
     snprintf(identity, sizeof identity, "NVRTC %d", version_of(&n));
     ptx |= for_driver;
-    /* NVRTC parses one source at a time in a process, and --minimal leaves out headers that no kernel uses.
+    /* It leaves out headers that no kernel uses.
      */
     const char *minimal = version_of(&n) >= 12040 ? "--minimal" : NULL;
     const char *parts[] = {

@@ -56,6 +56,17 @@ void ws_request_unit(ws_units *units, int number) {
     pthread_mutex_unlock(&lock);
 }
 
+void ws_order_by_length(ws_units *units, int first) {
+    const unit *list = units->list.items;
+    int *queue = units->queue.items;
+    for (int k = first + 1; k < units->queue.count; k++) {
+        int number = queue[k], at = k;
+        for (; at > first && list[queue[at - 1]].source.length < list[number].source.length; at--)
+            queue[at] = queue[at - 1];
+        queue[at] = number;
+    }
+}
+
 static void await_none(const int *workers) {
     pthread_mutex_lock(&lock);
     while (*workers) pthread_cond_wait(&changed, &lock);

@@ -183,6 +183,8 @@ static bool emit_units(kernels *k, const ws_engine_request *request, ws_error *e
         ws_request_unit(k->units, first_unit(&k->of[kernel]));
         starting += first_unit(&k->of[kernel]) >= 0 && !is_ready(k, first_unit(&k->of[kernel]));
     }
+    /* NVRTC parses one source at a time. The executor's kernels are short, but slow to compile. */
+    ws_order_by_length(k->units, !is_ready(k, k->of[WS_COPY_CELLS].literal));
     /* The kernels that a run starts on have the cores to themselves at first, unless there are plenty. */
     if (2 * starting <= k->threads) request_faster(k, k->updates);
     return ok;
