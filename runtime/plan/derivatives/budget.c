@@ -71,7 +71,7 @@ static ws_checkpoint_schedule tight_schedule(costs c, int taped, double room) {
 /* In forward runs of a batch that fills the device. A replay also moves its checkpoints, and memory costs its
  * first touch. */
 static double time_of(const ws_plan *plan, costs c, const ws_checkpoint_schedule *schedule) {
-    const double adjoint = 1.3, replay = 1.3, cells_to_fill_a_gpu = 1.6e6, updates_a_byte = 0.08;
+    const double adjoint = 1.3, replay = 1.3, cells_to_fill_a_gpu = 8e5, updates_a_byte = 0.08;
     double cells = plan->compilation->descriptor.cells,
            updates = cells * c.steps * plan->compilation->problem->shot_count;
     double idling = plan->target.backend == WS_CUDA         ? cells_to_fill_a_gpu / (cells * schedule->batch)
