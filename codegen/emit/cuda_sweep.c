@@ -261,9 +261,11 @@ void ws_write_sweep(ws_coder *coder, const ws_schedule *schedule, ws_phase phase
     if (!s) return;
     const ws_stage *stage = &program->stages[index];
     ws_schedule own = *schedule;
-    /* A request for the row in hand only adds to the traffic, unless its loads are as narrow as float16's. */
-    if (own.tile[0] > 1 && !ws_stage_walks(program, stage))
-        own.tile[0] = 1, own.ahead *= program->scheme.stores_float16;
+    if (own.tile[0] > 1 && !ws_stage_walks(program, stage)) {
+        own.tile[0] = 1;
+        /* A request for the row in hand only adds to the traffic, unless loads are as narrow as float16's. */
+        if (!program->scheme.stores_float16) own.ahead = 0;
+    }
     *s =
         (sweep){&own, stage, phase, place, .updates = WS_NEW(&coder->arena, ws_update, 2 * stage->count + 1)};
     if (coder->arena.failed) return;

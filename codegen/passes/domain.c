@@ -61,7 +61,8 @@ static int edge_depth(const ws_builder *builder, int axis, int side) {
         if (builder->options->has_adjoint || (wall->method == WS_SUPERGRID && interpolates) ||
             (second_derivatives && builder->options->has_first_layout))
             return wall->cells + side + scheme->order / 2;
-        return wall->cells + (wall->method == WS_SUPERGRID ? side + 1 : side || second_derivatives);
+        if (wall->method == WS_SUPERGRID) return wall->cells + side + 1;
+        return wall->cells + (side == WS_HIGH || second_derivatives);
     /* Deep enough for the transposed stencils too. */
     default:
         if (ws_is_one_sided(builder->closures[0][axis][side]))

@@ -29,18 +29,10 @@ static uint64_t checksum_of(header h, const char *bytes, size_t count) {
     return ws_hash(sum, bytes + at, count - at);
 }
 
-static size_t box_size(const ws_array_info *array, int *size) {
-    for (int axis = 0; axis < WS_AXES; axis++)
-        size[axis] = array->stored.high[axis] - array->stored.low[axis];
-    return ws_cell_count(size);
-}
-
-static bool is_saved(const ws_array_info *array) { return array->carried && array->pool == WS_POOL_STATE; }
-
-static size_t saved_bytes(const ws_descriptor *descriptor, int end) {
+size_t ws_saved_bytes(const ws_descriptor *descriptor, int end) {
     size_t bytes = 0;
     for (const ws_array_info *array = descriptor->arrays; array < descriptor->arrays + end; array++)
-        if (is_saved(array)) bytes += box_size(array, (int[WS_AXES]){0}) * ws_type_size(array->type);
+        if (ws_is_saved(array)) bytes += ws_stored_size(array, (int[WS_AXES]){0}) * ws_type_size(array->type);
     return bytes;
 }
 
@@ -55,13 +47,13 @@ static header header_for(const ws_executor *e, int slot, size_t *arrays, size_t 
                 WS_HASH_START,
                 e->job->dt,
                 0};
-    *arrays = saved_bytes(descriptor, descriptor->array_count);
+    *arrays = ws_saved_bytes(descriptor, descriptor->array_count);
     *raw = (size_t)receivers->matrix.rows * ws_value_size(descriptor);
     for (const ws_array_info *array = descriptor->arrays;
          array < descriptor->arrays + descriptor->array_count; array++) {
         int size[WS_AXES] = {0};
-        if (!is_saved(array)) continue;
-        box_size(array, size);
+        if (!ws_is_saved(array)) continue;
+        ws_stored_size(array, size);
         h.shape = ws_hash(ws_hash_text(h.shape, array->name), size, sizeof size);
     }
     for (int k = 0; k < receivers->count; k++)
@@ -75,64 +67,15 @@ static void transfer_arrays(ws_executor *e, int slot, char *bytes, bool saving) 
     for (int a = 0; a < e->descriptor->array_count; a++) {
         const ws_array_info *array = &e->descriptor->arrays[a];
         int size[WS_AXES];
-        if (!is_saved(array)) continue;
+        if (!ws_is_saved(array)) continue;
         ws_view view = ws_field_view(&e->forward, slot, a, e->step, array->stored.low);
-        ws_array values = {1, {box_size(array, size)}, array->type, .data = bytes};
+        ws_array values = {1, {ws_stored_size(array, size)}, array->type, .data = bytes};
         if (saving) ws_read_cells(e->engine, &values, view, size);
         if (!saving) ws_write_cells(e->engine, view, &values, size);
         if (!saving && array->edge_axis < 0)
             ws_wrap(e->engine, &e->forward.batch, (ws_accesses){&(ws_access){.array = a}, 1}, e->step);
         bytes += ws_array_bytes(&values);
     }
-}
-
-/* A layer's memory, between edges that may differ in depth. That of the inner derivative of a second one,
- * which alone is read nearby, lay on the nodes, and now lies between them. */
-static void carry_edges(ws_executor *e, const ws_descriptor *old, int from, int to, ws_view saved) {
-    const ws_array_info *source = &old->arrays[from], *target = &e->descriptor->arrays[to];
-    int axis = source->edge_axis, size[WS_AXES], first[WS_AXES] = {0}, nodes = source->read_nearby ? 2 : 1;
-    box_size(source, size);
-    for (int k = 0; k < 4 * nodes; k++) {
-        int side = k % 2, own_side = k / 2 % 2, node = k / 4;
-        ws_span had = ws_edge_cells(old, source, side), has = ws_edge_cells(e->descriptor, target, own_side);
-        int cell = ws_max(had.first, has.first);
-        size[axis] = ws_min(had.first + had.count - node, has.first + has.count) - cell;
-        first[axis] = cell - own_side * e->descriptor->skip[axis];
-        if (size[axis] > 0)
-            e->engine->copy(
-                e->engine, ws_field_view(&e->forward, 0, to, e->step, first),
-                ws_shifted_view(saved, axis, cell + node - side * old->skip[axis] - source->stored.low[axis]),
-                size, nodes > 1 ? e->setup.slope_to_flux / 2 : 1, node > 0);
-    }
-}
-
-static bool is_earlier_level(const ws_descriptor *descriptor, int array) {
-    return descriptor->arrays[array].partner >= 0 && descriptor->arrays[array].partner < array;
-}
-
-/* From a state whose layers may be thinner. Their memory is kept only if they are not. */
-static void carry_over(ws_executor *e, const ws_descriptor *old, int from, int to, char *bytes) {
-    const ws_array_info *source = &old->arrays[from], *target = &e->descriptor->arrays[to];
-    if (!is_saved(source) || !is_saved(target) || strcmp(source->name, target->name) != 0 ||
-        is_earlier_level(old, from) != is_earlier_level(e->descriptor, to) ||
-        (target->edge_axis >= 0 && old->cells != e->descriptor->cells))
-        return;
-    int size[WS_AXES], first[WS_AXES];
-    ws_array saved = {1, {box_size(source, size)}, source->type, .data = bytes + saved_bytes(old, from)},
-             values = ws_array_borrow(&saved);
-    if (!ws_array_move(&values, e->device, &e->device->error)) return;
-    ws_view cells = ws_dense_view(&values, 0, size);
-    for (int axis = 0; axis < WS_AXES; axis++) {
-        first[axis] = e->descriptor->grid_start[axis] - old->grid_start[axis];
-        size[axis] = ws_min(size[axis], e->descriptor->size[axis] - first[axis]);
-    }
-    if (target->edge_axis >= 0) {
-        carry_edges(e, old, from, to, cells);
-    } else {
-        e->engine->copy(e->engine, ws_field_view(&e->forward, 0, to, e->step, first), cells, size, 1, false);
-        ws_wrap(e->engine, &e->forward.batch, (ws_accesses){&(ws_access){.array = to}, 1}, e->step);
-    }
-    ws_array_free(&values);
 }
 
 double ws_step_of_first_release(const void *state, size_t count) {
@@ -195,7 +138,7 @@ bool ws_load_state(ws_executor *e) {
     if (count >= sizeof found) memcpy(&found, bytes, sizeof found);
     /* Its hash is of arrays and points that are now laid out otherwise, so only its size can vouch for it. */
     const ws_descriptor *old = found.scheme == 0 ? e->setup.first_release : NULL;
-    if (old && count == sizeof found + (arrays = saved_bytes(old, old->array_count)) + raw * found.step)
+    if (old && count == sizeof found + (arrays = ws_saved_bytes(old, old->array_count)) + raw * found.step)
         wanted.shape = found.shape;
     bool whole = count >= sizeof found && found.checksum == checksum_of(found, bytes, count),
          ok = check_header(&found, &wanted, whole, e->shots[0], e->error);
@@ -207,8 +150,7 @@ bool ws_load_state(ws_executor *e) {
     if (ok) {
         e->step = (int)found.step;
         if (!old) transfer_arrays(e, 0, (char *)bytes + sizeof found, false);
-        for (int k = 0; old && k < old->array_count * e->descriptor->array_count; k++)
-            carry_over(e, old, k % old->array_count, k / old->array_count, (char *)bytes + sizeof found);
+        if (old) ws_carry_over(e, (char *)bytes + sizeof found);
         e->device->transfer(e->device, e->forward.raw.data, (char *)bytes + sizeof found + arrays,
                             raw * found.step, WS_UPLOAD);
     }

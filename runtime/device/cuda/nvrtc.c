@@ -182,8 +182,7 @@ bool ws_compile_cuda(const char *source, int architecture, bool ptx, ws_text *im
              for_driver ? n.target : architecture);
     snprintf(identity, sizeof identity, "NVRTC %d", version_of(&n));
     ptx |= for_driver;
-    /* It leaves out headers that no kernel uses.
-     */
+    /* From NVRTC 12.4 on, this leaves out headers that no kernel uses. */
     const char *minimal = version_of(&n) >= 12040 ? "--minimal" : NULL;
     const char *parts[] = {
         source,  identity, target, "--std=c++17", "--fmad=false", "--ftz=true", "--ptxas-options=-v",

@@ -215,9 +215,8 @@ ws_engine *ws_open_cuda(const ws_engine_request *request, const ws_gpu *gpu, ws_
 static int unit_to_await(const kernels *k, int kernel, ws_readiness readiness) {
     static const double WORTH_WAITING = 2e9;
     bool steps = !k->streams || is_stream(kernel);
-    return readiness == WS_FASTEST || (readiness == WS_ON_SCHEDULE && steps && k->updates > WORTH_WAITING)
-               ? k->of[kernel].literal
-               : first_unit(&k->of[kernel]);
+    bool is_worth_it = readiness == WS_FASTEST || (readiness == WS_ON_SCHEDULE && k->updates > WORTH_WAITING);
+    return steps && is_worth_it ? k->of[kernel].literal : first_unit(&k->of[kernel]);
 }
 
 bool ws_await_cuda(ws_engine *engine, ws_readiness readiness, ws_error *error) {
