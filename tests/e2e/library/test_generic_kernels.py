@@ -1,4 +1,4 @@
-"""A grid of a new size starts on CUDA kernels that are in the cache already."""
+"""CUDA kernels compile apart, and a grid of a new size starts on those that are in the cache already."""
 
 import numpy as np
 import pytest
@@ -34,3 +34,23 @@ def test_a_new_size_compiles_nothing_and_keeps_the_bits(ws, tmp_path, gpu, monke
     traces = run(8, "cuda")
     assert len(kernels) >= 3 and set((tmp_path / "cuda").rglob("*")) == kernels
     assert traces.any() and np.array_equal(traces, run(8, "tcc"))
+
+
+def test_maps_that_compile_apart_give_the_processors_gradient(ws, gpu):
+    body = """local p, vp = field("p"), material("vp")
+        Dtt[p] = vp^2 * Dxx(p)  observable("square", p * p)  observable("cube", p * p * p)"""
+    keys = {
+        "equations": f"equations(function() {body} end)",
+        "grid": {"nx": 40, "spacing": 10},
+        "time": {"steps": 60, "dt": 0.002},
+        "sources": [{"at": [153.7], "wavelet": "ricker(30)", "into": {"p": 1e6}}],
+        "receivers": [[251.5]],
+        "record": names("square", "cube"),
+    }
+    observed = ws.simulate(**keys, model={"vp": 2900}).folder
+    script = ws.script(**keys, model={"vp": "function(x) return 3000 + x end"})
+    on_gpu, on_cpu = (
+        ws.run(script, "--observed", observed, "--backend", backend, "--threads", 4, command="gradient")["gradient_vp"]
+        for backend in ("cuda", "tcc")
+    )
+    assert on_cpu.any() and np.array_equal(on_gpu, on_cpu)
