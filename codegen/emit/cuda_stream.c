@@ -223,7 +223,7 @@ static void write_row_pointers(ws_coder *coder, const stream *s, const ws_needs 
     }
     for (int which = 0; which < 2 && s->kind != WS_TILE_INTERIOR; which++) {
         for (int k = 0; k < s->pipeline.lookup_counts[which]; k++)
-            ws_put(coder, declaring ? "int %s_point%d[2] = {-1, -1};" : "shift_queue(%s_point%d);",
+            ws_put(coder, declaring ? "int %s_point%d[2] = {-1, -1};" : "shift_rows(%s_point%d);",
                    point_kinds[which], k);
         if (!declaring)
             ws_put(coder, "%s_table += tile.tables[%d] ? %d : 0;", point_kinds[which], which,
@@ -260,7 +260,7 @@ static void write_walk(ws_coder *coder, stream *s) {
     write_loads(coder, s);
     for (int t = 0; t < pipeline->task_count; t++) write_task(coder, s, &pipeline->tasks[t]);
     for (int k = 0; k < pipeline->version_count; k++)
-        if (pipeline->versions[k].length > 1) ws_put(coder, "shift_queue(%s);", queue_name(coder, s, k));
+        if (pipeline->versions[k].length > 1) ws_put(coder, "shift_rows(%s);", queue_name(coder, s, k));
     write_row_pointers(coder, s, &needs, false);
     ws_put(coder, "}");
     ws_text_free(&s->windows);

@@ -224,7 +224,7 @@ static void write_walk(ws_coder *coder, sweep *s) {
     for (int v = 0; v < program->variable_count; v++)
         if (is_sampled(program, s, v) && !is_overwritten(program, s, v)) write_sample(coder, s, v);
     ws_memo_free(&s->names);
-    for (int q = 0; q < s->queues.count; q++) ws_put(coder, "shift_queue(%s);", queue_name(coder, s, q));
+    for (int q = 0; q < s->queues.count; q++) ws_put(coder, "shift_rows(%s);", queue_name(coder, s, q));
     if (has_rows) ws_put(coder, "}");
     free(s->queues.items);
 }

@@ -40,7 +40,11 @@ def script(ws, names):
 
 
 def tokens(ws, names, target):
-    done = ws.call("emit", script(ws, names), "--kernel-only", "--target", *target)
+    return tokens_of(ws, script(ws, names), target)
+
+
+def tokens_of(ws, case, target):
+    done = ws.call("emit", case, "--kernel-only", "--target", *target)
     assert done.returncode == 0, done.stderr
     assert "??" not in done.stdout
     code = re.sub(r"/\*.*?\*/|//[^\n]*", "", done.stdout.replace("\\\n", ""), flags=re.S)
@@ -59,6 +63,32 @@ def test_names_only_rename_variables_and_capture_none(ws, target):
     for names in AWKWARD + drawn:
         renamed = tokens(ws, names, target)
         assert len(renamed) == len(plain) and all(word.isidentifier() for word in renamed - plain), names
+
+
+@pytest.mark.parametrize("target", TARGETS, ids=lambda target: target[-1])
+@pytest.mark.parametrize("grid", [{"nx": 40, "nz": 70}, {"nx": 40, "ny": 40, "nz": 70}], ids=["2d", "3d"])
+def test_no_word_of_the_compiler_ends_like_a_variable(ws, target, grid):
+    """Kernels add endings to the script's names, so a helper `word_at` would meet a field `word`."""
+    if "ny" in grid and "stream" in target[-1]:
+        target = ["cuda"]
+    middle = [5.5] * len(grid)
+    equations = """equations(function()
+      local u, v = field("pressure"), field("along", "x")
+      Dt[v] = material("lightness") * Dx(u)
+      Dt[u] = material("stiffness") * Dx(v)
+    end)"""
+    case = ws.write(
+        f"""return simulation {{
+          equations = {equations}, grid = {{ spacing = 1, {", ".join(f"{k} = {n}" for k, n in grid.items())} }},
+          model = {{ lightness = 1, stiffness = function(x) return 1 + x / 50 end }}, boundary = absorb(3),
+          time = {{ steps = 20, dt = 0.2 }}, receivers = {{ {{ {str(middle)[1:-1]} }} }}, record = {{ "pressure" }},
+          sources = {{ {{ at = {{ {str(middle)[1:-1]} }}, wavelet = ricker(0.1, 1), into = {{ pressure = 1 }} }} }},
+        }}"""
+    )
+    words = tokens_of(ws, case, target)
+    endings = tuple(word.removeprefix(name) for word in words for name in PLAIN if word.startswith(name + "_"))
+    own = [word for word in words if not any(name in word for name in PLAIN)]
+    assert "_at" in endings and not [word for word in own if word[0].isalpha() and word.endswith(endings)]
 
 
 @pytest.mark.parametrize("names", AWKWARD, ids=lambda names: names[0])
