@@ -97,6 +97,18 @@ static inline const ws_array_info *ws_storage_of(const ws_descriptor *descriptor
     return own->partner >= 0 && swapped != (step % 2 != 0) ? &descriptor->arrays[own->partner] : own;
 }
 
+/* Whether it is part of a shot's state. */
+static inline bool ws_is_saved(const ws_array_info *array) {
+    return array->carried && array->pool == WS_POOL_STATE;
+}
+
+/* Gives the number of cells. */
+static inline size_t ws_stored_size(const ws_array_info *array, int *size) {
+    for (int axis = 0; axis < WS_AXES; axis++)
+        size[axis] = array->stored.high[axis] - array->stored.low[axis];
+    return ws_cell_count(size);
+}
+
 /* The cells that an edge array has on one side of its axis, which may be none. Those of the high side are
  * stored `skip` cells earlier. */
 static inline ws_span ws_edge_cells(const ws_descriptor *descriptor, const ws_array_info *array, int side) {

@@ -132,15 +132,6 @@ bool ws_move_checkpoint(ws_executor *e, int slot, bool saving);
 void ws_close_checkpoints(ws_executor *e);
 
 /* state.c */
-static inline bool ws_is_saved(const ws_array_info *array) {
-    return array->carried && array->pool == WS_POOL_STATE;
-}
-/* Gives the number of cells. */
-static inline size_t ws_stored_size(const ws_array_info *array, int *size) {
-    for (int axis = 0; axis < WS_AXES; axis++)
-        size[axis] = array->stored.high[axis] - array->stored.low[axis];
-    return ws_cell_count(size);
-}
 /* Of the arrays before number `end`. */
 size_t ws_saved_bytes(const ws_descriptor *descriptor, int end);
 bool ws_save_state(ws_executor *e, int slot);

@@ -6,10 +6,6 @@
 
 #include <string.h>
 
-static bool is_in_state(const ws_compilation *c, int v) {
-    return c->descriptor.arrays[v].carried && c->descriptor.arrays[v].pool == WS_POOL_STATE;
-}
-
 /* Gives their number, which is up to 2, and moves `place` past them. Edges are deeper in some programs than
  * in others, but memory is 0 outside its layers. */
 static int list_boxes(const ws_compilation *c, int v, size_t *place, ws_state_part *boxes) {
@@ -39,7 +35,7 @@ size_t ws_state_size(const ws_plan *plan) {
     const ws_compilation *c = plan->compilation;
     size_t place = WS_LABEL_VALUES;
     for (int v = 0; v < c->descriptor.array_count; v++)
-        if (is_in_state(c, v)) list_boxes(c, v, &place, (ws_state_part[2]){{0}});
+        if (ws_is_saved(&c->descriptor.arrays[v])) list_boxes(c, v, &place, (ws_state_part[2]){{0}});
     return place;
 }
 
@@ -76,7 +72,7 @@ static bool has_every_array(const ws_plan *plan, const ws_run_job *run) {
     bool placed[WS_MAX_VARIABLES] = {0}, has_all = true;
     for (int k = 0; k < run->parts.count; k++) placed[run->parts.items[k].array] = true;
     for (int v = 0; v < own->variable_count; v++)
-        has_all &= placed[v] || !is_in_state(plan->compilation, v) ||
+        has_all &= placed[v] || !ws_is_saved(&plan->compilation->descriptor.arrays[v]) ||
                    (own->variables[v].field >= 0 && own->equations->fields[own->variables[v].field].is_rate);
     return has_all && memcmp(plan->compilation->descriptor.size, plan->origin.compilation->descriptor.size,
                              sizeof(int[WS_AXES])) == 0;
@@ -88,10 +84,10 @@ bool ws_lay_out_state(const ws_plan *plan, ws_run_job *run, uint64_t *hash, ws_e
     size_t place = WS_LABEL_VALUES;
     *hash = ws_hash(WS_HASH_START, c->descriptor.size, sizeof c->descriptor.size);
     for (int v = 0; v < c->descriptor.array_count; v++) {
-        if (!is_in_state(c, v)) continue;
+        if (!ws_is_saved(&c->descriptor.arrays[v])) continue;
         if (c == own) add_parts(own, v, place, false, run);
         for (int k = 0; c != own && k < 2 * own->descriptor.array_count; k++)
-            if (is_in_state(own, k / 2) && stands_for(plan, k / 2, v, k % 2))
+            if (ws_is_saved(&own->descriptor.arrays[k / 2]) && stands_for(plan, k / 2, v, k % 2))
                 add_parts(own, k / 2, place, k % 2, run);
         list_boxes(c, v, &place, (ws_state_part[2]){{0}});
         *hash = ws_hash(ws_hash_text(*hash, c->descriptor.arrays[v].name), &place, sizeof place);

@@ -182,8 +182,7 @@ static void add_checksum(const ws_wavefield *field, int steps, unsigned long lon
         for (int a = 0; a < engine->descriptor->array_count; a++) {
             const ws_array_info *array = &engine->descriptor->arrays[a];
             int size[WS_AXES];
-            for (int axis = 0; axis < WS_AXES; axis++)
-                size[axis] = array->stored.high[axis] - array->stored.low[axis];
+            ws_stored_size(array, size);
             if (array->carried && array->pool == field->batch.pool)
                 engine->checksum(
                     engine, ws_field_view(field, slot, a, ws_step_in_run(field, steps), array->stored.low),

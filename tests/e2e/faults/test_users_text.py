@@ -65,25 +65,25 @@ def test_names_only_rename_variables_and_capture_none(ws, target):
         assert len(renamed) == len(plain) and all(word.isidentifier() for word in renamed - plain), names
 
 
-@pytest.mark.parametrize("target", TARGETS, ids=lambda target: target[-1])
-@pytest.mark.parametrize("grid", [{"nx": 40, "nz": 70}, {"nx": 40, "ny": 40, "nz": 70}], ids=["2d", "3d"])
-def test_no_word_of_the_compiler_ends_like_a_variable(ws, target, grid):
+@pytest.mark.parametrize(
+    ("axes", "target"), [("xz", target) for target in TARGETS] + [("xyz", target) for target in TARGETS[:2]]
+)
+def test_no_word_of_the_compiler_ends_like_a_variable(ws, axes, target):
     """Kernels add endings to the script's names, so a helper `word_at` would meet a field `word`."""
-    if "ny" in grid and "stream" in target[-1]:
-        target = ["cuda"]
-    middle = [5.5] * len(grid)
-    equations = """equations(function()
-      local u, v = field("pressure"), field("along", "x")
-      Dt[v] = material("lightness") * Dx(u)
-      Dt[u] = material("stiffness") * Dx(v)
-    end)"""
-    case = ws.write(
-        f"""return simulation {{
-          equations = {equations}, grid = {{ spacing = 1, {", ".join(f"{k} = {n}" for k, n in grid.items())} }},
-          model = {{ lightness = 1, stiffness = function(x) return 1 + x / 50 end }}, boundary = absorb(3),
-          time = {{ steps = 20, dt = 0.2 }}, receivers = {{ {{ {str(middle)[1:-1]} }} }}, record = {{ "pressure" }},
-          sources = {{ {{ at = {{ {str(middle)[1:-1]} }}, wavelet = ricker(0.1, 1), into = {{ pressure = 1 }} }} }},
-        }}"""
+    middle = [5.5] * len(axes)
+    case = ws.script(
+        equations="""equations(function()
+          local u, v = field("pressure"), field("along", "x")
+          Dt[v] = material("lightness") * Dx(u)
+          Dt[u] = material("stiffness") * Dx(v)
+        end)""",
+        grid={"spacing": 1} | {f"n{axis}": 70 if axis == "z" else 40 for axis in axes},
+        model={"lightness": 1, "stiffness": "function(x) return 1 + x / 50 end"},
+        boundary="absorb(3)",
+        time={"steps": 20, "dt": 0.2},
+        sources=[{"at": middle, "wavelet": "ricker(0.1, 1)", "into": {"pressure": 1}}],
+        receivers=[middle],
+        record=['"pressure"'],
     )
     words = tokens_of(ws, case, target)
     endings = tuple(word.removeprefix(name) for word in words for name in PLAIN if word.startswith(name + "_"))

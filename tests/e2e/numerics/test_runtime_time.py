@@ -162,7 +162,7 @@ def test_snapshots_are_at_their_times(ws, every):
         ({"steps": 1, "dt": 0.001}, 2),
     ],
 )
-def test_the_count_of_samples_and_the_step(ws, time, samples):
+def test_the_count_of_samples(ws, time, samples):
     out = ws.simulate(time=time)
     assert out["vz"].shape == (1, 2, samples)
 
