@@ -222,7 +222,11 @@ static void write_planes(const stage_coder *s, int count) {
 /* False if the stage does nothing there. */
 static bool write_span(const stage_coder *s, ws_region region) {
     ws_coder *coder = s->coder;
-    int count = ws_specialise_stage(coder->program, s->stage, region, s->updates);
+    /* Edges are grouped with the middle only if their code is the same. */
+    ws_region settled = region;
+    for (int axis = 0; axis < WS_AXES; axis++)
+        if (region.segments[axis] & WS_MIDDLE) settled.segments[axis] = WS_MIDDLE;
+    int count = ws_specialise_stage(coder->program, s->stage, settled, s->updates);
     if (count == 0) return false;
     ws_needs needs = {0};
     ws_add_needs(coder, s->updates, count, &needs);

@@ -181,6 +181,7 @@ static void dump_arrays(const ws_program *program, ws_text *text) {
         else
             ws_text_format(text, " at %s",
                            ws_describe_position(program->equations->dimensions, v->position).text);
+        if (v->scaled_by >= 0) ws_text_format(text, ", times %s", program->variables[v->scaled_by].name);
         if (v->edges)
             ws_text_format(text, ", only on %c_%s", letter_of(program, v->edge_axis), edges_name(v->edges));
         ws_text_add(text, "\n");

@@ -82,10 +82,14 @@ typedef struct {
     bool is_weak;         /* see ws_coupling */
     ws_expr definition;   /* of a coefficient, in the materials */
     bool adjoint, is_sum; /* the latter of a coefficient: its gradient, summed over the steps */
-    int sampled_before;   /* the stage of a step at whose start it is sampled, or -1 */
-    bool injected;        /* sources add to it */
-    bool is_float16;      /* it is stored so, in place of `type` */
-    int scale; /* then its place among the scales: a field's number, or past those for its change */
+    /* An adjoint may be stored times a coefficient, and else has -1 here. Stored so or not, it may have to
+     * stay 0 outside some WS_WITHIN, which enclose a 1 here. */
+    int scaled_by;
+    ws_expr mask;
+    int sampled_before; /* the stage of a step at whose start it is sampled, or -1 */
+    bool injected;      /* sources add to it */
+    bool is_float16;    /* it is stored so, in place of `type` */
+    int scale;          /* then its place among the scales: a field's number, or past those for its change */
 } ws_variable;
 
 /* A banded matrix along one axis. */

@@ -61,6 +61,8 @@ int ws_add_variable(ws_builder *builder, const char *stem, const char *suffix, w
                                           .position = position,
                                           .field = -1,
                                           .partner = -1,
+                                          .scaled_by = -1,
+                                          .mask = WS_ONE,
                                           .sampled_before = -1};
     return v;
 }

@@ -111,9 +111,6 @@ ws_expr ws_read_shifted(ws_builder *builder, int variable, const int32_t *offset
 ws_expr ws_expand_stencil(ws_builder *builder, ws_expr e);
 ws_expr ws_stencil_node(ws_builder *builder, int variable, const ws_stencil *stencil);
 
-/* transpose.c */
-ws_expr ws_apply_transpose(ws_builder *builder, int variable, int index);
-
 /* lower.c */
 ws_expr ws_lower(ws_builder *builder, ws_expr e, ws_position position);
 ws_expr ws_shift_static(ws_builder *builder, ws_expr e, const int32_t *offset);
@@ -176,11 +173,8 @@ void ws_hoist(ws_builder *builder);
 /* long_factors.c: for a plain program, in place of ws_hoist */
 void ws_hoist_long_factors(ws_builder *builder);
 
-/* adjoint.c */
+/* adjoint/ */
 void ws_build_adjoint(ws_builder *builder);
-
-/* subsampling.c: the phase WS_ADJOINT, from WS_IMAGING */
-void ws_build_plain_adjoint(ws_builder *builder);
 
 /* storage.c */
 void ws_store_in_float16(ws_builder *builder);

@@ -27,14 +27,17 @@ static ws_expr shift_read(ws_rewriter *rewriter, ws_expr e) {
     return ws_graph_add(rewriter->graph, node);
 }
 
-/* Adds to sums[i] what array i, read by the operator `by`, gains on a cell from every cell that reads it. */
-static void transpose(ws_program *program, const ws_expr *values, int count, ws_op by, ws_expr *sums) {
+/* Adds to sums[i] what array i, read by the operator `by`, gains on a cell from every cell that reads it. The
+ * cotangents come multiplied by `scales`, unless that is NULL. */
+static void transpose(ws_program *program, const ws_expr *values, const ws_expr *scales, int count, ws_op by,
+                      ws_expr *sums) {
     ws_graph *graph = &program->graph;
     ws_seed *seeds = WS_NEW(&program->arena, ws_seed, count);
     for (int k = 0; seeds && k < count; k++) {
         /* Where nothing depends on a value, its own derivative may be infinite. */
         ws_expr cotangent = ws_leaf(graph, WS_UNKNOWN, WS_FIRST_COTANGENT + k);
-        seeds[k] = (ws_seed){values[k], cotangent, ws_where(graph, cotangent, WS_ONE, WS_ZERO)};
+        seeds[k] = (ws_seed){values[k], ws_div(graph, cotangent, scales ? scales[k] : WS_ONE),
+                             ws_where(graph, cotangent, WS_ONE, WS_ZERO)};
     }
     int partial_count = 0;
     ws_partial *partials = seeds ? ws_reverse(graph, seeds, count, WS_BIT(by), &partial_count) : NULL;
@@ -54,7 +57,7 @@ static void add_output_maps(ws_program *program, ws_output *outputs, int count, 
             add_map(program, "An output from its channels", &output->value, 1, WS_MAP_OUTPUTS, WS_NONE);
         if (!transposed) continue;
         ws_expr sums[WS_MAX_CHANNELS] = {0};
-        transpose(program, &output->value, 1, WS_UNKNOWN, sums);
+        transpose(program, &output->value, NULL, 1, WS_UNKNOWN, sums);
         output->transposed_map =
             add_map(program, "The transpose of that", sums, output->channels.count, WS_MAP_OUTPUTS, WS_NONE);
     }
@@ -82,10 +85,14 @@ static void add_coefficient_maps(ws_program *program, const bool *differentiated
                                            WS_MAP_OUTPUTS, any_fails(graph, in_range, count));
     if (!differentiated) return;
     count = 0;
-    for (int v = 0; v < program->variable_count; v++)
-        if (program->variables[v].role == WS_COEFFICIENT && program->adjoint_of[v] >= 0)
-            values[count++] = program->variables[v].definition;
-    transpose(program, values, count, WS_MATERIAL, sums);
+    ws_expr scales[WS_MAX_VARIABLES] = {0};
+    for (int v = 0; v < program->variable_count; v++) {
+        if (program->variables[v].role != WS_COEFFICIENT || program->adjoint_of[v] < 0) continue;
+        values[count] = program->variables[v].definition;
+        scales[count] = program->variables[program->adjoint_of[v]].scaled_by < 0 ? WS_ONE : values[count];
+        count++;
+    }
+    transpose(program, values, scales, count, WS_MATERIAL, sums);
     for (int m = 0; m < program->equations->material_count; m++)
         if (differentiated[m]) sums[wanted++] = sums[m];
     if (count)

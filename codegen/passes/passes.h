@@ -9,10 +9,14 @@ typedef struct {
     bool varies[WS_MAX_MATERIALS], differentiated[WS_MAX_MATERIALS];
     bool has_source[WS_MAX_FIELDS], has_initial[WS_MAX_FIELDS];
     bool is_left_out[WS_MAX_FIELDS]; /* of the initial values */
+    /* The part of a field's source terms that depends on the materials, and WS_ZERO for none. It is WS_NONE
+     * if they differ in that, or if their wavelets are differentiated. */
+    ws_expr source_factors[WS_MAX_FIELDS];
     const ws_quantity *records, *views;
     const int *finals; /* fields */
     int record_count, view_count, final_count;
     bool has_adjoint, subsamples; /* the latter: only some steps may add to the gradient */
+    bool has_segments;            /* the adjoint takes and gives the cotangents of states */
     bool has_shot_models;         /* each shot has coefficients of its own */
     bool has_first_layout;        /* that of the saved states of 0.1.0 */
     bool in_parts;                /* steps may be taken on some rows at a time */

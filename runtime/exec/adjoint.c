@@ -155,11 +155,13 @@ bool ws_start_adjoint(ws_executor *e, bool by_signals, bool by_weights, ws_error
     int count = e->forward.batch.count, weights = 0;
     ws_shot_points *points = WS_NEW(&e->arena, ws_shot_points, count);
     for (int k = 0; !e->arena.failed && k < count; k++) {
-        bool repeats = k > 0 && forward[k].receivers.quads == forward[k - 1].receivers.quads;
+        bool repeats = k > 0 && !e->forward.batch.shared_stride &&
+                       forward[k].receivers.quads == forward[k - 1].receivers.quads;
         ws_transpose_shot(e->descriptor, &forward[k], repeats ? &points[k - 1].sources : NULL, by_signals,
                           &e->arena, &points[k]);
         weights = ws_max(weights, ws_entry_count(&forward[k].sources.matrix));
     }
+    if (!e->arena.failed) ws_scale_adjoint_sources(e, points, count);
     if (e->arena.failed) return ws_out_of_memory(error);
     ws_load_points(&e->adjoint, points, count, e->job->total_steps, e->job->total_steps);
     if (by_weights)

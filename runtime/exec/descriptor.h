@@ -17,8 +17,12 @@ typedef struct {
     int adjoint;   /* or -1 */
     int edge_axis; /* along which it exists only on the edges; -1 if it covers the box */
     int scale;     /* its place among its pool's scales if it is stored in float16, and else -1 */
-    bool carried;  /* from one step to the next */
-    bool is_sum;   /* a gradient, which no step reads */
+    /* What is injected into an adjoint is multiplied by that coefficient, unless it is -1, and is dropped
+     * outside the live cells. */
+    int scaled_by;
+    ws_box live;
+    bool carried; /* from one step to the next */
+    bool is_sum;  /* a gradient, which no step reads */
     bool is_watched, read_nearby;
 } ws_array_info;
 

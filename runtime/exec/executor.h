@@ -104,6 +104,10 @@ bool ws_seed_adjoint(ws_executor *executor, int slot, const ws_array *cotangents
  */
 bool ws_start_adjoint(ws_executor *executor, bool by_signals, bool by_weights, ws_error *error);
 
+/* point_scales.c. Once the adjoint has reached step 0: the derivatives by the sources' weights, on the host,
+ * as (shots, weights). They have no data unless they were asked for. Call it once. */
+bool ws_read_by_weights(ws_executor *executor, ws_array *by_weights, ws_error *error);
+
 /* segment.c. Once the adjoint has reached step 0: `weight` times it is the gradient by a shot's state. */
 bool ws_give_state_gradient(ws_executor *executor, int slot, double weight, ws_error *error);
 

@@ -88,6 +88,10 @@ bool ws_take_finals(ws_executor *e);
 ws_view ws_kept_final(const ws_executor *e, int slot, int which);
 void ws_drop_next_traces(ws_executor *e);
 
+/* point_scales.c: changes the matrices of an adjoint's sources in place. A fault becomes the device's or the
+ * arena's. */
+void ws_scale_adjoint_sources(ws_executor *e, const ws_shot_points *shots, int count);
+
 /* traces.c */
 void ws_open_traces(ws_executor *e);
 /* Makes room in the raw traces for more steps, and gives the step up to which there is. */

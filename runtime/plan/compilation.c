@@ -7,6 +7,18 @@
 #include <math.h>
 #include <string.h>
 
+static void add_source_term(const ws_graph *graph, ws_source_term term, ws_compile_options *options) {
+    ws_expr factor = term.coefficient, *known = &options->source_factors[term.field];
+    options->has_source[term.field] = true;
+    if (!ws_contains(graph, factor, WS_BIT(WS_MATERIAL))) return;
+    for (const ws_node *node; (node = &graph->nodes[factor])->op == WS_MUL || node->op == WS_NEG;) {
+        bool second = ws_contains(graph, node->operand[1], WS_BIT(WS_MATERIAL));
+        if (second && ws_contains(graph, node->operand[0], WS_BIT(WS_MATERIAL))) break;
+        factor = node->operand[second];
+    }
+    *known = *known == WS_ZERO || *known == factor ? factor : WS_NONE;
+}
+
 static ws_compile_options options_for(const ws_problem *problem, const ws_gradient_options *gradient) {
     static const ws_gradient_options none;
     const bool *by = (gradient ? gradient : &none)->by.has;
@@ -18,6 +30,7 @@ static ws_compile_options options_for(const ws_problem *problem, const ws_gradie
         .finals = problem->final,
         .final_count = gradient && gradient->traces_only ? 0 : problem->final_count,
         .has_adjoint = gradient != NULL,
+        .has_segments = gradient && gradient->in_segments,
         .subsamples = gradient && (gradient->every > 1 || ws_may_choose_interval(problem, gradient))};
     for (int m = 0; m < problem->equations->material_count; m++) {
         options.varies[m] = problem->model[m].fetch || by[m];
@@ -30,7 +43,10 @@ static ws_compile_options options_for(const ws_problem *problem, const ws_gradie
         options.is_left_out[f] = problem->initial[f].is_left_out;
     for (const ws_shot *shot = problem->shots; shot < problem->shots + problem->shot_count; shot++)
         for (const ws_source *source = shot->sources; source < shot->sources + shot->source_count; source++)
-            for (int t = 0; t < source->term_count; t++) options.has_source[source->terms[t].field] = true;
+            for (int t = 0; t < source->term_count; t++)
+                add_source_term(&problem->equations->graph, source->terms[t], &options);
+    for (int f = 0; by[WS_WAVELETS] && f < problem->equations->field_count; f++)
+        options.source_factors[f] = WS_NONE;
     return options;
 }
 
@@ -205,6 +221,8 @@ ws_compilation *ws_compile_window(const ws_problem *problem, const ws_scheme *sc
     if (window) memcpy(c->first_node, window->first, sizeof c->first_node);
     /* The whole places a window's points, so their arrays must be numbered alike. */
     if (whole) memcpy(c->options.has_source, whole->options.has_source, sizeof c->options.has_source);
+    if (whole)
+        memcpy(c->options.source_factors, whole->options.source_factors, sizeof c->options.source_factors);
     if (compile(c, scheme, settings, error)) return c;
     ws_free_compilation(c);
     return NULL;

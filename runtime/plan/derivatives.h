@@ -59,6 +59,7 @@ typedef struct ws_gradient_options {
     bool on_device;   /* where the gradient then stays */
     bool iterates;    /* an optimiser calls it, and goes on while faster kernels compile */
     bool traces_only; /* the final fields are no outputs */
+    bool in_segments; /* states are inputs and outputs */
 } ws_gradient_options;
 
 const ws_checkpoint_schedule *ws_checkpoints_of(const ws_plan *plan);

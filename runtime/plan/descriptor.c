@@ -22,9 +22,16 @@ static ws_array_info array_info(const ws_compilation *c, int v) {
                                          : -1,
                           .edge_axis = variable->edges ? variable->edge_axis : -1,
                           .scale = variable->is_float16 ? variable->scale : -1,
+                          .scaled_by = variable->scaled_by,
                           .carried = variable->role == WS_STATE && !program->variables[v].is_scratch,
                           .read_nearby = layout->storage[v].read_nearby};
     for (int axis = 0; axis < WS_AXES; axis++) info.stored.high[axis] = program->extents[axis].size;
+    info.live = info.stored;
+    for (const ws_node *mask = &program->graph.nodes[variable->mask]; mask->op == WS_WITHIN;
+         mask = &program->graph.nodes[mask->operand[0]]) {
+        info.live.low[mask->axis] = ws_max(info.live.low[mask->axis], mask->offset[0]);
+        info.live.high[mask->axis] = ws_min(info.live.high[mask->axis], mask->offset[1]);
+    }
     if (!variable->edges) return info;
     int axis = variable->edge_axis;
     const ws_extent *extent = &program->extents[axis];

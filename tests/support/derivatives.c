@@ -3,7 +3,10 @@
 #include "codegen/support/hash.h"
 #include "codegen/support/text.h"
 #include "dsl/api/handle.h"
+#include "dsl/api/operations/keys.h"
 #include "runtime/inversion/derivatives/variation.h"
+#include "runtime/plan/internal.h"
+#include "tests/support/agreement.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -21,6 +24,7 @@ typedef struct {
     ws_arena arena;
     unknown unknowns[WS_UNKNOWN_COUNT]; /* the wavelets come last */
     int count, result_count;
+    bool at_rest, without_wavelets;
     const char *results[MOST_RESULTS];
     double weights[MOST_RESULTS]; /* bring each result to a size near 1 */
     size_t per_shot[MOST_RESULTS];
@@ -61,9 +65,9 @@ static void list_unknowns(prober *p, ws_problem *problem) {
     ws_portion whole = ws_whole_portion(problem);
     for (int number = 0; number < WS_UNKNOWN_COUNT; number++) {
         const char *name = ws_arena_format(&p->arena, "%s", ws_unknown_name(problem->equations, number).text);
-        if (!*name) continue;
-        unknown *u = &p->unknowns[p->count++];
         bool is_field = number >= WS_FIRST_INITIAL;
+        if (!*name || (p->at_rest && is_field && number != WS_WAVELETS)) continue;
+        unknown *u = &p->unknowns[p->count++];
         u->name = name;
         if (number == WS_WAVELETS) break;
         u->on_grid = true;
@@ -75,7 +79,11 @@ static void list_unknowns(prober *p, ws_problem *problem) {
             double value = ws_array_get(&u->start, k) + (is_field ? 0.01 * noise(k, -number) : 0);
             ws_array_set(&u->start, k, value);
             ws_array_set(&u->now, k, value);
-            ws_array_set(&u->change, k, (is_field ? 0.01 : value) * noise(k, 100 + number));
+            ws_array_set(&u->change, k,
+                         (is_field                   ? 0.01
+                          : p->at_rest && value == 0 ? 1
+                                                     : value) *
+                             noise(k, 100 + number));
         }
     }
     for (int k = 0; k < problem->record_count; k++)
@@ -91,7 +99,7 @@ static wavesmith_status bind_unknowns(prober *p) {
     wavesmith_status status = WAVESMITH_OK;
     for (const unknown *u = p->unknowns; !status && u < p->unknowns + p->count; u++) {
         wavesmith_array values = lent(&u->now);
-        ws_text_format(&by, "%s%s", by.length ? "," : "", u->name);
+        if (u->on_grid || !p->without_wavelets) ws_text_format(&by, "%s%s", by.length ? "," : "", u->name);
         if (u->on_grid) status = wavesmith_bind(p->w, u->name, &values);
     }
     if (!status) status = wavesmith_set(p->w, "by", ws_text_string(&by));
@@ -107,7 +115,7 @@ static wavesmith_status bind_changes(prober *p) {
     wavesmith_status status = WAVESMITH_OK;
     for (const unknown *u = p->unknowns; !status && u < p->unknowns + p->count; u++) {
         wavesmith_array change = lent(&u->change);
-        status = wavesmith_bind_change(p->w, u->name, &change);
+        if (u->on_grid || !p->without_wavelets) status = wavesmith_bind_change(p->w, u->name, &change);
     }
     return status;
 }
@@ -159,6 +167,14 @@ static wavesmith_status run_moved(prober *p, double step, double *loss) {
     return status;
 }
 
+static void describe_adjoint(const wavesmith *w, derivative_probe *probe) {
+    const ws_program *program = ws_plan_of_derivatives(w->context->keys->derivatives)->compilation->program;
+    ws_span phase = program->phases[WS_IMAGING];
+    probe->is_linear = strstr(program->stages[phase.first + phase.count - 1].name, "sum_for") == NULL;
+    for (const ws_variable *v = program->variables; v < program->variables + program->variable_count; v++)
+        probe->scaled_fields += v->scaled_by >= 0 && !v->is_sum;
+}
+
 static wavesmith_status measure(prober *p, double step, derivative_probe *probe) {
     wavesmith_status status;
     double loss, size, on_grid = 0, on_grid_size = 0;
@@ -172,14 +188,17 @@ static wavesmith_status measure(prober *p, double step, derivative_probe *probe)
         on_grid += part;
         on_grid_size += fabs(part);
     }
-    double backward = on_grid + along_change(p, "gradient_", &p->unknowns[p->count - 1]), above, below;
-    *probe = (derivative_probe){.transpose = fabs(forward - backward) / size};
+    double backward = on_grid, above, below;
+    if (!p->without_wavelets) backward += along_change(p, "gradient_", &p->unknowns[p->count - 1]);
+    *probe = (derivative_probe){.transpose = forward == backward ? 0 : fabs(forward - backward) / size};
+    describe_adjoint(p->w, probe);
     if (step > 0) {
         if ((status = run_moved(p, step, &above)) || (status = run_moved(p, -step, &below))) return status;
         probe->differences = fabs((above - below) / (2 * step) - on_grid) / on_grid_size;
     } else {
         if ((status = wavesmith_hessian(p->w))) return status;
-        for (const unknown *u = p->unknowns; u < p->unknowns + p->count; u++) along_change(p, "hessian_", u);
+        for (const unknown *u = p->unknowns; u < p->unknowns + p->count - p->without_wavelets; u++)
+            along_change(p, "hessian_", u);
     }
     probe->bits = p->bits;
     return WAVESMITH_OK;
@@ -222,11 +241,13 @@ static wavesmith_status measure_second(prober *p, double step, derivative_probe 
     return WAVESMITH_OK;
 }
 
-static wavesmith_status with_prober(wavesmith *w, double step, derivative_probe *probe,
+static wavesmith_status with_prober(prober p, double step, derivative_probe *probe,
                                     wavesmith_status (*take)(prober *, double, derivative_probe *)) {
+    wavesmith *w = p.w;
     if (!ws_problem_of(w)) return WAVESMITH_BAD_INPUT;
-    prober p = {.w = w, .bits = WS_HASH_START};
     ws_problem problem = *ws_problem_of(w);
+    p.bits = WS_HASH_START;
+    p.without_wavelets &= problem.equations->material_count > 0;
     list_unknowns(&p, &problem);
     wavesmith_status status = take(&p, step, probe);
     for (unknown *u = p.unknowns; u < p.unknowns + p.count; u++) {
@@ -241,9 +262,36 @@ static wavesmith_status with_prober(wavesmith *w, double step, derivative_probe 
 }
 
 wavesmith_status probe_derivatives(wavesmith *w, double step, derivative_probe *probe) {
-    return with_prober(w, step, probe, measure);
+    return with_prober((prober){.w = w}, step, probe, measure);
+}
+
+wavesmith_status probe_derivatives_at_rest(wavesmith *w, bool by_wavelets, derivative_probe *probe) {
+    return with_prober((prober){.w = w, .at_rest = true, .without_wavelets = !by_wavelets}, 0, probe,
+                       measure);
 }
 
 wavesmith_status probe_second_derivatives(wavesmith *w, double step, derivative_probe *probe) {
-    return with_prober(w, step, probe, measure_second);
+    return with_prober((prober){.w = w}, step, probe, measure_second);
+}
+
+wavesmith_status load_random_linear_simulation(wavesmith *w, int seed, const char *precision) {
+    return load_random_simulation(w, seed,
+                                  (const char *[]){"precision", precision, "linear", "true", "only_traces",
+                                                   "true", "method", "leapfrog", NULL});
+}
+
+void compare_gradients(int seed, const char *backend, ws_text *faults) {
+    derivative_probe probes[2] = {{0}};
+    for (int k = 0; k < 2; k++) {
+        wavesmith *w = wavesmith_create();
+        if (load_random_linear_simulation(w, seed, "float32") ||
+            wavesmith_set(w, "every", seed % 4 ? "3" : "1") ||
+            (k ? plan_at_random(w, backend, seed) : wavesmith_set(w, "backend", "reference")) ||
+            probe_derivatives_at_rest(w, false, &probes[k]))
+            ws_text_format(faults, "seed %d: %s\n", seed, wavesmith_message(w));
+        else if (probes[k].bits != probes[0].bits)
+            ws_text_format(faults, "seed %d: the derivatives on %s have other bits, under %s\n", seed,
+                           backend, wavesmith_get_report(w)->schedule);
+        wavesmith_destroy(w);
+    }
 }

@@ -45,5 +45,5 @@ return simulation {
   shots     = { { sources = sources }, { sources = { sources[1] }, receivers = { near_top } } },
   receivers = { near_top, point(5.1, 3.3, 7.7), point(0, 0, 0) },
   record    = name == "scalar" and { "p" } or { "p", "vx", "uz", solid and "sxz" or "div" },
-  final     = { name == "scalar" and "p" or "vz" },
+  final     = not option("only_traces", false) and { name == "scalar" and "p" or "vz" } or nil,
 }

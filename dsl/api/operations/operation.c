@@ -32,6 +32,7 @@ static bool can_keep_derivatives(const ws_operation *operation) {
     return operation->keys->derivatives && memcmp(&kept->by, &wanted->by, sizeof kept->by) == 0 &&
            kept->memory == wanted->memory && kept->every == wanted->every &&
            kept->compressed == wanted->compressed && kept->keeps_tapes == wanted->keeps_tapes &&
+           kept->in_segments == wanted->in_segments &&
            (kept->traces_only == wanted->traces_only || operation->kind == WS_OPERATION_BORN) &&
            cuts->count == operation->portion.cuts.count && cuts->halo == operation->portion.cuts.halo &&
            cuts->low_layer == operation->portion.cuts.low_layer &&

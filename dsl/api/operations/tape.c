@@ -16,6 +16,7 @@ static bool load(wavesmith *w, ws_variation *changes, ws_error *error) {
         w, context, context->keys, &w->settings, WS_OPERATION_GRADIENT, .observer = ws_observer_of(w)};
     bool ok = ws_request_options(&operation, error);
     operation.options.traces_only = false;
+    operation.options.in_segments = ws_segment_of_problem(&context->problem);
     operation.options.keeps_tapes = operation.options.on_device = true;
     operation.portion = ws_whole_portion(&context->problem);
     ok = ok && (!changes || ws_request_bound_changes(&operation, error)) &&

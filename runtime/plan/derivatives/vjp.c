@@ -57,6 +57,8 @@ static bool open_tape(ws_tape *tape, bool reversible, ws_error *error) {
     if (!tape->shots || !tape->outputs) return ws_out_of_memory(error);
     tape->reversible = reversible;
     if (has_aperture(plan)) return true;
+    if (reversible && ws_segment_of_problem(plan->compilation->problem) && !plan->gradient.in_segments)
+        return ws_runtime_error(error, "internal error: this plan cannot reverse a segment");
     if (!ws_open_run_job(plan, &tape->run, error)) return false;
     ws_job *job = &tape->run.job;
     if (reversible) {
@@ -258,8 +260,8 @@ static bool reverse(ws_tape *tape, const ws_seeding *seedings, ws_gradient *grad
     bool ok = ws_start_adjoint(tape->executor, plan->gradient.by.has[WS_WAVELETS],
                                ws_weights_depend_on_unknowns(plan->model), error) &&
               execute(tape, tape->first_reverse, tape->actions.count, error);
-    ws_array by_weights = ws_array_borrow(&ws_wavefield_of(tape->executor, true)->by_weights);
-    ok = ok && ws_array_move(&by_weights, NULL, error);
+    ws_array by_weights = {0};
+    ok = ok && ws_read_by_weights(tape->executor, &by_weights, error);
     for (int slot = 0; ok && slot < tape->count; slot++)
         ok = add_shot(tape, slot, 1 / seedings[slot].scale, &by_weights, &gradient->partial, error);
     ws_array_free(&by_weights);

@@ -2,6 +2,7 @@
 --   wavesmith run simulation.lua seed=7 [linear=true] [precision=float64] [dimensions=2] [method=rk4] [show=true]
 --                                [storage=float16], which needs linear=true and precision=float32
 --                                [confined=true], for waves that leave some cells at rest
+--                                [only_traces=true], for a run from rest with no final fields
 -- `show` prints it as a script of its own, to be cut down when a seed fails.
 
 local dice = require("dice")
@@ -17,7 +18,7 @@ local dimensions = given_or("dimensions", 0, dice.pick { 1, 2, 2, 2, 2, 3, 3 })
 local axes = ({ { "x" }, { "x", "z" }, { "x", "y", "z" } })[dimensions]
 local precision = given_or("precision", "", dice.pick { "float32", "float32", "float64" })
 local order = dice.pick { 2, 2, 4, 4, 4, 6, 8, 8, 10, 12, 14, 16 }
-local confined = option("confined", false)
+local confined, only_traces = option("confined", false), option("only_traces", false)
 if confined then order = 2 + order % 4 end
 local SIDES = { x = { "left", "right" }, y = { "front", "back" }, z = { "top", "bottom" } }
 
@@ -66,7 +67,9 @@ local function random_side()
     1.5, function() return ("sponge(%d)"):format(math.random(2, 6)) end,
     1.5, function() return '"mirror"' end,
     made.frees and 3 or 0, function() return '"free"' end,
-    1, function() return ("fixed { %s = %s }"):format(dice.pick(made.fields), dice.pick { 0, 0.25 }) end,
+    1, function()
+      return ("fixed { %s = %s }"):format(dice.pick(made.fields), dice.pick { 0, only_traces and 0 or 0.25 })
+    end,
   }
 end
 
@@ -138,14 +141,14 @@ put("boundary", braced(boundary))
 put("time", ("{ steps = %d, dt = %s, sample = %s%s }"):format(steps, step, step * dice.pick { 1, 1, 1, 1, 1, 0.7, 1.5 },
   made.form == "Dt" and (", method = %q"):format(method) or ""))
 -- Without initial values, the fronts of the waves pass through the denormal numbers.
-if dice.chance(confined and 0.3 or 0.7) then
+if dice.chance(confined and 0.3 or 0.7) and not only_traces then
   put("initial", list_of(#made.fields, function(k)
     return made.fields[k] .. " = " .. (confined and "function(x) return x < 3 and 0.5 or 0 end" or pattern(0, 0.5))
   end))
 end
 put("shots", list_of(dice.pick { 1, 1, 2, 3 }, shot))
 put("record", some_names(made.quantities, made.fields[1]))
-if dice.chance(0.8) then put("final", some_names(made.fields, made.fields[1])) end
+if dice.chance(0.8) and not only_traces then put("final", some_names(made.fields, made.fields[1])) end
 if dice.chance(0.4) then
   put("snapshots", ("{ fields = %s, every = %s, stride = %d }"):format(
     some_names(made.quantities, dice.pick(made.quantities)), dice.number(0.25, 0.9) * steps * step, math.random(3)))

@@ -1,6 +1,7 @@
 /* Compares back ends on many seeds. It needs no test library, so it also runs on a bare machine with a GPU.
  */
 #include "tests/support/agreement.h"
+#include "tests/support/derivatives.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,7 +25,11 @@ int main(int count, char **words) {
     for (int seed = first; seed < first + cases; seed++) {
         ws_text faults = {0};
         fprintf(stderr, "%d\r", seed); /* names the seed if it crashes */
-        compare_backends(seed, options, words[3], number_from_environment("RANDOM_SCHEDULES", 2), &faults);
+        if (number_from_environment("RANDOM_GRADIENTS", 0))
+            compare_gradients(seed, words[3], &faults);
+        else
+            compare_backends(seed, options, words[3], number_from_environment("RANDOM_SCHEDULES", 2),
+                             &faults);
         fputs(ws_text_string(&faults), stdout);
         fflush(stdout);
         failed += faults.length > 0;

@@ -72,7 +72,7 @@ static void runge_kutta_is_exact(void **state) {
 
 static void second_derivatives_are_exact(void **state) {
     wavesmith *w = create_on("tcc");
-    derivative_probe probe = {1, 1, 0};
+    derivative_probe probe = {1, .differences = 1};
     load_stock(w, *state, 2, 1);
     if (probe_second_derivatives(w, 1e-5, &probe)) fail_msg("%s", wavesmith_message(w));
     if (!(probe.transpose < 1e-12 && probe.differences < 1e-6))

@@ -1,5 +1,5 @@
 /* The adjoint of a step that adds nothing to the gradient. */
-#include "codegen/passes/builder.h"
+#include "codegen/passes/adjoint/transposer.h"
 
 static ws_expr at_rest(ws_rewriter *rewriter, ws_expr e) {
     const ws_program *program = rewriter->context;
@@ -9,7 +9,7 @@ static ws_expr at_rest(ws_rewriter *rewriter, ws_expr e) {
     return node.op == WS_NAMED ? ws_rewrite(rewriter, node.operand[0]) : WS_NONE;
 }
 
-static bool keeps_rest(ws_program *program) {
+bool ws_keeps_rest(ws_program *program) {
     ws_rewriter rewriter = {.graph = &program->graph, .replace = at_rest, .context = program};
     const ws_stage *first = program->stages + program->phases[WS_STEP].first;
     bool keeps = true;
@@ -48,7 +48,7 @@ static bool only_masks(ws_program *program, const ws_update *update) {
 void ws_build_plain_adjoint(ws_builder *builder) {
     ws_program *program = builder->program;
     ws_span imaging = program->phases[WS_IMAGING];
-    program->is_homogeneous = keeps_rest(program);
+    program->is_homogeneous = ws_keeps_rest(program);
     program->phases[WS_ADJOINT] = (ws_span){program->stage_count, imaging.count};
     for (int place = 0; place < imaging.count; place++) {
         ws_stage whole = program->stages[imaging.first + place], own = whole;

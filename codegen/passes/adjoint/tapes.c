@@ -1,0 +1,74 @@
+/* Forward values that an adjoint multiplies by are written to tapes. */
+#include "codegen/passes/adjoint/transposer.h"
+
+#include <string.h>
+
+enum { READS_FORWARD = 1, READS_ADJOINT = 2 };
+
+static int reads_of(ws_transposer *t, ws_expr e) {
+    if (ws_memo_get(&t->reads, e) >= 0) return ws_memo_get(&t->reads, e);
+    ws_node node = t->graph->nodes[e];
+    int reads = 0;
+    if (node.op == WS_LOAD || node.op == WS_STENCIL)
+        reads = node.index >= t->forward_count                             ? READS_ADJOINT
+                : t->program->variables[node.index].role == WS_COEFFICIENT ? 0
+                                                                           : READS_FORWARD;
+    for (int k = 0; k < ws_op_arity(node.op); k++) reads |= reads_of(t, node.operand[k]);
+    return ws_memo_set(&t->reads, t->graph, e, reads);
+}
+
+bool ws_reads_forward_state(ws_transposer *t, ws_expr e) { return reads_of(t, e) & READS_FORWARD; }
+
+bool ws_begin_taping(ws_transposer *t, ws_stage *stage) {
+    ws_update *updates = WS_NEW(&t->program->arena, ws_update, stage->count + WS_MAX_VARIABLES);
+    if (!updates) return false;
+    stage->updates = memcpy(updates, stage->updates, (size_t)stage->count * sizeof *updates);
+    t->taping = stage;
+    ws_memo_free(&t->factors);
+    for (int k = 0; k < t->tape_count; k++)
+        if (t->tapes[k].holds != WS_NONE) t->tapes[k].holds = WS_ZERO;
+    return true;
+}
+
+enum { HAS_FACTORS, IS_FACTOR };
+
+void ws_announce_cotangent(ws_transposer *t, ws_expr e) {
+    int reads = reads_of(t, e);
+    if (!(reads & READS_FORWARD) || ws_memo_get(&t->factors, e) >= 0) return;
+    ws_memo_set(&t->factors, t->graph, e, reads == READS_FORWARD ? IS_FACTOR : HAS_FACTORS);
+    for (int k = 0; reads != READS_FORWARD && k < ws_op_arity(t->graph->nodes[e].op); k++)
+        ws_announce_cotangent(t, t->graph->nodes[e].operand[k]);
+}
+
+typedef struct {
+    ws_transposer *t;
+    ws_zone where;
+} taper;
+
+static ws_expr put_on_tape(ws_rewriter *rewriter, ws_expr e) {
+    const taper *own = rewriter->context;
+    ws_transposer *t = own->t;
+    int reads = reads_of(t, e), tape;
+    ws_node node = t->graph->nodes[e];
+    if (!(reads & READS_FORWARD)) return e;
+    /* A sum of two values that are taped anyway takes no tape. */
+    if ((node.op == WS_ADD || node.op == WS_SUB) && ws_memo_get(&t->factors, node.operand[0]) == IS_FACTOR &&
+        ws_memo_get(&t->factors, node.operand[1]) == IS_FACTOR)
+        return WS_NONE;
+    if (reads == READS_FORWARD) {
+        if (ws_take_slot(t, WS_TAPE, e, own->where, &tape) && !t->builder->failed)
+            t->taping->updates[t->taping->count++] =
+                (ws_update){.variable = tape, .value = e, .statement = -1};
+        return ws_leaf(t->graph, WS_LOAD, tape);
+    }
+    if (node.op != WS_EDGE || node.operand[1] != WS_ZERO || own->where.edges) return WS_NONE;
+    taper inner = {t, {node.axis, (unsigned)node.index}};
+    node.operand[0] = ws_rewrite_once(
+        (ws_rewriter){.graph = t->graph, .replace = put_on_tape, .context = &inner}, node.operand[0]);
+    return ws_graph_add(t->graph, node);
+}
+
+ws_expr ws_with_tapes(ws_transposer *t, ws_expr e) {
+    return ws_rewrite_once(
+        (ws_rewriter){.graph = t->graph, .replace = put_on_tape, .context = &(taper){t, {0}}}, e);
+}

@@ -1,0 +1,181 @@
+/* The adjoint of a linear step from rest, against Born data in float64. RANDOM_CASES and RANDOM_SEED in the
+ * environment widen the random sweeps. */
+#include "tests/support/agreement.h"
+#include "tests/support/derivatives.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#include <cmocka.h>
+
+static wavesmith *create_on(const char *backend) {
+    wavesmith *w = wavesmith_create();
+    assert_false(wavesmith_set(w, "backend", backend) || wavesmith_set(w, "threads", "1"));
+    return w;
+}
+
+/* Frees the handle. */
+static derivative_probe probe_of(wavesmith *w, bool by_wavelets, const char *label) {
+    derivative_probe probe = {.transpose = 1};
+    if (probe_derivatives_at_rest(w, by_wavelets, &probe)) fail_msg("%s: %s", label, wavesmith_message(w));
+    wavesmith_destroy(w);
+    return probe;
+}
+
+static derivative_probe exact_probe_of(wavesmith *w, bool by_wavelets, const char *label) {
+    derivative_probe probe = probe_of(w, by_wavelets, label);
+    if (!(probe.transpose < 1e-12)) fail_msg("%s: the dot products differ by %.2g", label, probe.transpose);
+    return probe;
+}
+
+static void load_stock(wavesmith *w, const char *physics, int dimensions, int walls) {
+    if (wavesmith_set_option(w, "physics", physics) || wavesmith_set_option(w, "only_traces", "true") ||
+        wavesmith_set_option(w, "dimensions", (char[]){(char)('0' + dimensions), 0}) ||
+        wavesmith_set_option(w, "walls", (char[]){(char)('0' + walls), 0}) ||
+        wavesmith_load_file(w, "tests/support/stock.lua"))
+        fail_msg("%s", wavesmith_message(w));
+}
+
+static void stock_physics_is_exact(void **state) {
+    int linear = 0;
+    for (int k = 0; k < 8; k++) {
+        char label[64];
+        snprintf(label, sizeof label, "%dD, walls=%d", 2 + k / 4, 1 + k % 4);
+        wavesmith *w = create_on("tcc");
+        load_stock(w, *state, 2 + k / 4, 1 + k % 4);
+        linear += exact_probe_of(w, k % 3 == 2, label).is_linear;
+    }
+    assert_true(linear >= 4);
+}
+
+typedef struct {
+    const char *keys;
+    bool by_wavelets;
+    int scaled_fields;
+} with_zeros;
+
+/* Sources and receivers lie among the zeros, and some of their cells in the layers. */
+static void zero_coefficients_lose_nothing(void **state) {
+    const with_zeros *own = *state;
+    char script[2048];
+    snprintf(
+        script, sizeof script,
+        "local function below(depth, value) return function(_, z) return z < depth and 0 or value end end\n"
+        "local function drive(kind, value) return { { at = { 1.3, 2.6 }, wavelet = ricker(1, 0.3), [kind] = "
+        "value },\n"
+        "  { at = { 6, 6.2 }, wavelet = ricker(1, 0.3), [kind] = value } } end\n"
+        "local function scalar(factor) return equations(function() local u = field('u')\n"
+        "  Dtt[u] = factor(material('c')) * (Dxx(u) + Dzz(u)) end) end\n"
+        "return simulation { precision = 'float64', grid = { nx = 13, nz = 13, spacing = 1 },\n"
+        "  boundary = { all = absorb(3, { damping = 0 }) }, interfaces = 'plain', time = { steps = 30, dt = "
+        "0.1 },\n"
+        "  receivers = { { 1.5, 2.2 }, { 5, 4.5 }, { 11.5, 0.4 } }, %s }",
+        own->keys);
+    wavesmith *w = create_on("tcc");
+    if (wavesmith_load_text(w, "case.lua", script)) fail_msg("%s", wavesmith_message(w));
+    derivative_probe probe = exact_probe_of(w, own->by_wavelets, "case.lua");
+    assert_true(probe.is_linear);
+    assert_int_equal(probe.scaled_fields, own->scaled_fields);
+}
+
+#define SCALAR(factor)                                                                                       \
+    "equations = scalar(function(c) return " factor " end), model = { c = below(3, 2) }, record = 'u', "
+#define INTO_U "sources = drive('into', { u = 1 })"
+#define ELASTIC                                                                                              \
+    "equations = physics.elastic, model = { vp = below(3, 2), vs = below(5, 1), rho = below(3, 1) }, "       \
+    "record = { 'vx', 'p', 'sxz' }, "
+
+static const with_zeros square = {SCALAR("c^2") INTO_U, false, 1},
+                        square_by_wavelets = {SCALAR("c^2") INTO_U, true, 0},
+                        plain_factor = {SCALAR("c") INTO_U, false, 0},
+                        sum_of_squares_and_one = {SCALAR("(c + 1)^2 - 1") INTO_U, false, 0},
+                        force_by_vacuum = {ELASTIC "sources = drive('force', { 1, 2 })", false, 3},
+                        moment_in_water = {ELASTIC "sources = drive('moment_rate', { xz = 1 })", false, 3};
+
+static const with_zeros source_that_varies = {
+    "equations = equations(function() local u, c = field('u'), material('c') Dtt[u] = c^2 * (Dxx(u) + "
+    "Dzz(u)) "
+    "source('push', function() return { [u] = c + 1 } end) end), model = { c = below(3, 2) }, record = 'u', "
+    "sources = drive('push', 1)",
+    false, 0};
+
+static void random_equations_are_exact(void **state) {
+    (void)state;
+    int first = number_from_environment("RANDOM_SEED", 1),
+        cases = number_from_environment("RANDOM_CASES", 40), linear = 0, faults = 0;
+    for (int seed = first; seed < first + cases; seed++) {
+        char label[32];
+        snprintf(label, sizeof label, "seed %d", seed);
+        wavesmith *w = create_on("tcc");
+        assert_false(load_random_linear_simulation(w, seed, "float64"));
+        derivative_probe probe = probe_of(w, seed % 4 == 0, label);
+        linear += probe.is_linear;
+        if (!(probe.transpose < 1e-12))
+            faults++, print_error("%s: the dot products differ by %.2g\n", label, probe.transpose);
+    }
+    assert_int_equal(faults, 0);
+    assert_true(linear >= cases / 4);
+}
+
+static uint64_t bits_with(const char *physics, int dimensions, const char *const *settings) {
+    wavesmith *w = create_on("reference");
+    for (; *settings; settings += 2) assert_false(wavesmith_set(w, settings[0], settings[1]));
+    assert_false(wavesmith_set_option(w, "precision", "float32") || wavesmith_set_option(w, "steps", "21") ||
+                 wavesmith_set(w, "every", "3"));
+    load_stock(w, physics, dimensions, 1);
+    derivative_probe probe = probe_of(w, false, physics);
+    assert_true(probe.is_linear && probe.scaled_fields);
+    return probe.bits;
+}
+
+static void every_way_to_run_gives_the_same_bits(void **state) {
+    static const char *const ways[][9] = {
+        {"backend", "tcc", "schedule", "wavefront:steps=3,back=3,x=4,z=8,batch=1", "threads", "3"},
+        {"backend", "cuda", "schedule", "stream:steps=2,back=2,batch=2"},
+    };
+    assert_true(use_gpu_shim());
+    uint64_t expected = bits_with(*state, 2, (const char *[]){NULL});
+    for (size_t k = 0; k < sizeof ways / sizeof *ways; k++)
+        if (bits_with(*state, 2, ways[k]) != expected)
+            fail_msg("way %zu, on %s, gives other bits", k, ways[k][1]);
+}
+
+static void random_schedules_give_the_same_bits(void **state) {
+    (void)state;
+    int first = number_from_environment("RANDOM_SEED", 1);
+    ws_text faults = {0};
+    for (int seed = first; seed < first + number_from_environment("RANDOM_CASES", 12); seed++)
+        compare_gradients(seed, "tcc", &faults);
+    assert_string_equal(ws_text_string(&faults), "");
+    ws_text_free(&faults);
+}
+
+#define CASE(test, word)                                                                                     \
+    { #test ": " word, test, NULL, NULL, word }
+#define ZEROS(name)                                                                                          \
+    { #name, zero_coefficients_lose_nothing, NULL, NULL, (void *)&(name) }
+
+int main(int count, char **words) {
+    const struct CMUnitTest tests[] = {
+        CASE(stock_physics_is_exact, "scalar"),
+        CASE(stock_physics_is_exact, "acoustic"),
+        CASE(stock_physics_is_exact, "viscoacoustic"),
+        CASE(stock_physics_is_exact, "elastic"),
+        CASE(stock_physics_is_exact, "viscoelastic"),
+        CASE(stock_physics_is_exact, "vti"),
+        ZEROS(square),
+        ZEROS(square_by_wavelets),
+        ZEROS(plain_factor),
+        ZEROS(sum_of_squares_and_one),
+        ZEROS(force_by_vacuum),
+        ZEROS(moment_in_water),
+        ZEROS(source_that_varies),
+        cmocka_unit_test(random_equations_are_exact),
+        CASE(every_way_to_run_gives_the_same_bits, "scalar"),
+        cmocka_unit_test(random_schedules_give_the_same_bits),
+    };
+    if (count > 1) cmocka_set_test_filter(words[1]);
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
