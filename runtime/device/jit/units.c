@@ -2,7 +2,9 @@
 
 #include "codegen/support/vector.h"
 #include "runtime/device/gpu.h"
+#include "runtime/system/clock.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <unistd.h>
@@ -18,8 +20,10 @@ typedef struct {
 
 struct ws_units {
     int architecture, workers;
+    double next_start; /* of a worker's compilation */
     WS_VECTOR(unit) list;
     WS_VECTOR(int) queue;
+    int ordered; /* requests */
 };
 
 /* These guard every unit's state, and the counts of workers. */
@@ -56,7 +60,9 @@ void ws_request_unit(ws_units *units, int number) {
     pthread_mutex_unlock(&lock);
 }
 
-void ws_order_by_length(ws_units *units, int first) {
+void ws_order_by_length(ws_units *units) {
+    int first = units->ordered;
+    units->ordered = units->queue.count;
     const unit *list = units->list.items;
     int *queue = units->queue.items;
     for (int k = first + 1; k < units->queue.count; k++) {
@@ -114,12 +120,29 @@ static void compile(const ws_units *units, unit *u) {
     pthread_cond_broadcast(&changed);
 }
 
+static unit *first_idle(const ws_units *units) {
+    for (int k = 0; k < units->queue.count && !is_stopped; k++)
+        if (units->list.items[units->queue.items[k]].state == IDLE)
+            return &units->list.items[units->queue.items[k]];
+    return NULL;
+}
+
+/* NVRTC parses one source at a time, in no order among those that wait. So each starts when the one before
+ * has nearly been parsed. */
 static void *work(void *context) {
+    static const double SECONDS_A_SOURCE = 0.015, SECONDS_A_BYTE = 6e-7;
     ws_units *units = context;
     pthread_mutex_lock(&lock);
-    for (int k = 0; k < units->queue.count && !is_stopped; k++) {
-        unit *u = &units->list.items[units->queue.items[k]];
-        if (u->state == IDLE) compile(units, u);
+    for (unit *u; (u = first_idle(units));) {
+        double now = ws_now(), left = units->next_start - now;
+        if (left <= 0) {
+            units->next_start = now + SECONDS_A_SOURCE + SECONDS_A_BYTE * (double)u->source.length;
+            compile(units, u);
+            continue;
+        }
+        pthread_mutex_unlock(&lock);
+        usleep((useconds_t)(1e6 * fmin(left, 0.05)));
+        pthread_mutex_lock(&lock);
     }
     units->workers--;
     all_workers--;

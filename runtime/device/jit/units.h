@@ -12,8 +12,9 @@ ws_units *ws_open_units(int architecture);
 /* Takes the text over, looks for it in the cache, and gives its number. -1 if memory ran out. */
 int ws_add_unit(ws_units *units, ws_text source);
 void ws_request_unit(ws_units *units, int number);
-/* Before any has begun: the requests from the `first` on go in order of their length, the longest first. */
-void ws_order_by_length(ws_units *units, int first);
+/* Before any has begun: the requests since the last such call go in order of their length, the longest first.
+ */
+void ws_order_by_length(ws_units *units);
 /* Starts on those that have been requested. No more may be added. */
 bool ws_compile_units(ws_units *units, int threads, ws_error *error);
 /* NULL on a fault, or if it is not ready and the caller does not wait. */

@@ -137,24 +137,46 @@ static void request_faster(kernels *k, double updates) {
     }
 }
 
-static int request_support(kernels *k, const ws_program *program, bool has_fixed, ws_span maps) {
+static int add_support(kernels *k, const ws_program *program, bool has_fixed, ws_span maps) {
     ws_text source = {0};
     ws_emit_cuda_support(program, has_fixed, maps, &source);
-    int unit = ws_add_unit(k->units, source);
-    ws_request_unit(k->units, unit);
-    return unit;
+    return ws_add_unit(k->units, source);
 }
 
 static bool emit_whole(kernels *k, const ws_engine_request *request, ws_error *error) {
     const ws_compilation *c = request->compilation;
     ws_text source = {0};
-    int support = request_support(k, c->program, true, (ws_span){0, c->program->maps.count});
+    int support = add_support(k, c->program, true, (ws_span){0, c->program->maps.count});
     bool ok = ws_emit_cuda(c->program, &c->layout, &request->schedule, &source, error);
     int steps = ws_add_unit(k->units, source);
     ws_request_unit(k->units, steps);
+    ws_request_unit(k->units, support);
     for (int kernel = 0; kernel < k->count; kernel++)
         k->of[kernel].literal = kernel < WS_FIRST_STREAM || kernel >= WS_FIRST_MAP ? support : steps;
     return ok;
+}
+
+static bool is_for_adjoint(const ws_program *program, int kernel) {
+    ws_span backwards = program->phases[WS_IMAGING];
+    if (kernel >= WS_FIRST_MAP) return kernel - WS_FIRST_MAP == program->material_map;
+    return backwards.count && kernel >= WS_FIRST_STAGE + backwards.first;
+}
+
+/* In the order that a run needs them. Gives the number of stages that are to be compiled. */
+static int request_first_units(kernels *k, const ws_program *program) {
+    int stages = 0;
+    for (int for_adjoint = 0; for_adjoint < 2; for_adjoint++) {
+        for (int kernel = 0; kernel < k->count; kernel++) {
+            int unit = first_unit(&k->of[kernel]);
+            if (is_stream(kernel) || is_for_adjoint(program, kernel) != for_adjoint) continue;
+            ws_request_unit(k->units, unit);
+            stages += kernel >= WS_FIRST_STAGE && kernel < WS_FIRST_MAP && unit >= 0 && !is_ready(k, unit);
+            /* The executor's kernels are short, but slow to compile. */
+            if (kernel == 0) ws_order_by_length(k->units);
+        }
+        ws_order_by_length(k->units);
+    }
+    return stages;
 }
 
 /* Each kernel is a unit, unless there are too few cores for that to pay. The maps of outputs are small, and
@@ -165,11 +187,11 @@ static bool emit_units(kernels *k, const ws_engine_request *request, ws_error *e
     for (int kernel = 0; kernel < k->count; kernel++) k->of[kernel] = (kernel_units){-1, .generic = -1};
     if ((k->is_whole = request->is_trial || request->device->threads < FEWEST_THREADS))
         return emit_whole(k, request, error);
-    int unit = request_support(k, c->program, true, (ws_span){0}), outputs = c->program->output_map_count;
+    int unit = add_support(k, c->program, true, (ws_span){0}), outputs = c->program->output_map_count;
     for (int kernel = 0; kernel < WS_FIRST_STREAM; kernel++) k->of[kernel].literal = unit;
     for (int map = 0; map < c->program->maps.count; map++) {
         if (!map || map >= outputs)
-            unit = request_support(k, c->program, false, (ws_span){map, ws_max(outputs - map, 1)});
+            unit = add_support(k, c->program, false, (ws_span){map, ws_max(outputs - map, 1)});
         k->of[WS_FIRST_MAP + map].literal = unit;
     }
     bool ok = true;
@@ -178,13 +200,7 @@ static bool emit_units(kernels *k, const ws_engine_request *request, ws_error *e
         for (int place = streams ? -1 : 0; ok && place < c->program->phases[phase].count; place++)
             ok = emit_kernel(k, request, phase, place, error);
     }
-    int starting = 0;
-    for (int kernel = WS_FIRST_STAGE; kernel < WS_FIRST_MAP; kernel++) {
-        ws_request_unit(k->units, first_unit(&k->of[kernel]));
-        starting += first_unit(&k->of[kernel]) >= 0 && !is_ready(k, first_unit(&k->of[kernel]));
-    }
-    /* NVRTC parses one source at a time. The executor's kernels are short, but slow to compile. */
-    ws_order_by_length(k->units, !is_ready(k, k->of[WS_COPY_CELLS].literal));
+    int starting = request_first_units(k, c->program);
     /* The kernels that a run starts on have the cores to themselves at first, unless there are plenty. */
     if (2 * starting <= k->threads) request_faster(k, k->updates);
     return ok;
