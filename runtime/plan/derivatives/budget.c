@@ -10,6 +10,7 @@
 typedef struct {
     double fixed, checkpoint, frame;
     int steps, every;
+    int unit; /* of a segment's steps, so that it is whole passes of the schedule */
 } costs;
 
 static costs costs_of(const ws_plan *plan, int every, bool filters) {
@@ -29,7 +30,7 @@ static costs costs_of(const ws_plan *plan, int every, bool filters) {
     if (ws_segment_of_problem(problem)) fields += (double)pools[WS_POOL_STATE]; /* the state's cotangent */
     return (costs){(fields + most_values * steps) * size,
                    (double)pools[WS_POOL_STATE] * (plan->gradient.compressed ? 2 : size), frame / every,
-                   steps, every};
+                   steps, every, every > 1 ? every : 2 * plan->schedule.steps};
 }
 
 /* What all shots share. On a GPU that includes the sums, and the materials that the chain rule needs. */
@@ -85,14 +86,17 @@ static double time_of(const ws_plan *plan, costs c, const ws_checkpoint_schedule
  * if none fits. */
 static ws_checkpoint_schedule quickest_schedule(const ws_plan *plan, costs c, int taped, double room,
                                                 bool holds_all) {
+    enum { MOST_LONG_SEGMENTS = 6 };
     int shots = plan->compilation->problem->shot_count;
     ws_checkpoint_schedule best = {.bytes = INFINITY};
     for (int most = plan->largest_batch; most >= 1; most--) {
         int batches = (shots + most - 1) / most,
             batch = plan->target.backend == WS_CUDA ? (shots + batches - 1) / batches : most;
-        /* Compressed checkpoints change the result, so then the segments never vary. */
-        for (int whole = 0; whole <= !plan->gradient.compressed; whole++) {
-            ws_checkpoint_schedule own = schedule_for(c, batch, whole ? c.steps : taped, c.steps, false);
+        /* The last segment is not computed again, so a few long ones can beat many. Compressed checkpoints change
+         * the result, so then the segments never vary. */
+        for (int segments = 0; segments <= (plan->gradient.compressed ? 0 : MOST_LONG_SEGMENTS); segments++) {
+            int length = segments ? ws_min(ws_round_up((c.steps + segments - 1) / segments, c.unit), c.steps) : taped;
+            ws_checkpoint_schedule own = schedule_for(c, batch, length, c.steps, false);
             if (holds_all) own.bytes *= (double)shots / batch;
             own.holds_all = holds_all;
             if (own.bytes <= room && (!best.batch || time_of(plan, c, &own) < time_of(plan, c, &best)))
@@ -119,11 +123,9 @@ static bool plan_checkpoints(ws_plan *plan, int every, bool filters, ws_error *e
                               "this gradient needs at least %.3g MB, but may use %.3g MB; raise --memory, or "
                               "use a smaller grid",
                               least / 1e6, cap / 1e6);
-    /* Segments are whole passes of the schedule. The length that needs least memory balances tape and
-     * checkpoints. */
-    int unit = every > 1 ? every : 2 * plan->schedule.steps;
+    /* The length that needs least memory balances tape and checkpoints. */
     int taped = ws_min(
-        ws_round_up((int)fmin(sqrt(c.steps * c.checkpoint / fmax(c.frame, 1)) + 1, c.steps), unit), c.steps);
+        ws_round_up((int)fmin(sqrt(c.steps * c.checkpoint / fmax(c.frame, 1)) + 1, c.steps), c.unit), c.steps);
     ws_checkpoint_schedule schedule = options->keeps_tapes
                                           ? quickest_schedule(plan, c, taped, cap - shared, true)
                                           : (ws_checkpoint_schedule){0};
