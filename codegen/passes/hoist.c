@@ -1,6 +1,7 @@
 /* Moves all that depends on materials alone out of the stages. Each value is collected into a sum of
  * coefficient * atom; coefficients that differ by a common factor share an array, into which the step, the
- * spacing and the leading weight are folded. */
+ * spacing and the leading weight are folded. Where the equations' own brackets need far fewer arrays than
+ * that, those stay. */
 #include "codegen/passes/builder.h"
 
 #include <math.h>
@@ -34,6 +35,7 @@ typedef struct {
     ws_arena arena;
     /* The first pass only finds which uniform factor, if any, all uses of an array have in common. */
     bool is_first_pass;
+    bool keeps_brackets; /* around sums that a varying factor multiplies */
     ws_memo sum_of, array_of, hoisted;
     sum *sums;
     int sum_count, array_count;
@@ -137,7 +139,24 @@ static sum merged(hoister *h, sum a, sum b, ws_expr condition) {
 }
 
 static ws_expr hoist(hoister *h, ws_expr e);
+static ws_expr hoist_sum(hoister *h, sum s);
 static sum collect(hoister *h, ws_expr e);
+
+/* One term for the whole sum. If no coefficient varies, the first stays outside, to be folded into an array.
+ */
+static sum bracketed(hoister *h, sum s) {
+    bool varies = false;
+    for (int k = 0; k < s.count; k++) varies |= s.terms[k].coefficient.varying != WS_ONE;
+    if (!s.count || (s.count == 1 && !varies)) return s;
+    factor lead = varies ? unit : s.terms[0].coefficient;
+    return single(h, lead, hoist_sum(h, scaled(h, s, lead, true)));
+}
+
+static sum collect_product(hoister *h, ws_expr dynamic, ws_expr by, bool divide) {
+    factor f = factor_of(h->graph, by, 0);
+    sum s = collect(h, dynamic);
+    return scaled(h, h->keeps_brackets && f.varying != WS_ONE ? bracketed(h, s) : s, f, divide);
+}
 
 /* Sums longer than this stay as written, so that the work stays linear. */
 enum { LONGEST_SUM = 96 };
@@ -152,9 +171,9 @@ static sum collect_operator(hoister *h, ws_expr e) {
     if ((node.op == WS_ADD || node.op == WS_SUB) && collect(h, a).count + collect(h, b).count <= LONGEST_SUM)
         return merged(h, collect(h, a),
                       node.op == WS_ADD ? collect(h, b) : scaled(h, collect(h, b), minus, false), WS_NONE);
-    if (node.op == WS_MUL && a_static) return scaled(h, collect(h, b), factor_of(g, a, 0), false);
+    if (node.op == WS_MUL && a_static) return collect_product(h, b, a, false);
     if ((node.op == WS_MUL || node.op == WS_DIV) && b_static)
-        return scaled(h, collect(h, a), factor_of(g, b, 0), node.op == WS_DIV);
+        return collect_product(h, a, b, node.op == WS_DIV);
     if (node.op == WS_WHERE && a_static) return merged(h, collect(h, b), collect(h, node.operand[2]), a);
     for (int k = 0; k < ws_op_arity(node.op); k++) node.operand[k] = hoist(h, node.operand[k]);
     return single(h, unit, ws_graph_add(g, node));
@@ -232,13 +251,10 @@ static ws_expr add_family(hoister *h, ws_expr total, sum s, bool *done, int firs
     return total;
 }
 
-static ws_expr hoist(hoister *h, ws_expr e) {
-    ws_expr total = ws_memo_get(&h->hoisted, e);
-    if (total != WS_NONE) return total;
-    sum s = collect(h, e);
+static ws_expr hoist_sum(hoister *h, sum s) {
     bool *done = WS_NEW(&h->arena, bool, s.count);
     if (!done) return WS_ZERO;
-    total = add_family(h, WS_ZERO, s, done, 0, unit);
+    ws_expr total = add_family(h, WS_ZERO, s, done, 0, unit);
     for (int k = 0; k < s.count; k++) {
         if (done[k]) continue;
         for (int j = k + 1; h->is_first_pass && j < s.count; j++)
@@ -248,7 +264,12 @@ static ws_expr hoist(hoister *h, ws_expr e) {
         ws_expr values = add_family(h, WS_ZERO, s, done, k, a->folded);
         total = ws_add(h->graph, total, ws_mul(h->graph, ws_leaf(h->graph, WS_LOAD, a->variable), values));
     }
-    return ws_memo_set(&h->hoisted, h->graph, e, total);
+    return total;
+}
+
+static ws_expr hoist(hoister *h, ws_expr e) {
+    ws_expr known = ws_memo_get(&h->hoisted, e);
+    return known != WS_NONE ? known : ws_memo_set(&h->hoisted, h->graph, e, hoist_sum(h, collect(h, e)));
 }
 
 static void hoist_phase(hoister *h, ws_phase phase) {
@@ -262,21 +283,34 @@ static void hoist_phase(hoister *h, ws_phase phase) {
         }
 }
 
+/* Gives the number of arrays. */
+static int make_pass(hoister *h, bool is_first, bool keeps_brackets) {
+    h->is_first_pass = is_first;
+    h->keeps_brackets = keeps_brackets;
+    h->sum_count = 0;
+    if (is_first) ws_memo_free(&h->array_of), h->array_count = 0;
+    /* The step goes first, so that the arrays are scaled to suit it. */
+    hoist_phase(h, WS_STEP);
+    hoist_phase(h, WS_INIT);
+    hoist_phase(h, WS_SNAPSHOT);
+    ws_memo_free(&h->sum_of);
+    ws_memo_free(&h->hoisted);
+    return h->array_count;
+}
+
 void ws_hoist(ws_builder *builder) {
     hoister *h = WS_NEW(&builder->program->arena, hoister, 1);
     if (!h) return;
     h->builder = builder;
     h->graph = builder->graph;
     h->sums = WS_NEW(&h->arena, sum, h->graph->count);
-    for (int pass = 0; h->sums && pass < 2; pass++) {
-        h->is_first_pass = pass == 0;
-        h->sum_count = 0;
-        /* The step goes first, so that the arrays are scaled to suit it. */
-        hoist_phase(h, WS_STEP);
-        hoist_phase(h, WS_INIT);
-        hoist_phase(h, WS_SNAPSHOT);
-        ws_memo_free(&h->sum_of);
-        ws_memo_free(&h->hoisted);
+    if (h->sums) {
+        /* Brackets cost arithmetic, and a gradient more tapes. */
+        enum { LEAST_SAVED = 4 };
+        int with_brackets = make_pass(h, true, true);
+        bool keeps_brackets = with_brackets + LEAST_SAVED <= make_pass(h, true, false);
+        if (keeps_brackets) make_pass(h, true, true);
+        make_pass(h, false, keeps_brackets);
     }
     builder->program->arena.failed |= h->arena.failed;
     ws_memo_free(&h->array_of);

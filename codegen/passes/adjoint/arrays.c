@@ -73,4 +73,5 @@ void ws_build_adjoint(ws_builder *builder) {
     if (!builder->failed && !ws_transpose_linear_step(t)) ws_transpose_stages(t);
     ws_memo_free(&t->reads);
     ws_memo_free(&t->factors);
+    ws_memo_free(&t->parts);
 }

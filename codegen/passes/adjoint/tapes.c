@@ -1,6 +1,8 @@
-/* Forward values that an adjoint multiplies by are written to tapes. */
+/* Forward values that an adjoint multiplies by are written to tapes. If a stage has more of them than of the
+ * parts that they are made of, the parts are taped instead. */
 #include "codegen/passes/adjoint/transposer.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { READS_FORWARD = 1, READS_ADJOINT = 2 };
@@ -25,9 +27,37 @@ bool ws_begin_taping(ws_transposer *t, ws_stage *stage) {
     stage->updates = memcpy(updates, stage->updates, (size_t)stage->count * sizeof *updates);
     t->taping = stage;
     ws_memo_free(&t->factors);
+    ws_memo_free(&t->parts);
+    t->factor_count = t->part_count = 0;
     for (int k = 0; k < t->tape_count; k++)
         if (t->tapes[k].holds != WS_NONE) t->tapes[k].holds = WS_ZERO;
     return true;
+}
+
+static bool reads_coefficient(const ws_transposer *t, ws_expr e) {
+    int count;
+    bool found = false;
+    ws_expr *order = ws_graph_order(t->graph, &e, 1, &count);
+    for (int n = 0; n < count; n++) {
+        const ws_node *node = &t->graph->nodes[order[n]];
+        found |= node->op == WS_LOAD && t->program->variables[node->index].role == WS_COEFFICIENT;
+    }
+    free(order);
+    return found;
+}
+
+/* Whether the adjoint could work a forward value out again, from coefficients and tapes of its parts. */
+static bool can_recompute(const ws_transposer *t, ws_expr e) {
+    ws_op op = t->graph->nodes[e].op;
+    return (op == WS_NEG || op == WS_ADD || op == WS_SUB || op == WS_MUL) && reads_coefficient(t, e);
+}
+
+static void count_parts(ws_transposer *t, ws_expr e) {
+    if (reads_of(t, e) != READS_FORWARD || ws_memo_get(&t->parts, e) >= 0) return;
+    ws_memo_set(&t->parts, t->graph, e, 1);
+    bool splits = can_recompute(t, e);
+    t->part_count += !splits;
+    for (int k = 0; splits && k < ws_op_arity(t->graph->nodes[e].op); k++) count_parts(t, t->graph->nodes[e].operand[k]);
 }
 
 enum { HAS_FACTORS, IS_FACTOR };
@@ -36,6 +66,8 @@ void ws_announce_cotangent(ws_transposer *t, ws_expr e) {
     int reads = reads_of(t, e);
     if (!(reads & READS_FORWARD) || ws_memo_get(&t->factors, e) >= 0) return;
     ws_memo_set(&t->factors, t->graph, e, reads == READS_FORWARD ? IS_FACTOR : HAS_FACTORS);
+    t->factor_count += reads == READS_FORWARD;
+    count_parts(t, e);
     for (int k = 0; reads != READS_FORWARD && k < ws_op_arity(t->graph->nodes[e].op); k++)
         ws_announce_cotangent(t, t->graph->nodes[e].operand[k]);
 }
@@ -55,6 +87,7 @@ static ws_expr put_on_tape(ws_rewriter *rewriter, ws_expr e) {
     if ((node.op == WS_ADD || node.op == WS_SUB) && ws_memo_get(&t->factors, node.operand[0]) == IS_FACTOR &&
         ws_memo_get(&t->factors, node.operand[1]) == IS_FACTOR)
         return WS_NONE;
+    if (reads == READS_FORWARD && t->part_count < t->factor_count && can_recompute(t, e)) return WS_NONE;
     if (reads == READS_FORWARD) {
         if (ws_take_slot(t, WS_TAPE, e, own->where, &tape) && !t->builder->failed)
             t->taping->updates[t->taping->count++] =

@@ -20,7 +20,8 @@ typedef struct {
     ws_slot temporaries[WS_MAX_VARIABLES], tapes[WS_MAX_VARIABLES];
     ws_stage *taping; /* the stage in hand, with the tapes' updates */
     ws_memo reads;
-    ws_memo factors; /* the stage's forward values that cotangents are multiplied by */
+    ws_memo factors, parts; /* the stage's forward values that cotangents are multiplied by, and theirs */
+    int factor_count, part_count;
 } ws_transposer;
 
 /* Where an array exists; with no edges, everywhere. */
