@@ -212,6 +212,13 @@ bool ws_plan_postponement(const ws_step_stages *step, int place, bool only_tempo
         return false;
     ws_stage joined = move->stages[0];
     joined.name = stages[place + 1].name;
+    /* Edge arrays are too small to be worth the copy of a whole one. */
+    for (const ws_update *update = joined.updates; update < joined.updates + joined.count; update++) {
+        int target = ws_target_of(program, update);
+        if (!program->variables[target].edges && ws_reads_nearby(program, &joined, target) &&
+            !ws_reads_nearby(program, &step->stages[place + 1], target))
+            return false;
+    }
     *move = (ws_move){.places = {place, place + 1}, .stages = {stay, joined}};
     return can_run(step, move);
 }
