@@ -95,6 +95,7 @@ double ws_sweep_time(ws_program *program, const ws_stage *stage, double limit) {
 bool ws_stage_walks(ws_program *program, const ws_stage *stage) {
     if (!ws_reach_along(ws_reach_of(program, stage->updates, stage->count, -1), 0)) return false;
     if (program->equations->dimensions < 3) return true;
-    double time = time_of_box(program, stage, false, INFINITY);
+    /* A walk takes longer to compile, so it must gain a little. */
+    double time = 0.97 * time_of_box(program, stage, false, INFINITY);
     return time_of_box(program, stage, true, time) < time;
 }
