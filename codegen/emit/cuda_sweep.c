@@ -261,7 +261,7 @@ void ws_write_sweep(ws_coder *coder, const ws_schedule *schedule, ws_phase phase
     if (!s) return;
     const ws_stage *stage = &program->stages[index];
     ws_schedule own = *schedule;
-    if (own.tile[0] > 1 && !ws_stage_walks(program, stage)) {
+    if (own.tile[0] > 1 && !ws_stage_walks(program, stage, coder->sizes)) {
         own.tile[0] = 1;
         /* A request for the row in hand only adds to the traffic, unless loads are as narrow as float16's. */
         if (!program->scheme.stores_float16) own.ahead = 0;

@@ -38,8 +38,9 @@ void ws_add_contact_map(ws_program *program, ws_expr differs);
 /* Fuses stages where that saves a GPU more than it costs. With `may_copy`, arrays that cover the box may get
  * a second copy for it. The program then needs a new layout. */
 bool ws_fuse(ws_program *program, const ws_compile_options *options, bool may_copy, ws_error *error);
-/* Whether a GPU's threads gain by walking along x in a stage, with register queues. */
-bool ws_stage_walks(ws_program *program, const ws_stage *stage);
+/* Whether a GPU's threads gain by walking along x in a stage, with register queues. A walk takes longer to
+ * compile, so a generic kernel must gain more by it. */
+bool ws_stage_walks(ws_program *program, const ws_stage *stage, bool is_generic);
 void ws_program_free(ws_program *program);
 
 /* An expression in the materials alone, as it is evaluated at `position`. */

@@ -92,10 +92,9 @@ double ws_sweep_time(ws_program *program, const ws_stage *stage, double limit) {
     return fmin(time, time_of_box(program, stage, true, fmin(time, limit)));
 }
 
-bool ws_stage_walks(ws_program *program, const ws_stage *stage) {
+bool ws_stage_walks(ws_program *program, const ws_stage *stage, bool is_generic) {
     if (!ws_reach_along(ws_reach_of(program, stage->updates, stage->count, -1), 0)) return false;
     if (program->equations->dimensions < 3) return true;
-    /* A walk takes longer to compile, so it must gain a little. */
-    double time = 0.97 * time_of_box(program, stage, false, INFINITY);
+    double time = (is_generic ? 0.97 : 1) * time_of_box(program, stage, false, INFINITY);
     return time_of_box(program, stage, true, time) < time;
 }

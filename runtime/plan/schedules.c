@@ -183,7 +183,7 @@ static void shape_sweep_of_box(const ws_plan *plan, ws_schedule *schedule) {
     const ws_descriptor *descriptor = &plan->compilation->descriptor;
     bool walks = false;
     for (int s = 0; s < program->phases[WS_STEP].count; s++)
-        walks |= ws_stage_walks(program, &program->stages[program->phases[WS_STEP].first + s]);
+        walks |= ws_stage_walks(program, &program->stages[program->phases[WS_STEP].first + s], false);
     double cells = walks ? CELLS_UNDER_WAY
                          : gpu_cache_bytes(plan) / 3 / (bytes_a_cell(plan) * (descriptor->halo[0] + 2));
     schedule->band = ws_max((int)(cells / descriptor->size[WS_FAST]), 32);

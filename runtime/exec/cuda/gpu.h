@@ -35,8 +35,10 @@ typedef struct {
     void (*close)(void *context); /* may be NULL */
     void *context;
     ws_schedule schedule, sweep;
-    bool walks[WS_MAX_STAGES]; /* in the others, each thread of a sweep takes one row */
-    int inner[WS_AXES][2];     /* the cells that need no code for an axis's edges */
+    /* For kernels with their sizes in them, and for generic ones. In the other stages each thread takes one
+     * row. */
+    bool walks[2][WS_MAX_STAGES];
+    int inner[WS_AXES][2]; /* the cells that need no code for an axis's edges */
     ws_tiling tilings[WS_PHASE_COUNT];
 } ws_gpu_code;
 

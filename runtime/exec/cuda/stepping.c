@@ -186,13 +186,19 @@ static int walks_in(ws_span rows, const int *inner, int each) {
            pieces(end - high, ws_min(each, WS_LAST_WALK));
 }
 
+/* In the kernel that is loaded now. */
+static bool stage_walks(const ws_gpu_engine *gpu, int stage) {
+    return gpu->code.walks[gpu->kernels[WS_FIRST_STAGE + stage].image.sizes != NULL][stage];
+}
+
 static int sweep_rows(const advance *a, int stage, ws_launch launch, ws_span rows) {
     ws_gpu_engine *gpu = a->gpu;
     const ws_descriptor *descriptor = gpu->engine.descriptor;
     const ws_schedule *sweep = &gpu->code.sweep;
     bool planar = descriptor->dimensions < 3;
     int lines = planar ? 1 : ws_band_lines(sweep, descriptor->size[1]);
-    int walk = gpu->code.walks[stage] ? sweep->tile[0] : 1;
+    ws_kernel_numbered(gpu, WS_FIRST_STAGE + stage);
+    int walk = stage_walks(gpu, stage) ? sweep->tile[0] : 1;
     int width = sweep->tile[2] * sweep->lanes,
         inner = planar ? 0 : gpu->code.inner[WS_FAST][WS_HIGH] - gpu->code.inner[WS_FAST][WS_LOW];
     int blocks = lines * (pieces(inner, width) + pieces(descriptor->size[WS_FAST] - inner, width)) *
@@ -201,7 +207,6 @@ static int sweep_rows(const advance *a, int stage, ws_launch launch, ws_span row
                                pieces(descriptor->size[1], lines * sweep->tile[1]));
     launch.first_row = rows.first;
     launch.end_row = rows.first + rows.count;
-    ws_kernel_numbered(gpu, WS_FIRST_STAGE + stage);
     return launch_kernel(a, gpu->stream, WS_FIRST_STAGE + stage,
                          (int[]){blocks, a->batch->count, 1, sweep->tile[2], sweep->tile[1]}, launch);
 }
@@ -209,7 +214,7 @@ static int sweep_rows(const advance *a, int stage, ws_launch launch, ws_span row
 /* Launches take turns in their direction, but one whose threads walk goes forwards. */
 static bool is_reversed(const ws_gpu_engine *gpu, ws_span stages, int place, int odd) {
     for (int back = 0; back < stages.count; back++)
-        if (gpu->code.walks[stages.first + (place + stages.count - back) % stages.count]) return back % 2;
+        if (stage_walks(gpu, stages.first + (place + stages.count - back) % stages.count)) return back % 2;
     return (odd * stages.count + place) % 2;
 }
 

@@ -52,7 +52,8 @@ bool ws_plan_launches(const ws_compilation *compilation, const ws_schedule *sche
     ws_program *program = compilation->program;
     *code = (ws_gpu_code){.schedule = *schedule, .sweep = ws_sweep_of(program, schedule)};
     for (int s = 0; s < program->stage_count && code->sweep.tile[0] > 1; s++)
-        code->walks[s] = ws_stage_walks(program, &program->stages[s]);
+        for (int is_generic = 0; is_generic < 2; is_generic++)
+            code->walks[is_generic][s] = ws_stage_walks(program, &program->stages[s], is_generic);
     for (int axis = 0; axis < WS_AXES; axis++)
         memcpy(code->inner[axis], program->extents[axis].inner, sizeof code->inner[axis]);
     bool ok = true;
