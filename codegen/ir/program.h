@@ -86,6 +86,9 @@ typedef struct {
      * stay 0 outside some WS_WITHIN, which enclose a 1 here. */
     int scaled_by;
     ws_expr mask;
+    /* Of a forward variable in a linear step: whether its adjoint has a factor, and holds what the rest of
+     * its stage hands back too. */
+    bool has_scaled_adjoint, goes_first;
     int sampled_before; /* the stage of a step at whose start it is sampled, or -1 */
     bool injected;      /* sources add to it */
     bool is_float16;    /* it is stored so, in place of `type` */
@@ -166,6 +169,7 @@ typedef struct {
     int adjoint_of[WS_MAX_VARIABLES]; /* in a program for gradients; -1 for none */
     bool adjoint_needs_tapes;         /* not only the gradient does, because the equations are nonlinear */
     bool is_homogeneous; /* in a program for gradients: a step is linear, and keeps a state of 0 */
+    bool has_linear_adjoint, keeps_brackets; /* the passes' choices, which a subdomain must follow */
     bool in_parts, has_shot_models, starts_at_rest;
     ws_span phases[WS_PHASE_COUNT];
     ws_output *records, *views;

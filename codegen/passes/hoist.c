@@ -309,6 +309,8 @@ void ws_hoist(ws_builder *builder) {
         enum { LEAST_SAVED = 4 };
         int with_brackets = make_pass(h, true, true);
         bool keeps_brackets = with_brackets + LEAST_SAVED <= make_pass(h, true, false);
+        if (builder->options->whole) keeps_brackets = builder->options->whole->keeps_brackets;
+        builder->program->keeps_brackets = keeps_brackets;
         if (keeps_brackets) make_pass(h, true, true);
         make_pass(h, false, keeps_brackets);
     }

@@ -20,6 +20,9 @@ typedef struct {
     bool has_shot_models;         /* each shot has coefficients of its own */
     bool has_first_layout;        /* that of the saved states of 0.1.0 */
     bool in_parts;                /* steps may be taken on some rows at a time */
+    /* Of the grid that this is a subdomain of, or NULL. Ranks exchange arrays, so all must store them alike.
+     */
+    const ws_program *whole;
     /* For reading, and not for an engine. Derivatives keep their units, dt and the spacings stay symbols,
      * simple factors stay in place, and there is no `code` and there are no maps. */
     bool plain;

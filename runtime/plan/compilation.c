@@ -218,6 +218,7 @@ ws_compilation *ws_compile_window(const ws_problem *problem, const ws_scheme *sc
     c->options.in_parts = window && window->hooks;
     c->options.has_shot_models = ws_has_shot_models(problem);
     c->whole = whole;
+    c->options.whole = whole && c->options.in_parts ? whole->program : NULL;
     if (window) memcpy(c->first_node, window->first, sizeof c->first_node);
     /* The whole places a window's points, so their arrays must be numbered alike. */
     if (whole) memcpy(c->options.has_source, whole->options.has_source, sizeof c->options.has_source);

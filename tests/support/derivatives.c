@@ -169,8 +169,7 @@ static wavesmith_status run_moved(prober *p, double step, double *loss) {
 
 static void describe_adjoint(const wavesmith *w, derivative_probe *probe) {
     const ws_program *program = ws_plan_of_derivatives(w->context->keys->derivatives)->compilation->program;
-    ws_span phase = program->phases[WS_IMAGING];
-    probe->is_linear = strstr(program->stages[phase.first + phase.count - 1].name, "sum_for") == NULL;
+    probe->is_linear = program->has_linear_adjoint;
     for (const ws_variable *v = program->variables; v < program->variables + program->variable_count; v++)
         probe->scaled_fields += v->scaled_by >= 0 && !v->is_sum;
 }

@@ -2,6 +2,7 @@
 #include "codegen/passes/adjoint/transposer.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 bool ws_has_derivative(ws_builder *builder, ws_expr e) {
     int count;
@@ -12,6 +13,27 @@ bool ws_has_derivative(ws_builder *builder, ws_expr e) {
         found |= builder->options->differentiated[builder->graph->nodes[partials[k].leaf].index];
     free(partials);
     return found;
+}
+
+const ws_variable *ws_variable_in_whole(const ws_transposer *t, int v) {
+    const ws_program *whole = t->builder->options->whole;
+    for (int k = 0; whole && k < whole->variable_count; k++)
+        if (strcmp(whole->variables[k].name, t->program->variables[v].name) == 0) return &whole->variables[k];
+    return NULL;
+}
+
+/* A subdomain has no side that the whole lacks, so it can do what that does. */
+static void check_against_whole(const ws_transposer *t) {
+    const ws_program *whole = t->builder->options->whole;
+    bool agrees = !whole || whole->has_linear_adjoint == t->program->has_linear_adjoint;
+    for (int v = 0; v < t->forward_count; v++) {
+        const ws_variable *own = &t->program->variables[v], *other = ws_variable_in_whole(t, v);
+        agrees &= !other || (own->has_scaled_adjoint == other->has_scaled_adjoint &&
+                             own->goes_first == other->goes_first);
+    }
+    if (!agrees)
+        ws_build_error(t->builder, t->builder->place,
+                       "the adjoint of these equations differs between subdomains; split by shots instead");
 }
 
 /* A coefficient's adjoint is the gradient by it, summed over the steps. */
@@ -71,6 +93,7 @@ void ws_build_adjoint(ws_builder *builder) {
         program->stages[ws_next_index(builder, &program->stage_count, WS_MAX_STAGES, "stages")] =
             program->stages[step.first + k];
     if (!builder->failed && !ws_transpose_linear_step(t)) ws_transpose_stages(t);
+    check_against_whole(t);
     ws_memo_free(&t->reads);
     ws_memo_free(&t->factors);
     ws_memo_free(&t->parts);

@@ -60,7 +60,9 @@ static ws_expr on_own_cells(ws_program *program, int v, ws_expr e) {
 
 /* Whether the rest of its stage reads an edge array, and only its new value. */
 static bool can_go_first(const ws_transposer *t, const ws_stage *stage, const ws_update *update) {
-    const ws_variable *variable = &t->program->variables[update->variable];
+    const ws_variable *variable = &t->program->variables[update->variable],
+                      *in_whole = ws_variable_in_whole(t, update->variable);
+    if (in_whole && !in_whole->goes_first) return false;
     ws_expr old = ws_leaf(t->graph, WS_LOAD, update->variable);
     bool can = variable->role == WS_STATE && variable->edges && t->graph->nodes[update->value].op == WS_NAMED,
          is_read = false;
@@ -279,8 +281,9 @@ static void add_sums(linear_step *s, int place) {
 
 static void describe_adjoint(linear_step *s, int v, ws_update *update) {
     ws_program *program = s->t->program;
-    const ws_variable *forward = &program->variables[v];
-    ws_variable *adjoint = &program->variables[update->variable];
+    ws_variable *forward = &program->variables[v], *adjoint = &program->variables[update->variable];
+    forward->has_scaled_adjoint = s->scales[v] != WS_ONE;
+    forward->goes_first = s->places[v] % 2 == 0;
     ws_node scale = program->graph.nodes[s->scales[v]];
     adjoint->injected = update->takes_sources = forward->sampled_before >= 0;
     if (forward->injected) adjoint->sampled_before = program->stage_count - program->phases[WS_IMAGING].first;
@@ -322,13 +325,13 @@ bool ws_transpose_linear_step(ws_transposer *t) {
     ws_program *program = t->program;
     const ws_compile_options *options = t->builder->options;
     if (options->has_segments || options->final_count || options->plain || !program->starts_at_rest ||
-        program->scheme.stores_float16)
+        program->scheme.stores_float16 || (options->whole && !options->whole->has_linear_adjoint))
         return false;
     linear_step *s = WS_NEW(&program->arena, linear_step, 1);
     if (!s) return false;
     s->t = t;
     int stencils = program->stencil_count, profiles = program->profile_count;
-    bool can = analyse(s);
+    bool can = program->has_linear_adjoint = analyse(s);
     if (!can) program->stencil_count = stencils, program->profile_count = profiles;
     int places = 2 * program->phases[WS_STEP].count;
     for (int place = places / 2 - 1; can && place >= 0; place--) add_tapes(s, place);

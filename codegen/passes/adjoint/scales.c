@@ -92,9 +92,12 @@ static ws_expr scale_of(const ws_transposer *t, const ws_update *update) {
 }
 
 void ws_choose_scales(ws_transposer *t, const ws_update *const *updates, ws_expr *scales) {
-    for (int v = 0; v < t->forward_count; v++)
-        scales[v] =
-            updates[v] && t->program->variables[v].role == WS_STATE ? scale_of(t, updates[v]) : WS_ONE;
+    for (int v = 0; v < t->forward_count; v++) {
+        const ws_variable *in_whole = ws_variable_in_whole(t, v);
+        bool may = updates[v] && t->program->variables[v].role == WS_STATE &&
+                   (!in_whole || in_whole->has_scaled_adjoint);
+        scales[v] = may ? scale_of(t, updates[v]) : WS_ONE;
+    }
     /* The sum for a coefficient carries the factor too, so all its terms must. */
     for (bool changed = true; changed;) {
         changed = false;

@@ -31,6 +31,38 @@ def test_gradients_have_the_same_bits(ws, how, counts):
         assert got.report["misfit"] == expected.report["misfit"] > 0
 
 
+WATER = {**ROCK, "vs": "function(x, z) return z < 40 and 0 or 1700 end"}
+ENDS = {
+    "supergrid": ("elastic", WATER, {"left": "absorb(4)", "right": "absorb(4)"}),
+    "free": ("elastic", ROCK, {"all": "absorb(4, { damping = 0 })", "left": '"free"'}),
+    "sponge": ("acoustic", {"vp": 3000, "rho": 2200}, {"all": "absorb(4)", "right": "sponge(4)"}),
+    "held": ("scalar", {"vp": 3000}, {"all": "absorb(4)", "left": "fixed { p = 1e-3 }"}),
+    "layers": ("scalar", {"vp": 3000}, {"all": "absorb(4)"}),
+}
+
+
+@needs_mpi
+@pytest.mark.parametrize("ends", ENDS)
+def test_slabs_store_their_adjoints_alike_whatever_lies_at_the_ends(ws, ends):
+    """The middle slab has no side along x, and on its own would choose a cheaper adjoint."""
+    physics, model, boundary = ENDS[ends]
+    keys = {
+        "equations": f"physics.{physics}",
+        "grid": {"nx": 150, "nz": 14, "spacing": [13, 10]},
+        "model": model,
+        "boundary": boundary,
+        "time": {"steps": 60, "dt": 0.0015},
+        "sources": [{"at": [x, 70], **PULSE} for x in (60, 640, 1290, 1880)],
+        "receivers": "line({ 0, 10 }, { 1930, 100 }, 75)",
+        "record": names("p"),
+    }
+    script, flags = observe(ws, keys, {**model, "vp": 3200})
+    flags += ["--backend", "tcc"]
+    got = split(ws, 3, "domain", script, *flags, verb="gradient")
+    assert "split by shots" not in got.stderr
+    assert_same_files(got, alone(ws, "gradient", script, *flags))
+
+
 SEARCH = {
     "equations": "physics.scalar",
     "grid": {"nx": 150, "nz": 14, "spacing": 10},
