@@ -6,7 +6,7 @@ import shutil
 
 import numpy as np
 import pytest
-from driver import misfit, names
+from driver import ROCK, misfit, names
 
 LINE = {
     "equations": "physics.acoustic",
@@ -241,6 +241,20 @@ def test_refusals(ws, changes, words, complaint):
     done = ws.call("check", ws.script(**changes), *words)
     assert (done.returncode, done.stdout) == (2, "") and complaint in done.stderr
     assert not (ws.folder / "out").exists()
+
+
+@pytest.mark.parametrize(("physics", "extra", "arrays"), [("vti", [], 10), ("tti", ["tilt", "azimuth"], 17)])
+def test_brackets_stay_only_where_they_save_arrays(ws, physics, extra, arrays):
+    values = {**ROCK, "epsilon": 0.2, "delta": 0.1, "gamma": 0.1, **dict.fromkeys(extra, 30)}
+    script = ws.script(
+        equations=f"physics.{physics}",
+        grid={"nx": 9, "ny": 9, "nz": 9, "spacing": 10},
+        model={name: f"function() return {value} end" for name, value in values.items()},
+        sources=[{"at": [40, 40, 40], "wavelet": "ricker(20)", "pressure": 1}],
+        receivers=[[20, 20, 20]],
+        boundary=None,
+    )
+    assert ws.call("emit", script, "--stage", "hoist").stdout.count("\ncoefficient ") == arrays
 
 
 def test_stages(ws):

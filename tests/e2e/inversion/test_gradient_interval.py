@@ -44,6 +44,17 @@ def test_the_error_is_under_1e_5_for_a_loss_that_is_all_noise(ws, changes):
     assert every >= 4 and exact_every == 1 and misfit([found], [exact]) < 1e-5
 
 
+def test_a_tape_that_nearly_fits_is_replayed_in_half(ws):
+    def run(*words):
+        changes = {**SCALAR, "time": {"duration": 2, "dt": 0.001, "sample": 0.02}}
+        return ws.run(ws.script(**keys(**changes)), "--by", "vp", *words, command="gradient")
+
+    whole = run()
+    tight = run("--memory", int(0.8 * whole.report["memory"]["bytes"]))
+    assert whole.report["memory"]["forward_runs"] == 1 and tight.report["memory"]["forward_runs"] == 1.5
+    assert np.array_equal(tight["gradient_vp"], whole["gradient_vp"])
+
+
 # Only what comes before the first arrival counts.
 PRECURSORS = """function(results) local by = {}
   for r, trace in ipairs(results.p) do by[r] = {}

@@ -198,8 +198,12 @@ def test_no_anisotropy_is_isotropy(ws, physics, axes):
     assert misfit(ws.simulate(equations=f"physics.{physics}", model=model | extra, **keys)["vz"], expected) < 1e-5
 
 
-@pytest.mark.parametrize(("physics", "tilt", "azimuth"), [("vti", 0, 0), ("tti", 35, 50)])
-def test_plane_waves_in_3d_follow_christoffel(ws, physics, tilt, azimuth):
+@pytest.mark.parametrize(
+    ("physics", "tilt", "azimuth", "cells"), [("vti", 0, 0, 1), ("tti", 35, 50, 1), ("tti", 35, 50, np.ones((16,) * 3))]
+)
+def test_plane_waves_in_3d_follow_christoffel(ws, physics, tilt, azimuth, cells):
+    """Materials that are arrays keep the brackets of tti's equations, and numbers multiply them out."""
+    model = {**ROCK, **THOMSEN, "gamma": 0.15, **({"tilt": tilt, "azimuth": azimuth} if tilt else {})}
     c33, c55 = 3000.0**2, 1732.0**2
     c11, c66, c13 = 1.5 * c33, 1.3 * c55, np.sqrt((c33 - c55) * (1.2 * c33 - c55)) - c55
     voigt = np.diag([2 * c66, 2 * c66, c33, c55, c55, c66])
@@ -222,7 +226,7 @@ def test_plane_waves_in_3d_follow_christoffel(ws, physics, tilt, azimuth):
         equations=f"physics.{physics}",
         order=8,
         grid={"nx": 16, "ny": 16, "nz": 16, "spacing": 10},
-        model={**ROCK, **THOMSEN, "gamma": 0.15, **({"tilt": tilt, "azimuth": azimuth} if tilt else {})},
+        model={name: value * cells for name, value in model.items()},
         boundary={"all": '"periodic"'},
         time={"steps": steps, "dt": dt},
         initial={f"v{axis}": size * wave for axis, size, wave in zip("xyz", start, waves, strict=True)},
@@ -313,6 +317,25 @@ def test_free_surface_stays_stable(ws, order, water):
     ratio = late_over_early(ws, model, order=order, boundary={"all": '"periodic"', "top": '"free"', "bottom": '"zero"'})
     print(f"\nfree surface, order {order}, water {water}: late over early {ratio:.2f}")
     assert 0.5 < ratio < 1.5
+
+
+def test_right_angles_in_a_fluid_are_as_exact_as_no_turn(ws):
+    """Their sines are 1e-16 in place of 0, and a stiffness takes several of those to the second power."""
+
+    def traces(tilt, azimuth):
+        model = {**ROCK, **THOMSEN, "vs": 0, "gamma": 0, "tilt": tilt, "azimuth": azimuth}
+        return ws.simulate(
+            equations="physics.tti",
+            grid={"nx": 11, "ny": 10, "nz": 9, "spacing": 10},
+            model={name: value * np.ones((11, 10, 9)) for name, value in model.items()},
+            boundary={"all": '"periodic"'},
+            time={"steps": 40, "dt": 0.001},
+            sources=[{"at": [50, 40, 30], "wavelet": "ricker(50, 0.02)", "pressure": 1}],
+            receivers=[[20, 60, 70]],
+            record=names("p"),
+        )["p"]
+
+    within("tti turned by right angles", misfit([traces(180, 90)], [traces(0, 0)]), 1e-5)
 
 
 def test_tilted_medium_under_water_keeps_its_energy(ws):
