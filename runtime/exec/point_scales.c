@@ -46,7 +46,8 @@ static double *gather_coefficients(ws_executor *e, const ws_points *const *point
         ws_band_product product = ws_upload_band(e->device, &gather);
         product.in =
             (ws_view){e->forward.batch.shared, {0, 1, 1}, .is_double = e->descriptor->type == WS_FLOAT64};
-        product.out = ws_dense_view(&all, 0, (int[]){1, 1, product.lanes = WS_QUAD});
+        product.out = ws_dense_view(&all, 0, (int[]){1, 1, WS_QUAD});
+        product.lanes = WS_QUAD;
         e->engine->multiply_band(e->engine, &product);
         ws_download(e->device, values, all.data, ws_array_bytes(&all));
         ws_release_band(e->device, &product);

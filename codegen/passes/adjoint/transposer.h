@@ -76,7 +76,7 @@ ws_expr ws_pull_back(ws_transposer *t, ws_node read, ws_expr cotangent);
 void ws_join_substep(ws_builder *builder);
 
 /* general.c */
-void ws_transpose_stages(ws_transposer *t);
+void ws_transpose_stages(ws_transposer *shared);
 
 /* linear.c: false, with no stage changed, if the step is not of its kind */
 bool ws_transpose_linear_step(ws_transposer *t);
