@@ -57,7 +57,8 @@ static void count_parts(ws_transposer *t, ws_expr e) {
     ws_memo_set(&t->parts, t->graph, e, 1);
     bool splits = can_recompute(t, e);
     t->part_count += !splits;
-    for (int k = 0; splits && k < ws_op_arity(t->graph->nodes[e].op); k++) count_parts(t, t->graph->nodes[e].operand[k]);
+    for (int k = 0; splits && k < ws_op_arity(t->graph->nodes[e].op); k++)
+        count_parts(t, t->graph->nodes[e].operand[k]);
 }
 
 enum { HAS_FACTORS, IS_FACTOR };

@@ -29,8 +29,11 @@ static costs costs_of(const ws_plan *plan, int every, bool filters) {
         ws_max(filters ? ws_steps_to_reverse(ws_job_of(plan), every, filters) : ws_steps_of_run(plan), 1);
     if (ws_segment_of_problem(problem)) fields += (double)pools[WS_POOL_STATE]; /* the state's cotangent */
     return (costs){(fields + most_values * steps) * size,
-                   (double)pools[WS_POOL_STATE] * (plan->gradient.compressed ? 2 : size), frame / every,
-                   steps, every, every > 1 ? every : 2 * plan->schedule.steps};
+                   (double)pools[WS_POOL_STATE] * (plan->gradient.compressed ? 2 : size),
+                   frame / every,
+                   steps,
+                   every,
+                   every > 1 ? every : 2 * plan->schedule.steps};
 }
 
 /* What all shots share. On a GPU that includes the sums, and the materials that the chain rule needs. */
@@ -92,10 +95,11 @@ static ws_checkpoint_schedule quickest_schedule(const ws_plan *plan, costs c, in
     for (int most = plan->largest_batch; most >= 1; most--) {
         int batches = (shots + most - 1) / most,
             batch = plan->target.backend == WS_CUDA ? (shots + batches - 1) / batches : most;
-        /* The last segment is not computed again, so a few long ones can beat many. Compressed checkpoints change
-         * the result, so then the segments never vary. */
+        /* The last segment is not computed again, so a few long ones can beat many. Compressed checkpoints
+         * change the result, so then the segments never vary. */
         for (int segments = 0; segments <= (plan->gradient.compressed ? 0 : MOST_LONG_SEGMENTS); segments++) {
-            int length = segments ? ws_min(ws_round_up((c.steps + segments - 1) / segments, c.unit), c.steps) : taped;
+            int length =
+                segments ? ws_min(ws_round_up((c.steps + segments - 1) / segments, c.unit), c.steps) : taped;
             ws_checkpoint_schedule own = schedule_for(c, batch, length, c.steps, false);
             if (holds_all) own.bytes *= (double)shots / batch;
             own.holds_all = holds_all;
@@ -124,8 +128,9 @@ static bool plan_checkpoints(ws_plan *plan, int every, bool filters, ws_error *e
                               "use a smaller grid",
                               least / 1e6, cap / 1e6);
     /* The length that needs least memory balances tape and checkpoints. */
-    int taped = ws_min(
-        ws_round_up((int)fmin(sqrt(c.steps * c.checkpoint / fmax(c.frame, 1)) + 1, c.steps), c.unit), c.steps);
+    int taped =
+        ws_min(ws_round_up((int)fmin(sqrt(c.steps * c.checkpoint / fmax(c.frame, 1)) + 1, c.steps), c.unit),
+               c.steps);
     ws_checkpoint_schedule schedule = options->keeps_tapes
                                           ? quickest_schedule(plan, c, taped, cap - shared, true)
                                           : (ws_checkpoint_schedule){0};

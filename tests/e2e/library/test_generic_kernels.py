@@ -54,3 +54,21 @@ def test_maps_that_compile_apart_give_the_processors_gradient(ws, gpu):
         for backend in ("cuda", "tcc")
     )
     assert on_cpu.any() and np.array_equal(on_gpu, on_cpu)
+
+
+def test_a_generic_kernel_is_launched_without_the_walk_that_its_successor_takes(ws, gpu):
+    """Under water the layers are supergrid, and a walk gains the adjoint's last stage very little."""
+    script = ws.script(
+        grid={"nx": 26, "ny": 20, "nz": 72, "spacing": 25},
+        model={"vp": 2500, "vs": "function(x, y, z) return z < 200 and 0 or 1300 end", "rho": 2000},
+        boundary={"all": "absorb(12)"},
+        time={"steps": 9, "dt": 0.002},
+        sources=[{"at": [300, 300, 250], "wavelet": "ricker(30, 0.01)", "pressure": 1e9}],
+        receivers=[[300, 300, 300]],
+        record=names("vz"),
+    )
+    flags = ["--observed", ws.run(script).folder, "--scattered", "--every", 3, "--by", "vp,vs,rho", "--threads", 4]
+    on_gpu, on_cpu = (
+        ws.run(script, *flags, "--backend", backend, command="migrate")["image_vp"] for backend in ("cuda", "tcc")
+    )
+    assert on_cpu.any() and np.array_equal(on_gpu, on_cpu)
