@@ -43,6 +43,19 @@ typedef struct {
     float scale;
 } ws_view;
 
+/* Arrays whose periodic images are refreshed together. Each has `size` cells from `first` on, which like
+ * the strides is in bytes. */
+enum { WS_WRAPPED_AT_ONCE = 16 };
+typedef struct {
+    char *state;
+    long long shot_stride;
+    int period[3], halo[3];
+    struct {
+        long long first, stride[3];
+        int size[3];
+    } arrays[WS_WRAPPED_AT_ONCE];
+} ws_wrapping;
+
 /* What a map reads past the ends of an operand. */
 enum { WS_READS_NEAREST, WS_READS_WRAPPED, WS_READS_ZERO };
 

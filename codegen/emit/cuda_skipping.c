@@ -5,7 +5,7 @@
 
 bool ws_skips_cells(const ws_program *program, ws_phase phase) {
     return program->equations->dimensions == 3 && ws_is_stepping(phase) && program->starts_at_rest &&
-           !program->in_parts && !ws_is_periodic(program) &&
+           !program->in_parts &&
            (ws_is_backwards(phase) ? program->phases[WS_ADJOINT].count > 0 : !ws_reuses_temporaries(program));
 }
 
@@ -21,7 +21,14 @@ void ws_write_skip(ws_coder *coder, ws_phase phase) {
     ws_put(coder, "int *const reached = (int *)launch.reached + blockIdx.y * WS_BOX_WORDS;");
     ws_put(coder, "const cells own = {{first, y, z}, {end, y + 1, z + LANES}}, known = fetch_box(reached);");
     ws_put(coder, "const bool is_known = own.lie_in(known);");
-    ws_put(coder, "if (launch.skips && !own.meet(known, %d, %d, %d)) return;", reach[0], reach[1], reach[2]);
+    const char *growth[WS_AXES];
+    for (int axis = 0; axis < WS_AXES; axis++) {
+        growth[axis] = ws_code(coder, "%d", reach[axis]);
+        if (program->extents[axis].period)
+            growth[axis] = ws_code(coder, "known.periodic_reach(%d, %d, SIZE_%d)", axis, reach[axis], axis);
+    }
+    ws_put(coder, "if (launch.skips && !own.meet(known, %s, %s, %s)) return;", growth[0], growth[1],
+           growth[2]);
 }
 
 void ws_write_tracking(ws_coder *coder, ws_phase phase, int place) {

@@ -6,7 +6,8 @@
 #include <string.h>
 
 extern const char ws_template_c_maps[], ws_template_cuda_maps[], ws_template_cuda_support[],
-    ws_template_cuda_views[], ws_template_float16[], ws_template_launch[], ws_template_math[];
+    ws_template_cuda_periodic[], ws_template_cuda_views[], ws_template_float16[], ws_template_launch[],
+    ws_template_math[];
 
 static ws_number_text whole(int number) {
     ws_number_text result;
@@ -102,6 +103,7 @@ void ws_emit_cuda_support(const ws_program *program, bool has_fixed, ws_span map
                    ws_type_c_name(program->scheme.type), ws_template_math, ws_template_launch);
     if (program->scheme.stores_float16) ws_text_add(out, ws_template_float16);
     ws_text_format(out, "%s\n%s\n", ws_template_cuda_views, has_fixed ? ws_template_cuda_support : "");
+    if (has_fixed && ws_is_periodic(program)) ws_text_format(out, "%s\n", ws_template_cuda_periodic);
     if (maps.count)
         ws_text_fill(out, ws_template_cuda_maps, (ws_hole[]){{"side", whole(WS_BLOCK_SIDE).text}, {0}});
     for (int m = maps.first; m < maps.first + maps.count; m++) {

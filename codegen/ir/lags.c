@@ -32,6 +32,9 @@ static void find_uses(ws_program *program, ws_phase phase, int place, use *uses)
         for (int axis = 0; axis < WS_AXES; axis++) {
             own->before[axis] = ws_max(own->before[axis], -node->offset[axis]);
             own->after[axis] = ws_max(own->after[axis], node->offset[axis]);
+            /* Round a periodic axis, a stage also ends just before the cells that the next one starts on. */
+            if (program->extents[axis].period)
+                own->before[axis] = own->after[axis] = ws_max(own->before[axis], own->after[axis]);
         }
     }
     free(order);

@@ -51,7 +51,7 @@ static void carry_array(ws_executor *e, const ws_descriptor *old, int from, int 
         carry_edges(e, old, from, to, cells);
     } else {
         e->engine->copy(e->engine, ws_field_view(&e->forward, 0, to, e->step, first), cells, size, 1, false);
-        ws_wrap(e->engine, &e->forward.batch, (ws_accesses){&(ws_access){.array = to}, 1}, e->step);
+        e->engine->wrap(e->engine, &e->forward.batch, (ws_accesses){&(ws_access){.array = to}, 1}, e->step);
     }
     ws_array_free(&values);
 }

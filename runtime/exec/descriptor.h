@@ -101,6 +101,10 @@ static inline const ws_array_info *ws_storage_of(const ws_descriptor *descriptor
     return own->partner >= 0 && swapped != (step % 2 != 0) ? &descriptor->arrays[own->partner] : own;
 }
 
+static inline int ws_cell_bytes(const ws_array_info *array) {
+    return array->scale >= 0 ? (int)sizeof(uint16_t) : (int)ws_type_size(array->type);
+}
+
 /* Whether it is part of a shot's state. */
 static inline bool ws_is_saved(const ws_array_info *array) {
     return array->carried && array->pool == WS_POOL_STATE;

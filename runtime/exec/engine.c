@@ -52,35 +52,6 @@ int ws_rows_of_part(const ws_descriptor *descriptor, const ws_batch *batch, ws_p
     return count;
 }
 
-/* Axis by axis, each over the images of those before, so that corners are right. */
-static void wrap_array(ws_engine *engine, const ws_array_info *array, char *state) {
-    const ws_descriptor *descriptor = engine->descriptor;
-    int first[WS_AXES], size[WS_AXES];
-    for (int axis = 0; axis < WS_AXES; axis++)
-        size[axis] = array->stored.high[axis] - (first[axis] = array->stored.low[axis]);
-    for (int axis = 0; axis < WS_AXES; axis++) {
-        int period = descriptor->period[axis], halo = descriptor->halo[axis];
-        if (!period) continue;
-        for (int done = 0; done < halo; done += period)
-            for (int side = 0; side < 2; side++) {
-                size[axis] = ws_min(period, halo - done);
-                first[axis] = side == WS_LOW ? period - size[axis] : 0;
-                ws_view from = ws_array_view(array, state, first);
-                first[axis] = side == WS_LOW ? -done - size[axis] : period + done;
-                engine->copy(engine, ws_array_view(array, state, first), from, size, 1, false);
-            }
-        first[axis] = -halo;
-        size[axis] = period + 2 * halo;
-    }
-}
-
-void ws_wrap(ws_engine *engine, const ws_batch *batch, ws_accesses wrapped, int step) {
-    for (int shot = 0; shot < batch->count; shot++)
-        for (const ws_access *access = wrapped.list; access < wrapped.list + wrapped.count; access++)
-            wrap_array(engine, ws_storage_of(engine->descriptor, access->array, access->swapped, step),
-                       ws_shot_state(engine, batch, shot));
-}
-
 /* Through a buffer of a few planes along the slowest axis that has any length, so that it needs little room.
  */
 static void transfer_cells(ws_engine *engine, const ws_array *values, ws_view cells, const int *size,

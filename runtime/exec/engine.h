@@ -106,6 +106,8 @@ struct ws_engine {
     void (*multiply_band)(ws_engine *engine, const ws_band_product *product);
     /* The list of operands is in the host's memory. */
     void (*run_map)(ws_engine *engine, int map, const ws_operand *operands, int count, const int *size);
+    /* Refreshes the images of arrays beyond the ends of periodic axes. */
+    void (*wrap)(ws_engine *engine, const ws_batch *batch, ws_accesses wrapped, int step);
 
     /* Reads the batch's points. */
     void (*index_batch)(ws_engine *engine, ws_batch *batch);
@@ -133,8 +135,6 @@ char *ws_shot_state(const ws_engine *engine, const ws_batch *batch, int shot);
  * number. */
 int ws_rows_of_part(const ws_descriptor *descriptor, const ws_batch *batch, ws_phase phase, int substep,
                     ws_span *rows);
-/* Refreshes the images beyond periodic ends, after a stage. */
-void ws_wrap(ws_engine *engine, const ws_batch *batch, ws_accesses wrapped, int step);
 
 /* Between a dense array and a box of cells. The array is on the host or, for writing, on any device. */
 void ws_write_cells(ws_engine *engine, ws_view to, const ws_array *values, const int *size);

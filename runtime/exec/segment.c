@@ -112,7 +112,8 @@ bool ws_take_states(ws_executor *e, bool checks) {
             return false;
     EACH_PART(part, e->job->segment)
     if (e->descriptor->arrays[part->array].edge_axis < 0)
-        ws_wrap(e->engine, &e->forward.batch, (ws_accesses){&(ws_access){.array = part->array}, 1}, 0);
+        e->engine->wrap(e->engine, &e->forward.batch, (ws_accesses){&(ws_access){.array = part->array}, 1},
+                        0);
     return ws_device_status(e->device, e->error);
 }
 

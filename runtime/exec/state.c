@@ -73,7 +73,8 @@ static void transfer_arrays(ws_executor *e, int slot, char *bytes, bool saving) 
         if (saving) ws_read_cells(e->engine, &values, view, size);
         if (!saving) ws_write_cells(e->engine, view, &values, size);
         if (!saving && array->edge_axis < 0)
-            ws_wrap(e->engine, &e->forward.batch, (ws_accesses){&(ws_access){.array = a}, 1}, e->step);
+            e->engine->wrap(e->engine, &e->forward.batch, (ws_accesses){&(ws_access){.array = a}, 1},
+                            e->step);
         bytes += ws_array_bytes(&values);
     }
 }

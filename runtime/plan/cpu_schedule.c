@@ -133,13 +133,15 @@ void ws_shape_c_kernels(const ws_plan *plan, ws_schedule *schedule) {
 
 void ws_shape_wavefront(const ws_plan *plan, ws_schedule *schedule) {
     const ws_descriptor *descriptor = &plan->compilation->descriptor;
-    int threads = plan->report.threads, rows = (descriptor->size[WS_FAST] + LONGEST_ROW - 1) / LONGEST_ROW;
-    bool solid = descriptor->dimensions == 3;
+    bool solid = descriptor->dimensions == 3, keeps_rows = descriptor->period[WS_FAST];
+    int threads = plan->report.threads,
+        rows = keeps_rows ? 1 : (descriptor->size[WS_FAST] + LONGEST_ROW - 1) / LONGEST_ROW;
     schedule->steps = schedule->back = 16;
     schedule->passes = 1;
     schedule->tile[0] = solid ? schedule->unroll : descriptor->dimensions == 2 ? 8 : 1;
     schedule->tile[WS_FAST] =
-        solid ? ws_round_up((descriptor->size[WS_FAST] + rows - 1) / rows, WS_VECTOR_CELLS) : 2048;
+        solid || keeps_rows ? ws_round_up((descriptor->size[WS_FAST] + rows - 1) / rows, WS_VECTOR_CELLS)
+                            : 2048;
     if (descriptor->dimensions == 1) return;
     machine m = {descriptor,
                  ws_this_caches(),
@@ -154,7 +156,7 @@ void ws_shape_wavefront(const ws_plan *plan, ws_schedule *schedule) {
     double least = INFINITY;
     for (ws_schedule own = *schedule; own.passes <= (solid ? ws_min(m.team / 2, 4) : 0) || own.passes == 1;
          own.passes *= 2)
-        for (int width = 2 * unit, last = 0; last < size;
+        for (int width = keeps_rows && !solid ? size : 2 * unit, last = 0; last < size;
              last = width, width = ws_round_up(width * 9 / 8 + 1, unit)) {
             own.tile[m.across] = ws_min(width, size);
             double time = choose_steps(&m, &forward, &own, &own.steps);

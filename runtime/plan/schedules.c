@@ -228,6 +228,8 @@ ws_schedule ws_default_schedule(const ws_plan *plan, ws_schedule_kind kind) {
 static bool check_stream(const ws_plan *plan, const ws_schedule *schedule, ws_error *error) {
     if (plan->compilation->program->equations->dimensions != 2)
         return ws_input_error(error, WS_NOWHERE, "only 2D grids can stream; use the sweep schedule");
+    if (ws_is_periodic(plan->compilation->program))
+        return ws_input_error(error, WS_NOWHERE, "a periodic axis cannot stream; use the sweep schedule");
     if (plan->compilation->program->scheme.stores_float16)
         return ws_input_error(error, WS_NOWHERE,
                               "fields with storage = \"float16\" cannot stream; use the sweep schedule");
@@ -252,9 +254,10 @@ bool ws_check_schedule(const ws_plan *plan, const ws_schedule *schedule, ws_erro
     if (ws_is_gpu_schedule(schedule->kind) != on_gpu(plan))
         return ws_input_error(error, WS_NOWHERE, "this back end takes the schedules %s",
                               on_gpu(plan) ? "sweep and stream" : "plain and wavefront");
-    if (ws_is_periodic(plan->compilation->program) &&
-        (schedule->kind == WS_WAVEFRONT || schedule->kind == WS_STREAM))
-        return ws_input_error(error, WS_NOWHERE, "a periodic axis cannot be blocked in time");
+    if (schedule->kind == WS_WAVEFRONT &&
+        schedule->tile[WS_FAST] < plan->compilation->descriptor.period[WS_FAST])
+        return ws_input_error(error, WS_NOWHERE,
+                              "a tile cannot cut a periodic z; leave z out of the schedule");
     if (schedule->kind == WS_STREAM && !check_stream(plan, schedule, error)) return false;
     if (on_gpu(plan) && (schedule->lanes == 3 ||
                          (size_t)schedule->lanes * ws_value_size(&plan->compilation->descriptor) > 16))
@@ -292,10 +295,12 @@ static bool fits_cores(const ws_plan *plan) {
 }
 
 bool ws_choose_default_schedule(const ws_plan *plan, ws_schedule *schedule, ws_error *error) {
-    double cells = ws_box_cells(&plan->compilation->descriptor) * plan->compilation->problem->shot_count;
-    /* What fits in cache, or cannot fill a GPU, gains nothing from blocking. */
-    bool blocks = on_gpu(plan) ? plan->compilation->program->equations->dimensions == 2 && cells > 1e6
-                               : plan->target.backend != WS_REFERENCE && !fits_cores(plan);
+    const ws_descriptor *descriptor = &plan->compilation->descriptor;
+    double cells = ws_box_cells(descriptor) * plan->compilation->problem->shot_count;
+    /* What fits in cache, cannot be cut or cannot fill a GPU gains nothing from blocking. */
+    bool blocks = on_gpu(plan) ? descriptor->dimensions == 2 && cells > 1e6
+                               : plan->target.backend != WS_REFERENCE && !fits_cores(plan) &&
+                                     !(descriptor->dimensions == 1 && descriptor->period[WS_FAST]);
     if (blocks) {
         *schedule = ws_default_schedule(plan, on_gpu(plan) ? WS_STREAM : WS_WAVEFRONT);
         if (ws_check_schedule(plan, schedule, error)) return true;

@@ -19,18 +19,20 @@ bool use_gpu_shim(void) {
     return dlopen(SHIM_LIBRARY, RTLD_NOW | RTLD_LOCAL) && setenv("WAVESMITH_NVRTC", SHIM_LIBRARY, 1) == 0;
 }
 
+wavesmith_status set_options(wavesmith *w, const char *const *options) {
+    wavesmith_status status = WAVESMITH_OK;
+    for (; !status && options && *options; options += 2)
+        status = wavesmith_set_option(w, options[0], options[1]);
+    return status;
+}
+
 wavesmith_status load_random_simulation(wavesmith *w, int seed, const char *const *options) {
     char number[16];
     snprintf(number, sizeof number, "%d", seed);
     wavesmith_status status = wavesmith_set_option(w, "seed", number);
-    for (; !status && options && *options; options += 2)
-        status = wavesmith_set_option(w, options[0], options[1]);
+    if (!status) status = set_options(w, options);
     return status ? status : wavesmith_load_file(w, "tests/support/random/simulation.lua");
 }
-
-const char *const in_float16[] = {"storage", "float16", "precision", "float32", "linear", "true", NULL};
-
-const char *const with_cells_at_rest[] = {"confined", "true", NULL};
 
 static int between(uint64_t *state, int least, int most) {
     *state = *state * 6364136223846793005U + 1442695040888963407U;
@@ -39,7 +41,8 @@ static int between(uint64_t *state, int least, int most) {
 
 enum { DRAWS = 10 };
 
-/* Not every schedule suits every simulation, so the last draws are of the kind that always does. */
+/* Not every schedule suits every simulation, so later draws keep rows whole, and the last do not block in
+ * time. */
 static void draw_schedule(uint64_t *state, bool on_gpu, int draw, char *text, size_t size) {
     bool blocks = between(state, 0, 3) && draw < DRAWS / 2;
     int batch = between(state, 1, 3), lanes = 1 << between(state, 0, draw < DRAWS - 1 ? 2 : 1);
@@ -52,7 +55,7 @@ static void draw_schedule(uint64_t *state, bool on_gpu, int draw, char *text, si
     if (!on_gpu && blocks)
         snprintf(text, size,
                  "wavefront:passes=%d,steps=%d,x=%d,y=%d,z=%d,unroll=%d,ahead=%d,early=%d,vector=%d,batch=%d",
-                 unroll, steps, x, y, z, planes, ahead, warps % 2, vector, batch);
+                 unroll, steps, x, y, draw < 2 ? z : 4096, planes, ahead, warps % 2, vector, batch);
     if (on_gpu && !blocks)
         snprintf(text, size, "sweep:band=%d,lanes=%d,x=%d,y=%d,z=%d,unroll=%d,ahead=%d,early=%d,batch=%d",
                  band, lanes, x, y, 2 << z % 5, unroll, ahead, warps % 2, batch);

@@ -9,11 +9,8 @@
 bool use_gpu_shim(void);
 
 /* `options` are pairs of a name and a value, ending with NULL; the list itself may be NULL. */
+wavesmith_status set_options(wavesmith *w, const char *const *options);
 wavesmith_status load_random_simulation(wavesmith *w, int seed, const char *const *options);
-/* The options for fields in float16. */
-extern const char *const in_float16[];
-/* Those for waves that do not fill the grid. */
-extern const char *const with_cells_at_rest[];
 /* Plans with a schedule and a thread count drawn from `seed`. On cpu it waits for the system compiler. */
 wavesmith_status plan_at_random(wavesmith *w, const char *backend, int seed);
 

@@ -279,11 +279,11 @@ wavesmith_status load_random_linear_simulation(wavesmith *w, int seed, const cha
                                                    "true", "method", "leapfrog", NULL});
 }
 
-void compare_gradients(int seed, const char *backend, ws_text *faults) {
+void compare_gradients(int seed, const char *const *options, const char *backend, ws_text *faults) {
     derivative_probe probes[2] = {{0}};
     for (int k = 0; k < 2; k++) {
         wavesmith *w = wavesmith_create();
-        if (load_random_linear_simulation(w, seed, "float32") ||
+        if (set_options(w, options) || load_random_linear_simulation(w, seed, "float32") ||
             wavesmith_set(w, "every", seed % 4 ? "3" : "1") ||
             (k ? plan_at_random(w, backend, seed) : wavesmith_set(w, "backend", "reference")) ||
             probe_derivatives_at_rest(w, false, &probes[k]))

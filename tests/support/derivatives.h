@@ -28,6 +28,6 @@ wavesmith_status probe_second_derivatives(wavesmith *w, double step, derivative_
 wavesmith_status load_random_linear_simulation(wavesmith *w, int seed, const char *precision);
 /* Holds its derivatives on a back end, under a random schedule, to the interpreter's bits. Adds a line to
  * `faults` if they differ. */
-void compare_gradients(int seed, const char *backend, ws_text *faults);
+void compare_gradients(int seed, const char *const *options, const char *backend, ws_text *faults);
 
 #endif

@@ -1,6 +1,7 @@
 /* Loads a GPU's kernels, and launches those around the time step. */
 #include "runtime/exec/cuda/gpu.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -109,6 +110,32 @@ static void run_map(ws_engine *engine, int map, const ws_operand *operands, int 
     ws_release(engine->device, on_device);
 }
 
+/* One launch takes all shots and many arrays. */
+static void wrap(ws_engine *engine, const ws_batch *batch, ws_accesses wrapped, int step) {
+    enum { THREADS = 256, MOST_BLOCKS = 1024 };
+    const ws_descriptor *d = engine->descriptor;
+    ws_wrapping own = {.state = batch->state, .shot_stride = (long long)ws_pool_bytes(d, batch->pool)};
+    double images = 0;
+    for (int axis = 0; axis < WS_AXES; axis++) {
+        own.period[axis] = d->period[axis];
+        own.halo[axis] = d->halo[axis];
+        if (d->period[axis]) images = fmax(images, 2 * d->halo[axis] * ws_box_cells(d) / d->size[axis]);
+    }
+    for (int k = 0; images > 0 && k < wrapped.count; k++) {
+        const ws_array_info *array = ws_storage_of(d, wrapped.list[k].array, wrapped.list[k].swapped, step);
+        ws_view view = ws_array_view(array, batch->state, array->stored.low);
+        int slot = k % WS_WRAPPED_AT_ONCE;
+        own.arrays[slot].first = (char *)view.start - batch->state;
+        ws_stored_size(array, own.arrays[slot].size);
+        for (int axis = 0; axis < WS_AXES; axis++)
+            own.arrays[slot].stride[axis] = view.stride[axis] * ws_cell_bytes(array);
+        if (slot + 1 == WS_WRAPPED_AT_ONCE || k + 1 == wrapped.count)
+            launch(engine, kernel_of(engine, WS_WRAP_CELLS),
+                   (int[]){(int)fmin(ceil(images / THREADS), MOST_BLOCKS), slot + 1, batch->count},
+                   (int[]){THREADS, 1}, (void *[]){&own});
+    }
+}
+
 static void close_gpu(ws_engine *engine) {
     ws_gpu_engine *gpu = (ws_gpu_engine *)engine;
     const ws_cuda *cuda = gpu->cuda;
@@ -127,8 +154,9 @@ static void close_gpu(ws_engine *engine) {
 }
 
 static int load_kernel(ws_gpu_engine *gpu, const void *image, int number) {
-    static const char *const names[] = {"copy_cells",  "find_peaks", "find_product_peak", "checksum_cells",
-                                        "pack_values", "multiply",   "correlate",         "multiply_band"};
+    static const char *const names[] = {"copy_cells",     "find_peaks",    "find_product_peak",
+                                        "checksum_cells", "pack_values",   "multiply",
+                                        "correlate",      "multiply_band", "wrap_cells"};
     ws_gpu_module found = {image, NULL};
     for (int k = 0; k < gpu->modules.count; k++)
         if (gpu->modules.items[k].image == image) found = gpu->modules.items[k];
@@ -186,6 +214,7 @@ ws_engine *ws_open_gpu(ws_device *device, const ws_descriptor *descriptor, const
                               correlate,
                               multiply_band,
                               run_map,
+                              wrap,
                               ws_index_gpu_batch,
                               ws_forget_gpu_batch,
                               ws_advance_on_gpu,

@@ -233,7 +233,8 @@ static int launch_step(advance *a, ws_phase phase, int level) {
              !status && k--;)
             status = sweep_rows(a, stages.first + s, launch, rows[k]);
         if (!a->hash)
-            ws_wrap(&gpu->engine, a->batch, descriptor->stages[stages.first + s].wrapped, launch.odd);
+            gpu->engine.wrap(&gpu->engine, a->batch, descriptor->stages[stages.first + s].wrapped,
+                             launch.odd);
     }
     return status;
 }

@@ -35,6 +35,22 @@ void ws_index_points(ws_engine *engine, ws_batch *batch) {
     }
 }
 
+int ws_stored_parts(const ws_descriptor *descriptor, const ws_array_info *array, const int *box,
+                    ws_stored_part *parts) {
+    const ws_stored_part whole = {.box = {{box[0], box[1], box[2]}, {box[3], box[4], box[5]}}};
+    int axis = array->edge_axis, count = 0;
+    if (axis < 0) parts[count++] = whole;
+    for (int side = WS_LOW; axis >= 0 && side <= WS_HIGH; side++) {
+        ws_span cells = ws_edge_cells(descriptor, array, side);
+        ws_stored_part own = whole;
+        own.shift[axis] = side == WS_HIGH ? descriptor->skip[axis] : 0;
+        own.box.low[axis] = ws_max(box[axis], cells.first);
+        own.box.high[axis] = ws_min(box[WS_AXES + axis], cells.first + cells.count);
+        if (own.box.low[axis] < own.box.high[axis]) parts[count++] = own;
+    }
+    return count;
+}
+
 static void add_quad(char *cells, const char *injected, ws_type type) {
     for (int k = 0; k < WS_QUAD; k++)
         if (type == WS_FLOAT64)
@@ -91,7 +107,7 @@ static inline void visit_points(const ws_step_range *range, int shot, int level,
     }
 }
 
-static inline void do_cells(const ws_step_range *range, int shot, int substep, const int *box) {
+static inline void do_cells(const ws_step_range *range, int shot, int substep, const int *box, bool wraps) {
     ws_host *host = range->host;
     const ws_descriptor *descriptor = host->engine.descriptor;
     const ws_batch *batch = range->batch;
@@ -114,17 +130,20 @@ static inline void do_cells(const ws_step_range *range, int shot, int substep, c
         functions[stage](state, shared, tape, odd, skips && own != WS_TAPING ? near : box);
     if (skips && changes) ws_track_cells(range, shot, level, descriptor->stages[stage].written, near);
     visit_points(range, shot, level, descriptor->stages[stage].injected, true, box);
+    if (wraps && (changes || own == WS_TAPING) && descriptor->stages[stage].wrapped.count)
+        ws_wrap_box(descriptor, state, descriptor->stages[stage].wrapped, odd, box);
 }
 
-void ws_do_box(const ws_step_range *range, int shot, int substep, const int *box) {
+void ws_do_box(const ws_step_range *range, int shot, int substep, const int *box, bool wraps) {
     if (range->batch->part == WS_ALL_ROWS) {
-        do_cells(range, shot, substep, box);
+        do_cells(range, shot, substep, box, wraps);
         return;
     }
     ws_span rows[2];
     for (int k = ws_rows_of_part(range->host->engine.descriptor, range->batch, range->phase, substep, rows);
          k--;) {
         int first = ws_max(box[0], rows[k].first), end = ws_min(box[WS_AXES], rows[k].first + rows[k].count);
-        if (first < end) do_cells(range, shot, substep, (int[]){first, box[1], box[2], end, box[4], box[5]});
+        if (first < end)
+            do_cells(range, shot, substep, (int[]){first, box[1], box[2], end, box[4], box[5]}, wraps);
     }
 }

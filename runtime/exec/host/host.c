@@ -65,12 +65,11 @@ static void barrier(atomic_llong *arrivals, long long *goal) {
 }
 
 static void run_plain(const ws_step_range *range, int first_shot, int shots, int threads) {
-    ws_engine *engine = &range->host->engine;
+    const ws_engine *engine = &range->host->engine;
     const ws_descriptor *descriptor = engine->descriptor;
     ws_span phase = descriptor->phases[range->phase];
-    ws_batch part = *range->batch;
-    part.state = ws_shot_state(engine, range->batch, first_shot);
-    part.count = shots;
+    /* The last vector of a periodic row holds images, which the thread that updates it overwrites. */
+    bool wraps_later = descriptor->period[WS_FAST] && threads > 1;
     atomic_llong arrivals = 0;
 #pragma omp parallel num_threads(threads)
     {
@@ -78,43 +77,46 @@ static void run_plain(const ws_step_range *range, int first_shot, int shots, int
         long long goal = 0;
         for (int substep = 0; substep < range->count * phase.count; substep++) {
             ws_span rows[2];
-            for (int k = ws_rows_of_part(descriptor, range->batch, range->phase, substep, rows); k--;) {
-                int box[2 * WS_AXES];
-                share_of_rows(descriptor, rows[k], omp_get_thread_num(), omp_get_num_threads(), box);
-                for (int shot = first_shot; shot < first_shot + shots; shot++)
-                    ws_do_box(range, shot, substep, box);
-            }
+            int boxes[2][2 * WS_AXES],
+                count = ws_rows_of_part(descriptor, range->batch, range->phase, substep, rows);
+            for (int k = 0; k < count; k++)
+                share_of_rows(descriptor, rows[k], omp_get_thread_num(), omp_get_num_threads(), boxes[k]);
+            for (int k = 0; k < count * shots; k++)
+                ws_do_box(range, first_shot + k / count, substep, boxes[k % count], !wraps_later);
             ws_accesses wrapped = descriptor->stages[phase.first + substep % phase.count].wrapped;
             barrier(&arrivals, &goal);
-            if (!wrapped.count) continue;
-            if (omp_get_thread_num() == 0)
-                ws_wrap(engine, &part, wrapped, range->step + substep / phase.count);
+            if (!wraps_later || !wrapped.count) continue;
+            for (int k = 0; k < count * shots; k++)
+                ws_wrap_box(descriptor, ws_shot_state(engine, range->batch, first_shot + k / count), wrapped,
+                            range->step + substep / phase.count, boxes[k % count]);
             barrier(&arrivals, &goal);
         }
         ws_leave_float_mode(mode);
     }
 }
 
-static bool run_shots(const ws_step_range *range, int first_shot, int shots, int threads) {
-    for (int shot = first_shot; shot < first_shot + shots; shot++) ws_prepare_skipping(range, shot, threads);
-    if (range->host->engine.schedule.kind == WS_WAVEFRONT && ws_is_stepping(range->phase))
-        return ws_run_wavefront(range, first_shot, shots, threads);
-    run_plain(range, first_shot, shots, threads);
-    return true;
+static int threads_for(const ws_engine *engine, int shots) {
+    return (int)fmin(engine->device->threads,
+                     fmax(shots, ceil(ws_box_cells(engine->descriptor) * shots / 2000)));
 }
 
 static void advance(ws_engine *engine, ws_batch *batch, ws_phase phase, int step, int count) {
     if (!ws_device_ok(engine->device) || !engine->descriptor->phases[phase].count) return;
     ws_step_range range = {(ws_host *)engine, batch, phase, step, count};
+    int threads = threads_for(engine, batch->count);
+#pragma omp parallel for schedule(static) num_threads(batch->count > 1 ? threads : 1)
+    for (int shot = 0; shot < batch->count; shot++)
+        ws_prepare_skipping(&range, shot, batch->count > 1 ? 1 : threads);
+    if (engine->schedule.kind == WS_WAVEFRONT && ws_is_stepping(phase)) {
+        if (!ws_run_wavefront(&range, threads)) (void)ws_out_of_memory(&engine->device->error);
+        return;
+    }
     /* Whole shots need no waiting between threads, so each takes its own for as long as all have one. */
-    int threads = engine->device->threads, whole = threads > 1 ? batch->count / threads * threads : 0;
-    bool ok = true;
-#pragma omp parallel for schedule(static) reduction(&& : ok) num_threads(whole ? threads : 1)
-    for (int shot = 0; shot < whole; shot++) ok = ok && run_shots(&range, shot, 1, 1);
-    double cells = ws_box_cells(engine->descriptor) * (batch->count - whole);
-    if (cells > 0)
-        ok = ok && run_shots(&range, whole, batch->count - whole, (int)fmin(threads, ceil(cells / 2000)));
-    if (!ok) (void)ws_out_of_memory(&engine->device->error);
+    int whole = batch->count / threads * threads;
+#pragma omp parallel for schedule(static) num_threads(whole ? threads : 1)
+    for (int shot = 0; shot < whole; shot++) run_plain(&range, shot, 1, 1);
+    if (whole < batch->count)
+        run_plain(&range, whole, batch->count - whole, threads_for(engine, batch->count - whole));
 }
 
 static void close_host(ws_engine *engine) {
@@ -129,6 +131,7 @@ ws_host *ws_open_host(ws_device *device, const ws_descriptor *descriptor, const 
     host->engine = (ws_engine){descriptor,
                                *schedule,
                                device,
+                               .wrap = ws_wrap_on_host,
                                .index_batch = ws_index_points,
                                .forget_batch = forget_batch,
                                .advance = advance,

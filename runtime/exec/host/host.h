@@ -50,6 +50,7 @@ typedef struct {
     bool skips;      /* in this advance, */
     int whole_steps; /* after so many steps */
     struct ws_row_block *blocks;
+    const int *period;
     int count[2], reach[WS_AXES]; /* of the blocks, and of a step; along y both are in blocks */
 } ws_reached;
 
@@ -66,11 +67,27 @@ bool ws_narrow_box(const ws_step_range *range, int shot, int level, const int *b
 /* Looks for new values in what a stage has written. */
 void ws_track_cells(const ws_step_range *range, int shot, int level, ws_accesses written, const int *box);
 
-/* Samples, updates and injects one box, for the `substep`-th stage of the range. */
-void ws_do_box(const ws_step_range *range, int shot, int substep, const int *box);
+/* Samples, updates and injects one box, for the `substep`-th stage of the range. With `wraps` it also
+ * refreshes the box's periodic images, which needs whole rows if the fast axis is periodic. */
+void ws_do_box(const ws_step_range *range, int shot, int substep, const int *box, bool wraps);
+
+/* Cells that an array has, each of which is stored `shift` cells before its own place. */
+typedef struct {
+    ws_box box;
+    int shift[WS_AXES];
+} ws_stored_part;
+
+/* Gives the number of a box's parts, which is up to two for an edge array. */
+int ws_stored_parts(const ws_descriptor *descriptor, const ws_array_info *array, const int *box,
+                    ws_stored_part *parts);
+
+/* periodic.c */
+void ws_wrap_box(const ws_descriptor *descriptor, char *state, ws_accesses wrapped, int step, const int *box);
+void ws_wrap_on_host(ws_engine *engine, const ws_batch *batch, ws_accesses wrapped, int step);
+
 void ws_index_points(ws_engine *engine, ws_batch *batch);
 /* False if memory ran out. */
-bool ws_run_wavefront(const ws_step_range *range, int first_shot, int shots, int threads);
+bool ws_run_wavefront(const ws_step_range *range, int threads);
 
 /* In a waiting loop, leaves the core to its other hardware thread. */
 static inline void ws_relax(void) {

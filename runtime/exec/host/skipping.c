@@ -40,12 +40,22 @@ static row_block *block_at(const ws_reached *reached, int x, int j) {
     return &reached->blocks[(size_t)x * (size_t)reached->count[1] + (size_t)j];
 }
 
+/* The blocks within a step's reach of one along x or y. On a periodic axis they may pass its ends. */
+static ws_span blocks_around(const ws_reached *reached, int axis, int block) {
+    int reach = reached->reach[axis], count = reached->count[axis], first = ws_max(block - reach, 0);
+    if (reached->period[axis]) return (ws_span){block + count - reach % count, ws_min(2 * reach + 1, count)};
+    return (ws_span){first, ws_min(block + reach + 1, count) - first};
+}
+
 /* The neighbours come first, since a thread that finds the values marked goes on at once. */
 static void mark(const ws_reached *reached, int x, int j, int low, int high) {
-    const int *reach = reached->reach;
-    for (int i = ws_max(x - reach[0], 0); i < ws_min(x + reach[0] + 1, reached->count[0]); i++)
-        for (int k = ws_max(j - reach[1], 0); k < ws_min(j + reach[1] + 1, reached->count[1]); k++)
-            widen(&block_at(reached, i, k)->near, low - reach[WS_FAST], high + reach[WS_FAST]);
+    ws_span planes = blocks_around(reached, 0, x), rows = blocks_around(reached, 1, j);
+    int period = reached->period[WS_FAST], first = low - reached->reach[WS_FAST],
+        end = high + reached->reach[WS_FAST];
+    if (period && (first < 0 || end > period)) first = 0, end = ws_round_up(period, GROUP);
+    for (int i = planes.first; i < planes.first + planes.count; i++)
+        for (int k = rows.first; k < rows.first + rows.count; k++)
+            widen(&block_at(reached, i % reached->count[0], k % reached->count[1])->near, first, end);
     widen(&block_at(reached, x, j)->values, low, high);
 }
 
@@ -85,35 +95,26 @@ static uint64_t mask_for(const ws_step_range *range, int bytes) {
                                           : 0x7fff7fff7fff7fffU;
 }
 
-/* A cell is stored `shift` cells before its own place. */
-static void search_part(const ws_step_range *range, int shot, const ws_array_info *array, const int *box,
-                        const int *shift) {
-    int bytes = array->scale >= 0 ? 2 : (int)ws_type_size(array->type);
+static void search_part(const ws_step_range *range, int shot, const ws_array_info *array,
+                        const ws_stored_part *part) {
+    const int *low = part->box.low, *high = part->box.high, *shift = part->shift;
+    int bytes = ws_cell_bytes(array);
     const char *state = ws_shot_state(&range->host->engine, range->batch, shot);
     row_set set = {
         .stride = array->stride[1] * bytes, .group_bytes = bytes * GROUP, .mask = mask_for(range, bytes)};
-    for (int x = box[0]; x < box[WS_AXES]; x++)
-        for (int y = box[1]; y < box[WS_AXES + 1]; y += set.rows) {
-            set.rows = ws_min(BLOCK_ROWS - y % BLOCK_ROWS, box[WS_AXES + 1] - y);
+    for (int x = low[0]; x < high[0]; x++)
+        for (int y = low[1]; y < high[1]; y += set.rows) {
+            set.rows = ws_min(BLOCK_ROWS - y % BLOCK_ROWS, high[1] - y);
             set.cells = state + bytes * (array->origin + (x - shift[0]) * array->stride[0] +
                                          (y - shift[1]) * array->stride[1] - shift[WS_FAST]);
-            search_block(reached_by(range, shot), x, y / BLOCK_ROWS, &set, box[WS_FAST],
-                         box[WS_AXES + WS_FAST]);
+            search_block(reached_by(range, shot), x, y / BLOCK_ROWS, &set, low[WS_FAST], high[WS_FAST]);
         }
 }
 
 static void search_array(const ws_step_range *range, int shot, const ws_array_info *array, const int *box) {
-    const ws_descriptor *d = range->host->engine.descriptor;
-    int axis = array->edge_axis, own[2 * WS_AXES], shift[WS_AXES] = {0};
-    memcpy(own, box, sizeof own);
-    if (axis < 0) search_part(range, shot, array, box, shift);
-    for (int side = WS_LOW; axis >= 0 && side <= WS_HIGH; side++) {
-        shift[axis] = side == WS_HIGH ? d->skip[axis] : 0;
-        ws_span cells = ws_edge_cells(d, array, side);
-        own[axis] = ws_max(box[axis], cells.first);
-        own[WS_AXES + axis] = ws_min(box[WS_AXES + axis], cells.first + cells.count);
-        if (own[axis] < own[WS_AXES + axis]) search_part(range, shot, array, own, shift);
-    }
+    ws_stored_part parts[2];
+    for (int k = ws_stored_parts(range->host->engine.descriptor, array, box, parts); k--;)
+        search_part(range, shot, array, &parts[k]);
 }
 
 static size_t block_count(const ws_reached *reached) {
@@ -127,7 +128,10 @@ static bool search_state(const ws_step_range *range, int shot, int threads) {
     reached->count[0] = d->size[0];
     reached->count[1] = (d->size[1] + BLOCK_ROWS - 1) / BLOCK_ROWS;
     reached->reach[0] = ws_phase_reach(d, range->phase, 0);
-    reached->reach[1] = (ws_phase_reach(d, range->phase, 1) + BLOCK_ROWS - 1) / BLOCK_ROWS;
+    /* A periodic axis may end with a short block. */
+    int missing_rows = d->period[1] ? reached->count[1] * BLOCK_ROWS - d->size[1] : 0;
+    reached->reach[1] = (ws_phase_reach(d, range->phase, 1) + missing_rows + BLOCK_ROWS - 1) / BLOCK_ROWS;
+    reached->period = d->period;
     reached->reach[WS_FAST] = ws_round_up(ws_phase_reach(d, range->phase, WS_FAST), GROUP);
     if (!reached->blocks && !(reached->blocks = malloc(block_count(reached) * sizeof *reached->blocks)))
         return false;
@@ -165,7 +169,6 @@ void ws_prepare_skipping(const ws_step_range *range, int shot, int threads) {
         return;
     }
     bool can = range->batch->may_skip && !range->host->interpret &&
-               !(d->period[0] || d->period[1] || d->period[2]) &&
                (ws_is_backwards(range->phase) || !d->reuses_temporaries);
     if (!can || !range->batch->is_untouched || !reached->is_known) {
         reached->is_known = can && search_state(range, shot, threads);
@@ -199,8 +202,19 @@ bool ws_narrow_box(const ws_step_range *range, int shot, int level, const int *b
     return any;
 }
 
+static bool is_marked(const ws_reached *reached, const int *box) {
+    for (int x = box[0]; x < box[WS_AXES]; x++)
+        for (int j = box[1] / BLOCK_ROWS; j * BLOCK_ROWS < box[WS_AXES + 1]; j++) {
+            const interval *known = &block_at(reached, x, j)->values;
+            if (bound_of(&known->low) > box[WS_FAST] || bound_of(&known->high) < box[WS_AXES + WS_FAST])
+                return false;
+        }
+    return true;
+}
+
 void ws_track_cells(const ws_step_range *range, int shot, int level, ws_accesses written, const int *box) {
     const ws_descriptor *d = range->host->engine.descriptor;
+    if (is_marked(reached_by(range, shot), box)) return;
     for (const ws_access *access = written.list; access < written.list + written.count; access++)
         search_array(range, shot, ws_storage_of(d, access->array, access->swapped, range->step + level), box);
 }

@@ -6,11 +6,16 @@
  * cache. It stays behind the columns before it, and behind the previous pass.
  *
  * Columns in layers are slower, and would hold up all that follow them. So a thread that has caught up leaves
- * its column for one that has room to go on, unless passes are to stay together. */
+ * its column for one that has room to go on, unless passes are to stay together. A thread that has finished
+ * its shot helps with the others.
+ *
+ * Along a periodic axis each stage also starts further on than the one before, and goes once round. So the
+ * cells that it needs from across the ends are done by then. Tiles never cut a periodic fast axis. */
 #include "runtime/exec/host/host.h"
 
 #include <sched.h>
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct {
     _Alignas(64) atomic_int fronts_done;
@@ -24,8 +29,8 @@ typedef struct {
     int tile[WS_AXES], count[WS_AXES];
     int lead[WS_AXES];    /* tiles by which the previous pass must be ahead */
     int passes, together; /* in all, and in a group */
-    int first_shot, shots;
-    progress *done;        /* by pass, column and shot */
+    int shot;
+    progress *done;        /* by pass and column */
     int64_t tasks, window; /* in all, and how many from the oldest on are looked at for work */
     int worth_moving;      /* fronts; 0 if threads keep their columns */
 } wavefront;
@@ -35,26 +40,41 @@ static void plan_axis(wavefront *w, int axis) {
     ws_span phase = engine->descriptor->phases[w->range->phase];
     const ws_stage_info *stages = engine->descriptor->stages + phase.first;
     int unit = axis == WS_FAST ? WS_VECTOR_CELLS : 1, size = engine->descriptor->size[axis];
-    int tile = w->tile[axis] = ws_min(ws_round_up(engine->schedule.tile[axis], unit), size);
+    bool is_periodic = engine->descriptor->period[axis];
+    int tile = ws_min(ws_round_up(engine->schedule.tile[axis], unit), size);
     for (int h = 0; h < w->depth; h++)
         w->lag[h + 1][axis] =
             tile < size ? w->lag[h][axis] + ws_round_up(stages[h % phase.count].lag[axis], unit) : 0;
-    w->count[axis] = (size + w->lag[w->depth - 1][axis] + tile - 1) / tile;
-    w->lead[axis] = (w->lag[w->depth][axis] + tile - 1) / tile;
+    int length = size + (1 + is_periodic) * w->lag[w->depth - 1][axis];
+    w->count[axis] = (length + tile - 1) / tile;
     /* Columns of equal width keep the threads equally busy. */
-    if (axis > 0)
-        w->tile[axis] =
-            ws_round_up((size + w->lag[w->depth - 1][axis] + w->count[axis] - 1) / w->count[axis], unit);
-    if (axis > 0) w->lead[axis] = (w->lag[w->depth][axis] + w->tile[axis] - 1) / w->tile[axis];
+    if (axis > 0) tile = ws_round_up((length + w->count[axis] - 1) / w->count[axis], unit);
+    w->tile[axis] = tile;
+    w->lead[axis] = ((1 + is_periodic) * w->lag[w->depth][axis] + tile - 1) / tile;
 }
 
-static progress *progress_of(const wavefront *w, int pass, int j, int k, int shot) {
-    return &w->done[(((size_t)pass * (size_t)w->count[1] + (size_t)j) * (size_t)w->count[2] + (size_t)k) *
-                        (size_t)w->shots +
-                    (size_t)shot];
+static progress *progress_of(const wavefront *w, int pass, int j, int k) {
+    return &w->done[((size_t)pass * (size_t)w->count[1] + (size_t)j) * (size_t)w->count[2] + (size_t)k];
 }
 
-static void do_front(const wavefront *w, int shot, int pass, const int *place) {
+/* A box may go past the end of a periodic axis, from this one on. */
+static void do_pieces(const wavefront *w, int substep, const int *box, int axis) {
+    const int *size = w->range->host->engine.descriptor->size;
+    while (axis < WS_AXES && box[WS_AXES + axis] <= size[axis]) axis++;
+    if (axis == WS_AXES) {
+        ws_do_box(w->range, w->shot, substep, box, true);
+        return;
+    }
+    int piece[2 * WS_AXES];
+    memcpy(piece, box, sizeof piece);
+    piece[WS_AXES + axis] = size[axis];
+    do_pieces(w, substep, piece, axis + 1);
+    piece[axis] = 0;
+    piece[WS_AXES + axis] = box[WS_AXES + axis] - size[axis];
+    do_pieces(w, substep, piece, axis + 1);
+}
+
+static void do_front(const wavefront *w, int pass, const int *place) {
     const ws_step_range *range = w->range;
     const ws_descriptor *descriptor = range->host->engine.descriptor;
     int depth = ws_min(w->depth, range->count * descriptor->phases[range->phase].count - pass * w->depth);
@@ -62,12 +82,16 @@ static void do_front(const wavefront *w, int shot, int pass, const int *place) {
         int box[2 * WS_AXES];
         bool empty = false;
         for (int axis = 0; axis < WS_AXES; axis++) {
-            int low = place[axis] * w->tile[axis] - w->lag[h][axis];
-            box[axis] = ws_max(low, 0);
-            box[WS_AXES + axis] = ws_min(low + w->tile[axis], descriptor->size[axis]);
-            empty |= box[axis] >= box[WS_AXES + axis];
+            int size = descriptor->size[axis], start = descriptor->period[axis] ? w->lag[h][axis] : 0,
+                low = place[axis] * w->tile[axis] - w->lag[h][axis],
+                cells = ws_min(low + w->tile[axis], start + size) - ws_max(low, start);
+            box[axis] = ws_max(low, start);
+            if (descriptor->period[axis])
+                box[axis] = (int)((box[axis] + (int64_t)pass * w->lag[w->depth][axis]) % size);
+            box[WS_AXES + axis] = box[axis] + cells;
+            empty |= cells <= 0;
         }
-        if (!empty) ws_do_box(range, w->first_shot + shot, pass * w->depth + h, box);
+        if (!empty) do_pieces(w, pass * w->depth + h, box, 0);
     }
 }
 
@@ -84,21 +108,21 @@ static int take_digit(int64_t *number, int base) {
 typedef struct {
     progress *own, *before[3]; /* `own` is NULL for none */
     int leads[3], dependences;
-    int shot, pass, place[WS_AXES];
+    int pass, place[WS_AXES];
 } column;
 
 static column column_of(const wavefront *w, int64_t task) {
-    int shot = take_digit(&task, w->shots), k = take_digit(&task, w->count[2]);
+    int k = take_digit(&task, w->count[2]);
     int place = take_digit(&task, w->together), j = take_digit(&task, diagonals(w)) - place * w->lead[1];
-    column c = {.shot = shot, .pass = (int)task * w->together + place, .place = {0, j, k}};
+    column c = {.pass = (int)task * w->together + place, .place = {0, j, k}};
     if (j < 0 || j >= w->count[1] || c.pass >= w->passes) return c;
-    c.own = progress_of(w, c.pass, j, k, shot);
-    if (j > 0) c.before[c.dependences++] = progress_of(w, c.pass, j - 1, k, shot);
-    if (k > 0) c.before[c.dependences++] = progress_of(w, c.pass, j, k - 1, shot);
+    c.own = progress_of(w, c.pass, j, k);
+    if (j > 0) c.before[c.dependences++] = progress_of(w, c.pass, j - 1, k);
+    if (k > 0) c.before[c.dependences++] = progress_of(w, c.pass, j, k - 1);
     if (c.pass == 0) return c;
     c.leads[c.dependences] = w->lead[0];
     c.before[c.dependences++] = progress_of(w, c.pass - 1, ws_min(j + w->lead[1], w->count[1] - 1),
-                                            ws_min(k + w->lead[2], w->count[2] - 1), shot);
+                                            ws_min(k + w->lead[2], w->count[2] - 1));
     return c;
 }
 
@@ -142,7 +166,7 @@ static column do_column(const wavefront *w, column c, int64_t *oldest) {
             /* With more threads than cores, the one awaited may need this core. */
             if (tries > 2000) sched_yield();
         }
-        do_front(w, c.shot, c.pass, c.place);
+        do_front(w, c.pass, c.place);
         atomic_store_explicit(&c.own->fronts_done, *i + 1, memory_order_release);
     }
     return (column){0};
@@ -157,7 +181,7 @@ static void do_columns(const wavefront *w) {
     }
 }
 
-bool ws_run_wavefront(const ws_step_range *range, int first_shot, int shots, int threads) {
+bool ws_run_wavefront(const ws_step_range *range, int threads) {
     const ws_engine *engine = &range->host->engine;
     int steps = ws_min(ws_is_backwards(range->phase) ? engine->schedule.back : engine->schedule.steps,
                        range->count),
@@ -165,28 +189,32 @@ bool ws_run_wavefront(const ws_step_range *range, int first_shot, int shots, int
     wavefront w = {.range = range,
                    .depth = steps * engine->descriptor->phases[range->phase].count,
                    .passes = passes,
-                   .together = ws_min(engine->schedule.passes, passes),
-                   .first_shot = first_shot,
-                   .shots = shots};
+                   .together = ws_min(engine->schedule.passes, passes)};
     w.lag = calloc((size_t)w.depth + 1, sizeof *w.lag);
     if (!w.lag) return false;
     for (int axis = 0; axis < WS_AXES; axis++) plan_axis(&w, axis);
-    int64_t columns = (int64_t)passes * w.count[1] * w.count[2] * shots;
-    w.tasks = (int64_t)ws_round_up(passes, w.together) * diagonals(&w) * w.count[2] * shots;
+    int64_t columns = (int64_t)passes * w.count[1] * w.count[2], shots = range->batch->count;
+    w.tasks = (int64_t)ws_round_up(passes, w.together) * diagonals(&w) * w.count[2];
     w.window = 6 * (int64_t)threads;
     /* A move loads again the planes that a front spans. */
     if (w.together == 1 && threads > 1)
         w.worth_moving = (ws_max(w.lag[w.depth][0], 16) + w.tile[0] - 1) / w.tile[0];
-    w.done = aligned_alloc(sizeof *w.done, (size_t)columns * sizeof *w.done);
+    w.done = aligned_alloc(sizeof *w.done, (size_t)(columns * shots) * sizeof *w.done);
     bool ok = w.done != NULL;
-    for (int64_t k = 0; ok && k < columns; k++) {
+    for (int64_t k = 0; ok && k < columns * shots; k++) {
         atomic_init(&w.done[k].fronts_done, 0);
         atomic_init(&w.done[k].is_taken, false);
     }
 #pragma omp parallel num_threads(threads)
     {
         unsigned mode = ws_enter_float_mode(engine->descriptor->type);
-        if (ok) do_columns(&w);
+        int64_t first = shots * omp_get_thread_num() / omp_get_num_threads();
+        for (int64_t k = first; ok && k < first + shots; k++) {
+            wavefront own = w;
+            own.shot = (int)(k % shots);
+            own.done += own.shot * columns;
+            do_columns(&own);
+        }
         ws_leave_float_mode(mode);
     }
     free(w.done);

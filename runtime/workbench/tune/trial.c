@@ -95,7 +95,7 @@ static bool fill_with_noise(ws_bench *bench, const ws_wavefield *field, ws_error
                          ws_field_view(field, slot, own, ws_step_in_run(field, 0), descriptor->grid_start),
                          noise, size, 1, false);
         if (field == &bench->field)
-            ws_wrap(engine, &field->batch, (ws_accesses){&(ws_access){.array = a}, 1}, 0);
+            engine->wrap(engine, &field->batch, (ws_accesses){&(ws_access){.array = a}, 1}, 0);
     }
     return true;
 }

@@ -110,10 +110,7 @@ def test_a_bad_schedule_is_refused(ws, schedule, complaint):
     assert done.returncode == 2 and complaint in done.stderr
 
 
-def test_a_periodic_axis_falls_back_and_says_so(ws):
-    out = ws.run(
-        ws.script(**{**LARGER, "grid": {"nx": 200, "nz": 200, "spacing": 10}}, boundary={"all": '"periodic"'}),
-        "--backend",
-        "tcc",
-    )
-    assert out.report["schedule"].startswith("plain") and "periodic axis cannot be blocked" in out.stderr
+def test_a_periodic_axis_does_not_stream_and_says_so(ws):
+    keys = {**LARGER, "grid": {"nx": 1100, "nz": 1000, "spacing": 10}, "boundary": {"all": '"periodic"'}}
+    done = ws.call("emit", ws.script(**keys), "--target", "cuda", "--stage", "kernels")
+    assert "sweep:" in done.stdout and "periodic axis cannot stream" in done.stderr

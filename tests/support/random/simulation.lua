@@ -3,6 +3,7 @@
 --                                [storage=float16], which needs linear=true and precision=float32
 --                                [confined=true], for waves that leave some cells at rest
 --                                [only_traces=true], for a run from rest with no final fields
+--                                [periodic=0.5], the chance that an axis is
 -- `show` prints it as a script of its own, to be cut down when a seed fails.
 
 local dice = require("dice")
@@ -80,7 +81,7 @@ for k, axis in ipairs(axes) do
   if k == #axes and dice.chance(0.3) then most = ({ 3000, 330, 90 })[#axes] end
   nodes[k] = dice.chance(0.12) and math.random(2, 7) or math.random(most // 2, most)
   spacing[k] = dice.pick { 1, 1, 1.25, 2 }
-  local periodic = dice.chance(0.12) and not confined
+  local periodic = dice.chance(option("periodic", 0.12))
   for _, side in ipairs(SIDES[axis]) do
     local kind = periodic and '"periodic"' or random_side()
     if kind == '"free"' and made.one_sided then nodes[k] = math.max(nodes[k], 2 * math.max(order, 6)) end

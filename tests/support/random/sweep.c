@@ -17,16 +17,14 @@ int main(int count, char **words) {
         return 2;
     }
     int first = (int)strtol(words[1], NULL, 10), cases = (int)strtol(words[2], NULL, 10), failed = 0;
-    const char *const in_three_dimensions[] = {"dimensions", "3", NULL};
-    const char *const *options = number_from_environment("RANDOM_FLOAT16", 0)   ? in_float16
-                                 : number_from_environment("RANDOM_3D", 0)      ? in_three_dimensions
-                                 : number_from_environment("RANDOM_AT_REST", 0) ? with_cells_at_rest
-                                                                                : NULL;
+    char *list = getenv("RANDOM_OPTIONS");
+    const char *options[17] = {list ? strtok(list, " =") : NULL};
+    for (int k = 0; k < 15 && options[k]; k++) options[k + 1] = strtok(NULL, " =");
     for (int seed = first; seed < first + cases; seed++) {
         ws_text faults = {0};
         fprintf(stderr, "%d\r", seed); /* names the seed if it crashes */
         if (number_from_environment("RANDOM_GRADIENTS", 0))
-            compare_gradients(seed, words[3], &faults);
+            compare_gradients(seed, options, words[3], &faults);
         else
             compare_backends(seed, options, words[3], number_from_environment("RANDOM_SCHEDULES", 2),
                              &faults);

@@ -147,7 +147,7 @@ static void random_schedules_give_the_same_bits(void **state) {
     int first = number_from_environment("RANDOM_SEED", 1);
     ws_text faults = {0};
     for (int seed = first; seed < first + number_from_environment("RANDOM_CASES", 12); seed++)
-        compare_gradients(seed, "tcc", &faults);
+        compare_gradients(seed, NULL, "tcc", &faults);
     assert_string_equal(ws_text_string(&faults), "");
     ws_text_free(&faults);
 }

@@ -55,6 +55,7 @@ static void cuda_agrees(void **state) {
 static void float16_agrees(void **state) {
     (void)state;
     ws_text faults = {0};
+    const char *const in_float16[] = {"storage", "float16", "precision", "float32", "linear", "true", NULL};
     unsetenv("WAVESMITH_CC");
     for (int seed = 1; seed <= 2; seed += THINNING) compare_backends(seed, in_float16, "cpu", 1, &faults);
     if (faults.length) fail_msg("with storage=float16 precision=float32 linear=true:\n%s", faults.data);
@@ -65,14 +66,28 @@ static void skipped_cells_change_no_bit(void **state) {
     ws_text faults = {0};
     int first = number_from_environment("RANDOM_SEED", 1);
     for (int k = 0; k < number_from_environment("RANDOM_CASES", 8 / THINNING); k++)
-        compare_backends(first + k, with_cells_at_rest, "tcc", 1, &faults);
+        compare_backends(first + k, (const char *[]){"confined", "true", NULL}, "tcc", 1, &faults);
     if (faults.length) fail_msg("with confined=true:\n%s", faults.data);
 }
 
+static void periodic_axes_are_blocked_in_time_and_skipped(void **state) {
+    (void)state;
+    ws_text faults = {0};
+    int first = number_from_environment("RANDOM_SEED", 1);
+    for (int k = 0; k < number_from_environment("RANDOM_CASES", 8 / THINNING); k++)
+        compare_backends(first + k,
+                         (const char *[]){"confined", k % 2 ? "true" : "false", "periodic", "0.7", NULL},
+                         "tcc", 2, &faults);
+    if (faults.length) fail_msg("with periodic=0.7, and every other seed confined:\n%s", faults.data);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(tinycc_agrees),  cmocka_unit_test(gcc_agrees),
-        cmocka_unit_test(clang_agrees),   cmocka_unit_test(cuda_agrees),
-        cmocka_unit_test(float16_agrees), cmocka_unit_test(skipped_cells_change_no_bit)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(tinycc_agrees),
+                                       cmocka_unit_test(gcc_agrees),
+                                       cmocka_unit_test(clang_agrees),
+                                       cmocka_unit_test(cuda_agrees),
+                                       cmocka_unit_test(float16_agrees),
+                                       cmocka_unit_test(skipped_cells_change_no_bit),
+                                       cmocka_unit_test(periodic_axes_are_blocked_in_time_and_skipped)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
