@@ -1,5 +1,6 @@
 /* The actions that reverse a run. It is cut into segments short enough to tape, which are reversed from
- * checkpoints placed by Griewank's binomial rule. That recomputes the least for their number. */
+ * checkpoints placed by Griewank's binomial rule. That recomputes the least for their number. The last
+ * segment is never recomputed, so the first is the short one. */
 #include "runtime/exec/executor.h"
 
 #include <math.h>
@@ -18,8 +19,9 @@ int ws_count_repeats(int segments, int checkpoints) {
     return repeats;
 }
 
-double ws_count_forward_runs(int segments, int checkpoints) {
-    int repeats = ws_count_repeats(segments, checkpoints);
+double ws_count_forward_runs(int steps, int taped_steps, int checkpoints) {
+    int segments = (steps - 1) / taped_steps + 1, repeats = ws_count_repeats(segments, checkpoints);
+    if (repeats == 1) return 2 - (double)taped_steps / steps;
     return 1 + repeats - reach(checkpoints + 2, repeats - 1) / segments;
 }
 
@@ -35,11 +37,12 @@ typedef struct {
     const ws_job *job;
     const ws_checkpoint_schedule *schedule;
     ws_actions actions;
-    int step; /* of the forward state after them */
+    int step;      /* of the forward state after them */
+    int shortfall; /* of the first segment */
 } lister;
 
 static void add(lister *l, ws_action_kind kind, int segment, int slot) {
-    int64_t step = (int64_t)segment * l->schedule->taped_steps;
+    int64_t step = segment ? (int64_t)segment * l->schedule->taped_steps - l->shortfall : 0;
     ws_action action = {kind, step < l->job->total_steps ? (int)step : l->job->total_steps, slot};
     bool moves = kind != WS_SAVE && kind != WS_REVERSE;
     if (moves && kind != WS_TAPE_TO && action.step == l->step) return;
@@ -65,8 +68,10 @@ static void reverse(lister *l, int first, int end, int slot) {
 }
 
 ws_actions ws_list_actions(const ws_job *job, const ws_checkpoint_schedule *schedule) {
-    lister l = {job, schedule, .step = -1};
-    reverse(&l, 0, ws_max((job->total_steps + schedule->taped_steps - 1) / schedule->taped_steps, 1), -1);
+    int steps = ws_max(job->total_steps, 1), length = schedule->taped_steps,
+        spare = (length - steps % length) % length;
+    lister l = {job, schedule, .step = -1, .shortfall = spare - spare % schedule->every};
+    reverse(&l, 0, (steps - 1) / length + 1, -1);
     if (job->descriptor->phases[WS_INIT_ADJOINT].count && !ws_continues_state(job)) {
         WS_APPEND(&l.actions, (ws_action){.kind = WS_RESTART});
         WS_APPEND(&l.actions, (ws_action){.kind = WS_REVERSE_INIT});

@@ -40,7 +40,7 @@ typedef struct {
 ws_actions ws_list_actions(const ws_job *job, const ws_checkpoint_schedule *schedule);
 /* The most times that any segment is passed, and the steps forwards as a multiple of one run's. */
 int ws_count_repeats(int segments, int checkpoints);
-double ws_count_forward_runs(int segments, int checkpoints);
+double ws_count_forward_runs(int steps, int taped_steps, int checkpoints);
 
 typedef struct {
     const ws_job *job;

@@ -119,7 +119,9 @@ void ws_shape_c_kernels(const ws_plan *plan, ws_schedule *schedule) {
     const ws_descriptor *descriptor = &plan->compilation->descriptor;
     bool solid = descriptor->dimensions == 3;
     schedule->vector = solid ? ws_widest_vector() : 32;
-    schedule->unroll = 1;
+    /* Rows that a loop takes at once share their loads, but the compiler needs half as long again. */
+    double cells = ws_box_cells(descriptor) * plan->compilation->problem->shot_count;
+    schedule->unroll = descriptor->dimensions == 2 && cells > 1e5 ? 4 : 1;
     if (!solid) return;
     /* Two planes at once take the registers of AVX-512, and room in the cache. */
     direction forward = describe(plan, WS_STEP, schedule->vector);
@@ -138,7 +140,7 @@ void ws_shape_wavefront(const ws_plan *plan, ws_schedule *schedule) {
         rows = keeps_rows ? 1 : (descriptor->size[WS_FAST] + LONGEST_ROW - 1) / LONGEST_ROW;
     schedule->steps = schedule->back = 16;
     schedule->passes = 1;
-    schedule->tile[0] = solid ? schedule->unroll : descriptor->dimensions == 2 ? 8 : 1;
+    schedule->tile[0] = solid ? schedule->unroll : descriptor->dimensions == 2 ? 16 : 1;
     schedule->tile[WS_FAST] =
         solid || keeps_rows ? ws_round_up((descriptor->size[WS_FAST] + rows - 1) / rows, WS_VECTOR_CELLS)
                             : 2048;

@@ -57,7 +57,7 @@ static ws_checkpoint_schedule schedule_for(costs c, int batch, int taped, int ch
                                     c.every,
                                     .spills = spills && checkpoints > 0,
                                     .bytes = bytes,
-                                    .forward_runs = ws_count_forward_runs(segments, checkpoints)};
+                                    .forward_runs = ws_count_forward_runs(c.steps, taped, checkpoints)};
 }
 
 /* A third of the room goes to the tape, and the segments are passed several times, or come from a file. */
@@ -85,6 +85,14 @@ static double time_of(const ws_plan *plan, costs c, const ws_checkpoint_schedule
            updates_a_byte * schedule->bytes / updates;
 }
 
+/* The steps that fit in the tape of one of so many segments, or 0 if they do not add up to the run. */
+static int longest_segment(costs c, int segments, double room) {
+    double steps = (room - c.fixed - c.checkpoint * ws_max(segments - 2, 0)) / fmax(c.frame, 1);
+    if (steps >= ws_round_up(c.steps, c.every)) return c.steps;
+    int length = (int)fmin(fmax(steps, 0), c.steps) / c.unit * c.unit;
+    return (double)length * segments >= c.steps ? length : 0;
+}
+
 /* The quickest of those with a whole tape, or with checkpoints that are passed once. Its bytes are infinite
  * if none fits. */
 static ws_checkpoint_schedule quickest_schedule(const ws_plan *plan, costs c, int taped, double room,
@@ -98,8 +106,8 @@ static ws_checkpoint_schedule quickest_schedule(const ws_plan *plan, costs c, in
         /* The last segment is not computed again, so a few long ones can beat many. Compressed checkpoints
          * change the result, so then the segments never vary. */
         for (int segments = 0; segments <= (plan->gradient.compressed ? 0 : MOST_LONG_SEGMENTS); segments++) {
-            int length =
-                segments ? ws_min(ws_round_up((c.steps + segments - 1) / segments, c.unit), c.steps) : taped;
+            int length = segments ? longest_segment(c, segments, room / (holds_all ? shots : batch)) : taped;
+            if (!length) continue;
             ws_checkpoint_schedule own = schedule_for(c, batch, length, c.steps, false);
             if (holds_all) own.bytes *= (double)shots / batch;
             own.holds_all = holds_all;

@@ -177,6 +177,7 @@ void ws_propose_neighbours(ws_tuning *t, ws_schedule s) {
         VARY(vector, 32, ws_widest_vector());
         VARY(ahead, s.ahead ? 0 : 4);
         VARY(batch, 1, threads);
+        if (dimensions == 2) VARY(unroll, 1, 2, 4);
         if (dimensions < 3) return;
         VARY(early, !s.early);
         s.tile[0] = ws_round_up(s.tile[0], 2);

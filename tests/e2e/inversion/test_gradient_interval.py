@@ -44,14 +44,14 @@ def test_the_error_is_under_1e_5_for_a_loss_that_is_all_noise(ws, changes):
     assert every >= 4 and exact_every == 1 and misfit([found], [exact]) < 1e-5
 
 
-def test_a_tape_that_nearly_fits_is_replayed_in_half(ws):
+def test_a_tape_that_nearly_fits_is_replayed_only_as_far_as_it_must(ws):
     def run(*words):
         changes = {**SCALAR, "time": {"duration": 2, "dt": 0.001, "sample": 0.02}}
         return ws.run(ws.script(**keys(**changes)), "--by", "vp", *words, command="gradient")
 
     whole = run()
     tight = run("--memory", int(0.8 * whole.report["memory"]["bytes"]))
-    assert whole.report["memory"]["forward_runs"] == 1 and tight.report["memory"]["forward_runs"] == 1.5
+    assert whole.report["memory"]["forward_runs"] == 1 and 1.2 < tight.report["memory"]["forward_runs"] < 1.3
     assert np.array_equal(tight["gradient_vp"], whole["gradient_vp"])
 
 
