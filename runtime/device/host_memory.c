@@ -7,13 +7,14 @@
 
 /* A block's size is kept in front of it, and as much room behind lets a wide vector overhang. Large ones are
  * mapped, to be returned whole and to get huge pages. */
-enum { FRONT = 64, LARGE = 1 << 21, IDLE_BLOCKS = 16 };
+enum { FRONT = 64, PAGE = 4096, LARGE = 1 << 21, IDLE_BLOCKS = 256 };
 
 /* New pages cost as much as the steps that fill them, so large blocks are kept for the next run. They never
  * raise the peak by much, and the system may take their pages back. */
 typedef struct {
     ws_device device;
     char *idle[IDLE_BLOCKS];
+    bool may_be_taken[IDLE_BLOCKS];
     size_t idle_sizes[IDLE_BLOCKS], mapped, used, most_used;
 } host_device;
 
@@ -29,10 +30,22 @@ static int unmap_smallest(host_device *host) {
     return smallest;
 }
 
+/* Some systems take such pages within seconds, before a run's later batches need them. Writing keeps them. */
+static void keep_pages(host_device *host, int slot) {
+    for (size_t at = 0; host->may_be_taken[slot] && at < host->idle_sizes[slot]; at += PAGE)
+        host->idle[slot][at] = 0;
+    host->may_be_taken[slot] = false;
+}
+
 static char *map_block(host_device *host, size_t total) {
     char *block = NULL;
-    for (int k = 0; !block && k < IDLE_BLOCKS; k++)
-        if (host->idle[k] && host->idle_sizes[k] == total) block = host->idle[k], host->idle[k] = NULL;
+    for (int k = 0; k < IDLE_BLOCKS; k++) {
+        if (!host->idle[k] || host->idle_sizes[k] != total) continue;
+        if (block)
+            keep_pages(host, k);
+        else
+            block = host->idle[k], host->idle[k] = NULL;
+    }
     size_t peak = host->most_used > host->used + total ? host->most_used : host->used + total;
     if (!block) {
         while (host->mapped + total > peak + peak / 16 && unmap_smallest(host) >= 0) {
@@ -71,10 +84,13 @@ static void unreserve(ws_device *device, void *memory, bool staging) {
     int slot = 0;
     while (slot < IDLE_BLOCKS && host->idle[slot]) slot++;
     if (slot == IDLE_BLOCKS) slot = unmap_smallest(host);
-    madvise(block, total, MADV_FREE);
     host->idle[slot] = block;
     host->idle_sizes[slot] = total;
+    host->may_be_taken[slot] = false;
     host->used -= total;
+    for (int k = 0; k < IDLE_BLOCKS; k++)
+        if (host->idle[k] && !host->may_be_taken[k])
+            host->may_be_taken[k] = madvise(host->idle[k], host->idle_sizes[k], MADV_FREE) == 0;
 }
 
 /* With no source it zeroes. That is also the first touch, which spreads the pages over the memory banks. */

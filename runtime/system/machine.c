@@ -95,6 +95,22 @@ double ws_memory_limit(void) {
     return memory_limit;
 }
 
+/* Reads a line such as "Name: 12 kB". */
+static double bytes_listed(const char *path, const char *name, double otherwise) {
+    FILE *file = fopen(path, "re");
+    for (ws_path line; file && fgets(line.text, sizeof line.text, file);)
+        if (strncmp(line.text, name, strlen(name)) == 0)
+            otherwise = 1024 * strtod(line.text + strlen(name), NULL);
+    if (file) fclose(file);
+    return otherwise;
+}
+
+double ws_free_memory(void) {
+    const char *own = "/proc/self/smaps_rollup";
+    double held = bytes_listed(own, "Anonymous:", 0) - bytes_listed(own, "LazyFree:", 0);
+    return fmin(ws_memory_limit() - held, bytes_listed("/proc/meminfo", "MemAvailable:", INFINITY));
+}
+
 static bool is_forked_child(void) {
     enum { FORKED_WITHOUT_EXEC = 0x40, FLAGS_FIELD = 7 };
     ws_path status = first_line("/proc/self/stat");

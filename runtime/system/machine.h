@@ -31,6 +31,8 @@ static inline int ws_core_count(void) { return omp_get_max_threads(); }
 
 /* In bytes: the machine's memory, or the limit of this process's control groups if that is less. */
 double ws_memory_limit(void);
+/* What this process does not hold of that, and other programs leave. */
+double ws_free_memory(void);
 /* The least limit of the groups that `membership` lists and of their ancestors, or infinity. */
 double ws_cgroup_memory_limit(const char *membership, const char *mount);
 

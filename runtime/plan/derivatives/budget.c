@@ -2,6 +2,7 @@
  * checkpoints there are. */
 #include "codegen/emit/emit.h"
 #include "runtime/plan/internal.h"
+#include "runtime/system/machine.h"
 
 #include <math.h>
 #include <string.h>
@@ -125,11 +126,12 @@ static bool plan_checkpoints(ws_plan *plan, int every, bool filters, ws_error *e
     costs c = costs_of(plan, every, filters);
     double shared = shared_bytes(plan), available = ws_bytes_available(plan),
            least = shared + c.fixed + c.frame * every;
-    double cap =
-        fmin(options->memory > 0
-                 ? options->memory
-                 : fmax(0.5 * available / ws_max(plan->settings.ranks_sharing_memory, 1), 1.2 * least),
-             0.95 * available);
+    /* Other simulations may hold tapes already. */
+    double unused = plan->target.backend == WS_CUDA ? available : ws_free_memory();
+    double cap = fmin(options->memory > 0
+                          ? options->memory
+                          : fmax(0.5 * unused / ws_max(plan->settings.ranks_sharing_memory, 1), 1.2 * least),
+                      0.95 * available);
     if (cap < least)
         return ws_input_error(error, plan->compilation->problem->place,
                               "this gradient needs at least %.3g MB, but may use %.3g MB; raise --memory, or "

@@ -30,6 +30,17 @@ static void the_least_limit_of_all_ancestors_holds(void **state) {
     assert_true(limit_for("0::/\n") == 2000);
 }
 
+static void memory_that_is_held_is_not_free(void **state) {
+    (void)state;
+    const size_t bytes = 64 << 20;
+    volatile char *held = malloc(bytes);
+    assert_non_null(held);
+    for (size_t k = 0; k < bytes; k += 4096) held[k] = 1;
+    double unused = ws_free_memory();
+    free((void *)held);
+    assert_true(unused > 0 && unused <= ws_memory_limit() - (double)bytes);
+}
+
 static int count_threads(void) {
     int count = 0;
 #pragma omp parallel num_threads(2) reduction(+ : count)
@@ -53,6 +64,7 @@ static void a_forked_child_has_threads(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(the_least_limit_of_all_ancestors_holds),
+                                       cmocka_unit_test(memory_that_is_held_is_not_free),
                                        cmocka_unit_test(a_forked_child_has_threads)};
     return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
 }
