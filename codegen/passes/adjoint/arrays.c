@@ -15,6 +15,18 @@ bool ws_has_derivative(ws_builder *builder, ws_expr e) {
     return found;
 }
 
+bool ws_reads_variable(ws_graph *graph, ws_expr e, int variable, bool only_nearby) {
+    int count;
+    bool found = false;
+    ws_expr *order = ws_graph_order(graph, &e, 1, &count);
+    for (int n = 0; n < count; n++) {
+        const ws_node *node = &graph->nodes[order[n]];
+        found |= node->index == variable && (ws_is_nearby(node) || (node->op == WS_LOAD && !only_nearby));
+    }
+    free(order);
+    return found;
+}
+
 const ws_variable *ws_variable_in_whole(const ws_transposer *t, int v) {
     const ws_program *whole = t->builder->options->whole;
     for (int k = 0; whole && k < whole->variable_count; k++)

@@ -2,20 +2,7 @@
  * their expressions, and joins it. */
 #include "codegen/passes/adjoint/transposer.h"
 
-#include <stdlib.h>
 #include <string.h>
-
-static bool reads(ws_graph *graph, ws_expr e, int variable, bool only_nearby) {
-    int count;
-    bool found = false;
-    ws_expr *order = ws_graph_order(graph, &e, 1, &count);
-    for (int n = 0; n < count; n++) {
-        const ws_node *node = &graph->nodes[order[n]];
-        found |= node->index == variable && (ws_is_nearby(node) || (node->op == WS_LOAD && !only_nearby));
-    }
-    free(order);
-    return found;
-}
 
 /* Sources are added after a stage, and would be missed. */
 static bool can_join(ws_builder *builder, const ws_stage *last, const ws_update *update) {
@@ -24,15 +11,15 @@ static bool can_join(ws_builder *builder, const ws_stage *last, const ws_update 
     bool can = !update->takes_sources && !update->swaps && variables[update->variable].sampled_before < 0 &&
                (variables[update->variable].edges || variables[update->variable].role == WS_TEMPORARY);
     for (const ws_update *other = last->updates; can && other < last->updates + last->count; other++)
-        can = !reads(builder->graph, update->value, other->variable,
+        can = !ws_reads_variable(builder->graph, update->value, other->variable,
                      !other->takes_sources && !variables[other->variable].edges) &&
               !(other->swaps &&
-                reads(builder->graph, update->value, variables[other->variable].partner, false)) &&
-              !reads(builder->graph, other->value, update->variable, true);
+                ws_reads_variable(builder->graph, update->value, variables[other->variable].partner, false)) &&
+              !ws_reads_variable(builder->graph, other->value, update->variable, true);
     for (const ws_pending *other = substep->pending; can && other < substep->pending + substep->pending_count;
          other++)
         can =
-            &other->update == update || !reads(builder->graph, other->update.value, update->variable, false);
+            &other->update == update || !ws_reads_variable(builder->graph, other->update.value, update->variable, false);
     return can;
 }
 

@@ -90,6 +90,14 @@ static bool is_first_of_leaf(const ws_linear_step *s, const ws_reading *own) {
     return r == own;
 }
 
+/* Whether the reader's adjoint has the factor of `v` already, since `v` handed it on with that. */
+static bool returns_factor(const ws_linear_step *s, int v, int reader) {
+    EACH_READING(r, s) {
+        if (r->reader == v && reader != v && operand_of(s, r) == reader && r->keeps_factor) return true;
+    }
+    return false;
+}
+
 /* It adds the updates of the temporaries that it reads to the substep. */
 static ws_expr new_adjoint(ws_linear_step *s, int v) {
     ws_graph *graph = s->t->graph;
@@ -99,7 +107,8 @@ static ws_expr new_adjoint(ws_linear_step *s, int v) {
         ws_node read = graph->nodes[r->leaf];
         if (read.index != v && read.index != variable->partner) continue;
         if (ws_is_nearby(&read)) {
-            if (is_first_of_leaf(s, r)) gained = ws_add_on_edges(graph, gained, gain_from_leaf(s, r->leaf));
+            ws_expr *sum = returns_factor(s, v, r->reader) ? &kept : &gained;
+            if (is_first_of_leaf(s, r)) *sum = ws_add_on_edges(graph, *sum, gain_from_leaf(s, r->leaf));
             continue;
         }
         ws_expr *sum = r->reader == v ? &kept : &gained;

@@ -8,6 +8,7 @@
 typedef struct {
     int reader;
     ws_expr leaf, cotangent;
+    bool keeps_factor; /* the cotangent is times the reader's factor, which its derivative lacks */
 } ws_reading;
 
 /* Each stage counts as two parts. The first updates the layers' memory, which the second then loads. */

@@ -109,9 +109,10 @@ static bool list_readings(ws_linear_step *s, int v, ws_expr value, bool of_coeff
         ws_expr cotangent = partials[k].derivative;
         ok = is_in_time(s, v, read) &&
              (of_coefficients ? !ws_is_nearby(&read) : !ws_reads_forward_state(t, cotangent));
+        bool keeps_factor = s->scales[v] != WS_ONE && !ws_depends_on(t->graph, cotangent, s->scales[v]);
         if (s->scales[v] != WS_ONE)
             cotangent = ws_substitute(t->graph, cotangent, &s->scales[v], &(ws_expr){WS_ONE}, 1);
-        WS_APPEND(&s->readings, (ws_reading){v, partials[k].leaf, cotangent});
+        WS_APPEND(&s->readings, (ws_reading){v, partials[k].leaf, cotangent, keeps_factor});
     }
     free(partials);
     return ok;

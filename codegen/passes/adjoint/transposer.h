@@ -44,6 +44,7 @@ static inline ws_expr ws_guard_of(ws_builder *builder, const ws_variable *variab
 /* arrays.c */
 /* Whether an expression in the materials changes with those that are differentiated. */
 bool ws_has_derivative(ws_builder *builder, ws_expr e);
+bool ws_reads_variable(ws_graph *graph, ws_expr e, int variable, bool only_nearby);
 /* In a subdomain, the whole grid's variable of the same name. Else NULL. */
 const ws_variable *ws_variable_in_whole(const ws_transposer *t, int v);
 /* A slot that holds `value` already, or else a free or a new one. Gives whether it was empty. */
