@@ -207,19 +207,47 @@ static ws_expr expand_middle(ws_builder *builder, int variable, const ws_stencil
     return ws_add(graph, ws_mul(graph, weight, load_along(builder, variable, stencil->axis, 0)), sum);
 }
 
-ws_expr ws_expand_stencil(ws_builder *builder, ws_expr e) {
-    ws_graph *graph = builder->graph;
-    int variable = graph->nodes[e].index;
-    const ws_stencil *stencil = &builder->program->stencils[graph->nodes[e].offset[0]];
-    ws_expr on_edge = WS_ZERO;
+/* Those that are not 0 on some edges, as bits. */
+static unsigned columns_on(const ws_program *program, const ws_stencil *stencil, unsigned edges) {
+    const ws_extent *extent = &program->extents[stencil->axis];
+    unsigned columns = 0;
+    for (int row = 0; stencil->edges && row < ws_edge_rows(extent); row++)
+        for (int column = 0; column < WS_BAND_WIDTH; column++)
+            if (stencil->rows[row][column] != 0 &&
+                edges & ws_segment_of(extent, ws_edge_cell(extent, row)))
+                columns |= 1U << column;
+    return columns;
+}
+
+static ws_expr add_columns(ws_builder *builder, int variable, const ws_stencil *stencil, unsigned columns,
+                           ws_expr sum) {
     for (int column = 0; column < WS_BAND_WIDTH; column++) {
-        if (stencil->profiles[column] < 0) continue;
-        ws_expr value = load_along(builder, variable, stencil->axis, column - WS_BAND);
-        on_edge = ws_add(graph, ws_mul(graph, ws_profile_value(builder, stencil->profiles[column]), value),
-                         on_edge);
+        if (!(columns >> column & 1)) continue;
+        ws_expr value = load_along(builder, variable, stencil->axis, column - WS_BAND),
+                weight = ws_profile_value(builder, stencil->profiles[column]);
+        sum = ws_add(builder->graph, ws_mul(builder->graph, weight, value), sum);
     }
-    ws_expr value = ws_on_edges(builder, stencil->axis, stencil->edges, on_edge,
-                                expand_middle(builder, variable, stencil));
+    return sum;
+}
+
+/* A surface's rows are often longer than those on the far edge, whose sum then stops early. Only along z,
+ * since subdomains must keep the order of a sum, and have other edges of x. */
+static ws_expr expand_edges(ws_builder *builder, int variable, const ws_stencil *stencil, ws_expr middle) {
+    unsigned all = columns_on(builder->program, stencil, WS_EVERYWHERE),
+             high = columns_on(builder->program, stencil, WS_HIGH_EDGE);
+    if (stencil->axis != WS_FAST || stencil->edges != (WS_LOW_EDGE | WS_HIGH_EDGE) || high == all)
+        return ws_on_edges(builder, stencil->axis, stencil->edges,
+                           add_columns(builder, variable, stencil, all, WS_ZERO), middle);
+    ws_expr on_high = add_columns(builder, variable, stencil, high, WS_ZERO),
+            on_low = add_columns(builder, variable, stencil, all & ~high, on_high);
+    return ws_on_edges(builder, WS_FAST, WS_LOW_EDGE, on_low,
+                       ws_on_edges(builder, WS_FAST, WS_HIGH_EDGE, on_high, middle));
+}
+
+ws_expr ws_expand_stencil(ws_builder *builder, ws_expr e) {
+    int variable = builder->graph->nodes[e].index;
+    const ws_stencil *stencil = &builder->program->stencils[builder->graph->nodes[e].offset[0]];
+    ws_expr value = expand_edges(builder, variable, stencil, expand_middle(builder, variable, stencil));
     char letter = ws_axis_letter(builder->equations->dimensions, stencil->axis);
     char suffix[5] = {'_', stencil->family == WS_MIDPOINT || stencil->family < 0 ? 'i' : 'd', letter};
     if (stencil->family == WS_SECOND) suffix[3] = letter;

@@ -42,9 +42,10 @@ static ws_expr on_surface(ws_builder *builder, int axis, ws_expr there, ws_expr 
                        ws_where(builder->graph, surface_rows(builder, axis), there, elsewhere), elsewhere);
 }
 
-/* A vacuum on the surface has no stiffness, so the derivative across it does not matter. */
+/* A vacuum on the surface has no stiffness, so the derivative across it does not matter. With a reciprocal,
+ * the adjoint divides only once too. */
 static ws_expr divide_unless_vacuum(ws_graph *graph, ws_expr numerator, ws_expr pivot) {
-    return ws_where(graph, pivot, ws_div(graph, numerator, pivot), WS_ZERO);
+    return ws_mul(graph, numerator, ws_where(graph, pivot, ws_div(graph, WS_ONE, pivot), WS_ZERO));
 }
 
 /* Each traction with one derivative across its side. Where free sides meet, they all hold at once. */

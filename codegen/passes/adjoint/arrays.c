@@ -109,4 +109,5 @@ void ws_build_adjoint(ws_builder *builder) {
     ws_memo_free(&t->reads);
     ws_memo_free(&t->factors);
     ws_memo_free(&t->parts);
+    ws_memo_free(&t->whole);
 }

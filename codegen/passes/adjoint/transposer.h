@@ -21,6 +21,7 @@ typedef struct {
     ws_stage *taping; /* the stage in hand, with the tapes' updates */
     ws_memo reads;
     ws_memo factors, parts; /* the stage's forward values that cotangents are multiplied by, and theirs */
+    ws_memo whole;          /* those of either that are needed off the edges */
     int factor_count, part_count;
 } ws_transposer;
 

@@ -101,6 +101,39 @@ static const with_zeros source_that_varies = {
     "sources = drive('push', 1)",
     false, 0};
 
+typedef struct {
+    const char *density;
+    int scaled_fields;
+} in_supergrid;
+
+/* A velocity's adjoint takes its coefficient through the dissipation, unless that varies in the layer. */
+static void supergrid_layers_lose_nothing(void **state) {
+    const in_supergrid *own = *state;
+    char script[2048];
+    snprintf(script, sizeof script,
+             "local parts = require('wavesmith.physics.parts')\n"
+             "local solid = equations(function(axes)\n"
+             "  local vp, vs, rho = parts.isotropic_materials(axes)\n"
+             "  local s, e = parts.solid(axes, %s)\n"
+             "  local rates = parts.hooke(axes, e, vp^2, vp^2 - 2 * vs^2, harmonic(vs^2))\n"
+             "  for _, ab in ipairs(parts.components(axes)) do Dt[s[ab]] = rates[ab] end end)\n"
+             "local function rough(mean) return function(x, z) return mean + 0.1 * math.sin(x + 2 * z) end end\n"
+             "return simulation { equations = solid, precision = 'float64', interfaces = 'plain',\n"
+             "  grid = { nx = 13, nz = 13, spacing = 1 }, boundary = { all = absorb(12), top = 'free' },\n"
+             "  model = { vp = rough(2), vs = rough(1), rho = rough(1) }, time = { steps = 70, dt = 0.2 },\n"
+             "  sources = { { at = { 2.3, 9.6 }, wavelet = ricker(0.3, 3), pressure = 1 } },\n"
+             "  receivers = { { 0.5, 2.2 }, { 11.5, 11.4 } }, record = { 'vx', 'vz' } }",
+             own->density);
+    wavesmith *w = create_on("tcc");
+    if (wavesmith_load_text(w, "case.lua", script)) fail_msg("%s", wavesmith_message(w));
+    derivative_probe probe = exact_probe_of(w, false, "case.lua");
+    assert_true(probe.is_linear);
+    assert_int_equal(probe.scaled_fields, own->scaled_fields);
+}
+
+static const in_supergrid own_density = {"rho", 3}, density_by_position = {"rho * (2 + coordinate('x') / 20)", 1},
+                          density_of_neighbours = {"rho + rho { x = -2 }", 1};
+
 static void random_equations_are_exact(void **state) {
     (void)state;
     int first = number_from_environment("RANDOM_SEED", 1),
@@ -154,8 +187,9 @@ static void random_schedules_give_the_same_bits(void **state) {
 
 #define CASE(test, word)                                                                                     \
     { #test ": " word, test, NULL, NULL, word }
-#define ZEROS(name)                                                                                          \
-    { #name, zero_coefficients_lose_nothing, NULL, NULL, (void *)&(name) }
+#define WITH(test, name)                                                                                     \
+    { #name, test, NULL, NULL, (void *)&(name) }
+#define ZEROS(name) WITH(zero_coefficients_lose_nothing, name)
 
 int main(int count, char **words) {
     const struct CMUnitTest tests[] = {
@@ -172,6 +206,9 @@ int main(int count, char **words) {
         ZEROS(force_by_vacuum),
         ZEROS(moment_in_water),
         ZEROS(source_that_varies),
+        WITH(supergrid_layers_lose_nothing, own_density),
+        WITH(supergrid_layers_lose_nothing, density_by_position),
+        WITH(supergrid_layers_lose_nothing, density_of_neighbours),
         cmocka_unit_test(random_equations_are_exact),
         CASE(every_way_to_run_gives_the_same_bits, "scalar"),
         cmocka_unit_test(random_schedules_give_the_same_bits),
