@@ -30,10 +30,12 @@ static int unmap_smallest(host_device *host) {
     return smallest;
 }
 
-/* Some systems take such pages within seconds, before a run's later batches need them. Writing keeps them. */
+/* Some systems take such pages within seconds, before a run's later steps or batches need them. Writing keeps
+ * them. */
 static void keep_pages(host_device *host, int slot) {
-    for (size_t at = 0; host->may_be_taken[slot] && at < host->idle_sizes[slot]; at += PAGE)
-        host->idle[slot][at] = 0;
+    size_t size = host->may_be_taken[slot] ? host->idle_sizes[slot] : 0;
+#pragma omp parallel for schedule(static) num_threads(size > 16 * (size_t)LARGE ? host->device.threads : 1)
+    for (size_t at = 0; at < size; at += PAGE) host->idle[slot][at] = 0;
     host->may_be_taken[slot] = false;
 }
 
@@ -41,10 +43,8 @@ static char *map_block(host_device *host, size_t total) {
     char *block = NULL;
     for (int k = 0; k < IDLE_BLOCKS; k++) {
         if (!host->idle[k] || host->idle_sizes[k] != total) continue;
-        if (block)
-            keep_pages(host, k);
-        else
-            block = host->idle[k], host->idle[k] = NULL;
+        keep_pages(host, k);
+        if (!block) block = host->idle[k], host->idle[k] = NULL;
     }
     size_t peak = host->most_used > host->used + total ? host->most_used : host->used + total;
     if (!block) {
