@@ -19,6 +19,7 @@ typedef struct {
     /* Where its tables of sources and of receivers start; 0 if it has none. For each row, array and thread, a
      * table has the index of the values that are added or read there, or -1. */
     int tables[2];
+    int cost; /* by which tiles are ordered */
 } ws_tile;
 
 /* Addresses are the device's. Each `_stride` is in values, from one shot to the next. */

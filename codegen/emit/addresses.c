@@ -189,13 +189,17 @@ static const char *folded(ws_coder *coder, int axis, unsigned edges) {
     return ws_code(coder, "FOLD(%d, %s)", axis, coder->index[axis]);
 }
 
-/* A cell outside the box is read from the zeros after it, if there are any. */
+/* A cell outside the box is read from the zeros after it, if there are any, or from across a periodic axis.
+ */
 static const char *unfolded(ws_coder *coder, int axis, const ws_block *block) {
     const char *index = coder->index[axis];
     if (!(coder->clamped >> axis & 1)) return index;
+    if (coder->program->extents[axis].period) return ws_code(coder, "wrapped(%s, SIZE_%d)", index, axis);
     bool zeros = block->padded && coder->layout->halo[axis];
-    return ws_code(coder, "(INSIDE(%d, %s) ? %s : %s)", axis, index, index,
-                   zeros ? ws_code(coder, "SIZE_%d", axis) : "0");
+    return ws_code(coder, "at_most(%s, SIZE_%d%s)", index, axis,
+                   zeros             ? ""
+                   : axis == WS_FAST ? " - LANES"
+                                     : " - 1");
 }
 
 const char *ws_block_address(ws_coder *coder, int b, const char *pool) {

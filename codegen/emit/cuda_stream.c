@@ -1,7 +1,8 @@
 /* Several whole steps of a 2D program as one CUDA kernel. A warp walks along x with a pipeline of register
  * queues, gets z neighbours by shuffle, and goes through memory once, from one copy of the state to another.
  * Tiles overlap, and each keeps only the cells that it owns. The walk has no branches, so that loads can be
- * issued early; instead each kind of tile has a walk of its own. */
+ * issued early; instead each kind of tile has a walk of its own. Along a periodic axis it reads the cells
+ * themselves, and leaves their images out of date. */
 #include "codegen/emit/cuda.h"
 #include "codegen/emit/pipeline.h"
 
@@ -30,7 +31,8 @@ static const char *queue_name(ws_coder *coder, const stream *s, int version) {
 }
 
 static const char *inside_code(ws_coder *coder, const stream *s) {
-    return ws_both(coder, s->kind & WS_TILE_X_EDGE ? "INSIDE(0, x)" : "true",
+    return ws_both(coder,
+                   s->kind & WS_TILE_X_EDGE && !coder->program->extents[0].period ? "INSIDE(0, x)" : "true",
                    s->kind & WS_TILE_Z_EDGE ? "INSIDE(2, z)" : "true");
 }
 
@@ -126,7 +128,7 @@ static void store_value(ws_coder *coder, const ws_update *update, const char *va
         if (strcmp(present, "true") != 0) value = ws_code(coder, "choose(%s, %s, splat(0))", present, value);
     }
     if (update->takes_sources && s->kind != WS_TILE_INTERIOR)
-        value = ws_code(coder, "inject(%s, injected, %s)", value,
+        value = ws_code(coder, "inject(%s, source_values, %s)", value,
                         lookup_code(coder, s, WS_SOURCES, update->variable, s->task->level));
     ws_put(coder, "%s[0] = %s;", queue_name(coder, s, version), value);
 }
@@ -141,7 +143,7 @@ static void write_outlets(ws_coder *coder, const stream *s, int version, int age
             ws_cuda_store(coder, ws_both(coder, "OWNED", ws_exists_code(coder, outlet->variable, s->region)),
                           address_of(coder, s, outlet->variable, level, true), value);
         else if (s->kind != WS_TILE_INTERIOR)
-            ws_put(coder, "sample(%s, gathered, %s);", value,
+            ws_put(coder, "sample(%s, samples, %s);", value,
                    lookup_code(coder, s, WS_SAMPLES, outlet->variable, outlet->level));
     }
 }
@@ -267,9 +269,13 @@ static void write_walk(ws_coder *coder, stream *s) {
 }
 
 void ws_write_stream(ws_coder *coder, const ws_schedule *schedule, ws_phase phase) {
-    static const char *const descriptions[WS_TILE_KINDS] = {"In the middle, with sources or receivers.",
-                                                            "On an edge of z.", "On an edge of x.",
-                                                            "In a corner.", "In the middle."};
+    static const char *const descriptions[WS_TILE_KINDS] = {[0] = "In the middle, with sources or receivers.",
+                                                            [WS_TILE_Z_LOW] = "On the low edge of z.",
+                                                            [WS_TILE_Z_HIGH] = "On the high edge of z.",
+                                                            [WS_TILE_Z_EDGE] = "On an edge of z.",
+                                                            [WS_TILE_X_EDGE] = "On an edge of x.",
+                                                            [WS_TILE_CORNER] = "In a corner.",
+                                                            [WS_TILE_INTERIOR] = "In the middle."};
     stream s = {.schedule = schedule, .phase = phase};
     coder->read = read_value;
     coder->store = store_value;
@@ -283,13 +289,17 @@ void ws_write_stream(ws_coder *coder, const ws_schedule *schedule, ws_phase phas
            schedule->warps);
     ws_put(coder, "if (number >= launch.tile_count) return;");
     ws_put(coder, "const ws_tile tile = ((const ws_tile *)launch.tiles)[number];");
-    ws_put(coder, "const int z = tile.z + int(threadIdx.x %% 32) * LANES;");
+    ws_put(coder, "int z = tile.z + int(threadIdx.x %% 32) * LANES;");
     ws_put(coder, "const bool owns_cells = z >= tile.first_owned && z < tile.end_owned;");
+    int period = coder->program->extents[WS_FAST].period;
+    if (period) ws_put(coder, "z = wrapped(z, %s);", ws_size_code(coder, period, false));
     ws_put(coder, "[[maybe_unused]] const int *source_table = (const int *)launch.tables + tile.tables[0] + "
                   "threadIdx.x %% 32;");
     ws_put(coder, "[[maybe_unused]] const int *sample_table = (const int *)launch.tables + tile.tables[1] + "
                   "threadIdx.x %% 32;");
     ws_put(coder, "SHOT_POINTERS(tile.shot);");
+    ws_put(coder, "[[maybe_unused]] const real *const source_values = held(injected);");
+    ws_put(coder, "[[maybe_unused]] real *const samples = held(gathered);");
     for (s.kind = WS_TILE_KINDS - 1; s.kind >= 0; s.kind--) {
         if (!ws_tile_kind_occurs(coder->program, schedule->lanes, s.kind)) continue;
         ws_put(coder, "if (tile.kind == %d) {", s.kind);

@@ -9,7 +9,8 @@
 
 ws_region ws_tile_region(int kind) {
     return (ws_region){{kind & WS_TILE_X_EDGE ? WS_EVERYWHERE : WS_MIDDLE, WS_MIDDLE,
-                        kind & WS_TILE_Z_EDGE ? WS_EVERYWHERE : WS_MIDDLE}};
+                        WS_MIDDLE | (kind & WS_TILE_Z_LOW ? WS_LOW_EDGE : 0U) |
+                            (kind & WS_TILE_Z_HIGH ? WS_HIGH_EDGE : 0U)}};
 }
 
 typedef struct {
@@ -216,8 +217,38 @@ bool ws_plan_pipeline(ws_program *program, ws_phase phase, const ws_schedule *sc
     return true;
 }
 
-bool ws_tile_kind_occurs(const ws_program *program, int lanes, int kind) {
+int ws_tile_operations(ws_program *program, ws_phase phase, int kind) {
+    ws_span stages = program->phases[phase];
+    int operations = 0;
+    for (const ws_stage *stage = program->stages + stages.first;
+         stage < program->stages + stages.first + stages.count; stage++) {
+        ws_update *updates = malloc((size_t)(stage->count + 1) * sizeof *updates);
+        program->graph.failed |= !updates;
+        int nodes, count = updates ? ws_specialise_stage(program, stage, ws_tile_region(kind), updates) : 0;
+        free(ws_order_of_updates(&program->graph, updates, count, &nodes));
+        free(updates);
+        operations += nodes;
+    }
+    return operations;
+}
+
+/* The two edges of z get code of their own if one is much simpler, as a layer is beside a free surface. No
+ * warp may then reach both. */
+static bool has_unlike_edges(ws_program *program, int lanes) {
+    const ws_extent *z = &program->extents[WS_FAST];
+    int least = ws_min(ws_tile_operations(program, WS_STEP, WS_TILE_Z_LOW),
+                       ws_tile_operations(program, WS_STEP, WS_TILE_Z_HIGH));
+    return z->high_start - z->low_end >= 32 * lanes &&
+           least < 0.8 * ws_tile_operations(program, WS_STEP, WS_TILE_Z_EDGE);
+}
+
+bool ws_tile_kind_occurs(ws_program *program, int lanes, int kind) {
     const ws_extent *x = &program->extents[0], *z = &program->extents[WS_FAST];
-    return (kind & WS_TILE_X_EDGE || x->high_start > x->low_end) &&
-           (kind & WS_TILE_Z_EDGE || z->high_start - z->low_end >= 2 * 32 * lanes);
+    int z_edges = kind & WS_TILE_Z_EDGE;
+    bool is_one_sided = z_edges != WS_TILE_Z_EDGE;
+    bool has_rows = kind & WS_TILE_X_EDGE || x->high_start > x->low_end;
+    if (z->period) return has_rows && !z_edges;
+    if (z_edges && is_one_sided != (!(kind & WS_TILE_X_EDGE) && has_unlike_edges(program, lanes)))
+        return false;
+    return has_rows && (z_edges || z->high_start - z->low_end >= 2 * 32 * lanes);
 }

@@ -48,8 +48,10 @@ typedef struct {
 } ws_pipeline;
 
 ws_region ws_tile_region(int kind);
-/* A middle too narrow for two warps gets no tiles of its own. */
-bool ws_tile_kind_occurs(const ws_program *program, int lanes, int kind);
+/* The loads and arithmetic of a step, for each cell of such a tile. */
+int ws_tile_operations(ws_program *program, ws_phase phase, int kind);
+/* A middle too narrow for two warps gets no tiles of its own. A periodic z has only a middle. */
+bool ws_tile_kind_occurs(ws_program *program, int lanes, int kind);
 
 /* Imaging is bound by memory, so the warps of a block wait for each other at every row. The cells that
  * they share are then read once, and whole rows move together. Other phases lose more by waiting. */

@@ -92,9 +92,17 @@ typedef struct {
     int scratch; /* spans that the interpreter needs */
 } ws_map_info;
 
-/* Tiles of a streaming pass are of these kinds, or-ed. An interior one is in the middle, and has no points.
- */
-enum { WS_TILE_Z_EDGE = 1, WS_TILE_X_EDGE = 2, WS_TILE_INTERIOR = 4, WS_TILE_KINDS = 5 };
+/* The kind of a streaming pass's tile: the edges that it has code for, or-ed. An interior tile is in the
+ * middle, and has no points. */
+enum {
+    WS_TILE_Z_LOW = 1,
+    WS_TILE_Z_HIGH = 2,
+    WS_TILE_Z_EDGE = WS_TILE_Z_LOW | WS_TILE_Z_HIGH,
+    WS_TILE_X_EDGE = 4,
+    WS_TILE_CORNER = WS_TILE_X_EDGE | WS_TILE_Z_EDGE,
+    WS_TILE_INTERIOR = 8,
+    WS_TILE_KINDS = 9
+};
 enum { WS_SOURCES, WS_SAMPLES };
 
 /* The room that a tile needs around what it owns. */

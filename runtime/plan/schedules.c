@@ -105,6 +105,15 @@ int ws_live_vectors(const ws_plan *plan, int steps, int kind) {
     return needs_of(plan, WS_STEP, steps, kind).vectors;
 }
 
+/* Below 0 if memory ran out. */
+static int narrowest_tile(const ws_plan *plan, const ws_schedule *schedule, ws_phase phase) {
+    ws_arena arena = {0};
+    ws_tiling tiling;
+    bool planned = ws_plan_tiling(plan->compilation, &arena, schedule, phase, &tiling);
+    ws_arena_free(&arena);
+    return planned ? ws_max(ws_narrowest_tile(&tiling, schedule->lanes), 0) : -1;
+}
+
 /* The most steps, up to a limit, that leave registers to work with and enough of a warp's cells to keep. A
  * second step saves the most, and so may cost half of them. The few tiles on an edge need keep only some. */
 static int steps_that_fit(const ws_plan *plan, ws_phase phase, int steps, int kind, int vectors) {
@@ -113,7 +122,7 @@ static int steps_that_fit(const ws_plan *plan, ws_phase phase, int steps, int ki
     for (int halo = 3 * steps; steps > 1; steps--) {
         stream_needs needs = needs_of(plan, phase, steps, kind);
         if (needs.vectors <= vectors && needs.halo <= (steps == 2 ? 16 : halo) &&
-            needs_of(plan, phase, steps, WS_TILE_Z_EDGE).halo <= 24)
+            narrowest_tile(plan, &(ws_schedule){.steps = steps, .back = steps, .lanes = 2}, phase) >= 16)
             break;
     }
     /* The steps between two that are taped are seldom a multiple of three. */
@@ -140,17 +149,17 @@ static void shape_stream(const ws_plan *plan, ws_schedule *schedule) {
     int kind = narrow ? WS_TILE_Z_EDGE : 0, room = narrow ? 110 : 160, steps = narrow || large ? 4 : 3;
     steps = steps_that_fit(plan, WS_STEP, steps, kind, room / words);
     int live = ws_live_vectors(plan, steps, kind) * words;
-    *schedule = (ws_schedule){
-        .kind = WS_STREAM,
-        .steps = steps,
-        .back = narrow ? steps_that_fit(plan, WS_ADJOINT, steps, WS_TILE_X_EDGE | WS_TILE_Z_EDGE, 180 / words)
-                       : steps_that_fit(plan, WS_ADJOINT, steps, kind, 140 / words),
-        .lanes = live > 200 ? 1 : 2,
-        .warps = 4,
-        .resident = live > 110 || !large ? 8 : 12,
-        .early = narrow + (reach <= 4 && !(large && steps >= 3)),
-        .unroll = narrow ? 2 : ws_min(reach, 8),
-        .tile = {1, 1, 1}};
+    *schedule =
+        (ws_schedule){.kind = WS_STREAM,
+                      .steps = steps,
+                      .back = narrow ? steps_that_fit(plan, WS_ADJOINT, steps, WS_TILE_CORNER, 180 / words)
+                                     : steps_that_fit(plan, WS_ADJOINT, steps, kind, 140 / words),
+                      .lanes = live > 200 ? 1 : 2,
+                      .warps = 4,
+                      .resident = live > 110 || !large ? 8 : 12,
+                      .early = narrow + (reach <= 4 && !(large && steps >= 3)),
+                      .unroll = narrow ? 2 : ws_min(reach, 8),
+                      .tile = {1, 1, 1}};
     /* Rows that are requested early must still be in the cache when they are needed. */
     const ws_descriptor *descriptor = &plan->compilation->descriptor;
     double bytes = (double)ws_pool_bytes(descriptor, WS_POOL_STATE) +
@@ -228,19 +237,18 @@ ws_schedule ws_default_schedule(const ws_plan *plan, ws_schedule_kind kind) {
 static bool check_stream(const ws_plan *plan, const ws_schedule *schedule, ws_error *error) {
     if (plan->compilation->program->equations->dimensions != 2)
         return ws_input_error(error, WS_NOWHERE, "only 2D grids can stream; use the sweep schedule");
-    if (ws_is_periodic(plan->compilation->program))
-        return ws_input_error(error, WS_NOWHERE, "a periodic axis cannot stream; use the sweep schedule");
+    if (plan->compilation->descriptor.period[WS_FAST] % schedule->lanes)
+        return ws_input_error(error, WS_NOWHERE,
+                              "a periodic z can stream only if nz is a multiple of lanes, which is %d",
+                              schedule->lanes);
     if (plan->compilation->program->scheme.stores_float16)
         return ws_input_error(error, WS_NOWHERE,
                               "fields with storage = \"float16\" cannot stream; use the sweep schedule");
     for (ws_phase phase = 0; phase < WS_PHASE_COUNT; phase++) {
-        ws_tiling tiling;
         if (!ws_is_stepping(phase) || !plan->compilation->descriptor.phases[phase].count) continue;
-        ws_arena arena = {0};
-        bool planned = ws_plan_tiling(plan->compilation, &arena, schedule, phase, &tiling);
-        ws_arena_free(&arena);
-        if (!planned) return ws_out_of_memory(error);
-        if (ws_narrowest_tile(&tiling, schedule->lanes) < 4 * schedule->lanes)
+        int narrowest = narrowest_tile(plan, schedule, phase);
+        if (narrowest < 0) return ws_out_of_memory(error);
+        if (narrowest < 4 * schedule->lanes)
             return ws_input_error(
                 error, WS_NOWHERE,
                 "%d steps of these stencils reach too far for a warp of %d cells; use fewer "

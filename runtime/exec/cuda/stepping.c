@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LAUNCH_BOUND_CELLS = 1 << 21 };
-
 /* A streaming pass on some rows. */
 typedef struct pass_tiles {
     ws_phase phase;
@@ -29,6 +27,7 @@ typedef struct {
     ws_phase phase;
     int step, count;
     bool may_halve, is_halved; /* the second stream has work that the first has not waited for */
+    bool has_passed;           /* since the last step of stages */
     uint64_t *hash;            /* if set, launches only add to it */
 } advance;
 
@@ -160,12 +159,24 @@ static int use_halves(advance *a, bool wanted) {
                   : hand_over(gpu, gpu->second_stream, gpu->stream);
 }
 
+/* Joins the halves, and renews the periodic images that passes leave out of date, of both time levels. */
+static int end_passes(advance *a) {
+    ws_engine *engine = &a->gpu->engine;
+    ws_span stages = engine->descriptor->phases[a->phase];
+    int status = use_halves(a, false);
+    for (int k = 0; !status && !a->hash && a->has_passed && k < 2 * stages.count; k++)
+        engine->wrap(engine, a->batch, engine->descriptor->stages[stages.first + k / 2].wrapped, k % 2);
+    a->has_passed = false;
+    return status;
+}
+
 static int launch_pass(advance *a, ws_phase phase, int level) {
     ws_gpu_engine *gpu = a->gpu;
     const pass_tiles *known = ((const batch_index *)a->batch->index)->passes,
                      *own = tiles_of(a, phase, level + ws_steps_of(&gpu->code.schedule, phase));
     ws_launch launch = launch_at(a, level);
     exchange_states(a->batch);
+    a->has_passed = true;
     if (!own) return 0;
     /* New tiles are uploaded in the first stream. */
     int half = a->may_halve ? own->first_half : 0, status = own->next == known ? use_halves(a, false) : 0;
@@ -226,7 +237,7 @@ static int launch_step(advance *a, ws_phase phase, int level) {
     /* Anything may have been written between advances. Every cell of a tape is read, and the signs of an
      * adjoint's zeros can show only where each step images. */
     launch.skips = level > 0 && phase != WS_TAPING && (!ws_is_backwards(phase) || a->batch->tape_every > 1);
-    int status = use_halves(a, false);
+    int status = end_passes(a);
     for (int s = 0; !status && s < stages.count; s++) {
         launch.is_reversed = is_reversed(gpu, stages, s, launch.odd);
         for (int k = ws_rows_of_part(descriptor, a->batch, a->phase, level * stages.count + s, rows);
@@ -249,7 +260,7 @@ static int launch_steps(advance a) {
         status = streams ? launch_pass(&a, phase, level) : launch_step(&a, phase, level);
         level += streams ? steps : 1;
     }
-    return status ? status : use_halves(&a, false);
+    return status ? status : end_passes(&a);
 }
 
 /* On a copy of the batch, whose states it gives as they are afterwards. */
@@ -281,12 +292,18 @@ static void load_streams(const advance *a) {
         ws_kernel_numbered(a->gpu, WS_FIRST_STREAM + (a->phase == WS_TAPING ? WS_STEP : WS_ADJOINT));
 }
 
+/* A graph has one branch, so a batch's halves could not fill each other's gaps in it. */
+static bool is_launch_bound(const advance *a) {
+    static const double MOST_CELLS = 1 << 21, MOST_OPERATIONS = 5e7;
+    double cells = ws_box_cells(a->gpu->engine.descriptor) * a->batch->count;
+    return cells <= MOST_CELLS &&
+           (a->batch->count < 2 || cells * a->gpu->code.tilings[WS_STEP].operations[0] <= MOST_OPERATIONS);
+}
+
 static int launch_chunk(advance a) {
     ws_gpu_engine *gpu = a.gpu;
     load_streams(&a);
-    if (a.batch->part != WS_ALL_ROWS || a.count < 8 ||
-        ws_box_cells(gpu->engine.descriptor) * a.batch->count > LAUNCH_BOUND_CELLS)
-        return launch_steps(a);
+    if (a.batch->part != WS_ALL_ROWS || a.count < 8 || !is_launch_bound(&a)) return launch_steps(a);
     uint64_t hash = WS_HASH_START;
     advance hashing = a;
     ws_batch after;

@@ -1,6 +1,7 @@
 #include "runtime/exec/cuda/tiles.h"
 
 #include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -52,31 +53,55 @@ static int halo_cells(const ws_tiling *tiling, int z_kind, int end, int lanes) {
         lanes);
 }
 
-int ws_narrowest_tile(const ws_tiling *tiling, int lanes) {
-    return 32 * lanes - halo_cells(tiling, WS_TILE_Z_EDGE, 0, lanes) -
-           halo_cells(tiling, WS_TILE_Z_EDGE, 1, lanes);
-}
-
 /* The column that owns cells from `first` on. Cells outside the box are exact zeros, so at the box's ends a
  * tile need only hold those that are read. */
-static ws_tile column_from(const ws_tiling *tiling, int lanes, int size, int first) {
-    int width = 32 * lanes, z = first - halo_cells(tiling, 0, 0, lanes);
+static ws_tile column_from(const ws_tiling *tiling, int lanes, int first) {
+    int size = tiling->cells, width = 32 * lanes, z = first - halo_cells(tiling, 0, 0, lanes);
     bool has_middle = tiling->occurs[0] || tiling->occurs[WS_TILE_X_EDGE];
-    if (has_middle && z >= tiling->middle[WS_FAST][0] && z + width <= tiling->middle[WS_FAST][1])
-        return (ws_tile){
-            .z = z, .first_owned = first, .end_owned = z + width - halo_cells(tiling, 0, 1, lanes)};
-    int reach = ws_round_up(tiling->overlaps[WS_TILE_Z_EDGE | WS_TILE_X_EDGE].reach, lanes);
+    if (tiling->period[WS_FAST] ||
+        (has_middle && z >= tiling->middle[WS_FAST][0] && z + width <= tiling->middle[WS_FAST][1]))
+        return (ws_tile){.z = z,
+                         .first_owned = first,
+                         .end_owned = ws_min(z + width - halo_cells(tiling, 0, 1, lanes), size)};
+    int reach = ws_round_up(tiling->overlaps[WS_TILE_CORNER].reach, lanes);
+    /* An end that is clear of the low edge is clear of a surface's longer stencils. */
     int top = tiling->middle[WS_FAST][0];
-    z = first - ws_round_up(tiling->halo_past_top[0], lanes);
+    z = first - halo_cells(tiling, WS_TILE_Z_HIGH, 0, lanes);
     if (z < top) z = ws_max(first - halo_cells(tiling, WS_TILE_Z_EDGE, 0, lanes), -reach);
-    int end = z + width - ws_round_up(tiling->halo_past_top[1], lanes);
+    int end = z + width - halo_cells(tiling, WS_TILE_Z_HIGH, 1, lanes);
     if (end < top + reach) end = z + width - halo_cells(tiling, WS_TILE_Z_EDGE, 1, lanes);
     end = z + width >= size + reach ? size : ws_min(end, size);
-    return (ws_tile){.kind = WS_TILE_Z_EDGE, .z = z, .first_owned = first, .end_owned = end};
+    int kind = !tiling->occurs[WS_TILE_Z_LOW] ? WS_TILE_Z_EDGE : z < top ? WS_TILE_Z_LOW : WS_TILE_Z_HIGH;
+    return (ws_tile){.kind = kind, .z = z, .first_owned = first, .end_owned = end};
+}
+
+int ws_narrowest_tile(const ws_tiling *tiling, int lanes) {
+    int least = 32 * lanes - halo_cells(tiling, WS_TILE_Z_HIGH, 0, lanes) -
+                halo_cells(tiling, WS_TILE_Z_HIGH, 1, lanes);
+    for (int first = 0, end; least > 0 && (end = column_from(tiling, lanes, first).end_owned) < tiling->cells;
+         first = end)
+        least = ws_min(least, end - first);
+    return least;
+}
+
+/* Beside their arithmetic, tiles look up points, and on an edge of x work out each address. */
+static double cost_of_row(const ws_tiling *tiling, int kind) {
+    return tiling->operations[kind] * (kind & WS_TILE_X_EDGE ? 1.5 : kind == WS_TILE_INTERIOR ? 0.8 : 1);
+}
+
+/* A pass ends with its slowest tile, so the costly kinds are shorter. Warps in lockstep need equal lengths.
+ */
+static int rows_of_kind(const ws_tiling *tiling, int kind, int rows) {
+    int overlap = tiling->overlaps[kind].walk_before + tiling->overlaps[kind].walk_after;
+    double share = sqrt(1.5 * cost_of_row(tiling, 0) / cost_of_row(tiling, kind));
+    int shorter =
+        ws_max((int)(((double)rows + overlap) * fmin(share, 1)) - overlap, ws_max(2 * overlap / 3, 1));
+    return tiling->in_lockstep ? rows : ws_min(rows, shorter);
 }
 
 /* Cuts rows into tiles of nearly equal length. */
-static void add_rows(ws_tiles *tiles, ws_tile tile, int first, int end, int rows) {
+static void add_rows(ws_tiles *tiles, const ws_tiling *tiling, ws_tile tile, int first, int end, int rows) {
+    rows = rows_of_kind(tiling, tile.kind, rows);
     int pieces = (end - first + rows - 1) / rows;
     for (int k = 0; k < pieces; k++) {
         tile.first_row = first + (int)((int64_t)(end - first) * k / pieces);
@@ -92,10 +117,10 @@ static void add_column(ws_tiles *tiles, const ws_tiling *tiling, ws_tile column,
     int end = ws_min(tiling->middle[0][1] - overlap->need_after, size - overlap->touch_after);
     if (!tiling->occurs[column.kind] || first >= end) first = end = size;
     int low = span.first, high = span.first + span.count;
-    add_rows(tiles, column, ws_max(first, low), ws_min(end, high), rows);
-    column.kind |= WS_TILE_X_EDGE;
-    add_rows(tiles, column, low, ws_min(first, high), rows);
-    add_rows(tiles, column, ws_max(end, low), high, rows);
+    add_rows(tiles, tiling, column, ws_max(first, low), ws_min(end, high), rows);
+    column.kind = column.kind ? WS_TILE_CORNER : WS_TILE_X_EDGE;
+    add_rows(tiles, tiling, column, low, ws_min(first, high), rows);
+    add_rows(tiles, tiling, column, ws_max(end, low), high, rows);
 }
 
 /* The first of a set's quads in or after a row. */
@@ -119,33 +144,62 @@ static int *add_table(ws_tiles *tiles, size_t entries, int *start) {
     return memset(tiles->tables.items + *start, 0xff, entries * sizeof(int));
 }
 
-/* Sources go into every copy of a cell, but only its owner samples it. */
-static void fill_table(ws_tiles *tiles, const ws_tiling *tiling, int lanes, const ws_batch *batch,
-                       ws_tile *tile, int which) {
-    const ws_points *points =
-        which == WS_SOURCES ? &batch->shots[tile->shot].sources : &batch->shots[tile->shot].receivers;
-    const ws_overlap *overlap = &tiling->overlaps[tile->kind];
-    int first = tile->start, end = tile->end_row + overlap->walk_after,
-        count = tiling->lookup_counts[tile->kind][which];
-    int per_step = which == WS_SOURCES ? batch->injected_per_step : batch->gathered_per_step, *table = NULL;
-    for (int k = 0; k < count; k++) {
-        ws_point_lookup lookup = tiling->lookups[tile->kind][which][k];
-        int rows[2] = {first - lookup.lag, end - lookup.lag}, cells[2] = {tile->z, tile->z + 32 * lanes};
-        if (which == WS_SAMPLES)
+/* A tile's table of sources or of receivers. */
+typedef struct {
+    ws_tiles *tiles;
+    const ws_tiling *tiling;
+    ws_tile *tile;
+    const ws_points *points;
+    int which, lanes, per_step;
+} table_filler;
+
+/* Enters one lookup's points in some rows and cells, as the tile counts them. Those are `shift` more than the
+ * grid's own. */
+static void enter_points(const table_filler *f, int lookup_number, const int *rows, const int *cells,
+                         const int *shift) {
+    ws_tile *tile = f->tile;
+    ws_point_lookup lookup = f->tiling->lookups[tile->kind][f->which][lookup_number];
+    size_t count = (size_t)f->tiling->lookup_counts[tile->kind][f->which],
+           positions = (size_t)(tile->end_row + f->tiling->overlaps[tile->kind].walk_after - tile->start);
+    for (int q = first_quad(f->points, lookup.set, rows[0] - shift[0]),
+             last = first_quad(f->points, lookup.set, rows[1] - shift[0]);
+         q < last; q++) {
+        const int *cell = f->points->quads[q].cell;
+        int first = cell[WS_FAST] + shift[1],
+            end = ws_min(cell[WS_FAST] + WS_QUAD, f->tiling->cells) + shift[1];
+        for (int z = ws_max(first, cells[0]); z < ws_min(end, cells[1]); z += f->lanes) {
+            if (!tile->tables[f->which] &&
+                !add_table(f->tiles, positions * count * 32, &tile->tables[f->which]))
+                return;
+            size_t position = (size_t)(cell[0] + shift[0] + lookup.lag - tile->start),
+                   entry =
+                       (position * count + (size_t)lookup_number) * 32 + (size_t)((z - tile->z) / f->lanes);
+            f->tiles->tables.items[(size_t)tile->tables[f->which] + entry] =
+                lookup.level * f->per_step + q * WS_QUAD + z - first;
+        }
+    }
+}
+
+/* The start of the period that holds a cell. */
+static int period_start(int cell, int period) {
+    return period ? cell - (cell % period + period) % period : 0;
+}
+
+/* Sources go into every copy of a cell, periodic images too, but only its owner samples it. */
+static void fill_table(const table_filler *f) {
+    const ws_tile *tile = f->tile;
+    const int *period = f->tiling->period;
+    for (int k = 0; k < f->tiling->lookup_counts[tile->kind][f->which]; k++) {
+        int lag = f->tiling->lookups[tile->kind][f->which][k].lag,
+            rows[2] = {tile->start - lag, tile->end_row + f->tiling->overlaps[tile->kind].walk_after - lag},
+            cells[2] = {tile->z, tile->z + 32 * f->lanes};
+        if (f->which == WS_SAMPLES)
             rows[0] = tile->first_row, rows[1] = tile->end_row, cells[0] = tile->first_owned,
             cells[1] = tile->end_owned;
-        for (int q = first_quad(points, lookup.set, rows[0]), last = first_quad(points, lookup.set, rows[1]);
-             q < last; q++) {
-            const int *cell = points->quads[q].cell;
-            for (int z = ws_max(cell[2], cells[0]); z < ws_min(cell[2] + WS_QUAD, cells[1]); z += lanes) {
-                if (!table && !(table = add_table(tiles, (size_t)(end - first) * (size_t)count * 32,
-                                                  &tile->tables[which])))
-                    return;
-                size_t entry = ((size_t)(cell[0] + lookup.lag - first) * (size_t)count + (size_t)k) * 32 +
-                               (size_t)((z - tile->z) / lanes);
-                table[entry] = lookup.level * per_step + q * WS_QUAD + z - cell[2];
-            }
-        }
+        for (int x = period_start(rows[0], period[0]); x < rows[1]; x = period[0] ? x + period[0] : INT_MAX)
+            for (int z = period_start(cells[0], period[WS_FAST]); z < cells[1];
+                 z = period[WS_FAST] ? z + period[WS_FAST] : INT_MAX)
+                enter_points(f, k, rows, cells, (int[]){x, z});
     }
 }
 
@@ -162,27 +216,24 @@ static void fill_tables(ws_tiles *tiles, const ws_tiling *tiling, int lanes, con
                 tile->shot > 0 && (which == WS_SOURCES ? own->sources.quads == own[-1].sources.quads
                                                        : own->receivers.quads == own[-1].receivers.quads);
             const ws_overlap *overlap = &tiling->overlaps[tile->kind];
-            tile->start = ws_max(tile->first_row - overlap->walk_before, overlap->first_position);
+            tile->start = ws_max(tile->first_row - overlap->walk_before,
+                                 tiling->period[0] ? INT_MIN : overlap->first_position);
             if (repeated)
                 tile->tables[which] = tile[-per_shot].tables[which];
             else
-                fill_table(tiles, tiling, lanes, batch, tile, which);
+                fill_table(&(table_filler){
+                    tiles, tiling, tile, which == WS_SOURCES ? &own->sources : &own->receivers, which, lanes,
+                    which == WS_SOURCES ? batch->injected_per_step : batch->gathered_per_step});
         }
     for (ws_tile *tile = tiles->list.items; tile < tiles->list.items + tiles->list.count; tile++)
         if (!tile->kind && !tile->tables[WS_SOURCES] && !tile->tables[WS_SAMPLES])
             tile->kind = WS_TILE_INTERIOR;
 }
 
-/* Roughly the instructions that a tile takes. */
-static int cost_of(const ws_tile *tile) {
-    static const int per_row[WS_TILE_KINDS] = {14, 18, 25, 32, 10};
-    return per_row[tile->kind] * ((tile->end_row - tile->start + 8) / 4);
-}
-
 /* Short tiles come last, to fill the gaps. Tiles that share cells or coefficients run at the same time. */
 static int slowest_first(const void *left, const void *right) {
     const ws_tile *a = left, *b = right;
-    const int keys[] = {cost_of(b) - cost_of(a), a->first_row - b->first_row, a->z - b->z, a->shot - b->shot};
+    const int keys[] = {b->cost - a->cost, a->first_row - b->first_row, a->z - b->z, a->shot - b->shot};
     for (int k = 0; k < 4; k++)
         if (keys[k]) return keys[k];
     return 0;
@@ -202,8 +253,8 @@ bool ws_cut_tiles(const ws_descriptor *descriptor, const ws_schedule *schedule, 
                   const ws_batch *batch, const ws_span *rows, int spans, ws_tiles *tiles) {
     *tiles = (ws_tiles){0};
     for (int shot = 0; shot < batch->count; shot++)
-        for (int first = 0; first < descriptor->size[WS_FAST];) {
-            ws_tile column = column_from(tiling, schedule->lanes, descriptor->size[WS_FAST], first);
+        for (int first = 0; first < tiling->cells;) {
+            ws_tile column = column_from(tiling, schedule->lanes, first);
             column.shot = shot;
             for (int k = 0; k < spans; k++)
                 add_column(tiles, tiling, column, descriptor->size[0], schedule->tile[0], rows[k]);
@@ -211,6 +262,8 @@ bool ws_cut_tiles(const ws_descriptor *descriptor, const ws_schedule *schedule, 
         }
     if (tiles->list.failed || !tiles->list.items) return false;
     fill_tables(tiles, tiling, schedule->lanes, batch);
+    for (ws_tile *tile = tiles->list.items; tile < tiles->list.items + tiles->list.count; tile++)
+        tile->cost = (int)cost_of_row(tiling, tile->kind) * ((tile->end_row - tile->start + 8) / 4);
     tiles->first_half = tiles->list.count / batch->count * (batch->count / 2);
     int (*order)(const void *, const void *) = tiling->in_lockstep ? longest_first : slowest_first;
     qsort(tiles->list.items, (size_t)tiles->first_half, sizeof *tiles->list.items, order);

@@ -23,15 +23,13 @@ typedef struct {
 typedef struct {
     ws_overlap overlaps[WS_TILE_KINDS];
     const ws_point_lookup *lookups[WS_TILE_KINDS][2];
-    int lookup_counts[WS_TILE_KINDS][2];
+    int lookup_counts[WS_TILE_KINDS][2], operations[WS_TILE_KINDS];
     bool occurs[WS_TILE_KINDS], in_lockstep;
-    int middle[WS_AXES][2];
-    int halo_past_top[2]; /* of an end that is clear of the low edge of z, where a surface has longer stencils
-                           */
+    int middle[WS_AXES][2], period[WS_AXES];
+    int cells; /* along z, without the padding of a periodic axis */
 } ws_tiling;
 
-/* The cells along z that a tile of the most overlapping kind owns; not positive if the schedule cannot work.
- */
+/* The fewest cells that a tile owns along z; not positive if the schedule cannot work. */
 int ws_narrowest_tile(const ws_tiling *tiling, int lanes);
 
 typedef struct {

@@ -33,17 +33,15 @@ bool ws_plan_tiling(const ws_compilation *compilation, ws_arena *arena, const ws
             tiling->lookup_counts[kind][which] = pipeline.lookup_counts[which];
         }
         tiling->overlaps[kind] = pipeline.overlap;
+        tiling->operations[kind] = ws_tile_operations(program, phase, kind);
         tiling->occurs[kind] = ws_tile_kind_occurs(program, schedule->lanes, kind);
     }
-    ws_pipeline past_top = {0};
-    ok = ok && ws_plan_pipeline(program, phase, schedule,
-                                (ws_region){{WS_EVERYWHERE, WS_MIDDLE, WS_MIDDLE | WS_HIGH_EDGE}}, &scratch,
-                                &past_top);
-    for (int end = 0; end < 2; end++) tiling->halo_past_top[end] = past_top.overlap.halo[end];
     for (int axis = 0; axis < WS_AXES; axis++) {
         tiling->middle[axis][0] = program->extents[axis].low_end;
         tiling->middle[axis][1] = program->extents[axis].high_start;
+        tiling->period[axis] = program->extents[axis].period;
     }
+    tiling->cells = tiling->period[WS_FAST] ? tiling->period[WS_FAST] : program->extents[WS_FAST].size;
     ws_arena_free(&scratch);
     return ok && !arena->failed;
 }

@@ -110,7 +110,7 @@ def test_a_bad_schedule_is_refused(ws, schedule, complaint):
     assert done.returncode == 2 and complaint in done.stderr
 
 
-def test_a_periodic_axis_does_not_stream_and_says_so(ws):
-    keys = {**LARGER, "grid": {"nx": 1100, "nz": 1000, "spacing": 10}, "boundary": {"all": '"periodic"'}}
+def test_an_odd_periodic_z_does_not_stream_and_says_so(ws):
+    keys = {**LARGER, "grid": {"nx": 1100, "nz": 1001, "spacing": 10}, "boundary": {"all": '"periodic"'}}
     done = ws.call("emit", ws.script(**keys), "--target", "cuda", "--stage", "kernels")
-    assert "sweep:" in done.stdout and "periodic axis cannot stream" in done.stderr
+    assert "sweep:" in done.stdout and "only if nz is a multiple of lanes" in done.stderr

@@ -5,7 +5,7 @@ import pytest
 from driver import ROCK, names
 
 SIDES = {"x": ("left", "right"), "y": ("front", "back"), "z": ("top", "bottom")}
-SHAPES = {2: {"x": 97, "z": 75}, 3: {"x": 31, "y": 29, "z": 12}}
+SHAPES = {2: {"x": 97, "z": 74}, 3: {"x": 31, "y": 29, "z": 12}}
 WAVEFRONTS = ["steps=3,back=2,x=2,y=3,batch=1", "steps=7,back=5,x=5,y=11,passes=2,batch=2"]
 
 
@@ -47,6 +47,14 @@ def test_on_a_processor(ws, dimensions, periodic):
     assert expected.any()
     for schedule in "plain:batch=1", *(f"wavefront:{settings}" for settings in WAVEFRONTS):
         assert np.array_equal(gradient(ws, path, "--backend", "tcc", "--threads", 3, "--schedule", schedule), expected)
+
+
+@pytest.mark.parametrize("periodic", ["x", "xz"])
+def test_in_a_stream(ws, gpu, periodic):
+    path = script(ws, SHAPES[2], periodic)
+    expected = gradient(ws, path, "--backend", "tcc")
+    found = gradient(ws, path, "--backend", "cuda", "--schedule", "stream:steps=3,back=2,x=30")
+    assert expected.any() and found.tobytes() == expected.tobytes()
 
 
 def test_a_tile_may_not_cut_a_periodic_z(ws):
