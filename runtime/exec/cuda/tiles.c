@@ -64,12 +64,14 @@ static ws_tile column_from(const ws_tiling *tiling, int lanes, int first) {
                          .first_owned = first,
                          .end_owned = ws_min(z + width - halo_cells(tiling, 0, 1, lanes), size)};
     int reach = ws_round_up(tiling->overlaps[WS_TILE_CORNER].reach, lanes);
-    /* An end that is clear of the low edge is clear of a surface's longer stencils. */
-    int top = tiling->middle[WS_FAST][0];
-    z = first - halo_cells(tiling, WS_TILE_Z_HIGH, 0, lanes);
+    /* Edges have longer stencils, above all a surface. But an end of the warp overlaps by less, if even their
+     * overlap would not reach them. */
+    int top = tiling->middle[WS_FAST][0], bottom = tiling->middle[WS_FAST][1],
+        high_halo = halo_cells(tiling, WS_TILE_Z_HIGH, 0, lanes);
+    if (z + high_halo > bottom) z = first - high_halo;
     if (z < top) z = ws_max(first - halo_cells(tiling, WS_TILE_Z_EDGE, 0, lanes), -reach);
-    int end = z + width - halo_cells(tiling, WS_TILE_Z_HIGH, 1, lanes);
-    if (end < top + reach) end = z + width - halo_cells(tiling, WS_TILE_Z_EDGE, 1, lanes);
+    int end = z + width - halo_cells(tiling, WS_TILE_Z_EDGE, 1, lanes);
+    if (end >= top) end = z + width - halo_cells(tiling, z + width <= bottom ? 0 : WS_TILE_Z_HIGH, 1, lanes);
     end = z + width >= size + reach ? size : ws_min(end, size);
     int kind = !tiling->occurs[WS_TILE_Z_LOW] ? WS_TILE_Z_EDGE : z < top ? WS_TILE_Z_LOW : WS_TILE_Z_HIGH;
     return (ws_tile){.kind = kind, .z = z, .first_owned = first, .end_owned = end};
