@@ -213,8 +213,7 @@ static unsigned columns_on(const ws_program *program, const ws_stencil *stencil,
     unsigned columns = 0;
     for (int row = 0; stencil->edges && row < ws_edge_rows(extent); row++)
         for (int column = 0; column < WS_BAND_WIDTH; column++)
-            if (stencil->rows[row][column] != 0 &&
-                edges & ws_segment_of(extent, ws_edge_cell(extent, row)))
+            if (stencil->rows[row][column] != 0 && edges & ws_segment_of(extent, ws_edge_cell(extent, row)))
                 columns |= 1U << column;
     return columns;
 }

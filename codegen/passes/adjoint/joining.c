@@ -12,14 +12,14 @@ static bool can_join(ws_builder *builder, const ws_stage *last, const ws_update 
                (variables[update->variable].edges || variables[update->variable].role == WS_TEMPORARY);
     for (const ws_update *other = last->updates; can && other < last->updates + last->count; other++)
         can = !ws_reads_variable(builder->graph, update->value, other->variable,
-                     !other->takes_sources && !variables[other->variable].edges) &&
-              !(other->swaps &&
-                ws_reads_variable(builder->graph, update->value, variables[other->variable].partner, false)) &&
+                                 !other->takes_sources && !variables[other->variable].edges) &&
+              !(other->swaps && ws_reads_variable(builder->graph, update->value,
+                                                  variables[other->variable].partner, false)) &&
               !ws_reads_variable(builder->graph, other->value, update->variable, true);
     for (const ws_pending *other = substep->pending; can && other < substep->pending + substep->pending_count;
          other++)
-        can =
-            &other->update == update || !ws_reads_variable(builder->graph, other->update.value, update->variable, false);
+        can = &other->update == update ||
+              !ws_reads_variable(builder->graph, other->update.value, update->variable, false);
     return can;
 }
 

@@ -67,7 +67,8 @@ static int material_node(const ws_program *program, int axis, int cell) {
 
 static bool joins_equal_values(const ws_program *program, const ws_stencil *stencil, ws_node leaf) {
     int axis = stencil->axis;
-    if (leaf.op != WS_MATERIAL) return !(leaf.op == WS_COORDINATE || ws_has_shift(leaf.op)) || leaf.axis != axis;
+    if (leaf.op != WS_MATERIAL)
+        return !(leaf.op == WS_COORDINATE || ws_has_shift(leaf.op)) || leaf.axis != axis;
     for (int row = 0; row < ws_edge_rows(&program->extents[axis]); row++) {
         int cell = ws_edge_cell(&program->extents[axis], row) + leaf.offset[axis];
         for (int offset = -WS_BAND; offset <= WS_BAND; offset++)
@@ -96,8 +97,8 @@ static bool passes_factor(const ws_transposer *t, const ws_update *const *update
     ws_graph *graph = t->graph;
     ws_node read = graph->nodes[load];
     const ws_variable *array = &t->program->variables[read.index];
-    if (graph->nodes[factor].op != WS_LOAD || ws_is_nearby(&read) || !updates[read.index] || array->injected ||
-        array->sampled_before >= 0)
+    if (graph->nodes[factor].op != WS_LOAD || ws_is_nearby(&read) || !updates[read.index] ||
+        array->injected || array->sampled_before >= 0)
         return false;
     int count;
     ws_partial *partials = ws_reverse(graph, &(ws_seed){updates[read.index]->value, WS_ONE, WS_NONE}, 1,
@@ -109,8 +110,9 @@ static bool passes_factor(const ws_transposer *t, const ws_update *const *update
                   commutes(t, &t->program->stencils[stencil.offset[0]],
                            t->program->variables[graph->nodes[factor].index].definition);
     for (int u = 0; passes && u < t->forward_count; u++)
-        passes = !updates[u] || ((u == v || !ws_reads_variable(graph, updates[u]->value, read.index, false)) &&
-                                 (u == read.index || !ws_depends_on(graph, updates[u]->value, leaf)));
+        passes =
+            !updates[u] || ((u == v || !ws_reads_variable(graph, updates[u]->value, read.index, false)) &&
+                            (u == read.index || !ws_depends_on(graph, updates[u]->value, leaf)));
     return passes;
 }
 
@@ -120,7 +122,8 @@ static bool is_common(const ws_transposer *t, const ws_update *const *updates, i
     for (const ws_partial *p = partials; p < partials + count; p++) {
         ws_node read = t->graph->nodes[p->leaf];
         if (p->leaf == factor || t->program->adjoint_of[read.index] < 0) continue;
-        bool is_own = !ws_is_nearby(&read) && (read.index == v || read.index == t->program->variables[v].partner);
+        bool is_own =
+            !ws_is_nearby(&read) && (read.index == v || read.index == t->program->variables[v].partner);
         bool lacks_factor = !ws_depends_on(t->graph, p->derivative, factor);
         if (is_own ? !lacks_factor
                    : !vanishes_with(t->graph, p->derivative, factor) &&
@@ -139,8 +142,7 @@ static ws_expr scale_of(const ws_transposer *t, const ws_update *const *updates,
                                       WS_BIT(WS_LOAD) | WS_BIT(WS_STENCIL), &count);
     for (int n = 0; n < nodes && scale == WS_ONE; n++) {
         ws_node leaf = t->graph->nodes[order[n]];
-        if (may_scale(t, v, leaf) && is_common(t, updates, v, partials, count, order[n]))
-            scale = order[n];
+        if (may_scale(t, v, leaf) && is_common(t, updates, v, partials, count, order[n])) scale = order[n];
     }
     free(order);
     free(partials);

@@ -110,20 +110,21 @@ typedef struct {
 static void supergrid_layers_lose_nothing(void **state) {
     const in_supergrid *own = *state;
     char script[2048];
-    snprintf(script, sizeof script,
-             "local parts = require('wavesmith.physics.parts')\n"
-             "local solid = equations(function(axes)\n"
-             "  local vp, vs, rho = parts.isotropic_materials(axes)\n"
-             "  local s, e = parts.solid(axes, %s)\n"
-             "  local rates = parts.hooke(axes, e, vp^2, vp^2 - 2 * vs^2, harmonic(vs^2))\n"
-             "  for _, ab in ipairs(parts.components(axes)) do Dt[s[ab]] = rates[ab] end end)\n"
-             "local function rough(mean) return function(x, z) return mean + 0.1 * math.sin(x + 2 * z) end end\n"
-             "return simulation { equations = solid, precision = 'float64', interfaces = 'plain',\n"
-             "  grid = { nx = 13, nz = 13, spacing = 1 }, boundary = { all = absorb(12), top = 'free' },\n"
-             "  model = { vp = rough(2), vs = rough(1), rho = rough(1) }, time = { steps = 70, dt = 0.2 },\n"
-             "  sources = { { at = { 2.3, 9.6 }, wavelet = ricker(0.3, 3), pressure = 1 } },\n"
-             "  receivers = { { 0.5, 2.2 }, { 11.5, 11.4 } }, record = { 'vx', 'vz' } }",
-             own->density);
+    snprintf(
+        script, sizeof script,
+        "local parts = require('wavesmith.physics.parts')\n"
+        "local solid = equations(function(axes)\n"
+        "  local vp, vs, rho = parts.isotropic_materials(axes)\n"
+        "  local s, e = parts.solid(axes, %s)\n"
+        "  local rates = parts.hooke(axes, e, vp^2, vp^2 - 2 * vs^2, harmonic(vs^2))\n"
+        "  for _, ab in ipairs(parts.components(axes)) do Dt[s[ab]] = rates[ab] end end)\n"
+        "local function rough(mean) return function(x, z) return mean + 0.1 * math.sin(x + 2 * z) end end\n"
+        "return simulation { equations = solid, precision = 'float64', interfaces = 'plain',\n"
+        "  grid = { nx = 13, nz = 13, spacing = 1 }, boundary = { all = absorb(12), top = 'free' },\n"
+        "  model = { vp = rough(2), vs = rough(1), rho = rough(1) }, time = { steps = 70, dt = 0.2 },\n"
+        "  sources = { { at = { 2.3, 9.6 }, wavelet = ricker(0.3, 3), pressure = 1 } },\n"
+        "  receivers = { { 0.5, 2.2 }, { 11.5, 11.4 } }, record = { 'vx', 'vz' } }",
+        own->density);
     wavesmith *w = create_on("tcc");
     if (wavesmith_load_text(w, "case.lua", script)) fail_msg("%s", wavesmith_message(w));
     derivative_probe probe = exact_probe_of(w, false, "case.lua");
@@ -131,7 +132,8 @@ static void supergrid_layers_lose_nothing(void **state) {
     assert_int_equal(probe.scaled_fields, own->scaled_fields);
 }
 
-static const in_supergrid own_density = {"rho", 3}, density_by_position = {"rho * (2 + coordinate('x') / 20)", 1},
+static const in_supergrid own_density = {"rho", 3},
+                          density_by_position = {"rho * (2 + coordinate('x') / 20)", 1},
                           density_of_neighbours = {"rho + rho { x = -2 }", 1};
 
 static void random_equations_are_exact(void **state) {
