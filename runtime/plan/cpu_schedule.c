@@ -87,8 +87,8 @@ static double time_of(const machine *m, const direction *d, const ws_schedule *s
            from_shared = (1 - missed) * (once + overlap) / steps + missed * all_planes;
 
     /* Columns that run side by side find their overlaps in the shared cache, which other programs use too. So
-     * even shots that fit in it count half. */
-    double room = m->caches.shared / 2 + m->threads * m->own_share,
+     * even shots that fit in it count half. A few threads on a large processor get only their cores' part. */
+    double room = fmin(m->caches.shared / 2, m->threads * m->caches.slice) + m->threads * m->own_share,
            all_shots = ws_box_cells(m->descriptor) * (d->fields * m->threads / m->team + d->coefficients),
            from_memory = (once + overlap * s->passes * s->passes / m->team) / (steps * s->passes);
     missed = share_missed(kept * m->threads, room);

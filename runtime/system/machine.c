@@ -30,13 +30,21 @@ static ws_caches caches;
 /* The rates are typical ones. */
 static void read_caches(void) {
     long own = sysconf(_SC_LEVEL2_CACHE_SIZE), shared = sysconf(_SC_LEVEL3_CACHE_SIZE);
-    caches =
-        (ws_caches){own > 0 ? (double)own : 1 << 20, shared > 0 ? (double)shared : 16 << 20, 10, 12, 6, 64};
+    caches = (ws_caches){own > 0 ? (double)own : 1 << 20,
+                         shared > 0 ? (double)shared : 16 << 20,
+                         10,
+                         12,
+                         6,
+                         64,
+                         .slice = 2 << 20};
 #ifdef __x86_64__
     /* AMD's cores share theirs in small groups, though the system may give the sum. It is near enough for
      * prefetching to hide most of the wait. */
-    if (__builtin_cpu_is("amd"))
-        caches.shared = fmin(caches.shared, 32 << 20), caches.shared_rate = 96, caches.unforeseen_rate = 4;
+    if (__builtin_cpu_is("amd")) {
+        caches.slice = caches.shared = fmin(caches.shared, 32 << 20);
+        caches.shared_rate = 96;
+        caches.unforeseen_rate = 4;
+    }
 #endif
 }
 

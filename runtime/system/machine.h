@@ -18,6 +18,7 @@ typedef struct {
     double shared_rate,
         unforeseen_rate; /* at which the latter holds up a core; and again, for what was not prefetched */
     double core_memory_rate, memory_rate; /* at which one core reads memory, and all together */
+    double slice;                         /* of the third level: the most that a thread can count on */
 } ws_caches;
 
 ws_caches ws_this_caches(void);
