@@ -39,6 +39,9 @@ typedef struct {
     WS_VECTOR(int) tables;
 } ws_tiles;
 
+/* Also sets where each tile starts, and marks those in the middle that have no points as interior. */
+void ws_fill_point_tables(ws_tiles *tiles, const ws_tiling *tiling, int lanes, const ws_batch *batch);
+
 /* Of one or more spans of rows. The caller frees both lists. False if memory ran out. */
 bool ws_cut_tiles(const ws_descriptor *descriptor, const ws_schedule *schedule, const ws_tiling *tiling,
                   const ws_batch *batch, const ws_span *rows, int spans, ws_tiles *tiles);
