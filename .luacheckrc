@@ -4,8 +4,8 @@ exclude_files = { "build*/" }
 
 read_globals = {
   "equations", "field", "material", "observable", "traction", "source", "ensure", "advise",
-  "Dx", "Dy", "Dz", "Dxx", "Dyy", "Dzz", "harmonic", "coordinate", "interpolate", "dt", "dx", "dy", "dz",
-  "sqrt", "exp", "log", "sin", "cos", "abs", "min", "max", "where", "lt", "le", "eq",
+  "Dx", "Dy", "Dz", "Dxx", "Dyy", "Dzz", "harmonic", "coordinate", "interpolate", "nearby", "inside",
+  "dt", "dx", "dy", "dz", "sqrt", "exp", "log", "sin", "cos", "abs", "min", "max", "where", "lt", "le", "eq",
   "simulation", "physics", "option", "here", "absorb", "sponge", "fixed",
   "ricker", "gaussian", "gaussian_derivative", "sampled", "filtered",
   "band_pass", "low_pass", "high_pass", "mute", "gain", "normalise", "point_to_line",

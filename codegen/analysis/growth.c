@@ -37,6 +37,7 @@ static double static_value(const plane_wave *w, const ws_node *node) {
     case WS_SPACING: return w->program->scheme.grid.spacing[node->axis];
     case WS_MATERIAL: return w->materials[node->index];
     case WS_INTERPOLATE:
+    case WS_NEARBY:
     case WS_HARMONIC: return v[node->operand[0]];
     case WS_DERIVATIVE:
     case WS_SECOND_DERIVATIVE: return 0;
@@ -63,6 +64,7 @@ static bool find_row(const plane_wave *w, ws_expr e) {
     case WS_ADD:
     case WS_SUB: add_row(w, row, node->op == WS_ADD ? 1 : -1, row_of(w, b)); break;
     case WS_NEG: factor = -1; break;
+    case WS_INSIDE:
     case WS_INTERPOLATE: break;
     case WS_DERIVATIVE: factor = CMPLX(0, k); break;
     case WS_SECOND_DERIVATIVE: factor = -k * k; break;

@@ -22,7 +22,8 @@ typedef struct {
 static ws_expr freeze(ws_rewriter *rewriter, ws_expr e) {
     ws_node node = rewriter->graph->nodes[e];
     if (node.op == WS_DERIVATIVE || node.op == WS_SECOND_DERIVATIVE) return WS_ZERO;
-    if (node.op == WS_INTERPOLATE || node.op == WS_HARMONIC) return ws_rewrite(rewriter, node.operand[0]);
+    if (ws_moves_operand(node.op) && node.op != WS_HARMONIC_TANGENT)
+        return ws_rewrite(rewriter, node.operand[0]);
     return ws_is_on_grid(node.op)
                ? ws_graph_add(rewriter->graph,
                               (ws_node){.op = node.op, .index = node.index, .axis = node.axis})

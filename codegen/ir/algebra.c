@@ -97,6 +97,7 @@ ws_expr ws_chain_rule(ws_graph *g, ws_expr e, const ws_expr change[3]) {
     case WS_MIN: return ws_where(g, ws_binary(g, WS_LT, a, b), da, db);
     case WS_MAX: return ws_where(g, ws_binary(g, WS_LT, b, a), da, db);
     case WS_WHERE: return ws_where(g, a, db, change[2]);
+    case WS_INSIDE:
     case WS_EDGE:
     case WS_WITHIN:
         node.operand[0] = da;

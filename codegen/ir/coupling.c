@@ -97,6 +97,7 @@ static int degree(walk *w, ws_expr e) {
     case WS_FIELD:
     case WS_RATE: result = is_solved_for(w, &node); break;
     case WS_NEG:
+    case WS_INSIDE:
     case WS_ADD:
     case WS_SUB: result = ws_max(d[0], d[1]); break;
     case WS_DERIVATIVE:

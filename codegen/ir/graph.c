@@ -39,6 +39,8 @@ static const struct {
     [WS_DERIVATIVE] = {"D", 1},
     [WS_SECOND_DERIVATIVE] = {"D", 1},
     [WS_INTERPOLATE] = {"interpolate", 1},
+    [WS_NEARBY] = {"nearby", 1},
+    [WS_INSIDE] = {"inside", 1},
     [WS_HARMONIC] = {"harmonic", 1},
     [WS_HARMONIC_TANGENT] = {"harmonic_change", 2},
     [WS_PARAMETER] = {"parameter", 0},
@@ -176,7 +178,9 @@ static ws_expr simplify(ws_graph *graph, const ws_node *node) {
     case WS_DERIVATIVE:
     case WS_SECOND_DERIVATIVE: return first.op == WS_CONSTANT ? WS_ZERO : WS_NONE;
     case WS_INTERPOLATE:
+    case WS_NEARBY:
     case WS_HARMONIC: return first.op == WS_CONSTANT ? a : WS_NONE;
+    case WS_INSIDE: return first.ops & (WS_BIT(WS_FIELD) | WS_BIT(WS_RATE)) ? WS_NONE : a;
     case WS_EDGE:
     case WS_WITHIN: return a == b ? a : WS_NONE;
     default: return WS_NONE;

@@ -49,6 +49,8 @@ typedef enum {
     WS_DERIVATIVE,        /* axis */
     WS_SECOND_DERIVATIVE, /* axis */
     WS_INTERPOLATE, /* index: the axes along which it moves its operand, where nothing else decides that */
+    WS_NEARBY, /* whether its operand, 0 or 1, is 1 on any node that interpolation joins to this position */
+    WS_INSIDE, /* its operand, which reads a field, but 0 beyond the walls */
     WS_HARMONIC,
     WS_HARMONIC_TANGENT, /* the tangent of harmonic(first operand), given that operand's */
 

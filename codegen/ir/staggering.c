@@ -41,8 +41,8 @@ static preference prefer(ws_staggering *staggering, ws_expr e) {
 
 ws_position ws_operand_position(ws_staggering *staggering, ws_expr operator, ws_position result) {
     ws_node node = staggering->graph->nodes[operator];
-    if (node.op == WS_HARMONIC || node.op == WS_HARMONIC_TANGENT) return 0;
     if (node.op == WS_INTERPOLATE) return prefer(staggering, node.operand[0]).half;
+    if (ws_moves_operand(node.op)) return 0;
     if (node.op != WS_DERIVATIVE) return result;
     unsigned along = 1U << node.axis;
     return (result & ~along) | (prefer(staggering, node.operand[0]).half & along);

@@ -8,7 +8,7 @@
 #define WS_FIELD_READS (WS_BIT(WS_FIELD) | WS_BIT(WS_RATE))
 
 static inline bool ws_moves_operand(ws_op op) {
-    return op == WS_INTERPOLATE || op == WS_HARMONIC || op == WS_HARMONIC_TANGENT;
+    return op == WS_INTERPOLATE || op == WS_NEARBY || op == WS_HARMONIC || op == WS_HARMONIC_TANGENT;
 }
 
 typedef struct {

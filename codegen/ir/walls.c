@@ -80,12 +80,21 @@ ws_sbp_axis ws_sbp_axis_of(const ws_program *program, ws_line line) {
                          extent->contact_count};
 }
 
+/* What is odd in a mirror is 0 on it. A sum of odd and even parts, such as a tilted medium's shear stress, is
+ * not, and would make interpolation from the nodes differ from the transpose of that to them. */
+static void drop_odd_walls(ws_taps *taps, ws_line line) {
+    for (int k = 0; k < taps->count && !line.half; k++)
+        for (int side = 0; side < 2; side++)
+            if (line.closure[side] == WS_ODD && taps->cell[k] == line.extent->wall[side]) taps->weight[k] = 0;
+}
+
 static ws_taps sbp_row(const ws_sbp_axis *axis, ws_line line, int family, int cell) {
     ws_taps taps = {0};
     for (int from = cell - WS_BAND; from <= cell + WS_BAND; from++)
         ws_add_image(&taps, line, from,
                      family == WS_MIDPOINT ? ws_sbp_interpolation(axis, line.half, cell, from)
                                            : ws_sbp_derivative(axis, line.half, line.is_weak, cell, from));
+    if (family == WS_MIDPOINT) drop_odd_walls(&taps, line);
     return taps;
 }
 
@@ -105,7 +114,9 @@ ws_taps ws_operator_row(const ws_program *program, ws_line line, int family, int
             return one_sided_row(line, side, 2 * accurate + 1, (ws_datum){at, family == WS_SECOND ? 2 : 1});
         weights = ws_taylor_weights(family, room);
     }
-    return ws_centred_row(line, family, &weights, cell);
+    ws_taps taps = ws_centred_row(line, family, &weights, cell);
+    if (family == WS_MIDPOINT) drop_odd_walls(&taps, line);
+    return taps;
 }
 
 enum { POINT_RADIUS = 4, ONE_SIDED_POINTS = 4 };

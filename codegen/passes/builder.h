@@ -90,6 +90,7 @@ void ws_end_substep(ws_builder *builder, double source_time);
 
 /* domain.c */
 void ws_plan_domain(ws_builder *builder);
+ws_expr ws_inside_walls(ws_builder *builder, ws_expr value, ws_position position);
 /* `value`, except where the sides fix the variable or it does not exist. */
 ws_expr ws_apply_sides(ws_builder *builder, int variable, ws_expr value);
 

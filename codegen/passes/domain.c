@@ -13,7 +13,7 @@ static int nesting(ws_graph *graph, ws_memo *known, ws_expr e) {
     int depth = 0;
     for (int k = 0; k < ws_op_arity(node.op); k++)
         depth = ws_max(depth, nesting(graph, known, node.operand[k]));
-    if (node.op >= WS_DERIVATIVE) {
+    if (node.op >= WS_DERIVATIVE && node.op != WS_INSIDE) {
         const ws_node *operand = &graph->nodes[node.operand[0]];
         bool bare =
             operand->op == WS_FIELD && !operand->offset[0] && !operand->offset[1] && !operand->offset[2];
@@ -259,16 +259,36 @@ static ws_expr hold_fixed(ws_builder *builder, const ws_variable *variable, int 
 }
 
 /* Where a mapped grid's free side is a fluid's, its normal stresses are a pressure, and are held likewise. */
-static ws_expr hold_fluid_surface(ws_builder *builder, const ws_variable *variable, ws_expr value) {
+static ws_expr hold_fluid_surface(ws_builder *builder, ws_expr value) {
     const ws_program *program = builder->program;
-    if (!program->scheme.is_mapped || variable->role == WS_TEMPORARY || variable->field < 0 ||
-        variable->position || !builder->equations->fields[variable->field].traction)
-        return value;
-    for (int side = 0; side < 2; side++) {
+    for (int side = 0; side < 2 && program->scheme.is_mapped; side++) {
         int wall = program->extents[WS_FAST].wall[side];
-        if (variable->closure[WS_FAST][side] == WS_ONE_SIDED)
+        if (program->scheme.sides[WS_FAST][side].kind == WS_SIDE_FREE)
             value = ws_within(builder, WS_FAST, wall, wall + 1,
                               ws_mul(builder->graph, ws_carries_all_waves(builder), value), value);
+    }
+    return value;
+}
+
+static bool is_weak_normal_stress(const ws_builder *builder, const ws_variable *variable) {
+    return variable->role != WS_TEMPORARY && variable->field >= 0 && !variable->position &&
+           builder->equations->fields[variable->field].traction &&
+           (variable->closure[WS_FAST][WS_LOW] == WS_ONE_SIDED ||
+            variable->closure[WS_FAST][WS_HIGH] == WS_ONE_SIDED);
+}
+
+/* A staggered value after the last node lies beyond the wall. */
+static int end_inside(const ws_extent *extent, bool half) {
+    return extent->wall[WS_HIGH] + 1 - (half && !extent->period);
+}
+
+ws_expr ws_inside_walls(ws_builder *builder, ws_expr value, ws_position position) {
+    if (!position) value = hold_fluid_surface(builder, value);
+    for (int axis = 0; axis < WS_AXES; axis++) {
+        const ws_extent *extent = &builder->program->extents[axis];
+        if (ws_sides_of_kind(builder->program, axis, WS_SIDE_ZERO))
+            value = ws_within(builder, axis, extent->wall[WS_LOW], end_inside(extent, position >> axis & 1),
+                              value, WS_ZERO);
     }
     return value;
 }
@@ -276,12 +296,12 @@ static ws_expr hold_fluid_surface(ws_builder *builder, const ws_variable *variab
 ws_expr ws_apply_sides(ws_builder *builder, int v, ws_expr value) {
     const ws_variable *variable = &builder->program->variables[v];
     int live[WS_AXES][2];
-    value = hold_fluid_surface(builder, variable, value);
+    if (is_weak_normal_stress(builder, variable)) value = hold_fluid_surface(builder, value);
     for (int axis = 0; axis < WS_AXES; axis++) {
         const ws_extent *extent = &builder->program->extents[axis];
         bool half = variable->position >> axis & 1;
         live[axis][0] = extent->wall[WS_LOW];
-        live[axis][1] = extent->wall[WS_HIGH] + 1 - (half && !extent->period);
+        live[axis][1] = end_inside(extent, half);
         value = hold_fixed(builder, variable, axis, live[axis], value);
         for (int side = 0; side < 2; side++) {
             ws_closure closure = variable->closure[axis][side];

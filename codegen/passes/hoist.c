@@ -4,6 +4,7 @@
  * that, those stay. */
 #include "codegen/passes/builder.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -27,6 +28,7 @@ typedef struct {
 typedef struct {
     factor folded; /* what the array holds */
     int variable;  /* -1 until the second pass */
+    bool gives_sign;
 } array;
 
 typedef struct {
@@ -208,7 +210,7 @@ static array *array_for(hoister *h, factor f) {
     if (k < 0) {
         k = ws_memo_set(&h->array_of, h->graph, f.varying,
                         ws_next_index(h->builder, &h->array_count, WS_MAX_VARIABLES, "arrays"));
-        h->arrays[k] = (array){f, -1};
+        h->arrays[k] = (array){f, .variable = -1};
     }
     array *a = &h->arrays[k];
     if (h->is_first_pass && a->folded.uniform != f.uniform) a->folded.uniform = WS_ONE;
@@ -217,6 +219,25 @@ static array *array_for(hoister *h, factor f) {
         h->builder->program->variables[a->variable].definition = expression_of(h->graph, a->folded);
     }
     return a;
+}
+
+/* A factor lt(0, v) needs no array where v has one. Gives WS_NONE for any other. */
+static ws_expr sign_from_array(hoister *h, ws_expr varying) {
+    ws_graph *g = h->graph;
+    ws_node test = g->nodes[varying];
+    int k = test.op == WS_LT && test.operand[0] == WS_ZERO ? ws_memo_get(&h->array_of, test.operand[1]) : -1;
+    if (h->is_first_pass || k < 0 || h->arrays[k].folded.uniform != WS_ONE) return WS_NONE;
+    array *a = array_for(h, h->arrays[k].folded);
+    ws_program *program = h->builder->program;
+    if (!a->gives_sign) {
+        /* So that no positive value rounds to 0. */
+        double least = copysign(program->scheme.type == WS_FLOAT64 ? DBL_MIN : FLT_MIN, a->folded.number);
+        ws_expr *definition = &program->variables[a->variable].definition;
+        *definition = ws_add(g, *definition, ws_where(g, varying, ws_constant(g, least), WS_ZERO));
+        a->gives_sign = true;
+    }
+    ws_expr value = ws_leaf(g, WS_LOAD, a->variable);
+    return a->folded.number > 0 ? ws_binary(g, WS_LT, WS_ZERO, value) : ws_binary(g, WS_LT, value, WS_ZERO);
 }
 
 /* total + scale * value, with a subtraction in place of a factor of -1. */
@@ -260,9 +281,15 @@ static ws_expr hoist_sum(hoister *h, sum s) {
         for (int j = k + 1; h->is_first_pass && j < s.count; j++)
             if (s.terms[j].coefficient.varying == s.terms[k].coefficient.varying)
                 array_for(h, s.terms[j].coefficient);
-        const array *a = array_for(h, s.terms[k].coefficient);
-        ws_expr values = add_family(h, WS_ZERO, s, done, k, a->folded);
-        total = ws_add(h->graph, total, ws_mul(h->graph, ws_leaf(h->graph, WS_LOAD, a->variable), values));
+        factor folded = {1, 0, WS_ONE, s.terms[k].coefficient.varying};
+        ws_expr coefficient = sign_from_array(h, folded.varying);
+        if (coefficient == WS_NONE) {
+            const array *a = array_for(h, s.terms[k].coefficient);
+            folded = a->folded;
+            coefficient = ws_leaf(h->graph, WS_LOAD, a->variable);
+        }
+        total = ws_add(h->graph, total,
+                       ws_mul(h->graph, coefficient, add_family(h, WS_ZERO, s, done, k, folded)));
     }
     return total;
 }

@@ -92,6 +92,30 @@ static ws_expr harmonic_tangent(ws_builder *builder, ws_expr on_nodes, ws_expr c
     return ws_where(graph, whole, mean(graph, changes, count), WS_ZERO);
 }
 
+/* Interpolation reaches further near a face. */
+static int interpolation_reach(const ws_builder *builder, int axis) {
+    int order = builder->program->scheme.order;
+    bool has_face = builder->program->extents[axis].seafloor ||
+                    ws_is_one_sided(builder->closures[0][axis][WS_LOW]) ||
+                    ws_is_one_sided(builder->closures[0][axis][WS_HIGH]);
+    return ws_max(order / 2, has_face ? ws_corner_rows(order) : 0);
+}
+
+static ws_expr holds_nearby(ws_builder *builder, ws_expr on_nodes, ws_position position) {
+    for (int axis = 0; axis < WS_AXES; axis++) {
+        if (!(position >> axis & 1)) continue;
+        int reach = interpolation_reach(builder, axis);
+        int32_t offset[WS_AXES] = {0};
+        ws_expr any = on_nodes;
+        for (offset[axis] = 1 - reach; offset[axis] <= reach; offset[axis]++) {
+            ws_expr there = ws_shift_static(builder, on_nodes, offset);
+            if (there != on_nodes) any = ws_binary(builder->graph, WS_MAX, any, there);
+        }
+        on_nodes = any;
+    }
+    return on_nodes;
+}
+
 /* Whether a lowered expression changes sign in a wall's mirror; -1 if its arrays have no images there. */
 static int oddness(ws_builder *builder, ws_memo *known, ws_expr e, int axis, int side) {
     const uint64_t arrays = WS_BIT(WS_LOAD) | WS_BIT(WS_STENCIL) | WS_BIT(WS_UNKNOWN);
@@ -261,6 +285,8 @@ static ws_expr lower_operator(ws_builder *builder, ws_expr e, ws_position positi
     ws_node node = graph->nodes[e];
     ws_position from = ws_operand_position(&builder->staggering, e, position);
     ws_expr value = ws_lower(builder, node.operand[0], from);
+    if (node.op == WS_INSIDE) return ws_inside_walls(builder, value, position);
+    if (node.op == WS_NEARBY) return holds_nearby(builder, value, position);
     if (node.op == WS_HARMONIC)
         return corrected(builder, e, position, harmonic_mean(builder, value, position));
     if (node.op == WS_HARMONIC_TANGENT)

@@ -121,6 +121,14 @@ wavesmith_expr wavesmith_apply(wavesmith_problem *p, const char *operation, int 
     for (int k = 0; k < count && is_expression(p, operands[k]); k++) node.operand[k] = operands[k];
     if (is_ok(p) && node.op == WS_HARMONIC && reads_field(p, node.operand[0]))
         REFUSE(p, "harmonic averages materials, but this reads a field; use interpolate");
+    if (is_ok(p) && node.op == WS_INSIDE && !reads_field(p, node.operand[0]))
+        REFUSE(p, "inside takes an expression that reads a field, but this reads none");
+    if (is_ok(p) && node.op == WS_NEARBY) {
+        if (reads_field(p, node.operand[0]))
+            REFUSE(p, "nearby takes a condition on materials, but this reads a field");
+        node.operand[0] =
+            add_node(p, (ws_node){.op = WS_WHERE, .operand = {node.operand[0], WS_ONE, WS_ZERO}});
+    }
     return add_node(p, node);
 }
 

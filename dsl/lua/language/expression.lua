@@ -146,6 +146,14 @@ public.interpolate = unary("interpolate")
 ---@type wavesmith.Operator
 public.harmonic = unary("harmonic", tonumber)
 
+--- 1 where a condition on materials holds on any node that `interpolate` joins to the place of use, and else 0.
+---@type wavesmith.Operator
+public.nearby = unary("nearby")
+
+--- e, but 0 beyond a "zero" side, as a field is.
+---@type wavesmith.Operator
+public.inside = unary("inside")
+
 --- Of a number or an expression. The logarithm is the natural one, and angles are in radians.
 ---@type (fun(value: number): number)|wavesmith.Operator
 for _, name in ipairs { "sqrt", "exp", "log", "sin", "cos", "abs" } do public[name] = unary(name, math[name]) end

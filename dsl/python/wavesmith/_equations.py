@@ -175,7 +175,7 @@ dt, dx, dy, dz = (Expression(_pending=(name,)) for name in ("dt", "dx", "dy", "d
 Dx, Dy, Dz, Dxx, Dyy, Dzz, interpolate = map(_function, ("Dx", "Dy", "Dz", "Dxx", "Dyy", "Dzz", "interpolate"))
 sqrt, exp, log, sin, cos, abs = (_function(f, getattr(np, f)) for f in ("sqrt", "exp", "log", "sin", "cos", "abs"))
 lt, le, eq = _function("lt", np.less), _function("le", np.less_equal), _function("eq", np.equal)
-harmonic = _function("harmonic", float)
+harmonic, nearby, inside = _function("harmonic", float), _function("nearby"), _function("inside")
 
 
 def min(*values: Any) -> Any:

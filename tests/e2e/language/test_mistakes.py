@@ -42,6 +42,8 @@ MISTAKES = [
     ("Dx(p)", "where(c < 1, 0, 1)", 4, "lt(a, b)"),
     ("Dx(p)", "where(c == 1, 0, 1)", 4, "eq(a, b)"),
     ("Dx(p)", "harmonic(p)", 4, "reads a field"),
+    ("Dx(p)", "nearby(p)", 4, "reads a field"),
+    ("Dx(p)", "inside(c) * Dx(p)", 4, "reads none"),
     ("Dx(p)", "Dx(p) + Dt[p]", 4, "only a Dtt equation may"),
     ("Dx(p)", "Dx(p) +", 5, "near '='"),
     ("-Dx(p)", "\u2212Dx(p)", 4, "long dash"),

@@ -157,6 +157,38 @@ def test_next_reads_neighbours_in_order_and_adds_sources(ws, wall):
 
 
 @pytest.mark.parametrize("order", [2, 6])
+@pytest.mark.parametrize("wall", ["zero", "periodic", "mirror"])
+def test_nearby_covers_the_nodes_that_interpolation_reads(ws, wall, order):
+    g, m = Grid(SHAPE, SPACING, order, (wall, wall)), np.zeros(SHAPE)
+    m[0, 5], m[11, 13] = -2, 0.3
+    body = """local s, m = field("s", "xz"), material("m")  Next[s] = s * (1 + nearby(m))"""
+    out = run(ws, g, body, {"s": 1}, {"m": m}, time={"steps": 1})
+    joined = g.interpolate(g.interpolate(g.material(m) ** 2, 0, 1), 1, 1) != 0
+    assert_same(out["final_s"][0], g.crop(1.0 + joined, (0, 1)))
+
+
+@pytest.mark.parametrize("order", [2, 8])
+def test_inside_cuts_a_derivative_off_at_a_zero_side(ws, order):
+    g, u = Grid(SHAPE, SPACING, order, ("zero", "zero")), noise(1)
+    body = """local u, a, b = field("u"), field("a"), field("b", "x")
+        Next[a] = interpolate(inside(Dx(u)))  Next[b] = interpolate(inside(Dzz(u) + Dxx(u)))  Next[u] = u"""
+    out = run(ws, g, body, {"u": u}, time={"steps": 1}, final=names("a", "b"))
+    slope, curvature = g.crop(g.d(g.field(u), 0, 1)), g.crop(g.dd(g.field(u), 1) + g.dd(g.field(u), 0))
+    assert_same(out["final_a"][0], g.crop(g.interpolate(g.field(slope, (0,)), 0, -1)))
+    assert_same(out["final_b"][0], g.crop(g.interpolate(g.field(curvature), 0, 1), (0,)))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_sign_of_a_coefficient_survives_its_rounding_to_zero(ws, sign):
+    g, u = Grid((16,), (1.0,), 2, ("periodic",)), noise(1, 16)
+    m = np.tile([1, 0, 1e-30, -1], 4)
+    body = f"""local u, w = field("u"), material("m")^3
+        Next[u] = {sign} * w * u {{ x = 1 }} + lt(0, w) * u"""
+    out = run(ws, g, body, {"u": u}, {"m": m}, time={"steps": 1}, precision='"float32"')
+    assert_same(out["final_u"][0], sign * m**3 * np.roll(u, -1) + (m > 0) * u, 1e-6)
+
+
+@pytest.mark.parametrize("order", [2, 6])
 @pytest.mark.parametrize("right", ["Dxx(u)", "Dx(Dx(u))", "Dx(Dx(u + 1))"])
 def test_fixed_ends_give_a_straight_line(ws, order, right):
     g = Grid((9,), (1.0,), order, ("zero",))

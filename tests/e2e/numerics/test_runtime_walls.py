@@ -178,6 +178,14 @@ def test_a_wall_is_an_image_source(ws, form, side, sign):
     assert misfit(walled, simulate({"nz": 41, "origin": [0, -200]}, {}, [(7, 1), (-7, sign)])) < 1e-10
 
 
+def test_tractions_that_are_fixed_at_zero_make_a_free_side(ws):
+    def traces(top):
+        return ws.simulate(boundary={"all": "absorb(8)", "top": top})["vz"]
+
+    assert np.array_equal(traces("fixed { szz = 0, sxz = 0 }"), traces('"free"'))
+    assert misfit(traces("fixed { vz = 0, sxz = 0 }"), traces('"free"')) > 0.01
+
+
 def test_points_wrap_around_a_periodic_axis(ws):
     def simulate(shift):
         return ws.simulate(

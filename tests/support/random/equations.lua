@@ -23,7 +23,9 @@ function Writer:factor()
     2, function() return ("(%s / %s)"):format(m, n) end,
     1, function() return ("harmonic(%s * %s)"):format(m, n) end,
     1, function() return ("(0.5 * (%s + %s^2))"):format(m, n) end,
-    1, function() return ("where(lt(%s, 1), %s, 0.8)"):format(m, n) end,
+    1, function()
+      return (m == n and "where(nearby(lt(%s, 0.7)), %s, 0.8)" or "where(lt(%s, 1), %s, 0.8)"):format(m, n)
+    end,
     1, function() return dice.pick({ "sqrt(%s)", "exp(%s - 1)", "log(%s + 2)", "%s^0.3", "max(%s, 1)" }):format(m) end,
     0.5, function() return m .. self:offset() end,
     0.5, function() return ("(1 + 0.1 * D%s(%s))"):format(dice.pick(self.axes), m) end,
@@ -66,7 +68,10 @@ function Writer:expression(fields, position, depth)
       local from = self.staggered and position ~ (1 << (k - 1)) or position
       return ("(0.4 * D%s(%s * %s))"):format(self.axes[k], self:factor(), part(from))
     end,
-    nested, function() return ("interpolate(%s)"):format(part(self:position())) end,
+    nested, function()
+      local from = self:position()
+      return (from & 1 == 1 and "interpolate(inside(%s))" or "interpolate(%s)"):format(part(from))
+    end,
     2 * bent, function() return dice.pick(BOUNDED):format(part()) end,
     bent, function() return ("(sin(%s) * %s)"):format(part(), part()) end,
     bent, function() return ("where(lt(%s, 0.1), %s, 0.5 * %s)"):format(part(), part(), part()) end,
