@@ -10,8 +10,9 @@ typedef struct {
     const ws_program *program;
     ws_leaf_size *size_of;
     void *context;
-    int stage;     /* counts all that have been passed */
-    int *known_in; /* for each node, the stage that `sizes` is of */
+    int stage;         /* counts all that have been passed */
+    int *known_in;     /* for each node, the stage that `sizes` is of */
+    bool counts_edges; /* where walls drive the fields; gains are taken from the middle */
     double *sizes, variables[WS_MAX_VARIABLES], fields[2 * WS_MAX_FIELDS];
 } estimator;
 
@@ -19,7 +20,7 @@ typedef struct {
 static double size_of_node(estimator *s, ws_expr e) {
     const ws_node *node = &s->program->graph.nodes[e];
     if (s->known_in[e] == s->stage) return s->sizes[e];
-    if (node->op == WS_EDGE) return size_of_node(s, node->operand[1]);
+    if (node->op == WS_EDGE && !s->counts_edges) return size_of_node(s, node->operand[1]);
     double of[3] = {0}, size;
     for (int k = node->op == WS_WHERE; k < ws_op_arity(node->op); k++)
         of[k] = size_of_node(s, node->operand[k]);
@@ -135,6 +136,7 @@ bool ws_estimate_gains(const ws_program *program, const ws_layout *layout, ws_le
         for (int f = 0; f < n; f++) find_gains_from(&s, layout, f, gains);
         follow_chains(gains->between, n, scratch);
         find_gains_of_sources(&s, layout, gains);
+        s.counts_edges = true;
         pass(&s, -1, -1);
         for (int f = 0; f < n; f++) gains->forcing[f] = logb(s.fields[f]);
     }

@@ -28,11 +28,30 @@ typedef struct {
     int cells;               /* absorb and sponge */
     double speed, frequency; /* what a layer is tuned for; 0 takes it from the model or the wavelet */
     ws_layer_method method;
-    double damping; /* of the fields themselves in a C-PML, as a share of its strength */
-    const ws_held_value *held;
+    double damping;            /* of the fields themselves in a C-PML, as a share of its strength */
+    const ws_held_value *held; /* of a fixed side, or the tractions of a free one that carries a load */
     int held_count;
     ws_place place;
 } ws_side;
+
+/* NULL if the side does not hold the field. */
+static inline const ws_held_value *ws_find_held(const ws_side *side, int field) {
+    for (int k = 0; k < side->held_count; k++)
+        if (side->held[k].field == field) return &side->held[k];
+    return NULL;
+}
+
+static inline double ws_held_at(const ws_side *side, int field) {
+    const ws_held_value *held = ws_find_held(side, field);
+    return held ? held->value : 0;
+}
+
+/* Whether it holds any field at a value other than 0. */
+static inline bool ws_drives_fields(const ws_side *side) {
+    for (int k = 0; k < side->held_count; k++)
+        if (side->held[k].value != 0) return true;
+    return false;
+}
 
 static inline bool ws_is_layer(const ws_side *side, ws_layer_method method) {
     return side->kind == WS_SIDE_ABSORB && (side->method == WS_SUPERGRID) == (method == WS_SUPERGRID);

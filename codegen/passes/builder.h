@@ -118,13 +118,25 @@ ws_expr ws_shift_static(ws_builder *builder, ws_expr e, const int32_t *offset);
 /* A variable that holds a lowered expression. */
 int ws_store(ws_builder *builder, ws_expr value, ws_position position);
 
+/* held_values.c */
+/* What an operator's operand is on the two sides of an axis, where they hold its fields; else WS_ZERO. */
+typedef struct {
+    ws_expr value[2];
+} ws_held_operand;
+ws_held_operand ws_operand_on_sides(ws_builder *builder, ws_expr operand, ws_position position, int axis);
+/* Adds to `value` what the stencil `applied` misses of them. */
+ws_expr ws_add_held_values(ws_builder *builder, ws_expr value, ws_expr applied, ws_held_operand held);
+/* `value` is a field's neighbour, which beyond a side is what the side holds. */
+ws_expr ws_hold_neighbour(ws_builder *builder, const ws_node *read, ws_expr value);
+
 /* contacts.c */
 /* In the materials: 1 if a contact lies between a node and the next along the axis, and else 0. */
 ws_expr ws_contact_after_node(ws_builder *builder, int axis);
 /* In the materials: 0 on the nodes of a fluid or a vacuum, where some kind of wave is missing, and else 1. */
 ws_expr ws_carries_all_waves(ws_builder *builder);
 /* `wide` is the variable's staggered derivative, from ws_apply_stencil. */
-ws_expr ws_narrow_at_contacts(ws_builder *builder, ws_expr wide, int variable, int axis);
+ws_expr ws_narrow_at_contacts(ws_builder *builder, ws_expr wide, int variable, int axis,
+                              ws_held_operand held);
 
 /* supergrid.c */
 unsigned ws_supergrid_edges(const ws_builder *builder, int axis);

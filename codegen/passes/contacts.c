@@ -65,7 +65,8 @@ static ws_expr on_plain_rows(ws_builder *builder, int variable, int axis, ws_exp
                        ws_mul(builder->graph, factor, value), value);
 }
 
-ws_expr ws_narrow_at_contacts(ws_builder *builder, ws_expr wide, int variable, int axis) {
+ws_expr ws_narrow_at_contacts(ws_builder *builder, ws_expr wide, int variable, int axis,
+                              ws_held_operand held) {
     ws_program *program = builder->program;
     ws_graph *g = builder->graph;
     ws_pair_weights filter, difference = {1, {1}};
@@ -75,6 +76,7 @@ ws_expr ws_narrow_at_contacts(ws_builder *builder, ws_expr wide, int variable, i
     bool half = position >> axis & 1;
     ws_expr inner = ws_apply_pairs(builder, variable, axis, half ? WS_SECOND : WS_STAGGERED,
                                    half ? &filter : &difference);
+    inner = ws_add_held_values(builder, inner, inner, held);
     ws_expr masked =
         on_plain_rows(builder, variable, axis, ws_mul(g, mask_at(builder, axis, position), inner));
     if (masked == WS_ZERO) return wide;

@@ -148,7 +148,8 @@ static void close_mirror(ws_builder *builder, int axis, int side) {
 static void close_free(ws_builder *builder, int axis, int side) {
     const ws_equations *equations = builder->equations;
     const ws_scheme *scheme = &builder->program->scheme;
-    ws_place place = scheme->sides[axis][side].place;
+    const ws_side *wall = &scheme->sides[axis][side];
+    ws_place place = wall->place;
     const char *name = ws_side_name(equations->dimensions, axis, side);
     char letter = ws_axis_letter(equations->dimensions, axis);
     bool traction[WS_MAX_FIELDS] = {0}, any = false, staggered = false;
@@ -177,7 +178,7 @@ static void close_free(ws_builder *builder, int axis, int side) {
             if (traction[f]) builder->closures[f][axis][side] = WS_ODD;
         return;
     }
-    if (try_images(builder, axis, side, traction)) return;
+    if (!ws_drives_fields(wall) && try_images(builder, axis, side, traction)) return;
     if (!staggered)
         ws_build_error(builder, place,
                        "a \"free\" %s side for these tractions needs fields staggered along %c; give field() "
@@ -188,7 +189,8 @@ static void close_free(ws_builder *builder, int axis, int side) {
         ws_build_error(builder, place, "a \"free\" %s side needs at least %d nodes along %c at order %d",
                        name, fewest, letter, scheme->order);
     for (int f = 0; f < equations->field_count; f++)
-        builder->closures[f][axis][side] = traction[f] ? WS_ONE_SIDED_ZERO : WS_ONE_SIDED;
+        builder->closures[f][axis][side] =
+            traction[f] && !ws_drives_fields(wall) ? WS_ONE_SIDED_ZERO : WS_ONE_SIDED;
 }
 
 static void close_fixed(ws_builder *builder, int axis, int side) {
@@ -249,11 +251,11 @@ static ws_expr hold_fixed(ws_builder *builder, const ws_variable *variable, int 
                           ws_expr value) {
     for (int side = 0; side < 2; side++) {
         const ws_side *wall = &builder->program->scheme.sides[axis][side];
-        for (int k = 0; wall->kind == WS_SIDE_FIXED && k < wall->held_count; k++)
-            if (wall->held[k].field == variable->field)
-                value = ws_within(builder, axis, side == WS_LOW ? live[0] + 1 : 0,
-                                  side == WS_LOW ? builder->program->extents[axis].size : live[1] - 1, value,
-                                  ws_constant(builder->graph, wall->held[k].value));
+        const ws_held_value *held = ws_find_held(wall, variable->field);
+        if (held && wall->kind == WS_SIDE_FIXED)
+            value = ws_within(builder, axis, side == WS_LOW ? live[0] + 1 : 0,
+                              side == WS_LOW ? builder->program->extents[axis].size : live[1] - 1, value,
+                              ws_constant(builder->graph, held->value));
     }
     return value;
 }

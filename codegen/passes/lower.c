@@ -234,14 +234,16 @@ static unsigned layer_edges(const ws_builder *builder, int axis) {
 
 /* For a spacing of 1. A layer leaves the part `unstretched` of a first derivative alone. */
 static ws_expr apply_operator(ws_builder *builder, ws_expr operand, ws_position from, int axis, int family,
-                              ws_expr unstretched) {
+                              ws_expr unstretched, ws_held_operand held) {
     ws_graph *graph = builder->graph;
     if (!ws_contains(graph, operand, WS_DYNAMIC))
         return static_operator(builder, operand, from >> axis & 1, axis, family);
     int variable = ws_store(builder, operand, from);
     ws_expr value = family == WS_STAGGERED ? ws_normal_derivative(builder, variable, axis) : WS_NONE;
     if (value == WS_NONE) value = ws_apply_stencil(builder, variable, axis, family);
-    if (family == WS_STAGGERED) value = ws_narrow_at_contacts(builder, value, variable, axis);
+    if (held.value[WS_LOW] != WS_ZERO || held.value[WS_HIGH] != WS_ZERO)
+        value = ws_add_held_values(builder, value, ws_apply_stencil(builder, variable, axis, family), held);
+    if (family == WS_STAGGERED) value = ws_narrow_at_contacts(builder, value, variable, axis, held);
     double leading =
         ws_keeps_units(builder) ? 1 : ws_scheme_weights(&builder->program->scheme, family).pair[0];
     ws_position to = family == WS_STAGGERED ? from ^ 1U << axis : from;
@@ -296,7 +298,8 @@ static ws_expr lower_operator(ws_builder *builder, ws_expr e, ws_position positi
     if (node.op == WS_INTERPOLATE) {
         for (int axis = 0; axis < WS_AXES; axis++) {
             if (!((from ^ position) >> axis & 1)) continue;
-            value = apply_operator(builder, value, from, axis, WS_MIDPOINT, WS_ZERO);
+            value = apply_operator(builder, value, from, axis, WS_MIDPOINT, WS_ZERO,
+                                   ws_operand_on_sides(builder, node.operand[0], from, axis));
             from ^= 1U << axis;
         }
         return value;
@@ -304,12 +307,13 @@ static ws_expr lower_operator(ws_builder *builder, ws_expr e, ws_position positi
     ws_expr spacing = lower_spacing(builder, node.axis);
     bool second = node.op == WS_SECOND_DERIVATIVE;
     ws_expr unstretched = owed_to_coordinate(builder, &node, position);
+    ws_held_operand held = ws_operand_on_sides(builder, node.operand[0], from, node.axis);
     builder->stretched = (ws_memory_owner){e, .position = position};
     value = apply_operator(builder, value, from, node.axis,
                            second             ? WS_SECOND
                            : from != position ? WS_STAGGERED
                                               : WS_CENTRED,
-                           unstretched);
+                           unstretched, held);
     if (ws_keeps_units(builder) && ws_contains(graph, value, WS_DYNAMIC)) return value;
     return ws_div(graph, value, second ? ws_mul(graph, spacing, spacing) : spacing);
 }
@@ -318,6 +322,7 @@ static ws_expr lower_field(ws_builder *builder, const ws_node *node) {
     ws_graph *graph = builder->graph;
     int variable = builder->program->variable_of[node->index];
     ws_expr old = ws_read_shifted(builder, ws_stage_input(builder, variable), node->offset);
+    old = ws_hold_neighbour(builder, node, old);
     bool solving = builder->substep.solving[node->index] && builder->equations->method == WS_LEAPFROG;
     ws_expr new = ws_leaf(graph, WS_UNKNOWN, WS_NEW_VALUE_OF + node->index), half = ws_constant(graph, 0.5);
     if (node->op == WS_FIELD)

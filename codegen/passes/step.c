@@ -224,11 +224,8 @@ void ws_build_step(ws_builder *builder) {
 
 static bool starts_off_zero(const ws_builder *builder, int field) {
     for (int axis = 0; axis < WS_AXES; axis++)
-        for (int side = 0; side < 2; side++) {
-            const ws_side *wall = &builder->program->scheme.sides[axis][side];
-            for (int k = 0; wall->kind == WS_SIDE_FIXED && k < wall->held_count; k++)
-                if (wall->held[k].field == field && wall->held[k].value != 0) return true;
-        }
+        for (int side = 0; side < 2; side++)
+            if (ws_held_at(&builder->program->scheme.sides[axis][side], field) != 0) return true;
     return builder->options->has_initial[field];
 }
 

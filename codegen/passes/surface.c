@@ -1,6 +1,6 @@
-/* A flat free side, derived from the equations. Tractions on its nodes are held at 0, and the derivatives
- * across it there are whatever keeps them so. That does no work, so the energy of ir/sbp.h is still
- * conserved. */
+/* A flat free side, derived from the equations. Tractions on its nodes are held at 0, or at its load, and
+ * the derivatives across it there are whatever keeps them so. With no load that does no work, so the energy
+ * of ir/sbp.h is still conserved. */
 #include "codegen/ir/walls.h"
 #include "codegen/passes/builder.h"
 
@@ -48,6 +48,16 @@ static ws_expr divide_unless_vacuum(ws_graph *graph, ws_expr numerator, ws_expr 
     return ws_mul(graph, numerator, ws_where(graph, pivot, ws_div(graph, WS_ONE, pivot), WS_ZERO));
 }
 
+static ws_expr less_load(ws_builder *builder, int field, int axis, ws_expr traction) {
+    for (int side = 0; side < 2; side++) {
+        const ws_side *own = &builder->program->scheme.sides[axis][side];
+        int wall = builder->program->extents[axis].wall[side];
+        ws_expr load = ws_constant(builder->graph, own->kind == WS_SIDE_FREE ? ws_held_at(own, field) : 0);
+        traction = ws_sub(builder->graph, traction, ws_within(builder, axis, wall, wall + 1, load, WS_ZERO));
+    }
+    return traction;
+}
+
 /* Each traction with one derivative across its side. Where free sides meet, they all hold at once. */
 typedef struct {
     int count;
@@ -61,7 +71,8 @@ static void find_conditions(ws_builder *builder, const ws_expr *values, int axis
     for (int f = 0; free_edges(builder->program, axis) && f < equations->field_count; f++)
         if (builder->substep.solving[f] &&
             (equations->fields[f].traction & ~equations->fields[f].position) >> axis & 1)
-            c->tractions[ws_next_index(builder, &end, MAX_TRACTIONS, "tractions on free sides")] = values[f];
+            c->tractions[ws_next_index(builder, &end, MAX_TRACTIONS, "tractions on free sides")] =
+                less_load(builder, f, axis, values[f]);
     for (int n = 0; n < builder->substep.normal_count; n++) {
         bool used = false;
         for (int k = c->count; k < end && builder->substep.normals[n].axis == axis; k++)

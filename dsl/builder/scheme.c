@@ -142,15 +142,14 @@ static ws_side read_side(wavesmith_problem *p, ws_given given) {
     return side;
 }
 
-/* Whether a side holds its tractions at 0, some on its nodes and some between. Only a free side can do that
- * and conserve energy. */
+/* Whether a side holds its tractions, some on its nodes and some between. Only a free side can do that and
+ * conserve energy. */
 static bool holds_tractions(const ws_equations *equations, const ws_side *side, int axis) {
     bool is_staggered[2] = {false, false};
     int held = 0;
     for (int f = 0; f < equations->field_count; f++) {
         if (!(equations->fields[f].traction >> axis & 1)) continue;
-        if (held == side->held_count || side->held[held].field != f || side->held[held++].value != 0)
-            return false;
+        if (held == side->held_count || side->held[held++].field != f) return false;
         is_staggered[equations->fields[f].position >> axis & 1] = true;
     }
     return equations->form == WS_FORM_DT && held == side->held_count && is_staggered[false] &&
@@ -169,8 +168,10 @@ void ws_read_sides(wavesmith_problem *p, ws_given given) {
         if (!ws_axis_used(dimensions, k / 2)) continue;
         ws_given own = ws_at(given, ws_side_name(dimensions, k / 2, k % 2));
         ws_side side = ws_has(own) ? read_side(p, own) : all;
-        if (holds_tractions(&p->equations, &side, k / 2))
-            side = (ws_side){.kind = WS_SIDE_FREE, .place = side.place};
+        if (holds_tractions(&p->equations, &side, k / 2)) {
+            side.kind = WS_SIDE_FREE;
+            if (!ws_drives_fields(&side)) side.held_count = 0;
+        }
         p->problem.scheme.sides[k / 2][k % 2] = side;
     }
 }

@@ -112,10 +112,6 @@ bool ws_starts_at_rest(const ws_problem *problem) {
     bool at_rest = true;
     for (int f = 0; f < problem->equations->field_count; f++)
         at_rest &= !problem->initial[f].fetch && problem->initial[f].constant == 0;
-    for (int k = 0; k < 2 * WS_AXES; k++) {
-        const ws_side *side = &problem->scheme.sides[k / 2][k % 2];
-        for (int held = 0; side->kind == WS_SIDE_FIXED && held < side->held_count; held++)
-            at_rest &= side->held[held].value == 0;
-    }
+    for (int k = 0; k < 2 * WS_AXES; k++) at_rest &= !ws_drives_fields(&problem->scheme.sides[k / 2][k % 2]);
     return at_rest;
 }

@@ -196,7 +196,7 @@ bool ws_departs_from_textbook(const ws_discretisation *d) {
         d->corrected_band > 0 || ws_has_initial_values(d->compilation) || program->scheme.contacts.end_row;
     for (int k = 0; k < 2 * WS_AXES; k++) {
         const ws_side *side = &d->sides[k / 2][k % 2];
-        departs |= ws_is_layer(side, WS_SUPERGRID) ||
+        departs |= ws_is_layer(side, WS_SUPERGRID) || ws_drives_fields(side) ||
                    (side->kind == WS_SIDE_ABSORB && program->equations->form == WS_FORM_DTT) ||
                    (side->kind == WS_SIDE_FREE && program->equations->dimensions > 1);
     }
@@ -210,7 +210,7 @@ void ws_state_choices(const ws_discretisation *d, ws_problem *problem) {
     for (int k = 0; k < 2 * WS_AXES; k++) {
         ws_side *side = &problem->scheme.sides[k / 2][k % 2];
         /* A linearised plan has its own list of held values, which is freed with it. */
-        if (side->kind != WS_SIDE_FIXED) *side = d->sides[k / 2][k % 2];
+        if (!side->held_count) *side = d->sides[k / 2][k % 2];
     }
     const ws_scheme *own = &d->compilation->program->scheme;
     problem->scheme.contacts = own->has_chosen_contacts ? own->contacts : d->limits.contacts;

@@ -29,6 +29,7 @@ static const char *silencing_side(const ws_compilation *compilation, int variabl
         for (int side = 0; side < 2; side++)
             if (program->scheme.sides[axis][side].kind == WS_SIDE_FREE &&
                 program->equations->fields[field].traction >> axis & 1 &&
+                ws_held_at(&program->scheme.sides[axis][side], field) == 0 &&
                 fabs(ws_place_of(compilation, point, axis) - program->extents[axis].wall[side]) < 1e-6)
                 return ws_side_name(program->equations->dimensions, axis, side);
     return NULL;

@@ -316,7 +316,7 @@ static bool check_problem(ws_earth *earth, ws_error *error) {
         return ws_input_error(error, place, "with %s, an aperture cannot limit z", name);
     for (int k = 0; k < 2 * WS_AXES; k++) {
         const ws_side *side = &given->scheme.sides[k / 2][k % 2];
-        if (side->kind == WS_SIDE_MIRROR || side->kind == WS_SIDE_FIXED ||
+        if (side->kind == WS_SIDE_MIRROR || side->held_count ||
             side->kind == (k / 2 == WS_FAST ? WS_SIDE_PERIODIC : WS_SIDE_FREE))
             return ws_input_error(error, side->place,
                                   "with %s, the %s side must be absorb(), sponge(), \"zero\" or \"%s\"", name,

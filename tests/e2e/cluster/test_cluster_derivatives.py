@@ -37,6 +37,7 @@ ENDS = {
     "free": ("elastic", ROCK, {"all": "absorb(4, { damping = 0 })", "left": '"free"'}),
     "sponge": ("acoustic", {"vp": 3000, "rho": 2200}, {"all": "absorb(4)", "right": "sponge(4)"}),
     "held": ("scalar", {"vp": 3000}, {"all": "absorb(4)", "left": "fixed { p = 1e-3 }"}),
+    "loaded": ("elastic", ROCK, {"all": "absorb(4)", "left": "fixed { sxx = 1e-3, sxz = 2e-3 }"}),
     "layers": ("scalar", {"vp": 3000}, {"all": "absorb(4)"}),
 }
 

@@ -54,7 +54,7 @@ local function stock_equations()
   local fields = { "v" .. axes[#axes], "vx" }
   if #axes == 1 then fields = { "vx" } end
   return { text = "physics." .. name, form = "Dt", model = model, fields = fields, frees = true, one_sided = true,
-    quantities = { "p", table.unpack(fields) } }
+    is_solid = name ~= "acoustic" and #axes > 1, quantities = { "p", table.unpack(fields) } }
 end
 
 local linear = option("linear", false)
@@ -74,6 +74,14 @@ local function random_side()
   }
 end
 
+--- A free side that carries a load.
+local function load_across(axis)
+  return "fixed " .. list_of(#axes, function(k)
+    local other = axes[k]
+    return ("s%s = %s"):format(other < axis and other .. axis or axis .. other, k / 8)
+  end)
+end
+
 -- The fast axis is sometimes long enough to have tiles that touch no edge.
 local nodes, spacing, boundary = {}, {}, {}
 for k, axis in ipairs(axes) do
@@ -85,6 +93,7 @@ for k, axis in ipairs(axes) do
   for _, side in ipairs(SIDES[axis]) do
     local kind = periodic and '"periodic"' or random_side()
     if kind == '"free"' and made.one_sided then nodes[k] = math.max(nodes[k], 2 * math.max(order, 6)) end
+    if kind == '"free"' and made.is_solid and not only_traces and nodes[k] % 3 == 0 then kind = load_across(axis) end
     boundary[#boundary + 1] = side .. " = " .. kind
   end
 end
