@@ -169,6 +169,7 @@ typedef struct {
     int adjoint_of[WS_MAX_VARIABLES]; /* in a program for gradients; -1 for none */
     bool adjoint_needs_tapes;         /* not only the gradient does, because the equations are nonlinear */
     bool is_homogeneous; /* in a program for gradients: a step is linear, and keeps a state of 0 */
+    bool is_forced;      /* by a side's held value or a constant term, as well as by the sources */
     bool has_linear_adjoint, keeps_brackets; /* the passes' choices, which a subdomain must follow */
     bool in_parts, has_shot_models, starts_at_rest;
     ws_span phases[WS_PHASE_COUNT];

@@ -103,6 +103,22 @@ static bool is_sound(const ws_builder *builder) {
     return !builder->failed && !builder->graph->failed && !builder->program->arena.failed;
 }
 
+static ws_expr zero_field(ws_rewriter *rewriter, ws_expr e) {
+    return WS_BIT(rewriter->graph->nodes[e].op) & WS_FIELD_READS ? WS_ZERO : WS_NONE;
+}
+
+static bool is_forced(const ws_builder *builder) {
+    const ws_equations *equations = builder->equations;
+    bool forced = false;
+    for (int k = 0; k < 2 * WS_AXES; k++)
+        forced |= ws_drives_fields(&builder->program->scheme.sides[k / 2][k % 2]);
+    ws_rewriter rewriter = {.graph = builder->graph, .replace = zero_field, .only = WS_FIELD_READS};
+    for (int k = 0; k < equations->statement_count; k++)
+        forced |= ws_rewrite(&rewriter, equations->statements[k].right) != WS_ZERO;
+    ws_memo_free(&rewriter.done);
+    return forced;
+}
+
 static bool build(ws_builder *builder, bool optimise) {
     ws_program *program = builder->program;
     const ws_compile_options *options = builder->options;
@@ -112,6 +128,7 @@ static bool build(ws_builder *builder, bool optimise) {
     ws_plan_domain(builder);
     if (builder->failed) return false;
     add_fields(builder);
+    program->is_forced = is_forced(builder);
 
     ws_build_start(builder);
     end_phase(program, WS_INIT);

@@ -88,7 +88,7 @@ const ws_symbol *ws_symbol_of_waves(const ws_compilation *c) {
 /* Where leapfrog steps a term explicitly and only sources drive it, its error is that of any wave. */
 static ws_expr oscillation_squared(const ws_compilation *c) {
     const ws_symbol *symbol = ws_symbol_of_waves(c);
-    return symbol ? ws_oscillation_squared(c->program, symbol, c->system || !ws_starts_at_rest(c->problem))
+    return symbol ? ws_oscillation_squared(c->program, symbol, c->system || !ws_only_sources_drive(c))
                   : WS_ZERO;
 }
 

@@ -35,6 +35,10 @@ ws_compilation *ws_compile_problem(const ws_problem *problem, const ws_settings 
 bool ws_fuse_compilation(ws_compilation *compilation, bool may_copy, ws_error *error);
 /* The symbol that has all that shapes a wave, or NULL. */
 const ws_symbol *ws_symbol_of_waves(const ws_compilation *compilation);
+/* If so, the fields hold no frequency that the wavelets lack. */
+static inline bool ws_only_sources_drive(const ws_compilation *compilation) {
+    return !compilation->program->is_forced && ws_starts_at_rest(compilation->problem);
+}
 /* Whether two fields drive each other with no derivative. */
 bool ws_has_local_coupling(const ws_program *program);
 void ws_free_compilation(ws_compilation *compilation);

@@ -192,11 +192,11 @@ void ws_free_discretisation(ws_discretisation *d) {
 
 bool ws_departs_from_textbook(const ws_discretisation *d) {
     const ws_program *program = d->compilation->program;
-    bool departs =
-        d->corrected_band > 0 || ws_has_initial_values(d->compilation) || program->scheme.contacts.end_row;
+    bool departs = d->corrected_band > 0 || ws_has_initial_values(d->compilation) || program->is_forced ||
+                   program->scheme.contacts.end_row;
     for (int k = 0; k < 2 * WS_AXES; k++) {
         const ws_side *side = &d->sides[k / 2][k % 2];
-        departs |= ws_is_layer(side, WS_SUPERGRID) || ws_drives_fields(side) ||
+        departs |= ws_is_layer(side, WS_SUPERGRID) ||
                    (side->kind == WS_SIDE_ABSORB && program->equations->form == WS_FORM_DTT) ||
                    (side->kind == WS_SIDE_FREE && program->equations->dimensions > 1);
     }

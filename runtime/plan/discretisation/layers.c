@@ -11,12 +11,13 @@ static const double PML_REFLECTION = 1e-5, SPONGE_REFLECTION = 1e-3;
 static const double RK4_LAYER_RATE = 1.5;
 /* A supergrid layer needs more cells for waves longer than this many, and a thin one is doubled up to so
  * many. */
-enum { LONG_WAVE_CELLS = 48, THINNEST_SUPERGRID = 12 };
+enum { LONG_WAVE_CELLS = 48, MOST_DOUBLINGS = 4, THINNEST_SUPERGRID = 12 };
 
 /* Each doubling of the wavelength adds half of the cells that were asked for. They come in fours, so that a
  * slightly different model gets the same. */
 static int supergrid_cells(const ws_side *side, double spacing) {
-    double doublings = fmin(log2(side->speed / (side->frequency * spacing * LONG_WAVE_CELLS)), 4);
+    double doublings =
+        fmin(log2(side->speed / (side->frequency * spacing * LONG_WAVE_CELLS)), MOST_DOUBLINGS);
     int cells = ws_max(side->cells, ws_min(2 * side->cells, THINNEST_SUPERGRID));
     return cells + 4 * (int)fmax(round(ws_min(cells, 24) * doublings / 8), 0);
 }
@@ -57,6 +58,13 @@ static bool may_grow_in_cpml(const ws_discretisation *d) {
            d->limits.has_higher_derivatives || (c->symbol && has_resonance(c->program));
 }
 
+/* A held value or a constant force is a step in time, which is mostly long waves. */
+static double frequency_to_absorb(const ws_discretisation *d, double speed, double spacing) {
+    double usual = d->frequency > 0 ? d->frequency : speed / (30 * spacing);
+    if (!d->compilation->program->is_forced) return usual;
+    return fmin(usual, speed / (spacing * (LONG_WAVE_CELLS << MOST_DOUBLINGS)));
+}
+
 void ws_tune_layers(ws_discretisation *d, const ws_observer *observer) {
     ws_program *program = d->compilation->program;
     const ws_scheme *scheme = &program->scheme;
@@ -69,8 +77,7 @@ void ws_tune_layers(ws_discretisation *d, const ws_observer *observer) {
         /* Where no speed can be derived, a stable step bounds it. */
         if (!(side->speed > 0))
             side->speed = d->limits.fastest_speed > 0 ? d->limits.fastest_speed : 0.5 * spacing / d->job.dt;
-        if (!(side->frequency > 0))
-            side->frequency = d->frequency > 0 ? d->frequency : side->speed / (30 * spacing);
+        if (!(side->frequency > 0)) side->frequency = frequency_to_absorb(d, side->speed, spacing);
         if (side->kind != WS_SIDE_ABSORB || side->method != WS_UNCHOSEN_LAYER) continue;
         if (has_only_offsets(program, k / 2)) {
             side->kind = WS_SIDE_SPONGE;

@@ -11,7 +11,7 @@ static const double PHASE_ERROR = 0.01, WORTH_A_WARNING = 0.01;
 /* Angular. Sources drive the medium only within their band, if that is known. */
 static double driven_frequency(const ws_discretisation *d) {
     const ws_problem *problem = d->compilation->problem;
-    double top = ws_starts_at_rest(problem) ? 0 : INFINITY;
+    double top = ws_only_sources_drive(d->compilation) ? 0 : INFINITY;
     for (const ws_shot *shot = problem->shots; shot < problem->shots + problem->shot_count; shot++)
         for (int k = 0; k < shot->source_count; k++) {
             double dominant = shot->sources[k].wavelet.frequency;

@@ -63,6 +63,46 @@ def test_float16_finds_its_scales_from_a_load(ws, held):
     assert misfit(ws.simulate(**keys, storage='"float16"')[name], ws.simulate(**keys)[name]) < 0.01
 
 
+@pytest.mark.parametrize(
+    ("physics", "model", "held", "name", "level"),
+    [
+        ("scalar", {"vp": 3000}, {"p": 1}, "p", 1),
+        ("acoustic", WATER, {"vz": 1}, "p", 3000 * 2200),
+        ("elastic", ROCK, {"szz": -3000 * 2200, "sxz": 0}, "vz", 1),
+    ],
+)
+def test_layers_absorb_the_long_waves_of_a_step(ws, physics, model, held, name, level):
+    out = ws.simulate(
+        equations=f"physics.{physics}",
+        model=model,
+        boundary={"all": "absorb(20)", "top": fixed(held)},
+        time={"duration": 1, "sample": 0.002},
+        sources=None,
+        record=names(name),
+    )
+    assert late_level(out[name]) == pytest.approx(level, rel=0.01)
+
+
+@pytest.mark.parametrize(("push", "wall"), [(0, "fixed { v = 1 }"), (100, '"mirror"')])
+def test_a_slow_source_does_not_filter_what_a_wall_or_a_constant_force_sends(ws, push, wall):
+    body = f"""local v, p = field("v", "x"), field("p")
+      Dt[v] = -1000 * Dx(p) + {push} * lt(coordinate("x"), 55) Dt[p] = -1000 * Dx(v)"""
+
+    def traces(sources):
+        return ws.simulate(
+            equations=f"equations(function() {body} end)",
+            grid={"nx": 300, "spacing": 10},
+            model=None,
+            boundary={"left": wall},
+            time={"duration": 1.5, "dt": 0.004, "dispersion": '"remove"'},
+            sources=sources,
+            receivers=[[800]],
+            record=names("v"),
+        )["v"]
+
+    assert misfit(traces([{"at": [500], "wavelet": "ricker(2)", "into": {"p": 1e-9}}]), traces(None)) < 1e-5
+
+
 def rough(model, shape):
     """With a void-like block that touches the top, so that stencils are narrowed there."""
     noise = np.random.default_rng(3)
