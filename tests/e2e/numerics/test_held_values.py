@@ -104,7 +104,7 @@ def test_a_slow_source_does_not_filter_what_a_wall_or_a_constant_force_sends(ws,
 
 
 def rough(model, shape):
-    """With a void-like block that touches the top, so that stencils are narrowed there."""
+    """With a light block that touches the top, so that stencils are narrowed there."""
     noise = np.random.default_rng(3)
     model = {name: value * (1 + 0.05 * noise.random(shape)) for name, value in model.items()}
     model["rho"][3:7, ..., :2] /= 30
@@ -203,4 +203,5 @@ def test_gradients_hold_at_a_driven_side(ws, held):
 
 def test_a_load_on_topography_is_refused(ws):
     boundary = {"all": "absorb(8)", "top": fixed({"szz": 1, "sxz": 0})}
-    assert "the top side must be" in ws.refusal(ws.script(boundary=boundary, topography="function(x) return x / 50 end"))
+    script = ws.script(boundary=boundary, topography="function(x) return x / 50 end")
+    assert "the top side must be" in ws.refusal(script)
