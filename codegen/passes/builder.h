@@ -91,6 +91,10 @@ void ws_end_substep(ws_builder *builder, double source_time);
 /* domain.c */
 void ws_plan_domain(ws_builder *builder);
 ws_expr ws_inside_walls(ws_builder *builder, ws_expr value, ws_position position);
+/* `value` is a velocity's derivative. Where a fixed side holds the stress that it strains, it must not feed
+ * the other stresses, since nothing would give that work back. */
+ws_expr ws_drop_held_strain(ws_builder *builder, ws_expr value, int velocity, int along,
+                            ws_position position);
 /* `value`, except where the sides fix the variable or it does not exist. */
 ws_expr ws_apply_sides(ws_builder *builder, int variable, ws_expr value);
 

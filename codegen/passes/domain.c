@@ -247,16 +247,55 @@ void ws_plan_domain(ws_builder *builder) {
         program->scheme.is_mapped ? ws_sbp_gain(&program->sbp, program->scheme.seafloor) : 1;
 }
 
-static ws_expr hold_fixed(ws_builder *builder, const ws_variable *variable, int axis, const int *live,
-                          ws_expr value) {
+/* A staggered value after the last node lies beyond the wall. */
+static int end_inside(const ws_extent *extent, bool half) {
+    return extent->wall[WS_HIGH] + 1 - (half && !extent->period);
+}
+
+/* `there` on a side's outermost values and beyond them. */
+static ws_expr on_wall(ws_builder *builder, int axis, int side, ws_position position, ws_expr there,
+                       ws_expr elsewhere) {
+    const ws_extent *extent = &builder->program->extents[axis];
+    return ws_within(builder, axis, side == WS_LOW ? extent->wall[WS_LOW] + 1 : 0,
+                     side == WS_LOW ? extent->size : end_inside(extent, position >> axis & 1) - 1, elsewhere,
+                     there);
+}
+
+static ws_expr hold_fixed(ws_builder *builder, const ws_variable *variable, int axis, ws_expr value) {
     for (int side = 0; side < 2; side++) {
         const ws_side *wall = &builder->program->scheme.sides[axis][side];
         const ws_held_value *held = ws_find_held(wall, variable->field);
         if (held && wall->kind == WS_SIDE_FIXED)
-            value = ws_within(builder, axis, side == WS_LOW ? live[0] + 1 : 0,
-                              side == WS_LOW ? builder->program->extents[axis].size : live[1] - 1, value,
-                              ws_constant(builder->graph, held->value));
+            value = on_wall(builder, axis, side, variable->position, ws_constant(builder->graph, held->value),
+                            value);
     }
+    return value;
+}
+
+/* Whether a side holds a stress whose derivative along `along` moves the velocity. */
+static bool holds_stress_of(const ws_builder *builder, const ws_side *wall, int velocity, int along,
+                            ws_position position) {
+    bool holds = false;
+    for (int k = 0; k < wall->held_count; k++) {
+        const ws_field *stress = &builder->equations->fields[wall->held[k].field];
+        holds |= stress->traction && stress->position == position &&
+                 builder->program->coupling.reads[velocity][wall->held[k].field] & WS_READ_ODD << 2 * along;
+    }
+    return holds;
+}
+
+ws_expr ws_drop_held_strain(ws_builder *builder, ws_expr value, int velocity, int along,
+                            ws_position position) {
+    /* In a flow the same derivative also carries the velocity along. */
+    if (!builder->substep.stepping || builder->equations->form != WS_FORM_DT ||
+        !builder->program->coupling.fits_leapfrog)
+        return value;
+    for (int axis = 0; axis < WS_AXES; axis++)
+        for (int side = 0; side < 2; side++)
+            if (builder->closures[velocity][axis][side] == WS_ZERO_BEYOND &&
+                holds_stress_of(builder, &builder->program->scheme.sides[axis][side], velocity, along,
+                                position))
+                value = on_wall(builder, axis, side, position, WS_ZERO, value);
     return value;
 }
 
@@ -279,11 +318,6 @@ static bool is_weak_normal_stress(const ws_builder *builder, const ws_variable *
             variable->closure[WS_FAST][WS_HIGH] == WS_ONE_SIDED);
 }
 
-/* A staggered value after the last node lies beyond the wall. */
-static int end_inside(const ws_extent *extent, bool half) {
-    return extent->wall[WS_HIGH] + 1 - (half && !extent->period);
-}
-
 ws_expr ws_inside_walls(ws_builder *builder, ws_expr value, ws_position position) {
     if (!position) value = hold_fluid_surface(builder, value);
     for (int axis = 0; axis < WS_AXES; axis++) {
@@ -304,7 +338,7 @@ ws_expr ws_apply_sides(ws_builder *builder, int v, ws_expr value) {
         bool half = variable->position >> axis & 1;
         live[axis][0] = extent->wall[WS_LOW];
         live[axis][1] = end_inside(extent, half);
-        value = hold_fixed(builder, variable, axis, live[axis], value);
+        value = hold_fixed(builder, variable, axis, value);
         for (int side = 0; side < 2; side++) {
             ws_closure closure = variable->closure[axis][side];
             int inwards = variable->role == WS_TEMPORARY

@@ -314,6 +314,8 @@ static ws_expr lower_operator(ws_builder *builder, ws_expr e, ws_position positi
                            : from != position ? WS_STAGGERED
                                               : WS_CENTRED,
                            unstretched, held);
+    if (!second && graph->nodes[node.operand[0]].op == WS_FIELD)
+        value = ws_drop_held_strain(builder, value, graph->nodes[node.operand[0]].index, node.axis, position);
     if (ws_keeps_units(builder) && ws_contains(graph, value, WS_DYNAMIC)) return value;
     return ws_div(graph, value, second ? ws_mul(graph, spacing, spacing) : spacing);
 }

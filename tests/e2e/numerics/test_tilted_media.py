@@ -94,3 +94,17 @@ def test_solid_grains_in_a_tilted_fluid_keep_the_energy(ws, order):
     model["tilt"] = 20 + 20 * random.random(shape)
     boundary = {"all": '"periodic"', "top": '"free"', "bottom": '"zero"'}
     assert 0.5 < late_over_early(ws, shape, model, 15000, order=order, boundary=boundary) < 1.5
+
+
+@pytest.mark.parametrize(
+    ("shape", "side", "held"),
+    [
+        ((21, 17), "top", "vz = 0, sxz = 0"),
+        ((21, 17), "top", "szz = 0"),
+        ((21, 17), "right", "szz = 0, sxz = 0"),
+        ((9, 8, 10), "bottom", "vz = 0, sxz = 0, syz = 0"),
+    ],
+)
+def test_a_side_that_holds_some_stresses_keeps_the_energy(ws, shape, side, held):
+    model = {**FLUID, "vs": 1500, "epsilon": 0.3, "delta": 0.05, "tilt": 30}
+    assert 0.7 < late_over_early(ws, shape, model, 12000, boundary={side: f"fixed {{ {held} }}"}) < 1.3
