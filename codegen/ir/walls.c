@@ -15,8 +15,7 @@ void ws_add_tap(ws_taps *taps, int cell, double weight) {
 void ws_add_image(ws_taps *taps, ws_line line, int cell, double weight) {
     const int *wall = line.extent->wall;
     int side = cell < wall[WS_LOW] ? WS_LOW : WS_HIGH;
-    bool beyond = side == WS_LOW || cell + line.half > wall[WS_HIGH];
-    ws_closure closure = beyond ? line.closure[side] : WS_ZERO_BEYOND;
+    ws_closure closure = ws_is_beyond(line, side, cell) ? line.closure[side] : WS_ZERO_BEYOND;
     if (closure == WS_ZERO_BEYOND || ws_is_one_sided(closure)) {
         ws_add_tap(taps, cell, weight);
         return;

@@ -17,6 +17,15 @@ static inline ws_line ws_line_of(const ws_program *program, int variable, int ax
     return (ws_line){&program->extents[axis], v->closure[axis], v->position >> axis & 1, v->is_weak};
 }
 
+/* A staggered value after the last node lies beyond the wall. */
+static inline int ws_end_inside(const ws_extent *extent, bool half) {
+    return extent->wall[WS_HIGH] + 1 - (half && !extent->period);
+}
+
+static inline bool ws_is_beyond(ws_line line, int side, int cell) {
+    return side == WS_LOW ? cell < line.extent->wall[WS_LOW] : cell + line.half > line.extent->wall[WS_HIGH];
+}
+
 static inline bool ws_is_one_sided(ws_closure closure) {
     return closure == WS_ONE_SIDED || closure == WS_ONE_SIDED_ZERO;
 }

@@ -247,18 +247,13 @@ void ws_plan_domain(ws_builder *builder) {
         program->scheme.is_mapped ? ws_sbp_gain(&program->sbp, program->scheme.seafloor) : 1;
 }
 
-/* A staggered value after the last node lies beyond the wall. */
-static int end_inside(const ws_extent *extent, bool half) {
-    return extent->wall[WS_HIGH] + 1 - (half && !extent->period);
-}
-
 /* `there` on a side's outermost values and beyond them. */
 static ws_expr on_wall(ws_builder *builder, int axis, int side, ws_position position, ws_expr there,
                        ws_expr elsewhere) {
     const ws_extent *extent = &builder->program->extents[axis];
     return ws_within(builder, axis, side == WS_LOW ? extent->wall[WS_LOW] + 1 : 0,
-                     side == WS_LOW ? extent->size : end_inside(extent, position >> axis & 1) - 1, elsewhere,
-                     there);
+                     side == WS_LOW ? extent->size : ws_end_inside(extent, position >> axis & 1) - 1,
+                     elsewhere, there);
 }
 
 static ws_expr hold_fixed(ws_builder *builder, const ws_variable *variable, int axis, ws_expr value) {
@@ -323,8 +318,8 @@ ws_expr ws_inside_walls(ws_builder *builder, ws_expr value, ws_position position
     for (int axis = 0; axis < WS_AXES; axis++) {
         const ws_extent *extent = &builder->program->extents[axis];
         if (ws_sides_of_kind(builder->program, axis, WS_SIDE_ZERO))
-            value = ws_within(builder, axis, extent->wall[WS_LOW], end_inside(extent, position >> axis & 1),
-                              value, WS_ZERO);
+            value = ws_within(builder, axis, extent->wall[WS_LOW],
+                              ws_end_inside(extent, position >> axis & 1), value, WS_ZERO);
     }
     return value;
 }
@@ -337,7 +332,7 @@ ws_expr ws_apply_sides(ws_builder *builder, int v, ws_expr value) {
         const ws_extent *extent = &builder->program->extents[axis];
         bool half = variable->position >> axis & 1;
         live[axis][0] = extent->wall[WS_LOW];
-        live[axis][1] = end_inside(extent, half);
+        live[axis][1] = ws_end_inside(extent, half);
         value = hold_fixed(builder, variable, axis, value);
         for (int side = 0; side < 2; side++) {
             ws_closure closure = variable->closure[axis][side];

@@ -38,10 +38,6 @@ ws_held_operand ws_operand_on_sides(ws_builder *builder, ws_expr operand, ws_pos
     return held;
 }
 
-static bool is_beyond(ws_line line, int side, int cell) {
-    return side == WS_LOW ? cell < line.extent->wall[WS_LOW] : cell + line.half > line.extent->wall[WS_HIGH];
-}
-
 /* The weight that a row would give to a constant, had the side not closed it, less the weight that it gives.
  */
 static double missing_weight(const ws_stencil *stencil, ws_line line, int side, int row) {
@@ -54,14 +50,14 @@ static double missing_weight(const ws_stencil *stencil, ws_line line, int side, 
     for (int k = 0; k < stencil->count; k++) missing += stencil->weights[k];
     for (int k = 0; k < (has_row ? WS_BAND_WIDTH : stencil->count); k++) {
         missing -= weights[k];
-        if (is_beyond(line, side, first + k)) beyond += weights[k];
+        if (ws_is_beyond(line, side, first + k)) beyond += weights[k];
     }
     if (line.closure[side] == WS_ZERO_BEYOND) return beyond;
     bool is_nearer = (2 * cell < extent->wall[WS_LOW] + extent->wall[WS_HIGH]) == (side == WS_LOW);
     return is_nearer && cell <= extent->wall[WS_HIGH] && fabs(missing) > 1e-10 ? missing : 0;
 }
 
-static ws_expr missing_weights(ws_builder *builder, ws_expr applied, int side) {
+static ws_expr force_at_side(ws_builder *builder, ws_expr applied, int side, ws_expr held) {
     ws_program *program = builder->program;
     ws_node node = builder->graph->nodes[applied];
     const ws_stencil *stencil = &program->stencils[node.offset[0]];
@@ -78,19 +74,14 @@ static ws_expr missing_weights(ws_builder *builder, ws_expr applied, int side) {
     ws_expr weight = ws_given_profile(builder, stem, stencil->axis, line.half, values);
     if (stencil->is_scaled)
         weight = ws_mul(builder->graph, weight, ws_stencil_scale(builder, stencil->axis, stencil->family));
-    return weight;
+    return ws_on_edges(builder, stencil->axis, edges, ws_mul(builder->graph, weight, held), WS_ZERO);
 }
 
 ws_expr ws_add_held_values(ws_builder *builder, ws_expr value, ws_expr applied, ws_held_operand held) {
     ws_graph *g = builder->graph;
-    for (int side = 0; side < 2 && !builder->failed && !g->failed; side++) {
-        ws_expr weight = held.value[side] == WS_ZERO ? WS_ZERO : missing_weights(builder, applied, side);
-        if (weight == WS_ZERO) continue;
-        int axis = builder->program->stencils[g->nodes[applied].offset[0]].axis;
-        unsigned edges = ws_edges_of(&builder->program->extents[axis], 1U << side);
-        ws_expr force = ws_mul(g, weight, held.value[side]);
-        value = ws_add(g, value, ws_on_edges(builder, axis, edges, force, WS_ZERO));
-    }
+    for (int side = 0; side < 2 && !builder->failed && !g->failed; side++)
+        if (held.value[side] != WS_ZERO)
+            value = ws_add(g, value, force_at_side(builder, applied, side, held.value[side]));
     return value;
 }
 
@@ -100,8 +91,7 @@ ws_expr ws_hold_neighbour(ws_builder *builder, const ws_node *read, ws_expr valu
         ws_line line = ws_line_of(builder->program, builder->program->variable_of[read->index], axis);
         double held = ws_held_at(&builder->program->scheme.sides[axis][side], read->index);
         if (!offset || held == 0 || line.closure[side] == WS_ODD_ABOUT_WALL) continue;
-        int end =
-            side == WS_LOW ? line.extent->wall[WS_LOW] - offset : line.extent->wall[WS_HIGH] + 1 - line.half;
+        int end = side == WS_LOW ? line.extent->wall[WS_LOW] - offset : ws_end_inside(line.extent, line.half);
         value = ws_within(builder, axis, end - abs(offset), end, ws_constant(builder->graph, held), value);
     }
     return value;

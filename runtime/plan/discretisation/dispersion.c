@@ -52,7 +52,7 @@ bool ws_choose_dispersion(ws_discretisation *d, const ws_observer *observer, ws_
     if (!ws_removes_dispersion(d->compilation))
         return time->dispersion != WS_REMOVE_DISPERSION || refuse_removal(d->compilation, error);
     double band = BAND_OVER_DOMINANT * 2 * M_PI * d->frequency * d->job.dt;
-    if (!(band > 0) || ws_has_initial_values(d->compilation) || !ws_only_sources_drive(d->compilation))
+    if (!(band > 0) || ws_has_initial_values(d->compilation) || d->compilation->program->is_forced)
         band = HIGHEST_BAND;
     band = fmax(band, fmin(2 * M_PI * d->later_frequency * d->job.dt, HIGHEST_SPARE_BAND));
     d->corrected_band = time->corrected_band > 0 ? time->corrected_band : fmin(band, HIGHEST_BAND);

@@ -9,10 +9,6 @@ TILTED = {**ROCK, "epsilon": 0.2, "delta": 0.1, "tilt": 30}
 LOSSY = "viscoelastic { reference = 15, band = { 3, 60 } }"
 
 
-def fixed(held):
-    return "fixed { " + ", ".join(f"{name} = {value}" for name, value in held.items()) + " }"
-
-
 def plane_wave(physics, model, order, boundary, depths, record):
     return {
         "equations": f"physics.{physics}",
@@ -42,7 +38,7 @@ def late_level(traces):
     ],
 )
 def test_a_plane_wave_carries_the_held_value(ws, physics, model, held, order, side, depth):
-    out = ws.simulate(**plane_wave(physics, model, order, {side: fixed(held)}, [depth], held))
+    out = ws.simulate(**plane_wave(physics, model, order, {side: {"fixed": held}}, [depth], held))
     for name, value in held.items():
         assert late_level(out[name]) == pytest.approx(value, rel=1e-3)
 
@@ -50,7 +46,7 @@ def test_a_plane_wave_carries_the_held_value(ws, physics, model, held, order, si
 def test_a_loaded_surface_moves_as_its_impedances_say(ws):
     vp, vs, rho = ROCK.values()
     exact = {"szz": 2, "sxz": -1, "sxx": 2 * (1 - 2 * (vs / vp) ** 2), "vz": -2 / (rho * vp), "vx": 1 / (rho * vs)}
-    out = ws.simulate(**plane_wave("elastic", ROCK, 4, {"top": fixed({"szz": 2, "sxz": -1})}, [0, 7, 100], exact))
+    out = ws.simulate(**plane_wave("elastic", ROCK, 4, {"top": {"fixed": {"szz": 2, "sxz": -1}}}, [0, 7, 100], exact))
     for name, value in exact.items():
         assert late_level(out[name]) == pytest.approx(value, rel=1e-3)
     assert "silent" not in out.stderr
@@ -59,7 +55,7 @@ def test_a_loaded_surface_moves_as_its_impedances_say(ws):
 @pytest.mark.parametrize("held", [{"szz": 1e9, "sxz": 0}, {"szz": 0, "sxz": 1e-9}])
 def test_float16_finds_its_scales_from_a_load(ws, held):
     name = "vz" if held["szz"] else "vx"
-    keys = plane_wave("elastic", ROCK, 4, {"top": fixed(held)}, [100], [name])
+    keys = plane_wave("elastic", ROCK, 4, {"top": {"fixed": held}}, [100], [name])
     assert misfit(ws.simulate(**keys, storage='"float16"')[name], ws.simulate(**keys)[name]) < 0.01
 
 
@@ -75,7 +71,7 @@ def test_layers_absorb_the_long_waves_of_a_step(ws, physics, model, held, name, 
     out = ws.simulate(
         equations=f"physics.{physics}",
         model=model,
-        boundary={"all": "absorb(20)", "top": fixed(held)},
+        boundary={"all": "absorb(20)", "top": {"fixed": held}},
         time={"duration": 1, "sample": 0.002},
         sources=None,
         record=names(name),
@@ -111,15 +107,13 @@ def rough(model, shape):
     return model
 
 
-def assert_only_adds_a_constant(ws, held, axis, preamble="", **keys):
+def assert_only_adds_a_constant(ws, held, axis, **keys):
     """Fields that start at their held values are in balance, so waves pass over them as over fields of 0."""
 
     def simulate(values):
-        ends = dict.fromkeys({"x": ("left", "right"), "z": ("top", "bottom")}[axis], fixed(values))
+        ends = dict.fromkeys({"x": ("left", "right"), "z": ("top", "bottom")}[axis], {"fixed": values})
         boundary = {"all": '"periodic"', **ends}
-        return ws.simulate(
-            preamble, boundary=boundary, initial=values, record=names(*held), precision='"float64"', **keys
-        )
+        return ws.simulate(boundary=boundary, initial=values, record=names(*held), precision='"float64"', **keys)
 
     driven, plain = simulate(held), simulate(dict.fromkeys(held, 0))
     for name, value in held.items():
@@ -187,7 +181,7 @@ def test_gradients_hold_at_a_driven_side(ws, held):
         return {
             "precision": '"float64"',
             "model": {**ROCK, "rho": rho},
-            "boundary": {"all": "absorb(8, { speed = 3000, frequency = 15 })", "top": fixed(held)},
+            "boundary": {"all": "absorb(8, { speed = 3000, frequency = 15 })", "top": {"fixed": held}},
             "sources": None,
         }
 
@@ -202,6 +196,6 @@ def test_gradients_hold_at_a_driven_side(ws, held):
 
 
 def test_a_load_on_topography_is_refused(ws):
-    boundary = {"all": "absorb(8)", "top": fixed({"szz": 1, "sxz": 0})}
+    boundary = {"all": "absorb(8)", "top": {"fixed": {"szz": 1, "sxz": 0}}}
     script = ws.script(boundary=boundary, topography="function(x) return x / 50 end")
     assert "the top side must be" in ws.refusal(script)
