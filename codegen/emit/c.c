@@ -14,7 +14,7 @@ static const unsigned segments[3] = {WS_LOW_EDGE, WS_MIDDLE, WS_HIGH_EDGE};
 
 /* In 3D, more rows than this overflow the first cache and the prefetchers. In 2D the same rows come again at
  * once, and splitting a stage only loses. */
-enum { MOST_ROWS = 16 };
+enum { MOST_ROWS = 24 };
 
 /* A loop may take several planes along x at once, so that they share what they load. All loads then come
  * before the first store, which the compiler could not know to be safe. */
@@ -60,11 +60,9 @@ static const char *store_code(ws_coder *coder, int variable, const char *value) 
         ws_accessor_code(coder, variable, (int32_t[WS_AXES]){((const target *)coder->context)->plane});
     if (coder->program->variables[variable].is_float16)
         return ws_code(coder, "NARROW(&%s, %s);", cells, ws_unscaled_code(coder, variable, value));
-    if (overhangs(coder)) return ws_code(coder, "STORE_IN_SPAN(%s, %s);", cells, value);
-    return ws_code(coder,
-                   coder->program->variables[variable].role == WS_TAPE ? "STORE_NON_TEMPORAL(%s, %s);"
-                                                                       : "%s = %s;",
-                   cells, value);
+    if (coder->program->variables[variable].role == WS_TAPE)
+        return ws_code(coder, "STORE_NON_TEMPORAL(%s, %s);", cells, value);
+    return ws_code(coder, overhangs(coder) ? "STORE_IN_SPAN(%s, %s);" : "%s = %s;", cells, value);
 }
 
 static void store_value(ws_coder *coder, const ws_update *update, const char *value) {

@@ -15,9 +15,8 @@ static const double EXPLOSIVE = 1e6;
 
 void ws_open_monitor(ws_executor *e) {
     ws_monitor *m = &e->monitor;
-    int unit = e->setup.hooks                    ? e->setup.hooks->interval
-               : e->forward.batch.tape_every > 1 ? e->forward.batch.tape_every
-                                                 : ws_steps_a_round(&e->engine->schedule);
+    int unit = e->setup.hooks ? e->setup.hooks->interval
+                              : ws_steps_a_round(&e->engine->schedule, false, e->forward.batch.tape_every);
     /* Only small runs are checked so often, and those lose nothing by short passes. */
     bool is_exact = e->job->check_interval < WS_USUAL_CHECK_INTERVAL && !e->setup.hooks;
     m->interval = ws_round_up(e->job->check_interval, is_exact ? 1 : unit);

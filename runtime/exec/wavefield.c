@@ -50,13 +50,16 @@ static int chunk_length(const ws_wavefield *field) {
     const ws_engine *engine = field->engine;
     const ws_batch *batch = &field->batch;
     bool on_host = ws_is_host(engine->device);
-    double cells = ws_box_cells(engine->descriptor) * batch->count,
-           pace = on_host ? 1.5e8 * engine->device->threads : 1e10;
+    /* A core's time for a step goes with the bytes of its arrays. */
+    size_t arrays =
+        ws_pool_bytes(engine->descriptor, WS_POOL_STATE) + ws_pool_bytes(engine->descriptor, WS_POOL_SHARED);
+    double pace =
+        on_host ? 1e10 * engine->device->threads / (double)arrays : 1e10 / ws_box_cells(engine->descriptor);
     double bytes = (double)(batch->injected_per_step + batch->gathered_per_step + 1) * batch->count *
                    (double)ws_value_size(engine->descriptor);
-    int steps = (int)fmin(240, fmin(pace / cells, (on_host ? 16e6 : 512e6) / bytes));
+    int steps = (int)fmin(240, fmin(pace / batch->count, (on_host ? 16e6 : 512e6) / bytes));
     if (field->longest_chunk) steps = ws_min(steps, field->longest_chunk);
-    int unit = batch->tape_every > 1 ? batch->tape_every : ws_steps_a_round(&engine->schedule);
+    int unit = ws_steps_a_round(&engine->schedule, batch->pool == WS_POOL_ADJOINT, batch->tape_every);
     return ws_max(steps / unit, 1) * unit;
 }
 

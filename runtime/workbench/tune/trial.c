@@ -159,8 +159,8 @@ bool ws_time_schedule(ws_bench *bench, const ws_schedule *schedule, double secon
         (!ws_is_host(device) && !fill_with_noise(bench, &bench->field, error)))
         return false;
     double cells = bench->engine->descriptor->cells * bench->field.batch.count, least = INFINITY, spent = 0;
-    int unit = bench->checkpoints && bench->checkpoints->every > 1 ? bench->checkpoints->every
-                                                                   : ws_steps_a_round(schedule),
+    int every = bench->checkpoints ? bench->checkpoints->every : 1,
+        unit = ws_round_up(ws_steps_a_round(schedule, false, every), every),
         most = ws_min(bench->field.chunk, bench->steps);
     int steps =
         ws_min(unit * (int)fmax(1, fmin(seconds / 3 * expected_rate / cells / unit, MOST_STEPS)), most);

@@ -127,9 +127,10 @@ static bool explore(ws_tuning *t) {
         if (next == t->count) continue;
         ws_candidate *candidate = &t->candidates[next++];
         if (!ws_keeps_tuning(t)) return false;
-        double one_round = t->least_rate > 0 ? t->descriptor->cells * candidate->schedule.batch *
-                                                   ws_steps_a_round(&candidate->schedule) / t->least_rate
-                                             : 0;
+        double one_round = t->least_rate > 0
+                               ? t->descriptor->cells * candidate->schedule.batch *
+                                     ws_steps_a_round(&candidate->schedule, false, 1) / t->least_rate
+                               : 0;
         bool is_optional = t->best_rate > 0 && !candidate->is_listed;
         if (is_optional && time_left(t) < t->longest_trial) break;
         if (candidate->status == WS_WAITING && is_optional &&
