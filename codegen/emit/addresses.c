@@ -254,6 +254,8 @@ void ws_write_accessors(ws_coder *coder, const char *accessor, const char *of_fl
     for (int v = 0; v < coder->program->variable_count; v++) {
         if (coder->program->variables[v].is_unused) continue;
         const char *block = ws_block_name(coder, v), *row = ws_cell_address(coder, block, v, NULL);
+        if (coder->has_level_pointers && coder->program->variables[v].partner >= 0)
+            row = ws_code(coder, "%s_cells", coder->program->variables[v].name);
         if (dimensions > 1) row = ws_code(coder, "%s + (i) * %s_x", row, block);
         if (dimensions > 2) row = ws_code(coder, "%s + (j) * %s_y", row, block);
         ws_put(coder, "#define %s_(%s) %s(%s, k)", coder->program->variables[v].name, offsets[dimensions],

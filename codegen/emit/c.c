@@ -217,6 +217,16 @@ static void write_planes(const stage_coder *s, int count) {
     t->puts_off = false;
 }
 
+static void write_level_pointers(ws_coder *coder, const ws_needs *needs) {
+    for (int v = 0; v < coder->program->variable_count; v++) {
+        const ws_variable *variable = &coder->program->variables[v];
+        if (!needs->variables[v] || variable->partner < 0) continue;
+        ws_put(coder, "%s *%s_cells = %s;", variable->is_float16 ? "ws_float16" : "real", variable->name,
+               ws_cell_address(coder, ws_block_name(coder, v), v, NULL));
+        ws_put(coder, "AS_ONE_POINTER(%s_cells);", variable->name);
+    }
+}
+
 /* False if the stage does nothing there. */
 static bool write_span(const stage_coder *s, ws_region region) {
     ws_coder *coder = s->coder;
@@ -237,6 +247,7 @@ static bool write_span(const stage_coder *s, ws_region region) {
     ws_put(coder, "for (long %s = first%s; %s < end; %s += LANES) {", fast,
            overhangs(coder) ? " & -LANES" : "", fast, fast);
     ws_write_block_pointers(coder, &needs, s->phase);
+    write_level_pointers(coder, &needs);
     if (s->planes > 1)
         write_planes(s, count);
     else
@@ -258,12 +269,11 @@ static const char *write_rows(const stage_coder *s, ws_region region, const char
     region.segments[WS_FAST] = WS_MIDDLE;
     const char *name = ws_code(coder, "rows_of_%s", span_name(s, region));
     ws_put(coder, "NOINLINE static void %s(ROWS_PARAMETERS) {", name);
-    ws_put(coder, "EACH_SPAN {");
-    for (int k = 0; k < 3; k++) {
-        unsigned same = 0;
-        for (int j = 0; j < 3; j++) same |= (unsigned)(spans[j] == spans[k]) << j;
-        if (*spans[k] && !(same & ((1U << k) - 1)))
-            ws_put(coder, "if (IS_AMONG(%u)) %s(SPAN_ARGUMENTS);", same, spans[k]);
+    ws_put(coder, "EACH_ROW {");
+    static const char *const bounds[] = {"0", "MIDDLE_2", "HIGH_2", "SIZE_2"};
+    for (int first = 0, end = 0; first < 3; first = end) {
+        while (end < 3 && spans[end] == spans[first]) end++;
+        if (*spans[first]) ws_put(coder, "SPAN(%s, %s, %s);", spans[first], bounds[first], bounds[end]);
     }
     ws_put(coder, "}");
     ws_put(coder, "}\n");
@@ -360,6 +370,7 @@ static bool emit(ws_program *program, const ws_layout *layout, ws_schedule sched
     ws_coder coder = ws_open_coder(program, layout, out);
     coder.read = read_value;
     coder.store = store_value;
+    coder.has_level_pointers = true;
     target own = {.schedule = schedule};
     coder.context = &own;
     int dimensions = program->equations->dimensions;

@@ -16,6 +16,7 @@ struct ws_coder {
     ws_arena arena;
     int indent;
     bool has_two_states;        /* as on a GPU, where a stream goes from one to the other */
+    bool has_level_pointers;    /* NAME_cells, for each array that swaps with another */
     ws_sizes *sizes;            /* NULL if they are written as numbers */
     const char *index[WS_AXES]; /* the current cell's coordinates, as code */
     unsigned clamped; /* axes along which an address moves to a cell that exists, in place of a condition */

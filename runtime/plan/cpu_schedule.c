@@ -129,8 +129,7 @@ void ws_shape_c_kernels(const ws_plan *plan, ws_schedule *schedule) {
         footprint(&forward, 2, 2, 12, forward.lag[1]) * ws_min(descriptor->size[WS_FAST], LONGEST_ROW);
     if (schedule->vector == 64 && bytes < 0.75 * ws_this_caches().own) schedule->unroll = 2;
     /* A 3D stage reads more rows at once than the processor's own prefetching keeps up with. */
-    schedule->ahead = schedule->unroll > 1 ? 0 : 4;
-    schedule->early = schedule->vector == 64;
+    schedule->ahead = 4;
 }
 
 void ws_shape_wavefront(const ws_plan *plan, ws_schedule *schedule) {
