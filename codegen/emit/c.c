@@ -23,6 +23,7 @@ typedef struct {
     int plane;                       /* that is being written */
     WS_VECTOR(const char *) put_off; /* stores; none if the loop takes one plane */
     bool puts_off;
+    ws_text *tables; /* that name the functions; NULL in a reader's copy, which has no sections */
 } target;
 
 /* Spans start and end on multiples of WS_VECTOR_CELLS, so a wider vector may overhang them. */
@@ -198,6 +199,13 @@ static bool is_inlined(const stage_coder *s) {
     return s->planes > 1 || (s->coder->program->equations->dimensions == 3 && is_frequent(s->phase));
 }
 
+/* Opens a function that a stage's table names. Its kind is "span" or "rows". */
+static void open_function(ws_coder *coder, const char *kind, const char *name, const char *parameters) {
+    ws_text *tables = ((const target *)coder->context)->tables;
+    if (tables) ws_text_format(tables, "HIDDEN %s %s;\n", kind, name);
+    ws_put(coder, "NOINLINE %s void %s(%s) {", tables ? "HIDDEN" : "static", name, parameters);
+}
+
 static void write_planes(const stage_coder *s, int count) {
     ws_coder *coder = s->coder;
     target *t = coder->context;
@@ -239,8 +247,10 @@ static bool write_span(const stage_coder *s, ws_region region) {
     ws_needs needs = {0};
     ws_add_needs(coder, s->updates, count, &needs);
     const char *fast = coder->index[WS_FAST];
-    ws_put(coder, "%s void %s(SPAN_PARAMETERS) {", is_inlined(s) ? "INLINE" : "NOINLINE static",
-           span_name(s, region));
+    if (is_inlined(s))
+        ws_put(coder, "INLINE void %s(SPAN_PARAMETERS) {", span_name(s, region));
+    else
+        open_function(coder, "span", span_name(s, region), "SPAN_PARAMETERS");
     ws_put(coder, "MAY_BE_UNUSED;");
     ws_write_uniforms(coder, &needs);
     ws_write_time_levels(coder, &needs, s->phase, s->place);
@@ -268,12 +278,12 @@ static const char *write_rows(const stage_coder *s, ws_region region, const char
                        *spans[2] ? spans[2] : "0");
     region.segments[WS_FAST] = WS_MIDDLE;
     const char *name = ws_code(coder, "rows_of_%s", span_name(s, region));
-    ws_put(coder, "NOINLINE static void %s(ROWS_PARAMETERS) {", name);
+    open_function(coder, "rows", name, "ROWS_PARAMETERS");
     ws_put(coder, "EACH_ROW {");
     static const char *const bounds[] = {"0", "MIDDLE_2", "HIGH_2", "SIZE_2"};
     for (int first = 0, end = 0; first < 3; first = end) {
         while (end < 3 && spans[end] == spans[first]) end++;
-        if (*spans[first]) ws_put(coder, "SPAN(%s, %s, %s);", spans[first], bounds[first], bounds[end]);
+        if (*spans[first]) ws_put(coder, "CALL_SPAN(%s, %s, %s);", spans[first], bounds[first], bounds[end]);
     }
     ws_put(coder, "}");
     ws_put(coder, "}\n");
@@ -293,6 +303,7 @@ static void write_part(const stage_coder *s, int part, ws_text *table) {
         /* The edges along x have few planes, and are not worth the compiler's time. */
         if (!groups[0][i] || !groups[1][j] || (s->planes > 1 && !(groups[0][i] & WS_MIDDLE))) continue;
         const char **name = &names[groups[0][i]][groups[1][j]], *by_group[8] = {""}, *spans[3];
+        if (!*name && ((const target *)s->coder->context)->tables) ws_text_add(s->coder->out, WS_NEW_SECTION);
         for (int k = 0; !*name && k < 3; k++) {
             unsigned group = region.segments[WS_FAST] = groups[WS_FAST][order[k]];
             if (!by_group[group]) by_group[group] = write_span(s, region) ? span_name(s, region) : "";
@@ -333,12 +344,15 @@ static const char *write_stage(ws_coder *coder, ws_phase phase, int place) {
         part.planes = unroll;
         if (unroll > 1 && shares_planes(program, phase, &parts[k])) write_part(&part, k, &table);
     }
+    ws_text *functions = coder->out, *tables = ((const target *)coder->context)->tables;
+    if (tables) coder->out = tables;
     ws_put(coder, "static void %s(void *state, const void *shared, void *tape, int odd, const int *box) {",
            name);
     ws_text_format(coder->out, "    static const row_code parts[%d][3][3] = {\n%s    };\n", ws_max(count, 1),
                    table.length ? table.data : "        [0][0][0].whole = 0,\n");
     ws_put(coder, "each_row(parts, %d, state, shared, tape, odd, box);", count);
     ws_put(coder, "}\n");
+    coder->out = functions;
     ws_text_free(&table);
     return name;
 }
@@ -371,7 +385,8 @@ static bool emit(ws_program *program, const ws_layout *layout, ws_schedule sched
     coder.read = read_value;
     coder.store = store_value;
     coder.has_level_pointers = true;
-    target own = {.schedule = schedule};
+    ws_text tables = {0};
+    target own = {.schedule = schedule, .tables = note ? NULL : &tables};
     coder.context = &own;
     int dimensions = program->equations->dimensions;
     ws_write_declarations(
@@ -399,6 +414,9 @@ static bool emit(ws_program *program, const ws_layout *layout, ws_schedule sched
         for (int place = 0; place < program->phases[phase].count; place++)
             ws_text_format(&table, "    [%d] = %s,\n", program->phases[phase].first + place,
                            write_stage(&coder, phase, place));
+    if (!note) ws_text_format(out, WS_NEW_SECTION "%s", ws_text_string(&tables));
+    out->failed |= tables.failed;
+    ws_text_free(&tables);
     ws_text_format(
         out, "void (*const wavesmith_stages[])(void *, const void *, void *, int, const int *) = {\n%s};\n",
         ws_text_string(&table));

@@ -34,6 +34,9 @@ typedef struct {
     int first, count;
 } ws_span;
 
+/* Starts a section of generated C. Each section compiles with nothing but the text before the first. */
+#define WS_NEW_SECTION "/* A new section. */\n"
+
 /* Each shot has its own of every pool but the shared one; of the tape pool, one for each step. */
 typedef enum { WS_POOL_STATE, WS_POOL_SHARED, WS_POOL_TAPE, WS_POOL_ADJOINT, WS_POOL_COUNT } ws_pool;
 

@@ -123,11 +123,15 @@ void ws_shape_c_kernels(const ws_plan *plan, ws_schedule *schedule) {
     double cells = ws_box_cells(descriptor) * plan->compilation->problem->shot_count;
     schedule->unroll = descriptor->dimensions == 2 && cells > 1e5 ? 4 : 1;
     if (!solid) return;
-    /* Two planes at once take the registers of AVX-512, and room in the cache. */
+    /* Two planes at once take the registers of AVX-512, and room in the cache. Without that room they still
+     * pay if the shared cache is slow, and much of what comes from it is other planes of the same arrays. */
     direction forward = describe(plan, WS_STEP, schedule->vector);
     double bytes =
         footprint(&forward, 2, 2, 12, forward.lag[1]) * ws_min(descriptor->size[WS_FAST], LONGEST_ROW);
-    if (schedule->vector == 64 && bytes < 0.75 * ws_this_caches().own) schedule->unroll = 2;
+    ws_cost cost = ws_step_cost(plan->compilation->program);
+    bool saves_waiting = ws_this_caches().shared_rate < 32 && cost.plane_bytes > 1.4 * cost.bytes;
+    if (schedule->vector == 64 && (bytes < 0.75 * ws_this_caches().own || saves_waiting))
+        schedule->unroll = 2;
     /* A 3D stage reads more rows at once than the processor's own prefetching keeps up with. */
     schedule->ahead = 4;
 }

@@ -1,4 +1,5 @@
 /* Which schedule a plan runs: the one asked for, the tuned one, or a default from the program's shape. */
+#include "codegen/analysis/cost.h"
 #include "codegen/emit/emit.h"
 #include "codegen/emit/pipeline.h"
 #include "runtime/plan/internal.h"
@@ -193,11 +194,13 @@ static void shape_sweep_of_box(const ws_plan *plan, ws_schedule *schedule) {
     bool walks = false;
     for (int s = 0; s < program->phases[WS_STEP].count; s++)
         walks |= ws_stage_walks(program, &program->stages[program->phases[WS_STEP].first + s], false);
-    double cells = walks ? CELLS_UNDER_WAY
-                         : gpu_cache_bytes(plan) / 3 / (bytes_a_cell(plan) * (descriptor->halo[0] + 2));
+    double room = gpu_cache_bytes(plan) / bytes_a_cell(plan),
+           cells = walks ? fmin(CELLS_UNDER_WAY, room / 10) : room / 3 / (descriptor->halo[0] + 2);
     schedule->band = ws_max((int)(cells / descriptor->size[WS_FAST]), 32);
     schedule->lanes = descriptor->type == WS_FLOAT64 ? 2 : 4;
-    schedule->tile[0] = 6;
+    /* A walk starts on the planes that the one before ended with, if they have not been pushed out. */
+    double planes = gpu_cache_bytes(plan) / 1.5 / CELLS_UNDER_WAY / ws_max(ws_step_cost(program).bytes, 1);
+    schedule->tile[0] = (int)fmin(fmax(planes, ws_max(descriptor->halo[0] + 1, 4)), 6);
     schedule->tile[1] = 8;
     schedule->tile[2] = 16;
     schedule->resident = 12;

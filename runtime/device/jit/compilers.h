@@ -23,8 +23,13 @@ typedef struct {
 bool ws_find_compiler(ws_compiler *compiler);
 bool ws_find_program(const char *name, ws_path *path);
 bool ws_load_cached(const ws_compiler *compiler, const char *source, ws_module *module);
-/* Starts the compiler without a shell, waits for it, and caches the result. `cancel` ends it early. */
-bool ws_compile_with_system(const ws_compiler *compiler, const char *source, const atomic_bool *cancel,
-                            ws_module *module, ws_error *error);
+/* Starts the compiler without a shell, on up to so many cores, waits for it, and caches the result. `cancel`
+ * ends it early. */
+bool ws_compile_with_system(const ws_compiler *compiler, const char *source, int cores,
+                            const atomic_bool *cancel, ws_module *module, ws_error *error);
+
+enum { WS_MOST_C_UNITS = 32 };
+/* Fills at most so many empty texts, which together define what the source does, and gives their number. */
+int ws_share_sections(const char *source, int cores, ws_text *units);
 
 #endif

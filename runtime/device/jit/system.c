@@ -1,4 +1,5 @@
 /* The system's C compiler, run as a program, and the shared objects that it makes. */
+#include "codegen/support/arena.h"
 #include "runtime/device/jit/compilers.h"
 #include "runtime/system/machine.h"
 #include "runtime/system/python_packages.h"
@@ -101,7 +102,7 @@ static int spawn(char *const *words, const ws_path *folder, pid_t *child) {
     posix_spawn_file_actions_init(&files);
     posix_spawnattr_init(&attributes);
     posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, log.text, O_WRONLY | O_CREAT, 0600);
+    posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, log.text, O_WRONLY | O_CREAT | O_APPEND, 0600);
     posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
     int failure = posix_spawn(child, words[0], &files, &attributes, words, environment);
@@ -140,21 +141,53 @@ static bool refuse_loading(const char *program, ws_error *error) {
         cause ? cause : "it has no kernels");
 }
 
-static bool build_in(const ws_path *folder, const ws_compiler *compiler, const char *source,
+/* The arguments end with NULL. */
+static bool start(const ws_path *folder, const char *program, const char *const *arguments, pid_t *child,
+                  ws_error *error) {
+    static const char *const flags[] = {FLAGS};
+    const char *words[sizeof flags / sizeof *flags + WS_MOST_C_UNITS + 16] = {program}, **end = words + 1;
+    /* Zig would first build a C library. The few functions that kernels call are in the process already. */
+    bool is_zig = strcmp(ws_path_name(program), "zig") == 0;
+    if (is_zig) *end++ = "cc", *end++ = "-g0", *end++ = "-nostdlib";
+    for (size_t k = 0; k < sizeof flags / sizeof *flags; k++) *end++ = flags[k];
+    for (; *arguments; arguments++)
+        if (!is_zig || strcmp(*arguments, "-lm") != 0) *end++ = *arguments;
+    int failure = spawn((char *const *)words, folder, child);
+    return !failure || ws_runtime_error(error, "%s cannot be started: %s", program, strerror(failure));
+}
+
+/* Compiles a source's units side by side, and links them. */
+static bool make_library(const ws_path *folder, const char *program, const char *source, int cores,
+                         const char *output, const atomic_bool *cancel, ws_error *error) {
+    ws_text units[WS_MOST_C_UNITS] = {0};
+    pid_t children[WS_MOST_C_UNITS];
+    ws_arena arena = {0};
+    const char *link[WS_MOST_C_UNITS + 5] = {"-shared", "-o", output}, **objects = link + 3;
+    int count = ws_share_sections(source, cores, units), started = 0;
+    bool ok = true, succeeded = true;
+    for (int k = 0; k < count; k++) {
+        const char *input = ws_arena_format(&arena, "%s/kernels%d.c", folder->text, k);
+        objects[k] = ws_arena_format(&arena, "%s/kernels%d.o", folder->text, k);
+        ok = ok && (!(units[k].failed || arena.failed) || ws_out_of_memory(error)) &&
+             ws_write_file(input, "", 0, units[k].data, units[k].length, error) &&
+             start(folder, program, (const char *[]){"-c", "-o", objects[k], input, NULL}, &children[k],
+                   error);
+        started += ok;
+        ws_text_free(&units[k]);
+    }
+    for (int k = 0; k < started; k++) succeeded &= await(children[k], cancel);
+    objects[count] = "-lm";
+    if (ok && succeeded && (ok = start(folder, program, link, children, error)))
+        succeeded = await(children[0], cancel);
+    ws_arena_free(&arena);
+    return ok && (succeeded || report_log(program, folder, error));
+}
+
+static bool build_in(const ws_path *folder, const ws_compiler *compiler, const char *source, int cores,
                      const atomic_bool *cancel, ws_module *module, ws_error *error) {
     const char *program = compiler->path.text;
-    ws_path input = ws_path_format("%s/kernels.c", folder->text),
-            output = ws_path_format("%s/kernels.so", folder->text);
-    const char *words[] = {program, FLAGS, "-shared", "-o", output.text, input.text, "-lm", NULL};
-    /* Zig would first build a C library. The few functions that kernels call are in the process already. */
-    const char *zig_words[] = {program,   "cc", FLAGS,       "-g0",      "-nostdlib",
-                               "-shared", "-o", output.text, input.text, NULL};
-    bool is_zig = strcmp(ws_path_name(program), "zig") == 0;
-    if (!ws_write_file(input.text, "", 0, source, strlen(source), error)) return false;
-    pid_t child;
-    int failure = spawn((char *const *)(is_zig ? zig_words : words), folder, &child);
-    if (failure) return ws_runtime_error(error, "%s cannot be started: %s", program, strerror(failure));
-    if (!await(child, cancel)) return report_log(program, folder, error);
+    ws_path output = ws_path_format("%s/kernels.so", folder->text);
+    if (!make_library(folder, program, source, cores, output.text, cancel, error)) return false;
     if (!load(output.text, module)) return refuse_loading(program, error);
     ws_cache_key key = key_for(compiler, source);
     ws_mapping object;
@@ -163,12 +196,12 @@ static bool build_in(const ws_path *folder, const ws_compiler *compiler, const c
     return true;
 }
 
-bool ws_compile_with_system(const ws_compiler *compiler, const char *source, const atomic_bool *cancel,
-                            ws_module *module, ws_error *error) {
+bool ws_compile_with_system(const ws_compiler *compiler, const char *source, int cores,
+                            const atomic_bool *cancel, ws_module *module, ws_error *error) {
     ws_path folder;
     if (!ws_make_work_folder(&folder))
         return ws_runtime_error(error, "no temporary folder can be made: %s", strerror(errno));
-    bool ok = build_in(&folder, compiler, source, cancel, module, error);
+    bool ok = build_in(&folder, compiler, source, cores, cancel, module, error);
     ws_remove_work_folder(&folder);
     return ok;
 }

@@ -26,6 +26,7 @@ typedef struct {
     const ws_observer *observer;
     ws_text source;
     ws_compiler compiler;
+    int cores; /* for the compiler */
     ws_module instant, optimised;
     pthread_t thread;
     pid_t process; /* that has the thread */
@@ -47,7 +48,8 @@ static void use_optimised(kernels *k) {
 
 static void *compile_in_background(void *context) {
     kernels *k = context;
-    if (ws_compile_with_system(&k->compiler, k->source.data, &k->cancel, &k->optimised, &k->complaint))
+    if (ws_compile_with_system(&k->compiler, k->source.data, k->cores, &k->cancel, &k->optimised,
+                               &k->complaint))
         use_optimised(k);
     else
         atomic_store(&k->failed, true);
@@ -96,6 +98,7 @@ static void report_failure(kernels *k) {
 static void compile_deferred(kernels *k) {
     if (!k->is_deferred) return;
     k->is_deferred = false;
+    k->cores = 1;
     start_compiling(k, true);
     join(k);
 }
@@ -140,7 +143,7 @@ static bool load_kernels(kernels *k, const ws_engine_request *request, bool opti
     }
     if (!ws_compile_with_tinycc(k->source.data, &k->instant, error)) {
         if (!has_compiler ||
-            !ws_compile_with_system(&k->compiler, k->source.data, NULL, &k->optimised, error))
+            !ws_compile_with_system(&k->compiler, k->source.data, k->cores, NULL, &k->optimised, error))
             return false;
         use_optimised(k);
         return true;
@@ -164,6 +167,7 @@ ws_engine *ws_open_cpu(const ws_engine_request *request, bool optimise, ws_error
     if (k) {
         k->host = host;
         k->observer = request->observer;
+        k->cores = ws_min(request->device->threads, omp_get_num_procs());
         k->advance = host->engine.advance;
         host->engine.advance = advance;
         host->context = k;

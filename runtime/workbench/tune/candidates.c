@@ -19,8 +19,8 @@ double ws_bytes_an_update(const ws_tuning *t, const ws_schedule *schedule) {
             double share = program->variables[v].role == WS_COEFFICIENT ? 1.0 / schedule->batch : 1;
             for (int axis = 0; axis < WS_AXES; axis++)
                 share *= (double)(box->high[axis] - box->low[axis]) / descriptor->size[axis];
-            arrays += share * (ws_reach_of(program, stage->updates, stage->count, v).any +
-                               ws_stage_writes(program, stage, v));
+            arrays += share * ws_reach_of(program, stage->updates, stage->count, v).any;
+            for (int k = 0; k < stage->count; k++) arrays += share * (stage->updates[k].variable == v);
         }
     }
     return arrays * (double)ws_value_size(descriptor);

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from driver import PACKAGE, ROOT
 from ranks import SHIM, launch, needs_mpi
@@ -98,6 +99,23 @@ while "kernels.so" not in open("/proc/self/maps").read():
     time.sleep(0.02)
 """
     python(text, LICENCE="granted", **wrap_compiler(ws, '[ "$LICENCE" = granted ] || exit 1'))
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="it needs two cores")
+def test_kernels_compile_on_several_cores_into_one_cache_entry(ws, monkeypatch):
+    # Each unit waits for the other, so they cannot take turns.
+    meet = (
+        'case "$*" in *" -c "*) echo >> "$0.units"; until [ "$(wc -l < "$0.units")" -gt 1 ]; do sleep 0.01; done; esac'
+    )
+    for name, value in wrap_compiler(ws, meet).items():
+        monkeypatch.setenv(name, value)
+    script = ws.script(grid={"nx": 201, "nz": 151, "spacing": 10}, time={"steps": 600, "dt": 0.001})
+    expected = ws.run(script, "--backend", "tcc")["vz"]
+    for threads in 2, 1:
+        out = ws.run(script, "--backend", "cpu", "--threads", threads)
+        assert out.report["backend"] == "cpu" and expected.any() and np.array_equal(out["vz"], expected)
+        assert (ws.folder / "cc.units").read_text() == "\n\n"
+    assert len(list((ws.folder / "cache").rglob("*.so"))) == 1
 
 
 def test_the_compiler_can_be_put_off_and_is_then_awaited(ws):
