@@ -112,7 +112,7 @@ def test_kernels_compile_on_several_cores_into_one_cache_entry(ws, monkeypatch):
     script = ws.script(grid={"nx": 201, "nz": 151, "spacing": 10}, time={"steps": 600, "dt": 0.001})
     expected = ws.run(script, "--backend", "tcc")["vz"]
     for threads in 2, 1:
-        out = ws.run(script, "--backend", "cpu", "--threads", threads)
+        out = ws.run(script, "--backend", "cpu", "--threads", threads, "--schedule", "plain:unroll=4")
         assert out.report["backend"] == "cpu" and expected.any() and np.array_equal(out["vz"], expected)
         assert (ws.folder / "cc.units").read_text() == "\n\n"
     assert len(list((ws.folder / "cache").rglob("*.so"))) == 1
