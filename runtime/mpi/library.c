@@ -33,6 +33,7 @@ struct ws_mpi {
 #define MEMBER(member, symbol, parameters) int(*member) parameters;
     CALLS(MEMBER)
     int (*takes_gpu_memory)(void); /* an extension of both libraries; may be NULL */
+    const bool *is_cuda_enabled;   /* Open MPI's parameter opal_cuda_support; may be NULL */
     ws_mpi_handle world, own, byte, errors_return;
     int any_source, level;
     int fault; /* the first status that was not 0 */
@@ -84,6 +85,7 @@ static bool load(ws_mpi *mpi, ws_error *error) {
         return ws_input_error(error, WS_NOWHERE, "the MPI library lacks %s", #symbol);
     CALLS(LOAD)
     *(void **)&mpi->takes_gpu_memory = dlsym(library, "MPIX_Query_cuda_support");
+    mpi->is_cuda_enabled = dlsym(library, "opal_cuda_support");
     void *world = dlsym(library, "ompi_mpi_comm_world");
     mpi->world = world ? (ws_mpi_handle)world : MPICH_WORLD;
     mpi->byte = world ? (ws_mpi_handle)dlsym(library, "ompi_mpi_byte") : MPICH_BYTE;
@@ -107,8 +109,10 @@ bool ws_mpi_ok(const ws_mpi *mpi, ws_error *error) {
 
 bool ws_mpi_allows_threads(const ws_mpi *mpi) { return mpi->level >= THREAD_SERIALIZED; }
 
+/* Open MPI 4 answers only how it was built, and conda-forge's has that support turned off. */
 bool ws_mpi_takes_gpu_memory(const ws_mpi *mpi) {
-    return mpi->takes_gpu_memory && mpi->takes_gpu_memory() == 1;
+    return mpi->takes_gpu_memory && mpi->takes_gpu_memory() == 1 &&
+           (!mpi->is_cuda_enabled || *mpi->is_cuda_enabled);
 }
 
 static bool start(ws_mpi *mpi, ws_ranks *ranks, ws_error *error) {

@@ -32,6 +32,9 @@ static void *stand_in(void *data, int bytes, int *request, int sends) {
     return m->copy;
 }
 int MPIX_Query_cuda_support(void) { return 1; }
+#ifdef ENABLED
+_Bool opal_cuda_support = ENABLED;
+#endif
 int MPI_Issend(void *data, int bytes, int type, int to, int tag, int world, int *request) {
     return PMPI_Issend(stand_in(data, bytes, request, 1), bytes, type, to, tag, world, request);
 }
@@ -54,14 +57,15 @@ __attribute__((destructor)) static void report(void) { printf("direct %d %d\n", 
 
 @needs_gpu
 @pytest.mark.skipif("mpich" not in INSTALLED or not ON_SHIM, reason="it needs MPICH and the shim")
-def test_halos_stay_on_the_gpus(ws):
+@pytest.mark.parametrize("parameter", ["-UENABLED", "-DENABLED=1", "-DENABLED=0"])
+def test_halos_stay_on_the_gpus_unless_open_mpi_has_that_turned_off(ws, parameter):
     library = ws.folder / "libaware.so"
     libraries = ["-Wl,--no-as-needed", "-l:libmpich.so.12", SHIM / "libcuda.so.1"]
-    command = ["cc", "-std=gnu11", "-shared", "-fPIC", "-o", library, "-xc", "-", "-xnone", *libraries]
+    command = ["cc", "-std=gnu11", "-shared", "-fPIC", parameter, "-o", library, "-xc", "-", "-xnone", *libraries]
     subprocess.run(command, input=GPU_AWARE_MPI, text=True, check=True)
     script = ws.script(**survey(shots=survey()["shots"][:1], time={"duration": 0.06, "sample": 0.002}))
     flags = ["--backend", "cuda", "--schedule", "sweep"]
     got = split(ws, 3, "domain", script, *flags, launcher="mpich", WAVESMITH_MPI=str(library), **ON_SHIM)
     assert_same_files(got, ws.run(script, "--backend", "tcc", "--no-pictures"))
     counts = [[int(word) for word in line.split()[1:]] for line in got.stdout.splitlines()]
-    assert len(counts) == 3 and min(min(own) for own in counts) > 0
+    assert [min(own) > 0 if parameter != "-DENABLED=0" else not any(own) for own in counts] == [True] * 3
