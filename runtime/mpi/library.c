@@ -109,10 +109,18 @@ bool ws_mpi_ok(const ws_mpi *mpi, ws_error *error) {
 
 bool ws_mpi_allows_threads(const ws_mpi *mpi) { return mpi->level >= THREAD_SERIALIZED; }
 
-/* Open MPI 4 answers only how it was built, and conda-forge's has that support turned off. */
+/* By Open MPI's list of transports, which names those to leave out if it starts with ^. */
+static bool may_use_transport(const char *name) {
+    const char *list = getenv("OMPI_MCA_btl");
+    return !list || !*list || (*list == '^') == !strstr(list, name);
+}
+
+/* Open MPI 4 answers only how it was built. It crashes if that support is off, as in conda-forge's, or if it
+ * has only the shared memory transport that is for the host. */
 bool ws_mpi_takes_gpu_memory(const ws_mpi *mpi) {
     return mpi->takes_gpu_memory && mpi->takes_gpu_memory() == 1 &&
-           (!mpi->is_cuda_enabled || *mpi->is_cuda_enabled);
+           (!mpi->is_cuda_enabled ||
+            (*mpi->is_cuda_enabled && (may_use_transport("smcuda") || !may_use_transport("vader"))));
 }
 
 static bool start(ws_mpi *mpi, ws_ranks *ranks, ws_error *error) {

@@ -57,8 +57,17 @@ __attribute__((destructor)) static void report(void) { printf("direct %d %d\n", 
 
 @needs_gpu
 @pytest.mark.skipif("mpich" not in INSTALLED or not ON_SHIM, reason="it needs MPICH and the shim")
-@pytest.mark.parametrize("parameter", ["-UENABLED", "-DENABLED=1", "-DENABLED=0"])
-def test_halos_stay_on_the_gpus_unless_open_mpi_has_that_turned_off(ws, parameter):
+@pytest.mark.parametrize(
+    ("parameter", "transports", "is_direct"),
+    [
+        ("-UENABLED", "self,vader", True),
+        ("-DENABLED=1", "^tcp", True),
+        ("-DENABLED=1", "self,vader", False),
+        ("-DENABLED=0", "", False),
+    ],
+)
+def test_halos_stay_on_the_gpus_unless_open_mpi_is_set_against_it(ws, monkeypatch, parameter, transports, is_direct):
+    monkeypatch.setenv("OMPI_MCA_btl", transports)
     library = ws.folder / "libaware.so"
     libraries = ["-Wl,--no-as-needed", "-l:libmpich.so.12", SHIM / "libcuda.so.1"]
     command = ["cc", "-std=gnu11", "-shared", "-fPIC", parameter, "-o", library, "-xc", "-", "-xnone", *libraries]
@@ -68,4 +77,4 @@ def test_halos_stay_on_the_gpus_unless_open_mpi_has_that_turned_off(ws, paramete
     got = split(ws, 3, "domain", script, *flags, launcher="mpich", WAVESMITH_MPI=str(library), **ON_SHIM)
     assert_same_files(got, ws.run(script, "--backend", "tcc", "--no-pictures"))
     counts = [[int(word) for word in line.split()[1:]] for line in got.stdout.splitlines()]
-    assert [min(own) > 0 if parameter != "-DENABLED=0" else not any(own) for own in counts] == [True] * 3
+    assert [min(own) > 0 if is_direct else not any(own) for own in counts] == [True] * 3
