@@ -56,8 +56,11 @@ static double footprint(const direction *d, int steps, int planes, double width,
            d->coefficients * ((steps - 1) * d->lag[0] + planes + 1) * width;
 }
 
-/* Caches do not drop the oldest line first, so what overflows one is lost only in part. */
-static double share_missed(double bytes, double room) { return fmin(fmax(bytes / room - 1, 0), 1); }
+/* Caches do not drop the oldest line first, so what overflows one is lost only in part, until it has grown to
+ * `all_lost` times the room. */
+static double share_missed(double bytes, double room, double all_lost) {
+    return fmin(fmax(bytes / room - 1, 0) / (all_lost - 1), 1);
+}
 
 /* The share of the time that threads wait, from one check of the fields to the next. */
 static double idle_share(const machine *m, const direction *d, const ws_schedule *s, int steps,
@@ -82,7 +85,7 @@ static double time_of(const machine *m, const direction *d, const ws_schedule *s
     double once = 2 * d->fields + d->coefficients,
            overlap = (d->fields * steps + (d->fields + d->coefficients) * (steps - 1)) * lag / width;
     double kept = footprint(d, steps, s->tile[0], width, lag) * row,
-           missed = share_missed(kept, m->own_share),
+           missed = share_missed(kept, m->own_share, 3),
            all_planes = once + fmax(d->planes - once, 0) / s->tile[0] + d->fields * lag / width,
            from_shared = (1 - missed) * (once + overlap) / steps + missed * all_planes;
 
@@ -91,9 +94,9 @@ static double time_of(const machine *m, const direction *d, const ws_schedule *s
     double room = fmin(m->caches.shared / 2, m->threads * m->caches.slice) + m->threads * m->own_share,
            all_shots = ws_box_cells(m->descriptor) * (d->fields * m->threads / m->team + d->coefficients),
            from_memory = (once + overlap * s->passes * s->passes / m->team) / (steps * s->passes);
-    missed = share_missed(kept * m->threads, room);
+    missed = share_missed(kept * m->threads, room, 2);
     from_memory =
-        ((1 - missed) * from_memory + missed * from_shared) * (1 + share_missed(all_shots, room)) / 2;
+        ((1 - missed) * from_memory + missed * from_shared) * (1 + share_missed(all_shots, room, 2)) / 2;
 
     /* Prefetching takes a while to find each run of cells, and misses the rows beside a tile. */
     const double cycles_a_run = 500;
