@@ -38,8 +38,8 @@ static bool is_shifted(const ws_coder *coder, const ws_node *load) {
     const target *t = coder->context;
     const ws_variable *variable = &coder->program->variables[load->index];
     int lanes = t->schedule.vector / (int)ws_type_size(coder->program->scheme.type);
-    return t->schedule.vector == 64 && coder->program->equations->dimensions == 3 && load->offset[WS_FAST] &&
-           abs(load->offset[WS_FAST]) < lanes && !(variable->edges && variable->edge_axis == WS_FAST);
+    return t->schedule.vector == 64 && load->offset[WS_FAST] && abs(load->offset[WS_FAST]) < lanes &&
+           !(variable->edges && variable->edge_axis == WS_FAST);
 }
 
 static const char *read_value(ws_coder *coder, const ws_node *node) {
