@@ -174,8 +174,8 @@ static void request_ahead(const stage_coder *s, const ws_needs *needs, int count
     ws_text_free(&requests);
 }
 
-/* No blocking keeps tapes in cache, and memory cannot keep up with the stages that read them. So those ask
- * for their next row, and the stages after them for a row of the next tile. */
+/* No blocking keeps tapes and sums in cache, and memory cannot keep up with the stages that read them. So
+ * those ask for their next row, and the stages after them for a row of the next tile's tapes. */
 static void request_tapes(const stage_coder *s, const ws_needs *needs) {
     enum { NEXT_TILE = 8 };
     ws_coder *coder = s->coder;
@@ -183,7 +183,10 @@ static void request_tapes(const stage_coder *s, const ws_needs *needs) {
     if (s->phase != WS_IMAGING || program->equations->dimensions != 2) return;
     const ws_stage *before = &program->stages[program->phases[WS_IMAGING].first + ws_max(s->place - 1, 0)];
     for (int v = 0; v < program->variable_count; v++) {
-        if (program->variables[v].role != WS_TAPE || program->variables[v].edges) continue;
+        if (program->variables[v].edges) continue;
+        if (program->variables[v].is_sum && needs->variables[v])
+            ws_put(coder, "PREFETCH(%s);", ws_accessor_code(coder, v, (int32_t[WS_AXES]){1}));
+        if (program->variables[v].role != WS_TAPE) continue;
         if (!needs->variables[v] && !ws_reach_of(program, before->updates, before->count, v).any) continue;
         const char *block = ws_block_address(coder, coder->layout->storage[v].block, "tape");
         int32_t offset[WS_AXES] = {needs->variables[v] ? 1 : NEXT_TILE};
