@@ -94,11 +94,17 @@ def devito_operator(work: Workload) -> Any:
 
 
 def time_devito(operator: Any, work: Workload) -> float:
-    """The better of its default and its autotuner's blocks, by its own timers, which leave Python out."""
+    """With the best of its default, its autotuner's and a few other blocks. Its own timers leave Python out."""
+
+    def seconds(blocks: dict[str, int], steps: int) -> float:
+        summary = operator.apply(dt=work.dt, time_m=1, time_M=steps, **blocks)
+        return float(sum(section.time for section in summary.values()))
+
     tuned = operator.arguments(dt=work.dt, time_m=1, time_M=TUNING_STEPS, autotune=("aggressive", "destructive"))
-    choices = [{}, {name: value for name, value in tuned.items() if "_blk" in name or name == "nthreads"}]
-    summaries = [operator.apply(dt=work.dt, time_m=1, time_M=work.steps, **choice) for choice in choices]
-    return float(min(sum(section.time for section in summary.values()) for summary in summaries))
+    names = [name for name in tuned if "_blk" in name]
+    choices = [{}, {name: tuned[name] for name in [*names, "nthreads"]}]
+    choices += [{name: x if name[0] == "x" else y for name in names} for x, y in ((8, 8), (16, 16), (32, 8))]
+    return seconds(min(choices, key=lambda blocks: seconds(blocks, work.steps // 6)), work.steps)
 
 
 def devito_seconds(work: Workload) -> float | None:
