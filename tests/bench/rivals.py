@@ -108,8 +108,12 @@ def time_devito(operator: Any, work: Workload) -> float:
 
 
 def devito_seconds(work: Workload) -> float | None:
+    cores = os.sched_getaffinity(0)
     operator = devito_operator(work)
-    return None if operator is None else time_devito(operator, work)
+    seconds = None if operator is None else time_devito(operator, work)
+    # With OMP_PROC_BIND this thread is now on one core, and programs that it starts would stay there.
+    os.sched_setaffinity(0, cores)
+    return seconds
 
 
 def deepwave_seconds(work: Workload, device: str) -> float | None:
