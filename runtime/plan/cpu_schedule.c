@@ -121,9 +121,10 @@ static double choose_steps(const machine *m, const direction *d, const ws_schedu
 void ws_shape_c_kernels(const ws_plan *plan, ws_schedule *schedule) {
     const ws_descriptor *descriptor = &plan->compilation->descriptor;
     bool solid = descriptor->dimensions == 3;
-    schedule->vector = ws_widest_vector();
-    /* Rows that a loop takes at once share their loads, but the compiler needs half as long again. */
     double cells = ws_box_cells(descriptor) * plan->compilation->problem->shot_count;
+    /* Wide vectors lose where threads meet again after a few microseconds. */
+    schedule->vector = solid || cells > 1e4 * plan->report.threads ? ws_widest_vector() : 32;
+    /* Rows that a loop takes at once share their loads, but the compiler needs half as long again. */
     schedule->unroll = descriptor->dimensions == 2 && cells > 1e5 ? 4 : 1;
     if (!solid) return;
     /* Two planes at once take the registers of AVX-512, and room in the cache. Without that room they still
