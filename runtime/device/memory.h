@@ -55,6 +55,9 @@ struct ws_device {
     size_t peak_held; /* the most that the cache has lent at once since the first of them */
 };
 
+/* What host devices keep for their next runs, and the system does not count as free yet. */
+size_t ws_idle_host_bytes(void);
+
 /* Each gives NULL on a fault. */
 ws_device *ws_open_host_device(int threads, ws_error *error);
 ws_device *ws_open_gpu_device(int gpu, int threads, ws_error *error);

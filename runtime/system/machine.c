@@ -113,10 +113,11 @@ static double bytes_listed(const char *path, const char *name, double otherwise)
     return otherwise;
 }
 
-double ws_free_memory(void) {
+double ws_free_memory(size_t idle) {
     const char *own = "/proc/self/smaps_rollup";
     double held = bytes_listed(own, "Anonymous:", 0) - bytes_listed(own, "LazyFree:", 0);
-    return fmin(ws_memory_limit() - held, bytes_listed("/proc/meminfo", "MemAvailable:", INFINITY));
+    return fmin(ws_memory_limit() - held, bytes_listed("/proc/meminfo", "MemAvailable:", INFINITY)) +
+           fmin((double)idle, held);
 }
 
 static bool is_forked_child(void) {

@@ -3,6 +3,7 @@
 #define WS_MACHINE_H
 
 #include <omp.h>
+#include <stddef.h>
 #include <stdint.h>
 
 typedef struct {
@@ -32,8 +33,8 @@ static inline int ws_core_count(void) { return omp_get_max_threads(); }
 
 /* In bytes: the machine's memory, or the limit of this process's control groups if that is less. */
 double ws_memory_limit(void);
-/* What this process does not hold of that, and other programs leave. */
-double ws_free_memory(void);
+/* What this process does not hold of that, and other programs leave. What it holds `idle` counts as free. */
+double ws_free_memory(size_t idle);
 /* The least limit of the groups that `membership` lists and of their ancestors, or infinity. */
 double ws_cgroup_memory_limit(const char *membership, const char *mount);
 

@@ -127,7 +127,7 @@ static bool plan_checkpoints(ws_plan *plan, int every, bool filters, ws_error *e
     double shared = shared_bytes(plan), available = ws_bytes_available(plan),
            least = shared + c.fixed + c.frame * every;
     /* Other simulations may hold tapes already. */
-    double unused = plan->target.backend == WS_CUDA ? available : ws_free_memory();
+    double unused = plan->target.backend == WS_CUDA ? available : ws_free_memory(ws_idle_host_bytes());
     double cap = fmin(options->memory > 0
                           ? options->memory
                           : fmax(0.5 * unused / ws_max(plan->settings.ranks_sharing_memory, 1), 1.2 * least),

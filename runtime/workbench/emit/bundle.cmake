@@ -9,7 +9,7 @@ file(GLOB common RELATIVE ${root} ${watch} ${root}/runtime/exec/*.c ${root}/runt
 list(APPEND common LICENSE runtime/system/clock.c runtime/system/disk.c runtime/device/array.c runtime/device/memory.c codegen/support/arena.c
      codegen/support/error.c codegen/ir/formula.c codegen/ir/graph.c)
 file(GLOB c RELATIVE ${root} ${watch} ${root}/runtime/exec/host/*.c)
-list(APPEND c runtime/device/host_memory.c)
+list(APPEND c runtime/device/host_memory.c runtime/device/mapped_blocks.c)
 file(GLOB cuda RELATIVE ${root} ${watch} ${root}/runtime/exec/cuda/*.c)
 list(APPEND cuda runtime/device/cuda/driver.c runtime/device/cuda/stream.c)
 

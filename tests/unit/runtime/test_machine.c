@@ -36,7 +36,7 @@ static void memory_that_is_held_is_not_free(void **state) {
     volatile char *held = malloc(bytes);
     assert_non_null(held);
     for (size_t k = 0; k < bytes; k += 4096) held[k] = 1;
-    double unused = ws_free_memory();
+    double unused = ws_free_memory(0);
     free((void *)held);
     assert_true(unused > 0 && unused <= ws_memory_limit() - (double)bytes);
 }
