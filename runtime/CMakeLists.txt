@@ -1,6 +1,6 @@
 wavesmith_layer(runtime/system USES codegen/support HEADERS *.h)
 wavesmith_layer(runtime/device USES runtime/system HEADERS array.h gpu.h cuda/stream.h jit/*.h)
-wavesmith_layer(runtime/exec USES runtime/device HEADERS executor.h sink.h cuda/gpu.h host/host.h)
+wavesmith_layer(runtime/exec USES runtime/device HEADERS executor.h sink.h interpolator.h cuda/gpu.h host/host.h)
 wavesmith_layer(runtime/plan USES runtime/exec codegen/emit HEADERS plan.h problem.h derivatives.h parts.h stepper.h butterworth.h)
 wavesmith_layer(runtime/io USES runtime/device HEADERS io.h dataset.h survey.h segy.h npy_header.h)
 wavesmith_layer(runtime/plot USES runtime/io HEADERS plot.h drawing/drawing.h)

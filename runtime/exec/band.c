@@ -90,15 +90,3 @@ double ws_kaiser_window(double beta, double distance) {
     for (int k = 1; term > 1e-17 * sum; k++) sum += term *= x * x / (4.0 * k * k);
     return sum;
 }
-
-double *ws_interpolator(int every) {
-    const double beta = 15;
-    int reach = WS_INTERPOLATOR_REACH * every;
-    double *weights = malloc((2 * (size_t)reach + 1) * sizeof *weights);
-    for (int k = -reach; weights && k <= reach; k++) {
-        double phase = M_PI * k / every;
-        weights[reach + k] = (k ? sin(phase) / phase : 1) * ws_kaiser_window(beta, (double)k / reach) /
-                             ws_kaiser_window(beta, 0);
-    }
-    return weights;
-}

@@ -27,10 +27,6 @@ void ws_free_band(ws_band *band);
 ws_band_product ws_upload_band(ws_device *device, const ws_band *band);
 void ws_release_band(ws_device *device, ws_band_product *product);
 
-/* The weights of a sample in the values up to WS_INTERPOLATOR_REACH samples before and after it, at `every`
- * values a sample. The caller frees them; NULL if memory ran out. */
-enum { WS_INTERPOLATOR_REACH = 10 };
-double *ws_interpolator(int every);
 /* At a distance from the middle of 1 at its ends, and not scaled. */
 double ws_kaiser_window(double beta, double distance);
 

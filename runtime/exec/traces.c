@@ -1,6 +1,7 @@
 /* From raw traces to traces, on the device: each channel onto whole steps, through the quantity's map, and
  * onto the samples. The transpose takes the transposed matrices and map in the opposite order. */
 #include "runtime/exec/internal.h"
+#include "runtime/exec/interpolator.h"
 
 #include <math.h>
 
@@ -15,23 +16,23 @@ int ws_raw_window(const ws_job *job, double values) {
 
 /* All rows share their weights, and reach past the ends. */
 static bool make_low_pass(int steps, int every, ws_band *matrix) {
-    int reach = WS_INTERPOLATOR_REACH * every;
+    int before = WS_LATER_FRAMES * every, length = WS_FRAMES_READ * every;
     double *weights = ws_interpolator(every),
-           *own = weights ? ws_add_band_row(matrix, -reach, 2 * reach + 1) : NULL;
-    for (int k = 0; own && k <= 2 * reach; k++) own[k] = weights[k] / every;
-    for (int step = 1; own && step < steps; step++) ws_repeat_band_row(matrix, 0, step - reach);
+           *own = weights ? ws_add_band_row(matrix, -before, length) : NULL;
+    for (int k = 0; own && k < length; k++) own[k] = weights[k] / every;
+    for (int step = 1; own && step < steps; step++) ws_repeat_band_row(matrix, 0, step - before);
     free(weights);
     return own && ws_band_ok(matrix);
 }
 
 /* From the steps that are taped to minus the values midway between them. */
 static bool make_to_midpoints(int steps, int every, ws_band *matrix) {
-    enum { REACH = WS_INTERPOLATOR_REACH };
     double *weights = ws_interpolator(every),
-           *own = weights ? ws_add_band_row(matrix, 1 - REACH, 2 * REACH) : NULL;
-    for (int k = 0; own && k < 2 * REACH; k++) own[k] = -weights[(k + 1) * every - every / 2];
+           *own = weights ? ws_add_band_row(matrix, 1 - WS_EARLIER_FRAMES, WS_FRAMES_READ) : NULL;
+    for (int k = 0; own && k < WS_FRAMES_READ; k++)
+        own[k] = -weights[(WS_FRAMES_READ - 1 - k) * every + every / 2];
     for (int frame = 1; own && frame < steps / every; frame++)
-        ws_repeat_band_row(matrix, 0, frame + 1 - REACH);
+        ws_repeat_band_row(matrix, 0, frame + 1 - WS_EARLIER_FRAMES);
     free(weights);
     return own && ws_band_ok(matrix);
 }

@@ -267,14 +267,14 @@ static void correlate(ws_engine *engine, const ws_correlation *c, int count, int
 }
 
 /* A tile of a band product copies the columns that it reads, a piece at a time, into dense doubles. */
-enum { LANES = 16, TILE_ROWS = 64, PIECE = 256 };
+enum { LANES = 32, TILE_ROWS = 64, PIECE = 128 };
 
-WS_VECTORISED static void add_columns(double *restrict sums, const double *weights,
-                                      const double (*columns)[LANES], long long count) {
+WS_WIDELY_VECTORISED static void add_columns(double *restrict sums, const double *weights,
+                                             const double (*columns)[LANES], long long count) {
     double own[LANES];
     memcpy(own, sums, sizeof own);
     for (long long k = 0; k < count; k++) {
-#pragma GCC unroll 16
+#pragma GCC unroll 32
         for (int lane = 0; lane < LANES; lane++)
             own[lane] +=
                 weights[k] * columns[k][lane]; // NOLINT(clang-analyzer-core.*): the caller fills them

@@ -1,6 +1,7 @@
 /* How often a gradient needs the forward field. Linear equations that start at rest hold no frequency that
  * their sources lack, so the field follows from every n-th step if the sources' signals do. The gradient is
  * then the sum over those steps, with cotangents that the transpose of that interpolation has filtered. */
+#include "runtime/exec/interpolator.h"
 #include "runtime/plan/internal.h"
 
 #include <math.h>
@@ -22,7 +23,7 @@ bool ws_may_choose_interval(const ws_problem *problem, const ws_gradient_options
 }
 
 int ws_steps_to_reverse(const ws_job *job, int every, bool filters) {
-    return filters ? ws_max(job->total_steps, job->final_step + (WS_INTERPOLATOR_REACH + 1) * every)
+    return filters ? ws_max(job->total_steps, (job->final_step / every + WS_LATER_FRAMES) * every + 1)
                    : job->total_steps;
 }
 
@@ -31,25 +32,31 @@ int ws_steps_to_reverse(const ws_job *job, int every, bool filters) {
 static double interpolation_error(const ws_array *signal, int every) {
     double *weights = every > 1 ? ws_interpolator(every) : NULL, error = 0, energy = 0;
     const float *values = signal->data;
-    int steps = (int)signal->shape[0], reach = WS_INTERPOLATOR_REACH * every;
+    int steps = (int)signal->shape[0], later = WS_LATER_FRAMES * every, earlier = WS_EARLIER_FRAMES * every;
     if (!weights) return every > 1 ? INFINITY : 0;
     for (int step = 0; step < steps; step++) energy += (double)values[step] * values[step];
-    for (int step = -reach; step < steps + reach && error <= FAR_ERROR * FAR_ERROR * energy; step++) {
+    for (int step = -later; step < steps + earlier && error <= FAR_ERROR * FAR_ERROR * energy; step++) {
         double own = step >= 0 && step < steps ? values[step] : 0, sum = 0;
-        for (int at = ws_round_up(ws_max(step - reach, 0), every); at <= step + reach && at < steps;
+        for (int at = ws_round_up(ws_max(step - earlier, 0), every); at <= step + later && at < steps;
              at += every)
-            sum += weights[reach + step - at] * values[at];
+            sum += weights[later + step - at] * values[at];
         error += (sum - own) * (sum - own);
     }
     free(weights);
     return energy > 0 ? error / energy : 0;
 }
 
-static bool is_sampled_by(const ws_array *signal, int every) {
+/* A formula's signal may be its derivative, which has some of that stress already if the equations are of
+ * second order. */
+static double near_error_of(const ws_problem *problem, const ws_wavelet *wavelet) {
+    bool is_stressed = wavelet->differentiated && !wavelet->fetch && problem->equations->form == WS_FORM_DTT;
+    return is_stressed ? 3 * NEAR_ERROR : NEAR_ERROR;
+}
+
+static bool is_sampled_by(const ws_array *signal, int every, double near) {
     double error = interpolation_error(signal, every);
-    return error <= NEAR_ERROR * NEAR_ERROR ||
-           (error <= FAR_ERROR * FAR_ERROR && every > 2 &&
-            error - interpolation_error(signal, (every + 1) / 2) <= NEAR_ERROR * NEAR_ERROR);
+    return error <= near * near || (error <= FAR_ERROR * FAR_ERROR && every > 2 &&
+                                    error - interpolation_error(signal, (every + 1) / 2) <= near * near);
 }
 
 /* In 2D the steps in between go in pairs. */
@@ -73,7 +80,8 @@ bool ws_choose_interval(ws_plan *plan, int *every, ws_error *error) {
             ws_array signal = {0};
             ok = ws_read_signal(plan->model, job->first_shot + shot, source, &signal, error);
             bool is_new = ok && (!last.data || memcmp(last.data, signal.data, ws_array_bytes(&signal)) != 0);
-            while (is_new && *every > 1 && !(is_usable(job, *every) && is_sampled_by(&signal, *every)))
+            double near = near_error_of(problem, &problem->shots[shot].sources[source].wavelet);
+            while (is_new && *every > 1 && !(is_usable(job, *every) && is_sampled_by(&signal, *every, near)))
                 (*every)--;
             ws_array_free(&last);
             last = signal;
