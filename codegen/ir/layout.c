@@ -90,7 +90,9 @@ static double place_block(const ws_program *program, ws_layout *layout, ws_block
     /* The zeros after one row are also those before the next, unless they are periodic images. */
     int64_t row = end[WS_FAST] - first[WS_FAST] + halo[WS_FAST] * (program->extents[WS_FAST].period ? 2 : 1);
     bool short_rows = block->edges && block->edge_axis == WS_FAST;
-    if (!short_rows) row = whole_lines(row, line, !for_gpu);
+    /* Tapes pass through a processor's cache only once, and fill its memory. */
+    bool is_dense = short_rows || (!for_gpu && block->pool == WS_POOL_TAPE);
+    if (!is_dense) row = whole_lines(row, line, !for_gpu);
     double count =
         (double)row * block->members * (end[1] - first[1] + 2 * halo[1]) * (end[0] - first[0] + 2 * halo[0]);
     if (count > 1e17) return count;
@@ -103,10 +105,10 @@ static double place_block(const ws_program *program, ws_layout *layout, ws_block
     } else {
         block->spacing = row;
         block->stride[1] = row * block->members;
-        if (!short_rows) block->stride[1] = whole_lines(block->stride[1], line, !for_gpu);
+        if (!is_dense) block->stride[1] = whole_lines(block->stride[1], line, !for_gpu);
         block->stride[0] = block->stride[1] * rows;
     }
-    if (!short_rows) block->stride[0] = whole_lines(block->stride[0], line, !for_gpu);
+    if (!is_dense) block->stride[0] = whole_lines(block->stride[0], line, !for_gpu);
     int64_t start = layout->pool_size[block->pool] * packed + whole_lines(halo[WS_FAST], line, false);
     /* A 3D sweep's columns start with the inner part of the middle. */
     if (for_gpu && !short_rows && program->equations->dimensions == 3)

@@ -202,6 +202,10 @@ void ws_build_maps(ws_builder *builder);
 /* rounding.c */
 void ws_fix_roundings(ws_builder *builder);
 
+/* second_copies.c. The caller of the first makes the variable's update swap. */
+void ws_add_second_copy(ws_builder *builder, int variable);
+void ws_shorten_adjoint_lags(ws_builder *builder);
+
 /* fusion.c: after the roundings are fixed, which it keeps */
 void ws_fuse_stages(ws_builder *builder, bool may_copy);
 

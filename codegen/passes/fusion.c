@@ -136,17 +136,10 @@ static bool make_best_move(fuser *f) {
     return true;
 }
 
-static void add_second_copy(ws_builder *builder, ws_update *update) {
-    ws_program *program = builder->program;
-    ws_variable copy = program->variables[update->variable];
-    int v = ws_add_variable(builder, copy.name, "_next", WS_STATE, copy.position);
-    copy.name = program->variables[v].name;
-    copy.field = copy.sampled_before = program->adjoint_of[v] = -1;
-    copy.injected = update->is_occasional = false;
-    copy.is_scratch = update->swaps = true;
-    copy.partner = update->variable;
-    program->variables[v] = copy;
-    program->variables[update->variable].partner = v;
+static void give_second_copy(ws_builder *builder, ws_update *update) {
+    ws_add_second_copy(builder, update->variable);
+    update->swaps = true;
+    update->is_occasional = false;
 }
 
 static void fuse_phases(ws_builder *builder, bool may_copy, ws_phase whole, ws_phase usual) {
@@ -171,7 +164,7 @@ static void fuse_phases(ws_builder *builder, bool may_copy, ws_phase whole, ws_p
     for (ws_stage *stage = stages; stage < stages + f.step.count; stage++)
         for (ws_update *update = stage->updates; update < stage->updates + stage->count; update++)
             if (!builder->failed && ws_reads_nearby(program, stage, ws_target_of(program, update)))
-                add_second_copy(builder, update);
+                give_second_copy(builder, update);
     for (int place = 0; place < program->phases[usual].count; place++)
         others[place] = without_occasional(program, stages[place]);
     program->phases[whole].count = program->phases[usual].count = f.step.count;

@@ -44,6 +44,10 @@ typedef struct {
     ws_accesses injected; /* after it */
     ws_accesses wrapped;  /* after that, along periodic axes */
     int lag[WS_AXES];     /* by which the next stage must trail it, if they work in place */
+    /* In a frame of a sparse tape, the value at which a byte for each row tells whether the tapes that it
+     * writes or reads were skipped there. Else 0. */
+    int64_t skipped_rows;
+    bool writes_tapes;
 } ws_stage_info;
 
 /* A quantity to write out: its one channel, or what a map makes of its channels. */
@@ -61,6 +65,9 @@ typedef struct {
         skip[WS_AXES];       /* where it starts and ends, and how much of it edge arrays leave out */
     double cells;            /* from wall to wall */
     bool reuses_temporaries; /* a step writes one in several stages */
+    /* The cells that a step of a linear adjoint can pass values along each axis; a path along several takes
+     * the sum of their steps. They are 0 for other adjoints. */
+    double adjoint_speed[WS_AXES];
     int64_t pool_size[WS_POOL_COUNT];
     ws_span phases[WS_PHASE_COUNT];
     const ws_array_info *arrays;

@@ -79,6 +79,7 @@ static ws_stage_info stage_info(ws_program *program, const ws_layout *layout, ws
         ws_access access = {v, layout->storage[v].inject_set, ws_has_swapped(program, phase, place + 1, v)};
         if (program->variables[v].role == WS_STATE && !program->variables[v].is_sum)
             written[info.written.count++] = access;
+        info.writes_tapes |= program->variables[v].role == WS_TAPE;
         if (stage->updates[k].takes_sources) injected[info.injected.count++] = access;
         if (ws_is_periodic(program) && layout->storage[v].read_nearby) wrapped[info.wrapped.count++] = access;
     }
@@ -156,5 +157,6 @@ bool ws_describe_program(ws_compilation *c) {
             if (ws_is_stepping(phase)) memcpy(own->lag, lags[place], sizeof own->lag);
         }
     }
+    if (c->options.for_host) ws_describe_skipping(program, d, stages);
     return !program->arena.failed && !program->graph.failed;
 }

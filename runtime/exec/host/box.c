@@ -67,6 +67,22 @@ static void visit_float16(ws_float16 *cells, float *values, ws_scale scale, bool
             values[k] = ws_from_float16(cells[k]) * scale.value;
 }
 
+/* The first quad from `q` on that lies in the box along y, or `end`. A plane's quads are in order of y. */
+static inline int next_in_rows(const ws_quad *quads, const int *starts, int q, int end, const int *box) {
+    while (q < end && (quads[q].cell[1] < box[1] || quads[q].cell[1] >= box[WS_AXES + 1])) {
+        int high = starts[quads[q].cell[0] + 1];
+        if (quads[q].cell[1] >= box[1]) q = high;
+        while (q < high) {
+            int middle = q + (high - q) / 2;
+            if (quads[middle].cell[1] < box[1])
+                q = middle + 1;
+            else
+                high = middle;
+        }
+    }
+    return q;
+}
+
 static inline void visit_points(const ws_step_range *range, int shot, int level, ws_accesses accesses,
                                 bool injecting, const int *box) {
     const ws_engine *engine = &range->host->engine;
@@ -88,9 +104,12 @@ static inline void visit_points(const ws_step_range *range, int shot, int level,
                       (shot * batch->injected_stride + (int64_t)level * batch->injected_per_step) * size
                 : batch->gathered +
                       (shot * batch->gathered_stride + (int64_t)level * batch->gathered_per_step) * size;
-        for (int q = first; q < end; q++) {
+        /* The next box along x finds its values in cache. */
+        for (int q = end; box[1] == 0 && q < end + ws_min(end - first, 16); q += 4)
+            __builtin_prefetch(values + q * size * WS_QUAD);
+        for (int q = first; (q = next_in_rows(quads, starts, q, end, box)) < end; q++) {
             const int *cell = quads[q].cell;
-            if (cell[1] < box[1] || cell[1] >= box[4] || cell[2] < box[2] || cell[2] >= box[5]) continue;
+            if (cell[2] < box[2] || cell[2] >= box[5]) continue;
             int64_t place = array->origin + cell[0] * array->stride[0] + cell[1] * array->stride[1] + cell[2];
             char *cells = state + place * (array->scale < 0 ? size : (int64_t)sizeof(ws_float16)),
                  *slot = values + q * size * WS_QUAD;
@@ -107,6 +126,15 @@ static inline void visit_points(const ws_step_range *range, int shot, int level,
     }
 }
 
+/* Gives the part of a box that a stage has to update, or false if there is none. */
+static bool find_changes(const ws_step_range *range, int shot, int level, const int *box, int *near) {
+    const ws_descriptor *descriptor = range->host->engine.descriptor;
+    const ws_reached *reached = &((const ws_batch_index *)range->batch->index)->reached[shot];
+    memcpy(near, box, 2 * WS_AXES * sizeof *box);
+    if (reached->skips && !ws_narrow_box(range, shot, level, box, near)) return false;
+    return !reached->has_cone || ws_narrow_to_cone(descriptor, &reached->sources, range->step - level, near);
+}
+
 static inline void do_cells(const ws_step_range *range, int shot, int substep, const int *box, bool wraps) {
     ws_host *host = range->host;
     const ws_descriptor *descriptor = host->engine.descriptor;
@@ -116,21 +144,23 @@ static inline void do_cells(const ws_step_range *range, int shot, int substep, c
     ws_phase own = ws_phase_at(batch, range->phase, level);
     int stage = descriptor->phases[own].first + substep % phase.count, near[2 * WS_AXES];
     bool skips = ((const ws_batch_index *)batch->index)->reached[shot].skips,
-         changes = !skips || ws_narrow_box(range, shot, level, box, near);
+         changes = find_changes(range, shot, level, box, near),
+         writes_tapes = descriptor->stages[stage].writes_tapes;
     char *state = ws_shot_state(&host->engine, batch, shot),
          *tape = ws_frame_at(descriptor, batch, range->phase, level);
     if (tape) tape += shot * batch->tape_stride * (int64_t)ws_value_size(descriptor);
-    char *shared = batch->shared + shot * batch->shared_stride * (int64_t)ws_value_size(descriptor);
-    ws_stage_function *const *functions = atomic_load_explicit(&host->functions, memory_order_acquire);
+    const char *shared = batch->shared + shot * batch->shared_stride * (int64_t)ws_value_size(descriptor);
+    ws_stage_call call = {host, state, tape, shared, stage, odd};
     visit_points(range, shot, level, descriptor->stages[stage].sampled, false, box);
-    /* A tape is written whole. */
-    if (!functions)
-        host->interpret(host->context, stage, state, shared, tape, odd, box);
-    else if (changes || own == WS_TAPING)
-        functions[stage](state, shared, tape, odd, skips && own != WS_TAPING ? near : box);
+    if (writes_tapes)
+        ws_tape_box(descriptor, &call, box, changes ? near : NULL);
+    else if (changes && own == WS_IMAGING)
+        ws_image_box(descriptor, &call, near);
+    else if (changes)
+        ws_call_stage(&call, stage, near);
     if (skips && changes) ws_track_cells(range, shot, level, descriptor->stages[stage].written, near);
     visit_points(range, shot, level, descriptor->stages[stage].injected, true, box);
-    if (wraps && (changes || own == WS_TAPING) && descriptor->stages[stage].wrapped.count)
+    if (wraps && (changes || writes_tapes) && descriptor->stages[stage].wrapped.count)
         ws_wrap_box(descriptor, state, descriptor->stages[stage].wrapped, odd, box);
 }
 

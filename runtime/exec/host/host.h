@@ -49,9 +49,11 @@ typedef struct {
     bool is_steady;  /* a whole step has shown that the others stay as they are */
     bool skips;      /* in this advance, */
     int whole_steps; /* after so many steps */
+    bool has_cone;   /* this advance of an adjoint may leave out what cannot reach the sources */
     struct ws_row_block *blocks;
     const int *period;
     int count[2], reach[WS_AXES]; /* of the blocks, and of a step; along y both are in blocks */
+    ws_box sources;               /* for an adjoint, around the forward run's */
 } ws_reached;
 
 typedef struct {
@@ -66,6 +68,32 @@ void ws_prepare_skipping(const ws_step_range *range, int shot, int threads);
 bool ws_narrow_box(const ws_step_range *range, int shot, int level, const int *box, int *near);
 /* Looks for new values in what a stage has written. */
 void ws_track_cells(const ws_step_range *range, int shot, int level, ws_accesses written, const int *box);
+
+/* cone.c. The second narrows a box of the adjoint that undoes `step`, or gives false if none of it matters.
+ */
+ws_box ws_box_of_points(const ws_points *points);
+bool ws_narrow_to_cone(const ws_descriptor *descriptor, const ws_box *sources, int step, int *box);
+
+/* One shot's arrays, at one stage of one step. */
+typedef struct {
+    const ws_host *host;
+    void *state, *tape;
+    const void *shared;
+    int stage, odd;
+} ws_stage_call;
+
+static inline void ws_call_stage(const ws_stage_call *call, int stage, const int *box) {
+    ws_stage_function *const *functions = atomic_load_explicit(&call->host->functions, memory_order_acquire);
+    if (functions)
+        functions[stage](call->state, call->shared, call->tape, call->odd, box);
+    else
+        call->host->interpret(call->host->context, stage, call->state, call->shared, call->tape, call->odd,
+                              box);
+}
+
+/* sparse_tape.c. `near` is the part of the box that may change, or NULL for none. */
+void ws_tape_box(const ws_descriptor *descriptor, const ws_stage_call *call, const int *box, const int *near);
+void ws_image_box(const ws_descriptor *descriptor, const ws_stage_call *call, const int *box);
 
 /* Samples, updates and injects one box, for the `substep`-th stage of the range. With `wraps` it also
  * refreshes the box's periodic images, which needs whole rows if the fast axis is periodic. */

@@ -165,11 +165,14 @@ void ws_prepare_skipping(const ws_step_range *range, int shot, int threads) {
     ws_reached *reached = reached_by(range, shot);
     /* Other phases may overwrite the step's temporaries. */
     if (!ws_is_stepping(range->phase)) {
-        reached->skips = reached->is_steady = false;
+        reached->skips = reached->is_steady = reached->has_cone = false;
         return;
     }
     bool can = range->batch->may_skip && !range->host->interpret &&
                (ws_is_backwards(range->phase) || !d->reuses_temporaries);
+    const ws_points *sources = &range->batch->shots[shot].receivers;
+    reached->has_cone = can && ws_is_backwards(range->phase) && d->adjoint_speed[0] > 0 && sources->count;
+    if (reached->has_cone) reached->sources = ws_box_of_points(sources);
     if (!can || !range->batch->is_untouched || !reached->is_known) {
         reached->is_known = can && search_state(range, shot, threads);
         reached->is_steady = false;
@@ -181,7 +184,6 @@ void ws_prepare_skipping(const ws_step_range *range, int shot, int threads) {
 
 bool ws_narrow_box(const ws_step_range *range, int shot, int level, const int *box, int *near) {
     const ws_reached *reached = reached_by(range, shot);
-    memcpy(near, box, 2 * WS_AXES * sizeof *box);
     if (level < reached->whole_steps) return true;
     int low[WS_AXES] = {INT_MAX, INT_MAX, INT_MAX}, high[WS_AXES] = {0};
     for (int x = box[0]; x < box[WS_AXES]; x++)
