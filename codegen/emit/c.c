@@ -303,8 +303,9 @@ static void write_part(const stage_coder *s, int part, ws_text *table) {
     for (int n = 0; n < 9; n++) {
         int i = order[n / 3], j = order[n % 3];
         ws_region region = {{groups[0][i], groups[1][j]}};
-        /* The edges along x have few planes, and are not worth the compiler's time. */
-        if (!groups[0][i] || !groups[1][j] || (s->planes > 1 && !(groups[0][i] & WS_MIDDLE))) continue;
+        /* In 2D the edges along x have few of the cells, and are not worth the compiler's time. */
+        bool is_minor = !(groups[0][i] & WS_MIDDLE) && s->coder->program->equations->dimensions < 3;
+        if (!groups[0][i] || !groups[1][j] || (s->planes > 1 && is_minor)) continue;
         const char **name = &names[groups[0][i]][groups[1][j]], *by_group[8] = {""}, *spans[3];
         if (!*name && ((const target *)s->coder->context)->tables) ws_text_add(s->coder->out, WS_NEW_SECTION);
         for (int k = 0; !*name && k < 3; k++) {

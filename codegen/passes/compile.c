@@ -147,7 +147,7 @@ static bool build(ws_builder *builder, bool optimise) {
     if (is_sound(builder) && options->plain) return true;
     if (is_sound(builder) && program->scheme.stores_float16) ws_store_in_float16(builder);
     if (is_sound(builder)) ws_fix_roundings(builder);
-    if (is_sound(builder) && options->for_host) ws_shorten_adjoint_lags(builder);
+    if (is_sound(builder) && options->for_c_kernels) ws_shorten_adjoint_lags(builder);
     if (is_sound(builder)) ws_build_maps(builder);
     if (is_sound(builder)) return ws_verify_program(program, builder->error);
     if (builder->failed) return false;

@@ -19,7 +19,7 @@ typedef struct {
     bool has_segments;            /* the adjoint takes and gives the cotangents of states */
     bool has_shot_models;         /* each shot has coefficients of its own */
     bool has_first_layout;        /* that of the saved states of 0.1.0 */
-    bool for_host;                /* its stages may follow each other closely, in a wavefront */
+    bool for_c_kernels;           /* and not for a GPU or the interpreter */
     bool in_parts;                /* steps may be taken on some rows at a time */
     /* Of the grid that this is a subdomain of, or NULL. Ranks exchange arrays, so all must store them alike.
      */

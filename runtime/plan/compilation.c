@@ -187,7 +187,7 @@ static bool compile(ws_compilation *c, const ws_scheme *scheme, const ws_setting
         return ws_input_error(error, problem->place,
                               "the adjoint of nonlinear equations needs every step, so the gradient cannot "
                               "be subsampled in time");
-    if (!ws_lay_out(c->program, !c->options.for_host, &c->layout)) {
+    if (!ws_lay_out(c->program, settings->backend == WS_CUDA, &c->layout)) {
         const int *size = problem->scheme.grid.size;
         return ws_input_error(error, problem->place, "a grid of %.3g cells needs more than 1e8 GB of memory",
                               (double)size[0] * size[1] * size[2]);
@@ -215,7 +215,7 @@ ws_compilation *ws_compile_window(const ws_problem *problem, const ws_scheme *sc
     c->problem = problem;
     c->options = options_for(problem, settings->gradient);
     c->options.has_first_layout = settings->has_first_layout;
-    c->options.for_host = settings->backend != WS_CUDA;
+    c->options.for_c_kernels = settings->backend != WS_CUDA && settings->backend != WS_REFERENCE;
     c->options.in_parts = window && window->hooks;
     c->options.has_shot_models = ws_has_shot_models(problem);
     c->whole = whole;

@@ -157,6 +157,6 @@ bool ws_describe_program(ws_compilation *c) {
             if (ws_is_stepping(phase)) memcpy(own->lag, lags[place], sizeof own->lag);
         }
     }
-    if (c->options.for_host) ws_describe_skipping(program, d, stages);
+    if (c->options.for_c_kernels) ws_describe_skipping(program, d, stages);
     return !program->arena.failed && !program->graph.failed;
 }

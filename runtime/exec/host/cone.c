@@ -9,7 +9,7 @@
  */
 enum { MARGIN = 4 };
 
-ws_box ws_box_of_points(const ws_points *points) {
+static ws_box box_of_points(const ws_points *points) {
     ws_box box = {{INT_MAX, INT_MAX, INT_MAX}, {0}};
     for (const ws_quad *quad = points->quads; quad < points->quads + points->count; quad++)
         for (int axis = 0; axis < WS_AXES; axis++) {
@@ -17,6 +17,15 @@ ws_box ws_box_of_points(const ws_points *points) {
             box.high[axis] = ws_max(box.high[axis], quad->cell[axis] + (axis == WS_FAST ? WS_QUAD : 1));
         }
     return box;
+}
+
+bool ws_find_cone(const ws_descriptor *d, const ws_points *sources, int step, ws_box *box) {
+    if (!(d->adjoint_speed[0] > 0) || !sources->count) return false;
+    double steps = 0;
+    *box = box_of_points(sources);
+    for (int axis = 0; axis < WS_AXES; axis++)
+        steps += ws_max(box->low[axis], d->size[axis] - box->high[axis]) / d->adjoint_speed[axis];
+    return step + MARGIN < steps;
 }
 
 bool ws_narrow_to_cone(const ws_descriptor *d, const ws_box *sources, int step, int *box) {

@@ -69,9 +69,9 @@ bool ws_narrow_box(const ws_step_range *range, int shot, int level, const int *b
 /* Looks for new values in what a stage has written. */
 void ws_track_cells(const ws_step_range *range, int shot, int level, ws_accesses written, const int *box);
 
-/* cone.c. The second narrows a box of the adjoint that undoes `step`, or gives false if none of it matters.
- */
-ws_box ws_box_of_points(const ws_points *points);
+/* cone.c, for the adjoint that undoes `step`. The first gives a box around the forward run's sources, or
+ * false if all cells matter. The second narrows a box, or gives false if none of it matters. */
+bool ws_find_cone(const ws_descriptor *descriptor, const ws_points *sources, int step, ws_box *box);
 bool ws_narrow_to_cone(const ws_descriptor *descriptor, const ws_box *sources, int step, int *box);
 
 /* One shot's arrays, at one stage of one step. */

@@ -154,7 +154,7 @@ static void find_peaks(ws_engine *engine, ws_view view, const int *size, int cou
                        double *peaks) {
     int64_t rows = ws_device_ok(engine->device) ? (int64_t)size[0] * size[1] : 0;
 #pragma omp parallel for schedule(static)                                                                    \
-    num_threads(threads_for(engine, (double)ws_cell_count(size) * count / 8))
+    num_threads(threads_for(engine, (double)ws_cell_count(size) * count / 2))
     for (int64_t row = 0; row < rows * count; row++) {
         long long place = row / rows * stride + place_of(&view, row % rows / size[1], row % size[1], 0);
         raise_peak(&peaks[row / rows],

@@ -170,9 +170,9 @@ void ws_prepare_skipping(const ws_step_range *range, int shot, int threads) {
     }
     bool can = range->batch->may_skip && !range->host->interpret &&
                (ws_is_backwards(range->phase) || !d->reuses_temporaries);
-    const ws_points *sources = &range->batch->shots[shot].receivers;
-    reached->has_cone = can && ws_is_backwards(range->phase) && d->adjoint_speed[0] > 0 && sources->count;
-    if (reached->has_cone) reached->sources = ws_box_of_points(sources);
+    reached->has_cone =
+        can && ws_is_backwards(range->phase) &&
+        ws_find_cone(d, &range->batch->shots[shot].receivers, range->step - range->count, &reached->sources);
     if (!can || !range->batch->is_untouched || !reached->is_known) {
         reached->is_known = can && search_state(range, shot, threads);
         reached->is_steady = false;

@@ -10,8 +10,9 @@ static char *row_flags(const ws_descriptor *d, const ws_stage_call *call, int x)
 }
 
 static void set_flags(const ws_descriptor *d, const ws_stage_call *call, const int *box, bool is_skipped) {
-    for (int x = box[0]; x < box[WS_AXES]; x++)
-        memset(row_flags(d, call, x) + box[1], is_skipped, (size_t)(box[WS_AXES + 1] - box[1]));
+    int rows = box[WS_AXES + 1] - box[1], planes = rows == d->size[1] ? box[WS_AXES] - box[0] : 1;
+    for (int x = box[0]; x < box[WS_AXES]; x += planes)
+        memset(row_flags(d, call, x) + box[1], is_skipped, (size_t)rows * (size_t)planes);
 }
 
 void ws_tape_box(const ws_descriptor *d, const ws_stage_call *call, const int *box, const int *near) {
@@ -29,8 +30,15 @@ void ws_tape_box(const ws_descriptor *d, const ws_stage_call *call, const int *b
     ws_call_stage(call, call->stage, rows);
 }
 
+/* In 2D a plane is one row, so a single search is quicker than comparing them. */
+static bool may_have_skipped_rows(const ws_descriptor *d, const ws_stage_call *call, const int *box) {
+    size_t count = (size_t)(box[WS_AXES] - box[0]) * (size_t)d->size[1];
+    return d->stages[call->stage].skipped_rows &&
+           (d->size[1] > 1 || memchr(row_flags(d, call, box[0]), true, count));
+}
+
 void ws_image_box(const ws_descriptor *d, const ws_stage_call *call, const int *box) {
-    if (!d->stages[call->stage].skipped_rows) {
+    if (!may_have_skipped_rows(d, call, box)) {
         ws_call_stage(call, call->stage, box);
         return;
     }

@@ -119,6 +119,14 @@ static ws_checkpoint_schedule quickest_schedule(const ws_plan *plan, costs c, in
     return best;
 }
 
+/* Of what is free, since other simulations may hold tapes already. A GPU leaves more to a network that is
+ * trained with the simulation. */
+static double default_cap(const ws_plan *plan) {
+    double bytes = plan->target.backend == WS_CUDA ? 0.5 * ws_bytes_available(plan)
+                                                   : 0.75 * ws_free_memory(ws_idle_host_bytes());
+    return bytes / ws_max(plan->settings.ranks_sharing_memory, 1);
+}
+
 static bool plan_checkpoints(ws_plan *plan, int every, bool filters, ws_error *error) {
     /* More than this gains little, where shots can take turns. */
     const double usual_bytes = 15e9;
@@ -126,12 +134,8 @@ static bool plan_checkpoints(ws_plan *plan, int every, bool filters, ws_error *e
     costs c = costs_of(plan, every, filters);
     double shared = shared_bytes(plan), available = ws_bytes_available(plan),
            least = shared + c.fixed + c.frame * every;
-    /* Other simulations may hold tapes already. */
-    double unused = plan->target.backend == WS_CUDA ? available : ws_free_memory(ws_idle_host_bytes());
-    double cap = fmin(options->memory > 0
-                          ? options->memory
-                          : fmax(0.5 * unused / ws_max(plan->settings.ranks_sharing_memory, 1), 1.2 * least),
-                      0.95 * available);
+    double cap =
+        fmin(options->memory > 0 ? options->memory : fmax(default_cap(plan), 1.2 * least), 0.95 * available);
     if (cap < least)
         return ws_input_error(error, plan->compilation->problem->place,
                               "this gradient needs at least %.3g MB, but may use %.3g MB; raise --memory, or "

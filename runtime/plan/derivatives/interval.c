@@ -46,17 +46,11 @@ static double interpolation_error(const ws_array *signal, int every) {
     return energy > 0 ? error / energy : 0;
 }
 
-/* A formula's signal may be its derivative, which has some of that stress already if the equations are of
- * second order. */
-static double near_error_of(const ws_problem *problem, const ws_wavelet *wavelet) {
-    bool is_stressed = wavelet->differentiated && !wavelet->fetch && problem->equations->form == WS_FORM_DTT;
-    return is_stressed ? 3 * NEAR_ERROR : NEAR_ERROR;
-}
-
-static bool is_sampled_by(const ws_array *signal, int every, double near) {
+static bool is_sampled_by(const ws_array *signal, int every) {
     double error = interpolation_error(signal, every);
-    return error <= near * near || (error <= FAR_ERROR * FAR_ERROR && every > 2 &&
-                                    error - interpolation_error(signal, (every + 1) / 2) <= near * near);
+    return error <= NEAR_ERROR * NEAR_ERROR ||
+           (error <= FAR_ERROR * FAR_ERROR && every > 2 &&
+            error - interpolation_error(signal, (every + 1) / 2) <= NEAR_ERROR * NEAR_ERROR);
 }
 
 /* In 2D the steps in between go in pairs. */
@@ -80,8 +74,7 @@ bool ws_choose_interval(ws_plan *plan, int *every, ws_error *error) {
             ws_array signal = {0};
             ok = ws_read_signal(plan->model, job->first_shot + shot, source, &signal, error);
             bool is_new = ok && (!last.data || memcmp(last.data, signal.data, ws_array_bytes(&signal)) != 0);
-            double near = near_error_of(problem, &problem->shots[shot].sources[source].wavelet);
-            while (is_new && *every > 1 && !(is_usable(job, *every) && is_sampled_by(&signal, *every, near)))
+            while (is_new && *every > 1 && !(is_usable(job, *every) && is_sampled_by(&signal, *every)))
                 (*every)--;
             ws_array_free(&last);
             last = signal;

@@ -22,7 +22,8 @@ bool ws_relist_sources(ws_model *model, ws_error *error);
 /* Tells it whether what it has loaded was admissible after all. */
 void ws_accept_model(ws_model *model, bool is_admissible);
 ws_run_inputs ws_inputs_of(ws_model *model);
-/* A new array on the host: what a source injects on whole steps. */
+/* A new array on the host: what a source injects on whole steps, without a derivative that the equations
+ * integrate again. */
 bool ws_read_signal(ws_model *model, int shot, int source, ws_array *signal, ws_error *error);
 bool ws_model_stable_from(ws_model *model, int shot, int *step, ws_error *error);
 void ws_close_model(ws_model *model);

@@ -295,6 +295,16 @@ bool ws_write_signals(void *context, ws_wavefield *field, const int *shots, ws_e
     return ok && ws_device_status(model->device, error);
 }
 
+/* Equations of second order integrate a formula's derivative again, so its running sum stands for it. A step
+ * has no such sum that ends at 0, and keeps its derivative. */
+static bool stands_for_sum(const ws_model *model, const ws_source *source, const double *values,
+                           size_t steps) {
+    double sum = 0, peak = 0;
+    for (size_t step = 0; step < steps; step++) peak = fmax(peak, fabs(sum += values[step]));
+    return source->wavelet.differentiated && model->compilation->program->equations->form == WS_FORM_DTT &&
+           fabs(sum) < 1e-7 * peak;
+}
+
 bool ws_read_signal(ws_model *model, int shot, int number, ws_array *signal, ws_error *error) {
     const ws_source *source = &ws_shot_of(model, shot)->sources[number];
     size_t steps = (size_t)model->discretisation->job.total_steps;
@@ -319,7 +329,10 @@ bool ws_read_signal(ws_model *model, int shot, int number, ws_array *signal, ws_
     const double *values =
         s.scratch || ws_out_of_memory(error) ? formula_values(&s, source, 0, kept, error) : NULL;
     bool ok = values && ws_array_create(signal, 1, &steps, model->descriptor->type, error);
-    for (size_t step = 0; ok && step < steps; step++) ws_array_set(signal, step, values[step]);
+    bool sums = ok && stands_for_sum(model, source, values, steps);
+    double value = 0;
+    for (size_t step = 0; ok && step < steps; step++)
+        ws_array_set(signal, step, value = values[step] + (sums ? value : 0));
     free(s.scratch);
     return ok;
 }
