@@ -38,8 +38,37 @@ static int layer_cells(const ws_side *side) {
     return side->kind == WS_SIDE_ABSORB || side->kind == WS_SIDE_SPONGE ? side->cells : 0;
 }
 
+/* Whether a derivative along the axis is taken between the nodes, of values that lie there too. */
+static bool is_centred_between_nodes(ws_builder *builder, ws_expr e, ws_position position, int axis) {
+    int count = 0;
+    bool found = false;
+    ws_expr *order = position >> axis & 1 ? ws_graph_order(builder->graph, &e, 1, &count) : NULL;
+    for (int n = 0; n < count; n++) {
+        ws_node node = builder->graph->nodes[order[n]];
+        found |= (node.op == WS_DERIVATIVE || node.op == WS_SECOND_DERIVATIVE) && node.axis == axis &&
+                 ws_operand_position(&builder->staggering, order[n], position) >> axis & 1;
+    }
+    free(order);
+    return found;
+}
+
+/* The high layer's first values between the nodes belong to the grid's last cell. Staggered stencils on those
+ * reach one cell less than their radius, but centred ones do not, and those on temporaries may be either. */
+static bool reaches_whole_radius(ws_builder *builder, int axis) {
+    const ws_equations *equations = builder->equations;
+    bool reaches = deepest_nesting(builder) > 0 || builder->program->scheme.contacts.axes >> axis & 1;
+    for (const ws_statement *s = equations->statements;
+         s < equations->statements + equations->statement_count; s++)
+        reaches |= is_centred_between_nodes(builder, s->right, equations->fields[s->field].position, axis);
+    for (int k = 0; k < equations->observable_count; k++)
+        reaches |= is_centred_between_nodes(
+            builder, equations->observables[k].value,
+            ws_quantity_position(&builder->staggering, (ws_quantity){true, k}), axis);
+    return reaches;
+}
+
 /* Cells from the wall inwards that differ from the middle. */
-static int edge_depth(const ws_builder *builder, int axis, int side) {
+static int edge_depth(ws_builder *builder, int axis, int side) {
     const ws_scheme *scheme = &builder->program->scheme;
     const ws_side *wall = &scheme->sides[axis][side];
     const ws_equations *equations = builder->equations;
@@ -58,9 +87,12 @@ static int edge_depth(const ws_builder *builder, int axis, int side) {
     /* What a layer does to adjoints and a supergrid's interpolation is felt a radius away, and what it does
      * to second derivatives a cell away. */
     case WS_SIDE_ABSORB:
-        if (builder->options->has_adjoint || (wall->method == WS_SUPERGRID && interpolates) ||
+        if ((wall->method == WS_SUPERGRID && interpolates) ||
             (second_derivatives && builder->options->has_first_layout))
             return wall->cells + side + scheme->order / 2;
+        if (builder->options->has_adjoint)
+            return wall->cells + scheme->order / 2 +
+                   (side && (scheme->order == 2 || interpolates || reaches_whole_radius(builder, axis)));
         if (wall->method == WS_SUPERGRID) return wall->cells + side + 1;
         return wall->cells + (side == WS_HIGH || second_derivatives);
     /* Deep enough for the transposed stencils too. */

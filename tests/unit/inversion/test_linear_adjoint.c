@@ -136,6 +136,32 @@ static const in_supergrid own_density = {"rho", 3},
                           density_by_position = {"rho * (2 + coordinate('x') / 20)", 1},
                           density_of_neighbours = {"rho + rho { x = -2 }", 1};
 
+/* A layer's adjoint reaches a cell further into the grid for some of these than for others. */
+static void edges_hold_all_that_layers_add(void **state) {
+    (void)state;
+    static const char *const second = "Dtt[u] = c^2 * (Dxx(u) + Dzz(u))",
+                             *const first = "Dt[w] = c * Dx(u) Dt[u] = c * Dx(w)";
+    const char *const cases[][2] = {{"field('u')", second},
+                                    {"field('u', 'xz')", second},
+                                    {"field('u'), field('w')", first},
+                                    {"field('u', 'x'), field('w', 'x')", first},
+                                    {"field('u'), field('w', 'x')", first}};
+    for (size_t k = 0; k < 2 * sizeof cases / sizeof *cases; k++) {
+        char script[1024];
+        snprintf(
+            script, sizeof script,
+            "local own = equations(function() local u, w = %s local c = material('c') %s end)\n"
+            "return simulation { equations = own, precision = 'float64', order = %d, model = { c = 1 },\n"
+            "  grid = { nx = 15, nz = 13, spacing = 1 }, boundary = { all = absorb(3, { damping = 0 }) },\n"
+            "  sources = { { at = { 11.3, 9.6 }, wavelet = ricker(0.3, 3), into = { u = 1 } } },\n"
+            "  time = { steps = 50, dt = 0.2 }, receivers = { { 9.5, 10.2 }, { 13, 11 } }, record = 'u' }",
+            cases[k / 2][0], cases[k / 2][1], k % 2 ? 4 : 6);
+        wavesmith *w = create_on("tcc");
+        if (wavesmith_load_text(w, "case.lua", script)) fail_msg("%s", wavesmith_message(w));
+        assert_true(exact_probe_of(w, false, cases[k / 2][0]).is_linear);
+    }
+}
+
 static void random_equations_are_exact(void **state) {
     (void)state;
     int first = number_from_environment("RANDOM_SEED", 1),
@@ -211,6 +237,7 @@ int main(int count, char **words) {
         WITH(supergrid_layers_lose_nothing, own_density),
         WITH(supergrid_layers_lose_nothing, density_by_position),
         WITH(supergrid_layers_lose_nothing, density_of_neighbours),
+        cmocka_unit_test(edges_hold_all_that_layers_add),
         cmocka_unit_test(random_equations_are_exact),
         CASE(every_way_to_run_gives_the_same_bits, "scalar"),
         cmocka_unit_test(random_schedules_give_the_same_bits),
