@@ -34,6 +34,9 @@ struct ws_mpi {
     CALLS(MEMBER)
     int (*takes_gpu_memory)(void); /* an extension of both libraries; may be NULL */
     const bool *is_cuda_enabled;   /* Open MPI's parameter opal_cuda_support; may be NULL */
+    /* Open MPI's parameters, from whichever source they were set; may be NULL. */
+    int (*find_parameter)(const char *name, int *index);
+    int (*read_parameter)(int index, void *address_of_value, void *source, void *file);
     ws_mpi_handle world, own, byte, errors_return;
     int any_source, level;
     int fault; /* the first status that was not 0 */
@@ -86,6 +89,8 @@ static bool load(ws_mpi *mpi, ws_error *error) {
     CALLS(LOAD)
     *(void **)&mpi->takes_gpu_memory = dlsym(library, "MPIX_Query_cuda_support");
     mpi->is_cuda_enabled = dlsym(library, "opal_cuda_support");
+    *(void **)&mpi->find_parameter = dlsym(library, "mca_base_var_find_by_name");
+    *(void **)&mpi->read_parameter = dlsym(library, "mca_base_var_get_value");
     void *world = dlsym(library, "ompi_mpi_comm_world");
     mpi->world = world ? (ws_mpi_handle)world : MPICH_WORLD;
     mpi->byte = world ? (ws_mpi_handle)dlsym(library, "ompi_mpi_byte") : MPICH_BYTE;
@@ -110,8 +115,12 @@ bool ws_mpi_ok(const ws_mpi *mpi, ws_error *error) {
 bool ws_mpi_allows_threads(const ws_mpi *mpi) { return mpi->level >= THREAD_SERIALIZED; }
 
 /* By Open MPI's list of transports, which names those to leave out if it starts with ^. */
-static bool may_use_transport(const char *name) {
-    const char *list = getenv("OMPI_MCA_btl");
+static bool may_use_transport(const ws_mpi *mpi, const char *name) {
+    int index;
+    const char *const *value = NULL;
+    if (mpi->find_parameter && mpi->read_parameter && mpi->find_parameter("btl", &index) == 0)
+        mpi->read_parameter(index, (void *)&value, NULL, NULL);
+    const char *list = value ? *value : NULL;
     return !list || !*list || (*list == '^') == !strstr(list, name);
 }
 
@@ -119,8 +128,8 @@ static bool may_use_transport(const char *name) {
  * has only the shared memory transport that is for the host. */
 bool ws_mpi_takes_gpu_memory(const ws_mpi *mpi) {
     return mpi->takes_gpu_memory && mpi->takes_gpu_memory() == 1 &&
-           (!mpi->is_cuda_enabled ||
-            (*mpi->is_cuda_enabled && (may_use_transport("smcuda") || !may_use_transport("vader"))));
+           (!mpi->is_cuda_enabled || (*mpi->is_cuda_enabled && (may_use_transport(mpi, "smcuda") ||
+                                                                !may_use_transport(mpi, "vader"))));
 }
 
 static bool start(ws_mpi *mpi, ws_ranks *ranks, ws_error *error) {

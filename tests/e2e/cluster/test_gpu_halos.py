@@ -11,6 +11,7 @@ GPU_AWARE_MPI = r"""
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 int PMPI_Issend(), PMPI_Irecv(), PMPI_Test(), cuStreamCreate(), cuMemcpyDtoHAsync_v2(),
     cuMemcpyHtoDAsync_v2();
@@ -34,6 +35,13 @@ static void *stand_in(void *data, int bytes, int *request, int sends) {
 int MPIX_Query_cuda_support(void) { return 1; }
 #ifdef ENABLED
 _Bool opal_cuda_support = ENABLED;
+int mca_base_var_find_by_name(const char *name, int *index) { return *index = 7, strcmp(name, "btl"); }
+int mca_base_var_get_value(int index, const char ***value, void *source, void *file) {
+    static const char *list;
+    list = getenv("TRANSPORTS");
+    if (index == 7) *value = &list;
+    return index != 7;
+}
 #endif
 int MPI_Issend(void *data, int bytes, int type, int to, int tag, int world, int *request) {
     return PMPI_Issend(stand_in(data, bytes, request, 1), bytes, type, to, tag, world, request);
@@ -67,7 +75,7 @@ __attribute__((destructor)) static void report(void) { printf("direct %d %d\n", 
     ],
 )
 def test_halos_stay_on_the_gpus_unless_open_mpi_is_set_against_it(ws, monkeypatch, parameter, transports, is_direct):
-    monkeypatch.setenv("OMPI_MCA_btl", transports)
+    monkeypatch.setenv("TRANSPORTS", transports)
     library = ws.folder / "libaware.so"
     libraries = ["-Wl,--no-as-needed", "-l:libmpich.so.12", SHIM / "libcuda.so.1"]
     command = ["cc", "-std=gnu11", "-shared", "-fPIC", parameter, "-o", library, "-xc", "-", "-xnone", *libraries]
