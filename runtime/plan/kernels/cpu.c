@@ -8,6 +8,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -46,8 +47,22 @@ static void use_optimised(kernels *k) {
     atomic_store_explicit(&k->host->functions, k->optimised.functions, memory_order_release);
 }
 
+/* With OMP_PROC_BIND, this thread and the compiler's processes would inherit the first thread's one core. */
+static void use_all_places(void) {
+    cpu_set_t cores;
+    CPU_ZERO(&cores);
+    for (int place = 0; place < omp_get_num_places(); place++) {
+        int ids[CPU_SETSIZE], count = omp_get_place_num_procs(place);
+        if (count > CPU_SETSIZE) continue;
+        omp_get_place_proc_ids(place, ids);
+        for (int k = 0; k < count; k++) CPU_SET((size_t)ids[k], &cores);
+    }
+    if (CPU_COUNT(&cores)) sched_setaffinity(0, sizeof cores, &cores);
+}
+
 static void *compile_in_background(void *context) {
     kernels *k = context;
+    use_all_places();
     if (ws_compile_with_system(&k->compiler, k->source.data, k->cores, &k->cancel, &k->optimised,
                                &k->complaint))
         use_optimised(k);

@@ -118,6 +118,13 @@ def test_kernels_compile_on_several_cores_into_one_cache_entry(ws, monkeypatch):
     assert len(list((ws.folder / "cache").rglob("*.so"))) == 1
 
 
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="it needs two cores")
+def test_the_compiler_has_every_core_though_the_threads_are_bound(ws):
+    compiler = wrap_compiler(ws, 'env -u OMP_NUM_THREADS nproc >> "$0.cores"')
+    python("make(size=20).run()", WAVESMITH_TCC_UPDATES="0", OMP_PROC_BIND="true", **compiler)
+    assert set((ws.folder / "cc.cores").read_text().split()) == {str(len(os.sched_getaffinity(0)))}
+
+
 def test_the_compiler_can_be_put_off_and_is_then_awaited(ws):
     text = """
 simulation = make(size=20)
