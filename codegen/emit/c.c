@@ -407,8 +407,7 @@ static bool emit(ws_program *program, const ws_layout *layout, ws_schedule sched
                              {"bytes", ws_code(&coder, "%d", schedule.vector)},
                              {"unroll", ws_code(&coder, "%d", ws_max(schedule.unroll, 1))},
                              {NULL, NULL}});
-    if (program->scheme.stores_float16)
-        ws_text_format(out, "\n#define FAST_INDEX %s\n%s", coder.index[WS_FAST], ws_template_c_float16);
+    if (program->scheme.stores_float16) ws_text_format(out, "\n%s", ws_template_c_float16);
     ws_put(&coder, "%s", "");
     ws_write_accessors(&coder, "CELLS", "STORED");
     size_t helpers = out->length;

@@ -47,11 +47,15 @@ static inline int ws_band_lines(const ws_schedule *schedule, int size) {
 
 static inline bool ws_is_gpu_schedule(ws_schedule_kind kind) { return kind == WS_SWEEP || kind == WS_STREAM; }
 
+static inline int ws_steps_a_pass(const ws_schedule *schedule, bool backwards) {
+    return ws_max(backwards ? schedule->back : schedule->steps, 1);
+}
+
 /* Steps are best taken in multiples of this. On a GPU an even number of passes ends on the same copy of the
  * state, with the time levels in their first places, and a taped step ends a pass. */
 static inline int ws_steps_a_round(const ws_schedule *schedule, bool backwards, int every) {
     if (ws_is_gpu_schedule(schedule->kind)) return every > 1 ? every : 2 * schedule->steps;
-    return ws_max(backwards ? schedule->back : schedule->steps, 1) * ws_max(schedule->passes, 1);
+    return ws_steps_a_pass(schedule, backwards) * ws_max(schedule->passes, 1);
 }
 
 #endif

@@ -14,7 +14,8 @@ enum { LONGEST_ROW = 768 };
 /* One direction of stepping. Bytes are for each cell. */
 typedef struct {
     double fields, coefficients; /* arrays that it changes, and that it only reads */
-    double planes;               /* what it moves if no plane stays in cache until its next use */
+    double passes;               /* what it moves if each stage is one pass */
+    double planes;               /* and if no plane stays in cache until its next use */
     double arithmetic;
     int stages, lag[WS_AXES]; /* of a whole step */
 } direction;
@@ -41,8 +42,11 @@ static direction describe(const ws_plan *plan, ws_phase phase, int vector) {
     for (int a = 0; phase == WS_ADJOINT && a < d->array_count; a++) sums += d->arrays[a].is_sum * size;
     direction own = {
         (double)ws_pool_bytes(d, ws_is_backwards(phase) ? WS_POOL_ADJOINT : WS_POOL_STATE) / cells - sums,
-        (double)ws_pool_bytes(d, WS_POOL_SHARED) / cells, cost.plane_bytes,
-        1.5 * (cost.flops + cost.writes) * size / vector, .stages = d->phases[phase].count};
+        (double)ws_pool_bytes(d, WS_POOL_SHARED) / cells,
+        cost.bytes,
+        cost.plane_bytes,
+        1.5 * (cost.flops + cost.writes) * size / vector,
+        .stages = d->phases[phase].count};
     for (int k = 0; k < own.stages * WS_AXES; k++) {
         int axis = k % WS_AXES, lag = d->stages[d->phases[phase].first + k / WS_AXES].lag[axis];
         own.lag[axis] += axis == WS_FAST ? ws_round_up(lag, WS_VECTOR_CELLS) : lag;
@@ -132,8 +136,7 @@ void ws_shape_c_kernels(const ws_plan *plan, ws_schedule *schedule) {
     direction forward = describe(plan, WS_STEP, schedule->vector);
     double bytes =
         footprint(&forward, 2, 2, 12, forward.lag[1]) * ws_min(descriptor->size[WS_FAST], LONGEST_ROW);
-    ws_cost cost = ws_step_cost(plan->compilation->program);
-    bool saves_waiting = ws_this_caches().shared_rate < 32 && cost.plane_bytes > 1.4 * cost.bytes;
+    bool saves_waiting = ws_this_caches().shared_rate < 32 && forward.planes > 1.4 * forward.passes;
     if (schedule->vector == 64 && (bytes < 0.75 * ws_this_caches().own || saves_waiting))
         schedule->unroll = 2;
     /* A 3D stage reads more rows at once than the processor's own prefetching keeps up with. */

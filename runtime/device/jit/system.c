@@ -141,17 +141,17 @@ static bool refuse_loading(const char *program, ws_error *error) {
         cause ? cause : "it has no kernels");
 }
 
+/* Zig would first build a C library. The few functions that kernels call are in the process already. */
+static bool is_zig(const char *program) { return strcmp(ws_path_name(program), "zig") == 0; }
+
 /* The arguments end with NULL. */
 static bool start(const ws_path *folder, const char *program, const char *const *arguments, pid_t *child,
                   ws_error *error) {
     static const char *const flags[] = {FLAGS};
     const char *words[sizeof flags / sizeof *flags + WS_MOST_C_UNITS + 16] = {program}, **end = words + 1;
-    /* Zig would first build a C library. The few functions that kernels call are in the process already. */
-    bool is_zig = strcmp(ws_path_name(program), "zig") == 0;
-    if (is_zig) *end++ = "cc", *end++ = "-g0", *end++ = "-nostdlib";
+    if (is_zig(program)) *end++ = "cc", *end++ = "-g0", *end++ = "-nostdlib";
     for (size_t k = 0; k < sizeof flags / sizeof *flags; k++) *end++ = flags[k];
-    for (; *arguments; arguments++)
-        if (!is_zig || strcmp(*arguments, "-lm") != 0) *end++ = *arguments;
+    while (*arguments) *end++ = *arguments++;
     int failure = spawn((char *const *)words, folder, child);
     return !failure || ws_runtime_error(error, "%s cannot be started: %s", program, strerror(failure));
 }
@@ -176,7 +176,7 @@ static bool make_library(const ws_path *folder, const char *program, const char 
         ws_text_free(&units[k]);
     }
     for (int k = 0; k < started; k++) succeeded &= await(children[k], cancel);
-    objects[count] = "-lm";
+    objects[count] = is_zig(program) ? NULL : "-lm";
     if (ok && succeeded && (ok = start(folder, program, link, children, error)))
         succeeded = await(children[0], cancel);
     ws_arena_free(&arena);

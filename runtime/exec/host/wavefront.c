@@ -184,7 +184,7 @@ static void do_columns(const wavefront *w) {
 bool ws_run_wavefront(const ws_step_range *range, int threads) {
     const ws_engine *engine = &range->host->engine;
     /* A short last pass would cost nearly as much as the others, so all are about equal. */
-    int most = ws_is_backwards(range->phase) ? engine->schedule.back : engine->schedule.steps,
+    int most = ws_steps_a_pass(&engine->schedule, ws_is_backwards(range->phase)),
         passes = (range->count + most - 1) / most, steps = (range->count + passes - 1) / passes;
     wavefront w = {.range = range,
                    .depth = steps * engine->descriptor->phases[range->phase].count,
