@@ -114,6 +114,7 @@ void ws_wrap_box(const ws_descriptor *descriptor, char *state, ws_accesses wrapp
 void ws_wrap_on_host(ws_engine *engine, const ws_batch *batch, ws_accesses wrapped, int step);
 
 void ws_index_points(ws_engine *engine, ws_batch *batch);
+void ws_run_plain(const ws_step_range *range, int first_shot, int shots, int most_threads);
 /* False if memory ran out. */
 bool ws_run_wavefront(const ws_step_range *range, int threads);
 
