@@ -118,6 +118,26 @@ def test_kernels_compile_on_several_cores_into_one_cache_entry(ws, monkeypatch):
     assert len(list((ws.folder / "cache").rglob("*.so"))) == 1
 
 
+@pytest.mark.parametrize("shape", [(32, 1200), (6, 40, 150)], ids=["along x", "along y"])
+def test_threads_with_shares_thinner_than_a_stencil_keep_the_bits(ws, shape):
+    axes = ("nx", "nz") if len(shape) == 2 else ("nx", "ny", "nz")
+    script = ws.script(
+        equations="physics.scalar",
+        order=8,
+        grid={**dict(zip(axes, shape, strict=True)), "spacing": 10},
+        model={"vp": 2000},
+        initial={"p": np.random.default_rng(0).random(shape)},
+        time={"steps": 200, "dt": 0.001},
+        boundary={"all": '"zero"'},
+        sources=None,
+        receivers=None,
+        record=None,
+        final=['"p"'],
+    )
+    one, many = (ws.run(script, "--backend", "tcc", "--schedule", "plain", "--threads", n) for n in (1, 16))
+    assert one["final_p"].any() and np.array_equal(one["final_p"], many["final_p"])
+
+
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="it needs two cores")
 def test_the_compiler_has_every_core_though_the_threads_are_bound(ws):
     compiler = wrap_compiler(ws, 'env -u OMP_NUM_THREADS nproc >> "$0.cores"')
