@@ -109,10 +109,11 @@ def test_kernels_compile_on_several_cores_into_one_cache_entry(ws, monkeypatch):
     )
     for name, value in wrap_compiler(ws, meet).items():
         monkeypatch.setenv(name, value)
-    script = ws.script(grid={"nx": 201, "nz": 151, "spacing": 10}, time={"steps": 600, "dt": 0.001})
+    # This grid's usual kernels are long enough to share. A schedule with others would start a second compilation.
+    script = ws.script(grid={"nx": 351, "nz": 301, "spacing": 10}, time={"steps": 600, "dt": 0.001})
     expected = ws.run(script, "--backend", "tcc")["vz"]
     for threads in 2, 1:
-        out = ws.run(script, "--backend", "cpu", "--threads", threads, "--schedule", "plain:unroll=4")
+        out = ws.run(script, "--backend", "cpu", "--threads", threads, "--schedule", "plain")
         assert out.report["backend"] == "cpu" and expected.any() and np.array_equal(out["vz"], expected)
         assert (ws.folder / "cc.units").read_text() == "\n\n"
     assert len(list((ws.folder / "cache").rglob("*.so"))) == 1
