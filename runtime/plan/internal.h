@@ -65,10 +65,9 @@ ws_compilation *ws_compile_window(const ws_problem *problem, const ws_scheme *sc
                                   const ws_settings *settings, const ws_compilation *whole,
                                   const ws_window *window, ws_error *error);
 /* descriptor.c. False if memory ran out. */
+bool ws_describe_program(ws_compilation *compilation);
 /* gradient_skipping.c: what the host may leave out of a gradient. It can lengthen the frames of the tape. */
 void ws_describe_skipping(ws_program *program, ws_descriptor *descriptor, ws_stage_info *stages);
-
-bool ws_describe_program(ws_compilation *compilation);
 
 /* target.c */
 bool ws_choose_target(ws_plan *plan, bool needs_device, ws_error *error);
